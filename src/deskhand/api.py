@@ -1,0 +1,40 @@
+"""The Python API."""
+
+import os
+from typing import Any, Self
+
+from deskhand.assemble import open_gate
+from deskhand.gate.approval import Approver
+
+
+class Toolbox:
+    """Every tool, with no model. All calls on one toolbox are one run, and are undone together."""
+
+    def __init__(
+        self,
+        workspace: str | os.PathLike[str] | None = None,
+        mode: str | None = None,
+        approve: Approver | None = None,
+    ) -> None:
+        self._gate = open_gate(workspace, mode, approve)
+        self._run = self._gate.start("python")
+
+    @property
+    def run(self) -> str:
+        """The run's id, for `deskhand undo`."""
+        return self._run.id
+
+    def invoke(self, name: str, args: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Call a tool and return its data, or raise `DeskhandError`."""
+        return self._run.invoke(name, {} if args is None else args)
+
+    def close(self) -> None:
+        self.__exit__(None, None, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if not self._gate.closed:
+            with self._gate:
+                self._run.end(error)

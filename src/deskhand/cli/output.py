@@ -1,0 +1,43 @@
+"""Writes to the terminal: envelopes on stdout, progress and errors on stderr."""
+
+import re
+import sys
+from typing import Any
+
+from deskhand import envelope
+from deskhand.errors import DeskhandError
+
+# Control characters move the cursor, and bidirectional overrides reorder what a person reads.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text from a model, a file or a window, with whatever could redraw the terminal spelled out."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def print_json(value: Any) -> None:
+    print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", envelope.to_json(value)), flush=True)
+
+
+def print_data(run: str | None, data: Any) -> None:
+    print_json(envelope.success(run, data))
+
+
+def print_text(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def print_error(error: DeskhandError, *, as_json: bool) -> None:
+    if as_json:
+        print_json(envelope.failure(error))
+    else:
+        print(printable(str(error)), file=sys.stderr)
+
+
+def print_progress(done: int, total: int | None, message: str) -> None:
+    line = printable(f"{done}/{total} {message}" if total else f"{done} {message}").rstrip()
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line}", end="\n" if done == total else "\r", file=sys.stderr, flush=True)
+    else:
+        print(line, file=sys.stderr, flush=True)

@@ -1,0 +1,87 @@
+"""The one error type, and the exit status of each code."""
+
+from enum import StrEnum
+from typing import Any
+
+
+class Code(StrEnum):
+    AMBIGUOUS_TARGET = "AMBIGUOUS_TARGET"
+    CONFLICT = "CONFLICT"
+    DENIED = "DENIED"
+    FAILED = "FAILED"  # something outside deskhand refused or broke: a disk, a program, a server
+    INTERNAL = "INTERNAL"  # a fault in deskhand or in a user's own tool
+    INTERRUPTED = "INTERRUPTED"
+    INVALID_ARGS = "INVALID_ARGS"
+    LIMIT = "LIMIT"
+    MODEL_ERROR = "MODEL_ERROR"
+    NEEDS_FOREGROUND = "NEEDS_FOREGROUND"
+    NOT_FOUND = "NOT_FOUND"
+    NOT_VERIFIED = "NOT_VERIFIED"
+    STALE_REF = "STALE_REF"
+    TIMEOUT = "TIMEOUT"
+    UNREADABLE = "UNREADABLE"  # a file's content is not what its reader takes
+    UNSUPPORTED = "UNSUPPORTED"
+
+
+_EXIT_STATUS: dict[str, int] = {
+    Code.INVALID_ARGS: 2,
+    Code.DENIED: 3,
+    Code.LIMIT: 4,
+    Code.TIMEOUT: 4,
+    Code.INTERRUPTED: 130,
+}
+
+
+class DeskhandError(Exception):
+    """A failure to report: `message` says what happened, `hint` what to do next."""
+
+    def __init__(
+        self, code: str, message: str, hint: str = "", details: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__(str(code), message, hint, details)
+        self.code = str(code)
+        self.message = message
+        self.hint = hint
+        self.details = details or {}
+        self.run: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}" + (f"\nhint: {self.hint}" if self.hint else "")
+
+    @property
+    def exit_status(self) -> int:
+        return _EXIT_STATUS.get(self.code, 1)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, "hint": self.hint, "details": self.details}
+
+
+def explain(error: BaseException) -> DeskhandError:
+    """Any exception as an error that a person or a model can act on."""
+    if isinstance(error, DeskhandError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return DeskhandError(Code.INTERRUPTED, "interrupted", "check what was done before you run it again")
+    if isinstance(error, OSError):
+        return _explain_os_error(error)
+    return DeskhandError(
+        Code.INTERNAL,
+        f"{type(error).__name__}: {error}",
+        "set DESKHAND_LOG_LEVEL=debug to see where it arose",
+    )
+
+
+def _explain_os_error(error: OSError) -> DeskhandError:
+    message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    match error:
+        case FileNotFoundError():
+            return DeskhandError(
+                Code.NOT_FOUND, message, "check the name; list_directory shows what is there"
+            )
+        case FileExistsError():
+            return DeskhandError(Code.CONFLICT, message, "choose another name")
+        case IsADirectoryError() | NotADirectoryError():
+            return DeskhandError(Code.INVALID_ARGS, message, "file_info tells a file from a folder")
+        case PermissionError():
+            return DeskhandError(Code.FAILED, message, "the system refused; check the owner and permissions")
+    return DeskhandError(Code.FAILED, message, "mend what the system reports, then try again")

@@ -1,0 +1,62 @@
+"""What a running tool can ask of deskhand."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.intent import Intent
+from deskhand.gate.workspace import Workspace
+
+if TYPE_CHECKING:
+    from deskhand.gate.gate import Gate
+    from deskhand.gate.run import Run
+
+Progress = Callable[[int, int | None, str], None]
+
+
+@dataclass
+class Call:
+    run: "Run"
+    tool: str
+    args: Any  # as given, with secrets blanked
+    step: int
+    id: int  # in the record
+    parent: "Call | None"
+    cancelled: threading.Event
+    on_progress: Progress | None
+    secret: bool = False  # an argument is a secret, so no result or error may repeat it
+    approved: bool = False  # someone said yes, which covers the calls that this one makes
+    rule: str = ""  # what decided it
+    notes: list[str] = field(default_factory=list)  # added to the result's data as `notes`
+
+    @property
+    def gate(self) -> "Gate":
+        return self.run.gate
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.run.gate.workspace
+
+    def invoke(self, name: str, args: dict[str, Any], *, secrets: tuple[str, ...] = ()) -> dict[str, Any]:
+        """Call another tool as a part of this step. Deny rules still hold for it."""
+        return self.run.invoke(name, args, parent=self, secrets=secrets)
+
+    def authorize(self, intent: Intent) -> None:
+        """Put a subject that turns up in mid-call, such as a redirect's domain, to the policy."""
+        self.run.authorize(self, intent)
+
+    def may_read(self, path: Path) -> bool:
+        """Whether a file that this call came upon, rather than named, may be read unasked."""
+        return self.gate.policy.may_read(self.tool, path)
+
+    def progress(self, done: int, total: int | None = None, message: str = "") -> None:
+        if self.on_progress:
+            self.on_progress(done, total, message)
+
+    def checkpoint(self) -> None:
+        """Stop here if the caller has cancelled. Long loops call it where stopping is safe."""
+        if self.cancelled.is_set():
+            raise DeskhandError(Code.INTERRUPTED, f"{self.tool} was cancelled", "check how far it got")

@@ -1,0 +1,106 @@
+"""A table of tools bound to a workspace, a mode and a policy."""
+
+import difflib
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Any, Protocol, Self, TypeVar
+
+from deskhand.config import Config
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.approval import Approver
+from deskhand.gate.policy import Mode, Policy
+from deskhand.gate.run import Run
+from deskhand.gate.tool import Data, Tool
+from deskhand.gate.workspace import Workspace
+from deskhand.masking import Masker
+from deskhand.places import home
+from deskhand.record import Record
+from deskhand.state import State
+
+Resource = TypeVar("Resource")
+
+
+class ToolSource(Protocol):
+    """Tools that cost something to load, and so load only when one is wanted."""
+
+    def tools(self, wanted: str | None) -> Iterable[Tool]:
+        """All its tools, or at least the one named `wanted` if it has that one."""
+
+
+class Gate:
+    """Lives as long as a chat, a task or a server, and may see many runs, from many threads."""
+
+    def __init__(
+        self,
+        tools: Iterable[Tool],
+        config: Config,
+        workspace: Workspace,
+        mode: Mode,
+        approve: Approver | None,
+    ) -> None:
+        self.config = config
+        self.workspace = workspace
+        self.mode = mode
+        self.approve = approve
+        self.home = home()
+        self.policy = Policy(workspace, self.home)
+        self.masker = Masker(config.key_variables())
+        self.tools: dict[str, Tool] = {}
+        self._aliases: dict[str, Tool] = {}
+        self.sources: list[ToolSource] = []
+        self.add(tools)
+        self.state = State(self.home)
+        self.record = Record(self.state, self.masker)
+        self._resources: dict[Callable[[Gate], Any], Any] = {}
+        self.closed = False
+        self._lock = threading.RLock()
+        self._closing = ExitStack()
+        self._closing.callback(self.state.close)
+
+    def add(self, tools: Iterable[Tool]) -> None:
+        for tool in tools:
+            if tool.name in self.tools or tool.name in self._aliases:
+                raise DeskhandError(Code.CONFLICT, f"two tools are named {tool.name}", "rename one of them")
+            self.tools = self.tools | {tool.name: tool}
+            self._aliases |= dict.fromkeys(tool.aliases, tool)
+
+    def all_tools(self) -> list[Tool]:
+        return [*self.tools.values(), *(tool for source in self.sources for tool in source.tools(None))]
+
+    def find(self, name: str) -> tuple[Tool, Data]:
+        """The tool that a name stands for, and the arguments that the name presets."""
+        if tool := self.tools.get(name) or self._aliases.get(name):
+            return tool, tool.aliases.get(name, {})
+        loaded = {tool.name: tool for source in self.sources for tool in source.tools(name)}
+        if name in loaded:
+            return loaded[name], {}
+        near = difflib.get_close_matches(name[:100], [*self.tools, *self._aliases, *loaded], n=3)
+        hint = f"did you mean {' or '.join(near)}?" if near else "`deskhand tools` lists them"
+        raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {name[:100]!r}", hint, {"nearest": near})
+
+    def start(
+        self, way: str, task: str = "", *, resume: str | None = None, approve: Approver | None = None
+    ) -> Run:
+        """Begin a run. `way` names the way in, for the audit; `approve` stands in for the gate's own."""
+        return Run(self, way, task, resume, approve or self.approve)
+
+    def resource(self, make: Callable[["Gate"], Resource]) -> Resource:
+        """What `make` returns, made once for this gate and closed with it if it has a `close`."""
+        with self._lock:
+            if make not in self._resources:
+                self._resources[make] = made = make(self)
+                if close := getattr(made, "close", None):
+                    self._closing.callback(close)
+            resource: Resource = self._resources[make]
+            return resource
+
+    def close(self) -> None:
+        self.closed = True
+        self._closing.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

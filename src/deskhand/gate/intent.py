@@ -1,0 +1,57 @@
+"""What a call means to do. Policy, approval and undo see only this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Effect(StrEnum):
+    READ = "read"  # looks at files, windows or system facts
+    WRITE = "write"  # changes the paths that it names, and no others
+    COMMAND = "command"  # runs a shell command, which may change any file in the workspace
+    EXTERNAL = "external"  # runs someone else's code, which may do the same
+    DESKTOP = "desktop"  # acts on a window or uses the clipboard
+    WEB = "web"  # sends a request
+    OTHER = "other"  # changes something that is not a file, or only calls other tools
+
+
+class Access(StrEnum):
+    INSPECT = "inspect"  # names, sizes and times only
+    READ = "read"
+    CREATE = "create"  # fails if the path exists
+    WRITE = "write"  # may replace what is there
+    MOVE = "move"  # takes it from here, to a path that the call creates
+    DELETE = "delete"
+
+    @property
+    def changes(self) -> bool:
+        return self not in (Access.INSPECT, Access.READ)
+
+    @property
+    def follows_link(self) -> bool:
+        """Whether a link at the end of the path stands for its target, rather than for itself."""
+        return self in (Access.INSPECT, Access.READ, Access.WRITE)
+
+
+@dataclass(frozen=True)
+class PathUse:
+    path: Path  # absolute, links resolved
+    access: Access
+
+
+@dataclass(frozen=True)
+class Intent:
+    """`effect` and `paths` default to what the tool's decorator and signature declare."""
+
+    effect: Effect | None = None
+    paths: tuple[PathUse, ...] | None = None
+    command: str | None = None
+    domain: str | None = None
+    app: str | None = None
+    concerns: tuple[str, ...] = ()  # reasons to ask even in auto mode, such as "it kills a process"
+    preview: Callable[[], str] | None = None  # made only if someone is asked
+
+    @property
+    def uses(self) -> tuple[PathUse, ...]:
+        return self.paths or ()

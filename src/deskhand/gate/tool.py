@@ -1,0 +1,180 @@
+"""A tool is one typed function; its schema, command line and policy subjects derive from it."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints, overload
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.validation import faults
+
+if TYPE_CHECKING:
+    from deskhand.gate.call import Call
+
+Data = dict[str, Any]
+
+
+class Refers(StrEnum):
+    """Marks an argument as naming something that exists, so that a small model can be given the choices."""
+
+    FILE = "file"
+    FOLDER = "folder"
+    TABLE = "table"
+    WINDOW = "window"
+    BUTTON = "button"
+    TARGET = "target"
+
+
+# The function gets these as absolute paths with links resolved, after the policy has passed them.
+InspectedPath = Annotated[Path, Access.INSPECT]
+ReadablePath = Annotated[Path, Access.READ]
+NewPath = Annotated[Path, Access.CREATE]
+WritablePath = Annotated[Path, Access.WRITE]
+MovablePath = Annotated[Path, Access.MOVE]
+DeletablePath = Annotated[Path, Access.DELETE]
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    description: str
+    function: Callable[..., Any]
+    effect: Effect
+    group: str
+    core: bool = False  # offered to models and MCP clients by default
+    untrusted: bool = False  # its result comes from a page, a screen or another server
+    intent: Callable[..., Intent] | None = None  # takes `call` and any of the tool's arguments, by name
+    render: Callable[[Any], str] | None = None  # its result as compact text for a model
+    aliases: Mapping[str, Data] = field(default_factory=dict)  # other names, each with preset arguments
+
+    @cached_property
+    def input_schema(self) -> Data:
+        schema = self._arguments.model_json_schema(schema_generator=_CompactSchema)
+        del schema["title"]
+        return schema
+
+    def marked(self, kind: type[StrEnum]) -> dict[str, Any]:
+        """The arguments whose annotation holds a mark of this kind, such as `Refers`, with that mark."""
+        return {name: mark for name, marks in self._marks.items() for mark in marks if isinstance(mark, kind)}
+
+    def bind(self, call: "Call", args: Any) -> Data:
+        """The function's arguments: validated, with defaults filled in and paths resolved."""
+        try:
+            parsed = self._arguments.model_validate(args)
+        except ValidationError as error:
+            hint = f"{self.name} takes: {', '.join(self._marks) or 'no arguments'}"
+            raise DeskhandError(Code.INVALID_ARGS, f"{self.name}: {faults(error)}", hint) from None
+        bound = {name: getattr(parsed, f"{name}_") for name in self._marks}
+        for name, access in self._accesses(bound):
+            bound[name] = call.workspace.resolve(bound[name], follow_link=access.follows_link)
+        return bound
+
+    def intend(self, call: "Call", bound: Data) -> Intent:
+        intent = _apply(self.intent, call, bound) if self.intent else Intent()
+        declared = tuple(PathUse(bound[name], access) for name, access in self._accesses(bound))
+        paths = declared if intent.paths is None else intent.paths
+        return replace(intent, effect=intent.effect or self.effect, paths=paths)
+
+    def run(self, call: "Call", bound: Data) -> Data:
+        result = _apply(self.function, call, bound)
+        if result is None:
+            return {}
+        return result if isinstance(result, dict) else {"result": result}
+
+    def _accesses(self, bound: Data) -> Iterator[tuple[str, Access]]:
+        return ((name, access) for name, access in self.marked(Access).items() if bound[name] is not None)
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        hints = get_type_hints(self.function, include_extras=True)
+        return {name: hints.get(name, Any) for name in _parameters(self.function) if name != "call"}
+
+    @cached_property
+    def _marks(self) -> dict[str, list[Any]]:
+        return {name: list(_annotations(hint)) for name, hint in self._hints.items()}
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        # The suffix lets an argument be called `json` or `copy`, which BaseModel has taken.
+        parameters = inspect.signature(self.function).parameters
+        fields: Data = {
+            f"{name}_": (
+                hint,
+                ... if (value := parameters[name].default) is inspect.Parameter.empty else value,
+            )
+            for name, hint in self._hints.items()
+        }
+        config = ConfigDict(
+            extra="forbid", coerce_numbers_to_str=True, alias_generator=lambda name: name[:-1]
+        )
+        return create_model(self.name, __config__=config, **fields)
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+
+
+@overload
+def tool(
+    *,
+    effect: Effect = ...,
+    core: bool = ...,
+    untrusted: bool = ...,
+    intent: Callable[..., Intent] | None = ...,
+    render: Callable[[Any], str] | None = ...,
+    aliases: Mapping[str, Data] = ...,
+) -> Callable[[Callable[..., Any]], Tool]: ...
+
+
+def tool(
+    function: Callable[..., Any] | None = None, /, *, effect: Effect = Effect.EXTERNAL, **traits: Any
+) -> Any:
+    """Make a function a tool. Its docstring says when to use it; a parameter named `call` gets the `Call`."""
+
+    def build(function: Callable[..., Any]) -> Tool:
+        group = function.__module__.removeprefix("deskhand.tools.").split(".")[0]
+        return Tool(function.__name__, inspect.getdoc(function) or "", function, effect, group, **traits)
+
+    return build(function) if function else build
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    code = inspect.unwrap(function).__code__
+    return tuple(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+
+
+def _apply(function: Callable[..., Any], call: "Call", bound: Data) -> Any:
+    return function(**{name: call if name == "call" else bound[name] for name in _parameters(function)})
+
+
+def _annotations(hint: Any) -> Iterator[Any]:
+    """The metadata of an `Annotated` hint, also where it is optional."""
+    for option in (hint, *getattr(hint, "__args__", ())):
+        yield from getattr(option, "__metadata__", ())
+
+
+class _CompactSchema(GenerateJsonSchema):
+    """Leaves out what costs a model tokens and tells it nothing."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def nullable_schema(self, schema: Any) -> Any:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Any:
+        generated = super().default_schema(schema)
+        return {key: value for key, value in generated.items() if value is not None and key != "format"}
+
+    def model_field_schema(self, schema: Any) -> Any:
+        return {key: value for key, value in super().model_field_schema(schema).items() if key != "format"}
+
+    def sort(self, value: Any, parent_key: str | None = None) -> Any:
+        return value

@@ -1,0 +1,143 @@
+"""The record of every run and every call, which history and audit read."""
+
+import json
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from deskhand.envelope import to_json
+from deskhand.errors import Code, DeskhandError
+from deskhand.masking import Masker
+from deskhand.state import Schema, State
+
+MAX_ARGUMENT_CHARACTERS = 100_000
+MAX_MESSAGE_CHARACTERS = 2_000
+CUT = "[cut from the record]"
+
+SCHEMA = Schema(
+    "record",
+    (
+        """
+        CREATE TABLE runs (
+            id TEXT PRIMARY KEY, way TEXT NOT NULL, workspace BLOB NOT NULL, mode TEXT NOT NULL,
+            task TEXT NOT NULL, pid INTEGER NOT NULL, started REAL NOT NULL, ended REAL, outcome TEXT
+        );
+        CREATE INDEX runs_by_workspace ON runs (workspace, started);
+        CREATE TABLE calls (
+            id INTEGER PRIMARY KEY, run TEXT NOT NULL, step INTEGER NOT NULL, parent INTEGER,
+            tool TEXT NOT NULL, args TEXT NOT NULL, started REAL NOT NULL,
+            ended REAL, effect TEXT, rule TEXT, outcome TEXT, message TEXT
+        );
+        CREATE INDEX calls_by_run ON calls (run, step)
+        """,
+    ),
+)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    way: str
+    workspace: Path
+    mode: str
+    task: str
+    pid: int
+    started: float
+    ended: float | None
+    outcome: str | None  # "ok", an error's code, or None while it runs and after a crash
+
+
+@dataclass(frozen=True)
+class CallRecord:
+    id: int
+    run: str
+    way: str
+    step: int
+    parent: int | None  # the call that made this one; they share a step
+    tool: str
+    args: Any
+    started: float
+    ended: float | None
+    effect: str | None
+    rule: str | None
+    outcome: str | None
+    message: str | None
+
+
+class Record:
+    def __init__(self, state: State, masker: Masker) -> None:
+        state.require(SCHEMA)
+        self._state = state
+        self._masker = masker
+
+    def start_run(self, run: str, way: str, workspace: Path, mode: str, task: str) -> None:
+        """Record a new run, or reopen one that is resumed."""
+        self._state.query(
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL) "
+            "ON CONFLICT DO UPDATE SET pid = excluded.pid, ended = NULL, outcome = NULL",
+            (run, way, os.fsencode(workspace), mode, self._storable(task), os.getpid(), time.time()),
+        )
+
+    def end_run(self, run: str, outcome: str) -> None:
+        self._state.query("UPDATE runs SET ended = ?, outcome = ? WHERE id = ?", (time.time(), outcome, run))
+
+    def start_call(self, run: str, step: int, parent: int | None, tool: str, args: Any) -> int:
+        stored = to_json(self._masker.data(_shortened(args)))
+        rows = self._state.query(
+            "INSERT INTO calls (run, step, parent, tool, args, started) "
+            "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
+            (run, step, parent, self._storable(tool[:200]), stored, time.time()),
+        )
+        return int(rows[0]["id"])
+
+    def end_call(self, call: int, effect: str | None, rule: str, error: DeskhandError | None) -> None:
+        outcome = error.code if error else "ok"
+        message = self._storable(error.message)[:MAX_MESSAGE_CHARACTERS] if error else None
+        self._state.query(
+            "UPDATE calls SET ended = ?, effect = ?, rule = ?, outcome = ?, message = ? WHERE id = ?",
+            (time.time(), effect, self._storable(rule), outcome, message, call),
+        )
+
+    def run(self, run: str) -> RunRecord:
+        rows = self._state.query("SELECT * FROM runs WHERE id = ?", (self._storable(run),))
+        if not rows:
+            raise DeskhandError(
+                Code.NOT_FOUND, f"there is no run {run!r}", "`deskhand history` lists the runs"
+            )
+        return _run(rows[0])
+
+    def runs(self, workspace: Path, limit: int) -> list[RunRecord]:
+        """A workspace's runs, newest first."""
+        sql = "SELECT * FROM runs WHERE workspace = ? ORDER BY started DESC LIMIT ?"
+        return [_run(row) for row in self._state.query(sql, (os.fsencode(workspace), limit))]
+
+    def calls(self, run: str | None = None, limit: int = -1) -> list[CallRecord]:
+        """The last `limit` calls of one run or of all, oldest first."""
+        where, values = ("WHERE calls.run = ?", [run]) if run else ("", [])
+        rows = self._state.query(
+            f"SELECT calls.*, way FROM calls JOIN runs ON runs.id = calls.run {where} "
+            "ORDER BY calls.id DESC LIMIT ?",
+            (*values, limit),
+        )
+        return [CallRecord(**dict(row) | {"args": json.loads(row["args"])}) for row in reversed(rows)]
+
+    def last_step(self, run: str) -> int:
+        return int(self._state.query("SELECT max(step) FROM calls WHERE run = ?", (run,))[0][0] or 0)
+
+    def _storable(self, text: str) -> str:
+        return self._masker.text(text).encode("utf-8", "backslashreplace").decode()
+
+
+def _run(row: Any) -> RunRecord:
+    values: dict[str, Any] = dict(row) | {"workspace": Path(os.fsdecode(row["workspace"]))}
+    return RunRecord(**values)
+
+
+def _shortened(args: Any) -> Any:
+    if isinstance(args, dict):
+        return {str(name): _shortened(value) for name, value in args.items()}
+    if isinstance(args, str) and len(args) > MAX_ARGUMENT_CHARACTERS:
+        return args[:MAX_MESSAGE_CHARACTERS] + CUT
+    return args

@@ -1,0 +1,1 @@
+"""The built-in tools. Each module here is a group, and is found by `assemble`."""

@@ -1,0 +1,25 @@
+from deskhand.state import Schema, State
+from tests.errors import fails
+
+FIRST = "CREATE TABLE notes (text TEXT)"
+
+
+def test_a_migration_keeps_what_was_stored(home):
+    old = State(home)
+    old.require(Schema("notes", (FIRST,)))
+    old.query("INSERT INTO notes VALUES ('kept')")
+    new = State(home)
+    new.require(Schema("notes", (FIRST, "ALTER TABLE notes ADD COLUMN pinned INTEGER DEFAULT 0")))
+    assert [tuple(row) for row in new.query("SELECT * FROM notes")] == [("kept", 0)]
+
+
+def test_tables_from_a_newer_release_are_refused(home):
+    State(home).require(Schema("notes", (FIRST, "CREATE TABLE later (x)")))
+    with fails("UNSUPPORTED", "newer deskhand"):
+        State(home).require(Schema("notes", (FIRST,)))
+
+
+def test_a_damaged_file_is_named(home):
+    (home / "state.db").write_bytes(b"not a database" * 100)
+    with fails("FAILED", "move it aside"):
+        State(home)
