@@ -1,0 +1,1 @@
+"""Shell commands: parsing them, confining them, running them."""

@@ -1,0 +1,173 @@
+"""One running command, with every process that it starts."""
+
+import base64
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.shell.output import Output
+
+# A daemon leaves its parent and its process group, but keeps its environment.
+_MARK = "DESKHAND_COMMAND_ID"
+
+# Its input ends when deskhand does, however deskhand ends.
+_WATCHER = """
+read _
+kill -s KILL -- "-$1"
+for file in $(grep -lsF "$2" /proc/[0-9]*/environ); do file=${file%/*}; kill -s KILL "${file##*/}"; done
+"""
+
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    cwd: Path
+    environment: Mapping[str, str]
+    contained: bool = False  # its processes end with the first one, and with deskhand, by themselves
+    files: Sequence[IO[bytes]] = ()  # inherited, and closed here once it has started
+    prepare: Callable[[], None] | None = None  # runs in the thread that starts it, which does nothing else
+
+
+def shell_argv(command: str) -> list[str]:
+    if sys.platform == "win32":  # not run
+        script = f"$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new()\n{command}"
+        encoded = base64.b64encode(script.encode("utf-16-le")).decode()
+        program = shutil.which("pwsh") or "powershell"
+        return [program, "-NoProfile", "-NonInteractive", "-OutputFormat", "Text", "-EncodedCommand", encoded]
+    if bash := shutil.which("bash") or shutil.which("bash", path=os.defpath):
+        return [bash, "--norc", "-c", "--", command]
+    raise DeskhandError(Code.UNSUPPORTED, "commands need bash, which is not on PATH", "install bash")
+
+
+class Process:
+    """Starts at once. It has no terminal, and its input is empty unless it `takes_input`."""
+
+    def __init__(self, launch: Launch, max_lines: int, *, takes_input: bool = False) -> None:
+        self.output = Output(max_lines)
+        self.exit_code: int | None = None
+        self._launch = launch
+        self._mark = os.urandom(8).hex()
+        self._ended = threading.Event()
+        started: Future[subprocess.Popen[bytes]] = Future()
+        # Linux ties a sandbox's life to the thread that started it, and a caller's thread may end first.
+        threading.Thread(target=self._attend, args=(started, takes_input), daemon=True).start()
+        try:
+            self._child = started.result()
+        except KeyboardInterrupt:
+            self._child = started.result()
+            self.stop()
+            raise
+
+    @property
+    def running(self) -> bool:
+        return not self._ended.is_set()
+
+    @property
+    def input(self) -> IO[bytes] | None:
+        return self._child.stdin
+
+    def wait(self, seconds: float, enough: Callable[[], bool | None] = lambda: False) -> bool:
+        """Whether it ended in time. `enough` may end the wait sooner, by returning true or by raising."""
+        deadline = time.monotonic() + seconds
+        while not self._ended.wait(max(0, min(_POLL_SECONDS, deadline - time.monotonic()))):
+            if enough() or time.monotonic() >= deadline:
+                return False
+        return True
+
+    def stop(self, grace: float = 0.5) -> None:
+        """End the whole tree, leaving it `grace` seconds to tidy up, as git does with its lock files."""
+        if not self.running:
+            return
+        import psutil
+
+        tree = []
+        with suppress(psutil.Error):
+            root = psutil.Process(self._child.pid)
+            tree = [root, *root.children(recursive=True)]
+        for process in tree:
+            # A sandbox would take everything in it down at once.
+            with suppress(psutil.Error):
+                if not (self._launch.contained and process.name() == "bwrap"):
+                    process.terminate()
+        self._ended.wait(grace)
+        if not self._launch.contained:
+            everything = psutil.process_iter(["environ"])
+            tree += [found for found in everything if (found.info["environ"] or {}).get(_MARK) == self._mark]
+        for process in tree:
+            with suppress(psutil.Error):
+                process.kill()
+        self._ended.wait(5)
+
+    def _attend(self, started: "Future[subprocess.Popen[bytes]]", takes_input: bool) -> None:
+        try:
+            child = self._start(takes_input)
+        except Exception as error:
+            started.set_exception(error)
+            return
+        reader = threading.Thread(target=self._read, args=(child.stdout,), daemon=True)
+        reader.start()
+        with ExitStack() as ending:
+            ending.callback(self._ended.set)
+            # A daemon that escaped may hold the pipe open for good.
+            ending.callback(reader.join, 1)
+            started.set_result(child)
+            if sys.platform != "win32" and not self._launch.contained:
+                ending.callback(_kill_group, child.pid)
+                watcher = ending.enter_context(self._watch(child.pid))
+                ending.callback(watcher.kill)
+            status = child.wait()
+            self.exit_code = 128 - status if status < 0 else status
+
+    def _start(self, takes_input: bool) -> "subprocess.Popen[bytes]":
+        launch = self._launch
+        with ExitStack() as files:
+            descriptors = [files.enter_context(file).fileno() for file in launch.files]
+            if launch.prepare:
+                launch.prepare()
+            return subprocess.Popen(
+                launch.argv,
+                bufsize=0,
+                cwd=launch.cwd,
+                env={**launch.environment, _MARK: self._mark},
+                stdin=subprocess.PIPE if takes_input else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+
+    def _watch(self, group: int) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHER, "deskhand-watcher", str(group), f"{_MARK}={self._mark}"],
+            cwd="/",
+            env={"PATH": os.defpath},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while data := pipe.read(65536):
+                self.output.write(data)
+        self.output.write(b"")
+
+
+def _kill_group(group: int) -> None:
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL)

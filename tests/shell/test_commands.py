@@ -1,0 +1,122 @@
+import os
+import subprocess
+import sys
+import threading
+import tracemalloc
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deskhand.assemble import open_gate
+from deskhand.shell.output import Output
+from tests.errors import fails
+from tests.shell.processes import eventually, sleeper, sleeping
+
+
+@pytest.fixture(params=["sandboxed", "unsandboxed"])
+def run(request, trusting_box):
+    def run(command, **args):
+        return trusting_box.invoke("execute_command", {"command": command, **args})
+
+    return run
+
+
+def test_output_is_merged_in_order_and_a_failure_is_a_result(run):
+    assert run("echo één; echo 二 >&2; echo three; exit 3") == {"exit_code": 3, "output": "één\n二\nthree\n"}
+
+
+def test_a_command_runs_in_the_workspace_or_the_folder_given(run, workspace):
+    (workspace / "sub folder").mkdir()
+    assert run("pwd")["output"] == f"{workspace}\n"
+    assert run("pwd", cwd="sub folder")["output"] == f"{workspace}/sub folder\n"
+
+
+def test_death_by_signal_reads_as_in_a_shell(run):
+    assert run("kill -9 $$")["exit_code"] == 137
+
+
+def test_the_time_limit_ends_the_whole_tree_and_keeps_the_output(run):
+    sleep = sleeper()
+    command = f"trap '' TERM; (setsid {sleep} &); setsid env -i {sleep} & echo begun; {sleep}"
+    with fails("TIMEOUT", "timeout_ms") as caught:
+        run(command, timeout_ms=1500)
+    assert caught.value.details["output"].startswith("begun\n")
+    eventually(lambda: not sleeping(sleep))
+
+
+def test_a_background_child_neither_holds_the_call_nor_outlives_it(run):
+    sleep = sleeper()
+    assert run(f"{sleep} & echo done")["output"] == "done\n"
+    eventually(lambda: not sleeping(sleep))
+
+
+def test_cancelling_ends_the_command(workspace):
+    sleep, cancelled = sleeper(), threading.Event()
+    threading.Thread(target=lambda: (eventually(lambda: sleeping(sleep)), cancelled.set())).start()
+    with open_gate(workspace) as gate, gate.start("test") as run, fails("INTERRUPTED"):
+        run.invoke("execute_command", {"command": sleep}, cancelled=cancelled)
+    eventually(lambda: not sleeping(sleep))
+
+
+def test_nothing_waits_for_a_pager_an_editor_or_input(run, workspace):
+    setup = "git init -q; git config user.name T; git config user.email t@example.com; "
+    setup += "git config core.pager 'sleep 600'; git config core.editor 'sleep 600;:'; "
+    subprocess.run(setup + "git commit -q --allow-empty -m first", shell=True, cwd=workspace, check=True)
+    assert "first" in run("git --paginate log")["output"]
+    assert "empty commit message" in run("git commit --allow-empty")["output"]
+    assert "EOFError" in run(f"{sys.executable} -c 'input()'")["output"]
+    assert run("read answer < /dev/tty")["exit_code"] == 1
+
+
+def test_long_output_is_cut_in_the_middle_and_says_how_to_get_the_rest(run):
+    result = run("seq 1000", max_output_lines=4)
+    first, second, gap, *last = result["output"].splitlines()
+    assert (first, second, last, result["truncated"]) == ("1", "2", ["999", "1000"], True)
+    assert "996 lines" in gap
+    assert "max_output_lines" in gap
+    assert "truncated" not in run("seq 4", max_output_lines=4)
+
+
+def test_memory_stays_bounded_however_much_is_printed(run):
+    run("true")
+    tracemalloc.start()
+    try:
+        result = run("head -c 100M /dev/zero | tr '\\0' x; echo; echo end", timeout_ms=120_000)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert result["output"].endswith("x\nend\n")
+    assert len(result["output"]) < 100_000
+    assert peak < 5_000_000
+
+
+def test_bytes_that_are_not_text_do_not_fail_the_call(run):
+    assert run(r"printf 'a\377b'")["output"] == "a\ufffdb"
+
+
+def test_provider_keys_are_not_in_the_environment(cli, home):
+    (home / "config.toml").write_text('api_key_env = "MY_MODEL"\n')
+    keys = {"OPENAI_API_KEY": "one", "ANTHROPIC_API_KEY": "two", "MY_MODEL": "three", "OTHER": "kept"}
+    output = cli("call", "execute_command", {"command": "env"}, env=keys).data["output"]
+    assert {line.partition("=")[0] for line in output.splitlines()} & set(keys) == {"OTHER"}
+
+
+def test_commands_leave_no_descriptors_open(run):
+    run("true")
+    before = len(os.listdir("/dev/fd"))
+    for _ in range(5):
+        run("echo hello")
+    assert len(os.listdir("/dev/fd")) <= before
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.text("a\né字", max_size=40), st.integers(1, 12), st.integers(1, 7))
+def test_an_excerpt_is_the_start_and_the_end_however_the_bytes_arrive(text, max_lines, chunk):
+    output, data = Output(max_lines), text.encode()
+    for start in range(0, len(data), chunk):
+        output.write(data[start : start + chunk])
+    lines = text.splitlines(keepends=True)
+    kept = [line for line in output.take().text.splitlines(keepends=True) if not line.startswith("[…")]
+    half = max_lines // 2
+    assert kept == (lines if len(lines) <= max_lines else lines[:half] + lines[half - max_lines :])
