@@ -1,0 +1,5 @@
+"""Why a command asks, whatever it is."""
+
+NETWORK = "it uses the network"
+UNSANDBOXED = "it runs outside the sandbox"
+NO_SANDBOX = "there is no sandbox here (see `deskhand doctor`)"
