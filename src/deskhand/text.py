@@ -1,7 +1,79 @@
-"""Bytes to text."""
+"""Bytes to text, and back."""
+
+import codecs
+from dataclasses import dataclass
+
+from deskhand.errors import Code, DeskhandError
+
+# These spell other scripts in plain ASCII, so ordinary text such as base64 can pass for them.
+_NEVER_GUESSED = ("utf-7", "hz")
 
 
-def decode(data: bytes) -> str:
+@dataclass(frozen=True)
+class Decoded:
+    text: str  # with the file's own line ends, and no byte-order mark
+    encoding: str  # a codec that writes no mark of its own
+    bom: bytes
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    return read(data, encoding).text
+
+
+def read(data: bytes, encoding: str | None = None, name: str = "the file", *, whole: bool = True) -> Decoded:
+    """`data` in the given encoding, or the detected one. Unless `whole`, it may end in mid-character."""
+    used = codec(encoding or _detect(data), data)
+    try:
+        text = codecs.getincrementaldecoder(used)().decode(data, final=whole)
+    except UnicodeError as error:
+        raise undecodable(name, used) if encoding or b"\0" not in data else _binary(name) from error
+    if not encoding and "\0" in text[:8000]:
+        raise _binary(name)
+    if text.startswith("\ufeff"):
+        return Decoded(text[1:], used, "\ufeff".encode(used))
+    return Decoded(text, used, b"")
+
+
+def encode(text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError as error:
+        lost, line = text[error.start], text.count("\n", 0, error.start) + 1
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"{encoding} cannot hold {lost!r} (U+{ord(lost):04X}), in line {line} of the text",
+            "leave that character out, or use UTF-8 (convert_encoding converts a file)",
+        ) from None
+
+
+def codec(encoding: str, data: bytes = b"") -> str:
+    """Python's name for an encoding, with the byte order of `data` spelled out."""
+    try:
+        "a".encode(encoding)  # refuses codecs that are not for text, such as base64
+        name = codecs.lookup(encoding).name.removesuffix("-sig")
+    except (LookupError, ValueError):
+        hint = "use a name such as utf-8, utf-16, cp1252, gbk, big5 or shift_jis"
+        raise DeskhandError(Code.INVALID_ARGS, f"there is no encoding {encoding[:40]!r}", hint) from None
+    if name in ("utf-16", "utf-32"):
+        return f"{name}-be" if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else f"{name}-le"
+    return name
+
+
+def undecodable(name: str, encoding: str) -> DeskhandError:
+    hint = "pass its `encoding`, such as utf-8, cp1252, gbk or shift_jis; latin-1 reads any bytes"
+    return DeskhandError(Code.UNREADABLE, f"{name} is not valid {encoding} text", hint)
+
+
+def _binary(name: str) -> DeskhandError:
+    hint = "file_info describes it; if it is text after all, pass its `encoding`"
+    return DeskhandError(Code.UNREADABLE, f"{name} is binary, not text", hint)
+
+
+def _detect(data: bytes) -> str:
     import chardet
 
-    return data.decode(chardet.detect(data, max_bytes=len(data) or 1)["encoding"] or "utf-8")
+    found = chardet.detect(
+        data, max_bytes=len(data) or 1, compat_names=False, exclude_encodings=_NEVER_GUESSED
+    )["encoding"]
+    # chardet names no encoding for text with many control characters, such as a coloured log.
+    return "utf-8" if found in (None, "ascii") else str(found)

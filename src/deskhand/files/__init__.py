@@ -1,0 +1,1 @@
+"""Reading, finding and changing files. Knows nothing of tools or policy."""

@@ -1,0 +1,53 @@
+"""What a change will do, as the person who is asked sees it."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+MAX_LINES = 1000
+_CONTEXT = 3
+_MAX_COMPARED_LINES = 2000  # difflib's time grows faster than its input
+
+
+def diff(name: str, before: str, after: str) -> str:
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    if old == new:
+        return f"{name}: the text does not change"
+    return listing(_unified(name, old, new))
+
+
+def listing(lines: Iterable[str]) -> str:
+    remaining = iter(lines)
+    shown = list(islice(remaining, MAX_LINES))
+    left = sum(1 for _ in remaining)
+    return "\n".join([*shown, f"… and {left:,} more"] if left else shown)
+
+
+def size_in_words(size: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size} B"
+
+
+def _unified(name: str, old: list[str], new: list[str]) -> Iterator[str]:
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    skip, drop = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
+    old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
+    hunks: Iterable[list[tuple[str, int, int, int, int]]] = [[("replace", 0, len(old), 0, len(new))]]
+    if max(len(old), len(new)) <= _MAX_COMPARED_LINES:
+        hunks = difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)
+    yield from (f"--- {name}", f"+++ {name}")
+    for hunk in hunks:
+        (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
+        yield f"@@ -{skip + a + (a_end > a)},{a_end - a} +{skip + b + (b_end > b)},{b_end - b} @@"
+        for kind, i, i_end, j, j_end in hunk:
+            yield from ((" " if kind == "equal" else "-") + line.rstrip("\r\n") for line in old[i:i_end])
+            if kind != "equal":
+                yield from ("+" + line.rstrip("\r\n") for line in new[j:j_end])
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    differences = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differences, min(len(old), len(new)))

@@ -1,0 +1,227 @@
+"""Listing, describing and searching."""
+
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.patterns import Matcher, compile_regex
+from deskhand.files.previews import size_in_words
+from deskhand.files.searching import matching_lines
+from deskhand.files.selecting import Order, ordered, selector, status_of
+from deskhand.files.walking import Found, Walk, is_folder
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
+
+SEARCH_SECONDS = 30
+SEARCH_DEPTH = 50
+
+Count = Annotated[int, Field(ge=1)]
+Offset = Annotated[int, Field(ge=0)]
+Size = Annotated[str | None, Field(description="as 10MB")]
+Age = Annotated[str | None, Field(description="as 7d or 2025-01-31")]
+
+
+class Entry(TypedDict):
+    path: str
+    type: Literal["file", "directory", "symlink", "other"]
+    size: int
+    modified: str
+
+
+class Info(Entry):
+    permissions: str
+
+
+class Listing(TypedDict):
+    entries: list[Entry]
+    total: int
+    truncated: bool
+
+
+class Match(TypedDict):
+    path: str
+    line: int | None
+    text: str | None
+    size: NotRequired[int]
+    modified: NotRequired[str]
+
+
+class Matches(TypedDict):
+    matches: list[Match]
+    truncated: bool
+
+
+def _entry(shown: str, status: os.stat_result) -> Entry:
+    kinds: dict[int, Literal["file", "directory", "symlink"]]
+    kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
+    kind = kinds.get(stat.S_IFMT(status.st_mode))
+    modified = datetime.fromtimestamp(status.st_mtime, UTC).astimezone().isoformat(timespec="seconds")
+    size = 0 if kind == "directory" else status.st_size
+    return {"path": shown, "type": kind or "other", "size": size, "modified": modified}
+
+
+def _prefix(call: Call, folder: Path) -> str:
+    return "" if folder == call.workspace.root else call.workspace.show(folder).rstrip("/") + "/"
+
+
+def note_omissions(call: Call, walk: Walk) -> None:
+    for paths, why in ((walk.withheld, "the policy withholds"), (walk.unreadable, "could not be read")):
+        if paths:
+            names = ", ".join(call.workspace.show(Path(path)) for path in paths[:5])
+            call.notes.append(f"left out {len(paths)} that {why}: {names}{', …' if paths[5:] else ''}")
+
+
+def _render_listing(data: Listing) -> str:
+    lines = (
+        f"{entry['path']}/"
+        if entry["type"] == "directory"
+        else f"{entry['path']}  {size_in_words(entry['size']) if entry['type'] == 'file' else entry['type']}"
+        f"  {entry['modified'][:10]}"
+        for entry in data["entries"]
+    )
+    return "\n".join(lines) or "(nothing)"
+
+
+@tool(effect=Effect.READ)
+def file_info(call: Call, path: InspectedPath) -> Info:
+    """The type, size, modification time and permissions of one file or folder."""
+    status = path.stat()
+    return {**_entry(call.workspace.show(path), status), "permissions": stat.filemode(status.st_mode)[1:]}
+
+
+@tool(effect=Effect.READ, core=True, render=_render_listing)
+def list_directory(
+    call: Call,
+    path: Annotated[InspectedPath, Refers.FOLDER] = Path(),
+    glob: str | None = None,
+    sort: Order = "name",
+    min_size: Size = None,
+    max_size: Size = None,
+    newer_than: Age = None,
+    older_than: Age = None,
+    limit: Count = 200,
+    offset: Offset = 0,
+) -> Listing:
+    """List one folder, with sizes and dates. To look in its subfolders too, use search_files."""
+    selects = selector(glob, min_size, max_size, newer_than, older_than)
+    found = list(ordered(filter(selects, Walk(path, max_depth=1)), sort))
+    prefix, end = _prefix(call, path), offset + limit
+    entries = [_entry(prefix + name, status) for name, e in found[offset:end] if (status := status_of(e))]
+    if len(found) > end:
+        call.notes.append(f"cut at {end} of {len(found)}; for the rest, call again with offset={end}")
+    return {"entries": entries, "total": len(found), "truncated": len(found) > end}
+
+
+def _render_matches(data: Matches) -> str:
+    lines = (
+        f"{match['path']}:{match['line']}: {match['text']}"
+        if match["line"]
+        else f"{match['path']}  {size_in_words(match['size'])}  {match['modified'][:10]}"
+        if "size" in match
+        else f"{match['path']}/"
+        for match in data["matches"]
+    )
+    return "\n".join(lines) or "(no matches)"
+
+
+def _search_intent(path: Path, pattern: str | None) -> Intent:
+    return Intent(paths=(PathUse(path, Access.READ if pattern else Access.INSPECT),))
+
+
+@tool(effect=Effect.READ, core=True, intent=_search_intent, render=_render_matches)
+def search_files(
+    call: Call,
+    pattern: Annotated[str | None, Field(description="a regex for the text; (?i) ignores case")] = None,
+    glob: Annotated[str | None, Field(description="file names, as *.md or *.{jpg,png}")] = None,
+    path: Annotated[ReadablePath, Refers.FOLDER] = Path(),
+    sort: Order = "name",
+    min_size: Size = None,
+    max_size: Size = None,
+    newer_than: Age = None,
+    older_than: Age = None,
+    depth: Count = SEARCH_DEPTH,
+    include_ignored: bool = False,
+    limit: Count = 50,
+    offset: Offset = 0,
+) -> Matches:
+    """Find the lines that match `pattern` in a folder and its subfolders. With no `pattern`, find files."""
+    selects = selector(glob, min_size, max_size, newer_than, older_than)
+    checkpoint = _time_limit(call)
+    top = call.workspace.root if call.workspace.holds(path) else path
+    folder = path if stat.S_ISDIR(path.stat().st_mode) else path.parent
+    walk = Walk(folder, depth, None if include_ignored else top, call.may_read, checkpoint)
+    prefix = _prefix(call, folder)
+    everything = iter(walk) if folder == path else (f for f in Walk(folder, 1) if f[0] == path.name)
+    # A glob may be written from the workspace as well as from `path`.
+    either = selects if not (prefix and glob) else lambda f: selects(f) or selects((prefix + f[0], f[1]))
+    found = ordered(filter(either, everything), sort)
+    if pattern:
+        may_read = call.may_read if folder == path else lambda _: True  # a named file has passed the policy
+        results = _lines(found, prefix, compile_regex(pattern), walk, may_read)
+    else:
+        results = _names(found, prefix)
+    matches: list[Match] = []
+    try:
+        matches.extend(islice(results, min(offset, 10**12), min(offset + limit + 1, 10**12)))
+    except DeskhandError as error:
+        error.details["matches"] = matches
+        raise
+    cut = len(matches) > limit
+    if cut:
+        call.notes.append(f"there are more; call again with offset={offset + limit}, or a higher limit")
+    if walk.too_deep:
+        call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
+    if walk.ignored and not matches:
+        call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
+    note_omissions(call, walk)
+    return {"matches": matches[:limit], "truncated": cut or walk.too_deep}
+
+
+def _time_limit(call: Call) -> Callable[[], None]:
+    deadline = time.monotonic() + SEARCH_SECONDS
+
+    def checkpoint() -> None:
+        call.checkpoint()
+        if time.monotonic() > deadline:
+            message = f"the search took more than {SEARCH_SECONDS} s"
+            raise DeskhandError(Code.TIMEOUT, message, "narrow it with `path`, `glob` or `max_size`")
+
+    return checkpoint
+
+
+def _names(found: Iterator[Found], prefix: str) -> Iterator[Match]:
+    for name, entry in found:
+        if is_folder(entry):
+            yield {"path": prefix + name, "line": None, "text": None}
+        elif status := status_of(entry):
+            about = _entry(name, status)
+            size, modified = about["size"], about["modified"]
+            yield {"path": prefix + name, "line": None, "text": None, "size": size, "modified": modified}
+
+
+def _lines(
+    found: Iterator[Found], prefix: str, matches: Matcher, walk: Walk, may_read: Callable[[Path], bool]
+) -> Iterator[Match]:
+    for name, entry in found:
+        if not entry.is_file(follow_symlinks=False):
+            continue
+        walk.checkpoint()
+        # Asked before reading: to name only the withheld files that match would give their content away.
+        if not may_read(Path(entry.path)):
+            walk.withheld.append(entry.path)
+            continue
+        try:
+            for number, line in matching_lines(entry.path, matches, walk.checkpoint):
+                yield {"path": prefix + name, "line": number, "text": line}
+        except OSError:
+            walk.unreadable.append(entry.path)

@@ -1,0 +1,118 @@
+"""Changing what a file holds."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.files import editing, previews
+from deskhand.files.writing import write_atomically
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import Refers, WritablePath, tool
+
+WriteMode = Literal["create", "overwrite", "append"]
+
+
+class Written(TypedDict):
+    path: str
+    size: int
+    encoding: str
+
+
+class Edited(Written):
+    line: int
+
+
+class Converted(Written):
+    previous_encoding: str
+
+
+def _save(call: Call, path: Path, revision: editing.Revision, *, replace: bool = True) -> Written:
+    write_atomically(path, revision.data, replace=replace)
+    return {"path": call.workspace.show(path), "size": len(revision.data), "encoding": revision.encoding}
+
+
+def _diff(call: Call, path: Path, revision: editing.Revision) -> str:
+    return previews.diff(call.workspace.show(path), revision.before, revision.after)
+
+
+def _written(call: Call, path: Path, content: str, mode: WriteMode) -> editing.Revision:
+    if mode != "create":
+        return editing.appended(path, content) if mode == "append" else editing.overwritten(path, content)
+    if path.exists():
+        hint = 'use edit_file to change it, or pass mode "overwrite" or "append"'
+        raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} already exists", hint)
+    return editing.created(content)
+
+
+def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Intent:
+    def preview() -> str:
+        revision = _written(call, path, content, mode)
+        size = path.stat().st_size if path.exists() and not revision.before and mode == "overwrite" else 0
+        lost = f"replaces {previews.size_in_words(size)} that cannot be shown as text\n" if size else ""
+        return lost + _diff(call, path, revision)
+
+    return Intent(
+        paths=(PathUse(path, Access.CREATE if mode == "create" else Access.WRITE),), preview=preview
+    )
+
+
+@tool(
+    effect=Effect.WRITE,
+    core=True,
+    intent=_write_intent,
+    render=lambda data: f"wrote {data['path']} ({data['size']} bytes)",
+)
+def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "create") -> Written:
+    """Write a text file, making its folders. To change a part of a file, use edit_file."""
+    return _save(call, path, _written(call, path, content, mode), replace=mode != "create")
+
+
+def _edit_intent(call: Call, path: Path, old: str, new: str, encoding: str | None) -> Intent:
+    # An edit reads too: its errors quote the file.
+    return Intent(
+        paths=(PathUse(path, Access.WRITE), PathUse(path, Access.READ)),
+        preview=lambda: _diff(call, path, editing.edited(path, old, new, encoding)),
+    )
+
+
+@tool(
+    effect=Effect.WRITE,
+    core=True,
+    intent=_edit_intent,
+    render=lambda data: f"edited {data['path']} at line {data['line']}",
+)
+def edit_file(
+    call: Call,
+    path: Annotated[WritablePath, Refers.FILE],
+    old: Annotated[str, Field(min_length=1)],
+    new: str,
+    encoding: str | None = None,
+) -> Edited:
+    """Replace the text `old` with `new` in a file. `old` must occur exactly once."""
+    revision = editing.edited(path, old, new, encoding)
+    return {**_save(call, path, revision), "line": revision.line}
+
+
+def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> Intent:
+    def preview() -> str:
+        revision, was = editing.converted(path, to, encoding)
+        start = "\n".join(revision.after[:1000].splitlines()[:10])
+        return f"{call.workspace.show(path)}: {was} -> {revision.encoding}. It begins:\n{start}"
+
+    return Intent(preview=preview)
+
+
+@tool(effect=Effect.WRITE, intent=_convert_intent)
+def convert_encoding(
+    call: Call,
+    path: Annotated[WritablePath, Refers.FILE],
+    to: Annotated[str, Field(description="such as utf-8, utf-8-sig, utf-16, gbk, big5, shift_jis")] = "utf-8",
+    encoding: Annotated[str | None, Field(description="the present one; detected if left out")] = None,
+) -> Converted:
+    """Save a text file in another encoding. Refuses if a character would be lost."""
+    revision, was = editing.converted(path, to, encoding)
+    return {**_save(call, path, revision), "previous_encoding": was}
