@@ -1,0 +1,194 @@
+"""A command line as the policy sees it: one part for each program that it would run."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from deskhand.shell import programs, syntax, wrappers
+from deskhand.shell.syntax import Simple, Subshell, Word
+
+# Linux takes no longer argument.
+MAX_COMMAND_BYTES = 131_000
+
+UNREADABLE = "the command cannot be parsed, so no rule can see what it runs"
+
+_DEEPEST = 20
+_SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
+# By convention no program reads a lower-case variable, proxies aside.
+_INERT_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS|[a-z][a-z\d_]*")
+_STREAM = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d+)")
+_DISK = re.compile(r"/dev/([shv]d[a-z]|xvd|nvme|mmcblk|r?disk|mapper/|md\d|dm-)")
+_FORK_BOMB = re.compile(r"(?<![^\s;&|])([\w:.]{1,40})\s*\(\)\s*\{\s*\1\s*\|\s*\1\s*&")
+
+
+@dataclass(frozen=True)
+class Part:
+    text: str  # empty for a bare assignment or redirection
+    words: tuple[str, ...]  # unquoted, the program by its base name, assignments and wrappers aside
+    paths: tuple[str, ...]  # literal words that may name files, from the folder that the command starts in
+    reads_only: bool
+    danger: str | None  # why it always asks
+
+
+@lru_cache(maxsize=32)
+def parts(command: str) -> list[Part]:
+    reader = _Reader()
+    try:
+        if len(command) > MAX_COMMAND_BYTES:
+            raise syntax.UnreadableError
+        reader.script(command, plain=True, depth=0)
+    except (syntax.UnreadableError, RecursionError):
+        reader.parts.append(Part(command, tuple(command.split()), (), False, UNREADABLE))
+    if _FORK_BOMB.search(command):
+        reader.parts.append(Part("", (), (), False, "it starts processes without end"))
+    return reader.parts
+
+
+class _Reader:
+    """`plain` says that nothing around a command changes what it reads or writes."""
+
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self._folders = [""]  # where `cd` has led, for each open subshell
+
+    def script(self, source: str, plain: bool, depth: int) -> None:
+        for item in syntax.commands(source):
+            if item is Subshell.ENTER:
+                self._folders.append(self._folders[-1])
+            elif item is Subshell.LEAVE:
+                self._folders.pop()
+            else:
+                self._simple(item, plain, depth)
+
+    def _simple(self, simple: Simple, plain: bool, depth: int) -> None:
+        if depth > _DEEPEST:
+            raise syntax.UnreadableError
+        plain = plain and all(map(_INERT_VARIABLE.fullmatch, simple.assigned))
+        if not simple.words:
+            self._add_redirections(simple, plain)
+            return
+        first, *args = simple.words
+        if first.computed or first.glob:
+            self._add(simple, False, f"the program's name is computed: {first.text[:80]}")
+            return
+        folder, program = posixpath.split(first.text)
+        plain = plain and folder in _SYSTEM_FOLDERS
+        code = wrappers.script(program, args)
+        if code is None and program in wrappers.SHELLS and _reads_input(args):
+            if simple.input is None:
+                self._add(simple, False, f"{program} runs code from its input, which no rule can see")
+                return
+            code = Word(simple.input, computed=True)
+        if code is not None:
+            self._run_text(simple, program, code, plain, depth)
+        elif not self._unwrap(simple, program, plain, depth):
+            self._run_program(simple, program, plain, depth)
+
+    def _run_text(self, simple: Simple, program: str, code: Word, plain: bool, depth: int) -> None:
+        options = [word.text for word in simple.words[1:] if word is not code]
+        if _stays_a_part(simple, program):
+            self._add(simple, False)
+        else:
+            self._add_redirections(simple, True)
+        plain = plain and not code.computed and (program == "eval" or options == ["-c"])
+        self._folders.append(self._folders[-1])
+        self.script(code.text, plain, depth + 1)
+        self._folders.pop(-2 if program == "eval" else -1)
+
+    def _unwrap(self, simple: Simple, program: str, plain: bool, depth: int) -> bool:
+        wrapper = wrappers.WRAPPERS.get(program)
+        if wrapper is None:
+            return False
+        own, inner = wrappers.split(wrapper, simple.words[1:])
+        if not inner or (program == "command" and any(word.text in ("-v", "-V") for word in own)):
+            return False
+        if _stays_a_part(simple, program):
+            self._add(simple, False)
+        if program == "xargs":
+            inner = _with_placeholders(own, inner)
+        assigned = tuple(word.text.partition("=")[0] for word in own if "=" in word.text)
+        plain = (
+            plain and wrapper.inert and not any(word.computed or word.text.startswith("-") for word in own)
+        )
+        self._simple(replace(simple, words=tuple(inner), assigned=assigned), plain, depth + 1)
+        return True
+
+    def _run_program(self, simple: Simple, program: str, plain: bool, depth: int) -> None:
+        args = simple.words[1:]
+        texts = [arg.text for arg in args]
+        # A pattern may match a file named like a flag, and a computed word may be any flag or path.
+        open_ended = any(arg.glob and not re.match(r"[\w./~]", arg.text) for arg in args)
+        if program in ("uniq", "xxd", "test"):
+            open_ended = any(arg.glob for arg in args)
+        known = not any(arg.computed for arg in args)
+        if programs.takes_any_argument(program):
+            open_ended, known = False, known or program in programs.PRINTERS
+        operands = [text for text in texts if not re.fullmatch(r"-[LPe-]", text)]
+        if program in ("cd", "pushd") and operands in ([], ["-"]):
+            simple, operands = replace(simple, reads=(*simple.reads, Word("~"))), ["~"]
+        self._add(simple, plain and known and not open_ended and programs.only_reads(program, texts))
+        if program in ("cd", "pushd") and known:
+            self._folders[-1] = self._locate(operands[0])
+        if program == "find":
+            for action in wrappers.find_actions(args):
+                self._simple(Simple(tuple(action)), False, depth + 1)
+
+    def _add_redirections(self, simple: Simple, plain: bool) -> None:
+        if not plain or simple.reads or simple.writes:
+            self._add(replace(simple, words=()), plain)
+
+    def _add(self, simple: Simple, reads_only: bool, danger: str | None = None) -> None:
+        program, *args = [word.text for word in simple.words] or [""]
+        program = program if danger else posixpath.basename(program)
+        words = (program, *args) if simple.words else ()
+        writes = [word for word in simple.writes if not _STREAM.fullmatch(word.text)]
+        unknown = {word.text for word in simple.words if word.computed}
+        named = [name for name in programs.file_arguments(program, args) if _is_path(name, unknown)]
+        named += [word.text for word in (*simple.reads, *writes) if not word.computed and _is_path(word.text)]
+        # Had a `cd` failed, `..` would lead somewhere else.
+        climbs = self._folders[-1] and any(".." in name.split("/") for name in named)
+        if disk := next((word.text for word in writes if _DISK.match(word.text)), None):
+            danger = f"it writes to the disk {disk}"
+        self.parts.append(
+            Part(
+                text=" ".join(words),
+                words=words,
+                paths=tuple(dict.fromkeys(map(self._locate, named))),
+                reads_only=reads_only
+                and not (writes or climbs or any(word.computed for word in simple.reads)),
+                danger=danger or programs.danger(program, args),
+            )
+        )
+
+    def _locate(self, name: str) -> str:
+        return name if name.startswith("~") else posixpath.join(self._folders[-1], name)
+
+
+def _stays_a_part(simple: Simple, program: str) -> bool:
+    """Whether a wrapper matters in itself: sudo does, and so does a workspace's own `./env`."""
+    return (
+        bool(programs.danger(program, ())) or posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS
+    )
+
+
+def _reads_input(args: Sequence[Word]) -> bool:
+    options, operands = wrappers.split_shell(args)
+    if any(word.text in ("--version", "--help") for word in options):
+        return False
+    from_stream = operands and (operands[0].text.startswith("<(") or _STREAM.fullmatch(operands[0].text))
+    return not operands or bool(from_stream) or any(re.fullmatch(r"-\w*s\w*", word.text) for word in options)
+
+
+def _with_placeholders(options: Sequence[Word], command: Sequence[Word]) -> list[Word]:
+    """The command of xargs, with the words that it fills in marked as computed."""
+    found = re.search(r"(?:-I ?|-i|--replace=?)(\S*)", " ".join(word.text for word in options))
+    mark = (found[1] or "{}") if found else "\0"
+    return [replace(word, computed=word.computed or mark in word.text) for word in command]
+
+
+def _is_path(name: str, computed: set[str] | None = None) -> bool:
+    if not 0 < len(name) < 1024 or re.search(r"[\0\n]|^\w+://", name) or _STREAM.fullmatch(name):
+        return False
+    return not any(word.endswith(name) for word in computed or ())

@@ -1,0 +1,110 @@
+"""What is known of particular programs: which only read, and which always ask."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+# Their arguments are text, never files.
+PRINTERS = frozenset({"echo", "printf", "true", "false", ":", "sleep", "seq", "tr", "basename", "dirname"})
+
+# No flag or operand makes one of these write or run anything.
+_READERS = re.compile(
+    r"echo|true|false|:|sleep|seq|tr|basename|dirname|pwd|cd|exit|ls|cat|tac|head|tail|wc|nl|cut|paste|join"
+    r"|comm|cmp|diff|[ef]?grep|stat|du|df|readlink|realpath|which|type|whoami|id|groups|uname|nproc|uptime"
+    r"|free|rev|fold|fmt|column|expand|od|hexdump|strings|base64|cksum|(md5|sha\d+|b2)sum|jq|expr"
+)
+
+# These only read unless an argument matches. A long option may be abbreviated, and short ones bundled.
+_READERS_UNLESS = {
+    "find": r"-(delete|exec|ok|fprint|fls|files0)",
+    "sort": r"-[^-]*[oT]|--(o|co|t|files0)",
+    "rg": r"-[^-]*z|--(pre|hostname-bin|search-zip)",
+    "tree": r"-[^-]*[oR]",
+    "file": r"-[^-]*[Cf]|--(co|files)",
+    "date": r"-[^-I]*s|--s|\d",
+    "printf": r"-v",
+    "test": r"-v|.*[\[`]",
+    "command": r"$^",  # as `command -v`; otherwise it is a wrapper
+}
+
+_GIT_READS = re.compile(
+    r"status|log|diff|show|blame|grep|shortlog|describe|rev-parse|rev-list|ls-files|ls-tree|cat-file|merge-base"
+)
+_GIT_LISTS = re.compile(
+    r"(branch|tag|remote)( (-[arvl]+|--(all|list|remotes|verbose|show-current)))*|(stash|worktree) list"
+    r"|config( --(global|local))? (-l|--list|(--get )?\w[\w.-]*\.[\w-]+)"
+)
+_GIT_WRITING_FLAG = re.compile(r"--(ou|op|ext|textc|filters)|-[^-]*O")
+_SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
+_SED_PRINTS = re.compile(rf"(({_SED_ADDRESS}(,{_SED_ADDRESS})?)?([pdq]|s/[^/\\\[]*/[^/\\]*/[gIp]*)(;|$))+")
+
+_DANGERS = {
+    r"sudo|sudoedit|su|doas|pkexec|run0|runas|runuser": "runs a command as another user",
+    r"dd|shred|wipefs|blkdiscard": "can overwrite a disk or a file beyond recovery",
+    r"mkfs(\..*)?|mke2fs|mkswap|mkdosfs|newfs(_.*)?|format(-volume)?|clear-disk": "formats a disk",
+    r"[cs]?[fg]disk|parted|diskpart|diskutil|cryptsetup|(lv|vg|pv)remove|u?mount|swapoff": "changes disks",
+    r"shutdown|reboot|halt|poweroff|(tel)?init|kexec|(stop|restart)-computer": "stops the machine",
+    r"(ch)?passwd|(user|group)(add|del|mod)|visudo": "changes accounts",
+    r"insmod|rmmod|modprobe|ip6?tables|nft|ufw|bcdedit|grub-install|crontab": "changes the system's set-up",
+}
+_POWER_VERBS = {"poweroff", "reboot", "halt", "kexec", "suspend", "hibernate", "rescue", "emergency"}
+_EVERYTHING = re.compile(r"(/+|~|/(home|usr|etc|var|boot|bin|lib|root|Users))(/?\*)?")
+
+
+def only_reads(program: str, args: Sequence[str]) -> bool:
+    if program in _READERS_UNLESS:
+        return not any(re.match(_READERS_UNLESS[program], arg, re.S) for arg in args)
+    operands = [arg for arg in args if arg == "-" or not arg.startswith("-")]
+    match program:
+        case "git":
+            verb, *rest = _git_verb(args) or [""]
+            known = _GIT_READS.fullmatch(verb) or _GIT_LISTS.fullmatch(" ".join([verb, *rest]))
+            return bool(known) and not any(map(_GIT_WRITING_FLAG.match, rest))
+        case "sed":
+            plain = all(re.fullmatch(r"-[nEr]+", arg) for arg in args if arg not in operands)
+            return plain and bool(operands) and bool(_SED_PRINTS.fullmatch(operands[0]))
+        case "uniq" | "xxd":  # a second operand is written to
+            return len(operands) <= 1 and "--" not in args
+    return takes_any_argument(program)
+
+
+def takes_any_argument(program: str) -> bool:
+    """Whether it only reads, whatever its arguments turn out to be."""
+    return bool(_READERS.fullmatch(program))
+
+
+def danger(program: str, args: Sequence[str]) -> str | None:
+    name = re.sub(r"\.(exe|com)$", "", program.lower())
+    for names, reason in _DANGERS.items():
+        if re.fullmatch(names, name):
+            return f"{program} {reason}"
+    if name in ("systemctl", "loginctl") and _POWER_VERBS.intersection(args):
+        return f"{program} stops the machine"
+    targets = [posixpath.normpath(arg) for arg in args if not arg.startswith("-")]
+    if name in ("rm", "chmod", "chown", "chgrp") and (
+        wide := next(filter(_EVERYTHING.fullmatch, targets), "")
+    ):
+        return f"{program} is aimed at all of {wide}"
+    if name == "rm" and any(posixpath.basename(target) == ".git" for target in targets):
+        return "it deletes a git history, which undo does not cover"
+    return None
+
+
+def file_arguments(program: str, args: Sequence[str]) -> list[str]:
+    """The arguments, or their ends, that may name files."""
+    if program in PRINTERS:
+        return []
+    operands = [arg for arg in args if not arg.startswith("-")]
+    has_script = re.fullmatch(r"[ef]?grep|rg|sed|[gm]?awk|jq", program)
+    if has_script and not any(re.match(r"-[^-]*[ef]|--(reg|f|exp)", arg) for arg in args):
+        operands = operands[1:]
+    attached = [found[1] for arg in args if (found := re.match(r"(?:-*[\w-]+=@?|@|-\w(?=[/~.]))(.+)", arg))]
+    return operands + attached
+
+
+def _git_verb(args: Sequence[str]) -> list[str]:
+    """The arguments from the subcommand on, if only harmless options come before it."""
+    rest = list(args)
+    while rest[:1] in (["--no-pager"], ["-P"], ["-C"]):
+        rest = rest[2 if rest[0] == "-C" else 1 :]
+    return rest
