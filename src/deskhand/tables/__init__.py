@@ -1,0 +1,1 @@
+"""CSV, TSV, XLSX and XLS as people save them, read as text."""

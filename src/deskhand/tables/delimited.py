@@ -1,0 +1,77 @@
+"""Text tables, whichever of the usual separators they have."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.tables.table import SAMPLE_LINES, Line, Table, arrange, header_index, is_number, lines_of
+
+# In order of preference where two fit as well: a comma is the likeliest to be part of a cell.
+_SEPARATORS = "\t;,|"
+_DECLARED = re.compile(r'"?sep=(.)"?\1*[\r\n]', re.IGNORECASE)
+_NO_SEPARATOR = "\x1f"
+
+
+def read_delimited(text: str, name: str) -> Table:
+    if text[:200].lstrip().lower().startswith(("<!doctype", "<html", "<table", "<?xml")):
+        message = f"{name} holds HTML or XML, not a table"
+        raise DeskhandError(Code.UNREADABLE, message, "open it in a spreadsheet program and save it as XLSX")
+    text = text.removesuffix("\x1a")  # the end-of-file mark of DOS programs
+    if declared := _DECLARED.match(text):
+        separator, text = declared[1], text[declared.end() - 1 :]
+    else:
+        separator = max((_NO_SEPARATOR, *_SEPARATORS), key=lambda candidate: _fit(text, candidate))
+    lines = lines_of(_records(text, separator, name), name)
+    _refuse_overflow(lines[header_index(lines) :], text, separator, name)
+    return arrange(lines, name)
+
+
+def _fit(text: str, separator: str) -> tuple[int, int]:
+    """How many of the first lines this separator splits alike, and whether it splits the first of them."""
+    records: list[list[str]] = []
+    with suppress(csv.Error):
+        reader = csv.reader(io.StringIO(text[: 2**20], newline=""), delimiter=separator, strict=True)
+        records.extend(itertools.islice(filter(None, reader), SAMPLE_LINES))
+    widths = Counter(len(record) for record in records if len(record) > 1)
+    if not widths:
+        return 0, 0
+    if len(records[0]) > 1:
+        return widths.total() + max(widths.values()), 1
+    # Either a title comes first, or there is one column, of values such as `1,50` or `Smith, Sons`.
+    header = next(record for record in records if len(record) > 1)
+    titled = not is_number("".join(header)) and not any(cell.startswith(" ") for cell in header)
+    return (widths.total() + max(widths.values()), 0) if titled and widths.total() > 1 else (0, 0)
+
+
+def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    padded = re.match(rf"[^\r\n{re.escape(separator)}]+({re.escape(separator)} [^\r\n]+)[\r\n]", text)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, strict=True, skipinitialspace=bool(padded)
+    )
+    number = 1
+    try:
+        for record in reader:
+            yield number, record
+            number = reader.line_num + 1
+    except csv.Error as error:
+        hint = 'close the quote that opens there; inside quotes, write a quote twice: "27"" screen"'
+        raise DeskhandError(Code.UNREADABLE, f"{name}, line {number}: {error}", hint) from None
+
+
+def _refuse_overflow(lines: list[Line], text: str, separator: str, name: str) -> None:
+    """A separator inside an unquoted cell shifts the rest of its row into the wrong columns."""
+    if all(len(line.cells) <= len(lines[0].cells) for line in lines):
+        return
+    width = next(len(cells) for number, cells in _records(text, separator, name) if number == lines[0].number)
+    for line in lines:
+        if len(line.cells) > width:
+            raise DeskhandError(
+                Code.UNREADABLE,
+                f"{name}, line {line.number}: {len(line.cells)} cells under a header of {width}",
+                f"put quotes around the cell that holds {separator!r}, or name the extra column",
+            )

@@ -1,0 +1,103 @@
+"""A table, and how it is found in a grid of cells that may also hold a title and gaps."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import median_low
+from typing import NamedTuple
+
+from deskhand.errors import Code, DeskhandError
+
+MAX_BYTES = 100 * 2**20
+MAX_CELLS = 10_000_000
+SAMPLE_LINES = 60  # how far down the header and the separator are looked for
+
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[str]]  # each as long as `columns`
+    title: list[str] = field(default_factory=list)  # the lines above the header
+    sheet: str | None = None
+    sheets: list[str] = field(default_factory=list)
+    encoding: str | None = None
+
+
+class Line(NamedTuple):
+    """A row that is not empty. Its last cell is not empty either."""
+
+    number: int
+    cells: list[str]
+
+
+def lines_of(grid: Iterable[tuple[int, list[str]]], name: str) -> list[Line]:
+    lines, total = [], 0
+    for number, cells in grid:
+        total += len(cells) or 1
+        _limit_cells(total, name)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            lines.append(Line(number, cells))
+    return lines
+
+
+def header_index(lines: list[Line]) -> int:
+    """Where the header is: the first line that is as wide as the table under it."""
+    sample = lines[:SAMPLE_LINES]
+    widest = max((_filled(line) for line in sample), default=0)
+    for index, line in enumerate(sample[:-1]):
+        below = sample[index + 1 :]
+        reaches = len(line.cells) >= median_low(len(other.cells) for other in below)
+        if _filled(line) == 1 and line.cells[0].strip() and _is_header(below[0], widest):
+            continue
+        if _filled(line) * 2 > widest and (reaches or not _is_set_apart(line, below, widest)):
+            return index
+        if reaches and len(line.cells) == widest:
+            return index
+    return len(sample) - 1 if sample and _is_header(sample[-1], widest) else 0
+
+
+def arrange(lines: list[Line], name: str) -> Table:
+    if not lines:
+        return Table([], [])
+    start = header_index(lines)
+    header, *body = (line.cells for line in lines[start:])
+    width = max(len(line.cells) for line in lines[start:])
+    _limit_cells(width * len(body), name)
+    for cells in (header, *body):
+        cells.extend([""] * (width - len(cells)))
+    used = [at for at in range(width) if header[at].strip() or any(cells[at].strip() for cells in body)]
+    return Table(
+        columns=[header[at].strip() or f"column {at + 1}" for at in used],
+        rows=body if len(used) == width else [[cells[at] for at in used] for cells in body],
+        title=[" ".join(cell for cell in line.cells if cell) for line in lines[:start]],
+    )
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text.strip()))
+
+
+def _filled(line: Line) -> int:
+    return sum(1 for cell in line.cells if cell.strip())
+
+
+def _is_header(line: Line, widest: int) -> bool:
+    return _filled(line) == widest > 1 and not all(is_number(cell) for cell in line.cells if cell.strip())
+
+
+def _is_set_apart(line: Line, below: list[Line], widest: int) -> bool:
+    """Whether a short line is a remark such as `Printed: 3 May`, with the real header after it."""
+    if any(cell.rstrip().endswith((":", "：")) for cell in line.cells[:1]):
+        return True
+    header = next((other for other in below if _is_header(other, widest)), None)
+    return header is not None and header.number - line.number > below.index(header) + 1
+
+
+def _limit_cells(count: int, name: str) -> None:
+    if count > MAX_CELLS:
+        message = f"{name} has more than {MAX_CELLS:,} cells"
+        raise DeskhandError(Code.LIMIT, message, "split it, or delete the columns that are not needed")

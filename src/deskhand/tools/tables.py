@@ -1,0 +1,68 @@
+"""Reading tables."""
+
+import csv
+import io
+from typing import Annotated, NotRequired
+
+from pydantic import Field, NonNegativeInt
+from typing_extensions import TypedDict
+
+from deskhand.files.reading import read_bytes
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect
+from deskhand.gate.tool import ReadablePath, Refers, tool
+from deskhand.tables.reading import parse_table
+from deskhand.tables.table import MAX_BYTES
+
+TablePath = Annotated[ReadablePath, Refers.TABLE]
+DateFormat = Annotated[str | None, Field(description="such as DD.MM.YYYY")]
+
+
+class Rows(TypedDict):
+    columns: list[str]
+    rows: list[list[str]]
+    total_rows: int
+    truncated: bool
+    sheet: NotRequired[str]
+    sheets: NotRequired[list[str]]
+    encoding: NotRequired[str]
+
+
+def _as_csv(data: Rows) -> str:
+    text = io.StringIO()
+    others = [name for name in data.get("sheets", ()) if name != data.get("sheet")]
+    text.write(f"{data['total_rows']} rows" + (f"; other sheets: {', '.join(others)}\n" if others else "\n"))
+    csv.writer(text, lineterminator="\n").writerows([data["columns"], *data["rows"]])
+    return text.getvalue().removesuffix("\n")
+
+
+@tool(effect=Effect.READ, core=True, render=_as_csv)
+def read_table(
+    call: Call,
+    path: TablePath,
+    sheet: str | None = None,
+    limit: NonNegativeInt = 1000,
+    offset: NonNegativeInt = 0,
+    date_format: DateFormat = None,
+    encoding: str | None = None,
+) -> Rows:
+    """Read the rows of a CSV, TSV or Excel file."""
+    data = read_bytes(path, MAX_BYTES)
+    name = call.workspace.show(path)
+    table = parse_table(data, name, sheet=sheet, date_format=date_format, encoding=encoding)
+    end = offset + limit
+    result = Rows(
+        columns=table.columns,
+        rows=table.rows[offset:end],
+        total_rows=len(table.rows),
+        truncated=end < len(table.rows),
+    )
+    if table.sheet is not None:
+        result["sheet"], result["sheets"] = table.sheet, table.sheets
+    if table.encoding:
+        result["encoding"] = table.encoding
+    if table.title:
+        call.notes.append(f"left out above the header: {' / '.join(table.title)[:300]}")
+    if result["truncated"]:
+        call.notes.append(f"{len(table.rows) - end} more rows: pass offset={end}")
+    return result
