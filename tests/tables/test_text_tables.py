@@ -66,6 +66,10 @@ def test_a_title_above_the_header_is_left_out(read, above):
     assert (data["columns"], data["rows"]) == (COLUMNS, ROWS)
 
 
+def test_points_out_a_row_of_totals(read):
+    assert "looks like a total" in read("name,n\nAcme,2\nSumme,2\n")["notes"][0]
+
+
 def test_says_what_it_left_out(read):
     assert "Orders of May" in read("Orders of May\na,b\n1,2\n")["notes"][0]
 

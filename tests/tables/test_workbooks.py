@@ -96,11 +96,11 @@ def test_finds_a_table_below_a_title_and_away_from_the_edge(read):
     assert (data["columns"], data["rows"]) == (["name", "n"], [["Acme", "1"], ["North", "2"]])
 
 
-def test_reads_any_sheet_and_by_default_the_first_with_content(read):
-    sheets = {"Empty": [], "May": grid(["a"], [5]), "六月": grid(["a"], [6])}
+def test_reads_any_sheet_and_by_default_the_first_with_rows(read):
+    sheets = {"Cover": grid(["Exported today"]), "May": grid(["a"], [5]), "六月": grid(["a"], [6])}
     assert read(sheets)["rows"] == [["5"]]
     assert read(sheets, sheet="六月")["rows"] == read(sheets, sheet=3)["rows"] == [["6"]]
-    with fails("NOT_FOUND", "Empty, May, 六月"):
+    with fails("NOT_FOUND", "Cover, May, 六月"):
         read(sheets, sheet="July")
 
 

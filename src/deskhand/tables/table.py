@@ -13,6 +13,9 @@ MAX_CELLS = 10_000_000
 SAMPLE_LINES = 60  # how far down the header and the separator are looked for
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|(gesamt)?summe|gesamt|totale|合计|总计|合計)\s*[:：]?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,12 @@ def arrange(lines: list[Line], name: str) -> Table:
 
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text.strip()))
+
+
+def is_total(row: list[str]) -> bool:
+    """Whether a row is the word Total and some sums, rather than a record."""
+    first, *rest = [cell.strip() for cell in row if cell.strip()] or [""]
+    return bool(_TOTAL.fullmatch(first) and rest) and all(map(is_number, rest))
 
 
 def _filled(line: Line) -> int:

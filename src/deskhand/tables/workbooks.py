@@ -33,17 +33,18 @@ def is_workbook(data: bytes) -> bool:
 
 
 def read_workbook(data: bytes, name: str, sheet: str | None, dates: str | None) -> Table:
-    """The sheet with this name or number; else the first visible one that holds anything."""
+    """The sheet with this name or number; else the first visible one that is more than a cover page."""
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             sheets = (_xlsx if data.startswith(b"PK") else _xls)(data, name, dates)
-            names = [each.name for each in sheets]
-            for each in (
-                [_named(sheets, sheet, name)] if sheet else sorted(sheets, key=lambda s: not s.visible)
-            ):
-                if (lines := lines_of(each.grid(), name)) or sheet:
-                    return replace(arrange(lines, name), sheet=each.name, sheets=names)
-            return Table([], [], sheets=names)
+            found = Table([], [])
+            for each in [_named(sheets, sheet, name)] if sheet else (s for s in sheets if s.visible):
+                table = replace(arrange(lines_of(each.grid(), name), name), sheet=each.name)
+                if _substance(table) > _substance(found) or found.sheet is None:
+                    found = table
+                if all(_substance(found)):
+                    break
+            return replace(found, sheets=[each.name for each in sheets])
     except DeskhandError:
         raise
     except Exception as error:  # both libraries let through whatever a damaged file sets off
@@ -52,6 +53,10 @@ def read_workbook(data: bytes, name: str, sheet: str | None, dates: str | None) 
             f"{name} is damaged, has a password, or is not an XLSX or XLS workbook ({error})",
             "open it in a spreadsheet program and save it as XLSX or CSV, with no password",
         ) from error
+
+
+def _substance(table: Table) -> tuple[bool, bool, bool]:
+    return bool(table.columns), bool(table.rows), len(table.columns) > 1
 
 
 def _named(sheets: list[Sheet], wanted: str, name: str) -> Sheet:

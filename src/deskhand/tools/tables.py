@@ -12,7 +12,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import ReadablePath, Refers, tool
 from deskhand.tables.reading import parse_table
-from deskhand.tables.table import MAX_BYTES
+from deskhand.tables.table import MAX_BYTES, is_total
 
 TablePath = Annotated[ReadablePath, Refers.TABLE]
 DateFormat = Annotated[str | None, Field(description="such as DD.MM.YYYY")]
@@ -63,6 +63,8 @@ def read_table(
         result["encoding"] = table.encoding
     if table.title:
         call.notes.append(f"left out above the header: {' / '.join(table.title)[:300]}")
+    if table.rows and is_total(table.rows[-1]):
+        call.notes.append("the last row looks like a total, not a record")
     if result["truncated"]:
         call.notes.append(f"{len(table.rows) - end} more rows: pass offset={end}")
     return result
