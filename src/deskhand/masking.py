@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 MASK = "[masked-key]"
 SHORTEST_KEY = 12
@@ -19,12 +19,14 @@ _KEY_SHAPES = [
         r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}\d)[\w-]{20,}",
         r"gh(?<!\wgh)[pousr]_[A-Za-z0-9]{30,}",
         r"github_pat_\w{30,}",
+        r"npm_[A-Za-z0-9]{36}",
+        r"pypi-AgE[\w-]{50,}",
         r"glpat-[\w-]{20,}",
         r"hf_(?<!\whf_)[A-Za-z0-9]{30,}",
         r"xox[abprs]-[\w-]{20,}",
         r"AKIA[0-9A-Z]{16}\b",
         r"AIza[\w-]{35}",
-        r"_live_(?<=[sr]k_live_)[A-Za-z0-9]{20,}",
+        r"sk_live_[A-Za-z0-9]{20,}",
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\[rn])+[A-Za-z0-9+/][A-Za-z0-9+/=\s\\:,]{40,}",
     )
 ]
@@ -33,9 +35,10 @@ _KEY_SHAPES = [
 class Masker:
     """Masks keys known by their shape, and the values of variables that are named as secrets."""
 
+    _keys: ClassVar[tuple[str, ...]] = ()  # a key that one part of the process knows is a key everywhere
+
     def __init__(self, key_variables: Iterable[str] = ()) -> None:
         named = set(key_variables)
-        self._keys: list[str] = []
         for name, value in os.environ.items():
             if name in named or (SECRET_VARIABLE.search(name) and not os.path.isabs(value)):
                 self.add(value)
@@ -43,7 +46,7 @@ class Masker:
     def add(self, key: str) -> None:
         # Masking a short value would shred ordinary text.
         if len(key) >= SHORTEST_KEY:
-            self._keys = sorted({*self._keys, key}, key=len, reverse=True)
+            Masker._keys = tuple(sorted({*self._keys, key}, key=len, reverse=True))
 
     def text(self, text: str) -> str:
         if len(text) < SHORTEST_KEY:

@@ -113,9 +113,13 @@ class Record:
         sql = "SELECT * FROM runs WHERE workspace = ? ORDER BY started DESC LIMIT ?"
         return [_run(row) for row in self._state.query(sql, (os.fsencode(workspace), limit))]
 
-    def calls(self, run: str | None = None, limit: int = -1) -> list[CallRecord]:
+    def calls(
+        self, run: str | None = None, limit: int = -1, workspace: Path | None = None
+    ) -> list[CallRecord]:
         """The last `limit` calls of one run or of all, oldest first."""
-        where, values = ("WHERE calls.run = ?", [run]) if run else ("", [])
+        filters = {"calls.run": run, "workspace": workspace and os.fsencode(workspace)}
+        values = [value for value in filters.values() if value]
+        where = " AND ".join(["WHERE 1", *(f"{column} = ?" for column, value in filters.items() if value)])
         rows = self._state.query(
             f"SELECT calls.*, way FROM calls JOIN runs ON runs.id = calls.run {where} "
             "ORDER BY calls.id DESC LIMIT ?",

@@ -32,13 +32,13 @@ def read_settings(path: Path, model: type[Model]) -> Model:
     if path.stat().st_size > MAX_SETTINGS_BYTES:
         raise DeskhandError(Code.LIMIT, f"{path} is over {MAX_SETTINGS_BYTES:,} bytes", "shorten it")
     try:
-        values = tomllib.loads(text.decode(path.read_bytes()))
+        values = tomllib.loads(text.read(path.read_bytes(), name=str(path)).text)
         if values.get("version", 1) != 1:
             message = f"{path} has version {values['version']!r}; this deskhand reads version 1"
             raise DeskhandError(Code.UNSUPPORTED, message, "upgrade deskhand, or correct the version")
         return model.model_validate(values)
     except ValidationError as error:
         raise DeskhandError(Code.INVALID_ARGS, f"{path}: {faults(error)}", "correct the file") from None
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+    except tomllib.TOMLDecodeError as error:
         hint = "correct the file; text goes in quotes, and a Windows path in single quotes"
         raise DeskhandError(Code.INVALID_ARGS, f"{path} is not valid TOML: {error}", hint) from None

@@ -30,6 +30,9 @@ def ask(question: Question) -> Answer:
 def describe(question: Question) -> str:
     reasons = "".join(f"\n  - {reason}" for reason in question.reasons)
     shown = question.preview.rstrip("\n") or to_json(question.args)
+    standing = "".join(f"\n    {rule}" for rule in question.standing[:5])
+    if standing:
+        reasons += f"\n  c and a would set {len(question.standing)} rule(s):{standing}"
     # The reasons come last, where a long preview cannot push them off the screen.
     return printable(f"\n{shown}\n\n{question.tool} needs your approval:{reasons}")
 

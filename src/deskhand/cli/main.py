@@ -34,11 +34,11 @@ def cli() -> None:
     """A local AI agent for your files, commands and desktop programs."""
 
 
-def run(argv: list[str]) -> int:
+def run(argv: list[str], origin: object = None) -> int:
     """Run a command line and return its exit status. A command may return its own."""
     _prepare_streams()
     try:
-        return cli.main(argv, "deskhand", standalone_mode=False) or 0
+        return cli.main(argv, "deskhand", standalone_mode=False, obj=origin) or 0
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -66,6 +66,8 @@ def _as_failure(error: BaseException) -> DeskhandError:
 
 
 def _prepare_streams() -> None:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

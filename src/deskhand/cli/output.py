@@ -2,22 +2,32 @@
 
 import re
 import sys
+from functools import cache
 from typing import Any
 
 from deskhand import envelope
 from deskhand.errors import DeskhandError
+from deskhand.masking import Masker
 
 # Control characters move the cursor, and bidirectional overrides reorder what a person reads.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+@cache
+def _masker() -> Masker:
+    return Masker()
+
+
 def printable(text: str) -> str:
-    """Text from a model, a file or a window, with whatever could redraw the terminal spelled out."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    """Outside text, with keys masked and whatever could redraw the terminal spelled out."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], _masker().text(text).replace("\r\n", "\n"))
 
 
 def print_json(value: Any) -> None:
-    print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", envelope.to_json(value)), flush=True)
+    print(
+        _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", envelope.to_json(_masker().data(value))),
+        flush=True,
+    )
 
 
 def print_data(run: str | None, data: Any) -> None:

@@ -11,6 +11,7 @@ class Question:
     args: dict[str, Any]
     reasons: tuple[str, ...]
     preview: str  # the real thing: a diff, the whole command, the files that will go
+    standing: tuple[str, ...] = ()  # the rules that an answer of "chat" or "always" would set
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Answer:
     choice: Literal["once", "chat", "always", "no"]
     reason: str = ""  # goes to the model with a refusal
 
+    @classmethod
+    def of(cls, given: object) -> "Answer":
+        """What an approver returned. Only a clear yes counts as one."""
+        return given if isinstance(given, Answer) else cls("once" if given is True else "no")
 
-# True means once. Anything but True or an Answer is a refusal.
-Approver = Callable[[Question], "Answer | bool"]
+
+Approver = Callable[[Question], Answer | bool]

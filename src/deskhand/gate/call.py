@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Intent
+from deskhand.gate.rules import Rule
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Call:
     on_progress: Progress | None
     secret: bool = False  # an argument is a secret, so no result or error may repeat it
     approved: bool = False  # someone said yes, which covers the calls that this one makes
+    granted: set[Rule] = field(default_factory=set)  # what that yes was about
     rule: str = ""  # what decided it
     notes: list[str] = field(default_factory=list)  # added to the result's data as `notes`
 

@@ -1,12 +1,20 @@
 """Decides whether a call runs, asks or is denied."""
 
+import glob
+import shlex
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
 
-from deskhand.gate.intent import Effect, Intent
+from deskhand.gate import concerns, rules, sensitive
+from deskhand.gate.concerns import Concern, Request
+from deskhand.gate.exposure import Exposure
+from deskhand.gate.intent import Access, Intent
+from deskhand.gate.rules import Action, Rule, RuleFile, Subject
 from deskhand.gate.workspace import Workspace
+
+MAX_REASONS = 8
 
 
 class Mode(StrEnum):
@@ -17,31 +25,207 @@ class Mode(StrEnum):
 
 @dataclass(frozen=True)
 class Decision:
-    action: Literal["allow", "ask", "deny"]
-    rule: str
+    action: Action
+    rule: str  # what decided, for the audit
     reasons: tuple[str, ...] = ()
     hint: str = ""
+    grants: tuple[Rule, ...] = ()  # the narrowest rules that would let such a call run unasked
 
 
 class Policy:
     def __init__(self, workspace: Workspace, home: Path) -> None:
         self._workspace = workspace
+        self._root = workspace.root
         self._home = home
+        self._stores = tuple(f"{store.as_posix()}/" for store in sensitive.credential_stores())
+        self._own = RuleFile(home / "policy.toml", self._root, ("allow", "ask", "deny"))
+        self._local = RuleFile(self._root / sensitive.WORKSPACE_POLICY, self._root, ("ask", "deny"))
+        self._remembered: dict[str, Rule] = {}
+        self._rules: dict[str, Rule] = {}
+        self.exposure = Exposure(workspace, lambda path: not self.hides(path))
 
-    def decide(self, tool: str, intent: Intent, mode: Mode) -> Decision:
-        if any(use.path.is_relative_to(self._home) for use in intent.uses):
-            return Decision("deny", "built in", ("no tool reaches deskhand's home",))
-        reasons = [
-            f"{use.path} is outside the workspace"
-            for use in intent.uses
-            if not self._workspace.holds(use.path)
-        ]
-        reasons += intent.concerns
-        if mode != Mode.AUTO and intent.effect != Effect.READ:
-            reasons.append(f"{tool} makes changes")
-        if not reasons:
-            return Decision("allow", f"{mode} mode")
-        return Decision("deny" if mode == Mode.READ_ONLY else "ask", f"{mode} mode", tuple(reasons))
+    def decide(
+        self, tool: str, intent: Intent, mode: Mode, created: Callable[[Path], bool] = lambda _: False
+    ) -> Decision:
+        """`created` says whether the run made a file itself."""
+        self._refresh()
+        request = Request(tool, intent, self._workspace)
+        if self._reaches_home(request):
+            return Decision(
+                "deny", "built in: home", ("no tool reaches deskhand's home",), "nothing lifts this"
+            )
+        restrictions = self._restrictions(request)
+        for label, rule, _subject in restrictions:
+            if rule.action == "deny":
+                return Decision(
+                    "deny", label, (f"denied by {label}",), "only a change to that rule lifts this"
+                )
+
+        found = [Concern(label, f"{label} asks", subject) for label, _, subject in restrictions]
+        found += concerns.of_any_mode(request, self._is_secret, created)
+        found += self.exposure.concerns(request)
+        only_reads = bool(request.parts) and all(part.reads_only for part in request.parts)
+        if mode == Mode.READ_ONLY or (mode == Mode.ASK and not only_reads):
+            found += concerns.of_ask_mode(request)
+        return self._weigh(found, mode)
+
+    def remember(self, grants: Iterable[Rule], *, always: bool) -> None:
+        """Allow such calls until the gate closes, or from now on in this workspace."""
+        grants = list(grants)
+        self._remembered = self._remembered | {f"approved earlier ({rule})": rule for rule in grants}
+        # An ask rule beats any allow rule, so an answer to one is not worth saving.
+        lasting = [rule for rule in grants if rule.only not in self._rules]
+        if always and lasting:
+            rules.append(
+                self._own.path, (rule.model_copy(update={"workspace": str(self._root)}) for rule in lasting)
+            )
 
     def may_read(self, tool: str, path: Path) -> bool:
-        return not path.is_relative_to(self._home)
+        """Whether a file met in the course of a call, as in a search, may be read unasked."""
+        subject = Subject(tool, path)
+        if self._is_in_home(path) or self._restricts(subject):
+            return False
+        return not self._is_secret(path) or bool(self._lifting(Concern("secret", "", subject)))
+
+    def hides(self, path: Path) -> bool:
+        """Whether a command must not see the file."""
+        return not self.may_read("execute_command", path)
+
+    def guards(self, path: Path) -> bool:
+        """Whether a rule denies changing the file, or asks first."""
+        return any(self._restricts(Subject(tool, path)) for tool in ("execute_command", "write_file"))
+
+    def has_path_rules(self) -> bool:
+        """Whether `hides` or `guards` can hold for a file whose name is not a secret's."""
+        return bool(self._file_restrictions())
+
+    def suspects(self, paths: Iterable[str]) -> Iterable[str]:
+        """A quick sieve over absolute paths: those for which `hides` or `guards` may hold."""
+        tests = [rule.path_test(self._root) for rule in self._file_restrictions()]
+        named = sensitive.SECRET_NAME.fullmatch
+        return (
+            p for p in paths if named(p[p.rfind("/") + 1 :]) or (tests and any(test(p) for test in tests))
+        )
+
+    def denied_places(self) -> list[Path]:
+        """The existing files and folders that a restricting rule names whole."""
+        places = (rule.place(self._root) for rule in self._file_restrictions())
+        return [place for place in places if place and (self.hides(place) or self.guards(place))]
+
+    def protects(self, paths: Iterable[Path]) -> set[Path]:
+        """Those of the files that a command may not delete unasked."""
+        kept = concerns.protected(paths, self._workspace)
+        return {
+            path
+            for path in kept
+            if not self._lifting(Concern("protected", "", Subject("execute_command", path)))
+        }
+
+    def granted_folders(self) -> list[Path]:
+        """The folders beside the workspace that a rule opens to every tool."""
+        self._refresh()
+        general = (
+            rule
+            for rule in self._rules.values()
+            if rule.action == "allow"
+            and rule.only in (None, "outside")
+            and not (rule.tool or rule.suffix or rule.command or rule.domain or rule.app)
+        )
+        folders = {folder for rule in general if (folder := rule.place(self._root)) and folder.is_dir()}
+        return sorted(f for f in folders if not self._workspace.holds(f) and not f.is_relative_to(self._home))
+
+    def _refresh(self) -> None:
+        self._rules = self._own.rules() | self._local.rules()
+
+    def _weigh(self, found: list[Concern], mode: Mode) -> Decision:
+        if found and mode == Mode.READ_ONLY:
+            return Decision(
+                "deny", "read-only mode", _reasons(found), "read-only mode forbids it; use --mode ask"
+            )
+        lifted = {concern: self._lifting(concern) for concern in found}
+        left = [concern for concern, label in lifted.items() if not label]
+        if not left:
+            return Decision("allow", next(iter(lifted.values()), None) or f"{mode} mode")
+        grants = tuple(dict.fromkeys(_grant(concern) for concern in left[:1000]))
+        kind = left[0].kind
+        if kind in self._rules:
+            return Decision("ask", kind, _reasons(left), "or change that rule", grants)
+        hint = (
+            "or use --mode auto"
+            if all(c.kind == "mode" for c in left)
+            else f"or run: {_allow_command(grants[0])}"
+        )
+        return Decision(
+            "ask", "ask mode" if kind == "mode" else f"built in: {kind}", _reasons(left), hint, grants
+        )
+
+    def _lifting(self, concern: Concern) -> str | None:
+        """The label of the rule or the earlier answer that lifts a concern."""
+        from_ask_rule = concern.kind in self._rules
+        candidates = self._remembered if from_ask_rule else self._rules | self._remembered
+        return next(
+            (label for label, rule in candidates.items() if concern.is_lifted_by(rule, self._root)), None
+        )
+
+    def _restrictions(self, request: Request) -> list[tuple[str, Rule, Subject]]:
+        restricting = {label: rule for label, rule in self._rules.items() if rule.action != "allow"}
+        subjects = list(request.subjects()) if restricting else []
+        return [
+            (label, rule, subject)
+            for label, rule in restricting.items()
+            for subject in subjects
+            if rule.matches(subject, self._root)
+        ]
+
+    def _restricts(self, subject: Subject) -> bool:
+        return any(rule.matches(subject, self._root) for rule in self._file_restrictions())
+
+    def _file_restrictions(self) -> list[Rule]:
+        return [
+            rule for rule in self._rules.values() if rule.action != "allow" and (rule.path or rule.suffix)
+        ]
+
+    def _is_secret(self, path: Path) -> bool:
+        return f"{path.as_posix()}/".startswith(self._stores) or sensitive.is_secret(path)
+
+    def _is_in_home(self, path: Path) -> bool:
+        place, home = f"{path.as_posix()}/".lower(), f"{self._home.as_posix()}/".lower()
+        return place.startswith(home) and not place.startswith(f"{home}memory/")
+
+    def _reaches_home(self, request: Request) -> bool:
+        uses = request.intent.uses
+        paths = [
+            *(use.path for use in uses),
+            *(named.path for named in request.named_in_command if named.path),
+        ]
+        taken = (use.path for use in uses if use.access in (Access.MOVE, Access.DELETE))
+        return any(map(self._is_in_home, paths)) or any(self._home.is_relative_to(path) for path in taken)
+
+
+def _reasons(found: list[Concern]) -> tuple[str, ...]:
+    reasons = list(dict.fromkeys(concern.reason for concern in found))
+    more = len(reasons) - MAX_REASONS
+    return (*reasons[:MAX_REASONS], f"and {more:,} more") if more > 0 else tuple(reasons)
+
+
+def _grant(concern: Concern) -> Rule:
+    subject = concern.subject
+    # Leave to edit or delete one file is meant for the others too; the rest is tied to its subject.
+    path = None if concern.kind in ("mode", "deletion") else subject.path
+    values = {
+        "tool": subject.tool,
+        "path": path and path.as_posix(),
+        "command": subject.command,
+        "app": subject.app,
+    }
+    patterns = {
+        name: glob.escape(str(value)) for name, value in values.items() if value and str(value).strip()
+    }
+    return Rule.model_construct(None, action="allow", only=concern.kind, domain=subject.domain, **patterns)
+
+
+def _allow_command(rule: Rule) -> str:
+    flags = rule.model_dump(exclude_none=True, exclude={"action"})
+    return shlex.join(
+        ["deskhand", "policy", "allow", *(f"--{name}={value}" for name, value in flags.items())]
+    )

@@ -11,7 +11,9 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.approval import Answer, Approver, Question
 from deskhand.gate.call import Call, Progress
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.policy import Decision
 from deskhand.gate.tool import Data
+from deskhand.masking import MASK
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -19,6 +21,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SECRET = "[secret]"
+
+_AT_A_TERMINAL = "the user can approve it at a terminal"
+_TO_APPROVE = {
+    **dict.fromkeys(("call", "batch", "ui", "flow"), "the user can pass --yes"),
+    "python": "pass approve=",
+    "mcp": "the user can approve it in a client that has elicitation",
+}
 
 
 class Run:
@@ -31,8 +40,13 @@ class Run:
         self.id = resume or os.urandom(5).hex()
         self.task = task
         self.approve = approve
+        self._way = way
         self._steps = itertools.count(gate.record.last_step(resume) + 1 if resume else 1)
         gate.record.start_run(self.id, way, gate.workspace.root, gate.mode, task)
+        if task:
+            gate.policy.exposure.note_task(task)
+        if resume:  # what it read before is not known any more
+            gate.policy.exposure.read_untrusted = True
 
     def invoke(
         self,
@@ -71,8 +85,11 @@ class Run:
             bound = tool.bind(call, args | preset)
             intent = tool.intend(call, bound)
             effect = intent.effect
+            if effect != Effect.READ:
+                _refuse_masks(args)
             self.authorize(call, intent)
             call.checkpoint()
+            self.gate.policy.exposure.read_untrusted |= tool.untrusted
             data = tool.run(call, bound)
             return data | {"notes": call.notes} if call.notes else data
         except BaseException as error:
@@ -83,21 +100,57 @@ class Run:
         finally:
             self.gate.record.end_call(call.id, effect, call.rule, failure)
 
+    def explain(self, name: str, args: Data) -> Decision:
+        """What the policy would decide. Nothing is run or recorded."""
+        tool, preset = self.gate.find(name)
+        call = Call(self, tool.name, args, 0, 0, None, threading.Event(), None)
+        return self._decide(call, tool.intend(call, tool.bind(call, args | preset)))
+
     def authorize(self, call: Call, intent: Intent) -> None:
+        """Return if the policy or a person allows the call; else raise DENIED."""
         intent = replace(intent, effect=intent.effect or self.gate.find(call.tool)[0].effect)
-        decision = self.gate.policy.decide(call.tool, intent, self.gate.mode)
-        call.rule = decision.rule
+        decision = self._decide(call, intent)
+        if decision.action != "allow" or not call.rule:
+            call.rule = decision.rule
         if decision.action == "deny":
-            raise DeskhandError(Code.DENIED, "; ".join(decision.reasons), decision.hint)
-        if decision.action == "allow" or call.approved:
+            raise DeskhandError(
+                Code.DENIED, "; ".join(decision.reasons), decision.hint, {"rule": decision.rule}
+            )
+        if decision.action == "allow":
             return
-        if self.approve is None:
-            raise DeskhandError(Code.DENIED, "; ".join(decision.reasons), decision.hint)
-        preview = intent.preview() if intent.preview else intent.command or ""
-        answer = self.approve(Question(call.tool, call.args, decision.reasons, preview))
-        if answer is not True and (not isinstance(answer, Answer) or answer.choice == "no"):
-            raise DeskhandError(Code.DENIED, "the user said no", "do not try it another way")
+        if not (call.parent and call.parent.approved) and not call.granted.issuperset(decision.grants):
+            self._ask(call, intent, decision)
+        call.rule += ", approved"
         call.approved = True
+        call.granted.update(decision.grants)
+
+    def _decide(self, call: Call, intent: Intent) -> Decision:
+        return self.gate.policy.decide(call.tool, intent, self.gate.mode)
+
+    def _ask(self, call: Call, intent: Intent, decision: Decision) -> None:
+        reasons, details = "; ".join(decision.reasons), {"rule": decision.rule}
+        if self.approve is None:
+            message = f"{call.tool} needs approval, and there is nobody to ask: {reasons}"
+            raise DeskhandError(
+                Code.DENIED,
+                message,
+                f"{_TO_APPROVE.get(self._way, _AT_A_TERMINAL)}, {decision.hint}",
+                details,
+            )
+        masker = self.gate.masker
+        preview = intent.preview() if intent.preview else intent.command or ""
+        standing = tuple(map(str, decision.grants))
+        question = Question(
+            call.tool, masker.data(call.args), decision.reasons, masker.text(preview), standing
+        )
+        answer = Answer.of(self.approve(question))
+        if answer.choice == "no":
+            message = (
+                f"the user said no: {answer.reason}" if answer.reason else f"the user said no ({reasons})"
+            )
+            raise DeskhandError(Code.DENIED, message, "do not try the same thing another way", details)
+        if answer.choice != "once":
+            self.gate.policy.remember(decision.grants, always=answer.choice == "always")
 
     def end(self, error: BaseException | None = None) -> None:
         self.gate.record.end_run(self.id, explain(error).code if error else "ok")
@@ -116,3 +169,14 @@ class Run:
             failure.message = failure.message.replace(f"{self.gate.workspace.root}{os.sep}", "")
         failure.run = self.id
         return failure
+
+
+def _refuse_masks(value: Any) -> None:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _refuse_masks(item)
+    elif isinstance(value, str) and MASK in value:
+        message = f"the text holds {MASK}, which stands for a hidden key; writing it would destroy the key"
+        raise DeskhandError(
+            Code.DENIED, message, "use edit_file on the text beside the key, and leave the key out"
+        )

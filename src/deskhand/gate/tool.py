@@ -53,6 +53,7 @@ class Tool:
     intent: Callable[..., Intent] | None = None  # takes `call` and any of the tool's arguments, by name
     render: Callable[[Any], str] | None = None  # its result as compact text for a model
     aliases: Mapping[str, Data] = field(default_factory=dict)  # other names, each with preset arguments
+    examples: tuple[str, ...] = ()  # command lines, for --help
 
     @cached_property
     def input_schema(self) -> Data:
@@ -140,7 +141,9 @@ def tool(
 
     def build(function: Callable[..., Any]) -> Tool:
         group = function.__module__.removeprefix("deskhand.tools.").split(".")[0]
-        return Tool(function.__name__, inspect.getdoc(function) or "", function, effect, group, **traits)
+        description, *examples = (inspect.getdoc(function) or "").split("Example: ")
+        traits["examples"] = tuple(example.strip() for example in examples)
+        return Tool(function.__name__, " ".join(description.split()), function, effect, group, **traits)
 
     return build(function) if function else build
 

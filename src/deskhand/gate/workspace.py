@@ -13,6 +13,7 @@ _SYSTEM_FOLDERS = ("/home", "/opt", "/usr", "/usr/local", "/usr/share", "/var", 
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    granted: bool = True  # if not, relative paths start here but every path counts as outside
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str]) -> "Workspace":
@@ -34,7 +35,7 @@ class Workspace:
         return Path(os.path.realpath(joined.parent), joined.name)
 
     def holds(self, path: Path) -> bool:
-        return path.is_relative_to(self.root)
+        return self.granted and path.is_relative_to(self.root)
 
     def show(self, path: Path) -> str:
         """A path as results give it: with `/`, and relative if it is inside."""

@@ -1,0 +1,45 @@
+"""Timing, a scratch home, and one way to report a ratio."""
+
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def medians(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+    """Each contender's median time in ms, after one warm-up. They take turns, so noise hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, work in contenders.items():
+            started = time.perf_counter()
+            work()
+            times[name].append((time.perf_counter() - started) * 1000)
+    return {name: statistics.median(taken[1:]) for name, taken in times.items()}
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """An empty workspace, with DESKHAND_HOME set to an empty home beside it."""
+    with tempfile.TemporaryDirectory(prefix="deskhand-bench-") as folder:
+        os.environ["DESKHAND_HOME"] = os.path.join(folder, "home")
+        workspace = Path(folder, "workspace")
+        workspace.mkdir()
+        yield workspace
+
+
+def show_times(title: str, times: Mapping[str, float]) -> None:
+    print(f"{title}: " + ", ".join(f"{name} {ms:,.2f} ms" for name, ms in times.items()), flush=True)
+
+
+def show_ratio(
+    title: str, ratio: float, *, at_least: float | None = None, at_most: float | None = None
+) -> None:
+    verdict = ""
+    if at_least is not None:
+        verdict = f" (target at least {at_least:g}: {'met' if ratio >= at_least else 'MISSED'})"
+    if at_most is not None:
+        verdict = f" (target at most {at_most:g}: {'met' if ratio <= at_most else 'MISSED'})"
+    print(f"  {title}: {ratio:.2f}x{verdict}", flush=True)

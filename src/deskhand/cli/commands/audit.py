@@ -1,0 +1,56 @@
+import click
+
+from deskhand.cli import options
+
+SHOWN_ARGUMENT_CHARACTERS = 200
+
+
+@click.command("audit")
+@click.argument("run", required=False)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=1000, show_default=True, help="The newest N calls."
+)
+@click.option("--workspace", metavar="FOLDER", help="Only the calls made in this workspace.")
+@options.as_json
+def command(run: str | None, limit: int, workspace: str | None, as_json: bool) -> None:
+    """List every call, denied ones too, with the rule that decided it.
+
+    \b
+      deskhand audit --limit 20
+    """
+    from contextlib import closing
+    from dataclasses import asdict
+    from datetime import datetime
+    from pathlib import Path
+
+    from deskhand.cli import output
+    from deskhand.envelope import to_json
+    from deskhand.masking import Masker
+    from deskhand.places import home
+    from deskhand.record import Record
+    from deskhand.state import State
+
+    def moment(seconds: float | None) -> str | None:
+        return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds") if seconds else None
+
+    with closing(State(home())) as state:
+        record = Record(state, Masker())
+        folder = Path(workspace).expanduser().resolve() if workspace else None
+        found = record.calls(record.run(run).id if run else None, limit + 1, folder)
+    calls, truncated = found[-limit:], len(found) > limit
+    if as_json:
+        rows = [
+            asdict(call) | {"started": moment(call.started), "ended": moment(call.ended)} for call in calls
+        ]
+        output.print_data(None, {"calls": rows, "truncated": truncated})
+        return
+    if truncated:
+        output.print_text("Older calls are left out; raise --limit to see them.")
+    for call in calls:
+        args = to_json(call.args)
+        args = args if len(args) <= SHOWN_ARGUMENT_CHARACTERS else f"{args[:SHOWN_ARGUMENT_CHARACTERS]}…"
+        outcome = (call.outcome or "unfinished") + (f" ({call.rule})" if call.rule else "")
+        line = f"{moment(call.started)}  {call.way}  {call.run}:{call.step}  {call.tool} {args} -> {outcome}"
+        output.print_text(line.replace("\n", "\\n"))
+    if not calls:
+        output.print_text("No calls yet.")

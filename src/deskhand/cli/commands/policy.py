@@ -1,0 +1,82 @@
+import click
+
+from deskhand.cli import options
+
+
+@click.group("policy")
+def command() -> None:
+    """See which rule decides a call, or add a rule."""
+
+
+@command.command()
+@click.argument("tool")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@options.workspace
+@options.mode
+@options.mcp_config
+@options.as_json
+def explain(
+    tool: str, arguments: str, workspace: str | None, mode: str | None, mcp_config: str | None, as_json: bool
+) -> None:
+    """Say whether a call would run, ask or be denied, and why. Nothing is run.
+
+    \b
+      deskhand policy explain execute_command '{"command": "git push"}' --mode ask
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import output
+    from deskhand.cli.requests import parse_object
+
+    args = parse_object(arguments, '{"path": "notes.txt"}')
+    with open_gate(workspace, mode, mcp_config=mcp_config) as gate, gate.start("policy") as run:
+        decision = run.explain(tool, args)
+    if as_json:
+        output.print_data(
+            None, {"action": decision.action, "rule": decision.rule, "reasons": decision.reasons}
+        )
+        return
+    output.print_text("\n  ".join([f"{decision.action}, by {decision.rule}", *decision.reasons]))
+    if decision.hint:
+        output.print_text(f"hint: {decision.hint}")
+
+
+@command.command()
+@click.option("--tool", metavar="GLOB", help="A tool's name.")
+@click.option(
+    "--path", metavar="GLOB", help="A file, or a folder with all it holds; from the current folder."
+)
+@click.option("--suffix", metavar=".EXT", help="The end of a file's name.")
+@click.option("--command", metavar="WORDS", help="The first words of a command.")
+@click.option("--domain", metavar="NAME", help="A web domain, with its subdomains.")
+@click.option("--app", metavar="GLOB", help="A desktop program.")
+@click.option("--only", metavar="REASON", help="Lift just this reason to ask, such as network or outside.")
+@click.option("--workspace", metavar="FOLDER", help="Let the rule hold only in this workspace.")
+@options.as_json
+def allow(as_json: bool, **given: str | None) -> None:
+    """Add an allow rule to policy.toml. All that is given must match.
+
+    \b
+      deskhand policy allow --command "npm install" --only network
+      deskhand policy allow --path ~/Reports --only outside
+    """
+    import os
+
+    from deskhand.cli import output
+    from deskhand.gate import rules
+    from deskhand.places import home
+
+    fields = {name: value for name, value in given.items() if value and value.strip()}
+    if not fields.keys() - {"workspace", "only"}:
+        raise click.UsageError("say what to allow: --tool, --path, --suffix, --command, --domain or --app")
+    # In the file, a relative path would open that name in every workspace.
+    base = os.path.abspath(os.path.expanduser(fields.get("workspace", ".")))
+    if "workspace" in fields:
+        fields["workspace"] = base
+    if "path" in fields:
+        fields["path"] = os.path.normpath(os.path.join(base, os.path.expanduser(fields["path"])))
+    rule, file = rules.Rule.model_validate({"action": "allow", **fields}), home() / "policy.toml"
+    rules.append(file, [rule])
+    if as_json:
+        output.print_data(None, {"file": str(file), "rule": rule.model_dump(exclude_none=True)})
+    else:
+        output.print_text(f"Added to {file}: {rule}")

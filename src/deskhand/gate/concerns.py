@@ -1,0 +1,157 @@
+"""The built-in reasons to ask before a call."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deskhand.gate import sensitive
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.rules import Rule, Subject
+from deskhand.gate.workspace import Workspace
+from deskhand.shell.concerns import NETWORK, NO_SANDBOX, UNSANDBOXED
+
+if TYPE_CHECKING:
+    from deskhand.shell.parse import Part
+
+_KINDS = {NETWORK: "network", UNSANDBOXED: "unsandboxed", NO_SANDBOX: "no-sandbox"}
+
+
+@dataclass(frozen=True)
+class Concern:
+    kind: str  # what a rule's `only` names
+    reason: str
+    subject: Subject  # an allow rule must match this to lift it
+
+    def is_lifted_by(self, rule: Rule, root: Path) -> bool:
+        # A broad allow rule is not meant for sudo, nor for leaving the sandbox.
+        named = {"danger": bool(rule.command), "unsandboxed": bool(rule.only)}.get(self.kind, True)
+        applies = rule.action == "allow" and rule.only in (None, self.kind)
+        return named and applies and rule.matches(self.subject, root)
+
+
+class Request:
+    """A call, taken apart into the subjects that rules match."""
+
+    def __init__(self, tool: str, intent: Intent, workspace: Workspace) -> None:
+        self.intent = intent
+        self.workspace = workspace
+        self.base = Subject(tool, domain=intent.domain, app=intent.app)
+        self.parts: list[Part] = []
+        if intent.command is not None:
+            from deskhand.shell.parse import parts
+
+            self.parts = parts(intent.command)
+
+    def on(self, path: Path) -> Subject:
+        return replace(self.base, path=path)
+
+    def running(self, part: "Part") -> Subject:
+        return replace(self.base, command=part.text)
+
+    @cached_property
+    def named_in_command(self) -> list[Subject]:
+        """A subject for each word of the command that may be a path."""
+        folder = next((use.path for use in self.intent.uses if os.path.isdir(use.path)), self.workspace.root)
+        return [
+            replace(self.running(part), path=Workspace(folder).resolve(word))
+            for part in self.parts
+            for word in part.paths
+            if "\0" not in word
+        ]
+
+    def subjects(self) -> Iterator[Subject]:
+        """Every subject, down to the files in a folder that is moved or deleted."""
+        yield self.base
+        yield from map(self.running, self.parts)
+        yield from self.named_in_command
+        for use in self.intent.uses:
+            yield self.on(use.path)
+            if use.access in (Access.MOVE, Access.DELETE):
+                yield from map(self.on, leaves(use.path))
+
+    def whole(self, *, reading_parts: bool = True) -> list[Subject]:
+        """The subjects that must all be allowed to lift a concern about the call as a whole."""
+        parts = [part for part in self.parts if reading_parts or not part.reads_only] or self.parts
+        uses = [use for use in self.intent.uses if use.access.changes] or self.intent.uses
+        return [*map(self.running, parts)] or [self.on(use.path) for use in uses] or [self.base]
+
+
+def of_ask_mode(request: Request) -> Iterator[Concern]:
+    """What `auto` runs unasked and the stricter modes do not."""
+    if request.intent.effect == Effect.READ:
+        return
+    what = {
+        Effect.WRITE: "changes files",
+        Effect.COMMAND: "runs a command that may make changes",
+        Effect.DESKTOP: "acts on the desktop",
+        Effect.WEB: "uses the network",
+    }.get(request.intent.effect or Effect.OTHER, "may make changes")
+    for subject in request.whole(reading_parts=False):
+        yield Concern("mode", f"{subject.tool} {what}", subject)
+
+
+def of_any_mode(
+    request: Request, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
+) -> Iterator[Concern]:
+    for reason in request.intent.concerns:
+        for subject in request.whole(reading_parts=reason != NETWORK):
+            yield Concern(_KINDS.get(reason, reason), reason, subject)
+    for part in request.parts:
+        if part.danger:
+            yield Concern("danger", part.danger, request.running(part))
+    for subject in request.named_in_command:
+        if subject.path and os.path.lexists(subject.path) and is_secret(subject.path):
+            yield Concern("secret", f"{request.workspace.show(subject.path)} is a secret file", subject)
+    for use in request.intent.uses:
+        for kind, reason in _of_place(use, request.workspace, is_secret):
+            yield Concern(kind, f"{request.workspace.show(use.path)} {reason}", request.on(use.path))
+        if use.access in (Access.WRITE, Access.DELETE) and os.path.lexists(use.path):
+            yield from _of_loss(request, use, is_secret, created)
+
+
+def protected(paths: Iterable[Path], workspace: Workspace) -> set[Path]:
+    """Those of the files that look kept on purpose, and that git could not bring back."""
+    relative = {path: Path(workspace.show(path) if workspace.holds(path) else path.name) for path in paths}
+    return sensitive.untracked(path for path, name in relative.items() if sensitive.has_protected_name(name))
+
+
+def leaves(path: Path) -> list[Path]:
+    """The files and links at or under a path; for a folder with none, the folder."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        return [path]
+    found: list[Path] = []
+    for folder, folders, files in os.walk(path):
+        links = (name for name in folders if os.path.islink(os.path.join(folder, name)))
+        found += (Path(folder, name) for name in (*files, *links))
+    return found or [path]
+
+
+def _of_place(
+    use: PathUse, workspace: Workspace, is_secret: Callable[[Path], bool]
+) -> Iterator[tuple[str, str]]:
+    if not workspace.holds(use.path):
+        yield "outside", "is outside the workspace"
+    if use.access != Access.INSPECT and is_secret(use.path):
+        yield "secret", "is a secret file"
+    if use.access.changes and sensitive.steers_programs(Path(workspace.show(use.path))):
+        yield "control", "decides what git runs or what deskhand allows"
+
+
+def _of_loss(
+    request: Request, use: PathUse, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
+) -> Iterator[Concern]:
+    deleting = use.access == Access.DELETE
+    files = leaves(use.path) if deleting else [use.path]
+    losses = [("protected", "looks like a backup or an archive", protected(files, request.workspace))]
+    if deleting:
+        losses.append(("secret", "is a secret file", {path for path in files if is_secret(path)}))
+        losses.append(
+            ("deletion", "was not made by this run, and git does not track it", sensitive.untracked(files))
+        )
+    for kind, reason, paths in losses:
+        for path in sorted(paths):
+            if not created(path):
+                yield Concern(kind, f"{request.workspace.show(path)} {reason}", request.on(path))

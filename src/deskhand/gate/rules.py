@@ -1,0 +1,189 @@
+"""The rules of `policy.toml`: their form, what each matches, and how one is added."""
+
+import json
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase, translate
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, StringConstraints
+
+from deskhand import text
+from deskhand.config import Settings
+from deskhand.errors import Code, DeskhandError
+from deskhand.validation import read_settings
+
+Action = Literal["allow", "ask", "deny"]
+Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One thing that a call touches. A call with several paths or commands has several."""
+
+    tool: str
+    path: Path | None = None
+    command: str | None = None
+    domain: str | None = None
+    app: str | None = None
+
+
+class Rule(Settings):
+    action: Annotated[Action, BeforeValidator(lambda action: str(action).strip().lower())]
+    tool: Pattern | None = None
+    path: Pattern | None = None
+    suffix: Pattern | None = None
+    command: Pattern | None = None
+    domain: Pattern | None = None
+    app: Pattern | None = None
+    workspace: Pattern | None = None  # the rule holds only there
+    only: Pattern | None = None  # an allow lifts only this one reason to ask
+
+    def matches(self, subject: Subject, root: Path) -> bool:
+        wide = self.action != "allow"  # when in doubt, a restriction applies and a permission does not
+        path, command, domain, app = subject.path, subject.command, subject.domain, subject.app
+        return bool(
+            (not self.tool or fnmatchcase(subject.tool.lower(), self.tool.lower()))
+            and (not (self.path or self.suffix) or (path and self.path_test(root)(path.as_posix())))
+            and (not self.command or (command and _command_matches(self.command, command, wide)))
+            and (not self.domain or (domain and domain_matches(self.domain, domain)))
+            and (not self.app or (app and fnmatchcase(app.lower(), self.app.lower())))
+        )
+
+    def path_test(self, root: Path) -> Callable[[str], bool]:
+        """Whether an absolute path, with `/`, fits both `path` and `suffix`."""
+        regex = _path_regex(self.path, root, self.action != "allow") if self.path else None
+        ending = "." + self.suffix.lstrip("*.").lower() if self.suffix else ""
+        return lambda path: path.lower().endswith(ending) and (not regex or bool(regex.fullmatch(path)))
+
+    def place(self, root: Path) -> Path | None:
+        """The existing file or folder that `path` names whole, if it names one."""
+        base, rest = _split_glob(self.path or "", root)
+        return base if self.path and rest in ("", "*", "**", "**/*") and base.exists() else None
+
+    def __str__(self) -> str:
+        return ", ".join(self.toml_lines())
+
+    def toml_lines(self) -> list[str]:
+        fields = self.model_dump(exclude_none=True)
+        return [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
+
+
+class _PolicyFile(Settings):
+    version: Literal[1] = 1
+    rule: tuple[Rule, ...] = ()
+
+
+class RuleFile:
+    """A file's rules for one workspace, read again whenever the file changes."""
+
+    def __init__(self, path: Path, root: Path, actions: tuple[Action, ...]) -> None:
+        self.path = path
+        self._root = root
+        self._actions = actions
+        self._loaded: tuple[object, dict[str, Rule]] = (None, {})
+
+    def rules(self) -> dict[str, Rule]:
+        """The rules, each under a label that tells a person where it is."""
+        try:
+            status = os.stat(self.path)
+        except FileNotFoundError:
+            return {}
+        stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+        if stamp != self._loaded[0]:
+            numbered = enumerate(read_settings(self.path, _PolicyFile).rule, 1)
+            self._loaded = (
+                stamp,
+                {f"{self.path.name} rule {n} ({rule})": rule for n, rule in numbered if self._holds(rule)},
+            )
+        return self._loaded[1]
+
+    def _holds(self, rule: Rule) -> bool:
+        here = not rule.workspace or Path(rule.workspace).expanduser().resolve() == self._root
+        return here and rule.action in self._actions
+
+
+def append(path: Path, rules: Iterable[Rule]) -> None:
+    """Add the rules that the file lacks, leaving its comments and order as they are."""
+    from deskhand.files.writing import write_atomically
+
+    present = read_settings(path, _PolicyFile).rule
+    content = text.decode(path.read_bytes()).replace("\r\n", "\n") if path.exists() else "version = 1"
+    blocks = [
+        "\n".join(["[[rule]]", *rule.toml_lines()]) for rule in dict.fromkeys(rules) if rule not in present
+    ]
+    content = "\n\n".join([content.rstrip(), *blocks]) + "\n"
+    try:
+        tomllib.loads(content)
+        data = content.encode()
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        message = f"the rule cannot be added to {path}: {error}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "write each rule there as a [[rule]] table") from None
+    write_atomically(path.resolve(), data)
+
+
+def domain_matches(pattern: str, domain: str) -> bool:
+    """A domain stands for its subdomains too. A scheme, port or path in the pattern is ignored."""
+    pattern, domain = _host(pattern), _host(domain)
+    return fnmatchcase(domain, pattern) or fnmatchcase(domain, f"*.{pattern}")
+
+
+def _host(address: str) -> str:
+    host = address.lower().rpartition("://")[2].partition("/")[0]
+    host = host[1:].partition("]")[0] if host.startswith("[") else re.sub(r"^([^:]*):\d+$", r"\1", host)
+    labels = host.rstrip(".").split(".")
+    return ".".join(
+        label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
+    )
+
+
+def _command_matches(pattern: str, command: str, wide: bool) -> bool:
+    """`git push` matches with more words after it, and for a restriction with options before `push`."""
+    forms = [command, *(_without_leading_options(command) if wide else ())]
+    return any(fnmatchcase(form, pattern) or fnmatchcase(form, f"{pattern} *") for form in forms)
+
+
+def _without_leading_options(command: str) -> Iterator[str]:
+    # Whether an option takes the next word as its value cannot be known, so each reading is given.
+    program, *words = command.split(" ", 100)
+    for index, word in enumerate(words):
+        if not word.startswith("-") and not (index and words[index - 1].startswith("-")):
+            return
+        yield " ".join([program, *words[index + 1 :]])
+
+
+def _split_glob(pattern: str, root: Path) -> tuple[Path, str]:
+    """The real folder that a glob starts in, and the rest of it."""
+    parts = Path(os.path.expanduser(pattern)).parts
+    literal = next((n for n, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
+    return Path(os.path.realpath(root.joinpath(*parts[:literal]))), "/".join(parts[literal:])
+
+
+@lru_cache(maxsize=4096)
+def _path_regex(pattern: str, root: Path, wide: bool) -> re.Pattern[str]:
+    """A folder stands for all that it holds. In a restriction, a bare name matches at any depth."""
+    base, rest = _split_glob(pattern, root)
+    options = [re.escape(base.as_posix().rstrip("/")) + _translate(rest)]
+    if pattern.startswith("**/") or "/" not in pattern.rstrip("/"):
+        start = ".*" if wide else re.escape(root.as_posix()) + "(?:/.*)?"
+        options += [start + _translate(pattern)] if wide or rest else []
+    flags = re.S | (re.I if wide or sys.platform != "linux" else 0)
+    return re.compile(f"(?:{'|'.join(options)})(?:/.*)?", flags)
+
+
+def _translate(glob: str) -> str:
+    def token(match: re.Match[str]) -> str:
+        if len(match[0]) > 1:
+            return "(?!/)" + translate(match[0])[:-2]  # less its closing anchor
+        return {"*": "[^/]*", "?": "[^/]"}.get(match[0]) or re.escape(match[0])
+
+    parts = (part for part in glob.split("/") if part)
+    return "".join(
+        "(?:/.*)?" if part == "**" else "/" + re.sub(r"\[[^]]+\]|.", token, part) for part in parts
+    )
