@@ -17,6 +17,7 @@ class Settings(BaseModel):
 class UndoLimits(Settings):
     max_megabytes: PositiveInt = 5000
     max_days: PositiveInt = 30
+    max_files: PositiveInt = 200_000
 
 
 class Config(Settings):
@@ -26,6 +27,8 @@ class Config(Settings):
     model: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
+    context_tokens: PositiveInt | None = None
+    max_steps: PositiveInt = 100
     undo: UndoLimits = UndoLimits()
 
     def key_variables(self) -> set[str]:

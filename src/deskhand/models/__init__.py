@@ -1,0 +1,1 @@
+"""One interface to every language model; a module for each provider translates."""

@@ -1,0 +1,117 @@
+"""Turns a Llama-style safetensors folder into the 8-bit GGUF file that the engine loads."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from gguf.utility import SafetensorsLocal
+
+from deskhand.errors import Code, DeskhandError
+
+_NUMBER_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+# llama.cpp knows each way of splitting text by a name. A wrong one would garble every prompt.
+_SPLITTERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+_Q8 = gguf.GGMLQuantizationType.Q8_0
+
+
+def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        check_architecture(config, folder.name)
+        writer = gguf.GGUFWriter(target, "llama")
+        try:
+            _describe(writer, config)
+            _add_tokenizer(writer, folder, config["vocab_size"])
+            _write_tensors(writer, folder, config, progress)
+        finally:
+            writer.close()
+    except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
+        message = f"{folder} is not a whole safetensors model: {type(error).__name__}: {error}"
+        raise DeskhandError(Code.UNREADABLE, message, "download it again, or name a GGUF file") from error
+
+
+def check_architecture(config: dict[str, Any], name: str) -> None:
+    if config.get("model_type") != "llama" or config.get("rope_scaling") or config.get("attention_bias"):
+        raise _unsupported(f"{name} is not a plain Llama-style model")
+
+
+def _unsupported(reason: str) -> DeskhandError:
+    return DeskhandError(
+        Code.UNSUPPORTED, f"{reason}, so deskhand cannot convert it", "name a GGUF build of the model instead"
+    )
+
+
+def _describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    heads = config["num_attention_heads"]
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(config.get("num_key_value_heads", heads))
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_dimension_count(config["hidden_size"] // heads)
+    writer.add_rope_freq_base(config.get("rope_parameters", config).get("rope_theta", 10_000))
+
+
+def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    splitter = tokenizer["pre_tokenizer"] or {"type": None}
+    steps = tuple(step["type"] for step in splitter.get("pretokenizers", [splitter]))
+    if tokenizer["model"]["type"] != "BPE" or steps not in _SPLITTERS:
+        raise _unsupported(f"{folder.name} has a tokenizer of another kind")
+    tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = (added["content"], kind)
+    listed = [tokens.get(number, (f"[PAD{number}]", gguf.TokenType.UNUSED)) for number in range(size)]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(_SPLITTERS[steps])
+    writer.add_token_list([text for text, _ in listed])
+    writer.add_token_types([kind for _, kind in listed])
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+
+
+def _write_tensors(
+    writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], progress: Callable[[int, int], None]
+) -> None:
+    """Declares every tensor, then converts one at a time, so that memory holds only the largest."""
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    readers = []
+    for file in sorted(folder.glob("*.safetensors")):
+        for source, tensor in SafetensorsLocal(file).tensors.items():
+            name = names.get_name(source, try_suffixes=(".weight",))
+            if name is None:
+                raise _unsupported(f"{folder.name} has an unknown tensor, {source}")
+            quantized = len(tensor.shape) == 2 and tensor.shape[1] % gguf.GGML_QUANT_SIZES[_Q8][0] == 0
+            shape = gguf.quant_shape_to_byte_shape(tensor.shape, _Q8) if quantized else tensor.shape
+            numbers = np.dtype(np.uint8 if quantized else np.float32)
+            size = int(np.prod(shape)) * numbers.itemsize
+            writer.add_tensor_info(name, shape, numbers, size, _Q8 if quantized else None)
+            readers.append(partial(_converted, tensor, name, config, quantized))
+    if not readers:
+        raise ValueError("it has no weights")
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_ti_data_to_file()
+    for done, read in enumerate(readers, 1):
+        writer.write_tensor_data(read())
+        progress(done, len(readers))
+
+
+def _converted(tensor: Any, name: str, config: dict[str, Any], quantized: bool) -> Any:
+    values = tensor.mmap_bytes().view(_NUMBER_TYPES[tensor.dtype]).reshape(tensor.shape)
+    if tensor.dtype == "BF16":  # the upper half of a float32
+        values = (values.astype(np.uint32) << 16).view(np.float32)
+    values = np.asarray(values, np.float32)
+    if name.endswith(("attn_q.weight", "attn_k.weight")):
+        # Hugging Face keeps the two halves of each head's rotation apart; llama.cpp interleaves them.
+        half = config["hidden_size"] // config["num_attention_heads"] // 2
+        values = values.reshape(-1, 2, half, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+    return gguf.quantize(values, _Q8) if quantized else values

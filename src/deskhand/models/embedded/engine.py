@@ -1,0 +1,117 @@
+"""Runs llama.cpp in a process of its own, which Ctrl+C can end at once and whose crash is only an error."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.models.messages import Json, Listener, Reply, Request
+from deskhand.models.openai import OpenAI
+
+DEFAULT_CONTEXT_TOKENS = 8192
+MAX_REPLY_TOKENS = 2048
+
+
+class Engine:
+    """A server on a loopback port, which only the holder of a random key can use."""
+
+    def __init__(self, file: Path, context_tokens: int, chat_template: str = "") -> None:
+        import psutil
+
+        self.key = secrets.token_urlsafe(32)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            # -P keeps the workspace off the import path.
+            [sys.executable, "-P", "-m", "deskhand.models.embedded.serve"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            text=True,
+            start_new_session=True,
+        )
+        usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        # The engine is bound by memory, so a core's second thread adds nothing, except on a tiny machine.
+        threads = min(usable, max(2, psutil.cpu_count(logical=False) or usable))
+        settings = {"file": str(file), "context_tokens": context_tokens, "chat_template": chat_template}
+        assert self.process.stdin
+        assert self.process.stdout
+        try:
+            print(
+                json.dumps(settings | {"key": self.key, "threads": threads}),
+                file=self.process.stdin,
+                flush=True,
+            )
+            self.url = self.process.stdout.readline().strip()
+            if not self.url:
+                raise self.failure(f"the engine could not load {file}")
+        except BaseException:
+            self.close()
+            raise
+
+    def failure(self, what: str) -> DeskhandError:
+        status = self.process.wait()
+        self._log.seek(0)
+        said = [line for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
+        hint = "check that the file is a whole GGUF model, and that this machine has the memory for it"
+        return DeskhandError(
+            Code.MODEL_ERROR, f"{what}: {said[0][:300] if said else f'status {status}'}", hint
+        )
+
+    def close(self) -> None:
+        with self.process, self._log:
+            self.process.kill()
+
+
+class _Llama(OpenAI):
+    def body(self, request: Request) -> Json:
+        steady = {"temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
+        return super().body(request) | steady | {"chat_template_kwargs": {"enable_thinking": False}}
+
+
+class Embedded:
+    """Finds the weights and starts the engine when it is first asked something."""
+
+    guided = False
+
+    def __init__(self, model: str, context_tokens: int | None) -> None:
+        require_extra()
+        self.name = f"embedded:{model}".rstrip(":")
+        self.context_tokens = context_tokens or DEFAULT_CONTEXT_TOKENS
+        self._model = model
+        self._running: tuple[Engine, _Llama] | None = None
+
+    def reply(self, request: Request, listener: Listener) -> Reply:
+        engine, client = self._running or self._start(listener)
+        try:
+            return client.reply(request, listener)
+        except DeskhandError as error:
+            if engine.process.poll() is None:
+                raise
+            failure = engine.failure("the model's engine stopped")
+            self.close()
+            raise failure from error
+
+    def close(self) -> None:
+        for part in self._running or ():
+            part.close()
+        self._running = None
+
+    def _start(self, listener: Listener) -> tuple[Engine, _Llama]:
+        from deskhand.models.embedded.weights import obtain
+
+        self._model, file = obtain(self._model, listener)
+        self.name = f"embedded:{self._model}"
+        engine = Engine(file, self.context_tokens)
+        self._running = engine, _Llama("embedded", f"{engine.url}/v1", engine.key, None, self.context_tokens)
+        return self._running
+
+
+def require_extra() -> None:
+    if not all(find_spec(module) for module in ("xllamacpp", "huggingface_hub", "gguf")):
+        hint = "install deskhand with its `local` extra, or name another model with --model PROVIDER:NAME"
+        raise DeskhandError(Code.UNSUPPORTED, "the embedded model's engine is not installed", hint)

@@ -1,0 +1,173 @@
+"""Finds a model's GGUF file: on disk or on the Hugging Face hub, converting safetensors once."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import filelock
+import httpx2
+import huggingface_hub as hub
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.models.messages import Listener
+
+# In order of merit. The second is for where the hub refuses the first.
+DEFAULTS = ("unsloth/Qwen3-4B-Instruct-2507-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+USUAL_QUANTIZATIONS = ("q4_k_m", "q8_0")
+CONVERSION_VERSION = 1
+
+_HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<variant>[\w.-]+))?")
+_SAFETENSORS_FILES = ("model*.safetensors", "config.json", "tokenizer*.json", "chat_template.jinja")
+_NAMING = "name a GGUF file, a safetensors folder, or a hub repository as OWNER/NAME or OWNER/NAME:Q4_K_M"
+
+
+class Unavailable(DeskhandError):
+    """The hub cannot be reached, or will not give this model."""
+
+
+def obtain(name: str, listener: Listener) -> tuple[str, Path]:
+    """The name of the model and its GGUF file. With no name, the best default that can be had."""
+    if not name and not (name := default_on_disk()):
+        try:
+            return obtain(DEFAULTS[0], listener)
+        except Unavailable as error:
+            listener.notice(f"{error.message}. Taking {DEFAULTS[1]}, a weaker model, instead.")
+            name = DEFAULTS[1]
+    source = on_disk(name) or _download(name, listener)
+    return name, _converted(source, name, listener) if source.is_dir() else source
+
+
+def default_on_disk() -> str:
+    return next((name for name in DEFAULTS if on_disk(name)), "")
+
+
+def on_disk(name: str) -> Path | None:
+    """The GGUF file or safetensors folder that `name` stands for, or None if it has yet to be downloaded."""
+    path = Path(os.path.expanduser(name)).absolute()
+    if path.is_file():
+        return path
+    if path.is_dir():
+        return _source(path, _choose(os.listdir(path), name, None))
+    if not (match := _HUB_NAME.fullmatch(name)) or match["repo"].endswith(".gguf"):
+        raise DeskhandError(Code.NOT_FOUND, f"there is no model at {path}", _NAMING)
+    pointer = _pointer(name)
+    if pointer.exists() and (source := Path(os.fsdecode(pointer.read_bytes()))).exists():
+        return source
+    return None
+
+
+def _cache() -> Path:
+    """Beside the hub's own cache, so that every deskhand home shares it."""
+    return hub.cached_assets_path("deskhand", "models", f"v{CONVERSION_VERSION}")
+
+
+def _pointer(name: str) -> Path:
+    """Written once a download is whole, so that later runs need no network."""
+    return _cache() / f"{re.sub(r'[/:]', '--', name)}.path"
+
+
+def _choose(files: list[str], name: str, variant: str | None) -> list[str]:
+    """The files to load: one GGUF file or its parts, else the safetensors and what describes them."""
+    builds = sorted(file for file in files if file.lower().endswith(".gguf") and "mmproj" not in file)
+    for wanted in (variant.lower(),) if variant else (*USUAL_QUANTIZATIONS, ""):
+        if matching := [file for file in builds if wanted in file.lower()]:
+            stem = min((re.sub(r"-\d{5}-of-\d{5}", "", file) for file in matching), key=len)
+            return [file for file in matching if re.sub(r"-\d{5}-of-\d{5}", "", file) == stem]
+    if not variant and any(fnmatch(file, _SAFETENSORS_FILES[0]) for file in files):
+        return [file for file in files if any(fnmatch(file, pattern) for pattern in _SAFETENSORS_FILES)]
+    hint = f"it has: {', '.join(builds)}" if builds else _NAMING
+    raise DeskhandError(Code.NOT_FOUND, f"{name} has no such GGUF file or safetensors weights", hint)
+
+
+def _source(folder: Path, files: list[str]) -> Path:
+    return folder / files[0] if files[0].lower().endswith(".gguf") else folder
+
+
+def _download(name: str, listener: Listener) -> Path:
+    repo, _, variant = name.partition(":")
+    with _hub_errors(repo):
+        listing = hub.model_info(repo, timeout=30)
+        files = _choose([file.rfilename for file in listing.siblings or ()], name, variant or None)
+        plans = [hub.hf_hub_download(repo, file, dry_run=True) for file in files]
+        wanted = {plan.filename: plan.file_size or 0 for plan in plans if plan.will_download}
+        total = sum(wanted.values())
+        if wanted:
+            _require_room(Path(hub.constants.HF_HUB_CACHE), total)
+            listener.notice(f"Downloading {repo} ({_size(total)}) into {hub.constants.HF_HUB_CACHE}")
+        done = 0
+        for file, size in wanted.items():
+            hub.hf_hub_download(repo, file, tqdm_class=_progress_bar(listener, done, total))
+            done += size
+    folder = Path(plans[0].local_path).parents[plans[0].filename.count("/")]
+    source = _source(folder, files)
+    _pointer(name).write_bytes(os.fsencode(source))
+    return source
+
+
+@contextmanager
+def _hub_errors(repo: str) -> Iterator[None]:
+    try:
+        yield
+    except HfHubHTTPError as error:
+        message = f"The model hub refused {repo} (HTTP {error.response.status_code})"
+        hint = "check the name; a gated model needs HF_TOKEN"
+        raise Unavailable(Code.MODEL_ERROR, message, hint) from error
+    except (httpx2.HTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
+        message = f"The model hub could not be reached for {repo} ({error})"
+        hint = "check the network, or name a model on disk: --model embedded:PATH"
+        raise Unavailable(Code.MODEL_ERROR, message, hint) from error
+
+
+def _progress_bar(listener: Listener, before: int, total: int) -> Any:
+    """A class in the shape of tqdm, which is how the hub's client reports progress."""
+
+    class Bar(hub.utils.tqdm):  # type: ignore[misc,name-defined]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"disable": True})
+            self.received = before + options.get("initial", 0)
+
+        def update(self, n: float | None = 1) -> None:
+            self.received += int(n or 0)
+            listener.progress(min(self.received, total) // 10**6, total // 10**6, "MB downloaded")
+
+    return Bar
+
+
+def _converted(folder: Path, name: str, listener: Listener) -> Path:
+    files = sorted(file for pattern in _SAFETENSORS_FILES for file in folder.glob(pattern))
+    identity = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    target = _cache() / f"{Path(name).name}-{hashlib.sha256(ascii(identity).encode()).hexdigest()[:12]}.gguf"
+    with filelock.FileLock(f"{target}.lock"):
+        if not target.exists():
+            from deskhand.models.embedded.convert import convert
+
+            size = sum(file.stat().st_size for file in files) * 17 // 32  # 16 bits a weight become 8.5
+            _require_room(target.parent, size)
+            listener.notice(f"Converting {name}, once, into {target} (about {_size(size)})")
+            draft = target.with_suffix(".part")
+            try:
+                convert(
+                    folder, draft, lambda done, total: listener.progress(done, total, "tensors converted")
+                )
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+    return target
+
+
+def _require_room(folder: Path, needed: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if (free := shutil.disk_usage(folder).free) < needed:
+        message = f"the model needs {_size(needed)} in {folder}, and {_size(free)} is free"
+        raise DeskhandError(Code.LIMIT, message, "make room, or set HF_HOME to a folder on a larger disk")
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"

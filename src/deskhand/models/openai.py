@@ -1,0 +1,178 @@
+"""The Chat Completions API, as OpenAI and the many servers that copy it speak it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from deskhand.envelope import to_json
+from deskhand.models.messages import (
+    Json,
+    Listener,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    UserMessage,
+)
+from deskhand.models.served import ServedModel, arguments, picture, sendable
+
+# What servers attach to a reply that calls tools, and want back with the results.
+_REASONING_KEYS = ("reasoning_content", "reasoning_details", "extra_content")
+
+
+class OpenAI(ServedModel):
+    provider = "openai"
+    default_url = "https://api.openai.com/v1"
+    default_context_tokens = 128_000
+    key_variable = "OPENAI_API_KEY"
+    chat_path = "/chat/completions"
+    list_path = "/models"
+    _asks_for_usage = True
+
+    def body(self, request: Request) -> Json:
+        messages = [{"role": "system", "content": request.system}, *_messages(request.messages)]
+        body: Json = {"model": self.model, "messages": messages, "stream": True}
+        if self._asks_for_usage:
+            body["stream_options"] = {"include_usage": True}
+        if request.tools:
+            body["tools"] = [function_tool(tool) for tool in request.tools]
+        if request.schema:
+            form = {"name": "reply", "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": form}
+        return body
+
+    def accommodate(self, refusal: str, request: Request) -> bool:
+        if self._asks_for_usage and "stream_options" in refusal:
+            self._asks_for_usage = False
+            return True
+        return super().accommodate(refusal, request)
+
+    def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
+        text: list[str] = []
+        drafts: list[_Draft] = []
+        reasoning: Json = {}
+        usage: Json = {}
+        finish = None
+        for chunk in chunks:
+            usage = chunk.get("usage") or usage
+            for choice in (chunk.get("choices") or ())[:1]:
+                whole = choice.get("message")
+                delta = choice.get("delta") or whole or {}
+                finish = choice.get("finish_reason") or finish or ("stop" if whole else None)
+                if piece := _text(delta):
+                    text.append(piece)
+                    listener.text(piece)
+                for fragment in delta.get("tool_calls") or ():
+                    _draft_for(fragment, drafts).extend(fragment)
+                for key in filter(delta.get, _REASONING_KEYS):
+                    adds_up = key in reasoning and not isinstance(delta[key], dict)
+                    reasoning[key] = reasoning[key] + delta[key] if adds_up else delta[key]
+        if finish is None:
+            return None
+        return Reply(
+            "".join(text),
+            tuple(draft.call() for draft in drafts),
+            {"openai": reasoning} if reasoning and drafts else {},
+            cut_off=finish == "length",
+            input_tokens=usage.get("prompt_tokens") or 0,
+            output_tokens=usage.get("completion_tokens") or 0,
+        )
+
+
+def function_tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function}
+
+
+def _text(delta: Json) -> str:
+    content = delta.get("content") or delta.get("refusal") or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+@dataclass
+class _Draft:
+    """A call that is arriving in fragments."""
+
+    index: int | None
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
+    function_extra: Json = field(default_factory=dict)
+
+    def extend(self, fragment: Json) -> None:
+        function = fragment.get("function") or {}
+        self.id = self.id or fragment.get("id") or ""
+        self.name = self.name or function.get("name") or ""
+        if piece := function.get("arguments"):
+            self.pieces.append(piece if isinstance(piece, str) else to_json(piece))
+        self.extra |= _other_than(fragment, "index", "id", "type", "function")
+        self.function_extra |= _other_than(function, "name", "arguments")
+
+    def is_whole(self) -> bool:
+        return bool(self.pieces) and isinstance(arguments("".join(self.pieces)), dict)
+
+    def call(self) -> ToolCall:
+        extra = self.extra | ({"function": self.function_extra} if self.function_extra else {})
+        return ToolCall(
+            self.id, self.name, arguments("".join(self.pieces)), {"openai": extra} if extra else {}
+        )
+
+
+def _draft_for(fragment: Json, drafts: list[_Draft]) -> _Draft:
+    """Some servers give every call index 0, or none, or the same id: the fragment's content decides too."""
+    index, call_id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
+    fitting = [
+        draft
+        for draft in drafts
+        if (index is None or draft.index in (None, index)) and (not call_id or draft.id in ("", call_id))
+    ]
+    if fitting:
+        last, name, piece = fitting[-1], function.get("name"), function.get("arguments")
+        begins = isinstance(piece, dict) or (piece or "").lstrip().startswith("{")
+        if not (name and last.name not in ("", name)) and not ((name or begins) and last.is_whole()):
+            return last
+        if not name:  # the arguments of a call that was announced earlier, or of one more like the last
+            waiting = next((draft for draft in fitting if not draft.pieces), None)
+            if waiting is None:
+                drafts.append(waiting := _Draft(index, name=last.name))
+            return waiting
+        if name == last.name and call_id and not piece:  # the server repeats the id and name to the end
+            return last
+    drafts.append(_Draft(index))
+    return drafts[-1]
+
+
+def _other_than(fields: Json, *known: str) -> Json:
+    return {key: value for key, value in fields.items() if key not in known and value is not None}
+
+
+def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
+    for _, group in groupby(messages, type):
+        pictures = []
+        for message in group:
+            match message:
+                case UserMessage():
+                    yield {"role": "user", "content": message.text}
+                case Reply():
+                    calls = {"tool_calls": [_call(call) for call in message.calls]} if message.calls else {}
+                    yield (
+                        {"role": "assistant", "content": message.text}
+                        | calls
+                        | message.opaque.get("openai", {})
+                    )
+                case ToolResult():
+                    yield {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+                    if data := picture(message):
+                        url = f"data:image/png;base64,{data}"
+                        pictures.append({"type": "image_url", "image_url": {"url": url}})
+        if pictures:  # a tool's message may hold only text, and nothing may come between two of them
+            yield {"role": "user", "content": pictures}
+
+
+def _call(call: ToolCall) -> Json:
+    extra: Json = call.opaque.get("openai", {})
+    function = {"name": call.name, "arguments": to_json(sendable(call.args))} | extra.get("function", {})
+    return extra | {"id": call.id, "type": "function", "function": function}

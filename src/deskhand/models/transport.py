@@ -1,0 +1,196 @@
+"""Posts a request, streams the reply, retries what is worth retrying, and names what went wrong."""
+
+import json
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from deskhand.envelope import to_json
+from deskhand.errors import Code, DeskhandError
+from deskhand.models.messages import ContextOverflow, Json, Listener, Reply
+
+ATTEMPTS = 5
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 120
+SILENCE_SECONDS = 900  # a model on a CPU reads a long prompt for minutes before its first word
+MAX_REPLY_BYTES = 200_000_000
+
+_PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
+_OVERFLOW = re.compile(
+    r"context.(?:length|size|window)|maximum context|prompt (?:is )?too long|too many (?:input )?tokens"
+    r"|input token count.*exceeds|no user query found",
+    re.I,
+)
+_WINDOW = re.compile(
+    r"(?:context length is|\"n_ctx\":|context size \(|num_ctx\W+)\s*(\d+)|> (\d+) maximum"
+    r"|(\d+)[- ]token (?:context )?window",
+    re.I,
+)
+_SPENT = re.compile(r"insufficient_quota|credit balance", re.I)
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|h|m|s)")
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+class Refused(DeskhandError):
+    """The server will not take this request as it stands."""
+
+
+class _Passing(Exception):
+    """A failure that another try may not meet."""
+
+    def __init__(self, reason: str, wait: float | None = None) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+class Transport:
+    def __init__(self, base_url: str, headers: dict[str, str], key_hint: str) -> None:
+        self.base_url = base_url.rstrip("/")
+        self._key_hint = key_hint
+        self._place = urlsplit(base_url).netloc.rpartition("@")[2]
+        self._client = httpx2.Client(
+            headers=headers | {"content-type": "application/json"},
+            timeout=httpx2.Timeout(SILENCE_SECONDS, connect=15),
+            # A proxy cannot reach this machine's loopback, and must not see what is meant to stay here.
+            trust_env=urlsplit(base_url).hostname not in ("localhost", "127.0.0.1", "::1"),
+        )
+
+    def exchange(
+        self, path: str, body: Json, read: Callable[[Iterator[Json]], Reply | None], listener: Listener
+    ) -> Reply:
+        """`read` makes a reply of the streamed objects, or None if they end too soon."""
+        attempt = 1
+        while True:
+            try:
+                return self._attempt(path, body, read)
+            except _Passing as failure:
+                if attempt == ATTEMPTS:
+                    message = f"{failure} ({ATTEMPTS} tries)"
+                    raise DeskhandError(Code.MODEL_ERROR, message, "try again later") from failure
+                backoff = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.25)
+                wait = backoff if failure.wait is None else failure.wait
+                listener.notice(f"{failure}; trying again in {wait:.1f} s")
+                time.sleep(wait)
+                attempt += 1
+
+    def get(self, path: str) -> Any:
+        try:
+            response = self._client.get(self.base_url + path, timeout=10)
+            if not response.is_success:
+                raise self._failure(response.status_code, response.text, response.headers)
+            return response.json()
+        except (httpx2.HTTPError, ValueError, _Passing) as error:
+            raise self._unreachable(error) from error
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _attempt(self, path: str, body: Json, read: Callable[[Iterator[Json]], Reply | None]) -> Reply:
+        try:
+            with self._client.stream("POST", self.base_url + path, content=to_json(body)) as response:
+                if not response.is_success:
+                    response.read()
+                    raise self._failure(response.status_code, response.text, response.headers)
+                reply = read(self._objects(response))
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            raise self._unreachable(error) from error
+        except httpx2.ReadTimeout as error:
+            message = f"{self._place} sent nothing for {SILENCE_SECONDS} s"
+            raise DeskhandError(Code.TIMEOUT, message, "check the server, or try a smaller model") from error
+        except httpx2.HTTPError as error:
+            raise _Passing(f"the connection to {self._place} broke: {error}") from error
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            message = f"{self._place} did not answer in this provider's format: {error!r:.200}"
+            raise DeskhandError(Code.MODEL_ERROR, message, "check --base-url and the provider") from error
+        if reply is None:
+            raise _Passing(f"the reply from {self._place} ended before it was whole")
+        return reply
+
+    def _objects(self, response: httpx2.Response) -> Iterator[Json]:
+        for text in _documents(response):
+            if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+                message = f"the reply from {self._place} is over {MAX_REPLY_BYTES:,} bytes"
+                raise DeskhandError(Code.LIMIT, message, "check the server")
+            if text.strip() in ("", "[DONE]"):
+                continue
+            chunk = json.loads(text)
+            if error := chunk.get("error"):
+                code = error.get("code") if isinstance(error, dict) else None
+                raise self._failure(code if isinstance(code, int) else 500, text, httpx2.Headers())
+            yield chunk
+
+    def _failure(self, status: int, body: str, headers: httpx2.Headers) -> Exception:
+        said = f"{self._place} answered HTTP {status}: {_server_words(body)}"
+        if status != 429 and _OVERFLOW.search(body):
+            named = _WINDOW.search(body)
+            window = int(next(filter(None, named.groups()))) if named else None
+            return ContextOverflow(f"the request does not fit the model's context window: {said}", window)
+        if _SPENT.search(body) or status == 402:
+            return DeskhandError(Code.MODEL_ERROR, said, "the account's quota is spent; add credit to it")
+        if status in _PASSING_STATUSES:
+            wait = _asked_wait(headers, body)
+            if wait is None or wait <= LONGEST_WAIT_SECONDS:
+                return _Passing(said, wait)
+            reset = datetime.now().astimezone() + timedelta(seconds=min(wait, 1e9))
+            message = f"{said}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours"
+            hint = "go on after that with --resume, or now with another --model"
+            return DeskhandError(Code.MODEL_ERROR, message, hint, {"resets_at": reset.isoformat()})
+        if status in (401, 403):
+            return DeskhandError(Code.MODEL_ERROR, f"the key was not accepted: {said}", self._key_hint)
+        if status == 404 or status < 400:
+            hint = f"check the model's name, that the server has it, and the address {self.base_url}"
+            return DeskhandError(Code.MODEL_ERROR, said, hint)
+        return Refused(Code.MODEL_ERROR, said, "check that the model exists and can call tools")
+
+    def _unreachable(self, error: Exception) -> DeskhandError:
+        message = f"cannot reach the model server at {self._place}: {error}"
+        return DeskhandError(Code.MODEL_ERROR, message, "start the server, or correct --base-url")
+
+
+def _documents(response: httpx2.Response) -> Iterator[str]:
+    """Server-sent events, lines of JSON, or the one object of a server that does not stream."""
+    if "event-stream" in response.headers.get("content-type", ""):
+        yield from (event.data for event in httpx2.EventSource(response, MAX_REPLY_BYTES))
+        return
+    pending = b""
+    for received in response.iter_bytes():
+        pending += received
+        # An object ends at a line's end, with nothing indented after it.
+        *whole, pending = re.split(rb"(?<=\})\r?\n(?![ \t}\]])", pending)
+        yield from (document.decode() for document in whole)
+    yield pending.decode()
+
+
+def _server_words(body: str) -> str:
+    try:
+        found = json.loads(body)
+    except ValueError:
+        found = body
+    found = found[0] if isinstance(found, list) and found else found
+    for key in ("error", "message", "detail"):
+        found = found.get(key, found) if isinstance(found, dict) else found
+    return " ".join(str(found).split())[:500] or "no reason given"
+
+
+def _asked_wait(headers: httpx2.Headers, body: str) -> float | None:
+    """The seconds until the server will take a request again, if it says."""
+    if after := headers.get("retry-after"):
+        if re.fullmatch(r"\d+(\.\d+)?", after):
+            return float(after)
+        try:
+            date = parsedate_to_datetime(after)
+            return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time())
+        except ValueError:
+            pass
+    if seconds := re.search(r'"resets_in_seconds":\s*(\d+)', body):
+        return float(seconds[1])
+    if phrase := re.search(r"(?:try again|retry|resets?) in ((?:[\d.]+ ?[hms][a-z]* ?)+)", body, re.I):
+        return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION.findall(phrase[1].lower()))
+    return None
