@@ -1,0 +1,1 @@
+"""The agent: a loop that asks a model, calls tools through the gate, and emits events."""

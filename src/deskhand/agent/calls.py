@@ -1,0 +1,87 @@
+"""Makes a model's calls through the gate, and words each outcome for it."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from deskhand import events
+from deskhand.agent.budget import cut
+from deskhand.agent.history import History
+from deskhand.envelope import to_json
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.presenting import error_text, result_text
+from deskhand.gate.run import Run
+from deskhand.gate.tool import Data, Tool
+from deskhand.models.messages import ToolCall
+
+WARN_AT_FAILURES = 2
+STOP_AT_FAILURES = 5
+
+_MIDWAY = "INTERRUPTED: this call was cut off midway. Check what it did before you repeat it."
+_NEVER_STARTED = "INTERRUPTED: this call was never started, and changed nothing."
+
+
+class Caller:
+    def __init__(self, run: Run, emit: Callable[[events.Event], None]) -> None:
+        self._run = run
+        self._emit = emit
+        self._failures: Counter[str] = Counter()  # of each call, since any call last succeeded
+
+    def make(self, call: ToolCall, result_tokens: int, *, cut_off: bool) -> None:
+        run, gate = self._run, self._run.gate
+        self._emit(events.CallStarted(run.id, call.id, call.name, call.args))
+        try:
+            if isinstance(call.args, str):
+                raise _unreadable(call.args, cut_off)
+            data = run.invoke(call.name, call.args, on_progress=self._progress)
+        except DeskhandError as error:
+            self._failed(call, error, result_tokens)
+            return
+        self._failures.clear()
+        text = cut(result_text(gate.find(call.name)[0], data, gate.masker), result_tokens) or "done"
+        step = gate.record.last_step(run.id)
+        self._emit(events.CallEnded(run.id, call.id, call.name, "ok", text, step, _picture(data)))
+
+    def settle(self, history: History) -> None:
+        """Give a result to each call that has none, as providers refuse a history with one missing."""
+        for call in list(history.open_calls.values()):
+            text = _MIDWAY if call.id == history.running else _NEVER_STARTED
+            self._emit(events.CallEnded(self._run.id, call.id, call.name, Code.INTERRUPTED, text))
+
+    def _failed(self, call: ToolCall, error: DeskhandError, result_tokens: int) -> None:
+        run = self._run
+        key = to_json([call.name, call.args])
+        self._failures[key] += 1
+        count = self._failures[key]
+        text = cut(error_text(self._tool(call.name), error, run.gate.masker), result_tokens)
+        if count >= WARN_AT_FAILURES:
+            text += f"\nThis same call has failed {count} times. Do something else, or tell the user why not."
+        step = None if isinstance(call.args, str) else run.gate.record.last_step(run.id)
+        self._emit(events.CallEnded(run.id, call.id, call.name, error.code, text, step))
+        if error.code == Code.INTERRUPTED:  # the user took the mouse or pressed Esc: that stops the task
+            raise error
+        if count >= STOP_AT_FAILURES:
+            message = f"the model made the same failing call to {call.name} {count} times: {error.message}"
+            hint = f'correct it with `deskhand run --resume {run.id} "…"`, or try a stronger model'
+            raise DeskhandError(Code.LIMIT, message, hint)
+
+    def _tool(self, name: str) -> Tool | None:
+        with suppress(DeskhandError):
+            return self._run.gate.find(name)[0]
+        return None
+
+    def _progress(self, done: int, total: int | None, message: str) -> None:
+        self._emit(events.Progress(self._run.id, done, total, message))
+
+
+def _unreadable(args: str, cut_off: bool) -> DeskhandError:
+    if cut_off:
+        message = "the call was cut off at the limit on a reply's length, and was not run"
+        return DeskhandError(Code.LIMIT, message, "send less at a time, for example by appending to a file")
+    message = f"the arguments are not a JSON object, so the call was not run: {args[:200]}"
+    return DeskhandError(Code.INVALID_ARGS, message, 'send them again as {"name": value}')
+
+
+def _picture(data: Data) -> str | None:
+    image = data.get("image")
+    return image if isinstance(image, str) and image.endswith(".png") else None

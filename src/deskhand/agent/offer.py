@@ -1,0 +1,125 @@
+"""Chooses the tools that a model is shown, and lets it search for the rest."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from typing_extensions import TypedDict
+
+from deskhand.agent.budget import tool_tokens
+from deskhand.gate.call import Call
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect
+from deskhand.gate.tool import Tool, tool
+from deskhand.models.messages import ToolCall, ToolSpec
+
+# What a small model or a small window gets of the core tools.
+ESSENTIAL = (
+    "read_file",
+    "write_file",
+    "edit_file",
+    "list_directory",
+    "search_files",
+    "move_path",
+    "delete_path",
+    "execute_command",
+    "ui_snapshot",
+    "ui_click",
+    "ui_set_value",
+    "fill_form",
+)
+FEW_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
+HITS = 5
+REMEMBERED = 15
+TOOL_SHARE = 0.5  # of the window
+
+
+class Found(TypedDict):
+    tools: dict[str, str]
+
+
+def _found_text(found: Found) -> str:
+    lines = [f"{name}: {summary}" for name, summary in found["tools"].items()]
+    return "\n".join(["You can now call:", *lines]) if lines else "No tool matches; try other words."
+
+
+@tool(effect=Effect.READ, render=_found_text)
+def find_tools(call: Call, query: str) -> Found:
+    """Search for more tools, when none here fits. There are many more: for files, the desktop, the web,
+    the system, and from the user's MCP servers. Give a few words or a tool's name."""
+    return {"tools": {hit.name: summary(hit) for hit in search(call.gate.all_tools(), query)}}
+
+
+class Offer:
+    def __init__(self, gate: Gate) -> None:
+        if find_tools.name not in gate.tools:
+            gate.add([find_tools])
+        self._gate = gate
+        self._wanted: dict[str, None] = {}  # oldest first
+
+    def note(self, call: ToolCall) -> None:
+        """What the model searches for or calls is offered from then on."""
+        names = [call.name]
+        if call.name == find_tools.name and isinstance(call.args, dict):
+            names = [
+                hit.name for hit in reversed(search(self._gate.all_tools(), str(call.args.get("query"))))
+            ]
+        for name in names:
+            self._wanted.pop(name, None)
+            self._wanted[name] = None
+
+    def tools(self, window: int, *, guided: bool) -> list[Tool]:
+        """The fullest set that leaves half of the window free, in an order that does not change."""
+        every = self._gate.all_tools()
+        added = {tool.name for tool in every if is_added(tool)}
+        few = added if len(added) <= (HITS if guided else FEW_ADDED_TOOLS) else set()
+        essential = {*ESSENTIAL, find_tools.name}
+        usual = essential if guided else essential | {tool.name for tool in every if tool.core}
+        wanted = [name for name in self._wanted if name not in essential]
+        for names in (
+            usual | few | set(wanted[-REMEMBERED:]),
+            essential | few | set(wanted[-HITS:]),
+            essential | set(wanted[-HITS:]),
+            essential | set(wanted[-1:]),
+        ):
+            chosen = [tool for tool in every if tool.name in names]
+            if tool_tokens(tuple(map(spec, chosen)), guided=guided) <= window * TOOL_SHARE:
+                break
+        return chosen
+
+
+def is_added(tool: Tool) -> bool:
+    """Whether it is the user's own or another server's, rather than deskhand's."""
+    return "__" in tool.name or not tool.function.__module__.startswith("deskhand.")
+
+
+def spec(tool: Tool) -> ToolSpec:
+    return ToolSpec(tool.name, tool.description, tool.input_schema)
+
+
+def summary(tool: Tool) -> str:
+    """The first sentence of its description."""
+    return re.split(r"(?<=[.!?]) ", " ".join(tool.description[:300].split()), maxsplit=1)[0]
+
+
+def search(tools: Sequence[Tool], query: str) -> list[Tool]:
+    """The best matches. A rare word counts for more, and so does one in the name."""
+    asked = words(query[:1000])
+    described = {tool: words(f"{tool.name} {tool.group} {tool.description}") & asked for tool in tools}
+    holders = Counter(word for found in described.values() for word in found)
+
+    def score(tool: Tool) -> float:
+        named = words(tool.name)
+        weights = (math.log(1 + len(tools) / holders[w]) * (3 if w in named else 1) for w in described[tool])
+        return math.inf if tool.name == query.strip() else sum(weights)
+
+    return sorted(
+        (tool for tool in tools if tool is not find_tools and score(tool)), key=score, reverse=True
+    )[:HITS]
+
+
+def words(text: str) -> set[str]:
+    """Lower case and without the commonest English endings, so that `listFiles` meets "listing a file"."""
+    found = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return {re.sub(r"(?<=...)(ing|ed|es|s|e)$", "", word) for word in found}

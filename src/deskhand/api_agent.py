@@ -1,0 +1,40 @@
+"""The agent, for Python programs."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from deskhand.agent.task import Choices, Result, run_task
+from deskhand.assemble import open_gate
+from deskhand.events import Event
+from deskhand.gate.approval import Approver
+from deskhand.gate.tool import Tool, tool
+
+
+class Agent:
+    """A model with every tool, and with `tools` besides. What is not given comes from the configuration."""
+
+    def __init__(
+        self,
+        model: str | None = None,
+        base_url: str | None = None,
+        workspace: str | os.PathLike[str] | None = None,
+        mode: str | None = None,
+        tools: Iterable[Tool | Callable[..., Any]] = (),
+        approve: Approver | None = None,
+        *,
+        max_steps: int | None = None,
+        context_tokens: int | None = None,
+    ) -> None:
+        self._choices = Choices(model, base_url, context_tokens, max_steps)
+        self._workspace = workspace
+        self._mode = mode
+        self._tools = [given if isinstance(given, Tool) else tool(given) for given in tools]
+        self._approve = approve
+
+    def run(
+        self, task: str = "", on_event: Callable[[Event], None] | None = None, *, resume: str | None = None
+    ) -> Result:
+        """Do a task and return its answer, or raise `DeskhandError`. `resume` names a run to go on with."""
+        with open_gate(self._workspace, self._mode, self._approve, tools=self._tools) as gate:
+            return run_task(gate, "python", task, resume, self._choices, on_event or (lambda _event: None))

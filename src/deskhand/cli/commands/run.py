@@ -1,0 +1,52 @@
+import click
+
+from deskhand.cli import options
+
+
+@click.command("run")
+@click.argument("task", default="", metavar="TASK")
+@click.option("--model", metavar="PROVIDER:NAME", help="openai:, anthropic:, ollama: or embedded (default).")
+@click.option("--base-url", metavar="URL", help="The address of the model's server.")
+@click.option("--resume", metavar="RUN", help="Go on with this run; TASK, if given, is a correction.")
+@click.option("--context-tokens", type=click.IntRange(1), metavar="N", help="The model's context window.")
+@click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Stop after N model calls (100).")
+@options.workspace
+@options.mode
+@options.mcp_config
+@click.option("--json", "as_json", is_flag=True, help="Print an event on each line, then the envelope.")
+def command(
+    task: str,
+    model: str | None,
+    base_url: str | None,
+    resume: str | None,
+    context_tokens: int | None,
+    max_steps: int | None,
+    workspace: str | None,
+    mode: str | None,
+    mcp_config: str | None,
+    as_json: bool,
+) -> None:
+    """Have the agent do one task.
+
+    \b
+      deskhand run "gather every TODO in these Markdown files into report.md"
+      deskhand run --model ollama:qwen3:4b --mode auto "sort Downloads by file type"
+    """
+    import signal
+
+    from deskhand.agent.task import Choices, run_task
+    from deskhand.assemble import open_gate
+    from deskhand.cli import asking, output
+    from deskhand.cli.run_view import RunView
+    from deskhand.events import Event
+    from deskhand.gate.policy import Mode
+
+    def print_event(event: Event) -> None:
+        output.print_json(event.as_dict())
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, leaves a whole record
+    with open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
+        chosen = Choices(model, base_url, context_tokens, max_steps)
+        result = run_task(gate, "run", task, resume, chosen, print_event if as_json else RunView())
+    if as_json:
+        output.print_data(result.run, {"answer": result.answer})
