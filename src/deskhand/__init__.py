@@ -4,7 +4,9 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # importing `typing` for this would slow every start
 if TYPE_CHECKING:
+    from deskhand import events as events
     from deskhand.api import Toolbox as Toolbox
+    from deskhand.api_agent import Agent as Agent
     from deskhand.errors import DeskhandError as DeskhandError
     from deskhand.gate.call import Call as Call
     from deskhand.gate.intent import Effect as Effect
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from deskhand.gate.tool import tool as tool
 
 _MODULES = {
+    "Agent": "api_agent",
     "Call": "gate.call",
     "DeskhandError": "errors",
     "Effect": "gate.intent",
@@ -21,12 +24,14 @@ _MODULES = {
     "WritablePath": "gate.tool",
     "tool": "gate.tool",
 }
-__all__ = list(_MODULES)
+__all__ = [*_MODULES, "events"]  # noqa: PLE0604
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module 'deskhand' has no attribute {name!r}")
     import importlib
 
+    if name == "events":
+        return importlib.import_module("deskhand.events")
     return getattr(importlib.import_module(f"deskhand.{_MODULES[name]}"), name)

@@ -1,13 +1,47 @@
 """Derives a `deskhand ui` command from each `ui_` tool."""
 
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import click
 
+from deskhand import config
 from deskhand.assemble import built_in_tools, open_gate
 from deskhand.cli import asking, options, output
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.gate import Gate
 from deskhand.gate.tool import Tool
+from deskhand.gate.workspace import Workspace, is_too_wide
+
+MAX_SECRET_CHARACTERS = 1_000_000
+
+OpenGate = Callable[[Workspace, str | None], AbstractContextManager[Gate]]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a command line came from: this process, or a client of the resident one."""
+
+    folder: Path = field(default_factory=Path.cwd)
+    variables: Mapping[str, str | None] = field(default_factory=lambda: os.environ)
+    open_gate: OpenGate = open_gate
+    cancelled: threading.Event | None = None
+
+    def workspace(self, flag: str | None) -> Workspace:
+        if given := flag or self.variables.get("DESKHAND_WORKSPACE"):
+            return Workspace.at(self.folder / os.path.expanduser(given))
+        if not is_too_wide(self.folder):
+            return Workspace.at(self.folder)
+        # Few verbs touch a file, so the question about this folder waits until one does.
+        configured = config.load().workspace
+        return Workspace.at(configured) if configured else Workspace(self.folder, granted=False)
 
 
 @cache
@@ -22,25 +56,49 @@ def verbs() -> dict[str, tuple[str, Tool]]:
 
 
 def command_for(verb: str) -> click.Command | None:
-    if verb not in verbs():
-        return None
+    return _command(verb) if verb in verbs() else None
+
+
+@cache
+def _command(verb: str) -> click.Command:
     name, tool = verbs()[verb]
     preset = tool.aliases.get(name, {})
-    parameters = [
-        _parameter(key, schema)
-        for key, schema in tool.input_schema["properties"].items()
-        if key not in preset
-    ]
+    schemas = {key: schema for key, schema in tool.input_schema["properties"].items() if key not in preset}
+    parameters = [_parameter(key, schema) for key, schema in schemas.items()]
+    secret = next((key for key in ("value", "text") if key in schemas), None)
+    if secret:
+        parameters.append(
+            click.Option(["--stdin"], is_flag=True, help=f"Read --{secret} from stdin, as a secret.")
+        )
 
-    @click.command(verb, help=tool.description, params=parameters)
+    @click.command(verb, help=_help(verb, name, tool), params=parameters)
     @options.workspace
     @options.mode
     @options.yes
     @options.always_json
-    def command(workspace: str | None, mode: str | None, yes: bool, **given: Any) -> None:
-        args = {key: value for key, value in given.items() if value not in (None, ())}
-        with open_gate(workspace, mode, asking.approver(yes=yes)) as gate, gate.start("ui") as run:
-            output.print_data(run.id, run.invoke(name, args, on_progress=output.print_progress))
+    @click.option("--mcp-config", expose_value=False, hidden=True)
+    @click.pass_obj
+    def command(
+        origin: Origin | None, /, workspace: str | None, mode: str | None, yes: bool, **given: Any
+    ) -> None:
+        origin = origin or Origin()
+        secrets = (secret,) if given.pop("stdin", False) and secret else ()
+        args = {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in given.items()
+            if value not in (None, ())
+        }
+        args |= {key: _read_secret(key, args) for key in secrets}
+        with (
+            origin.open_gate(
+                origin.workspace(workspace), mode or origin.variables.get("DESKHAND_MODE")
+            ) as gate,
+            gate.start("ui", approve=asking.approver(yes=yes)) as run,
+        ):
+            data = run.invoke(
+                name, args, secrets=secrets, cancelled=origin.cancelled, on_progress=output.print_progress
+            )
+        output.print_data(run.id, data)
 
     return command
 
@@ -48,7 +106,30 @@ def command_for(verb: str) -> click.Command | None:
 def _parameter(name: str, schema: dict[str, Any]) -> click.Parameter:
     if name == "target":
         return click.Argument([name], required=False)
-    flag = name.replace("_", "-")
-    if schema.get("type") == "boolean":
-        return click.Option([f"--{flag}/--no-{flag}"], default=None, help=schema.get("description"))
-    return click.Option([f"--{flag}"], multiple=schema.get("type") == "array", help=schema.get("description"))
+    flag, kind, described = name.replace("_", "-"), schema.get("type"), schema.get("description", "")
+    if kind == "boolean":
+        return click.Option([f"--{flag}/--no-{flag}"], default=None, help=described)
+    metavar = "|".join(map(str, schema.get("enum", ()))) or {"integer": "N", "number": "N"}.get(
+        str(kind), "TEXT"
+    )
+    default = f" [default: {schema['default']}]" if schema.get("default") else ""
+    return click.Option([f"--{flag}"], multiple=kind == "array", metavar=metavar, help=described + default)
+
+
+def _help(verb: str, name: str, tool: Tool) -> str:
+    own = [example for example in tool.examples if example.split()[2:3] == [verb]]
+    borrowed = [" ".join(["deskhand ui", verb, *example.split(" ")[3:]]) for example in tool.examples[:1]]
+    preset = ", ".join(f"{key} = {value}" for key, value in tool.aliases.get(name, {}).items())
+    twin = f"\n\nThis is {tool.name} with {preset}." if preset else ""
+    return tool.description + twin + "\n\n\b" + "".join(f"\n  {example}" for example in own or borrowed)
+
+
+def _read_secret(name: str, args: dict[str, Any]) -> str:
+    if name in args:
+        raise click.UsageError(f"pass --{name} or --stdin, not both")
+    if sys.stdin.isatty():
+        return str(click.prompt("Secret", hide_input=True, err=True))
+    secret = sys.stdin.read(MAX_SECRET_CHARACTERS + 1)
+    if len(secret) > MAX_SECRET_CHARACTERS:
+        raise DeskhandError(Code.LIMIT, f"stdin holds over {MAX_SECRET_CHARACTERS:,} characters", "pass less")
+    return secret.removesuffix("\n").removesuffix("\r")

@@ -32,6 +32,7 @@ class Call:
     approved: bool = False  # someone said yes, which covers the calls that this one makes
     granted: set[Rule] = field(default_factory=set)  # what that yes was about
     rule: str = ""  # what decided it
+    prepared: Any = None  # what the tool's intent worked out, so that it does just what was approved
     notes: list[str] = field(default_factory=list)  # added to the result's data as `notes`
 
     @property

@@ -95,6 +95,10 @@ class Gate:
             resource: Resource = self._resources[make]
             return resource
 
+    def borrow(self, lender: "Gate", make: Callable[["Gate"], Any]) -> None:
+        """Use another gate's resource, which stays that gate's to close."""
+        self._resources[make] = lender.resource(make)
+
     def close(self) -> None:
         self.closed = True
         self._closing.close()
