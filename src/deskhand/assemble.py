@@ -4,8 +4,8 @@ import importlib
 import os
 import pkgutil
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from types import ModuleType
 
 import deskhand.tools
 from deskhand import config
@@ -15,10 +15,12 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.policy import Mode
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace, is_too_wide
+from deskhand.mcp.client.servers import Servers
+from deskhand.own_tools import OwnTools, tools_in
 
 
 def open_gate(
-    workspace: str | os.PathLike[str] | None = None,
+    workspace: Workspace | str | os.PathLike[str] | None = None,
     mode: str | None = None,
     approve: Approver | None = None,
     *,
@@ -34,18 +36,17 @@ def open_gate(
             Code.INVALID_ARGS, f"there is no mode {chosen!r}", f"use one of: {', '.join(Mode)}"
         )
     folder = workspace or os.getenv("DESKHAND_WORKSPACE") or _default_workspace(settings, approve)
-    return Gate([*built_in_tools(), *tools], settings, Workspace.at(folder), Mode(chosen), approve)
+    if mcp_config:
+        os.stat(os.path.expanduser(mcp_config))  # a mistyped name must not pass for "no servers"
+    place = folder if isinstance(folder, Workspace) else Workspace.at(folder)
+    gate = Gate([*built_in_tools(), *tools], settings, place, Mode(chosen), approve)
+    gate.sources += [OwnTools(gate), gate.resource(partial(Servers, config_file=mcp_config))]
+    return gate
 
 
 def built_in_tools() -> list[Tool]:
     modules = pkgutil.walk_packages(deskhand.tools.__path__, "deskhand.tools.")
     return [tool for module in modules for tool in tools_in(importlib.import_module(module.name))]
-
-
-def tools_in(module: ModuleType) -> list[Tool]:
-    """The tools that a module defines, rather than imports."""
-    found = (value for value in vars(module).values() if isinstance(value, Tool))
-    return [tool for tool in found if tool.function.__module__ == module.__name__]
 
 
 def _default_workspace(settings: config.Config, approve: Approver | None) -> Path:
@@ -55,7 +56,7 @@ def _default_workspace(settings: config.Config, approve: Approver | None) -> Pat
     if settings.workspace:
         return Path(settings.workspace)
     reason = f"{here} is a home, root or system folder, and all of it would be the workspace"
-    answer = approve(Question("workspace", {"path": str(here)}, (reason,), "")) if approve else False
-    if answer is True or (isinstance(answer, Answer) and answer.choice != "no"):
+    question = Question("workspace", {"path": str(here)}, (reason,), "")
+    if approve and Answer.of(approve(question)).choice != "no":
         return here
     raise DeskhandError(Code.DENIED, reason, "pass --workspace FOLDER, or set `workspace` in config.toml")

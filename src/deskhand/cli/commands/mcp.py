@@ -1,0 +1,189 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deskhand.cli import options
+
+if TYPE_CHECKING:
+    from deskhand.mcp.client.doctor import Report
+
+_NO_SERVERS = "No MCP server is configured. `deskhand mcp add --help` shows how to add one."
+
+
+@click.group("mcp")
+def command() -> None:
+    """Use other MCP servers, or put deskhand into another client.
+
+    \b
+      deskhand mcp add playwright
+      deskhand mcp install claude-code
+    """
+
+
+@command.command("list")
+@options.workspace
+@options.mcp_config
+@options.as_json
+def list_servers(workspace: str | None, mcp_config: str | None, as_json: bool) -> None:
+    """Start the configured servers, and show which of them work.
+
+    \b
+      deskhand mcp list
+    """
+    from deskhand.cli import output
+
+    reports = _examine(workspace, mcp_config)
+    if as_json:
+        output.print_data(None, {"servers": [_as_data(report) for report in reports]})
+        return
+    width = max((len(report.name) for report in reports), default=0)
+    output.print_text("\n".join(f"{r.name:{width}}  {r.summary}" for r in reports) or _NO_SERVERS)
+
+
+@command.command("doctor")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--check", nargs=2, metavar="TOOL JSON", help="Check these arguments too. Nothing is called.")
+@options.workspace
+@options.mcp_config
+@options.as_json
+def doctor(
+    names: tuple[str, ...],
+    check: tuple[str, str] | None,
+    workspace: str | None,
+    mcp_config: str | None,
+    as_json: bool,
+) -> None:
+    """Find the step at which a server fails.
+
+    \b
+      deskhand mcp doctor
+      deskhand mcp doctor sqlite --check read_query '{"query": "SELECT 1"}'
+    """
+    from deskhand.cli import output
+    from deskhand.cli.requests import parse_object
+    from deskhand.errors import Code, DeskhandError
+
+    if check and len(names) != 1:
+        raise click.UsageError("--check needs the name of one server.")
+    trial = check and (check[0].removeprefix(f"{names[0]}__"), parse_object(check[1], '{"name": "value"}'))
+    reports = _examine(workspace, mcp_config, names, trial)
+    data = {"servers": [_as_data(report) for report in reports]}
+    if not as_json:
+        output.print_text("\n\n".join(map(_as_text, reports)) or _NO_SERVERS)
+    if failed := [report for report in reports if not report.ok]:
+        message = "; ".join(f"{report.name} fails at: {report.failed}" for report in failed)
+        raise DeskhandError(Code.FAILED, message, failed[0].fix, data)
+    if as_json:
+        output.print_data(None, data)
+
+
+@command.command("add")
+@click.argument("name")
+@click.argument("words", metavar="[-- COMMAND [ARG]...]", nargs=-1)
+@click.option("--url", help="The address of a Streamable HTTP or SSE server.")
+@click.option("--header", metavar="'NAME: VALUE'", multiple=True, help="Send this header to it.")
+@click.option("--env", metavar="NAME=VALUE", multiple=True, help="Set this variable for the command.")
+@click.option("--force", is_flag=True, help="Replace a server of the same name.")
+@options.mcp_config
+@options.as_json
+def add(
+    name: str,
+    words: tuple[str, ...],
+    url: str | None,
+    header: tuple[str, ...],
+    env: tuple[str, ...],
+    force: bool,
+    mcp_config: str | None,
+    as_json: bool,
+) -> None:
+    """Add a server. Ready to use: filesystem, playwright, sqlite, chrome-devtools, github.
+
+    \b
+      deskhand mcp add playwright
+      deskhand mcp add notes -- python /opt/notes/server.py
+      deskhand mcp add wiki --url https://wiki.example/mcp --header 'Authorization: Bearer ${WIKI_TOKEN}'
+    """
+    from deskhand.cli import output
+    from deskhand.envelope import to_json
+    from deskhand.mcp.client import adding
+
+    if words and url:
+        raise click.UsageError("Give either a command or --url.")
+    if url and not url.lower().startswith(("http://", "https://", "${")):
+        raise click.UsageError("--url must start with http:// or https://.")
+    entry: dict[str, Any] = {"command": words[0], "args": list(words[1:])} if words else {}
+    entry = entry or ({"url": url} if url else adding.ready_entry(name))
+    if header if "command" in entry else env:
+        raise click.UsageError("--header goes with a URL, and --env with a command.")
+    shown = to_json(entry)  # before the variables and headers, which may hold keys
+    for key, pairs in (("env", _pairs(env, "=")), ("headers", _pairs(header, ":"))):
+        if pairs:
+            entry[key] = entry.get(key, {}) | pairs
+    path = adding.add(mcp_config, name, entry, replace=force)
+    if as_json:
+        output.print_data(None, {"name": name, "file": str(path)})
+    else:
+        output.print_text(f"Added {name} to {path}:\n  {shown}\nTry it with: deskhand mcp doctor {name}")
+
+
+@command.command("install")
+@click.argument(
+    "client", type=click.Choice(["claude-code", "claude-desktop", "cursor", "vscode", "codex"], False)
+)
+@options.workspace
+@options.mode
+@click.option("--file", metavar="FILE", help="Change this file, such as a project's, instead of the user's.")
+@options.as_json
+def install(client: str, workspace: str | None, mode: str | None, file: str | None, as_json: bool) -> None:
+    """Add deskhand to a client's MCP servers. The rest of its configuration stays as it is.
+
+    \b
+      deskhand mcp install cursor --workspace ~/work --mode ask
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import asking, output
+    from deskhand.gate.policy import Mode
+    from deskhand.mcp.install import install
+
+    with open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK) as gate:
+        root = gate.workspace.root
+        path = install(client, root, gate.mode.value, file)
+    if as_json:
+        output.print_data(None, {"file": str(path), "workspace": str(root), "mode": gate.mode})
+    else:
+        output.print_text(f"Added deskhand to {path}, for {root} in {gate.mode} mode. Restart {client}.")
+
+
+def _examine(
+    workspace: str | None,
+    mcp_config: str | None,
+    names: tuple[str, ...] = (),
+    trial: tuple[str, Any] | None = None,
+) -> "list[Report]":
+    import os
+
+    from deskhand.gate.workspace import Workspace
+    from deskhand.mcp.client.doctor import examine
+
+    root = Workspace.at(workspace or os.getenv("DESKHAND_WORKSPACE") or ".").root
+    return examine(mcp_config, root, names, trial)
+
+
+def _pairs(given: tuple[str, ...], separator: str) -> dict[str, str]:
+    if any(separator not in pair[1:] for pair in given):
+        raise click.UsageError(f"Write each as NAME{separator}VALUE.")
+    return {name.strip(): value.strip() for name, value in (pair.split(separator, 1) for pair in given)}
+
+
+def _as_data(report: "Report") -> dict[str, Any]:
+    keys = ("name", "tools", "steps", "reason", "last_words")
+    return {"status": "ok" if report.ok else "degraded"} | {key: getattr(report, key) for key in keys}
+
+
+def _as_text(report: "Report") -> str:
+    lines = [f"{report.name}: {report.summary if report.ok else 'degraded'}"]
+    for number, (step, outcome) in enumerate(report.steps.items(), 1):
+        lines.append(f"  {number}. {step}: {f'FAILED: {report.reason}' if outcome == 'failed' else outcome}")
+    if report.last_words:
+        lines += ["  its last words:", *(f"    | {line}" for line in report.last_words.split("\n"))]
+    return "\n".join(lines)

@@ -1,0 +1,68 @@
+import click
+
+from deskhand.cli import options
+
+_FILE = click.Path(exists=True, dir_okay=False)
+
+
+@click.command("serve")
+@click.option("--stdio", is_flag=True, help="Serve the client that started deskhand. This is the default.")
+@click.option("--http", is_flag=True, help="Serve Streamable HTTP at /mcp, with a bearer token.")
+@click.option(
+    "--tools",
+    metavar="LIST",
+    multiple=True,
+    help="core (the default), all, or groups, tools and other MCP servers, by name and with commas.",
+)
+@click.option("--prefix", default="", help="Put this before every tool's name.")
+@options.workspace
+@options.mode
+@options.mcp_config
+@click.option("--host", help="The address to listen on; default: 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Default: 8765. With 0, any free port.")
+@click.option("--allow-host", metavar="NAME", multiple=True, help="Another name that clients reach us by.")
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate.")
+@click.option("--tls-key", type=_FILE, help="Its key, if that is not in the same file.")
+def command(
+    stdio: bool,
+    http: bool,
+    tools: tuple[str, ...],
+    prefix: str,
+    workspace: str | None,
+    mode: str | None,
+    mcp_config: str | None,
+    host: str | None,
+    port: int | None,
+    allow_host: tuple[str, ...],
+    tls_cert: str | None,
+    tls_key: str | None,
+) -> None:
+    """Offer the tools to another agent, as an MCP server.
+
+    \b
+      deskhand serve --stdio --workspace ~/work
+      deskhand serve --http --mode auto --tools core,system
+    """
+    if stdio and http:
+        raise click.UsageError("Choose one of --stdio and --http.")
+    if not http and (host or port is not None or allow_host or tls_cert or tls_key):
+        raise click.UsageError("--host, --port, --allow-host and TLS need --http.")
+    if tls_key and not tls_cert:
+        raise click.UsageError("--tls-key needs --tls-cert.")
+
+    from deskhand.assemble import open_gate
+    from deskhand.gate.policy import Mode
+    from deskhand.mcp.server.serving import serve
+    from deskhand.mcp.server.stdio import Stdio
+
+    choice = {name.strip() for names in tools for name in names.split(",")} - {""} or {"core"}
+    with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
+        if not http:
+            return serve(gate, choice, prefix, Stdio())
+
+        from deskhand.mcp.server.http import Http, find_token
+
+        token, place = find_token()
+        gate.masker.add(token)
+        address = host or "127.0.0.1", 8765 if port is None else port
+        return serve(gate, choice, prefix, Http(*address, allow_host, tls_cert, tls_key, token, place))

@@ -1,0 +1,129 @@
+"""Another server's tool as one of ours."""
+
+import base64
+import hashlib
+import io
+import json
+import mimetypes
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from mcp import types
+
+from deskhand.envelope import to_json
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.writing import write_atomically
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Intent, PathUse
+from deskhand.gate.tool import Data, Tool
+from deskhand.mcp.client.schemas import argument_faults
+
+KEEP_FILES_DAYS = 30
+_PATH_ARGUMENTS = {"path", "paths", "file", "files", "filename", "filepath", "source", "destination"}
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteTool(Tool):
+    """Its `function` takes the call and the arguments, and returns the server's result."""
+
+    schema: Data = field(default_factory=dict)
+    local: bool = False  # the server runs on this machine, so its paths are ours
+
+    @cached_property
+    def input_schema(self) -> Data:
+        return self.schema
+
+    @cached_property
+    def _marks(self) -> dict[str, list[Any]]:
+        return {}
+
+    def bind(self, call: Call, args: Any) -> Data:
+        try:
+            json.dumps(args, ensure_ascii=False, allow_nan=False).encode()
+        except (TypeError, ValueError):
+            message = f"{self.name}: the arguments are not all JSON values and valid Unicode"
+            raise DeskhandError(Code.INVALID_ARGS, message, "correct them") from None
+        if faults := argument_faults(self.schema, args):
+            hint = f"{self.name} takes: {', '.join(self.schema.get('properties', ())) or 'no arguments'}"
+            raise DeskhandError(Code.INVALID_ARGS, f"{self.name}: {faults}", hint)
+        return dict(args)
+
+    def intend(self, call: Call, bound: Data) -> Intent:
+        """What the arguments seem to name is only a guess, but enough to hold the call to a deny rule."""
+        intent = Intent(self.effect, ())
+        for guess in self._guesses(call, intent, bound):
+            if call.gate.policy.decide(self.name, guess, call.gate.mode).action == "deny":
+                return guess
+        return intent
+
+    def run(self, call: Call, bound: Data) -> Data:
+        result: types.CallToolResult = self.function(call, bound)
+        data = _as_data(result, call.gate.home / "received")
+        if result.is_error:
+            raise DeskhandError(Code.FAILED, data["text"] or f"{self.name} failed", "check the arguments")
+        return data
+
+    def _guesses(self, call: Call, intent: Intent, bound: Data) -> Iterator[Intent]:
+        for name, given in bound.items():
+            key = name.lower().replace("_", "")
+            for value in given if isinstance(given, list) else [given]:
+                if not isinstance(value, str):
+                    continue
+                with suppress(DeskhandError, ValueError, OSError):
+                    if key == "url":
+                        yield replace(intent, domain=urlsplit(value).hostname)
+                    elif key in _PATH_ARGUMENTS and self.local:
+                        path = call.workspace.resolve(Path(value), follow_link=True)
+                        yield replace(intent, paths=(PathUse(path, Access.READ),))
+
+
+def render(data: Data) -> str:
+    files = [f"saved: {path}" for path in data.get("files", ())]
+    text = data["text"] or (to_json(data["structured"]) if "structured" in data else "")
+    return "\n".join([text, *files]).strip() or "done"
+
+
+def _as_data(result: types.CallToolResult, folder: Path) -> Data:
+    texts: list[str] = []
+    files: list[str] = []
+    for block in result.content:
+        match block.resource if isinstance(block, types.EmbeddedResource) else block:
+            case types.TextContent(text=text) | types.TextResourceContents(text=text):
+                texts.append(text)
+            case types.ResourceLink(name=name, uri=uri):
+                texts.append(f"{name}: {uri}")
+            case (
+                types.ImageContent(data=encoded, mime_type=kind)
+                | types.AudioContent(data=encoded, mime_type=kind)
+                | types.BlobResourceContents(blob=encoded, mime_type=kind)
+            ):
+                try:
+                    files.append(_save(base64.b64decode(encoded), kind or "", folder))
+                except ValueError:
+                    texts.append(f"[{kind} content that is not valid base64]")
+    image = next((path for path in files if path.endswith(".png")), None)
+    extras = {"structured": result.structured_content, "image": image, "files": files or None}
+    return {"text": "\n".join(texts)} | {name: value for name, value in extras.items() if value is not None}
+
+
+def _save(content: bytes, kind: str, folder: Path) -> str:
+    suffix = mimetypes.guess_extension(kind) or ".bin"
+    if kind.startswith("image/") and suffix != ".png":
+        from PIL import Image
+
+        with suppress(OSError, Image.DecompressionBombError):
+            Image.open(io.BytesIO(content)).convert("RGBA").save(png := io.BytesIO(), "PNG")
+            content, suffix = png.getvalue(), ".png"
+    path = folder / (hashlib.sha256(content).hexdigest()[:16] + suffix)
+    write_atomically(path, content)
+    for old in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if old.stat().st_mtime < time.time() - KEEP_FILES_DAYS * 86_400:
+                old.unlink()
+    return str(path)

@@ -1,0 +1,70 @@
+"""Reads and changes the files that list MCP servers, ours and other clients'."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.reading import read_bytes
+from deskhand.files.writing import write_atomically
+from deskhand.mcp import jsonc
+
+MAX_BYTES = 100_000_000  # Claude Code keeps its history in the same file
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return _parsed(path, text.decode(read_bytes(path, MAX_BYTES)))
+
+
+def set_entry(path: Path, section: str, name: str, entry: dict[str, Any]) -> None:
+    """Add or replace one server in a JSON or TOML file, and leave the rest of the file as it is."""
+    try:
+        # Every client reads these files as UTF-8, so one in another encoding is not to be rewritten.
+        stored = read_bytes(path, MAX_BYTES).decode() if path.exists() else ""
+    except UnicodeDecodeError:
+        raise _broken(path, "is not UTF-8") from None
+    source = stored.removeprefix("\ufeff")
+    edited = (_in_toml if path.suffix == ".toml" else _in_json)(path, source, section, name, entry)
+    data = (stored[: len(stored) - len(source)] + edited).encode()
+    write_atomically(Path(os.path.realpath(path)), data, mode=None if path.exists() else 0o600)
+
+
+def _in_json(path: Path, source: str, section: str, name: str, entry: dict[str, Any]) -> str:
+    if not isinstance(_parsed(path, source).get(section) or {}, dict):
+        raise _broken(path, f"has a `{section}` that is not an object")
+    return jsonc.with_member(source, section, name, entry)
+
+
+def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, Any]) -> str:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+    from tomlkit.items import InlineTable
+
+    try:
+        document = tomlkit.parse(source)
+    except TOMLKitError as error:
+        raise _broken(path, f"is not valid TOML: {error}") from None
+    servers = document.setdefault(section, tomlkit.table(is_super_table=True))
+    if not isinstance(servers, dict):
+        raise _broken(path, f"has a `{section}` that is not a table")
+    table = tomlkit.inline_table() if isinstance(servers, InlineTable) else tomlkit.table()
+    table.update(entry)
+    servers[name] = table
+    edited = tomlkit.dumps(document)
+    return edited.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in source else edited
+
+
+def _parsed(path: Path, source: str) -> dict[str, Any]:
+    try:
+        values = jsonc.loads(source)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise _broken(path, f"is not valid JSON: {error}") from None
+    if not isinstance(values, dict):
+        raise _broken(path, "does not hold a JSON object")
+    return values
+
+
+def _broken(path: Path, fault: str) -> DeskhandError:
+    return DeskhandError(Code.INVALID_ARGS, f"{path} {fault}", "correct the file; it was not changed")

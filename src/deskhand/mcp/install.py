@@ -1,0 +1,56 @@
+"""Puts deskhand's entry into another client's configuration."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from deskhand.mcp.config_files import set_entry
+
+# Codex passes a server only the variables that its entry names.
+_DESKTOP_VARIABLES = [
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "XDG_RUNTIME_DIR",
+]
+
+
+def install(client: str, workspace: Path, mode: str, file: str | None = None) -> Path:
+    """Returns the file that was changed."""
+    # A desktop program does not have the shell's PATH. With -P, no file in its folder can pose as a module.
+    module = [] if getattr(sys, "frozen", False) else ["-P", "-m", "deskhand"]
+    entry: dict[str, Any] = {
+        "command": sys.executable,
+        "args": [*module, "serve", "--stdio", "--workspace", str(workspace), "--mode", mode],
+    }
+    if home := os.getenv("DESKHAND_HOME"):
+        entry["env"] = {"DESKHAND_HOME": os.path.abspath(os.path.expanduser(home))}
+    if client in ("claude-code", "vscode"):
+        entry = {"type": "stdio"} | entry
+    if client == "codex" and sys.platform == "linux":
+        entry["env_vars"] = _DESKTOP_VARIABLES
+    usual, section = _places()[client]
+    path = Path(file).expanduser().absolute() if file else usual
+    set_entry(path, section, "deskhand", entry)
+    return path
+
+
+def _places() -> dict[str, tuple[Path, str]]:
+    user = Path.home()
+    settings = {
+        "win32": _folder("APPDATA", user / "AppData/Roaming"),  # not run
+        "darwin": user / "Library/Application Support",  # not run
+    }.get(sys.platform, _folder("XDG_CONFIG_HOME", user / ".config"))
+    return {
+        "claude-code": (_folder("CLAUDE_CONFIG_DIR", user) / ".claude.json", "mcpServers"),
+        "claude-desktop": (settings / "Claude/claude_desktop_config.json", "mcpServers"),
+        "cursor": (user / ".cursor/mcp.json", "mcpServers"),
+        "vscode": (settings / "Code/User/mcp.json", "servers"),
+        "codex": (_folder("CODEX_HOME", user / ".codex") / "config.toml", "mcp_servers"),
+    }
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.getenv(variable) or default)

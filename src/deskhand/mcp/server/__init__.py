@@ -1,0 +1,1 @@
+"""deskhand's tools, served to other agents."""

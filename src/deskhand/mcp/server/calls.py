@@ -1,0 +1,177 @@
+"""Runs each call in a thread, as a run of its own, and carries its progress and questions to the client."""
+
+import asyncio
+import logging
+import queue
+import secrets
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.shared.exceptions import MCPError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from deskhand.errors import Code, DeskhandError, explain
+from deskhand.gate.approval import Answer, Question
+from deskhand.gate.gate import Gate
+from deskhand.mcp.server import asking, results
+from deskhand.mcp.server.offer import Offer
+
+log = logging.getLogger(__name__)
+
+MAX_RUNNING = 128  # further calls wait their turn
+MAX_UNANSWERED = 64
+ANSWER_SECONDS = 600
+_REPLY = "approval"
+
+Context = ServerRequestContext[Any, Any]
+Event = types.CallToolResult | Question | tuple[int, int | None, str]
+
+
+class _Job:
+    """A call as both its thread and the event loop see it."""
+
+    def __init__(self, params: types.CallToolRequestParams) -> None:
+        self.request = params.name, params.arguments or {}
+        self.events: asyncio.Queue[Event] = asyncio.Queue()
+        self.answers: queue.SimpleQueue[Answer | DeskhandError] = queue.SimpleQueue()
+        self.cancelled = threading.Event()
+        self.reported = -1
+        self._loop = asyncio.get_running_loop()
+
+    def tell(self, event: Event) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self.events.put_nowait, event)
+
+    def report(self, done: int, total: int | None, message: str) -> None:
+        self.tell((done, total, message))
+
+    def ask(self, question: Question) -> Answer:
+        self.tell(question)
+        try:
+            answer = self.answers.get(timeout=ANSWER_SECONDS)
+        except queue.Empty:
+            message = f"nobody answered within {ANSWER_SECONDS // 60} minutes"
+            raise DeskhandError(Code.DENIED, message, "call it again when the user is there") from None
+        if isinstance(answer, DeskhandError):
+            raise answer
+        return answer
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        self.answers.put(DeskhandError(Code.INTERRUPTED, "the call was cancelled before it was approved"))
+
+
+class Calls:
+    def __init__(self, gate: Gate, offer: Offer) -> None:
+        self._gate = gate
+        self._offer = offer
+        # Unlike anyio's, these threads last, and a sandbox ends with the thread that started it.
+        self._threads = ThreadPoolExecutor(MAX_RUNNING, "call")
+        self._running: set[_Job] = set()
+        self._unanswered: dict[str, _Job] = {}
+        self.open_requests = 0
+
+    async def list_tools(self, _context: Context, _params: object) -> types.ListToolsResult:
+        self.open_requests += 1
+        try:
+            tools = await asyncio.wrap_future(self._threads.submit(self._offer.listing))
+            return types.ListToolsResult(tools=tools)
+        finally:
+            self.open_requests -= 1
+
+    async def call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        job = self._start(context, params) if params.request_state is None else self._resume(params)
+        self.open_requests += 1
+        try:
+            while not isinstance(event := await job.events.get(), types.CallToolResult):
+                if not isinstance(event, Question):
+                    await self._report(context, job, *event)
+                elif context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                    return self._suspend(job, event)
+                else:
+                    job.answers.put(await _elicit(context, event))
+            return event
+        except BaseException:
+            job.cancel()
+            raise
+        finally:
+            self.open_requests -= 1
+
+    def close(self) -> None:
+        for job in self._running.copy():
+            job.cancel()
+        self._threads.shutdown(cancel_futures=True)
+
+    def _start(self, context: Context, params: types.CallToolRequestParams) -> _Job:
+        job = _Job(params)
+        self._running.add(job)
+        self._threads.submit(self._work, job, asking.can_ask(context.session.client_capabilities))
+        return job
+
+    def _work(self, job: _Job, can_ask: bool) -> None:
+        gate, tool = self._gate, None
+        offered, args = job.request
+        started = time.perf_counter()
+        try:
+            name = self._offer.original(offered)
+            tool = gate.find(name)[0]
+            with gate.start("mcp", approve=job.ask if can_ask else None) as run:
+                data = run.invoke(name, args, cancelled=job.cancelled, on_progress=job.report)
+            result = results.success(tool, data, run.id, gate.masker)
+        except BaseException as error:
+            failure = explain(error)
+            # The gate's own refusals are not a page's words, and the model is to heed them.
+            ours = failure.code == Code.DENIED
+            result = results.failure(None if ours else tool, failure, gate.masker)
+        outcome = "failed" if result.is_error else "ok"
+        log.info("%.100r %s in %.1f ms", offered, outcome, (time.perf_counter() - started) * 1000)
+        self._running.discard(job)
+        job.tell(result)
+
+    async def _report(self, context: Context, job: _Job, done: int, total: int | None, message: str) -> None:
+        if done > job.reported:  # the protocol wants it to rise
+            job.reported = done
+            text = results.encodable(self._gate.masker.text(message))
+            await context.session.report_progress(done, total, text or None)
+
+    def _suspend(self, job: _Job, question: Question) -> types.InputRequiredResult:
+        """From 2026-07-28 on, a server asks by ending the request, and the client sends it again.
+
+        The thread waits meanwhile. To run the call again would repeat what it did before it asked.
+        """
+        if len(self._unanswered) >= MAX_UNANSWERED:
+            self._unanswered.pop(next(iter(self._unanswered))).cancel()
+        state = secrets.token_urlsafe()
+        self._unanswered[state] = job
+        request = types.ElicitRequest(params=asking.form(question))
+        return types.InputRequiredResult(input_requests={_REPLY: request}, request_state=state)
+
+    def _resume(self, params: types.CallToolRequestParams) -> _Job:
+        state = params.request_state or ""
+        job = self._unanswered.get(state)
+        if job is None or job.request != (params.name, params.arguments or {}):
+            message = "requestState is not that of an open question about this call; send the call without it"
+            raise MCPError(types.INVALID_PARAMS, message)
+        del self._unanswered[state]
+        job.answers.put(asking.answer((params.input_responses or {}).get(_REPLY)))
+        return job
+
+
+async def _elicit(context: Context, question: Question) -> Answer | DeskhandError:
+    form = asking.form(question)
+    try:
+        return asking.answer(
+            await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
+        )
+    except (MCPError, ValidationError):
+        message = f"the client failed to ask the user: {'; '.join(question.reasons)}"
+        hint = "the user can allow it with --mode auto or `deskhand policy allow`"
+        return DeskhandError(Code.DENIED, message, hint)

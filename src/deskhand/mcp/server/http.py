@@ -1,0 +1,138 @@
+"""Serves Streamable HTTP to those who have the token."""
+
+import asyncio
+import hmac
+import ipaddress
+import os
+import secrets
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import uvicorn
+from mcp.server.lowlevel import Server
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.writing import write_atomically
+from deskhand.mcp.server.calls import Calls
+from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
+from deskhand.places import home
+
+TOKEN_VARIABLE = "DESKHAND_HTTP_TOKEN"
+SHORTEST_TOKEN = 16
+
+
+def find_token() -> tuple[str, str]:
+    """The bearer token, made on first use, and where the user finds it."""
+    token, place = os.getenv(TOKEN_VARIABLE), TOKEN_VARIABLE
+    if not token:
+        path = home() / "http-token"
+        with suppress(FileExistsError):
+            write_atomically(path, secrets.token_urlsafe().encode(), replace=False, mode=0o600)
+        token, place = text.decode(path.read_bytes()), str(path)
+    if len(token.strip()) < SHORTEST_TOKEN:
+        message = f"the token in {place} has fewer than {SHORTEST_TOKEN} characters"
+        raise DeskhandError(Code.INVALID_ARGS, message, "choose a longer one, or remove it to have one made")
+    return token.strip(), place
+
+
+@dataclass(frozen=True)
+class Http:
+    host: str
+    port: int
+    other_hosts: tuple[str, ...]
+    certificate: str | None
+    key: str | None
+    token: str
+    token_place: str
+
+    async def __call__(self, server: Server[Any], _calls: Calls, stop: asyncio.Event) -> None:
+        scheme = "https" if self.certificate else "http"
+        with self._listen() as listener:
+            address, port = listener.getsockname()[:2]
+            hosts = [f"{_in_url(name)}{ports}" for name in self._names(address) for ports in ("", ":*")]
+            origins = [f"{scheme}://{host}" for host in hosts]
+            app = server.streamable_http_app(
+                max_request_body_size=MAX_REQUEST_BYTES,
+                transport_security=TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins),
+            )
+            web = _WebServer(self._configure(_with_token(app, self.token)))
+            url = f"{scheme}://{_in_url(self.host)}:{port}/mcp"
+            print(f"Serving {url}\nThe bearer token is in {self.token_place}", file=sys.stderr, flush=True)
+            if scheme == "http" and not ipaddress.ip_address(address).is_loopback:
+                print("Without --tls-cert, the network sees the token and all data.", file=sys.stderr)
+            stopping = asyncio.create_task(stop.wait())
+            stopping.add_done_callback(lambda _: setattr(web, "should_exit", True))
+            await web.serve([listener])
+
+    def _listen(self) -> socket.socket:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            listener = socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            message = f"cannot listen on {self.host}, port {self.port}: {error.strerror}"
+            raise DeskhandError(Code.FAILED, message, "choose another --port or --host") from None
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
+
+    def _names(self, address: str) -> set[str]:
+        names = {"localhost", "127.0.0.1", "::1", self.host, address, *self.other_hosts}
+        if ipaddress.ip_address(address).is_unspecified:
+            cards = psutil.net_if_addrs().values()
+            families = (socket.AF_INET, socket.AF_INET6)
+            names |= {socket.gethostname(), *(a.address for c in cards for a in c if a.family in families)}
+        return names
+
+    def _configure(self, app: ASGIApp) -> uvicorn.Config:
+        config = uvicorn.Config(
+            app,
+            ssl_certfile=self.certificate,
+            ssl_keyfile=self.key,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            message = f"cannot use the certificate {self.certificate} and its key: {error.strerror}"
+            raise DeskhandError(
+                Code.INVALID_ARGS, message, "pass PEM files as --tls-cert and --tls-key"
+            ) from None
+        return config
+
+
+class _WebServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are handled for both transports alike, by `serving`."""
+        yield
+
+
+def _with_token(app: ASGIApp, token: str) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        kind, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
+        if scope["type"] == "lifespan" or (
+            kind.lower() == b"bearer" and hmac.compare_digest(given.strip(), token.encode())
+        ):
+            await app(scope, receive, send)
+        else:
+            message = "Send the header `Authorization: Bearer TOKEN`."
+            await PlainTextResponse(message, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+    return guarded
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if host.count(":") > 1 else host

@@ -1,0 +1,88 @@
+"""The user's own tools: decorated functions in the Python files under `tools/` in deskhand's home."""
+
+import inspect
+import logging
+import sys
+import threading
+import traceback
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.gate import Gate
+from deskhand.gate.tool import Tool
+
+log = logging.getLogger(__name__)
+
+GROUP = "own"
+
+
+class OwnTools:
+    """The files run once, when a tool that is not built in is first wanted."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._tools: dict[str, Tool] = {}
+        self._broken: dict[Path, str] | None = None
+        self._lock = threading.Lock()
+
+    def tools(self, wanted: str | None) -> list[Tool]:
+        broken = self._load()
+        if wanted and wanted not in self._tools:
+            for path, problem in broken.items():
+                if path.is_file() and f"def {wanted}(".encode() in path.read_bytes():
+                    raise DeskhandError(Code.INVALID_ARGS, problem, "correct the file")
+        return list(self._tools.values())
+
+    def problems(self) -> list[str]:
+        return list(self._load().values())
+
+    def _load(self) -> dict[Path, str]:
+        with self._lock:
+            if self._broken is None:
+                self._broken = {}
+                for path in sorted((self._gate.home / "tools").glob("[!._]*.py")):
+                    try:
+                        self._tools |= {tool.name: tool for tool in self._tools_in(path)}
+                    except (Exception, SystemExit) as error:
+                        self._broken[path] = _problem(path, error)
+                        log.warning("%s", self._broken[path])
+            return self._broken
+
+    def _tools_in(self, path: Path) -> list[Tool]:
+        module = ModuleType(f"deskhand_own_{path.stem}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module  # dataclasses and pydantic look for it there
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        tools = [replace(tool, group=GROUP, core=True) for tool in tools_in(module)]
+        taken = {name for tool in self._gate.tools.values() for name in (tool.name, *tool.aliases)}
+        for tool in tools:
+            place = (str(path), tool.function.__code__.co_firstlineno, None, None)
+            if tool.name in taken or tool.name in self._tools:
+                raise SyntaxError(f"there is already a tool named {tool.name}", place)
+            if inspect.iscoroutinefunction(tool.function):
+                raise SyntaxError(f"{tool.name} must be a plain function, without `async`", place)
+            try:
+                _ = tool.input_schema
+            except Exception as error:
+                reason = str(error).partition("\n")[0].partition(". ")[0]
+                raise SyntaxError(
+                    f"the arguments of {tool.name} have no JSON form: {reason}", place
+                ) from None
+        return tools
+
+
+def tools_in(module: ModuleType) -> list[Tool]:
+    """The tools that a module defines, rather than imports."""
+    found = (value for value in vars(module).values() if isinstance(value, Tool))
+    return [tool for tool in found if tool.function.__module__ == module.__name__]
+
+
+def _problem(path: Path, error: BaseException) -> str:
+    if isinstance(error, SyntaxError) and error.filename == str(path):
+        line, reason = error.lineno, error.msg
+    else:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line, reason = frames[-1].lineno if frames else None, f"{type(error).__name__}: {error}"
+    return f"{path}, line {line or 1}: {reason}; its tools are left out"
