@@ -1,0 +1,119 @@
+"""What a windowing system has to provide. Rules, waiting and checking are written once, above it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from deskhand.desktop.screen.shapes import Display, Point, Rect, ScreenWindow, WindowState
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Button = Literal["left", "middle", "right"]
+
+TREE_WORKS = "reading windows and acting through their tree (ui_snapshot, ui_click, ui_set_value) do work"
+
+
+class Windows(Protocol):
+    """Requests return at once; the caller watches for their effect."""
+
+    def all(self) -> list[ScreenWindow]:
+        """Front first."""
+
+    def focused(self) -> str | None:
+        """The id of the window that gets the keys."""
+
+    def focus(self, window: ScreenWindow) -> None: ...
+
+    def set_frame(self, window: ScreenWindow, frame: Rect) -> None: ...
+
+    def set_state(self, window: ScreenWindow, state: WindowState) -> None: ...
+
+    def close(self, window: ScreenWindow) -> None: ...
+
+
+class Devices(Protocol):
+    """A keyboard and a mouse. One thread at a time uses them, between `begin` and `end`."""
+
+    def begin(self) -> None: ...
+
+    def end(self) -> None:
+        """Put back what was changed in order to type, such as the keymap."""
+
+    def interruption(self) -> str | None:
+        """What the person has done since `begin` to take over, if anything."""
+
+    def keyboard_taken(self) -> bool:
+        """Whether a menu or a screen lock gets the keys, whichever window has the focus."""
+
+    def key(self, key: str, down: bool) -> None: ...
+
+    def typing(self, text: str) -> Iterator[int]:
+        """Types as it is iterated. Before each stroke it yields how many characters that will add."""
+
+    def move(self, point: Point) -> None: ...
+
+    def button(self, button: Button, down: bool) -> None: ...
+
+    def wheel(self, right: int, down: int) -> None:
+        """One notch: each is -1, 0 or 1."""
+
+    def settle(self) -> bool:
+        """Wait until the focused program has read what was sent. False if it does not answer."""
+
+
+class Copied(NamedTuple):
+    text: str | None  # None if it holds no text, or a concealed one
+    concealed: bool = False  # marked as a password by the program that copied it
+    pid: int | None = None  # of that program
+
+
+class Clipboard(Protocol):
+    def read(self) -> Copied: ...
+
+    def write(self, text: str | None) -> None:
+        """None clears it. The text stays after this process ends."""
+
+
+class Backend(Protocol):
+    @property
+    def abilities(self) -> dict[str, str]:
+        """What works here, and how, for a person to read."""
+
+    @property
+    def windows(self) -> Windows | None:
+        """None where the system keeps its windows to itself."""
+
+    @property
+    def devices(self) -> Devices: ...
+
+    @property
+    def clipboard(self) -> Clipboard: ...
+
+    def displays(self) -> list[Display]: ...
+
+    def capture(self, area: Rect) -> "Image":
+        """The area as it shows now, at any resolution."""
+
+    def alive(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+def connect() -> Backend:
+    """The backend for this process's desktop."""
+    if sys.platform != "linux":
+        raise DeskhandError(Code.UNSUPPORTED, "real input and screenshots work only on Linux so far")
+    # Wayland first: its X server, if it has one, knows only some of the windows.
+    if os.getenv("WAYLAND_DISPLAY"):
+        from deskhand.desktop.screen.wayland.backend import connect_wayland
+
+        return connect_wayland(dict(os.environ))
+    if display := os.getenv("DISPLAY"):
+        from deskhand.desktop.screen.x11.backend import X11
+
+        return X11(display)
+    message = "there is no desktop here: neither DISPLAY nor WAYLAND_DISPLAY is set"
+    raise DeskhandError(Code.UNSUPPORTED, message, "run deskhand inside a graphical session")

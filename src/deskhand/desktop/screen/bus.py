@@ -1,0 +1,81 @@
+"""The session bus, for the services that answer with signals. Its event loop has a thread of its own."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple, TypeVar
+
+from dbus_fast import DBusError, Message, MessageType
+from dbus_fast.aio import MessageBus
+
+from deskhand.errors import Code, DeskhandError
+
+SECONDS = 15
+Result = TypeVar("Result")
+
+
+class Service(NamedTuple):
+    name: str
+    path: str
+    interface: str
+
+
+DAEMON = Service("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
+
+
+class SessionBus:
+    """`hear` gets every message that is not an answer to `call`, in the bus's thread, and must not wait."""
+
+    def __init__(self, hear: Callable[[Message], bool | None] = lambda _: None) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="session bus", daemon=True)
+        self._thread.start()
+        try:
+            self._bus = self._run(_connect(hear))
+        except DeskhandError:
+            self._stop()
+            raise
+
+    @property
+    def connected(self) -> bool:
+        return bool(self._bus.connected)
+
+    def call(self, service: Service, member: str, signature: str = "", *arguments: Any) -> Any:
+        """The method's first result. A file descriptor becomes the caller's to close."""
+        reply = self._run(self._bus.call(Message(*service, member, signature=signature, body=[*arguments])))
+        assert reply
+        if reply.message_type is MessageType.ERROR:
+            message = f"{service.name} refused {member}: {reply.body[0] if reply.body else reply.error_name}"
+            raise DeskhandError(Code.FAILED, message, "check that it is running")
+        return reply.unix_fds[0] if reply.unix_fds else next(iter(reply.body), None)
+
+    def get(self, service: Service, name: str) -> Any:
+        properties = service._replace(interface="org.freedesktop.DBus.Properties")
+        return self.call(properties, "Get", "ss", service.interface, name).value
+
+    def has(self, service: Service) -> bool:
+        return bool(self.call(DAEMON, "NameHasOwner", "s", service.name))
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._bus.disconnect)
+        self._run(asyncio.sleep(0.001))  # lets it close its socket
+        self._stop()
+
+    def _stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        try:
+            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, SECONDS), self._loop).result()
+        except (OSError, EOFError, ValueError, DBusError) as error:
+            message = f"the session bus does not answer: {str(error) or type(error).__name__}"
+            hint = "run deskhand inside the desktop's session, with its DBUS_SESSION_BUS_ADDRESS"
+            raise DeskhandError(Code.UNSUPPORTED, message, hint) from error
+
+
+async def _connect(hear: Callable[[Message], bool | None]) -> MessageBus:
+    bus = await MessageBus(negotiate_unix_fd=True).connect()
+    bus.add_message_handler(hear)
+    return bus

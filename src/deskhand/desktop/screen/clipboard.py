@@ -1,0 +1,35 @@
+"""What the clipboards of X11 and Wayland have in common."""
+
+import os
+import select
+import time
+
+from deskhand.errors import Code, DeskhandError
+
+MAX_BYTES = 8_000_000
+SECONDS = 10
+TEXT_TYPES = ("text/plain;charset=utf-8", "UTF8_STRING", "text/plain")
+PASSWORD_MARK = "x-kde-passwordManagerHint"  # password managers on every desktop offer this type
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        message = f"the clipboard's text is over {MAX_BYTES // 1_000_000} MB"
+        raise DeskhandError(Code.LIMIT, message, "pass it through a file instead")
+
+
+def no_answer() -> DeskhandError:
+    message = "the program that holds the clipboard does not answer"
+    return DeskhandError(Code.TIMEOUT, message, "wait until it is no longer busy, or copy again")
+
+
+def drain(pipe: int) -> bytes:
+    """What the clipboard's owner sends through a pipe."""
+    received = bytearray()
+    deadline = time.monotonic() + SECONDS
+    while select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
+        if not (part := os.read(pipe, 1 << 16)):
+            return bytes(received)
+        received += part
+        check_size(len(received))
+    raise no_answer()

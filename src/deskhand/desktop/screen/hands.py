@@ -1,0 +1,160 @@
+"""Real input aimed at one window, with a check before every event that it will arrive there."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from deskhand.desktop.screen import keys
+from deskhand.desktop.screen.backend import Button, Devices
+from deskhand.desktop.screen.shapes import Point
+from deskhand.errors import DeskhandError
+
+Input = tuple[Literal["key"], str] | tuple[Literal["button"], Button]
+
+_DRAG_STEPS = 12
+_DRAG_STEP_SECONDS = 0.02  # toolkits merge movements that come faster, and then see no drag
+# A line or a Tab may move the focus, and no more should be on its way by then.
+_PIECES = re.compile(r"[^\n\t]{0,63}[\n\t]|[^\n\t]{1,64}")
+
+
+class Pressed:
+    """The keys and buttons that are down, so that each press gets its release."""
+
+    def __init__(self, devices: Devices) -> None:
+        self._devices = devices
+        self.down: list[Input] = []
+
+    def press(self, what: Input) -> None:
+        if what not in self.down:
+            self.down.append(what)
+            self._send(what, down=True)
+
+    def release(self, what: Input) -> None:
+        if what in self.down:
+            self.down.remove(what)
+            self._send(what, down=False)
+
+    def release_all(self) -> None:
+        while self.down:
+            self.release(self.down[-1])
+
+    def _send(self, what: Input, *, down: bool) -> None:
+        if what[0] == "key":
+            self._devices.key(what[1], down)
+        else:
+            self._devices.button(what[1], down)
+
+
+class Hands:
+    """Each check raises if input must stop. Whoever makes the hands releases everything when one does."""
+
+    def __init__(
+        self,
+        devices: Devices,
+        pressed: Pressed,
+        check: Callable[[], None],
+        check_focus: Callable[[], None],
+        check_point: Callable[[Point], None],
+    ) -> None:
+        self._devices = devices
+        self._pressed = pressed
+        self._check = check
+        self._check_focus = check_focus
+        self._check_point = check_point
+        self.answered = True  # whether the program went on answering
+
+    def press(self, chords: str) -> None:
+        parsed = keys.chords(chords)
+        for done, chord in enumerate(parsed):
+            with _counting(done, len(parsed), "keys"), self._holding([("key", key) for key in chord]):
+                pass
+            self._settle()
+
+    def key_down(self, chords: str) -> None:
+        for chord in keys.chords(chords):
+            for key in chord:
+                self._press(("key", key))
+        self._settle()
+
+    def type(self, text: str) -> None:
+        text = keys.typable(text)
+        done = 0
+        for piece in _PIECES.findall(text):
+            for count in self._devices.typing(piece):
+                with _counting(done, len(text), "characters"):
+                    self._check()
+                    self._check_focus()
+                done += count
+            self._settle()
+
+    def move(self, x: int, y: int) -> None:
+        self._go((x, y))
+        self._settle()
+
+    def click(self, x: int, y: int, button: Button = "left", count: int = 1) -> None:
+        self._go((x, y))
+        for _ in range(count):
+            with self._holding([("button", button)]):
+                pass
+        self._settle()
+
+    def button_down(self, x: int, y: int, button: Button = "left") -> None:
+        self._go((x, y))
+        self._press(("button", button))
+        self._settle()
+
+    def drag(self, start: Point, end: Point, button: Button = "left") -> None:
+        self._go(start)
+        with self._holding([("button", button)]):
+            # Twice to the end: a drop target answers the first arrival, and needs a move after that.
+            for step in (*range(1, _DRAG_STEPS + 1), _DRAG_STEPS):
+                self._settle()
+                time.sleep(_DRAG_STEP_SECONDS)
+                self._check()
+                x, y = (a + (b - a) * step // _DRAG_STEPS for a, b in zip(start, end, strict=True))
+                self._devices.move((x, y))
+            self._settle()
+        self._settle()
+
+    def wheel(self, right: int, down: int) -> None:
+        notches = [(1 if right > 0 else -1, 0)] * abs(right) + [(0, 1 if down > 0 else -1)] * abs(down)
+        for notch in notches:
+            self._check()
+            self._devices.wheel(*notch)
+        self._settle()
+
+    def _go(self, point: Point) -> None:
+        self._check_point(point)
+        self._check()
+        self._devices.move(point)
+
+    def _press(self, what: Input) -> None:
+        self._check()
+        if what[0] == "key":
+            self._check_focus()
+        self._pressed.press(what)
+
+    @contextmanager
+    def _holding(self, inputs: list[Input]) -> Iterator[None]:
+        fresh = [what for what in inputs if what not in self._pressed.down]
+        for what in fresh:
+            self._press(what)
+        yield
+        for what in reversed(fresh):
+            self._pressed.release(what)
+
+    def _settle(self) -> None:
+        # A program that is stuck would cost the whole wait each time.
+        self.answered = self.answered and self._devices.settle()
+
+
+@contextmanager
+def _counting(done: int, total: int, unit: str) -> Iterator[None]:
+    try:
+        yield
+    except DeskhandError as error:
+        error.message += f"; {done} of {total} {unit} were sent"
+        error.details |= {"sent": done, "total": total}
+        raise

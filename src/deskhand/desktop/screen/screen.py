@@ -1,0 +1,252 @@
+"""The screen as the rest of deskhand sees it, whichever system draws it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from deskhand.desktop.screen.backend import TREE_WORKS, Backend, Clipboard, Windows, connect
+from deskhand.desktop.screen.hands import Hands, Input
+from deskhand.desktop.screen.shapes import (
+    Display,
+    Point,
+    Rect,
+    ScreenWindow,
+    WindowState,
+    enclosing,
+    window_at,
+)
+from deskhand.desktop.screen.takeover import Takeover
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SECONDS = 5.0  # for a window manager to do as it was asked
+
+
+class Screen:
+    """Connects on first use, and again if the desktop was restarted. Threads may share it."""
+
+    def __init__(self, connect: Callable[[], Backend] = connect) -> None:
+        self._connect = connect
+        self._connected: Backend | None = None
+        self._taken: Takeover | None = None
+        self._lock = threading.RLock()
+
+    def abilities(self) -> dict[str, str]:
+        try:
+            return self._backend().abilities
+        except DeskhandError as error:
+            return {"system": f"none: {error.message}"}
+
+    def displays(self) -> list[Display]:
+        return self._backend().displays()
+
+    def area(self) -> Rect:
+        """What all the displays span together."""
+        return enclosing(display.bounds for display in self.displays())
+
+    def capture(self, area: Rect | None = None) -> "Image":
+        return self._backend().capture(area or self.area())
+
+    def clipboard(self) -> Clipboard:
+        return self._backend().clipboard
+
+    def tells_windows(self) -> bool:
+        return self._backend().windows is not None
+
+    def windows(self) -> list[ScreenWindow]:
+        """Front first; empty where the system does not tell."""
+        windows = self._backend().windows
+        return windows.all() if windows else []
+
+    def current(self, window: ScreenWindow) -> ScreenWindow:
+        """The window as it is now."""
+        if found := next((other for other in self.windows() if other.id == window.id), None):
+            return found
+        raise DeskhandError(Code.NOT_FOUND, f'"{window.title}" has closed', "ui_list_windows shows the rest")
+
+    def close_window(self, window: ScreenWindow) -> None:
+        self._windows().close(window)
+
+    def focus(self, window: ScreenWindow) -> ScreenWindow:
+        """Bring it to the front. Returns the window that got the focus: itself, or its modal dialog."""
+        self._windows().focus(self.current(window))
+        until(lambda: self.current(window).focused or self._focused_dialog(window), SECONDS)
+        # A dialog that had the focus already may be about to lose it, and the answer should last.
+        until(lambda: self.current(window).focused, 0.3)
+        now = self.current(window)
+        if focused := now if now.focused else self._focused_dialog(window):
+            return focused
+        hint = "close what keeps the focus, such as a menu or a dialog, and try again"
+        raise DeskhandError(Code.FAILED, f'"{window.title}" did not get the focus', hint)
+
+    def set_frame(self, window: ScreenWindow, frame: Rect) -> ScreenWindow:
+        """Ask for a place and a size. Returns the window as it then is, which its limits may decide."""
+        if window.maximized:
+            window = self.set_state(window, "normal")
+        self._windows().set_frame(window, frame)
+        if frame != window.frame:
+            until(lambda: self.current(window).frame != window.frame, SECONDS / 2)
+        until(lambda: self.current(window).frame == frame, 0.3)
+        return self.current(window)
+
+    def set_state(self, window: ScreenWindow, state: WindowState) -> ScreenWindow:
+        """`normal` brings a minimized window back as it was, and makes any other no longer maximized."""
+
+        def reached() -> bool:
+            now = self.current(window)
+            if state == "normal":
+                return not now.minimized and (window.minimized or not now.maximized)
+            return now.minimized if state == "minimized" else now.maximized and not now.minimized
+
+        self._windows().set_state(window, state)
+        if not until(reached, SECONDS):
+            hint = "the program or the window manager does not allow it"
+            raise DeskhandError(Code.NOT_VERIFIED, f'"{window.title}" did not become {state}', hint)
+        if window.maximized != self.current(window).maximized:
+            until(lambda: self.current(window).frame != window.frame, 0.5)
+        return self.current(window)
+
+    def watching(self) -> AbstractContextManager[None]:
+        """Keeps the keyboard and the mouse over several actions, so that a stop between two counts too."""
+        return self._takeover().turn()
+
+    def check(self) -> None:
+        if self._taken:
+            self._taken.check()
+
+    @contextmanager
+    def foreground(
+        self,
+        window: ScreenWindow | None,
+        checkpoint: Callable[[], None] = lambda: None,
+        focused: Callable[[], bool] | None = None,
+    ) -> Iterator[Hands]:
+        """Real input for a window, which is brought to the front.
+
+        Where the system does not tell its windows, `focused` says whether the one meant has the focus.
+        With neither, only the mouse can be used.
+        """
+        takeover = self._takeover()
+
+        def check() -> None:
+            checkpoint()
+            takeover.check()
+
+        with takeover.turn():
+            check()
+            check_focus = self._keep_focus(window) if window else partial(_check_told_focus, focused)
+            if window or focused:
+                takeover.check_focus = check_focus
+            yield Hands(
+                takeover.devices, takeover.pressed, check, check_focus, partial(self._check_point, window)
+            )
+
+    def held(self) -> bool:
+        """Whether a key or a button is down."""
+        return bool(self._taken and self._taken.pressed.down)
+
+    def release(self, inputs: list[Input] | None = None) -> list[Input]:
+        """Release these keys and buttons, or all that are held. Returns those that were down."""
+        return self._taken.release(inputs) if self._taken else []
+
+    def close(self) -> None:
+        with suppress(DeskhandError):  # the desktop may have gone first
+            self.release()
+        with self._lock:
+            self._disconnect()
+
+    def _backend(self) -> Backend:
+        with self._lock:
+            if self._connected and not self._connected.alive():
+                self._disconnect()
+            self._connected = self._connected or self._connect()
+            return self._connected
+
+    def _disconnect(self) -> None:
+        if self._connected:
+            self._connected.close()
+        self._connected = self._taken = None
+
+    def _takeover(self) -> Takeover:
+        with self._lock:
+            backend = self._backend()
+            self._taken = self._taken or Takeover(backend.devices)
+            return self._taken
+
+    def _windows(self) -> Windows:
+        if windows := self._backend().windows:
+            return windows
+        raise windows_untold()
+
+    def _focused_dialog(self, window: ScreenWindow) -> ScreenWindow | None:
+        windows = {other.id: other for other in self.windows()}
+        link = focused = next((other for other in windows.values() if other.focused), None)
+        while link and link.owner != window.id:
+            link = windows.pop(link.owner or "", None)
+        return focused if link else None
+
+    def _keep_focus(self, window: ScreenWindow) -> Callable[[], None]:
+        """Focus the window, and return a check that keys would still reach it."""
+        windows, takeover = self._windows(), self._takeover()
+        # An open menu never has the focus: its program takes the whole keyboard for it.
+        if window.kind != "popup" and windows.focused() != window.id:
+            window = self.focus(window)
+        meant = windows.focused() if window.kind == "popup" else window.id
+
+        def reachable() -> bool:
+            # A window manager takes the keyboard while the first key of one of its shortcuts is down.
+            if takeover.pressed.down or not takeover.devices.keyboard_taken():
+                return True
+            return any(other.kind == "popup" and other.pid == window.pid for other in windows.all())
+
+        def check() -> None:
+            if not until(reachable, 1):
+                message = "another program has taken the keyboard, with a menu or a screen lock"
+                raise DeskhandError(Code.FAILED, message, "close that first")
+            if windows.focused() != meant:
+                raise _lost_focus(f'"{window.title}" lost the focus')
+
+        return check
+
+    def _check_point(self, window: ScreenWindow | None, point: Point) -> None:
+        self.check_on_screen(point)
+        if window is None or not (cover := self._cover(window, point)):
+            return
+        if cover.owner != window.id and window.kind != "popup":
+            self._windows().focus(window)
+        if not until(lambda: not self._cover(window, point), 1):
+            message = f'{point} is on "{cover.title or cover.app}", not on "{window.title}"'
+            raise DeskhandError(Code.FAILED, message, "close or move what is in the way, then look again")
+
+    def check_on_screen(self, point: Point) -> None:
+        displays = self.displays()
+        if not any(display.bounds.holds(*point) for display in displays):
+            spans = ", ".join(f"{w}x{h} at ({x}, {y})" for x, y, w, h in (each.bounds for each in displays))
+            raise DeskhandError(Code.INVALID_ARGS, f"{point} is on no display", f"the displays are {spans}")
+
+    def _cover(self, window: ScreenWindow, point: Point) -> ScreenWindow | None:
+        """The window that a click at this point would reach instead."""
+        top = window_at(self.windows(), *point)
+        if top is None:
+            message = f'{point} is outside "{window.title}"'
+            raise DeskhandError(Code.FAILED, message, "scroll it into view, or look again")
+        return None if top.id == window.id or (top.kind == "popup" and top.pid == window.pid) else top
+
+
+def windows_untold() -> DeskhandError:
+    message = "this compositor neither says where its windows are nor lets other programs arrange them"
+    return DeskhandError(Code.UNSUPPORTED, message, TREE_WORKS)
+
+
+def _check_told_focus(focused: Callable[[], bool] | None) -> None:
+    if not focused or not focused():
+        raise _lost_focus("the window does not have the focus")
+
+
+def _lost_focus(message: str) -> DeskhandError:
+    return DeskhandError(Code.FAILED, message, "look at what has the focus now, before you send the rest")

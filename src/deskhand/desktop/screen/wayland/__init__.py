@@ -1,0 +1,1 @@
+"""The Wayland backends. Each compositor has its own routes for input and pictures."""

@@ -1,0 +1,147 @@
+"""GNOME on Wayland: input, pictures and the clipboard go through mutter's remote desktop service."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from deskhand.desktop.screen.backend import Button
+from deskhand.desktop.screen.keys import key_for
+from deskhand.desktop.screen.keysyms import keysym
+from deskhand.desktop.screen.shapes import Point, Rect, enclosing
+from deskhand.desktop.screen.wayland import outputs, programs
+from deskhand.desktop.screen.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
+from deskhand.desktop.screen.wayland.layout import layouts
+from deskhand.desktop.screen.wayland.mutter import Session
+from deskhand.desktop.screen.wayland.wire import Wire
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class Gnome(Compositor):
+    windows = None
+
+    def __init__(self, env: dict[str, str], wire: Wire) -> None:
+        super().__init__(env, wire)
+        self._open: Session | None = None
+        self._lock = threading.Lock()
+        self.devices = RemoteDevices(env, self._session)
+        self.abilities = {
+            "system": "Wayland (GNOME)",
+            "windows": "no: only those with a tree are listed",
+            "input": "yes: keys for the active window, the mouse by screen point",
+            "screenshots": programs.ability("gst-launch-1.0"),
+            "clipboard": "yes",
+            "stop": "move the focus to another window, or stop the sharing in the top bar",
+        }
+
+    @property
+    def clipboard(self) -> Session:
+        return self._session()
+
+    def capture(self, area: Rect) -> "Image":
+        with self._session().filming(area) as node:
+            pipeline = f"pipewiresrc path={node} num-buffers=1 ! videoconvert ! pngenc ! fdsink"
+            return programs.picture_from(self._env, "gst-launch-1.0", "--quiet", *pipeline.split())
+
+    def close(self) -> None:
+        if self._open:
+            self._open.close()
+        super().close()
+
+    def _session(self) -> Session:
+        area = enclosing(display.bounds for display in self.displays())
+        with self._lock:
+            if self._open and (self._open.ended or self._open.area != area):
+                self._open.close()
+                self._open = None
+            self._open = self._open or Session(area)
+            return self._open
+
+
+class RemoteDevices:
+    """mutter presses only keys that the layout has, so other characters go in by paste."""
+
+    def __init__(self, env: dict[str, str], open_session: Callable[[], Session]) -> None:
+        self._env, self._open_session = env, open_session
+        self._current: Session | None = None
+        self._layouts: list[set[int]] = []
+        self._caps_lock = False
+
+    def begin(self) -> None:
+        if (session := self._open_session()) is not self._current:
+            self._current = session
+            # mutter makes each device when it is first used.
+            self._call("NotifyPointerMotionRelative", "dd", 0.0, 0.0)
+            self._tap("shift")
+            time.sleep(NEW_DEVICE_SECONDS)
+        self._layouts = layouts(self._env)
+        self._caps_lock = session.get("CapsLockState")
+        if self._caps_lock:
+            self._tap("capslock")
+
+    def end(self) -> None:
+        if self._caps_lock:
+            self._tap("capslock")
+
+    def interruption(self) -> str | None:
+        return "the sharing of the desktop was ended" if self._current and self._current.ended else None
+
+    def keyboard_taken(self) -> bool:
+        return False  # mutter does not tell
+
+    def key(self, key: str, down: bool) -> None:
+        if down and not any(keysym(key) in layout for layout in self._layouts):
+            message = f"the keyboard layout has no key {key!r}, and GNOME presses no other"
+            raise DeskhandError(Code.UNSUPPORTED, message, "ui_type types any character")
+        self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
+
+    def typing(self, text: str) -> Iterator[int]:
+        def has_key(character: str) -> bool:
+            # In every layout, since mutter does not tell which one is active.
+            return all(keysym(key_for(character)) in layout for layout in self._layouts)
+
+        assert self._current
+        for typable, group in itertools.groupby(text, has_key):
+            run = "".join(group)
+            if typable:
+                for character in run:
+                    yield 1
+                    self._tap(key_for(character))
+                continue
+            yield len(run)
+            with self._current.lending(run):
+                self._call("NotifyKeyboardKeysym", "ub", keysym("shift"), True)
+                self._tap("insert")  # unlike ctrl+v, it is on every layout
+                self._call("NotifyKeyboardKeysym", "ub", keysym("shift"), False)
+
+    def move(self, point: Point) -> None:
+        assert self._current
+        area, pixels = self._current.area, outputs.density(self._env)
+        x, y = (point[0] - area.x) * pixels, (point[1] - area.y) * pixels
+        self._call("NotifyPointerMotionAbsolute", "sdd", self._current.stream, x, y)
+        pace()
+
+    def button(self, button: Button, down: bool) -> None:
+        self._call("NotifyPointerButton", "ib", BUTTONS[button], down)
+        pace()
+
+    def wheel(self, right: int, down: int) -> None:
+        self._call("NotifyPointerAxisDiscrete", "ui", 1 if right else 0, right or down)
+        pace()
+
+    def settle(self) -> bool:
+        pace(5)
+        return True
+
+    def _tap(self, key: str) -> None:
+        for down in (True, False):
+            self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
+        pace()
+
+    def _call(self, member: str, signature: str, *arguments: object) -> None:
+        if self._current and not self._current.ended:  # its end has released everything
+            self._current.call(member, signature, *arguments)

@@ -1,0 +1,133 @@
+"""Just enough of Wayland's wire protocol to bind globals, send requests and hear events."""
+
+import itertools
+import os
+import socket
+import struct
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from deskhand.errors import Code, DeskhandError
+
+SECONDS = 15
+_DISPLAY = 1
+
+Listener = Callable[[int, bytes], None]  # an event's opcode and its arguments
+
+
+class Global(NamedTuple):
+    name: int
+    interface: str
+    version: int
+
+
+class Wire:
+    def __init__(self, env: dict[str, str]) -> None:
+        self.descriptors: list[int] = []  # that events have brought; whoever takes one closes it
+        self._globals: dict[int, Global] = {}
+        self._listeners: dict[int, Listener] = {_DISPLAY: self._hear_display}
+        self._ids = itertools.count(_DISPLAY + 1)
+        self._freed: list[int] = []
+        self._unsent = self._unread = b""
+        self._lock = threading.RLock()
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.settimeout(SECONDS)
+        try:
+            self._socket.connect(os.path.join(env.get("XDG_RUNTIME_DIR", ""), env["WAYLAND_DISPLAY"]))
+        except OSError:
+            self._socket.close()
+            message = f"the Wayland display {env['WAYLAND_DISPLAY']} cannot be opened"
+            raise DeskhandError(
+                Code.UNSUPPORTED, message, "check WAYLAND_DISPLAY and XDG_RUNTIME_DIR"
+            ) from None
+        self._registry = self.new(self._hear_registry)
+        self.send(_DISPLAY, 1, self._registry)
+        self.sync()
+
+    def offered(self, interface: str) -> list[Global]:
+        return [each for each in self._globals.values() if each.interface == interface]
+
+    def bind(self, offer: Global, version: int = 1, listener: Listener | None = None) -> int:
+        bound = self.new(listener)
+        self.send(self._registry, 0, offer.name, offer.interface, min(version, offer.version), bound)
+        return bound
+
+    def new(self, listener: Listener | None = None) -> int:
+        """An id for an object that the next request creates."""
+        id = self._freed.pop() if self._freed else next(self._ids)
+        if listener:
+            self._listeners[id] = listener
+        return id
+
+    def send(self, target: int, opcode: int, *arguments: int | str) -> None:
+        """Queue a request. `sync` sends it."""
+        body = b"".join(map(_pack, arguments))
+        self._unsent += struct.pack("=II", target, (8 + len(body)) << 16 | opcode) + body
+
+    def sync(self, descriptors: Sequence[int] = ()) -> None:
+        """Send what is queued, and hear events until the compositor has handled it."""
+        done: list[bytes] = []
+        with self._lock, _explained():
+            self.send(_DISPLAY, 0, self.new(lambda _, body: done.append(body)))
+            unsent, self._unsent = self._unsent, b""
+            sent = socket.send_fds(self._socket, [unsent], descriptors) if descriptors else 0
+            self._socket.sendall(unsent[sent:])
+            while not done:
+                self._receive()
+
+    def close(self) -> None:
+        self._socket.close()
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
+    def _receive(self) -> None:
+        received, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 16, 28)
+        if not received:
+            raise ConnectionResetError("it closed the connection")
+        self.descriptors += descriptors
+        self._unread += received
+        while len(self._unread) >= 8:
+            source, header = struct.unpack_from("=II", self._unread)
+            if len(self._unread) < (size := header >> 16):
+                return
+            body, self._unread = self._unread[8:size], self._unread[size:]
+            if listener := self._listeners.get(source):
+                listener(header & 0xFFFF, body)
+
+    def _hear_display(self, opcode: int, body: bytes) -> None:
+        if opcode == 0:
+            raise ConnectionAbortedError(text(body[8:]))
+        (freed,) = struct.unpack("=I", body)
+        self._listeners.pop(freed, None)
+        self._freed.append(freed)
+
+    def _hear_registry(self, opcode: int, body: bytes) -> None:
+        (name,) = struct.unpack_from("=I", body)
+        if opcode == 0:
+            self._globals[name] = Global(name, text(body[4:]), *struct.unpack("=I", body[-4:]))
+        else:
+            self._globals.pop(name, None)
+
+
+def text(body: bytes) -> str:
+    """The string that these arguments begin with."""
+    (length,) = struct.unpack_from("=I", body)
+    return body[4 : 3 + length].decode(errors="replace")
+
+
+def _pack(argument: int | str) -> bytes:
+    if isinstance(argument, int):
+        return struct.pack("=I", argument & 0xFFFFFFFF)
+    encoded = argument.encode() + b"\0"
+    return struct.pack("=I", len(encoded)) + encoded + bytes(-len(encoded) % 4)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"the Wayland compositor failed: {error}"
+        raise DeskhandError(Code.FAILED, message, "check that the desktop is still running") from error

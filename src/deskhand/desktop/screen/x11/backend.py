@@ -1,0 +1,73 @@
+"""Everything works on X11, with no other program's help."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from deskhand.desktop.screen.shapes import Display, Rect
+from deskhand.desktop.screen.x11.clipboard import X11Clipboard
+from deskhand.desktop.screen.x11.connection import Connection, explained
+from deskhand.desktop.screen.x11.windows import X11Windows
+from deskhand.errors import DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from deskhand.desktop.screen.x11.devices import X11Devices
+
+
+class X11:
+    def __init__(self, display: str) -> None:
+        self._x = Connection(display)
+        self.windows = X11Windows(self._x)
+        self.clipboard = X11Clipboard(display)
+        self.abilities = {
+            "system": "X11",
+            **dict.fromkeys(("windows", "input", "screenshots", "clipboard"), "yes"),
+            "stop": "press Esc or move the mouse",
+        }
+
+    @cached_property
+    def devices(self) -> "X11Devices":
+        from deskhand.desktop.screen.x11.devices import X11Devices
+
+        return X11Devices(self._x.display)
+
+    @explained()
+    def displays(self) -> list[Display]:
+        x = self._x
+        # X11 has one scale for all displays, which desktops publish as a font resolution.
+        dpi = re.search(rb"^Xft\.dpi:\s*(\d+)", x.ask(x.root, "RESOURCE_MANAGER")(), re.MULTILINE)
+        scale = round(int(dpi[1]) / 96, 2) if dpi else 1.0
+        size = x.core.GetGeometry(x.root).reply()
+        return [
+            Display(
+                x.core.GetAtomName(monitor.name).reply().name.to_string(),
+                Rect(monitor.x, monitor.y, monitor.width, monitor.height),
+                scale,
+                bool(monitor.primary),
+            )
+            for monitor in x.randr.GetMonitors(x.root, True).reply().monitors
+        ] or [Display("screen", Rect(0, 0, size.width, size.height), scale, True)]
+
+    @explained()
+    def capture(self, area: Rect) -> "Image":
+        from PIL import ImageGrab
+
+        whole = ImageGrab.grab(xdisplay=self._x.display)
+        return whole.crop((area.x, area.y, area.x + area.width, area.y + area.height))
+
+    def alive(self) -> bool:
+        try:
+            with explained():
+                self._x.sync()
+                for _ in self._x.events():  # the server sends some unasked, and they would pile up
+                    pass
+        except DeskhandError:
+            return False
+        return True
+
+    def close(self) -> None:
+        if "devices" in vars(self):
+            self.devices.close()
+        self._x.close()

@@ -1,0 +1,121 @@
+"""A connection to an X server, with its errors in deskhand's terms."""
+
+import select
+import struct
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from deskhand.errors import Code, DeskhandError
+
+try:
+    import xcffib
+except OSError as error:
+    raise DeskhandError(Code.UNSUPPORTED, "libxcb is not installed", "install libxcb1") from error
+from xcffib import randr, res, xproto
+
+TO_WINDOW_MANAGER = xproto.EventMask.SubstructureNotify | xproto.EventMask.SubstructureRedirect
+CLIENT_MESSAGE = 33
+_WHOLE = 1 << 24
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except xcffib.XcffibException as error:
+        message = f"the X server failed: {str(error) or type(error).__name__}"
+        raise DeskhandError(Code.FAILED, message, "check that the desktop is still running") from error
+
+
+class Connection:
+    def __init__(self, display: str) -> None:
+        self.display = display
+        try:
+            xcb: Any = xcffib.connect(display)  # type: ignore[no-untyped-call]
+        except xcffib.ConnectionException:
+            message = f"the X display {display} cannot be opened"
+            raise DeskhandError(Code.UNSUPPORTED, message, "check DISPLAY and XAUTHORITY") from None
+        self.xcb: Any = xcb
+        self.core: Any = xcb.core
+        self.randr = self.xcb(randr.key)
+        self.root: int = self.xcb.setup.roots[self.xcb.pref_screen].root
+        self.atom = cache(self._intern)
+
+    def ask(self, window: int, name: str, *, delete: bool = False) -> Callable[[], bytes]:
+        """Sends for a property. The result waits for it: empty if it, or the window, is gone."""
+        cookie = self.core.GetProperty(delete, window, self.atom(name), xproto.Atom.Any, 0, _WHOLE)
+        cookie.reply_type = _property_bytes  # xcffib would make an object of each byte
+        return lambda: answer(cookie) or b""
+
+    def numbers(self, window: int, name: str) -> tuple[int, ...]:
+        return numbers(self.ask(window, name)())
+
+    def put(self, window: int, name: int, kind: int, value: bytes, bits: int = 8) -> None:
+        self.core.ChangeProperty(
+            xproto.PropMode.Replace, window, name, kind, bits, len(value) * 8 // bits, value
+        )
+
+    def message(self, window: int, kind: str, *values: int, to_manager: bool = True) -> None:
+        """Send a client message about a window: to the window manager, or to that window's program."""
+        event = struct.pack("=BBxxII", CLIENT_MESSAGE, 32, window, self.atom(kind))
+        event += struct.pack("=5I", *(value & 0xFFFFFFFF for value in (*values, 0, 0, 0, 0, 0)[:5]))
+        destination, mask = (self.root, TO_WINDOW_MANAGER) if to_manager else (window, 0)
+        self.core.SendEvent(False, destination, mask, event)
+        self.sync()
+
+    def pid(self, window: int) -> int | None:
+        """The process behind a window, as the server knows it: a sandboxed program misreports its own."""
+        spec = struct.pack("=II", window, res.ClientIdMask.LocalClientPID)
+        reply = answer(self.xcb(res.key).QueryClientIds(1, [spec]))
+        return next((int(known.value[0]) for known in reply.ids), None) if reply else None
+
+    def hidden_window(self, events: int = 0) -> int:
+        window: int = self.xcb.generate_id()
+        kind = xproto.WindowClass.InputOnly
+        self.core.CreateWindow(0, window, self.root, 0, 0, 1, 1, 0, kind, 0, xproto.CW.EventMask, [events])
+        return window
+
+    def events(self, seconds: float = 0) -> Iterator[Any]:
+        """Those that have come, and those that come within the time."""
+        deadline = time.monotonic() + seconds
+        self.xcb.flush()
+        while True:
+            try:
+                event = self.xcb.poll_for_event()
+            except xcffib.Error:  # of a request about a window that had just closed
+                continue
+            if event:
+                yield event
+            elif (left := deadline - time.monotonic()) > 0:
+                select.select([self.xcb.get_file_descriptor()], [], [], left)
+            else:
+                return
+
+    def sync(self) -> None:
+        self.core.GetInputFocus().reply()
+
+    def close(self) -> None:
+        self.xcb.disconnect()
+
+    def _intern(self, name: str) -> int:
+        return int(self.core.InternAtom(False, len(name), name).reply().atom)
+
+
+def answer(cookie: Any) -> Any:
+    """The reply, or None if the window has closed meanwhile."""
+    try:
+        return cookie.reply()
+    except xcffib.Error:
+        return None
+
+
+def numbers(value: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"={len(value) // 4}I", value)
+
+
+def _property_bytes(unpacker: Any) -> bytes:
+    bits, count = unpacker.unpack("=xB14xI12x")
+    return bytes(unpacker.buf[32 : 32 + count * bits // 8])

@@ -1,0 +1,243 @@
+"""X11's keyboard and mouse, through the XTEST extension.
+
+A character that the layout lacks is put on a spare key for a moment. A program looks a key up when it
+reads the event, which may be much later, so no spare key is changed again until the program has caught up.
+"""
+
+import itertools
+import time
+from collections.abc import Iterator
+
+from xcffib import xinput, xkb, xproto, xtest
+
+from deskhand.desktop.screen.backend import Button
+from deskhand.desktop.screen.keys import key_for
+from deskhand.desktop.screen.keysyms import keysym
+from deskhand.desktop.screen.shapes import Point
+from deskhand.desktop.screen.x11.connection import Connection, explained
+from deskhand.desktop.screen.x11.watchdog import BUTTON_DOWN, KEY_DOWN, Watchdog
+from deskhand.desktop.screen.x11.windows import focused_client
+from deskhand.errors import Code, DeskhandError
+
+ANSWER_SECONDS = 10.0
+_UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has caught up
+_JITTER = 4  # pixels that a mouse at rest may drift
+_MOTION = 6
+_BUTTONS = {"left": 1, "middle": 2, "right": 3}
+_WHEEL = {(0, -1): 4, (0, 1): 5, (-1, 0): 6, (1, 0): 7}
+_KEYBOARD = xkb.ID.UseCoreKbd
+
+
+class X11Devices:
+    @explained()
+    def __init__(self, display: str) -> None:
+        self._x = x = Connection(display)  # its own, since it reads events
+        self._xtest, self._xkb, self._xinput = x.xcb(xtest.key), x.xcb(xkb.key), x.xcb(xinput.key)
+        self._xkb.UseExtension(1, 0).reply()
+        self._xinput.XIQueryVersion(2, 2).reply()  # from 2.1 on, raw keys arrive during a grab too
+        self._probe = x.hidden_window()
+        self._watchdog = Watchdog(display)
+        self._pings = itertools.count(1)
+        self._layout: dict[int, tuple[int, bool]] = {}  # keysym -> keycode, and whether it needs Shift
+        self._spare: list[int] = []
+        self._borrowed: dict[int, int] = {}  # keysym -> keycode
+        self._down: set[tuple[int, int]] = set()  # kind of event, keycode or button
+        self._stop_keys: set[int] = set()
+        self._stops = 0  # presses of the stop key, less our own
+        self._locks = (0, 0)  # Caps Lock and the layout's group, as the person had them
+        self._pointer = (0, 0)
+
+    @explained()
+    def begin(self) -> None:
+        self._read_layout()
+        if self._spare:
+            # The server switches to the layout of whichever keyboard was last used, and ours may differ.
+            self._tap(KEY_DOWN, self._spare[0])
+            self._read_layout()
+        state = self._xkb.GetState(_KEYBOARD).reply()
+        self._locks = (state.lockedMods & xproto.ModMask.Lock, state.lockedGroup)
+        if any(self._locks):
+            self._lock(0, 0)
+        self._listen(True)
+        self._pointer = self._where()
+        for _ in self._x.events():
+            pass
+        self._stops = 0
+
+    @explained()
+    def end(self) -> None:
+        try:
+            if self._borrowed:
+                self._catch_up()
+        finally:
+            self._give_back()
+            if any(self._locks):
+                self._lock(*self._locks)
+            self._listen(False)
+            self._x.sync()
+
+    @explained()
+    def interruption(self) -> str | None:
+        where = self._where()
+        self._hear(0)
+        if self._stops > 0:
+            return "Esc was pressed"
+        moved = any(abs(now - then) > _JITTER for now, then in zip(where, self._pointer, strict=True))
+        return "the mouse was moved" if moved else None
+
+    @explained()
+    def keyboard_taken(self) -> bool:
+        # A hidden window can never get the grab, but the refusal says whether someone else has it.
+        mode = xproto.GrabMode.Async
+        refusal = self._x.core.GrabKeyboard(False, self._probe, xproto.Time.CurrentTime, mode, mode).reply()
+        return bool(refusal.status == xproto.GrabStatus.AlreadyGrabbed)
+
+    @explained()
+    def key(self, key: str, down: bool) -> None:
+        if down:
+            self._borrow([keysym(key)])
+        if not (found := self._find(keysym(key))):
+            return
+        keycode, shifted = found
+        if down:
+            self._press(keycode, shifted)
+        else:
+            self._send(KEY_DOWN, keycode, down=False)
+
+    def typing(self, text: str) -> Iterator[int]:
+        symbols = [keysym(key_for(character)) for character in text]
+        with explained():
+            for index, symbol in enumerate(symbols):
+                if not self._find(symbol):
+                    self._borrow(symbols[index:])
+                yield 1
+                keycode, shifted = self._layout.get(symbol) or (self._borrowed[symbol], False)
+                self._press(keycode, shifted)
+                self._send(KEY_DOWN, keycode, down=False)
+
+    @explained()
+    def move(self, point: Point) -> None:
+        self._xtest.FakeInput(_MOTION, 0, 0, self._x.root, *point, 0)
+        self._pointer = self._where()
+
+    @explained()
+    def button(self, button: Button, down: bool) -> None:
+        self._send(BUTTON_DOWN, _BUTTONS[button], down=down)
+
+    @explained()
+    def wheel(self, right: int, down: int) -> None:
+        self._tap(BUTTON_DOWN, _WHEEL[right, down])
+
+    @explained()
+    def settle(self) -> bool:
+        x = self._x
+        window = focused_client(x)
+        if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
+            time.sleep(_UNANSWERABLE_SECONDS if self._borrowed else 0)
+            return True
+        ping = [x.atom("_NET_WM_PING"), next(self._pings), window]
+        x.message(window, "WM_PROTOCOLS", *ping, to_manager=False)
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while time.monotonic() < deadline:
+            if self._hear(0.05, ping) or not x.numbers(window, "WM_PROTOCOLS") or self._stops > 0:
+                return True
+        return False
+
+    def close(self) -> None:
+        self._watchdog.close()
+        self._x.close()
+
+    def _read_layout(self) -> None:
+        first, last = self._x.xcb.setup.min_keycode, self._x.xcb.setup.max_keycode
+        reply = self._x.core.GetKeyboardMapping(first, last - first + 1).reply()
+        width = reply.keysyms_per_keycode
+        rows = {first + index: reply.keysyms[index * width :][:width] for index in range(last - first + 1)}
+        # Keycode 8 has no key on Linux, and some programs drop it.
+        self._spare = [keycode for keycode, row in rows.items() if keycode > 8 and not any(row)]
+        self._stop_keys = {keycode for keycode, row in rows.items() if row[0] == keysym("escape")}
+        self._layout = {
+            row[level]: (keycode, bool(level)) for level in (1, 0) for keycode, row in reversed(rows.items())
+        }
+
+    def _find(self, symbol: int) -> tuple[int, bool] | None:
+        return (self._borrowed[symbol], False) if symbol in self._borrowed else self._layout.get(symbol)
+
+    def _borrow(self, symbols: list[int]) -> None:
+        """Give a key to the first of these, and to as many of the rest as there is room for."""
+        if self._find(symbols[0]):
+            return
+        if len(self._borrowed) == len(self._spare):
+            self._catch_up()
+            self._borrowed = {s: code for s, code in self._borrowed.items() if (KEY_DOWN, code) in self._down}
+        free = [keycode for keycode in self._spare if keycode not in self._borrowed.values()]
+        if not free:
+            message = "the keyboard layout has no spare key for a character that it lacks"
+            raise DeskhandError(Code.UNSUPPORTED, message, "use ui_set_value, or paste the text")
+        lacking = dict.fromkeys(symbol for symbol in symbols if not self._find(symbol))
+        self._watchdog.note(self._down, self._spare)
+        for symbol, keycode in zip(lacking, free, strict=False):
+            self._x.core.ChangeKeyboardMapping(1, keycode, 2, [symbol, symbol])
+            self._borrowed[symbol] = keycode
+
+    def _catch_up(self) -> None:
+        if not self.settle():
+            message = "the program stopped reading keys, so the last of them may come out wrong"
+            raise DeskhandError(Code.TIMEOUT, message, "read the field once the program answers again")
+
+    def _give_back(self) -> None:
+        if self._borrowed:
+            for keycode in self._spare:
+                self._x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
+            self._borrowed = {}
+            self._x.sync()
+            self._watchdog.note(self._down, [])
+
+    def _press(self, keycode: int, shifted: bool) -> None:
+        shift = self._layout[keysym("shift")][0]
+        shifting = shifted and (KEY_DOWN, shift) not in self._down
+        if shifting:
+            self._send(KEY_DOWN, shift, down=True)
+        self._stops -= keycode in self._stop_keys
+        self._send(KEY_DOWN, keycode, down=True)
+        if shifting:
+            self._send(KEY_DOWN, shift, down=False)
+
+    def _tap(self, kind: int, code: int) -> None:
+        self._send(kind, code, down=True)
+        self._send(kind, code, down=False)
+
+    def _send(self, kind: int, code: int, *, down: bool) -> None:
+        borrowed = self._spare if self._borrowed else []
+        if down:
+            self._down.add((kind, code))
+            self._watchdog.note(self._down, borrowed)
+        self._xtest.FakeInput(kind if down else kind + 1, code, 0, 0, 0, 0, 0)
+        self._x.sync()
+        if not down:
+            self._down.discard((kind, code))
+            self._watchdog.note(self._down, borrowed)
+
+    def _hear(self, seconds: float, ping: list[int] | None = None) -> bool:
+        """Count presses of the stop key, until the ping's answer comes."""
+        for event in self._x.events(seconds):
+            if isinstance(event, xinput.RawKeyPressEvent):
+                self._stops += event.detail in self._stop_keys
+            elif isinstance(event, xproto.ClientMessageEvent) and event.data.data32[:3] == ping:
+                return True
+        return False
+
+    def _listen(self, on: bool) -> None:
+        keys = xinput.EventMask.synthetic(  # type: ignore[no-untyped-call]
+            xinput.Device.AllMaster, 1, [xinput.XIEventMask.RawKeyPress if on else 0]
+        )
+        self._xinput.XISelectEvents(self._x.root, 1, [keys])
+        # Qt answers a ping with the first of these masks, the other toolkits with the second.
+        answers = xproto.EventMask.StructureNotify | xproto.EventMask.SubstructureNotify if on else 0
+        self._x.core.ChangeWindowAttributes(self._x.root, xproto.CW.EventMask, [answers])
+
+    def _lock(self, caps: int, group: int) -> None:
+        self._xkb.LatchLockState(_KEYBOARD, xproto.ModMask.Lock, caps, True, group, 0, False, 0)
+
+    def _where(self) -> Point:
+        reply = self._x.core.QueryPointer(self._x.root).reply()
+        return reply.root_x, reply.root_y
