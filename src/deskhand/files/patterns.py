@@ -35,7 +35,7 @@ def compile_glob(glob: str) -> Callable[[str], bool]:
     if len(glob) > MAX_PATTERN_SIZE:
         raise DeskhandError(Code.LIMIT, f"the glob is over {MAX_PATTERN_SIZE:,} characters", "shorten it")
     hint = "use * ? [a-z] {jpg,png} and ** as in **/*.{jpg,png}"
-    regex = f"(?i){_translate(glob.removeprefix('./'), braces=True)}"
+    regex = f"(?i){_translate(glob[1:] if glob.startswith('./') else glob, braces=True)}"
     matches = _compile(regex, f"{glob[:200]!r} is not a valid glob", hint)
     return lambda path: matches(path.encode(errors="replace"))
 

@@ -43,9 +43,16 @@ def _unified(name: str, old: list[str], new: list[str]) -> Iterator[str]:
         (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
         yield f"@@ -{skip + a + (a_end > a)},{a_end - a} +{skip + b + (b_end > b)},{b_end - b} @@"
         for kind, i, i_end, j, j_end in hunk:
-            yield from ((" " if kind == "equal" else "-") + line.rstrip("\r\n") for line in old[i:i_end])
+            yield from _marked(" " if kind == "equal" else "-", old[i:i_end], MAX_LINES // 3)
             if kind != "equal":
-                yield from ("+" + line.rstrip("\r\n") for line in new[j:j_end])
+                yield from _marked("+", new[j:j_end], j_end)
+
+
+def _marked(mark: str, lines: list[str], most: int) -> Iterator[str]:
+    """`most` keeps a long removal from crowding out what takes its place."""
+    yield from (mark + line.rstrip("\r\n") for line in lines[:most])
+    if len(lines) > most:
+        yield f"{mark}… and {len(lines) - most:,} more lines"
 
 
 def _shared(old: list[str], new: list[str]) -> int:

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import stat
+import sys
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -62,7 +63,7 @@ def excerpt(stream: TextIO, first: int = 1, last: int | None = None, column: int
     if last is not None and last < first:
         message = f"end_line ({last}) is before start_line ({first})"
         raise DeskhandError(Code.INVALID_ARGS, message, "lines count from 1, and both ends are included")
-    skipped = sum(1 for _ in islice(stream, first - 1))
+    skipped = sum(1 for _ in islice(stream, min(first - 1, sys.maxsize)))
     lines: list[str] = []
     room = MAX_CHARACTERS
     start = stream.readline(column - 1) if column > 1 else ""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 from deskhand import text
 from deskhand.errors import DeskhandError
@@ -29,10 +30,12 @@ def matching_lines(path: str, matches: Matcher, checkpoint: Callable[[], None]) 
     if len(data) < BLOCK and _is_plain_utf8(data):
         return _lines_in(data, 1, matches) if matches(data) else ()
     try:
-        text.read(data, whole=len(data) < BLOCK)
+        if b"\0" in data:  # tell a binary file from UTF-16 before reading more of it
+            text.read(data[:4096], whole=False)
+        stream, _ = open_text(Path(path), None, errors="replace")
     except DeskhandError:
         return ()
-    return _streamed(Path(path), matches, checkpoint)
+    return _streamed(stream, matches, checkpoint)
 
 
 def _is_plain_utf8(data: bytes) -> bool:
@@ -42,8 +45,7 @@ def _is_plain_utf8(data: bytes) -> bool:
         return False
 
 
-def _streamed(path: Path, matches: Matcher, checkpoint: Callable[[], None]) -> Iterator[tuple[int, str]]:
-    stream, _ = open_text(path, None, errors="replace")
+def _streamed(stream: TextIO, matches: Matcher, checkpoint: Callable[[], None]) -> Iterator[tuple[int, str]]:
     number, reported, carried = 1, 0, ""
     with stream:
         while fresh := stream.read(BLOCK):

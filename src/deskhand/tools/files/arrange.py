@@ -52,7 +52,7 @@ def _require_new(call: Call, source: Path, destination: Path) -> None:
         raise DeskhandError(Code.CONFLICT, message, hint)
 
 
-def _spare_workspace(call: Call, path: Path) -> None:
+def spare_workspace(call: Call, path: Path) -> None:
     if call.workspace.root.is_relative_to(path):
         message = "the workspace itself cannot be moved or deleted"
         raise DeskhandError(Code.DENIED, message, "name the files or folders in it")
@@ -71,7 +71,7 @@ def make_directory(call: Call, path: NewPath) -> Made:
 
 
 def _move_intent(call: Call, source: Path, destination: Path) -> Intent:
-    _spare_workspace(call, source)
+    spare_workspace(call, source)
     return Intent(preview=lambda: f"{call.workspace.show(source)} -> {call.workspace.show(destination)}")
 
 
@@ -108,7 +108,7 @@ def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> Copied:
 
 
 def _delete_intent(call: Call, path: Path, recursive: bool) -> Intent:
-    _spare_workspace(call, path)
+    spare_workspace(call, path)
     if call.workspace.holds(path):  # nobody should be asked about a deletion that cannot happen
         _require_deletable(call, path, recursive)
     return Intent(preview=lambda: "delete:\n" + previews.listing(_contents(call, path)))

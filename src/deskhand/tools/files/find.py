@@ -36,9 +36,6 @@ class Entry(TypedDict):
     type: Literal["file", "directory", "symlink", "other"]
     size: int
     modified: str
-
-
-class Info(Entry):
     permissions: str
 
 
@@ -67,7 +64,13 @@ def _entry(shown: str, status: os.stat_result) -> Entry:
     kind = kinds.get(stat.S_IFMT(status.st_mode))
     modified = datetime.fromtimestamp(status.st_mtime, UTC).astimezone().isoformat(timespec="seconds")
     size = 0 if kind == "directory" else status.st_size
-    return {"path": shown, "type": kind or "other", "size": size, "modified": modified}
+    return {
+        "path": shown,
+        "type": kind or "other",
+        "size": size,
+        "modified": modified,
+        "permissions": stat.filemode(status.st_mode)[1:],
+    }
 
 
 def _prefix(call: Call, folder: Path) -> str:
@@ -93,10 +96,9 @@ def _render_listing(data: Listing) -> str:
 
 
 @tool(effect=Effect.READ)
-def file_info(call: Call, path: InspectedPath) -> Info:
+def file_info(call: Call, path: InspectedPath) -> Entry:
     """The type, size, modification time and permissions of one file or folder."""
-    status = path.stat()
-    return {**_entry(call.workspace.show(path), status), "permissions": stat.filemode(status.st_mode)[1:]}
+    return _entry(call.workspace.show(path), path.stat())
 
 
 @tool(effect=Effect.READ, core=True, render=_render_listing)
@@ -181,6 +183,8 @@ def search_files(
         call.notes.append(f"there are more; call again with offset={offset + limit}, or a higher limit")
     if walk.too_deep:
         call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
+    if glob and "*" not in glob and not matches:
+        call.notes.append(f"a glob must fit a whole name; for a part of one, use *{glob}*")
     if walk.ignored and not matches:
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
     note_omissions(call, walk)

@@ -1,11 +1,13 @@
 """Reading a file."""
 
-from typing import Annotated, NotRequired
+import io
+from pathlib import Path
+from typing import Annotated, TextIO
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand import text
+from deskhand import documents, text
 from deskhand.files import reading
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
@@ -20,10 +22,21 @@ class FileText(TypedDict):
     start_line: int
     end_line: int
     truncated: bool
-    encoding: NotRequired[str]
+    encoding: str | None  # None for a document
 
 
-@tool(effect=Effect.READ, core=True, render=lambda data: data["text"] or "(empty file)")
+def _open(call: Call, path: Path, encoding: str | None, last_line: int) -> tuple[TextIO, str | None]:
+    with reading.open_regular(path) as file:
+        start = file.read(1024)
+    if encoding or not documents.is_document(start):
+        return reading.open_text(path, encoding)
+    data = reading.read_bytes(path, documents.MAX_BYTES)
+    document = documents.read(data, path.name, lambda lines, _: lines > last_line, call.checkpoint)
+    call.notes += document.notes
+    return io.StringIO(document.text, newline=""), None
+
+
+@tool(effect=Effect.READ, core=True, render=lambda data: data["text"] or "(no text)")
 def read_file(
     call: Call,
     path: Annotated[ReadablePath, Refers.FILE],
@@ -33,12 +46,12 @@ def read_file(
     encoding: str | None = None,
 ) -> FileText:
     """Read a text, PDF, DOCX or PPTX file, or some of its lines."""
-    stream, used = reading.open_text(path, encoding)
+    stream, used = _open(call, path, encoding, end_line or start_line + reading.DEFAULT_LINES)
     try:
         with stream:
             part = reading.excerpt(stream, start_line, end_line, start_column)
     except UnicodeError:
-        raise text.undecodable(path.name, used) from None
+        raise text.undecodable(path.name, str(used)) from None
     if part.rest:
         line, column = part.rest
         where = f"start_line={line}" + (f" and start_column={column}" if column > 1 else "")

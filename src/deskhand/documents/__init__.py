@@ -1,0 +1,109 @@
+"""The text of PDF, DOCX and PPTX files, known by their content."""
+
+import io
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from deskhand.errors import Code, DeskhandError
+
+MAX_BYTES = 200_000_000
+MAX_SECONDS = 60
+
+_PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    text: str
+    notes: list[str]  # what has no text
+
+
+def is_document(start: bytes) -> bool:
+    return start.lstrip().startswith((_PDF, _ZIP, _OLD_OFFICE))
+
+
+def read(
+    data: bytes, name: str, enough: Callable[[int, int], bool], checkpoint: Callable[[], None]
+) -> Document:
+    """Reads page by page until there are `enough` lines and characters, as a long PDF takes minutes."""
+    if data.startswith(_OLD_OFFICE):
+        message = f"{name} is in an old Office format, or protected by a password"
+        raise DeskhandError(Code.UNSUPPORTED, message, "save it as DOCX or PDF; read_table reads XLS")
+    try:
+        title, unit, pages = _open_office(data, name) if data.startswith(_ZIP) else _open_pdf(data, name)
+        return _gather(title, unit, pages, enough, checkpoint)
+    except DeskhandError:
+        raise
+    except Exception as error:  # parsers fail on a damaged file with errors of every kind
+        message = f"{name} is damaged or incomplete: {str(error)[:200] or type(error).__name__}"
+        raise DeskhandError(Code.UNREADABLE, message, "download or save it again") from error
+
+
+def _gather(
+    title: str,
+    unit: str,
+    pages: Iterator[str],
+    enough: Callable[[int, int], bool],
+    checkpoint: Callable[[], None],
+) -> Document:
+    deadline = time.monotonic() + MAX_SECONDS
+    parts: list[str] = []
+    blank: list[int] = []
+    lines = characters = 0
+    for number, page in enumerate(pages, 1):
+        if not page.strip():
+            blank.append(number)
+        heading = f"[{unit} {number}{'' if page.strip() else ': no text'}]\n" if unit else ""
+        parts.append(f"{heading}{page.strip()}".rstrip() + "\n")
+        lines, characters = lines + parts[-1].count("\n"), characters + len(parts[-1])
+        if len(blank) < len(parts) and enough(lines, characters):
+            break
+        checkpoint()
+        if time.monotonic() > deadline:
+            message = f"reading {number} {unit}s took more than {MAX_SECONDS} s"
+            raise DeskhandError(Code.TIMEOUT, message, "ask for an earlier part, or split the document")
+    if len(blank) == len(parts):
+        return Document(
+            title, "", ["it has no text: it is a scan, only pictures, or blank. A scan needs OCR"]
+        )
+    numbers = ", ".join(map(str, blank[:30])) + (", …" if blank[30:] else "")
+    notes = [f"no text on {unit} {numbers}: a scan, a picture, or blank"] if blank else []
+    # A font's broken table of characters can give halves of surrogate pairs, which nothing can print.
+    return Document(title, "".join(parts).encode(errors="replace").decode(), notes)
+
+
+def _open_pdf(data: bytes, name: str) -> tuple[str, str, Iterator[str]]:
+    import pypdf
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it logs each flaw that it repairs
+    reader = pypdf.PdfReader(io.BytesIO(data))
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise DeskhandError(Code.UNREADABLE, f"{name} needs a password", "save a copy without one")
+    title = reader.metadata.title if reader.metadata else None
+
+    def text_of(page: pypdf.PageObject) -> str:
+        # What was typed into a form is not part of the page's own text.
+        marks = (mark.get_object() for mark in page.annotations or ())
+        fields = (mark for mark in marks if isinstance(mark, dict) and "/T" in mark and "/V" in mark)
+        typed = [f"{field['/T']}: {field['/V']}" for field in fields if isinstance(field["/V"], str)]
+        return "\n".join([page.extract_text(), *typed])
+
+    return title if isinstance(title, str) else "", "page", map(text_of, reader.pages)
+
+
+def _open_office(data: bytes, name: str) -> tuple[str, str, Iterator[str]]:
+    from deskhand.documents import office
+
+    package = office.Package(data)
+    main = next(iter(package.related("", "officeDocument").values()), "")
+    if main.startswith("word/"):
+        return package.title(), "", iter([office.word_text(package, main)])
+    if main.startswith("ppt/"):
+        return package.title(), "slide", office.slide_texts(package, main)
+    if main.startswith("xl/"):
+        raise DeskhandError(Code.UNSUPPORTED, f"{name} is a workbook", "use read_table")
+    message = f"{name} is a ZIP archive, not text, PDF, DOCX or PPTX"
+    raise DeskhandError(Code.UNREADABLE, message, "unpack or convert it with a command")

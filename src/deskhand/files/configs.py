@@ -1,0 +1,132 @@
+"""Other programs' settings files, as JSON values."""
+
+import configparser
+import json
+import math
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from datetime import date, time
+from pathlib import Path
+from typing import Any, Literal
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.reading import read_bytes
+
+MAX_BYTES = 10_000_000
+MAX_YAML_BYTES = 2_000_000
+MAX_COMMENTED_JSON_BYTES = 200_000
+MAX_RESULT_CHARACTERS = 200_000
+
+Format = Literal["json", "toml", "yaml", "ini"]
+
+_FORMATS: dict[Format, str] = {
+    "json": "json jsonc json5 webmanifest code-workspace babelrc eslintrc prettierrc",
+    "toml": "toml pipfile",
+    "yaml": "yaml yml clang-format",
+    "ini": "ini cfg conf env desktop editorconfig gitconfig gitmodules flake8 pylintrc coveragerc npmrc",
+}
+_TOP = "\0"  # the section of the keys that come before any
+
+
+def format_of(path: Path) -> Format:
+    ending = path.name.rpartition(".")[2].lower()
+    for name, endings in _FORMATS.items():
+        if ending in endings.split():
+            return name
+    message = f"the name {path.name} does not tell its format"
+    raise DeskhandError(Code.INVALID_ARGS, message, "pass `format`: json, toml, yaml or ini")
+
+
+def read(path: Path, format: Format, key: str | None, encoding: str | None) -> tuple[Any, str]:
+    """The value at a dotted key, or all of them, and the file's encoding."""
+    data = read_bytes(path, MAX_YAML_BYTES if format == "yaml" else MAX_BYTES)
+    content = text.read(data, encoding, path.name)
+    parsers: dict[str, Callable[[str], Any]] = {
+        "json": _json,
+        "toml": tomllib.loads,
+        "yaml": _yaml,
+        "ini": _ini,
+    }
+    try:
+        value = _at(parsers[format](re.sub(r"\r\n?", "\n", content.text)), key or "", path.name)
+        room = iter(range(MAX_RESULT_CHARACTERS))
+        return _plain(value, room), content.encoding
+    except StopIteration:
+        message = f"the values in {path.name} come to more than {MAX_RESULT_CHARACTERS:,} characters"
+        raise DeskhandError(Code.LIMIT, message, f"ask for a part with `key`; {_keys(value)}") from None
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:500]
+        message = f"{path.name} is not valid {format.upper()}: {cause}"
+        raise DeskhandError(Code.UNREADABLE, message, "read_file shows it as text") from None
+
+
+def _json(content: str) -> Any:
+    try:
+        return json.loads(content)
+    except ValueError:
+        if len(content) > MAX_COMMENTED_JSON_BYTES:
+            raise
+    import json5  # for comments and trailing commas, as in tsconfig.json; far slower
+
+    try:
+        return json5.loads(content)
+    except ValueError as error:
+        raise ValueError(str(error).replace("<string>:", "line ")) from None
+
+
+def _yaml(content: str) -> Any:
+    from deskhand.files.yaml_values import load
+
+    return load(content)
+
+
+def _ini(content: str) -> Any:
+    parser = configparser.ConfigParser(interpolation=None, allow_no_value=True, default_section="")
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    try:
+        parser.read_string(f"[{_TOP}]\n{content}", "it")
+    except (configparser.Error, AttributeError) as error:  # the second: an indented line under a bare key
+        cause = re.sub(r"line +(\d+)", lambda found: f"line {int(found[1]) - 1}", str(error))
+        raise ValueError(cause.replace(f" in section {_TOP!r}", "")) from None
+    sections = {name: dict(parser[name]) for name in parser.sections()}
+    return sections.pop(_TOP) | sections
+
+
+def _at(value: Any, key: str, name: str) -> Any:
+    rest = key
+    while rest:
+        children = (
+            enumerate(value) if isinstance(value, list) else value.items() if isinstance(value, dict) else ()
+        )
+        # A name may hold dots itself, as "editor.fontSize" does.
+        fitting = [(str(part), child) for part, child in children if f"{rest}.".startswith(f"{part}.")]
+        if not fitting:
+            raise DeskhandError(Code.NOT_FOUND, f"{name} has no key {key}", _keys(value))
+        part, value = max(fitting, key=lambda pair: len(pair[0]))
+        rest = rest[len(part) + 1 :]
+    return value
+
+
+def _keys(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"the keys there are: {', '.join(map(str, list(value)[:50]))}"
+    return (
+        f"a list of {len(value)} is there, counted from 0"
+        if isinstance(value, list)
+        else "one value is there"
+    )
+
+
+def _plain(value: Any, room: Iterator[int]) -> Any:
+    """Uses up `room` as it goes: YAML's aliases can make a small file stand for a vast value."""
+    for _ in range(len(value) + 1 if isinstance(value, str) else 1):
+        next(room)
+    if isinstance(value, dict):
+        return {_plain(str(name), room): _plain(item, room) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item, room) for item in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,173 @@
+"""Moving many files in one step."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated, NotRequired
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from deskhand.errors import Code, DeskhandError, explain
+from deskhand.files import moving, previews, sorting
+from deskhand.files.selecting import selector
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import InspectedPath, Refers, tool
+from deskhand.tools.files.arrange import spare_workspace
+
+_RENDERED = 8
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Move(TypedDict):
+    source: str
+    destination: str
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Rule(TypedDict):
+    glob: str
+    to: Annotated[str, Field(description="a folder, relative to `folder`")]
+    older_than: NotRequired[str]
+    min_size: NotRequired[str]
+
+
+class Skipped(TypedDict):
+    path: str
+    reason: str
+
+
+class Outcome(TypedDict):
+    dry_run: bool
+    moved: int
+    folders: dict[str, int]
+    moves: list[Move]
+    renamed: list[Move]
+    skipped: list[Skipped]
+    truncated: bool
+
+
+def _plan(
+    call: Call,
+    folder: Path,
+    by: sorting.Grouping | None,
+    rules: list[Rule] | None,
+    moves: list[Move] | None,
+    on_clash: sorting.OnClash,
+) -> sorting.Plan:
+    if bool(moves) == bool(by or rules):
+        hint = 'to sort a folder, pass `folder` and by="type"'
+        raise DeskhandError(Code.INVALID_ARGS, "give either `moves`, or `by` or `rules`", hint)
+    plan = sorting.Plan(on_clash)
+    resolve = call.workspace.resolve
+    if moves:
+        pairs = [
+            (resolve(move["source"], follow_link=False), resolve(move["destination"], follow_link=False))
+            for move in moves
+        ]
+        for source, _ in pairs:
+            spare_workspace(call, source)
+        sorting.add_listed(plan, pairs)
+        return plan
+    tests = [
+        (selector(rule["glob"], rule.get("min_size"), older_than=rule.get("older_than")), rule["to"])
+        for rule in rules or ()
+    ]
+    from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
+    place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
+    sorting.add_sorted(plan, folder, tests, by, place, call.may_read)
+    return plan
+
+
+def _intent(
+    call: Call,
+    folder: Path,
+    by: sorting.Grouping | None,
+    rules: list[Rule] | None,
+    moves: list[Move] | None,
+    dry_run: bool,
+    on_clash: sorting.OnClash,
+) -> Intent:
+    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash)
+    accesses = (Access.INSPECT, Access.INSPECT) if dry_run else (Access.MOVE, Access.CREATE)
+    uses = [PathUse(path, access) for move in plan.moves for path, access in zip(move, accesses, strict=True)]
+    return Intent(
+        effect=Effect.READ if dry_run else Effect.WRITE,
+        paths=(*uses, PathUse(folder, Access.INSPECT)),
+        preview=lambda: "\n".join(
+            _lines(_outcome(call, plan, True, sorting.MAX_MOVES), previews.MAX_LINES // 4)
+        ),
+    )
+
+
+def _outcome(call: Call, plan: sorting.Plan, dry_run: bool, limit: int) -> Outcome:
+    show = call.workspace.show
+
+    def listed(pairs: list[tuple[Path, Path]]) -> list[Move]:
+        return [{"source": show(source), "destination": show(target)} for source, target in pairs[:limit]]
+
+    folders = Counter(destination.parent for _, destination in plan.moves)
+    return {
+        "dry_run": dry_run,
+        "moved": len(plan.moves),
+        "folders": {show(folder): count for folder, count in folders.most_common()},
+        "moves": listed(plan.moves),
+        "renamed": listed(plan.renamed),
+        "skipped": [{"path": show(path), "reason": reason} for path, reason in plan.skipped[:limit]],
+        "truncated": max(len(plan.moves), len(plan.skipped)) > limit,
+    }
+
+
+def _lines(data: Outcome, most: int = _RENDERED) -> Iterator[str]:
+    folders = ", ".join(f"{count} to {name}" for name, count in list(data["folders"].items())[:30])
+    yield f"{'would move' if data['dry_run'] else 'moved'} {data['moved']} files{folders and ': '}{folders}"
+    sections = {
+        "left in place": [f"{file['path']}: {file['reason']}" for file in data["skipped"]],
+        "renamed, as the name was taken": [f"{m['source']} -> {m['destination']}" for m in data["renamed"]],
+        "moves": [f"{m['source']} -> {m['destination']}" for m in data["moves"] if data["dry_run"]],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield f"{heading}{f' (the first {most})' if len(lines) > most else ''}:"
+            yield from (f"  {line}" for line in lines[:most])
+
+
+@tool(effect=Effect.WRITE, intent=_intent, render=lambda data: "\n".join(_lines(data)))
+def move_files(
+    call: Call,
+    folder: Annotated[InspectedPath, Refers.FOLDER] = Path(),
+    by: sorting.Grouping | None = None,
+    rules: list[Rule] | None = None,
+    moves: list[Move] | None = None,
+    dry_run: bool = False,
+    on_clash: sorting.OnClash = "rename",
+    limit: Annotated[int, Field(ge=1, description="of files listed, not of files moved")] = 100,
+) -> Outcome:
+    """Sort a folder's files into subfolders `by` type or date, or move many by `rules` or a list of `moves`.
+
+    The first rule that fits a file wins, and `by` takes the rest. Never overwrites; `dry_run` shows the plan.
+    """
+    plan: sorting.Plan = call.prepared
+    failed = set()
+    for number, (source, destination) in enumerate(() if dry_run else plan.moves):
+        if number % 100 == 0:
+            call.checkpoint()
+            call.progress(number, len(plan.moves), "moving files")
+        try:
+            moving.move(source, destination)
+        except OSError as error:
+            failed.add(source)
+            plan.skipped.insert(0, (source, f"failed: {error.strerror or explain(error).message}"))
+    if failed:
+        plan.moves = [move for move in plan.moves if move[0] not in failed]
+        plan.renamed = [move for move in plan.renamed if move[0] not in failed]
+        call.notes.append(f"{len(failed)} moves failed; `skipped` says why")
+    outcome = _outcome(call, plan, dry_run, limit)
+    if outcome["truncated"]:
+        rest = "a higher limit lists them all" if dry_run else "`diff` lists every move"
+        call.notes.append(f"{len(plan.skipped)} files stay in place. The lists are cut; {rest}")
+    if not (plan.moves or plan.skipped):
+        call.notes.append("no file directly in `folder` fits; a glob is written as *.pdf or *.{jpg,png}")
+    return outcome

@@ -1,0 +1,201 @@
+"""Web pages and HTTP requests."""
+
+import json as jsonlib
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+from typing_extensions import TypedDict
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import tool
+
+if TYPE_CHECKING:
+    from deskhand.web.client import Hop, Reply
+
+MAX_BYTES = 30_000_000
+MAX_HTML_CHARACTERS = 10_000_000
+
+PRIVATE = "the address is on this machine or a private network"
+NOT_A_READ = "the request may change something on the server"
+
+Method = Annotated[
+    Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
+    BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given),
+]
+Timeout = Annotated[int, Field(ge=1, le=600_000)]
+
+
+class Response(TypedDict):
+    url: str
+    status: int
+    headers: dict[str, str]
+    body: str
+    truncated: bool
+
+
+class Page(TypedDict):
+    url: str
+    title: str
+    text: str
+    truncated: bool
+
+
+def _intent_of(hop: "Hop", details: str = "") -> Intent:
+    concerns = ((PRIVATE,) if hop.private else ()) + (() if hop.only_reads else (NOT_A_READ,))
+    return Intent(domain=hop.domain, concerns=concerns, preview=lambda: f"{hop.method} {hop.url}{details}")
+
+
+def _prepare(call: Call, method: str, url: str, headers: dict[str, str], body: str | None) -> Intent:
+    from deskhand.web import client
+
+    call.prepared = client.build(method, url, headers, text.encode(body, "utf-8") if body else None)
+    details = "".join(f"\n{name}: {value}" for name, value in headers.items()) + (
+        f"\n\n{body}" if body else ""
+    )
+    return _intent_of(client.hop_of(call.prepared), details)
+
+
+def _send(call: Call, timeout_ms: int, max_bytes: int) -> "Reply":
+    from deskhand.web import client
+
+    return client.send(
+        call.prepared,
+        seconds=timeout_ms / 1000,
+        max_bytes=max_bytes,
+        permit=lambda hop: call.authorize(_intent_of(hop)),
+        checkpoint=call.checkpoint,
+    )
+
+
+def _text_of(reply: "Reply") -> str | None:
+    """The body in the encoding that the server names, or else the detected one; None if it is not text."""
+    with suppress(DeskhandError):
+        if reply.charset and not reply.body.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+            used = text.codec(reply.charset, reply.body)
+            # As in a browser: pages that say Latin-1 or GB2312 are written in the larger sets.
+            used = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"}.get(used, used)
+            content = reply.body.decode(used, "replace")
+            return None if "\0" in content[:1000] else content
+    with suppress(DeskhandError):
+        return text.read(reply.body, whole=not reply.cut).text
+    return None
+
+
+def _request_intent(
+    call: Call, url: str, method: str, json: Any, headers: dict[str, str] | None, body: str | None
+) -> Intent:
+    headers = headers or {}
+    if json is not None:
+        if body is not None:
+            raise DeskhandError(Code.INVALID_ARGS, "both `json` and `body` are given", "pass one of them")
+        body = jsonlib.dumps(json, ensure_ascii=False)
+        if "content-type" not in map(str.lower, headers):
+            headers = headers | {"Content-Type": "application/json"}
+    return _prepare(call, method, url, headers, body)
+
+
+def _render_response(data: Response) -> str:
+    useful = ("content-type", "location", "link", "retry-after")
+    headers = (
+        f"{name}: {value}" for name, value in data["headers"].items() if name in useful or not data["body"]
+    )
+    return "\n".join([f"HTTP {data['status']} from {data['url']}", *headers, "", data["body"]])
+
+
+@tool(effect=Effect.WEB, untrusted=True, intent=_request_intent, render=_render_response)
+def http_request(
+    call: Call,
+    url: str,
+    method: Method = "GET",
+    json: Any = None,
+    headers: dict[str, str] | None = None,
+    body: str | None = None,
+    max_bytes: Annotated[int, Field(ge=1, le=MAX_BYTES)] = 100_000,
+    timeout_ms: Timeout = 30_000,
+) -> Response:
+    """Call a web API, and get its status, headers and body. To read a page, use fetch_page."""
+    reply = _send(call, timeout_ms, max_bytes)
+    content = _text_of(reply)
+    if content is None:
+        call.notes.append("the body is not text, and is left out; fetch_page reads PDF, DOCX and PPTX")
+    elif reply.cut:
+        call.notes.append(f"the body was cut at {max_bytes:,} bytes; a higher max_bytes gives the rest")
+    return {
+        "url": reply.url,
+        "status": reply.status,
+        "headers": reply.headers,
+        "body": content or "",
+        "truncated": reply.cut,
+    }
+
+
+def _fetch_intent(call: Call, url: str) -> Intent:
+    return _prepare(call, "GET", url, {}, None)
+
+
+def _read_page(call: Call, reply: "Reply", characters: int) -> tuple[str, str, bool]:
+    """The title and text, and whether the end of the page was left unread."""
+    from deskhand import documents
+
+    if documents.is_document(reply.body[:1024]):
+        if reply.cut:
+            message = f"the document is over {MAX_BYTES:,} bytes"
+            raise DeskhandError(Code.LIMIT, message, "download it with a command, then use read_file")
+        document = documents.read(reply.body, reply.url, lambda _, count: count > characters, call.checkpoint)
+        call.notes += document.notes
+        return document.title, document.text, False
+    kind = reply.headers.get("content-type", "").partition(";")[0].lower()
+    if (content := _text_of(reply)) is None:
+        message = f"{reply.url} is {kind or 'binary'}, not a page or a document"
+        raise DeskhandError(Code.UNREADABLE, message, "download it with a command")
+    title, cut = "", reply.cut
+    if "html" in kind or (not kind and content.lstrip().startswith("<")):
+        from deskhand.web import pages
+
+        cut = cut or len(content) > MAX_HTML_CHARACTERS
+        title, content = pages.read(content[:MAX_HTML_CHARACTERS], reply.url)
+    if not content.strip():
+        call.notes.append("the page has no text; if JavaScript draws it, it needs a browser")
+    return title, content, cut
+
+
+@tool(
+    effect=Effect.WEB,
+    core=True,
+    untrusted=True,
+    intent=_fetch_intent,
+    render=lambda data: f"{data['title']}\n{data['url']}\n\n{data['text']}".strip(),
+)
+def fetch_page(
+    call: Call,
+    url: str,
+    offset: Annotated[int, Field(ge=0)] = 0,
+    max_characters: Annotated[int, Field(ge=1)] = 20_000,
+    timeout_ms: Timeout = 30_000,
+) -> Page:
+    """Read a web page's main text as Markdown, or a PDF, DOCX or PPTX on the web."""
+    reply = _send(call, timeout_ms, MAX_BYTES)
+    if reply.status >= 300:
+        raise DeskhandError(
+            Code.NOT_FOUND if reply.status in (404, 410) else Code.FAILED,
+            f"{reply.url} answered {reply.status} {reply.reason}",
+            "check the address; http_request shows the server's whole answer",
+            {"status": reply.status},
+        )
+    end = offset + max_characters
+    title, content, cut = _read_page(call, reply, end)
+    if len(content) > end:
+        call.notes.append(f"cut at {end:,} characters; for the rest, call again with offset={end}")
+    elif cut:
+        call.notes.append("the page is too large to read to its end; download it with a command")
+    return {
+        "url": reply.url,
+        "title": title,
+        "text": content[offset:end],
+        "truncated": cut or len(content) > end,
+    }

@@ -1,0 +1,1 @@
+"""Web requests and pages. Knows nothing of tools or policy."""

@@ -1,0 +1,222 @@
+"""One request and its redirects, within a time and a size, asking before each host and address."""
+
+import socket
+import threading
+import time
+import urllib.request
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import httpx2
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.web.addresses import is_plainly_private, is_private
+
+MAX_REDIRECTS = 10
+
+_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; deskhand)"}
+_METHOD_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
+_CONNECT_SECONDS = 5  # for an address that is not the host's last
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Hop:
+    """A request that is about to be sent."""
+
+    method: str
+    url: str
+    domain: str
+    private: bool
+    only_reads: bool
+
+
+@dataclass(frozen=True)
+class Reply:
+    url: str
+    status: int
+    reason: str
+    headers: dict[str, str]
+    charset: str | None
+    body: bytes
+    cut: bool
+
+
+def build(method: str, url: str, headers: dict[str, str], body: bytes | None) -> httpx2.Request:
+    url = url.strip()
+    for name, value in headers.items():
+        if name.lower() == "host" or not (name + value).isascii() or not (name + value).isprintable():
+            hint = "a header is one line of ASCII, and Host comes from the URL"
+            raise DeskhandError(Code.INVALID_ARGS, f"the header {name[:60]!r} cannot be sent", hint)
+    try:
+        sent = httpx2.Headers(_HEADERS | {"Accept": "*/*", "Accept-Encoding": "gzip, deflate"})
+        sent.update(headers)
+        request = httpx2.Request(
+            method, url if "://" in url else f"https://{url}", headers=sent, content=body
+        )
+        hop_of(request)
+    except (httpx2.InvalidURL, UnicodeError) as error:
+        message = f"{url[:200]!r} is not a valid URL: {error}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "write it as https://host/path") from None
+    return request
+
+
+def hop_of(request: httpx2.Request, addresses: tuple[str, ...] = ()) -> Hop:
+    url = request.url
+    if url.scheme not in ("http", "https") or not url.host or b"%" in url.raw_host or (url.port or 0) > 65535:
+        message = f"{str(url)[:200]!r} is not an http or https address"
+        raise DeskhandError(
+            Code.INVALID_ARGS, message, "write it as https://host/path; read_file reads files"
+        )
+    domain = url.host.lower().rstrip(".")
+    changes = request.headers.get("content-length", "0") != "0" or any(
+        name in request.headers for name in (*_METHOD_OVERRIDES, "transfer-encoding")
+    )
+    private = is_plainly_private(domain) or any(map(is_private, addresses))
+    return Hop(request.method, str(url), domain, private, request.method in ("GET", "HEAD") and not changes)
+
+
+def send(
+    request: httpx2.Request,
+    *,
+    seconds: float,
+    max_bytes: int,
+    permit: Callable[[Hop], None],
+    checkpoint: Callable[[], None],
+) -> Reply:
+    """`permit` raises to refuse. It sees each host before it is looked up, and again if it proves private."""
+    clock = _Clock(seconds, checkpoint)
+    route = _Route()
+    own_headers = set(request.headers) - {"host", "accept", "accept-encoding", "user-agent"}
+    with httpx2.Client(transport=route, trust_env=False) as client:
+        for _ in range(MAX_REDIRECTS + 1):
+            try:
+                route.addresses = clock.run(_look_up, request.url)
+                if (hop := hop_of(request, route.addresses)) != hop_of(request):
+                    permit(hop)
+                route.proxy = None if hop.private else _proxy_for(request.url)
+                request.extensions = {"timeout": httpx2.Timeout(clock.left + 1).as_dict()}
+                reply, following = clock.run(_exchange, client, request, max_bytes)
+            except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+                message = (
+                    f"the request to {request.url.netloc.decode()} failed: {error or type(error).__name__}"
+                )
+                raise DeskhandError(Code.FAILED, message, "check the address and the connection") from error
+            if following is None:
+                return reply
+            if following.url.netloc != request.url.netloc or following.url.scheme < request.url.scheme:
+                for name in own_headers - {"content-length", "content-type"}:  # any may hold a key
+                    following.headers.pop(name, None)
+            request = following
+            permit(hop_of(request))
+    raise DeskhandError(Code.LIMIT, f"more than {MAX_REDIRECTS} redirects", "the site may need a browser")
+
+
+def _exchange(
+    client: httpx2.Client, request: httpx2.Request, max_bytes: int
+) -> tuple[Reply, httpx2.Request | None]:
+    response = client.send(request, stream=True)
+    body = bytearray()
+    try:
+        for chunk in () if response.next_request else response.iter_bytes():
+            body += chunk
+            if len(body) > max_bytes:
+                break
+    finally:
+        response.close()
+    reply = Reply(
+        str(request.url.copy_with(userinfo=b"")),
+        response.status_code,
+        response.reason_phrase,
+        dict(response.headers),
+        response.charset_encoding,
+        bytes(body[:max_bytes]),
+        len(body) > max_bytes,
+    )
+    return reply, response.next_request
+
+
+def _look_up(url: httpx2.URL) -> tuple[str, ...]:
+    try:
+        found = socket.getaddrinfo(url.raw_host.decode(), url.port, type=socket.SOCK_STREAM)
+    except socket.gaierror:
+        if _proxy_for(url):  # behind a proxy, public names often do not resolve
+            return ()
+        raise
+    return tuple(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+def _proxy_for(url: httpx2.URL) -> str | None:
+    proxy = urllib.request.getproxies().get(url.scheme)
+    if not proxy or urllib.request.proxy_bypass(url.host):
+        return None
+    if "://" in proxy and not proxy.startswith(("http://", "https://")):
+        raise DeskhandError(Code.UNSUPPORTED, "only HTTP proxies are supported", "change HTTPS_PROXY")
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class _Route(httpx2.BaseTransport):
+    """Connects to the addresses that were judged. A second look-up could give others."""
+
+    def __init__(self) -> None:
+        self.addresses: tuple[str, ...] = ()
+        self.proxy: str | None = None
+        self._transport = httpx2.BaseTransport()
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        self.close()  # a connection checked for one name must not serve another at the same address
+        secure = request.url.scheme == "https" or (self.proxy or "").startswith("https")
+        self._transport = httpx2.HTTPTransport(proxy=self.proxy, verify=secure)  # certificates load slowly
+        if self.proxy:
+            return self._transport.handle_request(request)
+        *others, last = self.addresses
+        for address in others:
+            with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
+                return self._send_to(address, request, {"connect": _CONNECT_SECONDS})
+        return self._send_to(last, request, {})
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _send_to(self, address: str, request: httpx2.Request, timeouts: dict[str, int]) -> httpx2.Response:
+        extensions = {
+            "timeout": request.extensions["timeout"] | timeouts,
+            "sni_hostname": request.url.raw_host.decode(),
+        }
+        url = request.url.copy_with(host=address)
+        return self._transport.handle_request(
+            httpx2.Request(
+                request.method, url, headers=request.headers, stream=request.stream, extensions=extensions
+            )
+        )
+
+
+class _Clock:
+    """One time limit over several waits. A socket's own limit starts afresh with every byte."""
+
+    def __init__(self, seconds: float, checkpoint: Callable[[], None]) -> None:
+        self.left = self._seconds = seconds
+        self._checkpoint = checkpoint
+
+    def run(self, work: Callable[..., Result], *args: object) -> Result:
+        outcome: Future[Result] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work(*args))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        deadline = time.monotonic() + self.left
+        threading.Thread(target=attempt, daemon=True).start()
+        while not wait([outcome], timeout=0.05).done:
+            self._checkpoint()
+            if time.monotonic() > deadline:
+                message = f"no complete answer within {self._seconds:g} s"
+                raise DeskhandError(Code.TIMEOUT, message, "the server may have acted; raise timeout_ms")
+        self.left = max(deadline - time.monotonic(), 0)
+        return outcome.result()

@@ -1,0 +1,105 @@
+import os
+import sys
+import tracemalloc
+
+import pytest
+
+from deskhand.files import reading
+from tests.errors import fails
+
+JAPANESE = "これは日本語の文章です。今日は天気がとても良いので、公園へ散歩に行きました。\r\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "reported"),
+    [
+        ("", "utf-8", "utf-8"),
+        ("a\r\nb\nc\rd", "utf-8", "utf-8"),
+        ("\x1b[31mred\x1b[0m\n", "utf-8", "utf-8"),
+        ("a+AGE-b +ZeVnLIqe- ~{<:Ky2;S{#,~}", "utf-8", "utf-8"),
+        ("café 北京\n", "utf-8-sig", "utf-8"),
+        ("café 北京\r\n", "utf-16", "utf-16-le"),
+        ("\ufeffcafé 北京\r\n", "utf-16-be", "utf-16-be"),
+        ("café 北京\r\n", "utf-32", "utf-32-le"),
+        ("这是一个中文文件，里面有客户的名字和地址。\n", "gbk", "gb18030"),
+    ],
+)
+def test_text_comes_back_as_it_was_typed(box, workspace, content, encoding, reported):
+    (workspace / "a.txt").write_bytes(content.encode(encoding))
+    data = box.invoke("read_file", {"path": "a.txt"})
+    assert (data["text"], data["encoding"], data["truncated"]) == (content.lstrip("\ufeff"), reported, False)
+
+
+def test_a_named_encoding_beats_the_guess_and_a_wrong_one_is_refused(box, workspace):
+    (workspace / "a.txt").write_bytes("北京".encode("gbk"))
+    assert box.invoke("read_file", {"path": "a.txt", "encoding": "GBK"})["text"] == "北京"
+    with fails("UNREADABLE", "a.txt is not valid utf-8"):
+        box.invoke("read_file", {"path": "a.txt", "encoding": "utf8"})
+    for name in ("klingon", "base64", "a\0"):
+        with fails("INVALID_ARGS", "no encoding"):
+            box.invoke("read_file", {"path": "a.txt", "encoding": name})
+
+
+def test_a_range_includes_both_ends_and_only_line_ends_end_lines(box, workspace):
+    (workspace / "a.txt").write_bytes("1\r\n2\f\u2028\r\n3\r\n4".encode())
+    assert (
+        box.invoke("read_file", {"path": "a.txt", "start_line": 2, "end_line": 3})["text"]
+        == "2\f\u2028\r\n3\r\n"
+    )
+    assert box.invoke("read_file", {"path": "a.txt", "start_line": 4, "end_line": 10**30})["text"] == "4"
+    for start in (5, 10**30):
+        with fails("INVALID_ARGS", "ends at line 4"):
+            box.invoke("read_file", {"path": "a.txt", "start_line": start})
+    with fails("INVALID_ARGS", "before"):
+        box.invoke("read_file", {"path": "a.txt", "start_line": 3, "end_line": 2})
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["line\r\n" * 4500, "a\n" + "x" * 450_000 + "\nb", *("x" * (200_000 - n) + "\r\nb" for n in range(3))],
+    ids=len,
+)
+def test_following_the_notes_gives_the_whole_of_a_long_file(box, workspace, content):
+    (workspace / "a.txt").write_bytes(content.encode())
+    parts = [box.invoke("read_file", {"path": "a.txt"})]
+    while parts[-1]["truncated"]:
+        words = (word.split("=") for word in parts[-1]["notes"][0].split() if "=" in word)
+        parts.append(box.invoke("read_file", {"path": "a.txt"} | {name: int(n) for name, n in words}))
+    assert len(parts) > 1
+    assert "".join(part["text"] for part in parts) == content
+
+
+def test_the_end_of_a_large_file_is_read_in_little_memory(box, workspace, monkeypatch):
+    monkeypatch.setattr(reading, "DETECTED_BYTES", 10_001)
+    (workspace / "big.log").write_bytes((JAPANESE * 50_000 + "last").encode("utf-16"))
+    box.invoke("read_file", {"path": "big.log", "end_line": 1})
+    tracemalloc.start()
+    data = box.invoke("read_file", {"path": "big.log", "start_line": 50_000})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert data["text"] == JAPANESE + "last"
+    assert peak < 1_000_000
+
+
+def test_what_is_not_a_text_file_is_named(box, workspace):
+    (workspace / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
+    with fails("UNREADABLE", "a.png is binary"):
+        box.invoke("read_file", {"path": "a.png"})
+    with fails("NOT_FOUND", "gone.txt"):
+        box.invoke("read_file", {"path": "gone.txt"})
+    with fails("INVALID_ARGS", "folder"):
+        box.invoke("read_file", {"path": "."})
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no named pipes in folders")
+def test_no_tool_waits_on_a_pipe(box, workspace):
+    os.mkfifo(workspace / "pipe.json")
+    for tool, args in [
+        ("read_file", {"path": "pipe.json"}),
+        ("read_config", {"path": "pipe.json"}),
+        ("write_file", {"path": "pipe.json", "content": "x", "mode": "overwrite"}),
+        ("copy_path", {"source": "pipe.json", "destination": "b"}),
+    ]:
+        with fails("INVALID_ARGS", "pipe"):
+            box.invoke(tool, args)
+    assert box.invoke("search_files", {"pattern": "x"})["matches"] == []
