@@ -23,6 +23,7 @@ ANSWER_SECONDS = 10.0
 _UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has caught up
 _JITTER = 4  # pixels that a mouse at rest may drift
 _MOTION = 6
+_NO_KEY = 8  # a keycode that no key has, and that some programs drop
 _BUTTONS = {"left": 1, "middle": 2, "right": 3}
 _WHEEL = {(0, -1): 4, (0, 1): 5, (-1, 0): 6, (1, 0): 7}
 _KEYBOARD = xkb.ID.UseCoreKbd
@@ -49,11 +50,10 @@ class X11Devices:
 
     @explained()
     def begin(self) -> None:
+        # The server tells the layout of whichever keyboard was last used, and ours may differ.
+        # The release of a key that is not down counts as use, and reaches no program.
+        self._send(KEY_DOWN, _NO_KEY, down=False)
         self._read_layout()
-        if self._spare:
-            # The server switches to the layout of whichever keyboard was last used, and ours may differ.
-            self._tap(KEY_DOWN, self._spare[0])
-            self._read_layout()
         state = self._xkb.GetState(_KEYBOARD).reply()
         self._locks = (state.lockedMods & xproto.ModMask.Lock, state.lockedGroup)
         if any(self._locks):
@@ -126,7 +126,8 @@ class X11Devices:
 
     @explained()
     def wheel(self, right: int, down: int) -> None:
-        self._tap(BUTTON_DOWN, _WHEEL[right, down])
+        for pressed in (True, False):
+            self._send(BUTTON_DOWN, _WHEEL[right, down], down=pressed)
 
     @explained()
     def settle(self) -> bool:
@@ -152,8 +153,7 @@ class X11Devices:
         reply = self._x.core.GetKeyboardMapping(first, last - first + 1).reply()
         width = reply.keysyms_per_keycode
         rows = {first + index: reply.keysyms[index * width :][:width] for index in range(last - first + 1)}
-        # Keycode 8 has no key on Linux, and some programs drop it.
-        self._spare = [keycode for keycode, row in rows.items() if keycode > 8 and not any(row)]
+        self._spare = [keycode for keycode, row in rows.items() if keycode != _NO_KEY and not any(row)]
         self._stop_keys = {keycode for keycode, row in rows.items() if row[0] == keysym("escape")}
         self._layout = {
             row[level]: (keycode, bool(level)) for level in (1, 0) for keycode, row in reversed(rows.items())
@@ -201,10 +201,6 @@ class X11Devices:
         self._send(KEY_DOWN, keycode, down=True)
         if shifting:
             self._send(KEY_DOWN, shift, down=False)
-
-    def _tap(self, kind: int, code: int) -> None:
-        self._send(kind, code, down=True)
-        self._send(kind, code, down=False)
 
     def _send(self, kind: int, code: int, *, down: bool) -> None:
         borrowed = self._spare if self._borrowed else []

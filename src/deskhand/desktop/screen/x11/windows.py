@@ -1,6 +1,7 @@
 """Lists and arranges X11 windows, by the conventions that window managers share (ICCCM and EWMH)."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal
 
 from xcffib import xproto
@@ -121,11 +122,13 @@ class X11Windows:
             kind: Literal["window", "dialog", "popup"] = (
                 "popup" if popup else "dialog" if dialog else "window"
             )
+            pid = x.pid(window) or next(iter(numbers(told["_NET_WM_PID"])), None)
+            app = told["WM_CLASS"].rstrip(b"\0").split(b"\0")[-1].decode(errors="replace")
             return ScreenWindow(
                 id=hex(window),
                 title=told["_NET_WM_NAME"].decode(errors="replace") or told["WM_NAME"].decode("latin-1"),
-                app=told["WM_CLASS"].rstrip(b"\0").split(b"\0")[-1].decode(errors="replace").lower(),
-                pid=x.pid(window) or next(iter(numbers(told["_NET_WM_PID"])), None),
+                app=(app or _process_name(pid)).lower(),
+                pid=pid,
                 bounds=bounds,
                 frame=bounds.grown(*(out - within for out, within in zip(border, shadow, strict=True))),
                 focused=hex(window) == focus,
@@ -148,6 +151,13 @@ def focused_client(x: Connection) -> int | None:
             return window
         window = tree.parent if tree else x.root
     return None
+
+
+def _process_name(pid: int | None) -> str:
+    try:
+        return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+    except OSError:
+        return ""
 
 
 def _xid(window: ScreenWindow) -> int:
