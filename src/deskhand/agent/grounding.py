@@ -9,6 +9,7 @@ from typing import Any
 from deskhand.agent.offer import is_added, summary, words
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
+from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Refers, Tool
 from deskhand.models.messages import Json, ToolSpec
@@ -34,7 +35,7 @@ class Surroundings:
         more = " and more" if len(self.files) > FILES_SHOWN else ""
         lines = [f"Files: {to_json(self.files[:FILES_SHOWN])}{more}"]
         lines += [f"Open windows: {to_json(list(self.windows))}"] if self.windows else []
-        return "\n".join(lines)
+        return untrusted_text("\n".join(lines))
 
     def choices(self, kind: Refers, window: str | None) -> list[str] | None:
         """What an argument of this kind can be, or None if that is not known."""
@@ -56,7 +57,7 @@ def look(run: Run, task: str) -> Surroundings:
     found = _invoke(run, "search_files", {"glob": "*", "limit": MAX_FILES})
     asked = words(task)
     files = sorted(
-        (match["path"] for match in found.get("matches", ()) if match.get("type") != "directory"),
+        (match["path"] for match in found.get("matches", ()) if "size" in match),
         key=lambda path: (PurePosixPath(path).name not in task, -len(words(path) & asked), path.count("/")),
     )
     listed = _invoke(run, "ui_list_windows", {}).get("windows", [])

@@ -27,7 +27,7 @@ def looks_like_a_call(text: str, request: Request) -> bool:
 def written_calls(text: str, request: Request) -> tuple[ToolCall, ...]:
     """The calls, if the text ends in whole ones. What is cut off or only quoted is never run."""
     start = _MARKUP.search(text)
-    rest = text[start.start() :] if start else text
+    rest = text[start.start() :] if start and not start[0].startswith("</") else text
     calls: list[ToolCall] = []
     while rest := _unwrapped(rest):
         if function := _FUNCTION.match(rest):

@@ -54,16 +54,13 @@ class RunView:
             case events.Compacted():
                 self._line(f"history shortened to about {event.tokens_after:,} tokens", _DIM)
             case events.Finished():
-                self._line(self._totals(event), _DIM)
+                self._line(self._totals(), _DIM)
 
-    def _totals(self, event: events.Finished) -> str:
+    def _totals(self) -> str:
         read = sum(reply.input_tokens for reply in self._replies)
         written = sum(reply.output_tokens for reply in self._replies)
         line = f"model calls: {len(self._replies)}, tool calls: {self._calls}"
-        line += f", tokens: {read:,} in and {written:,} out" if read else ""
-        if event.outcome == "INTERRUPTED":
-            line += f"\nto go on: deskhand run --resume {event.run}"
-        return line
+        return line + (f", tokens: {read:,} in and {written:,} out" if read else "")
 
     def _progress(self, event: events.Progress) -> None:
         text = f"  {event.done}/{event.total} {event.message}" if event.total else f"  {event.message}"

@@ -35,7 +35,8 @@ class Anthropic(ServedModel):
         return base_url.removesuffix("/v1")
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
+        # Anthropic's SDK sends the key as a bearer token; servers that copy the API may read only x-api-key.
+        return super().headers(key) | {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
 
     def body(self, request: Request) -> Json:
         turns = groupby(

@@ -112,7 +112,8 @@ class _Draft:
         self.function_extra |= _other_than(function, "name", "arguments")
 
     def is_whole(self) -> bool:
-        return bool(self.pieces) and isinstance(arguments("".join(self.pieces)), dict)
+        text = "".join(self.pieces)
+        return bool(text.strip()) and isinstance(arguments(text), dict)
 
     def call(self) -> ToolCall:
         extra = self.extra | ({"function": self.function_extra} if self.function_extra else {})
@@ -124,24 +125,23 @@ class _Draft:
 def _draft_for(fragment: Json, drafts: list[_Draft]) -> _Draft:
     """Some servers give every call index 0, or none, or the same id: the fragment's content decides too."""
     index, call_id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
+    name, piece = function.get("name"), function.get("arguments") or ""
     fitting = [
         draft
         for draft in drafts
-        if (index is None or draft.index in (None, index)) and (not call_id or draft.id in ("", call_id))
+        if (index is None or draft.index in (None, index))
+        and (not call_id or draft.id in ("", call_id))
+        and (not name or draft.name in ("", name))
     ]
-    if fitting:
-        last, name, piece = fitting[-1], function.get("name"), function.get("arguments")
-        begins = isinstance(piece, dict) or (piece or "").lstrip().startswith("{")
-        if not (name and last.name not in ("", name)) and not ((name or begins) and last.is_whole()):
-            return last
-        if not name:  # the arguments of a call that was announced earlier, or of one more like the last
-            waiting = next((draft for draft in fitting if not draft.pieces), None)
-            if waiting is None:
-                drafts.append(waiting := _Draft(index, name=last.name))
-            return waiting
-        if name == last.name and call_id and not piece:  # the server repeats the id and name to the end
-            return last
-    drafts.append(_Draft(index))
+    if fitting and not (isinstance(piece, dict) or piece.lstrip().startswith("{")):
+        announces_another = name and not piece and not call_id and fitting[-1].is_whole()
+        if not announces_another:
+            return next((draft for draft in reversed(fitting) if draft.pieces and piece), fitting[-1])
+    elif fitting:
+        name = name or fitting[-1].name
+        if unfinished := [draft for draft in fitting if draft.name == name and not draft.is_whole()]:
+            return unfinished[0]
+    drafts.append(_Draft(index, name=name or ""))
     return drafts[-1]
 
 
@@ -150,12 +150,13 @@ def _other_than(fields: Json, *known: str) -> Json:
 
 
 def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
-    for _, group in groupby(messages, type):
+    for kind, group in groupby(messages, type):
+        if kind is UserMessage:  # many chat templates refuse two in a row
+            yield {"role": "user", "content": "\n\n".join(message.text for message in group)}
+            continue
         pictures = []
         for message in group:
             match message:
-                case UserMessage():
-                    yield {"role": "user", "content": message.text}
                 case Reply():
                     calls = {"tool_calls": [_call(call) for call in message.calls]} if message.calls else {}
                     yield (

@@ -11,8 +11,8 @@ MAX_NAME_CHARACTERS = 64
 MAX_SCHEMA_NODES = 2000  # definitions that each use the next one twice would double at every level
 MAX_SCHEMA_DEPTH = 20
 
-ANY_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
-NINE_CHARACTER_ID = re.compile(r"[A-Za-z0-9]{9}")
+_ANY_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
+_NINE_CHARACTER_ID = re.compile(r"[A-Za-z0-9]{9}")
 
 _LEGAL_NAME = re.compile(rf"[A-Za-z_][\w-]{{0,{MAX_NAME_CHARACTERS - 1}}}", re.ASCII)
 _DROPPED = {"$defs", "definitions", "$schema", "$id", "$comment", "$anchor", "$dynamicRef", "discriminator"}
@@ -21,12 +21,17 @@ _HOLD_SCHEMAS |= {"if", "then", "else", "propertyNames"}
 _HOLD_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas"}
 
 
-def outgoing(request: Request, ids: re.Pattern[str]) -> Request:
-    """The request with legal tool names, schemas with no references, and call ids that match `ids`."""
-    tools = (
-        ToolSpec(legal_name(tool.name), tool.description, plain_schema(tool.schema)) for tool in request.tools
-    )
-    messages = (_legal_message(message, ids) for message in request.messages)
+def outgoing(request: Request, *, strict: bool) -> Request:
+    """The request with legal names and ids, and schemas with no references.
+
+    `strict` adds Mistral's rules: an id is nine letters or digits, and only the model may follow a result.
+    """
+    messages: list[Message] = []
+    for message in request.messages:
+        if strict and isinstance(message, UserMessage) and messages and isinstance(messages[-1], ToolResult):
+            messages.append(Reply("I have these results."))
+        messages.append(_legal_message(message, _NINE_CHARACTER_ID if strict else _ANY_ID))
+    tools = (ToolSpec(legal_name(t.name), t.description, plain_schema(t.schema)) for t in request.tools)
     return replace(request, tools=tuple(tools), messages=tuple(messages))
 
 

@@ -33,14 +33,13 @@ class ServedModel(ABC):
         self.context_tokens = context_tokens or self.default_context_tokens
         key_hint = f"{'correct' if key else 'set'} {key_variable or '`api_key_env` in config.toml'}"
         self.transport = Transport(self.root(base_url.rstrip("/")), self.headers(key), key_hint)
-        self._ids = portable.NINE_CHARACTER_ID if "mistral" in f"{model} {base_url}" else portable.ANY_ID
+        self._strict = "mistral" in f"{model} {base_url}".lower()
         self._sees = True
 
     def reply(self, request: Request, listener: Listener) -> Reply:
         while True:
-            body = self.body(
-                portable.outgoing(request if self._sees else _without_images(request), self._ids)
-            )
+            shown = request if self._sees else _without_images(request)
+            body = self.body(portable.outgoing(shown, strict=self._strict))
             try:
                 reply = self.transport.exchange(
                     self.chat_path, body, lambda got: self.read(got, listener), listener
@@ -52,8 +51,8 @@ class ServedModel(ABC):
 
     def accommodate(self, refusal: str, request: Request) -> bool:
         """Drop, from now on, what a server has just refused. False if there is nothing to drop."""
-        if self._ids is portable.ANY_ID and re.search(r"call.?ids?\b", refusal, re.I):
-            self._ids = portable.NINE_CHARACTER_ID
+        if not self._strict and re.search(r"(?:\b|_)ids?\b|after role .tool", refusal, re.I):
+            self._strict = True
             return True
         if self._sees and _without_images(request) != request:
             self._sees = False

@@ -3,10 +3,10 @@
 import json
 import random
 import re
-import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from time import sleep, time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -77,7 +77,7 @@ class Transport:
                 backoff = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.25)
                 wait = backoff if failure.wait is None else failure.wait
                 listener.notice(f"{failure}; trying again in {wait:.1f} s")
-                time.sleep(wait)
+                sleep(wait)
                 attempt += 1
 
     def get(self, path: str) -> Any:
@@ -186,7 +186,7 @@ def _asked_wait(headers: httpx2.Headers, body: str) -> float | None:
             return float(after)
         try:
             date = parsedate_to_datetime(after)
-            return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time())
+            return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time())
         except ValueError:
             pass
     if seconds := re.search(r'"resets_in_seconds":\s*(\d+)', body):

@@ -38,15 +38,30 @@ def command(
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output
     from deskhand.cli.run_view import RunView
+    from deskhand.errors import Code, DeskhandError
     from deskhand.events import Event
     from deskhand.gate.policy import Mode
 
-    def print_event(event: Event) -> None:
-        output.print_json(event.as_dict())
+    view = RunView()
+    run_id = resume
+
+    def show(event: Event) -> None:
+        nonlocal run_id
+        run_id = event.run
+        if as_json:
+            output.print_json(event.as_dict())
+        else:
+            view(event)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, leaves a whole record
     with open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
         chosen = Choices(model, base_url, context_tokens, max_steps)
-        result = run_task(gate, "run", task, resume, chosen, print_event if as_json else RunView())
+        try:
+            result = run_task(gate, "run", task, resume, chosen, show)
+        except KeyboardInterrupt:
+            interrupted = DeskhandError(Code.INTERRUPTED, "interrupted")
+            interrupted.run = run_id
+            interrupted.hint = f"go on with `deskhand run --resume {run_id}`" if run_id else ""
+            raise interrupted from None
     if as_json:
         output.print_data(result.run, {"answer": result.answer})

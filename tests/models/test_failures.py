@@ -1,0 +1,137 @@
+import socket
+import time
+from datetime import datetime, timedelta
+from email.utils import formatdate
+
+import pytest
+
+from deskhand.config import Config
+from deskhand.models.messages import ContextOverflow, Listener, Request, UserMessage
+from deskhand.models.providers import check, open_model
+from tests.errors import fails
+from tests.models.scripted import PROVIDERS, Raw, deltas, refusal
+
+ASK = Request("Be brief.", (UserMessage("Hello"),))
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_brief_throttle_is_waited_out_as_long_as_asked(serve, connect, waits, provider):
+    notices = []
+    model = connect(serve(refusal("slow down", 429, retry_after="1"), "ok"), provider)
+    assert model.reply(ASK, Listener(notice=notices.append)).text == "ok"
+    assert waits == [1]
+    assert "slow down" in notices[0]
+
+
+@pytest.mark.parametrize(
+    "spent",
+    [
+        lambda: refusal("limit reached", 429, retry_after="18000"),
+        lambda: refusal("limit reached", 429, retry_after=formatdate(time.time() + 18000, usegmt=True)),
+        lambda: refusal("Rate limit reached. Please try again in 4h59m58.5s.", 429),
+        lambda: refusal("Your quota resets in 5 hours", 429),
+        lambda: Raw({"error": {"type": "usage_limit_reached", "resets_in_seconds": 18000}}, 429),
+    ],
+)
+def test_a_quota_that_is_gone_for_hours_stops_at_once_with_the_time(serve, connect, waits, spent):
+    with fails("MODEL_ERROR", "in 5.0 hours") as caught:
+        connect(serve(spent())).reply(ASK, Listener())
+    reset = datetime.fromisoformat(caught.value.details["resets_at"])
+    assert abs(reset - datetime.now().astimezone() - timedelta(hours=5)) < timedelta(minutes=2)
+    assert f"{reset:%H:%M}" in caught.value.message
+    assert waits == []
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        refusal("overloaded", 529),
+        Raw([{"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}]),
+        Raw(deltas({"content": "hal"}).body[:1]),
+        Raw(deltas({"content": "hal"}).body[:1], headers={"content-length": "9999"}),
+    ],
+)
+def test_a_passing_failure_is_tried_again_and_leaves_nothing_in_the_reply(serve, connect, waits, broken):
+    assert connect(serve(broken, "whole")).reply(ASK, Listener()).text == "whole"
+
+
+def test_a_server_that_keeps_failing_is_given_up_on(serve, connect, waits):
+    with fails("MODEL_ERROR", "HTTP 500: out of memory (5 tries)"):
+        connect(serve(refusal("out of memory", 500))).reply(ASK, Listener())
+    assert waits == sorted(waits)
+
+
+@pytest.mark.parametrize(
+    ("response", "saying"),
+    [
+        (refusal("bad key", 401), "set OPENAI_API_KEY"),
+        (refusal("model 'x' not found", 404), "check the model's name"),
+        (refusal("x does not support tools"), "x does not support tools"),
+        (Raw({"error": {"code": "insufficient_quota", "message": "no credit"}}, 429), "quota is spent"),
+        (Raw("<html>a web page</html>"), "check --base-url"),
+        (Raw("[1, 2]"), "check --base-url"),
+        (Raw("", 302, {"location": "/elsewhere"}), "HTTP 302"),
+    ],
+)
+def test_a_lasting_failure_names_its_cause_and_is_not_tried_again(serve, connect, response, saying):
+    server = serve(response)
+    with fails("MODEL_ERROR", saying):
+        connect(server).reply(ASK, Listener())
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("said", "window"),
+    [
+        ("This model's maximum context length is 8192 tokens. However, you requested 9000", 8192),
+        ("prompt is too long: 210000 tokens > 200000 maximum", 200000),
+        ("request (5000 tokens) exceeds the available context size (4096 tokens)", 4096),
+        ("the input length exceeds the context length", None),
+    ],
+)
+def test_an_overflow_is_told_from_other_refusals(serve, connect, said, window):
+    with pytest.raises(ContextOverflow) as caught:
+        connect(serve(refusal(said))).reply(ASK, Listener())
+    assert caught.value.window == window
+
+
+def test_a_server_that_is_not_running_is_named():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{ours.getsockname()[1]}"
+        config = Config(model="ollama:x", base_url=f"http://{place}")
+        with fails("MODEL_ERROR", f"cannot reach the model server at {place}"):
+            open_model(config).reply(ASK, Listener())
+        with fails("MODEL_ERROR", "start the server"):
+            check(config)
+
+
+def test_check_spends_no_tokens(serve):
+    server = serve("unused")
+    assert "openai:x" in check(Config(model="openai:x", base_url=server.url()))
+    assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "url", "code", "saying"),
+    [
+        ("gpt-5", None, "INVALID_ARGS", "PROVIDER:NAME"),
+        ("openai:", None, "INVALID_ARGS", "PROVIDER:NAME"),
+        ("openai:x", "localhost:8080", "INVALID_ARGS", "write it whole"),
+        ("openai:x", "http://localhost:port", "INVALID_ARGS", "write it whole"),
+        ("embedded", "http://localhost:8080", "INVALID_ARGS", "--model openai:NAME"),
+        ("anthropic:x", None, "MODEL_ERROR", "ANTHROPIC_API_KEY is not set"),
+    ],
+)
+def test_a_wrong_choice_of_model_says_how_to_write_it(spec, url, code, saying):
+    with fails(code, saying):
+        open_model(Config(), spec, url)
+
+
+def test_the_configured_key_is_not_sent_to_another_provider(serve, monkeypatch):
+    monkeypatch.setenv("WORK_KEY", "work-key")
+    server = serve("ok")
+    config = Config(model="openai:x", base_url=server.url(), api_key_env="WORK_KEY")
+    open_model(config).reply(ASK, Listener())
+    open_model(config, "ollama:y", server.url("ollama")).reply(ASK, Listener())
+    assert [headers["authorization"] for headers in server.headers] == ["Bearer work-key", None]

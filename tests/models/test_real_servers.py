@@ -1,0 +1,116 @@
+"""Each adapter against a real server with a real model: llama.cpp's, and Ollama."""
+
+from contextlib import closing
+
+import pytest
+
+from deskhand.config import Config
+from deskhand.models.embedded.engine import Engine
+from deskhand.models.guided import Guided
+from deskhand.models.messages import ContextOverflow, Listener, Request, ToolResult, ToolSpec, UserMessage
+from deskhand.models.providers import check, open_model
+from tests.errors import fails
+from tests.models import real
+
+pytestmark = [pytest.mark.full, pytest.mark.timeout(1200)]
+
+WINDOW = 1024
+WEATHER = ToolSpec(
+    "sky.weather",
+    "Get the weather in a city.",
+    {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+)
+# SmolLM2's own template has no place for tools, and the model was not trained on these, so it is shown one.
+EXAMPLE = (
+    "<|im_start|>user\nWhat is the weather in Rome?<|im_end|>\n<|im_start|>assistant\n<tool_call>\n"
+    '{"name": "NAME", "arguments": {"city": "Rome"}}\n</tool_call><|im_end|>\n'
+)
+JINJA = (
+    "{% for m in messages %}{% if m.role == 'system' %}<|im_start|>system\n{{ m.content }}"
+    "{% if tools %}\n<tools>{{ tools | tojson }}</tools>{% endif %}<|im_end|>\n"
+    "{% if tools %}" + EXAMPLE.replace("NAME", "{{ tools[0].function.name }}") + "{% endif %}"
+    "{% elif m.role == 'tool' %}<|im_start|>user\n<tool_response>\n{{ m.content }}\n</tool_response><|im_end|>\n"
+    "{% else %}<|im_start|>{{ m.role }}\n{{ m.content or '' }}{% for c in m.tool_calls or [] %}<tool_call>\n"
+    '{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}\n</tool_call>'
+    "{% endfor %}<|im_end|>\n{% endif %}{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+GO = (
+    '{{ range .Messages }}{{ if eq .Role "system" }}<|im_start|>system\n{{ .Content }}'
+    "{{ if $.Tools }}\n<tools>{{ $.Tools }}</tools>{{ end }}<|im_end|>\n"
+    "{{ range $.Tools }}" + EXAMPLE.replace("NAME", "{{ .Function.Name }}") + "{{ end }}"
+    '{{ else if eq .Role "tool" }}<|im_start|>user\n<tool_response>\n{{ .Content }}\n</tool_response><|im_end|>\n'
+    "{{ else }}<|im_start|>{{ .Role }}\n{{ .Content }}{{ if .ToolCalls }}<tool_call>\n{{ range .ToolCalls }}"
+    '{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n{{ end }}</tool_call>{{ end }}'
+    "<|im_end|>\n{{ end }}{{ end }}<|im_start|>assistant\n"
+)
+
+
+@pytest.fixture(scope="module")
+def llama():
+    with closing(Engine(real.weights(real.SMALL), WINDOW, JINJA)) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="module")
+def ollama(tmp_path_factory):
+    settings = f"PARAMETER temperature 0\nPARAMETER num_predict 60\nPARAMETER num_ctx {WINDOW}\n"
+    modelfile = f'FROM {real.weights(real.SMALL)}\nTEMPLATE """{GO}"""\n{settings}'
+    with real.ollama(tmp_path_factory.mktemp("ollama"), modelfile) as url:
+        yield url
+
+
+@pytest.fixture(
+    params=["openai llama", "anthropic llama", "ollama ollama", "openai ollama", "anthropic ollama"]
+)
+def config(request, monkeypatch):
+    provider, name = request.param.split()
+    server = request.getfixturevalue(name)
+    monkeypatch.setenv("SERVER_KEY", server.key if name == "llama" else "none")
+    url = server.url if name == "llama" else server
+    return Config(
+        model=f"{provider}:small", base_url=f"{url}/v1", api_key_env="SERVER_KEY", context_tokens=WINDOW
+    )
+
+
+def test_a_call_is_made_and_its_result_is_read(config):
+    assert "answers" in check(config)
+    asked = (UserMessage("What is the weather in Paris?"),)
+    with closing(open_model(config)) as model:
+        reply = model.reply(Request("Use the tools.", asked, (WEATHER,)), Listener())
+        assert [(call.name, call.args) for call in reply.calls] == [("sky.weather", {"city": "Paris"})]
+        assert reply.input_tokens > 50
+        assert reply.output_tokens > 10
+
+        pieces = []
+        result = ToolResult(reply.calls[0].id, "sky.weather", "It is snowing in Paris.")
+        then = (*asked, reply, result, UserMessage("So is it raining or snowing? Answer in a sentence."))
+        answer = model.reply(Request("Be brief.", then), Listener(text=pieces.append))
+    assert "snow" in answer.text
+    assert len(pieces) > 1
+
+
+@pytest.mark.parametrize("config", ["openai llama", "anthropic llama", "ollama ollama"], indirect=True)
+def test_a_request_over_the_window_is_an_overflow_and_is_not_cut_in_silence(config):
+    with closing(open_model(config)) as model, pytest.raises(ContextOverflow):
+        model.reply(Request("", (UserMessage("one two three " * WINDOW),)), Listener())
+
+
+@pytest.mark.parametrize("config", ["openai llama", "ollama ollama"], indirect=True)
+def test_a_served_model_can_be_guided_too(config):
+    with closing(Guided(open_model(config))) as model:
+        tool = ToolSpec(
+            "weather",
+            "Get the weather.",
+            {"properties": {"city": {"enum": ["Paris, FR"]}}, "required": ["city"]},
+        )
+        reply = model.reply(Request("", (UserMessage("Call weather for Paris."),), (tool,)), Listener())
+    assert [(call.name, call.args) for call in reply.calls] == [("weather", {"city": "Paris, FR"})]
+
+
+def test_a_model_that_ollama_lacks_is_named(ollama):
+    with (
+        closing(open_model(Config(), "ollama:absent", ollama)) as model,
+        fails("MODEL_ERROR", "'absent' not found"),
+    ):
+        model.reply(Request("", (UserMessage("Hi"),)), Listener())
