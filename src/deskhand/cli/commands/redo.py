@@ -1,0 +1,27 @@
+import click
+
+from deskhand.cli import options
+
+
+@click.command("redo")
+@options.workspace
+@options.mode
+@options.as_json
+def command(workspace: str | None, mode: str | None, as_json: bool) -> None:
+    """Take back the last undo.
+
+    That also brings back whatever `undo --force` displaced.
+
+    \b
+      deskhand redo
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import asking, output
+    from deskhand.gate.undo import reverting
+
+    with open_gate(workspace, mode, asking.approver()) as gate:
+        result = reverting.redo(gate)
+    if as_json:
+        output.print_data(result["run"], result)
+    else:
+        output.print_text(reverting.as_text(result, "Redid"))

@@ -1,0 +1,204 @@
+"""One step at a time may change a folder. Its claim also tells a successor what a crash left undone."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.undo.nodes import within
+from deskhand.state import State
+
+MAX_WAIT_SECONDS = 900
+_WEEK = 7 * 86_400
+_POLL_SECONDS = 0.02
+_BEAT_SECONDS = 0.1
+_MISSED_BEATS_NS = 500_000_000
+
+
+class Claim:
+    """Alive for as long as its file is locked, which the system ends with the process."""
+
+    def __init__(self, state: State, file: Path, descriptor: int, roots: list[str]) -> None:
+        self.name = file.name
+        self.roots = roots
+        self._state = state
+        self._file = file
+        self._descriptor = descriptor
+
+    def note(self, key: str, work: Any) -> None:
+        """Write down, before doing it, what someone else would have to finish. None strikes it out."""
+        if work is None:
+            self._state.query("DELETE FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
+        else:
+            self._state.query("REPLACE INTO undo_work VALUES (?, ?, ?)", (self.name, key, json.dumps(work)))
+
+    def noted(self, key: str) -> Any:
+        rows = self._state.query("SELECT work FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
+        return json.loads(rows[0][0]) if rows else None
+
+    def has_work(self) -> bool:
+        return bool(self._state.query("SELECT 1 FROM undo_work WHERE claim = ?", (self.name,)))
+
+    @contextmanager
+    def showing_life(self) -> Iterator[None]:
+        """Keep the file's time fresh, so that a successor can tell this step's changes from later ones."""
+        done = threading.Event()
+
+        def beat() -> None:
+            with suppress(OSError):
+                while not done.wait(_BEAT_SECONDS):
+                    os.utime(self._file)
+
+        os.utime(self._file)
+        threading.Thread(target=beat, name="undo heartbeat", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def died_by(self) -> int:
+        return os.stat(self._file).st_mtime_ns + _MISSED_BEATS_NS
+
+    def finish(self) -> None:
+        with self._state.transaction() as db:
+            db.execute("DELETE FROM undo_work WHERE claim = ?", (self.name,))
+            db.execute("DELETE FROM undo_claims WHERE name = ?", (self.name,))
+        self.let_go()
+        with suppress(OSError):
+            self._file.unlink()
+
+    def let_go(self) -> None:
+        """Unless it was finished, the next command to come by will finish it."""
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+
+class Claims:
+    def __init__(self, state: State, folder: Path, recover: Callable[[Claim], None]) -> None:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        self._state = state
+        self._folder = folder
+        self._recover = recover
+
+    def try_take(
+        self, roots: list[str], beside: Collection[str] = (), *, lends: bool = False
+    ) -> Claim | None:
+        """Claim the roots, unless a living step has one of them. The claims `beside` are the caller's own."""
+        while True:
+            claim = self._lock(f"step-{os.urandom(8).hex()}", roots)
+            assert claim is not None
+            try:
+                with self._state.transaction() as db:
+                    rivals = {name: held for name, held in self._overlapping(roots) if name not in beside}
+                    if not rivals:
+                        values = (claim.name, os.getpid() if lends else None, json.dumps(roots))
+                        db.execute("INSERT INTO undo_claims VALUES (?, ?, ?)", values)
+            except BaseException:
+                claim.let_go()
+                raise
+            if not rivals:
+                return claim
+            claim.finish()
+            if not all(self._recover_if_dead(name, held) for name, held in rivals.items()):
+                return None
+
+    def take(
+        self,
+        roots: list[str],
+        beside: Collection[str] = (),
+        *,
+        lends: bool = False,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> Claim:
+        deadline = time.monotonic() + MAX_WAIT_SECONDS
+        while (claim := self.try_take(roots, beside, lends=lends)) is None:
+            while not all(
+                self._recover_if_dead(*it) for it in self._overlapping(roots) if it[0] not in beside
+            ):
+                checkpoint()
+                if time.monotonic() > deadline:
+                    message = f"another run has been changing {roots[0]} for {MAX_WAIT_SECONDS // 60} minutes"
+                    raise DeskhandError(
+                        Code.TIMEOUT, message, "wait for it or stop it; see `deskhand history`"
+                    )
+                time.sleep(_POLL_SECONDS)
+        return claim
+
+    def lent(self, roots: list[str]) -> bool:
+        """Whether a step of a parent process covers the roots and waits for us, as for its MCP server."""
+        for name, lender, held in self._state.query("SELECT * FROM undo_claims WHERE lender IS NOT NULL"):
+            if all(any(within(root, outer) for outer in json.loads(held)) for root in roots):
+                import psutil
+
+                if lender in (parent.pid for parent in psutil.Process().parents()):
+                    return not self._recover_if_dead(name, json.loads(held))
+        return False
+
+    def recover(self, roots: list[str]) -> None:
+        """Finish what dead steps left in these roots, without waiting for living ones."""
+        for name, held in self._overlapping(roots):
+            self._recover_if_dead(name, held)
+        for file in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                # A file with no row is from a process that died as it began or ended, or is just beginning.
+                if time.time() - file.stat().st_mtime > 60 and not self._exists(file.name):
+                    file.unlink()
+
+    def stranded(self) -> bool:
+        """Whether a recent claim's workspace is away, as on an unplugged drive, so that it must wait."""
+        for name, roots in self._overlapping([""]):
+            with suppress(FileNotFoundError):
+                if (
+                    not os.path.isdir(roots[0])
+                    and time.time() - (self._folder / name).stat().st_mtime < _WEEK
+                ):
+                    return True
+        return False
+
+    def _overlapping(self, roots: list[str]) -> Iterator[tuple[str, list[str]]]:
+        for name, stored in self._state.query("SELECT name, roots FROM undo_claims"):
+            held = json.loads(stored)
+            if any(within(one, other) or within(other, one) for one in roots for other in held):
+                yield name, held
+
+    def _exists(self, name: str) -> bool:
+        return bool(self._state.query("SELECT 1 FROM undo_claims WHERE name = ?", (name,)))
+
+    def _recover_if_dead(self, name: str, roots: list[str]) -> bool:
+        if (claim := self._lock(name, roots)) is None:
+            return False
+        try:
+            if self._exists(name):
+                self._recover(claim)
+            claim.finish()
+        finally:
+            claim.let_go()
+        return True
+
+    def _lock(self, name: str, roots: list[str]) -> Claim | None:
+        file = self._folder / name
+        descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            _lock_now(descriptor)
+        except (BlockingIOError, PermissionError):
+            os.close(descriptor)
+            return None
+        return Claim(self._state, file, descriptor, roots)
+
+
+def _lock_now(descriptor: int) -> None:
+    if sys.platform == "win32":  # not run
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

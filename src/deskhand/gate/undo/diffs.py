@@ -1,0 +1,96 @@
+"""What a run or a step did to the files, with the text that changed."""
+
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NotRequired
+
+from typing_extensions import TypedDict
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.files import previews
+from deskhand.gate.undo import history, summary, wording
+from deskhand.gate.undo.journal import Journal
+from deskhand.gate.undo.nodes import Change, Node, is_file, same_content
+from deskhand.gate.undo.store import Store
+
+if TYPE_CHECKING:
+    from deskhand.gate.gate import Gate
+
+MAX_CHANGES = 10_000
+MAX_TEXT_BYTES = 2_000_000  # of one file
+MAX_COMPARED_BYTES = 20_000_000  # of all
+
+
+class Diff(TypedDict):
+    run: str
+    step: NotRequired[int]
+    changes: list[summary.Told]
+    count: int
+    truncated: NotRequired[bool]
+    warnings: list[str]
+
+
+def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
+    """By default, of the run that `undo` would take back."""
+    journal = gate.resource(Journal)
+    journal.catch_up()
+    if not (run := run or ((newest := journal.log.newest(journal.workspace)) and newest.run)):
+        message = f"no run has left changes in {journal.workspace}"
+        raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; name one to see it")
+    changes = [it.change for it in history.logged(gate, run, step)]
+    total = summary.net_changes(changes)
+    result = Diff(run=run, changes=[], count=len(total), warnings=wording.losses(changes, gate.workspace))
+    room = MAX_COMPARED_BYTES
+    for change, source in total[:MAX_CHANGES]:
+        result["changes"].append(told := summary.tell(change, source, gate.workspace))
+        if not source and room > 0 and (shown := "\n".join(_details(gate, change, told["path"]))):
+            told["diff"] = gate.masker.text(shown)
+            room -= sum(it.size for it in (change.before, change.after) if it and it.size <= MAX_TEXT_BYTES)
+    if step is not None:
+        result["step"] = step
+    if room <= 0 or len(total) > MAX_CHANGES:
+        result["truncated"] = True
+    return result
+
+
+def as_text(found: Diff) -> str:
+    lines = [f"{wording.subject(found['run'], found.get('step'))}: {found['count']:,} changed"]
+    for told in found["changes"]:
+        lines += [summary.line(told), *([told["diff"], ""] if "diff" in told else [])]
+    lines += ["… the rest is left out; --step shows less at once"] if "truncated" in found else []
+    return "\n".join(lines + [f"note: {warning}" for warning in found["warnings"]]).rstrip("\n")
+
+
+def _details(gate: "Gate", change: Change, name: str) -> Iterator[str]:
+    before, after = change.before, change.after
+    if before and after and before.kind == after.kind and before.mode != after.mode:
+        yield f"mode {stat.S_IMODE(before.mode):o} -> {stat.S_IMODE(after.mode):o}"
+    if before and after and same_content(before, after):
+        yield from ["only its time or owner changed"] if before.mode == after.mode else []
+        return
+    for sign, node in (("-", before), ("+", after)):
+        if node and node.kind == stat.S_IFLNK:
+            yield f"{sign}link to {node.content}"
+    if not (is_file(before) or is_file(after)):
+        return
+    store = gate.resource(Journal).store
+    sizes = " -> ".join(previews.size_in_words(it.size) for it in (before, after) if it and is_file(it))
+    if gate.policy.hides(Path(change.path)):
+        yield f"a secret file, so not shown: {sizes}"
+    elif (old := _text(store, before)) is None or (new := _text(store, after)) is None:
+        yield f"binary or large: {sizes}"
+    elif old or new:
+        # A key of several lines must be masked before the lines are marked.
+        yield previews.diff(name, gate.masker.text(old), gate.masker.text(new))
+
+
+def _text(store: Store, node: Node | None) -> str | None:
+    if node is None or not is_file(node):
+        return ""
+    data = store.read(node.content) if node.content and node.size <= MAX_TEXT_BYTES else None
+    try:
+        return None if data is None else text.decode(data)
+    except DeskhandError:
+        return None

@@ -1,0 +1,208 @@
+"""A workspace's runs: what each did, what of that can be undone, and until when."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.intent import Effect
+from deskhand.gate.undo import summary, wording
+from deskhand.gate.undo.journal import Journal
+from deskhand.gate.undo.log import Logged
+from deskhand.record import CallRecord, RunRecord
+
+if TYPE_CHECKING:
+    from deskhand.gate.gate import Gate
+
+MAX_LISTED = 20  # changes, for each step
+_MAX_TITLE = 80
+
+_BEYOND_FILES: dict[str | None, str] = {
+    Effect.DESKTOP: "desktop actions",
+    Effect.WEB: "web requests",
+    Effect.EXTERNAL: "what other programs' tools did outside the workspace",
+    Effect.OTHER: "changes that are not to files",
+}
+_NEVER_RAN = (Code.DENIED, Code.INVALID_ARGS)
+
+Undo = Literal["available", "undone", "partly undone", "expired", "no changes"]
+
+
+class StepHistory(TypedDict):
+    step: int
+    tool: str
+    title: str
+    outcome: str | None
+    undo: Undo
+    count: int
+    changes: list[summary.Told]
+
+
+class RunHistory(TypedDict):
+    run: str
+    started: str
+    way: str
+    title: str
+    outcome: str | None  # None while it runs, and after a crash
+    undo: Undo
+    count: int  # of files and folders changed
+    expires: str | None
+    warnings: list[str]
+    steps: NotRequired[list[StepHistory]]
+
+
+class History(TypedDict):
+    runs: list[RunHistory]
+
+
+def history(gate: "Gate", run: str | None = None, limit: int = 20, *, besides: str = "") -> History:
+    """The newest runs, or one run with its steps. The run `besides` is left out if it has changed nothing."""
+    gate.resource(Journal).catch_up()
+    if run:
+        return History(runs=[_run(gate, gate.record.run(run), with_steps=True)])
+    runs = [_run(gate, record) for record in gate.record.runs(gate.workspace.root, limit)]
+    return History(runs=[it for it in runs if it["run"] != besides or it["undo"] != "no changes"])
+
+
+def logged(gate: "Gate", run: str, step: int | None) -> list[Logged]:
+    """The changes of a run or a step. If it has none, the error says why."""
+    log = gate.resource(Journal).log
+    gate.record.run(run)
+    found = log.of_run(run, step)
+    if any(it.change.visible for it in found):
+        return found
+    subject, hint = wording.subject(run, step), f"`deskhand history {run}` lists its steps"
+    if step is not None and not 0 < step <= gate.record.last_step(run):
+        raise DeskhandError(Code.NOT_FOUND, f"there is no {subject}", hint)
+    if log.has_expired(run):
+        hint = "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer"
+        raise DeskhandError(Code.NOT_FOUND, f"the undo of {subject} has expired", hint)
+    remarks = beyond_files(gate, run, step)
+    raise DeskhandError(Code.NOT_FOUND, "; ".join([f"{subject} changed no files", *remarks]), hint)
+
+
+def beyond_files(gate: "Gate", run: str, step: int | None) -> list[str]:
+    """What a run or a step did that no undo can take back."""
+    return _beyond_files([call for call in gate.record.calls(run) if step in (None, call.step)])
+
+
+def as_text(found: History) -> str:
+    return "\n".join(line for run in found["runs"] for line in _lines(run)) or "no runs in this workspace yet"
+
+
+def _beyond_files(calls: Sequence[CallRecord]) -> list[str]:
+    callers = {call.parent for call in calls}
+    tools: dict[str, Counter[str]] = {}
+    for call in calls:
+        if call.effect in _BEYOND_FILES and call.outcome not in _NEVER_RAN and call.id not in callers:
+            tools.setdefault(_BEYOND_FILES[call.effect], Counter()).update({call.tool} - {"undo"})
+    return [
+        f"cannot be undone: {kind} ({', '.join(_counted(*pair) for pair in used.most_common(5))})"
+        for kind, used in tools.items()
+        if used
+    ]
+
+
+def _run(gate: "Gate", record: RunRecord, *, with_steps: bool = False) -> RunHistory:
+    journal = gate.resource(Journal)
+    calls, changes = gate.record.calls(record.id), journal.log.of_run(record.id)
+    steps = [call for call in calls if call.parent is None]
+    expired, expires = journal.log.has_expired(record.id), journal.expiry.expires(record.id)
+    warnings = wording.losses((it.change for it in changes), gate.workspace) + _beyond_files(calls)
+    if doubtful := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
+        warnings.append(
+            f"unattributed, so undone only with --force: {wording.some(doubtful, gate.workspace)}"
+        )
+    if journal.expiry.is_oversized(record.id):
+        warnings.append(
+            "it holds more than the store may: it expires within a day, or with the next run's change"
+        )
+    used = Counter(call.tool for call in steps)
+    title = _title(steps[0]) if len(steps) == 1 else ", ".join(_counted(*it) for it in used.most_common(4))
+    run = RunHistory(
+        run=record.id,
+        started=_moment(record.started),
+        way=record.way,
+        title=_shortened(record.task or title),
+        outcome=record.outcome,
+        undo=_state(changes, expired),
+        count=len(summary.net_changes([it.change for it in changes])),
+        expires=_moment(expires) if expires else None,
+        warnings=warnings,
+    )
+    if with_steps:
+        by_step: dict[int | None, list[Logged]] = {}
+        for change in changes:
+            by_step.setdefault(change.step.number, []).append(change)
+        run["steps"] = [_step(gate, call, by_step.get(call.step, []), expired) for call in steps]
+    return run
+
+
+def _step(gate: "Gate", call: CallRecord, changes: list[Logged], expired: bool) -> StepHistory:
+    total = summary.net_changes([it.change for it in changes])
+    return StepHistory(
+        step=call.step,
+        tool=call.tool,
+        title=_shortened(_title(call)),
+        outcome=call.outcome,
+        undo=_state(changes, expired),
+        count=len(total),
+        changes=[summary.tell(*pair, gate.workspace) for pair in total[:MAX_LISTED]],
+    )
+
+
+def _state(changes: list[Logged], expired: bool) -> Undo:
+    undone = {it.undone for it in changes if it.change.visible}
+    if not undone:
+        return "expired" if expired else "no changes"
+    return "partly undone" if len(undone) == 2 else "undone" if True in undone else "available"
+
+
+def _title(call: CallRecord) -> str:
+    args = call.args if isinstance(call.args, dict) else {}
+    subjects = (
+        args[name] for name in ("command", "path", "source", "folder", "url", "target") if name in args
+    )
+    return f"{call.tool} {next(subjects, '')}"
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text[: 4 * _MAX_TITLE].split())
+    return line if len(line) <= _MAX_TITLE else line[: _MAX_TITLE - 1] + "…"
+
+
+def _counted(tool: str, count: int) -> str:
+    return tool if count == 1 else f"{tool} ×{count:,}"
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
+
+
+def _lines(run: RunHistory) -> Iterator[str]:
+    yield f"{run['run']}  {run['started'][:16].replace('T', ' ')}  {run['title']}{_ending(run['outcome'])}"
+    if run["undo"] != "no changes":
+        state = (
+            "undo" if run["undo"] == "available" else "redo" if run["undo"] == "undone" else "undo and redo"
+        )
+        done = "" if run["undo"] == "available" else f", {run['undo']}"
+        until = (run["expires"] or "")[:16].replace("T", " ")
+        yield (
+            f"    {run['count']:,} changed{done}; {state} expires {until}"
+            if until
+            else "    undo has expired"
+        )
+    yield from (f"    {warning}" for warning in run["warnings"])
+    for step in run.get("steps", ()):
+        undone = f"  ({step['undo']})" if step["undo"].endswith("undone") else ""
+        yield f"  {step['step']}. {step['title']}{_ending(step['outcome'])}{undone}"
+        yield from (f"       {summary.line(told)}" for told in step["changes"])
+        if step["count"] > len(step["changes"]):
+            yield f"       … and {step['count'] - len(step['changes']):,} more"
+
+
+def _ending(outcome: str | None) -> str:
+    return "" if outcome == "ok" else f"  [{outcome or 'not finished'}]"

@@ -1,0 +1,189 @@
+"""What each step changed, and whether that has been undone."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from deskhand.gate.undo.heads import Heads
+from deskhand.gate.undo.nodes import Change, Node, alike, from_json, origins
+from deskhand.state import Schema, State
+
+# An entry with no step is an undo. It holds what the undo displaced, and redo takes it back.
+SCHEMA = Schema(
+    "undo",
+    (
+        """
+        CREATE TABLE undo_entries (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, workspace BLOB NOT NULL, run TEXT NOT NULL, step INTEGER,
+            at REAL NOT NULL, heads TEXT NOT NULL, visible INTEGER NOT NULL, bytes INTEGER NOT NULL
+        );
+        CREATE INDEX undo_entries_by_run ON undo_entries (run);
+        CREATE INDEX undo_entries_by_workspace ON undo_entries (workspace, id);
+        CREATE INDEX undo_entries_by_age ON undo_entries (at);
+        CREATE TABLE undo_changes (
+            id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, path BLOB NOT NULL, before TEXT, after TEXT,
+            attributed INTEGER NOT NULL, lost INTEGER NOT NULL, visible INTEGER NOT NULL, origin BLOB,
+            undone_by INTEGER
+        );
+        CREATE INDEX undo_changes_by_entry ON undo_changes (entry);
+        CREATE INDEX undo_changes_by_path ON undo_changes (path);
+        CREATE INDEX undo_changes_by_undo ON undo_changes (undone_by) WHERE undone_by IS NOT NULL;
+        CREATE TABLE undo_files (
+            place BLOB NOT NULL, run TEXT NOT NULL, size INTEGER NOT NULL, PRIMARY KEY (place, run)
+        );
+        CREATE TABLE undo_expired (run TEXT PRIMARY KEY, at REAL NOT NULL);
+        CREATE TABLE undo_claims (name TEXT PRIMARY KEY, lender INTEGER, roots TEXT NOT NULL);
+        CREATE TABLE undo_work (claim TEXT, key TEXT, work TEXT NOT NULL, PRIMARY KEY (claim, key));
+        CREATE TABLE undo_jobs (workspace BLOB NOT NULL, run TEXT, step INTEGER, pid INTEGER, started REAL);
+        CREATE TABLE undo_uncovered (workspace BLOB PRIMARY KEY)
+        """,
+    ),
+)
+
+_JOINED = "undo_changes AS c JOIN undo_entries AS e ON e.id = c.entry"
+
+
+class Step(NamedTuple):
+    workspace: str
+    run: str
+    number: int | None  # None for an undo
+
+
+class Logged(NamedTuple):
+    id: int
+    entry: int
+    step: Step
+    change: Change
+    origin: str | None  # where the file was moved from
+    undone: bool
+
+
+class Log:
+    """The methods that write expect the caller's transaction, so that a claim's notes change with them."""
+
+    def __init__(self, state: State) -> None:
+        state.require(SCHEMA)
+        self.state = state
+
+    def add(self, step: Step, changes: Sequence[Change], heads: Heads) -> int:
+        copied = sum(node.size for it in changes for node in (it.before, it.after) if node and node.content)
+        visible = any(change.visible for change in changes)
+        values = (os.fsencode(step.workspace), *step[1:], time.time(), json.dumps(heads), visible, copied)
+        sql = "INSERT INTO undo_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+        entry: int = self.state.query(sql, values)[0][0]
+        moved = {path: os.fsencode(origin) for path, origin in origins(changes).items()}
+        for it in changes:
+            nodes = (node and json.dumps(node) for node in (it.before, it.after))
+            self.state.query(
+                "INSERT INTO undo_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+                (entry, os.fsencode(it.path), *nodes, it.attributed, it.lost, it.visible, moved.get(it.path)),
+            )
+        return entry
+
+    def mark_undone(self, changes: Iterable[Logged], undo: int) -> None:
+        for logged in changes:
+            self.state.query("UPDATE undo_changes SET undone_by = ? WHERE id = ?", (undo, logged.id))
+
+    def remove_undo(self, undo: int) -> None:
+        self.state.query("UPDATE undo_changes SET undone_by = NULL WHERE undone_by = ?", (undo,))
+        self.state.query("DELETE FROM undo_changes WHERE entry = ?", (undo,))
+        self.state.query("DELETE FROM undo_entries WHERE id = ?", (undo,))
+
+    def hold(self, run: str, files: dict[str, int]) -> None:
+        """Note that a run needs these kept files, each given with its size."""
+        for place, size in files.items():
+            self.state.query("REPLACE INTO undo_files VALUES (?, ?, ?)", (os.fsencode(place), run, size))
+
+    def release(self, run: str, places: Iterable[str]) -> list[str]:
+        """Give up a run's hold on kept files, and return those that no other run needs."""
+        unneeded = []
+        for place in places:
+            self.state.query("DELETE FROM undo_files WHERE place = ? AND run = ?", (os.fsencode(place), run))
+            if not self.state.query("SELECT 1 FROM undo_files WHERE place = ?", (os.fsencode(place),)):
+                unneeded.append(place)
+        return unneeded
+
+    def of_run(self, run: str, step: int | None = None) -> list[Logged]:
+        return self._select("e.run = ? AND e.step = coalesce(?, e.step)", run, step)
+
+    def made(self, run: str, path: str, node: Node) -> bool:
+        """Whether `node` is as the run left it, and traces back, through edits and moves, to nothing."""
+        where = "c.path = ? AND +e.run = ? AND e.step AND c.undone_by IS NULL AND +e.id < ?"
+        entry = 2**62
+        while history := self._select(where, os.fsencode(path), run, entry):
+            last = history[-1]
+            if not (last.change.attributed and alike(last.change.after, node)):
+                return False
+            if last.origin:
+                path = last.origin
+            elif last.change.before is None:
+                return True
+            else:
+                node = last.change.before
+            entry = last.entry
+        return False
+
+    def of_entry(self, entry: int) -> list[Logged]:
+        return self._select("e.id = ?", entry)
+
+    def unseen_after(self, workspace: str, entry: int) -> list[Logged]:
+        """The changes of later steps that only moved folders' times, and so are never undone on their own."""
+        where = "e.workspace = ? AND e.id > ? AND e.step AND NOT e.visible AND c.undone_by IS NULL"
+        return self._select(where, os.fsencode(workspace), entry)
+
+    def left_since(self, moment: float) -> dict[str, Node | None]:
+        """What the steps and undos since then left at each path that they changed."""
+        return {it.change.path: it.change.after for it in self._select("e.at > ?", moment)}
+
+    def newest(self, workspace: str, runs: Sequence[str] | None = None) -> Step | None:
+        """The last step that is still to be undone. What an undo passed over as unattributed is not."""
+        rows = self.state.query(
+            f"SELECT e.run, e.step FROM {_JOINED} WHERE e.workspace = ?1 AND e.step AND c.visible "
+            "AND c.undone_by IS NULL AND (?2 = 'null' OR e.run IN (SELECT value FROM json_each(?2))) "
+            "AND (c.attributed OR NOT EXISTS "
+            "(SELECT 1 FROM undo_entries WHERE run = e.run AND step IS NULL)) "
+            "ORDER BY e.id DESC LIMIT 1",
+            (os.fsencode(workspace), json.dumps(runs)),
+        )
+        return Step(workspace, *rows[0]) if rows else None
+
+    def newest_undo(self, workspace: str) -> tuple[int, str] | None:
+        sql = "SELECT id, run FROM undo_entries WHERE workspace = ? AND step IS NULL ORDER BY id DESC LIMIT 1"
+        rows = self.state.query(sql, (os.fsencode(workspace),))
+        return (rows[0]["id"], rows[0]["run"]) if rows else None
+
+    def heads(self, entries: Iterable[int]) -> Heads:
+        """Where each repository's HEAD was before the first of these entries that saw it."""
+        heads: Heads = {}
+        for entry in sorted(entries, reverse=True):
+            heads |= json.loads(
+                self.state.query("SELECT heads FROM undo_entries WHERE id = ?", (entry,))[0][0]
+            )
+        return heads
+
+    def last_used(self, run: str) -> float | None:
+        moment: float | None = self.state.query("SELECT max(at) FROM undo_entries WHERE run = ?", (run,))[0][
+            0
+        ]
+        return moment
+
+    def has_expired(self, run: str) -> bool:
+        return bool(self.state.query("SELECT 1 FROM undo_expired WHERE run = ?", (run,)))
+
+    def _select(self, where: str, *values: Any) -> list[Logged]:
+        sql = f"SELECT c.*, e.workspace, e.run, e.step FROM {_JOINED} WHERE {where}"
+        return sorted(_logged(row) for row in self.state.query(sql, values))
+
+
+def _logged(row: Any) -> Logged:
+    before, after = (from_json(row[side] and json.loads(row[side])) for side in ("before", "after"))
+    return Logged(
+        row["id"],
+        row["entry"],
+        Step(os.fsdecode(row["workspace"]), row["run"], row["step"]),
+        Change(os.fsdecode(row["path"]), before, after, bool(row["attributed"]), bool(row["lost"])),
+        row["origin"] and os.fsdecode(row["origin"]),
+        row["undone_by"] is not None,
+    )

@@ -1,0 +1,222 @@
+"""Works out, without touching anything, what taking back some changes would do."""
+
+import os
+import stat
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from deskhand.gate.undo.nodes import (
+    Change,
+    Node,
+    Observer,
+    alike,
+    differs,
+    is_file,
+    is_folder,
+    is_sealed,
+    parents,
+    same_content,
+)
+from deskhand.gate.undo.store import Store, digest_of, read_small
+from deskhand.gate.undo.watching import walk
+
+
+class Swap(NamedTuple):
+    """Stored as a JSON list while it is carried out, so only ever append fields."""
+
+    path: str
+    seen: Node | None  # as it is on disk
+    known_as: Node | None  # the same, by the name under which the log and the store know its content
+    wanted: Node | None
+    origin: str = ""  # where in the tree the wanted thing is now, if it was moved
+    kept: str = ""  # or the store's file that has its content; with neither, the store's database has it
+    staged: str = ""  # where it waits for its place
+    by_rename: bool = False  # it cannot be linked there, so it is renamed there after the commit
+
+    @property
+    def stays(self) -> bool:
+        """Whether what is there only gets other permissions or another time."""
+        return bool(self.known_as and self.wanted and same_content(self.known_as, self.wanted))
+
+
+@dataclass
+class Plan:
+    swaps: dict[str, Swap] = field(default_factory=dict)
+    conflicts: list[str] = field(default_factory=list)  # changed since by someone else
+    lost: list[str] = field(default_factory=list)  # never had a copy
+    destroyed: list[str] = field(default_factory=list)  # those of the lost that are files, and deleted
+    missing: list[str] = field(default_factory=list)  # should have one
+    left: list[str] = field(default_factory=list)  # made by the changes, and yet not removed
+
+    def changes(self) -> list[Change]:
+        changes = (Change(path, swap.known_as, swap.wanted) for path, swap in sorted(self.swaps.items()))
+        return [change for change in changes if differs(change.before, change.after)]
+
+
+@dataclass
+class Net:
+    """Several steps' changes as one."""
+
+    changes: dict[str, Change] = field(default_factory=dict)
+    interleaved: set[str] = field(default_factory=set)  # someone else changed these between two steps
+    names: dict[str, Node] = field(default_factory=dict)  # a content's later name, by its earlier identity
+
+
+def net(changes: Sequence[Change]) -> Net:
+    total = Net()
+    for change in (it for it in changes if it.before or it.after):
+        if (earlier := total.changes.get(change.path)) is None:
+            total.changes[change.path] = change
+            continue
+        left, found = earlier.after, change.before
+        if not (alike(left, found) or (is_folder(left) and is_folder(found))):
+            total.interleaved.add(change.path)
+        elif left and found and is_file(left):
+            total.names[left.identity] = found
+        total.changes[change.path] = earlier._replace(after=change.after)
+    return total
+
+
+def plan(changes: Sequence[Change], store: Store, *, fills_gaps: bool = False) -> Plan:
+    """Conflicts are listed and planned as if forced. With `fills_gaps` an absent file is no conflict."""
+    return _Planner(changes, store, fills_gaps).plan()
+
+
+class _Planner:
+    def __init__(self, changes: Sequence[Change], store: Store, fills_gaps: bool) -> None:
+        self._net = net(changes)
+        self._never_kept = {change.before.identity for change in changes if change.lost and change.before}
+        self._store = store
+        self._fills_gaps = fills_gaps
+        self._observe = Observer()
+        self._plan = Plan()
+        self._swaps = self._plan.swaps
+        self._in_tree: dict[str, Swap] = {}  # untouched files, by the identity that the log knows
+
+    def plan(self) -> Plan:
+        for change in self._net.changes.values():
+            self._weigh(change)
+        for swap in list(self._swaps.values()):
+            if swap.wanted and not swap.stays and (is_file(swap.wanted) or is_sealed(swap.wanted)):
+                self._find_content(swap, swap.wanted)
+        self._spare_the_irreplaceable()
+        for path in sorted(self._swaps, reverse=True):
+            self._check_emptied(self._swaps[path])
+        for folder in {os.path.dirname(path) for path, swap in self._swaps.items() if swap.wanted}:
+            self._make_way(folder)
+        self._plan.conflicts = sorted(set(self._plan.conflicts) - set(self._plan.lost))
+        return self._plan
+
+    def _weigh(self, change: Change) -> None:
+        path, wanted, expected = change.path, change.before, change.after
+        if not differs(wanted, expected):
+            return
+        seen = self._observe(path)
+        if seen and wanted and is_folder(seen) and is_folder(wanted):
+            self._weigh_folder(change, seen, wanted)
+            return
+        if not change.visible:
+            return
+        current = _with_digest(path, seen, (expected, wanted))
+        if alike(current, expected):
+            if path in self._net.interleaved:
+                self._plan.conflicts.append(path)
+            known = current and expected and current._replace(inode=expected.inode, content=expected.content)
+            self._swaps[path] = swap = Swap(path, seen, known, wanted)
+            if expected and not is_folder(expected):
+                self._in_tree[expected.identity] = swap
+        elif not alike(current, wanted):
+            if seen or not self._fills_gaps:
+                self._plan.conflicts.append(path)
+            self._swaps[path] = Swap(path, seen, current, wanted)
+
+    def _weigh_folder(self, change: Change, seen: Node, wanted: Node) -> None:
+        expected = change.after
+        if expected is None or not is_folder(expected):
+            expected = wanted  # someone has made it again, and it is theirs
+        if wanted.mode == expected.mode:
+            wanted = wanted._replace(mode=seen.mode)
+        elif seen.mode not in (expected.mode, wanted.mode):
+            self._plan.conflicts.append(change.path)
+        if seen.mtime != expected.mtime:
+            wanted = wanted._replace(mtime=seen.mtime)
+        self._swaps[change.path] = Swap(change.path, seen, seen, wanted)
+
+    def _find_content(self, swap: Swap, wanted: Node) -> None:
+        tried: set[tuple[str, str]] = set()
+        name: Node | None = wanted
+        while name and (name.identity, name.content) not in tried:
+            tried.add((name.identity, name.content))
+            if found := self._supplied(swap, name):
+                self._swaps[swap.path] = found._replace(
+                    wanted=wanted._replace(inode=name.inode, content=name.content)
+                )
+                return
+            name = None if wanted.content else self._net.names.get(name.identity)
+        never_kept = is_sealed(wanted) or wanted.identity in self._never_kept
+        (self._plan.lost if never_kept else self._plan.missing).append(swap.path)
+        if never_kept and is_file(wanted) and not swap.seen:
+            self._plan.destroyed.append(swap.path)
+        del self._swaps[swap.path]
+
+    def _supplied(self, swap: Swap, node: Node) -> Swap | None:
+        moved = self._in_tree.get(node.identity)
+        if moved and moved.known_as and same_content(moved.known_as, node):
+            return swap._replace(origin=moved.path)
+        if node.content:
+            return swap if self._store.has(node.content) else None
+        kept = self._store.find(node)
+        return swap._replace(kept=kept) if kept else None
+
+    def _spare_the_irreplaceable(self) -> None:
+        """Leave what undo never removes, and what may be all that is left of something it cannot restore."""
+        unrestored = (self._net.changes[path] for path in (*self._plan.lost, *self._plan.missing))
+        gone = {change.path: change.before for change in unrestored if change.before}
+        inodes = {node.inode for node in gone.values()}
+        stems = {os.path.splitext(path)[0] for path in gone}
+        origins = {swap.origin for swap in self._swaps.values()}
+        spared: set[str] = set()
+        for path, swap in sorted(self._swaps.items()):
+            if swap.known_as is None or swap.stays or path in origins:
+                continue
+            packed = not swap.wanted and (os.path.splitext(path)[0] in gone or path in stems)
+            inside = os.path.dirname(path) in spared
+            if inside or packed or is_sealed(swap.known_as) or swap.known_as.inode in inodes:
+                spared.add(path)
+                self._plan.left += [] if inside else [path]
+                del self._swaps[path]
+
+    def _check_emptied(self, swap: Swap) -> None:
+        if not is_folder(swap.seen) or swap.stays:
+            return
+        inside = (os.path.join(swap.path, name) for name in os.listdir(swap.path))
+        others = [path for path in inside if path not in self._swaps]
+        if not others:
+            return
+        found = {path: node for other in others for path, node in walk(other, "", [])} if swap.wanted else {}
+        if not swap.wanted or any(map(is_sealed, found.values())):
+            self._plan.left.append(swap.path)
+            del self._swaps[swap.path]
+            return
+        self._plan.conflicts += others
+        self._swaps.update({path: Swap(path, node, node, None) for path, node in found.items()})
+
+    def _make_way(self, folder: str) -> None:
+        for path in (folder, *parents(folder)):
+            swap, seen = self._swaps.get(path), self._observe(path)
+            if is_folder(swap.wanted if swap else seen):
+                return
+            if seen and not swap:
+                self._plan.conflicts.append(path)
+            made = Node(stat.S_IFDIR | 0o755, 0, time.time_ns(), 0, -1, -1)
+            self._swaps[path] = Swap(path, seen, swap.known_as if swap else seen, made)
+
+
+def _with_digest(path: str, seen: Node | None, rivals: Sequence[Node | None]) -> Node | None:
+    """A file is read only if it could equal one whose digest is known."""
+    if seen and is_file(seen) and any(it and it.content and it.size == seen.size for it in rivals):
+        data = read_small(path, seen.size)
+        return seen if data is None else seen._replace(content=digest_of(data))
+    return seen

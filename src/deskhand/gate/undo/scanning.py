@@ -1,0 +1,245 @@
+"""Scans a tree against its last scan. A folder that has not changed costs one comparison of bytes."""
+
+import json
+import operator
+import os
+import stat
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import starmap
+
+from deskhand.gate.undo.nodes import SEALED, Change, Node, compare, describe
+from deskhand.gate.undo.store import Store
+
+# A node's fields, and then the time of the last change of any kind.
+_ENTRY = struct.Struct("<IqqQIIq")
+_FIELDS = operator.attrgetter(
+    "st_mode", "st_size", "st_mtime_ns", "st_ino", "st_uid", "st_gid", "st_ctime_ns"
+)
+_LATEST_TIME = 2**63 - 1
+
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000  # FAT's
+
+
+class TooManyFilesError(Exception):
+    pass
+
+
+@dataclass
+class Listing:
+    """One folder's entries. The root itself is the only entry of the folder named ""."""
+
+    names: list[str] = field(default_factory=list)
+    stats: bytes = b""
+    contents: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    sealed: list[str] = field(default_factory=list)
+    loose: list[int] = field(default_factory=list)  # which entries are files with no copy
+    copied_bytes: int = 0
+    readable: bool = True
+
+    def node(self, index: int) -> Node:
+        mode, size, mtime, inode, owner, group, _ = _ENTRY.unpack_from(self.stats, index * _ENTRY.size)
+        if self.sealed and self.names[index] in self.sealed:
+            return Node(SEALED, 0, 0, inode, 0, 0)
+        return Node(mode, size if stat.S_ISREG(mode) else 0, mtime, inode, owner, group, self.contents[index])
+
+    def nodes(self, folder: str) -> Iterator[tuple[str, Node]]:
+        prefix = os.path.join(folder, "")
+        return ((prefix + name, self.node(index)) for index, name in enumerate(self.names))
+
+
+class Tree:
+    def __init__(self, root: str, listings: dict[str, Listing]) -> None:
+        self.root = root
+        self.listings = listings
+        self.unsaved: set[str] = set()
+
+    @classmethod
+    def load(cls, store: Store, root: str) -> "Tree":
+        sql = "SELECT folder, names, stats, contents, summary FROM listings WHERE root = ?"
+        listings = {
+            os.fsdecode(folder): Listing(_split(names), stats, _split(contents), *json.loads(summary))
+            for folder, names, stats, contents, summary in store.db.query(sql, (os.fsencode(root),))
+        }
+        return cls(root, listings)
+
+    def save(self, store: Store) -> None:
+        root = os.fsencode(self.root)
+        with store.db.transaction() as db:
+            db.execute("REPLACE INTO trees VALUES (?, ?)", (root, time.time()))
+            for folder in self.unsaved:
+                key = (root, os.fsencode(folder))
+                if (it := self.listings.get(folder)) is None:
+                    db.execute("DELETE FROM listings WHERE root = ? AND folder = ?", key)
+                    continue
+                summary = json.dumps([it.folders, it.sealed, it.loose, it.copied_bytes, it.readable])
+                values = (*key, _join(it.names), it.stats, _join(it.contents), summary)
+                db.execute("REPLACE INTO listings VALUES (?, ?, ?, ?, ?, ?)", values)
+        self.unsaved.clear()
+
+    def rescan(self, sealed: str, max_files: float) -> "Tree":
+        """The tree as it is now. Files that are new or changed come out loose."""
+        tree = Tree(self.root, {})
+        waiting, count = [""], 0
+        while waiting:
+            folder = waiting.pop()
+            known = self.listings.get(folder)
+            tree.listings[folder] = listing = _list(folder, self.root, known, sealed)
+            if listing is not known:
+                tree.unsaved.add(folder)
+            if (count := count + len(listing.names)) > max_files + 1:
+                raise TooManyFilesError
+            prefix = os.path.join(folder, "")
+            waiting += [prefix + name for name in listing.folders]
+        tree.unsaved |= self.unsaved | (self.listings.keys() - tree.listings.keys())
+        return tree
+
+    def loose(self) -> dict[str, Node]:
+        return {
+            os.path.join(folder, listing.names[index]): listing.node(index)
+            for folder, listing in self.listings.items()
+            for index in listing.loose
+        }
+
+    def copied(self) -> Iterator[tuple[str, Node]]:
+        nodes = (pair for folder, listing in self.listings.items() for pair in listing.nodes(folder))
+        return ((path, node) for path, node in nodes if node.kind == stat.S_IFREG and node.content)
+
+    def note_copies(self, digests: dict[str, str]) -> None:
+        for folder, listing in self.listings.items():
+            prefix = os.path.join(folder, "") if listing.loose else ""
+            for index in listing.loose:
+                if digest := digests.get(prefix + listing.names[index]):
+                    listing.contents[index] = digest
+                    listing.copied_bytes += _ENTRY.unpack_from(listing.stats, index * _ENTRY.size)[1]
+                    self.unsaved.add(folder)
+            listing.loose = [index for index in listing.loose if not listing.contents[index]]
+
+    def changes_since(self, earlier: "Tree") -> list[Change]:
+        before: dict[str, Node] = {}
+        after: dict[str, Node] = {}
+        unread = []
+        for folder in self.listings.keys() | earlier.listings.keys():
+            old, new = earlier.listings.get(folder), self.listings.get(folder)
+            if old is not new:
+                before.update(old.nodes(folder) if old else ())
+                after.update(new.nodes(folder) if new else ())
+            if (old and not old.readable) or (new and not new.readable):
+                unread.append(folder)
+        return compare(before, after, unread)
+
+
+def digests_in_use(store: Store) -> set[str]:
+    return {
+        digest
+        for (contents,) in store.db.query("SELECT contents FROM listings")
+        for digest in _split(contents)
+    }
+
+
+def last_scanned(store: Store, root: str) -> float:
+    rows = store.db.query("SELECT scanned FROM trees WHERE root = ?", (os.fsencode(root),))
+    return rows[0][0] if rows else 0.0
+
+
+def has_more_than(limit: int, roots: list[str]) -> bool:
+    count = 0
+    for root in roots:
+        if os.path.islink(root) or not os.path.isdir(root):
+            continue
+        for _, folders, files in os.walk(root):
+            if (count := count + len(folders) + len(files)) > limit:
+                return True
+            with suppress(ValueError):
+                folders.remove(".git")
+    return False
+
+
+def _list(folder: str, root: str, known: Listing | None, sealed: str) -> Listing:
+    now = time.time_ns()
+    try:
+        names, found = _read_folder(folder) if folder else _stat_each([root], "")
+    except OSError:
+        return Listing(readable=False)
+    stats = _pack(found)
+    if known and known.stats == stats and known.names == names and known.readable:
+        return known
+    size = _ENTRY.size
+    unchanged = {
+        (name, known.stats[index * size : (index + 1) * size]): known.contents[index]
+        for index, name in enumerate(known.names)
+    } if known else {}  # fmt: skip
+    listing, packed = Listing(names), bytearray(stats)
+    for index, (name, entry) in enumerate(zip(names, found, strict=True)):
+        content = unchanged.get((name, stats[index * size : (index + 1) * size]), "")
+        if not stat.S_ISREG(entry.st_mode):
+            content = _note_other(listing, folder, name, entry, sealed)
+        elif content:
+            listing.copied_bytes += entry.st_size
+        else:
+            listing.loose.append(index)
+            if _may_change_unseen(entry, now):
+                packed[(index + 1) * size - 8 : (index + 1) * size] = bytes(8)
+        listing.contents.append(content)
+    listing.stats = bytes(packed)
+    return listing
+
+
+def _note_other(listing: Listing, folder: str, name: str, entry: os.stat_result, sealed: str) -> str:
+    try:
+        node = describe(os.path.join(folder, name), entry, sealed)
+    except OSError:  # a link that went away as it was read
+        return ""
+    if node.kind == stat.S_IFDIR:
+        listing.folders.append(name)
+    elif node.kind == SEALED:
+        listing.sealed.append(name)
+    return node.content
+
+
+def _may_change_unseen(entry: os.stat_result, now: int) -> bool:
+    """A second write within one tick of the clock leaves the times alone, so the next scan must read it."""
+    changed = max(entry.st_ctime_ns, entry.st_mtime_ns)
+    return now - changed < (_TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS)
+
+
+def _read_folder(folder: str) -> tuple[list[str], list[os.stat_result]]:
+    if os.stat not in os.supports_dir_fd:
+        return _stat_each(os.listdir(folder), folder)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        names = os.listdir(descriptor)
+        return names, [os.lstat(name, dir_fd=descriptor) for name in names]
+    except FileNotFoundError:
+        return _stat_each(os.listdir(folder), folder)
+    finally:
+        os.close(descriptor)
+
+
+def _stat_each(names: list[str], folder: str) -> tuple[list[str], list[os.stat_result]]:
+    found = {}
+    for name in names:
+        with suppress(FileNotFoundError):
+            found[name] = os.lstat(os.path.join(folder, name))
+    return list(found), list(found.values())
+
+
+def _pack(found: list[os.stat_result]) -> bytes:
+    try:
+        return b"".join(starmap(_ENTRY.pack, map(_FIELDS, found)))
+    except struct.error:  # a date that a broken clock or archive put centuries away
+        fitted = ([max(-_LATEST_TIME, min(value, _LATEST_TIME)) for value in _FIELDS(it)] for it in found)
+        return b"".join(starmap(_ENTRY.pack, fitted))
+
+
+def _join(texts: list[str]) -> bytes:
+    return os.fsencode("\0".join([*texts, ""]))
+
+
+def _split(data: bytes) -> list[str]:
+    return os.fsdecode(data).split("\0")[:-1]

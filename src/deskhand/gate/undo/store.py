@@ -1,0 +1,239 @@
+"""The private store of content: copies of small files in a database, large files as hard links."""
+
+import errno
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, parents, within
+from deskhand.state import Schema, State
+
+MAX_SMALL_FILE_BYTES = 16_000_000
+_BATCH_BYTES = 8_000_000
+_KEPT = "kept"
+
+# The volume or the file takes no further link. Anything else, such as a full disk, is a failure.
+NO_LINK = {errno.EXDEV, errno.EPERM, errno.EACCES, errno.EMLINK, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL}
+
+_READING = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+
+# The listings live beside the copies that they name, so that neither outlives the other.
+SCHEMA = Schema(
+    "undo store",
+    (
+        """
+        CREATE TABLE copies (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
+        CREATE TABLE shelves (path BLOB PRIMARY KEY);
+        CREATE TABLE trees (root BLOB PRIMARY KEY, scanned REAL NOT NULL);
+        CREATE TABLE listings (
+            root BLOB NOT NULL, folder BLOB NOT NULL, names BLOB NOT NULL, stats BLOB NOT NULL,
+            contents BLOB NOT NULL, summary TEXT NOT NULL, PRIMARY KEY (root, folder)
+        )
+        """,
+    ),
+)
+
+
+def read_small(path: str, size: int) -> bytes | None:
+    """A file's bytes, or None if it cannot be read or is no longer of that size."""
+    try:
+        descriptor = os.open(path, _READING)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
+    try:
+        data = os.read(descriptor, size + 1)
+    finally:
+        os.close(descriptor)
+    return data if len(data) == size else None
+
+
+def copy_large(source: str, target: str, node: Node) -> None:
+    os.close(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    shutil.copyfile(source, target)
+    os.utime(target, ns=(node.mtime, node.mtime))
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+class Store:
+    """A hard link cannot cross volumes, so each volume but the home's gets a shelf of its own."""
+
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "undo"
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        self.db = State(self.folder)
+        self.db.query("PRAGMA journal_size_limit = 4000000")
+        if not self.db.query("PRAGMA auto_vacuum")[0][0]:
+            self.db.query("PRAGMA auto_vacuum = INCREMENTAL")
+            self.db.query("VACUUM")
+        self.db.require(SCHEMA)
+
+    def copy_small(self, files: Iterable[tuple[str, int]]) -> list[str]:
+        """Copy files, each given with its size, and return their digests: "" where one is unreadable."""
+        digests: list[str] = []
+        batch: dict[str, bytes] = {}
+        waiting = 0
+        for path, size in files:
+            data = read_small(path, size)
+            digests.append("" if data is None else digest_of(data))
+            if data is not None:
+                batch[digests[-1]] = data
+                waiting += size
+            if waiting > _BATCH_BYTES:
+                self._insert(batch)
+                batch, waiting = {}, 0
+        self._insert(batch)
+        return digests
+
+    def has(self, digest: str) -> bool:
+        return bool(self.db.query("SELECT 1 FROM copies WHERE digest = ?", (digest,)))
+
+    def read(self, digest: str) -> bytes | None:
+        rows = self.db.query("SELECT data FROM copies WHERE digest = ?", (digest,))
+        return rows[0][0] if rows and digest_of(rows[0][0]) == digest else None
+
+    def shelves(self) -> list[str]:
+        return [str(self.folder), *(os.fsdecode(row[0]) for row in self.db.query("SELECT path FROM shelves"))]
+
+    def find(self, node: Node) -> str | None:
+        """The kept file that still has this node's content."""
+        places = (os.path.join(shelf, _KEPT, node.identity) for shelf in self.shelves())
+        return next((place for place in places if _intact(place, node)), None)
+
+    def kept_files(self) -> Iterator[str]:
+        for shelf in self.shelves():
+            yield from map(str, Path(shelf, _KEPT).glob("*"))
+
+    def other_shelf(self, path: str, roots: Sequence[str]) -> str | None:
+        """Where to link a file of another volume: as high up as may be written, and outside the `roots`."""
+        device = os.lstat(path).st_dev
+        for folder in reversed(list(parents(path))):
+            if any(within(folder, root) for root in roots):
+                break
+            if os.lstat(folder).st_dev == device and os.access(folder, os.W_OK):
+                return os.path.join(folder, SHELF_PREFIX + digest_of(os.fsencode(self.folder))[:12])
+        return None
+
+    def can_link(self, path: str, roots: Sequence[str]) -> bool:
+        return os.lstat(path).st_dev == self.folder.stat().st_dev or bool(self.other_shelf(path, roots))
+
+    def database_bytes(self) -> int:
+        return int(
+            self.db.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0]
+        )
+
+    def drop_copies_except(self, needed: set[str]) -> None:
+        with self.db.transaction() as db:
+            unused = [row for row in db.execute("SELECT digest FROM copies") if row[0] not in needed]
+            db.executemany("DELETE FROM copies WHERE digest = ?", unused)
+            db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def drop_files(self, places: Iterable[str]) -> None:
+        for place in places:
+            with suppress(FileNotFoundError):
+                os.unlink(place)
+        self.drop_empty_shelves()
+
+    def drop_empty_shelves(self) -> None:
+        for shelf in self.shelves()[1:]:
+            for folder in (os.path.join(shelf, _KEPT), shelf):
+                with suppress(OSError):
+                    os.rmdir(folder)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _insert(self, batch: dict[str, bytes]) -> None:
+        if batch:
+            with self.db.transaction() as db:
+                db.executemany("INSERT OR IGNORE INTO copies VALUES (?, ?)", batch.items())
+
+
+class Tray:
+    """Holds files for the length of one step. Those that the step displaced are then kept for good."""
+
+    def __init__(self, store: Store, name: str, roots: Sequence[str]) -> None:
+        self._store = store
+        self._name = name
+        self._roots = roots
+        self._folders: dict[str, str] = {}
+        self._shelf_for: dict[str, str | None] = {}  # by the folder that a file is in
+
+    def link(self, path: str, node: Node) -> bool:
+        """Hold a file without copying it. False if that cannot be done."""
+        folder = os.path.dirname(path)
+        shelf = self._shelf_for.get(folder, str(self._store.folder))
+        if shelf is None:
+            return False
+        place = os.path.join(self._folder(shelf), node.identity)
+        try:
+            os.link(path, place)
+        except (FileExistsError, FileNotFoundError):
+            return os.path.exists(place)
+        except OSError as error:
+            if error.errno not in NO_LINK:
+                raise
+            if error.errno != errno.EXDEV or folder in self._shelf_for:
+                return False
+            self._shelf_for[folder] = self._store.other_shelf(path, self._roots)
+            return self.link(path, node)
+        return True
+
+    def copy(self, path: str, node: Node) -> bool:
+        """Hold a copy, which also survives a change in place. False if the file cannot be read."""
+        if not os.access(path, os.R_OK):
+            return False
+        place = os.path.join(self._folder(str(self._store.folder)), node.identity)
+        if not os.path.exists(place):
+            copy_large(path, place, node)
+        return True
+
+    def keep(self, node: Node) -> str | None:
+        """Keep what was held for this node, if it is unharmed, and say where."""
+        for shelf in self._store.shelves():
+            held = os.path.join(shelf, self._name, node.identity)
+            if _intact(held, node):
+                place = os.path.join(shelf, _KEPT, node.identity)
+                os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
+                os.replace(held, place)
+                return place
+        return self._store.find(node)
+
+    def clear(self) -> None:
+        for shelf in self._store.shelves():
+            with suppress(FileNotFoundError):
+                shutil.rmtree(os.path.join(shelf, self._name))
+        self._folders.clear()
+        self._store.drop_empty_shelves()
+
+    def _folder(self, shelf: str) -> str:
+        if shelf not in self._folders:
+            if shelf != str(self._store.folder):
+                self._store.db.query("INSERT OR IGNORE INTO shelves VALUES (?)", (os.fsencode(shelf),))
+                _make_private(shelf)
+            self._folders[shelf] = os.path.join(shelf, self._name)
+            os.makedirs(self._folders[shelf], 0o700, exist_ok=True)
+        return self._folders[shelf]
+
+
+def _make_private(shelf: str) -> None:
+    with suppress(FileExistsError):
+        os.mkdir(shelf, 0o700)
+    found = os.lstat(shelf)
+    if not stat.S_ISDIR(found.st_mode) or (os.name == "posix" and found.st_uid != os.getuid()):
+        raise PermissionError(errno.EACCES, "undo needs this name for a folder of your own", shelf)
+
+
+def _intact(place: str, node: Node) -> bool:
+    """A linked file shares every write with the original, so it proves itself by its size and time."""
+    try:
+        found = os.lstat(place)
+    except OSError:
+        return False
+    return (found.st_size, found.st_mtime_ns) == (node.size, node.mtime)

@@ -1,0 +1,77 @@
+"""What a call says, before it runs, that it may do to large files."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from deskhand.gate.intent import Access, Effect, Intent
+from deskhand.gate.undo.nodes import Node, parents
+from deskhand.shell import parse
+
+MAX_NAMED_COPY_BYTES = 256_000_000
+
+_MOVERS = {"mv", "ln", "chmod", "chown", "mkdir", "rmdir", "cd"}
+_REMOVERS = {"rm", "unlink"}
+# These refuse a file that has a second link, unless they are told to keep it or to force it.
+_LINK_REFUSERS = {"gzip", "gunzip", "pigz", "xz", "unxz", "lzma", "unlzma", "bzip2", "bunzip2"}
+_LIFTS_REFUSAL = re.compile(r"-\w*[cfklt]\w*|--(?:stdout|force|keep|list|test)")
+
+
+@dataclass
+class Threats:
+    rewritten: set[str] = field(default_factory=set)  # files that may be changed in place
+    removed: set[str] = field(default_factory=set)  # files or folders that may be deleted or replaced
+    packed: set[str] = field(default_factory=set)  # files or folders given to a program that refuses links
+
+    def named(self) -> set[str]:
+        return self.rewritten | self.removed | self.packed
+
+    def rewrites(self, path: str) -> bool:
+        return path in self.rewritten or self.packs(path)
+
+    def removes(self, path: str) -> bool:
+        return _reaches(self.removed, path)
+
+    def packs(self, path: str) -> bool:
+        return _reaches(self.packed, path)
+
+
+def fits_a_copy(node: Node) -> bool:
+    return node.size <= MAX_NAMED_COPY_BYTES
+
+
+def of(intent: Intent, workspace: Path) -> Threats:
+    if intent.effect == Effect.WRITE:
+        return Threats(
+            removed={str(it.path) for it in intent.uses if it.access in (Access.WRITE, Access.DELETE)}
+        )
+    threats = Threats()
+    folder = next((use.path for use in intent.uses if use.path.is_dir()), workspace)
+    for part in parse.parts(intent.command) if intent.command else ():
+        program = part.words[0] if part.words else ""
+        if part.reads_only or program in _MOVERS:
+            continue
+        if program in _REMOVERS:
+            threats.removed.update(_named(part, folder))
+        elif _LINK_REFUSERS.intersection(part.words) and not any(map(_LIFTS_REFUSAL.fullmatch, part.words)):
+            threats.packed.update(_named(part, folder))
+        else:
+            threats.rewritten.update(_named(part, folder))
+    return threats
+
+
+def _named(part: parse.Part, folder: Path) -> Iterator[str]:
+    values = (word.partition("=")[2] for word in part.words if "=" in word)  # as in dd's of=
+    patterns = (word for word in part.words if glob.has_magic(word))
+    for word in {*part.paths, *values, *patterns}:
+        if word and "\0" not in word:
+            written = os.path.expanduser(word)
+            for match in (written, *glob.iglob(written, root_dir=folder)):
+                yield os.path.realpath(folder / match)
+
+
+def _reaches(places: set[str], path: str) -> bool:
+    return bool(places) and (path in places or not places.isdisjoint(parents(path)))
