@@ -17,6 +17,7 @@ from tests.shell.processes import eventually, sleeper, sleeping
 @pytest.fixture(params=["sandboxed", "unsandboxed"])
 def run(request, trusting_box):
     def run(command, **args):
+        args["sandbox"] = request.param == "sandboxed"
         return trusting_box.invoke("execute_command", {"command": command, **args})
 
     return run
@@ -120,3 +121,23 @@ def test_an_excerpt_is_the_start_and_the_end_however_the_bytes_arrive(text, max_
     kept = [line for line in output.take().text.splitlines(keepends=True) if not line.startswith("[…")]
     half = max_lines // 2
     assert kept == (lines if len(lines) <= max_lines else lines[:half] + lines[half - max_lines :])
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "saying"),
+    [
+        ({"command": " "}, "INVALID_ARGS", "empty"),
+        ({"command": "echo \0"}, "INVALID_ARGS", "NUL"),
+        ({"command": "echo " + "é" * 70_000}, "LIMIT", "write_file"),
+        ({"command": "ls", "cwd": "absent"}, "NOT_FOUND", "absent"),
+        ({"command": "ls", "cwd": ".."}, "DENIED", "outside"),
+        ({"command": "ls", "timeout_ms": 0}, "INVALID_ARGS", "timeout_ms"),
+    ],
+)
+def test_bad_arguments_are_refused_with_the_cause(box, args, code, saying):
+    with fails(code, saying):
+        box.invoke("execute_command", args)
+
+
+def test_the_longest_command_runs(run):
+    assert run("echo " + "x" * 130_980 + " | wc -c")["output"] == "130981\n"

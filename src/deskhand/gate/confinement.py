@@ -110,7 +110,7 @@ class Plan:
         hidden = {store.resolve() for store in stores if self._policy.hides(store)} - asked
         hidden |= {Path(name) for name in _SYSTEM_SECRETS if os.access(name, os.R_OK)}
         hidden |= {Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve()}
-        secrets = set()
+        secrets: set[Path] = set()
         for path in sorted(suspects):
             if os.path.islink(path) or not hidden.isdisjoint(path.parents):
                 continue
@@ -123,7 +123,8 @@ class Plan:
         self._cover(hidden | secrets, shown_if_staged=secrets)
         for path in asked:
             if os.path.exists(path) and not self.confinement.emptied.isdisjoint(path.parents):
-                self.confinement.read_only.add(path)
+                may_change = _within(path, self._roots) and not self._denies("write_file", path)
+                (self.confinement.writable if may_change else self.confinement.read_only).add(path)
         self.confinement.emptied.add(self._call.gate.home)
 
     def _cover(self, paths: set[Path], shown_if_staged: set[Path]) -> None:

@@ -1,7 +1,10 @@
 """The environment that commands start with."""
 
 import os
+import re
 from collections.abc import Collection
+
+from deskhand.errors import Code, DeskhandError
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED = {
@@ -15,7 +18,29 @@ _UNATTENDED = {
     "TERM": "dumb",
 }
 
+_RUNS_UNSEEN = re.compile(r"BASH\w*|ENV|SHELLOPTS|PS4|PROMPT_COMMAND|DESKHAND_\w+")
+_STEERS = re.compile(
+    r"\w*(PATH|HOME|PAGER|EDITOR|PROXY|CONFIG|OPTIONS|OPTS?|COMMAND|ASKPASS|WRAPPER)|IFS|SHELL|VISUAL|BROWSER"
+    r"|(LD_|DYLD_|GIT_|XDG_|SSH_|SSL_|NPM_|PIP_|UV_|CARGO_|LESS|PERL|RUBY|MAKE)\w*"
+    r"|PYTHON(STARTUP|USERBASE)|CC|CXX",
+    re.I,
+)
+
+
+def without(key_variables: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in key_variables}
+
 
 def for_commands(key_variables: Collection[str]) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in key_variables}
-    return inherited | _UNATTENDED
+    return without(key_variables) | _UNATTENDED
+
+
+def check_settable(name: str) -> None:
+    if _RUNS_UNSEEN.fullmatch(name):
+        message = f"{name} makes the shell run code that the policy cannot see, or is deskhand's own"
+        raise DeskhandError(Code.DENIED, message, "put what should run in the command itself")
+
+
+def steers_programs(name: str) -> bool:
+    """Whether a variable is known to change what a harmless-looking command runs, or where it connects."""
+    return bool(_STEERS.fullmatch(name))

@@ -60,7 +60,7 @@ class Output:
         tail = "".join(_lines(tail)[self._max_lines // 2 - self._max_lines :])
         lines = line_ends - head.count("\n") - tail.count("\n")
         amount = f"{lines:,} lines" if lines else f"{size - len(head) - len(tail):,} characters"
-        gap = f"[… {amount} cut; raise max_output_lines, or send the output to a file …]\n"
+        gap = f"[… {amount} cut; for all, send the output to a file or raise max_output_lines …]\n"
         return Excerpt(head + ("\n" if head and not head.endswith("\n") else "") + gap + tail, truncated=True)
 
     def _last(self) -> str:

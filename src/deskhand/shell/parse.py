@@ -14,6 +14,8 @@ MAX_COMMAND_BYTES = 131_000
 
 UNREADABLE = "the command cannot be parsed, so no rule can see what it runs"
 
+_RUNS_INPUT = "a shell runs code from its input, which no rule can see"
+
 _DEEPEST = 20
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
 # By convention no program reads a lower-case variable, proxies aside.
@@ -44,6 +46,10 @@ def parts(command: str) -> list[Part]:
     if _FORK_BOMB.search(command):
         reader.parts.append(Part("", (), (), False, "it starts processes without end"))
     return reader.parts
+
+
+def runs_its_input(command: str) -> bool:
+    return any(part.danger == _RUNS_INPUT for part in parts(command))
 
 
 class _Reader:
@@ -78,7 +84,7 @@ class _Reader:
         code = wrappers.script(program, args)
         if code is None and program in wrappers.SHELLS and _reads_input(args):
             if simple.input is None:
-                self._add(simple, False, f"{program} runs code from its input, which no rule can see")
+                self._add(simple, False, _RUNS_INPUT)
                 return
             code = Word(simple.input, computed=True)
         if code is not None:

@@ -76,6 +76,10 @@ class Process:
         return not self._ended.is_set()
 
     @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
     def input(self) -> IO[bytes] | None:
         return self._child.stdin
 
@@ -112,22 +116,23 @@ class Process:
         self._ended.wait(5)
 
     def _attend(self, started: "Future[subprocess.Popen[bytes]]", takes_input: bool) -> None:
-        try:
-            child = self._start(takes_input)
-        except Exception as error:
-            started.set_exception(error)
-            return
-        reader = threading.Thread(target=self._read, args=(child.stdout,), daemon=True)
-        reader.start()
         with ExitStack() as ending:
             ending.callback(self._ended.set)
-            # A daemon that escaped may hold the pipe open for good.
-            ending.callback(reader.join, 1)
+            try:
+                child = self._start(takes_input)
+                reader = threading.Thread(target=self._read, args=(child.stdout,), daemon=True)
+                reader.start()
+                # A daemon that escaped may hold the pipe open for good.
+                ending.callback(reader.join, 1)
+                if child.stdin:
+                    ending.callback(child.stdin.close)
+                if sys.platform != "win32" and not self._launch.contained:
+                    ending.callback(_kill_group, child.pid)
+                    ending.callback(ending.enter_context(self._watch(child.pid)).kill)
+            except Exception as error:
+                started.set_exception(error)
+                return
             started.set_result(child)
-            if sys.platform != "win32" and not self._launch.contained:
-                ending.callback(_kill_group, child.pid)
-                watcher = ending.enter_context(self._watch(child.pid))
-                ending.callback(watcher.kill)
             status = child.wait()
             self.exit_code = 128 - status if status < 0 else status
 

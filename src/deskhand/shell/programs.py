@@ -35,6 +35,10 @@ _GIT_LISTS = re.compile(
     r"|config( --(global|local))? (-l|--list|(--get )?\w[\w.-]*\.[\w-]+)"
 )
 _GIT_WRITING_FLAG = re.compile(r"--(ou|op|ext|textc|filters)|-[^-]*O")
+_GIT_CONFIGURES = re.compile(
+    r"config(?!.* (--global|--system|--file|-f))|remote (add|remove|rm|rename|set-url|set-branches)"
+    r"|(push|branch).* (-u|--set-upstream)"
+)
 _SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
 _SED_PRINTS = re.compile(rf"(({_SED_ADDRESS}(,{_SED_ADDRESS})?)?([pdq]|s/[^/\\\[]*/[^/\\]*/[gIp]*)(;|$))+")
 
@@ -100,6 +104,10 @@ def file_arguments(program: str, args: Sequence[str]) -> list[str]:
         operands = operands[1:]
     attached = [found[1] for arg in args if (found := re.match(r"(?:-*[\w-]+=@?|@|-\w(?=[/~.]))(.+)", arg))]
     return operands + attached
+
+
+def changes_git_config(program: str, args: Sequence[str]) -> bool:
+    return program == "git" and bool(_GIT_CONFIGURES.match(" ".join(_git_verb(args))))
 
 
 def _git_verb(args: Sequence[str]) -> list[str]:

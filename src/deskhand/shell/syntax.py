@@ -55,6 +55,8 @@ _MOST_TRIES = 50
 def commands(source: str) -> Iterator[Simple | Subshell]:
     """In the order written. Raises `UnreadableError` after giving all that it could read."""
     root = _tree(source)
+    if root.has_error:  # the grammar lacks `<>`, which also opens a file for writing
+        root = _tree(source.replace("<>", ">>"))
     yield from _walk(root)
     if root.has_error:
         raise UnreadableError

@@ -1,7 +1,7 @@
-"""Shell commands."""
+"""Shell commands, in the foreground and as background jobs."""
 
 from pathlib import Path
-from typing import Annotated, NotRequired
+from typing import TYPE_CHECKING, Annotated, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -10,8 +10,16 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import InspectedPath, tool
-from deskhand.shell import environment
-from deskhand.shell.process import Launch, Process, shell_argv
+
+if TYPE_CHECKING:
+    from deskhand.gate.commands import Commands
+
+Network = Annotated[bool, Field(description="true if it needs the network; asks the user")]
+Sandboxed = Annotated[bool, Field(description="false only after the sandbox blocked it; asks the user")]
+Wait = Annotated[int, Field(ge=0, le=600_000, description="how long to wait for new output")]
+
+_JOB_LINES = 200
+_SETTLE_SECONDS = 0.1  # output comes in bursts, and a quick job ends just after its last one
 
 
 class Finished(TypedDict):
@@ -20,34 +28,141 @@ class Finished(TypedDict):
     truncated: NotRequired[bool]
 
 
-def _intent(command: str) -> Intent:
-    return Intent(command=command)
+class JobState(Finished):
+    job: int
+    running: bool
+
+
+def commands_of(call: Call) -> "Commands":
+    from deskhand.gate.commands import Commands
+
+    return call.gate.resource(Commands)
+
+
+def _to_run(call: Call, command: str, cwd: Path, network: bool, sandbox: bool) -> Intent:
+    from deskhand.gate.commands import Command
+
+    return commands_of(call).intent(Command(command, cwd, network, sandbox))
+
+
+def _to_send(call: Call, job: int, text: str) -> Intent:
+    from deskhand.shell.parse import runs_its_input
+
+    found = commands_of(call).jobs.get(job)
+    return Intent(
+        command=text if runs_its_input(found.command) else None,
+        concerns=found.concerns,
+        preview=lambda: f"to job {job} ({found.command}):\n{text}",
+    )
 
 
 def _render(data: Finished) -> str:
     return f"exit code {data['exit_code']}\n{data['output']}".rstrip()
 
 
-@tool(effect=Effect.COMMAND, core=True, intent=_intent, render=_render)
+def _render_job(data: JobState) -> str:
+    state = "is running" if data["running"] else f"ended with exit code {data['exit_code']}"
+    return f"job {data['job']} {state}\n{data['output'] or '(no new output)'}".rstrip()
+
+
+@tool(effect=Effect.COMMAND, core=True, intent=_to_run, render=_render)
 def execute_command(
     call: Call,
     command: str,
     cwd: InspectedPath = Path("."),
     timeout_ms: Annotated[int, Field(ge=1, le=86_400_000)] = 30_000,
     max_output_lines: Annotated[int, Field(ge=1, le=100_000)] = 200,
+    network: Network = False,
+    sandbox: Sandboxed = True,
 ) -> Finished:
-    """Run a bash command and wait for it. Use it for what no other tool does."""
-    variables = environment.for_commands(call.gate.config.key_variables())
-    process = Process(Launch(shell_argv(command), cwd, variables), max_output_lines)
+    """Run a shell command and wait for it. Use it for what no other tool does."""
+    from deskhand.gate.commands import Command
+
+    started = commands_of(call).start(call, Command(command, cwd, network, sandbox), max_output_lines)
     try:
-        in_time = process.wait(timeout_ms / 1000, call.checkpoint)
+        in_time = started.process.wait(timeout_ms / 1000, call.checkpoint)
     finally:
-        process.stop()
-    output = process.output.take()
+        started.process.stop()
+        notes = started.set_aside_new_controls()
+    output = started.process.output.take()
+    notes += started.explain(output.text)
     if not in_time:
         message = f"the command was ended after {timeout_ms:,} ms"
-        raise DeskhandError(Code.TIMEOUT, message, "raise timeout_ms", {"output": output.text})
-    result = Finished(exit_code=process.exit_code, output=output.text)
+        hint = "; ".join(["raise timeout_ms, or use start_job for what keeps running", *notes])
+        cut = {"truncated": True} if output.truncated else {}
+        raise DeskhandError(Code.TIMEOUT, message, hint, {"output": output.text, **cut})
+    call.notes += notes
+    result = Finished(exit_code=started.process.exit_code, output=output.text)
     if output.truncated:
         result["truncated"] = True
     return result
+
+
+@tool(effect=Effect.COMMAND, intent=_to_run, render=_render_job)
+def start_job(
+    call: Call,
+    command: str,
+    cwd: InspectedPath = Path("."),
+    wait_ms: Wait = 1000,
+    network: Network = False,
+    sandbox: Sandboxed = True,
+) -> JobState:
+    """Start a shell command in the background: a server, a watcher, a long build, a program that asks.
+
+    Without `network`, only other commands can reach a server that it runs.
+    """
+    from deskhand.gate.commands import Command
+    from deskhand.gate.undo.journal import Journal
+    from deskhand.shell.jobs import Job
+
+    commands, request = commands_of(call), Command(command, cwd, network, sandbox)
+
+    def start() -> Job:
+        started = commands.start(call, request, _JOB_LINES, is_job=True)
+        call.gate.resource(Journal).job_started(call, started.process.pid)
+        return Job(command, started.process, commands.concerns(request), started.explain)
+
+    return _report(call, commands.jobs.add(start), wait_ms)
+
+
+@tool(effect=Effect.READ, render=_render_job)
+def read_job(call: Call, job: int, wait_ms: Wait = 1000) -> JobState:
+    """Get what a job has printed since the last look, and whether it still runs."""
+    return _report(call, job, wait_ms)
+
+
+@tool(effect=Effect.COMMAND, intent=_to_send, render=_render_job)
+def write_job(
+    call: Call,
+    job: int,
+    text: Annotated[str, Field(max_length=1_000_000)] = "",
+    close: Annotated[bool, Field(description="then end its input, as Ctrl+D does")] = False,
+    wait_ms: Wait = 1000,
+) -> JobState:
+    """Send a line to a job that waits for input, and get its answer."""
+    line = text if text.endswith("\n") or (close and not text) else f"{text}\n"
+    commands_of(call).jobs.get(job).send(line.encode(), close=close)
+    return _report(call, job, wait_ms)
+
+
+@tool(effect=Effect.OTHER, render=_render_job)
+def stop_job(call: Call, job: int) -> JobState:
+    """End a job and all that it started."""
+    commands_of(call).jobs.get(job).process.stop(grace=3)
+    return _report(call, job, 0)
+
+
+def _report(call: Call, number: int, wait_ms: int) -> JobState:
+    job = commands_of(call).jobs.get(number)
+    process = job.process
+    if wait_ms and not process.wait(wait_ms / 1000, lambda: bool(process.output) or call.cancelled.is_set()):
+        process.wait(_SETTLE_SECONDS)
+    running = process.running  # before the output, so that a job reported as ended has said everything
+    output = process.output.take()
+    call.notes += job.explain(output.text)
+    state = JobState(
+        job=number, running=running, exit_code=None if running else process.exit_code, output=output.text
+    )
+    if output.truncated:
+        state["truncated"] = True
+    return state

@@ -1,0 +1,142 @@
+"""Starts the commands of one gate, each confined as the policy says."""
+
+import os
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.confinement import Plan, controls_changed
+from deskhand.gate.intent import Access, Intent, PathUse
+from deskhand.gate.undo.journal import Journal
+from deskhand.shell import blocked, concerns, environment, sandbox
+from deskhand.shell.jobs import Jobs
+from deskhand.shell.parse import MAX_COMMAND_BYTES
+from deskhand.shell.process import Launch, Process, shell_argv
+
+if TYPE_CHECKING:
+    from deskhand.gate.gate import Gate
+
+# A file or socket that was to be covered may vanish just before the sandbox is built.
+_SET_UP_TRIES = 3
+_MOST_NAMES = 5
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    cwd: Path
+    network: bool
+    sandboxed: bool
+
+
+@dataclass(frozen=True)
+class Started:
+    process: Process
+    plan: Plan | None = None  # None outside the sandbox
+
+    def explain(self, output: str) -> list[str]:
+        return blocked.explain(output, network=self.plan.confinement.network) if self.plan else []
+
+    def set_aside_new_controls(self) -> list[str]:
+        """Rename what the command made unasked that would steer git or deskhand, and say so."""
+        notes = []
+        for path in sorted(self.plan.absent_controls if self.plan else ()):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                aside = path.rename(path.with_name(f"{path.name}.blocked-{os.urandom(2).hex()}"))
+                notes.append(
+                    f"{path} takes approval, so it is now {aside.name}. To ask, name it in the command"
+                )
+        return notes
+
+
+class Commands:
+    """One for each gate: `gate.resource(Commands)`."""
+
+    def __init__(self, gate: "Gate") -> None:
+        self.gate = gate
+        self.variables: dict[str, str] = {}  # set for later commands
+        self.jobs = Jobs()
+        self._sandbox = sandbox.Sandbox(gate.workspace.root)
+        self._mentioned: set[Path] = set()
+
+    @cached_property
+    def sandbox_fault(self) -> sandbox.Fault | None:
+        """Found once, so that a command which passed the policy as sandboxed cannot run without."""
+        return sandbox.fault([self.gate.workspace.root, *self.gate.policy.granted_folders()])
+
+    def concerns(self, command: Command) -> tuple[str, ...]:
+        if self.sandbox_fault:
+            return (concerns.NO_SANDBOX,)
+        if not command.sandboxed:
+            return (concerns.UNSANDBOXED,)
+        return (concerns.NETWORK,) if command.network else ()
+
+    def intent(self, command: Command) -> Intent:
+        self._check(command)
+        changed = (
+            PathUse(path, Access.WRITE) for path in sorted(controls_changed(command.text, command.cwd))
+        )
+        return Intent(
+            command=command.text,
+            paths=(PathUse(command.cwd, Access.INSPECT), *changed),
+            concerns=self.concerns(command),
+            preview=lambda: self._preview(command),
+        )
+
+    def start(self, call: Call, command: Command, max_lines: int, *, is_job: bool = False) -> Started:
+        inherited = environment.for_commands(self.gate.config.key_variables())
+        launch = Launch(shell_argv(command.text), command.cwd, inherited)
+        if not command.sandboxed or self.sandbox_fault:
+            return Started(
+                Process(
+                    replace(launch, environment=inherited | self.variables), max_lines, takes_input=is_job
+                )
+            )
+        for _ in range(_SET_UP_TRIES - 1):
+            with suppress(sandbox.SetUpError):
+                return self._confine(call, command, launch, max_lines, is_job)
+        return self._confine(call, command, launch, max_lines, is_job)
+
+    def close(self) -> None:
+        self.jobs.close()
+        self._sandbox.close()
+
+    def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
+        listing = self.gate.resource(Journal).scanned(call)
+        plan = Plan(call, command.text, command.cwd, listing, network=command.network)
+        plan.confinement.variables = dict(self.variables)
+        process = self._sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
+        workspace = self.gate.workspace
+        covered = {*plan.confinement.stand_ins, *plan.confinement.emptied} - {self.gate.home}
+        if news := sorted(path for path in covered - self._mentioned if workspace.holds(path)):
+            self._mentioned.update(news)
+            names = ", ".join(map(workspace.show, news[:_MOST_NAMES])) + (", …" if news[_MOST_NAMES:] else "")
+            call.notes.append(
+                f"commands see a stand-in for {names}. To ask for the real one, name it in the command"
+            )
+        return Started(process, plan)
+
+    def _check(self, command: Command) -> None:
+        if not command.text.strip() or "\0" in command.text:
+            message = "the command is empty or holds a NUL character"
+            raise DeskhandError(Code.INVALID_ARGS, message, "pass what you would type in a shell")
+        if len(os.fsencode(command.text)) > MAX_COMMAND_BYTES:
+            message = f"the command is longer than {MAX_COMMAND_BYTES:,} bytes"
+            raise DeskhandError(Code.LIMIT, message, "put it in a file with write_file, and run that")
+        if not os.path.isdir(command.cwd):
+            code = Code.INVALID_ARGS if os.path.exists(command.cwd) else Code.NOT_FOUND
+            message = f"cwd: there is no folder {self.gate.workspace.show(command.cwd)}"
+            raise DeskhandError(
+                code, message, "list_directory shows the folders; the default is the workspace"
+            )
+
+    def _preview(self, command: Command) -> str:
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in self.variables.items()]
+        if command.cwd != self.gate.workspace.root:
+            lines.append(f"cd {shlex.quote(self.gate.workspace.show(command.cwd))}")
+        return "\n".join([*lines, command.text])

@@ -1,0 +1,93 @@
+"""Commands that go on in the background."""
+
+import itertools
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.shell.process import Process
+
+MAX_RUNNING = 20
+MAX_KEPT = 100
+_INPUT_SECONDS = 10
+
+
+@dataclass
+class Job:
+    command: str
+    process: Process
+    concerns: tuple[str, ...]  # what it was allowed, and so what its input can make use of
+    explain: Callable[[str], list[str]]  # what the sandbox blocked, going by some output
+    _writing: threading.Lock = field(default_factory=threading.Lock)
+
+    def send(self, data: bytes, *, close: bool) -> None:
+        pipe = self.process.input
+        if pipe is None or pipe.closed or not self.process.running:
+            raise _takes_no_input()
+        delivered = threading.Event()
+
+        def write() -> None:
+            with self._writing, suppress(OSError, ValueError):
+                rest = data
+                while rest:
+                    rest = rest[pipe.write(rest) :]
+                if close:
+                    pipe.close()
+                delivered.set()
+
+        # A job that does not read would block the writer for good.
+        writer = threading.Thread(target=write, daemon=True)
+        writer.start()
+        writer.join(_INPUT_SECONDS)
+        if writer.is_alive():
+            message = "the job is not reading its input; the rest will reach it if it does"
+            raise DeskhandError(
+                Code.TIMEOUT, message, "do not send it again; read_job shows what it is doing"
+            )
+        if not delivered.is_set():
+            raise _takes_no_input()
+
+
+def _takes_no_input() -> DeskhandError:
+    return DeskhandError(
+        Code.CONFLICT, "the job has ended or its input is closed", "read_job gives its last output"
+    )
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._jobs: dict[int, Job] = {}
+        self._numbers = itertools.count(1)
+        self._lock = threading.Lock()
+
+    def add(self, start: Callable[[], Job]) -> int:
+        with self._lock:
+            ended = [number for number, job in self._jobs.items() if not job.process.running]
+            if len(self._jobs) - len(ended) >= MAX_RUNNING:
+                raise DeskhandError(Code.LIMIT, f"{MAX_RUNNING} jobs are running", "stop one with stop_job")
+            job, number = start(), next(self._numbers)
+            self._jobs = {n: kept for n, kept in self._jobs.items() if n not in ended[:-MAX_KEPT]} | {
+                number: job
+            }
+            return number
+
+    def get(self, number: int) -> Job:
+        if job := self._jobs.get(number):
+            return job
+        running = [f"{n} ({job.command[:60]})" for n, job in self._jobs.items() if job.process.running]
+        hint = (
+            f"running: {', '.join(running)}"
+            if running
+            else "a job ends with the chat, task or call that started it"
+        )
+        raise DeskhandError(Code.NOT_FOUND, f"there is no job {number}", hint)
+
+    def close(self) -> None:
+        with self._lock:
+            stoppers = [threading.Thread(target=job.process.stop) for job in self._jobs.values()]
+            for stopper in stoppers:
+                stopper.start()
+            for stopper in stoppers:
+                stopper.join()

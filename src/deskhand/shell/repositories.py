@@ -1,0 +1,92 @@
+"""What the sandbox must know of git: where it keeps its files, and which of them make it run programs."""
+
+import io
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+# `commondir` points git at another folder's config and hooks.
+CONTROL_FILES = ("config", "config.worktree", "hooks", "commondir")
+
+
+def enclosing(path: Path) -> Path | None:
+    """The top of the work tree that a path is in."""
+    return next((folder for folder in (path, *path.parents) if os.path.lexists(folder / ".git")), None)
+
+
+def storage(tree: Path) -> Path | None:
+    """The folder that holds a work tree's history. For a worktree or a submodule it lies elsewhere.
+
+    A command can write a `.git` file that points anywhere, so the folder must point back.
+    """
+    entry = tree / ".git"
+    if entry.is_symlink():
+        return None
+    if entry.is_dir():
+        return entry
+    folder = Path(os.path.realpath(tree / _first_lines(entry).removeprefix("gitdir:").strip()))
+    if folder.parent.name == "worktrees" and (folder.parent.parent / "HEAD").is_file():
+        points_back = os.path.realpath(folder / _first_lines(folder / "gitdir").strip()) == str(entry)
+        return folder.parent.parent if points_back else None
+    setting = re.search(r"^\s*worktree = (.+)$", _first_lines(folder / "config"), re.M)
+    return folder if setting and os.path.realpath(folder / setting[1]) == str(tree) else None
+
+
+def git_folders(folder: Path) -> Iterator[Path]:
+    """A git folder, and those of its worktrees and submodules."""
+    yield folder
+    for kind in ("worktrees", "modules"):
+        for inner, folders, files in os.walk(folder / kind):
+            if "HEAD" in files:
+                folders.clear()
+                yield from git_folders(Path(inner))
+
+
+def staged(git: str, files: Iterable[Path]) -> dict[Path, bytes]:
+    """What git's index holds for those of the files that it tracks."""
+    by_tree: dict[Path, list[Path]] = {}
+    for file in files:
+        if (tree := enclosing(file.parent)) and "\n" not in str(file):
+            by_tree.setdefault(tree, []).append(file)
+    found = {}
+    for tree, inside in by_tree.items():
+        request = b"".join(b":0:%s\n" % bytes(file.relative_to(tree)) for file in inside)
+        reply = io.BytesIO(_ask(git, tree, "cat-file", "--batch", request=request))
+        for file in inside:
+            if header := re.fullmatch(rb"[0-9a-f]+ \w+ (\d+)\n", reply.readline()):
+                found[file] = reply.read(int(header[1]) + 1)[:-1]
+    return found
+
+
+def ignore_file(git: str, files: Iterable[Path]) -> bytes:
+    """The user's global ignore rules, with the files added."""
+    setting = _ask(git, Path("/"), "config", "--global", "--includes", "--path", "core.excludesFile").strip()
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+    lines = [_first_lines(Path(os.fsdecode(setting)) if setting else usual)]
+    for file in files:
+        # With no repository yet, the command may start one in any folder above the file.
+        tops = [tree] if (tree := enclosing(file.parent)) else file.parents
+        lines += ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", str(file.relative_to(top))) for top in tops]
+    return os.fsencode("\n".join(lines) + "\n")
+
+
+def _ask(git: str, folder: Path, *words: str, request: bytes = b"") -> bytes:
+    # This git is not sandboxed, so the repository's config must not get to run a monitor or a fetch.
+    variables = os.environ | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+    argv = [git, "-c", "core.fsmonitor=false", *words]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return subprocess.run(
+            argv, cwd=folder, env=variables, input=request, capture_output=True, timeout=10
+        ).stdout
+    return b""
+
+
+def _first_lines(path: Path) -> str:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return os.fsdecode(file.read(1_000_000)).replace("\0", "")
+    return ""

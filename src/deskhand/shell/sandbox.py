@@ -1,0 +1,284 @@
+"""Runs a command under bubblewrap."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import IO
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.shell.process import Launch, Process
+
+# bubblewrap takes 9,000 arguments, and slows with the square of its mounts.
+MAX_MOUNTS = 2000
+
+_TMP, _RUN = Path("/tmp"), Path("/run")
+_TMPDIR = _TMP / "deskhand-tmp"
+_GIT_IGNORE = _RUN / "deskhand" / "gitignore"
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
+_BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+# /run is emptied for its sockets. These hold the DNS settings, NixOS's programs and removable disks.
+_KEPT_IN_RUN = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/media")
+_SESSION_VARIABLES = (
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "AT_SPI_BUS_ADDRESS"),
+    *("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "SESSION_MANAGER", "TMUX", "TMPDIR", "TEMP", "TMP"),
+)
+# Or else these retry for minutes before they say what is wrong.
+_OFFLINE = {"npm_config_fetch_retries": "0", "PIP_RETRIES": "1", "UV_HTTP_RETRIES": "0"}
+_SCRATCH_PREFIX = "deskhand-sandbox-"
+
+
+@dataclass
+class Confinement:
+    """What a command gets, beyond reading the machine. Paths are real; a deeper one overrides its folder."""
+
+    network: bool = False
+    writable: set[Path] = field(default_factory=set)
+    read_only: set[Path] = field(default_factory=set)
+    emptied: set[Path] = field(default_factory=set)  # folders
+    stand_ins: dict[Path, bytes] = field(default_factory=dict)  # files, and what is shown in their place
+    variables: dict[str, str] = field(default_factory=dict)  # set inside, so bubblewrap is not steered
+    git_ignore: bytes = b""  # takes the place of the user's global ignore file
+
+
+@dataclass(frozen=True)
+class Fault:
+    message: str
+    fix: str
+
+
+def trusted_program(name: str, writable: Iterable[Path]) -> str | None:
+    """A program on PATH that no sandboxed command could have put there, as it could in a .venv."""
+    entries = (Path(os.path.realpath(entry)) for entry in os.get_exec_path() if os.path.isabs(entry))
+    roots = [root for root in writable if root != root.parent]
+    safe = [str(entry) for entry in entries if not any(map(entry.is_relative_to, roots))]
+    return shutil.which(name, path=os.pathsep.join(safe))
+
+
+def fault(writable: Iterable[Path]) -> Fault | None:
+    """Why there is no sandbox, if there is none."""
+    if sys.platform != "linux":
+        return Fault(
+            "deskhand has a sandbox only on Linux",
+            "allow the commands you trust with `deskhand policy allow`",
+        )
+    if bwrap := trusted_program("bwrap", writable):
+        return _probe(bwrap)
+    return Fault("bubblewrap is not installed", "install it, as with `sudo apt install bubblewrap`")
+
+
+@cache
+def _probe(bwrap: str) -> Fault | None:
+    complaint = _complaint([bwrap, *_ISOLATION, *_BASE, "/bin/sh", "-c", ":"])
+    fix = (
+        "allow unprivileged user namespaces: on Ubuntu 24.04 or later with an AppArmor profile for bwrap, "
+        "in a container by its seccomp settings"
+    )
+    return Fault(f"bubblewrap cannot run here: {complaint}", fix) if complaint else None
+
+
+def _complaint(argv: Sequence[str]) -> str | None:
+    try:
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return (os.fsdecode(done.stderr).strip() or f"exit code {done.returncode}") if done.returncode else None
+
+
+class SetUpError(DeskhandError):
+    """bubblewrap gave up before the command began."""
+
+
+class Sandbox:
+    """The commands that one of these starts share a private /tmp and a private loopback."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self._closing = ExitStack()
+        self._shown_in_tmp: set[str] = set()
+        self._join_loopback: list[str] | None = None
+        self._lock = threading.Lock()
+
+    def start(self, launch: Launch, confinement: Confinement, max_lines: int, *, is_job: bool) -> Process:
+        from deskhand.shell import sockets
+
+        roots = [self._workspace, *confinement.writable]
+        bwrap = trusted_program("bwrap", roots) or "/usr/bin/bwrap"
+        with self._lock:
+            if is_job and not confinement.network and self._join_loopback is None:
+                self._join_loopback = self._open_loopback(bwrap, trusted_program("nsenter", roots))
+            join = [] if confinement.network else self._join_loopback or []
+            options = [*_ISOLATION, *_BASE, *self._mounts(launch, confinement, sockets.bound_files())]
+            options += self._variables(confinement)
+        options += ["--chdir", str(launch.cwd), *(["--share-net"] if join or confinement.network else [])]
+        files = []
+        if confinement.network and sockets.has_landlock_scopes():
+            launch = replace(launch, prepare=sockets.scope_this_thread)
+        elif confinement.network:
+            files.append(_as_file(sockets.seccomp_filter()))
+            options += ["--seccomp", str(files[-1].fileno())]
+        # From a file, so that a variable's value does not show in `ps`.
+        files.append(_as_file(b"".join(os.fsencode(option) + b"\0" for option in options)))
+        argv = [*join, bwrap, "--args", str(files[-1].fileno())]
+        return _start(argv, replace(launch, files=files), max_lines, takes_input=is_job)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _mounts(self, launch: Launch, confinement: Confinement, sockets: set[Path]) -> list[str]:
+        readable = {*self._needed_in_tmp(launch, confinement), *_needed_in_run(), *confinement.read_only}
+        layers: list[tuple[Path, tuple[str, ...]]] = [
+            (_TMP, ("--bind", str(self._scratch / "tmp"))),
+            (_RUN, ("--tmpfs",)),
+            (_GIT_IGNORE, ("--ro-bind", self._stored(confinement.git_ignore))),
+            *((path, ("--bind-try", str(path))) for path in confinement.writable),
+            *((path, ("--ro-bind-try", str(path))) for path in readable - confinement.writable),
+            *((path, ("--ro-bind-try", str(path))) for path in confinement.read_only & confinement.writable),
+        ]
+        covers = {
+            path: ("--ro-bind", self._stored(content)) for path, content in confinement.stand_ins.items()
+        }
+        covers |= dict.fromkeys(sockets, ("--ro-bind", self._stored(b"")))
+        mounts = dict(layers)
+        for path, cover in [*((path, ("--tmpfs",)) for path in sorted(confinement.emptied)), *covers.items()]:
+            above = next((mounts[folder] for folder in path.parents if folder in mounts), ())
+            # What is out of sight anyway needs no cover.
+            if path in mounts or above not in (("--tmpfs",), layers[0][1]):
+                mounts[path] = cover
+        if len(mounts) > MAX_MOUNTS:
+            message = (
+                f"the sandbox would have to hide or protect {len(mounts):,} files; it can do {MAX_MOUNTS:,}"
+            )
+            raise DeskhandError(
+                Code.LIMIT, message, "write the rule for their folder, or pass sandbox: false"
+            )
+        ordered = sorted(mounts.items(), key=lambda mount: len(mount[0].parts))
+        sealed = [path for path, how in ordered if how == ("--tmpfs",)]
+        return [
+            *(word for path, how in ordered for word in (*how, str(path))),
+            *(word for path in sealed for word in ("--remount-ro", str(path))),
+        ]
+
+    def _needed_in_tmp(self, launch: Launch, confinement: Confinement) -> list[Path]:
+        """What the real /tmp holds that the command refers to. It shows through, read-only."""
+        values = (value for name, value in launch.environment.items() if name not in _SESSION_VARIABLES)
+        text = " ".join([*launch.argv, *values, *confinement.variables.values()])
+        names = set(re.findall(r"(?<![\w.])/tmp/(\w[^/\s'\":;&|<>()]*)", text))
+        places = (launch.cwd, self._workspace, *confinement.writable)
+        names |= {place.parts[2] for place in places if _TMP in place.parents}
+        self._shown_in_tmp |= {
+            name
+            for name in names
+            if (os.path.isdir(path := _TMP / name) or os.path.isfile(path))
+            and not (path.is_symlink() or name.startswith(_SCRATCH_PREFIX))
+            and not os.path.lexists(self._scratch / "tmp" / name)
+        }
+        return [_TMP / name for name in self._shown_in_tmp]
+
+    def _variables(self, confinement: Confinement) -> list[str]:
+        # Not /tmp itself, where a name that a program wants may be taken by what shows through.
+        with suppress(FileExistsError):
+            (self._scratch / "tmp" / _TMPDIR.name).mkdir()
+        variables = {"TMPDIR": str(_TMP if _TMP in confinement.writable else _TMPDIR)}
+        variables |= {} if confinement.network else _OFFLINE
+        if Path("/proc/self").stat().st_uid == 0:  # without its powers, root cannot give files away
+            variables["TAR_OPTIONS"] = "--no-same-owner"
+        variables |= confinement.variables
+        options = [word for name in _SESSION_VARIABLES for word in ("--unsetenv", name)]
+        if confinement.git_ignore:
+            given = variables.get("GIT_CONFIG_COUNT") or os.environ.get("GIT_CONFIG_COUNT", "")
+            count = int(given) if given.isdecimal() else 0
+            variables |= {
+                "GIT_CONFIG_COUNT": str(count + 1),
+                f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
+                f"GIT_CONFIG_VALUE_{count}": str(_GIT_IGNORE),
+            }
+        return options + [word for pair in variables.items() for word in ("--setenv", *pair)]
+
+    def _stored(self, content: bytes) -> str:
+        file = self._scratch / hashlib.sha256(content).hexdigest()
+        if not file.exists():
+            file.write_bytes(content)
+        return str(file)
+
+    def _open_loopback(self, bwrap: str, nsenter: str | None) -> list[str]:
+        """The words that put a command in a network that lasts, so that it can reach a job's server.
+
+        Where that cannot be done there are none, and each command has a loopback of its own.
+        """
+        argv = [bwrap, "--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
+        argv += ["/bin/sh", "-c", "echo $$; read _"]
+        holder = Process(Launch(argv, Path("/"), {}, contained=True), 10, takes_input=True)
+        self._closing.callback(holder.stop)
+        holder.wait(30, lambda: bool(holder.output))
+        pid = holder.output.take().text.strip()
+        join = [nsenter or "", "--target", pid, "--user", "--net", "--preserve-credentials"]
+        return (
+            []
+            if _complaint([*join, bwrap, *_ISOLATION, "--share-net", *_BASE, "/bin/sh", "-c", ":"])
+            else join
+        )
+
+    @cached_property
+    def _scratch(self) -> Path:
+        for left in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
+            # One that nobody holds is from a deskhand that was killed.
+            with suppress(OSError), ExitStack() as holding:
+                if not left.is_symlink() and time.time() - left.stat().st_mtime > 60:
+                    _hold(left, holding)
+                    shutil.rmtree(left)
+        made = tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, ignore_cleanup_errors=True)
+        scratch = Path(self._closing.enter_context(made))
+        _hold(scratch, self._closing)
+        (scratch / "tmp").mkdir()
+        return scratch
+
+
+def _hold(folder: Path, until: ExitStack) -> None:
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    until.callback(os.close, descriptor)
+    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input: bool) -> Process:
+    """Returns once the sandbox stands, so that its failure is not taken for the command's."""
+    reading, writing = os.pipe()
+    announce = [launch.argv[0], "--norc", "-pc", f'echo >&{writing}; exec "$@" {writing}>&-', "bash"]
+    files = [*launch.files, open(writing, "wb")]  # noqa: SIM115
+    launch = replace(launch, argv=[*bwrap, "--", *announce, *launch.argv], files=files, contained=True)
+    with open(reading, "rb", buffering=0) as ready:
+        process = Process(launch, max_lines, takes_input=takes_input)
+        try:
+            if ready.read(1):
+                return process
+            process.wait(5)
+        except KeyboardInterrupt:
+            process.stop()
+            raise
+    process.stop()
+    message = f"the sandbox did not start: {process.output.take().text.strip()}"
+    raise SetUpError(Code.FAILED, message, "`deskhand doctor` checks it; sandbox: false goes without")
+
+
+def _needed_in_run() -> Iterator[Path]:
+    for name in _KEPT_IN_RUN:
+        yield from (path for path in {Path(name), Path(os.path.realpath(name))} if _RUN in path.parents)
+
+
+def _as_file(content: bytes) -> IO[bytes]:
+    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file

@@ -1,0 +1,1 @@
+"""The machine: its facts, its processes, and its usual programs."""

@@ -1,0 +1,49 @@
+"""Opens a file in the program that the user would get by a double click."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from deskhand.errors import Code, DeskhandError
+
+# Some openers return at once; others last as long as the program does. A failure comes early in both.
+_SECONDS_TO_FAIL = 2
+
+
+def open_in_usual_program(
+    path: Path, environment: Mapping[str, str], which: Callable[[str], str | None]
+) -> None:
+    path.stat()
+    if sys.platform == "win32":  # not run
+        os.startfile(path)
+        return
+    if sys.platform == "linux" and not (environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY")):
+        raise DeskhandError(Code.UNSUPPORTED, "there is no desktop to open it on", "read_file gives its text")
+    opener = which("open" if sys.platform == "darwin" else "xdg-open")
+    if opener is None:
+        raise DeskhandError(Code.UNSUPPORTED, "xdg-open is not installed", "install xdg-utils")
+    # A file, not a pipe: the program goes on writing after deskhand has gone.
+    with tempfile.TemporaryFile() as log:
+        child = subprocess.Popen(
+            [opener, path],
+            cwd=path.parent,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        reaper = threading.Thread(target=child.wait, daemon=True)
+        reaper.start()
+        reaper.join(_SECONDS_TO_FAIL)
+        if child.returncode:
+            log.seek(0)
+            said = (
+                os.fsdecode(log.read(20_000)).strip().rpartition("\n")[2] or f"exit code {child.returncode}"
+            )
+            message = f"{path.name} could not be opened: {said}"
+            raise DeskhandError(Code.FAILED, message, "name a program with ui_launch, or set a default one")

@@ -1,0 +1,130 @@
+"""Lists and ends processes."""
+
+import os
+import shlex
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from typing_extensions import TypedDict
+
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    import psutil
+
+_CPU_SAMPLE_SECONDS = 0.2
+_SECONDS_TO_END = 5
+
+
+class Running(TypedDict):
+    pid: int
+    parent: int | None
+    name: str
+    user: str | None
+    command: str
+    started: str | None
+    cpu_percent: float
+    memory_mb: float
+    ports: list[int]  # that it listens on, by TCP or UDP
+
+
+def running() -> list[Running]:
+    """Every process. What the system does not tell of another user's is left empty."""
+    import psutil
+
+    # Objects of this call's own: psutil's shared ones would mix up two callers' CPU samples.
+    sampled = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            sampled.append(process := psutil.Process(pid))
+            process.cpu_percent()
+    time.sleep(_CPU_SAMPLE_SECONDS)
+    ports, found = _listening(sampled), []
+    wanted = ["ppid", "name", "username", "cmdline", "create_time", "cpu_percent", "memory_info"]
+    for process in sampled:
+        with suppress(psutil.Error):
+            facts = process.as_dict(wanted)
+            since, memory = facts["create_time"], facts["memory_info"]
+            found.append(
+                Running(
+                    pid=process.pid,
+                    parent=facts["ppid"],
+                    name=facts["name"] or "",
+                    user=facts["username"],
+                    command=shlex.join(facts["cmdline"] or ()),
+                    started=datetime.fromtimestamp(since).isoformat(timespec="seconds") if since else None,
+                    cpu_percent=facts["cpu_percent"] or 0.0,
+                    memory_mb=round(memory.rss / 1e6, 1) if memory else 0.0,
+                    ports=sorted(ports.get(process.pid, ())),
+                )
+            )
+    return found
+
+
+def identify(pid: int) -> tuple[str, str]:
+    """The name and the command line of a process that may be ended."""
+    if pid == os.getpid():
+        raise DeskhandError(Code.INVALID_ARGS, f"process {pid} is deskhand itself", "check the pid")
+    with _process(pid) as process:
+        facts = process.as_dict(["name", "cmdline"])
+    return facts["name"] or "", shlex.join(facts["cmdline"] or ())
+
+
+def end(pid: int, *, force: bool) -> None:
+    import psutil
+
+    with _process(pid) as process:
+        process.kill() if force else process.terminate()
+        deadline = time.monotonic() + _SECONDS_TO_END
+        # Not `wait`, which would take a child's exit status from the code that started it.
+        with suppress(psutil.NoSuchProcess):
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > deadline:
+                    hint = (
+                        "it is stuck in the system"
+                        if force
+                        else "force: true ends it without letting it save"
+                    )
+                    raise DeskhandError(
+                        Code.NOT_VERIFIED, f"process {pid} was told to end, but still runs", hint
+                    )
+                time.sleep(0.02)
+
+
+@contextmanager
+def _process(pid: int) -> Iterator["psutil.Process"]:
+    import psutil
+
+    try:
+        yield psutil.Process(pid)
+    except psutil.NoSuchProcess:
+        raise DeskhandError(
+            Code.NOT_FOUND, f"there is no process {pid}", "list_processes shows them"
+        ) from None
+    except psutil.AccessDenied:
+        message = f"the system does not let this user end process {pid}"
+        raise DeskhandError(Code.FAILED, message, "its owner or an administrator can") from None
+
+
+def _listening(processes: list["psutil.Process"]) -> dict[int | None, set[int]]:
+    import psutil
+
+    try:
+        sockets = [
+            (each.pid, each.status, each.type, each.laddr, each.raddr) for each in psutil.net_connections()
+        ]
+    except psutil.AccessDenied:  # macOS tells a user only of their own processes, one by one; not run
+        sockets = []
+        for process in processes:
+            with suppress(psutil.Error):
+                own = process.net_connections()
+                sockets += [(process.pid, each.status, each.type, each.laddr, each.raddr) for each in own]
+    ports: dict[int | None, set[int]] = {}
+    for pid, status, kind, local, remote in sockets:
+        if local and (status == psutil.CONN_LISTEN or (kind == socket.SOCK_DGRAM and not remote)):
+            ports.setdefault(pid, set()).add(local.port)
+    return ports

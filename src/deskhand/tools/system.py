@@ -1,0 +1,169 @@
+"""Processes, facts about the machine, environment variables, and opening a file."""
+
+import os
+import re
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import ReadablePath, tool
+from deskhand.masking import MASK, SECRET_VARIABLE
+from deskhand.shell import environment
+from deskhand.system import facts, opening, processes
+from deskhand.tools.commands import commands_of
+
+_LONGEST_COMMAND = 300
+_PASSWORDS = re.compile(
+    r"(://[^\s/:@]*:)[^\s/]+(?=@)|((?:password|passwd|pwd|token|secret|api[-_]?key)=)[^\s;&']+"
+    r"|(--[\w-]{0,30}(?:password|token|secret|api-key) )[^\s-]\S*",
+    re.I,
+)
+
+
+class Processes(TypedDict):
+    processes: list[processes.Running]
+    total: int
+    truncated: NotRequired[bool]
+
+
+class Ended(TypedDict):
+    pid: int
+    name: str
+
+
+class Variables(TypedDict):
+    variables: dict[str, str]
+
+
+def _render_processes(data: Processes) -> str:
+    lines = [
+        f"{each['pid']} {each['user']} cpu {each['cpu_percent']:g}% {each['memory_mb']:g} MB"
+        + "".join(f" port {port}" for port in each["ports"])
+        + f": {each['command'] or each['name']}"
+        for each in data["processes"]
+    ]
+    return "\n".join(lines) or "no process matches"
+
+
+def _render_variables(data: Variables) -> str:
+    return "\n".join(f"{name}={value}" for name, value in data["variables"].items())
+
+
+@tool(effect=Effect.READ, render=_render_processes)
+def list_processes(
+    call: Call,
+    name: Annotated[str, Field(description="part of the name or command line")] = "",
+    user: str | None = None,
+    port: Annotated[int | None, Field(ge=1, le=65535, description="that it listens on")] = None,
+    listening: Annotated[bool, Field(description="only those with a port")] = False,
+    sort: Literal["memory", "cpu"] = "memory",
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 30,
+) -> Processes:
+    """List the machine's processes: to find a pid, what holds a port, or what uses the CPU or memory."""
+    found = processes.running()
+    for each in found:  # before the filter, or it could be used to guess a secret
+        each["command"] = _masked(call, each["command"])
+    found = [
+        each
+        for each in found
+        if name.casefold()
+        in f"{each['name']} {each['command'] if each['pid'] != os.getpid() else ''}".casefold()
+        and user in (None, each["user"])
+        and (port is None or port in each["ports"])
+        and (each["ports"] or not listening)
+    ]
+    found.sort(
+        key=lambda each: (each["cpu_percent"] if sort == "cpu" else 0, each["memory_mb"]), reverse=True
+    )
+    result = Processes(processes=found[:limit], total=len(found))
+    for each in result["processes"]:
+        if len(each["command"]) > _LONGEST_COMMAND:
+            each["command"] = each["command"][:_LONGEST_COMMAND] + "…"
+    if len(found) > limit:
+        result["truncated"] = True
+        call.notes.append(f"{limit} of {len(found)} shown; filter, or raise limit")
+    return result
+
+
+def _to_kill(call: Call, pid: int, force: bool) -> Intent:
+    name, command = processes.identify(pid)
+    preview = f"{'kill' if force else 'end'} process {pid}: {_masked(call, command or name)}"
+    return Intent(app=name, concerns=("it kills a process",), preview=lambda: preview)
+
+
+@tool(effect=Effect.OTHER, intent=_to_kill)
+def kill_process(
+    pid: Annotated[int, Field(ge=2, lt=2**31)],
+    force: Annotated[bool, Field(description="do not let it save or tidy up")] = False,
+) -> Ended:
+    """End one process, by a pid from list_processes. For a job, use stop_job."""
+    name, _ = processes.identify(pid)
+    processes.end(pid, force=force)
+    return Ended(pid=pid, name=name)
+
+
+@tool(effect=Effect.READ)
+def system_info(call: Call) -> facts.Facts:
+    """Get the OS, user, date and time, CPUs, memory and free disk space."""
+    return facts.gather(call.workspace.root)
+
+
+@tool(effect=Effect.READ, render=_render_variables)
+def get_environment(call: Call, name: str | None = None) -> Variables:
+    """Get one environment variable, or all. Secrets are masked."""
+    variables = os.environ | commands_of(call).variables
+    if name is not None:
+        name = name.upper() if name not in variables and name.upper() in variables else name
+        if name not in variables:
+            raise DeskhandError(
+                Code.NOT_FOUND, f"{name[:100]} is not set", "with no name, this lists them all"
+            )
+        variables = {name: variables[name]}
+    keys = call.gate.config.key_variables()
+    return Variables(
+        variables={
+            name: MASK if value and (name in keys or SECRET_VARIABLE.search(name)) else _masked(call, value)
+            for name, value in sorted(variables.items())
+        }
+    )
+
+
+def _to_set(name: str, value: str | None) -> Intent:
+    environment.check_settable(name)
+    steers = value is not None and environment.steers_programs(name)
+    return Intent(concerns=(f"{name} decides what later commands run",) if steers else ())
+
+
+@tool(effect=Effect.OTHER, intent=_to_set)
+def set_environment(
+    call: Call,
+    name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)],
+    value: Annotated[
+        str | None,
+        Field(pattern=r"^[^\x00]*$", max_length=30_000, description="taken literally; omit to undo"),
+    ] = None,
+) -> None:
+    """Set an environment variable for the later commands and jobs of this chat or task."""
+    commands = commands_of(call)
+    others = {other: kept for other, kept in commands.variables.items() if other != name}
+    commands.variables = others if value is None else others | {name: value}
+    if value and SECRET_VARIABLE.search(name):
+        call.gate.masker.add(value)
+
+
+@tool(effect=Effect.DESKTOP, intent=lambda: Intent(concerns=("it launches a program",)))
+def open_path(call: Call, path: ReadablePath) -> None:
+    """Open a file or folder in its usual program, for the user to see."""
+    from deskhand.shell.sandbox import trusted_program
+
+    writable = [call.workspace.root, *call.gate.policy.granted_folders()]
+    variables = environment.without(call.gate.config.key_variables())
+    opening.open_in_usual_program(path, variables, lambda name: trusted_program(name, writable))
+
+
+def _masked(call: Call, text: str) -> str:
+    return _PASSWORDS.sub(lambda found: found[found.lastindex or 0] + MASK, call.gate.masker.text(text))
