@@ -118,6 +118,9 @@ class Widgets:
             return check, check.get_active, check.set_active
         if kind == "radio":
             return self.radios(text, choices)
+        if kind == "combo" and GTK4:  # its older combo box shows no options in the tree
+            drop = Gtk.DropDown.new_from_strings(choices)
+            return drop, lambda: choices[drop.get_selected()], lambda c: drop.set_selected(choices.index(c))
         combo = Gtk.ComboBoxText(has_entry=kind != "combo")
         for choice in choices:
             combo.append(choice, choice)

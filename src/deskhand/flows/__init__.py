@@ -1,0 +1,1 @@
+"""Work that repeats with no model: a table's rows entered into a form, each exactly once."""

@@ -1,0 +1,108 @@
+"""A row counts as saved only when the program shows that it is."""
+
+import pytest
+
+from tests.errors import fails
+
+NAMES = ["Acme", "Error & Sons", "Acme", "北京"]
+slow = pytest.mark.full
+
+
+def on_each_toolkit(*cases):
+    """Every case on GTK 3, and in the full suite on GTK 4 and Qt too."""
+    runs = [
+        pytest.param(
+            toolkit, options.split(), args, id=f"{toolkit} {options}", marks=[] if toolkit == "gtk3" else slow
+        )
+        for toolkit in ("gtk3", "gtk4", "qt")
+        for options, args in cases
+    ]
+    return pytest.mark.parametrize(("toolkit", "options", "args"), runs)
+
+
+@on_each_toolkit(
+    ("--evidence clear,saved", {}),
+    ("--evidence list", {}),
+    ("--evidence busy,saved --delay 200", {}),
+    ("--evidence clear --delay 200 --clock", {}),
+    ("--evidence dialog", {}),
+    ("--evidence dialog,clear --new --confirm", {"before": ["New"], "after": ["Yes", "OK"]}),
+    ("--evidence none --reopen itself", {}),
+    ("--evidence dialog --reopen new", {"before": ["New"], "after": ["OK"]}),
+)
+def test_each_row_is_saved_once(box, form, table, toolkit, options, args):
+    app = form(*options, toolkit=toolkit)
+    table(*NAMES)
+    data = box.invoke("fill_form", app.args(**args))
+    assert app.customers == NAMES
+    assert [row["status"] for row in data["rows"]] == ["saved"] * 4
+
+
+@on_each_toolkit(
+    ("--refusal dialog --evidence clear,dialog", {"after": ["OK"]}),
+    ("--refusal plain", {}),
+    ("--refusal status --evidence count", {}),
+    ("--refusal dialog --reopen new", {"before": ["New"]}),
+)
+def test_a_refusal_stops_it_and_the_mended_table_goes_on_from_there(box, form, table, toolkit, options, args):
+    app = form("--refuse", "Nobody", *options, toolkit=toolkit)
+    table("Acme", "Nobody", "North")
+    with fails("FAILED", "row 2 (Nobody)") as caught:
+        box.invoke("fill_form", app.args(**args))
+    assert "Nobody" in caught.value.details["words"]
+    assert (caught.value.details["saved"], app.customers) == (1, ["Acme"])
+
+    table("Acme", "Somebody", "North")
+    data = box.invoke("fill_form", app.args(**args))
+    assert (data["saved"], data["skipped"], app.customers) == (2, 1, ["Acme", "Somebody", "North"])
+
+
+@on_each_toolkit(("--refusal dialog", {}))
+def test_refused_rows_can_be_skipped(box, form, table, toolkit, options, args):
+    app = form("--refuse", "Nobody", *options, toolkit=toolkit)
+    table("Nobody", "Acme", "Nobody", "North")
+    data = box.invoke("fill_form", app.args(on_error="skip"))
+    assert [row["status"] for row in data["rows"]] == ["refused", "saved", "refused", "saved"]
+    assert "Nobody is not a known customer" in data["rows"][0]["detail"]
+    assert app.customers == ["Acme", "North"]
+
+
+@on_each_toolkit(("--evidence none --clock", {}))
+def test_no_evidence_is_not_verified_unless_accepted(box, form, table, toolkit, options, args):
+    app = form(*options, toolkit=toolkit)
+    table("Acme", "North")
+    with fails("NOT_VERIFIED", "no evidence"):
+        box.invoke("fill_form", app.args(timeout_ms=1600))
+    assert app.customers == ["Acme"]
+    data = box.invoke("fill_form", app.args(accept_unverified=True, unknown="skip"))
+    assert [row["status"] for row in data["rows"]] == ["skipped", "unverified"]
+    assert app.customers == ["Acme", "North"]
+
+
+def test_a_message_left_from_the_row_before_is_no_evidence(box, form, table):
+    app = form("--evidence", "saved", "--refuse", "Nobody", "--refusal", "silent")
+    table("Acme", "Nobody", "North")
+    with fails("NOT_VERIFIED", "row 2"):
+        box.invoke("fill_form", app.args(timeout_ms=1000))
+    assert app.customers == ["Acme"]
+
+
+def test_a_question_is_left_for_the_user(box, form, table):
+    app = form("--confirm")
+    table("Acme")
+    with fails("NOT_VERIFIED", "Save this record?"):
+        box.invoke("fill_form", app.args())
+    with fails("CONFLICT", "in the way"):
+        box.invoke("fill_form", app.args(unknown="retry"))
+    assert app.rows == []
+
+
+@pytest.mark.parametrize("toolkit", ["gtk3", pytest.param("qt", marks=slow)])
+def test_submits_by_menu_or_by_key(box, form, table, toolkit):
+    app = form(toolkit=toolkit)
+    table("Acme", "North")
+    with fails("NEEDS_FOREGROUND"):
+        box.invoke("fill_form", app.args(submit="ctrl+s"))
+    box.invoke("fill_form", app.args(submit="File > Store record", limit=1))
+    box.invoke("fill_form", app.args(submit="ctrl+s", foreground=True))
+    assert app.customers == ["Acme", "North"]
