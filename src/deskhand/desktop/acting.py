@@ -1,0 +1,94 @@
+"""The steps that every action shares: wait until it can be taken, send it, and read the result back."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from deskhand.desktop import outline
+from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.element import Delivery, Element, Window
+from deskhand.desktop.refs import stale
+from deskhand.desktop.screen.backend import Button
+from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+
+READY_SECONDS = 5.0
+READ_BACK_SECONDS = 2.0
+
+
+class Acting:
+    def __init__(
+        self, desktop: Desktop, foreground: bool = False, checkpoint: Callable[[], None] = lambda: None
+    ) -> None:
+        self.desktop = desktop
+        self.foreground = foreground
+        self.checkpoint = checkpoint
+
+    def holds(self, element: Element, test: Callable[[], object], seconds: float = READ_BACK_SECONDS) -> bool:
+        """Whether the test comes true of the element, which is kept up to date meanwhile."""
+
+        def settled() -> object:
+            self.desktop.refresh([element])
+            return "gone" in element.states or test()
+
+        return bool(until(settled, seconds, self.checkpoint)) and "gone" not in element.states
+
+    def ready(self, element: Element) -> None:
+        if self.holds(element, lambda: "disabled" not in element.states, READY_SECONDS):
+            return
+        if "gone" in element.states:
+            raise stale(f"{element} is gone")
+        message = f"{element} stayed disabled for {READY_SECONDS:g} s, so nothing was done"
+        raise DeskhandError(Code.TIMEOUT, message, "do first what enables it")
+
+    def send(
+        self,
+        element: Element,
+        action: Action,
+        value: str | float = "",
+        otherwise: Callable[[Hands], None] | None = None,
+    ) -> Outcome:
+        """Through the tree if that can be done, and `otherwise` with real input."""
+        outcome = self.desktop.backend.act(element, action, value)
+        if outcome is Outcome.UNAVAILABLE and otherwise:
+            with self.hands(
+                element.window, f"{element} does not take this through its program's tree"
+            ) as hands:
+                otherwise(hands)
+            return Outcome.DONE
+        return outcome
+
+    def hands(self, window: Window, why: str) -> AbstractContextManager[Hands]:
+        if not self.foreground:
+            hint = "pass foreground=true to use the real mouse and keyboard"
+            raise DeskhandError(Code.NEEDS_FOREGROUND, why, hint)
+        return self.desktop.hands(window, self.checkpoint)
+
+    def point(self, hands: Hands, element: Element, button: Button = "left", count: int = 1) -> None:
+        hands.click(*self.desktop.screen_box(element).center, button=button, count=count)
+
+    def verify(self, element: Element, outcome: Outcome, test: Callable[[], object], meant: str) -> Delivery:
+        if outcome is Outcome.SILENT:
+            return "uncertain"
+        try:
+            if self.holds(element, test):
+                return "verified"
+        except DeskhandError as error:
+            if error.code != Code.TIMEOUT:
+                raise
+            return "uncertain"
+        if "gone" in element.states:
+            return "unverified"
+        message = f"it should be {meant}, but reads back as {outline.describe(element)}"
+        hint = "the program refused it or changed it; look at the window"
+        raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": element.value})
+
+
+def unread(outcome: Outcome) -> Delivery:
+    """The delivery of an action that leaves nothing to read back."""
+    return "uncertain" if outcome is Outcome.SILENT else "unverified"
+
+
+def unfit(element: Element, what: str, hint: str) -> DeskhandError:
+    return DeskhandError(Code.UNSUPPORTED, f"{element} {what}", hint)

@@ -1,0 +1,220 @@
+"""What can be done to an element. Each action waits until it can be taken, and reads its result back."""
+
+from functools import cached_property, partial
+
+from deskhand.desktop import entering, menus, outline, selectors
+from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit, unread
+from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.element import CHECKABLE, ITEMS, Delivery, Element, Window
+from deskhand.desktop.screen.backend import Button
+from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+
+_CHOICES = ITEMS | {"radio", "cell", "listitem"}
+_MOST_LISTED = 30
+
+
+class Actions(Acting):
+    def click(self, element: Element, button: Button = "left", count: int = 1) -> Delivery:
+        self.ready(element)
+        with_mouse = partial(self.point, element=element, button=button, count=count)
+        if (button, count) == ("right", 1):
+            return unread(self.send(element, Action.CONTEXT_MENU, otherwise=with_mouse))
+        if (button, count) == ("left", 2) and element.role == "cell" and element.window.toolkit == "gtk3":
+            return unread(self.send(element, Action.OPEN, otherwise=with_mouse))
+        if (button, count) != ("left", 1):
+            with self.hands(element.window, "this kind of click needs the real mouse") as hands:
+                with_mouse(hands)
+            return "unverified"
+        # The tree's own action for these is what Enter does, which is more than a click.
+        if element.role in ("textbox", "spinbutton"):
+            return self.focus(element)
+        if element.role in ITEMS or (
+            element.role in ("cell", "row") and element.window.toolkit != "chromium"
+        ):
+            return self.select(element)
+        was_on = "checked" in element.states
+        outcome = self.send(element, Action.CLICK, otherwise=with_mouse)
+        if element.role in ("checkbox", "switch", "radio"):
+            return self._verify_checked(element, outcome, on=not was_on or element.role == "radio")
+        return unread(outcome)
+
+    def check(self, element: Element, on: bool | None = True) -> Delivery:
+        """None turns it to what it is not."""
+        if element.role not in CHECKABLE | {"button", "cell", "menuitem"} or not _may_toggle(element):
+            raise unfit(element, "cannot be checked", "use ui_click, or choose a checkbox")
+        self.ready(element)
+        is_on = "checked" in element.states
+        on = not is_on if on is None else on
+        if is_on == on and "mixed" not in element.states:
+            return "verified"
+        if element.role in ("radio", "menuitemradio") and not on:
+            raise unfit(element, "cannot be unchecked", "check another of its group")
+        with_mouse = partial(self.point, element=element)
+        was_mixed = "mixed" in element.states
+        outcome = self.send(element, Action.CLICK, otherwise=with_mouse)
+        if was_mixed and self.holds(element, lambda: "mixed" not in element.states):
+            return self.check(element, on)
+        return self._verify_checked(element, outcome, on=on)
+
+    def set_value(self, element: Element, text: str) -> Delivery:
+        if element.role == "combobox" and not element.entry and "editable" not in element.states:
+            return self.select(element, text)
+        self.ready(element)
+        field = element.entry if element.role == "combobox" and element.entry else element
+        delivery = entering.set_text(self, field, text)
+        element.value = field.value
+        return delivery
+
+    def type(self, element: Element, text: str) -> Delivery:
+        self.ready(element)
+        field = element.entry if element.role == "combobox" and element.entry else element
+        return entering.insert_text(self, field, text)
+
+    def focus(self, element: Element) -> Delivery:
+        self.ready(element)
+        if self.desktop.is_active(element.window):
+            outcome = Outcome.DONE if "focused" in element.states else self.send(element, Action.FOCUS)
+            if outcome is not Outcome.UNAVAILABLE:
+                return self.verify(element, outcome, lambda: _has_focus(element), "focused")
+        why = f"{element} can get the focus only by taking it from where it is, or by a real click"
+        with self.hands(element.window, why) as hands:
+            if element.window.toolkit == "gtk4" and element.role not in ("textbox", "spinbutton"):
+                raise unfit(element, "can get the focus only by being clicked", "use ui_click, or press Tab")
+            entering.take_focus(self, hands, element)
+        return "verified" if self.holds(element, lambda: _has_focus(element), 0.2) else "unverified"
+
+    def expand(self, element: Element, on: bool = True) -> Delivery:
+        self.ready(element)
+        if not element.states & {"expanded", "collapsed"}:
+            raise unfit(element, "does not say that it can be expanded", "use ui_click")
+        if ("expanded" in element.states) == on:
+            return "verified"
+
+        def with_keys(hands: Hands) -> None:
+            self.point(hands, element)
+            if element.role in ("cell", "treeitem", "option"):
+                hands.press("plus" if on else "minus")
+
+        in_qt_view = element.window.toolkit == "qt" and element.role != "combobox"  # its action only selects
+        outcome = self.send(element, Action.OPEN if in_qt_view else Action.DISCLOSE, otherwise=with_keys)
+        meant = "expanded" if on else "collapsed"
+        return self.verify(element, outcome, lambda: ("expanded" in element.states) == on, meant)
+
+    def select(self, element: Element, value: str | None = None) -> Delivery:
+        """The choice named `value` within the element; without one, the element itself."""
+        if element.role == "combobox" and value is not None:
+            return self._choose(element, value)
+        if value is not None and not (element.role in _CHOICES and selectors.called([element], value)):
+            parts = self.desktop.read_under(element, hidden=True).walk()
+            # GTK 4 calls a radio button a check box.
+            choices = [part for part in parts if part.role in _CHOICES or part.role == "checkbox"]
+            element = _one_of(choices, value, element)
+        if combo := element.inside("combobox"):
+            return self._choose(combo, element.name)
+        if element.role in ("radio", "checkbox"):
+            return self.check(element)
+        if element.role == "row" and element.children:
+            element = element.children[0]
+        if element.role not in _CHOICES:
+            raise DeskhandError(
+                Code.INVALID_ARGS, f"{element} is not a choice", "pass `value`: the choice's name"
+            )
+        self.ready(element)
+        if "selected" in element.states and element.role == "tab":
+            return "verified"
+        outcome = self.send(element, Action.SELECT, otherwise=partial(self.point, element=element))
+        return self.verify(element, outcome, lambda: "selected" in element.states, "selected")
+
+    def options(self, element: Element) -> list[str]:
+        return [option.name for option in self._options(element)]
+
+    def menu(self, window: Window, path: str) -> Delivery:
+        return menus.choose(self, window, path)
+
+    @cached_property
+    def _opened_options(self) -> dict[str, list[Element]]:
+        return {}
+
+    def _options(self, element: Element) -> list[Element]:
+        def listed() -> list[Element]:
+            parts = self.desktop.read_under(element, hidden=True).walk()
+            return [part for part in parts if part.role in ITEMS]
+
+        if known := self._opened_options.get(element.handle) or listed():
+            return known
+        # GTK 4 lists the options only while they are open.
+        opener = next((part for part in element.walk() if part.role == "button"), None)
+        if not opener or self.send(opener, Action.CLICK) is not Outcome.DONE:
+            return []
+        self._opened_options[element.handle] = until(listed, READ_BACK_SECONDS / 4) or []
+        if self.holds(opener, lambda: "pressed" in opener.states, 0):
+            self.send(opener, Action.CLICK)
+        return self._opened_options[element.handle]
+
+    def _choose(self, combo: Element, value: str) -> Delivery:
+        self.ready(combo)
+        if combo.value == value:
+            return "verified"
+        if combo.entry:
+            options = self._options(combo) if combo.window.toolkit != "gtk4" else []
+            named = [option.name for option in selectors.called(options, value)]
+            if options and not named:
+                raise _no_such_choice(options, value, combo)
+            if combo.window.toolkit != "gtk3" or not named:
+                return self.set_value(combo, named[0] if named and value not in named else value)
+        options = self._options(combo)
+        if not any(option.name for option in options):
+            raise unfit(
+                combo, "does not tell its options", "open it with ui_click, and look with ui_screenshot"
+            )
+        option = _one_of(options, value, combo)
+        if combo.value == option.name:
+            return "verified"
+
+        def with_keys(hands: Hands) -> None:
+            self.send(combo, Action.DISCLOSE)
+            steps = sum("disabled" not in other.states for other in options[: options.index(option)])
+            hands.press(" ".join(["Home", *["Down"] * steps, "Return"]))
+
+        if "disabled" in option.states:
+            raise unfit(option, "is disabled", "choose another")
+        place = (
+            option.parent.children.index(option)
+            if option.parent and combo.window.toolkit == "gtk3"
+            else options.index(option)
+        )
+        outcome = self.send(combo, Action.CHOOSE, place, with_keys)
+        return self.verify(
+            combo, outcome, lambda: (combo.value or "").strip() == option.name, outline.quoted(option.name)
+        )
+
+    def _verify_checked(self, element: Element, outcome: Outcome, *, on: bool) -> Delivery:
+        meant = "checked" if on else "unchecked"
+        return self.verify(element, outcome, lambda: ("checked" in element.states) == on, meant)
+
+
+def _may_toggle(element: Element) -> bool:
+    """A plain button must not be pressed just to find out that it does not stay down."""
+    return element.role in CHECKABLE or "checkable" in element.states
+
+
+def _has_focus(element: Element) -> bool:
+    return any("focused" in part.states for part in element.walk())
+
+
+def _one_of(choices: list[Element], value: str, holder: Element) -> Element:
+    found = [choice for choice in choices if choice.name == value] or selectors.called(choices, value)
+    if not found:
+        raise _no_such_choice(choices, value, holder)
+    if len(found) > 1:
+        raise selectors.ambiguous(found, selectors.Selector("choice", value), None)
+    return found[0]
+
+
+def _no_such_choice(choices: list[Element], value: str, holder: Element) -> DeskhandError:
+    names = [choice.name for choice in choices]
+    shown = ", ".join(map(outline.quoted, names[:_MOST_LISTED])) + (", …" if names[_MOST_LISTED:] else "")
+    message = f"{holder} has no choice {outline.quoted(value)}"
+    return DeskhandError(Code.NOT_FOUND, message, f"it has: {shown or 'none'}", {"options": names[:1000]})

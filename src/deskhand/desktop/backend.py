@@ -1,0 +1,84 @@
+"""All that a system's accessibility API must provide. The rest is written once, above it."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from deskhand.desktop.element import Element, Window
+from deskhand.errors import Code, DeskhandError
+
+
+class Action(Enum):
+    CLICK = auto()  # which also toggles
+    OPEN = auto()  # what a double click on a row does
+    CONTEXT_MENU = auto()
+    DISCLOSE = auto()  # expands what is collapsed, and the reverse
+    FOCUS = auto()
+    SELECT = auto()
+    CHOOSE = auto()  # a combo box's option, by its index
+    SET_TEXT = auto()
+    INSERT_TEXT = auto()
+    SET_NUMBER = auto()
+    PAGE = auto()  # scrolls up, down, left or right, where there is no scroll bar to move
+    SHOW_PATH = auto()  # makes a file chooser show a field for a path
+    REVEAL = auto()  # scrolls it into view
+
+
+class Outcome(Enum):
+    DONE = auto()  # the program has run its handler, or the handler has opened a dialog
+    SILENT = auto()  # sent, with no answer
+    UNAVAILABLE = auto()  # nothing was done
+
+
+class Range(NamedTuple):
+    now: float
+    least: float
+    most: float
+    step: float
+
+
+class Grid(NamedTuple):
+    columns: list[str]
+    rows: list[list[str]]
+    total: int
+
+
+class Backend(Protocol):
+    """Any method raises TIMEOUT if the program does not answer."""
+
+    def windows(self, beside: Window | None = None) -> list[Window]:
+        """Every program's windows and popups, or only those of the program that has `beside`.
+
+        A program that does not answer at once is one untitled window that is not `responding`.
+        """
+
+    def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
+        """A fresh tree. A whole window's holds its program's open popups too."""
+
+    def refresh(self, elements: Sequence[Element]) -> None:
+        """Bring the name, value and states of one window's elements up to date."""
+
+    def locate(self, elements: Sequence[Element]) -> None:
+        """Fill in the `box` of one window's elements."""
+
+    def act(self, element: Element, action: Action, value: str | float = "") -> Outcome: ...
+
+    def range(self, element: Element) -> Range | None: ...
+
+    def scroll_bars(self, element: Element) -> Iterator[Element]:
+        """Those that may scroll the element, the nearest first."""
+
+    def grid(self, table: Element, start: int, limit: int) -> Grid | None:
+        """Rows, shown or not. None if the element's children are all that there is to know."""
+
+    def close(self) -> None: ...
+
+
+def open_backend() -> Backend:
+    if sys.platform != "linux":
+        message = "deskhand reads desktop programs on Linux only"
+        raise DeskhandError(Code.UNSUPPORTED, message, "the tools for files and commands work here")
+    from deskhand.desktop.linux.atspi import Atspi
+
+    return Atspi()

@@ -1,0 +1,101 @@
+"""Windows and their elements, the same on every system."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+
+Delivery = Literal["verified", "unverified", "uncertain"]
+
+FIELDS = frozenset({"textbox", "combobox", "spinbutton", "slider"})
+MENU_ITEMS = frozenset({"menuitem", "menuitemcheckbox", "menuitemradio"})
+CHECKABLE = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"})
+CELLS = frozenset({"cell", "columnheader", "rowheader"})
+ITEMS = frozenset({"option", "treeitem", "tab"})
+CONTROLS = FIELDS | MENU_ITEMS | CHECKABLE | CELLS | ITEMS | {"button", "link", "terminal"}
+COLLECTIONS = frozenset({"table", "listbox", "list", "tree"})
+
+_DECORATION = re.compile(r"\([_&]\w\)|[_&](?=\w)|\t.*|(?:[:：…\s]|\.\.\.)+$")
+
+
+@dataclass(frozen=True)
+class Window:
+    id: str
+    title: str
+    app: str
+    pid: int | None
+    role: str = "window"  # or dialog, alertdialog; a popup is a menu or a tooltip
+    states: frozenset[str] = frozenset()  # active, modal
+    toolkit: str = ""
+    handle: Any = None  # the backend's own; None where there is no tree
+    native: ScreenWindow | None = None
+    responding: bool = True
+
+    @property
+    def is_popup(self) -> bool:
+        return self.role in ("menu", "tooltip")
+
+    def __str__(self) -> str:
+        return f'{self.role} "{self.title}"'
+
+
+@dataclass(slots=True, eq=False)
+class Element:
+    window: Window
+    handle: str  # tells it from every other element of its window, in any process
+    role: str  # ARIA's, with `label` for plain text
+    name: str = ""
+    value: str | None = None  # never a password's
+    states: frozenset[str] = frozenset()
+    parent: "Element | None" = field(default=None, repr=False)
+    children: "list[Element]" = field(default_factory=list, repr=False)
+    number: float | None = None  # what a spin button or slider holds, however it is written
+    box: Rect | None = None  # in its toolkit's units, once located
+    labelled: bool = False  # its name is that of another element
+    native: Any = field(default=None, repr=False)  # the backend's own
+
+    def walk(self) -> "Iterator[Element]":
+        """It and all below it, in reading order."""
+        stack = [self]
+        while stack:
+            yield (element := stack.pop())
+            stack += reversed(element.children)
+
+    def ancestors(self) -> "Iterator[Element]":
+        element = self.parent
+        while element:
+            yield element
+            element = element.parent
+
+    def adopt(self, child: "Element") -> None:
+        if child.parent:
+            child.parent.children.remove(child)
+        child.parent = self
+        self.children.append(child)
+
+    def take_label(self, text: str) -> None:
+        self.name, self.labelled = text.rstrip(":： "), True
+
+    def inside(self, *roles: str) -> "Element | None":
+        """The nearest element above it that has one of these roles."""
+        return next((above for above in self.ancestors() if above.role in roles), None)
+
+    @property
+    def entry(self) -> "Element | None":
+        """The text box of a combo box that can be typed into."""
+        parts = (part for child in self.children for part in (child, *child.children))
+        return next((part for part in parts if part.role == "textbox"), None)
+
+    @property
+    def showing(self) -> bool:
+        return "hidden" not in self.states and "gone" not in self.states
+
+    def __str__(self) -> str:
+        return f'{self.role} "{self.name[:80]}"' if self.name else self.role
+
+
+def plain(name: str) -> str:
+    """A name with letter case, mnemonic, shortcut, and a trailing colon or ellipsis set aside."""
+    return " ".join(_DECORATION.sub("", name).split()).casefold()

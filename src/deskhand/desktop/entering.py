@@ -1,0 +1,169 @@
+"""Puts text and numbers into fields."""
+
+import math
+import re
+
+from deskhand.desktop import outline
+from deskhand.desktop.acting import Acting, unfit, unread
+from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.element import CHECKABLE, Delivery, Element
+from deskhand.desktop.screen.hands import Hands
+from deskhand.errors import Code, DeskhandError
+
+LONGEST_TEXT = 10_000_000
+
+_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def set_text(act: Acting, field: Element, text: str) -> Delivery:
+    _check(field, text)
+    if field.role == "cell":
+        return _set_cell(act, field, text)
+
+    def retype(hands: Hands) -> None:
+        take_focus(act, hands, field)
+        hands.press("ctrl+a BackSpace")
+        hands.type(_typable(field, text))
+
+    number = _number(text) if field.role in ("spinbutton", "slider") else None
+    if field.role == "slider" and number is None:
+        raise DeskhandError(Code.INVALID_ARGS, f"{field} takes a number", "pass one such as 12.5")
+    if (
+        number is not None
+        and field.number is not None
+        and (text or "editable" not in field.states or _spins(field))
+    ):
+        # A spin button's text would show at once, but reach the program only when it loses the focus.
+        limits = None if text else act.desktop.backend.range(field)
+        meant = min(max(number, limits.least), limits.most) if limits else number
+        outcome = act.send(field, Action.SET_NUMBER, meant, retype)
+        return act.verify(field, outcome, lambda: _same_number(field.number, meant), f"{meant:.10g}")
+    if field.role == "spinbutton" and _spins(field) and _NUMBER.fullmatch(field.value or ""):
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{field} takes a number", "write it plainly, as in 1200 or 12.5"
+        )
+    outcome = act.send(field, Action.SET_TEXT, text, retype)
+    return _read_back(act, field, outcome, text)
+
+
+def insert_text(act: Acting, field: Element, text: str) -> Delivery:
+    """At the caret, in place of the selection."""
+    _check(field, text)
+    if field.role == "cell":
+        return _set_cell(act, field, text)
+
+    def type_in(hands: Hands) -> None:
+        take_focus(act, hands, field)
+        hands.type(text)
+
+    before = field.value
+    if field.role == "spinbutton":  # its program hears only of keys
+        with act.hands(field.window, f"{field} takes typed keys only; ui_set_value needs none") as hands:
+            type_in(hands)
+        return "unverified"
+    outcome = act.send(field, Action.INSERT_TEXT, text, type_in)
+    if outcome is Outcome.SILENT or field.role != "textbox" or "password" in field.states:
+        return unread(outcome)
+    shown = _lines(text) if "multiline" in field.states else text.rstrip("\n\t")
+
+    def holds_it() -> bool:
+        return "password" in field.states or (shown in _lines(field.value) and field.value != before)
+
+    if shown and shown in _lines(before) and not act.holds(field, holds_it, 0.3):
+        return "unverified"  # it may have replaced a selection of the same text
+    delivery = act.verify(field, outcome, lambda: not shown or holds_it(), f"holding {outline.quoted(shown)}")
+    return "unverified" if "password" in field.states else delivery
+
+
+def take_focus(act: Acting, hands: Hands, element: Element) -> None:
+    """Keys go out only once the element says that it has the focus."""
+
+    def has_it() -> bool:
+        return "focused" in element.states
+
+    if act.holds(element, has_it, 0):
+        return
+    if act.send(element, Action.FOCUS) is Outcome.DONE and act.holds(element, has_it):
+        return
+    act.point(hands, element)
+    # GTK 4 gives the focus to a part of the entry that it does not tell of.
+    if element.window.toolkit != "gtk4" and not act.holds(element, has_it):
+        raise DeskhandError(Code.FAILED, f"{element} did not take the focus", "look at what is in its way")
+
+
+def _check(field: Element, text: str) -> None:
+    if len(text) > LONGEST_TEXT:
+        raise DeskhandError(Code.LIMIT, f"the text is over {LONGEST_TEXT:,} characters", "open it as a file")
+    if _NOT_TEXT.search(text):
+        raise DeskhandError(Code.INVALID_ARGS, "the text holds a NUL or half a character", "take that out")
+    if "readonly" in field.states:
+        raise unfit(field, "is read-only", "choose a field that can be edited")
+    if (
+        field.role not in ("textbox", "spinbutton", "slider", "cell", "terminal")
+        and "editable" not in field.states
+    ):
+        hint = "use ui_check" if field.role in CHECKABLE else "choose a textbox, or use ui_select or ui_click"
+        raise unfit(field, "takes no text", hint)
+
+
+def _read_back(act: Acting, field: Element, outcome: Outcome, text: str) -> Delivery:
+    if "password" in field.states or field.role == "terminal":
+        return unread(outcome)
+
+    def holds_it() -> bool:
+        return "password" in field.states or _lines(field.value) == _lines(text)
+
+    delivery = act.verify(field, outcome, holds_it, outline.quoted(text))
+    return "unverified" if "password" in field.states else delivery
+
+
+def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
+    if cell.value is None:
+        raise unfit(cell, "is not a spreadsheet's", "double-click it, then set the field that opens")
+    with act.hands(cell.window, "a spreadsheet takes its values as typed keys") as hands:
+        take_focus(act, hands, cell)
+        hands.type(_typable(cell, text))
+        # Delete drops what the sheet offers as a completion, or else empties the cell.
+        hands.press("Delete Return" if text else "Delete")
+    if text.startswith("="):  # the cell shows a result, which cannot be compared
+        act.holds(cell, lambda: cell.value)
+        return "unverified"
+
+    def holds_it() -> bool:
+        return cell.value == text or (bool(text) and _same_number(_number(cell.value or "?"), _number(text)))
+
+    return act.verify(cell, Outcome.DONE, holds_it, outline.quoted(text))
+
+
+def _typable(field: Element, text: str) -> str:
+    """A typed tab would leave the field, and a line break submit its form."""
+    if "\t" in text or ("multiline" not in field.states and _lines(text).count("\n")):
+        message = f"{field} can be set only by typing, and a tab or a line break would leave it"
+        raise DeskhandError(Code.INVALID_ARGS, message, "take those out of the value")
+    return _lines(text)
+
+
+def _spins(field: Element) -> bool:
+    """A web page's number field can be empty; a toolkit's always holds a number."""
+    return field.window.toolkit != "chromium"
+
+
+def _number(text: str) -> float | None:
+    """Empty counts as zero. 1,200 is no number, since it could be either of two."""
+    text = text.strip() or "0"
+    return (
+        float(text.replace(",", ".")) if _NUMBER.fullmatch(text) and not _THOUSANDS.fullmatch(text) else None
+    )
+
+
+def _same_number(one: float | None, other: float | None) -> bool:
+    if one is None or other is None:
+        return False
+    # Browsers keep numbers in single precision, but a cent is never a rounding error.
+    return math.isclose(one, other, rel_tol=1e-7, abs_tol=1e-9) and abs(one - other) < 0.004
+
+
+def _lines(text: str | None) -> str:
+    return (text or "").replace("\r\n", "\n")

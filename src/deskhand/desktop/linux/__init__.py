@@ -1,0 +1,1 @@
+"""The Linux backend: AT-SPI over D-Bus."""

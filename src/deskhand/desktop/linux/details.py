@@ -1,0 +1,98 @@
+"""Reads names and values, asking each element only for what its role can have."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from deskhand.desktop.element import FIELDS, Element
+from deskhand.desktop.linux.bus import Method
+from deskhand.desktop.linux.program import Program
+from deskhand.desktop.linux.vocabulary import NAME, NULL, NUMBER, SELECTION, TEXT, Role
+
+Request = tuple[Element, Method, Callable[[Element, Any], None]]
+
+_NAMELESS = frozenset({"generic", "scrollbar", "separator", "menubar", "tablist", "row", "paragraph"})
+_TEXTUAL = frozenset({"textbox", "spinbutton", "terminal"})
+_NUMERIC = frozenset({"spinbutton", "slider", "progressbar", "meter"})
+_CLASS_NAME = re.compile(r"(?:Gtk|Adw)[A-Z]\w+|Tab")  # GTK 4's name for what has none
+_EMBEDDED_OBJECT = "\ufffc"
+_FIRST_DRAWN = Method(TEXT, "GetStringAtOffset", "iu", (0, 0))
+_CHOSEN = Method(SELECTION, "GetSelectedChild", "i", (0,))
+
+
+def answer(program: Program, requests: Sequence[Request]) -> None:
+    answers = program.ask([(element.native.path, method) for element, method, _ in requests])
+    for (element, _, take), found in zip(requests, answers, strict=True):
+        take(element, found)
+
+
+def requests_for(program: Program, element: Element) -> Iterator[Request]:
+    role = element.role
+    if role == "label" and program.toolkit == "gtk4":
+        yield element, program.whole_text, _take_name
+    elif role not in _NAMELESS and not element.labelled:
+        yield element, NAME, _take_name
+    has_text = role in _TEXTUAL or element.native.in_sheet
+    has_text = has_text or (role == "paragraph" and program.toolkit != "chromium")
+    if has_text and element.native.role != Role.PASSWORD:
+        yield element, program.whole_text, _take_text
+    if role in _NUMERIC:
+        yield element, NUMBER, _take_number
+
+
+def finish(program: Program, elements: Sequence[Element]) -> None:
+    """The values that take a second question."""
+    if program.toolkit == "gtk4":
+        filled = [element for element in elements if element.role == "textbox" and element.value]
+        answer(program, [(element, _FIRST_DRAWN, _hide_if_masked) for element in filled])
+    if combos := [element for element in elements if element.role == "combobox"]:
+        for combo, chosen in zip(combos, _chosen_options(program, combos), strict=True):
+            combo.value = entry.value if (entry := combo.entry) else chosen
+            if not combo.labelled and combo.name == combo.value:  # as GTK 3 names one that has no name
+                combo.name = ""
+
+
+def _chosen_options(program: Program, combos: Sequence[Element]) -> list[str | None]:
+    if program.toolkit == "gtk4":
+        faces = [next((part for part in combo.walk() if part.role == "button"), None) for combo in combos]
+        return [face.name if face and face.labelled else None for face in faces]
+    if program.toolkit == "qt":
+        # Qt names a combo box for its text, and for its label only while that is empty.
+        names = program.ask([(combo.native.path, NAME) for combo in combos])
+        return ["" if name == combo.native.label else name for combo, name in zip(combos, names, strict=True)]
+    lists = [c.children[0] if program.toolkit == "chromium" and c.children else c for c in combos]
+    chosen = [
+        found[1] if found else NULL for found in program.ask([(each.native.path, _CHOSEN) for each in lists])
+    ]
+    texts = iter(program.ask([(path, NAME) for path in chosen if path != NULL]))
+    values = [next(texts) if path != NULL else "" for path in chosen]
+    return [
+        program.ask_one(combo.native.path, program.whole_text) if "editable" in combo.states else value
+        for combo, value in zip(combos, values, strict=True)
+    ]
+
+
+def _take_name(element: Element, name: str | None) -> None:
+    name, toolkit = (name or "").strip(), element.window.toolkit
+    is_class = toolkit == "gtk4" and element.role != "label" and _CLASS_NAME.fullmatch(name)
+    if is_class or (toolkit == "qt" and element.role == "combobox"):
+        name = ""
+    element.name = name.rstrip(":： ") if element.role in FIELDS else name
+
+
+def _take_text(element: Element, text: str | None) -> None:
+    element.value = text and text.replace(_EMBEDDED_OBJECT, "")
+
+
+def _take_number(element: Element, number: float | None) -> None:
+    element.number = number
+    if number is not None and (element.role != "spinbutton" or element.value is None):
+        element.value = f"{number:.10g}"
+
+
+def _hide_if_masked(element: Element, drawn: list[Any] | None) -> None:
+    """GTK 4 hands out the text of an entry that draws bullets, and does not call it a password field."""
+    if drawn and drawn[0] and element.value and element.value[0] != drawn[0][0] and "\n" not in element.value:
+        element.native.role = Role.PASSWORD
+        element.value = None
+        element.states |= {"password"}

@@ -1,0 +1,317 @@
+"""Reads a tree one level at a time, with all of a level's questions in flight together."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from deskhand.desktop.element import CELLS, FIELDS, MENU_ITEMS, Element, Window
+from deskhand.desktop.linux import details, tables
+from deskhand.desktop.linux import vocabulary as atspi
+from deskhand.desktop.linux.program import Node, Program
+from deskhand.desktop.linux.vocabulary import Role, State
+from deskhand.desktop.screen.shapes import Rect
+from deskhand.errors import Code, DeskhandError
+
+MOST_ELEMENTS = 100_000
+
+_CHILDLESS = frozenset({"textbox", "spinbutton", "slider", "scrollbar", "separator", "img", "terminal"})
+_NAMED_BY_CONTENT = frozenset({"button", "checkbox", "radio", "switch", "tab", "option", *MENU_ITEMS})
+_PRESSABLE = frozenset({"button", "checkbox", "radio", "switch"})
+
+
+class _Lead(NamedTuple):
+    """An element that is known of, and not yet asked about."""
+
+    parent: Element
+    path: str
+    cell: tuple[str, int, int] | None = None
+
+
+class Reader:
+    def __init__(self, program: Program, window: Window, *, hidden: bool) -> None:
+        self._program = program
+        self._window = window
+        self._hidden = hidden
+        self._gtk4 = program.toolkit == "gtk4"
+        self._seen = {atspi.NULL}
+        self._elements: list[Element] = []
+
+    def read(self, under: Element | None, popups: Sequence[str]) -> Element:
+        root = Element(self._window, self._window.handle[1], self._window.role)
+        root.native = Node(root.handle, 0, 0)
+        if under:
+            root.handle, root.role, root.parent = under.handle, under.role, under.parent
+            root.name, root.labelled, root.native = under.name, under.labelled, under.native
+        refresh(self._program, [root])
+        self._seen.add(root.native.path)
+        self._descend(self._expand([root]))
+        self._descend([_Lead(root, popup) for popup in popups])
+        self._name_the_nameless()
+        self._put_pages_under_tabs()
+        details.finish(self._program, [root, *self._elements])
+        return root
+
+    def _descend(self, leads: list[_Lead]) -> None:
+        while leads:
+            if len(self._seen) > MOST_ELEMENTS:
+                message = f"{self._window} holds over {MOST_ELEMENTS:,} elements"
+                raise DeskhandError(Code.LIMIT, message, "read one part of it, with `root`")
+            level = self._meet(leads)
+            self._elements += level
+            leads = self._expand(level, [r for e in level for r in details.requests_for(self._program, e)])
+
+    def _meet(self, leads: list[_Lead]) -> list[Element]:
+        """The elements among these that are wanted, with their roles and states."""
+        fresh = []
+        for lead in leads:
+            if lead.path not in self._seen:
+                self._seen.add(lead.path)
+                fresh.append(lead)
+        ask = self._program.ask
+        flags = [atspi.bits(found) for found in ask([(lead.path, atspi.STATE) for lead in fresh])]
+        boxes: list[Any] = [None] * len(fresh)
+        if self._gtk4:
+            boxes = ask([(lead.path, self._program.extents) for lead in fresh])
+        wanted = [
+            (lead, bits, box, shown)
+            for lead, bits, box in zip(fresh, flags, boxes, strict=True)
+            if not bits & State.DEFUNCT
+            if (shown := _shows(lead.parent, bits, box) and not _is_closed_list(lead.parent, bits))
+            or self._hidden
+            or self._always_wants(lead.parent)
+        ]
+        roles = ask([(lead.path, atspi.ROLE) for lead, *_ in wanted])
+        return [self._make(*each, role or 0) for each, role in zip(wanted, roles, strict=True)]
+
+    def _always_wants(self, parent: Element) -> bool:
+        """Chromium tells a combo box's value only through its closed list."""
+        return self._program.toolkit == "chromium" and parent.role == "combobox"
+
+    def _make(self, lead: _Lead, flags: int, box: Any, shown: bool, number: int) -> Element:
+        parent = lead.parent
+        node = Node(lead.path, number, flags, lead.cell)
+        node.in_sheet = bool(lead.cell and parent.native.in_sheet)
+        role = _role(number, flags, parent, self._program.toolkit)
+        handle = "{}#{},{}".format(*lead.cell) if lead.cell else lead.path
+        element = Element(self._window, handle, role, parent=parent, box=box and Rect(*box), native=node)
+        element.states = _states(element, shown)
+        parent.children.append(element)
+        return element
+
+    def _expand(self, level: list[Element], requests: Sequence[details.Request] = ()) -> list[_Lead]:
+        leads: list[_Lead] = []
+
+        def take_children(element: Element, children: list[tuple[str, str]] | None) -> None:
+            leads.extend(_Lead(element, child[1]) for child in children or ())
+
+        parents = []
+        for element in filter(self._may_have_children, level):
+            on_demand = element.native.flags & State.MANAGES_DESCENDANTS
+            if on_demand and (span := tables.span(self._program, element, hidden=self._hidden)):
+                leads += self._cells(element, span)
+            else:
+                parents.append(element)
+        details.answer(self._program, [*requests, *((e, atspi.CHILDREN, take_children) for e in parents)])
+        return leads
+
+    def _may_have_children(self, element: Element) -> bool:
+        role, node, toolkit = element.role, element.native, self._program.toolkit
+        if role in _CHILDLESS or node.in_sheet:
+            return False
+        if role == "label":
+            return toolkit == "chromium" and node.role == Role.LABEL
+        if role in _PRESSABLE:
+            # An expander holds what it hides, GTK 4 keeps the text below, and Qt a button's menu.
+            return self._gtk4 or bool(node.flags & State.EXPANDABLE) or (self._hidden and toolkit == "qt")
+        if role in MENU_ITEMS and toolkit == "gtk3":
+            return node.role == Role.MENU and (self._hidden or bool(node.flags & State.SELECTED))
+        return True
+
+    def _cells(self, table: Element, span: tables.Span) -> Iterator[_Lead]:
+        path, sheet = table.native.path, tables.is_sheet(table)
+        if table.role != "listbox" and not sheet:
+            yield from (_Lead(table, header) for header in tables.headers(self._program, path, span.columns))
+        places = list(product(span.rows, span.columns))
+        cells = self._program.ask([(path, tables.cell_at(*place)) for place in places])
+        rows = dict.fromkeys(span.rows, table)
+        if table.role != "listbox":
+            for number in span.rows:
+                node = Node(path, 0, State.SENSITIVE, in_sheet=sheet)
+                row = Element(self._window, f"{path}#{number}", "row", parent=table, native=node)
+                row.states = table.states & {"hidden"}
+                rows[number] = row
+            table.children += rows.values()
+        for (number, column), cell in zip(places, cells, strict=True):
+            if cell:
+                yield _Lead(rows[number], cell[1], (path, number, column))
+
+    def _name_the_nameless(self) -> None:
+        for element in self._elements:
+            if element.role in _NAMED_BY_CONTENT | CELLS and (self._gtk4 or not element.name):
+                _name_by_content(element)
+        # GTK 3 names a combo box for its value, and GTK 4 garbles the name that it takes from a label.
+        doubtful = [
+            element
+            for element in self._elements
+            if element.role in FIELDS or element.role in ("checkbox", "switch", "table", "listbox")
+            if not element.name or element.role == "combobox" or (self._gtk4 and element.role in FIELDS)
+        ]
+        labels = self._related(doubtful, atspi.LABELLED_BY)
+        text = self._program.whole_text if self._gtk4 else atspi.NAME
+        for element, name in zip(
+            labels, self._program.ask([(p, text) for p in labels.values()]), strict=True
+        ):
+            if name and name.strip():
+                element.native.label = name
+                element.take_label(name.strip())
+        nameless = [e for e in self._elements if e.role in _PRESSABLE and not e.name]
+        details.answer(self._program, [(e, atspi.DESCRIPTION, _name_by_tooltip) for e in nameless])
+
+    def _related(self, elements: list[Element], relation: int) -> dict[Element, str]:
+        found = self._program.ask([(element.native.path, atspi.RELATIONS) for element in elements])
+        return {
+            element: targets[0][1]
+            for element, relations in zip(elements, found, strict=True)
+            for kind, targets in relations or ()
+            if kind == relation and targets
+        }
+
+    def _put_pages_under_tabs(self) -> None:
+        """As GTK 3 has them. GTK 4 also needs this to tell which page is showing."""
+        tabs = [element for element in self._elements if element.role == "tab"]
+        if self._gtk4:
+            by_path = {element.native.path: element for element in self._elements}
+            controlled = self._related(tabs, atspi.CONTROLLER_FOR)
+            # A tab points to a holder that is not in the tree, whose one child is the page.
+            inside = self._program.ask([(path, atspi.CHILDREN) for path in controlled.values()])
+            paths = zip(controlled.items(), inside, strict=True)
+            found = [
+                (tab, by_path.get(path) or (each and by_path.get(each[0][1]))) for (tab, path), each in paths
+            ]
+            pages = [(tab, page) for tab, page in found if page]
+        else:
+            stacks = (e for e in self._elements if e.native.role == Role.LAYERED_PANE)
+            pages = [pair for stack in stacks for pair in _qt_pages(stack)]
+        for tab, page in pages:
+            if page in tab.ancestors():
+                continue
+            tab.adopt(page)
+            if self._gtk4 and "selected" not in tab.states:
+                for element in page.walk():
+                    element.states |= {"hidden"}
+                if not self._hidden:
+                    tab.children.remove(page)
+
+
+def refresh(program: Program, elements: Sequence[Element]) -> None:
+    wanted = [part for element in elements for part in _with_parts(element, program.toolkit)]
+    cells = [element for element in wanted if element.native.cell]
+    found = program.ask([(e.native.cell[0], tables.cell_at(*e.native.cell[1:])) for e in cells])
+    for cell, fresh in zip(cells, found, strict=True):
+        cell.native.path = fresh[1] if fresh else atspi.NULL
+
+    gtk4 = program.toolkit == "gtk4"
+    # In GTK 4, what is in a disabled box or on a closed page does not know it.
+    above = [a for e in wanted for a in reversed(list(e.ancestors()))] if gtk4 else []
+    stated = list(dict.fromkeys([*above, *wanted]))
+    requests: list[details.Request] = [(element, atspi.STATE, _take_flags) for element in stated]
+    if gtk4:
+        requests += [(element, program.extents, take_box) for element in wanted]
+    requests += [request for element in wanted for request in details.requests_for(program, element)]
+    details.answer(program, requests)
+    for element in stated:
+        box = (element.box or Rect(0, 0, 1, 1)) if gtk4 else None
+        shown = _shows(element.parent if gtk4 else None, element.native.flags, box)
+        element.states = _states(element, shown and not (gtk4 and _is_closed_page(element)))
+    if gtk4:
+        for element in reversed(wanted):
+            if element.role in _NAMED_BY_CONTENT:
+                _name_by_content(element)
+    details.finish(program, wanted)
+
+
+def take_box(element: Element, box: tuple[int, int, int, int] | None) -> None:
+    element.box = Rect(*box) if box and box[0] > -(2**30) else None
+
+
+def _take_flags(element: Element, found: list[int] | None) -> None:
+    element.native.flags = atspi.bits(found)
+
+
+def _with_parts(element: Element, toolkit: str) -> list[Element]:
+    """An element, and those below it that hold its value."""
+    if element.role != "combobox":
+        return [element]
+    roles = ("textbox", "button", "label") if toolkit == "gtk4" else ("textbox",)
+    return [element, *(part for part in element.walk() if part.role in roles)]
+
+
+def _is_closed_list(parent: Element, flags: int) -> bool:
+    """Qt says that a combo box's list is always showing."""
+    return (
+        parent.role == "combobox"
+        and bool(flags & State.MANAGES_DESCENDANTS)
+        and "expanded" not in parent.states
+    )
+
+
+def _is_closed_page(element: Element) -> bool:
+    tab = element.parent
+    return bool(tab and tab.role == "tab" and "selected" not in tab.states and element.role != "label")
+
+
+def _shows(parent: Element | None, flags: int, gtk4_box: Sequence[int] | None) -> bool:
+    if parent and "hidden" in parent.states:
+        return False
+    if gtk4_box is None:
+        return bool(flags & State.SHOWING)
+    return bool(flags & State.VISIBLE) and gtk4_box[3] > 0  # GTK 4 sets SHOWING on windows alone
+
+
+def _states(element: Element, shown: bool) -> frozenset[str]:
+    node, toolkit = element.native, element.window.toolkit
+    states = atspi.states(node.flags, element.role, node.role, toolkit)
+    if toolkit == "gtk4" and element.parent and "disabled" in element.parent.states:
+        states |= {"disabled"}
+    return states if shown else states | {"hidden"}
+
+
+def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
+    role = atspi.ROLES.get(number, "generic")
+    if role == "menuitem" and (parent.role == "combobox" or parent.inside("combobox")):
+        return "option"
+    if number == Role.MENU and toolkit == "gtk3" and parent.role in ("menubar", "menu", "menuitem"):
+        return "menuitem"  # GTK 3 makes one element of an item and its submenu
+    if role == "list" and toolkit != "chromium":
+        return "listbox"
+    if role == "listitem" and flags & State.SELECTABLE:
+        return "option"
+    return "label" if role == "cell" and parent.role == "cell" else role
+
+
+def _name_by_content(element: Element) -> None:
+    inside = element.children[:1] if element.role == "tab" else element.children
+    stack, words = list(reversed(inside)), []
+    while stack:
+        part = stack.pop()
+        if part.role == "label" and part.name:
+            words.append(part.name)
+        elif part.role in ("generic", "group", "paragraph"):
+            stack += reversed(part.children)
+    if words and not element.native.flags & State.EXPANDED:
+        element.name, element.labelled = " ".join(words), True
+    elif words:
+        element.name, element.labelled = words[0], True
+
+
+def _name_by_tooltip(element: Element, description: str | None) -> None:
+    if description:
+        element.take_label(description.strip())
+
+
+def _qt_pages(stack: Element) -> list[tuple[Element, Element]]:
+    beside = stack.parent.children if stack.parent else []
+    tabs = [tab for bar in beside if bar.role == "tablist" for tab in bar.children if tab.role == "tab"]
+    if len(tabs) != len(stack.children):  # only the page that is showing was read
+        tabs = [tab for tab in tabs if "selected" in tab.states]
+    return list(zip(tabs, stack.children, strict=True)) if len(tabs) == len(stack.children) else []

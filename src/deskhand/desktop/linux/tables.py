@@ -1,0 +1,131 @@
+"""Tables that make their cells on demand. A spreadsheet claims two billion, so none is ever listed whole."""
+
+from itertools import product
+from typing import NamedTuple
+
+from deskhand.desktop.backend import Grid
+from deskhand.desktop.element import Element
+from deskhand.desktop.linux.bus import Method, getter
+from deskhand.desktop.linux.program import Program
+from deskhand.desktop.linux.vocabulary import (
+    CHILDREN,
+    COMPONENT,
+    INDEX,
+    NAME,
+    NULL,
+    STATE,
+    TABLE,
+    Role,
+    State,
+    bits,
+)
+
+MOST_CELLS = 5000  # in a tree that holds what is not showing
+_FEW_CELLS = 100  # cheaper to ask than to hit-test
+_MOST_ROWS, _MOST_COLUMNS = 300, 64
+_INSETS = (2, 40)  # past a border, and past a header or a scroll bar
+
+
+class Span(NamedTuple):
+    rows: range
+    columns: range
+
+
+def size(program: Program, path: str) -> tuple[int, int] | None:
+    rows, columns = program.ask([(path, getter(TABLE, "NRows")), (path, getter(TABLE, "NColumns"))])
+    return None if rows is None or columns is None else (rows, columns)
+
+
+def cell_at(row: int, column: int) -> Method:
+    return Method(TABLE, "GetAccessibleAt", "ii", (row, column))
+
+
+def is_sheet(table: Element) -> bool:
+    return bool(table.parent and table.parent.native.role == Role.SPREADSHEET)
+
+
+def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
+    """The cells worth reading, or None if the element is no table after all."""
+    if (counts := size(program, table.native.path)) is None:
+        return None
+    rows, columns = counts
+    if rows * columns <= (MOST_CELLS if hidden else _FEW_CELLS):
+        return Span(range(rows), range(columns))
+    in_view = _in_view(program, table.native.path, rows, columns)
+    if hidden and not is_sheet(table):
+        first = in_view.rows.start
+        return Span(range(first, min(rows, first + max(1, MOST_CELLS // columns))), range(columns))
+    return in_view
+
+
+def headers(program: Program, path: str, columns: range) -> list[str]:
+    found = program.ask([(path, Method(TABLE, "GetColumnHeader", "i", (column,))) for column in columns])
+    return [header[1] if header else NULL for header in found]
+
+
+def grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
+    path = table.native.path
+    if not table.native.flags & State.MANAGES_DESCENDANTS or (counts := size(program, path)) is None:
+        return None
+    rows, columns = range(start, min(counts[0], start + limit)), range(min(counts[1], _MOST_COLUMNS))
+    cells = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
+    paths = [cell[1] if cell else NULL for cell in cells]
+    if is_sheet(table):
+        texts = [text or "" for text in program.ask([(cell, program.whole_text) for cell in paths])]
+        return _used_part(_in_rows(texts, len(columns)), start)
+    titles = program.ask([(header, NAME) for header in headers(program, path, columns)])
+    return Grid([title or "" for title in titles], _in_rows(_texts(program, paths), len(columns)), counts[0])
+
+
+def _in_view(program: Program, path: str, rows: int, columns: int) -> Span:
+    x, y, width, height = program.ask_one(path, program.extents) or (0, 0, 0, 0)
+    xs = [*(x + inset for inset in _INSETS), *(x + width - inset for inset in _INSETS)]
+    ys = [*(y + inset for inset in _INSETS), *(y + height - inset for inset in _INSETS)]
+    points = list(product(xs, ys))
+    found = program.ask(
+        [(path, Method(COMPONENT, "GetAccessibleAtPoint", "iiu", (*p, program.coordinates))) for p in points]
+    )
+    hits = [(point, hit[1]) for point, hit in zip(points, found, strict=True) if hit and hit[1] != NULL]
+    indexes = program.ask([(cell, INDEX) for _, cell in hits])
+
+    def lines(member: str, axis: int, far: list[int], count: int, most: int) -> range:
+        numbers = program.ask([(path, Method(TABLE, member, "i", (index or 0,))) for index in indexes])
+        seen = [
+            (n, hit[0][axis] in far) for n, hit in zip(numbers, hits, strict=True) if n is not None and n >= 0
+        ]
+        first = max(0, min((n for n, _ in seen), default=0) - 1)
+        last = max((n for n, is_far in seen if is_far), default=count)
+        return range(first, min(last + 2, first + most, count))
+
+    return Span(
+        lines("GetRowAtIndex", 1, ys[2:], rows, _MOST_ROWS),
+        lines("GetColumnAtIndex", 0, xs[2:], columns, _MOST_COLUMNS),
+    )
+
+
+def _texts(program: Program, cells: list[str]) -> list[str]:
+    texts = [name or "" for name in program.ask([(cell, NAME) for cell in cells])]
+    blank = [index for index, text in enumerate(texts) if not text]
+    found = program.ask([(cells[index], method) for index in blank for method in (CHILDREN, STATE)])
+    # In GTK 3, a cell with an icon beside its text is a nameless box of two.
+    parts = [(index, part[1]) for index, each in zip(blank, found[::2], strict=True) for part in each or ()]
+    for (index, _), name in zip(parts, program.ask([(part, NAME) for _, part in parts]), strict=True):
+        texts[index] = f"{texts[index]} {name or ''}".strip()
+    for index, state in zip(blank, found[1::2], strict=True):
+        if bits(state) & State.CHECKED and not texts[index]:
+            texts[index] = "checked"
+    return texts
+
+
+def _in_rows(texts: list[str], width: int) -> list[list[str]]:
+    return [texts[at : at + width] for at in range(0, len(texts), width or 1)]
+
+
+def _used_part(rows: list[list[str]], start: int) -> Grid:
+    """A sheet does not say where its data ends, so a full last row counts as a sign of more."""
+    more = bool(rows) and any(rows[-1])
+    while rows and not any(rows[-1]):
+        rows.pop()
+    width = max((column + 1 for row in rows for column, text in enumerate(row) if text), default=0)
+    letters = [(chr(64 + n // 26) if n >= 26 else "") + chr(65 + n % 26) for n in range(width)]
+    return Grid(letters, [row[:width] for row in rows], start + len(rows) + more)

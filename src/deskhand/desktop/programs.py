@@ -1,0 +1,124 @@
+"""Starts programs so that they offer their trees, and closes them as a person would."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from deskhand.desktop.element import Window
+from deskhand.desktop.screen.screen import windows_untold
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+
+CHROMIUM_FLAG = "--force-renderer-accessibility"
+CLOSE_SECONDS = 10.0
+
+_CHROMIUM = re.compile(r"chrom|electron|brave|microsoft-edge|vivaldi|^opera$|^code$|codium")
+_TREE_ON = {"ACCESSIBILITY_ENABLED": "1", "GNOME_ACCESSIBILITY": "1", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON": "1"}
+_TREE_OFF = ("NO_AT_BRIDGE", "GTK_A11Y")
+_TREE_SECONDS = 3.0
+_LAST_WORDS = 2000
+
+
+class Launched(NamedTuple):
+    pid: int
+    windows: list[Window]
+
+
+def launch(
+    desktop: Desktop,
+    words: list[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    seconds: float,
+    checkpoint: Callable[[], None],
+) -> Launched:
+    """Returns once it shows a window. The program outlives deskhand."""
+    name = words[0]
+    program = shutil.which(folder / name if os.sep in name else name, path=environment.get("PATH"))
+    if not program:
+        raise DeskhandError(Code.NOT_FOUND, f'there is no program "{name}"', "pass its command or its path")
+    before = {window.id: window.title for window in desktop.windows()}
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            [program, *([CHROMIUM_FLAG] if _is_chromium(Path(program)) else []), *words[1:]],
+            cwd=folder,
+            env={key: value for key, value in environment.items() if key not in _TREE_OFF} | _TREE_ON,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=output,
+            start_new_session=True,
+        )
+        threading.Thread(target=process.wait, daemon=True).start()
+
+        def shown() -> list[Window]:
+            # One that ends at once has handed its work to a copy that was running already.
+            handed_over = process.returncode == 0
+            fresh = [w for w in desktop.windows() if before.get(w.id) != w.title and w.responding]
+            return [w for w in fresh if handed_over or (w.id not in before and _descends(w.pid, process.pid))]
+
+        until(lambda: shown() or process.returncode, seconds, checkpoint)
+        if shown():
+            until(lambda: any(w.handle and w.title for w in shown()), _TREE_SECONDS, checkpoint)
+        if windows := shown():
+            return Launched(windows[0].pid or process.pid, windows)
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_WORDS))
+        details = {"pid": process.pid, "output": output.read().decode(errors="replace").strip()}
+    if process.returncode:
+        message = f"{name} ended with status {process.returncode} and showed no window"
+        raise DeskhandError(Code.FAILED, message, "mend what it reports", details)
+    message = f"{name} was started, but showed no window in {seconds:g} s"
+    raise DeskhandError(Code.TIMEOUT, message, "do not start it again; ui_wait waits for its window", details)
+
+
+def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> list[Window]:
+    """Asks each of the program's windows to close. Returns the dialogs that stand in the way, if any do."""
+
+    def its_windows() -> list[Window]:
+        return [w for w in desktop.windows() if (w.pid == window.pid if window.pid else w.id == window.id)]
+
+    def questions() -> list[Window]:
+        return [w for w in its_windows() if w.responding and ("modal" in w.states or w.id not in known)]
+
+    def gone(closing: Window) -> bool:
+        return all(other.id != closing.id and other.responding for other in its_windows())
+
+    def ask_to_close(closing: Window) -> list[Window]:
+        def asking() -> list[Window]:
+            return [other for other in questions() if other.id != closing.id]
+
+        if asking() or gone(closing):
+            return asking()
+        if (native := desktop.on_screen(closing)) is None:
+            raise windows_untold()
+        desktop.screen.close_window(native)
+        if not until(lambda: gone(closing) or asking(), CLOSE_SECONDS, checkpoint):
+            message = f"{closing} was asked to close and is still open"
+            raise DeskhandError(Code.TIMEOUT, message, "look at it with ui_snapshot; nothing was discarded")
+        return asking()
+
+    windows = sorted(its_windows(), key=lambda each: each.role != "window")
+    known = {each.id for each in windows}
+    return next(filter(None, map(ask_to_close, windows)), [])
+
+
+def _is_chromium(program: Path) -> bool:
+    return bool(_CHROMIUM.search(program.name)) or (program.resolve().parent / "resources.pak").exists()
+
+
+def _descends(pid: int | None, leader: int) -> bool:
+    """Whether a window's process came of the one that was started. One that tells no pid may have."""
+    import psutil
+
+    try:
+        if pid is None or pid == leader or leader in (parent.pid for parent in psutil.Process(pid).parents()):
+            return True
+        return os.name == "posix" and os.getsid(pid) == leader
+    except (psutil.Error, OSError):
+        return False

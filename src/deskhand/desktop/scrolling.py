@@ -1,0 +1,82 @@
+"""Scrolls by moving scroll bars, and with the wheel only where there are none."""
+
+from typing import Literal, NamedTuple
+
+from deskhand.desktop.acting import Acting, unfit, unread
+from deskhand.desktop.backend import Action, Outcome, Range
+from deskhand.desktop.element import Delivery, Element
+
+Direction = Literal["up", "down", "left", "right"]
+
+_STEPS_A_PAGE = 9
+_NOTCHES_A_PAGE = 5
+_MOST_PAGES = 2000
+
+
+class _Bar(NamedTuple):
+    element: Element
+    range: Range
+    page: float
+
+
+def scroll(act: Acting, element: Element, direction: Direction, pages: float) -> Delivery | None:
+    """None if it was at that end already."""
+    vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
+    if element.window.toolkit == "chromium":
+        for holder in (element, *element.ancestors()):
+            if (outcome := act.send(holder, Action.PAGE, direction)) is not Outcome.UNAVAILABLE:
+                for _ in range(round(pages) - 1 if outcome is Outcome.DONE else 0):
+                    act.send(holder, Action.PAGE, direction)
+                return unread(outcome)
+    if bar := _bar(act, element, vertical=vertical):
+        meant = min(max(bar.range.now + sign * pages * bar.page, bar.range.least), bar.range.most)
+        outcome = act.send(bar.element, Action.SET_NUMBER, meant)
+        if outcome is not Outcome.UNAVAILABLE:
+            moved = outcome is Outcome.SILENT or act.desktop.backend.range(bar.element) != bar.range
+            return ("uncertain" if outcome is Outcome.SILENT else "verified") if moved else None
+    with act.hands(element.window, f"{element} has no scroll bar to move, so it needs the wheel") as hands:
+        notches = sign * max(1, round(pages * _NOTCHES_A_PAGE))
+        hands.move(*act.desktop.screen_box(element).center)
+        hands.wheel(*((0, notches) if vertical else (notches, 0)))
+    return "unverified"
+
+
+def scroll_to(act: Acting, element: Element) -> Delivery:
+    bar = None if element.window.toolkit == "chromium" else _bar(act, element, vertical=True)
+
+    def in_view() -> bool:
+        if not (bar and element.showing):
+            return element.showing
+        view = next(above for above in element.ancestors() if above.handle in _handles_above(bar.element))
+        act.desktop.backend.locate([element, view])
+        return bool(element.box and view.box and view.box.holds(view.box.x, element.box.center[1]))
+
+    if act.holds(element, in_view, 0):
+        return "verified"
+    outcome = act.send(element, Action.REVEAL)
+    if bar and outcome is Outcome.UNAVAILABLE:
+        # Most toolkits do not say where something out of view is, so the pages are gone through in turn.
+        pause = 0.05 if element.window.toolkit == "gtk4" else 0  # it lays out once a frame
+        for page in range(min(_MOST_PAGES, int((bar.range.most - bar.range.least) / bar.page) + 2)):
+            outcome = act.send(
+                bar.element, Action.SET_NUMBER, min(bar.range.least + page * bar.page, bar.range.most)
+            )
+            if act.holds(element, in_view, pause):
+                return "verified"
+        act.send(bar.element, Action.SET_NUMBER, bar.range.now)
+    if outcome is Outcome.UNAVAILABLE:
+        raise unfit(element, "is in nothing that scrolls", "open the tab, menu or section that holds it")
+    return act.verify(element, outcome, in_view, "in view")
+
+
+def _handles_above(element: Element) -> set[str]:
+    return {above.handle for above in element.ancestors()}
+
+
+def _bar(act: Acting, element: Element, *, vertical: bool) -> _Bar | None:
+    """The nearest scroll bar, in or around the element, that has somewhere to go."""
+    for bar in act.desktop.backend.scroll_bars(element):
+        limits = act.desktop.backend.range(bar)
+        if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:
+            return _Bar(bar, limits, _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100))
+    return None

@@ -1,0 +1,162 @@
+"""The desktop as tools see it: windows, and the trees in them."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import groupby
+
+from deskhand.desktop import layout, windows
+from deskhand.desktop.backend import Backend, Grid
+from deskhand.desktop.element import CELLS, Element, Window
+from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.screen.screen import Screen, windows_untold
+from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+
+FROZEN_SECONDS = 5.0
+_START_UP_SECONDS = 3.0  # a new program's window can be on the screen before its tree is on offer
+
+
+class Desktop:
+    def __init__(self, backend: Backend, screen: Screen) -> None:
+        self.backend = backend
+        self.screen = screen
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def surfaces(self) -> list[Window]:
+        """Every window, and every open menu and tooltip."""
+        on_screen: list[ScreenWindow] = []
+        with suppress(DeskhandError):
+            on_screen = self.screen.windows()
+        try:
+            told = self.backend.windows()
+        except DeskhandError:
+            if not on_screen:
+                raise
+            told = []
+        return windows.merged(told, on_screen)
+
+    def windows(self) -> list[Window]:
+        return [window for window in self.surfaces() if not window.is_popup]
+
+    def app_windows(self, window: Window) -> list[Window]:
+        told = self.backend.windows(window) if window.handle else []
+        return [other for other in windows.merged(told, []) if not other.is_popup]
+
+    def find_window(self, name: str, *, patient: bool = True) -> Window | None:
+        """Waits only for a program that may be the one meant, and does not answer."""
+        found: Window | None = None
+
+        def settled() -> bool:
+            nonlocal found
+            surfaces = self.surfaces()
+            found = windows.named(surfaces, name)
+            found = found or next((w for w in surfaces if not w.responding and not w.native), None)
+            return found is None or (found.responding and bool(found.handle or not _is_new(found.pid)))
+
+        until(settled, FROZEN_SECONDS if patient else 0)
+        if found and not found.responding and not found.native:
+            raise frozen(found)
+        return found
+
+    def window(self, name: str) -> Window:
+        if found := self.find_window(name):
+            return found
+        raise DeskhandError(Code.NOT_FOUND, f'no window goes by "{name}"', "ui_list_windows shows them")
+
+    def read(self, window: Window, hidden: bool = False) -> Element:
+        if not window.responding:
+            raise frozen(window)
+        if window.handle is None:
+            return Element(window, window.id, window.role, window.title)
+        return self._arranged(self.backend.read(window, None, hidden=hidden))
+
+    def read_under(self, element: Element, hidden: bool = False) -> Element:
+        return self._arranged(self.backend.read(element.window, element, hidden=hidden))
+
+    def refresh(self, elements: Sequence[Element]) -> None:
+        for _, together in groupby(elements, lambda element: element.window.id):
+            self.backend.refresh(list(together))
+
+    def grid(self, table: Element, start: int, limit: int) -> Grid:
+        """A table's or a list's rows, whether or not they are scrolled into view."""
+        if grid := self.backend.grid(table, start, limit):
+            return grid
+        parts = list(self.read_under(table, hidden=True).walk())[1:]
+        lines = [[cell for cell in row.children if cell.role in CELLS] for row in parts if row.role == "row"]
+        lines = lines or [[item] for item in parts if item.role in ("option", "listitem", "treeitem")]
+        titled = bool(lines and lines[0]) and all(cell.role == "columnheader" for cell in lines[0])
+        texts = [[_text(cell) for cell in line] for line in lines]
+        columns, rows = (texts[0], texts[1:]) if titled else ([], texts)
+        return Grid(columns, rows[start : start + limit], len(rows))
+
+    def row_count(self, table: Element) -> int:
+        return self.grid(table, 0, 0).total
+
+    def on_screen(self, window: Window) -> ScreenWindow | None:
+        """The window as it is drawn now; None where the system does not tell."""
+        if not self.screen.tells_windows():
+            return None
+        if window.native:
+            return self.screen.current(window.native)
+        if native := until(lambda: next((w.native for w in self.surfaces() if w.id == window.id), None), 2):
+            return native
+        raise DeskhandError(Code.NOT_FOUND, f"{window} is not on the screen", "ui_list_windows shows them")
+
+    def screen_box(self, element: Element) -> Rect:
+        return self.screen_boxes([element])[0] or _nowhere(element)
+
+    def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
+        """Where the elements of one tree are on the screen."""
+        top = [elements[0], *elements[0].ancestors()][-1]
+        if (native := self.on_screen(top.window)) is None:
+            raise windows_untold()
+        if top.window.handle is None:
+            return [native.bounds for _ in elements]
+        self.backend.locate([top, *elements])
+        return [native.place(e.box, top.box) if e.box and top.box and e.showing else None for e in elements]
+
+    @contextmanager
+    def hands(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[Hands]:
+        with self.screen.foreground(
+            self.on_screen(window), checkpoint, lambda: self.is_active(window)
+        ) as hands:
+            yield hands
+
+    def blocker(self, window: Window) -> Window | None:
+        """The modal dialog that keeps a person out of this window, if there is one."""
+        if "modal" in window.states or window.is_popup:
+            return None
+        return next((w for w in self.app_windows(window) if "modal" in w.states and w.id != window.id), None)
+
+    def is_active(self, window: Window) -> bool:
+        return any(other.id == window.id and "active" in other.states for other in self.app_windows(window))
+
+    def _arranged(self, root: Element) -> Element:
+        layout.arrange(root, lambda elements: self.backend.locate(elements) if elements else None)
+        return root
+
+
+def frozen(window: Window) -> DeskhandError:
+    message = f"{window.app or f'process {window.pid}'} does not answer"
+    return DeskhandError(Code.TIMEOUT, message, "it is busy or frozen; try again when it responds")
+
+
+def _nowhere(element: Element) -> Rect:
+    raise DeskhandError(Code.NOT_FOUND, f"{element} is not on the screen", "ui_scroll_to brings it into view")
+
+
+def _text(cell: Element) -> str:
+    return cell.name or " ".join(filter(None, (part.value or part.name for part in cell.walk())))
+
+
+def _is_new(pid: int | None) -> bool:
+    import psutil
+
+    try:
+        return pid is not None and time.time() - psutil.Process(pid).create_time() < _START_UP_SECONDS
+    except psutil.Error:
+        return False

@@ -1,0 +1,72 @@
+"""Joins the windows that programs tell of with those on the screen, and finds one by name."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from deskhand.desktop.element import Window
+from deskhand.desktop.screen.shapes import ScreenWindow
+from deskhand.errors import Code, DeskhandError
+
+_Likeness = Callable[[Window, ScreenWindow], bool]
+
+# The surest first. A sandboxed program has another pid inside, and a dialog often another title.
+_LIKENESSES: tuple[_Likeness, ...] = (
+    lambda a, b: (a.pid, a.title, "active" in a.states) == (b.pid, b.title, b.focused),
+    lambda a, b: (a.pid, a.title) == (b.pid, b.title),
+    lambda a, b: a.pid == b.pid and bool(b.title) and a.title.startswith(b.title),
+    lambda a, b: bool(a.title) and a.title == b.title,
+    lambda a, b: a.pid == b.pid and (bool(a.title) or not b.title),
+)
+
+
+def merged(told: list[Window], on_screen: list[ScreenWindow]) -> list[Window]:
+    silent = {window.pid: window for window in told if not window.responding}
+    told = [window for window in told if window.responding]
+    natives: dict[str, ScreenWindow] = {}
+    free = list(on_screen)
+    for alike in _LIKENESSES:
+        for window in (window for window in told if window.id not in natives):
+            kindred = (other for other in free if (other.kind == "popup") == window.is_popup)
+            if native := next((other for other in kindred if alike(window, other)), None):
+                natives[window.id] = native
+                free.remove(native)
+    # Chromium tells of untitled frames that are nowhere on the screen.
+    real = [w for w in told if w.id in natives or w.title or w.toolkit != "chromium"]
+    apps = {window.pid: window.app for window in (*told, *silent.values())}
+    return [
+        *(replace(window, native=natives.get(window.id)) for window in real),
+        *(_treeless(each, apps.get(each.pid), each.pid not in silent) for each in free),
+        *(() if on_screen else silent.values()),
+    ]
+
+
+def named(windows: list[Window], name: str) -> Window | None:
+    """By id, then title, then the app's name, then a part of a title."""
+    folded = name.casefold()
+    tests: tuple[Callable[[Window], bool], ...] = (
+        lambda window: name in (window.id, window.native and window.native.id),
+        lambda window: not window.responding and name.startswith(f"w{window.pid}-"),
+        lambda window: window.title == name,
+        lambda window: window.title.casefold() == folded,
+        lambda window: window.app.casefold() == folded and not window.is_popup,
+        lambda window: folded in window.title.casefold(),
+    )
+    for test in tests:
+        if found := [window for window in windows if test(window)]:
+            if len(found) > 1 and any(window.responding for window in found):
+                message = f'{len(found)} windows go by "{name}"\n{listed(found)}'
+                details = {"matches": [{"id": w.id, "title": w.title, "app": w.app} for w in found]}
+                raise DeskhandError(Code.AMBIGUOUS_TARGET, message, "pass one of these ids", details)
+            return found[0]
+    return None
+
+
+def listed(windows: list[Window]) -> str:
+    return "\n".join(f"  {window.id}  {window} of {window.app}" for window in windows)
+
+
+def _treeless(native: ScreenWindow, app: str | None, responding: bool) -> Window:
+    role = {"popup": "menu", "dialog": "dialog"}.get(native.kind, "window")
+    states = frozenset({"active"} if native.focused else ())
+    named = (native.id, native.title, app or native.app, native.pid)
+    return Window(*named, role, states, native=native, responding=responding)

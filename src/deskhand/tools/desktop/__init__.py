@@ -1,0 +1,1 @@
+"""Tools that read and operate desktop programs."""

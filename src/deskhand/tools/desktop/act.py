@@ -1,0 +1,257 @@
+"""Acts on the elements of a window."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from deskhand.desktop import file_dialogs, scrolling
+from deskhand.desktop.actions import Actions
+from deskhand.desktop.element import Delivery, Element
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import ReadablePath, tool
+from deskhand.tools.desktop.aiming import (
+    TYPES_INTO_A_TERMINAL,
+    Target,
+    WindowName,
+    target_intent,
+    typing_intent,
+    window_intent,
+)
+from deskhand.tools.desktop.doing import Done, Foreground, do, render_done
+
+_UNCONFIRMED = "the field shows it; that the program has committed or saved it is unconfirmed"
+
+
+@tool(
+    effect=Effect.DESKTOP,
+    core=True,
+    untrusted=True,
+    intent=target_intent,
+    render=render_done,
+    aliases={
+        "ui_double_click": {"count": 2},
+        "ui_triple_click": {"count": 3},
+        "ui_right_click": {"button": "right"},
+    },
+)
+def ui_click(
+    call: Call,
+    target: Target,
+    window: WindowName | None = None,
+    foreground: Foreground = False,
+    button: Literal["left", "right"] = "left",
+    count: Annotated[int, Field(ge=1, le=3)] = 1,
+) -> Done:
+    """Click a button, link, tab or other element. It reports what changed.
+
+    Example: deskhand ui click "button:Save" --window Orders
+    """
+    return do(call, target, window, foreground, lambda act, element: act.click(element, button, count))
+
+
+@tool(
+    effect=Effect.DESKTOP,
+    core=True,
+    untrusted=True,
+    intent=typing_intent,
+    render=render_done,
+    aliases={"ui_clear": {"value": ""}},
+)
+def ui_set_value(
+    call: Call, target: Target, value: str, window: WindowName | None = None, foreground: Foreground = False
+) -> Done:
+    """Replace the text or number in a field.
+
+    Example: deskhand ui set-value "textbox:Customer" --value "Acme Ltd" --window Orders
+    """
+    return _entered(
+        call, do(call, target, window, foreground, lambda act, e: act.set_value(_typed(call, e), value))
+    )
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=typing_intent, render=render_done)
+def ui_type(
+    call: Call,
+    text: str,
+    target: Target | None = None,
+    window: WindowName | None = None,
+    foreground: Foreground = False,
+) -> Done:
+    """Add text at a field's caret. With no target it presses real keys, which works in any window.
+
+    Example: deskhand ui type "textbox:Notes" --text "Call back" --window Orders
+    """
+
+    def type_it(act: Actions, element: Element) -> Delivery:
+        if target:
+            return act.type(_typed(call, element), text)
+        focused = [part for part in element.walk() if "focused" in part.states]
+        fields = [_typed(call, part) for part in focused if part.role in ("textbox", "terminal")]
+        if fields and not foreground:
+            return act.type(fields[0], text)
+        with act.hands(
+            element.window, "no field is known to have the focus, so this needs real keys"
+        ) as hands:
+            hands.type(text)
+            return "unverified" if hands.answered else "uncertain"
+
+    return _entered(call, do(call, target, window, foreground, type_it))
+
+
+@tool(
+    effect=Effect.DESKTOP,
+    core=True,
+    untrusted=True,
+    intent=target_intent,
+    render=render_done,
+    aliases={"ui_uncheck": {"checked": False}},
+)
+def ui_check(
+    call: Call,
+    target: Target,
+    checked: bool = True,
+    window: WindowName | None = None,
+    foreground: Foreground = False,
+) -> Done:
+    """Turn a checkbox, switch or radio button on or off.
+
+    Example: deskhand ui check "checkbox:Urgent" --window Orders
+    """
+    return do(call, target, window, foreground, lambda act, element: act.check(element, checked))
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+def ui_toggle(
+    call: Call, target: Target, window: WindowName | None = None, foreground: Foreground = False
+) -> Done:
+    """Flip a checkbox or switch. ui_check is safer to repeat.
+
+    Example: deskhand ui toggle "checkbox:Urgent" --window Orders
+    """
+    return do(call, target, window, foreground, lambda act, element: act.check(element, None))
+
+
+@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=target_intent, render=render_done)
+def ui_select(
+    call: Call,
+    target: Target,
+    value: str | None = None,
+    window: WindowName | None = None,
+    foreground: Foreground = False,
+) -> Done:
+    """Choose the option named `value` in a combobox, list, table or set of tabs.
+
+    Example: deskhand ui select "combobox:Country" --value France --window Orders
+    """
+    return do(call, target, window, foreground, lambda act, element: act.select(element, value))
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+def ui_focus(
+    call: Call, target: Target, window: WindowName | None = None, foreground: Foreground = False
+) -> Done:
+    """Give an element the keyboard focus, before ui_press.
+
+    Example: deskhand ui focus "textbox:Customer" --window Orders --foreground
+    """
+    return do(call, target, window, foreground, Actions.focus)
+
+
+@tool(
+    effect=Effect.DESKTOP,
+    untrusted=True,
+    intent=target_intent,
+    render=render_done,
+    aliases={"ui_collapse": {"expanded": False}},
+)
+def ui_expand(
+    call: Call,
+    target: Target,
+    expanded: bool = True,
+    window: WindowName | None = None,
+    foreground: Foreground = False,
+) -> Done:
+    """Open or close a section or a branch of a tree.
+
+    Example: deskhand ui expand "button:Advanced" --window Settings
+    """
+    return do(call, target, window, foreground, lambda act, element: act.expand(element, expanded))
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+def ui_scroll(
+    call: Call,
+    target: Target,
+    direction: scrolling.Direction = "down",
+    pages: Annotated[float, Field(gt=0, le=1000)] = 1,
+    window: WindowName | None = None,
+    foreground: Foreground = False,
+) -> Done:
+    """Scroll a list, text or page, or whatever holds the target.
+
+    Example: deskhand ui scroll table --direction down --pages 2 --window Orders
+    """
+
+    def scroll(act: Actions, element: Element) -> Delivery:
+        delivery = scrolling.scroll(act, element, direction, pages)
+        if delivery is None:
+            call.notes.append(f"it goes no further {direction}")
+        return delivery or "verified"
+
+    return do(call, target, window, foreground, scroll)
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+def ui_scroll_to(
+    call: Call, target: Target, window: WindowName | None = None, foreground: Foreground = False
+) -> Done:
+    """Scroll until an element that is out of view shows.
+
+    Example: deskhand ui scroll-to "button:Accept" --window Terms
+    """
+    return do(call, target, window, foreground, scrolling.scroll_to, hidden=True)
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=window_intent, render=render_done)
+def ui_menu(call: Call, path: str, window: WindowName, foreground: Foreground = False) -> Done:
+    """Choose a menu item by its path, such as "File > Save As".
+
+    Example: deskhand ui menu --path "File > Save As" --window Mousepad
+    """
+    return do(call, None, window, foreground, lambda act, root: act.menu(root.window, path))
+
+
+def _choosing_intent(call: Call, path: Path, window: str) -> Intent:
+    # The program will create a file that is not there. Before it replaces one that is, it asks.
+    use = PathUse(path, Access.READ if path.exists() else Access.CREATE)
+    return replace(window_intent(call, window), paths=(use,))
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=_choosing_intent, render=render_done)
+def ui_choose_file(
+    call: Call, path: ReadablePath, window: WindowName, foreground: Foreground = False
+) -> Done:
+    """Enter a path in an open or save dialog, and confirm it.
+
+    Example: deskhand ui choose-file --path notes.txt --window "Save As"
+    """
+    if not path.parent.is_dir():
+        raise DeskhandError(Code.NOT_FOUND, f"there is no folder {path.parent}", "make it first")
+    return do(call, None, window, foreground, lambda act, root: file_dialogs.choose(act, root.window, path))
+
+
+def _typed(call: Call, element: Element) -> Element:
+    """A terminal inside another program shows itself only here, by its role."""
+    if element.role == "terminal":
+        call.authorize(Intent(app=element.window.app, concerns=(TYPES_INTO_A_TERMINAL,)))
+    return element
+
+
+def _entered(call: Call, done: Done) -> Done:
+    if done["delivery"] == "verified":
+        call.notes.append(_UNCONFIRMED)
+    return done

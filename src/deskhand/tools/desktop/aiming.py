@@ -1,0 +1,145 @@
+"""From a call's `window` and `target` to the real ones, by way of the policy."""
+
+import threading
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from deskhand.desktop import acting, selectors, windows
+from deskhand.desktop.backend import open_backend
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.refs import Refs, is_ref, stale
+from deskhand.desktop.screen.terminals import is_terminal
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.targets import Targets
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import Refers
+from deskhand.tools.desktop.screens import open_screen
+
+WindowName = Annotated[str, Refers.WINDOW, Field(min_length=1, description="Title, app or id")]
+Target = Annotated[str, Refers.TARGET, Field(description="A @ref, or role:name such as button:Save")]
+
+TYPES_INTO_A_TERMINAL = "it types into a terminal"
+WINDOW_SECONDS = 2.0  # an action waits this long for its window to open
+
+_aimed = threading.local()  # a call's intent and its tool run one after the other, on one thread
+
+
+def open_desktop(gate: Gate) -> Desktop:
+    return Desktop(open_backend(), gate.resource(open_screen))
+
+
+def desktop_of(call: Call) -> Desktop:
+    return call.gate.resource(open_desktop)
+
+
+def refs_of(call: Call) -> Refs:
+    return Refs(call.gate.state)
+
+
+def targets_of(call: Call) -> Targets:
+    return Targets(desktop_of(call), refs_of(call))
+
+
+def window_intent(call: Call, window: str | None) -> Intent:
+    return target_intent(call, None, window)
+
+
+def target_intent(call: Call, target: str | None, window: str | None) -> Intent:
+    found: Window | DeskhandError
+    try:
+        found = _aim(call, window, target)
+    except DeskhandError as error:
+        found = error  # raised by the tool, so that the policy has its say first
+    _aimed.last = (call, window, found)
+    return Intent(app=found.app) if isinstance(found, Window) else Intent()
+
+
+def typing_intent(call: Call, target: str | None, window: str | None) -> Intent:
+    intent = target_intent(call, target, window)
+    return replace(intent, concerns=(TYPES_INTO_A_TERMINAL,)) if is_terminal(intent.app or "") else intent
+
+
+def window_of(call: Call, window: str | None, target: str | None = None) -> Window:
+    """The very window that the policy was told of."""
+    aimed_by, name, found = getattr(_aimed, "last", (None, None, None))
+    if aimed_by is not call or name != window:
+        found = _aim(call, window, target)
+        call.authorize(Intent(app=found.app))
+    if isinstance(found, DeskhandError):
+        raise found
+    assert isinstance(found, Window)
+    return found
+
+
+def element_of(call: Call, target: str, window: str | None, *, hidden: bool = False) -> Element:
+    """An action waits for its target to show; a question is answered at once."""
+    seconds = acting.READY_SECONDS if _acts(call) else 0
+    return targets_of(call).one(
+        window_of(call, window, target), target, seconds, call.checkpoint, hidden=hidden
+    )
+
+
+def may_see(call: Call, window: Window) -> bool:
+    """Whether a window that this call came upon, rather than named, may be read unasked."""
+    intent = Intent(effect=Effect.READ, app=window.app)
+    return call.gate.policy.decide(call.tool, intent, call.gate.mode).action == "allow"
+
+
+def searchable(call: Call) -> list[Window]:
+    return [w for w in desktop_of(call).windows() if w.handle and may_see(call, w)]
+
+
+def _acts(call: Call) -> bool:
+    return call.gate.find(call.tool)[0].effect != Effect.READ
+
+
+def _aim(call: Call, window: str | None, target: str | None) -> Window:
+    desktop = desktop_of(call)
+    seconds = WINDOW_SECONDS if _acts(call) else 0
+    if target and is_ref(target):
+        found = desktop.find_window(refs_of(call).identity(target).window)
+        if found is None:
+            raise stale(f"the window of {target} has closed")
+        if window is not None and not windows.named([found], window):
+            message = f'{target} is in {found}, not in "{window}"'
+            raise DeskhandError(Code.INVALID_ARGS, message, "leave out `window`: a ref names its own")
+        return found
+    wanted = selectors.Selector.parse(target) if target is not None else None
+    if window is not None:
+        return until(lambda: desktop.find_window(window), seconds, call.checkpoint) or desktop.window(window)
+    if target is None:
+        return _active(desktop.windows())
+    holders = until(lambda: _holders(call, target), seconds, call.checkpoint)
+    if not holders:
+        raise DeskhandError(
+            Code.NOT_FOUND, f"no window shows a {wanted}", "pass `window`, to see what is near"
+        )
+    return holders[0]
+
+
+def _holders(call: Call, target: str) -> list[Window]:
+    candidates = searchable(call)
+    if len(candidates) < 2:
+        return candidates
+    found = [element for window in candidates for element in targets_of(call).matches(window, target)]
+    if len(found) > 1:
+        raise selectors.ambiguous(found, selectors.Selector.parse(target), refs_of(call).of)
+    return [element.window for element in found]
+
+
+def _active(open_windows: list[Window]) -> Window:
+    focused = [window for window in open_windows if window.native and window.native.focused]
+    active = focused or [window for window in open_windows if "active" in window.states] or open_windows
+    if len(active) == 1:
+        return active[0]
+    if not active:
+        raise DeskhandError(Code.NOT_FOUND, "no window is open", "ui_launch starts a program")
+    raise DeskhandError(
+        Code.AMBIGUOUS_TARGET, "no one window is active", "pass `window`; ui_list_windows shows them"
+    )

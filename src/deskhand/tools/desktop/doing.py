@@ -1,0 +1,95 @@
+"""What every action tool does around its action: aim, check that the way is clear, and report."""
+
+from collections.abc import Callable
+from typing import Annotated, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.desktop import acting, outline
+from deskhand.desktop.actions import Actions
+from deskhand.desktop.changes import Changes, Watch
+from deskhand.desktop.element import Delivery, Element, Window
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.tools.desktop.aiming import desktop_of, element_of, refs_of, window_of
+from deskhand.tools.desktop.listing import WindowFacts, facts, window_line
+
+Foreground = Annotated[bool, Field(description="Allow the real mouse and keyboard")]
+
+_DIALOG_CHARS = 2000
+
+
+class Opened(WindowFacts):
+    text: str
+
+
+class Done(TypedDict):
+    delivery: Delivery
+    changes: NotRequired[list[str]]
+    opened: NotRequired[list[Opened]]
+
+
+def render_done(data: Done) -> str:
+    opened = [f"opened {window_line(window)}\n{window['text']}".strip() for window in data.get("opened", ())]
+    said = [*data.get("changes", ()), *opened]
+    return "\n".join([data["delivery"], *(said or (["no change seen"] if "changes" in data else []))])
+
+
+def do(
+    call: Call,
+    target: str | None,
+    window: str | None,
+    foreground: bool,
+    action: Callable[[Actions, Element], Delivery],
+    *,
+    hidden: bool = False,
+) -> Done:
+    """With no target, the action gets the window's own element."""
+    desktop, found = desktop_of(call), window_of(call, window, target)
+    element = desktop.read(found) if target is None else element_of(call, target, window, hidden=hidden)
+    _await_clear_way(call, found)
+    root = [element, *element.ancestors()][-1]
+    watch = Watch(desktop, root)
+    try:
+        delivery = action(Actions(desktop, foreground, call.checkpoint), element)
+    except DeskhandError as error:
+        if call.secret and error.code in (Code.NOT_VERIFIED, Code.NOT_FOUND, Code.AMBIGUOUS_TARGET):
+            raise DeskhandError(
+                error.code, f"{element} did not take the secret", "look at the window"
+            ) from None
+        raise
+    if delivery == "uncertain":
+        call.notes.append("it was sent, but the program has not answered; look before you send it again")
+        return {"delivery": delivery}
+    if call.secret:
+        return {"delivery": delivery}
+    try:
+        return _report(call, delivery, watch.changes(expected=delivery != "verified"))
+    except DeskhandError as error:  # the action is done, so this must not look like its failure
+        call.notes.append(f"what changed could not be read: {error.message}")
+        return {"delivery": delivery}
+
+
+def opened(call: Call, window: Window) -> Opened:
+    lines = outline.lines(desktop_of(call).read(window))
+    text = outline.render(lines, refs_of(call).of, _DIALOG_CHARS).text
+    return {**facts(window), "text": text.partition("\n")[2]}
+
+
+def _report(call: Call, delivery: Delivery, changes: Changes) -> Done:
+    done: Done = {"delivery": delivery, "changes": changes.lines(refs_of(call).of)}
+    if changes.opened:
+        done["opened"] = [opened(call, window) for window in changes.opened]
+    return done
+
+
+def _await_clear_way(call: Call, window: Window) -> None:
+    """The tree would reach a control behind a modal dialog, which its program does not expect."""
+    desktop = desktop_of(call)
+    if until(lambda: not desktop.blocker(window), acting.READY_SECONDS, call.checkpoint):
+        return
+    if dialog := desktop.blocker(window):
+        message = f"the modal {dialog} kept {window} blocked, so nothing was done"
+        raise DeskhandError(Code.TIMEOUT, message, f"answer it first: its id is {dialog.id}")

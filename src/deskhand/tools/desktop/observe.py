@@ -1,0 +1,210 @@
+"""Reads what is in a window."""
+
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.desktop import outline, selectors
+from deskhand.desktop.element import COLLECTIONS, Element
+from deskhand.desktop.targets import why_empty
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import tool
+from deskhand.tools.desktop.aiming import (
+    Target,
+    WindowName,
+    desktop_of,
+    element_of,
+    refs_of,
+    searchable,
+    target_intent,
+    targets_of,
+    window_intent,
+    window_of,
+)
+
+LONGEST_VALUE = 1_000_000
+
+State = Literal[
+    "showing", "visible", "hidden", "enabled", "disabled", "checked", "unchecked", "mixed", "selected",
+    "focused", "expanded", "collapsed", "editable", "readonly",
+]  # fmt: skip
+_OPPOSITES = {"showing": "hidden", "visible": "hidden", "enabled": "disabled", "unchecked": "checked"}
+
+
+class Snapshot(TypedDict):
+    text: str
+    truncated: NotRequired[bool]
+
+
+class ElementFacts(TypedDict):
+    ref: str
+    role: str
+    name: str
+    value: str | None
+    states: list[str]
+    truncated: NotRequired[bool]
+
+
+class Matches(TypedDict):
+    matches: list[ElementFacts]
+    truncated: NotRequired[bool]
+
+
+class Verdict(TypedDict):
+    result: bool
+
+
+class Rows(TypedDict):
+    columns: list[str]
+    rows: list[list[str]]
+    truncated: NotRequired[bool]
+
+
+def is_in(element: Element, state: str) -> bool:
+    return _OPPOSITES[state] not in element.states if state in _OPPOSITES else state in element.states
+
+
+def element_facts(call: Call, elements: list[Element], longest: int = 1000) -> list[ElementFacts]:
+    found: list[ElementFacts] = []
+    for element, ref in zip(elements, refs_of(call).of(elements), strict=True):
+        value, states = element.value and element.value[:longest], sorted(element.states)
+        found.append(
+            {"ref": ref, "role": element.role, "name": element.name, "value": value, "states": states}
+        )
+        if value != element.value:
+            found[-1]["truncated"] = True
+    return found
+
+
+def element_line(facts: ElementFacts) -> str:
+    value = "" if facts["value"] is None else f" = {outline.quoted(facts['value'], LONGEST_VALUE)}"
+    states = f" [{', '.join(facts['states'])}]" if facts["states"] else ""
+    return f"{facts['role']} {outline.quoted(facts['name'])} {facts['ref']}{value}{states}"
+
+
+def _snapshot_intent(call: Call, window: str | None, root: str | None) -> Intent:
+    return target_intent(call, root, window)
+
+
+@tool(
+    effect=Effect.READ, core=True, untrusted=True, intent=_snapshot_intent, render=lambda data: data["text"]
+)
+def ui_snapshot(
+    call: Call,
+    window: WindowName | None = None,
+    all: Annotated[bool, Field(description="Add what is not showing")] = False,
+    skeleton: Annotated[bool, Field(description="Top level only")] = False,
+    root: Annotated[str | None, Field(description="Only below this @ref")] = None,
+    interactive: Annotated[bool, Field(description="Controls only")] = False,
+    max_chars: Annotated[int, Field(ge=200)] = 30_000,
+) -> Snapshot:
+    """Read a window's controls and text, with a @ref for each control. Use it before acting.
+
+    Example: deskhand ui snapshot --window Orders
+    """
+    desktop, found = desktop_of(call), window_of(call, window, root)
+    if root:
+        top = element_of(call, root, window, hidden=True)
+        top = desktop.read_under(top, hidden=True) if all and found.handle else top
+    else:
+        top = desktop.read(found, hidden=all)
+    lines = outline.lines(top, interactive=interactive)
+    text, truncated = outline.render(lines, refs_of(call).of, max_chars, skeleton=skeleton)
+    if reason := "" if root else why_empty(top):
+        text += f"\n({reason})"
+    if dialog := desktop.blocker(found):
+        text += f"\n(the modal {dialog}, id {dialog.id}, must be answered first)"
+    if truncated:
+        call.notes.append("cut to fit: pass a ref as `root`, raise `max_chars`, or use ui_find")
+        return {"text": text, "truncated": True}
+    return {"text": text}
+
+
+def _find_intent(call: Call, window: str | None) -> Intent:
+    return window_intent(call, window) if window else Intent()
+
+
+def _render_matches(data: Matches) -> str:
+    return "\n".join(map(element_line, data["matches"])) or "nothing matches"
+
+
+@tool(effect=Effect.READ, untrusted=True, intent=_find_intent, render=_render_matches)
+def ui_find(
+    call: Call,
+    window: WindowName | None = None,
+    role: str | None = None,
+    name: Annotated[str | None, Field(description="The whole name, or else a part of it")] = None,
+    all: Annotated[bool, Field(description="Also what is not showing")] = False,
+    limit: Annotated[int, Field(ge=1)] = 200,
+) -> Matches:
+    """Find elements by role or name. Use it in a window too large to read whole.
+
+    Example: deskhand ui find --window Orders --role button
+    """
+    role = selectors.known_role(role)
+    windows = [window_of(call, window)] if window else searchable(call)
+    roots = [desktop_of(call).read(each, hidden=all) for each in windows]
+    pool = [e for root in roots for e in selectors.matching(root, role) if all or e.showing]
+    if role is None:
+        worth_a_line = {line.element for root in roots for line in outline.lines(root).all()}
+        pool = [element for element in pool if element in worth_a_line]
+    if name is not None:
+        pool = selectors.called(pool, name) or [
+            e for e in pool if name and name.casefold() in e.name.casefold()
+        ]
+    if not pool and window and (reason := why_empty(roots[0])):
+        call.notes.append(reason)
+    found: Matches = {"matches": element_facts(call, pool[:limit])}
+    if len(pool) > limit:
+        call.notes.append(f"{len(pool)} match: raise `limit` to see the rest")
+        found["truncated"] = True
+    return found
+
+
+@tool(effect=Effect.READ, untrusted=True, intent=target_intent, render=element_line)
+def ui_get(call: Call, target: Target, window: WindowName | None = None) -> ElementFacts:
+    """Read one element's name, whole value and states.
+
+    Example: deskhand ui get "textbox:Customer" --window Orders
+    """
+    return element_facts(call, [element_of(call, target, window)], LONGEST_VALUE)[0]
+
+
+@tool(effect=Effect.READ, intent=target_intent)
+def ui_is(call: Call, target: Target, state: State = "showing", window: WindowName | None = None) -> Verdict:
+    """Say whether an element is in a state right now. ui_wait waits for one.
+
+    Example: deskhand ui is "checkbox:Urgent" --state checked --window Orders
+    """
+    if state in ("showing", "visible", "hidden"):
+        shows = any(e.showing for e in targets_of(call).matches(window_of(call, window, target), target))
+        return {"result": shows != (state == "hidden")}
+    return {"result": is_in(element_of(call, target, window), state)}
+
+
+@tool(effect=Effect.READ, untrusted=True, intent=target_intent, aliases={"ui_table": {}})
+def ui_read_table(
+    call: Call,
+    target: Target = "table",
+    window: WindowName | None = None,
+    start: Annotated[int, Field(ge=1, description="The first row")] = 1,
+    limit: Annotated[int, Field(ge=1, le=5000)] = 100,
+) -> Rows:
+    """Read the rows of a table, list or sheet in a window, also those scrolled out of view.
+
+    Example: deskhand ui read-table "table:Orders" --window Orders --limit 20
+    """
+    table = element_of(call, target, window)
+    if table.role not in COLLECTIONS:
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{table} has no rows", "choose a table, list, listbox or tree"
+        )
+    grid = desktop_of(call).grid(table, start - 1, limit)
+    found: Rows = {"columns": grid.columns, "rows": grid.rows}
+    if grid.total >= (following := start + len(grid.rows)) and grid.rows:
+        call.notes.append(f"more rows may follow: pass start={following}")
+        found["truncated"] = True
+    return found
