@@ -8,11 +8,7 @@ import pytest
 
 import deskhand
 
-pytest_plugins = (
-    ["tests.desktop.fixtures"]
-    if os.path.exists(__file__.replace("conftest.py", "desktop/fixtures.py"))
-    else []
-)
+pytest_plugins = ["tests.desktop.fixtures"]
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +19,9 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DESKHAND_HOME", str(folder))
-    return folder
+    yield folder
+    for socket in folder.glob("resident/*.sock"):
+        socket.unlink()  # its process then exits
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ SCHEMA = Schema(
         CREATE TABLE runs (
             id TEXT PRIMARY KEY, way TEXT NOT NULL, workspace BLOB NOT NULL, mode TEXT NOT NULL,
             task TEXT NOT NULL, pid INTEGER NOT NULL, started REAL NOT NULL, ended REAL, outcome TEXT
-        );
+        ) WITHOUT ROWID;
         CREATE INDEX runs_by_workspace ON runs (workspace, started);
         CREATE TABLE calls (
             id INTEGER PRIMARY KEY, run TEXT NOT NULL, step INTEGER NOT NULL, parent INTEGER,

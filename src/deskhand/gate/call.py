@@ -55,6 +55,10 @@ class Call:
         """Whether a file that this call came upon, rather than named, may be read unasked."""
         return self.gate.policy.may_read(self.tool, path)
 
+    def read_filter(self) -> Callable[[str], bool]:
+        """`may_read` for a walk over many files, whose paths it takes as text."""
+        return self.gate.policy.read_filter(self.tool)
+
     def progress(self, done: int, total: int | None = None, message: str = "") -> None:
         if self.on_progress:
             self.on_progress(done, total, message)

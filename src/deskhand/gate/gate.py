@@ -12,6 +12,7 @@ from deskhand.gate.approval import Approver
 from deskhand.gate.policy import Mode, Policy
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
+from deskhand.gate.undo.recovery import recover
 from deskhand.gate.workspace import Workspace
 from deskhand.masking import Masker
 from deskhand.places import home
@@ -57,6 +58,8 @@ class Gate:
         self._lock = threading.RLock()
         self._closing = ExitStack()
         self._closing.callback(self.state.close)
+        if mode != Mode.READ_ONLY:
+            recover(self)
 
     def add(self, tools: Iterable[Tool]) -> None:
         for tool in tools:

@@ -50,6 +50,7 @@ class Intent:
     domain: str | None = None
     app: str | None = None
     concerns: tuple[str, ...] = ()  # reasons to ask even in auto mode, such as "it kills a process"
+    warnings: tuple[str, ...] = ()  # no reason to ask, but shown if someone is asked
     preview: Callable[[], str] | None = None  # made only if someone is asked
 
     @property

@@ -1,6 +1,7 @@
 """Decides whether a call runs, asks or is denied."""
 
 import glob
+import os
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,9 +13,11 @@ from deskhand.gate.concerns import Concern, Request
 from deskhand.gate.exposure import Exposure
 from deskhand.gate.intent import Access, Intent
 from deskhand.gate.rules import Action, Rule, RuleFile, Subject
+from deskhand.gate.undo.nodes import SHELF_PREFIX
 from deskhand.gate.workspace import Workspace
 
 MAX_REASONS = 8
+_SHELF = f"/{SHELF_PREFIX}"  # the part of the undo store that lies on another volume
 
 
 class Mode(StrEnum):
@@ -37,6 +40,7 @@ class Policy:
         self._workspace = workspace
         self._root = workspace.root
         self._home = home
+        self._home_prefix = f"{home.as_posix()}/".lower()
         self._stores = tuple(f"{store.as_posix()}/" for store in sensitive.credential_stores())
         self._own = RuleFile(home / "policy.toml", self._root, ("allow", "ask", "deny"))
         self._local = RuleFile(self._root / sensitive.WORKSPACE_POLICY, self._root, ("ask", "deny"))
@@ -80,6 +84,10 @@ class Policy:
                 self._own.path, (rule.model_copy(update={"workspace": str(self._root)}) for rule in lasting)
             )
 
+    def forget(self) -> None:
+        """Drop what was allowed for the chat."""
+        self._remembered = {}
+
     def may_read(self, tool: str, path: Path) -> bool:
         """Whether a file met in the course of a call, as in a search, may be read unasked."""
         subject = Subject(tool, path)
@@ -99,13 +107,14 @@ class Policy:
         """Whether `hides` or `guards` can hold for a file whose name is not a secret's."""
         return bool(self._file_restrictions())
 
+    def read_filter(self, tool: str) -> Callable[[str], bool]:
+        """`may_read` for many paths, most of which it passes at a glance."""
+        is_suspect = self._sieve()
+        return lambda path: not is_suspect(path) or self.may_read(tool, Path(path))
+
     def suspects(self, paths: Iterable[str]) -> Iterable[str]:
-        """A quick sieve over absolute paths: those for which `hides` or `guards` may hold."""
-        tests = [rule.path_test(self._root) for rule in self._file_restrictions()]
-        named = sensitive.SECRET_NAME.fullmatch
-        return (
-            p for p in paths if named(p[p.rfind("/") + 1 :]) or (tests and any(test(p) for test in tests))
-        )
+        """Those of the absolute paths for which `hides` or `guards` may hold."""
+        return filter(self._sieve(), paths)
 
     def denied_places(self) -> list[Path]:
         """The existing files and folders that a restricting rule names whole."""
@@ -185,12 +194,26 @@ class Policy:
             rule for rule in self._rules.values() if rule.action != "allow" and (rule.path or rule.suffix)
         ]
 
+    def _sieve(self) -> Callable[[str], bool]:
+        tests = [rule.path_test(self._root) for rule in self._file_restrictions()]
+        places = (self._home_prefix, *(store.lower() for store in self._stores))
+        named = sensitive.SECRET_NAME.fullmatch
+
+        def is_suspect(native: str) -> bool:
+            path = native.replace(os.sep, "/")
+            lowered = f"{path.lower()}/"
+            if named(path, path.rfind("/") + 1) or lowered.startswith(places) or _SHELF in lowered:
+                return True
+            return bool(tests) and any(test(path) for test in tests)
+
+        return is_suspect
+
     def _is_secret(self, path: Path) -> bool:
         return f"{path.as_posix()}/".startswith(self._stores) or sensitive.is_secret(path)
 
     def _is_in_home(self, path: Path) -> bool:
-        place, home = f"{path.as_posix()}/".lower(), f"{self._home.as_posix()}/".lower()
-        return place.startswith(home) and not place.startswith(f"{home}memory/")
+        place, home = f"{path.as_posix()}/".lower(), self._home_prefix
+        return _SHELF in place or (place.startswith(home) and not place.startswith(f"{home}memory/"))
 
     def _reaches_home(self, request: Request) -> bool:
         uses = request.intent.uses

@@ -12,16 +12,17 @@ UNTRUSTED_INSTRUCTION = (
 
 
 def result_text(tool: Tool, data: Data, masker: Masker) -> str:
-    if tool.render is None:
-        text = to_json(data)
-    else:
-        text = "\n".join([tool.render(data), *(f"note: {note}" for note in data.get("notes", ()))])
+    text = "\n".join([tool.render(data), *_notes(data)]) if tool.render else to_json(data)
     return _marked(tool, masker.text(text))
 
 
 def error_text(tool: Tool | None, error: DeskhandError, masker: Masker) -> str:
-    output = error.details.get("output")
-    return _marked(tool, masker.text(f"{error}\n{output}" if output else str(error)))
+    lines = [str(error), error.details.get("output"), *_notes(error.details)]
+    return _marked(tool, masker.text("\n".join(str(line) for line in lines if line)))
+
+
+def _notes(data: Data) -> list[str]:
+    return [f"note: {note}" for note in data.get("notes", ())]
 
 
 def _marked(tool: Tool | None, text: str) -> str:

@@ -11,12 +11,13 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.approval import Answer, Approver, Question
 from deskhand.gate.call import Call, Progress
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.policy import Decision
-from deskhand.gate.tool import Data
+from deskhand.gate.policy import Decision, Mode
+from deskhand.gate.tool import Data, Tool
 from deskhand.masking import MASK
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
+    from deskhand.gate.undo.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -87,13 +88,12 @@ class Run:
             effect = intent.effect
             if effect != Effect.READ:
                 _refuse_masks(args)
-            self.authorize(call, intent)
-            call.checkpoint()
-            self.gate.policy.exposure.read_untrusted |= tool.untrusted
-            data = tool.run(call, bound)
+            data = self._perform(call, tool, intent, bound)
             return data | {"notes": call.notes} if call.notes else data
         except BaseException as error:
             failure = self._explain(error)
+            if call.notes:
+                failure.details["notes"] = call.notes
             if failure is error or not isinstance(error, Exception):
                 raise
             raise failure from error
@@ -104,7 +104,9 @@ class Run:
         """What the policy would decide. Nothing is run or recorded."""
         tool, preset = self.gate.find(name)
         call = Call(self, tool.name, args, 0, 0, None, threading.Event(), None)
-        return self._decide(call, tool.intend(call, tool.bind(call, args | preset)))
+        return self._decide(
+            call, self._with_foresight(call, tool.intend(call, tool.bind(call, args | preset)))
+        )
 
     def authorize(self, call: Call, intent: Intent) -> None:
         """Return if the policy or a person allows the call; else raise DENIED."""
@@ -124,8 +126,32 @@ class Run:
         call.approved = True
         call.granted.update(decision.grants)
 
+    def _perform(self, call: Call, tool: Tool, intent: Intent, bound: Data) -> Data:
+        intent = self._with_foresight(call, intent)
+        self.authorize(call, intent)
+        call.checkpoint()
+        self.gate.policy.exposure.read_untrusted |= tool.untrusted
+        if intent.effect == Effect.READ:
+            return tool.run(call, bound)
+        with self._journal().cover(call, intent):
+            return tool.run(call, bound)
+
+    def _with_foresight(self, call: Call, intent: Intent) -> Intent:
+        """Add what undo will not be able to cover."""
+        if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
+            return intent
+        foreseen = self._journal().foresee(call, intent)
+        return replace(intent, concerns=intent.concerns + foreseen.concerns, warnings=foreseen.warnings)
+
+    def _journal(self) -> "Journal":
+        from deskhand.gate.undo.journal import Journal  # a run that only reads never loads it
+
+        return self.gate.resource(Journal)
+
     def _decide(self, call: Call, intent: Intent) -> Decision:
-        return self.gate.policy.decide(call.tool, intent, self.gate.mode)
+        return self.gate.policy.decide(
+            call.tool, intent, self.gate.mode, lambda path: self._journal().created_by(self.id, path)
+        )
 
     def _ask(self, call: Call, intent: Intent, decision: Decision) -> None:
         reasons, details = "; ".join(decision.reasons), {"rule": decision.rule}
@@ -141,7 +167,11 @@ class Run:
         preview = intent.preview() if intent.preview else intent.command or ""
         standing = tuple(map(str, decision.grants))
         question = Question(
-            call.tool, masker.data(call.args), decision.reasons, masker.text(preview), standing
+            call.tool,
+            masker.data(call.args),
+            tuple(map(masker.text, (*decision.reasons, *intent.warnings))),
+            masker.text(preview),
+            standing,
         )
         answer = Answer.of(self.approve(question))
         if answer.choice == "no":

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
@@ -35,11 +36,16 @@ class Workspace:
         return Path(os.path.realpath(joined.parent), joined.name)
 
     def holds(self, path: Path) -> bool:
-        return self.granted and path.is_relative_to(self.root)
+        return self.granted and os.path.normcase(f"{path}{os.sep}").startswith(self._prefix)
 
     def show(self, path: Path) -> str:
         """A path as results give it: with `/`, and relative if it is inside."""
-        return (path.relative_to(self.root) if self.holds(path) else path).as_posix()
+        return (str(path)[len(self._prefix) :] or "." if self.holds(path) else str(path)).replace(os.sep, "/")
+
+    @cached_property
+    def _prefix(self) -> str:
+        # Text is compared, as pathlib's own test takes longer than reading a small file.
+        return os.path.normcase(os.path.join(self.root, ""))
 
 
 def is_too_wide(folder: Path) -> bool:
