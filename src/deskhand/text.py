@@ -49,7 +49,7 @@ def encode(text: str, encoding: str) -> bytes:
 def codec(encoding: str, data: bytes = b"") -> str:
     """Python's name for an encoding, with the byte order of `data` spelled out."""
     try:
-        "a".encode(encoding)  # refuses codecs that are not for text, such as base64
+        "a".encode(encoding, "replace")  # refuses codecs that are not for files, such as base64 and idna
         name = codecs.lookup(encoding).name.removesuffix("-sig")
     except (LookupError, ValueError):
         hint = "use a name such as utf-8, utf-16, cp1252, gbk, big5 or shift_jis"

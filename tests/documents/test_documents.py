@@ -89,3 +89,10 @@ def test_a_damaged_document_is_read_or_refused_clearly(read, make):
         except DeskhandError as error:
             codes.add(error.code)
     assert codes <= {"UNREADABLE"}
+
+
+def test_a_documents_text_cannot_be_written_back_over_it(box, workspace):
+    (workspace / "a.docx").write_bytes(before := samples.word())
+    with fails("UNSUPPORTED", "destroy"):
+        box.invoke("write_file", {"path": "a.docx", "content": "text", "mode": "overwrite"})
+    assert (workspace / "a.docx").read_bytes() == before

@@ -86,3 +86,10 @@ def test_aliases_cannot_blow_a_small_file_up(box, workspace):
     with fails("LIMIT", "k0, k1"):
         value(box, "a.yaml")
     assert value(box, "a.yaml", key="k1") == ["x", "x"]
+
+
+def test_what_ini_dialects_disagree_on_is_kept_and_pointed_out(box, workspace):
+    make(workspace, {"a.ini": "[s]\na = 1 ; one", "b.ini": "[s]\ncolour = #fff"})
+    data = box.invoke("read_config", {"path": "a.ini", "key": "s.a"})
+    assert (data["value"], len(data["notes"])) == ("1 ; one", 1)
+    assert "notes" not in box.invoke("read_config", {"path": "b.ini"})

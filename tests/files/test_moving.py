@@ -24,6 +24,8 @@ def test_nothing_is_replaced_or_put_inside_itself(box, workspace, tool):
         ("a", "d", "CONFLICT", "d/a"),
         ("d", "empty", "CONFLICT", "empty/d"),
         ("d", "d/e/f", "INVALID_ARGS", "inside itself"),
+        ("a", "new/", "INVALID_ARGS", "new/a"),
+        ("a", "b/c", "INVALID_ARGS", "b: is a file"),
         ("gone", "new/x", "NOT_FOUND", "gone"),
     ]:
         with fails(code, saying):
@@ -155,6 +157,7 @@ def test_two_listed_files_never_get_one_name(box, workspace, on_clash, after):
     ("second", "code"),
     [
         (("gone", "y"), "NOT_FOUND"),
+        (("b", "y/"), "INVALID_ARGS"),
         (("a", "y"), "INVALID_ARGS"),
         (("b", "a"), "CONFLICT"),
         (("b", "d/c"), "CONFLICT"),
@@ -181,3 +184,14 @@ def test_a_file_that_arrives_after_the_approval_is_neither_moved_nor_replaced(wo
         data = box.invoke("move_files", {"by": "type"})
     assert contents(workspace) == named("a.jpg", "late.jpg", "Images/a.jpg") | {"Images/b.jpg": "b.jpg"}
     assert (data["moved"], data["skipped"]) == (1, [{"path": "a.jpg", "reason": "failed: already exists"}])
+
+
+@pytest.mark.parametrize("count", [60, pytest.param(5000, marks=pytest.mark.full)])
+def test_one_undo_takes_back_a_whole_sort(cli, workspace, count):
+    suffixes = ["pdf", "jpg", "zip", "mp3", "xyz"]
+    make(workspace, before := named(*(f"file {n}.{suffixes[n % 5]}" for n in range(count))))
+    data = cli("call", "move_files", {"by": "type", "limit": 10}).data
+    assert (data["moved"], len(data["moves"]), data["truncated"]) == (count, 10, True)
+    assert sorted(os.listdir(workspace)) == ["Audio", "Compressed", "Documents", "Images", "Other"]
+    assert cli("undo").status == 0
+    assert (contents(workspace), len(os.listdir(workspace))) == (before, count)

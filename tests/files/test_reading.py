@@ -35,7 +35,7 @@ def test_a_named_encoding_beats_the_guess_and_a_wrong_one_is_refused(box, worksp
     assert box.invoke("read_file", {"path": "a.txt", "encoding": "GBK"})["text"] == "北京"
     with fails("UNREADABLE", "a.txt is not valid utf-8"):
         box.invoke("read_file", {"path": "a.txt", "encoding": "utf8"})
-    for name in ("klingon", "base64", "a\0"):
+    for name in ("klingon", "base64", "idna", "a\0"):
         with fails("INVALID_ARGS", "no encoding"):
             box.invoke("read_file", {"path": "a.txt", "encoding": name})
 

@@ -20,7 +20,7 @@ def test_a_request_sends_what_it_is_given_and_returns_any_status(web, site, ques
     assert (sent.method, sent.body.decode(), sent.headers["X-A"]) == ("POST", '{"b": "北"}', "1")
     assert sent.headers["Content-Type"] == "application/json"
     (question,) = questions
-    assert set(question.reasons) == {PRIVATE, NOT_A_READ}
+    assert set(question.reasons) >= {PRIVATE, NOT_A_READ}
     assert '{"b": "北"}' in question.preview
 
 

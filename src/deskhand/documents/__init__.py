@@ -10,6 +10,7 @@ from deskhand.errors import Code, DeskhandError
 
 MAX_BYTES = 200_000_000
 MAX_SECONDS = 60
+SUFFIXES = (".pdf", ".docx", ".pptx", ".xlsx")
 
 _PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 

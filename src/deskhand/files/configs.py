@@ -62,6 +62,13 @@ def read(path: Path, format: Format, key: str | None, encoding: str | None) -> t
         raise DeskhandError(Code.UNREADABLE, message, "read_file shows it as text") from None
 
 
+def has_dialect_marks(value: Any) -> bool:
+    """Whether an INI value holds what some programs would take for quotes or a comment."""
+    if isinstance(value, dict):
+        return any(map(has_dialect_marks, value.values()))
+    return bool(re.search(r"""^["']|\s[#;]""", value or ""))
+
+
 def _json(content: str) -> Any:
     try:
         return json.loads(content)

@@ -8,7 +8,7 @@ from pathlib import Path
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.reading import require_regular
 from deskhand.files.walking import Walk, is_folder
-from deskhand.files.writing import remove, require_free, staged_entry
+from deskhand.files.writing import make_parents, remove, require_free, staged_entry
 
 
 def move(source: Path, destination: Path) -> None:
@@ -16,8 +16,7 @@ def move(source: Path, destination: Path) -> None:
     if not _differs_only_in_case(source, destination):
         require_free(destination)
     _require_outside(source, destination)
-    if not destination.parent.is_dir():
-        destination.parent.mkdir(parents=True, exist_ok=True)
+    make_parents(destination)
     try:
         os.rename(source, destination)
     except OSError as error:
@@ -51,10 +50,10 @@ def _copy_folder(walk: Walk, target: Path) -> int:
     for name, entry in walk:
         walk.checkpoint()
         if is_folder(entry):
-            if walk.may_enter(Path(entry.path)):
+            if walk.may_read(entry.path):
                 (target / name).mkdir()
                 folders.append(name)
-        elif not walk.may_enter(Path(entry.path)):
+        elif not walk.may_read(entry.path):
             walk.withheld.append(entry.path)
         elif entry.is_symlink() or entry.is_file():
             shutil.copy2(entry.path, target / name, follow_symlinks=False)

@@ -26,7 +26,7 @@ def compile_regex(pattern: str) -> Matcher:
     if _written_out_size(pattern) > MAX_PATTERN_SIZE:
         message = f"the pattern is over {MAX_PATTERN_SIZE:,} characters with its repetitions written out"
         raise DeskhandError(Code.LIMIT, message, "shorten it, or use * or + for {n}")
-    hint = r"put \ before ( ) [ ] { } . * + ? to find them as they are; look-around and \1 are not supported"
+    hint = r"put \ before ( ) [ ] { } . * + ? to find them as they are; file names go in `glob`"
     return _compile(f"(?mR){pattern}", f"{pattern[:200]!r} is not a valid regular expression", hint)
 
 

@@ -39,8 +39,9 @@ def matching_lines(path: str, matches: Matcher, checkpoint: Callable[[], None]) 
 
 
 def _is_plain_utf8(data: bytes) -> bool:
+    """UTF-16 and ISO-2022 can be valid UTF-8 too, but hold NUL or escape bytes."""
     try:
-        return b"\0" not in data and b"\x1b$" not in data and (data.isascii() or data.decode()[0] != "\ufeff")
+        return b"\0" not in data and b"\x1b" not in data and (data.isascii() or data.decode()[0] != "\ufeff")
     except UnicodeDecodeError:
         return False
 

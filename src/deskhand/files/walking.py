@@ -26,7 +26,7 @@ class Walk:
     root: Path
     max_depth: int | None = None
     ignore_from: Path | None = None  # honour the ignore files from this folder down
-    may_enter: Callable[[Path], bool] = lambda _: True
+    may_read: Callable[[str], bool] = lambda _: True
     checkpoint: Callable[[], None] = lambda: None
     too_deep: bool = False
     ignored: int = 0
@@ -42,7 +42,7 @@ class Walk:
                     continue
                 if len(stack) == self.max_depth:
                     self.too_deep = True
-                elif not self.may_enter(Path(entry.path)):
+                elif not self.may_read(entry.path):
                     self.withheld.append(entry.path)
                 else:
                     stack.append(self._entries(entry.path, f"{name}/", rules))

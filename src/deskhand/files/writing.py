@@ -46,7 +46,7 @@ def staged_entry(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """A free name beside `path`. The file, folder or link made there becomes `path`, whole or not at all."""
     if not replace:
         require_free(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_parents(path)
     temporary = path.with_name(TEMPORARY_GLOB.replace("*", os.urandom(6).hex()))
     try:
         yield temporary
@@ -64,6 +64,14 @@ def staged_entry(path: Path, *, replace: bool = False) -> Iterator[Path]:
 def require_free(path: Path) -> None:
     if os.path.lexists(path):
         raise FileExistsError(errno.EEXIST, "already exists", str(path))
+
+
+def make_parents(path: Path) -> None:
+    try:
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+    except FileExistsError as error:
+        raise NotADirectoryError(errno.ENOTDIR, "is a file, not a folder", error.filename) from None
 
 
 def remove(path: Path) -> None:

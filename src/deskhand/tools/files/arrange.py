@@ -43,13 +43,21 @@ def _contents(call: Call, path: Path) -> Iterator[str]:
     yield from (f"{shown}/{name}{'/' if is_folder(entry) else ''}" for name, entry in Walk(path))
 
 
+def refuse_folder_for_file(source: Path, destination: str) -> None:
+    """A path loses its closing slash, and the file would take the name of the folder that was meant."""
+    if destination.endswith(("/", os.sep)) and source.is_file():
+        hint = f"`destination` is the whole new path, as {destination}{source.name}"
+        raise DeskhandError(Code.INVALID_ARGS, f"{destination} names a folder", hint)
+
+
 def _require_new(call: Call, source: Path, destination: Path) -> None:
-    """Says what was probably meant by a destination that is an existing folder."""
+    """Says what was probably meant by a destination that is a folder."""
     if destination.is_dir() and not (source.exists() and source.samefile(destination)):
         source.lstat()
         message = f"{call.workspace.show(destination)} already exists"
         hint = f"`destination` is the whole new path, as {call.workspace.show(destination / source.name)}"
         raise DeskhandError(Code.CONFLICT, message, hint)
+    refuse_folder_for_file(source, str(call.args["destination"]))
 
 
 def spare_workspace(call: Call, path: Path) -> None:
@@ -97,7 +105,7 @@ def _copy_intent(call: Call, source: Path, destination: Path) -> Intent:
 def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> Copied:
     """Copy a file or folder; `destination` is the copy's whole path. Never overwrites."""
     _require_new(call, source, destination)
-    walk = Walk(source, may_enter=call.may_read, checkpoint=call.checkpoint)
+    walk = Walk(source, may_read=call.read_filter(), checkpoint=call.checkpoint)
     files = moving.copy(walk, destination)
     note_omissions(call, walk)
     return {

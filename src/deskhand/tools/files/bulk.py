@@ -15,7 +15,7 @@ from deskhand.files.selecting import selector
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import InspectedPath, Refers, tool
-from deskhand.tools.files.arrange import spare_workspace
+from deskhand.tools.files.arrange import refuse_folder_for_file, spare_workspace
 
 _RENDERED = 8
 
@@ -67,7 +67,8 @@ def _plan(
             (resolve(move["source"], follow_link=False), resolve(move["destination"], follow_link=False))
             for move in moves
         ]
-        for source, _ in pairs:
+        for (source, _), move in zip(pairs, moves, strict=True):
+            refuse_folder_for_file(source, move["destination"])
             spare_workspace(call, source)
         sorting.add_listed(plan, pairs)
         return plan
@@ -77,7 +78,7 @@ def _plan(
     ]
     from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
     place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
-    sorting.add_sorted(plan, folder, tests, by, place, call.may_read)
+    sorting.add_sorted(plan, folder, tests, by, place, call.read_filter())
     return plan
 
 
@@ -167,7 +168,7 @@ def move_files(
     outcome = _outcome(call, plan, dry_run, limit)
     if outcome["truncated"]:
         rest = "a higher limit lists them all" if dry_run else "`diff` lists every move"
-        call.notes.append(f"{len(plan.skipped)} files stay in place. The lists are cut; {rest}")
+        call.notes.append(f"{len(plan.skipped)} left in place; the lists are cut at {limit}, and {rest}")
     if not (plan.moves or plan.skipped):
         call.notes.append("no file directly in `folder` fits; a glob is written as *.pdf or *.{jpg,png}")
     return outcome

@@ -161,14 +161,14 @@ def search_files(
     checkpoint = _time_limit(call)
     top = call.workspace.root if call.workspace.holds(path) else path
     folder = path if stat.S_ISDIR(path.stat().st_mode) else path.parent
-    walk = Walk(folder, depth, None if include_ignored else top, call.may_read, checkpoint)
+    walk = Walk(folder, depth, None if include_ignored else top, call.read_filter(), checkpoint)
     prefix = _prefix(call, folder)
     everything = iter(walk) if folder == path else (f for f in Walk(folder, 1) if f[0] == path.name)
     # A glob may be written from the workspace as well as from `path`.
     either = selects if not (prefix and glob) else lambda f: selects(f) or selects((prefix + f[0], f[1]))
     found = ordered(filter(either, everything), sort)
     if pattern:
-        may_read = call.may_read if folder == path else lambda _: True  # a named file has passed the policy
+        may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
         results = _lines(found, prefix, compile_regex(pattern), walk, may_read)
     else:
         results = _names(found, prefix)
@@ -214,14 +214,14 @@ def _names(found: Iterator[Found], prefix: str) -> Iterator[Match]:
 
 
 def _lines(
-    found: Iterator[Found], prefix: str, matches: Matcher, walk: Walk, may_read: Callable[[Path], bool]
+    found: Iterator[Found], prefix: str, matches: Matcher, walk: Walk, may_read: Callable[[str], bool]
 ) -> Iterator[Match]:
     for name, entry in found:
         if not entry.is_file(follow_symlinks=False):
             continue
         walk.checkpoint()
         # Asked before reading: to name only the withheld files that match would give their content away.
-        if not may_read(Path(entry.path)):
+        if not may_read(entry.path):
             walk.withheld.append(entry.path)
             continue
         try:

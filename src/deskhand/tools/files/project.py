@@ -82,4 +82,8 @@ def read_config(
     path.stat()
     format = format or configs.format_of(path)
     value, used = configs.read(path, format, key, encoding)
+    if format == "ini" and configs.has_dialect_marks(value):
+        call.notes.append(
+            "quotes and end-of-line comments are left in the values: INI dialects differ on them"
+        )
     return {"path": call.workspace.show(path), "format": format, "encoding": used, "value": value}

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from deskhand import documents
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import editing, previews
+from deskhand.files.reading import open_regular
 from deskhand.files.writing import write_atomically
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
@@ -40,9 +42,15 @@ def _diff(call: Call, path: Path, revision: editing.Revision) -> str:
 
 
 def _written(call: Call, path: Path, content: str, mode: WriteMode) -> editing.Revision:
+    if mode == "overwrite" and path.suffix.lower() in documents.SUFFIXES and path.exists():
+        # read_file gives a document as text, which invites writing that text back over it.
+        with open_regular(path) as file:
+            if documents.is_document(file.read(1024)):
+                message = f"{path.name} is a document, and plain text would destroy it"
+                raise DeskhandError(Code.UNSUPPORTED, message, "write the text to a new .md or .txt file")
     if mode != "create":
         return editing.appended(path, content) if mode == "append" else editing.overwritten(path, content)
-    if path.exists():
+    if path.is_file():
         hint = 'use edit_file to change it, or pass mode "overwrite" or "append"'
         raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} already exists", hint)
     return editing.created(content)
@@ -68,6 +76,10 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
 )
 def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "create") -> Written:
     """Write a text file, making its folders. To change a part of a file, use edit_file."""
+    if path.suffix.lower() in documents.SUFFIXES:
+        call.notes.append(
+            f"the file is plain text, whatever its name; it is not a real {path.suffix} document"
+        )
     return _save(call, path, _written(call, path, content, mode), replace=mode != "create")
 
 
