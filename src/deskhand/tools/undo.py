@@ -29,7 +29,7 @@ def _target(call: Call, run: str | None, step: int | None) -> tuple[str, int | N
 
 
 def _undoing(call: Call, run: str | None, step: int | None) -> Intent:
-    run, step = _target(call, run, step)
+    run, step = call.prepared = _target(call, run, step)
     changes = [it.change for it in reverting.pending(call.gate, run, step) if it.change.visible]
     unfinished = run not in call.gate.resource(Journal).runs and call.gate.record.run(run).ended is None
 
@@ -52,7 +52,7 @@ def undo(
     step: PositiveInt | None = None,
 ) -> reverting.Reverted:
     """Take back the last change to files, also a command's. Repeat to go further back."""
-    return reverting.undo(call.gate, *_target(call, run, step), call=call)
+    return reverting.undo(call.gate, *call.prepared, call=call)
 
 
 @tool(effect=Effect.READ, core=True, render=histories.as_text)

@@ -77,7 +77,7 @@ def _from_json(fields: list[Any]) -> Swap:
 
 
 def _lay_out(plan: Plan, name: str) -> None:
-    """Choose the temporary names, and take in every folder that will be written to."""
+    """Choose the temporary names, and take in the folders whose time and permissions must outlast them."""
     observe, swaps = Observer(), plan.swaps
 
     def lasts(folder: str) -> bool:
@@ -87,7 +87,7 @@ def _lay_out(plan: Plan, name: str) -> None:
         folder = next(filter(lasts, parents(swap.path)))
         if swap.wanted and not is_folder(swap.wanted):
             swaps[swap.path] = swap._replace(staged=os.path.join(folder, f".deskhand-{name}-{number}.undo"))
-        if folder not in swaps and not os.access(folder, os.W_OK):
+        if folder not in swaps:
             node = observe(folder)
             swaps[folder] = Swap(folder, node, node, node)
 

@@ -18,7 +18,7 @@ MAX_WAIT_SECONDS = 900
 _WEEK = 7 * 86_400
 _POLL_SECONDS = 0.02
 _BEAT_SECONDS = 0.1
-_MISSED_BEATS_NS = 500_000_000
+MISSED_BEATS_SECONDS = 0.5
 
 
 class Claim:
@@ -63,7 +63,7 @@ class Claim:
             done.set()
 
     def died_by(self) -> int:
-        return os.stat(self._file).st_mtime_ns + _MISSED_BEATS_NS
+        return os.stat(self._file).st_mtime_ns + int(MISSED_BEATS_SECONDS * 1e9)
 
     def finish(self) -> None:
         with self._state.transaction() as db:

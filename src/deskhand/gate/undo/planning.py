@@ -140,8 +140,8 @@ class _Planner:
             wanted = wanted._replace(mode=seen.mode)
         elif seen.mode not in (expected.mode, wanted.mode):
             self._plan.conflicts.append(change.path)
-        if seen.mtime != expected.mtime:
-            wanted = wanted._replace(mtime=seen.mtime)
+        if seen.mtime != expected.mtime:  # someone has worked in it since, so the old time would mislead
+            wanted = wanted._replace(mtime=time.time_ns())
         self._swaps[change.path] = Swap(change.path, seen, seen, wanted)
 
     def _find_content(self, swap: Swap, wanted: Node) -> None:
@@ -183,7 +183,7 @@ class _Planner:
                 continue
             packed = not swap.wanted and (os.path.splitext(path)[0] in gone or path in stems)
             inside = os.path.dirname(path) in spared
-            if inside or packed or is_sealed(swap.known_as) or swap.known_as.inode in inodes:
+            if inside or packed or is_sealed(swap.known_as) or _is_renamed(swap, inodes):
                 spared.add(path)
                 self._plan.left += [] if inside else [path]
                 del self._swaps[path]
@@ -212,6 +212,13 @@ class _Planner:
                 self._plan.conflicts.append(path)
             made = Node(stat.S_IFDIR | 0o755, 0, time.time_ns(), 0, -1, -1)
             self._swaps[path] = Swap(path, seen, swap.known_as if swap else seen, made)
+
+
+def _is_renamed(swap: Swap, inodes: set[int]) -> bool:
+    """Whether this is a lost large file or `.git` folder by another name, not a new one on its old inode."""
+    if swap.known_as is None or swap.known_as.inode not in inodes:
+        return False
+    return swap.known_as.size > 0 or os.path.isfile(os.path.join(swap.path, "HEAD"))
 
 
 def _with_digest(path: str, seen: Node | None, rivals: Sequence[Node | None]) -> Node | None:

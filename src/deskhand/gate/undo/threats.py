@@ -26,9 +26,6 @@ class Threats:
     removed: set[str] = field(default_factory=set)  # files or folders that may be deleted or replaced
     packed: set[str] = field(default_factory=set)  # files or folders given to a program that refuses links
 
-    def named(self) -> set[str]:
-        return self.rewritten | self.removed | self.packed
-
     def rewrites(self, path: str) -> bool:
         return path in self.rewritten or self.packs(path)
 
@@ -36,7 +33,7 @@ class Threats:
         return _reaches(self.removed, path)
 
     def packs(self, path: str) -> bool:
-        return _reaches(self.packed, path)
+        return _reaches(self.packed, path) and not self.removes(path)
 
 
 def fits_a_copy(node: Node) -> bool:
@@ -64,9 +61,7 @@ def of(intent: Intent, workspace: Path) -> Threats:
 
 
 def _named(part: parse.Part, folder: Path) -> Iterator[str]:
-    values = (word.partition("=")[2] for word in part.words if "=" in word)  # as in dd's of=
-    patterns = (word for word in part.words if glob.has_magic(word))
-    for word in {*part.paths, *values, *patterns}:
+    for word in part.paths:
         if word and "\0" not in word:
             written = os.path.expanduser(word)
             for match in (written, *glob.iglob(written, root_dir=folder)):

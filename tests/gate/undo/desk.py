@@ -1,0 +1,49 @@
+"""Drives undo in this process."""
+
+from deskhand.gate.undo import diffs, history, reverting
+
+
+class Desk:
+    """A gate whose user says yes to everything, with undo's commands at hand."""
+
+    def __init__(self, gate):
+        self.gate = gate
+
+    def run(self, *steps):
+        """One run, and its id. A step is a shell command, or a tool's name with its arguments."""
+        with self.gate.start("python") as run:
+            for step in steps:
+                self.data = invoke(run, step)
+        return run.id
+
+    def undo(self, run=None, step=None, force=False):
+        return reverting.undo(self.gate, run, step, force)
+
+    def redo(self):
+        return reverting.redo(self.gate)
+
+    def diff(self, run=None, step=None):
+        return diffs.as_text(diffs.diff(self.gate, run, step))
+
+    def history(self, run=None):
+        return history.history(self.gate, run)["runs"]
+
+
+def invoke(run, step):
+    if not isinstance(step, str):
+        return run.invoke(*step)
+    data = run.invoke("execute_command", {"command": step})
+    assert data["exit_code"] == 0, data
+    return data
+
+
+def write(path, content):
+    return "write_file", {"path": path, "content": content, "mode": "overwrite"}
+
+
+def delete(path):
+    return "delete_path", {"path": path, "recursive": True}
+
+
+def move(source, destination):
+    return "move_path", {"source": source, "destination": destination}

@@ -1,0 +1,58 @@
+"""Making trees, and reading them back without any of deskhand's code."""
+
+import hashlib
+import os
+import stat
+from pathlib import Path
+
+LARGE = 20_000_000  # more than undo copies unasked
+HUGE = 300_000_000  # more than it copies even if a command names it
+LONG_AGO = 1_500_000_000_123_456_789
+
+
+def picture(root):
+    """Kind, permissions, time and content of everything in a tree, `.git` aside."""
+    found = {".": _entry(root)}
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name != ".git"]
+        for name in (*folders, *files):
+            found[os.path.relpath(Path(folder, name), root)] = _entry(Path(folder, name))
+    return found
+
+
+def _entry(path):
+    info = path.lstat()
+    content = os.readlink(path) if stat.S_ISLNK(info.st_mode) else None
+    if stat.S_ISREG(info.st_mode):
+        with path.open("rb") as file:
+            start = file.read(1_000_000)
+            file.seek(max(0, info.st_size - 1000))
+            content = info.st_size, hashlib.sha1(start + file.read()).hexdigest()
+    return stat.filemode(info.st_mode), info.st_mtime_ns, content
+
+
+def fill(root, files):
+    """Text makes a file, a number a sparse file of that size, None a folder."""
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            path.mkdir()
+        else:
+            path.write_bytes(os.fsencode(content if isinstance(content, str) else name))
+        if isinstance(content, int):
+            os.truncate(path, content)
+    for path in (root, *root.rglob("*")):
+        os.utime(path, ns=(LONG_AGO, LONG_AGO), follow_symlinks=False)
+    return picture(root)
+
+
+def bytes_used(folder, *besides):
+    """The apparent size of a folder's files, without those that are links to the given inodes."""
+    found = (path.lstat() for path in folder.rglob("*"))
+    return sum(info.st_size for info in found if info.st_ino not in besides)
+
+
+def without_folder_times(tree):
+    """A step that only moves folders' times is not one that undo stops at."""
+    return {name: entry[0] if entry[0].startswith("d") else entry for name, entry in tree.items()}
