@@ -88,7 +88,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(self.server.scripted.respond(self.path, body))
 
     def do_GET(self):
-        self._send(Raw({"data": []}))
+        self._send(
+            Raw({"data": []}) if self.path in ("/v1/models", "/api/tags") else refusal("not here", 404)
+        )
 
     def _send(self, raw):
         if isinstance(raw.body, list):

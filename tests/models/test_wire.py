@@ -90,8 +90,8 @@ def test_anthropics_sdk_reads_the_same_from_the_stream(serve, connect, monkeypat
         theirs = stream.get_final_message()
     assert (ours.text, ours.output_tokens) == (theirs.content[0].text, theirs.usage.output_tokens)
     assert [call.args for call in ours.calls] == [block.input for block in theirs.content[1:]]
-    for header in ("authorization", "anthropic-version"):
-        assert server.headers[0][header] == server.headers[1][header]
+    assert server.headers[0]["anthropic-version"] == server.headers[1]["anthropic-version"]
+    assert server.headers[0]["x-api-key"] == "key"
 
 
 def test_anthropic_gets_alternating_turns_with_results_first(serve, connect, history):

@@ -17,7 +17,7 @@ from deskhand.models.messages import (
 )
 from deskhand.models.served import ServedModel, arguments, picture, sendable
 
-API_VERSION = "2023-06-01"
+API_VERSION = "2026-10-21"
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _DELTA_FIELDS = ("text", "partial_json", "thinking", "signature")
 
@@ -35,8 +35,7 @@ class Anthropic(ServedModel):
         return base_url.removesuffix("/v1")
 
     def headers(self, key: str | None) -> dict[str, str]:
-        # Anthropic's SDK sends the key as a bearer token; servers that copy the API may read only x-api-key.
-        return super().headers(key) | {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
+        return {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
 
     def body(self, request: Request) -> Json:
         turns = groupby(

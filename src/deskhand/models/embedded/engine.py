@@ -10,11 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.models.messages import Json, Listener, Reply, Request
+from deskhand.models.messages import Listener, Reply, Request
 from deskhand.models.openai import OpenAI
 
 DEFAULT_CONTEXT_TOKENS = 8192
-MAX_REPLY_TOKENS = 2048
 
 
 class Engine:
@@ -32,7 +31,6 @@ class Engine:
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,
-            start_new_session=True,
         )
         usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         # The engine is bound by memory, so a core's second thread adds nothing, except on a tiny machine.
@@ -67,12 +65,6 @@ class Engine:
             self.process.kill()
 
 
-class _Llama(OpenAI):
-    def body(self, request: Request) -> Json:
-        steady = {"temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
-        return super().body(request) | steady | {"chat_template_kwargs": {"enable_thinking": False}}
-
-
 class Embedded:
     """Finds the weights and starts the engine when it is first asked something."""
 
@@ -83,7 +75,7 @@ class Embedded:
         self.name = f"embedded:{model}".rstrip(":")
         self.context_tokens = context_tokens or DEFAULT_CONTEXT_TOKENS
         self._model = model
-        self._running: tuple[Engine, _Llama] | None = None
+        self._running: tuple[Engine, OpenAI] | None = None
 
     def reply(self, request: Request, listener: Listener) -> Reply:
         engine, client = self._running or self._start(listener)
@@ -101,13 +93,13 @@ class Embedded:
             part.close()
         self._running = None
 
-    def _start(self, listener: Listener) -> tuple[Engine, _Llama]:
+    def _start(self, listener: Listener) -> tuple[Engine, OpenAI]:
         from deskhand.models.embedded.weights import obtain
 
         self._model, file = obtain(self._model, listener)
         self.name = f"embedded:{self._model}"
         engine = Engine(file, self.context_tokens)
-        self._running = engine, _Llama("embedded", f"{engine.url}/v1", engine.key, None, self.context_tokens)
+        self._running = engine, OpenAI("embedded", f"{engine.url}/v1", engine.key, None, self.context_tokens)
         return self._running
 
 

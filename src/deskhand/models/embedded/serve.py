@@ -2,10 +2,16 @@
 
 import json
 import os
+import signal
 import sys
+
+MAX_REPLY_TOKENS = 2048
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # what Ctrl+C ends is for the owner to decide
+    # Threads that spin while they wait make inference many times slower on a machine that is in use.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     import xllamacpp  # type: ignore[import-untyped]
 
     settings = json.loads(sys.stdin.readline())
@@ -20,6 +26,9 @@ def main() -> None:
     params.endpoint_slots = False
     params.n_parallel = 1  # one slot, so that each request reuses the last one's prefix
     params.cache_ram_mib = 0
+    params.sampling.temp = 0
+    params.n_predict = MAX_REPLY_TOKENS
+    params.default_template_kwargs = {"enable_thinking": "false"}
     params.warmup = False
     params.verbosity = 1  # errors only
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
