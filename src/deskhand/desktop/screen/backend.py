@@ -53,6 +53,9 @@ class Devices(Protocol):
     def typing(self, text: str) -> Iterator[int]:
         """Types as it is iterated. Before each stroke it yields how many characters that will add."""
 
+    def where(self) -> Point | None:
+        """The pointer's place; where the system does not tell, the last one that it was moved to."""
+
     def move(self, point: Point) -> None: ...
 
     def button(self, button: Button, down: bool) -> None: ...

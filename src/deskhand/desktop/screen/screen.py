@@ -86,8 +86,6 @@ class Screen:
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> ScreenWindow:
         """Ask for a place and a size. Returns the window as it then is, which its limits may decide."""
-        if window.maximized:
-            window = self.set_state(window, "normal")
         self._windows().set_frame(window, frame)
         if frame != window.frame:
             until(lambda: self.current(window).frame != window.frame, SECONDS / 2)
@@ -103,12 +101,17 @@ class Screen:
                 return not now.minimized and (window.minimized or not now.maximized)
             return now.minimized if state == "minimized" else now.maximized and not now.minimized
 
-        self._windows().set_state(window, state)
+        windows = self._windows()
+        focused = next((other for other in windows.all() if other.focused and other.id != window.id), None)
+        windows.set_state(window, state)
         if not until(reached, SECONDS):
             hint = "the program or the window manager does not allow it"
             raise DeskhandError(Code.NOT_VERIFIED, f'"{window.title}" did not become {state}', hint)
         if window.maximized != self.current(window).maximized:
             until(lambda: self.current(window).frame != window.frame, 0.5)
+        # Window managers focus a window that comes back, but the person may be typing elsewhere.
+        if focused and window.minimized and until(lambda: windows.focused() != focused.id, 0.5):
+            self.focus(focused)
         return self.current(window)
 
     def watching(self) -> AbstractContextManager[None]:
@@ -145,6 +148,9 @@ class Screen:
             yield Hands(
                 takeover.devices, takeover.pressed, check, check_focus, partial(self._check_point, window)
             )
+
+    def pointer(self) -> Point | None:
+        return self._takeover().devices.where()
 
     def held(self) -> bool:
         """Whether a key or a button is down."""

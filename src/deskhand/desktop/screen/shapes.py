@@ -71,7 +71,7 @@ class ScreenWindow:
             outline, scale = guess
             across, down = outline.width - within.width * scale, outline.height - within.height * scale
             # What is left over may be a border or a shadow, which is about as wide as it is high.
-            return abs(across - down) + abs(across) / 20 + (0 if scale in _USUAL_SCALES else 3)
+            return abs(across - down) + abs(across) / 10 + (0 if scale in _USUAL_SCALES else 3)
 
         outline, scale = min(
             (

@@ -70,6 +70,7 @@ class RemoteDevices:
         self._current: Session | None = None
         self._layouts: list[set[int]] = []
         self._caps_lock = False
+        self._last: Point | None = None
 
     def begin(self) -> None:
         if (session := self._open_session()) is not self._current:
@@ -118,7 +119,11 @@ class RemoteDevices:
                 self._tap("insert")  # unlike ctrl+v, it is on every layout
                 self._call("NotifyKeyboardKeysym", "ub", keysym("shift"), False)
 
+    def where(self) -> Point | None:
+        return self._last
+
     def move(self, point: Point) -> None:
+        self._last = point
         assert self._current
         area, pixels = self._current.area, outputs.density(self._env)
         x, y = (point[0] - area.x) * pixels, (point[1] - area.y) * pixels

@@ -102,6 +102,7 @@ class VirtualDevices:
         wire.send(managers[1], 0, seat, self._pointer)
         self._places: dict[str, int] = {}
         self._down: dict[str, int] = {}
+        self._last: Point | None = None
         self._lay_out([])
         time.sleep(NEW_DEVICE_SECONDS)
 
@@ -141,7 +142,11 @@ class VirtualDevices:
             self._wire.sync()
             pace()
 
+    def where(self) -> Point | None:
+        return self._last
+
     def move(self, point: Point) -> None:
+        self._last = point
         whole = enclosing(display.bounds for display in outputs.displays(self._env))
         # Counted in halves, so as to aim at the middle of the point, which rounding cannot leave.
         x, y = 2 * (point[0] - whole.x) + 1, 2 * (point[1] - whole.y) + 1

@@ -59,7 +59,7 @@ class X11Devices:
         if any(self._locks):
             self._lock(0, 0)
         self._listen(True)
-        self._pointer = self._where()
+        self._pointer = self.where()
         for _ in self._x.events():
             pass
         self._stops = 0
@@ -78,7 +78,7 @@ class X11Devices:
 
     @explained()
     def interruption(self) -> str | None:
-        where = self._where()
+        where = self.where()
         self._hear(0)
         if self._stops > 0:
             return "Esc was pressed"
@@ -116,9 +116,14 @@ class X11Devices:
                 self._send(KEY_DOWN, keycode, down=False)
 
     @explained()
+    def where(self) -> Point:
+        reply = self._x.core.QueryPointer(self._x.root).reply()
+        return reply.root_x, reply.root_y
+
+    @explained()
     def move(self, point: Point) -> None:
         self._xtest.FakeInput(_MOTION, 0, 0, self._x.root, *point, 0)
-        self._pointer = self._where()
+        self._pointer = self.where()
 
     @explained()
     def button(self, button: Button, down: bool) -> None:
@@ -233,7 +238,3 @@ class X11Devices:
 
     def _lock(self, caps: int, group: int) -> None:
         self._xkb.LatchLockState(_KEYBOARD, xproto.ModMask.Lock, caps, True, group, 0, False, 0)
-
-    def _where(self) -> Point:
-        reply = self._x.core.QueryPointer(self._x.root).reply()
-        return reply.root_x, reply.root_y

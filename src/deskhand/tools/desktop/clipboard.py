@@ -1,0 +1,70 @@
+"""Reads and changes the clipboard's text."""
+
+from typing_extensions import TypedDict
+
+from deskhand.desktop.element import Delivery
+from deskhand.desktop.screen.clipboard import SECONDS, check_size
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import tool
+from deskhand.tools.desktop.aiming import desktop_of
+from deskhand.tools.desktop.screens import screen_of
+
+
+class Pasted(TypedDict):
+    text: str
+
+
+class Copied(TypedDict):
+    delivery: Delivery
+
+
+@tool(effect=Effect.DESKTOP, untrusted=True, render=lambda data: data["text"])
+def ui_clipboard_get(call: Call) -> Pasted:
+    """Read the clipboard's text, as after ctrl+c in a window that has no tree.
+
+    Example: deskhand ui clipboard-get
+    """
+    copied = screen_of(call).clipboard().read()
+    if copied.concealed:
+        message = "the clipboard holds a password, which is never read out"
+        raise DeskhandError(Code.DENIED, message, "ui_press ctrl+v pastes it unseen")
+    if copied.pid:
+        for app in {window.app for window in desktop_of(call).windows() if window.pid == copied.pid}:
+            call.authorize(Intent(app=app))
+    if copied.text is None:
+        call.notes.append("the clipboard holds no text")
+    return {"text": copied.text or ""}
+
+
+@tool(effect=Effect.DESKTOP)
+def ui_clipboard_set(call: Call, text: str) -> Copied:
+    """Put text on the clipboard, in place of what is there. ui_press ctrl+v then pastes it.
+
+    Example: deskhand ui clipboard-set --text "Acme Ltd"
+    """
+    try:
+        check_size(len(text.encode()))
+    except UnicodeEncodeError:
+        raise DeskhandError(Code.INVALID_ARGS, "the text is not valid Unicode", "pass it as UTF-8") from None
+    return _write(call, text or None)
+
+
+@tool(effect=Effect.DESKTOP)
+def ui_clipboard_clear(call: Call) -> Copied:
+    """Empty the clipboard.
+
+    Example: deskhand ui clipboard-clear
+    """
+    return _write(call, None)
+
+
+def _write(call: Call, text: str | None) -> Copied:
+    clipboard = screen_of(call).clipboard()
+    clipboard.write(text)
+    if not until(lambda: clipboard.read().text == text, SECONDS / 2, call.checkpoint):
+        message = "the clipboard reads back otherwise"
+        raise DeskhandError(Code.NOT_VERIFIED, message, "a clipboard manager may have changed it")
+    return {"delivery": "verified"}

@@ -1,0 +1,124 @@
+"""Lists, answers and dismisses desktop notifications."""
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from typing_extensions import TypedDict
+
+from deskhand.desktop import acting, selectors
+from deskhand.desktop.actions import Actions
+from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import tool
+from deskhand.tools.desktop.aiming import desktop_of
+from deskhand.tools.desktop.screens import is_permitted, open_notifications
+
+if TYPE_CHECKING:
+    from deskhand.desktop.screen.notifications import Notification
+
+
+class Shown(TypedDict):
+    id: int
+    app: str
+    title: str
+    body: str
+    actions: list[str]
+
+
+class Listed(TypedDict):
+    notifications: list[Shown]
+
+
+class Answered(TypedDict):
+    delivery: Delivery
+
+
+class Dismissed(TypedDict):
+    dismissed: list[int]
+
+
+@tool(effect=Effect.READ, untrusted=True)
+def ui_list_notifications(call: Call) -> Listed:
+    """List the open notifications. Use it when a program reports through one.
+
+    Example: deskhand ui list-notifications
+    """
+    permitted = _permitted(call, Effect.READ)
+    since = time.strftime("%H:%M:%S", time.localtime(call.gate.resource(open_notifications).since))
+    call.notes.append(f"any that came before {since} are not listed; a screenshot shows them")
+    return {
+        "notifications": [
+            {
+                "id": each.id,
+                "app": each.app,
+                "title": each.title,
+                "body": each.body,
+                "actions": [label or key for key, label in each.actions.items()],
+            }
+            for each in permitted
+        ]
+    }
+
+
+@tool(effect=Effect.DESKTOP)
+def ui_notification_action(call: Call, id: int, action: str = "default") -> Answered:
+    """Choose one of a notification's actions, by its label.
+
+    Example: deskhand ui notification-action --id 12 --action Reply
+    """
+    call.gate.resource(open_notifications).act(_one(call, id), action, partial(_click, call))
+    return {"delivery": "verified"}
+
+
+@tool(effect=Effect.DESKTOP, aliases={"ui_dismiss_all_notifications": {"all": True}})
+def ui_dismiss_notification(call: Call, id: int | None = None, all: bool = False) -> Dismissed:
+    """Close one notification, or all of them.
+
+    Example: deskhand ui dismiss-notification --id 12
+    """
+    if (id is None) != all:
+        raise DeskhandError(
+            Code.INVALID_ARGS, "pass either an id or `all`", "ui_list_notifications gives ids"
+        )
+    notifications = call.gate.resource(open_notifications)
+    chosen = _permitted(call, Effect.DESKTOP) if id is None else [_one(call, id)]
+    for each in chosen:
+        notifications.dismiss(each.id)
+    if all and not notifications.all():
+        notifications.dismiss_unlisted()
+    return {"dismissed": [each.id for each in chosen]}
+
+
+def _permitted(call: Call, effect: Effect) -> "list[Notification]":
+    shown = call.gate.resource(open_notifications).all()
+    apps = {app for app in {each.app for each in shown} if is_permitted(call, app, effect)}
+    permitted = [each for each in shown if each.app in apps]
+    if withheld := len(shown) - len(permitted):
+        call.notes.append(f"{withheld} left out, because the policy guards their apps")
+    return permitted
+
+
+def _one(call: Call, id: int) -> "Notification":
+    notification = call.gate.resource(open_notifications).get(id)
+    call.authorize(Intent(app=notification.app))
+    return notification
+
+
+def _click(call: Call, pid: int, label: str) -> bool:
+    """Press the one button with this label that the notification server shows."""
+
+    def buttons() -> list[Element]:
+        windows = (window for window in desktop.surfaces() if window.pid == pid)
+        return [
+            each for window in windows for each in selectors.matching(desktop.read(window), "button", label)
+        ]
+
+    desktop = desktop_of(call)
+    found = until(buttons, acting.READY_SECONDS, call.checkpoint) or []
+    if len(found) == 1:
+        Actions(desktop, checkpoint=call.checkpoint).click(found[0])
+    return len(found) == 1

@@ -1,0 +1,164 @@
+"""Takes pictures of the screen."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.desktop.element import CONTROLS, Window
+from deskhand.desktop.outline import quoted
+from deskhand.desktop.screen.shapes import Rect
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import NewPath, tool
+from deskhand.tools.desktop.aiming import (
+    Target,
+    WindowName,
+    desktop_of,
+    element_of,
+    refs_of,
+    target_intent,
+    window_of,
+)
+from deskhand.tools.desktop.arrange import Area, area
+from deskhand.tools.desktop.screens import is_permitted
+
+if TYPE_CHECKING:
+    from deskhand.desktop.screen.pictures import Picture
+
+MAX_MARKS = 200
+
+
+class Mark(TypedDict):
+    ref: str
+    role: str
+    name: str
+
+
+class Screenshot(TypedDict):
+    id: str
+    image: str
+    width: int
+    height: int
+    area: Area  # the screen points that it shows
+    path: NotRequired[str]
+    marks: NotRequired[list[Mark]]
+
+
+def folder_of(call: Call) -> Path:
+    return call.gate.home / "screenshots"
+
+
+def _intent(call: Call, target: str | None, window: str | None, path: Path | None) -> Intent:
+    aimed = Intent() if target is None and window is None else target_intent(call, target, window)
+    return replace(aimed, effect=Effect.WRITE if path else Effect.READ)
+
+
+def _render(data: Screenshot) -> str:
+    head = f"screenshot {data['id']}, {data['width']}x{data['height']}"
+    head += f", saved as {data['path']}" if "path" in data else ""
+    marks = (f"{mark['role']} {quoted(mark['name'])} {mark['ref']}" for mark in data.get("marks", ()))
+    return "\n".join([f"{head}; to click a point of it, pass this id as `screenshot`", *marks])
+
+
+@tool(effect=Effect.READ, core=True, untrusted=True, intent=_intent, render=_render)
+def ui_screenshot(
+    call: Call,
+    target: Target | None = None,
+    window: WindowName | None = None,
+    marks: Annotated[bool, Field(description="Draw refs on it")] = False,
+    path: Annotated[NewPath, Field(description="Also save the PNG here")] | None = None,
+    max_size: Annotated[int, Field(ge=16)] = 1920,
+) -> Screenshot:
+    """Take a picture of the screen, a window or an element. Use it only when a snapshot does not tell.
+
+    Example: deskhand ui screenshot --window Orders --marks --path orders.png
+    """
+    from deskhand.desktop.screen.pictures import Picture
+
+    if path and path.exists():
+        raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} exists", "choose another name")
+    named = None if target is None and window is None else window_of(call, window, target)
+    shown = _area(call, named, target, window)
+    hidden = _hidden(call, shown)
+    screen = desktop_of(call).screen
+    before = screen.windows()
+    picture = Picture(screen.capture(shown), shown)
+    for windows in (before, screen.windows()) if hidden else ():  # one may have moved meanwhile
+        picture.cover(windows, lambda each: each.id in hidden)
+    picture.shrink(max_size)
+    drawn = _mark(call, picture, named or window_of(call, None)) if marks else None
+    kept = picture.keep(folder_of(call))
+    width, height = picture.image.size
+    data: Screenshot = {
+        "id": kept.stem,
+        "image": str(kept),
+        "width": width,
+        "height": height,
+        "area": area(shown),
+    }
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(kept.read_bytes())
+        data["path"] = call.workspace.show(path)
+    if drawn is not None:
+        data["marks"] = drawn
+    return data
+
+
+def _area(call: Call, named: Window | None, target: str | None, window: str | None) -> Rect:
+    desktop = desktop_of(call)
+    if named is None:
+        return desktop.screen.area()
+    if (native := desktop.on_screen(named)) is None:
+        message = "this compositor does not say where its windows are"
+        raise DeskhandError(
+            Code.UNSUPPORTED, message, "leave out `window` and `target` to take the whole screen"
+        )
+    wanted = native.frame if target is None else desktop.screen_box(element_of(call, target, window))
+    shown = None if native.minimized else wanted.overlap(native.frame)
+    if not (shown := shown and shown.overlap(desktop.screen.area())):
+        hint = "bring it into view with ui_restore, ui_move_window or ui_scroll_to"
+        raise DeskhandError(Code.NOT_FOUND, f"{target or named} is not on the screen", hint)
+    stack = desktop.screen.windows()
+    in_front = stack[: next((index for index, each in enumerate(stack) if each.id == native.id), 0)]
+    if any(not each.minimized and each.kind != "popup" and each.frame.overlap(shown) for each in in_front):
+        call.notes.append("another window covers part of it; ui_focus_window brings it to the front")
+    return shown
+
+
+def _hidden(call: Call, shown: Rect) -> set[str]:
+    """The screen's ids of the windows in an area that the policy keeps from view."""
+    desktop = desktop_of(call)
+    told = desktop.screen.tells_windows()
+    there = [
+        each
+        for each in desktop.surfaces()
+        if not told or (each.native and not each.native.minimized and each.native.frame.overlap(shown))
+    ]
+    guarded = {app for app in {each.app for each in there} if not is_permitted(call, app)}
+    if guarded and not told:
+        message = (
+            "the policy guards an app that is open, and this compositor does not say where its window is"
+        )
+        raise DeskhandError(Code.DENIED, message, "close that app first")
+    if guarded:
+        call.notes.append("some windows are blacked out, because the policy guards their apps")
+    return {each.native.id for each in there if each.native and each.app in guarded}
+
+
+def _mark(call: Call, picture: "Picture", window: Window) -> list[Mark]:
+    desktop = desktop_of(call)
+    controls = [each for each in desktop.read(window).walk() if each.role in CONTROLS and each.showing]
+    placed = zip(controls, desktop.screen_boxes(controls) if controls else [], strict=True)
+    seen = [(element, box) for element, box in placed if box and picture.area.holds(*box.center)]
+    if len(seen) > MAX_MARKS:
+        call.notes.append(f"only {MAX_MARKS} of {len(seen)} elements are marked; pass a target to see a part")
+    seen = seen[:MAX_MARKS]
+    refs = refs_of(call).of([element for element, _ in seen])
+    picture.mark([(ref, box) for ref, (_, box) in zip(refs, seen, strict=True)])
+    return [{"ref": ref, "role": e.role, "name": e.name} for ref, (e, _) in zip(refs, seen, strict=True)]
