@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,17 +50,53 @@ _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _UNSPLIT = ("word", "regex", "extglob_pattern", "string_content")
 _SUBSTITUTION = re.compile(r"\\.|`((?:\\.|[^`\\])*)`|(\$\(|`)", re.S)
 _PLAIN_VARIABLE = re.compile(r"\$\{\w+\}")
+_HERE_MARKER = re.compile(r"""(?<![<\\\d])<<(-?) *(['"]?)(\w+)\2(?![^\s;&|)>])""")
+_WRAPPED = "<(: <<"
+_PLACES = {"$HOME": "~", "${HOME}": "~", "$PWD": ".", "${PWD}": "."}
 _MOST_TRIES = 50
 
 
 def commands(source: str) -> Iterator[Simple | Subshell]:
     """In the order written. Raises `UnreadableError` after giving all that it could read."""
     root = _tree(source)
-    if root.has_error:  # the grammar lacks `<>`, which also opens a file for writing
-        root = _tree(source.replace("<>", ">>"))
+    if root.has_error:
+        root = _reworded(source) or root
     yield from _walk(root)
     if root.has_error:
         raise UnreadableError
+
+
+def _reworded(source: str) -> "Node | None":
+    """The tree of a text that runs the same commands, for bash that the grammar lacks.
+
+    That is `<>`, `10#$n`, and most things after a here-document's marker.
+    """
+    if _WRAPPED in source:
+        return None
+    lines, pieces, wrapped = iter(source.replace("<>", ">>").replace("10#$", "$").split("\n")), [], 0
+
+    def wrap(marker: re.Match[str]) -> str:
+        indent = "\t" if marker[1] else ""
+        body = takewhile(lambda line: line.lstrip(indent) != marker[3], lines)
+        return "\n".join([f"< {_WRAPPED}{marker[0][2:]}", *body, marker[3], ")"])
+
+    for line in lines:
+        piece, count = _HERE_MARKER.subn(wrap, line)
+        pieces.append(piece)
+        wrapped += count
+    root = _tree("\n".join(pieces))
+    # What looked like a marker may have been quoted, and the lines after it commands.
+    found = sum(
+        node.type == "process_substitution" and _text(node).startswith(_WRAPPED) for node in _all(root)
+    )
+    return root if found == wrapped else None
+
+
+def _all(root: "Node") -> Iterator["Node"]:
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += node.named_children
 
 
 @cache
@@ -233,7 +270,9 @@ def _redirect(simple: Simple, redirects: list["Node"]) -> Simple:
 
 def _join(pieces: list[Word]) -> Word:
     text = "".join(piece.text for piece in pieces)
-    braces = any(piece.text == "{" for piece in pieces) and re.search(r"\{.*(,|\.\.).*\}", text, re.S)
+    braces = any(piece.text == "{" for piece in pieces) and re.search(
+        r",|\.\.", text[text.find("{") : text.rfind("}")]
+    )
     computed = bool(braces) or any(piece.computed for piece in pieces)
     brackets = len(pieces) > 1 and any(piece.text == "[" for piece in pieces)
     return Word(text, computed, brackets or any(piece.glob for piece in pieces))
@@ -250,19 +289,19 @@ def _word(node: "Node") -> Word:
             return Word(codecs.decode(text[2:-1], "unicode_escape"))
         case "string":
             return _string(node)
-        case "simple_expansion" | "expansion" if text in ("$HOME", "${HOME}"):
-            return Word("~")
+        case "simple_expansion" | "expansion" if text in _PLACES:
+            return Word(_PLACES[text])
         case "word" | "number" | "variable_name" | "test_operator" | "extglob_pattern" | "regex":
             bare = re.sub(r"\\.", "", text, flags=re.S)
             if "\n" in bare:
                 raise UnreadableError
             unquoted = re.sub(r"\\\n|\\(.)", r"\1", text)
-            return Word(unquoted, bool(re.search(r"[$`]", bare)), bool(re.search(r"[*?]|\[.+\]", bare)))
+            return Word(unquoted, bool(re.search(r"[$`]", bare)), bool(re.search(r"[*?\[]", bare)))
     return Word(text, computed=node.is_named)
 
 
 def _string(node: "Node") -> Word:
     inner = _text(node).strip()[1:-1]
-    inner = re.sub(r"^\$(HOME\b|\{HOME\})", "~", inner)
+    inner = re.sub(r"^\$(\w+|\{\w+\})", lambda name: _PLACES.get(name[0], name[0]), inner)
     computed = bool(re.search(r"`|\$[\w({\[@*#?$!-]", re.sub(r"\\.", "", inner, flags=re.S)))
     return Word(re.sub(r'\\\n|\\([$`"\\])', r"\1", inner), computed)
