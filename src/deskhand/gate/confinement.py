@@ -14,7 +14,7 @@ from deskhand.shell.parse import Part, parts
 from deskhand.shell.sandbox import Confinement, trusted_program
 
 # Folder -> the names in it.
-Listing = Mapping[str, Iterable[str]]
+Listing = Mapping[str, list[str]]
 
 # Keys in these are packages' test data, and a covered file would keep its package from being removed.
 _DEPENDENCIES = frozenset({"node_modules", "site-packages"})
@@ -98,13 +98,13 @@ class Plan:
                 self.confinement.read_only.add(real)
 
     def _suspects(self, listing: Listing) -> set[Path]:
-        found = self._policy.suspects(
-            f"{folder}/{name}" for folder, names in listing.items() for name in names
-        )
-        return {*map(Path, found), *self._policy.denied_places()}
+        if not self._policy.has_path_rules():
+            return self._call.gate.resource(_SecretNames).among(listing)
+        paths = (f"{folder}/{name}" for folder, names in listing.items() for name in names)
+        return {*map(Path, self._policy.suspects(paths)), *self._policy.denied_places()}
 
     def _hide(self, suspects: set[Path]) -> None:
-        stores = [store for store in sensitive.credential_stores() if os.path.exists(store)]
+        stores = list(filter(os.path.exists, sensitive.credential_stores()))
         # The policy asked about just these, or a rule allows them.
         asked = {path for path in self._named if self._policy.hides(path) or _within(path, stores)}
         hidden = {store.resolve() for store in stores if self._policy.hides(store)} - asked
@@ -174,6 +174,23 @@ class Plan:
 
     def _inner(self, path: Path) -> tuple[str, ...]:
         return next((path.relative_to(root).parts for root in self._roots if path.is_relative_to(root)), ())
+
+
+class _SecretNames:
+    """Finds what may be secret, looking again only in folders whose names have changed."""
+
+    def __init__(self, _gate: object) -> None:
+        self._seen: dict[str, tuple[list[str], list[str]]] = {}
+
+    def among(self, listing: Listing) -> set[Path]:
+        seen = {}
+        for folder, names in listing.items():
+            before = self._seen.get(folder)
+            if before is None or before[0] != names:
+                before = (names, list(filter(sensitive.SECRET_NAME.fullmatch, names)))
+            seen[folder] = before
+        self._seen = seen
+        return {Path(folder, name) for folder, (_, found) in seen.items() for name in found}
 
 
 def _named(part: Part, cwd: Path) -> Iterator[Path]:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -59,9 +59,14 @@ class Fault:
 
 def trusted_program(name: str, writable: Iterable[Path]) -> str | None:
     """A program on PATH that no sandboxed command could have put there, as it could in a .venv."""
-    entries = (Path(os.path.realpath(entry)) for entry in os.get_exec_path() if os.path.isabs(entry))
-    roots = [root for root in writable if root != root.parent]
-    safe = [str(entry) for entry in entries if not any(map(entry.is_relative_to, roots))]
+    return _find(name, tuple(os.get_exec_path()), frozenset(writable))
+
+
+@lru_cache(maxsize=64)
+def _find(name: str, path: tuple[str, ...], writable: frozenset[Path]) -> str | None:
+    roots = tuple(f"{root}{os.sep}" for root in writable)
+    entries = (os.path.realpath(entry) for entry in path if os.path.isabs(entry))
+    safe = (entry for entry in entries if not f"{entry}{os.sep}".startswith(roots))
     return shutil.which(name, path=os.pathsep.join(safe))
 
 
