@@ -61,7 +61,8 @@ class Desktop:
     def run(self, *argv, stdin=None):
         """What a short command, such as xdotool, prints when run here."""
         words = [str(word) for word in argv]
-        done = subprocess.run(words, env=os.environ | self.env, input=stdin, capture_output=True, text=True)
+        env = os.environ | self.env
+        done = subprocess.run(words, env=env, input=stdin, capture_output=True, errors="replace")
         return done.stdout.strip()
 
     def shows(self, title):

@@ -88,7 +88,8 @@ class Notifications:
             self._click(notification, key, click)
         if not until(lambda: self._invoked == (notification.id, key), SECONDS):
             message = f"{server} did not pass the action on to {notification.app}"
-            raise DeskhandError(Code.NOT_VERIFIED, message, "take a screenshot, and click it with the mouse")
+            hint = "some servers heed only the real mouse: pass foreground=true"
+            raise DeskhandError(Code.NOT_VERIFIED, message, hint)
 
     def close(self) -> None:
         self._monitor.close()

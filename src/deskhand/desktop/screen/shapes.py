@@ -58,6 +58,7 @@ class ScreenWindow:
     minimized: bool = False  # or out of sight in another way, such as on another workspace
     maximized: bool = False
     kind: Literal["window", "dialog", "popup"] = "window"
+    modal: bool = False
     owner: str | None = None  # the window that a dialog belongs to
 
     def place(self, element: Rect, within: Rect) -> Rect:

@@ -203,9 +203,9 @@ def _spot(
 ) -> _Spot:
     require_foreground(foreground, "move the real mouse")
     desktop, has_point = desktop_of(call), (x, y) != (None, None)
-    named = None if target is None and window is None else window_of(call, window, target)
     if target is not None and has_point:
         raise DeskhandError(Code.INVALID_ARGS, "pass a target or a point, not both", "leave out x and y")
+    named = None if target is None and window is None else window_of(call, window, target)
     if target is not None:
         point = desktop.screen_box(element_of(call, target, window)).center
     elif named is None or has_point:

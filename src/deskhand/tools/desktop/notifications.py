@@ -15,6 +15,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.aiming import desktop_of
+from deskhand.tools.desktop.doing import Foreground
 from deskhand.tools.desktop.screens import is_permitted, open_notifications
 
 if TYPE_CHECKING:
@@ -65,12 +66,14 @@ def ui_list_notifications(call: Call) -> Listed:
 
 
 @tool(effect=Effect.DESKTOP)
-def ui_notification_action(call: Call, id: int, action: str = "default") -> Answered:
+def ui_notification_action(
+    call: Call, id: int, action: str = "default", foreground: Foreground = False
+) -> Answered:
     """Choose one of a notification's actions, by its label.
 
     Example: deskhand ui notification-action --id 12 --action Reply
     """
-    call.gate.resource(open_notifications).act(_one(call, id), action, partial(_click, call))
+    call.gate.resource(open_notifications).act(_one(call, id), action, partial(_click, call, foreground))
     return {"delivery": "verified"}
 
 
@@ -108,7 +111,7 @@ def _one(call: Call, id: int) -> "Notification":
     return notification
 
 
-def _click(call: Call, pid: int, label: str) -> bool:
+def _click(call: Call, foreground: bool, pid: int, label: str) -> bool:
     """Press the one button with this label that the notification server shows."""
 
     def buttons() -> list[Element]:
@@ -119,6 +122,11 @@ def _click(call: Call, pid: int, label: str) -> bool:
 
     desktop = desktop_of(call)
     found = until(buttons, acting.READY_SECONDS, call.checkpoint) or []
-    if len(found) == 1:
+    if len(found) != 1:
+        return False
+    if foreground:
+        with desktop.hands(found[0].window, call.checkpoint) as hands:
+            hands.click(*desktop.screen_box(found[0]).center)
+    else:
         Actions(desktop, checkpoint=call.checkpoint).click(found[0])
-    return len(found) == 1
+    return True

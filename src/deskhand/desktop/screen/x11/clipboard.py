@@ -35,7 +35,7 @@ class X11Clipboard:
             kind = next((kind for kind in (*TEXT_TYPES, "STRING") if x.atom(kind) in offered), None)
             encoding = "latin-1" if kind == "STRING" else "utf-8"
             text = _fetch(x, window, kind).decode(encoding, errors="replace") if kind else None
-            return Copied(text, pid=x.pid(owner))
+            return Copied(text, pid=x.ask_pid(owner)())
 
     @explained()
     def write(self, text: str | None) -> None:

@@ -66,11 +66,11 @@ class Connection:
         self.core.SendEvent(False, destination, mask, event)
         self.sync()
 
-    def pid(self, window: int) -> int | None:
+    def ask_pid(self, window: int) -> Callable[[], int | None]:
         """The process behind a window, as the server knows it: a sandboxed program misreports its own."""
         spec = struct.pack("=II", window, res.ClientIdMask.LocalClientPID)
-        reply = answer(self.xcb(res.key).QueryClientIds(1, [spec]))
-        return next((int(known.value[0]) for known in reply.ids), None) if reply else None
+        cookie = self.xcb(res.key).QueryClientIds(1, [spec])
+        return lambda: next((known.value[0] for known in getattr(answer(cookie), "ids", ())), None)
 
     def hidden_window(self, events: int = 0) -> int:
         window: int = self.xcb.generate_id()

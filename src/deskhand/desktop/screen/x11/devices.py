@@ -42,6 +42,7 @@ class X11Devices:
         self._layout: dict[int, tuple[int, bool]] = {}  # keysym -> keycode, and whether it needs Shift
         self._spare: list[int] = []
         self._borrowed: dict[int, int] = {}  # keysym -> keycode
+        self._changed: set[int] = set()  # spare keycodes that have a symbol, borrowed still or not
         self._down: set[tuple[int, int]] = set()  # kind of event, keycode or button
         self._stop_keys: set[int] = set()
         self._stops = 0  # presses of the stop key, less our own
@@ -179,7 +180,8 @@ class X11Devices:
             message = "the keyboard layout has no spare key for a character that it lacks"
             raise DeskhandError(Code.UNSUPPORTED, message, "use ui_set_value, or paste the text")
         lacking = dict.fromkeys(symbol for symbol in symbols if not self._find(symbol))
-        self._watchdog.note(self._down, self._spare)
+        self._changed.update(free[: len(lacking)])
+        self._watchdog.note(self._down, self._changed)
         for symbol, keycode in zip(lacking, free, strict=False):
             self._x.core.ChangeKeyboardMapping(1, keycode, 2, [symbol, symbol])
             self._borrowed[symbol] = keycode
@@ -190,12 +192,11 @@ class X11Devices:
             raise DeskhandError(Code.TIMEOUT, message, "read the field once the program answers again")
 
     def _give_back(self) -> None:
-        if self._borrowed:
-            for keycode in self._spare:
-                self._x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
-            self._borrowed = {}
-            self._x.sync()
-            self._watchdog.note(self._down, [])
+        for keycode in self._changed:
+            self._x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
+        self._borrowed, self._changed = {}, set()
+        self._x.sync()
+        self._watchdog.note(self._down, self._changed)
 
     def _press(self, keycode: int, shifted: bool) -> None:
         shift = self._layout[keysym("shift")][0]
@@ -208,15 +209,14 @@ class X11Devices:
             self._send(KEY_DOWN, shift, down=False)
 
     def _send(self, kind: int, code: int, *, down: bool) -> None:
-        borrowed = self._spare if self._borrowed else []
         if down:
             self._down.add((kind, code))
-            self._watchdog.note(self._down, borrowed)
+            self._watchdog.note(self._down, self._changed)
         self._xtest.FakeInput(kind if down else kind + 1, code, 0, 0, 0, 0, 0)
         self._x.sync()
         if not down:
             self._down.discard((kind, code))
-            self._watchdog.note(self._down, borrowed)
+            self._watchdog.note(self._down, self._changed)
 
     def _hear(self, seconds: float, ping: list[int] | None = None) -> bool:
         """Count presses of the stop key, until the ping's answer comes."""

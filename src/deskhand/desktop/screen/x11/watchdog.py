@@ -21,11 +21,11 @@ class Watchdog:
             start_new_session=True,
         )
 
-    def note(self, down: Iterable[tuple[int, int]], borrowed: list[int]) -> None:
+    def note(self, down: Iterable[tuple[int, int]], borrowed: Iterable[int]) -> None:
         """Tell it what there would be to undo."""
         assert self._process.stdin
         with suppress(BrokenPipeError):
-            self._process.stdin.write(json.dumps([list(down), borrowed]).encode() + b"\n")
+            self._process.stdin.write(json.dumps([list(down), list(borrowed)]).encode() + b"\n")
 
     def close(self) -> None:
         self._process.communicate()

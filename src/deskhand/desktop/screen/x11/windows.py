@@ -98,6 +98,7 @@ class X11Windows:
         """Sends every question about a window at once. The result reads the answers."""
         x = self._x
         asked = {name: x.ask(window, name) for name in _PROPERTIES}
+        asked_pid = x.ask_pid(window)
         cookies = (
             x.core.GetGeometry(window),
             x.core.TranslateCoordinates(window, x.root, 0, 0),
@@ -122,7 +123,7 @@ class X11Windows:
             kind: Literal["window", "dialog", "popup"] = (
                 "popup" if popup else "dialog" if dialog else "window"
             )
-            pid = x.pid(window) or next(iter(numbers(told["_NET_WM_PID"])), None)
+            pid = asked_pid() or next(iter(numbers(told["_NET_WM_PID"])), None)
             app = told["WM_CLASS"].rstrip(b"\0").split(b"\0")[-1].decode(errors="replace")
             return ScreenWindow(
                 id=hex(window),
@@ -136,6 +137,7 @@ class X11Windows:
                 or x.atom("_NET_WM_STATE_HIDDEN") in marks,
                 maximized=all(x.atom(name) in marks for name in _MAXIMIZED),
                 kind=kind,
+                modal=x.atom("_NET_WM_STATE_MODAL") in marks,
                 owner=owner,
             )
 
