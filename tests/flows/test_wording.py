@@ -12,6 +12,7 @@ from deskhand.flows.wording import Tone, tone, without
         ),
         (Tone.FAILURE, ["Not saved", "Couldn't be saved", "Unsuccessful", "Nicht gespeichert", "保存失败"]),
         (Tone.BUSY, ["Saving", "Talking to the server...", "正在保存", "Wird gespeichert…"]),
+        (Tone.DOUBT, ["Please complete all fields", "The quantity entered is out of range"]),
         (Tone.NEUTRAL, ["Ready", "Notes: 3", "Unsaved changes", "Record 17"]),
     ],
 )

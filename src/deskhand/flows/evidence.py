@@ -11,11 +11,10 @@ from deskhand.flows.rows import Refused
 from deskhand.flows.watching import Look
 from deskhand.flows.wording import Tone
 
-SETTLE_SECONDS = 0.12  # an unfamiliar reaction must hold this long, as more of it may follow
-CLOCK_SECONDS = 1.3  # and a bare change this long, which tells it from a label that ticks
-
-# The signs that only a save gives. A "change" may be anything, and counts only where a form has no better.
-_STRONG = frozenset({"cleared", "list", "closed", "message", "dialog"})
+# How long an unfamiliar reaction must hold still before it is judged.
+WHOLE_SECONDS = 0.05  # the form has both spoken and made room for the next row
+PARTIAL_SECONDS = 0.35  # it has done one of these, and the other may follow
+CLOCK_SECONDS = 1.3  # something changed, which may be a label that ticks
 
 
 @dataclass
@@ -28,8 +27,8 @@ class Habits:
     restless: set[str] = field(default_factory=set)  # elements that change by themselves
     idle_texts: set[str] | None = None  # what it showed before any row
 
-    def knows(self, words: str) -> bool:
-        return bool(difflib.get_close_matches(wording.shape(words), self.shapes, 1, 0.8))
+    def knows(self, shape: str) -> bool:
+        return bool(difflib.get_close_matches(shape, self.shapes, 1, 0.8))
 
 
 class Reaction:
@@ -42,12 +41,14 @@ class Reaction:
         self._changed_at = time.monotonic()
         self._said: dict[str, str] = {}  # by element, the newest text of each that changed
         self._shapes: set[str] = set()
-        self.signs: dict[str, str] = {}
+        self.signs: dict[str, str] = {}  # that only a save gives: cleared, list, closed, dialog
         self.notice: str | None = None  # a dismissed dialog that was neither plainly good nor bad
 
     def tone(self, words: str) -> Tone:
         expect = self._habits.expect
         tone = wording.tone(wording.without(words, self._cells))
+        if tone == Tone.DOUBT:
+            tone = Tone.NEUTRAL if self.signs else Tone.FAILURE
         if expect is None:
             return tone
         if expect.casefold() in words.casefold():  # but "Saved" is also in "Not saved"
@@ -59,7 +60,7 @@ class Reaction:
 
     def is_familiar(self, words: str) -> bool:
         """Whether earlier rows met these words too, or there were no earlier rows."""
-        return self._habits.signs is None or self._habits.knows(wording.without(words, self._cells))
+        return self._habits.signs is None or self._habits.knows(self._shape(words))
 
     def see(self, look: Look) -> None:
         last, self._last = self._last, look
@@ -80,7 +81,7 @@ class Reaction:
     def answered(self, words: str, *, saved: bool) -> None:
         """Take note of a dialog that was just closed."""
         self._changed_at = time.monotonic()
-        self._shapes.add(wording.shape(wording.without(words, self._cells)))
+        self._shapes.add(self._shape(words))
         if saved:
             self.signs["dialog"] = f'it said "{words}"'
 
@@ -99,8 +100,10 @@ class Reaction:
         quiet = time.monotonic() - self._changed_at
         if self.is_busy:
             return False
-        if self.signs.keys() & _STRONG or self._of(Tone.SUCCESS) or self._of(Tone.FAILURE):
-            return quiet >= SETTLE_SECONDS
+        if self.signs.keys() & {"cleared", "closed"} and (self.words or len(self.signs) > 1):
+            return quiet >= WHOLE_SECONDS
+        if self.signs or self._of(Tone.SUCCESS) or self._of(Tone.FAILURE):
+            return quiet >= (CLOCK_SECONDS if self._last.blocked and not self.words else PARTIAL_SECONDS)
         return bool(self._all_signs() or self.notice) and quiet >= CLOCK_SECONDS
 
     @property
@@ -119,19 +122,19 @@ class Reaction:
                 if not (signs and text in (self._habits.idle_texts or ()))
             ]
             if complaints:
-                raise self.complaint(complaints[0])
+                raise self.complaint(": ".join(complaints))
         if self.notice and not signs and (self._habits.expect or not self.is_familiar(self.notice)):
             raise self.complaint(self.notice)
         if not signs or self.is_busy:
             return None
         usual = self._habits.signs
         self._habits.signs = frozenset(signs.keys() & (usual or ())) or frozenset(signs)
-        self._habits.shapes |= self._shapes | {wording.shape(text) for text in self._neutral()}
+        self._habits.shapes |= self._shapes | {self._shape(text) for text in self._said.values() if text}
         return ", ".join(signs.values())
 
     def complaint(self, words: str) -> DeskhandError:
         details = {"words": words}
-        if taken := [said for sign, said in self.signs.items() if sign in _STRONG]:
+        if taken := list(self.signs.values()):
             return DeskhandError(
                 Code.NOT_VERIFIED, f'{taken[0]}, yet the program said "{words}"', "", details
             )
@@ -162,14 +165,17 @@ class Reaction:
     def _of(self, tone: Tone) -> list[str]:
         return [text for text in self._said.values() if text and self.tone(text) == tone]
 
-    def _neutral(self) -> list[str]:
-        return [wording.without(text, self._cells) for text in self._of(Tone.NEUTRAL)]
+    def _shape(self, words: str) -> str:
+        return wording.shape(wording.without(words, self._cells))
 
     def _all_signs(self) -> dict[str, str]:
+        """With a message of success, and with a bare change where the form has nothing better."""
         signs = dict(self.signs)
-        if good := self._of(Tone.SUCCESS):
-            signs["message"] = f'it said "{good[0]}"'
         habits = self._habits
+        # Where a save always did more than speak, new words alone are no proof of one.
+        words_suffice = signs or habits.expect or (habits.signs or set()) <= {"message", "change"}
+        if good := [text for text in self._of(Tone.SUCCESS) if words_suffice or self.is_familiar(text)]:
+            signs["message"] = f'it said "{good[0]}"'
         if signs or habits.expect or self._of(Tone.FAILURE) or habits.signs not in (None, {"change"}):
             return signs
         if familiar := [text for text in self._of(Tone.NEUTRAL) if self.is_familiar(text)]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 from deskhand.desktop.actions import Actions
@@ -51,7 +52,7 @@ class Field:
     def value(self) -> str:
         """As last read."""
         if self.kind == "radio":
-            return next((radio.name for radio in self.elements if "checked" in radio.states), "")
+            return ", ".join(radio.name for radio in self.elements if "checked" in radio.states)
         if self.kind == "check":
             states = self.elements[0].states
             return "mixed" if "mixed" in states else "yes" if "checked" in states else "no"
@@ -96,7 +97,7 @@ class Field:
             self._options = radios if self.kind == "radio" else act.options(self.elements[0])
         if cell in self._options or (not self._options and cell.strip()):
             return cell
-        alike = [option for option in self._options if name_key(option) == name_key(cell)]
+        alike = [option for option in self._options if _option_key(option) == _option_key(cell)]
         if len(alike) == 1:
             return alike[0]
         if not cell.strip():
@@ -115,6 +116,9 @@ class Field:
             raise DeskhandError(Code.INVALID_ARGS, "the cell is empty, and radio buttons cannot be cleared")
         delivery = act.check(next(radio for radio in self.elements if radio.name == wanted))
         act.desktop.refresh(self.elements)
+        for other in self.elements:
+            if other.role == "checkbox" and other.name != wanted and "checked" in other.states:
+                act.check(other, False)
         return delivery
 
 
@@ -133,6 +137,8 @@ def find_fields(root: Element) -> list[Field]:
         else:
             fields.append(Field(caption or _group_name(element), "radio", [element]))
         caption = ""
+    if root.window.toolkit == "gtk4":
+        fields += _radio_lookalikes(root)
     for each in fields:
         each.label = each.label.strip().rstrip(":：").strip()
         if each.kind == "radio":
@@ -140,6 +146,28 @@ def find_fields(root: Element) -> list[Field]:
         each.default = each.value
         each.tabs = [above for above in each.elements[0].ancestors() if above.role == "tab"][::-1]
     return [each for each in fields if not each.has("readonly")]
+
+
+def _radio_lookalikes(root: Element) -> Iterator[Field]:
+    """GTK 4.8 calls a radio button a check box, so a named run of check boxes is also a choice."""
+    for parent in root.walk():
+        runs = [list(run) for _, run in groupby(parent.children, lambda child: child.role)]
+        for earlier, run in zip([[], *runs], runs, strict=False):
+            if run[0].role == "checkbox" and len(run) > 1:
+                name = _caption(earlier) if earlier else parent.name or _caption(_elder_siblings(parent))
+                yield from [Field(name, "radio", run)] if name else []
+
+
+def _elder_siblings(element: Element) -> list[Element]:
+    return element.parent.children[: element.parent.children.index(element)] if element.parent else []
+
+
+def _caption(before: list[Element]) -> str:
+    return before[-1].name if before and before[-1].role == "label" else ""
+
+
+def _option_key(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _controls(element: Element) -> Iterator[Element]:

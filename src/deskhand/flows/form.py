@@ -17,7 +17,7 @@ from deskhand.flows.watching import Look
 
 WAIT_SECONDS = 10.0
 ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
-ENABLE_SECONDS = 3.0
+ENABLE_SECONDS = 5.0
 
 _TOOLS = {"text": "ui_set_value", "number": "ui_set_value", "choice": "ui_select"}
 _NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.STALE_REF, Code.INVALID_ARGS)
@@ -112,7 +112,7 @@ class FormFiller:
 
     def _adopt(self, windows: Sequence[Window], may_act: bool = True) -> Form:
         self.form = locate(self._presser, windows, self._plan.sources, self._plan.submit, may_act=may_act)
-        self._program.background.add(self.form.window.id)
+        self._program.accept(self.form.window)
         return self.form
 
     def _dismiss_notices(self, windows: Sequence[Window]) -> bool:
@@ -177,16 +177,15 @@ class FormFiller:
 
     def _await_button(self, look: Look, blank: Look) -> Look:
         """Some forms refuse a row by keeping their button disabled."""
-        button = self.form.submit.button
-        if button is None or "disabled" not in button.states:
+        if not look.blocked:
             return look
-        until(lambda: self._see() and "disabled" not in button.states, ENABLE_SECONDS)
+        until(lambda: not self._see().blocked, min(ENABLE_SECONDS, self._program.seconds))
         look = self._see(whole=True)
-        if "disabled" in button.states:
+        if look.blocked:
             news = [
                 f': "{text}"' for key, text in look.texts.items() if text and text != blank.texts.get(key)
             ]
-            raise Refused(Code.FAILED, f"{button} stays disabled{''.join(news[:1])}")
+            raise Refused(Code.FAILED, f"{self.form.submit.button} stays disabled{''.join(news[:1])}")
         return look
 
     def _no_evidence(self, reaction: Reaction) -> DeskhandError:

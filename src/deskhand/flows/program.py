@@ -1,5 +1,6 @@
 """The windows of the program that a form belongs to: its dialogs, and the buttons on any of them."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -64,6 +65,13 @@ class Program:
     def windows(self) -> list[Window]:
         return [window for window in self.presser.desktop.app_windows(self.window) if not window.is_popup]
 
+    def accept(self, form: Window) -> None:
+        """The form is no dialog to be answered, and neither are the dialogs that it was opened from."""
+        self.background.add(form.id)
+        if is_modal(form):
+            older = itertools.takewhile(lambda window: window.id != form.id, self.windows())
+            self.background.update(window.id for window in older)
+
     def dialogs(self, windows: Sequence[Window], *, form_closed: bool = False) -> list[Dialog]:
         new = [window for window in windows if window.id not in self.background and not window.is_popup]
         dialogs = [Dialog.of(self.presser.desktop.read(window)) for window in new]
@@ -75,7 +83,10 @@ class Program:
         """Close what an earlier row left open, and return its words. A question is the user's to answer."""
         dialogs = [d for d in self.dialogs(windows) if is_modal(d.window) or not d.has_fields]
         for dialog in dialogs:
-            failed = wording.tone(dialog.words) == wording.Tone.FAILURE and not wording.asks(dialog.words)
+            failed = wording.tone(dialog.words) in (
+                wording.Tone.FAILURE,
+                wording.Tone.DOUBT,
+            ) and not wording.asks(dialog.words)
             button = dialog.closer or (dialog.button("cancel", "close") if failed else None)
             if button is None:
                 raise DeskhandError(

@@ -19,6 +19,7 @@ class Look:
     sizes: dict[str, int]  # of lists
     form: Window | None  # None once it has closed
     others: list[Window]
+    blocked: bool  # its submit button is disabled
 
 
 class Watcher:
@@ -29,6 +30,7 @@ class Watcher:
         self.window = root.window
         self._fields = fields
         self._inputs = [element for field in fields for element in field.elements]
+        self._button = button
         self._inputs += [button] if button else []
         self._shifting = False  # it makes and drops elements, so that only a whole read sees them all
         self._speakers: dict[str, Element] = {}
@@ -51,6 +53,7 @@ class Watcher:
             sizes=sizes,
             form=form,
             others=[window for window in windows if window is not form and window.responding],
+            blocked=bool(self._button and "disabled" in self._button.states),
         )
 
     def is_standing(self) -> bool:

@@ -9,6 +9,7 @@ class Tone(Enum):
     FAILURE = auto()
     BUSY = auto()
     SUCCESS = auto()
+    DOUBT = auto()  # "Please enter a name": a refusal, unless the form shows a save too
     NEUTRAL = auto()
 
 
@@ -17,13 +18,11 @@ def _words(stems: str, unspaced: str) -> re.Pattern[str]:
 
 
 _FAILURE = _words(
-    r"""error fail invalid illegal incorrect wrong bad\b not\b cannot unable
-    \w+n['’]t\b must\b required missing
-    reject refus denied duplicate already unknown exceed too\b warning unsuccessful problem nothing\b
-    please\s(enter|fill|choose|select|correct|check)
-    fehl ungültig nicht\b muss\b bereits abgelehnt warnung pflicht
+    r"""error fail invalid illegal incorrect wrong bad\b not\b cannot unable \w+n['’]t\b must\b required
+    missing reject refus denied duplicate already unknown exceed warning unsuccessful problem nothing\b
+    no\s\w+\s(was\s)?(saved|added) fehl ungültig nicht\b muss\b bereits abgelehnt warnung pflicht
     erreur échec échou impossible obligatoire déjà doit\b
-    erro\b inválid obligatori obrigatóri no\sse\b não\b ошибк""",
+    erro\b inválid obligatori obrigatóri no\sse\b não\b""",
     "错误 錯誤 失败 失敗 无效 無效 不能 无法 必须 必填 已存在 重复 警告 未保存 不正确 エラー できません",
 )
 _BUSY = _words(
@@ -31,10 +30,14 @@ _BUSY = _words(
     "正在 保存中 请稍",
 )
 _SUCCESS = _words(
-    r"""saved stored added created recorded submitted accepted inserted entered registered booked success
-    done\b complete[d]?\b thank gespeichert erfolgreich angelegt hinzugefügt enregistré ajouté succès
-    guardad agregad salv[oa]\b salvat opgeslagen сохранен""",
+    r"""saved stored added created recorded submitted accepted inserted registered booked success done\b
+    completed thank gespeichert erfolgreich angelegt hinzugefügt enregistré ajouté succès guardad agregad""",
     "成功 已保存 已添加 已提交 已儲存 保存しました 登録しました",
+)
+_DOUBT = _words(
+    r"""please only\b out\sof over\b too\b empty need should sorry limit no\ssuch insufficient blocked
+    bitte veuillez por\sfavor""",
+    "请 不足 超过 ください",
 )
 _NO_FAILURE = re.compile(r"\b(0|no|without) (error|warning|fail|reject|problem)\w*|\b\w+: 0\b", re.IGNORECASE)
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?(\.\d+)?")
@@ -55,7 +58,9 @@ def tone(text: str) -> Tone:
         return Tone.BUSY
     if _SUCCESS.search(text):
         return Tone.SUCCESS
-    return Tone.BUSY if text.rstrip().endswith(("...", "…")) else Tone.NEUTRAL
+    if text.rstrip().endswith(("...", "…")):
+        return Tone.BUSY
+    return Tone.DOUBT if _DOUBT.search(text) else Tone.NEUTRAL
 
 
 def timeless(text: str) -> str:

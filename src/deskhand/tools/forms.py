@@ -31,7 +31,7 @@ MAX_ROWS_SHOWN = 5
 def _intent(call: Call, window: str, data: Path, submit: str, limit: int | None, dry_run: bool) -> Intent:
     def preview() -> str:
         rows = "every row" if limit is None else f"the first {limit} rows"
-        return f"Enter {rows} of {call.workspace.show(data)} into {window_of(call, window)}, then {submit}"
+        return f"Enter {rows} of {call.workspace.show(data)} into {window!r}, then {submit}"
 
     return replace(window_intent(call, window), effect=Effect.READ if dry_run else None, preview=preview)
 
@@ -83,7 +83,7 @@ def fill_form(
     from deskhand.flows.locating import form_name
     from deskhand.flows.mapping import sources_of
 
-    named = window_of(call, window)
+    named = _form_window(call, window)
     table = read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
     columns, rows = records(table["columns"], table["rows"])
     sources = sources_of(columns, fields or {}, ignore or (), constants or {})
@@ -93,10 +93,10 @@ def fill_form(
     busy = f"another job is filling in a form of {named.app}"
     with exclusive(call.gate.state, f"process {named.pid}", busy), _stops(call, foreground) as checkpoint:
         filler.start(may_act=not dry_run)
-        source = f"{data}#{table.get('sheet', '')}"
-        ledger = Ledger(call.gate.state, call.run.id, source, form_name(filler.form.window))
+        origin = f"{data}#{table.get('sheet', '')}"
+        ledger = Ledger(call.gate.state, call.run.id, origin, form_name(filler.form.window))
         loop = RowLoop(ledger, call.progress, checkpoint, on_error, unknown, again)
-        mapping = {e.source.column or f"={e.source.constant}": e.field.label for e in filler.form.entries}
+        mapping = {source.column: field.label for source, field in filler.form.entries if source.column}
         if dry_run:
             return {**loop.foresee(rows), "mapping": mapping}
         filler.on_renamed = ledger.also_called
@@ -116,6 +116,21 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> Data
     if limit is not None and len(rows) < limit:
         call.notes.append(f"the table has only {len(rows)} rows")
     return table
+
+
+def _form_window(call: Call, name: str) -> Window:
+    """A message box often has its form's title, and the last run may have stopped at one."""
+    from deskhand.flows.program import is_modal
+
+    try:
+        return window_of(call, name)
+    except DeskhandError as error:
+        ids = {match.get("id") for match in error.details.get("matches", ())}
+        tied = [window for window in desktop_of(call).windows() if window.id in ids] if ids else []
+        forms = [window for window in tied if not is_modal(window)]
+        if len(forms) != 1 or len({window.pid for window in tied}) != 1:
+            raise
+    return window_of(call, forms[0].id)
 
 
 def _presser(call: Call, window: Window, foreground: bool) -> "Presser":

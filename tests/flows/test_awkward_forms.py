@@ -1,0 +1,66 @@
+"""Forms that were not written with automation in mind."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.errors import fails
+
+APPS = Path(__file__).parents[1] / "apps"
+
+
+@pytest.fixture
+def start(launch, tmp_path):
+    """Starts a program, and returns a function that reads the rows it saved."""
+
+    def start(name, title):
+        out = tmp_path / "saved.jsonl"
+        launch(str(APPS / name), out, title=title)
+        return lambda: [json.loads(line) for line in out.read_text().splitlines()]
+
+    return start
+
+
+def test_a_qt_form_that_freezes_keeps_its_values_and_repeats_its_status(box, start, table):
+    saved = start("form_stock_qt.py", "Stock")
+    args = {"window": "Stock", "data": "rows.csv", "submit": "Book"}
+    columns = ["reason", "item", "weight", "day", "damaged", "from_shelf", "to_shelf"]
+    nails = ["", "Nails", "5", "31.01.2024", "", "A1", "B2"]
+    glass = ["Cracked", "Glass", "", "01.02.2024", "x", "A2", "B3"]
+
+    table(nails[1:2] + nails[5:6], columns=["item", "shelf"])
+    with fails("AMBIGUOUS_TARGET", "From > Shelf, To > Shelf"):
+        box.invoke("fill_form", args)
+    table(nails, nails, ["", "Anvil", *nails[2:]], glass, columns=columns)
+    with fails("FAILED", "Anvil is out of stock"):
+        box.invoke("fill_form", args)
+    table(nails, nails, glass, columns=columns)
+    box.invoke("fill_form", args)
+
+    assert saved() == [
+        *[["Nails", "5 kg", "31.01.2024", "A1", "B2", False]] * 2,
+        ["Glass", "1 kg", "01.02.2024", "A2", "B3", "Cracked"],
+    ]
+
+
+def test_a_german_form_that_validates_overwrites_a_field_and_clears_late(box, start, table):
+    saved = start("form_members_gtk.py", "Mitglieder")
+    table(
+        ["Nordwerk", "Köln", "50667", "ja", "Plus"],
+        ["", "Köln", "50667", "ja", "Plus"],
+        ["Südbau", "Ulm", "keine", "ja", "Plus"],
+        ["Ostdruck", "Jena", "07743", "nein", "Basis"],
+        ["Westglas", "", "54290", "WAHR", "Plus"],
+        columns=["Firma", "Ort", "PLZ", "Aktiv", "Tarif"],
+    )
+    args = {"window": "Mitglieder", "data": "rows.csv", "submit": "Übernehmen"}
+    data = box.invoke("fill_form", args | {"on_error": "skip", "timeout_ms": 2000})
+
+    assert saved() == [
+        ["Nordwerk", "Köln", "50667", True, True],
+        ["Ostdruck", "Jena", "07743", False, False],
+        ["Westglas", "", "54290", True, True],
+    ]
+    assert "stays disabled" in data["rows"][1]["detail"]
+    assert "Die PLZ ist ungültig" in data["rows"][2]["detail"]
