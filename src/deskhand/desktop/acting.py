@@ -25,13 +25,14 @@ class Acting:
         self.foreground = foreground
         self.checkpoint = checkpoint
 
-    def holds(self, element: Element, test: Callable[[], object], seconds: float = READ_BACK_SECONDS) -> bool:
+    def holds(self, element: Element, test: Callable[[], object], seconds: float | None = None) -> bool:
         """Whether the test comes true of the element, which is kept up to date meanwhile."""
 
         def settled() -> object:
             self.desktop.refresh([element])
             return "gone" in element.states or test()
 
+        seconds = READ_BACK_SECONDS if seconds is None else seconds
         return bool(until(settled, seconds, self.checkpoint)) and "gone" not in element.states
 
     def ready(self, element: Element) -> None:

@@ -1,18 +1,16 @@
 """What can be done to an element. Each action waits until it can be taken, and reads its result back."""
 
-from functools import cached_property, partial
+from functools import partial
 
-from deskhand.desktop import entering, menus, outline, selectors
-from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit, unread
+from deskhand.desktop import choices, entering, menus, scrolling, selectors
+from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import CHECKABLE, ITEMS, Delivery, Element, Window
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
-from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}
-_MOST_LISTED = 30
 
 
 class Actions(Acting):
@@ -109,8 +107,8 @@ class Actions(Acting):
         if value is not None and not (element.role in _CHOICES and selectors.called([element], value)):
             parts = self.desktop.read_under(element, hidden=True).walk()
             # GTK 4 calls a radio button a check box.
-            choices = [part for part in parts if part.role in _CHOICES or part.role == "checkbox"]
-            element = _one_of(choices, value, element)
+            among = [part for part in parts if part.role in _CHOICES or part.role == "checkbox"]
+            element = choices.one_of(among, value, element)
         if combo := element.inside("combobox"):
             return self._choose(combo, element.name)
         if element.role in ("radio", "checkbox"):
@@ -128,67 +126,22 @@ class Actions(Acting):
         return self.verify(element, outcome, lambda: "selected" in element.states, "selected")
 
     def options(self, element: Element) -> list[str]:
-        return [option.name for option in self._options(element)]
+        return [option.name for option in choices.options(self, element)]
 
     def menu(self, window: Window, path: str) -> Delivery:
         return menus.choose(self, window, path)
 
-    @cached_property
-    def _opened_options(self) -> dict[str, list[Element]]:
-        return {}
-
-    def _options(self, element: Element) -> list[Element]:
-        def listed() -> list[Element]:
-            parts = self.desktop.read_under(element, hidden=True).walk()
-            return [part for part in parts if part.role in ITEMS]
-
-        if known := self._opened_options.get(element.handle) or listed():
-            return known
-        # GTK 4 lists the options only while they are open.
-        opener = next((part for part in element.walk() if part.role == "button"), None)
-        if not opener or self.send(opener, Action.CLICK) is not Outcome.DONE:
-            return []
-        self._opened_options[element.handle] = until(listed, READ_BACK_SECONDS / 4) or []
-        if self.holds(opener, lambda: "pressed" in opener.states, 0):
-            self.send(opener, Action.CLICK)
-        return self._opened_options[element.handle]
+    def point(self, hands: Hands, element: Element, button: Button = "left", count: int = 1) -> None:
+        # These two say that an element is showing when it is scrolled out of view.
+        if (element.window.toolkit in ("gtk4", "qt") or not element.showing) and not element.inside(
+            "menu", "menubar", "combobox"
+        ):
+            scrolling.scroll_to(self, element)
+        super().point(hands, element, button, count)
 
     def _choose(self, combo: Element, value: str) -> Delivery:
         self.ready(combo)
-        if combo.value == value:
-            return "verified"
-        if combo.entry:
-            options = self._options(combo) if combo.window.toolkit != "gtk4" else []
-            named = [option.name for option in selectors.called(options, value)]
-            if options and not named:
-                raise _no_such_choice(options, value, combo)
-            if combo.window.toolkit != "gtk3" or not named:
-                return self.set_value(combo, named[0] if named and value not in named else value)
-        options = self._options(combo)
-        if not any(option.name for option in options):
-            raise unfit(
-                combo, "does not tell its options", "open it with ui_click, and look with ui_screenshot"
-            )
-        option = _one_of(options, value, combo)
-        if combo.value == option.name:
-            return "verified"
-
-        def with_keys(hands: Hands) -> None:
-            self.send(combo, Action.DISCLOSE)
-            steps = sum("disabled" not in other.states for other in options[: options.index(option)])
-            hands.press(" ".join(["Home", *["Down"] * steps, "Return"]))
-
-        if "disabled" in option.states:
-            raise unfit(option, "is disabled", "choose another")
-        place = (
-            option.parent.children.index(option)
-            if option.parent and combo.window.toolkit == "gtk3"
-            else options.index(option)
-        )
-        outcome = self.send(combo, Action.CHOOSE, place, with_keys)
-        return self.verify(
-            combo, outcome, lambda: (combo.value or "").strip() == option.name, outline.quoted(option.name)
-        )
+        return choices.choose(self, combo, value)
 
     def _verify_checked(self, element: Element, outcome: Outcome, *, on: bool) -> Delivery:
         meant = "checked" if on else "unchecked"
@@ -202,19 +155,3 @@ def _may_toggle(element: Element) -> bool:
 
 def _has_focus(element: Element) -> bool:
     return any("focused" in part.states for part in element.walk())
-
-
-def _one_of(choices: list[Element], value: str, holder: Element) -> Element:
-    found = [choice for choice in choices if choice.name == value] or selectors.called(choices, value)
-    if not found:
-        raise _no_such_choice(choices, value, holder)
-    if len(found) > 1:
-        raise selectors.ambiguous(found, selectors.Selector("choice", value), None)
-    return found[0]
-
-
-def _no_such_choice(choices: list[Element], value: str, holder: Element) -> DeskhandError:
-    names = [choice.name for choice in choices]
-    shown = ", ".join(map(outline.quoted, names[:_MOST_LISTED])) + (", …" if names[_MOST_LISTED:] else "")
-    message = f"{holder} has no choice {outline.quoted(value)}"
-    return DeskhandError(Code.NOT_FOUND, message, f"it has: {shown or 'none'}", {"options": names[:1000]})

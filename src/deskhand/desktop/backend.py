@@ -64,6 +64,9 @@ class Backend(Protocol):
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome: ...
 
+    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
+        """Set many fields of one window in one batch. Only reading them back tells which took it."""
+
     def range(self, element: Element) -> Range | None: ...
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:

@@ -73,4 +73,8 @@ class Watch:
 
 def _looks(root: Element) -> dict[str, tuple[Element, object]]:
     shown = (line.element for line in outline.lines(root).all())
-    return {e.handle: (e, (e.name, e.value, e.states - {"focused", "default"})) for e in shown if e.showing}
+    return {
+        e.handle: (e, (e.name, e.value, e.states - {"focused", "default"}))
+        for e in shown
+        if e.showing and e.role != "row"
+    }

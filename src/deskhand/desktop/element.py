@@ -17,6 +17,7 @@ ITEMS = frozenset({"option", "treeitem", "tab"})
 CONTROLS = FIELDS | MENU_ITEMS | CHECKABLE | CELLS | ITEMS | {"button", "link", "terminal"}
 COLLECTIONS = frozenset({"table", "listbox", "list", "tree"})
 
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _DECORATION = re.compile(r"\([_&]\w\)|[_&](?=\w)|\t.*|(?:[:：…\s]|\.\.\.)+$")
 
 
@@ -32,6 +33,7 @@ class Window:
     handle: Any = None  # the backend's own; None where there is no tree
     native: ScreenWindow | None = None
     responding: bool = True
+    told_title: str = ""  # what its program calls it, where the title bar says otherwise
 
     @property
     def is_popup(self) -> bool:

@@ -6,7 +6,7 @@ import re
 from deskhand.desktop import outline
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.backend import Action, Outcome
-from deskhand.desktop.element import CHECKABLE, Delivery, Element
+from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.screen.hands import Hands
 from deskhand.errors import Code, DeskhandError
 
@@ -14,7 +14,6 @@ LONGEST_TEXT = 10_000_000
 
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def set_text(act: Acting, field: Element, text: str) -> Delivery:
@@ -39,7 +38,7 @@ def set_text(act: Acting, field: Element, text: str) -> Delivery:
         limits = None if text else act.desktop.backend.range(field)
         meant = min(max(number, limits.least), limits.most) if limits else number
         outcome = act.send(field, Action.SET_NUMBER, meant, retype)
-        return act.verify(field, outcome, lambda: _same_number(field.number, meant), f"{meant:.10g}")
+        return act.verify(field, outcome, lambda: holds_number(field, meant), f"{meant:.10g}")
     if field.role == "spinbutton" and _spins(field) and _NUMBER.fullmatch(field.value or ""):
         raise DeskhandError(
             Code.INVALID_ARGS, f"{field} takes a number", "write it plainly, as in 1200 or 12.5"
@@ -77,6 +76,12 @@ def insert_text(act: Acting, field: Element, text: str) -> Delivery:
     return "unverified" if "password" in field.states else delivery
 
 
+def holds_number(field: Element, number: float) -> bool:
+    """GTK keeps 1.5 in a field for whole numbers, but shows 2, and its program will read 2."""
+    shown = _number(field.value) if field.value and field.role == "spinbutton" else None
+    return _same_number(field.number, number) and (shown is None or _same_number(shown, number))
+
+
 def take_focus(act: Acting, hands: Hands, element: Element) -> None:
     """Keys go out only once the element says that it has the focus."""
 
@@ -96,7 +101,7 @@ def take_focus(act: Acting, hands: Hands, element: Element) -> None:
 def _check(field: Element, text: str) -> None:
     if len(text) > LONGEST_TEXT:
         raise DeskhandError(Code.LIMIT, f"the text is over {LONGEST_TEXT:,} characters", "open it as a file")
-    if _NOT_TEXT.search(text):
+    if NOT_TEXT.search(text):
         raise DeskhandError(Code.INVALID_ARGS, "the text holds a NUL or half a character", "take that out")
     if "readonly" in field.states:
         raise unfit(field, "is read-only", "choose a field that can be edited")

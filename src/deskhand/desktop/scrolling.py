@@ -4,12 +4,13 @@ from typing import Literal, NamedTuple
 
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.backend import Action, Outcome, Range
-from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.element import COLLECTIONS, Delivery, Element
 
 Direction = Literal["up", "down", "left", "right"]
 
 _STEPS_A_PAGE = 9
 _NOTCHES_A_PAGE = 5
+_ROWS_A_NOTCH = 3
 _MOST_PAGES = 2000
 
 
@@ -64,9 +65,27 @@ def scroll_to(act: Acting, element: Element) -> Delivery:
             if act.holds(element, in_view, pause):
                 return "verified"
         act.send(bar.element, Action.SET_NUMBER, bar.range.now)
+    if outcome is Outcome.UNAVAILABLE and (view := element.inside(*COLLECTIONS)) and view.showing:
+        outcome = _wheel_to(act, element, view)
     if outcome is Outcome.UNAVAILABLE:
         raise unfit(element, "is in nothing that scrolls", "open the tab, menu or section that holds it")
     return act.verify(element, outcome, in_view, "in view")
+
+
+def _wheel_to(act: Acting, item: Element, view: Element) -> Outcome:
+    """Qt tells of no scroll bars in its lists and tables, but does say where their items are."""
+    with act.hands(view.window, f"{view} has no scroll bar to move, so it needs the wheel") as hands:
+        hands.move(*act.desktop.screen_box(view).center)
+        for _ in range(_MOST_PAGES // 10):
+            shows = act.holds(item, lambda: item.showing, 0.1)
+            act.desktop.backend.locate([item, view])
+            if shows or not (item.box and view.box):
+                break
+            rows = (item.box.y - view.box.center[1]) / max(1, item.box.height)
+            if not (notches := int(rows / _ROWS_A_NOTCH)):
+                break
+            hands.wheel(0, max(-100, min(100, notches)))
+    return Outcome.DONE
 
 
 def _handles_above(element: Element) -> set[str]:
@@ -78,5 +97,8 @@ def _bar(act: Acting, element: Element, *, vertical: bool) -> _Bar | None:
     for bar in act.desktop.backend.scroll_bars(element):
         limits = act.desktop.backend.range(bar)
         if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:
-            return _Bar(bar, limits, _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100))
+            page = _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100)
+            act.desktop.backend.locate([bar])
+            length = (bar.box.height if vertical else bar.box.width) if bar.box else 0
+            return _Bar(bar, limits, min(page, 0.9 * length) if length > 1 else page)
     return None

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from deskhand.desktop import layout, windows
 from deskhand.desktop.backend import Backend, Grid
-from deskhand.desktop.element import CELLS, Element, Window
+from deskhand.desktop.element import CELLS, NOT_TEXT, Element, Window
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.screen.screen import Screen, windows_untold
 from deskhand.desktop.screen.shapes import Rect, ScreenWindow
@@ -15,7 +15,7 @@ from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 FROZEN_SECONDS = 5.0
-_START_UP_SECONDS = 3.0  # a new program's window can be on the screen before its tree is on offer
+START_UP_SECONDS = 3.0  # a new program's window can be on the screen before its tree is on offer
 
 
 class Desktop:
@@ -72,7 +72,10 @@ class Desktop:
             raise frozen(window)
         if window.handle is None:
             return Element(window, window.id, window.role, window.title)
-        return self._arranged(self.backend.read(window, None, hidden=hidden))
+        root = self.backend.read(window, None, hidden=hidden)
+        if root.name == window.told_title:
+            root.name = window.title
+        return self._arranged(root)
 
     def read_under(self, element: Element, hidden: bool = False) -> Element:
         return self._arranged(self.backend.read(element.window, element, hidden=hidden))
@@ -80,6 +83,14 @@ class Desktop:
     def refresh(self, elements: Sequence[Element]) -> None:
         for _, together in groupby(elements, lambda element: element.window.id):
             self.backend.refresh(list(together))
+
+    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
+        """Set many fields in one batch, unchecked. Text that no field can hold is left out."""
+        sendable = [
+            (e, value) for e, value in changes if not (isinstance(value, str) and NOT_TEXT.search(value))
+        ]
+        if sendable:
+            self.backend.put(sendable)
 
     def grid(self, table: Element, start: int, limit: int) -> Grid:
         """A table's or a list's rows, whether or not they are scrolled into view."""
@@ -130,7 +141,13 @@ class Desktop:
         """The modal dialog that keeps a person out of this window, if there is one."""
         if "modal" in window.states or window.is_popup:
             return None
-        return next((w for w in self.app_windows(window) if "modal" in w.states and w.id != window.id), None)
+        if not any(other.id != window.id for other in self.app_windows(window)):
+            return None
+        dialogs = (
+            w for w in self.windows() if w.pid == window.pid and "modal" in w.states and w.id != window.id
+        )
+        mine = (None, window.native and window.native.id)
+        return next((w for w in dialogs if not (w.native and window.native) or w.native.owner in mine), None)
 
     def is_active(self, window: Window) -> bool:
         return any(other.id == window.id and "active" in other.states for other in self.app_windows(window))
@@ -157,6 +174,6 @@ def _is_new(pid: int | None) -> bool:
     import psutil
 
     try:
-        return pid is not None and time.time() - psutil.Process(pid).create_time() < _START_UP_SECONDS
+        return pid is not None and time.time() - psutil.Process(pid).create_time() < START_UP_SECONDS
     except psutil.Error:
         return False

@@ -26,15 +26,16 @@ def merged(told: list[Window], on_screen: list[ScreenWindow]) -> list[Window]:
     free = list(on_screen)
     for alike in _LIKENESSES:
         for window in (window for window in told if window.id not in natives):
-            kindred = (other for other in free if (other.kind == "popup") == window.is_popup)
-            if native := next((other for other in kindred if alike(window, other)), None):
+            if native := next(
+                (other for other in free if alike(window, other) and _kindred(window, other)), None
+            ):
                 natives[window.id] = native
                 free.remove(native)
     # Chromium tells of untitled frames that are nowhere on the screen.
     real = [w for w in told if w.id in natives or w.title or w.toolkit != "chromium"]
     apps = {window.pid: window.app for window in (*told, *silent.values())}
     return [
-        *(replace(window, native=natives.get(window.id)) for window in real),
+        *(_joined(window, natives.get(window.id)) for window in real),
         *(_treeless(each, apps.get(each.pid), each.pid not in silent) for each in free),
         *(() if on_screen else silent.values()),
     ]
@@ -47,7 +48,7 @@ def named(windows: list[Window], name: str) -> Window | None:
         lambda window: name in (window.id, window.native and window.native.id),
         lambda window: not window.responding and name.startswith(f"w{window.pid}-"),
         lambda window: window.title == name,
-        lambda window: window.title.casefold() == folded,
+        lambda window: folded in (window.title.casefold(), window.told_title.casefold()),
         lambda window: window.app.casefold() == folded and not window.is_popup,
         lambda window: folded in window.title.casefold(),
     )
@@ -65,8 +66,24 @@ def listed(windows: list[Window]) -> str:
     return "\n".join(f"  {window.id}  {window} of {window.app}" for window in windows)
 
 
+def _kindred(window: Window, native: ScreenWindow) -> bool:
+    """A splash screen or a notification is a popup on the screen, and a titled window in the tree."""
+    return (native.kind == "popup") == window.is_popup or bool(window.title and window.title == native.title)
+
+
+def _joined(window: Window, native: ScreenWindow | None) -> Window:
+    if native is None:
+        return window
+    title = native.title if native.title and not window.is_popup else window.title
+    states = window.states | _states(native)  # Qt does not say which dialog is modal
+    return replace(window, title=title, told_title=window.title, states=states, native=native)
+
+
+def _states(native: ScreenWindow) -> frozenset[str]:
+    return frozenset(state for state, holds in (("active", native.focused), ("modal", native.modal)) if holds)
+
+
 def _treeless(native: ScreenWindow, app: str | None, responding: bool) -> Window:
     role = {"popup": "menu", "dialog": "dialog"}.get(native.kind, "window")
-    states = frozenset({"active"} if native.focused else ())
     named = (native.id, native.title, app or native.app, native.pid)
-    return Window(*named, role, states, native=native, responding=responding)
+    return Window(*named, role, _states(native), native=native, responding=responding)

@@ -1,13 +1,14 @@
 """Turns an action into the AT-SPI call that does it on the element's toolkit."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import Element
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import SILENT, Method, getter, setter
-from deskhand.desktop.linux.program import PATIENCE_SECONDS, Program
+from deskhand.desktop.linux.program import PATIENCE_SECONDS, Node, Program
 from deskhand.desktop.linux.vocabulary import ACTION, COMPONENT, EDITABLE, SELECTION, TABLE, TEXT, State
 from deskhand.desktop.waiting import until
 from deskhand.errors import DeskhandError
@@ -23,6 +24,7 @@ _ACTION_NAMES = {
     Action.SELECT: ("select", "press", "toggle", "click", "dodefault"),
 }
 _GTK4_PRESS_SECONDS = 0.25
+_QT_PRESS_SECONDS = 0.093  # at the least
 _ANYWHERE = 6
 
 
@@ -34,7 +36,7 @@ def act(program: Program, element: Element, action: Action, value: Any) -> Outco
         case Action.INSERT_TEXT:
             return _insert(program, path, value)
         case Action.SET_NUMBER:
-            return _tell(program, path, setter(atspi.VALUE, "CurrentValue", "d", float(value)))
+            return _tell(program, path, _setting(float(value)))
         case Action.FOCUS:
             return _tell(program, path, Method(COMPONENT, "GrabFocus"))
         case Action.REVEAL:
@@ -48,8 +50,18 @@ def act(program: Program, element: Element, action: Action, value: Any) -> Outco
     return _perform(program, element, _ACTION_NAMES[action])
 
 
+def put(program: Program, changes: Sequence[tuple[Element, str | float]]) -> None:
+    program.tell([(element.native.path, _setting(value)) for element, value in changes])
+
+
+def _setting(value: str | float) -> Method:
+    if isinstance(value, str):
+        return Method(EDITABLE, "SetTextContents", "s", (value,))
+    return setter(atspi.VALUE, "CurrentValue", "d", float(value))
+
+
 def _tell(program: Program, path: str, method: Method) -> Outcome:
-    answer = program.tell(path, method)
+    answer = program.tell([(path, method)])
     if answer is SILENT:
         return Outcome.SILENT
     return Outcome.DONE if answer else Outcome.UNAVAILABLE
@@ -57,9 +69,7 @@ def _tell(program: Program, path: str, method: Method) -> Outcome:
 
 def _perform(program: Program, element: Element, wanted: tuple[str, ...]) -> Outcome:
     path = element.native.path
-    count = program.ask_one(path, getter(ACTION, "NActions")) or 0
-    found = program.ask([(path, Method(ACTION, "GetName", "i", (index,))) for index in range(count)])
-    names = [name if name is None else name.lower() for name in found]
+    names = _action_names(program, element)
     name = next((name for name in wanted if name in names), None)
     if name is None:
         return Outcome.UNAVAILABLE
@@ -72,10 +82,26 @@ def _perform(program: Program, element: Element, wanted: tuple[str, ...]) -> Out
     return outcome
 
 
+def _action_names(program: Program, element: Element) -> list[str | None]:
+    node: Node = element.native
+    # Only a button's stay the same: a check box's may be named for what it would do next.
+    if node.actions is None or element.role != "button":
+        count = program.ask_one(node.path, getter(ACTION, "NActions")) or 0
+        found = program.ask([(node.path, Method(ACTION, "GetName", "i", (index,))) for index in range(count)])
+        node.actions = [name if name is None else name.lower() for name in found]
+    return node.actions
+
+
 def _await_release(program: Program, path: str, name: str) -> None:
     """GTK 4 and Qt draw the button down before they run its handler, and lose a click meanwhile."""
     if program.toolkit == "qt":
-        until(lambda: not atspi.bits(program.ask_one(path, atspi.STATE)) & State.PRESSED, PATIENCE_SECONDS)
+
+        def released() -> bool:
+            return not atspi.bits(program.ask_one(path, atspi.STATE)) & State.PRESSED
+
+        if not released():
+            time.sleep(_QT_PRESS_SECONDS)
+            until(released, PATIENCE_SECONDS)
     elif program.toolkit == "gtk4" and name == "click":
         # It shows no state for this. Its timer began before it answered, so is due by the next question.
         time.sleep(_GTK4_PRESS_SECONDS)
@@ -100,7 +126,7 @@ def _insert(program: Program, path: str, text: str) -> Outcome:
 
 
 def _replace(program: Program, path: str, text: str) -> Outcome:
-    outcome = _tell(program, path, Method(EDITABLE, "SetTextContents", "s", (text,)))
+    outcome = _tell(program, path, _setting(text))
     if outcome is Outcome.DONE and text and program.toolkit != "qt":  # GTK leaves the caret at the start
         _move_caret(program, path, len(text))
     return outcome
@@ -115,7 +141,7 @@ def _length(program: Program, text: str) -> int:
 
 
 def _select(program: Program, element: Element) -> Outcome:
-    if (cell := element.native.cell) and not element.native.in_sheet:
+    if (cell := element.native.cell) and not element.native.in_sheet and cell[1] >= 0:
         outcome = _select_row(program, *cell[:2])
         if outcome is not Outcome.UNAVAILABLE or program.toolkit != "qt":
             return outcome

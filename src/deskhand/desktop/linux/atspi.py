@@ -60,7 +60,11 @@ class Atspi:
         return reader.Reader(program, window, hidden=hidden).read(under, popups)
 
     def refresh(self, elements: Sequence[Element]) -> None:
-        reader.refresh(_program(elements[0]), elements)
+        program = _program(elements[0])
+        reader.refresh(program, elements)
+        for combo in elements if program.toolkit == "gtk4" else ():
+            if combo.role == "combobox" and not combo.entry:  # it makes a new label for each choice
+                combo.value = self.read(combo.window, combo, hidden=False).value
 
     def locate(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
@@ -68,6 +72,9 @@ class Atspi:
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
         return acting.act(_program(element), element, action, value)
+
+    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
+        acting.put(_program(changes[0][0]), changes)
 
     def range(self, element: Element) -> Range | None:
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")

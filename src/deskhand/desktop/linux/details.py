@@ -54,8 +54,7 @@ def finish(program: Program, elements: Sequence[Element]) -> None:
 
 def _chosen_options(program: Program, combos: Sequence[Element]) -> list[str | None]:
     if program.toolkit == "gtk4":
-        faces = [next((part for part in combo.walk() if part.role == "button"), None) for combo in combos]
-        return [face.name if face and face.labelled else None for face in faces]
+        return [_face(combo) for combo in combos]
     if program.toolkit == "qt":
         # Qt names a combo box for its text, and for its label only while that is empty.
         names = program.ask([(combo.native.path, NAME) for combo in combos])
@@ -70,6 +69,13 @@ def _chosen_options(program: Program, combos: Sequence[Element]) -> list[str | N
         program.ask_one(combo.native.path, program.whole_text) if "editable" in combo.states else value
         for combo, value in zip(combos, values, strict=True)
     ]
+
+
+def _face(combo: Element) -> str | None:
+    """The text on a GTK 4 drop-down. The label for "(None)" comes before the one that matters."""
+    button = next((part for part in combo.walk() if part.role == "button"), None)
+    labels = [part for part in button.walk() if part.role == "label"] if button else []
+    return labels[-1].name if labels else None
 
 
 def _take_name(element: Element, name: str | None) -> None:

@@ -23,6 +23,7 @@ class Node:
     flags: int
     cell: tuple[str, int, int] | None = None  # its table's path, its row and its column
     in_sheet: bool = False
+    actions: list[str | None] | None = None
     label: str = ""  # the text of the label that names it
 
 
@@ -72,8 +73,8 @@ class Program:
     def ask_one(self, path: str, method: Method) -> Any:
         return self.ask([(path, method)])[0]
 
-    def tell(self, path: str, method: Method) -> Any:
-        """Send a change, once, and wait for its handler. SILENT if the program stops answering meanwhile."""
+    def tell(self, changes: Sequence[tuple[str, Method]]) -> Any:
+        """Send changes, once, and wait for their handlers. The last one's answer, or SILENT if none comes."""
         with self._lock:
             try:
                 connection = self._actor()
@@ -81,16 +82,23 @@ class Program:
                 raise self._frozen() from None
             except OSError:
                 return None
+            # GTK 3 answers a click before it runs the handler, so one more question follows it.
+            questions = [(self.bus_name, *each) for each in (*changes, (ROOT, ROLE))]
             try:
-                (answer,) = connection.ask([(self.bus_name, path, method)], _HANDLER_SECONDS, cache=False)
-                # A program has one thread, so what it answers next it answers after the handler has
-                # returned, or from inside a modal dialog. The first turn may overtake an unread change.
-                for _ in range(2 if answer is SILENT else 1):
-                    self.ask_one(ROOT, ROLE)
+                *_, answer, after = connection.ask(questions, _HANDLER_SECONDS, cache=False)
+                if answer is SILENT or after is SILENT:
+                    return self._await_handler(answer)
             except OSError:
                 return True  # it ended the program
             except DeskhandError:
                 return SILENT
+        return answer
+
+    def _await_handler(self, answer: Any) -> Any:
+        # A program has one thread, so what it answers next it answers after the handler has returned,
+        # or from inside a modal dialog. The first question may overtake a change that it has not read.
+        for _ in range(2):
+            self.ask_one(ROOT, ROLE)
         return True if answer is SILENT else answer
 
     def close(self) -> None:
@@ -127,7 +135,7 @@ class Program:
         reading = self._reader()
         if not self._direct_address:
             return reading
-        if self._acting and self._acting.ask([(self.bus_name, ROOT, ROLE)], _HANDLER_SECONDS)[0] is SILENT:
+        if self._acting and self._acting.owing():
             self._acting.close()
             self._acting = None
         self._acting = self._acting or Connection(self._direct_address, PATIENCE_SECONDS, direct=True)

@@ -46,6 +46,7 @@ class Reader:
         self._seen.add(root.native.path)
         self._descend(self._expand([root]))
         self._descend([_Lead(root, popup) for popup in popups])
+        self._settle_rows()
         self._name_the_nameless()
         self._put_pages_under_tabs()
         details.finish(self._program, [root, *self._elements])
@@ -78,14 +79,16 @@ class Reader:
             if not bits & State.DEFUNCT
             if (shown := _shows(lead.parent, bits, box) and not _is_closed_list(lead.parent, bits))
             or self._hidden
-            or self._always_wants(lead.parent)
+            or self._always_wants(lead.parent, bits)
         ]
         roles = ask([(lead.path, atspi.ROLE) for lead, *_ in wanted])
         return [self._make(*each, role or 0) for each, role in zip(wanted, roles, strict=True)]
 
-    def _always_wants(self, parent: Element) -> bool:
-        """Chromium tells a combo box's value only through its closed list."""
-        return self._program.toolkit == "chromium" and parent.role == "combobox"
+    def _always_wants(self, parent: Element, flags: int) -> bool:
+        """Chromium tells a combo box's value only through its closed list, and a viewport may be wrong."""
+        if self._program.toolkit == "chromium":
+            return parent.role == "combobox"
+        return parent.native.role == Role.SCROLL_PANE and bool(flags & State.VISIBLE)
 
     def _make(self, lead: _Lead, flags: int, box: Any, shown: bool, number: int) -> Element:
         parent = lead.parent
@@ -94,6 +97,8 @@ class Reader:
         role = _role(number, flags, parent, self._program.toolkit)
         handle = "{}#{},{}".format(*lead.cell) if lead.cell else lead.path
         element = Element(self._window, handle, role, parent=parent, box=box and Rect(*box), native=node)
+        if number == Role.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
+            shown = parent.showing and bool(flags & State.VISIBLE)
         element.states = _states(element, shown)
         parent.children.append(element)
         return element
@@ -116,7 +121,7 @@ class Reader:
 
     def _may_have_children(self, element: Element) -> bool:
         role, node, toolkit = element.role, element.native, self._program.toolkit
-        if role in _CHILDLESS or node.in_sheet:
+        if role in _CHILDLESS or node.in_sheet or not (element.showing or self._hidden):
             return False
         if role == "label":
             return toolkit == "chromium" and node.role == Role.LABEL
@@ -129,21 +134,27 @@ class Reader:
 
     def _cells(self, table: Element, span: tables.Span) -> Iterator[_Lead]:
         path, sheet = table.native.path, tables.is_sheet(table)
-        if table.role != "listbox" and not sheet:
-            yield from (_Lead(table, header) for header in tables.headers(self._program, path, span.columns))
-        places = list(product(span.rows, span.columns))
+        numbers = [*([] if sheet or table.role == "listbox" else [tables.HEADER_ROW]), *span.rows]
+        places = list(product(numbers, span.columns))
         cells = self._program.ask([(path, tables.cell_at(*place)) for place in places])
-        rows = dict.fromkeys(span.rows, table)
+        rows = dict.fromkeys(numbers, table)
         if table.role != "listbox":
-            for number in span.rows:
+            for number in numbers:
                 node = Node(path, 0, State.SENSITIVE, in_sheet=sheet)
-                row = Element(self._window, f"{path}#{number}", "row", parent=table, native=node)
-                row.states = table.states & {"hidden"}
-                rows[number] = row
+                rows[number] = Element(self._window, f"{path}#{number}", "row", parent=table, native=node)
+                rows[number].states = table.states & {"hidden"}
             table.children += rows.values()
         for (number, column), cell in zip(places, cells, strict=True):
             if cell:
                 yield _Lead(rows[number], cell[1], (path, number, column))
+
+    def _settle_rows(self) -> None:
+        """A row that we made up shows as its cells do."""
+        for table in (e for e in self._elements if e.role == "table"):
+            table.children = [row for row in table.children if row.role != "row" or row.children]
+            for row in table.children:
+                if row.role == "row" and not any(cell.showing for cell in row.children):
+                    row.states |= {"hidden"}
 
     def _name_the_nameless(self) -> None:
         for element in self._elements:
@@ -153,7 +164,7 @@ class Reader:
         doubtful = [
             element
             for element in self._elements
-            if element.role in FIELDS or element.role in ("checkbox", "switch", "table", "listbox")
+            if element.role in FIELDS or element.role in (*_PRESSABLE, "table", "listbox")
             if not element.name or element.role == "combobox" or (self._gtk4 and element.role in FIELDS)
         ]
         labels = self._related(doubtful, atspi.LABELLED_BY)
@@ -165,7 +176,16 @@ class Reader:
                 element.native.label = name
                 element.take_label(name.strip())
         nameless = [e for e in self._elements if e.role in _PRESSABLE and not e.name]
-        details.answer(self._program, [(e, atspi.DESCRIPTION, _name_by_tooltip) for e in nameless])
+        if self._program.toolkit == "gtk3":
+            toggles = [
+                e
+                for e in self._elements
+                if e.native.role == Role.TOGGLE_BUTTON and (e.labelled or not e.name)
+            ]
+            details.answer(self._program, [(e, atspi.FIRST_ACTION, _tell_a_switch) for e in toggles])
+        details.answer(
+            self._program, [(e, atspi.DESCRIPTION, _name_by_tooltip) for e in nameless if e.role != "switch"]
+        )
 
     def _related(self, elements: list[Element], relation: int) -> dict[Element, str]:
         found = self._program.ask([(element.native.path, atspi.RELATIONS) for element in elements])
@@ -204,7 +224,7 @@ class Reader:
 
 
 def refresh(program: Program, elements: Sequence[Element]) -> None:
-    wanted = [part for element in elements for part in _with_parts(element, program.toolkit)]
+    wanted = [part for element in elements for part in (element, _entry_of(element)) if part]
     cells = [element for element in wanted if element.native.cell]
     found = program.ask([(e.native.cell[0], tables.cell_at(*e.native.cell[1:])) for e in cells])
     for cell, fresh in zip(cells, found, strict=True):
@@ -238,12 +258,8 @@ def _take_flags(element: Element, found: list[int] | None) -> None:
     element.native.flags = atspi.bits(found)
 
 
-def _with_parts(element: Element, toolkit: str) -> list[Element]:
-    """An element, and those below it that hold its value."""
-    if element.role != "combobox":
-        return [element]
-    roles = ("textbox", "button", "label") if toolkit == "gtk4" else ("textbox",)
-    return [element, *(part for part in element.walk() if part.role in roles)]
+def _entry_of(element: Element) -> Element | None:
+    return element.entry if element.role == "combobox" else None
 
 
 def _is_closed_list(parent: Element, flags: int) -> bool:
@@ -284,7 +300,7 @@ def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
         return "menuitem"  # GTK 3 makes one element of an item and its submenu
     if role == "list" and toolkit != "chromium":
         return "listbox"
-    if role == "listitem" and flags & State.SELECTABLE:
+    if role == "listitem" and (flags & State.SELECTABLE or parent.role == "listbox"):
         return "option"
     return "label" if role == "cell" and parent.role == "cell" else role
 
@@ -302,6 +318,12 @@ def _name_by_content(element: Element) -> None:
         element.name, element.labelled = " ".join(words), True
     elif words:
         element.name, element.labelled = words[0], True
+
+
+def _tell_a_switch(element: Element, action: str | None) -> None:
+    """GTK 3 calls a switch a toggle button."""
+    if action == "toggle":
+        element.role, element.states = "switch", element.states - {"pressed"}
 
 
 def _name_by_tooltip(element: Element, description: str | None) -> None:

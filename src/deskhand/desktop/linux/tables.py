@@ -20,6 +20,7 @@ from deskhand.desktop.linux.vocabulary import (
     bits,
 )
 
+HEADER_ROW = -1
 MOST_CELLS = 5000  # in a tree that holds what is not showing
 _FEW_CELLS = 100  # cheaper to ask than to hit-test
 _MOST_ROWS, _MOST_COLUMNS = 300, 64
@@ -37,6 +38,8 @@ def size(program: Program, path: str) -> tuple[int, int] | None:
 
 
 def cell_at(row: int, column: int) -> Method:
+    if row == HEADER_ROW:
+        return Method(TABLE, "GetColumnHeader", "i", (column,))
     return Method(TABLE, "GetAccessibleAt", "ii", (row, column))
 
 
@@ -53,14 +56,10 @@ def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
         return Span(range(rows), range(columns))
     in_view = _in_view(program, table.native.path, rows, columns)
     if hidden and not is_sheet(table):
-        first = in_view.rows.start
-        return Span(range(first, min(rows, first + max(1, MOST_CELLS // columns))), range(columns))
+        most = max(1, MOST_CELLS // columns)
+        first = max(0, in_view.rows.start - most // 2)
+        return Span(range(first, min(rows, first + most)), range(columns))
     return in_view
-
-
-def headers(program: Program, path: str, columns: range) -> list[str]:
-    found = program.ask([(path, Method(TABLE, "GetColumnHeader", "i", (column,))) for column in columns])
-    return [header[1] if header else NULL for header in found]
 
 
 def grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
@@ -73,7 +72,8 @@ def grid(program: Program, table: Element, start: int, limit: int) -> Grid | Non
     if is_sheet(table):
         texts = [text or "" for text in program.ask([(cell, program.whole_text) for cell in paths])]
         return _used_part(_in_rows(texts, len(columns)), start)
-    titles = program.ask([(header, NAME) for header in headers(program, path, columns)])
+    headers = program.ask([(path, cell_at(HEADER_ROW, column)) for column in columns if limit])
+    titles = program.ask([(header[1] if header else NULL, NAME) for header in headers])
     return Grid([title or "" for title in titles], _in_rows(_texts(program, paths), len(columns)), counts[0])
 
 

@@ -20,6 +20,7 @@ NULL = "/org/a11y/atspi/null"
 
 CHILDREN = Method(ACCESSIBLE, "GetChildren")
 DESCRIPTION = getter(ACCESSIBLE, "Description")
+FIRST_ACTION = Method(ACTION, "GetName", "i", (0,))
 INDEX = Method(ACCESSIBLE, "GetIndexInParent")
 NAME = getter(ACCESSIBLE, "Name")
 NUMBER = getter(VALUE, "CurrentValue")
@@ -37,7 +38,9 @@ class Role(IntEnum):
     LAYERED_PANE = 30
     MENU = 33
     PASSWORD = 40
+    SCROLL_PANE = 49
     TOGGLE_BUTTON = 62
+    VIEWPORT = 68
     WINDOW = 69
     SPREADSHEET = 92
 

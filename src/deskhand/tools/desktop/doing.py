@@ -50,7 +50,7 @@ def do(
     desktop, found = desktop_of(call), window_of(call, window, target)
     element = desktop.read(found) if target is None else element_of(call, target, window, hidden=hidden)
     _await_clear_way(call, found)
-    root = [element, *element.ancestors()][-1]
+    root = [element, *element.ancestors()][-1] if element.showing else desktop.read(found)
     watch = Watch(desktop, root)
     try:
         delivery = action(Actions(desktop, foreground, call.checkpoint), element)
