@@ -5,9 +5,11 @@ from pathlib import Path
 from deskhand.desktop.acting import READY_SECONDS
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.backend import Action, Outcome
-from deskhand.desktop.element import Delivery, Element, Window
+from deskhand.desktop.element import Delivery, Element, Window, plain
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
+
+_ACCEPT = ("open", "save", "select", "choose", "ok")
 
 
 def choose(act: Actions, dialog: Window, path: Path) -> Delivery:
@@ -23,6 +25,11 @@ def choose(act: Actions, dialog: Window, path: Path) -> Delivery:
     choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
     if not field and any(act.send(chooser, Action.SHOW_PATH) is Outcome.DONE for chooser in choosers):
         field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, act.checkpoint)
+
+    def answered() -> bool:
+        now = {window.id for window in desktop.windows() if window.pid == dialog.pid}
+        return dialog.id not in now or bool(now - before)
+
     if field:
         act.set_value(field, str(path))
         _confirm(act, root, field)
@@ -30,12 +37,11 @@ def choose(act: Actions, dialog: Window, path: Path) -> Delivery:
         with act.hands(dialog, f"{dialog} shows no field for a path, so it needs real keys") as hands:
             hands.press("ctrl+l ctrl+a")
             hands.type(str(path))
-            hands.press("Delete Return")  # Delete drops an offered completion
-
-    def answered() -> bool:
-        now = {window.id for window in desktop.windows() if window.pid == dialog.pid}
-        return dialog.id not in now or bool(now - before)
-
+            # Delete drops an offered completion. Return comes last, since Chromium makes it mean Cancel.
+            saves = "save" in dialog.title.lower() or not path.exists()
+            hands.press("Delete alt+s" if saves else "Delete alt+o")
+            if not until(answered, READY_SECONDS, act.checkpoint):
+                hands.press("Return")
     if until(answered, READY_SECONDS, act.checkpoint):
         return "unverified"
     hint = "check that the path exists and is of the kind that the dialog asks for"
@@ -48,7 +54,10 @@ def _path_field(root: Element) -> Element | None:
 
 
 def _confirm(act: Actions, root: Element, field: Element) -> None:
-    buttons = [part for part in root.walk() if part.role == "button" and "default" in part.states]
+    buttons = [part for part in root.walk() if part.role == "button"]
+    buttons = [button for button in buttons if plain(button.name) in _ACCEPT] or [
+        button for button in buttons if "default" in button.states and plain(button.name) != "cancel"
+    ]
     if buttons:
         act.click(buttons[0])
     else:
