@@ -1,8 +1,8 @@
 """What undo costs, beside a hidden git repository that snapshots the same workspace.
 
-A step's cost is a command's time less that of the same command, uncovered, in an empty workspace. Git's step is one
-`add -A` and `write-tree`. Git needs two of those to tell a command's changes from the user's earlier ones, as
-deskhand does, so the ratio that is held to the target is the harder one.
+A step's cost is a command's time less that of the same command, uncovered, in an empty workspace. Git's step
+is one `add -A` and `write-tree`. It would need two of those to tell a command's changes from the user's
+earlier ones, as deskhand does, so the ratio that is held to the target is the harder one.
 """
 
 import argparse
@@ -72,7 +72,7 @@ def measure(count: int) -> float:
             git()
 
         # What a command costs with no files to scan, its sandbox included, is not undo's cost.
-        with mock.patch.object(Journal, "cover", lambda *_: nullcontext()):
+        with mock.patch.object(Journal, "cover", return_value=nullcontext()):
             bare = medians({"command": command})["command"]
         make_tree(workspace, count)
         git = hidden_git(workspace)

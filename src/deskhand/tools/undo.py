@@ -52,10 +52,11 @@ def undo(
     step: PositiveInt | None = None,
 ) -> reverting.Reverted:
     """Take back the last change to files, also a command's. Repeat to go further back."""
-    return reverting.undo(call.gate, *call.prepared, call=call)
+    run, step = call.prepared
+    return reverting.undo(call.gate, run, step, call=call)
 
 
 @tool(effect=Effect.READ, core=True, render=histories.as_text)
 def history(call: Call, run: str | None = None) -> histories.History:
-    """List recent runs and whether they can be undone; with `run`, its steps and changed files."""
-    return histories.history(call.gate, run, limit=10, besides=call.run.id)
+    """List the recent runs that changed files; with `run`, its steps and changed files."""
+    return histories.history(call.gate, run, limit=10, changing=True)

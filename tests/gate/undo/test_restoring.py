@@ -1,8 +1,10 @@
 """What undo brings back, and what it leaves to the user."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -60,13 +62,38 @@ def test_any_name_is_restored(desk, workspace):
     assert picture(workspace) == before
 
 
-def test_files_that_were_hard_links_are_so_again(desk, workspace):
+@pytest.mark.parametrize("step", ["rm a", "rm a b", "echo x >> a", "sed -i s/a/b/ a", delete("a")], ids=str)
+def test_files_that_were_hard_links_are_so_again(desk, workspace, step):
     fill(workspace, {"a": "same"})
     os.link(workspace / "a", workspace / "b")
-    os.link(workspace / "a", workspace / "c")
-    desk.run("rm a b")
-    desk.undo()
-    assert (workspace / "a").samefile(workspace / "b")
+    before = picture(workspace)
+    desk.run(step)
+    for _ in range(2):
+        desk.undo()
+        assert (workspace / "a").samefile(workspace / "b")
+        assert picture(workspace) == before
+        desk.redo()
+
+
+def test_a_user_without_roots_powers_gets_back_folders_that_are_closed_to_them(workspace):
+    fill(workspace, {"shelf/a": "a", "shelf/in/b": "b", "closed/c": "c"})
+    (workspace / "shelf/in").chmod(0o500), (workspace / "shelf").chmod(0o500), (workspace / "closed").chmod(0)
+    command = "chmod -R u+w shelf; rm -r shelf; chmod 700 closed; mkdir made; touch made/x; chmod 500 made"
+    # As root, only dropping these capabilities makes permissions hold.
+    powerless = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
+    arguments = json.dumps({"command": command, "sandbox": False})
+    for words in (["call", "--yes", "execute_command", arguments], ["undo"], ["redo"], ["undo"]):
+        subprocess.run([*powerless, sys.executable, "-m", "deskhand", *words], cwd=workspace, check=True)
+    assert {path.name: path.stat().st_mode & 0o777 for path in workspace.iterdir()} == {
+        "shelf": 0o500,
+        "closed": 0,
+    }
+    (workspace / "closed").chmod(0o700)
+    assert [(workspace / name).read_text() for name in ("shelf/a", "shelf/in/b", "closed/c")] == [
+        "a",
+        "b",
+        "c",
+    ]
 
 
 def test_two_large_files_of_one_size_and_time_are_swapped_back(desk, workspace):
@@ -261,8 +288,8 @@ def test_a_moved_repository_comes_back_whole(desk, workspace, step):
 
 
 def test_a_repository_is_never_removed_and_its_loss_is_said(desk, workspace):
-    fill(workspace, {"one/.git/HEAD": "x", "two/.git/HEAD": "x", "two/a.txt": "a"})
-    command = "mv one/.git one/history; rm -r two; mkdir -p three/.git"
+    fill(workspace, {"one/.git/HEAD": "x", "two/.git/description": "x", "two/a.txt": "a"})
+    command = "mv one/.git one/history; rm -r two; git init -q three"
     desk.run(("execute_command", {"command": command, "sandbox": False}))
     assert "two/.git" in desk.data["notes"][-1]
     desk.undo()

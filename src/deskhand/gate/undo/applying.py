@@ -260,7 +260,7 @@ def _set_attributes(path: str, node: Node) -> None:
         with suppress(PermissionError):
             os.lchown(path, node.owner, node.group)
     with suppress(PermissionError):
-        if not is_link:
+        if not is_link and (found.st_mode != node.mode or node.mode & (stat.S_ISUID | stat.S_ISGID)):
             os.chmod(path, stat.S_IMODE(node.mode))
         if not is_link or os.utime in os.supports_follow_symlinks:
             os.utime(path, ns=(found.st_atime_ns, node.mtime), follow_symlinks=not is_link)

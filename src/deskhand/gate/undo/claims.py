@@ -1,6 +1,7 @@
 """One step at a time may change a folder. Its claim also tells a successor what a crash left undone."""
 
 import json
+import logging
 import os
 import sys
 import threading
@@ -14,7 +15,10 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.undo.nodes import within
 from deskhand.state import State
 
+logger = logging.getLogger(__name__)
+
 MAX_WAIT_SECONDS = 900
+_QUIET_SECONDS = 5
 _WEEK = 7 * 86_400
 _POLL_SECONDS = 0.02
 _BEAT_SECONDS = 0.1
@@ -28,7 +32,7 @@ class Claim:
         self.name = file.name
         self.roots = roots
         self._state = state
-        self._file = file
+        self.file = file
         self._descriptor = descriptor
 
     def note(self, key: str, work: Any) -> None:
@@ -45,25 +49,8 @@ class Claim:
     def has_work(self) -> bool:
         return bool(self._state.query("SELECT 1 FROM undo_work WHERE claim = ?", (self.name,)))
 
-    @contextmanager
-    def showing_life(self) -> Iterator[None]:
-        """Keep the file's time fresh, so that a successor can tell this step's changes from later ones."""
-        done = threading.Event()
-
-        def beat() -> None:
-            with suppress(OSError):
-                while not done.wait(_BEAT_SECONDS):
-                    os.utime(self._file)
-
-        os.utime(self._file)
-        threading.Thread(target=beat, name="undo heartbeat", daemon=True).start()
-        try:
-            yield
-        finally:
-            done.set()
-
     def died_by(self) -> int:
-        return os.stat(self._file).st_mtime_ns + int(MISSED_BEATS_SECONDS * 1e9)
+        return os.stat(self.file).st_mtime_ns + int(MISSED_BEATS_SECONDS * 1e9)
 
     def finish(self) -> None:
         with self._state.transaction() as db:
@@ -71,13 +58,47 @@ class Claim:
             db.execute("DELETE FROM undo_claims WHERE name = ?", (self.name,))
         self.let_go()
         with suppress(OSError):
-            self._file.unlink()
+            self.file.unlink()
 
     def let_go(self) -> None:
         """Unless it was finished, the next command to come by will finish it."""
         if self._descriptor >= 0:
             os.close(self._descriptor)
             self._descriptor = -1
+
+
+class Pulse:
+    """Keeps claims' files fresh, so that a successor can tell a dead step's changes from later ones."""
+
+    def __init__(self) -> None:
+        self._files: set[Path] = set()
+        self._lock = threading.Lock()
+        self._running = False
+
+    @contextmanager
+    def of(self, claim: Claim) -> Iterator[None]:
+        os.utime(claim.file)
+        with self._lock:
+            self._files.add(claim.file)
+            if not self._running:
+                self._running = True
+                threading.Thread(target=self._beat, name="undo pulse", daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._files.remove(claim.file)
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(_BEAT_SECONDS)
+            with self._lock:
+                if not self._files:
+                    self._running = False
+                    return
+                for file in self._files:
+                    with suppress(OSError):
+                        os.utime(file)
 
 
 class Claims:
@@ -117,13 +138,17 @@ class Claims:
         lends: bool = False,
         checkpoint: Callable[[], None] = lambda: None,
     ) -> Claim:
-        deadline = time.monotonic() + MAX_WAIT_SECONDS
+        started, mentioned = time.monotonic(), False
         while (claim := self.try_take(roots, beside, lends=lends)) is None:
             while not all(
                 self._recover_if_dead(*it) for it in self._overlapping(roots) if it[0] not in beside
             ):
                 checkpoint()
-                if time.monotonic() > deadline:
+                waited = time.monotonic() - started
+                if waited > _QUIET_SECONDS and not mentioned:
+                    logger.warning("waiting for another run that is changing these files")
+                    mentioned = True
+                if waited > MAX_WAIT_SECONDS:
                     message = f"another run has been changing {roots[0]} for {MAX_WAIT_SECONDS // 60} minutes"
                     raise DeskhandError(
                         Code.TIMEOUT, message, "wait for it or stop it; see `deskhand history`"

@@ -59,7 +59,11 @@ class Expiry:
             set(runs) - set(spared), key=lambda it: (it.large_bytes <= self.max_bytes, it.last_used)
         )
         if self._size() > limit:
-            self._forget_trees("scanned < ? AND root != ?", now - DAY, os.fsencode(workspace))
+            # Other workspaces' scans are only a cache, but one that is slow to fill again.
+            crowded = self._store.database_bytes() > self.max_bytes / 2
+            self._forget_trees(
+                "scanned < ? AND root != ?", now if crowded else now - DAY, os.fsencode(workspace)
+            )
             self._sweep()
         while waiting and (excess := self._size() - limit) > 0:
             doomed = []
@@ -70,7 +74,7 @@ class Expiry:
             self._sweep()
 
     def _size(self) -> int:
-        sql = "SELECT total(size) FROM (SELECT max(size) AS size FROM undo_files GROUP BY place)"
+        sql = "SELECT total(size) FROM undo_files"
         return int(self._log.state.query(sql)[0][0]) + self._store.database_bytes()
 
     def _runs(self) -> list[Stored]:

@@ -58,13 +58,17 @@ class History(TypedDict):
     runs: list[RunHistory]
 
 
-def history(gate: "Gate", run: str | None = None, limit: int = 20, *, besides: str = "") -> History:
-    """The newest runs, or one run with its steps. The run `besides` is left out if it has changed nothing."""
-    gate.resource(Journal).catch_up()
+def history(gate: "Gate", run: str | None = None, limit: int = 20, *, changing: bool = False) -> History:
+    """One run with its steps, or the newest runs: all of them, or only those `changing` files."""
+    journal = gate.resource(Journal)
+    journal.catch_up()
     if run:
         return History(runs=[_run(gate, gate.record.run(run), with_steps=True)])
-    runs = [_run(gate, record) for record in gate.record.runs(gate.workspace.root, limit)]
-    return History(runs=[it for it in runs if it["run"] != besides or it["undo"] != "no changes"])
+    if changing:
+        records = [gate.record.run(it) for it in journal.log.newest_runs(journal.workspace, limit)]
+    else:
+        records = gate.record.runs(gate.workspace.root, limit)
+    return History(runs=[_run(gate, record) for record in records])
 
 
 def logged(gate: "Gate", run: str, step: int | None) -> list[Logged]:

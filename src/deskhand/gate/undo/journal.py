@@ -12,7 +12,7 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.undo import applying, foresight, jobs, threats, wording
-from deskhand.gate.undo.claims import Claim, Claims
+from deskhand.gate.undo.claims import Claim, Claims, Pulse
 from deskhand.gate.undo.expiry import Expiry
 from deskhand.gate.undo.foresight import TOO_MANY_FILES, Foresight
 from deskhand.gate.undo.log import Log, Step
@@ -43,6 +43,7 @@ class Journal:
         self.runs: list[str] = []  # those that have changed files through this gate
         self._means = Means(self.store, str(gate.home), gate.config.undo.max_files, self.expiry.max_bytes)
         self._open: dict[int, OpenStep] = {}  # by call
+        self._pulse = Pulse()
         self._tidied = ("", 0.0)
 
     def foresee(self, call: Call, intent: Intent) -> Foresight:
@@ -72,7 +73,7 @@ class Journal:
         with self.claimed(self._roots(watched), call, lends=intent.effect == Effect.EXTERNAL) as claim:
             opened = self._begin(call, intent, watched, claim)
             try:
-                with claim.showing_life():
+                with self._pulse.of(claim):
                     yield
             finally:
                 if opened:
@@ -141,16 +142,14 @@ class Journal:
         if run and self._tidied[0] == run and time.monotonic() < self._tidied[1] + _TIDY_SECONDS:
             return
         try:
-            if (
-                self.expiry.is_due()
-                and not self.claims.stranded()
-                and (claim := self.claims.try_take(_EVERYWHERE))
-            ):
-                self._tidied = (run, time.monotonic())
+            if self.expiry.is_due():
+                if self.claims.stranded() or (claim := self.claims.try_take(_EVERYWHERE)) is None:
+                    return
                 try:
                     self.expiry.enforce(self.workspace)
                 finally:
                     claim.finish()
+            self._tidied = (run, time.monotonic())
         except (OSError, DeskhandError) as error:
             logger.warning("the undo store could not be trimmed: %s", error)
 

@@ -149,6 +149,11 @@ class Log:
         )
         return Step(workspace, *rows[0]) if rows else None
 
+    def newest_runs(self, workspace: str, limit: int) -> list[str]:
+        sql = "SELECT run FROM undo_entries WHERE workspace = ? AND step AND visible GROUP BY run"
+        rows = self.state.query(f"{sql} ORDER BY max(id) DESC LIMIT ?", (os.fsencode(workspace), limit))
+        return [run for (run,) in rows]
+
     def newest_undo(self, workspace: str) -> tuple[int, str] | None:
         sql = "SELECT id, run FROM undo_entries WHERE workspace = ? AND step IS NULL ORDER BY id DESC LIMIT 1"
         rows = self.state.query(sql, (os.fsencode(workspace),))

@@ -22,6 +22,7 @@ class Node(NamedTuple):
     owner: int
     group: int
     content: str = ""  # a link's target, or the digest of a file that was copied into the store
+    links: int = 1
 
     @property
     def kind(self) -> int:
@@ -74,10 +75,27 @@ def node_at(path: str, sealed: str = "") -> Node | None:
 def describe(path: str, found: os.stat_result, sealed: str) -> Node:
     kind = stat.S_IFMT(found.st_mode)
     if kind not in _KINDS or (kind == stat.S_IFDIR and _keep_out(path, sealed)):
-        return Node(SEALED, 0, 0, found.st_ino, 0, 0)
+        return Node(SEALED, 0, _founded(path), found.st_ino, 0, 0)
     size = found.st_size if kind == stat.S_IFREG else 0
     target = os.readlink(path) if kind == stat.S_IFLNK else ""
-    return Node(found.st_mode, size, found.st_mtime_ns, found.st_ino, found.st_uid, found.st_gid, target)
+    return Node(
+        found.st_mode,
+        size,
+        found.st_mtime_ns,
+        found.st_ino,
+        found.st_uid,
+        found.st_gid,
+        target,
+        found.st_nlink,
+    )
+
+
+def _founded(repository: str) -> int:
+    """Tells a repository from a new one on its old inode, by the time of a file that git writes only once."""
+    try:
+        return os.lstat(os.path.join(repository, "description")).st_mtime_ns
+    except OSError:
+        return 0
 
 
 def _keep_out(folder: str, sealed: str) -> bool:
@@ -113,7 +131,7 @@ def alike(one: Node | None, other: Node | None) -> bool:
     if one.mode != other.mode:
         return False
     if one.kind == SEALED:
-        return one.inode == other.inode
+        return one.identity == other.identity
     if one.kind == stat.S_IFREG and not (one.content and other.content):
         return (one.size, one.mtime) == (other.size, other.mtime)
     return one.content == other.content

@@ -79,9 +79,11 @@ def net(changes: Sequence[Change]) -> Net:
     return total
 
 
-def plan(changes: Sequence[Change], store: Store, *, fills_gaps: bool = False) -> Plan:
+def plan(changes: Sequence[Change], store: Store, workspace: str, *, fills_gaps: bool = False) -> Plan:
     """Conflicts are listed and planned as if forced. With `fills_gaps` an absent file is no conflict."""
-    return _Planner(changes, store, fills_gaps).plan()
+    planned = _Planner(changes, store, fills_gaps).plan()
+    _rejoin_links(planned.swaps, workspace)
+    return planned
 
 
 class _Planner:
@@ -212,6 +214,24 @@ class _Planner:
                 self._plan.conflicts.append(path)
             made = Node(stat.S_IFDIR | 0o755, 0, time.time_ns(), 0, -1, -1)
             self._swaps[path] = Swap(path, seen, swap.known_as if swap else seen, made)
+
+
+def _rejoin_links(swaps: dict[str, Swap], workspace: str) -> None:
+    """A file that was a hard link of one that is still there comes back as a link, not as a copy."""
+    wanted = {
+        path: swap.wanted
+        for path, swap in swaps.items()
+        if swap.wanted and is_file(swap.wanted) and swap.wanted.links > 1
+        if not (swap.stays or swap.origin or swap.kept)
+    }
+    sought = {node.identity: node for node in wanted.values()}
+    twins = {}
+    for path, node in walk(workspace, "", []) if sought else ():
+        twin = sought.get(node.identity)
+        if twin and path not in swaps and alike(_with_digest(path, node, [twin]), twin):
+            twins[node.identity] = path
+    for path, node in wanted.items():
+        swaps[path] = swaps[path]._replace(origin=twins.get(node.identity, ""))
 
 
 def _is_renamed(swap: Swap, inodes: set[int]) -> bool:

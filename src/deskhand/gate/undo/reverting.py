@@ -116,7 +116,7 @@ def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, 
         )
     chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
     changes = [it.change for it in chosen]
-    plan = planning.plan(changes, gate.resource(Journal).store)
+    plan = planning.plan(changes, gate.resource(Journal).store, step.workspace)
     if not force:
         _check(gate, plan, "--force undoes it all the same and keeps your version, which redo brings back")
         _check_losses(gate, plan)
@@ -140,7 +140,7 @@ def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, 
 
 def _redo(gate: "Gate", claim: Claim, run: str, entry: int, logged: list[Logged]) -> Reverted:
     journal = gate.resource(Journal)
-    plan = planning.plan([it.change for it in logged], journal.store, fills_gaps=True)
+    plan = planning.plan([it.change for it in logged], journal.store, journal.workspace, fills_gaps=True)
     _check(gate, plan, "move your version aside, then redo again")
     return _carry_out(gate, claim, run, plan, lambda: journal.log.remove_undo(entry), [])
 

@@ -1,4 +1,4 @@
-"""Scans a tree against its last scan. A folder that has not changed costs one comparison of bytes."""
+"""Scans a tree against its last scan. A folder that has not changed costs one `stat` for each entry."""
 
 import json
 import operator
@@ -9,18 +9,20 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import starmap
 
 from deskhand.gate.undo.nodes import SEALED, Change, Node, compare, describe
 from deskhand.gate.undo.store import Store
 
-# A node's fields, and then the time of the last change of any kind.
-_ENTRY = struct.Struct("<IqqQIIq")
+# A node's numbers, and last the change time, which is zeroed to make the next scan look again.
+_ENTRY = struct.Struct("<IqqQIIIq")
 _FIELDS = operator.attrgetter(
-    "st_mode", "st_size", "st_mtime_ns", "st_ino", "st_uid", "st_gid", "st_ctime_ns"
+    "st_mode", "st_size", "st_mtime_ns", "st_ino", "st_uid", "st_gid", "st_nlink", "st_ctime_ns"
 )
 _LATEST_TIME = 2**63 - 1
 
+_ROUND_NS = 10_000_000
 _TICK_NS = 20_000_000
 _COARSE_TICK_NS = 2_000_000_000  # FAT's
 
@@ -41,12 +43,22 @@ class Listing:
     loose: list[int] = field(default_factory=list)  # which entries are files with no copy
     copied_bytes: int = 0
     readable: bool = True
+    stamp: str = ""  # differs once its names do; empty if that cannot be relied on
+
+    @cached_property
+    def change_times(self) -> list[int]:
+        return [entry[-1] for entry in _ENTRY.iter_unpack(self.stats)]
+
+    @cached_property
+    def raw_names(self) -> list[bytes]:
+        return _join(self.names).split(b"\0")[:-1]
 
     def node(self, index: int) -> Node:
-        mode, size, mtime, inode, owner, group, _ = _ENTRY.unpack_from(self.stats, index * _ENTRY.size)
+        mode, size, mtime, inode, owner, group, links, _ = _ENTRY.unpack_from(self.stats, index * _ENTRY.size)
         if self.sealed and self.names[index] in self.sealed:
-            return Node(SEALED, 0, 0, inode, 0, 0)
-        return Node(mode, size if stat.S_ISREG(mode) else 0, mtime, inode, owner, group, self.contents[index])
+            return Node(SEALED, 0, int(self.contents[index]), inode, 0, 0)
+        size = size if stat.S_ISREG(mode) else 0
+        return Node(mode, size, mtime, inode, owner, group, self.contents[index], links)
 
     def nodes(self, folder: str) -> Iterator[tuple[str, Node]]:
         prefix = os.path.join(folder, "")
@@ -58,6 +70,7 @@ class Tree:
         self.root = root
         self.listings = listings
         self.unsaved: set[str] = set()
+        self.saved_at: float | None = None
 
     @classmethod
     def load(cls, store: Store, root: str) -> "Tree":
@@ -71,16 +84,19 @@ class Tree:
     def save(self, store: Store) -> None:
         root = os.fsencode(self.root)
         with store.db.transaction() as db:
-            db.execute("REPLACE INTO trees VALUES (?, ?)", (root, time.time()))
+            db.execute("REPLACE INTO trees VALUES (?, ?)", (root, now := time.time()))
             for folder in self.unsaved:
                 key = (root, os.fsencode(folder))
                 if (it := self.listings.get(folder)) is None:
                     db.execute("DELETE FROM listings WHERE root = ? AND folder = ?", key)
                     continue
-                summary = json.dumps([it.folders, it.sealed, it.loose, it.copied_bytes, it.readable])
+                summary = json.dumps(
+                    [it.folders, it.sealed, it.loose, it.copied_bytes, it.readable, it.stamp]
+                )
                 values = (*key, _join(it.names), it.stats, _join(it.contents), summary)
                 db.execute("REPLACE INTO listings VALUES (?, ?, ?, ?, ?, ?)", values)
         self.unsaved.clear()
+        self.saved_at = now
 
     def rescan(self, sealed: str, max_files: float) -> "Tree":
         """The tree as it is now. Files that are new or changed come out loose."""
@@ -163,18 +179,23 @@ def has_more_than(limit: int, roots: list[str]) -> bool:
 def _list(folder: str, root: str, known: Listing | None, sealed: str) -> Listing:
     now = time.time_ns()
     try:
+        if known and known.stamp and _is_untouched(folder, known):
+            return known
+        stamp = _reliable_stamp(folder, now)
         names, found = _read_folder(folder) if folder else _stat_each([root], "")
     except OSError:
         return Listing(readable=False)
     stats = _pack(found)
-    if known and known.stats == stats and known.names == names and known.readable:
-        return known
+    if known and known.names == names:
+        if known.stats == stats and known.stamp == stamp and known.readable:
+            return known
+        names = known.names
     size = _ENTRY.size
     unchanged = {
         (name, known.stats[index * size : (index + 1) * size]): known.contents[index]
         for index, name in enumerate(known.names)
     } if known else {}  # fmt: skip
-    listing, packed = Listing(names), bytearray(stats)
+    listing, packed = Listing(names, stamp=stamp), bytearray(stats)
     for index, (name, entry) in enumerate(zip(names, found, strict=True)):
         content = unchanged.get((name, stats[index * size : (index + 1) * size]), "")
         if not stat.S_ISREG(entry.st_mode):
@@ -183,11 +204,37 @@ def _list(folder: str, root: str, known: Listing | None, sealed: str) -> Listing
             listing.copied_bytes += entry.st_size
         else:
             listing.loose.append(index)
-            if _may_change_unseen(entry, now):
-                packed[(index + 1) * size - 8 : (index + 1) * size] = bytes(8)
+        if _may_change_unseen(entry, now):
+            packed[(index + 1) * size - 8 : (index + 1) * size] = bytes(8)
         listing.contents.append(content)
     listing.stats = bytes(packed)
     return listing
+
+
+def _stamp(found: os.stat_result) -> str:
+    return f"{found.st_ino} {found.st_ctime_ns}"
+
+
+def _reliable_stamp(folder: str, now: int) -> str:
+    """Windows has no time of last change, and FAT, known by its round times, keeps none for a folder."""
+    if not folder or os.name != "posix":
+        return ""
+    found = os.lstat(folder)
+    return _stamp(found) if found.st_ctime_ns % _ROUND_NS and not _may_change_unseen(found, now) else ""
+
+
+def _is_untouched(folder: str, known: Listing) -> bool:
+    """Nearly all of a scan's time is spent here. Every change moves the change time, which nothing sets."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    lstat = os.lstat
+    try:
+        return _stamp(os.fstat(descriptor)) == known.stamp and known.change_times == [
+            lstat(name, dir_fd=descriptor).st_ctime_ns for name in known.raw_names
+        ]
+    except FileNotFoundError:
+        return False
+    finally:
+        os.close(descriptor)
 
 
 def _note_other(listing: Listing, folder: str, name: str, entry: os.stat_result, sealed: str) -> str:
@@ -199,13 +246,14 @@ def _note_other(listing: Listing, folder: str, name: str, entry: os.stat_result,
         listing.folders.append(name)
     elif node.kind == SEALED:
         listing.sealed.append(name)
+        return str(node.mtime)
     return node.content
 
 
 def _may_change_unseen(entry: os.stat_result, now: int) -> bool:
     """A second write within one tick of the clock leaves the times alone, so the next scan must read it."""
     changed = max(entry.st_ctime_ns, entry.st_mtime_ns)
-    return now - changed < (_TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS)
+    return now - changed < (_TICK_NS if changed % _ROUND_NS else _COARSE_TICK_NS)
 
 
 def _read_folder(folder: str) -> tuple[list[str], list[os.stat_result]]:

@@ -63,7 +63,7 @@ class OpenStep:
         paths = files | {parent for file in files for parent in parents(file)}
         chosen, kept = self._secure([it for it in changes if it.path in paths and not it.after])
         self.log.hold(self.step.run, kept)
-        plan = planning.plan(chosen, self.means.store)
+        plan = planning.plan(chosen, self.means.store, self.step.workspace)
         if plan.conflicts:  # the step put something else where their folder was
             return []
         applying.apply(plan, self.step.run, self.claim, self.means.store, self.log, lambda: None)

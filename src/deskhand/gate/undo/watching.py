@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from deskhand.gate.sensitive import BUILD_FOLDERS
@@ -20,7 +20,7 @@ from deskhand.gate.undo.nodes import (
     parents,
     within,
 )
-from deskhand.gate.undo.scanning import TooManyFilesError, Tree
+from deskhand.gate.undo.scanning import TooManyFilesError, Tree, last_scanned
 from deskhand.gate.undo.store import MAX_SMALL_FILE_BYTES, Store, Tray
 
 MAX_COPIED_BYTES = 256_000_000
@@ -33,6 +33,13 @@ class Means:
     home: str
     max_files: int
     max_bytes: int  # of the whole store
+    trees: dict[str, Tree] = field(default_factory=dict)  # as last saved, which spares loading them again
+
+    def take_tree(self, root: str) -> Tree:
+        tree = self.trees.pop(root, None)
+        return (
+            tree if tree and tree.saved_at == last_scanned(self.store, root) else Tree.load(self.store, root)
+        )
 
     @property
     def budget(self) -> int:
@@ -133,12 +140,13 @@ class TreeWatch:
 
     def __init__(self, means: Means, roots: list[str]) -> None:
         self._means = means
-        self._stored = [Tree.load(means.store, root) for root in roots]
+        self._stored = [means.take_tree(root) for root in roots]
         self.before = self._latest = self._stored
 
     def begin(self) -> dict[str, Node]:
         self.before = self._latest = self._scan(self._stored, self._means.max_files)
-        self.save()
+        for tree in self.before:
+            tree.save(self._means.store)
         return {path: node for tree in self.before for path, node in tree.loose().items()}
 
     def drift(self) -> list[Change]:
@@ -158,6 +166,7 @@ class TreeWatch:
     def save(self) -> None:
         for tree in self._latest:
             tree.save(self._means.store)
+            self._means.trees[tree.root] = tree
 
     def as_json(self) -> dict[str, Any]:
         return {"roots": [tree.root for tree in self.before]}
