@@ -48,7 +48,9 @@ def test_the_time_limit_ends_the_whole_tree_and_keeps_the_output(run):
 
 def test_a_background_child_neither_holds_the_call_nor_outlives_it(run):
     sleep = sleeper()
-    assert run(f"{sleep} & echo done")["output"] == "done\n"
+    result = run(f"{sleep} & echo done")
+    assert result["output"] == "done\n"
+    assert "start_job" in result["notes"][0]
     eventually(lambda: not sleeping(sleep))
 
 
@@ -128,6 +130,7 @@ def test_an_excerpt_is_the_start_and_the_end_however_the_bytes_arrive(text, max_
     [
         ({"command": " "}, "INVALID_ARGS", "empty"),
         ({"command": "echo \0"}, "INVALID_ARGS", "NUL"),
+        ({"command": "echo \ud800"}, "INVALID_ARGS", "surrogate"),
         ({"command": "echo " + "é" * 70_000}, "LIMIT", "write_file"),
         ({"command": "ls", "cwd": "absent"}, "NOT_FOUND", "absent"),
         ({"command": "ls", "cwd": ".."}, "DENIED", "outside"),

@@ -79,6 +79,15 @@ def test_a_job_has_the_same_sandbox_and_policy(box, workspace):
         start(box, "true", network=True)
 
 
+@pytest.mark.parametrize("action", ["ask", "deny"])
+def test_a_file_kept_from_commands_is_kept_from_jobs(box, workspace, home, action):
+    (home / "policy.toml").write_text(
+        f'[[rule]]\naction = "{action}"\ntool = "execute_command"\npath = "pay"\n'
+    )
+    (workspace / "pay").write_text("hunter2\n")
+    assert "hides this file" in to_the_end(box, start(box, "cat pay"))[1]
+
+
 def test_what_is_typed_into_a_shell_is_a_command_to_the_policy(trusting_box, home):
     (home / "policy.toml").write_text('[[rule]]\naction = "deny"\ncommand = "touch"\n')
     job = start(trusting_box, "echo; bash")["job"]

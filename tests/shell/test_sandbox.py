@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 import deskhand
-from deskhand.shell import sockets
+from deskhand.gate.approval import Answer
+from deskhand.shell import sandbox, sockets
 from tests.errors import fails
+from tests.shell.packages import write_npm_package, write_wheel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
 
@@ -116,6 +118,31 @@ def test_secrets_are_hidden_until_named_and_approved(box, trusting_box, workspac
 def test_approving_the_network_does_not_reveal_a_secret(trusting_box, workspace):
     (workspace / ".env").write_text(SECRET)
     assert "hunter2" not in run(trusting_box, "cat .e*", network=True)["output"]
+
+
+def test_a_secret_that_appears_between_commands_is_hidden(box, workspace):
+    (workspace / "app").mkdir()
+    run(box, "true")
+    (workspace / "app/.env").write_text(SECRET)
+    assert "hides this file" in run(box, "cat app/.e*")["output"]
+
+
+def test_secrets_are_hidden_where_undo_does_not_scan(workspace, home):
+    (home / "config.toml").write_text("[undo]\nmax_files = 2\n")
+    for name in (".env", "a", "b", "c"):
+        (workspace / name).write_text(SECRET)
+    asked = []
+    with deskhand.Toolbox(workspace, approve=lambda question: asked.append(question) or True) as box:
+        assert "hides this file" in run(box, "cat .e*; touch d")["output"]
+    assert asked
+
+
+def test_more_to_hide_than_can_be_is_refused_before_the_command_runs(box, workspace):
+    for number in range(sandbox.MAX_MOUNTS):
+        (workspace / f"{number}.env").touch()
+    with fails("LIMIT", "folder"):
+        run(box, "touch made")
+    assert not (workspace / "made").exists()
 
 
 def test_an_allow_rule_shows_a_secret_to_commands(box, workspace, home):
@@ -241,8 +268,6 @@ def test_a_git_file_that_points_at_another_repository_does_not_open_it(box, work
 
 
 def test_the_network_takes_one_approval_that_can_be_remembered(box, workspace):
-    from deskhand.gate.approval import Answer
-
     with socket.create_server(("127.0.0.1", 0)) as server:
         command = connects(server.getsockname())
         result = run(box, command)
@@ -301,8 +326,6 @@ def test_with_no_sandbox_commands_ask_and_doctor_says_why(cli, user_home, bubble
 
 
 def test_uv_npm_and_pytest_work_with_their_caches(box, workspace, user_home):
-    from tests.shell.packages import write_npm_package, write_wheel
-
     write_wheel(workspace / "sample-1.0-py3-none-any.whl")
     write_npm_package(workspace / "library")
     (workspace / "package.json").write_text("{}")

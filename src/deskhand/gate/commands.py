@@ -1,6 +1,7 @@
 """Starts the commands of one gate, each confined as the policy says."""
 
 import os
+import re
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,6 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.confinement import Plan, controls_changed
 from deskhand.gate.intent import Access, Intent, PathUse
-from deskhand.gate.undo.journal import Journal
 from deskhand.shell import blocked, concerns, environment, sandbox
 from deskhand.shell.jobs import Jobs
 from deskhand.shell.parse import MAX_COMMAND_BYTES
@@ -107,8 +107,7 @@ class Commands:
         self._sandbox.close()
 
     def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
-        listing = self.gate.resource(Journal).scanned(call)
-        plan = Plan(call, command.text, command.cwd, listing, network=command.network)
+        plan = Plan(call, command.text, command.cwd, network=command.network)
         plan.confinement.variables = dict(self.variables)
         process = self._sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
         workspace = self.gate.workspace
@@ -122,8 +121,8 @@ class Commands:
         return Started(process, plan)
 
     def _check(self, command: Command) -> None:
-        if not command.text.strip() or "\0" in command.text:
-            message = "the command is empty or holds a NUL character"
+        if not command.text.strip() or re.search("[\0\ud800-\udfff]", command.text):
+            message = "the command is empty, or holds a NUL or half of a surrogate pair"
             raise DeskhandError(Code.INVALID_ARGS, message, "pass what you would type in a shell")
         if len(os.fsencode(command.text)) > MAX_COMMAND_BYTES:
             message = f"the command is longer than {MAX_COMMAND_BYTES:,} bytes"

@@ -8,6 +8,7 @@ from deskhand.gate import sensitive
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import Mode
+from deskhand.gate.undo.journal import Journal
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import blocked, caches, programs, repositories
 from deskhand.shell.parse import Part, parts
@@ -47,9 +48,7 @@ def controls_changed(command: str, cwd: Path) -> set[Path]:
 class Plan:
     """Made after the policy has passed the call, so what the command names has been allowed."""
 
-    def __init__(
-        self, call: Call, command: str, cwd: Path, listing: Listing | None, *, network: bool
-    ) -> None:
+    def __init__(self, call: Call, command: str, cwd: Path, *, network: bool) -> None:
         self._call = call
         self._policy = call.gate.policy
         self._roots = [call.workspace.root, *self._policy.granted_folders()]
@@ -57,7 +56,9 @@ class Plan:
         self._named = {path for part in parts(command) for path in _named(part, cwd)}
         self.confinement = Confinement(network, writable={*self._roots, *caches.folders(os.environ, command)})
         self.absent_controls: set[Path] = set()  # no mount can keep a file from being made
-        listing = _walk(self._roots) if listing is None else listing
+        journal = call.gate.resource(Journal)
+        self._own = {call.gate.home, *filter(os.path.isdir, map(Path, journal.store.shelves()[1:]))}
+        listing = journal.scanned(call) or _walk(self._roots)
         self._guard_controls(listing)
         self._hide(self._suspects(listing))
         self._pin()
@@ -106,7 +107,8 @@ class Plan:
     def _hide(self, suspects: set[Path]) -> None:
         stores = list(filter(os.path.exists, sensitive.credential_stores()))
         # The policy asked about just these, or a rule allows them.
-        asked = {path for path in self._named if self._policy.hides(path) or _within(path, stores)}
+        asked = {path for path in self._named if not self._call.may_read(path) or _within(path, stores)}
+        asked = {path for path in asked if not self._denies("execute_command", path)}
         hidden = {store.resolve() for store in stores if self._policy.hides(store)} - asked
         hidden |= {Path(name) for name in _SYSTEM_SECRETS if os.access(name, os.R_OK)}
         hidden |= {Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve()}
@@ -118,14 +120,14 @@ class Plan:
                 (hidden if self._policy.guards(path) else secrets).add(path)
             elif self._is_guarded(path, asked) and self.confinement.read_only.isdisjoint(path.parents):
                 self.confinement.read_only.add(path)
-        self._to_pin = hidden | {self._call.gate.home}
+        self._to_pin = hidden | self._own
         secrets = {path for path in secrets if _DEPENDENCIES.isdisjoint(self._inner(path))}
         self._cover(hidden | secrets, shown_if_staged=secrets)
         for path in asked:
             if os.path.exists(path) and not self.confinement.emptied.isdisjoint(path.parents):
                 may_change = _within(path, self._roots) and not self._denies("write_file", path)
                 (self.confinement.writable if may_change else self.confinement.read_only).add(path)
-        self.confinement.emptied.add(self._call.gate.home)
+        self.confinement.emptied |= self._own
 
     def _cover(self, paths: set[Path], shown_if_staged: set[Path]) -> None:
         """git must see no change in a covered file, or `git add -A` would commit the cover."""

@@ -45,7 +45,7 @@ class Output:
                 self._tail = [self._last()]
                 self._tail_size = len(self._tail[0])
 
-    def take(self) -> Excerpt:
+    def take(self, remedy: str = "send the output to a file") -> Excerpt:
         with self._lock:
             head, tail, size, line_ends = self._head, self._last(), self._size, self._line_ends
             self._head, self._tail = "", []
@@ -60,7 +60,7 @@ class Output:
         tail = "".join(_lines(tail)[self._max_lines // 2 - self._max_lines :])
         lines = line_ends - head.count("\n") - tail.count("\n")
         amount = f"{lines:,} lines" if lines else f"{size - len(head) - len(tail):,} characters"
-        gap = f"[… {amount} cut; for all, send the output to a file or raise max_output_lines …]\n"
+        gap = f"[… {amount} cut; for all, {remedy} …]\n"
         return Excerpt(head + ("\n" if head and not head.endswith("\n") else "") + gap + tail, truncated=True)
 
     def _last(self) -> str:

@@ -37,7 +37,7 @@ _GIT_LISTS = re.compile(
 _GIT_WRITING_FLAG = re.compile(r"--(ou|op|ext|textc|filters)|-[^-]*O")
 _GIT_CONFIGURES = re.compile(
     r"config(?!.* (--global|--system|--file|-f))|remote (add|remove|rm|rename|set-url|set-branches)"
-    r"|(push|branch).* (-u|--set-upstream)"
+    r"|(push|branch).* (-u|--set-upstream)|branch.* -[mM] "
 )
 _SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
 _SED_PRINTS = re.compile(rf"(({_SED_ADDRESS}(,{_SED_ADDRESS})?)?([pdq]|s/[^/\\\[]*/[^/\\]*/[gIp]*)(;|$))+")

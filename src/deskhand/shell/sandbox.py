@@ -250,11 +250,12 @@ class Sandbox:
 
 
 def _hold(folder: Path, until: ExitStack) -> None:
-    import fcntl
+    if sys.platform == "linux":
+        import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY)
-    until.callback(os.close, descriptor)
-    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        descriptor = os.open(folder, os.O_RDONLY)
+        until.callback(os.close, descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input: bool) -> Process:

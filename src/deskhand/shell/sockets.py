@@ -9,7 +9,6 @@ import errno
 import os
 import platform
 import re
-import socket
 import stat
 import struct
 from contextlib import suppress
@@ -22,6 +21,7 @@ _LANDLOCK_ABI_WITH_SCOPES = 6
 _SCOPE_ABSTRACT_UNIX_SOCKET = 1
 _PR_SET_NO_NEW_PRIVS = 38
 
+_AF_UNIX = 1
 _IO_URING_SETUP = 425
 _X32_CALLS = 0x40000000
 # The kernel's name for each architecture, and its number for socket().
@@ -71,7 +71,7 @@ def seccomp_filter() -> bytes:
         (if_equal, 3, 0, _IO_URING_SETUP),  # it can make sockets too
         (if_equal, 0, 3, socket_call),
         (load, 0, 0, 16),
-        (if_equal, 0, 1, socket.AF_UNIX),
+        (if_equal, 0, 1, _AF_UNIX),
         (answer, 0, 0, 0x00050000 | errno.EPERM),
         (answer, 0, 0, 0x7FFF0000),
     ]

@@ -1,5 +1,6 @@
 """Shell commands, in the foreground and as background jobs."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NotRequired
 
@@ -84,13 +85,15 @@ def execute_command(
     finally:
         started.process.stop()
         notes = started.set_aside_new_controls()
-    output = started.process.output.take()
+    output = started.process.output.take("raise max_output_lines or send the output to a file")
     notes += started.explain(output.text)
     if not in_time:
         message = f"the command was ended after {timeout_ms:,} ms"
         hint = "; ".join(["raise timeout_ms, or use start_job for what keeps running", *notes])
         cut = {"truncated": True} if output.truncated else {}
         raise DeskhandError(Code.TIMEOUT, message, hint, {"output": output.text, **cut})
+    if re.search(r" &(\s|$)(?!.*\b(wait|kill)\b)", command, re.S):
+        notes.append("what a command leaves in the background ends with it; start_job keeps it running")
     call.notes += notes
     result = Finished(exit_code=started.process.exit_code, output=output.text)
     if output.truncated:
