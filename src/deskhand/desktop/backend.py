@@ -59,6 +59,9 @@ class Backend(Protocol):
     def refresh(self, elements: Sequence[Element]) -> None:
         """Bring the name, value and states of one window's elements up to date."""
 
+    def refresh_values(self, fields: Sequence[Element]) -> None:
+        """The same for the text and number of fields that are typed into, and nothing else."""
+
     def locate(self, elements: Sequence[Element]) -> None:
         """Fill in the `box` of one window's elements."""
 

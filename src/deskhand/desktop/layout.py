@@ -11,6 +11,7 @@ _FREELY_LAID_OUT = frozenset({"generic", "group", "window", "dialog", "alertdial
 _TAKE_A_LABEL = FIELDS | {"checkbox", "switch"}
 _SLACK = 6  # by which neighbours may overlap
 _FURTHEST_ABOVE = 30
+_LONGEST_ABBREVIATION = 20  # "Order no." is a label
 _MOST_PAIRS = 250_000
 
 
@@ -48,9 +49,14 @@ def _free_labels(elements: list[Element]) -> list[Element]:
         element
         for element in elements
         if element.role == "label" and element.name and plain(element.name) not in taken
+        if not _is_sentence(element.name)
         if not element.inside("button", "checkbox", "radio", "combobox", "option", "status", "link")
         if not (element.parent and (element.parent.role == "tab" or element.parent.name == element.name))
     ]
+
+
+def _is_sentence(text: str) -> bool:
+    return text.endswith((".", "!", "。")) and len(text) > _LONGEST_ABBREVIATION
 
 
 def _in_reading_order(siblings: list[Element]) -> list[Element]:
@@ -101,6 +107,8 @@ def _holder(element: Element) -> Element | None:
 
 def _are_neighbours(field: Element, label: Element) -> bool:
     """A label in a box of its own beside the field's, such as a side panel, is about something else."""
+    if field.inside("tab") is not label.inside("tab"):
+        return False
     holder = _holder(label)
     only_labels = holder is not None and all(child.role == "label" for child in holder.children)
     return (holder and holder.parent if only_labels else holder) in list(field.ancestors())

@@ -84,6 +84,13 @@ class Desktop:
         for _, together in groupby(elements, lambda element: element.window.id):
             self.backend.refresh(list(together))
 
+    def refresh_values(self, fields: Sequence[Element]) -> None:
+        """Quicker than `refresh`, for the text boxes, spin buttons and editable combo boxes of one window."""
+        if fields:
+            self.backend.refresh_values([f.entry or f for f in fields])
+        for field in fields:
+            field.value = (field.entry or field).value
+
     def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
         """Set many fields in one batch, unchecked. Text that no field can hold is left out."""
         sendable = [

@@ -15,7 +15,7 @@ _LIKENESSES: tuple[_Likeness, ...] = (
     lambda a, b: (a.pid, a.title) == (b.pid, b.title),
     lambda a, b: a.pid == b.pid and bool(b.title) and a.title.startswith(b.title),
     lambda a, b: bool(a.title) and a.title == b.title,
-    lambda a, b: a.pid == b.pid and (bool(a.title) or not b.title),
+    lambda a, b: a.pid == b.pid and (bool(a.title) or not b.title or a.is_popup),
 )
 
 
@@ -49,11 +49,11 @@ def named(windows: list[Window], name: str) -> Window | None:
         lambda window: not window.responding and name.startswith(f"w{window.pid}-"),
         lambda window: window.title == name,
         lambda window: folded in (window.title.casefold(), window.told_title.casefold()),
-        lambda window: window.app.casefold() == folded and not window.is_popup,
+        lambda window: window.app.casefold() == folded,
         lambda window: folded in window.title.casefold(),
     )
     for test in tests:
-        if found := [window for window in windows if test(window)]:
+        if found := [w for w in windows if test(w) and (not w.is_popup or test is tests[0])]:
             if len(found) > 1 and any(window.responding for window in found):
                 message = f'{len(found)} windows go by "{name}"\n{listed(found)}'
                 details = {"matches": [{"id": w.id, "title": w.title, "app": w.app} for w in found]}

@@ -66,6 +66,10 @@ class Atspi:
             if combo.role == "combobox" and not combo.entry:  # it makes a new label for each choice
                 combo.value = self.read(combo.window, combo, hidden=False).value
 
+    def refresh_values(self, fields: Sequence[Element]) -> None:
+        program = _program(fields[0])
+        details.answer(program, [each for field in fields for each in details.value_requests(program, field)])
+
     def locate(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
         details.answer(program, [(element, program.extents, reader.take_box) for element in elements])

@@ -32,6 +32,11 @@ def requests_for(program: Program, element: Element) -> Iterator[Request]:
         yield element, program.whole_text, _take_name
     elif role not in _NAMELESS and not element.labelled:
         yield element, NAME, _take_name
+    yield from value_requests(program, element)
+
+
+def value_requests(program: Program, element: Element) -> Iterator[Request]:
+    role = element.role
     has_text = role in _TEXTUAL or element.native.in_sheet
     has_text = has_text or (role == "paragraph" and program.toolkit != "chromium")
     if has_text and element.native.role != Role.PASSWORD:

@@ -1,5 +1,6 @@
 """Reads a tree one level at a time, with all of a level's questions in flight together."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ MOST_ELEMENTS = 100_000
 
 _CHILDLESS = frozenset({"textbox", "spinbutton", "slider", "scrollbar", "separator", "img", "terminal"})
 _NAMED_BY_CONTENT = frozenset({"button", "checkbox", "radio", "switch", "tab", "option", *MENU_ITEMS})
+_MARKUP = re.compile(r"</?\w+[^>]*>")
 _PRESSABLE = frozenset({"button", "checkbox", "radio", "switch"})
 
 
@@ -328,7 +330,7 @@ def _tell_a_switch(element: Element, action: str | None) -> None:
 
 def _name_by_tooltip(element: Element, description: str | None) -> None:
     if description:
-        element.take_label(description.strip())
+        element.take_label(_MARKUP.sub("", description).strip().partition("\n")[0])
 
 
 def _qt_pages(stack: Element) -> list[tuple[Element, Element]]:
