@@ -24,6 +24,7 @@ _KINDS: dict[str, Kind] = {
     "listbox": "choice",
 }
 _NO_FIELDS_INSIDE = ("menu", "menubar", "table", "tree", "button")
+_PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
 _ON = re.compile("1|true|yes|y|on|x|checked|✓|✔|ja|j|wahr|oui|vrai|si|sí|sim|是|真|はい", re.IGNORECASE)
 _OFF = re.compile("|0|false|no|n|off|-|unchecked|nein|falsch|non|faux|não|否|假|いいえ", re.IGNORECASE)
 
@@ -60,6 +61,21 @@ class Field:
 
     def has(self, state: str) -> bool:
         return all(state in element.states for element in self.elements)
+
+    def direct(self, cell: str) -> tuple[Element, str | float] | None:
+        """What to set it to, if that is plain enough to go in a batch and be checked by `shows`."""
+        element = self.elements[0].entry or self.elements[0]
+        if element.states & {"disabled", "password"}:
+            return None
+        if self.kind == "text":
+            return element, cell
+        is_plain = self.kind == "number" and _PLAIN.fullmatch(cell) and _PLAIN.fullmatch(self.value)
+        return (element, float(cell)) if is_plain else None
+
+    def shows(self, value: str | float) -> bool:
+        if isinstance(value, str):
+            return self.value == value
+        return bool(_PLAIN.fullmatch(self.value)) and float(self.value) == value == self.elements[0].number
 
     def put(self, act: Actions, cell: str) -> None:
         """Make it hold the cell. A cell that it cannot hold is `Refused`."""

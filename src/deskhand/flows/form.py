@@ -9,7 +9,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.flows.awaiting import Wait
 from deskhand.flows.evidence import Habits, Reaction
 from deskhand.flows.locating import Form, form_name, locate
-from deskhand.flows.mapping import Entry, Source, Unmatched
+from deskhand.flows.mapping import Source, Unmatched
 from deskhand.flows.program import PASSING, Program, is_modal
 from deskhand.flows.rows import NotSent, Refused, Row
 from deskhand.flows.steps import Presser
@@ -18,6 +18,7 @@ from deskhand.flows.watching import Look
 WAIT_SECONDS = 10.0
 ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
 ENABLE_SECONDS = 5.0
+PASSES = 3  # one field may overwrite another, as a postcode fills in a town
 
 _TOOLS = {"text": "ui_set_value", "number": "ui_set_value", "choice": "ui_select"}
 _NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.STALE_REF, Code.INVALID_ARGS)
@@ -155,24 +156,27 @@ class FormFiller:
             raise faults[-1 if self._plan.before else 0]
 
     def _fill(self, row: Row) -> Look:
-        entered: dict[Entry, str] = {}
-        wrong = self.form.entries
-        for _ in range(2):  # one field may overwrite another, as a customer fills in a country
-            for entry in wrong:
-                entry.field.put(self._presser.act, entry.source.cell(row))
-                entered[entry] = entry.field.value
+        """Sets what it can in one batch. The rest, and whatever then reads back wrong, goes one by one."""
+        cells = {field: source.cell(row) for source, field in self.form.entries}
+        direct = {field: change for field, cell in cells.items() if (change := field.direct(cell))}
+        self._presser.desktop.put([change for field, change in direct.items() if not field.shows(change[1])])
+        meant = {field: value for field, (_, value) in direct.items()}
+        wrong = [field for field in cells if field not in direct]
+        for _ in range(PASSES):
+            for field in wrong:
+                field.put(self._presser.act, cells[field])
+                meant[field] = field.value
             look = self._see()
-            wrong = [entry for entry, value in entered.items() if look.values[entry.field] != value]
-            if not wrong:
+            wrong = [field for field in cells if not field.shows(meant[field])]
+            dialogs = self._program.dialogs(look.others)
+            if dialogs or not wrong:
                 break
-        if dialogs := self._program.dialogs(look.others):
+        if dialogs:
             message = f'before it was submitted, the program said "{dialogs[0].words}"'
             raise DeskhandError(Code.FAILED, message, "if that is about the row before, check that row too")
         if wrong:
-            field = wrong[0].field
-            raise Refused(
-                Code.NOT_VERIFIED, f"{field.label} reads {field.value!r}, not {entered[wrong[0]]!r}"
-            )
+            message = f"{wrong[0].label} reads {wrong[0].value!r}, not {meant[wrong[0]]!r}"
+            raise Refused(Code.NOT_VERIFIED, message)
         return look
 
     def _await_button(self, look: Look, blank: Look) -> Look:
