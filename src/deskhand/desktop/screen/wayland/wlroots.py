@@ -193,6 +193,8 @@ class VirtualDevices:
         try:
             os.write(descriptor, keymap)
             self._wire.send(self._keyboard, 0, 1, len(keymap))
+            # A program forgets the modifiers with the old keymap, and hears of them only when they change.
+            self._wire.send(self._keyboard, 2, 0, 0, 0, 0)
             self._send_modifiers()
             self._wire.sync([descriptor])
         finally:
