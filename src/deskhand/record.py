@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import Masker
+from deskhand.masking import MASK, SECRET_VARIABLE, Masker
 from deskhand.state import Schema, State
 
 MAX_ARGUMENT_CHARACTERS = 100_000
 MAX_MESSAGE_CHARACTERS = 2_000
 CUT = "[cut from the record]"
+_SECRET_ARGUMENT = re.compile(r"(?:authorization|cookie|password|secret|token|api[-_]?key)$", re.I)
 
 SCHEMA = Schema(
     "record",
@@ -84,7 +86,7 @@ class Record:
         self._state.query("UPDATE runs SET ended = ?, outcome = ? WHERE id = ?", (time.time(), outcome, run))
 
     def start_call(self, run: str, step: int, parent: int | None, tool: str, args: Any) -> int:
-        stored = to_json(self._masker.data(_shortened(args)))
+        stored = to_json(self._masker.data(_for_the_record(args)))
         rows = self._state.query(
             "INSERT INTO calls (run, step, parent, tool, args, started) "
             "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
@@ -139,9 +141,11 @@ def _run(row: Any) -> RunRecord:
     return RunRecord(**values)
 
 
-def _shortened(args: Any) -> Any:
+def _for_the_record(args: Any) -> Any:
     if isinstance(args, dict):
-        return {str(name): _shortened(value) for name, value in args.items()}
+        secret = {name for name in args if _SECRET_ARGUMENT.search(str(name))}
+        secret |= {"value"} if SECRET_VARIABLE.search(str(args.get("name"))) else set()
+        return {str(name): MASK if name in secret else _for_the_record(value) for name, value in args.items()}
     if isinstance(args, str) and len(args) > MAX_ARGUMENT_CHARACTERS:
         return args[:MAX_MESSAGE_CHARACTERS] + CUT
     return args

@@ -124,3 +124,10 @@ def test_a_key_is_masked_when_shown_and_a_mask_is_never_written(cli, home, works
     assert cli("call", "write_file", {"path": "app.ini", "content": shown, "mode": "overwrite"}).status == 3
     assert (workspace / "app.ini").read_text() == content
     assert not any(KEY.encode() in file.read_bytes() for file in home.glob("state.db*"))
+
+
+def test_an_argument_named_as_a_secret_is_not_recorded(box, home):
+    box.invoke("set_environment", {"name": "DB_PASSWORD", "value": "hunter2"})
+    with fails("DENIED"):
+        box.invoke("http_request", {"url": "http://127.0.0.1/", "headers": {"Authorization": "hunter2"}})
+    assert not any(b"hunter2" in file.read_bytes() for file in home.glob("state.db*"))

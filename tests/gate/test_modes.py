@@ -134,3 +134,11 @@ def test_a_dangerous_part_asks_despite_a_broad_allow_rule(box, rules, command):
     rules({"action": "allow", "tool": "*"})
     with fails("DENIED", "nobody to ask"):
         box.invoke("execute_command", {"command": command})
+
+
+def test_in_ask_mode_a_reading_command_asks_before_it_leaves_the_workspace(workspace):
+    (workspace.parent / "diary.txt").write_text("private")
+    with Toolbox(workspace, "ask") as box:
+        assert box.invoke("execute_command", {"command": "ls 2>/dev/null"})["exit_code"] == 0
+        with fails("DENIED", "outside the workspace"):
+            box.invoke("execute_command", {"command": "cat ../diary.txt"})

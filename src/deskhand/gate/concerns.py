@@ -72,6 +72,9 @@ class Request:
             if use.access in (Access.MOVE, Access.DELETE):
                 yield from map(self.on, leaves(use.path))
 
+    def only_reads(self) -> bool:
+        return bool(self.parts) and all(part.reads_only for part in self.parts)
+
     def whole(self, *, reading_parts: bool = True) -> list[Subject]:
         """The subjects that must all be allowed to lift a concern about the call as a whole."""
         parts = [part for part in self.parts if reading_parts or not part.reads_only] or self.parts
@@ -79,9 +82,12 @@ class Request:
         return [*map(self.running, parts)] or [self.on(use.path) for use in uses] or [self.base]
 
 
-def of_ask_mode(request: Request) -> Iterator[Concern]:
+def of_strict_modes(request: Request, *, reading_is_free: bool) -> Iterator[Concern]:
     """What `auto` runs unasked and the stricter modes do not."""
-    if request.intent.effect == Effect.READ:
+    for subject in request.named_in_command:
+        if subject.path and _lies_outside(subject.path, request.workspace):
+            yield Concern("outside", f"{subject.path} is outside the workspace", subject)
+    if request.intent.effect == Effect.READ or (reading_is_free and request.only_reads()):
         return
     what = {
         Effect.WRITE: "changes files",
@@ -127,6 +133,11 @@ def leaves(path: Path) -> list[Path]:
         links = (name for name in folders if os.path.islink(os.path.join(folder, name)))
         found += (Path(folder, name) for name in (*files, *links))
     return found or [path]
+
+
+def _lies_outside(path: Path, workspace: Workspace) -> bool:
+    # /dev/null and its like are neither.
+    return not workspace.holds(path) and (os.path.isfile(path) or os.path.isdir(path))
 
 
 def _of_place(

@@ -68,9 +68,8 @@ class Policy:
         found = [Concern(label, f"{label} asks", subject) for label, _, subject in restrictions]
         found += concerns.of_any_mode(request, self._is_secret, created)
         found += self.exposure.concerns(request)
-        only_reads = bool(request.parts) and all(part.reads_only for part in request.parts)
-        if mode == Mode.READ_ONLY or (mode == Mode.ASK and not only_reads):
-            found += concerns.of_ask_mode(request)
+        if mode != Mode.AUTO:
+            found += concerns.of_strict_modes(request, reading_is_free=mode == Mode.ASK)
         return self._weigh(found, mode)
 
     def remember(self, grants: Iterable[Rule], *, always: bool) -> None:

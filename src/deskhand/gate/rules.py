@@ -48,8 +48,10 @@ class Rule(Settings):
     def matches(self, subject: Subject, root: Path) -> bool:
         wide = self.action != "allow"  # when in doubt, a restriction applies and a permission does not
         path, command, domain, app = subject.path, subject.command, subject.domain, subject.app
+        # What restricts commands also restricts those that run in the background.
+        tools = [subject.tool.lower(), *(["execute_command"] if wide and command is not None else [])]
         return bool(
-            (not self.tool or fnmatchcase(subject.tool.lower(), self.tool.lower()))
+            (not self.tool or any(fnmatchcase(tool, self.tool.lower()) for tool in tools))
             and (not (self.path or self.suffix) or (path and self.path_test(root)(path.as_posix())))
             and (not self.command or (command and _command_matches(self.command, command, wide)))
             and (not self.domain or (domain and domain_matches(self.domain, domain)))

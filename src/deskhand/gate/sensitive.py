@@ -80,11 +80,15 @@ def has_protected_name(relative: Path) -> bool:
 
 def untracked(paths: Iterable[Path]) -> set[Path]:
     """Those of the files that no git repository tracks. They need not exist any more."""
+    from deskhand.shell.sandbox import trusted_program
+
     left = set(paths)
     folders = {folder for parent in {path.parent for path in left} for folder in (parent, *parent.parents)}
     for repository in (folder for folder in folders if os.path.lexists(folder / ".git")):
-        # The repository's own config must not get to run a program.
-        command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
+        # Neither the repository's files nor its config may choose a program to run.
+        if not (git := trusted_program("git", [repository])):
+            continue
+        command = [git, "-c", "core.fsmonitor=false", "ls-files", "-z"]
         with suppress(OSError, subprocess.TimeoutExpired):
             listed = subprocess.run(
                 command, cwd=repository, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
