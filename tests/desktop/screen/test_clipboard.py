@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 import deskhand
+from deskhand.assemble import open_gate
 from deskhand.desktop.screen import clipboard
 from tests.desktop.fixtures import SYSTEM_PYTHON, eventually
 from tests.desktop.screen.probes import deny
@@ -67,6 +68,14 @@ def test_a_copied_password_is_not_read_out(desktop, box, launch):
     eventually(lambda: pasted(desktop) == "hunter2", "the copy")
     with fails("DENIED", "password"):
         box.invoke("ui_clipboard_get", {})
+
+
+def test_a_secret_can_be_pasted_but_not_read_out(desktop, workspace):
+    with open_gate(workspace) as gate, gate.start("test") as run:
+        run.invoke("ui_clipboard_set", {"text": "hunter2"}, secrets=("text",))
+        assert pasted(desktop) == "hunter2"
+        with fails("DENIED", "password"):
+            run.invoke("ui_clipboard_get", {})
 
 
 def test_text_copied_in_a_denied_app_is_not_read_out(box, home, probe):

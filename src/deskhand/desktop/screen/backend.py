@@ -76,8 +76,8 @@ class Copied(NamedTuple):
 class Clipboard(Protocol):
     def read(self) -> Copied: ...
 
-    def write(self, text: str | None) -> None:
-        """None clears it. The text stays after this process ends."""
+    def write(self, text: str | None, secret: bool = False) -> None:
+        """None clears it. The text stays after this process ends. A secret is marked as a password."""
 
 
 class Backend(Protocol):
@@ -107,8 +107,14 @@ class Backend(Protocol):
 
 def connect() -> Backend:
     """The backend for this process's desktop."""
-    if sys.platform != "linux":
-        raise DeskhandError(Code.UNSUPPORTED, "real input and screenshots work only on Linux so far")
+    if sys.platform == "win32":
+        from deskhand.desktop.screen.win32.backend import Win32
+
+        return Win32()
+    if sys.platform == "darwin":
+        from deskhand.desktop.screen.macos.backend import MacOS
+
+        return MacOS()
     # Wayland first: its X server, if it has one, knows only some of the windows.
     if os.getenv("WAYLAND_DISPLAY"):
         from deskhand.desktop.screen.wayland.backend import connect_wayland

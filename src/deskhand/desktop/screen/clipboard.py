@@ -12,6 +12,11 @@ TEXT_TYPES = ("text/plain;charset=utf-8", "UTF8_STRING", "text/plain")
 PASSWORD_MARK = "x-kde-passwordManagerHint"  # password managers on every desktop offer this type
 
 
+def by_type(text: bytes, *, secret: bool) -> dict[str, bytes]:
+    """What to offer for a text. The mark keeps a secret out of clipboard histories."""
+    return dict.fromkeys(TEXT_TYPES, text) | ({PASSWORD_MARK: b"secret"} if secret else {})
+
+
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
         message = f"the clipboard's text is over {MAX_BYTES // 1_000_000} MB"

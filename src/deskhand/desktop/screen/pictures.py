@@ -1,5 +1,6 @@
 """Screenshots: covering what may not be seen, shrinking, marking, and mapping points back to the screen."""
 
+import itertools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from deskhand.errors import Code, DeskhandError
 KEPT = 50
 _VERSION = 1
 _NOTE = "deskhand"
+_TAG = 14  # the height of a mark's name
 _INKS = ("#d00000", "#0050d0", "#007a30", "#8a00b8", "#a85400")
 
 
@@ -36,14 +38,15 @@ class Picture:
     def mark(self, marks: Sequence[tuple[str, Rect]]) -> None:
         draw = ImageDraw.Draw(self.image)
         font = ImageFont.load_default(12)
-        inked = [(text, self._corners(rect), _INKS[n % len(_INKS)]) for n, (text, rect) in enumerate(marks)]
-        for _, corners, ink in inked:
-            draw.rectangle(corners, outline=ink, width=2)
-        for text, (left, top, right, _), ink in inked:  # after all the outlines, so that none crosses a name
-            width = draw.textlength(text, font) + 4
-            x, y = max(0, left, min(right, self.image.width) - width), max(0, top - 7)
-            draw.rectangle((x, y, x + width, y + 13), fill=ink)
-            draw.text((x + 2, y - 1), text, "white", font)
+        inks = list(zip(marks, itertools.cycle(_INKS), strict=False))
+        for (_, rect), ink in inks:
+            draw.rectangle(self._corners(rect), outline=ink, width=2)
+        tags: list[Rect] = []
+        for (text, rect), ink in inks:  # after all the outlines, so that none crosses a name
+            tag = self._room(rect, round(draw.textlength(text, font)) + 4, tags)
+            tags.append(tag)
+            draw.rectangle((tag.x, tag.y, tag.x + tag.width - 1, tag.y + tag.height - 1), fill=ink)
+            draw.text((tag.x + 2, tag.y - 1), text, "white", font)
 
     def keep(self, folder: Path) -> Path:
         """Save it under a new id, which is the file's stem. Only the newest are kept."""
@@ -56,11 +59,17 @@ class Picture:
             old.unlink(missing_ok=True)
         return path
 
+    def _room(self, rect: Rect, width: int, taken: list[Rect]) -> Rect:
+        """A place for a tag on the edge of an element, clear of the other tags if it can be."""
+        left, top, right, bottom = self._corners(rect)
+        x = max(0, min(max(left, right - width), self.image.width - width))
+        heights = (top - _TAG // 2, bottom - _TAG // 2, top + _TAG // 2 + 1, top - _TAG * 3 // 2)
+        places = [Rect(x, max(0, min(y, self.image.height - _TAG)), width, _TAG) for y in heights]
+        return next((place for place in places if not any(map(place.overlap, taken))), places[0])
+
     def _corners(self, rect: Rect) -> tuple[int, int, int, int]:
-        across, down = self.image.width / self.area.width, self.image.height / self.area.height
-        left, top = round((rect.x - self.area.x) * across), round((rect.y - self.area.y) * down)
-        width, height = max(1, round(rect.width * across)), max(1, round(rect.height * down))
-        return left, top, left + width - 1, top + height - 1
+        x, y, width, height = rect.mapped(self.area, Rect(0, 0, *self.image.size))
+        return x, y, x + max(0, width - 1), y + max(0, height - 1)
 
 
 def on_screen(folder: Path, id: str, point: Point) -> Point:

@@ -29,6 +29,12 @@ class Rect(NamedTuple):
         height = min(self.y + self.height, other.y + other.height) - y
         return Rect(x, y, width, height) if width > 0 and height > 0 else None
 
+    def mapped(self, source: "Rect", onto: "Rect") -> "Rect":
+        """Where it lies once `source` is moved and scaled to be as wide as `onto`."""
+        scale = onto.width / max(1, source.width)
+        x, y = onto.x + (self.x - source.x) * scale, onto.y + (self.y - source.y) * scale
+        return Rect(round(x), round(y), round(self.width * scale), round(self.height * scale))
+
     def grown(self, left: int, right: int, top: int, bottom: int) -> "Rect":
         return Rect(self.x - left, self.y - top, self.width + left + right, self.height + top + bottom)
 

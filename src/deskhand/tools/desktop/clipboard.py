@@ -63,8 +63,10 @@ def ui_clipboard_clear(call: Call) -> Copied:
 
 def _write(call: Call, text: str | None) -> Copied:
     clipboard = screen_of(call).clipboard()
-    clipboard.write(text)
-    if not until(lambda: clipboard.read().text == text, SECONDS / 2, call.checkpoint):
+    secret = call.secret and text is not None
+    clipboard.write(text, secret)
+    meant = (None, True) if secret else (text, False)
+    if not until(lambda: clipboard.read()[:2] == meant, SECONDS / 2, call.checkpoint):
         message = "the clipboard reads back otherwise"
         raise DeskhandError(Code.NOT_VERIFIED, message, "a clipboard manager may have changed it")
-    return {"delivery": "verified"}
+    return {"delivery": "unverified" if secret else "verified"}

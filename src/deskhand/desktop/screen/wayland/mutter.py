@@ -72,8 +72,8 @@ class Session:
         kind = next((kind for kind in clipboard.TEXT_TYPES if kind in self._offered), None)
         return Copied(self._fetch(kind).decode(errors="replace") if kind else None)
 
-    def write(self, text: str | None) -> None:
-        self._offer({} if text is None else dict.fromkeys(clipboard.TEXT_TYPES, text.encode()))
+    def write(self, text: str | None, secret: bool = False) -> None:
+        self._offer({} if text is None else clipboard.by_type(text.encode(), secret=secret))
 
     @contextmanager
     def lending(self, text: str) -> Iterator[None]:
@@ -81,10 +81,7 @@ class Session:
         self.get("SessionId")
         before = {kind: self._fetch(kind) for kind in self._offered if "/" in kind or kind.startswith("x-")}
         try:
-            # The mark keeps it out of clipboard histories, since it may be a secret.
-            self._offer(
-                dict.fromkeys(clipboard.TEXT_TYPES, text.encode()) | {clipboard.PASSWORD_MARK: b"secret"}
-            )
+            self._offer(clipboard.by_type(text.encode(), secret=True))  # for all we know it is one
             served = self._served
             yield
             if not until(lambda: self._served > served, clipboard.SECONDS):

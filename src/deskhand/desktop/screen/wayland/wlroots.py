@@ -212,7 +212,10 @@ class WlClipboard:
         kind = next((kind for kind in clipboard.TEXT_TYPES if kind in offered), None)
         return Copied(self._paste("--no-newline", "--type", kind) if kind else None)
 
-    def write(self, text: str | None) -> None:
+    def write(self, text: str | None, secret: bool = False) -> None:
+        if secret:
+            message = "wl-copy cannot mark text as a password, so a clipboard history would keep it"
+            raise DeskhandError(Code.UNSUPPORTED, message, "pass the secret to ui_type or ui_set_value")
         options = ["--clear"] if text is None else ["--type", clipboard.TEXT_TYPES[0]]
         done = subprocess.run(
             [programs.require("wl-copy"), *options],

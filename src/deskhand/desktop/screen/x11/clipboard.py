@@ -10,7 +10,14 @@ from typing import Any
 from xcffib import xproto
 
 from deskhand.desktop.screen.backend import Copied
-from deskhand.desktop.screen.clipboard import PASSWORD_MARK, SECONDS, TEXT_TYPES, check_size, no_answer
+from deskhand.desktop.screen.clipboard import (
+    PASSWORD_MARK,
+    SECONDS,
+    TEXT_TYPES,
+    by_type,
+    check_size,
+    no_answer,
+)
 from deskhand.desktop.screen.x11.connection import Connection, explained, numbers
 from deskhand.errors import Code, DeskhandError
 
@@ -38,13 +45,13 @@ class X11Clipboard:
             return Copied(text, pid=x.ask_pid(owner)())
 
     @explained()
-    def write(self, text: str | None) -> None:
+    def write(self, text: str | None, secret: bool = False) -> None:
         if text is None:
             with closing(Connection(self._display)) as x:
                 x.core.SetSelectionOwner(0, x.atom("CLIPBOARD"), _NOW)
                 x.sync()
             return
-        holder = [sys.executable, "-P", "-m", __name__, self._display]
+        holder = [sys.executable, "-P", "-m", __name__, self._display, *([PASSWORD_MARK] * secret)]
         started = subprocess.run(
             holder,
             input=text.encode(),
@@ -83,11 +90,11 @@ def _await(x: Connection, kind: type) -> Any:
     raise no_answer()
 
 
-def _hold(display: str, text: bytes) -> None:
+def _hold(display: str, content: dict[str, bytes]) -> None:
     """Own the clipboard, let the caller go on, and serve the text until something else is copied."""
     x = Connection(display)
     x.core.SetSelectionOwner(x.hidden_window(), x.atom("CLIPBOARD"), _NOW)
-    kinds = [x.atom(kind) for kind in TEXT_TYPES]
+    kinds = {x.atom(kind): value for kind, value in content.items()}
     targets = x.atom("TARGETS")
     x.sync()
     if os.fork():
@@ -103,7 +110,7 @@ def _hold(display: str, text: bytes) -> None:
                 listed = struct.pack(f"={len(kinds) + 1}I", targets, *kinds)
                 x.put(event.requestor, parcel, xproto.Atom.ATOM, listed, 32)
             elif event.target in kinds:
-                x.put(event.requestor, parcel, event.target, text)
+                x.put(event.requestor, parcel, event.target, kinds[event.target])
             else:
                 parcel = 0
             fields = (event.time, event.requestor, event.selection, event.target, parcel)
@@ -112,4 +119,4 @@ def _hold(display: str, text: bytes) -> None:
 
 
 if __name__ == "__main__":
-    _hold(sys.argv[1], sys.stdin.buffer.read())
+    _hold(sys.argv[1], by_type(sys.stdin.buffer.read(), secret=PASSWORD_MARK in sys.argv))
