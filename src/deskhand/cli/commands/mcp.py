@@ -100,6 +100,7 @@ def add(
 
     \b
       deskhand mcp add playwright
+      deskhand mcp add sqlite -- --db-path shop.db
       deskhand mcp add notes -- python /opt/notes/server.py
       deskhand mcp add wiki --url https://wiki.example/mcp --header 'Authorization: Bearer ${WIKI_TOKEN}'
     """
@@ -111,8 +112,7 @@ def add(
         raise click.UsageError("Give either a command or --url.")
     if url and not url.lower().startswith(("http://", "https://", "${")):
         raise click.UsageError("--url must start with http:// or https://.")
-    entry: dict[str, Any] = {"command": words[0], "args": list(words[1:])} if words else {}
-    entry = entry or ({"url": url} if url else adding.ready_entry(name))
+    entry: dict[str, Any] = {"url": url} if url else adding.entry_for(name, words)
     if header if "command" in entry else env:
         raise click.UsageError("--header goes with a URL, and --env with a command.")
     shown = to_json(entry)  # before the variables and headers, which may hold keys

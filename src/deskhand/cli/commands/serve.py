@@ -1,3 +1,5 @@
+import gc
+
 import click
 
 from deskhand.cli import options
@@ -50,11 +52,15 @@ def command(
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
 
+    # The SDK builds hundreds of lasting classes as it loads, which the collector would go over many times.
+    gc.disable()
     from deskhand.assemble import open_gate
     from deskhand.gate.policy import Mode
     from deskhand.mcp.server.serving import serve
     from deskhand.mcp.server.stdio import Stdio
 
+    gc.freeze()
+    gc.enable()
     choice = {name.strip() for names in tools for name in names.split(",")} - {""} or {"core"}
     with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
         if not http:

@@ -12,6 +12,16 @@ from deskhand.mcp.config_files import read_json, set_entry
 READY = ("filesystem", "playwright", "sqlite", "chrome-devtools", "github")
 
 
+def entry_for(name: str, words: tuple[str, ...]) -> dict[str, Any]:
+    """`words` are a command, or else more arguments for the ready entry of that name."""
+    if words and (name not in READY or shutil.which(words[0])):
+        return {"command": words[0], "args": list(words[1:])}
+    entry = ready_entry(name)
+    if words and "args" not in entry:
+        raise DeskhandError(Code.NOT_FOUND, f"there is no program {words[0]!r}", "install it first")
+    return entry | {"args": [*entry["args"], *words]} if words else entry
+
+
 def ready_entry(name: str) -> dict[str, Any]:
     """Versions are pinned, so that a server does not change under the user."""
     # Both browser servers look for Google Chrome alone.
@@ -30,8 +40,8 @@ def ready_entry(name: str) -> dict[str, Any]:
             )
             return entry | {"env": {"CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1"}}
         case "sqlite":
-            server = ["--with", "mcp<2", "mcp-server-sqlite@2025.4.25"]
-            return {"command": "uvx", "args": [*server, "--db-path", "${deskhandHome}/sqlite-server.db"]}
+            server = ["tool", "run", "--with", "mcp<2", "mcp-server-sqlite@2025.4.25"]
+            return {"command": "uv", "args": [*server, "--db-path", "${deskhandHome}/sqlite-server.db"]}
         case "github":
             url = "https://api.githubcopilot.com/mcp/"
             return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${GITHUB_TOKEN}"}}

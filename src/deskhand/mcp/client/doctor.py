@@ -114,12 +114,13 @@ def _fault(link: "Link", trial: Trial | None) -> tuple[str, str] | None:
 
 
 def _misfit(link: "Link", trial: Trial | None) -> str:
-    from deskhand.mcp.client.schemas import argument_faults, schema_fault
+    from deskhand.mcp.client.schemas import argument_faults, schema_fault, with_defaults
 
     schemas = {tool.name: tool.input_schema for tool in link.tools}
     faults = [f"{name}: {fault}" for name, schema in schemas.items() if (fault := schema_fault(schema))]
     if trial:
         name, args = trial
-        fault = argument_faults(schemas[name], args) if name in schemas else "there is no such tool"
+        schema = schemas.get(name)
+        fault = argument_faults(schema, with_defaults(schema, args)) if schema else "there is no such tool"
         faults += [f"{name}: {fault}"] if fault else []
     return "; ".join(faults[-10:])

@@ -1,5 +1,6 @@
 """One connection to one server, from its start to its end. It runs on a private event loop."""
 
+import atexit
 import logging
 import math
 import queue
@@ -40,6 +41,9 @@ class Forgotten(Exception):
 def start_loop(closing: ExitStack) -> BlockingPortal:
     portal = closing.enter_context(start_blocking_portal())
     closing.callback(portal.call, portal.stop, True)
+    # Left to the collector at exit, it would wait for ever on a thread that no longer runs.
+    atexit.register(close := closing.close)
+    closing.callback(atexit.unregister, close)
     return portal
 
 
@@ -106,20 +110,20 @@ class Link:
         return ""
 
     async def _probe(self) -> None:
-        async def ask_for_nothing() -> None:
-            request = types.Request[dict[str, Any], str](method="deskhand/no-such-method", params={})
-            with anyio.move_on_after(1):  # some servers ignore what they do not know
+        async def ask_for_prompts() -> None:
+            # A server with no prompts may refuse, stay silent, or send an empty result.
+            with anyio.move_on_after(1), suppress(MCPError):
                 try:
-                    await self._client.session.send_request(request, types.ListToolsResult)
-                except (MCPError, ValidationError):
-                    return
-                raise ValueError("a list of tools came in reply to another request")
+                    await self._client.list_prompts()
+                except ValidationError as error:
+                    if isinstance(reply := error.errors()[0]["input"], dict) and "tools" in reply:
+                        raise ValueError("a list of tools came in reply to another request") from None
 
         with anyio.fail_after(self.entry.timeout):
             async with anyio.create_task_group() as tasks:
                 for _ in range(PROBES):
                     tasks.start_soon(self._client.list_tools)
-                    tasks.start_soon(ask_for_nothing)
+                    tasks.start_soon(ask_for_prompts)
 
     async def _call(
         self, name: str, args: dict[str, Any], report: Callable[[Any], None]

@@ -22,7 +22,7 @@ from deskhand.files.writing import write_atomically
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.gate.tool import Data, Tool
-from deskhand.mcp.client.schemas import argument_faults
+from deskhand.mcp.client.schemas import argument_faults, with_defaults
 
 KEEP_FILES_DAYS = 30
 _PATH_ARGUMENTS = {"path", "paths", "file", "files", "filename", "filepath", "source", "destination"}
@@ -43,16 +43,17 @@ class RemoteTool(Tool):
     def _marks(self) -> dict[str, list[Any]]:
         return {}
 
-    def bind(self, call: Call, args: Any) -> Data:
+    def bind(self, call: Call, args: Data) -> Data:
         try:
             json.dumps(args, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError):
             message = f"{self.name}: the arguments are not all JSON values and valid Unicode"
             raise DeskhandError(Code.INVALID_ARGS, message, "correct them") from None
+        args = with_defaults(self.schema, args)
         if faults := argument_faults(self.schema, args):
             hint = f"{self.name} takes: {', '.join(self.schema.get('properties', ())) or 'no arguments'}"
             raise DeskhandError(Code.INVALID_ARGS, f"{self.name}: {faults}", hint)
-        return dict(args)
+        return args
 
     def intend(self, call: Call, bound: Data) -> Intent:
         """What the arguments seem to name is only a guess, but enough to hold the call to a deny rule."""
@@ -123,7 +124,7 @@ def _save(content: bytes, kind: str, folder: Path) -> str:
     path = folder / (hashlib.sha256(content).hexdigest()[:16] + suffix)
     write_atomically(path, content)
     for old in folder.iterdir():
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if old.stat().st_mtime < time.time() - KEEP_FILES_DAYS * 86_400:
                 old.unlink()
     return str(path)

@@ -14,6 +14,15 @@ from referencing.jsonschema import DRAFT202012
 Schema = dict[str, Any]
 
 
+def with_defaults(schema: Schema, args: dict[str, Any]) -> dict[str, Any]:
+    """Schemas made from zod call an argument required although it has a default."""
+    properties = schema.get("properties") or {}
+    required = ((name, properties.get(name)) for name in schema.get("required") or ())
+    return {
+        name: part["default"] for name, part in required if isinstance(part, dict) and "default" in part
+    } | args
+
+
 def argument_faults(schema: Schema, args: Any) -> str:
     """Empty also when the schema cannot be applied: then the server is the judge."""
     try:

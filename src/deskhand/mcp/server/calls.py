@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import queue
 import secrets
 import threading
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 MAX_RUNNING = 128  # further calls wait their turn
 MAX_UNANSWERED = 64
 ANSWER_SECONDS = 600
+CLOSING_SECONDS = 15
 _REPLY = "approval"
 
 Context = ServerRequestContext[Any, Any]
@@ -106,6 +108,10 @@ class Calls:
             self.open_requests -= 1
 
     def close(self) -> None:
+        # A tool that never looks at its cancellation would keep the process alive for ever.
+        last_resort = threading.Timer(CLOSING_SECONDS, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
         for job in self._running.copy():
             job.cancel()
         self._threads.shutdown(cancel_futures=True)

@@ -78,9 +78,10 @@ class Offer:
         raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {offered[:100]!r} here", hint)
 
     def _described(self, tool: Tool) -> types.Tool:
-        reads = tool.effect == Effect.READ
         changes = {access for access in tool.marked(Access).values() if access.changes}
-        only_adds = tool.effect == Effect.WRITE and changes == {Access.CREATE}
+        reads = tool.effect == Effect.READ and not changes
+        only_adds = tool.effect in (Effect.READ, Effect.WRITE) and changes == {Access.CREATE}
+        only_fetches = tool.effect == Effect.WEB and "method" not in tool.input_schema["properties"]
         return types.Tool(
             name=self._prefix + tool.name,
             description=self._renamed(tool.description),
@@ -88,7 +89,7 @@ class Offer:
             output_schema=output_schema(tool),
             annotations=types.ToolAnnotations(
                 read_only_hint=reads,
-                destructive_hint=not (reads or only_adds),
+                destructive_hint=not (reads or only_adds or only_fetches),
                 open_world_hint=tool.untrusted or tool.effect not in (Effect.READ, Effect.WRITE),
             ),
         )

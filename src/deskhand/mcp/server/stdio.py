@@ -1,31 +1,40 @@
 """Serves one client on stdin and stdout."""
 
 import asyncio
-import json
 import os
 import re
 import sys
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
-if TYPE_CHECKING:
-    from mcp.server.lowlevel import Server
+import anyio
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.shared.message import SessionMessage
+from pydantic import ValidationError
 
-    from deskhand.mcp.server.calls import Calls
+from deskhand.mcp.server.calls import Calls
+from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
+from deskhand.validation import faults
 
 LAST_ANSWERS_SECONDS = 3
 
-# Clients put the id either before the parameters or after them.
-_ID = rb'"id"\s*:\s*(\d+|"[\w.:-]*")'
+# Clients put a request's id either before its parameters or after them.
+_ID = rb'"id"\s*:\s*(?:(\d+)|"([\w.:-]*)")'
 _FIRST_ID, _LAST_ID = re.compile(rb"\s*\{[^{]*?" + _ID), re.compile(_ID + rb"[^}]*\}\s*$")
+
+
+class _Refusal(SessionMessage):
+    """The answer to a line that is not a message."""
 
 
 class Stdio:
     """Takes both streams for itself at once: from then on, whatever else prints goes to stderr.
 
-    The SDK's own streams would send each read, write and flush through a worker thread.
+    It is also the pair of streams that the SDK's server reads and writes. The SDK's own pair has no
+    size limit, cannot be stopped while it reads, and sends each write and flush through a thread.
     """
 
     def __init__(self) -> None:
@@ -35,72 +44,85 @@ class Stdio:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
+        self._arrived: asyncio.Queue[SessionMessage | None] = asyncio.Queue()
 
-    async def __call__(self, server: "Server[Any]", calls: "Calls", stop: asyncio.Event) -> None:
-        import anyio
-        from mcp.server.stdio import stdio_server
+    async def __call__(self, server: Server[Any], calls: Calls, stop: asyncio.Event) -> None:
+        self._calls = calls
+        threading.Thread(target=self._listen, args=[asyncio.get_running_loop()], daemon=True).start()
+        with anyio.CancelScope() as serving:
+            stopping = asyncio.create_task(stop.wait())
+            stopping.add_done_callback(lambda _: serving.cancel())
+            await server.run(self, self, server.create_initialization_options())
 
-        async def wait_for_stop() -> None:
-            await stop.wait()
-            tasks.cancel_scope.cancel()
-
-        lines: Any = self._lines(calls)
-        writer: Any = self
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(wait_for_stop)
-            async with stdio_server(lines, writer) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
-            stop.set()
-
-    async def write(self, line: str) -> None:
+    async def send(self, item: SessionMessage, /) -> None:
+        line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
         with suppress(BrokenPipeError):  # the client has gone, and the end of its input follows
-            self._output.write(line.encode())
+            self._output.write(f"{line}\n".encode())
             self._output.flush()
 
-    async def flush(self) -> None:
-        """`write` has done it."""
+    async def receive(self) -> SessionMessage:
+        while isinstance(item := await self._arrived.get(), _Refusal):
+            await self.send(item)
+        if item is None:
+            self._arrived.put_nowait(None)
+            await self._last_answers()
+            raise anyio.EndOfStream
+        return item
 
-    async def _lines(self, calls: "Calls") -> AsyncIterator[str]:
-        loop = asyncio.get_running_loop()
-        arrived: asyncio.Queue[str | dict[str, Any] | None] = asyncio.Queue()
+    def __aiter__(self) -> Self:
+        return self
 
-        def read() -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                with suppress(OSError):
-                    for item in self._requests():
-                        loop.call_soon_threadsafe(arrived.put_nowait, item)
-                loop.call_soon_threadsafe(arrived.put_nowait, None)
+    async def __anext__(self) -> SessionMessage:
+        try:
+            return await self.receive()
+        except anyio.EndOfStream:
+            raise StopAsyncIteration from None
 
-        threading.Thread(target=read, daemon=True).start()
-        while (item := await arrived.get()) is not None:
-            if isinstance(item, str):
-                yield item
-            else:
-                await self.write(json.dumps(item) + "\n")
-        # A script that pipes its requests in closes the pipe before it has the answers.
-        deadline = loop.time() + LAST_ANSWERS_SECONDS
-        idle = 0
-        while idle < 2 and loop.time() < deadline:
-            await asyncio.sleep(0.02)
-            idle = 0 if calls.open_requests else idle + 1
+    async def aclose(self) -> None:
+        """Both streams end with the process."""
 
-    def _requests(self) -> Iterator[str | dict[str, Any]]:
-        """Each line, or the refusal of one that is too long."""
-        from mcp.types import INVALID_REQUEST
+    async def __aenter__(self) -> Self:
+        return self
 
-        from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
+    async def __aexit__(self, exc_type: object, exc_val: object, exc_tb: object) -> None:
+        pass
 
+    async def _last_answers(self) -> None:
+        """A script that pipes its requests in closes the pipe before it has the answers."""
+        with anyio.move_on_after(LAST_ANSWERS_SECONDS):
+            idle = 0
+            while idle < 2:  # twice, since a request that has just arrived is not open yet
+                await asyncio.sleep(0.02)
+                idle = 0 if self._calls.open_requests else idle + 1
+
+    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            with suppress(OSError):
+                for message in self._messages():
+                    loop.call_soon_threadsafe(self._arrived.put_nowait, message)
+            loop.call_soon_threadsafe(self._arrived.put_nowait, None)
+
+    def _messages(self) -> Iterator[SessionMessage]:
         while line := self._input.readline(MAX_REQUEST_BYTES + 1):
-            if len(line) <= MAX_REQUEST_BYTES:
-                yield line.decode("utf-8", "replace").removeprefix("\ufeff")
-                continue
             end = line[-200:]
-            while not end.endswith(b"\n") and (more := self._input.readline(MAX_REQUEST_BYTES)):
-                end = (end + more)[-200:]
-            found = _FIRST_ID.match(line[:200]) or _LAST_ID.search(end)
-            message = f"the request is over {MAX_REQUEST_BYTES:,} bytes; send the content in parts"
-            yield {
-                "jsonrpc": "2.0",
-                "id": json.loads(found[1]) if found else None,
-                "error": {"code": INVALID_REQUEST, "message": message},
-            }
+            if len(line) > MAX_REQUEST_BYTES:
+                while not end.endswith(b"\n") and (more := self._input.readline(MAX_REQUEST_BYTES)):
+                    end = (end + more)[-200:]
+                reason = f"the request is over {MAX_REQUEST_BYTES:,} bytes; send the content in parts"
+                yield from _refusal(line, end, types.INVALID_REQUEST, reason)
+                continue
+            try:
+                source = line.removeprefix(b"\xef\xbb\xbf")
+                yield SessionMessage(types.jsonrpc_message_adapter.validate_json(source, by_name=False))
+            except ValidationError as error:
+                unreadable = error.errors()[0]["type"] == "json_invalid"
+                code = types.PARSE_ERROR if unreadable else types.INVALID_REQUEST
+                yield from _refusal(line, end, code, faults(error))
+
+
+def _refusal(line: bytes, end: bytes, code: int, reason: str) -> Iterator[_Refusal]:
+    """Nothing for a line with no id, whose sender waits for no answer."""
+    if found := _FIRST_ID.match(line[:200]) or _LAST_ID.search(end):
+        request = int(found[1]) if found[1] else found[2].decode()
+        error = types.ErrorData(code=code, message=reason)
+        yield _Refusal(types.JSONRPCError(jsonrpc="2.0", id=request, error=error))

@@ -1,0 +1,112 @@
+import datetime
+import http.client
+import socket
+import ssl
+from urllib.parse import urlsplit
+
+import httpx2
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from deskhand.mcp.server.http import find_token
+from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
+from tests.errors import fails
+from tests.mcp import serving
+
+HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "localhost")])
+    day = datetime.timedelta(days=1)
+    signed = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day).sign(
+        key, hashes.SHA256()
+    )
+    folder, pem = tmp_path_factory.mktemp("tls"), serialization.Encoding.PEM
+    (folder / "cert.pem").write_bytes(signed.public_bytes(pem))
+    (folder / "key.pem").write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    return folder / "cert.pem"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, certificate):
+    """Serves TLS with a token that it made itself."""
+    home, workspace = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("workspace")
+    flags = [
+        "--tls-cert",
+        certificate,
+        "--tls-key",
+        certificate.with_name("key.pem"),
+        "--allow-host",
+        "desk.test",
+    ]
+    with serving.http(workspace, *flags, env={"DESKHAND_HOME": str(home), "DESKHAND_HTTP_TOKEN": ""}) as url:
+        trust = ssl.create_default_context(cafile=certificate)
+        trust.check_hostname = False
+        yield url, trust, home / "http-token"
+
+
+def status(server, **headers):
+    url, trust, token = server
+    headers = HEADERS | {"Authorization": f"Bearer {token.read_text()}"} | headers
+    body = serving.line(0, "initialize", serving.OPENING)
+    return httpx2.post(url, content=body, headers=headers, verify=trust, timeout=60).status_code
+
+
+def test_it_listens_on_loopback_with_tls_and_a_private_token(server):
+    assert server[0].startswith("https://127.0.0.1:")
+    assert server[2].stat().st_mode & 0o777 == 0o600
+    assert status(server) == 200
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({"Authorization": ""}, 401),
+        ({"Authorization": "Bearer"}, 401),
+        ({"Authorization": "Bearer not-the-right-token"}, 401),
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "https://other.example", "MCP-Protocol-Version": "2026-07-28"}, 403),
+        ({"Origin": "https://localhost:3000"}, 200),
+        ({"Host": "other.example"}, 421),
+        ({"Host": "other.example", "MCP-Protocol-Version": "2026-07-28"}, 421),
+        ({"Host": "desk.test:8765"}, 200),
+    ],
+)
+def test_token_origin_and_host_are_checked(server, headers, expected):
+    assert status(server, **headers) == expected
+
+
+def test_too_large_a_body_is_refused_before_it_is_sent(server):
+    url, trust, token = server
+    connection = http.client.HTTPSConnection(urlsplit(url).netloc, context=trust)
+    size = {"Content-Length": str(MAX_REQUEST_BYTES + 1), "Authorization": f"Bearer {token.read_text()}"}
+    connection.request("POST", "/mcp", headers=HEADERS | size)
+    assert connection.getresponse().status == 413
+    connection.close()
+
+
+def test_the_token_lasts_and_a_short_one_is_refused(monkeypatch):
+    assert find_token() == find_token()
+    monkeypatch.setenv("DESKHAND_HTTP_TOKEN", "short")
+    with fails("INVALID_ARGS", "fewer than 16"):
+        find_token()
+
+
+@pytest.mark.full
+def test_a_taken_port_and_a_wrong_certificate_are_named(cli, workspace):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = cli("serve", "--http", "--port", taken.getsockname()[1])
+    assert done.status == 1
+    assert "cannot listen on 127.0.0.1" in done.stderr
+    (workspace / "wrong.pem").write_text("not a certificate")
+    done = cli("serve", "--http", "--port", 0, "--tls-cert", "wrong.pem")
+    assert done.status == 2
+    assert "cannot use the certificate wrong.pem" in done.stderr
