@@ -105,8 +105,8 @@ class FormFiller:
             self._look = None
             self._program.press(name, self.form.window)
 
-    def _see(self, whole: bool = False) -> Look:
-        look = self.form.watcher.look(whole=whole)
+    def _see(self, whole: bool = False, brief: bool = False) -> Look:
+        look = self.form.watcher.look(whole=whole, brief=brief)
         if look.form:
             self.on_renamed(form_name(look.form))
         return look
@@ -166,7 +166,7 @@ class FormFiller:
             for field in wrong:
                 field.put(self._presser.act, cells[field])
                 meant[field] = field.value
-            look = self._see()
+            look = self._see(brief=True)
             wrong = [field for field in cells if not field.shows(meant[field])]
             dialogs = self._program.dialogs(look.others)
             if dialogs or not wrong:

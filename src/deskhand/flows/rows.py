@@ -56,7 +56,7 @@ class RowLoop:
     ledger: Ledger
     progress: Callable[[int, int, str], None]
     checkpoint: Callable[[], None]
-    on_error: OnError = "stop"
+    on_error: OnError | None = "stop"  # None where the caller has no such choice
     unknown: Unknown = "stop"
     again: bool = False
 
@@ -102,7 +102,7 @@ class RowLoop:
             if isinstance(error, NotSent):
                 raise
             _count(tally, number, "refused", error.message)
-            if self.on_error == "stop":
+            if self.on_error != "skip":
                 raise
             return
         self.ledger.mark(key, Fate.SAVED)
@@ -131,9 +131,8 @@ class RowLoop:
         if fate == Fate.SENT:
             next_step = _DECIDE
         elif isinstance(error, Refused):
-            next_step = (
-                'mend the row and run this again, which enters only what is missing; or pass on_error="skip"'
-            )
+            next_step = "mend the row and run this again, which enters only what is missing"
+            next_step += '; or pass on_error="skip"' if self.on_error else ""
         else:
             next_step = "running this again enters only what is missing"
         where = ("after " if fate == Fate.SAVED else "") + _name(row, number)

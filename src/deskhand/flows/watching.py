@@ -30,6 +30,7 @@ class Watcher:
         self.window = root.window
         self._fields = fields
         self._inputs = [element for field in fields for element in field.elements]
+        self._typed = [field.elements[0] for field in fields if field.kind in ("text", "number")]
         self._button = button
         self._inputs += [button] if button else []
         self._shifting = False  # it makes and drops elements, so that only a whole read sees them all
@@ -37,11 +38,15 @@ class Watcher:
         self._adopt(root)
         self._shifting = False
 
-    def look(self, *, whole: bool = False) -> Look:
+    def look(self, *, whole: bool = False, brief: bool = False) -> Look:
         """Fields first and windows last: a save that clears the form, then complains, is never half seen."""
         if whole or self._shifting:
             self._survey()
-        self._desktop.refresh([*self._inputs, *self._speakers.values()])
+        typed = self._typed if brief else []  # their states are not needed to read them back
+        self._desktop.refresh_values(typed)
+        self._desktop.refresh(
+            [*(each for each in self._inputs if each not in typed), *self._speakers.values()]
+        )
         showing = {key: each for key, each in self._speakers.items() if not each.states & {"hidden", "gone"}}
         sizes = {key: self._desktop.row_count(each) for key, each in showing.items() if each.role in _LISTS}
         texts = {key: text_of(each) for key, each in showing.items() if key not in sizes}

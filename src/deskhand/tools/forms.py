@@ -36,7 +36,7 @@ def _intent(call: Call, window: str, data: Path, submit: str, limit: int | None,
     return replace(window_intent(call, window), effect=Effect.READ if dry_run else None, preview=preview)
 
 
-def _summary(data: Data) -> str:
+def summary(data: Data) -> str:
     if "missing" in data:
         pairs = ", ".join(f"{column} -> {label}" for column, label in data["mapping"].items())
         return f"Dry run: {data['missing']} rows to enter, {data['skipped']} saved before. {pairs}"
@@ -51,7 +51,7 @@ def _summary(data: Data) -> str:
     return "\n".join([", ".join(said) + ".", *refused[:MAX_ROWS_SHOWN]])
 
 
-@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=_intent, render=_summary)
+@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=_intent, render=summary)
 def fill_form(
     call: Call,
     window: WindowName,
@@ -91,7 +91,10 @@ def fill_form(
     plan = Plan(sources, submit, before or (), after or (), expect, accept_unverified, seconds)
     filler = FormFiller(_presser(call, named, foreground), named, plan, call.notes)
     busy = f"another job is filling in a form of {named.app}"
-    with exclusive(call.gate.state, f"process {named.pid}", busy), _stops(call, foreground) as checkpoint:
+    with (
+        exclusive(call.gate.state, f"process {named.pid}", busy),
+        watching_for_stops(call, foreground) as checkpoint,
+    ):
         filler.start(may_act=not dry_run)
         origin = f"{data}#{table.get('sheet', '')}"
         ledger = Ledger(call.gate.state, call.run.id, origin, form_name(filler.form.window))
@@ -153,7 +156,7 @@ def _presser(call: Call, window: Window, foreground: bool) -> "Presser":
 
 
 @contextmanager
-def _stops(call: Call, foreground: bool) -> Iterator[Callable[[], None]]:
+def watching_for_stops(call: Call, foreground: bool) -> Iterator[Callable[[], None]]:
     """Gives what raises once the caller, or with real input the person, wants the job to stop."""
     if not foreground:
         yield call.checkpoint

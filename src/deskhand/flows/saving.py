@@ -1,0 +1,82 @@
+"""Turns a recorded run into a flow: what it did, without its looking around and its failed tries."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+import yaml
+
+from deskhand.desktop.element import Window
+from deskhand.desktop.refs import Refs, is_ref
+from deskhand.errors import Code, DeskhandError
+from deskhand.flows import placeholders
+from deskhand.flows.file import VERSION
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect
+from deskhand.gate.run import SECRET
+from deskhand.gate.tool import Data, Refers
+from deskhand.record import CUT, CallRecord
+from deskhand.shell.parse import parts
+
+_WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
+_TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
+
+
+def flow_of_run(gate: Gate, windows: Callable[[], list[Window]], run: str) -> tuple[str, int]:
+    """The file's text, and its number of steps."""
+    record = gate.record.run(run)
+    calls = [call for call in gate.record.calls(run) if _is_work(call)]
+    if not calls:
+        raise DeskhandError(Code.NOT_FOUND, f"run {run} changed nothing", "`deskhand history` lists the runs")
+    titles: dict[str, str] = {}
+    if any(call.effect == Effect.DESKTOP for call in calls):
+        with suppress(DeskhandError):
+            titles = {window.id: window.title for window in windows()}
+    steps = []
+    secrets: list[str] = []
+    for call in calls:
+        args = placeholders.literal(_lasting(gate, call, titles))
+        for name in [name for name, value in args.items() if value == SECRET]:
+            secrets.append(f"secret{len(secrets) + 1}")
+            args[name] = f"{{{{ {secrets[-1]} }}}}"
+        steps.append({call.tool: args})
+    flow = {"version": VERSION, "description": placeholders.literal(record.task), "secrets": secrets}
+    flow = {key: value for key, value in flow.items() if value} | {"steps": steps}
+    return yaml.safe_dump(flow, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120), len(
+        steps
+    )
+
+
+def _is_work(call: CallRecord) -> bool:
+    if call.parent is not None or call.outcome != "ok" or call.args.get("dry_run"):
+        return False
+    if call.tool == "execute_command":
+        return not all(part.reads_only for part in parts(call.args["command"]))
+    return call.effect != Effect.READ or call.tool == "ui_wait"
+
+
+def _lasting(gate: Gate, call: CallRecord, titles: dict[str, str]) -> Data:
+    """The call's arguments, with selectors and titles for the refs and ids that die with their windows."""
+    args = {name: value for name, value in call.args.items() if value is not None and name != "foreground"}
+    if call.tool in _TIED_TO_ITS_RUN or any(isinstance(v, str) and v.endswith(CUT) for v in args.values()):
+        raise _unsavable(call, "it refers to that run, or was too long to be recorded whole")
+    tool = gate.tools.get(call.tool) or (call.tool.startswith("ui_") and gate.find(call.tool)[0])
+    if not tool:
+        return args
+    for name in (name for name, mark in tool.marked(Refers).items() if mark == Refers.TARGET):
+        if is_ref(args.get(name, "")):
+            identity = Refs(gate.state).identity(args[name])
+            args[name] = f"{identity.role}:{identity.name}" if identity.name else identity.role
+            args.setdefault("window", identity.window)
+    if _WINDOW_ID.fullmatch(window := str(args.get("window", ""))):
+        if titles.get(window):
+            args["window"] = titles[window]
+        elif "window" in tool.input_schema.get("required", ()) or "target" not in args:
+            raise _unsavable(call, "it names its window by an id, and that window has closed")
+        else:
+            del args["window"]  # a selector then finds it, as long as one window alone has a match
+    return args
+
+
+def _unsavable(call: CallRecord, why: str) -> DeskhandError:
+    return DeskhandError(Code.UNSUPPORTED, f"step {call.step}, {call.tool}: {why}", "write this flow by hand")

@@ -1,0 +1,136 @@
+"""Listing and running flows."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field, NonNegativeInt
+
+from deskhand import text
+from deskhand.envelope import to_json
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.reading import read_bytes
+from deskhand.flows.ledger import Ledger, exclusive
+from deskhand.flows.rows import RowLoop, Unknown, records
+from deskhand.gate.call import Call
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import Data, tool
+from deskhand.tools.forms import read_rows, summary, watching_for_stops
+from deskhand.tools.tables import TablePath
+
+if TYPE_CHECKING:
+    from deskhand.flows.file import Flow
+
+MAX_DEPTH = 5
+
+
+def chosen_by_user(_gate: Gate) -> set[Path]:
+    """Flow files named on the command line, which may be read wherever they are."""
+    return set()
+
+
+def saved_flow(gate: Gate, name: str) -> Path | None:
+    """Where a bare name, with no folder or suffix, is kept."""
+    return None if not name or set(name) & set("/\\.\0") else gate.home / "flows" / f"{name}.yaml"
+
+
+def _path(call: Call, flow: str) -> Path:
+    return saved_flow(call.gate, flow) or call.workspace.resolve(flow)
+
+
+def _load(call: Call, flow: str) -> "Flow":
+    from deskhand.flows.file import MAX_BYTES, parse_flow
+
+    path = _path(call, flow)
+    if saved_flow(call.gate, flow) and not path.exists():
+        raise DeskhandError(Code.NOT_FOUND, f"no saved flow is named {flow!r}", "list_flows shows them")
+    name = flow if saved_flow(call.gate, flow) else call.workspace.show(path)
+    return parse_flow(text.read(read_bytes(path, MAX_BYTES), name=name).text, name, call.gate.find)
+
+
+def _intent(call: Call, flow: str, data: Path | None, dry_run: bool) -> Intent:
+    path = _path(call, flow)
+    own = saved_flow(call.gate, flow) or path in call.gate.resource(chosen_by_user)
+    paths = tuple(PathUse(each, Access.READ) for each in (None if own else path, data) if each)
+
+    def preview() -> str:
+        return "\n".join(f"{step.name} {to_json(step.args)}" for step in _load(call, flow).steps)
+
+    return Intent(effect=Effect.READ if dry_run else None, paths=paths, preview=preview)
+
+
+def render_run(data: Data) -> str:
+    if "calls" in data:
+        rows = [f"Then the same for each row; {data['missing']} are to do."] if "missing" in data else []
+        return "\n".join([*(f"{call['tool']} {to_json(call['args'])}" for call in data["calls"]), *rows])
+    return summary(data) if "rows" in data else f"Ran {data['steps']} steps."
+
+
+@tool(effect=Effect.OTHER, untrusted=True, intent=_intent, render=render_run)
+def run_flow(
+    call: Call,
+    flow: Annotated[str, Field(min_length=1, description="a saved flow's name, or a .yaml file")],
+    values: Annotated[dict[str, str] | None, Field(description="for its parameters")] = None,
+    data: TablePath | None = None,
+    limit: NonNegativeInt | None = None,
+    sheet: str | None = None,
+    unknown: Unknown = "stop",
+    again: bool = False,
+    dry_run: bool = False,
+    foreground: bool = False,
+) -> Data:
+    """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
+    from deskhand.flows.replay import Replay
+
+    _limit_depth(call)
+    loaded = _load(call, flow)
+    replay = Replay(call, loaded, values or {}, foreground)
+    result: Data = {"steps": len(loaded.steps)}
+    if data is None:
+        replay.require_values([])
+        if dry_run:
+            return result | {"calls": replay.shown({})}
+        with watching_for_stops(call, foreground):
+            replay.prepare({})
+            replay.send({})
+        return result
+
+    table = read_rows(call, data, limit, sheet=sheet)
+    columns, rows = records(table["columns"], table["rows"])
+    replay.require_values(columns)
+    state, path = call.gate.state, _path(call, flow)
+    ledger = Ledger(state, call.run.id, f"{data}#{table.get('sheet', '')}", f"flow {path}")
+    busy = f"{loaded.name} is already running on this table"
+    with exclusive(state, f"{path} {data}", busy), watching_for_stops(call, foreground) as checkpoint:
+        loop = RowLoop(ledger, call.progress, checkpoint, None, unknown, again)
+        if dry_run:
+            return result | loop.foresee(rows) | {"calls": replay.shown(rows[0]) if rows else []}
+        return result | {**loop.run(rows, replay)}
+
+
+def _render_list(data: Data) -> str:
+    lines = [
+        f"{flow['name']}({', '.join(flow['parameters'])}) {flow['description']}" for flow in data["flows"]
+    ]
+    return "\n".join(lines) or "No flow is saved."
+
+
+@tool(effect=Effect.READ, render=_render_list)
+def list_flows(call: Call) -> Data:
+    """List the saved flows, which do a known job without your taking each step."""
+    flows = []
+    for path in sorted((call.gate.home / "flows").glob("*.yaml")):
+        try:
+            flow = _load(call, path.stem)
+            flows.append({"name": flow.name, "description": flow.description, "parameters": flow.parameters})
+        except (DeskhandError, OSError) as error:
+            call.notes.append(f"{path.name} cannot be used: {getattr(error, 'message', error)}")
+    return {"flows": flows}
+
+
+def _limit_depth(call: Call) -> None:
+    outer: Call | None = call
+    for _ in range(MAX_DEPTH):
+        outer = outer.parent if outer else None
+    if outer:
+        raise DeskhandError(Code.LIMIT, f"flows are nested over {MAX_DEPTH} deep", "does one run itself?")
