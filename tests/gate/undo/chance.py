@@ -6,7 +6,7 @@ import shlex
 from tests.gate.undo.desk import delete, move, write
 from tests.gate.undo.trees import LARGE, fill
 
-NAMES = ("a", "b", "c.txt", "sp ace", "-dash", "é", "new\nline", ".hidden", "node_modules")
+NAMES = ("a", "b", "c.txt", "sp ace", "-dash", "é", "it's\t", ".hidden", "node_modules")
 
 _COMMANDS = (
     "rm -rf {old}",

@@ -66,7 +66,15 @@ def test_a_step_leaves_no_link_to_a_file_that_it_did_not_displace(desk, workspac
     assert (workspace / "disk.img").stat().st_nlink == 1
 
 
-@pytest.mark.parametrize("command", ["echo x >> big.log", "cp small.txt big.log", "gzip -1 *.log"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo x >> big.log",
+        "cp small.txt big.log",
+        "gzip -1 *.log",
+        "mkdir old; mv *.log old; echo x > old/big.log",
+    ],
+)
 def test_a_large_file_that_the_command_names_survives_a_change_in_place(desk, workspace, command):
     before = fill(workspace, {"big.log": LARGE, "small.txt": "small"})
     desk.run(command)

@@ -37,6 +37,7 @@ def git(folder, *words):
         ["mv deep other; ln -s other deep"],
         ["mv a.txt t; mv b.txt a.txt; mv t b.txt"],
         ["cp -p a.txt was; echo z > a.txt; touch -r was a.txt; rm was"],
+        ["cp a.txt twin; mv a.txt t; mv twin a.txt"],
         ["rm -r ./*"],
     ],
     ids=lambda steps: str(steps)[:50],
@@ -99,6 +100,13 @@ def test_a_user_without_roots_powers_gets_back_folders_that_are_closed_to_them(w
 def test_two_large_files_of_one_size_and_time_are_swapped_back(desk, workspace):
     before = fill(workspace, {"one": LARGE, "two": LARGE})
     desk.run("mv one t; mv two one; mv t two")
+    desk.undo()
+    assert picture(workspace) == before
+
+
+def test_a_new_file_is_not_taken_for_a_deleted_one_of_the_same_size_and_time(desk, workspace):
+    before = fill(workspace, {"one": LARGE, "two": LARGE})
+    desk.run("cp one /dev/null; rm one; cp -a two three")
     desk.undo()
     assert picture(workspace) == before
 

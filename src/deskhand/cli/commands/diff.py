@@ -5,7 +5,7 @@ from deskhand.cli import options
 
 @click.command("diff")
 @click.argument("run", required=False)
-@click.option("--step", type=click.IntRange(1, 10**9), metavar="N", help="Show only this step of the run.")
+@click.option("--step", type=click.IntRange(min=1), metavar="N", help="Show only this step of the run.")
 @options.workspace
 @options.as_json
 def command(run: str | None, step: int | None, workspace: str | None, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from deskhand.cli import options
 @click.command("history")
 @click.argument("run", required=False)
 @click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="How many runs; default: 20."
+    "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many runs; default: 20."
 )
 @options.workspace
 @options.as_json

@@ -5,7 +5,7 @@ from deskhand.cli import options
 
 @click.command("undo")
 @click.argument("run", required=False)
-@click.option("--step", type=click.IntRange(1, 10**9), metavar="N", help="Undo only this step of the run.")
+@click.option("--step", type=click.IntRange(min=1), metavar="N", help="Undo only this step of the run.")
 @click.option("--force", is_flag=True, help="Also undo files that were changed since; redo brings them back.")
 @options.workspace
 @options.mode

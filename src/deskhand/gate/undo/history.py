@@ -1,5 +1,6 @@
 """A workspace's runs: what each did, what of that can be undone, and until when."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -67,7 +68,7 @@ def history(gate: "Gate", run: str | None = None, limit: int = 20, *, changing: 
     if changing:
         records = [gate.record.run(it) for it in journal.log.newest_runs(journal.workspace, limit)]
     else:
-        records = gate.record.runs(gate.workspace.root, limit)
+        records = gate.record.runs(gate.workspace.root, min(limit, sys.maxsize))
     return History(runs=[_run(gate, record) for record in records])
 
 
@@ -75,12 +76,12 @@ def logged(gate: "Gate", run: str, step: int | None) -> list[Logged]:
     """The changes of a run or a step. If it has none, the error says why."""
     log = gate.resource(Journal).log
     gate.record.run(run)
-    found = log.of_run(run, step)
-    if any(it.change.visible for it in found):
-        return found
     subject, hint = wording.subject(run, step), f"`deskhand history {run}` lists its steps"
     if step is not None and not 0 < step <= gate.record.last_step(run):
         raise DeskhandError(Code.NOT_FOUND, f"there is no {subject}", hint)
+    found = log.of_run(run, step)
+    if any(it.change.visible for it in found):
+        return found
     if log.has_expired(run):
         hint = "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer"
         raise DeskhandError(Code.NOT_FOUND, f"the undo of {subject} has expired", hint)

@@ -38,7 +38,10 @@ class Swap(NamedTuple):
     @property
     def stays(self) -> bool:
         """Whether what is there only gets other permissions or another time."""
-        return bool(self.known_as and self.wanted and same_content(self.known_as, self.wanted))
+        there, wanted = self.known_as, self.wanted
+        if not (there and wanted and same_content(there, wanted)):
+            return False
+        return is_folder(there) or there.inode == wanted.inode
 
 
 @dataclass
@@ -165,7 +168,12 @@ class _Planner:
 
     def _supplied(self, swap: Swap, node: Node) -> Swap | None:
         moved = self._in_tree.get(node.identity)
-        if moved and moved.known_as and same_content(moved.known_as, node):
+        if (
+            moved
+            and moved.known_as
+            and same_content(moved.known_as, node)
+            and not (moved.stays and node.content)
+        ):
             return swap._replace(origin=moved.path)
         if node.content:
             return swap if self._store.has(node.content) else None

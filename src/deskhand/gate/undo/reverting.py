@@ -41,11 +41,11 @@ def undo(
     """Take back a run, or one step of it: by default the newest run that changed this workspace."""
     journal = _ready(gate)
     while True:
-        chosen = run or _newest_run(journal)
+        chosen = run or last_step(journal).run
         logged = pending(gate, chosen, step)
         with journal.claimed(_roots(logged), call) as claim:
             # Whoever held the workspace meanwhile may have changed it further, or undone this very run.
-            if (run or _newest_run(journal)) == chosen and pending(gate, chosen, step) == logged:
+            if (run or last_step(journal).run) == chosen and pending(gate, chosen, step) == logged:
                 result = _undo(gate, claim, logged, step, force)
                 return result if step is None else {**result, "step": step}
 
@@ -60,6 +60,13 @@ def redo(gate: "Gate") -> Reverted:
             if journal.log.newest_undo(journal.workspace) == newest:
                 return _redo(gate, claim, run, entry, logged)
     raise DeskhandError(Code.NOT_FOUND, "there is no undo to take back", "`deskhand history` lists the runs")
+
+
+def last_step(journal: Journal, runs: Sequence[str] | None = None) -> Step:
+    if newest := journal.log.newest(journal.workspace, runs):
+        return newest
+    message = f"there is nothing to undo in {journal.workspace}"
+    raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; see also --workspace")
 
 
 def pending(gate: "Gate", run: str, step: int | None) -> list[Logged]:
@@ -88,13 +95,6 @@ def _ready(gate: "Gate") -> Journal:
     journal = gate.resource(Journal)
     journal.catch_up()
     return journal
-
-
-def _newest_run(journal: Journal) -> str:
-    if newest := journal.log.newest(journal.workspace):
-        return newest.run
-    message = f"there is nothing to undo in {journal.workspace}"
-    raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; see also --workspace")
 
 
 def _roots(logged: Sequence[Logged]) -> list[str]:

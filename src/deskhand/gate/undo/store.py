@@ -7,6 +7,7 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, parents, within
@@ -15,6 +16,7 @@ from deskhand.state import Schema, State
 MAX_SMALL_FILE_BYTES = 16_000_000
 _BATCH_BYTES = 8_000_000
 _KEPT = "kept"
+_COPY = ".copy"
 
 # The volume or the file takes no further link. Anything else, such as a full disk, is a failure.
 NO_LINK = {errno.EXDEV, errno.EPERM, errno.EACCES, errno.EMLINK, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL}
@@ -189,15 +191,15 @@ class Tray:
         """Hold a copy, which also survives a change in place. False if the file cannot be read."""
         if not os.access(path, os.R_OK):
             return False
-        place = os.path.join(self._folder(str(self._store.folder)), node.identity)
+        place = os.path.join(self._folder(str(self._store.folder)), node.identity + _COPY)
         if not os.path.exists(place):
             copy_large(path, place, node)
         return True
 
     def keep(self, node: Node) -> str | None:
         """Keep what was held for this node, if it is unharmed, and say where."""
-        for shelf in self._store.shelves():
-            held = os.path.join(shelf, self._name, node.identity)
+        for name, shelf in product((node.identity, node.identity + _COPY), self._store.shelves()):
+            held = os.path.join(shelf, self._name, name)
             if _intact(held, node):
                 place = os.path.join(shelf, _KEPT, node.identity)
                 os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from deskhand.gate.intent import Access, Effect, Intent
-from deskhand.gate.undo.nodes import Node, parents
+from deskhand.gate.undo.nodes import Node, parents, within
 from deskhand.shell import parse
 
 MAX_NAMED_COPY_BYTES = 256_000_000
+_MAX_TRACED = 1000  # each `mv` may double the names that a file could have had
 
 _MOVERS = {"mv", "ln", "chmod", "chown", "mkdir", "rmdir", "cd"}
 _REMOVERS = {"rm", "unlink"}
@@ -47,8 +48,10 @@ def of(intent: Intent, workspace: Path) -> Threats:
         )
     threats = Threats()
     folder = next((use.path for use in intent.uses if use.path.is_dir()), workspace)
-    for part in parse.parts(intent.command) if intent.command else ():
+    for part in reversed(parse.parts(intent.command) if intent.command else ()):
         program = part.words[0] if part.words else ""
+        if program == "mv" and len(threats.rewritten) < _MAX_TRACED:
+            threats.rewritten.update([*_before_move(threats.rewritten, [*_named(part, folder)])])
         if part.reads_only or program in _MOVERS:
             continue
         if program in _REMOVERS:
@@ -64,8 +67,15 @@ def _named(part: parse.Part, folder: Path) -> Iterator[str]:
     for word in part.paths:
         if word and "\0" not in word:
             written = os.path.expanduser(word)
-            for match in (written, *glob.iglob(written, root_dir=folder)):
+            for match in dict.fromkeys([written, *glob.iglob(written, root_dir=folder)]):
                 yield os.path.realpath(folder / match)
+
+
+def _before_move(later: set[str], operands: list[str]) -> Iterator[str]:
+    """Where the files that the rest of a command names are before this `mv`."""
+    for source in operands[:-1] if later else ():
+        for target in (operands[-1], os.path.join(operands[-1], os.path.basename(source))):
+            yield from (source + path[len(target) :] for path in later if within(path, target))
 
 
 def _reaches(places: set[str], path: str) -> bool:

@@ -183,13 +183,13 @@ class TreeWatch:
 
 
 def hold(tray: Tray, loose: dict[str, Node], threat: threats.Threats, max_bytes: int) -> None:
-    """Secure the files that have no copy: by a link, or by a copy where a link would not do."""
+    """Secure the files that have no copy: by a link, and by a copy where a link would not do."""
     room = min(MAX_NAMED_COPIES_BYTES, max_bytes)
     for path, node in sorted(loose.items(), key=lambda item: item[1].size):
-        fits = node.size <= room and threats.fits_a_copy(node)
-        if not (fits and threat.rewrites(path)) and (threat.packs(path) or tray.link(path, node)):
-            continue
-        if fits and (threat.rewrites(path) or threat.removes(path)) and tray.copy(path, node):
+        # The link also stops a new file from getting this one's inode, and so perhaps its identity.
+        linked = not threat.packs(path) and tray.link(path, node)
+        needs_copy = threat.rewrites(path) or (not linked and threat.removes(path))
+        if needs_copy and node.size <= room and threats.fits_a_copy(node) and tray.copy(path, node):
             room -= node.size
 
 
