@@ -19,7 +19,11 @@ class Actions(Acting):
         with_mouse = partial(self.point, element=element, button=button, count=count)
         if (button, count) == ("right", 1):
             return unread(self.send(element, Action.CONTEXT_MENU, otherwise=with_mouse))
-        if (button, count) == ("left", 2) and element.role == "cell" and element.window.toolkit == "gtk3":
+        if (
+            (button, count) == ("left", 2)
+            and element.role == "cell"
+            and element.window.toolkit in ("gtk3", "win32")
+        ):
             return unread(self.send(element, Action.OPEN, otherwise=with_mouse))
         if (button, count) != ("left", 1):
             with self.hands(element.window, "this kind of click needs the real mouse") as hands:

@@ -6,7 +6,6 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from deskhand.desktop.element import Element, Window
-from deskhand.errors import Code, DeskhandError
 
 
 class Action(Enum):
@@ -82,9 +81,14 @@ class Backend(Protocol):
 
 
 def open_backend() -> Backend:
-    if sys.platform != "linux":
-        message = "deskhand reads desktop programs on Linux only"
-        raise DeskhandError(Code.UNSUPPORTED, message, "the tools for files and commands work here")
+    if sys.platform == "win32":
+        from deskhand.desktop.win32.backend import WindowsDesktop
+
+        return WindowsDesktop()
+    if sys.platform == "darwin":
+        from deskhand.desktop.portable.backend import Portable
+
+        return Portable()
     from deskhand.desktop.linux.atspi import Atspi
 
     return Atspi()

@@ -37,6 +37,8 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
         act.send(combo, Action.DISCLOSE)
         _step_to(option, listed, hands)
 
+    if combo.window.toolkit == "chromium":
+        return _verify(act, combo, act.send(option, Action.SELECT, otherwise=with_keys), option)
     # GTK 3 counts separators.
     counted = option.parent.children if option.parent and combo.window.toolkit == "gtk3" else listed
     return _verify(act, combo, act.send(combo, Action.CHOOSE, counted.index(option), with_keys), option)

@@ -33,6 +33,7 @@ class Window:
     handle: Any = None  # the backend's own; None where there is no tree
     native: ScreenWindow | None = None
     responding: bool = True
+    blocker: "Window | None" = None  # the modal dialog that kept a person out of it when it was listed
     told_title: str = ""  # what its program calls it, where the title bar says otherwise
 
     @property
@@ -56,6 +57,7 @@ class Element:
     number: float | None = None  # what a spin button or slider holds, however it is written
     box: Rect | None = None  # in its toolkit's units, once located
     labelled: bool = False  # its name is that of another element
+    in_order: bool = False  # its children are known to be in reading order
     native: Any = field(default=None, repr=False)  # the backend's own
 
     def walk(self) -> "Iterator[Element]":

@@ -26,23 +26,17 @@ def set_text(act: Acting, field: Element, text: str) -> Delivery:
         hands.press("ctrl+a BackSpace")
         hands.type(_typable(field, text))
 
-    number = _number(text) if field.role in ("spinbutton", "slider") else None
-    if field.role == "slider" and number is None:
-        raise DeskhandError(Code.INVALID_ARGS, f"{field} takes a number", "pass one such as 12.5")
-    if (
-        number is not None
-        and field.number is not None
-        and (text or "editable" not in field.states or _spins(field))
-    ):
+    # A web page's number field is text, which can be empty; a toolkit's always holds a number.
+    spins = field.role == "spinbutton" and field.window.toolkit != "chromium" and field.number is not None
+    if (spins or field.role == "slider") and (number := _number(text)) is not None:
         # A spin button's text would show at once, but reach the program only when it loses the focus.
         limits = None if text else act.desktop.backend.range(field)
         meant = min(max(number, limits.least), limits.most) if limits else number
         outcome = act.send(field, Action.SET_NUMBER, meant, retype)
         return act.verify(field, outcome, lambda: holds_number(field, meant), f"{meant:.10g}")
-    if field.role == "spinbutton" and _spins(field) and _NUMBER.fullmatch(field.value or ""):
-        raise DeskhandError(
-            Code.INVALID_ARGS, f"{field} takes a number", "write it plainly, as in 1200 or 12.5"
-        )
+    if field.role == "slider" or (spins and _NUMBER.fullmatch(field.value or "")):
+        hint = "write it plainly, as in 1200 or 12.5"
+        raise DeskhandError(Code.INVALID_ARGS, f"{field} takes a number", hint)
     outcome = act.send(field, Action.SET_TEXT, text, retype)
     return _read_back(act, field, outcome, text)
 
@@ -148,11 +142,6 @@ def _typable(field: Element, text: str) -> str:
         message = f"{field} can be set only by typing, and a tab or a line break would leave it"
         raise DeskhandError(Code.INVALID_ARGS, message, "take those out of the value")
     return _lines(text)
-
-
-def _spins(field: Element) -> bool:
-    """A web page's number field can be empty; a toolkit's always holds a number."""
-    return field.window.toolkit != "chromium"
 
 
 def _number(text: str) -> float | None:

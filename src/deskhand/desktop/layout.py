@@ -17,13 +17,7 @@ _MOST_PAIRS = 250_000
 
 def arrange(root: Element, locate: Locate) -> None:
     elements = [element for element in root.walk() if element.showing]
-    # A web page lists its parts in reading order; other toolkits list them as they were made.
-    parents = [
-        element
-        for element in elements
-        if len(element.children) > 1 and element.role in _FREELY_LAID_OUT
-        if element.window.toolkit != "chromium"
-    ]
+    parents = [e for e in elements if len(e.children) > 1 and e.role in _FREELY_LAID_OUT and not e.in_order]
     fields = [element for element in elements if _wants_label(element)]
     labels = _free_labels(elements) if fields else []
     if len(fields) * len(labels) > _MOST_PAIRS:

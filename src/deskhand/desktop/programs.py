@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -63,9 +64,16 @@ def launch(
             fresh = [w for w in desktop.windows() if before.get(w.id) != w.title and w.responding]
             return [w for w in fresh if handed_over or (w.id not in before and _descends(w.pid, process.pid))]
 
-        until(lambda: shown() or process.returncode, seconds, checkpoint)
-        if shown():
-            until(lambda: any(w.handle and w.title for w in shown()), _TREE_SECONDS, checkpoint)
+        def ready() -> list[Window]:
+            """A splash screen comes and goes, and a window can be there before its tree is."""
+            windows = shown()
+            for window in windows:
+                first_seen.setdefault(window.id, time.monotonic())
+            lasting = (time.monotonic() - first_seen[w.id] > _TREE_SECONDS for w in windows)
+            return windows if any(w.handle and w.title for w in windows) or any(lasting) else []
+
+        first_seen: dict[str, float] = {}
+        until(lambda: ready() or process.returncode, seconds, checkpoint)
         if windows := shown():
             return Launched(windows[0].pid or process.pid, windows)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_WORDS))

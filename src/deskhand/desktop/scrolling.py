@@ -23,7 +23,7 @@ class _Bar(NamedTuple):
 def scroll(act: Acting, element: Element, direction: Direction, pages: float) -> Delivery | None:
     """None if it was at that end already."""
     vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
-    if element.window.toolkit == "chromium":
+    if element.window.toolkit in ("chromium", "win32"):
         for holder in (element, *element.ancestors()):
             if (outcome := act.send(holder, Action.PAGE, direction)) is not Outcome.UNAVAILABLE:
                 for _ in range(round(pages) - 1 if outcome is Outcome.DONE else 0):

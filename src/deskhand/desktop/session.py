@@ -134,8 +134,19 @@ class Desktop:
             raise windows_untold()
         if top.window.handle is None:
             return [native.bounds for _ in elements]
-        self.backend.locate([top, *elements])
-        return [native.place(e.box, top.box) if e.box and top.box and e.showing else None for e in elements]
+        pages = {element: page for element in elements if (page := _web_page(element))}
+        around = [part for page in set(pages.values()) for part in (page, page.parent) if part]
+        self.backend.locate([top, *elements, *around])
+
+        def place(element: Element) -> Rect | None:
+            if not (element.box and top.box and element.showing):
+                return None
+            # Chromium measures a page in physical pixels, and the rest of its window in logical ones.
+            if (page := pages.get(element)) and page.box and page.parent and page.parent.box:
+                return element.box.mapped(page.box, native.place(page.parent.box, top.box))
+            return native.place(element.box, top.box)
+
+        return [place(element) for element in elements]
 
     @contextmanager
     def hands(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[Hands]:
@@ -146,15 +157,7 @@ class Desktop:
 
     def blocker(self, window: Window) -> Window | None:
         """The modal dialog that keeps a person out of this window, if there is one."""
-        if "modal" in window.states or window.is_popup:
-            return None
-        if not any(other.id != window.id for other in self.app_windows(window)):
-            return None
-        dialogs = (
-            w for w in self.windows() if w.pid == window.pid and "modal" in w.states and w.id != window.id
-        )
-        mine = (None, window.native and window.native.id)
-        return next((w for w in dialogs if not (w.native and window.native) or w.native.owner in mine), None)
+        return next((other.blocker for other in self.windows() if other.id == window.id), None)
 
     def is_active(self, window: Window) -> bool:
         return any(other.id == window.id and "active" in other.states for other in self.app_windows(window))
@@ -167,6 +170,11 @@ class Desktop:
 def frozen(window: Window) -> DeskhandError:
     message = f"{window.app or f'process {window.pid}'} does not answer"
     return DeskhandError(Code.TIMEOUT, message, "it is busy or frozen; try again when it responds")
+
+
+def _web_page(element: Element) -> Element | None:
+    pages = [part for part in (element, *element.ancestors()) if part.role == "document"]
+    return pages[-1] if pages and element.window.toolkit == "chromium" else None
 
 
 def _nowhere(element: Element) -> Rect:

@@ -15,7 +15,7 @@ _LIKENESSES: tuple[_Likeness, ...] = (
     lambda a, b: (a.pid, a.title) == (b.pid, b.title),
     lambda a, b: a.pid == b.pid and bool(b.title) and a.title.startswith(b.title),
     lambda a, b: bool(a.title) and a.title == b.title,
-    lambda a, b: a.pid == b.pid and (bool(a.title) or not b.title or a.is_popup),
+    lambda a, b: a.pid == b.pid and (bool(a.title) or a.toolkit != "chromium"),
 )
 
 
@@ -34,11 +34,13 @@ def merged(told: list[Window], on_screen: list[ScreenWindow]) -> list[Window]:
     # Chromium tells of untitled frames that are nowhere on the screen.
     real = [w for w in told if w.id in natives or w.title or w.toolkit != "chromium"]
     apps = {window.pid: window.app for window in (*told, *silent.values())}
-    return [
+    windows = [
         *(_joined(window, natives.get(window.id)) for window in real),
         *(_treeless(each, apps.get(each.pid), each.pid not in silent) for each in free),
         *(() if on_screen else silent.values()),
     ]
+    modal = [window for window in windows if "modal" in window.states]
+    return [replace(window, blocker=_blocker(window, modal)) for window in windows] if modal else windows
 
 
 def named(windows: list[Window], name: str) -> Window | None:
@@ -64,6 +66,15 @@ def named(windows: list[Window], name: str) -> Window | None:
 
 def listed(windows: list[Window]) -> str:
     return "\n".join(f"  {window.id}  {window} of {window.app}" for window in windows)
+
+
+def _blocker(window: Window, modal: list[Window]) -> Window | None:
+    def blocks(dialog: Window) -> bool:
+        if window.native and dialog.native and dialog.native.owner:
+            return dialog.native.owner == window.native.id
+        return dialog.pid == window.pid and "modal" not in window.states
+
+    return None if window.is_popup else next(filter(blocks, modal), None)
 
 
 def _kindred(window: Window, native: ScreenWindow) -> bool:

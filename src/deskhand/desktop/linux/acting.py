@@ -166,7 +166,4 @@ def _select_row(program: Program, table: str, row: int) -> Outcome:
 def _choose(program: Program, combo: Element, index: int) -> Outcome:
     if program.toolkit == "qt":
         return Outcome.UNAVAILABLE  # its list takes a selection, which the combo box never hears of
-    if program.toolkit == "chromium":
-        options = [part for part in combo.walk() if part.role == "option"]
-        return _perform(program, options[index], _ACTION_NAMES[Action.SELECT])
     return _tell(program, combo.native.path, Method(SELECTION, "SelectChild", "i", (index,)))

@@ -55,7 +55,7 @@ class Atspi:
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
         program = window.handle[0]
-        others = [] if under or window.is_popup else self._windows_of(program)
+        others = [] if under or window.is_popup else self._windows_of(program, but=window.handle[1])
         popups = [other.handle[1] for other in others if other.role == "menu"]
         return reader.Reader(program, window, hidden=hidden).read(under, popups)
 
@@ -148,8 +148,8 @@ class Atspi:
         pid = known.pid if known else _pid(bus, bus_name)
         return Window(f"w{pid}", "", known.name if known else "", pid, responding=False)
 
-    def _windows_of(self, program: Program) -> list[Window]:
-        tops = [(program, path) for _, path in program.ask_one(ROOT, atspi.CHILDREN) or ()]
+    def _windows_of(self, program: Program, but: str = "") -> list[Window]:
+        tops = [(program, path) for _, path in program.ask_one(ROOT, atspi.CHILDREN) or () if path != but]
         return self._describe(tops, program.ask([(path, m) for _, path in tops for m in _WINDOW_FACTS]))
 
     def _describe(self, tops: list[tuple[Program, str]], facts: list[Any]) -> list[Window]:

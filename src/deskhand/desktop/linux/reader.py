@@ -83,8 +83,9 @@ class Reader:
             or self._hidden
             or self._always_wants(lead.parent, bits)
         ]
-        roles = ask([(lead.path, atspi.ROLE) for lead, *_ in wanted])
-        return [self._make(*each, role or 0) for each, role in zip(wanted, roles, strict=True)]
+        unknown = [lead.path for lead, *_ in wanted if not lead.parent.native.in_sheet]
+        roles = dict(zip(unknown, ask([(path, atspi.ROLE) for path in unknown]), strict=True))
+        return [self._make(*each, roles.get(each[0].path, Role.CELL) or 0) for each in wanted]
 
     def _always_wants(self, parent: Element, flags: int) -> bool:
         """Chromium tells a combo box's value only through its closed list, and a viewport may be wrong."""
@@ -99,6 +100,11 @@ class Reader:
         role = _role(number, flags, parent, self._program.toolkit)
         handle = "{}#{},{}".format(*lead.cell) if lead.cell else lead.path
         element = Element(self._window, handle, role, parent=parent, box=box and Rect(*box), native=node)
+        # Other containers list their children in the order in which they were made.
+        toolkit = self._program.toolkit
+        element.in_order = toolkit == "chromium" or (toolkit == "gtk3" and number == Role.FILLER)
+        if node.in_sheet and lead.cell:
+            element.take_label(f"{tables.letters(lead.cell[2])}{lead.cell[1] + 1}")
         if number == Role.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
             shown = parent.showing and bool(flags & State.VISIBLE)
         element.states = _states(element, shown)
@@ -130,6 +136,8 @@ class Reader:
         if role in _PRESSABLE:
             # An expander holds what it hides, GTK 4 keeps the text below, and Qt a button's menu.
             return self._gtk4 or bool(node.flags & State.EXPANDABLE) or (self._hidden and toolkit == "qt")
+        if toolkit == "qt" and role in (*MENU_ITEMS, *CELLS, "tab", "option"):
+            return self._hidden and role in MENU_ITEMS  # an open menu is read as a popup
         if role in MENU_ITEMS and toolkit == "gtk3":
             return node.role == Role.MENU and (self._hidden or bool(node.flags & State.SELECTED))
         return True

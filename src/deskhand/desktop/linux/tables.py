@@ -43,6 +43,11 @@ def cell_at(row: int, column: int) -> Method:
     return Method(TABLE, "GetAccessibleAt", "ii", (row, column))
 
 
+def letters(column: int) -> str:
+    """A sheet's name for a column: A for 0, AA for 26."""
+    return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
 def is_sheet(table: Element) -> bool:
     return bool(table.parent and table.parent.native.role == Role.SPREADSHEET)
 
@@ -127,5 +132,4 @@ def _used_part(rows: list[list[str]], start: int) -> Grid:
     while rows and not any(rows[-1]):
         rows.pop()
     width = max((column + 1 for row in rows for column, text in enumerate(row) if text), default=0)
-    letters = [(chr(64 + n // 26) if n >= 26 else "") + chr(65 + n % 26) for n in range(width)]
-    return Grid(letters, [row[:width] for row in rows], start + len(rows) + more)
+    return Grid([letters(n) for n in range(width)], [row[:width] for row in rows], start + len(rows) + more)

@@ -34,11 +34,13 @@ LABELLED_BY, CONTROLLER_FOR = 2, 3
 class Role(IntEnum):
     """The roles that need more care than their ARIA name tells."""
 
+    FILLER = 20
     LABEL = 29
     LAYERED_PANE = 30
     MENU = 33
     PASSWORD = 40
     SCROLL_PANE = 49
+    CELL = 56
     TOGGLE_BUTTON = 62
     VIEWPORT = 68
     WINDOW = 69

@@ -88,7 +88,9 @@ def _report(call: Call, delivery: Delivery, changes: Changes) -> Done:
 def _await_clear_way(call: Call, window: Window) -> None:
     """The tree would reach a control behind a modal dialog, which its program does not expect."""
     desktop = desktop_of(call)
-    if until(lambda: not desktop.blocker(window), acting.READY_SECONDS, call.checkpoint):
+    if not window.blocker or until(
+        lambda: not desktop.blocker(window), acting.READY_SECONDS, call.checkpoint
+    ):
         return
     if dialog := desktop.blocker(window):
         message = f"the modal {dialog} kept {window} blocked, so nothing was done"

@@ -115,7 +115,7 @@ def ui_snapshot(
     text, truncated = outline.render(lines, refs_of(call).of, max_chars, skeleton=skeleton)
     if reason := "" if root else why_empty(top):
         text += f"\n({reason})"
-    if dialog := desktop.blocker(found):
+    if dialog := found.blocker:
         text += f"\n(the modal {dialog}, id {dialog.id}, must be answered first)"
     if truncated:
         call.notes.append("cut to fit: pass a ref as `root`, raise `max_chars`, or use ui_find")
