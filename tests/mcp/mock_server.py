@@ -8,7 +8,7 @@ import threading
 import time
 
 QUIRKS = set(sys.argv[1:])
-ANYTHING = {"type": "object"}
+ANYTHING = {} if "untyped" in QUIRKS else {"type": "string" if "mistyped" in QUIRKS else "object"}
 SCHEMAS = {
     "echo": {
         "type": "object",

@@ -127,7 +127,7 @@ def test_log_lines_on_a_servers_stdout_are_skipped(configure, cli):
     assert (done.data, done.stderr) == ({"text": "through"}, "")
 
 
-@pytest.mark.parametrize("quirk", ["pages", "endless-pages", "modern"])
+@pytest.mark.parametrize("quirk", ["pages", "endless-pages", "modern", "untyped"])
 def test_every_tool_is_listed_once(configure, gate, quirk):
     configure(mock=quirk)
     assert remote_names(gate) == [f"mock__{name}" for name in MOCK_TOOLS]

@@ -31,6 +31,7 @@ def test_the_doctor_names_the_step_that_failed(configure, workspace):
         "toolless": (mock("no-tools"), LISTS, "Method not found"),
         "wrong-ids": (mock("wrong-ids", timeout=3), MATCHES, "id 1001"),
         "one-answer": (mock("one-answer"), MATCHES, "another request"),
+        "mistyped": (mock("mistyped"), FITS, "inputSchema.type"),
         "bad-schema": (mock("bad-schema"), FITS, "echo: a $ref leads nowhere"),
     }
     configure(**{name: case[0] for name, case in cases.items()})
@@ -59,6 +60,7 @@ def test_the_doctor_checks_given_arguments(configure, workspace):
         examine(None, workspace, ["mokc"])
 
 
+@pytest.mark.full
 def test_added_servers_are_listed_with_their_state(cli):
     assert cli("mcp", "list", "--json").data == {"servers": []}
     entry = mock()
@@ -122,6 +124,7 @@ def test_install_makes_the_clients_file_and_updates_its_own_entry(user, workspac
     assert (name, entry["args"][-4:]) == ("deskhand", ["--workspace", str(workspace), "--mode", "auto"])
 
 
+@pytest.mark.full
 def test_the_installed_entry_starts_a_server_on_that_workspace(user, workspace, cli):
     (workspace / "a.txt").write_text("found")
     (workspace / "deskhand.py").write_text("exit('a file of the workspace ran')")

@@ -41,7 +41,8 @@ def run_session(major, server, workspace):
     assert not os.listdir(workspace)
 
 
-@pytest.mark.parametrize("major", [1, pytest.param(2, marks=pytest.mark.full)])
+@pytest.mark.parametrize("major", [1, 2])
+@pytest.mark.full
 def test_the_typescript_client_over_stdio(workspace, major):
     run_session(major, serving.stdio(workspace).model_dump(), workspace)
 

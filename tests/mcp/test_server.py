@@ -226,15 +226,9 @@ async def test_a_slow_call_reports_progress_blocks_no_other_and_can_be_cancelled
     assert steps[:3] == [0, 1, 2]
 
 
-@pytest.mark.parametrize(
-    ("way", "era"),
-    [
-        ("stdio", "legacy"),
-        pytest.param("stdio", "auto", marks=pytest.mark.full),
-        pytest.param("http", "legacy", marks=pytest.mark.full),
-        pytest.param("http", "auto", marks=pytest.mark.full),
-    ],
-)
+@both_eras
+@pytest.mark.parametrize("way", ["stdio", "http"])
+@pytest.mark.full
 async def test_a_thousand_calls_twenty_at_a_time_each_get_their_own_answer(connect, workspace, way, era):
     for number in range(1000):
         (workspace / f"{number}.txt").write_text(f"answer {number}")

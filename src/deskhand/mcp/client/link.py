@@ -184,6 +184,7 @@ class Link:
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
+            middleware=[_tolerant],
         ) as self._client:
             self.greeted = True
             self._changed = anyio.Event()
@@ -264,6 +265,16 @@ class Link:
             return _described(error)
         status = self.trace.exit_status
         return "it closed the connection" if status is None else f"it exited with status {status}"
+
+
+async def _tolerant(message: Any, call_next: Any) -> Any:
+    """A schema with no `type` is a common slip, for which the SDK would reject all of a server's tools."""
+    reply = await call_next(message)
+    if message.method == "tools/list" and isinstance(tools := reply.get("tools"), list):
+        for tool in tools:
+            if isinstance(tool, dict) and isinstance(schema := tool.setdefault("inputSchema", {}), dict):
+                schema.setdefault("type", "object")
+    return reply
 
 
 def _is_refusal(error: BaseException) -> bool:

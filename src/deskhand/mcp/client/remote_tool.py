@@ -51,7 +51,7 @@ class RemoteTool(Tool):
             raise DeskhandError(Code.INVALID_ARGS, message, "correct them") from None
         args = with_defaults(self.schema, args)
         if faults := argument_faults(self.schema, args):
-            hint = f"{self.name} takes: {', '.join(self.schema.get('properties', ())) or 'no arguments'}"
+            hint = f"{self.name} takes: {', '.join(self.schema.get('properties') or ()) or 'no arguments'}"
             raise DeskhandError(Code.INVALID_ARGS, f"{self.name}: {faults}", hint)
         return args
 

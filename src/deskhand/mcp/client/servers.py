@@ -29,6 +29,7 @@ class Servers:
         self._config_file = config_file
         self._links: dict[str, Link] = {}
         self._tools: dict[str, tuple[object, list[Tool]]] = {}
+        self._first_tried: dict[str, float] = {}
         self._warned: set[str] = set()
         self._lock = threading.RLock()
         self._closing = ExitStack()
@@ -55,7 +56,6 @@ class Servers:
 
     def tools_of(self, names: list[str]) -> list[Tool]:
         """Starts these servers side by side. One that is not up in time is degraded, and left out."""
-        first = [name for name in names if name not in self._links]
         links = {}
         for name in names:
             try:
@@ -63,10 +63,10 @@ class Servers:
             except DeskhandError as error:
                 self._warn(error.message)
         for name, link in links.items():
-            if name in first:
-                link.settled.wait(link.started + LISTING_SECONDS - time.monotonic())
+            settled = link.settled.wait(self._first_tried[name] + LISTING_SECONDS - time.monotonic())
             if not link.up:
-                self._warn(_degraded(name, link.failure or "it is still starting").message)
+                reason = (link.failure or "it has stopped") if settled else "it is still starting"
+                self._warn(_degraded(name, reason).message)
         # One that crashed keeps its tools in the list, since calling one starts it again.
         return [tool for name, link in links.items() for tool in self._offered(name, link)]
 
@@ -97,6 +97,7 @@ class Servers:
             for secret in entry.secrets():
                 self._gate.masker.add(secret)
             self._links[name] = Link(entry, self._portal)
+            self._first_tried.setdefault(name, time.monotonic())
             return self._links[name]
 
     def _connected(self, name: str) -> "Link":
