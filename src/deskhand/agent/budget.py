@@ -30,7 +30,8 @@ def tool_tokens(tools: tuple[ToolSpec, ...], *, guided: bool) -> int:
     """A guided model reads only the arguments' names; the schemas go to its decoder."""
     if guided:
         lines = {
-            t.name: f"{t.name}({', '.join(t.schema.get('properties', ()))}) {t.description}" for t in tools
+            t.name: f"{t.name}({', '.join(t.schema.get('properties', ()))}) {t.description} {t.example}"
+            for t in tools
         }
         return FRAMING_TOKENS * 3 + tokens("\n".join(lines.values()))
     return sum(FRAMING_TOKENS + tokens(to_json([t.name, t.description, t.schema])) for t in tools)

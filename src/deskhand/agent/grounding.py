@@ -2,34 +2,44 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Self
 
 from deskhand.agent.offer import is_added, summary, words
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Refers, Tool
-from deskhand.models.messages import Json, ToolSpec
+from deskhand.gate.tool import Data, Refers, Tool
+from deskhand.models.messages import ToolSpec
 from deskhand.models.portable import plain_schema
 
 MAX_FILES = 300  # past this a path is free text
 MAX_WINDOWS = 12
+MAX_BUTTONS = 60
 FILES_SHOWN = 15
 LEADING_ARGUMENTS = 4
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
+# For the tools that a small model confuses with their neighbours. Each costs a dozen tokens of prompt.
+EXAMPLES = {
+    "read_file": "What does a.csv say?",
+    "search_files": "Find the word tax",
+    "ui_click": "Press OK in Staff",
+    "fill_form": "Put the lines of a.csv into the Staff program",
+}
 
-_PATH_LIKE = re.compile(r"[\w~./\\:-]*\w\.[A-Za-z]\w{0,7}\b|[\w~.-]*(?:/[\w.-]*\w)+")
+_PATH_LIKE = re.compile(r"[\w~./\\:-]{0,200}\w\.[A-Za-z]\w{0,7}\b")
 
 
 @dataclass(frozen=True)
 class Surroundings:
     files: list[str]  # those nearest to the task first
-    complete: bool
-    named: list[str]  # paths in the task, there or not: a missing one must fail, not become its neighbour
+    complete: bool  # whether those are all
     windows: dict[str, list[str]]  # each with its buttons
+    named_paths: list[str]  # also missing ones, which must fail rather than become their neighbour
+    named_windows: list[str]
+    tables: list[str] | None
 
     def describe(self) -> str:
         more = " and more" if len(self.files) > FILES_SHOWN else ""
@@ -37,14 +47,18 @@ class Surroundings:
         lines += [f"Open windows: {to_json(list(self.windows))}"] if self.windows else []
         return untrusted_text("\n".join(lines))
 
+    def as_named(self) -> Self:
+        """Only the tables and windows that the task names, if it names any. A small model mixes them up."""
+        windows = {name: self.windows[name] for name in self.named_windows} or self.windows
+        return replace(self, windows=windows, tables=_tables(self.named_paths) or self.tables)
+
     def choices(self, kind: Refers, window: str | None) -> list[str] | None:
         """What an argument of this kind can be, or None if that is not known."""
-        paths = list(dict.fromkeys([*self.files, *self.named]))
         match kind:
             case Refers.FILE if self.complete:
-                return paths
-            case Refers.TABLE if self.complete:
-                return [path for path in paths if path.lower().endswith(TABLE_SUFFIXES) or path in self.named]
+                return list(dict.fromkeys([*self.files, *self.named_paths]))
+            case Refers.TABLE:
+                return self.tables
             case Refers.WINDOW:
                 return [window] if window else list(self.windows)
             case Refers.BUTTON if window:
@@ -55,50 +69,85 @@ class Surroundings:
 def look(run: Run, task: str) -> Surroundings:
     """Looks through the gate, so the model learns of nothing that the policy hides."""
     found = _invoke(run, "search_files", {"glob": "*", "limit": MAX_FILES})
+    complete = bool(found) and not found["truncated"]
     asked = words(task)
-    files = sorted(
-        (match["path"] for match in found.get("matches", ()) if "size" in match),
-        key=lambda path: (PurePosixPath(path).name not in task, -len(words(path) & asked), path.count("/")),
-    )
-    listed = _invoke(run, "ui_list_windows", {}).get("windows", [])
-    titles = [window["title"] for window in listed]
-    windows = {}
-    for window in sorted(listed, key=lambda w: -len(words(f"{w['title']} {w['app']}") & asked))[:MAX_WINDOWS]:
-        name = window["title"] if window["title"] and titles.count(window["title"]) == 1 else window["id"]
-        buttons = _invoke(run, "ui_find", {"window": window["id"], "role": "button"}).get("matches", ())
-        windows[name] = list(dict.fromkeys(button["name"] for button in buttons if button["name"]))
-    named = [path for path in _PATH_LIKE.findall(task[:10_000]) if not any(f.endswith(path) for f in files)]
-    return Surroundings(files, bool(found) and not found.get("truncated"), named, windows)
+    files = [match["path"] for match in found.get("matches", ()) if "size" in match]
+    files.sort(key=lambda path: (not _names(task, path), -len(words(path) & asked), path.count("/")))
+    paths = [path for path in files if _names(task, path)]
+    paths += [path for path in _PATH_LIKE.findall(task) if _is_elsewhere(path, paths)]
+    windows, named_windows = _windows(run, task)
+    tables = list(dict.fromkeys(_tables(files + paths))) if complete else None
+    return Surroundings(files, complete, windows, paths, named_windows, tables)
 
 
 def grounded(tool: Tool, surroundings: Surroundings, last_error: str) -> Iterator[ToolSpec]:
     """The tool in brief, once for each window if it takes a button. Nothing if it has no use here."""
     schema = plain_schema(tool.input_schema)
-    marks = {} if "__" in tool.name else tool.marked(Refers)
+    marks = _marks(tool)
     required = schema.get("required", [])
     shown = {
         name: argument
         for position, (name, argument) in enumerate(schema["properties"].items())
         if name in required or position < LEADING_ARGUMENTS or name in last_error or is_added(tool)
     }
-    if Refers.WINDOW in marks.values() and not surroundings.windows:
+    if takes_window(tool) and not surroundings.windows:
         return
     for window in surroundings.windows if Refers.BUTTON in marks.values() else [None]:
         choices = {name: surroundings.choices(marks[name], window) for name in shown if name in marks}
         if not any(choices.get(name) == [] for name in required):
-            properties = {
-                name: _argument(argument, choices.get(name))
-                for name, argument in shown.items()
-                if choices.get(name) != []
-            }
-            yield ToolSpec(tool.name, summary(tool), {"properties": properties, "required": required})
+            properties = shown | {name: {"enum": among} for name, among in choices.items() if among}
+            narrowed = {"properties": properties, "required": required}
+            yield ToolSpec(tool.name, summary(tool), narrowed, EXAMPLES.get(tool.name, ""))
 
 
-def _argument(schema: Json, choices: list[str] | None) -> Json:
-    return {"enum": choices} if choices else schema
+def takes_window(tool: Tool) -> bool:
+    return Refers.WINDOW in _marks(tool).values()
 
 
-def _invoke(run: Run, name: str, args: Json) -> dict[str, Any]:
+def _marks(tool: Tool) -> dict[str, Refers]:
+    return {} if "__" in tool.name else tool.marked(Refers)
+
+
+def _windows(run: Run, task: str) -> tuple[dict[str, list[str]], list[str]]:
+    """Each window's buttons, and the windows of the programs that the task points to."""
+    listed = _invoke(run, "ui_list_windows", {}).get("windows", [])
+    titles = [window["title"] for window in listed]
+    programs = {window["pid"] for window in listed if _points_to(task, window)}
+    windows, named = {}, []
+    for window in sorted(listed, key=lambda window: window["pid"] not in programs)[:MAX_WINDOWS]:
+        name = window["title"] if window["title"] and titles.count(window["title"]) == 1 else window["id"]
+        found = _invoke(run, "ui_find", {"window": window["id"], "role": "button", "limit": MAX_BUTTONS})
+        buttons = [] if found.get("truncated") else found.get("matches", [])
+        windows[name] = list(dict.fromkeys(button["name"] for button in buttons if button["name"]))
+        named += [name] if window["pid"] in programs else []
+    return windows, named
+
+
+def _points_to(task: str, window: Data) -> bool:
+    """Whether the task speaks of it as a place, as in "into Mail" or "the Mail window". English only."""
+    names = {window["title"], window["title"].rpartition(" - ")[2], window["app"]} - {""}
+    name = "|".join(f"{re.escape(name.removesuffix('s'))}s?" for name in names)
+    place = rf"\b(?:into|in|to|through|using) (?:the |my )?(?:{name})(?![\w/-]|\.\w| file| folder)"
+    program = rf"\b(?:{name})(?: \w+)? (?:window|form|dialog|app|application|program)\b"
+    return bool(names and re.search(f"{place}|{program}", task, re.I))
+
+
+def _names(task: str, path: str) -> bool:
+    """Whether the task holds the path, or its last part with no other folder in front."""
+    spellings = "|".join(map(re.escape, (path, PurePosixPath(path).name)))
+    return "." in path and bool(re.search(rf"(?<![\w/.-])(?:{spellings})(?![\w-])", task, re.I | re.ASCII))
+
+
+def _is_elsewhere(written: str, found: list[str]) -> bool:
+    """Not one of the files found, nor the last word of one whose name has spaces."""
+    return not any(re.search(rf"(?:^|[ /]){re.escape(written)}$", path, re.I) for path in found)
+
+
+def _tables(paths: list[str]) -> list[str]:
+    return [path for path in paths if path.lower().endswith(TABLE_SUFFIXES)]
+
+
+def _invoke(run: Run, name: str, args: Data) -> Data:
     try:
         return run.invoke(name, args)
     except DeskhandError as error:

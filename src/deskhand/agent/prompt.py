@@ -1,24 +1,22 @@
 """Builds each request: instructions, tools and as much history as the window holds."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from deskhand.agent import grounding
 from deskhand.agent.budget import message_tokens, tokens, tool_tokens
 from deskhand.agent.history import History
-from deskhand.agent.offer import Offer, spec
+from deskhand.agent.offer import Offer, find_tools, spec
 from deskhand.errors import Code, DeskhandError
 from deskhand.events import Compacted
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
 from deskhand.models.messages import (
     ContextOverflow,
-    Message,
     Model,
     Request,
     ToolResult,
-    ToolSpec,
     UserMessage,
 )
 
@@ -71,8 +69,9 @@ class Prompt:
         self._scenes: dict[str, str] = {}
 
     def request(self, run: Run) -> tuple[Request, Compacted | None]:
-        system, scene, tools = self._for_guided(run) if self._guided else self._for_capable(run)
-        fixed = tokens(system) + sum(map(message_tokens, scene)) + tool_tokens(tools, guided=self._guided)
+        frame = self._for_guided(run) if self._guided else self._for_capable(run)
+        fixed = tokens(frame.system) + sum(map(message_tokens, frame.messages))
+        fixed += tool_tokens(frame.tools, guided=self._guided)
         room = self.window.room - fixed
         before = after = self._history.tokens()
         if before > room:
@@ -82,9 +81,9 @@ class Prompt:
             raise self._too_small(fixed + after)
         self.window.sent = fixed + after
         compacted = Compacted(run.id, fixed + before, fixed + after) if after < before else None
-        return Request(system, (*scene, *self._history.messages()), tools), compacted
+        return replace(frame, messages=(*frame.messages, *self._history.messages())), compacted
 
-    def _for_capable(self, run: Run) -> tuple[str, tuple[Message, ...], tuple[ToolSpec, ...]]:
+    def _for_capable(self, run: Run) -> Request:
         system = _FULL.format(
             untrusted=UNTRUSTED_INSTRUCTION,
             workspace=run.gate.workspace.root,
@@ -92,17 +91,24 @@ class Prompt:
             mode=run.gate.mode,
             today=date.today(),
         )
-        return system, (), tuple(map(spec, self._offer.tools(self.window.size, guided=False)))
+        return Request(system, (), tuple(map(spec, self._offer.tools(self.window.size, guided=False))))
 
-    def _for_guided(self, run: Run) -> tuple[str, tuple[Message, ...], tuple[ToolSpec, ...]]:
+    def _for_guided(self, run: Run) -> Request:
         surroundings = grounding.look(run, "\n".join(order.text for order in self._history.orders))
         # The schemas follow what is there now. The text stays as it was, or the whole prompt is read again.
         scene = self._scenes.setdefault(run.id, run.gate.masker.text(surroundings.describe()))
-        last = self._history.messages()[-1]
-        error = last.text if isinstance(last, ToolResult) and last.failed else ""
         offered = self._offer.tools(self.window.size, guided=True)
+        last = self._history.messages()[-1]
+        allowed = None
+        if not isinstance(
+            last, ToolResult
+        ):  # the first step; later ones may need what the task leaves unsaid
+            surroundings = surroundings.as_named()
+            if surroundings.named_windows:
+                allowed = frozenset(t.name for t in offered if grounding.takes_window(t) or t is find_tools)
+        error = last.text if isinstance(last, ToolResult) and last.failed else ""
         tools = tuple(form for tool in offered for form in grounding.grounded(tool, surroundings, error))
-        return _BRIEF, (UserMessage(scene),), tools
+        return Request(_BRIEF, (UserMessage(scene),), tools, allowed=allowed)
 
     def _too_small(self, needed: int) -> DeskhandError:
         message = self.window.refusal or f"a context window of {self.window.size:,} tokens is too small"

@@ -53,9 +53,12 @@ class Guided:
         tools = (*request.tools, _ANSWER)
         # A tool may be listed more than once, with a schema for each form that its arguments can take.
         lines = {tool.name: _line(tool) for tool in tools}
-        system = "\n".join([request.system, "", "Tools:", *lines.values(), "", _FORM])
-        schema = {"anyOf": [_call_schema(tool) for tool in tools]}
-        asked = Request(system, tuple(_plain(request.messages)), schema=schema)
+        parts = [request.system, "", "Tools:", *lines.values(), "", _FORM]
+        if examples := dict.fromkeys(f'"{tool.example}" -> {tool.name}' for tool in tools if tool.example):
+            parts += ["", "Examples of the tool to call:", *examples]
+        allowed = [t for t in request.tools if request.allowed is None or t.name in request.allowed]
+        schema = {"anyOf": [_call_schema(tool) for tool in (*allowed, _ANSWER)]}
+        asked = Request("\n".join(parts), tuple(_plain(request.messages)), schema=schema)
         reply = self._model.reply(asked, replace(listener, text=Listener().text))
         try:
             said = json.loads(reply.text, strict=False)

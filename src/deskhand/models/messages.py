@@ -15,6 +15,7 @@ class ToolSpec:
     name: str
     description: str
     schema: Json
+    example: str = ""  # a task that it suits, for a guided model
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Request:
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
     schema: Json | None = None  # the reply's text must be JSON of this form
+    allowed: frozenset[str] | None = None  # of the tools, those that a guided model may call this time
 
 
 def _ignore(*_: object) -> None:
