@@ -142,5 +142,15 @@ def test_bad_arguments_are_refused_with_the_cause(box, args, code, saying):
         box.invoke("execute_command", args)
 
 
+def test_a_word_too_long_for_a_file_name_is_just_a_word(box, workspace):
+    for word in ("a line\n" * 300, "x" * 3000):
+        assert (
+            box.invoke("execute_command", {"command": f"test -n '{word}' > made; rm -f '{word}'; true"})[
+                "exit_code"
+            ]
+            == 0
+        )
+
+
 def test_the_longest_command_runs(run):
     assert run("echo " + "x" * 130_980 + " | wc -c")["output"] == "130981\n"

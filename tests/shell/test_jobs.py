@@ -85,7 +85,9 @@ def test_a_file_kept_from_commands_is_kept_from_jobs(box, workspace, home, actio
         f'[[rule]]\naction = "{action}"\ntool = "execute_command"\npath = "pay"\n'
     )
     (workspace / "pay").write_text("hunter2\n")
-    assert "hides this file" in to_the_end(box, start(box, "cat pay"))[1]
+    with fails("DENIED", "rule"):
+        start(box, "cat pay")
+    assert "hides this file" in to_the_end(box, start(box, "cat p*"))[1]
 
 
 def test_what_is_typed_into_a_shell_is_a_command_to_the_policy(trusting_box, home):

@@ -192,6 +192,7 @@ def test_commands_that_may_do_more_than_read(command):
         ("grep -n /api/ a; grep -f b c", {"a", "b", "c"}),
         ("(cd sub && cat a); cat b", {"sub", "sub/a", "b"}),
         ("cd; cat a", {"~", "~/a"}),
+        ("cat 'a\nb' > 'c\nd'", {"a\nb", "c\nd"}),
         ("echo $(<.env)", {".env"}),
     ],
 )

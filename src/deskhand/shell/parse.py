@@ -195,6 +195,6 @@ def _with_placeholders(options: Sequence[Word], command: Sequence[Word]) -> list
 
 
 def _is_path(name: str, computed: set[str] | None = None) -> bool:
-    if not 0 < len(name) < 1024 or re.search(r"[\0\n]|^\w+://", name) or _STREAM.fullmatch(name):
+    if not 0 < len(name) < 4096 or re.search(r"\0|^\w+://", name) or _STREAM.fullmatch(name):
         return False
     return not any(word.endswith(name) for word in computed or ())
