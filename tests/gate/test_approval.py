@@ -1,6 +1,8 @@
+from typing import Annotated
+
 import pytest
 
-from deskhand import Call, Effect, Toolbox, tool
+from deskhand import Call, Effect, ReadablePath, Toolbox, tool
 from deskhand.assemble import open_gate
 from deskhand.gate.approval import Answer
 from deskhand.gate.intent import Intent
@@ -131,3 +133,12 @@ def test_an_argument_named_as_a_secret_is_not_recorded(box, home):
     with fails("DENIED"):
         box.invoke("http_request", {"url": "http://127.0.0.1/", "headers": {"Authorization": "hunter2"}})
     assert not any(b"hunter2" in file.read_bytes() for file in home.glob("state.db*"))
+
+
+def test_the_policy_sees_an_optional_path_however_it_is_annotated(workspace):
+    @tool(effect=Effect.READ)
+    def peek(path: Annotated[ReadablePath | None, "described"] = None) -> None:
+        """Look at a file."""
+
+    with open_gate(workspace, tools=[peek]) as gate, fails("DENIED", "outside"):
+        gate.start("python").invoke("peek", {"path": "../a"})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from deskhand.gate import sensitive
 from deskhand.gate.call import Call
+from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import Mode
 from deskhand.gate.undo.journal import Journal
@@ -99,10 +100,7 @@ class Plan:
                 self.confinement.read_only.add(real)
 
     def _suspects(self, listing: Listing) -> set[Path]:
-        if not self._policy.has_path_rules():
-            return self._call.gate.resource(_SecretNames).among(listing)
-        paths = (f"{folder}/{name}" for folder, names in listing.items() for name in names)
-        return {*map(Path, self._policy.suspects(paths)), *self._policy.denied_places()}
+        return {*self._call.gate.resource(_Suspects).among(listing), *self._policy.denied_places()}
 
     def _hide(self, suspects: set[Path]) -> None:
         stores = list(filter(os.path.exists, sensitive.credential_stores()))
@@ -178,21 +176,24 @@ class Plan:
         return next((path.relative_to(root).parts for root in self._roots if path.is_relative_to(root)), ())
 
 
-class _SecretNames:
-    """Finds what may be secret, looking again only in folders whose names have changed."""
+class _Suspects:
+    """Finds what may be secret or restricted, looking again only in folders whose names have changed."""
 
-    def __init__(self, _gate: object) -> None:
-        self._seen: dict[str, tuple[list[str], list[str]]] = {}
+    def __init__(self, gate: Gate) -> None:
+        self._policy = gate.policy
+        self._seen: tuple[object, dict[str, tuple[list[str], list[str]]]] = (None, {})
 
     def among(self, listing: Listing) -> set[Path]:
+        rules, is_suspect = self._policy.path_rules(), self._policy.sieve()
+        before = self._seen[1] if self._seen[0] == rules else {}
         seen = {}
         for folder, names in listing.items():
-            before = self._seen.get(folder)
-            if before is None or before[0] != names:
-                before = (names, list(filter(sensitive.SECRET_NAME.fullmatch, names)))
-            seen[folder] = before
-        self._seen = seen
-        return {Path(folder, name) for folder, (_, found) in seen.items() for name in found}
+            known = before.get(folder)
+            if known is None or known[0] != names:
+                known = (names, list(filter(is_suspect, (f"{folder}/{name}" for name in names))))
+            seen[folder] = known
+        self._seen = (rules, seen)
+        return {Path(path) for _, found in seen.values() for path in found}
 
 
 def _named(part: Part, cwd: Path) -> Iterator[Path]:

@@ -102,22 +102,20 @@ class Policy:
         """Whether a rule denies changing the file, or asks first."""
         return any(self._restricts(Subject(tool, path)) for tool in ("execute_command", "write_file"))
 
-    def has_path_rules(self) -> bool:
-        """Whether `hides` or `guards` can hold for a file whose name is not a secret's."""
-        return bool(self._file_restrictions())
+    def path_rules(self) -> list[Rule]:
+        """The deny and ask rules that are about files."""
+        return [
+            rule for rule in self._rules.values() if rule.action != "allow" and (rule.path or rule.suffix)
+        ]
 
     def read_filter(self, tool: str) -> Callable[[str], bool]:
         """`may_read` for many paths, most of which it passes at a glance."""
-        is_suspect = self._sieve()
+        is_suspect = self.sieve()
         return lambda path: not is_suspect(path) or self.may_read(tool, Path(path))
-
-    def suspects(self, paths: Iterable[str]) -> Iterable[str]:
-        """Those of the absolute paths for which `hides` or `guards` may hold."""
-        return filter(self._sieve(), paths)
 
     def denied_places(self) -> list[Path]:
         """The existing files and folders that a restricting rule names whole."""
-        places = (rule.place(self._root) for rule in self._file_restrictions())
+        places = (rule.place(self._root) for rule in self.path_rules())
         return [place for place in places if place and (self.hides(place) or self.guards(place))]
 
     def protects(self, paths: Iterable[Path]) -> set[Path]:
@@ -186,15 +184,11 @@ class Policy:
         ]
 
     def _restricts(self, subject: Subject) -> bool:
-        return any(rule.matches(subject, self._root) for rule in self._file_restrictions())
+        return any(rule.matches(subject, self._root) for rule in self.path_rules())
 
-    def _file_restrictions(self) -> list[Rule]:
-        return [
-            rule for rule in self._rules.values() if rule.action != "allow" and (rule.path or rule.suffix)
-        ]
-
-    def _sieve(self) -> Callable[[str], bool]:
-        tests = [rule.path_test(self._root) for rule in self._file_restrictions()]
+    def sieve(self) -> Callable[[str], bool]:
+        """A quick test of an absolute path. Where it is false, the file is neither hidden nor guarded."""
+        tests = [rule.path_test(self._root) for rule in self.path_rules()]
         places = (self._home_prefix, *(store.lower() for store in self._stores))
         named = sensitive.SECRET_NAME.fullmatch
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints, overload
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
@@ -159,8 +160,12 @@ def _apply(function: Callable[..., Any], call: "Call", bound: Data) -> Any:
 
 def _annotations(hint: Any) -> Iterator[Any]:
     """The metadata of an `Annotated` hint, also where it is optional."""
-    for option in (hint, *getattr(hint, "__args__", ())):
-        yield from getattr(option, "__metadata__", ())
+    yield from getattr(hint, "__metadata__", ())
+    if get_origin(hint) in (Annotated, Union, UnionType):
+        for option in hint.__args__:
+            yield from _annotations(option)
+    elif any(isinstance(mark, Access) for item in get_args(hint) for mark in _annotations(item)):
+        raise TypeError(f"the policy cannot see the paths inside {hint}; take one path for each argument")
 
 
 class _CompactSchema(GenerateJsonSchema):
