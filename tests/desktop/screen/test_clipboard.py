@@ -41,6 +41,7 @@ def test_copied_text_outlives_the_command_and_pastes_into_a_program(desktop, cli
     assert box.invoke("ui_clipboard_get", {})["text"] == ""
 
 
+@pytest.mark.full
 def test_large_text_passes_both_ways(desktop, box):
     text = "".join(f"{number} é\n" for number in range(400_000))
     copy(desktop, text.encode())
@@ -49,6 +50,7 @@ def test_large_text_passes_both_ways(desktop, box):
     assert pasted(desktop) == text + "end"
 
 
+@pytest.mark.full
 def test_text_past_the_limit_is_refused_both_ways(desktop, box):
     copy(desktop, b"a" * (clipboard.MAX_BYTES + 1))
     with fails("LIMIT", "8 MB"):

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -18,9 +19,8 @@ from tests.errors import fails
 
 @pytest.fixture
 def screen(desktop):
-    screen = Screen()
-    yield screen
-    screen.close()
+    with closing(Screen()) as screen:
+        yield screen
 
 
 def window(screen, title="Probe"):
@@ -41,41 +41,37 @@ def after(calls, happen):
     return lambda: next(count) == calls and happen()
 
 
-@pytest.fixture(scope="module")
-def layouts_desktop():
-    with private_desktop("800x600") as desktop:
-        yield desktop
-
-
 @pytest.mark.parametrize(
     "script",
     ["probe.py", *(pytest.param(f"probe_{kit}.py", marks=pytest.mark.full) for kit in ("qt", "gtk4"))],
 )
-def test_any_text_types_right_under_any_layout(layouts_desktop, monkeypatch, script):
-    layouts_desktop.enter(monkeypatch)
-    layouts_desktop.run("xdotool", "mousemove", 0, 0)
-    screen, typed = Screen(), ""
-    with probe_on(layouts_desktop, script=script) as probe:
+def test_any_text_types_right_under_any_layout(monkeypatch, script):
+    with (
+        private_desktop("800x600") as desktop,
+        probe_on(desktop, script=script) as probe,
+        closing(Screen()) as screen,
+    ):
+        desktop.enter(monkeypatch)
         # The last gives only the synthetic keyboard another layout.
-        for layout in (["us"], ["fr"], ["de"], ["ru"], ["-device", "5", "fr"]):
-            layouts_desktop.run("setxkbmap", *layout)
+        for count, layout in enumerate(["us", "fr", "de", "ru", "-device 5 fr"], 1):
+            desktop.run("setxkbmap", *layout.split())
             with screen.foreground(window(screen)) as hands:
                 hands.type(LAYOUT_TRAPS)
-            typed += LAYOUT_TRAPS
-            assert probe.reads(typed), layout
-    screen.close()
+            assert probe.reads(LAYOUT_TRAPS * count), layout
 
 
-def test_long_chinese_text_survives_a_slow_program_and_changes_nothing_else(desktop, screen, probe):
-    screen.clipboard().write("kept")
-    with screen.foreground(window(screen)) as hands:
-        hands.press("F4")  # from here on it lags
-    before = keymap(desktop)
-    with screen.foreground(window(screen)) as hands:
-        hands.type(CJK)
-    assert probe.reads(CJK)
-    assert keymap(desktop) == before != ""
-    assert desktop.run("xclip", "-o", "-selection", "clipboard") == "kept"
+def test_long_chinese_text_survives_a_slow_program_and_changes_nothing_else(monkeypatch):
+    with private_desktop("800x600") as desktop, probe_on(desktop) as probe, closing(Screen()) as screen:
+        desktop.enter(monkeypatch)
+        screen.clipboard().write("kept")
+        with screen.foreground(window(screen)) as hands:
+            hands.press("F4")  # from here on it lags
+        before = keymap(desktop)
+        with screen.foreground(window(screen)) as hands:
+            hands.type(CJK)
+        assert probe.reads(CJK)
+        assert keymap(desktop) == before != ""
+        assert desktop.run("xclip", "-o", "-selection", "clipboard") == "kept"
 
 
 def test_caps_lock_neither_changes_the_text_nor_is_lost(desktop, screen, probe):
@@ -87,6 +83,17 @@ def test_caps_lock_neither_changes_the_text_nor_is_lost(desktop, screen, probe):
         assert "Caps Lock:   on" in desktop.run("xset", "q")
     finally:
         desktop.run("xdotool", "key", "Caps_Lock")
+
+
+def test_text_is_not_typed_while_the_person_holds_ctrl(desktop, screen, probe, monkeypatch):
+    monkeypatch.setattr(devices, "_LET_GO_SECONDS", 0)
+    desktop.run("xdotool", "keydown", "ctrl")
+    try:
+        with fails("FAILED", "held down"), screen.foreground(window(screen)) as hands:
+            hands.type("q")
+    finally:
+        desktop.run("xdotool", "keyup", "ctrl")
+    assert "q" not in [event["key"] for event in probe.events("key-down")]
 
 
 def test_without_foreground_no_key_is_sent_and_the_focus_stays(desktop, box, probe, open_probe):
@@ -212,6 +219,7 @@ def test_a_held_key_is_released_when_its_window_loses_the_focus(box, probe, open
     assert other.wait("key-up")[0]["key"] == "Shift_L"
 
 
+@pytest.mark.full
 def test_keys_and_keymap_are_put_back_when_deskhand_is_killed(desktop, box, workspace, probe):
     press(box, "a")
     before = keymap(desktop)

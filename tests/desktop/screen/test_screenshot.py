@@ -87,8 +87,9 @@ def test_a_covered_window_says_so_and_a_minimized_one_is_refused(box, probe, ope
         shoot(box, window="Probe")
 
 
+@pytest.mark.full
 def test_saving_into_the_workspace_is_a_change_that_can_be_undone(desktop, cli, workspace):
-    cli("call", "ui_screenshot", {"path": "shots/all.png", "max_size": 200}).data  # noqa: B018
+    assert cli("call", "ui_screenshot", {"path": "shots/all.png", "max_size": 200}).status == 0
     assert Image.open(workspace / "shots/all.png").size == (200, 113)
     assert cli("call", "ui_screenshot", {"path": "shots/all.png"}).error["code"] == "CONFLICT"
     assert cli("undo").status == 0

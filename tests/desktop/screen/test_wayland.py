@@ -65,6 +65,12 @@ def test_any_text_types_right_and_the_clipboard_stays(box, probe):
     assert not probe.keys_down
 
 
+@on((compositors.mutter, "gb+ru:2"))
+def test_gnome_types_with_two_layouts_that_share_no_letters(box, probe):
+    box.invoke("ui_type", PROBE | {"text": "view 12 да"})
+    assert probe.reads("view 12 да")
+
+
 @on((compositors.mutter, "fr"))
 def test_gnome_presses_the_keys_that_the_layout_has_and_refuses_others(box, probe):
     box.invoke("ui_press", PROBE | {"keys": "é"})

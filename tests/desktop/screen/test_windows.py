@@ -37,6 +37,7 @@ def test_a_window_moves_and_resizes_without_drifting_or_taking_the_focus(desktop
     assert focused(desktop) == "Other"
 
 
+@pytest.mark.full
 def test_a_size_that_the_program_refuses_is_reported(box, probe):
     with fails("NOT_VERIFIED", "smallest") as caught:
         box.invoke("ui_resize_window", {"window": "Probe", "width": 20, "height": 40})
@@ -99,6 +100,7 @@ def test_several_displays_are_listed_with_their_scale_and_can_be_clicked(box, mo
             box.invoke("ui_mouse_move", {"x": 100, "y": 800, "foreground": True})
 
 
+@pytest.mark.full
 def test_a_toolbox_outlives_its_desktop(workspace, monkeypatch):
     with deskhand.Toolbox(workspace) as box:
         with fails("UNSUPPORTED", "DISPLAY"):

@@ -51,7 +51,10 @@ class Devices(Protocol):
     def key(self, key: str, down: bool) -> None: ...
 
     def typing(self, text: str) -> Iterator[int]:
-        """Types as it is iterated. Before each stroke it yields how many characters that will add."""
+        """Types as it is iterated. Before each stroke it yields how many characters that will add.
+
+        Only the last character can be a newline or a tab.
+        """
 
     def where(self) -> Point | None:
         """The pointer's place; where the system does not tell, the last one that it was moved to."""

@@ -1,6 +1,5 @@
 """GNOME on Wayland: input, pictures and the clipboard go through mutter's remote desktop service."""
 
-import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +18,9 @@ from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+_PLACE_OF_V = 47
+_READING_TURNS = 3
 
 
 class Gnome(Compositor):
@@ -98,26 +100,16 @@ class RemoteDevices:
         if down and not any(keysym(key) in layout for layout in self._layouts):
             message = f"the keyboard layout has no key {key!r}, and GNOME presses no other"
             raise DeskhandError(Code.UNSUPPORTED, message, "ui_type types any character")
-        self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
+        self._press(key, down)
 
     def typing(self, text: str) -> Iterator[int]:
-        def has_key(character: str) -> bool:
-            # In every layout, since mutter does not tell which one is active.
-            return all(keysym(key_for(character)) in layout for layout in self._layouts)
-
-        assert self._current
-        for typable, group in itertools.groupby(text, has_key):
-            run = "".join(group)
-            if typable:
-                for character in run:
-                    yield 1
-                    self._tap(key_for(character))
-                continue
-            yield len(run)
-            with self._current.lending(run):
-                self._call("NotifyKeyboardKeysym", "ub", keysym("shift"), True)
-                self._tap("insert")  # unlike ctrl+v, it is on every layout
-                self._call("NotifyKeyboardKeysym", "ub", keysym("shift"), False)
+        if not all(map(self._has_key, text)):
+            body = text.rstrip("\n\t")
+            yield from self._pasting(body)
+            text = text[len(body) :]
+        for character in text:
+            yield 1
+            self._tap(key_for(character))
 
     def where(self) -> Point | None:
         return self._last
@@ -142,10 +134,35 @@ class RemoteDevices:
         pace(5)
         return True
 
+    def _has_key(self, character: str) -> bool:
+        # In every layout, since mutter does not tell which one is active.
+        return all(keysym(key_for(character)) in layout for layout in self._layouts)
+
+    def _pasting(self, text: str) -> Iterator[int]:
+        assert self._current
+        with self._current.lending(text) as await_paste:
+            yield len(text)
+            self._press("ctrl", True)
+            for down in (True, False):
+                if self._has_key("v"):
+                    self._press("v", down)
+                else:  # on a Cyrillic or Greek layout, programs go by the key's place
+                    self._call("NotifyKeyboardKeycode", "ub", _PLACE_OF_V, down)
+            self._press("ctrl", False)
+            await_paste()
+            # GTK drops a paste that it is still reading when the clipboard changes. The caller's check of
+            # the focus is answered by the program itself, so each one shows that it has had time to read.
+            for _ in range(_READING_TURNS):
+                pace(5)
+                yield 0
+
     def _tap(self, key: str) -> None:
         for down in (True, False):
-            self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
+            self._press(key, down)
         pace()
+
+    def _press(self, key: str, down: bool) -> None:
+        self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
 
     def _call(self, member: str, signature: str, *arguments: object) -> None:
         if self._current and not self._current.ended:  # its end has released everything

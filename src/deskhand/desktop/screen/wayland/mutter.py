@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -76,19 +76,20 @@ class Session:
         self._offer({} if text is None else clipboard.by_type(text.encode(), secret=secret))
 
     @contextmanager
-    def lending(self, text: str) -> Iterator[None]:
-        """Holds the text on the clipboard until it has been pasted, then puts back what was there."""
+    def lending(self, text: str) -> Iterator[Callable[[], None]]:
+        """Holds the text on the clipboard, then puts back what was there. Gives a wait for its paste."""
+
+        def await_paste() -> None:
+            if not until(lambda: self._served > served, clipboard.SECONDS):
+                message = "the layout lacks some of the characters, and the program did not paste them"
+                raise DeskhandError(Code.NOT_VERIFIED, message, "use ui_set_value")
+
         self.get("SessionId")
         before = {kind: self._fetch(kind) for kind in self._offered if "/" in kind or kind.startswith("x-")}
         try:
             self._offer(clipboard.by_type(text.encode(), secret=True))  # for all we know it is one
             served = self._served
-            yield
-            if not until(lambda: self._served > served, clipboard.SECONDS):
-                message = (
-                    "the layout lacks some of the characters, and the program did not take them by paste"
-                )
-                raise DeskhandError(Code.NOT_VERIFIED, message, "use ui_set_value")
+            yield await_paste
         finally:
             self._offer(before)
 

@@ -17,10 +17,12 @@ from deskhand.desktop.screen.shapes import Point
 from deskhand.desktop.screen.x11.connection import Connection, explained
 from deskhand.desktop.screen.x11.watchdog import BUTTON_DOWN, KEY_DOWN, Watchdog
 from deskhand.desktop.screen.x11.windows import focused_client
+from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 ANSWER_SECONDS = 10.0
 _UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has caught up
+_LET_GO_SECONDS = 2.0  # for a person who has just started deskhand with a shortcut
 _JITTER = 4  # pixels that a mouse at rest may drift
 _MOTION = 6
 _NO_KEY = 8  # a keycode that no key has, and that some programs drop
@@ -108,6 +110,9 @@ class X11Devices:
     def typing(self, text: str) -> Iterator[int]:
         symbols = [keysym(key_for(character)) for character in text]
         with explained():
+            if not self._down and not until(self._no_modifier_is_held, _LET_GO_SECONDS):
+                message = "a key such as Ctrl is being held down, which would turn the text into shortcuts"
+                raise DeskhandError(Code.FAILED, message, "let go of it, then type again")
             for index, symbol in enumerate(symbols):
                 if not self._find(symbol):
                     self._borrow(symbols[index:])
@@ -164,6 +169,9 @@ class X11Devices:
         self._layout = {
             row[level]: (keycode, bool(level)) for level in (1, 0) for keycode, row in reversed(rows.items())
         }
+
+    def _no_modifier_is_held(self) -> bool:
+        return not self._xkb.GetState(_KEYBOARD).reply().baseMods
 
     def _find(self, symbol: int) -> tuple[int, bool] | None:
         return (self._borrowed[symbol], False) if symbol in self._borrowed else self._layout.get(symbol)
