@@ -1,0 +1,1 @@
+"""The screen on Windows, through user32."""

@@ -1,0 +1,1 @@
+"""The tree on Windows: classic controls by message, and the rest through UI Automation."""

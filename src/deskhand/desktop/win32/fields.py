@@ -1,0 +1,80 @@
+"""Text fields and sliders."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from deskhand.desktop.backend import Action, Range
+from deskhand.desktop.screen.win32 import handles, messages
+from deskhand.desktop.screen.win32.api import wide
+from deskhand.desktop.win32.nodes import WM_HSCROLL, WM_VSCROLL, Control, Facts, states
+
+_WM_SETFOCUS, _WM_KILLFOCUS = 7, 8
+_EM_SETSEL, _EM_REPLACESEL = 0xB1, 0xC2
+_ES_MULTILINE, _ES_PASSWORD, _ES_READONLY = 0x4, 0x20, 0x800
+_TBM_GETPOS, _TBM_GETRANGEMIN, _TBM_GETRANGEMAX, _TBM_SETPOS = 0x400, 0x401, 0x402, 0x405
+_TBS_VERT = 2
+_TB_THUMBPOSITION, _TB_ENDTRACK = 4, 8
+
+
+@contextmanager
+def as_if_focused(hwnd: int) -> Iterator[None]:
+    """Many programs take a field's value only when it loses the focus. The real focus stays where it is."""
+    holder = handles.focus(hwnd)
+    if holder != hwnd:
+        messages.send(hwnd, _WM_SETFOCUS)
+    yield
+    messages.send(hwnd, _WM_KILLFOCUS)
+    if holder and handles.focus(hwnd) == holder:
+        messages.send(holder, _WM_SETFOCUS)  # which gives it its caret back
+
+
+class Edit(Control):
+    def facts(self) -> Facts:
+        style = self.style
+        marks = states(
+            password=style & _ES_PASSWORD,
+            multiline=style & _ES_MULTILINE,
+            readonly=style & _ES_READONLY,
+            editable=not style & _ES_READONLY,
+        )
+        value = None if style & _ES_PASSWORD else self.text().replace("\r\n", "\n")
+        return Facts("textbox", value=value, states=marks)
+
+    def act(self, action: Action, value: Any) -> bool:
+        if action not in (Action.SET_TEXT, Action.INSERT_TEXT) or self.style & _ES_READONLY:
+            return super().act(action, value)
+        # WM_SETTEXT would pass the field's limit, leave it unmodified, and not tell a memo's program.
+        with as_if_focused(self.hwnd):
+            if action is Action.SET_TEXT:
+                self.send(_EM_SETSEL, 0, -1)
+            self.send(_EM_REPLACESEL, True, wide(re.sub(r"\r?\n", "\r\n", value)))
+        return True
+
+
+class Picker(Control):
+    """A field that shows its value as text, and takes another from keys alone."""
+
+    holds_controls = False
+
+    def facts(self) -> Facts:
+        return Facts("textbox", value=self.text())
+
+
+class Slider(Control):
+    def facts(self) -> Facts:
+        position = self.send(_TBM_GETPOS)
+        return Facts("slider", value=str(position), number=position)
+
+    def range(self) -> Range:
+        return Range(self.send(_TBM_GETPOS), self.send(_TBM_GETRANGEMIN), self.send(_TBM_GETRANGEMAX), 1)
+
+    def act(self, action: Action, value: Any) -> bool:
+        if action is not Action.SET_NUMBER:
+            return False
+        self.send(_TBM_SETPOS, True, round(min(max(value, -(2**31)), 2**31 - 1)))
+        scroll = WM_VSCROLL if self.style & _TBS_VERT else WM_HSCROLL
+        for code in ((self.send(_TBM_GETPOS) & 0xFFFF) << 16 | _TB_THUMBPOSITION, _TB_ENDTRACK):
+            messages.send(handles.parent(self.hwnd), scroll, code, self.hwnd)
+        return True
