@@ -26,6 +26,8 @@ def serve(gate: Gate, choice: set[str], prefix: str, transport: Transport) -> No
             "deskhand",
             version=deskhand.__version__,
             instructions=offer.instructions(),
+            # Without this, the SDK lists all tools before each HTTP call, to look for header arguments.
+            get_tool_input_schema=lambda _name: None,
             on_list_tools=calls.list_tools,
             on_call_tool=calls.call_tool,
         )
