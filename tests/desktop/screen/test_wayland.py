@@ -1,6 +1,7 @@
 """The same tools on real headless compositors."""
 
 import json
+import os
 
 import pytest
 from PIL import Image
@@ -43,7 +44,7 @@ SWAY, GNOME = (compositors.sway,), (compositors.mutter,)
 
 
 def green_points(box):
-    """A screenshot's id, and a point well inside the probe's pad on it."""
+    """A screenshot's id, and the middle of the probe's pad on it."""
     data = box.invoke("ui_screenshot", {"max_size": 700})
     image = Image.open(data["image"]).convert("RGB")
     points = [
@@ -51,8 +52,8 @@ def green_points(box):
     ]
     if not points:
         return None
-    (left, top), (right, bottom) = points[0], points[-1]
-    return {"screenshot": data["id"], "x": (left + right) // 2, "y": (top + bottom) // 2, "foreground": True}
+    x, y = (sum(values) // len(points) for values in zip(*points, strict=True))
+    return {"screenshot": data["id"], "x": x, "y": y, "foreground": True}
 
 
 @on(SWAY, GNOME, (compositors.mutter, "fr"), (compositors.mutter, "de"))
@@ -79,11 +80,18 @@ def test_gnome_presses_the_keys_that_the_layout_has_and_refuses_others(box, prob
         box.invoke("ui_press", PROBE | {"keys": "中"})
 
 
-@on(SWAY, GNOME)
-def test_the_mouse_goes_where_a_screenshot_shows(box, probe):
+@pytest.mark.parametrize(
+    ("desktop", "scale"),
+    [(SWAY, 1), *(((compositors.mutter, "us", str(scale)), scale) for scale in (1, 1.5, 2))],
+    indirect=["desktop"],
+)
+def test_the_mouse_goes_where_a_screenshot_shows(box, probe, scale):
+    assert box.invoke("ui_list_displays", {})["displays"][0]["scale"] == scale
     point = green_points(box)
     box.invoke("ui_mouse_click", point | {"button": "right"})
-    assert probe.wait("button-release")[0]["button"] == 3
+    (click,) = probe.wait("button-release")
+    width = 1596 if "SWAYSOCK" in os.environ else 420  # of the pad, whose middle was aimed at
+    assert (click["button"], click["x"]) == (3, pytest.approx(width / 2, abs=8))
     box.invoke("ui_mouse_wheel", point | {"dx": 1, "dy": -1})
     assert [event["way"] for event in probe.wait("wheel", 2)] == ["right", "up"]
 
