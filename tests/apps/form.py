@@ -35,7 +35,7 @@ def options():
     add("--evidence", default="clear,count", help="any of clear, count, saved, busy, list, title, dialog")
     add("--delay", type=int, default=0, help="milliseconds between Save and reading the fields")
     add("--refuse", help="refuse a row that holds this text")
-    add("--refusal", default="dialog", choices=["dialog", "plain", "status", "silent"])
+    add("--refusal", default="dialog", choices=["dialog", "plain", "status", "silent", "late"])
     add("--new", action="store_true", help="the fields are disabled until New is pressed")
     add("--reopen", choices=["itself", "new"], help="Save closes the form; what opens the next")
     add("--confirm", action="store_true", help="ask 'Save this record?' first")
@@ -53,6 +53,7 @@ class Form:
         self.evidence = settings.evidence.split(",")
         self.fields = {name: FIELDS[name] for name in settings.fields.split(",")}
         self.count = self.ticks = 0
+        self.late = ""  # a refusal that is held back until New is pressed
         self.ui = toolkit(self)
 
     def start(self):
@@ -76,6 +77,8 @@ class Form:
     def new(self):
         self.clear()
         self.ui.enable(True)
+        if self.late:
+            self.ui.dialog("error", "Error", self.late, None)
 
     def clear(self):
         for name, (_, kind, _, _) in self.fields.items():
@@ -117,6 +120,9 @@ class Form:
             self.ui.dialog("error", "Error", f"{value} is not a known customer.", None)
         elif self.settings.refusal == "plain":
             self.ui.dialog("plain", self.settings.title, f"{value} is over the credit limit.", None)
+        elif self.settings.refusal == "late":
+            self.show_saved({})
+            self.late = f"{value} was rejected by the server."
         elif self.settings.refusal == "status":
             self.ui.set_status(f"Invalid customer: {value}")
 

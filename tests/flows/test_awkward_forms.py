@@ -1,10 +1,12 @@
 """Forms that were not written with automation in mind."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from tests.desktop.fixtures import eventually
 from tests.errors import fails
 
 APPS = Path(__file__).parents[1] / "apps"
@@ -44,6 +46,7 @@ def test_a_qt_form_that_freezes_keeps_its_values_and_repeats_its_status(box, sta
     ]
 
 
+@pytest.mark.full
 def test_a_german_form_that_validates_overwrites_a_field_and_clears_late(box, start, table):
     saved = start("form_members_gtk.py", "Mitglieder")
     table(
@@ -64,3 +67,34 @@ def test_a_german_form_that_validates_overwrites_a_field_and_clears_late(box, st
     ]
     assert "stays disabled" in data["rows"][1]["detail"]
     assert "Die PLZ ist ungültig" in data["rows"][2]["detail"]
+
+
+PAGE = """<!doctype html><meta charset=utf-8><title>Web form</title><form id=form>
+<p><label>Customer <input name=customer></label> <label>Quantity <input type=number name=quantity></label>
+<p><label>Country <select name=country><option><option>China</select></label> <button>Save</button></form>
+<script>form.onsubmit = event => {
+  event.preventDefault()
+  console.log(`saved <${[...new FormData(form).values()]}>`)
+  form.reset() }</script>"""
+
+
+@pytest.mark.full
+def test_a_web_form_whose_labels_wrap_their_fields(box, launch, table, tmp_path):
+    (tmp_path / "form.html").write_text(PAGE)
+    flags = [
+        "--no-sandbox",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--force-renderer-accessibility",
+    ]
+    flags += [
+        "--enable-logging=stderr",
+        f"--user-data-dir={tmp_path}/profile",
+        f"--app=file://{tmp_path}/form.html",
+    ]
+    browser = launch("chromium", *flags, title="Web form", env={"ACCESSIBILITY_ENABLED": "1"})
+    box.invoke("ui_wait", {"window": "Web form", "target": "button:Save", "timeout_ms": 60_000})
+    table(["Café 北京", "3", "China"], ["North", "", ""], columns=["customer", "quantity", "country"])
+    box.invoke("fill_form", {"window": "Web form", "data": "rows.csv", "submit": "Save", "foreground": True})
+    eventually(lambda: "North" in browser.errors, "the last row in the log")
+    assert re.findall("saved <(.*?)>", browser.errors) == ["Café 北京,3,China", "North,,"]

@@ -87,6 +87,15 @@ def test_a_message_left_from_the_row_before_is_no_evidence(box, form, table):
     assert app.customers == ["Acme"]
 
 
+def test_a_complaint_after_a_row_seemed_saved_makes_that_row_unknown(box, form, table):
+    app = form("--refuse", "Nobody", "--refusal", "late")
+    table("Acme", "Nobody", "North")
+    with fails("NOT_VERIFIED", "row 2 (Nobody): it seemed saved") as caught:
+        box.invoke("fill_form", app.args(before=["New"]))
+    assert (caught.value.details["saved"], app.customers) == (1, ["Acme"])
+    assert box.invoke("fill_form", app.args(dry_run=True))["unknown"] == 1
+
+
 def test_a_question_is_left_for_the_user(box, form, table):
     app = form("--confirm")
     table("Acme")

@@ -52,7 +52,7 @@ def test_the_example_gets_exactly_its_first_50_orders(box, launch, workspace, tm
     assert [(row["row"], row["status"]) for row in data["rows"]] == [(n, "saved") for n in range(1, 51)]
 
 
-@pytest.mark.parametrize("toolkit", ["gtk3", "gtk4", "qt"])
+@pytest.mark.parametrize("toolkit", ["gtk3", pytest.param("gtk4", marks=pytest.mark.full), "qt"])
 def test_every_kind_of_field_is_set_and_an_empty_cell_clears_it(box, form, table, toolkit):
     app = form("--evidence", "count", toolkit=toolkit, fields=EVERY_KIND)
     table(*CELLS, columns=COLUMNS)
@@ -98,6 +98,7 @@ def test_columns_are_matched_before_any_row(box, form, table):
     assert app.rows == [{"customer": "Acme", "product": "Lamp", "reference": "May"}]
 
 
+@pytest.mark.full
 def test_a_cell_that_its_field_cannot_hold_is_never_submitted(box, form, table):
     app = form(fields="customer,quantity,urgent,country")
     table(

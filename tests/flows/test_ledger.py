@@ -65,6 +65,7 @@ def test_a_crash_of_the_program_leaves_one_row_to_decide(box, form, table):
     assert app.customers == ["Acme", "North", "South"]
 
 
+@pytest.mark.full
 def test_a_row_that_was_lost_can_be_retried(box, form, table):
     app = form("--refuse", "North", "--refusal", "silent")
     table("Acme", "North", "South")
@@ -92,28 +93,22 @@ def test_kill_9_in_the_middle_of_a_save(box, form, table, job):
     assert (data["saved"], data["skipped"], app.customers) == (6, 6, NAMES)
 
 
-def test_ctrl_c_finishes_the_row_in_hand(box, form, table, job):
+@pytest.mark.parametrize("stop", ["ctrl+c", pytest.param("mouse", marks=pytest.mark.full)])
+def test_a_stop_finishes_the_row_in_hand(box, desktop, form, table, job, stop):
     app = form("--delay", "100")
-    table(*NAMES)
-    process = job(app.args())
+    names = [f"Firm {number}" for number in range(1000)]
+    table(*names)
+    process = job(app.args(foreground=stop == "mouse"))
     eventually(lambda: app.rows, "a first row")
-    process.send_signal(signal.SIGINT)
+    if stop == "mouse":
+        desktop.run("xdotool", "mousemove", "37", "41")
+    else:
+        process.send_signal(signal.SIGINT)
     assert process.wait() == 130
-    stopped_at = len(app.rows)
-    assert box.invoke("fill_form", app.args())["skipped"] == stopped_at < len(NAMES)
-    assert app.customers == NAMES
 
-
-@pytest.mark.full
-def test_moving_the_mouse_stops_a_foreground_job_between_rows(box, desktop, form, table, job):
-    app = form("--delay", "300")
-    table(*NAMES)
-    process = job(app.args(foreground=True))
-    eventually(lambda: app.rows, "a first row")
-    desktop.run("xdotool", "mousemove_relative", "--", "-200", "-200")
-    assert process.wait() == 130
-    assert box.invoke("fill_form", app.args())["saved"] > 0
-    assert app.customers == NAMES
+    done = len(app.rows)
+    assert box.invoke("fill_form", app.args(limit=done + 1))["skipped"] == done
+    assert app.customers == names[: done + 1]
 
 
 def test_its_steps_obey_deny_rules_and_share_one_approval(form, table, workspace, home):

@@ -111,6 +111,7 @@ def test_a_failing_command_stops_the_flow_unless_expected(run, workspace):
     assert (workspace / "ran").exists()
 
 
+@pytest.mark.full
 def test_a_table_is_done_once_and_the_run_can_be_undone(cli, table, workspace, tmp_path):
     flow = tmp_path / "outside.yaml"
     flow.write_text('steps: [write_file: {path: "{{ to }}", content: "{{ customer }};", mode: append}]')
@@ -123,6 +124,14 @@ def test_a_table_is_done_once_and_the_run_can_be_undone(cli, table, workspace, t
     assert (workspace / "log.txt").read_text() == "Acme;北京;North;"
     cli("undo")
     assert (workspace / "log.txt").read_text() == "Acme;北京;"
+
+
+def test_rows_that_were_done_are_not_done_again(run, table, workspace):
+    flow = 'steps: [write_file: {path: log, content: "{{ customer }};", mode: append}]'
+    table("Acme", "北京")
+    run(flow, data="rows.csv", limit=1)
+    assert run(flow, data="rows.csv")["skipped"] == 1
+    assert (workspace / "log").read_text() == "Acme;北京;"
 
 
 def test_one_approval_covers_the_steps_but_lifts_no_deny(workspace, home):
@@ -140,6 +149,7 @@ def test_one_approval_covers_the_steps_but_lifts_no_deny(workspace, home):
     assert sorted(path.name for path in workspace.iterdir()) == ["a", "f.yaml"]
 
 
+@pytest.mark.full
 def test_a_secret_is_kept_out_of_the_record(cli, workspace, home):
     (workspace / "f.yaml").write_text('secrets: [pin]\nsteps: [write_file: {path: a, content: "{{ pin }}"}]')
     assert "opensesame" not in cli("flow", "run", "f.yaml", "--set", "pin=opensesame", "--dry-run").stdout

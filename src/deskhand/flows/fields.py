@@ -47,7 +47,7 @@ class Field:
     def places(self) -> list[str]:
         """The names of the groups and tabs around it, nearest first."""
         around = [each.name for each in self.elements[0].ancestors() if each.name and each.parent]
-        return [name for name in dict.fromkeys(around) if name != self.label]
+        return [name for name in dict.fromkeys(around) if name_key(name) != name_key(self.label)]
 
     @property
     def value(self) -> str:
@@ -64,7 +64,7 @@ class Field:
 
     def direct(self, cell: str) -> tuple[Element, str | float] | None:
         """What to set it to, if that is plain enough to go in a batch and be checked by `shows`."""
-        element = self.elements[0].entry or self.elements[0]
+        element = self.elements[0]
         if element.states & {"disabled", "password"}:
             return None
         if self.kind == "text":
@@ -147,7 +147,7 @@ def find_fields(root: Element) -> list[Field]:
             caption = element.name
             continue
         if element.role != "radio":
-            fields.append(Field(element.name, _kind(element), [element]))
+            fields.append(Field(element.name, _kind(element), [element.entry or element]))
         elif fields and not caption and _same_group(fields[-1], element):
             fields[-1].elements.append(element)
         else:
@@ -187,7 +187,8 @@ def _option_key(text: str) -> str:
 
 
 def _controls(element: Element) -> Iterator[Element]:
-    if element.role in _KINDS or element.role in ("radio", "label"):
+    wraps_field = element.role == "label" and any(child.role != "label" for child in element.children)
+    if element.role in _KINDS or (element.role in ("radio", "label") and not wraps_field):
         yield element
     elif element.role not in _NO_FIELDS_INSIDE:
         for child in element.children:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from deskhand.desktop.element import Window
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.flows import wording
 from deskhand.flows.awaiting import Wait
 from deskhand.flows.evidence import Habits, Reaction
 from deskhand.flows.locating import Form, form_name, locate
 from deskhand.flows.mapping import Source, Unmatched
 from deskhand.flows.program import PASSING, Program, is_modal
-from deskhand.flows.rows import NotSent, Refused, Row
+from deskhand.flows.rows import Belated, NotSent, Refused, Row
 from deskhand.flows.steps import Presser
 from deskhand.flows.watching import Look
 
@@ -21,7 +22,7 @@ ENABLE_SECONDS = 5.0
 PASSES = 3  # one field may overwrite another, as a postcode fills in a town
 
 _TOOLS = {"text": "ui_set_value", "number": "ui_set_value", "choice": "ui_select"}
-_NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.STALE_REF, Code.INVALID_ARGS)
+_NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.INVALID_ARGS)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class FormFiller:
         self._look: Look | None = None  # the last one, unless something has been done since
         self._opened = False  # whether the steps before the next row are done
         self._pending: list[str] = []  # the steps after the last row that are not
+        self._saved: list[str] | None = None  # the cells of the last row, if that was taken for saved
         self.on_renamed: Callable[[str], None] = lambda _name: None
 
     def start(self, *, may_act: bool) -> None:
@@ -71,7 +73,7 @@ class FormFiller:
 
     def prepare(self, row: Row) -> None:
         look, self._look = self._look or self._see(), None
-        if self._dismiss_notices(look.others):
+        if self._dismiss_notices(look.others, form_closed=look.form is None):
             look = self._see()
         if not self._opened and (look.form is None or (self._plan.before and not self._is_left_open())):
             self._open(self.form if look.form else None)
@@ -79,7 +81,10 @@ class FormFiller:
         self._opened = False
         if self._habits.idle_texts is None:
             self._habits.idle_texts = set(look.texts.values())
-        self._look = self._await_button(self._fill(row), look)
+        try:
+            self._look = self._await_button(self._fill(row), look)
+        finally:
+            self._saved = None
 
     def send(self, row: Row) -> str | None:
         plan = self._plan
@@ -87,7 +92,7 @@ class FormFiller:
         reaction = Reaction(self._look or self._see(), cells, self._habits)
         self._look = None
         try:
-            self._presser.press(self.form.submit)
+            self._presser.press(self.form.submit, seen_enabled=True)
         except DeskhandError as error:
             if error.code in _NEVER_SENT:
                 raise NotSent(error.code, error.message, error.hint, error.details) from error
@@ -97,6 +102,7 @@ class FormFiller:
         evidence = wait.for_evidence(ACCEPT_SECONDS if hasty else self._program.seconds)
         self._look, self._pending = wait.look, wait.pending
         if evidence or (plan.accept_unverified and wait.look and wait.look.form and not reaction.is_busy):
+            self._saved = cells
             return evidence
         raise self._no_evidence(reaction)
 
@@ -116,8 +122,13 @@ class FormFiller:
         self._program.accept(self.form.window)
         return self.form
 
-    def _dismiss_notices(self, windows: Sequence[Window]) -> bool:
-        notices = self._program.dismiss_notices(windows)
+    def _dismiss_notices(self, windows: Sequence[Window], *, form_closed: bool = False) -> bool:
+        dialogs = self._program.dialogs(windows, form_closed=form_closed)
+        for dialog in dialogs if self._saved else ():
+            if wording.tone(wording.without(dialog.words, self._saved or ())) != wording.Tone.SUCCESS:
+                message = f'it seemed saved, but then the program said "{dialog.words}"'
+                raise Belated(Code.NOT_VERIFIED, message, "", {"words": dialog.words})
+        notices = self._program.dismiss_notices(dialogs)
         if self._habits.idle_texts is None:  # later ones are in the rows' results
             self._notes += [f'closed a notice that was open: "{words}"' for words in notices]
         return bool(notices)
@@ -167,13 +178,15 @@ class FormFiller:
                 field.put(self._presser.act, cells[field])
                 meant[field] = field.value
             look = self._see(brief=True)
+            if self._saved and self._dismiss_notices(look.others):
+                look = self._see()
             wrong = [field for field in cells if not field.shows(meant[field])]
             dialogs = self._program.dialogs(look.others)
             if dialogs or not wrong:
                 break
         if dialogs:
             message = f'before it was submitted, the program said "{dialogs[0].words}"'
-            raise DeskhandError(Code.FAILED, message, "if that is about the row before, check that row too")
+            raise Refused(Code.FAILED, message, "", {"words": dialogs[0].words})
         if wrong:
             message = f"{wrong[0].label} reads {wrong[0].value!r}, not {meant[wrong[0]]!r}"
             raise Refused(Code.NOT_VERIFIED, message)

@@ -79,9 +79,9 @@ class Program:
             dialogs = [d for d in dialogs if not d.has_fields and (d.window.role != "window" or d.closer)]
         return [dialog for dialog in dialogs if dialog.buttons or dialog.window.role != "window"]
 
-    def dismiss_notices(self, windows: Sequence[Window]) -> list[str]:
+    def dismiss_notices(self, dialogs: Sequence[Dialog]) -> list[str]:
         """Close what an earlier row left open, and return its words. A question is the user's to answer."""
-        dialogs = [d for d in self.dialogs(windows) if is_modal(d.window) or not d.has_fields]
+        dialogs = [d for d in dialogs if is_modal(d.window) or not d.has_fields]
         for dialog in dialogs:
             failed = wording.tone(dialog.words) in (
                 wording.Tone.FAILURE,

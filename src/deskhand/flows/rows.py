@@ -40,6 +40,10 @@ class NotSent(DeskhandError):
     """The row is certainly not in, though sending it had begun."""
 
 
+class Belated(DeskhandError):
+    """A complaint that came between two rows, and may be about the one that was taken for saved."""
+
+
 class Destination(Protocol):
     def prepare(self, row: Row) -> None:
         """Do all that can be done twice without harm."""
@@ -86,6 +90,13 @@ class RowLoop:
                 with _interrupt_deferred():
                     self._enter(destination, row, key, number, tally)
             except (DeskhandError, KeyboardInterrupt) as error:
+                if isinstance(error, Belated):
+                    last = next(each for each in reversed(tally["rows"]) if each["status"] != "skipped")
+                    tally["rows"].remove(last)
+                    tally["saved"] -= 1
+                    at = last["row"]
+                    self.ledger.mark(keys[at - 1], Fate.SENT)
+                    raise self._stopped(error, rows[at - 1], keys[at - 1], at, tally) from error
                 raise self._stopped(explain(error), row, key, number, tally) from error
             self.progress(number, len(rows), f"row {number} {tally['rows'][-1]['status']}")
         return tally

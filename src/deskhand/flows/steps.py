@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from deskhand.desktop.actions import Actions
+from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.selectors import matching, only
 from deskhand.desktop.session import Desktop
@@ -47,9 +48,10 @@ class Presser:
         self.permit("ui_press")
         return Step(name, root.window)
 
-    def press(self, step: Step) -> None:
+    def press(self, step: Step, *, seen_enabled: bool = False) -> None:
         if step.button:
-            self.act.click(step.button)
+            if not seen_enabled or self.act.send(step.button, Action.CLICK) is Outcome.UNAVAILABLE:
+                self.act.click(step.button)
         elif self.keys and _KEYS.fullmatch(step.name):
             self.keys(step.window, step.name)
         else:
