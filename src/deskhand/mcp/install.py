@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from deskhand import installation
 from deskhand.mcp.config_files import set_entry
 
 # Codex passes a server only the variables that its entry names.
@@ -19,11 +20,10 @@ _DESKTOP_VARIABLES = [
 
 def install(client: str, workspace: Path, mode: str, file: str | None = None) -> Path:
     """Returns the file that was changed."""
-    # A desktop program does not have the shell's PATH. With -P, no file in its folder can pose as a module.
-    module = [] if getattr(sys, "frozen", False) else ["-P", "-m", "deskhand"]
+    program, *start = installation.command()
     entry: dict[str, Any] = {
-        "command": sys.executable,
-        "args": [*module, "serve", "--stdio", "--workspace", str(workspace), "--mode", mode],
+        "command": program,
+        "args": [*start, "serve", "--stdio", "--workspace", str(workspace), "--mode", mode],
     }
     if home := os.getenv("DESKHAND_HOME"):
         entry["env"] = {"DESKHAND_HOME": os.path.abspath(os.path.expanduser(home))}
