@@ -5,6 +5,7 @@ import os
 import select
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ from tests.desktop.tree.programs import CHROMIUM_FLAGS, calc_words
 
 SMALL = ("mousepad", "gtk3-widget-factory", "featherpad")
 LARGE = ("gtk4-widget-factory", "chromium", "calc")
-PEER_SECONDS = 15  # a peer that needs longer is stopped, and counted as having needed just this
+PEER_SECONDS = 30  # a peer that needs longer is stopped, and counted as having needed just this
 SCREENSHOT_TOKENS = 1920 * 1080 // 750  # by Anthropic's rule, before any shrinking
 
 
@@ -34,6 +35,7 @@ class Peer:
             stderr=subprocess.DEVNULL,
         )
         self.text = ""
+        self.process.stdout.readline()  # it has loaded and connected
 
     def __call__(self) -> None:
         os.write(self.process.stdin.fileno(), b"\n")
@@ -69,14 +71,14 @@ def running(
 
     def ready() -> dict | None:
         windows = [w for w in box.invoke("ui_list_windows", {})["windows"] if w["tree"] and "bounds" in w]
-        return next((w for w in windows if sign in snapshot(w)), None)
+        return next((w for w in windows if sign in snapshot(w["id"])), None)
 
-    def snapshot(window: dict) -> str:
-        return box.invoke("ui_snapshot", {"window": window["title"]})["text"]
+    def snapshot(window: str) -> str:
+        return box.invoke("ui_snapshot", {"window": window})["text"]
 
     with desktop.program(*words):
         window = eventually(ready, name)
-        yield window["pid"], lambda: snapshot(window)
+        yield window["pid"], lambda: snapshot(window["app"])
     eventually(lambda: not box.invoke("ui_list_windows", {})["windows"], f"{name} to close")
 
 
@@ -90,11 +92,13 @@ def compare(name: str, pid: int, ours: Callable[[], str]) -> dict[str, float]:
         if name in SMALL:
             times = medians({"deskhand": ours, **peers})
         else:
-            # One after another: a peer that was stopped can leave the program busy.
+            # Once each, as they take seconds, and in turn, as one that is stopped can leave the program busy.
             times = medians({"deskhand": ours})
             for peer, read in peers.items():
                 try:
-                    times |= medians({peer: read}, rounds=1)
+                    started = time.perf_counter()
+                    read()
+                    times[peer] = (time.perf_counter() - started) * 1000
                 except TimeoutError:
                     times[peer] = PEER_SECONDS * 1000
                     print(f"{name}: {peer} was stopped after {PEER_SECONDS} s")

@@ -59,5 +59,6 @@ READERS = {
 }
 
 read = READERS[sys.argv[1]](int(sys.argv[2]))
+print("ready", flush=True)
 for _ in sys.stdin:
     print(json.dumps(read()), flush=True)

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from deskhand.desktop.element import COLLECTIONS, CONTROLS, FIELDS, Element, plain
 from deskhand.desktop.selectors import RefsOf
 
 _LONGEST_TEXT = 500
+_JSON = json.JSONEncoder(ensure_ascii=False)
 _REF_LENGTH = 7
 _STATES = (
     *("focused", "checked", "mixed", "selected", "expanded", "collapsed", "disabled", "readonly"),
@@ -89,7 +91,7 @@ def describe(element: Element, ref: str = "") -> str:
 def quoted(text: str, longest: int = _LONGEST_TEXT) -> str:
     if len(text) > longest:
         return f"{quoted(text[:longest], longest)}… ({len(text):,} characters)"
-    return json.dumps(text, ensure_ascii=False)
+    return _JSON.encode(text)
 
 
 def _matters(element: Element, below: list[Line], said: str, field_names: set[str]) -> bool:
@@ -120,8 +122,13 @@ def _head(element: Element) -> str:
 
 def _facts(element: Element) -> str:
     value = f" = {quoted(element.value)}" if element.value else ""
-    states = [state for state in _STATES if state in element.states]
-    return f"{value} [{', '.join(states)}]" if states else value
+    return value + _marks(element.states)
+
+
+@cache
+def _marks(states: frozenset[str]) -> str:
+    shown = [state for state in _STATES if state in states]
+    return f" [{', '.join(shown)}]" if shown else ""
 
 
 def _entries(line: Line, depth: int, deepest: int, most: int) -> Iterator[_Entry]:

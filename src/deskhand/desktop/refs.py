@@ -40,6 +40,14 @@ class Identity(NamedTuple):
         row = hashlib.blake2s("\0".join(names).encode(), digest_size=8).hexdigest() if names else ""
         return cls(element.window.id, element.handle, element.role, element.name, row, not element.showing)
 
+    @classmethod
+    def load(cls, stored: str) -> "Identity":
+        window, handle, role, row, hidden, name = stored.split("\n", 5)
+        return cls(window, handle, role, name, row, hidden == "1")
+
+    def stored(self) -> str:
+        return f"{self.window}\n{self.handle}\n{self.role}\n{self.row}\n{self.hidden:d}\n{self.name}"
+
     def fits(self, element: Element) -> bool:
         return element.handle == self.handle and Identity.of(element)[:-1] == self[:-1]
 
@@ -51,7 +59,7 @@ class Refs:
 
     def of(self, elements: Sequence[Element]) -> list[str]:
         """An element keeps its ref for as long as it stays the same."""
-        identities = [json.dumps(Identity.of(element)) for element in elements]
+        identities = [Identity.of(element).stored() for element in elements]
         numbers = self._numbers(identities)
         if new := [identity for identity in dict.fromkeys(identities) if identity not in numbers]:
             with self._state.transaction() as db:
@@ -65,7 +73,7 @@ class Refs:
         is_number = 0 < len(digits) <= 11 and all(digit in _DIGITS for digit in digits)
         sql = "SELECT identity FROM refs WHERE id = ? AND identity != ''"
         if is_number and (rows := self._state.query(sql, (int(digits, 36),))):
-            return Identity(*json.loads(rows[0]["identity"]))
+            return Identity.load(rows[0]["identity"])
         raise stale(f"{ref[:40]} is not a ref that a snapshot gave")
 
     def _numbers(self, identities: list[str]) -> dict[str, int]:

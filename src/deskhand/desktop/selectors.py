@@ -113,8 +113,9 @@ def whereabouts(element: Element) -> str:
 
 def row_names(element: Element) -> list[str]:
     """The text of the row that an element is, or is in."""
-    rows = ("row", "listitem", "option")
-    row = element if element.role in rows else element.inside(*rows)
+    row: Element | None = element
+    while row and row.role not in ("row", "listitem", "option"):
+        row = row.parent
     return [part.name for part in row.walk() if part.name] if row else []
 
 

@@ -38,7 +38,11 @@ def test_the_snapshot_holds_every_showing_control_that_pyatspi_sees(name, launch
 
     window = eventually(its_window, name)
     seen = desktop.run(SYSTEM_PYTHON, ROOT / "tests/apps/peers.py", "pyatspi-whole", program.pid, stdin="\n")
-    by_path = {path: (ROLES[role], text.strip()) for role, text, path in json.loads(seen) if role in ROLES}
+    by_path = {
+        path: (ROLES[role], text.strip())
+        for role, text, path in json.loads(seen.removeprefix("ready"))
+        if role in ROLES
+    }
     assert len(by_path) >= 7
 
     text = box.invoke("ui_snapshot", {"window": window})["text"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from deskhand.desktop.backend import Action, Grid, Outcome, Range
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.linux import acting, details, reader, scroll_bars, tables
+from deskhand.desktop.linux import acting, details, reader, refreshing, scroll_bars, tables
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import DAEMON, SILENT, Connection, Method, getter, setter
 from deskhand.desktop.linux.program import PATIENCE_SECONDS, Program
@@ -61,7 +61,7 @@ class Atspi:
 
     def refresh(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
-        reader.refresh(program, elements)
+        refreshing.refresh(program, elements)
         for combo in elements if program.toolkit == "gtk4" else ():
             if combo.role == "combobox" and not combo.entry:  # it makes a new label for each choice
                 combo.value = self.read(combo.window, combo, hidden=False).value
@@ -72,7 +72,7 @@ class Atspi:
 
     def locate(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
-        details.answer(program, [(element, program.extents, reader.take_box) for element in elements])
+        details.answer(program, [(element, program.extents, refreshing.take_box) for element in elements])
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
         return acting.act(_program(element), element, action, value)

@@ -48,8 +48,9 @@ class Connection:
     def __init__(self, address: str, seconds: float, *, direct: bool = False) -> None:
         self._socket = _connect(address, seconds)
         self._lock = threading.Lock()
+        self._patience = seconds
         self._serial = 0
-        self._overdue: dict[int, str] = {}  # serial -> destination
+        self._overdue: dict[int, tuple[str, list[Any], int]] = {}  # destination, answers, place in them
         self.guid = self._authenticate()
         self._socket.setblocking(False)
         self._poll = select.poll()
@@ -59,7 +60,10 @@ class Connection:
             self.ask([(*DAEMON, Method(DAEMON[0], "Hello"))], seconds)
 
     def ask(self, questions: Sequence[Question], seconds: float, *, cache: bool = True) -> list[Any]:
-        """Each answer in order: None for an error, SILENT once nothing at all has come for `seconds`."""
+        """Each answer in order: None for an error, SILENT once nothing at all has come for `seconds`.
+
+        An answer that comes later still takes its place in the list, at the next `ask` or `owing`.
+        """
         encode = _encode_again if cache else _encode
         answers = [SILENT] * len(questions)
         with self._lock:
@@ -70,7 +74,7 @@ class Connection:
                 while received < len(questions):
                     if sent - received <= IN_FLIGHT // 2 and sent < len(questions):
                         batch = questions[sent : received + IN_FLIGHT]
-                        self._send([encode(*question) for question in batch], first + sent, seconds)
+                        self._send([encode(*question) for question in batch], first + sent)
                         sent += len(batch)
                     if (reply := self._receive(seconds)) is None:
                         break
@@ -78,22 +82,27 @@ class Connection:
                         answers[index] = _value(reply)
                         received += 1
                     else:
-                        self._overdue.pop(reply.reply_serial, None)
+                        self._take_late(reply)
             finally:
                 if received < sent:
                     late = (index for index in range(sent) if answers[index] is SILENT)
-                    self._overdue |= {first + index: questions[index][0] for index in late}
+                    self._overdue |= {first + index: (questions[index][0], answers, index) for index in late}
         return answers
 
     def owing(self) -> set[str]:
         """The destinations that have still not answered an earlier question."""
         with self._lock:
             while self._overdue and (reply := self._receive(0)):
-                self._overdue.pop(reply.reply_serial, None)
-            return set(self._overdue.values())
+                self._take_late(reply)
+            return {destination for destination, _, _ in self._overdue.values()}
 
     def close(self) -> None:
         self._socket.close()
+
+    def _take_late(self, reply: Message) -> None:
+        if waiting := self._overdue.pop(reply.reply_serial, None):
+            _, answers, index = waiting
+            answers[index] = _value(reply)
 
     def _authenticate(self) -> str:
         try:
@@ -107,9 +116,9 @@ class Connection:
             raise
         return guid
 
-    def _send(self, messages: list[bytes], serial: int, seconds: float) -> None:
+    def _send(self, messages: list[bytes], serial: int) -> None:
         numbered = (m[:8] + n.to_bytes(4, "little") + m[12:] for n, m in enumerate(messages, serial))
-        self._socket.settimeout(max(seconds, 1))
+        self._socket.settimeout(self._patience)
         try:
             self._socket.sendall(b"".join(numbered))
         finally:

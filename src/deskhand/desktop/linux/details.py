@@ -49,7 +49,7 @@ def finish(program: Program, elements: Sequence[Element]) -> None:
     """The values that take a second question."""
     if program.toolkit == "gtk4":
         filled = [element for element in elements if element.role == "textbox" and element.value]
-        answer(program, [(element, _FIRST_DRAWN, _hide_if_masked) for element in filled])
+        answer(program, [(e, _FIRST_DRAWN, _hide_if_masked) for e in filled if "multiline" not in e.states])
     if combos := [element for element in elements if element.role == "combobox"]:
         for combo, chosen in zip(combos, _chosen_options(program, combos), strict=True):
             combo.value = entry.value if (entry := combo.entry) else chosen
@@ -103,7 +103,7 @@ def _take_number(element: Element, number: float | None) -> None:
 
 def _hide_if_masked(element: Element, drawn: list[Any] | None) -> None:
     """GTK 4 hands out the text of an entry that draws bullets, and does not call it a password field."""
-    if drawn and drawn[0] and element.value and element.value[0] != drawn[0][0] and "\n" not in element.value:
+    if drawn and drawn[0] and element.value and element.value[0] != drawn[0][0]:
         element.native.role = Role.PASSWORD
         element.value = None
         element.states |= {"password"}

@@ -62,6 +62,7 @@ class Program:
         try:
             answers = self._reader().ask([(self.bus_name, *q) for q in questions], PATIENCE_SECONDS)
         except TimeoutError:
+            self.close()
             raise self._frozen() from None
         except OSError:
             self.close()
@@ -85,21 +86,21 @@ class Program:
             # GTK 3 answers a click before it runs the handler, so one more question follows it.
             questions = [(self.bus_name, *each) for each in (*changes, (ROOT, ROLE))]
             try:
-                *_, answer, after = connection.ask(questions, _HANDLER_SECONDS, cache=False)
-                if answer is SILENT or after is SILENT:
-                    return self._await_handler(answer)
+                answers = connection.ask(questions, _HANDLER_SECONDS, cache=False)
+                if SILENT in answers[-2:]:
+                    # A program has one thread, so it answers these after the handler has returned, or
+                    # from inside a modal dialog. The first may overtake a change that it has not read.
+                    self.ask_one(ROOT, ROLE)
+                    self.ask_one(ROOT, ROLE)
+                    connection.owing()
+            except TimeoutError:
+                self.close()  # half a message may have gone
+                return SILENT
             except OSError:
                 return True  # it ended the program
             except DeskhandError:
                 return SILENT
-        return answer
-
-    def _await_handler(self, answer: Any) -> Any:
-        # A program has one thread, so what it answers next it answers after the handler has returned,
-        # or from inside a modal dialog. The first question may overtake a change that it has not read.
-        for _ in range(2):
-            self.ask_one(ROOT, ROLE)
-        return True if answer is SILENT else answer
+        return True if answers[-2] is SILENT else answers[-2]
 
     def close(self) -> None:
         with self._lock:

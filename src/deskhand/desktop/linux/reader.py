@@ -9,6 +9,14 @@ from deskhand.desktop.element import CELLS, FIELDS, MENU_ITEMS, Element, Window
 from deskhand.desktop.linux import details, tables
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.program import Node, Program
+from deskhand.desktop.linux.refreshing import (
+    NAMED_BY_CONTENT,
+    is_closed_list,
+    name_by_content,
+    refresh,
+    shows,
+    states_of,
+)
 from deskhand.desktop.linux.vocabulary import Role, State
 from deskhand.desktop.screen.shapes import Rect
 from deskhand.errors import Code, DeskhandError
@@ -16,7 +24,6 @@ from deskhand.errors import Code, DeskhandError
 MOST_ELEMENTS = 100_000
 
 _CHILDLESS = frozenset({"textbox", "spinbutton", "slider", "scrollbar", "separator", "img", "terminal"})
-_NAMED_BY_CONTENT = frozenset({"button", "checkbox", "radio", "switch", "tab", "option", *MENU_ITEMS})
 _MARKUP = re.compile(r"</?\w+[^>]*>")
 _PRESSABLE = frozenset({"button", "checkbox", "radio", "switch"})
 
@@ -79,7 +86,7 @@ class Reader:
             (lead, bits, box, shown)
             for lead, bits, box in zip(fresh, flags, boxes, strict=True)
             if not bits & State.DEFUNCT
-            if (shown := _shows(lead.parent, bits, box) and not _is_closed_list(lead.parent, bits))
+            if (shown := shows(lead.parent, bits, box) and not is_closed_list(lead.parent, bits))
             or self._hidden
             or self._always_wants(lead.parent, bits)
         ]
@@ -107,7 +114,7 @@ class Reader:
             element.take_label(f"{tables.letters(lead.cell[2])}{lead.cell[1] + 1}")
         if number == Role.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
             shown = parent.showing and bool(flags & State.VISIBLE)
-        element.states = _states(element, shown)
+        element.states = states_of(element, shown)
         parent.children.append(element)
         return element
 
@@ -168,8 +175,8 @@ class Reader:
 
     def _name_the_nameless(self) -> None:
         for element in self._elements:
-            if element.role in _NAMED_BY_CONTENT | CELLS and (self._gtk4 or not element.name):
-                _name_by_content(element)
+            if element.role in NAMED_BY_CONTENT | CELLS and (self._gtk4 or not element.name):
+                name_by_content(element)
         # GTK 3 names a combo box for its value, and GTK 4 garbles the name that it takes from a label.
         doubtful = [
             element
@@ -177,6 +184,8 @@ class Reader:
             if element.role in FIELDS or element.role in (*_PRESSABLE, "table", "listbox")
             if not element.name or element.role == "combobox" or (self._gtk4 and element.role in FIELDS)
         ]
+        if self._program.toolkit == "qt":  # which has named the rest for their labels already
+            doubtful = [element for element in doubtful if element.role == "combobox"]
         labels = self._related(doubtful, atspi.LABELLED_BY)
         text = self._program.whole_text if self._gtk4 else atspi.NAME
         for element, name in zip(
@@ -233,75 +242,6 @@ class Reader:
                     tab.children.remove(page)
 
 
-def refresh(program: Program, elements: Sequence[Element]) -> None:
-    wanted = [part for element in elements for part in (element, _entry_of(element)) if part]
-    cells = [element for element in wanted if element.native.cell]
-    found = program.ask([(e.native.cell[0], tables.cell_at(*e.native.cell[1:])) for e in cells])
-    for cell, fresh in zip(cells, found, strict=True):
-        cell.native.path = fresh[1] if fresh else atspi.NULL
-
-    gtk4 = program.toolkit == "gtk4"
-    # In GTK 4, what is in a disabled box or on a closed page does not know it.
-    above = [a for e in wanted for a in reversed(list(e.ancestors()))] if gtk4 else []
-    stated = list(dict.fromkeys([*above, *wanted]))
-    requests: list[details.Request] = [(element, atspi.STATE, _take_flags) for element in stated]
-    if gtk4:
-        requests += [(element, program.extents, take_box) for element in wanted]
-    requests += [request for element in wanted for request in details.requests_for(program, element)]
-    details.answer(program, requests)
-    for element in stated:
-        box = (element.box or Rect(0, 0, 1, 1)) if gtk4 else None
-        shown = _shows(element.parent if gtk4 else None, element.native.flags, box)
-        element.states = _states(element, shown and not (gtk4 and _is_closed_page(element)))
-    if gtk4:
-        for element in reversed(wanted):
-            if element.role in _NAMED_BY_CONTENT:
-                _name_by_content(element)
-    details.finish(program, wanted)
-
-
-def take_box(element: Element, box: tuple[int, int, int, int] | None) -> None:
-    element.box = Rect(*box) if box and box[0] > -(2**30) else None
-
-
-def _take_flags(element: Element, found: list[int] | None) -> None:
-    element.native.flags = atspi.bits(found)
-
-
-def _entry_of(element: Element) -> Element | None:
-    return element.entry if element.role == "combobox" else None
-
-
-def _is_closed_list(parent: Element, flags: int) -> bool:
-    """Qt says that a combo box's list is always showing."""
-    return (
-        parent.role == "combobox"
-        and bool(flags & State.MANAGES_DESCENDANTS)
-        and "expanded" not in parent.states
-    )
-
-
-def _is_closed_page(element: Element) -> bool:
-    tab = element.parent
-    return bool(tab and tab.role == "tab" and "selected" not in tab.states and element.role != "label")
-
-
-def _shows(parent: Element | None, flags: int, gtk4_box: Sequence[int] | None) -> bool:
-    if parent and "hidden" in parent.states:
-        return False
-    if gtk4_box is None:
-        return bool(flags & State.SHOWING)
-    return bool(flags & State.VISIBLE) and gtk4_box[3] > 0  # GTK 4 sets SHOWING on windows alone
-
-
-def _states(element: Element, shown: bool) -> frozenset[str]:
-    node, toolkit = element.native, element.window.toolkit
-    states = atspi.states(node.flags, element.role, node.role, toolkit)
-    if toolkit == "gtk4" and element.parent and "disabled" in element.parent.states:
-        states |= {"disabled"}
-    return states if shown else states | {"hidden"}
-
-
 def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
     role = atspi.ROLES.get(number, "generic")
     if role == "menuitem" and (parent.role == "combobox" or parent.inside("combobox")):
@@ -313,21 +253,6 @@ def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
     if role == "listitem" and (flags & State.SELECTABLE or parent.role == "listbox"):
         return "option"
     return "label" if role == "cell" and parent.role == "cell" else role
-
-
-def _name_by_content(element: Element) -> None:
-    inside = element.children[:1] if element.role == "tab" else element.children
-    stack, words = list(reversed(inside)), []
-    while stack:
-        part = stack.pop()
-        if part.role == "label" and part.name:
-            words.append(part.name)
-        elif part.role in ("generic", "group", "paragraph"):
-            stack += reversed(part.children)
-    if words and not element.native.flags & State.EXPANDED:
-        element.name, element.labelled = " ".join(words), True
-    elif words:
-        element.name, element.labelled = words[0], True
 
 
 def _tell_a_switch(element: Element, action: str | None) -> None:

@@ -49,6 +49,9 @@ def ui_click(
     """Click a button, link, tab or other element. It reports what changed.
 
     Example: deskhand ui click "button:Save" --window Orders
+    Example: deskhand ui double-click "cell:report.pdf" --window Files --foreground
+    Example: deskhand ui triple-click "textbox:Customer" --window Orders --foreground
+    Example: deskhand ui right-click "cell:report.pdf" --window Files --foreground
     """
     return do(call, target, window, foreground, lambda act, element: act.click(element, button, count))
 
@@ -67,6 +70,7 @@ def ui_set_value(
     """Replace the text or number in a field.
 
     Example: deskhand ui set-value "textbox:Customer" --value "Acme Ltd" --window Orders
+    Example: deskhand ui clear "textbox:Customer" --window Orders
     """
     return _entered(
         call, do(call, target, window, foreground, lambda act, e: act.set_value(_typed(call, e), value))

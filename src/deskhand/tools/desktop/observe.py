@@ -185,7 +185,7 @@ def ui_is(call: Call, target: Target, state: State = "showing", window: WindowNa
     return {"result": is_in(element_of(call, target, window), state)}
 
 
-@tool(effect=Effect.READ, untrusted=True, intent=target_intent, aliases={"ui_table": {}})
+@tool(effect=Effect.READ, untrusted=True, intent=target_intent)
 def ui_read_table(
     call: Call,
     target: Target = "table",

@@ -1,0 +1,96 @@
+"""Brings elements that were read before up to date, in one batch."""
+
+from collections.abc import Sequence
+
+from deskhand.desktop.element import MENU_ITEMS, Element
+from deskhand.desktop.linux import details, tables
+from deskhand.desktop.linux import vocabulary as atspi
+from deskhand.desktop.linux.program import Program
+from deskhand.desktop.linux.vocabulary import State
+from deskhand.desktop.screen.shapes import Rect
+
+NAMED_BY_CONTENT = frozenset({"button", "checkbox", "radio", "switch", "tab", "option", *MENU_ITEMS})
+
+
+def refresh(program: Program, elements: Sequence[Element]) -> None:
+    wanted = [part for element in elements for part in (element, _entry_of(element)) if part]
+    cells = [element for element in wanted if element.native.cell]
+    found = program.ask([(e.native.cell[0], tables.cell_at(*e.native.cell[1:])) for e in cells])
+    for cell, fresh in zip(cells, found, strict=True):
+        cell.native.path = fresh[1] if fresh else atspi.NULL
+
+    gtk4 = program.toolkit == "gtk4"
+    # In GTK 4, what is in a disabled box or on a closed page does not know it.
+    above = [a for e in wanted for a in reversed(list(e.ancestors()))] if gtk4 else []
+    stated = list(dict.fromkeys([*above, *wanted]))
+    requests: list[details.Request] = [(element, atspi.STATE, _take_flags) for element in stated]
+    if gtk4:
+        requests += [(element, program.extents, take_box) for element in wanted]
+    requests += [request for element in wanted for request in details.requests_for(program, element)]
+    details.answer(program, requests)
+    for element in stated:
+        box = (element.box or Rect(0, 0, 1, 1)) if gtk4 else None
+        shown = shows(element.parent if gtk4 else None, element.native.flags, box)
+        element.states = states_of(element, shown and not (gtk4 and _is_closed_page(element)))
+    if gtk4:
+        for element in reversed(wanted):
+            if element.role in NAMED_BY_CONTENT:
+                name_by_content(element)
+    details.finish(program, wanted)
+
+
+def take_box(element: Element, box: tuple[int, int, int, int] | None) -> None:
+    element.box = Rect(*box) if box and box[0] > -(2**30) else None
+
+
+def _take_flags(element: Element, found: list[int] | None) -> None:
+    element.native.flags = atspi.bits(found)
+
+
+def _entry_of(element: Element) -> Element | None:
+    return element.entry if element.role == "combobox" else None
+
+
+def is_closed_list(parent: Element, flags: int) -> bool:
+    """Qt says that a combo box's list is always showing."""
+    return (
+        parent.role == "combobox"
+        and bool(flags & State.MANAGES_DESCENDANTS)
+        and "expanded" not in parent.states
+    )
+
+
+def _is_closed_page(element: Element) -> bool:
+    tab = element.parent
+    return bool(tab and tab.role == "tab" and "selected" not in tab.states and element.role != "label")
+
+
+def shows(parent: Element | None, flags: int, gtk4_box: Sequence[int] | None) -> bool:
+    if parent and "hidden" in parent.states:
+        return False
+    if gtk4_box is None:
+        return bool(flags & State.SHOWING)
+    return bool(flags & State.VISIBLE) and gtk4_box[3] > 0  # GTK 4 sets SHOWING on windows alone
+
+
+def states_of(element: Element, shown: bool) -> frozenset[str]:
+    node, toolkit = element.native, element.window.toolkit
+    states = atspi.states(node.flags, element.role, node.role, toolkit)
+    if toolkit == "gtk4" and element.parent and "disabled" in element.parent.states:
+        states |= {"disabled"}
+    return states if shown else states | {"hidden"}
+
+
+def name_by_content(element: Element) -> None:
+    inside = element.children[:1] if element.role == "tab" else element.children
+    stack, words = list(reversed(inside)), []
+    while stack:
+        part = stack.pop()
+        if part.role == "label" and part.name:
+            words.append(part.name)
+        elif part.role in ("generic", "group", "paragraph"):
+            stack += reversed(part.children)
+    if words and not element.native.flags & State.EXPANDED:
+        element.name, element.labelled = " ".join(words), True
+    elif words:
+        element.name, element.labelled = words[0], True
