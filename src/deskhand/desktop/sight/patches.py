@@ -1,0 +1,92 @@
+"""A small image of a target, to check that it is still there or to find it again."""
+
+import base64
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from PIL import Image, ImageChops
+
+from deskhand.desktop.screen.shapes import Point, Rect
+from deskhand.errors import Code, DeskhandError
+
+LARGEST = 600
+_ROWS_LOOKED_UP = 5
+_MOST_HITS = 500  # a row that is in more places tells nothing
+_NOTICED = 40  # the least difference in a colour that counts
+
+
+@dataclass(frozen=True)
+class Patch:
+    image: Image.Image
+
+    @classmethod
+    def cut(cls, picture: Image.Image, box: Rect) -> "Patch":
+        return cls(picture.crop(corners(box)).convert("RGB"))
+
+    @classmethod
+    def parse(cls, text: str) -> "Patch":
+        try:
+            with Image.open(io.BytesIO(base64.b64decode(text)), formats=["PNG"]) as image:
+                if max(image.size) <= LARGEST:
+                    return cls(image.convert("RGB"))
+        except (ValueError, OSError, Image.DecompressionBombError):
+            pass
+        message = f"the image is not a PNG of up to {LARGEST} pixels a side, in base64"
+        raise DeskhandError(Code.INVALID_ARGS, message, "record or teach the target again")
+
+    def text(self) -> str:
+        file = io.BytesIO()
+        self.image.save(file, "PNG", optimize=True)
+        return base64.b64encode(file.getvalue()).decode()
+
+    @property
+    def is_blank(self) -> bool:
+        """A blank patch fits in too many places to prove anything."""
+        return ink(self.image).getbbox() is None
+
+    def is_at(self, picture: Image.Image, x: int, y: int) -> bool:
+        return not difference(self.image, picture.crop(corners(Rect(x, y, *self.image.size)))).getbbox()
+
+    def find(self, picture: Image.Image) -> Rect | None:
+        """Its place, if it has exactly one. Its busiest rows are looked up as bytes, which is quick."""
+        if self.is_blank:
+            return None
+        width, height = self.image.size
+        own, pixels = self.image.tobytes(), picture.tobytes()
+        rows = [own[3 * width * y :][: 3 * width] for y in range(height)]
+        candidates: set[Point] = set()
+        for y in sorted(range(height), key=lambda y: -_edges(rows[y]))[:_ROWS_LOOKED_UP]:
+            starts = [hit.start() for hit in islice(re.finditer(re.escape(rows[y]), pixels), _MOST_HITS)]
+            if len(starts) < _MOST_HITS:
+                places = (divmod(start // 3, picture.width) for start in starts)
+                candidates.update((left, top - y) for top, left in places)
+        found = [Rect(x, y, width, height) for x, y in candidates if self.is_at(picture, x, y)]
+        return found[0] if len(found) == 1 else None
+
+
+def _edges(row: bytes) -> int:
+    return sum(one != other for one, other in zip(row, row[3:], strict=False))
+
+
+def around(point: Point, reach: int, picture: Image.Image) -> Rect:
+    box = Rect(point[0] - reach, point[1] - reach, 2 * reach, 2 * reach)
+    return box.overlap(Rect(0, 0, *picture.size)) or box
+
+
+def corners(box: Rect) -> tuple[int, int, int, int]:
+    return box.x, box.y, box.x + box.width, box.y + box.height
+
+
+def difference(one: Image.Image, other: Image.Image, least: int = _NOTICED) -> Image.Image:
+    """A mask of the pixels that differ."""
+    red, green, blue = ImageChops.difference(one, other).split()
+    most = ImageChops.lighter(ImageChops.lighter(red, green), blue)
+    return most.point([0] * least + [255] * (256 - least))
+
+
+def ink(image: Image.Image) -> Image.Image:
+    """A mask of what is drawn on the colour of the top right corner."""
+    ground = image.crop((image.width - 1, 0, image.width, 1)).resize(image.size)
+    return difference(image, ground, least=20)
