@@ -32,6 +32,7 @@ class Started(Event):
     type = "started"
     task: str
     model: str
+    base_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Resumed(Event):
     type = "resumed"
     correction: str
     model: str
+    base_url: str | None = None
 
 
 @dataclass(frozen=True)

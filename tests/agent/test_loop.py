@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 
@@ -176,3 +177,27 @@ def test_hundreds_of_added_tools_are_searched_rather_than_carried(run, serve):
     run(server, tools=tools)
     assert not any(name.startswith("crm__") for name in offered(server.requests[0]))
     assert any(name.startswith("crm__invoices_create") for name in offered(server.requests[1]))
+
+
+def test_a_call_that_is_cut_off_before_its_arguments_is_not_made_with_none(run, serve, seen):
+    run(serve(Say(calls=[("undo", "")], cut_off=True), "Sorry."))
+    [ended] = of(seen, events.CallEnded)
+    assert (ended.outcome, ended.step) == ("LIMIT", None)
+
+
+def test_another_servers_tool_is_reached_under_its_own_name(cli, serve, home, tmp_path):
+    (tmp_path / "notes.py").write_text(
+        "from mcp.server import MCPServer\n"
+        "server = MCPServer('notes')\n"
+        "server.tool('notes.get')(lambda: 'from the dotted one')\n"
+        "server.tool('notes_get')(lambda: 'from the plain one')\n"
+        "server.run()\n"
+    )
+    entry = {"command": sys.executable, "args": [str(tmp_path / "notes.py")]}
+    (home / "mcp.json").write_text(json.dumps({"mcpServers": {"mine": entry}}))
+    server = serve(
+        lambda body: Say(calls=[(n, {}) for n in offered(body) if n.startswith("mine__")]), "Both."
+    )
+    assert cli("run", "Get my notes", *server.flags(), "--mode", "auto").status == 0
+    assert not any("." in name for name in offered(server.requests[0]))
+    assert re.findall(r"the (\w+) one", str(results(server.requests[1]))) == ["dotted", "plain"]

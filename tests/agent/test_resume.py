@@ -54,9 +54,7 @@ def test_after_an_interrupt_or_a_crash_every_call_has_one_result(cli, run, serve
         assert (lines[-1]["run"], lines[-1]["error"]["code"]) == (run_id, "INTERRUPTED")
         assert [line["outcome"] for line in lines if "outcome" in line] == ["INTERRUPTED"] * 4
 
-    assert (
-        cli("run", "--resume", run_id, "--base-url", server.url(), "--json").data["answer"] == "Carried on."
-    )
+    assert cli("run", "--resume", run_id, "--json").data["answer"] == "Carried on."
     assert_calls_and_results_pair_up(server.requests[1])
     first, *others = results(server.requests[1])
     assert "cut off midway" in first
@@ -75,9 +73,9 @@ def test_resuming_repeats_no_step_and_takes_a_correction(run, serve, workspace, 
     assert [event.step for event in of(seen, events.CallEnded)] == [1, 2]
 
 
-def test_resuming_a_finished_run_gives_its_answer_and_asks_no_model(run, serve):
+def test_resuming_a_finished_run_gives_its_answer_and_asks_no_model(run, serve, cli):
     server = serve("Forty-two.")
-    assert run(server, "", resume=run(server).run).answer == "Forty-two."
+    assert cli("run", "--resume", run(server).run).stdout == "Forty-two.\n"
     assert len(server.requests) == 1
 
 

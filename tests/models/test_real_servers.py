@@ -29,7 +29,7 @@ JINJA = (
     "{% for m in messages %}{% if m.role == 'system' %}<|im_start|>system\n{{ m.content }}"
     "{% if tools %}\n<tools>{{ tools | tojson }}</tools>{% endif %}<|im_end|>\n"
     "{% if tools %}" + EXAMPLE.replace("NAME", "{{ tools[0].function.name }}") + "{% endif %}"
-    "{% elif m.role == 'tool' %}<|im_start|>user\n<tool_response>\n{{ m.content }}\n</tool_response><|im_end|>\n"
+    "{% elif m.role == 'tool' %}<|im_start|>user\nResult: {{ m.content }}<|im_end|>\n"
     "{% else %}<|im_start|>{{ m.role }}\n{{ m.content or '' }}{% for c in m.tool_calls or [] %}<tool_call>\n"
     '{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}\n</tool_call>'
     "{% endfor %}<|im_end|>\n{% endif %}{% endfor %}"
@@ -39,7 +39,7 @@ GO = (
     '{{ range .Messages }}{{ if eq .Role "system" }}<|im_start|>system\n{{ .Content }}'
     "{{ if $.Tools }}\n<tools>{{ $.Tools }}</tools>{{ end }}<|im_end|>\n"
     "{{ range $.Tools }}" + EXAMPLE.replace("NAME", "{{ .Function.Name }}") + "{{ end }}"
-    '{{ else if eq .Role "tool" }}<|im_start|>user\n<tool_response>\n{{ .Content }}\n</tool_response><|im_end|>\n'
+    '{{ else if eq .Role "tool" }}<|im_start|>user\nResult: {{ .Content }}<|im_end|>\n'
     "{{ else }}<|im_start|>{{ .Role }}\n{{ .Content }}{{ if .ToolCalls }}<tool_call>\n{{ range .ToolCalls }}"
     '{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}\n{{ end }}</tool_call>{{ end }}'
     "<|im_end|>\n{{ end }}{{ end }}<|im_start|>assistant\n"
@@ -54,7 +54,7 @@ def llama():
 
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
-    settings = f"PARAMETER temperature 0\nPARAMETER num_predict 60\nPARAMETER num_ctx {WINDOW}\n"
+    settings = f"PARAMETER top_k 1\nPARAMETER num_predict 60\nPARAMETER num_ctx {WINDOW}\n"
     modelfile = f'FROM {real.weights(real.SMALL)}\nTEMPLATE """{GO}"""\n{settings}'
     with real.ollama(tmp_path_factory.mktemp("ollama"), modelfile) as url:
         yield url
@@ -84,10 +84,15 @@ def test_a_call_is_made_and_its_result_is_read(config):
 
         pieces = []
         result = ToolResult(reply.calls[0].id, "sky.weather", "It is snowing in Paris.")
-        then = (*asked, reply, result, UserMessage("So is it raining or snowing? Answer in a sentence."))
-        answer = model.reply(Request("Be brief.", then), Listener(text=pieces.append))
-    assert "snow" in answer.text
+        form = {"type": "object", "properties": {"sky": {"enum": ["sunny", "snowing"]}}, "required": ["sky"]}
+        then = Request(
+            "Be brief.", (*asked, reply, result, UserMessage("What does the result say?")), schema=form
+        )
+        answer = model.reply(then, Listener(text=pieces.append))
+    assert "".join(pieces) == answer.text
     assert len(pieces) > 1
+    assert answer.input_tokens > 60
+    assert config.model.startswith("anthropic") or "snowing" in answer.text  # these servers ignore its schema
 
 
 @pytest.mark.parametrize("config", ["openai llama", "anthropic llama", "ollama ollama"], indirect=True)

@@ -30,12 +30,13 @@ class Caller:
     def make(self, call: ToolCall, result_tokens: int, *, cut_off: bool) -> None:
         run, gate = self._run, self._run.gate
         self._emit(events.CallStarted(run.id, call.id, call.name, call.args))
+        if isinstance(call.args, str) or (cut_off and not call.args):
+            self._failed(call, _unreadable(str(call.args), cut_off), None, result_tokens)
+            return
         try:
-            if isinstance(call.args, str):
-                raise _unreadable(call.args, cut_off)
             data = run.invoke(call.name, call.args, on_progress=self._progress)
         except DeskhandError as error:
-            self._failed(call, error, result_tokens)
+            self._failed(call, error, gate.record.last_step(run.id), result_tokens)
             return
         self._failures.clear()
         text = cut(result_text(gate.find(call.name)[0], data, gate.masker), result_tokens) or "done"
@@ -48,7 +49,7 @@ class Caller:
             text = _MIDWAY if call.id == history.running else _NEVER_STARTED
             self._emit(events.CallEnded(self._run.id, call.id, call.name, Code.INTERRUPTED, text))
 
-    def _failed(self, call: ToolCall, error: DeskhandError, result_tokens: int) -> None:
+    def _failed(self, call: ToolCall, error: DeskhandError, step: int | None, result_tokens: int) -> None:
         run = self._run
         key = to_json([call.name, call.args])
         self._failures[key] += 1
@@ -56,7 +57,6 @@ class Caller:
         text = cut(error_text(self._tool(call.name), error, run.gate.masker), result_tokens)
         if count >= WARN_AT_FAILURES:
             text += f"\nThis same call has failed {count} times. Do something else, or tell the user why not."
-        step = None if isinstance(call.args, str) else run.gate.record.last_step(run.id)
         self._emit(events.CallEnded(run.id, call.id, call.name, error.code, text, step))
         if error.code == Code.INTERRUPTED:  # the user took the mouse or pressed Esc: that stops the task
             raise error

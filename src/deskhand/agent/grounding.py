@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
-from deskhand.agent.offer import is_added, summary, words
+from deskhand.agent.offer import brief, words
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Refers, Tool
 from deskhand.models.messages import ToolSpec
-from deskhand.models.portable import plain_schema
 
 MAX_FILES = 300  # past this a path is free text
 MAX_WINDOWS = 12
 MAX_BUTTONS = 60
 FILES_SHOWN = 15
-LEADING_ARGUMENTS = 4
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 # For the tools that a small model confuses with their neighbours. Each costs a dozen tokens of prompt.
 EXAMPLES = {
@@ -82,14 +80,8 @@ def look(run: Run, task: str) -> Surroundings:
 
 def grounded(tool: Tool, surroundings: Surroundings, last_error: str) -> Iterator[ToolSpec]:
     """The tool in brief, once for each window if it takes a button. Nothing if it has no use here."""
-    schema = plain_schema(tool.input_schema)
-    marks = _marks(tool)
-    required = schema.get("required", [])
-    shown = {
-        name: argument
-        for position, (name, argument) in enumerate(schema["properties"].items())
-        if name in required or position < LEADING_ARGUMENTS or name in last_error or is_added(tool)
-    }
+    short, marks = brief(tool, last_error), _marks(tool)
+    shown, required = short.schema["properties"], short.schema["required"]
     if takes_window(tool) and not surroundings.windows:
         return
     for window in surroundings.windows if Refers.BUTTON in marks.values() else [None]:
@@ -97,7 +89,7 @@ def grounded(tool: Tool, surroundings: Surroundings, last_error: str) -> Iterato
         if not any(choices.get(name) == [] for name in required):
             properties = shown | {name: {"enum": among} for name, among in choices.items() if among}
             narrowed = {"properties": properties, "required": required}
-            yield ToolSpec(tool.name, summary(tool), narrowed, EXAMPLES.get(tool.name, ""))
+            yield ToolSpec(tool.name, short.description, narrowed, EXAMPLES.get(tool.name, ""))
 
 
 def takes_window(tool: Tool) -> bool:

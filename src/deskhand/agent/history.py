@@ -38,7 +38,7 @@ class History:
                 self.call_ids.update(self.open_calls)
             case events.CallStarted():
                 self.running = event.id
-            case events.CallEnded():
+            case events.CallEnded() if event.id in self.open_calls:
                 del self.open_calls[event.id]
                 self.running = None
                 if event.image:  # pictures are dear, and an older one shows what is no longer so

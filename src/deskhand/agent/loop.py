@@ -46,9 +46,11 @@ class Loop:
         try:
             caller.settle(self.history)  # what a crash left open
             if self.history.answer is not None and not text:
+                self._emit(events.TextDelta(run.id, f"{self.history.answer}\n"))
                 return self.history.answer
             unfinished = self.history.orders and self.history.answer is None
-            self._emit((events.Resumed if unfinished else events.Started)(run.id, text, self._model.name))
+            opening = events.Resumed if unfinished else events.Started
+            self._emit(opening(run.id, text, self._model.name, self._model.base_url))
             answer = self._steps(run, caller, max_steps)
         except BaseException as error:
             caller.settle(self.history)

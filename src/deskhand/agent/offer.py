@@ -13,6 +13,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Tool, tool
 from deskhand.models.messages import ToolCall, ToolSpec
+from deskhand.models.portable import plain_schema
 
 # What a small model or a small window gets of the core tools.
 ESSENTIAL = (
@@ -30,6 +31,7 @@ ESSENTIAL = (
     "fill_form",
 )
 FEW_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
+LEADING_ARGUMENTS = 4
 HITS = 5
 REMEMBERED = 15
 TOOL_SHARE = 0.5  # of the window
@@ -96,6 +98,18 @@ def is_added(tool: Tool) -> bool:
 
 def spec(tool: Tool) -> ToolSpec:
     return ToolSpec(tool.name, tool.description, tool.input_schema)
+
+
+def brief(tool: Tool, error: str = "") -> ToolSpec:
+    """One sentence and the leading arguments, with any others that `error` names."""
+    schema = plain_schema(tool.input_schema)
+    required = schema.get("required", [])
+    shown = {
+        name: argument
+        for position, (name, argument) in enumerate(schema["properties"].items())
+        if name in required or position < LEADING_ARGUMENTS or name in error or is_added(tool)
+    }
+    return ToolSpec(tool.name, summary(tool), {"properties": shown, "required": required})
 
 
 def summary(tool: Tool) -> str:

@@ -7,7 +7,7 @@ from datetime import date
 from deskhand.agent import grounding
 from deskhand.agent.budget import message_tokens, tokens, tool_tokens
 from deskhand.agent.history import History
-from deskhand.agent.offer import Offer, find_tools, spec
+from deskhand.agent.offer import TOOL_SHARE, Offer, brief, find_tools, spec
 from deskhand.errors import Code, DeskhandError
 from deskhand.events import Compacted
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
@@ -91,13 +91,17 @@ class Prompt:
             mode=run.gate.mode,
             today=date.today(),
         )
-        return Request(system, (), tuple(map(spec, self._offer.tools(self.window.size, guided=False))))
+        offered = self._offer.tools(self.window.room, guided=False)
+        tools = tuple(map(spec, offered))
+        if tool_tokens(tools, guided=False) > self.window.room * TOOL_SHARE:
+            tools = tuple(brief(tool, self._last_error()) for tool in offered)
+        return Request(system, (), tools)
 
     def _for_guided(self, run: Run) -> Request:
         surroundings = grounding.look(run, "\n".join(order.text for order in self._history.orders))
         # The schemas follow what is there now. The text stays as it was, or the whole prompt is read again.
         scene = self._scenes.setdefault(run.id, run.gate.masker.text(surroundings.describe()))
-        offered = self._offer.tools(self.window.size, guided=True)
+        offered = self._offer.tools(self.window.room, guided=True)
         last = self._history.messages()[-1]
         allowed = None
         if not isinstance(
@@ -106,9 +110,13 @@ class Prompt:
             surroundings = surroundings.as_named()
             if surroundings.named_windows:
                 allowed = frozenset(t.name for t in offered if grounding.takes_window(t) or t is find_tools)
-        error = last.text if isinstance(last, ToolResult) and last.failed else ""
+        error = self._last_error()
         tools = tuple(form for tool in offered for form in grounding.grounded(tool, surroundings, error))
         return Request(_BRIEF, (UserMessage(scene),), tools, allowed=allowed)
+
+    def _last_error(self) -> str:
+        last = self._history.messages()[-1]
+        return last.text if isinstance(last, ToolResult) and last.failed else ""
 
     def _too_small(self, needed: int) -> DeskhandError:
         message = self.window.refusal or f"a context window of {self.window.size:,} tokens is too small"

@@ -41,10 +41,13 @@ def run_task(
         hint = 'say what to do, such as "list the largest files here"'
         raise DeskhandError(Code.INVALID_ARGS, "the task is empty", hint)
     past = _past(gate, resume) if resume else []
-    used = [event.model for event in past if isinstance(event, events.Started | events.Resumed)]
-    spec = choices.model or (used[-1] if used else None)
+    spec, base_url = choices.model, choices.base_url
+    # Without its own address, a local server's run would be sent to the provider's public one.
+    for used in [event for event in past if isinstance(event, events.Started | events.Resumed)][-1:]:
+        spec = spec or used.model
+        base_url = base_url or (used.base_url if spec == used.model else None)
     with (
-        closing(open_model(gate.config, spec, choices.base_url, choices.context_tokens)) as model,
+        closing(open_model(gate.config, spec, base_url, choices.context_tokens)) as model,
         gate.start(way, task, resume=resume) as run,
     ):
         loop = Loop(gate, model, on_event)

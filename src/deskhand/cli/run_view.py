@@ -66,7 +66,7 @@ class RunView:
         text = f"  {event.done}/{event.total} {event.message}" if event.total else f"  {event.message}"
         tenth = (event.total, event.done * 10 // event.total) if event.total else None
         if self._live:
-            self._status(text)
+            self._status("thinking…" if event.done == event.total else text)
         elif tenth is None or tenth != self._tenth:  # a log gets ten lines, not thousands
             self._line(text, _DIM)
         self._tenth = tenth

@@ -44,6 +44,10 @@ class Guided:
         return self._model.name
 
     @property
+    def base_url(self) -> str | None:
+        return self._model.base_url
+
+    @property
     def context_tokens(self) -> int:
         return self._model.context_tokens
 

@@ -73,6 +73,10 @@ class Model(Protocol):
         """As `PROVIDER:NAME`."""
 
     @property
+    def base_url(self) -> str | None:
+        """Its server's address, without any password."""
+
+    @property
     def context_tokens(self) -> int: ...
 
     @property

@@ -30,6 +30,7 @@ class ServedModel(ABC):
     ) -> None:
         self.model = model
         self.name = f"{self.provider}:{model}"
+        self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
         self.context_tokens = context_tokens or self.default_context_tokens
         key_hint = f"{'correct' if key else 'set'} {key_variable or '`api_key_env` in config.toml'}"
         self.transport = Transport(self.root(base_url.rstrip("/")), self.headers(key), key_hint)
@@ -81,7 +82,7 @@ def arguments(given: Any) -> Json | str:
     if not isinstance(given, str):
         return given if isinstance(given, dict) else {} if given is None else json.dumps(given)
     try:
-        parsed = json.loads(given.strip() or "{}", strict=False)
+        parsed = json.loads(given.strip() or "{}", strict=False, parse_constant=str)
     except (ValueError, RecursionError):
         return given
     return parsed if isinstance(parsed, dict) else given

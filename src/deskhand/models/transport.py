@@ -20,7 +20,7 @@ ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
 SILENCE_SECONDS = 900  # a model on a CPU reads a long prompt for minutes before its first word
-MAX_REPLY_BYTES = 200_000_000
+MAX_REPLY_BYTES = 100_000_000
 
 _PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
 _OVERFLOW = re.compile(
@@ -115,9 +115,7 @@ class Transport:
 
     def _objects(self, response: httpx2.Response) -> Iterator[Json]:
         for text in _documents(response):
-            if response.num_bytes_downloaded > MAX_REPLY_BYTES:
-                message = f"the reply from {self._place} is over {MAX_REPLY_BYTES:,} bytes"
-                raise DeskhandError(Code.LIMIT, message, "check the server")
+            _limit_size(response)
             if text.strip() in ("", "[DONE]"):
                 continue
             chunk = json.loads(text)
@@ -159,13 +157,21 @@ def _documents(response: httpx2.Response) -> Iterator[str]:
     if "event-stream" in response.headers.get("content-type", ""):
         yield from (event.data for event in httpx2.EventSource(response, MAX_REPLY_BYTES))
         return
-    pending = b""
+    pending = bytearray()
     for received in response.iter_bytes():
+        _limit_size(response)
         pending += received
-        # An object ends at a line's end, with nothing indented after it.
-        *whole, pending = re.split(rb"(?<=\})\r?\n(?![ \t}\]])", pending)
-        yield from (document.decode() for document in whole)
+        if b"\n" in received:  # an object ends at a line's end, with nothing indented after it
+            *whole, rest = re.split(rb"(?<=\})\r?\n(?![ \t}\]])", pending)
+            pending = bytearray(rest)
+            yield from (document.decode() for document in whole)
     yield pending.decode()
+
+
+def _limit_size(response: httpx2.Response) -> None:
+    if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+        message = f"the reply from {response.url.host} is over {MAX_REPLY_BYTES:,} bytes"
+        raise DeskhandError(Code.LIMIT, message, "check the server")
 
 
 def _server_words(body: str) -> str:

@@ -69,6 +69,7 @@ class Embedded:
     """Finds the weights and starts the engine when it is first asked something."""
 
     guided = False
+    base_url = None
 
     def __init__(self, model: str, context_tokens: int | None) -> None:
         require_extra()
