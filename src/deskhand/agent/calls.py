@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from deskhand import events
-from deskhand.agent.budget import cut
 from deskhand.agent.history import History
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
@@ -13,6 +12,8 @@ from deskhand.gate.presenting import error_text, result_text
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
 from deskhand.models.messages import ToolCall
+
+Shorten = Callable[[str], str]
 
 WARN_AT_FAILURES = 2
 STOP_AT_FAILURES = 5
@@ -27,21 +28,23 @@ class Caller:
         self._emit = emit
         self._failures: Counter[str] = Counter()  # of each call, since any call last succeeded
 
-    def make(self, call: ToolCall, result_tokens: int, *, cut_off: bool) -> None:
+    def make(self, call: ToolCall, shorten: Shorten, *, cut_off: bool) -> Data | None:
+        """The tool's data, or None if the call failed."""
         run, gate = self._run, self._run.gate
         self._emit(events.CallStarted(run.id, call.id, call.name, call.args))
         if isinstance(call.args, str) or (cut_off and not call.args):
-            self._failed(call, _unreadable(str(call.args), cut_off), None, result_tokens)
-            return
+            self._failed(call, _unreadable(str(call.args), cut_off), None, shorten)
+            return None
         try:
             data = run.invoke(call.name, call.args, on_progress=self._progress)
         except DeskhandError as error:
-            self._failed(call, error, gate.record.last_step(run.id), result_tokens)
-            return
+            self._failed(call, error, gate.record.last_step(run.id), shorten)
+            return None
         self._failures.clear()
-        text = cut(result_text(gate.find(call.name)[0], data, gate.masker), result_tokens) or "done"
+        text = shorten(result_text(gate.find(call.name)[0], data, gate.masker)) or "done"
         step = gate.record.last_step(run.id)
         self._emit(events.CallEnded(run.id, call.id, call.name, "ok", text, step, _picture(data)))
+        return data
 
     def settle(self, history: History) -> None:
         """Give a result to each call that has none, as providers refuse a history with one missing."""
@@ -49,12 +52,12 @@ class Caller:
             text = _MIDWAY if call.id == history.running else _NEVER_STARTED
             self._emit(events.CallEnded(self._run.id, call.id, call.name, Code.INTERRUPTED, text))
 
-    def _failed(self, call: ToolCall, error: DeskhandError, step: int | None, result_tokens: int) -> None:
+    def _failed(self, call: ToolCall, error: DeskhandError, step: int | None, shorten: Shorten) -> None:
         run = self._run
         key = to_json([call.name, call.args])
         self._failures[key] += 1
         count = self._failures[key]
-        text = cut(error_text(self._tool(call.name), error, run.gate.masker), result_tokens)
+        text = shorten(error_text(self._tool(call.name), error, run.gate.masker))
         if count >= WARN_AT_FAILURES:
             text += f"\nThis same call has failed {count} times. Do something else, or tell the user why not."
         self._emit(events.CallEnded(run.id, call.id, call.name, error.code, text, step))

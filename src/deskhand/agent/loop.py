@@ -6,22 +6,19 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from deskhand import events
+from deskhand.agent import repair
+from deskhand.agent.budget import cut
 from deskhand.agent.calls import Caller
 from deskhand.agent.event_log import EventLog, masked
 from deskhand.agent.history import History
 from deskhand.agent.offer import Offer
 from deskhand.agent.prompt import Prompt
-from deskhand.agent.written_calls import looks_like_a_call, written_calls
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 from deskhand.gate.run import Run
 from deskhand.models.messages import ContextOverflow, Listener, Model, Reply, Request, ToolCall
 
 MAX_REMINDERS = 3  # in a row
-
-_CUT_OFF = "Your reply was cut off at the limit on length. Say less, or do the work in smaller parts."
-_WRITTEN = "You wrote a tool call as text, and it was not run. Make it as a real tool call."
-_EMPTY = "Your reply was empty. Call a tool, or answer the user."
 
 
 class Loop:
@@ -66,10 +63,12 @@ class Loop:
         for _ in range(max_steps):
             reply, request = self._ask(run)
             for call in reply.calls:
-                caller.make(call, self._prompt.window.result_tokens, cut_off=reply.cut_off)
+                caller.make(
+                    call, lambda text: cut(text, self._prompt.window.result_tokens), cut_off=reply.cut_off
+                )
             if reply.calls:
                 reminders = 0
-            elif (reminder := _reminder(reply, request)) is None:
+            elif (reminder := repair.reminder(reply, request)) is None:
                 return reply.text.strip()
             elif (reminders := reminders + 1) > MAX_REMINDERS:
                 message = f"{self._model.name} gave neither a call nor an answer {reminders} times running"
@@ -98,8 +97,7 @@ class Loop:
                 self._prompt.window.shrink(overflow)
                 listener.notice(f"{overflow.message}; trying with less")
         self._prompt.window.observe(reply.input_tokens)
-        if not reply.calls and not reply.cut_off and looks_like_a_call(reply.text, request):
-            reply = replace(reply, calls=written_calls(reply.text, request))
+        reply = repair.mended(reply, request)
         reply = replace(reply, calls=_with_unique_ids(reply.calls, self.history.call_ids))
         counts = reply.input_tokens, reply.output_tokens, round(time.monotonic() - began, 3)
         self._emit(events.Replied(run.id, self._model.name, reply.text, reply.calls, *counts, reply.opaque))
@@ -115,15 +113,6 @@ class Loop:
         self.history.apply(event)
         if isinstance(event, events.CallStarted):
             self._offer.note(ToolCall(event.id, event.tool, event.args))
-
-
-def _reminder(reply: Reply, request: Request) -> str | None:
-    """Why a reply with no calls is not an answer either."""
-    if reply.cut_off:
-        return _CUT_OFF
-    if looks_like_a_call(reply.text, request):
-        return _WRITTEN
-    return None if reply.text.strip() else _EMPTY
 
 
 def _with_unique_ids(calls: tuple[ToolCall, ...], used: set[str]) -> tuple[ToolCall, ...]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from typing_extensions import TypedDict
 
@@ -57,6 +57,8 @@ class Offer:
     def __init__(self, gate: Gate) -> None:
         if find_tools.name not in gate.tools:
             gate.add([find_tools])
+        self.pinned: set[str] = set()  # offered whatever the model and its window
+        self.admits: Callable[[Tool], bool] = lambda _: True
         self._gate = gate
         self._wanted: dict[str, None] = {}  # oldest first
 
@@ -73,10 +75,10 @@ class Offer:
 
     def tools(self, window: int, *, guided: bool) -> list[Tool]:
         """The fullest set that leaves half of the window free, in an order that does not change."""
-        every = self._gate.all_tools()
+        every = [tool for tool in self._gate.all_tools() if self.admits(tool)]
         added = {tool.name for tool in every if is_added(tool)}
         few = added if len(added) <= (HITS if guided else FEW_ADDED_TOOLS) else set()
-        essential = {*ESSENTIAL, find_tools.name}
+        essential = {*ESSENTIAL, find_tools.name, *self.pinned}
         usual = essential if guided else essential | {tool.name for tool in every if tool.core}
         wanted = [name for name in self._wanted if name not in essential]
         for names in (

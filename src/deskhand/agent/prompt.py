@@ -4,10 +4,10 @@ import platform
 from dataclasses import dataclass, replace
 from datetime import date
 
-from deskhand.agent import grounding
 from deskhand.agent.budget import message_tokens, tokens, tool_tokens
+from deskhand.agent.guide import Guide
 from deskhand.agent.history import History
-from deskhand.agent.offer import TOOL_SHARE, Offer, brief, find_tools, spec
+from deskhand.agent.offer import TOOL_SHARE, Offer, brief, spec
 from deskhand.errors import Code, DeskhandError
 from deskhand.events import Compacted
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
@@ -17,13 +17,11 @@ from deskhand.models.messages import (
     Model,
     Request,
     ToolResult,
-    UserMessage,
 )
 
 MAX_RESULT_TOKENS = 10_000
 MAX_REPLY_RESERVE = 16_000
 
-_BRIEF = f"You do the user's task on their computer by calling tools. {UNTRUSTED_INSTRUCTION}"
 _FULL = """\
 You are deskhand. You do the user's task on their computer by calling tools.
 - Look before you change anything, and change only what the task needs.
@@ -66,10 +64,14 @@ class Prompt:
         self._guided = model.guided
         self._history = history
         self._offer = offer
-        self._scenes: dict[str, str] = {}
+        self._guide = Guide(offer)
 
     def request(self, run: Run) -> tuple[Request, Compacted | None]:
-        frame = self._for_guided(run) if self._guided else self._for_capable(run)
+        frame = (
+            self._guide.frame(run, self._history, self.window.room)
+            if self._guided
+            else self._for_capable(run)
+        )
         fixed = tokens(frame.system) + sum(map(message_tokens, frame.messages))
         fixed += tool_tokens(frame.tools, guided=self._guided)
         room = self.window.room - fixed
@@ -96,23 +98,6 @@ class Prompt:
         if tool_tokens(tools, guided=False) > self.window.room * TOOL_SHARE:
             tools = tuple(brief(tool, self._last_error()) for tool in offered)
         return Request(system, (), tools)
-
-    def _for_guided(self, run: Run) -> Request:
-        surroundings = grounding.look(run, "\n".join(order.text for order in self._history.orders))
-        # The schemas follow what is there now. The text stays as it was, or the whole prompt is read again.
-        scene = self._scenes.setdefault(run.id, run.gate.masker.text(surroundings.describe()))
-        offered = self._offer.tools(self.window.room, guided=True)
-        last = self._history.messages()[-1]
-        allowed = None
-        if not isinstance(
-            last, ToolResult
-        ):  # the first step; later ones may need what the task leaves unsaid
-            surroundings = surroundings.as_named()
-            if surroundings.named_windows:
-                allowed = frozenset(t.name for t in offered if grounding.takes_window(t) or t is find_tools)
-        error = self._last_error()
-        tools = tuple(form for tool in offered for form in grounding.grounded(tool, surroundings, error))
-        return Request(_BRIEF, (UserMessage(scene),), tools, allowed=allowed)
 
     def _last_error(self) -> str:
         last = self._history.messages()[-1]

@@ -9,6 +9,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+from deskhand import installation
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.messages import Listener, Reply, Request
 from deskhand.models.openai import OpenAI
@@ -106,5 +107,4 @@ class Embedded:
 
 def require_extra() -> None:
     if not all(find_spec(module) for module in ("xllamacpp", "huggingface_hub", "gguf")):
-        hint = "install deskhand with its `local` extra, or name another model with --model PROVIDER:NAME"
-        raise DeskhandError(Code.UNSUPPORTED, "the embedded model's engine is not installed", hint)
+        raise installation.missing_extra("local", "name another model with --model PROVIDER:NAME")

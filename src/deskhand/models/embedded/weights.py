@@ -15,6 +15,7 @@ import httpx2
 import huggingface_hub as hub
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled
 
+from deskhand import installation
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.messages import Listener
 
@@ -45,6 +46,8 @@ def obtain(name: str, listener: Listener) -> tuple[str, Path]:
 
 
 def default_on_disk() -> str:
+    if beside := installation.model_beside():
+        return str(beside)
     return next((name for name in DEFAULTS if on_disk(name)), "")
 
 
