@@ -1,6 +1,7 @@
 """Tool calling for small models: the tools as a few lines of prompt, and decoding under their schemas."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -21,6 +22,10 @@ from deskhand.models.messages import (
 from deskhand.models.portable import plain_schema
 from deskhand.models.served import sendable
 
+SMALL_BILLIONS = 4
+
+# As in qwen3:4b, and not the active part of a mixture, as in 30B-A3B, or a context length, as in 1M.
+_SIZE = re.compile(r"[-:_/](?P<count>\d+(?:\.\d+)?(?=b)|\d{2,3}(?=m))(?P<unit>[bm])(?![a-z0-9])", re.I)
 _ANSWER = ToolSpec(
     "answer",
     "Reply to the user, once the task is done.",
@@ -76,6 +81,16 @@ class Guided:
 
     def close(self) -> None:
         self._model.close()
+
+
+def wrap(model: Model, guided: bool | None) -> Model:
+    """With no setting, the embedded model is guided, and one whose name says that it is small."""
+    if guided is None:
+        size = _SIZE.search(model.name)
+        small = size and (size["unit"] in "mM" or float(size["count"]) <= SMALL_BILLIONS)
+        provider = model.name.partition(":")[0]
+        guided = provider == "embedded" or bool(small and provider in ("ollama", "openai"))
+    return Guided(model) if guided else model
 
 
 def _line(tool: ToolSpec) -> str:
