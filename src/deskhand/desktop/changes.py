@@ -52,23 +52,27 @@ class Watch:
         until(probe, _SETTLE_SECONDS if expected else 0)
         return found
 
-    def _app_windows(self) -> dict[str, Window]:
+    def _app_windows(self) -> list[Window]:
         # A dialog without a tree shows only in the list of all windows.
-        return {window.id: window for window in self._desktop.windows() if window.pid == self._window.pid}
+        return [window for window in self._desktop.windows() if window.pid == self._window.pid]
 
     def _compare(self) -> Changes:
         still_open = any(other.id == self._window.id for other in self._desktop.app_windows(self._window))
         before = self._before
         after = _looks(self._desktop.read(self._window)) if still_open else before
         windows = self._app_windows()
-        answering = all(window.responding for window in windows.values())
+        answering = all(window.responding for window in windows)
         return Changes(
             [new for handle, (new, look) in after.items() if handle in before and before[handle][1] != look],
             [new for handle, (new, _) in after.items() if handle not in before],
             [old for handle, (old, _) in before.items() if handle not in after],
-            [window for key, window in windows.items() if key not in self._windows and answering],
-            [window for key, window in self._windows.items() if key not in windows and answering],
+            _besides(windows, self._windows) if answering else [],
+            _besides(self._windows, windows) if answering else [],
         )
+
+
+def _besides(windows: list[Window], others: list[Window]) -> list[Window]:
+    return [window for window in windows if not any(window.ids & other.ids for other in others)]
 
 
 def _looks(root: Element) -> dict[str, tuple[Element, object]]:

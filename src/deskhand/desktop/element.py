@@ -40,6 +40,11 @@ class Window:
     def is_popup(self) -> bool:
         return self.role in ("menu", "tooltip")
 
+    @property
+    def ids(self) -> set[str]:
+        """While its program starts or ends it has no tree, and goes by the screen's id alone."""
+        return {self.id, self.native.id} if self.native else {self.id}
+
     def __str__(self) -> str:
         return f'{self.role} "{self.title}"'
 

@@ -92,14 +92,14 @@ def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> l
         return [w for w in desktop.windows() if (w.pid == window.pid if window.pid else w.id == window.id)]
 
     def questions() -> list[Window]:
-        return [w for w in its_windows() if w.responding and ("modal" in w.states or w.id not in known)]
+        return [w for w in its_windows() if w.responding and ("modal" in w.states or not w.ids & known)]
 
     def gone(closing: Window) -> bool:
-        return all(other.id != closing.id and other.responding for other in its_windows())
+        return all(not other.ids & closing.ids and other.responding for other in its_windows())
 
     def ask_to_close(closing: Window) -> list[Window]:
         def asking() -> list[Window]:
-            return [other for other in questions() if other.id != closing.id]
+            return [other for other in questions() if not other.ids & closing.ids]
 
         if asking() or gone(closing):
             return asking()
@@ -112,7 +112,7 @@ def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> l
         return asking()
 
     windows = sorted(its_windows(), key=lambda each: each.role != "window")
-    known = {each.id for each in windows}
+    known = {id for each in windows for id in each.ids}
     return next(filter(None, map(ask_to_close, windows)), [])
 
 

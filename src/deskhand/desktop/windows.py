@@ -47,7 +47,7 @@ def named(windows: list[Window], name: str) -> Window | None:
     """By id, then title, then the app's name, then a part of a title."""
     folded = name.casefold()
     tests: tuple[Callable[[Window], bool], ...] = (
-        lambda window: name in (window.id, window.native and window.native.id),
+        lambda window: name in window.ids,
         lambda window: not window.responding and name.startswith(f"w{window.pid}-"),
         lambda window: window.title == name,
         lambda window: folded in (window.title.casefold(), window.told_title.casefold()),
