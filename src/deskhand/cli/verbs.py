@@ -1,6 +1,8 @@
 """Derives a `deskhand ui` command from each `ui_` tool."""
 
 import os
+import re
+import shlex
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -48,7 +50,7 @@ class Origin:
 def verbs() -> dict[str, tuple[str, Tool]]:
     """Each verb, with the tool name that it stands for and that tool."""
     return {
-        name.removeprefix("ui_").replace("_", "-"): (name, tool)
+        _verb(name): (name, tool)
         for tool in built_in_tools()
         for name in (tool.name, *tool.aliases)
         if name.startswith("ui_")
@@ -71,7 +73,7 @@ def _command(verb: str) -> click.Command:
             click.Option(["--stdin"], is_flag=True, help=f"Read --{secret} from stdin, as a secret.")
         )
 
-    @click.command(verb, help=_help(verb, name, tool), params=parameters)
+    @click.command(verb, help=_help(verb, name, tool), short_help=_summary(name, tool), params=parameters)
     @options.workspace
     @options.mode
     @options.yes
@@ -116,12 +118,28 @@ def _parameter(name: str, schema: dict[str, Any]) -> click.Parameter:
     return click.Option([f"--{flag}"], multiple=kind == "array", metavar=metavar, help=described + default)
 
 
+def _summary(name: str, tool: Tool) -> str:
+    if name == tool.name:
+        return re.split(r"(?<=\.)\s", tool.description)[0]
+    flags = (_flag(key.replace("_", "-"), value) for key, value in tool.aliases[name].items())
+    return f"The same as `{' '.join([_verb(tool.name), *flags])}`."
+
+
+def _flag(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    return f"--{name} {shlex.quote(str(value))}"
+
+
+def _verb(name: str) -> str:
+    return name.removeprefix("ui_").replace("_", "-")
+
+
 def _help(verb: str, name: str, tool: Tool) -> str:
     own = [example for example in tool.examples if example.split()[2:3] == [verb]]
     borrowed = [" ".join(["deskhand ui", verb, *example.split(" ")[3:]]) for example in tool.examples[:1]]
-    preset = ", ".join(f"{key} = {value}" for key, value in tool.aliases.get(name, {}).items())
-    twin = f"\n\nThis is {tool.name} with {preset}." if preset else ""
-    return tool.description + twin + "\n\n\b" + "".join(f"\n  {example}" for example in own or borrowed)
+    twin = "" if name == tool.name else f"{_summary(name, tool)}\n\n"
+    return twin + tool.description + "\n\n\b" + "".join(f"\n  {example}" for example in own or borrowed)
 
 
 def _read_secret(name: str, args: dict[str, Any]) -> str:
