@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -203,6 +204,16 @@ def test_a_held_key_is_released_on_close(workspace, probe):
         press(box, "ctrl+shift", "ui_key_down")
         assert probe.keys_down == {"control_l", "shift_l"}
     eventually(lambda: not probe.keys_down, "the release")
+
+
+def test_the_resident_process_holds_a_key_until_the_shell_that_pressed_it_ends(probe, workspace):
+    deskhand_ui = f"{shlex.quote(sys.executable)} -m deskhand ui"
+    aim = "--window Probe --foreground"
+    script = f"{deskhand_ui} key-down --keys shift {aim}; {deskhand_ui} press --keys a {aim}; read"
+    with subprocess.Popen(["bash", "-c", script], cwd=workspace, stdin=subprocess.PIPE):
+        assert probe.reads("A")
+        assert "shift_l" in probe.keys_down
+    eventually(lambda: not probe.keys_down, "the release", seconds=takeover.HOLD_SECONDS / 2)
 
 
 def test_a_held_key_is_released_after_the_time_limit(box, probe, monkeypatch):

@@ -1,5 +1,9 @@
+from unittest.mock import Mock
+
 import pytest
 
+from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.screen.shapes import Display, Rect
 from tests.desktop.fixtures import eventually
 from tests.desktop.screen.probes import deny
 from tests.errors import fails
@@ -28,6 +32,16 @@ def test_a_small_button_far_from_the_origin_is_hit_at_every_scale(box, open_prob
     probe = open_probe(at=(800, 300), script=script, env=scale)
     box.invoke("ui_mouse_click", {"target": "button:Tiny", "window": "Probe", "foreground": True})
     assert probe.wait("clicked")
+
+
+def test_a_point_on_a_display_to_the_left_keeps_its_sign():
+    """X11 has no such points. test_wayland.py clicks one for real."""
+    backend = Mock()
+    backend.displays.return_value = [Display("", Rect(x, 0, 1920, 1080), 1, x == 0) for x in (0, -1920)]
+    backend.devices.interruption.return_value = None
+    with Screen(lambda: backend).foreground(None) as hands:
+        hands.click(-800, 500)
+    backend.devices.move.assert_called_once_with((-800, 500))
 
 
 @pytest.mark.parametrize("verb", ["hover", "mouse_move", "mouse_click", "mouse_down", "mouse_wheel", "drag"])
