@@ -3,7 +3,7 @@
 import os
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.places import home
@@ -20,6 +20,15 @@ class UndoLimits(Settings):
     max_files: PositiveInt = 200_000
 
 
+class ModelSettings(Settings):
+    model: str  # PROVIDER:NAME
+    base_url: str | None = None
+    api_key_env: str | None = None
+    context_tokens: PositiveInt | None = None
+    guided: bool | None = None
+    local: bool | None = None  # where the address misleads: a server of one's own, or a tunnel to another's
+
+
 class Config(Settings):
     version: Literal[1] = 1
     workspace: str | None = None
@@ -28,12 +37,19 @@ class Config(Settings):
     base_url: str | None = None
     api_key_env: str | None = None
     context_tokens: PositiveInt | None = None
+    guided: bool | None = None
+    planner: str | None = None
+    vision: str | None = None
+    models: dict[str, ModelSettings] = {}
+    local_only: bool = False
     max_steps: PositiveInt = 100
+    max_minutes: PositiveFloat = 60
     undo: UndoLimits = UndoLimits()
 
     def key_variables(self) -> set[str]:
         """The environment variables that hold providers' keys."""
-        return {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"} | ({self.api_key_env} if self.api_key_env else set())
+        named = (self.api_key_env, *(model.api_key_env for model in self.models.values()))
+        return {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", *filter(None, named)}
 
 
 def load() -> Config:

@@ -14,6 +14,7 @@ class Code(StrEnum):
     INVALID_ARGS = "INVALID_ARGS"
     LIMIT = "LIMIT"
     MODEL_ERROR = "MODEL_ERROR"
+    NEEDS_ANSWER = "NEEDS_ANSWER"  # the model has a question, and nobody is there
     NEEDS_FOREGROUND = "NEEDS_FOREGROUND"
     NOT_FOUND = "NOT_FOUND"
     NOT_VERIFIED = "NOT_VERIFIED"

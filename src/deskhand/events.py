@@ -1,7 +1,7 @@
 """What happens in an agent's run. The terminal view, `--json`, the record and resuming all read these."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 VERSION = 1
 
@@ -14,6 +14,7 @@ class ToolCall:
     name: str
     args: dict[str, Any] | str  # text if the model wrote something that is not a JSON object
     opaque: dict[str, Any] = field(default_factory=dict)  # by provider: what it wants back, as a signature
+    repairs: tuple[str, ...] = ()  # what was mended in it
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Started(Event):
     task: str
     model: str
     base_url: str | None = None
+    planner: str | None = None
+    plan: Literal["none", "unreviewed", "reviewed"] = "none"  # what must come before the work
+    previous: str | None = None  # the run that was the conversation's turn before
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Resumed(Event):
     correction: str
     model: str
     base_url: str | None = None
+    planner: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,21 @@ class Replied(Event):
     output_tokens: int
     seconds: float
     opaque: dict[str, Any]
+    cached_tokens: int = 0  # of the input
+    local: bool = False
+
+
+@dataclass(frozen=True)
+class Consulted(Event):
+    """A model call beside the conversation, such as for a summary or about a picture."""
+
+    type = "consulted"
+    model: str
+    purpose: str
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -107,12 +127,108 @@ class Reminded(Event):
 
 
 @dataclass(frozen=True)
+class Asked(Event):
+    """The model has a question. The run goes on only with an `Answered`."""
+
+    type = "asked"
+    question: str
+
+
+@dataclass(frozen=True)
+class Answered(Event):
+    type = "answered"
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Proposed(Event):
+    """A brief and its steps, as the planner wrote them."""
+
+    type = "proposed"
+    brief: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Declined(Event):
+    """The user did not take the proposal."""
+
+    type = "declined"
+    reason: str
+
+
+@dataclass(frozen=True)
+class Briefed(Event):
+    """This brief holds from now on."""
+
+    type = "briefed"
+    brief: dict[str, Any]
+    source: Literal["file", "planner", "approval"]
+
+
+@dataclass(frozen=True)
+class Checked(Event):
+    """One of the brief's checks was run."""
+
+    type = "checked"
+    check: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Escalated(Event):
+    """The planner takes over: to make the step that keeps failing, or to plan again."""
+
+    type = "escalated"
+    model: str
+    reason: str
+    replan: bool = False
+
+
+@dataclass(frozen=True)
+class JobStarted(Event):
+    """The call `id` has each item worked on in a context of its own."""
+
+    type = "job_started"
+    id: str
+    instruction: str
+    items: list[str]
+
+
+@dataclass(frozen=True)
+class ItemStarted(Event):
+    """The replies and calls from here to `ItemEnded` are this item's."""
+
+    type = "item_started"
+    item: str
+    number: int
+    total: int
+
+
+@dataclass(frozen=True)
+class ItemEnded(Event):
+    type = "item_ended"
+    item: str
+    outcome: str  # "ok" or an error's code
+    text: str
+
+
+@dataclass(frozen=True)
+class JobEnded(Event):
+    type = "job_ended"
+    id: str
+    text: str  # the ledger, as the model is told it
+
+
+@dataclass(frozen=True)
 class Compacted(Event):
     """Older steps were folded into a list of milestones. The token counts are estimates."""
 
     type = "compacted"
     tokens_before: int
     tokens_after: int
+    by_user: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import pytest
 
 import deskhand
 from deskhand import events
-from deskhand.agent.event_log import EventLog
+from deskhand.event_log import EventLog
 from deskhand.state import State
 from tests.agent.reading import assert_calls_and_results_pair_up, of, offered, results
 from tests.errors import fails

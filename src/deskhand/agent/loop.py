@@ -9,11 +9,11 @@ from deskhand import events
 from deskhand.agent import repair
 from deskhand.agent.budget import cut
 from deskhand.agent.calls import Caller
-from deskhand.agent.event_log import EventLog, masked
 from deskhand.agent.history import History
 from deskhand.agent.offer import Offer
 from deskhand.agent.prompt import Prompt
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.event_log import EventLog, masked
 from deskhand.gate.gate import Gate
 from deskhand.gate.run import Run
 from deskhand.models.messages import ContextOverflow, Listener, Model, Reply, Request, ToolCall

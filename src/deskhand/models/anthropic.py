@@ -19,6 +19,7 @@ from deskhand.models.served import ServedModel, arguments, picture, sendable
 
 API_VERSION = "2026-10-21"
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_CACHED = {"cache_control": {"type": "ephemeral"}}
 _DELTA_FIELDS = ("text", "partial_json", "thinking", "signature")
 
 
@@ -46,11 +47,12 @@ class Anthropic(ServedModel):
             for role, group in turns
         ]
         # The next request begins with all of this one, and so reads it from the cache.
-        messages[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+        messages[-1]["content"][-1] |= _CACHED
         body: Json = {
             "model": self.model,
             "max_tokens": min(self._max_tokens, self.context_tokens // 2),
-            "system": request.system,
+            # Tools and instructions outlast a folded history, and are the same for each item of a job.
+            "system": [_text(request.system) | _CACHED],
             "messages": messages,
             "stream": True,
         }
@@ -111,12 +113,14 @@ def _reply(blocks: list[Json], stop: str | None, usage: Json) -> Reply:
         cut_off=stop in ("max_tokens", "model_context_window_exceeded"),
         input_tokens=sum(usage.get(key) or 0 for key in _INPUT_COUNTS),
         output_tokens=usage.get("output_tokens") or 0,
+        cached_tokens=usage.get("cache_read_input_tokens") or 0,
     )
 
 
 def _blocks(message: Message) -> Iterator[Json]:
     match message:
         case UserMessage():
+            yield from [_image(message.image)] if message.image else ()
             yield _text(message.text)
         case Reply():
             yield from message.opaque.get("anthropic", ())
@@ -127,9 +131,12 @@ def _blocks(message: Message) -> Iterator[Json]:
         case ToolResult():
             result: Json = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
             if data := picture(message):
-                source = {"type": "base64", "media_type": "image/png", "data": data}
-                result["content"] = [_text(message.text), {"type": "image", "source": source}]
+                result["content"] = [_text(message.text), _image(data)]
             yield result | ({"is_error": True} if message.failed else {})
+
+
+def _image(data: str) -> Json:
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
 
 
 def _text(text: str) -> Json:

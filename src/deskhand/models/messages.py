@@ -21,6 +21,7 @@ class ToolSpec:
 @dataclass(frozen=True)
 class UserMessage:
     text: str
+    image: str | None = None  # a PNG, in base64
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Reply:
     cut_off: bool = False  # it ran into a limit on length
     input_tokens: int = 0  # 0 if the server did not say
     output_tokens: int = 0
+    cached_tokens: int = 0  # of the input, those that the server had kept
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     schema: Json | None = None  # the reply's text must be JSON of this form
     allowed: frozenset[str] | None = None  # of the tools, those that a guided model may call this time
+    max_tokens: int | None = None
+    temperature: float | None = None
 
 
 def _ignore(*_: object) -> None:

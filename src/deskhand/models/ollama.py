@@ -36,6 +36,10 @@ class Ollama(ServedModel):
             "truncate": False,
             "shift": False,
         }
+        if request.max_tokens:
+            body["options"]["num_predict"] = request.max_tokens
+        if request.temperature is not None:
+            body["options"]["temperature"] = request.temperature
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
         if request.schema:
@@ -72,7 +76,8 @@ class Ollama(ServedModel):
 def _message(message: Message) -> Json:
     match message:
         case UserMessage():
-            return {"role": "user", "content": message.text}
+            images = {"images": [message.image]} if message.image else {}
+            return {"role": "user", "content": message.text, **images}
         case Reply():
             calls = [
                 {"id": call.id, "function": {"name": call.name, "arguments": sendable(call.args)}}

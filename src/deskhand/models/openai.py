@@ -36,6 +36,10 @@ class OpenAI(ServedModel):
         body: Json = {"model": self.model, "messages": messages, "stream": True}
         if self._asks_for_usage:
             body["stream_options"] = {"include_usage": True}
+        if request.max_tokens:
+            body["max_tokens"] = request.max_tokens
+        if request.temperature is not None:
+            body["temperature"] = request.temperature
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
         if request.schema:
@@ -78,6 +82,7 @@ class OpenAI(ServedModel):
             cut_off=finish == "length",
             input_tokens=usage.get("prompt_tokens") or 0,
             output_tokens=usage.get("completion_tokens") or 0,
+            cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
         )
 
 
@@ -152,7 +157,10 @@ def _other_than(fields: Json, *known: str) -> Json:
 def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
     for kind, group in groupby(messages, type):
         if kind is UserMessage:  # many chat templates refuse two in a row
-            yield {"role": "user", "content": "\n\n".join(message.text for message in group)}
+            said = list(group)
+            text = "\n\n".join(message.text for message in said)
+            images = [_image(m.image) for m in said if isinstance(m, UserMessage) and m.image]
+            yield {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
             continue
         pictures = []
         for message in group:
@@ -167,10 +175,13 @@ def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
                 case ToolResult():
                     yield {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
                     if data := picture(message):
-                        url = f"data:image/png;base64,{data}"
-                        pictures.append({"type": "image_url", "image_url": {"url": url}})
+                        pictures.append(_image(data))
         if pictures:  # a tool's message may hold only text, and nothing may come between two of them
             yield {"role": "user", "content": pictures}
+
+
+def _image(data: str) -> Json:
+    return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
 
 
 def _call(call: ToolCall) -> Json:

@@ -1,17 +1,20 @@
-"""Opens the model that a `PROVIDER:NAME` stands for."""
+"""Opens the model that a `PROVIDER:NAME`, or a name in the configuration, stands for."""
 
 import os
+import re
 from urllib.parse import urlsplit
 
-from deskhand.config import Config
+from deskhand import keys
+from deskhand.config import Config, ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.anthropic import Anthropic
 from deskhand.models.embedded.engine import Embedded, require_extra
-from deskhand.models.guided import Guided
+from deskhand.models.guided import wrap
 from deskhand.models.messages import Model
 from deskhand.models.ollama import Ollama
 from deskhand.models.openai import OpenAI
 from deskhand.models.served import ServedModel
+from deskhand.models.transport import is_on_this_machine
 
 EMBEDDED = "embedded"
 _SERVED: dict[str, type[ServedModel]] = {kind.provider: kind for kind in (OpenAI, Anthropic, Ollama)}
@@ -21,28 +24,51 @@ def open_model(
     config: Config, spec: str | None = None, base_url: str | None = None, context_tokens: int | None = None
 ) -> Model:
     """What is not given comes from `config`. Nothing is sent, fetched or loaded until the first request."""
-    provider, name = _split(spec or config.model or EMBEDDED)
-    if config.model and _split(config.model)[0] != provider:
-        config = Config()  # its address and key are another provider's
-    context_tokens = context_tokens or config.context_tokens
-    if provider != EMBEDDED:
-        return _served(provider, name, base_url or config.base_url, config.api_key_env, context_tokens)
-    if base_url:
-        hint = "name the server's model too, as in --model openai:NAME"
-        raise DeskhandError(Code.INVALID_ARGS, "the embedded model has no address", hint)
-    return Guided(Embedded(name, context_tokens))
+    return opened(resolve(config, spec, base_url, context_tokens))
 
 
-def check(config: Config) -> str:
-    """Says that the configured model is within reach, or raises. It spends no token and downloads nothing."""
-    provider, name = _split(config.model or EMBEDDED)
+def opened(settings: ModelSettings) -> Model:
+    provider, name = _split(settings.model)
+    model = Embedded(name, settings.context_tokens) if provider == EMBEDDED else _served(settings)
+    return wrap(model, settings.guided)
+
+
+def resolve(
+    config: Config, spec: str | None = None, base_url: str | None = None, context_tokens: int | None = None
+) -> ModelSettings:
+    """All that is needed to reach a model. Every model passes here, so `local_only` holds for each."""
+    found = _configured(config, (spec or config.model or EMBEDDED).strip(), base_url)
+    provider, name = _split(found.model)
+    if provider == EMBEDDED:
+        if base_url:
+            hint = "name the server's model too, as in --model openai:NAME"
+            raise DeskhandError(Code.INVALID_ARGS, "the embedded model has no address", hint)
+        window = context_tokens or found.context_tokens
+        return found.model_copy(update={"context_tokens": window, "local": True})
+    is_own_address = not base_url or _plain(base_url) == _plain(_address(found))
+    url = _checked(_address(found) if is_own_address else str(base_url))
+    local = found.local if is_own_address else None
+    if local is None:  # Ollama passes the requests for its cloud models on
+        local = is_on_this_machine(url) and not re.search(r"[:-]cloud$", name)
+    if config.local_only and not local:
+        message = f"{found.model} at {urlsplit(url).hostname} is a remote model, and local_only is set"
+        hint = "use a local model; for a server of your own, name it under [models] with local = true"
+        raise DeskhandError(Code.DENIED, message, hint)
+    window = context_tokens or found.context_tokens
+    return found.model_copy(update={"base_url": url, "context_tokens": window, "local": local})
+
+
+def check(config: Config, spec: str | None = None) -> str:
+    """Says that a model is within reach, or raises. It spends no token and downloads nothing."""
+    settings = resolve(config, spec)
+    provider, name = _split(settings.model)
     if provider == EMBEDDED:
         require_extra()
         from deskhand.models.embedded import weights
 
         name = name or weights.default_on_disk() or weights.DEFAULTS[0]
         return f"embedded:{name}, {'on disk' if weights.on_disk(name) else 'which the first run downloads'}"
-    model = _served(provider, name, config.base_url, config.api_key_env, None)
+    model = _served(settings)
     try:
         model.transport.get(model.list_path)
     finally:
@@ -50,29 +76,65 @@ def check(config: Config) -> str:
     return f"{model.name}, whose server answers"
 
 
-def _split(spec: str) -> tuple[str, str]:
+def _configured(config: Config, spec: str, base_url: str | None) -> ModelSettings:
+    # A run records a model by what it is, and resuming must find its key again.
+    alike = (
+        named
+        for named in config.models.values()
+        if named.model == spec and base_url and _plain(_address(named)) == _plain(base_url)
+    )
+    if named := config.models.get(spec) or next(alike, None):
+        # The provider's usual key is not for another address.
+        usual = None if named.base_url else _usual_key_variable(named.model)
+        return named.model_copy(update={"api_key_env": named.api_key_env or usual})
+    provider = _split(spec, tuple(config.models))[0]
+    if config.model and (config.model in config.models or _split(config.model)[0] != provider):
+        config = Config()  # its address and key are another provider's
+    return ModelSettings(
+        model=spec,
+        base_url=config.base_url,
+        api_key_env=config.api_key_env or _usual_key_variable(spec),
+        context_tokens=config.context_tokens,
+        guided=config.guided,
+    )
+
+
+def _split(spec: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
     provider, _, name = spec.strip().partition(":")
     provider = provider.lower()
     if provider != EMBEDDED and not (provider in _SERVED and name):
         providers = ", ".join([*_SERVED, EMBEDDED])
         hint = f"write PROVIDER:NAME, such as ollama:qwen3:4b; the providers are {providers}"
+        hint += f". Or use a name from config.toml: {', '.join(names)}" if names else ""
         raise DeskhandError(Code.INVALID_ARGS, f"{spec!r} does not name a model", hint)
     return provider, name
 
 
-def _served(
-    provider: str, name: str, base_url: str | None, key_variable: str | None, context_tokens: int | None
-) -> ServedModel:
-    kind = _SERVED[provider]
-    key_variable = key_variable or kind.key_variable
-    key = os.getenv(key_variable, "").strip() if key_variable else ""
-    if key_variable and not key and not base_url:
-        message = f"{provider} needs a key, and {key_variable} is not set"
-        raise DeskhandError(Code.MODEL_ERROR, message, "set it, or name a local server with --base-url")
+def _usual_key_variable(spec: str) -> str | None:
+    kind = _SERVED.get(_split(spec)[0])
+    return kind.key_variable if kind else None
+
+
+def _address(settings: ModelSettings) -> str:
+    kind = _SERVED.get(_split(settings.model)[0])
+    return settings.base_url or (kind.default_url if kind else "")
+
+
+def _plain(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url).rstrip("/")
+
+
+def _served(settings: ModelSettings) -> ServedModel:
+    provider, name = _split(settings.model)
+    kind, url, variable = _SERVED[provider], _address(settings), settings.api_key_env
+    key = (os.getenv(variable, "").strip() if variable else "") or keys.find(url) or ""
+    if variable and not key and url == kind.default_url:
+        hint = "set it, run `deskhand init`, or name a local server with --base-url"
+        raise DeskhandError(Code.MODEL_ERROR, f"{provider} needs a key, and {variable} is not set", hint)
     if not (key.isascii() and key.isprintable()):
-        message = f"{key_variable} holds a character that no key has"
+        message = f"{variable} holds a character that no key has"
         raise DeskhandError(Code.INVALID_ARGS, message, "copy the key again")
-    return kind(name, _checked(base_url or kind.default_url), key or None, key_variable, context_tokens)
+    return kind(name, url, key or None, variable, settings.context_tokens)
 
 
 def _checked(url: str) -> str:

@@ -1,5 +1,6 @@
 """Posts a request, streams the reply, retries what is worth retrying, and names what went wrong."""
 
+import ipaddress
 import json
 import random
 import re
@@ -59,7 +60,7 @@ class Transport:
             headers=headers | {"content-type": "application/json"},
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=15),
             # A proxy cannot reach this machine's loopback, and must not see what is meant to stay here.
-            trust_env=urlsplit(base_url).hostname not in ("localhost", "127.0.0.1", "::1"),
+            trust_env=not is_on_this_machine(base_url),
         )
 
     def exchange(
@@ -150,6 +151,15 @@ class Transport:
     def _unreachable(self, error: Exception) -> DeskhandError:
         message = f"cannot reach the model server at {self._place}: {error}"
         return DeskhandError(Code.MODEL_ERROR, message, "start the server, or correct --base-url")
+
+
+def is_on_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def _documents(response: httpx2.Response) -> Iterator[str]:

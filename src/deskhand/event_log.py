@@ -36,10 +36,14 @@ class EventLog:
             self._state.query("INSERT INTO events (run, at, event) VALUES (?, ?, ?)", values)
 
     def read(self, run: str) -> list[Event]:
+        return [event for _, _, event in self.timed(run)]
+
+    def timed(self, run: str, after_id: int = 0) -> list[tuple[int, float, Event]]:
+        """Each event with its id and its time."""
         kinds = {kind.type: kind for kind in Event.__subclasses__()}
-        rows = self._state.query("SELECT event FROM events WHERE run = ? ORDER BY id", (run,))
-        stored = (json.loads(row["event"]) for row in rows)
-        return [_event(kinds[values["type"]], values) for values in stored if values["type"] in kinds]
+        rows = self._state.query("SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", (run, after_id))
+        stored = ((row["id"], row["at"], json.loads(row["event"])) for row in rows)
+        return [(n, at, _event(kinds[it["type"]], it)) for n, at, it in stored if it["type"] in kinds]
 
 
 def masked(part: Part, masker: Masker) -> Part:
@@ -47,10 +51,14 @@ def masked(part: Part, masker: Masker) -> Part:
     values = {f.name: masker.data(getattr(part, f.name)) for f in fields(part) if f.name != "opaque"}
     if isinstance(part, Replied):
         values["calls"] = tuple(masked(call, masker) for call in part.calls)
+    elif isinstance(part, ToolCall):
+        values["repairs"] = tuple(values["repairs"])
     return replace(part, **values)
 
 
 def _event(kind: type[Event], values: dict[str, Any]) -> Event:
     if kind is Replied:
-        values["calls"] = tuple(ToolCall(**call) for call in values["calls"])
+        values["calls"] = tuple(
+            ToolCall(**call | {"repairs": tuple(call.get("repairs", ()))}) for call in values["calls"]
+        )
     return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
