@@ -23,7 +23,7 @@ def test_a_window_with_no_tree_is_listed(box, launch):
     assert (listed["Plain"]["app"], listed["Plain"]["pid"]) == ("xterm", xterm.pid)
 
 
-@pytest.mark.parametrize("script", ["probe.py", "probe_gtk4.py"])
+@pytest.mark.parametrize("script", ["probe.py", "probe_gtk4.py", "probe_qt.py"])
 def test_a_window_moves_and_resizes_without_drifting_or_taking_the_focus(desktop, box, open_probe, script):
     open_probe(script=script)
     open_probe("Other", at=(1200, 100))
@@ -34,6 +34,9 @@ def test_a_window_moves_and_resizes_without_drifting_or_taking_the_focus(desktop
     assert 200 <= y < 235
     box.invoke("ui_resize_window", {"window": "Probe", "width": moved["width"] + 100})
     assert geometry(desktop) == (x, y, width + 100, height)
+    box.invoke("ui_maximize", {"window": "Probe"})
+    box.invoke("ui_restore", {"window": "Probe"})
+    eventually(lambda: geometry(desktop) == (x, y, width + 100, height), "its old place", seconds=20)
     assert focused(desktop) == "Other"
 
 
@@ -60,7 +63,7 @@ def test_minimize_maximize_and_restore_leave_the_focus_alone(desktop, box, probe
     assert geometry(desktop) == before
     assert box.invoke("ui_minimize", {"window": "Probe"})["state"] == "minimized"
     eventually(lambda: not desktop.shows("^Probe$"), "it to go")
-    box.invoke("ui_restore", {"window": "Probe"})
+    assert box.invoke("ui_restore", {"window": "Probe"})["y"] == 100
     assert desktop.shows("^Probe$")
     assert focused(desktop) == "Other"
 

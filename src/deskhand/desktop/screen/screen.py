@@ -55,6 +55,10 @@ class Screen:
     def clipboard(self) -> Clipboard:
         return self._backend().clipboard
 
+    def selection(self) -> Clipboard | None:
+        """The text that is selected in any program, on a system that offers it, as X11 does."""
+        return getattr(self._backend(), "selection", None)
+
     def tells_windows(self) -> bool:
         return self._backend().windows is not None
 
@@ -109,6 +113,8 @@ class Screen:
             raise DeskhandError(Code.NOT_VERIFIED, f'"{window.title}" did not become {state}', hint)
         if window.maximized != self.current(window).maximized:
             until(lambda: self.current(window).frame != window.frame, 0.5)
+        elif window.minimized:  # it may fly in from the edge of the screen
+            until(lambda: self.current(window).frame == window.frame, 1)
         # Window managers focus a window that comes back, but the person may be typing elsewhere.
         if focused and window.minimized and until(lambda: windows.focused() != focused.id, 0.5):
             self.focus(focused)

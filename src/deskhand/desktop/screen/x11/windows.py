@@ -17,6 +17,7 @@ _MAXIMIZED = ("_NET_WM_STATE_MAXIMIZED_VERT", "_NET_WM_STATE_MAXIMIZED_HORZ")
 _UNTOUCHABLE = ("_NET_WM_WINDOW_TYPE_TOOLTIP", "_NET_WM_WINDOW_TYPE_DND")
 _FROM_PAGER = 2  # a request that stands for the user's own, which focus-stealing prevention lets through
 _ICONIC = 3
+_GRAVITY_HINT = 17  # the last of the size hints
 _SMALLEST_POPUP = 11  # toolkits keep tiny windows mapped for their own ends
 
 
@@ -62,10 +63,14 @@ class X11Windows:
         x, y, width, height = (
             inner + new - old for inner, new, old in zip(window.bounds, frame, window.frame, strict=True)
         )
+        # In the window's own gravity: after any other, openbox shifts it by its border at the next change.
+        gravity = xproto.Gravity.Static  # the numbers are those of the program's own area
+        if self._x.numbers(_xid(window), "WM_NORMAL_HINTS")[_GRAVITY_HINT:] != (gravity,):
+            left, _, top, _ = _edges(self._x.ask(_xid(window), "_NET_FRAME_EXTENTS")())
+            gravity, x, y = xproto.Gravity.NorthWest, x - left, y - top
         values = [x & 0xFFFFFFFF, y & 0xFFFFFFFF, max(1, width), max(1, height)]
         if self._managed():
-            # With static gravity the numbers are those of the program's own area.
-            flags = xproto.Gravity.Static | 0b1111 << 8 | _FROM_PAGER << 12
+            flags = gravity | 0b1111 << 8 | _FROM_PAGER << 12
             self._x.message(_xid(window), "_NET_MOVERESIZE_WINDOW", flags, *values)
         else:
             self._x.core.ConfigureWindow(_xid(window), 0b1111, values)
