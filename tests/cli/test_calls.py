@@ -124,6 +124,7 @@ def test_the_command_in_a_denial_allows_the_call(cli, workspace):
     (workspace / ".env").write_text("A=1")
     call = ("read_file", {"path": ".env"})
     assert cli("policy", "explain", *call, "--json").data["action"] == "ask"
+    assert cli("history", "--json").data["runs"] == []
     cli(*shlex.split(cli("call", *call).error["hint"].partition("run: deskhand")[2]))
     assert cli("call", *call).data["text"] == "A=1"
     assert "allow, by policy.toml rule 1" in cli("policy", "explain", *call).stdout

@@ -43,7 +43,9 @@ class Run:
         self.approve = approve
         self._way = way
         self._steps = itertools.count(gate.record.last_step(resume) + 1 if resume else 1)
-        gate.record.start_run(self.id, way, gate.workspace.root, gate.mode, task)
+        self._recorded = bool(task or resume)  # any other enters the history with its first call
+        if self._recorded:
+            self._record()
         if task:
             gate.policy.exposure.note_task(task)
         if resume:  # what it read before is not known any more
@@ -67,7 +69,7 @@ class Run:
             tool=name,
             args=shown,
             step=step,
-            id=self.gate.record.start_call(self.id, step, parent.id if parent else None, name, shown),
+            id=self._record_call(step, parent, name, shown),
             parent=parent,
             cancelled=parent.cancelled if parent else cancelled or threading.Event(),
             on_progress=on_progress,
@@ -125,6 +127,17 @@ class Run:
         call.rule += ", approved"
         call.approved = True
         call.granted.update(decision.grants)
+
+    def _record(self) -> None:
+        self.gate.record.start_run(self.id, self._way, self.gate.workspace.root, self.gate.mode, self.task)
+
+    def _record_call(self, step: int, parent: Call | None, name: str, args: Any) -> int:
+        with self.gate.state.transaction():
+            if not self._recorded:
+                self._record()
+            call = self.gate.record.start_call(self.id, step, parent.id if parent else None, name, args)
+        self._recorded = True
+        return call
 
     def _perform(self, call: Call, tool: Tool, intent: Intent, bound: Data) -> Data:
         intent = self._with_foresight(call, intent)
