@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import geometric_mean
 
+import openpyxl
+
 import deskhand
 from benchmarks.measure import medians, scratch, show_ratio, show_times
 from deskhand.agent.budget import tokens
@@ -19,6 +21,7 @@ from tests.desktop.tree.programs import CHROMIUM_FLAGS, calc_words
 
 SMALL = ("mousepad", "gtk3-widget-factory", "featherpad")
 LARGE = ("gtk4-widget-factory", "chromium", "calc")
+CONTENT = {"chromium": "Item 9", "calc": "J9"}  # what shows once the page or the sheet is there
 PEER_SECONDS = 30  # a peer that needs longer is stopped, and counted as having needed just this
 SCREENSHOT_TOKENS = 1920 * 1080 // 750  # by Anthropic's rule, before any shrinking
 
@@ -54,12 +57,13 @@ def command(name: str, folder: Path) -> tuple[tuple[object, ...], str]:
         rows = (f"<tr><td>Item {n}<td><a href=#{n}>Open</a><td><button>Buy</button>" for n in range(625))
         (page := folder / "page.html").write_text(f"<title>Shop</title><table>{''.join(rows)}</table>")
         flags = (*CHROMIUM_FLAGS, "--force-renderer-accessibility", f"--user-data-dir={folder}/chromium")
-        return ("env", "ACCESSIBILITY_ENABLED=1", "chromium", *flags, page), "Item 9"
+        return ("env", "ACCESSIBILITY_ENABLED=1", "chromium", *flags, page), CONTENT[name]
     if name == "calc":
-        (sheet := folder / "sheet.html").write_text(
-            "<table>" + "".join("<tr>" + "".join(f"<td>{r * 10 + c}" for c in range(10)) for r in range(200))
-        )
-        return calc_words(folder / "calc", sheet), 'cell "J9"'
+        book = openpyxl.Workbook()
+        for row in range(200):
+            book.active.append(range(row * 10, row * 10 + 10))
+        book.save(sheet := folder / "sheet.xlsx")
+        return calc_words(folder / "calc", sheet), CONTENT[name]
     return (name,), "@"
 
 
@@ -104,6 +108,9 @@ def compare(name: str, pid: int, ours: Callable[[], str]) -> dict[str, float]:
                     print(f"{name}: {peer} was stopped after {PEER_SECONDS} s")
                     read.close()
     show_times(name, times)
+    for peer, read in peers.items():
+        if name in CONTENT and read.text and CONTENT[name] not in read.text:
+            print(f"  {peer} left out the content: its answer has no {CONTENT[name]!r}")
     sizes = {"deskhand": text} | {
         peer: read.text for peer, read in peers.items() if read.text and peer != "pyatspi"
     }

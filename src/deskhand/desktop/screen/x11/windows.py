@@ -13,6 +13,7 @@ _PROPERTIES = (
     *("_NET_WM_NAME", "WM_NAME", "WM_CLASS", "_NET_WM_PID", "_NET_WM_STATE", "_NET_WM_WINDOW_TYPE"),
     *("WM_TRANSIENT_FOR", "_NET_FRAME_EXTENTS", "_GTK_FRAME_EXTENTS"),
 )
+_MANAGER = "_NET_SUPPORTING_WM_CHECK"
 _MAXIMIZED = ("_NET_WM_STATE_MAXIMIZED_VERT", "_NET_WM_STATE_MAXIMIZED_HORZ")
 _UNTOUCHABLE = ("_NET_WM_WINDOW_TYPE_TOOLTIP", "_NET_WM_WINDOW_TYPE_DND")
 _FROM_PAGER = 2  # a request that stands for the user's own, which focus-stealing prevention lets through
@@ -28,6 +29,7 @@ class X11Windows:
     @explained()
     def all(self) -> list[ScreenWindow]:
         x = self._x
+        lists = [x.ask(x.root, name) for name in (_MANAGER, "_NET_CLIENT_LIST_STACKING", "_NET_CLIENT_LIST")]
         tops = [(top, x.core.GetWindowAttributes(top)) for top in x.core.QueryTree(x.root).reply().children]
         showing = {
             top: bool(seen.override_redirect)
@@ -36,10 +38,15 @@ class X11Windows:
             and seen.map_state == xproto.MapState.Viewable
             and seen._class == xproto.WindowClass.InputOutput
         }
-        popups = [top for top, is_popup in showing.items() if is_popup]
-        clients = self._clients() if self._managed() else [top for top in showing if top not in popups]
+        popups = {top: x.core.GetGeometry(top) for top, is_popup in showing.items() if is_popup}
+        managed, stacked, listed = (numbers(value()) for value in lists)
+        clients = (stacked or listed) if managed else tuple(top for top in showing if top not in popups)
         focus = self.focused()
-        asked = [self._ask(window, focus, popup=window in popups) for window in (*clients, *popups)]
+        sizes = {top: answer(cookie) for top, cookie in popups.items()}
+        real = [
+            top for top, size in sizes.items() if size and min(size.width, size.height) >= _SMALLEST_POPUP
+        ]
+        asked = [self._ask(window, focus, popup=window in popups) for window in (*clients, *real)]
         return [window for read in reversed(asked) if (window := read())]
 
     @explained()
@@ -93,11 +100,7 @@ class X11Windows:
         self._x.message(_xid(window), "WM_PROTOCOLS", self._x.atom("WM_DELETE_WINDOW"), to_manager=False)
 
     def _managed(self) -> bool:
-        return bool(self._x.numbers(self._x.root, "_NET_SUPPORTING_WM_CHECK"))
-
-    def _clients(self) -> list[int]:
-        x = self._x
-        return list(x.numbers(x.root, "_NET_CLIENT_LIST_STACKING") or x.numbers(x.root, "_NET_CLIENT_LIST"))
+        return bool(self._x.numbers(self._x.root, _MANAGER))
 
     def _ask(self, window: int, focus: str | None, *, popup: bool) -> Callable[[], ScreenWindow | None]:
         """Sends every question about a window at once. The result reads the answers."""
@@ -116,10 +119,7 @@ class X11Windows:
             if not (size and corner and attributes):
                 return None
             marks = numbers(told["_NET_WM_STATE"] + told["_NET_WM_WINDOW_TYPE"])
-            if popup and (
-                min(size.width, size.height) < _SMALLEST_POPUP
-                or any(x.atom(name) in marks for name in _UNTOUCHABLE)
-            ):
+            if popup and any(x.atom(name) in marks for name in _UNTOUCHABLE):
                 return None
             bounds = Rect(corner.dst_x, corner.dst_y, size.width, size.height)
             border, shadow = (_edges(told[name]) for name in ("_NET_FRAME_EXTENTS", "_GTK_FRAME_EXTENTS"))
