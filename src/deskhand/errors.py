@@ -1,5 +1,7 @@
 """The one error type, and the exit status of each code."""
 
+import errno
+import sys
 from enum import StrEnum
 from typing import Any
 
@@ -74,7 +76,13 @@ def explain(error: BaseException) -> DeskhandError:
 
 def _explain_os_error(error: OSError) -> DeskhandError:
     message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    if error.errno == errno.EBUSY or getattr(error, "winerror", 0) in (32, 33):  # sharing, and locks
+        return DeskhandError(Code.FAILED, message, "close the program that has it open, then try again")
     match error:
+        case PermissionError() if sys.platform == "win32":
+            return DeskhandError(
+                Code.FAILED, message, "close any program that has it open, or check its rights"
+            )
         case FileNotFoundError():
             return DeskhandError(
                 Code.NOT_FOUND, message, "check the name; list_directory shows what is there"

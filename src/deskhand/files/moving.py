@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.files import entries
 from deskhand.files.reading import require_regular
 from deskhand.files.walking import Walk, is_folder
 from deskhand.files.writing import make_parents, remove, require_free, staged_entry
@@ -16,6 +17,7 @@ def move(source: Path, destination: Path) -> None:
     if not _differs_only_in_case(source, destination):
         require_free(destination)
     _require_outside(source, destination)
+    entries.require_unused(str(source))
     make_parents(destination)
     try:
         os.rename(source, destination)
@@ -23,10 +25,10 @@ def move(source: Path, destination: Path) -> None:
         if error.errno != errno.EXDEV:
             raise
         with staged_entry(destination) as temporary:
-            if source.is_dir() and not source.is_symlink():
+            if source.is_dir() and not entries.is_link(source):
                 shutil.copytree(source, temporary, symlinks=True)
             else:
-                shutil.copy2(source, temporary, follow_symlinks=False)
+                _copy_entry(str(source), str(temporary))
         remove(source)
 
 
@@ -45,7 +47,7 @@ def copy(walk: Walk, destination: Path) -> int:
 
 
 def _copy_folder(walk: Walk, target: Path) -> int:
-    target.mkdir(mode=0o700)
+    target.mkdir(mode=entries.NEW_FOLDER_MODE)
     folders, files = [""], 0
     for name, entry in walk:
         walk.checkpoint()
@@ -55,8 +57,8 @@ def _copy_folder(walk: Walk, target: Path) -> int:
                 folders.append(name)
         elif not walk.may_read(entry.path):
             walk.withheld.append(entry.path)
-        elif entry.is_symlink() or entry.is_file():
-            shutil.copy2(entry.path, target / name, follow_symlinks=False)
+        elif entry.is_file() or entries.is_link(entry.path):
+            _copy_entry(entry.path, str(target / name))
             files += 1
         else:
             walk.unreadable.append(entry.path)
@@ -65,8 +67,16 @@ def _copy_folder(walk: Walk, target: Path) -> int:
     return files
 
 
+def _copy_entry(source: str, target: str) -> None:
+    if entries.is_link(source) and not os.path.islink(source):  # a junction
+        found = entries.lstat(source)
+        entries.make_link(os.readlink(source), target, found.st_mode, found.st_uid)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
 def _require_outside(source: Path, destination: Path) -> None:
-    if str(destination).startswith(os.path.join(source, "")):
+    if os.path.normcase(destination).startswith(os.path.normcase(os.path.join(source, ""))):
         message = f"{source.name} cannot go inside itself"
         raise DeskhandError(Code.INVALID_ARGS, message, "choose a destination outside it")
 

@@ -2,13 +2,13 @@
 
 import errno
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from deskhand.files import entries
 from deskhand.files.reading import require_regular
 
 TEMPORARY_GLOB = ".deskhand-*.tmp"
@@ -52,7 +52,7 @@ def staged_entry(path: Path, *, replace: bool = False) -> Iterator[Path]:
         yield temporary
         if not replace:
             require_free(path)
-        os.replace(temporary, path)
+        entries.replace(str(temporary), str(path))
     except BaseException as error:
         with suppress(OSError):
             remove(temporary)
@@ -76,10 +76,11 @@ def make_parents(path: Path) -> None:
 
 def remove(path: Path) -> None:
     """Delete a file, a link or a whole folder."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+    if path.is_dir() and not entries.is_link(path):
+        entries.remove_tree(str(path))
     else:
-        path.unlink()
+        entries.require_unused(str(path))
+        entries.unlink(str(path))
 
 
 def _replaceable(path: Path) -> os.stat_result | None:
@@ -95,7 +96,11 @@ def _replaceable(path: Path) -> os.stat_result | None:
 
 
 def _inherit(temporary: Path, path: Path, old: os.stat_result) -> None:
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        from deskhand.files import ntfs
+
+        ntfs.inherit(str(temporary), str(path))
+    else:
         with suppress(OSError):  # only root may give a file away
             os.chown(temporary, old.st_uid, old.st_gid)
     if sys.platform == "linux":

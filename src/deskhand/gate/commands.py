@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,10 +12,9 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.confinement import Plan, controls_changed
 from deskhand.gate.intent import Access, Intent, PathUse
-from deskhand.shell import blocked, concerns, environment, sandbox
+from deskhand.shell import blocked, concerns, dialects, environment, sandbox
 from deskhand.shell.jobs import Jobs
-from deskhand.shell.parse import MAX_COMMAND_BYTES
-from deskhand.shell.process import Launch, Process, shell_argv
+from deskhand.shell.process import Launch, Process
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -90,7 +88,7 @@ class Commands:
 
     def start(self, call: Call, command: Command, max_lines: int, *, is_job: bool = False) -> Started:
         inherited = environment.for_commands(self.gate.config.key_variables())
-        launch = Launch(shell_argv(command.text), command.cwd, inherited)
+        launch = Launch(dialects.argv(command.text), command.cwd, inherited)
         if not command.sandboxed or self.sandbox_fault:
             return Started(
                 Process(
@@ -124,9 +122,7 @@ class Commands:
         if not command.text.strip() or re.search("[\0\ud800-\udfff]", command.text):
             message = "the command is empty, or holds a NUL or half of a surrogate pair"
             raise DeskhandError(Code.INVALID_ARGS, message, "pass what you would type in a shell")
-        if len(os.fsencode(command.text)) > MAX_COMMAND_BYTES:
-            message = f"the command is longer than {MAX_COMMAND_BYTES:,} bytes"
-            raise DeskhandError(Code.LIMIT, message, "put it in a file with write_file, and run that")
+        dialects.check(command.text)
         if not os.path.isdir(command.cwd):
             code = Code.INVALID_ARGS if os.path.exists(command.cwd) else Code.NOT_FOUND
             message = f"cwd: there is no folder {self.gate.workspace.show(command.cwd)}"
@@ -135,7 +131,7 @@ class Commands:
             )
 
     def _preview(self, command: Command) -> str:
-        lines = [f"export {name}={shlex.quote(value)}" for name, value in self.variables.items()]
+        lines = [dialects.assignment(name, value) for name, value in self.variables.items()]
         if command.cwd != self.gate.workspace.root:
-            lines.append(f"cd {shlex.quote(self.gate.workspace.show(command.cwd))}")
+            lines.append(dialects.join(["cd", self.gate.workspace.show(command.cwd)]))
         return "\n".join([*lines, command.text])

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deskhand.files import entries
 from deskhand.gate import sensitive
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.rules import Rule, Subject
@@ -56,7 +57,7 @@ class Request:
         """A subject for each word of the command that may be a path."""
         folder = next((use.path for use in self.intent.uses if os.path.isdir(use.path)), self.workspace.root)
         return [
-            replace(self.running(part), path=Workspace(folder).resolve(word))
+            replace(self.running(part), path=Workspace(folder).locate(word))
             for part in self.parts
             for word in part.paths
             if "\0" not in word
@@ -126,11 +127,11 @@ def protected(paths: Iterable[Path], workspace: Workspace) -> set[Path]:
 
 def leaves(path: Path) -> list[Path]:
     """The files and links at or under a path; for a folder with none, the folder."""
-    if os.path.islink(path) or not os.path.isdir(path):
+    if entries.is_link(path) or not os.path.isdir(path):
         return [path]
     found: list[Path] = []
-    for folder, folders, files in os.walk(path):
-        links = (name for name in folders if os.path.islink(os.path.join(folder, name)))
+    for folder, folders, files in entries.walk(path):
+        links = (name for name in folders if entries.is_link(os.path.join(folder, name)))
         found += (Path(folder, name) for name in (*files, *links))
     return found or [path]
 

@@ -197,7 +197,7 @@ class _Suspects:
 
 
 def _named(part: Part, cwd: Path) -> Iterator[Path]:
-    return (Workspace(cwd).resolve(word) for word in part.paths)
+    return (Workspace(cwd).locate(word) for word in part.paths)
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:

@@ -2,13 +2,13 @@
 
 import glob
 import os
-import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 
-from deskhand.gate import concerns, rules, sensitive
+from deskhand.gate import concerns, rules, scope, sensitive
 from deskhand.gate.concerns import Concern, Request
 from deskhand.gate.exposure import Exposure
 from deskhand.gate.intent import Access, Intent
@@ -41,11 +41,12 @@ class Policy:
         self._root = workspace.root
         self._home = home
         self._home_prefix = f"{home.as_posix()}/".lower()
-        self._stores = tuple(f"{store.as_posix()}/" for store in sensitive.credential_stores())
+        self._stores = tuple(f"{store.as_posix()}/".lower() for store in sensitive.credential_stores())
         self._own = RuleFile(home / "policy.toml", self._root, ("allow", "ask", "deny"))
         self._local = RuleFile(self._root / sensitive.WORKSPACE_POLICY, self._root, ("ask", "deny"))
         self._remembered: dict[str, Rule] = {}
         self._rules: dict[str, Rule] = {}
+        self.scope: scope.Scope | None = None  # a brief's, while its run works
         self.exposure = Exposure(workspace, lambda path: not self.hides(path))
 
     def decide(
@@ -58,6 +59,8 @@ class Policy:
             return Decision(
                 "deny", "built in: home", ("no tool reaches deskhand's home",), "nothing lifts this"
             )
+        if self.scope and (breaches := tuple(islice(self.scope.breaches(request), MAX_REASONS))):
+            return Decision("deny", scope.RULE, breaches, scope.HINT)
         restrictions = self._restrictions(request)
         for label, rule, _subject in restrictions:
             if rule.action == "deny":
@@ -70,6 +73,10 @@ class Policy:
         found += self.exposure.concerns(request)
         if mode != Mode.AUTO:
             found += concerns.of_strict_modes(request, reading_is_free=mode == Mode.ASK)
+        if self.scope and found and mode != Mode.READ_ONLY:
+            found = [concern for concern in found if not self.scope.covers(concern, request)]
+            if not found:
+                return Decision("allow", scope.RULE)
         return self._weigh(found, mode)
 
     def remember(self, grants: Iterable[Rule], *, always: bool) -> None:
@@ -141,7 +148,7 @@ class Policy:
         return sorted(f for f in folders if not self._workspace.holds(f) and not f.is_relative_to(self._home))
 
     def _refresh(self) -> None:
-        self._rules = self._own.rules() | self._local.rules()
+        self._rules = self._own.rules() | self._local.rules() | (self.scope.guards() if self.scope else {})
 
     def _weigh(self, found: list[Concern], mode: Mode) -> Decision:
         if found and mode == Mode.READ_ONLY:
@@ -189,7 +196,7 @@ class Policy:
     def sieve(self) -> Callable[[str], bool]:
         """A quick test of an absolute path. Where it is false, the file is neither hidden nor guarded."""
         tests = [rule.path_test(self._root) for rule in self.path_rules()]
-        places = (self._home_prefix, *(store.lower() for store in self._stores))
+        places = (self._home_prefix, *self._stores)
         named = sensitive.SECRET_NAME.fullmatch
 
         def is_suspect(native: str) -> bool:
@@ -202,7 +209,7 @@ class Policy:
         return is_suspect
 
     def _is_secret(self, path: Path) -> bool:
-        return f"{path.as_posix()}/".startswith(self._stores) or sensitive.is_secret(path)
+        return f"{path.as_posix()}/".lower().startswith(self._stores) or sensitive.is_secret(path)
 
     def _is_in_home(self, path: Path) -> bool:
         place, home = f"{path.as_posix()}/".lower(), self._home_prefix
@@ -241,7 +248,9 @@ def _grant(concern: Concern) -> Rule:
 
 
 def _allow_command(rule: Rule) -> str:
+    from deskhand.shell import dialects
+
     flags = rule.model_dump(exclude_none=True, exclude={"action"})
-    return shlex.join(
+    return dialects.join(
         ["deskhand", "policy", "allow", *(f"--{name}={value}" for name, value in flags.items())]
     )

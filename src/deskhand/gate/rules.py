@@ -97,7 +97,7 @@ class RuleFile:
             status = os.stat(self.path)
         except FileNotFoundError:
             return {}
-        stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+        stamp = (status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
         if stamp != self._loaded[0]:
             numbered = enumerate(read_settings(self.path, _PolicyFile).rule, 1)
             self._loaded = (
@@ -147,6 +147,9 @@ def _host(address: str) -> str:
 
 def _command_matches(pattern: str, command: str, wide: bool) -> bool:
     """`git push` matches with more words after it, and for a restriction with options before `push`."""
+    from deskhand.shell.parse import comparable
+
+    pattern, command = comparable(pattern, wide=wide), comparable(command, wide=wide)
     forms = [command, *(_without_leading_options(command) if wide else ())]
     return any(fnmatchcase(form, pattern) or fnmatchcase(form, f"{pattern} *") for form in forms)
 

@@ -29,6 +29,13 @@ _CREDENTIAL_STORES = (
         ".pypirc",
     ),
     *(".local/share/keyrings", ".local/share/kwalletd", "Library/Keychains", ".bash_history", ".zsh_history"),
+    *(
+        f"AppData/Roaming/{name}"
+        for name in ("Microsoft/Credentials", "Microsoft/Protect", "gcloud", "gnupg")
+    ),
+    *(f"AppData/Roaming/{name}" for name in ("GitHub CLI", "Mozilla", "Thunderbird", "rclone")),
+    *(f"AppData/Local/{name}/User Data" for name in ("Google/Chrome", "Microsoft/Edge")),
+    "Library/Application Support/Google/Chrome",
 )
 
 # A name that matches may be a secret; `is_secret` decides.

@@ -1,13 +1,17 @@
 """The folder that a run works in, and how paths are read against it."""
 
 import os
+import string
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.files import entries, windows_names
 
 _SYSTEM_TREES = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/System", "/Library")
+_WINDOWS_TREES = ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMFILES(X86)")
 _SYSTEM_FOLDERS = ("/home", "/opt", "/usr", "/usr/local", "/usr/share", "/var", "/Users", "/Applications")
 
 
@@ -26,14 +30,25 @@ class Workspace:
 
     def resolve(self, given: str | os.PathLike[str], *, follow_link: bool = True) -> Path:
         """The real place that a path names, whether or not it exists yet."""
+        if sys.platform == "win32":
+            windows_names.check(os.fspath(given))
+        return self.locate(given, follow_link=follow_link)
+
+    def locate(self, given: str | os.PathLike[str], *, follow_link: bool = True) -> Path:
+        """The same for a word that is handed to another program, and need not be a good name for a file."""
         text = os.fspath(given)
         if "\0" in text:
             raise DeskhandError(Code.INVALID_ARGS, "a path holds a NUL character", "remove it")
+        if sys.platform == "win32":
+            text = windows_names.meant(text, self._servers)
         # Only a lone ~ is the home folder: Office names its lock files ~$report.docx.
         joined = self.root / (os.path.expanduser(text) if text[:2] in ("~", "~/", "~\\") else text)
         if follow_link or joined.name in ("", ".."):
             return Path(os.path.realpath(joined))
-        return Path(os.path.realpath(joined.parent), joined.name)
+        place = Path(os.path.realpath(joined.parent), joined.name)
+        # ENV~1 is .env on Windows. Another letter case is kept, since it may be what a rename asks for.
+        listed = Path(entries.spelled(str(place)))
+        return place if listed == place else listed
 
     def holds(self, path: Path) -> bool:
         return self.granted and os.path.normcase(f"{path}{os.sep}").startswith(self._prefix)
@@ -41,6 +56,10 @@ class Workspace:
     def show(self, path: Path) -> str:
         """A path as results give it: with `/`, and relative if it is inside."""
         return (str(path)[len(self._prefix) :] or "." if self.holds(path) else str(path)).replace(os.sep, "/")
+
+    def _servers(self) -> set[str]:
+        drives = (os.path.realpath(f"{letter}:\\") for letter in string.ascii_uppercase)
+        return set(map(windows_names.server, (str(self.root), *drives)))
 
     @cached_property
     def _prefix(self) -> str:
@@ -51,8 +70,8 @@ class Workspace:
 def is_too_wide(folder: Path) -> bool:
     """Whether a folder is the user's home, a root or a system folder, and so no workspace by default."""
     folder = folder.resolve()
-    windows = [os.environ[name] for name in ("SYSTEMROOT", "PROGRAMFILES") if name in os.environ]
-    if any(folder.is_relative_to(Path(tree).resolve()) for tree in (*_SYSTEM_TREES, *windows)):
+    trees = filter(None, map(os.getenv, _WINDOWS_TREES)) if sys.platform == "win32" else _SYSTEM_TREES
+    if any(folder.is_relative_to(Path(tree).resolve()) for tree in trees):
         return not folder.is_relative_to("/dev/shm")
     return Path.home().resolve().is_relative_to(folder) or folder in (
         folder.parent,

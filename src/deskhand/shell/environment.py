@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection
 
 from deskhand.errors import Code, DeskhandError
@@ -18,21 +19,27 @@ _UNATTENDED = {
     "TERM": "dumb",
 }
 
-_RUNS_UNSEEN = re.compile(r"BASH\w*|ENV|SHELLOPTS|PS4|PROMPT_COMMAND|DESKHAND_\w+")
+# Or else cmd would run a git.bat in the workspace for `git`, and Python fail on text outside the code page.
+_ON_WINDOWS = {"NODEFAULTCURRENTDIRECTORYINEXEPATH": "1", "PYTHONIOENCODING": "utf-8"}
+
+_RUNS_UNSEEN = re.compile(
+    r"BASH\w*|ENV|SHELLOPTS|PS4|PROMPT_COMMAND|(?i:DESKHAND_\w+|NoDefaultCurrentDirectoryInExePath)"
+)
 _STEERS = re.compile(
     r"\w*(PATH|HOME|PAGER|EDITOR|PROXY|CONFIG|OPTIONS|OPTS?|COMMAND|ASKPASS|WRAPPER)|IFS|SHELL|VISUAL|BROWSER"
     r"|(LD_|DYLD_|GIT_|XDG_|SSH_|SSL_|NPM_|PIP_|UV_|CARGO_|LESS|PERL|RUBY|MAKE)\w*"
-    r"|PYTHON(STARTUP|USERBASE)|CC|CXX",
+    r"|PYTHON(STARTUP|USERBASE)|CC|CXX|PATHEXT|COMSPEC|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA|(COR|CORECLR|DOTNET|COMPLUS)_\w+",
     re.I,
 )
 
 
 def without(key_variables: Collection[str]) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in key_variables}
+    keys = {name.upper() for name in key_variables} if sys.platform == "win32" else key_variables
+    return {name: value for name, value in os.environ.items() if name not in keys}
 
 
 def for_commands(key_variables: Collection[str]) -> dict[str, str]:
-    return without(key_variables) | _UNATTENDED
+    return without(key_variables) | _UNATTENDED | (_ON_WINDOWS if sys.platform == "win32" else {})
 
 
 def check_settable(name: str) -> None:

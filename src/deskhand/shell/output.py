@@ -1,8 +1,12 @@
 """A command's output, kept in bounded memory and cut in the middle."""
 
 import codecs
+import sys
 import threading
 from dataclasses import dataclass
+
+from deskhand.shell import dialects
+from deskhand.shell.windows.decoding import MixedDecoder
 
 # What is kept is in proportion to the lines asked for, so that one endless line is cut too.
 _CHARACTERS_A_LINE = 400
@@ -21,7 +25,7 @@ class Output:
     def __init__(self, max_lines: int) -> None:
         self._max_lines = max_lines
         self._room = max(max_lines * _CHARACTERS_A_LINE, _FEWEST_CHARACTERS)
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoder = _decoder()
         self._lock = threading.Lock()
         self._head = ""
         self._tail: list[str] = []
@@ -65,6 +69,16 @@ class Output:
 
     def _last(self) -> str:
         return "".join(self._tail)[-(self._room // 2) :]
+
+
+def _decoder() -> codecs.IncrementalDecoder | MixedDecoder:
+    if sys.platform != "win32":
+        return codecs.getincrementaldecoder("utf-8")("replace")
+    from ctypes import windll
+
+    # PowerShell's console is switched to UTF-8, which leaves the programs that pay no heed to the console.
+    page = windll.kernel32.GetOEMCP() if dialects.current() == "cmd" else windll.kernel32.GetACP()
+    return MixedDecoder(f"cp{page}")
 
 
 def _lines(text: str) -> list[str]:

@@ -2,19 +2,18 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from deskhand.shell import programs, syntax, wrappers
+from deskhand.shell import dialects, programs, syntax, wrappers
+from deskhand.shell.dialects import MAX_COMMAND_BYTES
 from deskhand.shell.syntax import Simple, Subshell, Word
-
-# Linux takes no longer argument.
-MAX_COMMAND_BYTES = 131_000
 
 UNREADABLE = "the command cannot be parsed, so no rule can see what it runs"
 
-_RUNS_INPUT = "a shell runs code from its input, which no rule can see"
+RUNS_INPUT = "a shell runs code from its input, which no rule can see"
 
 _DEEPEST = 20
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
@@ -34,8 +33,16 @@ class Part:
     danger: str | None  # why it always asks
 
 
-@lru_cache(maxsize=32)
 def parts(command: str) -> list[Part]:
+    return parts_in(command, dialects.current())
+
+
+@lru_cache(maxsize=32)
+def parts_in(command: str, dialect: dialects.Dialect) -> list[Part]:
+    if dialect != "bash" and len(command) <= MAX_COMMAND_BYTES:
+        from deskhand.shell.windows.parts import read
+
+        return list(read(command, dialect))
     reader = _Reader()
     try:
         if len(command) > MAX_COMMAND_BYTES:
@@ -48,8 +55,17 @@ def parts(command: str) -> list[Part]:
     return reader.parts
 
 
+def comparable(text: str, *, wide: bool) -> str:
+    """A part's text or a rule's pattern, as the two are matched. A restriction is `wide`."""
+    if sys.platform != "win32":
+        return text
+    from deskhand.shell.windows import parts
+
+    return parts.comparable(text, wide=wide)
+
+
 def runs_its_input(command: str) -> bool:
-    return any(part.danger == _RUNS_INPUT for part in parts(command))
+    return any(part.danger == RUNS_INPUT for part in parts(command))
 
 
 class _Reader:
@@ -84,7 +100,7 @@ class _Reader:
         code = wrappers.script(program, args)
         if code is None and program in wrappers.SHELLS and _reads_input(args):
             if simple.input is None:
-                self._add(simple, False, _RUNS_INPUT)
+                self._add(simple, False, RUNS_INPUT)
                 return
             code = Word(simple.input, computed=True)
         if code is not None:

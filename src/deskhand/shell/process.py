@@ -1,8 +1,6 @@
 """One running command, with every process that it starts."""
 
-import base64
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,8 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from deskhand.errors import Code, DeskhandError
 from deskhand.shell.output import Output
+
+if sys.platform == "win32":
+    from deskhand.shell.windows import job_objects
+
+    _START_FLAGS = job_objects.START_FLAGS
+else:
+    _START_FLAGS = 0
 
 # A daemon leaves its parent and its process group, but keeps its environment.
 _MARK = "DESKHAND_COMMAND_ID"
@@ -39,17 +43,6 @@ class Launch:
     contained: bool = False  # its processes end with the first one, and with deskhand, by themselves
     files: Sequence[IO[bytes]] = ()  # inherited, and closed here once it has started
     prepare: Callable[[], None] | None = None  # runs in the thread that starts it, which does nothing else
-
-
-def shell_argv(command: str) -> list[str]:
-    if sys.platform == "win32":  # not run
-        script = f"$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new()\n{command}"
-        encoded = base64.b64encode(script.encode("utf-16-le")).decode()
-        program = shutil.which("pwsh") or "powershell"
-        return [program, "-NoProfile", "-NonInteractive", "-OutputFormat", "Text", "-EncodedCommand", encoded]
-    if bash := shutil.which("bash") or shutil.which("bash", path=os.defpath):
-        return [bash, "--norc", "-c", "--", command]
-    raise DeskhandError(Code.UNSUPPORTED, "commands need bash, which is not on PATH", "install bash")
 
 
 class Process:
@@ -95,6 +88,10 @@ class Process:
         """End the whole tree, leaving it `grace` seconds to tidy up, as git does with its lock files."""
         if not self.running:
             return
+        if sys.platform == "win32":  # a program with no window cannot be asked to end
+            self._child.kill()
+            self._ended.wait(5)
+            return
         import psutil
 
         tree = []
@@ -126,7 +123,10 @@ class Process:
                 ending.callback(reader.join, 1)
                 if child.stdin:
                     ending.callback(child.stdin.close)
-                if sys.platform != "win32" and not self._launch.contained:
+                if sys.platform == "win32":
+                    ending.callback(child.kill)
+                    ending.enter_context(job_objects.holding(child.pid))
+                elif not self._launch.contained:
                     ending.callback(_kill_group, child.pid)
                     ending.callback(ending.enter_context(self._watch(child.pid)).kill)
             except Exception as error:
@@ -152,6 +152,7 @@ class Process:
                 stderr=subprocess.STDOUT,
                 pass_fds=descriptors,
                 start_new_session=True,
+                creationflags=_START_FLAGS,
             )
 
     def _watch(self, group: int) -> "subprocess.Popen[bytes]":

@@ -64,9 +64,11 @@ def trusted_program(name: str, writable: Iterable[Path]) -> str | None:
 
 @lru_cache(maxsize=64)
 def _find(name: str, path: tuple[str, ...], writable: frozenset[Path]) -> str | None:
-    roots = tuple(f"{root}{os.sep}" for root in writable)
+    roots = tuple(os.path.normcase(f"{root}{os.sep}") for root in writable)
     entries = (os.path.realpath(entry) for entry in path if os.path.isabs(entry))
-    safe = (entry for entry in entries if not f"{entry}{os.sep}".startswith(roots))
+    safe = (entry for entry in entries if not os.path.normcase(f"{entry}{os.sep}").startswith(roots))
+    if sys.platform == "win32":  # where `which` would look in the current folder first
+        return next(filter(os.path.isfile, (os.path.join(entry, f"{name}.exe") for entry in safe)), None)
     return shutil.which(name, path=os.pathsep.join(safe))
 
 

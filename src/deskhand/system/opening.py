@@ -18,7 +18,7 @@ def open_in_usual_program(
     path: Path, environment: Mapping[str, str], which: Callable[[str], str | None]
 ) -> None:
     path.stat()
-    if sys.platform == "win32":  # not run
+    if sys.platform == "win32":
         os.startfile(path)
         return
     if sys.platform == "linux" and not (environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY")):

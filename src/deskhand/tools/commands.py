@@ -11,10 +11,15 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import InspectedPath, tool
+from deskhand.shell import dialects
 
 if TYPE_CHECKING:
     from deskhand.gate.commands import Commands
 
+# A model takes a shell for bash unless it is told.
+Script = Annotated[
+    str, Field(description=None if dialects.current() == "bash" else f"in {dialects.current()}")
+]
 Network = Annotated[bool, Field(description="true if it needs the network; asks the user")]
 Sandboxed = Annotated[bool, Field(description="false only after the sandbox blocked it; asks the user")]
 Wait = Annotated[int, Field(ge=0, le=600_000, description="how long to wait for new output")]
@@ -69,7 +74,7 @@ def _render_job(data: JobState) -> str:
 @tool(effect=Effect.COMMAND, core=True, intent=_to_run, render=_render)
 def execute_command(
     call: Call,
-    command: str,
+    command: Script,
     cwd: InspectedPath = Path("."),
     timeout_ms: Annotated[int, Field(ge=1, le=86_400_000)] = 30_000,
     max_output_lines: Annotated[int, Field(ge=1, le=100_000)] = 200,
@@ -92,7 +97,7 @@ def execute_command(
         hint = "; ".join(["raise timeout_ms, or use start_job for what keeps running", *notes])
         cut = {"truncated": True} if output.truncated else {}
         raise DeskhandError(Code.TIMEOUT, message, hint, {"output": output.text, **cut})
-    if re.search(r" &(\s|$)(?!.*\b(wait|kill)\b)", command, re.S):
+    if dialects.current() == "bash" and re.search(r" &(\s|$)(?!.*\b(wait|kill)\b)", command, re.S):
         notes.append("what a command leaves in the background ends with it; start_job keeps it running")
     call.notes += notes
     result = Finished(exit_code=started.process.exit_code, output=output.text)
@@ -104,7 +109,7 @@ def execute_command(
 @tool(effect=Effect.COMMAND, intent=_to_run, render=_render_job)
 def start_job(
     call: Call,
-    command: str,
+    command: Script,
     cwd: InspectedPath = Path("."),
     wait_ms: Wait = 1000,
     network: Network = False,

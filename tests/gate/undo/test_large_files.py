@@ -139,7 +139,8 @@ def test_build_folders_come_last_in_the_budget(open_desk, workspace):
 def test_a_file_tool_looks_at_nothing_but_its_own_paths(desk, workspace, home, monkeypatch):
     fill(workspace, {"a.txt": "a", "disk.img": HUGE} | {f"other/{number}": "x" for number in range(50)})
     looked, lstat = [], os.lstat
-    monkeypatch.setattr(os, "lstat", lambda path, **how: looked.append(str(path)) or lstat(path, **how))
+    for place in ("os.lstat", "deskhand.files.entries.lstat"):
+        monkeypatch.setattr(place, lambda path, **how: looked.append(str(path)) or lstat(path, **how))
     desk.run(write("a.txt", "b"))
     assert str(workspace / "a.txt") in looked
     assert not [path for path in looked if "other" in os.path.basename(path) or "disk.img" in path]

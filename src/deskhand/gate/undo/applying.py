@@ -9,11 +9,13 @@ import errno
 import itertools
 import os
 import stat
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.files import entries
 from deskhand.gate.undo.claims import Claim
 from deskhand.gate.undo.log import Log
 from deskhand.gate.undo.nodes import (
@@ -38,6 +40,9 @@ def apply(
     """`record` writes the log in the transaction that commits. Returns files put beside their place."""
     _lay_out(plan, claim.name)
     swaps = plan.swaps
+    for swap in swaps.values():
+        if swap.seen and not swap.stays:
+            entries.require_unused(swap.path)
     claim.note(_WORK, {"run": run, "swaps": list(swaps.values()), "committed": False})
     try:
         _open_folders(list(swaps.values()))
@@ -130,8 +135,8 @@ def _stage(swaps: dict[str, Swap], store: Store) -> None:
             continue
         source = swap.origin or swap.kept or twins.get((node.identity, node.content))
         if node.kind == stat.S_IFLNK:
-            os.symlink(node.content, swap.staged)
-        elif node.kind == stat.S_IFIFO:
+            entries.make_link(node.content, swap.staged, node.mode, node.owner)
+        elif sys.platform != "win32" and node.kind == stat.S_IFIFO:
             os.mkfifo(swap.staged, 0o600)
         elif not source:
             _stage_copy(store.read(node.content), swap)
@@ -166,7 +171,7 @@ def _stage_copy(data: bytes | None, swap: Swap) -> None:
 def _roll_back(swaps: list[Swap]) -> None:
     for swap in swaps:
         if swap.staged and os.path.lexists(swap.staged):
-            os.unlink(swap.staged)
+            entries.unlink(swap.staged)
     for swap in reversed(swaps):
         if swap.seen and is_folder(swap.seen) and _is_still(swap.path, swap.seen):
             _set_attributes(swap.path, swap.seen)
@@ -194,12 +199,12 @@ def _carry_out(swaps: list[Swap]) -> list[str]:
 def _remove(swap: Swap) -> None:
     if is_folder(swap.seen):
         try:
-            os.rmdir(swap.path)
+            entries.rmdir(swap.path)
         except OSError as error:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.EBUSY):
                 raise
     elif not swap.staged:  # else the staged one takes its place in one move
-        os.unlink(swap.path)
+        entries.unlink(swap.path)
 
 
 def _place(swap: Swap, folders: set[str]) -> str | None:
@@ -227,9 +232,9 @@ def _move_in(swap: Swap, wanted: Node, folders: set[str]) -> str | None:
         place = next(name for name in names if not os.path.lexists(name))
     if not is_sealed(wanted):
         _set_attributes(swap.staged, wanted)
-    os.replace(swap.staged, place)
+    entries.replace(swap.staged, place)
     with suppress(FileNotFoundError):  # a rename onto another link of the same file does nothing
-        os.unlink(swap.staged)
+        entries.unlink(swap.staged)
     return None if place == swap.path else place
 
 
@@ -238,7 +243,7 @@ def _make_folders(folder: str, known: set[str]) -> bool:
     missing = list(itertools.takewhile(lambda path: path not in known, (folder, *parents(folder))))
     for path in reversed(missing):
         if (node := node_at(path)) is None:
-            os.mkdir(path, 0o700)
+            os.mkdir(path, entries.NEW_FOLDER_MODE)
         elif not is_folder(node):
             return False
         known.add(path)
@@ -253,12 +258,12 @@ def _is_still(path: str, seen: Node | None) -> bool:
 
 
 def _set_attributes(path: str, node: Node) -> None:
-    found = os.lstat(path)
+    found = entries.lstat(path)
     is_link = node.kind == stat.S_IFLNK
     # Only its owner may set these. What is another user's gets its content back all the same.
-    if (found.st_uid, found.st_gid) != (node.owner, node.group) and hasattr(os, "lchown"):
+    if (found.st_uid, found.st_gid) != (node.owner, node.group):
         with suppress(PermissionError):
-            os.lchown(path, node.owner, node.group)
+            entries.set_owner(path, node.owner, node.group)
     with suppress(PermissionError):
         if not is_link and (found.st_mode != node.mode or node.mode & (stat.S_ISUID | stat.S_ISGID)):
             os.chmod(path, stat.S_IMODE(node.mode))

@@ -171,7 +171,7 @@ class Claims:
         for name, held in self._overlapping(roots):
             self._recover_if_dead(name, held)
         for file in self._folder.iterdir():
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, PermissionError):
                 # A file with no row is from a process that died as it began or ended, or is just beginning.
                 if time.time() - file.stat().st_mtime > 60 and not self._exists(file.name):
                     file.unlink()
@@ -219,7 +219,7 @@ class Claims:
 
 
 def _lock_now(descriptor: int) -> None:
-    if sys.platform == "win32":  # not run
+    if sys.platform == "win32":
         import msvcrt
 
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)

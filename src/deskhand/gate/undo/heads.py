@@ -1,12 +1,12 @@
 """Notices that git's HEAD has moved. Undo leaves `.git` alone, so it can only say how to move it back."""
 
 import os
-import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from deskhand.gate.undo.nodes import parents
+from deskhand.shell import dialects
 
 Heads = dict[str, list[str]]  # a repository's folder: its branch ("" if detached) and its commit
 
@@ -22,11 +22,11 @@ def moved(heads: Heads) -> list[str]:
     for folder, (branch, commit) in heads.items():
         if (now := _head(folder)) in (None, [branch, commit]):
             continue
-        git = f"git -C {shlex.quote(folder)}"
+        git = dialects.join(["git", "-C", folder])
         commands = [f"{git} reset {commit[:12]}" if commit else f"{git} update-ref -d HEAD"]
         if now and now[0] != branch:
             switch = (
-                f"symbolic-ref HEAD {shlex.quote(branch)}"
+                f"symbolic-ref HEAD {dialects.join([branch])}"
                 if branch
                 else f"update-ref --no-deref HEAD {commit}"
             )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.files import entries
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.undo import applying, foresight, jobs, threats, wording
@@ -221,7 +222,8 @@ class Journal:
         if intent.effect in _SCANNED:
             return self._scanned_roots()
         changed = (use.path for use in intent.uses if use.access.changes and ".git" not in use.path.parts)
-        return outermost(map(str, changed)) if intent.effect == Effect.WRITE else []
+        spellings = (each for path in map(str, changed) for each in (path, entries.spelled(path)))
+        return outermost(spellings) if intent.effect == Effect.WRITE else []
 
     def _scanned_roots(self) -> list[str]:
         return outermost([self.workspace, *map(str, self._gate.policy.granted_folders())])

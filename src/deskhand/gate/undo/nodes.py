@@ -5,6 +5,8 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from deskhand.files import entries
+
 SHELF_PREFIX = ".deskhand-undo-"
 
 # The kind of a thing that undo may carry along with its folder, but never opens, makes or removes.
@@ -67,7 +69,7 @@ def from_json(fields: Sequence[Any] | None) -> Node | None:
 def node_at(path: str, sealed: str = "") -> Node | None:
     """What is at `path` itself. `sealed` is one more folder to keep out of: deskhand's home."""
     try:
-        return describe(path, os.lstat(path), sealed)
+        return describe(path, entries.lstat(path), sealed)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -104,7 +106,10 @@ def _keep_out(folder: str, sealed: str) -> bool:
 
 
 class Observer:
-    """Looks at many paths at one moment. Below a link nothing exists, so undo never acts through one."""
+    """Looks at many paths at one moment. Below a link nothing exists, so undo never acts through one.
+
+    Nor does a name exist in another letter case, so a change of case is a move like any other.
+    """
 
     def __init__(self) -> None:
         self._seen: dict[str, Node | None] = {}
@@ -114,7 +119,7 @@ class Observer:
             for each in reversed([path, *self._unseen_parents(path)]):
                 parent = os.path.dirname(each)
                 reachable = parent == each or is_folder(self._seen[parent])
-                self._seen[each] = node_at(each) if reachable else None
+                self._seen[each] = node_at(each) if reachable and entries.spelled(each) == each else None
         return self._seen[path]
 
     def _unseen_parents(self, path: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ import operator
 import os
 import stat
 import struct
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import starmap
 
+from deskhand.files import entries
 from deskhand.gate.undo.nodes import SEALED, Change, Node, compare, describe
 from deskhand.gate.undo.store import Store
 
@@ -21,6 +23,11 @@ _FIELDS = operator.attrgetter(
     "st_mode", "st_size", "st_mtime_ns", "st_ino", "st_uid", "st_gid", "st_nlink", "st_ctime_ns"
 )
 _LATEST_TIME = 2**63 - 1
+
+if sys.platform == "win32":
+    _AS_FOLDER = 0  # no folder is opened there
+else:
+    _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 _ROUND_NS = 10_000_000
 _TICK_NS = 20_000_000
@@ -166,9 +173,9 @@ def last_scanned(store: Store, root: str) -> float:
 def has_more_than(limit: int, roots: list[str]) -> bool:
     count = 0
     for root in roots:
-        if os.path.islink(root) or not os.path.isdir(root):
+        if entries.is_link(root) or not os.path.isdir(root):
             continue
-        for _, folders, files in os.walk(root):
+        for _, folders, files in entries.walk(root):
             if (count := count + len(folders) + len(files)) > limit:
                 return True
             with suppress(ValueError):
@@ -225,7 +232,7 @@ def _reliable_stamp(folder: str, now: int) -> str:
 
 def _is_untouched(folder: str, known: Listing) -> bool:
     """Nearly all of a scan's time is spent here. Every change moves the change time, which nothing sets."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    descriptor = os.open(folder, _AS_FOLDER)
     lstat = os.lstat
     try:
         return _stamp(os.fstat(descriptor)) == known.stamp and known.change_times == [
@@ -259,7 +266,7 @@ def _may_change_unseen(entry: os.stat_result, now: int) -> bool:
 def _read_folder(folder: str) -> tuple[list[str], list[os.stat_result]]:
     if os.stat not in os.supports_dir_fd:
         return _stat_each(os.listdir(folder), folder)
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    descriptor = os.open(folder, _AS_FOLDER)
     try:
         names = os.listdir(descriptor)
         return names, [os.lstat(name, dir_fd=descriptor) for name in names]
@@ -273,7 +280,7 @@ def _stat_each(names: list[str], folder: str) -> tuple[list[str], list[os.stat_r
     found = {}
     for name in names:
         with suppress(FileNotFoundError):
-            found[name] = os.lstat(os.path.join(folder, name))
+            found[name] = entries.lstat(os.path.join(folder, name))
     return list(found), list(found.values())
 
 

@@ -5,11 +5,13 @@ import hashlib
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
+from deskhand.files import entries
 from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, parents, within
 from deskhand.state import Schema, State
 
@@ -48,6 +50,8 @@ def read_small(path: str, size: int) -> bytes | None:
         return None
     try:
         data = os.read(descriptor, size + 1)
+    except PermissionError:  # on Windows a program can lock a part of a file
+        return None
     finally:
         os.close(descriptor)
     return data if len(data) == size else None
@@ -109,8 +113,9 @@ class Store:
         return next((place for place in places if _intact(place, node)), None)
 
     def kept_files(self) -> Iterator[str]:
+        """With those that a step's tray had to leave behind."""
         for shelf in self.shelves():
-            yield from map(str, Path(shelf, _KEPT).glob("*"))
+            yield from map(str, (*Path(shelf, _KEPT).glob("*"), *Path(shelf).glob("step-*/*")))
 
     def other_shelf(self, path: str, roots: Sequence[str]) -> str | None:
         """Where to link a file of another volume: as high up as may be written, and outside the `roots`."""
@@ -138,8 +143,8 @@ class Store:
 
     def drop_files(self, places: Iterable[str]) -> None:
         for place in places:
-            with suppress(FileNotFoundError):
-                os.unlink(place)
+            with suppress(FileNotFoundError, PermissionError):  # one that is in use goes with a later sweep
+                entries.unlink(place)
         self.drop_empty_shelves()
 
     def drop_empty_shelves(self) -> None:
@@ -193,7 +198,10 @@ class Tray:
             return False
         place = os.path.join(self._folder(str(self._store.folder)), node.identity + _COPY)
         if not os.path.exists(place):
-            copy_large(path, place, node)
+            try:
+                copy_large(path, place, node)
+            except PermissionError:  # locked by a program, on Windows
+                return False
         return True
 
     def keep(self, node: Node) -> str | None:
@@ -203,14 +211,19 @@ class Tray:
             if _intact(held, node):
                 place = os.path.join(shelf, _KEPT, node.identity)
                 os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
-                os.replace(held, place)
+                entries.replace(held, place)
                 return place
         return self._store.find(node)
 
     def clear(self) -> None:
         for shelf in self._store.shelves():
-            with suppress(FileNotFoundError):
-                shutil.rmtree(os.path.join(shelf, self._name))
+            # Windows removes no link to a file that a program has open.
+            folder = os.path.join(shelf, self._name)
+            for held in Path(folder).glob("*"):
+                with suppress(FileNotFoundError, PermissionError):
+                    entries.unlink(str(held))
+            with suppress(OSError):
+                os.rmdir(folder)
         self._folders.clear()
         self._store.drop_empty_shelves()
 
@@ -228,7 +241,7 @@ def _make_private(shelf: str) -> None:
     with suppress(FileExistsError):
         os.mkdir(shelf, 0o700)
     found = os.lstat(shelf)
-    if not stat.S_ISDIR(found.st_mode) or (os.name == "posix" and found.st_uid != os.getuid()):
+    if not stat.S_ISDIR(found.st_mode) or (sys.platform != "win32" and found.st_uid != os.getuid()):
         raise PermissionError(errno.EACCES, "undo needs this name for a folder of your own", shelf)
 
 

@@ -1,12 +1,13 @@
 """Secures what a step may change, and afterwards says what it did change."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
+from deskhand.files import entries, writing
 from deskhand.gate.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import threats
 from deskhand.gate.undo.nodes import (
@@ -116,13 +117,13 @@ class PathWatch:
             with suppress(OSError):
                 for entry in list(os.scandir(folder)):
                     if entry.name.startswith(".deskhand-") and entry.name.endswith(".tmp"):
-                        (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+                        writing.remove(Path(entry.path))
 
     def _look(self, max_files: float) -> dict[str, Node]:
         observe = Observer()
         nodes = {path: node for path in self._around if (node := observe(path))}
         for top in self._paths:
-            if is_folder(observe(os.path.dirname(top))):
+            if is_folder(observe(os.path.dirname(top))) and entries.spelled(top) == top:
                 for path, node in walk(top, self._means.home, self.unread):
                     nodes[path] = node
                     if len(nodes) > max_files + len(self._around):

@@ -32,7 +32,8 @@ GRACE_SECONDS = 2
 _INHERITED = re.compile(
     r"(WAYLAND_)?DISPLAY|XAUTHORITY|DBUS_SESSION_BUS_ADDRESS|XDG_\w+|LANG(UAGE)?|LC_\w+|TZ|TMP(DIR)?"
     r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE"
-    r"|NPM_CONFIG_(REGISTRY|CAFILE)|(PIP|UV)_INDEX_URL|UV_DEFAULT_INDEX|DESKHAND_HOME",
+    r"|NPM_CONFIG_(REGISTRY|CAFILE)|(PIP|UV)_INDEX_URL|UV_DEFAULT_INDEX|DESKHAND_HOME"
+    r"|COMSPEC|WINDIR|TEMP|PROGRAM(DATA|FILES(\(X86\))?|W6432)|COMPUTERNAME|USERDOMAIN|NUMBER_OF_PROCESSORS",
     re.IGNORECASE,
 )
 # Its input ends when deskhand does, in whatever way.
@@ -145,13 +146,14 @@ def _overheard(trace: Trace) -> Iterator[TextIO]:
 async def _spawn(entry: Entry, stderr: TextIO, stack: AsyncExitStack) -> Any:
     inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
     env = get_default_environment() | inherited | {NESTED: "1"} | entry.env
-    if sys.platform == "win32":  # not run
+    if sys.platform == "win32":
         from mcp.os.win32 import utilities as windows
 
-        # This finds `npx.cmd` for `npx`, and puts the process in a job that ends with deskhand.
-        command = windows.get_windows_executable_command(entry.command)
-        env = {name.upper(): value for name, value in env.items()}
-        process = await windows.create_windows_process(command, entry.args, env, stderr, entry.cwd)
+        from deskhand.shell.windows import starting
+
+        (command, *args), env = starting.prepare([entry.command, *entry.args], env, entry.cwd)
+        # This puts the process in a Job object that ends with deskhand.
+        process = await windows.create_windows_process(command, args, env, stderr, entry.cwd)
         stack.callback(windows.close_process_job, process)
         return process
     process = await anyio.open_process(
@@ -171,8 +173,9 @@ async def _spawn(entry: Entry, stderr: TextIO, stack: AsyncExitStack) -> Any:
 
 
 def _kill_group(leader: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 async def _stop(process: Any, trace: Trace) -> None:

@@ -80,7 +80,7 @@ class RemoteTool(Tool):
                     if key == "url":
                         yield replace(intent, domain=urlsplit(value).hostname)
                     elif key in _PATH_ARGUMENTS and self.local:
-                        path = call.workspace.resolve(Path(value), follow_link=True)
+                        path = call.workspace.locate(Path(value))
                         yield replace(intent, paths=(PathUse(path, Access.READ),))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.files import moving, previews, writing
+from deskhand.files import entries, moving, previews, writing
 from deskhand.files.walking import Walk, is_folder
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
@@ -36,8 +36,9 @@ class Deleted(TypedDict):
 def _contents(call: Call, path: Path) -> Iterator[str]:
     """A path, and all that it holds."""
     shown = call.workspace.show(path)
-    if path.is_symlink() or not path.is_dir():
-        yield f"{shown} ({'a link' if path.is_symlink() else previews.size_in_words(path.stat().st_size)})"
+    if entries.is_link(path) or not path.is_dir():
+        what = "a link" if entries.is_link(path) else previews.size_in_words(path.stat().st_size)
+        yield f"{shown} ({what})"
         return
     yield f"{shown}/"
     yield from (f"{shown}/{name}{'/' if is_folder(entry) else ''}" for name, entry in Walk(path))
@@ -124,7 +125,7 @@ def _delete_intent(call: Call, path: Path, recursive: bool) -> Intent:
 
 def _require_deletable(call: Call, path: Path, recursive: bool) -> None:
     path.lstat()
-    if not recursive and not path.is_symlink() and path.is_dir() and os.listdir(path):
+    if not recursive and not entries.is_link(path) and path.is_dir() and os.listdir(path):
         message = f"the folder {call.workspace.show(path)} is not empty"
         raise DeskhandError(Code.CONFLICT, message, "pass recursive=true to delete it with all that it holds")
 

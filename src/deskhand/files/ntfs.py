@@ -1,0 +1,127 @@
+"""What `entries` does on Windows."""
+
+import ctypes
+import errno
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+from typing import cast
+
+assert sys.platform == "win32"
+
+import _winapi  # noqa: E402
+
+import pywintypes  # noqa: E402
+import win32api  # noqa: E402
+import win32security  # noqa: E402
+
+_MARKS = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
+_DELETE, _SHARE_ALL, _FOLDER_OR_LINK_ITSELF = 0x10000, 7, 0x2200000
+_DISPOSITION_EX, _DELETE_EVEN_IF_READ_ONLY = 21, 0x13
+_PATIENCE_SECONDS = 1.0  # virus scanners and indexers open each new file for a moment
+
+
+def lstat(path: str) -> os.stat_result:
+    """A junction is a link. Windows has no owner's number, so two unused fields carry what it has."""
+    found = os.lstat(path)
+    is_junction = found.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    fields = SimpleNamespace(
+        st_mode=stat.S_IFLNK | 0o777 if is_junction else found.st_mode,
+        st_ino=(found.st_ino ^ found.st_ino >> 64) % 2**64,  # ReFS has 128 bits
+        st_uid=int(is_junction),
+        st_gid=found.st_file_attributes & _MARKS,
+        **{name: getattr(found, name) for name in ("st_size", "st_nlink", "st_atime_ns", "st_mtime_ns")},
+        st_ctime_ns=found.st_ctime_ns,
+    )
+    return cast(os.stat_result, fields)
+
+
+def set_owner(path: str, owner: int, group: int) -> None:
+    if group >= 0 and not stat.S_ISLNK(lstat(path).st_mode):
+        with suppress(pywintypes.error):
+            win32api.SetFileAttributes(path, os.lstat(path).st_file_attributes & ~_MARKS | group)
+
+
+def make_link(target: str, path: str, mode: int, owner: int) -> None:
+    if owner:
+        _winapi.CreateJunction(target.removeprefix("\\\\?\\"), path)
+    else:
+        os.symlink(target, path, target_is_directory=bool(mode & stat.S_IXUSR))
+
+
+def inherit(new: str, old: str) -> None:
+    set_owner(new, 0, lstat(old).st_gid)
+    with suppress(pywintypes.error):  # FAT has no rights, and a share may not let them be set
+        rights = win32security.GetFileSecurity(old, win32security.DACL_SECURITY_INFORMATION)
+        win32security.SetFileSecurity(new, win32security.DACL_SECURITY_INFORMATION, rights)
+
+
+def spelled(path: str) -> str:
+    folder, name = os.path.split(path)
+    if name and not {"*", "?"} & set(name):
+        with suppress(pywintypes.error, IndexError):
+            return os.path.join(folder, win32api.FindFiles(path)[0][8])
+    return path
+
+
+def require_unused(path: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while _is_in_use(path):
+        if time.monotonic() > deadline:
+            raise OSError(errno.EBUSY, "is open in another program", path)
+        time.sleep(0.05)
+
+
+def unlink(path: str) -> None:
+    if not os.lstat(path).st_file_attributes & stat.FILE_ATTRIBUTE_READONLY:
+        os.unlink(path)
+        return
+    # To lift the mark first would lift it from every hard link of the file, which may be the user's own.
+    with _opened(path) as handle:
+        flags = ctypes.byref(ctypes.c_uint(_DELETE_EVEN_IF_READ_ONLY))
+        delete = ctypes.windll.kernel32.SetFileInformationByHandle
+        if delete(ctypes.c_void_p(handle), _DISPOSITION_EX, flags, 4):
+            return
+    os.chmod(path, stat.S_IWRITE)  # FAT knows no other way, and has no hard links
+    os.unlink(path)
+
+
+def rmdir(path: str) -> None:
+    """Explorer marks a folder read-only to say that it has an icon of its own."""
+    if not os.lstat(path).st_mode & stat.S_IWRITE and not os.listdir(path):
+        os.chmod(path, stat.S_IWRITE)
+    os.rmdir(path)
+
+
+def replace(source: str, target: str) -> None:
+    require_unused(source)
+    require_unused(target)
+    with suppress(FileNotFoundError):
+        # Windows puts nothing in the place of a read-only file or of a link to a folder.
+        marks = os.lstat(target).st_file_attributes
+        if marks & (stat.FILE_ATTRIBUTE_READONLY | stat.FILE_ATTRIBUTE_DIRECTORY):
+            unlink(target)
+    os.replace(source, target)
+
+
+def _is_in_use(path: str) -> bool:
+    try:
+        with _opened(path):
+            return False
+    except OSError as error:
+        return error.winerror == 32
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[int]:
+    handle = _winapi.CreateFile(
+        path, _DELETE, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _FOLDER_OR_LINK_ITSELF, 0
+    )
+    try:
+        yield handle
+    finally:
+        _winapi.CloseHandle(handle)

@@ -1,0 +1,155 @@
+"""What is known of the commands of PowerShell and cmd: their other names, which only read, which ask."""
+
+import ntpath
+import re
+from collections.abc import Iterator, Sequence
+
+from deskhand.shell import programs
+from deskhand.shell.dialects import Dialect
+from deskhand.shell.parse import RUNS_INPUT, UNREADABLE, Part, parts_in
+from deskhand.shell.syntax import Simple, UnreadableError, Word
+from deskhand.shell.windows import cmd, powershell
+
+# The first is the name that the rest of deskhand knows it by.
+_SAME = (
+    "rm remove-item ri del erase rd rmdir",
+    "mv move-item mi move rename-item rni ren rename",
+    "cp copy-item cpi copy",
+    "ls get-childitem gci dir",
+    "cat get-content gc type",
+    "cd set-location sl chdir push-location pushd",
+    "pwd get-location gl",
+    "echo write-output write",
+    "mkdir md",
+    "kill stop-process spps",
+    "ps get-process gps",
+    "sleep start-sleep",
+    "start start-process saps",
+    "iex invoke-expression",
+    "iwr invoke-webrequest",
+    "irm invoke-restmethod",
+    "sls select-string",
+    "where-object ?",
+    "foreach-object foreach %",
+    "select-object select",
+    "powershell pwsh",
+)
+_NAMES = {name: names.split()[0] for names in _SAME for name in names.split()}
+_READERS = re.compile(
+    r"ls|cat|cd|pwd|echo|sleep|ps|sls|findstr|whoami|hostname|ver|write-host|out-(string|null)"
+    r"|get-(item|date|filehash|command|member)|(test|resolve|split|join)-path|format-(table|list)"
+    r"|(where|select|sort|measure|group)-object|convert(to|from)-(json|csv)"
+)
+_DANGERS = {
+    r"reg|regedit|sc|schtasks|netsh|setx|msiexec|set-executionpolicy|\w+-(service|scheduledtask)": (
+        "changes the system's set-up"
+    ),
+    r"(initialize-disk|remove-partition|vssadmin|cipher)": "changes disks",
+    r"net1?|\w+-local(user|group\w*)|takeown|icacls": "changes accounts or rights",
+    r"(set|new)-alias|sal|nal|doskey|wsl": "runs programs that no rule can see",
+}
+_NOT_A_FILE = re.compile(r"(?i)nul|\$null")
+_EVERYTHING = re.compile(r"(?i)([a-z]:|~)?([\\/]+(windows|users|program files[^\\/]*)?)?([\\/]*\*(\.\*)?)?")
+_HOME = re.compile(r"(?i)^\$(home|env:userprofile)(?=[\\/]|$)")
+_DEEPEST = 5
+
+
+def usual_name(program: str) -> str:
+    """Without its letter case or ending, and with an alias resolved."""
+    name = re.sub(r"\.(exe|com|cmd|bat)$", "", program.lower())
+    return _NAMES.get(name, name)
+
+
+def comparable(text: str, *, wide: bool) -> str:
+    """A part's text or a rule's pattern, so that every way to write one command is the same."""
+    quoted, bare, rest = re.findall(r'(?s)^(?:"([^"]*)"|(\S*))(.*)', text)[0]
+    program = quoted or bare
+    if wide:
+        return usual_name(ntpath.basename(program)) + str(rest).lower()
+    return usual_name(program.replace("\\", "/")) + str(rest)
+
+
+def read(source: str, dialect: Dialect, depth: int = 0) -> Iterator[Part]:
+    folder = ""  # where `cd` has led
+    try:
+        if depth > _DEEPEST:
+            raise UnreadableError
+        for simple in (cmd if dialect == "cmd" else powershell).commands(source):
+            yield (part := _part(simple, folder))
+            if part.words[:1] == ("cd",) and part.paths:
+                folder = part.paths[0]
+            if part.words:
+                yield from _inside(part.words[0], simple.words[1:], dialect, depth + 1)
+    except (UnreadableError, RecursionError):
+        yield Part(source, tuple(source.split()), (), False, UNREADABLE)
+
+
+def _part(simple: Simple, folder: str) -> Part:
+    written, *args = [word.text for word in simple.words] or [""]
+    program = usual_name(ntpath.basename(written))
+    writes = [word for word in simple.writes if not _NOT_A_FILE.fullmatch(word.text)]
+    operands = [] if program in ("echo", "write-host") else simple.words[1:]
+    paths = tuple(dict.fromkeys(_paths([*operands, *simple.reads, *writes], folder)))
+    known = not any(word.computed and word.text != "{…}" for word in simple.words) or program == "echo"
+    reads = _READERS.fullmatch(program) or (program == "git" and programs.only_reads(program, args))
+    is_computed = bool(simple.words) and simple.words[0].computed
+    return Part(
+        text=" ".join([f'"{written}"' if " " in written else written, *args]),
+        words=(program, *args) if simple.words else (),
+        paths=paths,
+        reads_only=bool(reads) and known and not writes and not ntpath.dirname(written),
+        danger=f"the program's name is computed: {written[:80]}" if is_computed else _danger(program, args),
+    )
+
+
+def _paths(words: Sequence[Word], folder: str) -> Iterator[str]:
+    for word in words:
+        text = _HOME.sub("~", re.sub(r"^-[\w-]+[:=]", "", word.text))
+        if (word.computed and re.search(r"[$…`]", text)) or re.match(r"-|/\w(:.*)?$|\w+://", text):
+            continue
+        for name in dict.fromkeys([text, *text.split(",")]):
+            # Not a file at all, or one on another machine, which Windows would log on to just to look.
+            if 0 < len(name) < 4096 and not re.search(r'[\0-\x1f<>|"]|^[\\/]{2}|^\w\w+:', name):
+                yield name if name.startswith("~") else ntpath.join(folder, name)
+
+
+def _danger(program: str, args: Sequence[str]) -> str | None:
+    for names, reason in _DANGERS.items():
+        if re.fullmatch(names, program):
+            return f"{program} {reason}"
+    lowered = [arg.lower() for arg in args]
+    if program == "start" and "runas" in lowered:
+        return "it runs a command as administrator"
+    if any(re.match(r"\\\\|(hk(lm|cu)|registry:|function|alias|env):", arg) for arg in lowered):
+        return "it names another machine, a device, the registry or the shell's own settings"
+    if program == "rm":
+        if wide := next((arg for arg in args if re.match(r"\w:|[~\\/]", arg) and _is_everything(arg)), ""):
+            return f"it would delete all of {wide}"
+        args = [arg.replace("\\", "/") for arg in lowered]
+    return programs.danger(program, args)
+
+
+def _is_everything(path: str) -> bool:
+    return bool(_EVERYTHING.fullmatch(path))
+
+
+def _inside(program: str, args: Sequence[Word], dialect: Dialect, depth: int) -> Iterator[Part]:
+    """The parts of what a shell or a starter is told to run."""
+    texts = [arg.text for arg in args]
+    if program in ("start", "call"):
+        code = " ".join(
+            text for text in texts if not re.fullmatch(r"(?i)-(filep|arg|wait|non)\w*|/\w+", text)
+        )
+        yield from read(code.replace(",", " "), dialect, depth)
+        return
+    flag = {"cmd": r"/[ckr]", "powershell": r"[-/]c\w*", "bash": "-l?c", "sh": "-l?c"}.get(program)
+    if not flag and program != "iex":
+        return
+    start = next((at + 1 for at, text in enumerate(texts) if flag and re.fullmatch(flag, text, re.I)), 0)
+    code, is_file = " ".join(texts[start:]), any(re.fullmatch(r"(?i)-f\w*|.*\.(ps1|sh)", t) for t in texts)
+    if not code or code == "-" or any(arg.computed for arg in args) or (flag and not start and not is_file):
+        yield Part(" ".join([program, *texts]), (program, *texts), (), False, RUNS_INPUT)
+    elif program in ("bash", "sh"):
+        yield from parts_in(code, "bash") if start else ()
+    elif start or not flag:
+        yield from read(code, "cmd" if program == "cmd" else "PowerShell", depth)

@@ -1,0 +1,50 @@
+"""Starts a program by its name, with its arguments unchanged even if it is a batch file, as `npx` is."""
+
+import errno
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.shell.dialects import system_program
+
+_ENDINGS = (".exe", ".com", ".cmd", ".bat")
+_LINE = "DESKHAND_BATCH_LINE"
+
+
+def prepare(
+    words: Sequence[str], environment: Mapping[str, str], folder: str
+) -> tuple[list[str], dict[str, str]]:
+    """The words and the environment to start it with."""
+    variables = {name.upper(): value for name, value in environment.items()}
+    program = _find(words[0], variables.get("PATH", ""), folder)
+    if not program.lower().endswith((".cmd", ".bat")):
+        return [program, *words[1:]], variables
+    line = {_LINE: _batch_line(program, words[1:]), "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1"}
+    return [system_program("cmd.exe"), "/d", "/v:off", "/c", f"%{_LINE}%"], variables | line
+
+
+def _find(name: str, path: str, folder: str) -> str:
+    """A bare name is never looked for in the workspace, where anyone's files may lie."""
+    listed = (entry.strip('"') for entry in path.split(os.pathsep))
+    folders = [folder] if os.path.dirname(name) else filter(os.path.isabs, listed)
+    names = [name] if name.lower().endswith(_ENDINGS) else [name + ending for ending in _ENDINGS]
+    places = (os.path.normpath(os.path.join(each, name)) for each in folders for name in names)
+    if found := next(filter(os.path.isfile, places), None):
+        return found
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+
+
+def _batch_line(script: str, args: Sequence[str]) -> str:
+    """To be the value of a variable that cmd is told to run: it expands that once, and so no % in it."""
+    if any(re.search("[\r\n]", arg) for arg in args):
+        message = f"{script} is a batch file, which cannot take an argument with a line break"
+        raise DeskhandError(Code.INVALID_ARGS, message, "pass that value in the environment instead")
+    return " ".join([f'"{script}"', *map(_quoted, args)])
+
+
+def _quoted(arg: str) -> str:
+    """A doubled quote is one quote to a program, and keeps cmd inside the quotes."""
+    if re.fullmatch(r"[\w@./:-]+", arg):
+        return arg
+    return '"' + re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", arg) + '"'
