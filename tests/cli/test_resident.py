@@ -108,8 +108,9 @@ def test_it_exits_when_idle(tmp_path, monkeypatch):
     monkeypatch.setattr(server, "IDLE_SECONDS", 0.1)
     monkeypatch.chdir(tmp_path)
     listener = socket.create_server("s", family=socket.AF_UNIX)
-    server.Resident(listener, tmp_path / "s").serve()
-    assert listener.fileno() == -1
+    server.Resident(server.transport.Listener(listener.detach(), "s"), tmp_path / "s").serve()
+    with socket.socket(socket.AF_UNIX) as client, pytest.raises(ConnectionRefusedError):
+        client.connect("s")
 
 
 def test_verbs_work_from_the_users_home_and_with_a_long_home_path(cli, tmp_path, desktop, form):

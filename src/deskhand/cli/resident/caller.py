@@ -2,7 +2,6 @@
 
 import io
 import queue
-import socket
 import sys
 import threading
 from contextlib import suppress
@@ -15,7 +14,7 @@ current: ContextVar["Caller"] = ContextVar("caller")
 
 
 class Caller:
-    def __init__(self, connection: socket.socket, terminals: list[bool]) -> None:
+    def __init__(self, connection: "wire.Connection", terminals: list[bool]) -> None:
         self.gone = threading.Event()
         self._connection = connection
         self._input: queue.SimpleQueue[bytes] = queue.SimpleQueue()

@@ -1,6 +1,5 @@
 """Forwards a `deskhand ui` command line. It imports next to nothing: its start is most of a call's time."""
 
-import _socket
 import os
 import sys
 import zlib
@@ -8,16 +7,17 @@ import zlib
 from deskhand import __version__
 from deskhand.cli.resident import wire
 
+if sys.platform == "win32":
+    from deskhand.cli.resident import pipes as transport
+else:
+    from deskhand.cli.resident import sockets as transport
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 START_SECONDS = 30
 FORWARDED = ("DESKHAND_MODE", "DESKHAND_WORKSPACE")
-_DESKTOP = (
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "SWAYSOCK",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "AT_SPI_BUS_ADDRESS",
-    "XDG_RUNTIME_DIR",
-)
 
 
 def forward(argv: list[str]) -> int | None:
@@ -25,18 +25,16 @@ def forward(argv: list[str]) -> int | None:
     if not _suits_resident(argv):
         return None
     for _attempt in range(2):
-        connection = _socket.socket(_socket.AF_UNIX)
+        connection = None
         try:
-            connection.settimeout(START_SECONDS)
-            _connect(connection)
+            connection = transport.connect(_address(), _start, START_SECONDS)
             settings = {name: os.environ.get(name) for name in FORWARDED}
-            wire.send(
-                connection, argv, os.getcwd(), settings, os.getppid(), [os.isatty(fd) for fd in (0, 1, 2)]
-            )
+            wire.send(connection, argv, os.getcwd(), settings, os.getppid(), list(map(os.isatty, (0, 1, 2))))
             wire.receive(connection)  # until this is confirmed nothing has run, so trying again is safe
             connection.settimeout(None)
         except (OSError, EOFError) as error:
-            connection.close()
+            if connection:
+                connection.close()
             if isinstance(error, TimeoutError):
                 return None
         else:
@@ -48,56 +46,36 @@ def _suits_resident(argv: list[str]) -> bool:
     # A launched program needs the caller's environment, and a typed secret the caller's terminal.
     local = len(argv) < 2 or argv[1] == "launch" or "--help" in argv or "-h" in argv
     local = local or ("--stdin" in argv and os.isatty(0))
-    return os.name == "posix" and not local and os.environ.get("DESKHAND_RESIDENT") != "0"
+    return not local and os.environ.get("DESKHAND_RESIDENT") != "0"
 
 
-def _connect(connection: _socket.socket) -> None:
+def _address() -> str:
     folder = os.path.join(os.path.expanduser(os.environ.get("DESKHAND_HOME") or "~/.deskhand"), "resident")
-    identity = repr((__version__, __file__, [os.environ.get(name) for name in _DESKTOP]))
-    name = f"{zlib.crc32(identity.encode()):08x}.sock"
     if not os.path.isdir(folder):
         from deskhand.places import home
 
         (home() / "resident").mkdir(mode=0o700, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        address = wire.address(folder, descriptor, name)
-        if connection.connect_ex(address):
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX)  # two clients must not both start one
-            if connection.connect_ex(address):
-                _start(address, os.path.abspath(os.path.join(folder, name)))
-                connection.connect(address)
-    finally:
-        os.close(descriptor)
+    identity = repr((__version__, __file__, transport.desktop()))
+    return os.path.abspath(os.path.join(folder, f"{zlib.crc32(identity.encode()):08x}.sock"))
 
 
-def _start(address: str, path: str) -> None:
-    """Listen first and hand the socket over, so that nobody has to poll for the process to be up."""
-    import socket
+def _start(listener: int, path: str, options: "dict[str, Any]") -> None:
+    """It is handed what is listening already, so that nobody has to poll for it to be up."""
     import subprocess
 
-    if os.path.lexists(path):
-        os.unlink(path)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(address)
-        os.chmod(path, 0o600)
-        listener.listen(64)
-        environment = {name: value for name, value in os.environ.items() if name not in FORWARDED}
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "deskhand.cli.resident.server", str(listener.fileno()), path],
-            env=environment | {"DESKHAND_HOME": os.path.dirname(os.path.dirname(path))},
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
-        )
+    environment = {name: value for name, value in os.environ.items() if name not in FORWARDED}
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "deskhand.cli.resident.server", str(listener), path],
+        env=environment | {"DESKHAND_HOME": os.path.dirname(os.path.dirname(path))},
+        cwd=os.environ.get("SYSTEMROOT", "/"),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **options,
+    )
 
 
-def _relay(connection: _socket.socket) -> int:
+def _relay(connection: "wire.Connection") -> int:
     """Be the command's terminal until it ends."""
     try:
         while True:
@@ -120,6 +98,11 @@ def _relay(connection: _socket.socket) -> int:
 
 def _write(descriptor: int, data: bytes) -> None:
     try:
+        if sys.platform == "win32":  # where a console takes UTF-8 only by way of Python's streams
+            stream = (sys.stdout if descriptor == 1 else sys.stderr).buffer
+            stream.write(data)
+            stream.flush()
+            return
         while data:
             data = data[os.write(descriptor, data) :]
     except BrokenPipeError:

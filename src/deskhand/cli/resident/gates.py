@@ -1,10 +1,11 @@
 """The gates that the resident process keeps open. They share one connection to the desktop."""
 
-import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+import psutil
 
 from deskhand import config
 from deskhand.assemble import open_gate
@@ -46,7 +47,7 @@ class WarmGates:
         if self._input_owner is None or self._first is None:
             return
         screen = self._first.resource(open_screen)
-        if screen.held() and _is_running(self._input_owner):
+        if screen.held() and psutil.pid_exists(self._input_owner):
             return
         self._input_owner = None
         if screen.held():
@@ -71,11 +72,3 @@ class WarmGates:
         self._gates[key] = gate
         gate.policy.forget()  # each command line is a chat of its own
         return gate
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True

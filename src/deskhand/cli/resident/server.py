@@ -3,11 +3,10 @@
 import os
 import signal
 import socket
-import struct
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,12 +16,17 @@ from deskhand.cli.resident import caller, wire
 from deskhand.cli.resident.gates import WarmGates
 from deskhand.cli.verbs import Origin
 
+if sys.platform == "win32":
+    from deskhand.cli.resident import pipes as transport
+else:
+    from deskhand.cli.resident import sockets as transport
+
 IDLE_SECONDS = 600
 TICK_SECONDS = 0.25
 
 
 class Resident:
-    def __init__(self, listener: socket.socket, path: Path) -> None:
+    def __init__(self, listener: transport.Listener, path: Path) -> None:
         self._listener = listener
         self._path = path
         self._gates = WarmGates()
@@ -31,7 +35,6 @@ class Resident:
         self._last_used = time.monotonic()
 
     def serve(self) -> None:
-        self._listener.settimeout(TICK_SECONDS)
         try:
             while self._is_wanted():
                 self._gates.release_orphaned_input()
@@ -62,16 +65,18 @@ class Resident:
             return None
 
     def _accept(self) -> None:
-        connection, _ = self._listener.accept()
-        if not _is_own_user(connection) or self._current_identity() != self._identity:
+        connection = self._listener.accept(TICK_SECONDS)
+        if self._current_identity() != self._identity:
             connection.close()
             return
         self._last_used = time.monotonic()
         self._workers.append(threading.Thread(target=self._run, args=(connection,), daemon=True))
         self._workers[-1].start()
 
-    def _run(self, connection: socket.socket) -> None:
-        with connection, suppress(OSError, EOFError):
+    def _run(self, connection: "wire.Connection") -> None:
+        with closing(connection), suppress(OSError, EOFError):
+            if not self._listener.admits(connection):
+                return
             argv, folder, settings, parent, terminals = wire.receive(connection)
             wire.send(connection, "accepted")  # fails if the client has given up, and then nothing runs
             client = caller.Caller(connection, terminals)
@@ -81,15 +86,7 @@ class Resident:
             connection.shutdown(socket.SHUT_RDWR)
 
 
-def _is_own_user(connection: socket.socket) -> bool:
-    if sys.platform != "linux":
-        return True  # the folder's permissions already see to it
-    _pid, user, _group = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    return bool(user == os.getuid())
-
-
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     caller.route_standard_streams()
-    os.set_inheritable(int(sys.argv[1]), False)
-    Resident(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2])).serve()
+    Resident(transport.Listener(int(sys.argv[1]), sys.argv[2]), Path(sys.argv[2])).serve()
