@@ -1,0 +1,111 @@
+"""Keys typed at set-up. Each is bound to one server's address, and is sent to no other."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from deskhand.config import Settings
+from deskhand.errors import Code, DeskhandError
+from deskhand.masking import Masker
+from deskhand.places import home
+from deskhand.validation import read_settings
+
+_SERVICE = "deskhand"
+_on_trial: dict[str, str] = {}
+
+
+class _Kept(Settings):
+    account: str | None = None  # under which the keyring holds it
+    key: str | None = None  # where there is no keyring
+
+
+class _File(Settings):
+    """It names the keyring's entries too, so that a server with no key never opens the keyring."""
+
+    version: Literal[1] = 1
+    servers: dict[str, _Kept] = Field(default_factory=dict)
+
+
+def find(url: str) -> str | None:
+    if key := _on_trial.get(_address(url)):
+        return key
+    if (kept := _read().get(_address(url))) is None:
+        return None
+    key = _from_keyring(kept.account, _address(url)) if kept.account else kept.key
+    Masker().add(key or "")
+    return key
+
+
+@contextmanager
+def trying(url: str, key: str) -> Iterator[None]:
+    """Use a key without storing it, so that a wrong one does not replace one that works."""
+    Masker().add(key)
+    _on_trial[_address(url)] = key
+    try:
+        yield
+    finally:
+        _on_trial.clear()
+
+
+def keep(url: str, key: str) -> str:
+    """Says where it went."""
+    import keyring
+
+    address = _address(url)
+    account = f"{address} for {home()}"
+    try:
+        keyring.set_password(_SERVICE, account, key)
+        kept, place = _Kept(account=account), "the system's keyring"
+    except Exception:  # each backend has errors of its own, and all mean that there is no keyring to use
+        kept, place = _Kept(key=key), f"{_path()}, which only you can read"
+    _write(_read() | {address: kept})
+    return place
+
+
+def forget_all() -> None:
+    for account in [kept.account for kept in _read().values() if kept.account]:
+        import keyring.errors
+
+        with suppress(keyring.errors.KeyringError):
+            keyring.delete_password(_SERVICE, account)
+    _path().unlink(missing_ok=True)
+
+
+def _from_keyring(account: str, address: str) -> str:
+    import keyring
+
+    hint = "unlock the keyring, or give the key again with `deskhand init`"
+    try:
+        key = keyring.get_password(_SERVICE, account)
+    except Exception as error:
+        message = f"the key for {address} is in the system's keyring, which cannot be opened from here"
+        raise DeskhandError(Code.MODEL_ERROR, message, hint) from error
+    if not key:
+        raise DeskhandError(Code.MODEL_ERROR, f"the keyring no longer holds the key for {address}", hint)
+    return key
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}".lower()
+
+
+def _path() -> Path:
+    return home() / "keys.toml"
+
+
+def _read() -> dict[str, _Kept]:
+    return read_settings(_path(), _File).servers
+
+
+def _write(servers: dict[str, _Kept]) -> None:
+    import tomlkit
+
+    from deskhand.files.writing import write_atomically
+
+    content = tomlkit.dumps(_File(servers=servers).model_dump(exclude_none=True))
+    write_atomically(_path(), content.encode(), mode=0o600)
