@@ -1,41 +1,74 @@
 """Asks the person at the terminal."""
 
+import os
 import sys
 
 from deskhand.cli.output import printable
 from deskhand.envelope import to_json
 from deskhand.gate.approval import Answer, Approver, Question
 
-_PROMPT = "Allow? [y] once  [c] for this chat  [a] always in this workspace  [n] no, or type why not: "
+RULES_SHOWN = 5
+
 _ANSWERS = {
     **dict.fromkeys(("y", "yes", "once"), Answer("once")),
     **dict.fromkeys(("c", "chat"), Answer("chat")),
     **dict.fromkeys(("a", "always"), Answer("always")),
     **dict.fromkeys(("", "n", "no"), Answer("no")),
 }
+_BOLD_YELLOW, _DIM = "1;33", "2"
+_OF_A_DIFF = {"+": "32", "-": "31", "@": "36"}
+
+
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
 def approver(*, yes: bool = False) -> Approver | None:
     """Who answers on this command line: `--yes`, the terminal, or nobody."""
     if yes:
         return lambda _question: True
-    return ask if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None
+    return ask if has_terminal() else None
 
 
 def ask(question: Question) -> Answer:
-    print(describe(question), _PROMPT, sep="\n", end="", file=sys.stderr, flush=True)
+    lasting = "[c] for this chat  [a] always here  " if question.standing else ""
+    prompt = f"Allow? [y] yes  {lasting}[n] no, or say why not: "
+    print(describe(question), prompt, sep="\n", end="", file=sys.stderr, flush=True)
     return parse_answer(sys.stdin.readline())
 
 
 def describe(question: Question) -> str:
-    reasons = "".join(f"\n  - {reason}" for reason in question.reasons)
-    shown = question.preview.rstrip("\n") or to_json(question.args)
-    standing = "".join(f"\n    {rule}" for rule in question.standing[:5])
-    if standing:
-        reasons += f"\n  c and a would set {len(question.standing)} rule(s):{standing}"
+    shown = printable(question.preview.rstrip("\n") or to_json(question.args))
     # The reasons come last, where a long preview cannot push them off the screen.
-    return printable(f"\n{shown}\n\n{question.tool} needs your approval:{reasons}")
+    lines = [
+        "",
+        paint_diff(shown),
+        "",
+        paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW),
+    ]
+    lines += [f"  - {_one_line(reason)}" for reason in question.reasons]
+    rules = [_one_line(rule.removeprefix('action = "allow", ')) for rule in question.standing[:RULES_SHOWN]]
+    if (more := len(question.standing) - RULES_SHOWN) > 0:
+        rules.append(f"{more:,} more")
+    return "\n".join([*lines, *(paint(f"  c and a allow: {rule}", _DIM) for rule in rules)])
 
 
 def parse_answer(line: str) -> Answer:
     return _ANSWERS.get(line.strip().lower()) or Answer("no", line.strip())
+
+
+def paint(text: str, style: str | None) -> str:
+    """For stderr, in an SGR style."""
+    plain = os.getenv("NO_COLOR") or os.getenv("TERM") == "dumb" or not sys.stderr.isatty()
+    return text if plain or not style else f"\x1b[{style}m{text}\x1b[0m"
+
+
+def paint_diff(text: str) -> str:
+    if "\n@@ " not in text:
+        return text
+    return "\n".join(paint(line, _OF_A_DIFF.get(line[:1])) for line in text.split("\n"))
+
+
+def _one_line(text: str) -> str:
+    """A file's name must not be able to pose as a line of the question."""
+    return printable(text).replace("\n", "\\n")

@@ -9,6 +9,7 @@ from typing import Literal
 
 from deskhand import config
 from deskhand.assemble import open_gate
+from deskhand.cli.setup import probe
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.commands import Commands
 from deskhand.gate.gate import Gate
@@ -36,7 +37,8 @@ class Check:
     look: Callable[
         [Gate, str | None], str
     ]  # given `--mcp-config`; says what it found, or raises with the fix
-    needed: bool = True  # if not, deskhand is still of use without, and a failure is a warning
+    # If not, deskhand is still of use without, and a failure is a warning.
+    needed: Callable[[Gate], bool] = lambda _: True
 
 
 def examine(workspace: str | None, mcp_config: str | None) -> Iterator[Finding]:
@@ -50,7 +52,7 @@ def examine(workspace: str | None, mcp_config: str | None) -> Iterator[Finding]:
         return
     with gate:
         for check in CHECKS:
-            yield _finding(check.name, partial(check.look, gate, mcp_config), needed=check.needed)
+            yield _finding(check.name, partial(check.look, gate, mcp_config), needed=check.needed(gate))
 
 
 def _finding(name: str, look: Callable[[], str], *, needed: bool = True) -> Finding:
@@ -101,9 +103,19 @@ def _desktop(gate: Gate, _mcp_config: str | None) -> str:
 
 
 def _model(gate: Gate, _mcp_config: str | None) -> str:
+    return probe.examine(gate.config)
+
+
+def _other_models(gate: Gate, _mcp_config: str | None) -> str:
     from deskhand.models.providers import check
 
-    return check(gate.config)
+    settings = gate.config
+    named = dict.fromkeys(filter(None, (settings.planner, settings.vision, *settings.models)))
+    found = [_finding(name, partial(check, settings, name)) for name in named if name != settings.model]
+    summary = "; ".join(f"{it.name}: {it.summary}" for it in found)
+    if fixes := [f"{it.name}: {it.fix}" for it in found if it.status != "ok"]:
+        raise DeskhandError(Code.FAILED, summary, "; ".join(fixes))
+    return summary or "none is named"
 
 
 def _mcp_servers(gate: Gate, mcp_config: str | None) -> str:
@@ -124,12 +136,28 @@ def _own_tools(gate: Gate, _mcp_config: str | None) -> str:
     return "none is broken"
 
 
+def _schedules(_gate: Gate, _mcp_config: str | None) -> str:
+    from deskhand.schedule import adding, entries
+
+    found = [adding.describe(name) for name in entries.names()]
+    if lost := [it["name"] for it in found if not it["next"]]:
+        raise DeskhandError(
+            Code.FAILED, f"no longer in the scheduler: {', '.join(lost)}", "remove and add again"
+        )
+    if failing := [it["name"] for it in found if it["last"] and it["last"]["outcome"] != "ok"]:
+        message = f"the last run failed: {', '.join(failing)}"
+        raise DeskhandError(Code.FAILED, message, "`deskhand schedule list` gives the cause and the report")
+    return f"{len(found)} in the scheduler" if found else "none is set up"
+
+
 CHECKS = [
     Check("workspace", _workspace),
     Check("policy", _policy),
-    Check("sandbox", _sandbox, needed=False),
-    Check("desktop", _desktop, needed=False),
-    Check("model", _model, needed=False),
+    Check("sandbox", _sandbox, needed=lambda _: False),
+    Check("desktop", _desktop, needed=lambda _: False),
+    Check("model", _model, needed=lambda gate: bool(gate.config.model)),
+    Check("other models", _other_models, needed=lambda _: False),
     Check("mcp servers", _mcp_servers),
     Check("own tools", _own_tools),
+    Check("schedules", _schedules, needed=lambda _: False),
 ]

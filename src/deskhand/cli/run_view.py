@@ -3,9 +3,12 @@
 import os
 import shutil
 import sys
+from dataclasses import dataclass
 
 from deskhand import events
 from deskhand.cli import output
+from deskhand.cli.asking import paint
+from deskhand.cli.remarks import remark, result_lines
 from deskhand.envelope import to_json
 
 RESULT_LINES = 6
@@ -14,53 +17,75 @@ ARGUMENT_CHARACTERS = 200
 _BOLD, _DIM, _RED = "1", "2", "31"
 
 
+@dataclass
+class Tally:
+    replies: int = 0
+    calls: int = 0
+    read: int = 0
+    written: int = 0
+
+    def add(self, event: events.Event) -> None:
+        self.calls += isinstance(event, events.CallStarted)
+        if isinstance(event, events.Replied | events.Consulted):
+            self.replies += 1
+            self.read += event.input_tokens
+            self.written += event.output_tokens
+
+    def __str__(self) -> str:
+        line = f"model calls: {self.replies}, tool calls: {self.calls}"
+        return line + (f", tokens: {self.read:,} in and {self.written:,} out" if self.read else "")
+
+
 class RunView:
-    def __init__(self) -> None:
+    """If not `streamed`, the events come from the record, which keeps a reply only whole."""
+
+    def __init__(self, *, streamed: bool = True) -> None:
         self._live = sys.stderr.isatty() and os.getenv("TERM") != "dumb"
+        self._streamed = streamed
         self._in_text = False
         self._status_shown = False
         self._tenth: tuple[int, int] | None = None
-        self._replies: list[events.Replied] = []
-        self._calls = 0
+        self._tally = Tally()
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.TextDelta):
-            self._clear_status()
-            print(output.printable(event.text), end="", flush=True)
-            self._in_text = not event.text.endswith("\n")
+            self._say(event.text)
             return
+        if isinstance(event, events.Replied) and event.text and not self._streamed:
+            self._say(event.text)
+        self._tally.add(event)
+        self.pause()
+        self._show(event)
+
+    def pause(self) -> None:
+        """Leave the cursor at the start of an empty line, as before a question."""
+        self._clear_status()
         if self._in_text:
             print(flush=True)
             self._in_text = False
-        self._show(event)
+
+    def _say(self, text: str) -> None:
+        self._clear_status()
+        print(output.printable(text), end="", flush=True)
+        self._in_text = not text.endswith("\n")
 
     def _show(self, event: events.Event) -> None:
         match event:
             case events.Started() | events.Resumed():
                 self._line(f"run {event.run}, with {event.model}", _DIM)
-                self._status("thinking…")
-            case events.Replied():
-                self._replies.append(event)
             case events.CallStarted():
-                self._calls += 1
-                self._line(f"> {event.tool} {_arguments(event.args)}", _BOLD)
+                self._line(f"> {event.tool} {arguments(event.args)}", _BOLD)
             case events.Progress():
                 self._progress(event)
             case events.CallEnded():
-                self._line(_excerpt(event), _DIM if event.outcome == "ok" else _RED)
-                self._status("thinking…")
-            case events.Notice() | events.Reminded():
-                self._line(event.text, _DIM)
-            case events.Compacted():
-                self._line(f"history shortened to about {event.tokens_after:,} tokens", _DIM)
+                self._line(excerpt(event), _DIM if event.outcome == "ok" else _RED)
             case events.Finished():
-                self._line(self._totals(), _DIM)
-
-    def _totals(self) -> str:
-        read = sum(reply.input_tokens for reply in self._replies)
-        written = sum(reply.output_tokens for reply in self._replies)
-        line = f"model calls: {len(self._replies)}, tool calls: {self._calls}"
-        return line + (f", tokens: {read:,} in and {written:,} out" if read else "")
+                self._line(str(self._tally), _DIM)
+                self._tally = Tally()
+            case _ if not (self._streamed and is_dialogue(event)) and (said := remark(event)):
+                self._line(str(said), _DIM)
+        if precedes_thinking(event):
+            self._status("thinking…")
 
     def _progress(self, event: events.Progress) -> None:
         text = f"  {event.done}/{event.total} {event.message}" if event.total else f"  {event.message}"
@@ -73,9 +98,7 @@ class RunView:
 
     def _line(self, text: str, style: str) -> None:
         self._clear_status()
-        shown = output.printable(text)
-        coloured = self._live and not os.getenv("NO_COLOR")
-        print(f"\x1b[{style}m{shown}\x1b[0m" if coloured else shown, file=sys.stderr, flush=True)
+        print(paint(output.printable(text), style), file=sys.stderr, flush=True)
 
     def _status(self, text: str) -> None:
         """A line that the next output replaces."""
@@ -90,16 +113,28 @@ class RunView:
             self._status_shown = False
 
 
-def _arguments(args: dict[str, object] | str) -> str:
+def is_dialogue(event: events.Event) -> bool:
+    """Whether the person at the terminal has just seen it as a question, or typed it."""
+    if isinstance(event, events.Briefed):
+        return event.source == "approval"
+    return isinstance(event, events.Asked | events.Answered | events.Declined | events.Resumed)
+
+
+def precedes_thinking(event: events.Event) -> bool:
+    openings = events.Started | events.Resumed | events.CallEnded | events.Answered | events.Declined
+    return isinstance(event, openings | events.Reminded | events.Compacted | events.Escalated | events.Notice)
+
+
+def arguments(args: dict[str, object] | str) -> str:
     if isinstance(args, str):
         return _clipped(args)
     return " ".join(f"{name}={_clipped(to_json(value))}" for name, value in args.items())
 
 
-def _excerpt(event: events.CallEnded) -> str:
-    lines = [line for line in event.text.rstrip().split("\n") if not line.endswith("untrusted-data>")]
+def excerpt(event: events.CallEnded) -> str:
+    lines = result_lines(event)
     more = [f"… {len(lines) - RESULT_LINES} more lines"] if len(lines) > RESULT_LINES else []
-    return "\n".join(f"  {_clipped(line.rstrip())}" for line in [*lines[:RESULT_LINES], *more])
+    return "\n".join(f"  {_clipped(line)}" for line in [*lines[:RESULT_LINES], *more])
 
 
 def _clipped(text: str) -> str:

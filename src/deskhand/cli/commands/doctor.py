@@ -23,8 +23,8 @@ def command(workspace: str | None, mcp_config: str | None, as_json: bool) -> Non
     for finding in checks.examine(workspace, mcp_config):
         findings.append(finding)
         if not as_json:
-            fix = f"\n{'':22}fix: {finding.fix}" if finding.fix else ""
-            output.print_text(f"{finding.status:9}{finding.name:13}{finding.summary}{fix}")
+            fix = f"\n{'':23}fix: {finding.fix}" if finding.fix else ""
+            output.print_text(f"{finding.status:9}{finding.name:14}{finding.summary}{fix}")
     data = {"checks": [asdict(finding) for finding in findings]}
     if failed := [finding.name for finding in findings if finding.status == "failed"]:
         raise DeskhandError(

@@ -1,0 +1,137 @@
+"""Starts a run that outlives its terminal, follows one, and stops one."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from deskhand import events, installation
+from deskhand.cli import output
+from deskhand.errors import Code, DeskhandError
+from deskhand.event_log import EventLog
+from deskhand.masking import Masker
+from deskhand.places import home
+from deskhand.record import Record, RunRecord
+from deskhand.state import State
+
+STOP_SECONDS = 20
+
+_POLL_SECONDS = 0.1
+_CLOCK_SLACK_SECONDS = 2  # a process's start time is known only roughly
+
+
+def start(as_json: bool) -> None:
+    """Run this same command line detached, and return once its run has begun or failed to."""
+    words = sys.argv[1:]
+    words.remove("--background")
+    # A file, not a pipe, as the child goes on writing after this process has gone.
+    with tempfile.TemporaryDirectory(dir=home(), prefix="starting-", ignore_cleanup_errors=True) as folder:
+        log = Path(folder, "events")
+        child = _detached([*installation.command(), words[0], "--json", *words[1:]], log)
+        try:
+            first = _first_line(child, log)
+        except KeyboardInterrupt:
+            child.terminate()
+            raise
+    if error := first.get("error"):
+        failure = DeskhandError(**error)
+        failure.run = first["run"]
+        raise failure
+    run = first["run"]
+    if as_json:
+        output.print_data(run, {"pid": child.pid})
+    else:
+        output.print_text(run)
+        print(f"follow it: deskhand history {run} --follow\nstop it:   deskhand stop {run}", file=sys.stderr)
+
+
+def follow(state: State, run: str, show: Callable[[events.Event], None]) -> None:
+    """Show a run's events, from its first until it ends. If it ends in failure, that is raised."""
+    record, log = Record(state, Masker()), EventLog(state)
+    seen, cause = 0, ""
+    while True:
+        going = process_of(state, record.run(run))
+        for number, _, event in log.timed(run, seen):
+            seen = number
+            cause = event.text if isinstance(event, events.Finished) else cause
+            show(event)
+        if not going:
+            break
+        time.sleep(_POLL_SECONDS)
+    if (outcome := record.run(run).outcome) != "ok":
+        message = cause if outcome and cause else f"run {run} did not finish"
+        failure = DeskhandError(outcome or Code.FAILED, message, f"`deskhand report {run}` tells more")
+        failure.run = run
+        raise failure
+
+
+def stop(state: State, run: str) -> str:
+    """End a run as Ctrl+C would, and say how it ended."""
+    record = Record(state, Masker())
+    found = record.run(run)
+    if not (process := process_of(state, found)):
+        raise DeskhandError(Code.NOT_FOUND, f"run {run} is not running", f"see `deskhand report {run}`")
+    if found.way not in ("run", "schedule", "flow", "call", "batch"):
+        message = f"run {run} is a part of a longer session ({found.way}), in process {found.pid}"
+        raise DeskhandError(Code.UNSUPPORTED, message, "stop it where it was started")
+    with suppress(psutil.NoSuchProcess):
+        process.terminate()
+    deadline = time.monotonic() + STOP_SECONDS
+    while process_of(state, record.run(run)):
+        if time.monotonic() > deadline:
+            message = f"run {run} was told to stop, and is still going after {STOP_SECONDS} s"
+            raise DeskhandError(Code.TIMEOUT, message, f"wait, or kill process {found.pid}")
+        time.sleep(_POLL_SECONDS)
+    return record.run(run).outcome or "crashed"
+
+
+def process_of(state: State, record: RunRecord) -> psutil.Process | None:
+    """The process that is at work on a run, if one is."""
+    if record.ended is not None:
+        return None
+    try:
+        process = psutil.Process(record.pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        born = process.create_time() - _CLOCK_SLACK_SECONDS
+    except psutil.Error:
+        return None
+    # After a crash, the id may have gone to another process. That one is younger than all that the run did.
+    if born <= record.started:
+        return process
+    resumed = (
+        at
+        for _, at, event in EventLog(state).timed(record.id)
+        if isinstance(event, events.Started | events.Resumed)
+    )
+    return process if born <= max(resumed, default=0) else None
+
+
+def _detached(argv: list[str], log: Path) -> "subprocess.Popen[bytes]":
+    apart: dict[str, Any] = {"start_new_session": True}
+    if sys.platform == "win32":  # not run
+        apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+    with log.open("wb") as file:
+        return subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.DEVNULL, **apart
+        )
+
+
+def _first_line(child: "subprocess.Popen[bytes]", log: Path) -> dict[str, Any]:
+    while True:
+        ended = child.poll() is not None
+        for line in log.read_bytes().split(b"\n")[:-1]:
+            if line.startswith(b'{"version"'):
+                first: dict[str, Any] = json.loads(line)
+                return first
+        if ended:
+            message = f"the background process ended at once, with status {child.returncode}"
+            raise DeskhandError(Code.FAILED, message, "run it without --background to see why")
+        time.sleep(_POLL_SECONDS / 2)

@@ -1,0 +1,136 @@
+import os
+import sys
+from typing import Any
+
+import click
+
+from deskhand.cli import options
+
+
+@click.group("schedule")
+def command() -> None:
+    """Have the system's scheduler run a task or a flow.
+
+    \b
+      deskhand schedule add "every day at 18:00" "sort Downloads by file type"
+      deskhand schedule list
+    """
+
+
+@command.command("add")
+@click.argument("when")
+@click.argument("task", required=False)
+@click.option("--name", help="Default: the task's first words.")
+@click.option("--flow", metavar="FILE", help="Run this flow, with no model, instead of a task.")
+@click.option("--data", metavar="TABLE", help="Run the flow for each row that has not been done.")
+@click.option("--set", "pairs", metavar="NAME=VALUE", multiple=True, help="A value for the flow.")
+@click.option("--model", metavar="PROVIDER:NAME", help="Default: the one that is configured now.")
+@click.option("--base-url", metavar="URL", help="The address of the model's server.")
+@click.option("--no-trial", is_flag=True, help="Do not run it now. Then nothing is approved for it.")
+@options.workspace
+@options.mode
+@options.mcp_config
+@options.yes
+@options.as_json
+def add(
+    pairs: tuple[str, ...],
+    no_trial: bool,
+    workspace: str | None,
+    mode: str | None,
+    yes: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Run it once now, as the scheduler will, and schedule it if that works.
+
+    What you approve in that trial is allowed in every later run. Anything else that would ask is denied.
+
+    \b
+      deskhand schedule add "weekdays at 9:00" "summarise yesterday's notes into today.md"
+      deskhand schedule add "every 2 hours" --flow enter-order.yaml --data orders.csv
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import asking, output
+    from deskhand.gate.policy import Mode
+    from deskhand.schedule import adding, entries
+
+    if odd := [pair for pair in pairs if "=" not in pair]:
+        raise click.BadParameter(f"{odd[0]!r} is not NAME=VALUE", param_hint="--set")
+    default_mode = Mode.AUTO if given["flow"] else Mode.ASK
+    with open_gate(
+        workspace, mode, asking.approver(), default_mode=default_mode, mcp_config=given["mcp_config"]
+    ) as gate:
+        given |= {"workspace": str(gate.workspace.root), "mode": gate.mode.value}
+        if given["task"] and not given["model"]:
+            given |= {"model": gate.config.model, "base_url": given["base_url"] or gate.config.base_url}
+    for name in ("flow", "data", "mcp_config"):
+        if given[name] and os.path.isfile(path := os.path.expanduser(given[name])):
+            given[name] = os.path.abspath(path)
+    entry = adding.prepare(entries.draft(values=dict(pair.split("=", 1) for pair in pairs), **given))
+
+    def show(step: str) -> None:
+        print(output.printable(f"> {step}"), file=sys.stderr, flush=True)
+
+    if not no_trial:
+        print("Trying it once, in a scheduler's bare environment…", file=sys.stderr, flush=True)
+    found = adding.add(entry, asking.approver(yes=yes), show, try_first=not no_trial)
+    if as_json:
+        output.print_data(found["last"] and found["last"]["run"], found)
+    else:
+        output.print_text(f"Scheduled {adding.as_text(found)}")
+
+
+@command.command("list")
+@options.as_json
+def list_schedules(as_json: bool) -> None:
+    """Show each schedule, its next time and how its last run ended."""
+    from deskhand.cli import output
+    from deskhand.schedule import adding, entries
+
+    found = [adding.describe(name) for name in entries.names()]
+    if as_json:
+        output.print_data(None, {"schedules": found})
+    else:
+        output.print_text("\n\n".join(map(adding.as_text, found)) or "Nothing is scheduled.")
+
+
+@command.command("remove")
+@click.argument("name")
+@options.as_json
+def remove(name: str, as_json: bool) -> None:
+    """Take a schedule out of the scheduler. Its reports stay."""
+    from deskhand.cli import output
+    from deskhand.schedule import adding
+
+    adding.remove(name)
+    if as_json:
+        output.print_data(None, {"removed": name})
+    else:
+        output.print_text(f"Removed {name}.")
+
+
+@command.command("run")
+@click.argument("name")
+@click.option("--home", hidden=True)  # not every scheduler can set a variable
+@click.option("--trial", is_flag=True, hidden=True)
+@options.as_json
+def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
+    """Run a schedule now. This is what the scheduler starts."""
+    from deskhand.cli import output, scheduled
+    from deskhand.errors import DeskhandError
+    from deskhand.schedule import entries
+
+    if home:
+        os.environ["DESKHAND_HOME"] = home
+    if trial:
+        scheduled.run_on_trial()
+        return
+    ended = scheduled.run(entries.load(name))
+    if ended.outcome != "ok":
+        failure = DeskhandError(ended.outcome, ended.message, ended.hint, {"report": ended.report})
+        failure.run = ended.run
+        raise failure
+    if as_json:
+        output.print_data(ended.run, ended.model_dump(exclude={"version", "run"}))
+    else:
+        output.print_text(f"{ended.message}\nReport: {ended.report}")

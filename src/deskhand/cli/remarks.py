@@ -1,0 +1,75 @@
+"""Words for the events that are neither a reply nor a call. The terminal and reports share them."""
+
+from dataclasses import dataclass
+
+from deskhand import events
+
+
+@dataclass(frozen=True)
+class Remark:
+    label: str
+    text: str = ""
+    intervention: bool = False  # a person or deskhand changed the run's course
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.text}" if self.text else self.label
+
+
+def remark(event: events.Event) -> Remark | None:
+    return _of_a_person(event) or _of_a_plan(event) or _of_the_loop(event)
+
+
+def result_lines(event: events.CallEnded) -> list[str]:
+    """A result without the marks that only a model needs."""
+    marks = ("<untrusted-data>", "</untrusted-data>")
+    return [line.rstrip() for line in event.text.rstrip().split("\n") if line not in marks]
+
+
+def _of_a_person(event: events.Event) -> Remark | None:
+    match event:
+        case events.Resumed():
+            return Remark(
+                "You corrected it" if event.correction else "You had it go on", event.correction, True
+            )
+        case events.Asked():
+            return Remark("The model asked", event.question)
+        case events.Answered():
+            return Remark("You answered", f"{event.answer} (asked: {event.question})", True)
+        case events.Declined():
+            return Remark("You declined the plan", event.reason, True)
+    return None
+
+
+def _of_a_plan(event: events.Event) -> Remark | None:
+    match event:
+        case events.Briefed():
+            from deskhand.agent.brief import Brief
+
+            label = "You approved the plan" if event.source == "approval" else "The brief"
+            return Remark(label, Brief.model_validate(event.brief).describe(), event.source == "approval")
+        case events.Checked(passed=True):
+            return Remark("Check passed", event.check)
+        case events.Checked():
+            return Remark("Check failed", f"{event.check}: {event.detail}", True)
+        case events.Escalated():
+            return Remark(
+                f"{event.model} {'planned again' if event.replan else 'took over'}", event.reason, True
+            )
+    return None
+
+
+def _of_the_loop(event: events.Event) -> Remark | None:
+    match event:
+        case events.Notice():
+            return Remark("Note", event.text)
+        case events.Reminded():
+            return Remark("The model was told", event.text, True)
+        case events.Compacted():
+            return Remark(
+                "History shortened", f"about {event.tokens_before:,} tokens to {event.tokens_after:,}"
+            )
+        case events.ItemStarted():
+            return Remark(f"Item {event.number} of {event.total}", event.item)
+        case events.ItemEnded() if event.outcome != "ok":
+            return Remark("Item failed", f"{event.item}: {event.text}")
+    return None

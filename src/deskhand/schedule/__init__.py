@@ -1,0 +1,1 @@
+"""Tasks and flows that the system's own scheduler starts."""

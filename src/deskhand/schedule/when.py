@@ -1,0 +1,91 @@
+"""Reads "weekdays at 9:30" and its like, as far as every system's scheduler can follow them."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import count
+
+from deskhand.errors import Code, DeskhandError
+
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+LAST_DAY = 28  # of every month
+
+_HINT = (
+    'write it like "every day at 18:00", "weekdays at 9:30am", "every mon and thu at 7:00", '
+    '"every month on the 1st at 8:00", "every 2 hours" or "every 15 minutes"'
+)
+_INTERVAL = re.compile(r"every (?:(\d{1,4}) ?)?(minute|min|hour)s?")
+_AT = re.compile(r"(?P<days>.+?),? (?:at )?(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?P<half>am|pm)?")
+_MONTHLY = re.compile(r"(?:every month|monthly) on (?:the |day )?(\d\d?)(?:st|nd|rd|th)?")
+_GROUPS = {"day": range(7), "daily": range(7), "weekday": range(5), "weekend": range(5, 7)}
+
+
+@dataclass(frozen=True)
+class When:
+    """In local time. Either a time of day, or an interval that starts again at each midnight."""
+
+    hour: int = 0
+    minute: int = 0
+    weekdays: tuple[int, ...] = ()  # Monday is 0; none means all
+    day: int | None = None  # of the month
+    every_minutes: int | None = None
+
+    @property
+    def hours(self) -> list[int]:
+        return list(range(0, 24, max(self.every_minutes // 60, 1))) if self.every_minutes else [self.hour]
+
+    @property
+    def minutes(self) -> list[int]:
+        return list(range(0, 60, self.every_minutes)) if self.every_minutes else [self.minute]
+
+    def next_after(self, now: datetime) -> datetime:
+        days = (now + timedelta(days=ahead) for ahead in count())
+        moments = (
+            day.replace(hour=hour, minute=minute, second=0, microsecond=0)
+            for day in days
+            if self.day in (None, day.day) and day.weekday() in (self.weekdays or range(7))
+            for hour in self.hours
+            for minute in self.minutes
+        )
+        return next(moment for moment in moments if moment > now)
+
+
+def parse(given: str) -> When:
+    words = " ".join(given[:200].lower().split()).replace("hourly", "every hour")
+    words = words.replace("noon", "12:00").replace("midnight", "0:00")
+    if match := _INTERVAL.fullmatch(words):
+        return _interval(int(match[1] or 1) * (60 if match[2] == "hour" else 1), given)
+    if not (match := _AT.fullmatch(words)) or not (match["minute"] or match["half"]):
+        raise _unreadable(given, "it names no time of day, such as 18:00 or 6pm, and no interval")
+    hour, minute = int(match["hour"]), int(match["minute"] or 0)
+    if minute > 59 or hour not in (range(1, 13) if match["half"] else range(24)):
+        raise _unreadable(given, "there is no such time of day")
+    if match["half"]:
+        hour = hour % 12 + (12 if match["half"] == "pm" else 0)
+    if monthly := _MONTHLY.fullmatch(match["days"]):
+        if not 1 <= int(monthly[1]) <= LAST_DAY:
+            raise _unreadable(given, f"only the days 1 to {LAST_DAY} come in every month")
+        return When(hour, minute, day=int(monthly[1]))
+    return When(hour, minute, _weekdays(match["days"], given))
+
+
+def _interval(minutes: int, given: str) -> When:
+    if not minutes or (60 % minutes if minutes < 60 else minutes % 60 or 1440 % minutes):
+        raise _unreadable(given, "the minutes must divide an hour, or the hours a day")
+    return When() if minutes == 1440 else When(every_minutes=minutes)
+
+
+def _weekdays(words: str, given: str) -> tuple[int, ...]:
+    names = [word for word in re.split(r"[ ,]+", words) if word not in ("every", "each", "on", "and", "")]
+    days: set[int] = set()
+    for name in names or [words]:
+        stem = name.removesuffix("s")
+        found = _GROUPS.get(stem) or [n for n, day in enumerate(DAYS) if stem[2:] and day.startswith(stem)]
+        if not found:
+            raise _unreadable(given, f"{name!r} is no day of the week")
+        days.update(found)
+    return () if len(days) == 7 else tuple(sorted(days))
+
+
+def _unreadable(given: str, why: str) -> DeskhandError:
+    return DeskhandError(Code.INVALID_ARGS, f"cannot schedule {given[:200]!r}: {why}", _HINT)

@@ -1,0 +1,60 @@
+"""Lets the agent propose a schedule. The schedulers load on use, as every call imports this."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import Data, tool
+
+
+def _intent(call: Call, when: str, task: str | None, flow: str | None, name: str | None) -> Intent:
+    from deskhand.schedule import adding, entries
+
+    gate = call.gate
+    model, base_url = _model_at_work(call) if task else (None, None)
+    place = {"workspace": str(gate.workspace.root), "mode": gate.mode.value}
+    entry = entries.draft(when=when, task=task, flow=flow, name=name, model=model, base_url=base_url, **place)
+    call.prepared = entry = adding.prepare(entry)
+    lines = [
+        f"{entry.name}: {entry.when}, by {entry.scheduler}",
+        f"  does  {entry.work}",
+        f"  in    {entry.workspace}, {entry.mode} mode" + (f", with {model}" if model else ""),
+        "It is run once now, as a trial.",
+    ]
+    return Intent(
+        concerns=("it will run again and again, with nobody watching",), preview=lambda: "\n".join(lines)
+    )
+
+
+def _model_at_work(call: Call) -> tuple[str | None, str | None]:
+    from deskhand import events
+    from deskhand.event_log import EventLog
+
+    for event in reversed(EventLog(call.gate.state).read(call.run.id)):
+        if isinstance(event, events.Started | events.Resumed):
+            return event.model, event.base_url
+    return call.gate.config.model, call.gate.config.base_url
+
+
+def _render(data: Data) -> str:
+    from deskhand.schedule.adding import as_text
+
+    return f"Scheduled, and its trial has done the work once already.\n{as_text(data)}"
+
+
+@tool(effect=Effect.OTHER, intent=_intent, render=_render)
+def schedule(
+    call: Call,
+    when: Annotated[str, Field(description="such as: every day at 18:00, weekdays at 9:00, every 2 hours")],
+    task: Annotated[
+        str | None, Field(description="what to do each time, in full and without the time")
+    ] = None,
+    flow: Annotated[str | None, Field(description="a flow to run instead of a task")] = None,
+    name: str | None = None,
+) -> Data:
+    """Schedule a task to repeat every day, week or hour. Use it when the user wants it done regularly."""
+    from deskhand.schedule import adding
+
+    return adding.add(call.prepared, call.run.approve, lambda step: call.progress(0, None, f"trial: {step}"))
