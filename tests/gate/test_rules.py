@@ -24,6 +24,8 @@ ROOT = Path("/w")
         ({"path": "/data/[ab]?"}, {"path": "/data/b1/x"}, True, True),
         ({"path": "/data/[!ab]"}, {"path": "/data/b"}, False, False),
         ({"path": "/data/[z-a]"}, {"path": "/data/b"}, False, False),
+        ({"path": "Bu\u0308ro"}, {"path": "/w/Büro/a"}, True, True),
+        ({"path": "Büro"}, {"path": "/w/Bu\u0308ro/a"}, True, True),
         ({"suffix": "PEM"}, {"path": "/w/a.pem"}, True, True),
         ({"suffix": ".tar.gz"}, {"path": "/w/a.TAR.gz"}, True, True),
         ({"suffix": ".pem", "tool": "write_*"}, {"path": "/w/a.pem"}, False, False),

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase, translate
@@ -61,8 +62,13 @@ class Rule(Settings):
     def path_test(self, root: Path) -> Callable[[str], bool]:
         """Whether an absolute path, with `/`, fits both `path` and `suffix`."""
         regex = _path_regex(self.path, root, self.action != "allow") if self.path else None
-        ending = "." + self.suffix.lstrip("*.").lower() if self.suffix else ""
-        return lambda path: path.lower().endswith(ending) and (not regex or bool(regex.fullmatch(path)))
+        ending = "." + _composed(self.suffix).lstrip("*.").lower() if self.suffix else ""
+
+        def test(path: str) -> bool:
+            path = _composed(path)
+            return path.lower().endswith(ending) and (not regex or bool(regex.fullmatch(path)))
+
+        return test
 
     def place(self, root: Path) -> Path | None:
         """The existing file or folder that `path` names whole, if it names one."""
@@ -179,7 +185,12 @@ def _path_regex(pattern: str, root: Path, wide: bool) -> re.Pattern[str]:
         start = ".*" if wide else re.escape(root.as_posix()) + "(?:/.*)?"
         options += [start + _translate(pattern)] if wide or rest else []
     flags = re.S | (re.I if wide or sys.platform != "linux" else 0)
-    return re.compile(f"(?:{'|'.join(options)})(?:/.*)?", flags)
+    return re.compile(_composed(f"(?:{'|'.join(options)})(?:/.*)?"), flags)
+
+
+def _composed(name: str) -> str:
+    """Names from a Mac spell ä as a and an accent."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _translate(glob: str) -> str:
