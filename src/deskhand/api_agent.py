@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from deskhand.agent.brief import Brief
 from deskhand.agent.task import Choices, Result, run_task
 from deskhand.assemble import open_gate
 from deskhand.events import Event
@@ -25,16 +26,25 @@ class Agent:
         *,
         max_steps: int | None = None,
         context_tokens: int | None = None,
+        planner: str | None = None,
+        max_minutes: float | None = None,
     ) -> None:
-        self._choices = Choices(model, base_url, context_tokens, max_steps)
+        self._choices = Choices(model, base_url, context_tokens, max_steps, planner, max_minutes)
         self._workspace = workspace
         self._mode = mode
         self._tools = [given if isinstance(given, Tool) else tool(given) for given in tools]
         self._approve = approve
 
     def run(
-        self, task: str = "", on_event: Callable[[Event], None] | None = None, *, resume: str | None = None
+        self,
+        task: str = "",
+        on_event: Callable[[Event], None] | None = None,
+        *,
+        resume: str | None = None,
+        plan: bool = False,
+        brief: str | os.PathLike[str] | None = None,
     ) -> Result:
         """Do a task and return its answer, or raise `DeskhandError`. `resume` names a run to go on with."""
+        given, show = Brief.read(brief) if brief else None, on_event or (lambda _event: None)
         with open_gate(self._workspace, self._mode, self._approve, tools=self._tools) as gate:
-            return run_task(gate, "python", task, resume, self._choices, on_event or (lambda _event: None))
+            return run_task(gate, "python", task, resume, self._choices, show, plan=plan, brief=given)

@@ -34,7 +34,8 @@ class Started(Event):
     task: str
     model: str
     base_url: str | None = None
-    planner: str | None = None
+    planner: str | None = None  # these two as they were chosen for the run
+    context_tokens: int | None = None
     plan: Literal["none", "unreviewed", "reviewed"] = "none"  # what must come before the work
     previous: str | None = None  # the run that was the conversation's turn before
 
@@ -47,7 +48,8 @@ class Resumed(Event):
     correction: str
     model: str
     base_url: str | None = None
-    planner: str | None = None
+    planner: str | None = None  # these two as they were chosen for the run
+    context_tokens: int | None = None
 
 
 @dataclass(frozen=True)

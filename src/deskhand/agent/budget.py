@@ -1,5 +1,7 @@
 """Estimates tokens, and cuts text to a number of them."""
 
+from collections.abc import Callable
+
 from deskhand.envelope import to_json
 from deskhand.models.messages import Message, Reply, ToolResult, ToolSpec, UserMessage
 
@@ -37,14 +39,23 @@ def tool_tokens(tools: tuple[ToolSpec, ...], *, guided: bool) -> int:
     return sum(FRAMING_TOKENS + tokens(to_json([t.name, t.description, t.schema])) for t in tools)
 
 
-def cut(text: str, limit: int) -> str:
+def start_of(text: str, limit: int) -> str:
+    """As much as fits in `limit` tokens, to the end of a line if one is near."""
+    start = text[: limit * 3]
+    while len(start) > 1 and (size := tokens(start)) > limit:
+        start = start[: max(len(start) * limit // size - 1, 1)]
+    line_end = start.rfind("\n") + 1
+    return start[:line_end] if len(start) < len(text) and line_end > len(start) * 3 // 4 else start
+
+
+def cut(text: str, limit: int, way_on: Callable[[int], str] = lambda _: "ask for a smaller part") -> str:
     """Keeps both ends: the end says how to get more, and closes the mark around untrusted text."""
     keep = min(len(text), limit * 3)
     shortened = text
     while keep > 120 and (keep < len(text) or tokens(text) > limit):
         head, tail = text[: keep * 3 // 4], text[-(keep // 4) :]
         gone = len(text) - len(head) - len(tail)
-        shortened = f"{head}\n[{gone:,} characters cut here; ask for a smaller part to see them]\n{tail}"
+        shortened = f"{head}\n[{gone:,} characters cut here; {way_on(len(head))}]\n{tail}"
         if tokens(shortened) <= limit:
             break
         keep = keep * 4 // 5

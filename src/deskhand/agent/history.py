@@ -1,6 +1,8 @@
 """The conversation as a model is shown it: built from events, and folded to fit a window."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from deskhand import events
 from deskhand.agent.budget import cut, message_tokens, tokens
@@ -11,31 +13,60 @@ from deskhand.models.messages import Message, Reply, ToolCall, ToolResult, UserM
 FOLD_TO = 0.6
 MILESTONE_SHARE = 0.25
 SHORTEST_RESULT_TOKENS = 60
+LATEST_MILESTONES = 12
+COMPACTED_TOKENS = 2000
+
+_GIVEN_UP = "Leave that task unfinished. A new one follows."
+_SETTLED = "Now do the task, within this brief:"
+_TO_PLAN = "Plan within this brief:"
+
+
+class Milestone(NamedTuple):
+    text: str
+    weighty: bool  # a change or the user's words, which outlast a mere look
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, changes: Callable[[str], bool]) -> None:
+        """`changes` tells a tool that may change something from one that looks."""
         self.orders: list[UserMessage] = []  # the current task and its corrections; never shortened
         self.answer: str | None = None  # to the current task, once it is done
-        self.call_ids: set[str] = set()
         self.open_calls: dict[str, ToolCall] = {}  # asked for, and with no result yet
         self.running: str | None = None
         self._recent: list[Message] = []
-        self._milestones: list[str] = []
+        self._milestones: list[Milestone] = []
+        self._changes = changes
+        self.briefing: UserMessage | None = None
         self._forgotten = 0
 
     def apply(self, event: events.Event) -> None:
+        self._hear_user(event)
+        self._follow_work(event)
+
+    def _hear_user(self, event: events.Event) -> None:
         match event:
             case events.Started():
-                self._milestones += [_milestone(order, []) for order in self._folded_orders()]
+                self._milestones += [self._milestone(order, []) for order in self._folded_orders()]
+                if self.orders and self.answer is None:
+                    self._recent.append(UserMessage(_GIVEN_UP))
                 self.orders, self.answer = [], None
                 self._order(event.task)
             case events.Resumed() if event.correction:
                 self._order(event.correction)
+            case events.Answered():
+                self._order(f'You asked: "{_clipped(event.question, 500)}" My answer: {event.answer}')
+            case events.Declined():
+                self._order(f"I do not accept that plan. {event.reason}".strip())
+            case events.Compacted(by_user=True):
+                self.compact()
+
+    def _follow_work(self, event: events.Event) -> None:
+        match event:
+            case events.JobEnded():
+                self._recent = [_with_text(message, event.id, event.text) for message in self._recent]
             case events.Replied():
                 self._recent.append(Reply(event.text, event.calls, event.opaque))
                 self.open_calls = {call.id: call for call in event.calls}
-                self.call_ids.update(self.open_calls)
             case events.CallStarted():
                 self.running = event.id
             case events.CallEnded() if event.id in self.open_calls:
@@ -51,13 +82,33 @@ class History:
             case events.Finished(outcome="ok"):
                 self.answer = event.text
 
+    def brief(self, text: str, *, settled: bool) -> None:
+        """Kept word for word like an order, until another takes its place."""
+        self.orders = [order for order in self.orders if order is not self.briefing]
+        self._order(f"{_SETTLED if settled else _TO_PLAN}\n{text}")
+        self.briefing = self.orders[-1]
+
+    def branch(self, text: str) -> "History":
+        """A fresh context, which knows only what the user has said of this task, and `text`."""
+        branch = History(self._changes)
+        for order in self.orders:
+            if order is not self.briefing:
+                branch._order(order.text)
+        branch._order(text)
+        return branch
+
+    def compact(self) -> None:
+        while self._fold_oldest():
+            pass
+        self._forget_milestones(COMPACTED_TOKENS)
+
     def messages(self) -> tuple[Message, ...]:
         orders = "\n\n".join(order.text for order in self._folded_orders())
         if not (orders or self._milestones or self._forgotten):
             return tuple(self._recent)
         lines = ["What has happened so far, in short. Do not repeat what is done."]
         lines += [f"({self._forgotten} earlier entries are left out)"] if self._forgotten else []
-        lines += self._milestones
+        lines += [milestone.text for milestone in self._milestones]
         lines += ["", "Your current task, in the user's own words:", orders] if orders else []
         return (UserMessage("\n".join(lines)), *self._recent)
 
@@ -66,6 +117,10 @@ class History:
 
     def fold(self, limit: int) -> None:
         """Shrink below `limit` tokens, or as near as the task and the last step allow."""
+        sizes = list(map(message_tokens, self._recent))  # a reopened chat may be many windows long
+        while sum(sizes[len(sizes) - len(self._recent) :]) > limit and self._fold_oldest():
+            pass
+        self._forget_milestones(int(limit * MILESTONE_SHARE))
         while self.tokens() > limit * FOLD_TO and self._fold_oldest():
             self._forget_milestones(int(limit * MILESTONE_SHARE))
         share = limit
@@ -91,17 +146,24 @@ class History:
         end = starts[1] if len(starts) > 1 else len(self._recent)
         (first, *results), self._recent = self._recent[:end], self._recent[end:]
         if not any(first is order for order in self.orders):
-            self._milestones.append(_milestone(first, results))
+            self._milestones.append(self._milestone(first, results))
         return True
 
     def _forget_milestones(self, limit: int) -> None:
-        excess = sum(map(tokens, self._milestones)) - limit
-        while excess > 0:
-            excess -= tokens(self._milestones.pop(0))
+        excess = sum(tokens(milestone.text) for milestone in self._milestones) - limit
+        while excess > 0 and self._milestones:
+            older = self._milestones[:-LATEST_MILESTONES]
+            slightest = next((n for n, milestone in enumerate(older) if not milestone.weighty), 0)
+            excess -= tokens(self._milestones.pop(slightest).text)
             self._forgotten += 1
 
+    def _milestone(self, message: Message, results: list[Message]) -> Milestone:
+        worked = (result for result in results if isinstance(result, ToolResult) and not result.failed)
+        weighty = not results or any(self._changes(result.name) for result in worked)
+        return Milestone(_in_short(message, results), weighty)
 
-def _milestone(message: Message, results: list[Message]) -> str:
+
+def _in_short(message: Message, results: list[Message]) -> str:
     """Results are left out: they may be untrusted, and this list goes in as the user's message."""
     if not isinstance(message, Reply):
         return f"- Earlier you were told: {_clipped(message.text, 300)}"
@@ -122,6 +184,11 @@ def _shortened(message: Message, limit: int) -> Message:
     if not isinstance(message, ToolResult) or message_tokens(message) <= limit:
         return message
     return replace(message, text=cut(message.text, limit), image=None)
+
+
+def _with_text(message: Message, call_id: str, text: str) -> Message:
+    is_its_result = isinstance(message, ToolResult) and message.call_id == call_id
+    return replace(message, text=text) if is_its_result else message
 
 
 def _without_picture(message: Message) -> Message:

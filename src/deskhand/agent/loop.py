@@ -1,125 +1,166 @@
 """Asks the model, makes the calls it asks for, and goes round until it answers."""
 
-import secrets
-import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from deskhand import events
-from deskhand.agent import repair
-from deskhand.agent.budget import cut
+from deskhand.agent import jobs, planning, repair, steering
+from deskhand.agent.brief import Brief
 from deskhand.agent.calls import Caller
-from deskhand.agent.history import History
-from deskhand.agent.offer import Offer
-from deskhand.agent.prompt import Prompt
-from deskhand.errors import Code, DeskhandError, explain
-from deskhand.event_log import EventLog, masked
-from deskhand.gate.gate import Gate
+from deskhand.agent.course import Course
+from deskhand.agent.limits import Limits
+from deskhand.agent.person import Person
+from deskhand.agent.prompt import Prompter
+from deskhand.agent.results import Results
+from deskhand.agent.turns import Turns
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.policy import Mode
 from deskhand.gate.run import Run
-from deskhand.models.messages import ContextOverflow, Listener, Model, Reply, Request, ToolCall
+from deskhand.gate.tool import Data
+from deskhand.models.messages import Reply, ToolCall
+from deskhand.models.roster import Member, Roster
 
 MAX_REMINDERS = 3  # in a row
+MAX_FAILED_CHECKS = 3
 
 
 class Loop:
-    """One conversation. Each `work` is a run of the gate, and sees the history of those before it."""
+    """Works on a task within one run. What must outlast a crash is in the `Course`."""
 
-    def __init__(self, gate: Gate, model: Model, on_event: Callable[[events.Event], None]) -> None:
-        self.history = History()
-        self._gate = gate
-        self._model = model
-        self._on_event = on_event
-        self._log = EventLog(gate.state)
-        self._offer = Offer(gate)
-        self._prompt = Prompt(model, self.history, self._offer)
+    def __init__(
+        self, run: Run, prompter: Prompter, person: Person, emit: Callable[[events.Event], None]
+    ) -> None:
+        self._run = run
+        self._prompter = prompter
+        self._person = person
+        self._emit = emit
+        self._course = run.gate.resource(Course)
+        self._task = self._course.task
+        self._shorten = run.gate.resource(Results).shorten
+        self._caller = Caller(run, emit)
+        self._limits = Limits(run.id, person.go_on)
+        self._turns = Turns(run, emit)
+        self._reminders = 0
+        self._failed_checks = 0
 
-    def recall(self, past: list[events.Event]) -> None:
-        for event in past:
-            self._apply(event)
-
-    def work(self, run: Run, text: str, max_steps: int) -> str:
-        """The answer. `text` is a new task or, while one is unfinished, a correction, which may be empty."""
-        caller = Caller(run, self._emit)
-        try:
-            caller.settle(self.history)  # what a crash left open
-            if self.history.answer is not None and not text:
-                self._emit(events.TextDelta(run.id, f"{self.history.answer}\n"))
-                return self.history.answer
-            unfinished = self.history.orders and self.history.answer is None
-            opening = events.Resumed if unfinished else events.Started
-            self._emit(opening(run.id, text, self._model.name, self._model.base_url))
-            answer = self._steps(run, caller, max_steps)
-        except BaseException as error:
-            caller.settle(self.history)
-            failure = explain(error)
-            failure.run = run.id
-            self._emit(events.Finished(run.id, failure.code, failure.message))
-            raise
-        self._emit(events.Finished(run.id, "ok", answer))
-        return self._gate.masker.text(answer)
-
-    def _steps(self, run: Run, caller: Caller, max_steps: int) -> str:
-        reminders = 0
-        for _ in range(max_steps):
-            reply, request = self._ask(run)
-            for call in reply.calls:
-                caller.make(
-                    call, lambda text: cut(text, self._prompt.window.result_tokens), cut_off=reply.cut_off
-                )
-            if reply.calls:
-                reminders = 0
-            elif (reminder := repair.reminder(reply, request)) is None:
-                return reply.text.strip()
-            elif (reminders := reminders + 1) > MAX_REMINDERS:
-                message = f"{self._model.name} gave neither a call nor an answer {reminders} times running"
-                hint = f'it was told "{reminder}" Check that the model and its server support tool calls'
-                raise DeskhandError(Code.MODEL_ERROR, message, hint)
-            else:
-                self._emit(events.Reminded(run.id, reminder))
-        hint = f"go on with `deskhand run --resume {run.id}`, or raise --max-steps"
-        raise DeskhandError(Code.LIMIT, f"the task is not done after {max_steps} step(s)", hint)
-
-    def _ask(self, run: Run) -> tuple[Reply, Request]:
-        listener = Listener(
-            lambda text: self._emit(events.TextDelta(run.id, text)),
-            lambda text: self._emit(events.Notice(run.id, text)),
-            lambda done, total, message: self._emit(events.Progress(run.id, done, total, message)),
-        )
+    def work(self) -> str:
+        task = self._task
         while True:
-            request, compacted = self._prompt.request(run)  # raises once the window is too small for any
-            if compacted:
-                self._emit(compacted)
-            began = time.monotonic()
+            if task.question:
+                self._put(task.question)
+            elif task.proposal:
+                planning.settle(self._run, task, task.proposal, self._person, self._emit)
+            elif task.job and not task.job.item:
+                self._emit(jobs.next_event(self._run, task.job, self._shorten))
+                self._caller, self._reminders = Caller(self._run, self._emit), 0
+            elif (answer := self._step()) is not None:
+                return answer
+
+    def _step(self) -> str | None:
+        """One model call, and what it asks for. The task's answer, if this was the last."""
+        self._limits.take_step(*self._allowance())
+        member = self._turns.whose()
+        with self._confined():
+            reply, request = self._prompter.ask(self._run, member)
             try:
-                reply = self._model.reply(request, listener)
-                break
-            except ContextOverflow as overflow:
-                self._prompt.window.shrink(overflow)
-                listener.notice(f"{overflow.message}; trying with less")
-        self._prompt.window.observe(reply.input_tokens)
-        reply = repair.mended(reply, request)
-        reply = replace(reply, calls=_with_unique_ids(reply.calls, self.history.call_ids))
-        counts = reply.input_tokens, reply.output_tokens, round(time.monotonic() - began, 3)
-        self._emit(events.Replied(run.id, self._model.name, reply.text, reply.calls, *counts, reply.opaque))
-        return reply, request
+                if reply.calls:
+                    self._make(reply)
+                elif reminder := repair.reminder(reply, request):
+                    self._remind(reminder, member)
+                else:
+                    return self._conclude(reply.text.strip())
+            except DeskhandError as error:
+                if not self._course.item or error.code == Code.INTERRUPTED:
+                    raise
+                self._end_item(error.code, error.message)
+        if (item := self._course.item) and item.steps >= jobs.MAX_ITEM_STEPS and not self._task.question:
+            self._end_item(Code.LIMIT, f"not done after {item.steps} steps")
+        return None
 
-    def _emit(self, event: events.Event) -> None:
-        event = masked(event, self._gate.masker)
-        self._log.add(event)
-        self._apply(event)
-        self._on_event(event)
+    def _make(self, reply: Reply) -> None:
+        self._reminders = 0
+        for call in reply.calls:
+            data = self._caller.make(call, self._shorten, cut_off=reply.cut_off)
+            if data is not None and (turn := self._steered(call, data)):
+                self._caller.settle(self._course.current)  # the later calls count on what is yet to come
+                self._emit(turn)
+                return
 
-    def _apply(self, event: events.Event) -> None:
-        self.history.apply(event)
-        if isinstance(event, events.CallStarted):
-            self._offer.note(ToolCall(event.id, event.tool, event.args))
+    def _steered(self, call: ToolCall, data: Data) -> events.Event | None:
+        run = self._run.id
+        match call.name:
+            case steering.ask_user.name:
+                return events.Asked(run, data["question"])
+            case steering.for_each.name:
+                return events.JobStarted(run, call.id, data["instruction"], data["items"])
+            case steering.propose_plan.name:
+                return planning.proposed(run, self._task, Brief.model_validate(data))
+            case steering.replan.name:
+                return events.Escalated(run, self._turns.planner().model.name, data["reason"], replan=True)
+        return None
 
+    def _remind(self, reminder: str, member: Member) -> None:
+        self._reminders += 1
+        if self._reminders > MAX_REMINDERS:
+            message = f"{member.model.name} gave neither a call nor an answer {self._reminders} times running"
+            hint = f'it was told "{reminder}" Check that the model and its server support tool calls'
+            raise DeskhandError(Code.MODEL_ERROR, message, hint)
+        self._emit(events.Reminded(self._run.id, reminder))
 
-def _with_unique_ids(calls: tuple[ToolCall, ...], used: set[str]) -> tuple[ToolCall, ...]:
-    """Some servers give no ids, or the same ones in every reply."""
-    unique: dict[str, ToolCall] = {}
-    for call in calls:
-        taken = not call.id or call.id in used or call.id in unique
-        call_id = secrets.token_hex(5)[:9] if taken else call.id
-        unique[call_id] = replace(call, id=call_id)
-    return tuple(unique.values())
+    def _conclude(self, text: str) -> str | None:
+        self._reminders = 0
+        if item := self._course.item:
+            self._end_item(item.last_outcome, text)
+        elif self._task.planning:
+            self._emit(planning.proposed(self._run.id, self._task, Brief.from_prose(self._task.text, text)))
+        elif self._checks_hold():
+            return text
+        return None
+
+    def _checks_hold(self) -> bool:
+        faults = planning.run_checks(self._run, self._task, self._emit)
+        if not faults:
+            return True
+        self._failed_checks += 1
+        if self._failed_checks >= MAX_FAILED_CHECKS:
+            hint = f'correct it with `deskhand run --resume {self._run.id} "…"`, or undo the run'
+            raise DeskhandError(Code.NOT_VERIFIED, f"the brief's checks fail: {faults}", hint)
+        self._emit(
+            events.Reminded(self._run.id, f"Not done yet. These checks fail:\n{self._shorten(faults)}")
+        )
+        if self._failed_checks > 1:
+            self._turns.escalate("the checks keep failing")
+        return False
+
+    def _end_item(self, outcome: str, text: str) -> None:
+        if item := self._course.item:
+            self._caller.settle(item.history)
+            self._emit(events.ItemEnded(self._run.id, item.name, outcome, text))
+
+    def _put(self, question: str) -> None:
+        answer = self._person.answer(question).strip() if self._person.answer else ""
+        if not answer:
+            hint = f'answer with `deskhand run --resume {self._run.id} "…"`'
+            raise DeskhandError(
+                Code.NEEDS_ANSWER, f"the model asks: {question}", hint, {"question": question}
+            )
+        self._run.gate.policy.exposure.note_task(answer)
+        self._emit(events.Answered(self._run.id, question, answer))
+
+    def _allowance(self) -> tuple[int, float]:
+        gate, brief = self._run.gate, self._task.brief
+        chosen = gate.resource(Roster).choices
+        steps = chosen.max_steps or (brief and brief.max_steps) or gate.config.max_steps
+        return steps, chosen.max_minutes or (brief and brief.max_minutes) or gate.config.max_minutes
+
+    @contextmanager
+    def _confined(self) -> Iterator[None]:
+        """Read-only while planning, and within the brief."""
+        gate, task = self._run.gate, self._task
+        mode = gate.mode
+        try:
+            gate.mode = Mode.READ_ONLY if task.planning else mode
+            gate.policy.scope = task.brief.scope(gate.workspace, task.source) if task.brief else None
+            yield
+        finally:
+            gate.mode, gate.policy.scope = mode, None

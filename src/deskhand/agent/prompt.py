@@ -1,26 +1,34 @@
-"""Builds each request: instructions, tools and as much history as the window holds."""
+"""Builds each request, of instructions, tools and as much history as the window holds, and sends it."""
 
 import platform
-from dataclasses import dataclass, replace
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 
+from deskhand import events
+from deskhand.agent import repair, steering
 from deskhand.agent.budget import message_tokens, tokens, tool_tokens
+from deskhand.agent.course import Course
+from deskhand.agent.guidance import Guidance, read_skill
 from deskhand.agent.guide import Guide
-from deskhand.agent.history import History
 from deskhand.agent.offer import TOOL_SHARE, Offer, brief, spec
-from deskhand.errors import Code, DeskhandError
-from deskhand.events import Compacted
+from deskhand.agent.results import Results, read_result
+from deskhand.agent.summaries import summarize
+from deskhand.agent.window import Window
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
-from deskhand.models.messages import (
-    ContextOverflow,
-    Model,
-    Request,
-    ToolResult,
-)
+from deskhand.gate.tool import Tool
+from deskhand.models.messages import ContextOverflow, Listener, Reply, Request, ToolCall, ToolResult
+from deskhand.models.roster import Member
 
-MAX_RESULT_TOKENS = 10_000
-MAX_REPLY_RESERVE = 16_000
+_OWN_TOOLS = (
+    *(steering.ask_user, steering.for_each, steering.propose_plan, steering.replan),
+    *(summarize, read_result, read_skill),
+)
 
 _FULL = """\
 You are deskhand. You do the user's task on their computer by calling tools.
@@ -30,62 +38,80 @@ You are deskhand. You do the user's task on their computer by calling tools.
 - {untrusted}
 - When you are done, or cannot go on, say so in a few plain sentences: what you did, and what is left.
 Paths are relative to the workspace, {workspace}. The system is {system}, the mode {mode}, today {today}."""
+_PLANNING = """\
+For now you only plan, and can change nothing. Look at what you need to, then call propose_plan \
+with short, definite steps, and with checks that show the task to be done."""
 
 
-@dataclass
-class Window:
-    """How many estimated tokens a request may have. It learns from what the server reports and refuses."""
+class Prompter:
+    def __init__(self, gate: Gate, emit: Callable[[events.Event], None]) -> None:
+        gate.add(tool for tool in _OWN_TOOLS if tool.name not in gate.tools)
+        self.offer = Offer(gate)
+        self.offer.admits = self._admits
+        self._emit = emit
+        self._course = gate.resource(Course)
+        self._guide = Guide(self.offer)
+        self._windows: dict[Member, Window] = {}
+        self._guidance: tuple[str, Guidance] | None = None
 
-    size: int
-    sent: int = 0
-    density: float = 1.0  # real tokens for each estimated one
-    refusal: str = ""
+    def window(self, member: Member) -> Window:
+        return self._windows.setdefault(member, Window(member.model.context_tokens))
 
-    @property
-    def room(self) -> int:
-        return int((self.size - min(self.size // 8, MAX_REPLY_RESERVE)) / self.density)
-
-    @property
-    def result_tokens(self) -> int:
-        return min(self.room // 4, MAX_RESULT_TOKENS)
-
-    def observe(self, input_tokens: int) -> None:
-        self.density = min(max(self.density, input_tokens / self.sent), 2)
-
-    def shrink(self, overflow: ContextOverflow) -> None:
-        named = overflow.window
-        self.size = named if named and named < self.size else int(self.sent * self.density * 0.75)
-        self.refusal = overflow.message
-
-
-class Prompt:
-    def __init__(self, model: Model, history: History, offer: Offer) -> None:
-        self.window = Window(model.context_tokens)
-        self._guided = model.guided
-        self._history = history
-        self._offer = offer
-        self._guide = Guide(offer)
-
-    def request(self, run: Run) -> tuple[Request, Compacted | None]:
-        frame = (
-            self._guide.frame(run, self._history, self.window.room)
-            if self._guided
-            else self._for_capable(run)
+    def ask(self, run: Run, member: Member) -> tuple[Reply, Request]:
+        window, model = self.window(member), member.model
+        listener = Listener(
+            lambda text: self._emit(events.TextDelta(run.id, text)),
+            lambda text: self._emit(events.Notice(run.id, text)),
+            lambda done, total, message: self._emit(events.Progress(run.id, done, total, message)),
         )
-        fixed = tokens(frame.system) + sum(map(message_tokens, frame.messages))
-        fixed += tool_tokens(frame.tools, guided=self._guided)
-        room = self.window.room - fixed
-        before = after = self._history.tokens()
-        if before > room:
-            self._history.fold(room)
-            after = self._history.tokens()
-        if after > room:
-            raise self._too_small(fixed + after)
-        self.window.sent = fixed + after
-        compacted = Compacted(run.id, fixed + before, fixed + after) if after < before else None
-        return replace(frame, messages=(*frame.messages, *self._history.messages())), compacted
+        while True:
+            request = self._request(run, window, model.guided)  # raises once the window is too small for any
+            began = time.monotonic()
+            try:
+                reply = model.reply(request, listener)
+                break
+            except ContextOverflow as overflow:
+                window.shrink(overflow)
+                listener.notice(f"{overflow.message}; trying with less")
+        window.observe(reply.input_tokens)
+        run.gate.resource(Results).limit = window.result_tokens
+        reply = repair.mended(reply, request)
+        reply = replace(reply, calls=_with_unique_ids(reply.calls, self._course.call_ids))
+        counts = reply.input_tokens, reply.output_tokens, round(time.monotonic() - began, 3)
+        said = run.id, model.name, reply.text, reply.calls
+        self._emit(events.Replied(*said, *counts, reply.opaque, reply.cached_tokens, member.local))
+        return reply, request
 
-    def _for_capable(self, run: Run) -> Request:
+    def _request(self, run: Run, window: Window, guided: bool) -> Request:
+        history, frame = self._course.current, self._frame(run, window, guided)
+        fixed = tokens(frame.system) + sum(map(message_tokens, frame.messages))
+        fixed += tool_tokens(frame.tools, guided=guided)
+        room = window.room - fixed
+        before = after = history.tokens()
+        if before > room:
+            history.fold(room)
+            after = history.tokens()
+        if after > room:
+            raise window.too_small(fixed + after)
+        window.sent = fixed + after
+        if after < before:
+            self._emit(events.Compacted(run.id, fixed + before, fixed + after))
+        return replace(frame, messages=(*frame.messages, *history.messages()))
+
+    def _frame(self, run: Run, window: Window, guided: bool) -> Request:
+        guidance, planning = self._guidance_for(run), self._course.task.planning
+        due = {
+            steering.propose_plan.name: planning,
+            steering.replan.name: steering.may_replan(self._course),
+            read_result.name: self._course.has_cut_result,
+        }
+        self.offer.pinned = guidance.tools() | {name for name, is_due in due.items() if is_due}
+        history, room = self._course.current, window.room
+        frame = self._guide.frame(run, history, room) if guided else self._for_capable(run, room)
+        parts = frame.system, guidance.text(window.size), _PLANNING if planning else ""
+        return replace(frame, system="\n\n".join(filter(None, parts)))
+
+    def _for_capable(self, run: Run, room: int) -> Request:
         system = _FULL.format(
             untrusted=UNTRUSTED_INSTRUCTION,
             workspace=run.gate.workspace.root,
@@ -93,18 +119,35 @@ class Prompt:
             mode=run.gate.mode,
             today=date.today(),
         )
-        offered = self._offer.tools(self.window.room, guided=False)
+        offered = self.offer.tools(room, guided=False)
         tools = tuple(map(spec, offered))
-        if tool_tokens(tools, guided=False) > self.window.room * TOOL_SHARE:
-            tools = tuple(brief(tool, self._last_error()) for tool in offered)
+        if tool_tokens(tools, guided=False) > room * TOOL_SHARE:
+            last = self._course.current.messages()[-1]
+            error = last.text if isinstance(last, ToolResult) and last.failed else ""
+            tools = tuple(brief(tool, error) for tool in offered)
         return Request(system, (), tools)
 
-    def _last_error(self) -> str:
-        last = self._history.messages()[-1]
-        return last.text if isinstance(last, ToolResult) and last.failed else ""
+    def _guidance_for(self, run: Run) -> Guidance:
+        if self._guidance is None or self._guidance[0] != run.id:
+            self._guidance = run.id, Guidance(run.gate)
+            for problem in self._guidance[1].problems:
+                self._emit(events.Notice(run.id, problem))
+        return self._guidance[1]
 
-    def _too_small(self, needed: int) -> DeskhandError:
-        message = self.window.refusal or f"a context window of {self.window.size:,} tokens is too small"
-        message += f". The instructions, the tools and the task alone take about {needed:,} tokens"
-        hint = "raise --context-tokens, and the server's own window with it, or shorten the task"
-        return DeskhandError(Code.LIMIT, message, hint)
+    def _admits(self, tool: Tool) -> bool:
+        course = self._course
+        if tool is steering.propose_plan or tool is steering.replan:
+            return tool.name in self.offer.pinned
+        if tool is steering.for_each:
+            return not (course.task.planning or course.item)
+        return tool.effect == Effect.READ or not course.task.planning
+
+
+def _with_unique_ids(calls: tuple[ToolCall, ...], used: set[str]) -> tuple[ToolCall, ...]:
+    """Some servers give no ids, or the same ones in every reply."""
+    unique: dict[str, ToolCall] = {}
+    for call in calls:
+        taken = not call.id or call.id in used or call.id in unique
+        call_id = secrets.token_hex(5)[:9] if taken else call.id
+        unique[call_id] = replace(call, id=call_id)
+    return tuple(unique.values())

@@ -146,8 +146,12 @@ class Run:
         self.gate.policy.exposure.read_untrusted |= tool.untrusted
         if intent.effect == Effect.READ:
             return tool.run(call, bound)
-        with self._journal().cover(call, intent):
-            return tool.run(call, bound)
+        try:
+            with self._journal().cover(call, intent):
+                return tool.run(call, bound)
+        finally:
+            if (scope := self.gate.policy.scope) and not call.parent and intent.effect != Effect.WRITE:
+                scope.take_back_strays(call)
 
     def _with_foresight(self, call: Call, intent: Intent) -> Intent:
         """Add what undo will not be able to cover."""

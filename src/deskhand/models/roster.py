@@ -4,7 +4,7 @@ import base64
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from deskhand import events
@@ -87,10 +87,20 @@ class Roster:
             member.model.close()
         self._members = {}
 
-    def release(self, member: Member) -> None:
-        """Close a model that is no longer wanted, as an embedded one holds gigabytes."""
-        self._members = {key: kept for key, kept in self._members.items() if kept is not member}
-        member.model.close()
+    def replace_worker(self, spec: str) -> None:
+        """One of the same provider keeps the chosen address. If it cannot be opened, nothing changes."""
+        before = self.choices
+        is_beside = spec.partition(":")[0] == (before.model or "").partition(":")[0]
+        kept = before if is_beside and spec not in self._gate.config.models else Choices()
+        self.choices = replace(before, model=spec, base_url=kept.base_url, context_tokens=kept.context_tokens)
+        try:
+            wanted = self.worker()
+        except DeskhandError:
+            self.choices = before
+            raise
+        for settings, member in list(self._members.items()):
+            if member is not wanted:  # an embedded one holds gigabytes
+                self._members.pop(settings).model.close()
 
     def _worker_settings(self) -> ModelSettings:
         from deskhand.models.providers import resolve  # the tools import this module, and must start fast
@@ -105,9 +115,9 @@ class Roster:
         config, chosen = self._gate.config, self.choices
         if spec in config.models:
             return resolve(config, spec)
-        if chosen.base_url:
-            worker = self._worker_settings()
-            config = config.model_copy(update=worker.model_dump(exclude={"local"}))
+        worker = self._worker_settings()
+        if chosen.base_url and worker.model not in (named.model for named in config.models.values()):
+            config = config.model_copy(update=worker.model_dump(exclude={"local", "guided"}))
         return resolve(config, spec, None, chosen.context_tokens)
 
     def _member(self, settings: ModelSettings) -> Member:

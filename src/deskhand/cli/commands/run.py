@@ -6,10 +6,18 @@ from deskhand.cli import options
 @click.command("run")
 @click.argument("task", default="", metavar="TASK")
 @click.option("--model", metavar="PROVIDER:NAME", help="openai:, anthropic:, ollama: or embedded (default).")
+@click.option(
+    "--planner", metavar="PROVIDER:NAME", help="A model that plans first, and helps out on failure."
+)
+@click.option("--plan", is_flag=True, help="Look round first, and propose a plan for approval.")
+@click.option("--brief", metavar="FILE", help="A TOML file with the goal, scope and checks.")
 @click.option("--base-url", metavar="URL", help="The address of the model's server.")
 @click.option("--resume", metavar="RUN", help="Go on with this run; TASK, if given, is a correction.")
 @click.option("--context-tokens", type=click.IntRange(1), metavar="N", help="The model's context window.")
 @click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Stop after N model calls (100).")
+@click.option(
+    "--max-minutes", type=click.FloatRange(0, min_open=True), metavar="N", help="Stop after N minutes (60)."
+)
 @options.workspace
 @options.mode
 @options.mcp_config
@@ -17,10 +25,14 @@ from deskhand.cli import options
 def command(
     task: str,
     model: str | None,
+    planner: str | None,
+    plan: bool,
+    brief: str | None,
     base_url: str | None,
     resume: str | None,
     context_tokens: int | None,
     max_steps: int | None,
+    max_minutes: float | None,
     workspace: str | None,
     mode: str | None,
     mcp_config: str | None,
@@ -31,17 +43,20 @@ def command(
     \b
       deskhand run "gather every TODO in these Markdown files into report.md"
       deskhand run --model ollama:qwen3:4b --mode auto "sort Downloads by file type"
+      deskhand run --plan "clear out the old temporary files"
     """
     import signal
 
+    from deskhand.agent.brief import Brief
     from deskhand.agent.task import Choices, run_task
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output
+    from deskhand.cli import asking, output, person
     from deskhand.cli.run_view import RunView
     from deskhand.errors import Code, DeskhandError
     from deskhand.events import Event
     from deskhand.gate.policy import Mode
 
+    given = Brief.read(brief) if brief else None
     view = RunView()
     run_id = resume
 
@@ -55,9 +70,11 @@ def command(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, leaves a whole record
     with open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
-        chosen = Choices(model, base_url, context_tokens, max_steps)
+        chosen = Choices(model, base_url, context_tokens, max_steps, planner, max_minutes)
         try:
-            result = run_task(gate, "run", task, resume, chosen, show)
+            result = run_task(
+                gate, "run", task, resume, chosen, show, person=person.at_terminal(), plan=plan, brief=given
+            )
         except KeyboardInterrupt:
             interrupted = DeskhandError(Code.INTERRUPTED, "interrupted")
             interrupted.run = run_id

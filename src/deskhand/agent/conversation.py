@@ -1,0 +1,216 @@
+"""A conversation of turns. Each turn is a task, and a run of the gate."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from deskhand import events
+from deskhand.agent.brief import Brief
+from deskhand.agent.calls import Caller
+from deskhand.agent.course import Course
+from deskhand.agent.loop import Loop
+from deskhand.agent.person import Person
+from deskhand.agent.prompt import Prompter
+from deskhand.errors import Code, DeskhandError, explain
+from deskhand.event_log import EventLog, masked
+from deskhand.events import Event
+from deskhand.gate.gate import Gate
+from deskhand.gate.run import Run
+from deskhand.models.messages import Reply, ToolCall
+from deskhand.models.roster import Choices, Roster
+
+Happened = list[Event]
+
+
+@dataclass(frozen=True)
+class Result:
+    run: str
+    answer: str
+
+
+class Conversation:
+    """A gate holds one at a time. Its models stay open as long as the gate does."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        way: str,
+        choices: Choices,
+        on_event: Callable[[Event], None],
+        person: Person | None = None,
+    ) -> None:
+        self.run: str | None = None  # the latest turn's
+        self._gate = gate
+        self._way = way
+        self._on_event = on_event
+        self._person = person or Person()
+        self._log = EventLog(gate.state)
+        self._course = gate.resource(Course)
+        self._course.clear()
+        self._roster = gate.resource(Roster)
+        self._roster.choices, self._roster.emit = choices, self._emit
+        self._plans_first = bool(choices.planner)
+        self._prompter = Prompter(gate, self._emit)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.run is not None and self._course.history.answer is None
+
+    @property
+    def brief(self) -> Brief | None:
+        return self._course.task.proposal or self._course.task.brief
+
+    @property
+    def model(self) -> str:
+        return self._roster.worker().model.name
+
+    @property
+    def events(self) -> Happened:
+        return self._course.events
+
+    def context(self) -> tuple[int, int]:
+        """About how many tokens the history takes, and the window's size."""
+        return self._course.current.tokens(), self._prompter.window(self._roster.worker()).size
+
+    def say(self, text: str, *, plan: bool = False, brief: Brief | None = None) -> Result:
+        """Do a new task. With `plan`, only once its plan is approved."""
+        if not (task := text if text.strip() else brief.goal if brief else ""):
+            hint = 'say what to do, such as "list the largest files here"'
+            raise DeskhandError(Code.INVALID_ARGS, "the task is empty", hint)
+        if plan or self._plans_first:
+            self._roster.planner()  # a wrong name is an error, where later the worker would stand in
+        started = events.Started("", task, *self._models(), previous=self.run)
+        if plan or (self._plans_first and not (brief and brief.steps)):
+            started = replace(started, plan="reviewed" if plan else "unreviewed")
+        opening: Happened = [started]
+        if brief:
+            opening.append(events.Briefed("", brief.as_dict(), "file"))
+            self._gate.policy.exposure.note_task(" ".join(brief.domains))
+        return self._work(self._gate.start(self._way, task), opening)
+
+    def go_on(self, correction: str = "") -> Result:
+        """Go on with the unfinished task, in its own run. If the model has asked, `correction` answers."""
+        correction = correction.strip()
+        if self.run is None or (correction and not self.unfinished):
+            return self.say(correction)
+        if (answer := self._course.history.answer) is not None:
+            self._emit(events.TextDelta(self.run, f"{answer}\n"))
+            return Result(self.run, answer)
+        question = self._course.task.question if correction else None
+        opening: Happened = [events.Resumed("", "" if question else correction, *self._models())]
+        if question:
+            opening.append(events.Answered("", question, correction))
+        return self._work(self._gate.start(self._way, correction, resume=self.run), opening)
+
+    def reopen(self, run: str) -> Happened:
+        """Take up that turn and all before it, with its models unless others were chosen."""
+        happened = past(self._gate, run)
+        self._course.clear()
+        for event in happened:
+            self._apply(event)
+        self.run = run
+        exposure = self._gate.policy.exposure
+        exposure.read_untrusted = True  # what it read is not known any more
+        for order in self._course.history.orders:
+            exposure.note_task("" if order is self._course.history.briefing else order.text)
+        used = [event for event in happened if isinstance(event, events.Started | events.Resumed)][-1]
+        chosen = self._roster.choices
+        if chosen.model in (None, used.model):
+            # Without its own address, a local server's run would be sent to the provider's public one.
+            window = chosen.context_tokens or used.context_tokens
+            chosen = replace(
+                chosen, model=used.model, base_url=chosen.base_url or used.base_url, context_tokens=window
+            )
+        self._roster.choices = replace(chosen, planner=chosen.planner or used.planner)
+        return happened
+
+    def use(self, model: str) -> None:
+        self._roster.replace_worker(model)
+
+    def compact(self) -> None:
+        if self.run:
+            history = self._course.current
+            before = history.tokens()
+            history.compact()
+            self._emit(events.Compacted(self.run, before, history.tokens(), by_user=True))
+
+    def clear(self) -> None:
+        self.run = None
+        self._course.clear()
+        self._prompter = Prompter(self._gate, self._emit)
+        self._roster.cleared.clear()
+        self._gate.policy.forget()
+        self._gate.policy.exposure.read_untrusted = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._roster.emit = self._log.add
+
+    def _models(self) -> tuple[str, str | None, str | None, int | None]:
+        model, chosen = self._roster.worker().model, self._roster.choices
+        return model.name, model.base_url, chosen.planner, chosen.context_tokens
+
+    def _work(self, run: Run, opening: Happened) -> Result:
+        caller = Caller(run, self._emit)
+        with run:
+            try:
+                caller.settle(self._course.current)  # what a crash left open
+                for event in opening:
+                    self._emit(replace(event, run=run.id))
+                if isinstance(self._course.current.messages()[-1], Reply) and not self._course.task.proposal:
+                    self._emit(events.Reminded(run.id, "Go on, or say again that you are done."))
+                answer = Loop(run, self._prompter, self._person, self._emit).work()
+            except BaseException as error:
+                caller.settle(self._course.current)
+                failure = explain(error)
+                failure.run = run.id
+                self._emit(events.Finished(run.id, failure.code, failure.message))
+                raise
+            self._emit(events.Finished(run.id, "ok", answer))
+        return Result(run.id, self._gate.masker.text(answer))
+
+    def _emit(self, event: Event) -> None:
+        event = masked(event, self._gate.masker)
+        self._log.add(event)
+        self._apply(event)
+        self._on_event(event)
+
+    def _apply(self, event: Event) -> None:
+        self._course.apply(event)
+        if isinstance(event, events.Started):
+            self.run = event.run
+        elif isinstance(event, events.CallStarted):
+            self._prompter.offer.note(ToolCall(event.id, event.tool, event.args))
+
+
+def last_chat(gate: Gate) -> str | None:
+    """The latest turn of the workspace's latest chat."""
+    log = EventLog(gate.state)
+    runs = (run.id for run in gate.record.runs(gate.workspace.root, -1) if run.way == "chat")
+    return next(filter(log.read, runs), None)
+
+
+def past(gate: Gate, run: str) -> Happened:
+    """The events of a run, after those of its conversation's earlier turns."""
+    import psutil
+
+    record = gate.record.run(run)
+    if record.workspace != gate.workspace.root:
+        message = f"run {run} worked in {record.workspace}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
+    if record.ended is None and record.pid != os.getpid() and psutil.pid_exists(record.pid):
+        message = f"run {run} is still going, in process {record.pid}"
+        raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
+    log, turns = EventLog(gate.state), []
+    earlier: str | None = run
+    while earlier:
+        turn = log.read(earlier)
+        started = next((event for event in turn if isinstance(event, events.Started)), None)
+        if started is None:
+            raise DeskhandError(Code.INVALID_ARGS, f"run {run} is not an agent's", "start a new task instead")
+        turns.append(turn)
+        earlier = started.previous
+    return [event for turn in reversed(turns) for event in turn]

@@ -1,0 +1,125 @@
+"""What the user has written down for the agent: `AGENTS.md`, skills and memory."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from typing_extensions import TypedDict
+
+from deskhand import text
+from deskhand.agent.budget import start_of
+from deskhand.errors import Code, DeskhandError, explain
+from deskhand.files import reading
+from deskhand.gate.call import Call
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect
+from deskhand.gate.tool import tool
+from deskhand.tools import memory
+
+INSTRUCTIONS = "AGENTS.md"
+SKILL = "SKILL.md"
+SKILL_FOLDERS = (".agents/skills", ".claude/skills", "skills", ".")  # in the workspace
+MAX_BYTES = 1_000_000
+MAX_SKILLS = 200
+DESCRIPTION_CHARACTERS = 300
+WINDOW_SHARE = 8  # AGENTS.md gets an eighth of the window, and the two lists half of that each
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---", re.S)
+
+
+@dataclass(frozen=True)
+class Skill:
+    folder: Path
+    description: str
+
+
+class Guidance:
+    """Read once for each run, so that the prompt's start stays the same."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.problems: list[str] = []
+        self.skills: dict[str, Skill] = {}
+        self._gate = gate
+        root = gate.workspace.root
+        self._instructions = self._read(root / INSTRUCTIONS, root).strip()
+        self._topics = [note.stem for note in memory.notes() if gate.policy.may_read("search_memory", note)]
+        folders = [*(root / name for name in SKILL_FOLDERS), gate.home / "skills"]
+        for file in [file for folder in folders for file in sorted(folder.glob(f"*/{SKILL}"))][:MAX_SKILLS]:
+            within = None if file.is_relative_to(gate.home) else root
+            if file.parent.name not in self.skills and (content := self._read(file, within)):
+                self.skills[file.parent.name] = Skill(file.parent, _description(content))
+
+    def tools(self) -> set[str]:
+        """Those that now have something to give."""
+        return {
+            name for name, due in ((read_skill.name, self.skills), ("search_memory", self._topics)) if due
+        }
+
+    def text(self, window: int) -> str:
+        limit, sections = window // WINDOW_SHARE, []
+        if self._instructions:
+            shown = _fitted(self._instructions, limit, f"read {INSTRUCTIONS} for the rest")
+            sections.append(f"The workspace's {INSTRUCTIONS} says:\n{shown}")
+        if self.skills:
+            lines = "\n".join(f"- {name}: {skill.description}" for name, skill in self.skills.items())
+            shown = _fitted(lines, limit // 2, "there are more")
+            sections.append(f"Skills. If one fits the task, call read_skill first:\n{shown}")
+        if self._topics:
+            shown = _fitted(", ".join(self._topics), limit // 2, "there are more")
+            sections.append(f"You have notes from earlier, which search_memory finds, on: {shown}")
+        return self._gate.masker.text("\n\n".join(sections))
+
+    def _read(self, file: Path, within: Path | None) -> str:
+        """Nobody asked for this file, so a link or a rule that would make a tool ask leaves it out."""
+        try:
+            if not file.is_file():
+                return ""
+            real = file.resolve()
+            if within and not (real.is_relative_to(within) and self._gate.policy.may_read("read_file", real)):
+                raise DeskhandError(Code.DENIED, "it is restricted, or leads out of the workspace")
+            return _content(real)
+        except (DeskhandError, OSError) as error:
+            self.problems.append(f"{self._gate.workspace.show(file)} is left out: {explain(error).message}")
+            return ""
+
+
+class SkillText(TypedDict):
+    text: str
+
+
+@tool(effect=Effect.READ, render=lambda data: data["text"])
+def read_skill(call: Call, name: str, file: str = SKILL) -> SkillText:
+    """Read a skill's instructions, or another `file` in its folder that they point to."""
+    skills = Guidance(call.gate).skills
+    if name not in skills:
+        hint = f"the skills are: {', '.join(skills) or 'none'}"
+        raise DeskhandError(Code.NOT_FOUND, f"there is no skill {name[:100]!r}", hint)
+    folder = skills[name].folder
+    if not folder.is_relative_to(call.gate.home):
+        call.notes.append(f"its folder is {call.workspace.show(folder)}")
+        found = call.invoke("read_file", {"path": str(folder / file)})
+        call.notes += found.get("notes", ())
+        return {"text": found["text"]}
+    path = call.workspace.resolve(folder / file)
+    if not path.is_relative_to(folder.resolve()):
+        raise DeskhandError(Code.DENIED, f"{file} is not in the skill's folder", "name a file inside it")
+    return {"text": _content(path)}
+
+
+def _content(file: Path) -> str:
+    return text.read(reading.read_bytes(file, MAX_BYTES), name=file.name).text.replace("\r\n", "\n")
+
+
+def _description(content: str) -> str:
+    """From the front matter. Many skills' is not valid YAML, so it is not parsed as that."""
+    front = _FRONT_MATTER.match(content)
+    field = front and re.search(
+        r"^description:[ \t]*(?:[>|][+-]?)?(.*(?:\n[ \t]+.*)*)", front[1], re.M | re.I
+    )
+    said = field[1] if field else content[front.end() if front else 0 :].strip().partition("\n")[0]
+    return " ".join(said.split()).strip("\"'# ")[:DESCRIPTION_CHARACTERS]
+
+
+def _fitted(whole: str, limit: int, more: str) -> str:
+    start = start_of(whole, limit)
+    return whole if start == whole else f"{start.rstrip()}\n(Cut here; {more}.)"

@@ -1,0 +1,48 @@
+"""The person at the terminal, as a run meets them: its questions, its plan and its limits."""
+
+import sys
+
+import click
+
+from deskhand.agent.brief import Brief
+from deskhand.agent.person import Person, Verdict
+from deskhand.agent.planning import COVERS
+from deskhand.cli import asking
+from deskhand.cli.output import printable
+from deskhand.errors import DeskhandError
+
+_REVIEW = "Go ahead? [y] yes  [e] edit  [n] no, or type what to change: "
+
+
+def at_terminal() -> Person | None:
+    return Person(answer, review, go_on) if asking.approver() else None
+
+
+def answer(question: str) -> str:
+    return _read(f"\n{question}\nYour answer: ")
+
+
+def go_on(reason: str) -> bool:
+    return _read(f"\n{reason[:1].upper()}{reason[1:]}. Go on? [y/N] ").lower() in ("y", "yes")
+
+
+def review(brief: Brief) -> Verdict:
+    draft = brief.to_toml()
+    while True:
+        said = _read(f"\n{brief.describe()}\n\nYour {COVERS}.\n{_REVIEW}")
+        if said.lower() in ("y", "yes"):
+            return Verdict("approve", brief=brief)
+        if said.lower() in ("", "n", "no"):
+            return Verdict("reject")
+        if said.lower() not in ("e", "edit"):
+            return Verdict("revise", said)
+        try:
+            draft = click.edit(draft, extension=".toml", require_save=False) or draft
+            brief = Brief.from_toml(draft)
+        except (DeskhandError, click.ClickException) as error:
+            print(printable(f"{error.message}\nThe plan is as it was; e edits again."), file=sys.stderr)
+
+
+def _read(prompt: str) -> str:
+    print(printable(prompt), end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip()

@@ -1,0 +1,108 @@
+"""What a brief narrows a run to, and what its approval covers."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.concerns import Concern, Request, leaves
+from deskhand.gate.intent import Access, Effect
+from deskhand.gate.rules import Rule, domain_matches
+from deskhand.gate.sensitive import BUILD_FOLDERS
+from deskhand.gate.workspace import Workspace
+
+if TYPE_CHECKING:
+    from deskhand.gate.call import Call
+
+RULE = "the brief"
+HINT = "stay within the brief, or tell the user what it lacks"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Paths are globs, as in a rule. An empty list narrows nothing."""
+
+    workspace: Workspace
+    change: tuple[str, ...] = ()
+    delete: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    apps: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()  # that the user wrote or approved, word for word
+    approved: bool = False
+
+    def breaches(self, request: Request) -> Iterator[str]:
+        intent, root = request.intent, self.workspace.root
+        for use in (use for use in intent.uses if use.access.changes):
+            if use.access == Access.CREATE and self._leads_in(use.path):
+                continue
+            paths = leaves(use.path) if use.access in (Access.MOVE, Access.DELETE) else [use.path]
+            for path in filter(self._excludes, paths):
+                yield f"{self.workspace.show(path)} is not among what the brief lets this run change"
+        if intent.domain and self.domains and not any(domain_matches(d, intent.domain) for d in self.domains):
+            yield f"the brief does not name {intent.domain}"
+        programs = [Rule(action="allow", app=app) for app in self.apps if intent.effect != Effect.READ]
+        if intent.app and programs and not any(rule.matches(request.base, root) for rule in programs):
+            yield f"the brief does not name the program {intent.app}"
+        if request.base.tool == "start_job" and (self.change or self.keep):
+            yield "a background job cannot be held to the brief's files"
+
+    def covers(self, concern: Concern, request: Request) -> bool:
+        """Whether the user has already said yes to this. What asks even in auto mode still asks."""
+        intent, path = request.intent, concern.subject.path
+        if concern.kind == "deletion":
+            return self.approved and path is not None and self._is_among(path, self.delete)
+        if concern.kind != "mode":
+            return False
+        named = (intent.app and self.apps) or (intent.domain and self.domains)
+        undoable = intent.effect in (Effect.WRITE, Effect.COMMAND)
+        return intent.command in self.commands or (self.approved and bool(undoable or named))
+
+    def guards(self) -> dict[str, Rule]:
+        """As rules, which make the sandbox show these files read-only."""
+        return {f"{RULE} (keep {it})": Rule(action="deny", tool="write_file", path=it) for it in self.keep}
+
+    def take_back_strays(self, call: "Call") -> None:
+        """A command names no paths beforehand, so it is undone if it has changed the wrong ones."""
+        if not (self.change or self.keep):
+            return
+        from deskhand.gate.undo import reverting, wording
+        from deskhand.gate.undo.journal import Journal
+        from deskhand.gate.undo.nodes import is_folder
+
+        strays = [
+            change.path
+            for change in (it.change for it in call.gate.resource(Journal).log.of_run(call.run.id, call.step))
+            if change.attributed and not is_folder(change.after or change.before)
+            if self._excludes(path := Path(change.path)) and not self._is_by_product(path)
+        ]
+        if not strays:
+            return
+        message = f"it changed {wording.some(strays, self.workspace)}, which the brief does not allow"
+        try:
+            undone = reverting.undo(call.gate, call.run.id, call.step, call=call)
+            message += "; ".join([", so its changes were undone", *undone["warnings"]])
+        except DeskhandError as error:
+            message += f", and that could not be undone: {error.message}"
+        call.rule = RULE
+        raise DeskhandError(Code.DENIED, message, HINT, {"rule": RULE})
+
+    def _excludes(self, path: Path) -> bool:
+        root = self.workspace.root
+        kept = any(rule.path_test(root)(path.as_posix()) for rule in self.guards().values())
+        return kept or bool(self.change and not self._is_among(path, (*self.change, *self.delete)))
+
+    def _is_among(self, path: Path, patterns: tuple[str, ...]) -> bool:
+        tests = (Rule(action="allow", path=pattern).path_test(self.workspace.root) for pattern in patterns)
+        return any(test(path.as_posix()) for test in tests)
+
+    def _leads_in(self, path: Path) -> bool:
+        """Whether it is a folder on the way to what may change."""
+        return any(path in (self.workspace.root / os.path.expanduser(it)).parents for it in self.change)
+
+    def _is_by_product(self, path: Path) -> bool:
+        """Running a project's tests writes caches, which no brief would think to list."""
+        folders = Path(self.workspace.show(path)).parts[:-1]
+        return any(name in BUILD_FOLDERS and name.startswith((".", "__")) for name in folders)

@@ -1,0 +1,126 @@
+"""Long-term memory: Markdown files in deskhand's home, one for each topic."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError, explain
+from deskhand.files import editing, previews, reading
+from deskhand.files.writing import write_atomically
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import tool
+from deskhand.places import home
+
+MAX_FILE_BYTES = 1_000_000
+MAX_MATCHES = 20
+MAX_LINE_CHARACTERS = 2000
+
+Topic = Annotated[str, Field(max_length=80, description="a few words; it names the file")]
+Fact = Annotated[str, Field(max_length=MAX_LINE_CHARACTERS)]
+
+
+class Line(TypedDict):
+    topic: str
+    line: int
+    text: str
+
+
+class Recalled(TypedDict):
+    matches: list[Line]
+    truncated: bool
+
+
+class Remembered(TypedDict):
+    path: str
+
+
+def notes() -> list[Path]:
+    folder = home() / "memory"
+    return sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".md" and path.is_file())
+
+
+def _render(data: Recalled) -> str:
+    return "\n".join(f"{it['topic']}: {it['text']}" for it in data["matches"]) or "Nothing is noted on that."
+
+
+@tool(effect=Effect.READ, render=_render)
+def search_memory(call: Call, query: Annotated[str, Field(max_length=1000)] = "") -> Recalled:
+    """Search your long-term memory: notes from earlier tasks, such as the user's preferences."""
+    asked = _stems(query)
+    scored = []
+    for note in notes():
+        for number, line in enumerate(_lines(call, note), 1):
+            place = f"{note.stem} {line}".casefold()
+            if line.strip() and ((score := sum(stem in place for stem in asked)) or not asked):
+                scored.append((score, Line(topic=note.stem, line=number, text=line[:MAX_LINE_CHARACTERS])))
+    scored.sort(key=lambda pair: -pair[0])
+    if cut := len(scored) > MAX_MATCHES:
+        call.notes.append(f"these are the best {MAX_MATCHES} of {len(scored):,} lines")
+    return {"matches": [line for _, line in scored[:MAX_MATCHES]], "truncated": cut}
+
+
+def _to_remember(topic: str, fact: str, replaces: str) -> Intent:
+    path = _file(topic)
+
+    def preview() -> str:
+        revision = _revised(path, fact, replaces)
+        return previews.diff(f"memory/{path.name}", revision.before, revision.after)
+
+    return Intent(paths=(PathUse(path, Access.WRITE),), preview=preview)
+
+
+@tool(effect=Effect.WRITE, core=True, intent=_to_remember, render=lambda data: f"noted in {data['path']}")
+def remember(
+    call: Call,
+    topic: Topic,
+    fact: Fact,
+    replaces: Annotated[str, Field(description="noted text that is no longer true")] = "",
+) -> Remembered:
+    """Note a lasting fact or preference in your long-term memory, when the user asks you to."""
+    path = _file(topic)
+    write_atomically(path, _revised(path, fact, replaces).data)
+    return {"path": call.workspace.show(path)}
+
+
+def _revised(path: Path, fact: str, replaces: str) -> editing.Revision:
+    fact = " ".join(fact.split())
+    if replaces:
+        return editing.edited(path, replaces, fact, None)
+    if not fact:
+        raise DeskhandError(Code.INVALID_ARGS, "the fact is empty", "say what to note")
+    before = text.decode(reading.read_bytes(path, MAX_FILE_BYTES)) if path.exists() else ""
+    return editing.appended(path, ("\n" if before and not before.endswith("\n") else "") + f"- {fact}\n")
+
+
+def _file(topic: str) -> Path:
+    if not (name := _slug(topic.removesuffix(".md"))):
+        raise DeskhandError(Code.INVALID_ARGS, "the topic has no letters", "name one, such as invoices")
+    known = (note for note in notes() if _slug(note.stem) == name)
+    return next(known, home() / "memory" / f"{name}.md").resolve()
+
+
+def _slug(topic: str) -> str:
+    return re.sub(r"[\W_]+", "-", topic.casefold()).strip("-")[:60]
+
+
+def _stems(query: str) -> set[str]:
+    """A word's start finds its other forms. Scripts without spaces are matched by pairs of characters."""
+    words = re.findall(r"[^\W_]+", query.casefold())
+    unspaced = [word for word in words if re.search(r"[\u0e00-\u0eff\u3040-\u9fff]", word)]
+    pairs = {word[n : n + 2] for word in unspaced for n in range(max(len(word) - 1, 1))}
+    telling = [word for word in words if len(word) > 2] or words
+    return pairs | {word[: max(4, len(word) - 3)] for word in telling}
+
+
+def _lines(call: Call, note: Path) -> list[str]:
+    try:
+        if call.may_read(note.resolve()):
+            return text.read(reading.read_bytes(note, MAX_FILE_BYTES), name=note.name).text.splitlines()
+    except (DeskhandError, OSError) as error:
+        call.notes.append(f"{note.name} was not searched: {explain(error).message}")
+    return []
