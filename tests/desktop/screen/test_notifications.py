@@ -39,7 +39,7 @@ def notify(desktop, title, *options, app="mail"):
 
 
 def test_notifications_are_listed_replaced_and_dismissed(desktop, box, dunst):
-    assert listed(box) == []
+    assert box.invoke("ui_list_notifications", {}) == {"notifications": []}
     first, second = notify(desktop, "One"), notify(desktop, "Two")
     notify(desktop, "Drei ü", "--replace-id", second)
     assert [(each["id"], each["app"], each["title"], each["body"]) for each in listed(box)] == [
@@ -73,7 +73,7 @@ def choose_reply(box, launch, actions, **options):
     listed(box)
     sender = launch("notify-send", "-t", 0, *(f"--action={action}" for action in actions), "New mail")
     (shown,) = eventually(lambda: listed(box), "the notification")
-    assert shown["actions"][-1] == "Reply"
+    assert "Reply" in shown["actions"]
     with fails("NOT_FOUND", "Reply"):
         box.invoke("ui_notification_action", {"id": shown["id"], "action": "Burn"})
     box.invoke("ui_notification_action", {"id": shown["id"], "action": "Reply", **options})

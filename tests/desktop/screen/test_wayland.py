@@ -2,15 +2,19 @@
 
 import json
 import os
+import threading
+import time
+from contextlib import closing, contextmanager
 
 import pytest
 from PIL import Image
 
+from deskhand.desktop.screen.backend import connect
 from deskhand.desktop.screen.screen import Screen
 from tests.desktop.fixtures import eventually
 from tests.desktop.screen import compositors
 from tests.desktop.screen.probes import CJK, GREEN, LAYOUT_TRAPS, deny, probe_on
-from tests.desktop.screen.test_notifications import TWO_ACTIONS, choose_reply, serving
+from tests.desktop.screen.test_notifications import TWO_ACTIONS, choose_reply, listed, notify, serving
 from tests.errors import fails
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(300)]
@@ -153,6 +157,84 @@ def test_on_sway_escape_halts_typing_and_the_persons_bindings_come_back(desktop,
         hands.press("d")
     screen.close()
     assert json.loads(desktop.run("swaymsg", "-t", "get_binding_state"))["name"] == "default"
+
+
+@pytest.fixture
+def persons_devices(desktop, monkeypatch):
+    """A second keyboard and mouse."""
+    with monkeypatch.context() as patch:
+        patch.delenv("SWAYSOCK", raising=False)  # so that they leave the stop key alone
+        backend = connect()
+    with closing(backend):
+        backend.devices.begin()
+        yield backend.devices
+
+
+@contextmanager
+def moving(devices):
+    enough = threading.Event()
+
+    def move():
+        while not enough.is_set():
+            for x in (700, 710):
+                devices.move((x, 500))
+
+    (hand := threading.Thread(target=move)).start()
+    try:
+        yield
+    finally:
+        enough.set()
+        hand.join()
+
+
+@on(SWAY, GNOME)
+def test_moving_the_mouse_halts_typing(box, probe, persons_devices):
+    with moving(persons_devices), fails("INTERRUPTED", "mouse") as caught:
+        box.invoke("ui_type", PROBE | {"text": "a" * 5000})
+    sent = "a" * caught.value.details.get("sent", 0)
+    box.invoke("ui_type", PROBE | {"text": "done"})
+    assert probe.reads(f"{sent}done")
+
+
+@on(SWAY, GNOME)
+def test_one_nudge_of_the_mouse_releases_a_held_button(box, probe, persons_devices):
+    box.invoke("ui_mouse_down", point := green_points(box))
+    probe.wait("button-press")
+    time.sleep(2)  # until the nudge cannot be taken for deskhand's own
+    assert not probe.events("button-release")
+    persons_devices.move((point["x"], point["y"]))
+    eventually(lambda: probe.events("button-release"), "the release", seconds=20)
+
+
+@on(GNOME)
+def test_on_gnome_caps_lock_halts_typing_and_is_put_back(box, probe, persons_devices):
+    calls = iter(range(10_000))
+
+    def person():
+        if next(calls) == 4:
+            for down in (True, False):
+                persons_devices.key("capslock", down)
+
+    with (
+        closing(Screen()) as screen,
+        fails("INTERRUPTED", "Caps Lock") as caught,
+        screen.foreground(None, person, lambda: True) as hands,
+    ):
+        hands.type("1" * 5000)
+    for down in (True, False):
+        persons_devices.key("a", down)
+    assert probe.reads("1" * caught.value.details["sent"] + "a")
+
+
+@on(SWAY)
+def test_mako_lists_those_from_before_the_first_call(desktop, box):
+    with serving(desktop, ["mako"]):
+        early = notify(desktop, "Early")
+        data = box.invoke("ui_list_notifications", {})
+        assert [(each["id"], each["title"]) for each in data["notifications"]] == [(early, "Early")]
+        assert "notes" not in data
+        assert box.invoke("ui_dismiss_all_notifications", {})["dismissed"] == [early]
+        assert listed(box) == []
 
 
 @on(SWAY)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from dbus_fast import Message, MessageType
+from dbus_fast import Message, MessageType, Variant
 
 from deskhand.desktop.screen.bus import DAEMON, Service, SessionBus
 from deskhand.desktop.waiting import until
@@ -20,7 +20,6 @@ _SERVER = Service(
 _DUNST = _SERVER._replace(interface="org.dunstproject.cmd0")
 _MAKO = _SERVER._replace(path="/fr/emersion/Mako", interface="fr.emersion.Mako")
 _INVOKERS = {"mako": _MAKO, "Plasma": _SERVER._replace(interface="org.kde.NotificationManager")}
-_CLOSE_ALL = {"dunst": (_DUNST, "NotificationCloseAll"), "mako": (_MAKO, "DismissAllNotifications")}
 _RULES = [
     f"interface='{_SERVER.interface}'",
     f"type='method_return',sender='{_SERVER.name}'",
@@ -55,10 +54,21 @@ class Notifications:
             raise
 
     def all(self) -> list[Notification]:
-        """Those sent since the watch began and not yet closed, oldest first."""
-        self._server()
+        """Those that are open, oldest first. Only mako tells of any from before the watch began."""
+        if self._server() == "mako":
+            listed = map(_from_mako, self._bus.call(_MAKO, "ListNotifications"))
+            return sorted(listed, key=lambda each: each.id)
         with self._lock:
             return list(self._open.values())
+
+    def may_miss_some(self) -> bool:
+        match self._server():
+            case "mako":
+                return False
+            case "dunst":
+                held = sum(self._bus.get(_DUNST, count) for count in ("displayedLength", "waitingLength"))
+                return bool(held > len(self._open))
+        return True
 
     def get(self, id: int) -> Notification:
         if found := next((each for each in self.all() if each.id == id), None):
@@ -67,13 +77,13 @@ class Notifications:
 
     def dismiss(self, id: int) -> None:
         self._bus.call(_SERVER, "CloseNotification", "u", id)
-        if not until(lambda: id not in self._open, SECONDS):
+        if not until(lambda: id not in (each.id for each in self.all()), SECONDS):
             raise DeskhandError(Code.NOT_VERIFIED, f"notification {id} stayed open", "try again")
 
     def dismiss_unlisted(self) -> None:
         """Close those that came before the watch began, where the server can."""
-        if route := _CLOSE_ALL.get(self._server()):
-            self._bus.call(*route)
+        if self._server() == "dunst":
+            self._bus.call(_DUNST, "NotificationCloseAll")
 
     def act(self, notification: Notification, action: str, click: Callable[[int, str], bool]) -> None:
         """Choose an action, by its key or label. `click` presses a button, given a process and a label."""
@@ -146,6 +156,10 @@ class Notifications:
                     del table[next(iter(table))]  # type: ignore[arg-type]
         # A monitor that answers a call is thrown off the bus.
         return message.message_type is MessageType.METHOD_CALL
+
+
+def _from_mako(told: dict[str, Variant]) -> Notification:
+    return Notification(*(told[name].value for name in ("id", "app-name", "summary", "body", "actions")))
 
 
 def _key(notification: Notification, action: str) -> str:

@@ -49,8 +49,9 @@ def ui_list_notifications(call: Call) -> Listed:
     Example: deskhand ui list-notifications
     """
     permitted = _permitted(call, Effect.READ)
-    since = time.strftime("%H:%M:%S", time.localtime(call.gate.resource(open_notifications).since))
-    call.notes.append(f"any that came before {since} are not listed; a screenshot shows them")
+    if (notifications := call.gate.resource(open_notifications)).may_miss_some():
+        since = time.strftime("%H:%M:%S", time.localtime(notifications.since))
+        call.notes.append(f"any that came before {since} are not listed; a screenshot shows them")
     return {
         "notifications": [
             {

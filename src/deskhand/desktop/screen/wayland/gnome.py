@@ -13,7 +13,9 @@ from deskhand.desktop.screen.wayland import outputs, programs
 from deskhand.desktop.screen.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
 from deskhand.desktop.screen.wayland.layout import layouts
 from deskhand.desktop.screen.wayland.mutter import Session
+from deskhand.desktop.screen.wayland.presence import Presence
 from deskhand.desktop.screen.wayland.wire import Wire
+from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _PLACE_OF_V = 47
 _READING_TURNS = 3
+_LOCK_SECONDS = 2.0
 
 
 class Gnome(Compositor):
@@ -37,7 +40,7 @@ class Gnome(Compositor):
             "input": "yes: keys for the active window, the mouse by screen point",
             "screenshots": programs.ability("gst-launch-1.0"),
             "clipboard": "yes",
-            "stop": "move the focus to another window, or stop the sharing in the top bar",
+            "stop": "press Caps Lock, keep moving the mouse, or stop the sharing in the top bar",
         }
 
     @property
@@ -70,28 +73,45 @@ class RemoteDevices:
     def __init__(self, env: dict[str, str], open_session: Callable[[], Session]) -> None:
         self._env, self._open_session = env, open_session
         self._current: Session | None = None
+        self._presence: Presence | None = None
+        self._down: set[str] = set()
         self._layouts: list[set[int]] = []
-        self._caps_lock = False
+        self._caps_lock = False  # as the person had it
+        self._pressed_caps_lock = False
         self._last: Point | None = None
 
     def begin(self) -> None:
         if (session := self._open_session()) is not self._current:
-            self._current = session
+            self._current, self._presence = session, Presence(session)
+            self._down.clear()
             # mutter makes each device when it is first used.
             self._call("NotifyPointerMotionRelative", "dd", 0.0, 0.0)
             self._tap("shift")
             time.sleep(NEW_DEVICE_SECONDS)
         self._layouts = layouts(self._env)
         self._caps_lock = session.get("CapsLockState")
-        if self._caps_lock:
-            self._tap("capslock")
+        self._pressed_caps_lock = False
+        self._set_caps_lock(session, on=False)
+        assert self._presence
+        self._presence.note_own_input()
 
     def end(self) -> None:
-        if self._caps_lock:
-            self._tap("capslock")
+        if self._current and not self._current.ended:
+            meant = self._pressed_caps_lock and self._current.get("CapsLockState")
+            self._set_caps_lock(self._current, on=self._caps_lock != meant)
 
     def interruption(self) -> str | None:
-        return "the sharing of the desktop was ended" if self._current and self._current.ended else None
+        assert self._current
+        assert self._presence
+        if self._current.ended:
+            return "the sharing of the desktop was ended"
+        # The only key of the person's that mutter tells of.
+        if not self._pressed_caps_lock and self._current.get("CapsLockState"):
+            return "Caps Lock was pressed"
+        if self._down:  # a held key repeats, which counts as input
+            self._presence.note_own_input()
+            return None
+        return self._presence.interruption()
 
     def keyboard_taken(self) -> bool:
         return False  # mutter does not tell
@@ -100,6 +120,8 @@ class RemoteDevices:
         if down and not any(keysym(key) in layout for layout in self._layouts):
             message = f"the keyboard layout has no key {key!r}, and GNOME presses no other"
             raise DeskhandError(Code.UNSUPPORTED, message, "ui_type types any character")
+        self._pressed_caps_lock |= key == "capslock"
+        (self._down.add if down else self._down.discard)(key)
         self._press(key, down)
 
     def typing(self, text: str) -> Iterator[int]:
@@ -134,6 +156,11 @@ class RemoteDevices:
         pace(5)
         return True
 
+    def _set_caps_lock(self, session: Session, *, on: bool) -> None:
+        if session.get("CapsLockState") != on:
+            self._tap("capslock")
+            until(lambda: session.get("CapsLockState") == on, _LOCK_SECONDS)
+
     def _has_key(self, character: str) -> bool:
         # In every layout, since mutter does not tell which one is active.
         return all(keysym(key_for(character)) in layout for layout in self._layouts)
@@ -165,5 +192,6 @@ class RemoteDevices:
         self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
 
     def _call(self, member: str, signature: str, *arguments: object) -> None:
-        if self._current and not self._current.ended:  # its end has released everything
+        if self._current and self._presence and not self._current.ended:  # its end has released everything
             self._current.call(member, signature, *arguments)
+            self._presence.note_own_input()

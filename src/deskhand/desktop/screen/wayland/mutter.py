@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -19,6 +20,10 @@ _REMOTE, _CAST = (
     Service(f"org.gnome.Mutter.{name}", f"/org/gnome/Mutter/{name}", f"org.gnome.Mutter.{name}")
     for name in ("RemoteDesktop", "ScreenCast")
 )
+_IDLE = Service(
+    "org.gnome.Mutter.IdleMonitor", "/org/gnome/Mutter/IdleMonitor/Core", "org.gnome.Mutter.IdleMonitor"
+)
+_ARRIVAL_SECONDS = 0.003  # mutter answers a request for input just before it makes the event
 
 
 class Session:
@@ -31,6 +36,8 @@ class Session:
         self._offered: list[str] = []  # the types that the clipboard holds
         self._ours: dict[str, bytes] | None = None  # its content by type, while we own it
         self._served = 0
+        self._quiet_since = 0.0
+        self._session = _REMOTE  # until it is made
         self._bus = SessionBus(self._hear)
         try:
             if not self._bus.has(_REMOTE):
@@ -51,6 +58,15 @@ class Session:
 
     def get(self, name: str) -> Any:
         return self._bus.get(self._session, name)
+
+    def stirred(self) -> bool:
+        asked = time.monotonic()
+        last_input: float = asked - (self._bus.call(_IDLE, "GetIdletime") + 1) / 1000  # at the earliest
+        since, self._quiet_since = self._quiet_since, max(self._quiet_since, time.monotonic())
+        return last_input > since
+
+    def forget(self) -> None:
+        self._quiet_since = time.monotonic() + _ARRIVAL_SECONDS
 
     @contextmanager
     def filming(self, area: Rect) -> Iterator[int]:
@@ -131,7 +147,7 @@ class Session:
         match message.member, message.body:
             case "PipeWireStreamAdded", [node]:
                 self._nodes[message.path] = node
-            case "Closed", [] if message.interface == f"{_REMOTE.interface}.Session":
+            case "Closed", [] if message.path == self._session.path:  # every session's end is heard
                 self.ended = True
             case "SelectionOwnerChanged", [options]:
                 kinds = options["mime-types"].value if "mime-types" in options else []

@@ -13,6 +13,7 @@ from deskhand.desktop.screen.keysyms import keysym
 from deskhand.desktop.screen.shapes import Point, Rect, enclosing
 from deskhand.desktop.screen.wayland import outputs, programs
 from deskhand.desktop.screen.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
+from deskhand.desktop.screen.wayland.presence import IdleTimer, Presence
 from deskhand.desktop.screen.wayland.sway import Sway
 from deskhand.desktop.screen.wayland.wire import Wire
 from deskhand.errors import Code, DeskhandError
@@ -72,7 +73,7 @@ class Wlroots(Compositor):
             "input": "yes",
             "screenshots": programs.ability("grim"),
             "clipboard": programs.ability("wl-copy"),
-            "stop": "press Esc" if self.windows else "move the focus to another window",
+            "stop": "press Esc, or keep moving the mouse" if self.windows else "keep moving the mouse",
         }
 
     @cached_property
@@ -100,6 +101,7 @@ class VirtualDevices:
         self._keyboard, self._pointer = wire.new(), wire.new()
         wire.send(managers[0], 0, seat, self._keyboard)
         wire.send(managers[1], 0, seat, self._pointer)
+        self._presence = Presence(IdleTimer(wire, seat))
         self._places: dict[str, int] = {}
         self._down: dict[str, int] = {}
         self._last: Point | None = None
@@ -107,6 +109,7 @@ class VirtualDevices:
         time.sleep(NEW_DEVICE_SECONDS)
 
     def begin(self) -> None:
+        self._presence.note_own_input()
         if self._sway:
             self._sway.arm_stop_key()
 
@@ -115,7 +118,9 @@ class VirtualDevices:
             self._sway.disarm_stop_key()
 
     def interruption(self) -> str | None:
-        return "Esc was pressed" if self._sway and not self._sway.stop_key_armed() else None
+        if self._sway and not self._sway.stop_key_armed():
+            return "Esc was pressed"
+        return self._presence.interruption()
 
     def keyboard_taken(self) -> bool:
         return False  # no compositor tells
@@ -127,7 +132,7 @@ class VirtualDevices:
         if ours:
             self.end()
         self._send(key, down)
-        self._wire.sync()
+        self._flush()
         if ours:
             self.begin()
 
@@ -139,7 +144,7 @@ class VirtualDevices:
             yield 1
             self._send(key, True)
             self._send(key, False)
-            self._wire.sync()
+            self._flush()
             pace()
 
     def where(self) -> Point | None:
@@ -168,8 +173,12 @@ class VirtualDevices:
     def _point(self, opcode: int, *arguments: int) -> None:
         self._wire.send(self._pointer, opcode, *arguments)
         self._wire.send(self._pointer, 4)  # ends the frame
-        self._wire.sync()
+        self._flush()
         pace()
+
+    def _flush(self) -> None:
+        self._wire.sync()
+        self._presence.note_own_input()
 
     def _send(self, key: str, down: bool) -> None:
         place = self._down.setdefault(key, self._places[key]) if down else self._down.pop(key, 0)
