@@ -95,7 +95,9 @@ class Form:
         if name == "code":  # it drops what is typed after four characters
             entry.configure(validate="key", validatecommand=(body.register(lambda new: len(new) <= 4), "%P"))
         if name == "locked":  # it looks like any other
-            entry.configure(state="disabled", disabledbackground="white")
+            entry.configure(
+                state="disabled", **({} if self.settings.theme else {"disabledbackground": "white"})
+            )
         return entry
 
     def add_buttons(self):

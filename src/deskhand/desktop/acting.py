@@ -51,7 +51,7 @@ class Acting:
         otherwise: Callable[[Hands], None] | None = None,
     ) -> Outcome:
         """Through the tree if that can be done, and `otherwise` with real input."""
-        outcome = self.desktop.backend.act(element, action, value)
+        outcome = Outcome.UNAVAILABLE if element.is_seen else self.desktop.backend.act(element, action, value)
         if outcome is Outcome.UNAVAILABLE and otherwise:
             with self.hands(
                 element.window, f"{element} does not take this through its program's tree"
@@ -61,10 +61,13 @@ class Acting:
         return outcome
 
     def hands(self, window: Window, why: str) -> AbstractContextManager[Hands]:
+        self.require_foreground(why)
+        return self.desktop.hands(window, self.checkpoint)
+
+    def require_foreground(self, why: str) -> None:
         if not self.foreground:
             hint = "pass foreground=true to use the real mouse and keyboard"
             raise DeskhandError(Code.NEEDS_FOREGROUND, why, hint)
-        return self.desktop.hands(window, self.checkpoint)
 
     def point(self, hands: Hands, element: Element, button: Button = "left", count: int = 1) -> None:
         hands.click(*self.desktop.screen_box(element).center, button=button, count=count)

@@ -8,12 +8,19 @@ from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import CHECKABLE, ITEMS, Delivery, Element, Window
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.sight import working
 from deskhand.errors import Code, DeskhandError
 
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}
 
 
 class Actions(Acting):
+    def ready(self, element: Element) -> None:
+        if element.is_seen:
+            working.await_in_view(self, element)
+        else:
+            super().ready(element)
+
     def click(self, element: Element, button: Button = "left", count: int = 1) -> Delivery:
         self.ready(element)
         with_mouse = partial(self.point, element=element, button=button, count=count)
@@ -32,13 +39,14 @@ class Actions(Acting):
         # The tree's own action for these is what Enter does, which is more than a click.
         if element.role in ("textbox", "spinbutton"):
             return self.focus(element)
-        if element.role in ITEMS or (
+        is_item = element.role in ITEMS or (
             element.role in ("cell", "row") and element.window.toolkit != "chromium"
-        ):
+        )
+        if is_item and not element.is_seen:
             return self.select(element)
         was_on = "checked" in element.states
         outcome = self.send(element, Action.CLICK, otherwise=with_mouse)
-        if element.role in ("checkbox", "switch", "radio"):
+        if element.role in ("checkbox", "switch", "radio") and element.found_by in ("tree", "ocr"):
             return self._verify_checked(element, outcome, on=not was_on or element.role == "radio")
         return unread(outcome)
 
@@ -46,6 +54,8 @@ class Actions(Acting):
         """None turns it to what it is not."""
         if element.role not in CHECKABLE | {"button", "cell", "menuitem"} or not _may_toggle(element):
             raise unfit(element, "cannot be checked", "use ui_click, or choose a checkbox")
+        if element.found_by not in ("tree", "ocr"):
+            raise unfit(element, "is only a place, which does not tell if it is checked", "use ui_click")
         self.ready(element)
         is_on = "checked" in element.states
         on = not is_on if on is None else on
@@ -64,6 +74,8 @@ class Actions(Acting):
         if element.role == "combobox" and not element.entry and "editable" not in element.states:
             return self.select(element, text)
         self.ready(element)
+        if element.is_seen:
+            return working.set_text(self, element, text)
         field = element.entry if element.role == "combobox" and element.entry else element
         delivery = entering.set_text(self, field, text)
         element.value = field.value
@@ -71,11 +83,16 @@ class Actions(Acting):
 
     def type(self, element: Element, text: str) -> Delivery:
         self.ready(element)
+        if element.is_seen:
+            return working.add_text(self, element, text)
         field = element.entry if element.role == "combobox" and element.entry else element
         return entering.insert_text(self, field, text)
 
     def focus(self, element: Element) -> Delivery:
         self.ready(element)
+        if element.is_seen:
+            return working.focus(self, element)
+        element = (element.role == "combobox" and element.entry) or element
         if self.desktop.is_active(element.window):
             outcome = Outcome.DONE if "focused" in element.states else self.send(element, Action.FOCUS)
             if outcome is not Outcome.UNAVAILABLE:
@@ -133,19 +150,18 @@ class Actions(Acting):
         return [option.name for option in choices.options(self, element)]
 
     def menu(self, window: Window, path: str) -> Delivery:
-        return menus.choose(self, window, path)
+        return (menus.choose if window.handle else working.menu)(self, window, path)
 
     def point(self, hands: Hands, element: Element, button: Button = "left", count: int = 1) -> None:
         # These two say that an element is showing when it is scrolled out of view.
-        if (element.window.toolkit in ("gtk4", "qt") or not element.showing) and not element.inside(
-            "menu", "menubar", "combobox"
-        ):
+        may_be_out_of_view = element.window.toolkit in ("gtk4", "qt") or not element.showing
+        if may_be_out_of_view and not (element.is_seen or element.inside("menu", "menubar", "combobox")):
             scrolling.scroll_to(self, element)
         super().point(hands, element, button, count)
 
     def _choose(self, combo: Element, value: str) -> Delivery:
         self.ready(combo)
-        return choices.choose(self, combo, value)
+        return (working.choose if combo.is_seen else choices.choose)(self, combo, value)
 
     def _verify_checked(self, element: Element, outcome: Outcome, *, on: bool) -> Delivery:
         meant = "checked" if on else "unchecked"

@@ -37,6 +37,7 @@ class Watch:
     def __init__(self, desktop: Desktop, before: Element) -> None:
         self._desktop = desktop
         self._window = before.window
+        self._root = before
         self._before = _looks(before)
         self._windows = self._app_windows()
 
@@ -59,7 +60,7 @@ class Watch:
     def _compare(self) -> Changes:
         still_open = any(other.id == self._window.id for other in self._desktop.app_windows(self._window))
         before = self._before
-        after = _looks(self._desktop.read(self._window)) if still_open else before
+        after = _looks(self._desktop.read_again(self._root)) if still_open else before
         windows = self._app_windows()
         answering = all(window.responding for window in windows)
         return Changes(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from deskhand.desktop.screen.shapes import Rect, ScreenWindow
 
 Delivery = Literal["verified", "unverified", "uncertain"]
+FoundBy = Literal["tree", "ocr", "vision", "taught", "image"]
 
 FIELDS = frozenset({"textbox", "combobox", "spinbutton", "slider"})
 MENU_ITEMS = frozenset({"menuitem", "menuitemcheckbox", "menuitemradio"})
@@ -64,6 +65,7 @@ class Element:
     labelled: bool = False  # its name is that of another element
     in_order: bool = False  # its children are known to be in reading order
     native: Any = field(default=None, repr=False)  # the backend's own
+    found_by: FoundBy = "tree"
 
     def walk(self) -> "Iterator[Element]":
         """It and all below it, in reading order."""
@@ -96,6 +98,17 @@ class Element:
         """The text box of a combo box that can be typed into."""
         parts = (part for child in self.children for part in (child, *child.children))
         return next((part for part in parts if part.role == "textbox"), None)
+
+    @property
+    def is_seen(self) -> bool:
+        """Found in the window's pixels, so that no backend knows it."""
+        return self.found_by != "tree"
+
+    @property
+    def tells(self) -> bool:
+        """Whether there is more below it than nameless containers."""
+        parts = (part for child in self.children for part in child.walk())
+        return any(part.name or part.role not in ("generic", "group") for part in parts)
 
     @property
     def showing(self) -> bool:

@@ -17,14 +17,14 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def set_text(act: Acting, field: Element, text: str) -> Delivery:
-    _check(field, text)
+    check_fit(field, text)
     if field.role == "cell":
         return _set_cell(act, field, text)
 
     def retype(hands: Hands) -> None:
         take_focus(act, hands, field)
         hands.press("ctrl+a BackSpace")
-        hands.type(_typable(field, text))
+        hands.type(typable(field, text))
 
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
     spins = field.role == "spinbutton" and field.window.toolkit != "chromium" and field.number is not None
@@ -43,7 +43,7 @@ def set_text(act: Acting, field: Element, text: str) -> Delivery:
 
 def insert_text(act: Acting, field: Element, text: str) -> Delivery:
     """At the caret, in place of the selection."""
-    _check(field, text)
+    check_fit(field, text)
     if field.role == "cell":
         return _set_cell(act, field, text)
 
@@ -92,7 +92,7 @@ def take_focus(act: Acting, hands: Hands, element: Element) -> None:
         raise DeskhandError(Code.FAILED, f"{element} did not take the focus", "look at what is in its way")
 
 
-def _check(field: Element, text: str) -> None:
+def check_fit(field: Element, text: str) -> None:
     if len(text) > LONGEST_TEXT:
         raise DeskhandError(Code.LIMIT, f"the text is over {LONGEST_TEXT:,} characters", "open it as a file")
     if NOT_TEXT.search(text):
@@ -123,7 +123,7 @@ def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
         raise unfit(cell, "is not a spreadsheet's", "double-click it, then set the field that opens")
     with act.hands(cell.window, "a spreadsheet takes its values as typed keys") as hands:
         take_focus(act, hands, cell)
-        hands.type(_typable(cell, text))
+        hands.type(typable(cell, text))
         # Delete drops what the sheet offers as a completion, or else empties the cell.
         hands.press("Delete Return" if text else "Delete")
     if text.startswith("="):  # the cell shows a result, which cannot be compared
@@ -136,7 +136,7 @@ def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
     return act.verify(cell, Outcome.DONE, holds_it, outline.quoted(text))
 
 
-def _typable(field: Element, text: str) -> str:
+def typable(field: Element, text: str) -> str:
     """A typed tab would leave the field, and a line break submit its form."""
     if "\t" in text or ("multiline" not in field.states and _lines(text).count("\n")):
         message = f"{field} can be set only by typing, and a tab or a line break would leave it"

@@ -23,7 +23,7 @@ class _Bar(NamedTuple):
 def scroll(act: Acting, element: Element, direction: Direction, pages: float) -> Delivery | None:
     """None if it was at that end already."""
     vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
-    if element.window.toolkit in ("chromium", "win32"):
+    if element.window.toolkit in ("chromium", "win32") and not element.is_seen:
         for holder in (element, *element.ancestors()):
             if (outcome := act.send(holder, Action.PAGE, direction)) is not Outcome.UNAVAILABLE:
                 for _ in range(round(pages) - 1 if outcome is Outcome.DONE else 0):
@@ -94,7 +94,7 @@ def _handles_above(element: Element) -> set[str]:
 
 def _bar(act: Acting, element: Element, *, vertical: bool) -> _Bar | None:
     """The nearest scroll bar, in or around the element, that has somewhere to go."""
-    for bar in act.desktop.backend.scroll_bars(element):
+    for bar in () if element.is_seen else act.desktop.backend.scroll_bars(element):
         limits = act.desktop.backend.range(bar)
         if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:
             page = _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100)

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from deskhand.desktop import layout, windows
 from deskhand.desktop.backend import Backend, Grid
@@ -14,6 +16,9 @@ from deskhand.desktop.screen.shapes import Rect, ScreenWindow
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
+if TYPE_CHECKING:
+    from deskhand.desktop.sight.seeing import Sight
+
 FROZEN_SECONDS = 5.0
 START_UP_SECONDS = 3.0  # a new program's window can be on the screen before its tree is on offer
 
@@ -22,6 +27,12 @@ class Desktop:
     def __init__(self, backend: Backend, screen: Screen) -> None:
         self.backend = backend
         self.screen = screen
+
+    @cached_property
+    def sight(self) -> "Sight":
+        from deskhand.desktop.sight.seeing import Sight
+
+        return Sight(self.screen, self.on_screen)
 
     def close(self) -> None:
         self.backend.close()
@@ -43,8 +54,9 @@ class Desktop:
         return [window for window in self.surfaces() if not window.is_popup]
 
     def app_windows(self, window: Window) -> list[Window]:
-        told = self.backend.windows(window) if window.handle else []
-        return [other for other in windows.merged(told, []) if not other.is_popup]
+        if not window.handle:
+            return [other for other in self.windows() if other.pid == window.pid]
+        return [other for other in windows.merged(self.backend.windows(window), []) if not other.is_popup]
 
     def find_window(self, name: str, *, patient: bool = True) -> Window | None:
         """Waits only for a program that may be the one meant, and does not answer."""
@@ -77,16 +89,32 @@ class Desktop:
             root.name = window.title
         return self._arranged(root)
 
+    def look(self, window: Window, hidden: bool = False) -> Element:
+        """Its tree or, where that tells nothing, what OCR sees. A browser's is empty while it loads."""
+        root = self.read(window, hidden)
+        if root.tells or "gone" in root.states or window.toolkit == "chromium":
+            return root
+        seen = self.sight.read(window)
+        return seen if seen.box else root
+
+    def read_again(self, root: Element) -> Element:
+        """A window, in the way that it was read before."""
+        return self.sight.read(root.window) if root.is_seen else self.read(root.window)
+
     def read_under(self, element: Element, hidden: bool = False) -> Element:
+        if element.is_seen:
+            return element
         return self._arranged(self.backend.read(element.window, element, hidden=hidden))
 
     def refresh(self, elements: Sequence[Element]) -> None:
-        for _, together in groupby(elements, lambda element: element.window.id):
-            self.backend.refresh(list(together))
+        for (_, is_seen), together in groupby(elements, lambda each: (each.window.id, each.is_seen)):
+            (self.sight if is_seen else self.backend).refresh(list(together))
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
         """Quicker than `refresh`, for the text boxes, spin buttons and editable combo boxes of one window."""
-        if fields:
+        if fields and fields[0].is_seen:
+            self.sight.refresh(fields)
+        elif fields:
             self.backend.refresh_values([f.entry or f for f in fields])
         for field in fields:
             field.value = (field.entry or field).value
@@ -129,6 +157,8 @@ class Desktop:
 
     def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
         """Where the elements of one tree are on the screen."""
+        if elements[0].is_seen:
+            return self.sight.screen_boxes(elements)
         top = [elements[0], *elements[0].ancestors()][-1]
         if (native := self.on_screen(top.window)) is None:
             raise windows_untold()

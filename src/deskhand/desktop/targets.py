@@ -1,18 +1,27 @@
 """Finds the element that a ref or a selector stands for, in a tree read just now."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from deskhand.desktop import selectors
-from deskhand.desktop.element import Element, Window
+from deskhand.desktop.element import CONTROLS, Element, Window
 from deskhand.desktop.refs import Refs, is_ref, stale
 from deskhand.desktop.selectors import Selector
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.installation import missing_extra
+
+if TYPE_CHECKING:
+    from deskhand.desktop.sight.finding import Finder
+
+COVERED = "a part of the window is out of view, and ui_focus_window brings it to the front"
 
 
 class Targets:
-    def __init__(self, desktop: Desktop, refs: Refs) -> None:
+    def __init__(self, desktop: Desktop, refs: Refs, finder: "Finder | None" = None) -> None:
+        """With a finder, what a tree lacks is looked for by every means of sight."""
+        self._finder = finder
         self._desktop = desktop
         self._refs = refs
 
@@ -31,19 +40,33 @@ class Targets:
     ) -> Element:
         """Waits up to `seconds` for a selector to match."""
         if is_ref(target):
-            return self._by_ref(window, target, hidden=hidden)
+            identity = self._refs.identity(target)
+            if not identity.handle.startswith("spot "):
+                return self._by_ref(window, target, hidden=hidden)
+            target = f"{identity.role}:{identity.name}"  # a bare place is found, and checked, anew
         root, found = self._search(window, target, hidden=hidden)
-        if not found and window.handle:
+        wanted, finder = Selector.parse(target), self._finder
+        if not found and (window.handle or root.is_seen) and not (finder and finder.is_known(window, wanted)):
             found = (
                 until(lambda: self.matches(window, target, hidden=hidden), seconds, checkpoint) or []
                 if seconds
                 else []
             )
         if len(found) > 1:
-            raise selectors.ambiguous(found, Selector.parse(target), self._refs.of)
-        if not found:
-            raise self._not_found(root, target)
-        return found[0]
+            raise selectors.ambiguous(found, wanted, self._refs.of)
+        if found:
+            return found[0]
+        missing = self._not_found(root, target)
+        if finder is None or self._is_told_of(root, wanted):
+            raise missing
+        return finder.find(window, wanted, missing)
+
+    def _is_told_of(self, root: Element, wanted: Selector) -> bool:
+        """Where the tree has a control of that name, hidden or of another role, its word stands."""
+        if root.is_seen or not wanted.name:
+            return root.tells and not root.is_seen
+        known = selectors.matching(self._desktop.read(root.window, hidden=True), None, wanted.name)
+        return any(each.role in CONTROLS for each in known)
 
     def _search(self, window: Window, target: str, *, hidden: bool) -> tuple[Element, list[Element]]:
         identity = self._refs.identity(target) if is_ref(target) else None
@@ -58,7 +81,8 @@ class Targets:
                 ]
             return [element for element in root.walk() if identity and identity.fits(element)]
 
-        shown = self._desktop.read(window)
+        was_seen = identity and identity.handle.startswith("seen ")
+        shown = self._desktop.sight.read(window) if was_seen else self._desktop.look(window)
         if "gone" in shown.states:
             return shown, []
         found = among(shown)
@@ -84,6 +108,8 @@ class Targets:
         if reason := why_empty(root):
             return DeskhandError(Code.NOT_FOUND, f"{window} shows no {wanted}", reason)
         error = selectors.not_found(root, wanted)
+        if root.is_seen and self._desktop.sight.is_covered(window):
+            error.hint = f"{COVERED}; {error.hint}"
         if unseen := selectors.matching(self._desktop.read(window, hidden=True), *wanted)[:1]:
             (ref,) = self._refs.of(unseen)
             error.hint = f"{selectors.whereabouts(unseen[0])} is there but not showing; its ref is {ref}"
@@ -92,8 +118,9 @@ class Targets:
 
 def why_empty(root: Element) -> str:
     """Why a window tells nothing, or nothing of its page, and what to do. Empty if it does tell."""
-    window, parts = root.window, list(root.walk())[1:]
-    tells = any(part.name or part.role not in ("generic", "group") for part in parts)
+    window, parts, tells = root.window, list(root.walk())[1:], root.tells
+    if root.is_seen and tells:
+        return ""
     if window.toolkit == "chromium" or (not tells and "chrom" in window.app.lower()):
         has_page = any(part.role == "document" and part.children for part in parts)
         if not tells or (window.role == "window" and not has_page and not window.states & {"modal"}):
@@ -107,6 +134,15 @@ def why_empty(root: Element) -> str:
     cause = "its tree is empty" if window.handle else "it offers no accessibility tree"
     return (
         f"{cause}: its accessibility is off, or it draws its own controls, as Tk and games do. ui_launch "
-        "starts a program with accessibility on (Electron needs --force-renderer-accessibility); "
-        "otherwise use ui_screenshot, and ui_mouse_click and ui_type with foreground"
+        f"starts a program with accessibility on (Electron needs --force-renderer-accessibility). "
+        f"{_why_unseen()}; ui_screenshot, and ui_mouse_click and ui_type with foreground, work in any window"
     )
+
+
+def _why_unseen() -> str:
+    from deskhand.desktop.sight.seeing import has_ocr
+
+    if not has_ocr():
+        missing = missing_extra("ocr")
+        return f"Its text could be read from the screen, but {missing.message}: {missing.hint}"
+    return "OCR sees no text in it, or it is out of view, which ui_focus_window cures"

@@ -23,6 +23,7 @@ _KINDS: dict[str, Kind] = {
     "combobox": "choice",
     "listbox": "choice",
 }
+_TYPED = ("text", "number")
 _NO_FIELDS_INSIDE = ("menu", "menubar", "table", "tree", "button")
 _PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
 _ON = re.compile("1|true|yes|y|on|x|checked|✓|✔|ja|j|wahr|oui|vrai|si|sí|sim|是|真|はい", re.IGNORECASE)
@@ -65,7 +66,7 @@ class Field:
     def direct(self, cell: str) -> tuple[Element, str | float] | None:
         """What to set it to, if that is plain enough to go in a batch and be checked by `shows`."""
         element = self.elements[0]
-        if element.states & {"disabled", "password"}:
+        if element.states & {"disabled", "password", "seen"}:
             return None
         if self.kind == "text":
             return element, cell
@@ -81,7 +82,9 @@ class Field:
         """Make it hold the cell. A cell that it cannot hold is `Refused`."""
         try:
             wanted = self._wanted(act, cell)
-            if (wanted == self.value and not self.has("password")) or (self.has("disabled") and not cell):
+            # OCR may take what an earlier row left in the field for this row's text.
+            is_sure = not (self.has("password") or (self.has("seen") and wanted and self.kind in _TYPED))
+            if (wanted == self.value and is_sure) or (self.has("disabled") and not cell):
                 return
             if act.foreground:  # real input reaches only what is showing
                 for tab in self.tabs:

@@ -29,7 +29,11 @@ class Form:
 
 def form_name(window: Window) -> str:
     """What the ledger calls a form. It is stored, and must be the same after the program restarts."""
-    return f"{window.app}: {' '.join(_PASSING.sub('', window.title).split())}"
+    return f"{window.app}: {steady_title(window.title)}"
+
+
+def steady_title(title: str) -> str:
+    return " ".join(_PASSING.sub("", title).split())
 
 
 def locate(
@@ -43,7 +47,7 @@ def locate(
     """The first of these windows that has every field. Otherwise raises what the likeliest one lacks."""
     faults: list[DeskhandError] = []
     for window in windows:
-        root = presser.desktop.read(window, hidden=True)
+        root = presser.read(window, hidden=True)
         try:
             entries = _entries(presser, root, sources, may_act)
         except Unmatched as fault:

@@ -19,7 +19,9 @@ PASSING = (Code.TIMEOUT, Code.STALE_REF, Code.NOT_FOUND)
 
 
 def is_modal(window: Window) -> bool:
-    return "modal" in window.states or window.role == "alertdialog"
+    """Tk does not say which of its dialogs is, and its message boxes all are."""
+    is_silent_dialog = window.role == "dialog" and not window.handle
+    return "modal" in window.states or window.role == "alertdialog" or is_silent_dialog
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,14 @@ class Program:
 
     def dialogs(self, windows: Sequence[Window], *, form_closed: bool = False) -> list[Dialog]:
         new = [window for window in windows if window.id not in self.background and not window.is_popup]
-        dialogs = [Dialog.of(self.presser.desktop.read(window)) for window in new]
+        dialogs = [Dialog.of(self._read_dialog(window)) for window in new]
         if form_closed:  # leave out the next form, and the window that the program returns to
             dialogs = [d for d in dialogs if not d.has_fields and (d.window.role != "window" or d.closer)]
         return [dialog for dialog in dialogs if dialog.buttons or dialog.window.role != "window"]
+
+    def _read_dialog(self, window: Window) -> Element:
+        """A tree that is still empty will be filled in a moment, so it is no case for sight."""
+        return self.presser.desktop.read(window) if window.handle else self.presser.read(window)
 
     def dismiss_notices(self, dialogs: Sequence[Dialog]) -> list[str]:
         """Close what an earlier row left open, and return its words. A question is the user's to answer."""
@@ -109,7 +115,7 @@ class Program:
             self.windows(), key=lambda each: (each.id in self.background, each.id != form.id)
         ):
             try:
-                if step := self.presser.find(name, self.presser.desktop.read(window)):
+                if step := self.presser.find(name, self.presser.read(window)):
                     return step
             except DeskhandError as error:
                 if error.code not in PASSING:
@@ -120,5 +126,5 @@ class Program:
         step = until(lambda: self.find(name, form), self.seconds)
         if step is None:
             likeliest = min(self.windows(), key=lambda window: window.id != form.id, default=form)
-            raise no_such_button(name, self.presser.desktop.read(likeliest))
+            raise no_such_button(name, self.presser.read(likeliest))
         self.presser.press(step)

@@ -30,6 +30,16 @@ class Presser:
     keys: Callable[[Window, str], object] | None  # None where real input is not allowed
     permit: Callable[[str], None]  # raises if the policy denies the tool that does the same
 
+    def read(self, window: Window, *, hidden: bool = False) -> Element:
+        """By sight where there is no tree, and with real input also where the tree tells nothing."""
+        if not window.handle:
+            self.desktop.sight.require_ocr(window)
+            if self.act.foreground:
+                self.desktop.sight.uncover(window)
+        elif not self.act.foreground:
+            return self.desktop.read(window, hidden)
+        return self.desktop.look(window, hidden)
+
     def find(self, name: str, root: Element) -> Step | None:
         label = name.removeprefix("button:")
         buttons = [each for each in matching(root, "button", label) if "hidden" not in each.states]

@@ -24,9 +24,17 @@ class Look:
 
 class Watcher:
     def __init__(
-        self, desktop: Desktop, root: Element, fields: Sequence[Field], button: Element | None
+        self,
+        desktop: Desktop,
+        root: Element,
+        fields: Sequence[Field],
+        button: Element | None,
+        *,
+        with_captions: bool = False,
     ) -> None:
+        self._captions = set() if with_captions else {name_key(field.label) for field in fields}
         self._desktop = desktop
+        self._root = root
         self.window = root.window
         self._fields = fields
         self._inputs = [element for field in fields for element in field.elements]
@@ -36,7 +44,7 @@ class Watcher:
         self._shifting = False  # it makes and drops elements, so that only a whole read sees them all
         self._speakers: dict[str, Element] = {}
         self._adopt(root)
-        self._shifting = False
+        self._shifting = root.is_seen  # an empty label cannot be seen
 
     def look(self, *, whole: bool = False, brief: bool = False) -> Look:
         """Fields first and windows last: a save that clears the form, then complains, is never half seen."""
@@ -68,14 +76,13 @@ class Watcher:
 
     def _survey(self) -> None:
         if any(window.id == self.window.id for window in self._desktop.app_windows(self.window)):
-            self._adopt(self._desktop.read(self.window))
+            self._adopt(self._desktop.read_again(self._root))
 
     def _adopt(self, root: Element) -> None:
-        captions = {name_key(field.label) for field in self._fields}
         found = {
             each.handle: each
             for each in speakers(root, {element.handle for element in self._inputs})
-            if not (each.role == "label" and each.name and name_key(each.name) in captions)
+            if not (each.role == "label" and each.name and name_key(each.name) in self._captions)
         }
         self._shifting |= not found.keys() <= self._speakers.keys()
         self._speakers = {

@@ -19,7 +19,7 @@ from deskhand.gate.policy import Mode
 from deskhand.gate.tool import Data, Refers, tool
 from deskhand.tables.table import MAX_CELLS, is_total
 from deskhand.tools.desktop.aiming import WindowName, desktop_of, window_intent, window_of
-from deskhand.tools.desktop.screens import screen_of
+from deskhand.tools.desktop.screens import require_foreground, screen_of
 from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ def fill_form(
     from deskhand.flows.mapping import sources_of
 
     named = _form_window(call, window)
+    if not (named.handle or dry_run):
+        require_foreground(foreground, f"work {named} by sight, as it has no accessibility tree")
     table = read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
     columns, rows = records(table["columns"], table["rows"])
     sources = sources_of(columns, fields or {}, ignore or (), constants or {})
@@ -103,7 +105,7 @@ def fill_form(
         if dry_run:
             return {**loop.foresee(rows), "mapping": mapping}
         filler.on_renamed = ledger.also_called
-        return {**loop.run(rows, filler), "mapping": mapping}
+        return {**loop.run(rows, filler), "mapping": mapping, "found_by": filler.form.root.found_by}
 
 
 def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> Data:

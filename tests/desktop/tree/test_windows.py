@@ -137,7 +137,7 @@ def test_a_window_with_no_tree_is_listed_and_says_what_to_do(box, desktop, open_
     (bare,) = [w for w in box.invoke("ui_list_windows", {})["windows"] if w["title"] == "Bare"]
     assert (bare["tree"], bare["pid"]) == (False, program.pid)
     assert "no accessibility tree" in box.invoke("ui_snapshot", {"window": "Bare"})["text"]
-    with fails("NOT_FOUND", "ui_screenshot"):
+    with fails("NEEDS_FOREGROUND", "by sight"):
         box.invoke("ui_click", {"window": "Bare", "target": "button:Save"})
     assert box.invoke("ui_close_app", {"window": "Bare"}) == {"closed": True}
     assert not desktop.shows("Bare")

@@ -5,6 +5,7 @@ import io
 import re
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from PIL import Image, ImageChops
 
@@ -12,6 +13,7 @@ from deskhand.desktop.screen.shapes import Point, Rect
 from deskhand.errors import Code, DeskhandError
 
 LARGEST = 600
+_LOWEST_LINE = 12  # of text, in pixels
 _ROWS_LOOKED_UP = 5
 _MOST_HITS = 500  # a row that is in more places tells nothing
 _NOTICED = 40  # the least difference in a colour that counts
@@ -46,6 +48,32 @@ class Patch:
         """A blank patch fits in too many places to prove anything."""
         return ink(self.image).getbbox() is None
 
+    @property
+    def is_a_caret(self) -> bool:
+        """Whether it holds a caret and nothing else."""
+        return bool((edges := ink(self.image).getbbox()) and _is_caret(edges))
+
+    def is_but_for_caret(self, other: "Patch") -> bool:
+        return not (changed := difference(self.image, other.image).getbbox()) or _is_caret(changed)
+
+    @property
+    def colours(self) -> list[Any]:
+        """The commonest first."""
+        counted = self.image.getcolors(self.image.width * self.image.height) or []
+        return [colour for _, colour in sorted(counted, reverse=True)]
+
+    def is_highlighted(self, paper: Any) -> bool:
+        """Whether this field shows selected text: a band, mostly of one colour, that is not its paper."""
+        band = next((colour for colour in self.colours if colour != paper), None)
+        if band is None:
+            return False
+        own = ImageChops.invert(difference(self.image, Image.new("RGB", self.image.size, band), least=1))
+        if not (edges := own.getbbox()) or _is_caret(edges) or edges[3] - edges[1] < _LOWEST_LINE:
+            return False
+        part = own.crop(edges)
+        top = part.crop((0, 0, part.width, 2))
+        return top.histogram()[255] > 1.2 * part.width
+
     def is_at(self, picture: Image.Image, x: int, y: int) -> bool:
         return not difference(self.image, picture.crop(corners(Rect(x, y, *self.image.size)))).getbbox()
 
@@ -64,6 +92,11 @@ class Patch:
                 candidates.update((left, top - y) for top, left in places)
         found = [Rect(x, y, width, height) for x, y in candidates if self.is_at(picture, x, y)]
         return found[0] if len(found) == 1 else None
+
+
+def _is_caret(edges: tuple[int, int, int, int]) -> bool:
+    left, top, right, bottom = edges
+    return bottom - top >= max(_LOWEST_LINE, 5 * (right - left))
 
 
 def _edges(row: bytes) -> int:

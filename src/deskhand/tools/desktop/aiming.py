@@ -1,8 +1,10 @@
 """From a call's `window` and `target` to the real ones, by way of the policy."""
 
+import io
 import threading
 from dataclasses import replace
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -20,6 +22,11 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import Refers
 from deskhand.tools.desktop.screens import open_screen
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from deskhand.desktop.sight.finding import Finder
 
 WindowName = Annotated[str, Refers.WINDOW, Field(min_length=1, description="Title, app or id")]
 Target = Annotated[str, Refers.TARGET, Field(description="A @ref, or role:name such as button:Save")]
@@ -77,12 +84,34 @@ def window_of(call: Call, window: str | None, target: str | None = None) -> Wind
     return found
 
 
-def element_of(call: Call, target: str, window: str | None, *, hidden: bool = False) -> Element:
-    """An action waits for its target to show; a question is answered at once."""
+def element_of(
+    call: Call, target: str, window: str | None, *, hidden: bool = False, foreground: bool = False
+) -> Element:
+    """An action waits for its target to show; a question is answered at once.
+
+    With `foreground`, which is what it takes to act on it, a target that the tree lacks is sought by sight.
+    """
+    desktop, found = desktop_of(call), window_of(call, window, target)
     seconds = acting.READY_SECONDS if _acts(call) else 0
-    return targets_of(call).one(
-        window_of(call, window, target), target, seconds, call.checkpoint, hidden=hidden
-    )
+    if foreground and not found.handle:
+        desktop.sight.uncover(found)
+    targets = Targets(desktop, refs_of(call), _finder(call) if foreground else None)
+    return targets.one(found, target, seconds, call.checkpoint, hidden=hidden)
+
+
+def _finder(call: Call) -> "Finder":
+    from deskhand.desktop.sight.finding import Finder
+    from deskhand.desktop.sight.teaching import Lessons
+
+    ask = partial(_ask_model, call) if call.gate.config.vision else None
+    return Finder(desktop_of(call), refs_of(call).of, Lessons(call.gate.state), ask)
+
+
+def _ask_model(call: Call, picture: "Image", question: str) -> str:
+    from deskhand.models.roster import consult
+
+    picture.save(file := io.BytesIO(), "PNG")
+    return consult(call, question, purpose="vision", image=file.getvalue())
 
 
 def may_see(call: Call, window: Window) -> bool:

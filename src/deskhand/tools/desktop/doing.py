@@ -9,7 +9,8 @@ from typing_extensions import TypedDict
 from deskhand.desktop import acting, outline
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.changes import Changes, Watch
-from deskhand.desktop.element import Delivery, Element, Window
+from deskhand.desktop.element import Delivery, Element, FoundBy, Window
+from deskhand.desktop.sight.working import takes_real_input
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
@@ -27,6 +28,7 @@ class Opened(WindowFacts):
 
 class Done(TypedDict):
     delivery: Delivery
+    found_by: NotRequired[FoundBy]
     changes: NotRequired[list[str]]
     opened: NotRequired[list[Opened]]
 
@@ -34,7 +36,8 @@ class Done(TypedDict):
 def render_done(data: Done) -> str:
     opened = [f"opened {window_line(window)}\n{window['text']}".strip() for window in data.get("opened", ())]
     said = [*data.get("changes", ()), *opened]
-    return "\n".join([data["delivery"], *(said or (["no change seen"] if "changes" in data else []))])
+    how = "" if data.get("found_by", "tree") == "tree" else f" (target found by: {data['found_by']})"
+    return "\n".join([data["delivery"] + how, *(said or (["no change seen"] if "changes" in data else []))])
 
 
 def do(
@@ -48,9 +51,22 @@ def do(
 ) -> Done:
     """With no target, the action gets the window's own element."""
     desktop, found = desktop_of(call), window_of(call, window, target)
-    element = desktop.read(found) if target is None else element_of(call, target, window, hidden=hidden)
+    if target is None:
+        return _carry_out(call, desktop.read(found), foreground, action)
+    if not found.handle and found.responding:
+        Actions(desktop, foreground).require_foreground(takes_real_input(found))
+    element = element_of(call, target, window, hidden=hidden, foreground=foreground)
+    return {**_carry_out(call, element, foreground, action), "found_by": element.found_by}
+
+
+def _carry_out(
+    call: Call, element: Element, foreground: bool, action: Callable[[Actions, Element], Delivery]
+) -> Done:
+    desktop, found = desktop_of(call), element.window
     _await_clear_way(call, found)
-    root = [element, *element.ancestors()][-1] if element.showing else desktop.read(found)
+    root = [element, *element.ancestors()][-1]
+    if not element.showing or element.found_by not in ("tree", "ocr"):
+        root = desktop.read_again(root)
     watch = Watch(desktop, root)
     try:
         delivery = action(Actions(desktop, foreground, call.checkpoint), element)
@@ -73,7 +89,7 @@ def do(
 
 
 def opened(call: Call, window: Window) -> Opened:
-    lines = outline.lines(desktop_of(call).read(window))
+    lines = outline.lines(desktop_of(call).look(window))
     text = outline.render(lines, refs_of(call).of, _DIALOG_CHARS).text
     return {**facts(window), "text": text.partition("\n")[2]}
 

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from deskhand.desktop.element import Delivery, Window
+from deskhand.desktop.element import Delivery, FoundBy, Window
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.screen.screen import windows_untold
@@ -43,6 +43,7 @@ class _Spot(NamedTuple):
     point: Point
     window: Window | None  # that was named, and so comes to the front
     under: list[Window]  # those that may get the input
+    found_by: FoundBy | None
 
 
 def _intent(
@@ -206,8 +207,9 @@ def _spot(
     if target is not None and has_point:
         raise DeskhandError(Code.INVALID_ARGS, "pass a target or a point, not both", "leave out x and y")
     named = None if target is None and window is None else window_of(call, window, target)
-    if target is not None:
-        point = desktop.screen_box(element_of(call, target, window)).center
+    element = None if target is None else element_of(call, target, window, foreground=True)
+    if element:
+        point = desktop.screen_box(element).center
     elif named is None or has_point:
         point = _point(call, x, y, screenshot)
     elif native := desktop.on_screen(named):
@@ -217,7 +219,7 @@ def _spot(
     desktop.screen.check_on_screen(point)
     under = [named] if named and desktop.screen.tells_windows() else _under(call, point)
     _authorize(call, under, pastes=pastes)
-    return _Spot(point, named, under)
+    return _Spot(point, named, under, element.found_by if element else None)
 
 
 def _point(call: Call, x: int | None, y: int | None, screenshot: str | None) -> Point:
@@ -266,4 +268,6 @@ def _watched(call: Call, spot: _Spot, send: Callable[[Hands], None]) -> Pointed:
 
 
 def _pointed(spot: _Spot, done: Done) -> Pointed:
+    if spot.found_by:
+        done["found_by"] = spot.found_by
     return {**done, "x": spot.point[0], "y": spot.point[1]}

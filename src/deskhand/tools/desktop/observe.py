@@ -6,8 +6,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.desktop import outline, selectors
-from deskhand.desktop.element import COLLECTIONS, Element
-from deskhand.desktop.targets import why_empty
+from deskhand.desktop.element import COLLECTIONS, Element, FoundBy
+from deskhand.desktop.targets import COVERED, why_empty
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
@@ -26,6 +26,7 @@ from deskhand.tools.desktop.aiming import (
 )
 
 LONGEST_VALUE = 1_000_000
+_SEEN = "seen by OCR, with no accessibility tree: text may be misread, and actions need foreground"
 
 State = Literal[
     "showing", "visible", "hidden", "enabled", "disabled", "checked", "unchecked", "mixed", "selected",
@@ -45,6 +46,7 @@ class ElementFacts(TypedDict):
     name: str
     value: str | None
     states: list[str]
+    found_by: FoundBy
     truncated: NotRequired[bool]
 
 
@@ -72,7 +74,14 @@ def element_facts(call: Call, elements: list[Element], longest: int = 1000) -> l
     for element, ref in zip(elements, refs_of(call).of(elements), strict=True):
         value, states = element.value and element.value[:longest], sorted(element.states)
         found.append(
-            {"ref": ref, "role": element.role, "name": element.name, "value": value, "states": states}
+            {
+                "ref": ref,
+                "role": element.role,
+                "name": element.name,
+                "value": value,
+                "states": states,
+                "found_by": element.found_by,
+            }
         )
         if value != element.value:
             found[-1]["truncated"] = True
@@ -99,6 +108,7 @@ def ui_snapshot(
     skeleton: Annotated[bool, Field(description="Top level only")] = False,
     root: Annotated[str | None, Field(description="Only below this @ref")] = None,
     interactive: Annotated[bool, Field(description="Controls only")] = False,
+    ocr: Annotated[bool, Field(description="Read its pixels, not its tree")] = False,
     max_chars: Annotated[int, Field(ge=200)] = 30_000,
 ) -> Snapshot:
     """Read a window's controls and text, with a @ref for each control. Use it before acting.
@@ -109,12 +119,17 @@ def ui_snapshot(
     if root:
         top = element_of(call, root, window, hidden=True)
         top = desktop.read_under(top, hidden=True) if all and found.handle else top
+    elif ocr:
+        desktop.sight.require_ocr(found)
+        top = desktop.sight.read(found)
     else:
-        top = desktop.read(found, hidden=all)
+        top = desktop.look(found, hidden=all)
     lines = outline.lines(top, interactive=interactive)
     text, truncated = outline.render(lines, refs_of(call).of, max_chars, skeleton=skeleton)
     if reason := "" if root else why_empty(top):
         text += f"\n({reason})"
+    elif top.is_seen:
+        text += f"\n({_SEEN}; {COVERED})" if desktop.sight.is_covered(found) else f"\n({_SEEN})"
     if dialog := found.blocker:
         text += f"\n(the modal {dialog}, id {dialog.id}, must be answered first)"
     if truncated:
@@ -146,7 +161,7 @@ def ui_find(
     """
     role = selectors.known_role(role)
     windows = [window_of(call, window)] if window else searchable(call)
-    roots = [desktop_of(call).read(each, hidden=all) for each in windows]
+    roots = [desktop_of(call).look(each, hidden=all) for each in windows]
     pool = [e for root in roots for e in selectors.matching(root, role) if all or e.showing]
     if role is None:
         worth_a_line = {line.element for root in roots for line in outline.lines(root).all()}

@@ -153,7 +153,7 @@ def _hidden(call: Call, shown: Rect) -> set[str]:
 
 def _mark(call: Call, picture: "Picture", window: Window) -> list[Mark]:
     desktop = desktop_of(call)
-    controls = [each for each in desktop.read(window).walk() if each.role in CONTROLS and each.showing]
+    controls = [each for each in desktop.look(window).walk() if each.role in CONTROLS and each.showing]
     placed = zip(controls, desktop.screen_boxes(controls) if controls else [], strict=True)
     seen = [(element, box) for element, box in placed if box and picture.area.holds(*box.center)]
     if len(seen) > MAX_MARKS:

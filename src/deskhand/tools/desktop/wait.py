@@ -96,7 +96,7 @@ def _elements(
     if target:
         found = [element for window in windows for element in targets_of(call).matches(window, target)]
     else:
-        found = [element for window in windows for element in desktop_of(call).read(window).walk()]
+        found = [element for window in windows for element in desktop_of(call).look(window).walk()]
 
     def has_text(element: Element) -> bool:
         parts = element.walk() if target else [element]

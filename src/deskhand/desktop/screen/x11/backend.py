@@ -8,12 +8,14 @@ from deskhand.desktop.screen.shapes import Display, Rect
 from deskhand.desktop.screen.x11.clipboard import X11Clipboard
 from deskhand.desktop.screen.x11.connection import Connection, explained
 from deskhand.desktop.screen.x11.windows import X11Windows
-from deskhand.errors import DeskhandError
+from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from deskhand.desktop.screen.x11.devices import X11Devices
+
+_WHOLE_PIXELS = 2  # ZPixmap
 
 
 class X11:
@@ -21,6 +23,7 @@ class X11:
         self._x = Connection(display)
         self.windows = X11Windows(self._x)
         self.clipboard = X11Clipboard(display)
+        self.selection = X11Clipboard(display, "PRIMARY")
         self.abilities = {
             "system": "X11",
             **dict.fromkeys(("windows", "input", "screenshots", "clipboard"), "yes"),
@@ -52,10 +55,20 @@ class X11:
 
     @explained()
     def capture(self, area: Rect) -> "Image":
-        from PIL import ImageGrab
+        from PIL import Image
 
-        whole = ImageGrab.grab(xdisplay=self._x.display)
-        return whole.crop((area.x, area.y, area.x + area.width, area.y + area.height))
+        x, picture = self._x, Image.new("RGB", (area.width, area.height))
+        root = x.core.GetGeometry(x.root).reply()
+        if root.depth not in (24, 32):
+            message = f"the display has {root.depth} bits a pixel, and pictures need 24"
+            raise DeskhandError(Code.UNSUPPORTED, message, "set its colour depth to 24")
+        if part := area.overlap(Rect(0, 0, root.width, root.height)):
+            cookie = x.core.GetImage(_WHOLE_PIXELS, x.root, *part, 0xFFFFFFFF)
+            # xcffib would make an object of each byte.
+            cookie.reply_type = lambda reply: bytes(reply.buf[32 : 32 + 4 * part.width * part.height])
+            taken = Image.frombytes("RGB", (part.width, part.height), cookie.reply(), "raw", "BGRX")
+            picture.paste(taken, (part.x - area.x, part.y - area.y))
+        return picture
 
     def alive(self) -> bool:
         try:

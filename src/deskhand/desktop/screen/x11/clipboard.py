@@ -27,31 +27,42 @@ _PARCEL = "_DESKHAND_CLIPBOARD"
 
 
 class X11Clipboard:
-    def __init__(self, display: str) -> None:
+    def __init__(self, display: str, selection: str = "CLIPBOARD") -> None:
         self._display = display
+        self._selection = selection
 
     @explained()
     def read(self) -> Copied:
         with closing(Connection(self._display)) as x:
-            if not (owner := x.core.GetSelectionOwner(x.atom("CLIPBOARD")).reply().owner):
+            if not (owner := x.core.GetSelectionOwner(x.atom(self._selection)).reply().owner):
                 return Copied(None)
             window = x.hidden_window(xproto.EventMask.PropertyChange)
-            offered = numbers(_fetch(x, window, "TARGETS"))
+            offered = numbers(_fetch(x, window, self._selection, "TARGETS"))
             if x.atom(PASSWORD_MARK) in offered:
                 return Copied(None, concealed=True)
             kind = next((kind for kind in (*TEXT_TYPES, "STRING") if x.atom(kind) in offered), None)
             encoding = "latin-1" if kind == "STRING" else "utf-8"
-            text = _fetch(x, window, kind).decode(encoding, errors="replace") if kind else None
+            text = (
+                _fetch(x, window, self._selection, kind).decode(encoding, errors="replace") if kind else None
+            )
             return Copied(text, pid=x.ask_pid(owner)())
 
     @explained()
     def write(self, text: str | None, secret: bool = False) -> None:
         if text is None:
             with closing(Connection(self._display)) as x:
-                x.core.SetSelectionOwner(0, x.atom("CLIPBOARD"), _NOW)
+                x.core.SetSelectionOwner(0, x.atom(self._selection), _NOW)
                 x.sync()
             return
-        holder = [sys.executable, "-P", "-m", __name__, self._display, *([PASSWORD_MARK] * secret)]
+        holder = [
+            sys.executable,
+            "-P",
+            "-m",
+            __name__,
+            self._display,
+            self._selection,
+            *([PASSWORD_MARK] * secret),
+        ]
         started = subprocess.run(
             holder,
             input=text.encode(),
@@ -64,8 +75,8 @@ class X11Clipboard:
             raise DeskhandError(Code.FAILED, "the clipboard could not be taken", "check the X display")
 
 
-def _fetch(x: Connection, window: int, kind: str) -> bytes:
-    x.core.ConvertSelection(window, x.atom("CLIPBOARD"), x.atom(kind), x.atom(_PARCEL), _NOW)
+def _fetch(x: Connection, window: int, selection: str, kind: str) -> bytes:
+    x.core.ConvertSelection(window, x.atom(selection), x.atom(kind), x.atom(_PARCEL), _NOW)
     if not _await(x, xproto.SelectionNotifyEvent).property:
         return b""
     in_parts = x.core.GetProperty(False, window, x.atom(_PARCEL), 0, 0, 0).reply().type == x.atom("INCR")
@@ -90,10 +101,10 @@ def _await(x: Connection, kind: type) -> Any:
     raise no_answer()
 
 
-def _hold(display: str, content: dict[str, bytes]) -> None:
+def _hold(display: str, selection: str, content: dict[str, bytes]) -> None:
     """Own the clipboard, let the caller go on, and serve the text until something else is copied."""
     x = Connection(display)
-    x.core.SetSelectionOwner(x.hidden_window(), x.atom("CLIPBOARD"), _NOW)
+    x.core.SetSelectionOwner(x.hidden_window(), x.atom(selection), _NOW)
     kinds = {x.atom(kind): value for kind, value in content.items()}
     targets = x.atom("TARGETS")
     x.sync()
@@ -119,4 +130,4 @@ def _hold(display: str, content: dict[str, bytes]) -> None:
 
 
 if __name__ == "__main__":
-    _hold(sys.argv[1], by_type(sys.stdin.buffer.read(), secret=PASSWORD_MARK in sys.argv))
+    _hold(sys.argv[1], sys.argv[2], by_type(sys.stdin.buffer.read(), secret=PASSWORD_MARK in sys.argv))

@@ -44,6 +44,7 @@ class X11Devices:
         self._layout: dict[int, tuple[int, bool]] = {}  # keysym -> keycode, and whether it needs Shift
         self._spare: list[int] = []
         self._borrowed: dict[int, int] = {}  # keysym -> keycode
+        self._sent_borrowed = False  # since the program was last given time to catch up
         self._changed: set[int] = set()  # spare keycodes that have a symbol, borrowed still or not
         self._down: set[tuple[int, int]] = set()  # kind of event, keycode or button
         self._stop_keys: set[int] = set()
@@ -145,7 +146,8 @@ class X11Devices:
         x = self._x
         window = focused_client(x)
         if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
-            time.sleep(_UNANSWERABLE_SECONDS if self._borrowed else 0)
+            time.sleep(_UNANSWERABLE_SECONDS if self._sent_borrowed else 0)
+            self._sent_borrowed = False
             return True
         ping = [x.atom("_NET_WM_PING"), next(self._pings), window]
         x.message(window, "WM_PROTOCOLS", *ping, to_manager=False)
@@ -212,6 +214,7 @@ class X11Devices:
         if shifting:
             self._send(KEY_DOWN, shift, down=True)
         self._stops -= keycode in self._stop_keys
+        self._sent_borrowed |= keycode in self._changed
         self._send(KEY_DOWN, keycode, down=True)
         if shifting:
             self._send(KEY_DOWN, shift, down=False)

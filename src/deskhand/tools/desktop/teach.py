@@ -1,0 +1,55 @@
+"""Has a person point at a place that nothing else can find."""
+
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.desktop.element import plain
+from deskhand.desktop.selectors import Selector
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect
+from deskhand.gate.tool import tool
+from deskhand.tools.desktop.aiming import WindowName, desktop_of, window_intent, window_of
+
+
+class Taught(TypedDict):
+    target: str  # the selector that finds it
+
+
+@tool(effect=Effect.DESKTOP, intent=window_intent)
+def ui_teach(
+    call: Call,
+    target: Annotated[str, Field(max_length=200, description="A name for it; textbox:NAME for a field")],
+    window: WindowName,
+    forget: Annotated[bool, Field(description="Drop what was taught under this name")] = False,
+    foreground: Annotated[bool, Field(description="Bring the window to the front first")] = False,
+    timeout_ms: Annotated[int, Field(ge=0, le=600_000)] = 60_000,
+) -> Taught:
+    """Have the person point at a place, and name it. Use it for an icon that no snapshot shows.
+
+    Example: deskhand ui teach Print --window Orders
+    """
+    from deskhand.desktop.sight.teaching import REST_SECONDS, Lessons, watch_pointing
+
+    role, name = Selector.parse(target if ":" in target else f":{target}")
+    if not (name and plain(name)):
+        raise DeskhandError(Code.INVALID_ARGS, "the place needs a name", 'pass one, such as "Print"')
+    desktop, found, lessons = desktop_of(call), window_of(call, window), Lessons(call.gate.state)
+    taught: Taught = {"target": f"{role or 'button'}:{name}"}
+    if forget:
+        if not lessons.forget(found, name):
+            message = f'nothing called "{name}" was taught for {found.app}'
+            raise DeskhandError(Code.NOT_FOUND, message, "check the name and the window")
+        return taught
+    if foreground:
+        desktop.sight.uncover(found)
+
+    def ask() -> None:
+        call.progress(
+            0, None, f"move the pointer onto {name} in {found}, and hold still for {REST_SECONDS} s"
+        )
+
+    lessons.keep(found, name, watch_pointing(desktop, found, role, timeout_ms / 1000, call.checkpoint, ask))
+    return taught
