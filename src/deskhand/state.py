@@ -30,7 +30,9 @@ class State:
         self._lock = threading.RLock()
         self._current: set[str] = set()
         with self._explained():
-            self._db = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
             self._db.row_factory = sqlite3.Row
             self._enter_wal_mode()
             self._db.execute("PRAGMA synchronous = NORMAL")
