@@ -1,5 +1,7 @@
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from typing import Any
 
 import click
@@ -12,13 +14,19 @@ _EXAMPLE = '{"tool": "read_file", "args": {"path": "notes.txt"}}'
 
 @click.command("batch")
 @click.option("--stop-on-error", is_flag=True, help="End at the first error.")
+@click.option("--library", is_flag=True, hidden=True)  # how libdeskhand starts it
 @options.workspace
 @options.mode
 @options.mcp_config
 @options.yes
 @options.always_json
 def command(
-    stop_on_error: bool, workspace: str | None, mode: str | None, mcp_config: str | None, yes: bool
+    stop_on_error: bool,
+    library: bool,
+    workspace: str | None,
+    mode: str | None,
+    mcp_config: str | None,
+    yes: bool,
 ) -> int:
     """Call a tool for each line of stdin, and print an envelope for each.
 
@@ -30,22 +38,60 @@ def command(
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output
 
+    if library:
+        workspace, mode, mcp_config, yes = _library_options(sys.stdin.buffer.readline())
+    progress = None if library else output.print_progress  # stderr belongs to the library's host
     first: DeskhandError | None = None
-    with open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate:
+    with (
+        open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate,
+        _stdout_to_ourselves() as answering,
+    ):
         run = gate.start("batch")
         try:
+            if library:
+                with answering():
+                    output.print_data(run.id, {})
             for line in _lines():
                 try:
-                    output.print_data(run.id, run.invoke(*_request(line), on_progress=output.print_progress))
+                    data = run.invoke(*_request(line), on_progress=progress)
+                    with answering():
+                        output.print_data(run.id, data)
                 except DeskhandError as error:
                     error.run = run.id
                     first = first or error
-                    output.print_error(error, as_json=True)
+                    with answering():
+                        output.print_error(error, as_json=True)
                     if stop_on_error:
                         break
         finally:
             run.end(sys.exception() or first)
     return first.exit_status if first else 0
+
+
+@contextmanager
+def _stdout_to_ourselves() -> Iterator[Callable[[], AbstractContextManager[object]]]:
+    """What a user's own tool prints goes to stderr, or the reader would take it for an envelope."""
+    with open(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as envelopes:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2((sys.stderr or nowhere).fileno(), 1)
+        try:
+            yield lambda: redirect_stdout(envelopes)
+        finally:
+            sys.stdout.flush()
+            os.dup2(envelopes.fileno(), 1)
+
+
+def _library_options(line: bytes) -> tuple[str | None, str | None, str | None, bool]:
+    from deskhand.cli.requests import parse_object
+
+    example = '{"workspace": ".", "mode": "auto", "mcp_config": "mcp.json", "yes": false}'
+    given = parse_object(line, example)
+    kinds = {"workspace": str, "mode": str, "mcp_config": str, "yes": bool}
+    for name, value in given.items():
+        if name not in kinds or not isinstance(value, kinds[name] | None):
+            fault = "has the wrong type" if name in kinds else "does not exist"
+            raise DeskhandError(Code.INVALID_ARGS, f"the option {name!r} {fault}", f"for example {example}")
+    return given.get("workspace"), given.get("mode"), given.get("mcp_config"), bool(given.get("yes"))
 
 
 def _lines() -> Iterator[bytes]:
