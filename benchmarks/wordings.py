@@ -16,11 +16,12 @@ from pathlib import Path
 
 from benchmarks.measure import scratch
 from deskhand import config, events
-from deskhand.agent.loop import Loop
+from deskhand.agent.task import run_task
 from deskhand.assemble import open_gate
 from deskhand.errors import DeskhandError
 from deskhand.models.messages import Model
 from deskhand.models.providers import open_model
+from deskhand.models.roster import Choices, Roster
 from tests.desktop.fixtures import ROOT, Desktop, private_desktop
 
 ORDERS = ROOT / "examples/orders"
@@ -95,9 +96,9 @@ def _attempt(desktop: Desktop, model: Model, wording: str) -> Attempt:
             (workspace / name).write_text(content)
         saved = workspace.parent / "saved.csv"
         with desktop.program(ORDERS / "orders_app.py", saved, title="^Orders$"), open_gate(workspace) as gate:
+            gate.resource(Roster).borrow(model)
             try:
-                with gate.start("run", wording) as run:
-                    Loop(gate, model, seen.append).work(run, wording, MOST_MODEL_CALLS)
+                run_task(gate, "run", wording, None, Choices(max_steps=MOST_MODEL_CALLS), seen.append)
                 answered = True
             except DeskhandError:
                 answered = False

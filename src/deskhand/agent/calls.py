@@ -6,12 +6,16 @@ from contextlib import suppress
 
 from deskhand import events
 from deskhand.agent.history import History
+from deskhand.agent.loose_json import Unreadable
+from deskhand.agent.repair import read_arguments
+from deskhand.agent.tool_search import nearest
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.presenting import error_text, result_text
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
 from deskhand.models.messages import ToolCall
+from deskhand.models.portable import plain_schema
 
 Shorten = Callable[[str], str]
 
@@ -33,17 +37,21 @@ class Caller:
         run, gate = self._run, self._run.gate
         self._emit(events.CallStarted(run.id, call.id, call.name, call.args))
         if isinstance(call.args, str) or (cut_off and not call.args):
-            self._failed(call, _unreadable(str(call.args), cut_off), None, shorten)
+            self._failed(call, self._unreadable(call, cut_off), None, shorten)
             return None
         try:
             data = run.invoke(call.name, call.args, on_progress=self._progress)
         except DeskhandError as error:
+            if error.code == Code.INVALID_ARGS and not self._tool(call.name):
+                error.hint = self._how_to_call(call)
             self._failed(call, error, gate.record.last_step(run.id), shorten)
             return None
         self._failures.clear()
         text = shorten(result_text(gate.find(call.name)[0], data, gate.masker)) or "done"
         step = gate.record.last_step(run.id)
-        self._emit(events.CallEnded(run.id, call.id, call.name, "ok", text, step, _picture(data)))
+        self._emit(
+            events.CallEnded(run.id, call.id, call.name, "ok", text + _mended(call), step, _picture(data))
+        )
         return data
 
     def settle(self, history: History) -> None:
@@ -57,7 +65,7 @@ class Caller:
         key = to_json([call.name, call.args])
         self._failures[key] += 1
         count = self._failures[key]
-        text = shorten(error_text(self._tool(call.name), error, run.gate.masker))
+        text = shorten(error_text(self._tool(call.name), error, run.gate.masker)) + _mended(call)
         if count >= WARN_AT_FAILURES:
             text += f"\nThis same call has failed {count} times. Do something else, or tell the user why not."
         self._emit(events.CallEnded(run.id, call.id, call.name, error.code, text, step))
@@ -68,6 +76,28 @@ class Caller:
             hint = f'correct it with `deskhand run --resume {run.id} "…"`, or try a stronger model'
             raise DeskhandError(Code.LIMIT, message, hint)
 
+    def _unreadable(self, call: ToolCall, cut_off: bool) -> DeskhandError:
+        if cut_off:
+            message = "the call was cut off at the limit on a reply's length, and was not run"
+            return DeskhandError(
+                Code.LIMIT, message, "send less at a time, for example by appending to a file"
+            )
+        message = f"the arguments are not a JSON object, so the call was not run: {str(call.args)[:200]}"
+        try:
+            read_arguments(str(call.args))
+        except Unreadable as fault:
+            message += f"\nWhat is wrong: {fault}"
+        return DeskhandError(Code.INVALID_ARGS, message, self._how_to_call(call))
+
+    def _how_to_call(self, call: ToolCall) -> str:
+        """A guess at the tool is never run: the model gets what it needs to make the call itself."""
+        tool = self._tool(call.name)
+        meant = tool or nearest(call, self._run.gate.all_tools())
+        opening = (
+            "send them again" if tool else f"did you mean {meant.name}? {meant.description[:300]} Call it"
+        )
+        return f"{opening} with this schema: {to_json(plain_schema(meant.input_schema))}"
+
     def _tool(self, name: str) -> Tool | None:
         with suppress(DeskhandError):
             return self._run.gate.find(name)[0]
@@ -77,12 +107,12 @@ class Caller:
         self._emit(events.Progress(self._run.id, done, total, message))
 
 
-def _unreadable(args: str, cut_off: bool) -> DeskhandError:
-    if cut_off:
-        message = "the call was cut off at the limit on a reply's length, and was not run"
-        return DeskhandError(Code.LIMIT, message, "send less at a time, for example by appending to a file")
-    message = f"the arguments are not a JSON object, so the call was not run: {args[:200]}"
-    return DeskhandError(Code.INVALID_ARGS, message, 'send them again as {"name": value}')
+def _mended(call: ToolCall) -> str:
+    if not call.repairs:
+        return ""
+    return (
+        f"\nnote: your call was repaired ({'; '.join(call.repairs)}). Make real tool calls, in strict JSON."
+    )
 
 
 def _picture(data: Data) -> str | None:

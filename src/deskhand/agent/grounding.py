@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
-from deskhand.agent.offer import brief, words
+from deskhand.agent.offer import brief
+from deskhand.agent.tool_search import words
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
+from deskhand.gate.intent import Access
 from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Refers, Tool
@@ -19,15 +21,10 @@ MAX_WINDOWS = 12
 MAX_BUTTONS = 60
 FILES_SHOWN = 15
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
-# For the tools that a small model confuses with their neighbours. Each costs a dozen tokens of prompt.
-EXAMPLES = {
-    "read_file": "What does a.csv say?",
-    "search_files": "Find the word tax",
-    "ui_click": "Press OK in Staff",
-    "fill_form": "Put the lines of a.csv into the Staff program",
-}
+MAX_TEXT_BYTES = 1000  # of the files that are shown unasked, in all
 
 _PATH_LIKE = re.compile(r"[\w~./\\:-]{0,200}\w\.[A-Za-z]\w{0,7}\b")
+_FOLDER_ELSEWHERE = re.compile(r"(?<![\w/:.])(?:~|\.\.|[A-Za-z]:)?[/\\][\w./\\-]{0,200}\w")
 
 
 @dataclass(frozen=True)
@@ -38,11 +35,18 @@ class Surroundings:
     named_paths: list[str]  # also missing ones, which must fail rather than become their neighbour
     named_windows: list[str]
     tables: list[str] | None
+    folders: list[str]
+    sizes: dict[str, int]
+    is_spoken_of: bool  # whether the task is about what is here
 
-    def describe(self) -> str:
+    def named_files(self) -> list[str]:
+        return [path for path in self.named_paths if path in self.sizes]
+
+    def describe(self, texts: dict[str, str]) -> str:
         more = " and more" if len(self.files) > FILES_SHOWN else ""
         lines = [f"Files: {to_json(self.files[:FILES_SHOWN])}{more}"]
         lines += [f"Open windows: {to_json(list(self.windows))}"] if self.windows else []
+        lines += [f"\nThe text of {path}:\n{text.rstrip()}" for path, text in texts.items()]
         return untrusted_text("\n".join(lines))
 
     def as_named(self) -> Self:
@@ -50,11 +54,15 @@ class Surroundings:
         windows = {name: self.windows[name] for name in self.named_windows} or self.windows
         return replace(self, windows=windows, tables=_tables(self.named_paths) or self.tables)
 
-    def choices(self, kind: Refers, window: str | None) -> list[str] | None:
+    def choices(self, kind: Refers | Access, window: str | None) -> list[str] | None:
         """What an argument of this kind can be, or None if that is not known."""
         match kind:
             case Refers.FILE if self.complete:
                 return list(dict.fromkeys([*self.files, *self.named_paths]))
+            case Refers.FOLDER if self.complete:
+                return list(dict.fromkeys([".", *self.folders, *self.named_paths]))
+            case Access.READ | Access.MOVE | Access.DELETE if self.complete:
+                return list(dict.fromkeys([*self.files, *self.folders, *self.named_paths]))
             case Refers.TABLE:
                 return self.tables
             case Refers.WINDOW:
@@ -69,13 +77,29 @@ def look(run: Run, task: str) -> Surroundings:
     found = _invoke(run, "search_files", {"glob": "*", "limit": MAX_FILES})
     complete = bool(found) and not found["truncated"]
     asked = words(task)
-    files = [match["path"] for match in found.get("matches", ()) if "size" in match]
+    sizes = {match["path"]: match["size"] for match in found.get("matches", ()) if "size" in match}
+    folders = [match["path"] for match in found.get("matches", ()) if "size" not in match]
+    files = list(sizes)
     files.sort(key=lambda path: (not _names(task, path), -len(words(path) & asked), path.count("/")))
     paths = [path for path in files if _names(task, path)]
     paths += [path for path in _PATH_LIKE.findall(task) if _is_elsewhere(path, paths)]
     windows, named_windows = _windows(run, task)
     tables = list(dict.fromkeys(_tables(files + paths))) if complete else None
-    return Surroundings(files, complete, windows, paths, named_windows, tables)
+    paths += [path for path in _FOLDER_ELSEWHERE.findall(task) if path not in paths]
+    spoken = bool(paths or asked & words(" ".join(["file folder directory", *files, *folders])))
+    return Surroundings(files, complete, windows, paths, named_windows, tables, folders, sizes, spoken)
+
+
+def short_texts(run: Run, surroundings: Surroundings) -> dict[str, str]:
+    """The files that the task names, if they are short. A small model edits a file without reading it."""
+    named = surroundings.named_files()
+    if sum(surroundings.sizes[path] for path in named) > MAX_TEXT_BYTES:
+        return {}
+    unasked = (
+        path for path in named if run.gate.policy.may_read("read_file", run.gate.workspace.resolve(path))
+    )
+    read = {path: _invoke(run, "read_file", {"path": path}) for path in unasked}
+    return {path: data["text"] for path, data in read.items() if "text" in data}
 
 
 def grounded(tool: Tool, surroundings: Surroundings, last_error: str) -> Iterator[ToolSpec]:
@@ -89,15 +113,15 @@ def grounded(tool: Tool, surroundings: Surroundings, last_error: str) -> Iterato
         if not any(choices.get(name) == [] for name in required):
             properties = shown | {name: {"enum": among} for name, among in choices.items() if among}
             narrowed = {"properties": properties, "required": required}
-            yield ToolSpec(tool.name, short.description, narrowed, EXAMPLES.get(tool.name, ""))
+            yield ToolSpec(tool.name, short.description, narrowed)
 
 
 def takes_window(tool: Tool) -> bool:
     return Refers.WINDOW in _marks(tool).values()
 
 
-def _marks(tool: Tool) -> dict[str, Refers]:
-    return {} if "__" in tool.name else tool.marked(Refers)
+def _marks(tool: Tool) -> dict[str, Refers | Access]:
+    return {} if "__" in tool.name else tool.marked(Access) | tool.marked(Refers)
 
 
 def _windows(run: Run, task: str) -> tuple[dict[str, list[str]], list[str]]:

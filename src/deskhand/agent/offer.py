@@ -1,13 +1,13 @@
 """Chooses the tools that a model is shown, and lets it search for the rest."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 
 from typing_extensions import TypedDict
 
 from deskhand.agent.budget import tool_tokens
+from deskhand.agent.tool_search import HITS, nearest, search
+from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
@@ -32,7 +32,6 @@ ESSENTIAL = (
 )
 FEW_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
 LEADING_ARGUMENTS = 4
-HITS = 5
 REMEMBERED = 15
 TOOL_SHARE = 0.5  # of the window
 
@@ -64,7 +63,10 @@ class Offer:
 
     def note(self, call: ToolCall) -> None:
         """What the model searches for or calls is offered from then on."""
-        names = [call.name]
+        try:
+            names = [self._gate.find(call.name)[0].name]
+        except DeskhandError:
+            names = [nearest(call, self._gate.all_tools()).name]
         if call.name == find_tools.name and isinstance(call.args, dict):
             names = [
                 hit.name for hit in reversed(search(self._gate.all_tools(), str(call.args.get("query"))))
@@ -73,12 +75,12 @@ class Offer:
             self._wanted.pop(name, None)
             self._wanted[name] = None
 
-    def tools(self, window: int, *, guided: bool) -> list[Tool]:
+    def tools(self, window: int, *, guided: bool, essential: Collection[str] = ESSENTIAL) -> list[Tool]:
         """The fullest set that leaves half of the window free, in an order that does not change."""
         every = [tool for tool in self._gate.all_tools() if self.admits(tool)]
         added = {tool.name for tool in every if is_added(tool)}
         few = added if len(added) <= (HITS if guided else FEW_ADDED_TOOLS) else set()
-        essential = {*ESSENTIAL, find_tools.name, *self.pinned}
+        essential = {*essential, find_tools.name, *self.pinned}
         usual = essential if guided else essential | {tool.name for tool in every if tool.core}
         wanted = [name for name in self._wanted if name not in essential]
         for names in (
@@ -117,25 +119,3 @@ def brief(tool: Tool, error: str = "") -> ToolSpec:
 def summary(tool: Tool) -> str:
     """The first sentence of its description."""
     return re.split(r"(?<=[.!?]) ", " ".join(tool.description[:300].split()), maxsplit=1)[0]
-
-
-def search(tools: Sequence[Tool], query: str) -> list[Tool]:
-    """The best matches. A rare word counts for more, and so does one in the name."""
-    asked = words(query[:1000])
-    described = {tool: words(f"{tool.name} {tool.group} {tool.description}") & asked for tool in tools}
-    holders = Counter(word for found in described.values() for word in found)
-
-    def score(tool: Tool) -> float:
-        named = words(tool.name)
-        weights = (math.log(1 + len(tools) / holders[w]) * (3 if w in named else 1) for w in described[tool])
-        return math.inf if tool.name == query.strip() else sum(weights)
-
-    return sorted(
-        (tool for tool in tools if tool is not find_tools and score(tool)), key=score, reverse=True
-    )[:HITS]
-
-
-def words(text: str) -> set[str]:
-    """Lower case and without the commonest English endings, so that `listFiles` meets "listing a file"."""
-    found = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-    return {re.sub(r"(?<=...)(ing|ed|es|s|e)$", "", word) for word in found}

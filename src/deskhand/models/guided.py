@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from deskhand.envelope import to_json
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -23,17 +22,28 @@ from deskhand.models.portable import plain_schema
 from deskhand.models.served import sendable
 
 SMALL_BILLIONS = 4
+MAX_REPLY_TOKENS = 2048
 
 # As in qwen3:4b, and not the active part of a mixture, as in 30B-A3B, or a context length, as in 1M.
 _SIZE = re.compile(r"[-:_/](?P<count>\d+(?:\.\d+)?(?=b)|\d{2,3}(?=m))(?P<unit>[bm])(?![a-z0-9])", re.I)
 _ANSWER = ToolSpec(
     "answer",
-    "Reply to the user, once the task is done.",
+    "Give the user the answer, or say what you have done.",
     {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
 )
 _FORM = 'Reply with one call, as JSON: {"name": TOOL, "arguments": {...}}'
 # The rest of JSON Schema, such as patterns and bounds, makes a grammar huge. The gate still checks it.
 _SHAPING = {"type", "enum", "const", "properties", "required", "items", "additionalProperties", "anyOf"}
+
+
+@dataclass(frozen=True)
+class Steered(Request):
+    """A request that also narrows the next reply."""
+
+    allowed: frozenset[str] | None = None  # of the tools, those that may be called this time
+    may_answer: bool = True
+    spent: tuple[ToolCall, ...] = ()  # calls that it would be pointless or harmful to repeat
+    closing: str = ""  # the last words of the prompt
 
 
 class Guided:
@@ -59,25 +69,36 @@ class Guided:
     def reply(self, request: Request, listener: Listener) -> Reply:
         if not request.tools:
             return self._model.reply(request, listener)
-        tools = (*request.tools, _ANSWER)
-        # A tool may be listed more than once, with a schema for each form that its arguments can take.
-        lines = {tool.name: _line(tool) for tool in tools}
-        parts = [request.system, "", "Tools:", *lines.values(), "", _FORM]
-        if examples := dict.fromkeys(f'"{tool.example}" -> {tool.name}' for tool in tools if tool.example):
-            parts += ["", "Examples of the tool to call:", *examples]
-        allowed = [t for t in request.tools if request.allowed is None or t.name in request.allowed]
-        schema = {"anyOf": [_call_schema(tool) for tool in (*allowed, _ANSWER)]}
-        asked = Request("\n".join(parts), tuple(_plain(request.messages)), schema=schema)
+        steered = request if isinstance(request, Steered) else Steered(**vars(request))
+        reply = self._decode(steered, listener)
+        made = [(call.name, call.args) for call in reply.calls]
+        if not any([(call.name, call.args)] == made for call in steered.spent):
+            return reply
+        others = frozenset(tool.name for tool in _allowed(steered)) - {reply.calls[0].name}
+        again = self._decode(replace(steered, allowed=others), listener)
+        return replace(again, output_tokens=reply.output_tokens + again.output_tokens)
+
+    def _decode(self, request: Steered, listener: Listener) -> Reply:
+        allowed = _allowed(request)
+        allowed += [_ANSWER] if request.may_answer or not allowed else []
+        closing = (UserMessage(request.closing),) if request.closing else ()
+        asked = Request(
+            _instructions(request),
+            tuple(_plain((*request.messages, *closing))),
+            schema={"anyOf": [_call_schema(tool) for tool in allowed]},
+            max_tokens=MAX_REPLY_TOKENS,
+            temperature=0,
+        )
         reply = self._model.reply(asked, replace(listener, text=Listener().text))
-        try:
-            said = json.loads(reply.text, strict=False)
-        except ValueError:
-            return replace(reply, cut_off=True)  # nothing else breaks decoding under a schema
-        if said["name"] == _ANSWER.name:
-            listener.text(said["arguments"]["text"])
-            return replace(reply, text=said["arguments"]["text"])
-        args = {name: value for name, value in said["arguments"].items() if value is not None}
-        return replace(reply, text="", calls=(ToolCall("", said["name"], args),))
+        match _parsed(reply.text):
+            case {"name": _ANSWER.name, "arguments": {"text": str(text)}}:
+                reply = replace(reply, text=text)
+            case {"name": str(name), "arguments": dict(given)}:
+                args = {key: value for key, value in given.items() if value is not None}
+                return replace(reply, text="", calls=(ToolCall("", name, args),))
+        if not reply.cut_off:  # an answer, or free text from a server that ignores the schema
+            listener.text(reply.text)
+        return reply
 
     def close(self) -> None:
         self._model.close()
@@ -91,6 +112,34 @@ def wrap(model: Model, guided: bool | None) -> Model:
         provider = model.name.partition(":")[0]
         guided = provider == "embedded" or bool(small and provider in ("ollama", "openai"))
     return Guided(model) if guided else model
+
+
+def example(task: str, tool: str, args: Json) -> str:
+    return f"{task}\n{_written(tool, args)}"
+
+
+def _written(tool: str, args: Json) -> str:
+    return json.dumps({"name": tool, "arguments": args}, ensure_ascii=False)
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text.strip().removeprefix("```json").strip("`"), strict=False, parse_constant=str)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _allowed(request: Steered) -> list[ToolSpec]:
+    return [tool for tool in request.tools if request.allowed is None or tool.name in request.allowed]
+
+
+def _instructions(request: Request) -> str:
+    # A tool may be listed more than once, with a schema for each form that its arguments can take.
+    lines = {tool.name: _line(tool) for tool in (*request.tools, _ANSWER)}
+    parts = [request.system, "", "Tools:", *lines.values(), "", _FORM]
+    if examples := dict.fromkeys(tool.example for tool in request.tools if tool.example):
+        parts += ["", "Examples:", *examples]
+    return "\n".join(parts)
 
 
 def _line(tool: ToolSpec) -> str:
@@ -132,7 +181,6 @@ def _text(message: Message) -> str:
             return message.text
         case Reply():
             calls = message.calls or (ToolCall("", _ANSWER.name, {"text": message.text}),)
-            return "\n".join(to_json({"name": call.name, "arguments": sendable(call.args)}) for call in calls)
+            return "\n".join(_written(call.name, sendable(call.args)) for call in calls)
         case ToolResult():
-            then = "Correct the call" if message.failed else "If the task is done, call answer"
-            return f"Result of {message.name}:\n{message.text}\n\n{then}."
+            return f"Result of {message.name}:\n{message.text}"

@@ -53,7 +53,6 @@ class Request:
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
     schema: Json | None = None  # the reply's text must be JSON of this form
-    allowed: frozenset[str] | None = None  # of the tools, those that a guided model may call this time
     max_tokens: int | None = None
     temperature: float | None = None
 

@@ -82,10 +82,19 @@ def arguments(given: Any) -> Json | str:
     if not isinstance(given, str):
         return given if isinstance(given, dict) else {} if given is None else json.dumps(given)
     try:
-        parsed = json.loads(given.strip() or "{}", strict=False, parse_constant=str)
+        parsed = json.loads(
+            given.strip() or "{}", strict=False, parse_constant=str, object_pairs_hook=_distinct
+        )
     except (ValueError, RecursionError):
         return given
     return parsed if isinstance(parsed, dict) else given
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> Json:
+    found = dict(pairs)
+    if any(found[name] != value for name, value in pairs):
+        raise ValueError("a name has two values")
+    return found
 
 
 def sendable(args: Json | str) -> Json:

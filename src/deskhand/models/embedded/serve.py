@@ -29,6 +29,8 @@ def main() -> None:
     params.sampling.temp = 0
     params.n_predict = MAX_REPLY_TOKENS
     params.default_template_kwargs = {"enable_thinking": "false"}
+    if sys.platform != "darwin":  # there it runs on the GPU; on a CPU, flash attention slows generation
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.warmup = False
     params.verbosity = 1  # errors only
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]

@@ -1,0 +1,114 @@
+"""The TOML file of a regression task, and the workspace that it describes."""
+
+import os
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+
+from deskhand.config import Settings
+from deskhand.errors import Code, DeskhandError
+from deskhand.validation import read_settings
+
+SHIPPED = Path(__file__).parent / "tasks"
+MAX_FILLER_BYTES = 100_000_000
+
+
+def _inside(path: str) -> str:
+    either = PureWindowsPath(path)  # it knows both kinds of slash
+    if not either.parts or either.anchor or ".." in either.parts or "\0" in path:
+        raise ValueError("must be a path inside the workspace")
+    return path
+
+
+def _glob(pattern: str) -> str:
+    if any("**" in part and part != "**" for part in pattern.split("/")):
+        raise ValueError("** stands alone between slashes, as in **/*.md")
+    return _inside(pattern)
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return pattern
+
+
+def _base64(text: str) -> str:
+    b64decode(text, validate=True)
+    return text
+
+
+Place = Annotated[str, AfterValidator(_inside)]
+Glob = Annotated[str, AfterValidator(_glob)]
+Regex = Annotated[str, AfterValidator(_regex)]
+
+
+class Check(Settings):
+    exists: Glob | None = None
+    absent: Glob | None = None
+    untouched: Glob | None = None
+    file: Glob | None = None
+    matches: Regex | None = None
+    lacks: Regex | None = None
+    answer: Regex | None = None
+    printed: Regex | None = None
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        given = self.model_fields_set
+        if given not in ({"file", "matches"}, {"file", "lacks"}) and (
+            len(given) != 1 or given & {"file", "matches", "lacks"}
+        ):
+            raise ValueError(
+                "give one of exists, absent, untouched, answer, printed, or file with matches or lacks"
+            )
+        return self
+
+
+class Content(Settings):
+    """What text cannot say of a starting file."""
+
+    text: str = ""
+    base64: Annotated[str, AfterValidator(_base64)] = ""
+    size: Annotated[int, Field(ge=0, le=MAX_FILLER_BYTES)] = 0  # zeros fill it up to this
+    executable: bool = False
+
+
+class Program(Settings):
+    command: Annotated[list[str], Field(min_length=1)]
+    window: str
+
+
+class Task(Settings):
+    version: Literal[1] = 1
+    prompt: Annotated[str, Field(pattern=r"\S")]
+    max_steps: PositiveInt = 20
+    checks: Annotated[list[Check], Field(min_length=1)]
+    files: dict[Place, str | Content] = Field({})  # a name that ends with / is an empty folder
+    program: Program | None = None
+
+    def lay_out(self, workspace: Path) -> None:
+        for name, given in self.files.items():
+            path, content = workspace / name, Content(text=given) if isinstance(given, str) else given
+            (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
+            if not name.endswith("/"):
+                path.write_bytes(b64decode(content.base64) or content.text.encode())
+                os.truncate(path, max(content.size, path.stat().st_size))
+                path.chmod(0o755 if content.executable else 0o644)
+
+
+def read_tasks(place: Path) -> Iterator[tuple[str, Task]]:
+    """A file's task, or those in a folder and its subfolders, each with its name."""
+    place.stat()
+    files = sorted(place.rglob("*.toml")) if place.is_dir() else [place]
+    if not files:
+        hint = "`deskhand eval save RUN FILE` makes one"
+        raise DeskhandError(Code.NOT_FOUND, f"there is no task file (*.toml) in {place}", hint)
+    for file in files:
+        name = file.relative_to(place if place.is_dir() else place.parent).with_suffix("")
+        yield name.as_posix(), read_settings(file, Task)

@@ -1,0 +1,140 @@
+from typing import Any
+
+import click
+
+from deskhand.cli import options
+
+
+class _RunsByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_named = args and args[0] in (*self.commands, *ctx.help_option_names)
+        return super().parse_args(ctx, args if is_named else ["run", *args])
+
+
+@click.group("eval", cls=_RunsByDefault)
+def command() -> None:
+    """Measure a model on regression tasks, or save a run as one.
+
+    \b
+      deskhand eval --model ollama:qwen3:4b
+      deskhand eval save 3f9a1c07be tasks/report.toml
+      deskhand eval tasks
+    """
+
+
+@command.command("run")
+@click.argument("places", nargs=-1, metavar="[FOLDER|FILE]...")
+@click.option("--model", metavar="PROVIDER:NAME", help="Default: the configured one.")
+@click.option("--base-url", metavar="URL", help="The address of the model's server.")
+@click.option("--context-tokens", type=click.IntRange(1), metavar="N", help="The model's context window.")
+@click.option("--programs", is_flag=True, help="Also run tasks that start a program on this desktop.")
+@options.as_json
+def run(
+    places: tuple[str, ...],
+    model: str | None,
+    base_url: str | None,
+    context_tokens: int | None,
+    programs: bool,
+    as_json: bool,
+) -> None:
+    """Run tasks in scratch workspaces (the default). With none named, the shipped ones.
+
+    \b
+      deskhand eval --model ollama:qwen3:4b
+      deskhand eval tasks --json
+    """
+    from contextlib import closing
+    from dataclasses import asdict
+    from pathlib import Path
+
+    from deskhand import config, events
+    from deskhand.agent.evals.task_file import SHIPPED, read_tasks
+    from deskhand.agent.evals.trial import attempt
+    from deskhand.assemble import built_in_tools
+    from deskhand.cli import output
+    from deskhand.errors import Code, DeskhandError
+    from deskhand.models.providers import open_model
+
+    def say(text: str) -> None:
+        click.echo(output.printable(text), err=as_json)
+
+    def notice(event: events.Event) -> None:
+        if isinstance(event, events.Notice):
+            click.echo(output.printable(event.text), err=True)
+
+    tasks = [task for place in places or [SHIPPED] for task in read_tasks(Path(place).expanduser())]
+    skipped = [name for name, task in tasks if task.program and not programs]
+    if len(skipped) == len(tasks):
+        raise DeskhandError(Code.INVALID_ARGS, "each of these tasks starts a program", "pass --programs")
+    results: list[dict[str, Any]] = []
+    width = max(len(name) for name, _ in tasks)
+    with closing(open_model(config.load(), model, base_url, context_tokens)) as opened:
+        for name, task in tasks:
+            if task.program and not programs:
+                say(f"skip  {name:{width}}  starts a program; pass --programs")
+                continue
+            outcome = attempt(task, opened, built_in_tools(), notice)
+            results.append({"name": name, **asdict(outcome)})
+            say(f"{'pass' if outcome.passed else 'FAIL'}  {name:{width}}  {_cost(results[-1:])}")
+            for reason in [outcome.stopped] if outcome.stopped else outcome.faults[:3]:
+                say(f"        {reason}")
+    passed = sum(result["passed"] for result in results)
+    data = {
+        "model": opened.name,
+        "passed": passed,
+        "total": len(results),
+        "tasks": results,
+        "skipped": skipped,
+    }
+    summary = (
+        f"{opened.name} passed {passed} of {len(results)} ({passed / len(results):.0%}): {_cost(results)}"
+    )
+    if passed < len(results):
+        raise DeskhandError(Code.FAILED, summary, details=data)
+    if as_json:
+        output.print_data(None, data)
+    else:
+        say(summary)
+
+
+@command.command("save")
+@click.argument("run_id", metavar="RUN")
+@click.argument("file", required=False)
+@options.as_json
+def save(run_id: str, file: str | None, as_json: bool) -> None:
+    """Write a good run as a task: its starting files, its prompt, and checks. FILE defaults to RUN.toml.
+
+    \b
+      deskhand eval save 3f9a1c07be tasks/report.toml
+    """
+    from contextlib import closing
+    from pathlib import Path
+
+    from deskhand.agent.evals.saving import task_of_run
+    from deskhand.assemble import open_gate
+    from deskhand.cli import output
+    from deskhand.files.writing import write_atomically
+    from deskhand.masking import Masker
+    from deskhand.places import home
+    from deskhand.record import Record
+    from deskhand.state import State
+
+    with closing(State(home())) as state:
+        workspace = Record(state, Masker()).run(run_id).workspace
+    with open_gate(workspace) as gate:
+        text, notes = task_of_run(gate, run_id)
+    path = Path(file or f"{run_id}.toml").expanduser().absolute()
+    write_atomically(path, text.encode(), replace=False)
+    if as_json:
+        output.print_data(run_id, {"file": str(path), "notes": notes})
+    else:
+        saved = f"Saved {path}. It holds the workspace's files. Read its checks: they may ask too much."
+        output.print_text("\n".join([saved, *(f"note: {note}" for note in notes)]))
+
+
+def _cost(results: list[dict[str, Any]]) -> str:
+    steps, read, written, seconds = (
+        sum(result[key] for result in results)
+        for key in ("steps", "input_tokens", "output_tokens", "seconds")
+    )
+    return f"{steps} steps, {read:,} tokens in, {written:,} out, {seconds:.1f} s"
