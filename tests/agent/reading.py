@@ -29,3 +29,12 @@ def assert_calls_and_results_pair_up(body):
 
 def of(seen, kind):
     return [event for event in seen if isinstance(event, kind)]
+
+
+def said(body):
+    """All that stands as the user's words."""
+    return "\n".join(message["content"] for message in body["messages"] if message["role"] == "user")
+
+
+def system(body):
+    return body["messages"][0]["content"]

@@ -73,6 +73,15 @@ def test_resuming_repeats_no_step_and_takes_a_correction(run, serve, workspace, 
     assert [event.step for event in of(seen, events.CallEnded)] == [1, 2]
 
 
+def test_a_model_that_starts_over_after_a_stop_must_insist_to_repeat_a_change(run, serve, workspace, seen):
+    append = ("write_file", {"path": "a.txt", "content": "x", "mode": "append"})
+    step = Say(calls=[append, ("execute_command", {"command": "ls"})])
+    server = serve(step, step, Say(calls=[append]), "Done.")
+    run(server, "", resume=stopped_after_one_step(run, server))
+    assert [event.outcome for event in of(seen, events.CallEnded)] == ["ok", "ok", "CONFLICT", "ok", "ok"]
+    assert (workspace / "a.txt").read_text() == "xx"
+
+
 def test_resuming_a_finished_run_gives_its_answer_and_asks_no_model(run, serve, cli):
     server = serve("Forty-two.")
     assert cli("run", "--resume", run(server).run).stdout == "Forty-two.\n"
@@ -109,6 +118,7 @@ def test_only_an_agents_run_in_this_workspace_can_be_resumed(run, serve, cli, bo
     server = serve("Done.")
     with fails("NOT_FOUND", "history"):
         run(server, resume="nonesuch")
+    box.invoke("list_directory")
     with fails("INVALID_ARGS", "not an agent's"):
         run(server, resume=box.run)
     (tmp_path / "other").mkdir()

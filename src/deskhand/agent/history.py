@@ -24,6 +24,7 @@ _TO_PLAN = "Plan within this brief:"
 class Milestone(NamedTuple):
     text: str
     weighty: bool  # a change or the user's words, which outlast a mere look
+    order: Message | None  # not shown while it still stands word for word
 
 
 class History:
@@ -46,7 +47,6 @@ class History:
     def _hear_user(self, event: events.Event) -> None:
         match event:
             case events.Started():
-                self._milestones += [self._milestone(order, []) for order in self._folded_orders()]
                 if self.orders and self.answer is None:
                     self._recent.append(UserMessage(_GIVEN_UP))
                 self.orders, self.answer = [], None
@@ -108,7 +108,7 @@ class History:
             return tuple(self._recent)
         lines = ["What has happened so far, in short. Do not repeat what is done."]
         lines += [f"({self._forgotten} earlier entries are left out)"] if self._forgotten else []
-        lines += [milestone.text for milestone in self._milestones]
+        lines += [milestone.text for milestone in self._milestones if not self._is_order(milestone.order)]
         lines += ["", "Your current task, in the user's own words:", orders] if orders else []
         return (UserMessage("\n".join(lines)), *self._recent)
 
@@ -135,6 +135,9 @@ class History:
         self.orders.append(UserMessage(text))
         self._recent.append(self.orders[-1])
 
+    def _is_order(self, message: Message | None) -> bool:
+        return any(message is order for order in self.orders)
+
     def _folded_orders(self) -> list[UserMessage]:
         return [order for order in self.orders if not any(order is message for message in self._recent)]
 
@@ -145,8 +148,7 @@ class History:
             return False
         end = starts[1] if len(starts) > 1 else len(self._recent)
         (first, *results), self._recent = self._recent[:end], self._recent[end:]
-        if not any(first is order for order in self.orders):
-            self._milestones.append(self._milestone(first, results))
+        self._milestones.append(self._milestone(first, results))
         return True
 
     def _forget_milestones(self, limit: int) -> None:
@@ -160,7 +162,7 @@ class History:
     def _milestone(self, message: Message, results: list[Message]) -> Milestone:
         worked = (result for result in results if isinstance(result, ToolResult) and not result.failed)
         weighty = not results or any(self._changes(result.name) for result in worked)
-        return Milestone(_in_short(message, results), weighty)
+        return Milestone(_in_short(message, results), weighty, message if self._is_order(message) else None)
 
 
 def _in_short(message: Message, results: list[Message]) -> str:

@@ -11,6 +11,7 @@ from deskhand.agent.course import Course
 from deskhand.agent.limits import Limits
 from deskhand.agent.person import Person
 from deskhand.agent.prompt import Prompter
+from deskhand.agent.repeats import Repeats
 from deskhand.agent.results import Results
 from deskhand.agent.turns import Turns
 from deskhand.errors import Code, DeskhandError
@@ -40,6 +41,7 @@ class Loop:
         self._caller = Caller(run, emit)
         self._limits = Limits(run.id, person.go_on)
         self._turns = Turns(run, emit)
+        self._repeats = Repeats(run, self._course.events)
         self._reminders = 0
         self._failed_checks = 0
 
@@ -80,6 +82,10 @@ class Loop:
     def _make(self, reply: Reply) -> None:
         self._reminders = 0
         for call in reply.calls:
+            if refusal := self._repeats.refusal(call):
+                for event in refusal:
+                    self._emit(event)
+                continue
             data = self._caller.make(call, self._shorten, cut_off=reply.cut_off)
             if data is not None and (turn := self._steered(call, data)):
                 self._caller.settle(self._course.current)  # the later calls count on what is yet to come

@@ -1,5 +1,6 @@
 """The person at the terminal, as a run meets them: its questions, its plan and its limits."""
 
+import os
 import sys
 
 import click
@@ -44,5 +45,13 @@ def review(brief: Brief) -> Verdict:
 
 
 def _read(prompt: str) -> str:
-    print(printable(prompt), end="", file=sys.stderr, flush=True)
+    # A run's status may still be on this line.
+    print(
+        "" if os.getenv("TERM") == "dumb" else "\r\x1b[K",
+        printable(prompt),
+        sep="",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
     return sys.stdin.readline().strip()

@@ -1,0 +1,163 @@
+"""Plans, briefs, their scope and their checks."""
+
+import pytest
+
+from deskhand import events
+from deskhand.agent.brief import Brief
+from deskhand.agent.person import Person, Verdict
+from tests.agent.reading import of, offered, results, said
+from tests.errors import fails
+from tests.models.scripted import Say, call
+
+PLAN = call(
+    "propose_plan",
+    goal="A report",
+    steps=["Write out/report.md"],
+    change=["out/*.md"],
+    checks=[{"file": "out/report.md", "matches": "^Total"}],
+)
+WRITE = call("write_file", path="out/report.md", content="Total: 3\n")
+
+
+def reviewer(*verdicts):
+    waiting = list(verdicts)
+    return Person(review=lambda _brief: waiting.pop(0))
+
+
+def outcomes(seen):
+    return [event.outcome for event in of(seen, events.CallEnded)]
+
+
+def test_planning_is_read_only_and_approval_covers_the_steps(talk, serve, seen, workspace):
+    shown = []
+    server = serve(WRITE, PLAN, WRITE, "Done.", call("write_file", path="out/more.md", content=""), "No.")
+    person = Person(review=lambda brief: shown.append(brief.describe()) or Verdict("approve"))
+    chat = talk(server, person, mode="ask")
+    chat.say("Report", plan=True)
+    assert "write_file" not in offered(server.requests[0])
+    assert "propose_plan" not in offered(server.requests[2])
+    assert "May change: out/*.md" in shown[0]
+    assert shown[0] in said(server.requests[2])
+    assert (workspace / "out/report.md").read_text() == "Total: 3\n"
+    chat.say("One more")  # the approval was for that run alone
+    assert outcomes(seen) == ["DENIED", "ok", "ok", "DENIED"]
+
+
+def test_with_nobody_to_approve_nothing_is_done_until_someone_does(cli, run, serve, workspace):
+    server = serve(PLAN, WRITE, "Done.")
+    stopped = cli("run", "Report", "--plan", "--mode", "auto", *server.flags(), "--json")
+    assert (stopped.status, stopped.error["details"]["brief"]["goal"]) == (3, "A report")
+    assert not list(workspace.iterdir())
+    run(server, "", resume=stopped.lines[-1]["run"], approve=lambda question: question.tool == "plan")
+    assert (workspace / "out/report.md").exists()
+
+
+def test_a_plan_can_be_sent_back_edited_or_rejected(talk, serve, seen):
+    server = serve(PLAN, "1. Think\n2. Write", PLAN, WRITE, "I may not.")
+    edited = Brief.from_toml('goal = "Less"\nchange = ["elsewhere"]')
+    verdicts = Verdict("revise", "think first"), Verdict("reject"), Verdict("approve", brief=edited)
+    chat = talk(server, reviewer(*verdicts))
+    with fails("DENIED", "rejected"):
+        chat.say("Report", plan=True)
+    assert "think first" in said(server.requests[1])
+    assert of(seen, events.Proposed)[1].brief["steps"] == ["Think", "Write"]
+    chat.go_on("as before")
+    assert outcomes(seen)[-1] == "DENIED"
+
+
+@pytest.mark.parametrize(
+    ("attempt", "allowed"),
+    [
+        (call("write_file", path="in/new.txt", content=""), True),
+        (call("read_file", path="other.txt"), True),
+        (
+            call("execute_command", command="mv in/a.txt in/b.txt; mkdir __pycache__; touch __pycache__/x"),
+            True,
+        ),
+        (call("write_file", path="in/../new.txt", content=""), False),
+        (call("write_file", path="in/link/new.txt", content=""), False),
+        (call("move_path", source="in/a.txt", destination="a.txt"), False),
+        (call("move_path", source="in/old", destination="in/older"), False),
+        (call("execute_command", command="rm in/a.txt; echo x >> other.txt"), False),
+        (call("execute_command", command="touch new.txt; sleep 60", timeout_ms=2000), False),
+        (call("start_job", command="touch new.txt"), False),
+    ],
+)
+def test_a_briefs_scope_is_policy(talk, serve, seen, workspace, attempt, allowed):
+    def files():
+        return {path: path.read_bytes() for path in workspace.rglob("*") if path.is_file()}
+
+    (workspace / "in/old").mkdir(parents=True)
+    (workspace / "in/link").symlink_to(workspace)
+    for name in ("in/a.txt", "in/old/b.ZIP", "other.txt"):
+        (workspace / name).write_text(name)
+    before = files()
+    talk(serve(attempt, "Done.")).say("", brief=Brief(goal="Tidy", change=["in"], keep=["*.zip"]))
+    assert outcomes(seen) == ["ok" if allowed else "DENIED"]
+    assert allowed or files() == before
+
+
+def test_approval_covers_only_the_deletions_that_the_plan_names(talk, serve, seen, workspace):
+    for name in ("a.tmp", "b.txt"):
+        (workspace / name).write_text("x")
+    deletions = Say(calls=[("delete_path", {"path": name}) for name in ("a.tmp", "b.txt")])
+    server = serve(call("propose_plan", goal="Clean", steps=["Delete"], delete=["*.tmp"]), deletions, "Done.")
+    talk(server, reviewer(Verdict("approve")), mode="ask").say("Clean", plan=True)
+    assert [path.name for path in workspace.iterdir()] == ["b.txt"]
+
+
+def test_a_plan_that_nobody_approved_lifts_nothing(talk, serve, seen, workspace):
+    plan = call("propose_plan", goal="g", steps=["s"], change=["."], checks=[{"command": "touch made"}])
+    with fails("NOT_VERIFIED", "needs approval"):
+        talk(serve(plan, WRITE, "Done."), mode="ask", planner="openai:big").say("Report")
+    assert not list(workspace.iterdir())
+
+
+def test_a_run_is_not_done_until_its_checks_hold(run, serve, seen, workspace, tmp_path):
+    (tmp_path / "brief.toml").write_bytes(
+        'goal = "Zählen"\r\nchecks = [{exists = "out/*.md"}, {absent = "junk"},\r\n'
+        '{command = "test -s out/*"}, {file = "out/report.md", matches = "^Total: 3"}]'.encode("utf-16")
+    )
+    server = serve("Done!", WRITE, "Now done.")
+    assert run(server, "", brief=tmp_path / "brief.toml").answer == "Now done."
+    assert "Zählen" in said(server.requests[0])
+    assert "out/*.md exists: it is not there" in said(server.requests[1])
+    assert [check.passed for check in of(seen, events.Checked)] == [False, True, False, False, *[True] * 4]
+
+
+def test_a_run_that_only_claims_to_be_done_fails_also_when_resumed(talk, run, serve):
+    server = serve("Done!")
+    with fails("NOT_VERIFIED", "report.md exists") as stopped:
+        talk(server).say("", brief=Brief(goal="Report", checks=[{"exists": "report.md"}]))
+    with fails("NOT_VERIFIED"):
+        run(server, "", resume=stopped.value.run)
+    assert all(body["messages"][-1]["role"] == "user" for body in server.requests)
+
+
+def test_a_planner_adds_steps_to_the_users_brief_and_cannot_widen_it(talk, serve):
+    server = serve(PLAN, WRITE, "I may not.")
+    chat = talk(server, planner="openai:big")
+    chat.say("", brief=Brief(goal="Mine", change=["mine"]))
+    assert chat.brief == Brief(goal="Mine", change=["mine"], steps=["Write out/report.md"])
+    assert "DENIED" in results(server.requests[2])[-1]
+
+
+@pytest.mark.parametrize(
+    ("content", "saying"),
+    [
+        ("", "goal: is required"),
+        ("# Goal\nTidy up", "not valid TOML"),
+        ('goal = "g"\nscope = 1', "scope: no such name"),
+        ('goal = "g"\nchecks = [{file = "a"}]', "file with matches"),
+        ('goal = "g"\nchecks = [{file = "a", matches = "("}]', "not a regex"),
+    ],
+)
+def test_a_wrong_brief_says_what_is_wrong(tmp_path, content, saying):
+    (tmp_path / "brief.toml").write_text(content)
+    with fails("INVALID_ARGS", saying):
+        Brief.read(tmp_path / "brief.toml")
+
+
+def test_a_brief_survives_editing_as_text():
+    brief = Brief(goal='a "b"\n', steps=["ü\\"], checks=[{"exists": "a"}, {"command": "x"}], max_steps=3)
+    assert Brief.from_toml(brief.to_toml()) == brief
