@@ -119,6 +119,8 @@ class Course:
                 self.task.job = Job(event)
             case events.ItemStarted() if job:
                 text = _ITEM.format(item=to_json(event.item), instruction=job.started.instruction)
+                brief = self.task.brief  # its steps are not for an item, but its limits are
+                text += f"\nLimits: {'; '.join(brief.limits)}" if brief and brief.limits else ""
                 job.item = Item(event.item, self.history.branch(text))
             case events.Replied() if self.item:
                 self.item.steps += 1

@@ -18,6 +18,7 @@ from deskhand.cli import options
 @click.option(
     "--max-minutes", type=click.FloatRange(0, min_open=True), metavar="N", help="Stop after N minutes (60)."
 )
+@click.option("--background", is_flag=True, help="Go on without this terminal. What would ask is denied.")
 @options.workspace
 @options.mode
 @options.mcp_config
@@ -33,6 +34,7 @@ def command(
     context_tokens: int | None,
     max_steps: int | None,
     max_minutes: float | None,
+    background: bool,
     workspace: str | None,
     mode: str | None,
     mcp_config: str | None,
@@ -45,6 +47,12 @@ def command(
       deskhand run --model ollama:qwen3:4b --mode auto "sort Downloads by file type"
       deskhand run --plan "clear out the old temporary files"
     """
+    if background:
+        from deskhand.cli.background import start
+
+        start(as_json)
+        return
+
     import signal
 
     from deskhand.agent.brief import Brief
