@@ -73,8 +73,8 @@ def launch(
             return windows if any(w.handle and w.title for w in windows) or any(lasting) else []
 
         first_seen: dict[str, float] = {}
-        until(lambda: ready() or process.returncode, seconds, checkpoint)
-        if windows := shown():
+        outcome = until(lambda: ready() or process.returncode, seconds, checkpoint)
+        if windows := outcome if isinstance(outcome, list) else shown():
             return Launched(windows[0].pid or process.pid, windows)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_WORDS))
         details = {"pid": process.pid, "output": output.read().decode(errors="replace").strip()}

@@ -106,10 +106,9 @@ def test_without_foreground_no_key_is_sent_and_the_focus_stays(desktop, box, pro
     assert not probe.events("key-down")
 
 
-def test_keys_go_to_the_window_meant_and_not_the_one_in_front(cli, probe, open_probe):
+def test_keys_go_to_the_window_meant_and_not_the_one_in_front(box, probe, open_probe):
     other = open_probe("Other", at=(150, 150), app="other")
-    done = cli("call", "ui_press", {"keys": "h i ctrl+a Y", "window": "Probe", "foreground": True})
-    assert done.data["delivery"] == "unverified"
+    assert press(box, "h i ctrl+a Y")["delivery"] == "unverified"
     assert [event["text"] for event in probe.events("text")] == ["h", "hi", "", "Y"]
     assert not other.events("key-down")
 
@@ -258,6 +257,7 @@ def test_a_frozen_program_gets_no_more_than_it_can_read_right(screen, probe, mon
         hands.type(CJK)
 
 
+@pytest.mark.full
 def test_two_threads_take_turns(screen, probe):
     def type_run(letter):
         with screen.foreground(window(screen)) as hands:

@@ -21,11 +21,11 @@ def pointer(desktop):
         ("probe.py", {}),
         ("probe.py", {"GDK_DPI_SCALE": "1.5"}),
         ("probe.py", {"GDK_SCALE": "2"}),
-        ("probe_gtk4.py", {}),
+        pytest.param("probe_gtk4.py", {}, marks=pytest.mark.full),
         ("probe_gtk4.py", {"GDK_SCALE": "2"}),
-        ("probe_qt.py", {}),
+        pytest.param("probe_qt.py", {}, marks=pytest.mark.full),
         ("probe_qt.py", {"QT_SCALE_FACTOR": "1.5"}),
-        ("probe_qt.py", {"QT_SCALE_FACTOR": "2"}),
+        pytest.param("probe_qt.py", {"QT_SCALE_FACTOR": "2"}, marks=pytest.mark.full),
     ],
 )
 def test_a_small_button_far_from_the_origin_is_hit_at_every_scale(box, open_probe, script, scale):

@@ -23,7 +23,10 @@ def test_a_window_with_no_tree_is_listed(box, launch):
     assert (listed["Plain"]["app"], listed["Plain"]["pid"]) == ("xterm", xterm.pid)
 
 
-@pytest.mark.parametrize("script", ["probe.py", "probe_gtk4.py", "probe_qt.py"])
+@pytest.mark.parametrize(
+    "script",
+    ["probe.py", *(pytest.param(f"probe_{kit}.py", marks=pytest.mark.full) for kit in ("qt", "gtk4"))],
+)
 def test_a_window_moves_and_resizes_without_drifting_or_taking_the_focus(desktop, box, open_probe, script):
     open_probe(script=script)
     open_probe("Other", at=(1200, 100))

@@ -61,5 +61,11 @@ def impatient(monkeypatch):
     monkeypatch.setattr(acting, "READ_BACK_SECONDS", 0.1)
 
 
+def by_default_on(*toolkits, fixture="controls"):
+    """For what is mostly written once above the toolkits. The full suite runs it on the others too."""
+    params = [each if each in toolkits else pytest.param(each, marks=pytest.mark.full) for each in TOOLKITS]
+    return pytest.mark.parametrize(fixture, params, indirect=True)
+
+
 def only_on(*toolkits):
     return pytest.mark.parametrize("controls", toolkits, indirect=True)

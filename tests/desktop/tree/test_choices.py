@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.desktop.fixtures import eventually
-from tests.desktop.tree.conftest import FORM, TOOLKITS, Ui
+from tests.desktop.tree.conftest import FORM, TOOLKITS, Ui, by_default_on
 from tests.errors import fails
 
 FIELDS = "quantity,price,urgent,shipping,country,city,notes"
@@ -56,6 +56,14 @@ def test_the_program_gets_each_choice(ui, save):
     }
 
 
+@by_default_on("gtk3", fixture="form")
+def test_a_combo_box_takes_the_focus_and_then_text(ui, save):
+    ui("clear", "combobox:City")
+    ui("focus", "combobox:City", foreground=True)
+    ui("type", text="Graz", foreground=True)
+    assert save()["city"] == "Graz"
+
+
 def test_a_choice_that_the_tree_cannot_commit_asks_for_foreground(ui, save):
     if ui.toolkit == "gtk3":
         assert ui("select", "combobox:Country", value="France")["delivery"] == "verified"
@@ -65,6 +73,7 @@ def test_a_choice_that_the_tree_cannot_commit_asks_for_foreground(ui, save):
     assert save()["country"] == ("France" if ui.toolkit == "gtk3" else "")
 
 
+@by_default_on("gtk3", fixture="form")
 def test_an_unknown_option_lists_the_real_ones(ui):
     with fails("NOT_FOUND", '"China", "France"'):
         ui("select", "combobox:Country", value="Atlantis", foreground=True)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.desktop.fixtures import eventually
-from tests.desktop.tree.conftest import FORM
+from tests.desktop.tree.conftest import FORM, by_default_on
 from tests.errors import fails
 
 
@@ -41,11 +41,13 @@ def test_text_reaches_the_program_exactly(ui):
     assert ui.heard[-1] == "Name is ''"
 
 
+@by_default_on("gtk3")
 def test_a_value_that_the_field_cuts_short_is_not_verified(ui, impatient):
     with fails("NOT_VERIFIED", '"ABC"'):
         ui("set_value", "textbox:Code", value="ABCDEF")
 
 
+@by_default_on("gtk3")
 def test_what_cannot_be_done_is_refused_before_anything_happens(ui):
     with fails("UNSUPPORTED", "read-only"):
         ui("set_value", "textbox:Fixed", value="other")
@@ -86,6 +88,7 @@ def test_a_slider_takes_a_number(ui):
     assert ui.heard == ["volume 40"]
 
 
+@by_default_on("gtk3")
 def test_actions_move_neither_pointer_nor_focus(ui, desktop, launch):
     launch(FORM, "gtk3", "--out", "/dev/null", "--title", "Other", title="Other")
 
@@ -122,6 +125,7 @@ def test_a_click_that_opens_a_modal_dialog_returns_and_reports_it(ui, impatient)
     assert eventually(lambda: ui.heard) == ["answered"]
 
 
+@by_default_on("gtk3")
 def test_two_matches_are_listed_and_neither_is_clicked(ui):
     with fails("AMBIGUOUS_TARGET") as caught:
         ui("click", "button:Twin")
@@ -129,6 +133,7 @@ def test_two_matches_are_listed_and_neither_is_clicked(ui):
     assert ui.heard == ["right twin"]
 
 
+@by_default_on("gtk3")
 def test_a_ref_goes_stale_when_its_element_is_renamed_or_gone(ui):
     for name in ("Start", "Vanish"):
         ref = ui.ref(f"button:{name}")
@@ -137,11 +142,13 @@ def test_a_ref_goes_stale_when_its_element_is_renamed_or_gone(ui):
             ui("click", ref)
 
 
+@by_default_on("gtk3")
 def test_a_wrong_name_gets_the_nearest(ui):
     with fails("NOT_FOUND", "button:Add one"):
         ui("get", "button:Add")
 
 
+@by_default_on("gtk3", "qt")
 def test_scrolling_reaches_the_end_and_says_so(ui):
     assert ui("scroll_to", "button:Item 38")["delivery"] == "verified"
     ui("click", "button:Item 38")
@@ -151,6 +158,7 @@ def test_scrolling_reaches_the_end_and_says_so(ui):
     assert "notes" not in ui("scroll", "button:Item 40", direction="up", pages=1000)
 
 
+@by_default_on("gtk3")
 def test_a_real_click_lands_on_an_element_that_was_out_of_view(ui):
     ui("scroll_to", "button:Item 1")
     target = ui("find", role="button", name="Item 30", all=True)["matches"][0]["ref"]
