@@ -50,6 +50,18 @@ def test_a_change_stays_among_the_milestones_when_mere_looks_are_forgotten(run, 
     assert 'write_file(path="early.txt"' in said(server.requests[-1])
 
 
+@pytest.mark.parametrize(
+    "failing", [call("read_file", path="absent"), call("execute_command", command="false")]
+)
+def test_a_failing_call_is_noticed_with_looks_in_between_but_not_across_a_change(run, serve, failing):
+    look, change = call("list_directory"), call("write_file", path="a", content="")
+    server = serve(failing, change, *[failing, look] * 5, "Unused.")
+    with fails("LIMIT", "the same failing call"):
+        run(server)
+    assert ["has failed 2 times" in text for text in results(server.requests[-1])].index(True) == 4
+    assert len(server.requests) == 11
+
+
 JOB = call("for_each", instruction="Note its title", glob="pages/*.txt")
 
 

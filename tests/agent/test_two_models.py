@@ -64,6 +64,11 @@ def test_after_repeated_failure_the_planner_takes_the_step_and_hands_back(talk, 
     assert by_model(seen) == {"openai:worker": Usage(4, 44, 28), "openai:sage": Usage(2, 22, 14)}
 
 
+def test_a_command_that_keeps_failing_goes_to_the_planner_too(talk, serve, configure):
+    configure(serve(call("execute_command", command="false")), serve("It cannot work."), 'planner = "big"')
+    assert talk().say("Build it").answer == "It cannot work."
+
+
 def test_a_denial_is_not_taken_to_the_planner(talk, serve, configure):
     big = serve("unused")
     configure(serve(WRITE, WRITE, WRITE, WRITE, "I may not."), big, 'planner = "big"')

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from deskhand import events
 from deskhand.agent.history import History
@@ -11,6 +12,7 @@ from deskhand.agent.repair import read_arguments
 from deskhand.agent.tool_search import nearest
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
+from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import error_text, result_text
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
@@ -30,11 +32,12 @@ class Caller:
     def __init__(self, run: Run, emit: Callable[[events.Event], None]) -> None:
         self._run = run
         self._emit = emit
-        self._failures: Counter[str] = Counter()  # of each call, since any call last succeeded
+        self._failures: Counter[str] = Counter()  # of each call, since anything last changed
+        self.stuck = False  # the latest call has failed again after the warning, and not by a denial
 
     def make(self, call: ToolCall, shorten: Shorten, *, cut_off: bool) -> Data | None:
         """The tool's data, or None if the call failed."""
-        run, gate = self._run, self._run.gate
+        run, gate, self.stuck = self._run, self._run.gate, False
         self._emit(events.CallStarted(run.id, call.id, call.name, call.args))
         if isinstance(call.args, str) or (cut_off and not call.args):
             self._failed(call, self._unreadable(call, cut_off), None, shorten)
@@ -46,12 +49,16 @@ class Caller:
                 error.hint = self._how_to_call(call)
             self._failed(call, error, gate.record.last_step(run.id), shorten)
             return None
-        self._failures.clear()
-        text = shorten(result_text(gate.find(call.name)[0], data, gate.masker)) or "done"
-        step = gate.record.last_step(run.id)
-        self._emit(
-            events.CallEnded(run.id, call.id, call.name, "ok", text + _mended(call), step, _picture(data))
-        )
+        tool, step = gate.find(call.name)[0], gate.record.last_step(run.id)
+        text = (shorten(result_text(tool, data, gate.masker)) or "done") + _mended(call)
+        ended = events.CallEnded(run.id, call.id, call.name, "ok", text, step, _picture(data))
+        if call.name == "execute_command" and data["exit_code"]:
+            self._count(ended, _key(call) + data["output"], f"exit code {data['exit_code']}")
+            return data
+        if tool.effect != Effect.READ:
+            self._failures.clear()
+        self._failures.pop(_key(call), None)
+        self._emit(ended)
         return data
 
     def settle(self, history: History) -> None:
@@ -62,18 +69,22 @@ class Caller:
 
     def _failed(self, call: ToolCall, error: DeskhandError, step: int | None, shorten: Shorten) -> None:
         run = self._run
-        key = to_json([call.name, call.args])
+        text = shorten(error_text(self._tool(call.name), error, run.gate.masker)) + _mended(call)
+        ended = events.CallEnded(run.id, call.id, call.name, error.code, text, step)
+        if error.code == Code.INTERRUPTED:  # the user took the mouse or pressed Esc: that stops the task
+            self._emit(ended)
+            raise error
+        self._count(ended, _key(call), error.message)
+
+    def _count(self, ended: events.CallEnded, key: str, reason: str) -> None:
         self._failures[key] += 1
         count = self._failures[key]
-        text = shorten(error_text(self._tool(call.name), error, run.gate.masker)) + _mended(call)
-        if count >= WARN_AT_FAILURES:
-            text += f"\nThis same call has failed {count} times. Do something else, or tell the user why not."
-        self._emit(events.CallEnded(run.id, call.id, call.name, error.code, text, step))
-        if error.code == Code.INTERRUPTED:  # the user took the mouse or pressed Esc: that stops the task
-            raise error
+        self.stuck = count > WARN_AT_FAILURES and ended.outcome != Code.DENIED
+        warning = f"\nThis same call has failed {count} times. Do something else, or tell the user why not."
+        self._emit(replace(ended, text=ended.text + warning) if count >= WARN_AT_FAILURES else ended)
         if count >= STOP_AT_FAILURES:
-            message = f"the model made the same failing call to {call.name} {count} times: {error.message}"
-            hint = f'correct it with `deskhand run --resume {run.id} "…"`, or try a stronger model'
+            message = f"the model made the same failing call to {ended.tool} {count} times: {reason}"
+            hint = f'correct it with `deskhand run --resume {ended.run} "…"`, or try a stronger model'
             raise DeskhandError(Code.LIMIT, message, hint)
 
     def _unreadable(self, call: ToolCall, cut_off: bool) -> DeskhandError:
@@ -105,6 +116,10 @@ class Caller:
 
     def _progress(self, done: int, total: int | None, message: str) -> None:
         self._emit(events.Progress(self._run.id, done, total, message))
+
+
+def _key(call: ToolCall) -> str:
+    return to_json([call.name, call.args])
 
 
 def _mended(call: ToolCall) -> str:

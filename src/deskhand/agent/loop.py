@@ -61,6 +61,9 @@ class Loop:
     def _step(self) -> str | None:
         """One model call, and what it asks for. The task's answer, if this was the last."""
         self._limits.take_step(*self._allowance())
+        if self._caller.stuck:
+            self._caller.stuck = False
+            self._turns.escalate("the same call keeps failing")
         member = self._turns.whose()
         with self._confined():
             reply, request = self._prompter.ask(self._run, member)
