@@ -21,24 +21,26 @@ class Watchdog:
             start_new_session=True,
         )
 
-    def note(self, down: Iterable[tuple[int, int]], borrowed: Iterable[int]) -> None:
+    def note(
+        self, down: Iterable[tuple[int, int]], borrowed: Iterable[int], repeat_off: bool = False
+    ) -> None:
         """Tell it what there would be to undo."""
         assert self._process.stdin
         with suppress(BrokenPipeError):
-            self._process.stdin.write(json.dumps([list(down), list(borrowed)]).encode() + b"\n")
+            self._process.stdin.write(json.dumps([list(down), list(borrowed), repeat_off]).encode() + b"\n")
 
     def close(self) -> None:
         self._process.communicate()
 
 
 def _watch(display: str) -> None:
-    down, borrowed = [], []
+    down, borrowed, repeat_off = [], [], False
     for line in sys.stdin:
-        down, borrowed = json.loads(line)
-    if not (down or borrowed):
+        down, borrowed, repeat_off = json.loads(line)
+    if not (down or borrowed or repeat_off):
         return
 
-    from xcffib import xtest
+    from xcffib import xproto, xtest
 
     from deskhand.desktop.screen.x11.connection import Connection
 
@@ -47,6 +49,8 @@ def _watch(display: str) -> None:
         x.xcb(xtest.key).FakeInput(kind + 1, code, 0, 0, 0, 0, 0)
     for keycode in borrowed:
         x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
+    if repeat_off:
+        x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.On])
     x.sync()
 
 
