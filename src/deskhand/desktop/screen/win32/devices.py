@@ -19,7 +19,7 @@ _MOVE, _WHEEL, _SIDE_WHEEL, _NOTCH = 0x1, 0x800, 0x1000, 120
 _BUTTON_DOWN = {"left": 0x2, "right": 0x8, "middle": 0x20}  # each one's release is the next bit
 _SM_SWAPBUTTON = 23
 _DESKTOP_READOBJECTS = 1
-_KEYS = {
+KEYS = {
     "shift": 0x10,
     "ctrl": 0x11,
     "alt": 0x12,
@@ -33,7 +33,7 @@ _KEYS = {
     **{f"f{number}": 0x6F + number for number in range(1, 25)},
 }
 # Without the flag these would be the number pad's, or the left-hand key.
-_EXTENDED_KEYS = {
+EXTENDED_KEYS = {
     "pageup": 0x21,
     "pagedown": 0x22,
     "end": 0x23,
@@ -84,7 +84,7 @@ class Win32Devices:
         if down:
             handles.check_reachable(user32.GetForegroundWindow())
         (self._down.add if down else self._down.discard)(key)
-        if key in _KEYS or key in _EXTENDED_KEYS:
+        if key in KEYS or key in EXTENDED_KEYS:
             self._send(_named(key, down))
             return
         layout = user32.GetKeyboardLayout(handles.owner(user32.GetForegroundWindow()).thread)
@@ -108,7 +108,7 @@ class Win32Devices:
         handles.check_reachable(user32.GetForegroundWindow())
         for key in map(key_for, text):
             yield 1
-            self._send(*((_named(key, True), _named(key, False)) if key in _KEYS else _character(key)))
+            self._send(*((_named(key, True), _named(key, False)) if key in KEYS else _character(key)))
 
     @physical_pixels()
     def where(self) -> Point:
@@ -157,8 +157,8 @@ def _stroke(code: int, flags: int) -> bytes:
 
 
 def _named(key: str, down: bool) -> bytes:
-    flags = (_EXTENDED if key in _EXTENDED_KEYS else 0) | (0 if down else _KEY_UP)
-    return _stroke(_KEYS.get(key) or _EXTENDED_KEYS[key], flags)
+    flags = (_EXTENDED if key in EXTENDED_KEYS else 0) | (0 if down else _KEY_UP)
+    return _stroke(KEYS.get(key) or EXTENDED_KEYS[key], flags)
 
 
 def _character(character: str) -> list[bytes]:
