@@ -321,7 +321,7 @@ def test_with_no_sandbox_commands_ask_and_doctor_says_why(cli, user_home, bubble
     bare, args = {"PATH": str(user_home)}, {"command": "echo hi"}
     assert "no sandbox" in cli("call", "execute_command", args, env=bare).error["message"]
     assert cli("call", "execute_command", args, "--yes", env=bare).data["output"] == "hi\n"
-    report = cli("doctor", env=bare).stdout
+    report = cli("doctor", env=bare | {"HF_HOME": str(user_home)}).stdout
     assert {"missing": "apt install bubblewrap", "refused": "no user namespaces"}[bubblewrap] in report
 
 

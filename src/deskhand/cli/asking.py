@@ -1,6 +1,7 @@
 """Asks the person at the terminal."""
 
 import os
+import re
 import sys
 
 from deskhand.cli.output import printable
@@ -47,7 +48,7 @@ def describe(question: Question) -> str:
         paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW),
     ]
     lines += [f"  - {_one_line(reason)}" for reason in question.reasons]
-    rules = [_one_line(rule.removeprefix('action = "allow", ')) for rule in question.standing[:RULES_SHOWN]]
+    rules = [_one_line(_briefly(rule)) for rule in question.standing[:RULES_SHOWN]]
     if (more := len(question.standing) - RULES_SHOWN) > 0:
         rules.append(f"{more:,} more")
     return "\n".join([*lines, *(paint(f"  c and a allow: {rule}", _DIM) for rule in rules)])
@@ -67,6 +68,11 @@ def paint_diff(text: str) -> str:
     if "\n@@ " not in text:
         return text
     return "\n".join(paint(line, _OF_A_DIFF.get(line[:1])) for line in text.split("\n"))
+
+
+def _briefly(rule: str) -> str:
+    named = re.sub(r'^action = "allow", tool = "([^"]*)"', r"\1", rule)
+    return named.removesuffix(', only = "mode"')
 
 
 def _one_line(text: str) -> str:

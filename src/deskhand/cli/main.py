@@ -4,11 +4,12 @@ import importlib
 import io
 import os
 import sys
+from typing import Any
 
 import click
 
 import deskhand
-from deskhand.cli import commands
+from deskhand.cli import commands, options
 from deskhand.errors import Code, DeskhandError, explain
 
 _ALWAYS_JSON = ("call", "batch", "ui")
@@ -27,11 +28,43 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Commands,
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+@click.option("--continue", "-c", "reopen", is_flag=True, help="Reopen this workspace's last chat.")
+@click.option("--model", metavar="PROVIDER:NAME", help="openai:, anthropic:, ollama: or embedded.")
+@click.option("--base-url", metavar="URL", help="The address of the model's server.")
+@click.option("--planner", metavar="PROVIDER:NAME", help="The model that plans.")
+@click.option("--context-tokens", type=click.IntRange(1), metavar="N", help="The model's context window.")
+@click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Ask after N model calls (100).")
+@options.workspace
+@options.mode
+@options.mcp_config
 @click.version_option(deskhand.__version__, message="deskhand %(version)s")
-def cli() -> None:
-    """A local AI agent for your files, commands and desktop programs."""
+@click.pass_context
+def cli(
+    context: click.Context,
+    /,
+    reopen: bool,
+    workspace: str | None,
+    mode: str | None,
+    mcp_config: str | None,
+    **choices: Any,
+) -> int | None:
+    """A local AI agent for your files, commands and desktop programs.
+
+    With no command it opens the chat, which these options are for.
+    """
+    if not (command := context.invoked_subcommand):
+        from deskhand.cli.chat.opening import chat
+        from deskhand.models.roster import Choices
+
+        return chat(Choices(**choices), reopen, workspace, mode, mcp_config)
+    if any(context.params.values()):
+        raise click.UsageError(f"options go after the command, as in: deskhand {command} --workspace FOLDER")
+    return None
 
 
 def run(argv: list[str], origin: object = None) -> int:

@@ -1,6 +1,7 @@
 """Words for the events that are neither a reply nor a call. The terminal and reports share them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from deskhand import events
 
@@ -12,11 +13,18 @@ class Remark:
     intervention: bool = False  # a person or deskhand changed the run's course
 
     def __str__(self) -> str:
-        return f"{self.label}: {self.text}" if self.text else self.label
+        gap = "\n" if "\n" in self.text else " "
+        return f"{self.label}:{gap}{self.text}" if self.text else self.label
 
 
 def remark(event: events.Event) -> Remark | None:
     return _of_a_person(event) or _of_a_plan(event) or _of_the_loop(event)
+
+
+def plan_in_words(brief: dict[str, Any]) -> str:
+    from deskhand.agent.brief import Brief
+
+    return Brief.model_validate(brief).describe()
 
 
 def result_lines(event: events.CallEnded) -> list[str]:
@@ -43,10 +51,8 @@ def _of_a_person(event: events.Event) -> Remark | None:
 def _of_a_plan(event: events.Event) -> Remark | None:
     match event:
         case events.Briefed():
-            from deskhand.agent.brief import Brief
-
             label = "You approved the plan" if event.source == "approval" else "The brief"
-            return Remark(label, Brief.model_validate(event.brief).describe(), event.source == "approval")
+            return Remark(label, plan_in_words(event.brief), event.source == "approval")
         case events.Checked(passed=True):
             return Remark("Check passed", event.check)
         case events.Checked():

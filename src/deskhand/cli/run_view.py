@@ -3,12 +3,11 @@
 import os
 import shutil
 import sys
-from dataclasses import dataclass
 
-from deskhand import events
+from deskhand import events, usage
 from deskhand.cli import output
-from deskhand.cli.asking import paint
-from deskhand.cli.remarks import remark, result_lines
+from deskhand.cli.asking import has_terminal, paint
+from deskhand.cli.remarks import plan_in_words, remark, result_lines
 from deskhand.envelope import to_json
 
 RESULT_LINES = 6
@@ -17,23 +16,28 @@ ARGUMENT_CHARACTERS = 200
 _BOLD, _DIM, _RED = "1", "2", "31"
 
 
-@dataclass
 class Tally:
-    replies: int = 0
-    calls: int = 0
-    read: int = 0
-    written: int = 0
+    """The calls and tokens of one turn."""
+
+    def __init__(self) -> None:
+        self._counted: list[events.Event] = []
+        self._calls = 0
 
     def add(self, event: events.Event) -> None:
-        self.calls += isinstance(event, events.CallStarted)
+        self._calls += isinstance(event, events.CallStarted)
         if isinstance(event, events.Replied | events.Consulted):
-            self.replies += 1
-            self.read += event.input_tokens
-            self.written += event.output_tokens
+            self._counted.append(event)
 
     def __str__(self) -> str:
-        line = f"model calls: {self.replies}, tool calls: {self.calls}"
-        return line + (f", tokens: {self.read:,} in and {self.written:,} out" if self.read else "")
+        models = usage.by_model(self._counted)
+        tokens = "; ".join(
+            f"{it.input_tokens:,} in and {it.output_tokens:,} out"
+            + (f" for {name}" if len(models) > 1 else "")
+            for name, it in models.items()
+            if it.input_tokens
+        )
+        line = f"model calls: {len(self._counted)}, tool calls: {self._calls}"
+        return f"{line}, tokens: {tokens}" if tokens else line
 
 
 class RunView:
@@ -46,6 +50,7 @@ class RunView:
         self._status_shown = False
         self._tenth: tuple[int, int] | None = None
         self._tally = Tally()
+        self._proposal: events.Proposed | None = None
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.TextDelta):
@@ -55,6 +60,7 @@ class RunView:
             self._say(event.text)
         self._tally.add(event)
         self.pause()
+        self._show_unreviewed(event)
         self._show(event)
 
     def pause(self) -> None:
@@ -86,6 +92,13 @@ class RunView:
                 self._line(str(said), _DIM)
         if precedes_thinking(event):
             self._status("thinking…")
+
+    def _show_unreviewed(self, event: events.Event) -> None:
+        """A plan that nobody was there to approve is what the run has to show."""
+        if isinstance(event, events.Finished) and self._proposal and not has_terminal():
+            self._say(f"{plan_in_words(self._proposal.brief)}\n")
+        if isinstance(event, events.Proposed | events.Briefed | events.Declined | events.Finished):
+            self._proposal = event if isinstance(event, events.Proposed) else None
 
     def _progress(self, event: events.Progress) -> None:
         text = f"  {event.done}/{event.total} {event.message}" if event.total else f"  {event.message}"

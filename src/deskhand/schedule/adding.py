@@ -7,10 +7,13 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, Protocol
 
+import filelock
+
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.approval import Approver
 from deskhand.models import providers
+from deskhand.places import home
 from deskhand.schedule import cron, entries, environment, launchd, systemd, task_scheduler
 from deskhand.schedule.entries import Entry, Outcome
 from deskhand.schedule.trial import Trial
@@ -57,24 +60,38 @@ def add(
 ) -> dict[str, Any]:
     """Add a prepared entry. If its trial fails, nothing is added."""
     try:
+        claim = _lock(f"{entry.name}.adding").acquire(timeout=0)
+    except filelock.Timeout:
+        raise DeskhandError(
+            Code.CONFLICT, f"{entry.name} is being added just now", "use another name"
+        ) from None
+    with claim:
+        entries.require_free(entry.name)  # it may have been taken while the proposal waited for its answer
+        _add(entry, approve, on_step, try_first)
+    return describe(entry.name)
+
+
+def _add(entry: Entry, approve: Approver | None, on_step: Callable[[str], None], try_first: bool) -> None:
+    try:
         if try_first:
             trial = Trial(entry, approve, on_step)
             _judge(trial, trial.run())
             entry = entry.model_copy(update={"allow": tuple(dict.fromkeys(trial.allowed))})
         entries.save(entry)
-        SCHEDULERS[entry.scheduler].install(entry.job, parse(entry.when), entry.command)
+        with _lock("scheduler"):
+            SCHEDULERS[entry.scheduler].install(entry.job, parse(entry.when), entry.command)
     except BaseException:
         with suppress(DeskhandError):
             remove(entry.name)
         entries.delete(entry.name)
         raise
-    return describe(entry.name)
 
 
 def remove(name: str) -> None:
     """Its reports stay."""
     entry = entries.load(name)
-    _scheduler(entry).remove(entry.job)
+    with _lock("scheduler"):
+        _scheduler(entry).remove(entry.job)
     entries.delete(name)
 
 
@@ -118,6 +135,10 @@ def as_text(found: dict[str, Any]) -> str:
             [f"  note     no notification was shown: {last['not_notified']}"] if last["not_notified"] else []
         )
     return "\n".join(lines)
+
+
+def _lock(name: str) -> filelock.BaseFileLock:
+    return filelock.FileLock(home() / "schedules" / f"{name}.lock")
 
 
 def _scheduler(entry: Entry) -> Scheduler:

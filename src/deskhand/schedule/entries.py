@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from deskhand import installation
 from deskhand.config import Settings
@@ -37,8 +37,8 @@ class Entry(Settings):
     data: str | None = None
     mcp_config: str | None = None
     scheduler: str = ""
-    values: dict[str, str] = {}  # noqa: RUF012
-    environment: dict[str, str] = {}  # noqa: RUF012
+    values: dict[str, str] = Field(default_factory=dict)
+    environment: dict[str, str] = Field(default_factory=dict)
     allow: tuple[Rule, ...] = ()  # what was approved in the trial
 
     @property
@@ -82,9 +82,7 @@ def draft(**values: object) -> Entry:
         raise DeskhandError(Code.LIMIT, message, "put the details in a file, and name that")
     words = re.findall("[a-z0-9]+", (task or Path(flow).stem)[:200].lower())
     name = str(values.get("name") or "-".join(words[:4])[:50] or "task")
-    if (folder(name) / _ENTRY).exists():
-        hint = f"give this one another name, or first `deskhand schedule remove {name}`"
-        raise DeskhandError(Code.CONFLICT, f"a schedule is named {name} already", hint)
+    require_free(name)
     try:
         entry = Entry.model_validate(values | {"name": name, "task": task or None})
         entry.model_dump_json()
@@ -94,6 +92,12 @@ def draft(**values: object) -> Entry:
             Code.INVALID_ARGS, f"the schedule cannot be stored: {what}", "correct it"
         ) from None
     return entry
+
+
+def require_free(name: str) -> None:
+    if (folder(name) / _ENTRY).exists():
+        hint = f"give this one another name, or first `deskhand schedule remove {name}`"
+        raise DeskhandError(Code.CONFLICT, f"a schedule is named {name} already", hint)
 
 
 def folder(name: str) -> Path:

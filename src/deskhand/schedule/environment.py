@@ -9,7 +9,7 @@ _OF_THE_SESSION = (
     *("XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "XDG_SESSION_TYPE"),
 )
 _OF_THE_USER = (
-    *("PATH", "LANG", "HF_HOME", "XDG_CACHE_HOME", "SSL_CERT_FILE"),
+    *("PATH", "LANG", "HF_HOME", "XDG_CACHE_HOME", "DESKHAND_CACHE", "SSL_CERT_FILE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
 

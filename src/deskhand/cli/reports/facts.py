@@ -8,7 +8,7 @@ from datetime import datetime
 
 from deskhand import events, usage
 from deskhand.cli import background
-from deskhand.cli.remarks import remark, result_lines
+from deskhand.cli.remarks import plan_in_words, remark, result_lines
 from deskhand.errors import Code
 from deskhand.event_log import EventLog
 from deskhand.gate.gate import Gate
@@ -175,6 +175,9 @@ def _unfinished(record: RunRecord, outcome: str, last: events.Finished | None) -
 def _unmet(happened: list[events.Event]) -> Iterator[str]:
     checks = {event.check: event for event in happened if isinstance(event, events.Checked)}
     items = {event.item: event for event in happened if isinstance(event, events.ItemEnded)}
+    plans = [it for it in happened if isinstance(it, events.Proposed | events.Briefed | events.Declined)]
+    if plans and isinstance(plans[-1], events.Proposed):
+        yield f"this plan waits for approval:\n{plan_in_words(plans[-1].brief)}"
     yield from (f"a check fails: {it.check}: {it.detail}" for it in checks.values() if not it.passed)
     yield from (f"an item failed: {it.item}: {it.text}" for it in items.values() if it.outcome != "ok")
 

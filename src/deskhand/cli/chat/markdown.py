@@ -1,0 +1,73 @@
+"""Markdown that arrives in pieces. A block is printed once it is whole; only the last is redrawn."""
+
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import Heading, Markdown
+from rich.segment import Segment
+
+from deskhand.cli.output import printable
+
+# Rich drops HTML and references, such as the <name> in a sentence. An entity could be a control character.
+_PARSER = MarkdownIt("js-default").disable(["entity", "reference"])
+
+
+def split_whole(text: str) -> tuple[str, str]:
+    """The blocks that no later text can change, and the rest."""
+    lines = text.split("\n")
+    tokens = _PARSER.parse("\n".join(lines[:-1]).replace("\r", " "))
+    last = max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
+    return "\n".join(lines[:last]), "\n".join(lines[last:])
+
+
+class Blocks:
+    """Each with one blank line after it. With `most`, only the last lines."""
+
+    def __init__(self, text: str, most: int | None = None) -> None:
+        self._text = text
+        self._most = most
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        shown: list[list[Segment]] = []
+        for block in _blocks(self._text):
+            lines = [_trimmed(line) for line in console.render_lines(_Block(block), options, pad=False)]
+            if filled := [number for number, line in enumerate(lines) if line]:
+                shown += [*lines[filled[0] : filled[-1] + 1], []]
+        for line in shown[-self._most : -1] if self._most else shown:
+            yield from (*line, Segment.line())
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text  # not centred
+
+
+class _Block(Markdown):
+    """Links show their addresses, and the model's line breaks stay."""
+
+    elements = Markdown.elements | {"heading_open": _Heading}
+
+    def __init__(self, tokens: list[Token]) -> None:
+        super().__init__("", code_theme="ansi_dark", hyperlinks=False)
+        self.parsed = tokens
+        for child in (child for token in tokens for child in token.children or ()):
+            if child.type == "softbreak":
+                child.type = "hardbreak"
+
+
+def _blocks(text: str) -> Iterator[list[Token]]:
+    block = []
+    for token in _PARSER.parse(printable(text)):
+        block.append(token)
+        if token.level == 0 and token.nesting <= 0:
+            yield block
+            block = []
+
+
+def _trimmed(line: list[Segment]) -> list[Segment]:
+    """Rich pads lines to the full width, which would be copied with them."""
+    while line and not line[-1].text.strip():
+        line.pop()
+    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else []

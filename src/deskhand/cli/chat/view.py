@@ -1,0 +1,144 @@
+"""Shows a chat at a terminal: Markdown as it streams, each call, and what each changed."""
+
+import time
+from contextlib import suppress
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from deskhand import events
+from deskhand.cli import run_view
+from deskhand.cli.chat.markdown import Blocks, split_whole
+from deskhand.cli.output import printable
+from deskhand.cli.remarks import remark
+from deskhand.errors import DeskhandError
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect
+from deskhand.gate.undo import diffs, summary
+
+DIFF_LINES = 24  # for each step
+REDRAWS_PER_SECOND = 10
+
+_SHOWN_AS_A_QUESTION = ("ask_user", "propose_plan")
+_OF_A_DIFF = {"+": "green", "-": "red", "@": "cyan"}
+
+
+class ChatView:
+    def __init__(self, gate: Gate) -> None:
+        self.previewed = ""  # by the last question, so that its diff is not shown twice
+        self._gate = gate
+        self._console = Console(highlight=False, markup=False, emoji=False)
+        self._live: Live | None = None
+        self._showing: RenderableType = ""
+        self._text: list[str] = []  # of the reply, not yet printed for good
+        self._split_at = 0.0
+        self._tally = run_view.Tally()
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.TextDelta):
+            self._stream(event.text)
+        elif isinstance(event, events.Progress):
+            self._wait(f"{event.done}/{event.total} {event.message}" if event.total else event.message)
+        else:
+            self._tally.add(event)
+            self.pause()
+            self._show(event)
+
+    def pause(self) -> None:
+        """Print what is held back, and leave the terminal to someone else."""
+        text, self._text = "".join(self._text), []
+        if live := self._live:
+            self._live = None
+            live.stop()
+        self.say_markdown(text)
+
+    def say(self, text: str, style: str = "") -> None:
+        """Lines that begin as a diff's do are coloured as a diff's."""
+        is_diff = "\n@@ " in text
+        for line in printable(text).split("\n"):
+            colour = _OF_A_DIFF.get(line[:1], style) if is_diff else style
+            self._console.print(Text(line, colour), soft_wrap=True)
+
+    def say_markdown(self, text: str) -> None:
+        if text.strip():
+            self._console.print(Blocks(text))
+
+    def _show(self, event: events.Event) -> None:
+        match event:
+            case events.CallStarted() | events.CallEnded(outcome="ok") if event.tool in _SHOWN_AS_A_QUESTION:
+                return
+            case events.CallStarted():
+                self.previewed = ""
+                line = Text.assemble(("● ", "cyan"), (printable(event.tool), "bold"))
+                self._console.print(line + f" {printable(run_view.arguments(event.args))}")
+                self._wait("working…")
+            case events.CallEnded():
+                self._result(event)
+            case events.Finished():
+                self.say(str(self._tally), "dim")
+                self._tally = run_view.Tally()
+            case _ if not run_view.is_dialogue(event) and (said := remark(event)):
+                self.say(str(said), "yellow" if said.intervention else "dim")
+        if run_view.precedes_thinking(event):
+            self._wait("thinking…")
+
+    def _result(self, event: events.CallEnded) -> None:
+        changes = self._changes(event)
+        # A file tool's result says no more than its changes do.
+        if not changes or event.outcome != "ok" or self._gate.find(event.tool)[0].effect != Effect.WRITE:
+            for line in printable(run_view.excerpt(event)).split("\n"):
+                style = "dim" if event.outcome == "ok" else "red"
+                self._console.print(Text(line, style), no_wrap=event.outcome == "ok", overflow="ellipsis")
+        for line, style in changes[:DIFF_LINES]:
+            self._console.print(Text(f"  {printable(line)}", style), no_wrap=True, overflow="ellipsis")
+        if len(changes) > DIFF_LINES:
+            self.say("  … /diff shows the rest", "dim")
+
+    def _changes(self, event: events.CallEnded) -> list[tuple[str, str]]:
+        lines = []
+        with suppress(DeskhandError):  # most steps change nothing
+            for told in diffs.diff(self._gate, event.run, event.step)["changes"] if event.step else ():
+                lines.append((summary.line(told), "yellow"))
+                if (diff := told.get("diff", "")) not in self.previewed:
+                    body = diff.split("\n")[2:] if diff.startswith("--- ") else diff.split("\n")
+                    lines += [(line, _OF_A_DIFF.get(line[:1], "dim")) for line in body]
+        return lines
+
+    def _stream(self, piece: str) -> None:
+        self._text.append(piece)
+        # Parsing on every piece would make a long block take quadratic time.
+        if time.monotonic() - self._split_at > 1 / REDRAWS_PER_SECOND:
+            whole, rest = split_whole("".join(self._text))
+            self._text = [rest]
+            self._animate(_Growing(self._text, self._console.height - 2))
+            self.say_markdown(whole)
+            self._split_at = time.monotonic()
+
+    def _wait(self, text: str) -> None:
+        self._animate(Spinner("dots", Text(" ".join(printable(text).split()), "dim")))
+
+    def _animate(self, what: RenderableType) -> None:
+        self._showing = what
+        if self._live is None:
+            self._live = Live(
+                console=self._console,
+                get_renderable=lambda: self._showing,
+                refresh_per_second=REDRAWS_PER_SECOND,
+                transient=True,
+            )
+            self._live.start()
+
+
+class _Growing:
+    """The end of a block that is still being written, as it is at each redraw."""
+
+    def __init__(self, pieces: list[str], height: int) -> None:
+        self._pieces = pieces
+        self._height = max(height, 1)
+
+    def __rich__(self) -> Blocks:
+        lines = "".join(self._pieces).split("\n")
+        # The first line says what kind of block it is.
+        return Blocks("\n".join([lines[0], *lines[1:][-self._height :]]), self._height)

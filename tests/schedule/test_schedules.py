@@ -1,0 +1,186 @@
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import deskhand
+from deskhand.schedule import adding
+from tests.desktop.fixtures import eventually
+from tests.desktop.screen.test_notifications import serving
+from tests.models.scripted import call, refusal
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use cron")
+
+DAILY = "every day at 18:00"
+FLOW = "version: 1\nsteps:\n  - write_file: {path: log.txt, content: 'x', mode: append}\n"
+APPEND = call("write_file", path="log.txt", content="x", mode="append")
+
+
+def add(command, server, *more):
+    return command("schedule", "add", DAILY, "Log it", *server.flags(), "--json", *more)
+
+
+def test_what_the_trial_was_allowed_is_all_that_later_runs_may_do(command, crontab, serve, workspace):
+    server = serve(APPEND, "Logged", APPEND, call("delete_path", path="log.txt"), "Logged")
+    added = add(command, server, "--yes").data
+    assert (added["mode"], added["model"], added["workspace"]) == ("ask", "openai:scripted", str(workspace))
+    assert (workspace / "log.txt").read_text() == "x"
+    assert crontab.read_text().startswith("0 18 * * * ")
+
+    assert command("schedule", "run", "log-it").status == 0
+    assert (workspace / "log.txt").read_text() == "xx"
+    (listed,) = command("schedule", "list", "--json").data["schedules"]
+    assert (listed["last"]["outcome"], listed["last"]["denied"]) == ("ok", 1)
+    assert "nobody to ask" in Path(listed["last"]["report"]).read_text()
+
+
+def test_a_trial_has_none_of_the_shells_keys_and_its_failure_schedules_nothing(
+    command, crontab, serve, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "only-in-this-shell")
+    server = serve(refusal("who are you?", 401))
+    error = add(command, server).error
+    assert "authorization" not in server.headers[0]
+    assert "OPENAI_API_KEY: store the key with `deskhand init" in error["hint"]
+    assert not crontab.exists()
+    assert command("schedule", "list", "--json").data == {"schedules": []}
+
+
+@pytest.mark.full
+def test_a_trial_that_needs_an_approval_which_nobody_can_give_schedules_nothing(command, crontab, serve):
+    assert add(command, serve(APPEND, "I could not")).error["code"] == "DENIED"
+    assert not crontab.exists()
+
+
+def test_adding_and_removing_leave_the_users_own_lines_as_they_were(command, crontab, serve):
+    crontab.write_bytes(own := b"# caf\xe9\nMAILTO=me\n\n5 4 * * * backup\n")
+    server = serve("Done")
+    add(command, server, "--no-trial")
+    assert add(command, server, "--no-trial").error["code"] == "CONFLICT"
+    add(command, server, "--no-trial", "--name", "log-it-2")
+    assert command("schedule", "remove", "log-it").status == 0
+    assert crontab.read_bytes().count(b"# deskhand-") == 1
+    assert adding.remove_all() == ["log-it-2"]
+    assert crontab.read_bytes() == own
+    assert not server.requests
+
+
+def test_a_table_that_cannot_be_read_is_not_replaced(command, crontab, serve):
+    crontab.write_text("5 4 * * * backup\n")
+    crontab.with_suffix(".broken").touch()
+    assert "permission denied" in add(command, serve("Done"), "--no-trial").error["message"]
+    assert crontab.read_text() == "5 4 * * * backup\n"
+    assert command("schedule", "list", "--json").data == {"schedules": []}
+
+
+def test_a_schedule_that_the_scheduler_has_lost_is_shown_as_lost(command, crontab, serve):
+    add(command, serve("Done"), "--no-trial")
+    crontab.unlink()
+    assert "cron no longer has it" in command("schedule", "list").stdout
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("add", DAILY),
+        ("add", "sometimes", "task"),
+        ("add", DAILY, "task", "--flow", "tidy"),
+        ("add", DAILY, "task", "--name", "../up"),
+        ("add", DAILY, "task", "--model", "nonsense"),
+        ("add", DAILY, "--flow", "tidy", "--set", "name"),
+        ("remove", ".."),
+    ],
+)
+def test_a_wrong_schedule_is_refused(command, crontab, words):
+    assert command("schedule", *words, *["--no-trial"] * (words[0] == "add")).status == 2
+    assert not crontab.exists()
+
+
+def test_a_schedule_never_overlaps_itself(command, crontab, serve, cli):
+    second = []
+    server = serve(lambda _: second.append(cli("schedule", "run", "log-it", "--json")) or "Done")
+    add(command, server, "--no-trial")
+    assert command("schedule", "run", "log-it").status == 0
+    assert [done.error["code"] for done in second] == ["CONFLICT"]
+
+
+@pytest.fixture
+def dunst(desktop, tmp_path):
+    (settings := tmp_path / "dunstrc").write_text("[global]\nmarkup = full\n")
+    with serving(desktop, ["dunst", "-config", settings]):
+        yield
+
+
+def test_every_end_leaves_a_report_and_a_notification(desktop, dunst, box, command, crontab, serve, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    box.invoke("ui_list_notifications", {})
+    add(command, serve("<b>All</b> done", refusal("no such model", 404)), "--no-trial", "--workspace", folder)
+    del os.environ["DBUS_SESSION_BUS_ADDRESS"]
+    ended = [command("schedule", "run", "log-it", "--json") for _ in range(2)]
+    folder.rmdir()
+    ended.append(command("schedule", "run", "log-it", "--json"))
+
+    shown = box.invoke("ui_list_notifications", {})["notifications"]
+    assert [it["title"] for it in shown] == ["deskhand: log-it finished", *["deskhand: log-it failed"] * 2]
+    assert "<b>" not in shown[0]["body"]
+    reports = [ended[0].data["report"], *(done.error["details"]["report"] for done in ended[1:])]
+    for report, notification, words in zip(
+        reports, shown, ("done", "no such model", "not a folder"), strict=True
+    ):
+        assert words in Path(report).read_text()
+        assert words in notification["body"]
+
+
+def test_the_agent_proposes_a_schedule_which_asks_even_in_auto_mode(crontab, serve, workspace):
+    proposal, asked = call("schedule", when=DAILY, task="Log it"), []
+    server = serve(proposal, "Refused", proposal, APPEND, "Logged", "Scheduled")
+    deskhand.Agent("openai:scripted", server.url(), workspace).run("Log it every day at 18:00")
+    assert not crontab.exists()
+
+    approve = lambda question: asked.append(question) or True  # noqa: E731
+    agent = deskhand.Agent("openai:scripted", server.url(), workspace, approve=approve)
+    assert agent.run("Log it every day at 18:00").answer == "Scheduled"
+    assert [DAILY in question.preview for question in asked] == [True]
+    assert (workspace / "log.txt").read_text() == "x"
+    assert adding.describe("log-it")["base_url"] == server.url()
+
+
+@pytest.mark.full
+def test_a_real_cron_runs_a_flow_at_its_time(workspace, tmp_path):
+    """The daemon and its tables live in a namespace of their own."""
+    (workspace / "log.yaml").write_text(FLOW)
+    deskhand_ = shlex.join([sys.executable, "-m", "deskhand"])
+    script = f"""
+        /usr/sbin/cron
+        {deskhand_} schedule add 'every minute' --flow log.yaml --no-trial >&2
+        read -r _
+        {deskhand_} schedule remove log >&2
+        crontab -l
+    """
+    private = [
+        "--tmpfs",
+        "/run",
+        "--tmpfs",
+        "/var/spool/cron",
+        "--perms",
+        "1730",
+        "--dir",
+        "/var/spool/cron/crontabs",
+    ]
+    private += ["--tmpfs", "/etc/cron.d", "--ro-bind", "/dev/null", "/etc/crontab"]
+    apart = ["--unshare-pid", "--unshare-net", "--proc", "/proc", "--die-with-parent"]
+    home = tmp_path / "it's 100% $HOME"
+    with subprocess.Popen(
+        ["bwrap", "--dev-bind", "/", "/", *private, *apart, "sh", "-ec", script],
+        cwd=workspace,
+        env={"PATH": os.environ["PATH"], "DESKHAND_HOME": str(home)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as box:
+        eventually(lambda: list(home.glob("reports/log/*.html")) or box.poll(), "cron", seconds=150)
+        assert box.communicate(b"\n")[0].strip() == b""
+    assert box.returncode == 0
+    assert (workspace / "log.txt").read_text() == "x"

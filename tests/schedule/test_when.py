@@ -1,0 +1,90 @@
+import os
+import plistlib
+import re
+import subprocess
+import sys
+from datetime import datetime
+from xml.etree import ElementTree
+
+import pytest
+
+from deskhand.schedule import cron, launchd, systemd, task_scheduler
+from deskhand.schedule.when import parse
+from tests.errors import fails
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
+
+FRIDAY = datetime(2026, 1, 30, 17, 50)
+TIMES = [
+    ("every day at 18:00", "0 18 * * *", "2026-01-30 18:00"),
+    ("  Daily, at 6 PM", "0 18 * * *", "2026-01-30 18:00"),
+    ("every day at 12am", "0 0 * * *", "2026-01-31 00:00"),
+    ("weekdays at 9:30am", "30 9 * * 1,2,3,4,5", "2026-02-02 09:30"),
+    ("on Sundays at noon", "0 12 * * 0", "2026-02-01 12:00"),
+    ("every tues, thu and sat at 7.05", "5 7 * * 2,4,6", "2026-01-31 07:05"),
+    ("every month on the 28th at 8:00", "0 8 28 * *", "2026-02-28 08:00"),
+    ("every 15 minutes", "0,15,30,45 * * * *", "2026-01-30 18:00"),
+    ("every minute", "* * * * *", "2026-01-30 17:51"),
+    ("hourly", "0 * * * *", "2026-01-30 18:00"),
+    ("every 8 hours", "0 0,8,16 * * *", "2026-01-31 00:00"),
+]
+COMMAND = ["/bin/echo", 'it\'s 100% "$HOME" & <b>']
+
+
+@pytest.mark.parametrize(("words", "fields", "following"), TIMES)
+def test_a_time_in_words_is_read(words, fields, following):
+    assert cron.line("job", parse(words), ["x"]).startswith(f"{fields} x ")
+    assert parse(words).next_after(FRIDAY) == datetime.fromisoformat(following)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(
+            "",
+            "every day",
+            "every day at 6",
+            "at 18:00",
+            "tomorrow at 9:00",
+            "daily at 24:00",
+            "daily at 13pm",
+        ),
+        *("every 0 minutes", "every 7 minutes", "every 5 hours", "monthly on the 31st at 8:00", "0 18 * * *"),
+    ],
+)
+def test_a_time_that_is_unclear_or_cannot_be_kept_is_refused(words):
+    with fails("INVALID_ARGS"):
+        parse(words)
+
+
+@linux
+def test_systemd_itself_finds_the_same_next_times():
+    calendars = [systemd.calendar(parse(words)) for words, _, _ in TIMES]
+    argv = ["systemd-analyze", "calendar", f"--base-time={FRIDAY}", *calendars]
+    said = subprocess.run(
+        argv, env=os.environ | {"TZ": "UTC"}, capture_output=True, text=True, check=True
+    ).stdout
+    assert re.findall(r"Next elapse: \w+ (.{16})", said) == [following for _, _, following in TIMES]
+
+
+@linux
+def test_systemd_itself_reads_the_units_with_every_argument_whole(tmp_path):
+    for name, content in systemd.units("job", parse("hourly"), COMMAND).items():
+        (tmp_path / name).write_text(content)
+    env = os.environ | {"SYSTEMD_LOG_LEVEL": "debug", "SYSTEMD_UNIT_PATH": f"{tmp_path}:"}
+    argv = ["systemd-analyze", "verify", "--man=no", tmp_path / "job.timer", tmp_path / "job.service"]
+    said = subprocess.run(argv, env=env, capture_output=True, text=True, check=True).stdout
+    assert r'''Command Line: /bin/echo "it's 100% \"\$HOME\" & <b>"''' in said
+
+
+def test_a_launch_agent_has_an_entry_for_each_time():
+    agent = plistlib.loads(launchd.agent("job", parse("sat and sun at 7:05"), COMMAND))
+    assert agent["ProgramArguments"] == COMMAND
+    assert agent["StartCalendarInterval"] == [{"Weekday": day, "Hour": 7, "Minute": 5} for day in (6, 7)]
+
+
+def test_a_windows_task_is_well_formed_and_quotes_its_arguments():
+    task = ElementTree.fromstring(task_scheduler.task(parse("weekends at 7:05"), COMMAND).encode("utf-16"))
+    assert task.findtext(".//{*}Arguments") == '''"it's 100% \\"$HOME\\" & <b>"'''
+    assert [day.tag.partition("}")[2] for day in task.find(".//{*}DaysOfWeek")] == ["Saturday", "Sunday"]
+    assert task.findtext(".//{*}StartBoundary").endswith("T07:05:00")
