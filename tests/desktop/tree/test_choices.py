@@ -95,3 +95,13 @@ def test_a_menu_item_is_chosen_by_its_path(ui, form):
         ui("menu", path="File > Burn")
     ui("menu", path="_File > store record…")
     eventually(lambda: form[2].exists() and "321" in form[2].read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("form", ["gtk3", "qt"], indirect=True)
+def test_an_open_menu_shows_its_items(ui, form):
+    ui("set_value", "spinbutton:Quantity", value="432")
+    assert ui("is", "menuitem:Store record") == {"result": False}
+    ui("click", "menuitem:File")
+    ui("click", "menuitem:Store record")
+    eventually(lambda: form[2].exists() and "432" in form[2].read_text(encoding="utf-8"))
+    ui("wait", "menuitem:Store record", gone=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from deskhand.desktop.backend import Action, Outcome
-from deskhand.desktop.element import Element
+from deskhand.desktop.element import MENU_ITEMS, Element
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import SILENT, Method, getter, setter
 from deskhand.desktop.linux.program import PATIENCE_SECONDS, Node, Program
@@ -73,6 +73,8 @@ def _perform(program: Program, element: Element, wanted: tuple[str, ...]) -> Out
     name = next((name for name in wanted if name in names), None)
     if name is None:
         return Outcome.UNAVAILABLE
+    if program.toolkit == "qt" and element.role in MENU_ITEMS and name != "showmenu":
+        _close_menus_above(program, element)
     outcome = _tell(program, path, Method(ACTION, "DoAction", "i", (names.index(name),)))
     try:
         if outcome is Outcome.DONE and element.role in ("button", "checkbox", "radio"):
@@ -80,6 +82,15 @@ def _perform(program: Program, element: Element, wanted: tuple[str, ...]) -> Out
     except DeskhandError:
         return Outcome.SILENT
     return outcome
+
+
+def _close_menus_above(program: Program, item: Element) -> None:
+    """Qt runs an item and leaves its menu open, with the keyboard. What opens a menu also closes it."""
+    for menu in item.ancestors():
+        if menu.role != "menu" or not menu.parent or menu.parent.role != "menuitem":
+            continue
+        if atspi.bits(program.ask_one(menu.native.path, atspi.STATE)) & State.SHOWING:
+            _perform(program, menu.parent, ("showmenu",))
 
 
 def _action_names(program: Program, element: Element) -> list[str | None]:

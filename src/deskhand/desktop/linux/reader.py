@@ -144,7 +144,7 @@ class Reader:
             # An expander holds what it hides, GTK 4 keeps the text below, and Qt a button's menu.
             return self._gtk4 or bool(node.flags & State.EXPANDABLE) or (self._hidden and toolkit == "qt")
         if toolkit == "qt" and role in (*MENU_ITEMS, *CELLS, "tab", "option"):
-            return self._hidden and role in MENU_ITEMS  # an open menu is read as a popup
+            return role in MENU_ITEMS and (self._hidden or bool(node.flags & State.FOCUSED))
         if role in MENU_ITEMS and toolkit == "gtk3":
             return node.role == Role.MENU and (self._hidden or bool(node.flags & State.SELECTED))
         return True
