@@ -13,6 +13,7 @@ NPM_VERSIONS = {
     "@modelcontextprotocol/sdk": "1.32.3",
     "@modelcontextprotocol/server-everything": "2026.8.31",
     "@modelcontextprotocol/server-filesystem": "2026.8.31",
+    "koffi": "3.3.4",
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,18 @@ def read_json(path: Path) -> dict[str, Any]:
     return _parsed(path, text.decode(read_bytes(path, MAX_BYTES)))
 
 
-def set_entry(path: Path, section: str, name: str, entry: dict[str, Any]) -> None:
-    """Add or replace one server in a JSON or TOML file, and leave the rest of the file as it is."""
+def has_entry(path: Path, section: str, name: str) -> bool:
+    """False too for a file that is missing or broken, in which no client would find the entry."""
+    try:
+        source = read_bytes(path, MAX_BYTES).decode("utf-8-sig")
+        servers = (tomllib.loads(source) if path.suffix == ".toml" else _parsed(path, source)).get(section)
+    except (OSError, ValueError, DeskhandError):
+        return False
+    return isinstance(servers, dict) and name in servers
+
+
+def set_entry(path: Path, section: str, name: str, entry: dict[str, Any] | None) -> None:
+    """Add, replace or (None) remove one server in a JSON or TOML file, and leave the rest as it is."""
     try:
         # Every client reads these files as UTF-8, so one in another encoding is not to be rewritten.
         stored = read_bytes(path, MAX_BYTES).decode() if path.exists() else ""
@@ -31,13 +42,15 @@ def set_entry(path: Path, section: str, name: str, entry: dict[str, Any]) -> Non
     write_atomically(Path(os.path.realpath(path)), data, mode=None if path.exists() else 0o600)
 
 
-def _in_json(path: Path, source: str, section: str, name: str, entry: dict[str, Any]) -> str:
+def _in_json(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
     if not isinstance(_parsed(path, source).get(section) or {}, dict):
         raise _broken(path, f"has a `{section}` that is not an object")
+    if entry is None:
+        return jsonc.without_member(source, section, name)
     return jsonc.with_member(source, section, name, entry)
 
 
-def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, Any]) -> str:
+def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
     from tomlkit.items import InlineTable
@@ -49,9 +62,12 @@ def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, 
     servers = document.setdefault(section, tomlkit.table(is_super_table=True))
     if not isinstance(servers, dict):
         raise _broken(path, f"has a `{section}` that is not a table")
-    table = tomlkit.inline_table() if isinstance(servers, InlineTable) else tomlkit.table()
-    table.update(entry)
-    servers[name] = table
+    if entry is None:
+        del servers[name]
+    else:
+        table = tomlkit.inline_table() if isinstance(servers, InlineTable) else tomlkit.table()
+        table.update(entry)
+        servers[name] = table
     edited = tomlkit.dumps(document)
     return edited.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in source else edited
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from deskhand import installation
-from deskhand.mcp.config_files import set_entry
+from deskhand.mcp.config_files import has_entry, set_entry
 
 # Codex passes a server only the variables that its entry names.
 _DESKTOP_VARIABLES = [
@@ -25,8 +25,9 @@ def install(client: str, workspace: Path, mode: str, file: str | None = None) ->
         "command": program,
         "args": [*start, "serve", "--stdio", "--workspace", str(workspace), "--mode", mode],
     }
-    if home := os.getenv("DESKHAND_HOME"):
-        entry["env"] = {"DESKHAND_HOME": os.path.abspath(os.path.expanduser(home))}
+    places = {name: place for name in ("DESKHAND_HOME", "DESKHAND_CACHE") if (place := os.getenv(name))}
+    if places:
+        entry["env"] = {name: os.path.abspath(os.path.expanduser(place)) for name, place in places.items()}
     if client in ("claude-code", "vscode"):
         entry = {"type": "stdio"} | entry
     if client == "codex" and sys.platform == "linux":
@@ -35,6 +36,11 @@ def install(client: str, workspace: Path, mode: str, file: str | None = None) ->
     path = Path(file).expanduser().absolute() if file else usual
     set_entry(path, section, "deskhand", entry)
     return path
+
+
+def installed() -> list[tuple[Path, str]]:
+    """The clients' usual files that have deskhand's entry, each with its section."""
+    return [place for place in _places().values() if has_entry(*place, "deskhand")]
 
 
 def _places() -> dict[str, tuple[Path, str]]:

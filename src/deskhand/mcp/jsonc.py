@@ -29,6 +29,26 @@ def with_member(source: str, section: str, name: str, value: Any) -> str:
     return _with(source, plain, root, section, {name: value}, depth=1)
 
 
+def without_member(source: str, section: str, name: str) -> str:
+    """`source` without `section.name`, which it has. It undoes `with_member` for a section that was there."""
+    plain = _plain(source)
+    opening = dict(_members(plain, plain.index("{")))[section][0]
+    before = opening + 1
+    for member, (_, end) in _members(plain, opening):
+        if member == name:
+            break
+        before = end
+    start = len(source[: _after_gap(plain, before)].rstrip(" \t"))
+    # Its own comma goes with it. The last member has none, and takes the one before.
+    commas = _without_comments(source)
+    if own := re.compile(r"\s*,").match(commas, end):
+        source = source[: own.end() - 1] + source[own.end() :]
+    elif (comma := commas.find(",", before, start)) >= 0:
+        source, start, end = source[:comma] + source[comma + 1 :], start - 1, end - 1
+    rest = re.compile(r"[ \t]*\r?\n").match(source, end) if source[start - 1] == "\n" else None
+    return source[:start] + source[rest.end() if rest else end :]
+
+
 def _with(source: str, plain: str, opening: int, name: str, value: Any, depth: int) -> str:
     newline = "\r\n" if "\r\n" in source else "\n"
     indent = found[1] if (found := re.search(r'\n([ \t]+)"', plain)) else "  "
@@ -60,8 +80,12 @@ def _after_gap(plain: str, place: int) -> int:
 
 def _plain(source: str) -> str:
     """Strict JSON in which everything keeps its place."""
+    return re.sub(rf"{_STRING}|,(?=\s*[\]}}])", _blank, _without_comments(source))
 
-    def blank(match: re.Match[str]) -> str:
-        return match[0] if match[0].startswith('"') else re.sub(r"[^\n]", " ", match[0])
 
-    return re.sub(rf"{_STRING}|,(?=\s*[\]}}])", blank, re.sub(f"{_STRING}|{_COMMENT}", blank, source))
+def _without_comments(source: str) -> str:
+    return re.sub(f"{_STRING}|{_COMMENT}", _blank, source)
+
+
+def _blank(match: re.Match[str]) -> str:
+    return match[0] if match[0].startswith('"') else re.sub(r"[^\n]", " ", match[0])

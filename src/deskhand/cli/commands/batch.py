@@ -2,7 +2,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
@@ -38,8 +38,9 @@ def command(
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output
 
+    requests = _stdin_to_ourselves()
     if library:
-        workspace, mode, mcp_config, yes = _library_options(sys.stdin.buffer.readline())
+        workspace, mode, mcp_config, yes = _library_options(requests.readline())
     progress = None if library else output.print_progress  # stderr belongs to the library's host
     first: DeskhandError | None = None
     with (
@@ -51,7 +52,7 @@ def command(
             if library:
                 with answering():
                     output.print_data(run.id, {})
-            for line in _lines():
+            for line in _lines(requests):
                 try:
                     data = run.invoke(*_request(line), on_progress=progress)
                     with answering():
@@ -66,6 +67,16 @@ def command(
         finally:
             run.end(sys.exception() or first)
     return first.exit_status if first else 0
+
+
+def _stdin_to_ourselves() -> BinaryIO:
+    """A program that a user's own tool starts would swallow the requests. A terminal also has to answer."""
+    if sys.stdin.isatty():
+        return sys.stdin.buffer
+    requests = os.fdopen(os.dup(0), "rb", closefd=False)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return requests
 
 
 @contextmanager
@@ -94,13 +105,13 @@ def _library_options(line: bytes) -> tuple[str | None, str | None, str | None, b
     return given.get("workspace"), given.get("mode"), given.get("mcp_config"), bool(given.get("yes"))
 
 
-def _lines() -> Iterator[bytes]:
+def _lines(requests: BinaryIO) -> Iterator[bytes]:
     from deskhand.cli.requests import MAX_REQUEST_BYTES
 
-    while line := sys.stdin.buffer.readline(MAX_REQUEST_BYTES + 1):
+    while line := requests.readline(MAX_REQUEST_BYTES + 1):
         rest = line
         while rest and not rest.endswith(b"\n"):  # the rest of an overlong line is no new request
-            rest = sys.stdin.buffer.readline(1 << 20)
+            rest = requests.readline(1 << 20)
         if line.strip():
             yield line
 
