@@ -1,5 +1,7 @@
+import threading
 from unittest.mock import Mock
 
+import psutil
 import pytest
 
 from deskhand.desktop.screen.screen import Screen
@@ -62,6 +64,19 @@ def test_each_gesture_arrives_as_itself(desktop, box, probe):
     assert probe.wait("3button-press")
     box.invoke("ui_mouse_wheel", PAD | {"dy": 2, "dx": -1})
     assert [event["way"] for event in probe.wait("wheel", 3)] == ["left", "down", "down"]
+
+
+def test_a_click_returns_only_once_a_slow_window_manager_has_passed_it_on(desktop, box, probe):
+    box.invoke("ui_hover", PAD)
+    ours = f"touch {desktop.env['XDG_RUNTIME_DIR']}/ready"
+    (openbox,) = (each for each in psutil.process_iter(["cmdline"]) if ours in (each.info["cmdline"] or ()))
+    openbox.suspend()
+    (waking := threading.Timer(1.5, openbox.resume)).start()
+    try:
+        box.invoke("ui_mouse_click", PAD)
+        assert probe.events("button-release")
+    finally:
+        waking.join()
 
 
 def test_a_button_stays_down_across_calls(box, probe):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.desktop.fixtures import eventually
+from tests.desktop.fixtures import eventually, private_desktop
 from tests.desktop.screen.probes import CJK, LAYOUT_TRAPS
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(300)]
@@ -12,6 +12,14 @@ PAGE = """<meta charset="utf-8"><title>Page</title>
   oninput="document.title = 'Page ' + (this.value === this.dataset.meant)">
 <button aria-label="Tiny" onclick="document.title = 'Page hit'"
   style="position: fixed; right: 20px; bottom: 20px; width: 8px; height: 8px; padding: 0"></button>"""
+
+
+@pytest.fixture
+def desktop(monkeypatch):
+    """One of its own, since openbox is busy for long after so many changes of the keymap."""
+    with private_desktop() as desktop:
+        desktop.enter(monkeypatch)
+        yield desktop
 
 
 @pytest.mark.parametrize("scale", [1, 1.5, 2])

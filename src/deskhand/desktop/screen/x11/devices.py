@@ -47,6 +47,7 @@ class X11Devices:
         self._sent_borrowed = False  # since the program was last given time to catch up
         self._changed: set[int] = set()  # spare keycodes that have a symbol, borrowed still or not
         self._down: set[tuple[int, int]] = set()  # kind of event, keycode or button
+        self._released = 0  # the mask of buttons let go since the last `settle`
         self._stop_keys: set[int] = set()
         self._stops = 0  # presses of the stop key, less our own
         self._locks = (0, 0)  # Caps Lock and the layout's group, as the person had them
@@ -135,6 +136,8 @@ class X11Devices:
     @explained()
     def button(self, button: Button, down: bool) -> None:
         self._send(BUTTON_DOWN, _BUTTONS[button], down=down)
+        mask = xproto.ButtonMask._1 << (_BUTTONS[button] - 1)
+        self._released = self._released & ~mask if down else self._released | mask
 
     @explained()
     def wheel(self, right: int, down: int) -> None:
@@ -144,6 +147,12 @@ class X11Devices:
     @explained()
     def settle(self) -> bool:
         x = self._x
+        # A window manager holds a click back until it has looked at it, and keys would overtake it.
+        released, self._released = self._released, 0
+        if released and not until(
+            lambda: not x.core.QueryPointer(x.root).reply().mask & released, ANSWER_SECONDS
+        ):
+            return False
         window = focused_client(x)
         if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
             time.sleep(_UNANSWERABLE_SECONDS if self._sent_borrowed else 0)
