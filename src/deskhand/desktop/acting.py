@@ -30,7 +30,8 @@ class Acting:
 
         def settled() -> object:
             self.desktop.refresh([element])
-            return "gone" in element.states or test()
+            # What is only seen may be missing for a moment, while it is drawn anew.
+            return not element.is_seen if "gone" in element.states else test()
 
         seconds = READ_BACK_SECONDS if seconds is None else seconds
         return bool(until(settled, seconds, self.checkpoint)) and "gone" not in element.states

@@ -68,7 +68,7 @@ class _Reader:
         if control := self._as_control(panel):
             yield control
             return
-        for line in panel.lines:
+        for line in self._with_indicators(panel):
             yield from self._labelled(panel, line)
         for picture in panel.pictures:
             yield from self.scattered(picture)
@@ -83,12 +83,15 @@ class _Reader:
         if not (panel.parent and panel.is_rectangle) or panel.pictures:
             return None
         box, is_paper = panel.box, _is_paper(panel)
+        is_tall = box.height > 3 * self._text_height
+        if is_tall and any(self._indicator(panel, e.marks[0], e.marks) for e in panel.lines):
+            return None  # a frame around check boxes
         if box.height > 4.5 * self._text_height and is_paper:
             return self._field("textbox", panel, "multiline") if self._has_label(panel) else None
         if box.height > 8 * self._text_height or (len(panel.children) > 1 and not is_paper):
             return None
         relief = self._relief(box)
-        if role := self._role_by_arrows(box):
+        if role := self._role_by_arrows(panel):
             return self._field(role, panel, *["editable"] * is_paper)
         # A button is sunken while it is pressed.
         may_be_button = relief >= 0 or not (is_paper or self._has_label(panel))
@@ -128,6 +131,18 @@ class _Reader:
                 marks.append(mark)
         return self._text(panel, marks) or UNREADABLE * bool(marks)
 
+    def _with_indicators(self, panel: Panel) -> list[Line]:
+        """Its lines, where a check box that stands far from its label has joined it."""
+        lines = list(panel.lines)
+        for lone in panel.lines:
+            if len(lone.marks) == 1 and self._indicator(panel, lone.box, lone.marks):
+                reach = lone.box.grown(0, round(2.5 * self._text_height), 0, 0)
+                if near := [line for line in lines if line.marks[1:] and line.box.overlap(reach)]:
+                    label = min(near, key=lambda line: line.box)
+                    lines = [line for line in lines if line not in (lone, label)]
+                    lines.append(Line(lone.marks + label.marks))
+        return lines
+
     def _labelled(self, panel: Panel, line: Line) -> Iterator[Control]:
         """A line is a label, or the labels of the check boxes and radio buttons in it."""
         runs: list[tuple[Control | None, list[Rect]]] = [(None, [])]
@@ -156,14 +171,20 @@ class _Reader:
         shades = pixels.mean(axis=2) - panel.colour.mean()
         room = mark.grown(size // 2, size // 3, 0, 0)
         stands_alone = not any(other.overlap(room) and other.overlap(mark) != other for other in others)
-        is_solid = drawn[outline].mean() > 0.9 and symmetry > 0.85 and outline.mean() > 0.45
+        is_coloured = np.ptp(np.median(pixels[drawn], axis=0)) > 60 if drawn.any() else False
+        is_solid = (
+            drawn[outline].mean() > (0.7 if is_coloured else 0.9)
+            and symmetry > 0.85
+            and outline.mean() > 0.45
+        )
         is_frame = size > self._text_height and symmetry > 0.95 and drawn[0].any() and drawn[-1, size // 2]
-        if not (min(shades.max(), -shades.min()) > 12 or (stands_alone and (is_solid or is_frame))):
+        is_lit = is_solid and is_coloured and size > 1.2 * self._text_height
+        if not (is_lit or min(shades.max(), -shades.min()) > 12 or (stands_alone and (is_solid or is_frame))):
             return None
         middle = pixels[size * 3 // 10 : -(size * 3 // 10), size * 3 // 10 : -(size * 3 // 10)]
         ticked = np.minimum(contrast(middle, panel.colour), contrast(middle, _paper_on(panel))) > _INK
         role = "checkbox" if outline.mean() > 0.9 else "radio"
-        return Control(role, mark, states=frozenset(["checked"] * bool(ticked.any())))
+        return Control(role, mark, states=frozenset(["checked"] * bool(is_lit or ticked.any())))
 
     def _text(self, panel: Panel, marks: list[Rect]) -> str:
         if not marks:
@@ -201,12 +222,14 @@ class _Reader:
         difference = above.min() - below.min() if above.size and below.size else 0
         return int(np.sign(difference)) if abs(difference) > 40 else 0
 
-    def _role_by_arrows(self, box: Rect) -> str | None:
+    def _role_by_arrows(self, panel: Panel) -> str | None:
+        assert panel.parent
+        box = panel.box
         if box.width < 1.5 * box.height:
             return None
         end = cut(self._pixels, Rect(box.x + box.width - box.height, box.y, 2 * box.height, box.height))
-        ink = contrast(end, np.median(end, axis=(0, 1)).astype(np.uint8)) > _INK + 30
-        arrows = {_pointing(own) for _, own in blobs(ink)}
+        grounds = np.median(end, axis=(0, 1)).astype(np.uint8), panel.parent.colour  # it may be highlighted
+        arrows = {_pointing(own) for each in grounds for _, own in blobs(contrast(end, each) > _INK + 30)}
         return None if "down" not in arrows else "spinbutton" if "up" in arrows else "combobox"
 
 

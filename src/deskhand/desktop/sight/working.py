@@ -33,17 +33,11 @@ def takes_real_input(window: Window) -> str:
 
 
 def await_in_view(act: Acting, element: Element) -> None:
-    """Something seen may be missing for a moment, while it is pressed or its window is drawn anew."""
-
-    def shows() -> bool:
-        act.desktop.refresh([element])
-        return element.showing
-
     act.require_foreground(takes_real_input(element.window))
-    if shows():
+    if act.holds(element, lambda: True, 0):
         return
     act.desktop.sight.uncover(element.window)
-    if not until(shows, READ_BACK_SECONDS, act.checkpoint):
+    if not act.holds(element, lambda: True):
         raise stale(f"{element} is no longer to be seen")
 
 
