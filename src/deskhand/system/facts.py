@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+import sys
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -22,7 +23,7 @@ class Facts(TypedDict):
     time: str
     uptime_hours: float
     cpus: int | None
-    load: float  # processes wanting a CPU, over the last minute
+    load: float | None  # processes wanting a CPU, over the last minute; Windows keeps no such figure
     memory_gb: float
     memory_free_gb: float
     disk_gb: float  # the workspace's disk
@@ -44,7 +45,7 @@ def gather(workspace: Path) -> Facts:
         time=datetime.now().astimezone().isoformat(timespec="seconds"),
         uptime_hours=round((time.time() - psutil.boot_time()) / 3600, 1),
         cpus=os.cpu_count(),
-        load=round(psutil.getloadavg()[0], 2),
+        load=None if sys.platform == "win32" else round(os.getloadavg()[0], 2),
         memory_gb=round(memory.total / 1e9, 1),
         memory_free_gb=round(memory.available / 1e9, 1),
         disk_gb=round(disk.total / 1e9, 1),

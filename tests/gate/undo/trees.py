@@ -43,7 +43,7 @@ def fill(root, files):
         if isinstance(content, int):
             os.truncate(path, content)
     for path in (root, *root.rglob("*")):
-        os.utime(path, ns=(LONG_AGO, LONG_AGO), follow_symlinks=False)
+        os.utime(path, ns=(LONG_AGO, LONG_AGO), follow_symlinks=os.name == "nt")
     return picture(root)
 
 

@@ -64,7 +64,8 @@ class Look:
 
     def _window(self) -> xa11y.Element | None:
         try:
-            windows = xa11y.App.by_pid(self._address["pid"], timeout=0).windows()
+            program: Any = xa11y.App.by_pid(self._address["pid"], timeout=0)  # its stub mistypes `windows`
+            windows: list[xa11y.Element] = program.windows()
         except xa11y.SelectorNotMatchedError:
             return None
         _step()
@@ -99,7 +100,7 @@ def read(look: Look, path: list[str], hidden: bool) -> dict[str, Any] | None:
 
 
 def refresh(look: Look, paths: list[list[str]]) -> list[dict[str, Any] | None]:
-    return [(element := look.find(path)) and look.facts(path, element) for path in map(tuple, paths)]
+    return [look.facts(path, found) if (found := look.find(path)) else None for path in map(tuple, paths)]
 
 
 def act(look: Look, path: list[str], name: str | None, ways: list[list[Any]]) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.screen.win32 import handles, messages, windows
 from deskhand.desktop.screen.win32.api import user32
-from deskhand.desktop.win32 import remote
-from deskhand.desktop.win32.nodes import Node
+from deskhand.desktop.win32 import classes, remote
+from deskhand.desktop.win32.nodes import Label, Node
 from deskhand.errors import Code, DeskhandError
 
 _LOOK_SECONDS = 0.05
@@ -16,7 +16,8 @@ _LOOK_SECONDS = 0.05
 
 def act(node: Node, action: Action, value: Any) -> Outcome:
     if is_blocked(node):
-        message = f'"{handles.title(handles.top(node.hwnd))}" takes no input while its dialog is open'
+        window = handles.top(node.hwnd)
+        message = f'"{handles.title(window)}" takes no input while its dialog is open{_words(window)}'
         raise DeskhandError(Code.FAILED, message, "answer the dialog first; ui_list_windows shows it")
     messages.send(node.hwnd, messages.WM_NULL)  # a program that is stuck already is sent nothing
     thread = handles.owner(node.hwnd).thread
@@ -35,6 +36,14 @@ def act(node: Node, action: Action, value: Any) -> Outcome:
 def is_blocked(node: Node) -> bool:
     """Messages would reach it, but its program does not expect them."""
     return bool(user32.IsWindow(node.hwnd)) and not user32.IsWindowEnabled(handles.top(node.hwnd))
+
+
+def _words(window: int) -> str:
+    """What its dialog says, if that is a message box."""
+    dialogs = [each for each in _shown(handles.owner(window).thread) if user32.IsWindowEnabled(each)]
+    labels = (each for dialog in dialogs for each in map(classes.control, handles.descendants(dialog)))
+    words = " ".join(label.facts().name for label in labels if isinstance(label, Label)).strip()
+    return f': "{words[:300]}"' if words else ""
 
 
 def _deliver(node: Node, action: Action, value: Any, done: Future[Outcome]) -> None:

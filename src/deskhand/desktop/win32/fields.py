@@ -7,7 +7,7 @@ from typing import Any
 
 from deskhand.desktop.backend import Action, Range
 from deskhand.desktop.screen.win32 import handles, messages
-from deskhand.desktop.screen.win32.api import wide
+from deskhand.desktop.screen.win32.api import user32, wide
 from deskhand.desktop.win32.nodes import WM_HSCROLL, WM_VSCROLL, Control, Facts, states
 
 _WM_SETFOCUS, _WM_KILLFOCUS = 7, 8
@@ -40,6 +40,9 @@ class Edit(Control):
             editable=not style & _ES_READONLY,
         )
         value = None if style & _ES_PASSWORD else self.text().replace("\r\n", "\n")
+        # The field may show any character, but an ANSI program gets only those of the code page from it.
+        if value and not user32.IsWindowUnicode(handles.parent(self.hwnd)):
+            value = value.encode("mbcs", "replace").decode("mbcs")
         return Facts("textbox", value=value, states=marks)
 
     def act(self, action: Action, value: Any) -> bool:

@@ -1,10 +1,11 @@
 """Memory inside another program. Windows carries no pointers across for lists, trees, tabs and bars."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from deskhand.desktop.screen.win32 import handles, messages
 from deskhand.desktop.screen.win32.api import Record, from_wide, kernel32
@@ -17,7 +18,9 @@ _SIZE = _TEXT_OFFSET + 2 * 0x10000  # a status bar is not told how much room the
 _ACCESS = 0x8 | 0x10 | 0x20 | 0x1000  # to allocate, read, write and ask
 _MEM_COMMIT_RESERVE, _MEM_RELEASE, _PAGE_READWRITE = 0x3000, 0x8000, 4
 
-_borrowed: ContextVar[dict[int, "Memory"]] = ContextVar("borrowed")
+Answer = TypeVar("Answer")
+
+_visit: ContextVar["_Visit"] = ContextVar("visit")
 
 
 class Memory:
@@ -63,20 +66,35 @@ class Memory:
         return record.values
 
 
+@dataclass
+class _Visit:
+    borrowed: dict[int, Memory] = field(default_factory=dict)
+    answers: dict[tuple[object, ...], Any] = field(default_factory=dict)
+
+
 @contextmanager
 def visit() -> Iterator[None]:
-    """What `memory` borrows meanwhile is given back at the end."""
-    token = _borrowed.set(borrowed := dict[int, Memory]())
+    """One look at a program. What `memory` borrows meanwhile is given back at the end."""
+    token = _visit.set(current := _Visit())
     try:
         yield
     finally:
-        _borrowed.reset(token)
-        for each in borrowed.values():
+        _visit.reset(token)
+        for each in current.borrowed.values():
             each.release()
 
 
 def memory(hwnd: int) -> Memory:
-    borrowed, pid = _borrowed.get(), handles.owner(hwnd).pid
+    borrowed, pid = _visit.get().borrowed, once(handles.owner, hwnd).pid
     if pid not in borrowed:
         borrowed[pid] = Memory(hwnd)
     return borrowed[pid]
+
+
+def once(ask: Callable[..., Answer], *arguments: int) -> Answer:
+    """For what every part of a control would ask again: the first answer holds for the whole visit."""
+    answers, key = _visit.get().answers, (ask, *arguments)
+    if key not in answers:
+        answers[key] = ask(*arguments)
+    answer: Answer = answers[key]
+    return answer

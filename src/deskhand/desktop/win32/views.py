@@ -8,7 +8,7 @@ from deskhand.desktop.backend import Action, Grid
 from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.screen.win32 import handles, messages
 from deskhand.desktop.win32.nodes import GONE, MOST_PARTS, Control, Facts, Node, states
-from deskhand.desktop.win32.remote import TEXT_LENGTH, memory
+from deskhand.desktop.win32.remote import TEXT_LENGTH, memory, once
 
 _LVM_GETITEMCOUNT, _LVM_GETITEMRECT, _LVM_ENSUREVISIBLE, _LVM_GETHEADER = 0x1004, 0x100E, 0x1013, 0x101F
 _LVM_GETTOPINDEX, _LVM_GETCOUNTPERPAGE, _LVM_SETITEMSTATE = 0x1027, 0x1028, 0x102B
@@ -30,26 +30,22 @@ class ListView(Control):
     holds_controls = False
 
     def facts(self) -> Facts:
-        return Facts("table" if self.headers() else "listbox")
+        return Facts("table" if once(_headers, self.hwnd) else "listbox")
 
     def parts(self, *, hidden: bool) -> Iterable[Node]:
-        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), self.headers()
+        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), once(_headers, self.hwnd)
         if not headers:
             return [Icon(self.hwnd, index, 0) for index in indices[:MOST_PARTS]]
         # What is in view is always among them, however far down that is.
-        page, most = _page(self), MOST_PARTS // len(headers)
+        page, most = once(_page, self.hwnd), MOST_PARTS // len(headers)
         wanted = sorted({*indices[: most if hidden else 0], *indices[page.start : page.stop]})
         return [HeaderRow(self.hwnd, -1), *(Row(self.hwnd, index) for index in wanted)]
 
     def grid(self, start: int, limit: int) -> Grid:
-        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), self.headers()
+        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), once(_headers, self.hwnd)
         columns = range(len(headers) or 1)
         rows = [[Cell(self.hwnd, row, c).text() for c in columns] for row in indices[start : start + limit]]
         return Grid([header.facts().name for header in headers], rows, len(indices))
-
-    def headers(self) -> list["Header"]:
-        header = self.send(_LVM_GETHEADER) if self.style & 3 == _LVS_REPORT else 0
-        return [Header(header, column) for column in range(messages.send(header, _HDM_GETITEMCOUNT))]
 
 
 class HeaderRow(Node):
@@ -57,7 +53,7 @@ class HeaderRow(Node):
         return Facts("row")
 
     def parts(self, *, hidden: bool) -> Iterable[Node]:
-        return ListView(self.hwnd).headers()
+        return once(_headers, self.hwnd)
 
 
 class Header(Node):
@@ -74,16 +70,16 @@ class Header(Node):
 class Row(Node):
     def facts(self) -> Facts:
         row = self.place[0]
-        if row >= self.send(_LVM_GETITEMCOUNT):
+        if row >= once(messages.send, self.hwnd, _LVM_GETITEMCOUNT):
             return GONE
-        selected = self.send(_LVM_GETITEMSTATE, row, _LVIS_SELECTED)
+        selected = once(messages.send, self.hwnd, _LVM_GETITEMSTATE, row, _LVIS_SELECTED)
         return Facts("row", states=states(selected=selected, hidden=not self.in_view()))
 
     def parts(self, *, hidden: bool) -> Iterable[Node]:
-        return [Cell(self.hwnd, self.place[0], header.place[0]) for header in ListView(self.hwnd).headers()]
+        return [Cell(self.hwnd, self.place[0], header.place[0]) for header in once(_headers, self.hwnd)]
 
     def in_view(self) -> bool:
-        return self.place[0] in _page(self)
+        return self.place[0] in once(_page, self.hwnd)
 
     def box(self) -> Rect | None:
         return told_box(self, _LVM_GETITEMRECT, self.place[0])
@@ -190,9 +186,14 @@ def _shows(node: Node) -> bool:
     return bool((box := node.box()) and box.overlap(handles.client_area(node.hwnd)))
 
 
-def _page(node: Node) -> range:
-    first = node.send(_LVM_GETTOPINDEX)
-    return range(first, first + node.send(_LVM_GETCOUNTPERPAGE))
+def _headers(hwnd: int) -> list[Header]:
+    header = messages.send(hwnd, _LVM_GETHEADER) if handles.style(hwnd) & 3 == _LVS_REPORT else 0
+    return [Header(header, column) for column in range(messages.send(header, _HDM_GETITEMCOUNT))]
+
+
+def _page(hwnd: int) -> range:
+    first = messages.send(hwnd, _LVM_GETTOPINDEX)
+    return range(first, first + messages.send(hwnd, _LVM_GETCOUNTPERPAGE))
 
 
 def _siblings(node: Node, item: int) -> Iterator[Node]:

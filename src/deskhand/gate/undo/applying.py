@@ -258,14 +258,15 @@ def _is_still(path: str, seen: Node | None) -> bool:
 
 
 def _set_attributes(path: str, node: Node) -> None:
-    found = entries.lstat(path)
     is_link = node.kind == stat.S_IFLNK
     # Only its owner may set these. What is another user's gets its content back all the same.
+    with suppress(PermissionError):
+        if not is_link or os.utime in os.supports_follow_symlinks:
+            os.utime(path, ns=(os.lstat(path).st_atime_ns, node.mtime), follow_symlinks=not is_link)
+    found = entries.lstat(path)
     if (found.st_uid, found.st_gid) != (node.owner, node.group):
         with suppress(PermissionError):
             entries.set_owner(path, node.owner, node.group)
     with suppress(PermissionError):
         if not is_link and (found.st_mode != node.mode or node.mode & (stat.S_ISUID | stat.S_ISGID)):
             os.chmod(path, stat.S_IMODE(node.mode))
-        if not is_link or os.utime in os.supports_follow_symlinks:
-            os.utime(path, ns=(found.st_atime_ns, node.mtime), follow_symlinks=not is_link)

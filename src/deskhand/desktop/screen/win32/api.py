@@ -84,6 +84,7 @@ user32 = Library(
     IsIconic="i:h",
     IsWindow="i:h",
     IsWindowEnabled="i:h",
+    IsWindowUnicode="i:h",
     IsWindowVisible="i:h",
     IsZoomed="i:h",
     MapVirtualKeyW="u:uu",

@@ -1,0 +1,1 @@
+"""The screen on macOS, through PyObjC. Not run: see docs/macos.md."""

@@ -1,0 +1,37 @@
+"""Apple's frameworks, which have no type hints, and what the person must allow before they work."""
+
+from importlib import import_module
+from typing import Any, Literal
+
+from deskhand.errors import Code, DeskhandError
+
+Quartz: Any = import_module("Quartz")
+AppKit: Any = import_module("AppKit")
+objc: Any = import_module("objc")
+
+Grant = Literal["Accessibility", "Screen Recording"]
+
+_PANES = {"Accessibility": "Accessibility", "Screen Recording": "Screen & System Audio Recording"}
+
+
+def is_granted(grant: Grant) -> bool:
+    """Asks without showing a prompt. The right to post events comes with Accessibility."""
+    ask = (
+        Quartz.CGPreflightPostEventAccess
+        if grant == "Accessibility"
+        else Quartz.CGPreflightScreenCaptureAccess
+    )
+    return bool(ask())
+
+
+def how_to_grant(grant: Grant) -> str:
+    return (
+        f"in System Settings > Privacy & Security > {_PANES[grant]}, switch on the program that starts "
+        "deskhand (your terminal, or your MCP client), then quit and reopen that program"
+    )
+
+
+def require(grant: Grant) -> None:
+    """Without it macOS drops input and blanks out windows, and reports no error."""
+    if not is_granted(grant):
+        raise DeskhandError(Code.UNSUPPORTED, f"macOS has not granted {grant}", how_to_grant(grant))
