@@ -126,6 +126,21 @@ def test_a_failing_item_is_named_and_three_in_a_row_end_the_job(run, serve, page
     assert results(server.requests[-1])[0].startswith(ledger)
 
 
+def test_the_ledger_arrives_though_the_chat_was_compacted_in_mid_job(talk, serve):
+    server = serve(
+        call("for_each", instruction="Greet", items=["a", "b"]), call("list_directory"), "Greeted."
+    )
+    chat = talk(server, max_steps=1)
+    for step in (chat.say, chat.go_on):
+        with fails("LIMIT"):
+            step("Greet them")
+    chat.compact()
+    resumed = talk()
+    resumed.reopen(chat.run)
+    resumed.go_on()
+    assert "2 of 2 items done" in said(server.requests[-1])
+
+
 def test_an_item_whose_last_call_failed_is_not_done_whatever_the_model_says(run, serve, seen):
     run(serve(call("for_each", instruction="Read", items=["a"]), call("read_file", path="a"), "Read it!"))
     assert [entry.outcome for entry in of(seen, events.ItemEnded)] == ["NOT_FOUND"]

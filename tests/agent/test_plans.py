@@ -5,6 +5,8 @@ import pytest
 from deskhand import events
 from deskhand.agent.brief import Brief
 from deskhand.agent.person import Person, Verdict
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import tool
 from tests.agent.reading import of, offered, results, said
 from tests.errors import fails
 from tests.models.scripted import Say, call
@@ -104,6 +106,38 @@ def test_approval_covers_only_the_deletions_that_the_plan_names(talk, serve, see
     server = serve(call("propose_plan", goal="Clean", steps=["Delete"], delete=["*.tmp"]), deletions, "Done.")
     talk(server, reviewer(Verdict("approve")), mode="ask").say("Clean", plan=True)
     assert [path.name for path in workspace.iterdir()] == ["b.txt"]
+
+
+@tool(effect=Effect.DESKTOP, intent=lambda app, domain: Intent(app=app, domain=domain))
+def reach(app: str | None = None, domain: str | None = None):
+    """Only states whom it would reach."""
+
+
+def test_approval_covers_the_programs_and_sites_that_the_plan_names_and_no_others(talk, serve, seen):
+    plan = call("propose_plan", goal="g", steps=["s"], apps=["orders"], domains=["shop.invalid"])
+    aims = [
+        {"app": "Orders"},
+        {"domain": "www.shop.invalid"},
+        {"app": "Mail"},
+        {"domain": "other.invalid"},
+        {},
+    ]
+    server = serve(plan, Say(calls=[("reach", aim) for aim in aims]), "Done.")
+    talk(server, reviewer(Verdict("approve")), mode="ask", tools=[reach]).say("Enter it", plan=True)
+    assert outcomes(seen)[1:] == ["ok", "ok", "DENIED", "DENIED", "DENIED"]
+    assert ["the brief does not name" in text for text in results(server.requests[2])[3:]] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_what_was_taken_back_for_leaving_the_scope_can_be_redone(talk, serve, cli, workspace):
+    server = serve(call("execute_command", command="echo mine > stray.txt"), "Done.")
+    talk(server).say("", brief=Brief(goal="g", change=["in"]))
+    assert not (workspace / "stray.txt").exists()
+    cli("redo")
+    assert (workspace / "stray.txt").read_text() == "mine\n"
 
 
 def test_a_plan_that_nobody_approved_lifts_nothing(talk, serve, seen, workspace):

@@ -63,7 +63,7 @@ class History:
     def _follow_work(self, event: events.Event) -> None:
         match event:
             case events.JobEnded():
-                self._recent = [_with_text(message, event.id, event.text) for message in self._recent]
+                self._complete(event.id, event.text)
             case events.Replied():
                 self._recent.append(Reply(event.text, event.calls, event.opaque))
                 self.open_calls = {call.id: call for call in event.calls}
@@ -135,6 +135,13 @@ class History:
         self.orders.append(UserMessage(text))
         self._recent.append(self.orders[-1])
 
+    def _complete(self, call_id: str, text: str) -> None:
+        for n, message in enumerate(self._recent):
+            if isinstance(message, ToolResult) and message.call_id == call_id:
+                self._recent[n] = replace(message, text=text)
+                return
+        self._recent.append(UserMessage(f"The job has ended:\n{text}"))  # its call was folded meanwhile
+
     def _is_order(self, message: Message | None) -> bool:
         return any(message is order for order in self.orders)
 
@@ -186,11 +193,6 @@ def _shortened(message: Message, limit: int) -> Message:
     if not isinstance(message, ToolResult) or message_tokens(message) <= limit:
         return message
     return replace(message, text=cut(message.text, limit), image=None)
-
-
-def _with_text(message: Message, call_id: str, text: str) -> Message:
-    is_its_result = isinstance(message, ToolResult) and message.call_id == call_id
-    return replace(message, text=text) if is_its_result else message
 
 
 def _without_picture(message: Message) -> Message:

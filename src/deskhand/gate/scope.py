@@ -1,15 +1,16 @@
 """What a brief narrows a run to, and what its approval covers."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.concerns import Concern, Request, leaves
 from deskhand.gate.intent import Access, Effect
-from deskhand.gate.rules import Rule, domain_matches
+from deskhand.gate.rules import Action, Rule, domain_matches
 from deskhand.gate.sensitive import BUILD_FOLDERS
 from deskhand.gate.workspace import Workspace
 
@@ -53,7 +54,7 @@ class Scope:
         """Whether the user has already said yes to this. What asks even in auto mode still asks."""
         intent, path = request.intent, concern.subject.path
         if concern.kind == "deletion":
-            return self.approved and path is not None and self._is_among(path, self.delete)
+            return self.approved and path is not None and self._is_among(path, self.delete, "allow")
         if concern.kind != "mode":
             return False
         named = (intent.app and self.apps) or (intent.domain and self.domains)
@@ -90,13 +91,12 @@ class Scope:
         raise DeskhandError(Code.DENIED, message, HINT, {"rule": RULE})
 
     def _excludes(self, path: Path) -> bool:
-        root = self.workspace.root
-        kept = any(rule.path_test(root)(path.as_posix()) for rule in self.guards().values())
-        return kept or bool(self.change and not self._is_among(path, (*self.change, *self.delete)))
+        is_open = not self.change or self._is_among(path, (*self.change, *self.delete), "allow")
+        return not is_open or self._is_among(path, self.keep, "deny")
 
-    def _is_among(self, path: Path, patterns: tuple[str, ...]) -> bool:
-        tests = (Rule(action="allow", path=pattern).path_test(self.workspace.root) for pattern in patterns)
-        return any(test(path.as_posix()) for test in tests)
+    def _is_among(self, path: Path, patterns: tuple[str, ...], action: Action) -> bool:
+        """As in a rule, a name matches more widely where it forbids than where it allows."""
+        return any(_path_test(action, it, self.workspace.root)(path.as_posix()) for it in patterns)
 
     def _leads_in(self, path: Path) -> bool:
         """Whether it is a folder on the way to what may change."""
@@ -106,3 +106,8 @@ class Scope:
         """Running a project's tests writes caches, which no brief would think to list."""
         folders = Path(self.workspace.show(path)).parts[:-1]
         return any(name in BUILD_FOLDERS and name.startswith((".", "__")) for name in folders)
+
+
+@lru_cache(maxsize=1024)
+def _path_test(action: Action, pattern: str, root: Path) -> Callable[[str], bool]:
+    return Rule(action=action, path=pattern).path_test(root)
