@@ -45,7 +45,7 @@ def gather(workspace: Path) -> Facts:
         time=datetime.now().astimezone().isoformat(timespec="seconds"),
         uptime_hours=round((time.time() - psutil.boot_time()) / 3600, 1),
         cpus=os.cpu_count(),
-        load=None if sys.platform == "win32" else round(os.getloadavg()[0], 2),
+        load=None if sys.platform == "win32" else round(psutil.getloadavg()[0], 2),
         memory_gb=round(memory.total / 1e9, 1),
         memory_free_gb=round(memory.available / 1e9, 1),
         disk_gb=round(disk.total / 1e9, 1),

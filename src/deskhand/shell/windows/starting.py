@@ -3,7 +3,9 @@
 import errno
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.shell.dialects import system_program
@@ -48,3 +50,15 @@ def _quoted(arg: str) -> str:
     if re.fullmatch(r"[\w@./:-]+", arg):
         return arg
     return '"' + re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", arg) + '"'
+
+
+def registered(name: str) -> str:
+    """Where a program such as `excel` is, which Windows' Run box finds though it is not on PATH."""
+    if sys.platform == "win32" and not os.path.dirname(name):
+        import winreg
+
+        key = rf"Software\Microsoft\Windows\CurrentVersion\App Paths\{name.lower().removesuffix('.exe')}.exe"
+        for hive in (winreg.HKEY_CURRENT_USER, winreg.HKEY_LOCAL_MACHINE):
+            with suppress(OSError), winreg.OpenKey(hive, key) as entry:
+                return os.path.expandvars(str(winreg.QueryValueEx(entry, "")[0])).strip('"')
+    return name
