@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -10,7 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
-import httpx2
 from huggingface_hub import snapshot_download
 
 from tests.desktop.fixtures import eventually
@@ -32,7 +32,7 @@ def server_program():
 
 @contextmanager
 def served(side=512):
-    """The text of a config.toml whose vision model it is.
+    """The model's name, as PROVIDER:NAME, and its server's address.
 
     Pictures are scaled to `side` pixels. The model's own 2,048 takes 17 times as long as 512.
     """
@@ -44,16 +44,14 @@ def served(side=512):
         words = [server_program(), "serve", folder, "--host", "127.0.0.1", "--port", str(port)]
         words += ["--device", "cpu", "--dtype", "float32"]
         env = os.environ | {"OMP_NUM_THREADS": "1"}
-        with subprocess.Popen(words, env=env, stdout=log, stderr=log) as server:
+        with subprocess.Popen(words, env=env, stdout=log, stderr=log, start_new_session=True) as server:
             try:
-                eventually(lambda: server.poll() is not None or _answers(port), "the model's server", 600)
+                eventually(lambda: server.poll() is not None or _answers(port), "the model's server", 1200)
                 assert server.poll() is None, Path(log.name).read_text()
-                yield (
-                    f'vision = "seer"\n[models.seer]\nmodel = "openai:{folder}"\n'
-                    f'base_url = "http://127.0.0.1:{port}/v1"\n'
-                )
+                yield f"openai:{folder}", f"http://127.0.0.1:{port}/v1"
             finally:
-                server.kill()
+                with suppress(ProcessLookupError):
+                    os.killpg(server.pid, signal.SIGKILL)  # the model is in a process of its own
 
 
 def _resized(folder, side):
@@ -68,5 +66,5 @@ def _resized(folder, side):
 
 
 def _answers(port):
-    with suppress(httpx2.TransportError):
-        return httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

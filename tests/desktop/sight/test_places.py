@@ -33,13 +33,17 @@ def sees_red(body):
     return red_in(Image.open(io.BytesIO(base64.b64decode(png))))
 
 
+def configure(home, model, url):
+    settings = f'vision = "seer"\n[models.seer]\nmodel = "{model}"\nbase_url = "{url}"\n'
+    (home / "config.toml").write_text(settings)
+
+
 @pytest.fixture
 def with_model(tk, home, workspace):
     """Opens the form with a toolbox whose vision model is a scripted server."""
 
     def configured(server, provider, *options):
-        settings = f'model = "{provider}:scripted"\nbase_url = "{server.url(provider)}"\n'
-        (home / "config.toml").write_text(f'vision = "seer"\n[models.seer]\n{settings}')
+        configure(home, f"{provider}:scripted", server.url(provider))
         boxes.append(Toolbox(workspace))
         return Tk(boxes[-1], tk("--icons", "--fields", "customer", *options).program)
 
@@ -163,8 +167,8 @@ def test_a_patch_is_found_only_where_it_is_the_only_one():
 def test_a_real_small_model_never_causes_a_wrong_click(tk, home, workspace):
     from tests.desktop.sight import real_model
 
-    with real_model.served() as config:
-        (home / "config.toml").write_text(config)
+    with real_model.served() as (model, url):
+        configure(home, model, url)
         with Toolbox(workspace) as box:
             ui = Tk(box, tk("--icons").program)
             try:

@@ -96,7 +96,9 @@ class _Reader:
         # A button is sunken while it is pressed.
         may_be_button = relief >= 0 or not (is_paper or self._has_label(panel))
         if may_be_button and self._is_centred(panel) and not (is_paper and self._has_label(panel, ":")):
-            is_banner = relief == 0 and box.width > 0.8 * self._pixels.shape[1]
+            is_banner = (
+                relief == 0 and box.width > 0.8 * self._pixels.shape[1] and not self._is_outlined(panel)
+            )
             name = " ".join(self._text(panel, line.marks) for line in sorted(panel.lines, key=_place))
             return None if is_banner else Control("button", box, name.strip())
         if is_paper or (relief < 0 and not panel.children and self._has_label(panel)):
@@ -214,6 +216,12 @@ class _Reader:
         near = [line for line in panel.parent.lines if any(map(line.box.overlap, places))]
         texts = (self._text(panel.parent, line.marks).replace("：", ":") for line in near)
         return any(text and text.endswith(ending) for text in texts)
+
+    def _is_outlined(self, panel: Panel) -> bool:
+        assert panel.parent
+        x, y = panel.box.x - 1, panel.box.center[1]
+        lightest = min(panel.colour.mean(), panel.parent.colour.mean()) - 15
+        return x >= 0 and bool(self._pixels[y, max(0, x - 1) : x + 1].mean(axis=1).min() < lightest)
 
     def _relief(self, box: Rect) -> int:
         """1 if it stands out, -1 if it is sunken, as told by the light on its edges; else 0."""

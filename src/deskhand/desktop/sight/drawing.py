@@ -56,7 +56,9 @@ def panels(pixels: Pixels) -> list[Panel]:
     _take_in_highlights(list(found.values()))
     is_panel = np.zeros(numbers.max() + 1, bool)
     is_panel[list(found)] = True
-    larger: list[Panel] = []
+    # Controls that touch the window's edge cut its background into pieces.
+    whole, largest = Rect(0, 0, *pixels.shape[1::-1]), next(iter(found.values()), None)
+    larger = [Panel(whole, largest.colour, True)] if largest and largest.box != whole else []
     for number, panel in found.items():
         panel.parent = next((p for p in reversed(larger) if p.box.overlap(panel.box) == panel.box), None)
         if panel.parent:
