@@ -37,6 +37,7 @@ def test_what_the_trial_was_allowed_is_all_that_later_runs_may_do(command, cront
     assert "nobody to ask" in Path(listed["last"]["report"]).read_text()
 
 
+@pytest.mark.full
 def test_a_trial_has_none_of_the_shells_keys_and_its_failure_schedules_nothing(
     command, crontab, serve, monkeypatch
 ):
@@ -134,6 +135,7 @@ def test_every_end_leaves_a_report_and_a_notification(desktop, dunst, box, comma
         assert words in notification["body"]
 
 
+@pytest.mark.full
 def test_the_agent_proposes_a_schedule_which_asks_even_in_auto_mode(crontab, serve, workspace):
     proposal, asked = call("schedule", when=DAILY, task="Log it"), []
     server = serve(proposal, "Refused", proposal, APPEND, "Logged", "Scheduled")

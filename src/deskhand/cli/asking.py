@@ -48,9 +48,9 @@ def describe(question: Question) -> str:
         paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW),
     ]
     lines += [f"  - {_one_line(reason)}" for reason in question.reasons]
-    rules = [_one_line(_briefly(rule)) for rule in question.standing[:RULES_SHOWN]]
-    if (more := len(question.standing) - RULES_SHOWN) > 0:
-        rules.append(f"{more:,} more")
+    rules = list(dict.fromkeys(map(_briefly, question.standing)))
+    if (more := len(rules) - RULES_SHOWN) > 0:
+        rules[RULES_SHOWN:] = [f"{more:,} more"]
     return "\n".join([*lines, *(paint(f"  c and a allow: {rule}", _DIM) for rule in rules)])
 
 
@@ -71,8 +71,9 @@ def paint_diff(text: str) -> str:
 
 
 def _briefly(rule: str) -> str:
-    named = re.sub(r'^action = "allow", tool = "([^"]*)"', r"\1", rule)
-    return named.removesuffix(', only = "mode"')
+    """Without `only`, so it never reads narrower than it is."""
+    match = re.fullmatch(r'action = "allow", tool = "([^"]*)"(.*?)(?:, only = "\w+")?', rule)
+    return _one_line(rule if not match else f"{match[1]}{match[2]}" if match[2] else f"every {match[1]}")
 
 
 def _one_line(text: str) -> str:

@@ -17,6 +17,11 @@ _HINT = (
 _INTERVAL = re.compile(r"every (?:(\d{1,4}) ?)?(minute|min|hour)s?")
 _AT = re.compile(r"(?P<days>.+?),? (?:at )?(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?P<half>am|pm)?")
 _MONTHLY = re.compile(r"(?:every month|monthly) on (?:the |day )?(\d\d?)(?:st|nd|rd|th)?")
+_REPEATED = re.compile(
+    rf"\bevery (?:\d+ (?:minutes|hours)|day|morning|evening|night|week|month|hour|{'|'.join(DAYS)})"
+    r"|\b(?:daily|weekly|monthly|weekdays|weekends) (?:at|on)\b|\bschedule\b",
+    re.I,
+)
 _GROUPS = {"day": range(7), "daily": range(7), "weekday": range(5), "weekend": range(5, 7)}
 
 
@@ -48,6 +53,11 @@ class When:
             for minute in self.minutes
         )
         return next(moment for moment in moments if moment > now)
+
+
+def speaks_of_repeating(task: str) -> bool:
+    """Whether a model should be offered `schedule` without having to search for it."""
+    return bool(_REPEATED.search(task))
 
 
 def parse(given: str) -> When:

@@ -180,7 +180,7 @@ def test_always_at_the_approval_prompt_of_a_run_holds_for_the_next(terminal, ser
         call("write_file", path=name, content="a\n"), "Done", call("write_file", path="b", content=""), "Done"
     )
     screen = terminal("run", "Write", *server.flags())
-    assert "c and a allow: write_file\n" in screen.answer("Allow?", "a")
+    assert "c and a allow: every write_file\n" in screen.answer("Allow?", "a")
     screen.expect("[exit 0]")
     assert command("run", "Write", *server.flags()).status == 0
     assert sorted(path.name for path in workspace.iterdir()) == [name, "b"]

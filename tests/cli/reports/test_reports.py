@@ -36,7 +36,8 @@ def hostile(agent, tmp_path):
         """Take a picture."""
         return {"image": str(picture)}
 
-    script = [call("write_file", path=NAME, content=TEXT), call("<b>x</b>"), call("look"), TEXT + KEY]
+    script = [call("write_file", path=NAME, content=TEXT), call("<b>x</b>"), call("look")]
+    script.append(f"**So** ![x](x) [y](y) &#x202e; {TEXT}{KEY}")
     return agent(GOAL, *script, tools=[look])
 
 
@@ -97,7 +98,8 @@ def test_hostile_text_is_escaped_in_the_page(hostile, command, workspace):
     assert command("report", "--output", "out/run.HTML").status == 0
     page = (workspace / "out/run.HTML").read_text()
     assert "&lt;script&gt;" in page
-    assert not any(bad in page for bad in ("<script", "<iframe", "<img src=x", "<b>x", "\u202e", KEY))
+    assert not any(bad in page for bad in ("<script", "<iframe", "<img src=x", "<b>x", "<a ", "\u202e", KEY))
+    assert (page.count("<img"), page.count("<strong>So")) == (1, 1)
 
 
 @pytest.mark.full

@@ -34,6 +34,7 @@ class ChatView:
         self._showing: RenderableType = ""
         self._text: list[str] = []  # of the reply, not yet printed for good
         self._split_at = 0.0
+        self._after_a_call = False
         self._tally = run_view.Tally()
 
     def __call__(self, event: events.Event) -> None:
@@ -45,6 +46,7 @@ class ChatView:
             self._tally.add(event)
             self.pause()
             self._show(event)
+            self._after_a_call = isinstance(event, events.CallEnded)
 
     def pause(self) -> None:
         """Print what is held back, and leave the terminal to someone else."""
@@ -107,6 +109,9 @@ class ChatView:
         return lines
 
     def _stream(self, piece: str) -> None:
+        if self._after_a_call:
+            self._after_a_call = False
+            self._console.line()
         self._text.append(piece)
         # Parsing on every piece would make a long block take quadratic time.
         if time.monotonic() - self._split_at > 1 / REDRAWS_PER_SECOND:

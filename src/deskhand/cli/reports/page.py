@@ -5,6 +5,8 @@ from importlib.resources import files
 from pathlib import Path
 
 import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
 
 from deskhand.cli.output import printable
 from deskhand.cli.reports.facts import Report, duration
@@ -20,28 +22,25 @@ def render(report: Report) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters["duration"] = duration
     template = environment.from_string(files("deskhand.cli.reports").joinpath("page.html").read_text("utf-8"))
-    return template.render(report=report, pictures=_pictures(report))
+    return template.render(report=report, answer=_answer(report), pictures=_pictures(report))
 
 
-def _pictures(report: Report) -> dict[str, "_Picture"]:
+def _answer(report: Report) -> Markup:
+    """Its Markdown, less all that could load something, or hide where it leads."""
+    parser = MarkdownIt("js-default", {"breaks": True})
+    parser.disable(["link", "image", "autolink", "reference", "entity"])
+    return Markup(parser.render(printable(report.answer)))
+
+
+def _pictures(report: Report) -> dict[str, Markup]:
     pictures, room = {}, MAX_PICTURE_BYTES
     for name in (moment.image for moment in reversed(report.timeline) if moment.image):
         path = Path(name)
         if path.is_file() and path.stat().st_size <= room and (data := path.read_bytes()).startswith(_PNG):
             room -= len(data)
-            pictures[name] = _Picture(data)
+            pictures[name] = Markup(f"data:image/png;base64,{b64encode(data).decode()}")
     return pictures
-
-
-class _Picture:
-    """Not a `str`, so that the masking of keys leaves its base64 alone."""
-
-    def __init__(self, png: bytes) -> None:
-        self._png = png
-
-    def __str__(self) -> str:
-        return f"data:image/png;base64,{b64encode(self._png).decode()}"
