@@ -7,6 +7,7 @@ reads the event, which may be much later, so no spare key is changed again until
 import itertools
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from xcffib import xinput, xkb, xproto, xtest
 
@@ -22,6 +23,8 @@ from deskhand.errors import Code, DeskhandError
 
 ANSWER_SECONDS = 10.0
 _UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has caught up
+_LOOKS = 5
+_RESTLESS_SECONDS = 3.0  # some, such as games, never sleep for long
 _LET_GO_SECONDS = 2.0  # for a person who has just started deskhand with a shortcut
 _JITTER = 4  # pixels that a mouse at rest may drift
 _MOTION = 6
@@ -155,7 +158,8 @@ class X11Devices:
             return False
         window = focused_client(x)
         if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
-            time.sleep(_UNANSWERABLE_SECONDS if self._sent_borrowed else 0)
+            if self._sent_borrowed:
+                self._await_rest(window and x.ask_pid(window)())
             self._sent_borrowed = False
             return True
         ping = [x.atom("_NET_WM_PING"), next(self._pings), window]
@@ -169,6 +173,21 @@ class X11Devices:
     def close(self) -> None:
         self._watchdog.close()
         self._x.close()
+
+    def _await_rest(self, pid: int | None) -> None:
+        """A program that answers no ping has caught up once its process stays asleep."""
+        import psutil
+
+        def rests() -> bool:
+            for _ in range(_LOOKS):
+                time.sleep(_UNANSWERABLE_SECONDS / _LOOKS)
+                self._x.sync()  # it may sleep only because it waits for the server
+                with suppress(psutil.Error):
+                    if pid and psutil.Process(pid).status() != psutil.STATUS_SLEEPING:
+                        return False
+            return True
+
+        until(rests, _RESTLESS_SECONDS)
 
     def _read_layout(self) -> None:
         first, last = self._x.xcb.setup.min_keycode, self._x.xcb.setup.max_keycode
