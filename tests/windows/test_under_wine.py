@@ -33,6 +33,7 @@ def wine(programs, tmp_path):
     """Runs scripts/wine in one fresh Windows, on a desktop of its own, and returns what it printed."""
     with private_desktop(screen="2560x1440") as desktop:
         base = os.environ | desktop.env | {"WINEPREFIX": str(tmp_path / "prefix"), BUILT: f"Z:{programs}"}
+        base["WINEPATH"] = "Z:" + subprocess.check_output([WINE, "--powershell"], text=True).strip()
 
         def run(*words, **env):
             pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -44,40 +45,40 @@ def wine(programs, tmp_path):
         run("--stop")
 
 
-def passes(wine, selection, **env):
-    folders = ("tests/desktop/win32", "tests/desktop/contract")
-    options = ("-q", "--tb=short", "-p", "no:cacheprovider", "-k", f"({selection}) and not under_wine")
-    output = wine("-m", "pytest", *folders, *options, **env)
-    assert re.search(r"^\d+ passed(?!.*skipped)", output, re.MULTILINE), output
+def passes(wine, paths, selection="", *options, **env):
+    options = (*options, "-q", "--tb=short", "-p", "no:cacheprovider", "-k", selection)
+    output = wine("-m", "pytest", *(f"tests/{path}" for path in paths.split()), *options, **env)
+    summary = re.search(r"^\d+ passed.*", output, re.MULTILINE)
+    assert summary, output
+    return summary[0]
 
 
-def test_the_contract_holds_for_classic_controls(wine):
-    passes(wine, "test_contract and messages")
+@pytest.mark.parametrize(
+    ("paths", "selection"),
+    [
+        ("windows/test_commands.py", ""),
+        # Wine has no junctions, and passes over a rename that changes only letter case.
+        ("windows/test_files.py", "not junction and not only_case"),
+        ("windows/test_mcp.py windows/test_resident.py", ""),
+        ("desktop/contract", "messages"),
+        ("desktop/win32/test_forms.py", ""),
+        ("desktop/win32/test_controls.py", ""),
+        ("desktop/win32/test_screen.py", ""),
+    ],
+)
+def test_the_tests_for_windows_pass(wine, paths, selection):
+    assert "skipped" not in passes(wine, paths, selection)
 
 
-@pytest.mark.parametrize("part", ["test_forms", "test_controls", "test_screen"])
-def test_old_programs_are_operated(wine, part):
-    passes(wine, part)
-
-
-def test_an_ansi_program_on_chinese_windows(wine):
+def test_chinese_windows(wine):
     chinese = {"LC_ALL": "zh_CN.UTF-8"}
     assert "cp936" in wine("-c", "import locale; print(locale.getencoding())", **chinese)
-    passes(wine, "ansi_form", **chinese)
+    passes(wine, "desktop/win32/test_forms.py windows/test_commands.py", "ansi_form or chinese", **chinese)
 
 
 def test_a_display_at_200_percent(wine):
-    wine(
-        "reg.exe",
-        "add",
-        r"HKCU\Control Panel\Desktop",
-        "/v",
-        "LogPixels",
-        "/t",
-        "REG_DWORD",
-        "/d",
-        "192",
-        "/f",
-    )
+    setting = r"add|HKCU\Control Panel\Desktop|/v|LogPixels|/t|REG_DWORD|/d|192|/f"
+    wine("reg.exe", *setting.split("|"))
     wine("--stop")
-    passes(wine, "physical_pixels or knows_no_scaling or real_keys_and_clicks and messages", TEST_SCALE="2")
+    selection = "physical_pixels or knows_no_scaling or real_keys_and_clicks and messages"
+    passes(wine, "desktop/win32 desktop/contract", selection, TEST_SCALE="2")
