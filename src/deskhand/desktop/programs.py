@@ -42,7 +42,9 @@ def launch(
 ) -> Launched:
     """Returns once it shows a window. The program outlives deskhand."""
     name = words[0]
-    program = shutil.which(folder / name if os.sep in name else name, path=environment.get("PATH"))
+    program = shutil.which(
+        str(folder / name) if os.path.dirname(name) else name, path=environment.get("PATH")
+    )
     if not program:
         raise DeskhandError(Code.NOT_FOUND, f'there is no program "{name}"', "pass its command or its path")
     before = {window.id: window.title for window in desktop.windows()}
@@ -127,6 +129,6 @@ def _descends(pid: int | None, leader: int) -> bool:
     try:
         if pid is None or pid == leader or leader in (parent.pid for parent in psutil.Process(pid).parents()):
             return True
-        return os.name == "posix" and os.getsid(pid) == leader
+        return os.name == "posix" and os.getsid(pid) == leader  # type: ignore[attr-defined, unused-ignore]
     except (psutil.Error, OSError):
         return False

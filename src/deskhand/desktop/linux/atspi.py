@@ -189,7 +189,7 @@ def _pid(bus: Connection, name: str) -> int | None:
 
 def _switch_on() -> str:
     """Asks programs to offer their trees, and returns the bus's address. No screen reader is started."""
-    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
     address = os.environ.get("DBUS_SESSION_BUS_ADDRESS") or f"unix:path={runtime}/bus"
     session = Connection(address, PATIENCE_SECONDS)
     try:

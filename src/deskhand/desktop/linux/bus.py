@@ -53,8 +53,8 @@ class Connection:
         self._overdue: dict[int, tuple[str, list[Any], int]] = {}  # destination, answers, place in them
         self.guid = self._authenticate()
         self._socket.setblocking(False)
-        self._poll = select.poll()
-        self._poll.register(self._socket, select.POLLIN)
+        self._poll = select.poll()  # type: ignore[attr-defined, unused-ignore]
+        self._poll.register(self._socket, select.POLLIN)  # type: ignore[attr-defined, unused-ignore]
         self._reader = Unmarshaller(sock=self._socket, negotiate_unix_fd=False)
         if not direct:
             self.ask([(*DAEMON, Method(DAEMON[0], "Hello"))], seconds)
@@ -106,7 +106,7 @@ class Connection:
 
     def _authenticate(self) -> str:
         try:
-            self._socket.sendall(b"\0AUTH EXTERNAL %s\r\n" % str(os.getuid()).encode().hex().encode())
+            self._socket.sendall(b"\0AUTH EXTERNAL %s\r\n" % str(os.getuid()).encode().hex().encode())  # type: ignore[attr-defined, unused-ignore]
             verdict, _, guid = self._socket.recv(256).decode().strip().partition(" ")
             if verdict != "OK":
                 raise ConnectionRefusedError("the bus refused this user")
@@ -143,7 +143,7 @@ def _connect(address: str, seconds: float) -> socket.socket:
         path = options.get("path") or "\0" + options["abstract"]
     except (StopIteration, KeyError, ValueError):
         raise ConnectionError(f"{address!r} is not the address of a local bus") from None
-    connection = socket.socket(socket.AF_UNIX)
+    connection = socket.socket(socket.AF_UNIX)  # type: ignore[attr-defined, unused-ignore]
     connection.settimeout(seconds)
     try:
         connection.connect(path)

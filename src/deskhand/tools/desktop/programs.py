@@ -12,6 +12,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
+from deskhand.shell import dialects
+from deskhand.shell.windows import starting
 from deskhand.tools.desktop.aiming import WindowName, desktop_of, window_intent, window_of
 from deskhand.tools.desktop.doing import Opened, opened
 from deskhand.tools.desktop.listing import LAUNCHES, WindowFacts, facts, window_line
@@ -30,19 +32,19 @@ class Closed(TypedDict):
 def _words(call: Call, app: str, args: list[str] | None) -> list[str]:
     """`app` is a program, or a program with its arguments. No shell sees it."""
     try:
-        words = (
-            [app] if shutil.which(call.workspace.root / app) else shlex.split(app, posix=os.name == "posix")
-        )
+        # On Windows a backslash is part of a path, and escapes nothing.
+        written = app.replace("\\", "\\\\") if os.name == "nt" else app
+        words = [app] if shutil.which(str(call.workspace.root / app)) else shlex.split(written)
     except ValueError as error:
         raise DeskhandError(Code.INVALID_ARGS, f"app: {error}", "pass its arguments in `args`") from None
     if not words or any("\0" in word for word in (*words, *(args or ()))):
         raise DeskhandError(Code.INVALID_ARGS, "that is not a program's name", "pass one such as mousepad")
-    return [*words, *(args or ())]
+    return [starting.registered(words[0]), *words[1:], *(args or ())]
 
 
 def _launch_intent(call: Call, app: str, args: list[str] | None) -> Intent:
     words = _words(call, app, args)
-    return Intent(app=os.path.basename(words[0]), command=shlex.join(words), concerns=(LAUNCHES,))
+    return Intent(app=os.path.basename(words[0]), command=dialects.join(words), concerns=(LAUNCHES,))
 
 
 def _render_launched(data: Launched) -> str:

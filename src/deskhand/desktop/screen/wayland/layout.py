@@ -14,7 +14,7 @@ def layouts(env: dict[str, str]) -> list[set[int]]:
         seat = wire.bind(wire.offered("wl_seat")[0])
         wire.send(seat, 1, wire.new())  # a keyboard, whose first event brings the keymap
         wire.sync()
-        keymap = b"".join(os.pread(each, os.fstat(each).st_size, 0) for each in wire.descriptors[:1])
+        keymap = b"".join(os.pread(each, os.fstat(each).st_size, 0) for each in wire.descriptors[:1])  # type: ignore[attr-defined, unused-ignore]
     return _parse(keymap) if keymap else []
 
 

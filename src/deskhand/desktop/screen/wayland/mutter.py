@@ -137,7 +137,7 @@ class Session:
     def _serve(self, content: bytes, serial: int) -> None:
         with suppress(DeskhandError, OSError):
             descriptor = self.call("SelectionWrite", "u", serial)
-            os.set_blocking(descriptor, True)
+            os.set_blocking(descriptor, True)  # type: ignore[attr-defined, unused-ignore]
             with open(descriptor, "wb") as pipe:
                 pipe.write(content)
             self.call("SelectionWriteDone", "ub", serial, True)

@@ -69,7 +69,7 @@ class Sway:
 
     def _ask(self, kind: int, payload: str = "") -> Any:
         try:
-            with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:
+            with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:  # type: ignore[attr-defined, unused-ignore]
                 connection.settimeout(SECONDS)
                 connection.connect(self._path)
                 connection.sendall(_HEADER.pack(b"i3-ipc", len(payload), kind) + payload.encode())

@@ -32,7 +32,7 @@ class Wire:
         self._freed: list[int] = []
         self._unsent = self._unread = b""
         self._lock = threading.RLock()
-        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket = socket.socket(socket.AF_UNIX)  # type: ignore[attr-defined, unused-ignore]
         self._socket.settimeout(SECONDS)
         try:
             self._socket.connect(os.path.join(env.get("XDG_RUNTIME_DIR", ""), env["WAYLAND_DISPLAY"]))
@@ -72,7 +72,7 @@ class Wire:
         with self._lock, _explained():
             self.send(_DISPLAY, 0, self.new(lambda _, body: done.append(body)))
             unsent, self._unsent = self._unsent, b""
-            sent = socket.send_fds(self._socket, [unsent], descriptors) if descriptors else 0
+            sent = socket.send_fds(self._socket, [unsent], descriptors) if descriptors else 0  # type: ignore[attr-defined, unused-ignore]
             self._socket.sendall(unsent[sent:])
             while not done:
                 self._receive()
@@ -83,7 +83,7 @@ class Wire:
             os.close(self.descriptors.pop())
 
     def _receive(self) -> None:
-        received, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 16, 28)
+        received, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 16, 28)  # type: ignore[attr-defined, unused-ignore]
         if not received:
             raise ConnectionResetError("it closed the connection")
         self.descriptors += descriptors

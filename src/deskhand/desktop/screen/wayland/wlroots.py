@@ -198,7 +198,7 @@ class VirtualDevices:
         lent = dict(zip(lacking, free, strict=False)) | self._down
         self._places = {key: place for key, place in _PLACES.items() if place not in lent.values()} | lent
         keymap = _keymap(self._places).encode() + b"\0"
-        descriptor = os.memfd_create("keymap")
+        descriptor = os.memfd_create("keymap")  # type: ignore[attr-defined, unused-ignore]
         try:
             os.write(descriptor, keymap)
             self._wire.send(self._keyboard, 0, 1, len(keymap))

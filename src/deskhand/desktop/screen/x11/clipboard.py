@@ -108,7 +108,7 @@ def _hold(display: str, selection: str, content: dict[str, bytes]) -> None:
     kinds = {x.atom(kind): value for kind, value in content.items()}
     targets = x.atom("TARGETS")
     x.sync()
-    if os.fork():
+    if os.fork():  # type: ignore[attr-defined, unused-ignore]
         os._exit(0)
     while True:
         for event in x.events(3600):
