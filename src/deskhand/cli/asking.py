@@ -35,7 +35,17 @@ def ask(question: Question) -> Answer:
     lasting = "[c] for this chat  [a] always here  " if question.standing else ""
     prompt = f"Allow? [y] yes  {lasting}[n] no, or say why not: "
     print(describe(question), prompt, sep="\n", end="", file=sys.stderr, flush=True)
-    return parse_answer(sys.stdin.readline())
+    return parse_answer(read_line())
+
+
+def read_line() -> str:
+    line = ""
+    try:
+        line = sys.stdin.readline()
+    finally:
+        if not line.endswith("\n"):  # Ctrl+C and Ctrl+D leave the cursor behind the question
+            print(file=sys.stderr, flush=True)
+    return line
 
 
 def describe(question: Question) -> str:

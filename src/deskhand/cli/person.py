@@ -54,4 +54,4 @@ def _read(prompt: str) -> str:
         file=sys.stderr,
         flush=True,
     )
-    return sys.stdin.readline().strip()
+    return asking.read_line().strip()

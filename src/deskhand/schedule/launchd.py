@@ -44,7 +44,7 @@ def agent(job: str, when: When, command: list[str]) -> bytes:
 
 
 def _domain() -> str:
-    return f"gui/{os.getuid()}"
+    return f"gui/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
 
 
 def _path(job: str) -> Path:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import select
-import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -156,16 +155,19 @@ def test_a_reply_is_shown_as_it_arrives_and_a_long_one_only_once(terminal):
 
 
 @pytest.mark.full
-def test_a_chat_that_is_terminated_ends_its_command_and_can_go_on_later(terminal, serve, workspace):
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_chat_that_is_ended_ends_its_command_and_can_go_on_later(
+    terminal, serve, command, workspace, closed
+):
     server = serve(call("execute_command", command="touch started; sleep 600"), Say("Went on."))
     screen = terminal(*server.flags(), "--mode", "auto")
     screen.say("Wait")
     eventually((workspace / "started").exists)
     (chat,) = psutil.Process(int(screen.tmux("display", "-p", "#{pane_pid}"))).children()
-    started = chat.children(recursive=True)
-    os.kill(chat.pid, signal.SIGTERM)
-    screen.expect("[exit 130]")
+    started = [chat, *chat.children(recursive=True)]
+    screen.tmux("kill-server") if closed else chat.terminate()
     eventually(lambda: not any(it.is_running() and it.status() != psutil.STATUS_ZOMBIE for it in started))
+    assert command("history", "--json").data["runs"][0]["outcome"] == "INTERRUPTED"
 
     screen = terminal("--continue")
     screen.expect("That task is not finished")

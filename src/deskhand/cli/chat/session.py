@@ -67,12 +67,13 @@ class Session:
         return f"{self.talk.model} · {self.gate.mode} mode · context {used:,} of {window:,} tokens"
 
     def _work(self, turn: Callable[[], object]) -> None:
+        before = len(self.talk.events)
         try:
             turn()
         finally:
-            last = self.talk.events[-1] if self.talk.events else None
-            rejected = isinstance(last, events.Finished) and last.outcome == Code.DENIED
-            self.stopped = self.talk.unfinished and not rejected
+            for last in self.talk.events[before:][-1:]:  # a turn that never began changes nothing
+                rejected = isinstance(last, events.Finished) and last.outcome == Code.DENIED
+                self.stopped = self.talk.unfinished and not rejected
 
     def _with_notes(self, message: str) -> str:
         notes, self._notes = self._notes, []

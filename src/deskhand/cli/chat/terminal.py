@@ -1,6 +1,8 @@
 """The chat at a terminal."""
 
+import os
 import signal
+import sys
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import TypeVar
@@ -71,9 +73,13 @@ class _Ending:
             if number := getattr(signal, name, None):
                 signal.signal(number, self._handle)
 
-    def _handle(self, *_: object) -> None:
-        self.signalled = True
-        raise KeyboardInterrupt
+    def _handle(self, number: int, _frame: object) -> None:
+        if number != signal.SIGTERM:  # the terminal has gone, and writing to it would fail
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not self.signalled:
+            self.signalled = True
+            raise KeyboardInterrupt
 
 
 def _with_the_terminal(screen: Screen, ask: Callable[[Asked], Said]) -> Callable[[Asked], Said]:
