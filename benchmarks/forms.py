@@ -47,18 +47,6 @@ def by_deskhand(_pid, _toolkit, workspace):
         box.invoke("fill_form", {"window": "Entry form", "data": "rows.csv", "submit": "Save", "again": True})
 
 
-def by_flow(_pid, _toolkit, workspace):
-    roles = ["textbox", "textbox", "spinbutton", "spinbutton", "combobox"]
-    steps = [
-        {"ui_set_value": {"window": "Entry form", "target": f"{role}:{name}", "value": f"{{{{ {name} }}}}"}}
-        for role, name in zip(roles, COLUMNS, strict=True)
-    ]
-    steps.append({"ui_click": {"window": "Entry form", "target": "button:Save"}})
-    (workspace / "flow.yaml").write_text(json.dumps({"steps": steps}))
-    with deskhand.Toolbox(workspace) as box:
-        box.invoke("run_flow", {"flow": "flow.yaml", "data": "rows.csv", "again": True})
-
-
 def timed(desktop, enter, toolkit, workspace):
     out = workspace / "saved.jsonl"
     with desktop.program(
@@ -89,12 +77,6 @@ def main():
             ours, theirs = (sorted(times)[len(times) // 2] for times in zip(*runs, strict=True))
             show_times(f"50 rows of 5 fields, {toolkit}", {"fill_form": ours, "xa11y script": theirs})
             show_ratio("as fast as the script", theirs / ours, at_least=TARGETS[toolkit])
-            if toolkit == "gtk3":
-                show_ratio(
-                    "a flow's time over fill_form's",
-                    timed(desktop, by_flow, toolkit, workspace) / ours,
-                    at_most=1.5,
-                )
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ def options():
     add("--title", default="Entry form")
     add("--fields", default="customer,product,quantity,urgent,shipping,country,reference,notes")
     add("--labels", default="linked", choices=["linked", "beside", "above"], help="only linked ones are tied")
+    add("--rename", action="append", default=[], metavar="FIELD=LABEL")
     add("--evidence", default="clear,count", help="any of clear, count, saved, busy, list, title, dialog")
     add("--delay", type=int, default=0, help="milliseconds between Save and reading the fields")
     add("--refuse", help="refuse a row that holds this text")
@@ -52,6 +53,8 @@ class Form:
         self.settings = settings
         self.evidence = settings.evidence.split(",")
         self.fields = {name: FIELDS[name] for name in settings.fields.split(",")}
+        for name, _, label in (pair.partition("=") for pair in settings.rename):
+            self.fields[name] = (label, *self.fields[name][1:])
         self.count = self.ticks = 0
         self.late = ""  # a refusal that is held back until New is pressed
         self.ui = toolkit(self)

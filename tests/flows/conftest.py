@@ -1,12 +1,14 @@
 import csv
 import itertools
 import json
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from tests.desktop.fixtures import eventually
+from tests.flows.person import Person
 
 FORM = Path(__file__).parents[1] / "apps" / "form.py"
 TITLES = (f"Entry {chr(65 + n // 26)}{chr(65 + n % 26)}" for n in itertools.count())
@@ -67,3 +69,9 @@ def table(workspace):
             )
 
     return write
+
+
+@pytest.fixture
+def person(desktop):
+    with closing(Person(desktop)) as someone:
+        yield someone

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import jsonschema
 import yaml
@@ -15,6 +16,8 @@ from deskhand.desktop.selectors import Selector
 from deskhand.errors import Code, DeskhandError
 from deskhand.flows import placeholders
 from deskhand.flows.fields import name_key
+from deskhand.flows.landmarks import PARTS, Landmark
+from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data, Refers, Tool
 
 VERSION = 1
@@ -34,13 +37,23 @@ class Step:
     name: str  # as written, which may be an alias
     tool: Tool
     args: Data
-    fallbacks: list[str] = field(default_factory=list)  # other selectors for its target
+    fallbacks: list[str | Landmark] = field(default_factory=list)  # other ways to its target
     expect: Data = field(default_factory=dict)  # the arguments of ui_wait
     exit_code: int = 0
+    changes: bool = False  # its window is expected to change
 
     @property
     def names(self) -> list[str]:
         return list(placeholders.names_in([self.args, self.fallbacks, self.expect]))
+
+
+class Mention(NamedTuple):
+    """A selector, and the characters of the file that it takes up."""
+
+    window: str
+    selector: str
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -50,8 +63,11 @@ class Flow:
     steps: list[Step]
     defaults: dict[str, str]  # by `name_key`
     secrets: set[str]
+    windows: dict[str, list[str]]  # the controls that each had when it was recorded
+    text: str
+    mentions: list[Mention]
 
-    @property
+    @cached_property
     def parameters(self) -> list[str]:
         return list({name_key(name): name for step in self.steps for name in step.names}.values())
 
@@ -59,7 +75,7 @@ class Flow:
 def parse_flow(text: str, name: str, find: Find) -> Flow:
     try:
         root = yaml.compose(text, yaml.SafeLoader)
-        return _Reader(name, find).flow(root)
+        return _Reader(name, find).flow(root, text)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         hint = 'put quotes around a value that holds {{, a colon or a #, as in value: "{{ customer }}"'
@@ -96,8 +112,9 @@ class _Reader:
         self._name = name
         self._find = find
         self._values = 0
+        self._mentions: list[Mention] = []
 
-    def flow(self, root: yaml.Node | None) -> Flow:
+    def flow(self, root: yaml.Node | None, text: str) -> Flow:
         if root is None:
             raise mistake(self._name, 1, "it is empty", "a flow has `version: 1` and a list of `steps`")
         top = self._mapping(root)
@@ -105,17 +122,24 @@ class _Reader:
             raise self._at(
                 top["version"], f"this deskhand reads version {VERSION}, not {version}", "upgrade it"
             )
-        self._only(root, ("version", "description", "defaults", "secrets", "steps"))
+        self._only(root, ("version", "description", "defaults", "secrets", "steps", "windows"))
         steps = [self._step(node) for node in self._list(top.get("steps"))]
         if not steps:
             raise self._at(top.get("steps", root), "it has no steps", "list them under `steps:`")
         defaults = self._mapping(top["defaults"]) if "defaults" in top else {}
+        windows = self._mapping(top["windows"]) if "windows" in top else {}
         return Flow(
             self._name,
             self._text(top["description"]) if "description" in top else "",
             steps,
             {name_key(name): self._text(node) for name, node in defaults.items()},
             {name_key(self._text(node)) for node in self._list(top.get("secrets"))},
+            {
+                name: [self._mention(each, name) for each in self._list(node)]
+                for name, node in windows.items()
+            },
+            text,
+            self._mentions,
         )
 
     def _step(self, node: yaml.Node) -> Step:
@@ -130,20 +154,54 @@ class _Reader:
         with self._placed(node):
             tool, preset = self._find(name)
         args = self._arguments(entries[name], tool, preset)
-        fallbacks = [self._selector(each) for each in self._list(entries.get("fallbacks"))]
+        window = str(args.get("window", ""))
+        if tool.marked(Refers).get("target") and "target" in args:
+            self._mention(self._mapping(entries[name])["target"], window)
+        fallbacks = [self._fallback(each, window) for each in self._list(entries.get("fallbacks"))]
         if fallbacks and "target" not in args:
             raise self._at(entries["fallbacks"], "fallbacks stand in for a `target`, and this step has none")
         line = node.start_mark.line + 1
         if "expect" not in entries:
             return Step(line, name, tool, args, fallbacks)
         if name != "execute_command" or "exit_code" not in self._mapping(entries["expect"]):
-            expect = self._arguments(entries["expect"], self._find("ui_wait")[0], {})
-            return Step(line, name, tool, args, fallbacks, expect)
+            expect, changes = self._expectation(entries["expect"], tool)
+            return Step(line, name, tool, args, fallbacks, expect, changes=changes)
         self._only(entries["expect"], ("exit_code",))
         status = self._mapping(entries["expect"])["exit_code"]
         if not re.fullmatch("[0-9]{1,3}", self._text(status)):
             raise self._at(status, "exit_code is not a number")
         return Step(line, name, tool, args, exit_code=int(self._text(status)))
+
+    def _expectation(self, node: yaml.Node, tool: Tool) -> tuple[Data, bool]:
+        if (changed := self._mapping(node).get("changed")) is None:
+            return self._arguments(node, self._find("ui_wait")[0], {}), False
+        self._only(node, ("changed", "timeout_ms"))
+        if typed(self._text(changed), {"type": "boolean"}) is not True or tool.effect != Effect.DESKTOP:
+            raise self._at(changed, "only a step in a window can expect a change, as `changed: true`")
+        rest = yaml.MappingNode(node.tag, [pair for pair in node.value if pair[1] is not changed])
+        return self._arguments(rest, self._find("ui_wait")[0], {}), True
+
+    def _fallback(self, node: yaml.Node, window: str) -> str | Landmark:
+        if not isinstance(node, yaml.MappingNode):
+            return self._selector(node)
+        self._only(node, PARTS)
+        parts = self._mapping(node)
+        if not any(map(self._text, parts.values())):
+            raise self._at(node, "this fallback says nothing", f"give it one of: {', '.join(PARTS)}")
+        for part, each in parts.items():
+            if part in ("after", "before") and self._text(each):
+                self._mention(each, window)
+            if part == "image":
+                from deskhand.desktop.sight.patches import Patch
+
+                with self._placed(each):
+                    Patch.parse(each.value)
+        return {part: self._text(each) for part, each in parts.items()}
+
+    def _mention(self, node: yaml.Node, window: str) -> str:
+        selector = self._selector(node)
+        self._mentions.append(Mention(window, selector, node.start_mark.index, node.end_mark.index))
+        return selector
 
     def _arguments(self, node: yaml.Node, tool: Tool, preset: Data) -> Data:
         nodes = {} if node.tag.endswith(":null") else self._mapping(node)

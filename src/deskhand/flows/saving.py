@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-import yaml
-
-from deskhand.desktop.element import Window
+from deskhand.desktop.element import Element, Window
 from deskhand.desktop.refs import Refs, is_ref
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.targets import Targets
+from deskhand.desktop.windows import named
 from deskhand.errors import Code, DeskhandError
 from deskhand.flows import placeholders
-from deskhand.flows.file import VERSION
+from deskhand.flows.landmarks import fixtures, landmarks_of, selector_of, top
+from deskhand.flows.writing import flow_text
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import SECRET
@@ -22,17 +24,19 @@ _WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
 _TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
 
 
-def flow_of_run(gate: Gate, windows: Callable[[], list[Window]], run: str) -> tuple[str, int]:
+def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[str, int]:
     """The file's text, and its number of steps."""
     record = gate.record.run(run)
     calls = [call for call in gate.record.calls(run) if _is_work(call)]
     if not calls:
         raise DeskhandError(Code.NOT_FOUND, f"run {run} changed nothing", "`deskhand history` lists the runs")
-    titles: dict[str, str] = {}
+    windows: list[Window] = []
     if any(call.effect == Effect.DESKTOP for call in calls):
         with suppress(DeskhandError):
-            titles = {window.id: window.title for window in windows()}
-    steps = []
+            windows = desktop().windows()
+    titles = {window.id: window.title for window in windows}
+    steps: list[Data] = []
+    controls: dict[str, list[str]] = {}
     secrets: list[str] = []
     for call in calls:
         args = placeholders.literal(_lasting(gate, call, titles))
@@ -40,11 +44,42 @@ def flow_of_run(gate: Gate, windows: Callable[[], list[Window]], run: str) -> tu
             secrets.append(f"secret{len(secrets) + 1}")
             args[name] = f"{{{{ {secrets[-1]} }}}}"
         steps.append({call.tool: args})
-    flow = {"version": VERSION, "description": placeholders.literal(record.task), "secrets": secrets}
-    flow = {key: value for key, value in flow.items() if value} | {"steps": steps}
-    return yaml.safe_dump(flow, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120), len(
-        steps
-    )
+        if (element := _target(gate, desktop, windows, call)) and (found := landmarks_of(element)):
+            steps[-1]["fallbacks"] = placeholders.literal(found)
+            controls[args["window"]] = placeholders.literal([*map(selector_of, fixtures(top(element)))])
+    steps = _with_expectations(steps)
+    head = {"description": placeholders.literal(record.task), "secrets": secrets}
+    return flow_text(head, steps, controls), len(steps)
+
+
+def _target(
+    gate: Gate, desktop: Callable[[], Desktop], windows: list[Window], call: CallRecord
+) -> Element | None:
+    """What the call acted on, if its window is still open."""
+    target, name = call.args.get("target"), call.args.get("window")
+    if call.effect != Effect.DESKTOP or not target:
+        return None
+    with suppress(DeskhandError):
+        refs = Refs(gate.state)
+        window = named(windows, refs.identity(target).window if is_ref(target) else name or "\0")
+        if window and window.handle:
+            return Targets(desktop(), refs).one(window, target)
+    return None
+
+
+def _with_expectations(steps: list[Data]) -> list[Data]:
+    """A wait that follows an action says what should be true after it."""
+    kept: list[Data] = []
+    for step in steps:
+        last = kept[-1] if kept else {}
+        tool = next(iter(last), "")
+        if "ui_wait" in step and tool.startswith("ui_") and tool != "ui_wait" and "expect" not in last:
+            waited, window = step["ui_wait"], last[tool].get("window")
+            if "window" in waited or window is None:
+                last["expect"] = {k: v for k, v in waited.items() if (k, v) != ("window", window)} or waited
+                continue
+        kept.append(step)
+    return kept
 
 
 def _is_work(call: CallRecord) -> bool:

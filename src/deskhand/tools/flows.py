@@ -1,5 +1,6 @@
 """Listing and running flows."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import Data, tool
+from deskhand.tools.desktop.aiming import desktop_of
 from deskhand.tools.forms import read_rows, summary, watching_for_stops
 from deskhand.tools.tables import TablePath
 
@@ -78,13 +80,17 @@ def run_flow(
     again: bool = False,
     dry_run: bool = False,
     foreground: bool = False,
+    repair: Annotated[bool, Field(description="if a target is gone, have a model suggest one")] = False,
 ) -> Data:
     """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
     from deskhand.flows.replay import Replay
 
     _limit_depth(call)
     loaded = _load(call, flow)
-    replay = Replay(call, loaded, values or {}, foreground)
+    manner = {"foreground": foreground, "has_table": data is not None, "may_ask": repair}
+    replay = Replay(call, loaded, values or {}, partial(desktop_of, call), **manner)
+    if not dry_run:
+        replay.require_foreground()
     result: Data = {"steps": len(loaded.steps)}
     if data is None:
         replay.require_values([])
@@ -93,7 +99,7 @@ def run_flow(
         with watching_for_stops(call, foreground):
             replay.prepare({})
             replay.send({})
-        return result
+        return result | replay.offer()
 
     table = read_rows(call, data, limit, sheet=sheet)
     columns, rows = records(table["columns"], table["rows"])
@@ -105,7 +111,7 @@ def run_flow(
         loop = RowLoop(ledger, call.progress, checkpoint, None, unknown, again)
         if dry_run:
             return result | loop.foresee(rows) | {"calls": replay.shown(rows[0]) if rows else []}
-        return result | {**loop.run(rows, replay)}
+        return result | {**loop.run(rows, replay)} | replay.offer()
 
 
 def _render_list(data: Data) -> str:

@@ -1,16 +1,22 @@
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from deskhand.cli import options
 
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from deskhand.gate.gate import Gate
+
 
 @click.group("flow")
 def command() -> None:
-    """Save a run as a flow, and replay it with no model.
+    """Do a job once, and replay it with no model.
 
     \b
+      deskhand flow record invoice.yaml --window Invoices
       deskhand flow save 3f9a61c07b invoice.yaml
       deskhand flow run invoice.yaml --data invoices.csv
     """
@@ -26,6 +32,11 @@ def command() -> None:
 @click.option("--again", is_flag=True, help="Do every row, also those done before.")
 @click.option("--dry-run", is_flag=True, help="Show the calls, and make none.")
 @click.option("--foreground", is_flag=True, help="Allow the real mouse and keyboard.")
+@click.option(
+    "--repair", is_flag=True, help="If a target is gone, have a model suggest a change to the file."
+)
+@click.option("--model", metavar="PROVIDER:NAME", help="The model for --repair, which it implies.")
+@click.option("--base-url", metavar="URL", help="That model's server.")
 @options.workspace
 @options.mode
 @options.mcp_config
@@ -34,6 +45,8 @@ def command() -> None:
 def run(
     file: str,
     pairs: tuple[str, ...],
+    model: str | None,
+    base_url: str | None,
     workspace: str | None,
     mode: str | None,
     mcp_config: str | None,
@@ -48,7 +61,9 @@ def run(
       deskhand flow run order.yaml --data orders.csv --dry-run
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output
+    from deskhand.cli import asking, output, repairing
+    from deskhand.errors import DeskhandError
+    from deskhand.models.roster import Choices, Roster
     from deskhand.tools import flows
 
     values = {}
@@ -67,11 +82,55 @@ def run(
         args |= {"flow": file, "values": values} | (
             {"data": _located(args["data"], gate.workspace.root)} if "data" in args else {}
         )
-        data = started.invoke("run_flow", args, secrets=("values",), on_progress=output.print_progress)
+        if model or base_url:
+            gate.resource(Roster).choices = Choices(model, base_url)
+            args["repair"] = True
+        path = flows.saved_flow(gate, file) or path
+        try:
+            data = started.invoke("run_flow", args, secrets=("values",), on_progress=output.print_progress)
+        except DeskhandError as error:
+            if "repair" in error.details and not as_json:
+                repairing.offer(gate, path, error.details["repair"])
+            raise
+        if as_json:
+            output.print_data(started.id, data)
+            return
+        output.print_text("\n".join([flows.render_run(data), *data.get("notes", ())]))
+        if "repair" in data:
+            repairing.offer(gate, path, data["repair"])
+
+
+@command.command("record")
+@click.argument("file")
+@click.option(
+    "--window", "--app", "window", required=True, help="A window of the program: its title, app or id."
+)
+@options.workspace
+@options.as_json
+def record(file: str, window: str, workspace: str | None, as_json: bool) -> None:
+    """Watch you use one program, and write what you did as a flow. Ctrl+C ends it.
+
+    \b
+      deskhand flow record order.yaml --window Orders
+      deskhand flow record enter-order --window Orders
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import asking, output, recording
+    from deskhand.files.writing import require_free, write_atomically
+
+    with open_gate(workspace, approve=asking.approver()) as gate, gate.start("flow") as started:
+        require_free(path := _destination(gate, file))
+        script = recording.record(started, window)
+        write_atomically(path, script.text().encode(), replace=False)
+    names = [*script.defaults, *script.secrets]
     if as_json:
+        data = {"file": str(path), "steps": len(script.steps), "parameters": names, "notes": script.warnings}
         output.print_data(started.id, data)
     else:
-        output.print_text("\n".join([flows.render_run(data), *data.get("notes", ())]))
+        takes = [f"Give it new values with --set or --data: {', '.join(names)}"] if names else []
+        output.print_text(
+            "\n".join([f"Saved {len(script.steps)} steps to {path}.", *takes, *script.warnings])
+        )
 
 
 @command.command("save")
@@ -86,23 +145,26 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
       deskhand flow save 3f9a61c07b tidy.yaml
       deskhand flow save 3f9a61c07b tidy-downloads
     """
-    from pathlib import Path
-
     from deskhand.assemble import open_gate
     from deskhand.cli import output
     from deskhand.files.writing import write_atomically
     from deskhand.flows.saving import flow_of_run
     from deskhand.tools.desktop.aiming import open_desktop
-    from deskhand.tools.flows import saved_flow
 
     with open_gate(workspace) as gate:
-        text, steps = flow_of_run(gate, lambda: gate.resource(open_desktop).windows(), run_id)
-        path = saved_flow(gate, file) or gate.workspace.root / Path(file).expanduser()
+        text, steps = flow_of_run(gate, lambda: gate.resource(open_desktop), run_id)
+        path = _destination(gate, file)
     write_atomically(path, text.encode(), replace=False)
     if as_json:
         output.print_data(run_id, {"file": str(path), "steps": steps})
     else:
         output.print_text(f"Saved {steps} steps to {path}. Read it before you run it.")
+
+
+def _destination(gate: "Gate", file: str) -> "Path":
+    from deskhand.tools.flows import saved_flow
+
+    return saved_flow(gate, file) or gate.workspace.root / os.path.expanduser(file)
 
 
 def _located(path: str, root: os.PathLike[str]) -> str:

@@ -1,0 +1,50 @@
+"""The terminal's side of `flow record`."""
+
+import signal
+import sys
+
+from deskhand.cli import output
+from deskhand.errors import Code, DeskhandError
+from deskhand.flows.recording.deeds import Deed, Edit
+from deskhand.flows.recording.script import Script
+from deskhand.flows.recording.session import Recorder
+from deskhand.gate.run import Run
+from deskhand.tools.desktop.aiming import open_desktop
+
+# A suspended recorder would hold the next click for ever, so Ctrl+Z ends it too.
+_ENDINGS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGTSTP", "SIGBREAK") if hasattr(signal, name)
+]
+
+
+def record(run: Run, name: str) -> Script:
+    desktop = run.gate.resource(open_desktop)
+    window = desktop.window(name)
+    run.invoke("ui_find", {"window": window.id, "role": "window"})  # the policy may guard its app
+    recorder = Recorder(desktop, window)
+    shown = 0
+
+    def show(deeds: list[Deed], *, ended: bool = False) -> None:
+        """A field that is still being typed in waits for its turn."""
+        nonlocal shown
+        settled = len(deeds) - (bool(deeds) and isinstance(deeds[-1], Edit) and not ended)
+        for deed in deeds[shown:settled]:
+            _say(f"  {deed}")
+        shown = max(shown, settled)
+
+    handlers = [signal.signal(number, lambda *_: recorder.stop()) for number in _ENDINGS]
+    try:
+        started = f"Recording {window.app}, and no other program. Ctrl+C or the red strip stops it."
+        recording = recorder.record(lambda: _say(started), show)
+    finally:
+        for number, handler in zip(_ENDINGS, handlers, strict=True):
+            signal.signal(number, handler)
+    show(recording.deeds, ended=True)
+    script = Script(recording)
+    if not script.steps:
+        raise DeskhandError(Code.NOT_FOUND, f"nothing was done in {window.app}", "no file was written")
+    return script
+
+
+def _say(line: str) -> None:
+    print(output.printable(line), file=sys.stderr, flush=True)

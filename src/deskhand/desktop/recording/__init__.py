@@ -1,0 +1,1 @@
+"""Hears what a person does in one program, and works out what they meant."""

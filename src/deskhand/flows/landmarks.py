@@ -1,0 +1,114 @@
+"""What a step remembers of its target besides the selector, and when that is enough to know it again."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from deskhand.desktop.element import CHECKABLE, FIELDS, MENU_ITEMS, Element, plain
+from deskhand.desktop.selectors import Selector, matching, row_names
+
+Landmark = Mapping[str, str]  # all of its parts must hold
+PARTS = ("label", "after", "before", "text", "image")
+INPUTS = FIELDS | CHECKABLE - MENU_ITEMS
+
+_FIXTURES = INPUTS | {"button", "link"}
+_WORD = re.compile(r"[^\W_]+")
+
+
+def selector_of(element: Element) -> str:
+    return f"{element.role}:{element.name}"
+
+
+def fixtures(root: Element) -> list[Element]:
+    """The controls that make up a window, as against its menus and its data."""
+    return [
+        each
+        for each in root.walk()
+        if each.role in _FIXTURES and each.showing
+        if not each.inside("combobox", "spinbutton", "menu", "menubar", "table", "tree", "listbox")
+    ]
+
+
+def top(element: Element) -> Element:
+    return [element, *element.ancestors()][-1]
+
+
+def namesakes(element: Element) -> list[Element]:
+    return [each for each in matching(top(element), element.role, element.name) if each.showing]
+
+
+def landmarks_of(element: Element) -> list[Landmark]:
+    """Those that single it out. A named button gets none: under another name it may do another thing."""
+    rivals = [each for each in namesakes(element) if each is not element]
+    if not rivals and element.role not in INPUTS:
+        return []
+    texts = [text for text in _texts(element) if not any(text in _texts(rival) for rival in rivals)]
+    found: list[Landmark] = [{"label": element.name}] if element.name and not rivals else []
+    found += [{"text": texts[0]}] if rivals and texts else []
+    around = _neighbours(element)
+    if any(around.values()) and all(_neighbours(rival) != around for rival in rivals):
+        found.append(around)
+    return found
+
+
+def recognise(
+    root: Element,
+    target: str,
+    landmarks: Sequence[Landmark],
+    recorded: Sequence[str] | None,
+    looks_like: Callable[[Element, str], bool],
+) -> Element | None:
+    """The one element that the landmarks agree on, in a tree that holds hidden elements too.
+
+    `recorded` lists the controls that the window had.
+    """
+    wanted = Selector.parse(target)
+    candidates = [each for each in matching(root, *wanted) if each.showing]
+    candidates = candidates or _renamed(root, wanted, recorded)
+    votes = [[each for each in candidates if _fits(each, mark, looks_like)] for mark in landmarks]
+    chosen = {vote[0] for vote in votes if len(vote) == 1}
+    return chosen.pop() if len(chosen) == 1 else None
+
+
+def _renamed(root: Element, wanted: Selector, recorded: Sequence[str] | None) -> list[Element]:
+    """One control went and one of its kind came. With more, nothing says which became which."""
+    kin = [each for each in fixtures(root) if each.role == wanted.role]
+    if recorded is None:
+        return kin
+    known = [each for each in map(Selector.parse, recorded) if each.role == wanted.role]
+    found = [matching(root, *each) for each in known]
+    new = [each for each in kin if not any(each in matches for matches in found)]
+    return new if len(new) == 1 and found.count([]) == 1 else []
+
+
+def _fits(element: Element, landmark: Landmark, looks_like: Callable[[Element, str], bool]) -> bool:
+    def holds(part: str, value: str) -> bool:
+        if part == "label":
+            ours, theirs = set(_WORD.findall(plain(value))), set(_WORD.findall(plain(element.name)))
+            return bool(ours and theirs) and (ours <= theirs or theirs <= ours)
+        if part == "text":
+            return plain(value) in map(plain, _texts(element))
+        if part == "image":
+            return looks_like(element, value)
+        return plain(_neighbours(element).get(part, "\0")) == plain(value)
+
+    return all(holds(part, value) for part, value in landmark.items())
+
+
+def _neighbours(element: Element) -> dict[str, str]:
+    controls = fixtures(top(element))
+    if element not in controls:
+        return {}
+    at, names = controls.index(element), ["", *map(selector_of, controls), ""]
+    return {"after": names[at], "before": names[at + 2]}
+
+
+def _texts(element: Element) -> list[str]:
+    """What its row says, the names of the groups around it, and the last label before it."""
+    label = ""
+    for each in top(element).walk():
+        if each is element:
+            break
+        if each.role in ("label", "heading") and each.showing and plain(each.name) != plain(element.name):
+            label = each.name
+    groups = [above.name for above in element.ancestors() if above.parent]
+    return [text for text in (*row_names(element), *groups, label) if text and text != element.name]

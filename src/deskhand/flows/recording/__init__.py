@@ -1,0 +1,1 @@
+"""Turns what a person does in a program into a flow."""

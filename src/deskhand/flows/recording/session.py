@@ -1,0 +1,147 @@
+"""The loop of a recording: look, hear, and look again before the program gets what was heard."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.recording.source import Heard, Listener
+from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.screen.terminals import is_terminal
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.targets import why_empty
+from deskhand.errors import Code, DeskhandError
+from deskhand.flows.landmarks import fixtures, selector_of
+from deskhand.flows.program import PASSING
+from deskhand.flows.recording.deeds import Deed
+from deskhand.flows.recording.interpreter import Interpreter
+from deskhand.flows.recording.views import Key, View, key_of
+
+log = logging.getLogger(__name__)
+
+MAX_DEEDS = 2_000
+
+_STIRRED_SECONDS = 3.0  # after input, for this long the program is looked at often
+_OFTEN, _SELDOM = 0.04, 0.25
+_MOST_READS = 4
+_LARGEST_ICON = 96
+
+
+@dataclass
+class Recording:
+    deeds: list[Deed]
+    titles: dict[str, list[str]] = field(default_factory=dict)  # by window, each that it has had
+    controls: dict[str, dict[str, str]] = field(default_factory=dict)  # by window and handle, the selector
+    icons: dict[Key, str] = field(default_factory=dict)  # pictures of buttons that have no name
+
+
+class Recorder:
+    def __init__(self, desktop: Desktop, window: Window) -> None:
+        if is_terminal(window.app):
+            hint = "write its commands as execute_command steps"
+            raise DeskhandError(Code.UNSUPPORTED, "a terminal does not say what is a password", hint)
+        if window.pid is None or why_empty(desktop.read(window)):
+            hint = "start it with accessibility on (`deskhand ui launch`), or write the flow by hand"
+            raise DeskhandError(Code.UNSUPPORTED, f"{window} does not tell what is in it", hint)
+        self._desktop, self._pid = desktop, window.pid
+        self._listener = Listener()
+        self._view = View.of(desktop, self._pid)
+        self._interpreter = Interpreter(self._view, lambda root: desktop.read(root.window, hidden=True))
+        self._recording = Recording(self._interpreter.deeds)
+        self._taken = 0.0  # when the input came that was last dealt with
+        self._is_seen = True  # there has been a look since the last input
+
+    def stop(self) -> None:
+        self._listener.stopped.set()
+
+    def record(self, on_start: Callable[[], None], on_deeds: Callable[[list[Deed]], None]) -> Recording:
+        """Until `stop`, a click on the badge, or the program's end."""
+        listener, deeds = self._listener, self._recording.deeds
+        stirred = 0.0
+        with listener.listening(self._pid):
+            self._adopt(self._view)
+            on_start()
+            while not listener.stopped.is_set() and len(deeds) < MAX_DEEDS and self._is_running():
+                is_lively = time.monotonic() - stirred < _STIRRED_SECONDS or self._view.has_menu
+                if heard := listener.next(_OFTEN if is_lively else _SELDOM):
+                    self._take(heard)
+                    stirred = time.monotonic()
+                else:
+                    self._look()
+                on_deeds(deeds)
+            while heard := listener.next(0):
+                self._take(heard)
+        self._look(until_still=True)
+        self._interpreter.finish()
+        return self._recording
+
+    def _take(self, heard: Heard) -> None:
+        try:
+            if heard.is_held and self._interpreter.needs_look(heard.event):
+                self._look(until_still=True, heard=heard)
+            self._interpreter.hear(heard.event, heard.at)
+        except DeskhandError as error:
+            if error.code not in PASSING:
+                raise
+        finally:
+            self._is_seen, self._taken = False, heard.at
+            heard.release()
+
+    def _look(self, *, until_still: bool = False, heard: Heard | None = None) -> None:
+        """Keys that were typed before may still be on their way, so a look that counts is taken twice."""
+        try:
+            view = View.of(self._desktop, self._pid)
+            is_as_seen = self._is_seen and _state(view) == _state(self._view)
+            for _ in range(_MOST_READS if until_still and not is_as_seen else 0):
+                earlier, view = view, View.of(self._desktop, self._pid)
+                if _state(earlier) == _state(view):
+                    break
+            # What the program does in answer must not be seen before the input that it answers.
+            if not heard.is_held if heard else self._listener.last_command > self._taken:
+                return
+            self._adopt(view)
+            self._listener.looked(view.begun)
+        except DeskhandError as error:
+            if error.code not in PASSING:
+                raise
+
+    def _adopt(self, view: View) -> None:
+        self._view, self._is_seen = view, True
+        for key, root in view.roots.items():
+            titles = self._recording.titles.setdefault(key, [])
+            titles += [] if root.window.title in titles else [root.window.title]
+            controls = fixtures(root)
+            self._recording.controls.setdefault(key, {}).update({e.handle: selector_of(e) for e in controls})
+            for button in (each for each in controls if each.role == "button" and not each.name):
+                if key_of(button) not in self._recording.icons and button in view.boxes:
+                    self._keep_icon(button, view.boxes[button])
+        self._interpreter.see(view)
+        if view.has_menu:
+            log.debug("saw a menu of: %s", [item.name for item in view.menu_items()])
+
+    def _keep_icon(self, button: Element, box: Rect) -> None:
+        """As it looks at rest: in the window that is in front, and not under the pointer."""
+        from deskhand.desktop.sight.patches import Patch
+
+        native, pointer = button.window.native, self._desktop.screen.pointer()
+        is_clear = (
+            native and native.focused and not self._view.has_menu and not (pointer and box.holds(*pointer))
+        )
+        if is_clear and max(box.width, box.height) <= _LARGEST_ICON:
+            picture = self._desktop.screen.capture(box)
+            patch = Patch.cut(picture, Rect(0, 0, *picture.size))
+            self._recording.icons[key_of(button)] = "" if patch.is_blank else patch.text()
+
+    def _is_running(self) -> bool:
+        import psutil
+
+        try:
+            return bool(self._view.roots) or psutil.Process(self._pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+
+def _state(view: View) -> object:
+    values = {key: each.value for key, each in view.fields.items()}
+    return values, view.focused and key_of(view.focused), list(view.roots)
