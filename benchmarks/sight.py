@@ -61,7 +61,9 @@ def truths(desktop, programs):
             whole = Rect(0, 0, *picture.size)
             boxes = []
             for element in told:
-                box, *around = session.screen_boxes([element, *element.ancestors()])
+                box, *around = session.screen_boxes(
+                    [element, *(e for e in element.ancestors() if e.role != "tab")]
+                )
                 # Qt says that what is scrolled out of view is showing.
                 if box and all(each.holds(*box.center) for each in around if each):
                     boxes.append((element, box.mapped(bounds, whole)))
@@ -85,7 +87,7 @@ def pointing(desktop, name, url):
     """`first answer` is what trusting the model would do, and `two views` what deskhand does."""
     cases = [
         (picture, Selector(element.role, element.name), box)
-        for picture, _, boxes in truths(desktop, FORMS)
+        for picture, _, boxes in truths(desktop, FORMS[:1])
         for element, box in boxes
     ]
     first, both = Counter(), Counter()

@@ -40,10 +40,7 @@ class Targets:
     ) -> Element:
         """Waits up to `seconds` for a selector to match."""
         if is_ref(target):
-            identity = self._refs.identity(target)
-            if not identity.handle.startswith("spot "):
-                return self._by_ref(window, target, hidden=hidden)
-            target = f"{identity.role}:{identity.name}"  # a bare place is found, and checked, anew
+            return self._by_ref(window, target, hidden=hidden)
         root, found = self._search(window, target, hidden=hidden)
         wanted, finder = Selector.parse(target), self._finder
         if not found and (window.handle or root.is_seen) and not (finder and finder.is_known(window, wanted)):

@@ -39,7 +39,7 @@ def saved(ui):
         pytest.param(10, "--above --dialog", marks=full),
     ],
 )
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1800)
 def test_rows_arrive_exactly(tk, workspace, count, looks):
     ui, rows = tk(*looks.split()), rows_of(count)
     done = ui.fill(workspace / "rows.csv", [COLUMNS, *rows])

@@ -67,6 +67,10 @@ def _carry_out(
     root = [element, *element.ancestors()][-1]
     if not element.showing or element.found_by not in ("tree", "ocr"):
         root = desktop.read_again(root)
+    if not found.handle and element is not root:
+        call.notes += [
+            f"its {each} is open, and may keep input out of it" for each in _dialogs_of(call, found)
+        ]
     watch = Watch(desktop, root)
     try:
         delivery = action(Actions(desktop, foreground, call.checkpoint), element)
@@ -99,6 +103,15 @@ def _report(call: Call, delivery: Delivery, changes: Changes) -> Done:
     if changes.opened:
         done["opened"] = [opened(call, window) for window in changes.opened]
     return done
+
+
+def _dialogs_of(call: Call, window: Window) -> list[Window]:
+    """A program with no tree seldom says which of them is modal."""
+    return [
+        each
+        for each in desktop_of(call).app_windows(window)
+        if each.native and each.native.owner == window.id
+    ]
 
 
 def _await_clear_way(call: Call, window: Window) -> None:

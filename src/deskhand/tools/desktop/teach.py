@@ -47,9 +47,7 @@ def ui_teach(
         desktop.sight.uncover(found)
 
     def ask() -> None:
-        call.progress(
-            0, None, f"move the pointer onto {name} in {found}, and hold still for {REST_SECONDS} s"
-        )
+        call.progress(0, 1, f"move the pointer onto {name} in {found}, and hold still for {REST_SECONDS} s")
 
     lessons.keep(found, name, watch_pointing(desktop, found, role, timeout_ms / 1000, call.checkpoint, ask))
     return taught
