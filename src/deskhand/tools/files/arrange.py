@@ -102,7 +102,11 @@ def _copy_intent(call: Call, source: Path, destination: Path) -> Intent:
     return Intent(preview=lambda: heading + previews.listing(_contents(call, source)))
 
 
-@tool(effect=Effect.WRITE, intent=_copy_intent)
+@tool(
+    effect=Effect.WRITE,
+    intent=_copy_intent,
+    render=lambda data: f"copied {data['source']} to {data['destination']}",
+)
 def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> Copied:
     """Copy a file or folder; `destination` is the copy's whole path. Never overwrites."""
     _require_new(call, source, destination)
