@@ -10,7 +10,7 @@ from deskhand.agent.person import Person
 from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
-from tests.agent.reading import assert_calls_and_results_pair_up, of, results, said, size
+from tests.agent.reading import assert_calls_and_results_pair_up, of, offered, results, said, size
 from tests.errors import fails
 from tests.models.scripted import Say, call
 
@@ -57,6 +57,14 @@ def test_a_new_task_gives_up_the_unfinished_one(talk, serve):
     chat.say("Count them")
     assert said(server.requests[1]).endswith("Leave that task unfinished. A new one follows.\n\nCount them")
     assert_calls_and_results_pair_up(server.requests[1])
+
+
+def test_a_task_that_speaks_of_repeating_is_offered_the_scheduler(talk, serve):
+    server = serve("Fine.")
+    chat = talk(server)
+    chat.say("Sort Downloads")
+    chat.say("Do that every day at 18:00")
+    assert ["schedule" in offered(body) for body in server.requests] == [False, True]
 
 
 ASKS_AND_WRITES = Say(

@@ -37,6 +37,7 @@ def test_planning_is_read_only_and_approval_covers_the_steps(talk, serve, seen, 
     chat = talk(server, person, mode="ask")
     chat.say("Report", plan=True)
     assert "write_file" not in offered(server.requests[0])
+    assert "make it a step of the plan" in results(server.requests[1])[0]
     assert "propose_plan" not in offered(server.requests[2])
     assert "May change: out/*.md" in shown[0]
     assert shown[0] in said(server.requests[2])

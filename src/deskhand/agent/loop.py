@@ -17,6 +17,7 @@ from deskhand.agent.turns import Turns
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy import Mode
 from deskhand.gate.run import Run
+from deskhand.gate.scope import Scope
 from deskhand.gate.tool import Data
 from deskhand.models.messages import Reply, ToolCall
 from deskhand.models.roster import Member, Roster
@@ -168,8 +169,10 @@ class Loop:
         gate, task = self._run.gate, self._task
         mode = gate.mode
         try:
-            gate.mode = Mode.READ_ONLY if task.planning else mode
-            gate.policy.scope = task.brief.scope(gate.workspace, task.source) if task.brief else None
+            if task.planning:
+                gate.mode, gate.policy.scope = Mode.READ_ONLY, Scope(gate.workspace, planning=True)
+            elif task.brief:
+                gate.policy.scope = task.brief.scope(gate.workspace, task.source)
             yield
         finally:
             gate.mode, gate.policy.scope = mode, None

@@ -24,6 +24,7 @@ from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.models.messages import ContextOverflow, Listener, Reply, Request, ToolCall, ToolResult
 from deskhand.models.roster import Member
+from deskhand.schedule.when import speaks_of_repeating
 
 _OWN_TOOLS = (
     *(steering.ask_user, steering.for_each, steering.propose_plan, steering.replan),
@@ -104,6 +105,7 @@ class Prompter:
         due = {
             steering.propose_plan.name: planning,
             steering.replan.name: steering.may_replan(self._course),
+            "schedule": speaks_of_repeating(self._course.task.text),
             read_result.name: self._course.has_cut_result,
         }
         self.offer.pinned = guidance.tools() | {name for name, is_due in due.items() if is_due}

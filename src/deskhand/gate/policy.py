@@ -60,7 +60,7 @@ class Policy:
                 "deny", "built in: home", ("no tool reaches deskhand's home",), "nothing lifts this"
             )
         if self.scope and (breaches := tuple(islice(self.scope.breaches(request), MAX_REASONS))):
-            return Decision("deny", scope.RULE, breaches, scope.HINT)
+            return Decision("deny", scope.RULE, breaches, self.scope.hint)
         restrictions = self._restrictions(request)
         for label, rule, _subject in restrictions:
             if rule.action == "deny":

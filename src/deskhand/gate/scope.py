@@ -33,9 +33,16 @@ class Scope:
     domains: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()  # that the user wrote or approved, word for word
     approved: bool = False
+    planning: bool = False  # the brief is yet to be made
+
+    @property
+    def hint(self) -> str:
+        return "make it a step of the plan" if self.planning else HINT
 
     def breaches(self, request: Request) -> Iterator[str]:
         intent, root = request.intent, self.workspace.root
+        if self.planning and intent.effect != Effect.READ:
+            yield "until the plan is settled, only reading is allowed"
         for use in (use for use in intent.uses if use.access.changes):
             if use.access == Access.CREATE and self._leads_in(use.path):
                 continue
