@@ -31,6 +31,7 @@ class Part:
     paths: tuple[str, ...]  # literal words that may name files, from the folder that the command starts in
     reads_only: bool
     danger: str | None  # why it always asks
+    writes: tuple[str, ...] = ()  # those of `paths` that its output is redirected to
 
 
 def parts(command: str) -> list[Part]:
@@ -181,6 +182,7 @@ class _Reader:
                 reads_only=reads_only
                 and not (writes or climbs or any(word.computed for word in simple.reads)),
                 danger=danger or programs.danger(program, args),
+                writes=tuple(self._locate(w.text) for w in writes if not w.computed and _is_path(w.text)),
             )
         )
 

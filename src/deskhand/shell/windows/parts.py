@@ -99,6 +99,7 @@ def _part(simple: Simple, folder: str) -> Part:
         paths=paths,
         reads_only=bool(reads) and known and not writes and not ntpath.dirname(written),
         danger=f"the program's name is computed: {written[:80]}" if is_computed else _danger(program, args),
+        writes=tuple(_paths(writes, folder)),
     )
 
 
