@@ -29,6 +29,7 @@ def test_what_the_trial_was_allowed_is_all_that_later_runs_may_do(command, cront
     assert (added["mode"], added["model"], added["workspace"]) == ("ask", "openai:scripted", str(workspace))
     assert (workspace / "log.txt").read_text() == "x"
     assert crontab.read_text().startswith("0 18 * * * ")
+    assert "allowed  every write_file\n" in command("schedule", "list").stdout
 
     assert command("schedule", "run", "log-it").status == 0
     assert (workspace / "log.txt").read_text() == "xx"

@@ -1,12 +1,12 @@
 """Asks the person at the terminal."""
 
 import os
-import re
 import sys
 
 from deskhand.cli.output import printable
 from deskhand.envelope import to_json
 from deskhand.gate.approval import Answer, Approver, Question
+from deskhand.gate.standing import in_brief
 
 RULES_SHOWN = 5
 
@@ -58,9 +58,7 @@ def describe(question: Question) -> str:
         paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW),
     ]
     lines += [f"  - {_one_line(reason)}" for reason in question.reasons]
-    rules = list(dict.fromkeys(map(_briefly, question.standing)))
-    if (more := len(rules) - RULES_SHOWN) > 0:
-        rules[RULES_SHOWN:] = [f"{more:,} more"]
+    rules = map(_one_line, in_brief(question.standing, RULES_SHOWN))
     return "\n".join([*lines, *(paint(f"  c and a allow: {rule}", _DIM) for rule in rules)])
 
 
@@ -78,12 +76,6 @@ def paint_diff(text: str) -> str:
     if "\n@@ " not in text:
         return text
     return "\n".join(paint(line, _OF_A_DIFF.get(line[:1])) for line in text.split("\n"))
-
-
-def _briefly(rule: str) -> str:
-    """Without `only`, so it never reads narrower than it is."""
-    match = re.fullmatch(r'action = "allow", tool = "([^"]*)"(.*?)(?:, only = "\w+")?', rule)
-    return _one_line(rule if not match else f"{match[1]}{match[2]}" if match[2] else f"every {match[1]}")
 
 
 def _one_line(text: str) -> str:

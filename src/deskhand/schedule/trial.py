@@ -16,6 +16,7 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.approval import Answer, Approver, Question
 from deskhand.gate.rules import Rule
+from deskhand.gate.standing import in_brief
 from deskhand.schedule import entries, environment
 from deskhand.schedule.entries import Entry, Outcome
 
@@ -76,10 +77,8 @@ class Trial:
         if self._approve is None:
             self.unanswered.append(question)
             return Answer("no", "nobody is there to ask")
-        lasting = [f"a yes holds for every run of this schedule: {rule}" for rule in question.standing]
-        reasons = (*question.reasons, *lasting[:_RULES_SHOWN])
-        if len(lasting) > _RULES_SHOWN:
-            reasons += (f"and so do {len(lasting) - _RULES_SHOWN:,} more rules",)
+        rules = in_brief(question.standing, _RULES_SHOWN)
+        reasons = (*question.reasons, *(f"a yes allows, each time this schedule runs: {it}" for it in rules))
         answer = Answer.of(self._approve(replace(question, reasons=reasons, standing=())))
         if answer.choice == "no":
             return answer

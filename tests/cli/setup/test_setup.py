@@ -8,7 +8,9 @@ import pytest
 
 from deskhand.cli.setup import offers
 from tests.desktop.fixtures import eventually, private_desktop
+from tests.models import real
 from tests.models.scripted import Raw, _Handler, call, refusal
+from tests.models.test_real_servers import GO
 
 KEY = "typed-key-0123456789"
 PASSES = call("save_note", text="hello")
@@ -29,6 +31,13 @@ def listing(monkeypatch):
     """Every scripted server lists two models."""
     names = [{"name": "first"}, {"name": "second"}]
     monkeypatch.setattr(_Handler, "do_GET", lambda self: self._send(Raw({"models": names})))
+
+
+@pytest.fixture(scope="module")
+def real_ollama(tmp_path_factory):
+    modelfile = f'FROM {real.weights(real.TINY)}\nTEMPLATE """{GO}"""\nPARAMETER num_predict 20\n'
+    with real.ollama(tmp_path_factory.mktemp("ollama"), modelfile) as url:
+        yield url
 
 
 def stored(home):
@@ -73,6 +82,16 @@ def test_a_running_ollama_is_offered_first_with_its_models(terminal, listing, ol
     screen.expect("Hello from Ollama.")
     assert (stored(home)["model"], ollama.requests[-1]["model"]) == ("ollama:second", "second")
     assert "Welcome" not in terminal().ready()
+
+
+@pytest.mark.full
+def test_a_real_ollama_is_found_and_its_model_is_tried(real_ollama, command, home, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", real_ollama)
+    assert offers.offers()[0].text == f"Ollama, running at {real_ollama} with 1 model(s)"
+    (name,) = offers.models_at("ollama", real_ollama, None)
+    assert "not found" in command("init", "--model", "ollama:absent", "--base-url", real_ollama).stderr
+    assert "answers" in command("init", "--model", f"ollama:{name}", "--base-url", real_ollama).stdout
+    assert stored(home)["model"] == "ollama:small:latest"
 
 
 def test_the_embedded_model_is_not_offered_without_the_memory(monkeypatch, listing):
