@@ -3,7 +3,7 @@
 import os
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.places import home
@@ -15,36 +15,43 @@ class Settings(BaseModel):
 
 
 class UndoLimits(Settings):
-    max_megabytes: PositiveInt = 5000
-    max_days: PositiveInt = 30
-    max_files: PositiveInt = 200_000
+    max_megabytes: PositiveInt = Field(default=5000, description="Past this size, the oldest runs expire")
+    max_days: PositiveInt = Field(default=30, description="A run expires this long after its last change")
+    max_files: PositiveInt = Field(
+        default=200_000, description="In a larger workspace, commands run uncovered"
+    )
 
 
-class ModelSettings(Settings):
-    model: str  # PROVIDER:NAME
-    base_url: str | None = None
-    api_key_env: str | None = None
-    context_tokens: PositiveInt | None = None
-    guided: bool | None = None
-    local: bool | None = None  # where the address misleads: a server of one's own, or a tunnel to another's
+class _Connection(Settings):
+    base_url: str | None = Field(default=None, description="The address of the model's server")
+    api_key_env: str | None = Field(default=None, description="The variable that holds the key")
+    context_tokens: PositiveInt | None = Field(default=None, description="The model's context window")
+    guided: bool | None = Field(default=None, description="Whether it gets the help for small models")
 
 
-class Config(Settings):
+class ModelSettings(_Connection):
+    model: str = Field(description="PROVIDER:NAME")
+    local: bool | None = Field(
+        default=None, description="Whether it counts as local, where its address misleads"
+    )
+
+
+class Config(_Connection):
     version: Literal[1] = 1
-    workspace: str | None = None
-    mode: Literal["read-only", "ask", "auto"] | None = None
-    model: str | None = None
-    base_url: str | None = None
-    api_key_env: str | None = None
-    context_tokens: PositiveInt | None = None
-    guided: bool | None = None
-    planner: str | None = None
-    vision: str | None = None
-    models: dict[str, ModelSettings] = {}
-    local_only: bool = False
-    max_steps: PositiveInt = 100
-    max_minutes: PositiveFloat = 60
-    undo: UndoLimits = UndoLimits()
+    workspace: str | None = Field(
+        default=None, description="Used when started in a home, root or system folder"
+    )
+    mode: Literal["read-only", "ask", "auto"] | None = Field(default=None, description="What may run unasked")
+    model: str | None = Field(
+        default=None, description="The model that works: PROVIDER:NAME, or a name in `models`"
+    )
+    planner: str | None = Field(default=None, description="The model that plans")
+    vision: str | None = Field(default=None, description="The model that is asked where a target is")
+    models: dict[str, ModelSettings] = Field(default={}, description="Named models")
+    local_only: bool = Field(default=False, description="Refuse every remote model")
+    max_steps: PositiveInt = Field(default=100, description="Model calls in one run")
+    max_minutes: PositiveFloat = Field(default=60, description="The time of one run")
+    undo: UndoLimits = Field(default=UndoLimits(), description="The undo store's limits")
 
     def key_variables(self) -> set[str]:
         """The environment variables that hold providers' keys."""
