@@ -47,6 +47,15 @@ def meant(case):
     return goal["name"], goal["args"]
 
 
+def is_right(case, ran):
+    """A model's own retry may end the text that it writes with a line break."""
+    trimmed = [
+        (name, args | ({"content": args["content"].removesuffix("\n")} if "content" in args else {}))
+        for name, args in ran
+    ]
+    return trimmed == [meant(case)]
+
+
 def play(case, workspace, then=None):
     for name, text in CORPUS["files"].items():
         (workspace / name).write_text(text)

@@ -19,6 +19,7 @@ from deskhand.models.messages import ToolSpec
 MAX_FILES = 300  # past this a path is free text
 MAX_WINDOWS = 12
 MAX_BUTTONS = 60
+MAX_LINES = 200
 FILES_SHOWN = 15
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 MAX_TEXT_BYTES = 1000  # of the files that are shown unasked, in all
@@ -86,7 +87,8 @@ def look(run: Run, task: str) -> Surroundings:
     windows, named_windows = _windows(run, task)
     tables = list(dict.fromkeys(_tables(files + paths))) if complete else None
     paths += [path for path in _FOLDER_ELSEWHERE.findall(task) if path not in paths]
-    spoken = bool(paths or asked & words(" ".join(["file folder directory", *files, *folders])))
+    shared = asked & words(" ".join(["file folder directory", *files, *folders]))
+    spoken = bool(paths) or any(len(word) > 2 for word in shared)
     return Surroundings(files, complete, windows, paths, named_windows, tables, folders, sizes, spoken)
 
 
@@ -95,16 +97,30 @@ def short_texts(run: Run, surroundings: Surroundings) -> dict[str, str]:
     named = surroundings.named_files()
     if sum(surroundings.sizes[path] for path in named) > MAX_TEXT_BYTES:
         return {}
-    unasked = (
-        path for path in named if run.gate.policy.may_read("read_file", run.gate.workspace.resolve(path))
-    )
-    read = {path: _invoke(run, "read_file", {"path": path}) for path in unasked}
-    return {path: data["text"] for path, data in read.items() if "text" in data}
+    return {path: text for path in named if (text := _text(run, path))}
 
 
-def grounded(tool: Tool, surroundings: Surroundings, last_error: str) -> Iterator[ToolSpec]:
+def lines_of(run: Run, path: str) -> list[str]:
+    """The lines that occur once in a file. None of a long one."""
+    text = run.gate.masker.text(_text(run, path))
+    lines = [line.strip() for line in text.splitlines()]
+    return [line for line in lines if line and text.count(line) == 1] if len(lines) <= MAX_LINES else []
+
+
+def _text(run: Run, path: str) -> str:
+    """Nobody is asked to approve a look that the model did not ask for."""
+    place = run.gate.workspace.resolve(path)
+    if not (run.gate.workspace.holds(place) and run.gate.policy.may_read("read_file", place)):
+        return ""
+    data = _invoke(run, "read_file", {"path": path})
+    return "" if data.get("truncated") else str(data.get("text", ""))
+
+
+def grounded(
+    tool: Tool, surroundings: Surroundings, last_error: str, wanted: set[str] | None = None
+) -> Iterator[ToolSpec]:
     """The tool in brief, once for each window if it takes a button. Nothing if it has no use here."""
-    short, marks = brief(tool, last_error), _marks(tool)
+    short, marks = brief(tool, last_error, wanted and wanted | _folder_arguments(tool)), _marks(tool)
     shown, required = short.schema["properties"], short.schema["required"]
     if takes_window(tool) and not surroundings.windows:
         return
@@ -118,6 +134,10 @@ def grounded(tool: Tool, surroundings: Surroundings, last_error: str) -> Iterato
 
 def takes_window(tool: Tool) -> bool:
     return Refers.WINDOW in _marks(tool).values()
+
+
+def _folder_arguments(tool: Tool) -> set[str]:
+    return {name for name, mark in _marks(tool).items() if mark is Refers.FOLDER and tool.group == "files"}
 
 
 def _marks(tool: Tool) -> dict[str, Refers | Access]:

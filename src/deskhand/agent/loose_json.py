@@ -31,7 +31,7 @@ class Reader:
         if self.take("{"):
             return self.members("}", ":", depth)
         if self.take("["):
-            items = []
+            items: list[Any] = []
             while self._has_more("]", bool(items)):
                 items.append(self.value(depth + 1))
             return items

@@ -104,14 +104,17 @@ def spec(tool: Tool) -> ToolSpec:
     return ToolSpec(tool.name, tool.description, tool.input_schema)
 
 
-def brief(tool: Tool, error: str = "") -> ToolSpec:
-    """One sentence and the leading arguments, with any others that `error` names."""
+def brief(tool: Tool, error: str = "", wanted: set[str] | None = None) -> ToolSpec:
+    """One sentence and the wanted or else the leading arguments, with any others that `error` names."""
     schema = plain_schema(tool.input_schema)
     required = schema.get("required", [])
     shown = {
         name: argument
         for position, (name, argument) in enumerate(schema["properties"].items())
-        if name in required or position < LEADING_ARGUMENTS or name in error or is_added(tool)
+        if name in required
+        or (name in wanted if wanted else position < LEADING_ARGUMENTS)
+        or name in error
+        or is_added(tool)
     }
     return ToolSpec(tool.name, summary(tool), {"properties": shown, "required": required})
 

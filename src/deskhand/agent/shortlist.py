@@ -19,6 +19,8 @@ _MANY = r"(?:\b.*\b(?:all|every|each|files)| \w+s)"
 USES = (
     Use("search_files", r"find|search|look for|mentions?|contains?|gather|collect|where",
         "Which file mentions Oslo?", {"pattern": "(?i)oslo"}),
+    Use("search_files", r"(?:find|search for|look for|list) (?:\w+ ){0,3}files",
+        "Find the JPG files", {"glob": "*.jpg"}),
     Use("list_directory", r"list|how many files|newest|oldest|latest|largest|biggest|smallest|size",
         "What is in the folder music?", {"path": "music"}),
     Use("write_file", r"create|write|save|make|draft a|gather|collect|note down",
@@ -28,7 +30,7 @@ USES = (
     Use("edit_file", r"change|replace|fix|correct|edit|update",
         "Change Monday to Friday in plan.txt", {"path": "plan.txt", "old": "Monday", "new": "Friday"}),
     Use("edit_file", r"set|turn|enable|disable",
-        "Set the width in app.conf to 90", {"path": "app.conf", "old": "width = 72", "new": "width = 90"}),
+        "Set the width in app.conf to 90", {"path": "app.conf", "old": "72", "new": "90"}),
     Use("move_path", r"move|rename",
         "Move a.txt to old", {"source": "a.txt", "destination": "old/a.txt"}),
     Use("move_files", rf"(?:move|put){_MANY}",
@@ -57,7 +59,7 @@ USES = (
 
 _RULED_OUT = re.compile(r"\b(?:don['\u2019]t|do not|never|without|not)\b[^,.;]*", re.I)
 _NAMES_AND_QUOTES = re.compile(r'"[^"]*"|(?<![\w/.-])(?!www\.)[\w/-]+\.\w+')
-_QUESTION = re.compile(r"\W*(?:wh(?:at|ich|o|en|ere|y)|how|is|are|does|did|tell me|show me)\b", re.I)
+_QUESTION = re.compile(r"^\W*(?:wh(?:at|ich|o|en|ere|y)|how|is|are|does|did)\b|\b(?:tell|show) me\b", re.I)
 _CONDITION = re.compile(r"\b(?:if|unless|whether)\b", re.I)
 MAX_CUE_CHARACTERS = 2000
 
@@ -72,8 +74,8 @@ def uses(task: str) -> list[Use]:
     return [use for use in USES if re.search(rf"\b(?:{use.cue})\b", asked, re.I)]
 
 
-def is_question(task: str) -> bool:
-    return bool(_QUESTION.match(task))
+def wants_answer(task: str) -> bool:
+    return bool(_QUESTION.search(task))
 
 
 def is_conditional(task: str) -> bool:

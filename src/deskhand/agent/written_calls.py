@@ -123,7 +123,8 @@ def _tagged(name: str, body: str, request: Request) -> ToolCall:
     if body.strip().startswith("{") or _PARAMETER.sub("", body).strip() or len(dict(found)) < len(found):
         return ToolCall("", name, arguments(body))
     own = _names(request).get(name)
-    schemas = next((tool.schema.get("properties", {}) for tool in request.tools if tool.name == own), {})
+    schema = next((tool.schema for tool in request.tools if tool.name == own), {})
+    schemas = schema.get("properties", {})
     return ToolCall("", name, {key: _typed(text, schemas.get(key)) for key, text in found})
 
 

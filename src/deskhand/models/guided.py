@@ -42,7 +42,9 @@ class Steered(Request):
 
     allowed: frozenset[str] | None = None  # of the tools, those that may be called this time
     may_answer: bool = True
+    may_be_done: bool = False  # then the model first says whether it is
     spent: tuple[ToolCall, ...] = ()  # calls that it would be pointless or harmful to repeat
+    afterword: str = ""  # follows an answer, which may claim more than was done
     closing: str = ""  # the last words of the prompt
 
 
@@ -79,20 +81,21 @@ class Guided:
         return replace(again, output_tokens=reply.output_tokens + again.output_tokens)
 
     def _decode(self, request: Steered, listener: Listener) -> Reply:
-        allowed = _allowed(request)
-        allowed += [_ANSWER] if request.may_answer or not allowed else []
         closing = (UserMessage(request.closing),) if request.closing else ()
         asked = Request(
             _instructions(request),
             tuple(_plain((*request.messages, *closing))),
-            schema={"anyOf": [_call_schema(tool) for tool in allowed]},
+            schema=_reply_schema(request),
             max_tokens=MAX_REPLY_TOKENS,
             temperature=0,
         )
         reply = self._model.reply(asked, replace(listener, text=Listener().text))
         match _parsed(reply.text):
-            case {"name": _ANSWER.name, "arguments": {"text": str(text)}}:
-                reply = replace(reply, text=text)
+            case {"name": _ANSWER.name, "arguments": {"text": str(text)}} | {
+                "done": True,
+                "answer": str(text),
+            }:
+                reply = replace(reply, text=text + request.afterword)
             case {"name": str(name), "arguments": dict(given)}:
                 args = {key: value for key, value in given.items() if value is not None}
                 return replace(reply, text="", calls=(ToolCall("", name, args),))
@@ -146,9 +149,18 @@ def _line(tool: ToolSpec) -> str:
     return f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
 
 
-def _call_schema(tool: ToolSpec) -> Json:
-    properties = {"name": {"const": tool.name}, "arguments": _shape(plain_schema(tool.schema))}
-    return _shape({"type": "object", "properties": properties, "required": list(properties)})
+def _reply_schema(request: Steered) -> Json:
+    allowed = _allowed(request)
+    if request.may_be_done:  # among the tools' names a small model overlooks `answer`, and works on for ever
+        forms = [{"done": {"const": False}, **_call_form(tool)} for tool in allowed]
+        forms.append({"done": {"const": True}, "answer": {"type": "string"}})
+    else:
+        forms = [_call_form(tool) for tool in allowed + [_ANSWER] * (request.may_answer or not allowed)]
+    return {"anyOf": [_shape({"type": "object", "properties": it, "required": list(it)}) for it in forms]}
+
+
+def _call_form(tool: ToolSpec) -> Json:
+    return {"name": {"const": tool.name}, "arguments": plain_schema(tool.schema)}
 
 
 def _shape(schema: Json) -> Json:

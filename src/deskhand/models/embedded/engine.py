@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,7 +34,10 @@ class Engine:
             stderr=self._log,
             text=True,
         )
-        usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        if sys.platform == "linux":
+            usable = len(os.sched_getaffinity(0))
+        else:
+            usable = os.cpu_count() or 1
         # The engine is bound by memory, so a core's second thread adds nothing, except on a tiny machine.
         threads = min(usable, max(2, psutil.cpu_count(logical=False) or usable))
         settings = {"file": str(file), "context_tokens": context_tokens, "chat_template": chat_template}
@@ -51,6 +55,12 @@ class Engine:
         except BaseException:
             self.close()
             raise
+
+    def has_stopped(self) -> bool:
+        """A dying process closes its port a moment before it can be seen to have ended."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(timeout=1)
+        return self.process.returncode is not None
 
     def failure(self, what: str) -> DeskhandError:
         status = self.process.wait()
@@ -84,7 +94,7 @@ class Embedded:
         try:
             return client.reply(request, listener)
         except DeskhandError as error:
-            if engine.process.poll() is None:
+            if error.code != Code.MODEL_ERROR or not engine.has_stopped():
                 raise
             failure = engine.failure("the model's engine stopped")
             self.close()

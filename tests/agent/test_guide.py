@@ -1,0 +1,118 @@
+"""What a guided model is shown and allowed, step by step, on the wire."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from deskhand.models.guided import wrap
+from tests.models.scripted import Say
+
+
+def says(name, /, **args):
+    return json.dumps({"name": name, "arguments": args})
+
+
+DONE = json.dumps({"done": True, "answer": "Done."})
+
+
+@pytest.fixture
+def guided(run, serve, workspace, monkeypatch):
+    """The requests of a run, and its answer."""
+    monkeypatch.setenv("DESKHAND_GUIDED", "true")
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    (workspace / "a.txt").write_text("width = 72\nheight = 40\n")
+
+    def requests(task, *script, provider="openai"):
+        server = serve(*script)
+        return server.requests, run(server, task, provider=provider, mode="auto").answer
+
+    return requests
+
+
+def forms(request):
+    """Each reply that the schema allows, with its arguments."""
+    schema = request.get("format") or request["response_format"]["json_schema"]["schema"]
+    options = [option["properties"] for option in schema["anyOf"]]
+    return {
+        option["name"]["const"] if "name" in option else "done": option.get("arguments", {}).get("properties")
+        for option in options
+    }
+
+
+def prompt(request):
+    return "\n".join(message["content"] for message in request["messages"])
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama"])
+def test_a_change_gets_its_few_tools_with_an_example_and_is_not_done_before_it_is_made(
+    guided, workspace, provider
+):
+    move = says("move_path", source="a.txt", destination="b.txt")
+    (first, second), answer = guided("Rename a.txt to b.txt", move, DONE, provider=provider)
+    assert (answer, (workspace / "b.txt").exists()) == ("Done.", True)
+    assert set(forms(first)) == {"move_path", "read_file", "list_directory", "search_files", "find_tools"}
+    assert forms(first)["move_path"]["source"] == {"enum": ["a.txt", "b.txt"]}
+    assert '{"name": "move_path", "arguments": {"source"' in prompt(first)
+    assert "tools" not in first
+    assert "done" in forms(second)
+    assert second["messages"][:2] == first["messages"]  # so that the server need not read them again
+
+
+@pytest.mark.parametrize(
+    "task", ["How do I delete a.txt?", "Delete a.txt if it is empty", "Write a poem", "Lösche a.txt"]
+)
+def test_a_task_that_may_need_no_change_can_be_answered_at_once(guided, task):
+    assert {"answer", "done"} & set(forms(guided(task, says("answer", text="No."))[0][0]))
+
+
+def test_what_a_task_rules_out_is_not_offered(guided):
+    [request], _ = guided("Don't delete a.txt, just tell me its width", DONE)
+    assert "delete_path" not in prompt(request)
+
+
+def test_a_short_file_that_the_task_names_is_shown_but_a_secret_one_is_not(guided, workspace):
+    (workspace / "id.pem").write_text("hunter2")
+    [request], _ = guided("What is in a.txt and id.pem?", DONE)
+    assert "height = 40" in prompt(request)
+    assert "hunter2" not in prompt(request)
+
+
+def test_a_change_is_not_made_twice(guided, workspace):
+    append = says("write_file", path="a.txt", content="depth = 3\n", mode="append")
+    requests, _ = guided("Add depth = 3 to a.txt", append, append, DONE)
+    assert (workspace / "a.txt").read_text().count("depth") == 1
+    assert "write_file" not in forms(requests[2])
+
+
+def test_after_a_misquoted_edit_the_old_text_is_one_of_the_files_lines(guided):
+    requests, _ = guided(
+        "Set the width in a.txt to 9", says("edit_file", path="a.txt", old="w: 72", new="9"), DONE
+    )
+    assert "enum" not in forms(requests[0])["edit_file"]["old"]
+    assert forms(requests[1])["edit_file"]["old"] == {"enum": ["width = 72", "height = 40"]}
+
+
+def test_a_server_that_ignores_the_schema_still_gets_its_calls_mended_and_its_answer_heard(guided, workspace):
+    cut = Say('{"name": "write_file", "arguments": {"path": "c.txt", "content": "h', cut_off=True)
+    _, answer = guided("Write hi into b.txt", cut, "write_file(path='b.txt', content='hi')", "Written.")
+    assert (answer, sorted(path.name for path in workspace.iterdir())) == ("Written.", ["a.txt", "b.txt"])
+
+
+def test_a_served_model_is_guided_unasked_only_if_its_name_says_that_it_is_small():
+    small = [
+        "ollama:qwen3:4b",
+        "ollama:qwen2.5:0.5b-instruct",
+        "ollama:smollm2:360m",
+        "openai:Llama-3.2-3B.gguf",
+    ]
+    others = [
+        "ollama:qwen3:14b",
+        "openai:Qwen3-30B-A3B",
+        "openai:gpt-4.1-mini",
+        "openai:Qwen2.5-7B-Instruct-1M",
+    ]
+    models = [SimpleNamespace(name=name, guided=False) for name in small + others]
+    assert [model.name for model in models if wrap(model, None).guided] == small
+    assert not wrap(models[0], False).guided
