@@ -44,10 +44,10 @@ class Person:
         self.clicks_at(box.x + min(box.width // 2, 12), box.center[1], times)
 
     def clicks_at(self, x, y, times=1):
-        """The hand stays until the click has landed, which a Shift that follows it tells."""
-        self._run("xdotool", "mousemove", x, y, *("click", 1) * times, "keydown", "shift")
-        eventually(lambda: self._x.core.QueryPointer(self._x.root).reply().mask == 1, "the click to land")
-        self._run("xdotool", "keyup", "shift")
+        """The hand stays until the click has landed, which a Super key that follows it tells."""
+        self._run("xdotool", "mousemove", x, y, *("click", 1) * times, "keydown", "super")
+        eventually(lambda: self._x.core.QueryPointer(self._x.root).reply().mask == 64, "the click to land")
+        self._run("xdotool", "keyup", "super")
 
     def types(self, text):
         self._run("xdotool", "type", text.replace("\n", "\r"))
@@ -81,5 +81,5 @@ def recording(workspace, window, file="flow.yaml"):
         assert "Traceback" not in process.said, process.said
     finally:
         process.kill()
-        print(log.read_text()[-2000:])
+        print(*(line for line in log.read_text().splitlines() if "DEBUG" not in line), sep="\n")
         process.wait()

@@ -1,14 +1,19 @@
 """A recorded flow meets a program that has changed: it fills the form rightly, or stops before it saves."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from deskhand.desktop.element import Element, Window
 from deskhand.flows.landmarks import fixtures, landmarks_of, recognise, selector_of
+from tests.desktop.fixtures import ROOT, eventually
 from tests.errors import fails
+from tests.flows.person import recording
+from tests.models.real import SMALL
 
 FULL = pytest.mark.full
+ICONS = ROOT / "tests/apps/icons_gtk.py"
 FLOW = """version: 1
 steps:
   - ui_set_value: {window: TITLE, target: "textbox:Customer", value: "{{ customer }}"}
@@ -136,3 +141,34 @@ def test_a_recorded_value_does_not_stand_in_for_a_misnamed_column(box, table, wo
     table(["North"], columns=["customer"])
     with fails("INVALID_ARGS", "'customer' is not used"):
         box.invoke("run_flow", {"flow": "flow.yaml", "data": "rows.csv"})
+
+
+@FULL
+def test_a_real_models_repair_is_offered_as_a_diff_and_never_acted_on(cli, form, workspace):
+    app = form("--rename", "customer=Client", fields="product,customer")
+    (workspace / "flow.yaml").write_text(FLOW.replace("TITLE", app.title))
+    words = ("flow", "run", "flow.yaml", "--set", "customer=Acme", "--set", "product_name=Lamp", "--json")
+    repair = cli(*words, "--model", f"embedded:{SMALL}").error["details"]["repair"]
+    assert repair["changes"] == [{"window": app.title, "old": "textbox:Customer", "new": "textbox:Client"}]
+    assert app.rows == []
+
+    subprocess.run(["patch", "flow.yaml"], input=repair["diff"] + "\n", text=True, cwd=workspace, check=True)
+    assert "repair" not in cli(*words).data
+    assert app.rows == ROWS[:1]
+
+
+@FULL
+def test_buttons_with_no_name_are_known_by_their_pictures_in_another_order(
+    box, desktop, launch, person, workspace
+):
+    first = launch(str(ICONS), "go-up", "go-down", "list-add", title="^Icons$")
+    desktop.run("xdotool", "mousemove", 0, 500)
+    with recording(workspace, "Icons"):
+        person.clicks("Icons", "button", nth=1)
+        eventually(lambda: first.output)
+    first.end()
+    eventually(lambda: not desktop.shows("^Icons$"))
+    desktop.run("xdotool", "mousemove", 0, 500)
+    second = launch(str(ICONS), "go-up", "list-add", "go-down", title="^Icons$")
+    box.invoke("run_flow", {"flow": "flow.yaml"})
+    assert second.output == "go-down\n"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from deskhand.desktop.element import CHECKABLE, FIELDS, MENU_ITEMS, Element, plain
+from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.selectors import Selector, matching, row_names
 
 Landmark = Mapping[str, str]  # all of its parts must hold
@@ -11,6 +12,7 @@ PARTS = ("label", "after", "before", "text", "image")
 INPUTS = FIELDS | CHECKABLE - MENU_ITEMS
 
 _FIXTURES = INPUTS | {"button", "link"}
+_BORDER, _WIDEST = 4, 140  # in pixels
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -37,7 +39,7 @@ def namesakes(element: Element) -> list[Element]:
 
 
 def landmarks_of(element: Element) -> list[Landmark]:
-    """Those that single it out. A named button gets none: under another name it may do another thing."""
+    """Those that single it out. A button is not known by its label or place: another there may do harm."""
     rivals = [each for each in namesakes(element) if each is not element]
     if not rivals and element.role not in INPUTS:
         return []
@@ -45,9 +47,20 @@ def landmarks_of(element: Element) -> list[Landmark]:
     found: list[Landmark] = [{"label": element.name}] if element.name and not rivals else []
     found += [{"text": texts[0]}] if rivals and texts else []
     around = _neighbours(element)
-    if any(around.values()) and all(_neighbours(rival) != around for rival in rivals):
+    if (
+        element.role in INPUTS
+        and any(around.values())
+        and all(_neighbours(rival) != around for rival in rivals)
+    ):
         found.append(around)
     return found
+
+
+def pictured_area(element: Element, box: Rect, window: Rect) -> Rect | None:
+    """What shows a control that has no name: a button's face, or the label painted to a field's left."""
+    if element.role not in INPUTS:
+        return box.grown(*[-_BORDER] * 4).overlap(window) if max(box[2:]) <= _WIDEST else None
+    return Rect(box.x - _WIDEST, box.y, _WIDEST - _BORDER, min(box.height, _WIDEST)).overlap(window)
 
 
 def recognise(

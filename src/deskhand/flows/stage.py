@@ -15,7 +15,7 @@ from deskhand.desktop.targets import why_empty
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.flows.file import Flow, Step
-from deskhand.flows.landmarks import Landmark, namesakes, recognise, selector_of
+from deskhand.flows.landmarks import Landmark, namesakes, pictured_area, recognise, selector_of
 from deskhand.flows.scene import Scene
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
@@ -139,8 +139,9 @@ class Stage:
     def _looks_like(self, element: Element, image: str) -> bool:
         from deskhand.desktop.sight.patches import Patch
 
-        box = self.desktop.screen_boxes([element])[0]
-        area = box and box.grown(*[_ICON_MARGIN] * 4).overlap(self.desktop.screen.area())
+        box, native = self.desktop.screen_boxes([element])[0], self.desktop.on_screen(element.window)
+        area = pictured_area(element, box, native.bounds) if box and native else None
+        area = area and area.grown(*[_ICON_MARGIN] * 4).overlap(self.desktop.screen.area())
         return bool(area and Patch.parse(image).find(self.desktop.screen.capture(area).convert("RGB")))
 
     def _reveal(self, element: Element) -> None:

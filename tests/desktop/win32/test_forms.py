@@ -65,7 +65,7 @@ def test_a_complaint_on_leaving_a_field_stops_the_row(start, box, workspace):
     orders = start("orders", "unicode64")
     with fails("FAILED", "Invalid quantity"):
         box.invoke("fill_form", JOB)
-    with fails("FAILED", "Error"):
+    with fails("TIMEOUT", "Error"):
         orders("click", "button:Save")
     assert orders.said == []
 

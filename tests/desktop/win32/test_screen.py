@@ -104,3 +104,18 @@ def test_an_elevated_window_is_explained(box, tmp_path):
     finally:
         win32api.TerminateProcess(started["hProcess"], 0)
         eventually(lambda: not is_listed())
+
+
+def test_a_program_is_launched_by_its_path_or_its_registered_name(trusting_box, tmp_path):
+    import winreg
+
+    program = str(build("contract", "unicode64", tmp_path))
+    key = r"Software\Microsoft\Windows\CurrentVersion\App Paths\deskhand-test.exe"
+    winreg.SetValue(winreg.HKEY_CURRENT_USER, key, winreg.REG_SZ, program)
+    try:
+        for app in (f'"{os.path.normpath(program)}" "Just launched"', 'deskhand-test "Just launched"'):
+            (window,) = trusting_box.invoke("ui_launch", {"app": app})["windows"]
+            assert window["title"] == "Just launched"
+            assert trusting_box.invoke("ui_close_app", {"window": window["id"]})["closed"]
+    finally:
+        winreg.DeleteKey(winreg.HKEY_CURRENT_USER, key)

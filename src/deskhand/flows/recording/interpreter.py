@@ -28,6 +28,7 @@ class Interpreter:
         self._awaiting: Command | None = None  # what the program shows is in answer to it
         self._doubtful: Command | None = None  # it is a deed only if the program answers
         self._in_field = False  # a menu that opens now is a field's own
+        self._on_bar = False  # of the last click
         self._menu_keys: list[str] = []  # since a key opened a menu
         self._loose: list[str] = []  # keys that may have gone to something other than a field
         self._last_typed = 0.0
@@ -36,7 +37,7 @@ class Interpreter:
     def see(self, view: View) -> None:
         had_menu, self._view = self._view.has_menu, view
         if view.has_menu and not had_menu and view.active:
-            self._menus = Menus(self._read_whole(view.active))
+            self._menus = Menus(self._read_whole(view.active), from_bar=self._on_bar or bool(self._menu_keys))
         if self._edits.see(view):
             self._awaiting = self._doubtful = None
             self._loose = []
@@ -108,6 +109,7 @@ class Interpreter:
         window, element = view.window_at(click.point), view.element_at(click.point)
         field = view.field_of(element)
         self._in_field, self._menu_keys, self._doubtful = bool(field), [], None
+        self._on_bar = bool(element and element.role in MENU_ITEMS)
         if window is None or window.blocker or (element and "disabled" in element.states):
             return
         if field:

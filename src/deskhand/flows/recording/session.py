@@ -12,7 +12,7 @@ from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.targets import why_empty
 from deskhand.errors import Code, DeskhandError
-from deskhand.flows.landmarks import fixtures, selector_of
+from deskhand.flows.landmarks import fixtures, namesakes, pictured_area, selector_of
 from deskhand.flows.program import PASSING
 from deskhand.flows.recording.deeds import Deed
 from deskhand.flows.recording.interpreter import Interpreter
@@ -25,7 +25,6 @@ MAX_DEEDS = 2_000
 _STIRRED_SECONDS = 3.0  # after input, for this long the program is looked at often
 _OFTEN, _SELDOM = 0.04, 0.25
 _MOST_READS = 4
-_LARGEST_ICON = 96
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Recording:
     deeds: list[Deed]
     titles: dict[str, list[str]] = field(default_factory=dict)  # by window, each that it has had
     controls: dict[str, dict[str, str]] = field(default_factory=dict)  # by window and handle, the selector
-    icons: dict[Key, str] = field(default_factory=dict)  # pictures of buttons that have no name
+    icons: dict[Key, str] = field(default_factory=dict)  # pictures of controls that have no name
 
 
 class Recorder:
@@ -113,25 +112,23 @@ class Recorder:
             titles += [] if root.window.title in titles else [root.window.title]
             controls = fixtures(root)
             self._recording.controls.setdefault(key, {}).update({e.handle: selector_of(e) for e in controls})
-            for button in (each for each in controls if each.role == "button" and not each.name):
-                if key_of(button) not in self._recording.icons and button in view.boxes:
-                    self._keep_icon(button, view.boxes[button])
+            for element in (each for each in controls if not each.name and len(namesakes(each)) > 1):
+                if key_of(element) not in self._recording.icons and element in view.boxes:
+                    self._keep_picture(element, view.boxes[element])
         self._interpreter.see(view)
-        if view.has_menu:
-            log.debug("saw a menu of: %s", [item.name for item in view.menu_items()])
+        log.debug(
+            "saw %s", f"a menu of {[e.name for e in view.menu_items()]}" if view.has_menu else "no menu"
+        )
 
-    def _keep_icon(self, button: Element, box: Rect) -> None:
+    def _keep_picture(self, element: Element, box: Rect) -> None:
         """As it looks at rest: in the window that is in front, and not under the pointer."""
         from deskhand.desktop.sight.patches import Patch
 
-        native, pointer = button.window.native, self._desktop.screen.pointer()
-        is_clear = (
-            native and native.focused and not self._view.has_menu and not (pointer and box.holds(*pointer))
-        )
-        if is_clear and max(box.width, box.height) <= _LARGEST_ICON:
-            picture = self._desktop.screen.capture(box)
-            patch = Patch.cut(picture, Rect(0, 0, *picture.size))
-            self._recording.icons[key_of(button)] = "" if patch.is_blank else patch.text()
+        native, pointer = element.window.native, self._desktop.screen.pointer()
+        area = pictured_area(element, box, native.bounds) if native and native.focused else None
+        if area and not self._view.has_menu and not (pointer and area.grown(8, 8, 8, 8).holds(*pointer)):
+            patch = Patch(self._desktop.screen.capture(area).convert("RGB"))
+            self._recording.icons[key_of(element)] = "" if patch.is_blank else patch.text()
 
     def _is_running(self) -> bool:
         import psutil
