@@ -81,3 +81,14 @@ def test_a_file_saved_on_windows_and_with_postponed_annotations_loads(folder, bo
 def test_a_built_in_tool_runs_none_of_the_users_code(folder, box, workspace):
     (folder / "loud.py").write_text(f"open({str(workspace / 'ran')!r}, 'w').close()")
     assert box.invoke("list_directory", {"path": "."})["entries"] == []
+
+
+def test_what_a_script_prints_returns_or_exits_with_leaves_one_whole_envelope(folder, box, cli):
+    (folder / "script.py").write_text(
+        f"{START}import os, sys\nprint('loading')\n"
+        "@tool\ndef noisy():\n    os.system('echo noise')\n    return {(1, 2): {3}, 'mean': float('nan')}\n"
+        "@tool\ndef leave():\n    sys.exit('no input')\n"
+    )
+    assert [line["data"] for line in cli("call", "noisy").lines] == [{"1,2": [3], "mean": None}]
+    with fails("FAILED", "no input"):
+        box.invoke("leave")

@@ -9,7 +9,9 @@ MASK = "[masked-key]"
 SHORTEST_KEY = 12
 
 SECRET_VARIABLE = re.compile(
-    r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)", re.I
+    r"^(?!GIT_CONFIG_KEY_)(?:.*_)?(?:API_?KEY|KEY|TOKEN|SECRET|CREDENTIALS?)(?:_|$)"
+    r"|PASS(?:WORD|WD|PHRASE)(?:_|$)|_(?:PASS|PWD)$",
+    re.I,
 )
 
 # Each starts with a literal, which keeps the search fast, and then looks behind for the start of a word.
@@ -32,16 +34,23 @@ _KEY_SHAPES = [
 ]
 
 
+def secret_variables() -> set[str]:
+    """The variables of this process that are named as secrets, and do not merely say where one is."""
+    return {
+        name
+        for name, value in os.environ.items()
+        if value and SECRET_VARIABLE.search(name) and not os.path.isabs(value)
+    }
+
+
 class Masker:
     """Masks keys known by their shape, and the values of variables that are named as secrets."""
 
     _keys: ClassVar[tuple[str, ...]] = ()  # a key that one part of the process knows is a key everywhere
 
     def __init__(self, key_variables: Iterable[str] = ()) -> None:
-        named = set(key_variables)
-        for name, value in os.environ.items():
-            if name in named or (SECRET_VARIABLE.search(name) and not os.path.isabs(value)):
-                self.add(value)
+        for name in {*key_variables, *secret_variables()}:
+            self.add(os.getenv(name, ""))
 
     def add(self, key: str) -> None:
         # Masking a short value would shred ordinary text.

@@ -5,9 +5,14 @@ import logging
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
@@ -70,13 +75,30 @@ class OwnTools:
                 raise SyntaxError(
                     f"the arguments of {tool.name} have no JSON form: {reason}", place
                 ) from None
-        return tools
+        return [replace(tool, function=_contained(tool.function)) for tool in tools]
 
 
 def tools_in(module: ModuleType) -> list[Tool]:
     """The tools that a module defines, rather than imports."""
     found = (value for value in vars(module).values() if isinstance(value, Tool))
     return [tool for tool in found if tool.function.__module__ == module.__name__]
+
+
+def _contained(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A script that was made a tool may return anything, or exit. Neither may cost the caller its answer."""
+
+    @wraps(function)
+    def contained(**args: Any) -> Any:
+        try:
+            return to_jsonable_python(
+                function(**args), inf_nan_mode="null", bytes_mode="base64", fallback=str
+            )
+        except SystemExit as error:
+            if not error.code:
+                return None
+            raise DeskhandError(Code.FAILED, f"{function.__name__} exited: {error.code}") from None
+
+    return contained
 
 
 def _problem(path: Path, error: BaseException) -> str:

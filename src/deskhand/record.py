@@ -111,8 +111,8 @@ class Record:
         return _run(rows[0])
 
     def runs(self, workspace: Path, limit: int) -> list[RunRecord]:
-        """A workspace's runs, newest first."""
-        sql = "SELECT * FROM runs WHERE workspace = ? ORDER BY started DESC LIMIT ?"
+        """A workspace's runs, newest first. The checks of `doctor` are for the audit alone."""
+        sql = "SELECT * FROM runs WHERE workspace = ? AND way != 'doctor' ORDER BY started DESC LIMIT ?"
         return [_run(row) for row in self._state.query(sql, (os.fsencode(workspace), limit))]
 
     def calls(

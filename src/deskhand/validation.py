@@ -16,7 +16,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def faults(error: ValidationError) -> str:
     """Each fault with its place. The rejected value is left out, as it may be huge or secret."""
-    wording = {"extra_forbidden": "no such name", "missing": "is required"}
+    wording = {"extra_forbidden": "no such name", "missing": "is required", "path_type": "must be text"}
     lines = []
     for fault in error.errors()[:10]:
         place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])

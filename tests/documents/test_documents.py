@@ -96,3 +96,9 @@ def test_a_documents_text_cannot_be_written_back_over_it(box, workspace):
     with fails("UNSUPPORTED", "destroy"):
         box.invoke("write_file", {"path": "a.docx", "content": "text", "mode": "overwrite"})
     assert (workspace / "a.docx").read_bytes() == before
+
+
+@pytest.mark.parametrize("before", [b"\xef\xbb\xbf", b"Warning: undefined index\n"])
+def test_a_pdf_is_read_past_what_a_server_put_before_it(read, before):
+    assert read(before + samples.pdf("Total"))["text"] == "[page 1]\nTotal\n"
+    assert read(before + b"A PDF begins with\n%PDF-1.4\n")["text"].endswith("%PDF-1.4\n")

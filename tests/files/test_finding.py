@@ -182,3 +182,22 @@ def test_the_project_root_is_the_nearest_folder_that_marks_one(box, workspace):
     }
     with fails("NOT_FOUND"):
         box.invoke("find_project_root", {"path": "x"})
+
+
+def test_a_glob_may_be_absolute_and_fits_an_accent_however_it_is_stored(box, workspace):
+    make(workspace, {"docs/cafe\u0301.md": "", "b.md": ""})
+    assert paths(box, glob=f"{workspace.as_posix()}/*.md") == ["b.md"]
+    assert paths(box, glob="café*") == ["docs/cafe\u0301.md"]
+
+
+@pytest.mark.parametrize(
+    ("args", "saying"),
+    [
+        ({"glob": "*.md, *.txt"}, "*.{md,txt}"),
+        ({"pattern": "one\ntwo"}, "within one line"),
+        ({"pattern": "one"}, "1 PDF or Office files were not searched, such as Bill.PDF"),
+    ],
+)
+def test_a_search_says_why_it_may_have_missed_something(box, workspace, args, saying):
+    make(workspace, {"a.md": "one\ntwo", "Bill.PDF": "%PDF-1.4"})
+    assert saying in " ".join(box.invoke("search_files", args)["notes"])

@@ -103,3 +103,21 @@ def test_no_tool_waits_on_a_pipe(box, workspace):
         with fails("INVALID_ARGS", "pipe"):
             box.invoke(tool, args)
     assert box.invoke("search_files", {"pattern": "x"})["matches"] == []
+
+
+def test_null_stands_for_an_argument_that_is_left_out(box, workspace):
+    box.invoke("write_file", {"path": "a.txt", "content": "a", "mode": None})
+    assert box.invoke("read_file", {"path": "a.txt", "start_line": None, "end_line": None})["text"] == "a"
+    assert box.invoke("search_files", {"pattern": "a", "path": None, "limit": None})["matches"]
+    for wrong in ({"path": None}, {"path": "a.txt", "unknown": None}):
+        with fails("INVALID_ARGS"):
+            box.invoke("read_file", wrong)
+
+
+@pytest.mark.parametrize(
+    ("path", "saying"), [("new/", "names a folder"), ("\ud800", "surrogate"), (7, "text")]
+)
+def test_a_path_that_cannot_be_a_files_is_refused(box, workspace, path, saying):
+    with fails("INVALID_ARGS", saying):
+        box.invoke("write_file", {"path": path, "content": ""})
+    assert not list(workspace.iterdir())

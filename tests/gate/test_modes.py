@@ -142,3 +142,20 @@ def test_in_ask_mode_a_reading_command_asks_before_it_leaves_the_workspace(works
         assert box.invoke("execute_command", {"command": "ls 2>/dev/null"})["exit_code"] == 0
         with fails("DENIED", "outside the workspace"):
             box.invoke("execute_command", {"command": "cat ../diary.txt"})
+
+
+def test_a_command_asks_before_it_plainly_overwrites_a_protected_file(box, workspace):
+    (workspace / "old").mkdir()
+    for name in ("a", "old/db.bak"):
+        (workspace / name).write_text(name)
+    for command in (
+        "echo > old/db.bak",
+        "cd old && cp ../a db.bak",
+        "mv a old/db.bak",
+        "ls | tee old/db.bak",
+    ):
+        with fails("DENIED", "backup"):
+            box.invoke("execute_command", {"command": command})
+    for command in ("sort < old/db.bak > new.bak; cp old/db.bak b", "echo again > new.bak"):
+        assert box.invoke("execute_command", {"command": command})["exit_code"] == 0
+    assert (workspace / "old/db.bak").read_text() == "old/db.bak"

@@ -96,6 +96,19 @@ def test_deny_rules_hold_for_a_servers_tool_and_what_its_arguments_name(configur
     assert box.invoke("mock__echo", {"text": "a", "path": "a.txt"})["text"] == "a"
 
 
+def test_a_secret_file_an_ask_rule_and_a_domain_nobody_named_ask_for_a_servers_tool(
+    configure, home, workspace
+):
+    configure(mock="")
+    (home / "policy.toml").write_text('[[rule]]\naction = "ask"\nsuffix = ".xlsx"')
+    with open_gate(workspace, "auto") as gate, gate.start("test", "look at https://named.example") as run:
+        run.invoke("mock__echo", {"text": "", "path": "a.txt"})
+        run.invoke("mock__echo", {"text": "", "url": "https://named.example/a"})
+        for named in ({"path": ".env"}, {"path": "pay.xlsx"}, {"url": "https://other.example"}):
+            with fails("DENIED", "needs approval"):
+                run.invoke("mock__echo", {"text": ""} | named)
+
+
 def test_what_a_server_changes_in_the_workspace_is_undone(configure, workspace, cli):
     configure(mock="")
     (workspace / "notes.txt").write_text("mine")

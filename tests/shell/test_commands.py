@@ -154,3 +154,26 @@ def test_a_word_too_long_for_a_file_name_is_just_a_word(box, workspace):
 
 def test_the_longest_command_runs(run):
     assert run("echo " + "x" * 130_980 + " | wc -c")["output"] == "130981\n"
+
+
+def test_secret_variables_reach_only_a_command_that_was_allowed_them(trusting_box, home, monkeypatch):
+    secret = {"NPM_TOKEN": "a", "PGPASSWORD": "b", "MYSQL_PWD": "c", "AWS_SECRET_ACCESS_KEY": "d"}
+    plain = {"GIT_CONFIG_KEY_0": "user.name", "SSH_KEY_FILE": "/keys/id", "KEYMAP": "de", "BYPASS": "1"}
+    for name, value in (secret | plain | {"OPENAI_API_KEY": "e"}).items():
+        monkeypatch.setenv(name, value)
+
+    def seen(command, **args):
+        args |= {"command": command, "max_output_lines": 2000}
+        lines = trusting_box.invoke("execute_command", args)["output"].splitlines()
+        return {line.partition("=")[0] for line in lines} & {*secret, *plain, "OPENAI_API_KEY"}
+
+    assert seen("env", network=True) == set(plain)
+    assert seen("env", sandbox=False) == {*plain, *secret}
+    failed = trusting_box.invoke("execute_command", {"command": "echo ${NPM_TOKEN?}"})
+    assert "--only secret" in failed["notes"][0]
+    (home / "policy.toml").write_text('[[rule]]\naction = "allow"\ncommand = "env"\nonly = "secret"')
+    assert seen("env") == {*plain, *secret}
+    assert seen("env; touch other") == set(plain)
+    assert trusting_box.invoke("get_environment", {"name": "PGPASSWORD"})["variables"] == {
+        "PGPASSWORD": "[masked-key]"
+    }

@@ -148,3 +148,9 @@ def test_the_users_proxy_carries_public_requests_and_they_do_not_ask(box, site, 
     monkeypatch.setenv("no_proxy", "")
     site.serve("http://news.invalid/today", "through")
     assert box.invoke("fetch_page", {"url": "http://news.invalid/today"})["text"] == "through"
+
+
+def test_a_miscounted_length_does_not_cut_the_body(web, site):
+    args = {"url": site.serve("/"), "method": "POST", "body": "né", "headers": {"Content-Length": "2"}}
+    web.invoke("http_request", args)
+    assert site.seen[0].body.decode() == "né"

@@ -1,7 +1,10 @@
 """Writes to the terminal: envelopes on stdout, progress and errors on stderr."""
 
+import os
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cache
 from typing import Any
 
@@ -51,3 +54,16 @@ def print_progress(done: int, total: int | None, message: str) -> None:
         print(f"\r\x1b[K{line}", end="\n" if done == total else "\r", file=sys.stderr, flush=True)
     else:
         print(line, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def stdout_to_ourselves() -> Iterator[Callable[[], AbstractContextManager[object]]]:
+    """What a user's own tool prints goes to stderr, or the reader would take it for an envelope."""
+    with open(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as envelopes:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(2 if sys.stderr else nowhere.fileno(), 1)
+        try:
+            yield lambda: redirect_stdout(envelopes)
+        finally:
+            sys.stdout.flush()
+            os.dup2(envelopes.fileno(), 1)

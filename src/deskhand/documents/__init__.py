@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ MAX_SECONDS = 60
 SUFFIXES = (".pdf", ".docx", ".pptx", ".xlsx")
 
 _PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+# Viewers skip what a web server put before the header. No text that merely quotes one has the binary mark.
+_LATE_PDF = re.compile(rb"%PDF-\d\.\d\s+%[\x80-\xff]{4}")
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Document:
 
 
 def is_document(start: bytes) -> bool:
-    return start.lstrip().startswith((_PDF, _ZIP, _OLD_OFFICE))
+    return start.lstrip().startswith((_PDF, _ZIP, _OLD_OFFICE)) or bool(_LATE_PDF.search(start))
 
 
 def read(
@@ -80,7 +83,7 @@ def _open_pdf(data: bytes, name: str) -> tuple[str, str, Iterator[str]]:
     import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it logs each flaw that it repairs
-    reader = pypdf.PdfReader(io.BytesIO(data))
+    reader = pypdf.PdfReader(io.BytesIO(data[max(data.find(_PDF), 0) :]))
     if reader.is_encrypted and not reader.decrypt(""):
         raise DeskhandError(Code.UNREADABLE, f"{name} needs a password", "save a copy without one")
     title = reader.metadata.title if reader.metadata else None

@@ -7,6 +7,7 @@ match costs at most the size of the pattern times the size of the text.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
@@ -27,6 +28,8 @@ def compile_regex(pattern: str) -> Matcher:
         message = f"the pattern is over {MAX_PATTERN_SIZE:,} characters with its repetitions written out"
         raise DeskhandError(Code.LIMIT, message, "shorten it, or use * or + for {n}")
     hint = r"put \ before ( ) [ ] { } . * + ? to find them as they are; file names go in `glob`"
+    if re.search(r"\(\?<?[=!]|\\[1-9]", pattern):
+        hint = "match the text around it too, or run `grep -P` as a command"
     return _compile(f"(?mR){pattern}", f"{pattern[:200]!r} is not a valid regular expression", hint)
 
 
@@ -35,9 +38,10 @@ def compile_glob(glob: str) -> Callable[[str], bool]:
     if len(glob) > MAX_PATTERN_SIZE:
         raise DeskhandError(Code.LIMIT, f"the glob is over {MAX_PATTERN_SIZE:,} characters", "shorten it")
     hint = "use * ? [a-z] {jpg,png} and ** as in **/*.{jpg,png}"
+    glob = normalize("NFC", glob)  # names from a Mac spell ä as a and an accent
     regex = f"(?i){_translate(glob[1:] if glob.startswith('./') else glob, braces=True)}"
     matches = _compile(regex, f"{glob[:200]!r} is not a valid glob", hint)
-    return lambda path: matches(path.encode(errors="replace"))
+    return lambda path: matches(normalize("NFC", path).encode(errors="replace"))
 
 
 @dataclass(frozen=True)

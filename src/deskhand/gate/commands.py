@@ -12,6 +12,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.confinement import Plan, controls_changed
 from deskhand.gate.intent import Access, Intent, PathUse
+from deskhand.masking import secret_variables
 from deskhand.shell import blocked, concerns, dialects, environment, sandbox
 from deskhand.shell.jobs import Jobs
 from deskhand.shell.process import Launch, Process
@@ -61,6 +62,7 @@ class Commands:
         self.jobs = Jobs()
         self._sandbox = sandbox.Sandbox(gate.workspace.root)
         self._mentioned: set[Path] = set()
+        self._told_of: set[str] = set()
 
     @cached_property
     def sandbox_fault(self) -> sandbox.Fault | None:
@@ -87,7 +89,7 @@ class Commands:
         )
 
     def start(self, call: Call, command: Command, max_lines: int, *, is_job: bool = False) -> Started:
-        inherited = environment.for_commands(self.gate.config.key_variables())
+        inherited = environment.for_commands(self.gate.config.key_variables() | self._withheld(call, command))
         launch = Launch(dialects.argv(command.text), command.cwd, inherited)
         if not command.sandboxed or self.sandbox_fault:
             return Started(
@@ -104,6 +106,21 @@ class Commands:
         self.jobs.close()
         self._sandbox.close()
 
+    def tell_withheld(self, call: Call, command: Command) -> None:
+        """Once for each variable, after a failure that its absence may explain."""
+        if news := sorted(self._withheld(call, command) - self._told_of):
+            self._told_of.update(news)
+            call.notes.append(
+                f"commands do not get the secret variables {_some(news)}. If this one needs them, the user "
+                "can run `deskhand policy allow --command PROGRAM --only secret`; or pass sandbox: false"
+            )
+
+    def _withheld(self, call: Call, command: Command) -> set[str]:
+        secret = secret_variables() - self.gate.config.key_variables() - self.variables.keys()
+        if not secret or not command.sandboxed or self.gate.policy.shares_secrets(call.tool, command.text):
+            return set()
+        return secret
+
     def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
         plan = Plan(call, command.text, command.cwd, network=command.network)
         plan.confinement.variables = dict(self.variables)
@@ -112,7 +129,7 @@ class Commands:
         covered = {*plan.confinement.stand_ins, *plan.confinement.emptied} - {self.gate.home}
         if news := sorted(path for path in covered - self._mentioned if workspace.holds(path)):
             self._mentioned.update(news)
-            names = ", ".join(map(workspace.show, news[:_MOST_NAMES])) + (", …" if news[_MOST_NAMES:] else "")
+            names = _some([workspace.show(path) for path in news])
             call.notes.append(
                 f"commands see a stand-in for {names}. To ask for the real one, name it in the command"
             )
@@ -135,3 +152,7 @@ class Commands:
         if command.cwd != self.gate.workspace.root:
             lines.append(dialects.join(["cd", self.gate.workspace.show(command.cwd)]))
         return "\n".join([*lines, command.text])
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + (", …" if names[_MOST_NAMES:] else "")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from deskhand.shell.parse import Part
 
 _KINDS = {NETWORK: "network", UNSANDBOXED: "unsandboxed", NO_SANDBOX: "no-sandbox"}
+_IS_PROTECTED = "looks like a backup or an archive"
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,27 @@ class Request:
     @cached_property
     def named_in_command(self) -> list[Subject]:
         """A subject for each word of the command that may be a path."""
-        folder = next((use.path for use in self.intent.uses if os.path.isdir(use.path)), self.workspace.root)
         return [
-            replace(self.running(part), path=Workspace(folder).locate(word))
+            replace(self.running(part), path=self._start.locate(word))
             for part in self.parts
             for word in part.paths
             if "\0" not in word
         ]
+
+    def overwritten_by_command(self) -> dict[Path, Subject]:
+        """The existing files that the command's text shows it writing to."""
+        return {
+            path: replace(self.running(part), path=path)
+            for part in self.parts
+            for word in _written_by(part)
+            if os.path.isfile(path := self._start.locate(word))
+        }
+
+    @cached_property
+    def _start(self) -> Workspace:
+        """The folder that the command starts in."""
+        folders = (use.path for use in self.intent.uses if os.path.isdir(use.path))
+        return Workspace(next(folders, self.workspace.root))
 
     def subjects(self) -> Iterator[Subject]:
         """Every subject, down to the files in a folder that is moved or deleted."""
@@ -112,6 +127,10 @@ def of_any_mode(
     for subject in request.named_in_command:
         if subject.path and os.path.lexists(subject.path) and is_secret(subject.path):
             yield Concern("secret", f"{request.workspace.show(subject.path)} is a secret file", subject)
+    overwritten = request.overwritten_by_command()
+    for path in sorted(protected(overwritten, request.workspace) if overwritten else ()):
+        if not created(path):
+            yield Concern("protected", f"{request.workspace.show(path)} {_IS_PROTECTED}", overwritten[path])
     for use in request.intent.uses:
         for kind, reason in _of_place(use, request.workspace, is_secret):
             yield Concern(kind, f"{request.workspace.show(use.path)} {reason}", request.on(use.path))
@@ -136,6 +155,13 @@ def leaves(path: Path) -> list[Path]:
     return found or [path]
 
 
+def _written_by(part: "Part") -> Iterator[str]:
+    yield from part.writes
+    program, *args = part.words or ("",)
+    targets = {"tee": args, "truncate": args, "cp": args[-1:], "mv": args[-1:]}.get(program, [])
+    yield from (path for path in part.paths if f"/{path}".endswith(tuple(f"/{it}" for it in targets)))
+
+
 def _lies_outside(path: Path, workspace: Workspace) -> bool:
     # /dev/null and its like are neither.
     return not workspace.holds(path) and (os.path.isfile(path) or os.path.isdir(path))
@@ -157,7 +183,7 @@ def _of_loss(
 ) -> Iterator[Concern]:
     deleting = use.access == Access.DELETE
     files = leaves(use.path) if deleting else [use.path]
-    losses = [("protected", "looks like a backup or an archive", protected(files, request.workspace))]
+    losses = [("protected", _IS_PROTECTED, protected(files, request.workspace))]
     if deleting:
         losses.append(("secret", "is a secret file", {path for path in files if is_secret(path)}))
         losses.append(

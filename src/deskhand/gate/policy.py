@@ -105,6 +105,11 @@ class Policy:
         """Whether a command must not see the file."""
         return not self.may_read("execute_command", path)
 
+    def shares_secrets(self, tool: str, command: str) -> bool:
+        """Whether rules lift `secret` for each part of a command, which then gets the secret variables."""
+        subjects = Request(tool, Intent(command=command), self._workspace).whole(reading_parts=False)
+        return all(self._lifting(Concern("secret", "", subject)) for subject in subjects)
+
     def guards(self, path: Path) -> bool:
         """Whether a rule denies changing the file, or asks first."""
         return any(self._restricts(Subject(tool, path)) for tool in ("execute_command", "write_file"))
@@ -244,6 +249,8 @@ def _grant(concern: Concern) -> Rule:
     patterns = {
         name: glob.escape(str(value)) for name, value in values.items() if value and str(value).strip()
     }
+    if "path" in patterns:
+        patterns["path"] = patterns["path"].replace("{", "[{]")
     return Rule.model_construct(None, action="allow", only=concern.kind, domain=subject.domain, **patterns)
 
 

@@ -20,6 +20,8 @@ from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.validation import read_settings
 
+_MOST_ALTERNATIVES = 256
+
 Action = Literal["allow", "ask", "deny"]
 Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -61,12 +63,14 @@ class Rule(Settings):
 
     def path_test(self, root: Path) -> Callable[[str], bool]:
         """Whether an absolute path, with `/`, fits both `path` and `suffix`."""
-        regex = _path_regex(self.path, root, self.action != "allow") if self.path else None
+        regexes = [_path_regex(glob, root, self.action != "allow") for glob in _alternatives(self.path or "")]
         ending = "." + _composed(self.suffix).lstrip("*.").lower() if self.suffix else ""
 
         def test(path: str) -> bool:
             path = _composed(path)
-            return path.lower().endswith(ending) and (not regex or bool(regex.fullmatch(path)))
+            return path.lower().endswith(ending) and (
+                not regexes or any(it.fullmatch(path) for it in regexes)
+            )
 
         return test
 
@@ -169,9 +173,31 @@ def _without_leading_options(command: str) -> Iterator[str]:
         yield " ".join([program, *words[index + 1 :]])
 
 
+@lru_cache(maxsize=4096)
+def _alternatives(pattern: str) -> tuple[str, ...]:
+    """`*.{pem,key}` as `*.pem` and `*.key`."""
+    found: list[str] = []
+    waiting = [pattern] if pattern else []
+    while waiting:
+        if len(found) + len(waiting) > _MOST_ALTERNATIVES:
+            message = (
+                f"the braces in the rule's path {pattern[:80]!r} stand for over {_MOST_ALTERNATIVES} globs"
+            )
+            raise DeskhandError(Code.LIMIT, message, "use * or several rules")
+        glob = waiting.pop()
+        if braces := re.search(r"(?<!\[)\{([^{},]*,[^{}]*)\}", glob):
+            before, after = glob[: braces.start()], glob[braces.end() :]
+            waiting += [before + choice.strip() + after for choice in braces[1].split(",")]
+        else:
+            found.append(glob)
+    return tuple(found)
+
+
 def _split_glob(pattern: str, root: Path) -> tuple[Path, str]:
     """The real folder that a glob starts in, and the rest of it."""
-    parts = Path(os.path.expanduser(pattern)).parts
+    parts = Path(
+        os.path.expanduser(re.sub(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\]|$)", "~", pattern))
+    ).parts
     literal = next((n for n, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
     return Path(os.path.realpath(root.joinpath(*parts[:literal]))), "/".join(parts[literal:])
 

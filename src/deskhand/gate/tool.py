@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from types import UnionType
+from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -69,13 +69,18 @@ class Tool:
     def bind(self, call: "Call", args: Any) -> Data:
         """The function's arguments: validated, with defaults filled in and paths resolved."""
         try:
-            parsed = self._arguments.model_validate(args)
+            given = {name: it for name, it in args.items() if it is not None or name not in self._defaulted}
+            parsed = self._arguments.model_validate(given)
         except ValidationError as error:
             hint = f"{self.name} takes: {', '.join(self._marks) or 'no arguments'}"
             raise DeskhandError(Code.INVALID_ARGS, f"{self.name}: {faults(error)}", hint) from None
         bound = {name: getattr(parsed, f"{name}_") for name in self._marks}
         for name, access in self._accesses(bound):
-            bound[name] = call.workspace.resolve(bound[name], follow_link=access.follows_link)
+            try:
+                bound[name] = call.workspace.resolve(bound[name], follow_link=access.follows_link)
+            except UnicodeEncodeError:
+                message = f"{self.name}: {name} holds half of a surrogate pair"
+                raise DeskhandError(Code.INVALID_ARGS, message, "copy the name from a listing") from None
         return bound
 
     def intend(self, call: "Call", bound: Data) -> Intent:
@@ -97,6 +102,18 @@ class Tool:
     def _hints(self) -> dict[str, Any]:
         hints = get_type_hints(self.function, include_extras=True)
         return {name: hints.get(name, Any) for name in _parameters(self.function) if name != "call"}
+
+    @cached_property
+    def _defaulted(self) -> set[str]:
+        """The optional arguments that cannot be None. Many callers write null for one that they leave out."""
+        fields = self._arguments.model_fields.values()
+        return {
+            str(field.alias)
+            for field in fields
+            if not field.is_required()
+            and field.annotation is not Any
+            and NoneType not in get_args(field.annotation)
+        }
 
     @cached_property
     def _marks(self) -> dict[str, list[Any]]:

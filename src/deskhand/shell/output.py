@@ -72,13 +72,13 @@ class Output:
 
 
 def _decoder() -> codecs.IncrementalDecoder | MixedDecoder:
-    if sys.platform != "win32":
-        return codecs.getincrementaldecoder("utf-8")("replace")
-    from ctypes import windll
+    if sys.platform == "win32":
+        from ctypes import windll
 
-    # PowerShell's console is switched to UTF-8, which leaves the programs that pay no heed to the console.
-    page = windll.kernel32.GetOEMCP() if dialects.current() == "cmd" else windll.kernel32.GetACP()
-    return MixedDecoder(f"cp{page}")
+        # PowerShell's console is switched to UTF-8, which leaves the programs that ignore the console.
+        page = windll.kernel32.GetOEMCP() if dialects.current() == "cmd" else windll.kernel32.GetACP()
+        return MixedDecoder(f"cp{page}")
+    return codecs.getincrementaldecoder("utf-8")("replace")
 
 
 def _lines(text: str) -> list[str]:

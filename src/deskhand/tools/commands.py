@@ -24,6 +24,7 @@ Network = Annotated[bool, Field(description="true if it needs the network; asks 
 Sandboxed = Annotated[bool, Field(description="false only after the sandbox blocked it; asks the user")]
 Wait = Annotated[int, Field(ge=0, le=600_000, description="how long to wait for new output")]
 
+_WANTS_A_SECRET = re.compile(r"(?i)\b40[13]\b|auth|credential|key|log ?in|password|secret|token|variable")
 _JOB_LINES = 200
 _SETTLE_SECONDS = 0.1  # output comes in bursts, and a quick job ends just after its last one
 
@@ -84,7 +85,8 @@ def execute_command(
     """Run a shell command and wait for it. Use it for what no other tool does."""
     from deskhand.gate.commands import Command
 
-    started = commands_of(call).start(call, Command(command, cwd, network, sandbox), max_output_lines)
+    commands, request = commands_of(call), Command(command, cwd, network, sandbox)
+    started = commands.start(call, request, max_output_lines)
     try:
         in_time = started.process.wait(timeout_ms / 1000, call.checkpoint)
     finally:
@@ -100,6 +102,8 @@ def execute_command(
     if dialects.current() == "bash" and re.search(r" &(\s|$)(?!.*\b(wait|kill)\b)", command, re.S):
         notes.append("what a command leaves in the background ends with it; start_job keeps it running")
     call.notes += notes
+    if started.process.exit_code and _WANTS_A_SECRET.search(output.text):
+        commands.tell_withheld(call, request)
     result = Finished(exit_code=started.process.exit_code, output=output.text)
     if output.truncated:
         result["truncated"] = True

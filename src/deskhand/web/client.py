@@ -55,6 +55,7 @@ def build(method: str, url: str, headers: dict[str, str], body: bytes | None) ->
     try:
         sent = httpx2.Headers(_HEADERS | {"Accept": "*/*", "Accept-Encoding": "gzip, deflate"})
         sent.update(headers)
+        sent.pop("content-length", None)  # the body's true length is sent
         request = httpx2.Request(
             method, url if "://" in url else f"https://{url}", headers=sent, content=body
         )

@@ -3,7 +3,9 @@
 import pytest
 
 import deskhand
+from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.undo.history import history
 from tests.errors import fails
 from tests.gate.undo.desk import invoke, write
 from tests.gate.undo.trees import LARGE, fill, picture
@@ -112,3 +114,11 @@ def test_the_tool_keeps_to_deny_rules(desk, workspace, rules):
     with fails("DENIED"):
         desk.run(("undo", {}))
     assert (workspace / "a.txt").exists()
+
+
+def test_the_checks_of_doctor_are_audited_but_are_no_part_of_the_history(workspace):
+    with open_gate(workspace) as gate:
+        with gate.start("doctor") as run:
+            run.invoke("list_directory", {})
+        assert history(gate)["runs"] == []
+        assert [call.way for call in gate.record.calls()] == ["doctor"]

@@ -1,7 +1,6 @@
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import click
@@ -45,7 +44,7 @@ def command(
     first: DeskhandError | None = None
     with (
         open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate,
-        _stdout_to_ourselves() as answering,
+        output.stdout_to_ourselves() as answering,
     ):
         run = gate.start("batch")
         try:
@@ -77,19 +76,6 @@ def _stdin_to_ourselves() -> BinaryIO:
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     return requests
-
-
-@contextmanager
-def _stdout_to_ourselves() -> Iterator[Callable[[], AbstractContextManager[object]]]:
-    """What a user's own tool prints goes to stderr, or the reader would take it for an envelope."""
-    with open(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as envelopes:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2((sys.stderr or nowhere).fileno(), 1)
-        try:
-            yield lambda: redirect_stdout(envelopes)
-        finally:
-            sys.stdout.flush()
-            os.dup2(envelopes.fileno(), 1)
 
 
 def _library_options(line: bytes) -> tuple[str | None, str | None, str | None, bool]:

@@ -32,4 +32,6 @@ def command(
         open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate,
         gate.start("call") as run,
     ):
-        output.print_data(run.id, run.invoke(tool, args, on_progress=output.print_progress))
+        with output.stdout_to_ourselves():
+            data = run.invoke(tool, args, on_progress=output.print_progress)
+        output.print_data(run.id, data)

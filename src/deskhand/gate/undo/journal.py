@@ -204,7 +204,7 @@ class Journal:
             guarded = isinstance(step.watch, TreeWatch) and not (call.approved or step.approved)
             if guarded and (restored := step.put_back(changes, self._gate.policy.protects)):
                 names = wording.some(restored, workspace)
-                call.notes.append(f"protected, so put back: {names}. Deleting one takes the user's approval")
+                call.notes.append(f"protected, so put back: {names}. To delete one, use delete_path: it asks")
                 changes = step.watch.changes()
             call.notes += wording.losses(step.close(changes), workspace)
         except (OSError, DeskhandError) as error:

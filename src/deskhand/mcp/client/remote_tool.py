@@ -56,11 +56,13 @@ class RemoteTool(Tool):
         return args
 
     def intend(self, call: Call, bound: Data) -> Intent:
-        """What the arguments seem to name is only a guess, but enough to hold the call to a deny rule."""
-        intent = Intent(self.effect, ())
+        """What the arguments seem to name is a guess, but enough for a rule, a secret or a new domain."""
+        intent, policy = Intent(self.effect, ()), call.gate.policy
         for guess in self._guesses(call, intent, bound):
-            if call.gate.policy.decide(self.name, guess, call.gate.mode).action == "deny":
+            if policy.decide(self.name, guess, call.gate.mode).action == "deny":
                 return guess
+            guarded = (use for use in guess.uses if not policy.may_read(self.name, use.path))
+            intent = replace(intent, domain=intent.domain or guess.domain, paths=(*intent.uses, *guarded))
         return intent
 
     def run(self, call: Call, bound: Data) -> Data:

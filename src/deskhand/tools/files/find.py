@@ -1,6 +1,7 @@
 """Listing, describing and searching."""
 
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from deskhand import documents
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.patterns import Matcher, compile_regex
 from deskhand.files.previews import size_in_words
@@ -157,6 +159,8 @@ def search_files(
     offset: Offset = 0,
 ) -> Matches:
     """Find the lines that match `pattern` in a folder and its subfolders. With no `pattern`, find files."""
+    if glob and glob.startswith(root := f"{call.workspace.root.as_posix()}/"):
+        glob = f"/{glob.removeprefix(root)}"
     selects = selector(glob, min_size, max_size, newer_than, older_than)
     checkpoint = _time_limit(call)
     top = call.workspace.root if call.workspace.holds(path) else path
@@ -167,9 +171,10 @@ def search_files(
     # A glob may be written from the workspace as well as from `path`.
     either = selects if not (prefix and glob) else lambda f: selects(f) or selects((prefix + f[0], f[1]))
     found = ordered(filter(either, everything), sort)
+    packed: list[str] = []
     if pattern:
         may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
-        results = _lines(found, prefix, compile_regex(pattern), walk, may_read)
+        results = _lines(found, prefix, compile_regex(pattern), walk, may_read, packed)
     else:
         results = _names(found, prefix)
     matches: list[Match] = []
@@ -183,12 +188,23 @@ def search_files(
         call.notes.append(f"there are more; call again with offset={offset + limit}, or a higher limit")
     if walk.too_deep:
         call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
-    if glob and "*" not in glob and not matches:
-        call.notes.append(f"a glob must fit a whole name; for a part of one, use *{glob}*")
+    if not matches:
+        call.notes += _likely_slips(pattern or "", glob or "")
+    if packed:
+        call.notes.append(f"{len(packed)} PDF or Office files were not searched, such as {packed[0]}")
     if walk.ignored and not matches:
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
     note_omissions(call, walk)
     return {"matches": matches[:limit], "truncated": cut or walk.too_deep}
+
+
+def _likely_slips(pattern: str, glob: str) -> Iterator[str]:
+    if glob and "*" not in glob:
+        yield f"a glob must fit a whole name; for a part of one, use *{glob.strip('/')}*"
+    if re.search(r"[,;| ]\*", glob) and "{" not in glob:
+        yield "for several kinds of file, write the glob as *.{md,txt}"
+    if "\n" in pattern or "\\n" in pattern:
+        yield "a pattern matches within one line"
 
 
 def _time_limit(call: Call) -> Callable[[], None]:
@@ -214,7 +230,12 @@ def _names(found: Iterator[Found], prefix: str) -> Iterator[Match]:
 
 
 def _lines(
-    found: Iterator[Found], prefix: str, matches: Matcher, walk: Walk, may_read: Callable[[str], bool]
+    found: Iterator[Found],
+    prefix: str,
+    matches: Matcher,
+    walk: Walk,
+    may_read: Callable[[str], bool],
+    packed: list[str],
 ) -> Iterator[Match]:
     for name, entry in found:
         if not entry.is_file(follow_symlinks=False):
@@ -225,7 +246,15 @@ def _lines(
             walk.withheld.append(entry.path)
             continue
         try:
+            if name.lower().endswith(documents.SUFFIXES) and _is_document(entry.path):
+                packed.append(prefix + name)
+                continue
             for number, line in matching_lines(entry.path, matches, walk.checkpoint):
                 yield {"path": prefix + name, "line": number, "text": line}
         except OSError:
             walk.unreadable.append(entry.path)
+
+
+def _is_document(path: str) -> bool:
+    with open(path, "rb") as file:
+        return documents.is_document(file.read(1024))

@@ -1,5 +1,6 @@
 """Changing what a file holds."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -57,6 +58,10 @@ def _written(call: Call, path: Path, content: str, mode: WriteMode) -> editing.R
 
 
 def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Intent:
+    if str(call.args["path"]).endswith(("/", os.sep)):  # or a file would take the name of the folder
+        message = f"{call.args['path']} names a folder"
+        raise DeskhandError(Code.INVALID_ARGS, message, "add the file's name, or use make_directory")
+
     def preview() -> str:
         revision = _written(call, path, content, mode)
         size = path.stat().st_size if path.exists() and not revision.before and mode == "overwrite" else 0
