@@ -111,7 +111,7 @@ class Widgets:
             view = Gtk.TextView(height_request=50, width_request=200)
             return view, lambda: view.get_buffer().props.text, view.get_buffer().set_text
         if kind in ("spin", "decimal"):
-            spin = Gtk.SpinButton.new_with_range(0, 999, 1 if kind == "spin" else 0.01)
+            spin = Gtk.SpinButton.new_with_range(0, *((999, 1) if kind == "spin" else (9999, 0.01)))
             return spin, spin.get_value_as_int if kind == "spin" else spin.get_value, spin.set_value
         if kind == "check":
             check = Gtk.CheckButton(label=text)

@@ -119,6 +119,15 @@ def test_a_cell_that_its_field_cannot_hold_is_never_submitted(box, form, table):
     assert "not one of: , China, France" in data["rows"][5]["detail"]
 
 
+def test_a_thousands_separator_is_never_taken_for_a_decimal_point(box, form, table):
+    app = form(fields="quantity,price")
+    rows = [["1.000", "1"], ["1", "2.500"], ["2", "1.234,50"], ["3", "1,234.50"], ["4", "1\u202f234,5"]]
+    table(*rows, columns=["quantity", "unit price"])
+    data = box.invoke("fill_form", app.args(on_error="skip"))
+    assert app.rows == [{"quantity": count, "price": 1234.5} for count in (2, 3, 4)]
+    assert "'1.000'" in data["rows"][0]["detail"]
+
+
 def test_a_row_of_totals_is_not_entered_unasked(box, form, table):
     app = form(fields="customer,quantity")
     table(["Acme", "2"], ["Total", "2"], columns=["customer", "quantity"])

@@ -13,7 +13,8 @@ from deskhand.errors import Code, DeskhandError
 LONGEST_TEXT = 10_000_000
 
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 def set_text(act: Acting, field: Element, text: str) -> Delivery:
@@ -28,15 +29,16 @@ def set_text(act: Acting, field: Element, text: str) -> Delivery:
 
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
     spins = field.role == "spinbutton" and field.window.toolkit != "chromium" and field.number is not None
-    if (spins or field.role == "slider") and (number := _number(text)) is not None:
+    if (spins or field.role == "slider") and (number := _number(text, field.value or "")) is not None:
         # A spin button's text would show at once, but reach the program only when it loses the focus.
         limits = None if text else act.desktop.backend.range(field)
         meant = min(max(number, limits.least), limits.most) if limits else number
         outcome = act.send(field, Action.SET_NUMBER, meant, retype)
         return act.verify(field, outcome, lambda: holds_number(field, meant), f"{meant:.10g}")
     if field.role == "slider" or (spins and _NUMBER.fullmatch(field.value or "")):
-        hint = "write it plainly, as in 1200 or 12.5"
-        raise DeskhandError(Code.INVALID_ARGS, f"{field} takes a number", hint)
+        fault = "could be either of two" if _THOUSANDS.fullmatch(text.strip()) else "is none"
+        message = f"{field} takes a number, and {text[:40]!r} {fault}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
     outcome = act.send(field, Action.SET_TEXT, text, retype)
     return _read_back(act, field, outcome, text)
 
@@ -72,7 +74,7 @@ def insert_text(act: Acting, field: Element, text: str) -> Delivery:
 
 def holds_number(field: Element, number: float) -> bool:
     """GTK keeps 1.5 in a field for whole numbers, but shows 2, and its program will read 2."""
-    shown = _number(field.value) if field.value and field.role == "spinbutton" else None
+    shown = _number(field.value, field.value) if field.value and field.role == "spinbutton" else None
     return _same_number(field.number, number) and (shown is None or _same_number(shown, number))
 
 
@@ -131,7 +133,10 @@ def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
         return "unverified"
 
     def holds_it() -> bool:
-        return cell.value == text or (bool(text) and _same_number(_number(cell.value or "?"), _number(text)))
+        shown = cell.value or "?"
+        return cell.value == text or (
+            bool(text) and _same_number(_number(shown, shown), _number(text, shown))
+        )
 
     return act.verify(cell, Outcome.DONE, holds_it, outline.quoted(text))
 
@@ -144,12 +149,19 @@ def typable(field: Element, text: str) -> str:
     return _lines(text)
 
 
-def _number(text: str) -> float | None:
-    """Empty counts as zero. 1,200 is no number, since it could be either of two."""
+def could_be_thousands(text: str, shown: str) -> bool:
+    """1,200 could be either of two numbers. So could 1.200, unless the field shows decimals like that."""
+    return bool(_THOUSANDS.fullmatch(text)) and not ("." in text and re.search(r"\.\d{3}", shown))
+
+
+def _number(text: str, shown: str = "") -> float | None:
+    """Empty counts as zero."""
     text = text.strip() or "0"
-    return (
-        float(text.replace(",", ".")) if _NUMBER.fullmatch(text) and not _THOUSANDS.fullmatch(text) else None
-    )
+    if could_be_thousands(text, shown):
+        return None
+    if not _NUMBER.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
+        text = text.replace(grouped[1], "")
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 def _same_number(one: float | None, other: float | None) -> bool:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.entering import could_be_thousands
 from deskhand.errors import Code, DeskhandError
 from deskhand.flows.rows import Refused
 
@@ -71,7 +72,7 @@ class Field:
         if self.kind == "text":
             return element, cell
         is_plain = self.kind == "number" and _PLAIN.fullmatch(cell) and _PLAIN.fullmatch(self.value)
-        return (element, float(cell)) if is_plain else None
+        return (element, float(cell)) if is_plain and not could_be_thousands(cell, self.value) else None
 
     def shows(self, value: str | float) -> bool:
         if isinstance(value, str):
