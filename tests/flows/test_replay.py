@@ -1,11 +1,14 @@
 """Flow files: reading, running and saving them."""
 
+import datetime
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import deskhand
+from deskhand.flows.writing import flow_text
 from tests.errors import fails
 
 HOSTILE = '007  it\'s "$(touch pwned)" `touch pwned`; touch pwned\n* {{ other }} \\'
@@ -61,6 +64,10 @@ def test_a_value_in_a_command_stays_text(run, workspace, word):
         "echo `echo {{ v }}`",
         "[[ {{ v }} -gt 1 ]]",
         "echo x # {{ v }}",
+        "echo {{ v }} | sh -s",
+        "echo {{ v }} | python3",
+        "printf -v {{ v }} x",
+        "mapfile -C {{ v }} < lines",
         "awk '{print \"{{ v }}\"}'",
     ],
 )
@@ -87,6 +94,12 @@ def test_a_value_is_not_put_where_it_would_be_code(run, command):
         ("- {read_file: {path: a}, window: b}", "one tool"),
         ("- just words", "pairs"),
         ("- read_file: path: a", "mapping values"),
+        (r'- read_file: {path: "C:\Users"}', "escape"),
+        (r'- read_file: {path: "\U99999999"}', "names no character"),
+        ("- read_file: {path: a\x1b}", "control character"),
+        ("- read_file: {path: a\n- read_file: {path: b}", "not closed"),
+        ("\t- read_file: {path: a}", r"'\t'"),
+        pytest.param("- read_file: {path: '{{%s'}" % (" " * 9000), "not closed", id="endless spaces"),
         ("version: 2", "version 1, not 2"),
     ],
 )
@@ -95,6 +108,31 @@ def test_a_mistake_is_reported_with_its_line_before_any_step(run, workspace, lin
         run(f"steps:\n- write_file: {{path: ran, content: x}}\n{line}\n")
     assert caught.value.message.startswith("flow.yaml, line 3: ")
     assert not (workspace / "ran").exists()
+
+
+def test_braces_in_a_recorded_value_stay_text(run, workspace):
+    steps = [{"write_file": {"path": "a", "content": "{{ note }}"}}]
+    run(flow_text({"description": "a {{", "defaults": {"note": "{{ x }} {{"}}, steps, {}))
+    assert (workspace / "a").read_text() == "{{ x }} {{"
+
+
+def test_a_row_that_stops_at_a_repeated_step_is_not_taken_for_untouched(run, table):
+    table("Acme")
+    with fails("CONFLICT") as caught:
+        run('steps: [&new {write_file: {path: "{{ customer }}", content: x}}, *new]', data="rows.csv")
+    assert caught.value.details["unknown"]
+
+
+def test_a_table_is_read_as_fill_form_reads_it(run, workspace):
+    book = openpyxl.Workbook()
+    book.active.append(["Kunde", "Datum"])
+    book.active.append(["Müller", datetime.date(2024, 1, 31)])
+    book.save(workspace / "rows.xlsx")
+    (workspace / "rows.csv").write_bytes("Kunde,Datum\n北京,一月\n".encode("gbk"))
+    flow = 'steps: [write_file: {path: log, content: "{{ kunde }} {{ datum }};", mode: append}]'
+    run(flow, data="rows.xlsx", date_format="DD.MM.YYYY")
+    run(flow, data="rows.csv", encoding="gbk")
+    assert (workspace / "log").read_text() == "Müller 31.01.2024;北京 一月;"
 
 
 def test_a_flow_that_runs_itself_is_stopped(run):

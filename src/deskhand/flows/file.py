@@ -28,10 +28,17 @@ COMMAND_ARGUMENTS = {"execute_command": "command", "start_job": "command"}
 
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,17})(\.\d+)?")
 
+_QUOTE_IT = 'put quotes around a value that holds {{, a colon or a #, as in value: "{{ customer }}"'
+_YAML_HINTS = {
+    "escape": r"put single quotes around a value that holds a backslash, as in 'C:\Users'",
+    r"'\t'": "indent with spaces, not tabs",
+    "block": "indent the line as its neighbours are; or " + _QUOTE_IT,
+}
+
 Find = Callable[[str], tuple[Tool, Data]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # an alias repeats a step, line and all
 class Step:
     line: int
     name: str  # as written, which may be an alias
@@ -74,16 +81,26 @@ class Flow:
 
 def parse_flow(text: str, name: str, find: Find) -> Flow:
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
-        return _Reader(name, find).flow(root, text)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        hint = 'put quotes around a value that holds {{, a colon or a #, as in value: "{{ customer }}"'
-        raise mistake(
-            name, mark.line + 1 if mark else 1, getattr(error, "problem", str(error)), hint
-        ) from None
+        return _Reader(name, find).flow(_compose(text, name), text)
     except RecursionError:
         raise mistake(name, 1, "it is nested too deeply, or refers to itself") from None
+
+
+def _compose(text: str, name: str) -> yaml.Node | None:
+    try:
+        loader = yaml.SafeLoader(text)
+        return loader.get_single_node()
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise mistake(name, line, "it holds a control character", "type that line again") from None
+    except yaml.MarkedYAMLError as error:
+        line, problem = error.problem_mark.line if error.problem_mark else 0, str(error.problem)
+        if error.context_mark and error.context_mark.line < line and "flow" in str(error.context):
+            line, problem = error.context_mark.line, f"a bracket or quote is not closed ({problem})"
+    except (ValueError, OverflowError):  # PyYAML does not check the number after \U
+        line, problem = loader.line, "an escape names no character"
+    hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in problem), _QUOTE_IT)
+    raise mistake(name, line + 1, problem, hint)
 
 
 def mistake(name: str, line: int, message: str, hint: str = "") -> DeskhandError:
@@ -130,9 +147,9 @@ class _Reader:
         windows = self._mapping(top["windows"]) if "windows" in top else {}
         return Flow(
             self._name,
-            self._text(top["description"]) if "description" in top else "",
+            self._plain(top["description"]) if "description" in top else "",
             steps,
-            {name_key(name): self._text(node) for name, node in defaults.items()},
+            {name_key(name): self._plain(node) for name, node in defaults.items()},
             {name_key(self._text(node)) for node in self._list(top.get("secrets"))},
             {
                 name: [self._mention(each, name) for each in self._list(node)]
@@ -269,10 +286,14 @@ class _Reader:
         return list(node.value) if node else []
 
     def _text(self, node: yaml.Node) -> str:
-        value = self._value(node)
-        if not isinstance(value, str):
+        self._value(node)
+        return self._plain(node)
+
+    def _plain(self, node: yaml.Node) -> str:
+        """Text in which braces are only braces."""
+        if not isinstance(node, yaml.ScalarNode):
             raise self._at(node, "expected text here")
-        return value
+        return str(node.value)
 
     def _at(self, node: yaml.Node, message: str, hint: str = "") -> DeskhandError:
         return mistake(self._name, node.start_mark.line + 1, message, hint)

@@ -8,15 +8,17 @@ from typing import Any
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.flows.fields import name_key
-from deskhand.shell.parse import parts
+from deskhand.shell.parse import RUNS_INPUT, Part, parts
 
-_PLACEHOLDER = re.compile(r'\{\{\s*(?:"\{\{"|([^{}"\n]+?))\s*\}\}')
+_PLACEHOLDER = re.compile(r'\{\{\s*+(?:"\{\{"|([^{}"\n]*[^{}"\s]))\s*+\}\}')
 _BRACES = '{{ "{{" }}'
 
 _MARK = "deskhandvalue"
 _PROBE = "a  'b' \"c\" $(d) `e`; f # g \\"
 # Programs that would run an argument, or the one after a certain option, as code of their own.
-_EVALUATES = re.compile(r"ssh|[gm]?awk|sed|sqlite3|let|declare|typeset|local|read|pwsh|powershell")
+_EVALUATES = re.compile(
+    r"ssh|[gm]?awk|sed|sqlite3|let|declare|typeset|local|read|unset|mapfile|readarray|pwsh|powershell"
+)
 _INTERPRETS = re.compile(r"(python|perl|ruby|php|node|lua|Rscript|osascript|psql|mysql)[\d.]*")
 _CODE_OPTION = re.compile(r"-\w*[ceEpr]|--(eval|print|command|execute)")
 
@@ -75,10 +77,11 @@ def command_quotings(command: str) -> list[Quoting]:
         meant = [tuple(word.replace(_MARK, _PROBE) for word in part) for part in plain]
         return bool(holders) and probed == meant and not any(map(_runs_mark, holders))
 
+    is_piped_in = any(map(_runs_input, parts(_replaced(command, lambda *_: _MARK))))
     quotings = []
     for index, name in enumerate(names_in(command)):
         quoting = next((each for each in _QUOTINGS if keeps(index, each)), None)
-        if quoting is None:
+        if quoting is None or is_piped_in:
             raise DeskhandError(
                 Code.INVALID_ARGS,
                 f"{{{{ {name} }}}} stands where its value could be run as code",
@@ -88,9 +91,16 @@ def command_quotings(command: str) -> list[Quoting]:
     return quotings
 
 
+def _runs_input(part: Part) -> bool:
+    has_no_script = part.words[1:2] in ((), ("-",))
+    return part.danger == RUNS_INPUT or (has_no_script and any(map(_INTERPRETS.fullmatch, part.words[:1])))
+
+
 def _runs_mark(words: tuple[str, ...]) -> bool:
     if _MARK in words[0] or _EVALUATES.fullmatch(words[0]):
         return True
+    if words[:2] == ("printf", "-v"):
+        return any(_MARK in word for word in words[2:3])
     if words[0] == "test":  # [[ ]] evaluates the operands of these
         return bool({"-v", "-eq", "-ne", "-lt", "-le", "-gt", "-ge"}.intersection(words))
     code = (word for option, word in pairwise(words) if _CODE_OPTION.fullmatch(option))

@@ -48,7 +48,7 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
             steps[-1]["fallbacks"] = placeholders.literal(found)
             controls[args["window"]] = placeholders.literal([*map(selector_of, fixtures(top(element)))])
     steps = _with_expectations(steps)
-    head = {"description": placeholders.literal(record.task), "secrets": secrets}
+    head = {"description": record.task, "secrets": secrets}
     return flow_text(head, steps, controls), len(steps)
 
 

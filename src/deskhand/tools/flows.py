@@ -18,7 +18,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import Data, tool
 from deskhand.tools.desktop.aiming import desktop_of
 from deskhand.tools.forms import read_rows, summary, watching_for_stops
-from deskhand.tools.tables import TablePath
+from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
     from deskhand.flows.file import Flow
@@ -76,6 +76,8 @@ def run_flow(
     data: TablePath | None = None,
     limit: NonNegativeInt | None = None,
     sheet: str | None = None,
+    date_format: DateFormat = None,
+    encoding: str | None = None,
     unknown: Unknown = "stop",
     again: bool = False,
     dry_run: bool = False,
@@ -101,7 +103,7 @@ def run_flow(
             replay.send({})
         return result | replay.offer()
 
-    table = read_rows(call, data, limit, sheet=sheet)
+    table = read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
     columns, rows = records(table["columns"], table["rows"])
     replay.require_values(columns)
     state, path = call.gate.state, _path(call, flow)

@@ -28,6 +28,8 @@ def command() -> None:
 @click.option("--set", "pairs", metavar="NAME[=VALUE]", multiple=True, help="With no value, it is asked for.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the table's first N rows.")
 @click.option("--sheet", help="The sheet of a workbook.")
+@click.option("--date-format", metavar="FORMAT", help="For a workbook's dates, such as DD.MM.YYYY.")
+@click.option("--encoding", help="For a text table that is misread.")
 @click.option("--unknown", type=click.Choice(["retry", "skip"]), help="For a row that may have been done.")
 @click.option("--again", is_flag=True, help="Do every row, also those done before.")
 @click.option("--dry-run", is_flag=True, help="Show the calls, and make none.")
