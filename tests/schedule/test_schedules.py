@@ -65,7 +65,7 @@ def test_adding_and_removing_leave_the_users_own_lines_as_they_were(command, cro
     add(command, server, "--no-trial", "--name", "log-it-2")
     assert command("schedule", "remove", "log-it").status == 0
     assert crontab.read_bytes().count(b"# deskhand-") == 1
-    assert adding.remove_all() == ["log-it-2"]
+    assert command("schedule", "remove", "log-it-2").status == 0
     assert crontab.read_bytes() == own
     assert not server.requests
 

@@ -129,10 +129,6 @@ class Roster:
             return self._members[settings]
 
 
-def can_see(call: Call) -> bool:
-    return bool(call.gate.config.vision)
-
-
 def consult(
     call: Call, prompt: str, *, purpose: str, image: bytes | None = None, schema: Json | None = None
 ) -> str:

@@ -96,12 +96,6 @@ def remove(name: str) -> None:
     entries.delete(name)
 
 
-def remove_all() -> list[str]:
-    for name in (names := entries.names()):
-        remove(name)
-    return names
-
-
 def describe(name: str) -> dict[str, Any]:
     entry, last = entries.load(name), entries.last_outcome(name)
     following = parse(entry.when).next_after(datetime.now()).astimezone().isoformat(timespec="minutes")
