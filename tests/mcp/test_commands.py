@@ -13,6 +13,7 @@ from deskhand.mcp import jsonc
 from deskhand.mcp.client import adding, entries
 from deskhand.mcp.client.doctor import FITS, LISTS, MATCHES, STARTS, examine
 from deskhand.mcp.install import install
+from tests.desktop.fixtures import eventually
 from tests.errors import fails
 from tests.mcp.conftest import mock
 from tests.mcp.serving import HANDSHAKE, call_line
@@ -137,6 +138,26 @@ def test_the_installed_entry_starts_a_server_on_that_workspace(user, workspace, 
         server.stdin.flush()
         replies = [json.loads(server.stdout.readline()) for _ in range(2)]
     assert replies[1]["result"]["structuredContent"]["text"] == "found"
+
+
+@pytest.mark.full
+def test_a_client_that_passes_on_no_display_edits_a_document(launch, workspace, tmp_path):
+    (letter := workspace / "letter.txt").write_text("Dear Acme")
+    launch("mousepad", "--disable-server", letter, title="letter.txt")
+    path = install("cursor", workspace, "auto", str(tmp_path / "mcp.json"))
+    entry = json.loads(path.read_text())["mcpServers"]["deskhand"]
+    bare = [f"{name}={value}" for name, value in entry["env"].items()]
+    client = ["sh", "-c", 'env -i "$@"; exit', "client", *bare, entry["command"], *entry["args"]]
+    with subprocess.Popen(client, stdin=-1, stdout=-1) as server:
+        for request in (
+            HANDSHAKE,
+            call_line(1, "ui_set_value", window="letter.txt", target="textbox", value="Dear Müller"),
+            call_line(2, "ui_menu", window="letter.txt", path="File > Save"),
+        ):
+            server.stdin.write(request)
+            server.stdin.flush()
+            assert not json.loads(server.stdout.readline())["result"].get("isError")
+    eventually(lambda: letter.read_text("utf-8") == "Dear Müller")
 
 
 @pytest.mark.parametrize(

@@ -8,30 +8,20 @@ from typing import Any
 from deskhand import installation
 from deskhand.mcp.config_files import has_entry, set_entry
 
-# Codex passes a server only the variables that its entry names.
-_DESKTOP_VARIABLES = [
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "XAUTHORITY",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "XDG_RUNTIME_DIR",
-]
-
 
 def install(client: str, workspace: Path, mode: str, file: str | None = None) -> Path:
     """Returns the file that was changed."""
     program, *start = installation.command()
+    serve = ["serve", "--stdio", *(["--client-desktop"] if sys.platform == "linux" else [])]
     entry: dict[str, Any] = {
         "command": program,
-        "args": [*start, "serve", "--stdio", "--workspace", str(workspace), "--mode", mode],
+        "args": [*start, *serve, "--workspace", str(workspace), "--mode", mode],
     }
     places = {name: place for name in ("DESKHAND_HOME", "DESKHAND_CACHE") if (place := os.getenv(name))}
     if places:
         entry["env"] = {name: os.path.abspath(os.path.expanduser(place)) for name, place in places.items()}
     if client in ("claude-code", "vscode"):
         entry = {"type": "stdio"} | entry
-    if client == "codex" and sys.platform == "linux":
-        entry["env_vars"] = _DESKTOP_VARIABLES
     usual, section = _places()[client]
     path = Path(file).expanduser().absolute() if file else usual
     set_entry(path, section, "deskhand", entry)

@@ -17,6 +17,9 @@ _FILE = click.Path(exists=True, dir_okay=False)
     help="core (the default), all, or groups, tools and other MCP servers, by name and with commas.",
 )
 @click.option("--prefix", default="", help="Put this before every tool's name.")
+@click.option(
+    "--client-desktop", is_flag=True, help="On Linux, use the client's desktop if it passes none on."
+)
 @options.workspace
 @options.mode
 @options.mcp_config
@@ -30,6 +33,7 @@ def command(
     http: bool,
     tools: tuple[str, ...],
     prefix: str,
+    client_desktop: bool,
     workspace: str | None,
     mode: str | None,
     mcp_config: str | None,
@@ -51,6 +55,11 @@ def command(
         raise click.UsageError("--host, --port, --allow-host and TLS need --http.")
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
+
+    if client_desktop:
+        from deskhand.mcp.server.client_desktop import join
+
+        join()
 
     # The SDK builds hundreds of lasting classes as it loads, which the collector would go over many times.
     gc.disable()

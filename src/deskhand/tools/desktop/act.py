@@ -220,7 +220,7 @@ def ui_scroll_to(
     return do(call, target, window, foreground, scrolling.scroll_to, hidden=True)
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=window_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=window_intent, render=render_done)
 def ui_menu(call: Call, path: str, window: WindowName, foreground: Foreground = False) -> Done:
     """Choose a menu item by its path, such as "File > Save As".
 
