@@ -1,7 +1,7 @@
 """How many wordings of the main job the embedded model gets exactly right, among other files and windows.
 
 Usage: python -m benchmarks.wordings [tuning|held-out] [MODEL]
-The wordings are model-written. The held-out ones were written before any tuning and never used for it.
+The wordings are model-written. The held-out ones were never used for tuning.
 """
 
 import csv
@@ -38,8 +38,6 @@ WORDINGS = {
         "Using the Orders window, add each of the first 50 entries in orders.csv and click Save",
         "import first 50 rows orders.csv into orders",
         "Can you submit the first 50 rows in orders.csv through the Orders form?",
-    ),
-    "held-out": (
         "Take the first 50 rows of orders.csv and enter them in the Orders form, saving each",
         "Input rows 1-50 from orders.csv into the Orders application and save every row",
         "The Orders window is open. Key in the first 50 orders listed in orders.csv.",
@@ -50,6 +48,18 @@ WORDINGS = {
         "Register the first 50 lines of orders.csv in the Orders program",
         "orders form: enter + save the first 50 rows of orders.csv",
         "Populate the Orders form from orders.csv, stopping after 50 rows",
+    ),
+    "held-out": (
+        "Go through orders.csv and save its first 50 rows with the Orders form",
+        "The first 50 records in orders.csv need to go into the Orders window. Save each.",
+        "Could you key 50 orders from orders.csv into the Orders form? Start from the first row.",
+        "Feed the top 50 rows of orders.csv to the Orders app, one at a time",
+        "In the Orders program, create an order for each of the first 50 lines of orders.csv",
+        "Book rows 1 through 50 of the orders table into the Orders form",
+        "Data entry job: the file is orders.csv, the window is Orders, and I only want the first 50 rows",
+        "Please add the first fifty rows of orders.csv to Orders and press Save after every row",
+        "enter 50 rows from orders.csv in the orders form",
+        "Record the first 50 orders in orders.csv using the Orders form",
     ),
 }
 OTHER_FILES = {

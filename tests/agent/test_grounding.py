@@ -33,12 +33,31 @@ def files(workspace):
         ("Total SALES.CSV.", {"sales.csv"}),
         ("Total old-sales.csv", {"old-sales.csv"}),
         ("Compare stock list.xlsx with 'sales.csv'", {"2023/stock list.xlsx", "sales.csv"}),
+        ("Total the stock list", {"2023/stock list.xlsx"}),
         ("Total sails.csv", {"sails.csv"}),
         ("Total ../elsewhere/sales.csv", {"../elsewhere/sales.csv"}),
     ],
 )
 def test_a_table_is_the_one_named_even_if_missing_or_else_any_there_is(allowed, files, task, tables):
     assert set(allowed("read_table", task)[0]["path"]["enum"]) == tables
+
+
+@pytest.mark.parametrize(
+    ("task", "limit"),
+    [
+        ("Show the first 1,200 rows of sales.csv", {"enum": [1200]}),
+        ("Show rows 1-7 of sales.csv", {"enum": [7]}),
+        ("Show the top twenty in sales.csv", {"type": "integer"}),
+        ("Show sales.csv, skipping the first 3 rows", None),
+        ("Show the first 3 columns of sales.csv", None),
+        ("Show the first 10% of sales.csv", None),
+        ("Show the top priority rows of sales.csv", None),
+    ],
+)
+def test_a_count_of_first_rows_cannot_be_left_out(workspace, files, task, limit):
+    with open_gate(workspace) as gate, gate.start("run") as run:
+        [spec] = grounded(gate.tools["read_table"], look(run, task), "")
+    assert (spec.schema["properties"]["limit"] if "limit" in spec.schema["required"] else None) == limit
 
 
 def test_a_file_to_read_exists_and_one_to_write_need_not(allowed, files):

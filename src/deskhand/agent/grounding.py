@@ -26,6 +26,17 @@ MAX_TEXT_BYTES = 1000  # of the files that are shown unasked, in all
 
 _PATH_LIKE = re.compile(r"[\w~./\\:-]{0,200}\w\.[A-Za-z]\w{0,7}\b")
 _FOLDER_ELSEWHERE = re.compile(r"(?<![\w/:.])(?:~|\.\.|[A-Za-z]:)?[/\\][\w./\\-]{0,200}\w")
+_NUMBER_WORD = (
+    "two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred"
+    "|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)(?:ty|teen)"
+)
+_FIRST_ROWS = re.compile(
+    r"\b(?:(?:first|top) |(?:rows|lines) 1 ?(?:to|through|[-–]) ?)"
+    rf"(?:(\d{{1,3}}(?:,\d{{3}})+|\d{{1,9}})|{_NUMBER_WORD})\b"
+    r"(?![ .,']\d| ?%| (?:columns|fields|sheets|percent))",
+    re.I,
+)
+_LEAVING_OUT = re.compile(r"\b(?:skip\w*|ignor\w+|except|but|after the|not|rest|remain\w+|already)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class Surroundings:
     folders: list[str]
     sizes: dict[str, int]
     is_spoken_of: bool  # whether the task is about what is here
+    meant_tables: list[str]  # by their paths, or else by the words of their names
+    row_limit: Data | None  # the schema of "the first 20 rows"
 
     def named_files(self) -> list[str]:
         return [path for path in self.named_paths if path in self.sizes]
@@ -53,7 +66,7 @@ class Surroundings:
     def as_named(self) -> Self:
         """Only the tables and windows that the task names, if it names any. A small model mixes them up."""
         windows = {name: self.windows[name] for name in self.named_windows} or self.windows
-        return replace(self, windows=windows, tables=_tables(self.named_paths) or self.tables)
+        return replace(self, windows=windows, tables=self.meant_tables or self.tables)
 
     def choices(self, kind: Refers | Access, window: str | None) -> list[str] | None:
         """What an argument of this kind can be, or None if that is not known."""
@@ -89,7 +102,10 @@ def look(run: Run, task: str) -> Surroundings:
     paths += [path for path in _FOLDER_ELSEWHERE.findall(task) if path not in paths]
     shared = asked & words(" ".join(["file folder directory", *files, *folders]))
     spoken = bool(paths) or any(len(word) > 2 for word in shared)
-    return Surroundings(files, complete, windows, paths, named_windows, tables, folders, sizes, spoken)
+    meant = _tables(paths) or [path for path in _tables(files) if words(PurePosixPath(path).stem) <= asked]
+    return Surroundings(
+        files, complete, windows, paths, named_windows, tables, folders, sizes, spoken, meant, _limit(task)
+    )
 
 
 def short_texts(run: Run, surroundings: Surroundings) -> dict[str, str]:
@@ -124,6 +140,8 @@ def grounded(
     shown, required = short.schema["properties"], short.schema["required"]
     if takes_window(tool) and not surroundings.windows:
         return
+    if surroundings.row_limit and "limit" in shown and Refers.TABLE in marks.values():
+        shown, required = shown | {"limit": surroundings.row_limit}, [*required, "limit"]
     for window in surroundings.windows if Refers.BUTTON in marks.values() else [None]:
         choices = {name: surroundings.choices(marks[name], window) for name in shown if name in marks}
         if not any(choices.get(name) == [] for name in required):
@@ -172,6 +190,14 @@ def _names(task: str, path: str) -> bool:
     """Whether the task holds the path, or its last part with no other folder in front."""
     spellings = "|".join(map(re.escape, (path, PurePosixPath(path).name)))
     return "." in path and bool(re.search(rf"(?<![\w/.-])(?:{spellings})(?![\w-])", task, re.I | re.ASCII))
+
+
+def _limit(task: str) -> Data | None:
+    """A small model forgets a limit, and then enters the whole table. English only."""
+    found = _FIRST_ROWS.findall(task)
+    if len(found) != 1 or _LEAVING_OUT.search(task):
+        return None
+    return {"enum": [int(found[0].replace(",", ""))]} if found[0] else {"type": "integer"}
 
 
 def _is_elsewhere(written: str, found: list[str]) -> bool:

@@ -36,7 +36,9 @@ def open_task(
     writes = {"write_file"} if around.named_paths != around.named_files() else set()
     if around.named_windows:
         others, scene = {"read_file", *writes}, run.gate.masker.text(around.describe({}))
-        return Opening(scene, _IN_A_WINDOW | others, others, must_look=bool(around.named_files()))
+        from_table = set(around.meant_tables) & set(around.named_paths)
+        barred = others | ({"ui_set_value"} if from_table else set())  # it would invent the value
+        return Opening(scene, _IN_A_WINDOW | others, barred, must_look=bool(around.named_files()))
     effects, asks = {tool.name: tool.effect for tool in tools}, shortlist.wants_answer(task)
     uses = [use for use in shortlist.uses(task) if use.tool in effects]
     named = {use.tool for use in uses} | _called_by_name(tools, task)
