@@ -1,4 +1,4 @@
-"""The C library, compiled here, against the installed command. The built one is in test_linux_file.py."""
+"""The C library, compiled here, against the installed command. The built one is in test_files_at_work.py."""
 
 import ctypes
 import json

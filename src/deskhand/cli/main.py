@@ -70,6 +70,10 @@ def cli(
 def run(argv: list[str], origin: object = None) -> int:
     """Run a command line and return its exit status. A command may return its own."""
     _prepare_streams()
+    if "_DESKHAND_COMPLETE" in os.environ:
+        from deskhand.cli import completion
+
+        completion.fall_back_on_paths()
     try:
         return cli.main(argv, "deskhand", standalone_mode=False, obj=origin) or 0
     except BrokenPipeError:
