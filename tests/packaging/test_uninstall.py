@@ -53,6 +53,13 @@ def test_a_home_that_holds_the_users_own_files_is_not_removed(cli, user):
     assert (user / ".cursor").exists()
 
 
+def test_the_users_own_files_in_a_home_of_their_choice_stay(cli, home):
+    assert cli("call", "write_file", {"path": "a.txt", "content": "a"}).status == 0
+    (home / "thesis.docx").write_text("years of work")
+    assert "Not thesis.docx" in cli("uninstall", "--yes").stdout
+    assert os.listdir(home) == ["thesis.docx"]
+
+
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.data(), st.lists(st.sampled_from("abcd"), min_size=1, unique=True), st.booleans())
 def test_removing_a_server_keeps_the_others_and_every_comment(data, names, trailing_comma):

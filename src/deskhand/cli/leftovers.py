@@ -22,6 +22,10 @@ from deskhand.places import home
 from deskhand.schedule import adding, entries
 
 _UNPACKED_VERSION = re.compile(r"\d[\w.]*-[0-9a-f]{12}")
+_OWN_IN_HOME = re.compile(
+    r"(config|policy|keys)\.toml|mcp\.json|state\.db.*|chat-history|http-token|starting-.*|\.deskhand-.*"
+    r"|memory|skills|flows|tools|undo|locks|received|reports|resident|schedules|screenshots"
+)
 
 
 @dataclass(frozen=True)
@@ -72,12 +76,22 @@ def _home() -> Leftover:
             Code.DENIED, message, "pass --keep-data, and delete what you choose there by hand"
         )
 
+    # A folder that the user chose may hold their own files too.
+    names = sorted(os.listdir(folder))
+    others = [name for name in names if folder.name != ".deskhand" and not _OWN_IN_HOME.fullmatch(name)]
+
     def remove() -> None:
         keys.forget_all()
-        _remove_tree(folder)
+        if not others:
+            _remove_tree(folder)
+            return
+        for path in [path for path in folder.iterdir() if _OWN_IN_HOME.fullmatch(path.name)]:
+            (_remove_tree if path.is_dir() and not path.is_symlink() else Path.unlink)(path)
 
-    names = ", ".join(sorted(os.listdir(folder))) or "nothing"
-    return Leftover(f"{folder}, with the keys that it has in the keyring. It holds: {names}", remove)
+    own = ", ".join(name for name in names if name not in others) or "nothing"
+    if others:
+        return Leftover(f"deskhand's keys, and from {folder}: {own}. Not {', '.join(others)}", remove)
+    return Leftover(f"{folder}, with the keys that it has in the keyring. It holds: {own}", remove)
 
 
 def _models() -> Iterator[Leftover]:
