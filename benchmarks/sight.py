@@ -1,6 +1,7 @@
 """Sight: a later click beside the first, OCR beside the tree, and a vision model's hit rate.
 
-python -m benchmarks.sight                              clicks and OCR
+python -m benchmarks.sight                              a later click beside the first
+python -m benchmarks.sight ocr                          what OCR finds of the controls in a tree
 python -m benchmarks.sight vision [PROVIDER:NAME URL]   with no model named, SmolVLM-256M is served here
 """
 
@@ -87,7 +88,7 @@ def pointing(desktop, name, url):
     """`first answer` is what trusting the model would do, and `two views` what deskhand does."""
     cases = [
         (picture, Selector(element.role, element.name), box)
-        for picture, _, boxes in truths(desktop, FORMS[:1])
+        for picture, _, boxes in truths(desktop, FORMS)
         for element, box in boxes
     ]
     first, both = Counter(), Counter()
@@ -121,6 +122,9 @@ def judged(find, box):
 def main():
     with scratch() as workspace, private_desktop() as desktop:
         os.environ.update(desktop.env)
+        if sys.argv[1:2] == ["ocr"]:
+            reading(desktop)
+            return
         if sys.argv[1:2] == ["vision"]:
             from tests.desktop.sight.real_model import served
 
@@ -131,7 +135,6 @@ def main():
             times = clicks(desktop, workspace)
             show_times(f"a click by sight, {title}", times)
             show_ratio("a later one is faster by", times["first"] / times["later"], at_least=least)
-        reading(desktop)
 
 
 if __name__ == "__main__":
