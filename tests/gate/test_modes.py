@@ -146,13 +146,15 @@ def test_in_ask_mode_a_reading_command_asks_before_it_leaves_the_workspace(works
 
 def test_a_command_asks_before_it_plainly_overwrites_a_protected_file(box, workspace):
     (workspace / "old").mkdir()
-    for name in ("a", "old/db.bak"):
+    for name in ("a", "db.bak", "old/db.bak"):
         (workspace / name).write_text(name)
     for command in (
         "echo > old/db.bak",
         "cd old && cp ../a db.bak",
         "mv a old/db.bak",
         "ls | tee old/db.bak",
+        "cp db.bak old",
+        "mv db.bak old/",
     ):
         with fails("DENIED", "backup"):
             box.invoke("execute_command", {"command": command})

@@ -159,7 +159,11 @@ def _written_by(part: "Part") -> Iterator[str]:
     yield from part.writes
     program, *args = part.words or ("",)
     targets = {"tee": args, "truncate": args, "cp": args[-1:], "mv": args[-1:]}.get(program, [])
-    yield from (path for path in part.paths if f"/{path}".endswith(tuple(f"/{it}" for it in targets)))
+    for path in part.paths:
+        if f"/{path}".endswith(tuple(f"/{it}" for it in targets)):
+            yield path
+            if program in ("cp", "mv"):  # into a folder
+                yield from (f"{path}/{os.path.basename(source)}" for source in args[:-1])
 
 
 def _lies_outside(path: Path, workspace: Workspace) -> bool:

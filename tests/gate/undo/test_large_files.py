@@ -82,6 +82,16 @@ def test_a_large_file_that_the_command_names_survives_a_change_in_place(desk, wo
     assert picture(workspace) == before
 
 
+@pytest.mark.parametrize("command", ["cp new/*.log old > out", "cp -r new/. old", "cp -r new/sub old/"])
+def test_a_large_file_survives_a_copy_into_its_folder(desk, workspace, command):
+    name = "sub/big.log" if "sub" in command else "big.log"
+    before = fill(workspace, {f"old/{name}": LARGE, f"new/{name}": "small"})
+    desk.run(command)
+    assert (workspace / "old" / name).read_text() == "small"
+    desk.undo()
+    assert picture(workspace) == before
+
+
 def test_a_huge_file_changed_in_place_is_named_before_after_and_at_the_undo(open_desk, workspace):
     fill(workspace, {"disk.img": HUGE, "a.txt": "a"})
     asked = []

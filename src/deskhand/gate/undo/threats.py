@@ -51,7 +51,10 @@ def of(intent: Intent, workspace: Path) -> Threats:
     for part in reversed(parse.parts(intent.command) if intent.command else ()):
         program = part.words[0] if part.words else ""
         if program == "mv" and len(threats.rewritten) < _MAX_TRACED:
-            threats.rewritten.update([*_before_move(threats.rewritten, [*_named(part, folder)])])
+            operands = [*_named(part, folder, redirected=False)]
+            threats.rewritten.update([*_before_move(threats.rewritten, operands)])
+        if program == "cp":
+            threats.rewritten.update(_copied_over([*_named(part, folder, redirected=False)]))
         if part.reads_only or program in _MOVERS:
             continue
         if program in _REMOVERS:
@@ -63,9 +66,9 @@ def of(intent: Intent, workspace: Path) -> Threats:
     return threats
 
 
-def _named(part: parse.Part, folder: Path) -> Iterator[str]:
+def _named(part: parse.Part, folder: Path, *, redirected: bool = True) -> Iterator[str]:
     for word in part.paths:
-        if word and "\0" not in word:
+        if word and "\0" not in word and (redirected or word not in part.writes):
             written = os.path.expanduser(word)
             for match in dict.fromkeys([written, *glob.iglob(written, root_dir=folder)]):
                 yield os.path.realpath(folder / match)
@@ -76,6 +79,18 @@ def _before_move(later: set[str], operands: list[str]) -> Iterator[str]:
     for source in operands[:-1] if later else ():
         for target in (operands[-1], os.path.join(operands[-1], os.path.basename(source))):
             yield from (source + path[len(target) :] for path in later if within(path, target))
+
+
+def _copied_over(operands: list[str]) -> Iterator[str]:
+    """The files in a folder that `cp` would write into, which keeps no link to their old content."""
+    for source in operands[:-1]:
+        for target in (operands[-1], os.path.join(operands[-1], os.path.basename(source))):
+            if os.path.isfile(target):
+                yield target
+            for folder, folders, files in os.walk(source):
+                there = target + folder[len(source) :]
+                folders[:] = [name for name in folders if os.path.isdir(os.path.join(there, name))]
+                yield from filter(os.path.isfile, (os.path.join(there, name) for name in files))
 
 
 def _reaches(places: set[str], path: str) -> bool:
