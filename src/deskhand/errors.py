@@ -78,6 +78,8 @@ def _explain_os_error(error: OSError) -> DeskhandError:
     message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
     if error.errno == errno.EBUSY or getattr(error, "winerror", 0) in (32, 33):  # sharing, and locks
         return DeskhandError(Code.FAILED, message, "close the program that has it open, then try again")
+    if error.errno == errno.ENAMETOOLONG:
+        return DeskhandError(Code.INVALID_ARGS, message, "shorten it; most disks take 255 bytes for a name")
     match error:
         case PermissionError() if sys.platform == "win32":
             return DeskhandError(

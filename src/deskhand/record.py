@@ -15,6 +15,7 @@ from deskhand.state import Schema, State
 
 MAX_ARGUMENT_CHARACTERS = 100_000
 MAX_MESSAGE_CHARACTERS = 2_000
+MAX_DEPTH = 100
 CUT = "[cut from the record]"
 _SECRET_ARGUMENT = re.compile(r"(?:authorization|cookie|password|secret|token|api[-_]?key)$", re.I)
 
@@ -141,11 +142,18 @@ def _run(row: Any) -> RunRecord:
     return RunRecord(**values)
 
 
-def _for_the_record(args: Any) -> Any:
+def _for_the_record(args: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        return CUT
+    if isinstance(args, list | tuple):
+        return [_for_the_record(item, depth + 1) for item in args]
     if isinstance(args, dict):
         secret = {name for name in args if _SECRET_ARGUMENT.search(str(name))}
         secret |= {"value"} if SECRET_VARIABLE.search(str(args.get("name"))) else set()
-        return {str(name): MASK if name in secret else _for_the_record(value) for name, value in args.items()}
+        return {
+            str(name): MASK if name in secret else _for_the_record(value, depth + 1)
+            for name, value in args.items()
+        }
     if isinstance(args, str) and len(args) > MAX_ARGUMENT_CHARACTERS:
         return args[:MAX_MESSAGE_CHARACTERS] + CUT
     return args

@@ -39,6 +39,6 @@ def read_settings(path: Path, model: type[Model]) -> Model:
         return model.model_validate(values)
     except ValidationError as error:
         raise DeskhandError(Code.INVALID_ARGS, f"{path}: {faults(error)}", "correct the file") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         hint = "correct the file; text goes in quotes, and a Windows path in single quotes"
         raise DeskhandError(Code.INVALID_ARGS, f"{path} is not valid TOML: {error}", hint) from None

@@ -32,6 +32,10 @@ ROOT = Path("/w")
         ({"path": "/data/[z-a]"}, {"path": "/data/b"}, False, False),
         ({"path": "Bu\u0308ro"}, {"path": "/w/Büro/a"}, True, True),
         ({"path": "Büro"}, {"path": "/w/Bu\u0308ro/a"}, True, True),
+        ({"path": "/w/a*b*[cd]"}, {"path": "/w/abxbcd"}, True, True),
+        ({"path": "/w/a*b*c"}, {"path": "/w/ab/c"}, False, False),
+        ({"path": "*a" * 20 + "*b"}, {"path": "/w/" + "a" * 200}, False, False),
+        ({"path": "**/" * 30 + "b"}, {"path": "/w" + "/a" * 30}, False, False),
         ({"suffix": "PEM"}, {"path": "/w/a.pem"}, True, True),
         ({"suffix": ".tar.gz"}, {"path": "/w/a.TAR.gz"}, True, True),
         ({"suffix": ".pem", "tool": "write_*"}, {"path": "/w/a.pem"}, False, False),
@@ -130,6 +134,8 @@ def test_a_policy_saved_by_notepad_holds(box, home, encoding):
     [
         ('[[rule]]\naction = "deny"\nsufix = ".pem"', "INVALID_ARGS", "rule.1.sufix: no such name"),
         ("[[rule]]\naction = deny", "INVALID_ARGS", "line 2"),
+        ('[[rule]]\naction = "deny"\npath = "\\u0000"', "INVALID_ARGS", "rule.1.path"),
+        pytest.param("a = " + "[" * 5000, "INVALID_ARGS", "not valid TOML", id="deep"),
         ("version = 2", "UNSUPPORTED", "version 2"),
     ],
 )
@@ -138,3 +144,8 @@ def test_a_broken_policy_stops_every_call_and_says_where(box, home, workspace, c
     with fails(code, saying):
         box.invoke("write_file", {"path": "a", "content": ""})
     assert not (workspace / "a").exists()
+
+
+def test_a_rule_for_the_workspace_of_an_unknown_user_holds_nowhere(box, rules):
+    rules({"action": "deny", "workspace": "~nobody-of-that-name/work"})
+    assert box.invoke("list_directory")["entries"] == []

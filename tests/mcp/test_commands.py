@@ -203,6 +203,8 @@ def test_install_only_adds_to_what_was_there(tmp_path, workspace, client, before
         ("a.json", b'{"a": '),
         ("a.json", b'{"mcpServers": [1]}'),
         ("a.json", b'{"\xe9": 1}'),
+        ("a.json", b"{} /* never closed"),
+        pytest.param("a.json", b"9" * 5000, id="long number"),
         ("a.toml", b"[a"),
     ],
 )

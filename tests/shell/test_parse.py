@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from deskhand.shell.parse import parts
@@ -220,6 +220,7 @@ PIECES = [
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)
+@example("||}-$'#\\' x=1 ")
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_any_text_gives_parts_and_a_danger_never_only_reads(command):
     assert not any(part.danger and part.reads_only for part in parts(command))

@@ -72,9 +72,10 @@ def has_dialect_marks(value: Any) -> bool:
 def _json(content: str) -> Any:
     try:
         return json.loads(content)
-    except ValueError:
+    except ValueError as error:
         if len(content) > MAX_COMMENTED_JSON_BYTES:
-            raise
+            limit = f"comments and trailing commas are read up to {MAX_COMMENTED_JSON_BYTES:,} characters"
+            raise ValueError(f"{error}; {limit}") from None
     import json5  # for comments and trailing commas, as in tsconfig.json; far slower
 
     try:

@@ -66,7 +66,7 @@ def excerpt(stream: TextIO, first: int = 1, last: int | None = None, column: int
     skipped = sum(1 for _ in islice(stream, min(first - 1, sys.maxsize)))
     lines: list[str] = []
     room = MAX_CHARACTERS
-    start = stream.readline(column - 1) if column > 1 else ""
+    start = stream.readline(min(column - 1, sys.maxsize)) if column > 1 else ""
     if start.endswith(("\n", "\r")):
         message = f"line {first} ends before column {column}"
         raise DeskhandError(Code.INVALID_ARGS, message, "leave start_column out")

@@ -23,7 +23,7 @@ from deskhand.validation import read_settings
 _MOST_ALTERNATIVES = 256
 
 Action = Literal["allow", "ask", "deny"]
-Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class RuleFile:
         return self._loaded[1]
 
     def _holds(self, rule: Rule) -> bool:
-        here = not rule.workspace or Path(rule.workspace).expanduser().resolve() == self._root
+        here = not rule.workspace or Path(os.path.expanduser(rule.workspace)).resolve() == self._root
         return here and rule.action in self._actions
 
 
@@ -223,9 +223,19 @@ def _translate(glob: str) -> str:
     def token(match: re.Match[str]) -> str:
         if len(match[0]) > 1:
             return "(?!/)" + translate(match[0])[:-2]  # less its closing anchor
-        return {"*": "[^/]*", "?": "[^/]"}.get(match[0]) or re.escape(match[0])
+        return "[^/]" if match[0] == "?" else re.escape(match[0])
 
-    parts = (part for part in glob.split("/") if part)
-    return "".join(
-        "(?:/.*)?" if part == "**" else "/" + re.sub(r"\[[^]]+\]|.", token, part) for part in parts
-    )
+    def name(part: str) -> str:
+        pieces = [""]
+        for match in re.finditer(r"\[[^]]+\]|.", part, re.S):
+            if match[0] == "*":
+                pieces.append("")
+            else:
+                pieces[-1] += token(match)
+        first, *rest = pieces
+        # What lies between two stars is taken where it first fits, so that no glob can backtrack for ever.
+        between = "".join(f"(?>[^/]*?{piece})" for piece in rest[:-1])
+        return first + between + (f"[^/]*{rest[-1]}" if rest else "")
+
+    parts = re.sub(r"(?<![^/])(?:\*\*/+)+(?=\*\*(?:/|$))", "", glob).split("/")
+    return "".join("(?:/.*)?" if part == "**" else f"/{name(part)}" for part in parts if part)

@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,6 +15,7 @@ from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy import Decision, Mode
 from deskhand.gate.tool import Data, Tool
 from deskhand.masking import MASK
+from deskhand.record import MAX_DEPTH
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -85,11 +87,12 @@ class Run:
                 raise DeskhandError(
                     Code.INVALID_ARGS, "the arguments are not an object", 'pass {"name": value}'
                 )
+            texts = list(_texts(args))
             bound = tool.bind(call, args | preset)
             intent = tool.intend(call, bound)
             effect = intent.effect
             if effect != Effect.READ:
-                _refuse_masks(args)
+                _refuse_masks(texts)
             data = self._perform(call, tool, intent, bound)
             return data | {"notes": call.notes} if call.notes else data
         except BaseException as error:
@@ -218,11 +221,18 @@ class Run:
         return failure
 
 
-def _refuse_masks(value: Any) -> None:
+def _texts(value: Any, depth: int = 0) -> Iterator[str]:
+    if depth > MAX_DEPTH:
+        raise DeskhandError(Code.LIMIT, f"the arguments are nested over {MAX_DEPTH} deep", "flatten them")
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            _refuse_masks(item)
-    elif isinstance(value, str) and MASK in value:
+            yield from _texts(item, depth + 1)
+    elif isinstance(value, str):
+        yield value
+
+
+def _refuse_masks(texts: list[str]) -> None:
+    if any(MASK in text for text in texts):
         message = f"the text holds {MASK}, which stands for a hidden key; writing it would destroy the key"
         raise DeskhandError(
             Code.DENIED, message, "use edit_file on the text beside the key, and leave the key out"

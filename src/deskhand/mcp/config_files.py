@@ -1,6 +1,5 @@
 """Reads and changes the files that list MCP servers, ours and other clients'."""
 
-import json
 import os
 import tomllib
 from pathlib import Path
@@ -75,7 +74,7 @@ def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, 
 def _parsed(path: Path, source: str) -> dict[str, Any]:
     try:
         values = jsonc.loads(source)
-    except (json.JSONDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise _broken(path, f"is not valid JSON: {error}") from None
     if not isinstance(values, dict):
         raise _broken(path, "does not hold a JSON object")

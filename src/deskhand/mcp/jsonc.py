@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|(?P<unclosed>\Z))"
 _DECODER = json.JSONDecoder()
 _GAP = re.compile(r"[\s,:]*")
 
@@ -88,4 +88,5 @@ def _without_comments(source: str) -> str:
 
 
 def _blank(match: re.Match[str]) -> str:
-    return match[0] if match[0].startswith('"') else re.sub(r"[^\n]", " ", match[0])
+    stays = match[0].startswith('"') or match.lastgroup == "unclosed"  # that one, for JSON to refuse
+    return match[0] if stays else re.sub(r"[^\n]", " ", match[0])

@@ -285,7 +285,9 @@ def _word(node: "Node") -> Word:
             return _join([_word(child) for child in node.children])
         case "raw_string":
             return Word(text[1:-1])
-        case "ansi_c_string" if re.fullmatch(r"""(?:[ -\[\]-~]|\\[\\'"abfnrtv]|\\x[2-7][\da-fA-F])*""", text):
+        case "ansi_c_string" if re.fullmatch(
+            r"""(?:[ -\[\]-~]|\\[\\'"abfnrtv]|\\x[2-7][\da-fA-F])*""", text[2:-1]
+        ):
             return Word(codecs.decode(text[2:-1], "unicode_escape"))
         case "string":
             return _string(node)

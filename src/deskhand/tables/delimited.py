@@ -59,6 +59,11 @@ def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[s
             yield number, record
             number = reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            message = f"{name}, line {number}: a cell has more than {csv.field_size_limit():,} characters"
+            raise DeskhandError(
+                Code.LIMIT, message, "close a quote that opens there, or shorten it"
+            ) from None
         hint = 'close the quote that opens there; inside quotes, write a quote twice: "27"" screen"'
         raise DeskhandError(Code.UNREADABLE, f"{name}, line {number}: {error}", hint) from None
 

@@ -1,5 +1,6 @@
 """Covers each call that may change files, so that it can be undone."""
 
+import errno
 import logging
 import os
 import time
@@ -167,6 +168,8 @@ class Journal:
         except TooManyFilesError:
             self._go_uncovered(call, intent, step)
         except (OSError, DeskhandError) as error:
+            if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+                raise
             message = (
                 f"nothing was changed, because no snapshot for undo could be made: {explain(error).message}"
             )
