@@ -75,6 +75,7 @@ def call_tool(params):
         case "write":
             with open(args["name"], "w") as file:
                 file.write("from the server")
+            time.sleep(args.get("seconds", 0))
     return {"content": [{"type": "text", "text": args.get("text", "done")}]}
 
 

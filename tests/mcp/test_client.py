@@ -353,3 +353,16 @@ def test_a_broken_file_is_named_and_costs_no_built_in_tool(home, gate, content, 
     with fails(code, saying):
         gate.find("a__b")
     assert "read_file" in [tool.name for tool in gate.all_tools()]
+
+
+def test_what_a_server_wrote_before_it_was_killed_in_mid_call_is_undone(configure, box, workspace):
+    configure(mock="")
+    pid = about(box)["pid"]
+    with ThreadPoolExecutor() as threads:
+        call = threads.submit(box.invoke, "mock__write", {"name": "half.txt", "seconds": 60})
+        eventually((workspace / "half.txt").exists, "the server's file")
+        psutil.Process(pid).kill()
+        with fails("FAILED", "may have had its effect"):
+            call.result(30)
+    box.invoke("undo")
+    assert not list(workspace.iterdir())

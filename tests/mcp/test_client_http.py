@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from deskhand import DeskhandError
@@ -50,5 +54,25 @@ def test_a_restart_between_calls_costs_no_call(configure, box, monkeypatch, path
     with web_server() as port:
         configure(web=entry(port, path))
         assert box.invoke("web__add", {"a": 1, "b": 1})["text"] == "2"
+    with web_server(port):
+        assert box.invoke("web__add", {"a": 1, "b": 3})["text"] == "4"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("path", ["/mcp", "/sse"])
+def test_a_server_killed_in_mid_call_fails_it_without_a_wait(configure, box, monkeypatch, request, path):
+    monkeypatch.setenv("WEB_KEY", KEY)
+    command = [sys.executable, "-m", "tests.mcp.web_server"]
+    server = subprocess.Popen(command, cwd=request.config.rootpath, stdout=subprocess.PIPE, text=True)
+    with server, ThreadPoolExecutor() as threads:
+        try:
+            port = int(server.stdout.readline())
+            configure(web=entry(port, path))
+            call = threads.submit(box.invoke, "web__hang")
+            assert server.stdout.readline() == "called\n"
+        finally:
+            server.kill()
+        with fails("FAILED", "may have had its effect"):
+            call.result(30)
     with web_server(port):
         assert box.invoke("web__add", {"a": 1, "b": 3})["text"] == "4"

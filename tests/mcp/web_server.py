@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import contextmanager
 
 import uvicorn
@@ -20,6 +21,11 @@ def web_server(port=0):
     @server.tool()
     def add(a: int, b: int) -> int:
         return a + b
+
+    @server.tool()
+    def hang() -> None:
+        print("called", flush=True)
+        time.sleep(60)
 
     streamable, older = server.streamable_http_app(), server.sse_app()
 
@@ -42,3 +48,9 @@ def web_server(port=0):
         finally:
             web.should_exit = True
             thread.join()
+
+
+if __name__ == "__main__":
+    with web_server() as number:
+        print(number, flush=True)
+        time.sleep(120)
