@@ -1,12 +1,20 @@
 """Bytes to text, and back."""
 
 import codecs
+import re
 from dataclasses import dataclass
+from itertools import islice
 
 from deskhand.errors import Code, DeskhandError
 
-# These spell other scripts in plain ASCII, so ordinary text such as base64 can pass for them.
-_NEVER_GUESSED = ("utf-7", "hz")
+# What people save in today. Among all that chardet knows, `5 €` passes for DOS Hebrew and base64 for UTF-7.
+_GUESSED = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "utf-32-be", "utf-32-le"),
+    *("gb18030", "big5hkscs", "cp932", "cp949", "euc_jis_2004", "iso2022_jp_2"),
+    *(f"cp{page}" for page in (850, 874, *range(1250, 1259))),
+    *("koi8-r", "koi8-u", "mac-roman"),
+)
+_FOREIGN_WORD = re.compile(r"\w{0,12}[^\x00-\x7f]{1,12}\w{0,12}", re.A)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,13 @@ def read(data: bytes, encoding: str | None = None, name: str = "the file", *, wh
     return Decoded(text, used, b"")
 
 
+def doubts(text: str, guessed: str) -> list[str]:
+    """A note to judge a guess by. Unicode is known for sure; the older encodings look much alike."""
+    found = () if guessed.startswith("utf") else islice(_FOREIGN_WORD.finditer(text[:200_000]), 50)
+    words = ", ".join(list(dict.fromkeys(word[0] for word in found))[:5])
+    return [f"{guessed} is a guess; if these look wrong, pass `encoding`: {words}"] if words else []
+
+
 def encode(text: str, encoding: str) -> bytes:
     try:
         return text.encode(encoding)
@@ -42,7 +57,7 @@ def encode(text: str, encoding: str) -> bytes:
         raise DeskhandError(
             Code.INVALID_ARGS,
             f"{encoding} cannot hold {lost!r} (U+{ord(lost):04X}), in line {line} of the text",
-            "leave that character out, or use UTF-8 (convert_encoding converts a file)",
+            "leave it out, or use UTF-8 (convert_encoding); if the guess is wrong, pass `encoding`",
         ) from None
 
 
@@ -72,8 +87,8 @@ def _binary(name: str) -> DeskhandError:
 def _detect(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(
-        data, max_bytes=len(data) or 1, compat_names=False, exclude_encodings=_NEVER_GUESSED
-    )["encoding"]
+    found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=_GUESSED)[
+        "encoding"
+    ]
     # chardet names no encoding for text with many control characters, such as a coloured log.
     return "utf-8" if found in (None, "ascii") else str(found)

@@ -22,12 +22,25 @@ JAPANESE = "これは日本語の文章です。今日は天気がとても良�
         ("\ufeffcafé 北京\r\n", "utf-16-be", "utf-16-be"),
         ("café 北京\r\n", "utf-32", "utf-32-le"),
         ("这是一个中文文件，里面有客户的名字和地址。\n", "gbk", "gb18030"),
+        ("Artikel;Preis\nTisch;5 €\n", "cp1252", "cp1252"),
+        ("size 5 m² ½ µm\n", "cp1252", "cp1252"),
     ],
 )
 def test_text_comes_back_as_it_was_typed(box, workspace, content, encoding, reported):
     (workspace / "a.txt").write_bytes(content.encode(encoding))
     data = box.invoke("read_file", {"path": "a.txt"})
     assert (data["text"], data["encoding"], data["truncated"]) == (content.lstrip("\ufeff"), reported, False)
+
+
+@pytest.mark.parametrize("tool", ["read_file", "read_table", "convert_encoding"])
+def test_a_guessed_encoding_comes_with_words_to_judge_it_by(box, workspace, tool):
+    def notes(saved_as, **args):
+        (workspace / "a.csv").write_bytes("Name;Ort\nMüller;Köln\nWeiß;Ulm\n".encode(saved_as))
+        return box.invoke(tool, {"path": "a.csv", **args}).get("notes")
+
+    assert notes("cp1252")[0].endswith("is a guess; if these look wrong, pass `encoding`: Müller, Köln, Weiß")
+    assert notes("cp1252", encoding="cp1252") is None
+    assert notes("utf-8") is None
 
 
 def test_a_named_encoding_beats_the_guess_and_a_wrong_one_is_refused(box, workspace):

@@ -115,6 +115,7 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> Data
         "read_table", {"path": str(path), "limit": MAX_CELLS if limit is None else limit, **given}
     )
     rows = table["rows"]
+    call.notes += [note for note in table.get("notes", ()) if "pass `encoding`" in note]
     if limit is None and rows and is_total(rows[-1]):
         hint = f"pass limit={len(rows) - 1} to leave it out, or limit={len(rows)} to enter it"
         raise DeskhandError(Code.INVALID_ARGS, "the table's last row looks like a total, not a record", hint)

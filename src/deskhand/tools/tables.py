@@ -7,6 +7,7 @@ from typing import Annotated, NotRequired
 from pydantic import Field, NonNegativeInt
 from typing_extensions import TypedDict
 
+from deskhand import text
 from deskhand.files.reading import read_bytes
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
@@ -29,11 +30,11 @@ class Rows(TypedDict):
 
 
 def _as_csv(data: Rows) -> str:
-    text = io.StringIO()
+    out = io.StringIO()
     others = [name for name in data.get("sheets", ()) if name != data.get("sheet")]
-    text.write(f"{data['total_rows']} rows" + (f"; other sheets: {', '.join(others)}\n" if others else "\n"))
-    csv.writer(text, lineterminator="\n").writerows([data["columns"], *data["rows"]])
-    return text.getvalue().removesuffix("\n")
+    out.write(f"{data['total_rows']} rows" + (f"; other sheets: {', '.join(others)}\n" if others else "\n"))
+    csv.writer(out, lineterminator="\n").writerows([data["columns"], *data["rows"]])
+    return out.getvalue().removesuffix("\n")
 
 
 @tool(effect=Effect.READ, core=True, render=_as_csv)
@@ -61,6 +62,9 @@ def read_table(
         result["sheet"], result["sheets"] = table.sheet, table.sheets
     if table.encoding:
         result["encoding"] = table.encoding
+        if not encoding:
+            shown = "\n".join(map(" ".join, [table.columns, *result["rows"]]))
+            call.notes += text.doubts(shown, table.encoding)
     if table.title:
         call.notes.append(f"left out above the header: {' / '.join(table.title)[:300]}")
     if table.rows and is_total(table.rows[-1]):

@@ -52,6 +52,8 @@ def read_file(
             part = reading.excerpt(stream, start_line, end_line, start_column)
     except UnicodeError:
         raise text.undecodable(path.name, str(used)) from None
+    if used and not encoding:
+        call.notes += text.doubts(part.text, used)
     if part.rest:
         line, column = part.rest
         where = f"start_line={line}" + (f" and start_column={column}" if column > 1 else "")

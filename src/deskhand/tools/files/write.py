@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand import documents
+from deskhand import documents, text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import editing, previews
 from deskhand.files.reading import open_regular
@@ -111,6 +111,7 @@ def edit_file(
 ) -> Edited:
     """Replace the text `old` with `new` in a file. `old` must occur exactly once."""
     revision = editing.edited(path, old, new, encoding)
+    call.notes += [] if encoding or new.isascii() else text.doubts(revision.before, revision.encoding)
     return {**_save(call, path, revision), "line": revision.line}
 
 
@@ -132,4 +133,5 @@ def convert_encoding(
 ) -> Converted:
     """Save a text file in another encoding. Refuses if a character would be lost."""
     revision, was = editing.converted(path, to, encoding)
+    call.notes += [] if encoding else text.doubts(revision.before, was)
     return {**_save(call, path, revision), "previous_encoding": was}
