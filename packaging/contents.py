@@ -45,9 +45,8 @@ UNUSED_STANDARD = [
     *("test", "tkinter", "turtle.py", "turtledemo", "venv", "*.orig", "_sysconfigdata*conda*"),
     *("_pydatetime.py", "_pydecimal.py", "_pyio.py"),  # each has a twin in C
 ]
-UNUSED_NATIVE = [
-    *("_ctypes_test*", "_curses*", "_interp*", "_test*", "_tkinter*", "_uuid*", "_xx*", "readline*", "xx*"),
-]
+# Not _interp*: without its source, anyio imports all of its parts at once, and one of them needs those.
+UNUSED_NATIVE = ["_ctypes_test*", "_curses*", "_test*", "_tkinter*", "_uuid*", "_xx*", "readline*", "xx*"]
 UNUSED_PACKAGED = [
     *("bin", ".lock", "*.pth", "**/__pycache__", "**/py.typed", "**/tests"),
     *(f"**/*.{suffix}" for suffix in ("pyi", "pyx", "pxd", "c", "h", "hpp", "cpp", "a", "lib", "chm", "pdb")),
@@ -63,21 +62,8 @@ UNUSED_PACKAGED = [
     "onnxruntime/capi/libonnxruntime.*",  # its Python module holds the same code
 ]
 LEXERS = (
-    *(
-        "basic",
-        "c_cpp",
-        "configs",
-        "css",
-        "data",
-        "diff",
-        "dotnet",
-        "go",
-        "html",
-        "javascript",
-        "jvm",
-        "make",
-    ),
-    *("markup", "php", "python", "ruby", "rust", "shell", "special", "sql"),
+    *("basic", "c_cpp", "configs", "css", "data", "diff", "dotnet", "go", "html", "javascript"),
+    *("jvm", "make", "markup", "php", "python", "ruby", "rust", "shell", "special", "sql"),
 )
 READ_AS_SOURCE = ("cv2/config*.py",)
 LICENCE = re.compile("licen[cs]e|copying|notice", re.IGNORECASE)

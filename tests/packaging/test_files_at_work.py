@@ -189,12 +189,12 @@ def test_every_module_loads(machine):
     found = machine.deskhand("call", "load_all").data
     assert found["count"] > 300
     assert {"Python", "Bash", "PowerShell", "JSON", "Diff"} <= set(found["lexers"])
-    # The bare Linux has no X11, and the small file no engine.
+    # The bare Linux has no X11, and the small file neither engine nor OCR.
     foreign = {
-        "linux": ("win32", "windows", "x11", "portable"),
+        "linux": ("win32", "windows", "ntfs", "pipes", "x11", "portable"),
         "windows": ("linux", "x11", "wayland", "posix"),
     }
-    excused = {"macos", "embedded", *foreign[machine.system]}
+    excused = {"macos", "embedded", "sight", *foreign[machine.system]}
     assert {name: why for name, why in found["failures"].items() if not excused & set(name.split("."))} == {}
 
 
@@ -202,6 +202,17 @@ def test_the_small_file_names_the_one_with_the_engine(machine):
     error = machine.deskhand("run", "hello", "--json").error
     assert error["code"] == "UNSUPPORTED"
     assert "deskhand-full" in error["hint"]
+
+
+def test_a_missing_libxcb_is_named(linux):
+    error = linux.deskhand("call", "ui_list_displays", env={"DISPLAY": ":1999"}).error
+    assert (error["code"], error["message"]) == ("UNSUPPORTED", "libxcb is not installed")
+
+
+def test_the_small_file_names_the_one_with_ocr(own_desktop, tmp_path):
+    machine = bare_linux(tmp_path, own_desktop, desktop_libraries())
+    with own_desktop.program("xterm", "-T", "No tree", title="^No tree$"):
+        assert "deskhand-full" in machine.deskhand("call", "ui_snapshot", {"window": "No tree"}).stdout
 
 
 @pytest.mark.parametrize("system", ["linux", "windows"])
@@ -242,7 +253,10 @@ def test_a_c_program_finds_the_file_beside_the_built_library(machine):
     else:
         program, library = folder / "call.exe", shutil.copy(dist / "deskhand.dll", folder)
         compiler = ["x86_64-w64-mingw32-gcc"]
-    subprocess.run([*compiler, f"-I{dist}", ROOT / "examples/c/call.c", library, "-o", program], check=True)
+    words = [*compiler, "-O2", "-s", f"-I{dist}", ROOT / "examples/c/call.c", library, "-o", program]
+    subprocess.run(
+        words, env=os.environ | {"ZIG_GLOBAL_CACHE_DIR": str(ROOT / ".tools/build/zig")}, check=True
+    )
     calls = ("write_file", {"path": "a.txt", "content": "世界"}, "read_file", {"path": "a.txt"}, "nope", {})
     written, read, refused = machine.run(program, {"mode": "auto"}, *calls).lines
     assert written["run"] == read["run"]

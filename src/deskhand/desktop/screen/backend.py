@@ -124,6 +124,9 @@ def connect() -> Backend:
 
         return connect_wayland(dict(os.environ))
     if display := os.getenv("DISPLAY"):
+        from deskhand.desktop.screen.x11 import libxcb
+
+        libxcb.load()
         from deskhand.desktop.screen.x11.backend import X11
 
         return X11(display)

@@ -8,13 +8,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from deskhand.errors import Code, DeskhandError
-
-try:
-    import xcffib
-except OSError as error:
-    raise DeskhandError(Code.UNSUPPORTED, "libxcb is not installed", "install libxcb1") from error
+import xcffib
 from xcffib import randr, res, xproto
+
+from deskhand.errors import Code, DeskhandError
 
 TO_WINDOW_MANAGER = xproto.EventMask.SubstructureNotify | xproto.EventMask.SubstructureRedirect
 CLIENT_MESSAGE = 33

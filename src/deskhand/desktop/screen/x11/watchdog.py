@@ -40,6 +40,9 @@ def _watch(display: str) -> None:
     if not (down or borrowed or repeat_off):
         return
 
+    from deskhand.desktop.screen.x11 import libxcb
+
+    libxcb.load()
     from xcffib import xproto, xtest
 
     from deskhand.desktop.screen.x11.connection import Connection
