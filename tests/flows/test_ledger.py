@@ -20,7 +20,17 @@ def job(workspace):
     started = []
 
     def start(args):
-        command = [sys.executable, "-m", "deskhand", "call", "fill_form", json.dumps(args)]
+        # A shell's background job inherits an ignored SIGINT.
+        command = [
+            "env",
+            "--default-signal=INT",
+            sys.executable,
+            "-m",
+            "deskhand",
+            "call",
+            "fill_form",
+            json.dumps(args),
+        ]
         started.append(
             subprocess.Popen(command, cwd=workspace, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         )
@@ -55,7 +65,7 @@ def test_each_form_has_its_own_ledger_whatever_its_title_counts(box, form, table
 def test_a_crash_of_the_program_leaves_one_row_to_decide(box, form, table):
     app = form("--crash", "North")
     table("Acme", "North", "South")
-    with fails("NOT_VERIFIED", "row 2 (North)"):
+    with fails("NOT_VERIFIED", "row 2 (North): the program form-gtk3 has ended"):
         box.invoke("fill_form", app.args(timeout_ms=1000))
 
     app = form(title=app.title)

@@ -1,8 +1,20 @@
 """Real mouse and keyboard input becomes a flow, which replays with new data after a restart."""
 
+import itertools
+import signal
+import threading
+from contextlib import closing
+from unittest.mock import patch
+
 import pytest
 import yaml
 
+from deskhand.desktop.backend import open_backend
+from deskhand.desktop.recording import source
+from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.session import Desktop
+from deskhand.flows.recording.session import Recorder
+from deskhand.flows.recording.views import View
 from tests.desktop.fixtures import eventually
 from tests.flows.person import recording
 
@@ -132,6 +144,60 @@ def test_a_value_is_kept_though_the_very_next_key_clears_it(
     assert calls(workspace)[2:] == [step]
     box.invoke("run_flow", {"flow": "flow.yaml", "foreground": True})
     assert app.rows == [{"customer": "Acme", "product": "Lamp"}] * 2
+
+
+@FULL
+def test_a_value_typed_while_the_recorder_reads_the_window_is_kept(form, monkeypatch, person):
+    app = form(fields="customer,quantity")
+    person.clicks(app.title, "textbox:Customer")
+    person.presses("Tab")
+    with closing(Desktop(open_backend(), Screen())) as eyes, closing(eyes.screen):
+        recorder, read = Recorder(eyes, eyes.window(app.title)), View.of
+
+        def read_slowly(*args):
+            monkeypatch.setattr(View, "of", read)
+            person.types("7")
+            eventually(lambda: "7" in [each.value for each in read(*args).fields.values()])
+            return read(*args)
+
+        monkeypatch.setattr(View, "of", read_slowly)
+        deeds = recorder.record(lambda: None, lambda _: recorder.stop()).deeds
+    assert list(map(str, deeds)) == ["set Quantity to '7'"]
+
+
+@FULL
+def test_a_click_on_a_dialog_that_opened_since_the_last_look_is_kept(box, form, person):
+    app = form("--confirm", fields="customer")
+    with closing(Desktop(open_backend(), Screen())) as eyes, closing(eyes.screen):
+        recorder, turns = Recorder(eyes, eyes.window(app.title)), itertools.count()
+        hand = threading.Thread(target=person.clicks, args=("Confirm", "button:Yes"))
+
+        def between_looks(_deeds):
+            if next(turns) == 0:
+                box.invoke("ui_click", {"window": app.title, "target": "button:Save"})
+                hand.start()
+                eventually(lambda: recorder._listener.last_heard)
+            elif app.rows:
+                recorder.stop()
+
+        with patch.object(source, "_FRESH_SECONDS", 60):  # however slow this machine is
+            deeds = recorder.record(lambda: None, between_looks).deeds
+        hand.join()
+    assert list(map(str, deeds)) == ['click button "Yes"']
+
+
+@FULL
+@pytest.mark.parametrize("end", ["program", "terminal"])
+def test_a_recording_is_kept_when_its_program_or_its_terminal_ends(form, person, workspace, end):
+    app = form()
+    with recording(workspace, app.title) as recorder:
+        person.clicks(app.title, "textbox:Customer")
+        person.presses(*"Acme", "ctrl+s")
+        eventually(lambda: app.rows)
+        app.program.end() if end == "program" else recorder.send_signal(signal.SIGHUP)
+        assert recorder.wait(60) == 0
+    assert calls(workspace) == [("ui_set_value", "textbox:Customer"), ("ui_press", "ctrl+s")]
+    assert "--foreground" in recorder.said
 
 
 @FULL

@@ -100,6 +100,7 @@ def test_a_value_is_not_put_where_it_would_be_code(run, command):
         ("- read_file: {path: a\n- read_file: {path: b}", "not closed"),
         ("\t- read_file: {path: a}", r"'\t'"),
         pytest.param("- read_file: {path: '{{%s'}" % (" " * 9000), "not closed", id="endless spaces"),
+        ("\u00a0\u00a0expect: text: a", "not a plain one"),
         ("version: 2", "version 1, not 2"),
     ],
 )
@@ -202,7 +203,7 @@ def test_rows_go_into_a_form_by_a_fallback_and_stop_at_its_error(run, box, form,
     table("Acme", "Nobody", "North")
     with fails("FAILED", "Nobody is not a known customer") as caught:
         run(ENTER, data="rows.csv", values={"window": app.title})
-    assert 'used "textbox:Customer"' in caught.value.details["notes"][0]
+    assert 'used "textbox:Customer"' in caught.value.details["notes"][-1]
 
     box.invoke("ui_click", {"target": "button:OK"})
     table("Acme", "Somebody", "North")
@@ -218,6 +219,20 @@ def test_an_unmet_expectation_leaves_its_row_unknown(run, form, table):
         with fails(code, "row 1"):
             run(flow, data="rows.csv", values={"window": app.title})
     assert app.customers == ["Acme"]
+
+
+@pytest.mark.full
+def test_a_program_that_ends_in_a_row_is_named_and_the_row_is_left_to_decide(cli, form, table, workspace):
+    app = form("--crash", "North")
+    table("Acme", "North", "South")
+    (workspace / "f.yaml").write_text(ENTER.replace("record}", "record, timeout_ms: 2000}"))
+    words = ("flow", "run", "f.yaml", "--data", "rows.csv", "--set", f"window={app.title}")
+    said = cli(*words).stderr
+    assert "the program form-gtk3 has ended (1 saved" in said
+    assert '--unknown "skip"' in said
+    app = form(title=app.title)
+    assert "no step uses these columns: product_name" in cli(*words, "--unknown", "skip").stdout
+    assert app.customers == ["Acme", "North", "South"]
 
 
 def test_a_saved_run_replays_after_a_restart_without_its_looks_and_failures(box, cli, form, workspace, home):

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
@@ -12,9 +13,8 @@ from deskhand.gate.run import Run
 from deskhand.tools.desktop.aiming import open_desktop
 
 # A suspended recorder would hold the next click for ever, so Ctrl+Z ends it too.
-_ENDINGS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGTSTP", "SIGBREAK") if hasattr(signal, name)
-]
+_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP", "SIGBREAK")
+_ENDINGS = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
 
 
 def record(run: Run, name: str) -> Script:
@@ -47,4 +47,5 @@ def record(run: Run, name: str) -> Script:
 
 
 def _say(line: str) -> None:
-    print(output.printable(line), file=sys.stderr, flush=True)
+    with suppress(OSError):  # the recording outlasts its terminal
+        print(output.printable(line), file=sys.stderr, flush=True)

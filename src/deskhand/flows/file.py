@@ -29,7 +29,10 @@ COMMAND_ARGUMENTS = {"execute_command": "command", "start_job": "command"}
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,17})(\.\d+)?")
 
 _QUOTE_IT = 'put quotes around a value that holds {{, a colon or a #, as in value: "{{ customer }}"'
+_ODD_SPACE = re.compile("[\u00a0\u202f\u3000]")
 _YAML_HINTS = {
+    "not a plain one": "type its spaces again",
+    "'`'": "take out the ``` lines around it",
     "escape": r"put single quotes around a value that holds a backslash, as in 'C:\Users'",
     r"'\t'": "indent with spaces, not tabs",
     "block": "indent the line as its neighbours are; or " + _QUOTE_IT,
@@ -99,6 +102,8 @@ def _compose(text: str, name: str) -> yaml.Node | None:
             line, problem = error.context_mark.line, f"a bracket or quote is not closed ({problem})"
     except (ValueError, OverflowError):  # PyYAML does not check the number after \U
         line, problem = loader.line, "an escape names no character"
+    if odd := _ODD_SPACE.search("\n".join(text.split("\n")[max(line - 1, 0) : line + 1])):
+        problem += f", near a space that is not a plain one ({odd[0]!r})"
     hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in problem), _QUOTE_IT)
     raise mistake(name, line + 1, problem, hint)
 

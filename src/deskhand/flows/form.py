@@ -1,6 +1,7 @@
 """Enters one row after another into a form: open, fill, read back, submit, and wait for evidence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from deskhand.desktop.element import Window
@@ -11,7 +12,7 @@ from deskhand.flows.awaiting import Wait
 from deskhand.flows.evidence import Habits, Reaction
 from deskhand.flows.locating import Form, form_name, locate
 from deskhand.flows.mapping import Source, Unmatched
-from deskhand.flows.program import PASSING, Program, is_modal
+from deskhand.flows.program import PASSING, Program, ended, has_ended, is_modal
 from deskhand.flows.rows import Belated, NotSent, Refused, Row
 from deskhand.flows.steps import Presser
 from deskhand.flows.watching import Look
@@ -72,6 +73,28 @@ class FormFiller:
             self._presser.permit(_TOOLS.get(entry.field.kind, "ui_check"))
 
     def prepare(self, row: Row) -> None:
+        with self._while_running():
+            self._prepare(row)
+
+    def send(self, row: Row) -> str | None:
+        with self._while_running():
+            return self._send(row)
+
+    def finish(self) -> None:
+        for name in self._pending:
+            self._look = None
+            self._program.press(name, self.form.window)
+
+    @contextmanager
+    def _while_running(self) -> Iterator[None]:
+        try:
+            yield
+        except DeskhandError as error:
+            if isinstance(error, Belated) or not has_ended(self.form.window.pid):
+                raise
+            raise ended(self.form.window) from error
+
+    def _prepare(self, row: Row) -> None:
         look, self._look = self._look or self._see(), None
         if self._dismiss_notices(look.others, form_closed=look.form is None):
             look = self._see()
@@ -86,7 +109,7 @@ class FormFiller:
         finally:
             self._saved = None
 
-    def send(self, row: Row) -> str | None:
+    def _send(self, row: Row) -> str | None:
         plan = self._plan
         cells = [entry.source.cell(row) for entry in self.form.entries]
         reaction = Reaction(self._look or self._see(), cells, self._habits)
@@ -105,11 +128,6 @@ class FormFiller:
             self._saved = cells
             return evidence
         raise self._no_evidence(reaction)
-
-    def finish(self) -> None:
-        for name in self._pending:
-            self._look = None
-            self._program.press(name, self.form.window)
 
     def _see(self, whole: bool = False, brief: bool = False) -> Look:
         look = self.form.watcher.look(whole=whole, brief=brief)

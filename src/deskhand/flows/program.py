@@ -24,6 +24,20 @@ def is_modal(window: Window) -> bool:
     return "modal" in window.states or window.role == "alertdialog" or is_silent_dialog
 
 
+def has_ended(pid: int | None) -> bool:
+    import psutil
+
+    try:
+        return pid is not None and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
+
+
+def ended(window: Window) -> DeskhandError:
+    """What a call into a dying program reports says nothing, not even that it was not carried out."""
+    return DeskhandError(Code.NOT_VERIFIED, f"the program {window.app} has ended", "start it again")
+
+
 @dataclass(frozen=True)
 class Dialog:
     window: Window

@@ -11,6 +11,7 @@ from deskhand.flows.fields import name_key
 from deskhand.flows.file import COMMAND_ARGUMENTS, Flow, Step, mistake, typed
 from deskhand.flows.outcome import Complaint
 from deskhand.flows.performer import Move, Performer, is_repeatable
+from deskhand.flows.program import ended, has_ended
 from deskhand.flows.rows import NotSent, Refused, Row
 from deskhand.flows.stage import Stage
 from deskhand.gate.call import Call
@@ -66,6 +67,8 @@ class Replay:
                     message = f"{{{{ {name} }}}} has no column, and the column {spare[0]!r} is not used"
                     hint = f"rename one of them, or give every row one value with --set {name}=VALUE"
                     raise mistake(self._flow.name, step.line, message, hint)
+        if spare:
+            self._call.notes.append(f"no step uses these columns: {', '.join(spare)}")
 
     def shown(self, row: Row) -> list[Data]:
         """The calls for one row, with secrets blanked."""
@@ -117,12 +120,13 @@ class Replay:
     def _take(self, steps: Sequence[Step], row: Row) -> None:
         values, cells = self._values(row), [*row.values(), *self._given.values()]
         moves = [self._move(step, values, cells) for step in steps]
-        while moves := moves[self._performer.put(moves) :]:
-            move = moves.pop(0)
+        while moves:
             try:
-                self._performer.take(move)
+                if moves := moves[self._performer.put(moves) :]:
+                    self._performer.take(moves[0])
             except DeskhandError as error:
-                raise self._stopped(move, error, values) from error
+                raise self._stopped(moves[0], error, values) from error
+            moves = moves[1:]
 
     def _move(self, step: Step, values: Mapping[str, str], cells: Sequence[str]) -> Move:
         fallbacks, expect = placeholders.filled([step.fallbacks, step.expect], values)
@@ -130,7 +134,9 @@ class Replay:
         return Move(step, self._arguments(step, values), fallbacks, expect, *secrets, cells)
 
     def _stopped(self, move: Move, error: DeskhandError, values: Mapping[str, str]) -> DeskhandError:
-        step = move.step
+        step, window = move.step, self._stage.windows.get(move.window or "")
+        if window and error.code != Code.INTERRUPTED and has_ended(window.pid):
+            error = ended(window)
         message = f"{self._flow.name}, line {step.line}, {step.name}: {error.message}"
         for name in self._flow.secrets & {name for name, value in values.items() if value}:
             message = message.replace(values[name], SECRET)

@@ -135,6 +135,8 @@ class RowLoop:
             if self.unknown == "skip":
                 self.ledger.mark(key, Fate.SAVED)
                 fates[key] = Fate.SAVED
+            else:
+                self.ledger.forget(key)
         return {key for key, fate in fates.items() if fate == Fate.SAVED}
 
     def _stopped(self, error: DeskhandError, row: Row, key: str, number: int, tally: Tally) -> DeskhandError:

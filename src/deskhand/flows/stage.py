@@ -32,6 +32,7 @@ class Stage:
         self._desktop = desktop
         self._foreground = foreground
         self._scenes: dict[str, Scene] = {}
+        self.windows: dict[str, Window] = {}  # the last that went by each name
         self._allows = cache(self._is_allowed)
         self.renamed: dict[tuple[str, str], str] = {}  # by window and selector, as the file has them
 
@@ -56,6 +57,7 @@ class Stage:
         scene = self._scenes.get(name)
         if anew or not (scene and scene.stands()):
             window = until(lambda: self._window(name, blocked), seconds, self._call.checkpoint)
+            self.windows |= {name: window} if window else {}
             if not (window and window.handle and self._allows(tool, window.app)):
                 self._scenes.pop(name, None)
                 return None

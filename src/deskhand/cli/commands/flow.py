@@ -1,4 +1,5 @@
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -91,6 +92,7 @@ def run(
         try:
             data = started.invoke("run_flow", args, secrets=("values",), on_progress=output.print_progress)
         except DeskhandError as error:
+            error.hint = _as_flags(error.hint)
             if "repair" in error.details and not as_json:
                 repairing.offer(gate, path, error.details["repair"])
             raise
@@ -161,6 +163,12 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
         output.print_data(run_id, {"file": str(path), "steps": steps})
     else:
         output.print_text(f"Saved {steps} steps to {path}. Read it before you run it.")
+
+
+def _as_flags(hint: str) -> str:
+    """A tool's hint names its arguments, which are flags here."""
+    hint = hint.replace("foreground=true", "--foreground")
+    return re.sub(r'\b(unknown|limit|sheet|encoding)=(?="|\d)', r"--\1 ", hint)
 
 
 def _destination(gate: "Gate", file: str) -> "Path":

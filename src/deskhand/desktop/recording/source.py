@@ -6,7 +6,7 @@ import queue
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -30,6 +30,7 @@ class Click:
     point: Point
     button: Button
     in_menu: bool = False  # or while one is open
+    window: str = ""  # the id of the one that was there, if it is known
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,12 @@ class Heard:
 class Listener:
     def __init__(self) -> None:
         self.stopped = threading.Event()
-        self.last_command = 0.0  # when input last came that may do more than type
+        self.last_heard = self.last_command = 0.0  # the second, of input that may do more than type
         self._ready = threading.Event()
         self._heard: queue.SimpleQueue[Heard] = queue.SimpleQueue()
-        self._failure: Exception | None = None
+        self.failure: Exception | None = None
         self._last_input = self._looked = 0.0
+        self._known: Collection[str] = ()
 
     def ready(self) -> None:
         self._ready.set()
@@ -109,19 +111,20 @@ class Listener:
         # X11 puts a release that had to wait wherever the pointer is by then, so no hold is without need.
         if (
             isinstance(event, Click)
+            and event.window in self._known
             and self._last_input + _SETTLE_SECONDS < self._looked > now - _FRESH_SECONDS
         ):
             hold = 0
-        self._last_input = math.inf
+        self._last_input, self.last_heard = math.inf, now
         if not isinstance(event, Key) or event.may_command:
             self.last_command = now
         self._heard.put(Heard(event, now, now + hold, done))
         done.wait(hold)
         self._last_input = time.monotonic()
 
-    def looked(self, begun: float) -> None:
-        """The program's windows are known as they were at this time."""
-        self._looked = begun
+    def looked(self, begun: float, windows: Collection[str]) -> None:
+        """These windows of the program are known as they were at this time."""
+        self._known, self._looked = windows, begun
 
     def next(self, seconds: float) -> Heard | None:
         try:
@@ -135,8 +138,8 @@ class Listener:
         thread.start()
         try:
             self._ready.wait()
-            if self._failure:
-                raise self._failure
+            if self.failure:
+                raise self.failure
             yield
         finally:
             self.stopped.set()
@@ -146,7 +149,7 @@ class Listener:
         try:
             source(pid, self)
         except Exception as error:
-            self._failure = error
+            self.failure = error
         finally:
             self.stopped.set()
             self._ready.set()

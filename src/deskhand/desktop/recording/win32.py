@@ -106,8 +106,8 @@ class _Source:
             self._ear.hear(Wheel(point))
             return
         self._pressed = point
-        in_menu = any(each.kind == "popup" for each in windows.described([front]))
-        self._ear.hear(Click(point, _BUTTON_DOWN[kind], in_menu), HOLD_SECONDS)
+        for window in windows.described([front]):
+            self._ear.hear(Click(point, _BUTTON_DOWN[kind], window.kind == "popup", window.id), HOLD_SECONDS)
 
 
 def _name(number: int) -> str:

@@ -146,7 +146,7 @@ class _Source:
             self._ear.stopped.set()
         elif window and window.pid == self._pid and number in _BUTTONS:
             self._pressed, self._motions = point, 0
-            self._ear.hear(Click(point, _BUTTONS[number], window.kind == "popup"), HOLD_SECONDS)
+            self._ear.hear(Click(point, _BUTTONS[number], window.kind == "popup", window.id), HOLD_SECONDS)
         elif window and window.pid == self._pid:
             self._ear.hear(Wheel(point))
 

@@ -34,6 +34,10 @@ class Interpreter:
         self._last_typed = 0.0
         self._last_input = self._last_move = 0.0  # the second, of input that may move the focus
 
+    @property
+    def is_typing(self) -> bool:
+        return self._edits.typing
+
     def see(self, view: View) -> None:
         had_menu, self._view = self._view.has_menu, view
         if view.has_menu and not had_menu and view.active:
@@ -110,6 +114,9 @@ class Interpreter:
         field = view.field_of(element)
         self._in_field, self._menu_keys, self._doubtful = bool(field), [], None
         self._on_bar = bool(element and element.role in MENU_ITEMS)
+        if click.window and view.active and not view.has_read(click.window):  # it opened since the last look
+            self._commit(Command("unknown", view.active.window, view))
+            return
         if window is None or window.blocker or (element and "disabled" in element.states):
             return
         if field:

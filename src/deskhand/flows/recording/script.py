@@ -35,6 +35,10 @@ class Script:
             self._entries += self._file_choice(deeds) or [
                 step for deed in deeds for step in self._steps(deed)
             ]
+        if recording.cut_short:
+            self.warnings.append(f"the recording ended early: {recording.cut_short}")
+        if any("ui_press" in step for step in self.steps):
+            self.warnings.append("it presses real keys, so it needs --foreground and cannot be scheduled")
 
     @property
     def steps(self) -> list[Step]:

@@ -11,9 +11,9 @@ from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.targets import why_empty
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, explain
 from deskhand.flows.landmarks import fixtures, namesakes, pictured_area, selector_of
-from deskhand.flows.program import PASSING
+from deskhand.flows.program import PASSING, has_ended
 from deskhand.flows.recording.deeds import Deed
 from deskhand.flows.recording.interpreter import Interpreter
 from deskhand.flows.recording.views import Key, View, key_of
@@ -33,6 +33,7 @@ class Recording:
     titles: dict[str, list[str]] = field(default_factory=dict)  # by window, each that it has had
     controls: dict[str, dict[str, str]] = field(default_factory=dict)  # by window and handle, the selector
     icons: dict[Key, str] = field(default_factory=dict)  # pictures of controls that have no name
+    cut_short: str = ""  # why, if it was
 
 
 class Recorder:
@@ -73,6 +74,10 @@ class Recorder:
                 self._take(heard)
         self._look(until_still=True)
         self._interpreter.finish()
+        if listener.failure:
+            self._recording.cut_short = explain(listener.failure).message
+        elif len(deeds) >= MAX_DEEDS:
+            self._recording.cut_short = f"it holds {MAX_DEEDS:,} actions, which is the most"
         return self._recording
 
     def _take(self, heard: Heard) -> None:
@@ -97,10 +102,12 @@ class Recorder:
                 if _state(earlier) == _state(view):
                     break
             # What the program does in answer must not be seen before the input that it answers.
-            if not heard.is_held if heard else self._listener.last_command > self._taken:
+            listener = self._listener
+            latest = listener.last_command if self._interpreter.is_typing else listener.last_heard
+            if not heard.is_held if heard else latest > self._taken:
                 return
             self._adopt(view)
-            self._listener.looked(view.begun)
+            listener.looked(view.begun, view.clickable)
         except DeskhandError as error:
             if error.code not in PASSING:
                 raise
@@ -131,12 +138,7 @@ class Recorder:
             self._recording.icons[key_of(element)] = "" if patch.is_blank else patch.text()
 
     def _is_running(self) -> bool:
-        import psutil
-
-        try:
-            return bool(self._view.roots) or psutil.Process(self._pid).status() != psutil.STATUS_ZOMBIE
-        except psutil.Error:
-            return False
+        return bool(self._view.roots) or not has_ended(self._pid)
 
 
 def _state(view: View) -> object:

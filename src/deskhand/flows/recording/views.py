@@ -55,6 +55,15 @@ class View:
         return any(each.kind == "popup" for each in self.stack)
 
     @property
+    def clickable(self) -> set[str]:
+        """The ids on the screen of its menus, and of the windows whose controls' places are known."""
+        placed = {each.window.native.id for each in self.boxes if each.window.native}
+        return placed | {each.id for each in self.stack if each.kind == "popup"}
+
+    def has_read(self, native: str) -> bool:
+        return any(root.window.native and root.window.native.id == native for root in self.roots.values())
+
+    @property
     def active(self) -> Element | None:
         front = next((each for each in self.stack if each.focused), None)
         return self._root_of(front or next((each for each in self.stack if each.kind != "popup"), None))
