@@ -48,7 +48,8 @@ def ollama(folder, modelfile):
         url = f"http://127.0.0.1:{probe.getsockname()[1]}"
     env = os.environ | {"HOME": str(folder), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1"}
     env["OLLAMA_MODELS"] = str(folder / "models")
-    (folder / "Modelfile").write_text(modelfile)
+    # Its threads spin while they wait for each other: on a busy machine two take minutes for one reply.
+    (folder / "Modelfile").write_text(f"{modelfile}PARAMETER num_thread 1\n")
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen([program, "serve"], env=env, stdout=log, stderr=log) as server,

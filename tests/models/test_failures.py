@@ -87,12 +87,35 @@ def test_a_lasting_failure_names_its_cause_and_is_not_tried_again(serve, connect
         ("prompt is too long: 210000 tokens > 200000 maximum", 200000),
         ("request (5000 tokens) exceeds the available context size (4096 tokens)", 4096),
         ("the input length exceeds the context length", None),
+        ("input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000, decrease it", None),
+        ("Input is too long for requested model.", None),
     ],
 )
 def test_an_overflow_is_told_from_other_refusals(serve, connect, said, window):
     with pytest.raises(ContextOverflow) as caught:
         connect(serve(refusal(said))).reply(ASK, Listener())
     assert caught.value.window == window
+
+
+def test_a_request_over_the_tokens_for_a_minute_is_an_overflow_and_is_not_waited_for(serve, connect, waits):
+    said = "Request too large for m in organization o on tokens per min (TPM): Limit 30000, Requested 34102."
+    with pytest.raises(ContextOverflow) as caught:
+        connect(serve(refusal(said, 429))).reply(ASK, Listener())
+    assert (caught.value.window, waits) == (30000, [])
+
+
+@pytest.mark.parametrize(
+    ("provider", "reason"),
+    [("openai", "content_filter"), ("anthropic", "refusal"), ("anthropic", "schema_enforcement_failed")],
+)
+def test_a_reply_that_the_provider_stopped_is_neither_an_answer_nor_a_call(serve, connect, provider, reason):
+    use = {"type": "tool_use", "id": "t", "name": "delete_path", "input": {"path": "a"}}
+    stopped = {
+        "openai": deltas({"content": "First you"}, finish=reason),
+        "anthropic": Raw({"type": "message", "content": [use], "stop_reason": reason}),
+    }
+    with fails("MODEL_ERROR", reason):
+        connect(serve(stopped[provider]), provider).reply(ASK, Listener())
 
 
 def test_a_server_that_is_not_running_is_named():

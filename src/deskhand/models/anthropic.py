@@ -15,7 +15,7 @@ from deskhand.models.messages import (
     ToolResult,
     UserMessage,
 )
-from deskhand.models.served import ServedModel, arguments, picture, sendable
+from deskhand.models.served import ServedModel, arguments, picture, sendable, withheld
 
 API_VERSION = "2026-10-21"
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -99,6 +99,8 @@ class Anthropic(ServedModel):
 
 
 def _reply(blocks: list[Json], stop: str | None, usage: Json) -> Reply:
+    if stop in ("refusal", "schema_enforcement_failed"):
+        raise withheld(stop)
     thinking = [block for block in blocks if block["type"] in ("thinking", "redacted_thinking")]
     return Reply(
         "".join(block["text"] for block in blocks if block["type"] == "text"),

@@ -91,6 +91,10 @@ class Model(Protocol):
     def close(self) -> None: ...
 
 
+class Unavailable(DeskhandError):
+    """The model cannot be used at all, whatever it is asked."""
+
+
 class ContextOverflow(DeskhandError):
     """The server's window is smaller than the request."""
 

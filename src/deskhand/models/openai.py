@@ -16,7 +16,7 @@ from deskhand.models.messages import (
     ToolSpec,
     UserMessage,
 )
-from deskhand.models.served import ServedModel, arguments, picture, sendable
+from deskhand.models.served import ServedModel, arguments, picture, sendable, withheld
 
 # What servers attach to a reply that calls tools, and want back with the results.
 _REASONING_KEYS = ("reasoning_content", "reasoning_details", "extra_content")
@@ -75,6 +75,8 @@ class OpenAI(ServedModel):
                     reasoning[key] = reasoning[key] + delta[key] if adds_up else delta[key]
         if finish is None:
             return None
+        if finish == "content_filter":
+            raise withheld(finish)
         return Reply(
             "".join(text),
             tuple(draft.call() for draft in drafts),

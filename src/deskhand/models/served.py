@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from deskhand.errors import Code, DeskhandError
 from deskhand.models import portable
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult
 from deskhand.models.transport import Refused, Transport
@@ -75,6 +76,12 @@ class ServedModel(ABC):
     @abstractmethod
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
         """The reply, or None if the stream ends before it does."""
+
+
+def withheld(reason: str) -> DeskhandError:
+    """What came before such an ending is neither an answer nor a call to make."""
+    message = f"the provider stopped the model's reply ({reason}), so none of it was used"
+    return DeskhandError(Code.MODEL_ERROR, message, "reword the task, or use another model")
 
 
 def arguments(given: Any) -> Json | str:

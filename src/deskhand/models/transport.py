@@ -15,7 +15,7 @@ import httpx2
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.models.messages import ContextOverflow, Json, Listener, Reply
+from deskhand.models.messages import ContextOverflow, Json, Listener, Reply, Unavailable
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.5
@@ -25,8 +25,8 @@ MAX_REPLY_BYTES = 100_000_000
 
 _PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
 _OVERFLOW = re.compile(
-    r"context.(?:length|size|window)|maximum context|prompt (?:is )?too long|too many (?:input )?tokens"
-    r"|input token count.*exceeds|no user query found",
+    r"context.(?:length|size|window|limit)|maximum context|(?:prompt|input) (?:is )?too long"
+    r"|too many (?:input )?tokens|input token count.*exceeds|no user query found",
     re.I,
 )
 _WINDOW = re.compile(
@@ -34,6 +34,8 @@ _WINDOW = re.compile(
     r"|(\d+)[- ]token (?:context )?window",
     re.I,
 )
+# One request that is over an account's tokens for a minute fails however long it waits.
+_OVER_THE_RATE = re.compile(r"request too large.*?tokens per min.*?limit (\d+)", re.I)
 _SPENT = re.compile(r"insufficient_quota|credit balance", re.I)
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|h|m|s)")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -131,8 +133,10 @@ class Transport:
             named = _WINDOW.search(body)
             window = int(next(filter(None, named.groups()))) if named else None
             return ContextOverflow(f"the request does not fit the model's context window: {said}", window)
+        if rate := _OVER_THE_RATE.search(body):
+            return ContextOverflow(f"the request is larger than this account may send: {said}", int(rate[1]))
         if _SPENT.search(body) or status == 402:
-            return DeskhandError(Code.MODEL_ERROR, said, "the account's quota is spent; add credit to it")
+            return Unavailable(Code.MODEL_ERROR, said, "the account's quota is spent; add credit to it")
         if status in _PASSING_STATUSES:
             wait = _asked_wait(headers, body)
             if wait is None or wait <= LONGEST_WAIT_SECONDS:
@@ -140,17 +144,17 @@ class Transport:
             reset = datetime.now().astimezone() + timedelta(seconds=min(wait, 1e9))
             message = f"{said}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours"
             hint = "go on after that with --resume, or now with another --model"
-            return DeskhandError(Code.MODEL_ERROR, message, hint, {"resets_at": reset.isoformat()})
+            return Unavailable(Code.MODEL_ERROR, message, hint, {"resets_at": reset.isoformat()})
         if status in (401, 403):
-            return DeskhandError(Code.MODEL_ERROR, f"the key was not accepted: {said}", self._key_hint)
+            return Unavailable(Code.MODEL_ERROR, f"the key was not accepted: {said}", self._key_hint)
         if status == 404 or status < 400:
             hint = f"check the model's name, that the server has it, and the address {self.base_url}"
-            return DeskhandError(Code.MODEL_ERROR, said, hint)
+            return Unavailable(Code.MODEL_ERROR, said, hint)
         return Refused(Code.MODEL_ERROR, said, "check that the model exists and can call tools")
 
     def _unreachable(self, error: Exception) -> DeskhandError:
         message = f"cannot reach the model server at {self._place}: {error}"
-        return DeskhandError(Code.MODEL_ERROR, message, "start the server, or correct --base-url")
+        return Unavailable(Code.MODEL_ERROR, message, "start the server, or correct --base-url")
 
 
 def is_on_this_machine(url: str) -> bool:

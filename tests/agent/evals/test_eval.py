@@ -14,8 +14,9 @@ from deskhand.assemble import built_in_tools, open_gate
 from deskhand.config import Config
 from deskhand.models.providers import open_model
 from tests.agent.reading import offered
+from tests.cli.in_process import command as command
 from tests.errors import fails
-from tests.models.scripted import Say, call
+from tests.models.scripted import Say, call, refusal
 
 TASKS = {name.partition("/")[2]: task for name, task in read_tasks(SHIPPED)}
 PAGES = {name[6:9]: text[7 : text.index("</")] for name, text in TASKS["pages-to-notes"].files.items()}
@@ -187,6 +188,7 @@ def test_a_run_whose_files_have_since_changed_or_are_too_many_is_not_saved(saved
         ('checks = [{ exists = "/etc/*" }]', "inside the workspace"),
         ('checks = [{ exists = "a**" }]', "stands alone"),
         ('checks = [{ exists = "a" }]\nfiles = { "../a" = "" }', "inside the workspace"),
+        ('checks = [{ exists = "a" }]\nfiles = { a = "", "a/b" = "" }', "a is both a file and a folder"),
         ('checks = [{ exists = "a" }]\nfiles = { a = { base64 = "!" } }', "base64"),
     ],
 )
@@ -206,3 +208,9 @@ def test_the_commands_save_a_run_and_report_rate_steps_tokens_and_time(cli, run,
     assert "pass  one  2 steps, 22 tokens in, 14 out, " in done.stdout
     assert "FAIL  two" in done.stdout
     assert "openai:scripted passed 1 of 2 (50%): 3 steps" in done.stderr
+
+
+def test_a_model_that_cannot_be_used_gets_no_pass_rate(command, serve):
+    server = serve(refusal("model 'x' not found", 404))
+    assert command("eval", *server.flags(), "--json").error["code"] == "MODEL_ERROR"
+    assert len(server.requests) == 1

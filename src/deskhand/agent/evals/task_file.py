@@ -92,6 +92,14 @@ class Task(Settings):
     files: dict[Place, str | Content] = Field({})  # a name that ends with / is an empty folder
     program: Program | None = None
 
+    @model_validator(mode="after")
+    def _can_be_laid_out(self) -> Self:
+        files = {Path(name) for name in self.files if not name.endswith("/")}
+        folders = {folder for name in self.files for folder in Path(f"{name}_").parents}
+        if both := files & folders:
+            raise ValueError(f"files: {min(both).as_posix()} is both a file and a folder")
+        return self
+
     def lay_out(self, workspace: Path) -> None:
         for name, given in self.files.items():
             path, content = workspace / name, Content(text=given) if isinstance(given, str) else given

@@ -20,7 +20,7 @@ from deskhand.gate.policy import Mode
 from deskhand.gate.rules import Rule
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace
-from deskhand.models.messages import Model
+from deskhand.models.messages import Model, Unavailable
 from deskhand.models.roster import Choices, Roster
 
 WINDOW_SECONDS = 60
@@ -76,7 +76,7 @@ def _work(
             gate, "eval", task.prompt, None, Choices(max_steps=task.max_steps), watch
         ).answer, None
     except DeskhandError as error:
-        if error.code == Code.INTERRUPTED:
+        if error.code == Code.INTERRUPTED or isinstance(error, Unavailable):  # neither measures the model
             raise
         return "", f"{error.code}: {error.message}"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from deskhand import installation
 from deskhand.errors import Code, DeskhandError
-from deskhand.models.messages import Listener, Reply, Request
+from deskhand.models.messages import Listener, Reply, Request, Unavailable
 from deskhand.models.openai import OpenAI
 
 DEFAULT_CONTEXT_TOKENS = 8192
@@ -108,9 +108,12 @@ class Embedded:
     def _start(self, listener: Listener) -> tuple[Engine, OpenAI]:
         from deskhand.models.embedded.weights import obtain
 
-        self._model, file = obtain(self._model, listener)
+        try:
+            self._model, file = obtain(self._model, listener)
+            engine = Engine(file, self.context_tokens)
+        except DeskhandError as error:
+            raise Unavailable(error.code, error.message, error.hint, error.details) from error
         self.name = f"embedded:{self._model}"
-        engine = Engine(file, self.context_tokens)
         self._running = engine, OpenAI("embedded", f"{engine.url}/v1", engine.key, None, self.context_tokens)
         return self._running
 
