@@ -8,10 +8,13 @@ import sys
 import pytest
 
 from deskhand import events
+from deskhand.assemble import open_gate
+from deskhand.gate.undo import reverting
 from tests.agent.reading import assert_calls_and_results_pair_up, of, results
+from tests.cli.in_process import command as command
 from tests.desktop.fixtures import eventually
 from tests.errors import fails
-from tests.models.scripted import Say, call, deltas, refusal
+from tests.models.scripted import Raw, Say, call, deltas, refusal
 
 THREE_CALLS = Say(
     calls=[
@@ -80,6 +83,42 @@ def test_a_model_that_starts_over_after_a_stop_must_insist_to_repeat_a_change(ru
     run(server, "", resume=stopped_after_one_step(run, server))
     assert [event.outcome for event in of(seen, events.CallEnded)] == ["ok", "ok", "CONFLICT", "ok", "ok"]
     assert (workspace / "a.txt").read_text() == "xx"
+
+
+def test_a_model_hears_once_of_an_undo_and_may_make_the_change_again(run, serve, workspace, seen):
+    server = serve(*[call("write_file", path="a.txt", content="x")] * 2, "Done.")
+    run_id = stopped_after_one_step(run, server)
+    with open_gate(workspace) as gate:
+        reverting.undo(gate, run_id, None)
+    run(server, "", resume=run_id)
+    assert server.requests[1]["messages"][-1]["content"].endswith("were undone for: a.txt")
+    assert (workspace / "a.txt").read_text() == "x"
+    run(server, "Thanks", resume=run_id)
+    assert len(of(seen, events.Reminded)) == 1
+
+
+def test_a_crashed_run_resumes_though_another_process_has_its_id(run, serve, workspace):
+    server = serve(call("list_directory"), "Done.")
+    run_id = stopped_after_one_step(run, server)
+    with open_gate(workspace) as gate:  # as after a restart: the id's owner is younger than the run
+        gate.state.query(
+            "UPDATE runs SET ended = NULL, outcome = NULL, started = 1, pid = ?", (os.getppid(),)
+        )
+        gate.state.query("UPDATE events SET at = 1")
+    assert run(server, "", resume=run_id).answer == "Done."
+
+
+def test_a_run_whose_server_dies_says_how_to_go_on_and_repeats_nothing(command, serve, workspace):
+    def die(_request):
+        server.close()
+        return Raw(deltas({"content": "hal"}).body[:1])
+
+    server = serve(call("write_file", path="a.txt", content="x", mode="append"), die)
+    stopped = command("run", "Append", "--mode", "auto", *server.flags())
+    assert (stopped.status, "cannot reach the model server" in stopped.stderr) == (1, True)
+    run_id = re.search(r"then go on with `deskhand run --resume (\w+)`", stopped.stderr)[1]
+    assert command("run", "--resume", run_id, "--base-url", serve("Done.").url()).stdout == "Done.\n"
+    assert (workspace / "a.txt").read_text() == "x"
 
 
 def test_resuming_a_finished_run_gives_its_answer_and_asks_no_model(run, serve, cli):

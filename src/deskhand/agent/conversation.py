@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from deskhand import events
+from deskhand.agent import undone
 from deskhand.agent.brief import Brief
 from deskhand.agent.calls import Caller
 from deskhand.agent.course import Course
+from deskhand.agent.liveness import process_of
 from deskhand.agent.loop import Loop
 from deskhand.agent.person import Person
 from deskhand.agent.prompt import Prompter
@@ -160,6 +162,8 @@ class Conversation:
                 caller.settle(self._course.current)  # what a crash left open
                 for event in opening:
                     self._emit(replace(event, run=run.id))
+                for news in undone.news(self._gate, self.events):
+                    self._emit(events.Reminded(run.id, news))
                 if isinstance(self._course.current.messages()[-1], Reply) and not self._course.task.proposal:
                     self._emit(events.Reminded(run.id, "Go on, or say again that you are done."))
                 answer = Loop(run, self._prompter, self._person, self._emit).work()
@@ -195,13 +199,11 @@ def last_chat(gate: Gate) -> str | None:
 
 def past(gate: Gate, run: str) -> Happened:
     """The events of a run, after those of its conversation's earlier turns."""
-    import psutil
-
     record = gate.record.run(run)
     if record.workspace != gate.workspace.root:
         message = f"run {run} worked in {record.workspace}"
         raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
-    if record.ended is None and record.pid != os.getpid() and psutil.pid_exists(record.pid):
+    if record.pid != os.getpid() and process_of(gate.state, record):
         message = f"run {run} is still going, in process {record.pid}"
         raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
     log, turns = EventLog(gate.state), []

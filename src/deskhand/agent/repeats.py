@@ -37,8 +37,9 @@ class Repeats:
         ]
 
     def _changed(self, step: int, effect: str | None) -> bool:
-        if effect == Effect.COMMAND:
-            return bool(self._run.gate.resource(Journal).log.of_run(self._run.id, step))
+        logged = self._run.gate.resource(Journal).log.of_run(self._run.id, step)
+        if logged or effect == Effect.COMMAND:
+            return bool(logged) and not any(it.undone for it in logged)
         return effect not in (Effect.READ, Effect.WEB)
 
 

@@ -13,18 +13,18 @@ from typing import Any
 import psutil
 
 from deskhand import events, installation
+from deskhand.agent.liveness import process_of
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
 from deskhand.masking import Masker
 from deskhand.places import home
-from deskhand.record import Record, RunRecord
+from deskhand.record import Record
 from deskhand.state import State
 
 STOP_SECONDS = 20
 
 _POLL_SECONDS = 0.1
-_CLOCK_SLACK_SECONDS = 2  # a process's start time is known only roughly
 
 
 def start(as_json: bool) -> None:
@@ -90,28 +90,6 @@ def stop(state: State, run: str) -> str:
             raise DeskhandError(Code.TIMEOUT, message, f"wait, or kill process {found.pid}")
         time.sleep(_POLL_SECONDS)
     return record.run(run).outcome or "crashed"
-
-
-def process_of(state: State, record: RunRecord) -> psutil.Process | None:
-    """The process that is at work on a run, if one is."""
-    if record.ended is not None:
-        return None
-    try:
-        process = psutil.Process(record.pid)
-        if process.status() == psutil.STATUS_ZOMBIE:
-            return None
-        born = process.create_time() - _CLOCK_SLACK_SECONDS
-    except psutil.Error:
-        return None
-    # After a crash, the id may have gone to another process. That one is younger than all that the run did.
-    if born <= record.started:
-        return process
-    resumed = (
-        at
-        for _, at, event in EventLog(state).timed(record.id)
-        if isinstance(event, events.Started | events.Resumed)
-    )
-    return process if born <= max(resumed, default=0) else None
 
 
 def _detached(argv: list[str], log: Path) -> "subprocess.Popen[bytes]":

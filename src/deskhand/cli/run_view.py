@@ -146,8 +146,10 @@ def arguments(args: dict[str, object] | str) -> str:
 
 def excerpt(event: events.CallEnded) -> str:
     lines = result_lines(event)
-    more = [f"… {len(lines) - RESULT_LINES} more lines"] if len(lines) > RESULT_LINES else []
-    return "\n".join(f"  {_clipped(line)}" for line in [*lines[:RESULT_LINES], *more])
+    if (extra := len(lines) - RESULT_LINES) > 0:
+        head = 2 if event.tool == "execute_command" else RESULT_LINES  # a command says how it went last
+        lines[head : head + extra] = [f"… {extra} more lines"]
+    return "\n".join(f"  {_clipped(line)}" for line in lines)
 
 
 def _clipped(text: str) -> str:

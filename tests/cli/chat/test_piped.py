@@ -1,6 +1,10 @@
 import pytest
 
+from deskhand.agent.conversation import Conversation
+from deskhand.assemble import open_gate
 from deskhand.cli.chat.markdown import split_whole
+from deskhand.cli.chat.view import ChatView
+from deskhand.models.roster import Choices
 from tests.models.scripted import call, refusal
 
 
@@ -49,6 +53,14 @@ def test_diff_undo_and_redo(chat, serve, workspace):
     assert not (workspace / "a.txt").exists()
     assert chat(server, "/redo").status == 0
     assert (workspace / "a.txt").read_text() == text
+
+
+def test_the_model_hears_of_an_undo_and_a_redo_also_in_a_reopened_chat(chat, serve, command):
+    server = serve(call("write_file", path="a.txt", content="a"), "Done.")
+    chat(server, "Write", "/undo")
+    command("--continue", stdin="And now?\n/redo\nAnd now?")
+    assert said(server.requests[-2])[-1].endswith("were undone for: a.txt")
+    assert said(server.requests[-1])[-1].endswith("were brought back.")
 
 
 def test_debug_shows_the_last_ten_steps_in_full(chat, serve, workspace):
@@ -114,3 +126,13 @@ def test_there_may_be_no_chat_to_continue_and_chat_options_do_not_pass_for_a_com
 )
 def test_only_a_block_that_cannot_change_is_printed_for_good(text, whole):
     assert split_whole(text)[0] == whole
+
+
+def test_a_command_is_shown_with_its_last_lines_and_without_its_caches(serve, workspace, capsys):
+    script = "mkdir .pytest_cache; seq 90 > .pytest_cache/ids; echo mended > z.py; seq 50; echo 1 failed"
+    server = serve(call("execute_command", command=script), "Done.")
+    with open_gate(workspace) as gate:
+        Conversation(gate, "chat", Choices("openai:scripted", server.url()), ChatView(gate)).say("Test")
+    shown = capsys.readouterr().out
+    assert "  50\n  1 failed\n" in shown
+    assert "+mended\n  2 changed in .pytest_cache/" in shown

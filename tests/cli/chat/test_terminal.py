@@ -70,7 +70,7 @@ def test_a_chat_asks_shows_diffs_takes_a_correction_and_undoes(terminal, serve, 
     screen.say("Thanks")
     screen.expect("You are welcome.")
     assert (notes.read_text(), (workspace / "started").exists()) == ("one\ntwo\n", False)
-    assert "took back changes" in said(server.requests[-1])[-1]
+    assert "were undone for: my notes.txt" in said(server.requests[-1])[-1]
     screen.ready()
     screen.press("C-d")
     screen.expect("[exit 0]")

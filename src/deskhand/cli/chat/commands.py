@@ -24,16 +24,12 @@ Ctrl+C stops the step at hand and takes a correction. Ctrl+D leaves."""
 def _undo(chat: "Session", words: str) -> str:
     """Take back the last turn's changes to files; repeat to go further back."""
     run = words.replace("--force", "").strip() or None
-    said = reverting.as_text(reverting.undo(chat.gate, run, None, "--force" in words), "Undid")
-    chat.tell_the_model(f"The user took back changes. {said}")
-    return said
+    return reverting.as_text(reverting.undo(chat.gate, run, None, "--force" in words), "Undid")
 
 
 def _redo(chat: "Session", _words: str) -> str:
     """Take back the last undo."""
-    said = reverting.as_text(reverting.redo(chat.gate), "Redid")
-    chat.tell_the_model(f"The user brought changes back. {said}")
-    return said
+    return reverting.as_text(reverting.redo(chat.gate), "Redid")
 
 
 def _diff(chat: "Session", run: str) -> str:

@@ -10,7 +10,6 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
-_NOTE_CHARACTERS = 1_000
 
 
 class Screen(Protocol):
@@ -27,7 +26,6 @@ class Session:
         self.talk = talk
         self.stopped = False  # a task is unfinished, and the next message goes on with it
         self._screen = screen
-        self._notes: list[str] = []
 
     def hear(self, message: str) -> DeskhandError | None:
         """Act on a message, and return what went wrong. Raises EOFError if the user leaves."""
@@ -39,7 +37,7 @@ class Session:
                 if said := commands.perform(self, message):
                     self._screen.say(said)
             elif self.stopped:
-                self._work(lambda: self.talk.go_on(self._with_notes(message)))
+                self._work(lambda: self.talk.go_on(message))
             elif message:
                 self.begin(message)
         except EOFError:
@@ -51,16 +49,11 @@ class Session:
         return None
 
     def begin(self, task: str, *, plan: bool = False) -> None:
-        self._work(lambda: self.talk.say(self._with_notes(task), plan=plan))
-
-    def tell_the_model(self, note: str) -> None:
-        """Of something that happened outside the conversation. It goes with the next message."""
-        if self.talk.events:
-            self._notes.append(note[:_NOTE_CHARACTERS])
+        self._work(lambda: self.talk.say(task, plan=plan))
 
     def clear(self) -> None:
         self.talk.clear()
-        self.stopped, self._notes = False, []
+        self.stopped = False
 
     def status(self) -> str:
         used, window = self.talk.context()
@@ -74,7 +67,3 @@ class Session:
             for last in self.talk.events[before:][-1:]:  # a turn that never began changes nothing
                 rejected = isinstance(last, events.Finished) and last.outcome == Code.DENIED
                 self.stopped = self.talk.unfinished and not rejected
-
-    def _with_notes(self, message: str) -> str:
-        notes, self._notes = self._notes, []
-        return "\n\n".join(filter(None, [message, *(f"({note})" for note in notes)]))

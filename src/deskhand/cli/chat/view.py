@@ -1,6 +1,7 @@
 """Shows a chat at a terminal: Markdown as it streams, each call, and what each changed."""
 
 import time
+from collections import Counter
 from contextlib import suppress
 
 from rich.console import Console, RenderableType
@@ -16,6 +17,7 @@ from deskhand.cli.remarks import remark
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import diffs, summary
 
 DIFF_LINES = 24  # for each step
@@ -100,13 +102,18 @@ class ChatView:
 
     def _changes(self, event: events.CallEnded) -> list[tuple[str, str]]:
         lines = []
+        by_products: Counter[str] = Counter()  # a test run's caches would crowd out what matters
         with suppress(DeskhandError):  # most steps change nothing
             for told in diffs.diff(self._gate, event.run, event.step)["changes"] if event.step else ():
+                built = (name for name in told["path"].split("/")[:-1] if name in BUILD_FOLDERS)
+                if event.tool == "execute_command" and (folder := next(built, None)):
+                    by_products[folder] += 1
+                    continue
                 lines.append((summary.line(told), "yellow"))
                 if (diff := told.get("diff", "")) not in self.previewed:
                     body = diff.split("\n")[2:] if diff.startswith("--- ") else diff.split("\n")
                     lines += [(line, _OF_A_DIFF.get(line[:1], "dim")) for line in body]
-        return lines
+        return lines + [(f"{count:,} changed in {name}/", "dim") for name, count in by_products.items()]
 
     def _stream(self, piece: str) -> None:
         if self._after_a_call:

@@ -28,8 +28,7 @@ def command(run: str | None, file: str | None, force: bool, workspace: str | Non
 
     if not run:
         with open_gate(workspace, None, asking.approver()) as gate:
-            runs = (it.id for it in gate.record.runs(gate.workspace.root, 100) if it.way != "doctor")
-            if not (run := next(runs, None)):
+            if not (run := next((it.id for it in gate.record.runs(gate.workspace.root, 1)), None)):
                 message = f"there is no run in {gate.workspace.root} yet"
                 raise DeskhandError(Code.NOT_FOUND, message, "name a run, or its folder with --workspace")
     report = saving.report_of(run)

@@ -88,5 +88,9 @@ def command(
             interrupted.run = run_id
             interrupted.hint = f"go on with `deskhand run --resume {run_id}`" if run_id else ""
             raise interrupted from None
+        except DeskhandError as error:
+            if error.code in (Code.MODEL_ERROR, Code.TIMEOUT) and error.run and "--resume" not in error.hint:
+                error.hint += f"; then go on with `deskhand run --resume {error.run}`"
+            raise
     if as_json:
         output.print_data(result.run, {"answer": result.answer})
