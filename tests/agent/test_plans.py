@@ -4,7 +4,9 @@ import pytest
 
 from deskhand import events
 from deskhand.agent.brief import Brief
+from deskhand.agent.checks import Check
 from deskhand.agent.person import Person, Verdict
+from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
 from tests.agent.reading import of, offered, results, said
@@ -160,6 +162,43 @@ def test_a_run_is_not_done_until_its_checks_hold(run, serve, seen, workspace, tm
     assert [check.passed for check in of(seen, events.Checked)] == [False, True, False, False, *[True] * 4]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "there"),
+    [
+        *(
+            (it, True)
+            for it in ("*.jpg", "Pictures/a.{jpg,png}", "Pictures/?.jpg", "scan [1].pdf", "**/*.tmp")
+        ),
+        *((it, False) for it in ("./*.jpg", "Nowhere/*.jpg", "Pictures/*.tmp", "scan [2].pdf")),
+    ],
+)
+def test_a_check_reads_every_kind_of_glob(workspace, pattern, there):
+    for name in ("Pictures/a.jpg", "scan [1].pdf", "Pictures/" + "d/" * 30 + "b.tmp"):
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).touch()
+    with open_gate(workspace) as gate, gate.start("run") as run:
+        assert (Check(absent=pattern).fault(run) is None) != there
+        assert (Check(exists=pattern).fault(run) is None) == there
+
+
+def test_what_a_check_may_not_look_at_does_not_count_as_absent(workspace, tmp_path):
+    (tmp_path / "a.jpg").touch()
+    with open_gate(workspace) as gate, gate.start("run") as run:
+        assert "outside" in Check(absent=f"{tmp_path.as_posix()}/*.jpg").fault(run)
+
+
+def test_a_check_does_not_push_the_model_against_a_later_correction(talk, serve):
+    server = serve("Done!")
+    brief = Brief(goal="Sort", steps=["Move all"], checks=[{"exists": "Archives"}])
+    chat = talk(server, max_steps=1)
+    with fails("LIMIT"):
+        chat.say("", brief=brief)
+    with fails("LIMIT"):
+        chat.go_on("leave the zip files alone")
+    first, second = of(chat.events, events.Reminded)
+    assert ["comes first" in told.text for told in (first, second)] == [False, True]
+
+
 def test_a_run_that_only_claims_to_be_done_fails_also_when_resumed(talk, run, serve):
     server = serve("Done!")
     with fails("NOT_VERIFIED", "report.md exists") as stopped:
@@ -184,7 +223,8 @@ def test_a_planner_adds_steps_to_the_users_brief_and_cannot_widen_it(talk, serve
         ("# Goal\nTidy up", "not valid TOML"),
         ('goal = "g"\nscope = 1', "scope: no such name"),
         ('goal = "g"\nchecks = [{file = "a"}]', "file with matches"),
-        ('goal = "g"\nchecks = [{file = "a", matches = "("}]', "not a regex"),
+        ('goal = "g"\nchecks = [{file = "a", matches = "("}]', "not a valid regular"),
+        ('goal = "g"\nchecks = [{file = "a", matches = "a(?!b)"}]', "not a valid regular"),
     ],
 )
 def test_a_wrong_brief_says_what_is_wrong(tmp_path, content, saying):

@@ -1,22 +1,26 @@
 """What must be true before a run may call itself done."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from pydantic import model_validator
 
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
+from deskhand.files.patterns import compile_regex
 from deskhand.gate.rules import Pattern
 from deskhand.gate.run import Run
 
 COMMAND_TIMEOUT_MS = 600_000
 OUTPUT_LINES = 30
+DEPTH = 100  # of folders, for a glob
 
 
 class Check(Settings):
     """One of: a path or glob that exists, one that is absent, a file with a line that matches a regex,
-    or a command that exits with 0."""
+    or a command that exits with 0. *.jpg fits at any depth, ./*.jpg only at the top."""
 
     exists: Pattern | None = None
     absent: Pattern | None = None
@@ -30,9 +34,9 @@ class Check(Settings):
         if sum(map(bool, kinds)) != 1 or bool(self.file) != bool(self.matches):
             raise ValueError("give one of exists, absent, command, or file with matches")
         try:
-            re.compile(self.matches or "")
-        except re.error as error:
-            raise ValueError(f"matches is not a regex: {error}") from None
+            compile_regex(self.matches or "")
+        except DeskhandError as error:
+            raise ValueError(f"matches: {error.message}") from None
         return self
 
     def __str__(self) -> str:
@@ -65,12 +69,23 @@ class Check(Settings):
 
 
 def _first(run: Run, pattern: str) -> str | None:
-    if "*" in pattern:
-        found = run.invoke("search_files", {"glob": pattern, "include_ignored": True, "limit": 1})
-        return next((str(match["path"]) for match in found["matches"]), None)
+    """The path of that very name, such as `scan [1].pdf`, or else a file that the glob fits."""
+    if not re.search(r"[*?]", pattern):  # Windows refuses such a name
+        with _unless_missing():
+            return str(run.invoke("file_info", {"path": pattern})["path"])
+    if wild := re.search(r"[*?\[{]", pattern):
+        folder, slash, _ = pattern[: wild.start()].rpartition("/")
+        where = {"path": folder + slash, "glob": f".{pattern[len(folder) :]}"} if slash else {"glob": pattern}
+        with _unless_missing():
+            found = run.invoke("search_files", where | {"include_ignored": True, "depth": DEPTH, "limit": 1})
+            return next((str(match["path"]) for match in found["matches"]), None)
+    return None
+
+
+@contextmanager
+def _unless_missing() -> Iterator[None]:
     try:
-        return str(run.invoke("file_info", {"path": pattern})["path"])
+        yield
     except DeskhandError as error:
         if error.code != Code.NOT_FOUND:
             raise
-        return None

@@ -25,6 +25,10 @@ from deskhand.models.roster import Member, Roster
 MAX_REMINDERS = 3  # in a row
 MAX_FAILED_CHECKS = 3
 
+_SINCE_CORRECTED = (
+    "What the user said after the brief comes first. If a check goes against it, replan or say so."
+)
+
 
 class Loop:
     """Works on a task within one run. What must outlast a crash is in the `Course`."""
@@ -135,9 +139,10 @@ class Loop:
         if self._failed_checks >= MAX_FAILED_CHECKS:
             hint = f'correct it with `deskhand run --resume {self._run.id} "…"`, or undo the run'
             raise DeskhandError(Code.NOT_VERIFIED, f"the brief's checks fail: {faults}", hint)
-        self._emit(
-            events.Reminded(self._run.id, f"Not done yet. These checks fail:\n{self._shorten(faults)}")
-        )
+        told = f"Not done yet. These checks fail:\n{self._shorten(faults)}"
+        if self._course.history.orders[-1] is not self._course.history.briefing:
+            told += f"\n{_SINCE_CORRECTED}"
+        self._emit(events.Reminded(self._run.id, told))
         if self._failed_checks > 1:
             self._turns.escalate("the checks keep failing")
         return False
