@@ -23,6 +23,10 @@ TIMES = [
     ("on Sundays at noon", "0 12 * * 0", "2026-02-01 12:00"),
     ("every tues, thu and sat at 7.05", "5 7 * * 2,4,6", "2026-01-31 07:05"),
     ("every month on the 28th at 8:00", "0 8 28 * *", "2026-02-28 08:00"),
+    ("mon-fri at 9 a.m.", "0 9 * * 1,2,3,4,5", "2026-02-02 09:00"),
+    ("at 6pm every Friday to Sunday", "0 18 * * 5,6,0", "2026-01-30 18:00"),
+    ("sun - tue at 12 noon", "0 12 * * 1,2,0", "2026-02-01 12:00"),
+    ("every week on Monday at 8:00", "0 8 * * 1", "2026-02-02 08:00"),
     ("every 15 minutes", "0,15,30,45 * * * *", "2026-01-30 18:00"),
     ("every minute", "* * * * *", "2026-01-30 17:51"),
     ("hourly", "0 * * * *", "2026-01-30 18:00"),
@@ -49,6 +53,7 @@ def test_a_time_in_words_is_read(words, fields, following):
             "daily at 24:00",
             "daily at 13pm",
         ),
+        *("daily on weekdays at 9:00", "every weekend day at 9:00", "every day at 6:00" + " " * 200 + "pm"),
         *("every 0 minutes", "every 7 minutes", "every 5 hours", "monthly on the 31st at 8:00", "0 18 * * *"),
     ],
 )

@@ -9,11 +9,21 @@ from deskhand.errors import Code, DeskhandError
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 LAST_DAY = 28  # of every month
+MAX_CHARACTERS = 200
 
 _HINT = (
     'write it like "every day at 18:00", "weekdays at 9:30am", "every mon and thu at 7:00", '
     '"every month on the 1st at 8:00", "every 2 hours" or "every 15 minutes"'
 )
+_SPELLINGS = {
+    r"\bhourly\b": "every hour",
+    r"\b(?:12 )?noon\b": "12:00",
+    r"\bmidnight\b": "0:00",
+    r"([ap])\.m\.?": r"\1m",
+    r"^(at [\d:.]+(?: ?[ap]m)?),? (.+)": r"\2 \1",
+    r"\b(?:every week|weekly) on\b": "every",
+    r" ?[-\u2013] ?| (?:to|through) ": "-",
+}
 _INTERVAL = re.compile(r"every (?:(\d{1,4}) ?)?(minute|min|hour)s?")
 _AT = re.compile(r"(?P<days>.+?),? (?:at )?(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?P<half>am|pm)?")
 _MONTHLY = re.compile(r"(?:every month|monthly) on (?:the |day )?(\d\d?)(?:st|nd|rd|th)?")
@@ -61,8 +71,11 @@ def speaks_of_repeating(task: str) -> bool:
 
 
 def parse(given: str) -> When:
-    words = " ".join(given[:200].lower().split()).replace("hourly", "every hour")
-    words = words.replace("noon", "12:00").replace("midnight", "0:00")
+    if len(given) > MAX_CHARACTERS:
+        raise _unreadable(given, f"it is over {MAX_CHARACTERS} characters")
+    words = " ".join(given.lower().split())
+    for spelling, plain in _SPELLINGS.items():
+        words = re.sub(spelling, plain, words)
     if match := _INTERVAL.fullmatch(words):
         return _interval(int(match[1] or 1) * (60 if match[2] == "hour" else 1), given)
     if not (match := _AT.fullmatch(words)) or not (match["minute"] or match["half"]):
@@ -89,13 +102,25 @@ def _weekdays(words: str, given: str) -> tuple[int, ...]:
     names = [word for word in re.split(r"[ ,]+", words) if word not in ("every", "each", "on", "and", "")]
     days: set[int] = set()
     for name in names or [words]:
-        stem = name.removesuffix("s")
-        found = _GROUPS.get(stem) or [n for n, day in enumerate(DAYS) if stem[2:] and day.startswith(stem)]
-        if not found:
-            raise _unreadable(given, f"{name!r} is no day of the week")
-        days.update(found)
+        first, dash, last = name.partition("-")
+        found = _GROUPS.get(name.removesuffix("s"))
+        if found is None:
+            start = _day(first, given)
+            further = (_day(last, given) - start) % 7 if dash else 0
+            found = range(start, start + further + 1)
+        if days & (named := {day % 7 for day in found}):  # "daily on weekdays" is not every day
+            raise _unreadable(given, "it names a day twice")
+        days |= named
     return () if len(days) == 7 else tuple(sorted(days))
 
 
+def _day(name: str, given: str) -> int:
+    stem = name.removesuffix("s")
+    for number, day in enumerate(DAYS):
+        if stem[2:] and day.startswith(stem):
+            return number
+    raise _unreadable(given, f"{name!r} is no day of the week")
+
+
 def _unreadable(given: str, why: str) -> DeskhandError:
-    return DeskhandError(Code.INVALID_ARGS, f"cannot schedule {given[:200]!r}: {why}", _HINT)
+    return DeskhandError(Code.INVALID_ARGS, f"cannot schedule {given[:MAX_CHARACTERS]!r}: {why}", _HINT)
