@@ -109,3 +109,9 @@ def test_a_made_up_name_leads_to_the_tool_that_does_that():
     names |= {"click": "ui_click", "remove_file": "delete_path", "move_file": "move_path"}
     tools = built_in_tools()
     assert {name: nearest(ToolCall("", name, {}), tools).name for name in names} == names
+
+
+@pytest.mark.timeout(10)
+def test_a_model_stuck_on_an_opening_tag_is_read_at_once_and_runs_nothing():
+    text = f"<function=write_file>{'<parameter=path>' * 50_000}</function>"
+    assert isinstance(repair.mended(Reply(text), REQUEST).calls[0].args, str)

@@ -17,7 +17,7 @@ _MARKUP = re.compile(
 )
 _WRAPPER = re.compile(rf"{_TAGS}|```\w*|Action:|[,;]", re.I)
 _FUNCTION = re.compile(r'<(function|invoke)(?:=| name=)"?([^">\s]+)"?>(.*?)</\1>', re.S)
-_PARAMETER = re.compile(r'<parameter(?:=| name=)"?([^">\s]+)"?>\n?(.*?)\n?</parameter>', re.S)
+_PARAMETER = re.compile(r'\s*<parameter(?:=| name=)"?([^">\s]+)"?>\n?(.*?)\n?</parameter>', re.S)
 _NAME_THEN_OBJECT = re.compile(r"([\w.-]+)\s*(?:\[ARGS\]|Action Input:|:)?\s*(?=\{)")
 _NAME_THEN_BRACKET = re.compile(r"([\w.-]+)\(")
 _LIST_OF_BRACKETS = re.compile(r"\[(?=\s*[\w.-]+\()")
@@ -119,8 +119,11 @@ def _from_json(item: Any, request: Request) -> Iterator[ToolCall]:
 
 
 def _tagged(name: str, body: str, request: Request) -> ToolCall:
-    found = _PARAMETER.findall(body)
-    if body.strip().startswith("{") or _PARAMETER.sub("", body).strip() or len(dict(found)) < len(found):
+    found, at = [], 0
+    while parameter := _PARAMETER.match(body, at):  # searching would be quadratic in tags that never close
+        found.append((parameter[1], parameter[2]))
+        at = parameter.end()
+    if body[at:].strip() or len(dict(found)) < len(found):
         return ToolCall("", name, arguments(body))
     own = _names(request).get(name)
     schema = next((tool.schema for tool in request.tools if tool.name == own), {})
