@@ -1,9 +1,9 @@
 """`config.toml`, with `DESKHAND_*` variables laid over it."""
 
 import os
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.places import home
@@ -22,9 +22,17 @@ class UndoLimits(Settings):
     )
 
 
+def _variable(name: str) -> str:
+    if not name.isidentifier():  # a key put here by mistake would be shown in errors
+        raise ValueError("must be the name of a variable, such as MY_API_KEY, and not the key itself")
+    return name
+
+
 class _Connection(Settings):
     base_url: str | None = Field(default=None, description="The address of the model's server")
-    api_key_env: str | None = Field(default=None, description="The variable that holds the key")
+    api_key_env: Annotated[str, AfterValidator(_variable)] | None = Field(
+        default=None, description="The variable that holds the key"
+    )
     context_tokens: PositiveInt | None = Field(default=None, description="The model's context window")
     guided: bool | None = Field(default=None, description="Whether it gets the help for small models")
 

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator
+from contextlib import closing
 
 import anthropic
 import openai
@@ -11,7 +12,9 @@ from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from pydantic import TypeAdapter
 
+from deskhand.config import Config
 from deskhand.models.messages import Listener, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
+from deskhand.models.providers import open_model
 from tests.models.scripted import PROVIDERS, Raw, Say, deltas, refusal
 
 READ = ToolSpec("read_file", "Read.", {"type": "object", "properties": {"path": {"type": "string"}}})
@@ -187,3 +190,12 @@ def test_what_a_server_refuses_is_left_out_from_then_on(serve, connect, history,
     model = connect(server)
     assert [model.reply(history, Listener()).text for _ in range(2)] == ["ok", "ok"]
     assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("provider", "path"),
+    [("openai", "/chat/completions"), ("anthropic", "/v1/messages"), ("ollama", "/api/chat/")],
+)
+def test_an_address_may_end_in_the_path_that_is_posted_to(serve, provider, path):
+    with closing(open_model(Config(), f"{provider}:x", serve("ok").url(provider) + path)) as model:
+        assert model.reply(ASK, Listener()).text == "ok"

@@ -37,7 +37,9 @@ class Brief(Settings):
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         file = Path(path).expanduser()
-        file.stat()  # a missing brief is an error, not an empty one
+        if not file.is_file():  # a missing brief is an error, not an empty one
+            hint = 'name a TOML file, which holds at least goal = "…"'
+            raise DeskhandError(Code.NOT_FOUND, f"there is no file {file}", hint)
         return read_settings(file, cls)
 
     @classmethod

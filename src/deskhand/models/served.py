@@ -34,7 +34,8 @@ class ServedModel(ABC):
         self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
         self.context_tokens = context_tokens or self.default_context_tokens
         key_hint = f"{'correct' if key else 'set'} {key_variable or '`api_key_env` in config.toml'}"
-        self.transport = Transport(self.root(base_url.rstrip("/")), self.headers(key), key_hint)
+        address = base_url.rstrip("/").removesuffix(self.chat_path)  # servers' manuals often give it whole
+        self.transport = Transport(self.root(address), self.headers(key), key_hint)
         self._strict = "mistral" in f"{model} {base_url}".lower()
         self._sees = True
 

@@ -174,3 +174,9 @@ def test_wrong_flags_store_nothing(command, home, words):
 def test_a_model_that_calls_no_tool_is_stored_with_a_warning(command, serve, home):
     assert "called no tool" in command("init", *serve("Hello!").flags()).stdout
     assert stored(home)["model"] == "openai:scripted"
+
+
+def test_a_key_in_the_place_of_its_variable_is_neither_stored_nor_shown(command, home):
+    done = command("init", "--api-key-env", "sk-abc-123", "--no-test")
+    assert (done.status, "not the key itself" in done.stderr, "sk-abc" in done.stderr) == (2, True, False)
+    assert not (home / "config.toml").exists()

@@ -112,11 +112,10 @@ class Task(Settings):
 
 def read_tasks(place: Path) -> Iterator[tuple[str, Task]]:
     """A file's task, or those in a folder and its subfolders, each with its name."""
-    place.stat()
     files = sorted(place.rglob("*.toml")) if place.is_dir() else [place]
-    if not files:
+    if not (files and place.exists()):
         hint = "`deskhand eval save RUN FILE` makes one"
-        raise DeskhandError(Code.NOT_FOUND, f"there is no task file (*.toml) in {place}", hint)
+        raise DeskhandError(Code.NOT_FOUND, f"there is no task file (*.toml) at {place}", hint)
     for file in files:
         name = file.relative_to(place if place.is_dir() else place.parent).with_suffix("")
         yield name.as_posix(), read_settings(file, Task)

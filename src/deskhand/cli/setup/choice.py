@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tomlkit
+from pydantic import ValidationError
 
 from deskhand import config, keys, text
 from deskhand.cli.setup import probe
@@ -15,7 +16,7 @@ from deskhand.gate.workspace import is_too_wide
 from deskhand.models import providers
 from deskhand.models.messages import Listener
 from deskhand.places import home
-from deskhand.validation import read_settings
+from deskhand.validation import faults, read_settings
 
 MAX_KEY_CHARACTERS = 10_000
 # For another server than the provider's, which must not be sent the provider's key from the environment.
@@ -47,7 +48,10 @@ class Choice:
             given = dict.fromkeys(_OF_A_SERVER) | given
         if self.workspace:
             given["workspace"] = str(folder_for_work(self.workspace))
-        return config.Config.model_validate(stored.model_dump() | given)
+        try:
+            return config.Config.model_validate(stored.model_dump() | given)
+        except ValidationError as error:
+            raise DeskhandError(Code.INVALID_ARGS, faults(error), "see `deskhand init --help`") from None
 
     def address(self) -> str | None:
         """The server's, if the model has one. A name or an address that is wrong is raised here."""
