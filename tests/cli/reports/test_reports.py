@@ -80,6 +80,7 @@ def test_a_stopped_run_says_why_and_a_correction_is_an_intervention(serve, comma
     command("run", "--resume", run, "leave the zip files alone")
     report = command("report", run).stdout
     assert "You corrected it: leave the zip files alone" in section(report, "Interventions")
+    assert "no such model" in section(report, "Interventions")
     assert "Nothing" in section(report, "Left open")
 
 

@@ -74,6 +74,11 @@ def gather(gate: Gate, run: str) -> Report:
     remarks = [
         (Moment(at, it.label, it.text), it.intervention) for at, event in timed if (it := remark(event))
     ]
+    remarks += [  # of an ending that was not the last, nothing else tells why
+        (Moment(at, "Stopped", f"{event.outcome}: {event.text}"), True)
+        for at, event in timed[:-1]
+        if isinstance(event, events.Finished)
+    ]
     timeline = sorted([*steps.values(), *(moment for moment, _ in remarks)], key=lambda moment: moment.at)
     interventions = [*(moment for moment, counts in remarks if counts), *_decisions(calls, steps)]
     last = happened[-1] if happened and isinstance(happened[-1], events.Finished) else None

@@ -26,7 +26,12 @@ def _blocks(report: Report) -> Iterator[str]:
     yield from ("## Produced", _list(map(_span, report.produced)) or "No file was changed.")
     yield from ("## Left open", _list(map(_span, report.left_open)) or "Nothing that the record shows.")
     yield "## Interventions"
-    yield _list(f"{it.time} {_span(f'{it.label}: {it.text}')}" for it in report.interventions) or "None."
+    yield (
+        _list(
+            f"{it.time} {_span(': '.join(filter(None, (it.label, it.text))))}" for it in report.interventions
+        )
+        or "None."
+    )
     if report.answer:
         yield from (
             "## The model's answer",
