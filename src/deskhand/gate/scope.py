@@ -11,7 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.concerns import Concern, Request, leaves
 from deskhand.gate.intent import Access, Effect
 from deskhand.gate.rules import Action, Rule, domain_matches
-from deskhand.gate.sensitive import BUILD_FOLDERS
+from deskhand.gate.sensitive import CACHE_FOLDERS
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class Scope:
     def _is_by_product(self, path: Path) -> bool:
         """Running a project's tests writes caches, which no brief would think to list."""
         folders = Path(self.workspace.show(path)).parts[:-1]
-        return any(name in BUILD_FOLDERS and name.startswith((".", "__")) for name in folders)
+        return not CACHE_FOLDERS.isdisjoint(folders)
 
 
 @lru_cache(maxsize=1024)

@@ -13,6 +13,8 @@ BUILD_FOLDERS = frozenset(
     {"node_modules", "site-packages", "vendor", "venv", ".venv", "build", "dist", "target", "__pycache__"}
     | {".cache", ".gradle", ".mypy_cache", ".next", ".pytest_cache", ".ruff_cache", ".tox"}
 )
+# What running a project's tests writes by the way.
+CACHE_FOLDERS = frozenset(name for name in BUILD_FOLDERS if name.startswith((".", "__")))
 
 # In the user's home folder.
 _CREDENTIAL_STORES = (

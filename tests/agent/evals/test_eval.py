@@ -170,6 +170,13 @@ def test_a_saved_question_checks_the_facts_in_its_answer_and_holds_no_secret(sav
     assert [tried(task, answer).passed for answer in ("a.txt has 42", "a.txt has 41")] == [True, False]
 
 
+def test_the_caches_of_a_test_run_are_no_part_of_a_saved_task(saved, workspace):
+    writes = calls("write_file", *({"path": path, "content": "1"} for path in ("a.py", "__pycache__/a.pyc")))
+    task = saved(writes, "Done.", between=lambda: (workspace / "__pycache__/a.pyc").write_text("2"))
+    assert "pycache" not in task.model_dump_json()
+    assert task.checks[0].exists == "a.py"
+
+
 def test_a_run_whose_files_have_since_changed_or_are_too_many_is_not_saved(saved, workspace):
     with fails("CONFLICT", "a.txt has changed since"):
         saved(call("write_file", path="a.txt", content="1"), "Done.", between=(workspace / "a.txt").unlink)

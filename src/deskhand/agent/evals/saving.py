@@ -16,6 +16,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
 from deskhand.files.walking import Walk, is_folder
 from deskhand.gate.gate import Gate
+from deskhand.gate.sensitive import CACHE_FOLDERS
 from deskhand.gate.undo import nodes, summary
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.nodes import Change, Node
@@ -75,7 +76,11 @@ def _changes(gate: Gate, run: str) -> list[tuple[Change, str | None]]:
     if log.has_expired(run):
         raise DeskhandError(Code.NOT_FOUND, f"the files of run {run} have expired", "do the task again")
     every = summary.net_changes([it.change for it in log.of_run(run)])
-    inside = [(change, source) for change, source in every if gate.workspace.holds(Path(change.path))]
+    inside = [
+        (change, source)
+        for change, source in every
+        if gate.workspace.holds(Path(change.path)) and not _is_cache(_name(gate, change.path))
+    ]
     for change, _ in inside:
         now = nodes.node_at(change.path)
         is_as_left = (now and now.identity) == (change.after and change.after.identity)
@@ -91,7 +96,7 @@ def _start(gate: Gate, changes: list[tuple[Change, str | None]]) -> tuple[_Start
     for name, entry in Walk(root, ignore_from=root):
         if len(start) == MAX_FILES:
             raise _too_much(f"{MAX_FILES} files")
-        if is_folder(entry) or entry.is_file(follow_symlinks=False):
+        if not _is_cache(name) and (is_folder(entry) or entry.is_file(follow_symlinks=False)):
             start |= {f"{name}/": b""} if is_folder(entry) else {name: _content(entry.path)}
     now = dict(start)
     for change, _ in changes:
@@ -115,6 +120,10 @@ def _start(gate: Gate, changes: list[tuple[Change, str | None]]) -> tuple[_Start
     notes = [f"left out, as secret: {', '.join(secret)}"] if secret else []
     notes += [f"saved as zeros of the same size: {', '.join(zeroed)}"] if zeroed else []
     return {name: start[name] for name in sorted(start.keys() - parents - set(secret))}, notes
+
+
+def _is_cache(name: str) -> bool:
+    return not CACHE_FOLDERS.isdisjoint(name.split("/"))
 
 
 def _is_secret(gate: Gate, name: str, content: bytes | int) -> bool:
