@@ -52,6 +52,10 @@ HIDING_PLACES = [
     "command exec touch made",
     "time { touch made; }",
     "! touch made",
+    "! { touch made; }",
+    "! if true; then A=1 touch made; fi",
+    "time for n in 1; do touch made; done",
+    "time { { eval touch made; }; }",
     "echo x | xargs -rn 1 -I{} touch made",
     "echo x | xargs sh -c 'touch made'",
     "find . -maxdepth 0 -exec true {} + -exec touch made \\;",
@@ -224,3 +228,8 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_any_text_gives_parts_and_a_danger_never_only_reads(command):
     assert not any(part.danger and part.reads_only for part in parts(command))
+
+
+def test_a_here_document_on_a_continued_line_hides_no_command():
+    found = parts("cat <<A && ls\\\n;cat <<A && touch made\ntext\nA\ntext\nA")
+    assert any(part.danger or part.text == "touch made" for part in found)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import dropwhile
 
 from deskhand.shell import dialects, programs, syntax, wrappers
 from deskhand.shell.dialects import MAX_COMMAND_BYTES
@@ -16,6 +17,8 @@ UNREADABLE = "the command cannot be parsed, so no rule can see what it runs"
 RUNS_INPUT = "a shell runs code from its input, which no rule can see"
 
 _DEEPEST = 20
+# After `!`, `time` and `coproc` the grammar takes a compound command's reserved words for programs.
+_BEFORE_A_COMMAND = re.compile(r"\{[{\s]*|!|if|then|elif|else|while|until|do")
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin")
 # By convention no program reads a lower-case variable, proxies aside.
 _INERT_VARIABLE = re.compile(r"LC_\w+|LANG|TZ|NO_COLOR|COLUMNS|[a-z][a-z\d_]*")
@@ -93,6 +96,12 @@ class _Reader:
             self._add_redirections(simple, plain)
             return
         first, *args = simple.words
+        if _BEFORE_A_COMMAND.fullmatch(first.text):
+            command = dropwhile(lambda word: re.match(r"\w+=", word.text), args)
+            self._simple(replace(simple, words=tuple(command)), False, depth + 1)
+            return
+        if first.text in ("case", "function"):
+            raise syntax.UnreadableError
         if first.computed or first.glob:
             self._add(simple, False, f"the program's name is computed: {first.text[:80]}")
             return

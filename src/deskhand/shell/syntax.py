@@ -82,6 +82,8 @@ def _reworded(source: str) -> "Node | None":
 
     for line in lines:
         piece, count = _HERE_MARKER.subn(wrap, line)
+        if count and line.endswith("\\"):  # the body starts only after the line that continues this one
+            return None
         pieces.append(piece)
         wrapped += count
     root = _tree("\n".join(pieces))

@@ -43,9 +43,6 @@ WRAPPERS = {
     ),
 }
 
-# Reserved words that the grammar takes for arguments after `time` and `coproc`.
-_RESERVED = ("{", "!", "if", "while", "until")
-
 
 def split(wrapper: Wrapper, args: Sequence[Word]) -> tuple[Sequence[Word], Sequence[Word]]:
     """A wrapper's own arguments, and the command that it runs."""
@@ -56,7 +53,7 @@ def split(wrapper: Wrapper, args: Sequence[Word]) -> tuple[Sequence[Word], Seque
             index += _takes_value(text, valued)
         elif operands:
             operands -= 1
-        elif not re.match(r"\w+=", text) and text not in _RESERVED:
+        elif not re.match(r"\w+=", text):
             break
         index += 1
     return args[:index], args[index:]
