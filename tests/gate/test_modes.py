@@ -154,6 +154,7 @@ def test_a_command_asks_before_it_plainly_overwrites_a_protected_file(box, works
         "mv a old/db.bak",
         "ls | tee old/db.bak",
         "cp db.bak old",
+        "sed -i s/a/b/ old/db.bak",
         "mv db.bak old/",
     ):
         with fails("DENIED", "backup"):

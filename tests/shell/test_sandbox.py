@@ -227,6 +227,14 @@ def test_git_config_asks_and_then_works(box, trusting_box, repository):
     assert run(trusting_box, "git remote add origin ../other && git remote")["output"] == "origin\n"
 
 
+@pytest.mark.parametrize("command", ["git switch --track origin/fix", "git checkout -b fix origin/fix"])
+def test_tracking_a_remote_branch_asks_and_then_works(box, trusting_box, repository, command):
+    shell("git remote add origin ../other && git update-ref refs/remotes/origin/fix HEAD", repository)
+    with fails("DENIED", ".git/config"):
+        run(box, command)
+    assert run(trusting_box, f"{command} -q && git config branch.fix.remote")["output"] == "origin\n"
+
+
 def test_a_nested_repository_is_guarded_and_can_be_removed_with_approval(box, trusting_box, workspace):
     shell("git init -q inner", workspace)
     assert run(box, "cd inner/.gi?/hooks && touch pre-commit")["exit_code"] == 1

@@ -1,6 +1,7 @@
 """The built-in reasons to ask before a call."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -159,6 +160,8 @@ def _written_by(part: "Part") -> Iterator[str]:
     yield from part.writes
     program, *args = part.words or ("",)
     targets = {"tee": args, "truncate": args, "cp": args[-1:], "mv": args[-1:]}.get(program, [])
+    if program == "sed" and any(re.match(r"-[Ernsuz]*i|--in-place", arg) for arg in args):
+        targets = args
     for path in part.paths:
         if f"/{path}".endswith(tuple(f"/{it}" for it in targets)):
             yield path

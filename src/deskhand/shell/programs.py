@@ -38,6 +38,8 @@ _GIT_WRITING_FLAG = re.compile(r"--(ou|op|ext|textc|filters)|-[^-]*O")
 _GIT_CONFIGURES = re.compile(
     r"config(?!.* (--global|--system|--file|-f))|remote (add|remove|rm|rename|set-url|set-branches)"
     r"|(push|branch).* (-u|--set-upstream)|branch.* -[mM] "
+    r"|(checkout|switch|branch).* (-t|--track)\b|submodule (add|init|update.* --init)"
+    r"|(checkout -[bB]|switch -[cC])(?!.* --no-track) \S+ (origin|upstream)/"
 )
 _SED_ADDRESS = r"(\d+|\$|/[^/\\]*/)"
 _SED_PRINTS = re.compile(rf"(({_SED_ADDRESS}(,{_SED_ADDRESS})?)?([pdq]|s/[^/\\\[]*/[^/\\]*/[gIp]*)(;|$))+")
