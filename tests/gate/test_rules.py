@@ -136,6 +136,7 @@ def test_a_policy_saved_by_notepad_holds(box, home, encoding):
         ("[[rule]]\naction = deny", "INVALID_ARGS", "line 2"),
         ('[[rule]]\naction = "deny"\npath = "\\u0000"', "INVALID_ARGS", "rule.1.path"),
         pytest.param("a = " + "[" * 5000, "INVALID_ARGS", "not valid TOML", id="deep"),
+        ('[[rule]]\naction = "deny"\nonly = "network"', "INVALID_ARGS", "rule.1.only: only an allow rule"),
         ("version = 2", "UNSUPPORTED", "version 2"),
     ],
 )
@@ -149,3 +150,9 @@ def test_a_broken_policy_stops_every_call_and_says_where(box, home, workspace, c
 def test_a_rule_for_the_workspace_of_an_unknown_user_holds_nowhere(box, rules):
     rules({"action": "deny", "workspace": "~nobody-of-that-name/work"})
     assert box.invoke("list_directory")["entries"] == []
+
+
+def test_a_misspelt_reason_is_not_saved(cli, home):
+    done = cli("policy", "allow", "--command", "npm", "--only", "netwrk", "--json")
+    assert (done.status, "network, unsandboxed" in done.error["message"]) == (2, True)
+    assert not (home / "policy.toml").exists()

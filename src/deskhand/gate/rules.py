@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, StringConstraints
+from pydantic import BeforeValidator, StringConstraints, ValidationInfo, field_validator
 
 from deskhand import text
 from deskhand.config import Settings
@@ -21,6 +21,11 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.validation import read_settings
 
 _MOST_ALTERNATIVES = 256
+# The reasons to ask that have a name. Any other goes by its whole sentence.
+_REASONS = (
+    *("outside", "secret", "protected", "deletion", "control", "danger"),
+    *("network", "unsandboxed", "no-sandbox", "untrusted", "mode"),
+)
 
 Action = Literal["allow", "ask", "deny"]
 Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
@@ -47,6 +52,15 @@ class Rule(Settings):
     app: Pattern | None = None
     workspace: Pattern | None = None  # the rule holds only there
     only: Pattern | None = None  # an allow lifts only this one reason to ask
+
+    @field_validator("only")
+    @classmethod
+    def _names_a_reason(cls, only: str | None, given: ValidationInfo) -> str | None:
+        if only and given.data.get("action") != "allow":
+            raise ValueError("only an allow rule can have it")
+        if only and " " not in only and only not in _REASONS:
+            raise ValueError(f"must be one of {', '.join(_REASONS)}")
+        return only
 
     def matches(self, subject: Subject, root: Path) -> bool:
         wide = self.action != "allow"  # when in doubt, a restriction applies and a permission does not

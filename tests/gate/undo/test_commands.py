@@ -122,3 +122,9 @@ def test_the_checks_of_doctor_are_audited_but_are_no_part_of_the_history(workspa
             run.invoke("list_directory", {})
         assert history(gate)["runs"] == []
         assert [call.way for call in gate.record.calls()] == ["doctor"]
+
+
+def test_an_empty_run_undoes_nothing(box, cli, workspace):
+    box.invoke("write_file", {"path": "a", "content": ""})
+    assert cli("undo", "").status == 2
+    assert (workspace / "a").exists()

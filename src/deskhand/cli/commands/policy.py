@@ -61,9 +61,12 @@ def allow(as_json: bool, **given: str | None) -> None:
     """
     import os
 
+    from pydantic import ValidationError
+
     from deskhand.cli import output
     from deskhand.gate import rules
     from deskhand.places import home
+    from deskhand.validation import faults
 
     fields = {name: value for name, value in given.items() if value and value.strip()}
     if not fields.keys() - {"workspace", "only"}:
@@ -74,7 +77,10 @@ def allow(as_json: bool, **given: str | None) -> None:
         fields["workspace"] = base
     if "path" in fields:
         fields["path"] = os.path.normpath(os.path.join(base, os.path.expanduser(fields["path"])))
-    rule, file = rules.Rule.model_validate({"action": "allow", **fields}), home() / "policy.toml"
+    try:
+        rule, file = rules.Rule.model_validate({"action": "allow", **fields}), home() / "policy.toml"
+    except ValidationError as error:
+        raise click.UsageError(f"--{faults(error)}") from None
     rules.append(file, [rule])
     if as_json:
         output.print_data(None, {"file": str(file), "rule": rule.model_dump(exclude_none=True)})

@@ -25,6 +25,8 @@ def command(
     from deskhand.cli import asking, output
     from deskhand.gate.undo import reverting
 
+    if run == "":  # a script's unset variable must not take back some other run
+        raise click.UsageError("RUN is empty; leave it out to undo the newest")
     with open_gate(workspace, mode, asking.approver()) as gate:
         result = reverting.undo(gate, run, step, force)
     if as_json:
