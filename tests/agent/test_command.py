@@ -1,5 +1,7 @@
 """`deskhand run`, as a person sees it."""
 
+import pytest
+
 from tests.agent.reading import results
 from tests.models.scripted import call
 
@@ -38,3 +40,8 @@ def test_a_flag_beats_the_environment_which_beats_the_file(cli, serve, home):
 def test_no_task_is_a_usage_error(cli):
     done = cli("run", " ", "--json")
     assert (done.status, done.error["message"]) == (2, "the task is empty")
+
+
+@pytest.mark.parametrize("flag", [("--max-minutes", "nan"), ("--context-tokens", "9" * 400)])
+def test_an_absurd_amount_is_refused(cli, flag):
+    assert cli("run", "Hi", "--json", *flag).error["code"] == "INVALID_ARGS"

@@ -116,3 +116,9 @@ def test_a_served_model_is_guided_unasked_only_if_its_name_says_that_it_is_small
     models = [SimpleNamespace(name=name, guided=False) for name in small + others]
     assert [model.name for model in models if wrap(model, None).guided] == small
     assert not wrap(models[0], False).guided
+
+
+@pytest.mark.parametrize(("task", "flagged"), [("Data entry: a.txt", True), ("What is in a.txt?", False)])
+def test_a_claim_after_only_looking_is_followed_by_the_truth(guided, task, flagged):
+    _, answer = guided(task, says("list_directory", path="."), DONE)
+    assert answer.endswith("(No step changed anything.)") == flagged

@@ -55,7 +55,7 @@ class Guide:
         forms = (form for tool in offered for form in _forms(tool, around, _hints(steps), opening.uses))
         may_answer = _may_answer(opening, steps)
         may_be_done = may_answer and (not steps[-1].result.failed if steps else opening.can_tell)
-        meant_to_change = opening.acts or any(_changes(run, step.call.name) for step in steps)
+        may_boast = opening.acts or (bool(steps) and not shortlist.wants_answer(task))
         return Steered(
             _SYSTEM,
             (UserMessage(opening.scene),),
@@ -64,7 +64,7 @@ class Guide:
             may_answer=may_answer,
             may_be_done=may_be_done,
             spent=_spent(run, steps),
-            afterword=_UNCHANGED if meant_to_change and not any(step.changed for step in steps) else "",
+            afterword=_UNCHANGED if may_boast and not any(step.changed for step in steps) else "",
             closing=_closing(task, opening, steps, may_be_done),
         )
 

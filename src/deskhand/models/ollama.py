@@ -44,6 +44,7 @@ class Ollama(ServedModel):
             body["tools"] = [function_tool(tool) for tool in request.tools]
         if request.schema:
             body["format"] = request.schema
+            body["think"] = False  # thoughts would use up the short reply's tokens
         return body
 
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
