@@ -25,6 +25,7 @@ MAX_DEEDS = 2_000
 _STIRRED_SECONDS = 3.0  # after input, for this long the program is looked at often
 _OFTEN, _SELDOM = 0.04, 0.25
 _MOST_READS = 4
+_BLANK_SECONDS = 2.0  # between tries at a picture
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Recorder:
         self._view = View.of(desktop, self._pid)
         self._interpreter = Interpreter(self._view, lambda root: desktop.read(root.window, hidden=True))
         self._recording = Recording(self._interpreter.deeds)
+        self._blank: dict[Key, float] = {}  # when a control's picture last came out blank
         self._taken = 0.0  # when the input came that was last dealt with
         self._is_seen = True  # there has been a look since the last input
 
@@ -131,11 +133,16 @@ class Recorder:
         """As it looks at rest: in the window that is in front, and not under the pointer."""
         from deskhand.desktop.sight.patches import Patch
 
+        if time.monotonic() - self._blank.get(key_of(element), 0) < _BLANK_SECONDS:
+            return
         native, pointer = element.window.native, self._desktop.screen.pointer()
         area = pictured_area(element, box, native.bounds) if native and native.focused else None
         if area and not self._view.has_menu and not (pointer and area.grown(8, 8, 8, 8).holds(*pointer)):
             patch = Patch(self._desktop.screen.capture(area).convert("RGB"))
-            self._recording.icons[key_of(element)] = "" if patch.is_blank else patch.text()
+            if patch.is_blank:  # its window may be yet to paint
+                self._blank[key_of(element)] = time.monotonic()
+            else:
+                self._recording.icons[key_of(element)] = patch.text()
 
     def _is_running(self) -> bool:
         return bool(self._view.roots) or not has_ended(self._pid)
