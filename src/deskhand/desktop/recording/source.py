@@ -165,6 +165,9 @@ def _source() -> Source:
 
         return win32.listen
     if sys.platform == "linux" and not os.getenv("WAYLAND_DISPLAY"):
+        from deskhand.desktop.screen.x11 import libxcb
+
+        libxcb.load()
         from deskhand.desktop.recording import x11
 
         return x11.listen
