@@ -122,3 +122,9 @@ def test_a_served_model_is_guided_unasked_only_if_its_name_says_that_it_is_small
 def test_a_claim_after_only_looking_is_followed_by_the_truth(guided, task, flagged):
     _, answer = guided(task, says("list_directory", path="."), DONE)
     assert answer.endswith("(No step changed anything.)") == flagged
+
+
+def test_a_schema_in_an_error_does_not_put_every_argument_on_offer(guided):
+    (_, second, *_), _ = guided("Rename a.txt to b.txt", says("raed_file", path="a.txt"), *[DONE] * 4)
+    assert "did you mean read_file?" in prompt(second)
+    assert set(forms(second)["read_file"]) == {"path"}

@@ -36,7 +36,9 @@ def test_a_call_that_can_mean_one_thing_is_run_and_the_model_hears_of_the_repair
 def test_any_other_runs_nothing_and_the_model_hears_why(case, workspace):
     played = play(case, workspace)
     assert played.ran == []
-    if case.get("cut_off"):
+    if case.get("unnoticed"):
+        assert played.told is None
+    elif case.get("cut_off"):
         assert "cut off" in played.told
     elif case.get("name") not in (None, meant(case)[0]):
         assert f"did you mean {meant(case)[0]}?" in played.told

@@ -1,5 +1,6 @@
 """The instructions, tools and schemas of a small model's next step."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -21,6 +22,7 @@ MAX_REPEATED_CHARACTERS = 300
 
 _SYSTEM = f"You do the user's task on their computer by calling tools. {UNTRUSTED_INSTRUCTION}"
 _UNCHANGED = "\n(No step changed anything.)"
+_ALL_ARGUMENTS = re.compile(r"(?:did you mean| takes:| with this schema:) .*")
 _LOOKING_ARGUMENTS = {"read_file": {"path"}, "list_directory": {"path"}, "search_files": {"pattern", "glob"}}
 _WINDOW_EXAMPLES = {
     "ui_click": '"Press OK in Staff" -> ui_click',
@@ -70,9 +72,10 @@ class Guide:
 
 
 def _hints(steps: list[_Step]) -> str:
-    """What the last result says about calling again."""
+    """What the last result says about calling again, but for a list of all the arguments."""
     lines = steps[-1].result.text.splitlines() if steps else []
-    return "\n".join(line for line in lines if line.startswith(("hint:", "note:", Code.INVALID_ARGS)))
+    said = (line for line in lines if line.startswith(("hint:", "note:", Code.INVALID_ARGS)))
+    return "\n".join(_ALL_ARGUMENTS.sub("", line) for line in said)
 
 
 def _forms(
@@ -133,9 +136,9 @@ def _spent(run: Run, steps: list[_Step]) -> tuple[ToolCall, ...]:
 
 def _closing(task: str, opening: Opening, steps: list[_Step], may_be_done: bool) -> str:
     """A small model heeds what it read last."""
-    if steps and steps[-1].result.failed:
-        return "Correct the call."
     again = f"The task: {task}\n" if steps and len(task) <= MAX_REPEATED_CHARACTERS else ""
+    if steps and steps[-1].result.failed:
+        return f"{again if isinstance(steps[-1].call.args, str) else ''}Correct the call."
     if not may_be_done:
         return f"{again}Make the next call." if steps else ""
     if opening.asks:
