@@ -19,13 +19,23 @@ pytestmark = pytest.mark.full
 @pytest.mark.skipif(sys.platform != "win32", reason="for Windows")
 @pytest.mark.parametrize("labels", ["linked", "painted"])
 def test_an_old_form_is_recorded_and_replays_new_rows_after_a_restart(start, box, workspace, labels):
-    from deskhand.desktop.screen.win32.api import user32
+    import win32api
 
     orders = start("orders", "unicode64", labels)
 
-    def does(verb, *target, **args):
+    def clicks_at(x, y):
+        """Not by deskhand, which would take a move that the hook delays for a person's."""
+        win32api.SetCursorPos((x, y))
+        for event in (0x2, 0x4):
+            win32api.mouse_event(event, 0, 0)
+
+    def does(verb, target=None, **args):
         """A hook holds input only briefly, so on a busy machine this person waits for the recorder."""
-        orders(verb, *target, foreground=True, **args)
+        if verb == "mouse_click":
+            area = orders("screenshot", target)["area"]
+            clicks_at(area["x"] + area["width"] // 2, area["y"] + area["height"] // 2)
+        else:
+            orders(verb, foreground=True, **args)
         looks = recorder.log.read_text().count("saw ")
         eventually(lambda: recorder.log.read_text().count("saw ") > looks + 2, "the recorder")
 
@@ -37,7 +47,7 @@ def test_an_old_form_is_recorded_and_replays_new_rows_after_a_restart(start, box
         does("press", keys="Down Down Down")
         does("mouse_click", "checkbox:Urgent")
         does("mouse_click", "button:Save")
-        box.invoke("ui_mouse_click", {"x": user32.GetSystemMetrics(0) // 2, "y": 10, "foreground": True})
+        clicks_at(win32api.GetSystemMetrics(0) // 2, 10)
         assert recorder.wait(60) == 0
     assert orders.said == [["A-1", "Acme Ltd", "Tea", "2", "France", "yes"]]
     flow = yaml.safe_load((workspace / "flow.yaml").read_text())
@@ -57,7 +67,9 @@ def test_an_old_form_is_recorded_and_replays_new_rows_after_a_restart(start, box
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Wine is for Linux")
 @pytest.mark.timeout(3600)  # the first run installs Wine
-def test_under_wine(wine):
-    options = ("-q", "--tb=short", "-p", "no:cacheprovider", "-k", "not under_wine")
+@pytest.mark.parametrize("labels", ["linked", "painted"])
+def test_under_wine(wine, labels):
+    """Each in a Windows of its own: in a shared one, the second case's window is black in every capture."""
+    options = ("-q", "--tb=short", "-p", "no:cacheprovider", "-k", f"{labels} and not under_wine")
     output = wine("-m", "pytest", "tests/flows/test_recording_win32.py", *options)
     assert re.search(r"^\d+ passed", output, re.MULTILINE), output
