@@ -9,6 +9,7 @@ INTERPRETER = {
     "linux": {
         f"bin/python{PYTHON}": "bin",
         "lib/libbz2.so.1.0": "lib",
+        "lib/libgomp.so.1": "lib",  # the engine's wheel expects the system to have it
         **{
             f"lib/lib{name}.so.?": "lib"
             for name in ("crypto", "expat", "ffi", "gcc_s", "lzma", "mpdec", "sqlite3", "ssl", "z")
@@ -37,7 +38,7 @@ INTERPRETER = {
     },
 }
 UNUSED_CONDA = (
-    *("_openmp_mutex", "ca-certificates", "ld_impl_linux-64", "libgomp", "libuuid", "ncurses", "readline"),
+    *("_openmp_mutex", "ca-certificates", "ld_impl_linux-64", "libuuid", "ncurses", "readline"),
     *("tk", "tzdata", "ucrt", "zstd"),
 )
 UNUSED_STANDARD = [

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -84,11 +85,17 @@ class Machine:
         )
 
     def run(self, program, *words, env=None):
-        with self.start(program, *words, env=env) as process:
+        # Not a pipe: Wine gives every process its stderr, so the resident one would keep that open.
+        with (
+            tempfile.TemporaryFile("w+", encoding="utf-8") as log,
+            self.start(program, *words, env=env, stderr=log) as process,
+        ):
             try:
-                stdout, stderr = process.communicate()
+                stdout, _ = process.communicate()
             finally:
                 process.kill()
+            log.seek(0)
+            stderr = log.read()
         assert "Traceback" not in stderr, stderr
         return Finished(process.returncode, stdout, stderr)
 

@@ -192,7 +192,7 @@ def test_every_module_loads(machine):
     # The bare Linux has no X11, and the small file neither engine nor OCR.
     foreign = {
         "linux": ("win32", "windows", "ntfs", "pipes", "x11", "portable"),
-        "windows": ("linux", "x11", "wayland", "posix"),
+        "windows": ("linux", "x11", "wayland", "posix", "sockets", "bus", "notifications"),
     }
     excused = {"macos", "embedded", "sight", *foreign[machine.system]}
     assert {name: why for name, why in found["failures"].items() if not excused & set(name.split("."))} == {}

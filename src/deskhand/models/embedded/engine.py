@@ -66,6 +66,8 @@ class Engine:
         status = self.process.wait()
         self._log.seek(0)
         said = [line for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
+        if said and said[0].startswith("Traceback"):
+            said = said[-1:]
         hint = "check that the file is a whole GGUF model, and that this machine has the memory for it"
         return DeskhandError(
             Code.MODEL_ERROR, f"{what}: {said[0][:300] if said else f'status {status}'}", hint
