@@ -30,6 +30,11 @@ def test_actionlint_accepts_the_workflow():
     run(tools / "shellcheck", ROOT / "scripts/build", ROOT / "packaging/sign", ROOT / "packaging/gather")
 
 
+@pytest.mark.parametrize("system", ["win32", "darwin"])
+def test_the_code_for_other_systems_type_checks(system):
+    run(sys.executable, "-m", "mypy", f"--platform={system}", f"--cache-dir=.mypy_cache/{system}", cwd=ROOT)
+
+
 def test_files_are_signed_and_named_for_a_release_and_still_run(machine):
     system, dist, release = machine.system, machine.folder / "dist", machine.folder / "release"
     suffix = ".exe" * (system == "windows")
@@ -43,35 +48,10 @@ def test_files_are_signed_and_named_for_a_release_and_still_run(machine):
     for name in ("deskhand.h", *(("deskhand.dll", "deskhand.lib") if suffix else ("libdeskhand.so",))):
         shutil.copy(source / name, dist)
 
-    subject = ("-subj", "/CN=Test", "-addext", "extendedKeyUsage=codeSigning")
-    run(
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        *subject,
-        "-keyout",
-        "key",
-        "-out",
-        "ca",
-        cwd=dist,
-    )
-    run(
-        "openssl",
-        "pkcs12",
-        "-export",
-        "-inkey",
-        "key",
-        "-in",
-        "ca",
-        "-passout",
-        "pass:a b",
-        "-out",
-        "p12",
-        cwd=dist,
-    )
+    certify = "req -x509 -newkey rsa:2048 -nodes -subj /CN=Test -addext extendedKeyUsage=codeSigning"
+    run("openssl", *certify.split(), "-keyout", "key", "-out", "ca", cwd=dist)
+    export = "pkcs12 -export -inkey key -in ca -out p12"
+    run("openssl", *export.split(), "-passout", "pass:a b", cwd=dist)
     secrets = {
         "CERTIFICATE": base64.b64encode((dist / "p12").read_bytes()).decode(),
         "CERTIFICATE_PASSWORD": "a b",

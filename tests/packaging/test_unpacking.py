@@ -170,6 +170,21 @@ def test_uninstall_leaves_nothing_but_the_file_and_the_work(machine):
     assert not machine.cache.exists()
 
 
+def test_after_a_double_click_an_error_keeps_its_window_open(windows, own_desktop):
+    (windows.folder / "a file").touch()
+    unusable = {"DESKHAND_CACHE": windows.path(windows.folder / "a file/cache")}
+    # Like Explorer, `start` gives it a console of its own.
+    with windows.start("start.exe", "/wait", windows.path(windows.file()), env=unusable) as opened:
+        try:
+            eventually(lambda: own_desktop.shows("deskhand"), "its window", seconds=300)
+            with pytest.raises(subprocess.TimeoutExpired):
+                opened.wait(5)
+            eventually(lambda: own_desktop.run("xdotool", "key", "space") or opened.poll() is not None)
+            assert opened.returncode == 1
+        finally:
+            opened.kill()
+
+
 def test_nothing_goes_into_the_registry(windows):
     def registry():
         subprocess.run([*windows.entrance, "--stop"], env=windows.env)  # which saves it
