@@ -3,6 +3,7 @@
 import itertools
 import signal
 import threading
+import time
 from contextlib import closing
 from unittest.mock import patch
 
@@ -106,7 +107,9 @@ def test_mousepad_is_recorded_and_writes_another_file_after_a_restart(cli, launc
             person.presses("ctrl+s")
         person.sees("Save As", "textbox")
         person.presses("ctrl+a")
-        person.types(f"{workspace}/ann.txt\n")
+        person.types(f"{workspace}/ann.txt")
+        time.sleep(1)  # GTK's chooser can drop an Enter that comes at once after the last letter
+        person.presses("Return")
         eventually((workspace / "ann.txt").exists)
     saves = ("ui_menu", "File > Save As...") if saving == "menu" else ("ui_press", "ctrl+s")
     assert calls(workspace) == [("ui_set_value", "textbox:"), saves, ("ui_choose_file", "{{ path }}")]
