@@ -37,7 +37,10 @@ jobs:
           activate-environment: true
       - run: uv pip install --constraint requirements.txt --editable '.[local,ocr]' --group dev
       - run: mypy
-      - run: pytest -q -m "not full"
+      # The other tests need bash, a sandbox or a Linux desktop.
+      - run: pytest -q -m "not full" @tests/portable.txt
+      - if: runner.os == 'Windows'
+        run: pytest -q tests/windows/test_{commands,files,mcp}.py
 
   build:
     if: github.ref_type == 'tag'

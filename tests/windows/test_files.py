@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from deskhand import DeskhandError
 from deskhand.assemble import open_gate
 from tests.errors import fails
 from tests.gate.undo.desk import Desk, delete, move, write
@@ -190,3 +191,15 @@ def test_a_junction_is_a_link(desk, box, workspace, tmp_path):
         desk.undo()
         assert os.lstat(junction).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
         assert (junction.resolve(), picture(outside)) == (outside, theirs)
+
+
+@pytest.mark.parametrize("glob", ["docs", "docs/**/*.md", "{DOCS,src}/*.{md,py}", "WORKSPACE/docs/*"])
+def test_a_rule_denies_by_path(box, workspace, home, glob):
+    (workspace / "docs").mkdir()
+    (workspace / "docs/a.md").write_text("private")
+    (workspace / "b.md").write_text("public")
+    glob = glob.replace("WORKSPACE", workspace.as_posix())
+    (home / "policy.toml").write_text(f"[[rule]]\naction = 'deny'\npath = '{glob}'\n")
+    assert box.invoke("read_file", {"path": "b.md"})["text"] == "public"
+    with pytest.raises(DeskhandError, match="DENIED"):
+        box.invoke("read_file", {"path": "Docs\\A.md"})

@@ -70,6 +70,10 @@ def test_the_tests_for_windows_pass(wine, paths, selection):
     assert "skipped" not in passes(wine, paths, selection)
 
 
+def test_the_portable_tests_that_ci_runs_on_other_systems_pass(wine):
+    passes(wine, "", "", "-m", "not full", "@tests/portable.txt")
+
+
 def test_chinese_windows(wine):
     chinese = {"LC_ALL": "zh_CN.UTF-8"}
     assert "cp936" in wine("-c", "import locale; print(locale.getencoding())", **chinese)

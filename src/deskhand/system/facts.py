@@ -54,6 +54,7 @@ def gather(workspace: Path) -> Facts:
 
 
 def _system_name() -> str:
-    with suppress(OSError):
-        return f"Linux ({platform.freedesktop_os_release()['PRETTY_NAME']})"
+    if platform.system() == "Linux":  # Wine can read the file too
+        with suppress(OSError):
+            return f"Linux ({platform.freedesktop_os_release()['PRETTY_NAME']})"
     return platform.platform(terse=True)
