@@ -6,8 +6,9 @@ from typing import Any
 
 MAX_DEPTH = 50
 
-_GAP = re.compile(r"(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*+", re.S)
-_STRING = re.compile(r"""("{3}|'{3}|"|')((?:\\.|(?!\1)[^\\])*+)\1""", re.S)
+# Atomic groups, since Python before 3.11.5, as in Debian 12, gets a possessive repeat of a group wrong.
+_GAP = re.compile(r"(?>(?:\s+|//[^\n]*|#[^\n]*|/\*.*?\*/)*)", re.S)
+_STRING = re.compile(r"""("{3}|'{3}|"|')((?>(?:\\.|(?!\1)[^\\])*))\1""", re.S)
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)|\"", re.S)
 _WORD = re.compile(r"[A-Za-z_][\w-]*")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?(?![\w.])", re.ASCII)

@@ -17,7 +17,7 @@ MAX_PATTERN_SIZE = 5000  # with counted repetitions written out
 
 Matcher = Callable[[str | bytes], bool]  # bytes must be UTF-8
 
-_CLASS = r"\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]"
+_CLASS = r"\[[!^]?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]\\])*)\]"
 _REGEX_PART = re.compile(rf"\\[pPxub]\{{\w*\}}|\\.|{_CLASS}|\{{[\d,\s]+\}}|.", re.S)
 _GLOB_PART = re.compile(rf"(?<![^/])\*\*(?:/|$)|\*+|\\.|{_CLASS}|.", re.S)
 

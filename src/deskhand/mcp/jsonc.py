@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_STRING = r'"(?>(?:[^"\\\n]|\\.)*)"?'
 _COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|(?P<unclosed>\Z))"
 _DECODER = json.JSONDecoder()
 _GAP = re.compile(r"[\s,:]*")

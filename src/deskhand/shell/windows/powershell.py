@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     |(?P<merge>[\d*]?>&\d)|(?P<redirect>[\d*]?>>?)
     |(?P<open>[$@]?\(|@?\{{)|(?P<close>[)}}])
     |(?P<here>@[{_SINGLE}{_DOUBLE}])
-    |(?P<single>[{_SINGLE}](?:[^{_SINGLE}]|[{_SINGLE}]{{2}})*+[{_SINGLE}])
+    |(?P<single>[{_SINGLE}](?>(?:[^{_SINGLE}]|[{_SINGLE}]{{2}})*)[{_SINGLE}])
     |(?P<double>[{_DOUBLE}])
     |(?P<variable>\$\{{[\w:]+\}}|\$(?!\{{)[\w:?$^]*|@\w+)
     |(?P<escaped>`\S)
