@@ -2,6 +2,7 @@
 
 import errno
 import os
+import secrets
 import shutil
 from pathlib import Path
 
@@ -14,11 +15,13 @@ from deskhand.files.writing import make_parents, remove, require_free, staged_en
 
 def move(source: Path, destination: Path) -> None:
     source.lstat()
-    if not _differs_only_in_case(source, destination):
+    if not (recased := _differs_only_in_case(source, destination) and os.path.lexists(destination)):
         require_free(destination)
     _require_outside(source, destination)
     entries.require_unused(str(source))
     make_parents(destination)
+    if recased:  # Wine, and FAT on Linux, take it for a rename to itself and do nothing
+        source = source.rename(source.with_name(f"deskhand-renaming-{secrets.token_hex(4)}"))
     try:
         os.rename(source, destination)
     except OSError as error:
