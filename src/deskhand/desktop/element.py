@@ -8,7 +8,7 @@ from typing import Any, Literal
 from deskhand.desktop.screen.shapes import Rect, ScreenWindow
 
 Delivery = Literal["verified", "unverified", "uncertain"]
-FoundBy = Literal["tree", "ocr", "vision", "taught", "image"]
+FoundBy = Literal["tree", "ocr", "vision", "taught"]
 
 FIELDS = frozenset({"textbox", "combobox", "spinbutton", "slider"})
 MENU_ITEMS = frozenset({"menuitem", "menuitemcheckbox", "menuitemradio"})

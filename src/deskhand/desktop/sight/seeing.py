@@ -100,13 +100,6 @@ class Sight:
             error.message = f"{window} would have to be read from its pixels, and {error.message}"
             raise error
 
-    def by_patch(self, window: Window, patch: Patch, role: str, name: str) -> Element | None:
-        """The one place in the window that looks like the patch."""
-        picture = self.picture(window)
-        if not (picture and (box := patch.find(picture))):
-            return None
-        return spot(window, picture, role, name, box, lambda now: patch.is_at(now, box.x, box.y), "image")
-
     def refresh(self, elements: Sequence[Element]) -> None:
         by_ocr = any(element.found_by == "ocr" for element in elements)
         now = {each.handle: each for each in self.read(elements[0].window).walk()} if by_ocr else {}
