@@ -1,6 +1,8 @@
 """Malformed calls are mended where they can mean one thing only, and are otherwise sent back."""
 
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,7 @@ from deskhand.agent import repair
 from deskhand.agent.loose_json import Unreadable
 from deskhand.agent.tool_search import nearest
 from deskhand.assemble import built_in_tools
-from deskhand.models.messages import Reply, Request, ToolCall, ToolSpec
+from deskhand.models.messages import Reply, Request, ToolCall, ToolSpec, UserMessage
 from tests.agent.corpus import CASES, meant, play
 
 REQUEST = Request("", (), (ToolSpec("write_file", "", {}), ToolSpec("undo", "", {})))
@@ -36,15 +38,13 @@ def test_a_call_that_can_mean_one_thing_is_run_and_the_model_hears_of_the_repair
 def test_any_other_runs_nothing_and_the_model_hears_why(case, workspace):
     played = play(case, workspace)
     assert played.ran == []
-    if case.get("unnoticed"):
-        assert played.told is None
-    elif case.get("cut_off"):
+    if case.get("cut_off"):
         assert "cut off" in played.told
     elif case.get("name") not in (None, meant(case)[0]):
         assert f"did you mean {meant(case)[0]}?" in played.told
         assert '"required"' in played.told
     else:
-        assert "not run" in played.told or "INVALID_ARGS" in played.told
+        assert any(words in played.told for words in ("not run", "nothing was run", "INVALID_ARGS"))
 
 
 @seeded
@@ -82,7 +82,7 @@ def test_what_could_be_read_in_two_ways_is_not_read(text):
 @pytest.mark.parametrize(
     "answer",
     [
-        '{"name": "Zoë", "age": 30}',
+        'The record is {"name": "Zoë", "age": 30}',
         'Use `write_file(path="a")` for that.',
         'print("hello")',
         "Action: none is needed.",
@@ -92,6 +92,30 @@ def test_what_could_be_read_in_two_ways_is_not_read(text):
 def test_an_answer_that_only_resembles_a_call_stays_an_answer(answer):
     assert repair.mended(Reply(answer), REQUEST) == Reply(answer)
     assert repair.reminder(Reply(answer), REQUEST) is None
+
+
+def test_a_bare_object_is_an_answer_if_json_was_asked_for_or_the_model_insists():
+    reply, asked = Reply('{"name": "Zoë", "age": 30}'), UserMessage("Who is the oldest?")
+    reminder = repair.reminder(reply, replace(REQUEST, messages=(asked,)))
+    assert "nothing was run" in reminder
+    assert repair.reminder(reply, replace(REQUEST, messages=(asked, reply, UserMessage(reminder)))) is None
+    assert repair.reminder(reply, replace(REQUEST, messages=(UserMessage("The oldest, as JSON"),))) is None
+
+
+@pytest.mark.parametrize("guided", [True, False])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        {"cut_off": True, "text": '<tool_call>{"name": "write_file", "arguments": {"content": "he'},
+        {"cut_off": True, "name": "write_file", "arguments": '{"content": "he'},
+        {"name": "scribble", "arguments": '{"content": "he"}'},
+    ],
+)
+def test_only_a_small_model_is_kept_from_copying_its_broken_call(broken, guided, workspace):
+    requests = []
+    model = SimpleNamespace(guided=guided, reply=lambda request, _: requests.append(request) or Reply("No."))
+    play({"goal": "write", **broken}, workspace, model)
+    assert any(isinstance(said, Reply) for said in requests[0].messages) is not guided
 
 
 def test_markup_inside_an_argument_is_text_and_not_a_call():

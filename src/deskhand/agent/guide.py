@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from deskhand.agent import grounding, shortlist
+from deskhand.agent import grounding, repair, shortlist
 from deskhand.agent.course import Course
 from deskhand.agent.history import History
 from deskhand.agent.offer import Offer
@@ -15,7 +15,7 @@ from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.models.guided import Steered, example
-from deskhand.models.messages import Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
+from deskhand.models.messages import Message, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
 
 MAX_EARLY_STEPS = 3  # for which a model that has changed nothing yet may not call a change done
 MAX_REPEATED_CHARACTERS = 300
@@ -52,12 +52,14 @@ class Guide:
             self._opened = {(run.id, task): open_task(run, task, around, admitted, plain=len(orders) == 1)}
         opening, steps = self._opened[run.id, task], _steps(run, history)
         offered = self._offer.tools(room, guided=True, essential=opening.tools)
-        barred = set() if steps else opening.barred_at_first - self._offer.pinned
-        around = around if steps else around.as_named()  # later steps may need what the task leaves unsaid
+        begun = not all(_is_garbled(run, step.call, step.result) for step in steps)
+        barred = set() if begun else opening.barred_at_first - self._offer.pinned
+        around = around if begun else around.as_named()  # later steps may need what the task leaves unsaid
         forms = (form for tool in offered for form in _forms(tool, around, _hints(steps), opening.uses))
         may_answer = _may_answer(opening, steps)
         may_be_done = may_answer and (not steps[-1].result.failed if steps else opening.can_tell)
         may_boast = opening.acts or (bool(steps) and not shortlist.wants_answer(task))
+        retries = any(_is_broken(run, *pair) for pair in pairwise(history.messages()[-2:]))
         return Steered(
             _SYSTEM,
             (UserMessage(opening.scene),),
@@ -67,8 +69,27 @@ class Guide:
             may_be_done=may_be_done,
             spent=_spent(run, steps),
             afterword=_UNCHANGED if may_boast and not any(step.changed for step in steps) else "",
-            closing=_closing(task, opening, steps, may_be_done),
+            closing=f"{_again(task)}Try again." if retries else _closing(task, opening, steps, may_be_done),
         )
+
+
+def without_broken_replies(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """A small model copies its own broken call, cut-off values and all, so it is shown only the complaint."""
+    return (*(said for said, then in pairwise(messages) if not _is_broken(run, said, then)), *messages[-1:])
+
+
+def _is_broken(run: Run, said: Message, then: Message) -> bool:
+    if not isinstance(said, Reply):
+        return False
+    if isinstance(then, ToolResult):
+        return len(said.calls) == 1 and _is_garbled(run, said.calls[0], then)
+    return repair.is_reminder(then.text)
+
+
+def _is_garbled(run: Run, call: ToolCall, result: ToolResult) -> bool:
+    if not result.failed:
+        return False
+    return isinstance(call.args, str) or all(tool.name != call.name for tool in run.gate.all_tools())
 
 
 def _hints(steps: list[_Step]) -> str:
@@ -134,11 +155,15 @@ def _spent(run: Run, steps: list[_Step]) -> tuple[ToolCall, ...]:
     return tuple(spent)
 
 
+def _again(task: str) -> str:
+    return f"The task: {task}\n" if len(task) <= MAX_REPEATED_CHARACTERS else ""
+
+
 def _closing(task: str, opening: Opening, steps: list[_Step], may_be_done: bool) -> str:
     """A small model heeds what it read last."""
-    again = f"The task: {task}\n" if steps and len(task) <= MAX_REPEATED_CHARACTERS else ""
     if steps and steps[-1].result.failed:
-        return f"{again if isinstance(steps[-1].call.args, str) else ''}Correct the call."
+        return "Correct the call."
+    again = _again(task) if steps else ""
     if not may_be_done:
         return f"{again}Make the next call." if steps else ""
     if opening.asks:

@@ -12,7 +12,7 @@ from deskhand.agent import repair, steering
 from deskhand.agent.budget import message_tokens, tokens, tool_tokens
 from deskhand.agent.course import Course
 from deskhand.agent.guidance import Guidance, read_skill
-from deskhand.agent.guide import Guide
+from deskhand.agent.guide import Guide, without_broken_replies
 from deskhand.agent.offer import TOOL_SHARE, Offer, brief, spec
 from deskhand.agent.results import Results, read_result
 from deskhand.agent.summaries import summarize
@@ -98,7 +98,8 @@ class Prompter:
         window.sent = fixed + after
         if after < before:
             self._emit(events.Compacted(run.id, fixed + before, fixed + after))
-        return replace(frame, messages=(*frame.messages, *history.messages()))
+        said = without_broken_replies(run, history.messages()) if guided else history.messages()
+        return replace(frame, messages=(*frame.messages, *said))
 
     def _frame(self, run: Run, window: Window, guided: bool) -> Request:
         guidance, planning = self._guidance_for(run), self._course.task.planning

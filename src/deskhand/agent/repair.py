@@ -7,10 +7,11 @@ from typing import Any
 
 from deskhand.agent.loose_json import Reader, Unreadable
 from deskhand.agent.written_calls import looks_like_a_call, written_calls
-from deskhand.models.messages import Json, Reply, Request, ToolCall
+from deskhand.models.messages import Json, Reply, Request, ToolCall, UserMessage
 
 _CUT_OFF = "Your reply was cut off at the limit on length. Say less, or do the work in smaller parts."
 _WRITTEN = "You wrote a tool call as text, and it was not run: {}. Make it again, as a real tool call."
+_BARE = "Your reply was JSON, but no tool call, so nothing was run. Call a tool, or answer the user."
 _EMPTY = "Your reply was empty. Call a tool, or answer the user."
 _FENCE = re.compile(r"```\w*")
 
@@ -36,7 +37,25 @@ def reminder(reply: Reply, request: Request) -> str | None:
             written_calls(reply.text, request)
         except Unreadable as fault:
             return _WRITTEN.format(fault)
+    if _is_bare_object(reply.text) and not _speaks_of_json(request):
+        return _BARE
     return None if reply.text.strip() else _EMPTY
+
+
+def is_reminder(text: str) -> bool:
+    return text.startswith((_CUT_OFF, _BARE, _EMPTY, _WRITTEN.partition("{")[0]))
+
+
+def _is_bare_object(text: str) -> bool:
+    """Unasked for, that is a small model's try at a call more often than its answer."""
+    with suppress(Unreadable):
+        return bool(read_arguments(text)[0])
+    return False
+
+
+def _speaks_of_json(request: Request) -> bool:
+    """The reminder itself does, so a model that meant it as its answer is believed the second time."""
+    return any(isinstance(said, UserMessage) and "json" in said.text.lower() for said in request.messages)
 
 
 def read_arguments(text: str) -> tuple[Json, list[str]]:
