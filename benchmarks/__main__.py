@@ -57,7 +57,7 @@ def draw(ratios: list[Ratio]) -> None:
     axes.set_yticks(range(len(ratios)), [ratio.title for ratio in ratios], fontsize=8)
     axes.set_xscale("log")
     margins = [ratio.margin for ratio in ratios]
-    axes.set_xlim(min(1, *margins) / 3, max(1, *margins) * 3)
+    axes.set_xlim(min(1, *margins) / 6, max(1, *margins) * 6)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     axes.set_xlabel("times better than the target")
