@@ -118,6 +118,21 @@ def test_only_a_small_model_is_kept_from_copying_its_broken_call(broken, guided,
     assert any(isinstance(said, Reply) for said in requests[0].messages) is not guided
 
 
+@pytest.mark.parametrize(
+    "broken",
+    [{"name": "raed_file", "arguments": "{}"}, {"name": "read_file", "arguments": '{"path": "a "b.txt"}'}],
+)
+def test_a_small_model_is_held_to_a_real_call_after_a_broken_one(broken, workspace):
+    requests = []
+    model = SimpleNamespace(guided=True, reply=lambda request, _: requests.append(request) or Reply("No."))
+    played = play({"goal": "read", **broken}, workspace, model)
+    assert "read_file" in requests[0].allowed
+    assert "find_tools" not in requests[0].allowed
+    assert not requests[0].may_be_done
+    assert "with this schema" in played.told
+    assert "b.txt" not in played.told
+
+
 def test_markup_inside_an_argument_is_text_and_not_a_call():
     args = {"content": "<tool_call>{'name': 'undo', 'arguments': {}}</tool_call>"}
     [call] = repair.mended(Reply(json.dumps({"name": "write_file", "arguments": args})), REQUEST).calls

@@ -7,8 +7,8 @@ from itertools import pairwise, takewhile
 from deskhand.agent import grounding, repair, shortlist
 from deskhand.agent.course import Course
 from deskhand.agent.history import History
-from deskhand.agent.offer import Offer
-from deskhand.agent.opening import Opening, open_task
+from deskhand.agent.offer import Offer, find_tools
+from deskhand.agent.opening import LOOKING, Opening, open_task
 from deskhand.errors import Code
 from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
@@ -23,6 +23,7 @@ MAX_REPEATED_CHARACTERS = 300
 _SYSTEM = f"You do the user's task on their computer by calling tools. {UNTRUSTED_INSTRUCTION}"
 _UNCHANGED = "\n(No step changed anything.)"
 _ALL_ARGUMENTS = re.compile(r"(?:did you mean| takes:| with this schema:) .*")
+_QUOTED_CALL = re.compile(r"(?<=the call was not run): .*(?=\nhint:)", re.DOTALL)
 _LOOKING_ARGUMENTS = {"read_file": {"path"}, "list_directory": {"path"}, "search_files": {"pattern", "glob"}}
 _WINDOW_EXAMPLES = {
     "ui_click": '"Press OK in Staff" -> ui_click',
@@ -52,14 +53,16 @@ class Guide:
             self._opened = {(run.id, task): open_task(run, task, around, admitted, plain=len(orders) == 1)}
         opening, steps = self._opened[run.id, task], _steps(run, history)
         offered = self._offer.tools(room, guided=True, essential=opening.tools)
-        begun = not all(_is_garbled(run, step.call, step.result) for step in steps)
-        barred = set() if begun else opening.barred_at_first - self._offer.pinned
-        around = around if begun else around.as_named()  # later steps may need what the task leaves unsaid
+        made = [step for step in steps if not _is_garbled(run, step.call, step.result)]
+        retries = any(_is_broken(run, *pair) for pair in pairwise(history.messages()[-2:]))
+        barred = set() if made else opening.barred_at_first - self._offer.pinned
+        if retries:  # the complaint names the nearest tool, which may be one that looks
+            barred = barred - LOOKING | {find_tools.name}
+        around = around if made else around.as_named()  # later steps may need what the task leaves unsaid
         forms = (form for tool in offered for form in _forms(tool, around, _hints(steps), opening.uses))
-        may_answer = _may_answer(opening, steps)
+        may_answer = _may_answer(opening, made)
         may_be_done = may_answer and (not steps[-1].result.failed if steps else opening.can_tell)
         may_boast = opening.acts or (bool(steps) and not shortlist.wants_answer(task))
-        retries = any(_is_broken(run, *pair) for pair in pairwise(history.messages()[-2:]))
         return Steered(
             _SYSTEM,
             (UserMessage(opening.scene),),
@@ -75,7 +78,13 @@ class Guide:
 
 def without_broken_replies(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """A small model copies its own broken call, cut-off values and all, so it is shown only the complaint."""
-    return (*(said for said, then in pairwise(messages) if not _is_broken(run, said, then)), *messages[-1:])
+    kept = list(messages[:1])
+    for said, then in pairwise(messages):
+        if _is_broken(run, said, then):
+            kept[-1] = replace(then, text=_QUOTED_CALL.sub("", then.text))
+        else:
+            kept.append(then)
+    return tuple(kept)
 
 
 def _is_broken(run: Run, said: Message, then: Message) -> bool:
