@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 import deskhand
@@ -69,6 +71,13 @@ def test_minimize_maximize_and_restore_leave_the_focus_alone(desktop, box, probe
     assert box.invoke("ui_restore", {"window": "Probe"})["y"] == 100
     assert desktop.shows("^Probe$")
     assert focused(desktop) == "Other"
+
+
+def test_a_window_is_never_reported_in_mid_flight(box, probe):
+    for pause in range(0, 160, 20):  # milliseconds, over the whole of openbox's animation
+        assert box.invoke("ui_minimize", {"window": "Probe"})["y"] == 100
+        time.sleep(pause / 1000)
+        assert box.invoke("ui_restore", {"window": "Probe"})["y"] == 100
 
 
 def test_focusing_needs_foreground_and_brings_back_a_minimized_window(desktop, box, probe, open_probe):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 SECONDS = 5.0  # for a window manager to do as it was asked
+_AT_REST = 0.3  # seconds without a move, after which an animation counts as over
 
 
 class Screen:
@@ -113,8 +114,8 @@ class Screen:
             raise DeskhandError(Code.NOT_VERIFIED, f'"{window.title}" did not become {state}', hint)
         if window.maximized != self.current(window).maximized:
             until(lambda: self.current(window).frame != window.frame, 0.5)
-        elif window.minimized:  # it may fly in from the edge of the screen
-            until(lambda: self.current(window).frame == window.frame, 1)
+        elif window.minimized or state == "minimized":  # it may fly to or from the edge of the screen
+            until(lambda: self._rests(window), SECONDS)
         # Window managers focus a window that comes back, but the person may be typing elsewhere.
         if focused and window.minimized and until(lambda: windows.focused() != focused.id, 0.5):
             self.focus(focused)
@@ -194,6 +195,10 @@ class Screen:
         if windows := self._backend().windows:
             return windows
         raise windows_untold()
+
+    def _rests(self, window: ScreenWindow) -> bool:
+        frame = self.current(window).frame
+        return not until(lambda: self.current(window).frame != frame, _AT_REST)
 
     def _focused_dialog(self, window: ScreenWindow) -> ScreenWindow | None:
         windows = {other.id: other for other in self.windows()}
