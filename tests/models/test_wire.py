@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 import anthropic
 import openai
@@ -190,6 +191,18 @@ def test_what_a_server_refuses_is_left_out_from_then_on(serve, connect, history,
     model = connect(server)
     assert [model.reply(history, Listener()).text for _ in range(2)] == ["ok", "ok"]
     assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("unwanted", "said"),
+    [
+        ("max_tokens", "Unsupported parameter: 'max_tokens' is not supported with this model."),
+        ("temperature", "Unsupported value: 'temperature' does not support 0 with this model."),
+    ],
+)
+def test_a_reasoning_model_is_asked_without_a_cap_or_a_temperature(serve, connect, unwanted, said):
+    server = serve(lambda body: refusal(said) if unwanted in body else "ok")
+    assert connect(server).reply(replace(ASK, max_tokens=9, temperature=0), Listener()).text == "ok"
 
 
 @pytest.mark.parametrize(

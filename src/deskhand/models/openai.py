@@ -1,5 +1,6 @@
 """The Chat Completions API, as OpenAI and the many servers that copy it speak it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -30,15 +31,16 @@ class OpenAI(ServedModel):
     chat_path = "/chat/completions"
     list_path = "/models"
     _asks_for_usage = True
+    _tunes_replies = True
 
     def body(self, request: Request) -> Json:
         messages = [{"role": "system", "content": request.system}, *_messages(request.messages)]
         body: Json = {"model": self.model, "messages": messages, "stream": True}
         if self._asks_for_usage:
             body["stream_options"] = {"include_usage": True}
-        if request.max_tokens:
+        if request.max_tokens and self._tunes_replies:
             body["max_tokens"] = request.max_tokens
-        if request.temperature is not None:
+        if request.temperature is not None and self._tunes_replies:
             body["temperature"] = request.temperature
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
@@ -50,6 +52,10 @@ class OpenAI(ServedModel):
     def accommodate(self, refusal: str, request: Request) -> bool:
         if self._asks_for_usage and "stream_options" in refusal:
             self._asks_for_usage = False
+            return True
+        # A reasoning model takes neither, and its thinking would use up a short `max_completion_tokens`.
+        if self._tunes_replies and re.search(r"Unsupported \w+: '(?:max_tokens|temperature)'", refusal):
+            self._tunes_replies = False
             return True
         return super().accommodate(refusal, request)
 
