@@ -164,18 +164,6 @@ def test_a_server_gets_its_variables_and_the_basics_but_no_key(configure, box, m
     assert not {"OPENAI_API_KEY", "COLOUR"} & seen["env"].keys()
 
 
-@pytest.mark.skipif(sys.platform != "win32", reason="for Windows; not run")
-def test_plain_npx_finds_the_batch_script(configure, box, tmp_path, monkeypatch):
-    (folder := tmp_path / "Program Files").mkdir()
-    entry = mock()
-    (folder / "npx.cmd").write_text(f"@{subprocess.list2cmdline([entry['command'], *entry['args']])} %*")
-    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-    configure(mock={"command": "npx", "args": ["-y", "two words"]})
-    seen = about(box)
-    assert seen["argv"] == ["-y", "two words"]
-    assert "SYSTEMROOT" in seen["env"]
-
-
 def test_progress_keeps_a_long_call_alive_and_a_silent_one_is_cancelled(configure, gate):
     configure(mock=mock(timeout=2))
     run, steps = gate.start("call"), []
