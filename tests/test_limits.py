@@ -1,5 +1,8 @@
 """The stated limits of files, tables and calls, from both sides."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.errors import fails
@@ -61,6 +64,27 @@ def test_a_files_name(box):
     box.invoke("write_file", {"path": "n" * 255, "content": ""})
     with fails("INVALID_ARGS", "shorten it"):
         box.invoke("write_file", {"path": "n" * 256, "content": ""})
+
+
+def test_a_paths_depth(box, workspace):
+    deepest = "a/" * (400 - len(workspace.parts)) + "x"
+    box.invoke("write_file", {"path": deepest, "content": ""})
+    with fails("LIMIT", "400 folders deep"):
+        box.invoke("write_file", {"path": f"a/{deepest}", "content": ""})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no path so long")
+def test_a_runaway_tree_stops_no_command_and_can_be_removed(trusting_box, workspace):
+    subprocess.run(["mkdir", "-p", "a/" * 1100], cwd=workspace, check=True)
+    try:
+        with fails("LIMIT", "400 folders deep"):
+            trusting_box.invoke("delete_path", {"path": "a", "recursive": True})
+        assert trusting_box.invoke("execute_command", {"command": "rm -r a"})["exit_code"] == 0
+        assert not (workspace / "a").exists()
+        trusting_box.invoke("undo", {})
+        assert (workspace / ("a/" * 1100)).is_dir()
+    finally:
+        subprocess.run(["rm", "-rf", "a"], cwd=workspace, check=True)  # pytest's own clean-up recurses
 
 
 @pytest.mark.parametrize(("depth", "code"), [(99, "INVALID_ARGS"), (100, "LIMIT"), (5000, "LIMIT")])

@@ -5,6 +5,11 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
+
+from deskhand.errors import Code, DeskhandError
+
+MAX_DEPTH = 400  # shutil and pathlib recurse, and Python allows 1,000 frames
 
 if sys.platform == "win32":
     from deskhand.files import ntfs
@@ -36,21 +41,29 @@ def is_link(path: str | os.PathLike[str]) -> bool:
     return False
 
 
+def require_shallow(path: str) -> None:
+    if path.count(os.sep) > MAX_DEPTH:
+        message = f"{path[:100]}… is more than {MAX_DEPTH} folders deep"
+        raise DeskhandError(Code.LIMIT, message, "execute_command reaches it, as with `rm -r`")
+
+
 def walk(top: str | os.PathLike[str]) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As `os.walk`, which would go through a junction."""
-    for folder, folders, files in os.walk(top):
-        if sys.platform == "win32":
+    """As `os.walk`, which would go through a junction, and before Python 3.12 overflows in a deep tree."""
+    waiting = [os.fspath(top)]
+    while waiting:
+        for folder, folders, files in islice(os.walk(waiting.pop()), 1):
             links = [name for name in folders if is_link(os.path.join(folder, name))]
             folders[:] = [name for name in folders if name not in links]
-            files.extend(links)
-        yield folder, folders, files
+            yield folder, folders, files + links
+            waiting += (os.path.join(folder, name) for name in reversed(folders))
 
 
 def remove_tree(top: str) -> None:
+    folders = {folder: [os.path.join(folder, name) for name in files] for folder, _, files in walk(top)}
+    for path in (*folders, *(file for files in folders.values() for file in files)):
+        require_shallow(path)
+        require_unused(path)
     if sys.platform == "win32":
-        folders = {folder: [os.path.join(folder, name) for name in files] for folder, _, files in walk(top)}
-        for path in (*folders, *(file for files in folders.values() for file in files)):
-            require_unused(path)
         for folder, files in reversed(folders.items()):
             for file in files:
                 unlink(file)

@@ -149,11 +149,7 @@ def leaves(path: Path) -> list[Path]:
     """The files and links at or under a path; for a folder with none, the folder."""
     if entries.is_link(path) or not os.path.isdir(path):
         return [path]
-    found: list[Path] = []
-    for folder, folders, files in entries.walk(path):
-        links = (name for name in folders if entries.is_link(os.path.join(folder, name)))
-        found += (Path(folder, name) for name in (*files, *links))
-    return found or [path]
+    return [Path(folder, name) for folder, _, files in entries.walk(path) for name in files] or [path]
 
 
 def _written_by(part: "Part") -> Iterator[str]:

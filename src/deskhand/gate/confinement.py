@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from deskhand.files import entries
 from deskhand.gate import sensitive
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
@@ -207,7 +208,7 @@ def _within(path: Path, folders: Iterable[Path]) -> bool:
 def _walk(roots: Iterable[Path]) -> Listing:
     listing = {}
     for root in roots:
-        for folder, folders, files in os.walk(root):
+        for folder, folders, files in entries.walk(root):
             listing[folder] = [*folders, *files]
             if ".git" in folders:
                 folders.remove(".git")

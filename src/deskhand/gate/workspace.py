@@ -32,7 +32,9 @@ class Workspace:
         """The real place that a path names, whether or not it exists yet."""
         if sys.platform == "win32":
             windows_names.check(os.fspath(given))
-        return self.locate(given, follow_link=follow_link)
+        place = self.locate(given, follow_link=follow_link)
+        entries.require_shallow(str(place))
+        return place
 
     def locate(self, given: str | os.PathLike[str], *, follow_link: bool = True) -> Path:
         """The same for a word that is handed to another program, and need not be a good name for a file."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from deskhand.files import entries
 from deskhand.gate.intent import Access, Effect, Intent
 from deskhand.gate.undo.nodes import Node, parents, within
 from deskhand.shell import parse
@@ -87,7 +88,7 @@ def _copied_over(operands: list[str]) -> Iterator[str]:
         for target in (operands[-1], os.path.join(operands[-1], os.path.basename(source))):
             if os.path.isfile(target):
                 yield target
-            for folder, folders, files in os.walk(source):
+            for folder, folders, files in entries.walk(source):
                 there = target + folder[len(source) :]
                 folders[:] = [name for name in folders if os.path.isdir(os.path.join(there, name))]
                 yield from filter(os.path.isfile, (os.path.join(there, name) for name in files))
