@@ -89,6 +89,13 @@ def test_a_file_that_is_no_model_is_named(cli, workspace):
     assert "magic" in done.error["message"]
 
 
+def test_a_missing_system_library_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    (tmp_path / "xllamacpp.py").write_text("raise ImportError('libgomp.so.1: cannot open shared object')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with fails("MODEL_ERROR", "install the system library"):
+        Engine(tmp_path / "model.gguf", 512)
+
+
 @pytest.mark.parametrize(
     ("files", "code", "saying"),
     [

@@ -69,6 +69,8 @@ class Engine:
         if said and said[0].startswith("Traceback"):
             said = said[-1:]
         hint = "check that the file is a whole GGUF model, and that this machine has the memory for it"
+        if said and said[0].startswith("ImportError"):
+            hint = "install the system library that it names; on Debian, libgomp is in libgomp1"
         return DeskhandError(
             Code.MODEL_ERROR, f"{what}: {said[0][:300] if said else f'status {status}'}", hint
         )
