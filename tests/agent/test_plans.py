@@ -102,6 +102,13 @@ def test_a_briefs_scope_is_policy(talk, serve, seen, workspace, attempt, allowed
     assert allowed or files() == before
 
 
+def test_sorting_passes_over_what_the_brief_keeps(talk, serve, workspace):
+    for name in ("a.txt", "b.zip"):
+        (workspace / name).write_text(name)
+    talk(serve(call("move_files", by="type"), "Done.")).say("", brief=Brief(goal="Tidy", keep=["*.zip"]))
+    assert sorted(path.name for path in workspace.iterdir()) == ["Documents", "b.zip"]
+
+
 def test_approval_covers_only_the_deletions_that_the_plan_names(talk, serve, seen, workspace):
     for name in ("a.tmp", "b.txt"):
         (workspace / name).write_text("x")

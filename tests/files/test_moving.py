@@ -195,3 +195,12 @@ def test_one_undo_takes_back_a_whole_sort(cli, workspace, count):
     assert sorted(os.listdir(workspace)) == ["Audio", "Compressed", "Documents", "Images", "Other"]
     assert cli("undo").status == 0
     assert (contents(workspace), len(os.listdir(workspace))) == (before, count)
+
+
+@pytest.mark.parametrize("leave", ["*.{zip,rar}", "in/b.zip"])
+def test_sorting_leaves_what_it_is_asked_to(box, workspace, leave):
+    make(workspace, {"in/a.txt": "a", "in/b.ZIP": "b"})
+    done = box.invoke("move_files", {"folder": "in", "by": "type", "leave": leave})
+    assert (done["moved"], done["skipped"]) == (1, [{"path": "in/b.ZIP", "reason": "as asked"}])
+    with fails("INVALID_ARGS", "list only what is to move"):
+        box.invoke("move_files", {"moves": [{"source": "in/b.ZIP", "destination": "c"}], "leave": leave})

@@ -121,7 +121,7 @@ def add_sorted(
     rules: list[Rule],
     by: Grouping | None,
     place: Callable[[str], Path],
-    may_move: Callable[[str], bool],
+    why_spared: Callable[[Path], str | None],
 ) -> None:
     """The files directly in `folder` go where their first rule says, or else to their group."""
     for name, entry in Walk(folder, max_depth=1):
@@ -135,8 +135,8 @@ def add_sorted(
             plan.skipped.append((source, "a hidden or system file"))
         elif not entry.is_file(follow_symlinks=False):
             plan.skipped.append((source, "a link or a special file"))
-        elif not may_move(entry.path):
-            plan.skipped.append((source, "the policy withholds it"))
+        elif reason := why_spared(source):
+            plan.skipped.append((source, reason))
         else:
             plan.add(source, place(target), name)
 

@@ -68,6 +68,9 @@ class Scope:
         undoable = intent.effect in (Effect.WRITE, Effect.COMMAND)
         return intent.command in self.commands or (self.approved and bool(undoable or named))
 
+    def keeps(self, path: Path) -> bool:
+        return self._is_among(path, self.keep, "deny")
+
     def guards(self) -> dict[str, Rule]:
         """As rules, which make the sandbox show these files read-only."""
         return {f"{RULE} (keep {it})": Rule(action="deny", tool="write_file", path=it) for it in self.keep}
@@ -99,7 +102,7 @@ class Scope:
 
     def _excludes(self, path: Path) -> bool:
         is_open = not self.change or self._is_among(path, (*self.change, *self.delete), "allow")
-        return not is_open or self._is_among(path, self.keep, "deny")
+        return not is_open or self.keeps(path)
 
     def _is_among(self, path: Path, patterns: tuple[str, ...], action: Action) -> bool:
         """As in a rule, a name matches more widely where it forbids than where it allows."""

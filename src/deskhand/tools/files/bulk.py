@@ -1,7 +1,7 @@
 """Moving many files in one step."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Annotated, NotRequired
@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import moving, previews, sorting
+from deskhand.files.patterns import compile_glob
 from deskhand.files.selecting import selector
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
@@ -56,10 +57,13 @@ def _plan(
     rules: list[Rule] | None,
     moves: list[Move] | None,
     on_clash: sorting.OnClash,
+    leave: str | None,
 ) -> sorting.Plan:
     if bool(moves) == bool(by or rules):
         hint = 'to sort a folder, pass `folder` and by="type"'
         raise DeskhandError(Code.INVALID_ARGS, "give either `moves`, or `by` or `rules`", hint)
+    if moves and leave:
+        raise DeskhandError(Code.INVALID_ARGS, "`leave` is for `by` and `rules`", "list only what is to move")
     plan = sorting.Plan(on_clash)
     resolve = call.workspace.resolve
     if moves:
@@ -78,8 +82,22 @@ def _plan(
     ]
     from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
     place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
-    sorting.add_sorted(plan, folder, tests, by, place, call.read_filter())
+    sorting.add_sorted(plan, folder, tests, by, place, _sparing(call, leave))
     return plan
+
+
+def _sparing(call: Call, leave: str | None) -> Callable[[Path], str | None]:
+    is_left = compile_glob(leave) if leave else lambda _: False
+    may_read, scope = call.read_filter(), call.gate.policy.scope
+
+    def why(file: Path) -> str | None:
+        if is_left(file.name) or is_left(call.workspace.show(file)):
+            return "as asked"
+        if scope and scope.keeps(file):
+            return "the brief keeps it"
+        return None if may_read(str(file)) else "the policy withholds it"
+
+    return why
 
 
 def _intent(
@@ -90,8 +108,9 @@ def _intent(
     moves: list[Move] | None,
     dry_run: bool,
     on_clash: sorting.OnClash,
+    leave: str | None,
 ) -> Intent:
-    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash)
+    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash, leave)
     accesses = (Access.INSPECT, Access.INSPECT) if dry_run else (Access.MOVE, Access.CREATE)
     uses = [PathUse(path, access) for move in plan.moves for path, access in zip(move, accesses, strict=True)]
     return Intent(
@@ -145,6 +164,7 @@ def move_files(
     dry_run: bool = False,
     on_clash: sorting.OnClash = "rename",
     limit: Annotated[int, Field(ge=1, description="of files listed, not of files moved")] = 100,
+    leave: Annotated[str | None, Field(description="a glob of files that stay where they are")] = None,
 ) -> Outcome:
     """Sort a folder's files into subfolders `by` type or date, or move many by `rules` or a list of `moves`.
 
