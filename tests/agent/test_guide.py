@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from deskhand.agent.person import Person, Verdict
 from deskhand.models.guided import wrap
 from tests.models.scripted import Say
 
@@ -128,3 +129,28 @@ def test_a_schema_in_an_error_does_not_put_every_argument_on_offer(guided):
     (_, second, *_), _ = guided("Rename a.txt to b.txt", says("raed_file", path="a.txt"), *[DONE] * 4)
     assert "did you mean read_file?" in prompt(second)
     assert set(forms(second)["read_file"]) == {"path"}
+
+
+def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_runs(
+    talk, serve, workspace, monkeypatch
+):
+    monkeypatch.setenv("DESKHAND_GUIDED", "true")
+    for name in ("a.txt", "b.zip"):
+        (workspace / name).write_text(name)
+    everything, sparing = says("move_files", by="type"), says("move_files", by="type", leave="*.zip")
+    verdicts, plans = [Verdict("revise", "don't move the zips"), Verdict("approve")], []
+
+    def review(brief):
+        plans.append(brief.steps)
+        assert (workspace / "a.txt").exists()
+        return verdicts.pop(0)
+
+    server = serve(everything, sparing, sparing, DONE)
+    talk(server, Person(review=review), mode="ask").say(f"Sort my {workspace.name}", plan=True)
+    first, corrected, approved, after = map(forms, server.requests)
+    assert plans == [('move_files {"by": "type"}',), ('move_files {"by": "type", "leave": "*.zip"}',)]
+    assert not {"answer", "done"} & {*first, *corrected}
+    assert ("leave" in first["move_files"], "leave" in corrected["move_files"]) == (False, True)
+    assert approved == {"move_files": {"by": {"const": "type"}, "leave": {"const": "*.zip"}}}
+    assert not {"replan", "edit_file"} & set(after)  # nothing failed, and "May change" is no cue
+    assert sorted(path.name for path in workspace.iterdir()) == ["Documents", "b.zip"]

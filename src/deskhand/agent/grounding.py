@@ -100,7 +100,8 @@ def look(run: Run, task: str) -> Surroundings:
     windows, named_windows = _windows(run, task)
     tables = list(dict.fromkeys(_tables(files + paths))) if complete else None
     paths += [path for path in _FOLDER_ELSEWHERE.findall(task) if path not in paths]
-    shared = asked & words(" ".join(["file folder directory", *files, *folders]))
+    here = run.gate.workspace.root.name
+    shared = asked & words(" ".join(["file folder directory", here, *files, *folders]))
     spoken = bool(paths) or any(len(word) > 2 for word in shared)
     meant = _tables(paths) or [path for path in _tables(files) if words(PurePosixPath(path).stem) <= asked]
     return Surroundings(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
-from deskhand.agent import grounding, repair, shortlist
+from deskhand.agent import grounding, rehearsal, repair, shortlist, steering
 from deskhand.agent.course import Course
 from deskhand.agent.history import History
 from deskhand.agent.offer import Offer, find_tools
@@ -45,24 +45,30 @@ class Guide:
 
     def frame(self, run: Run, history: History, room: int) -> Request:
         """The request, but for the history."""
-        orders = history.orders[-1:] if run.gate.resource(Course).item else history.orders
-        task = "\n".join(order.text for order in orders)
+        course = run.gate.resource(Course)
+        task, plain = _wanted(course, history)
         around = grounding.look(run, task)
         if (run.id, task) not in self._opened:
             admitted = list(filter(self._offer.admits, run.gate.all_tools()))
-            self._opened = {(run.id, task): open_task(run, task, around, admitted, plain=len(orders) == 1)}
+            self._opened = {(run.id, task): open_task(run, task, around, admitted, plain=plain)}
         opening, steps = self._opened[run.id, task], _steps(run, history)
+        just_briefed = history.messages()[-1] is history.briefing and not course.task.planning
+        if just_briefed and (planned := rehearsal.planned_call(run, course.task.brief)):
+            return Steered(_SYSTEM, (UserMessage(opening.scene),), (planned,), may_answer=False)
         offered = self._offer.tools(room, guided=True, essential=opening.tools)
         made = [step for step in steps if not _is_garbled(run, step.call, step.result)]
         retries = any(_is_broken(run, *pair) for pair in pairwise(history.messages()[-2:]))
         barred = set() if made else opening.barred_at_first - self._offer.pinned
         if retries:  # the complaint names the nearest tool, which may be one that looks
             barred = barred - LOOKING | {find_tools.name}
+        if not any(step.result.failed for step in steps):  # nothing has shown the plan to be wrong
+            barred = barred | {steering.replan.name}
         around = around if made else around.as_named()  # later steps may need what the task leaves unsaid
         forms = (form for tool in offered for form in _forms(tool, around, _hints(steps), opening.uses))
         may_answer = _may_answer(opening, made)
         may_be_done = may_answer and (not steps[-1].result.failed if steps else opening.can_tell)
         may_boast = opening.acts or (bool(steps) and not shortlist.wants_answer(task))
+        may_boast &= not course.task.planning
         return Steered(
             _SYSTEM,
             (UserMessage(opening.scene),),
@@ -74,6 +80,17 @@ class Guide:
             afterword=_UNCHANGED if may_boast and not any(step.changed for step in steps) else "",
             closing=f"{_again(task)}Try again." if retries else _closing(task, opening, steps, may_be_done),
         )
+
+
+def _wanted(course: Course, history: History) -> tuple[str, bool]:
+    """The task's words, without a brief's headings, and whether it stands uncorrected."""
+    if course.item:
+        return history.orders[-1].text, True
+    said = [order.text for order in history.orders if order is not history.briefing]
+    brief = course.task.brief
+    planned = [brief.goal, *brief.steps] if brief else []
+    just_briefed = history.orders[-1] is history.briefing
+    return "\n".join(dict.fromkeys(said + planned)), len(said) == 1 or just_briefed or course.task.planning
 
 
 def without_broken_replies(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from deskhand import events
-from deskhand.agent import repair, steering
+from deskhand.agent import rehearsal, repair, steering
 from deskhand.agent.budget import message_tokens, tokens, tool_tokens
 from deskhand.agent.course import Course
 from deskhand.agent.guidance import Guidance, read_skill
@@ -49,7 +50,6 @@ class Prompter:
     def __init__(self, gate: Gate, emit: Callable[[events.Event], None]) -> None:
         gate.add(tool for tool in _OWN_TOOLS if tool.name not in gate.tools)
         self.offer = Offer(gate)
-        self.offer.admits = self._admits
         self._emit = emit
         self._course = gate.resource(Course)
         self._guide = Guide(self.offer)
@@ -78,6 +78,8 @@ class Prompter:
         window.observe(reply.input_tokens)
         run.gate.resource(Results).limit = window.result_tokens
         reply = repair.mended(reply, request)
+        if model.guided and self._course.task.planning:
+            reply = rehearsal.as_plan(run, self._course.task.text, reply)
         reply = replace(reply, calls=_with_unique_ids(reply.calls, self._course.call_ids))
         counts = reply.input_tokens, reply.output_tokens, round(time.monotonic() - began, 3)
         said = run.id, model.name, reply.text, reply.calls
@@ -102,7 +104,8 @@ class Prompter:
         return replace(frame, messages=(*frame.messages, *said))
 
     def _frame(self, run: Run, window: Window, guided: bool) -> Request:
-        guidance, planning = self._guidance_for(run), self._course.task.planning
+        guidance, planning = self._guidance_for(run), self._course.task.planning and not guided
+        self.offer.admits = partial(self._admits, only_reading=planning)
         due = {
             steering.propose_plan.name: planning,
             steering.replan.name: steering.may_replan(self._course),
@@ -138,13 +141,13 @@ class Prompter:
                 self._emit(events.Notice(run.id, problem))
         return self._guidance[1]
 
-    def _admits(self, tool: Tool) -> bool:
+    def _admits(self, tool: Tool, only_reading: bool) -> bool:
         course = self._course
         if tool is steering.propose_plan or tool is steering.replan:
             return tool.name in self.offer.pinned
         if tool is steering.for_each:
             return not (course.task.planning or course.item)
-        return tool.effect == Effect.READ or not course.task.planning
+        return tool.effect == Effect.READ or not only_reading
 
 
 def _with_unique_ids(calls: tuple[ToolCall, ...], used: set[str]) -> tuple[ToolCall, ...]:

@@ -12,12 +12,15 @@ class Use:
     cue: str  # a regex for whole words of the task
     task: str = ""
     args: Json | None = None
+    given: str = ""  # a regex that the task must also hold, where it may stand in what is ruled out
 
 
 _MANY = r"(?:\b.*\b(?:all|every|each|files)| \w+s)"
+_SORTING = r"sort|organi[sz]e|tidy"
+_SPARING = r"\b(?:leav(?:e|ing)|except|apart from|other than|(?:but|do) not|don['\u2019]t|keep \S+ files)\b"
 
 USES = (
-    Use("search_files", r"find|search|look for|mentions?|contains?|gather|collect|where",
+    Use("search_files", r"find|search|look for|mentions?|contains?|gather|collect|where(?! they| it)",
         "Which file mentions Oslo?", {"pattern": "(?i)oslo"}),
     Use("search_files", r"(?:find|search for|look for|list) (?:\w+ ){0,3}files",
         "Find the JPG files", {"glob": "*.jpg"}),
@@ -35,8 +38,11 @@ USES = (
         "Move a.txt to old", {"source": "a.txt", "destination": "old/a.txt"}),
     Use("move_files", rf"(?:move|put){_MANY}",
         "Move all JPG files to Photos", {"rules": [{"glob": "*.jpg", "to": "Photos"}]}),
-    Use("move_files", r"sort|organi[sz]e|tidy",
+    Use("move_files", _SORTING,
         "Sort Desktop by type", {"folder": "Desktop", "by": "type"}),
+    Use("move_files", _SORTING,
+        "Sort Desktop by type, but leave the GIFs", {"folder": "Desktop", "by": "type", "leave": "*.gif"},
+        given=_SPARING),
     Use("copy_path", r"copy|duplicate|back up",
         "Copy a.txt to old", {"source": "a.txt", "destination": "old/a.txt"}),
     Use("delete_path", r"delete|remove|erase|get rid of|throw away|clean up",
@@ -71,7 +77,8 @@ def asked_for(task: str) -> str:
 
 def uses(task: str) -> list[Use]:
     asked = asked_for(task)
-    return [use for use in USES if re.search(rf"\b(?:{use.cue})\b", asked, re.I)]
+    cued = (use for use in USES if re.search(rf"\b(?:{use.cue})\b", asked, re.I))
+    return [use for use in cued if re.search(use.given, task[:MAX_CUE_CHARACTERS], re.I)]
 
 
 def wants_answer(task: str) -> bool:
