@@ -151,6 +151,7 @@ def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_ru
     assert plans == [('move_files {"by": "type"}',), ('move_files {"by": "type", "leave": "*.zip"}',)]
     assert not {"answer", "done"} & {*first, *corrected}
     assert ("leave" in first["move_files"], "leave" in corrected["move_files"]) == (False, True)
+    assert '"required": ["folder", "by", "leave"]' in json.dumps(server.requests[1])
     assert approved == {"move_files": {"by": {"const": "type"}, "leave": {"const": "*.zip"}}}
     assert not {"replan", "edit_file"} & set(after)  # nothing failed, and "May change" is no cue
     assert sorted(path.name for path in workspace.iterdir()) == ["Documents", "b.zip"]

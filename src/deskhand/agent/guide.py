@@ -133,7 +133,11 @@ def _forms(
     examples = "\n".join(example(task, tool.name, args) for task, args in own)
     examples = examples or _WINDOW_EXAMPLES.get(tool.name, "")
     wanted = {name for _, args in own for name in args} or _LOOKING_ARGUMENTS.get(tool.name)
-    return [replace(form, example=examples) for form in grounding.grounded(tool, around, hints, wanted)]
+    due = [name for use in uses if use.tool == tool.name and use.given for name in use.args or ()]
+    return [
+        replace(form, example=examples, schema=form.schema | {"required": [*form.schema["required"], *due]})
+        for form in grounding.grounded(tool, around, hints, wanted)
+    ]
 
 
 def _with_real_lines(run: Run, form: ToolSpec, steps: list[_Step]) -> ToolSpec:

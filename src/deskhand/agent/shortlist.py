@@ -12,12 +12,15 @@ class Use:
     cue: str  # a regex for whole words of the task
     task: str = ""
     args: Json | None = None
-    given: str = ""  # a regex that the task must also hold, where it may stand in what is ruled out
+    given: str = ""  # a regex for the whole task, ruled-out parts too; then no argument may be left out
 
 
 _MANY = r"(?:\b.*\b(?:all|every|each|files)| \w+s)"
 _SORTING = r"sort|organi[sz]e|tidy"
-_SPARING = r"\b(?:leav(?:e|ing)|except|apart from|other than|(?:but|do) not|don['\u2019]t|keep \S+ files)\b"
+_SPARING = (
+    r"\b(?:leav(?:e|ing)|except|apart from|other than|but not|keep (?:\S+ ){1,3}(?:where|in place)"
+    r"|(?:do not|don['\u2019]t|never) (?:move|touch|sort))\b"
+)
 
 USES = (
     Use("search_files", r"find|search|look for|mentions?|contains?|gather|collect|where(?! they| it)",
