@@ -197,10 +197,17 @@ def test_one_undo_takes_back_a_whole_sort(cli, workspace, count):
     assert (contents(workspace), len(os.listdir(workspace))) == (before, count)
 
 
-@pytest.mark.parametrize("leave", ["*.{zip,rar}", "in/b.zip"])
+@pytest.mark.parametrize("leave", ["*.{zip,rar}", "in/b.zip", "*.{iso,rar}, *.zip", "*.rar;*.zip,"])
 def test_sorting_leaves_what_it_is_asked_to(box, workspace, leave):
     make(workspace, {"in/a.txt": "a", "in/b.ZIP": "b"})
     done = box.invoke("move_files", {"folder": "in", "by": "type", "leave": leave})
     assert (done["moved"], done["skipped"]) == (1, [{"path": "in/b.ZIP", "reason": "as asked"}])
     with fails("INVALID_ARGS", "list only what is to move"):
         box.invoke("move_files", {"moves": [{"source": "in/b.ZIP", "destination": "c"}], "leave": leave})
+
+
+def test_a_leave_that_fits_nothing_is_pointed_out(box, workspace):
+    make(workspace, {"a.txt": "a", "b, c.zip": "b"})
+    sort = {"by": "type", "dry_run": True}
+    assert "fits no file" in box.invoke("move_files", sort | {"leave": "zips"})["notes"][0]
+    assert "notes" not in box.invoke("move_files", sort | {"leave": "b, c.zip"})

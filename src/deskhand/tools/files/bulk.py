@@ -1,5 +1,6 @@
 """Moving many files in one step."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -19,6 +20,7 @@ from deskhand.gate.tool import InspectedPath, Refers, tool
 from deskhand.tools.files.arrange import refuse_folder_for_file, spare_workspace
 
 _RENDERED = 8
+_AS_ASKED = "as asked"
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -87,12 +89,13 @@ def _plan(
 
 
 def _sparing(call: Call, leave: str | None) -> Callable[[Path], str | None]:
-    is_left = compile_glob(leave) if leave else lambda _: False
+    globs = {leave, *re.split(r"\s*[,;]\s*(?![^{]*})", leave)} if leave else set()  # a name may hold a comma
+    tests = [compile_glob(glob) for glob in globs]
     may_read, scope = call.read_filter(), call.gate.policy.scope
 
     def why(file: Path) -> str | None:
-        if is_left(file.name) or is_left(call.workspace.show(file)):
-            return "as asked"
+        if any(fits(file.name) or fits(call.workspace.show(file)) for fits in tests):
+            return _AS_ASKED
         if scope and scope.keeps(file):
             return "the brief keeps it"
         return None if may_read(str(file)) else "the policy withholds it"
@@ -164,7 +167,9 @@ def move_files(
     dry_run: bool = False,
     on_clash: sorting.OnClash = "rename",
     limit: Annotated[int, Field(ge=1, description="of files listed, not of files moved")] = 100,
-    leave: Annotated[str | None, Field(description="a glob of files that stay where they are")] = None,
+    leave: Annotated[
+        str | None, Field(max_length=1000, description="globs of files that stay, as in *.zip, *.iso")
+    ] = None,
 ) -> Outcome:
     """Sort a folder's files into subfolders `by` type or date, or move many by `rules` or a list of `moves`.
 
@@ -189,6 +194,8 @@ def move_files(
     if outcome["truncated"]:
         rest = "a higher limit lists them all" if dry_run else "`diff` lists every move"
         call.notes.append(f"{len(plan.skipped)} left in place; the lists are cut at {limit}, and {rest}")
+    if leave and all(reason != _AS_ASKED for _, reason in plan.skipped):
+        call.notes.append("`leave` fits no file; if it should have, undo this and correct it")
     if not (plan.moves or plan.skipped):
         call.notes.append("no file directly in `folder` fits; a glob is written as *.pdf or *.{jpg,png}")
     return outcome
