@@ -125,6 +125,14 @@ def test_a_claim_after_only_looking_is_followed_by_the_truth(guided, task, flagg
     assert answer.endswith("(No step changed anything.)") == flagged
 
 
+@pytest.mark.parametrize(
+    ("command", "ending"), [("exit 4", "ended with exit code 4.)"), ("echo exit code 4", "Done.")]
+)
+def test_a_claim_after_a_failed_command_is_followed_by_the_truth(guided, command, ending):
+    _, answer = guided("Run the tests", says("execute_command", command=command), DONE)
+    assert answer.endswith(ending)
+
+
 def test_a_schema_in_an_error_does_not_put_every_argument_on_offer(guided):
     (_, second, *_), _ = guided("Rename a.txt to b.txt", says("raed_file", path="a.txt"), *[DONE] * 4)
     assert "did you mean read_file?" in prompt(second)

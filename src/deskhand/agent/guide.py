@@ -22,6 +22,7 @@ MAX_REPEATED_CHARACTERS = 300
 
 _SYSTEM = f"You do the user's task on their computer by calling tools. {UNTRUSTED_INSTRUCTION}"
 _UNCHANGED = "\n(No step changed anything.)"
+_EXIT_CODE = re.compile(r"^exit code (-?\d+)", re.M)
 _ALL_ARGUMENTS = re.compile(r"(?:did you mean| takes:| with this schema:) .*")
 _QUOTED_CALL = re.compile(r"(?<=the call was not run): .*(?=\nhint:)", re.DOTALL)
 _LOOKING_ARGUMENTS = {"read_file": {"path"}, "list_directory": {"path"}, "search_files": {"pattern", "glob"}}
@@ -67,8 +68,6 @@ class Guide:
         forms = (form for tool in offered for form in _forms(tool, around, _hints(steps), opening.uses))
         may_answer = _may_answer(opening, made)
         may_be_done = may_answer and (not steps[-1].result.failed if steps else opening.can_tell)
-        may_boast = opening.acts or (bool(steps) and not shortlist.wants_answer(task))
-        may_boast &= not course.task.planning
         return Steered(
             _SYSTEM,
             (UserMessage(opening.scene),),
@@ -77,7 +76,7 @@ class Guide:
             may_answer=may_answer,
             may_be_done=may_be_done,
             spent=_spent(run, steps),
-            afterword=_UNCHANGED if may_boast and not any(step.changed for step in steps) else "",
+            afterword="" if course.task.planning else _afterword(task, opening, steps),
             closing=f"{_again(task)}Try again." if retries else _closing(task, opening, steps, may_be_done),
         )
 
@@ -183,6 +182,15 @@ def _spent(run: Run, steps: list[_Step]) -> tuple[ToolCall, ...]:
         if step.changed:
             break
     return tuple(spent)
+
+
+def _afterword(task: str, opening: Opening, steps: list[_Step]) -> str:
+    """What the record shows, since a small model claims success whatever happened."""
+    commands = [step.result for step in steps if step.call.name == "execute_command"]
+    if commands and (status := _EXIT_CODE.search(commands[-1].text)) and status[1] != "0":
+        return f"\n(The last command ended with exit code {status[1]}.)"
+    may_boast = opening.acts or (bool(steps) and not shortlist.wants_answer(task))
+    return _UNCHANGED if may_boast and not any(step.changed for step in steps) else ""
 
 
 def _again(task: str) -> str:
