@@ -62,7 +62,10 @@ class TextDelta(Event):
 
 @dataclass(frozen=True)
 class Replied(Event):
-    """One model call has ended. A token count is 0 if the server gave none."""
+    """One model call has ended. A token count is 0 if the server gave none.
+
+    With no `model`, none was asked: the call is the step of a plan.
+    """
 
     type = "replied"
     model: str

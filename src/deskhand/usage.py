@@ -17,7 +17,7 @@ class Usage:
 def by_model(happened: Iterable[events.Event]) -> dict[str, Usage]:
     totals: dict[str, Usage] = {}
     for event in happened:
-        if isinstance(event, events.Replied | events.Consulted):
+        if isinstance(event, events.Replied | events.Consulted) and event.model:
             total = totals.setdefault(event.model, Usage())
             total.calls += 1
             total.input_tokens += event.input_tokens

@@ -5,8 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from deskhand.agent.brief import Brief
+from deskhand.agent.checks import Check
 from deskhand.agent.person import Person, Verdict
 from deskhand.models.guided import wrap
+from deskhand.usage import by_model
+from tests.errors import fails
 from tests.models.scripted import Say
 
 
@@ -126,10 +130,11 @@ def test_a_claim_after_only_looking_is_followed_by_the_truth(guided, task, flagg
 
 
 @pytest.mark.parametrize(
-    ("command", "ending"), [("exit 4", "ended with exit code 4.)"), ("echo exit code 4", "Done.")]
+    ("command", "ending"),
+    [("exit 4", "exit code 4.)"), ("echo exit code 4", "Done."), ("sleep 60", "did not finish.)")],
 )
 def test_a_claim_after_a_failed_command_is_followed_by_the_truth(guided, command, ending):
-    _, answer = guided("Run the tests", says("execute_command", command=command), DONE)
+    _, answer = guided("Run the tests", says("execute_command", command=command, timeout_ms=3000), DONE)
     assert answer.endswith(ending)
 
 
@@ -140,7 +145,7 @@ def test_a_schema_in_an_error_does_not_put_every_argument_on_offer(guided):
 
 
 def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_runs(
-    talk, serve, workspace, monkeypatch
+    talk, serve, seen, workspace, monkeypatch
 ):
     monkeypatch.setenv("DESKHAND_GUIDED", "true")
     for name in ("a.txt", "b.zip"):
@@ -153,13 +158,72 @@ def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_ru
         assert (workspace / "a.txt").exists()
         return verdicts.pop(0)
 
-    server = serve(everything, sparing, sparing, DONE)
+    server = serve(everything, sparing, DONE)
     talk(server, Person(review=review), mode="ask").say(f"Sort my {workspace.name}", plan=True)
-    first, corrected, approved, after = map(forms, server.requests)
+    first, corrected, after = map(forms, server.requests)
     assert plans == [('move_files {"by": "type"}',), ('move_files {"by": "type", "leave": "*.zip"}',)]
     assert not {"answer", "done"} & {*first, *corrected}
     assert ("leave" in first["move_files"], "leave" in corrected["move_files"]) == (False, True)
     assert '"required": ["folder", "by", "leave"]' in json.dumps(server.requests[1])
-    assert approved == {"move_files": {"by": {"const": "type"}, "leave": {"const": "*.zip"}}}
+    assert [usage.calls for usage in by_model(seen).values()] == [3]
     assert not {"replan", "edit_file"} & set(after)  # nothing failed, and "May change" is no cue
     assert sorted(path.name for path in workspace.iterdir()) == ["Documents", "b.zip"]
+
+
+@pytest.fixture
+def small(monkeypatch, workspace):
+    monkeypatch.setenv("DESKHAND_GUIDED", "true")
+    for name in ("a.txt", "b.zip"):
+        (workspace / name).write_text(name)
+
+
+def test_a_limit_that_is_added_to_the_plan_goes_to_the_model(talk, serve, small, workspace):
+    def review(brief):
+        return Verdict("approve", brief=brief.model_copy(update={"limits": ("Leave the zips",)}))
+
+    server = serve(says("move_files", by="type"), says("move_files", by="type", leave="*.zip"), DONE)
+    talk(server, Person(review=review)).say("Sort the files", plan=True)
+    assert "leave" in forms(server.requests[1])["move_files"]
+    assert (workspace / "b.zip").exists()
+
+
+def test_a_mistyped_call_in_an_edited_plan_is_refused():
+    with fails("INVALID_ARGS", "step 1 are not valid JSON"):
+        Brief.from_toml("""goal = "Sort"\nsteps = ['move_files {"leave": *.zip}']""")
+
+
+def test_a_job_over_many_files_is_planned_as_one(talk, serve, small, workspace):
+    job = says("for_each", instruction='Say "delete it"', glob="*.*")
+    server = serve(job, says("answer", text="One."), says("answer", text="Two."), DONE)
+    plans = []
+    person = Person(review=lambda brief: plans.append(brief.steps) or Verdict("approve"))
+    assert talk(server, person).say("For each file, say something", plan=True).answer == "Done."
+    assert plans[0][0].startswith("for_each ")
+    assert "for_each" in forms(server.requests[0])
+    assert "delete_path" not in forms(server.requests[-1])
+
+
+def test_a_failed_check_lets_a_small_model_ask_for_a_new_plan(talk, serve, small):
+    brief = Brief(goal="Look", steps=["Look"], done="you have run check.sh", checks=[Check(absent="*.zip")])
+    server = serve(*[DONE] * 3)
+    with fails("NOT_VERIFIED"):
+        talk(server).say("", brief=brief)
+    assert ["replan" in forms(request) for request in server.requests] == [False, True, True]
+    assert "execute_command" in forms(server.requests[0])
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Sort the files but keep the zips",
+        "Tidy the folder, skip the PDFs",
+        "Sort the files without moving the PDFs",
+        "Move all files to Old except the PDFs",
+    ],
+)
+def test_an_exception_to_a_sort_must_be_given(guided, task):
+    assert "leave" in forms(guided(task, DONE)[0][0])["move_files"]
+
+
+def test_the_workspaces_name_as_a_mere_word_asks_for_no_change(guided, workspace):
+    assert "answer" in forms(guided(f"Write a poem for {workspace.name}", DONE)[0][0])

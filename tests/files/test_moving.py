@@ -197,7 +197,9 @@ def test_one_undo_takes_back_a_whole_sort(cli, workspace, count):
     assert (contents(workspace), len(os.listdir(workspace))) == (before, count)
 
 
-@pytest.mark.parametrize("leave", ["*.{zip,rar}", "in/b.zip", "*.{iso,rar}, *.zip", "*.rar;*.zip,"])
+@pytest.mark.parametrize(
+    "leave", ["*.{zip,rar}", "in/b.zip", "*.{iso,rar}, *.zip", "*.rar;*.zip,", " *.iso *.zip", "*.{iso, zip}"]
+)
 def test_sorting_leaves_what_it_is_asked_to(box, workspace, leave):
     make(workspace, {"in/a.txt": "a", "in/b.ZIP": "b"})
     done = box.invoke("move_files", {"folder": "in", "by": "type", "leave": leave})
@@ -206,8 +208,11 @@ def test_sorting_leaves_what_it_is_asked_to(box, workspace, leave):
         box.invoke("move_files", {"moves": [{"source": "in/b.ZIP", "destination": "c"}], "leave": leave})
 
 
-def test_a_leave_that_fits_nothing_is_pointed_out(box, workspace):
+def test_each_part_of_leave_that_fits_nothing_is_pointed_out(box, workspace):
     make(workspace, {"a.txt": "a", "b, c.zip": "b"})
-    sort = {"by": "type", "dry_run": True}
-    assert "fits no file" in box.invoke("move_files", sort | {"leave": "zips"})["notes"][0]
-    assert "notes" not in box.invoke("move_files", sort | {"leave": "b, c.zip"})
+    move = {"rules": [{"glob": "*.txt", "to": "T"}], "dry_run": True}
+    assert box.invoke("move_files", move | {"leave": "*.zip, iso"})["notes"] == [
+        "in `leave`, iso fits no file"
+    ]
+    for leave in ("b, c.zip", "*.zip", f"{workspace.as_posix()}/*.zip"):
+        assert "notes" not in box.invoke("move_files", move | {"leave": leave})

@@ -1,8 +1,10 @@
 """A task's goal, scope, limits and steps, and what done means."""
 
+import json
 import os
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,9 +16,20 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.rules import Pattern
 from deskhand.gate.scope import Scope
 from deskhand.gate.workspace import Workspace
+from deskhand.models.messages import ToolCall
 from deskhand.validation import faults, read_settings
 
 Source = Literal["file", "planner", "approval"]
+
+_CALL = re.compile(r"([\w.-]+) (\{.*)", re.S)
+
+
+def written_call(step: str) -> ToolCall | None:
+    """The call in a step such as `move_files {"by": "type"}`."""
+    with suppress(ValueError):
+        if found := _CALL.fullmatch(step):
+            return ToolCall("", found[1], json.loads(found[2]))
+    return None
 
 
 class Brief(Settings):
@@ -45,10 +58,15 @@ class Brief(Settings):
     @classmethod
     def from_toml(cls, text: str) -> Self:
         try:
-            return cls.model_validate(tomllib.loads(text))
+            brief = cls.model_validate(tomllib.loads(text))
         except (ValidationError, tomllib.TOMLDecodeError) as error:
             wrong = faults(error) if isinstance(error, ValidationError) else error
             raise DeskhandError(Code.INVALID_ARGS, f"the brief is wrong: {wrong}", "correct it") from None
+        for number, step in enumerate(brief.steps, 1):
+            if _CALL.fullmatch(step) and "_" in step.split()[0] and not written_call(step):
+                message = f"the brief is wrong: the arguments in step {number} are not valid JSON"
+                raise DeskhandError(Code.INVALID_ARGS, message, "correct it")
+        return brief
 
     @classmethod
     def from_prose(cls, goal: str, plan: str) -> Self:

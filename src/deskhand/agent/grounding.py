@@ -100,9 +100,10 @@ def look(run: Run, task: str) -> Surroundings:
     windows, named_windows = _windows(run, task)
     tables = list(dict.fromkeys(_tables(files + paths))) if complete else None
     paths += [path for path in _FOLDER_ELSEWHERE.findall(task) if path not in paths]
-    here = run.gate.workspace.root.name
-    shared = asked & words(" ".join(["file folder directory", here, *files, *folders]))
-    spoken = bool(paths) or any(len(word) > 2 for word in shared)
+    shared = asked & words(" ".join(["file folder directory", *files, *folders]))
+    spoken = (
+        bool(paths) or _is_place(task, run.gate.workspace.root.name) or any(len(word) > 2 for word in shared)
+    )
     meant = _tables(paths) or [path for path in _tables(files) if words(PurePosixPath(path).stem) <= asked]
     return Surroundings(
         files, complete, windows, paths, named_windows, tables, folders, sizes, spoken, meant, _limit(task)
@@ -185,6 +186,10 @@ def _points_to(task: str, window: Data) -> bool:
     place = rf"\b(?:into|in|to|through|using) (?:the |my )?(?:{name})(?![\w/-]|\.\w| file| folder)"
     program = rf"\b(?:{name})(?: \w+)? (?:window|form|dialog|app|application|program)\b"
     return bool(names and re.search(f"{place}|{program}", task, re.I))
+
+
+def _is_place(task: str, folder: str) -> bool:
+    return bool(re.search(rf"\b(?:my|in|up|sort|tidy|organi[sz]e) {re.escape(folder)}\b", task, re.I))
 
 
 def _names(task: str, path: str) -> bool:

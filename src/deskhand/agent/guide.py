@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from deskhand.agent import grounding, rehearsal, repair, shortlist, steering
+from deskhand.agent.brief import written_call
 from deskhand.agent.course import Course
 from deskhand.agent.history import History
 from deskhand.agent.offer import Offer, find_tools
 from deskhand.agent.opening import LOOKING, Opening, open_task
 from deskhand.errors import Code
-from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
@@ -53,16 +53,13 @@ class Guide:
             admitted = list(filter(self._offer.admits, run.gate.all_tools()))
             self._opened = {(run.id, task): open_task(run, task, around, admitted, plain=plain)}
         opening, steps = self._opened[run.id, task], _steps(run, history)
-        just_briefed = history.messages()[-1] is history.briefing and not course.task.planning
-        if just_briefed and (planned := rehearsal.planned_call(run, course.task.brief)):
-            return Steered(_SYSTEM, (UserMessage(opening.scene),), (planned,), may_answer=False)
         offered = self._offer.tools(room, guided=True, essential=opening.tools)
         made = [step for step in steps if not _is_garbled(run, step.call, step.result)]
         retries = any(_is_broken(run, *pair) for pair in pairwise(history.messages()[-2:]))
         barred = set() if made else opening.barred_at_first - self._offer.pinned
         if retries:  # the complaint names the nearest tool, which may be one that looks
             barred = barred - LOOKING | {find_tools.name}
-        if not any(step.result.failed for step in steps):  # nothing has shown the plan to be wrong
+        if history.orders[-1] is history.briefing and not course.task.failures:  # the plan still fits
             barred = barred | {steering.replan.name}
         around = around if made else around.as_named()  # later steps may need what the task leaves unsaid
         forms = (form for tool in offered for form in _forms(tool, around, _hints(steps), opening.uses))
@@ -87,7 +84,8 @@ def _wanted(course: Course, history: History) -> tuple[str, bool]:
         return history.orders[-1].text, True
     said = [order.text for order in history.orders if order is not history.briefing]
     brief = course.task.brief
-    planned = [brief.goal, *brief.steps] if brief else []
+    planned = [brief.goal, *brief.limits, brief.done, *brief.steps] if brief else []
+    planned = [words for words in planned if words and not written_call(words)]  # its values are no cues
     just_briefed = history.orders[-1] is history.briefing
     return "\n".join(dict.fromkeys(said + planned)), len(said) == 1 or just_briefed or course.task.planning
 
@@ -132,7 +130,7 @@ def _forms(
     examples = "\n".join(example(task, tool.name, args) for task, args in own)
     examples = examples or _WINDOW_EXAMPLES.get(tool.name, "")
     wanted = {name for _, args in own for name in args} or _LOOKING_ARGUMENTS.get(tool.name)
-    due = [name for use in uses if use.tool == tool.name and use.given for name in use.args or ()]
+    due = next((use.args for use in reversed(uses) if use.tool == tool.name and use.given), None) or ()
     return [
         replace(form, example=examples, schema=form.schema | {"required": [*form.schema["required"], *due]})
         for form in grounding.grounded(tool, around, hints, wanted)
@@ -156,12 +154,7 @@ def _steps(run: Run, history: History) -> list[_Step]:
     since = list(takewhile(lambda said: said is not history.orders[-1], reversed(history.messages())))[::-1]
     calls = {call.id: call for said in since if isinstance(said, Reply) for call in said.calls}
     results = [said for said in since if isinstance(said, ToolResult) and said.call_id in calls]
-    return [_Step(calls[it.call_id], it, not it.failed and _changes(run, it.name)) for it in results]
-
-
-def _changes(run: Run, name: str) -> bool:
-    tool = run.gate.tools.get(name)
-    return tool is None or tool.effect != Effect.READ or name == "for_each"
+    return [_Step(calls[it.call_id], it, not it.failed and rehearsal.changes(run, it.name)) for it in results]
 
 
 def _may_answer(opening: Opening, steps: list[_Step]) -> bool:
@@ -187,6 +180,8 @@ def _spent(run: Run, steps: list[_Step]) -> tuple[ToolCall, ...]:
 def _afterword(task: str, opening: Opening, steps: list[_Step]) -> str:
     """What the record shows, since a small model claims success whatever happened."""
     commands = [step.result for step in steps if step.call.name == "execute_command"]
+    if commands and commands[-1].failed:
+        return "\n(The last command was refused, or did not finish.)"
     if commands and (status := _EXIT_CODE.search(commands[-1].text)) and status[1] != "0":
         return f"\n(The last command ended with exit code {status[1]}.)"
     may_boast = opening.acts or (bool(steps) and not shortlist.wants_answer(task))

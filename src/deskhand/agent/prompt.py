@@ -61,6 +61,10 @@ class Prompter:
 
     def ask(self, run: Run, member: Member) -> tuple[Reply, Request]:
         window, model = self.window(member), member.model
+        if model.guided and (due := rehearsal.due_call(self._course)):
+            calls = _with_unique_ids((due,), self._course.call_ids)
+            self._emit(events.Replied(run.id, "", "", calls, 0, 0, 0, {}))
+            return Reply("", calls), Request("", ())
         listener = Listener(
             lambda text: self._emit(events.TextDelta(run.id, text)),
             lambda text: self._emit(events.Notice(run.id, text)),
@@ -146,7 +150,7 @@ class Prompter:
         if tool is steering.propose_plan or tool is steering.replan:
             return tool.name in self.offer.pinned
         if tool is steering.for_each:
-            return not (course.task.planning or course.item)
+            return not (only_reading or course.item)
         return tool.effect == Effect.READ or not only_reading
 
 

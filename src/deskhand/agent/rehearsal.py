@@ -1,35 +1,37 @@
 """A small model plans in empty words, so it sets to work, and its first change is held back as the plan."""
 
-import json
-from contextlib import suppress
 from dataclasses import replace
 
-from deskhand.agent.brief import Brief
-from deskhand.agent.offer import summary
-from deskhand.agent.steering import propose_plan
+from deskhand import events
+from deskhand.agent.brief import written_call
+from deskhand.agent.course import Course
+from deskhand.agent.steering import for_each, propose_plan
 from deskhand.envelope import to_json
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Tool
-from deskhand.models.messages import Reply, ToolCall, ToolSpec
+from deskhand.masking import MASK
+from deskhand.models.messages import Reply, ToolCall
+
+
+def changes(run: Run, name: str) -> bool:
+    tool = run.gate.tools.get(name)
+    return tool is None or tool.effect != Effect.READ or name == for_each.name
 
 
 def as_plan(run: Run, goal: str, reply: Reply) -> Reply:
-    changing = _changing(run)
-    steps = [f"{call.name} {to_json(call.args)}" for call in reply.calls if call.name in changing]
-    proposal = ToolCall("", propose_plan.name, {"goal": goal, "steps": steps})
-    return replace(reply, calls=(proposal,)) if steps else reply
+    held = {tool.name for tool in run.gate.all_tools() if changes(run, tool.name)}
+    calls = [call for call in reply.calls if call.name in held and isinstance(call.args, dict)]
+    plan = {"goal": goal, "steps": [f"{call.name} {to_json(call.args)}" for call in calls[:1]]}
+    return replace(reply, calls=(ToolCall("", propose_plan.name, plan),)) if calls else reply
 
 
-def planned_call(run: Run, brief: Brief | None) -> ToolSpec | None:
-    """A form that only the plan's first step fits, if that is a call: what was approved is what runs."""
-    name, _, written = (brief.steps[0] if brief and brief.steps else "").partition(" ")
-    with suppress(ValueError):
-        if (tool := _changing(run).get(name)) and isinstance(args := json.loads(written), dict):
-            fixed = {key: {"const": value} for key, value in args.items()}
-            return ToolSpec(name, summary(tool), {"properties": fixed, "required": list(args)})
-    return None
-
-
-def _changing(run: Run) -> dict[str, Tool]:
-    return {tool.name: tool for tool in run.gate.all_tools() if tool.effect != Effect.READ}
+def due_call(course: Course) -> ToolCall | None:
+    """The first step of a plan that has just been settled, if it is a call that can be made as it stands."""
+    brief, history = course.task.brief, course.current
+    if course.task.planning or not (brief and brief.steps and history.messages()[-1] is history.briefing):
+        return None
+    proposed = [event.brief for event in course.events if isinstance(event, events.Proposed)]
+    # Limits that the user has added since are words, which only the model can heed.
+    if not proposed or tuple(proposed[-1]["limits"]) != brief.limits or MASK in brief.steps[0]:
+        return None
+    return written_call(brief.steps[0])

@@ -18,8 +18,8 @@ class Use:
 _MANY = r"(?:\b.*\b(?:all|every|each|files)| \w+s)"
 _SORTING = r"sort|organi[sz]e|tidy"
 _SPARING = (
-    r"\b(?:leav(?:e|ing)|except|apart from|other than|but not|keep (?:\S+ ){1,3}(?:where|in place)"
-    r"|(?:do not|don['\u2019]t|never) (?:move|touch|sort))\b"
+    r"\b(?:leav(?:e|ing)|except|exclud\w+|skip\w*|ignor\w+|apart from|other than|but (?:not|keep)"
+    r"|keep (?:\S+ ){1,3}(?:where|in place)|(?:do not|don['\u2019]t|never|without) (?:mov|touch|sort)\w*)\b"
 )
 
 USES = (
@@ -41,6 +41,8 @@ USES = (
         "Move a.txt to old", {"source": "a.txt", "destination": "old/a.txt"}),
     Use("move_files", rf"(?:move|put){_MANY}",
         "Move all JPG files to Photos", {"rules": [{"glob": "*.jpg", "to": "Photos"}]}),
+    Use("move_files", rf"(?:move|put){_MANY}", "Move all files to Old, except the GIFs",
+        {"rules": [{"glob": "*", "to": "Old"}], "leave": "*.gif"}, given=_SPARING),
     Use("move_files", _SORTING,
         "Sort Desktop by type", {"folder": "Desktop", "by": "type"}),
     Use("move_files", _SORTING,

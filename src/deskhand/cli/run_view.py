@@ -25,7 +25,7 @@ class Tally:
 
     def add(self, event: events.Event) -> None:
         self._calls += isinstance(event, events.CallStarted)
-        if isinstance(event, events.Replied | events.Consulted):
+        if isinstance(event, events.Replied | events.Consulted) and event.model:
             self._counted.append(event)
 
     def __str__(self) -> str:

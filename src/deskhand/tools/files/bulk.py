@@ -1,5 +1,6 @@
 """Moving many files in one step."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,7 +21,7 @@ from deskhand.gate.tool import InspectedPath, Refers, tool
 from deskhand.tools.files.arrange import refuse_folder_for_file, spare_workspace
 
 _RENDERED = 8
-_AS_ASKED = "as asked"
+_BETWEEN_GLOBS = re.compile(r"(?:[,;]|\s+(?=\*\.))(?![^{]*})")
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -84,18 +85,32 @@ def _plan(
     ]
     from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
     place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
-    sorting.add_sorted(plan, folder, tests, by, place, _sparing(call, leave))
+    why_spared = _sparing(call, _left(call, folder, leave) if leave else set())
+    sorting.add_sorted(plan, folder, tests, by, place, why_spared)
     return plan
 
 
-def _sparing(call: Call, leave: str | None) -> Callable[[Path], str | None]:
-    globs = {leave, *re.split(r"\s*[,;]\s*(?![^{]*})", leave)} if leave else set()  # a name may hold a comma
-    tests = [compile_glob(glob) for glob in globs]
+def _left(call: Call, folder: Path, leave: str) -> set[str]:
+    """The names in `folder` that `leave` fits."""
+    names, show = os.listdir(folder), call.workspace.show
+    if leave in names:  # a name may hold a comma
+        return {leave}
+    spellings = {name: (name, show(folder / name), (folder / name).as_posix().lstrip("/")) for name in names}
+    left: set[str] = set()
+    for glob in filter(None, _BETWEEN_GLOBS.split(re.sub(r"\s*([,;])\s*", r"\1", leave.strip()))):
+        fits = compile_glob(glob)
+        found = {name for name in names if any(map(fits, spellings[name]))}
+        call.notes += [] if found else [f"in `leave`, {glob} fits no file"]
+        left |= found
+    return left
+
+
+def _sparing(call: Call, left: set[str]) -> Callable[[Path], str | None]:
     may_read, scope = call.read_filter(), call.gate.policy.scope
 
     def why(file: Path) -> str | None:
-        if any(fits(file.name) or fits(call.workspace.show(file)) for fits in tests):
-            return _AS_ASKED
+        if file.name in left:
+            return "as asked"
         if scope and scope.keeps(file):
             return "the brief keeps it"
         return None if may_read(str(file)) else "the policy withholds it"
@@ -194,8 +209,6 @@ def move_files(
     if outcome["truncated"]:
         rest = "a higher limit lists them all" if dry_run else "`diff` lists every move"
         call.notes.append(f"{len(plan.skipped)} left in place; the lists are cut at {limit}, and {rest}")
-    if leave and all(reason != _AS_ASKED for _, reason in plan.skipped):
-        call.notes.append("`leave` fits no file; if it should have, undo this and correct it")
     if not (plan.moves or plan.skipped):
         call.notes.append("no file directly in `folder` fits; a glob is written as *.pdf or *.{jpg,png}")
     return outcome
