@@ -29,7 +29,7 @@ def freeze():
     time.sleep(3600)
 
 
-app = QtWidgets.QApplication([])
+app = QtWidgets.QApplication(["contract"])  # xa11y passes over a program with no name
 form = QtWidgets.QWidget(windowTitle=sys.argv[1])
 rows = QtWidgets.QFormLayout(form)
 rows.addRow("&Name:", name := QtWidgets.QLineEdit())

@@ -132,6 +132,7 @@ def bare_linux(folder, desktop=None, libraries=()):
 
 @contextmanager
 def wine(folder, desktop):
+    subprocess.run([WINE, "--setup"], check=True)  # needs the certificates that are dropped below
     machine = Machine("windows", [WINE], folder, {})
     places = {"DESKHAND_HOME": machine.path(machine.home), "DESKHAND_CACHE": machine.path(machine.cache)}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "SSL_"))}

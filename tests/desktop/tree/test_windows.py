@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from deskhand import Toolbox
+from tests.desktop.contract.programs import running
 from tests.desktop.fixtures import SYSTEM_PYTHON, eventually
 from tests.desktop.tree.conftest import CONTROLS, FORM, Ui, only_on
 from tests.errors import fails
@@ -141,6 +142,12 @@ def test_a_window_with_no_tree_is_listed_and_says_what_to_do(box, desktop, open_
         box.invoke("ui_click", {"window": "Bare", "target": "button:Save"})
     assert box.invoke("ui_close_app", {"window": "Bare"}) == {"closed": True}
     assert not desktop.shows("Bare")
+
+
+def test_a_program_with_no_name_goes_by_its_process(box, desktop):
+    source = "from PyQt5.Qt import *; a = QApplication([]); w = QLabel(windowTitle='N'); w.show(); a.exec()"
+    with running(box, "N", SYSTEM_PYTHON, "-c", source) as program:
+        assert program.window()["app"] == Path(SYSTEM_PYTHON).name
 
 
 @on_gtk3

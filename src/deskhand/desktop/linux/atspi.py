@@ -13,6 +13,7 @@ from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import DAEMON, SILENT, Connection, Method, getter, setter
 from deskhand.desktop.linux.program import PATIENCE_SECONDS, Program
 from deskhand.desktop.linux.vocabulary import ROOT, Role, State
+from deskhand.desktop.screen.processes import process_name
 from deskhand.errors import Code, DeskhandError
 
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
@@ -141,7 +142,9 @@ class Atspi:
         for bus_name, name, toolkit, version in zip(names, found[::3], found[1::3], found[2::3], strict=True):
             if SILENT not in (name, toolkit, version) and name is not None:
                 pid, kind = _pid(bus, bus_name), _toolkit(toolkit or "", version or "")
-                self._programs[bus_name] = Program(self._address, bus_name, pid, name, kind)
+                self._programs[bus_name] = Program(
+                    self._address, bus_name, pid, name or process_name(pid), kind
+                )
 
     def _silent(self, bus: Connection, bus_name: str) -> Window:
         known = self._programs.get(bus_name)

@@ -1,11 +1,11 @@
 """Lists and arranges X11 windows, by the conventions that window managers share (ICCCM and EWMH)."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal
 
 from xcffib import xproto
 
+from deskhand.desktop.screen.processes import process_name
 from deskhand.desktop.screen.shapes import Rect, ScreenWindow, WindowState
 from deskhand.desktop.screen.x11.connection import Connection, answer, explained, numbers
 
@@ -133,7 +133,7 @@ class X11Windows:
             return ScreenWindow(
                 id=hex(window),
                 title=told["_NET_WM_NAME"].decode(errors="replace") or told["WM_NAME"].decode("latin-1"),
-                app=(app or _process_name(pid)).lower(),
+                app=(app or process_name(pid)).lower(),
                 pid=pid,
                 bounds=bounds,
                 frame=bounds.grown(*(out - within for out, within in zip(border, shadow, strict=True))),
@@ -158,13 +158,6 @@ def focused_client(x: Connection) -> int | None:
             return window
         window = tree.parent if tree else x.root
     return None
-
-
-def _process_name(pid: int | None) -> str:
-    try:
-        return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
-    except OSError:
-        return ""
 
 
 def _xid(window: ScreenWindow) -> int:
