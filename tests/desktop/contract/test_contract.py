@@ -66,8 +66,12 @@ def test_text_keeps_its_lines_and_can_be_cleared(form):
         assert form("get", "textbox:Notes")["value"] == text
 
 
-def test_a_password_is_never_read_back(form):
-    assert form("set_value", "textbox:Secret", value="hunter2")["delivery"] == "unverified"
+def test_a_password_is_never_read_back(form, request):
+    if request.node.callspec.params["form"] == "xa11y":  # on Linux it cannot tell Qt's from a plain field
+        with fails("NOT_VERIFIED"):
+            form("set_value", "textbox:Secret", value="hunter2")
+    else:
+        assert form("set_value", "textbox:Secret", value="hunter2")["delivery"] == "unverified"
     assert "hunter2" not in form("snapshot", all=True)["text"]
     form("click", "button:Save")
     form.hears("saved", "", "hunter2", "no", "France")

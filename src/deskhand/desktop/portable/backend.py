@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from deskhand.desktop.backend import Action, Grid, Outcome, Range
-from deskhand.desktop.element import ITEMS, Element, Window
+from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
 from deskhand.desktop.portable.process import Worker
 from deskhand.desktop.refs import stale
 from deskhand.desktop.screen.screen import Screen
@@ -129,7 +129,8 @@ def _updated(element: Element, facts: dict[str, Any]) -> Element:
     now, least, most = facts["range"]
     element.native.name = facts["name"]
     element.native.range = None if None in (now, least, most) else Range(now, least, most, 0)
-    element.name = element.name if element.labelled else facts["name"]
+    if not element.labelled:
+        element.name = facts["name"].rstrip(":： ") if element.role in FIELDS else facts["name"]
     element.value, element.number, element.states = facts["value"], now, frozenset(facts["states"])
     element.box = Rect(*facts["box"]) if facts["box"] else None
     return element

@@ -68,6 +68,8 @@ def facts(element: "Element", *, in_combo: bool) -> dict[str, Any]:
     }
     # UI Automation gives no value for an empty field.
     value = element.value or ("" if role in ("textbox", "combobox") else None)
+    if "combo box" in own:  # over AT-SPI its name is its text
+        value = value or element.name
     return {
         "role": role,
         "name": element.name or (value if role == "label" else "") or "",

@@ -65,7 +65,9 @@ class Look:
     def _window(self) -> xa11y.Element | None:
         try:
             program: Any = xa11y.App.by_pid(self._address["pid"], timeout=0)  # its stub mistypes `windows`
-            windows: list[xa11y.Element] = program.windows()
+            # Qt calls a plain widget's window a group, and a message box an alert.
+            others = [child for child in program.children() if child.role in ("group", "alert")]
+            windows: list[xa11y.Element] = program.windows() + others
         except xa11y.SelectorNotMatchedError:
             return None
         _step()
