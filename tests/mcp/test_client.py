@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -16,7 +17,7 @@ from PIL import Image
 import deskhand
 from deskhand.assemble import open_gate
 from deskhand.gate import presenting
-from deskhand.mcp.client import servers
+from deskhand.mcp.client import link, servers
 from tests.desktop.fixtures import eventually
 from tests.errors import fails
 from tests.mcp.conftest import mock
@@ -354,3 +355,10 @@ def test_what_a_server_wrote_before_it_was_killed_in_mid_call_is_undone(configur
             call.result(30)
     box.invoke("undo")
     assert not list(workspace.iterdir())
+
+
+@pytest.mark.parametrize(("error", "logged"), [(BrokenPipeError, False), (ValueError, True)])
+def test_a_write_to_a_dead_server_logs_no_traceback(caplog, error, logged):
+    with ExitStack() as closing:
+        link.start_loop(closing).call(lambda: asyncio.get_running_loop().create_future().set_exception(error))
+    assert ("never retrieved" in caplog.text) == logged

@@ -1,5 +1,6 @@
 """One connection to one server, from its start to its end. It runs on a private event loop."""
 
+import asyncio
 import atexit
 import logging
 import math
@@ -38,8 +39,15 @@ class Forgotten(Exception):
     """The server no longer knows this session, and so did not run the call."""
 
 
+def _unless_broken_pipe(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Early Python 3.11 logs a traceback for a write to a server that has exited, which is told elsewhere."""
+    if not isinstance(context.get("exception"), ConnectionError):
+        loop.default_exception_handler(context)
+
+
 def start_loop(closing: ExitStack) -> BlockingPortal:
     portal = closing.enter_context(start_blocking_portal())
+    portal.call(lambda: asyncio.get_running_loop().set_exception_handler(_unless_broken_pipe))
     closing.callback(portal.call, portal.stop, True)
     # Left to the collector at exit, it would wait for ever on a thread that no longer runs.
     atexit.register(close := closing.close)
