@@ -1,4 +1,5 @@
 import threading
+import time
 from unittest.mock import Mock
 
 import psutil
@@ -6,6 +7,7 @@ import pytest
 
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.screen.shapes import Display, Rect
+from deskhand.desktop.screen.takeover import Takeover
 from tests.desktop.fixtures import eventually
 from tests.desktop.screen.probes import deny
 from tests.errors import fails
@@ -64,6 +66,20 @@ def test_each_gesture_arrives_as_itself(desktop, box, probe):
     assert probe.wait("3button-press")
     box.invoke("ui_mouse_wheel", PAD | {"dy": 2, "dx": -1})
     assert [event["way"] for event in probe.wait("wheel", 3)] == ["left", "down", "down"]
+
+
+def test_no_click_of_a_quick_series_is_lost(box, probe):
+    for done in range(1, 13):
+        box.invoke("ui_mouse_click", PAD | {"count": 3})
+        probe.wait("button-release", 3 * done)
+
+
+def test_a_slow_check_does_not_part_a_triple_click(box, probe, monkeypatch):
+    check = Takeover.check
+    monkeypatch.setattr(Takeover, "check", lambda self: time.sleep(0.5) or check(self))
+    box.invoke("ui_mouse_click", PAD | {"count": 3})
+    probe.wait("button-release", 3)
+    assert probe.events("3button-press")
 
 
 def test_a_click_returns_only_once_a_slow_window_manager_has_passed_it_on(desktop, box, probe):

@@ -95,9 +95,10 @@ class Hands:
 
     def click(self, x: int, y: int, button: Button = "left", count: int = 1) -> None:
         self._go((x, y))
-        for _ in range(count):
-            with self._holding([("button", button)]):
-                pass
+        self._check()  # once: a slow look between two clicks would make them single ones
+        for _ in range(0 if ("button", button) in self._pressed.down else count):
+            self._pressed.press(("button", button))
+            self._pressed.release(("button", button))
         self._settle()
 
     def button_down(self, x: int, y: int, button: Button = "left") -> None:

@@ -138,6 +138,8 @@ class X11Devices:
 
     @explained()
     def button(self, button: Button, down: bool) -> None:
+        if down and self._released:  # openbox drops a click that comes while it holds the last one
+            self._are_clicks_passed_on()
         self._send(BUTTON_DOWN, _BUTTONS[button], down=down)
         mask = xproto.ButtonMask._1 << (_BUTTONS[button] - 1)
         self._released = self._released & ~mask if down else self._released | mask
@@ -150,11 +152,7 @@ class X11Devices:
     @explained()
     def settle(self) -> bool:
         x = self._x
-        # A window manager holds a click back until it has looked at it, and keys would overtake it.
-        released, self._released = self._released, 0
-        if released and not until(
-            lambda: not x.core.QueryPointer(x.root).reply().mask & released, ANSWER_SECONDS
-        ):
+        if self._released and not self._are_clicks_passed_on():  # keys would overtake them
             return False
         window = focused_client(x)
         if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
@@ -246,6 +244,11 @@ class X11Devices:
         self._send(KEY_DOWN, keycode, down=True)
         if shifting:
             self._send(KEY_DOWN, shift, down=False)
+
+    def _are_clicks_passed_on(self) -> bool:
+        """Waits for a window manager, which holds a click back until it has looked at it."""
+        x, released, self._released = self._x, self._released, 0
+        return bool(until(lambda: not x.core.QueryPointer(x.root).reply().mask & released, ANSWER_SECONDS))
 
     def _send(self, kind: int, code: int, *, down: bool) -> None:
         if down:
