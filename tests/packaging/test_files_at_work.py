@@ -225,7 +225,7 @@ def test_a_missing_libxcb_is_named(linux):
 
 def test_the_small_file_names_the_one_with_ocr(own_desktop, tmp_path):
     machine = bare_linux(tmp_path, own_desktop, desktop_libraries())
-    with own_desktop.program("xterm", "-T", "No tree", title="^No tree$"):
+    with own_desktop.program("xterm", "-T", "No tree", "-e", "cat", title="^No tree$"):
         assert "deskhand-full" in machine.deskhand("call", "ui_snapshot", {"window": "No tree"}).stdout
 
 

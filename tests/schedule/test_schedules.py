@@ -156,30 +156,27 @@ def test_a_real_cron_runs_a_flow_at_its_time(workspace, tmp_path):
     """The daemon and its tables live in a namespace of their own."""
     (workspace / "log.yaml").write_text(FLOW)
     deskhand_ = shlex.join([sys.executable, "-m", "deskhand"])
-    script = f"""
-        /usr/sbin/cron
+    home = tmp_path / "it's 100% $HOME"
+    as_user = ["setpriv", f"--reuid={os.getuid()}", f"--regid={os.getgid()}", "--init-groups"]
+    as_user += ["env", "-i", f"PATH={os.environ['PATH']}", f"DESKHAND_HOME={home}"]
+    users_script = f"""
         {deskhand_} schedule add 'every minute' --flow log.yaml --no-trial >&2
         read -r _
         {deskhand_} schedule remove log >&2
         crontab -l
     """
-    private = [
-        "--tmpfs",
-        "/run",
-        "--tmpfs",
-        "/var/spool/cron",
-        "--perms",
-        "1730",
-        "--dir",
-        "/var/spool/cron/crontabs",
-    ]
-    private += ["--tmpfs", "/etc/cron.d", "--ro-bind", "/dev/null", "/etc/crontab"]
-    apart = ["--unshare-pid", "--unshare-net", "--proc", "/proc", "--die-with-parent"]
-    home = tmp_path / "it's 100% $HOME"
+    script = f"""
+        for folder in /run /var/spool/cron /etc/cron.d; do mount -t tmpfs -o mode=755 none $folder; done
+        mount --bind /dev/null /etc/crontab
+        install -d -m 1730 -g crontab /var/spool/cron/crontabs
+        /usr/sbin/cron
+        {shlex.join([*as_user, "sh", "-ec", users_script])}
+    """
+    as_root = ["sudo"] if os.getuid() else []  # cron starts for no one else
+    apart = ["unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"]
     with subprocess.Popen(
-        ["bwrap", "--dev-bind", "/", "/", *private, *apart, "sh", "-ec", script],
+        [*as_root, *apart, "sh", "-ec", script],
         cwd=workspace,
-        env={"PATH": os.environ["PATH"], "DESKHAND_HOME": str(home)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     ) as box:
