@@ -3,6 +3,7 @@ import platform
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 import deskhand
@@ -39,6 +40,15 @@ def test_processes_are_found_by_port_or_name_with_secrets_masked(box, listener):
     assert "hunter2" not in found["command"]
     by_name = box.invoke("list_processes", {"name": "marker-7Q", "listening": True, "user": found["user"]})
     assert [each["pid"] for each in by_name["processes"]] == [listener.pid]
+
+
+def test_a_process_whose_command_is_not_told_is_still_listed(box, listener, monkeypatch):
+    def refuse(process):
+        raise OSError(22, "Invalid parameter")  # as psutil does on Windows
+
+    monkeypatch.setattr(psutil.Process, "cmdline", refuse)
+    [found] = box.invoke("list_processes", {"port": listener.port})["processes"]
+    assert (found["pid"], found["parent"], found["command"]) == (listener.pid, os.getpid(), "")
 
 
 def test_a_cut_list_says_so(box, listener):

@@ -20,6 +20,7 @@ from deskhand.gate.workspace import is_too_wide
 from deskhand.mcp import config_files, install
 from deskhand.places import home
 from deskhand.schedule import adding, entries
+from deskhand.system.processes import facts_of
 
 _UNPACKED_VERSION = re.compile(r"\d[\w.]*-[0-9a-f]{12}")
 _OWN_IN_HOME = re.compile(
@@ -50,10 +51,14 @@ def find(*, keep_data: bool) -> list[Leftover]:
 def end_own_processes() -> None:
     """End those that only wait to be of use. One that is doing someone's work is a CONFLICT."""
     versions, waiting = _versions(), []
-    for process in psutil.process_iter(["exe", "cmdline"]):
-        program, words = Path(process.info["exe"] or ""), process.info["cmdline"] or []
-        if process.pid == os.getpid() or not any(map(program.is_relative_to, versions)):
+    for process in psutil.process_iter():
+        try:
+            facts = facts_of(process, ["exe", "cmdline"])
+        except psutil.NoSuchProcess:
             continue
+        if process.pid == os.getpid() or not any(map(Path(facts["exe"] or "").is_relative_to, versions)):
+            continue
+        words = ["deskhand"] if facts["cmdline"] is None else facts["cmdline"]  # untold: it may be at work
         if "deskhand" in words:
             message = (
                 f"`{' '.join(words[words.index('deskhand') :])}` is still running, as process {process.pid}"

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
@@ -47,7 +47,7 @@ def running() -> list[Running]:
     wanted = ["ppid", "name", "username", "cmdline", "create_time", "cpu_percent", "memory_info"]
     for process in sampled:
         with suppress(psutil.Error):
-            facts = process.as_dict(wanted)
+            facts = facts_of(process, wanted)
             since, memory = facts["create_time"], facts["memory_info"]
             found.append(
                 Running(
@@ -65,12 +65,22 @@ def running() -> list[Running]:
     return found
 
 
+def facts_of(process: "psutil.Process", names: list[str]) -> dict[str, Any]:
+    """None for each that the system does not tell. On Windows psutil lets some refusals out as OSError."""
+    facts = dict.fromkeys(names)
+    with process.oneshot():
+        for name in names:
+            with suppress(OSError):
+                facts |= process.as_dict([name])
+    return facts
+
+
 def identify(pid: int) -> tuple[str, str]:
     """The name and the command line of a process that may be ended."""
     if pid == os.getpid():
         raise DeskhandError(Code.INVALID_ARGS, f"process {pid} is deskhand itself", "check the pid")
     with _process(pid) as process:
-        facts = process.as_dict(["name", "cmdline"])
+        facts = facts_of(process, ["name", "cmdline"])
     return facts["name"] or "", shlex.join(facts["cmdline"] or ())
 
 

@@ -18,7 +18,7 @@ def join() -> None:
     if _DISPLAYS & os.environ.keys():
         return
     for parent in psutil.Process().parents():
-        with suppress(psutil.Error):  # another user's, or gone
+        with suppress(psutil.Error, OSError):  # another user's, or gone
             if _DISPLAYS & (variables := parent.environ()).keys():
                 for name in _VARIABLES & variables.keys():
                     os.environ.setdefault(name, variables[name])
