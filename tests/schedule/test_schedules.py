@@ -169,6 +169,7 @@ def test_a_real_cron_runs_a_flow_at_its_time(workspace, tmp_path):
         for folder in /run /var/spool/cron /etc/cron.d; do mount -t tmpfs -o mode=755 none $folder; done
         mount --bind /dev/null /etc/crontab
         install -d -m 1730 -g crontab /var/spool/cron/crontabs
+        touch -d '1 minute ago' /var/spool/cron/crontabs # cron misses a change within the same second
         /usr/sbin/cron
         {shlex.join([*as_user, "sh", "-ec", users_script])}
     """
