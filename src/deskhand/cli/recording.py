@@ -4,11 +4,11 @@ import signal
 import sys
 from contextlib import suppress
 
+from deskhand.automation.recorder.deeds import Deed, Edit
+from deskhand.automation.recorder.script import Script
+from deskhand.automation.recorder.session import Recorder
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
-from deskhand.flows.recording.deeds import Deed, Edit
-from deskhand.flows.recording.script import Script
-from deskhand.flows.recording.session import Recorder
 from deskhand.gate.run import Run
 from deskhand.tools.desktop.aiming import open_desktop
 

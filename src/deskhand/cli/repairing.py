@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from deskhand import text
+from deskhand.automation.flow.file import parse_flow
+from deskhand.automation.flow.repairs import repaired
 from deskhand.cli import output
 from deskhand.files.writing import write_atomically
-from deskhand.flows.file import parse_flow
-from deskhand.flows.repairs import repaired
 from deskhand.gate.gate import Gate
 from deskhand.gate.tool import Data
 

@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from deskhand.desktop import choices, entering, menus, scrolling, selectors
-from deskhand.desktop.acting import Acting, unfit, unread
+from deskhand.desktop import choices, menus, scrolling, selectors
+from deskhand.desktop.acting import unfit, unread
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import CHECKABLE, ITEMS, Delivery, Element, Window
+from deskhand.desktop.field_actions import FieldActions
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.sight import working
@@ -14,7 +15,7 @@ from deskhand.errors import Code, DeskhandError
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}
 
 
-class Actions(Acting):
+class Actions(FieldActions):
     def ready(self, element: Element) -> None:
         if element.is_seen:
             working.await_in_view(self, element)
@@ -70,40 +71,6 @@ class Actions(Acting):
             return self.check(element, on)
         return self._verify_checked(element, outcome, on=on)
 
-    def set_value(self, element: Element, text: str) -> Delivery:
-        if element.role == "combobox" and not element.entry and "editable" not in element.states:
-            return self.select(element, text)
-        self.ready(element)
-        if element.is_seen:
-            return working.set_text(self, element, text)
-        field = element.entry if element.role == "combobox" and element.entry else element
-        delivery = entering.set_text(self, field, text)
-        element.value = field.value
-        return delivery
-
-    def type(self, element: Element, text: str) -> Delivery:
-        self.ready(element)
-        if element.is_seen:
-            return working.add_text(self, element, text)
-        field = element.entry if element.role == "combobox" and element.entry else element
-        return entering.insert_text(self, field, text)
-
-    def focus(self, element: Element) -> Delivery:
-        self.ready(element)
-        if element.is_seen:
-            return working.focus(self, element)
-        element = (element.role == "combobox" and element.entry) or element
-        if self.desktop.is_active(element.window):
-            outcome = Outcome.DONE if "focused" in element.states else self.send(element, Action.FOCUS)
-            if outcome is not Outcome.UNAVAILABLE:
-                return self.verify(element, outcome, lambda: _has_focus(element), "focused")
-        why = f"{element} can get the focus only by taking it from where it is, or by a real click"
-        with self.hands(element.window, why) as hands:
-            if element.window.toolkit == "gtk4" and element.role not in ("textbox", "spinbutton"):
-                raise unfit(element, "can get the focus only by being clicked", "use ui_click, or press Tab")
-            entering.take_focus(self, hands, element)
-        return "verified" if self.holds(element, lambda: _has_focus(element), 0.2) else "unverified"
-
     def expand(self, element: Element, on: bool = True) -> Delivery:
         self.ready(element)
         if not element.states & {"expanded", "collapsed"}:
@@ -124,14 +91,14 @@ class Actions(Acting):
     def select(self, element: Element, value: str | None = None) -> Delivery:
         """The choice named `value` within the element; without one, the element itself."""
         if element.role == "combobox" and value is not None:
-            return self._choose(element, value)
+            return self.choose(element, value)
         if value is not None and not (element.role in _CHOICES and selectors.called([element], value)):
             parts = self.desktop.read_under(element, hidden=True).walk()
             # GTK 4 calls a radio button a check box.
             among = [part for part in parts if part.role in _CHOICES or part.role == "checkbox"]
             element = choices.one_of(among, value, element)
         if combo := element.inside("combobox"):
-            return self._choose(combo, element.name)
+            return self.choose(combo, element.name)
         if element.role in ("radio", "checkbox"):
             return self.check(element)
         if element.role == "row" and element.children:
@@ -146,9 +113,6 @@ class Actions(Acting):
         outcome = self.send(element, Action.SELECT, otherwise=partial(self.point, element=element))
         return self.verify(element, outcome, lambda: "selected" in element.states, "selected")
 
-    def options(self, element: Element) -> list[str]:
-        return [option.name for option in choices.options(self, element)]
-
     def menu(self, window: Window, path: str) -> Delivery:
         return (menus.choose if window.handle else working.menu)(self, window, path)
 
@@ -159,10 +123,6 @@ class Actions(Acting):
             scrolling.scroll_to(self, element)
         super().point(hands, element, button, count)
 
-    def _choose(self, combo: Element, value: str) -> Delivery:
-        self.ready(combo)
-        return (working.choose if combo.is_seen else choices.choose)(self, combo, value)
-
     def _verify_checked(self, element: Element, outcome: Outcome, *, on: bool) -> Delivery:
         meant = "checked" if on else "unchecked"
         return self.verify(element, outcome, lambda: ("checked" in element.states) == on, meant)
@@ -171,7 +131,3 @@ class Actions(Acting):
 def _may_toggle(element: Element) -> bool:
     """A plain button must not be pressed just to find out that it does not stay down."""
     return element.role in CHECKABLE or "checkable" in element.states
-
-
-def _has_focus(element: Element) -> bool:
-    return any("focused" in part.states for part in element.walk())

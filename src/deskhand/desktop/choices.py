@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from deskhand.desktop import entering, outline, selectors
+from deskhand.desktop import outline, selectors, text_entry
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import ITEMS, Delivery, Element
@@ -24,7 +24,7 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
     listed = options(act, combo)
     if combo.entry and not (listed and combo.window.toolkit == "gtk3"):
         text = one_of(listed, value, combo).name if listed else value
-        delivery = entering.set_text(act, combo.entry, text)
+        delivery = text_entry.set_text(act, combo.entry, text)
         combo.value = combo.entry.value
         return delivery
     if not listed:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field, NonNegativeInt
 
 from deskhand import text
+from deskhand.automation.ledger import Ledger, exclusive
+from deskhand.automation.rows import RowLoop, Unknown, records
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.reading import read_bytes
-from deskhand.flows.ledger import Ledger, exclusive
-from deskhand.flows.rows import RowLoop, Unknown, records
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
@@ -21,7 +21,7 @@ from deskhand.tools.forms import read_rows, summary, watching_for_stops
 from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
-    from deskhand.flows.file import Flow
+    from deskhand.automation.flow.file import Flow
 
 MAX_DEPTH = 5
 
@@ -41,7 +41,7 @@ def _path(call: Call, flow: str) -> Path:
 
 
 def _load(call: Call, flow: str) -> "Flow":
-    from deskhand.flows.file import MAX_BYTES, parse_flow
+    from deskhand.automation.flow.file import MAX_BYTES, parse_flow
 
     path = _path(call, flow)
     if saved_flow(call.gate, flow) and not path.exists():
@@ -85,7 +85,7 @@ def run_flow(
     repair: Annotated[bool, Field(description="if a target is gone, have a model suggest one")] = False,
 ) -> Data:
     """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
-    from deskhand.flows.replay import Replay
+    from deskhand.automation.flow.replay import Replay
 
     _limit_depth(call)
     loaded = _load(call, flow)

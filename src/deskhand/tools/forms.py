@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from deskhand.automation.ledger import Ledger, exclusive
+from deskhand.automation.rows import OnError, RowLoop, Unknown, records
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
-from deskhand.flows.ledger import Ledger, exclusive
-from deskhand.flows.rows import OnError, RowLoop, Unknown, records
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy import Mode
@@ -23,7 +23,7 @@ from deskhand.tools.desktop.screens import require_foreground, screen_of
 from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
-    from deskhand.flows.steps import Presser
+    from deskhand.automation.steps import Presser
 
 MAX_ROWS_SHOWN = 5
 
@@ -79,9 +79,9 @@ def fill_form(
 
     It reads the file and finds the fields itself. Run again, it enters only the rows that are missing.
     """
-    from deskhand.flows.form import FormFiller, Plan
-    from deskhand.flows.locating import form_name
-    from deskhand.flows.mapping import sources_of
+    from deskhand.automation.form import FormFiller, Plan
+    from deskhand.automation.locating import form_name
+    from deskhand.automation.mapping import sources_of
 
     named = _form_window(call, window)
     if not (named.handle or dry_run):
@@ -126,7 +126,7 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> Data
 
 def _form_window(call: Call, name: str) -> Window:
     """A message box often has its form's title, and the last run may have stopped at one."""
-    from deskhand.flows.program import is_modal
+    from deskhand.automation.program import is_modal
 
     try:
         return window_of(call, name)
@@ -140,8 +140,8 @@ def _form_window(call: Call, name: str) -> Window:
 
 
 def _presser(call: Call, window: Window, foreground: bool) -> "Presser":
+    from deskhand.automation.steps import Presser
     from deskhand.desktop.actions import Actions
-    from deskhand.flows.steps import Presser
 
     intent = Intent(effect=Effect.DESKTOP, app=window.app)
 

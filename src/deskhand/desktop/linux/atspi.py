@@ -8,7 +8,7 @@ from typing import Any
 
 from deskhand.desktop.backend import Action, Grid, Outcome, Range
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.linux import acting, details, reader, refreshing, scroll_bars, tables
+from deskhand.desktop.linux import acting, details, editing, reader, refreshing, scroll_bars, tables
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import DAEMON, SILENT, Connection, Method, getter, setter
 from deskhand.desktop.linux.program import PATIENCE_SECONDS, Program
@@ -76,10 +76,11 @@ class Atspi:
         details.answer(program, [(element, program.extents, refreshing.take_box) for element in elements])
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
-        return acting.act(_program(element), element, action, value)
+        perform = editing.act if action in editing.ACTIONS else acting.act
+        return perform(_program(element), element, action, value)
 
     def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
-        acting.put(_program(changes[0][0]), changes)
+        editing.put(_program(changes[0][0]), changes)
 
     def range(self, element: Element) -> Range | None:
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")

@@ -4,7 +4,7 @@ import sys
 from contextlib import AbstractContextManager
 from typing import Any
 
-from deskhand.desktop import choices, entering, outline, selectors
+from deskhand.desktop import choices, outline, selectors, text_entry
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit
 from deskhand.desktop.backend import Outcome
 from deskhand.desktop.element import Delivery, Element, Window
@@ -51,8 +51,8 @@ def focus(act: Acting, field: Element) -> Delivery:
 
 
 def set_text(act: Acting, field: Element, text: str) -> Delivery:
-    entering.check_fit(field, text)
-    text = entering.typable(field, text)
+    text_entry.check_fit(field, text)
+    text = text_entry.typable(field, text)
     with hands_for(act, field.window) as hands:
         paper = _enter(act, hands, field)
         # A busy program may look up a character that the layout lacks after its key has got another.
@@ -78,7 +78,7 @@ def set_text(act: Acting, field: Element, text: str) -> Delivery:
 
 def add_text(act: Acting, field: Element, text: str) -> Delivery:
     """At the end, since the click that gives it the focus moves the caret."""
-    entering.check_fit(field, text)
+    text_entry.check_fit(field, text)
     with hands_for(act, field.window) as hands:
         paper = _enter(act, hands, field)
         hands.press(_END)

@@ -1,0 +1,1 @@
+"""Entering tables into forms, and recording and replaying flows."""

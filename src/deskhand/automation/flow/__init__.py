@@ -1,0 +1,1 @@
+"""Flow files: reading, writing and replaying them."""

@@ -1,0 +1,311 @@
+"""Reads a flow file. Every mistake in it is found here, with its line, before any step runs."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jsonschema
+import yaml
+
+from deskhand.automation.fields import name_key
+from deskhand.automation.flow import placeholders
+from deskhand.automation.flow.landmarks import PARTS, Landmark
+from deskhand.desktop.selectors import Selector
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.intent import Effect
+from deskhand.gate.tool import Data, Refers, Tool
+
+VERSION = 1
+MAX_BYTES = 2**20
+MAX_VALUES = 200_000  # YAML's aliases can make a small file stand for a huge one
+
+COMMAND_ARGUMENTS = {"execute_command": "command", "start_job": "command"}
+
+_JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,17})(\.\d+)?")
+
+_QUOTE_IT = 'put quotes around a value that holds {{, a colon or a #, as in value: "{{ customer }}"'
+_ODD_SPACE = re.compile("[\u00a0\u202f\u3000]")
+_YAML_HINTS = {
+    "not a plain one": "type its spaces again",
+    "'`'": "take out the ``` lines around it",
+    "escape": r"put single quotes around a value that holds a backslash, as in 'C:\Users'",
+    r"'\t'": "indent with spaces, not tabs",
+    "block": "indent the line as its neighbours are; or " + _QUOTE_IT,
+}
+
+Find = Callable[[str], tuple[Tool, Data]]
+
+
+@dataclass(frozen=True, eq=False)  # an alias repeats a step, line and all
+class Step:
+    line: int
+    name: str  # as written, which may be an alias
+    tool: Tool
+    args: Data
+    fallbacks: list[str | Landmark] = field(default_factory=list)  # other ways to its target
+    expect: Data = field(default_factory=dict)  # the arguments of ui_wait
+    exit_code: int = 0
+    changes: bool = False  # its window is expected to change
+
+    @property
+    def names(self) -> list[str]:
+        return list(placeholders.names_in([self.args, self.fallbacks, self.expect]))
+
+
+class Mention(NamedTuple):
+    """A selector, and the characters of the file that it takes up."""
+
+    window: str
+    selector: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Flow:
+    name: str
+    description: str
+    steps: list[Step]
+    defaults: dict[str, str]  # by `name_key`
+    secrets: set[str]
+    windows: dict[str, list[str]]  # the controls that each had when it was recorded
+    text: str
+    mentions: list[Mention]
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        return list({name_key(name): name for step in self.steps for name in step.names}.values())
+
+
+def parse_flow(text: str, name: str, find: Find) -> Flow:
+    try:
+        return _Reader(name, find).flow(_compose(text, name), text)
+    except RecursionError:
+        raise mistake(name, 1, "it is nested too deeply, or refers to itself") from None
+
+
+def _compose(text: str, name: str) -> yaml.Node | None:
+    try:
+        loader = yaml.SafeLoader(text)
+        return loader.get_single_node()
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise mistake(name, line, "it holds a control character", "type that line again") from None
+    except yaml.MarkedYAMLError as error:
+        line, problem = error.problem_mark.line if error.problem_mark else 0, str(error.problem)
+        if error.context_mark and error.context_mark.line < line and "flow" in str(error.context):
+            line, problem = error.context_mark.line, f"a bracket or quote is not closed ({problem})"
+    except (ValueError, OverflowError):  # PyYAML does not check the number after \U
+        line, problem = loader.line, "an escape names no character"
+    if odd := _ODD_SPACE.search("\n".join(text.split("\n")[max(line - 1, 0) : line + 1])):
+        problem += f", near a space that is not a plain one ({odd[0]!r})"
+    hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in problem), _QUOTE_IT)
+    raise mistake(name, line + 1, problem, hint)
+
+
+def mistake(name: str, line: int, message: str, hint: str = "") -> DeskhandError:
+    return DeskhandError(Code.INVALID_ARGS, f"{name}, line {line}: {message}", hint, {"line": line})
+
+
+def typed(value: Any, schema: Any) -> Any:
+    """Text becomes a number or a truth value only where the tool takes no text. So `007` and `no` stay."""
+    schema = schema if isinstance(schema, dict) else {}
+    if isinstance(value, dict):
+        known, others = schema.get("properties", {}), schema.get("additionalProperties")
+        return {key: typed(item, known.get(key, others)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item, schema.get("items")) for item in value]
+    stated = [option.get("type", []) for option in (schema, *schema.get("anyOf", ()))]
+    kinds = {kind for each in stated for kind in ([each] if isinstance(each, str) else each)}
+    if not isinstance(value, str) or not kinds or "string" in kinds:
+        return value
+    word = value.strip().lower()
+    word = {"yes": "true", "no": "false"}.get(word, word)
+    return json.loads(word) if _JSON_SCALAR.fullmatch(word) else value
+
+
+class _Reader:
+    def __init__(self, name: str, find: Find) -> None:
+        self._name = name
+        self._find = find
+        self._values = 0
+        self._mentions: list[Mention] = []
+
+    def flow(self, root: yaml.Node | None, text: str) -> Flow:
+        if root is None:
+            raise mistake(self._name, 1, "it is empty", "a flow has `version: 1` and a list of `steps`")
+        top = self._mapping(root)
+        if "version" in top and (version := self._text(top["version"])) != str(VERSION):
+            raise self._at(
+                top["version"], f"this deskhand reads version {VERSION}, not {version}", "upgrade it"
+            )
+        self._only(root, ("version", "description", "defaults", "secrets", "steps", "windows"))
+        steps = [self._step(node) for node in self._list(top.get("steps"))]
+        if not steps:
+            raise self._at(top.get("steps", root), "it has no steps", "list them under `steps:`")
+        defaults = self._mapping(top["defaults"]) if "defaults" in top else {}
+        windows = self._mapping(top["windows"]) if "windows" in top else {}
+        return Flow(
+            self._name,
+            self._plain(top["description"]) if "description" in top else "",
+            steps,
+            {name_key(name): self._plain(node) for name, node in defaults.items()},
+            {name_key(self._text(node)) for node in self._list(top.get("secrets"))},
+            {
+                name: [self._mention(each, name) for each in self._list(node)]
+                for name, node in windows.items()
+            },
+            text,
+            self._mentions,
+        )
+
+    def _step(self, node: yaml.Node) -> Step:
+        entries = self._mapping(node)
+        names = [name for name in entries if name not in ("fallbacks", "expect")]
+        if len(names) != 1:
+            message = f"a step names one tool, and this has {', '.join(names) or 'none'}"
+            raise self._at(
+                node, message, "indent a tool's arguments; beside it go only `fallbacks` and `expect`"
+            )
+        name = names[0]
+        with self._placed(node):
+            tool, preset = self._find(name)
+        args = self._arguments(entries[name], tool, preset)
+        window = str(args.get("window", ""))
+        if tool.marked(Refers).get("target") and "target" in args:
+            self._mention(self._mapping(entries[name])["target"], window)
+        fallbacks = [self._fallback(each, window) for each in self._list(entries.get("fallbacks"))]
+        if fallbacks and "target" not in args:
+            raise self._at(entries["fallbacks"], "fallbacks stand in for a `target`, and this step has none")
+        line = node.start_mark.line + 1
+        if "expect" not in entries:
+            return Step(line, name, tool, args, fallbacks)
+        if name != "execute_command" or "exit_code" not in self._mapping(entries["expect"]):
+            expect, changes = self._expectation(entries["expect"], tool)
+            return Step(line, name, tool, args, fallbacks, expect, changes=changes)
+        self._only(entries["expect"], ("exit_code",))
+        status = self._mapping(entries["expect"])["exit_code"]
+        if not re.fullmatch("[0-9]{1,3}", self._text(status)):
+            raise self._at(status, "exit_code is not a number")
+        return Step(line, name, tool, args, exit_code=int(self._text(status)))
+
+    def _expectation(self, node: yaml.Node, tool: Tool) -> tuple[Data, bool]:
+        if (changed := self._mapping(node).get("changed")) is None:
+            return self._arguments(node, self._find("ui_wait")[0], {}), False
+        self._only(node, ("changed", "timeout_ms"))
+        if typed(self._text(changed), {"type": "boolean"}) is not True or tool.effect != Effect.DESKTOP:
+            raise self._at(changed, "only a step in a window can expect a change, as `changed: true`")
+        rest = yaml.MappingNode(node.tag, [pair for pair in node.value if pair[1] is not changed])
+        return self._arguments(rest, self._find("ui_wait")[0], {}), True
+
+    def _fallback(self, node: yaml.Node, window: str) -> str | Landmark:
+        if not isinstance(node, yaml.MappingNode):
+            return self._selector(node)
+        self._only(node, PARTS)
+        parts = self._mapping(node)
+        if not any(map(self._text, parts.values())):
+            raise self._at(node, "this fallback says nothing", f"give it one of: {', '.join(PARTS)}")
+        for part, each in parts.items():
+            if part in ("after", "before") and self._text(each):
+                self._mention(each, window)
+            if part == "image":
+                from deskhand.desktop.sight.patches import Patch
+
+                with self._placed(each):
+                    Patch.parse(each.value)
+        return {part: self._text(each) for part, each in parts.items()}
+
+    def _mention(self, node: yaml.Node, window: str) -> str:
+        selector = self._selector(node)
+        self._mentions.append(Mention(window, selector, node.start_mark.index, node.end_mark.index))
+        return selector
+
+    def _arguments(self, node: yaml.Node, tool: Tool, preset: Data) -> Data:
+        nodes = {} if node.tag.endswith(":null") else self._mapping(node)
+        schema = tool.input_schema
+        if nodes and schema.get("additionalProperties") is False:
+            self._only(node, schema.get("properties", {}))
+        args: Data = typed({name: self._value(each) for name, each in nodes.items()}, schema)
+        for fault in jsonschema.validators.validator_for(schema)(schema).iter_errors(args | preset):
+            name = str(fault.path[0]) if fault.path else ""
+            if not (name and isinstance(fault.instance, str) and any(placeholders.names_in(fault.instance))):
+                raise self._at(nodes.get(name, node), f"{name or tool.name}: {fault.message}")
+        for name, mark in tool.marked(Refers).items():
+            if mark == Refers.TARGET and name in nodes:
+                self._selector(nodes[name])
+        if (name := COMMAND_ARGUMENTS.get(tool.name, "")) and any(placeholders.names_in(args[name])):
+            if sys.platform == "win32":
+                raise self._at(nodes[name], "a value can be put into a bash command only")
+            with self._placed(nodes[name]):
+                placeholders.command_quotings(args[name])
+        return args
+
+    def _selector(self, node: yaml.Node) -> str:
+        text = self._text(node)
+        if text.startswith("@"):
+            raise self._at(node, "a ref does not outlast its window", 'use a selector, such as "button:Save"')
+        if "{{" not in text.partition(":")[0]:
+            with self._placed(node):
+                Selector.parse(text)
+        return text
+
+    def _value(self, node: yaml.Node) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise self._at(node, f"it holds more than {MAX_VALUES:,} values")
+        if isinstance(node, yaml.MappingNode):
+            return {name: self._value(each) for name, each in self._mapping(node).items()}
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(each) for each in node.value]
+        if "{{" in placeholders.literal_parts(node.value):
+            raise self._at(
+                node, "a {{ is not closed", 'write {{ name }}, or {{ "{{" }} for the braces themselves'
+            )
+        return node.value
+
+    def _mapping(self, node: yaml.Node) -> dict[str, yaml.Node]:
+        if not isinstance(node, yaml.MappingNode):
+            raise self._at(node, "expected `name: value` pairs here")
+        entries: dict[str, yaml.Node] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._at(key, "a value that starts with {{ needs quotes", 'write "{{ name }}"')
+            if key.value in entries:
+                raise self._at(key, f"{key.value} is given twice")
+            entries[key.value] = value
+        return entries
+
+    def _only(self, node: yaml.Node, known: Collection[str]) -> None:
+        for key, _ in node.value:
+            if key.value not in known:
+                raise self._at(key, f"{key.value!r} is not known here", f"use: {', '.join(known)}")
+
+    def _list(self, node: yaml.Node | None) -> list[yaml.Node]:
+        if node is not None and not isinstance(node, yaml.SequenceNode):
+            raise self._at(node, "expected a list here", "start each item with a dash")
+        return list(node.value) if node else []
+
+    def _text(self, node: yaml.Node) -> str:
+        self._value(node)
+        return self._plain(node)
+
+    def _plain(self, node: yaml.Node) -> str:
+        """Text in which braces are only braces."""
+        if not isinstance(node, yaml.ScalarNode):
+            raise self._at(node, "expected text here")
+        return str(node.value)
+
+    def _at(self, node: yaml.Node, message: str, hint: str = "") -> DeskhandError:
+        return mistake(self._name, node.start_mark.line + 1, message, hint)
+
+    @contextmanager
+    def _placed(self, node: yaml.Node) -> Iterator[None]:
+        try:
+            yield
+        except DeskhandError as error:
+            raise self._at(node, error.message, error.hint) from None

@@ -1,0 +1,121 @@
+"""`{{ name }}` in a step's arguments. A value is put in once, as text, and is never read as anything else."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from deskhand.automation.fields import name_key
+from deskhand.errors import Code, DeskhandError
+from deskhand.shell.parse import RUNS_INPUT, Part, parts
+
+_PLACEHOLDER = re.compile(r'\{\{\s*+(?:"\{\{"|([^{}"\n]*[^{}"\s]))\s*+\}\}')
+_BRACES = '{{ "{{" }}'
+
+_MARK = "deskhandvalue"
+_PROBE = "a  'b' \"c\" $(d) `e`; f # g \\"
+# Programs that would run an argument, or the one after a certain option, as code of their own.
+_EVALUATES = re.compile(
+    r"ssh|[gm]?awk|sed|sqlite3|let|declare|typeset|local|read|unset|mapfile|readarray|pwsh|powershell"
+)
+_INTERPRETS = re.compile(r"(python|perl|ruby|php|node|lua|Rscript|osascript|psql|mysql)[\d.]*")
+_CODE_OPTION = re.compile(r"-\w*[ceEpr]|--(eval|print|command|execute)")
+
+Quoting = Callable[[str], str]
+
+
+def _quoted(value: str) -> str:
+    return "'" + value.replace("'", "'\"'\"'") + "'"
+
+
+# For a place outside quotes, inside single ones, and inside double ones.
+_QUOTINGS: tuple[Quoting, ...] = (_quoted, lambda v: f"'{_quoted(v)}'", lambda v: f'"{_quoted(v)}"')
+
+
+def names_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from filter(None, _PLACEHOLDER.findall(value))
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from names_in(item)
+
+
+def filled(value: Any, values: Mapping[str, str]) -> Any:
+    """`values` is keyed by `name_key`."""
+    return _each_text(value, lambda text: _replaced(text, lambda _, name: values[name_key(name)]))
+
+
+def filled_command(command: str, values: Mapping[str, str]) -> str:
+    quotings = command_quotings(command)
+    return _replaced(command, lambda index, name: quotings[index](values[name_key(name)]))
+
+
+def literal(value: Any) -> Any:
+    """The same, written so that no part of it is taken for a placeholder."""
+    return _each_text(value, lambda text: text.replace("{{", _BRACES))
+
+
+def literal_parts(text: str) -> str:
+    """The text around its placeholders."""
+    return _PLACEHOLDER.sub(" ", text)
+
+
+@cache
+def command_quotings(command: str) -> list[Quoting]:
+    """For each placeholder, the quoting under which the worst of values parses just as a plain word does."""
+
+    def words(index: int, text: str) -> list[tuple[str, ...]]:
+        script = _replaced(command, lambda at, _: text if at == index else "other")
+        return [
+            (*part.words, *(path for path in part.paths if path not in part.words)) for part in parts(script)
+        ]
+
+    def keeps(index: int, quoting: Quoting) -> bool:
+        plain, probed = words(index, _MARK), words(index, quoting(_PROBE))
+        holders = [part for part in plain if any(_MARK in word for word in part)]
+        meant = [tuple(word.replace(_MARK, _PROBE) for word in part) for part in plain]
+        return bool(holders) and probed == meant and not any(map(_runs_mark, holders))
+
+    is_piped_in = any(map(_runs_input, parts(_replaced(command, lambda *_: _MARK))))
+    quotings = []
+    for index, name in enumerate(names_in(command)):
+        quoting = next((each for each in _QUOTINGS if keeps(index, each)), None)
+        if quoting is None or is_piped_in:
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                f"{{{{ {name} }}}} stands where its value could be run as code",
+                f"make it a plain argument, as in: python3 script.py {{{{ {name} }}}}",
+            )
+        quotings.append(quoting)
+    return quotings
+
+
+def _runs_input(part: Part) -> bool:
+    has_no_script = part.words[1:2] in ((), ("-",))
+    return part.danger == RUNS_INPUT or (has_no_script and any(map(_INTERPRETS.fullmatch, part.words[:1])))
+
+
+def _runs_mark(words: tuple[str, ...]) -> bool:
+    if _MARK in words[0] or _EVALUATES.fullmatch(words[0]):
+        return True
+    if words[:2] == ("printf", "-v"):
+        return any(_MARK in word for word in words[2:3])
+    if words[0] == "test":  # [[ ]] evaluates the operands of these
+        return bool({"-v", "-eq", "-ne", "-lt", "-le", "-gt", "-ge"}.intersection(words))
+    code = (word for option, word in pairwise(words) if _CODE_OPTION.fullmatch(option))
+    attached = (word for word in words if word.startswith("-"))
+    return bool(_INTERPRETS.fullmatch(words[0])) and any(_MARK in word for word in (*code, *attached))
+
+
+def _replaced(text: str, value_of: Callable[[int, str], str]) -> str:
+    indexes = iter(range(len(text)))
+    return _PLACEHOLDER.sub(lambda match: value_of(next(indexes), match[1]) if match[1] else "{{", text)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

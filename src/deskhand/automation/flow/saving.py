@@ -1,0 +1,117 @@
+"""Turns a recorded run into a flow: what it did, without its looking around and its failed tries."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from deskhand.automation.flow import placeholders
+from deskhand.automation.flow.landmarks import fixtures, landmarks_of, selector_of, top
+from deskhand.automation.flow.writing import flow_text
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.refs import Refs, is_ref
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.targets import Targets
+from deskhand.desktop.windows import named
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect
+from deskhand.gate.run import SECRET
+from deskhand.gate.tool import Data, Refers
+from deskhand.record import CUT, CallRecord
+from deskhand.shell.parse import parts
+
+_WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
+_TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
+
+
+def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[str, int]:
+    """The file's text, and its number of steps."""
+    record = gate.record.run(run)
+    calls = [call for call in gate.record.calls(run) if _is_work(call)]
+    if not calls:
+        raise DeskhandError(Code.NOT_FOUND, f"run {run} changed nothing", "`deskhand history` lists the runs")
+    windows: list[Window] = []
+    if any(call.effect == Effect.DESKTOP for call in calls):
+        with suppress(DeskhandError):
+            windows = desktop().windows()
+    titles = {window.id: window.title for window in windows}
+    steps: list[Data] = []
+    controls: dict[str, list[str]] = {}
+    secrets: list[str] = []
+    for call in calls:
+        args = placeholders.literal(_lasting(gate, call, titles))
+        for name in [name for name, value in args.items() if value == SECRET]:
+            secrets.append(f"secret{len(secrets) + 1}")
+            args[name] = f"{{{{ {secrets[-1]} }}}}"
+        steps.append({call.tool: args})
+        if (element := _target(gate, desktop, windows, call)) and (found := landmarks_of(element)):
+            steps[-1]["fallbacks"] = placeholders.literal(found)
+            controls[args["window"]] = placeholders.literal([*map(selector_of, fixtures(top(element)))])
+    steps = _with_expectations(steps)
+    head = {"description": record.task, "secrets": secrets}
+    return flow_text(head, steps, controls), len(steps)
+
+
+def _target(
+    gate: Gate, desktop: Callable[[], Desktop], windows: list[Window], call: CallRecord
+) -> Element | None:
+    """What the call acted on, if its window is still open."""
+    target, name = call.args.get("target"), call.args.get("window")
+    if call.effect != Effect.DESKTOP or not target:
+        return None
+    with suppress(DeskhandError):
+        refs = Refs(gate.state)
+        window = named(windows, refs.identity(target).window if is_ref(target) else name or "\0")
+        if window and window.handle:
+            return Targets(desktop(), refs).one(window, target)
+    return None
+
+
+def _with_expectations(steps: list[Data]) -> list[Data]:
+    """A wait that follows an action says what should be true after it."""
+    kept: list[Data] = []
+    for step in steps:
+        last = kept[-1] if kept else {}
+        tool = next(iter(last), "")
+        if "ui_wait" in step and tool.startswith("ui_") and tool != "ui_wait" and "expect" not in last:
+            waited, window = step["ui_wait"], last[tool].get("window")
+            if "window" in waited or window is None:
+                last["expect"] = {k: v for k, v in waited.items() if (k, v) != ("window", window)} or waited
+                continue
+        kept.append(step)
+    return kept
+
+
+def _is_work(call: CallRecord) -> bool:
+    if call.parent is not None or call.outcome != "ok" or call.args.get("dry_run"):
+        return False
+    if call.tool == "execute_command":
+        return not all(part.reads_only for part in parts(call.args["command"]))
+    return call.effect != Effect.READ or call.tool == "ui_wait"
+
+
+def _lasting(gate: Gate, call: CallRecord, titles: dict[str, str]) -> Data:
+    """The call's arguments, with selectors and titles for the refs and ids that die with their windows."""
+    args = {name: value for name, value in call.args.items() if value is not None and name != "foreground"}
+    if call.tool in _TIED_TO_ITS_RUN or any(isinstance(v, str) and v.endswith(CUT) for v in args.values()):
+        raise _unsavable(call, "it refers to that run, or was too long to be recorded whole")
+    tool = gate.tools.get(call.tool) or (call.tool.startswith("ui_") and gate.find(call.tool)[0])
+    if not tool:
+        return args
+    for name in (name for name, mark in tool.marked(Refers).items() if mark == Refers.TARGET):
+        if is_ref(args.get(name, "")):
+            identity = Refs(gate.state).identity(args[name])
+            args[name] = f"{identity.role}:{identity.name}" if identity.name else identity.role
+            args.setdefault("window", identity.window)
+    if _WINDOW_ID.fullmatch(window := str(args.get("window", ""))):
+        if titles.get(window):
+            args["window"] = titles[window]
+        elif "window" in tool.input_schema.get("required", ()) or "target" not in args:
+            raise _unsavable(call, "it names its window by an id, and that window has closed")
+        else:
+            del args["window"]  # a selector then finds it, as long as one window alone has a match
+    return args
+
+
+def _unsavable(call: CallRecord, why: str) -> DeskhandError:
+    return DeskhandError(Code.UNSUPPORTED, f"step {call.step}, {call.tool}: {why}", "write this flow by hand")

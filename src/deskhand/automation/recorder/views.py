@@ -1,0 +1,120 @@
+"""A program's windows at one moment, with enough kept to say later what a click there was on."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from deskhand.automation.fields import Field, find_fields
+from deskhand.automation.watching import speakers, text_of
+from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element, Window
+from deskhand.desktop.screen.shapes import Point, Rect, ScreenWindow, window_at
+from deskhand.desktop.session import Desktop
+
+Key = tuple[str, str]
+
+
+def key_of(element: Element) -> Key:
+    return element.window.id, element.handle
+
+
+@dataclass
+class View:
+    roots: dict[str, Element]  # by window
+    stack: list[ScreenWindow]  # front first
+    boxes: dict[Element, Rect]
+    begun: float
+
+    @classmethod
+    def of(cls, desktop: Desktop, pid: int) -> "View":
+        begun = time.monotonic()
+        stack = [each for each in desktop.screen.windows() if each.pid == pid]
+        windows = [each for each in desktop.windows() if each.pid == pid and each.native]
+        roots = {window.id: desktop.read(window) for window in windows}
+        boxes: dict[Element, Rect] = {}
+        for root in roots.values():
+            if root.window.toolkit == "qt" and any(each.kind == "popup" for each in stack):
+                _add_open_menu(desktop, root)
+            controls = [each for each in root.walk() if each.role in CONTROLS and each.showing]
+            places = desktop.screen_boxes(controls) if controls and not root.window.blocker else []
+            boxes |= {each: box for each, box in zip(controls, places, strict=False) if box}
+        return cls(roots, stack, boxes, begun)
+
+    @cached_property
+    def fields(self) -> dict[Key, Field]:
+        return {key_of(each.elements[0]): each for root in self.roots.values() for each in find_fields(root)}
+
+    @cached_property
+    def texts(self) -> dict[Key, str]:
+        """What the program says, outside its fields."""
+        said = (each for root in self.roots.values() for each in speakers(root, set()))
+        return {key_of(each): text_of(each) for each in said if key_of(each) not in self.fields}
+
+    @property
+    def has_menu(self) -> bool:
+        return any(each.kind == "popup" for each in self.stack)
+
+    @property
+    def clickable(self) -> set[str]:
+        """The ids on the screen of its menus, and of the windows whose controls' places are known."""
+        placed = {each.window.native.id for each in self.boxes if each.window.native}
+        return placed | {each.id for each in self.stack if each.kind == "popup"}
+
+    def has_read(self, native: str) -> bool:
+        return any(root.window.native and root.window.native.id == native for root in self.roots.values())
+
+    @property
+    def active(self) -> Element | None:
+        front = next((each for each in self.stack if each.focused), None)
+        return self._root_of(front or next((each for each in self.stack if each.kind != "popup"), None))
+
+    @property
+    def focused(self) -> Element | None:
+        parts = self.active.walk() if self.active else iter(())
+        return next((e for e in reversed(list(parts)) if "focused" in e.states and e.parent), None)
+
+    def window_at(self, point: Point) -> Window | None:
+        root = self._root_of(window_at(self.stack, *point))
+        return root.window if root else None
+
+    def is_in_menu(self, point: Point) -> bool:
+        front = window_at(self.stack, *point)
+        return bool(front and front.kind == "popup")
+
+    def element_at(self, point: Point) -> Element | None:
+        """The smallest control there, of the window or the menu that is in front."""
+        front = window_at(self.stack, *point)
+        if front is None:
+            return None
+        root = self.active if front.kind == "popup" else self._root_of(front)
+        parts = self.menu_items() if front.kind == "popup" else root.walk() if root else iter(())
+        there = {each: box for each in parts if (box := self.boxes.get(each)) and box.holds(*point)}
+        if front.kind == "popup":  # a submenu may lie over its parent
+            there = {each: box for each, box in there.items() if front.bounds.holds(*box.center)}
+        return min(reversed(there), key=lambda each: there[each].width * there[each].height, default=None)
+
+    def menu_items(self) -> Iterator[Element]:
+        parts = self.active.walk() if self.active else iter(())
+        return (each for each in parts if each.role in MENU_ITEMS and each.showing)
+
+    def field_of(self, element: Element | None) -> Field | None:
+        """The field that an element is, or is a part of. A list's items are clicked one by one."""
+        lineage = {element, *element.ancestors()} if element else set()
+        for each in self.fields.values():
+            whole = each.elements[0].inside("combobox")
+            if each.elements[0].role != "listbox" and (lineage & {*each.elements, whole}):
+                return each
+        return None
+
+    def _root_of(self, native: ScreenWindow | None) -> Element | None:
+        roots = self.roots.values()
+        return next(
+            (r for r in roots if native and r.window.native and r.window.native.id == native.id), None
+        )
+
+
+def _add_open_menu(desktop: Desktop, root: Element) -> None:
+    """Qt tells of a bar's menu only to one who asks for what is hidden."""
+    for item in [each for each in root.walk() if each.role in MENU_ITEMS and "focused" in each.states][:1]:
+        for menu in list(desktop.read_under(item, hidden=True).children) if not item.children else ():
+            item.adopt(menu)

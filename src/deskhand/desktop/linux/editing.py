@@ -1,0 +1,76 @@
+"""The AT-SPI calls that focus a field and change what it holds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.element import Element
+from deskhand.desktop.linux import vocabulary as atspi
+from deskhand.desktop.linux.acting import tell
+from deskhand.desktop.linux.bus import Method, getter, setter
+from deskhand.desktop.linux.program import Program
+from deskhand.desktop.linux.vocabulary import COMPONENT, EDITABLE, SELECTION, TEXT
+
+ACTIONS = (Action.SET_TEXT, Action.INSERT_TEXT, Action.SET_NUMBER, Action.FOCUS, Action.CHOOSE)
+
+
+def act(program: Program, element: Element, action: Action, value: Any) -> Outcome:
+    path = element.native.path
+    match action:
+        case Action.SET_TEXT:
+            return _replace(program, path, value)
+        case Action.INSERT_TEXT:
+            return _insert(program, path, value)
+        case Action.SET_NUMBER:
+            return tell(program, path, _setting(float(value)))
+        case Action.FOCUS:
+            return tell(program, path, Method(COMPONENT, "GrabFocus"))
+    return _choose(program, element, value)
+
+
+def put(program: Program, changes: Sequence[tuple[Element, str | float]]) -> None:
+    program.tell([(element.native.path, _setting(value)) for element, value in changes])
+
+
+def _setting(value: str | float) -> Method:
+    if isinstance(value, str):
+        return Method(EDITABLE, "SetTextContents", "s", (value,))
+    return setter(atspi.VALUE, "CurrentValue", "d", float(value))
+
+
+def _insert(program: Program, path: str, text: str) -> Outcome:
+    caret, chosen = program.ask([(path, getter(TEXT, "CaretOffset")), (path, Method(TEXT, "GetNSelections"))])
+    start, end = (chosen and program.ask_one(path, Method(TEXT, "GetSelection", "i", (0,)))) or (0, 0)
+    if start != end:
+        caret = min(start, end)
+        deleted = tell(program, path, Method(EDITABLE, "DeleteText", "ii", (caret, max(start, end))))
+        if deleted is not Outcome.DONE:
+            return deleted
+    at = max(caret or 0, 0)
+    # Qt pads the text with NULs up to the length given, which the others take in UTF-8 bytes.
+    length = _length(program, text) if program.toolkit == "qt" else len(text.encode())
+    outcome = tell(program, path, Method(EDITABLE, "InsertText", "isi", (at, text, length)))
+    if outcome is Outcome.DONE:
+        _move_caret(program, path, at + _length(program, text))
+    return outcome
+
+
+def _replace(program: Program, path: str, text: str) -> Outcome:
+    outcome = tell(program, path, _setting(text))
+    if outcome is Outcome.DONE and text and program.toolkit != "qt":  # GTK leaves the caret at the start
+        _move_caret(program, path, len(text))
+    return outcome
+
+
+def _move_caret(program: Program, path: str, offset: int) -> None:
+    program.ask_one(path, Method(TEXT, "SetCaretOffset", "i", (offset,)))
+
+
+def _length(program: Program, text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2 if program.toolkit == "qt" else len(text)
+
+
+def _choose(program: Program, combo: Element, index: int) -> Outcome:
+    if program.toolkit == "qt":
+        return Outcome.UNAVAILABLE  # its list takes a selection, which the combo box never hears of
+    return tell(program, combo.native.path, Method(SELECTION, "SelectChild", "i", (index,)))

@@ -1,0 +1,24 @@
+import pytest
+
+from deskhand.automation.wording import Tone, tone, without
+
+
+@pytest.mark.parametrize(
+    ("expected", "messages"),
+    [
+        (
+            Tone.SUCCESS,
+            ["Saved", "3 added, 0 errors", "Datensatz gespeichert", "保存成功", "Saved 4. Errors: 0"],
+        ),
+        (Tone.FAILURE, ["Not saved", "Couldn't be saved", "Unsuccessful", "Nicht gespeichert", "保存失败"]),
+        (Tone.BUSY, ["Saving", "Talking to the server...", "正在保存", "Wird gespeichert…"]),
+        (Tone.DOUBT, ["Please complete all fields", "The quantity entered is out of range"]),
+        (Tone.NEUTRAL, ["Ready", "Notes: 3", "Unsaved changes", "Record 17"]),
+    ],
+)
+def test_tones(expected, messages):
+    assert {message: tone(message) for message in messages} == dict.fromkeys(messages, expected)
+
+
+def test_a_rows_own_cells_say_nothing():
+    assert tone(without("Saved Trial and Error Ltd", ["Trial and Error Ltd", "S"])) == Tone.SUCCESS
