@@ -10,7 +10,7 @@ from typing import Literal
 from deskhand.automation.rows import Refused
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.text_entry import could_be_thousands
+from deskhand.desktop.values import could_be_thousands
 from deskhand.errors import Code, DeskhandError
 
 Kind = Literal["text", "number", "check", "choice", "radio"]

@@ -1,20 +1,14 @@
 """Puts text and numbers into fields."""
 
-import math
-import re
-
 from deskhand.desktop import outline
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.values import parse_number, same_number, same_value, split_amount
 from deskhand.errors import Code, DeskhandError
 
 LONGEST_TEXT = 10_000_000
-
-_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 def set_text(act: Acting, field: Element, text: str) -> Delivery:
@@ -29,14 +23,16 @@ def set_text(act: Acting, field: Element, text: str) -> Delivery:
 
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
     spins = field.role == "spinbutton" and field.window.toolkit != "chromium" and field.number is not None
-    if (spins or field.role == "slider") and (number := _number(text, field.value or "")) is not None:
+    number = parse_number(text.strip() or "0", field.value or "")
+    if (spins or field.role == "slider") and number is not None:
         # A spin button's text would show at once, but reach the program only when it loses the focus.
         limits = None if text else act.desktop.backend.range(field)
-        meant = min(max(number, limits.least), limits.most) if limits else number
+        meant = min(max(float(number), limits.least), limits.most) if limits else float(number)
         outcome = act.send(field, Action.SET_NUMBER, meant, retype)
         return act.verify(field, outcome, lambda: holds_number(field, meant), f"{meant:.10g}")
-    if field.role == "slider" or (spins and _NUMBER.fullmatch(field.value or "")):
-        fault = "could be either of two" if _THOUSANDS.fullmatch(text.strip()) else "is none"
+    if field.role == "slider" or (spins and parse_number(field.value or "") is not None):
+        amount = split_amount(text)
+        fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
         message = f"{field} takes a number, and {text[:40]!r} {fault}"
         raise DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
     outcome = act.send(field, Action.SET_TEXT, text, retype)
@@ -74,8 +70,9 @@ def insert_text(act: Acting, field: Element, text: str) -> Delivery:
 
 def holds_number(field: Element, number: float) -> bool:
     """GTK keeps 1.5 in a field for whole numbers, but shows 2, and its program will read 2."""
-    shown = _number(field.value, field.value) if field.value and field.role == "spinbutton" else None
-    return _same_number(field.number, number) and (shown is None or _same_number(shown, number))
+    shown = split_amount(field.value or "") if field.role == "spinbutton" else None
+    shows_it = not shown or bool(shown.unit) or any(same_number(one, number) for one in shown.readings)
+    return same_number(field.number, number) and shows_it
 
 
 def take_focus(act: Acting, hands: Hands, element: Element) -> None:
@@ -133,10 +130,7 @@ def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
         return "unverified"
 
     def holds_it() -> bool:
-        shown = cell.value or "?"
-        return cell.value == text or (
-            bool(text) and _same_number(_number(shown, shown), _number(text, shown))
-        )
+        return same_value(text, cell.value or "")
 
     return act.verify(cell, Outcome.DONE, holds_it, outline.quoted(text))
 
@@ -147,28 +141,6 @@ def typable(field: Element, text: str) -> str:
         message = f"{field} can be set only by typing, and a tab or a line break would leave it"
         raise DeskhandError(Code.INVALID_ARGS, message, "take those out of the value")
     return _lines(text)
-
-
-def could_be_thousands(text: str, shown: str) -> bool:
-    """1,200 could be either of two numbers. So could 1.200, unless the field shows decimals like that."""
-    return bool(_THOUSANDS.fullmatch(text)) and not ("." in text and re.search(r"\.\d{3}", shown))
-
-
-def _number(text: str, shown: str = "") -> float | None:
-    """Empty counts as zero."""
-    text = text.strip() or "0"
-    if could_be_thousands(text, shown):
-        return None
-    if not _NUMBER.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
-        text = text.replace(grouped[1], "")
-    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
-
-
-def _same_number(one: float | None, other: float | None) -> bool:
-    if one is None or other is None:
-        return False
-    # Browsers keep numbers in single precision, but a cent is never a rounding error.
-    return math.isclose(one, other, rel_tol=1e-7, abs_tol=1e-9) and abs(one - other) < 0.004
 
 
 def _lines(text: str | None) -> str:
