@@ -61,6 +61,9 @@ class Backend(Protocol):
     def refresh_values(self, fields: Sequence[Element]) -> None:
         """The same for the text and number of fields that are typed into, and nothing else."""
 
+    def describe(self, fields: Sequence[Element]) -> None:
+        """Fill in the `placeholder` and `description` of one window's fields, where the system tells them."""
+
     def locate(self, elements: Sequence[Element]) -> None:
         """Fill in the `box` of one window's elements."""
 

@@ -16,6 +16,7 @@ CHECKABLE = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menui
 CELLS = frozenset({"cell", "columnheader", "rowheader"})
 ITEMS = frozenset({"option", "treeitem", "tab"})
 CONTROLS = FIELDS | MENU_ITEMS | CHECKABLE | CELLS | ITEMS | {"button", "link", "terminal"}
+BROWSERS = frozenset({"chromium", "gecko"})  # the toolkits that show web pages
 COLLECTIONS = frozenset({"table", "listbox", "list", "tree"})
 
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -66,6 +67,9 @@ class Element:
     in_order: bool = False  # its children are known to be in reading order
     native: Any = field(default=None, repr=False)  # the backend's own
     found_by: FoundBy = "tree"
+    aliases: tuple[str, ...] = ()  # a field's other names, such as the one that it gives screen readers
+    placeholder: str = ""  # the hint in an empty field; `Desktop.describe` fills it in
+    description: str = ""  # usually its tooltip; `Desktop.describe` fills it in
 
     def walk(self) -> "Iterator[Element]":
         """It and all below it, in reading order."""

@@ -1,7 +1,6 @@
 """Starts programs so that they offer their trees, and closes them as a person would."""
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -11,18 +10,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from deskhand.desktop import accessibility
 from deskhand.desktop.element import Window
 from deskhand.desktop.screen.screen import windows_untold
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
-CHROMIUM_FLAG = "--force-renderer-accessibility"
 CLOSE_SECONDS = 10.0
 
-_CHROMIUM = re.compile(r"chrom|electron|brave|microsoft-edge|vivaldi|^opera$|^code$|codium")
-_TREE_ON = {"ACCESSIBILITY_ENABLED": "1", "GNOME_ACCESSIBILITY": "1", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON": "1"}
-_TREE_OFF = ("NO_AT_BRIDGE", "GTK_A11Y")
 _TREE_SECONDS = 3.0
 _LAST_WORDS = 2000
 
@@ -47,12 +43,39 @@ def launch(
     )
     if not program:
         raise DeskhandError(Code.NOT_FOUND, f'there is no program "{name}"', "pass its command or its path")
+    command = [program, *accessibility.flags(Path(program)), *words[1:]]
+    without_wrapper = accessibility.switched_on(environment)
+    with_wrapper = accessibility.with_java_wrapper(without_wrapper)
+    try:
+        return _start(desktop, command, folder, with_wrapper, seconds, checkpoint)
+    except DeskhandError as error:
+        # A Java that a program brings along may be too old for the wrapper, or lack a module that it needs.
+        if error.code != Code.FAILED or accessibility.JAVA_WRAPPER not in _stack_trace(error):
+            raise
+    return _start(desktop, command, folder, without_wrapper, seconds, checkpoint)
+
+
+def _stack_trace(error: DeskhandError) -> str:
+    """Return a failed program's output without the line in which Java repeats its options."""
+    lines = str((error.details or {}).get("output", "")).splitlines()
+    return "\n".join(line for line in lines if "JAVA_TOOL_OPTIONS" not in line)
+
+
+def _start(
+    desktop: Desktop,
+    command: list[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    seconds: float,
+    checkpoint: Callable[[], None],
+) -> Launched:
+    name = os.path.basename(command[0])
     before = {window.id: window.title for window in desktop.windows()}
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
-            [program, *([CHROMIUM_FLAG] if _is_chromium(Path(program)) else []), *words[1:]],
+            command,
             cwd=folder,
-            env={key: value for key, value in environment.items() if key not in _TREE_OFF} | _TREE_ON,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=output,
@@ -116,10 +139,6 @@ def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> l
     windows = sorted(its_windows(), key=lambda each: each.role != "window")
     known = {id for each in windows for id in each.ids}
     return next(filter(None, map(ask_to_close, windows)), [])
-
-
-def _is_chromium(program: Path) -> bool:
-    return bool(_CHROMIUM.search(program.name)) or (program.resolve().parent / "resources.pak").exists()
 
 
 def _descends(pid: int | None, leader: int) -> bool:

@@ -68,11 +68,17 @@ def matching(root: Element, role: str | None = None, name: str | None = None) ->
 
 
 def called(elements: Iterable[Element], name: str) -> list[Element]:
-    """Those with this whole name. Mnemonics and an ellipsis are set aside only if none has it as it is."""
+    """Those with this whole name. Mnemonics and an ellipsis are set aside only if none has it as it is.
+
+    A field's aliases count only if nothing but plain text has the name.
+    """
     elements = list(elements)
     folded, bare = _folded(name), plain(name)
     exact = [element for element in elements if _folded(element.name) == folded]
-    return exact or [e for e in elements if bare and e.role not in _DATA and plain(e.name) == bare]
+    alike = exact or [e for e in elements if bare and e.role not in _DATA and plain(e.name) == bare]
+    if any(element.role != "label" for element in alike):
+        return alike
+    return alike + [e for e in elements if bare and any(plain(alias) == bare for alias in e.aliases)]
 
 
 def only(root: Element, selector: str, refs_of: RefsOf | None = None) -> Element:

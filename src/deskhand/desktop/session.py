@@ -119,6 +119,11 @@ class Desktop:
         for field in fields:
             field.value = (field.entry or field).value
 
+    def describe(self, fields: Sequence[Element]) -> None:
+        """Fill in the `placeholder` and `description` of one window's fields, which a read leaves out."""
+        if told := [field for field in fields if not field.is_seen]:
+            self.backend.describe(told)
+
     def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
         """Set many fields in one batch, unchecked. Text that no field can hold is left out."""
         sendable = [

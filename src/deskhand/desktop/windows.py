@@ -13,6 +13,9 @@ _Likeness = Callable[[Window, ScreenWindow], bool]
 _LIKENESSES: tuple[_Likeness, ...] = (
     lambda a, b: (a.pid, a.title, "active" in a.states) == (b.pid, b.title, b.focused),
     lambda a, b: (a.pid, a.title) == (b.pid, b.title),
+    # Qt adds the program's display name to the title bar, and KDE's programs all have one.
+    lambda a, b: (a.pid, a.title, "active" in a.states) == (b.pid, _without_program(b.title), b.focused),
+    lambda a, b: (a.pid, a.title) == (b.pid, _without_program(b.title)),
     lambda a, b: a.pid == b.pid and bool(b.title) and a.title.startswith(b.title),
     lambda a, b: bool(a.title) and a.title == b.title,
     lambda a, b: a.pid == b.pid and (bool(a.title) or a.toolkit != "chromium"),
@@ -66,6 +69,10 @@ def named(windows: list[Window], name: str) -> Window | None:
 
 def listed(windows: list[Window]) -> str:
     return "\n".join(f"  {window.id}  {window} of {window.app}" for window in windows)
+
+
+def _without_program(title: str) -> str:
+    return title.rpartition(" — ")[0] or title
 
 
 def _blocker(window: Window, modal: list[Window]) -> Window | None:

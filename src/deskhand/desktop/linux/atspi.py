@@ -71,6 +71,9 @@ class Atspi:
         program = _program(fields[0])
         details.answer(program, [each for field in fields for each in details.value_requests(program, field)])
 
+    def describe(self, fields: Sequence[Element]) -> None:
+        details.describe(_program(fields[0]), fields)
+
     def locate(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
         details.answer(program, [(element, program.extents, refreshing.take_box) for element in elements])
@@ -181,7 +184,7 @@ def _program(element: Element) -> Program:
 def _toolkit(name: str, version: str) -> str:
     if name.lower() in ("gtk", "gail", "vcl"):  # the last two reach us through GTK 3's bridge
         return "gtk4" if name.lower() == "gtk" and version.startswith("4") else "gtk3"
-    return name.lower()
+    return "swing" if name.lower().startswith("j2se") else name.lower()
 
 
 def _pid(bus: Connection, name: str) -> int | None:

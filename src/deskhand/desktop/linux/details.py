@@ -7,7 +7,16 @@ from typing import Any
 from deskhand.desktop.element import FIELDS, Element
 from deskhand.desktop.linux.bus import Method
 from deskhand.desktop.linux.program import Program
-from deskhand.desktop.linux.vocabulary import NAME, NULL, NUMBER, SELECTION, TEXT, Role
+from deskhand.desktop.linux.vocabulary import (
+    ATTRIBUTES,
+    DESCRIPTION,
+    NAME,
+    NULL,
+    NUMBER,
+    SELECTION,
+    TEXT,
+    Role,
+)
 
 Request = tuple[Element, Method, Callable[[Element, Any], None]]
 
@@ -55,6 +64,19 @@ def finish(program: Program, elements: Sequence[Element]) -> None:
             combo.value = entry.value if (entry := combo.entry) else chosen
             if not combo.labelled and combo.name == combo.value:  # as GTK 3 names one that has no name
                 combo.name = ""
+
+
+def describe(program: Program, fields: Sequence[Element]) -> None:
+    """Fill in each field's placeholder and description."""
+    paths = [(field.entry or field).native.path for field in fields]
+    found = program.ask([(path, method) for path in paths for method in (ATTRIBUTES, DESCRIPTION)])
+    for field, attributes, description in zip(fields, found[::2], found[1::2], strict=True):
+        field.placeholder, field.description = placeholder_in(attributes), (description or "").strip()
+
+
+def placeholder_in(attributes: dict[str, str] | None) -> str:
+    attributes = attributes or {}
+    return (attributes.get("placeholder-text") or attributes.get("placeholder") or "").strip()
 
 
 def _chosen_options(program: Program, combos: Sequence[Element]) -> list[str | None]:

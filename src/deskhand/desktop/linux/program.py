@@ -34,7 +34,7 @@ class Program:
         self.bus_name = bus_name
         self.pid = pid
         self.name = name
-        self.toolkit = toolkit  # gtk3, gtk4, qt, chromium, …
+        self.toolkit = toolkit  # gtk3, gtk4, qt, swing, gecko, chromium, …
         self._bus_address = bus_address
         self._lock = threading.RLock()
         self._direct_address = ""

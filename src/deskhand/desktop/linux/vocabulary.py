@@ -18,6 +18,7 @@ VALUE = "org.a11y.atspi.Value"
 ROOT = "/org/a11y/atspi/accessible/root"
 NULL = "/org/a11y/atspi/null"
 
+ATTRIBUTES = Method(ACCESSIBLE, "GetAttributes")
 CHILDREN = Method(ACCESSIBLE, "GetChildren")
 DESCRIPTION = getter(ACCESSIBLE, "Description")
 FIRST_ACTION = Method(ACTION, "GetName", "i", (0,))

@@ -67,6 +67,9 @@ class Portable:
     def refresh_values(self, fields: Sequence[Element]) -> None:
         self.refresh(fields)
 
+    def describe(self, fields: Sequence[Element]) -> None:
+        """Leave the fields as they are, since this backend reads no placeholders."""
+
     def locate(self, elements: Sequence[Element]) -> None:
         self.refresh(elements)
 

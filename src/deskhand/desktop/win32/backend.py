@@ -58,6 +58,9 @@ class WindowsDesktop:
         self.refresh(fields)
 
     @remote.visit()
+    def describe(self, fields: Sequence[Element]) -> None:
+        """Leave the fields as they are, since this backend reads no placeholders."""
+
     def locate(self, elements: Sequence[Element]) -> None:
         (reader if _is_classic(elements[0]) else self._automation).locate(elements)
 
