@@ -38,7 +38,7 @@ def switched_on(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_java_wrapper(environment: Mapping[str, str], prefix: Path = Path("/usr")) -> dict[str, str]:
-    """Add the options that load Swing's bridge, if it is installed. Java will not start with a missing one."""
+    """Add the options that load the bridge for Swing, but only if it is there: Java fails without it."""
     jar, library = _first_file(prefix, _WRAPPER_JARS), _first_file(prefix, _WRAPPER_LIBRARIES)
     options = environment.get("JAVA_TOOL_OPTIONS", "")
     if not (jar and library) or "assistive_technologies" in options:
