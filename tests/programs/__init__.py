@@ -5,8 +5,15 @@ and a fresh document, and yields a `Job`. They prepare the program with xdotool,
 cannot spoil the start of a test. `python -m tests.programs NAME` keeps one open, to try things by hand.
 """
 
-from tests.programs import homebank
+from tests.programs import calc, contacts, gnucash, homebank, keepassxc, swing, web
 
 PROGRAMS = {
     "homebank": homebank.ready,
+    "gnucash": gnucash.ready,
+    "keepassxc": keepassxc.ready,
+    "contacts": contacts.ready,
+    "calc": calc.ready,
+    "swing": swing.ready,
+    "chromium": web.ready_in_chromium,
+    "firefox": web.ready_in_firefox,
 }

@@ -18,6 +18,14 @@ def own_home(folder):
     return {name: str(place) for name, place in places.items()}
 
 
+def write_gsettings(folder, settings):
+    """Stores GSettings in the home that `own_home` made, and returns the variables that select them."""
+    keyfile = folder / "home/.config/glib-2.0/settings/keyfile"
+    keyfile.parent.mkdir(parents=True)
+    keyfile.write_text(settings)
+    return {"GSETTINGS_BACKEND": "keyfile"}
+
+
 def window(desktop, title):
     """Waits for a window whose title matches this regex, and returns its X11 id."""
     found = eventually(
