@@ -188,7 +188,9 @@ class FormFiller:
         """Sets what it can in one batch. The rest, and whatever then reads back wrong, goes one by one."""
         cells = {field: source.cell(row) for source, field in self.form.entries}
         direct = {field: change for field, cell in cells.items() if (change := field.direct(cell))}
-        self._presser.desktop.put([change for field, change in direct.items() if not field.shows(change[1])])
+        self._presser.act.set_values(
+            [change for field, change in direct.items() if not field.shows(change[1])]
+        )
         meant = {field: value for field, (_, value) in direct.items()}
         wrong = [field for field in cells if field not in direct]
         for _ in range(PASSES):

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from deskhand.desktop import outline
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import Delivery, Element, Window
+from deskhand.desktop.focus import Editing
 from deskhand.desktop.refs import stale
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
@@ -25,10 +26,15 @@ class Acting:
         self.foreground = foreground
         self.checkpoint = checkpoint
 
+    def editing(self) -> AbstractContextManager[Editing]:
+        """Keeps a borrowed focus over many edits, and gives it back at the outermost exit."""
+        return self.desktop.editing.session()
+
     def holds(self, element: Element, test: Callable[[], object], seconds: float | None = None) -> bool:
         """Whether the test comes true of the element, which is kept up to date meanwhile."""
 
         def settled() -> object:
+            self.desktop.editing.check()
             self.desktop.refresh([element])
             # What is only seen may be missing for a moment, while it is drawn anew.
             return not element.is_seen if "gone" in element.states else test()

@@ -19,6 +19,7 @@ class Action(Enum):
     SET_TEXT = auto()
     INSERT_TEXT = auto()
     SET_NUMBER = auto()
+    CARET_TO_END = auto()
     PAGE = auto()  # scrolls up, down, left or right, where there is no scroll bar to move
     SHOW_PATH = auto()  # makes a file chooser show a field for a path
     REVEAL = auto()  # scrolls it into view
@@ -28,6 +29,12 @@ class Outcome(Enum):
     DONE = auto()  # the program has run its handler, or the handler has opened a dialog
     SILENT = auto()  # sent, with no answer
     UNAVAILABLE = auto()  # nothing was done
+
+
+class Step(NamedTuple):
+    element: Element
+    action: Action  # FOCUS, SET_TEXT or SET_NUMBER
+    value: str | float = ""
 
 
 class Range(NamedTuple):
@@ -69,8 +76,8 @@ class Backend(Protocol):
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome: ...
 
-    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
-        """Set many fields of one window in one batch. Only reading them back tells which took it."""
+    def put(self, steps: Sequence[Step]) -> None:
+        """Focus and set fields of one window in one batch. Only reading them back tells which took it."""
 
     def range(self, element: Element) -> Range | None: ...
 

@@ -6,6 +6,7 @@ from deskhand.desktop import outline, selectors, text_entry
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import ITEMS, Delivery, Element
+from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
@@ -21,10 +22,10 @@ def options(act: Acting, holder: Element) -> list[Element]:
 def choose(act: Acting, combo: Element, value: str) -> Delivery:
     if combo.value == value:
         return "verified"
-    listed = options(act, combo)
-    if combo.entry and not (listed and combo.window.toolkit == "gtk3"):
+    quirks, listed = quirks_of(combo.window), options(act, combo)
+    if combo.entry and not (listed and quirks.editable_combo_chooses):
         text = one_of(listed, value, combo).name if listed else value
-        delivery = text_entry.set_text(act, combo.entry, text)
+        delivery = text_entry.set_text(act, combo.entry, text, leave=True)
         combo.value = combo.entry.value
         return delivery
     if not listed:
@@ -37,10 +38,9 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
         act.send(combo, Action.DISCLOSE)
         _step_to(option, listed, hands)
 
-    if combo.window.toolkit == "chromium":
+    if quirks.options_select_themselves:
         return _verify(act, combo, act.send(option, Action.SELECT, otherwise=with_keys), option)
-    # GTK 3 counts separators.
-    counted = option.parent.children if option.parent and combo.window.toolkit == "gtk3" else listed
+    counted = option.parent.children if option.parent and quirks.counts_separators else listed
     return _verify(act, combo, act.send(combo, Action.CHOOSE, counted.index(option), with_keys), option)
 
 

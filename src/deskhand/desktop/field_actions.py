@@ -1,23 +1,42 @@
 """The actions on fields: focusing them, entering values and choosing options."""
 
+from collections.abc import Sequence
+
 from deskhand.desktop import choices, text_entry
 from deskhand.desktop.acting import Acting, unfit
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.field_focus import has_focus, take_focus
+from deskhand.desktop.focus import stays_open
+from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.sight import working
 
 
 class FieldActions(Acting):
-    def set_value(self, element: Element, text: str) -> Delivery:
+    def set_value(self, element: Element, text: str, *, leave: bool | None = None) -> Delivery:
+        """Focus the field, set it, leave it and read it back. `element.value` is then what it shows.
+
+        By default it is left unless that would end an edit that is still wanted, as in a search box.
+        """
         if element.role == "combobox" and not element.entry and "editable" not in element.states:
             return self.choose(element, text)
         self.ready(element)
         if element.is_seen:
             return working.set_text(self, element, text)
         field = element.entry if element.role == "combobox" and element.entry else element
-        delivery = text_entry.set_text(self, field, text)
+        leave = not stays_open(element) if leave is None else leave
+        with self.editing():
+            delivery = text_entry.set_text(self, field, text, leave=leave)
         element.value = field.value
         return delivery
+
+    def set_values(self, changes: Sequence[tuple[Element, str | float]]) -> None:
+        """Enter plain text boxes and spin buttons of one window quickly, in order and unchecked.
+
+        Some may be left out, so read them all back, and call `set_value` for those that differ.
+        """
+        with self.editing():
+            text_entry.set_many(self, changes)
 
     def type(self, element: Element, text: str) -> Delivery:
         self.ready(element)
@@ -34,21 +53,21 @@ class FieldActions(Acting):
         if self.desktop.is_active(element.window):
             outcome = Outcome.DONE if "focused" in element.states else self.send(element, Action.FOCUS)
             if outcome is not Outcome.UNAVAILABLE:
-                return self.verify(element, outcome, lambda: _has_focus(element), "focused")
+                return self.verify(element, outcome, lambda: has_focus(element), "focused")
         why = f"{element} can get the focus only by taking it from where it is, or by a real click"
         with self.hands(element.window, why) as hands:
-            if element.window.toolkit == "gtk4" and element.role not in ("textbox", "spinbutton"):
+            needs_a_click = quirks_of(element.window).focusing is Focusing.REAL_INPUT
+            if needs_a_click and element.role not in ("textbox", "spinbutton"):
                 raise unfit(element, "can get the focus only by being clicked", "use ui_click, or press Tab")
-            text_entry.take_focus(self, hands, element)
-        return "verified" if self.holds(element, lambda: _has_focus(element), 0.2) else "unverified"
+            take_focus(self, hands, element)
+        return "verified" if self.holds(element, lambda: has_focus(element), 0.2) else "unverified"
 
     def choose(self, combo: Element, value: str) -> Delivery:
         self.ready(combo)
-        return (working.choose if combo.is_seen else choices.choose)(self, combo, value)
+        if combo.is_seen:
+            return working.choose(self, combo, value)
+        with self.editing():
+            return choices.choose(self, combo, value)
 
     def options(self, element: Element) -> list[str]:
         return [option.name for option in choices.options(self, element)]
-
-
-def _has_focus(element: Element) -> bool:
-    return any("focused" in part.states for part in element.walk())

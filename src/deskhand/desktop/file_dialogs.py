@@ -31,7 +31,7 @@ def choose(act: Actions, dialog: Window, path: Path) -> Delivery:
         return dialog.id not in now or bool(now - before)
 
     if field:
-        act.set_value(field, str(path))
+        act.set_value(field, str(path), leave=False)
         _confirm(act, root, field)
     else:
         with act.hands(dialog, f"{dialog} shows no field for a path, so it needs real keys") as hands:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from deskhand.desktop import layout, windows
 from deskhand.desktop.backend import Backend, Grid
-from deskhand.desktop.element import CELLS, NOT_TEXT, Element, Window
+from deskhand.desktop.element import CELLS, Element, Window
+from deskhand.desktop.focus import Editing
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.screen.screen import Screen, windows_untold
 from deskhand.desktop.screen.shapes import Rect, ScreenWindow
@@ -27,6 +28,7 @@ class Desktop:
     def __init__(self, backend: Backend, screen: Screen) -> None:
         self.backend = backend
         self.screen = screen
+        self.editing = Editing(self)
 
     @cached_property
     def sight(self) -> "Sight":
@@ -124,14 +126,6 @@ class Desktop:
         if told := [field for field in fields if not field.is_seen]:
             self.backend.describe(told)
 
-    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
-        """Set many fields in one batch, unchecked. Text that no field can hold is left out."""
-        sendable = [
-            (e, value) for e, value in changes if not (isinstance(value, str) and NOT_TEXT.search(value))
-        ]
-        if sendable:
-            self.backend.put(sendable)
-
     def grid(self, table: Element, start: int, limit: int) -> Grid:
         """A table's or a list's rows, whether or not they are scrolled into view."""
         if grid := self.backend.grid(table, start, limit):
@@ -185,9 +179,12 @@ class Desktop:
 
     @contextmanager
     def hands(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[Hands]:
-        with self.screen.foreground(
-            self.on_screen(window), checkpoint, lambda: self.is_active(window)
-        ) as hands:
+        def check() -> None:
+            checkpoint()
+            self.editing.check()
+
+        self.editing.before_real_input(window)
+        with self.screen.foreground(self.on_screen(window), check, lambda: self.is_active(window)) as hands:
             yield hands
 
     def blocker(self, window: Window) -> Window | None:

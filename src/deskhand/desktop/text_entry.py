@@ -1,9 +1,14 @@
 """Puts text and numbers into fields."""
 
-from deskhand.desktop import outline
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from deskhand.desktop import field_focus, focus, outline
 from deskhand.desktop.acting import Acting, unfit, unread
-from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
+from deskhand.desktop.field_focus import take_focus
+from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.values import parse_number, same_number, same_value, split_amount
 from deskhand.errors import Code, DeskhandError
@@ -11,32 +16,81 @@ from deskhand.errors import Code, DeskhandError
 LONGEST_TEXT = 10_000_000
 
 
-def set_text(act: Acting, field: Element, text: str) -> Delivery:
+class _Setting(NamedTuple):
+    """How a value goes into a field, and how the field is known to hold it."""
+
+    action: Action
+    value: str | float
+    holds: Callable[[], bool]
+    meant: str
+
+
+def set_text(act: Acting, field: Element, text: str, *, leave: bool) -> Delivery:
+    """Focus the field, set it, leave it and read it back. Without `leave`, the focus is not moved."""
     check_fit(field, text)
     if field.role == "cell":
         return _set_cell(act, field, text)
+    setting = _setting(act, field, text)
+    act.desktop.editing.guard(field.window)
+    entered = leave and field.role != "slider" and field_focus.enter(act, field)
 
     def retype(hands: Hands) -> None:
         take_focus(act, hands, field)
         hands.press("ctrl+a BackSpace")
         hands.type(typable(field, text))
 
+    outcome = act.send(field, setting.action, setting.value, retype)
+    if entered and outcome is Outcome.DONE:
+        field_focus.leave(act, field)
+    if "password" in field.states or field.role == "terminal":
+        return unread(outcome)
+    delivery = act.verify(field, outcome, setting.holds, setting.meant)
+    return "unverified" if "password" in field.states else delivery
+
+
+def set_many(act: Acting, changes: Sequence[tuple[Element, str | float]]) -> None:
+    """Focus and set each field in one batch, and leave the last. What needs more care is left out."""
+    changes = [(field, value) for field, value in changes if _suits_a_batch(field, value)]
+    if not changes:
+        return
+    editing, (first, _), (last, _) = act.desktop.editing, changes[0], changes[-1]
+    quirks = quirks_of(first.window)
+    if quirks.acts_later or (quirks.focusing is Focusing.REAL_INPUT and act.foreground):
+        return
+    settings = [Step(f, Action.SET_TEXT if isinstance(v, str) else Action.SET_NUMBER, v) for f, v in changes]
+    if not field_focus.enter(act, first):
+        act.desktop.backend.put(settings)
+        return
+    steps = [step for setting in settings for step in (Step(setting.element, Action.FOCUS), setting)]
+    act.desktop.backend.put(steps[1:])
+    field_focus.leave(act, last)
+    editing.check()
+
+
+def _suits_a_batch(field: Element, value: str | float) -> bool:
+    return not (focus.stays_open(field) or (isinstance(value, str) and NOT_TEXT.search(value)))
+
+
+def _setting(act: Acting, field: Element, text: str) -> _Setting:
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
-    spins = field.role == "spinbutton" and field.window.toolkit != "chromium" and field.number is not None
+    spins = field.role == "spinbutton" and field.number is not None and not quirks_of(field.window).web_fields
     number = parse_number(text.strip() or "0", field.value or "")
     if (spins or field.role == "slider") and number is not None:
         # A spin button's text would show at once, but reach the program only when it loses the focus.
         limits = None if text else act.desktop.backend.range(field)
         meant = min(max(float(number), limits.least), limits.most) if limits else float(number)
-        outcome = act.send(field, Action.SET_NUMBER, meant, retype)
-        return act.verify(field, outcome, lambda: holds_number(field, meant), f"{meant:.10g}")
+        return _Setting(Action.SET_NUMBER, meant, lambda: holds_number(field, meant), f"{meant:.10g}")
     if field.role == "slider" or (spins and parse_number(field.value or "") is not None):
         amount = split_amount(text)
         fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
         message = f"{field} takes a number, and {text[:40]!r} {fault}"
         raise DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
-    outcome = act.send(field, Action.SET_TEXT, text, retype)
-    return _read_back(act, field, outcome, text)
+
+    def holds_text() -> bool:
+        # GTK 4 shows that a field is a password's only once there is text in it.
+        return "password" in field.states or same_value(text, field.value or "")
+
+    return _Setting(Action.SET_TEXT, text, holds_text, outline.quoted(text))
 
 
 def insert_text(act: Acting, field: Element, text: str) -> Delivery:
@@ -75,22 +129,6 @@ def holds_number(field: Element, number: float) -> bool:
     return same_number(field.number, number) and shows_it
 
 
-def take_focus(act: Acting, hands: Hands, element: Element) -> None:
-    """Keys go out only once the element says that it has the focus."""
-
-    def has_it() -> bool:
-        return "focused" in element.states
-
-    if act.holds(element, has_it, 0):
-        return
-    if act.send(element, Action.FOCUS) is Outcome.DONE and act.holds(element, has_it):
-        return
-    act.point(hands, element)
-    # GTK 4 gives the focus to a part of the entry that it does not tell of.
-    if element.window.toolkit != "gtk4" and not act.holds(element, has_it):
-        raise DeskhandError(Code.FAILED, f"{element} did not take the focus", "look at what is in its way")
-
-
 def check_fit(field: Element, text: str) -> None:
     if len(text) > LONGEST_TEXT:
         raise DeskhandError(Code.LIMIT, f"the text is over {LONGEST_TEXT:,} characters", "open it as a file")
@@ -104,17 +142,6 @@ def check_fit(field: Element, text: str) -> None:
     ):
         hint = "use ui_check" if field.role in CHECKABLE else "choose a textbox, or use ui_select or ui_click"
         raise unfit(field, "takes no text", hint)
-
-
-def _read_back(act: Acting, field: Element, outcome: Outcome, text: str) -> Delivery:
-    if "password" in field.states or field.role == "terminal":
-        return unread(outcome)
-
-    def holds_it() -> bool:
-        return "password" in field.states or _lines(field.value) == _lines(text)
-
-    delivery = act.verify(field, outcome, holds_it, outline.quoted(text))
-    return "unverified" if "password" in field.states else delivery
 
 
 def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:

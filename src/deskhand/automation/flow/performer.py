@@ -85,7 +85,9 @@ class Performer:
             scene, batch[field] = aimed[0], change
         if scene is None:
             return 0
-        self._stage.desktop.put([change for field, change in batch.items() if not field.shows(change[1])])
+        Actions(self._stage.desktop).set_values(
+            [change for field, change in batch.items() if not field.shows(change[1])]
+        )
         self._stage.stir()
         scene.look(brief=True)
         for count, (field, (_, value)) in enumerate(batch.items()):

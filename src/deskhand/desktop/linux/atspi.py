@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from deskhand.desktop.backend import Action, Grid, Outcome, Range
+from deskhand.desktop.backend import Action, Grid, Outcome, Range, Step
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.linux import acting, details, editing, reader, refreshing, scroll_bars, tables
 from deskhand.desktop.linux import vocabulary as atspi
@@ -82,8 +82,8 @@ class Atspi:
         perform = editing.act if action in editing.ACTIONS else acting.act
         return perform(_program(element), element, action, value)
 
-    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
-        editing.put(_program(changes[0][0]), changes)
+    def put(self, steps: Sequence[Step]) -> None:
+        editing.put(_program(steps[0].element), steps)
 
     def range(self, element: Element) -> Range | None:
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")

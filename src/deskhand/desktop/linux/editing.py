@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import Element
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.acting import tell
@@ -11,7 +11,15 @@ from deskhand.desktop.linux.bus import Method, getter, setter
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import COMPONENT, EDITABLE, SELECTION, TEXT
 
-ACTIONS = (Action.SET_TEXT, Action.INSERT_TEXT, Action.SET_NUMBER, Action.FOCUS, Action.CHOOSE)
+ACTIONS = (
+    Action.SET_TEXT,
+    Action.INSERT_TEXT,
+    Action.SET_NUMBER,
+    Action.CARET_TO_END,
+    Action.FOCUS,
+    Action.CHOOSE,
+)
+_FOCUS = Method(COMPONENT, "GrabFocus")
 
 
 def act(program: Program, element: Element, action: Action, value: Any) -> Outcome:
@@ -23,13 +31,17 @@ def act(program: Program, element: Element, action: Action, value: Any) -> Outco
             return _insert(program, path, value)
         case Action.SET_NUMBER:
             return tell(program, path, _setting(float(value)))
+        case Action.CARET_TO_END:
+            _move_caret(program, path, program.ask_one(path, getter(TEXT, "CharacterCount")) or 0)
+            return Outcome.DONE
         case Action.FOCUS:
-            return tell(program, path, Method(COMPONENT, "GrabFocus"))
+            return tell(program, path, _FOCUS)
     return _choose(program, element, value)
 
 
-def put(program: Program, changes: Sequence[tuple[Element, str | float]]) -> None:
-    program.tell([(element.native.path, _setting(value)) for element, value in changes])
+def put(program: Program, steps: Sequence[Step]) -> None:
+    methods = [_FOCUS if step.action is Action.FOCUS else _setting(step.value) for step in steps]
+    program.tell([(step.element.native.path, method) for step, method in zip(steps, methods, strict=True)])
 
 
 def _setting(value: str | float) -> Method:

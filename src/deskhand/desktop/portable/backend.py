@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from deskhand.desktop.backend import Action, Grid, Outcome, Range
+from deskhand.desktop.backend import Action, Grid, Outcome, Range, Step
 from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
 from deskhand.desktop.portable.process import Worker
 from deskhand.desktop.refs import stale
@@ -95,9 +95,9 @@ class Portable:
             return Outcome.SILENT
         return Outcome.DONE if done else Outcome.UNAVAILABLE
 
-    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
-        for element, value in changes:
-            self.act(element, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
+    def put(self, steps: Sequence[Step]) -> None:
+        for element, action, value in steps:
+            self.act(element, action, value)
 
     def range(self, element: Element) -> Range | None:
         self.refresh([element])

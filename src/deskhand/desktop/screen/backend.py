@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from deskhand.desktop.screen.shapes import Display, Point, Rect, ScreenWindow, WindowState
@@ -68,6 +69,39 @@ class Devices(Protocol):
 
     def settle(self) -> bool:
         """Wait until the focused program has read what was sent. False if it does not answer."""
+
+
+class FocusGuard(Protocol):
+    """Makes windows active while their fields are edited, and keeps the person's keys out of them."""
+
+    def guard(self, window: ScreenWindow) -> None:
+        """Until `release`, catch the keys that would go to its program, in windows that open later too."""
+
+    def typed(self) -> bool:
+        """Whether the person has typed into a guarded program, or anywhere once the keyboard was taken."""
+
+    def moves(self) -> int:
+        """A count that grows whenever a guarded window gains or loses the real focus."""
+
+    def has_focus(self, window: ScreenWindow) -> bool: ...
+
+    def pretend(self, window: ScreenWindow) -> None:
+        """Tell the window that it is active, and leave the real focus where it is."""
+
+    def borrow(self, window: ScreenWindow) -> bool:
+        """Give the window the real focus. Returns False if it did not get it."""
+
+    def away(self, window: ScreenWindow) -> AbstractContextManager[None]:
+        """Meanwhile the active window believes that it is not."""
+
+    def lifted(self) -> AbstractContextManager[None]:
+        """Meanwhile keys are not caught, so that ours arrive. The person's are still noticed."""
+
+    def send_keys(self, window: ScreenWindow, keys: list[str]) -> None:
+        """Send keys to this window alone, as messages, with no use of the keyboard."""
+
+    def release(self) -> bool:
+        """Undo all of this. Returns whether the focus had to be given back, and was."""
 
 
 class Copied(NamedTuple):

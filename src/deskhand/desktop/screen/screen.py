@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from deskhand.desktop.screen.backend import TREE_WORKS, Backend, Clipboard, Windows, connect
+from deskhand.desktop.screen.backend import TREE_WORKS, Backend, Clipboard, FocusGuard, Windows, connect
 from deskhand.desktop.screen.hands import Hands, Input
 from deskhand.desktop.screen.shapes import (
     Display,
@@ -59,6 +59,10 @@ class Screen:
     def selection(self) -> Clipboard | None:
         """The text that is selected in any program, on a system that offers it, as X11 does."""
         return getattr(self._backend(), "selection", None)
+
+    def focus_guard(self) -> FocusGuard | None:
+        """None on a system that lets no program catch another's keys."""
+        return getattr(self._backend(), "focus_guard", None)
 
     def tells_windows(self) -> bool:
         return self._backend().windows is not None
@@ -141,13 +145,13 @@ class Screen:
         Where the system does not tell its windows, `focused` says whether the one meant has the focus.
         With neither, only the mouse can be used.
         """
-        takeover = self._takeover()
+        takeover, guard = self._takeover(), self.focus_guard()
 
         def check() -> None:
             checkpoint()
             takeover.check()
 
-        with takeover.turn():
+        with takeover.turn(), guard.lifted() if guard else nullcontext():
             check()
             check_focus = self._keep_focus(window) if window else partial(_check_told_focus, focused)
             if window or focused:

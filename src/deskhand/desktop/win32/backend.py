@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from deskhand.desktop.backend import Action, Grid, Outcome, Range
+from deskhand.desktop.backend import Action, Grid, Outcome, Range, Step
 from deskhand.desktop.element import CONTROLS, Element, Window
 from deskhand.desktop.portable.backend import Portable, window_of
 from deskhand.desktop.screen.win32 import handles, messages, windows
@@ -69,11 +69,11 @@ class WindowsDesktop:
             return acting.act(element.native, action, value)
         return self._automation.act(element, action, value)
 
-    def put(self, changes: Sequence[tuple[Element, str | float]]) -> None:
-        for element, value in changes:
+    def put(self, steps: Sequence[Step]) -> None:
+        for element, action, value in steps:
             if _is_classic(element) and acting.is_blocked(element.native):
                 return  # the program has something to say about the last value
-            self.act(element, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
+            self.act(element, action, value)
 
     def range(self, element: Element) -> Range | None:
         return element.native.range() if _is_classic(element) else self._automation.range(element)

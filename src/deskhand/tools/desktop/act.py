@@ -17,6 +17,7 @@ from deskhand.tools.desktop.aiming import (
     TYPES_INTO_A_TERMINAL,
     Target,
     WindowName,
+    entering_intent,
     target_intent,
     typing_intent,
     window_intent,
@@ -60,21 +61,34 @@ def ui_click(
     effect=Effect.DESKTOP,
     core=True,
     untrusted=True,
-    intent=typing_intent,
+    intent=entering_intent,
     render=render_done,
     aliases={"ui_clear": {"value": ""}},
 )
 def ui_set_value(
-    call: Call, target: Target, value: str, window: WindowName | None = None, foreground: Foreground = False
+    call: Call,
+    target: Target,
+    value: str,
+    window: WindowName | None = None,
+    foreground: Foreground = False,
+    leave: Annotated[bool | None, Field(description="Leave the field, which commits it")] = None,
 ) -> Done:
     """Replace the text or number in a field.
 
     Example: deskhand ui set-value "textbox:Customer" --value "Acme Ltd" --window Orders
     Example: deskhand ui clear "textbox:Customer" --window Orders
     """
-    return _entered(
-        call, do(call, target, window, foreground, lambda act, e: act.set_value(_typed(call, e), value))
-    )
+    notes: list[str] = []
+
+    def set_it(act: Actions, element: Element) -> Delivery:
+        with act.editing() as editing:
+            delivery = act.set_value(_typed(call, element), value, leave=leave)
+        notes.extend(editing.notes())
+        return delivery
+
+    done = _entered(call, do(call, target, window, foreground, set_it))
+    call.notes += notes
+    return done
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=typing_intent, render=render_done)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from deskhand.desktop import acting, selectors, windows
+from deskhand.desktop import acting, focus, selectors, windows
 from deskhand.desktop.backend import open_backend
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.refs import Refs, is_ref, stale
@@ -70,6 +70,16 @@ def target_intent(call: Call, target: str | None, window: str | None) -> Intent:
 def typing_intent(call: Call, target: str | None, window: str | None) -> Intent:
     intent = target_intent(call, target, window)
     return replace(intent, concerns=(TYPES_INTO_A_TERMINAL,)) if is_terminal(intent.app or "") else intent
+
+
+def entering_intent(call: Call, target: str, window: str | None, leave: bool | None) -> Intent:
+    """The intent of setting a field, which warns if that will take the keyboard focus."""
+    intent = typing_intent(call, target, window)
+    found = _aimed.last[2]
+    if leave is False or not isinstance(found, Window):
+        return intent
+    warning = focus.warning(desktop_of(call), found)
+    return replace(intent, warnings=(warning,)) if warning else intent
 
 
 def window_of(call: Call, window: str | None, target: str | None = None) -> Window:

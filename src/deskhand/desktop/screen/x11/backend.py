@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from deskhand.desktop.screen.x11.devices import X11Devices
+    from deskhand.desktop.screen.x11.focus import X11FocusGuard
 
 _WHOLE_PIXELS = 2  # ZPixmap
 
@@ -34,7 +35,13 @@ class X11:
     def devices(self) -> "X11Devices":
         from deskhand.desktop.screen.x11.devices import X11Devices
 
-        return X11Devices(self._x.display)
+        return X11Devices(self._x.display, self.focus_guard.expect_key)
+
+    @cached_property
+    def focus_guard(self) -> "X11FocusGuard":
+        from deskhand.desktop.screen.x11.focus import X11FocusGuard
+
+        return X11FocusGuard(self._x.display)
 
     @explained()
     def displays(self) -> list[Display]:
@@ -83,4 +90,6 @@ class X11:
     def close(self) -> None:
         if "devices" in vars(self):
             self.devices.close()
+        if "focus_guard" in vars(self):
+            self.focus_guard.close()
         self._x.close()

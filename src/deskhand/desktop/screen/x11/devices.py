@@ -6,7 +6,7 @@ reads the event, which may be much later, so no spare key is changed again until
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from xcffib import xinput, xkb, xproto, xtest
@@ -36,7 +36,8 @@ _KEYBOARD = xkb.ID.UseCoreKbd
 
 class X11Devices:
     @explained()
-    def __init__(self, display: str) -> None:
+    def __init__(self, display: str, before_key: Callable[[], None]) -> None:
+        self._before_key = before_key  # lets the focus guard tell our keys from the person's
         self._x = x = Connection(display)  # its own, since it reads events
         self._xtest, self._xkb, self._xinput = x.xcb(xtest.key), x.xcb(xkb.key), x.xcb(xinput.key)
         self._xkb.UseExtension(1, 0).reply()
@@ -252,6 +253,8 @@ class X11Devices:
 
     def _send(self, kind: int, code: int, *, down: bool) -> None:
         if down:
+            if kind == KEY_DOWN:
+                self._before_key()
             self._down.add((kind, code))
             self._watchdog.note(self._down, self._changed)
         self._xtest.FakeInput(kind if down else kind + 1, code, 0, 0, 0, 0, 0)

@@ -1,4 +1,4 @@
-"""A small process that releases keys and restores the keymap if deskhand is killed, which X11 does not."""
+"""A small process that puts back keys, the keymap and the focus if deskhand is killed, which X11 does not."""
 
 import json
 import subprocess
@@ -25,19 +25,26 @@ class Watchdog:
         self, down: Iterable[tuple[int, int]], borrowed: Iterable[int], repeat_off: bool = False
     ) -> None:
         """Tell it what there would be to undo."""
-        assert self._process.stdin
-        with suppress(BrokenPipeError):
-            self._process.stdin.write(json.dumps([list(down), list(borrowed), repeat_off]).encode() + b"\n")
+        self._write({"down": list(down), "borrowed": list(borrowed), "repeat_off": repeat_off})
+
+    def note_focus(self, home: int | None, told: int | None) -> None:
+        """Tell it which window the focus was taken from, and which one wrongly believes that it has it."""
+        self._write({"home": home, "told": told})
 
     def close(self) -> None:
         self._process.communicate()
 
+    def _write(self, undo: dict[str, object]) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(undo).encode() + b"\n")
+
 
 def _watch(display: str) -> None:
-    down, borrowed, repeat_off = [], [], False
+    undo = {}
     for line in sys.stdin:
-        down, borrowed, repeat_off = json.loads(line)
-    if not (down or borrowed or repeat_off):
+        undo = json.loads(line)
+    if not any(undo.values()):
         return
 
     from deskhand.desktop.screen.x11 import libxcb
@@ -46,14 +53,19 @@ def _watch(display: str) -> None:
     from xcffib import xproto, xtest
 
     from deskhand.desktop.screen.x11.connection import Connection
+    from deskhand.desktop.screen.x11.windows import activate, focused_client, tell_focus
 
     x = Connection(display)
-    for kind, code in down:
+    for kind, code in undo.get("down", ()):
         x.xcb(xtest.key).FakeInput(kind + 1, code, 0, 0, 0, 0, 0)
-    for keycode in borrowed:
+    for keycode in undo.get("borrowed", ()):
         x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
-    if repeat_off:
+    if undo.get("repeat_off"):
         x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.On])
+    if (told := undo.get("told")) and told != focused_client(x):
+        tell_focus(x, told, focused=False)
+    if home := undo.get("home"):
+        activate(x, home)
     x.sync()
 
 

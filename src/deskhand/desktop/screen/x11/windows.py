@@ -1,5 +1,6 @@
 """Lists and arranges X11 windows, by the conventions that window managers share (ICCCM and EWMH)."""
 
+import struct
 from collections.abc import Callable
 from typing import Literal
 
@@ -18,6 +19,7 @@ _MAXIMIZED = ("_NET_WM_STATE_MAXIMIZED_VERT", "_NET_WM_STATE_MAXIMIZED_HORZ")
 _UNTOUCHABLE = ("_NET_WM_WINDOW_TYPE_TOOLTIP", "_NET_WM_WINDOW_TYPE_DND")
 _FROM_PAGER = 2  # a request that stands for the user's own, which focus-stealing prevention lets through
 _ICONIC = 3
+_FOCUS_IN, _FOCUS_OUT = 9, 10
 _GRAVITY_HINT = 17  # the last of the size hints
 _SMALLEST_POPUP = 11  # toolkits keep tiny windows mapped for their own ends
 
@@ -56,14 +58,7 @@ class X11Windows:
 
     @explained()
     def focus(self, window: ScreenWindow) -> None:
-        if self._managed():
-            self._x.message(_xid(window), "_NET_ACTIVE_WINDOW", _FROM_PAGER)
-        else:
-            self._x.core.ConfigureWindow(
-                _xid(window), xproto.ConfigWindow.StackMode, [xproto.StackMode.Above]
-            )
-            self._x.core.SetInputFocus(xproto.InputFocus.Parent, _xid(window), xproto.Time.CurrentTime)
-            self._x.sync()
+        activate(self._x, _xid(window))
 
     @explained()
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
@@ -158,6 +153,24 @@ def focused_client(x: Connection) -> int | None:
             return window
         window = tree.parent if tree else x.root
     return None
+
+
+def activate(x: Connection, window: int) -> None:
+    """Ask for a window to be raised and given the keyboard focus."""
+    if x.numbers(x.root, _MANAGER):
+        x.message(window, "_NET_ACTIVE_WINDOW", _FROM_PAGER)
+    else:
+        x.core.ConfigureWindow(window, xproto.ConfigWindow.StackMode, [xproto.StackMode.Above])
+        x.core.SetInputFocus(xproto.InputFocus.Parent, window, xproto.Time.CurrentTime)
+        x.sync()
+
+
+def tell_focus(x: Connection, window: int, *, focused: bool) -> None:
+    """Tell a window's program that it has gained or lost the focus. The real focus does not move."""
+    kind = _FOCUS_IN if focused else _FOCUS_OUT
+    event = struct.pack("=BBxxIB23x", kind, xproto.NotifyDetail.Nonlinear, window, xproto.NotifyMode.Normal)
+    x.core.SendEvent(False, window, 0, event)
+    x.sync()
 
 
 def _xid(window: ScreenWindow) -> int:
