@@ -1,6 +1,7 @@
 """A tree as text: a line for each element that a person would say they see."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -48,7 +49,7 @@ class Outline(NamedTuple):
 
 
 def lines(root: Element, *, interactive: bool = False) -> Line:
-    field_names = {plain(e.name) for e in root.walk() if e.name and e.role in _LABELLED}
+    said_by_fields = _labels_of_fields(root)
 
     def under(element: Element, said: str) -> list[Line]:
         found: list[Line] = []
@@ -59,7 +60,7 @@ def lines(root: Element, *, interactive: bool = False) -> Line:
                 found += under(child, said) if len(child.children) > 1 else []
                 continue
             below = under(child, child.name or said)
-            if _matters(child, below, said, field_names) and not (interactive and _is_text(child, below)):
+            if _matters(child, below, said, said_by_fields) and not (interactive and _is_text(child, below)):
                 found.append(Line(child, _facts(child), below))
             else:
                 found += below
@@ -94,15 +95,34 @@ def quoted(text: str, longest: int = _LONGEST_TEXT) -> str:
     return _JSON.encode(text)
 
 
-def _matters(element: Element, below: list[Line], said: str, field_names: set[str]) -> bool:
+def _labels_of_fields(root: Element) -> set[Element]:
+    """Return the nearest label with each field's name. The same word elsewhere is text, and must stay."""
+    by_name: dict[str, list[tuple[int, Element]]] = defaultdict(list)
+    fields = []
+    for place, element in enumerate(root.walk()):
+        if element.name and element.role == "label":
+            by_name[plain(element.name)].append((place, element))
+        elif element.name and element.role in _LABELLED:
+            fields.append((place, plain(element.name)))
+    nearest = set()
+    for place, name in fields:
+        if free := [(abs(at - place), at, label) for at, label in by_name[name] if label not in nearest]:
+            nearest.add(min(free)[2])
+    return nearest
+
+
+def _matters(element: Element, below: list[Line], said: str, said_by_fields: set[Element]) -> bool:
     role, name = element.role, element.name
     if role in CONTROLS:
-        return not (role == "button" and element.inside("combobox"))  # GTK 4 shows a combo box's insides
+        # GTK 4 shows a combo box's insides, and Swing a spinner's.
+        if role == "textbox":
+            return not element.inside("spinbutton")
+        return not (role == "button" and element.inside("combobox", "spinbutton"))
     if role in _NEVER_SHOWN:
         return False
     if role == "label":
         named_for_it = name in said and element.inside(*_NAMED_FOR_THEIR_TEXT) is not None
-        return bool(name) and name != said and not named_for_it and plain(name) not in field_names
+        return bool(name) and name != said and not named_for_it and element not in said_by_fields
     if role in _CONTAINERS:
         return len(below) > (role == "row") or role in ("table", "listbox", "document") or bool(name)
     return bool(element.value) or (bool(name) and name != said)

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from deskhand.desktop import layout, windows
+from deskhand.desktop import labels, layout, windows
 from deskhand.desktop.backend import Backend, Grid
-from deskhand.desktop.element import CELLS, Element, Window
+from deskhand.desktop.element import BROWSERS, CELLS, Element, Window
 from deskhand.desktop.focus import Editing
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.screen.screen import Screen, windows_untold
@@ -94,7 +94,7 @@ class Desktop:
     def look(self, window: Window, hidden: bool = False) -> Element:
         """Its tree or, where that tells nothing, what OCR sees. A browser's is empty while it loads."""
         root = self.read(window, hidden)
-        if root.tells or "gone" in root.states or window.toolkit == "chromium":
+        if root.tells or "gone" in root.states or window.toolkit in BROWSERS:
             return root
         seen = self.sight.read(window)
         return seen if seen.box else root
@@ -196,6 +196,7 @@ class Desktop:
 
     def _arranged(self, root: Element) -> Element:
         layout.arrange(root, lambda elements: self.backend.locate(elements) if elements else None)
+        labels.name_the_rest(root, self.describe)
         return root
 
 

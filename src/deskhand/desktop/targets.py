@@ -126,6 +126,8 @@ def why_empty(root: Element) -> str:
                 "it on, close the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 "
                 "and --force-renderer-accessibility"
             )
+    if window.toolkit == "gecko" and not tells:
+        return "no page can be read yet: the browser is still starting, and ui_wait waits for it"
     if tells:
         return ""
     cause = "its tree is empty" if window.handle else "it offers no accessibility tree"

@@ -8,7 +8,7 @@ from typing import Any
 
 from deskhand.desktop.backend import Action, Grid, Outcome, Range, Step
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.linux import acting, details, editing, reader, refreshing, scroll_bars, tables
+from deskhand.desktop.linux import acting, details, editing, reader, refreshing, scroll_bars, tables, web
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import DAEMON, SILENT, Connection, Method, getter, setter
 from deskhand.desktop.linux.program import PATIENCE_SECONDS, Program
@@ -70,13 +70,14 @@ class Atspi:
     def refresh_values(self, fields: Sequence[Element]) -> None:
         program = _program(fields[0])
         details.answer(program, [each for field in fields for each in details.value_requests(program, field)])
+        web.read_dates(program, fields)
 
     def describe(self, fields: Sequence[Element]) -> None:
         details.describe(_program(fields[0]), fields)
 
     def locate(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
-        details.answer(program, [(element, program.extents, refreshing.take_box) for element in elements])
+        details.answer(program, [refreshing.box_request(program, element) for element in elements])
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
         perform = editing.act if action in editing.ACTIONS else acting.act

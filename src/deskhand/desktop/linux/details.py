@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from deskhand.desktop.element import FIELDS, Element
+from deskhand.desktop.element import BROWSERS, FIELDS, Element
+from deskhand.desktop.linux import web
 from deskhand.desktop.linux.bus import Method
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import (
     ATTRIBUTES,
     DESCRIPTION,
+    EMBEDDED_OBJECT,
     NAME,
     NULL,
     NUMBER,
@@ -24,7 +26,6 @@ _NAMELESS = frozenset({"generic", "scrollbar", "separator", "menubar", "tablist"
 _TEXTUAL = frozenset({"textbox", "spinbutton", "terminal"})
 _NUMERIC = frozenset({"spinbutton", "slider", "progressbar", "meter"})
 _CLASS_NAME = re.compile(r"(?:Gtk|Adw)[A-Z]\w+|Tab")  # GTK 4's name for what has none
-_EMBEDDED_OBJECT = "\ufffc"
 _FIRST_DRAWN = Method(TEXT, "GetStringAtOffset", "iu", (0, 0))
 _CHOSEN = Method(SELECTION, "GetSelectedChild", "i", (0,))
 
@@ -39,6 +40,8 @@ def requests_for(program: Program, element: Element) -> Iterator[Request]:
     role = element.role
     if role == "label" and program.toolkit == "gtk4":
         yield element, program.whole_text, _take_name
+    elif role == "label" and web.holds_text(element):  # its name would hold the value of a field inside
+        yield element, program.whole_text, web.take_text
     elif role not in _NAMELESS and not element.labelled:
         yield element, NAME, _take_name
     yield from value_requests(program, element)
@@ -46,8 +49,10 @@ def requests_for(program: Program, element: Element) -> Iterator[Request]:
 
 def value_requests(program: Program, element: Element) -> Iterator[Request]:
     role = element.role
+    if element.native.role == Role.DATE_EDITOR and program.toolkit in BROWSERS:
+        return  # `web.read_dates` puts its value together
     has_text = role in _TEXTUAL or element.native.in_sheet
-    has_text = has_text or (role == "paragraph" and program.toolkit != "chromium")
+    has_text = has_text or (role == "paragraph" and program.toolkit not in BROWSERS)
     if has_text and element.native.role != Role.PASSWORD:
         yield element, program.whole_text, _take_text
     if role in _NUMERIC:
@@ -59,10 +64,13 @@ def finish(program: Program, elements: Sequence[Element]) -> None:
     if program.toolkit == "gtk4":
         filled = [element for element in elements if element.role == "textbox" and element.value]
         answer(program, [(e, _FIRST_DRAWN, _hide_if_masked) for e in filled if "multiline" not in e.states])
+    if program.toolkit in BROWSERS:
+        web.read_dates(program, elements)
     if combos := [element for element in elements if element.role == "combobox"]:
         for combo, chosen in zip(combos, _chosen_options(program, combos), strict=True):
             combo.value = entry.value if (entry := combo.entry) else chosen
-            if not combo.labelled and combo.name == combo.value:  # as GTK 3 names one that has no name
+            is_named_for_value = combo.name == combo.value and program.toolkit not in BROWSERS
+            if is_named_for_value and not combo.labelled:  # as GTK 3 and Swing name one that has no name
                 combo.name = ""
 
 
@@ -71,10 +79,12 @@ def describe(program: Program, fields: Sequence[Element]) -> None:
     paths = [(field.entry or field).native.path for field in fields]
     found = program.ask([(path, method) for path in paths for method in (ATTRIBUTES, DESCRIPTION)])
     for field, attributes, description in zip(fields, found[::2], found[1::2], strict=True):
-        field.placeholder, field.description = placeholder_in(attributes), (description or "").strip()
+        field.placeholder, field.description = _placeholder(attributes), (description or "").strip()
+        if program.toolkit == "qt":  # which gives the placeholder as the description, if there is no other
+            field.placeholder = field.description
 
 
-def placeholder_in(attributes: dict[str, str] | None) -> str:
+def _placeholder(attributes: dict[str, str] | None) -> str:
     attributes = attributes or {}
     return (attributes.get("placeholder-text") or attributes.get("placeholder") or "").strip()
 
@@ -86,7 +96,7 @@ def _chosen_options(program: Program, combos: Sequence[Element]) -> list[str | N
         # Qt names a combo box for its text, and for its label only while that is empty.
         names = program.ask([(combo.native.path, NAME) for combo in combos])
         return ["" if name == combo.native.label else name for combo, name in zip(combos, names, strict=True)]
-    lists = [c.children[0] if program.toolkit == "chromium" and c.children else c for c in combos]
+    lists = [c.children[0] if program.toolkit in BROWSERS and c.children else c for c in combos]
     chosen = [
         found[1] if found else NULL for found in program.ask([(each.native.path, _CHOSEN) for each in lists])
     ]
@@ -100,8 +110,9 @@ def _chosen_options(program: Program, combos: Sequence[Element]) -> list[str | N
 
 def _face(combo: Element) -> str | None:
     """The text on a GTK 4 drop-down. The label for "(None)" comes before the one that matters."""
-    button = next((part for part in combo.walk() if part.role == "button"), None)
-    labels = [part for part in button.walk() if part.role == "label"] if button else []
+    faces = (part for part in combo.walk() if part.role == "button" or part.native.role == Role.LIST)
+    face = next((part for part in faces if part.role != "listbox"), None)
+    labels = [part for part in face.walk() if part.role == "label"] if face else []
     return labels[-1].name if labels else None
 
 
@@ -114,7 +125,7 @@ def _take_name(element: Element, name: str | None) -> None:
 
 
 def _take_text(element: Element, text: str | None) -> None:
-    element.value = text and text.replace(_EMBEDDED_OBJECT, "")
+    element.value = text and text.replace(EMBEDDED_OBJECT, "")
 
 
 def _take_number(element: Element, number: float | None) -> None:

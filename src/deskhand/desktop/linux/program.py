@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from deskhand.desktop.linux.bus import SILENT, Connection, Method
 from deskhand.desktop.linux.vocabulary import APPLICATION, COMPONENT, ROLE, ROOT, TEXT
@@ -12,6 +12,14 @@ from deskhand.errors import Code, DeskhandError
 
 PATIENCE_SECONDS = 8.0
 _HANDLER_SECONDS = 0.05
+
+
+class TextRun(NamedTuple):
+    """The part of an element's text that lies between two of its children."""
+
+    number: int  # how many children come before it
+    start: int
+    end: int
 
 
 @dataclass(slots=True)
@@ -25,6 +33,8 @@ class Node:
     in_sheet: bool = False
     actions: list[str | None] | None = None
     label: str = ""  # the text of the label that names it
+    in_page: bool = False  # it is a web page, or a part of one
+    run: TextRun | None = None  # set where the element is only a part of the text at `path`
 
 
 class Program:

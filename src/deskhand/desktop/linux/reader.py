@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
-from deskhand.desktop.element import CELLS, FIELDS, MENU_ITEMS, Element, Window
-from deskhand.desktop.linux import details, tables
+from deskhand.desktop.element import BROWSERS, CELLS, FIELDS, MENU_ITEMS, Element, Window
+from deskhand.desktop.linux import details, list_boxes, tables, web
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.program import Node, Program
 from deskhand.desktop.linux.refreshing import (
     NAMED_BY_CONTENT,
+    find_unmapped,
     is_closed_list,
     name_by_content,
     refresh,
@@ -23,6 +24,7 @@ from deskhand.errors import Code, DeskhandError
 
 MOST_ELEMENTS = 100_000
 
+_MOST_PAGES = 40  # a container with more children is a list, and no stack
 _CHILDLESS = frozenset({"textbox", "spinbutton", "slider", "scrollbar", "separator", "img", "terminal"})
 _MARKUP = re.compile(r"</?\w+[^>]*>")
 _PRESSABLE = frozenset({"button", "checkbox", "radio", "switch"})
@@ -44,6 +46,8 @@ class Reader:
         self._gtk4 = program.toolkit == "gtk4"
         self._seen = {atspi.NULL}
         self._elements: list[Element] = []
+        self._texts: dict[Element, str] = {}  # of Firefox's containers
+        self._child_paths: dict[Element, list[str]] = {}
 
     def read(self, under: Element | None, popups: Sequence[str]) -> Element:
         root = Element(self._window, self._window.handle[1], self._window.role)
@@ -56,7 +60,13 @@ class Reader:
         self._descend(self._expand([root]))
         self._descend([_Lead(root, popup) for popup in popups])
         self._settle_rows()
+        for parent, text in self._texts.items():
+            web.insert_text(parent, text, self._child_paths[parent])
+        if self._program.toolkit in BROWSERS:
+            web.find_scripted_controls(self._program, self._elements)
         self._name_the_nameless()
+        if self._program.toolkit in ("gtk3", "gtk4"):
+            list_boxes.open_up([root, *self._elements])
         self._put_pages_under_tabs()
         details.finish(self._program, [root, *self._elements])
         return root
@@ -67,6 +77,8 @@ class Reader:
                 message = f"{self._window} holds over {MOST_ELEMENTS:,} elements"
                 raise DeskhandError(Code.LIMIT, message, "read one part of it, with `root`")
             level = self._meet(leads)
+            if self._gtk4:
+                level = self._settle_stacks(level)
             self._elements += level
             leads = self._expand(level, [r for e in level for r in details.requests_for(self._program, e)])
 
@@ -94,9 +106,20 @@ class Reader:
         roles = dict(zip(unknown, ask([(path, atspi.ROLE) for path in unknown]), strict=True))
         return [self._make(*each, roles.get(each[0].path, Role.CELL) or 0) for each in wanted]
 
+    def _settle_stacks(self, level: list[Element]) -> list[Element]:
+        """Hide the pages that a GTK 4 stack has left. They lie on top of the one that it shows."""
+        parents = dict.fromkeys(element.parent for element in level if element.parent and element.showing)
+        pages = [page for parent in parents for page in _overlapping(parent.children)]
+        left = find_unmapped(self._program, pages)
+        for page in left:
+            page.states |= {"hidden"}
+            if page.parent and not self._hidden:
+                page.parent.children.remove(page)
+        return level if self._hidden else [element for element in level if element not in left]
+
     def _always_wants(self, parent: Element, flags: int) -> bool:
-        """Chromium tells a combo box's value only through its closed list, and a viewport may be wrong."""
-        if self._program.toolkit == "chromium":
+        """A browser tells a combo box's value only through its closed list, and a viewport may be wrong."""
+        if self._program.toolkit in BROWSERS:
             return parent.role == "combobox"
         return parent.native.role == Role.SCROLL_PANE and bool(flags & State.VISIBLE)
 
@@ -104,12 +127,15 @@ class Reader:
         parent = lead.parent
         node = Node(lead.path, number, flags, lead.cell)
         node.in_sheet = bool(lead.cell and parent.native.in_sheet)
+        node.in_page = parent.native.in_page or number == Role.WEB_DOCUMENT
         role = _role(number, flags, parent, self._program.toolkit)
+        if lead.cell and self._program.toolkit == "swing":  # which gives a cell the role of what draws it
+            role = "cell"
         handle = "{}#{},{}".format(*lead.cell) if lead.cell else lead.path
         element = Element(self._window, handle, role, parent=parent, box=box and Rect(*box), native=node)
         # Other containers list their children in the order in which they were made.
         toolkit = self._program.toolkit
-        element.in_order = toolkit == "chromium" or (toolkit == "gtk3" and number == Role.FILLER)
+        element.in_order = toolkit in BROWSERS or (toolkit == "gtk3" and number == Role.FILLER)
         if node.in_sheet and lead.cell:
             element.take_label(f"{tables.letters(lead.cell[2])}{lead.cell[1] + 1}")
         if number == Role.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
@@ -122,24 +148,35 @@ class Reader:
         leads: list[_Lead] = []
 
         def take_children(element: Element, children: list[tuple[str, str]] | None) -> None:
-            leads.extend(_Lead(element, child[1]) for child in children or ())
+            self._child_paths[element] = [path for _, path in children or ()]
+            leads.extend(_Lead(element, path) for path in self._child_paths[element])
+
+        def take_text(element: Element, text: str | None) -> None:
+            self._texts[element] = text or ""
 
         parents = []
         for element in filter(self._may_have_children, level):
-            on_demand = element.native.flags & State.MANAGES_DESCENDANTS
+            on_demand = tables.makes_cells_on_demand(element)
             if on_demand and (span := tables.span(self._program, element, hidden=self._hidden)):
                 leads += self._cells(element, span)
             else:
                 parents.append(element)
-        details.answer(self._program, [*requests, *((e, atspi.CHILDREN, take_children) for e in parents)])
+        children = [(parent, atspi.CHILDREN, take_children) for parent in parents]
+        texts = [(e, self._program.whole_text, take_text) for e in parents if web.holds_text(e)]
+        details.answer(self._program, [*requests, *children, *texts])
         return leads
 
     def _may_have_children(self, element: Element) -> bool:
         role, node, toolkit = element.role, element.native, self._program.toolkit
-        if role in _CHILDLESS or node.in_sheet or not (element.showing or self._hidden):
+        if node.in_sheet or not (element.showing or self._hidden):
             return False
+        if role in _CHILDLESS:
+            # A date field's parts take its input, and so does the text box in Swing's spinner.
+            return node.role == Role.DATE_EDITOR or (toolkit == "swing" and role == "spinbutton")
         if role == "label":
-            return toolkit == "chromium" and node.role == Role.LABEL
+            return web.holds_text(element) or (toolkit == "chromium" and node.role == Role.LABEL)
+        if toolkit == "swing" and role in (*CELLS, "option"):
+            return False
         if role in _PRESSABLE:
             # An expander holds what it hides, GTK 4 keeps the text below, and Qt a button's menu.
             return self._gtk4 or bool(node.flags & State.EXPANDABLE) or (self._hidden and toolkit == "qt")
@@ -151,7 +188,9 @@ class Reader:
 
     def _cells(self, table: Element, span: tables.Span) -> Iterator[_Lead]:
         path, sheet = table.native.path, tables.is_sheet(table)
-        numbers = [*([] if sheet or table.role == "listbox" else [tables.HEADER_ROW]), *span.rows]
+        # Swing's titles are labels beside the table.
+        is_titled = not sheet and table.role != "listbox" and self._program.toolkit != "swing"
+        numbers = [*([tables.HEADER_ROW] if is_titled else []), *span.rows]
         places = list(product(numbers, span.columns))
         cells = self._program.ask([(path, tables.cell_at(*place)) for place in places])
         rows = dict.fromkeys(numbers, table)
@@ -167,7 +206,7 @@ class Reader:
 
     def _settle_rows(self) -> None:
         """A row that we made up shows as its cells do."""
-        for table in (e for e in self._elements if e.role == "table"):
+        for table in (e for e in self._elements if e.role in ("table", "tree")):
             table.children = [row for row in table.children if row.role != "row" or row.children]
             for row in table.children:
                 if row.role == "row" and not any(cell.showing for cell in row.children):
@@ -186,6 +225,8 @@ class Reader:
         ]
         if self._program.toolkit == "qt":  # which has named the rest for their labels already
             doubtful = [element for element in doubtful if element.role == "combobox"]
+        elif self._program.toolkit in BROWSERS:  # which have named them all
+            doubtful = []
         labels = self._related(doubtful, atspi.LABELLED_BY)
         text = self._program.whole_text if self._gtk4 else atspi.NAME
         for element, name in zip(
@@ -248,11 +289,24 @@ def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
         return "option"
     if number == Role.MENU and toolkit == "gtk3" and parent.role in ("menubar", "menu", "menuitem"):
         return "menuitem"  # GTK 3 makes one element of an item and its submenu
-    if role == "list" and toolkit != "chromium":
-        return "listbox"
+    if toolkit == "gtk4" and parent.role == "row" and number == Role.FILLER:
+        return "columnheader"
+    if role == "list" and toolkit not in BROWSERS:
+        return "generic" if parent.role == "table" else "listbox"  # GTK 4 keeps a table's rows in a list
+    if toolkit == "swing" and role == "label" and parent.role in ("listbox", "tree", "treeitem"):
+        return "option" if parent.role == "listbox" else "treeitem"
     if role == "listitem" and (flags & State.SELECTABLE or parent.role == "listbox"):
         return "option"
     return "label" if role == "cell" and parent.role == "cell" else role
+
+
+def _overlapping(siblings: list[Element]) -> list[Element]:
+    """Return those that are showing and that cover a sibling's middle, or whose middle a sibling covers."""
+    placed = [(element, element.box) for element in siblings if element.box and element.showing]
+    if not 1 < len(placed) <= _MOST_PAGES:
+        return []
+    pairs = (pair for pair in permutations(placed, 2) if pair[0][1].holds(*pair[1][1].center))
+    return list(dict.fromkeys(element for pair in pairs for element, _ in pair))
 
 
 def _tell_a_switch(element: Element, action: str | None) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from deskhand.desktop.element import MENU_ITEMS, Element
+from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element
 from deskhand.desktop.linux import details, tables
 from deskhand.desktop.linux import vocabulary as atspi
+from deskhand.desktop.linux.bus import Method
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import State
 from deskhand.desktop.screen.shapes import Rect
@@ -28,15 +29,35 @@ def refresh(program: Program, elements: Sequence[Element]) -> None:
         requests += [(element, program.extents, take_box) for element in wanted]
     requests += [request for element in wanted for request in details.requests_for(program, element)]
     details.answer(program, requests)
+    unmapped = find_unmapped(program, [e for e in wanted if e.role in CONTROLS]) if gtk4 else set()
     for element in stated:
         box = (element.box or Rect(0, 0, 1, 1)) if gtk4 else None
         shown = shows(element.parent if gtk4 else None, element.native.flags, box)
-        element.states = states_of(element, shown and not (gtk4 and _is_closed_page(element)))
+        is_covered = gtk4 and (element in unmapped or _is_closed_page(element))
+        element.states = states_of(element, shown and not is_covered)
     if gtk4:
         for element in reversed(wanted):
             if element.role in NAMED_BY_CONTENT:
                 name_by_content(element)
     details.finish(program, wanted)
+
+
+def find_unmapped(program: Program, elements: Sequence[Element]) -> set[Element]:
+    """Return those that GTK 4 does not draw. A stack's page keeps its place and states when it is left."""
+    placed = [(e, e.box.center) for e in elements if e.box and e.box.width > 1 and e.box.height > 1]
+    questions = [
+        (element.native.path, Method(atspi.COMPONENT, "Contains", "iiu", (*center, program.coordinates)))
+        for element, center in placed
+    ]
+    answers = zip(placed, program.ask(questions), strict=True)
+    return {element for (element, _), contains in answers if contains is False}
+
+
+def box_request(program: Program, element: Element) -> details.Request:
+    if run := element.native.run:
+        arguments = (run.start, run.end, program.coordinates)
+        return element, Method(atspi.TEXT, "GetRangeExtents", "iiu", arguments), take_box
+    return element, program.extents, take_box
 
 
 def take_box(element: Element, box: tuple[int, int, int, int] | None) -> None:
@@ -52,12 +73,12 @@ def _entry_of(element: Element) -> Element | None:
 
 
 def is_closed_list(parent: Element, flags: int) -> bool:
-    """Qt says that a combo box's list is always showing."""
-    return (
-        parent.role == "combobox"
-        and bool(flags & State.MANAGES_DESCENDANTS)
-        and "expanded" not in parent.states
-    )
+    """Qt and Firefox say that a combo box's list is always showing."""
+    if parent.role != "combobox" or "expanded" in parent.states:
+        return False
+    if parent.window.toolkit == "gecko":
+        return parent.native.in_page and not flags & State.EDITABLE
+    return bool(flags & State.MANAGES_DESCENDANTS)
 
 
 def _is_closed_page(element: Element) -> bool:

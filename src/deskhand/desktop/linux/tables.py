@@ -4,7 +4,7 @@ from itertools import product
 from typing import NamedTuple
 
 from deskhand.desktop.backend import Grid
-from deskhand.desktop.element import Element
+from deskhand.desktop.element import BROWSERS, Element
 from deskhand.desktop.linux.bus import Method, getter
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import (
@@ -13,6 +13,8 @@ from deskhand.desktop.linux.vocabulary import (
     INDEX,
     NAME,
     NULL,
+    ROLE,
+    ROLES,
     STATE,
     TABLE,
     Role,
@@ -52,6 +54,12 @@ def is_sheet(table: Element) -> bool:
     return bool(table.parent and table.parent.native.role == Role.SPREADSHEET)
 
 
+def makes_cells_on_demand(table: Element) -> bool:
+    if table.window.toolkit == "swing":  # which does so without saying it
+        return bool(table.native.role == Role.TABLE)
+    return bool(table.native.flags & State.MANAGES_DESCENDANTS) and not table.native.in_page
+
+
 def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
     """The cells worth reading, or None if the element is no table after all."""
     if (counts := size(program, table.native.path)) is None:
@@ -59,7 +67,13 @@ def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
     rows, columns = counts
     if rows * columns <= (MOST_CELLS if hidden else _FEW_CELLS):
         return Span(range(rows), range(columns))
-    in_view = _in_view(program, table.native.path, rows, columns)
+    if program.toolkit == "swing":
+        in_view = _in_viewport(program, table, rows, columns)
+    else:
+        in_view = _in_view(program, table.native.path, rows, columns)
+    if not is_sheet(table) and columns <= _MOST_COLUMNS:
+        # Columns can be moved, so those at the edges do not tell which lie between them.
+        in_view = Span(in_view.rows, range(columns))
     if hidden and not is_sheet(table):
         most = max(1, MOST_CELLS // columns)
         first = max(0, in_view.rows.start - most // 2)
@@ -69,7 +83,9 @@ def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
 
 def grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
     path = table.native.path
-    if not table.native.flags & State.MANAGES_DESCENDANTS or (counts := size(program, path)) is None:
+    if program.toolkit in BROWSERS and table.role == "table":
+        return _web_grid(program, path, start, limit)
+    if not makes_cells_on_demand(table) or (counts := size(program, path)) is None:
         return None
     rows, columns = range(start, min(counts[0], start + limit)), range(min(counts[1], _MOST_COLUMNS))
     cells = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
@@ -77,9 +93,49 @@ def grid(program: Program, table: Element, start: int, limit: int) -> Grid | Non
     if is_sheet(table):
         texts = [text or "" for text in program.ask([(cell, program.whole_text) for cell in paths])]
         return _used_part(_in_rows(texts, len(columns)), start)
-    headers = program.ask([(path, cell_at(HEADER_ROW, column)) for column in columns if limit])
-    titles = program.ask([(header[1] if header else NULL, NAME) for header in headers])
-    return Grid([title or "" for title in titles], _in_rows(_texts(program, paths), len(columns)), counts[0])
+    texts = _texts(program, paths)
+    return Grid(_titles(program, path, columns) if limit else [], _in_rows(texts, len(columns)), counts[0])
+
+
+def _titles(program: Program, path: str, columns: range) -> list[str]:
+    # Swing draws all titles with one label, which holds only the one that was last asked for.
+    batches = [[column] for column in columns] if program.toolkit == "swing" else [list(columns)]
+    titles = []
+    for batch in batches:
+        headers = program.ask([(path, cell_at(HEADER_ROW, column)) for column in batch])
+        titles += program.ask([(header[1] if header else NULL, NAME) for header in headers])
+    return [title or "" for title in titles]
+
+
+def _web_grid(program: Program, path: str, start: int, limit: int) -> Grid | None:
+    """Read a page's table, whose titles, if it has any, are its first row."""
+    if not (counts := size(program, path)) or not all(counts):
+        return None
+    columns = range(min(counts[1], _MOST_COLUMNS))
+
+    def cells_in(rows: range) -> list[str]:
+        found = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
+        return [cell[1] if cell else NULL for cell in found]
+
+    top = cells_in(range(1))
+    roles = [ROLES.get(role) for role in program.ask([(cell, ROLE) for cell in top])]
+    # The corner above a column of row titles or check boxes is often a plain cell.
+    is_titled = all(role == "columnheader" for role in roles[1:] or roles)
+    first = int(is_titled)
+    cells = cells_in(range(first + start, min(counts[0], first + start + limit)))
+    titles = _texts(program, top) if is_titled and limit else []
+    return Grid(titles, _in_rows(_texts(program, cells), len(columns)), counts[0] - first)
+
+
+def _in_viewport(program: Program, table: Element, rows: int, columns: int) -> Span:
+    """Work out the rows in view from heights. Swing's table is as tall as all its rows together."""
+    holder = table.parent or table
+    whole, view = program.ask([(each.native.path, program.extents) for each in (table, holder)])
+    first, last = 0, rows
+    if whole and view and whole[3] > 0:
+        first = max(0, (view[1] - whole[1]) * rows // whole[3] - 1)
+        last = first + view[3] * rows // whole[3] + 3
+    return Span(range(first, min(last, first + _MOST_ROWS, rows)), range(min(columns, _MOST_COLUMNS)))
 
 
 def _in_view(program: Program, path: str, rows: int, columns: int) -> Span:

@@ -29,23 +29,31 @@ RELATIONS = Method(ACCESSIBLE, "GetRelationSet")
 ROLE = Method(ACCESSIBLE, "GetRole")
 STATE = Method(ACCESSIBLE, "GetState")
 
+EMBEDDED_OBJECT = "\ufffc"  # stands for a child in its parent's text
+
 LABELLED_BY, CONTROLLER_FOR = 2, 3
 
 
 class Role(IntEnum):
     """The roles that need more care than their ARIA name tells."""
 
+    DATE_EDITOR = 12
     FILLER = 20
     LABEL = 29
     LAYERED_PANE = 30
+    LIST = 31
     MENU = 33
     PASSWORD = 40
     SCROLL_PANE = 49
+    TABLE = 55
     CELL = 56
     TOGGLE_BUTTON = 62
     VIEWPORT = 68
     WINDOW = 69
+    SECTION = 85
     SPREADSHEET = 92
+    WEB_DOCUMENT = 95
+    STATIC = 116
 
 
 class State:
@@ -56,6 +64,7 @@ class State:
     ENABLED = 1 << 8
     EXPANDABLE = 1 << 9
     EXPANDED = 1 << 10
+    FOCUSABLE = 1 << 11
     FOCUSED = 1 << 12
     MODAL = 1 << 16
     MULTI_LINE = 1 << 17
@@ -146,13 +155,15 @@ def states(flags: int, role: str, number: int, toolkit: str) -> frozenset[str]:
     """Our states, all but `hidden`, which takes more than the element's own flags to know."""
     named = {name for flag, name in _FLAGS.items() if flags & flag}
     text = role in ("textbox", "spinbutton")
+    is_date = number == Role.DATE_EDITOR  # only its parts take input
+    needs_editable = role == "textbox" and not is_date
     button_is_down = role == "button" and flags & (State.PRESSED | State.CHECKED)
     derived = {
         "gone": flags & State.DEFUNCT,
         "disabled": not flags & (State.ENABLED | State.SENSITIVE),
         "collapsed": flags & State.EXPANDABLE and not flags & State.EXPANDED,
-        "readonly": text and (flags & State.READ_ONLY or (role == "textbox" and not flags & State.EDITABLE)),
-        "multiline": text and flags & State.MULTI_LINE,
+        "readonly": text and (flags & State.READ_ONLY or (needs_editable and not flags & State.EDITABLE)),
+        "multiline": text and not is_date and flags & State.MULTI_LINE,
         "checkable": number == Role.TOGGLE_BUTTON or flags & State.CHECKABLE or (role, toolkit) in _UNTOLD,
         "password": number == Role.PASSWORD,
         "checked": button_is_down,

@@ -1,0 +1,244 @@
+"""Names each field as a person would: for its label, or else for its group, its icon or its placeholder."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from itertools import pairwise
+
+from deskhand.desktop.element import BROWSERS, COLLECTIONS, FIELDS, Element, plain
+from deskhand.desktop.screen.shapes import Rect
+
+Pair = tuple[Element, Element]  # a field, and a label that may be its own
+
+SLACK = 6  # by which neighbours may overlap
+
+_TICKED = frozenset({"checkbox", "switch", "radio"})
+_TAKE_A_LABEL = FIELDS | _TICKED
+_OWN_THEIR_TEXT = (*_TAKE_A_LABEL, "button", "option", "status", "link", "heading")
+_FURTHEST_ABOVE = 30
+_FURTHEST_BESIDE = 16  # between a check box and its text, or between two lines of an address
+_LONGEST_ABBREVIATION = 20  # "Order no." is a label
+_LONGEST_HINT = 60  # a longer tooltip explains the field, and does not name it
+_MOST_PAIRS = 250_000
+_ROLE_WORD = re.compile(r"\s+(?:text ?)?(?:field|box|input|entry|edit)$", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
+
+
+class _Side(IntEnum):
+    """Where a label is, seen from its field. The surest comes first."""
+
+    AFTER_WEB_CHECKBOX = 0
+    LEFT = 1
+    AFTER_CHECKBOX = 2
+    ABOVE = 3
+
+
+def candidates(elements: list[Element]) -> list[Pair]:
+    """Return the pairs that the tree allows, so that only those need to be located."""
+    fields = [e for e in elements if e.role in _TAKE_A_LABEL and _has_place(e) and not e.inside(*FIELDS)]
+    if not fields:
+        return []
+    labels = [e for e in elements if e.role == "label" and e.name and _has_place(e)]
+    texts = {plain(label.name) for label in labels}
+    wanting = dict.fromkeys(field for field in fields if _wants_label(field, texts))
+    taken = {plain(field.name) for field in fields if field not in wanting and field.role in FIELDS}
+    if not wanting or len(wanting) * len(labels) > _MOST_PAIRS:
+        return []
+    in_scope: dict[Element | None, list[Element]] = defaultdict(list)
+    for label in labels:
+        if plain(label.name) not in taken and _is_free(label):
+            in_scope[_scope(label)].append(label)
+    return [
+        (field, label)
+        for field in wanting
+        for above in field.ancestors()
+        for label in in_scope.get(above, ())
+        if field.inside("tab") is label.inside("tab")
+    ]
+
+
+def give(pairs: list[Pair]) -> None:
+    """Pair the closest first. A label to the left beats one above, and each names one field."""
+    placed = [(place, field, label) for field, label in pairs if (place := _place(field, label))]
+    used: set[Element] = set()
+    for (side, _), field, label in sorted(placed, key=lambda each: each[0]):
+        if {field, label} & used or _has_field_between(field, label):
+            continue
+        used |= {field, label}
+        if _is_nameless(field) or side == _Side.LEFT or _words(field.name) & _words(label.name):
+            _rename(field, label.name)
+        else:  # text above a field that has a name may be about something else
+            field.aliases += (label.name.rstrip(":： "),)
+
+
+def untie_misplaced(parents: list[Element]) -> bool:
+    """Drop the label that a field is tied to, if a person sees another one before it. Return whether any was.
+
+    wxWidgets ties each label to whichever control was made after it.
+    """
+    untied = False
+    for parent in parents:
+        labels = [child for child in parent.children if child.role == "label" and child.box]
+        for field in (child for child in parent.children if child.role in FIELDS and child.labelled):
+            tied = [label for label in labels if plain(label.name) == plain(field.name)]
+            if not tied or any(_place(field, label) for label in tied):
+                continue
+            if any((place := _place(field, label)) and place[0] == _Side.LEFT for label in labels):
+                field.name, field.labelled, untied = "", False, True
+    return untied
+
+
+def name_the_rest(root: Element, describe: Callable[[Sequence[Element]], None]) -> None:
+    """Name the fields that have no label. Call it once the tree is in reading order."""
+    fields = [e for e in root.walk() if e.role in FIELDS and not e.inside(*FIELDS)]
+    for field in fields:
+        if not field.name and (group := _group_of_one(field)):
+            field.take_label(group.name)
+        elif not field.labelled and _ROLE_WORD.search(field.name):
+            field.aliases += (_ROLE_WORD.sub("", field.name),)
+    nameless = [field for field in fields if not field.name and field.role in ("textbox", "combobox")]
+    icons = {field: icon for field in nameless if (icon := _icon_before(field))}
+    describe([*nameless, *icons.values()])
+    for field in nameless:
+        tooltip = icons[field].description if field in icons else ""
+        hints = [hint for hint in (tooltip, field.placeholder, field.description) if _is_short(hint)]
+        if hints:
+            field.take_label(hints[0])
+            field.aliases += tuple(hint for hint in hints if hint != hints[0])
+    _number_further_lines(fields)
+
+
+def _has_place(element: Element) -> bool:
+    """A browser also tells where things are that are scrolled out of view."""
+    return element.showing or (element.window.toolkit in BROWSERS and element.inside("document") is not None)
+
+
+def _is_nameless(field: Element) -> bool:
+    # Qt names a field that has no label of its own for the group around it.
+    return not field.name or bool(field.parent and field.parent.name == field.name)
+
+
+def _wants_label(field: Element, texts: set[str]) -> bool:
+    """A name that is written nowhere in the window is meant for screen readers."""
+    if _is_nameless(field):
+        return True
+    return field.role in FIELDS and not field.labelled and plain(field.name) not in texts
+
+
+def _is_free(label: Element) -> bool:
+    is_sentence = label.name.endswith((".", "!", "。")) and len(label.name) > _LONGEST_ABBREVIATION
+    if is_sentence or not _WORD.search(label.name) or label.inside(*_OWN_THEIR_TEXT):
+        return False
+    parent = label.parent
+    if parent is None or parent.role == "cell":  # a cell is named for its text, and may lay out a form
+        return True
+    return parent.role != "tab" and parent.name != label.name
+
+
+def _holder(element: Element) -> Element | None:
+    """Return the nearest container that holds more than this element alone."""
+    for above in element.ancestors():
+        others = (child for child in above.children if _has_place(child))
+        if next(others, None) and next(others, None):
+            return above
+    return None
+
+
+def _scope(label: Element) -> Element | None:
+    """Return the container whose fields a label may name. One in a side panel is about something else."""
+    holder = _holder(label)
+    if holder and all(child.role == "label" for child in holder.children):
+        return holder.parent
+    return holder
+
+
+def _place(field: Element, label: Element) -> tuple[_Side, int] | None:
+    """Return the side of the field that the label is on and the gap, or None if it is not beside it."""
+    box, text = field.box, label.box
+    if not (box and text and box.width > 0 and text.width > 0):
+        return None
+    after = text.x - (box.x + box.width)
+    is_level = text.y <= box.center[1] <= text.y + text.height
+    is_caption = label.name.endswith((":", "："))
+    if field.role in _TICKED and is_level and -SLACK <= after <= _FURTHEST_BESIDE and not is_caption:
+        return _Side.AFTER_WEB_CHECKBOX if field.window.toolkit in BROWSERS else _Side.AFTER_CHECKBOX, after
+    if field.role == "radio":  # the text before it names its whole group
+        return None
+    if (gap := _gap_on_left(box, text)) is not None:
+        return _Side.LEFT, gap
+    down = box.y - (text.y + text.height)
+    if -SLACK <= down <= _FURTHEST_ABOVE and abs(box.x - text.x) <= _FURTHEST_ABOVE:
+        return None if _is_in_running_text(label) else (_Side.ABOVE, down)
+    return None
+
+
+def _gap_on_left(box: Rect, text: Rect) -> int | None:
+    gap = box.x - (text.x + text.width)
+    is_level = box.y <= text.center[1] <= box.y + box.height
+    return gap if gap >= -SLACK and is_level else None
+
+
+def _is_in_running_text(label: Element) -> bool:
+    """A browser splits a sentence wherever its style changes."""
+    if label.window.toolkit not in BROWSERS or not (label.parent and label.box):
+        return False
+    end = label.box.x + label.box.width
+    others = (e.box for e in label.parent.children if e.role == "label" and _WORD.search(e.name))
+    return any(box and abs(box.x - end) <= SLACK and abs(box.y - label.box.y) <= SLACK for box in others)
+
+
+def _has_field_between(field: Element, label: Element) -> bool:
+    holder = _holder(label)
+    if not (holder and field.box and label.box):
+        return False
+    others = (e.box for e in holder.children if e.box and e is not field and e.role in _TAKE_A_LABEL)
+    between = (box for box in others if label.box.x < box.x < field.box.x)
+    return any(_gap_on_left(box, label.box) is not None for box in between)
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
+
+
+def _rename(field: Element, label: str) -> None:
+    if not _is_nameless(field):
+        field.aliases += (field.name,)
+    field.take_label(label)
+
+
+def _group_of_one(field: Element) -> Element | None:
+    """Return the named group or tab that holds this field and no other."""
+    group = next((above for above in field.ancestors() if above.name), None)
+    if group is None or group.role not in ("group", "tab") or group.parent is None:
+        return None
+    parts = (part for part in group.walk() if part.role in _TAKE_A_LABEL | COLLECTIONS)
+    return group if all(part is field or field in part.ancestors() for part in parts) else None
+
+
+def _icon_before(field: Element) -> Element | None:
+    siblings = field.parent.children if field.parent else []
+    return next((icon for icon, after in pairwise(siblings) if after is field and icon.role == "img"), None)
+
+
+def _is_short(hint: str) -> bool:
+    return 0 < len(hint) <= _LONGEST_HINT and "\n" not in hint
+
+
+def _number_further_lines(fields: list[Element]) -> None:
+    """Name the unlabelled boxes right below "Address" as "Address 2", "Address 3" and so on."""
+    first, number = "", 1
+    for above, field in pairwise(fields):
+        if field.name or not above.name or not _continues(above, field):
+            first, number = "", 1
+            continue
+        first, number = first or above.name, number + 1
+        field.take_label(f"{first} {number}")
+
+
+def _continues(above: Element, field: Element) -> bool:
+    if not (above.box and field.box and above.labelled and above.parent is field.parent):
+        return False
+    is_alike = above.role == field.role == "textbox" and above.box[2:] == field.box[2:]
+    gap = field.box.y - (above.box.y + above.box.height)
+    return is_alike and above.box.x == field.box.x and 0 <= gap <= _FURTHEST_BESIDE

@@ -1,0 +1,113 @@
+"""What only web pages need: Firefox's text, date fields, and elements that a script has made clickable."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from deskhand.desktop.element import CELLS, Element
+from deskhand.desktop.linux import vocabulary as atspi
+from deskhand.desktop.linux.program import Node, Program, TextRun
+from deskhand.desktop.linux.vocabulary import EMBEDDED_OBJECT, Role, State
+
+_HOLD_TEXT = CELLS | {
+    *("alert", "dialog", "document", "form", "generic", "group"),
+    *("label", "listitem", "paragraph", "status", "tooltip"),
+}
+_BULLET = re.compile(r"[•◦▪]\s*")
+
+
+def holds_text(element: Element) -> bool:
+    """Whether it may have text of its own between its children. Only Firefox makes no element of text."""
+    return element.window.toolkit == "gecko" and element.native.in_page and element.role in _HOLD_TEXT
+
+
+def text_runs(text: str) -> Iterator[tuple[str, TextRun]]:
+    """Split text at the characters that stand for children. Yields each part's words and its place."""
+    start = 0
+    for index, part in enumerate(text.split(EMBEDDED_OBJECT)):
+        first = start + len(part) - len(part.lstrip())
+        words = "" if _BULLET.fullmatch(part) else part.strip()
+        yield words, TextRun(index, first, first + len(words))
+        start += len(part) + 1
+
+
+def insert_text(parent: Element, text: str, child_paths: Sequence[str]) -> None:
+    """Give each run of the parent's text a label among its children, as Chromium does by itself."""
+    if parent.role == "label" and not child_paths:
+        parent.name = text.strip()
+        return
+    by_path = {child.native.path: child for child in parent.children}
+    parent.children = []
+    for run, path in zip_longest(text_runs(text), child_paths):
+        if run and run[0]:
+            words, place = run
+            node = Node(parent.native.path, Role.STATIC, parent.native.flags, in_page=True, run=place)
+            label = Element(parent.window, f"{parent.handle}@{place.number}", "label", words, native=node)
+            label.states = parent.states & {"hidden"}
+            parent.adopt(label)
+        if path in by_path:
+            parent.children.append(by_path[path])
+
+
+def take_text(label: Element, text: str | None) -> None:
+    """Bring a label up to date from the text that it is a part of."""
+    runs = list(text_runs(text or ""))
+    if not (place := label.native.run):
+        label.name = runs[0][0] if len(runs) == 1 else ""
+    elif place.number < len(runs):
+        label.name, label.native.run = runs[place.number]
+    else:
+        label.name = ""
+
+
+def find_scripted_controls(program: Program, elements: Sequence[Element]) -> None:
+    """Give a control's role to each <span> or <div> that takes clicks or the focus, so that it gets a ref."""
+    leaves = [element for element in elements if element.native.in_page and _is_plain_leaf(element)]
+    actions = program.ask([(leaf.native.path, atspi.FIRST_ACTION) for leaf in leaves])
+    handles = []
+    for leaf, action in zip(leaves, actions, strict=True):
+        words = leaf.name or " ".join(child.name for child in leaf.children if child.name)
+        if not words and leaf.native.flags & State.FOCUSABLE:
+            handles.append(leaf)
+        elif action == "click":
+            leaf.role = "button"
+            leaf.name, leaf.labelled = words, True
+    found = program.ask([(handle.native.path, atspi.ATTRIBUTES) for handle in handles])
+    for handle, attributes in zip(handles, found, strict=True):
+        # A slider that is made of plain elements tells what it is only by its style's name.
+        handle.role = "slider" if "slider" in (attributes or {}).get("class", "").lower() else "button"
+
+
+def _is_plain_leaf(element: Element) -> bool:
+    if element.role == "label":  # Firefox's <span>
+        is_plain = element.window.toolkit == "gecko" and element.native.role == Role.STATIC
+    else:
+        is_plain = element.native.role == Role.SECTION
+    if not is_plain or element.native.run or element.inside("button", "link", "textbox", "combobox"):
+        return False
+    return all(child.role in ("label", "img") and not child.children for child in element.children)
+
+
+def date_parts(field: Element) -> list[Element]:
+    """Return the day, month, year and so on of a date or time field, in the order shown."""
+    if field.native.role != Role.DATE_EDITOR:
+        return []
+    return [part for part in field.walk() if part.role == "spinbutton"]
+
+
+def read_dates(program: Program, fields: Sequence[Element]) -> None:
+    """Give each date or time field the text that it shows, or no text while all its parts are empty."""
+    for field in fields:
+        if not (parts := date_parts(field)):
+            continue
+        holder = parts[0].parent or field
+        questions = [(part.native.path, m) for part in parts for m in (program.whole_text, atspi.ATTRIBUTES)]
+        pattern, *found = program.ask([(holder.native.path, program.whole_text), *questions])
+        for part, text, attributes in zip(parts, found[::2], found[1::2], strict=True):
+            shown = text or (attributes or {}).get("valuetext", "")
+            is_filled = any(map(str.isdigit, shown)) or shown.isupper()  # not a hint, such as "mm" or "--"
+            part.value = shown if is_filled else ""
+        separators = (pattern or "").split(EMBEDDED_OBJECT)
+        pieces = zip_longest(separators, (part.value or "" for part in parts), fillvalue="")
+        text = "".join(separator + value for separator, value in pieces).strip()
+        field.value = text if any(part.value for part in parts) else ""
