@@ -93,3 +93,12 @@ def test_each_window_goes_with_its_own_buttons(allowed, files, launch, tmp_path)
     assert list(buttons("Key sales.csv into Orders")) == ["Orders"]
     assert list(buttons("The sales window wants these orders")) == ["Sales"]
     assert len(buttons("How many orders are in sales.csv?")) == 2
+
+
+@pytest.mark.parametrize(
+    ("dialog", "windows"), [("form", {"New loan"}), ("message", {"New loan", "2024.book - Library"})]
+)
+def test_a_program_that_waits_on_a_modal_form_means_that_form(dialog, windows, allowed, files, launch):
+    launch(ROOT / "tests/apps/modal_form_gtk.py", dialog, title="^New loan$")
+    forms = allowed("fill_form", "Key sales.csv into Library")
+    assert {form["window"]["enum"][0] for form in forms} == windows

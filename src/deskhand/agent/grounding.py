@@ -169,14 +169,27 @@ def _windows(run: Run, task: str) -> tuple[dict[str, list[str]], list[str]]:
     listed = _invoke(run, "ui_list_windows", {}).get("windows", [])
     titles = [window["title"] for window in listed]
     programs = {window["pid"] for window in listed if _points_to(task, window)}
+    forms = [window for window in listed if window["pid"] in programs and _is_modal_form(run, window)]
+    busy = {form["pid"] for form in forms}
+    # Until such a form closes, its program's other windows take no input, so the task cannot mean them.
+    blocked = [window for window in listed if window not in forms and window["pid"] in busy]
     windows, named = {}, []
     for window in sorted(listed, key=lambda window: window["pid"] not in programs)[:MAX_WINDOWS]:
         name = window["title"] if window["title"] and titles.count(window["title"]) == 1 else window["id"]
         found = _invoke(run, "ui_find", {"window": window["id"], "role": "button", "limit": MAX_BUTTONS})
         buttons = [] if found.get("truncated") else found.get("matches", [])
         windows[name] = list(dict.fromkeys(button["name"] for button in buttons if button["name"]))
-        named += [name] if window["pid"] in programs else []
+        named += [name] if window["pid"] in programs and window not in blocked else []
     return windows, named
+
+
+def _is_modal_form(run: Run, window: Data) -> bool:
+    """Whether it is a modal dialog with a field to fill in, and not just a message."""
+    if "modal" not in window.get("states", ()):
+        return False
+    return bool(
+        _invoke(run, "ui_find", {"window": window["id"], "role": "textbox", "limit": 1}).get("matches")
+    )
 
 
 def _points_to(task: str, window: Data) -> bool:
