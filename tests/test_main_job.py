@@ -8,17 +8,21 @@ import subprocess
 import pytest
 
 from benchmarks.wordings import MOST_MODEL_CALLS, ORDERS, WORDINGS, attempts, rows
+from examples.homebank.check import table_rows, transactions
 from tests.desktop.fixtures import ROOT
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(3600)]
 
 
 def test_the_demo_passes_its_own_check_in_few_model_calls(tmp_path):
-    env = os.environ | {"TMPDIR": str(tmp_path)}
+    env = os.environ | {"TMPDIR": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path / "settings")}
     done = subprocess.run([ROOT / "scripts/demo"], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    [saved] = tmp_path.glob("deskhand-demo.*/saved-orders.csv")
-    assert rows(saved) == rows(ORDERS / "orders.csv")[:51]
+    [document] = tmp_path.glob("deskhand-demo.*/accounts.xhb")
+    wanted = table_rows(ROOT / "examples/homebank/transactions.csv")
+    assert len(wanted) == 50
+    assert transactions(document) == wanted
+    assert not (tmp_path / "settings/homebank").exists()
     assert int(re.search(r"model calls: (\d+)", done.stderr)[1]) <= MOST_MODEL_CALLS
 
 

@@ -2,9 +2,8 @@
 
 import shutil
 from contextlib import contextmanager
-from datetime import date
-from xml.etree import ElementTree
 
+from examples.homebank.check import transactions
 from tests.desktop.fixtures import ROOT
 from tests.programs.job import TABLE, Job
 from tests.programs.setup import click, own_home, press, window
@@ -23,26 +22,7 @@ ROWS = [
     ["Expense", "2024-06-12", "-7.05", "北京饭店", "Food", "饺子"],
     ["Expense", "2024-12-31", "-88.80", "Peña Nieto", "Leisure", "Año nuevo"],
 ]
-INCOME_FLAG = 2
 FIRST_ACCOUNT = (105, 133)  # its place in the main window
-
-
-def transactions(document):
-    """Reads a HomeBank file's transactions as rows of `COLUMNS`, sorted."""
-    root = ElementTree.parse(document).getroot()
-    payees = {payee.get("key"): payee.get("name") for payee in root.iter("pay")}
-    categories = {category.get("key"): category.get("name") for category in root.iter("cat")}
-    return sorted(
-        [
-            "Income" if int(entry.get("flags", 0)) & INCOME_FLAG else "Expense",
-            date.fromordinal(int(entry.get("date"))).isoformat(),
-            f"{float(entry.get('amount')):.2f}",
-            payees.get(entry.get("payee"), ""),
-            categories.get(entry.get("category"), ""),
-            entry.get("wording", ""),
-        ]
-        for entry in root.iter("ope")
-    )
 
 
 @contextmanager
