@@ -10,6 +10,7 @@ from deskhand.tables.cells import date_pattern
 
 LONGEST_DATE = 60  # characters
 FIRST_SHORT_YEAR = 1950  # two digits stand for a year from 1950 to 2049, as they do in Windows
+_SAFE_SHORT_YEARS = range(2000, 2030)  # toolkits agree on the century of these alone
 
 # English comes first, and is the one that is written. German, French, Spanish, Italian, Portuguese and Dutch
 # are read too.
@@ -36,6 +37,7 @@ _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +", re.I)
 _MIDNIGHT = re.compile(r"(?:T|,? )(?:0?0:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)?|12:00(?::00)? ?AM)$", re.I)
 _WEEKDAY_OR_TIME_DIRECTIVES = re.compile(r"^%[aA]\W*|(?:T|,? )%[HITRX].*")
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b", re.I)
+_TIME_AFTER_DATE = re.compile(r"(?:T|,?\s+)(?:[^\W\d]{2}\s?)?\d{1,2}:\d\d.*")
 _NUMERIC = re.compile(r"(\d{1,4})( ?[./-] ?| )(\d{1,2})(\2)(\d{1,4})(\.?)")
 _EAST_ASIAN = re.compile(r"(\d{2,4})( ?[年년] ?)(\d{1,2})( ?[月월] ?)(\d{1,2})( ?[日일])")
 _NAMED = re.compile(r"(\d{1,4}|[^\W\d_]{3,})(\W{1,3})(\d{1,2}|[^\W\d_]{3,})(\W{1,3})(\d{1,4})()")
@@ -60,6 +62,29 @@ class DateFormat:
     def order(self) -> str:
         """The order of its parts, such as "DMY"."""
         return "".join(part[0] for part in _PART.findall(self.pattern) if part[0] != "%")
+
+    def swapped(self) -> "DateFormat":
+        """Return this format with the day and the month in each other's place."""
+        pieces = _PART.split(self.pattern)
+        day, month = (next(i for i in range(1, len(pieces), 2) if pieces[i][0] == letter) for letter in "DM")
+        pieces[day], pieces[month] = pieces[month], pieces[day]
+        return DateFormat("".join(pieces))
+
+    def spellings(self, day: date) -> list[str]:
+        """List the ways to write a date for a field that has this format, the likeliest first."""
+        if day.year in _SAFE_SHORT_YEARS or "YYYY" in self.pattern:
+            formats = [self]
+        else:
+            # A field that takes only two digits reads them as a year of this century.
+            formats = [DateFormat(self.pattern.replace("YY", "YYYY")), *([self] if day.year >= 2000 else [])]
+        texts = [each.write(day) for each in formats]
+        if "MMM" in self.pattern:  # the field's language is not known
+            names = _MONTH_NAMES[day.month - 1].title().split()
+            shortened = [
+                short for name in names for short in (name[:3], f"{name[:3]}.", f"{name[:4]}.", name)
+            ]
+            texts += [re.sub(r"[A-Z][a-z]+\.?", name, texts[0]) for name in shortened]
+        return list(dict.fromkeys(texts))
 
     def write(self, day: date) -> str:
         month_name = _MONTH_NAMES[day.month - 1].split()[0].title()
@@ -89,6 +114,21 @@ class DateFormat:
 
 
 ISO = DateFormat("YYYY-MM-DD")
+
+
+@dataclass(frozen=True)
+class FieldFormat:
+    """What is known of the dates that a field takes."""
+
+    is_date: bool = False  # the field is known to want a date
+    format: DateFormat | None = None  # None if that is unclear, or if it is no date field
+    has_time: bool = False  # it shows a time of day after the date
+
+
+def split_time(text: str) -> tuple[str, str]:
+    """Cut a text into a date and the time of day that follows it, which may be empty."""
+    found = _TIME_AFTER_DATE.search(text) if len(text) <= LONGEST_DATE else None
+    return (text[: found.start()], found[0]) if found else (text, "")
 
 
 def parse_iso(text: str) -> date | None:

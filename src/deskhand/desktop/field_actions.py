@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deskhand.desktop import choices, text_entry
+from deskhand.desktop import choices, formatted_fields, text_entry
 from deskhand.desktop.acting import Acting, unfit
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import Delivery, Element
@@ -26,7 +26,7 @@ class FieldActions(Acting):
         field = element.entry if element.role == "combobox" and element.entry else element
         leave = not stays_open(element) if leave is None else leave
         with self.editing():
-            delivery = text_entry.set_text(self, field, text, leave=leave)
+            delivery = formatted_fields.set_value(self, field, text, leave=leave)
         element.value = field.value
         return delivery
 

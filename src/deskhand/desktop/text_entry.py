@@ -25,7 +25,7 @@ class _Setting(NamedTuple):
     meant: str
 
 
-def set_text(act: Acting, field: Element, text: str, *, leave: bool) -> Delivery:
+def set_text(act: Acting, field: Element, text: str, *, leave: bool, read_back: bool = True) -> Delivery:
     """Focus the field, set it, leave it and read it back. Without `leave`, the focus is not moved."""
     check_fit(field, text)
     if field.role == "cell":
@@ -42,7 +42,7 @@ def set_text(act: Acting, field: Element, text: str, *, leave: bool) -> Delivery
     outcome = act.send(field, setting.action, setting.value, retype)
     if entered and outcome is Outcome.DONE:
         field_focus.leave(act, field)
-    if "password" in field.states or field.role == "terminal":
+    if not read_back or "password" in field.states or field.role == "terminal":
         return unread(outcome)
     delivery = act.verify(field, outcome, setting.holds, setting.meant)
     return "unverified" if "password" in field.states else delivery

@@ -6,12 +6,20 @@ from itertools import zip_longest
 
 from deskhand.desktop.element import CELLS, Element
 from deskhand.desktop.linux import vocabulary as atspi
+from deskhand.desktop.linux.bus import getter
 from deskhand.desktop.linux.program import Node, Program, TextRun
 from deskhand.desktop.linux.vocabulary import EMBEDDED_OBJECT, Role, State
 
 _HOLD_TEXT = CELLS | {
     *("alert", "dialog", "document", "form", "generic", "group"),
     *("label", "listitem", "paragraph", "status", "tooltip"),
+}
+_MAXIMUM = getter(atspi.VALUE, "MaximumValue")
+_PART_BY_MAXIMUM = {31: "day", 12: "month"}
+# Firefox tells no maximum, so its parts are known only by their names, which are in its own language.
+_PART_BY_NAME = {
+    "day": re.compile(r"day|tag|jour|d[ií]a|giorno|dag|dzie|de[nň]|päiv|nap|gün|zi|ден|日|天|일", re.I),
+    "month": re.compile(r"mon|moi|m[eêě]s|maan|mån|mie|kuu|hón|ay|lun|мес|міс|月|월", re.I),
 }
 _BULLET = re.compile(r"[•◦▪]\s*")
 
@@ -96,18 +104,41 @@ def date_parts(field: Element) -> list[Element]:
 
 
 def read_dates(program: Program, fields: Sequence[Element]) -> None:
-    """Give each date or time field the text that it shows, or no text while all its parts are empty."""
+    """Give each date or time field the text that it shows, or no text while all its parts are empty.
+
+    A field that holds only a date gets it as an ISO date, since the order shown is the browser's own.
+    """
     for field in fields:
         if not (parts := date_parts(field)):
             continue
         holder = parts[0].parent or field
-        questions = [(part.native.path, m) for part in parts for m in (program.whole_text, atspi.ATTRIBUTES)]
+        methods = (program.whole_text, atspi.ATTRIBUTES, atspi.STATE)
+        questions = [(part.native.path, method) for part in parts for method in methods]
         pattern, *found = program.ask([(holder.native.path, program.whole_text), *questions])
-        for part, text, attributes in zip(parts, found[::2], found[1::2], strict=True):
+        for part, text, attributes, flags in zip(parts, found[::3], found[1::3], found[2::3], strict=True):
+            part.states -= {"focused"}
+            if atspi.bits(flags) & State.FOCUSED:
+                part.states |= {"focused"}
             shown = text or (attributes or {}).get("valuetext", "")
             is_filled = any(map(str.isdigit, shown)) or shown.isupper()  # not a hint, such as "mm" or "--"
-            part.value = shown if is_filled else ""
+            part.value = shown if is_filled and shown != "0" else ""  # Chromium's empty part is 0
         separators = (pattern or "").split(EMBEDDED_OBJECT)
         pieces = zip_longest(separators, (part.value or "" for part in parts), fillvalue="")
         text = "".join(separator + value for separator, value in pieces).strip()
+        field.parts = field.parts or _day_month_and_year(program, parts)
+        if field.parts:
+            year, month, day = (field.parts[name].value or "" for name in ("year", "month", "day"))
+            text = f"{year:0>4}-{month:0>2}-{day:0>2}"
         field.value = text if any(part.value for part in parts) else ""
+
+
+def _day_month_and_year(program: Program, parts: Sequence[Element]) -> dict[str, Element]:
+    """Tell the three parts of a date apart. Returns nothing for a field that has other parts."""
+    if len(parts) != 3:
+        return {}
+    found = program.ask([(part.native.path, method) for part in parts for method in (_MAXIMUM, atspi.NAME)])
+    named = {}
+    for part, maximum, name in zip(parts, found[::2], found[1::2], strict=True):
+        by_name = (kind for kind, words in _PART_BY_NAME.items() if not maximum and words.match(name or ""))
+        named[_PART_BY_MAXIMUM.get(maximum) or next(by_name, "year")] = part
+    return named if len(named) == 3 else {}

@@ -1,0 +1,166 @@
+"""Puts dates into fields in the format that each field wants, and reads them back as dates."""
+
+import re
+from datetime import date
+
+from deskhand.desktop import outline, text_entry
+from deskhand.desktop.acting import Acting
+from deskhand.desktop.backend import Outcome
+from deskhand.desktop.date_pickers import is_date_picker, set_picker
+from deskhand.desktop.date_probe import DateProbe
+from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, column_formats, possible_formats, split_time
+from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.sight import working
+from deskhand.desktop.spellings import try_spelling
+from deskhand.desktop.values import is_blank
+from deskhand.errors import Code, DeskhandError
+
+__all__ = ["FieldFormat", "field_format", "is_date_picker", "set_date", "shown_date", "text_for"]
+
+# A pattern such as DD.MM.YYYY, in the letters of a dozen languages: tt.mm.jjjj, jj/mm/aaaa, дд.мм.гггг.
+_PATTERN = re.compile(r"(?<!\w)(([^\W\d])\2{0,3})([./ -])(([^\W\d])\5{0,3})\3(([^\W\d])\7{0,3})(?!\w)", re.I)
+_ORDER_OF_LETTERS = {
+    **dict.fromkeys(
+        ["dmy", "tmj", "dmj", "jma", "dma", "gma", "dmå", "dmr", "pkv", "gay", "дмг", "дмр"], "DMY"
+    ),
+    **dict.fromkeys(["mdy", "mda", "mja", "mtj"], "MDY"),
+    **dict.fromkeys(["ymd", "jmt", "jmd", "amj", "amd", "åmd", "rmd", "éhn", "гмд"], "YMD"),
+}
+_EXAMPLE = re.compile(r"(?:\D{0,15}\s)?(\d[\d./-]{4,8}\d)")
+_EMPTY_MASK = re.compile(r"([_ ]*)([./-])[_ ]*\2[_ ]*")
+
+
+def field_format(act: Acting, field: Element, *, may_probe: bool) -> FieldFormat:
+    """Find out whether a field wants a date, and in which format. Our own locale is never evidence.
+
+    With `may_probe`, dates are tried in a field that does not tell, and then its text is put back.
+    """
+    if is_date_picker(field):
+        return FieldFormat(is_date=True, format=ISO)
+    box = _text_box(field)
+    if box.role not in ("textbox", "spinbutton") or box.states & {"multiline", "password"}:
+        return FieldFormat()
+    if not box.is_seen:
+        act.desktop.refresh([box])
+        act.desktop.describe([box])
+    shown, time = split_time(box.value or "")
+    formats = possible_formats(shown)
+    if field.role == "spinbutton" and not formats:
+        return FieldFormat()
+    if told := _hinted_format(field, box) or (formats[0] if len(formats) == 1 else None):
+        return FieldFormat(is_date=True, format=told, has_time=bool(time))
+    found = FieldFormat(is_date=bool(formats or _EMPTY_MASK.fullmatch(shown)), has_time=bool(time))
+    if may_probe and not box.is_seen and "readonly" not in box.states:
+        with act.editing():
+            found = DateProbe(act, box).run()
+        field.value = box.value
+    if not found.format and (likely := _likely_format(shown)):
+        return FieldFormat(is_date=True, format=likely, has_time=bool(time))
+    return found
+
+
+def set_date(act: Acting, field: Element, day: date | None, known: FieldFormat) -> Delivery:
+    """Enter a date, or empty the field for None. A field that also shows a time of day keeps that time."""
+    act.ready(field)
+    box = _text_box(field)
+    if box is not field:
+        act.desktop.refresh([box])
+    with act.editing():
+        if is_date_picker(field):
+            text_entry.check_fit(field, "")
+            return set_picker(act, field, day)
+        delivery = _set_text(act, field, box, day, known)
+    field.value = box.value
+    return delivery
+
+
+def shown_date(field: Element, known: FieldFormat) -> date | None:
+    """Read the date that a field showed when it was last refreshed."""
+    return _read(field.value or "", known)
+
+
+def text_for(day: date, known: FieldFormat) -> str | None:
+    """Give the text to set a text field to. Returns None if only `set_date` can enter the date."""
+    return known.format.spellings(day)[0] if known.format and not known.has_time else None
+
+
+def _set_text(act: Acting, field: Element, box: Element, day: date | None, known: FieldFormat) -> Delivery:
+    if day is None:
+        if field.role == "spinbutton":
+            message = f"{field} always holds a date, and cannot be emptied"
+            raise DeskhandError(Code.INVALID_ARGS, message, "give it a date")
+        return _set_exactly(act, box, "")
+    if known.format is None:
+        message = f"{field} takes a date, but does not show whether the day or the month comes first"
+        raise DeskhandError(Code.INVALID_ARGS, message, "write the date as the program wants it")
+    time = split_time(box.value or "")[1] if known.has_time else ""
+    likeliest, *others = (text + time for text in known.format.spellings(day))
+    if box.is_seen:
+        return working.set_text(act, box, likeliest)
+
+    def holds_it() -> bool:
+        return _read(box.value or "", known) == day
+
+    for text in (likeliest, *others) if others else ():
+        if delivery := try_spelling(act, box, text, holds_it):
+            return delivery
+    is_silent = text_entry.set_text(act, box, likeliest, leave=True, read_back=False) == "uncertain"
+    return act.verify(box, Outcome.SILENT if is_silent else Outcome.DONE, holds_it, outline.quoted(likeliest))
+
+
+def _set_exactly(act: Acting, box: Element, text: str) -> Delivery:
+    return (
+        working.set_text(act, box, text) if box.is_seen else text_entry.set_text(act, box, text, leave=True)
+    )
+
+
+def _text_box(field: Element) -> Element:
+    """Find the element that takes a field's text."""
+    return (field.role in ("combobox", "spinbutton") and field.entry) or field
+
+
+def _read(text: str, known: FieldFormat) -> date | None:
+    """Read a date, also where the field has rewritten it in the same order or in one beyond doubt."""
+    text = split_time(text)[0]
+    if known.format is None or is_blank(text):
+        return None
+    formats = possible_formats(text)
+    alike = [each for each in formats if each.order == known.format.order or len(formats) == 1]
+    return known.format.read(text) or (alike[0].read(text) if alike else None)
+
+
+def _hinted_format(field: Element, box: Element) -> DateFormat | None:
+    """Find a pattern in the field's texts, or an example that only one format reads."""
+    hints = (box.placeholder, box.value or "", field.name, *field.aliases, box.description)
+    for hint in hints:
+        patterns = {pattern for found in _PATTERN.finditer(hint) if (pattern := _spelled_format(found))}
+        if len(patterns) == 1:
+            return patterns.pop()
+    for hint in (box.placeholder, box.description):
+        if (example := _EXAMPLE.fullmatch(hint)) and len(formats := possible_formats(example[1])) == 1:
+            return formats[0]
+    return None
+
+
+def _spelled_format(found: re.Match[str]) -> DateFormat | None:
+    runs, mark = (found[1], found[4], found[6]), found[3]
+    order = _ORDER_OF_LETTERS.get("".join(run[0] for run in runs).casefold())
+    if order is None:
+        return None
+    lengths = dict(zip(order, map(len, runs), strict=True))
+    parts = {
+        "D": "D" * min(lengths["D"], 2),
+        "M": "M" * lengths["M"],
+        "Y": "YY" if lengths["Y"] == 2 else "YYYY",
+    }
+    return DateFormat(mark.join(parts[letter] for letter in order))
+
+
+def _likely_format(shown: str) -> DateFormat | None:
+    """Weigh weaker evidence: a default that is today, or a date that only a rare format reads otherwise."""
+    formats = possible_formats(shown)
+    as_today = [each for each in formats if each.read(shown) == date.today()]
+    if len(as_today) == 1:
+        return as_today[0]
+    common = [each for each in formats if each.order != "YMD"]
+    return common[0] if len(common) == 1 and column_formats([shown]) == common else None

@@ -1,0 +1,118 @@
+"""Finds the format that a field wants by entering dates whose day is over 12, and seeing what it keeps."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from deskhand.desktop import text_entry
+from deskhand.desktop.acting import Acting
+from deskhand.desktop.backend import Action
+from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, possible_formats, split_time
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.spellings import LATE_ANSWER_SECONDS, answer_seconds
+from deskhand.desktop.values import is_blank
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+
+CLOSING_SECONDS = 5.0
+
+_COMMON_FORMATS = [
+    *(f"{order}YYYY".replace("/", mark) for mark in "/.-" for order in ("DD/MM/", "MM/DD/")),
+    *("YYYY/MM/DD", "YYYY.MM.DD", "MMM D, YYYY", "D MMM YYYY", "DD-MMM-YYYY"),
+    *("DD/MM/YY", "MM/DD/YY", "DD.MM.YY"),
+]
+# Neither 32 nor 00 can be a day, so a field that wants YY/MM/DD cannot take 25/11/32 by mistake.
+_YEARS_THAT_ARE_NO_DAYS = (2032, 2000)
+
+
+class DateProbe:
+    """Probes one field, and then puts back what it held, as far as the field allows."""
+
+    def __init__(self, act: Acting, field: Element) -> None:
+        self._act = act
+        self._field = field
+        self._held = field.value or ""
+        self._date_held, self._time = split_time(self._held)
+        self._windows = {window.id for window in act.desktop.app_windows(field.window)}
+        self._has_complained = False
+        self._patience = answer_seconds(field)
+
+    def run(self) -> FieldFormat:
+        found = self._search()
+        if self._has_complained and not self._patience:
+            # A complaint that came late was counted against the wrong date, so ask again and wait for each.
+            self._patience = LATE_ANSWER_SECONDS
+            found = self._search()
+        self._enter("" if is_blank(self._held) and self._field.role == "textbox" else self._held)
+        return found
+
+    def _search(self) -> FieldFormat:
+        has_time = bool(self._time)
+        for candidate, day in self._candidates():
+            if shown_as := self._format_shown(candidate, day):
+                break
+        else:
+            return FieldFormat(is_date=bool(possible_formats(self._date_held)), has_time=has_time)
+        # That it kept one order proves nothing until it has turned down the other.
+        swapped = shown_as.swapped()
+        if self._format_shown(swapped, day) != swapped:
+            return FieldFormat(is_date=True, format=shown_as, has_time=has_time)
+        has_mask = bool(self._held.strip()) and is_blank(self._held)
+        if has_mask and shown_as.order == "YMD":  # nobody writes the day before the month after a year
+            return FieldFormat(is_date=True, format=shown_as, has_time=has_time)
+        keeps_anything = shown_as == ISO or self._format_shown(ISO, day) == ISO
+        return FieldFormat(is_date=not keeps_anything, has_time=has_time)
+
+    def _candidates(self) -> Iterator[tuple[DateFormat, date]]:
+        """Yield the formats to try, each with its date. A field may take only dates near the one it holds."""
+        like_held = possible_formats(self._date_held)
+        held = like_held[0].read(self._date_held) if like_held else None
+        year = held.year if held and 1900 < held.year < 2100 else date.today().year
+        formats = like_held or [ISO, *map(DateFormat, _COMMON_FORMATS)]
+        year_may_be_first = not like_held or any(each.order == "YMD" for each in like_held)
+        for attempt, nearby_year in enumerate((year, year + 1, year - 1)):
+            for candidate in formats:
+                needs_care = year_may_be_first and "YYYY" not in candidate.pattern
+                yield (
+                    candidate,
+                    date(_YEARS_THAT_ARE_NO_DAYS[attempt % 2] if needs_care else nearby_year, 11, 25),
+                )
+
+    def _format_shown(self, candidate: DateFormat, day: date) -> DateFormat | None:
+        """Enter the date in one format. If the field then holds it, return the format that it shows."""
+        if not self._enter(candidate.write(day) + self._time):
+            return None
+        shown = split_time(self._field.value or "")[0]
+        if shown == candidate.write(day):
+            return candidate
+        return next((each for each in possible_formats(shown) if each.read(shown) == day), None)
+
+    def _enter(self, text: str) -> bool:
+        """Set the field and leave it. Returns False if the program complains."""
+        field, earlier = self._field, self._field.value
+        text_entry.set_text(self._act, field, text, leave=True, read_back=False)
+        self._act.holds(field, lambda: field.value not in (earlier, text) or self._dialog(), self._patience)
+        if dialog := self._dialog():
+            self._close(dialog)
+            self._has_complained = True
+            return False
+        return "invalid" not in field.states
+
+    def _dialog(self) -> Window | None:
+        windows = self._act.desktop.app_windows(self._field.window)
+        dialogs = (each for each in windows if each.role != "window" or "modal" in each.states)
+        return next((each for each in dialogs if each.id not in self._windows), None)
+
+    def _close(self, dialog: Window) -> None:
+        """Close a complaint about our date. A dialog that offers a choice is not ours to answer."""
+        parts = list(self._act.desktop.read(dialog).walk())
+        buttons = [part for part in parts if part.role == "button"]
+        if len(buttons) == 1:
+            self._act.send(buttons[0], Action.CLICK)
+            if until(lambda: self._dialog() is None, CLOSING_SECONDS, self._act.checkpoint):
+                return
+        words = " ".join(part.name for part in parts if part.role == "label")[:200]
+        message = f"a date was tried in {self._field} to learn its format, and {dialog} opened: {words}"
+        hint = (
+            "answer it, and put a date whose day is over 12 into the field, written as the program wants it"
+        )
+        raise DeskhandError(Code.FAILED, message, hint)
