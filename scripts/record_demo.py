@@ -17,8 +17,8 @@ ROOT = Path(__file__).parent.parent
 FRAME_SECONDS = 0.1
 CLOSING_SECONDS = 4  # for which the last picture stays
 TERMINAL = ["xterm", "-T", "deskhand", "-fa", "DejaVu Sans Mono", "-fs", "12", "-geometry", "155x10+0-0"]
-# Runs the demo, writes its exit status to a file, and keeps the terminal open.
-IN_TERMINAL = '"$0"; echo $? >"$1"; sleep infinity'
+# A demo that succeeds writes its own status and waits, so this writes only that of one that fails.
+IN_TERMINAL = '"$0"; echo $? >"$DEMO_STATUS_FILE"; sleep infinity'
 
 
 def xdotool(title: str, *commands: str | int) -> None:
@@ -51,18 +51,19 @@ def film(until: Path) -> tuple[list[Image.Image], list[int]]:
 
 
 def main() -> None:
-    env = os.environ | {"DEMO_IS_SET_UP": "1", "LC_ALL": "C.UTF-8"}
     with tempfile.TemporaryDirectory() as folder:
         status = Path(folder, "status")
-        demo = [*TERMINAL, "-e", "sh", "-c", IN_TERMINAL, ROOT / "scripts/demo", status]
+        env = os.environ | {"DEMO_IS_SET_UP": "1", "DEMO_STATUS_FILE": str(status), "LC_ALL": "C.UTF-8"}
+        demo = [*TERMINAL, "-e", "sh", "-c", IN_TERMINAL, ROOT / "scripts/demo"]
         with subprocess.Popen(demo, env=env) as terminal:
             try:
                 arrange_windows()
                 frames, durations = film(until=status)
+                has_passed = status.read_text().strip() == "0"
             finally:
                 terminal.terminate()
-        if status.read_text().strip() != "0":
-            sys.exit("The demo failed, so docs/demo.gif was left alone. Run scripts/demo to see why.")
+    if not has_passed:
+        sys.exit("The demo failed, so docs/demo.gif was left alone. Run scripts/demo to see why.")
     frames[0].save(ROOT / "docs/demo.gif", append_images=frames[1:], duration=durations, loop=0)
 
 

@@ -25,5 +25,6 @@ def test_a_form_that_shows_an_old_record_does_not_overwrite_it(box, workspace, t
         job.write_table(workspace)
         with pytest.raises(DeskhandError):
             box.invoke("fill_form", job.arguments)
-        calc.close_and_save(desktop, tmp_path)
-        assert job.records() == [calc.COLUMNS, *calc.OLD_ROWS]
+        calc.go_to_new_record(desktop)
+        box.invoke("fill_form", job.arguments)
+        assert job.records() == job.expected

@@ -4,7 +4,6 @@ import zipfile
 from contextlib import contextmanager
 from xml.etree import ElementTree
 
-from tests.desktop.fixtures import eventually
 from tests.desktop.tree.programs import calc_words
 from tests.programs.job import TABLE, Job
 from tests.programs.setup import activate, click, own_home, press
@@ -108,19 +107,13 @@ def ready_on_first_record(desktop, folder):
         yield Job(program, COLUMNS, ROWS, arguments, lambda: sheet_rows(document), expected)
 
 
+def go_to_new_record(desktop):
+    """Moves past the old records to the empty one, as a person does before typing."""
+    click(desktop, FORM, *NEXT_RECORD, times=len(OLD_ROWS))
+
+
 @contextmanager
 def ready(desktop, folder):
-    """Moves past the old records to the empty one, as a person does before typing."""
     with ready_on_first_record(desktop, folder) as job:
-        click(desktop, FORM, *NEXT_RECORD, times=len(OLD_ROWS))
+        go_to_new_record(desktop)
         yield job
-
-
-def close_and_save(desktop, folder):
-    """Closes the form and saves the sheet, so that the file shows what a stopped job has left in it."""
-    document = folder / DOCUMENT
-    before = document.read_bytes()
-    press(desktop, FORM, "Escape")
-    eventually(lambda: not desktop.shows(FORM), "the form to close")
-    press(desktop, MAIN, "ctrl+s")
-    eventually(lambda: document.read_bytes() != before and zipfile.is_zipfile(document), "Calc to save")
