@@ -112,13 +112,16 @@ def read_dates(program: Program, fields: Sequence[Element]) -> None:
         if not (parts := date_parts(field)):
             continue
         holder = parts[0].parent or field
-        methods = (program.whole_text, atspi.ATTRIBUTES, atspi.STATE)
-        questions = [(part.native.path, method) for part in parts for method in methods]
+        controls = [part for part in field.walk() if part.role in ("spinbutton", "button")]
+        questions = [(part.native.path, m) for part in parts for m in (program.whole_text, atspi.ATTRIBUTES)]
+        questions += [(control.native.path, atspi.STATE) for control in controls]
         pattern, *found = program.ask([(holder.native.path, program.whole_text), *questions])
-        for part, text, attributes, flags in zip(parts, found[::3], found[1::3], found[2::3], strict=True):
-            part.states -= {"focused"}
-            if atspi.bits(flags) & State.FOCUSED:
-                part.states |= {"focused"}
+        found, flags = found[: -len(controls)], found[-len(controls) :]
+        for control, its_flags in zip(controls, flags, strict=True):  # the field has the focus if one has
+            control.states -= {"focused"}
+            if atspi.bits(its_flags) & State.FOCUSED:
+                control.states |= {"focused"}
+        for part, text, attributes in zip(parts, found[::2], found[1::2], strict=True):
             shown = text or (attributes or {}).get("valuetext", "")
             is_filled = any(map(str.isdigit, shown)) or shown.isupper()  # not a hint, such as "mm" or "--"
             part.value = shown if is_filled and shown != "0" else ""  # Chromium's empty part is 0
