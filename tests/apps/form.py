@@ -35,8 +35,9 @@ def options():
     add("--rename", action="append", default=[], metavar="FIELD=LABEL")
     add("--evidence", default="clear,count", help="any of clear, count, saved, busy, list, title, dialog")
     add("--delay", type=int, default=0, help="milliseconds between Save and reading the fields")
+    add("--server", type=int, help="clear at once, and answer after this many milliseconds")
     add("--refuse", help="refuse a row that holds this text")
-    add("--refusal", default="dialog", choices=["dialog", "plain", "status", "silent", "late"])
+    add("--refusal", default="dialog", choices=["dialog", "plain", "status", "vague", "silent", "late"])
     add("--new", action="store_true", help="the fields are disabled until New is pressed")
     add("--reopen", choices=["itself", "new"], help="Save closes the form; what opens the next")
     add("--confirm", action="store_true", help="ask 'Save this record?' first")
@@ -96,13 +97,20 @@ class Form:
     def begin(self):
         if "busy" in self.evidence:
             self.ui.set_status("Saving…")
-        if self.settings.delay:
+        if self.settings.server:
+            row = self.row()
+            self.clear()
+            self.ui.later(self.settings.server, lambda: self.store(row))
+        elif self.settings.delay:
             self.ui.later(self.settings.delay, self.store)
         else:
             self.store()
 
-    def store(self):
-        row = {name: self.ui.getters[name]() for name in self.fields}
+    def row(self):
+        return {name: self.ui.getters[name]() for name in self.fields}
+
+    def store(self, row=None):
+        row = row or self.row()
         if self.settings.refuse in row.values():
             self.refuse(self.settings.refuse)
             return
@@ -124,10 +132,13 @@ class Form:
         elif self.settings.refusal == "plain":
             self.ui.dialog("plain", self.settings.title, f"{value} is over the credit limit.", None)
         elif self.settings.refusal == "late":
+            self.count += 1
             self.show_saved({})
             self.late = f"{value} was rejected by the server."
         elif self.settings.refusal == "status":
             self.ui.set_status(f"Invalid customer: {value}")
+        elif self.settings.refusal == "vague":
+            self.ui.set_status("The server rejected the record")
 
     def show_saved(self, row):
         if "clear" in self.evidence:

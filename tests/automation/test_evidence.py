@@ -2,6 +2,7 @@
 
 import pytest
 
+from deskhand.automation import save_detector
 from tests.errors import fails
 
 NAMES = ["Acme", "Error & Sons", "Acme", "北京"]
@@ -30,7 +31,8 @@ def on_each_toolkit(*cases):
     ("--evidence none --reopen itself", {}),
     ("--evidence dialog --reopen new", {"before": ["New"], "after": ["OK"]}),
 )
-def test_each_row_is_saved_once(box, form, table, toolkit, options, args):
+def test_each_row_is_saved_once(box, form, table, monkeypatch, toolkit, options, args):
+    monkeypatch.setattr(save_detector, "LATE_SECONDS", 0.3)  # none of these forms answers late
     app = form(*options, toolkit=toolkit)
     table(*NAMES)
     data = box.invoke("fill_form", app.args(**args))
@@ -94,6 +96,58 @@ def test_a_complaint_after_a_row_seemed_saved_makes_that_row_unknown(box, form, 
         box.invoke("fill_form", app.args(before=["New"]))
     assert (caught.value.details["saved"], app.customers) == (1, ["Acme"])
     assert box.invoke("fill_form", app.args(dry_run=True))["unknown"] == 1
+
+
+@pytest.mark.parametrize(
+    ("evidence", "refusal", "args"),
+    [
+        ("count", "status", {}),
+        pytest.param("count", "dialog", {"expect": "Saved record"}, marks=slow),
+        pytest.param("saved", "vague", {"expect": "Saved"}, marks=slow),
+        pytest.param("saved", "vague", {}, marks=slow),
+        pytest.param("none", "dialog", {}, marks=slow),
+        pytest.param("none", "status", {}, marks=slow),
+    ],
+)
+def test_a_late_refusal_belongs_to_its_own_row_the_last_included(box, form, table, evidence, refusal, args):
+    app = form("--server", 700, "--evidence", evidence, "--refuse", "Nobody", "--refusal", refusal)
+    table("Acme", "East", "Nobody", "North", "Nobody")
+    data = box.invoke("fill_form", app.args(on_error="skip", **args))
+    assert [row["status"] for row in data["rows"]] == ["saved", "saved", "refused", "saved", "refused"]
+
+    table("Acme", "East", "South", "North", "West")
+    assert box.invoke("fill_form", app.args(**args))["saved"] == 2
+    assert app.customers == ["Acme", "East", "North", "South", "West"]
+
+
+@slow
+@pytest.mark.parametrize("refusal", ["status", "vague"])
+def test_a_refusal_that_is_still_showing_is_not_missed_on_the_next_run(box, form, table, refusal):
+    app = form("--server", 700, "--evidence", "count", "--refuse", "Nobody", "--refusal", refusal)
+    table("Nobody")
+    with fails("FAILED", "row 1"):
+        box.invoke("fill_form", app.args())
+    with fails("NOT_VERIFIED", "row 1"):
+        box.invoke("fill_form", app.args())
+
+
+@slow
+def test_a_refusal_that_comes_rows_later_goes_to_the_row_that_it_names(box, form, table, monkeypatch):
+    monkeypatch.setattr(save_detector, "LATE_SECONDS", 0.5)
+    app = form("--server", 1500, "--evidence", "none", "--refuse", "Nobody", "--refusal", "status")
+    table("Nobody", *(f"Firm {letter}" for letter in "ABCDEFGH"))
+    with fails("NOT_VERIFIED", "row 1 (Nobody): it seemed saved") as caught:
+        box.invoke("fill_form", app.args())
+    assert 1 not in [row["row"] for row in caught.value.details["rows"]]
+
+
+@pytest.mark.parametrize("evidence", ["clear", pytest.param("clear,count", marks=slow)])
+def test_with_expect_only_those_words_count(box, form, table, evidence, monkeypatch):
+    monkeypatch.setattr(save_detector, "LATE_SECONDS", 0.1)
+    app = form("--evidence", evidence)
+    table("Acme")
+    with fails("NOT_VERIFIED", "no evidence"):
+        box.invoke("fill_form", app.args(expect="Booked", timeout_ms=300))
 
 
 def test_a_question_is_left_for_the_user(box, form, table):

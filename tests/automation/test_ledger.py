@@ -8,6 +8,8 @@ import sys
 import pytest
 
 import deskhand
+from deskhand.automation.ledger import SCHEMA
+from deskhand.state import Schema, State
 from tests.desktop.fixtures import eventually
 from tests.errors import fails
 
@@ -53,6 +55,68 @@ def test_a_row_is_known_by_its_content_and_occurrence(box, form, table):
 
     assert box.invoke("fill_form", app.args(again=True, limit=2))["saved"] == 2
     assert app.customers[4:] == ["South", "Acme"]
+
+
+def test_a_table_that_holds_every_saved_row_continues_its_job(box, form, table, workspace):
+    app = form(fields="customer,price,urgent,reference")
+    columns = ["customer", "unit price", "urgent", "reference"]
+    table(["Acme", "2.50", "yes", "2024-01-15"], ["North", "3", "no", ""], columns=columns)
+    box.invoke("fill_form", app.args())
+
+    (workspace / "moved.csv").write_text(
+        "Remark;Client;Reference;Urgent;Unit price\n"
+        "x;North;;FALSE;3,00\n;South;;x;1\ny;Acme;15.01.2024;TRUE;2,5\n"
+    )
+    args = app.args(data="moved.csv", fields={"Client": "Customer"}, ignore=["Remark"])
+    assert box.invoke("fill_form", args)["skipped"] == 2
+    assert box.invoke("fill_form", args | {"ignore": ["Remark", "Urgent"]})["skipped"] == 3
+    assert app.customers == ["Acme", "North", "South"]
+
+
+@pytest.mark.parametrize(("repeats", "added"), [("skip", ["South"]), ("enter", ["South", "North"])])
+def test_a_table_with_only_some_saved_rows_stops_until_repeats_settles_it(box, form, table, repeats, added):
+    app = form()
+    table("Acme", "North")
+    box.invoke("fill_form", app.args())
+
+    table("South", "North")
+    with fails("CONFLICT", "row 2 (North)"):
+        box.invoke("fill_form", app.args())
+    assert box.invoke("fill_form", app.args(dry_run=True))["repeats"] == 1
+    assert app.customers == ["Acme", "North"]
+    for args in ({"repeats": repeats}, {"repeats": repeats}, {}):
+        box.invoke("fill_form", app.args(**args))
+    assert app.customers == ["Acme", "North", *added]
+
+
+def test_other_constants_are_a_new_job(box, form, table):
+    app = form()
+    table(["Acme"], columns=["customer"])
+    for month in ("January", "February", "January"):
+        box.invoke("fill_form", app.args(constants={"Product name": month}))
+    assert [row["product"] for row in app.rows] == ["January", "February"]
+
+
+def test_a_ledger_of_version_1_migrates(box, form, table, home, workspace):
+    app = form(title="Entry form")
+    # As version 1 left it, with Acme saved twice and North unknown, under a title that had changed.
+    acme, north = "b99165f74b110a7b6663632fe50d73c3", "4b325e3cd62db1d48a9f4fb4d2d220f1"
+    state = State(home)
+    state.require(Schema("ledger", SCHEMA.migrations[:1]))
+    for key, status in {f"{acme}-1": "saved", f"{acme}-2": "saved", f"{north}-1": "sent"}.items():
+        state.query("INSERT INTO ledger VALUES ('/old.csv#', 'form-gtk3: Old', ?, ?, 'r1', 1)", (key, status))
+    state.query("INSERT INTO ledger_aliases VALUES ('/old.csv#', 'form-gtk3: Entry form', 'form-gtk3: Old')")
+    state.close()
+
+    table("Acme", "South")
+    with fails("CONFLICT", "row 1 (Acme)"):
+        box.invoke("fill_form", app.args())
+    table("Acme", "North", "Acme", "South")
+    with fails("NOT_VERIFIED", "row 2 (North)"):
+        box.invoke("fill_form", app.args())
+    assert box.invoke("fill_form", app.args(unknown="retry"))["skipped"] == 2
+    assert box.invoke("fill_form", app.args())["skipped"] == 4
+    assert app.customers == ["North", "South"]
 
 
 def test_each_form_has_its_own_ledger_whatever_its_title_counts(box, form, table):

@@ -1,19 +1,16 @@
-"""A form's fields, and how a cell's text goes into each kind."""
+"""Finds a form's fields, and says what each shows."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from deskhand.automation.rows import Refused
-from deskhand.desktop.actions import Actions
-from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.values import could_be_thousands
-from deskhand.errors import Code, DeskhandError
+from deskhand.automation.columns import name_key
+from deskhand.desktop.date_fields import is_date_picker
+from deskhand.desktop.element import Element
 
-Kind = Literal["text", "number", "check", "choice", "radio"]
+Kind = Literal["text", "number", "date", "check", "choice", "radio"]
 
 _KINDS: dict[str, Kind] = {
     "textbox": "text",
@@ -24,26 +21,24 @@ _KINDS: dict[str, Kind] = {
     "combobox": "choice",
     "listbox": "choice",
 }
-_TYPED = ("text", "number")
-_NO_FIELDS_INSIDE = ("menu", "menubar", "table", "tree", "button")
-_PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
-_ON = re.compile("1|true|yes|y|on|x|checked|✓|✔|ja|j|wahr|oui|vrai|si|sí|sim|是|真|はい", re.IGNORECASE)
-_OFF = re.compile("|0|false|no|n|off|-|unchecked|nein|falsch|non|faux|não|否|假|いいえ", re.IGNORECASE)
-
-
-def name_key(name: str) -> str:
-    """A name with case, spaces, underscores, colons and like decoration aside."""
-    return re.sub(r"[\s_:*.&>-]", "", unicodedata.normalize("NFKC", name).casefold())
+_NO_FIELDS_INSIDE = ("menu", "menubar", "tree", "button")
 
 
 @dataclass(eq=False)
 class Field:
+    """One thing that a person fills in."""
+
     label: str
     kind: Kind
     elements: list[Element]  # one, or a group's radio buttons
     default: str = ""  # what it showed when the form was first seen
     tabs: list[Element] = field(default_factory=list)  # that show it, the outermost first
-    _options: list[str] = field(default_factory=list)
+    has_caption: bool = True  # radio buttons without one go by their own names
+
+    @property
+    def control(self) -> Element:
+        """The element to set. For the text box of a combo box, that is the combo box."""
+        return self.elements[0].inside("combobox") or self.elements[0]
 
     @property
     def places(self) -> list[str]:
@@ -53,7 +48,7 @@ class Field:
 
     @property
     def value(self) -> str:
-        """As last read."""
+        """What it showed when it was last read."""
         if self.kind == "radio":
             return ", ".join(radio.name for radio in self.elements if "checked" in radio.states)
         if self.kind == "check":
@@ -61,97 +56,40 @@ class Field:
             return "mixed" if "mixed" in states else "yes" if "checked" in states else "no"
         return self.elements[0].value or ""
 
+    @property
+    def is_typed(self) -> bool:
+        return self.kind in ("text", "number", "date")
+
+    @property
+    def is_showing(self) -> bool:
+        return any(element.showing for element in self.elements)
+
+    @property
+    def is_visible(self) -> bool:
+        """Whether it shows, or lies on a closed page whose tab does."""
+        closed = [tab for tab in self.tabs if "selected" not in tab.states]
+        return self.is_showing or bool(closed and closed[0].showing)
+
     def has(self, state: str) -> bool:
         return all(state in element.states for element in self.elements)
 
-    def direct(self, cell: str) -> tuple[Element, str | float] | None:
-        """What to set it to, if that is plain enough to go in a batch and be checked by `shows`."""
-        element = self.elements[0]
-        if element.states & {"disabled", "password", "seen"}:
-            return None
-        if self.kind == "text":
-            return element, cell
-        is_plain = self.kind == "number" and _PLAIN.fullmatch(cell) and _PLAIN.fullmatch(self.value)
-        return (element, float(cell)) if is_plain and not could_be_thousands(cell, self.value) else None
 
-    def shows(self, value: str | float) -> bool:
-        if isinstance(value, str):
-            return self.value == value
-        return bool(_PLAIN.fullmatch(self.value)) and float(self.value) == value == self.elements[0].number
-
-    def put(self, act: Actions, cell: str) -> None:
-        """Make it hold the cell. A cell that it cannot hold is `Refused`."""
-        try:
-            wanted = self._wanted(act, cell)
-            # OCR may take what an earlier row left in the field for this row's text.
-            is_sure = not (self.has("password") or (self.has("seen") and wanted and self.kind in _TYPED))
-            if (wanted == self.value and is_sure) or (self.has("disabled") and not cell):
-                return
-            if act.foreground:  # real input reaches only what is showing
-                for tab in self.tabs:
-                    act.select(tab)
-            if self._set(act, wanted) != "verified" and not self.has("password"):
-                raise DeskhandError(Code.TIMEOUT, "the program did not say whether it took the value")
-        except DeskhandError as error:
-            rows_fault = error.code in (Code.NOT_VERIFIED, Code.INVALID_ARGS, Code.NOT_FOUND)
-            kind = Refused if rows_fault else DeskhandError
-            code = Code.NOT_VERIFIED if rows_fault else error.code
-            hint = "" if rows_fault else error.hint
-            raise kind(code, f"{self.label}: {error.message}", hint, {"field": self.label}) from error
-
-    def _wanted(self, act: Actions, cell: str) -> str:
-        if self.kind == "text":
-            return cell.replace("\r\n", "\n")
-        word = unicodedata.normalize("NFKC", cell).strip()
-        if self.kind == "number":
-            return word
-        if self.kind == "check":
-            if not (_ON.fullmatch(word) or _OFF.fullmatch(word)):
-                raise DeskhandError(Code.INVALID_ARGS, f"{cell!r} is neither yes nor no")
-            return "yes" if _ON.fullmatch(word) else "no"
-        return cell if cell == self.value and self.kind == "choice" else self._option(act, cell)
-
-    def _option(self, act: Actions, cell: str) -> str:
-        if cell not in self._options:  # they may depend on another field
-            radios = [radio.name for radio in self.elements]
-            self._options = radios if self.kind == "radio" else act.options(self.elements[0])
-        if cell in self._options or (not self._options and cell.strip()):
-            return cell
-        alike = [option for option in self._options if _option_key(option) == _option_key(cell)]
-        if len(alike) == 1:
-            return alike[0]
-        if not cell.strip():
-            return self.default
-        raise DeskhandError(Code.NOT_FOUND, f"{cell!r} is not one of: {', '.join(self._options[:30])}")
-
-    def _set(self, act: Actions, wanted: str) -> Delivery:
-        element = self.elements[0]
-        if self.kind == "check":
-            return act.check(element, wanted == "yes")
-        if self.kind == "choice":
-            return act.select(element, wanted)
-        if self.kind != "radio":
-            return act.set_value(element, wanted)
-        if not wanted:
-            raise DeskhandError(Code.INVALID_ARGS, "the cell is empty, and radio buttons cannot be cleared")
-        delivery = act.check(next(radio for radio in self.elements if radio.name == wanted))
-        act.desktop.refresh(self.elements)
-        for other in self.elements:
-            if other.role == "checkbox" and other.name != wanted and "checked" in other.states:
-                act.check(other, False)
-        return delivery
+def option_key(text: str) -> str:
+    """Reduce an option's name to what counts in it: letter case and spacing do not."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def find_fields(root: Element) -> list[Field]:
-    """In reading order."""
+    """List the fields under an element, in reading order."""
     fields: list[Field] = []
     caption = ""  # the last label, which names radio buttons that follow it
     for element in _controls(root):
         if element.role == "label":
-            caption = element.name
+            caption = element.name if element.showing else caption
             continue
         if element.role != "radio":
-            fields.append(Field(element.name, _kind(element), [element.entry or element]))
+            entry = element.entry if element.role == "combobox" else None
+            fields.append(Field(element.name, _kind(element), [entry or element]))
         elif fields and not caption and _same_group(fields[-1], element):
             fields[-1].elements.append(element)
         else:
@@ -162,6 +100,7 @@ def find_fields(root: Element) -> list[Field]:
     for each in fields:
         each.label = each.label.strip().rstrip(":：").strip()
         if each.kind == "radio":
+            each.has_caption = bool(each.label)
             each.label = each.label or "/".join(radio.name for radio in each.elements)
         each.default = each.value
         each.tabs = [above for above in each.elements[0].ancestors() if above.role == "tab"][::-1]
@@ -186,20 +125,27 @@ def _caption(before: list[Element]) -> str:
     return before[-1].name if before and before[-1].role == "label" else ""
 
 
-def _option_key(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
 def _controls(element: Element) -> Iterator[Element]:
-    wraps_field = element.role == "label" and any(child.role != "label" for child in element.children)
-    if element.role in _KINDS or (element.role in ("radio", "label") and not wraps_field):
+    """Find the fields and the labels. A label, a list box or a table may be only a frame around fields."""
+    is_frame = element.role in ("label", "listbox") and holds_fields(element)
+    if is_date_picker(element) or (element.role in (*_KINDS, "radio", "label") and not is_frame):
         yield element
-    elif element.role not in _NO_FIELDS_INSIDE:
+    elif element.role not in _NO_FIELDS_INSIDE and (element.role != "table" or holds_fields(element)):
         for child in element.children:
             yield from _controls(child)
 
 
+def holds_fields(element: Element) -> bool:
+    """Tell whether a container lays out fields, rather than options or records."""
+    # The rows of a list of records may each have a check box to select them by.
+    wanted = _KINDS.keys() - ({"checkbox"} if element.role == "table" else set())
+    parts = (part for child in element.children for part in child.walk())
+    return any(part.role in wanted or part.role == "radio" for part in parts)
+
+
 def _kind(element: Element) -> Kind:
+    if is_date_picker(element):
+        return "date"
     typed = element.role == "combobox" and (element.entry or "editable" in element.states)
     return "text" if typed else _KINDS[element.role]
 

@@ -1,236 +1,439 @@
-"""Enters one row after another into a form: open, fill, read back, submit, and wait for evidence."""
+"""Enters one row after another into a form: open, fill, read back, submit, and wait for the verdict."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from deskhand.automation import wording
-from deskhand.automation.awaiting import Wait
-from deskhand.automation.evidence import Habits, Reaction
-from deskhand.automation.locating import Form, form_name, locate
-from deskhand.automation.mapping import Source, Unmatched
-from deskhand.automation.program import PASSING, Program, ended, has_ended, is_modal
-from deskhand.automation.rows import Belated, NotSent, Refused, Row
-from deskhand.automation.steps import Presser
-from deskhand.automation.watching import Look
+from deskhand.automation import open_record, wording
+from deskhand.automation.columns import name_key, parse_switch
+from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
+from deskhand.automation.documents import Document, form_name
+from deskhand.automation.draft import Draft
+from deskhand.automation.driver import Driver, ended, has_ended
+from deskhand.automation.field_entry import HiddenField
+from deskhand.automation.fields import Field, find_fields
+from deskhand.automation.form_locator import Form
+from deskhand.automation.form_steps import FormSteps
+from deskhand.automation.job_check import JobCheck
+from deskhand.automation.ledger import Ledger, Target
+from deskhand.automation.mapping import MissingField, Source
+from deskhand.automation.open_record import Content
+from deskhand.automation.records import Record
+from deskhand.automation.response import Message, Response, Sign
+from deskhand.automation.rows import LateError, NotSent, Refused, Row
+from deskhand.automation.save_detector import SaveDetector, Verdict
+from deskhand.automation.window_cache import Observation
+from deskhand.automation.wording import Tone
 from deskhand.desktop.element import Window
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.state import State
 
 WAIT_SECONDS = 10.0
 ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
 ENABLE_SECONDS = 5.0
-PASSES = 3  # one field may overwrite another, as a postcode fills in a town
+BLANK_SECONDS = 1.0  # for a form to move on to a new record
 
-_TOOLS = {"text": "ui_set_value", "number": "ui_set_value", "choice": "ui_select"}
+_TOOLS = {"check": "ui_check", "radio": "ui_check", "choice": "ui_select"}
 _NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.INVALID_ARGS)
 
 
 @dataclass(frozen=True)
-class Plan:
+class FormPlan:
+    """What the caller has asked of a form job."""
+
     sources: Sequence[Source]
     submit: str
     before: Sequence[str] = ()
     after: Sequence[str] = ()
+    finish: Sequence[str] = ()
     expect: str | None = None
     accept_unverified: bool = False
     seconds: float | None = None
 
 
-class FormFiller:
-    """A `Destination` for the row loop."""
+class FormJob:
+    """The `Destination` of `fill_form`. Call `start`, then `begin`, and then hand it to the row loop."""
 
-    form: Form
+    check: JobCheck
+    target: Target  # where the rows go
 
-    def __init__(self, presser: Presser, window: Window, plan: Plan, notes: list[str]) -> None:
-        self._presser = presser
-        self._program = Program(presser, window, plan.seconds or WAIT_SECONDS)
-        self._plan = plan
-        self._notes = notes
-        self._habits = Habits(plan.expect)
-        self._look: Look | None = None  # the last one, unless something has been done since
-        self._opened = False  # whether the steps before the next row are done
-        self._pending: list[str] = []  # the steps after the last row that are not
-        self._saved: list[str] | None = None  # the cells of the last row, if that was taken for saved
-        self.on_renamed: Callable[[str], None] = lambda _name: None
+    def __init__(
+        self, driver: Driver, state: State, window: Window, plan: FormPlan, notes: list[str]
+    ) -> None:
+        self._driver, self._state, self._plan, self._notes = driver, state, plan, notes
+        self._seconds = plan.seconds or WAIT_SECONDS
+        self._windows = ProgramWindows(driver.desktop, window)
+        self._steps = FormSteps(driver, self._windows, plan.sources, plan.submit, self._seconds)
+        self._cache = self._steps.cache
+        self._detector = SaveDetector(plan.expect, is_hasty=plan.accept_unverified)
+        self._draft = Draft.load(state, window.app)
+        self._detector.refusal = self._draft.refusal
+        self._is_opened = False  # the steps before the next row have been taken
+        self._has_begun = False  # a row has been typed
+        self._harmless: set[frozenset[tuple[str, str]] | None] = set()  # contents that were no record
+        self._pending: list[str] = []  # the steps after the last row that no dialog has used up
+        self._is_confirmed = True  # the program has said that it saved the last row
+
+    @property
+    def form(self) -> Form:
+        return self._steps.form
+
+    @property
+    def mapping(self) -> dict[str, str]:
+        """The label of each column's field."""
+        return {
+            source.column.name: field.label for source, field in self.form.bindings if not source.is_constant
+        }
+
+    def cells(self) -> dict[str, list[str]]:
+        """Give the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
+        bindings = [(s, f) for s, f in self.form.bindings if not s.is_constant]
+        bindings = [(s, f) for s, f in bindings if not f.has("password")] or bindings
+        labels = [name_key(field.label) for _, field in bindings]
+        cells = {}
+        for at, (source, field) in enumerate(bindings):
+            texts = source.column.identities()
+            if field.kind == "check":
+                texts = [text if (is_on := parse_switch(text)) is None else str(is_on) for text in texts]
+            cells[labels[at] + "'" * labels[:at].count(labels[at])] = texts
+        return cells
+
+    def report(self, *, is_stopped: bool = False) -> dict[str, object]:
+        """Say how the rows were checked, and how many are in a document that is not saved."""
+        unsaved = self.check.count_unsaved(0) if not is_stopped else len(self.check.unsaved())
+        self._notes += self.check.notes
+        if unsaved:
+            self._notes.append(
+                f"{unsaved} rows are in a document that is still unsaved: save it in the program, "
+                'or pass finish=["File > Save"]'
+            )
+        return {"checked": self.check.checked} | ({"unsaved": unsaved} if unsaved else {})
 
     def start(self, *, may_act: bool) -> None:
         """Find the form and match its fields. If only the steps before a row open it, they are taken."""
-        windows = self._program.windows()
+        windows = self._windows
+        self._steps.track_background()
         try:
-            self._adopt(
-                [self._program.window, *windows] if self._plan.before else [self._program.window], may_act
+            self._steps.adopt(
+                [windows.named, *windows.all()] if self._plan.before else [windows.named], may_act
             )
-        except Unmatched as fault:
+        except MissingField as fault:
             if not self._plan.before:
                 raise
             if not may_act:
                 fault.hint = f"a dry run presses nothing, so open the form first; or {fault.hint}"
                 raise
-            self._dismiss_notices(windows)
-            self._open(None)
-        for entry in self.form.entries:
-            self._presser.permit(_TOOLS.get(entry.field.kind, "ui_check"))
+            self._detector.idle_texts = self._steps.background_texts
+            self._close_notices(windows.dialogs(windows.all()))
+            self._steps.open(self._plan.before, is_open=False)
+            self._is_opened = True
+        for field in self.form.fields:
+            self._driver.permit(_TOOLS.get(field.kind, "ui_set_value"), self.form.window.app)
+        self._document = Document(self._driver.desktop, self.form.window)
+        # A title that quotes what an earlier run left in the fields goes by the name that it had then.
+        quotes_draft = self._holds_draft() and wording.names(self.form.window.title, self._texts())
+        name = self._draft.form if quotes_draft else form_name(self.form.window)
+        constants = {
+            name_key(f.label): s.column.identities()[0] for s, f in self.form.bindings if s.is_constant
+        }
+        self.target = Target(name, self._document.name, constants, self._document.process)
+
+    def begin(self, ledger: Ledger, rows: Sequence[Row]) -> None:
+        """Read the program's lists, and hold what the ledger says of earlier runs against them."""
+        self._ledger = ledger
+        typed = [source.label for source, field in self.form.bindings if field.is_typed]
+        self.check = JobCheck(self._driver.desktop, self._cache, ledger, self._document, self._record, typed)
+        self.check.review(rows)
+
+    def check_dates(self, rows: Sequence[Row]) -> None:
+        """Raise what the first row would, if the order of day and month is unclear. It changes nothing."""
+        cells = {field: source.cell(row) for row in rows for source, field in self.form.bindings}
+        self._driver.writer.learn_dates(cells, may_probe=False)
 
     def prepare(self, row: Row) -> None:
         with self._while_running():
-            self._prepare(row)
+            observation = self._clear_the_way(row)
+            if not self._is_opened and self._needs_opening(observation):
+                self._steps.open(self._plan.before, is_open=observation.is_open)
+                self._is_opened = True
+                observation = self._clear_the_way(row)
+            was_opened, self._is_opened = self._is_opened, False
+            self._require_new_record(was_opened)
+            if not self._has_begun:
+                self._detector.idle_texts |= {*observation.texts.values(), *self._steps.background_texts}
+                self._has_begun = True
+            self._fill(row, observation)
 
     def send(self, row: Row) -> str | None:
         with self._while_running():
-            return self._send(row)
+            # Until it is known how the program answers, nothing that was there before may pass for news.
+            is_known = self._detector.has_learned
+            before = self._cache.last_observation() if is_known else self._cache.observe(whole=True)
+            response = self._detector.begin(before, self._texts(row))
+            self._store_draft(is_submitted=True)
+            try:
+                self._submit()
+                verdict = self._await_verdict(response, row)
+            except (Refused, NotSent):
+                self._store_draft(is_submitted=False)
+                if self._detector.late_error:  # with on_error="skip" the job would go on
+                    self._ledger.forget(row.number)
+                    raise self._detector.late_error from None
+                raise
+        self._is_confirmed = any(each.tone == Tone.SUCCESS for each in response.messages)
+        return verdict.evidence if verdict and verdict.is_proven else None
+
+    def tidy(self, row: Row) -> None:
+        with self._while_running():
+            self._note_title()
+            if self._detector.late_error:
+                raise self._detector.late_error
+            for name in self._pending:
+                self._steps.press(name)
+            self.check.add(row)
+
+    def verify(self) -> None:
+        self.check.verify()
 
     def finish(self) -> None:
-        for name in self._pending:
-            self._look = None
-            self._program.press(name, self.form.window)
+        if self._is_opened and not self._has_begun:
+            self._steps.cancel(self._plan.finish)
+        for name in self._plan.finish:
+            self._steps.press(name)
+            self._answer_after_finish(name)
+        self.check.count_unsaved(self._seconds if self._plan.finish else 0)
+        self._answer_after_finish(None)
+        self._ledger.add_name(self.target.form, self._document.name)
 
     @contextmanager
     def _while_running(self) -> Iterator[None]:
         try:
             yield
         except DeskhandError as error:
-            if isinstance(error, Belated) or not has_ended(self.form.window.pid):
+            if isinstance(error, LateError) or not has_ended(self.form.window.pid):
                 raise
             raise ended(self.form.window) from error
 
-    def _prepare(self, row: Row) -> None:
-        look, self._look = self._look or self._see(), None
-        if self._dismiss_notices(look.others, form_closed=look.form is None):
-            look = self._see()
-        if not self._opened and (look.form is None or (self._plan.before and not self._is_left_open())):
-            self._open(self.form if look.form else None)
-            look = self._see()
-        self._opened = False
-        if self._habits.idle_texts is None:
-            self._habits.idle_texts = set(look.texts.values())
-        try:
-            self._look = self._await_button(self._fill(row), look)
-        finally:
-            self._saved = None
+    def _texts(self, row: Row | None = None) -> list[str]:
+        """Give a row's cells, or with no row what the fields show."""
+        return [source.cell(row).text if row else field.value for source, field in self.form.bindings]
 
-    def _send(self, row: Row) -> str | None:
-        plan = self._plan
-        cells = [entry.source.cell(row) for entry in self.form.entries]
-        reaction = Reaction(self._look or self._see(), cells, self._habits)
-        self._look = None
+    def _record(self, row: Row) -> Record:
+        """Give the cells of a row that a list could show."""
+        cells = {source.label: source.cell(row) for source, field in self.form.bindings if _is_listed(field)}
+        return {label: cell for label, cell in cells.items() if cell.text.strip()}
+
+    def _holds_draft(self) -> bool:
+        return self._draft.explains([field.value for field in open_record.filled_fields(self.form.fields)])
+
+    def _store_draft(self, *, is_submitted: bool) -> None:
+        self._draft = replace(self._draft, is_submitted=is_submitted, refusal=self._detector.refusal)
+        self._draft.store(self._state, self.form.window.app)
+
+    def _note_title(self) -> None:
+        if window := self._cache.last_observation().window:
+            self._ledger.add_name(form_name(window), self._document.name)
+
+    def _clear_the_way(self, row: Row) -> Observation:
+        """Close the notices that are open. One that has come since a row was saved may be about that row."""
+        observation = self._cache.last_observation()
+        dialogs = self._windows.dialogs(observation.others, form_closed=not observation.is_open)
+        for dialog in dialogs if self._draft.is_submitted else ():
+            if wording.tone(wording.without(dialog.words, self._texts(row))) != Tone.SUCCESS:
+                self._detector.blame_earlier_row(dialog.words, (), or_last=True)
+        if self._detector.late_error:
+            raise self._detector.late_error
+        return self._cache.observe() if self._close_notices(dialogs) else observation
+
+    def _close_notices(self, dialogs: Sequence[Dialog]) -> bool:
+        notices = self._steps.close_notices(dialogs)
+        if not self._has_begun:  # later ones are in the rows' results
+            self._notes += [f'closed a notice that was open: "{words}"' for words in notices]
+        return bool(notices)
+
+    def _needs_opening(self, observation: Observation) -> bool:
+        """Tell whether the steps before a row are due. They are not if the form is open and waiting."""
+        if not observation.is_open:
+            return True
+        if not self._plan.before:
+            return False
+        if all(field.has("disabled") for field in self.form.fields):
+            return True
+        if not self._draft.is_submitted and self._holds_draft():
+            return False  # pressing New might save the half-filled row, or ask about it
+        if self._steps.is_in_form(self._plan.before[0]):
+            return True
+        is_own_window = self.form.window.id != self._windows.named.id and not is_modal(self.form.window)
+        is_left_open = not self._has_begun or not self._draft.is_submitted
+        return is_own_window and not is_left_open and not self._steps.is_submit(self._plan.before[0])
+
+    def _require_new_record(self, was_opened: bool) -> None:
+        """Stop if the form is showing a record that exists, since submitting would overwrite it."""
+        if open_record.ADDS.match(self._plan.submit) or self._content() in self._harmless:
+            return
+
+        def classify() -> Content:
+            return open_record.classify(self._driver.desktop, self._cache, self._draft, was_opened=was_opened)
+
+        content = classify()
+        if content == Content.LISTED_RECORD and open_record.STARTS_NEW.match(self._plan.submit):
+            # This button keeps the record as it stands and starts a new one, as in a sheet's data form.
+            self._driver.press(self.form.submit)
+            was_opened = True
+        if content != Content.HARMLESS and was_opened:
+            until(lambda: self._cache.observe() and classify() == Content.HARMLESS, BLANK_SECONDS)
+            content = classify()
+        if content != Content.HARMLESS:
+            shown = ", ".join(
+                repr(field.value[:40]) for field in open_record.filled_fields(self.form.fields)[:3]
+            )
+            raise DeskhandError(
+                Code.CONFLICT,
+                f"the form is showing a record ({shown}), which this row would overwrite",
+                'name the button that starts a new record, as in before=["New"], or empty the form',
+            )
+        self._harmless.add(self._content())
+
+    def _content(self) -> frozenset[tuple[str, str]] | None:
+        """Sum up what the form holds. None stands for the last row's values, whatever that row was."""
+        if self._draft.is_submitted and self._holds_draft():
+            return None
+        return frozenset((field.label, field.value) for field in self.form.fields if field.is_typed)
+
+    def _fill(self, row: Row, blank: Observation) -> None:
+        texts = self._texts(row)
+        secrets = {source.cell(row).text for source, field in self.form.bindings if field.has("password")}
+        was_submitted = self._draft.is_submitted
+        self._draft.begin(self.target.form, [text for text in texts if text not in secrets])
+        self._store_draft(is_submitted=False)
+
+        def inspect(observation: Observation) -> None:
+            self._detector.hear_late_complaints(blank, observation, texts)
+            for dialog in self._windows.dialogs(observation.others):
+                if wording.tone(wording.without(dialog.words, texts)) == Tone.SUCCESS and dialog.closer:
+                    self._steps.close_notices([dialog])
+                    continue
+                may_be_late = was_submitted and not self._is_confirmed
+                if not self._detector.blame_earlier_row(dialog.words, texts, or_last=may_be_late):
+                    message = f'before it was submitted, the program said "{dialog.words}"'
+                    raise Refused(Code.FAILED, message, "", {"words": dialog.words})
+            if self._detector.late_error:
+                raise self._detector.late_error
+
+        cells = {field: source.cell(row) for source, field in self.form.bindings}
         try:
-            self._presser.press(self.form.submit, seen_enabled=True)
+            observation = self._driver.fill(self._cache, cells, inspect)
+        except HiddenField as error:
+            hidden = [source for source, field in self.form.bindings if field is error.field]
+            root = self._driver.read(self.form.window, hidden=True)
+            raise MissingField(root.window.title, hidden, find_fields(root)) from None
+        if observation.is_blocked:
+            self._await_button(blank)
+
+    def _await_button(self, blank: Observation) -> None:
+        """Some forms refuse a row by keeping their button disabled."""
+        until(lambda: not self._cache.observe().is_blocked, min(ENABLE_SECONDS, self._seconds))
+        observation = self._cache.observe(whole=True)
+        if observation.is_blocked:
+            news = [text for key, text in observation.texts.items() if text and text != blank.texts.get(key)]
+            said = f': "{news[0]}"' if news else ""
+            raise Refused(Code.FAILED, f"{self._cache.button} stays disabled{said}")
+
+    def _submit(self) -> None:
+        self._cache.invalidate()
+        try:
+            self._driver.press(replace(self.form.submit, button=self._cache.button), seen_enabled=True)
         except DeskhandError as error:
             if error.code in _NEVER_SENT:
                 raise NotSent(error.code, error.message, error.hint, error.details) from error
             raise
-        wait = Wait(self._program, self.form.window, self._see, reaction, plan.after)
-        hasty = plan.accept_unverified and not plan.seconds and self._habits.signs is None
-        evidence = wait.for_evidence(ACCEPT_SECONDS if hasty else self._program.seconds)
-        self._look, self._pending = wait.look, wait.pending
-        if evidence or (plan.accept_unverified and wait.look and wait.look.form and not reaction.is_busy):
-            self._saved = cells
-            return evidence
-        raise self._no_evidence(reaction)
 
-    def _see(self, whole: bool = False, brief: bool = False) -> Look:
-        look = self.form.watcher.look(whole=whole, brief=brief)
-        if look.form:
-            self.on_renamed(form_name(look.form))
-        return look
+    def _await_verdict(self, response: Response, row: Row) -> Verdict | None:
+        """Wait for the program's answer, and answer its dialogs. None means a row accepted without any."""
+        detector, plan = self._detector, self._plan
+        self._pending = list(plan.after)
+        is_hasty = plan.accept_unverified and not plan.seconds and not detector.has_learned
+        patience = ACCEPT_SECONDS if is_hasty else self._seconds
 
-    def _adopt(self, windows: Sequence[Window], may_act: bool = True) -> Form:
-        self.form = locate(self._presser, windows, self._plan.sources, self._plan.submit, may_act=may_act)
-        self._program.accept(self.form.window)
-        return self.form
+        def decide(observation: Observation, whole: bool) -> Verdict | bool | None:
+            dialogs = self._windows.dialogs(observation.others, form_closed=not observation.is_open)
+            response.add(observation)
+            if dialogs:
+                self._answer(dialogs[0], response)
+                return None
+            is_final = whole and detector.is_settled(response) and not self._awaits_dialog(response)
+            is_stirring = response.signs or response.messages or response.has_moved
+            has_given_up = whole and not is_stirring and time.monotonic() - response.begun > patience
+            return detector.judge(response, row, is_final=is_final) or has_given_up
 
-    def _dismiss_notices(self, windows: Sequence[Window], *, form_closed: bool = False) -> bool:
-        dialogs = self._program.dialogs(windows, form_closed=form_closed)
-        for dialog in dialogs if self._saved else ():
-            if wording.tone(wording.without(dialog.words, self._saved or ())) != wording.Tone.SUCCESS:
-                message = f'it seemed saved, but then the program said "{dialog.words}"'
-                raise Belated(Code.NOT_VERIFIED, message, "", {"words": dialog.words})
-        notices = self._program.dismiss_notices(dialogs)
-        if self._habits.idle_texts is None:  # later ones are in the rows' results
-            self._notes += [f'closed a notice that was open: "{words}"' for words in notices]
-        return bool(notices)
+        verdict = self._driver.await_response(self._cache, detector, response, row, decide, self._seconds)
+        if isinstance(verdict, Verdict):
+            return verdict
+        if plan.accept_unverified and response.last.is_open and not response.is_busy:
+            return None
+        raise self._no_evidence(response)
 
-    def _is_left_open(self) -> bool:
-        """Whether a form that another window opens is still there, as it is after a refusal."""
-        closes = is_modal(self.form.window) or "closed" in (self._habits.signs or ())
-        return closes and not self._presser.find(self._plan.before[0], self.form.root)
+    def _answer(self, dialog: Dialog, response: Response) -> None:
+        """Close a notice, or answer the question that a step in `after` is for. Any other stops the job."""
+        detector, words = self._detector, dialog.words
+        tone, asks = detector.tone(words, response), wording.asks(words) and not dialog.closer
+        is_about_earlier_row = tone == Tone.FAILURE and detector.blame_earlier_row(words, response.cells)
+        if tone == Tone.FAILURE and not asks and not is_about_earlier_row:
+            raise detector.refusal_error(Message.now(words, tone), response)
+        if not dialog.buttons or (tone == Tone.BUSY and not asks):
+            return
+        step = next((name for name in self._pending if dialog.button(name)), None)
+        # A step answers the question that it was meant for, and not another that has the same buttons.
+        is_meant = step and (dialog.closer or detector.is_familiar(words, response))
+        button = dialog.button(step) if step and is_meant else dialog.closer
+        if button is None:
+            raise _question(
+                dialog, "answer it; a button named in `after` answers a question that comes with every row"
+            )
+        if step:
+            self._pending.remove(step)
+        self._steps.close(dialog, button)
+        if dialog.closer:
+            response.add_dialog(dialog.window.id, words, tone)
+        else:
+            response.add_question(words)
 
-    def _open(self, form: Form | None) -> None:
-        """Take the steps before a row, and find the form again if it is a new one. `form` is the open one."""
-        earlier = {window.id for window in self._program.windows()}
-        for name in self._plan.before:
-            if form and (step := self._presser.find(name, form.root)):
-                self._presser.press(step)
-            else:
-                self._program.press(name, form.window if form else self._program.window)
-        self._opened = True
-        faults = [
-            DeskhandError(Code.NOT_FOUND, "the form did not reopen", 'name what opens it: before=["New"]')
-        ]
+    def _awaits_dialog(self, response: Response) -> bool:
+        """Tell whether the next step's button is yet to appear. Its dialog may turn out to be a refusal."""
+        is_overdue = time.monotonic() - response.begun > self._seconds
+        return bool(self._pending) and not is_overdue and self._steps.find(self._pending[0]) is None
 
-        def found() -> Form | None:
-            standing = form if form and form.watcher.is_standing() else None
-            windows = sorted(self._program.windows(), key=lambda window: window.id in earlier)
-            windows = [window for window in windows if not standing or window.id not in earlier]
-            try:
-                return self._adopt(windows) if windows else standing
-            except DeskhandError as error:
-                if error.code not in PASSING:
-                    raise
-                faults.append(error)
-                return standing
+    def _answer_after_finish(self, pressed: str | None) -> None:
+        """Stop at an error that a step of `finish` has raised, or after the last step at a question."""
+        for dialog in self._windows.dialogs(self._windows.all()) if self._plan.finish else ():
+            tone = wording.tone(dialog.words)
+            if tone == Tone.FAILURE and not wording.asks(dialog.words):
+                message = f'the program said "{dialog.words}", so its document may not be saved'
+                raise DeskhandError(Code.FAILED, message, "save it by hand", {"words": dialog.words})
+            if pressed is None and not dialog.closer:
+                raise _question(dialog, "answer it, since the document is not saved until then")
+            if pressed is None:
+                self._steps.close_notices([dialog])
 
-        if not until(found, self._program.seconds):
-            raise faults[-1 if self._plan.before else 0]
-
-    def _fill(self, row: Row) -> Look:
-        """Sets what it can in one batch. The rest, and whatever then reads back wrong, goes one by one."""
-        cells = {field: source.cell(row) for source, field in self.form.entries}
-        direct = {field: change for field, cell in cells.items() if (change := field.direct(cell))}
-        self._presser.act.set_values(
-            [change for field, change in direct.items() if not field.shows(change[1])]
-        )
-        meant = {field: value for field, (_, value) in direct.items()}
-        wrong = [field for field in cells if field not in direct]
-        for _ in range(PASSES):
-            for field in wrong:
-                field.put(self._presser.act, cells[field])
-                meant[field] = field.value
-            look = self._see(brief=True)
-            if self._saved and self._dismiss_notices(look.others):
-                look = self._see()
-            wrong = [field for field in cells if not field.shows(meant[field])]
-            dialogs = self._program.dialogs(look.others)
-            if dialogs or not wrong:
-                break
-        if dialogs:
-            message = f'before it was submitted, the program said "{dialogs[0].words}"'
-            raise Refused(Code.FAILED, message, "", {"words": dialogs[0].words})
-        if wrong:
-            message = f"{wrong[0].label} reads {wrong[0].value!r}, not {meant[wrong[0]]!r}"
-            raise Refused(Code.NOT_VERIFIED, message)
-        return look
-
-    def _await_button(self, look: Look, blank: Look) -> Look:
-        """Some forms refuse a row by keeping their button disabled."""
-        if not look.blocked:
-            return look
-        until(lambda: not self._see().blocked, min(ENABLE_SECONDS, self._program.seconds))
-        look = self._see(whole=True)
-        if look.blocked:
-            news = [
-                f': "{text}"' for key, text in look.texts.items() if text and text != blank.texts.get(key)
-            ]
-            raise Refused(Code.FAILED, f"{self.form.submit.button} stays disabled{''.join(news[:1])}")
-        return look
-
-    def _no_evidence(self, reaction: Reaction) -> DeskhandError:
-        if not self._program.windows():
+    def _no_evidence(self, response: Response) -> DeskhandError:
+        if not self._windows.all():
             return DeskhandError(Code.NOT_VERIFIED, "the program closed before it showed a save", "start it")
-        said = f'; it said "{reaction.words[0]}"' if reaction.words else ""
+        said = f'; it said "{response.messages[0].text}"' if response.messages else ""
+        cleared = f"; only {Sign.CLEARED.value}" if Sign.CLEARED in response.signs and not said else ""
         return DeskhandError(
             Code.NOT_VERIFIED,
-            f"it was submitted, but {self._program.seconds:g} s brought no evidence of a save{said}",
+            f"it was submitted, but {self._seconds:g} s brought no evidence of a save{said}{cleared}",
             "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on",
         )
+
+
+def _is_listed(field: Field) -> bool:
+    return field.kind != "check" and not field.has("password")
+
+
+def _question(dialog: Dialog, hint: str) -> DeskhandError:
+    buttons = [each.name for each in dialog.buttons]
+    message = f'the program asks "{dialog.words}" ({", ".join(buttons)})'
+    return DeskhandError(Code.NOT_VERIFIED, message, hint, {"words": dialog.words, "buttons": buttons})

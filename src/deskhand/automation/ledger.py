@@ -1,12 +1,19 @@
-"""Which rows of a table have gone into a form. Written before each row is sent, it outlives a crash."""
+"""Records which rows have gone where. It is written before each row is sent, so it outlives a crash.
+
+A job is known by its rows and by their target, never by the name of the table's file. Cells are stored
+as digests, one for each field, so that a table is still recognised when a column is added or left out.
+"""
 
 import hashlib
 import json
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
+from typing import Any
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import Schema, State
@@ -23,61 +30,297 @@ SCHEMA = Schema(
             source TEXT, alias TEXT, target TEXT NOT NULL, PRIMARY KEY (source, alias)
         ) WITHOUT ROWID
         """,
+        # A job of version 1 has no labels and no constants, and each of its rows has one digest.
+        """
+        CREATE TABLE ledger_jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, labels TEXT, constants TEXT);
+        CREATE TABLE ledger_targets (
+            form TEXT, document TEXT, job INTEGER, PRIMARY KEY (form, document, job)
+        ) WITHOUT ROWID;
+        CREATE TABLE ledger_rows (
+            id INTEGER PRIMARY KEY, job INTEGER NOT NULL, cells TEXT NOT NULL, status TEXT NOT NULL,
+            run TEXT, at REAL, process TEXT NOT NULL DEFAULT '', list_name TEXT NOT NULL DEFAULT ''
+        );
+        CREATE INDEX ledger_rows_by_job ON ledger_rows (job);
+        CREATE TABLE ledger_drafts (program TEXT PRIMARY KEY, draft TEXT NOT NULL) WITHOUT ROWID;
+        CREATE TEMP TABLE old_jobs AS SELECT DISTINCT source, target FROM ledger;
+        INSERT INTO ledger_jobs (id) SELECT rowid FROM old_jobs;
+        INSERT INTO ledger_targets SELECT target, '', rowid FROM old_jobs;
+        INSERT OR IGNORE INTO ledger_targets
+            SELECT alias, '', old_jobs.rowid FROM ledger_aliases JOIN old_jobs USING (source, target);
+        INSERT INTO ledger_rows (job, cells, status, run, at)
+            SELECT old_jobs.rowid, row, fate, run, at FROM ledger JOIN old_jobs USING (source, target);
+        DROP TABLE old_jobs;
+        DROP TABLE ledger;
+        DROP TABLE ledger_aliases
+        """,
     ),
 )
 
 
-class Fate(StrEnum):
-    SENT = "sent"  # and no answer was seen
+class RowStatus(StrEnum):
+    """What the ledger knows of a row."""
+
+    SENT = "sent"  # it was submitted, and no answer was seen
+    UNSAVED = "unsaved"  # the program took it, into a document that was not saved yet
     SAVED = "saved"
+    REPEAT = "repeat"  # another job had saved it, and this one was told to skip it
 
 
-def row_keys(rows: Iterable[Mapping[str, str]]) -> Iterator[str]:
-    """A row is known by its content and occurrence, so that a table may be edited or sorted.
+@dataclass(frozen=True)
+class Target:
+    """Where a job's rows go."""
 
-    Keys are stored: changing how they are made would enter every row again.
-    """
-    seen: Counter[str] = Counter()
-    for row in rows:
-        cells = sorted((column.casefold(), cell.strip()) for column, cell in row.items() if cell.strip())
-        digest = hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32]
-        seen[digest] += 1
-        yield f"{digest}-{seen[digest]}"
+    form: str  # the program and the form's title, or a flow's file
+    document: str = ""  # empty where it is not known
+    constants: Mapping[str, str] = field(default_factory=dict)
+    process: str = ""  # which start of the program it is
+
+
+@dataclass
+class Entry:
+    """The ledger's line for one row."""
+
+    id: int
+    job: int
+    cells: str
+    status: RowStatus
+    at: float
+    process: str = ""
+    list_name: str = ""  # the program's list in which the row was found
+
+
+@dataclass
+class _Job:
+    id: int
+    labels: list[str] | None
+    is_here: bool  # it went into this document
+    entries: list[Entry]
+
+    @property
+    def sent(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.status != RowStatus.REPEAT]
+
+
+def digest(text: str) -> str:
+    """Stand in for a cell, which is not stored itself."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
 class Ledger:
-    """The rows of one `source`, such as a sheet, that went to one `target`, such as a form."""
+    """What is known of one table's rows at one target. Rows are numbered from 1.
 
-    def __init__(self, state: State, run: str, source: str, target: str) -> None:
+    `cells` has each label's cells, spelled by `Column.identities`, and `rows` is the table as it was read.
+    With `dry_run`, changes are kept in memory only.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        run: str,
+        target: Target,
+        cells: Mapping[str, Sequence[str]],
+        rows: Sequence[Mapping[str, str]],
+        *,
+        dry_run: bool = False,
+    ) -> None:
         state.require(SCHEMA)
-        self._state = state
-        self._run = run
-        known = state.query(
-            "SELECT target FROM ledger_aliases WHERE source = ? AND alias = ?", (source, target)
+        self._state, self._run, self._target, self._rows, self._dry_run = state, run, target, rows, dry_run
+        self._digests = {label: [*map(digest, cells[label])] for label in sorted(cells)}
+        self._constants = digest(json.dumps(sorted(target.constants.items())))
+        self._names = {(target.form, target.document)}
+        self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
+        self._continued: list[int] = []  # the jobs whose saved rows are all in this table
+        self._job: int | None = None  # the one that new rows are added to
+        self.entries: dict[int, Entry] = {}  # of the rows that the continued jobs sent
+        self.repeats: dict[int, Entry] = {}  # of the rows that other tables' jobs sent
+        self.elsewhere: dict[int, Entry] = {}  # of the rows that went into other documents
+        self.doubts: dict[int, str] = {}  # why a row that was saved may no longer be there
+        self.saved_status = RowStatus.SAVED  # what a row is once the program has taken it
+        self._recognise(self._load_jobs())
+
+    def status(self, number: int) -> RowStatus | None:
+        """Give a row's status, or None if it has not been sent."""
+        if number in self.doubts:
+            return RowStatus.SENT
+        return self.entries[number].status if number in self.entries else None
+
+    def mark(self, number: int, status: RowStatus) -> None:
+        """Set a row's status."""
+        entry = self.entries.get(number)
+        if self.doubts.pop(number, None) and entry:
+            self.found_in_list([number], "")
+        if entry:
+            entry.status = status
+            self._write("UPDATE ledger_rows SET status = ? WHERE id = ?", (status, entry.id))
+            return
+        entry = Entry(0, self._own_job(), self._cells(number), status, time.time(), self._target.process)
+        entry.id = self._write(
+            "INSERT INTO ledger_rows (job, cells, status, run, at, process) VALUES (?, ?, ?, ?, ?, ?)",
+            (entry.job, entry.cells, status, self._run, entry.at, entry.process),
         )
-        self._job = (source, known[0]["target"] if known else target)
-        self._names = {target, self._job[1]}
+        self.entries[number] = entry
 
-    def fates(self) -> dict[str, Fate]:
-        rows = self._state.query("SELECT row, fate FROM ledger WHERE source = ? AND target = ?", self._job)
-        return {row["row"]: Fate(row["fate"]) for row in rows}
+    def found_in_list(self, numbers: Iterable[int], name: str) -> None:
+        """Note the program's list that shows these rows, so that a later run can look there."""
+        entries = [self.entries[number] for number in numbers if number in self.entries]
+        for entry in entries:
+            entry.list_name = name
+        ids = json.dumps([entry.id for entry in entries])
+        self._write(
+            "UPDATE ledger_rows SET list_name = ? WHERE id IN (SELECT value FROM json_each(?))", (name, ids)
+        )
 
-    def mark(self, key: str, fate: Fate) -> None:
-        values = (*self._job, key, fate, self._run, time.time())
-        self._state.query("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?)", values)
+    def forget(self, number: int) -> None:
+        """Drop a row that is certainly not in the program."""
+        self.doubts.pop(number, None)
+        if entry := self.entries.pop(number, None) or self.repeats.pop(number, None):
+            self._write("DELETE FROM ledger_rows WHERE id = ?", (entry.id,))
 
-    def forget(self, key: str) -> None:
-        self._state.query("DELETE FROM ledger WHERE source = ? AND target = ? AND row = ?", (*self._job, key))
+    def start_again(self) -> None:
+        """Forget the jobs that this table continues, and take no notice of any other."""
+        for job in self._continued:
+            for table, column in (("ledger_rows", "job"), ("ledger_targets", "job"), ("ledger_jobs", "id")):
+                self._write(f"DELETE FROM {table} WHERE {column} = ?", (job,))
+        self._continued, self._job = [], None
+        self.entries, self.repeats, self.elsewhere, self.doubts = {}, {}, {}, {}
 
-    def clear(self) -> None:
-        self._state.query("DELETE FROM ledger WHERE source = ? AND target = ?", self._job)
+    def add_name(self, form: str, document: str) -> None:
+        """Note that the target has another name now, as when a title shows the last save."""
+        if (form, document) not in self._names:
+            self._names.add((form, document))
+            self._store_names([(form, document)])
 
-    def also_called(self, alias: str) -> None:
-        """The target goes by another name now, as a window does whose title shows the last save."""
-        if alias not in self._names:
-            self._names.add(alias)
-            source, target = self._job
-            self._state.query("REPLACE INTO ledger_aliases VALUES (?, ?, ?)", (source, alias, target))
+    def _load_jobs(self) -> list[_Job]:
+        """Load the jobs with these constants that went into this form, the newest first."""
+        found = self._state.query(
+            """SELECT id, labels, max(?1 = '' OR document IN ('', ?1)) AS is_here
+            FROM ledger_jobs JOIN ledger_targets ON job = id
+            WHERE form = ?2 AND coalesce(constants, ?3) = ?3 GROUP BY id ORDER BY id DESC""",
+            (self._target.document, self._target.form, self._constants),
+        )
+        jobs = []
+        for id, labels, is_here in found:
+            lines = self._state.query(
+                "SELECT id, job, cells, status, at, process, list_name FROM ledger_rows "
+                "WHERE job = ? ORDER BY id",
+                (id,),
+            )
+            entries = [Entry(**{**line, "status": RowStatus(line["status"])}) for line in lines]
+            jobs.append(_Job(id, labels and json.loads(labels), bool(is_here), entries))
+        return jobs
+
+    def _recognise(self, jobs: Sequence[_Job]) -> None:
+        """Sort earlier jobs into those that this table continues, and those that it only overlaps."""
+        continued, overlapping = [], []
+        for job in jobs:
+            pairs = self._pair(job, job.entries)
+            paired = {entry.id for entry in pairs.values()}
+            if not job.is_here:
+                self.elsewhere |= pairs
+            elif pairs and all(each.id in paired for each in job.entries if each.status != RowStatus.SENT):
+                if job.labels is None:
+                    self._upgrade(job, pairs)
+                continued.append(job)
+            elif pairs:
+                overlapping.append(job)
+        for job in continued:
+            self.entries |= self._pair(job, job.sent, self.entries)
+        for job in overlapping:
+            self.repeats |= self._pair(job, job.sent, self.entries.keys() | self.repeats.keys())
+        # A row that was skipped as a repeat is the very row that another job sent, and not a second one.
+        for job in continued:
+            skipped = [entry for entry in job.entries if entry.status == RowStatus.REPEAT]
+            own = [number for number, entry in self.entries.items() if entry.job == job.id]
+            self.entries = self._pair(job, skipped, own) | self.entries
+        self.repeats = {number: entry for number, entry in self.repeats.items() if number not in self.entries}
+        self._continued = [job.id for job in continued]
+        self._job = next((job.id for job in continued if job.labels == list(self._digests)), None)
+
+    def _pair(self, job: _Job, entries: Sequence[Entry], taken: Iterable[int] = ()) -> dict[int, Entry]:
+        """Pair a job's entries with the rows that are equal to them. Equal rows pair off in their order."""
+        if job.labels is None:
+            keys, places = self._version_1_keys, [0]
+        else:
+            shared = [label for label in job.labels if label in self._digests]
+            if not shared or len(shared) * 2 < len(job.labels):
+                return {}
+            keys = self._keys(tuple(shared))
+            places = [job.labels.index(label) for label in shared]
+        used: Counter[tuple[str, ...]] = Counter()
+        unavailable = set(taken)
+        pairs = {}
+        for entry in entries:
+            cells = entry.cells.split()
+            key = tuple(cells[place] for place in places)
+            numbers = keys.get(key, [])
+            while used[key] < len(numbers) and numbers[used[key]] in unavailable:
+                used[key] += 1
+            if used[key] < len(numbers):
+                pairs[numbers[used[key]]] = entry
+                used[key] += 1
+        return pairs
+
+    def _keys(self, labels: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
+        """Index the rows' numbers by their cells under these labels."""
+        if labels not in self._indexes:
+            index = self._indexes[labels] = defaultdict(list)
+            for number, key in enumerate(zip(*(self._digests[label] for label in labels), strict=True), 1):
+                index[key].append(number)
+        return self._indexes[labels]
+
+    @cached_property
+    def _version_1_keys(self) -> dict[tuple[str, ...], list[int]]:
+        """Index the rows as version 1 did: by all their cells, and their count among equal rows."""
+        seen: Counter[str] = Counter()
+        index: dict[tuple[str, ...], list[int]] = {}
+        for number, row in enumerate(self._rows, 1):
+            cells = sorted((column.casefold(), cell.strip()) for column, cell in row.items() if cell.strip())
+            key = hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32]
+            seen[key] += 1
+            index[(f"{key}-{seen[key]}",)] = [number]
+        return index
+
+    def _upgrade(self, job: _Job, pairs: Mapping[int, Entry]) -> None:
+        """Rewrite a job of version 1, which takes the table that its digests were made from."""
+        job.labels, job.entries = list(self._digests), list(pairs.values())
+        for number, entry in pairs.items():
+            entry.cells = self._cells(number)
+        if self._dry_run:
+            return
+        with self._state.transaction() as db:
+            kept = json.dumps([entry.id for entry in job.entries])
+            sql = "DELETE FROM ledger_rows WHERE job = ? AND id NOT IN (SELECT value FROM json_each(?))"
+            db.execute(sql, (job.id, kept))
+            db.executemany(
+                "UPDATE ledger_rows SET cells = ? WHERE id = ?", [(e.cells, e.id) for e in job.entries]
+            )
+            sql = "UPDATE ledger_jobs SET labels = ?, constants = ? WHERE id = ?"
+            db.execute(sql, (json.dumps(job.labels), self._constants, job.id))
+            sql = "UPDATE OR REPLACE ledger_targets SET document = ? WHERE job = ?"
+            db.execute(sql, (self._target.document, job.id))
+
+    def _own_job(self) -> int:
+        if self._job is None:
+            values = (json.dumps(list(self._digests)), self._constants)
+            self._job = self._write("INSERT INTO ledger_jobs (labels, constants) VALUES (?, ?)", values)
+            self._continued.append(self._job)
+            self._store_names(self._names)
+        return self._job
+
+    def _store_names(self, names: Iterable[tuple[str, str]]) -> None:
+        for form, document in names:
+            for job in self._continued:
+                self._write("INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?)", (form, document, job))
+
+    def _cells(self, number: int) -> str:
+        return " ".join(digests[number - 1] for digests in self._digests.values())
+
+    def _write(self, sql: str, values: Sequence[Any]) -> int:
+        """Run one change. Returns the id of the line that it inserted."""
+        if self._dry_run:
+            return 0
+        with self._state.transaction() as db:
+            return db.execute(sql, values).lastrowid or 0
 
 
 @contextmanager
@@ -85,9 +328,9 @@ def exclusive(state: State, name: str, busy: str) -> Iterator[None]:
     """Keep a second job away from `name`. The system frees the lock if this process dies."""
     import filelock
 
-    digest = hashlib.sha256(name.encode()).hexdigest()[:16]
+    lock = hashlib.sha256(name.encode()).hexdigest()[:16]
     try:
-        held = filelock.FileLock(state.path.parent / "locks" / f"rows-{digest}", blocking=False).acquire()
+        held = filelock.FileLock(state.path.parent / "locks" / f"rows-{lock}", blocking=False).acquire()
     except filelock.Timeout:
         raise DeskhandError(Code.CONFLICT, busy, "wait until it has finished") from None
     with held:

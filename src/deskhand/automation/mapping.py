@@ -1,102 +1,185 @@
-"""Which column goes into which field. Nothing is guessed: a column has one match, or the job is refused."""
+"""Matches columns to fields. Nothing is guessed: a column has one match, or the job is refused."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from deskhand.automation.fields import Field, name_key
+from deskhand.automation.columns import Cell, Column, name_key
+from deskhand.automation.fields import Field
 from deskhand.automation.rows import Row
+from deskhand.desktop.dates import DateFormat
 from deskhand.errors import Code, DeskhandError
 
+_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # as in "Date (DD.MM.YYYY)"
 
-@dataclass(frozen=True)
+
+@dataclass(eq=False)
 class Source:
-    """What goes under a label: a column's cells, or one constant."""
+    """What goes under one label: the cells of a column, or one constant."""
 
     label: str
-    column: str | None = None
-    constant: str = ""
+    column: Column
+    is_constant: bool = False
+    replacements: Mapping[str, str] = field(default_factory=dict)  # what to enter for a cell, from `values`
 
-    def cell(self, row: Row) -> str:
-        return self.constant if self.column is None else row[self.column]
+    @cached_property
+    def entered(self) -> Column:
+        """The column as it is entered, which is with its replacements."""
+        if not self.replacements:
+            return self.column
+        return Column(self.column.name, [*map(self._replace, self.column.cells)], self.column.date_format)
+
+    def cell(self, row: Row) -> Cell:
+        """Give what is to be entered for a row."""
+        return Cell(self.entered.cells[0 if self.is_constant else row.number - 1], self.entered)
+
+    def _replace(self, text: str) -> str:
+        return self.replacements.get(text, self._lenient.get(text.strip().casefold(), text))
+
+    @cached_property
+    def _lenient(self) -> dict[str, str]:
+        return {cell.strip().casefold(): option for cell, option in self.replacements.items()}
 
     def __str__(self) -> str:
-        return f"the constant for {self.label!r}" if self.column is None else f"column {self.column!r}"
+        return f"the constant for {self.label!r}" if self.is_constant else f"column {self.column.name!r}"
 
 
-class Entry(NamedTuple):
+class Binding(NamedTuple):
+    """A source, and the field that it goes into."""
+
     source: Source
     field: Field
 
 
-class Unmatched(DeskhandError):
+class MissingField(DeskhandError):
     """The window lacks a field, and so may not be the form."""
+
+    def __init__(self, title: str, missing: Sequence[Source], fields: Sequence[Field]) -> None:
+        visible = visible_names(fields)
+        super().__init__(
+            Code.NOT_FOUND,
+            f'"{title}" has no field for {", ".join(map(str, missing))}. {_listed(visible)}',
+            'pass fields={"column": "Label"}, or leave a column out with ignore=["column"]',
+            {"fields": visible, "columns": [source.column.name for source in missing]},
+        )
+        self.missing = missing
 
 
 def sources_of(
-    columns: Sequence[str], labels: Mapping[str, str], ignore: Sequence[str], constants: Mapping[str, str]
+    columns: Mapping[str, Column],
+    labels: Mapping[str, str],
+    ignore: Sequence[str],
+    constants: Mapping[str, str],
+    values: Mapping[str, Mapping[str, str]],
+    date_format: DateFormat | None,
 ) -> list[Source]:
-    def column(name: str) -> str:
+    """Work out what a job enters, from its table and its arguments."""
+
+    def find(name: str) -> str:
         for candidate in sorted(columns, key=lambda each: each != name):
             if name_key(candidate) == name_key(name):
                 return candidate
         hint = f"its columns are: {', '.join(columns)}"
         raise DeskhandError(Code.INVALID_ARGS, f"the table has no column {name!r}", hint)
 
-    ignored = {column(name) for name in ignore}
-    renamed = {column(name): label for name, label in labels.items()}
-    sources = [Source(renamed.get(name, name), name) for name in columns if name not in ignored]
-    sources += [Source(label, constant=value) for label, value in constants.items()]
+    ignored = {find(name) for name in ignore}
+    renamed = {find(name): label for name, label in labels.items()}
+    replaced = {find(name): replacements for name, replacements in values.items()}
+    sources = [
+        Source(renamed.get(name, name), column, replacements=replaced.get(name, {}))
+        for name, column in columns.items()
+        if name not in ignored
+    ]
+    for label, value in constants.items():
+        sources.append(Source(label, Column(label, [value], date_format), is_constant=True))
     if not sources:
         raise DeskhandError(Code.INVALID_ARGS, "there is no column to enter", "check the table and `ignore`")
     return sources
 
 
-def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> list[Entry]:
-    """In the form's own order, as one field may enable the next."""
+def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> list[Binding]:
+    """Find each source's field. They come in the form's own order, as one field may enable the next."""
     found = {source: _candidates(source.label, fields) for source in sources}
-    seen = [describe(field, fields) for field in fields]
-    listed = f"Its fields: {', '.join(seen) or 'none'}"
+    claimed = {each for candidates in found.values() for each in candidates}
+    for source in sources:
+        found[source] = found[source] or _by_options(source, [f for f in fields if f not in claimed])
     if missing := [source for source in sources if not found[source]]:
-        raise Unmatched(
-            Code.NOT_FOUND,
-            f'"{title}" has no field for {", ".join(map(str, missing))}. {listed}',
-            'pass fields={"column": "Label"}, or leave a column out with ignore=["column"]',
-            {"fields": seen, "columns": [source.column or source.label for source in missing]},
-        )
+        raise MissingField(title, missing, fields)
     taken: dict[Field, Source] = {}
     for source in sources:
-        field, *others = found[source]
-        if others or field in taken:
-            fault = (
-                f"{source} fits {len(others) + 1} fields"
-                if others
-                else f"{taken[field]} and {source} fit one field"
-            )
-            hint = 'pass fields={"column": "Group > Label"}, or ignore=["column"]'
-            raise DeskhandError(
-                Code.AMBIGUOUS_TARGET, f'{fault} of "{title}". {listed}', hint, {"fields": seen}
-            )
-        taken[field] = source
-    return [Entry(taken[field], field) for field in fields if field in taken]
+        first, *others = found[source]
+        if others:
+            raise _ambiguous(f"{source} fits {len(others) + 1} fields", title, fields)
+        if first in taken:
+            raise _ambiguous(f"{taken[first]} and {source} fit one field", title, fields)
+        taken[first] = source
+    return [Binding(taken[each], each) for each in fields if each in taken]
 
 
-def describe(field: Field, fields: Sequence[Field]) -> str:
-    """A name that `fields` takes for this field and no other."""
-    return next(name for name in _names(field, fields) if name and _candidates(name, fields) == [field])
+def visible_names(fields: Sequence[Field]) -> list[str]:
+    """Name each field that a person can see, in a way that `fields` takes for it and for no other."""
+    return [
+        next(name for name in _names(each, fields) if name and _candidates(name, fields) == [each])
+        for each in fields
+        if each.is_visible
+    ]
 
 
 def _candidates(label: str, fields: Sequence[Field]) -> list[Field]:
+    """Find the fields that go by a label. Those that show come first, then those on other tabs."""
     key = name_key(label)
-    if labelled := [field for field in fields if key and name_key(field.label) == key]:
-        return [field for field in labelled if not _is_unreachable(field)] or labelled
-    return [field for field in fields if key and key in map(name_key, _names(field, fields))]
+    showing = [each for each in fields if each.is_showing]
+    on_tabs = [each for each in fields if each.is_visible and not each.is_showing]
+    hidden = [each for each in fields if not each.is_visible]
+    searches = (
+        (showing, lambda each: [each.label]),
+        (on_tabs, lambda each: [each.label]),
+        (showing + on_tabs, lambda each: _names(each, fields)),
+        (showing, _other_names),
+        (on_tabs, _other_names),
+        # One that is scrolled away, or that another field will reveal, is hidden too.
+        (hidden, lambda each: [each.label, *_placed_names(each)]),
+    )
+    for group, names_of in searches if key else ():
+        if found := [each for each in group if key in map(name_key, names_of(each))]:
+            return found
+    return []
 
 
 def _names(field: Field, fields: Sequence[Field]) -> list[str]:
-    placed = [f"{place} > {field.label}" for place in field.places if field.label]
-    return [field.label, *placed, f"{field.label or 'field'} #{fields.index(field) + 1}"]
+    place = [each for each in fields if each.is_visible].index(field) + 1
+    return [field.label, *_placed_names(field), f"{field.label or 'field'} #{place}"]
 
 
-def _is_unreachable(field: Field) -> bool:
-    return field.has("hidden") and not field.tabs
+def _placed_names(field: Field) -> list[str]:
+    return [f"{place} > {field.label}" for place in field.places if field.label]
+
+
+def _other_names(field: Field) -> list[str]:
+    element = field.elements[0]
+    radios = [radio.name for radio in field.elements if field.kind == "radio"]
+    return [_ASIDE.sub("", field.label), *element.aliases, element.placeholder, *radios]
+
+
+def _by_options(source: Source, fields: Sequence[Field]) -> list[Field]:
+    """Find the radio buttons with no caption that offer every cell of a column, as Expense and Income do."""
+    wanted = {name_key(text) for text in source.entered.cells} - {""}
+    return [
+        each
+        for each in fields
+        if each.kind == "radio" and each.is_showing and not each.has_caption
+        if wanted and wanted <= {name_key(radio.name) for radio in each.elements}
+    ]
+
+
+def _ambiguous(fault: str, title: str, fields: Sequence[Field]) -> DeskhandError:
+    visible = visible_names(fields)
+    hint = 'pass fields={"column": "Group > Label"}, or ignore=["column"]'
+    message = f'{fault} of "{title}". {_listed(visible)}'
+    return DeskhandError(Code.AMBIGUOUS_TARGET, message, hint, {"fields": visible})
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"Its fields: {', '.join(names) or 'none'}"

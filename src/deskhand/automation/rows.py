@@ -4,23 +4,38 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from typing_extensions import TypedDict
 
-from deskhand.automation.ledger import Fate, Ledger, row_keys
+from deskhand.automation.ledger import Ledger, RowStatus
 from deskhand.errors import Code, DeskhandError, explain
 
-Row = Mapping[str, str]
 OnError = Literal["stop", "skip"]
 Unknown = Literal["stop", "retry", "skip"]
+Repeats = Literal["stop", "skip", "enter"]
 Status = Literal["saved", "unverified", "skipped", "refused"]
+
+_MOST_NAMED = 10
+_DECIDE = 'look in the program, then run this again with unknown="skip" if it is there, or "retry" if not'
+
+
+class Row(NamedTuple):
+    """One row of a table."""
+
+    number: int  # the first under the header is 1
+    cells: Mapping[str, str]  # by column
+    is_last: bool = False  # of those that this call enters
+
+    def __str__(self) -> str:
+        first = next((cell for cell in self.cells.values() if cell.strip()), "")
+        return f"row {self.number} ({first[:40]})"
 
 
 class RowResult(TypedDict):
-    row: int  # the first under the header is 1
+    row: int
     status: Status
     detail: str
 
@@ -40,141 +55,187 @@ class NotSent(DeskhandError):
     """The row is certainly not in, though sending it had begun."""
 
 
-class Belated(DeskhandError):
-    """A complaint that came between two rows, and may be about the one that was taken for saved."""
+class LateError(DeskhandError):
+    """Something has cast doubt on rows that were taken for saved."""
+
+    def __init__(self, rows: Sequence[Row], message: str, hint: str = "", words: str = "") -> None:
+        super().__init__(Code.NOT_VERIFIED, message, hint, {"words": words} if words else {})
+        self.rows = rows
 
 
 class Destination(Protocol):
+    """What takes the rows: a form or a flow."""
+
     def prepare(self, row: Row) -> None:
         """Do all that can be done twice without harm."""
 
     def send(self, row: Row) -> str | None:
         """Do what cannot. Returns the evidence that it worked, or None if the caller asked for none."""
 
+    def tidy(self, row: Row) -> None:
+        """Do what follows a row that is in."""
+
+    def verify(self) -> None:
+        """Check this call's rows once more, after the last one or after a stop."""
+
     def finish(self) -> None:
-        """Tidy up after a row that is in."""
+        """Do what follows the last row."""
 
 
 @dataclass(frozen=True)
 class RowLoop:
+    """Enters the rows that the ledger does not have."""
+
     ledger: Ledger
     progress: Callable[[int, int, str], None]
     checkpoint: Callable[[], None]
     on_error: OnError | None = "stop"  # None where the caller has no such choice
     unknown: Unknown = "stop"
-    again: bool = False
+    repeats: Repeats = "stop"
 
-    def foresee(self, rows: Sequence[Row]) -> dict[str, int]:
-        """What `run` would find, with nothing changed."""
-        fates = {} if self.again else self.ledger.fates()
-        counts = Counter(fates.get(key) for key in row_keys(rows))
-        return {
+    def preview(self, rows: Sequence[Row]) -> dict[str, int]:
+        """Count what `run` would find, with nothing changed."""
+        repeats = sum(row.number in self.ledger.repeats for row in rows)
+        counts = Counter(self.ledger.status(row.number) for row in rows)
+        missing, unknown = counts.pop(None, 0), counts.pop(RowStatus.SENT, 0)
+        skipped = repeats if self.repeats == "skip" else 0
+        found = {
             "saved": 0,
-            "skipped": counts[Fate.SAVED],
-            "unknown": counts[Fate.SENT],
-            "missing": counts[None],
+            "skipped": counts.total() + skipped,
+            "unknown": unknown,
+            "missing": missing - skipped,
         }
+        return found | ({"repeats": repeats} if repeats else {})
 
     def run(self, rows: Sequence[Row], destination: Destination) -> Tally:
-        """An error names its row, and has the tally so far in its details."""
-        if self.again:
-            self.ledger.clear()
-        keys = list(row_keys(rows))
-        done = self._settle(rows, keys)
+        """Enter the rows. An error names its row, and has the tally so far in its details."""
+        self._settle_repeats(rows)
+        self._settle_unknown(rows)
+        last = max((row.number for row in rows if not self.ledger.status(row.number)), default=0)
         tally = Tally(saved=0, skipped=0, refused=0, rows=[])
-        for number, (row, key) in enumerate(zip(rows, keys, strict=True), 1):
-            if key in done:
-                _count(tally, number, "skipped", "saved before")
-                continue
-            try:
+        in_hand: Row | None = None
+        try:
+            for in_hand in rows:
+                if self.ledger.status(in_hand.number):
+                    _count(tally, in_hand, "skipped", "saved before")
+                    continue
                 with _interrupt_deferred():
-                    self._enter(destination, row, key, number, tally)
-            except (DeskhandError, KeyboardInterrupt) as error:
-                if isinstance(error, Belated):
-                    last = next(each for each in reversed(tally["rows"]) if each["status"] != "skipped")
-                    tally["rows"].remove(last)
-                    tally["saved"] -= 1
-                    at = last["row"]
-                    self.ledger.mark(keys[at - 1], Fate.SENT)
-                    raise self._stopped(error, rows[at - 1], keys[at - 1], at, tally) from error
-                raise self._stopped(explain(error), row, key, number, tally) from error
-            self.progress(number, len(rows), f"row {number} {tally['rows'][-1]['status']}")
+                    self._enter(destination, in_hand._replace(is_last=in_hand.number == last), tally)
+                self.progress(
+                    in_hand.number, len(rows), f"row {in_hand.number} {tally['rows'][-1]['status']}"
+                )
+            in_hand = None
+            destination.verify()
+            destination.finish()
+        except (DeskhandError, KeyboardInterrupt) as error:
+            raise self._stopped(explain(error), in_hand, destination, tally) from error
         return tally
 
-    def _enter(self, destination: Destination, row: Row, key: str, number: int, tally: Tally) -> None:
+    def _enter(self, destination: Destination, row: Row, tally: Tally) -> None:
         try:
             self.checkpoint()
             destination.prepare(row)
             self.checkpoint()
-            self.ledger.mark(key, Fate.SENT)
+            self.ledger.mark(row.number, RowStatus.SENT)
             evidence = destination.send(row)
         except (Refused, NotSent) as error:
-            self.ledger.forget(key)
+            self.ledger.forget(row.number)
             if isinstance(error, NotSent):
                 raise
-            _count(tally, number, "refused", error.message)
+            _count(tally, row, "refused", error.message)
             if self.on_error != "skip":
                 raise
             return
-        self.ledger.mark(key, Fate.SAVED)
-        _count(tally, number, "saved" if evidence else "unverified", evidence or "no evidence was seen")
-        destination.finish()
+        self.ledger.mark(row.number, self.ledger.saved_status)
+        _count(tally, row, "saved" if evidence else "unverified", evidence or "no evidence was seen")
+        destination.tidy(row)
 
-    def _settle(self, rows: Sequence[Row], keys: list[str]) -> set[str]:
-        """The keys of the rows that are in, once the caller has decided on those that may be."""
-        fates = self.ledger.fates()
-        for number, key in enumerate(keys, 1):
-            if fates.get(key) != Fate.SENT:
-                continue
-            if self.unknown == "stop":
-                message = (
-                    f"{_name(rows[number - 1], number)} was sent earlier, and may or may not have been saved"
-                )
-                details = {"row": number, "saved": 0, "unknown": True}
-                raise DeskhandError(Code.NOT_VERIFIED, message, _DECIDE, details)
+    def _settle_repeats(self, rows: Sequence[Row]) -> None:
+        repeated = [row for row in rows if row.number in self.ledger.repeats]
+        if repeated and self.repeats == "stop":
+            raise DeskhandError(
+                Code.CONFLICT,
+                f"an earlier job entered {name_rows(repeated)} here, along with rows that this table lacks",
+                'pass repeats="skip" if these are the same records, or repeats="enter" if they are new ones',
+                {"row": repeated[0].number, "saved": 0, "repeats": [row.number for row in repeated]},
+            )
+        for row in repeated if self.repeats == "skip" else ():
+            is_in = self.ledger.repeats[row.number].status != RowStatus.SENT
+            self.ledger.mark(row.number, RowStatus.REPEAT if is_in else RowStatus.SENT)
+
+    def _settle_unknown(self, rows: Sequence[Row]) -> None:
+        doubted = [row for row in rows if self.ledger.status(row.number) == RowStatus.SENT]
+        if doubted and self.unknown == "stop":
+            first = doubted[0].number
+            why = self.ledger.doubts.get(first, "sent earlier, and may or may not have been saved")
+            message = f"{name_rows(doubted)} {'were' if doubted[1:] else 'was'} {why}"
+            raise DeskhandError(
+                Code.NOT_VERIFIED, message, _DECIDE, {"row": first, "saved": 0, "unknown": True}
+            )
+        for row in doubted:
             if self.unknown == "skip":
-                self.ledger.mark(key, Fate.SAVED)
-                fates[key] = Fate.SAVED
+                self.ledger.mark(row.number, self.ledger.saved_status)
             else:
-                self.ledger.forget(key)
-        return {key for key, fate in fates.items() if fate == Fate.SAVED}
+                self.ledger.forget(row.number)
 
-    def _stopped(self, error: DeskhandError, row: Row, key: str, number: int, tally: Tally) -> DeskhandError:
-        fate = self.ledger.fates().get(key)
-        if fate == Fate.SENT:
+    def _stopped(
+        self, error: DeskhandError, row: Row | None, destination: Destination, tally: Tally
+    ) -> DeskhandError:
+        """Build the error that ends the job, once the rows so far have had their last check."""
+        late_errors = [error] if isinstance(error, LateError) else []
+        if row and error.code != Code.INTERRUPTED:
+            with suppress(DeskhandError):  # the program may be what failed
+                late_errors += _late_errors(destination)
+        faults = [text for each in late_errors if (text := self._withdraw(each, tally))]
+        if isinstance(error, LateError):
+            row = error.rows[0]
+        status = self.ledger.status(row.number) if row else None
+        if not isinstance(error, LateError):
+            is_in = status not in (None, RowStatus.SENT)
+            faults.insert(0, f"{'after ' * (is_in or not row)}{row or 'the last row'}: {error.message}")
+        if late_errors or status == RowStatus.SENT:
             next_step = _DECIDE
         elif isinstance(error, Refused):
             next_step = "mend the row and run this again, which enters only what is missing"
             next_step += '; or pass on_error="skip"' if self.on_error else ""
         else:
             next_step = "running this again enters only what is missing"
-        where = ("after " if fate == Fate.SAVED else "") + _name(row, number)
+        place = {"row": row.number} if row else {}
         return DeskhandError(
             error.code,
-            f"{where}: {error.message} ({tally['saved']} saved by this call)",
+            f"{'; '.join(faults)} ({tally['saved']} saved by this call)",
             "; ".join(filter(None, (error.hint, next_step))),
-            {**error.details, **tally, "row": number, "unknown": fate == Fate.SENT},
+            {**error.details, **tally, **place, "unknown": next_step == _DECIDE},
         )
 
+    def _withdraw(self, error: LateError, tally: Tally) -> str:
+        """Make rows unknown that were counted as saved. Returns what to say of them."""
+        rows = [row for row in error.rows if self.ledger.status(row.number) not in (None, RowStatus.SENT)]
+        numbers = {row.number for row in rows}
+        for number in numbers:
+            self.ledger.mark(number, RowStatus.SENT)
+        tally["rows"] = [each for each in tally["rows"] if each["row"] not in numbers]
+        tally["saved"] -= len(numbers)
+        return f"{name_rows(rows)}: {error.message}" if rows else ""
 
-_DECIDE = (
-    'look in the program, then run this again with unknown="skip" if the row is there, or "retry" if not'
-)
+
+def name_rows(rows: Sequence[Row]) -> str:
+    """Name rows in a message, by their numbers and first cells."""
+    more = f" and {len(rows) - _MOST_NAMED} more" if rows[_MOST_NAMED:] else ""
+    return ", ".join(map(str, rows[:_MOST_NAMED])) + more
 
 
-def records(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> tuple[list[str], list[Row]]:
-    """A table's columns and rows by name. The second of two columns named Date is `Date (2)`."""
-    names: list[str] = []
-    seen: Counter[str] = Counter()
-    for column in columns:
-        seen[column] += 1
-        names.append(column if seen[column] == 1 else f"{column} ({seen[column]})")
-    return names, [dict(zip(names, row, strict=True)) for row in rows]
+def _late_errors(destination: Destination) -> list[LateError]:
+    try:
+        destination.verify()
+    except LateError as error:
+        return [error]
+    return []
 
 
 @contextmanager
 def _interrupt_deferred() -> Iterator[None]:
-    """Ctrl+C waits for the row in hand, whose fate would otherwise be unknown. A second one does not."""
+    """Hold Ctrl+C back until the row in hand is done, or it would be unknown. A second one gets through."""
     handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield
@@ -188,10 +249,6 @@ def _interrupt_deferred() -> Iterator[None]:
         handler(signal.SIGINT, None)
 
 
-def _count(tally: Tally, number: int, status: Status, detail: str) -> None:
+def _count(tally: Tally, row: Row, status: Status, detail: str) -> None:
     tally["saved" if status == "unverified" else status] += 1
-    tally["rows"].append(RowResult(row=number, status=status, detail=detail))
-
-
-def _name(row: Row, number: int) -> str:
-    return f"row {number} ({next((cell for cell in row.values() if cell.strip()), '')[:40]})"
+    tally["rows"].append(RowResult(row=row.number, status=status, detail=detail))

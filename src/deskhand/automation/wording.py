@@ -39,19 +39,49 @@ _DOUBT = _words(
     bitte veuillez por\sfavor""",
     "请 不足 超过 ください",
 )
+# Words of success that a server's answer may still follow.
+_PROVISIONAL = _words(r"submitted sent\b queued pending received gesendet envoyé enviad", "已提交 已发送")
+_RESERVATION = _words(r"warning warnung avertissement but\b however aber\b jedoch mais\b pero\b", "警告 但")
+_REJECTION = _words(r"error fail reject refus denied invalid fehler abgelehnt erreur échec", "错误 失败 拒绝")
 _NO_FAILURE = re.compile(r"\b(0|no|without) (error|warning|fail|reject|problem)\w*|\b\w+: 0\b", re.IGNORECASE)
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?(\.\d+)?")
 
 
 def without(text: str, cells: Iterable[str]) -> str:
-    """A message with the row's own cells taken out, since a customer may be called `Error Ltd`."""
+    """Take the row's own cells out of a message, since a customer may be called `Error Ltd`."""
     for cell in sorted({cell.strip() for cell in cells if cell.strip()}, key=len, reverse=True):
         if cell in text:
             text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(cell)}(?![A-Za-z0-9])", "#", text)
     return text
 
 
+def names(text: str, cells: Iterable[str]) -> bool:
+    """Tell whether a message quotes one of these cells. Very short ones turn up by chance."""
+    return without(text, (cell for cell in cells if len(cell.strip()) > 2)) != text
+
+
+def is_provisional(text: str) -> bool:
+    """Tell whether a message only says that the row is on its way, as "Submitted" does."""
+    return bool(_PROVISIONAL.search(text)) and not _SUCCESS.search(_PROVISIONAL.sub("", text))
+
+
+def has_reservation(text: str) -> bool:
+    """Tell whether a complaint may go with a save, as "Saved, but the mail was not sent" does."""
+    return bool(_RESERVATION.search(text))
+
+
+def is_rejection(text: str) -> bool:
+    """Tell whether a text reports a failure, as against a standing hint such as "Name is required"."""
+    return bool(_REJECTION.search(_NO_FAILURE.sub("", text)))
+
+
+def is_repeatable(text: str) -> bool:
+    """Tell whether a message could be the same for every row: it holds no count and no record's number."""
+    return not re.search(r"\d", re.sub(r"\b1 (?=\w)", "", timeless(text)))
+
+
 def tone(text: str) -> Tone:
+    """Sort a message by what it says about a save."""
     if _FAILURE.search(_NO_FAILURE.sub("", text)):
         return Tone.FAILURE
     if _BUSY.search(text):
@@ -64,13 +94,15 @@ def tone(text: str) -> Tone:
 
 
 def timeless(text: str) -> str:
+    """Take the time of day out of a text."""
     return _CLOCK.sub("", text)
 
 
 def shape(text: str) -> str:
-    """What two messages of one kind have in common."""
+    """Reduce a message to what others of its kind have too."""
     return re.sub(r"[\d#.,]+|s\b", "", text)
 
 
 def asks(text: str) -> bool:
+    """Tell whether a message is a question."""
     return "?" in text or "？" in text

@@ -1,6 +1,7 @@
 """Listing and running flows."""
 
-from functools import partial
+from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ from pydantic import Field, NonNegativeInt
 
 from deskhand import text
 from deskhand.automation.ledger import Ledger, exclusive
-from deskhand.automation.rows import RowLoop, Unknown, records
+from deskhand.automation.rows import Repeats, Row, RowLoop, Unknown
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.reading import read_bytes
@@ -17,7 +18,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import Data, tool
 from deskhand.tools.desktop.aiming import desktop_of
-from deskhand.tools.forms import read_rows, summary, watching_for_stops
+from deskhand.tools.forms import read_rows, summary
 from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
@@ -79,41 +80,52 @@ def run_flow(
     date_format: DateFormat = None,
     encoding: str | None = None,
     unknown: Unknown = "stop",
+    repeats: Repeats = "stop",
     again: bool = False,
     dry_run: bool = False,
     foreground: bool = False,
     repair: Annotated[bool, Field(description="if a target is gone, have a model suggest one")] = False,
 ) -> Data:
     """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
+    from deskhand.automation.driver import Driver
     from deskhand.automation.flow.replay import Replay
 
     _limit_depth(call)
     loaded = _load(call, flow)
-    manner = {"foreground": foreground, "has_table": data is not None, "may_ask": repair}
-    replay = Replay(call, loaded, values or {}, partial(desktop_of, call), **manner)
+    table = data and read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
+    driver = cache(lambda: Driver(call, desktop_of(call), foreground=foreground))
+    columns = table.columns if table else None
+    replay = Replay(call, loaded, values or {}, driver, columns, foreground=foreground, may_ask=repair)
     if not dry_run:
         replay.require_foreground()
+    replay.require_values(list(columns or ()))
     result: Data = {"steps": len(loaded.steps)}
-    if data is None:
-        replay.require_values([])
+    session = driver().session() if replay.uses_desktop and not dry_run else nullcontext(call.checkpoint)
+    if not table:
+        row = Row(1, {}, is_last=True)
         if dry_run:
-            return result | {"calls": replay.shown({})}
-        with watching_for_stops(call, foreground):
-            replay.prepare({})
-            replay.send({})
+            return result | {"calls": replay.shown(row)}
+        with session:
+            replay.prepare(row)
+            replay.send(row)
         return result | replay.offer()
 
-    table = read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
-    columns, rows = records(table["columns"], table["rows"])
-    replay.require_values(columns)
     state, path = call.gate.state, _path(call, flow)
-    ledger = Ledger(state, call.run.id, f"{data}#{table.get('sheet', '')}", f"flow {path}")
-    busy = f"{loaded.name} is already running on this table"
-    with exclusive(state, f"{path} {data}", busy), watching_for_stops(call, foreground) as checkpoint:
-        loop = RowLoop(ledger, call.progress, checkpoint, None, unknown, again)
+    with (
+        exclusive(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
+        session as checkpoint,
+    ):
+        ledger = Ledger(state, call.run.id, replay.target(path), replay.cells(), table.cells, dry_run=dry_run)
+        if again:
+            ledger.start_again()
+        loop = RowLoop(ledger, call.progress, checkpoint, None, unknown, repeats)
         if dry_run:
-            return result | loop.foresee(rows) | {"calls": replay.shown(rows[0]) if rows else []}
-        return result | {**loop.run(rows, replay)} | replay.offer()
+            return (
+                result
+                | loop.preview(table.rows)
+                | {"calls": replay.shown(table.rows[0]) if table.rows else []}
+            )
+        return result | {**loop.run(table.rows, replay)} | replay.offer()
 
 
 def _render_list(data: Data) -> str:

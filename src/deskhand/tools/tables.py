@@ -37,6 +37,11 @@ def _as_csv(data: Rows) -> str:
     return out.getvalue().removesuffix("\n")
 
 
+def encoding_doubts(columns: list[str], rows: list[list[str]], encoding: str) -> list[str]:
+    """Give the note by which to judge a guessed encoding, if the table has words that depend on it."""
+    return text.doubts("\n".join(map(" ".join, [columns, *rows])), encoding)
+
+
 @tool(effect=Effect.READ, core=True, render=_as_csv)
 def read_table(
     call: Call,
@@ -63,8 +68,7 @@ def read_table(
     if table.encoding:
         result["encoding"] = table.encoding
         if not encoding:
-            shown = "\n".join(map(" ".join, [table.columns, *result["rows"]]))
-            call.notes += text.doubts(shown, table.encoding)
+            call.notes += encoding_doubts(table.columns, result["rows"], table.encoding)
     if table.title:
         call.notes.append(f"left out above the header: {' / '.join(table.title)[:300]}")
     if table.rows and is_total(table.rows[-1]):

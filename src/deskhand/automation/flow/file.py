@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jsonschema
 import yaml
 
-from deskhand.automation.fields import name_key
+from deskhand.automation.columns import name_key
 from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.landmarks import PARTS, Landmark
 from deskhand.desktop.selectors import Selector

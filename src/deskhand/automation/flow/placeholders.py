@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from deskhand.automation.fields import name_key
+from deskhand.automation.columns import name_key
 from deskhand.errors import Code, DeskhandError
 from deskhand.shell.parse import RUNS_INPUT, Part, parts
 

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
+from pathlib import Path
 
-from deskhand.automation.fields import name_key
+from deskhand.automation.columns import Cell, Column, name_key
+from deskhand.automation.dialogs import find_window
+from deskhand.automation.documents import Document
+from deskhand.automation.driver import Driver, ended, has_ended
 from deskhand.automation.flow import placeholders, repairs
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, Step, mistake, typed
-from deskhand.automation.flow.outcome import Complaint
-from deskhand.automation.flow.performer import Move, Performer, is_repeatable
-from deskhand.automation.flow.stage import Stage
-from deskhand.automation.program import ended, has_ended
-from deskhand.automation.rows import NotSent, Refused, Row
-from deskhand.desktop.session import Desktop
+from deskhand.automation.flow.locator import Locator
+from deskhand.automation.flow.step_runner import BoundStep, StepRunner, is_repeatable
+from deskhand.automation.ledger import Target
+from deskhand.automation.rows import LateError, NotSent, Refused, Row
+from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
@@ -33,18 +36,19 @@ class Replay:
         call: Call,
         flow: Flow,
         given: Mapping[str, str],
-        desktop: Callable[[], Desktop],
+        driver: Callable[[], Driver],
+        columns: Mapping[str, Column] | None,
         *,
         foreground: bool,
-        has_table: bool,
         may_ask: bool,
     ) -> None:
         self._call = call
         self._flow = flow
         self._given = {name_key(name): value for name, value in given.items()}
         self._foreground, self._may_ask = foreground, may_ask
-        self._stage = Stage(call, flow, desktop, foreground)
-        self._performer = Performer(call, self._stage, foreground, keeps=has_table)
+        self._locator = Locator(call, flow, driver)
+        self._runner = StepRunner(call, self._locator, driver, has_table=columns is not None)
+        self._columns = {name_key(name): column for name, column in (columns or {}).items()}
         self._harmless = len(list(takewhile(is_repeatable, flow.steps)))
         if unused := [name for name in given if name_key(name) not in map(name_key, flow.parameters)]:
             hint = f"it takes: {', '.join(flow.parameters) or 'no values'}"
@@ -86,7 +90,7 @@ class Replay:
 
     def offer(self) -> Data:
         """The repair that the fallbacks found, if any were needed."""
-        return {"repair": repairs.repair(self._flow, self._stage.renamed)} if self._stage.renamed else {}
+        return {"repair": repairs.repair(self._flow, self._locator.renamed)} if self._locator.renamed else {}
 
     def prepare(self, row: Row) -> None:
         self._take(self._flow.steps[: self._harmless], row)
@@ -102,11 +106,47 @@ class Replay:
         )
         return "every step passed" if not acts or any(checks) else None
 
+    def tidy(self, row: Row) -> None:
+        self._runner.raise_late_error()
+
+    def verify(self) -> None:
+        """A flow checks what its steps expect, and knows of no list to compare with."""
+
     def finish(self) -> None:
-        pass
+        """Nothing follows a flow's last row."""
+
+    def cells(self) -> dict[str, list[str]]:
+        """Give the columns that the ledger knows a row by: those that the steps use, secrets aside."""
+        used = {name_key(name) for name in self._flow.parameters} - self._given.keys() - self._flow.secrets
+        keys = used & self._columns.keys() or self._columns.keys()
+        return {key: self._columns[key].identities() for key in keys}
+
+    def target(self, path: Path) -> Target:
+        """Say where the rows go: through this flow, with these values, into its window's document."""
+        constants = {name: value for name, value in self._given.items() if name not in self._flow.secrets}
+        window = self._first_window()
+        return Target(
+            f"flow {path}", Document(self._locator.desktop, window).file_name if window else "", constants
+        )
+
+    @property
+    def uses_desktop(self) -> bool:
+        return any(step.tool.effect == Effect.DESKTOP for step in self._flow.steps)
+
+    def _first_window(self) -> Window | None:
+        """Find the first window that the flow works in, if it is open."""
+        steps = (step for step in self._flow.steps if step.tool.effect == Effect.DESKTOP)
+        name = next((step.args["window"] for step in steps if "window" in step.args), "")
+        if not name or any(name_key(each) not in self._given for each in placeholders.names_in(name)):
+            return None
+        with suppress(DeskhandError):
+            return find_window(self._locator.desktop, placeholders.filled(name, self._given))
+        return None
 
     def _values(self, row: Row) -> dict[str, str]:
-        return self._flow.defaults | {name_key(column): cell for column, cell in row.items()} | self._given
+        return (
+            self._flow.defaults | {name_key(column): cell for column, cell in row.cells.items()} | self._given
+        )
 
     def _arguments(self, step: Step, values: Mapping[str, str]) -> Data:
         schema = step.tool.input_schema
@@ -118,55 +158,70 @@ class Replay:
         return args
 
     def _take(self, steps: Sequence[Step], row: Row) -> None:
-        values, cells = self._values(row), [*row.values(), *self._given.values()]
-        moves = [self._move(step, values, cells) for step in steps]
-        while moves:
+        values, cells = self._values(row), [*row.cells.values(), *self._given.values()]
+        due = [self._bind(step, row, values, cells) for step in steps]
+        while due:
             try:
-                if moves := moves[self._performer.put(moves) :]:
-                    self._performer.take(moves[0])
+                due = due[self._runner.run(due) :]
+            except LateError:
+                raise
             except DeskhandError as error:
-                raise self._stopped(moves[0], error, values) from error
-            moves = moves[1:]
+                failed = next((each for each in due if each.step.line == error.details.get("line")), due[0])
+                raise self._stopped(failed, error, values) from error
 
-    def _move(self, step: Step, values: Mapping[str, str], cells: Sequence[str]) -> Move:
+    def _bind(self, step: Step, row: Row, values: Mapping[str, str], cells: Sequence[str]) -> BoundStep:
         fallbacks, expect = placeholders.filled([step.fallbacks, step.expect], values)
         secrets = self._secret(step.args), self._secret(step.expect)
-        return Move(step, self._arguments(step, values), fallbacks, expect, *secrets, cells)
+        args = self._arguments(step, values)
+        return BoundStep(step, row, args, fallbacks, expect, *secrets, cells, self._value(step, args))
 
-    def _stopped(self, move: Move, error: DeskhandError, values: Mapping[str, str]) -> DeskhandError:
-        step, window = move.step, self._stage.windows.get(move.window or "")
+    def _value(self, step: Step, args: Data) -> Cell | None:
+        """Give what a step enters. A value that is one column's cell is read with the rest of that column."""
+        if step.name == "ui_check":
+            checked = args.get("checked", True)
+            return Cell.alone(checked if isinstance(checked, str) else "yes" if checked else "no")
+        if not isinstance(text := args.get("value"), str):
+            return None
+        names = [name_key(name) for name in placeholders.names_in(step.args["value"])]
+        is_whole = len(names) == 1 and not placeholders.literal_parts(step.args["value"]).strip()
+        if is_whole and names[0] in self._columns and names[0] not in self._given:
+            return Cell(text, self._columns[names[0]])
+        return Cell.alone(text, step.args["value"])
+
+    def _stopped(self, bound: BoundStep, error: DeskhandError, values: Mapping[str, str]) -> DeskhandError:
+        step, window = bound.step, self._locator.windows.get(bound.window or "")
         if window and error.code != Code.INTERRUPTED and has_ended(window.pid):
             error = ended(window)
         message = f"{self._flow.name}, line {step.line}, {step.name}: {error.message}"
         for name in self._flow.secrets & {name for name, value in values.items() if value}:
             message = message.replace(values[name], SECRET)
-        stop = self._kind(move, error)(error.code, message, error.hint, error.details)
-        stop.details |= {"line": step.line, "done": move.done} | self.offer()
-        if move.window and error.code not in (Code.DENIED, Code.INTERRUPTED, Code.NEEDS_FOREGROUND):
+        stop = self._kind(bound, error)(error.code, message, error.hint, error.details)
+        stop.details |= {"line": step.line, "done": bound.done} | self.offer()
+        if bound.window and error.code not in (Code.DENIED, Code.INTERRUPTED, Code.NEEDS_FOREGROUND):
             with suppress(DeskhandError):
-                image = self._call.invoke("ui_screenshot", {"window": move.window})["image"]
+                image = self._call.invoke("ui_screenshot", {"window": bound.window})["image"]
                 stop.details["screenshot"] = image
                 stop.hint = "; ".join(filter(None, (stop.hint, f"the window as it was: {image}")))
-        if self._may_ask and move.window and "nearest" in error.details:
-            stop.details |= self._suggested(step, move.window)
+        if self._may_ask and bound.window and "nearest" in error.details:
+            stop.details |= self._suggested(step, bound.window)
         return stop
 
-    def _kind(self, move: Move, error: DeskhandError) -> type[DeskhandError]:
+    def _kind(self, bound: BoundStep, error: DeskhandError) -> type[DeskhandError]:
         """What the row loop may conclude. Past the first step that cannot be repeated, that is nothing."""
-        at = self._flow.steps.index(move.step)
+        at = self._flow.steps.index(bound.step)
         if at < self._harmless:
             return Refused if isinstance(error, Refused) else DeskhandError
-        if at == self._harmless and isinstance(error, Complaint):
+        if at == self._harmless and isinstance(error, Refused):
             return Refused
         return (
-            NotSent if at == self._harmless and error.code in _NOT_DONE and not move.done else DeskhandError
+            NotSent if at == self._harmless and error.code in _NOT_DONE and not bound.done else DeskhandError
         )
 
     def _suggested(self, step: Step, window: str) -> Data:
-        scene = self._stage.scene(window, step.tool.name, 0, anew=True)
-        if not (scene and (selector := repairs.suggestion(self._call, self._flow, step, scene.root))):
+        cached = self._locator.window(window, step.tool.name, 0, anew=True)
+        if not (cached and (selector := repairs.suggestion(self._call, self._flow, step, cached.root))):
             return {}
-        renamed = self._stage.renamed | {(step.args["window"], step.args["target"]): selector}
+        renamed = self._locator.renamed | {(step.args["window"], step.args["target"]): selector}
         return {"repair": repairs.repair(self._flow, renamed)}
 
     def _secret(self, args: Data) -> tuple[str, ...]:

@@ -6,11 +6,12 @@ from itertools import groupby
 from typing import Any
 
 from deskhand.automation import wording
-from deskhand.automation.fields import Field, name_key
+from deskhand.automation.columns import name_key
+from deskhand.automation.documents import steady_title
+from deskhand.automation.fields import Field
 from deskhand.automation.flow.landmarks import landmarks_of, namesakes, selector_of, top
 from deskhand.automation.flow.placeholders import literal
 from deskhand.automation.flow.writing import flow_text
-from deskhand.automation.locating import steady_title
 from deskhand.automation.recorder.deeds import Command, Deed, Edit
 from deskhand.automation.recorder.session import Recording
 from deskhand.automation.recorder.views import key_of

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from deskhand.automation.driver import PASSING_ERRORS, has_ended
 from deskhand.automation.flow.landmarks import fixtures, namesakes, pictured_area, selector_of
-from deskhand.automation.program import PASSING, has_ended
 from deskhand.automation.recorder.deeds import Deed
 from deskhand.automation.recorder.interpreter import Interpreter
 from deskhand.automation.recorder.views import Key, View, key_of
@@ -88,7 +88,7 @@ class Recorder:
                 self._look(until_still=True, heard=heard)
             self._interpreter.hear(heard.event, heard.at)
         except DeskhandError as error:
-            if error.code not in PASSING:
+            if error.code not in PASSING_ERRORS:
                 raise
         finally:
             self._is_seen, self._taken = False, heard.at
@@ -111,7 +111,7 @@ class Recorder:
             self._adopt(view)
             listener.looked(view.begun, view.clickable)
         except DeskhandError as error:
-            if error.code not in PASSING:
+            if error.code not in PASSING_ERRORS:
                 raise
 
     def _adopt(self, view: View) -> None:

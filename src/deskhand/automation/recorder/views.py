@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from deskhand.automation.fields import Field, find_fields
-from deskhand.automation.watching import speakers, text_of
+from deskhand.automation.window_cache import speakers, text_of
 from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element, Window
 from deskhand.desktop.screen.shapes import Point, Rect, ScreenWindow, window_at
 from deskhand.desktop.session import Desktop

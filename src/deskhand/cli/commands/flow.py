@@ -29,9 +29,10 @@ def command() -> None:
 @click.option("--set", "pairs", metavar="NAME[=VALUE]", multiple=True, help="With no value, it is asked for.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the table's first N rows.")
 @click.option("--sheet", help="The sheet of a workbook.")
-@click.option("--date-format", metavar="FORMAT", help="For a workbook's dates, such as DD.MM.YYYY.")
+@click.option("--date-format", metavar="FORMAT", help="How the table writes its dates: DD.MM.YYYY.")
 @click.option("--encoding", help="For a text table that is misread.")
 @click.option("--unknown", type=click.Choice(["retry", "skip"]), help="For a row that may have been done.")
+@click.option("--repeats", type=click.Choice(["skip", "enter"]), help="For rows done from another table.")
 @click.option("--again", is_flag=True, help="Do every row, also those done before.")
 @click.option("--dry-run", is_flag=True, help="Show the calls, and make none.")
 @click.option("--foreground", is_flag=True, help="Allow the real mouse and keyboard.")
@@ -168,7 +169,7 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
 def _as_flags(hint: str) -> str:
     """A tool's hint names its arguments, which are flags here."""
     hint = hint.replace("foreground=true", "--foreground")
-    return re.sub(r'\b(unknown|limit|sheet|encoding)=(?="|\d)', r"--\1 ", hint)
+    return re.sub(r'\b(unknown|repeats|limit|sheet|encoding)=(?="|\d)', r"--\1 ", hint)
 
 
 def _destination(gate: "Gate", file: str) -> "Path":

@@ -72,7 +72,7 @@ def typing_intent(call: Call, target: str | None, window: str | None) -> Intent:
     return replace(intent, concerns=(TYPES_INTO_A_TERMINAL,)) if is_terminal(intent.app or "") else intent
 
 
-def entering_intent(call: Call, target: str, window: str | None, leave: bool | None) -> Intent:
+def entering_intent(call: Call, target: str | None, window: str | None, leave: bool | None) -> Intent:
     """The intent of setting a field, which warns if that will take the keyboard focus."""
     intent = typing_intent(call, target, window)
     found = _aimed.last[2]

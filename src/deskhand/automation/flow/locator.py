@@ -2,96 +2,97 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
 
+from deskhand.automation.dialogs import find_window
+from deskhand.automation.driver import Driver
 from deskhand.automation.flow.file import Flow, Step
+from deskhand.automation.flow.flow_window import FlowWindow
 from deskhand.automation.flow.landmarks import Landmark, namesakes, pictured_area, recognise, selector_of
-from deskhand.automation.flow.scene import Scene
 from deskhand.desktop import selectors
 from deskhand.desktop.acting import READY_SECONDS
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.refs import Refs
-from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.targets import why_empty
 from deskhand.desktop.waiting import until
-from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
-from deskhand.gate.intent import Effect, Intent
 
 GRACE_SECONDS = 1.0  # a window that is still being built gets this long, before a fallback is tried
 
 _ICON_MARGIN = 4
 
 
-class Stage:
-    def __init__(self, call: Call, flow: Flow, desktop: Callable[[], Desktop], foreground: bool) -> None:
+class Locator:
+    """Keeps the windows of one replay, and finds the targets in them."""
+
+    def __init__(self, call: Call, flow: Flow, driver: Callable[[], Driver]) -> None:
         self._call = call
         self._flow = flow
-        self._desktop = desktop
-        self._foreground = foreground
-        self._scenes: dict[str, Scene] = {}
+        self._driver = driver
+        self._cached: dict[str, FlowWindow] = {}
         self.windows: dict[str, Window] = {}  # the last that went by each name
-        self._allows = cache(self._is_allowed)
         self.renamed: dict[tuple[str, str], str] = {}  # by window and selector, as the file has them
 
     @property
     def desktop(self) -> Desktop:
-        return self._desktop()
+        return self._driver().desktop
 
-    def stir(self) -> None:
-        for scene in self._scenes.values():
-            scene.stir()
+    def invalidate(self) -> None:
+        """Note that something has been done, so that each window must be observed again."""
+        for cached in self._cached.values():
+            cached.invalidate()
 
-    def scene(
+    def window(
         self,
         name: str,
         tool: str,
         seconds: float = READY_SECONDS,
         *,
         anew: bool = False,
-        blocked: bool = False,
-    ) -> Scene | None:
-        """None where it is left to the tool: to see it, ask about it, or say that it is not there."""
-        scene = self._scenes.get(name)
-        if anew or not (scene and scene.stands()):
-            window = until(lambda: self._window(name, blocked), seconds, self._call.checkpoint)
+        message_box: bool = False,
+    ) -> FlowWindow | None:
+        """Give a step's window. Returns None if the tool must see it, ask about it or miss it."""
+        cached = self._cached.get(name)
+        if anew or not (cached and cached.is_current()):
+            window = until(lambda: self._find_window(name, message_box), seconds, self._call.checkpoint)
             self.windows |= {name: window} if window else {}
-            if not (window and window.handle and self._allows(tool, window.app)):
-                self._scenes.pop(name, None)
+            if not (window and window.handle and self._driver().allows(tool, window.app)):
+                self._cached.pop(name, None)
                 return None
-            scene = self._scenes[name] = Scene(self.desktop, window)
-            if why_empty(scene.root):
-                del self._scenes[name]
+            cached = self._cached[name] = FlowWindow(self.desktop, window)
+            if why_empty(cached.root):
+                del self._cached[name]
                 return None
-        return scene if self._allows(tool, scene.window.app) else None
+        return cached if self._driver().allows(tool, cached.window.app) else None
 
-    def known(self, step: Step, window: str, target: str, seconds: float = 0) -> tuple[Scene, Element] | None:
-        """The target, if it is at hand with no search."""
-        scene = self.scene(window, step.tool.name, seconds)
-        if scene is None or self._has_twins(step):
+    def known(
+        self, step: Step, window: str, target: str, seconds: float = 0
+    ) -> tuple[FlowWindow, Element] | None:
+        """Give the target, if it is at hand with no search."""
+        cached = self.window(window, step.tool.name, seconds)
+        if cached is None or self._has_twins(step):
             return None
-        element = scene.only(self.renamed.get((step.args["window"], step.args["target"]), target))
-        return (scene, element) if element else None
+        element = cached.only(self.renamed.get((step.args["window"], step.args["target"]), target))
+        return (cached, element) if element else None
 
     def aim(
         self, step: Step, window: str, target: str, fallbacks: Sequence[str | Landmark]
-    ) -> tuple[Scene, Element] | None:
-        """Waits for the target. None if there is no scene."""
+    ) -> tuple[FlowWindow, Element] | None:
+        """Wait for the target. Returns None if its window is left to the tool."""
         written = (str(step.args["window"]), step.args["target"])
         recorded = self._flow.windows.get(written[0])
         if known := self.known(step, window, target, READY_SECONDS):
             return known
-        scene, has_twins, begun = self._scenes.get(window), self._has_twins(step), time.monotonic()
+        cached, has_twins, begun = self._cached.get(window), self._has_twins(step), time.monotonic()
 
         def found() -> Element | bool | None:
-            nonlocal scene
-            if (scene := self.scene(window, step.tool.name, 0, anew=True)) is None:
+            nonlocal cached
+            if (cached := self.window(window, step.tool.name, 0, anew=True)) is None:
                 return True
-            if not has_twins and (element := scene.only(target)):
+            if not has_twins and (element := cached.only(target)):
                 return element
-            whole = self.desktop.read(scene.window, hidden=True)
+            whole = self.desktop.read(cached.window, hidden=True)
             matches = matching(whole, *Selector.parse(target))
             if len(matches) == 1 and not has_twins and not matches[0].inside("menuitem", "combobox"):
                 self._reveal(matches[0])
@@ -103,17 +104,17 @@ class Stage:
                 self._note(step, written, other)
             if not other and len([each for each in matches if each.showing]) > (not has_twins):
                 raise selectors.ambiguous(matches, Selector.parse(target), None)
-            return other and next((each for each in scene.root.walk() if each.handle == other.handle), None)
+            return other and next((each for each in cached.root.walk() if each.handle == other.handle), None)
 
-        result = until(found, READY_SECONDS, self._call.checkpoint) if scene else None
-        if scene is None:
+        result = until(found, READY_SECONDS, self._call.checkpoint) if cached else None
+        if cached is None:
             return None
         if not isinstance(result, Element):
-            raise selectors.not_found(scene.root, Selector.parse(target))
-        return scene, result
+            raise selectors.not_found(cached.root, Selector.parse(target))
+        return cached, result
 
     def name_of(self, element: Element) -> str:
-        """What to pass to a tool. A selector reads better in the record than a ref."""
+        """Name an element for a tool. A selector reads better in the record than a ref."""
         return (
             selector_of(element)
             if len(namesakes(element)) == 1
@@ -148,7 +149,7 @@ class Stage:
 
     def _reveal(self, element: Element) -> None:
         """Open the tab that it is on, or scroll to it."""
-        args = {"window": element.window.id, "foreground": self._foreground}
+        args = {"window": element.window.id, "foreground": self._driver().foreground}
         tabs = [each for each in element.ancestors() if each.role == "tab" and "selected" not in each.states]
         refs = Refs(self._call.gate.state)
         if tabs:
@@ -161,20 +162,6 @@ class Stage:
         if len(namesakes(element)) == 1:
             self.renamed[written] = selector_of(element)
 
-    def _window(self, name: str, blocked: bool) -> Window | None:
-        """A message box often has the title of the window that it blocks."""
-        try:
-            found = self.desktop.find_window(name)
-        except DeskhandError as error:
-            ids = {match.get("id") for match in error.details.get("matches", ())}
-            tied = [each for each in self.desktop.windows() if each.id in ids] if ids else []
-            usable = [each for each in tied if bool(each.blocker) == blocked]
-            if error.code != Code.AMBIGUOUS_TARGET or len({each.pid for each in tied}) > 1:
-                raise
-            return usable[0] if len(usable) == 1 else None
-        return None if found and found.blocker and not blocked else found
-
-    def _is_allowed(self, tool: str, app: str) -> bool:
-        gate = self._call.gate
-        action = gate.policy.decide(tool, Intent(effect=Effect.DESKTOP, app=app), gate.mode).action
-        return not is_terminal(app) and (action == "allow" or (action == "ask" and self._call.approved))
+    def _find_window(self, name: str, message_box: bool) -> Window | None:
+        found = find_window(self.desktop, name, message_box=message_box)
+        return None if found and found.blocker and not message_box else found

@@ -1,0 +1,139 @@
+"""A table's columns as a job reads them: what a cell means, and when two spellings are the same cell."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from deskhand.automation.rows import Row
+from deskhand.desktop.dates import LONGEST_DATE, DateFormat, column_formats
+from deskhand.desktop.values import split_amount
+
+_ON = re.compile("1|true|yes|y|on|x|checked|✓|✔|ja|j|wahr|oui|vrai|si|sí|sim|是|真|はい", re.IGNORECASE)
+_OFF = re.compile("|0|false|no|n|off|-|unchecked|nein|falsch|non|faux|não|否|假|いいえ", re.IGNORECASE)
+_COULD_BE_A_DATE = re.compile(r"\d\D+\d")
+
+
+def name_key(name: str) -> str:
+    """Reduce a name to what counts in it: case, spaces, underscores, colons and like decoration do not."""
+    return re.sub(r"[\s_:*.&>-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def parse_switch(text: str) -> bool | None:
+    """Read a cell as on or off. Returns None if it is neither."""
+    word = unicodedata.normalize("NFKC", text).strip()
+    if _ON.fullmatch(word):
+        return True
+    return False if _OFF.fullmatch(word) else None
+
+
+def identity(text: str) -> str:
+    """Spell a value so that it stays the same when a spreadsheet saves it again, as 2.50 becomes 2.5.
+
+    The ledger stores digests of this: a change to it would enter every row again.
+    """
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    amount = split_amount(text)
+    if amount and amount.has_known_unit:
+        return f"{amount.readings[0].normalize():f}"
+    return text.casefold() if text.casefold() in ("true", "false") else text
+
+
+class Column:
+    """One column. Its cells are read together, since 01/13/24 tells what 01/05/24 above it means."""
+
+    def __init__(self, name: str, cells: Sequence[str], date_format: DateFormat | None = None) -> None:
+        self.name = name
+        self.cells = cells
+        self.date_format = date_format  # the one that the caller gave
+
+    def dates(self, text: str) -> list[date]:
+        """List the dates that a cell can mean. There are two if the order of day and month is unclear."""
+        return self._dates.get(text, [])
+
+    @property
+    def has_dates(self) -> bool:
+        return bool(self._dates)
+
+    @cached_property
+    def unclear_date(self) -> str | None:
+        """The first cell that can mean more than one date."""
+        return next((text for text in self.cells if len(self.dates(text)) > 1), None)
+
+    def identities(self) -> list[str]:
+        """Spell every cell as the ledger compares it."""
+        spelled = {text: self._identity(text) for text in set(self.cells)}
+        return [spelled[text] for text in self.cells]
+
+    def _identity(self, text: str) -> str:
+        """Spell a cell as the function `identity` does, and a date in ISO form."""
+        dates = self.dates(text)
+        return dates[0].isoformat() if len(dates) == 1 else identity(text)
+
+    @cached_property
+    def _dates(self) -> dict[str, list[date]]:
+        found: dict[str, list[date]] = {}
+        by_spelling: dict[str, list[str]] = defaultdict(list)
+        for text in dict.fromkeys(self.cells):
+            if self.date_format and (day := self.date_format.read(text)):
+                found[text] = [day]
+            elif len(text) <= LONGEST_DATE and _COULD_BE_A_DATE.search(text) and column_formats([text]):
+                by_spelling[_spelling(text)].append(text)
+        for texts in by_spelling.values():
+            shared = column_formats(texts)
+            for text in texts:
+                days = (each.read(text) for each in shared or column_formats([text]))
+                found[text] = sorted({day for day in days if day})
+        return found
+
+
+def _spelling(text: str) -> str:
+    """What two dates in one format have in common: their punctuation, and where the long year stands."""
+    return re.sub(r"\d+|[^\W\d]+", lambda part: "Y" if len(part[0]) == 4 else "N", text.strip())
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A value to enter, with the column that it comes from."""
+
+    text: str
+    column: Column
+
+    @classmethod
+    def alone(cls, text: str, name: str = "", date_format: DateFormat | None = None) -> "Cell":
+        """Make a cell of a value that stands in no table, such as a constant."""
+        return cls(text, Column(name, [text], date_format))
+
+    @property
+    def day(self) -> date | None:
+        """The date that it is, if that is clear."""
+        dates = self.column.dates(self.text)
+        return dates[0] if len(dates) == 1 else None
+
+
+@dataclass(frozen=True)
+class JobTable:
+    """A table that is to be entered."""
+
+    columns: dict[str, Column]
+    cells: list[dict[str, str]]  # of every row, by column
+    rows: list[Row]  # those within the job's limit
+    date_format: DateFormat | None
+
+    @classmethod
+    def of(
+        cls, header: Sequence[str], lines: Sequence[Sequence[str]], limit: int | None, date_format: str | None
+    ) -> "JobTable":
+        """Name a table's columns and number its rows. The second of two columns named Date is `Date (2)`."""
+        names: list[str] = []
+        seen: Counter[str] = Counter()
+        for name in header:
+            seen[name] += 1
+            names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        dates = DateFormat.parse(date_format) if date_format else None
+        cells = [dict(zip(names, line, strict=True)) for line in lines]
+        columns = {name: Column(name, [row[name] for row in cells], dates) for name in names}
+        return cls(columns, cells, [Row(number, row) for number, row in enumerate(cells[:limit], 1)], dates)

@@ -1,0 +1,109 @@
+"""Tells a program's message boxes from its forms, and reads what they say."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deskhand.automation.columns import name_key
+from deskhand.automation.fields import find_fields
+from deskhand.automation.window_cache import speakers, text_of
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.session import Desktop
+from deskhand.errors import Code, DeskhandError
+
+_CLOSERS = ("ok", "close", "dismiss", "schliessen", "fermer", "aceptar", "确定", "关闭")
+_ASIDES = ("help", "details", "showdetails", "minimize", "maximize")
+
+
+@dataclass(frozen=True)
+class Dialog:
+    """A window that has opened in answer to something."""
+
+    window: Window
+    words: str
+    buttons: list[Element]
+    has_fields: bool
+
+    @classmethod
+    def read(cls, desktop: Desktop, window: Window) -> "Dialog":
+        # A tree that is still empty will be filled in a moment, so it is no case for sight.
+        root = desktop.read(window) if window.handle else desktop.look(window)
+        icons = [each.name for each in root.walk() if each.role == "img"]
+        said = [window.title, root.name, *icons, *map(text_of, speakers(root, set()))]
+        buttons = [each for each in root.walk() if each.role == "button" and each.name]
+        return cls(
+            window,
+            words=": ".join(dict.fromkeys(filter(None, (text.strip() for text in said)))),
+            buttons=[each for each in buttons if name_key(each.name) not in _ASIDES],
+            has_fields=any(field.kind != "check" for field in find_fields(root)),
+        )
+
+    def button(self, *names: str) -> Element | None:
+        """Find the first of these that it has. The last of a name counts, as a title bar has a Close too."""
+        by_name = {name_key(button.name): button for button in self.buttons}
+        return next((by_name[key] for key in map(name_key, names) if key in by_name), None)
+
+    @property
+    def closer(self) -> Element | None:
+        """The button of a mere notice. A dialog that offers a choice has none."""
+        choices = [button for button in self.buttons if name_key(button.name) not in _CLOSERS]
+        if self.has_fields or (choices and len(self.buttons) > 1):
+            return None
+        return choices[0] if choices else self.button(*_CLOSERS)
+
+
+class ProgramWindows:
+    """One program's windows. Those that were open when it was made are no answer to anything."""
+
+    def __init__(self, desktop: Desktop, window: Window) -> None:
+        self._desktop = desktop
+        self.named = window  # the one that the caller named
+        self.background = {each.id for each in self.all() if not is_modal(each)}
+
+    def all(self) -> list[Window]:
+        return self._desktop.app_windows(self.named)
+
+    def accept(self, form: Window) -> None:
+        """Note that a window is a form and no message box, and neither are those that it was opened from."""
+        self.background.add(form.id)
+        if is_modal(form):
+            older = itertools.takewhile(lambda window: window.id != form.id, self.all())
+            self.background.update(window.id for window in older)
+
+    def dialogs(self, windows: Sequence[Window], *, form_closed: bool = False) -> list[Dialog]:
+        """Read those of the windows that are new, and that wait for an answer."""
+        dialogs = read_dialogs(self._desktop, [each for each in windows if each.id not in self.background])
+        if form_closed:  # leave out the next form, and the window that the program returns to
+            dialogs = [d for d in dialogs if not d.has_fields and (d.window.role != "window" or d.closer)]
+        return [dialog for dialog in dialogs if dialog.buttons or dialog.window.role != "window"]
+
+
+def read_dialogs(desktop: Desktop, windows: Sequence[Window]) -> list[Dialog]:
+    """Read windows as dialogs, passing over any that closes meanwhile."""
+    dialogs = []
+    for window in windows:
+        try:
+            dialogs.append(Dialog.read(desktop, window))
+        except DeskhandError as error:
+            if error.code not in (Code.STALE_REF, Code.NOT_FOUND):
+                raise
+    return dialogs
+
+
+def is_modal(window: Window) -> bool:
+    """Tell whether a window blocks others. Tk does not say so, and its message boxes all do."""
+    is_silent_dialog = window.role == "dialog" and not window.handle
+    return "modal" in window.states or window.role == "alertdialog" or is_silent_dialog
+
+
+def find_window(desktop: Desktop, name: str, *, message_box: bool = False) -> Window | None:
+    """Find a form's window by name, or its message box, which often has the very same title."""
+    try:
+        return desktop.find_window(name)
+    except DeskhandError as error:
+        ids = {match.get("id") for match in error.details.get("matches", ())}
+        tied = [each for each in desktop.windows() if each.id in ids] if ids else []
+        wanted = [each for each in tied if is_modal(each) == message_box]
+        if error.code != Code.AMBIGUOUS_TARGET or len(wanted) != 1 or len({each.pid for each in tied}) > 1:
+            raise
+        return wanted[0]

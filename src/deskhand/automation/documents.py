@@ -1,0 +1,129 @@
+"""Works out, from a program's titles, which document a form writes into and whether it is saved."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from deskhand.desktop.element import BROWSERS, Window
+from deskhand.desktop.session import Desktop
+
+# What programs add to a title as they go: an unsaved mark, a count, a record's number.
+_PASSING = re.compile(r"[*•]|\([^()]*\d[^()]*\)|\[[^\[\]]*\d[^\[\]]*\]|#\s*\d+")
+_UNSAVED_WORDS = re.compile(
+    r"●|[\[(](modified|unsaved|edited|changed|not saved|geändert|modifié|已修改|未保存)[^\])]*[\])]"
+    r"|[-–—] (modified|unsaved|edited)( changes)?$",
+    re.IGNORECASE,
+)
+_UNSAVED_MARK = re.compile(r"^•|•$|\*")  # a bullet in the middle only parts two names
+_TITLE_PARTS = re.compile(r" [-–—|] |: |[*•●\[\]]")
+_FILE_NAME = re.compile(r"[^@]*[^\s.@]\.[a-z][a-z0-9]{1,9}")
+
+
+def steady_title(title: str) -> str:
+    """Take out of a title what changes while its window stays the same. The ledger stores the result."""
+    return " ".join(_PASSING.sub("", _UNSAVED_WORDS.sub("", title)).split())
+
+
+def form_name(window: Window) -> str:
+    """Give the name by which the ledger knows a form. It is the same after the program restarts."""
+    return f"{window.app}: {steady_title(window.title)}"
+
+
+def file_names(title: str) -> list[str]:
+    """Find the names of files in a title."""
+    parts = (part.strip() for part in _TITLE_PARTS.split(_UNSAVED_WORDS.sub("", title)))
+    return [part for part in parts if _FILE_NAME.fullmatch(part)]
+
+
+def process_id(pid: int | None) -> str:
+    """Tell one start of a program from every other, which a pid alone does not."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return f"{pid} {psutil.Process(pid).create_time():.0f}" if pid else ""
+    return ""
+
+
+class Document:
+    """What a form's rows go into, as far as its program's titles tell."""
+
+    def __init__(self, desktop: Desktop, form: Window) -> None:
+        self._desktop = desktop
+        self._form = form
+        windows = self._program_windows()
+        form = next((each for each in windows if each.id == form.id), form)
+        owners = _owners(form, windows)
+        holder = next((each for each in (form, *owners) if file_names(each.title)), None)
+        if holder is None and (owners or form.role != "window"):
+            with_files = [each for each in windows if file_names(each.title)]
+            holder = with_files[0] if len(with_files) == 1 else None
+        # The window whose title has the file's name also tells of tabs and views, which are no part of it.
+        self._places = [each.id for each in owners if not file_names(each.title)]
+        self._holder = holder.id if holder else None
+        self._titles = {each.id: each.title for each in (form, *owners, *([holder] if holder else []))}
+        self.process = process_id(form.pid)
+
+    @property
+    def file_name(self) -> str:
+        """The file that a title names, if one does."""
+        return " / ".join(file_names(self._titles[self._holder])) if self._holder else ""
+
+    @property
+    def name(self) -> str:
+        """Its name in the ledger. It is empty if the form stands alone and names no file."""
+        places = (steady_title(self._titles[id]) for id in self._places)
+        return " / ".join(filter(None, (self.file_name, *places)))
+
+    def refresh(self) -> None:
+        """Read the titles again. One whose window has closed stays as it was last seen."""
+        self._titles |= {each.id: each.title for each in self._program_windows() if each.id in self._titles}
+
+    @property
+    def is_marked_unsaved(self) -> bool:
+        return any(
+            _UNSAVED_MARK.search(each) or _UNSAVED_WORDS.search(each) for each in self._titles.values()
+        )
+
+    def is_unsaved(self, since: float) -> bool:
+        """Tell whether what the program took at the time `since` is not yet in its file."""
+        return self.is_marked_unsaved or self.was_written(since) is False
+
+    def was_written(self, since: float) -> bool | None:
+        """Tell whether its file has changed since that time. Returns None if the file is not known."""
+        if (path := self._path) is None:
+            return None
+        # SQLite keeps its newest records in a log beside the file. File times are a little coarse.
+        files = [each for each in (path, Path(f"{path}-wal")) if each.exists()]
+        return any(each.stat().st_mtime >= since - 0.02 for each in files)
+
+    @cached_property
+    def _path(self) -> Path | None:
+        """Find the file that the title names, among those that the program has open or was started with."""
+        import psutil
+
+        if not self._holder or not self._form.pid or self._form.toolkit in BROWSERS:
+            return None
+        names = file_names(self._titles[self._holder])
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(self._form.pid)
+            words = [*(each.path for each in process.open_files()), *process.cmdline()[1:], *names]
+            paths = (Path(process.cwd(), word).expanduser() for word in words)
+            wanted = {Path(name).name for name in names}
+            found = {path.resolve() for path in paths if path.name in wanted and path.is_file()}
+            return found.pop() if len(found) == 1 else None
+        return None
+
+    def _program_windows(self) -> list[Window]:
+        return [each for each in self._desktop.windows() if each.pid == self._form.pid]
+
+
+def _owners(form: Window, windows: Sequence[Window]) -> list[Window]:
+    """List the window that a form belongs to, the one that this belongs to, and so on."""
+    by_screen_id = {each.native.id: each for each in windows if each.native}
+    owners: list[Window] = []
+    link = form
+    while link.native and (owner := by_screen_id.pop(link.native.owner or "", None)):
+        owners.append(link := owner)
+    return owners

@@ -1,0 +1,230 @@
+"""Works a program for forms and flows alike: fills in fields, presses controls and waits for the response.
+
+It keeps its elements rather than call a tool for each step, and holds each step to that tool's policy.
+"""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeVar
+
+from deskhand.automation.columns import Cell
+from deskhand.automation.field_entry import Check, FieldWriter
+from deskhand.automation.fields import Field
+from deskhand.automation.response import Response
+from deskhand.automation.rows import Refused, Row
+from deskhand.automation.save_detector import SaveDetector
+from deskhand.automation.window_cache import Observation, WindowCache
+from deskhand.desktop.actions import Actions
+from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.screen.terminals import is_terminal
+from deskhand.desktop.selectors import matching, only
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.policy import Mode
+
+Found = TypeVar("Found")
+
+# What reading a window gives while its program is busy, or as the window closes.
+PASSING_ERRORS = (Code.TIMEOUT, Code.STALE_REF, Code.NOT_FOUND)
+SURVEY_SECONDS = 0.4  # between whole reads of a program that keeps us waiting
+
+_PASSES = 3  # one field may overwrite another, as a postcode fills in a town
+_KEYS = re.compile(
+    r"((ctrl|control|alt|shift|super|cmd)\+)+\S+|enter|return|escape|tab|f\d\d?", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Control:
+    """Something to press: a button, a menu item by its path, or keys."""
+
+    name: str
+    window: Window
+    button: Element | None = None
+
+    @property
+    def is_keys(self) -> bool:
+        return not self.button and bool(_KEYS.fullmatch(self.name))
+
+
+class Driver:
+    """Takes the steps of one call."""
+
+    def __init__(self, call: Call, desktop: Desktop, *, foreground: bool) -> None:
+        self._call = call
+        self.desktop = desktop
+        self.foreground = foreground
+        # A step is never cut short by a cancelled call, which stops between rows.
+        self.act = Actions(desktop, foreground)
+        self.writer = FieldWriter(self.act)
+        self.permit = cache(self._permit)
+        self.allows = cache(self._allows)
+
+    @contextmanager
+    def session(self) -> Iterator[Callable[[], None]]:
+        """Hold the focus and watch the person for a whole job. Gives what raises once the job should stop."""
+        with ExitStack() as stack:
+            if self.foreground:
+                stack.enter_context(self.desktop.screen.watching())
+            stack.callback(lambda: self._call.notes.extend(editing.notes()))
+            editing = stack.enter_context(self.act.editing())
+
+            def checkpoint() -> None:
+                self._call.checkpoint()
+                editing.check()
+                self.desktop.screen.check()
+
+            yield checkpoint
+
+    def read(self, window: Window, *, hidden: bool = False) -> Element:
+        """Read a window: by sight if it has no tree, or with real input if its tree is empty."""
+        if not window.handle:
+            self.desktop.sight.require_ocr(window)
+            if self.foreground:
+                self.desktop.sight.uncover(window)
+        elif not self.foreground:
+            return self.desktop.read(window, hidden)
+        return self.desktop.look(window, hidden)
+
+    def fill(
+        self, cache: WindowCache, cells: Mapping[Field, Cell], inspect: Callable[[Observation], None]
+    ) -> Observation:
+        """Enter the cells, and read them all back. `inspect` raises if the program has objected meanwhile."""
+        self.writer.learn_dates(cells)
+        checks: dict[Field, Check] = {}
+        due = cells
+        for attempt in range(_PASSES):
+            try:
+                checks |= self.writer.write(due, carefully=attempt > 0)
+            except DeskhandError as error:
+                if error.code != Code.INTERRUPTED:
+                    inspect(cache.observe())  # its own words say more than a failed read-back
+                raise
+            observation = cache.observe(brief=True)
+            inspect(observation)
+            due = {field: cell for field, cell in cells.items() if not checks[field]()}
+            if not due:
+                return observation
+        field, cell = next(iter(due.items()))
+        message = f"{field.label} reads {field.value!r}, not {cell.text!r}"
+        raise Refused(Code.NOT_VERIFIED, message, "", {"field": field.label})
+
+    def find_control(self, name: str, root: Element) -> Control | None:
+        """Find what a name stands for in a window: a button or a link, a menu path, or keys."""
+        window, label = root.window, name.removeprefix("button:")
+        for role in ("button", "link"):
+            # A web page hides what is scrolled out of view.
+            found = [each for each in matching(root, role, label) if each.showing]
+            found = found or [each for each in matching(root, role, label) if _is_scrolled_away(each)]
+            found = [each for each in found if "disabled" not in each.states] or found[:1]
+            if found:
+                self.permit("ui_click", window.app)
+                return Control(name, window, only(root, f"{role}:{label}") if found[1:] else found[0])
+        first, is_path, _ = name.partition(">")
+        if is_path and any(each.role != "label" for each in matching(root, None, first.strip())):
+            self.permit("ui_menu", window.app)
+            return Control(name, window)
+        if not _KEYS.fullmatch(name):
+            return None
+        self.act.require_foreground(f"pressing {name} takes real input")
+        self.permit("ui_press", window.app)
+        return Control(name, window)
+
+    def press(self, control: Control, *, seen_enabled: bool = False) -> None:
+        """Press a control. With `seen_enabled`, the caller has just read its button."""
+        if control.button:
+            if not seen_enabled or self.act.send(control.button, Action.CLICK) is Outcome.UNAVAILABLE:
+                self.act.click(control.button)
+        elif control.is_keys:
+            self._call.invoke(
+                "ui_press", {"keys": control.name, "window": control.window.id, "foreground": True}
+            )
+        else:
+            self.act.menu(control.window, control.name)
+
+    def await_response(
+        self,
+        cache: WindowCache,
+        detector: SaveDetector,
+        response: Response,
+        row: Row,
+        decide: Callable[[Observation, bool], Found],
+        seconds: float,
+    ) -> Found | None:
+        """Observe until `decide` gives something. It is told whether the windows were read whole.
+
+        `seconds` is the wait for a response. One that leaves the verdict open gets the time for that too.
+        """
+        surveyed = time.monotonic()
+        judged: float | None = None  # the state of the response when it was last read whole for being settled
+
+        def probe() -> Found | None:
+            nonlocal surveyed, judged
+            is_newly_settled = detector.is_settled(response) and judged != response.changed_at
+            whole = is_newly_settled or time.monotonic() - surveyed > SURVEY_SECONDS
+            judged = response.changed_at if is_newly_settled else judged
+            try:
+                observation = cache.observe(whole=whole)
+            except DeskhandError as error:
+                if error.code not in PASSING_ERRORS:
+                    raise
+                return None
+            surveyed = time.monotonic() if whole else surveyed
+            return decide(observation, whole)
+
+        found = until(probe, seconds)
+        if not found and (response.signs or response.messages):
+            since = time.monotonic() - response.changed_at
+            found = until(probe, max(0.0, detector.late_seconds(row) - since) + 2 * SURVEY_SECONDS)
+        return found
+
+    def _permit(self, tool: str, app: str) -> None:
+        """Put a step to the policy as the tool that does the same. It asks, or raises, as that tool would."""
+        intent = Intent(effect=Effect.DESKTOP, app=app)
+        if self._call.gate.policy.decide(tool, intent, Mode.AUTO).action != "allow":
+            self._call.run.authorize(replace(self._call, tool=tool, parent=self._call), intent)
+
+    def _allows(self, tool: str, app: str) -> bool:
+        """Tell whether a step may be taken with no further question. If not, it must go through its tool."""
+        gate = self._call.gate
+        action = gate.policy.decide(tool, Intent(effect=Effect.DESKTOP, app=app), gate.mode).action
+        return not is_terminal(app) and (action == "allow" or (action == "ask" and self._call.approved))
+
+
+def no_such_button(name: str, root: Element) -> DeskhandError:
+    """Make the error for a control that a window lacks."""
+    names = [each.name for each in matching(root, "button") if each.name and each.showing]
+    return DeskhandError(
+        Code.NOT_FOUND,
+        f'"{root.window.title}" has no button {name!r}. Its buttons: {", ".join(names) or "none"}',
+        'name one of them, a menu item as "File > Save", or keys as "ctrl+s"',
+        {"buttons": names},
+    )
+
+
+def has_ended(pid: int | None) -> bool:
+    """Tell whether a program's process is gone."""
+    import psutil
+
+    try:
+        return pid is not None and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
+
+
+def ended(window: Window) -> DeskhandError:
+    """Make the error for a program that has ended. What a call into it reported says nothing."""
+    return DeskhandError(Code.NOT_VERIFIED, f"the program {window.app} has ended", "start it again")
+
+
+def _is_scrolled_away(element: Element) -> bool:
+    page = element.inside("document")
+    return bool(page and page.showing)

@@ -1,0 +1,255 @@
+"""Puts cells into fields of every kind, and checks what the fields then show."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from deskhand.automation.columns import Cell, parse_switch
+from deskhand.automation.fields import Field, option_key
+from deskhand.automation.rows import Refused
+from deskhand.desktop import date_fields, scrolling
+from deskhand.desktop.actions import Actions
+from deskhand.desktop.date_fields import FieldFormat
+from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.values import could_be_thousands, is_blank, same_value
+from deskhand.errors import Code, DeskhandError
+
+_PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
+_MOST_OPTIONS_NAMED = 30
+_FAULTS_OF_A_ROW = (Code.NOT_VERIFIED, Code.INVALID_ARGS, Code.NOT_FOUND)
+
+Check = Callable[[], bool]  # whether a field, as last read, shows what it was given
+
+
+class HiddenField(DeskhandError):
+    """A field that a cell is meant for stays out of sight."""
+
+    def __init__(self, field: Field) -> None:
+        super().__init__(
+            Code.NOT_FOUND, f"the field {field.label} is not showing", "", {"field": field.label}
+        )
+        self.field = field
+
+
+class FieldWriter:
+    """Enters cells, and remembers what it learns of each field for the rows that follow."""
+
+    def __init__(self, act: Actions) -> None:
+        self._act = act
+        self._formats: dict[tuple[str, ...], FieldFormat] = {}
+        self._options: dict[tuple[str, ...], list[str]] = {}
+        self._needs_care: set[tuple[str, ...]] = set()  # a batch has failed to set them
+        self._entered: set[Element] = set()
+
+    def learn_dates(self, cells: Mapping[Field, Cell], *, may_probe: bool = True) -> None:
+        """Find the format of each field that gets dates. Raises if day and month could be swapped."""
+        for field, cell in cells.items():
+            column = cell.column
+            if not field.is_typed or _key(field) in self._formats or not column.has_dates:
+                continue
+            with self._tabs_opened([field] if may_probe else []):
+                can_probe = may_probe and not field.has("disabled") and field.is_showing
+                known = date_fields.field_format(self._act, field.control, may_probe=can_probe)
+            if known.is_date and not known.format and column.date_format:
+                known = replace(known, format=column.date_format)
+            if known.is_date and column.unclear_date:
+                raise DeskhandError(
+                    Code.INVALID_ARGS,
+                    f"{column.name}: {column.unclear_date!r} leaves the order of day and month unclear",
+                    'say how the table writes its dates, as in date_format="DD/MM/YYYY"',
+                )
+            if known.is_date and not known.format and field.kind != "date" and may_probe:
+                raise DeskhandError(
+                    Code.INVALID_ARGS,
+                    f"the field {field.label} takes a date, but leaves the order of day and month unclear",
+                    'say how it writes its dates, as in date_format="DD/MM/YYYY"',
+                )
+            self._formats[_key(field)] = known
+
+    def write(self, cells: Mapping[Field, Cell], *, carefully: bool = False) -> dict[Field, Check]:
+        """Enter the cells in order. Runs of plain fields go in one batch, unless `carefully` is set."""
+        checks: dict[Field, Check] = {}
+        batch: list[tuple[Element, str | float]] = []
+
+        def send_batch() -> None:
+            if batch:
+                self._act.set_values(batch)
+                self._entered.update(element for element, _ in batch)
+                batch.clear()
+
+        with self._tabs_opened([]) as open_tabs:
+            for field, cell in cells.items():
+                if not field.is_showing:
+                    send_batch()
+                    open_tabs(field)
+                if not carefully and (value := self._plain_value(field, cell)) is not None:
+                    checks[field] = self._check_of(field, cell, value)
+                    if not self._holds_already(field, value):
+                        batch.append((field.elements[0], value))
+                    continue
+                send_batch()
+                self._write_one(field, cell)
+                if carefully:
+                    self._needs_care.add(_key(field))
+                checks[field] = _keeps_showing(field)
+            send_batch()
+        return checks
+
+    @contextmanager
+    def _tabs_opened(self, fields: list[Field]) -> Iterator[Callable[[Field], None]]:
+        """Open the tabs that fields are on, and go back afterwards, since a namesake may be on another."""
+        earlier: dict[Element | None, Element] = {}  # by tab list
+
+        def open_tabs(field: Field) -> None:
+            for tab in field.tabs:
+                siblings = [each for each in tab.parent.children if each.role == "tab"] if tab.parent else []
+                self._act.desktop.refresh(siblings)
+                for current in (each for each in siblings if "selected" in each.states and each is not tab):
+                    earlier.setdefault(tab.parent, current)
+                self._act.select(tab)
+            if field.tabs:
+                self._act.holds(field.elements[0], lambda: field.is_showing)
+
+        try:
+            for field in (each for each in fields if not each.is_showing):
+                open_tabs(field)
+            yield open_tabs
+        finally:
+            for tab in reversed(earlier.values()):
+                with suppress(DeskhandError):  # a dialog may be in the way, which the caller will see
+                    self._act.select(tab)
+
+    def _date_format(self, field: Field, cell: Cell) -> FieldFormat | None:
+        known = self._formats.get(_key(field))
+        return known if known and known.is_date and (cell.day or not cell.text.strip()) else None
+
+    def _plain_value(self, field: Field, cell: Cell) -> str | float | None:
+        """Give what to set a field to, if that is plain enough to go in a batch."""
+        is_special = field.elements[0].states & {"disabled", "password", "seen", "hidden"}
+        if is_special or field.control.role == "combobox" or _key(field) in self._needs_care:
+            return None
+        if known := self._date_format(field, cell):
+            return date_fields.text_for(cell.day, known) if cell.day and field.kind == "text" else None
+        if field.kind == "text":
+            return cell.text.replace("\r\n", "\n")
+        is_plain = field.kind == "number" and _PLAIN.fullmatch(cell.text) and _PLAIN.fullmatch(field.value)
+        return float(cell.text) if is_plain and not could_be_thousands(cell.text, field.value) else None
+
+    def _holds_already(self, field: Field, value: str | float) -> bool:
+        """Text that was there before this job may never have been committed, so it is entered again."""
+        if isinstance(value, float):
+            return _shows_number(field, value)
+        return field.value == value and (not value or field.elements[0] in self._entered)
+
+    def _check_of(self, field: Field, cell: Cell, value: str | float) -> Check:
+        if isinstance(value, float):
+            return lambda: _shows_number(field, value)
+        if known := self._date_format(field, cell):
+            return lambda: date_fields.shown_date(field.elements[0], known) == cell.day
+        earlier = field.value
+        # Unchanged text that is only like the cell may be what the last row left, as 1.10 is like 1.1.
+        return lambda: field.value == value or (field.value != earlier and same_value(cell.text, field.value))
+
+    def _write_one(self, field: Field, cell: Cell) -> None:
+        """Make one field hold its cell. A cell that it cannot hold is `Refused`."""
+        is_empty = not cell.text.strip()
+        if not field.is_showing and not self._reveal(field):
+            if is_empty:
+                return
+            raise HiddenField(field)
+        try:
+            if field.has("disabled"):  # an earlier field may have enabled it since it was read
+                self._act.desktop.refresh(field.elements)
+            if field.has("disabled") and is_empty:
+                return
+            if self._set(field, cell) != "verified" and not field.has("password"):
+                raise DeskhandError(Code.TIMEOUT, "the program did not say whether it took the value")
+            self._entered.add(field.elements[0])
+        except DeskhandError as error:
+            message, details = f"{field.label}: {error.message}", {"field": field.label}
+            if error.code in _FAULTS_OF_A_ROW:
+                raise Refused(Code.NOT_VERIFIED, message, "", details) from error
+            raise DeskhandError(error.code, message, error.hint, details) from error
+
+    def _reveal(self, field: Field) -> bool:
+        self._act.desktop.refresh(field.elements)
+        if not field.is_showing:
+            with suppress(DeskhandError):
+                scrolling.scroll_to(self._act, field.elements[0])
+        return field.is_showing
+
+    def _set(self, field: Field, cell: Cell) -> Delivery:
+        if known := self._date_format(field, cell):
+            return date_fields.set_date(self._act, field.control, cell.day, known)
+        wanted = self._wanted(field, cell.text)
+        # OCR may take what an earlier row left in the field for this row's text.
+        is_sure = not field.has("password") and not (field.is_typed and wanted and field.has("seen"))
+        was_entered = not field.is_typed or field.elements[0] in self._entered
+        if is_sure and ((wanted == field.value and was_entered) or (not wanted and _is_empty(field))):
+            return "verified"
+        if field.kind == "check":
+            return self._act.check(field.elements[0], wanted == "yes")
+        if field.kind == "choice":
+            return self._act.select(field.elements[0], wanted)
+        if field.kind == "radio":
+            return self._set_radio(field, wanted)
+        return self._act.set_value(field.control, wanted, leave=True)
+
+    def _set_radio(self, field: Field, wanted: str) -> Delivery:
+        if not wanted:
+            raise DeskhandError(Code.INVALID_ARGS, "the cell is empty, and radio buttons cannot be cleared")
+        delivery = self._act.check(next(radio for radio in field.elements if radio.name == wanted))
+        self._act.desktop.refresh(field.elements)
+        for other in field.elements:
+            if other.role == "checkbox" and other.name != wanted and "checked" in other.states:
+                self._act.check(other, False)
+        return delivery
+
+    def _wanted(self, field: Field, text: str) -> str:
+        """Turn a cell into what its field is to show."""
+        if field.kind == "text":
+            return text.replace("\r\n", "\n")
+        if field.is_typed:
+            return unicodedata.normalize("NFKC", text).strip()
+        if field.kind == "check":
+            if (is_on := parse_switch(text)) is None:
+                raise DeskhandError(Code.INVALID_ARGS, f"{text!r} is neither yes nor no; `values` can map it")
+            return "yes" if is_on else "no"
+        return text if text == field.value and field.kind == "choice" else self._option(field, text)
+
+    def _option(self, field: Field, text: str) -> str:
+        options = self._options.get(_key(field), [])
+        if text not in options:  # they may depend on another field
+            radios = [radio.name for radio in field.elements]
+            options = radios if field.kind == "radio" else self._act.options(field.elements[0])
+            self._options[_key(field)] = options
+        if text in options or (not options and text.strip()):
+            return text
+        alike = [option for option in options if option_key(option) == option_key(text)]
+        if len(alike) == 1:
+            return alike[0]
+        if not text.strip():
+            return field.default
+        listed = ", ".join(options[:_MOST_OPTIONS_NAMED])
+        raise DeskhandError(Code.NOT_FOUND, f"{text!r} is not one of: {listed}; `values` can map it")
+
+
+def _key(field: Field) -> tuple[str, ...]:
+    """Know a field again in a form that has reopened. Its outer groups may be named for the record."""
+    element = field.elements[0]
+    return (element.window.app, field.kind, field.label or element.handle, *field.places[:1])
+
+
+def _is_empty(field: Field) -> bool:
+    return field.kind == "text" and not field.has("seen") and is_blank(field.value) and len(field.value) != 1
+
+
+def _keeps_showing(field: Field) -> Check:
+    shown = field.value
+    return lambda: field.value == shown
+
+
+def _shows_number(field: Field, number: float) -> bool:
+    return bool(_PLAIN.fullmatch(field.value)) and float(field.value) == number == field.elements[0].number

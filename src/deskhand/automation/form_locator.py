@@ -1,0 +1,99 @@
+"""Finds the form among a program's windows: at the start, and again each time it reopens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deskhand.automation.driver import Control, Driver, no_such_button
+from deskhand.automation.fields import Field, find_fields
+from deskhand.automation.mapping import Binding, MissingField, Source, match
+from deskhand.desktop.element import Element, Window
+
+_ENOUGH_VISIBLE = 3  # fields, to take a long form for open whose other fields are scrolled away
+
+
+@dataclass(frozen=True)
+class Form:
+    """An open form, with a field for each source."""
+
+    root: Element
+    bindings: list[Binding]
+    submit: Control
+
+    @property
+    def window(self) -> Window:
+        return self.root.window
+
+    @property
+    def fields(self) -> list[Field]:
+        return [binding.field for binding in self.bindings]
+
+
+def locate(
+    driver: Driver, windows: Sequence[Window], sources: Sequence[Source], submit: str, *, may_act: bool = True
+) -> Form:
+    """Find the first of these windows that has every field. Otherwise raise what the likeliest one lacks."""
+    faults: list[MissingField] = []
+    for window in windows:
+        root = driver.read(window, hidden=True)
+        try:
+            bindings = _bind(driver, root, sources, may_act)
+        except MissingField as fault:
+            faults.append(fault)
+            continue
+        if control := driver.find_control(submit, root):
+            return Form(root, bindings, control)
+        raise no_such_button(submit, root)
+    raise min(faults, key=lambda fault: len(fault.missing))
+
+
+def _bind(driver: Driver, root: Element, sources: Sequence[Source], may_act: bool) -> list[Binding]:
+    """Match by the labels that show, then also by placeholders, then also on the other tabs."""
+    fields, title = find_fields(root), root.window.title
+    try:
+        return _match_visible(sources, fields, title)
+    except MissingField:
+        driver.desktop.describe([each.elements[0] for each in fields if each.is_visible and each.is_typed])
+    tabs = [each for each in root.walk() if each.role == "tab" and each.showing]
+    try:
+        return _match_visible(sources, fields, title)
+    except MissingField as fault:
+        # Tabs are opened only in what looks like the form, and not in a main window with many documents.
+        if len(tabs) < 2 or not any(each.is_showing for each in fields):
+            raise
+        if len(fault.missing) == len(sources) > 2:
+            raise
+        if not may_act:
+            fault.hint += "; a dry run opens no tab, and some show their labels only when open"
+            raise
+    return _match_visible(sources, _from_each_tab(driver, tabs, fields), title)
+
+
+def _match_visible(sources: Sequence[Source], fields: Sequence[Field], title: str) -> list[Binding]:
+    """A form that is a hidden page of its window has all its fields, and is still not open."""
+    bindings = match(sources, fields, title)
+    showing = sum(binding.field.is_visible for binding in bindings)
+    if showing < _ENOUGH_VISIBLE and showing * 2 < len(bindings):
+        raise MissingField(title, [source for source, field in bindings if not field.is_visible], fields)
+    return bindings
+
+
+def _from_each_tab(driver: Driver, tabs: list[Element], fields: list[Field]) -> list[Field]:
+    """A page may be built only once it is opened, and a label is known by its place only while it shows."""
+    driver.permit("ui_select", tabs[0].window.app)
+    known = {field.elements[0].handle: field for field in fields}
+    shown = {handle for handle, field in known.items() if field.is_showing}
+    closed = [tab for tab in tabs if not tab.states & {"selected", "disabled"}]
+    opened = [tab for tab in tabs if "selected" in tab.states]
+    for tab in closed:
+        driver.act.select(tab)
+        for field in find_fields(driver.desktop.read(tab.window, hidden=True)):
+            handle = field.elements[0].handle
+            if handle not in shown and field.is_showing:
+                field.tabs = field.tabs or [tab]
+                known[handle] = field
+                shown.add(handle)
+    for tab in opened:
+        driver.act.select(tab)
+    found = list(known.values())
+    driver.desktop.refresh([part for field in found for part in (*field.tabs, *field.elements)])
+    return found

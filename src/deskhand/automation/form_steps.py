@@ -1,0 +1,162 @@
+"""Presses what a form job names around its rows, in whichever of the program's windows it is."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from deskhand.automation import wording
+from deskhand.automation.columns import name_key
+from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
+from deskhand.automation.driver import PASSING_ERRORS, Control, Driver, no_such_button
+from deskhand.automation.form_locator import Form, locate
+from deskhand.automation.mapping import Source
+from deskhand.automation.window_cache import WindowCache, speakers, text_of
+from deskhand.automation.wording import Tone
+from deskhand.desktop.element import MENU_ITEMS, Element, Window
+from deskhand.desktop.selectors import called
+from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
+
+_CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
+
+
+class FormSteps:
+    """Opens the form, finds it again, and presses the controls of its program."""
+
+    form: Form
+
+    def __init__(
+        self, driver: Driver, windows: ProgramWindows, sources: Sequence[Source], submit: str, seconds: float
+    ) -> None:
+        self._driver, self._windows, self._sources = driver, windows, sources
+        self._submit, self._seconds = submit, seconds
+        self._form_id: str | None = None
+        self.cache = WindowCache(driver.desktop)
+        self.background_texts: set[str] = set()  # what the windows showed before the form was opened
+
+    def track_background(self) -> None:
+        """Watch the program's other windows too, where its list or its status bar may be."""
+        for window in self._windows.all():
+            if window.id in self._windows.background and window.handle and window.responding:
+                root = self._driver.desktop.read(window)
+                self.cache.track(root)
+                self.background_texts.update(map(text_of, speakers(root, set())))
+
+    def adopt(self, windows: Sequence[Window], may_act: bool = True) -> Form:
+        """Take the first of these windows that has every field for the form."""
+        unique = list({window.id: window for window in windows}.values())
+        self.form = form = locate(self._driver, unique, self._sources, self._submit, may_act=may_act)
+        self._form_id = form.window.id
+        self._windows.accept(form.window)
+        self.cache.watch(form.root, form.fields, form.submit.button)
+        return form
+
+    def open(self, before: Sequence[str], *, is_open: bool) -> None:
+        """Take the steps before a row, and wait until the form is there."""
+        earlier = {window.id for window in self._windows.all()}
+        for name in before:
+            self.press(name, spares_submit=is_open)
+        faults = [
+            DeskhandError(Code.NOT_FOUND, "the form did not reopen", 'name what opens it: before=["New"]')
+        ]
+
+        def is_found() -> bool:
+            is_standing = bool(self._form_id) and self.cache.observe().is_open
+            windows = sorted(self._windows.all(), key=lambda window: window.id in earlier)
+            windows = [window for window in windows if not is_standing or window.id not in earlier]
+            try:
+                return bool(self.adopt(windows)) if windows else is_standing
+            except DeskhandError as error:
+                if error.code not in PASSING_ERRORS:
+                    raise
+                faults.append(error)
+                return is_standing
+
+        if not until(is_found, self._seconds):
+            raise faults[-1 if before else 0]
+
+    def is_submit(self, name: str) -> bool:
+        """Tell whether a step has the name of the control that saves a row."""
+        return name_key(name.removeprefix("button:")) == name_key(self._submit.removeprefix("button:"))
+
+    def is_in_form(self, name: str) -> bool:
+        """Tell whether a step can be pressed in the open form's own window, without submitting it."""
+        if self.is_submit(name):
+            return False
+        root = self._driver.read(self.form.window, hidden=">" in name)
+        control = self._driver.find_control(name, root)
+        items = called(
+            (each for each in root.walk() if each.role in MENU_ITEMS), name.rpartition(">")[2].strip()
+        )
+        pressed = [control.button] if control and control.button else items
+        return control is not None and not (pressed and all("disabled" in each.states for each in pressed))
+
+    def find(self, name: str, *, spares_submit: bool = False) -> Control | None:
+        """Find a step's control: on a dialog if it is there, else on the form, else on any other window."""
+        windows = sorted(
+            self._windows.all(), key=lambda w: (w.id in self._windows.background, w.id != self._form_id)
+        )
+        for window in windows:
+            if spares_submit and window.id == self._form_id and self.is_submit(name):
+                continue
+            try:
+                if control := self._driver.find_control(name, self._driver.read(window)):
+                    return control
+            except DeskhandError as error:
+                if error.code not in PASSING_ERRORS:
+                    raise
+        return None
+
+    def press(self, name: str, *, spares_submit: bool = False) -> None:
+        """Wait for a step's control, and press it."""
+        control = until(lambda: self.find(name, spares_submit=spares_submit), self._seconds)
+        if control is None:
+            windows = self._windows.all() or [self._windows.named]
+            raise no_such_button(name, self._driver.read(min(windows, key=lambda w: w.id != self._form_id)))
+        self._await_unblocked(control.window)
+        self.cache.invalidate()
+        self._driver.press(control)
+
+    def cancel(self, finish: Sequence[str]) -> None:
+        """Close a form that was opened for nothing, unless the steps that follow do."""
+        root = self._driver.read(self.form.window)
+        if any((found := self._driver.find_control(name, root)) and found.button for name in finish[:1]):
+            return
+        control = next(filter(None, (self._driver.find_control(name, root) for name in _CANCELS)), None)
+        is_own_window = self.form.window.id != self._windows.named.id
+        if control and (is_own_window or control.name != "Close"):
+            self._driver.press(control)
+            with suppress(DeskhandError):
+                until(lambda: not self.cache.observe().is_open, self._seconds / 10)
+
+    def close_notices(self, dialogs: Sequence[Dialog]) -> list[str]:
+        """Close what an earlier row left open, and return its words. A question is the user's to answer."""
+        dialogs = [each for each in dialogs if is_modal(each.window) or not each.has_fields]
+        for dialog in dialogs:
+            is_error = wording.tone(dialog.words) in (Tone.FAILURE, Tone.DOUBT) and not wording.asks(
+                dialog.words
+            )
+            button = dialog.closer or (dialog.button("cancel", "close") if is_error else None)
+            if button is None:
+                raise DeskhandError(
+                    Code.CONFLICT, f'a dialog is in the way: "{dialog.words}"', "answer it first"
+                )
+            self.close(dialog, button)
+        return [dialog.words for dialog in dialogs]
+
+    def close(self, dialog: Dialog, button: Element) -> None:
+        """Press a dialog's button, and wait until the dialog has gone."""
+        self._driver.permit("ui_click", dialog.window.app)
+        self.cache.invalidate()
+        self._driver.act.click(button)
+        if not until(lambda: all(each.id != dialog.window.id for each in self._windows.all()), self._seconds):
+            raise DeskhandError(
+                Code.TIMEOUT, f'the dialog "{dialog.words}" does not close', "close it by hand"
+            )
+
+    def _await_unblocked(self, window: Window) -> None:
+        """The tree would reach a control behind a modal dialog, which its program does not expect."""
+        desktop = self._driver.desktop
+        is_clear = not window.blocker or until(lambda: not desktop.blocker(window), self._seconds)
+        if not is_clear and (dialog := desktop.blocker(window)):
+            hint = 'name the button that closes it first, as in ["Close", "File > Save"]'
+            raise DeskhandError(Code.CONFLICT, f"the modal {dialog} keeps {window} blocked", hint)

@@ -1,0 +1,183 @@
+"""Holds a form job to what the program has kept: its list of records, and its document's file."""
+
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+from deskhand.automation.documents import Document
+from deskhand.automation.ledger import Entry, Ledger, RowStatus
+from deskhand.automation.records import Comparison, Record, RecordList, compare
+from deskhand.automation.rows import LateError, Row
+from deskhand.automation.window_cache import WindowCache
+from deskhand.desktop.element import Element
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.waiting import until
+
+_EARLY_CHECKS = 2  # a field that is lost, or a form that overwrites, shows within the first rows
+_CATCH_UP_SECONDS = 2.0  # for a list that is brought up to date a little after the save
+_PAGING = re.compile(r"next( page)?|older|(load|show) more|weiter|suivant|下一页|[»›>]+", re.IGNORECASE)
+_PERIOD = re.compile(
+    r"\b(last|this|past|current|next)\b.*\b(day|week|month|quarter|year)|today", re.IGNORECASE
+)
+
+
+class JobCheck:
+    """Made before the first row, when it reads the lists that it will compare with."""
+
+    def __init__(
+        self,
+        desktop: Desktop,
+        cache: WindowCache,
+        ledger: Ledger,
+        document: Document,
+        record_of: Callable[[Row], Record],
+        typed: Sequence[str],
+    ) -> None:
+        self._desktop, self._cache, self._ledger, self._document = desktop, cache, ledger, document
+        self._record_of, self._typed = record_of, typed
+        self._before = self._read_lists()
+        self._entered: dict[int, Row] = {}
+        self._seen_in_list: set[int] = set()
+        self.checked: Literal["list", "screen"] = "screen"
+        self.notes: list[str] = []
+
+    def review(self, rows: Sequence[Row]) -> None:
+        """Make sure that the rows of earlier runs are still there, and that no row is there already."""
+        ledger = self._ledger
+        earlier = [row for row in rows if ledger.status(row.number) in (RowStatus.SAVED, RowStatus.UNSAVED)]
+        shown = self._shown(earlier)
+        names = {each.name for each in self._before.values()}
+        lost = 0
+        for row in earlier:
+            entry = ledger.entries[row.number]
+            is_shown = row.number in shown if entry.list_name in names else None
+            if entry.status == RowStatus.UNSAVED:
+                lost += self._review_unsaved(row, entry, row.number in shown or is_shown)
+            elif is_shown is False:
+                ledger.doubts[row.number] = "saved earlier, but no longer in the program's list"
+        if lost:
+            self.notes.append(
+                f"{lost} rows were lost when their document was closed unsaved, and are due again"
+            )
+        if earlier and len(shown) == len(earlier):
+            self.checked = "list"
+        # A document that was saved under another name has taken its rows along.
+        moved = [row for row in rows if row.number in ledger.elsewhere and not ledger.status(row.number)]
+        ledger.repeats |= {number: ledger.elsewhere[number] for number in self._shown(moved)}
+
+    def add(self, row: Row) -> None:
+        """Take note of a row that was saved. The first ones are checked at once."""
+        self._entered[row.number] = row
+        if len(self._entered) <= _EARLY_CHECKS and not row.is_last:
+            self._note_unsaved()
+            self._raise_faults(self._compare(), is_early=True)
+
+    def verify(self) -> None:
+        """Check every row of this call against the list."""
+        if not self._entered:
+            return
+        self._note_unsaved()
+        self.checked = "screen"
+        best = self._compare()
+        if best and best[2].missing:
+            until(lambda: (now := self._compare()) is None or not now[2].missing, _CATCH_UP_SECONDS)
+            best = self._compare()
+        if best:
+            self._ledger.found_in_list(best[2].found, best[1].name)
+            self._raise_faults(best, is_early=False)
+            self.checked = "list" if len(best[2].found) == len(self._entered) else "screen"
+
+    def unsaved(self) -> dict[int, Entry]:
+        """Give the rows that were last seen in a document that was not saved."""
+        return {n: each for n, each in self._ledger.entries.items() if each.status == RowStatus.UNSAVED}
+
+    def count_unsaved(self, seconds: float) -> int:
+        """Count the rows whose document is not saved, after giving a save this long to finish."""
+        unsaved = self.unsaved()
+        latest = max((each.at for each in unsaved.values()), default=time.time())
+
+        def is_saved() -> bool:
+            self._document.refresh()
+            return not self._document.is_unsaved(latest)
+
+        if not unsaved or not until(is_saved, seconds):
+            return len(unsaved)
+        for number in unsaved:
+            self._ledger.mark(number, RowStatus.SAVED)
+        return 0
+
+    def _review_unsaved(self, row: Row, entry: Entry, is_shown: bool | None) -> bool:
+        """Work out what has become of a row whose document was unsaved. Returns whether it is lost."""
+        document = self._document
+        was_written = document.was_written(entry.at)
+        is_still_open = entry.process == document.process and document.is_unsaved(entry.at)
+        if is_shown or (is_shown is None and (is_still_open or was_written)):
+            return False
+        is_absent = was_written is False or (is_shown is False and was_written is None)
+        if is_absent and not (is_still_open and document.is_marked_unsaved):
+            self._ledger.forget(row.number)
+            return True
+        self._ledger.doubts[row.number] = "entered into a document that may have been closed unsaved"
+        return False
+
+    def _note_unsaved(self) -> None:
+        entries = self._ledger.entries
+        self._document.refresh()
+        if self._document.is_unsaved(max(entries[number].at for number in self._entered)):
+            self._ledger.saved_status = RowStatus.UNSAVED
+            for number in self._entered:
+                if entries[number].status == RowStatus.SAVED:
+                    self._ledger.mark(number, RowStatus.UNSAVED)
+
+    def _shown(self, rows: Sequence[Row]) -> set[int]:
+        """Find the rows that one of the lists showed before this call entered any."""
+        records = {row.number: self._record_of(row) for row in rows}
+        results = (compare(None, each, records, self._typed) for each in self._before.values() if records)
+        return set(max(results, key=lambda each: each.score, default=Comparison()).found)
+
+    def _compare(self) -> tuple[Element, RecordList, Comparison] | None:
+        """Compare the rows with the list that shows most of their cells. Returns None if there is none."""
+        self._cache.observe(whole=True)
+        records = {number: self._record_of(row) for number, row in self._entered.items()}
+        elements, results = self._cache.lists(), []
+        for name, after in self._read_lists().items():
+            if after != (before := self._before.get(name)):
+                result = compare(before, after, records, self._typed)
+                if result.score or (before and result.has_form_columns):
+                    results.append((elements[name], after, result))
+        return max(results, key=lambda each: each[2].score, default=None)
+
+    def _raise_faults(self, best: tuple[Element, RecordList, Comparison] | None, *, is_early: bool) -> None:
+        if best is None:
+            return
+        element, _, result = best
+        faults = dict(result.wrong)
+        if result.missing and not is_early:
+            if self._may_hide_rows(element):
+                self.notes.append("the program's list is filtered or paged, so not all rows were found in it")
+            else:
+                faults |= dict.fromkeys(result.missing, "it seemed saved, but is not in the program's list")
+        hint = ""
+        is_overwritten = is_early and self._seen_in_list.intersection(result.missing)
+        self._seen_in_list.update(result.found)
+        if result.replaced or (is_overwritten and result.has_form_columns):
+            hint = 'name the button that starts a new record, as in before=["New"]'
+            message = "the program's list did not grow by every row, so the form has replaced a record"
+            faults = dict.fromkeys(self._entered, message)
+        if faults:
+            numbers = sorted(faults)
+            raise LateError([self._entered[number] for number in numbers], faults[numbers[0]], hint)
+
+    def _may_hide_rows(self, element: Element) -> bool:
+        """Tell whether a list has a button for more pages, or a period to choose."""
+        return any(
+            _PAGING.fullmatch(each.name) and "disabled" not in each.states
+            if each.role in ("button", "link")
+            else each.role == "combobox" and _PERIOD.search(each.value or "")
+            for each in self._desktop.read(element.window).walk()
+        )
+
+    def _read_lists(self) -> Mapping[str, RecordList]:
+        read = {name: RecordList.read(self._desktop, each) for name, each in self._cache.lists().items()}
+        return {name: each for name, each in read.items() if each}

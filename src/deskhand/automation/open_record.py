@@ -1,0 +1,84 @@
+"""Notices that a form is showing a record that exists, which the next row would overwrite."""
+
+import re
+from datetime import date
+from enum import Enum, auto
+
+from deskhand.automation.columns import Cell, name_key
+from deskhand.automation.draft import Draft
+from deskhand.automation.fields import Field
+from deskhand.automation.records import Line, RecordList, find_record
+from deskhand.automation.window_cache import WindowCache
+from deskhand.desktop.element import Element
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.values import is_blank, parse_number
+
+
+def _starting(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(button:)?_?({'|'.join(words.split())})", re.IGNORECASE)
+
+
+ADDS = _starting(r"add\b create\b insert\b hinzufügen anlegen ajouter créer añadir agregar 添加 追加")
+STARTS_NEW = _starting(r"new\b neu(er?|es)?\b nouve(au|lle)\b nuev[oa]\b nuov[oa]\b nov[oa]\b 新建 新增 新規")
+_EDITS = _starting(r"edit\b modify\b change\b bearbeiten modifier editar 编辑 修改")
+_PREVIOUS = _starting(r"prev first\b vorherig précédent anterior 上一条 [<◀]+$")
+_NEXT = _starting(r"next\b last\b nächst suivant siguiente 下一条 [>▶]+$")
+
+
+class Content(Enum):
+    """What a form holds before a row is typed into it."""
+
+    HARMLESS = auto()  # nothing, its defaults, or what is left of an earlier row
+    LISTED_RECORD = auto()  # a record that the program's list shows
+    LIKELY_RECORD = auto()  # one that its buttons or its title suggest
+
+
+def filled_fields(fields: list[Field]) -> list[Field]:
+    """Find the typed fields that hold more than a blank form would: not zero, and not today."""
+
+    def is_filled(value: str) -> bool:
+        is_today = date.today() in Cell.alone(value).column.dates(value)
+        return not (is_blank(value) or is_today or parse_number(value) == 0)
+
+    return [field for field in fields if field.is_typed and is_filled(field.value)]
+
+
+def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: bool) -> Content:
+    """Work out what the form holds. `was_opened` says that the steps before a row have just been taken."""
+    fields = list(cache.fields)
+    filled = filled_fields(fields)
+    is_ours = draft.explains([field.value for field in filled])
+    if not filled or (is_ours and not draft.is_submitted):
+        return Content.HARMLESS
+    root = desktop.read_again(cache.root)
+    buttons = [each.name for each in root.walk() if each.role == "button" and each.showing]
+    has_new = any(map(STARTS_NEW.match, buttons))
+    browses = any(map(_PREVIOUS.match, buttons)) and any(map(_NEXT.match, buttons))
+    is_full = len(filled) * 2 > sum(field.is_typed for field in fields)
+    listed = _find_in_lists(desktop, cache, filled) if is_full or len(filled) > 1 else None
+    if is_ours:
+        # Many forms keep the last row's values. One that has stayed on the record can start a new one.
+        is_on_record = browses or (listed is not None and _is_selected(desktop, *listed))
+        is_at_risk = has_new and is_on_record and not was_opened
+        return (
+            Content.HARMLESS if not is_at_risk else Content.LISTED_RECORD if listed else Content.LIKELY_RECORD
+        )
+    if listed:
+        return Content.LISTED_RECORD
+    is_suspect = _EDITS.match(root.window.title) or (not was_opened and (browses or has_new))
+    return Content.LIKELY_RECORD if is_full and is_suspect else Content.HARMLESS
+
+
+def _find_in_lists(desktop: Desktop, cache: WindowCache, filled: list[Field]) -> tuple[Element, Line] | None:
+    record = {field.label: Cell.alone(field.value) for field in filled}
+    for element in cache.lists().values():
+        whole = RecordList.read(desktop, element)
+        if line := whole and find_record(whole, record):
+            return element, line
+    return None
+
+
+def _is_selected(desktop: Desktop, table: Element, line: Line) -> bool:
+    selected = (each for each in desktop.read_under(table).walk() if "selected" in each.states)
+    texts = {name_key(part.name) for each in selected for part in each.walk() if part.name}
+    return bool(texts) and texts <= {*map(name_key, line), name_key("".join(line))}

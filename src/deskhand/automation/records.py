@@ -1,0 +1,274 @@
+"""Checks a job against the program's own list of its records, by count and by value."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache
+
+from deskhand.automation import wording
+from deskhand.automation.columns import Cell, Column, name_key
+from deskhand.automation.fields import option_key
+from deskhand.desktop.element import Element
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.values import same_value, split_amount
+
+MOST_ROWS = 50_000  # a longer list is not read
+
+_FIRST_PAGE = 50  # a sheet does not say where it ends, and its empty rows cost as much as full ones
+_LARGEST_PAGE = 5000
+_MOST_CANDIDATES = 50
+_WORD = re.compile(r"[^\W_]+")
+
+Record = Mapping[str, Cell]  # the typed and chosen values of one row, by label
+Line = tuple[str, ...]  # a row of a list
+
+
+@dataclass(frozen=True)
+class RecordList:
+    """What one of a program's lists shows."""
+
+    headers: Line
+    lines: list[Line]
+
+    @classmethod
+    def read(cls, desktop: Desktop, element: Element) -> "RecordList | None":
+        """Read a whole list. Returns None if it is too long."""
+        headers: Line = ()
+        rows: list[list[str]] = []
+        while True:
+            page = desktop.grid(element, len(rows), min(max(_FIRST_PAGE, 4 * len(rows)), _LARGEST_PAGE))
+            if page.total > MOST_ROWS:
+                return None
+            headers = max(headers, tuple(page.columns), key=len)
+            rows += page.rows
+            if not page.rows or len(rows) >= page.total:
+                return cls(headers, [_trimmed(row) for row in rows if any(map(str.strip, row))])
+
+    @property
+    def name(self) -> str:
+        """What a later run knows it by."""
+        return "list: " + "|".join(self.headers)
+
+
+@dataclass
+class Comparison:
+    """How a list differs from the rows that it should have gained. Rows go by their numbers."""
+
+    found: dict[int, Line] = field(default_factory=dict)
+    wrong: dict[int, str] = field(default_factory=dict)  # what the list shows instead
+    missing: list[int] = field(default_factory=list)
+    replaced: int = 0  # how many older records have gone
+    score: int = 0  # how many cells agree, by which the right list is told from others
+    has_form_columns: bool = False  # its columns are the form's fields, so it is no summary or lookup list
+
+
+class _Lines:
+    """Lines of a list, indexed by their words so that finding a record among them takes no scan."""
+
+    def __init__(self, whole: RecordList, lines: Counter[Line]) -> None:
+        self.headers = [name_key(header) for header in whole.headers]
+        self.counts = lines
+        width = max(map(len, whole.lines), default=0)
+        self._columns = [Column("", [_cell(line, at) for line in whole.lines]) for at in range(width)]
+        self._by_word: dict[object, list[Line]] = defaultdict(list)
+        for line in lines:
+            keys = (key for at, text in enumerate(line) for key in _keys(text, self._columns[at].dates(text)))
+            for key in set(keys):
+                self._by_word[key].append(line)
+
+    def candidates(self, record: Record) -> set[Line]:
+        """Find the lines that share a record's rarest words."""
+        keys = {key for cell in record.values() for key in _keys(cell.text, [cell.day] if cell.day else [])}
+        postings = sorted((self._by_word[key] for key in keys if key in self._by_word), key=len)
+        if not postings:
+            return set()
+        shared = set(postings[0])
+        for posting in postings[1:]:
+            if len(shared) > _MOST_CANDIDATES:
+                shared = shared.intersection(posting) or shared
+        return shared.union(*(posting[:_MOST_CANDIDATES] for posting in postings[1:3]))
+
+    def places(self, cell: Cell, line: Line) -> list[int]:
+        """Find the columns in which a line shows a cell."""
+        return [at for at, text in enumerate(line) if _shows(cell, text, self._columns[at].dates(text))]
+
+    def score(self, record: Record, line: Line) -> int:
+        return sum(bool(self.places(cell, line)) for cell in record.values())
+
+    def is_comparable(self, cell: Cell, line: Line, at: int) -> bool:
+        """Tell whether a column spells this cell's kind of value in a way that can be read."""
+        shown = _cell(line, at)
+        if not shown.strip():
+            return any(map(str.strip, self._columns[at].cells)) if at < len(self._columns) else False
+        if cell.day:
+            return bool(self._columns[at].dates(shown))
+        return any(map(str.isalnum, shown))
+
+
+def compare(
+    before: RecordList | None, after: RecordList, records: Mapping[int, Record], typed: Iterable[str]
+) -> Comparison:
+    """Look for the records among the lines that a list has gained. `typed` has the labels of text fields."""
+    gained = Counter(after.lines) - Counter(before.lines if before else ())
+    lines = _Lines(after, gained)
+    paired = _pair(lines, records)
+    columns = _listed_columns(lines, records, paired, set(typed))
+    result = Comparison(missing=[number for number in records if number not in paired])
+    for number, line in paired.items():
+        record = records[number]
+        result.score += lines.score(record, line)
+        if difference := _difference(lines, record, line, columns):
+            result.wrong[number] = difference
+        else:
+            result.found[number] = line
+    labels = {label for record in records.values() for label in record}
+    named = sum(name_key(label) in lines.headers for label in labels)
+    result.has_form_columns = named >= 2 or len(columns) * 2 > len(labels)
+    if not result.has_form_columns:  # one of its lines may stand for several records
+        whole = _Lines(after, Counter(after.lines))
+        result.missing = [n for n in result.missing if not _is_summed_up(whole, records[n], columns)]
+    elif before:
+        _count_lines(result, before, after, gained)
+    return result
+
+
+def _count_lines(result: Comparison, before: RecordList, after: RecordList, gained: Counter[Line]) -> None:
+    """Notice records that went in twice, or that took the place of others."""
+    growth, entered = len(after.lines) - len(before.lines), len(result.found) + len(result.wrong)
+    wanted = Counter(result.found.values())
+    for number, line in list(result.found.items()):
+        if gained[line] > wanted[line]:
+            result.wrong[number] = f"the program's list shows it {gained[result.found.pop(number)]} times"
+    if not _is_placeholder(before) and not _has_scrolled(before, after):
+        result.replaced = max(0, entered - growth)
+
+
+def _is_summed_up(lines: _Lines, record: Record, columns: Mapping[str, int]) -> bool:
+    listed = {label: cell for label, cell in record.items() if label in columns}
+    return not listed or any(lines.score(listed, line) for line in lines.candidates(listed))
+
+
+def find_record(whole: RecordList, record: Record) -> Line | None:
+    """Find a line that shows a record, as far as the list has columns for its values."""
+    lines = _Lines(whole, Counter(whole.lines))
+    needed = min(len(record), max(2, (len(record) + 1) // 2))
+    best = max(lines.candidates(record), key=lambda line: lines.score(record, line), default=None)
+    if best is None:
+        return None
+    # A list with few columns, such as one of names alone, shows a record if all of its cells are from it.
+    is_all_from_record = len(best) == len({at for cell in record.values() for at in lines.places(cell, best)})
+    return best if lines.score(record, best) >= needed or is_all_from_record else None
+
+
+def _pair(lines: _Lines, records: Mapping[int, Record]) -> dict[int, Line]:
+    """Give each record the line that is most like it, the surest pairs first."""
+    offers = []
+    scored: dict[tuple[str, ...], list[tuple[int, Line]]] = {}  # equal records are scored once
+    for number, record in records.items():
+        key = tuple(cell.text for cell in record.values())
+        if key not in scored:
+            scored[key] = [(lines.score(record, line), line) for line in lines.candidates(record)]
+        offers += [(-score, number, line) for score, line in scored[key] if score]
+    left = Counter(lines.counts)
+    paired: dict[int, Line] = {}
+    for _, number, line in sorted(offers):
+        if number not in paired and left[line]:
+            paired[number] = line
+            left[line] -= 1
+    return paired
+
+
+def _listed_columns(
+    lines: _Lines, records: Mapping[int, Record], paired: Mapping[int, Line], typed: set[str]
+) -> dict[str, int]:
+    """Find the column of each label: the one with its name, else the one that shows most of its cells."""
+    shown: dict[str, Counter[int]] = defaultdict(Counter)
+    filled: Counter[str] = Counter()
+    for number, line in paired.items():
+        for label, cell in records[number].items():
+            filled[label] += 1
+            shown[label].update(lines.places(cell, line))
+    columns = {}
+    for label, count in filled.items():
+        at, agreeing = next(iter(shown[label].most_common(1)), (0, 0))
+        named = lines.headers.index(name_key(label)) if name_key(label) in lines.headers else None
+        # An option may be listed under another name, such as FR for France.
+        if named is not None and (label in typed or shown[label][named] * 2 > count):
+            columns[label] = named
+        elif agreeing * 4 > count * 3 and label in typed:
+            columns[label] = at
+    return columns
+
+
+def _difference(lines: _Lines, record: Record, line: Line, columns: Mapping[str, int]) -> str:
+    """Say how a line differs from its record. Returns nothing if it does not."""
+    for label, at in columns.items():
+        cell = record.get(label)
+        if not cell:
+            continue
+        places = lines.places(cell, line)
+        is_named = lines.headers[at : at + 1] == [name_key(label)]
+        # An amount may stand in either of two columns, such as Expense and Income.
+        if at not in places and (is_named or not places) and lines.is_comparable(cell, line, at):
+            return f"the program's list shows {_cell(line, at)!r} for {label}, not {cell.text!r}"
+    rest = wording.without(" ".join(line), (cell.text for cell in record.values()))
+    return f'the program\'s list says "{" ".join(line)}"' if wording.is_rejection(rest) else ""
+
+
+def _shows(cell: Cell, shown: str, dates: Sequence[date]) -> bool:
+    """Tell whether a list's cell shows a value. Lists shorten, join and restyle what they show."""
+    if cell.day and dates:
+        return cell.day in dates
+    return _shows_text(cell.text, shown)
+
+
+@lru_cache(maxsize=4096)
+def _shows_text(wanted: str, shown: str) -> bool:
+    if same_value(wanted, shown):
+        return True
+    wanted_amounts, shown_amounts = _amounts(wanted), _amounts(shown)
+    if wanted_amounts and shown_amounts:
+        # A list may sign an amount by its kind, but never drops the zeros of 007.
+        return bool(wanted_amounts & shown_amounts) and not re.match(r"0\d", wanted)
+    wanted, shown = option_key(wanted), option_key(shown)
+    if shown.endswith(("…", "...")) and len(shown) > 3 and wanted.startswith(shown.rstrip("….")):
+        return True
+    words = _WORD.findall(wanted)
+    return bool(words) and set(words) <= set(_WORD.findall(shown))
+
+
+def _amounts(text: str) -> set[Decimal]:
+    amount = split_amount(text)
+    return {abs(each) for each in amount.readings} if amount and amount.has_known_unit else set()
+
+
+def _keys(text: str, dates: Iterable[date]) -> set[object]:
+    """List what a cell is indexed by: its words, and the dates and amounts that it can be."""
+    return {*_WORD.findall(option_key(text)), *dates, *_amounts(text), "".join(_WORD.findall(text))} - {""}
+
+
+def _is_placeholder(before: RecordList) -> bool:
+    """An empty list may hold one line, which says that it is empty."""
+    return len(before.lines) == 1 and sum(map(bool, before.lines[0])) == 1
+
+
+def _has_scrolled(before: RecordList, after: RecordList) -> bool:
+    """A list of the latest records, or one page of many, moves its old lines on as it drops some."""
+    places = {line: at for at, line in enumerate(after.lines)}
+    kept = [(at, places[line]) for at, line in enumerate(before.lines) if line in places]
+    is_full = len(after.lines) >= 5 and len(after.lines) % 5 == 0
+    return is_full and all(old != new for old, new in kept)
+
+
+def _cell(line: Line, at: int) -> str:
+    return line[at] if at < len(line) else ""
+
+
+def _trimmed(row: list[str]) -> Line:
+    """A sheet's rows are as wide as its widest, which changes as it fills."""
+    while row and not row[-1].strip():
+        row = row[:-1]
+    return tuple(row)

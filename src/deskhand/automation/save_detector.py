@@ -1,0 +1,262 @@
+"""Decides whether a program took a row. A click proves nothing; only what the program then shows does.
+
+A message or a longer list is the program's verdict. A form that only clears or closes may still be
+waiting for one from its server, so it gets time to complain before the row counts.
+"""
+
+import difflib
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from deskhand.automation import wording
+from deskhand.automation.ledger import digest
+from deskhand.automation.response import Message, Response, Sign
+from deskhand.automation.rows import LateError, Refused, Row
+from deskhand.automation.window_cache import Observation
+from deskhand.automation.wording import Tone
+from deskhand.errors import Code, DeskhandError
+
+LATE_SECONDS = 2.0  # for a verdict that may still come
+FIRST_AND_LAST_FACTOR = 1.5  # the first row shows how the program answers, and nothing follows the last
+
+# How long an unfamiliar response must hold still before it is judged.
+_WHOLE_SECONDS = 0.05  # the form has both spoken and made room for the next row
+_PARTIAL_SECONDS = 0.35  # it has done one of these, and the other may follow
+_AT_ONCE_SECONDS = 0.05  # between clearing and a message that belongs to the same handler
+_RECENT_ROWS = 200
+_READY = {Sign.CLEARED, Sign.CLOSED}
+
+
+class Verdict(NamedTuple):
+    """A row that counts as saved."""
+
+    evidence: str
+    is_proven: bool  # by a verdict, or by the time that has passed without a complaint
+
+
+class SaveDetector:
+    """Judges the responses to one control, and learns from each saved row what the next should bring."""
+
+    def __init__(self, expect: str | None = None, *, is_hasty: bool = False) -> None:
+        self.expect = expect
+        self._is_hasty = is_hasty  # the caller accepts rows without proof, rather than wait
+        self._usual: set[Sign] | None = None  # what every saved row has brought
+        self._shapes: set[str] = set()  # of the words that came with saved rows
+        self._answers_at_once: bool | None = None  # its words come along with the clearing
+        self._slowest = 0.0  # seconds from the clearing to its words
+        self._restless: set[str] = set()
+        self._recent: deque[tuple[Row, Sequence[str]]] = deque(maxlen=_RECENT_ROWS)
+        self._heard: set[str] = set()  # complaints that have been put down to an earlier row
+        self.idle_texts: set[str] = set()  # what the program showed before any row
+        self.refusal = ""  # a digest of the last complaint that named no row
+        self.late_error: LateError | None = None
+
+    @property
+    def has_learned(self) -> bool:
+        return self._usual is not None
+
+    def begin(self, before: Observation, cells: Sequence[str]) -> Response:
+        """Start the response to a row that is about to be submitted."""
+        return Response(before, cells, self._restless)
+
+    def tone(self, words: str, response: Response) -> Tone:
+        """Sort the program's words. With `expect`, only those words mean success."""
+        tone = response.tone(words)
+        if self.expect is None:
+            return tone
+        if self.expect.casefold() not in words.casefold():
+            return Tone.NEUTRAL if tone == Tone.SUCCESS else tone
+        # "Saved" is also in "Not saved".
+        rest = words.casefold().replace(self.expect.casefold(), "#")
+        rest = wording.without(rest, map(str.casefold, response.cells))
+        return Tone.FAILURE if wording.tone(rest) == Tone.FAILURE else Tone.SUCCESS
+
+    def is_familiar(self, words: str, response: Response) -> bool:
+        """Tell whether earlier rows met these words too, or there were no earlier rows."""
+        shape = _shape(words, response)
+        return self._usual is None or bool(difflib.get_close_matches(shape, self._shapes, 1, 0.8))
+
+    def is_settled(self, response: Response) -> bool:
+        """Tell whether a response has held still for long enough to be judged."""
+        has_ready, has_words = bool(response.signs.keys() & _READY), bool(response.messages)
+        if response.is_busy or not (response.signs or has_words or response.emptied()):
+            return False
+        is_whole = has_ready and (has_words or Sign.LIST in response.signs)
+        return response.quiet_seconds >= (_WHOLE_SECONDS if is_whole else _PARTIAL_SECONDS)
+
+    def judge(self, response: Response, row: Row, *, is_final: bool) -> Verdict | None:
+        """Give the verdict, or None if there is none yet. A refusal is raised.
+
+        `is_final` says that the windows have just been read whole, and the response has settled.
+        Without it, only a response that is just like those before is judged.
+        """
+        if response.is_busy:
+            return None
+        waited = self._has_waited(response, row)
+        words = self._confirmation(response, waited)
+        found = {sign: sign.value for sign in response.signs}
+        if words:
+            sign = Sign.MESSAGE if self.tone(words.text, response) == Tone.SUCCESS else Sign.CHANGE
+            found[sign] = f'{sign.value} "{words.text}"'
+        if complaint := self._complaint(response, found.keys()):
+            if is_final:
+                raise self.refusal_error(complaint, response)
+            return None
+        is_usual = self._usual is not None and found.keys() >= self._usual
+        if not (is_usual or is_final) or self._lacks_message(found.keys()):
+            return None
+        if not found and response.emptied() and not response.messages and self._usual in (None, set()):
+            found = {Sign.CLEARED: "some fields were cleared"}
+        is_proven = (waited and is_final) or self._is_verdict(found.keys(), words, row, is_usual=is_usual)
+        if not found or not (is_proven or self._is_hasty):
+            return None
+        self._learn(response, row, set(found) & (response.signs.keys() | {Sign.MESSAGE, Sign.CHANGE}), words)
+        return Verdict(", ".join(found.values()), is_proven)
+
+    def refusal_error(self, complaint: Message, response: Response) -> DeskhandError:
+        """Make the error for a complaint. It is `Refused` only if the row is certainly not in."""
+        words, names_row = complaint.text, wording.names(complaint.text, response.cells)
+        if not names_row:
+            self.refusal = digest(words)
+        ready_at = min((at for sign, at in response.signs.items() if sign in _READY), default=0)
+        is_verdict = names_row or complaint.at - ready_at > _AT_ONCE_SECONDS
+        is_plain = Sign.LIST not in response.signs and not wording.has_reservation(words)
+        if not response.signs or (is_verdict and is_plain and complaint.tone != Tone.NEUTRAL):
+            return Refused(Code.FAILED, f'the program refused it: "{words}"', "", {"words": words})
+        message = f'{next(iter(response.signs)).value}, yet the program said "{words}"'
+        return DeskhandError(Code.NOT_VERIFIED, message, "", {"words": words})
+
+    def blame_earlier_row(self, words: str, cells: Sequence[str], *, or_last: bool = False) -> bool:
+        """Put a complaint down to the earlier row that it names, if it does not name the row in hand.
+
+        With `or_last`, one that names no row goes to the last that was saved. It becomes `late_error`.
+        """
+        others = [(row, set(earlier) - set(cells)) for row, earlier in self._recent]
+        named = [row for row, own in others if wording.names(words, own)]
+        own_cells = set(cells).difference(*(earlier for _, earlier in self._recent))
+        if wording.names(words, own_cells) or not (named or (or_last and self._recent)):
+            return False
+        message = f'it seemed saved, but then the program said "{words}"'
+        self.late_error = self.late_error or LateError(named or [self._recent[-1][0]], message, words=words)
+        self._heard.add(words)
+        return True
+
+    def hear_late_complaints(self, earlier: Observation, now: Observation, cells: Sequence[str]) -> None:
+        """Look among the texts that have changed between two rows for a complaint about a saved one."""
+        for key, text in now.texts.items():
+            if text != earlier.texts.get(key) and text not in self.idle_texts and self._recent:
+                quoted = [cell for _, row_cells in self._recent for cell in row_cells]
+                if wording.tone(wording.without(text, quoted)) == Tone.FAILURE:
+                    self.blame_earlier_row(text, cells)
+
+    def late_seconds(self, row: Row) -> float:
+        """Give the time in which a verdict could still come, once the program has first responded."""
+        seconds = max(LATE_SECONDS, 2 * self._slowest)
+        return seconds * FIRST_AND_LAST_FACTOR if self._usual is None or row.is_last else seconds
+
+    def _has_waited(self, response: Response, row: Row) -> bool:
+        times = [*response.signs.values(), *(each.at for each in response.messages)]
+        return time.monotonic() - min(times, default=response.begun) >= self.late_seconds(row)
+
+    def _confirmation(self, response: Response, waited: bool) -> Message | None:
+        """Find the words with which the program has confirmed the row."""
+        for message in response.messages:
+            # Where a save has always done more than speak, strange words alone are no proof of one.
+            is_enough = response.signs or self.expect or self.is_familiar(message.text, response)
+            is_news = message.text not in self.idle_texts or Sign.CLOSED not in response.signs
+            if self.tone(message.text, response) == Tone.SUCCESS and is_enough and (is_news or self.expect):
+                return message
+        if response.signs and (waited or self._answers_at_once):
+            for text in response.standing:
+                if self._could_be_repeated(text, response):
+                    return Message(text, Tone.SUCCESS, 0)
+        if self.expect is not None:
+            return None
+        neutral = (each for each in response.messages if each.tone == Tone.NEUTRAL and not each.is_dialog)
+        news = (each for each in neutral if each.text not in self.idle_texts)
+        return next((each for each in news if self.is_familiar(each.text, response)), None)
+
+    def _could_be_repeated(self, text: str, response: Response) -> bool:
+        """A program that says "Saved" every time changes nothing on the screen by saying it again."""
+        is_known = self.expect is not None or (self._usual and _shape(text, response) in self._shapes)
+        if not is_known or self.tone(text, response) != Tone.SUCCESS:
+            return False
+        rest = wording.without(text, [*response.cells, self.expect or ""])
+        return wording.is_repeatable(rest) and not (self._recent and wording.names(rest, self._recent[-1][1]))
+
+    def _complaint(self, response: Response, found: Iterable[Sign]) -> Message | None:
+        """Find the words with which the program has refused the row, or has cast doubt on it."""
+        has_verdict = any(sign in (Sign.MESSAGE, Sign.LIST) for sign in found)
+        has_new_verdict = any(self.tone(each.text, response) == Tone.SUCCESS for each in response.messages)
+        for message in response.messages:
+            tone, text = self.tone(message.text, response), message.text
+            if tone in (Tone.SUCCESS, Tone.BUSY) or text in self._heard:
+                continue
+            if tone == Tone.FAILURE and self.blame_earlier_row(text, response.cells):
+                continue
+            if response.signs and text in self.idle_texts and not message.is_dialog:
+                continue  # a blank form's own hints, such as "Name is required"
+            if self._is_complaint(message, tone, response, has_new_verdict or Sign.LIST in response.signs):
+                return message
+        if response.signs and not has_verdict:
+            # Words that are still there from an earlier refusal may have been said again.
+            for text in response.standing:
+                is_about_row = wording.names(text, response.cells[:1]) and wording.is_rejection(text)
+                if digest(text) == self.refusal or (is_about_row and response.tone(text) == Tone.FAILURE):
+                    return Message(text, Tone.NEUTRAL, 0)
+        return None
+
+    def _is_complaint(self, message: Message, tone: Tone, response: Response, has_verdict: bool) -> bool:
+        if has_verdict:  # only a plain rejection outweighs a message of success or a longer list
+            own_words = wording.without(message.text, response.cells)
+            return tone == Tone.FAILURE and wording.is_rejection(own_words)
+        if tone == Tone.FAILURE:
+            return True
+        ready_at = min(response.signs.values(), default=None)
+        is_late = ready_at is not None and message.at - ready_at > _AT_ONCE_SECONDS
+        if tone == Tone.DOUBT:
+            return ready_at is None or (
+                is_late and not (self._usual and self.is_familiar(message.text, response))
+            )
+        is_strange = not self.is_familiar(message.text, response)
+        if message.is_dialog:
+            return is_strange or (self.expect is not None and ready_at is None)
+        return is_late and is_strange and self.expect is None
+
+    def _lacks_message(self, found: Iterable[Sign]) -> bool:
+        """Tell whether words are missing that must come: those expected, or those that have always come."""
+        found = set(found)
+        if self.expect is not None:
+            return Sign.MESSAGE not in found
+        usual = self._usual or set()
+        is_owed = Sign.MESSAGE in usual or (Sign.CHANGE in usual and not self._answers_at_once)
+        if is_owed and not found & {Sign.MESSAGE, Sign.CHANGE, Sign.LIST}:
+            return True
+        return found == {Sign.CHANGE} and usual not in (set(), found)
+
+    def _is_verdict(self, found: Iterable[Sign], words: Message | None, row: Row, *, is_usual: bool) -> bool:
+        """Tell whether the evidence is final, so that there is no need to wait for a complaint."""
+        found = set(found)
+        if Sign.MESSAGE in found and words and (self.expect or not wording.is_provisional(words.text)):
+            return True
+        if words and wording.is_provisional(words.text):
+            return False
+        return (
+            is_usual and bool(found & (self._usual or set()) & {Sign.LIST, Sign.CHANGE}) and not row.is_last
+        )
+
+    def _learn(self, response: Response, row: Row, found: set[Sign], words: Message | None) -> None:
+        self._usual = found if self._usual is None else self._usual & found
+        self._shapes |= {_shape(each.text, response) for each in response.messages}
+        self._shapes |= {_shape(words, response) for words in response.questions}
+        self._recent.append((row, response.cells))
+        if words and words.at:
+            delay = words.at - min(response.signs.values(), default=words.at)
+            self._answers_at_once = self._answers_at_once is not False and delay <= _AT_ONCE_SECONDS
+            self._slowest = max(self._slowest, delay)
+
+
+def _shape(words: str, response: Response) -> str:
+    return wording.shape(wording.without(words, response.cells))

@@ -1,0 +1,227 @@
+"""Keeps a program's windows between steps, so that seeing what they show takes one batch of questions."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from deskhand.automation.columns import name_key
+from deskhand.automation.fields import Field, find_fields, holds_fields
+from deskhand.desktop.element import COLLECTIONS, Element, Window
+from deskhand.desktop.selectors import matching
+from deskhand.desktop.session import Desktop
+
+_TEXTS = ("label", "status", "alert", "textbox", "spinbutton", "heading", "paragraph")
+_MUTE = ("menu", "menubar", "button", "combobox", "checkbox", "radio")
+_MOST_ITEMS_HEARD = 10  # a short bulleted list may be a list of errors
+_MOST_TEXTS_ELSEWHERE = 200  # of a window that is not the form's
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a form and its program showed at one moment."""
+
+    values: dict[Field, str]
+    texts: dict[str, str]  # by element; the form's title is under "title"
+    alerts: set[str]  # the keys of the texts that are in a status bar or an alert
+    sizes: dict[str, int]  # of lists
+    window: Window | None  # None once it has closed
+    others: list[Window]
+    is_open: bool  # the form is there to be filled in
+    is_blocked: bool  # its submit button is disabled
+    generation: int  # grows when the program builds the fields anew, as a page does that reloads
+
+
+@dataclass
+class _Tracked:
+    """One window's texts and lists."""
+
+    root: Element
+    texts: dict[str, Element] = field(default_factory=dict)
+    lists: dict[str, Element] = field(default_factory=dict)
+    is_shifting: bool = False  # it makes and drops elements, so that only a whole read sees them all
+
+
+class WindowCache:
+    """Watches one form, and the texts and lists of any other windows that it is given."""
+
+    root: Element
+
+    def __init__(self, desktop: Desktop, *, with_captions: bool = False) -> None:
+        self._desktop = desktop
+        self._with_captions = with_captions
+        self._tracked: dict[str, _Tracked] = {}
+        self._captions: set[str] = set()
+        self._places: dict[Field, tuple[str, str, int]] = {}
+        self._is_gone = False
+        self._generation = 0
+        self._last: Observation | None = None
+        self.fields: Sequence[Field] = ()
+        self.button: Element | None = None
+
+    @property
+    def window(self) -> Window:
+        return self.root.window
+
+    def watch(self, root: Element, fields: Sequence[Field], button: Element | None = None) -> None:
+        """Make this the form. `root` is the tree in which its fields and its submit button were found."""
+        self.root, self.fields, self.button = root, fields, button
+        self._captions = set() if self._with_captions else {name_key(each.label) for each in fields}
+        places = {each.elements[0]: place for place, each in _by_place(find_fields(root)).items()}
+        self._places = {each: places[each.elements[0]] for each in fields if each.elements[0] in places}
+        self._is_gone, self._last = False, None
+        self.track(root)
+
+    def track(self, root: Element) -> None:
+        """Take in the texts and lists that a window shows."""
+        inputs = {element.handle for element in self._inputs}
+        found = [each for each in speakers(root, inputs) if each.showing]
+        texts = {
+            f"{root.window.id} {each.handle}": each
+            for each in found
+            if each.role not in COLLECTIONS
+            if not (each.role == "label" and each.name and name_key(each.name) in self._captions)
+        }
+        # An empty label cannot be seen, so a window that is read by sight is always read whole.
+        tracked = self._tracked.setdefault(root.window.id, _Tracked(root, texts, is_shifting=root.is_seen))
+        tracked.is_shifting |= not texts.keys() <= tracked.texts.keys()
+        kept = {key: each for key, each in tracked.texts.items() if "gone" not in each.states}
+        tracked.texts = {key: each for key, each in (kept | texts).items() if each.handle not in inputs}
+        tracked.lists |= _by_name(root, [each for each in found if each.role in COLLECTIONS])
+
+    def invalidate(self) -> None:
+        """Note that something has been done, after which only a new observation tells."""
+        self._last = None
+
+    def last_observation(self) -> Observation:
+        """Give the last observation, or a new one if something has been done since."""
+        return self._last or self.observe()
+
+    def observe(self, *, whole: bool = False, brief: bool = False) -> Observation:
+        """Read what is watched. `whole` also looks for new elements, and `brief` skips typed fields' states.
+
+        Fields come first and windows last, so a save that clears the form and then complains is never
+        half seen.
+        """
+        self._last = None
+        self._survey(whole)
+        typed = [each.elements[0] for each in self.fields if brief and each.kind in ("text", "number")]
+        self._desktop.refresh_values(typed)
+        self._desktop.refresh([*(each for each in self._inputs if each not in typed), *self._speakers()])
+        windows = self._desktop.app_windows(self.window)
+        window = next((each for each in windows if each.id == self.window.id), None)
+        if window and any("gone" in each.states for each in self._inputs):
+            self._find_fields_again()
+        self._tracked = {each.id: self._tracked[each.id] for each in windows if each.id in self._tracked}
+        showing = {key: each for key, each in self._texts().items() if each.showing}
+        self._last = Observation(
+            values={each: each.value for each in self.fields},
+            texts={key: text_of(each) for key, each in showing.items()}
+            | ({"title": window.title} if window else {}),
+            alerts={key for key, each in showing.items() if _is_alert(each)},
+            sizes={key: self._desktop.row_count(each) for key, each in self.lists().items()},
+            window=window,
+            others=[each for each in windows if each is not window and each.responding],
+            is_open=bool(window) and not self._is_gone and self._shows_form(),
+            is_blocked=bool(self.button and "disabled" in self.button.states),
+            generation=self._generation,
+        )
+        return self._last
+
+    def lists(self) -> dict[str, Element]:
+        """Give the lists that have been seen, also those that a form now covers, by names that last."""
+        found = {name: each for tracked in self._tracked.values() for name, each in tracked.lists.items()}
+        return {name: each for name, each in found.items() if "gone" not in each.states}
+
+    @property
+    def _inputs(self) -> list[Element]:
+        elements = [element for each in self.fields for element in each.elements]
+        return [*elements, self.button] if self.button else elements
+
+    def _shows_form(self) -> bool:
+        """A form that is a page of a larger window closes by hiding."""
+        if self.button and not self.button.showing and not self.button.inside("document"):
+            return any(each.is_showing for each in self.fields)
+        return bool(self.button) or not self.fields or any(each.is_visible for each in self.fields)
+
+    def _texts(self) -> dict[str, Element]:
+        texts: dict[str, Element] = {}
+        for id, tracked in self._tracked.items():
+            if id == self.window.id or len(tracked.texts) <= _MOST_TEXTS_ELSEWHERE:
+                texts |= tracked.texts
+        return texts
+
+    def _speakers(self) -> list[Element]:
+        elements = [*self._texts().values(), *self.lists().values()]
+        return sorted(elements, key=lambda each: each.window.id != self.window.id)
+
+    def _survey(self, whole: bool) -> None:
+        due = [
+            tracked.root
+            for id, tracked in self._tracked.items()
+            if whole or (tracked.is_shifting and id == self.window.id)
+        ]
+        open_ids = {each.id for each in self._desktop.app_windows(self.window)} if due else set()
+        for root in due:
+            if root.window.id in open_ids:
+                self.track(self._desktop.read_again(root))
+
+    def _find_fields_again(self) -> None:
+        """Point each field at the new element that has taken its place, once they are all there."""
+        self._generation += not self._is_gone
+        self._is_gone = True
+        if self.root.is_seen:
+            self._is_gone = False  # what is only seen is missing for a moment, while it is drawn anew
+            return
+        root = self._desktop.read(self.window, hidden=True)
+        found = _by_place(find_fields(root))
+        buttons = matching(root, self.button.role, self.button.name) if self.button else []
+        has_all = all(self._places.get(each) in found for each in self.fields)
+        if has_all and (buttons or not self.button):
+            for each in self.fields:
+                new = found[self._places[each]]
+                each.elements, each.tabs = new.elements, new.tabs
+            self.root, self._is_gone = root, False
+            self.button = max(buttons, key=lambda each: each.showing, default=None)
+        self.track(root)
+
+
+def speakers(element: Element, inputs: set[str]) -> Iterator[Element]:
+    """Find the elements in which a program may say something, or list its records."""
+    if element.handle in inputs or element.role in _MUTE:
+        return
+    is_list = element.role in COLLECTIONS and not holds_fields(element)
+    if is_list or element.role in _TEXTS:
+        yield element
+    if not is_list or (element.role == "list" and len(element.children) <= _MOST_ITEMS_HEARD):
+        for child in element.children:
+            yield from speakers(child, inputs)
+
+
+def text_of(element: Element) -> str:
+    """Give what an element says. A field's name is only its label."""
+    return element.value or ("" if element.role in ("textbox", "spinbutton") else element.name)
+
+
+def _is_alert(element: Element) -> bool:
+    return element.role in ("status", "alert") or element.inside("status", "alert") is not None
+
+
+def _by_place(fields: Sequence[Field]) -> dict[tuple[str, str, int], Field]:
+    """Know each field by its label, its kind and its count among fields like it."""
+    seen: Counter[tuple[str, str]] = Counter()
+    places: dict[tuple[str, str, int], Field] = {}
+    for each in fields:
+        seen[each.label, each.kind] += 1
+        places[each.label, each.kind, seen[each.label, each.kind]] = each
+    return places
+
+
+def _by_name(root: Element, lists: Sequence[Element]) -> dict[str, Element]:
+    """Know each list by its handle, or on a web page, which makes new ones as it reloads, by its place."""
+    seen: Counter[str] = Counter()
+    names = {}
+    for each in lists:
+        seen[each.role] += 1
+        name = f"{each.role} {seen[each.role]}" if each.inside("document") else each.handle
+        names[f"{root.window.id} {name}"] = each
+    return names
