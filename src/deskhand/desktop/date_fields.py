@@ -70,6 +70,9 @@ def set_date(act: Acting, field: Element, day: date | None, known: FieldFormat) 
             text_entry.check_fit(field, "")
             return set_picker(act, field, day)
         delivery = _set_text(act, field, box, day, known)
+        if day and known.format and not known.format.shows_century(day):
+            # If the focus came back, the field would read its two digits anew, perhaps as another century.
+            act.desktop.editing.left = None
     field.value = box.value
     return delivery
 

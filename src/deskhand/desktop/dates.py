@@ -70,9 +70,13 @@ class DateFormat:
         pieces[day], pieces[month] = pieces[month], pieces[day]
         return DateFormat("".join(pieces))
 
+    def shows_century(self, day: date) -> bool:
+        """Tell whether every program reads the year of this date rightly from this format."""
+        return day.year in _SAFE_SHORT_YEARS or "YYYY" in self.pattern
+
     def spellings(self, day: date) -> list[str]:
         """List the ways to write a date for a field that has this format, the likeliest first."""
-        if day.year in _SAFE_SHORT_YEARS or "YYYY" in self.pattern:
+        if self.shows_century(day):
             formats = [self]
         else:
             # A field that takes only two digits reads them as a year of this century.
