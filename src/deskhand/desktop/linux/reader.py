@@ -44,6 +44,7 @@ class Reader:
         self._window = window
         self._hidden = hidden
         self._gtk4 = program.toolkit == "gtk4"
+        self._covered = web.is_covered(program, window)
         self._seen = {atspi.NULL}
         self._elements: list[Element] = []
         self._texts: dict[Element, str] = {}  # of Firefox's containers
@@ -78,7 +79,9 @@ class Reader:
                 raise DeskhandError(Code.LIMIT, message, "read one part of it, with `root`")
             level = self._meet(leads)
             if self._gtk4:
-                level = self._settle_stacks(level)
+                level = self._hide(level, self._left_pages(level))
+            elif self._covered:
+                level = self._hide(level, self._other_tabs(level))
             self._elements += level
             leads = self._expand(level, [r for e in level for r in details.requests_for(self._program, e)])
 
@@ -91,6 +94,8 @@ class Reader:
                 fresh.append(lead)
         ask = self._program.ask
         flags = [atspi.bits(found) for found in ask([(lead.path, atspi.STATE) for lead in fresh])]
+        if self._covered:
+            flags = web.as_if_uncovered(self._program, [lead.path for lead in fresh], flags)
         boxes: list[Any] = [None] * len(fresh)
         if self._gtk4:
             boxes = ask([(lead.path, self._program.extents) for lead in fresh])
@@ -106,16 +111,25 @@ class Reader:
         roles = dict(zip(unknown, ask([(path, atspi.ROLE) for path in unknown]), strict=True))
         return [self._make(*each, roles.get(each[0].path, Role.CELL) or 0) for each in wanted]
 
-    def _settle_stacks(self, level: list[Element]) -> list[Element]:
-        """Hide the pages that a GTK 4 stack has left. They lie on top of the one that it shows."""
+    def _left_pages(self, level: list[Element]) -> set[Element]:
+        """Return the pages that a GTK 4 stack has left. They lie on top of the one that it shows."""
         parents = dict.fromkeys(element.parent for element in level if element.parent and element.showing)
         pages = [page for parent in parents for page in _overlapping(parent.children)]
-        left = find_unmapped(self._program, pages)
-        for page in left:
+        return find_unmapped(self._program, pages)
+
+    def _other_tabs(self, level: list[Element]) -> set[Element]:
+        """Return the pages in a browser's background tabs."""
+        pages = [e for e in level if e.native.in_page and e.parent and not e.parent.native.in_page]
+        current = web.current_pages(self._program, self._window) if pages else set()
+        return {page for page in pages if page.native.path not in current}
+
+    def _hide(self, level: list[Element], pages: set[Element]) -> list[Element]:
+        """Mark pages as hidden, and return the elements of the level that are still wanted."""
+        for page in pages:
             page.states |= {"hidden"}
             if page.parent and not self._hidden:
                 page.parent.children.remove(page)
-        return level if self._hidden else [element for element in level if element not in left]
+        return level if self._hidden else [element for element in level if element not in pages]
 
     def _always_wants(self, parent: Element, flags: int) -> bool:
         """A browser tells a combo box's value only through its closed list, and a viewport may be wrong."""

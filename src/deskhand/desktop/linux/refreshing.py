@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element
-from deskhand.desktop.linux import details, tables
+from deskhand.desktop.linux import details, tables, web
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import Method
 from deskhand.desktop.linux.program import Program
@@ -29,6 +29,10 @@ def refresh(program: Program, elements: Sequence[Element]) -> None:
         requests += [(element, program.extents, take_box) for element in wanted]
     requests += [request for element in wanted for request in details.requests_for(program, element)]
     details.answer(program, requests)
+    out_of_view = [e for e in wanted if e.showing and not e.native.flags & State.SHOWING]
+    if out_of_view and web.is_covered(program, out_of_view[0].window):
+        for element in (each for each in out_of_view if each.native.flags & State.VISIBLE):
+            element.native.flags |= State.SHOWING
     unmapped = find_unmapped(program, [e for e in wanted if e.role in CONTROLS]) if gtk4 else set()
     for element in stated:
         box = (element.box or Rect(0, 0, 1, 1)) if gtk4 else None

@@ -31,7 +31,7 @@ STATE = Method(ACCESSIBLE, "GetState")
 
 EMBEDDED_OBJECT = "\ufffc"  # stands for a child in its parent's text
 
-LABELLED_BY, CONTROLLER_FOR = 2, 3
+LABELLED_BY, CONTROLLER_FOR, EMBEDS = 2, 3, 13
 
 
 class Role(IntEnum):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from deskhand.desktop.element import CELLS, Element
+from deskhand.desktop.element import CELLS, Element, Window
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import getter
 from deskhand.desktop.linux.program import Node, Program, TextRun
@@ -22,6 +22,31 @@ _PART_BY_NAME = {
     "month": re.compile(r"mon|moi|m[eêě]s|maan|mån|mie|kuu|hón|ay|lun|мес|міс|月|월", re.I),
 }
 _BULLET = re.compile(r"[•◦▪]\s*")
+
+
+def is_covered(program: Program, window: Window) -> bool:
+    """Whether it is a Firefox window behind others. Firefox then says that nothing in it is showing."""
+    if program.toolkit != "gecko":
+        return False
+    parts = program.ask_one(window.handle[1], atspi.CHILDREN) or ()
+    states = program.ask([(path, atspi.STATE) for _, path in parts])
+    return not any(atspi.bits(state) & State.SHOWING for state in states)
+
+
+def as_if_uncovered(program: Program, paths: list[str], flags: list[int]) -> list[int]:
+    """Add SHOWING to the flags of each element that takes up room, which a closed menu does not."""
+    boxes = program.ask([(path, program.extents) for path in paths])
+    has_room = [bool(box) and box[2] >= 0 for box in boxes]
+    return [
+        bits | State.SHOWING if bits & State.VISIBLE and room else bits
+        for bits, room in zip(flags, has_room, strict=True)
+    ]
+
+
+def current_pages(program: Program, window: Window) -> set[str]:
+    """Return the path of the page in the selected tab, if there is one."""
+    relations = program.ask_one(window.handle[1], atspi.RELATIONS) or ()
+    return {path for kind, targets in relations if kind == atspi.EMBEDS for _, path in targets}
 
 
 def holds_text(element: Element) -> bool:
