@@ -58,6 +58,7 @@ class Acting:
         otherwise: Callable[[Hands], None] | None = None,
     ) -> Outcome:
         """Through the tree if that can be done, and `otherwise` with real input."""
+        self.desktop.editing.way_back = None  # the work has moved on from the field that was left
         outcome = Outcome.UNAVAILABLE if element.is_seen else self.desktop.backend.act(element, action, value)
         if outcome is Outcome.UNAVAILABLE and otherwise:
             with self.hands(

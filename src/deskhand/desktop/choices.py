@@ -2,35 +2,42 @@
 
 from functools import partial
 
-from deskhand.desktop import outline, selectors, text_entry
+from deskhand.desktop import field_focus, outline, selectors, text_entry
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit
-from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import ITEMS, Delivery, Element
-from deskhand.desktop.quirks import quirks_of
+from deskhand.desktop.quirks import Choosing, quirks_of
 from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.values import same_value
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 _MOST_LISTED = 30
+_MOST_UNLISTED = 500  # options that are tried one by one, where a combo box does not list them
 
 
 def options(act: Acting, holder: Element) -> list[Element]:
     """GTK 4 lists none while they are closed."""
-    return [part for part in act.desktop.read_under(holder, hidden=True).walk() if part.role in ITEMS]
+    parts = act.desktop.read_under(holder, hidden=True).walk()
+    return [part for part in parts if part.role in ITEMS]
 
 
 def choose(act: Acting, combo: Element, value: str) -> Delivery:
-    if combo.value == value:
-        return "verified"
-    quirks, listed = quirks_of(combo.window), options(act, combo)
-    if combo.entry and not (listed and quirks.editable_combo_chooses):
+    if entry := combo.entry:
+        listed = options(act, combo)
         text = one_of(listed, value, combo).name if listed else value
-        delivery = text_entry.set_text(act, combo.entry, text, leave=True)
-        combo.value = combo.entry.value
+        delivery = choose_by_text(act, combo, text, leave=True)
+        delivery = delivery or text_entry.set_text(act, entry, text, leave=True)
+        combo.value = entry.value
         return delivery
-    if not listed:
+    if combo.value == value and "expanded" not in combo.states:
+        return "verified"
+    if not (listed := options(act, combo)):
         return _choose_while_open(act, combo, value)
     option = _enabled(one_of(listed, value, combo))
+    choosing, editing = quirks_of(combo.window).choosing, act.desktop.editing
+    if choosing is Choosing.BY_ARROWS and "expanded" in combo.states:
+        act.send(combo, Action.DISCLOSE)  # its open list has the keyboard, and keeps a choice to itself
     if combo.value == option.name:
         return "verified"
 
@@ -38,10 +45,27 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
         act.send(combo, Action.DISCLOSE)
         _step_to(option, listed, hands)
 
-    if quirks.options_select_themselves:
-        return _verify(act, combo, act.send(option, Action.SELECT, otherwise=with_keys), option)
-    counted = option.parent.children if option.parent and quirks.counts_separators else listed
-    return _verify(act, combo, act.send(combo, Action.CHOOSE, counted.index(option), with_keys), option)
+    if choosing is Choosing.BY_OPTION:
+        outcome = act.send(option, Action.SELECT, otherwise=with_keys)
+    elif choosing is Choosing.BY_REAL_KEYS:
+        outcome = field_focus.visit(act, combo, combo, partial(_open_and_step_to, act, combo, option, listed))
+    elif choosing is Choosing.BY_ARROWS and editing.guard(combo.window) and field_focus.can_focus(act, combo):
+        outcome = field_focus.visit(act, combo, combo, partial(_arrow_to, act, combo, option, listed))
+    else:
+        outcome = act.send(combo, Action.CHOOSE, _index(option, listed), with_keys)
+    return _verify(act, combo, outcome, option)
+
+
+def choose_by_text(act: Acting, combo: Element, text: str, *, leave: bool) -> Delivery | None:
+    """Choose the option of an editable combo box that has this text. Returns None if it is to be typed."""
+    entry = combo.entry
+    if not (entry and text and quirks_of(combo.window).combo_text_is_no_choice):
+        return None
+    if (index := _index_of_text(act, combo, text)) is None:
+        return None
+    step = Step(combo, Action.CHOOSE, index)
+    setting = text_entry.Setting(step, lambda: same_value(text, entry.value or ""), outline.quoted(text))
+    return text_entry.carry_out(act, entry, text, setting, leave=leave)
 
 
 def one_of(choices: list[Element], value: str, holder: Element) -> Element:
@@ -54,6 +78,75 @@ def one_of(choices: list[Element], value: str, holder: Element) -> Element:
     shown = ", ".join(map(outline.quoted, names[:_MOST_LISTED])) + (", …" if names[_MOST_LISTED:] else "")
     message = f"{holder} has no choice {outline.quoted(value)}"
     raise DeskhandError(Code.NOT_FOUND, message, f"it has: {shown or 'none'}", {"options": names[:1000]})
+
+
+def _index(option: Element, listed: list[Element]) -> int:
+    counts_separators = quirks_of(option.window).counts_separators
+    return (option.parent.children if option.parent and counts_separators else listed).index(option)
+
+
+def _index_of_text(act: Acting, combo: Element, text: str) -> int | None:
+    if quirks_of(combo.window).hides_options:
+        names = _try_each_option(act, combo)
+        return names.index(text) if text in names else None
+    listed = options(act, combo)
+    option = next((option for option in listed if option.name == text), None)
+    # The index of an option in a submenu would mean another one.
+    return _index(option, listed) if option and not option.inside("option") else None
+
+
+def _try_each_option(act: Acting, combo: Element) -> list[str]:
+    """Learn the options that a combo box does not list, as a person could with the arrow keys."""
+    known = act.desktop.editing.unlisted_options
+    key = (combo.window.id, combo.handle)
+    if key not in known:
+        names: list[str] = []
+        while len(names) < _MOST_UNLISTED and act.send(combo, Action.CHOOSE, len(names)) is Outcome.DONE:
+            act.desktop.refresh_values([combo])
+            if names and names[-1] == combo.value:  # an index past the end changes nothing
+                break
+            names.append(combo.value or "")
+        known[key] = names
+    return known[key]
+
+
+def _open_and_step_to(act: Acting, combo: Element, option: Element, listed: list[Element]) -> Outcome:
+    with act.hands(combo.window, f"{combo} takes a choice only from real input") as hands:
+        field_focus.take_focus(act, hands, combo)
+        if "expanded" not in combo.states:
+            hands.press("alt+Down")
+        # While it is closed, Return would submit the form.
+        if not act.holds(combo, lambda: "expanded" in combo.states):
+            raise DeskhandError(Code.FAILED, f"{combo} did not open", "look at what is in its way")
+        _step_to(option, listed, hands)
+        act.holds(combo, lambda: "expanded" not in combo.states and combo.value == option.name)
+    return Outcome.DONE
+
+
+def _arrow_to(act: Acting, combo: Element, option: Element, listed: list[Element]) -> Outcome:
+    """Step through the closed combo box. It skips disabled options and separators, and does not say which."""
+    if not field_focus.has_focus(combo):  # the keys would reach another field
+        raise DeskhandError(Code.FAILED, f"{combo} did not take the focus", "look at what is in its way")
+    names, wanted = [each.name for each in listed], listed.index(option)
+
+    def place() -> int:
+        shown = (combo.value or "").strip()
+        return names.index(shown) if shown in names else -1
+
+    def step(key: str) -> bool:
+        before = combo.value
+        act.desktop.editing.send_keys(combo.window, [key])
+        return act.holds(combo, lambda: combo.value != before)
+
+    first, downwards = place(), place() < wanted
+    for _ in listed:
+        if place() == wanted or (place() < wanted) != downwards or not step("down" if downwards else "up"):
+            break
+    if place() != wanted:  # it is disabled, so go back
+        for _ in listed:
+            if place() == first or not step("up" if downwards else "down"):
+                break
+    return Outcome.DONE
 
 
 def _choose_while_open(act: Acting, combo: Element, value: str) -> Delivery:

@@ -23,10 +23,12 @@ class FieldActions(Acting):
         self.ready(element)
         if element.is_seen:
             return working.set_text(self, element, text)
-        field = element.entry if element.role == "combobox" and element.entry else element
         leave = not stays_open(element) if leave is None else leave
+        field = element.entry if element.role == "combobox" and element.entry else element
+        combo = field.inside("combobox")
         with self.editing():
-            delivery = formatted_fields.set_value(self, field, text, leave=leave)
+            chosen = combo and combo.entry is field and choices.choose_by_text(self, combo, text, leave=leave)
+            delivery = chosen or formatted_fields.set_value(self, field, text, leave=leave)
         element.value = field.value
         return delivery
 

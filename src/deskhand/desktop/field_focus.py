@@ -1,26 +1,59 @@
 """Moves the focus into a field and out again, since many programs take a value only on leaving."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice, takewhile
 
-from deskhand.desktop import acting
 from deskhand.desktop.acting import Acting
 from deskhand.desktop.backend import Action, Outcome
-from deskhand.desktop.element import Element
-from deskhand.desktop.quirks import Focusing, quirks_of
+from deskhand.desktop.element import CONTROLS, Element, Window
+from deskhand.desktop.quirks import Choosing, Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
 from deskhand.errors import Code, DeskhandError
 
 _MOST_EXITS = 6  # tried before the whole window is made to lose the focus
+_MOST_REFUSALS = 2  # an exit may fail by itself, but then the next one works
+_MOST_VISITS = 3
 # The focus alone does nothing to these. It would select a radio button, a tab or a row in some toolkits.
 _EXIT_ROLES = ("button", "checkbox", "textbox", "spinbutton")
+
+
+def visit(act: Acting, first: Element, last: Element, change: Callable[[], Outcome]) -> Outcome:
+    """Focus the first field, make the change, and leave the last field, which is often the same one."""
+    editing, window = act.desktop.editing, first.window
+    for _ in range(_MOST_VISITS):
+        has_entered = enter(act, first)
+        outcome = change()
+        if not has_entered or outcome is not Outcome.DONE:
+            return outcome
+        leave(act, last)
+        editing.check()
+        # A window that lost the focus meanwhile did not tell its fields that they were left.
+        # If it lost it to a dialog of its own, that is the program's answer, which the caller must read.
+        if not editing.was_disturbed(window) or _is_gone_or_blocked(act, window):
+            return outcome
+    message = f"{window} kept losing the focus, so its program may not have taken the value of {last}"
+    raise DeskhandError(Code.FAILED, message, "see what takes the focus, then try again")
+
+
+def focus_if_free(act: Acting, field: Element) -> None:
+    """Focus a field that is not to be left, unless that would take the keyboard from another window."""
+    focusing = quirks_of(field.window).focusing
+    if has_focus(field):
+        return
+    if focusing is Focusing.QUIET or (focusing is Focusing.BORROWED and act.desktop.is_active(field.window)):
+        act.send(field, Action.FOCUS)
+
+
+def _is_gone_or_blocked(act: Acting, window: Window) -> bool:
+    return not any(other.id == window.id and not other.blocker for other in act.desktop.windows())
 
 
 def enter(act: Acting, field: Element) -> bool:
     """Give the field the focus, with real input if that is allowed and needed. Returns whether it has it."""
     editing, focusing = act.desktop.editing, quirks_of(field.window).focusing
-    editing.left = None
-    if editing.hold(field.window) and _focus_by_tree(act, field):
+    editing.way_back = None
+    if can_focus(act, field):
         return True
     if focusing is Focusing.UNKNOWN:
         editing.note_not_left()
@@ -36,15 +69,35 @@ def enter(act: Acting, field: Element) -> bool:
 def leave(act: Acting, field: Element) -> None:
     """Take the focus from a field that has it. Nothing is pressed, and nothing is typed into the field."""
     editing = act.desktop.editing
-    if quirks_of(field.window).focusing is Focusing.REAL_INPUT:
-        has_left = _leave_with_keys(act, field)
-    else:
-        has_left = any(_leave_for(act, field, exit_) for exit_ in exits(act, field))
+    if editing.way_back:  # a Tab after its keys has left it already
+        return
+    if quirks_of(field.window).focusing is not Focusing.REAL_INPUT:
+        has_left = _leave_by_tree(act, field)
+    elif has_left := any(_exits(act, field)):
+        with act.hands(field.window, f"{field} can be left only with a real key") as hands:
+            tab_out(act, hands, field)
     if not (has_left or editing.blur(field.window, lambda: _has_lost_focus(act, field))):
         editing.note_not_left()
 
 
-def exits(act: Acting, field: Element) -> Iterator[Element]:
+def tab_out(act: Acting, hands: Hands, field: Element) -> None:
+    """Leave a field with a real key, which cannot overtake the keys before it as the tree could."""
+    if not any(_exits(act, field)):
+        return
+    tab = "ctrl+Tab" if "multiline" in field.states else "Tab"
+    hands.press(tab)
+    if quirks_of(field.window).hides_focus:
+        act.desktop.editing.way_back = partial(_tab_back, act, field)
+    elif _has_lost_focus(act, field):
+        act.desktop.editing.way_back = partial(_go_back, act, field, None)
+
+
+def can_focus(act: Acting, element: Element) -> bool:
+    """Give an element the focus with no real input. Returns whether that could be done."""
+    return act.desktop.editing.hold(element.window) and _focus_by_tree(act, element)
+
+
+def _exits(act: Acting, field: Element) -> Iterator[Element]:
     """The elements that the focus could go to from a field, the safest and nearest first."""
     known = act.desktop.editing.exits.get(field.window.id)
     if known and known.handle != field.handle:
@@ -55,7 +108,7 @@ def exits(act: Acting, field: Element) -> Iterator[Element]:
 
 def take_focus(act: Acting, hands: Hands, element: Element) -> None:
     """Keys go out only once the element says that it has the focus."""
-    act.desktop.editing.left = None
+    act.desktop.editing.way_back = None
     if act.holds(element, lambda: has_focus(element), 0) or _focus_by_tree(act, element):
         return
     act.point(hands, element)
@@ -68,14 +121,58 @@ def has_focus(element: Element) -> bool:
 
 
 def _focus_by_tree(act: Acting, element: Element) -> bool:
-    return act.send(element, Action.FOCUS) is Outcome.DONE and act.holds(element, lambda: has_focus(element))
+    if act.send(element, Action.FOCUS) is Outcome.DONE:
+        return act.holds(element, lambda: has_focus(element))
+    takes_sent_keys = quirks_of(element.window).choosing is Choosing.BY_ARROWS
+    if not (takes_sent_keys and element.role == "combobox" and act.desktop.editing.guard(element.window)):
+        return False
+    controls = [part for part in _usable([element, *element.ancestors()][-1]) if part.role in CONTROLS]
+    if element not in controls:
+        return False
+    place = controls.index(element)
+    return (
+        act.holds(element, lambda: has_focus(element), 0)
+        or _tab_along(act, controls[place::-1], backwards=False)
+        or _tab_along(act, controls[place:], backwards=True)
+    )
+
+
+def _tab_along(act: Acting, controls: list[Element], *, backwards: bool) -> bool:
+    """Reach the first of these, a combo box that the tree cannot focus, from the nearest one that it can."""
+    combos = list(takewhile(lambda control: control.role == "combobox" and not control.entry, controls))
+    start = next((control.entry or control for control in controls[len(combos) :]), None)
+    if start is None or start.role not in (*_EXIT_ROLES, "radio") or "multiline" in start.states:
+        return False
+    if not _focus_by_tree(act, start):
+        return False
+    for combo in reversed(combos):
+        act.desktop.editing.send_keys(combo.window, ["tab"], shift=backwards)
+        if not act.holds(combo, partial(has_focus, combo)):
+            return False
+    return True
+
+
+def _go_back(act: Acting, field: Element, exit_: Element | None) -> None:
+    """Return the focus to a field, unless its program has moved it on from where it was put."""
+    desktop = act.desktop
+    desktop.refresh([exit_ or field])
+    if exit_ is None or has_focus(exit_):
+        desktop.backend.act(field, Action.FOCUS)
+        desktop.backend.act(field, Action.CARET_TO_END)  # the focus has selected all its text
+
+
+def _tab_back(act: Acting, field: Element) -> None:
+    if act.desktop.is_active(field.window):
+        with act.hands(field.window, f"{field} takes the focus only from a real key") as hands:
+            hands.press("ctrl+shift+Tab")  # with Ctrl, since the next field may take a Tab as text
+        act.desktop.backend.act(field, Action.CARET_TO_END)
 
 
 def _neighbours(field: Element) -> Iterator[Element]:
     """What shows around the field, from its own group outwards, as far as its page or its window."""
     inner = field
     for around in field.ancestors():
-        if around.role != "combobox":  # whose own button counts as part of the field
+        if around.role not in ("combobox", "spinbutton"):  # whose own buttons are part of the field
             yield from (part for child in around.children if child is not inner for part in _usable(child))
         if around.role == "document" and quirks_of(field.window).web_fields:
             return
@@ -83,32 +180,44 @@ def _neighbours(field: Element) -> Iterator[Element]:
 
 
 def _usable(element: Element) -> Iterator[Element]:
-    if element.showing and element.role not in ("combobox", "menubar", "menu", "toolbar", "tablist", "tree"):
+    if element.showing and element.role not in ("menubar", "menu", "toolbar", "tree"):
         if "disabled" not in element.states:
             yield element
-        for child in element.children:
+        for child in element.children if element.role != "combobox" else ():
             yield from _usable(child)
 
 
-def _leave_for(act: Acting, field: Element, exit_: Element) -> bool:
-    outcome = act.send(exit_, Action.FOCUS)
-    if outcome is Outcome.UNAVAILABLE:
-        return False
+def _leave_by_tree(act: Acting, field: Element) -> bool:
+    editing, refusals = act.desktop.editing, 0
     seconds = None if quirks_of(field.window).acts_later else 0
-    if outcome is Outcome.DONE and not _has_lost_focus(act, field, seconds):
-        return False
-    editing = act.desktop.editing
-    editing.exits[field.window.id], editing.left = exit_, (field, exit_)
-    return True
+    for exit_ in _exits(act, field):
+        outcome = act.send(exit_, Action.FOCUS)
+        if outcome is Outcome.UNAVAILABLE:
+            continue
+        if outcome is Outcome.SILENT or _has_lost_focus(act, field, seconds):
+            editing.exits[field.window.id] = exit_
+            editing.way_back = partial(_go_back, act, field, exit_)
+            return True
+        editing.exits.pop(field.window.id, None)
+        refusals += act.holds(exit_, partial(_is_usable, exit_), 0)
+        if refusals == _MOST_REFUSALS:
+            break
+    if refusals:
+        message = f"{field} cannot be left: its program keeps the focus there, as it does for a wrong value"
+        raise DeskhandError(Code.NOT_VERIFIED, message, "look at the window", {"value": field.value})
+    return False
+
+
+def _is_usable(element: Element) -> bool:
+    return element.showing and "disabled" not in element.states
 
 
 def _has_lost_focus(act: Acting, field: Element, seconds: float | None = None) -> bool:
-    seconds = acting.READ_BACK_SECONDS if seconds is None else seconds
     return act.holds(field, lambda: not has_focus(field), seconds) or "gone" in field.states
 
 
 def _leave_with_keys(act: Acting, field: Element) -> bool:
-    if not any(exits(act, field)):
+    if not any(_exits(act, field)):
         return False
     with act.hands(field.window, f"{field} can be left only with a real key") as hands:
         hands.press("ctrl+Tab" if "multiline" in field.states else "Tab")

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from deskhand.desktop.backend import Action
-from deskhand.desktop.element import Element, Window
+from deskhand.desktop.element import Element, Window, plain
 from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.screen.backend import FocusGuard
 from deskhand.desktop.screen.shapes import ScreenWindow
@@ -16,7 +15,7 @@ from deskhand.errors import Code, DeskhandError
 if TYPE_CHECKING:
     from deskhand.desktop.session import Desktop
 
-_SEARCH = re.compile(r"search|find|filter|suchen?|rechercher?|buscar|cerca|搜索|查找|検索", re.IGNORECASE)
+_SEARCH = re.compile(r"(?:search|find|filter)(?: for| what)?|suchen?|rechercher?|buscar|cerca|搜索|查找|検索")
 _TAKEN = "the keyboard focus was taken to enter the values"
 _UNGUARDED = "this desktop cannot keep the person's keys out of a field while it is being filled"
 _NOT_LEFT = "the fields were set but not left, so a program that takes a value on leaving may have missed it"
@@ -28,12 +27,12 @@ def warning(desktop: "Desktop", window: Window) -> str | None:
         return None
     if window.native and window.native.focused:
         return None
-    return "it takes the keyboard focus while it enters values, gives it back, and stops if you type"
+    return "it may take the keyboard focus to enter values; it gives it back, and stops if you type"
 
 
 def stays_open(field: Element) -> bool:
     """Whether leaving the field would end an edit that is still wanted, such as a search or a popover."""
-    if field.window.is_popup or field.role == "terminal" or _SEARCH.fullmatch(field.name.rstrip(".… ")):
+    if field.window.is_popup or field.role == "terminal" or _SEARCH.fullmatch(plain(field.name)):
         return True
     if field.inside("menu"):
         return True
@@ -41,7 +40,8 @@ def stays_open(field: Element) -> bool:
         return not field.inside("document")  # the browser's own address bar or find bar
     inner = [above for above in field.ancestors() if above.parent]
     in_popover = any(above.role == "group" and "modal" in above.states for above in inner)
-    return in_popover or any(above.role in ("table", "tree") for above in inner)
+    # A table holds a cell's editor, and a dialog inside a window is a file chooser.
+    return in_popover or any(above.role in ("table", "tree", "dialog") for above in inner)
 
 
 class Editing:
@@ -60,7 +60,10 @@ class Editing:
         self._taken = self._given_back = False
         self._remarks: dict[str, None] = {}
         self.exits: dict[str, Element] = {}  # by window: an element that is known to take the focus
-        self.left: tuple[Element, Element] | None = None  # the last field, and where the focus went from it
+        self.unlisted_options: dict[tuple[str, str], list[str]] = {}  # by window and combo box
+        self.keys_only: set[tuple[str, str]] = set()  # the fields that have ignored the tree, likewise
+        # Puts the focus back in the field that was left last, for a later Enter must not press a button.
+        self.way_back: Callable[[], None] | None = None
 
     @contextmanager
     def session(self) -> Iterator["Editing"]:
@@ -111,7 +114,7 @@ class Editing:
             if active := self._desktop.is_active(window):
                 self._remarks[_UNGUARDED] = None
             return active
-        if self.still_holds(window):
+        if self._held == (window.id, self._guard.moves()):
             return True
         if not self._guard.has_focus(native):
             if focusing is Focusing.QUIET:
@@ -121,15 +124,22 @@ class Editing:
         self._held = (window.id, self._guard.moves())
         return True
 
-    def still_holds(self, window: Window) -> bool:
-        """Whether the real focus has stayed as it was when the window was made active."""
-        return not self._guard or self._held == (window.id, self._guard.moves())
+    def is_held(self, window: Window) -> bool:
+        """Whether the last call of `hold` made this window active."""
+        return bool(self._held and self._held[0] == window.id)
 
-    def send_keys(self, window: Window, keys: list[str]) -> bool:
-        """Send keys as messages to a window that is held, with no use of the keyboard."""
+    def was_disturbed(self, window: Window) -> bool:
+        """Whether the real focus has moved since the window was made active by `hold`."""
+        if not (self._guard and self._held and self.is_held(window)):
+            return False
+        return self._held[1] != self._guard.moves()
+
+    def send_keys(self, window: Window, keys: list[str], *, shift: bool = False) -> bool:
+        """Send keys as messages, with no use of the keyboard. Returns False where that cannot be done."""
         if not (self.hold(window) and self._guard):
             return False
-        self._guard.send_keys(self._natives[window.id], keys)
+        for key in keys:
+            self._guard.send_key(self._natives[window.id], key, shift=shift)
         return True
 
     def blur(self, window: Window, wait: Callable[[], object]) -> bool:
@@ -143,10 +153,13 @@ class Editing:
         """Real input brings its window to the front, and its keys are meant for the last field."""
         if self._guard and (native := self._natives.get(window.id)):
             self._taken |= not self._guard.has_focus(native)
-        self._held = None
         self._return_to_field()
+        self._held = None
 
     def _borrow(self, guard: FocusGuard, window: Window, native: ScreenWindow) -> None:
+        if self.was_disturbed(window) and (dialog := self._desktop.blocker(window)):
+            message = f"the modal {dialog} blocks {window}, so nothing more was entered"
+            raise DeskhandError(Code.FAILED, message, f"answer it first: its id is {dialog.id}")
         self._taken = True
         if not guard.borrow(native):
             self.check()
@@ -154,14 +167,9 @@ class Editing:
             raise DeskhandError(Code.FAILED, f"{window} did not get the focus, so nothing was entered", hint)
 
     def _return_to_field(self) -> None:
-        """A later Enter must reach the field, and not the button that the focus was put on to leave it."""
-        left, self.left = self.left, None
-        if left:
-            field, exit_ = left
-            self._desktop.refresh([exit_])
-            if "focused" in exit_.states:
-                self._desktop.backend.act(field, Action.FOCUS)
-                self._desktop.backend.act(field, Action.CARET_TO_END)  # the focus has selected all its text
+        way_back, self.way_back = self.way_back, None
+        if way_back:
+            way_back()
 
     def _end(self) -> None:
         try:
@@ -169,7 +177,8 @@ class Editing:
                 self._return_to_field()
         finally:
             guard, self._guard = self._guard, None
-            self._natives, self.exits, self._held = {}, {}, None
+            self._natives, self.exits, self.unlisted_options, self._held = {}, {}, {}, None
+            self.keys_only = set()
             if guard:
                 self._given_back = guard.release()
 

@@ -1,6 +1,6 @@
 """How toolkits differ from what their accessibility API promises. Shared code asks here, not for a name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from deskhand.desktop.element import Window
@@ -15,6 +15,15 @@ class Focusing(Enum):
     UNKNOWN = auto()  # no way is known, so fields are set without it
 
 
+class Choosing(Enum):
+    """How a combo box takes a choice."""
+
+    BY_INDEX = auto()  # the combo box is told the option's index
+    BY_OPTION = auto()  # the option is told to select itself
+    BY_ARROWS = auto()  # the tree cannot do it, but arrow keys that are sent to its window can
+    BY_REAL_KEYS = auto()  # its list must be opened, and takes real keys only
+
+
 @dataclass(frozen=True)
 class Quirks:
     focusing: Focusing = Focusing.UNKNOWN
@@ -24,25 +33,33 @@ class Quirks:
     hides_focus: bool = False
     # Its fields are a web page's: a number field is text that can be empty, and a table may be mere layout.
     web_fields: bool = False
-    # A combo box takes a choice from the option itself, and not as an index.
-    options_select_themselves: bool = False
+    # A text box cannot be set through the tree, even where it says that it was.
+    takes_only_keys: bool = False
+    choosing: Choosing = Choosing.BY_INDEX
     # The index of a combo box's option counts the separators before it.
     counts_separators: bool = False
-    # An editable combo box takes a choice through the tree. Others look their text up when they are left.
-    editable_combo_chooses: bool = False
+    # A closed combo box does not list its options.
+    hides_options: bool = False
+    # An editable combo box does not choose the option whose text it is given, not even when it is left.
+    combo_text_is_no_choice: bool = False
 
 
+_BROWSER = Quirks(
+    focusing=Focusing.QUIET,
+    acts_later=True,
+    web_fields=True,
+    takes_only_keys=True,
+    choosing=Choosing.BY_OPTION,
+)
 _BY_TOOLKIT = {
-    "gtk3": Quirks(focusing=Focusing.BORROWED, counts_separators=True, editable_combo_chooses=True),
-    "gtk4": Quirks(focusing=Focusing.REAL_INPUT, hides_focus=True),
-    "qt": Quirks(focusing=Focusing.QUIET),
+    "gtk3": Quirks(focusing=Focusing.BORROWED, counts_separators=True, combo_text_is_no_choice=True),
+    "gtk4": Quirks(
+        focusing=Focusing.REAL_INPUT, hides_focus=True, hides_options=True, combo_text_is_no_choice=True
+    ),
+    "qt": Quirks(focusing=Focusing.QUIET, choosing=Choosing.BY_ARROWS),
     "swing": Quirks(focusing=Focusing.BORROWED, acts_later=True),
-    "gecko": Quirks(
-        focusing=Focusing.QUIET, acts_later=True, web_fields=True, options_select_themselves=True
-    ),
-    "chromium": Quirks(
-        focusing=Focusing.QUIET, acts_later=True, web_fields=True, options_select_themselves=True
-    ),
+    "gecko": replace(_BROWSER, choosing=Choosing.BY_REAL_KEYS),
+    "chromium": _BROWSER,
     "win32": Quirks(),
 }
 _NONE = Quirks()

@@ -18,8 +18,13 @@ def answer_seconds(field: Element) -> float:
 
 def try_spelling(act: Acting, field: Element, text: str, holds: Callable[[], object]) -> Delivery | None:
     """Set the field and leave it. Returns None, without a long wait, if it does not hold the value then."""
-    if text_entry.set_text(act, field, text, leave=True, read_back=False) == "uncertain":
-        return "uncertain"
+    try:
+        if text_entry.try_text(act, field, text) == "uncertain":
+            return "uncertain"
+    except DeskhandError as error:
+        if error.code != Code.NOT_VERIFIED:
+            raise
+        return None  # the field would not be left with this text
     try:
         holds_it = act.holds(field, holds, answer_seconds(field))
     except DeskhandError as error:

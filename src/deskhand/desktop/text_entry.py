@@ -1,77 +1,199 @@
 """Puts text and numbers into fields."""
 
+import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from deskhand.desktop import field_focus, focus, outline
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
-from deskhand.desktop.field_focus import take_focus
+from deskhand.desktop.field_focus import has_focus, take_focus
 from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
-from deskhand.desktop.values import parse_number, same_number, same_value, split_amount
+from deskhand.desktop.values import (
+    LONGEST_FORMATTED,
+    is_blank,
+    parse_number,
+    same_number,
+    same_value,
+    split_amount,
+)
 from deskhand.errors import Code, DeskhandError
 
 LONGEST_TEXT = 10_000_000
 
+_REACTION_SECONDS = 0.3  # for a field to show that it has heard of a text
+_SHORTEST_MASK = 4
 
-class _Setting(NamedTuple):
+
+class Setting(NamedTuple):
     """How a value goes into a field, and how the field is known to hold it."""
 
-    action: Action
-    value: str | float
+    step: Step
     holds: Callable[[], bool]
     meant: str
+    read_back: bool = True
+    is_trial: bool = False  # other spellings of the value may follow
 
 
 def set_text(act: Acting, field: Element, text: str, *, leave: bool, read_back: bool = True) -> Delivery:
-    """Focus the field, set it, leave it and read it back. Without `leave`, the focus is not moved."""
+    """Focus the field, set it, leave it if that is asked for, and read it back."""
     check_fit(field, text)
     if field.role == "cell":
         return _set_cell(act, field, text)
-    setting = _setting(act, field, text)
-    act.desktop.editing.guard(field.window)
-    entered = leave and field.role != "slider" and field_focus.enter(act, field)
+    setting = _setting(act, field, text)._replace(read_back=read_back)
+    return carry_out(act, field, text, setting, leave=leave and field.role != "slider")
 
-    def retype(hands: Hands) -> None:
-        take_focus(act, hands, field)
-        hands.press("ctrl+a BackSpace")
-        hands.type(typable(field, text))
 
-    outcome = act.send(field, setting.action, setting.value, retype)
-    if entered and outcome is Outcome.DONE:
-        field_focus.leave(act, field)
-    if not read_back or "password" in field.states or field.role == "terminal":
+def try_text(act: Acting, field: Element, text: str) -> Delivery:
+    """Set the field and leave it, unchecked. If it does not change, it is taken to have refused the text."""
+    check_fit(field, text)
+    setting = _setting(act, field, text)._replace(read_back=False, is_trial=True)
+    return carry_out(act, field, text, setting, leave=True)
+
+
+def carry_out(act: Acting, field: Element, text: str, setting: Setting, *, leave: bool) -> Delivery:
+    """Make the setting through the tree. A field that ignores it gets `text` as real keys."""
+    before, is_text = field.value, setting.step.action is Action.SET_TEXT
+    # A combo box is told its choice itself, but it is the text box inside that gets the focus.
+    box = setting.step.element if is_text else field
+    editing, identity = act.desktop.editing, (field.window.id, field.handle)
+    needs_keys = is_text and (quirks_of(field.window).takes_only_keys or identity in editing.keys_only)
+    why = f"{field} does not take text through its program's tree"
+    if needs_keys:
+        act.require_foreground(why)
+
+    def change() -> Outcome:
+        nonlocal needs_keys
+        if not needs_keys:
+            outcome = act.send(*setting.step)
+            may_be_ignored = outcome is Outcome.DONE and is_text and not setting.is_trial
+            ignored = may_be_ignored and _was_ignored(act, field, setting, before)
+            needs_keys = ignored or outcome is Outcome.UNAVAILABLE
+            if not needs_keys:
+                return outcome
+        keys = typable(field, text)
+        with act.hands(field.window, why) as hands:
+            take_focus(act, hands, box)
+            _retype(act, hands, field, keys)
+            if leave and "multiline" not in field.states:
+                field_focus.tab_out(act, hands, box)
+        return Outcome.DONE
+
+    def was_put_back() -> bool:
+        return not act.holds(field, setting.holds, _REACTION_SECONDS) and field.value == before
+
+    if leave:
+        outcome = field_focus.visit(act, box, box, change)
+        may_type = is_text and act.foreground and not needs_keys and outcome is Outcome.DONE
+        # Some fields show any text, but keep only what came as keys.
+        if may_type and setting.read_back and was_put_back() and not act.desktop.blocker(field.window):
+            needs_keys = True
+            outcome = field_focus.visit(act, box, box, change)
+    else:
+        field_focus.focus_if_free(act, box)
+        outcome = change()
+    if not setting.read_back or "password" in field.states or field.role == "terminal":
         return unread(outcome)
     delivery = act.verify(field, outcome, setting.holds, setting.meant)
+    if needs_keys and not quirks_of(field.window).takes_only_keys:
+        editing.keys_only.add(identity)
     return "unverified" if "password" in field.states else delivery
 
 
 def set_many(act: Acting, changes: Sequence[tuple[Element, str | float]]) -> None:
     """Focus and set each field in one batch, and leave the last. What needs more care is left out."""
-    changes = [(field, value) for field, value in changes if _suits_a_batch(field, value)]
-    if not changes:
+    settings = [
+        Step(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
+        for field, value in changes
+        if _suits_a_batch(act, field, value)
+    ]
+    if not settings:
         return
-    editing, (first, _), (last, _) = act.desktop.editing, changes[0], changes[-1]
-    quirks = quirks_of(first.window)
+    first, last = settings[0].element, settings[-1].element
+
+    def change() -> Outcome:
+        steps = settings
+        if has_focus(first) and act.desktop.editing.is_held(first.window):
+            steps = [step for setting in settings for step in (Step(setting.element, Action.FOCUS), setting)]
+            del steps[0]
+        act.desktop.backend.put(steps)
+        return Outcome.DONE
+
+    field_focus.visit(act, first, last, change)
+
+
+def _retype(act: Acting, hands: Hands, field: Element, text: str) -> None:
+    """Replace the text with real keys, and wait for a field that cannot be left with a Tab to take them."""
+    hands.press("ctrl+a BackSpace")
+    if "multiline" in field.states:
+        act.holds(field, lambda: is_blank(field.value or ""))
+        hands.type(text)
+        _await_text(act, field, text)
+    elif quirks_of(field.window).web_fields or len(text) > LONGEST_FORMATTED or "password" in field.states:
+        hands.type(text)
+    else:
+        for character in text:  # a mask may place its caret only once it is idle, and lose faster keys
+            hands.type(character)
+            act.desktop.refresh_values([field])
+
+
+def _await_text(act: Acting, field: Element, text: str) -> None:
+    """Wait until the field holds exactly this text, or has stopped changing."""
+    while _lines(shown := field.value) != text and act.holds(field, partial(_differs, field, shown)):
+        pass
+
+
+def _differs(field: Element, shown: str | None) -> bool:
+    return field.value != shown
+
+
+def _suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
+    quirks = quirks_of(field.window)
     if quirks.acts_later or (quirks.focusing is Focusing.REAL_INPUT and act.foreground):
-        return
-    settings = [Step(f, Action.SET_TEXT if isinstance(v, str) else Action.SET_NUMBER, v) for f, v in changes]
-    if not field_focus.enter(act, first):
-        act.desktop.backend.put(settings)
-        return
-    steps = [step for setting in settings for step in (Step(setting.element, Action.FOCUS), setting)]
-    act.desktop.backend.put(steps[1:])
-    field_focus.leave(act, last)
-    editing.check()
+        return False
+    if field.is_seen or focus.stays_open(field) or _mask_marks(field.value):
+        return False
+    if (field.window.id, field.handle) in act.desktop.editing.keys_only:
+        return False
+    if quirks.combo_text_is_no_choice and field.inside("combobox"):
+        return False
+    return not (isinstance(value, str) and (NOT_TEXT.search(value) or len(value) > LONGEST_TEXT))
 
 
-def _suits_a_batch(field: Element, value: str | float) -> bool:
-    return not (focus.stays_open(field) or (isinstance(value, str) and NOT_TEXT.search(value)))
+def _was_ignored(act: Acting, field: Element, setting: Setting, before: str | None) -> bool:
+    """Whether the field needs keys, as opposed to having taken the text or refused this one text."""
+    box = setting.step.element
+    if "password" in field.states or field.role == "terminal":
+        return False
+    if act.holds(field, lambda: setting.holds() or field.value != before, _REACTION_SECONDS):
+        if _mask_marks(before) <= set(field.value or "") or not setting.step.value:
+            return False
+        act.send(box, Action.SET_TEXT, before or "")  # the tree wrote over a mask that only keys obey
+        return True
+    return "gone" not in field.states and (act.foreground or not _takes_other_text(act, field, box))
 
 
-def _setting(act: Acting, field: Element, text: str) -> _Setting:
+def _takes_other_text(act: Acting, field: Element, box: Element) -> bool:
+    """Try a digit and a letter, and put back what was there."""
+    before = field.value or ""
+    for sample in ("2" if before == "1" else "1", "a"):
+        act.send(box, Action.SET_TEXT, sample)
+        if act.holds(field, lambda: (field.value or "") != before, _REACTION_SECONDS):
+            act.send(box, Action.SET_TEXT, before)
+            return True
+    return False
+
+
+def _mask_marks(shown: str | None) -> set[str]:
+    """The punctuation of an empty mask such as (___) ___-____. Any other text has none."""
+    is_mask = shown and len(shown) >= _SHORTEST_MASK and is_blank(shown) and re.search("[ _]", shown)
+    return set(shown or "") - set(" _\n") if is_mask else set()
+
+
+def _setting(act: Acting, field: Element, text: str) -> Setting:
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
     spins = field.role == "spinbutton" and field.number is not None and not quirks_of(field.window).web_fields
     number = parse_number(text.strip() or "0", field.value or "")
@@ -79,7 +201,7 @@ def _setting(act: Acting, field: Element, text: str) -> _Setting:
         # A spin button's text would show at once, but reach the program only when it loses the focus.
         limits = None if text else act.desktop.backend.range(field)
         meant = min(max(float(number), limits.least), limits.most) if limits else float(number)
-        return _Setting(Action.SET_NUMBER, meant, lambda: holds_number(field, meant), f"{meant:.10g}")
+        return Setting(_number_step(field, meant), lambda: holds_number(field, meant), f"{meant:.10g}")
     if field.role == "slider" or (spins and parse_number(field.value or "") is not None):
         amount = split_amount(text)
         fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
@@ -90,7 +212,20 @@ def _setting(act: Acting, field: Element, text: str) -> _Setting:
         # GTK 4 shows that a field is a password's only once there is text in it.
         return "password" in field.states or same_value(text, field.value or "")
 
-    return _Setting(Action.SET_TEXT, text, holds_text, outline.quoted(text))
+    return Setting(Step(_text_box(field), Action.SET_TEXT, text), holds_text, outline.quoted(text))
+
+
+def _number_step(field: Element, number: float) -> Step:
+    if (box := _text_box(field)) is field:
+        return Step(field, Action.SET_NUMBER, number)
+    written = f"{number:.10f}".rstrip("0").rstrip(".")
+    uses_comma = re.search(r",\d{1,2}$", field.value or "")
+    return Step(box, Action.SET_TEXT, written.replace(".", ",") if uses_comma else written)
+
+
+def _text_box(field: Element) -> Element:
+    """The part of the field that takes its text. Swing's spin button takes no number, but holds a box."""
+    return (field.role == "spinbutton" and field.entry) or field
 
 
 def insert_text(act: Acting, field: Element, text: str) -> Delivery:

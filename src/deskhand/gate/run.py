@@ -161,7 +161,8 @@ class Run:
         if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
             return intent
         foreseen = self._journal().foresee(call, intent)
-        return replace(intent, concerns=intent.concerns + foreseen.concerns, warnings=foreseen.warnings)
+        concerns, warnings = intent.concerns + foreseen.concerns, intent.warnings + foreseen.warnings
+        return replace(intent, concerns=concerns, warnings=warnings)
 
     def _journal(self) -> "Journal":
         from deskhand.gate.undo.journal import Journal  # a run that only reads never loads it

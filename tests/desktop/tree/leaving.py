@@ -23,7 +23,9 @@ def _command(kind, folder):
         flags = ("--force-renderer-accessibility", "--test-type", f"--user-data-dir={folder / 'profile'}")
         return ("chromium", *CHROMIUM_FLAGS, *flags, page)
     if kind == "firefox":
-        lines = [f'user_pref("{name}", {json.dumps(value)});\n' for name, value in FIREFOX_PREFERENCES.items()]
+        lines = [
+            f'user_pref("{name}", {json.dumps(value)});\n' for name, value in FIREFOX_PREFERENCES.items()
+        ]
         (folder / "user.js").write_text("".join(lines))
         return ("firefox-esr", "--no-remote", "--profile", folder, page)
     if kind == "swing":

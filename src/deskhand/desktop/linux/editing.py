@@ -19,6 +19,7 @@ ACTIONS = (
     Action.FOCUS,
     Action.CHOOSE,
 )
+_FOCUSABLE = 1 << 11
 _FOCUS = Method(COMPONENT, "GrabFocus")
 
 
@@ -35,6 +36,8 @@ def act(program: Program, element: Element, action: Action, value: Any) -> Outco
             _move_caret(program, path, program.ask_one(path, getter(TEXT, "CharacterCount")) or 0)
             return Outcome.DONE
         case Action.FOCUS:
+            if program.toolkit == "swing" and not element.native.flags & _FOCUSABLE:
+                return Outcome.UNAVAILABLE  # it would say yes
             return tell(program, path, _FOCUS)
     return _choose(program, element, value)
 

@@ -97,8 +97,8 @@ class FocusGuard(Protocol):
     def lifted(self) -> AbstractContextManager[None]:
         """Meanwhile keys are not caught, so that ours arrive. The person's are still noticed."""
 
-    def send_keys(self, window: ScreenWindow, keys: list[str]) -> None:
-        """Send keys to this window alone, as messages, with no use of the keyboard."""
+    def send_key(self, window: ScreenWindow, key: str, *, shift: bool) -> None:
+        """Send a key to this window alone, as a message, with no use of the keyboard."""
 
     def release(self) -> bool:
         """Undo all of this. Returns whether the focus had to be given back, and was."""

@@ -1,5 +1,6 @@
 """Acts on the elements of a window."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,11 +19,14 @@ from deskhand.tools.desktop.aiming import (
     Target,
     WindowName,
     entering_intent,
+    selecting_intent,
     target_intent,
     typing_intent,
     window_intent,
 )
 from deskhand.tools.desktop.doing import Done, Foreground, do, render_done
+
+_Action = Callable[[Actions, Element], Delivery]
 
 _UNCONFIRMED = "the field shows it; that the program has committed or saved it is unconfirmed"
 
@@ -79,13 +83,7 @@ def ui_set_value(
     Example: deskhand ui clear "textbox:Customer" --window Orders
     """
     notes: list[str] = []
-
-    def set_it(act: Actions, element: Element) -> Delivery:
-        with act.editing() as editing:
-            delivery = act.set_value(_typed(call, element), value, leave=leave)
-        notes.extend(editing.notes())
-        return delivery
-
+    set_it = _noting(notes, lambda act, element: act.set_value(_typed(call, element), value, leave=leave))
     done = _entered(call, do(call, target, window, foreground, set_it))
     call.notes += notes
     return done
@@ -153,7 +151,7 @@ def ui_toggle(
     return do(call, target, window, foreground, lambda act, element: act.check(element, None))
 
 
-@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=target_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=selecting_intent, render=render_done)
 def ui_select(
     call: Call,
     target: Target,
@@ -165,7 +163,7 @@ def ui_select(
 
     Example: deskhand ui select "combobox:Country" --value France --window Orders
     """
-    return do(call, target, window, foreground, lambda act, element: act.select(element, value))
+    return do(call, target, window, foreground, _noting(call.notes, lambda act, e: act.select(e, value)))
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
@@ -267,6 +265,18 @@ def _typed(call: Call, element: Element) -> Element:
     if element.role == "terminal":
         call.authorize(Intent(app=element.window.app, concerns=(TYPES_INTO_A_TERMINAL,)))
     return element
+
+
+def _noting(notes: list[str], action: _Action) -> _Action:
+    """Wrap an action so that what it did with the focus is added to the notes."""
+
+    def noted(act: Actions, element: Element) -> Delivery:
+        with act.editing() as editing:
+            delivery = action(act, element)
+        notes.extend(editing.notes())
+        return delivery
+
+    return noted
 
 
 def _entered(call: Call, done: Done) -> Done:

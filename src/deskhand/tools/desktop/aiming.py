@@ -75,10 +75,18 @@ def typing_intent(call: Call, target: str | None, window: str | None) -> Intent:
 def entering_intent(call: Call, target: str | None, window: str | None, leave: bool | None) -> Intent:
     """The intent of setting a field, which warns if that will take the keyboard focus."""
     intent = typing_intent(call, target, window)
+    return intent if leave is False else _with_focus_warning(call, intent)
+
+
+def selecting_intent(call: Call, target: str, value: str | None, window: str | None) -> Intent:
+    """The intent of choosing an option, which takes the focus as `entering_intent` if it can be typed."""
+    intent = target_intent(call, target, window)
+    return intent if value is None else _with_focus_warning(call, intent)
+
+
+def _with_focus_warning(call: Call, intent: Intent) -> Intent:
     found = _aimed.last[2]
-    if leave is False or not isinstance(found, Window):
-        return intent
-    warning = focus.warning(desktop_of(call), found)
+    warning = focus.warning(desktop_of(call), found) if isinstance(found, Window) else None
     return replace(intent, warnings=(warning,)) if warning else intent
 
 

@@ -25,6 +25,7 @@ _MANAGER_SECONDS = 5.0  # for a window manager to move the focus
 _IDLE_SECONDS = 0.05
 _KEY_PRESS, _KEY_RELEASE = 2, 3
 _ASYNC = xproto.GrabMode.Async
+_BY_A_GRAB = (xproto.NotifyMode.Grab, xproto.NotifyMode.Ungrab)
 _WITHIN = (xproto.NotifyDetail.Inferior, xproto.NotifyDetail.Pointer)
 
 
@@ -46,6 +47,7 @@ class X11FocusGuard:
         self._presses = 0  # less our own
         self._caught = False
         self._moves = 0
+        self._keycodes: dict[str, int] = {}
 
     @explained()
     def guard(self, window: ScreenWindow) -> None:
@@ -131,16 +133,16 @@ class X11FocusGuard:
                 self._x.sync()
 
     @explained()
-    def send_keys(self, window: ScreenWindow, keys: list[str]) -> None:
+    def send_key(self, window: ScreenWindow, key: str, *, shift: bool) -> None:
         x, xid = self._x, int(window.id, 16)
-        first, last = x.xcb.setup.min_keycode, x.xcb.setup.max_keycode
-        layout = x.core.GetKeyboardMapping(first, last - first + 1).reply()
-        symbols = list(layout.keysyms)[:: layout.keysyms_per_keycode]
-        for key in keys:
-            for kind in (_KEY_PRESS, _KEY_RELEASE):
-                keycode = first + symbols.index(keysym(key))
-                event = struct.pack("=BBxxIIII4hHBx", kind, keycode, 0, x.root, xid, 0, 0, 0, 0, 0, 0, 1)
-                x.core.SendEvent(False, xid, 0, event)
+        if key not in self._keycodes:
+            first, last = x.xcb.setup.min_keycode, x.xcb.setup.max_keycode
+            layout = x.core.GetKeyboardMapping(first, last - first + 1).reply()
+            unshifted = list(layout.keysyms)[:: layout.keysyms_per_keycode]
+            self._keycodes[key] = first + unshifted.index(keysym(key))
+        for kind in (_KEY_PRESS, _KEY_RELEASE):
+            event = struct.pack("=BBxx4xII12xHBx", kind, self._keycodes[key], x.root, xid, shift, True)
+            x.core.SendEvent(False, xid, 0, event)
         x.sync()
 
     @explained()
@@ -205,7 +207,7 @@ class X11FocusGuard:
         elif isinstance(event, xproto.DestroyNotifyEvent):
             self._windows.discard(event.window)
         elif isinstance(event, xproto.FocusInEvent | xproto.FocusOutEvent):
-            self._moves += event.detail not in _WITHIN
+            self._moves += event.detail not in _WITHIN and event.mode not in _BY_A_GRAB
 
     def _program_of(self, window: int) -> int:
         """A window's id starts with that of the client that made it."""
