@@ -48,6 +48,7 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
     if choosing is Choosing.BY_OPTION:
         outcome = act.send(option, Action.SELECT, otherwise=with_keys)
     elif choosing is Choosing.BY_REAL_KEYS:
+        act.require_foreground(f"{combo} takes a choice only from real input")
         outcome = field_focus.visit(act, combo, combo, partial(_open_and_step_to, act, combo, option, listed))
     elif choosing is Choosing.BY_ARROWS and editing.guard(combo.window) and field_focus.can_focus(act, combo):
         outcome = field_focus.visit(act, combo, combo, partial(_arrow_to, act, combo, option, listed))

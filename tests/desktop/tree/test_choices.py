@@ -64,13 +64,13 @@ def test_a_combo_box_takes_the_focus_and_then_text(ui, save):
     assert save()["city"] == "Graz"
 
 
-def test_a_choice_that_the_tree_cannot_commit_asks_for_foreground(ui, save):
-    if ui.toolkit == "gtk3":
+def test_only_a_choice_that_takes_real_input_asks_for_foreground(ui, save):
+    if ui.toolkit != "gtk4":
         assert ui("select", "combobox:Country", value="France")["delivery"] == "verified"
     else:
         with fails("NEEDS_FOREGROUND"):
             ui("select", "combobox:Country", value="France")
-    assert save()["country"] == ("France" if ui.toolkit == "gtk3" else "")
+    assert save()["country"] == ("" if ui.toolkit == "gtk4" else "France")
 
 
 @by_default_on("gtk3", fixture="form")
