@@ -36,7 +36,9 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
         return _choose_while_open(act, combo, value)
     option = _enabled(one_of(listed, value, combo))
     choosing, editing = quirks_of(combo.window).choosing, act.desktop.editing
-    if choosing is Choosing.BY_ARROWS and "expanded" in combo.states:
+    # Qt 5 does not say that it is open, but an option can have the focus only once it has been.
+    may_be_open = any("focused" in each.states for each in listed) or "expanded" in combo.states
+    if choosing is Choosing.BY_ARROWS and may_be_open and _is_open(act, combo):
         act.send(combo, Action.DISCLOSE)  # its open list has the keyboard, and keeps a choice to itself
     if combo.value == option.name:
         return "verified"
@@ -111,16 +113,22 @@ def _try_each_option(act: Acting, combo: Element) -> list[str]:
     return known[key]
 
 
+def _is_open(act: Acting, combo: Element) -> bool:
+    """Not every toolkit says so, but an open list is a window on the screen."""
+    popups = (each for each in act.desktop.screen.windows() if each.kind == "popup")
+    return "expanded" in combo.states or any(popup.pid == combo.window.pid for popup in popups)
+
+
 def _open_and_step_to(act: Acting, combo: Element, option: Element, listed: list[Element]) -> Outcome:
     with act.hands(combo.window, f"{combo} takes a choice only from real input") as hands:
         field_focus.take_focus(act, hands, combo)
-        if "expanded" not in combo.states:
+        if not _is_open(act, combo):
             hands.press("alt+Down")
         # While it is closed, Return would submit the form.
-        if not act.holds(combo, lambda: "expanded" in combo.states):
+        if not act.holds(combo, lambda: _is_open(act, combo)):
             raise DeskhandError(Code.FAILED, f"{combo} did not open", "look at what is in its way")
         _step_to(option, listed, hands)
-        act.holds(combo, lambda: "expanded" not in combo.states and combo.value == option.name)
+        act.holds(combo, lambda: combo.value == option.name and not _is_open(act, combo))
     return Outcome.DONE
 
 

@@ -117,7 +117,9 @@ def take_focus(act: Acting, hands: Hands, element: Element) -> None:
 
 
 def has_focus(element: Element) -> bool:
-    return any("focused" in part.states for part in element.walk())
+    # An option says that it has the focus for as long as it is the current one.
+    parts = (element, element.entry) if element.role == "combobox" else element.walk()
+    return any(part and "focused" in part.states for part in parts)
 
 
 def _focus_by_tree(act: Acting, element: Element) -> bool:

@@ -4,12 +4,15 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from deskhand import Toolbox
 from deskhand.desktop.actions import Actions
-from deskhand.tools.desktop.aiming import open_desktop
+from deskhand.desktop.backend import open_backend
+from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.session import Desktop
 from tests.desktop.fixtures import eventually
 from tests.desktop.tree.conftest import Ui
 from tests.desktop.tree.leaving import APPS, TITLE, leaving_form
@@ -69,8 +72,9 @@ def ui(form, own_window, desktop, box):
 
 
 @pytest.fixture
-def act(ui, box):
-    return Actions(box.gate.resource(open_desktop))
+def act(ui):
+    with closing(Screen()) as screen, closing(Desktop(open_backend(), screen)) as desktop:
+        yield Actions(desktop)
 
 
 def field(act, name, window=TITLE):
