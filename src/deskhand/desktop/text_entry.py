@@ -168,7 +168,8 @@ def _was_ignored(act: Acting, field: Element, setting: Setting, before: str | No
     box = setting.step.element
     if "password" in field.states or field.role == "terminal":
         return False
-    if act.holds(field, lambda: setting.holds() or field.value != before, _REACTION_SECONDS):
+    # A field that blocks new text may still let the old text be deleted.
+    if act.holds(field, lambda: setting.holds() or field.value not in (before, ""), _REACTION_SECONDS):
         if _mask_marks(before) <= set(field.value or "") or not setting.step.value:
             return False
         act.send(box, Action.SET_TEXT, before or "")  # the tree wrote over a mask that only keys obey

@@ -231,7 +231,7 @@ def test_a_window_that_opens_later_is_guarded_too(ui, act, desktop, own_window):
             editing.check()
     assert field(act, "Name", "Leaving again").value == ""
     assert types_at_home(desktop, own_window)
-    ui.box.invoke("ui_close_window", {"window": "Leaving again"})
+    act.desktop.screen.close_window(act.desktop.window("Leaving again").native)
 
 
 @on("qt5")
