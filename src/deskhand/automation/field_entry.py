@@ -13,6 +13,7 @@ from deskhand.desktop import date_fields, scrolling
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.date_fields import FieldFormat
 from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.formatted_fields import spelled_like
 from deskhand.desktop.values import could_be_thousands, is_blank, same_value
 from deskhand.errors import Code, DeskhandError
 
@@ -39,6 +40,7 @@ class FieldWriter:
     def __init__(self, act: Actions) -> None:
         self._act = act
         self._formats: dict[tuple[str, ...], FieldFormat] = {}
+        self._first_shown: dict[tuple[str, ...], str] = {}  # a zero there tells the decimal mark
         self._options: dict[tuple[str, ...], list[str]] = {}
         self._needs_care: set[tuple[str, ...]] = set()  # a batch has failed to set them
         self._entered: set[Element] = set()
@@ -133,7 +135,7 @@ class FieldWriter:
         if known := self._date_format(field, cell):
             return date_fields.text_for(cell.day, known) if cell.day and field.kind == "text" else None
         if field.kind == "text":
-            return cell.text.replace("\r\n", "\n")
+            return self._wanted(field, cell.text)
         is_plain = field.kind == "number" and _PLAIN.fullmatch(cell.text) and _PLAIN.fullmatch(field.value)
         return float(cell.text) if is_plain and not could_be_thousands(cell.text, field.value) else None
 
@@ -210,7 +212,8 @@ class FieldWriter:
     def _wanted(self, field: Field, text: str) -> str:
         """Turn a cell into what its field is to show."""
         if field.kind == "text":
-            return text.replace("\r\n", "\n")
+            first_shown = self._first_shown.setdefault(_key(field), field.value)
+            return spelled_like(text.replace("\r\n", "\n"), first_shown)
         if field.is_typed:
             return unicodedata.normalize("NFKC", text).strip()
         if field.kind == "check":

@@ -33,7 +33,12 @@ _PART_OF_DIRECTIVE = {
     "%Y": "YYYY", "%y": "YY", "%B": "MMMM", "%b": "MMM", "%m": "MM", "%-m": "M",
     "%d": "DD", "%-d": "D", "%e": "D", "%F": "YYYY-MM-DD", "%D": "MM/DD/YY",
 }  # fmt: skip
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +", re.I)
+_WEEKDAY = re.compile(
+    r"^(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? "
+    # Other languages' abbreviations count only before digits, since "mar" is a month too.
+    r"|(?:mo|di|mi|do|fr|sa|so|lun|mar|mer|mié|jeu|jue|gio|ven|vie|sam|s[aá]b|dim|dom)\.?,? (?=\d+[./-]\d))",
+    re.I,
+)
 _MIDNIGHT = re.compile(r"(?:T|,? )(?:0?0:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)?|12:00(?::00)? ?AM)$", re.I)
 _WEEKDAY_OR_TIME_DIRECTIVES = re.compile(r"^%[aA]\W*|(?:T|,? )%[HITRX].*")
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b", re.I)

@@ -34,7 +34,8 @@ def set_value(act: Acting, field: Element, text: str, *, leave: bool) -> Deliver
     if leave and is_one_line:
         if day := parse_iso(text):
             return _set_iso_date(act, field, text, day)
-        if field.role == "textbox" and (delivery := _set_respelled(act, field, text)):
+        respell = _set_respelled if field.role == "textbox" else _set_spinner_text
+        if delivery := respell(act, field, text):
             return delivery
     return text_entry.set_text(act, field, text, leave=leave)
 
@@ -58,6 +59,20 @@ def _html_number(field: Element, text: str) -> str:
     fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
     message = f"{field} takes a number, and {text[:40]!r} {fault}"
     raise DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
+
+
+def spelled_like(text: str, zero: str) -> str:
+    """Write an amount with the decimal mark of a field that showed a zero such as 0,00. Other text stays.
+
+    Such a field may keep any text, and read it in its own way only when the form is submitted.
+    """
+    in_field = split_amount(zero)
+    decimals = _ZERO_WITH_DECIMALS.fullmatch(in_field.digits) if in_field else None
+    amount = split_amount(text) if decimals else None
+    if not (decimals and amount) or amount.unit or amount.digits.isdecimal():
+        return text
+    number = parse_number(text)
+    return text if number is None else f"{number:f}".replace(".", decimals[1])
 
 
 def _set_iso_date(act: Acting, field: Element, text: str, day: date) -> Delivery:
@@ -88,7 +103,7 @@ def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
         is_padded = len(shown) == len(earlier) and shown != text and shown.rstrip() == text
         return same_value(text, shown) and not (is_padded and _into_mask(text, _emptied(earlier)))
 
-    if delivery := try_spelling(act, field, _first_spelling(text, number, earlier), holds_it):
+    if delivery := try_spelling(act, field, _first_spelling(text, earlier), holds_it):
         return delivery
     if act.desktop.blocker(field.window):  # the program has said what is wrong, and the caller should see it
         return act.verify(field, Outcome.DONE, holds_it, outline.quoted(text))
@@ -103,15 +118,24 @@ def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
     return _set_after_fixed_start(act, field, text)
 
 
-def _first_spelling(text: str, number: Decimal | None, shown: str) -> str:
-    """Follow a field that shows an empty mask or a zero such as 0,00. Any other may hold free text."""
+def _set_spinner_text(act: Acting, field: Element, text: str) -> Delivery | None:
+    """Swing's spinner takes a number only as text, and one that shows 0 does not tell its decimal mark."""
+    box, number = field.entry, parse_number(text, field.value or "")
+    if box is None or number is None or number == int(number):
+        return None
+
+    def holds_it() -> bool:
+        return act.holds(field, lambda: text_entry.holds_number(field, float(number)), 0)
+
+    spellings = (f"{number:f}".replace(".", mark) for mark in ".,")
+    return next(filter(None, (try_spelling(act, box, spelling, holds_it) for spelling in spellings)), None)
+
+
+def _first_spelling(text: str, shown: str) -> str:
+    """Follow a field that shows an empty mask or a zero. Any other may hold free text."""
     if shown.strip() and is_blank(shown):
         return _into_mask(text, shown) or text
-    amount, zero = split_amount(text), split_amount(shown)
-    decimals = _ZERO_WITH_DECIMALS.fullmatch(zero.digits) if zero else None
-    if number is not None and decimals and amount and not amount.unit and not amount.digits.isdecimal():
-        return f"{number:f}".replace(".", decimals[1])
-    return text
+    return spelled_like(text, shown)
 
 
 def _other_spellings(text: str, number: Decimal | None, earlier: str) -> Iterator[str]:

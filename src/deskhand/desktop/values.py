@@ -23,6 +23,7 @@ _CURRENCY = re.compile(
     r"|BRL|MXN|ZAR|HKD|SGD|KRW|TRY|RUB|UAH|S?Fr\.?|kr\.?|Rs\.?|zł|Kč|Ft|lei|руб\.?|元|円|원"
 )
 _UNIT = re.compile(r"[%‰]|°[CF]?|[mk]?g|t|lbs?|oz|[mck]?m[²³]?|in|ft|mi|m?[lL]|m?s|min|h|px|pt|pcs\.?|kWh?")
+_SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+)?[eE][+-]\d\d")
 _TIME = re.compile(r"(?:(.+?)(?:T|,? ))??(\d{1,2}):(\d\d)(?::(\d\d))?(?: ?([AP])M)?", re.I)
 _MASK_MARKS = " ()./:_-"
 _MASKABLE = re.compile(r"\+?[\dA-Z ()./:-]+")
@@ -118,6 +119,8 @@ def same_value(wanted: str, shown: str) -> bool:
         return same_day and _clock(wanted_time) == _clock(shown_time)
     if any(month_number(word) for word in re.findall(r"[^\W\d]+", wanted)) and _same_day(wanted, shown):
         return True
+    if _SCIENTIFIC.fullmatch(shown):  # as Qt 6 rewrites a number in a validated text box
+        shown = f"{Decimal(shown.replace(',', '.')):f}"
     wanted_amount, shown_amount = split_amount(wanted), split_amount(shown)
     if wanted_amount and shown_amount and wanted_amount.has_known_unit and shown_amount.has_known_unit:
         return _same_amount(wanted_amount, shown_amount)

@@ -1,0 +1,244 @@
+"""Dates, amounts and masks on each toolkit's own widgets, judged by what the program then holds."""
+
+import json
+import threading
+from contextlib import closing
+from datetime import date
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from deskhand.desktop import date_fields
+from deskhand.desktop.actions import Actions
+from deskhand.desktop.backend import open_backend
+from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.session import Desktop
+from deskhand.errors import Code, DeskhandError
+from tests.desktop.fixtures import ROOT, eventually
+from tests.desktop.tree.programs import CHROMIUM_FLAGS
+from tests.programs.setup import own_home
+from tests.programs.swing import JAVA
+from tests.programs.web import FIREFOX_PREFERENCES
+
+APPS = ROOT / "tests/apps"
+DAY = "2024-01-05"
+
+
+class Form:
+    """The window "Formats", whose Save button adds a line of JSON to what `saves` returns."""
+
+    def __init__(self, desktop, saves, foreground):
+        self.act = Actions(desktop, foreground)
+        self._saves = saves
+        self._elements = eventually(self._read, "the form's tree")
+
+    def _read(self):
+        windows = [w for w in self.act.desktop.windows() if w.title.startswith("Formats") and w.handle]
+        elements = list(self.act.desktop.read(windows[0]).walk()) if windows else []
+        # A browser tells where a label is only a moment after it has told of the label.
+        in_page = [element for element in elements if element.role == "textbox" and element.inside("form")]
+        is_whole = any(element.name == "Save" for element in elements) and all(box.name for box in in_page)
+        return elements if is_whole else None
+
+    def __getitem__(self, name):
+        return next(element for element in self._elements if element.name == name and element.role != "label")
+
+    def enter(self, values):
+        for name, text in values.items():
+            assert self.act.set_value(self[name], text) == "verified", name
+
+    def saved(self, names):
+        count = len(self._saves())
+        self.act.click(self["Save"])
+        held = json.loads(eventually(lambda: self._saves()[count:], "the save")[0])
+        return {name: held[name] for name in names}
+
+    def check(self, cases):
+        """Enters the first of each pair, and expects the program to hold the second."""
+        self.enter({name: text for name, (text, _) in cases.items()})
+        assert self.saved(cases) == {name: held for name, (_, held) in cases.items()}
+
+    def refusal(self, name, text):
+        with pytest.raises(DeskhandError) as raised:
+            self.act.set_value(self[name], text)
+        return raised.value
+
+
+@pytest.fixture
+def open_form(launch):
+    with closing(Desktop(open_backend(), Screen())) as desktop:
+
+        def start(*command, env=None, saves=None, foreground=False):
+            program = launch(*command, title="^Formats", env=env)
+
+            def printed():
+                return program.output.splitlines()
+
+            return Form(desktop, printed if saves is None else saves, foreground)
+
+        yield start
+
+
+@pytest.mark.parametrize(
+    ("version", "locale"),
+    [
+        (5, "de_DE"),
+        *(
+            pytest.param(*each, marks=pytest.mark.full)
+            for each in [(5, "en_US"), (5, "C"), (6, "en_GB"), (6, "en_US"), (6, "de_DE")]
+        ),
+    ],
+)
+def test_qt_takes_dates_amounts_and_masks(open_form, version, locale):
+    form = open_form(APPS / "formats_qt.py", version, locale)
+    form.check(
+        {
+            **dict.fromkeys(["Note", "Due", "Shipped", "Born"], (DAY, DAY)),
+            "Paid": ("2024-10-05", "2024-10-05"),
+            "Meeting": (DAY, "2024-01-05 09:30"),
+            "Hinted": (DAY, "05.01.2024"),
+            "Until (MM/DD/YYYY)": (DAY, "01/05/2024"),
+            "Phone": ("555-123-4567", "(555) 123-4567"),
+            "Mobile": ("555 123 4567", "+1 555-123-4567"),
+            "Price": ("-1234.5", -1234.5),
+            "Load": ("1.234,5 crates", 1234.5),
+        }
+    )
+
+
+def test_what_a_field_cannot_hold_is_refused(open_form, impatient):
+    form = open_form(APPS / "formats_qt.py", 5, "en_US")
+    unclear = form.refusal("Masked date", DAY)
+    assert unclear.code == Code.INVALID_ARGS
+    assert "whether the day or the month comes first" in unclear.message
+    assert form.refusal("Due", "1965-01-05").code == Code.NOT_VERIFIED  # 1/5/65 would be 2065
+    assert form.saved(["Masked date", "Due"]) == {"Masked date": "//", "Due": "2021-03-03"}
+    assert form.refusal("Phone", "55512345678").code == Code.NOT_VERIFIED
+
+
+def test_a_probe_finds_the_format_and_puts_the_text_back(open_form):
+    form = open_form(APPS / "formats_gtk.py")
+    patterns = {
+        "Note": None,
+        "Old note": None,
+        "Filled": "DD.MM.YYYY",
+        "Year first": "YY/MM/DD",
+        "This year": "MM/DD/YYYY",
+        "Strict": "MM/DD/YYYY",
+        "Amount": None,
+    }
+    form.enter({"Amount": "5"})
+    before = form.saved(patterns)
+    found = {name: date_fields.field_format(form.act, form[name], may_probe=True) for name in patterns}
+    assert {name: known.format and str(known.format) for name, known in found.items()} == patterns
+    assert [name for name, known in found.items() if known.is_date] == [n for n in patterns if patterns[n]]
+    assert form.saved(patterns) == before
+
+    day = date(2024, 1, 5)
+    assert date_fields.set_date(form.act, form["Year first"], day, found["Year first"]) == "verified"
+    assert date_fields.shown_date(form["Year first"], found["Year first"]) == day
+    assert form.saved(["Year first"]) == {"Year first": date_fields.text_for(day, found["Year first"])}
+
+
+def test_a_probe_answers_no_question(open_form):
+    form = open_form(APPS / "formats_gtk.py")
+    assert "That is no date." in form.refusal("Asking", DAY).message
+    assert form.act.desktop.blocker(form["Asking"].window)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("today", "pattern"), [("2026-03-04", "MM/DD/YYYY"), ("2026-03-03", None)])
+def test_a_default_of_today_shows_the_order_unless_day_and_month_are_equal(
+    open_form, monkeypatch, today, pattern
+):
+    class Today(date):
+        @classmethod
+        def today(cls):
+            return date.fromisoformat(today)
+
+    monkeypatch.setattr(date_fields, "date", Today)
+    form = open_form(APPS / "formats_gtk.py")
+    form.enter({"Today": f"{Today.today():%m/%d/%Y}"})
+    found = date_fields.field_format(form.act, form["Today"], may_probe=True).format
+    assert (found and str(found)) == pattern
+
+
+def test_an_amount_is_respelled_only_for_a_field_that_wants_it(open_form, impatient):
+    form = open_form(APPS / "formats_gtk.py")
+    form.check({"Amount": ("-1234.5", "-1.234,50"), "Total": ("12.5", "12,5"), "Note": ("2,50", "2,50")})
+    for text in ("1.10", "007", "(555) 123-4567", "5551234567", "01/05/24", DAY):
+        form.check({"Note": (text, text)})
+    assert form.refusal("Count", "12.5").code == Code.NOT_VERIFIED
+    assert form.refusal("Amount", "0.125").code == Code.NOT_VERIFIED
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("locale", ["en_US", "de_DE", "en_GB"])
+def test_swing_takes_dates_amounts_and_masks(open_form, locale):
+    form = open_form(*JAVA, APPS / "Formats.java", locale)
+    form.check(
+        {
+            **dict.fromkeys(["Note", "Due", "Paid", "Born", "Sent", "Booked", "Meeting"], (DAY, DAY)),
+            "Amount": ("1234.5", 1234.5),
+            "Price": ("-1.234,50", -1234.5),
+            "Weight": ("1234.5", 1234.5),
+            "Phone": ("555.123.4567", "(555) 123-4567"),
+        }
+    )
+
+
+@pytest.mark.full
+def test_wxwidgets_takes_dates_and_masks(open_form):
+    form = open_form(APPS / "formats_wx.py")
+    form.check({"Due": (DAY, DAY), "Phone": ("5551234567", "(555) 123-4567"), "Price": ("1,5", 1.5)})
+    form.check({"Due": ("1985-12-11", "1985-12-11"), "Phone": ("5557654321", "(555) 765-4321")})
+
+
+@pytest.fixture
+def page():
+    """Serves the form on loopback. Yields its address and the list of what it has posted."""
+    posts = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write((APPS / "formats.html").read_bytes())
+
+        def do_POST(self):
+            posts.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/", posts
+        server.shutdown()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("browser", ["chromium", "firefox-esr"])
+def test_a_browser_takes_dates_and_amounts(open_form, page, tmp_path, browser):
+    address, posts = page
+    if browser == "chromium":
+        options = (*CHROMIUM_FLAGS, "--force-renderer-accessibility", f"--user-data-dir={tmp_path}")
+    else:
+        lines = [
+            f'user_pref("{name}", {json.dumps(value)});\n' for name, value in FIREFOX_PREFERENCES.items()
+        ]
+        (tmp_path / "user.js").write_text("".join(lines))
+        options = ("--no-remote", "--profile", tmp_path)
+    env = own_home(tmp_path) | {"ACCESSIBILITY_ENABLED": "1", "GNOME_ACCESSIBILITY": "1"}
+    form = open_form(browser, *options, address, env=env, saves=lambda: posts)
+
+    for day in (DAY, "2023-12-31", "2024-02-29", "", "1985-11-01"):
+        form.check(dict.fromkeys(["Due", "Born", "Paid"], (day, day)))
+    form.check({"Due": ("25.01.2024", "2024-01-25")})
+    assert "order of day and month unclear" in form.refusal("Due", "01/05/2024").message
+
+    form.act.foreground = True
+    form.check({"Note": (DAY, DAY), "Hinted": (DAY, "05/01/2024"), "Price": ("1.234,50", "1234.50")})
+    assert "either of two" in form.refusal("Price", "1,200").message
