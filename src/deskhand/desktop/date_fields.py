@@ -72,7 +72,7 @@ def set_date(act: Acting, field: Element, day: date | None, known: FieldFormat) 
         delivery = _set_text(act, field, box, day, known)
         if day and known.format and not known.format.shows_century(day):
             # If the focus came back, the field would read its two digits anew, perhaps as another century.
-            act.desktop.editing.left = None
+            act.desktop.editing.way_back = None
     field.value = box.value
     return delivery
 
