@@ -38,6 +38,11 @@ def falls_back(pattern, default, only_in_year=None):
     return on_leave
 
 
+def tidies(pattern):
+    """Rewrites a date that it can read, and leaves the rest standing."""
+    return lambda entry: (day := parsed(entry, pattern)) and entry.set_text(day.strftime(pattern))
+
+
 def complains(pattern, buttons):
     def show():
         dialog = Gtk.MessageDialog(transient_for=window, modal=True, buttons=buttons, text="That is no date.")
@@ -67,6 +72,9 @@ add("Today", date.today().strftime("%m/%d/%Y"))
 add("Year first", "21/03/03", falls_back("%y/%m/%d", march))
 add("This year", "03/03/2021", falls_back("%m/%d/%Y", march, only_in_year=2021))
 add("Strict", "", complains("%m/%d/%Y", Gtk.ButtonsType.OK))
+add("Refused", "25/01/2021", complains("%m/%d/%Y", Gtk.ButtonsType.OK))
+add("Tidy", "03/03/2021", tidies("%m/%d/%Y"))
+add("Tidy and empty", "", tidies("%d.%m.%Y"))
 add("Asking", "03/03/2021", complains("%m/%d/%Y", Gtk.ButtonsType.YES_NO))
 add("Amount", "", german_amount)
 add("Total", "0,00")

@@ -1,13 +1,14 @@
 """Puts dates into fields in the format that each field wants, and reads them back as dates."""
 
 import re
+from dataclasses import replace
 from datetime import date
 
 from deskhand.desktop import outline, text_entry
 from deskhand.desktop.acting import Acting
 from deskhand.desktop.backend import Outcome
 from deskhand.desktop.date_pickers import is_date_picker, set_picker
-from deskhand.desktop.date_probe import DateProbe
+from deskhand.desktop.date_probe import PROBE_MONTH_AND_DAY, DateProbe
 from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, column_formats, possible_formats, split_time
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.sight import working
@@ -47,15 +48,21 @@ def field_format(act: Acting, field: Element, *, may_probe: bool) -> FieldFormat
     formats = possible_formats(shown)
     if field.role == "spinbutton" and not formats:
         return FieldFormat()
-    if told := _hinted_format(field, box) or (formats[0] if len(formats) == 1 else None):
-        return FieldFormat(is_date=True, format=told, has_time=bool(time))
+    if hinted := _hinted_format(field, box):
+        return FieldFormat(is_date=True, format=hinted, has_time=bool(time))
     found = FieldFormat(is_date=bool(formats or _EMPTY_MASK.fullmatch(shown)), has_time=bool(time))
-    if may_probe and not box.is_seen and "readonly" not in box.states:
-        with act.editing():
-            found = DateProbe(act, box).run()
-        field.value = box.value
-    if not found.format and (likely := _likely_format(shown)):
-        return FieldFormat(is_date=True, format=likely, has_time=bool(time))
+    clear = formats[0] if len(formats) == 1 and not _may_be_left_by_a_probe(shown) else None
+    is_beyond_doubt = clear and (clear.order == "YMD" or "MMM" in clear.pattern or field.role == "spinbutton")
+    if is_beyond_doubt or not may_probe or box.is_seen or "readonly" in box.states:
+        return replace(found, format=clear or _likely_format(shown))
+    with act.editing():
+        probe = DateProbe(act, box)
+        if clear and probe.takes_what_it_holds():
+            return replace(found, format=clear)
+        found = probe.run()
+    field.value = box.value
+    if not (found.format or clear) and (likely := _likely_format(shown)):
+        return replace(found, is_date=True, format=likely)
     return found
 
 
@@ -166,4 +173,11 @@ def _likely_format(shown: str) -> DateFormat | None:
     if len(as_today) == 1:
         return as_today[0]
     common = [each for each in formats if each.order != "YMD"]
-    return common[0] if len(common) == 1 and column_formats([shown]) == common else None
+    is_likely = len(common) == 1 and column_formats([shown]) == common
+    return common[0] if is_likely and not _may_be_left_by_a_probe(shown) else None
+
+
+def _may_be_left_by_a_probe(shown: str) -> bool:
+    """A probe that was killed leaves its date behind, perhaps in the wrong order."""
+    days = (each.read(shown) for each in possible_formats(shown) if each.order != "YMD")
+    return any(day and (day.month, day.day) == PROBE_MONTH_AND_DAY for day in days)

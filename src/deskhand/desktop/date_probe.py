@@ -1,6 +1,9 @@
 """Finds the format that a field wants by entering dates whose day is over 12, and seeing what it keeps."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 
 from deskhand.desktop import text_entry
@@ -14,13 +17,14 @@ from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 CLOSING_SECONDS = 5.0
+PROBE_MONTH_AND_DAY = (3, 25)
 
 _COMMON_FORMATS = [
     *(f"{order}YYYY".replace("/", mark) for mark in "/.-" for order in ("DD/MM/", "MM/DD/")),
     *("YYYY/MM/DD", "YYYY.MM.DD", "MMM D, YYYY", "D MMM YYYY", "DD-MMM-YYYY"),
     *("DD/MM/YY", "MM/DD/YY", "DD.MM.YY"),
 ]
-# Neither 32 nor 00 can be a day, so a field that wants YY/MM/DD cannot take 25/11/32 by mistake.
+# Neither 32 nor 00 can be a day, so a field that wants YY/MM/DD cannot take 25/03/32 by mistake.
 _YEARS_THAT_ARE_NO_DAYS = (2032, 2000)
 
 
@@ -36,31 +40,54 @@ class DateProbe:
         self._has_complained = False
         self._patience = answer_seconds(field)
 
+    def takes_what_it_holds(self) -> bool:
+        """Enter the field's own text again. It may be one that the program has refused and left standing."""
+        return self._enter(self._held) and self._field.value == self._held
+
     def run(self) -> FieldFormat:
-        found = self._search()
-        if self._has_complained and not self._patience:
-            # A complaint that came late was counted against the wrong date, so ask again and wait for each.
-            self._patience = LATE_ANSWER_SECONDS
+        held = "" if is_blank(self._held) and self._field.role == "textbox" else self._held
+        try:
             found = self._search()
-        self._enter("" if is_blank(self._held) and self._field.role == "textbox" else self._held)
-        return found
+            if self._has_complained and not self._patience:
+                # A late complaint was counted against the wrong date, so ask again and wait for each.
+                self._patience = LATE_ANSWER_SECONDS
+                found = self._search()
+        except DeskhandError:
+            with suppress(DeskhandError):
+                self._act.send(self._field, Action.SET_TEXT, held)
+            raise
+        self._enter(held)
+        return replace(found, has_time=bool(self._time))
 
     def _search(self) -> FieldFormat:
-        has_time = bool(self._time)
         for candidate, day in self._candidates():
             if shown_as := self._format_shown(candidate, day):
                 break
         else:
-            return FieldFormat(is_date=bool(possible_formats(self._date_held)), has_time=has_time)
-        # That it kept one order proves nothing until it has turned down the other.
+            return FieldFormat(is_date=bool(possible_formats(self._date_held)))
+        # That it kept one order proves nothing until it has turned down or rewritten the other.
         swapped = shown_as.swapped()
-        if self._format_shown(swapped, day) != swapped:
-            return FieldFormat(is_date=True, format=shown_as, has_time=has_time)
+        answer = self._format_shown(swapped, day)
+        if answer != swapped:
+            return FieldFormat(is_date=True, format=answer or shown_as)
+        if tidied := self._format_when_tidied(shown_as, day):
+            return FieldFormat(is_date=True, format=tidied)
         has_mask = bool(self._held.strip()) and is_blank(self._held)
         if has_mask and shown_as.order == "YMD":  # nobody writes the day before the month after a year
-            return FieldFormat(is_date=True, format=shown_as, has_time=has_time)
+            return FieldFormat(is_date=True, format=shown_as)
         keeps_anything = shown_as == ISO or self._format_shown(ISO, day) == ISO
-        return FieldFormat(is_date=not keeps_anything, has_time=has_time)
+        return FieldFormat(is_date=not keeps_anything)
+
+    def _format_when_tidied(self, kept: DateFormat, day: date) -> DateFormat | None:
+        """Find the format of a field that leaves bad text standing, but pads a date that it can read."""
+        formats = map(DateFormat, _COMMON_FORMATS[:3]) if kept.order == "YMD" else (kept, kept.swapped())
+        for untidy in map(_padded_otherwise, formats):
+            shown_as = self._format_shown(untidy, day)
+            if shown_as and shown_as != untidy:
+                # A mask may pad any digits, in whichever order they come.
+                swapped = shown_as.swapped()
+                return None if self._format_shown(_padded_otherwise(swapped), day) == swapped else shown_as
+        return None
 
     def _candidates(self) -> Iterator[tuple[DateFormat, date]]:
         """Yield the formats to try, each with its date. A field may take only dates near the one it holds."""
@@ -72,10 +99,8 @@ class DateProbe:
         for attempt, nearby_year in enumerate((year, year + 1, year - 1)):
             for candidate in formats:
                 needs_care = year_may_be_first and "YYYY" not in candidate.pattern
-                yield (
-                    candidate,
-                    date(_YEARS_THAT_ARE_NO_DAYS[attempt % 2] if needs_care else nearby_year, 11, 25),
-                )
+                its_year = _YEARS_THAT_ARE_NO_DAYS[attempt % 2] if needs_care else nearby_year
+                yield candidate, date(its_year, *PROBE_MONTH_AND_DAY)
 
     def _format_shown(self, candidate: DateFormat, day: date) -> DateFormat | None:
         """Enter the date in one format. If the field then holds it, return the format that it shows."""
@@ -116,3 +141,7 @@ class DateProbe:
             "answer it, and put a date whose day is over 12 into the field, written as the program wants it"
         )
         raise DeskhandError(Code.FAILED, message, hint)
+
+
+def _padded_otherwise(tidy: DateFormat) -> DateFormat:
+    return DateFormat(re.sub("M+", "M" if "MM" in tidy.pattern else "MM", tidy.pattern))

@@ -84,8 +84,7 @@ def _set_iso_date(act: Acting, field: Element, text: str, day: date) -> Delivery
         delivery = try_spelling(act, field, text, lambda: same_value(text, field.value or ""))
         if delivery and "invalid" not in field.states:
             return delivery
-    if not known.format:
-        known = date_fields.field_format(act, field, may_probe=True)
+    known = date_fields.field_format(act, field, may_probe=True)
     if known.is_date:
         return date_fields.set_date(act, field, day, known)
     return text_entry.set_text(act, field, text, leave=True)

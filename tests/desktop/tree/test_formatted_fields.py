@@ -125,6 +125,8 @@ def test_a_probe_finds_the_format_and_puts_the_text_back(open_form):
         "Year first": "YY/MM/DD",
         "This year": "MM/DD/YYYY",
         "Strict": "MM/DD/YYYY",
+        "Tidy": "MM/DD/YYYY",
+        "Tidy and empty": "DD.MM.YYYY",
         "Amount": None,
     }
     form.enter({"Amount": "5"})
@@ -144,6 +146,12 @@ def test_a_probe_answers_no_question(open_form):
     form = open_form(APPS / "formats_gtk.py")
     assert "That is no date." in form.refusal("Asking", DAY).message
     assert form.act.desktop.blocker(form["Asking"].window)
+    assert form.act.holds(form["Asking"], lambda: form["Asking"].value == "03/03/2021")
+
+
+@pytest.mark.full
+def test_a_date_that_the_program_refused_does_not_show_the_order(open_form):
+    open_form(APPS / "formats_gtk.py").check({"Refused": (DAY, "01/05/2024")})
 
 
 @pytest.mark.full
