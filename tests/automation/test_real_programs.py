@@ -2,7 +2,6 @@
 
 import pytest
 
-from deskhand import DeskhandError
 from tests.desktop.fixtures import private_desktop
 from tests.programs import PROGRAMS, calc
 
@@ -23,8 +22,5 @@ def test_a_form_that_shows_an_old_record_does_not_overwrite_it(box, workspace, t
     with private_desktop() as desktop, calc.ready_on_first_record(desktop, tmp_path) as job:
         desktop.enter(monkeypatch)
         job.write_table(workspace)
-        with pytest.raises(DeskhandError):
-            box.invoke("fill_form", job.arguments)
-        calc.go_to_new_record(desktop)
         box.invoke("fill_form", job.arguments)
         assert job.records() == job.expected

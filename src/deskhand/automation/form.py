@@ -33,6 +33,7 @@ from deskhand.state import State
 WAIT_SECONDS = 10.0
 ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
 ENABLE_SECONDS = 5.0
+AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
 BLANK_SECONDS = 1.0  # for a form to move on to a new record
 
 _TOOLS = {"check": "ui_check", "radio": "ui_check", "choice": "ui_select"}
@@ -203,7 +204,7 @@ class FormJob:
         for name in self._plan.finish:
             self._steps.press(name)
             self._answer_after_finish(name)
-        self.check.count_unsaved(self._seconds if self._plan.finish else 0)
+        self.check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
         self._answer_after_finish(None)
         self._ledger.add_name(self.target.form, self._document.name)
 
@@ -279,9 +280,9 @@ class FormJob:
 
         content = classify()
         if content == Content.LISTED_RECORD and open_record.STARTS_NEW.match(self._plan.submit):
-            # This button keeps the record as it stands and starts a new one, as in a sheet's data form.
-            self._driver.press(self.form.submit)
-            was_opened = True
+            # A sheet's data form has no other way to a new record than past the last one.
+            open_record.browse_to_blank(self._driver, self._cache)
+            content = classify()
         if content != Content.HARMLESS and was_opened:
             until(lambda: self._cache.observe() and classify() == Content.HARMLESS, BLANK_SECONDS)
             content = classify()

@@ -1,5 +1,6 @@
 """Matches columns to fields. Nothing is guessed: a column has one match, or the job is refused."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,10 +59,11 @@ class MissingField(DeskhandError):
 
     def __init__(self, title: str, missing: Sequence[Source], fields: Sequence[Field]) -> None:
         visible = visible_names(fields)
+        first = json.dumps(missing[0].column.name, ensure_ascii=False)
         super().__init__(
             Code.NOT_FOUND,
             f'"{title}" has no field for {", ".join(map(str, missing))}. {_listed(visible)}',
-            'pass fields={"column": "Label"}, or leave a column out with ignore=["column"]',
+            f'pass fields={{{first}: "its label"}}, or leave it out with ignore=[{first}]',
             {"fields": visible, "columns": [source.column.name for source in missing]},
         )
         self.missing = missing

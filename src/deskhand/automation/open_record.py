@@ -3,15 +3,18 @@
 import re
 from datetime import date
 from enum import Enum, auto
+from functools import partial
 
 from deskhand.automation.columns import Cell, name_key
 from deskhand.automation.draft import Draft
+from deskhand.automation.driver import Control, Driver
 from deskhand.automation.fields import Field
-from deskhand.automation.records import Line, RecordList, find_record
+from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Element
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.values import is_blank, parse_number
+from deskhand.desktop.waiting import until
 
 
 def _starting(words: str) -> re.Pattern[str]:
@@ -23,6 +26,7 @@ STARTS_NEW = _starting(r"new\b neu(er?|es)?\b nouve(au|lle)\b nuev[oa]\b nuov[oa
 _EDITS = _starting(r"edit\b modify\b change\b bearbeiten modifier editar 编辑 修改")
 _PREVIOUS = _starting(r"prev first\b vorherig précédent anterior 上一条 [<◀]+$")
 _NEXT = _starting(r"next\b last\b nächst suivant siguiente 下一条 [>▶]+$")
+_MOVE_SECONDS = 2.0
 
 
 class Content(Enum):
@@ -67,6 +71,28 @@ def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: 
         return Content.LISTED_RECORD
     is_suspect = _EDITS.match(root.window.title) or (not was_opened and (browses or has_new))
     return Content.LIKELY_RECORD if is_full and is_suspect else Content.HARMLESS
+
+
+def browse_to_blank(driver: Driver, cache: WindowCache) -> None:
+    """Press the form's button for the next record until it is blank, or no longer moves."""
+    buttons = (each for each in cache.root.walk() if each.role == "button" and each.showing)
+    button = next((each for each in buttons if _NEXT.match(each.name)), None)
+
+    def shown() -> object:
+        observation = cache.observe()
+        return observation.values, observation.texts
+
+    def differs(earlier: object) -> bool:
+        return shown() != earlier
+
+    for _ in range(MOST_ROWS):
+        earlier = shown()
+        if not button or not filled_fields(list(cache.fields)):
+            return
+        driver.permit("ui_click", button.window.app)
+        driver.press(Control(button.name, button.window, button), seen_enabled=True)
+        if not until(partial(differs, earlier), _MOVE_SECONDS):
+            return
 
 
 def _find_in_lists(desktop: Desktop, cache: WindowCache, filled: list[Field]) -> tuple[Element, Line] | None:

@@ -17,7 +17,7 @@ from deskhand.desktop.values import same_value, split_amount
 
 MOST_ROWS = 50_000  # a longer list is not read
 
-_FIRST_PAGE = 50  # a sheet does not say where it ends, and its empty rows cost as much as full ones
+_FIRST_PAGE = 16  # a sheet does not say where it ends, and its empty rows cost as much as full ones
 _LARGEST_PAGE = 5000
 _MOST_CANDIDATES = 50
 _WORD = re.compile(r"[^\W_]+")
@@ -39,7 +39,7 @@ class RecordList:
         headers: Line = ()
         rows: list[list[str]] = []
         while True:
-            page = desktop.grid(element, len(rows), min(max(_FIRST_PAGE, 4 * len(rows)), _LARGEST_PAGE))
+            page = desktop.grid(element, len(rows), min(max(_FIRST_PAGE, len(rows)), _LARGEST_PAGE))
             if page.total > MOST_ROWS:
                 return None
             headers = max(headers, tuple(page.columns), key=len)

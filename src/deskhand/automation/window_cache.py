@@ -52,6 +52,7 @@ class WindowCache:
         self._tracked: dict[str, _Tracked] = {}
         self._captions: set[str] = set()
         self._places: dict[Field, tuple[str, str, int]] = {}
+        self._button_selector = ("", "")
         self._is_gone = False
         self._generation = 0
         self._last: Observation | None = None
@@ -68,6 +69,8 @@ class WindowCache:
         self._captions = set() if self._with_captions else {name_key(each.label) for each in fields}
         places = {each.elements[0]: place for place, each in _by_place(find_fields(root)).items()}
         self._places = {each: places[each.elements[0]] for each in fields if each.elements[0] in places}
+        # An element that has gone no longer tells its name.
+        self._button_selector = (button.role, button.name) if button else ("", "")
         self._is_gone, self._last = False, None
         self.track(root)
 
@@ -109,7 +112,7 @@ class WindowCache:
         self._desktop.refresh([*(each for each in self._inputs if each not in typed), *self._speakers()])
         windows = self._desktop.app_windows(self.window)
         window = next((each for each in windows if each.id == self.window.id), None)
-        if window and any("gone" in each.states for each in self._inputs):
+        if window and self._is_replaced():
             self._find_fields_again()
         self._tracked = {each.id: self._tracked[each.id] for each in windows if each.id in self._tracked}
         showing = {key: each for key, each in self._texts().items() if each.showing}
@@ -136,6 +139,12 @@ class WindowCache:
     def _inputs(self) -> list[Element]:
         elements = [element for each in self.fields for element in each.elements]
         return [*elements, self.button] if self.button else elements
+
+    def _is_replaced(self) -> bool:
+        """A browser keeps the page that it has left for its Back button, hidden rather than gone."""
+        inputs = self._inputs
+        is_left = bool(inputs) and all(not each.showing and each.inside("document") for each in inputs)
+        return is_left or any("gone" in each.states for each in inputs)
 
     def _shows_form(self) -> bool:
         """A form that is a page of a larger window closes by hiding."""
@@ -174,7 +183,7 @@ class WindowCache:
             return
         root = self._desktop.read(self.window, hidden=True)
         found = _by_place(find_fields(root))
-        buttons = matching(root, self.button.role, self.button.name) if self.button else []
+        buttons = matching(root, *self._button_selector) if self.button else []
         has_all = all(self._places.get(each) in found for each in self.fields)
         if has_all and (buttons or not self.button):
             for each in self.fields:

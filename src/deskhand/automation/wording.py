@@ -44,20 +44,27 @@ _PROVISIONAL = _words(r"submitted sent\b queued pending received gesendet envoy�
 _RESERVATION = _words(r"warning warnung avertissement but\b however aber\b jedoch mais\b pero\b", "警告 但")
 _REJECTION = _words(r"error fail reject refus denied invalid fehler abgelehnt erreur échec", "错误 失败 拒绝")
 _NO_FAILURE = re.compile(r"\b(0|no|without) (error|warning|fail|reject|problem)\w*|\b\w+: 0\b", re.IGNORECASE)
+_ADDRESS = re.compile(r"\S*(://|\w@\w|\w…\w)\S*")  # also one that a narrow label has shortened
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?(\.\d+)?")
 
 
 def without(text: str, cells: Iterable[str]) -> str:
-    """Take the row's own cells out of a message, since a customer may be called `Error Ltd`."""
+    """Take addresses and the row's cells out of a message, since a customer may be called `Error Ltd`."""
     for cell in sorted({cell.strip() for cell in cells if cell.strip()}, key=len, reverse=True):
         if cell in text:
-            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(cell)}(?![A-Za-z0-9])", "#", text)
-    return text
+            text = _quoted(cell).sub("#", text)
+    return _ADDRESS.sub("#", text)
+
+
+def _quoted(cell: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![A-Za-z0-9]){re.escape(cell)}(?![A-Za-z0-9])")
 
 
 def names(text: str, cells: Iterable[str]) -> bool:
     """Tell whether a message quotes one of these cells. Very short ones turn up by chance."""
-    return without(text, (cell for cell in cells if len(cell.strip()) > 2)) != text
+    return any(
+        _quoted(cell.strip()).search(text) for cell in cells if cell.strip()[2:] and cell.strip() in text
+    )
 
 
 def is_provisional(text: str) -> bool:
