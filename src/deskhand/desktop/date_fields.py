@@ -6,7 +6,7 @@ from datetime import date
 
 from deskhand.desktop import outline, text_entry
 from deskhand.desktop.acting import Acting
-from deskhand.desktop.backend import Outcome
+from deskhand.desktop.backend import Action, Step
 from deskhand.desktop.date_pickers import is_date_picker, set_picker
 from deskhand.desktop.date_probe import PROBE_MONTH_AND_DAY, DateProbe
 from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, column_formats, possible_formats, split_time
@@ -99,7 +99,9 @@ def _set_text(act: Acting, field: Element, box: Element, day: date | None, known
         if field.role == "spinbutton":
             message = f"{field} always holds a date, and cannot be emptied"
             raise DeskhandError(Code.INVALID_ARGS, message, "give it a date")
-        return _set_exactly(act, box, "")
+        if box.is_seen:
+            return working.set_text(act, box, "")
+        return text_entry.set_text(act, box, "", leave=True)
     if known.format is None:
         message = f"{field} takes a date, but does not show whether the day or the month comes first"
         raise DeskhandError(Code.INVALID_ARGS, message, "write the date as the program wants it")
@@ -114,14 +116,9 @@ def _set_text(act: Acting, field: Element, box: Element, day: date | None, known
     for text in (likeliest, *others) if others else ():
         if delivery := try_spelling(act, box, text, holds_it):
             return delivery
-    is_silent = text_entry.set_text(act, box, likeliest, leave=True, read_back=False) == "uncertain"
-    return act.verify(box, Outcome.SILENT if is_silent else Outcome.DONE, holds_it, outline.quoted(likeliest))
-
-
-def _set_exactly(act: Acting, box: Element, text: str) -> Delivery:
-    return (
-        working.set_text(act, box, text) if box.is_seen else text_entry.set_text(act, box, text, leave=True)
-    )
+    text_entry.check_fit(box, likeliest)
+    setting = text_entry.Setting(Step(box, Action.SET_TEXT, likeliest), holds_it, outline.quoted(likeliest))
+    return text_entry.carry_out(act, box, likeliest, setting, leave=True)
 
 
 def _text_box(field: Element) -> Element:

@@ -94,6 +94,8 @@ class DateProbe:
         like_held = possible_formats(self._date_held)
         held = like_held[0].read(self._date_held) if like_held else None
         year = held.year if held and 1900 < held.year < 2100 else date.today().year
+        if len(like_held) == 1 and like_held[0].order != "YMD":  # the program may have refused what it holds
+            like_held.append(like_held[0].swapped())
         formats = like_held or [ISO, *map(DateFormat, _COMMON_FORMATS)]
         year_may_be_first = not like_held or any(each.order == "YMD" for each in like_held)
         for attempt, nearby_year in enumerate((year, year + 1, year - 1)):
@@ -114,7 +116,7 @@ class DateProbe:
     def _enter(self, text: str) -> bool:
         """Set the field and leave it. Returns False if the program complains."""
         field, earlier = self._field, self._field.value
-        text_entry.set_text(self._act, field, text, leave=True, read_back=False)
+        text_entry.try_text(self._act, field, text)
         self._act.holds(field, lambda: field.value not in (earlier, text) or self._dialog(), self._patience)
         if dialog := self._dialog():
             self._close(dialog)

@@ -32,8 +32,8 @@ def set_value(act: Acting, field: Element, text: str, *, leave: bool) -> Deliver
         return text_entry.set_text(act, field, _html_number(field, text), leave=leave)
     is_one_line = field.role in ("textbox", "spinbutton") and not field.states & {"multiline", "password"}
     if leave and is_one_line:
-        if day := parse_iso(text):
-            return _set_iso_date(act, field, text, day)
+        if len(formats := column_formats([text])) == 1 and (day := formats[0].read(text)):
+            return _set_date(act, field, text, day)
         respell = _set_respelled if field.role == "textbox" else _set_spinner_text
         if delivery := respell(act, field, text):
             return delivery
@@ -75,12 +75,11 @@ def spelled_like(text: str, zero: str) -> str:
     return text if number is None else f"{number:f}".replace(".", decimals[1])
 
 
-def _set_iso_date(act: Acting, field: Element, text: str, day: date) -> Delivery:
-    known = date_fields.field_format(act, field, may_probe=False)
-    if not known.is_date:
+def _set_date(act: Acting, field: Element, text: str, day: date) -> Delivery:
+    """Convert an ISO date for a date field. Any other goes in as it is, unless the field refuses that."""
+    is_to_be_converted = parse_iso(text) and date_fields.field_format(act, field, may_probe=False).is_date
+    if field.role == "textbox" and not is_to_be_converted:
         # Most such fields are plain text boxes, and those are spared the probe.
-        if field.role != "textbox":
-            return text_entry.set_text(act, field, text, leave=True)
         delivery = try_spelling(act, field, text, lambda: same_value(text, field.value or ""))
         if delivery and "invalid" not in field.states:
             return delivery

@@ -93,7 +93,8 @@ def test_qt_takes_dates_amounts_and_masks(open_form, version, locale):
     form = open_form(APPS / "formats_qt.py", version, locale)
     form.check(
         {
-            **dict.fromkeys(["Note", "Due", "Shipped", "Born"], (DAY, DAY)),
+            **dict.fromkeys(["Note", "Due", "Shipped"], (DAY, DAY)),
+            "Born": ("Jan 5, 2024", DAY),
             "Paid": ("2024-10-05", "2024-10-05"),
             "Meeting": (DAY, "2024-01-05 09:30"),
             "Hinted": (DAY, "05.01.2024"),
