@@ -2,17 +2,20 @@
 
 from functools import partial
 
-from deskhand.desktop import choices, menus, scrolling, selectors
+from deskhand.desktop import acting, choices, menus, scrolling, selectors
 from deskhand.desktop.acting import unfit, unread
 from deskhand.desktop.backend import Action, Outcome
-from deskhand.desktop.element import CHECKABLE, ITEMS, Delivery, Element, Window
+from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window
 from deskhand.desktop.field_actions import FieldActions
+from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.sight import working
+from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}
+_SPRING_SECONDS = 0.3  # a toggle button that serves as a key comes up by itself within this time
 
 
 class Actions(FieldActions):
@@ -22,34 +25,34 @@ class Actions(FieldActions):
         else:
             super().ready(element)
 
+    def await_clear_way(self, window: Window) -> None:
+        """Waits until no modal dialog blocks the window. The tree would reach the controls behind one."""
+        if until(lambda: not self.desktop.blocker(window), acting.READY_SECONDS, self.checkpoint):
+            return
+        if dialog := self.desktop.blocker(window):
+            message = f"the modal {dialog} kept {window} blocked, so nothing was done"
+            raise DeskhandError(Code.TIMEOUT, message, f"answer it first: its id is {dialog.id}")
+
     def click(self, element: Element, button: Button = "left", count: int = 1) -> Delivery:
+        if element.role == "row" and element.children and _is_item(element):
+            element = element.children[0]
         self.ready(element)
-        with_mouse = partial(self.point, element=element, button=button, count=count)
+        if (button, count) == ("left", 1):
+            return self._click_once(element)
+
+        def with_mouse(hands: Hands) -> None:
+            # A context menu is for the selected row, and not every program selects the one clicked on.
+            if button == "right" and _is_row(element) and "selected" not in element.states:
+                self.send(element, Action.SELECT)
+            self.point(hands, element, button, count)
+
         if (button, count) == ("right", 1):
             return unread(self.send(element, Action.CONTEXT_MENU, otherwise=with_mouse))
-        if (
-            (button, count) == ("left", 2)
-            and element.role == "cell"
-            and element.window.toolkit in ("gtk3", "win32")
-        ):
+        if (button, count) == ("left", 2) and _is_row(element):
             return unread(self.send(element, Action.OPEN, otherwise=with_mouse))
-        if (button, count) != ("left", 1):
-            with self.hands(element.window, "this kind of click needs the real mouse") as hands:
-                with_mouse(hands)
-            return "unverified"
-        # The tree's own action for these is what Enter does, which is more than a click.
-        if element.role in ("textbox", "spinbutton"):
-            return self.focus(element)
-        is_item = element.role in ITEMS or (
-            element.role in ("cell", "row") and element.window.toolkit != "chromium"
-        )
-        if is_item and not element.is_seen:
-            return self.select(element)
-        was_on = "checked" in element.states
-        outcome = self.send(element, Action.CLICK, otherwise=with_mouse)
-        if element.role in ("checkbox", "switch", "radio") and element.found_by in ("tree", "ocr"):
-            return self._verify_checked(element, outcome, on=not was_on or element.role == "radio")
-        return unread(outcome)
+        with self.hands(element.window, "this kind of click needs the real mouse") as hands:
+            with_mouse(hands)
+        return "unverified"
 
     def check(self, element: Element, on: bool | None = True) -> Delivery:
         """None turns it to what it is not."""
@@ -64,11 +67,12 @@ class Actions(FieldActions):
             return "verified"
         if element.role in ("radio", "menuitemradio") and not on:
             raise unfit(element, "cannot be unchecked", "check another of its group")
-        with_mouse = partial(self.point, element=element)
         was_mixed = "mixed" in element.states
-        outcome = self.send(element, Action.CLICK, otherwise=with_mouse)
+        outcome = self._press(element)
         if was_mixed and self.holds(element, lambda: "mixed" not in element.states):
             return self.check(element, on)
+        if not was_mixed and "mixed" in element.states:  # a box with three states passes through the third
+            outcome = self._press(element)
         return self._verify_checked(element, outcome, on=on)
 
     def expand(self, element: Element, on: bool = True) -> Delivery:
@@ -83,8 +87,7 @@ class Actions(FieldActions):
             if element.role in ("cell", "treeitem", "option"):
                 hands.press("plus" if on else "minus")
 
-        in_qt_view = element.window.toolkit == "qt" and element.role != "combobox"  # its action only selects
-        outcome = self.send(element, Action.OPEN if in_qt_view else Action.DISCLOSE, otherwise=with_keys)
+        outcome = self.send(element, Action.DISCLOSE, otherwise=with_keys)
         meant = "expanded" if on else "collapsed"
         return self.verify(element, outcome, lambda: ("expanded" in element.states) == on, meant)
 
@@ -114,20 +117,101 @@ class Actions(FieldActions):
         return self.verify(element, outcome, lambda: "selected" in element.states, "selected")
 
     def menu(self, window: Window, path: str) -> Delivery:
+        self.await_clear_way(window)
         return (menus.choose if window.handle else working.menu)(self, window, path)
 
     def point(self, hands: Hands, element: Element, button: Button = "left", count: int = 1) -> None:
-        # These two say that an element is showing when it is scrolled out of view.
-        may_be_out_of_view = element.window.toolkit in ("gtk4", "qt") or not element.showing
-        if may_be_out_of_view and not (element.is_seen or element.inside("menu", "menubar", "combobox")):
+        if element.is_seen or element.inside("menu", "menubar", "combobox"):
+            super().point(hands, element, button, count)
+            return
+        if quirks_of(element.window).shows_out_of_view or not element.showing:
             scrolling.scroll_to(self, element)
-        super().point(hands, element, button, count)
+        box = self.desktop.screen_box(element)
+        if view := element.inside(*COLLECTIONS):
+            # The middle of a wide cell may lie beyond the edge of its table, over something else.
+            (edges,) = self.desktop.screen_boxes([view])
+            box = (edges and box.overlap(edges)) or box
+        hands.click(*box.center, button=button, count=count)
+
+    def _click_once(self, element: Element) -> Delivery:
+        # The tree's own action for these is what Enter does, which is more than a click.
+        if element.role in ("textbox", "spinbutton"):
+            return self.focus(element)
+        if _is_item(element):
+            return self._click_item(element)
+        if element.role in ("button", "checkbox") and "checked" in element.states and not element.is_seen:
+            # A key that is still down from its last click would only come up, and the click would be lost.
+            self.holds(element, lambda: "checked" not in element.states, _SPRING_SECONDS)
+        was_on = "checked" in element.states
+        outcome = self._press(element)
+        if element.role in ("checkbox", "switch", "radio") and element.found_by in ("tree", "ocr"):
+            return self._verify_checked(element, outcome, on=not was_on or element.role == "radio")
+        return unread(outcome)
+
+    def _click_item(self, item: Element) -> Delivery:
+        if item.role == "tab" or item.inside("combobox"):
+            return self.select(item)
+        outcome = Outcome.UNAVAILABLE if self._prefers_mouse(item) else self.send(item, Action.SELECT)
+        if outcome is not Outcome.UNAVAILABLE:
+            return self.verify(item, outcome, lambda: "selected" in item.states, "selected")
+        with self.hands(item.window, f"{item} does not take a click through its program's tree") as hands:
+            self.point(hands, item)
+        # A row that acts as a button is never selected, and its click has counted all the same.
+        is_selected = self.holds(item, lambda: "selected" in item.states, _SPRING_SECONDS)
+        return "verified" if is_selected else "unverified"
+
+    def _press(self, element: Element) -> Outcome:
+        with_mouse = partial(self.point, element=element)
+        if self._press_with_space(element):
+            return Outcome.DONE
+        if not self._prefers_mouse(element):
+            return self.send(element, Action.CLICK, otherwise=with_mouse)
+        with self.hands(element.window, f"{element} needs the real mouse") as hands:
+            with_mouse(hands)
+        return Outcome.DONE
+
+    def _press_with_space(self, element: Element) -> bool:
+        """Gives a check box a whole click without real input, where its window takes keys as messages."""
+        quirks, window = quirks_of(element.window), element.window
+        if element.role not in quirks.partly_clicked & CHECKABLE or not element.showing:
+            return False
+        with self.editing() as editing:
+            if not editing.hold(window) or self.send(element, Action.FOCUS) is not Outcome.DONE:
+                return False
+            if not self.holds(element, lambda: "focused" in element.states, _SPRING_SECONDS):
+                return False
+            was = _mark(element)
+            if not editing.send_keys(window, [" "]):
+                return False
+            self.holds(element, lambda: _mark(element) != was or (element.role == "radio" and was))
+        return True
+
+    def _prefers_mouse(self, element: Element) -> bool:
+        """Whether the real mouse is allowed, and does more than the tree would."""
+        is_partial = element.role in quirks_of(element.window).partly_clicked
+        return is_partial and self.foreground and element.showing and self.desktop.screen.tells_windows()
 
     def _verify_checked(self, element: Element, outcome: Outcome, *, on: bool) -> Delivery:
         meant = "checked" if on else "unchecked"
         return self.verify(element, outcome, lambda: ("checked" in element.states) == on, meant)
 
 
+def _mark(element: Element) -> frozenset[str]:
+    return element.states & {"checked", "mixed"}
+
+
+def _is_item(element: Element) -> bool:
+    """Whether a click selects it. A web page's cells take clicks as any other element does."""
+    in_view = element.role in ("cell", "row") and not quirks_of(element.window).web_fields
+    return (element.role in ITEMS or in_view) and not element.is_seen
+
+
+def _is_row(element: Element) -> bool:
+    return _is_item(element) and element.role != "tab"
+
+
 def _may_toggle(element: Element) -> bool:
     """A plain button must not be pressed just to find out that it does not stay down."""
+    if element.role == "button" and quirks_of(element.window).hides_toggles:
+        return "checked" in element.states
     return element.role in CHECKABLE or "checkable" in element.states

@@ -12,6 +12,8 @@ class Action(Enum):
     CLICK = auto()  # which also toggles
     OPEN = auto()  # what a double click on a row does
     CONTEXT_MENU = auto()
+    SHOW_MENU = auto()  # only where the element is known to have one; nothing else is pressed
+    HIDE_MENU = auto()  # the one that this element opened, if it is still open
     DISCLOSE = auto()  # expands what is collapsed, and the reverse
     FOCUS = auto()
     SELECT = auto()

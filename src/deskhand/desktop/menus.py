@@ -1,57 +1,173 @@
-"""Chooses a menu item by its path."""
+"""Chooses a menu item by its path, and leaves no menu open."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
-from deskhand.desktop import selectors
-from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unread
+from deskhand.desktop import acting, selectors
+from deskhand.desktop.acting import Acting, unread
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import MENU_ITEMS, Delivery, Element, Window
+from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
+_BUTTONS = frozenset({"button", "checkbox", "radio"})  # what a popover holds in place of menu items
+_WIDEST_SEAM = 2  # pixels between the halves of a split button
+
+
+class _OpenMenu(NamedTuple):
+    opener: Element
+    items: list[Element]
+
 
 def choose(act: Acting, window: Window, path: str) -> Delivery:
-    """Menus are opened only where their items cannot be reached while they are closed."""
+    """Chooses the item. A menu is opened only if the item is missing or disabled while it is closed."""
     first, *rest = names = [name.strip() for name in path.split(">")]
     if not all(names):
         raise DeskhandError(Code.INVALID_ARGS, f'"{path}" is not a menu path', 'write it as "File > Save As"')
+    item = _start(act, window, first, may_be_button=bool(rest))
+    opened: list[_OpenMenu] = []
+    try:
+        for name in rest:
+            item = _find(act, item, name, opened)
+        act.ready(item)
+        outcome = act.send(item, Action.CLICK, otherwise=partial(act.point, element=item))
+    except DeskhandError:
+        _close(act, opened)
+        raise
+    # A web page closes its menu a moment later, and a second press would open it again.
+    if outcome is Outcome.DONE and not quirks_of(window).web_fields:
+        _close(act, opened, with_keys=False)
+    return unread(outcome)
+
+
+def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> Element:
     showing = list(act.desktop.read(window).walk())
     items = [element for element in showing if element.role in MENU_ITEMS]
-    starts = selectors.called([item for item in items if not item.inside("menuitem")], first)
-    starts = starts or selectors.called(items, first)
-    starts = starts or selectors.called((e for e in showing if rest and e.role == "button"), first)
-    item = _one(starts, first, items, window)
-    for name in rest:
-        items = list(_items(act.desktop.read_under(item, hidden=True)))
-        found = selectors.called(items, name)
-        if not items or (found and "disabled" in found[0].states and _fills_on_opening(window)):
-            items = _open(act, item)
+    found = selectors.called([item for item in items if not item.inside("menuitem")], name)
+    found = found or selectors.called(items, name)
+    if may_be_button and not found:
+        buttons = selectors.called((element for element in showing if element.role == "button"), name)
+        # GTK 4's menu button holds another button, and either may have the name.
+        found = list(dict.fromkeys(button.inside("button") or button for button in buttons))
+    return _one(found, name, items, window)
+
+
+def _find(act: Acting, opener: Element, name: str, opened: list[_OpenMenu]) -> Element:
+    items = list(_items(act.desktop.read_under(opener, hidden=True))) or _items_on_its_page(opener)
+    found = selectors.called(items, name)
+    # Many programs fill a menu, and decide what is enabled in it, only as it opens.
+    if not found or "disabled" in found[0].states:
+        _open_the_way_to(act, opener, opened)
+        if menu := _open(act, opener, is_empty=not items):
+            opened.append(menu)
+            items = menu.items or items
             found = selectors.called(items, name)
-        item = _one(found, name, items, item)
-    act.ready(item)
-    return unread(_press(act, item))
+        elif not items:
+            hint = "if it opens one, ui_click it and then choose the item with ui_menu or ui_press"
+            raise DeskhandError(Code.NOT_FOUND, f"{opener} tells of no menu, so it was not pressed", hint)
+    return _one(found, name, items, opener)
 
 
-def _fills_on_opening(window: Window) -> bool:
-    """Qt programs often decide what is enabled just before the menu shows."""
-    return window.toolkit == "qt"
+def _open_the_way_to(act: Acting, item: Element, opened: list[_OpenMenu]) -> None:
+    """Opens the menus above the item, since a submenu opens only from a menu that shows."""
+    above = item.inside("menuitem")
+    if item.showing or not above or any(menu.opener.handle == above.handle for menu in opened):
+        return
+    _open_the_way_to(act, above, opened)
+    if menu := _open(act, above, is_empty=False):
+        opened.append(menu)
 
 
-def _press(act: Acting, item: Element) -> Outcome:
-    return act.send(item, Action.CLICK, otherwise=partial(act.point, element=item))
+def _items_on_its_page(opener: Element) -> list[Element]:
+    """Returns the items of a submenu that slides in. It is a hidden page, headed by its opener's name."""
+    menu = opener.inside("menu")
+    for heading in _items(menu) if menu else ():
+        if heading.name == opener.name and heading.parent and opener.showing and not heading.showing:
+            return [item for item in _items(heading.parent) if item is not heading]
+    return []
 
 
-def _open(act: Acting, item: Element) -> list[Element]:
+def _open(act: Acting, opener: Element, *, is_empty: bool) -> _OpenMenu | None:
+    """Opens the menu. Returns None, having done nothing, if the element is not known to have one."""
+    roles = MENU_ITEMS if opener.inside("menubar") else MENU_ITEMS | _BUTTONS
+
     def showing() -> list[Element]:
-        return [element for element in act.desktop.read(item.window).walk() if element.role in MENU_ITEMS]
+        return [element for element in act.desktop.read(opener.window).walk() if element.role in roles]
 
+    act.ready(opener)
     before = {element.handle for element in showing()}
-    _press(act, item)
-    return (
-        until(lambda: [e for e in showing() if e.handle not in before], READ_BACK_SECONDS, act.checkpoint)
-        or []
-    )
+    if act.send(opener, Action.SHOW_MENU) is Outcome.UNAVAILABLE:
+        if arrow := _arrow_of(act, opener):
+            opener = arrow
+            if act.send(arrow, Action.SHOW_MENU) is Outcome.UNAVAILABLE:
+                return None
+        elif is_empty and opener.parent and opener.parent.role == "menubar":
+            _open_with_mouse(act, opener)
+        else:
+            return None
+
+    def appeared() -> list[Element]:
+        return [element for element in showing() if element.handle not in before]
+
+    def told_as_closed() -> list[Element]:
+        return list(_items(act.desktop.read_under(opener, hidden=True)))
+
+    items = until(lambda: told_as_closed() or appeared(), acting.READ_BACK_SECONDS, act.checkpoint)
+    return _OpenMenu(opener, items or [])
+
+
+def _open_with_mouse(act: Acting, title: Element) -> None:
+    with act.hands(title.window, f"{title} opens only to the real mouse") as hands:
+        act.point(hands, title)
+        # After Escape, GTK 4's bar takes the next click for the end of the menu that has closed already.
+        if "collapsed" in title.states and not act.holds(title, lambda: "expanded" in title.states, 0.5):
+            act.point(hands, title)
+
+
+def _arrow_of(act: Acting, button: Element) -> Element | None:
+    """Returns the half of a split button that opens its menu."""
+    halves = [each for each in button.parent.children if each.role == "button"] if button.parent else []
+    if len(halves) != 2 or halves[0] is not button:
+        return None
+    if button.parent and [each.role for each in button.parent.children] == ["button", "separator", "button"]:
+        return halves[1]
+    act.desktop.backend.locate(halves)
+    main, arrow = (half.box for half in halves)
+    if main and arrow and abs(arrow.x - main.x - main.width) <= _WIDEST_SEAM:
+        return halves[1]
+    return None
+
+
+def _close(act: Acting, opened: list[_OpenMenu], *, with_keys: bool = True) -> None:
+    """Closes the menus, innermost first. A failure here must not hide what happened before it."""
+    for opener, items in reversed(opened):
+        with suppress(DeskhandError):
+            outcome = act.send(opener, Action.HIDE_MENU)
+            if outcome is Outcome.UNAVAILABLE and with_keys:
+                _escape(act, _OpenMenu(opener, items))
+
+
+def _escape(act: Acting, menu: _OpenMenu) -> None:
+    """Presses Escape, but only while the menu is open, as it would close a dialog otherwise."""
+    window = menu.opener.window
+
+    def is_open() -> bool:
+        if not menu.items:
+            return any(each.role == "menu" and each.pid == window.pid for each in act.desktop.surfaces())
+        showing = {each.handle for each in act.desktop.read(window).walk() if each.showing}
+        return any(item.handle in showing for item in menu.items)
+
+    if not is_open():
+        return
+    if act.foreground:
+        with act.hands(window, "only Escape closes this menu") as hands:
+            hands.press("Escape")
+    elif (guard := act.desktop.screen.focus_guard()) and (native := act.desktop.on_screen(window)):
+        guard.send_keys(native, ["escape"])
+    until(lambda: not is_open(), acting.READ_BACK_SECONDS)
 
 
 def _items(menu: Element) -> Iterator[Element]:
@@ -60,6 +176,7 @@ def _items(menu: Element) -> Iterator[Element]:
 
 
 def _one(found: list[Element], name: str, items: list[Element], menu: Element | Window) -> Element:
+    found = [item for item in found if item.showing] or found
     if len(found) > 1:
         raise selectors.ambiguous(found, selectors.Selector("menuitem", name), None)
     if not found:

@@ -42,6 +42,17 @@ class Quirks:
     hides_options: bool = False
     # An editable combo box does not choose the option whose text it is given, not even when it is left.
     combo_text_is_no_choice: bool = False
+    # The roles for which the tree does only part of a click: the state changes, but a handler that waits
+    # for the click itself does not run.
+    partly_clicked: frozenset[str] = frozenset()
+    # A toggle button that is up looks like a plain button.
+    hides_toggles: bool = False
+    # An element says that it is showing even when it is scrolled out of view.
+    shows_out_of_view: bool = False
+    # A view scrolls by a request for a page, and has no scroll bars to move.
+    scrolls_by_page: bool = False
+    # How long it takes to lay a view out after it was scrolled.
+    layout_seconds: float = 0
 
 
 _BROWSER = Quirks(
@@ -52,15 +63,32 @@ _BROWSER = Quirks(
     choosing=Choosing.BY_OPTION,
 )
 _BY_TOOLKIT = {
-    "gtk3": Quirks(focusing=Focusing.BORROWED, counts_separators=True, combo_text_is_no_choice=True),
-    "gtk4": Quirks(
-        focusing=Focusing.REAL_INPUT, hides_focus=True, hides_options=True, combo_text_is_no_choice=True
+    "gtk3": Quirks(
+        focusing=Focusing.BORROWED,
+        counts_separators=True,
+        combo_text_is_no_choice=True,
+        partly_clicked=frozenset({"option"}),
     ),
-    "qt": Quirks(focusing=Focusing.QUIET, choosing=Choosing.BY_ARROWS),
+    "gtk4": Quirks(
+        focusing=Focusing.REAL_INPUT,
+        hides_focus=True,
+        hides_options=True,
+        combo_text_is_no_choice=True,
+        partly_clicked=frozenset({"option"}),
+        hides_toggles=True,
+        shows_out_of_view=True,
+        layout_seconds=0.05,
+    ),
+    "qt": Quirks(
+        focusing=Focusing.QUIET,
+        choosing=Choosing.BY_ARROWS,
+        partly_clicked=frozenset({"checkbox", "radio", "option", "cell", "treeitem"}),
+        shows_out_of_view=True,
+    ),
     "swing": Quirks(focusing=Focusing.BORROWED, acts_later=True),
     "gecko": replace(_BROWSER, choosing=Choosing.BY_REAL_KEYS),
-    "chromium": _BROWSER,
-    "win32": Quirks(),
+    "chromium": replace(_BROWSER, scrolls_by_page=True),
+    "win32": Quirks(scrolls_by_page=True),
 }
 _NONE = Quirks()
 

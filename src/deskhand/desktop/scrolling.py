@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.backend import Action, Outcome, Range
 from deskhand.desktop.element import COLLECTIONS, Delivery, Element
+from deskhand.desktop.quirks import quirks_of
 
 Direction = Literal["up", "down", "left", "right"]
 
@@ -23,7 +24,7 @@ class _Bar(NamedTuple):
 def scroll(act: Acting, element: Element, direction: Direction, pages: float) -> Delivery | None:
     """None if it was at that end already."""
     vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
-    if element.window.toolkit in ("chromium", "win32") and not element.is_seen:
+    if quirks_of(element.window).scrolls_by_page and not element.is_seen:
         for holder in (element, *element.ancestors()):
             if (outcome := act.send(holder, Action.PAGE, direction)) is not Outcome.UNAVAILABLE:
                 for _ in range(round(pages) - 1 if outcome is Outcome.DONE else 0):
@@ -43,7 +44,7 @@ def scroll(act: Acting, element: Element, direction: Direction, pages: float) ->
 
 
 def scroll_to(act: Acting, element: Element) -> Delivery:
-    bar = None if element.window.toolkit == "chromium" else _bar(act, element, vertical=True)
+    bar = None if quirks_of(element.window).web_fields else _bar(act, element, vertical=True)
 
     def in_view() -> bool:
         if not (bar and element.showing):
@@ -57,7 +58,7 @@ def scroll_to(act: Acting, element: Element) -> Delivery:
     outcome = act.send(element, Action.REVEAL)
     if bar and outcome is Outcome.UNAVAILABLE:
         # Most toolkits do not say where something out of view is, so the pages are gone through in turn.
-        pause = 0.05 if element.window.toolkit == "gtk4" else 0  # it lays out once a frame
+        pause = quirks_of(element.window).layout_seconds
         for page in range(min(_MOST_PAGES, int((bar.range.most - bar.range.least) / bar.page) + 2)):
             outcome = act.send(
                 bar.element, Action.SET_NUMBER, min(bar.range.least + page * bar.page, bar.range.most)

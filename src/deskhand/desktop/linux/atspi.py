@@ -78,6 +78,10 @@ class Atspi:
     def locate(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
         details.answer(program, [refreshing.box_request(program, element) for element in elements])
+        for window in elements if program.toolkit == "swing" else ():
+            if not window.parent and window.children:  # it tells no place, but its root pane fills it
+                self.locate(window.children[:1])
+                window.box = window.children[0].box
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
         perform = editing.act if action in editing.ACTIONS else acting.act

@@ -6,8 +6,8 @@ from typing import Any
 from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import Element
 from deskhand.desktop.linux import vocabulary as atspi
-from deskhand.desktop.linux.acting import tell
 from deskhand.desktop.linux.bus import Method, getter, setter
+from deskhand.desktop.linux.calls import tell
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import COMPONENT, EDITABLE, SELECTION, TEXT
 

@@ -177,7 +177,10 @@ class Reader:
                 parents.append(element)
         children = [(parent, atspi.CHILDREN, take_children) for parent in parents]
         texts = [(e, self._program.whole_text, take_text) for e in parents if web.holds_text(e)]
-        details.answer(self._program, [*requests, *children, *texts])
+        # A Qt tool button has its menu as a child, but counts it only if it is a split button.
+        buttons = [e for e in parents if e.role == "button" and self._program.toolkit == "qt"]
+        menus = [(e, atspi.FIRST_CHILD, lambda e, menu: take_children(e, menu and [menu])) for e in buttons]
+        details.answer(self._program, [*requests, *menus, *children, *texts])
         return leads
 
     def _may_have_children(self, element: Element) -> bool:
@@ -301,8 +304,9 @@ def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
     role = atspi.ROLES.get(number, "generic")
     if role == "menuitem" and (parent.role == "combobox" or parent.inside("combobox")):
         return "option"
-    if number == Role.MENU and toolkit == "gtk3" and parent.role in ("menubar", "menu", "menuitem"):
-        return "menuitem"  # GTK 3 makes one element of an item and its submenu
+    in_menu = parent.role in ("menubar", "menu", "menuitem")
+    if number == Role.MENU and toolkit in ("gtk3", "swing") and in_menu:
+        return "menuitem"  # these make one element of an item and its submenu
     if toolkit == "gtk4" and parent.role == "row" and number == Role.FILLER:
         return "columnheader"
     if role == "list" and toolkit not in BROWSERS:

@@ -238,7 +238,8 @@ def ui_menu(call: Call, path: str, window: WindowName, foreground: Foreground = 
 
     Example: deskhand ui menu --path "File > Save As" --window Mousepad
     """
-    return do(call, None, window, foreground, lambda act, root: act.menu(root.window, path))
+    item = path.rpartition(">")[2]
+    return do(call, None, window, foreground, lambda act, root: act.menu(root.window, path), chosen=item)
 
 
 def _choosing_intent(call: Call, path: Path, window: str) -> Intent:

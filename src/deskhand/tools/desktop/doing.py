@@ -6,12 +6,11 @@ from typing import Annotated, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand.desktop import acting, outline
+from deskhand.desktop import endings, outline
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.changes import Changes, Watch
 from deskhand.desktop.element import Delivery, Element, FoundBy, Window
 from deskhand.desktop.sight.working import takes_real_input
-from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.tools.desktop.aiming import desktop_of, element_of, refs_of, window_of
@@ -48,22 +47,41 @@ def do(
     action: Callable[[Actions, Element], Delivery],
     *,
     hidden: bool = False,
+    chosen: str = "",
 ) -> Done:
-    """With no target, the action gets the window's own element."""
+    """With no target, the action gets the window's own element. `chosen` is then the menu item's name."""
     desktop, found = desktop_of(call), window_of(call, window, target)
     if target is None:
-        return _carry_out(call, desktop.read(found), foreground, action)
+        return _carry_out(call, desktop.read(found), chosen, foreground, action)
     if not found.handle and found.responding:
         Actions(desktop, foreground).require_foreground(takes_real_input(found))
     element = element_of(call, target, window, hidden=hidden, foreground=foreground)
-    return {**_carry_out(call, element, foreground, action), "found_by": element.found_by}
+    return {**_carry_out(call, element, element.name, foreground, action), "found_by": element.found_by}
 
 
 def _carry_out(
+    call: Call, element: Element, name: str, foreground: bool, action: Callable[[Actions, Element], Delivery]
+) -> Done:
+    """Acts and reports, unless the program dies of it."""
+    desktop = desktop_of(call)
+    if element.window.blocker:
+        Actions(desktop, foreground, call.checkpoint).await_clear_way(element.window)
+    with endings.watching(desktop, element.window) as process:
+        try:
+            done = _act_and_report(call, element, foreground, action)
+        except DeskhandError as error:
+            if error.code != Code.TIMEOUT:  # asking a frozen program would take as long again
+                process.check(element, name)
+            raise
+        if done["delivery"] != "uncertain":
+            process.check(element, name)
+    return done
+
+
+def _act_and_report(
     call: Call, element: Element, foreground: bool, action: Callable[[Actions, Element], Delivery]
 ) -> Done:
     desktop, found = desktop_of(call), element.window
-    _await_clear_way(call, found)
     root = [element, *element.ancestors()][-1]
     if not element.showing or element.found_by not in ("tree", "ocr"):
         root = desktop.read_again(root)
@@ -112,15 +130,3 @@ def _dialogs_of(call: Call, window: Window) -> list[Window]:
         for each in desktop_of(call).app_windows(window)
         if each.native and each.native.owner == window.id
     ]
-
-
-def _await_clear_way(call: Call, window: Window) -> None:
-    """The tree would reach a control behind a modal dialog, which its program does not expect."""
-    desktop = desktop_of(call)
-    if not window.blocker or until(
-        lambda: not desktop.blocker(window), acting.READY_SECONDS, call.checkpoint
-    ):
-        return
-    if dialog := desktop.blocker(window):
-        message = f"the modal {dialog} kept {window} blocked, so nothing was done"
-        raise DeskhandError(Code.TIMEOUT, message, f"answer it first: its id is {dialog.id}")

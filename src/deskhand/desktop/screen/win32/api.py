@@ -110,6 +110,7 @@ user32 = Library(
 kernel32 = Library(
     "kernel32",
     CloseHandle="i:h",
+    GetExitCodeProcess="i:hp",
     GetModuleHandleW="h:p",
     GlobalAlloc="h:uh",
     GlobalFree="h:h",

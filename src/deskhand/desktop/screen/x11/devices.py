@@ -8,6 +8,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from xcffib import xinput, xkb, xproto, xtest
 
@@ -48,7 +49,7 @@ class X11Devices:
         self._layout: dict[int, tuple[int, bool]] = {}  # keysym -> keycode, and whether it needs Shift
         self._spare: list[int] = []
         self._borrowed: dict[int, int] = {}  # keysym -> keycode
-        self._sent_borrowed = False  # since the program was last given time to catch up
+        self._must_catch_up = False  # a key was sent that the program must have read before the next
         self._changed: set[int] = set()  # spare keycodes that have a symbol, borrowed still or not
         self._down: set[tuple[int, int]] = set()  # kind of event, keycode or button
         self._released = 0  # the mask of buttons let go since the last `settle`
@@ -157,9 +158,9 @@ class X11Devices:
             return False
         window = focused_client(x)
         if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
-            if self._sent_borrowed:
+            if self._must_catch_up:
                 self._await_rest(window and x.ask_pid(window)())
-            self._sent_borrowed = False
+            self._must_catch_up = False
             return True
         ping = [x.atom("_NET_WM_PING"), next(self._pings), window]
         x.message(window, "WM_PROTOCOLS", *ping, to_manager=False)
@@ -175,15 +176,13 @@ class X11Devices:
 
     def _await_rest(self, pid: int | None) -> None:
         """A program that answers no ping has caught up once its process stays asleep."""
-        import psutil
 
         def rests() -> bool:
             for _ in range(_LOOKS):
                 time.sleep(_UNANSWERABLE_SECONDS / _LOOKS)
                 self._x.sync()  # it may sleep only because it waits for the server
-                with suppress(psutil.Error):
-                    if pid and psutil.Process(pid).status() != psutil.STATUS_SLEEPING:
-                        return False
+                if pid and _is_busy(pid):
+                    return False
             return True
 
         until(rests, _RESTLESS_SECONDS)
@@ -241,7 +240,9 @@ class X11Devices:
         if shifting:
             self._send(KEY_DOWN, shift, down=True)
         self._stops -= keycode in self._stop_keys
-        self._sent_borrowed |= keycode in self._changed
+        # Java moves the focus a moment after it has read the key, and the next would overtake it.
+        moves_focus = (keycode, False) in (self._layout.get(keysym(key)) for key in ("tab", "enter"))
+        self._must_catch_up |= moves_focus or keycode in self._changed
         self._send(KEY_DOWN, keycode, down=True)
         if shifting:
             self._send(KEY_DOWN, shift, down=False)
@@ -283,3 +284,12 @@ class X11Devices:
 
     def _lock(self, caps: int, group: int) -> None:
         self._xkb.LatchLockState(_KEYBOARD, xproto.ModMask.Lock, caps, True, group, 0, False, 0)
+
+
+def _is_busy(pid: int) -> bool:
+    """Whether any of its threads is not asleep. Java's first thread always is."""
+    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with suppress(OSError, IndexError):
+            if stat.read_bytes().rpartition(b")")[2].split()[0] != b"S":
+                return True
+    return False
