@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from deskhand.desktop import acting, choices, menus, scrolling, selectors
+from deskhand.desktop import acting, choices, field_focus, menus, scrolling, selectors
 from deskhand.desktop.acting import unfit, unread
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window
@@ -176,9 +176,7 @@ class Actions(FieldActions):
         if element.role not in quirks.partly_clicked & CHECKABLE or not element.showing:
             return False
         with self.editing() as editing:
-            if not editing.hold(window) or self.send(element, Action.FOCUS) is not Outcome.DONE:
-                return False
-            if not self.holds(element, lambda: "focused" in element.states, _SPRING_SECONDS):
+            if not field_focus.can_focus(self, element):
                 return False
             was = _mark(element)
             if not editing.send_keys(window, [" "]):

@@ -166,7 +166,7 @@ def _escape(act: Acting, menu: _OpenMenu) -> None:
         with act.hands(window, "only Escape closes this menu") as hands:
             hands.press("Escape")
     elif (guard := act.desktop.screen.focus_guard()) and (native := act.desktop.on_screen(window)):
-        guard.send_keys(native, ["escape"])
+        guard.send_key(native, "escape", shift=False)
     until(lambda: not is_open(), acting.READ_BACK_SECONDS)
 
 
