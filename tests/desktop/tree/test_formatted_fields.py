@@ -245,7 +245,7 @@ def test_a_browser_takes_dates_and_amounts(open_form, page, tmp_path, browser):
 
     for day in (DAY, "2023-12-31", "2024-02-29", "", "1985-11-01"):
         form.check(dict.fromkeys(["Due", "Born", "Paid"], (day, day)))
-    form.check({"Due": ("25.01.2024", "2024-01-25")})
+    form.check({"Due": ("25.01.2024", "2024-01-25"), "Booked": (DAY, DAY)})
     assert "order of day and month unclear" in form.refusal("Due", "01/05/2024").message
 
     form.act.foreground = True

@@ -16,7 +16,8 @@ _HOLD_TEXT = CELLS | {
 }
 _MAXIMUM = getter(atspi.VALUE, "MaximumValue")
 _PART_BY_MAXIMUM = {31: "day", 12: "month"}
-# Firefox tells no maximum, so its parts are known only by their names, which are in its own language.
+# Names come first, though they are in the browser's language: Firefox tells no maximum, and in Chromium
+# the field's own limits can lower it.
 _PART_BY_NAME = {
     "day": re.compile(r"day|tag|jour|d[ií]a|giorno|dag|dzie|de[nň]|päiv|nap|gün|zi|ден|日|天|일", re.I),
     "month": re.compile(r"mon|moi|m[eêě]s|maan|mån|mie|kuu|hón|ay|lun|мес|міс|月|월", re.I),
@@ -167,6 +168,6 @@ def _day_month_and_year(program: Program, parts: Sequence[Element]) -> dict[str,
     found = program.ask([(part.native.path, method) for part in parts for method in (_MAXIMUM, atspi.NAME)])
     named = {}
     for part, maximum, name in zip(parts, found[::2], found[1::2], strict=True):
-        by_name = (kind for kind, words in _PART_BY_NAME.items() if not maximum and words.match(name or ""))
-        named[_PART_BY_MAXIMUM.get(maximum) or next(by_name, "year")] = part
+        by_name = (kind for kind, words in _PART_BY_NAME.items() if words.match(name or ""))
+        named[next(by_name, None) or _PART_BY_MAXIMUM.get(maximum, "year")] = part
     return named if len(named) == 3 else {}
