@@ -20,11 +20,11 @@ class FieldActions(Acting):
         """
         if element.role == "combobox" and not element.entry and "editable" not in element.states:
             return self.choose(element, text)
-        self.ready(element)
+        field = element.entry if element.role == "combobox" and element.entry else element
+        self.ready(field)
         if element.is_seen:
             return working.set_text(self, element, text)
         leave = not stays_open(element) if leave is None else leave
-        field = element.entry if element.role == "combobox" and element.entry else element
         combo = field.inside("combobox")
         with self.editing():
             chosen = combo and combo.entry is field and choices.choose_by_text(self, combo, text, leave=leave)
@@ -38,7 +38,12 @@ class FieldActions(Acting):
         Some may be left out, so read them all back, and call `set_value` for those that differ.
         """
         with self.editing():
-            text_entry.set_many(self, changes)
+            batch = [change for change in changes if text_entry.suits_a_batch(self, *change)]
+            text_entry.set_many(self, batch)
+            for element, value in changes:
+                # No read-back could tell that this one was left out, and its program may not have its text.
+                if (element, value) not in batch and value == element.value:
+                    self.set_value(element, str(value))
 
     def type(self, element: Element, text: str) -> Delivery:
         self.ready(element)

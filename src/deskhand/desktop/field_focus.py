@@ -1,11 +1,11 @@
 """Moves the focus into a field and out again, since many programs take a value only on leaving."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice, takewhile
 
 from deskhand.desktop.acting import Acting
-from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import CONTROLS, Element, Window
 from deskhand.desktop.quirks import Choosing, Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError
 _MOST_EXITS = 6  # tried before the whole window is made to lose the focus
 _MOST_REFUSALS = 2  # an exit may fail by itself, but then the next one works
 _MOST_VISITS = 3
+_PASS_FOREGROUND = "pass foreground=true to have them left"
 # The focus alone does nothing to these. It would select a radio button, a tab or a row in some toolkits.
 _EXIT_ROLES = ("button", "checkbox", "textbox", "spinbutton")
 
@@ -34,6 +35,38 @@ def visit(act: Acting, first: Element, last: Element, change: Callable[[], Outco
             return outcome
     message = f"{window} kept losing the focus, so its program may not have taken the value of {last}"
     raise DeskhandError(Code.FAILED, message, "see what takes the focus, then try again")
+
+
+def visit_at_once(act: Acting, settings: list[Step], read: Sequence[Element] = ()) -> bool:
+    """Focus, set and leave fields in one batch, where an earlier visit has shown how.
+
+    Returns False if that is not known or did not work, and they are then to be entered by `visit`.
+    Otherwise the elements in `read` are up to date.
+    """
+    desktop, last = act.desktop, settings[-1].element
+    editing, window, quirks = desktop.editing, last.window, quirks_of(last.window)
+    exit_ = editing.learned.exits.get(window.id)
+    editing.guard(window)
+    editing.way_back = None
+    if quirks.focusing is Focusing.REAL_INPUT and not act.foreground:
+        editing.note_not_left(_PASS_FOREGROUND)
+        desktop.backend.put(settings)
+        desktop.refresh(read)
+        return True
+    if quirks.acts_later or not exit_ or not editing.is_held(window) or editing.was_disturbed(window):
+        return False
+    desktop.backend.put([*with_focus(settings), Step(exit_, Action.FOCUS)])
+    desktop.refresh([exit_, *read])
+    editing.check()
+    if not has_focus(exit_) or exit_.handle == last.handle or editing.was_disturbed(window):
+        return editing.was_disturbed(window) and _is_gone_or_blocked(act, window)
+    editing.way_back = partial(_go_back, act, last, exit_)
+    return True
+
+
+def with_focus(settings: list[Step]) -> list[Step]:
+    """Put the focusing of its field before each step."""
+    return [step for setting in settings for step in (Step(setting.element, Action.FOCUS), setting)]
 
 
 def focus_if_free(act: Acting, field: Element) -> None:
@@ -59,7 +92,7 @@ def enter(act: Acting, field: Element) -> bool:
         editing.note_not_left()
         return False
     if not (act.foreground and field.showing):
-        editing.note_not_left("" if act.foreground else "pass foreground=true to have them left")
+        editing.note_not_left("" if act.foreground else _PASS_FOREGROUND)
         return False
     with act.hands(field.window, f"{field} takes the focus only from a real click") as hands:
         take_focus(act, hands, field)
@@ -99,7 +132,7 @@ def can_focus(act: Acting, element: Element) -> bool:
 
 def _exits(act: Acting, field: Element) -> Iterator[Element]:
     """The elements that the focus could go to from a field, the safest and nearest first."""
-    known = act.desktop.editing.exits.get(field.window.id)
+    known = act.desktop.editing.learned.exits.get(field.window.id)
     if known and known.handle != field.handle:
         yield known
     found = [part for role in _EXIT_ROLES for part in _neighbours(field) if part.role == role]
@@ -197,10 +230,10 @@ def _leave_by_tree(act: Acting, field: Element) -> bool:
         if outcome is Outcome.UNAVAILABLE:
             continue
         if outcome is Outcome.SILENT or _has_lost_focus(act, field, seconds):
-            editing.exits[field.window.id] = exit_
+            editing.learned.exits[field.window.id] = exit_
             editing.way_back = partial(_go_back, act, field, exit_)
             return True
-        editing.exits.pop(field.window.id, None)
+        editing.learned.exits.pop(field.window.id, None)
         refusals += act.holds(exit_, partial(_is_usable, exit_), 0)
         if refusals == _MOST_REFUSALS:
             break

@@ -1,5 +1,6 @@
 """Keeps a window active while its fields are edited, keeps the person's keys out, and gives focus back."""
 
+import dataclasses
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -44,6 +45,23 @@ def stays_open(field: Element) -> bool:
     return in_popover or any(above.role in ("table", "tree", "dialog") for above in inner)
 
 
+@dataclasses.dataclass
+class Learned:
+    """What one run of edits has found out, so that later rows are quicker. A field goes by `key`."""
+
+    exits: dict[str, Element] = dataclasses.field(
+        default_factory=dict
+    )  # by window: an element that takes the focus
+    takes_tree: set[tuple[str, str]] = dataclasses.field(default_factory=set)
+    takes_only_keys: set[tuple[str, str]] = dataclasses.field(default_factory=set)
+    option_names: dict[tuple[str, str], list[str]] = dataclasses.field(default_factory=dict)
+    first_options: dict[tuple[str, str], Element] = dataclasses.field(default_factory=dict)
+
+    @staticmethod
+    def key(element: Element) -> tuple[str, str]:
+        return element.window.id, element.handle
+
+
 class Editing:
     """A run of edits, during which the focus may be borrowed and the person's keys are kept out.
 
@@ -59,9 +77,7 @@ class Editing:
         self._held: tuple[str, int] | None = None  # a window, and how often the focus had moved by then
         self._taken = self._given_back = False
         self._remarks: dict[str, None] = {}
-        self.exits: dict[str, Element] = {}  # by window: an element that is known to take the focus
-        self.unlisted_options: dict[tuple[str, str], list[str]] = {}  # by window and combo box
-        self.keys_only: set[tuple[str, str]] = set()  # the fields that have ignored the tree, likewise
+        self.learned = Learned()
         # Puts the focus back in the field that was left last, for a later Enter must not press a button.
         self.way_back: Callable[[], None] | None = None
 
@@ -177,8 +193,7 @@ class Editing:
                 self._return_to_field()
         finally:
             guard, self._guard = self._guard, None
-            self._natives, self.exits, self.unlisted_options, self._held = {}, {}, {}, None
-            self.keys_only = set()
+            self._natives, self._held, self.learned = {}, None, Learned()
             if guard:
                 self._given_back = guard.release()
 

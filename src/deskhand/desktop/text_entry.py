@@ -56,70 +56,121 @@ def try_text(act: Acting, field: Element, text: str) -> Delivery:
 
 def carry_out(act: Acting, field: Element, text: str, setting: Setting, *, leave: bool) -> Delivery:
     """Make the setting through the tree. A field that ignores it gets `text` as real keys."""
-    before, is_text = field.value, setting.step.action is Action.SET_TEXT
-    # A combo box is told its choice itself, but it is the text box inside that gets the focus.
-    box = setting.step.element if is_text else field
-    editing, identity = act.desktop.editing, (field.window.id, field.handle)
-    needs_keys = is_text and (quirks_of(field.window).takes_only_keys or identity in editing.keys_only)
-    why = f"{field} does not take text through its program's tree"
-    if needs_keys:
-        act.require_foreground(why)
-
-    def change() -> Outcome:
-        nonlocal needs_keys
-        if not needs_keys:
-            outcome = act.send(*setting.step)
-            may_be_ignored = outcome is Outcome.DONE and is_text and not setting.is_trial
-            ignored = may_be_ignored and _was_ignored(act, field, setting, before)
-            needs_keys = ignored or outcome is Outcome.UNAVAILABLE
-            if not needs_keys:
-                return outcome
-        keys = typable(field, text)
-        with act.hands(field.window, why) as hands:
-            take_focus(act, hands, box)
-            _retype(act, hands, field, keys)
-            if leave and "multiline" not in field.states:
-                field_focus.tab_out(act, hands, box)
-        return Outcome.DONE
-
-    def was_put_back() -> bool:
-        return not act.holds(field, setting.holds, _REACTION_SECONDS) and field.value == before
-
-    if leave:
-        outcome = field_focus.visit(act, box, box, change)
-        may_type = is_text and act.foreground and not needs_keys and outcome is Outcome.DONE
-        # Some fields show any text, but keep only what came as keys.
-        if may_type and setting.read_back and was_put_back() and not act.desktop.blocker(field.window):
-            needs_keys = True
-            outcome = field_focus.visit(act, box, box, change)
-    else:
-        field_focus.focus_if_free(act, box)
-        outcome = change()
+    entry = _Entry(act, field, text, setting, leave=leave)
+    if entry.needs_keys:
+        act.require_foreground(entry.why_keys)
+    is_routine = leave and entry.is_routine and field_focus.visit_at_once(act, [setting.step], [field])
+    if is_routine and setting.read_back and setting.holds() and not field.states & {"password", "gone"}:
+        return "verified"
+    outcome = Outcome.DONE if is_routine and not setting.read_back else entry.make()
     if not setting.read_back or "password" in field.states or field.role == "terminal":
         return unread(outcome)
     delivery = act.verify(field, outcome, setting.holds, setting.meant)
-    if needs_keys and not quirks_of(field.window).takes_only_keys:
-        editing.keys_only.add(identity)
+    if delivery == "verified":
+        entry.remember()
     return "unverified" if "password" in field.states else delivery
 
 
+class _Entry:
+    """One value on its way into one field."""
+
+    def __init__(self, act: Acting, field: Element, text: str, setting: Setting, *, leave: bool) -> None:
+        self._act, self._field, self._text, self._setting, self._leave = act, field, text, setting, leave
+        self._before = field.value
+        self._is_text = setting.step.action is Action.SET_TEXT
+        # A combo box is told its choice itself, but it is the text box inside that gets the focus.
+        self._box = setting.step.element if self._is_text else field
+        self._learned = act.desktop.editing.learned
+        self._key = self._learned.key(field)
+        has_ignored_the_tree = self._key in self._learned.takes_only_keys
+        self.needs_keys = self._is_text and (quirks_of(field.window).takes_only_keys or has_ignored_the_tree)
+        self.why_keys = f"{field} does not take text through its program's tree"
+        self.is_routine = self._is_text and not self.needs_keys and self._key in self._learned.takes_tree
+
+    def make(self) -> Outcome:
+        if not self._leave:
+            field_focus.focus_if_free(self._act, self._box)
+            return self._change()
+        outcome = field_focus.visit(self._act, self._box, self._box, self._change)
+        if outcome is Outcome.DONE and self._could_use_keys() and self._was_put_back():
+            self.needs_keys = True
+            return field_focus.visit(self._act, self._box, self._box, self._change)
+        return outcome
+
+    def remember(self) -> None:
+        """Note the way that worked, for the rows that follow."""
+        if self._is_text:
+            (self._learned.takes_only_keys if self.needs_keys else self._learned.takes_tree).add(self._key)
+
+    def _change(self) -> Outcome:
+        if not self.needs_keys:
+            outcome = self._act.send(*self._setting.step)
+            self.needs_keys = outcome is Outcome.UNAVAILABLE or (
+                outcome is Outcome.DONE and self._was_ignored()
+            )
+            if not self.needs_keys:
+                return outcome
+        self._act.require_foreground(self.why_keys)
+        keys = typable(self._field, self._text)
+        with self._act.hands(self._field.window, self.why_keys) as hands:
+            take_focus(self._act, hands, self._box)
+            _retype(self._act, hands, self._field, keys)
+            if self._leave and "multiline" not in self._field.states:
+                field_focus.tab_out(self._act, hands, self._box)
+        return Outcome.DONE
+
+    def _could_use_keys(self) -> bool:
+        return self._is_text and self._setting.read_back and self._act.foreground and not self.needs_keys
+
+    def _was_put_back(self) -> bool:
+        """Some fields show any text, but keep only what came as keys. A dialog would get the keys instead."""
+        act, field = self._act, self._field
+        if act.holds(field, self._setting.holds, _REACTION_SECONDS) or "gone" in field.states:
+            return False
+        return field.value == self._before and not act.desktop.blocker(field.window)
+
+    def _was_ignored(self) -> bool:
+        """Whether the field needs keys, as opposed to having taken the text or refused this one text."""
+        act, field, before = self._act, self._field, self._before
+        is_readable = "password" not in field.states and field.role != "terminal"
+        if not (self._is_text and is_readable) or self._setting.is_trial:
+            return False
+        # A field that blocks new text may still let the old text be deleted.
+        if act.holds(
+            field, lambda: self._setting.holds() or field.value not in (before, ""), _REACTION_SECONDS
+        ):
+            if _mask_marks(before) <= set(field.value or "") or not self._text:
+                return False
+            act.send(
+                self._box, Action.SET_TEXT, before or ""
+            )  # the tree wrote over a mask that only keys obey
+            return True
+        return "gone" not in field.states and (act.foreground or not self._takes_other_text())
+
+    def _takes_other_text(self) -> bool:
+        """Try a digit and a letter. If one of them goes in, put back what was there before."""
+        act, field, shown = self._act, self._field, self._field.value
+        for sample in ("2" if shown == "1" else "1", "a"):
+            act.send(self._box, Action.SET_TEXT, sample)
+            if act.holds(field, lambda: field.value not in (shown, ""), _REACTION_SECONDS):
+                act.send(self._box, Action.SET_TEXT, self._before or "")
+                return True
+        return False
+
+
 def set_many(act: Acting, changes: Sequence[tuple[Element, str | float]]) -> None:
-    """Focus and set each field in one batch, and leave the last. What needs more care is left out."""
+    """Focus and set each field in one batch, and leave the last. Each must be one that `suits_a_batch`."""
     settings = [
         Step(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
         for field, value in changes
-        if _suits_a_batch(act, field, value)
     ]
-    if not settings:
+    if not settings or field_focus.visit_at_once(act, settings):
         return
     first, last = settings[0].element, settings[-1].element
 
     def change() -> Outcome:
-        steps = settings
-        if has_focus(first) and act.desktop.editing.is_held(first.window):
-            steps = [step for setting in settings for step in (Step(setting.element, Action.FOCUS), setting)]
-            del steps[0]
-        act.desktop.backend.put(steps)
+        can_focus = has_focus(first) and act.desktop.editing.is_held(first.window)
+        act.desktop.backend.put(field_focus.with_focus(settings)[1:] if can_focus else settings)
         return Outcome.DONE
 
     field_focus.visit(act, first, last, change)
@@ -150,42 +201,19 @@ def _differs(field: Element, shown: str | None) -> bool:
     return field.value != shown
 
 
-def _suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
+def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
+    """Whether the field can be set with no step being watched."""
     quirks = quirks_of(field.window)
     if quirks.acts_later or (quirks.focusing is Focusing.REAL_INPUT and act.foreground):
         return False
     if field.is_seen or focus.stays_open(field) or _mask_marks(field.value):
         return False
-    if (field.window.id, field.handle) in act.desktop.editing.keys_only:
+    learned = act.desktop.editing.learned
+    if learned.key(field) in learned.takes_only_keys:
         return False
     if quirks.combo_text_is_no_choice and field.inside("combobox"):
         return False
     return not (isinstance(value, str) and (NOT_TEXT.search(value) or len(value) > LONGEST_TEXT))
-
-
-def _was_ignored(act: Acting, field: Element, setting: Setting, before: str | None) -> bool:
-    """Whether the field needs keys, as opposed to having taken the text or refused this one text."""
-    box = setting.step.element
-    if "password" in field.states or field.role == "terminal":
-        return False
-    # A field that blocks new text may still let the old text be deleted.
-    if act.holds(field, lambda: setting.holds() or field.value not in (before, ""), _REACTION_SECONDS):
-        if _mask_marks(before) <= set(field.value or "") or not setting.step.value:
-            return False
-        act.send(box, Action.SET_TEXT, before or "")  # the tree wrote over a mask that only keys obey
-        return True
-    return "gone" not in field.states and (act.foreground or not _takes_other_text(act, field, box))
-
-
-def _takes_other_text(act: Acting, field: Element, box: Element) -> bool:
-    """Try a digit and a letter, and put back what was there."""
-    before = field.value or ""
-    for sample in ("2" if before == "1" else "1", "a"):
-        act.send(box, Action.SET_TEXT, sample)
-        if act.holds(field, lambda: (field.value or "") != before, _REACTION_SECONDS):
-            act.send(box, Action.SET_TEXT, before)
-            return True
-    return False
 
 
 def _mask_marks(shown: str | None) -> set[str]:
