@@ -182,6 +182,8 @@ class Actions(FieldActions):
             if not editing.send_keys(window, [" "]):
                 return False
             self.holds(element, lambda: _mark(element) != was or (element.role == "radio" and was))
+            if element.role == "checkbox":  # one that is bound to a model is stored only when it is left
+                field_focus.leave(self, element)
         return True
 
     def _prefers_mouse(self, element: Element) -> bool:

@@ -13,7 +13,8 @@ from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 _MOST_LISTED = 30
-_MOST_UNLISTED = 500  # options that are tried one by one, where a combo box does not list them
+_MOST_UNLISTED = 2000  # options that are gone through one by one, where a combo box does not list them all
+_FEWEST_OF_A_LONG_LIST = 100
 
 
 def options(act: Acting, holder: Element) -> list[Element]:
@@ -32,6 +33,7 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
         return delivery
     if combo.value == value and "expanded" not in combo.states:
         return "verified"
+    act.desktop.editing.guard(combo.window)
     if not (listed := options(act, combo)):
         return _choose_while_open(act, combo, value)
     option = _enabled(one_of(listed, value, combo))
@@ -182,14 +184,42 @@ def _choose_while_open(act: Acting, combo: Element, value: str) -> Delivery:
         return "verified"
     with act.hands(combo.window, f"{combo} takes a choice only from real input") as hands:
         act.point(hands, combo)
-        listed = until(partial(options, act, combo), READ_BACK_SECONDS, act.checkpoint) or []
+        until(partial(options, act, combo), READ_BACK_SECONDS, act.checkpoint)
         try:
-            option = _enabled(one_of(listed, value, combo))
-        except DeskhandError:
-            act.point(hands, combo)  # a click outside the list closes it
+            option = _walk_to(act, hands, combo, value)
+        except DeskhandError as error:
+            if error.code != Code.INTERRUPTED:
+                act.point(hands, combo)  # a click outside the list closes it
             raise
-        _step_to(option, listed, hands)
+        hands.press("Return")
     return _verify(act, combo, Outcome.DONE, option)
+
+
+def _walk_to(act: Acting, hands: Hands, combo: Element, value: str) -> Element:
+    """Move down an open list to an option. A long list has elements only for the rows around the cursor."""
+    hands.press("Home")
+    seen = options(act, combo)
+    place = 0
+    while len(seen) >= _FEWEST_OF_A_LONG_LIST and not any(each.name == value for each in seen):
+        _press_down(hands, seen[place:-1])
+        place = len(seen) - 1
+        around = options(act, combo)
+        names = [each.name for each in around]
+        if seen[place].name not in names[:-1] or len(seen) > _MOST_UNLISTED:
+            break
+        seen += around[names.index(seen[place].name) + 1 :]
+    option = _enabled(one_of(seen, value, combo))
+    if seen.index(option) < place:
+        hands.press("Home")
+        place = 0
+    _press_down(hands, seen[place : seen.index(option)])
+    return option
+
+
+def _press_down(hands: Hands, passed: list[Element]) -> None:
+    for option in passed:
+        if "disabled" not in option.states:
+            hands.press("Down")
 
 
 def _enabled(option: Element) -> Element:
@@ -199,8 +229,9 @@ def _enabled(option: Element) -> Element:
 
 
 def _step_to(option: Element, listed: list[Element], hands: Hands) -> None:
-    steps = sum("disabled" not in other.states for other in listed[: listed.index(option)])
-    hands.press(" ".join(["Home", *["Down"] * steps, "Return"]))
+    hands.press("Home")
+    _press_down(hands, listed[: listed.index(option)])
+    hands.press("Return")
 
 
 def _verify(act: Acting, combo: Element, outcome: Outcome, option: Element) -> Delivery:
