@@ -47,7 +47,7 @@ class X11FocusGuard:
         self._presses = 0  # less our own
         self._caught = False
         self._moves = 0
-        self._keycodes: dict[str, int] = {}
+        self._keycodes: dict[str, tuple[int, bool]] = {}
 
     @explained()
     def guard(self, window: ScreenWindow) -> None:
@@ -138,10 +138,15 @@ class X11FocusGuard:
         if key not in self._keycodes:
             first, last = x.xcb.setup.min_keycode, x.xcb.setup.max_keycode
             layout = x.core.GetKeyboardMapping(first, last - first + 1).reply()
-            unshifted = list(layout.keysyms)[:: layout.keysyms_per_keycode]
-            self._keycodes[key] = first + unshifted.index(keysym(key))
+            unshifted, shifted = (list(layout.keysyms)[n :: layout.keysyms_per_keycode] for n in (0, 1))
+            needs_shift = keysym(key) not in unshifted  # as the digits do on a French keyboard
+            self._keycodes[key] = (
+                first + (shifted if needs_shift else unshifted).index(keysym(key)),
+                needs_shift,
+            )
+        keycode, needs_shift = self._keycodes[key]
         for kind in (_KEY_PRESS, _KEY_RELEASE):
-            event = struct.pack("=BBxx4xII12xHBx", kind, self._keycodes[key], x.root, xid, shift, True)
+            event = struct.pack("=BBxx4xII12xHBx", kind, keycode, x.root, xid, shift or needs_shift, True)
             x.core.SendEvent(False, xid, 0, event)
         x.sync()
 
