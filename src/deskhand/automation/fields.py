@@ -83,9 +83,12 @@ def find_fields(root: Element) -> list[Field]:
     """List the fields under an element, in reading order."""
     fields: list[Field] = []
     caption = ""  # the last label, which names radio buttons that follow it
-    for element in _controls(root):
+    controls = list(_controls(root))
+    radio_names = {name_key(each.name) for each in controls if each.role == "radio"}
+    for element in controls:
         if element.role == "label":
-            caption = element.name if element.showing else caption
+            is_option = name_key(element.name) in radio_names
+            caption = element.name if element.showing and not is_option else caption
             continue
         if element.role != "radio":
             entry = element.entry if element.role == "combobox" else None

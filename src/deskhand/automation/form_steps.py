@@ -11,7 +11,7 @@ from deskhand.automation.form_locator import Form, locate
 from deskhand.automation.mapping import Source
 from deskhand.automation.window_cache import WindowCache, speakers, text_of
 from deskhand.automation.wording import Tone
-from deskhand.desktop.element import MENU_ITEMS, Element, Window
+from deskhand.desktop.element import BROWSERS, MENU_ITEMS, Element, Window
 from deskhand.desktop.selectors import called
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
@@ -35,7 +35,9 @@ class FormSteps:
 
     def track_background(self) -> None:
         """Watch the program's other windows too, where its list or its status bar may be."""
-        for window in self._windows.all():
+        named = self._windows.named
+        # A browser's other windows show other sites.
+        for window in [named] if named.toolkit in BROWSERS else self._windows.all():
             if window.id in self._windows.background and window.handle and window.responding:
                 root = self._driver.desktop.read(window)
                 self.cache.track(root)

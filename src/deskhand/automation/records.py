@@ -227,7 +227,7 @@ def _shows(cell: Cell, shown: str, dates: Sequence[date]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _shows_text(wanted: str, shown: str) -> bool:
-    if same_value(wanted, shown):
+    if same_value(wanted, shown) or (shown and wanted.partition("\n")[0].strip() == shown):
         return True
     wanted_amounts, shown_amounts = _amounts(wanted), _amounts(shown)
     if wanted_amounts and shown_amounts:

@@ -9,6 +9,7 @@ from deskhand.automation import wording
 from deskhand.automation.fields import Field
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
+from deskhand.desktop.element import BROWSERS
 
 LONGEST_MESSAGE = 300  # characters; a longer text is a document
 
@@ -91,6 +92,8 @@ class Response:
         is_rebuilt = observation.generation != self.before.generation
         old_texts = set(self.before.texts.values()) if is_rebuilt else set()
         for key, text in observation.texts.items():
+            if key == "title" and observation.window and observation.window.toolkit in BROWSERS:
+                continue  # it shows the address while a page loads
             if text != last.texts.get(key, "") and (text not in old_texts or key in observation.alerts):
                 self._hear(key, text, last.texts.get(key, ""), now)
         if any(size > self.before.sizes.get(key, size) for key, size in observation.sizes.items()):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from deskhand.automation.columns import name_key
 from deskhand.automation.fields import Field, find_fields, holds_fields
-from deskhand.desktop.element import COLLECTIONS, Element, Window
+from deskhand.desktop.element import BROWSERS, COLLECTIONS, Element, Window
 from deskhand.desktop.selectors import matching
 from deskhand.desktop.session import Desktop
 
@@ -54,6 +54,7 @@ class WindowCache:
         self._places: dict[Field, tuple[str, str, int]] = {}
         self._button_selector = ("", "")
         self._is_gone = False
+        self._has_left_page = False
         self._generation = 0
         self._last: Observation | None = None
         self.fields: Sequence[Field] = ()
@@ -78,6 +79,12 @@ class WindowCache:
         """Take in the texts and lists that a window shows."""
         inputs = {element.handle for element in self._inputs}
         found = [each for each in speakers(root, inputs) if each.showing]
+        if root.window.toolkit in BROWSERS:
+            found = [each for each in found if each.inside("document")]  # and not the address bar or a tab
+            pages = {each.handle for each in root.walk() if each.role == "document"}
+            ours = {page.handle for each in self._inputs if (page := each.inside("document"))}
+            # A browser keeps the page that it has left alive for a while, for its Back button.
+            self._has_left_page = not ours <= pages
         texts = {
             f"{root.window.id} {each.handle}": each
             for each in found
@@ -112,7 +119,7 @@ class WindowCache:
         self._desktop.refresh([*(each for each in self._inputs if each not in typed), *self._speakers()])
         windows = self._desktop.app_windows(self.window)
         window = next((each for each in windows if each.id == self.window.id), None)
-        if window and self._is_replaced():
+        if window and (self._has_left_page or any("gone" in each.states for each in self._inputs)):
             self._find_fields_again()
         self._tracked = {each.id: self._tracked[each.id] for each in windows if each.id in self._tracked}
         showing = {key: each for key, each in self._texts().items() if each.showing}
@@ -139,12 +146,6 @@ class WindowCache:
     def _inputs(self) -> list[Element]:
         elements = [element for each in self.fields for element in each.elements]
         return [*elements, self.button] if self.button else elements
-
-    def _is_replaced(self) -> bool:
-        """A browser keeps the page that it has left for its Back button, hidden rather than gone."""
-        inputs = self._inputs
-        is_left = bool(inputs) and all(not each.showing and each.inside("document") for each in inputs)
-        return is_left or any("gone" in each.states for each in inputs)
 
     def _shows_form(self) -> bool:
         """A form that is a page of a larger window closes by hiding."""
@@ -181,14 +182,15 @@ class WindowCache:
         if self.root.is_seen:
             self._is_gone = False  # what is only seen is missing for a moment, while it is drawn anew
             return
-        root = self._desktop.read(self.window, hidden=True)
-        found = _by_place(find_fields(root))
+        elements = [element for each in self.fields for element in each.elements]
+        has_fields = not self._has_left_page and not any("gone" in each.states for each in elements)
+        root = self._desktop.read(self.window, hidden=not has_fields)
         buttons = matching(root, *self._button_selector) if self.button else []
-        has_all = all(self._places.get(each) in found for each in self.fields)
-        if has_all and (buttons or not self.button):
-            for each in self.fields:
-                new = found[self._places[each]]
-                each.elements, each.tabs = new.elements, new.tabs
+        found = {} if has_fields else _by_place(find_fields(root))
+        new = {each: found[place] for each, place in self._places.items() if place in found}
+        if (has_fields or len(new) == len(self.fields)) and (buttons or not self.button):
+            for old, each in new.items():
+                old.elements, old.tabs = each.elements, each.tabs
             self.root, self._is_gone = root, False
             self.button = max(buttons, key=lambda each: each.showing, default=None)
         self.track(root)

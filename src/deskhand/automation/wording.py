@@ -62,9 +62,8 @@ def _quoted(cell: str) -> re.Pattern[str]:
 
 def names(text: str, cells: Iterable[str]) -> bool:
     """Tell whether a message quotes one of these cells. Very short ones turn up by chance."""
-    return any(
-        _quoted(cell.strip()).search(text) for cell in cells if cell.strip()[2:] and cell.strip() in text
-    )
+    long_enough = (cell for cell in map(str.strip, cells) if len(cell) > 2)
+    return any(cell in text and _quoted(cell).search(text) for cell in long_enough)
 
 
 def is_provisional(text: str) -> bool:
