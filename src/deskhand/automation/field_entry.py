@@ -14,6 +14,7 @@ from deskhand.desktop.actions import Actions
 from deskhand.desktop.date_fields import FieldFormat
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.formatted_fields import spelled_like
+from deskhand.desktop.text_entry import suits_a_batch
 from deskhand.desktop.values import could_be_thousands, is_blank, same_value
 from deskhand.errors import Code, DeskhandError
 
@@ -86,7 +87,8 @@ class FieldWriter:
                 if not field.is_showing:
                     send_batch()
                     open_tabs(field)
-                if not carefully and (value := self._plain_value(field, cell)) is not None:
+                value = None if carefully else self._plain_value(field, cell)
+                if value is not None and suits_a_batch(self._act, field.elements[0], value):
                     checks[field] = self._check_of(field, cell, value)
                     if not self._holds_already(field, value):
                         batch.append((field.elements[0], value))

@@ -202,6 +202,7 @@ def _differs(field: Element, shown: str | None) -> bool:
 
 
 def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
+    """Tell whether `set_many` would set this field, rather than leave it out."""
     """Whether the field can be set with no step being watched."""
     quirks = quirks_of(field.window)
     if quirks.acts_later or (quirks.focusing is Focusing.REAL_INPUT and act.foreground):
