@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-CHROMIUM_FLAG = "--force-renderer-accessibility"
 JAVA_WRAPPER = "org.GNOME.Accessibility.AtkWrapper"
 
+# Without the second, a page in a window that is behind others stops updating its tree.
+_CHROMIUM_FLAGS = ("--force-renderer-accessibility", "--disable-backgrounding-occluded-windows")
 _CHROMIUM = re.compile(r"chrom|electron|brave|microsoft-edge|vivaldi|^opera$|^code$|codium")
 _TREE_ON = {
     "ACCESSIBILITY_ENABLED": "1",  # Chromium
@@ -26,7 +27,7 @@ _WRAPPER_LIBRARIES = (
 def flags(program: Path) -> list[str]:
     """Return the arguments that the program needs before its own."""
     is_chromium = _CHROMIUM.search(program.name) or (program.resolve().parent / "resources.pak").exists()
-    return [CHROMIUM_FLAG] if is_chromium else []
+    return list(_CHROMIUM_FLAGS) if is_chromium else []
 
 
 def switched_on(environment: Mapping[str, str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from deskhand.desktop.element import Element, Window
+from deskhand.desktop.screen.shapes import Rect
 
 
 class Action(Enum):
@@ -52,6 +53,16 @@ class Grid(NamedTuple):
     total: int
 
 
+class Canvas(Protocol):
+    """A window's pixels. Areas are in its toolkit's units, counted from its corner."""
+
+    def redraw(self, area: Rect) -> bool:
+        """Make its program draw the row at this area again. Returns False where that cannot be done."""
+
+    def text_in(self, area: Rect) -> str:
+        """Return the line that OCR reads there. It is empty without OCR, or if the area is covered."""
+
+
 class Backend(Protocol):
     """Any method raises TIMEOUT if the program does not answer."""
 
@@ -88,6 +99,12 @@ class Backend(Protocol):
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         """Rows, shown or not. None if the element's children are all that there is to know."""
+
+    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        """Where a toolkit keeps old copies of cells, check the selected rows, or every row in view.
+
+        Later reads give the true text. Returns whether any cell was stale.
+        """
 
     def close(self) -> None: ...
 

@@ -97,7 +97,9 @@ def name_the_rest(root: Element, describe: Callable[[Sequence[Element]], None]) 
             field.take_label(group.name)
         elif not field.labelled and _ROLE_WORD.search(field.name):
             field.aliases += (_ROLE_WORD.sub("", field.name),)
-    nameless = [field for field in fields if not field.name and field.role in ("textbox", "combobox")]
+    typed = (field for field in fields if field.role in ("textbox", "combobox"))
+    # Only a web page gives a text area a placeholder, and there it is the name already.
+    nameless = [field for field in typed if not field.name and "multiline" not in field.states]
     icons = {field: icon for field in nameless if (icon := _icon_before(field))}
     describe([*nameless, *icons.values()])
     for field in nameless:
@@ -106,7 +108,7 @@ def name_the_rest(root: Element, describe: Callable[[Sequence[Element]], None]) 
         if hints:
             field.take_label(hints[0])
             field.aliases += tuple(hint for hint in hints if hint != hints[0])
-    _number_further_lines(fields)
+    _number_further_lines([field for field in fields if not (field.name and field in nameless)])
 
 
 def _has_place(element: Element) -> bool:

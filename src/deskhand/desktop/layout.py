@@ -18,9 +18,9 @@ def arrange(root: Element, locate: Locate) -> None:
         element
         for element in elements
         if len(element.children) > 1 and element.role in _FREELY_LAID_OUT
-        if element.showing and not element.in_order
+        if element.showing and not element.in_order and len(_to_be_read(element)) > 1
     ]
-    children = [child for parent in parents for child in parent.children if child.showing]
+    children = [child for parent in parents for child in _to_be_read(parent)]
     candidates = labels.candidates(elements)
     placed = dict.fromkeys([*children, *(element for pair in candidates for element in pair)])
     locate([element for element in placed if element.box is None])
@@ -29,6 +29,11 @@ def arrange(root: Element, locate: Locate) -> None:
     if labels.untie_misplaced(parents):
         candidates = labels.candidates(elements)
     labels.give(candidates)
+
+
+def _to_be_read(parent: Element) -> list[Element]:
+    """Return the children whose order matters. Each one costs a question about its place."""
+    return [child for child in parent.children if child.showing and child.role != "scrollbar"]
 
 
 def _in_reading_order(siblings: list[Element]) -> list[Element]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from deskhand.desktop import labels, layout, windows
 from deskhand.desktop.backend import Backend, Grid
+from deskhand.desktop.canvas import WindowCanvas
 from deskhand.desktop.element import BROWSERS, CELLS, Element, Window
 from deskhand.desktop.focus import Editing
 from deskhand.desktop.screen.hands import Hands
@@ -91,9 +92,16 @@ class Desktop:
             root.name = window.title
         return self._arranged(root)
 
-    def look(self, window: Window, hidden: bool = False) -> Element:
-        """Its tree or, where that tells nothing, what OCR sees. A browser's is empty while it loads."""
+    def look(self, window: Window, hidden: bool = False, *, cells: bool = True) -> Element:
+        """Its tree or, where that tells nothing, what OCR sees. A browser's is empty while it loads.
+
+        Without `cells`, the caller has no use for tables, so they are not checked for stale text.
+        """
         root = self.read(window, hidden)
+        tables = [each for each in root.walk() if each.role == "table"] if cells else []
+        stale = [table for table in tables if self.recheck_cells(table)]
+        if stale:
+            root = self.read(window, hidden)
         if root.tells or "gone" in root.states or window.toolkit in BROWSERS:
             return root
         seen = self.sight.read(window)
@@ -137,6 +145,14 @@ class Desktop:
         texts = [[_text(cell) for cell in line] for line in lines]
         columns, rows = (texts[0], texts[1:]) if titled else ([], texts)
         return Grid(columns, rows[start : start + limit], len(rows))
+
+    def recheck_cells(self, table: Element, *, every_row: bool = False) -> bool:
+        """Make later reads give the text that is drawn in the selected rows, or in every row in view.
+
+        It takes a frame for each row, and is needed only for GTK 3. Returns whether any cell was stale.
+        """
+        is_drawn = table.showing and not table.is_seen
+        return is_drawn and self.backend.recheck_cells(table, WindowCanvas(self, table), every_row=every_row)
 
     def row_count(self, table: Element) -> int:
         return self.grid(table, 0, 0).total

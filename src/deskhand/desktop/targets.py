@@ -79,7 +79,9 @@ class Targets:
             return [element for element in root.walk() if identity and identity.fits(element)]
 
         was_seen = identity and identity.handle.startswith("seen ")
-        shown = self._desktop.sight.read(window) if was_seen else self._desktop.look(window)
+        role = identity.role if identity else wanted and wanted.role
+        cells = role in (None, "cell", "gridcell", "row", "label", "text")
+        shown = self._desktop.sight.read(window) if was_seen else self._desktop.look(window, cells=cells)
         if "gone" in shown.states:
             return shown, []
         found = among(shown)

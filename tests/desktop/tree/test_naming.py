@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskhand.desktop import layout, outline, selectors
+from deskhand.desktop import labels, layout, outline, selectors
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.screen.shapes import Rect
 from tests.errors import fails
@@ -78,3 +78,39 @@ def test_text_on_the_screen_cannot_forge_a_line():
     root = make("window", "", make("label", 'x"\n  button "Pay" @abc'))
     text, _ = outline.render(outline.lines(root), lambda elements: ["@1"] * len(elements), 1000)
     assert len(text.splitlines()) == 2
+
+
+def named_fields(root):
+    layout.arrange(root, lambda _: None)
+    labels.name_the_rest(root, lambda _: None)
+    return [field.name for field in selectors.matching(root, "textbox")]
+
+
+def test_the_lines_below_a_labelled_one_are_numbered():
+    lines = [make("textbox", box=(80, y, 200, 30)) for y in (0, 34, 68, 200)]
+    root = make("window", "", make("label", "Address", box=(0, 5, 70, 16)), *lines)
+    assert named_fields(root) == ["Address", "Address 2", "Address 3", ""]
+
+
+def test_a_group_names_its_field_only_if_it_has_no_other():
+    pair = make("group", "Size", make("textbox", box=(0, 0, 50, 30)), make("textbox", box=(60, 0, 50, 30)))
+    root = make("window", "", pair, make("group", "Notes", make("textbox")))
+    assert named_fields(root) == ["", "", "Notes"]
+
+
+def test_a_name_for_screen_readers_also_matches_without_its_role():
+    root = make("window", "", make("textbox", "Notes field"))
+    assert named_fields(root) == ["Notes field"]
+    assert selectors.only(root, "textbox:Notes").name == "Notes field"
+
+
+def test_a_word_in_the_text_stays_when_a_field_has_it_as_its_name():
+    words = [make("label", text) for text in ("Enter the", "city", "below.", "City")]
+    root = make("window", "", *words, make("textbox", "City"))
+    assert [line.element.name for line in outline.lines(root).below] == [
+        "Enter the",
+        "city",
+        "below.",
+        "City",
+    ]
+    assert outline.lines(root).below[-1].element.role == "textbox"

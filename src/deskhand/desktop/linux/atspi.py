@@ -6,9 +6,19 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from deskhand.desktop.backend import Action, Grid, Outcome, Range, Step
+from deskhand.desktop.backend import Action, Canvas, Grid, Outcome, Range, Step
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.linux import acting, details, editing, reader, refreshing, scroll_bars, tables, web
+from deskhand.desktop.linux import (
+    acting,
+    details,
+    editing,
+    reader,
+    refreshing,
+    scroll_bars,
+    stale_cells,
+    tables,
+    web,
+)
 from deskhand.desktop.linux import vocabulary as atspi
 from deskhand.desktop.linux.bus import DAEMON, SILENT, Connection, Method, getter, setter
 from deskhand.desktop.linux.program import PATIENCE_SECONDS, Program
@@ -76,12 +86,7 @@ class Atspi:
         details.describe(_program(fields[0]), fields)
 
     def locate(self, elements: Sequence[Element]) -> None:
-        program = _program(elements[0])
-        details.answer(program, [refreshing.box_request(program, element) for element in elements])
-        for window in elements if program.toolkit == "swing" else ():
-            if not window.parent and window.children:  # it tells no place, but its root pane fills it
-                self.locate(window.children[:1])
-                window.box = window.children[0].box
+        refreshing.locate(_program(elements[0]), elements)
 
     def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
         perform = editing.act if action in editing.ACTIONS else acting.act
@@ -102,6 +107,9 @@ class Atspi:
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         return tables.grid(_program(table), table, start, limit)
+
+    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        return stale_cells.recheck(_program(table), table, canvas, every_row=every_row)
 
     def close(self) -> None:
         with self._lock:

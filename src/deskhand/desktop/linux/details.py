@@ -10,14 +10,18 @@ from deskhand.desktop.linux.bus import Method
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import (
     ATTRIBUTES,
+    CHILDREN,
     DESCRIPTION,
     EMBEDDED_OBJECT,
     NAME,
     NULL,
     NUMBER,
     SELECTION,
+    STATE,
     TEXT,
     Role,
+    State,
+    bits,
 )
 
 Request = tuple[Element, Method, Callable[[Element, Any], None]]
@@ -42,6 +46,8 @@ def requests_for(program: Program, element: Element) -> Iterator[Request]:
         yield element, program.whole_text, _take_name
     elif role == "label" and web.holds_text(element):  # its name would hold the value of a field inside
         yield element, program.whole_text, web.take_text
+    elif role == "combobox" and program.toolkit == "qt":
+        pass  # its name is its value, which `finish` reads
     elif role not in _NAMELESS and not element.labelled:
         yield element, NAME, _take_name
     yield from value_requests(program, element)
@@ -97,15 +103,33 @@ def _chosen_options(program: Program, combos: Sequence[Element]) -> list[str | N
         names = program.ask([(combo.native.path, NAME) for combo in combos])
         return ["" if name == combo.native.label else name for combo, name in zip(combos, names, strict=True)]
     lists = [c.children[0] if program.toolkit in BROWSERS and c.children else c for c in combos]
-    chosen = [
-        found[1] if found else NULL for found in program.ask([(each.native.path, _CHOSEN) for each in lists])
-    ]
+    if program.toolkit == "gecko":
+        chosen = [_selected_child(program, each) for each in lists]
+    else:
+        found = program.ask([(each.native.path, _CHOSEN) for each in lists])
+        chosen = [child[1] if child else NULL for child in found]
     texts = iter(program.ask([(path, NAME) for path in chosen if path != NULL]))
     values = [next(texts) if path != NULL else "" for path in chosen]
     return [
         program.ask_one(combo.native.path, program.whole_text) if "editable" in combo.states else value
         for combo, value in zip(combos, values, strict=True)
     ]
+
+
+def _selected_child(program: Program, menu: Element) -> str:
+    """Find the selected option by its state. GetSelectedChild crashes Firefox once the page has gone."""
+    node = menu.native
+    if node.chosen and bits(program.ask_one(node.chosen, STATE)) & State.SELECTED:
+        return str(node.chosen)
+    paths = [node.path]
+    for _ in range(2):  # options may be in groups
+        found = program.ask([(path, CHILDREN) for path in paths])
+        paths = [path for children in found for _, path in children or ()]
+        for path, state in zip(paths, program.ask([(path, STATE) for path in paths]), strict=True):
+            if bits(state) & State.SELECTED:
+                node.chosen = path
+                return str(path)
+    return NULL
 
 
 def _face(combo: Element) -> str | None:
@@ -117,9 +141,9 @@ def _face(combo: Element) -> str | None:
 
 
 def _take_name(element: Element, name: str | None) -> None:
-    name, toolkit = (name or "").strip(), element.window.toolkit
+    name, toolkit = element.window.handle[0].true_text(element.native.path, name), element.window.toolkit
     is_class = toolkit == "gtk4" and element.role != "label" and _CLASS_NAME.fullmatch(name)
-    if is_class or (toolkit == "qt" and element.role == "combobox"):
+    if is_class:
         name = ""
     element.name = name.rstrip(":： ") if element.role in FIELDS else name
 

@@ -33,6 +33,7 @@ class Node:
     in_sheet: bool = False
     actions: list[str | None] | None = None
     label: str = ""  # the text of the label that names it
+    chosen: str = ""  # the path of a combo box's option that was last seen selected
     in_page: bool = False  # it is a web page, or a part of one
     run: TextRun | None = None  # set where the element is only a part of the text at `path`
 
@@ -45,6 +46,8 @@ class Program:
         self.pid = pid
         self.name = name
         self.toolkit = toolkit  # gtk3, gtk4, qt, swing, gecko, chromium, …
+        # For each table cell that was found stale: the text that GTK 3 gives, and the text that it draws.
+        self.drawn_texts: dict[str, tuple[str, str]] = {}
         self._bus_address = bus_address
         self._lock = threading.RLock()
         self._direct_address = ""
@@ -80,6 +83,11 @@ class Program:
         if any(answer is SILENT for answer in answers):
             raise self._frozen()
         return answers
+
+    def true_text(self, path: str, told: str | None) -> str:
+        """Return the name that an element told, unless it is a table cell's and known to be stale."""
+        stale, drawn = self.drawn_texts.get(path, (None, ""))
+        return (drawn if told == stale else told or "").strip()
 
     def ask_one(self, path: str, method: Method) -> Any:
         return self.ask([(path, method)])[0]

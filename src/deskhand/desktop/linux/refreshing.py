@@ -57,11 +57,19 @@ def find_unmapped(program: Program, elements: Sequence[Element]) -> set[Element]
     return {element for (element, _), contains in answers if contains is False}
 
 
-def box_request(program: Program, element: Element) -> details.Request:
+def _box_request(program: Program, element: Element) -> details.Request:
     if run := element.native.run:
         arguments = (run.start, run.end, program.coordinates)
         return element, Method(atspi.TEXT, "GetRangeExtents", "iiu", arguments), take_box
     return element, program.extents, take_box
+
+
+def locate(program: Program, elements: Sequence[Element]) -> None:
+    details.answer(program, [_box_request(program, element) for element in elements])
+    for window in (e for e in elements if program.toolkit == "swing" and e.parent is None):
+        # Swing does not tell where a window is, but its first child fills it.
+        if panes := program.ask_one(window.native.path, atspi.CHILDREN):
+            take_box(window, program.ask_one(panes[0][1], program.extents))
 
 
 def take_box(element: Element, box: tuple[int, int, int, int] | None) -> None:

@@ -165,17 +165,22 @@ def _in_view(program: Program, path: str, rows: int, columns: int) -> Span:
 
 
 def _texts(program: Program, cells: list[str]) -> list[str]:
-    texts = [name or "" for name in program.ask([(cell, NAME) for cell in cells])]
+    texts = _names(program, cells)
     blank = [index for index, text in enumerate(texts) if not text]
     found = program.ask([(cells[index], method) for index in blank for method in (CHILDREN, STATE)])
     # In GTK 3, a cell with an icon beside its text is a nameless box of two.
     parts = [(index, part[1]) for index, each in zip(blank, found[::2], strict=True) for part in each or ()]
-    for (index, _), name in zip(parts, program.ask([(part, NAME) for _, part in parts]), strict=True):
-        texts[index] = f"{texts[index]} {name or ''}".strip()
+    for (index, _), name in zip(parts, _names(program, [part for _, part in parts]), strict=True):
+        texts[index] = f"{texts[index]} {name}".strip()
     for index, state in zip(blank, found[1::2], strict=True):
         if bits(state) & State.CHECKED and not texts[index]:
             texts[index] = "checked"
     return texts
+
+
+def _names(program: Program, paths: list[str]) -> list[str]:
+    told = program.ask([(path, NAME) for path in paths])
+    return [program.true_text(path, name) for path, name in zip(paths, told, strict=True)]
 
 
 def _in_rows(texts: list[str], width: int) -> list[list[str]]:

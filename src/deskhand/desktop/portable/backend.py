@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from deskhand.desktop.backend import Action, Grid, Outcome, Range, Step
+from deskhand.desktop.backend import Action, Canvas, Grid, Outcome, Range, Step
 from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
 from deskhand.desktop.portable.process import Worker
 from deskhand.desktop.refs import stale
@@ -107,6 +107,9 @@ class Portable:
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         for holder in (element, *element.ancestors()):
             yield from (child for child in holder.children if child.role == "scrollbar")
+
+    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        return False
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         return None

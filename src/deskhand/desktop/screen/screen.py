@@ -64,6 +64,12 @@ class Screen:
         """None on a system that lets no program catch another's keys."""
         return getattr(self._backend(), "focus_guard", None)
 
+    def brush(self, window: ScreenWindow, point: Point) -> bool:
+        """Make a window believe that the pointer touched a point in it. Returns False if it cannot."""
+        if brush := getattr(self._backend(), "brush", None):
+            brush(window, point)
+        return brush is not None
+
     def tells_windows(self) -> bool:
         return self._backend().windows is not None
 

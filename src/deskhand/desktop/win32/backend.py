@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from deskhand.desktop.backend import Action, Grid, Outcome, Range, Step
+from deskhand.desktop.backend import Action, Canvas, Grid, Outcome, Range, Step
 from deskhand.desktop.element import CONTROLS, Element, Window
 from deskhand.desktop.portable.backend import Portable, window_of
 from deskhand.desktop.screen.win32 import handles, messages, windows
@@ -82,6 +82,9 @@ class WindowsDesktop:
         return iter(()) if _is_classic(element) else self._automation.scroll_bars(element)
 
     @remote.visit()
+    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        return False
+
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         return table.native.grid(start, limit) if _is_classic(table) else None
 

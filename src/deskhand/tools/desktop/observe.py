@@ -27,6 +27,10 @@ from deskhand.tools.desktop.aiming import (
 
 LONGEST_VALUE = 1_000_000
 _SEEN = "seen by OCR, with no accessibility tree: text may be misread, and actions need foreground"
+_STALE_CELLS = (
+    "the program did not report its edits, so the changed cells were read from the screen. That needs the "
+    "ocr extra and the cell in view; reopening the list also renews them"
+)
 
 State = Literal[
     "showing", "visible", "hidden", "enabled", "disabled", "checked", "unchecked", "mixed", "selected",
@@ -217,6 +221,8 @@ def ui_read_table(
         raise DeskhandError(
             Code.INVALID_ARGS, f"{table} has no rows", "choose a table, list, listbox or tree"
         )
+    if desktop_of(call).recheck_cells(table, every_row=True):
+        call.notes.append(_STALE_CELLS)
     grid = desktop_of(call).grid(table, start - 1, limit)
     found: Rows = {"columns": grid.columns, "rows": grid.rows}
     if grid.total >= (following := start + len(grid.rows)) and grid.rows:

@@ -1,10 +1,11 @@
 """Everything works on X11, with no other program's help."""
 
 import re
+import struct
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from deskhand.desktop.screen.shapes import Display, Rect
+from deskhand.desktop.screen.shapes import Display, Point, Rect, ScreenWindow
 from deskhand.desktop.screen.x11.clipboard import X11Clipboard
 from deskhand.desktop.screen.x11.connection import Connection, explained
 from deskhand.desktop.screen.x11.windows import X11Windows
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from deskhand.desktop.screen.x11.devices import X11Devices
     from deskhand.desktop.screen.x11.focus import X11FocusGuard
 
+# EnterNotify, MotionNotify and LeaveNotify, each with the bytes that say "on this screen".
+_BRUSH_EVENTS = ((7, (0, 2)), (6, (1, 0)), (8, (0, 2)))
 _WHOLE_PIXELS = 2  # ZPixmap
 
 
@@ -76,6 +79,16 @@ class X11:
             taken = Image.frombytes("RGB", (part.width, part.height), cookie.reply(), "raw", "BGRX")
             picture.paste(taken, (part.x - area.x, part.y - area.y))
         return picture
+
+    @explained()
+    def brush(self, window: ScreenWindow, point: Point) -> None:
+        """Tell a window that the pointer came to a point in it and left again. The real one stays put."""
+        x, xid = self._x, int(window.id, 16)
+        places = (window.bounds.x + point[0], window.bounds.y + point[1], *point)
+        for kind, last_bytes in _BRUSH_EVENTS:
+            event = struct.pack("=BBxxIIII4hH2B", kind, 0, 0, x.root, xid, 0, *places, 0, *last_bytes)
+            x.core.SendEvent(False, xid, 0, event)
+        x.sync()
 
     def alive(self) -> bool:
         try:
