@@ -17,6 +17,8 @@ class Action(Enum):
     HIDE_MENU = auto()  # the one that this element opened, if it is still open
     DISCLOSE = auto()  # expands what is collapsed, and the reverse
     FOCUS = auto()
+    ENTER = auto()  # tells a field that it has the focus, without moving the real one
+    LEAVE = auto()  # tells it that it has lost it again
     SELECT = auto()
     CHOOSE = auto()  # a combo box's option, by its index
     SET_TEXT = auto()

@@ -86,7 +86,7 @@ def enter(act: Acting, field: Element) -> bool:
     """Give the field the focus, with real input if that is allowed and needed. Returns whether it has it."""
     editing, focusing = act.desktop.editing, quirks_of(field.window).focusing
     editing.way_back = None
-    if can_focus(act, field):
+    if _tell(act, field, Action.ENTER) or can_focus(act, field):
         return True
     if focusing is Focusing.UNKNOWN:
         editing.note_not_left()
@@ -103,6 +103,8 @@ def leave(act: Acting, field: Element) -> None:
     """Take the focus from a field that has it. Nothing is pressed, and nothing is typed into the field."""
     editing = act.desktop.editing
     if editing.way_back:  # a Tab after its keys has left it already
+        return
+    if _tell(act, field, Action.LEAVE):
         return
     if quirks_of(field.window).focusing is not Focusing.REAL_INPUT:
         has_left = _leave_by_tree(act, field)
@@ -128,6 +130,11 @@ def tab_out(act: Acting, hands: Hands, field: Element) -> None:
 def can_focus(act: Acting, element: Element) -> bool:
     """Give an element the focus with no real input. Returns whether that could be done."""
     return act.desktop.editing.hold(element.window) and _focus_by_tree(act, element)
+
+
+def _tell(act: Acting, field: Element, action: Action) -> bool:
+    takes_it = quirks_of(field.window).takes_focus_messages
+    return takes_it and act.send(field, action) is not Outcome.UNAVAILABLE
 
 
 def _exits(act: Acting, field: Element) -> Iterator[Element]:

@@ -52,7 +52,7 @@ def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> El
         buttons = selectors.called((element for element in showing if element.role == "button"), name)
         # GTK 4's menu button holds another button, and either may have the name.
         found = list(dict.fromkeys(button.inside("button") or button for button in buttons))
-    return _one(found, name, items, window)
+    return _one(found, name, items or [each for each in showing if each.role == "button"], window)
 
 
 def _find(act: Acting, opener: Element, name: str, opened: list[_OpenMenu]) -> Element:

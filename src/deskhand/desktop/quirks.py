@@ -27,6 +27,8 @@ class Choosing(Enum):
 @dataclass(frozen=True)
 class Quirks:
     focusing: Focusing = Focusing.UNKNOWN
+    # Most of its fields can be told that they gain and lose the focus, which then takes nothing else.
+    takes_focus_messages: bool = False
     # It answers a request before it has carried it out, so each step must be seen to take effect.
     acts_later: bool = False
     # A text box gives the focus to an inner part that is not in the tree, and never says that it has it.
@@ -88,7 +90,13 @@ _BY_TOOLKIT = {
     "swing": Quirks(focusing=Focusing.BORROWED, acts_later=True),
     "gecko": replace(_BROWSER, choosing=Choosing.BY_REAL_KEYS),
     "chromium": replace(_BROWSER, scrolls_by_page=True),
-    "win32": Quirks(scrolls_by_page=True),
+    "win32": Quirks(
+        focusing=Focusing.BORROWED,
+        takes_focus_messages=True,
+        combo_text_is_no_choice=True,
+        scrolls_by_page=True,
+    ),
+    "portable": Quirks(focusing=Focusing.BORROWED, acts_later=True),
 }
 _NONE = Quirks()
 

@@ -207,6 +207,8 @@ def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
     quirks = quirks_of(field.window)
     if quirks.acts_later or (quirks.focusing is Focusing.REAL_INPUT and act.foreground):
         return False
+    if quirks.takes_focus_messages:  # each message waits for its answer, so a batch would gain nothing
+        return False
     if field.is_seen or focus.stays_open(field) or _mask_marks(field.value):
         return False
     learned = act.desktop.editing.learned

@@ -9,6 +9,7 @@ from deskhand.desktop.portable.backend import Portable, window_of
 from deskhand.desktop.screen.win32 import handles, messages, windows
 from deskhand.desktop.win32 import acting, classes, reader, remote
 from deskhand.desktop.win32.nodes import Node
+from deskhand.desktop.win32.pickers import Picker
 from deskhand.errors import DeskhandError
 
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
@@ -59,7 +60,10 @@ class WindowsDesktop:
 
     @remote.visit()
     def describe(self, fields: Sequence[Element]) -> None:
-        """Leave the fields as they are, since this backend reads no placeholders."""
+        """Say which form a date picker takes, as one that is empty does not show it."""
+        for field in fields:
+            if isinstance(field.native, Picker) and field.native.holds_a_date():
+                field.placeholder = "YYYY-MM-DD"
 
     def locate(self, elements: Sequence[Element]) -> None:
         (reader if _is_classic(elements[0]) else self._automation).locate(elements)

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from deskhand.desktop.screen.win32 import handles
-from deskhand.desktop.win32 import bars, buttons, fields, lists, menus, nodes, views
+from deskhand.desktop.win32 import bars, buttons, fields, lists, menus, nodes, pickers, views
 
 _WS_EX_MDICHILD = 0x40
 _WINFORMS = re.compile(r"WindowsForms\d+\.(.+?)\.(?:\d+\.)?app.*")
@@ -17,7 +17,7 @@ _KINDS: dict[str, type[nodes.Control]] = {
     r"T\w*(GroupBox|RadioGroup|TabSheet)|Thunder\w*Frame": nodes.Group,
     r"Static|T\w*StaticText": nodes.Label,
     r"Edit|Rich(Edit\w*|TextWndClass)|MSMaskWndClass|T\w*(Edit|Memo|TextBox)": fields.Edit,
-    r"SysDateTimePick32|TDateTimePicker|DTPicker\d*WndClass": fields.Picker,
+    r"SysDateTimePick32|TDateTimePicker|DTPicker\d*WndClass": pickers.Picker,
     r"msctls_trackbar32|TTrackBar|Slider\d*WndClass": fields.Slider,
     r"ComboBox|T\w*(?<!Lookup)ComboBox": lists.ComboBox,
     r"ListBox|T\w*(?<!Lookup)ListBox": lists.ListBox,

@@ -1,33 +1,19 @@
 """Text fields and sliders."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from deskhand.desktop.backend import Action, Range
 from deskhand.desktop.screen.win32 import handles, messages
 from deskhand.desktop.screen.win32.api import user32, wide
+from deskhand.desktop.win32 import focus
 from deskhand.desktop.win32.nodes import WM_HSCROLL, WM_VSCROLL, Control, Facts, states
 
-_WM_SETFOCUS, _WM_KILLFOCUS = 7, 8
 _EM_SETSEL, _EM_REPLACESEL = 0xB1, 0xC2
 _ES_MULTILINE, _ES_PASSWORD, _ES_READONLY = 0x4, 0x20, 0x800
 _TBM_GETPOS, _TBM_GETRANGEMIN, _TBM_GETRANGEMAX, _TBM_SETPOS = 0x400, 0x401, 0x402, 0x405
 _TBS_VERT = 2
 _TB_THUMBPOSITION, _TB_ENDTRACK = 4, 8
-
-
-@contextmanager
-def as_if_focused(hwnd: int) -> Iterator[None]:
-    """Many programs take a field's value only when it loses the focus. The real focus stays where it is."""
-    holder = handles.focus(hwnd)
-    if holder != hwnd:
-        messages.send(hwnd, _WM_SETFOCUS)
-    yield
-    messages.send(hwnd, _WM_KILLFOCUS)
-    if holder and handles.focus(hwnd) == holder:
-        messages.send(holder, _WM_SETFOCUS)  # which gives it its caret back
 
 
 class Edit(Control):
@@ -49,20 +35,15 @@ class Edit(Control):
         if action not in (Action.SET_TEXT, Action.INSERT_TEXT) or self.style & _ES_READONLY:
             return super().act(action, value)
         # WM_SETTEXT would pass the field's limit, leave it unmodified, and not tell a memo's program.
-        with as_if_focused(self.hwnd):
-            if action is Action.SET_TEXT:
-                self.send(_EM_SETSEL, 0, -1)
-            self.send(_EM_REPLACESEL, True, wide(re.sub(r"\r?\n", "\r\n", value)))
+        text = wide(re.sub(r"\r?\n", "\r\n", value))
+        if action is Action.SET_TEXT:
+            self.send(_EM_SETSEL, 0, -1)
+            self.send(_EM_REPLACESEL, True, text)
+        else:
+            # No later click by message would take the focus from it, so it is left at once.
+            with focus.visiting(self.hwnd):
+                self.send(_EM_REPLACESEL, True, text)
         return True
-
-
-class Picker(Control):
-    """A field that shows its value as text, and takes another from keys alone."""
-
-    holds_controls = False
-
-    def facts(self) -> Facts:
-        return Facts("textbox", value=self.text())
 
 
 class Slider(Control):

@@ -7,7 +7,7 @@ from deskhand.desktop.backend import Action, Grid
 from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.screen.win32 import handles
 from deskhand.desktop.screen.win32.api import Record, text_from
-from deskhand.desktop.win32.fields import as_if_focused
+from deskhand.desktop.win32 import focus
 from deskhand.desktop.win32.nodes import GONE, MOST_PARTS, Control, Facts, Node, states
 
 _LB_SETSEL, _LB_SETCURSEL, _LB_GETSEL, _LB_GETTEXT, _LB_GETTEXTLEN = 0x185, 0x186, 0x187, 0x189, 0x18A
@@ -17,7 +17,7 @@ _LBS_SEVERAL, _LBS_OWNERDRAW, _LBS_HASSTRINGS = 0x808, 0x30, 0x40
 _CB_GETCOUNT, _CB_GETCURSEL, _CB_GETLBTEXT, _CB_GETLBTEXTLEN = 0x146, 0x147, 0x148, 0x149
 _CB_SETCURSEL, _CB_SHOWDROPDOWN, _CB_GETDROPPEDSTATE = 0x14E, 0x14F, 0x157
 _CBS_DROPDOWNLIST, _CBS_OWNERDRAW, _CBS_HASSTRINGS = 3, 0x30, 0x200
-_SELCHANGE, _CBN_CLOSEUP, _CBN_SELENDOK = 1, 8, 9
+_SELCHANGE, _LBN_DBLCLK, _CBN_CLOSEUP, _CBN_SELENDOK = 1, 2, 8, 9
 _MOST_NAMED = 20
 _ROOM_TO_GROW = 1024  # the request for an item's text cannot say how much fits
 
@@ -80,14 +80,16 @@ class ListItem(Node):
     def act(self, action: Action, value: Any) -> bool:
         if action is Action.REVEAL:
             self.send(_LB_SETTOPINDEX, self.place[0])
-        elif action is Action.SELECT:
+        elif action in (Action.SELECT, Action.OPEN):
             if handles.style(self.hwnd) & _LBS_SEVERAL:
                 self.send(_LB_SETSEL, False, -1)
                 self.send(_LB_SETSEL, True, self.place[0])
             else:
                 self.send(_LB_SETCURSEL, self.place[0])
             self.notify(_SELCHANGE)
-        return action in (Action.REVEAL, Action.SELECT)
+        if action is Action.OPEN:
+            self.notify(_LBN_DBLCLK)
+        return action in (Action.REVEAL, Action.SELECT, Action.OPEN)
 
 
 class ComboBox(Control):
@@ -106,13 +108,15 @@ class ComboBox(Control):
 
     def act(self, action: Action, value: Any) -> bool:
         if action is Action.CHOOSE:
-            with as_if_focused(self.hwnd):
+            with focus.visiting(self.hwnd):
                 self.send(_CB_SETCURSEL, value)
                 for code in (_CBN_SELENDOK, _SELCHANGE, _CBN_CLOSEUP):
                     self.notify(code)
         elif action in (Action.CLICK, Action.DISCLOSE):
             self.send(_CB_SHOWDROPDOWN, not self.send(_CB_GETDROPPEDSTATE))
-        return action in (Action.CHOOSE, Action.CLICK, Action.DISCLOSE)
+        else:
+            return super().act(action, value)
+        return True
 
 
 class Choice(Node):

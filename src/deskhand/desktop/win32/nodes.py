@@ -8,6 +8,7 @@ from deskhand.desktop.backend import Action, Grid, Range
 from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.screen.win32 import handles, messages, windows
 from deskhand.desktop.screen.win32.api import text_from, user32
+from deskhand.desktop.win32 import focus
 
 MOST_PARTS = 5000  # of one control in one tree; a grid goes through all of them
 
@@ -99,8 +100,15 @@ class Control(Node):
         return handles.outline(self.hwnd)
 
     def act(self, action: Action, value: Any) -> bool:
-        if action is not Action.PAGE:
-            return False
+        if action is Action.ENTER:
+            focus.enter(self.hwnd)
+        elif action is Action.LEAVE:
+            focus.leave(self.hwnd)
+        elif action is Action.PAGE:
+            return self._turn_page(value)
+        return action in (Action.ENTER, Action.LEAVE)
+
+    def _turn_page(self, value: str) -> bool:
         bar, message = (_WS_VSCROLL, WM_VSCROLL) if value in ("up", "down") else (_WS_HSCROLL, WM_HSCROLL)
         if not self.style & bar:
             return False

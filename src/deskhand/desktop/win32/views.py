@@ -14,6 +14,8 @@ _LVM_GETITEMCOUNT, _LVM_GETITEMRECT, _LVM_ENSUREVISIBLE, _LVM_GETHEADER = 0x1004
 _LVM_GETTOPINDEX, _LVM_GETCOUNTPERPAGE, _LVM_SETITEMSTATE = 0x1027, 0x1028, 0x102B
 _LVM_GETITEMSTATE, _LVM_GETSUBITEMRECT, _LVM_GETITEMTEXTW = 0x102C, 0x1038, 0x1073
 _LVIS_FOCUSED, _LVIS_SELECTED, _LVIR_LABEL, _LVS_REPORT = 1, 2, 2, 1
+_WM_LBUTTONUP, _WM_LBUTTONDBLCLK, _MK_LBUTTON = 0x202, 0x203, 1
+_INTO_THE_TEXT = 4  # pixels
 _LVITEM = "IiiIIPi"  # mask, item, column, state, state mask, text, its room
 _HDM_GETITEMCOUNT, _HDM_GETITEMRECT, _HDM_GETITEMW, _HDI_TEXT = 0x1200, 0x1207, 0x120B, 2
 _HDITEM = "IiPPi"  # mask, width, text, bitmap, the text's room
@@ -85,13 +87,26 @@ class Row(Node):
         return told_box(self, _LVM_GETITEMRECT, self.place[0])
 
     def act(self, action: Action, value: Any) -> bool:
-        if action is Action.SELECT:
+        if action in (Action.SELECT, Action.OPEN):
             both, there = _LVIS_SELECTED | _LVIS_FOCUSED, memory(self.hwnd)
             there.send(self.hwnd, _LVM_SETITEMSTATE, -1, _LVITEM, 0, 0, 0, 0, _LVIS_SELECTED, 0, 0)
             there.send(self.hwnd, _LVM_SETITEMSTATE, self.place[0], _LVITEM, 0, 0, 0, both, both, 0, 0)
         elif action is not Action.REVEAL:
             return False
         self.send(_LVM_ENSUREVISIBLE, self.place[0])
+        return self._double_click() if action is Action.OPEN else True
+
+    def _double_click(self) -> bool:
+        """Only the list itself can tell its program of a double click, so it is sent the second click."""
+        there, row = memory(self.hwnd), self.place[0]
+        is_selected = self.send(_LVM_GETITEMSTATE, row, _LVIS_SELECTED)
+        if not (is_selected and there.send(self.hwnd, _LVM_GETITEMRECT, row, "i", _LVIR_LABEL)):
+            return False
+        left, top, _, bottom = there.structure("4i")
+        point = (top + bottom) // 2 << 16 | max(0, left) + _INTO_THE_TEXT
+        messages.post(self.hwnd, _WM_LBUTTONDBLCLK, _MK_LBUTTON, point)
+        messages.post(self.hwnd, _WM_LBUTTONUP, 0, point)
+        messages.await_posted(self.hwnd)
         return True
 
 
