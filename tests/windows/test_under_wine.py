@@ -65,6 +65,7 @@ def passes(wine, paths, selection="", *options, **env):
         ("desktop/win32/test_controls.py", ""),
         ("desktop/win32/test_screen.py", ""),
         ("desktop/win32/test_verbs.py", ""),
+        ("desktop/win32/test_wines_programs.py", ""),
     ],
 )
 def test_the_tests_for_windows_pass(wine, paths, selection):
