@@ -70,6 +70,7 @@ def tabs():
 
 
 def show(_app):
+    app.set_accels_for_action("app.About", ["F1"])
     column = Gtk.Box(orientation=Gtk.Orientation.VERTICAL)
     for widget in (
         Gtk.PopoverMenuBar(menu_model=menu(File=menu("Save", "Locked", Export=menu("As text")))),

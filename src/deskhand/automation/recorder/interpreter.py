@@ -8,7 +8,7 @@ from deskhand.automation.recorder.deeds import Command, Deed
 from deskhand.automation.recorder.edits import Edits
 from deskhand.automation.recorder.menus import Menus
 from deskhand.automation.recorder.views import View, key_of
-from deskhand.desktop.element import CELLS, ITEMS, MENU_ITEMS, Element, Window
+from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element, Window
 from deskhand.desktop.recording.source import Click, Drop, Event, Key, Wheel
 from deskhand.desktop.screen.shapes import Point
 
@@ -16,6 +16,7 @@ _DOUBLE_CLICK_SECONDS = 0.5
 _MOVES = ("left", "right", "up", "down", "home", "end", "pageup", "pagedown")
 _EDITING_WITH_CTRL = (*_MOVES, "backspace", "delete", "insert", *"acvxyz")
 _PRESSED_BY_KEYS = ("button", "link")
+_TYPED_INTO = ("textbox", "spinbutton")
 
 
 class Interpreter:
@@ -169,12 +170,24 @@ class Interpreter:
             and any(item.inside("menuitem", "menu") for item in view.menu_items())
         ):
             self._menu_key(chord, view, root)
-        elif _is_editing(key, field) or (self._in_field and view.has_menu):
+        elif self._only_edits(key, field, view):
             self._edits.typing, self._last_typed = True, at
             self._loose += [chord] if key.name and not self._in_field else []
         else:
             self._leave(view)
             self._command_key(key, chord, view, root)
+
+    def _only_edits(self, key: Key, field: Field | None, view: View) -> bool:
+        """Whether the key is a part of typing, and no command of its own."""
+        focused = view.focused
+        if self._in_field and view.has_menu:
+            return True
+        if key.name in ("tab", " ") and set(key.modifiers) <= {"shift"} and not field:
+            # In a grid that its program draws, a Tab goes to the next cell, and a replay must press it too.
+            return bool(self._loose) or bool(focused and focused.role not in CONTROLS)
+        # GTK 4 does not say which field has the focus, so the one that was clicked on is taken to.
+        takes_text = focused.role in _TYPED_INTO if focused else self._in_field
+        return _is_editing(key, field, takes_text=takes_text)
 
     def _command_key(self, key: Key, chord: str, view: View, root: Element) -> None:
         focused = view.focused
@@ -211,13 +224,11 @@ def _closing(window: Window, view: View) -> Command:
     return Command("close", window, view, None, {"keys": "alt+f4"})
 
 
-def _is_editing(key: Key, field: Field | None) -> bool:
+def _is_editing(key: Key, field: Field | None, *, takes_text: bool) -> bool:
     """Whether the key does no more than change a field, or move about in one."""
     commands = set(key.modifiers) - {"shift"}
     if commands:
-        return (
-            commands == {"ctrl"} and key.name in _EDITING_WITH_CTRL and bool(field and field.kind == "text")
-        )
+        return commands == {"ctrl"} and key.name in _EDITING_WITH_CTRL and takes_text
     if key.name in ("enter", "tab"):
         return bool(field and (field.has("multiline") or (key.name == "enter" and field.kind == "choice")))
     if key.name in (" ", "delete"):

@@ -58,13 +58,13 @@ class WindowsDesktop:
     def refresh_values(self, fields: Sequence[Element]) -> None:
         self.refresh(fields)
 
-    @remote.visit()
     def describe(self, fields: Sequence[Element]) -> None:
         """Say which form a date picker takes, as one that is empty does not show it."""
         for field in fields:
             if isinstance(field.native, Picker) and field.native.holds_a_date():
                 field.placeholder = "YYYY-MM-DD"
 
+    @remote.visit()
     def locate(self, elements: Sequence[Element]) -> None:
         (reader if _is_classic(elements[0]) else self._automation).locate(elements)
 
