@@ -214,6 +214,9 @@ def _group_of_one(field: Element) -> Element | None:
     group = next((above for above in field.ancestors() if above.name), None)
     if group is None or group.role not in ("group", "tab") or group.parent is None:
         return None
+    texts = {plain(part.name) for part in group.walk() if part.role == "label" and part.name}
+    if texts - {plain(group.name)} and not _has_place(field):  # one of them may be its label, once it shows
+        return None
     parts = (part for part in group.walk() if part.role in _TAKE_A_LABEL | COLLECTIONS)
     return group if all(part is field or field in part.ancestors() for part in parts) else None
 

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from deskhand.desktop import labels, layout, windows
+from deskhand.desktop import labels, layout, tab_labels, windows
 from deskhand.desktop.backend import Backend, Grid
 from deskhand.desktop.canvas import WindowCanvas
 from deskhand.desktop.element import BROWSERS, CELLS, Element, Window
@@ -21,6 +21,7 @@ from deskhand.errors import Code, DeskhandError
 if TYPE_CHECKING:
     from deskhand.desktop.sight.seeing import Sight
 
+_PAGE_SECONDS = 2.0
 FROZEN_SECONDS = 5.0
 START_UP_SECONDS = 3.0  # a new program's window can be on the screen before its tree is on offer
 
@@ -29,6 +30,7 @@ class Desktop:
     def __init__(self, backend: Backend, screen: Screen) -> None:
         self.backend = backend
         self.screen = screen
+        self._tab_labels = tab_labels.TabLabels()
         self.editing = Editing(self)
 
     @cached_property
@@ -90,7 +92,44 @@ class Desktop:
         root = self.backend.read(window, None, hidden=hidden)
         if root.name == window.told_title:
             root.name = window.title
-        return self._arranged(root)
+        pages = tab_labels.pages(root) if hidden else []
+        self._arranged(root)
+        for page in pages:
+            self._tab_labels.exchange(page)
+        return root
+
+    def read_every_tab(self, window: Window, select: Callable[[Element], object]) -> Element:
+        """Read it with what is hidden, after opening each tab whose fields have no names while it is closed.
+
+        The tabs are left as they were. Later reads know the labels too, also in a new copy of the dialog.
+        """
+        opened: set[str] = set()
+
+        def visit(root: Element, within: Element | None) -> None:
+            closed = [tab for tab in tab_labels.unlabelled_tabs(root) if tab.handle not in opened]
+            if within:
+                closed = [tab for tab in closed if any(a.handle == within.handle for a in tab.ancestors())]
+            opened.update(tab.handle for tab in closed)
+            bars = dict.fromkeys(tab.parent for tab in closed if tab.parent)
+            current = [tab for bar in bars for tab in bar.children if "selected" in tab.states]
+            try:
+                for tab in closed:
+                    select(tab)
+                    until(partial(self._shows_page, tab), _PAGE_SECONDS)
+                    visit(self.read(window, hidden=True), tab)
+            finally:
+                for tab in current:
+                    select(tab)
+                    until(partial(self._shows_page, tab), _PAGE_SECONDS)
+
+        root = self.read(window, hidden=True)
+        visit(root, None)
+        return self.read(window, hidden=True) if opened else root
+
+    def _shows_page(self, tab: Element) -> bool:
+        """Whether a tab's page has been laid out, which can be a frame after the tab is selected."""
+        fresh = (each for each in self.read(tab.window).walk() if each.handle == tab.handle)
+        return any(part.role != "label" for each in fresh for part in each.children)
 
     def look(self, window: Window, hidden: bool = False, *, cells: bool = True) -> Element:
         """Its tree or, where that tells nothing, what OCR sees. A browser's is empty while it loads.

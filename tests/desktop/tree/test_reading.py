@@ -169,6 +169,25 @@ def test_qt_fields_keep_their_other_names_and_windows_their_titles(program, ui):
     assert titles == {title: f"{title} — Club" for title in ("Members qt", "Members qt help", "Fees")}
 
 
+@on("wx", "swing")
+def test_fields_on_a_closed_tab_get_their_labels(program, ui):
+    root = program.desktop.read_every_tab(program.window, lambda tab: ui("select", target=f"tab:{tab.name}"))
+    assert not selectors.only(root, "textbox:Nickname").showing
+    assert selectors.only(root, "textbox:Notes").showing
+
+
+@on("adw")
+def test_gtk4_lists_are_counted_as_they_are_read(program):
+    grids = [
+        (program.desktop.row_count(each), program.desktop.grid(each, 29, 5))
+        for each in program.find("listbox")
+    ]
+    assert [(count, grid.rows) for count, grid in grids] == [
+        (30, [["Member 30"]]),
+        (30, [["Member 30 Town 30"]]),
+    ]
+
+
 @on("swing")
 def test_swing_tells_its_options_and_where_its_fields_are(program):
     assert [option.name for option in program.find("option", hidden=True)] == [

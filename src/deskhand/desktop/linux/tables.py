@@ -85,6 +85,8 @@ def grid(program: Program, table: Element, start: int, limit: int) -> Grid | Non
     path = table.native.path
     if program.toolkit in BROWSERS and table.role == "table":
         return _web_grid(program, path, start, limit)
+    if program.toolkit in ("gtk3", "gtk4") and not limit and not makes_cells_on_demand(table):
+        return _count_of_widgets(program, table)
     if not makes_cells_on_demand(table) or (counts := size(program, path)) is None:
         return None
     rows, columns = range(start, min(counts[0], start + limit)), range(min(counts[1], _MOST_COLUMNS))
@@ -95,6 +97,19 @@ def grid(program: Program, table: Element, start: int, limit: int) -> Grid | Non
         return _used_part(_in_rows(texts, len(columns)), start)
     texts = _texts(program, paths)
     return Grid(_titles(program, path, columns) if limit else [], _in_rows(texts, len(columns)), counts[0])
+
+
+def _count_of_widgets(program: Program, table: Element) -> Grid | None:
+    """Count a GTK list's rows without reading them. A table keeps them in a list below its titles."""
+
+    def children(path: str, *wanted: str) -> list[str]:
+        paths = [child for _, child in program.ask_one(path, CHILDREN) or ()]
+        roles = program.ask([(child, ROLE) for child in paths])
+        return [child for child, role in zip(paths, roles, strict=True) if ROLES.get(role) in wanted]
+
+    lists = children(table.native.path, "list") if table.role == "table" else [table.native.path]
+    count = sum(len(children(path, "listitem", "row")) for path in lists)
+    return Grid([], [], count) if count else None
 
 
 def _titles(program: Program, path: str, columns: range) -> list[str]:
