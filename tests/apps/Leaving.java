@@ -42,6 +42,11 @@ public class Leaving {
         amount.setValue(0);
         entry("Product", new JTextField());
         var phone = add("Phone", new JFormattedTextField(new MaskFormatter("(###) ###-####")));
+        add("Even", new JTextField("0")).setInputVerifier(new InputVerifier() {
+            public boolean verify(JComponent field) {
+                return ((JTextField) field).getText().matches("\\d*[02468]");
+            }
+        });
         entry("Notes", new JTextArea());
         var count = add("Count", new JSpinner(new SpinnerNumberModel(0, 0, 99, 1)));
         var account = add("Account", new JComboBox<>(new String[] {"Cash", "Bank", "Card"}));

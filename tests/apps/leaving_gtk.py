@@ -66,6 +66,14 @@ def ask_in_a_new_window(parent):
     show(window)
 
 
+def add_popover(box):
+    popover = Gtk.Popover()
+    popover.add(inside := Gtk.Box())
+    entry(inside, "Tag")
+    inside.show_all()
+    add(box, Gtk.MenuButton(label="Tags", popover=popover))
+
+
 def fill(window, box):
     entry(box, "Name")
     entry(box, "Amount", lambda text: text and f"{float(text):.2f}")
@@ -80,6 +88,7 @@ def fill(window, box):
     account.set_active(0)
     if not GTK4:
         filter_text(entry(box, "Keys"), lambda _: Gtk.get_current_event())
+        add_popover(box)
     add(box, Gtk.Button(label="Save")).connect(
         "clicked", lambda _: say(**record, Account=account.get_active())
     )

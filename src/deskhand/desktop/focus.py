@@ -73,7 +73,7 @@ class Editing:
         self._lock = threading.Lock()
         self._depth = 0
         self._guard: FocusGuard | None = None
-        self._natives: dict[str, ScreenWindow] = {}
+        self._natives: dict[str, ScreenWindow | None] = {}
         self._held: tuple[str, int] | None = None  # a window, and how often the focus had moved by then
         self._taken = self._given_back = False
         self._remarks: dict[str, None] = {}
@@ -113,11 +113,10 @@ class Editing:
         """Keep the person's keys out of the window's program. Returns None where that cannot be done."""
         if window.id not in self._natives:
             guard = self._guard or _guard_of(self._desktop)
-            if not guard or not (native := window.native or self._desktop.on_screen(window)):
-                return None
-            self._guard = guard
-            guard.guard(native)
-            self._natives[window.id] = native
+            native = self._natives[window.id] = self._native_of(window) if guard else None
+            if guard and native:
+                self._guard = guard
+                guard.guard(native)
         self.check()
         return self._natives[window.id]
 
@@ -132,11 +131,10 @@ class Editing:
             return active
         if self._held == (window.id, self._guard.moves()):
             return True
-        if not self._guard.has_focus(native):
-            if focusing is Focusing.QUIET:
-                self._guard.pretend(native)
-            else:
-                self._borrow(self._guard, window, native)
+        if focusing is Focusing.BORROWED and not self._guard.has_focus(native):
+            self._borrow(self._guard, window, native)
+        # Also where it has the real focus, of which GTK does not hear while the screen is locked.
+        self._guard.pretend(native)
         self._held = (window.id, self._guard.moves())
         return True
 
@@ -152,10 +150,10 @@ class Editing:
 
     def send_keys(self, window: Window, keys: list[str], *, shift: bool = False) -> bool:
         """Send keys as messages, with no use of the keyboard. Returns False where that cannot be done."""
-        if not (self.hold(window) and self._guard):
+        if not (self.hold(window) and self._guard and (native := self._natives[window.id])):
             return False
         for key in keys:
-            self._guard.send_key(self._natives[window.id], key, shift=shift)
+            self._guard.send_key(native, key, shift=shift)
         return True
 
     def blur(self, window: Window, wait: Callable[[], object]) -> bool:
@@ -171,6 +169,14 @@ class Editing:
             self._taken |= not self._guard.has_focus(native)
         self._return_to_field()
         self._held = None
+
+    def _native_of(self, window: Window) -> ScreenWindow | None:
+        try:
+            return window.native or self._desktop.on_screen(window)
+        except DeskhandError as error:
+            if error.code != Code.NOT_FOUND:
+                raise
+            return None  # another screen shows it, and its tree still works
 
     def _borrow(self, guard: FocusGuard, window: Window, native: ScreenWindow) -> None:
         if self.was_disturbed(window) and (dialog := self._desktop.blocker(window)):

@@ -26,6 +26,7 @@ LONGEST_TEXT = 10_000_000
 
 _REACTION_SECONDS = 0.3  # for a field to show that it has heard of a text
 _SHORTEST_MASK = 4
+_DIGITS_OF_A_CODE = re.compile(r"[0+]\d+|\d{16,}")  # as a number, it would lose its start or its end
 
 
 class Setting(NamedTuple):
@@ -314,11 +315,8 @@ def check_fit(field: Element, text: str) -> None:
 def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
     if cell.value is None:
         raise unfit(cell, "is not a spreadsheet's", "double-click it, then set the field that opens")
-    with act.hands(cell.window, "a spreadsheet takes its values as typed keys") as hands:
-        take_focus(act, hands, cell)
-        hands.type(typable(cell, text))
-        # Delete drops what the sheet offers as a completion, or else empties the cell.
-        hands.press("Delete Return" if text else "Delete")
+    before = cell.value
+    _type_into_cell(act, cell, text)
     if text.startswith("="):  # the cell shows a result, which cannot be compared
         act.holds(cell, lambda: cell.value)
         return "unverified"
@@ -326,7 +324,20 @@ def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
     def holds_it() -> bool:
         return same_value(text, cell.value or "")
 
+    if _DIGITS_OF_A_CODE.fullmatch(text):
+        act.holds(cell, lambda: holds_it() or cell.value != before)
+        if not holds_it():  # the sheet made a number of it, which an apostrophe prevents
+            _type_into_cell(act, cell, f"'{text}")
     return act.verify(cell, Outcome.DONE, holds_it, outline.quoted(text))
+
+
+def _type_into_cell(act: Acting, cell: Element, text: str) -> None:
+    keys = typable(cell, text)
+    with act.hands(cell.window, "a spreadsheet takes its values as typed keys") as hands:
+        take_focus(act, hands, cell)
+        hands.type(keys)
+        # Delete drops what the sheet offers as a completion, or else empties the cell.
+        hands.press("Delete Return" if text else "Delete")
 
 
 def typable(field: Element, text: str) -> str:

@@ -30,6 +30,6 @@ def _command(kind, folder):
         return ("firefox-esr", "--no-remote", "--profile", folder, page)
     if kind == "swing":
         return (*JAVA, APPS / "Leaving.java")
-    if kind == "wx":
-        return (APPS / "leaving_wx.py",)
+    if kind in ("wx", "adw"):
+        return (APPS / f"leaving_{kind}.py",)
     return (APPS / f"leaving_{kind[:-1]}.py", kind[-1])

@@ -136,7 +136,7 @@ def test_a_plain_combo_box_gets_its_item(ui, desktop):
     assert saved(ui)["Country"] == "France"
 
 
-@on("qt5", "qt6")
+@on("qt5", "qt6", quick=[])
 def test_a_disabled_item_is_not_passed_off_and_an_open_list_takes_a_choice(ui, impatient):
     ui("select", "combobox:Country", value="France")
     with fails("NOT_VERIFIED", '"France"'):
@@ -177,13 +177,64 @@ def test_fields_that_only_real_input_can_leave_are_reported(ui):
     assert any("not left" in note and "foreground" in note for note in done["notes"])
 
 
-@on("gtk3")
+@on("gtk3", quick=[])
 def test_a_search_box_is_left_only_on_request(ui):
     assert len(ui("set_value", "textbox:Search", value="open")["notes"]) == 1
     ui("set_value", "textbox:Name", value="Not left", leave=False)
     assert not {"open", "Not left"} & set(saved(ui).values())
     ui("set_value", "textbox:Search", value="left", leave=True)
     assert saved(ui)["Search"] == "left"
+
+
+@on("gtk3", quick=[])
+def test_a_popover_stays_open(ui):
+    ui("click", "button:Tags")
+    ui("set_value", "textbox:Tag", value="urgent")
+    assert ui("get", "textbox:Tag")["value"] == "urgent"
+    ui("click", "button:Tags")
+    ui("wait", "textbox:Tag", gone=True)
+
+
+@on("swing")
+def test_a_field_that_will_not_be_left_has_refused_its_value(ui):
+    with fails("NOT_VERIFIED", "cannot be left"):
+        ui("set_value", "textbox:Even", value="3")
+    assert ui("set_value", "textbox:Even", value="4")["delivery"] == "verified"
+
+
+@on("adw")
+def test_libadwaitas_rows_and_a_long_drop_down_take_real_input(ui):
+    ui("set_value", "textbox:Name", value="Ann", foreground=True)
+    ui("select", "combobox:Country", value="Norway", foreground=True)
+    ui("select", "combobox:Room", value="Room 220", foreground=True)
+    assert saved(ui) == {"Name": "Ann", "Country": 2, "Room": 220}
+
+
+@on("gtk3", quick=[])
+def test_without_x11_only_an_active_window_is_left_and_the_rest_is_said(
+    ui, act, desktop, workspace, monkeypatch
+):
+    window = act.desktop.window(TITLE)
+    monkeypatch.delenv("DISPLAY")
+    arguments = {"window": TITLE, "target": "textbox:Name", "value": "Unseen"}
+    with Toolbox(workspace) as box:
+        assert "not left" in box.invoke("ui_set_value", arguments)["notes"][-1]
+        assert focused(desktop) == OWN
+        activate(desktop, TITLE)
+        eventually(lambda: act.desktop.is_active(window))
+        assert "cannot keep the person's keys out" in box.invoke("ui_set_value", arguments)["notes"][-1]
+    assert saved(ui)["Name"] == "Unseen"
+
+
+@on("gtk3", "qt5", quick=[])
+def test_fields_are_left_while_a_screen_lock_has_the_keyboard(ui, desktop):
+    from deskhand.desktop.screen.x11.connection import Connection  # only Linux can import it
+
+    with closing(Connection(desktop.env["DISPLAY"])) as lock:
+        assert lock.core.GrabKeyboard(False, lock.root, 0, 1, 1).reply().status == 0
+        done = ui("set_value", "textbox:Name", value="Locked")
+    assert not any("not left" in note for note in done["notes"])
+    assert saved(ui)["Name"] == "Locked"
 
 
 @on("gtk3", "qt5", "gtk4", quick=["gtk3"])
@@ -203,8 +254,11 @@ def test_the_approval_says_whether_the_focus_is_taken(ui, workspace):
 
 @on(*QUICK)
 def test_a_batch_leaves_every_field(ui, act):
-    act.set_values([(field(act, "Amount"), "3"), (field(act, "Name"), "Batch")])
-    assert saved(ui).items() >= {"Amount": "3.00", "Name": "Batch"}.items()
+    amount, name = field(act, "Amount"), field(act, "Name")
+    with act.editing():
+        for number in (1, 2):  # the second time, it knows how to leave them
+            act.set_values([(amount, str(number)), (name, f"Row {number}")])
+            assert saved(ui).items() >= {"Amount": f"{number}.00", "Name": f"Row {number}"}.items()
 
 
 @on(*QUICK, "swing", "gtk4")
@@ -256,7 +310,7 @@ def test_the_persons_keys_are_told_from_our_real_ones(ui, act, desktop):
     assert ui("get", "textbox:Keys")["value"] == "Our Keys"
 
 
-@on(*QUICK)
+@on(*QUICK, quick=["qt5"])
 def test_a_batch_is_made_again_if_the_focus_was_lost_in_the_middle(ui, act, desktop, monkeypatch):
     put = act.desktop.backend.put
 

@@ -137,10 +137,10 @@ def test_calc_takes_values_and_a_formula_and_saves_them(ui, cli, start, workspac
     window = ("--window", "LibreOffice Calc")
     ui("wait", "cell:A1", *window, "--timeout-ms", 120_000)
     assert cli("ui", "set-value", "cell:A1", *window, "--value", "x").error["code"] == "NEEDS_FOREGROUND"
-    cells = {"A1": "Zürich", "A2": "Zü", "B1": "19.5", "B2": "22.5", "B3": "=SUM(B1:B2)"}
+    cells = {"A1": "Zürich", "A2": "Zü", "A3": "007", "B1": "19.5", "B2": "22.5", "B3": "=SUM(B1:B2)"}
     for name, value in cells.items():
         ui("set-value", f"cell:{name}", *window, "--value", value, "--foreground")
-    assert ui("read-table", *window)["rows"] == [["Zürich", "19.5"], ["Zü", "22.5"], ["", "42"]]
+    assert ui("read-table", *window)["rows"] == [["Zürich", "19.5"], ["Zü", "22.5"], ["007", "42"]]
     assert 'cell "B3"' in ui("snapshot", *window)["text"]
 
     ui("menu", *window, "--path", "File > Save As")
@@ -151,7 +151,7 @@ def test_calc_takes_values_and_a_formula_and_saves_them(ui, cli, start, workspac
         (cell.findtext("{*}p"), next((v for k, v in cell.attrib.items() if k.endswith("}formula")), None))
         for cell in ElementTree.parse(workspace / "sums.fods").iterfind(".//{*}table-cell[{*}p]")
     ]
-    texts = [("Zürich", None), ("19.5", None), ("Zü", None), ("22.5", None)]
+    texts = [("Zürich", None), ("19.5", None), ("Zü", None), ("22.5", None), ("007", None)]
     assert saved == [*texts, ("42", "of:=SUM([.B1:.B2])")]
 
 

@@ -157,9 +157,9 @@ class X11FocusGuard:
                 return False
             self._ending.set()
             try:
-                self._stop_pretending()
                 return self._give_back()
             finally:
+                self._stop_pretending()
                 self._ungrab()
                 for window in (*self._windows, self._x.root):
                     self._select(window, 0)

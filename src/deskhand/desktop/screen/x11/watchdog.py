@@ -62,10 +62,11 @@ def _watch(display: str) -> None:
         x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
     if undo.get("repeat_off"):
         x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.On])
-    if (told := undo.get("told")) and told != focused_client(x):
-        tell_focus(x, told, focused=False)
-    if home := undo.get("home"):
+    home, told = undo.get("home"), undo.get("told")
+    if home:
         activate(x, home)
+    if told and (home or told != focused_client(x)):
+        tell_focus(x, told, focused=False)
     x.sync()
 
 
