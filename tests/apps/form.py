@@ -36,7 +36,7 @@ def options():
     add("--evidence", default="clear,count", help="any of clear, count, saved, busy, list, title, dialog")
     add("--delay", type=int, default=0, help="milliseconds between Save and reading the fields")
     add("--server", type=int, help="clear at once, and answer after this many milliseconds")
-    add("--refuse", help="refuse a row that holds this text")
+    add("--refuse", help="refuse a row with a value that starts with this text")
     add("--refusal", default="dialog", choices=["dialog", "plain", "status", "vague", "silent", "late"])
     add("--new", action="store_true", help="the fields are disabled until New is pressed")
     add("--reopen", choices=["itself", "new"], help="Save closes the form; what opens the next")
@@ -111,8 +111,9 @@ class Form:
 
     def store(self, row=None):
         row = row or self.row()
-        if self.settings.refuse in row.values():
-            self.refuse(self.settings.refuse)
+        refuse = self.settings.refuse
+        if refused := [value for value in row.values() if refuse and str(value).startswith(refuse)]:
+            self.refuse(refused[0])
             return
         with open(self.settings.out, "a", encoding="utf-8") as file:
             file.write(json.dumps(row, ensure_ascii=False) + "\n")

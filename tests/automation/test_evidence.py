@@ -111,7 +111,7 @@ def test_a_complaint_after_a_row_seemed_saved_makes_that_row_unknown(box, form, 
 )
 def test_a_late_refusal_belongs_to_its_own_row_the_last_included(box, form, table, evidence, refusal, args):
     app = form("--server", 700, "--evidence", evidence, "--refuse", "Nobody", "--refusal", refusal)
-    table("Acme", "East", "Nobody", "North", "Nobody")
+    table("Acme", "East", "Nobody", "North", "Nobody else")
     data = box.invoke("fill_form", app.args(on_error="skip", **args))
     assert [row["status"] for row in data["rows"]] == ["saved", "saved", "refused", "saved", "refused"]
 

@@ -27,8 +27,16 @@ def steady_title(title: str) -> str:
 
 
 def form_name(window: Window) -> str:
-    """Give the name by which the ledger knows a form. It is the same after the program restarts."""
-    return f"{window.app}: {steady_title(window.title)}"
+    """Give the name by which the ledger knows a form. It is the same for every document and every start."""
+    title = _UNSAVED_WORDS.sub("", window.title)
+    for name in file_names(title):
+        title = title.replace(name, "")
+    return f"{window.app}: {steady_title(title).strip(' -–—|:[]')}"
+
+
+def version_1_name(window: Window) -> str:
+    """Give the name by which a ledger of version 1 knew a form, which had the document's name in it."""
+    return f"{window.app}: {' '.join(_PASSING.sub('', window.title).split())}"
 
 
 def file_names(title: str) -> list[str]:
@@ -72,9 +80,9 @@ class Document:
 
     @property
     def name(self) -> str:
-        """Its name in the ledger. It is empty if the form stands alone and names no file."""
+        """Its name in the ledger. It has the file, and the windows that the form belongs to."""
         places = (steady_title(self._titles[id]) for id in self._places)
-        return " / ".join(filter(None, (self.file_name, *places)))
+        return " / ".join(filter(None, (self.file_name, *places))) or "none"
 
     def refresh(self) -> None:
         """Read the titles again. One whose window has closed stays as it was last seen."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from deskhand.automation import open_record, wording
 from deskhand.automation.columns import name_key, parse_switch
 from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
-from deskhand.automation.documents import Document, form_name
+from deskhand.automation.documents import Document, form_name, version_1_name
 from deskhand.automation.draft import Draft
 from deskhand.automation.driver import Driver, ended, has_ended
 from deskhand.automation.field_entry import HiddenField
@@ -139,7 +139,9 @@ class FormJob:
         constants = {
             name_key(f.label): s.column.identities()[0] for s, f in self.form.bindings if s.is_constant
         }
-        self.target = Target(name, self._document.name, constants, self._document.process)
+        self.target = Target(
+            name, self._document.name, constants, self._document.process, version_1_name(self.form.window)
+        )
 
     def begin(self, ledger: Ledger, rows: Sequence[Row]) -> None:
         """Read the program's lists, and hold what the ledger says of earlier runs against them."""

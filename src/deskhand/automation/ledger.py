@@ -74,6 +74,7 @@ class Target:
     document: str = ""  # empty where it is not known
     constants: Mapping[str, str] = field(default_factory=dict)
     process: str = ""  # which start of the program it is
+    version_1_form: str = ""  # the form's name in a ledger of version 1, where that differs
 
 
 @dataclass
@@ -195,8 +196,8 @@ class Ledger:
         found = self._state.query(
             """SELECT id, labels, max(?1 = '' OR document IN ('', ?1)) AS is_here
             FROM ledger_jobs JOIN ledger_targets ON job = id
-            WHERE form = ?2 AND coalesce(constants, ?3) = ?3 GROUP BY id ORDER BY id DESC""",
-            (self._target.document, self._target.form, self._constants),
+            WHERE form IN (?2, ?4) AND coalesce(constants, ?3) = ?3 GROUP BY id ORDER BY id DESC""",
+            (self._target.document, self._target.form, self._constants, self._target.version_1_form),
         )
         jobs = []
         for id, labels, is_here in found:
@@ -298,6 +299,8 @@ class Ledger:
             db.execute(sql, (json.dumps(job.labels), self._constants, job.id))
             sql = "UPDATE OR REPLACE ledger_targets SET document = ? WHERE job = ?"
             db.execute(sql, (self._target.document, job.id))
+            sql = "INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?)"
+            db.execute(sql, (self._target.form, self._target.document, job.id))
 
     def _own_job(self) -> int:
         if self._job is None:

@@ -129,7 +129,12 @@ def compare(
     result.has_form_columns = named >= 2 or len(columns) * 2 > len(labels)
     if not result.has_form_columns:  # one of its lines may stand for several records
         whole = _Lines(after, Counter(after.lines))
-        result.missing = [n for n in result.missing if not _is_summed_up(whole, records[n], columns)]
+        lists_most = len(result.found) >= len(result.missing) and bool(
+            before and len(after.lines) > len(before.lines)
+        )
+        result.missing = [
+            n for n in result.missing if lists_most and not _is_summed_up(whole, records[n], columns)
+        ]
     elif before:
         _count_lines(result, before, after, gained)
     return result

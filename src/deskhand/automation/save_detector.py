@@ -8,6 +8,7 @@ import difflib
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from deskhand.automation import wording
@@ -100,7 +101,7 @@ class SaveDetector:
         if words:
             sign = Sign.MESSAGE if self.tone(words.text, response) == Tone.SUCCESS else Sign.CHANGE
             found[sign] = f'{sign.value} "{words.text}"'
-        if complaint := self._complaint(response, found.keys()):
+        if complaint := self._complaint(response, found.keys(), waited):
             if is_final:
                 raise self.refusal_error(complaint, response)
             return None
@@ -119,7 +120,7 @@ class SaveDetector:
         """Make the error for a complaint. It is `Refused` only if the row is certainly not in."""
         words, names_row = complaint.text, wording.names(complaint.text, response.cells)
         if not names_row:
-            self.refusal = digest(words)
+            self.refusal = _refusal_digest(words)
         ready_at = min((at for sign, at in response.signs.items() if sign in _READY), default=0)
         is_verdict = names_row or complaint.at - ready_at > _AT_ONCE_SECONDS
         is_plain = Sign.LIST not in response.signs and not wording.has_reservation(words)
@@ -186,10 +187,11 @@ class SaveDetector:
         rest = wording.without(text, [*response.cells, self.expect or ""])
         return wording.is_repeatable(rest) and not (self._recent and wording.names(rest, self._recent[-1][1]))
 
-    def _complaint(self, response: Response, found: Iterable[Sign]) -> Message | None:
+    def _complaint(self, response: Response, found: Iterable[Sign], waited: bool) -> Message | None:
         """Find the words with which the program has refused the row, or has cast doubt on it."""
         has_verdict = any(sign in (Sign.MESSAGE, Sign.LIST) for sign in found)
         has_new_verdict = any(self.tone(each.text, response) == Tone.SUCCESS for each in response.messages)
+        complaints = []
         for message in response.messages:
             tone, text = self.tone(message.text, response), message.text
             if tone in (Tone.SUCCESS, Tone.BUSY) or text in self._heard:
@@ -199,12 +201,16 @@ class SaveDetector:
             if response.signs and text in self.idle_texts and not message.is_dialog:
                 continue  # a blank form's own hints, such as "Name is required"
             if self._is_complaint(message, tone, response, has_new_verdict or Sign.LIST in response.signs):
-                return message
-        if response.signs and not has_verdict:
+                complaints.append(message)
+        if complaints:  # an error bar has a heading as well as its text
+            return replace(complaints[0], text=": ".join(dict.fromkeys(each.text for each in complaints)))
+        if waited and response.signs and not has_verdict:
             # Words that are still there from an earlier refusal may have been said again.
             for text in response.standing:
                 is_about_row = wording.names(text, response.cells[:1]) and wording.is_rejection(text)
-                if digest(text) == self.refusal or (is_about_row and response.tone(text) == Tone.FAILURE):
+                if _refusal_digest(text) == self.refusal or (
+                    is_about_row and response.tone(text) == Tone.FAILURE
+                ):
                     return Message(text, Tone.NEUTRAL, 0)
         return None
 
@@ -256,6 +262,11 @@ class SaveDetector:
             delay = words.at - min(response.signs.values(), default=words.at)
             self._answers_at_once = self._answers_at_once is not False and delay <= _AT_ONCE_SECONDS
             self._slowest = max(self._slowest, delay)
+
+
+def _refusal_digest(words: str) -> str:
+    """Know a complaint by its last part, which is the same with or without its heading."""
+    return digest(words.rpartition(": ")[2])
 
 
 def _shape(words: str, response: Response) -> str:
