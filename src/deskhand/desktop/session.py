@@ -183,7 +183,8 @@ class Desktop:
         titled = bool(lines and lines[0]) and all(cell.role == "columnheader" for cell in lines[0])
         texts = [[_text(cell) for cell in line] for line in lines]
         columns, rows = (texts[0], texts[1:]) if titled else ([], texts)
-        return Grid(columns, rows[start : start + limit], len(rows))
+        counted = self.backend.grid(table, 0, 0) if limit else None  # a long list may have made only some
+        return Grid(columns, rows[start : start + limit], max(len(rows), counted.total if counted else 0))
 
     def recheck_cells(self, table: Element, *, every_row: bool = False) -> bool:
         """Make later reads give the text that is drawn in the selected rows, or in every row in view.

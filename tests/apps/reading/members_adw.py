@@ -51,7 +51,7 @@ pages.add_child(Gtk.Entry(placeholder_text="Nickname"))
 table = Gtk.ColumnView(model=numbers(30))
 for title in ("Member", "Town"):
     table.append_column(Gtk.ColumnViewColumn(title=title, factory=label_factory(title)))
-names = Gtk.ListView(model=numbers(30), factory=label_factory("Member"))
+names = Gtk.ListView(model=numbers(1000), factory=label_factory("Member"))
 rows = Gtk.ListBox()
 for number in range(1, 31):
     rows.append(Adw.ActionRow(title=f"Member {number}", subtitle=f"Town {number}"))

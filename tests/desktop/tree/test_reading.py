@@ -177,15 +177,11 @@ def test_fields_on_a_closed_tab_get_their_labels(program, ui):
 
 
 @on("adw")
-def test_gtk4_lists_are_counted_as_they_are_read(program):
-    grids = [
-        (program.desktop.row_count(each), program.desktop.grid(each, 29, 5))
-        for each in program.find("listbox")
-    ]
-    assert [(count, grid.rows) for count, grid in grids] == [
-        (30, [["Member 30"]]),
-        (30, [["Member 30 Town 30"]]),
-    ]
+def test_gtk4_lists_are_counted_also_where_only_some_rows_exist(program):
+    view, box = program.find("listbox")
+    assert [program.desktop.row_count(each) for each in (view, box)] == [1000, 30]
+    assert program.desktop.grid(view, 29, 1) == ([], [["Member 30"]], 1000)
+    assert program.desktop.grid(box, 29, 5) == ([], [["Member 30 Town 30"]], 30)
 
 
 @on("swing")

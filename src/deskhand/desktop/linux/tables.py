@@ -1,10 +1,11 @@
 """Tables that make their cells on demand. A spreadsheet claims two billion, so none is ever listed whole."""
 
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from deskhand.desktop.backend import Grid
 from deskhand.desktop.element import BROWSERS, Element
+from deskhand.desktop.linux import scroll_bars
 from deskhand.desktop.linux.bus import Method, getter
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import (
@@ -17,6 +18,7 @@ from deskhand.desktop.linux.vocabulary import (
     ROLES,
     STATE,
     TABLE,
+    VALUE,
     Role,
     State,
     bits,
@@ -25,6 +27,7 @@ from deskhand.desktop.linux.vocabulary import (
 HEADER_ROW = -1
 MOST_CELLS = 5000  # in a tree that holds what is not showing
 _FEW_CELLS = 100  # cheaper to ask than to hit-test
+_GTK4_MOST_WIDGETS = 200  # a GTK 4 list view makes widgets only for about so many rows around those in view
 _MOST_ROWS, _MOST_COLUMNS = 300, 64
 _INSETS = (2, 40)  # past a border, and past a header or a scroll bar
 
@@ -108,8 +111,23 @@ def _count_of_widgets(program: Program, table: Element) -> Grid | None:
         return [child for child, role in zip(paths, roles, strict=True) if ROLES.get(role) in wanted]
 
     lists = children(table.native.path, "list") if table.role == "table" else [table.native.path]
-    count = sum(len(children(path, "listitem", "row")) for path in lists)
+    rows = [row for path in lists for row in children(path, "listitem", "row")]
+    count = len(rows)
+    if program.toolkit == "gtk4" and count >= _GTK4_MOST_WIDGETS:
+        count = max(count, _count_by_height(program, table, rows))
     return Grid([], [], count) if count else None
+
+
+def _count_by_height(program: Program, table: Element, rows: list[str]) -> int:
+    """Divide the height that a list scrolls through by a row's. It is exact if all rows are equally high."""
+    boxes = program.ask([(row, program.extents) for row in rows])
+    tops = sorted(box[1] for box in boxes if box and box[3] > 0)
+    steps = {below - above for above, below in pairwise(tops)}
+    bar = next((bar for bar in scroll_bars.around(program, table) if "vertical" in bar.states), None)
+    if bar is None or len(steps) != 1 or 0 in steps:
+        return 0
+    height, step = program.ask_one(bar.native.path, getter(VALUE, "MaximumValue")) or 0, steps.pop()
+    return int(height // step)
 
 
 def _titles(program: Program, path: str, columns: range) -> list[str]:

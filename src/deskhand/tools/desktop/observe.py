@@ -225,7 +225,13 @@ def ui_read_table(
         call.notes.append(_STALE_CELLS)
     grid = desktop_of(call).grid(table, start - 1, limit)
     found: Rows = {"columns": grid.columns, "rows": grid.rows}
-    if grid.total >= (following := start + len(grid.rows)) and grid.rows:
+    following = start + len(grid.rows)
+    if grid.total >= following and len(grid.rows) < limit:
+        call.notes.append(
+            f"it has {grid.total} rows, but tells only those near the view: ui_scroll shows others"
+        )
+        found["truncated"] = True
+    elif grid.total >= following:
         call.notes.append(f"more rows may follow: pass start={following}")
         found["truncated"] = True
     return found
