@@ -14,9 +14,11 @@ def test_tabs_in_a_grid_that_has_no_tree_are_kept(box, desktop, person, tmp_path
     with gnucash.ready(desktop, tmp_path):
         box.invoke("ui_menu", {"window": "shop.gnucash", "path": "Tools > General Journal"})
         person.sees("shop.gnucash", "tab:General Journal")
-        with recording(workspace, "shop.gnucash"):
+        with recording(workspace, "shop.gnucash") as recorder:
             person.types("\t12\ta b\t")
-    assert calls(workspace) == [("ui_press", "tab 1 2 tab a space b tab")]
+            person.clicks("shop.gnucash", "tab:Accounts")
+            eventually(lambda: "click tab" in recorder.log.read_text(), "the recorder to catch up")
+    assert calls(workspace) == [("ui_press", "tab 1 2 tab a space b tab"), ("ui_select", "tab:Accounts")]
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,8 @@ class Quirks:
     # The roles for which the tree does only part of a click: the state changes, but a handler that waits
     # for the click itself does not run.
     partly_clicked: frozenset[str] = frozenset()
+    # A password field may not say that it is one, and then seems to ignore the text that it has taken.
+    hides_passwords: bool = False
     # A toggle button that is up looks like a plain button.
     hides_toggles: bool = False
     # An element says that it is showing even when it is scrolled out of view.
@@ -96,7 +98,7 @@ _BY_TOOLKIT = {
         combo_text_is_no_choice=True,
         scrolls_by_page=True,
     ),
-    "portable": Quirks(focusing=Focusing.BORROWED, acts_later=True),
+    "portable": Quirks(focusing=Focusing.BORROWED, acts_later=True, hides_passwords=True),
 }
 _NONE = Quirks()
 

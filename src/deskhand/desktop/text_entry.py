@@ -134,7 +134,8 @@ class _Entry:
         """Whether the field needs keys, as opposed to having taken the text or refused this one text."""
         act, field, before = self._act, self._field, self._before
         is_readable = "password" not in field.states and field.role != "terminal"
-        if not (self._is_text and is_readable) or self._setting.is_trial:
+        may_be_password = quirks_of(field.window).hides_passwords and not field.value
+        if not (self._is_text and is_readable) or may_be_password or self._setting.is_trial:
             return False
         # A field that blocks new text may still let the old text be deleted.
         if act.holds(

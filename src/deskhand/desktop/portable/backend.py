@@ -38,7 +38,8 @@ class Portable:
         def build(path: list[str], facts: dict[str, Any]) -> Element:
             handle = hashlib.blake2s(json.dumps(path).encode(), digest_size=8).hexdigest()
             element = _updated(Element(window, handle, facts["role"], native=Place(path)), facts)
-            for key, below in facts["children"].items():
+            # A text box's viewport claims the focus with it, and would still do so after it was left.
+            for key, below in facts["children"].items() if facts["role"] != "textbox" else ():
                 if hidden or "hidden" not in below["states"]:
                     element.adopt(build([*path, key], below))
             return element
