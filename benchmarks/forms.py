@@ -1,4 +1,4 @@
-"""50 rows by fill_form, beside a hand-written xa11y script that keeps its elements and checks each save."""
+"""50 rows by fill_form, beside an xa11y script that keeps its elements, focuses each and checks each save."""
 
 import csv
 import json
@@ -17,7 +17,7 @@ FORM = str(Path(__file__).parents[1] / "tests" / "apps" / "form.py")
 FIELDS = ["customer", "product", "quantity", "price", "city"]
 COLUMNS = ["customer", "product name", "quantity", "unit price", "city"]
 ROWS = [[f"Café {n} 北京", f"Lamp {n}", n + 1, n + 0.5, f"Town {n}"] for n in range(50)]
-TARGETS = {"gtk3": 2, "gtk4": 1, "qt": 1}
+TARGETS = {"gtk3": 1, "gtk4": 1, "qt": 1}
 
 
 def walk(element):
@@ -36,6 +36,8 @@ def by_hand(pid, toolkit, _workspace):
     around_status = next(each for each in elements if each.name == "Ready").parent()
     for number, row in enumerate(ROWS, 1):
         for field, cell in zip(fields, row, strict=True):
+            if toolkit != "gtk4":  # where the tree cannot focus
+                field.focus()
             (field.set_value if isinstance(cell, str) else field.set_numeric_value)(cell)
         save.press()
         while all(each.name != f"Saved record {number}" for each in around_status.children()):
@@ -70,7 +72,7 @@ def main():
             csv.writer(file).writerows([COLUMNS, *ROWS])
         timed(desktop, by_deskhand, "gtk3", workspace)  # loads deskhand's modules, as xa11y's are
         for toolkit in sys.argv[1:] or TARGETS:
-            rounds = range(3 if toolkit == "gtk3" else 1)
+            rounds = range(3 if toolkit == "gtk4" else 5)
             runs = [
                 [timed(desktop, way, toolkit, workspace) for way in (by_deskhand, by_hand)] for _ in rounds
             ]
