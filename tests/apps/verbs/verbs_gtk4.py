@@ -43,9 +43,11 @@ def settings():
 
 
 def colours():
+    """Its headers and its hidden row make the tree count otherwise than the list does."""
     rows = Gtk.ListBox()
-    for name in ("Red", "Green"):
-        rows.append(row := Adw.ActionRow(title=name))
+    rows.set_header_func(lambda row, _before: row.set_header(Gtk.Separator()))
+    for name in ("Red", "Grey", "Green"):
+        rows.append(row := Adw.ActionRow(title=name, visible=name != "Grey"))
         row.add_suffix(button(f"Mix {name}"))
     rows.connect("row-selected", lambda _, row: row and print("selected", row.get_title()))
     return rows

@@ -11,7 +11,7 @@ from deskhand.desktop.linux.vocabulary import COMPONENT, SELECTION, TABLE, State
 
 _SELECTS = ("select", "switch", "press", "toggle", "click", "dodefault")
 _CLEAR = Method(SELECTION, "ClearSelection")
-_MOST_CORRECTIONS = 3
+_MOST_CORRECTIONS = 50
 
 
 def select(program: Program, element: Element) -> Outcome:
@@ -81,7 +81,7 @@ def _select_in_swing(program: Program, item: Element) -> Outcome:
 
 
 def _select_child(program: Program, holder: Element, item: Element) -> Outcome:
-    """GTK 4 counts the rows of its model, while its tree has headers too and lacks rows far out of view."""
+    """GTK 4 counts the rows of its model, while its tree has headers too and lacks the hidden rows."""
     path = holder.native.path
     children = [child for _, child in program.ask_one(path, atspi.CHILDREN) or ()]
     if program.toolkit == "gtk4":
@@ -108,6 +108,8 @@ def _select_child(program: Program, holder: Element, item: Element) -> Outcome:
             return Outcome.DONE
         elif now - before:
             index += wanted - min(now - before)
+        elif outcome is Outcome.DONE and program.toolkit == "gtk4":
+            index += 1  # that was a hidden row, or one before it that was selected already
         else:
             break
         before = now
