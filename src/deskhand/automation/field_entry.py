@@ -132,7 +132,7 @@ class FieldWriter:
     def _plain_value(self, field: Field, cell: Cell) -> str | float | None:
         """Give what to set a field to, if that is plain enough to go in a batch."""
         is_special = field.elements[0].states & {"disabled", "password", "seen", "hidden"}
-        if is_special or field.control.role == "combobox" or _key(field) in self._needs_care:
+        if is_special or _key(field) in self._needs_care:
             return None
         if known := self._date_format(field, cell):
             return date_fields.text_for(cell.day, known) if cell.day and field.kind == "text" else None

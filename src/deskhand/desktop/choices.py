@@ -94,26 +94,14 @@ def _index_of_text(act: Acting, combo: Element, text: str) -> int | None:
     if quirks_of(combo.window).hides_options:
         names = _try_each_option(act, combo)
         return names.index(text) if text in names else None
-    if _is_known_as_free_text(act, combo, text):
-        return None
     learned, listed = act.desktop.editing.learned, options(act, combo)
     if listed:
-        learned.option_names[learned.key(combo)] = [text, *(option.name for option in listed)]
+        learned.option_names[learned.key(combo)] = [option.name for option in listed]
+        learned.free_texts.add(text)
         learned.first_options[learned.key(combo)] = listed[0]
     option = next((option for option in listed if option.name == text), None)
     # The index of an option in a submenu would mean another one.
     return _index(option, listed) if option and not option.inside("option") else None
-
-
-def _is_known_as_free_text(act: Acting, combo: Element, text: str) -> bool:
-    """Whether the text was none of the options when they were last read, and they are still the same."""
-    learned = act.desktop.editing.learned
-    names, first = learned.option_names.get(learned.key(combo)), learned.first_options.get(learned.key(combo))
-    if not (names and first) or text in names:
-        return False
-    names.append(text)  # the program may make an option of it
-    name = first.name
-    return act.holds(first, lambda: first.name == name, 0)
 
 
 def _try_each_option(act: Acting, combo: Element) -> list[str]:

@@ -56,6 +56,7 @@ class Learned:
     takes_only_keys: set[tuple[str, str]] = dataclasses.field(default_factory=set)
     option_names: dict[tuple[str, str], list[str]] = dataclasses.field(default_factory=dict)
     first_options: dict[tuple[str, str], Element] = dataclasses.field(default_factory=dict)
+    free_texts: set[str] = dataclasses.field(default_factory=set)  # which a program may make options of
 
     @staticmethod
     def key(element: Element) -> tuple[str, str]:

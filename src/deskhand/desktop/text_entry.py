@@ -166,6 +166,8 @@ def set_many(act: Acting, changes: Sequence[tuple[Element, str | float]]) -> Non
         Step(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
         for field, value in changes
     ]
+    in_combos = (str(value) for field, value in changes if field.inside("combobox"))
+    act.desktop.editing.learned.free_texts.update(in_combos)
     if not settings or field_focus.visit_at_once(act, settings):
         return
     first, last = settings[0].element, settings[-1].element
@@ -205,7 +207,6 @@ def _differs(field: Element, shown: str | None) -> bool:
 
 def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
     """Tell whether `set_many` would set this field, rather than leave it out."""
-    """Whether the field can be set with no step being watched."""
     quirks = quirks_of(field.window)
     if quirks.acts_later or (quirks.focusing is Focusing.REAL_INPUT and act.foreground):
         return False
@@ -216,9 +217,21 @@ def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
     learned = act.desktop.editing.learned
     if learned.key(field) in learned.takes_only_keys:
         return False
-    if quirks.combo_text_is_no_choice and field.inside("combobox"):
+    combo = field.inside("combobox")
+    if combo and quirks.combo_text_is_no_choice and not _is_no_option(act, combo, str(value)):
         return False
     return not (isinstance(value, str) and (NOT_TEXT.search(value) or len(value) > LONGEST_TEXT))
+
+
+def _is_no_option(act: Acting, combo: Element, text: str) -> bool:
+    """Whether the text was none of the options when they were last read, and they seem to be the same."""
+    learned = act.desktop.editing.learned
+    names, first = learned.option_names.get(learned.key(combo)), learned.first_options.get(learned.key(combo))
+    if names is None or text in names:
+        return False
+    return not first or (
+        text not in learned.free_texts and act.holds(first, lambda: first.name == names[0], 0)
+    )
 
 
 def _mask_marks(shown: str | None) -> set[str]:

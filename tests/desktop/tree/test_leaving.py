@@ -128,6 +128,17 @@ def test_an_editable_combo_box_gets_its_item_or_else_free_text(ui):
     assert saved(ui)["Account"] == 1
 
 
+@on("gtk3", "gtk4", quick=["gtk3"])
+def test_a_batch_takes_free_text_for_a_combo_box_but_leaves_out_its_items(ui, act):
+    root = act.desktop.read(act.desktop.window(TITLE))
+    entry = next(part.entry for part in root.walk() if part.role == "combobox")
+    with act.editing():
+        act.set_value(entry, "Savings")
+        act.set_values([(entry, "Loan")])
+        act.set_values([(entry, "Card")])
+    assert ui("get", "combobox:Account")["value"] == "Loan"
+
+
 @on("qt5", "qt6", "wx", "swing", "chromium", "firefox")
 def test_a_plain_combo_box_gets_its_item(ui, desktop):
     for country in ("Norway", "France"):
