@@ -5,6 +5,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +28,7 @@ COMMANDS = {
 }
 NATIVE = tuple(COMMANDS)
 BROWSERS = ("chromium", "firefox")
-QUICK = ("gtk3", "qt5")
+QUICK = ("gtk3",)
 
 
 @dataclass
@@ -56,7 +57,8 @@ def browser(name, desktop, folder):
             pass
 
     if name == "chromium":
-        command = ["chromium", *CHROMIUM_FLAGS, accessibility.CHROMIUM_FLAG, f"--user-data-dir={folder}"]
+        flags = (*CHROMIUM_FLAGS, *accessibility.flags(Path("chromium")))
+        command = ["chromium", *flags, f"--user-data-dir={folder}"]
     else:
         lines = (f'user_pref("{key}", {json.dumps(value)});' for key, value in FIREFOX_PREFERENCES.items())
         (folder / "user.js").write_text("\n".join(lines))

@@ -85,10 +85,10 @@ class WindowsDesktop:
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         return iter(()) if _is_classic(element) else self._automation.scroll_bars(element)
 
-    @remote.visit()
     def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
         return False
 
+    @remote.visit()
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         return table.native.grid(start, limit) if _is_classic(table) else None
 
