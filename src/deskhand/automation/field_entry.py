@@ -87,6 +87,7 @@ class FieldWriter:
                 if not field.is_showing:
                     send_batch()
                     open_tabs(field)
+                    self._act.desktop.refresh([element for each in cells for element in each.elements])
                 value = None if carefully else self._plain_value(field, cell)
                 if value is not None and suits_a_batch(self._act, field.elements[0], value):
                     checks[field] = self._check_of(field, cell, value)

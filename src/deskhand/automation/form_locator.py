@@ -1,6 +1,7 @@
 """Finds the form among a program's windows: at the start, and again each time it reopens."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from deskhand.automation.driver import Control, Driver, no_such_button
@@ -40,6 +41,7 @@ def locate(
         except MissingField as fault:
             faults.append(fault)
             continue
+        root = [root, *bindings[0].field.control.ancestors()][-1]  # as last read
         if control := driver.find_control(submit, root):
             return Form(root, bindings, control)
         raise no_such_button(submit, root)
@@ -47,25 +49,24 @@ def locate(
 
 
 def _bind(driver: Driver, root: Element, sources: Sequence[Source], may_act: bool) -> list[Binding]:
-    """Match by the labels that show, then also by placeholders, then also on the other tabs."""
-    fields, title = find_fields(root), root.window.title
+    """Match by the labels that are known, then also by placeholders, then also after opening each tab."""
+    fields, window = find_fields(root), root.window
+    with suppress(MissingField):
+        return _match_visible(sources, fields, window.title)
+    driver.desktop.describe([each.elements[0] for each in fields if each.is_visible and each.is_typed])
     try:
-        return _match_visible(sources, fields, title)
-    except MissingField:
-        driver.desktop.describe([each.elements[0] for each in fields if each.is_visible and each.is_typed])
-    tabs = [each for each in root.walk() if each.role == "tab" and each.showing]
-    try:
-        return _match_visible(sources, fields, title)
+        return _match_visible(sources, fields, window.title)
     except MissingField as fault:
         # Tabs are opened only in what looks like the form, and not in a main window with many documents.
-        if len(tabs) < 2 or not any(each.is_showing for each in fields):
-            raise
-        if len(fault.missing) == len(sources) > 2:
+        has_tabs = sum(each.role == "tab" and each.showing for each in root.walk()) > 1
+        if not has_tabs or len(fault.missing) == len(sources) > 2:
             raise
         if not may_act:
             fault.hint += "; a dry run opens no tab, and some show their labels only when open"
             raise
-    return _match_visible(sources, _from_each_tab(driver, tabs, fields), title)
+    driver.permit("ui_select", window.app)
+    fields = find_fields(driver.desktop.read_every_tab(window, driver.act.select))
+    return _match_visible(sources, fields, window.title)
 
 
 def _match_visible(sources: Sequence[Source], fields: Sequence[Field], title: str) -> list[Binding]:
@@ -75,25 +76,3 @@ def _match_visible(sources: Sequence[Source], fields: Sequence[Field], title: st
     if showing < _ENOUGH_VISIBLE and showing * 2 < len(bindings):
         raise MissingField(title, [source for source, field in bindings if not field.is_visible], fields)
     return bindings
-
-
-def _from_each_tab(driver: Driver, tabs: list[Element], fields: list[Field]) -> list[Field]:
-    """A page may be built only once it is opened, and a label is known by its place only while it shows."""
-    driver.permit("ui_select", tabs[0].window.app)
-    known = {field.elements[0].handle: field for field in fields}
-    shown = {handle for handle, field in known.items() if field.is_showing}
-    closed = [tab for tab in tabs if not tab.states & {"selected", "disabled"}]
-    opened = [tab for tab in tabs if "selected" in tab.states]
-    for tab in closed:
-        driver.act.select(tab)
-        for field in find_fields(driver.desktop.read(tab.window, hidden=True)):
-            handle = field.elements[0].handle
-            if handle not in shown and field.is_showing:
-                field.tabs = field.tabs or [tab]
-                known[handle] = field
-                shown.add(handle)
-    for tab in opened:
-        driver.act.select(tab)
-    found = list(known.values())
-    driver.desktop.refresh([part for field in found for part in (*field.tabs, *field.elements)])
-    return found

@@ -14,6 +14,7 @@ from deskhand.desktop.dates import DateFormat
 from deskhand.errors import Code, DeskhandError
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # as in "Date (DD.MM.YYYY)"
+_PROMPT = re.compile(r"^(add|enter|type|select|choose) (an? |the |your )?|…|\.\.\.", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -162,7 +163,8 @@ def _placed_names(field: Field) -> list[str]:
 def _other_names(field: Field) -> list[str]:
     element = field.elements[0]
     radios = [radio.name for radio in field.elements if field.kind == "radio"]
-    return [_ASIDE.sub("", field.label), *element.aliases, element.placeholder, *radios]
+    names = [field.label, *element.aliases, element.placeholder]
+    return [*names, *(_PROMPT.sub("", _ASIDE.sub("", name)) for name in names), *radios]
 
 
 def _by_options(source: Source, fields: Sequence[Field]) -> list[Field]:

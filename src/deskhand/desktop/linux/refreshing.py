@@ -26,7 +26,9 @@ def refresh(program: Program, elements: Sequence[Element]) -> None:
     stated = list(dict.fromkeys([*above, *wanted]))
     requests: list[details.Request] = [(element, atspi.STATE, _take_flags) for element in stated]
     if gtk4:
-        requests += [(element, program.extents, take_box) for element in wanted]
+        # A page that was hidden when it was read has no size until it is asked again.
+        unplaced = [element for element in stated if element in wanted or not element.showing]
+        requests += [(element, program.extents, take_box) for element in unplaced]
     requests += [request for element in wanted for request in details.requests_for(program, element)]
     details.answer(program, requests)
     out_of_view = [e for e in wanted if e.showing and not e.native.flags & State.SHOWING]
