@@ -294,6 +294,7 @@ def test_a_window_that_opens_later_is_guarded_too(ui, act, desktop, own_window):
         desktop.run("xdotool", "type", "x")
         with fails("INTERRUPTED"):
             editing.check()
+        eventually(lambda: focused(desktop) == OWN)  # even before the job has ended
     assert field(act, "Name", "Leaving again").value == ""
     assert types_at_home(desktop, own_window)
     act.desktop.screen.close_window(act.desktop.window("Leaving again").native)

@@ -46,6 +46,7 @@ class X11FocusGuard:
         self._lifts = 0
         self._presses = 0  # less our own
         self._caught = False
+        self._has_yielded = False  # the focus was sent home when the person typed
         self._moves = 0
         self._keycodes: dict[str, tuple[int, bool]] = {}
 
@@ -68,7 +69,7 @@ class X11FocusGuard:
     def typed(self) -> bool:
         with self._lock:
             self._hear()
-            return self._caught or self._presses > 0
+            return self._has_typed()
 
     def expect_key(self) -> None:
         with self._lock:
@@ -157,7 +158,7 @@ class X11FocusGuard:
                 return False
             self._ending.set()
             try:
-                return self._give_back()
+                return self._give_back() or self._has_yielded
             finally:
                 self._stop_pretending()
                 self._ungrab()
@@ -168,7 +169,8 @@ class X11FocusGuard:
                 self._hear()
                 self._programs, self._windows = set(), set()
                 self._ending = self._home = None
-                self._has_keyboard, self._caught, self._presses = False, False, 0
+                self._has_keyboard = self._caught = self._has_yielded = False
+                self._presses = 0
                 self._note()
 
     def close(self) -> None:
@@ -199,7 +201,15 @@ class X11FocusGuard:
     def _hear(self) -> None:
         for event in self._x.events():
             self._take(event)
+        if self._home and self._has_typed() and not self._has_yielded:
+            # At once, since the job may take a while to end, and their next keys would be lost too.
+            self._has_yielded = True
+            if self._is_guarded(focused_client(self._x)):
+                activate(self._x, self._home)
         self._x.xcb.flush()
+
+    def _has_typed(self) -> bool:
+        return self._caught or self._presses > 0
 
     def _take(self, event: Any) -> None:
         if isinstance(event, xinput.RawKeyPressEvent):
