@@ -78,7 +78,8 @@ class FieldWriter:
 
         def send_batch() -> None:
             if batch:
-                self._act.set_values(batch)
+                with _blamed_on(next(each for each in cells if each.elements[0] is batch[-1][0])):
+                    self._act.set_values(batch)
                 self._entered.update(element for element, _ in batch)
                 batch.clear()
 
@@ -158,13 +159,13 @@ class FieldWriter:
         return lambda: field.value == value or (field.value != earlier and same_value(cell.text, field.value))
 
     def _write_one(self, field: Field, cell: Cell) -> None:
-        """Make one field hold its cell. A cell that it cannot hold is `Refused`."""
+        """Make one field hold its cell."""
         is_empty = not cell.text.strip()
         if not field.is_showing and not self._reveal(field):
             if is_empty:
                 return
             raise HiddenField(field)
-        try:
+        with _blamed_on(field):
             if field.has("disabled"):  # an earlier field may have enabled it since it was read
                 self._act.desktop.refresh(field.elements)
             if field.has("disabled") and is_empty:
@@ -172,11 +173,6 @@ class FieldWriter:
             if self._set(field, cell) != "verified" and not field.has("password"):
                 raise DeskhandError(Code.TIMEOUT, "the program did not say whether it took the value")
             self._entered.add(field.elements[0])
-        except DeskhandError as error:
-            message, details = f"{field.label}: {error.message}", {"field": field.label}
-            if error.code in _FAULTS_OF_A_ROW:
-                raise Refused(Code.NOT_VERIFIED, message, "", details) from error
-            raise DeskhandError(error.code, message, error.hint, details) from error
 
     def _reveal(self, field: Field) -> bool:
         self._act.desktop.refresh(field.elements)
@@ -240,6 +236,18 @@ class FieldWriter:
             return field.default
         listed = ", ".join(options[:_MOST_OPTIONS_NAMED])
         raise DeskhandError(Code.NOT_FOUND, f"{text!r} is not one of: {listed}; `values` can map it")
+
+
+@contextmanager
+def _blamed_on(field: Field) -> Iterator[None]:
+    """Name the field in an error. A value that it cannot hold is the row's fault, and is `Refused`."""
+    try:
+        yield
+    except DeskhandError as error:
+        message, details = f"{field.label}: {error.message}", {"field": field.label}
+        if error.code in _FAULTS_OF_A_ROW:
+            raise Refused(Code.NOT_VERIFIED, message, "", details) from error
+        raise DeskhandError(error.code, message, error.hint, details) from error
 
 
 def _key(field: Field) -> tuple[str, ...]:
