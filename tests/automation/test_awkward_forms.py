@@ -98,3 +98,21 @@ def test_a_web_form_whose_labels_wrap_their_fields(box, launch, table, tmp_path)
     box.invoke("fill_form", {"window": "Web form", "data": "rows.csv", "submit": "Save", "foreground": True})
     eventually(lambda: "North" in browser.errors, "the last row in the log")
     assert re.findall("saved <(.*?)>", browser.errors) == ["Café 北京,3,China", "North,,"]
+
+
+def test_dates_go_in_as_the_field_wants_them_or_stop_the_job_if_their_order_is_unclear(box, start, table):
+    saved = start("form_stock_qt.py", "Stock")
+    args = {"window": "Stock", "data": "rows.csv", "submit": "Book"}
+    table(["Nails", "01/05/2024"], ["Glass", "02/06/2024"], columns=["item", "day"])
+    with fails("INVALID_ARGS", "'01/05/2024' leaves the order of day and month unclear"):
+        box.invoke("fill_form", args)
+    box.invoke("fill_form", args | {"date_format": "MM/DD/YYYY"})
+    table(["Rope", "03/07/2024"], ["Tape", "25/07/2024"], ["Glue", "2024-08-09"], columns=["item", "day"])
+    box.invoke("fill_form", args)
+    assert [row[2] for row in saved()] == [
+        "05.01.2024",
+        "06.02.2024",
+        "03.07.2024",
+        "25.07.2024",
+        "09.08.2024",
+    ]

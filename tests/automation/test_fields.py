@@ -134,3 +134,13 @@ def test_a_row_of_totals_is_not_entered_unasked(box, form, table):
     with fails("INVALID_ARGS", "limit=1"):
         box.invoke("fill_form", app.args())
     assert app.rows == []
+
+
+def test_values_maps_cells_to_options_and_a_mended_mapping_goes_on(box, form, table):
+    app = form(fields="customer,urgent,country")
+    table(["Acme", "A", "fr"], ["North", "B", "DE"], columns=["customer", "urgent", "country"])
+    values = {"urgent": {"A": "yes", "B": "no"}, "Country": {"FR": "France"}}
+    with fails("NOT_VERIFIED", "'DE' is not one of"):
+        box.invoke("fill_form", app.args(values=values))
+    box.invoke("fill_form", app.args(values=values | {"Country": {"FR": "France", "DE": "Germany"}}))
+    assert [list(row.values()) for row in app.rows] == [["Acme", True, "France"], ["North", False, "Germany"]]

@@ -210,16 +210,6 @@ def no_such_button(name: str, root: Element) -> DeskhandError:
     )
 
 
-def has_ended(pid: int | None) -> bool:
-    """Tell whether a program's process is gone."""
-    import psutil
-
-    try:
-        return pid is not None and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
-
-
 def ended(window: Window) -> DeskhandError:
     """Make the error for a program that has ended. What a call into it reported says nothing."""
     return DeskhandError(Code.NOT_VERIFIED, f"the program {window.app} has ended", "start it again")

@@ -83,8 +83,9 @@ def fill_form(
     It reads the file and finds the fields itself. Run again, it enters only the rows that are missing.
     """
     from deskhand.automation.driver import Driver
-    from deskhand.automation.form import FormJob, FormPlan
-    from deskhand.automation.mapping import sources_of
+    from deskhand.automation.form.job import FormJob
+    from deskhand.automation.form.mapping import ledger_cells, sources_of
+    from deskhand.automation.form.plan import FormPlan
 
     named = _form_window(call, window)
     if not (named.handle or dry_run):
@@ -93,16 +94,22 @@ def fill_form(
     sources = sources_of(
         table.columns, fields or {}, ignore or (), constants or {}, values or {}, table.date_format
     )
-    seconds = timeout_ms / 1000 if timeout_ms else None
     plan = FormPlan(
-        sources, submit, before or (), after or (), finish or (), expect, accept_unverified, seconds
+        sources, submit, before or (), after or (), finish or (), expect, accept_unverified, timeout_ms
     )
     driver = Driver(call, desktop_of(call), foreground=foreground)
     job = FormJob(driver, call.gate.state, named, plan, call.notes)
     busy = f"another job is filling in a form of {named.app}"
     with exclusive(call.gate.state, f"process {named.pid}", busy), driver.session() as checkpoint:
         job.start(may_act=not dry_run)
-        ledger = Ledger(call.gate.state, call.run.id, job.target, job.cells(), table.cells, dry_run=dry_run)
+        ledger = Ledger(
+            call.gate.state,
+            call.run.id,
+            job.target,
+            ledger_cells(job.form.bindings),
+            table.cells,
+            dry_run=dry_run,
+        )
         if again:
             ledger.start_again()
         job.begin(ledger, table.rows)

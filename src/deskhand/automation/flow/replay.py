@@ -8,7 +8,7 @@ from pathlib import Path
 from deskhand.automation.columns import Cell, Column, name_key
 from deskhand.automation.dialogs import find_window
 from deskhand.automation.documents import Document
-from deskhand.automation.driver import Driver, ended, has_ended
+from deskhand.automation.driver import Driver, ended
 from deskhand.automation.flow import placeholders, repairs
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, Step, mistake, typed
 from deskhand.automation.flow.locator import Locator
@@ -16,6 +16,7 @@ from deskhand.automation.flow.step_runner import BoundStep, StepRunner, is_repea
 from deskhand.automation.ledger import Target
 from deskhand.automation.rows import LateError, NotSent, Refused, Row
 from deskhand.desktop.element import Window
+from deskhand.desktop.endings import has_ended
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from deskhand.automation.driver import PASSING_ERRORS, has_ended
+from deskhand.automation.driver import PASSING_ERRORS
 from deskhand.automation.flow.landmarks import fixtures, namesakes, pictured_area, selector_of
 from deskhand.automation.recorder.deeds import Deed
 from deskhand.automation.recorder.interpreter import Interpreter
 from deskhand.automation.recorder.views import Key, View, key_of
 from deskhand.desktop.element import Element, Window
+from deskhand.desktop.endings import has_ended
 from deskhand.desktop.recording.source import Heard, Listener
 from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.screen.terminals import is_terminal

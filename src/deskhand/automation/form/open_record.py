@@ -6,9 +6,9 @@ from enum import Enum, auto
 from functools import partial
 
 from deskhand.automation.columns import Cell, name_key
-from deskhand.automation.draft import Draft
 from deskhand.automation.driver import Control, Driver
 from deskhand.automation.fields import Field
+from deskhand.automation.form.draft import Draft
 from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Element

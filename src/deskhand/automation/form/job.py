@@ -1,57 +1,43 @@
 """Enters one row after another into a form: open, fill, read back, submit, and wait for the verdict."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from deskhand.automation import open_record, wording
-from deskhand.automation.columns import name_key, parse_switch
+from deskhand.automation import wording
+from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
 from deskhand.automation.documents import Document, form_name, version_1_name
-from deskhand.automation.draft import Draft
-from deskhand.automation.driver import Driver, ended, has_ended
+from deskhand.automation.driver import Driver, ended
 from deskhand.automation.field_entry import HiddenField
 from deskhand.automation.fields import Field, find_fields
-from deskhand.automation.form_locator import Form
-from deskhand.automation.form_steps import FormSteps
-from deskhand.automation.job_check import JobCheck
+from deskhand.automation.form import open_record
+from deskhand.automation.form.answers import FormAnswers
+from deskhand.automation.form.check import JobCheck
+from deskhand.automation.form.draft import Draft
+from deskhand.automation.form.locator import Form
+from deskhand.automation.form.mapping import MissingField
+from deskhand.automation.form.open_record import Content
+from deskhand.automation.form.plan import FormPlan
+from deskhand.automation.form.steps import FormSteps
 from deskhand.automation.ledger import Ledger, Target
-from deskhand.automation.mapping import MissingField, Source
-from deskhand.automation.open_record import Content
 from deskhand.automation.records import Record
-from deskhand.automation.response import Message, Response, Sign
 from deskhand.automation.rows import LateError, NotSent, Refused, Row
-from deskhand.automation.save_detector import SaveDetector, Verdict
+from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
 from deskhand.desktop.element import Window
+from deskhand.desktop.endings import has_ended
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import State
 
-WAIT_SECONDS = 10.0
-ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
 ENABLE_SECONDS = 5.0
 AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
 BLANK_SECONDS = 1.0  # for a form to move on to a new record
 
 _TOOLS = {"check": "ui_check", "radio": "ui_check", "choice": "ui_select"}
 _NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.INVALID_ARGS)
-
-
-@dataclass(frozen=True)
-class FormPlan:
-    """What the caller has asked of a form job."""
-
-    sources: Sequence[Source]
-    submit: str
-    before: Sequence[str] = ()
-    after: Sequence[str] = ()
-    finish: Sequence[str] = ()
-    expect: str | None = None
-    accept_unverified: bool = False
-    seconds: float | None = None
 
 
 class FormJob:
@@ -64,17 +50,17 @@ class FormJob:
         self, driver: Driver, state: State, window: Window, plan: FormPlan, notes: list[str]
     ) -> None:
         self._driver, self._state, self._plan, self._notes = driver, state, plan, notes
-        self._seconds = plan.seconds or WAIT_SECONDS
+        self._seconds = plan.seconds
         self._windows = ProgramWindows(driver.desktop, window)
         self._steps = FormSteps(driver, self._windows, plan.sources, plan.submit, self._seconds)
         self._cache = self._steps.cache
         self._detector = SaveDetector(plan.expect, is_hasty=plan.accept_unverified)
+        self._answers = FormAnswers(driver, self._steps, self._windows, self._detector, plan)
         self._draft = Draft.load(state, window.app)
         self._detector.refusal = self._draft.refusal
         self._is_opened = False  # the steps before the next row have been taken
         self._has_begun = False  # a row has been typed
         self._harmless: set[frozenset[tuple[str, str]] | None] = set()  # contents that were no record
-        self._pending: list[str] = []  # the steps after the last row that no dialog has used up
         self._is_confirmed = True  # the program has said that it saved the last row
 
     @property
@@ -87,19 +73,6 @@ class FormJob:
         return {
             source.column.name: field.label for source, field in self.form.bindings if not source.is_constant
         }
-
-    def cells(self) -> dict[str, list[str]]:
-        """Give the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
-        bindings = [(s, f) for s, f in self.form.bindings if not s.is_constant]
-        bindings = [(s, f) for s, f in bindings if not f.has("password")] or bindings
-        labels = [name_key(field.label) for _, field in bindings]
-        cells = {}
-        for at, (source, field) in enumerate(bindings):
-            texts = source.column.identities()
-            if field.kind == "check":
-                texts = [text if (is_on := parse_switch(text)) is None else str(is_on) for text in texts]
-            cells[labels[at] + "'" * labels[:at].count(labels[at])] = texts
-        return cells
 
     def report(self, *, is_stopped: bool = False) -> dict[str, object]:
         """Say how the rows were checked, and how many are in a document that is not saved."""
@@ -178,7 +151,7 @@ class FormJob:
             self._store_draft(is_submitted=True)
             try:
                 self._submit()
-                verdict = self._await_verdict(response, row)
+                verdict = self._answers.await_verdict(response, row)
             except (Refused, NotSent):
                 self._store_draft(is_submitted=False)
                 if self._detector.late_error:  # with on_error="skip" the job would go on
@@ -193,7 +166,7 @@ class FormJob:
             self._note_title()
             if self._detector.late_error:
                 raise self._detector.late_error
-            for name in self._pending:
+            for name in self._answers.pending:
                 self._steps.press(name)
             self.check.add(row)
 
@@ -205,9 +178,10 @@ class FormJob:
             self._steps.cancel(self._plan.finish)
         for name in self._plan.finish:
             self._steps.press(name)
-            self._answer_after_finish(name)
+            self._answers.after_finish(is_last=False)
         self.check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
-        self._answer_after_finish(None)
+        if self._plan.finish:
+            self._answers.after_finish(is_last=True)
         self._ledger.add_name(self.target.form, self._document.name)
 
     @contextmanager
@@ -268,9 +242,13 @@ class FormJob:
             return False  # pressing New might save the half-filled row, or ask about it
         if self._steps.is_in_form(self._plan.before[0]):
             return True
-        is_own_window = self.form.window.id != self._windows.named.id and not is_modal(self.form.window)
-        is_left_open = not self._has_begun or not self._draft.is_submitted
-        return is_own_window and not is_left_open and not self._steps.is_submit(self._plan.before[0])
+        if is_modal(self.form.window) or self._steps.is_submit(self._plan.before[0]):
+            return False
+        # The step is in another window, and starts a new record in this one or opens a second.
+        has_saved = self._has_begun and self._draft.is_submitted
+        control = self._steps.find(self._plan.before[0])
+        is_elsewhere = control is not None and control.window.id != self.form.window.id
+        return is_elsewhere and (has_saved or bool(open_record.filled_fields(self.form.fields)))
 
     def _require_new_record(self, was_opened: bool) -> None:
         """Stop if the form is showing a record that exists, since submitting would overwrite it."""
@@ -353,90 +331,6 @@ class FormJob:
                 raise NotSent(error.code, error.message, error.hint, error.details) from error
             raise
 
-    def _await_verdict(self, response: Response, row: Row) -> Verdict | None:
-        """Wait for the program's answer, and answer its dialogs. None means a row accepted without any."""
-        detector, plan = self._detector, self._plan
-        self._pending = list(plan.after)
-        is_hasty = plan.accept_unverified and not plan.seconds and not detector.has_learned
-        patience = ACCEPT_SECONDS if is_hasty else self._seconds
-
-        def decide(observation: Observation, whole: bool) -> Verdict | bool | None:
-            dialogs = self._windows.dialogs(observation.others, form_closed=not observation.is_open)
-            response.add(observation)
-            if dialogs:
-                self._answer(dialogs[0], response)
-                return None
-            is_final = whole and detector.is_settled(response) and not self._awaits_dialog(response)
-            is_stirring = response.signs or response.messages or response.has_moved
-            has_given_up = whole and not is_stirring and time.monotonic() - response.begun > patience
-            return detector.judge(response, row, is_final=is_final) or has_given_up
-
-        verdict = self._driver.await_response(self._cache, detector, response, row, decide, self._seconds)
-        if isinstance(verdict, Verdict):
-            return verdict
-        if plan.accept_unverified and response.last.is_open and not response.is_busy:
-            return None
-        raise self._no_evidence(response)
-
-    def _answer(self, dialog: Dialog, response: Response) -> None:
-        """Close a notice, or answer the question that a step in `after` is for. Any other stops the job."""
-        detector, words = self._detector, dialog.words
-        tone, asks = detector.tone(words, response), wording.asks(words) and not dialog.closer
-        is_about_earlier_row = tone == Tone.FAILURE and detector.blame_earlier_row(words, response.cells)
-        if tone == Tone.FAILURE and not asks and not is_about_earlier_row:
-            raise detector.refusal_error(Message.now(words, tone), response)
-        if not dialog.buttons or (tone == Tone.BUSY and not asks):
-            return
-        step = next((name for name in self._pending if dialog.button(name)), None)
-        # A step answers the question that it was meant for, and not another that has the same buttons.
-        is_meant = step and (dialog.closer or detector.is_familiar(words, response))
-        button = dialog.button(step) if step and is_meant else dialog.closer
-        if button is None:
-            raise _question(
-                dialog, "answer it; a button named in `after` answers a question that comes with every row"
-            )
-        if step:
-            self._pending.remove(step)
-        self._steps.close(dialog, button)
-        if dialog.closer:
-            response.add_dialog(dialog.window.id, words, tone)
-        else:
-            response.add_question(words)
-
-    def _awaits_dialog(self, response: Response) -> bool:
-        """Tell whether the next step's button is yet to appear. Its dialog may turn out to be a refusal."""
-        is_overdue = time.monotonic() - response.begun > self._seconds
-        return bool(self._pending) and not is_overdue and self._steps.find(self._pending[0]) is None
-
-    def _answer_after_finish(self, pressed: str | None) -> None:
-        """Stop at an error that a step of `finish` has raised, or after the last step at a question."""
-        for dialog in self._windows.dialogs(self._windows.all()) if self._plan.finish else ():
-            tone = wording.tone(dialog.words)
-            if tone == Tone.FAILURE and not wording.asks(dialog.words):
-                message = f'the program said "{dialog.words}", so its document may not be saved'
-                raise DeskhandError(Code.FAILED, message, "save it by hand", {"words": dialog.words})
-            if pressed is None and not dialog.closer:
-                raise _question(dialog, "answer it, since the document is not saved until then")
-            if pressed is None:
-                self._steps.close_notices([dialog])
-
-    def _no_evidence(self, response: Response) -> DeskhandError:
-        if not self._windows.all():
-            return DeskhandError(Code.NOT_VERIFIED, "the program closed before it showed a save", "start it")
-        said = f'; it said "{response.messages[0].text}"' if response.messages else ""
-        cleared = f"; only {Sign.CLEARED.value}" if Sign.CLEARED in response.signs and not said else ""
-        return DeskhandError(
-            Code.NOT_VERIFIED,
-            f"it was submitted, but {self._seconds:g} s brought no evidence of a save{said}{cleared}",
-            "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on",
-        )
-
 
 def _is_listed(field: Field) -> bool:
     return field.kind != "check" and not field.has("password")
-
-
-def _question(dialog: Dialog, hint: str) -> DeskhandError:
-    buttons = [each.name for each in dialog.buttons]
-    message = f'the program asks "{dialog.words}" ({", ".join(buttons)})'
-    return DeskhandError(Code.NOT_VERIFIED, message, hint, {"words": dialog.words, "buttons": buttons})

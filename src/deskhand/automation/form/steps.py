@@ -7,8 +7,8 @@ from deskhand.automation import wording
 from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
 from deskhand.automation.driver import PASSING_ERRORS, Control, Driver, no_such_button
-from deskhand.automation.form_locator import Form, locate
-from deskhand.automation.mapping import Source
+from deskhand.automation.form.locator import Form, locate
+from deskhand.automation.form.mapping import Source
 from deskhand.automation.window_cache import WindowCache, speakers, text_of
 from deskhand.automation.wording import Tone
 from deskhand.desktop.element import BROWSERS, MENU_ITEMS, Element, Window

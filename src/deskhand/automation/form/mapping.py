@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from deskhand.automation.columns import Cell, Column, name_key
+from deskhand.automation.columns import Cell, Column, name_key, parse_switch
 from deskhand.automation.fields import Field
 from deskhand.automation.rows import Row
 from deskhand.desktop.dates import DateFormat
@@ -24,7 +24,7 @@ class Source:
     label: str
     column: Column
     is_constant: bool = False
-    replacements: Mapping[str, str] = field(default_factory=dict)  # what to enter for a cell, from `values`
+    replacements: Mapping[str, str] | None = None  # what to enter for a cell, from `values`
 
     @cached_property
     def entered(self) -> Column:
@@ -38,11 +38,12 @@ class Source:
         return Cell(self.entered.cells[0 if self.is_constant else row.number - 1], self.entered)
 
     def _replace(self, text: str) -> str:
-        return self.replacements.get(text, self._lenient.get(text.strip().casefold(), text))
+        exact = self.replacements or {}
+        return exact.get(text, self._lenient.get(text.strip().casefold(), text))
 
     @cached_property
     def _lenient(self) -> dict[str, str]:
-        return {cell.strip().casefold(): option for cell, option in self.replacements.items()}
+        return {cell.strip().casefold(): option for cell, option in (self.replacements or {}).items()}
 
     def __str__(self) -> str:
         return f"the constant for {self.label!r}" if self.is_constant else f"column {self.column.name!r}"
@@ -119,6 +120,21 @@ def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> lis
             raise _ambiguous(f"{taken[first]} and {source} fit one field", title, fields)
         taken[first] = source
     return [Binding(taken[each], each) for each in fields if each in taken]
+
+
+def ledger_cells(bindings: Sequence[Binding]) -> dict[str, list[str]]:
+    """Give the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
+    columns = [each for each in bindings if not each.source.is_constant]
+    columns = [each for each in columns if not each.field.has("password")] or columns
+    labels = [name_key(field.label) for _, field in columns]
+    cells = {}
+    for at, (source, field) in enumerate(columns):
+        texts = source.column.identities()
+        if field.kind == "check":
+            texts = [text if (is_on := parse_switch(text)) is None else str(is_on) for text in texts]
+        # Namesakes, as in two addresses, are told apart by their order.
+        cells[labels[at] + "'" * labels[:at].count(labels[at])] = texts
+    return cells
 
 
 def visible_names(fields: Sequence[Field]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from deskhand.automation.driver import Control, Driver, no_such_button
 from deskhand.automation.fields import Field, find_fields
-from deskhand.automation.mapping import Binding, MissingField, Source, match
+from deskhand.automation.form.mapping import Binding, MissingField, Source, match
 from deskhand.desktop.element import Element, Window
 
 _ENOUGH_VISIBLE = 3  # fields, to take a long form for open whose other fields are scrolled away
