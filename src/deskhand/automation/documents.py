@@ -39,6 +39,11 @@ def version_1_name(window: Window) -> str:
     return f"{window.app}: {' '.join(_PASSING.sub('', window.title).split())}"
 
 
+def has_unsaved_mark(title: str) -> bool:
+    """Tell whether a title says that its document has changes that are not saved."""
+    return bool(_UNSAVED_MARK.search(title) or _UNSAVED_WORDS.search(title))
+
+
 def file_names(title: str) -> list[str]:
     """Find the names of files in a title."""
     parts = (part.strip() for part in _TITLE_PARTS.split(_UNSAVED_WORDS.sub("", title)))
@@ -90,9 +95,7 @@ class Document:
 
     @property
     def is_marked_unsaved(self) -> bool:
-        return any(
-            _UNSAVED_MARK.search(each) or _UNSAVED_WORDS.search(each) for each in self._titles.values()
-        )
+        return any(map(has_unsaved_mark, self._titles.values()))
 
     def is_unsaved(self, since: float) -> bool:
         """Tell whether what the program took at the time `since` is not yet in its file."""

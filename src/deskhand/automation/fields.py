@@ -21,7 +21,6 @@ _KINDS: dict[str, Kind] = {
     "combobox": "choice",
     "listbox": "choice",
 }
-_NO_FIELDS_INSIDE = ("menu", "menubar", "tree", "button")
 
 
 @dataclass(eq=False)
@@ -34,6 +33,7 @@ class Field:
     default: str = ""  # what it showed when the form was first seen
     tabs: list[Element] = field(default_factory=list)  # that show it, the outermost first
     has_caption: bool = True  # radio buttons without one go by their own names
+    prompt: str = ""  # what it shows as its text while it is empty, where a program has no real placeholder
 
     @property
     def control(self) -> Element:
@@ -54,7 +54,8 @@ class Field:
         if self.kind == "check":
             states = self.elements[0].states
             return "mixed" if "mixed" in states else "yes" if "checked" in states else "no"
-        return self.elements[0].value or ""
+        shown = self.elements[0].value or ""
+        return "" if shown == self.prompt else shown
 
     @property
     def is_typed(self) -> bool:
@@ -129,11 +130,11 @@ def _caption(before: list[Element]) -> str:
 
 
 def _controls(element: Element) -> Iterator[Element]:
-    """Find the fields and the labels. A label, a list box or a table may be only a frame around fields."""
-    is_frame = element.role in ("label", "listbox") and holds_fields(element)
+    """Find the fields and the labels. A label, a list, a table or an expander may be a frame for fields."""
+    is_frame = element.role in ("label", "listbox", "table", "button") and holds_fields(element)
     if is_date_picker(element) or (element.role in (*_KINDS, "radio", "label") and not is_frame):
         yield element
-    elif element.role not in _NO_FIELDS_INSIDE and (element.role != "table" or holds_fields(element)):
+    elif element.role not in ("menu", "menubar", "tree", "table", "button") or is_frame:
         for child in element.children:
             yield from _controls(child)
 

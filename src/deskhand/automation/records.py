@@ -148,7 +148,10 @@ def _count_lines(result: Comparison, before: RecordList, after: RecordList, gain
         if gained[line] > wanted[line]:
             result.wrong[number] = f"the program's list shows it {gained[result.found.pop(number)]} times"
     if not _is_placeholder(before) and not _has_scrolled(before, after):
-        result.replaced = max(0, entered - growth)
+        # Some programs list a new record, all but empty, before it is filled in.
+        gone = Counter(before.lines) - Counter(after.lines)
+        blanks = sum(sum(map(bool, line)) * 2 < len(after.headers) for line in gone)
+        result.replaced = max(0, entered - growth - min(blanks, 1))
 
 
 def _is_summed_up(lines: _Lines, record: Record, columns: Mapping[str, int]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from deskhand.automation import wording
+from deskhand.automation.documents import has_unsaved_mark
 from deskhand.automation.fields import Field
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
@@ -20,6 +21,7 @@ class Sign(Enum):
     CLEARED = "the fields were cleared"
     CLOSED = "the form closed"
     LIST = "a list grew"
+    WRITTEN = "its document was saved"
     MESSAGE = "it said"  # that it has saved
     CHANGE = "it showed"  # something that is neither plainly good nor bad
 
@@ -46,7 +48,7 @@ class Response:
         self.before = self.last = before
         self.cells = cells
         self.begun = self.changed_at = time.monotonic()
-        self.signs: dict[Sign, float] = {}  # cleared, closed and list, with when each was first seen
+        self.signs: dict[Sign, float] = {}  # those that are not words, with when each was first seen
         self.questions: list[str] = []
         self._restless = restless  # the texts that change by themselves; it is added to
         self._messages: dict[str, Message] = {}
@@ -91,13 +93,18 @@ class Response:
         # On a page that has reloaded every element is new, and only new words or an alert are news.
         is_rebuilt = observation.generation != self.before.generation
         old_texts = set(self.before.texts.values()) if is_rebuilt else set()
+        known = set(last.texts.values())
         for key, text in observation.texts.items():
+            if key not in last.texts and text in known and self.tone(text) == Tone.NEUTRAL:
+                continue  # the same label as a new element
             if key == "title" and observation.window and observation.window.toolkit in BROWSERS:
                 continue  # it shows the address while a page loads
             if text != last.texts.get(key, "") and (text not in old_texts or key in observation.alerts):
                 self._hear(key, text, last.texts.get(key, ""), now)
         if any(size > self.before.sizes.get(key, size) for key, size in observation.sizes.items()):
             self.signs.setdefault(Sign.LIST, now)
+        if _is_unsaved(self.before) and observation.window and not _is_unsaved(observation):
+            self.signs.setdefault(Sign.WRITTEN, now)
         if observation.is_open:
             closed_at = self.signs.pop(Sign.CLOSED, now)
             if self._is_cleared():
@@ -152,6 +159,10 @@ class Response:
         # A message that fades after a moment still counts.
         if tone != Tone.NEUTRAL or not earlier or not earlier.text or earlier.tone == Tone.BUSY:
             self._messages[key] = Message(news, tone, now)
+
+
+def _is_unsaved(observation: Observation) -> bool:
+    return has_unsaved_mark(observation.texts.get("title", ""))
 
 
 def _state(observation: Observation) -> tuple[object, ...]:

@@ -238,7 +238,7 @@ class SaveDetector:
             return Sign.MESSAGE not in found
         usual = self._usual or set()
         is_owed = Sign.MESSAGE in usual or (Sign.CHANGE in usual and not self._answers_at_once)
-        if is_owed and not found & {Sign.MESSAGE, Sign.CHANGE, Sign.LIST}:
+        if is_owed and not found & {Sign.MESSAGE, Sign.CHANGE, Sign.LIST, Sign.WRITTEN}:
             return True
         return found == {Sign.CHANGE} and usual not in (set(), found)
 
@@ -246,6 +246,8 @@ class SaveDetector:
         """Tell whether the evidence is final, so that there is no need to wait for a complaint."""
         found = set(found)
         if Sign.MESSAGE in found and words and (self.expect or not wording.is_provisional(words.text)):
+            return True
+        if Sign.WRITTEN in found:
             return True
         if words and wording.is_provisional(words.text):
             return False

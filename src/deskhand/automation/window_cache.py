@@ -94,7 +94,10 @@ class WindowCache:
         # An empty label cannot be seen, so a window that is read by sight is always read whole.
         tracked = self._tracked.setdefault(root.window.id, _Tracked(root, texts, is_shifting=root.is_seen))
         tracked.is_shifting |= not texts.keys() <= tracked.texts.keys()
-        kept = {key: each for key, each in tracked.texts.items() if "gone" not in each.states}
+        # One that is hidden may show again. Others that the read did not find may never say they are gone.
+        kept = {
+            key: each for key, each in tracked.texts.items() if each.states & {"gone", "hidden"} == {"hidden"}
+        }
         tracked.texts = {key: each for key, each in (kept | texts).items() if each.handle not in inputs}
         tracked.lists |= _by_name(root, [each for each in found if each.role in COLLECTIONS])
 
@@ -198,7 +201,8 @@ class WindowCache:
 
 def speakers(element: Element, inputs: set[str]) -> Iterator[Element]:
     """Find the elements in which a program may say something, or list its records."""
-    if element.handle in inputs or element.role in _MUTE:
+    is_expander = element.role == "button" and "expanded" in element.states
+    if element.handle in inputs or (element.role in _MUTE and not is_expander):
         return
     is_list = element.role in COLLECTIONS and not holds_fields(element)
     if is_list or element.role in _TEXTS:

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice, takewhile
+from itertools import islice
 
-from deskhand.desktop.acting import Acting
+from deskhand.desktop.acting import READ_BACK_SECONDS, Acting
 from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import CONTROLS, Element, Window
 from deskhand.desktop.quirks import Choosing, Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 _MOST_EXITS = 6  # tried before the whole window is made to lose the focus
 _MOST_REFUSALS = 2  # an exit may fail by itself, but then the next one works
 _MOST_VISITS = 3
+_MOST_SECTIONS = 12
+_SECTION_SECONDS = 0.2
 _PASS_FOREGROUND = "pass foreground=true to have them left"
 # The focus alone does nothing to these. It would select a radio button, a tab or a row in some toolkits.
 _EXIT_ROLES = ("button", "checkbox", "textbox", "spinbutton")
+_TAB_STOPS = (*_EXIT_ROLES, "radio", "combobox", "slider")  # which do nothing else with a Tab
 
 
 def visit(act: Acting, first: Element, last: Element, change: Callable[[], Outcome]) -> Outcome:
@@ -174,24 +178,40 @@ def _focus_by_tree(act: Acting, element: Element) -> bool:
     place = controls.index(element)
     return (
         act.holds(element, lambda: has_focus(element), 0)
-        or _tab_along(act, controls[place::-1], backwards=False)
-        or _tab_along(act, controls[place:], backwards=True)
+        or _tab_along(act, element, controls, controls[:place][::-1], backwards=False)
+        or _tab_along(act, element, controls, controls[place + 1 :], backwards=True)
     )
 
 
-def _tab_along(act: Acting, controls: list[Element], *, backwards: bool) -> bool:
-    """Reach the first of these, a combo box that the tree cannot focus, from the nearest one that it can."""
-    combos = list(takewhile(lambda control: control.role == "combobox" and not control.entry, controls))
-    start = next((control.entry or control for control in controls[len(combos) :]), None)
-    if start is None or start.role not in (*_EXIT_ROLES, "radio") or "multiline" in start.states:
+def _tab_along(
+    act: Acting, combo: Element, controls: list[Element], starts: list[Element], *, backwards: bool
+) -> bool:
+    """Reach a combo box that the tree cannot focus with Tab, from the nearest control that it can.
+
+    The order of Tab is often not that of reading, so it goes on for as long as Tab only moves the focus.
+    """
+
+    def focused() -> Element | None:
+        act.desktop.refresh(stops)
+        return next((each for each in stops if has_focus(each)), None)
+
+    def has_moved_from(earlier: Element) -> bool:
+        return focused() is not earlier
+
+    stops = [each for each in controls if each.role in _TAB_STOPS and "multiline" not in each.states]
+    current = next((each for each in starts if each in stops and each.role in _EXIT_ROLES), None)
+    if current is None or not _focus_by_tree(act, current):
         return False
-    if not _focus_by_tree(act, start):
-        return False
-    for combo in reversed(combos):
+    for _ in range(len(stops) + _MOST_SECTIONS):
+        if (current := focused()) is None or current is combo:
+            break
         act.desktop.editing.send_keys(combo.window, ["tab"], shift=backwards)
-        if not act.holds(combo, partial(has_focus, combo)):
-            return False
-    return True
+        # In a date field, Tab first goes through the day, the month and the year.
+        has_sections = current.role == "spinbutton"
+        seconds = _SECTION_SECONDS if has_sections else READ_BACK_SECONDS
+        if not until(partial(has_moved_from, current), seconds) and not has_sections:
+            break
+    return has_focus(combo)
 
 
 def _go_back(act: Acting, field: Element, exit_: Element | None) -> None:

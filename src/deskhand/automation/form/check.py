@@ -40,6 +40,7 @@ class JobCheck:
         self._entered: dict[int, Row] = {}
         self._seen_in_list: set[int] = set()
         self.checked: Literal["list", "screen"] = "screen"
+        self.has_open_draft = False  # a half-filled row may be in the list already, and is typed over
         self.notes: list[str] = []
 
     def review(self, rows: Sequence[Row]) -> None:
@@ -161,7 +162,7 @@ class JobCheck:
         hint = ""
         is_overwritten = is_early and self._seen_in_list.intersection(result.missing)
         self._seen_in_list.update(result.found)
-        if result.replaced or (is_overwritten and result.has_form_columns):
+        if result.replaced > self.has_open_draft or (is_overwritten and result.has_form_columns):
             hint = 'name the button that starts a new record, as in before=["New"]'
             message = "the program's list did not grow by every row, so the form has replaced a record"
             faults = dict.fromkeys(self._entered, message)

@@ -121,6 +121,7 @@ class FormJob:
         self._ledger = ledger
         typed = [source.label for source, field in self.form.bindings if field.is_typed]
         self.check = JobCheck(self._driver.desktop, self._cache, ledger, self._document, self._record, typed)
+        self.check.has_open_draft = self._holds_draft() and not self._draft.is_submitted
         self.check.review(rows)
 
     def check_dates(self, rows: Sequence[Row]) -> None:

@@ -14,6 +14,7 @@ from deskhand.desktop.dates import DateFormat
 from deskhand.errors import Code, DeskhandError
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # as in "Date (DD.MM.YYYY)"
+_DATE = re.compile(r"dat[aeu]|fecha|day|日期|日付", re.IGNORECASE)
 _PROMPT = re.compile(r"^(add|enter|type|select|choose) (an? |the |your )?|…|\.\.\.", re.IGNORECASE)
 
 
@@ -108,7 +109,8 @@ def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> lis
     found = {source: _candidates(source.label, fields) for source in sources}
     claimed = {each for candidates in found.values() for each in candidates}
     for source in sources:
-        found[source] = found[source] or _by_options(source, [f for f in fields if f not in claimed])
+        free = [each for each in fields if each.is_showing and each not in claimed]
+        found[source] = found[source] or _by_options(source, free) or _by_content(source, free)
     if missing := [source for source in sources if not found[source]]:
         raise MissingField(title, missing, fields)
     taken: dict[Field, Source] = {}
@@ -142,7 +144,7 @@ def visible_names(fields: Sequence[Field]) -> list[str]:
     return [
         next(name for name in _names(each, fields) if name and _candidates(name, fields) == [each])
         for each in fields
-        if each.is_visible
+        if each.is_showing or (each.is_visible and each.label)
     ]
 
 
@@ -189,9 +191,21 @@ def _by_options(source: Source, fields: Sequence[Field]) -> list[Field]:
     return [
         each
         for each in fields
-        if each.kind == "radio" and each.is_showing and not each.has_caption
+        if each.kind == "radio" and not each.has_caption
         if wanted and wanted <= {name_key(radio.name) for radio in each.elements}
     ]
+
+
+def _by_content(source: Source, fields: Sequence[Field]) -> list[Field]:
+    """Find the field with no label whose text is the column's name, or a date for a column of dates."""
+    nameless = [each for each in fields if each.is_typed and not each.label]
+    prompting = [each for each in nameless if name_key(each.value) == name_key(source.label)]
+    dated = [each for each in nameless if Cell.alone(each.value).column.has_dates]
+    found = prompting or (dated if source.entered.has_dates and _DATE.search(source.label) else [])
+    if len(found) == 1:
+        found[0].label = source.label
+        found[0].prompt = found[0].value if prompting else ""
+    return found
 
 
 def _ambiguous(fault: str, title: str, fields: Sequence[Field]) -> DeskhandError:
