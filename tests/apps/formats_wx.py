@@ -29,6 +29,7 @@ def date_picker():
 add("Note", lambda: wx.TextCtrl(panel), wx.TextCtrl.GetValue)
 add("Due", date_picker, lambda picker: picker.GetValue().FormatISODate())
 add("Phone", lambda: masked.TextCtrl(panel, mask="(###) ###-####"), lambda field: field.GetValue())
+add("Zip", lambda: masked.TextCtrl(panel, value="12345-6789", mask="#####-####"), masked.TextCtrl.GetValue)
 add("Price", lambda: wx.SpinCtrlDouble(panel, min=-1e6, max=1e6, inc=0.01), lambda spin: spin.GetValue())
 save = wx.Button(panel, label="Save")
 save.Bind(wx.EVT_BUTTON, lambda _: print(json.dumps({label: read() for label, read in readers.items()})))

@@ -5,11 +5,12 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, time
 from functools import cached_property
 
 from deskhand.automation.rows import Row
 from deskhand.desktop.dates import LONGEST_DATE, DateFormat, column_formats
+from deskhand.desktop.times import day_and_time
 from deskhand.desktop.values import split_amount
 
 _ON = re.compile("1|true|yes|y|on|x|checked|✓|✔|ja|j|wahr|oui|vrai|si|sí|sim|是|真|はい", re.IGNORECASE)
@@ -63,6 +64,12 @@ class Column:
         """The first cell that can mean more than one date."""
         return next((text for text in self.cells if len(self.dates(text)) > 1), None)
 
+    @cached_property
+    def days(self) -> "Column":
+        """This column with the times of day cut off its cells."""
+        cells = [day_and_time(text)[0] for text in self.cells]
+        return self if cells == list(self.cells) else Column(self.name, cells, self.date_format)
+
     def identities(self) -> list[str]:
         """Spell every cell as the ledger compares it."""
         spelled = {text: self._identity(text) for text in set(self.cells)}
@@ -112,6 +119,15 @@ class Cell:
         """The date that it is, if that is clear."""
         dates = self.column.dates(self.text)
         return dates[0] if len(dates) == 1 else None
+
+    @property
+    def date_part(self) -> date | None:
+        """Its date, also where a time of day follows it."""
+        return self.day or Cell(day_and_time(self.text)[0], self.column.days).day
+
+    @property
+    def time_of_day(self) -> time | None:
+        return day_and_time(self.text)[1]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from deskhand.automation.rows import Refused, Row
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop.backend import Outcome
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.selectors import matching, only
@@ -141,7 +141,7 @@ class Driver:
     def press(self, control: Control, *, seen_enabled: bool = False) -> None:
         """Press a control. With `seen_enabled`, the caller has just read its button."""
         if control.button:
-            if not seen_enabled or self.act.send(control.button, Action.CLICK) is Outcome.UNAVAILABLE:
+            if not seen_enabled or self.act.push(control.button) is Outcome.UNAVAILABLE:
                 self.act.click(control.button)
         elif control.is_keys:
             self._call.invoke(

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import time
 
 from deskhand.automation.columns import Cell, parse_switch
 from deskhand.automation.fields import Field, option_key
@@ -49,7 +50,7 @@ class FieldWriter:
     def learn_dates(self, cells: Mapping[Field, Cell], *, may_probe: bool = True) -> None:
         """Find the format of each field that gets dates. Raises if day and month could be swapped."""
         for field, cell in cells.items():
-            column = cell.column
+            column = cell.column if cell.column.has_dates else cell.column.days
             if not field.is_typed or _key(field) in self._formats or not column.has_dates:
                 continue
             with self._tabs_opened([field] if may_probe else []):
@@ -129,7 +130,9 @@ class FieldWriter:
 
     def _date_format(self, field: Field, cell: Cell) -> FieldFormat | None:
         known = self._formats.get(_key(field))
-        return known if known and known.is_date and (cell.day or not cell.text.strip()) else None
+        if known and not known.has_time and cell.time_of_day not in (None, time()):
+            return None  # it goes in whole, so that the field cannot drop the time unnoticed
+        return known if known and known.is_date and (cell.date_part or not cell.text.strip()) else None
 
     def _plain_value(self, field: Field, cell: Cell) -> str | float | None:
         """Give what to set a field to, if that is plain enough to go in a batch."""
@@ -137,7 +140,11 @@ class FieldWriter:
         if is_special or _key(field) in self._needs_care:
             return None
         if known := self._date_format(field, cell):
-            return date_fields.text_for(cell.day, known) if cell.day and field.kind == "text" else None
+            return (
+                date_fields.text_for(cell.date_part, known)
+                if cell.date_part and field.kind == "text"
+                else None
+            )
         if field.kind == "text":
             return self._wanted(field, cell.text)
         is_plain = field.kind == "number" and _PLAIN.fullmatch(cell.text) and _PLAIN.fullmatch(field.value)
@@ -153,7 +160,7 @@ class FieldWriter:
         if isinstance(value, float):
             return lambda: _shows_number(field, value)
         if known := self._date_format(field, cell):
-            return lambda: date_fields.shown_date(field.elements[0], known) == cell.day
+            return lambda: date_fields.shown_date(field.elements[0], known) == cell.date_part
         earlier = field.value
         # Unchanged text that is only like the cell may be what the last row left, as 1.10 is like 1.1.
         return lambda: field.value == value or (field.value != earlier and same_value(cell.text, field.value))
@@ -183,7 +190,8 @@ class FieldWriter:
 
     def _set(self, field: Field, cell: Cell) -> Delivery:
         if known := self._date_format(field, cell):
-            return date_fields.set_date(self._act, field.control, cell.day, known)
+            at = cell.time_of_day if known.has_time else None
+            return date_fields.set_date(self._act, field.control, cell.date_part, known, at)
         wanted = self._wanted(field, cell.text)
         # OCR may take what an earlier row left in the field for this row's text.
         is_sure = not field.has("password") and not (field.is_typed and wanted and field.has("seen"))

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from deskhand.desktop import acting, choices, field_focus, menus, scrolling, selectors
+from deskhand.desktop import acting, choices, field_focus, menus, scrolling, selectors, sent_keys
 from deskhand.desktop.acting import unfit, unread
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window
@@ -53,6 +53,11 @@ class Actions(FieldActions):
         with self.hands(element.window, "this kind of click needs the real mouse") as hands:
             with_mouse(hands)
         return "unverified"
+
+    def push(self, button: Element) -> Outcome:
+        """Press a button that was just seen to be enabled, in the quickest way that needs no real input."""
+        outcome = sent_keys.press_button(self, button)
+        return self.send(button, Action.CLICK) if outcome is Outcome.UNAVAILABLE else outcome
 
     def check(self, element: Element, on: bool | None = True) -> Delivery:
         """None turns it to what it is not."""

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import date
+from datetime import date, time
 
 from deskhand.desktop import outline, text_entry
 from deskhand.desktop.acting import Acting
@@ -13,6 +13,7 @@ from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, column_formats,
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.sight import working
 from deskhand.desktop.spellings import try_spelling
+from deskhand.desktop.times import parse_time, time_like
 from deskhand.desktop.values import is_blank
 from deskhand.errors import Code, DeskhandError
 
@@ -37,20 +38,20 @@ def field_format(act: Acting, field: Element, *, may_probe: bool) -> FieldFormat
     With `may_probe`, dates are tried in a field that does not tell, and then its text is put back.
     """
     if is_date_picker(field):
-        return FieldFormat(is_date=True, format=ISO)
+        return FieldFormat(is_date=True, format=ISO, has_time="hour" in field.parts)
     box = _text_box(field)
     if box.role not in ("textbox", "spinbutton") or box.states & {"multiline", "password"}:
         return FieldFormat()
     if not box.is_seen:
         act.desktop.refresh([box])
         act.desktop.describe([box])
-    shown, time = split_time(box.value or "")
+    shown, clock = split_time(box.value or "")
     formats = possible_formats(shown)
     if field.role == "spinbutton" and not formats:
         return FieldFormat()
     if hinted := _hinted_format(field, box):
-        return FieldFormat(is_date=True, format=hinted, has_time=bool(time))
-    found = FieldFormat(is_date=bool(formats or _EMPTY_MASK.fullmatch(shown)), has_time=bool(time))
+        return FieldFormat(is_date=True, format=hinted, has_time=bool(clock))
+    found = FieldFormat(is_date=bool(formats or _EMPTY_MASK.fullmatch(shown)), has_time=bool(clock))
     clear = formats[0] if len(formats) == 1 and not _may_be_left_by_a_probe(shown) else None
     is_beyond_doubt = clear and (clear.order == "YMD" or "MMM" in clear.pattern or field.role == "spinbutton")
     if is_beyond_doubt or not may_probe or box.is_seen or "readonly" in box.states:
@@ -66,8 +67,10 @@ def field_format(act: Acting, field: Element, *, may_probe: bool) -> FieldFormat
     return found
 
 
-def set_date(act: Acting, field: Element, day: date | None, known: FieldFormat) -> Delivery:
-    """Enter a date, or empty the field for None. A field that also shows a time of day keeps that time."""
+def set_date(
+    act: Acting, field: Element, day: date | None, known: FieldFormat, at: time | None = None
+) -> Delivery:
+    """Enter a date, or empty the field for None. Without `at`, a field with a time of day keeps its time."""
     act.ready(field)
     box = _text_box(field)
     if box is not field:
@@ -75,8 +78,8 @@ def set_date(act: Acting, field: Element, day: date | None, known: FieldFormat) 
     with act.editing():
         if is_date_picker(field):
             text_entry.check_fit(field, "")
-            return set_picker(act, field, day)
-        delivery = _set_text(act, field, box, day, known)
+            return set_picker(act, field, day, at)
+        delivery = _set_text(act, field, box, day, known, at)
         if day and known.format and not known.format.shows_century(day):
             # If the focus came back, the field would read its two digits anew, perhaps as another century.
             act.desktop.editing.way_back = None
@@ -94,7 +97,9 @@ def text_for(day: date, known: FieldFormat) -> str | None:
     return known.format.spellings(day)[0] if known.format and not known.has_time else None
 
 
-def _set_text(act: Acting, field: Element, box: Element, day: date | None, known: FieldFormat) -> Delivery:
+def _set_text(
+    act: Acting, field: Element, box: Element, day: date | None, known: FieldFormat, at: time | None
+) -> Delivery:
     if day is None:
         if field.role == "spinbutton":
             message = f"{field} always holds a date, and cannot be emptied"
@@ -105,13 +110,15 @@ def _set_text(act: Acting, field: Element, box: Element, day: date | None, known
     if known.format is None:
         message = f"{field} takes a date, but does not show whether the day or the month comes first"
         raise DeskhandError(Code.INVALID_ARGS, message, "write the date as the program wants it")
-    time = split_time(box.value or "")[1] if known.has_time else ""
-    likeliest, *others = (text + time for text in known.format.spellings(day))
+    clock = split_time(box.value or "")[1] if known.has_time else ""
+    clock = time_like(at, clock) if at else clock
+    likeliest, *others = (text + clock for text in known.format.spellings(day))
     if box.is_seen:
         return working.set_text(act, box, likeliest)
 
     def holds_it() -> bool:
-        return _read(box.value or "", known) == day
+        has_the_time = at is None or parse_time(split_time(box.value or "")[1]) == at
+        return _read(box.value or "", known) == day and has_the_time
 
     for text in (likeliest, *others) if others else ():
         if delivery := try_spelling(act, box, text, holds_it):

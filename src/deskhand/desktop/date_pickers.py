@@ -1,40 +1,76 @@
-"""Types a date into a picker whose day, month and year are separate parts, as a browser's are."""
+"""Types a date or a time into a picker that has a separate part for each number, as a browser's has."""
 
-from datetime import date
+from datetime import date, time
 from functools import partial
 
 from deskhand.desktop import field_focus, outline
 from deskhand.desktop.acting import Acting
 from deskhand.desktop.backend import Outcome
+from deskhand.desktop.dates import split_time
 from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.times import parse_time
+from deskhand.errors import Code, DeskhandError
+
+# The day comes after the month, since a browser may cut it down to the length of the month that it shows.
+_ORDER_OF_TYPING = ("year", "month", "day", "hour", "minute", "second", "half")
 
 
 def is_date_picker(element: Element) -> bool:
-    """Tell whether this is one field with a day, a month and a year inside. Its value is an ISO date."""
-    return "year" in element.parts
+    """Tell whether this is one field with the parts of a date, a time or both. Its value is in ISO form."""
+    return bool(element.parts)
 
 
-def set_picker(act: Acting, picker: Element, day: date | None) -> Delivery:
-    """Type each part that differs, and leave the picker. None empties it."""
-    wanted = {"year": day.year, "month": day.month, "day": day.day} if day else {}
+def set_picker(act: Acting, picker: Element, day: date | None, at: time | None = None) -> Delivery:
+    """Type each part that differs, and leave the picker. With neither a day nor a time it is emptied."""
     act.desktop.refresh([picker])
-    typed_last = None
-    # The day comes last, since a browser may cut it down to the length of the month that it shows.
-    for name in ("year", "month", "day"):
-        number = wanted.get(name, 0)
-        if not _part_holds(picker, name, number):
-            digits = f"{number:04}" if name == "year" else f"{number:02}"
-            _press_keys(act, picker, name, list(digits) if number else ["backspace"])
-            act.holds(picker, partial(_part_holds, picker, name, number))
-            typed_last = name
-    if typed_last:
+    if day and at is None and "hour" in picker.parts:
+        at = parse_time(split_time(picker.value or "")[1]) or time()
+    _check_fit(picker, day, at)
+    wanted = _part_texts(picker, day, at)
+    has_typed = False
+    for name in (name for name in _ORDER_OF_TYPING if name in picker.parts):
+        text = wanted.get(name, "")
+        if not _part_holds(picker, name, text):
+            keys = [text[0].lower()] if name == "half" and text else list(text)
+            _press_keys(act, picker, name, keys or ["backspace"])
+            act.holds(picker, partial(_part_holds, picker, name, text))
+            has_typed = True
+    if has_typed:
         field_focus.leave(act, picker)
-    text = day.isoformat() if day else ""
-    return act.verify(picker, Outcome.DONE, lambda: picker.value == text, outline.quoted(text))
+
+    def holds_it() -> bool:
+        return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
+
+    meant = " ".join(each.isoformat() for each in (day, at) if each)
+    return act.verify(picker, Outcome.DONE, holds_it, outline.quoted(meant))
 
 
-def _part_holds(picker: Element, name: str, number: int) -> bool:
-    return (picker.parts[name].value or "").lstrip("0") == str(number).lstrip("0")
+def _check_fit(picker: Element, day: date | None, at: time | None) -> None:
+    if day and "year" not in picker.parts:
+        fault = "takes only a time of day"
+    elif at and not day and "year" in picker.parts:
+        fault = "needs a date"
+    elif at and at != time() and "hour" not in picker.parts:
+        fault = "takes no time of day"
+    elif at and at.second and "second" not in picker.parts:
+        fault = "takes no seconds"
+    else:
+        return
+    raise DeskhandError(Code.INVALID_ARGS, f"{picker} {fault}", "give it just the parts that it shows")
+
+
+def _part_texts(picker: Element, day: date | None, at: time | None) -> dict[str, str]:
+    texts = {"year": f"{day.year:04}", "month": f"{day.month:02}", "day": f"{day.day:02}"} if day else {}
+    if at:
+        hour = (at.hour % 12 or 12) if "half" in picker.parts else at.hour
+        texts |= {"hour": f"{hour:02}", "minute": f"{at.minute:02}", "second": f"{at.second:02}"}
+        texts["half"] = "PM" if at.hour >= 12 else "AM"
+    return texts
+
+
+def _part_holds(picker: Element, name: str, text: str) -> bool:
+    shown = picker.parts[name].value or ""
+    return int(shown) == int(text) if shown.isdecimal() and text.isdecimal() else shown == text
 
 
 def _press_keys(act: Acting, picker: Element, name: str, keys: list[str]) -> None:
@@ -42,6 +78,6 @@ def _press_keys(act: Acting, picker: Element, name: str, keys: list[str]) -> Non
     part = picker.parts[name]
     if field_focus.enter(act, part) and act.desktop.editing.send_keys(picker.window, keys):
         return
-    with act.hands(picker.window, f"{picker} takes a date only as typed keys") as hands:
+    with act.hands(picker.window, f"{picker} takes its value only as typed keys") as hands:
         field_focus.take_focus(act, hands, part)
         hands.press(" ".join(keys))

@@ -68,7 +68,8 @@ class Element:
     native: Any = field(default=None, repr=False)  # the backend's own
     found_by: FoundBy = "tree"
     aliases: tuple[str, ...] = ()  # a field's other names, such as the one that it gives screen readers
-    # The elements inside a date picker that hold its "day", "month" and "year".
+    # The elements inside a date picker by what they hold: "day", "month", "year", "hour", "minute",
+    # "second", and "half" for AM or PM.
     parts: "dict[str, Element]" = field(default_factory=dict, repr=False)
     placeholder: str = ""  # the hint in an empty field; `Desktop.describe` fills it in
     description: str = ""  # usually its tooltip; `Desktop.describe` fills it in

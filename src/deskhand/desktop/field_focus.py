@@ -41,8 +41,10 @@ def visit(act: Acting, first: Element, last: Element, change: Callable[[], Outco
     raise DeskhandError(Code.FAILED, message, "see what takes the focus, then try again")
 
 
-def visit_at_once(act: Acting, settings: list[Step], read: Sequence[Element] = ()) -> bool:
-    """Focus, set and leave fields in one batch, where an earlier visit has shown how.
+def visit_at_once(
+    act: Acting, settings: list[Step], put: Callable[[list[Step]], None], read: Sequence[Element] = ()
+) -> bool:
+    """Focus, set and leave fields in one batch that `put` sends, where an earlier visit has shown how.
 
     Returns False if that is not known or did not work, and they are then to be entered by `visit`.
     Otherwise the elements in `read` are up to date.
@@ -54,12 +56,12 @@ def visit_at_once(act: Acting, settings: list[Step], read: Sequence[Element] = (
     editing.way_back = None
     if quirks.focusing is Focusing.REAL_INPUT and not act.foreground:
         editing.note_not_left(_PASS_FOREGROUND)
-        desktop.backend.put(settings)
+        put(settings)
         desktop.refresh(read)
         return True
     if quirks.acts_later or not exit_ or not editing.is_held(window) or editing.was_disturbed(window):
         return False
-    desktop.backend.put([*with_focus(settings), Step(exit_, Action.FOCUS)])
+    put([*with_focus(settings), Step(exit_, Action.FOCUS)])
     desktop.refresh([exit_, *read])
     editing.check()
     if not has_focus(exit_) or exit_.handle == last.handle or editing.was_disturbed(window):
@@ -276,11 +278,3 @@ def _is_usable(element: Element) -> bool:
 
 def _has_lost_focus(act: Acting, field: Element, seconds: float | None = None) -> bool:
     return act.holds(field, lambda: not has_focus(field), seconds) or "gone" in field.states
-
-
-def _leave_with_keys(act: Acting, field: Element) -> bool:
-    if not any(_exits(act, field)):
-        return False
-    with act.hands(field.window, f"{field} can be left only with a real key") as hands:
-        hands.press("ctrl+Tab" if "multiline" in field.states else "Tab")
-    return True

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from deskhand.desktop.element import Element, Window, plain
@@ -45,13 +46,23 @@ def stays_open(field: Element) -> bool:
     return in_popover or any(above.role in ("table", "tree", "dialog") for above in inner)
 
 
+class TextFilter(Enum):
+    """What a text box lets through of the keys that are sent to it."""
+
+    NONE = auto()  # it takes any text
+    POINT = auto()  # numbers with a decimal point
+    COMMA = auto()  # numbers with a decimal comma
+    OTHER = auto()  # it has a mask, or another validator
+    DEAF = auto()  # no sent key has changed it
+
+
 @dataclasses.dataclass
 class Learned:
     """What one run of edits has found out, so that later rows are quicker. A field goes by `key`."""
 
-    exits: dict[str, Element] = dataclasses.field(
-        default_factory=dict
-    )  # by window: an element that takes the focus
+    # For each window, an element that takes the focus when a field is left.
+    exits: dict[str, Element] = dataclasses.field(default_factory=dict)
+    filters: dict[tuple[str, str], TextFilter] = dataclasses.field(default_factory=dict)
     takes_tree: set[tuple[str, str]] = dataclasses.field(default_factory=set)
     takes_only_keys: set[tuple[str, str]] = dataclasses.field(default_factory=set)
     option_names: dict[tuple[str, str], list[str]] = dataclasses.field(default_factory=dict)
@@ -156,6 +167,19 @@ class Editing:
         for key in keys:
             self._guard.send_key(native, key, shift=shift)
         return True
+
+    def move_key(self, window: Window, key: str, *, down: bool) -> None:
+        """Send only the press or only the release of a key, to a window that `hold` has made active."""
+        if self._guard and (native := self._natives[window.id]):
+            self._guard.move_key(native, key, down=down)
+
+    def has_keys(self, text: str) -> bool:
+        """Whether every character of the text can be sent as a key."""
+        return bool(self._guard and all(map(self._guard.has_key, text)))
+
+    def has_popup(self) -> bool:
+        """Whether a guarded program has opened a list or a menu that is still open."""
+        return bool(self._guard and self._guard.has_popup())
 
     def blur(self, window: Window, wait: Callable[[], object]) -> bool:
         """Make the whole window lose the focus until `wait` returns, for a field that has no neighbour."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 
 from deskhand.desktop import date_fields, outline, text_entry
@@ -12,7 +12,16 @@ from deskhand.desktop.dates import FieldFormat, column_formats, parse_iso
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.spellings import try_spelling
-from deskhand.desktop.values import is_blank, parse_number, same_value, split_amount
+from deskhand.desktop.times import day_and_time, parse_time, time_like
+from deskhand.desktop.values import (
+    is_blank,
+    is_filled_mask,
+    is_unclear_amount,
+    no_number,
+    parse_number,
+    same_value,
+    split_amount,
+)
 from deskhand.errors import Code, DeskhandError
 
 _HTML_NUMBER = re.compile(r"-?(?:\d+|\d*\.\d+)(?:[eE][+-]?\d+)?")
@@ -27,11 +36,18 @@ def set_value(act: Acting, field: Element, text: str, *, leave: bool) -> Deliver
     """Enter a value into a field that is typed into, and read it back."""
     text_entry.check_fit(field, text)
     if date_fields.is_date_picker(field):
-        return date_fields.set_date(act, field, _date_for_picker(field, text), FieldFormat(is_date=True))
+        day_text, at = day_and_time(text)
+        return date_fields.set_date(
+            act, field, _date_for_picker(field, day_text), FieldFormat(is_date=True), at
+        )
     if field.role == "spinbutton" and quirks_of(field.window).web_fields:
         return text_entry.set_text(act, field, _html_number(field, text), leave=leave)
     is_one_line = field.role in ("textbox", "spinbutton") and not field.states & {"multiline", "password"}
     if leave and is_one_line:
+        if delivery := _set_with_time(act, field, text):
+            return delivery
+        if not text and field.role == "textbox" and (delivery := _empty(act, field)):
+            return delivery
         if len(formats := column_formats([text])) == 1 and (day := formats[0].read(text)):
             return _set_date(act, field, text, day)
         respell = _set_respelled if field.role == "textbox" else _set_spinner_text
@@ -55,10 +71,7 @@ def _html_number(field: Element, text: str) -> str:
         return text
     if (number := parse_number(text)) is not None:
         return f"{number:f}"
-    amount = split_amount(text)
-    fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
-    message = f"{field} takes a number, and {text[:40]!r} {fault}"
-    raise DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
+    raise no_number(str(field), text)
 
 
 def spelled_like(text: str, zero: str) -> str:
@@ -66,13 +79,76 @@ def spelled_like(text: str, zero: str) -> str:
 
     Such a field may keep any text, and read it in its own way only when the form is submitted.
     """
-    in_field = split_amount(zero)
-    decimals = _ZERO_WITH_DECIMALS.fullmatch(in_field.digits) if in_field else None
-    amount = split_amount(text) if decimals else None
-    if not (decimals and amount) or amount.unit or amount.digits.isdecimal():
+    mark = _zero_mark(zero)
+    amount = split_amount(text) if mark else None
+    if not (mark and amount) or amount.unit or amount.digits.isdecimal():
         return text
     number = parse_number(text)
-    return text if number is None else f"{number:f}".replace(".", decimals[1])
+    return text if number is None else f"{number:f}".replace(".", mark)
+
+
+def _zero_mark(shown: str) -> str | None:
+    """Give the decimal mark of a field that shows a zero such as 0,00."""
+    in_field = split_amount(shown)
+    decimals = _ZERO_WITH_DECIMALS.fullmatch(in_field.digits) if in_field else None
+    return decimals[1] if decimals else None
+
+
+def _empty(act: Acting, field: Element) -> Delivery | None:
+    """Empty a field that has a mask or holds a number. Returns None for one that is emptied as any other."""
+    earlier = field.value or ""
+    if not (is_filled_mask(earlier) or split_amount(earlier) or column_formats([earlier])):
+        return None
+
+    def is_empty() -> bool:
+        return is_blank(field.value or "")
+
+    def is_zero() -> bool:
+        amount = split_amount(field.value or "")
+        return bool(amount and amount.readings[0] == 0)
+
+    if delivery := try_spelling(act, field, "", lambda: is_empty() or is_zero()):
+        has_lost_its_mask = is_filled_mask(earlier) and field.value and field.value.isspace()
+        return (
+            try_spelling(act, field, re.sub(r"\w", " ", earlier), is_empty) if has_lost_its_mask else delivery
+        )
+    if act.desktop.blocker(field.window) or field.value != earlier:
+        return None
+    if parse_number(earlier) is None:
+        message = f"{field} cannot be emptied: its program puts {outline.quoted(earlier)} back"
+        raise DeskhandError(Code.NOT_VERIFIED, message, "give it a value", {"value": earlier})
+    # It takes numbers only, so it gets a zero, as a spin button does.
+    zeros = _other_spellings("0", Decimal(0), earlier)
+    return next(filter(None, (try_spelling(act, field, zero, is_zero) for zero in zeros)), None)
+
+
+def _set_with_time(act: Acting, field: Element, text: str) -> Delivery | None:
+    """Convert a time of day, with or without a date, for a field that shows one. Returns None otherwise."""
+    day_text, at = day_and_time(text)
+    shown = field.value or ""
+    if at is None:
+        return None
+    if not day_text:
+        return _set_time(act, field, text, at) if parse_time(shown) else None
+    formats = column_formats([day_text])
+    if len(formats) != 1 or not date_fields.field_format(act, field, may_probe=False).has_time:
+        return None
+    known = date_fields.field_format(act, field, may_probe=True)
+    return date_fields.set_date(act, field, formats[0].read(day_text), known, at) if known.is_date else None
+
+
+def _set_time(act: Acting, field: Element, text: str, at: time) -> Delivery | None:
+    """A text box that shows a time may hold free text, so the text is first tried as it is."""
+    box = field.entry or field
+    converted = time_like(at, field.value or "")
+
+    def holds_it() -> bool:
+        return parse_time(box.value or "") == at
+
+    spellings = dict.fromkeys([text, converted] if field.role == "textbox" else [converted])
+    delivery = next(filter(None, (try_spelling(act, box, each, holds_it) for each in spellings)), None)
+    field.value = box.value
+    return delivery
 
 
 def _set_date(act: Acting, field: Element, text: str, day: date) -> Delivery:
@@ -92,19 +168,25 @@ def _set_date(act: Acting, field: Element, text: str, day: date) -> Delivery:
 def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
     """Try the spellings of an amount or a code until the field holds its value. Returns None if none does."""
     number, earlier = parse_number(text), field.value or ""
+    if (mark := _zero_mark(earlier)) and is_unclear_amount(text, mark):
+        raise no_number(str(field), text)
     if column_formats([text]) or (number is None and not _CODE.fullmatch(text)):
         return None
 
-    def holds_it() -> bool:
+    def is_padded() -> bool:
+        """A mask that only pads the text to its own length has not put the characters in their places."""
         shown = field.value or ""
-        # A mask that only pads the text to its own length has not put the characters in their places.
-        is_padded = len(shown) == len(earlier) and shown != text and shown.rstrip() == text
-        return same_value(text, shown) and not (is_padded and _into_mask(text, _emptied(earlier)))
+        return is_filled_mask(earlier) and shown != text and shown.rstrip() == text
+
+    def holds_it() -> bool:
+        return same_value(text, field.value or "") and not is_padded()
 
     if delivery := try_spelling(act, field, _first_spelling(text, earlier), holds_it):
         return delivery
     if act.desktop.blocker(field.window):  # the program has said what is wrong, and the caller should see it
         return act.verify(field, Outcome.DONE, holds_it, outline.quoted(text))
+    if is_padded():
+        return _set_into_mask(act, field, text, earlier)
     for spelling in dict.fromkeys(_other_spellings(text, number, earlier)):
         delivery = try_spelling(act, field, spelling, holds_it)
         if delivery == "verified" and field.value == spelling:
@@ -114,6 +196,16 @@ def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
         if delivery:
             return delivery
     return _set_after_fixed_start(act, field, text)
+
+
+def _set_into_mask(act: Acting, field: Element, text: str, earlier: str) -> Delivery:
+    """Fit the text to the mask that the field's earlier value showed, or put that value back."""
+    masked = _into_mask(text, _emptied(earlier))
+    if masked and (delivery := try_spelling(act, field, masked, lambda: field.value == masked)):
+        return delivery
+    try_spelling(act, field, earlier, lambda: True)
+    message = f"{outline.quoted(text)} does not fit the mask {_emptied(earlier)} of {field}"
+    raise DeskhandError(Code.NOT_VERIFIED, message, "fill each of its places", {"value": field.value})
 
 
 def _set_spinner_text(act: Acting, field: Element, text: str) -> Delivery | None:

@@ -37,6 +37,10 @@ class Quirks:
     web_fields: bool = False
     # A text box cannot be set through the tree, even where it says that it was.
     takes_only_keys: bool = False
+    # Text that the tree sets passes no validator, and the program is not told that it was edited.
+    tree_text_is_no_edit: bool = False
+    # A click through the tree holds a button down for a while, which the space bar does not.
+    clicks_slowly: bool = False
     choosing: Choosing = Choosing.BY_INDEX
     # The index of a combo box's option counts the separators before it.
     counts_separators: bool = False
@@ -85,6 +89,8 @@ _BY_TOOLKIT = {
     ),
     "qt": Quirks(
         focusing=Focusing.QUIET,
+        tree_text_is_no_edit=True,
+        clicks_slowly=True,
         choosing=Choosing.BY_ARROWS,
         partly_clicked=frozenset({"checkbox", "radio", "option", "cell", "treeitem"}),
         shows_out_of_view=True,

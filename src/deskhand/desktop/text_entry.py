@@ -5,16 +5,20 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from deskhand.desktop import field_focus, focus, outline
+from deskhand.desktop import field_focus, focus, outline, sent_keys
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.field_focus import has_focus, take_focus
 from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
+from deskhand.desktop.times import day_and_time
 from deskhand.desktop.values import (
     LONGEST_FORMATTED,
     is_blank,
+    is_filled_mask,
+    is_unclear_amount,
+    no_number,
     parse_number,
     same_number,
     same_value,
@@ -60,7 +64,8 @@ def carry_out(act: Acting, field: Element, text: str, setting: Setting, *, leave
     entry = _Entry(act, field, text, setting, leave=leave)
     if entry.needs_keys:
         act.require_foreground(entry.why_keys)
-    is_routine = leave and entry.is_routine and field_focus.visit_at_once(act, [setting.step], [field])
+    put = act.desktop.backend.put
+    is_routine = leave and entry.is_routine and field_focus.visit_at_once(act, [setting.step], put, [field])
     if is_routine and setting.read_back and setting.holds() and not field.states & {"password", "gone"}:
         return "verified"
     outcome = Outcome.DONE if is_routine and not setting.read_back else entry.make()
@@ -86,7 +91,9 @@ class _Entry:
         has_ignored_the_tree = self._key in self._learned.takes_only_keys
         self.needs_keys = self._is_text and (quirks_of(field.window).takes_only_keys or has_ignored_the_tree)
         self.why_keys = f"{field} does not take text through its program's tree"
-        self.is_routine = self._is_text and not self.needs_keys and self._key in self._learned.takes_tree
+        self._takes_sent_keys = self._is_text and sent_keys.is_needed(act, self._box)
+        is_for_the_tree = self._is_text and not (self.needs_keys or self._takes_sent_keys)
+        self.is_routine = is_for_the_tree and self._key in self._learned.takes_tree
 
     def make(self) -> Outcome:
         if not self._leave:
@@ -105,9 +112,14 @@ class _Entry:
 
     def _change(self) -> Outcome:
         if not self.needs_keys:
-            outcome = self._act.send(*self._setting.step)
+            if self._takes_sent_keys:
+                text = str(self._setting.step.value)
+                outcome = sent_keys.set_text(self._act, self._box, text, leave=self._leave)
+            else:
+                outcome = self._act.send(*self._setting.step)
+            is_answered = self._takes_sent_keys and sent_keys.has_taken_keys(self._act, self._box)
             self.needs_keys = outcome is Outcome.UNAVAILABLE or (
-                outcome is Outcome.DONE and self._was_ignored()
+                outcome is Outcome.DONE and not is_answered and self._was_ignored()
             )
             if not self.needs_keys:
                 return outcome
@@ -168,13 +180,14 @@ def set_many(act: Acting, changes: Sequence[tuple[Element, str | float]]) -> Non
     ]
     in_combos = (str(value) for field, value in changes if field.inside("combobox"))
     act.desktop.editing.learned.free_texts.update(in_combos)
-    if not settings or field_focus.visit_at_once(act, settings):
+    put = partial(sent_keys.put, act)
+    if not settings or field_focus.visit_at_once(act, settings, put):
         return
     first, last = settings[0].element, settings[-1].element
 
     def change() -> Outcome:
         can_focus = has_focus(first) and act.desktop.editing.is_held(first.window)
-        act.desktop.backend.put(field_focus.with_focus(settings)[1:] if can_focus else settings)
+        put(field_focus.with_focus(settings)[1:] if can_focus else settings)
         return Outcome.DONE
 
     field_focus.visit(act, first, last, change)
@@ -214,6 +227,10 @@ def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
         return False
     if field.is_seen or focus.stays_open(field) or _mask_marks(field.value):
         return False
+    if isinstance(value, str) and _may_need_respelling(value, field.value or ""):
+        return False
+    if sent_keys.is_needed(act, field) and not sent_keys.takes_any_text(act, field):
+        return False
     learned = act.desktop.editing.learned
     if learned.key(field) in learned.takes_only_keys:
         return False
@@ -221,6 +238,13 @@ def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
     if combo and quirks.combo_text_is_no_choice and not _is_no_option(act, combo, str(value)):
         return False
     return not (isinstance(value, str) and (NOT_TEXT.search(value) or len(value) > LONGEST_TEXT))
+
+
+def _may_need_respelling(text: str, shown: str) -> bool:
+    """Whether a field could show this text as it is, and yet take it for something else."""
+    if is_filled_mask(shown) and not is_filled_mask(text):
+        return True
+    return is_unclear_amount(text, ",") or bool(day_and_time(text)[1] and day_and_time(shown)[1])
 
 
 def _is_no_option(act: Acting, combo: Element, text: str) -> bool:
@@ -250,10 +274,7 @@ def _setting(act: Acting, field: Element, text: str) -> Setting:
         meant = min(max(float(number), limits.least), limits.most) if limits else float(number)
         return Setting(_number_step(field, meant), lambda: holds_number(field, meant), f"{meant:.10g}")
     if field.role == "slider" or (spins and parse_number(field.value or "") is not None):
-        amount = split_amount(text)
-        fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
-        message = f"{field} takes a number, and {text[:40]!r} {fault}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
+        raise no_number(str(field), text)
 
     def holds_text() -> bool:
         # GTK 4 shows that a field is a password's only once there is text in it.

@@ -9,6 +9,8 @@ from decimal import Decimal
 from itertools import accumulate
 
 from deskhand.desktop.dates import column_formats, month_number
+from deskhand.desktop.times import day_and_time
+from deskhand.errors import Code, DeskhandError
 
 LONGEST_FORMATTED = 100  # characters; a longer text is no amount, date or masked value
 
@@ -24,7 +26,6 @@ _CURRENCY = re.compile(
 )
 _UNIT = re.compile(r"[%‰]|°[CF]?|[mk]?g|t|lbs?|oz|[mck]?m[²³]?|in|ft|mi|m?[lL]|m?s|min|h|px|pt|pcs\.?|kWh?")
 _SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+)?[eE][+-]\d\d")
-_TIME = re.compile(r"(?:(.+?)(?:T|,? ))??(\d{1,2}):(\d\d)(?::(\d\d))?(?: ?([AP])M)?", re.I)
 _MASK_MARKS = " ()./:_-"
 _MASKABLE = re.compile(r"\+?[\dA-Z ()./:-]+")
 _SHORTEST_PHONE_NUMBER = 7
@@ -90,6 +91,20 @@ def could_be_thousands(text: str, shown: str) -> bool:
     return bool(_THOUSANDS.fullmatch(text)) and not ("." in text and shows_three_decimals)
 
 
+def is_unclear_amount(text: str, mark: str) -> bool:
+    """Tell whether a field with this decimal mark could take the text for another number than was meant."""
+    amount = split_amount(text)
+    return bool(amount and amount.has_known_unit and could_be_thousands(amount.digits, f"0{mark}000"))
+
+
+def no_number(field: str, text: str) -> DeskhandError:
+    """Make the error for a text that a field for numbers cannot be given."""
+    amount = split_amount(text)
+    fault = "could be either of two" if amount and len(amount.readings) > 1 else "is none"
+    message = f"{field} takes a number, and {text[:40]!r} {fault}"
+    return DeskhandError(Code.INVALID_ARGS, message, "write it plainly, as in 1200 or 12.5")
+
+
 def same_number(one: float | Decimal | None, other: float | Decimal | None) -> bool:
     """Compare two numbers, of which one may have passed through a program's floating point."""
     if one is None or other is None:
@@ -114,9 +129,9 @@ def same_value(wanted: str, shown: str) -> bool:
         return True
     if wanted_dates := _dates_by_order(wanted):
         return _same_date(wanted_dates, _dates_by_order(shown))
-    if (wanted_time := _TIME.fullmatch(wanted)) and (shown_time := _TIME.fullmatch(shown)):
-        same_day = same_value(wanted_time[1] or "", shown_time[1] or "")
-        return same_day and _clock(wanted_time) == _clock(shown_time)
+    (wanted_day, wanted_time), (shown_day, shown_time) = day_and_time(wanted), day_and_time(shown)
+    if wanted_time and shown_time:
+        return wanted_time == shown_time and same_value(wanted_day, shown_day)
     if any(month_number(word) for word in re.findall(r"[^\W\d]+", wanted)) and _same_day(wanted, shown):
         return True
     if _SCIENTIFIC.fullmatch(shown):  # as Qt 6 rewrites a number in a validated text box
@@ -132,6 +147,11 @@ def is_blank(shown: str) -> bool:
     return not shown.strip().strip(_MASK_MARKS)
 
 
+def is_filled_mask(shown: str) -> bool:
+    """Tell whether a text could be a mask with digits in its places, such as (555) 123-4567."""
+    return bool(_MASKABLE.fullmatch(shown) and re.search(r"\d[()/-]+ ?\d", shown))
+
+
 def _normalized(text: str) -> str:
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\u00a0", " ").replace("\u202f", " ").strip()
@@ -145,13 +165,6 @@ def _same_date(wanted: dict[str, date | None], shown: dict[str, date | None]) ->
     if len(wanted) == len(shown) == 1:
         return list(wanted.values()) == list(shown.values())
     return wanted == shown
-
-
-def _clock(time: re.Match[str]) -> tuple[int, int, int]:
-    hour = int(time[2])
-    if half := time[5]:
-        hour = hour % 12 + (12 if half.upper() == "P" else 0)
-    return hour, int(time[3]), int(time[4] or 0)
 
 
 def _same_day(wanted: str, shown: str) -> bool:

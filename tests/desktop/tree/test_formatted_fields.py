@@ -103,8 +103,12 @@ def test_qt_takes_dates_amounts_and_masks(open_form, version, locale):
             "Mobile": ("555 123 4567", "+1 555-123-4567"),
             "Price": ("-1234.5", -1234.5),
             "Load": ("1.234,5 crates", 1234.5),
+            "Rate": ("12.5", 12.5),
         }
     )
+    form.check({"Meeting": ("2024-02-06T14:05", "2024-02-06 14:05"), "Start": ("2:30 pm", "14:30")})
+    assert "either of two" in form.refusal("Rate", "1.250" if locale == "de_DE" else "1,250").message
+    assert form.saved(["Rate"]) == {"Rate": 12.5}
 
 
 def test_what_a_field_cannot_hold_is_refused(open_form, impatient):
@@ -177,6 +181,9 @@ def test_an_amount_is_respelled_only_for_a_field_that_wants_it(open_form, impati
     form.check({"Amount": ("-1234.5", "-1.234,50"), "Total": ("12.5", "12,5"), "Note": ("2,50", "2,50")})
     for text in ("1.10", "007", "(555) 123-4567", "5551234567", "01/05/24", DAY):
         form.check({"Note": (text, text)})
+    form.enter({"Amount": "0"})
+    assert "either of two" in form.refusal("Amount", "1.250").message
+    assert form.saved(["Amount"]) == {"Amount": "0,00"}
     assert form.refusal("Count", "12.5").code == Code.NOT_VERIFIED
     assert form.refusal("Amount", "0.125").code == Code.NOT_VERIFIED
 
@@ -194,6 +201,8 @@ def test_swing_takes_dates_amounts_and_masks(open_form, locale):
             "Phone": ("555.123.4567", "(555) 123-4567"),
         }
     )
+    form.check({"Amount": ("", 0), "Price": ("", 0), "Note": ("", "")})
+    assert "cannot be emptied" in form.refusal("Due", "").message
 
 
 @pytest.mark.full
@@ -201,6 +210,10 @@ def test_wxwidgets_takes_dates_and_masks(open_form):
     form = open_form(APPS / "formats_wx.py")
     form.check({"Due": (DAY, DAY), "Phone": ("5551234567", "(555) 123-4567"), "Price": ("1,5", 1.5)})
     form.check({"Due": ("1985-12-11", "1985-12-11"), "Phone": ("5557654321", "(555) 765-4321")})
+    assert "does not fit the mask" in form.refusal("Zip", "123").message
+    assert form.saved(["Zip"]) == {"Zip": "12345-6789"}
+    form.check({"Zip": ("987654321", "98765-4321"), "Phone": ("", "(   )    -    ")})
+    form.check({"Phone": ("5550001111", "(555) 000-1111")})
 
 
 @pytest.fixture
@@ -247,6 +260,11 @@ def test_a_browser_takes_dates_and_amounts(open_form, page, tmp_path, browser):
         form.check(dict.fromkeys(["Due", "Born", "Paid"], (day, day)))
     form.check({"Due": ("25.01.2024", "2024-01-25"), "Booked": (DAY, DAY)})
     assert "order of day and month unclear" in form.refusal("Due", "01/05/2024").message
+
+    for at in ("14:30", "00:00", "12:05"):
+        form.check({"Meeting": (f"{DAY} {at}", f"{DAY}T{at}"), "Start": (at, at)})
+    form.check({"Meeting": ("2024-02-06", "2024-02-06T12:05"), "Start": ("", "")})
+    assert "takes no time of day" in form.refusal("Due", f"{DAY} 14:30").message
 
     form.act.foreground = True
     form.check({"Note": (DAY, DAY), "Hinted": (DAY, "05/01/2024"), "Price": ("1.234,50", "1234.50")})

@@ -126,19 +126,20 @@ def date_parts(field: Element) -> list[Element]:
     """Return the day, month, year and so on of a date or time field, in the order shown."""
     if field.native.role != Role.DATE_EDITOR:
         return []
-    return [part for part in field.walk() if part.role == "spinbutton"]
+    # Firefox makes a text box of AM or PM.
+    return [part for part in field.walk() if part.role in ("spinbutton", "textbox") and part is not field]
 
 
 def read_dates(program: Program, fields: Sequence[Element]) -> None:
     """Give each date or time field the text that it shows, or no text while all its parts are empty.
 
-    A field that holds only a date gets it as an ISO date, since the order shown is the browser's own.
+    A field whose parts are all known gets it in ISO form, since the order shown is the browser's own.
     """
     for field in fields:
         if not (parts := date_parts(field)):
             continue
         holder = parts[0].parent or field
-        controls = [part for part in field.walk() if part.role in ("spinbutton", "button")]
+        controls = [*parts, *(part for part in field.walk() if part.role == "button")]
         questions = [(part.native.path, m) for part in parts for m in (program.whole_text, atspi.ATTRIBUTES)]
         questions += [(control.native.path, atspi.STATE) for control in controls]
         pattern, *found = program.ask([(holder.native.path, program.whole_text), *questions])
@@ -154,11 +155,34 @@ def read_dates(program: Program, fields: Sequence[Element]) -> None:
         separators = (pattern or "").split(EMBEDDED_OBJECT)
         pieces = zip_longest(separators, (part.value or "" for part in parts), fillvalue="")
         text = "".join(separator + value for separator, value in pieces).strip()
-        field.parts = field.parts or _day_month_and_year(program, parts)
+        field.parts = field.parts or _named_parts(program, parts, separators)
         if field.parts:
-            year, month, day = (field.parts[name].value or "" for name in ("year", "month", "day"))
-            text = f"{year:0>4}-{month:0>2}-{day:0>2}"
+            text = _in_iso_form({name: part.value or "" for name, part in field.parts.items()})
         field.value = text if any(part.value for part in parts) else ""
+
+
+def _in_iso_form(shown: dict[str, str]) -> str:
+    day = f"{shown['year']:0>4}-{shown['month']:0>2}-{shown['day']:0>2}" if "year" in shown else ""
+    if not shown.get("hour", "").isdecimal():
+        return day
+    hour = int(shown["hour"])
+    if "half" in shown:
+        hour = hour % 12 + (12 if shown["half"] == "PM" else 0)
+    others = (f"{shown[name]:0>2}" for name in ("minute", "second") if name in shown)
+    return f"{day} {hour:02}:{':'.join(others)}".strip()
+
+
+def _named_parts(program: Program, parts: list[Element], separators: list[str]) -> dict[str, Element]:
+    """Tell the parts of a date and a time apart. Returns nothing unless every part is known."""
+    # Each separator stands before the part of its own index.
+    after_colons = [index for index, mark in enumerate(separators) if mark.strip() == ":"]
+    clock = parts[after_colons[0] - 1 : after_colons[-1] + 1] if after_colons else []
+    named = dict(zip(("hour", "minute", "second"), clock, strict=False))
+    others = [part for part in parts if part not in clock]
+    if clock and len(others) in (1, 4):
+        named["half"] = others.pop()
+    named |= _day_month_and_year(program, others)
+    return named if len(named) == len(parts) else {}
 
 
 def _day_month_and_year(program: Program, parts: Sequence[Element]) -> dict[str, Element]:

@@ -100,6 +100,15 @@ class FocusGuard(Protocol):
     def send_key(self, window: ScreenWindow, key: str, *, shift: bool) -> None:
         """Send a key to this window alone, as a message, with no use of the keyboard."""
 
+    def move_key(self, window: ScreenWindow, key: str, *, down: bool) -> None:
+        """Send only the press or only the release of such a key."""
+
+    def has_key(self, key: str) -> bool:
+        """Whether the keyboard layout has this key, with or without Shift. Only those can be sent."""
+
+    def has_popup(self) -> bool:
+        """Whether a guarded program has opened a popup that is still open. A tooltip does not count."""
+
     def release(self) -> bool:
         """Undo all of this. Returns whether the focus had to be given back, and was."""
 

@@ -48,7 +48,8 @@ class X11FocusGuard:
         self._caught = False
         self._has_yielded = False  # the focus was sent home when the person typed
         self._moves = 0
-        self._keycodes: dict[str, tuple[int, bool]] = {}
+        self._keycodes: dict[int, tuple[int, bool]] = {}
+        self._popups: set[int] = set()  # those of guarded programs that are open
 
     @explained()
     def guard(self, window: ScreenWindow) -> None:
@@ -135,21 +136,23 @@ class X11FocusGuard:
 
     @explained()
     def send_key(self, window: ScreenWindow, key: str, *, shift: bool) -> None:
-        x, xid = self._x, int(window.id, 16)
-        if key not in self._keycodes:
-            first, last = x.xcb.setup.min_keycode, x.xcb.setup.max_keycode
-            layout = x.core.GetKeyboardMapping(first, last - first + 1).reply()
-            unshifted, shifted = (list(layout.keysyms)[n :: layout.keysyms_per_keycode] for n in (0, 1))
-            needs_shift = keysym(key) not in unshifted  # as the digits do on a French keyboard
-            self._keycodes[key] = (
-                first + (shifted if needs_shift else unshifted).index(keysym(key)),
-                needs_shift,
-            )
-        keycode, needs_shift = self._keycodes[key]
-        for kind in (_KEY_PRESS, _KEY_RELEASE):
-            event = struct.pack("=BBxx4xII12xHBx", kind, keycode, x.root, xid, shift or needs_shift, True)
-            x.core.SendEvent(False, xid, 0, event)
-        x.sync()
+        self._send(window, key, (_KEY_PRESS, _KEY_RELEASE), shift=shift)
+
+    @explained()
+    def move_key(self, window: ScreenWindow, key: str, *, down: bool) -> None:
+        self._send(window, key, (_KEY_PRESS if down else _KEY_RELEASE,), shift=False)
+
+    @explained()
+    def has_key(self, key: str) -> bool:
+        return key.isprintable() and keysym(key) in self._layout()
+
+    @explained()
+    def has_popup(self) -> bool:
+        with self._lock:
+            self._x.sync()
+            self._hear()
+            tooltip = self._x.atom("_NET_WM_WINDOW_TYPE_TOOLTIP")
+            return any(tooltip not in self._x.numbers(each, "_NET_WM_WINDOW_TYPE") for each in self._popups)
 
     @explained()
     def release(self) -> bool:
@@ -167,7 +170,8 @@ class X11FocusGuard:
                 self._listen_for_keys(on=False)
                 self._x.sync()
                 self._hear()
-                self._programs, self._windows = set(), set()
+                self._programs, self._windows, self._popups = set(), set(), set()
+                self._keycodes = {}  # the layout may be another next time
                 self._ending = self._home = None
                 self._has_keyboard = self._caught = self._has_yielded = False
                 self._presses = 0
@@ -180,6 +184,25 @@ class X11FocusGuard:
             if self._watchdog:
                 self._watchdog.close()
             self._x.close()
+
+    def _layout(self) -> dict[int, tuple[int, bool]]:
+        """Map each keysym to its keycode, and to whether it needs Shift, as digits do in France."""
+        if not self._keycodes:
+            first, last = self._x.xcb.setup.min_keycode, self._x.xcb.setup.max_keycode
+            layout = self._x.core.GetKeyboardMapping(first, last - first + 1).reply()
+            symbols = list(layout.keysyms)
+            for level in (0, 1):
+                for keycode, symbol in enumerate(symbols[level :: layout.keysyms_per_keycode], first):
+                    self._keycodes.setdefault(symbol, (keycode, bool(level)))
+        return self._keycodes
+
+    def _send(self, window: ScreenWindow, key: str, kinds: tuple[int, ...], *, shift: bool) -> None:
+        x, xid = self._x, int(window.id, 16)
+        keycode, needs_shift = self._layout()[keysym(key)]
+        for kind in kinds:
+            event = struct.pack("=BBxx4xII12xHBx", kind, keycode, x.root, xid, shift or needs_shift, True)
+            x.core.SendEvent(False, xid, 0, event)
+        x.sync()
 
     def _begin(self) -> None:
         self._select(self._x.root, xproto.EventMask.SubstructureNotify)
@@ -219,6 +242,11 @@ class X11FocusGuard:
             self._caught = True
         elif isinstance(event, xproto.CreateNotifyEvent | xproto.MapNotifyEvent):
             self._cover(event.window)
+            is_popup = isinstance(event, xproto.MapNotifyEvent) and event.override_redirect
+            if is_popup and self._is_guarded(event.window):
+                self._popups.add(event.window)
+        elif isinstance(event, xproto.UnmapNotifyEvent):
+            self._popups.discard(event.window)
         elif isinstance(event, xproto.DestroyNotifyEvent):
             self._windows.discard(event.window)
         elif isinstance(event, xproto.FocusInEvent | xproto.FocusOutEvent):
