@@ -37,7 +37,7 @@ def is_needed(act: Acting, box: Element) -> bool:
     return bool(editing.guard(box.window))
 
 
-def takes_any_text(act: Acting, box: Element) -> bool:
+def _takes_any_text(act: Acting, box: Element) -> bool:
     """Tell whether the box is known to have no validator and no mask."""
     learned = act.desktop.editing.learned
     return learned.filters.get(learned.key(box)) is TextFilter.NONE
@@ -78,14 +78,28 @@ def put(act: Acting, steps: list[Step]) -> None:
     """Carry out a batch as the backend's `put` does, with a key for each box that needs one."""
     waiting: list[Step] = []
     for step in steps:
-        if step.action is Action.SET_TEXT and is_needed(act, step.element):
-            _set_and_edit(act, step.element, str(step.value), waiting)
-            _close_suggestions(act, step.element, leave=True)
-            waiting = []
-        else:
+        box, text = step.element, str(step.value)
+        if step.action is not Action.SET_TEXT or not is_needed(act, box):
             waiting.append(step)
+            continue
+        if _takes_any_text(act, box):
+            _set_and_edit(act, box, text, waiting)
+            _close_suggestions(act, box, leave=True)
+        else:
+            if waiting:
+                act.desktop.backend.put(waiting)
+            set_text(act, box, text, leave=True)
+        waiting = []
     if waiting:
         act.desktop.backend.put(waiting)
+
+
+def announce_edit(act: Acting, box: Element) -> None:
+    """Send a key that changes no text, for a program that looks at its field only when a key comes."""
+    editing = act.desktop.editing
+    is_line = box.role == "textbox" and "multiline" not in box.states
+    if is_line and quirks_of(box.window).may_wait_for_keys and has_focus(box) and editing.is_held(box.window):
+        editing.send_keys(box.window, ["end"])
 
 
 def press_button(act: Acting, button: Element) -> Outcome:

@@ -27,6 +27,10 @@ from deskhand.desktop.values import (
 from deskhand.errors import Code, DeskhandError
 
 LONGEST_TEXT = 10_000_000
+OUTSIDE_THE_TREE = (
+    "a field that its program leaves out of the tree cannot be read back, "
+    "but takes ui_mouse_click and ui_type with foreground=true"
+)
 
 _REACTION_SECONDS = 0.3  # for a field to show that it has heard of a text
 _SHORTEST_MASK = 4
@@ -117,6 +121,8 @@ class _Entry:
                 outcome = sent_keys.set_text(self._act, self._box, text, leave=self._leave)
             else:
                 outcome = self._act.send(*self._setting.step)
+                if self._is_text and outcome is Outcome.DONE:
+                    sent_keys.announce_edit(self._act, self._box)
             is_answered = self._takes_sent_keys and sent_keys.has_taken_keys(self._act, self._box)
             self.needs_keys = outcome is Outcome.UNAVAILABLE or (
                 outcome is Outcome.DONE and not is_answered and self._was_ignored()
@@ -228,8 +234,6 @@ def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
     if field.is_seen or focus.stays_open(field) or _mask_marks(field.value):
         return False
     if isinstance(value, str) and _may_need_respelling(value, field.value or ""):
-        return False
-    if sent_keys.is_needed(act, field) and not sent_keys.takes_any_text(act, field):
         return False
     learned = act.desktop.editing.learned
     if learned.key(field) in learned.takes_only_keys:
@@ -343,8 +347,10 @@ def check_fit(field: Element, text: str) -> None:
         field.role not in ("textbox", "spinbutton", "slider", "cell", "terminal")
         and "editable" not in field.states
     ):
-        hint = "use ui_check" if field.role in CHECKABLE else "choose a textbox, or use ui_select or ui_click"
-        raise unfit(field, "takes no text", hint)
+        hints = {"label": f"choose a textbox; {OUTSIDE_THE_TREE}", **dict.fromkeys(CHECKABLE, "use ui_check")}
+        raise unfit(
+            field, "takes no text", hints.get(field.role, "choose a textbox, or use ui_select or ui_click")
+        )
 
 
 def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:

@@ -176,6 +176,12 @@ def test_a_default_of_today_shows_the_order_unless_day_and_month_are_equal(
     assert (found and str(found)) == pattern
 
 
+def test_a_program_that_waits_for_a_key_hears_of_the_text(open_form):
+    form = open_form(APPS / "formats_gtk.py")
+    assert form.act.set_value(form["Watched"], "Zoë") == "verified"
+    assert form.saved(["Copy"]) == {"Copy": "Zoë"}
+
+
 def test_an_amount_is_respelled_only_for_a_field_that_wants_it(open_form, impatient):
     form = open_form(APPS / "formats_gtk.py")
     form.check({"Amount": ("-1234.5", "-1.234,50"), "Total": ("12.5", "12,5"), "Note": ("2,50", "2,50")})

@@ -11,6 +11,7 @@ from deskhand.automation.columns import Cell, Column, name_key, parse_switch
 from deskhand.automation.fields import Field
 from deskhand.automation.rows import Row
 from deskhand.desktop.dates import DateFormat
+from deskhand.desktop.text_entry import OUTSIDE_THE_TREE
 from deskhand.errors import Code, DeskhandError
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # as in "Date (DD.MM.YYYY)"
@@ -63,13 +64,23 @@ class MissingField(DeskhandError):
     def __init__(self, title: str, missing: Sequence[Source], fields: Sequence[Field]) -> None:
         visible = visible_names(fields)
         first = json.dumps(missing[0].column.name, ensure_ascii=False)
+        hint = f'pass fields={{{first}: "its label"}}, or leave it out with ignore=[{first}]'
+        if _shows_label(fields, missing[0].label):
+            hint += f". The window shows that label, but no field for it: {OUTSIDE_THE_TREE}"
         super().__init__(
             Code.NOT_FOUND,
             f'"{title}" has no field for {", ".join(map(str, missing))}. {_listed(visible)}',
-            f'pass fields={{{first}: "its label"}}, or leave it out with ignore=[{first}]',
+            hint,
             {"fields": visible, "columns": [source.column.name for source in missing]},
         )
         self.missing = missing
+
+
+def _shows_label(fields: Sequence[Field], text: str) -> bool:
+    """Tell whether the window of these fields shows a label with this text."""
+    roots = [above for field in fields[:1] for above in field.elements[0].ancestors() if not above.parent]
+    labels = (part for root in roots for part in root.walk() if part.role == "label" and part.showing)
+    return any(name_key(label.name) == name_key(text) for label in labels)
 
 
 def sources_of(

@@ -139,6 +139,8 @@ class Reader:
 
     def _make(self, lead: _Lead, flags: int, box: Any, shown: bool, number: int) -> Element:
         parent = lead.parent
+        if self._program.toolkit == "gecko" and web.is_time_field(number, flags, parent):
+            number = Role.DATE_EDITOR
         node = Node(lead.path, number, flags, lead.cell)
         node.in_sheet = bool(lead.cell and parent.native.in_sheet)
         node.in_page = parent.native.in_page or number == Role.WEB_DOCUMENT

@@ -44,6 +44,7 @@ class Role(IntEnum):
     LAYERED_PANE = 30
     LIST = 31
     MENU = 33
+    PANEL = 39
     PASSWORD = 40
     SCROLL_PANE = 49
     TABLE = 55

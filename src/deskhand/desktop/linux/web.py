@@ -122,6 +122,12 @@ def _is_plain_leaf(element: Element) -> bool:
     return all(child.role in ("label", "img") and not child.children for child in element.children)
 
 
+def is_time_field(role: int, flags: int, parent: Element) -> bool:
+    """Whether this is Firefox's field for a time of day, which it calls a panel that can be edited."""
+    is_in_rich_text = parent.native.flags & State.EDITABLE
+    return role == Role.PANEL and bool(flags & State.EDITABLE) and not is_in_rich_text
+
+
 def date_parts(field: Element) -> list[Element]:
     """Return the day, month, year and so on of a date or time field, in the order shown."""
     if field.native.role != Role.DATE_EDITOR:
