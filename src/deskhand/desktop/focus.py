@@ -116,7 +116,8 @@ class Editing:
     def notes(self) -> list[str]:
         """What the result should say. They can be read until the next session begins."""
         taken = _TAKEN + (", and given back" if self._given_back or self._depth else "")
-        return [*([taken] if self._taken else []), *self._remarks]
+        # A program may take the focus itself, as Qt does when a completer's list opens.
+        return [*([taken] if self._taken or self._given_back else []), *self._remarks]
 
     def note_not_left(self, hint: str = "") -> None:
         self._remarks[f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT] = None

@@ -237,7 +237,8 @@ class X11FocusGuard:
     def _take(self, event: Any) -> None:
         if isinstance(event, xinput.RawKeyPressEvent):
             # An open menu gets keys in spite of the grabs.
-            self._presses += self._has_keyboard or self._is_guarded(focused_client(self._x))
+            is_grabbed = self._has_keyboard or bool(self._popups)
+            self._presses += is_grabbed or self._is_guarded(focused_client(self._x))
         elif isinstance(event, xproto.KeyPressEvent):
             self._caught = True
         elif isinstance(event, xproto.CreateNotifyEvent | xproto.MapNotifyEvent):
