@@ -5,12 +5,13 @@ It keeps its elements rather than call a tool for each step, and holds each step
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
+from deskhand.automation import controls
 from deskhand.automation.columns import Cell
 from deskhand.automation.field_entry import Check, FieldWriter
 from deskhand.automation.fields import Field
@@ -20,9 +21,9 @@ from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.backend import Outcome
-from deskhand.desktop.element import Element, Window
+from deskhand.desktop.element import MENU_ITEMS, Element, Window
 from deskhand.desktop.screen.terminals import is_terminal
-from deskhand.desktop.selectors import matching, only
+from deskhand.desktop.selectors import matching
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
@@ -44,7 +45,7 @@ _KEYS = re.compile(
 
 @dataclass(frozen=True)
 class Control:
-    """Something to press: a button, a menu item by its path, or keys."""
+    """Something to press: a button or the like, a menu item by its path, or keys."""
 
     name: str
     window: Window
@@ -117,17 +118,35 @@ class Driver:
         message = f"{field.label} reads {field.value!r}, not {cell.text!r}"
         raise Refused(Code.NOT_VERIFIED, message, "", {"field": field.label})
 
-    def find_control(self, name: str, root: Element) -> Control | None:
-        """Find what a name stands for in a window: a button or a link, a menu path, or keys."""
-        window, label = root.window, name.removeprefix("button:")
-        for role in ("button", "link"):
-            # A web page hides what is scrolled out of view.
-            found = [each for each in matching(root, role, label) if each.showing]
-            found = found or [each for each in matching(root, role, label) if _is_scrolled_away(each)]
-            found = [each for each in found if "disabled" not in each.states] or found[:1]
-            if found:
-                self.permit("ui_click", window.app)
-                return Control(name, window, only(root, f"{role}:{label}") if found[1:] else found[0])
+    def find_control(
+        self, name: str, root: Element, *, spared: Collection[Element] = (), buttons_only: bool = False
+    ) -> Control | None:
+        """Find what a step's name stands for in a window: a control that shows, a menu path, or keys.
+
+        It is never one of `spared`. With `buttons_only`, it is no tab, list row or item of a menu bar.
+        """
+        found = controls.find_in_open_menu(root, name) or controls.find(root, controls.BUTTONS, name, spared)
+        if not found and (control := self._find_path_or_keys(name, root)):
+            return control
+        if not found and not buttons_only:
+            found = controls.find(root, controls.OTHERS, name, spared)
+        return self._control(name, controls.choose(found, name)) if found else None
+
+    def find_submit(self, name: str, root: Element, fields: Sequence[Field]) -> Control | None:
+        """Find what submits these fields. Of several buttons, that is the one nearest to them."""
+        if found := controls.find(root, (*controls.BUTTONS, "menuitem"), name):
+            elements = [each.control for each in fields]
+            return self._control(name, controls.nearest(found, elements, self.desktop.backend.locate))
+        return self._find_path_or_keys(name, root)
+
+    def _control(self, name: str, element: Element) -> Control:
+        self.permit("ui_click", element.window.app)
+        if element.role in MENU_ITEMS:
+            self.permit("ui_menu", element.window.app)
+        return Control(name, element.window, element)
+
+    def _find_path_or_keys(self, name: str, root: Element) -> Control | None:
+        window = root.window
         first, is_path, _ = name.partition(">")
         if is_path and any(each.role != "label" for each in matching(root, None, first.strip())):
             self.permit("ui_menu", window.app)
@@ -201,7 +220,7 @@ class Driver:
 
 def no_such_button(name: str, root: Element) -> DeskhandError:
     """Make the error for a control that a window lacks."""
-    names = [each.name for each in matching(root, "button") if each.name and each.showing]
+    names = list(dict.fromkeys(each.name for each in matching(root, "button") if each.name and each.showing))
     return DeskhandError(
         Code.NOT_FOUND,
         f'"{root.window.title}" has no button {name!r}. Its buttons: {", ".join(names) or "none"}',
@@ -213,8 +232,3 @@ def no_such_button(name: str, root: Element) -> DeskhandError:
 def ended(window: Window) -> DeskhandError:
     """Make the error for a program that has ended. What a call into it reported says nothing."""
     return DeskhandError(Code.NOT_VERIFIED, f"the program {window.app} has ended", "start it again")
-
-
-def _is_scrolled_away(element: Element) -> bool:
-    page = element.inside("document")
-    return bool(page and page.showing)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from deskhand.automation.columns import name_key
 from deskhand.desktop.date_fields import is_date_picker
-from deskhand.desktop.element import Element
+from deskhand.desktop.element import BROWSERS, Element
 
 Kind = Literal["text", "number", "date", "check", "choice", "radio"]
 
@@ -109,6 +109,14 @@ def find_fields(root: Element) -> list[Field]:
         each.default = each.value
         each.tabs = [above for above in each.elements[0].ancestors() if above.role == "tab"][::-1]
     return [each for each in fields if not each.has("readonly")]
+
+
+def find_form_fields(root: Element) -> list[Field]:
+    """List the fields that may be a form's. A browser's own, such as its address bar, are not."""
+    fields = find_fields(root)
+    if root.window.toolkit not in BROWSERS:
+        return fields
+    return [each for each in fields if each.elements[0].inside("document")]
 
 
 def _radio_lookalikes(root: Element) -> Iterator[Field]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from deskhand.automation.columns import name_key
+from deskhand.automation.controls import nearest
 from deskhand.automation.fields import Field, find_fields, holds_fields
 from deskhand.desktop.element import BROWSERS, COLLECTIONS, Element, Window
 from deskhand.desktop.selectors import matching
@@ -195,7 +196,8 @@ class WindowCache:
             for old, each in new.items():
                 old.elements, old.tabs = each.elements, each.tabs
             self.root, self._is_gone = root, False
-            self.button = max(buttons, key=lambda each: each.showing, default=None)
+            inputs = [each.control for each in self.fields]
+            self.button = nearest(buttons, inputs, self._desktop.backend.locate) if buttons else None
         self.track(root)
 
 

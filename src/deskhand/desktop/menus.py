@@ -47,7 +47,7 @@ def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> El
     showing = list(act.desktop.read(window).walk())
     items = [element for element in showing if element.role in MENU_ITEMS]
     found = selectors.called([item for item in items if not item.inside("menuitem")], name)
-    found = found or _called(items, name)
+    found = found or called(items, name)
     if may_be_button and not found:
         buttons = selectors.called((element for element in showing if element.role == "button"), name)
         # GTK 4's menu button holds another button, and either may have the name.
@@ -57,14 +57,14 @@ def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> El
 
 def _find(act: Acting, opener: Element, name: str, opened: list[_OpenMenu]) -> Element:
     items = list(_items(act.desktop.read_under(opener, hidden=True))) or _items_on_its_page(opener)
-    found = _called(items, name)
+    found = called(items, name)
     # Many programs fill a menu, and decide what is enabled in it, only as it opens.
     if not found or "disabled" in found[0].states:
         _open_the_way_to(act, opener, opened)
         if menu := _open(act, opener, is_empty=not items):
             opened.append(menu)
             items = menu.items or items
-            found = _called(items, name)
+            found = called(items, name)
         elif not items:
             hint = "if it opens one, ui_click it and then choose the item with ui_menu or ui_press"
             raise DeskhandError(Code.NOT_FOUND, f"{opener} tells of no menu, so it was not pressed", hint)
@@ -170,7 +170,7 @@ def _escape(act: Acting, menu: _OpenMenu) -> None:
     until(lambda: not is_open(), acting.READ_BACK_SECONDS)
 
 
-def _called(items: list[Element], name: str) -> list[Element]:
+def called(items: list[Element], name: str) -> list[Element]:
     """GTK 4 adds an item's shortcut to its name, as in "Help F1". Its first label is without it."""
 
     def has_the_label(item: Element) -> bool:

@@ -18,6 +18,8 @@ class Draft:
     earlier_cells: list[str] = field(default_factory=list)  # a form that keeps its values shows both rows
     is_submitted: bool = False  # and was not refused
     refusal: str = ""  # a digest of the last refusal that named no row, since its words may still be showing
+    # The label and the prompt of each field that is known only by its text, which typing replaces.
+    places: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, state: State, program: str) -> "Draft":

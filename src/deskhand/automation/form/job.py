@@ -10,12 +10,12 @@ from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
 from deskhand.automation.documents import Document, form_name, version_1_name
 from deskhand.automation.driver import Driver, ended
 from deskhand.automation.field_entry import HiddenField
-from deskhand.automation.fields import Field, find_fields
+from deskhand.automation.fields import Field, find_form_fields
 from deskhand.automation.form import open_record
 from deskhand.automation.form.answers import FormAnswers
 from deskhand.automation.form.check import JobCheck
 from deskhand.automation.form.draft import Draft
-from deskhand.automation.form.locator import Form
+from deskhand.automation.form.locator import Form, await_page
 from deskhand.automation.form.mapping import MissingField
 from deskhand.automation.form.open_record import Content
 from deskhand.automation.form.plan import FormPlan
@@ -52,11 +52,11 @@ class FormJob:
         self._driver, self._state, self._plan, self._notes = driver, state, plan, notes
         self._seconds = plan.seconds
         self._windows = ProgramWindows(driver.desktop, window)
-        self._steps = FormSteps(driver, self._windows, plan.sources, plan.submit, self._seconds)
+        self._draft = Draft.load(state, window.app)
+        self._steps = FormSteps(driver, self._windows, plan, self._draft)
         self._cache = self._steps.cache
         self._detector = SaveDetector(plan.expect, is_hasty=plan.accept_unverified)
         self._answers = FormAnswers(driver, self._steps, self._windows, self._detector, plan)
-        self._draft = Draft.load(state, window.app)
         self._detector.refusal = self._draft.refusal
         self._is_opened = False  # the steps before the next row have been taken
         self._has_begun = False  # a row has been typed
@@ -88,6 +88,7 @@ class FormJob:
     def start(self, *, may_act: bool) -> None:
         """Find the form and match its fields. If only the steps before a row open it, they are taken."""
         windows = self._windows
+        await_page(self._driver, windows.named, self._seconds)
         self._steps.track_background()
         try:
             self._steps.adopt(
@@ -288,6 +289,7 @@ class FormJob:
         texts = self._texts(row)
         secrets = {source.cell(row).text for source, field in self.form.bindings if field.has("password")}
         was_submitted = self._draft.is_submitted
+        self._draft.places = self.form.places
         self._draft.begin(self.target.form, [text for text in texts if text not in secrets])
         self._store_draft(is_submitted=False)
 
@@ -310,7 +312,7 @@ class FormJob:
         except HiddenField as error:
             hidden = [source for source, field in self.form.bindings if field is error.field]
             root = self._driver.read(self.form.window, hidden=True)
-            raise MissingField(root.window.title, hidden, find_fields(root)) from None
+            raise MissingField(root.window.title, hidden, find_form_fields(root)) from None
         if observation.is_blocked:
             self._await_button(blank)
 

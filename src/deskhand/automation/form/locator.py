@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from deskhand.automation.driver import Control, Driver, no_such_button
-from deskhand.automation.fields import Field, find_fields
+from deskhand.automation.driver import PASSING_ERRORS, Control, Driver, no_such_button
+from deskhand.automation.fields import Field, find_form_fields
+from deskhand.automation.form.draft import Draft
 from deskhand.automation.form.mapping import Binding, MissingField, Source, match
-from deskhand.desktop.element import Element, Window
+from deskhand.automation.ledger import digest
+from deskhand.desktop.element import BROWSERS, Element, Window
+from deskhand.desktop.waiting import until
+from deskhand.errors import DeskhandError
 
 _ENOUGH_VISIBLE = 3  # fields, to take a long form for open whose other fields are scrolled away
 
@@ -19,6 +23,7 @@ class Form:
     root: Element
     bindings: list[Binding]
     submit: Control
+    places: dict[str, tuple[str, str]]  # as a draft keeps them
 
     @property
     def window(self) -> Window:
@@ -30,27 +35,71 @@ class Form:
 
 
 def locate(
-    driver: Driver, windows: Sequence[Window], sources: Sequence[Source], submit: str, *, may_act: bool = True
+    driver: Driver,
+    windows: Sequence[Window],
+    sources: Sequence[Source],
+    submit: str,
+    draft: Draft,
+    *,
+    may_act: bool = True,
 ) -> Form:
     """Find the first of these windows that has every field. Otherwise raise what the likeliest one lacks."""
     faults: list[MissingField] = []
     for window in windows:
         root = driver.read(window, hidden=True)
+        fields = find_form_fields(root)
+        nameless = _nameless_by_place(fields)
+        _recall_labels(nameless, draft)
         try:
-            bindings = _bind(driver, root, sources, may_act)
+            bindings = _bind(driver, root, fields, sources, may_act)
         except MissingField as fault:
             faults.append(fault)
             continue
         root = [root, *bindings[0].field.control.ancestors()][-1]  # as last read
-        if control := driver.find_control(submit, root):
-            return Form(root, bindings, control)
+        if control := driver.find_submit(submit, root, [binding.field for binding in bindings]):
+            places = {place: (each.label, each.prompt) for place, each in nameless.items() if each.label}
+            return Form(root, bindings, control, places)
         raise no_such_button(submit, root)
     raise min(faults, key=lambda fault: len(fault.missing))
 
 
-def _bind(driver: Driver, root: Element, sources: Sequence[Source], may_act: bool) -> list[Binding]:
+def await_page(driver: Driver, window: Window, seconds: float) -> None:
+    """Wait until a browser has loaded its page. One that never finishes is then taken as it is."""
+
+    def is_loaded() -> bool:
+        try:
+            pages = [each for each in driver.read(window).walk() if each.role == "document"]
+        except DeskhandError as error:
+            if error.code not in PASSING_ERRORS:
+                raise
+            return False
+        return any(page.tells for page in pages) and not any("busy" in page.states for page in pages)
+
+    if window.toolkit in BROWSERS:
+        until(is_loaded, seconds)
+
+
+def _nameless_by_place(fields: Sequence[Field]) -> dict[str, Field]:
+    """Know each field that has no label by its position, in a form of just this layout."""
+    showing = [each for each in fields if each.is_showing]
+    layout = digest(repr([(each.label, each.kind) for each in showing]))
+    return {f"{layout} {at}": each for at, each in enumerate(showing) if each.is_typed and not each.label}
+
+
+def _recall_labels(nameless: dict[str, Field], draft: Draft) -> None:
+    """Give fields the labels that an earlier run has typed over, if what they hold is that run's."""
+    known = {nameless[place]: names for place, names in draft.places.items() if place in nameless}
+    typed = [each.value for each, (_, prompt) in known.items() if prompt and each.value not in ("", prompt)]
+    if not typed or draft.explains(typed):
+        for each, (label, prompt) in known.items():
+            each.label, each.prompt = label, prompt
+
+
+def _bind(
+    driver: Driver, root: Element, fields: Sequence[Field], sources: Sequence[Source], may_act: bool
+) -> list[Binding]:
     """Match by the labels that are known, then also by placeholders, then also after opening each tab."""
-    fields, window = find_fields(root), root.window
+    window = root.window
     with suppress(MissingField):
         return _match_visible(sources, fields, window.title)
     driver.desktop.describe([each.elements[0] for each in fields if each.is_visible and each.is_typed])
@@ -58,14 +107,15 @@ def _bind(driver: Driver, root: Element, sources: Sequence[Source], may_act: boo
         return _match_visible(sources, fields, window.title)
     except MissingField as fault:
         # Tabs are opened only in what looks like the form, and not in a main window with many documents.
-        has_tabs = sum(each.role == "tab" and each.showing for each in root.walk()) > 1
+        tabs = [each for each in root.walk() if each.role == "tab" and each.showing]
+        has_tabs = sum(window.toolkit not in BROWSERS or bool(tab.inside("document")) for tab in tabs) > 1
         if not has_tabs or len(fault.missing) == len(sources) > 2:
             raise
         if not may_act:
             fault.hint += "; a dry run opens no tab, and some show their labels only when open"
             raise
     driver.permit("ui_select", window.app)
-    fields = find_fields(driver.desktop.read_every_tab(window, driver.act.select))
+    fields = find_form_fields(driver.desktop.read_every_tab(window, driver.act.select))
     return _match_visible(sources, fields, window.title)
 
 

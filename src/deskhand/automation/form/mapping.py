@@ -135,6 +135,12 @@ def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> lis
     return [Binding(taken[each], each) for each in fields if each in taken]
 
 
+def shows_most(sources: Sequence[Source], fields: Sequence[Field]) -> bool:
+    """Tell whether more than half of the sources have a field that shows."""
+    showing = [each for each in fields if each.is_showing]
+    return sum(bool(_candidates(source.label, showing)) for source in sources) * 2 > len(sources)
+
+
 def ledger_cells(bindings: Sequence[Binding]) -> dict[str, list[str]]:
     """Give the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
     columns = [each for each in bindings if not each.source.is_constant]
@@ -176,7 +182,8 @@ def _candidates(label: str, fields: Sequence[Field]) -> list[Field]:
     )
     for group, names_of in searches if key else ():
         if found := [each for each in group if key in map(name_key, names_of(each))]:
-            return found
+            spelled_so = [each for each in found if label.strip() in names_of(each)]
+            return spelled_so or found
     return []
 
 

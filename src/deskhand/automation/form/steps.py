@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
-from deskhand.automation import wording
+from deskhand.automation import controls, wording
 from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
 from deskhand.automation.driver import PASSING_ERRORS, Control, Driver, no_such_button
-from deskhand.automation.form.locator import Form, locate
-from deskhand.automation.form.mapping import Source
-from deskhand.automation.window_cache import WindowCache, speakers, text_of
+from deskhand.automation.fields import find_form_fields
+from deskhand.automation.form.draft import Draft
+from deskhand.automation.form.locator import Form, await_page, locate
+from deskhand.automation.form.mapping import shows_most
+from deskhand.automation.form.plan import FormPlan
+from deskhand.automation.window_cache import Observation, WindowCache, speakers, text_of
 from deskhand.automation.wording import Tone
 from deskhand.desktop.element import BROWSERS, MENU_ITEMS, Element, Window
 from deskhand.desktop.selectors import called
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
+_LEAVE_SECONDS = 1.0  # for a link to start loading another page, if it does
 _CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
 
 
@@ -24,11 +29,9 @@ class FormSteps:
 
     form: Form
 
-    def __init__(
-        self, driver: Driver, windows: ProgramWindows, sources: Sequence[Source], submit: str, seconds: float
-    ) -> None:
-        self._driver, self._windows, self._sources = driver, windows, sources
-        self._submit, self._seconds = submit, seconds
+    def __init__(self, driver: Driver, windows: ProgramWindows, plan: FormPlan, draft: Draft) -> None:
+        self._driver, self._windows, self._draft = driver, windows, draft
+        self._sources, self._submit, self._seconds = plan.sources, plan.submit, plan.seconds
         self._form_id: str | None = None
         self.cache = WindowCache(driver.desktop)
         self.background_texts: set[str] = set()  # what the windows showed before the form was opened
@@ -46,7 +49,9 @@ class FormSteps:
     def adopt(self, windows: Sequence[Window], may_act: bool = True) -> Form:
         """Take the first of these windows that has every field for the form."""
         unique = list({window.id: window for window in windows}.values())
-        self.form = form = locate(self._driver, unique, self._sources, self._submit, may_act=may_act)
+        self.form = form = locate(
+            self._driver, unique, self._sources, self._submit, self._draft, may_act=may_act
+        )
         self._form_id = form.window.id
         self._windows.accept(form.window)
         self.cache.watch(form.root, form.fields, form.submit.button)
@@ -55,8 +60,10 @@ class FormSteps:
     def open(self, before: Sequence[str], *, is_open: bool) -> None:
         """Take the steps before a row, and wait until the form is there."""
         earlier = {window.id for window in self._windows.all()}
-        for name in before:
-            self.press(name, spares_submit=is_open)
+        standing = self.cache.last_observation() if is_open else None
+        pressed = [self.press(name, is_before=True).button for name in before]
+        if standing and any(each and each.role == "link" for each in pressed):
+            self._await_reload(standing)
         faults = [
             DeskhandError(Code.NOT_FOUND, "the form did not reopen", 'name what opens it: before=["New"]')
         ]
@@ -78,52 +85,56 @@ class FormSteps:
 
     def is_submit(self, name: str) -> bool:
         """Tell whether a step has the name of the control that saves a row."""
-        return name_key(name.removeprefix("button:")) == name_key(self._submit.removeprefix("button:"))
+        return name_key(controls.split_role(name)[1]) == name_key(controls.split_role(self._submit)[1])
 
     def is_in_form(self, name: str) -> bool:
         """Tell whether a step can be pressed in the open form's own window, without submitting it."""
-        if self.is_submit(name):
-            return False
         root = self._driver.read(self.form.window, hidden=">" in name)
-        control = self._driver.find_control(name, root)
+        control = self._find_before(name, root)
         items = called(
             (each for each in root.walk() if each.role in MENU_ITEMS), name.rpartition(">")[2].strip()
         )
         pressed = [control.button] if control and control.button else items
         return control is not None and not (pressed and all("disabled" in each.states for each in pressed))
 
-    def find(self, name: str, *, spares_submit: bool = False) -> Control | None:
+    def find(self, name: str, *, is_before: bool = False) -> Control | None:
         """Find a step's control: on a dialog if it is there, else on the form, else on any other window."""
         windows = sorted(
             self._windows.all(), key=lambda w: (w.id in self._windows.background, w.id != self._form_id)
         )
+        find = self._find_before if is_before else self._driver.find_control
+        items: list[Control] = []  # a tab or a cell may have a button's name by chance
         for window in windows:
-            if spares_submit and window.id == self._form_id and self.is_submit(name):
-                continue
             try:
-                if control := self._driver.find_control(name, self._driver.read(window)):
-                    return control
+                control = find(name, self._driver.read(window))
             except DeskhandError as error:
                 if error.code not in PASSING_ERRORS:
                     raise
-        return None
+                continue
+            if control and control.button and control.button.role not in (*controls.BUTTONS, *MENU_ITEMS):
+                items.append(control)
+            elif control:
+                return control
+        return items[0] if items else None
 
-    def press(self, name: str, *, spares_submit: bool = False) -> None:
+    def press(self, name: str, *, is_before: bool = False) -> Control:
         """Wait for a step's control, and press it."""
-        control = until(lambda: self.find(name, spares_submit=spares_submit), self._seconds)
+        control = until(lambda: self.find(name, is_before=is_before), self._seconds)
         if control is None:
             windows = self._windows.all() or [self._windows.named]
             raise no_such_button(name, self._driver.read(min(windows, key=lambda w: w.id != self._form_id)))
         self._await_unblocked(control.window)
         self.cache.invalidate()
         self._driver.press(control)
+        return control
 
     def cancel(self, finish: Sequence[str]) -> None:
         """Close a form that was opened for nothing, unless the steps that follow do."""
         root = self._driver.read(self.form.window)
-        if any((found := self._driver.find_control(name, root)) and found.button for name in finish[:1]):
+        find = partial(self._driver.find_control, root=root, buttons_only=True)
+        if any((found := find(name)) and found.button for name in finish[:1]):
             return
-        control = next(filter(None, (self._driver.find_control(name, root) for name in _CANCELS)), None)
+        control = next(filter(None, map(find, _CANCELS)), None)
         is_own_window = self.form.window.id != self._windows.named.id
         if control and (is_own_window or control.name != "Close"):
             self._driver.press(control)
@@ -154,6 +165,28 @@ class FormSteps:
             raise DeskhandError(
                 Code.TIMEOUT, f'the dialog "{dialog.words}" does not close', "close it by hand"
             )
+
+    def _find_before(self, name: str, root: Element) -> Control | None:
+        """Find the control of a step before a row. It is never the submit button, whatever its name."""
+        if not self.is_submit(name):
+            return self._driver.find_control(name, root)
+        is_known = root.window.id == self._form_id
+        is_open = is_known and self.cache.observe().is_open
+        if not is_open and not shows_most(self._sources, find_form_fields(root)):
+            return self._driver.find_control(name, root)
+        spared = controls.find(root, (*controls.BUTTONS, "menuitem"), self._submit)
+        return self._driver.find_control(name, root, spared=spared) if spared else None
+
+    def _await_reload(self, standing: Observation) -> None:
+        """The page that a link leaves stays for a moment, and what is typed into it then is lost."""
+
+        def has_changed() -> bool:
+            now = self.cache.observe()
+            return (now.generation, now.values) != (standing.generation, standing.values)
+
+        with suppress(DeskhandError):
+            until(has_changed, _LEAVE_SECONDS)
+        await_page(self._driver, self.form.window, self._seconds)
 
     def _await_unblocked(self, window: Window) -> None:
         """The tree would reach a control behind a modal dialog, which its program does not expect."""

@@ -60,6 +60,7 @@ class Role(IntEnum):
 
 class State:
     ACTIVE = 1 << 1
+    BUSY = 1 << 3
     CHECKED = 1 << 4
     DEFUNCT = 1 << 6
     EDITABLE = 1 << 7
@@ -161,6 +162,7 @@ def states(flags: int, role: str, number: int, toolkit: str) -> frozenset[str]:
     needs_editable = role == "textbox" and not is_date
     button_is_down = role == "button" and flags & (State.PRESSED | State.CHECKED)
     derived = {
+        "busy": number == Role.WEB_DOCUMENT and flags & State.BUSY,
         "gone": flags & State.DEFUNCT,
         "disabled": not flags & (State.ENABLED | State.SENSITIVE),
         "collapsed": flags & State.EXPANDABLE and not flags & State.EXPANDED,
