@@ -42,8 +42,9 @@ def find_in_open_menu(root: Element, name: str) -> list[Element]:
     return [each for each in items if each.inside("menu", "menuitem") and not each.inside("document")]
 
 
-def choose(found: Sequence[Element], name: str) -> Element:
+def choose(found: Sequence[Element], name: str, locate: Locate) -> Element:
     """Choose among namesakes. Raises `AMBIGUOUS_TARGET` if they may do different things."""
+    found = _without_slid_away(found, locate)
     if _enclose_one_thing(found):
         return max(reversed(found), key=lambda each: ("disabled" not in each.states, each.showing))
     showing = [each for each in found if each.showing] or list(found)
@@ -84,6 +85,18 @@ def _is_in_reach(element: Element) -> bool:
     """A web page hides what is scrolled out of view."""
     page = element.inside("document")
     return element.showing or bool(page and page.showing)
+
+
+def _without_slid_away(found: Sequence[Element], locate: Locate) -> Sequence[Element]:
+    """Leave out those on a page that has slid out of the window sideways, and still says that it shows."""
+    if not found[1:]:
+        return found
+    root = [*found[0].ancestors()][-1]
+    locate([each for each in (root, *found) if each.box is None])
+    if not (frame := root.box):
+        return found
+    inside = [each for each in found if not each.box or 0 <= each.box.center[0] - frame.x <= frame.width]
+    return inside or found
 
 
 def _enclose_one_thing(found: Sequence[Element]) -> bool:

@@ -130,7 +130,9 @@ class Driver:
             return control
         if not found and not buttons_only:
             found = controls.find(root, controls.OTHERS, name, spared)
-        return self._control(name, controls.choose(found, name)) if found else None
+        if not found:
+            return None
+        return self._control(name, controls.choose(found, name, self.desktop.backend.locate))
 
     def find_submit(self, name: str, root: Element, fields: Sequence[Field]) -> Control | None:
         """Find what submits these fields. Of several buttons, that is the one nearest to them."""

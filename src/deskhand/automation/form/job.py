@@ -183,6 +183,7 @@ class FormJob:
             self._answers.after_finish(is_last=False)
         self.check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
         if self._plan.finish:
+            self._steps.await_rest()
             self._answers.after_finish(is_last=True)
         self._ledger.add_name(self.target.form, self._document.name)
 

@@ -21,6 +21,8 @@ from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
 _LEAVE_SECONDS = 1.0  # for a link to start loading another page, if it does
+_REST_SECONDS = 0.3
+_RESTING_PERCENT = 5  # of one processor
 _CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
 
 
@@ -127,6 +129,17 @@ class FormSteps:
         self.cache.invalidate()
         self._driver.press(control)
         return control
+
+    def await_rest(self) -> None:
+        """Wait until the program has stopped working. Some write their file in the background, unseen."""
+        import psutil
+
+        window = self.form.window
+        if window.pid is None or window.toolkit in BROWSERS:
+            return
+        with suppress(psutil.Error):
+            process = psutil.Process(window.pid)
+            until(lambda: process.cpu_percent(_REST_SECONDS) < _RESTING_PERCENT, self._seconds)
 
     def cancel(self, finish: Sequence[str]) -> None:
         """Close a form that was opened for nothing, unless the steps that follow do."""
