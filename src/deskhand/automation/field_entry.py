@@ -14,7 +14,7 @@ from deskhand.desktop import date_fields, scrolling
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.date_fields import FieldFormat
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.formatted_fields import spelled_like
+from deskhand.desktop.formatted_fields import check_amount, spelled_like
 from deskhand.desktop.text_entry import suits_a_batch
 from deskhand.desktop.values import could_be_thousands, is_blank, same_value
 from deskhand.errors import Code, DeskhandError
@@ -50,7 +50,7 @@ class FieldWriter:
     def learn_dates(self, cells: Mapping[Field, Cell], *, may_probe: bool = True) -> None:
         """Find the format of each field that gets dates. Raises if day and month could be swapped."""
         for field, cell in cells.items():
-            column = cell.column if cell.column.has_dates else cell.column.days
+            column = cell.column.days
             if not field.is_typed or _key(field) in self._formats or not column.has_dates:
                 continue
             with self._tabs_opened([field] if may_probe else []):
@@ -193,6 +193,7 @@ class FieldWriter:
             at = cell.time_of_day if known.has_time else None
             return date_fields.set_date(self._act, field.control, cell.date_part, known, at)
         wanted = self._wanted(field, cell.text)
+        check_amount(field.control, wanted, self._first_shown.get(_key(field), ""))
         # OCR may take what an earlier row left in the field for this row's text.
         is_sure = not field.has("password") and not (field.is_typed and wanted and field.has("seen"))
         was_entered = not field.is_typed or field.elements[0] in self._entered

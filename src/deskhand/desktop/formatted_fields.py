@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date, time
 from decimal import Decimal
+from itertools import zip_longest
 
 from deskhand.desktop import date_fields, outline, text_entry
 from deskhand.desktop.acting import Acting
@@ -87,6 +88,23 @@ def spelled_like(text: str, zero: str) -> str:
     return text if number is None else f"{number:f}".replace(".", mark)
 
 
+def check_amount(field: Element, text: str, zero: str) -> None:
+    """Refuse an amount such as 1.250 for a field that showed a zero such as 0,00."""
+    if (mark := _zero_mark(zero)) and is_unclear_amount(text, mark):
+        raise no_number(str(field), text)
+
+
+def _check_grouping(act: Acting, field: Element, text: str) -> None:
+    """Refuse an amount such as 1.250 if the field writes 1250 like that. No read-back could tell."""
+    if not is_unclear_amount(text, ",") or is_unclear_amount(text, "."):
+        return
+    earlier, digits = field.value or "", re.sub(r"[^\d.]", "", text)
+    groups_so = try_spelling(act, field, digits.replace(".", ""), lambda: digits in (field.value or ""))
+    try_spelling(act, field, earlier, lambda: True)
+    if groups_so:
+        raise no_number(str(field), text)
+
+
 def _zero_mark(shown: str) -> str | None:
     """Give the decimal mark of a field that shows a zero such as 0,00."""
     in_field = split_amount(shown)
@@ -168,15 +186,19 @@ def _set_date(act: Acting, field: Element, text: str, day: date) -> Delivery:
 def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
     """Try the spellings of an amount or a code until the field holds its value. Returns None if none does."""
     number, earlier = parse_number(text), field.value or ""
-    if (mark := _zero_mark(earlier)) and is_unclear_amount(text, mark):
-        raise no_number(str(field), text)
+    check_amount(field, text, earlier)
+    _check_grouping(act, field, text)
     if column_formats([text]) or (number is None and not _CODE.fullmatch(text)):
         return None
 
     def is_padded() -> bool:
         """A mask that only pads the text to its own length has not put the characters in their places."""
         shown = field.value or ""
-        return is_filled_mask(earlier) and shown != text and shown.rstrip() == text
+        is_longer = shown.endswith(" ") and len(shown) > len(text)
+        marks = (
+            (mark, now) for mark, now in zip_longest(earlier, shown, fillvalue=" ") if not mark.isalnum()
+        )
+        return is_filled_mask(earlier) and is_longer and any(mark != now for mark, now in marks)
 
     def holds_it() -> bool:
         return same_value(text, field.value or "") and not is_padded()

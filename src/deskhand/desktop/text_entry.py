@@ -246,7 +246,7 @@ def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
 
 def _may_need_respelling(text: str, shown: str) -> bool:
     """Whether a field could show this text as it is, and yet take it for something else."""
-    if is_filled_mask(shown) and not is_filled_mask(text):
+    if is_filled_mask(shown) and re.sub(r"\w", "_", shown) != re.sub(r"\w", "_", text):
         return True
     return is_unclear_amount(text, ",") or bool(day_and_time(text)[1] and day_and_time(shown)[1])
 

@@ -185,7 +185,7 @@ def test_a_program_that_waits_for_a_key_hears_of_the_text(open_form):
 def test_an_amount_is_respelled_only_for_a_field_that_wants_it(open_form, impatient):
     form = open_form(APPS / "formats_gtk.py")
     form.check({"Amount": ("-1234.5", "-1.234,50"), "Total": ("12.5", "12,5"), "Note": ("2,50", "2,50")})
-    for text in ("1.10", "007", "(555) 123-4567", "5551234567", "01/05/24", DAY):
+    for text in ("1.10", "1.250", "007", "(555) 123-4567", "5551234567", "01/05/24", DAY):
         form.check({"Note": (text, text)})
     form.enter({"Amount": "0"})
     assert "either of two" in form.refusal("Amount", "1.250").message
@@ -208,6 +208,8 @@ def test_swing_takes_dates_amounts_and_masks(open_form, locale):
         }
     )
     form.check({"Amount": ("", 0), "Price": ("", 0), "Note": ("", "")})
+    if locale == "de_DE":
+        assert "either of two" in form.refusal("Amount", "1.250").message
     assert "cannot be emptied" in form.refusal("Due", "").message
 
 
@@ -220,6 +222,7 @@ def test_wxwidgets_takes_dates_and_masks(open_form):
     assert form.saved(["Zip"]) == {"Zip": "12345-6789"}
     form.check({"Zip": ("987654321", "98765-4321"), "Phone": ("", "(   )    -    ")})
     form.check({"Phone": ("5550001111", "(555) 000-1111")})
+    form.check({"Phone": ("555-222-3333", "(555) 222-3333")})
 
 
 @pytest.fixture
