@@ -1,16 +1,18 @@
 """Works out, from a program's titles, which document a form writes into and whether it is saved."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from deskhand.desktop.element import BROWSERS, Window
+from deskhand.automation.ledger import Target
+from deskhand.desktop.element import BROWSERS, Element, Window
 from deskhand.desktop.session import Desktop
 
 # What programs add to a title as they go: an unsaved mark, a count, a record's number.
 _PASSING = re.compile(r"[*•]|\([^()]*\d[^()]*\)|\[[^\[\]]*\d[^\[\]]*\]|#\s*\d+")
+_COUNT = re.compile(r"\b\d[\d,.]* (records?|entry|entries|items?|rows?)\b", re.IGNORECASE)
 _UNSAVED_WORDS = re.compile(
     r"●|[\[(](modified|unsaved|edited|changed|not saved|geändert|modifié|已修改|未保存)[^\])]*[\])]"
     r"|[-–—] (modified|unsaved|edited)( changes)?$",
@@ -31,6 +33,7 @@ def form_name(window: Window) -> str:
     title = _UNSAVED_WORDS.sub("", window.title)
     for name in file_names(title):
         title = title.replace(name, "")
+    title = _COUNT.sub("", title)
     return f"{window.app}: {steady_title(title).strip(' -–—|:[]')}"
 
 
@@ -76,6 +79,7 @@ class Document:
         self._places = [each.id for each in owners if not file_names(each.title)]
         self._holder = holder.id if holder else None
         self._titles = {each.id: each.title for each in (form, *owners, *([holder] if holder else []))}
+        self._address = ""
         self.process = process_id(form.pid)
 
     @property
@@ -88,6 +92,27 @@ class Document:
         """Its name in the ledger. It has the file, and the windows that the form belongs to."""
         places = (steady_title(self._titles[id]) for id in self._places)
         return " / ".join(filter(None, (self.file_name, *places))) or "none"
+
+    @property
+    def place(self) -> str:
+        """The path of its file or the address of its page. It is empty where that is not known."""
+        return self._address or str(self._path or "")
+
+    def target(self, form: str, constants: Mapping[str, str], version_1_form: str) -> Target:
+        """Say where rows go that are entered into this document through a form."""
+        program = f"{self._form.app}: "
+        return Target(program, form, self.name, self.place, constants, self.process, version_1_form)
+
+    def follow(self, root: Element) -> None:
+        """Note the address of the page that a browser's window shows, without its query."""
+        is_browser = root.window.toolkit in BROWSERS
+        if (
+            page := next((each for each in root.walk() if each.role == "document"), None)
+            if is_browser
+            else None
+        ):
+            self._desktop.describe([page])
+            self._address = re.split("[?#]", page.description)[0] or self._address
 
     def refresh(self) -> None:
         """Read the titles again. One whose window has closed stays as it was last seen."""

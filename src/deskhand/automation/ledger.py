@@ -34,7 +34,7 @@ SCHEMA = Schema(
         """
         CREATE TABLE ledger_jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, labels TEXT, constants TEXT);
         CREATE TABLE ledger_targets (
-            form TEXT, document TEXT, job INTEGER, PRIMARY KEY (form, document, job)
+            form TEXT, document TEXT, place TEXT, job INTEGER, PRIMARY KEY (form, document, place, job)
         ) WITHOUT ROWID;
         CREATE TABLE ledger_rows (
             id INTEGER PRIMARY KEY, job INTEGER NOT NULL, cells TEXT NOT NULL, status TEXT NOT NULL,
@@ -44,9 +44,9 @@ SCHEMA = Schema(
         CREATE TABLE ledger_drafts (program TEXT PRIMARY KEY, draft TEXT NOT NULL) WITHOUT ROWID;
         CREATE TEMP TABLE old_jobs AS SELECT DISTINCT source, target FROM ledger;
         INSERT INTO ledger_jobs (id) SELECT rowid FROM old_jobs;
-        INSERT INTO ledger_targets SELECT target, '', rowid FROM old_jobs;
+        INSERT INTO ledger_targets SELECT target, '', '', rowid FROM old_jobs;
         INSERT OR IGNORE INTO ledger_targets
-            SELECT alias, '', old_jobs.rowid FROM ledger_aliases JOIN old_jobs USING (source, target);
+            SELECT alias, '', '', old_jobs.rowid FROM ledger_aliases JOIN old_jobs USING (source, target);
         INSERT INTO ledger_rows (job, cells, status, run, at)
             SELECT old_jobs.rowid, row, fate, run, at FROM ledger JOIN old_jobs USING (source, target);
         DROP TABLE old_jobs;
@@ -70,8 +70,10 @@ class RowStatus(StrEnum):
 class Target:
     """Where a job's rows go."""
 
+    program: str  # what the name of each of its forms starts with
     form: str  # the program and the form's title, or a flow's file
     document: str = ""  # empty where it is not known
+    place: str = ""  # the document's path or address, which is empty too where it is not known
     constants: Mapping[str, str] = field(default_factory=dict)
     process: str = ""  # which start of the program it is
     version_1_form: str = ""  # the form's name in a ledger of version 1, where that differs
@@ -128,13 +130,15 @@ class Ledger:
         self._state, self._run, self._target, self._rows, self._dry_run = state, run, target, rows, dry_run
         self._digests = {label: [*map(digest, cells[label])] for label in sorted(cells)}
         self._constants = digest(json.dumps(sorted(target.constants.items())))
-        self._names = {(target.form, target.document)}
+        self._names = {(target.form, target.document, target.place)}
         self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
         self._continued: list[int] = []  # the jobs whose saved rows are all in this table
         self._job: int | None = None  # the one that new rows are added to
         self.entries: dict[int, Entry] = {}  # of the rows that the continued jobs sent
         self.repeats: dict[int, Entry] = {}  # of the rows that other tables' jobs sent
-        self.elsewhere: dict[int, Entry] = {}  # of the rows that went into other documents
+        self.elsewhere: dict[
+            int, Entry
+        ] = {}  # of the rows that went into the program's other documents or forms
         self.doubts: dict[int, str] = {}  # why a row that was saved may no longer be there
         self.saved_status = RowStatus.SAVED  # what a row is once the program has taken it
         self._recognise(self._load_jobs())
@@ -185,19 +189,28 @@ class Ledger:
         self._continued, self._job = [], None
         self.entries, self.repeats, self.elsewhere, self.doubts = {}, {}, {}, {}
 
-    def add_name(self, form: str, document: str) -> None:
+    def add_name(self, form: str, document: str, place: str) -> None:
         """Note that the target has another name now, as when a title shows the last save."""
-        if (form, document) not in self._names:
-            self._names.add((form, document))
-            self._store_names([(form, document)])
+        if (form, document, place) not in self._names:
+            self._names.add((form, document, place))
+            self._store_names([(form, document, place)])
 
     def _load_jobs(self) -> list[_Job]:
-        """Load the jobs with these constants that went into this form, the newest first."""
+        """Load the jobs with these constants that went into this program, the newest first."""
+        target = self._target
         found = self._state.query(
-            """SELECT id, labels, max(?1 = '' OR document IN ('', ?1)) AS is_here
-            FROM ledger_jobs JOIN ledger_targets ON job = id
-            WHERE form IN (?2, ?4) AND coalesce(constants, ?3) = ?3 GROUP BY id ORDER BY id DESC""",
-            (self._target.document, self._target.form, self._constants, self._target.version_1_form),
+            """SELECT id, labels, max(
+                form IN (?1, ?2) AND (?3 = '' OR document IN ('', ?3)) AND (?4 = '' OR place IN ('', ?4))
+            ) FROM ledger_jobs JOIN ledger_targets ON job = id
+            WHERE instr(form, ?5) = 1 AND coalesce(constants, ?6) = ?6 GROUP BY id ORDER BY id DESC""",
+            (
+                target.form,
+                target.version_1_form,
+                target.document,
+                target.place,
+                target.program,
+                self._constants,
+            ),
         )
         jobs = []
         for id, labels, is_here in found:
@@ -299,8 +312,8 @@ class Ledger:
             db.execute(sql, (json.dumps(job.labels), self._constants, job.id))
             sql = "UPDATE OR REPLACE ledger_targets SET document = ? WHERE job = ?"
             db.execute(sql, (self._target.document, job.id))
-            sql = "INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?)"
-            db.execute(sql, (self._target.form, self._target.document, job.id))
+            sql = "INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?, ?)"
+            db.execute(sql, (self._target.form, self._target.document, self._target.place, job.id))
 
     def _own_job(self) -> int:
         if self._job is None:
@@ -310,10 +323,10 @@ class Ledger:
             self._store_names(self._names)
         return self._job
 
-    def _store_names(self, names: Iterable[tuple[str, str]]) -> None:
-        for form, document in names:
+    def _store_names(self, names: Iterable[tuple[str, str, str]]) -> None:
+        for name in names:
             for job in self._continued:
-                self._write("INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?)", (form, document, job))
+                self._write("INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?, ?)", (*name, job))
 
     def _cells(self, number: int) -> str:
         return " ".join(digests[number - 1] for digests in self._digests.values())

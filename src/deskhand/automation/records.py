@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
+from itertools import islice
 
 from deskhand.automation import wording
 from deskhand.automation.columns import Cell, Column, name_key
@@ -20,6 +21,7 @@ MOST_ROWS = 50_000  # a longer list is not read
 _FIRST_PAGE = 16  # a sheet does not say where it ends, and its empty rows cost as much as full ones
 _LARGEST_PAGE = 5000
 _MOST_CANDIDATES = 50
+_SHORTEST_PAGE = 3
 _WORD = re.compile(r"[^\W_]+")
 
 Record = Mapping[str, Cell]  # the typed and chosen values of one row, by label
@@ -62,6 +64,7 @@ class Comparison:
     missing: list[int] = field(default_factory=list)
     replaced: int = 0  # how many older records have gone
     score: int = 0  # how many cells agree, by which the right list is told from others
+    has_scrolled: bool = False  # it has dropped old lines to make room, as a list of the latest does
     has_form_columns: bool = False  # its columns are the form's fields, so it is no summary or lookup list
 
 
@@ -69,27 +72,26 @@ class _Lines:
     """Lines of a list, indexed by their words so that finding a record among them takes no scan."""
 
     def __init__(self, whole: RecordList, lines: Counter[Line]) -> None:
+        self._older = [line for line in whole.lines if line not in lines]
         self.headers = [name_key(header) for header in whole.headers]
         self.counts = lines
         width = max(map(len, whole.lines), default=0)
         self._columns = [Column("", [_cell(line, at) for line in whole.lines]) for at in range(width)]
-        self._by_word: dict[object, list[Line]] = defaultdict(list)
+        self._by_word: dict[object, set[Line]] = defaultdict(set)
         for line in lines:
             keys = (key for at, text in enumerate(line) for key in _keys(text, self._columns[at].dates(text)))
             for key in set(keys):
-                self._by_word[key].append(line)
+                self._by_word[key].add(line)
 
-    def candidates(self, record: Record) -> set[Line]:
-        """Find the lines that share a record's rarest words."""
+    def candidates(self, record: Record, *, widely: bool = False) -> set[Line]:
+        """Find the lines that have most of a record's words, or with `widely` any of its rarest."""
         keys = {key for cell in record.values() for key in _keys(cell.text, [cell.day] if cell.day else [])}
         postings = sorted((self._by_word[key] for key in keys if key in self._by_word), key=len)
-        if not postings:
-            return set()
-        shared = set(postings[0])
+        shared = postings[0] if postings else set()
         for posting in postings[1:]:
-            if len(shared) > _MOST_CANDIDATES:
-                shared = shared.intersection(posting) or shared
-        return shared.union(*(posting[:_MOST_CANDIDATES] for posting in postings[1:3]))
+            shared = shared & posting or shared
+        wider = (islice(posting, _MOST_CANDIDATES) for posting in postings[:3] if widely)
+        return shared.union(*wider)
 
     def places(self, cell: Cell, line: Line) -> list[int]:
         """Find the columns in which a line shows a cell."""
@@ -102,14 +104,15 @@ class _Lines:
         """Tell whether a column spells this cell's kind of value in a way that can be read."""
         shown = _cell(line, at)
         if not shown.strip():
-            return any(map(str.strip, self._columns[at].cells)) if at < len(self._columns) else False
+            # A column that is blank in the older lines too may show an icon, or text that cannot be read.
+            return not self._older or any(_cell(each, at).strip() for each in (*self._older, *self.counts))
         if cell.day:
             return bool(self._columns[at].dates(shown))
         return any(map(str.isalnum, shown))
 
 
 def compare(
-    before: RecordList | None, after: RecordList, records: Mapping[int, Record], typed: Iterable[str]
+    before: RecordList | None, after: RecordList, records: Mapping[int, Record], typed: Collection[str]
 ) -> Comparison:
     """Look for the records among the lines that a list has gained. `typed` has the labels of text fields."""
     gained = Counter(after.lines) - Counter(before.lines if before else ())
@@ -120,7 +123,9 @@ def compare(
     for number, line in paired.items():
         record = records[number]
         result.score += lines.score(record, line)
-        if difference := _difference(lines, record, line, columns):
+        if difference := _difference(
+            lines, record, line, columns, has_choice=not record.keys() <= set(typed)
+        ):
             result.wrong[number] = difference
         else:
             result.found[number] = line
@@ -147,7 +152,8 @@ def _count_lines(result: Comparison, before: RecordList, after: RecordList, gain
     for number, line in list(result.found.items()):
         if gained[line] > wanted[line]:
             result.wrong[number] = f"the program's list shows it {gained[result.found.pop(number)]} times"
-    if not _is_placeholder(before) and not _has_scrolled(before, after):
+    result.has_scrolled = _has_scrolled(before, after)
+    if not _is_placeholder(before) and not result.has_scrolled:
         # Some programs list a new record, all but empty, before it is filled in.
         gone = Counter(before.lines) - Counter(after.lines)
         blanks = sum(sum(map(bool, line)) * 2 < len(after.headers) for line in gone)
@@ -163,7 +169,9 @@ def find_record(whole: RecordList, record: Record) -> Line | None:
     """Find a line that shows a record, as far as the list has columns for its values."""
     lines = _Lines(whole, Counter(whole.lines))
     needed = min(len(record), max(2, (len(record) + 1) // 2))
-    best = max(lines.candidates(record), key=lambda line: lines.score(record, line), default=None)
+    best = max(
+        lines.candidates(record, widely=True), key=lambda line: lines.score(record, line), default=None
+    )
     if best is None:
         return None
     # A list with few columns, such as one of names alone, shows a record if all of its cells are from it.
@@ -173,19 +181,22 @@ def find_record(whole: RecordList, record: Record) -> Line | None:
 
 def _pair(lines: _Lines, records: Mapping[int, Record]) -> dict[int, Line]:
     """Give each record the line that is most like it, the surest pairs first."""
-    offers = []
-    scored: dict[tuple[str, ...], list[tuple[int, Line]]] = {}  # equal records are scored once
-    for number, record in records.items():
-        key = tuple(cell.text for cell in record.values())
-        if key not in scored:
-            scored[key] = [(lines.score(record, line), line) for line in lines.candidates(record)]
-        offers += [(-score, number, line) for score, line in scored[key] if score]
     left = Counter(lines.counts)
     paired: dict[int, Line] = {}
-    for _, number, line in sorted(offers):
-        if number not in paired and left[line]:
-            paired[number] = line
-            left[line] -= 1
+    for widely in (False, True):
+        offers = []
+        scored: dict[tuple[str, ...], list[tuple[int, Line]]] = {}  # equal records are scored once
+        for number in records.keys() - paired.keys():
+            record = records[number]
+            key = tuple(cell.text for cell in record.values())
+            if key not in scored:
+                candidates = (line for line in lines.candidates(record, widely=widely) if left[line])
+                scored[key] = [(lines.score(record, line), line) for line in candidates]
+            offers += [(-score, number, line) for score, line in scored[key] if score]
+        for _, number, line in sorted(offers):
+            if number not in paired and left[line]:
+                paired[number] = line
+                left[line] -= 1
     return paired
 
 
@@ -211,8 +222,13 @@ def _listed_columns(
     return columns
 
 
-def _difference(lines: _Lines, record: Record, line: Line, columns: Mapping[str, int]) -> str:
-    """Say how a line differs from its record. Returns nothing if it does not."""
+def _difference(
+    lines: _Lines, record: Record, line: Line, columns: Mapping[str, int], *, has_choice: bool
+) -> str:
+    """Say how a line differs from its record. Returns nothing if it does not.
+
+    With `has_choice`, the form has an option, such as Expense, that may give an amount its sign.
+    """
     for label, at in columns.items():
         cell = record.get(label)
         if not cell:
@@ -220,9 +236,11 @@ def _difference(lines: _Lines, record: Record, line: Line, columns: Mapping[str,
         places = lines.places(cell, line)
         is_named = lines.headers[at : at + 1] == [name_key(label)]
         # An amount may stand in either of two columns, such as Expense and Income.
-        if at not in places and (is_named or not places) and lines.is_comparable(cell, line, at):
+        is_other = at not in places and (is_named or not places) and lines.is_comparable(cell, line, at)
+        if is_other or (is_named and not has_choice and _is_negated(cell.text, _cell(line, at))):
             return f"the program's list shows {_cell(line, at)!r} for {label}, not {cell.text!r}"
-    rest = wording.without(" ".join(line), (cell.text for cell in record.values()))
+    own = " ".join(cell.text for cell in record.values()).casefold()
+    rest = " ".join(word for word in _WORD.findall(" ".join(line)) if word.casefold() not in own)
     return f'the program\'s list says "{" ".join(line)}"' if wording.is_rejection(rest) else ""
 
 
@@ -248,6 +266,11 @@ def _shows_text(wanted: str, shown: str) -> bool:
     return bool(words) and set(words) <= set(_WORD.findall(shown))
 
 
+def _is_negated(wanted: str, shown: str) -> bool:
+    one, other = split_amount(wanted), split_amount(shown)
+    return bool(one and other and one.readings[0] and -one.readings[0] in other.readings)
+
+
 def _amounts(text: str) -> set[Decimal]:
     amount = split_amount(text)
     return {abs(each) for each in amount.readings} if amount and amount.has_known_unit else set()
@@ -267,8 +290,8 @@ def _has_scrolled(before: RecordList, after: RecordList) -> bool:
     """A list of the latest records, or one page of many, moves its old lines on as it drops some."""
     places = {line: at for at, line in enumerate(after.lines)}
     kept = [(at, places[line]) for at, line in enumerate(before.lines) if line in places]
-    is_full = len(after.lines) >= 5 and len(after.lines) % 5 == 0
-    return is_full and all(old != new for old, new in kept)
+    has_dropped = len(kept) < len(before.lines) and len(after.lines) >= _SHORTEST_PAGE
+    return has_dropped and all(old != new for old, new in kept)
 
 
 def _cell(line: Line, at: int) -> str:

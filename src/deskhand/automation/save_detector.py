@@ -49,9 +49,12 @@ class SaveDetector:
         self._slowest = 0.0  # seconds from the clearing to its words
         self._restless: set[str] = set()
         self._recent: deque[tuple[Row, Sequence[str]]] = deque(maxlen=_RECENT_ROWS)
+        self._unconfirmed: deque[tuple[Row, float]] = deque()  # taken at once, with no word of success
+        self._first_words: tuple[Row, str] | None = None  # that the first row got, if they were neutral
         self._heard: set[str] = set()  # complaints that have been put down to an earlier row
         self.idle_texts: set[str] = set()  # what the program showed before any row
         self.refusal = ""  # a digest of the last complaint that named no row
+        self.confirmation = ""  # a digest of the words that it says at once, the same for every row
         self.late_error: LateError | None = None
 
     @property
@@ -113,6 +116,8 @@ class SaveDetector:
         is_proven = (waited and is_final) or self._is_verdict(found.keys(), words, row, is_usual=is_usual)
         if not found or not (is_proven or self._is_hasty):
             return None
+        if not waited and not (words and words.at and Sign.MESSAGE in found):
+            self._unconfirmed.append((row, time.monotonic()))
         self._learn(response, row, set(found) & (response.signs.keys() | {Sign.MESSAGE, Sign.CHANGE}), words)
         return Verdict(", ".join(found.values()), is_proven)
 
@@ -124,6 +129,9 @@ class SaveDetector:
         ready_at = min((at for sign, at in response.signs.items() if sign in _READY), default=0)
         is_verdict = names_row or complaint.at - ready_at > _AT_ONCE_SECONDS
         is_plain = Sign.LIST not in response.signs and not wording.has_reservation(words)
+        if response.signs and not names_row and (suspects := self._suspects()):
+            is_plain = False  # it may as well be the late answer to one of those
+            self._doubt(suspects, words)
         if not response.signs or (is_verdict and is_plain and complaint.tone != Tone.NEUTRAL):
             return Refused(Code.FAILED, f'the program refused it: "{words}"', "", {"words": words})
         message = f'{next(iter(response.signs)).value}, yet the program said "{words}"'
@@ -132,16 +140,14 @@ class SaveDetector:
     def blame_earlier_row(self, words: str, cells: Sequence[str], *, or_last: bool = False) -> bool:
         """Put a complaint down to the earlier row that it names, if it does not name the row in hand.
 
-        With `or_last`, one that names no row goes to the last that was saved. It becomes `late_error`.
+        With `or_last`, one that names no row goes to the rows that were just saved. It becomes `late_error`.
         """
         others = [(row, set(earlier) - set(cells)) for row, earlier in self._recent]
         named = [row for row, own in others if wording.names(words, own)]
         own_cells = set(cells).difference(*(earlier for _, earlier in self._recent))
         if wording.names(words, own_cells) or not (named or (or_last and self._recent)):
             return False
-        message = f'it seemed saved, but then the program said "{words}"'
-        self.late_error = self.late_error or LateError(named or [self._recent[-1][0]], message, words=words)
-        self._heard.add(words)
+        self._doubt(named or self._suspects() or [self._recent[-1][0]], words)
         return True
 
     def hear_late_complaints(self, earlier: Observation, now: Observation, cells: Sequence[str]) -> None:
@@ -150,12 +156,31 @@ class SaveDetector:
             if text != earlier.texts.get(key) and text not in self.idle_texts and self._recent:
                 quoted = [cell for _, row_cells in self._recent for cell in row_cells]
                 if wording.tone(wording.without(text, quoted)) == Tone.FAILURE:
-                    self.blame_earlier_row(text, cells)
+                    # Words about a field are the form's opinion of the row that is being typed.
+                    is_about_field = any(each.label.casefold() in text.casefold() for each in now.values)
+                    may_be_late = wording.is_rejection(text) and not is_about_field and self.has_suspects
+                    self.blame_earlier_row(text, cells, or_last=may_be_late)
+
+    @property
+    def has_suspects(self) -> bool:
+        """Whether the verdict on an earlier row could still come."""
+        return bool(self._suspects())
 
     def late_seconds(self, row: Row) -> float:
         """Give the time in which a verdict could still come, once the program has first responded."""
         seconds = max(LATE_SECONDS, 2 * self._slowest)
         return seconds * FIRST_AND_LAST_FACTOR if self._usual is None or row.is_last else seconds
+
+    def _suspects(self) -> list[Row]:
+        oldest = time.monotonic() - LATE_SECONDS * FIRST_AND_LAST_FACTOR
+        while self._unconfirmed and self._unconfirmed[0][1] < oldest:
+            self._unconfirmed.popleft()
+        return [row for row, _ in self._unconfirmed]
+
+    def _doubt(self, rows: Sequence[Row], words: str) -> None:
+        message = f'it seemed saved, but then the program said "{words}"'
+        self.late_error = self.late_error or LateError(rows, message, words=words)
+        self._heard.add(words)
 
     def _has_waited(self, response: Response, row: Row) -> bool:
         times = [*response.signs.values(), *(each.at for each in response.messages)]
@@ -169,7 +194,7 @@ class SaveDetector:
             is_news = message.text not in self.idle_texts or Sign.CLOSED not in response.signs
             if self.tone(message.text, response) == Tone.SUCCESS and is_enough and (is_news or self.expect):
                 return message
-        if response.signs and (waited or self._answers_at_once):
+        if response.signs and (waited or (self._answers_at_once and self.expect is None)):
             for text in response.standing:
                 if self._could_be_repeated(text, response):
                     return Message(text, Tone.SUCCESS, 0)
@@ -182,7 +207,7 @@ class SaveDetector:
     def _could_be_repeated(self, text: str, response: Response) -> bool:
         """A program that says "Saved" every time changes nothing on the screen by saying it again."""
         is_known = self.expect is not None or (self._usual and _shape(text, response) in self._shapes)
-        if not is_known or self.tone(text, response) != Tone.SUCCESS:
+        if not (is_known or digest(text) == self.confirmation) or self.tone(text, response) != Tone.SUCCESS:
             return False
         rest = wording.without(text, [*response.cells, self.expect or ""])
         return wording.is_repeatable(rest) and not (self._recent and wording.names(rest, self._recent[-1][1]))
@@ -211,7 +236,9 @@ class SaveDetector:
                 if _refusal_digest(text) == self.refusal or (
                     is_about_row and response.tone(text) == Tone.FAILURE
                 ):
-                    return Message(text, Tone.NEUTRAL, 0)
+                    # A program that confirms every save has not confirmed this one.
+                    is_sure = Sign.MESSAGE in (self._usual or ())
+                    return Message(text, Tone.FAILURE if is_sure else Tone.NEUTRAL, time.monotonic())
         return None
 
     def _is_complaint(self, message: Message, tone: Tone, response: Response, has_verdict: bool) -> bool:
@@ -246,7 +273,7 @@ class SaveDetector:
         """Tell whether the evidence is final, so that there is no need to wait for a complaint."""
         found = set(found)
         if Sign.MESSAGE in found and words and (self.expect or not wording.is_provisional(words.text)):
-            return True
+            return bool(words.at) or not row.is_last  # words that were there before prove less
         if Sign.WRITTEN in found:
             return True
         if words and wording.is_provisional(words.text):
@@ -256,14 +283,26 @@ class SaveDetector:
         )
 
     def _learn(self, response: Response, row: Row, found: set[Sign], words: Message | None) -> None:
+        shapes = {
+            _shape(each, response) for each in (*(m.text for m in response.messages), *response.questions)
+        }
+        if self._first_words and words and Sign.MESSAGE in found and self._first_words[1] != words.text:
+            # Now that it is known how the program confirms a row, the first row's answer was something else.
+            self._doubt([self._first_words[0]], self._first_words[1])
+        is_odd = self._usual is None and words and Sign.CHANGE in found and Sign.LIST not in found
+        self._first_words = (
+            (row, words.text) if words and is_odd and wording.names(words.text, response.cells) else None
+        )
         self._usual = found if self._usual is None else self._usual & found
-        self._shapes |= {_shape(each.text, response) for each in response.messages}
-        self._shapes |= {_shape(words, response) for words in response.questions}
+        self._shapes |= shapes
         self._recent.append((row, response.cells))
         if words and words.at:
             delay = words.at - min(response.signs.values(), default=words.at)
             self._answers_at_once = self._answers_at_once is not False and delay <= _AT_ONCE_SECONDS
             self._slowest = max(self._slowest, delay)
+            self.confirmation = digest(words.text) if self._answers_at_once else ""
+        elif words and digest(words.text) == self.confirmation and self._answers_at_once is None:
+            self._answers_at_once = True  # as an earlier run has seen
 
 
 def _refusal_digest(words: str) -> str:

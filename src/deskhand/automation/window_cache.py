@@ -102,6 +102,12 @@ class WindowCache:
         tracked.texts = {key: each for key, each in (kept | texts).items() if each.handle not in inputs}
         tracked.lists |= _by_name(root, [each for each in found if each.role in COLLECTIONS])
 
+    def track_program(self, window: Window) -> None:
+        """Take in the other windows of a window's program. A browser's show other sites, and are left out."""
+        for other in self._desktop.app_windows(window) if window.toolkit not in BROWSERS else ():
+            if other.id != window.id and other.responding:
+                self.track(self._desktop.read(other))
+
     def invalidate(self) -> None:
         """Note that something has been done, after which only a new observation tells."""
         self._last = None

@@ -19,7 +19,7 @@ def _words(stems: str, unspaced: str) -> re.Pattern[str]:
 
 _FAILURE = _words(
     r"""error fail invalid illegal incorrect wrong bad\b not\b cannot unable \w+n['’]t\b must\b required
-    missing reject refus denied duplicate already unknown exceed warning unsuccessful problem nothing\b
+    missing reject refus declin denied duplicate already unknown exceed warning unsuccessful problem nothing\b
     no\s\w+\s(was\s)?(saved|added) fehl ungültig nicht\b muss\b bereits abgelehnt warnung pflicht
     erreur échec échou impossible obligatoire déjà doit\b
     erro\b inválid obligatori obrigatóri no\sse\b não\b""",
@@ -42,7 +42,9 @@ _DOUBT = _words(
 # Words of success that a server's answer may still follow.
 _PROVISIONAL = _words(r"submitted sent\b queued pending received gesendet envoyé enviad", "已提交 已发送")
 _RESERVATION = _words(r"warning warnung avertissement but\b however aber\b jedoch mais\b pero\b", "警告 但")
-_REJECTION = _words(r"error fail reject refus denied invalid fehler abgelehnt erreur échec", "错误 失败 拒绝")
+_REJECTION = _words(
+    r"error fail reject refus declin denied invalid fehler abgelehnt erreur échec", "错误 失败 拒绝"
+)
 _NO_FAILURE = re.compile(r"\b(0|no|without) (error|warning|fail|reject|problem)\w*|\b\w+: 0\b", re.IGNORECASE)
 _ADDRESS = re.compile(r"\S*(://|\w@\w|\w…\w)\S*")  # also one that a narrow label has shortened
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?(\.\d+)?")

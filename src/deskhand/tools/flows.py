@@ -118,6 +118,7 @@ def run_flow(
         ledger = Ledger(state, call.run.id, replay.target(path), replay.cells(), table.cells, dry_run=dry_run)
         if again:
             ledger.start_again()
+        replay.begin(ledger, table.rows, may_act=not dry_run)
         loop = RowLoop(ledger, call.progress, checkpoint, None, unknown, repeats)
         if dry_run:
             return (
@@ -125,7 +126,12 @@ def run_flow(
                 | loop.preview(table.rows)
                 | {"calls": replay.shown(table.rows[0]) if table.rows else []}
             )
-        return result | {**loop.run(table.rows, replay)} | replay.offer()
+        try:
+            tally = loop.run(table.rows, replay)
+        except DeskhandError as error:
+            error.details |= replay.report(is_stopped=True)
+            raise
+        return result | {**tally} | replay.report() | replay.offer()
 
 
 def _render_list(data: Data) -> str:

@@ -120,9 +120,9 @@ def fill_form(
         try:
             tally = loop.run(table.rows, job)
         except DeskhandError as error:
-            error.details |= job.report(is_stopped=True)
+            error.details |= job.check.report(is_stopped=True)
             raise
-        return {**tally, **job.report(), "mapping": job.mapping, "found_by": job.form.root.found_by}
+        return {**tally, **job.check.report(), "mapping": job.mapping, "found_by": job.form.root.found_by}
 
 
 def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "JobTable":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
@@ -9,12 +10,17 @@ from deskhand.automation.columns import Cell, Column, name_key
 from deskhand.automation.dialogs import find_window
 from deskhand.automation.documents import Document
 from deskhand.automation.driver import Driver, ended
+from deskhand.automation.fields import find_fields
 from deskhand.automation.flow import placeholders, repairs
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, Step, mistake, typed
 from deskhand.automation.flow.locator import Locator
 from deskhand.automation.flow.step_runner import BoundStep, StepRunner, is_repeatable
-from deskhand.automation.ledger import Target
+from deskhand.automation.form import open_record
+from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
+from deskhand.automation.ledger import Ledger, Target
+from deskhand.automation.records import Record
 from deskhand.automation.rows import LateError, NotSent, Refused, Row
+from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
 from deskhand.desktop.endings import has_ended
 from deskhand.errors import Code, DeskhandError
@@ -50,6 +56,8 @@ class Replay:
         self._locator = Locator(call, flow, driver)
         self._runner = StepRunner(call, self._locator, driver, has_table=columns is not None)
         self._columns = {name_key(name): column for name, column in (columns or {}).items()}
+        self._driver = driver
+        self._check: JobCheck | None = None
         self._harmless = len(list(takewhile(is_repeatable, flow.steps)))
         if unused := [name for name in given if name_key(name) not in map(name_key, flow.parameters)]:
             hint = f"it takes: {', '.join(flow.parameters) or 'no values'}"
@@ -108,13 +116,58 @@ class Replay:
         return "every step passed" if not acts or any(checks) else None
 
     def tidy(self, row: Row) -> None:
-        self._runner.raise_late_error()
+        if late_error := self._runner.late_error:
+            raise late_error
+        if self._check:
+            self._check.add(row)
 
     def verify(self) -> None:
-        """A flow checks what its steps expect, and knows of no list to compare with."""
+        if self._check:
+            self._check.verify(self._runner.late_error)
 
     def finish(self) -> None:
-        """Nothing follows a flow's last row."""
+        if self._check:
+            self._check.count_unsaved(AUTOSAVE_SECONDS)
+
+    def report(self, *, is_stopped: bool = False) -> Data:
+        """Say how the rows were checked, if they went into a window."""
+        return self._check.report(is_stopped=is_stopped) if self._check else {}
+
+    def begin(self, ledger: Ledger, rows: Sequence[Row], *, may_act: bool) -> None:
+        """Close the error at which an earlier run stopped, and hold the ledger against the program's list."""
+        window, tool = self._first_window, self._first_tool
+        if not (window and window.handle and self._driver().allows(tool, window.app)):
+            return
+        desktop = self._driver().desktop
+        if may_act:
+            self._runner.close_error(window)
+        cache = WindowCache(desktop)
+        cache.track_program(window)
+        root = desktop.read(window)
+        cache.watch(root, [])
+        columns = {key: self._columns[key] for key in self._entered_columns("ui_set_value")}
+
+        def record_of(row: Row) -> Record:
+            cells = {key: Cell(column.cells[row.number - 1], column) for key, column in columns.items()}
+            return {key: cell for key, cell in cells.items() if cell.text.strip()}
+
+        document, notes = Document(desktop, window), self._call.notes
+        self._check = JobCheck(
+            desktop, cache, ledger, document, record_of, [*columns], notes, only_adds=False
+        )
+        self._check.review(rows)
+        due = [row for row in rows if not ledger.status(row.number)]
+        # A flow that types straight into the form would put every row in the place of the record there.
+        if may_act and len(due) > 1 and self._flow.steps[0].tool.name == "ui_set_value":
+            cache.watch(root, [field for field in find_fields(root) if field.is_typed and field.is_showing])
+            texts = [text for column in columns.values() for text in column.cells]
+            open_record.refuse_to_overwrite(desktop, cache, texts)
+
+    def _entered_columns(self, tool: str) -> set[str]:
+        """Find the columns whose cells are whole values of a tool's steps."""
+        values = (step.args.get("value", "") for step in self._flow.steps if step.tool.name == tool)
+        keys = {_whole_parameter(value) for value in values}
+        return (keys & self._columns.keys()) - self._given.keys() - self._flow.secrets
 
     def cells(self) -> dict[str, list[str]]:
         """Give the columns that the ledger knows a row by: those that the steps use, secrets aside."""
@@ -125,15 +178,23 @@ class Replay:
     def target(self, path: Path) -> Target:
         """Say where the rows go: through this flow, with these values, into its window's document."""
         constants = {name: value for name, value in self._given.items() if name not in self._flow.secrets}
-        window = self._first_window()
+        window = self._first_window
+        document = Document(self._locator.desktop, window) if window else None
+        if document is None:
+            return Target("flow ", f"flow {path}", constants=constants)
         return Target(
-            f"flow {path}", Document(self._locator.desktop, window).file_name if window else "", constants
+            "flow ", f"flow {path}", document.file_name, document.place, constants, document.process
         )
 
     @property
     def uses_desktop(self) -> bool:
         return any(step.tool.effect == Effect.DESKTOP for step in self._flow.steps)
 
+    @property
+    def _first_tool(self) -> str:
+        return next((s.tool.name for s in self._flow.steps if s.tool.effect == Effect.DESKTOP), "")
+
+    @cached_property
     def _first_window(self) -> Window | None:
         """Find the first window that the flow works in, if it is open."""
         steps = (step for step in self._flow.steps if step.tool.effect == Effect.DESKTOP)
@@ -183,10 +244,9 @@ class Replay:
             return Cell.alone(checked if isinstance(checked, str) else "yes" if checked else "no")
         if not isinstance(text := args.get("value"), str):
             return None
-        names = [name_key(name) for name in placeholders.names_in(step.args["value"])]
-        is_whole = len(names) == 1 and not placeholders.literal_parts(step.args["value"]).strip()
-        if is_whole and names[0] in self._columns and names[0] not in self._given:
-            return Cell(text, self._columns[names[0]])
+        key = _whole_parameter(step.args["value"])
+        if key in self._columns and key not in self._given:
+            return Cell(text, self._columns[key])
         return Cell.alone(text, step.args["value"])
 
     def _stopped(self, bound: BoundStep, error: DeskhandError, values: Mapping[str, str]) -> DeskhandError:
@@ -231,3 +291,9 @@ class Replay:
         return tuple(
             key for key, value in args.items() if secrets & set(map(name_key, placeholders.names_in(value)))
         )
+
+
+def _whole_parameter(value: str) -> str:
+    """Give the key of the parameter that a value consists of, or nothing if there is more to it."""
+    names = [name_key(name) for name in placeholders.names_in(value)]
+    return names[0] if len(names) == 1 and not placeholders.literal_parts(value).strip() else ""

@@ -13,7 +13,7 @@ from deskhand.automation.flow.flow_window import FlowWindow
 from deskhand.automation.flow.landmarks import Landmark
 from deskhand.automation.flow.locator import Locator
 from deskhand.automation.response import Message, Response, Sign
-from deskhand.automation.rows import Refused, Row
+from deskhand.automation.rows import LateError, Refused, Row
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
@@ -102,11 +102,23 @@ class StepRunner:
             self._take(first, aimed)
         return 1
 
-    def raise_late_error(self) -> None:
-        """Raise the complaint about an earlier row that a step has heard, if there is one."""
-        for detector in self._detectors.values():
-            if detector.late_error:
-                raise detector.late_error
+    @property
+    def late_error(self) -> LateError | None:
+        """The complaint about an earlier row that a step has heard, if there is one."""
+        return next((each.late_error for each in self._detectors.values() if each.late_error), None)
+
+    def close_error(self, window: Window) -> None:
+        """Close the error dialog that keeps a window blocked, if it offers no choice."""
+        driver = self._driver()
+        for dialog in read_dialogs(driver.desktop, [window.blocker] if window.blocker else []):
+            if dialog.closer and wording.tone(dialog.words) in (Tone.FAILURE, Tone.DOUBT):
+                driver.permit("ui_click", window.app)
+                driver.act.click(dialog.closer)
+                self._call.notes.append(f'closed a notice that was open: "{dialog.words}"')
+
+    def _raise_late_error(self) -> None:
+        if late_error := self.late_error:
+            raise late_error
 
     def _fill(self, steps: Sequence[BoundStep]) -> int:
         """Fill in together the fields of one window that are at hand."""
@@ -151,7 +163,7 @@ class StepRunner:
             for detector in self._detectors.values():
                 detector.hear_late_complaints(before, observation, steps[0].cells)
             self._hear_dialogs(steps[0], _new_windows(before, observation), None)
-            self.raise_late_error()
+            self._raise_late_error()
 
         self._locator.invalidate()
         try:
@@ -279,7 +291,7 @@ class StepRunner:
             words = dialog.words
             if not dialog.has_fields and bound.is_complaint(words):
                 if any(each.blame_earlier_row(words, bound.cells) for each in self._detectors.values()):
-                    self.raise_late_error()
+                    self._raise_late_error()
                 error: DeskhandError = Refused(
                     Code.FAILED, f'the program said "{words}"', "", {"words": words}
                 )

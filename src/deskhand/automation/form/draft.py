@@ -17,6 +17,8 @@ class Draft:
     cells: list[str] = field(default_factory=list)
     earlier_cells: list[str] = field(default_factory=list)  # a form that keeps its values shows both rows
     is_submitted: bool = False  # and was not refused
+    process: str = ""  # a form in another start of the program holds nothing of it
+    confirmation: str = ""  # a digest of the words that the program says at once for every row
     refusal: str = ""  # a digest of the last refusal that named no row, since its words may still be showing
     # The label and the prompt of each field that is known only by its text, which typing replaces.
     places: dict[str, tuple[str, str]] = field(default_factory=dict)

@@ -7,19 +7,19 @@ from dataclasses import replace
 from deskhand.automation import wording
 from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
-from deskhand.automation.documents import Document, form_name, version_1_name
+from deskhand.automation.documents import Document, form_name, process_id, version_1_name
 from deskhand.automation.driver import Driver, ended
 from deskhand.automation.field_entry import HiddenField
 from deskhand.automation.fields import Field, find_form_fields
 from deskhand.automation.form import open_record
 from deskhand.automation.form.answers import FormAnswers
-from deskhand.automation.form.check import JobCheck
 from deskhand.automation.form.draft import Draft
 from deskhand.automation.form.locator import Form, await_page
 from deskhand.automation.form.mapping import MissingField
 from deskhand.automation.form.open_record import Content
 from deskhand.automation.form.plan import FormPlan
 from deskhand.automation.form.steps import FormSteps
+from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
 from deskhand.automation.ledger import Ledger, Target
 from deskhand.automation.records import Record
 from deskhand.automation.rows import LateError, NotSent, Refused, Row
@@ -33,7 +33,6 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.state import State
 
 ENABLE_SECONDS = 5.0
-AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
 BLANK_SECONDS = 1.0  # for a form to move on to a new record
 
 _TOOLS = {"check": "ui_check", "radio": "ui_check", "choice": "ui_select"}
@@ -53,14 +52,16 @@ class FormJob:
         self._seconds = plan.seconds
         self._windows = ProgramWindows(driver.desktop, window)
         self._draft = Draft.load(state, window.app)
+        if self._draft.process != (process := process_id(window.pid)):
+            self._draft = Draft(process=process)
         self._steps = FormSteps(driver, self._windows, plan, self._draft)
         self._cache = self._steps.cache
         self._detector = SaveDetector(plan.expect, is_hasty=plan.accept_unverified)
         self._answers = FormAnswers(driver, self._steps, self._windows, self._detector, plan)
-        self._detector.refusal = self._draft.refusal
+        self._detector.refusal, self._detector.confirmation = self._draft.refusal, self._draft.confirmation
         self._is_opened = False  # the steps before the next row have been taken
         self._has_begun = False  # a row has been typed
-        self._harmless: set[frozenset[tuple[str, str]] | None] = set()  # contents that were no record
+        self._harmless: set[tuple[object, ...]] = set()  # contents that were no record
         self._is_confirmed = True  # the program has said that it saved the last row
 
     @property
@@ -73,17 +74,6 @@ class FormJob:
         return {
             source.column.name: field.label for source, field in self.form.bindings if not source.is_constant
         }
-
-    def report(self, *, is_stopped: bool = False) -> dict[str, object]:
-        """Say how the rows were checked, and how many are in a document that is not saved."""
-        unsaved = self.check.count_unsaved(0) if not is_stopped else len(self.check.unsaved())
-        self._notes += self.check.notes
-        if unsaved:
-            self._notes.append(
-                f"{unsaved} rows are in a document that is still unsaved: save it in the program, "
-                'or pass finish=["File > Save"]'
-            )
-        return {"checked": self.check.checked} | ({"unsaved": unsaved} if unsaved else {})
 
     def start(self, *, may_act: bool) -> None:
         """Find the form and match its fields. If only the steps before a row open it, they are taken."""
@@ -107,21 +97,22 @@ class FormJob:
         for field in self.form.fields:
             self._driver.permit(_TOOLS.get(field.kind, "ui_set_value"), self.form.window.app)
         self._document = Document(self._driver.desktop, self.form.window)
+        self._document.follow(self.form.root)
         # A title that quotes what an earlier run left in the fields goes by the name that it had then.
         quotes_draft = self._holds_draft() and wording.names(self.form.window.title, self._texts())
         name = self._draft.form if quotes_draft else form_name(self.form.window)
         constants = {
             name_key(f.label): s.column.identities()[0] for s, f in self.form.bindings if s.is_constant
         }
-        self.target = Target(
-            name, self._document.name, constants, self._document.process, version_1_name(self.form.window)
-        )
+        self.target = self._document.target(name, constants, version_1_name(self.form.window))
 
     def begin(self, ledger: Ledger, rows: Sequence[Row]) -> None:
         """Read the program's lists, and hold what the ledger says of earlier runs against them."""
         self._ledger = ledger
         typed = [source.label for source, field in self.form.bindings if field.is_typed]
-        self.check = JobCheck(self._driver.desktop, self._cache, ledger, self._document, self._record, typed)
+        self.check = JobCheck(
+            self._driver.desktop, self._cache, ledger, self._document, self._record, typed, self._notes
+        )
         self.check.has_open_draft = self._holds_draft() and not self._draft.is_submitted
         self.check.review(rows)
 
@@ -173,19 +164,25 @@ class FormJob:
             self.check.add(row)
 
     def verify(self) -> None:
-        self.check.verify()
+        if self._has_begun:
+            self._store_draft(is_submitted=self._draft.is_submitted)
+        self.check.verify(self._detector.late_error)
 
     def finish(self) -> None:
         if self._is_opened and not self._has_begun:
             self._steps.cancel(self._plan.finish)
-        for name in self._plan.finish:
+        steps = list(self._plan.finish)
+        # An earlier run may have stopped at a question that one of these steps answers.
+        for dialog in self._windows.dialogs(self._windows.all()) if steps else ():
+            steps = steps[next((at for at, name in enumerate(steps) if dialog.button(name)), 0) :]
+        for name in steps:
             self._steps.press(name)
             self._answers.after_finish(is_last=False)
         self.check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
         if self._plan.finish:
             self._steps.await_rest()
             self._answers.after_finish(is_last=True)
-        self._ledger.add_name(self.target.form, self._document.name)
+        self._ledger.add_name(self.target.form, self._document.name, self._document.place)
 
     @contextmanager
     def _while_running(self) -> Iterator[None]:
@@ -209,12 +206,14 @@ class FormJob:
         return self._draft.explains([field.value for field in open_record.filled_fields(self.form.fields)])
 
     def _store_draft(self, *, is_submitted: bool) -> None:
-        self._draft = replace(self._draft, is_submitted=is_submitted, refusal=self._detector.refusal)
+        self._draft.is_submitted = is_submitted
+        self._draft.refusal, self._draft.confirmation = self._detector.refusal, self._detector.confirmation
         self._draft.store(self._state, self.form.window.app)
 
     def _note_title(self) -> None:
         if window := self._cache.last_observation().window:
-            self._ledger.add_name(form_name(window), self._document.name)
+            self._document.follow(self._cache.root)
+            self._ledger.add_name(form_name(window), self._document.name, self._document.place)
 
     def _clear_the_way(self, row: Row) -> Observation:
         """Close the notices that are open. One that has come since a row was saved may be about that row."""
@@ -270,21 +269,14 @@ class FormJob:
             until(lambda: self._cache.observe() and classify() == Content.HARMLESS, BLANK_SECONDS)
             content = classify()
         if content != Content.HARMLESS:
-            shown = ", ".join(
-                repr(field.value[:40]) for field in open_record.filled_fields(self.form.fields)[:3]
-            )
-            raise DeskhandError(
-                Code.CONFLICT,
-                f"the form is showing a record ({shown}), which this row would overwrite",
-                'name the button that starts a new record, as in before=["New"], or empty the form',
-            )
+            hint = 'name the button that starts a new record, as in before=["New"]'
+            raise open_record.overwrite_error(self.form.fields, hint)
         self._harmless.add(self._content())
 
-    def _content(self) -> frozenset[tuple[str, str]] | None:
-        """Sum up what the form holds. None stands for the last row's values, whatever that row was."""
-        if self._draft.is_submitted and self._holds_draft():
-            return None
-        return frozenset((field.label, field.value) for field in self.form.fields if field.is_typed)
+    def _content(self) -> tuple[object, ...]:
+        """Sum up what the form holds: which fields are filled, and by whom."""
+        labels = [field.label for field in open_record.filled_fields(self.form.fields)]
+        return (*labels, self._holds_draft(), self._draft.is_submitted) if labels else ()
 
     def _fill(self, row: Row, blank: Observation) -> None:
         texts = self._texts(row)
@@ -300,7 +292,7 @@ class FormJob:
                 if wording.tone(wording.without(dialog.words, texts)) == Tone.SUCCESS and dialog.closer:
                     self._steps.close_notices([dialog])
                     continue
-                may_be_late = was_submitted and not self._is_confirmed
+                may_be_late = was_submitted and (not self._is_confirmed or self._detector.has_suspects)
                 if not self._detector.blame_earlier_row(dialog.words, texts, or_last=may_be_late):
                     message = f'before it was submitted, the program said "{dialog.words}"'
                     raise Refused(Code.FAILED, message, "", {"words": dialog.words})

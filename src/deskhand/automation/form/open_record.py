@@ -1,6 +1,7 @@
 """Notices that a form is showing a record that exists, which the next row would overwrite."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from enum import Enum, auto
 from functools import partial
@@ -15,6 +16,7 @@ from deskhand.desktop.element import Element
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.values import is_blank, parse_number
 from deskhand.desktop.waiting import until
+from deskhand.errors import Code, DeskhandError
 
 
 def _starting(words: str) -> re.Pattern[str]:
@@ -59,6 +61,12 @@ def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: 
     has_new = any(map(STARTS_NEW.match, buttons))
     browses = any(map(_PREVIOUS.match, buttons)) and any(map(_NEXT.match, buttons))
     is_full = len(filled) * 2 > sum(field.is_typed for field in fields)
+    # Defaults may well be those of some record, but they leave the field blank that names one.
+    texts = [
+        field for field in fields if field.kind == "text" and not Cell.alone(field.value).column.has_dates
+    ]
+    if texts and texts[0] not in filled and not browses:
+        return Content.HARMLESS
     listed = _find_in_lists(desktop, cache, filled) if is_full or len(filled) > 1 else None
     if is_ours:
         # Many forms keep the last row's values. One that has stayed on the record can start a new one.
@@ -71,6 +79,22 @@ def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: 
         return Content.LISTED_RECORD
     is_suspect = _EDITS.match(root.window.title) or (not was_opened and (browses or has_new))
     return Content.LIKELY_RECORD if is_full and is_suspect else Content.HARMLESS
+
+
+def refuse_to_overwrite(desktop: Desktop, cache: WindowCache, own_cells: Sequence[str]) -> None:
+    """Raise if a form that has a button for a new record is showing a listed one, which is not the job's."""
+    draft = Draft()
+    draft.begin("", own_cells)
+    has_new = any(STARTS_NEW.match(each.name) for each in cache.root.walk() if each.role == "button")
+    if has_new and classify(desktop, cache, draft, was_opened=False) == Content.LISTED_RECORD:
+        raise overwrite_error(cache.fields, "begin the flow with the button that starts a new record")
+
+
+def overwrite_error(fields: Sequence[Field], hint: str) -> DeskhandError:
+    """Make the error for a form that is showing a record."""
+    shown = ", ".join(repr(field.value[:40]) for field in filled_fields(list(fields))[:3])
+    message = f"the form is showing a record ({shown}), which a row would overwrite"
+    return DeskhandError(Code.CONFLICT, message, f"{hint}, or empty the form")
 
 
 def browse_to_blank(driver: Driver, cache: WindowCache) -> None:

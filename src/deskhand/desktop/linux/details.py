@@ -31,6 +31,10 @@ _TEXTUAL = frozenset({"textbox", "spinbutton", "terminal"})
 _NUMERIC = frozenset({"spinbutton", "slider", "progressbar", "meter"})
 _CLASS_NAME = re.compile(r"(?:Gtk|Adw)[A-Z]\w+|Tab")  # GTK 4's name for what has none
 _FIRST_DRAWN = Method(TEXT, "GetStringAtOffset", "iu", (0, 0))
+# Chromium's name for a page's address, and Firefox's.
+_ADDRESSES = [
+    Method("org.a11y.atspi.Document", "GetAttributeValue", "s", (name,)) for name in ("URI", "DocURL")
+]
 _CHOSEN = Method(SELECTION, "GetSelectedChild", "i", (0,))
 
 
@@ -81,7 +85,11 @@ def finish(program: Program, elements: Sequence[Element]) -> None:
 
 
 def describe(program: Program, fields: Sequence[Element]) -> None:
-    """Fill in each field's placeholder and description."""
+    """Fill in each field's placeholder and description. A web page's description is its address."""
+    for page in (each for each in fields if each.role == "document"):
+        addresses = program.ask([(page.native.path, method) for method in _ADDRESSES])
+        page.description = next(filter(None, addresses), "")
+    fields = [each for each in fields if each.role != "document"]
     paths = [(field.entry or field).native.path for field in fields]
     found = program.ask([(path, method) for path in paths for method in (ATTRIBUTES, DESCRIPTION)])
     for field, attributes, description in zip(fields, found[::2], found[1::2], strict=True):

@@ -1,4 +1,4 @@
-"""Holds a form job to what the program has kept: its list of records, and its document's file."""
+"""Holds a job to what the program has kept: its list of records, and its document's file."""
 
 import re
 import time
@@ -14,9 +14,12 @@ from deskhand.desktop.element import Element
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.waiting import until
 
+AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
+
 _EARLY_CHECKS = 2  # a field that is lost, or a form that overwrites, shows within the first rows
 _CATCH_UP_SECONDS = 2.0  # for a list that is brought up to date a little after the save
 _PAGING = re.compile(r"next( page)?|older|(load|show) more|weiter|suivant|下一页|[»›>]+", re.IGNORECASE)
+_REFRESH = re.compile(r"refresh|reload|search|find|filter|aktualisieren|suchen|刷新|搜索|查询", re.IGNORECASE)
 _PERIOD = re.compile(
     r"\b(last|this|past|current|next)\b.*\b(day|week|month|quarter|year)|today", re.IGNORECASE
 )
@@ -33,39 +36,55 @@ class JobCheck:
         document: Document,
         record_of: Callable[[Row], Record],
         typed: Sequence[str],
+        notes: list[str],
+        *,
+        only_adds: bool = True,
     ) -> None:
         self._desktop, self._cache, self._ledger, self._document = desktop, cache, ledger, document
         self._record_of, self._typed = record_of, typed
+        self._only_adds = only_adds  # or else the job may be changing or deleting records
         self._before = self._read_lists()
         self._entered: dict[int, Row] = {}
         self._seen_in_list: set[int] = set()
         self.checked: Literal["list", "screen"] = "screen"
         self.has_open_draft = False  # a half-filled row may be in the list already, and is typed over
-        self.notes: list[str] = []
+        self.notes = notes
 
     def review(self, rows: Sequence[Row]) -> None:
         """Make sure that the rows of earlier runs are still there, and that no row is there already."""
         ledger = self._ledger
-        earlier = [row for row in rows if ledger.status(row.number) in (RowStatus.SAVED, RowStatus.UNSAVED)]
+        sent = {row.number: ledger.entries.get(row.number) or ledger.repeats.get(row.number) for row in rows}
+        entries = {
+            number: entry for number, entry in sent.items() if entry and entry.status != RowStatus.REPEAT
+        }
+        # Of equal rows, those that were seen saved get the list's lines first.
+        earlier = sorted(
+            (row for row in rows if row.number in entries),
+            key=lambda row: entries[row.number].status == RowStatus.SENT,
+        )
         shown = self._shown(earlier)
         names = {each.name for each in self._before.values()}
         lost = 0
         for row in earlier:
-            entry = ledger.entries[row.number]
-            is_shown = row.number in shown if entry.list_name in names else None
+            entry, is_own = entries[row.number], row.number in ledger.entries
+            is_shown = row.number in shown.found or (False if entry.list_name in names else None)
             if entry.status == RowStatus.UNSAVED:
-                lost += self._review_unsaved(row, entry, row.number in shown or is_shown)
-            elif is_shown is False:
+                lost += self._review_unsaved(row, entry, is_shown)
+            elif entry.status == RowStatus.SENT and is_shown and shown.has_form_columns and is_own:
+                is_unsaved = self._document.is_unsaved(entry.at)
+                ledger.mark(row.number, RowStatus.UNSAVED if is_unsaved else RowStatus.SAVED)
+                self.notes.append(f"{row} was unknown after an earlier run, and is in the program's list")
+            elif entry.status == RowStatus.SAVED and is_shown is False and is_own:
                 ledger.doubts[row.number] = "saved earlier, but no longer in the program's list"
         if lost:
             self.notes.append(
                 f"{lost} rows were lost when their document was closed unsaved, and are due again"
             )
-        if earlier and len(shown) == len(earlier):
+        if earlier and len(shown.found) == len(earlier):
             self.checked = "list"
         # A document that was saved under another name has taken its rows along.
-        moved = [row for row in rows if row.number in ledger.elsewhere and not ledger.status(row.number)]
-        ledger.repeats |= {number: ledger.elsewhere[number] for number in self._shown(moved)}
+        moved = [row for row in rows if row.number in ledger.elsewhere and not sent[row.number]]
+        ledger.repeats |= {number: ledger.elsewhere[number] for number in self._shown(moved).found}
 
     def add(self, row: Row) -> None:
         """Take note of a row that was saved. The first ones are checked at once."""
@@ -74,8 +93,10 @@ class JobCheck:
             self._note_unsaved()
             self._raise_faults(self._compare(), is_early=True)
 
-    def verify(self) -> None:
-        """Check every row of this call against the list."""
+    def verify(self, late_error: LateError | None) -> None:
+        """Check every row of this call against the list. A complaint about a saved row comes first."""
+        if late_error:
+            raise late_error
         if not self._entered:
             return
         self._note_unsaved()
@@ -88,6 +109,15 @@ class JobCheck:
             self._ledger.found_in_list(best[2].found, best[1].name)
             self._raise_faults(best, is_early=False)
             self.checked = "list" if len(best[2].found) == len(self._entered) else "screen"
+
+    def report(self, *, is_stopped: bool = False) -> dict[str, object]:
+        """Say how the rows were checked, and how many are in a document that is not saved."""
+        unsaved = len(self.unsaved()) if is_stopped else self.count_unsaved(0)
+        if unsaved:
+            self.notes.append(
+                f"{unsaved} rows are in a document that is still unsaved, so save it in the program"
+            )
+        return {"checked": self.checked} | ({"unsaved": unsaved} if unsaved else {})
 
     def unsaved(self) -> dict[int, Entry]:
         """Give the rows that were last seen in a document that was not saved."""
@@ -112,14 +142,16 @@ class JobCheck:
         """Work out what has become of a row whose document was unsaved. Returns whether it is lost."""
         document = self._document
         was_written = document.was_written(entry.at)
-        is_still_open = entry.process == document.process and document.is_unsaved(entry.at)
-        if is_shown or (is_shown is None and (is_still_open or was_written)):
+        is_same_start = entry.process == document.process
+        is_still_open = is_same_start and document.is_unsaved(entry.at)
+        if is_shown or (is_shown is None and (is_still_open or (is_same_start and was_written))):
             return False
         is_absent = was_written is False or (is_shown is False and was_written is None)
         if is_absent and not (is_still_open and document.is_marked_unsaved):
             self._ledger.forget(row.number)
             return True
-        self._ledger.doubts[row.number] = "entered into a document that may have been closed unsaved"
+        if row.number in self._ledger.entries:
+            self._ledger.doubts[row.number] = "entered into a document that may have been closed unsaved"
         return False
 
     def _note_unsaved(self) -> None:
@@ -131,11 +163,11 @@ class JobCheck:
                 if entries[number].status == RowStatus.SAVED:
                     self._ledger.mark(number, RowStatus.UNSAVED)
 
-    def _shown(self, rows: Sequence[Row]) -> set[int]:
+    def _shown(self, rows: Sequence[Row]) -> Comparison:
         """Find the rows that one of the lists showed before this call entered any."""
         records = {row.number: self._record_of(row) for row in rows}
         results = (compare(None, each, records, self._typed) for each in self._before.values() if records)
-        return set(max(results, key=lambda each: each.score, default=Comparison()).found)
+        return max(results, key=lambda each: each.score, default=Comparison())
 
     def _compare(self) -> tuple[Element, RecordList, Comparison] | None:
         """Compare the rows with the list that shows most of their cells. Returns None if there is none."""
@@ -143,7 +175,7 @@ class JobCheck:
         records = {number: self._record_of(row) for number, row in self._entered.items()}
         elements, results = self._cache.lists(), []
         for name, after in self._read_lists().items():
-            if after != (before := self._before.get(name)):
+            if after != (before := self._before.get(name)) or (elements[name].showing and after.headers):
                 result = compare(before, after, records, self._typed)
                 if result.score or (before and result.has_form_columns):
                     results.append((elements[name], after, result))
@@ -153,16 +185,25 @@ class JobCheck:
         if best is None:
             return
         element, _, result = best
+        if not (self._only_adds or (result.found and not result.replaced)):
+            return
         faults = dict(result.wrong)
         if result.missing and not is_early:
-            if self._may_hide_rows(element):
+            is_oldest = sorted(result.missing) == list(self._entered)[: len(result.missing)]
+            has_rolled_off = (
+                is_oldest
+                and result.found
+                and (result.has_scrolled or self._seen_in_list & set(result.missing))
+            )
+            if has_rolled_off or self._may_hide_rows(element, is_unchanged=not result.score):
                 self.notes.append("the program's list is filtered or paged, so not all rows were found in it")
             else:
                 faults |= dict.fromkeys(result.missing, "it seemed saved, but is not in the program's list")
         hint = ""
         is_overwritten = is_early and self._seen_in_list.intersection(result.missing)
         self._seen_in_list.update(result.found)
-        if result.replaced > self.has_open_draft or (is_overwritten and result.has_form_columns):
+        has_replaced = result.replaced > self.has_open_draft or (is_overwritten and result.has_form_columns)
+        if has_replaced and self._only_adds:
             hint = 'name the button that starts a new record, as in before=["New"]'
             message = "the program's list did not grow by every row, so the form has replaced a record"
             faults = dict.fromkeys(self._entered, message)
@@ -170,14 +211,17 @@ class JobCheck:
             numbers = sorted(faults)
             raise LateError([self._entered[number] for number in numbers], faults[numbers[0]], hint)
 
-    def _may_hide_rows(self, element: Element) -> bool:
-        """Tell whether a list has a button for more pages, or a period to choose."""
-        return any(
-            _PAGING.fullmatch(each.name) and "disabled" not in each.states
-            if each.role in ("button", "link")
-            else each.role == "combobox" and _PERIOD.search(each.value or "")
-            for each in self._desktop.read(element.window).walk()
-        )
+    def _may_hide_rows(self, element: Element, *, is_unchanged: bool) -> bool:
+        """Tell whether a list has more pages, a filter that is set, or has to be refreshed by hand."""
+        for each in self._desktop.read(element.window).walk():
+            is_button = each.role in ("button", "link") and "disabled" not in each.states
+            if is_button and (_PAGING.fullmatch(each.name) or (is_unchanged and _REFRESH.match(each.name))):
+                return True
+            if each.role == "combobox" and _PERIOD.search(each.value or ""):
+                return True
+            if each.role in ("textbox", "combobox") and each.value and _REFRESH.match(each.name):
+                return True
+        return False
 
     def _read_lists(self) -> Mapping[str, RecordList]:
         read = {name: RecordList.read(self._desktop, each) for name, each in self._cache.lists().items()}
