@@ -141,6 +141,14 @@ def test_a_refusal_that_comes_rows_later_goes_to_the_row_that_it_names(box, form
     assert 1 not in [row["row"] for row in caught.value.details["rows"]]
 
 
+@slow
+def test_an_expected_text_may_be_the_same_for_every_row(box, form, table):
+    app = form("--evidence", "clear,saved")
+    table("Acme", "North")
+    detail = box.invoke("fill_form", app.args(expect="Saved"))["rows"][1]["detail"]
+    assert (detail, app.customers) == ('the fields were cleared, it said "Saved"', ["Acme", "North"])
+
+
 @pytest.mark.parametrize("evidence", ["clear", pytest.param("clear,count", marks=slow)])
 def test_with_expect_only_those_words_count(box, form, table, evidence, monkeypatch):
     monkeypatch.setattr(save_detector, "LATE_SECONDS", 0.1)

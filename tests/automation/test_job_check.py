@@ -27,8 +27,8 @@ def book(box, launch, table, tmp_path):
             path.write_text(json.dumps(OLD))
         if running:
             running.pop().end()
-        running.append(launch(str(APP), path, *options, title=f"^{name} - Address book"))
-        box.invoke("ui_wait", {"window": name, "target": "button:Apply"})
+        running.append(launch(str(APP), path, *options, title=f"^{path.name} - Address book"))
+        box.invoke("ui_wait", {"window": path.name, "target": "button:Apply"})
         return lambda: json.loads(path.read_text())
 
     return start
@@ -109,11 +109,45 @@ def test_a_record_that_the_form_is_showing_is_never_overwritten(box, book):
     records = book("--browse")
     with fails("CONFLICT", "'Old & Co'"):
         box.invoke("fill_form", SAVING)
-    box.invoke("ui_click", {"window": "Address book", "target": "button:New"})
-    with fails("CONFLICT", "row 2 (North): the form is showing a record ('Acme'"):
-        box.invoke("fill_form", SAVING)
-    box.invoke("fill_form", SAVING | {"before": ["New"]})
+    box.invoke("fill_form", SAVING | {"before": ["New"], "limit": 1})
+    assert "New was pressed between rows" in box.invoke("fill_form", SAVING)["notes"][0]
     assert records() == OLD + ROWS
+
+
+@slow
+def test_a_file_of_the_same_name_in_another_folder_is_another_document(box, book, tmp_path):
+    (tmp_path / "next year").mkdir()
+    for name in ("a.book", "next year/a.book"):
+        records = book(name=name)
+        box.invoke("fill_form", SAVING)
+        assert records() == OLD + ROWS
+
+
+@slow
+def test_a_flow_is_held_to_the_list_and_the_document_too(box, book, workspace):
+    steps = [
+        {
+            "ui_set_value": {
+                "window": "Address book",
+                "target": f"textbox:{name}",
+                "value": f"{{{{ {name} }}}}",
+            }
+        }
+        for name in ("Name", "Town", "Amount")
+    ]
+    apply = {"ui_click": {"window": "Address book", "target": "button:Apply"}, "expect": {"text": "Stored"}}
+    (workspace / "flow.yaml").write_text(json.dumps({"steps": [*steps, apply]}))
+    job = {"flow": "flow.yaml", "data": "rows.csv"}
+
+    book("--browse")
+    with fails("CONFLICT", "'Old & Co'"):
+        box.invoke("run_flow", job)
+    book("--drop", "South")
+    with fails("NOT_VERIFIED", "row 4 (South): it seemed saved"):
+        box.invoke("run_flow", job)
+    book()
+    data = box.invoke("run_flow", job | {"unknown": "retry"})
+    assert (data["saved"], data["checked"], data["unsaved"]) == (4, "list", 4)
 
 
 def test_submit_is_never_pressed_as_a_step_before_a_row(box, form, table):

@@ -144,10 +144,13 @@ class Document:
         names = file_names(self._titles[self._holder])
         with suppress(psutil.Error, OSError):
             process = psutil.Process(self._form.pid)
-            words = [*(each.path for each in process.open_files()), *process.cmdline()[1:], *names]
-            paths = (Path(process.cwd(), word).expanduser() for word in words)
+            given = [*(each.path for each in process.open_files()), *process.cmdline()[1:]]
+            paths = [Path(process.cwd(), word) for word in given]  # a new document's is not there yet
+            paths += filter(
+                Path.is_file, (Path(name).expanduser() for name in names if name != Path(name).name)
+            )
             wanted = {Path(name).name for name in names}
-            found = {path.resolve() for path in paths if path.name in wanted and path.is_file()}
+            found = {path.resolve() for path in paths if path.name in wanted}
             return found.pop() if len(found) == 1 else None
         return None
 

@@ -8,7 +8,7 @@ from deskhand.automation import wording
 from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
 from deskhand.automation.documents import Document, form_name, process_id, version_1_name
-from deskhand.automation.driver import Driver, ended
+from deskhand.automation.driver import Control, Driver, ended
 from deskhand.automation.field_entry import HiddenField
 from deskhand.automation.fields import Field, find_form_fields
 from deskhand.automation.form import open_record
@@ -254,7 +254,10 @@ class FormJob:
 
     def _require_new_record(self, was_opened: bool) -> None:
         """Stop if the form is showing a record that exists, since submitting would overwrite it."""
-        if open_record.ADDS.match(self._plan.submit) or self._content() in self._harmless:
+        if open_record.ADDS.match(self._plan.submit):
+            return
+        was_opened = was_opened or self._leave_saved_record()
+        if self._content() in self._harmless:
             return
 
         def classify() -> Content:
@@ -272,6 +275,23 @@ class FormJob:
             hint = 'name the button that starts a new record, as in before=["New"]'
             raise open_record.overwrite_error(self.form.fields, hint)
         self._harmless.add(self._content())
+
+    def _leave_saved_record(self) -> bool:
+        """Press the New button beside `submit` if the form shows the last row. Returns whether it did.
+
+        Nothing on the screen tells a form that merely keeps its values from one that would overwrite them.
+        """
+        submit = self._cache.button
+        if not (submit and self._draft.is_submitted and self._holds_draft()):
+            return False
+        if (button := open_record.new_button_beside(submit)) is None:
+            return False
+        self._cache.invalidate()
+        self._driver.press(Control(button.name, button.window, button))
+        until(lambda: self._cache.observe() and not self._holds_draft(), BLANK_SECONDS)
+        note = f"{button.name} was pressed between rows, since the form stays on the record that it has saved"
+        self._notes += [note] if note not in self._notes else []
+        return True
 
     def _content(self) -> tuple[object, ...]:
         """Sum up what the form holds: which fields are filled, and by whom."""

@@ -12,7 +12,7 @@ from deskhand.automation.fields import Field
 from deskhand.automation.form.draft import Draft
 from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
 from deskhand.automation.window_cache import WindowCache
-from deskhand.desktop.element import Element
+from deskhand.desktop.element import Element, plain
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.values import is_blank, parse_number
 from deskhand.desktop.waiting import until
@@ -25,6 +25,7 @@ def _starting(words: str) -> re.Pattern[str]:
 
 ADDS = _starting(r"add\b create\b insert\b hinzufügen anlegen ajouter créer añadir agregar 添加 追加")
 STARTS_NEW = _starting(r"new\b neu(er?|es)?\b nouve(au|lle)\b nuev[oa]\b nuov[oa]\b nov[oa]\b 新建 新增 新規")
+_NEW_RECORD = re.compile(r"new( record| entry)?|neu|nouveau|nuevo|新建|新增")
 _EDITS = _starting(r"edit\b modify\b change\b bearbeiten modifier editar 编辑 修改")
 _PREVIOUS = _starting(r"prev first\b vorherig précédent anterior 上一条 [<◀]+$")
 _NEXT = _starting(r"next\b last\b nächst suivant siguiente 下一条 [>▶]+$")
@@ -79,6 +80,13 @@ def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: 
         return Content.LISTED_RECORD
     is_suspect = _EDITS.match(root.window.title) or (not was_opened and (browses or has_new))
     return Content.LIKELY_RECORD if is_full and is_suspect else Content.HARMLESS
+
+
+def new_button_beside(submit: Element) -> Element | None:
+    """Find the button that starts a new record. One in a toolbar, or named further, may start a document."""
+    beside = submit.parent.children if submit.parent and not submit.inside("toolbar") else []
+    buttons = (each for each in beside if each.role == "button" and each is not submit and each.showing)
+    return next((each for each in buttons if _NEW_RECORD.fullmatch(plain(each.name))), None)
 
 
 def refuse_to_overwrite(desktop: Desktop, cache: WindowCache, own_cells: Sequence[str]) -> None:
