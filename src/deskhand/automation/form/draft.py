@@ -40,6 +40,10 @@ class Draft:
             [digest(identity(text)) for text in texts if text.strip()],
         )
 
+    def note_shown(self, values: Iterable[str]) -> None:
+        """Take note of how the form shows the row, since a date or an amount may have been converted."""
+        self.cells += [digest(identity(value)) for value in values if value.strip()]
+
     def explains(self, values: Sequence[str]) -> bool:
         """Tell whether deskhand typed what a form shows. Half is enough, since fields reformat their text."""
         typed = {*self.cells, *self.earlier_cells}

@@ -322,6 +322,9 @@ class FormJob:
         cells = {field: source.cell(row) for source, field in self.form.bindings}
         try:
             observation = self._driver.fill(self._cache, cells, inspect)
+            self._draft.note_shown(
+                field.value for field in cells if field.is_typed and not field.has("password")
+            )
         except HiddenField as error:
             hidden = [source for source, field in self.form.bindings if field is error.field]
             root = self._driver.read(self.form.window, hidden=True)
