@@ -116,3 +116,25 @@ def test_dates_go_in_as_the_field_wants_them_or_stop_the_job_if_their_order_is_u
         "25.07.2024",
         "09.08.2024",
     ]
+
+
+def test_fields_known_only_by_their_text_are_found_again_while_half_filled(box, start, table):
+    saved = start("form_prompts_gtk.py", "Payments")
+    args = {"window": "Payments", "data": "rows.csv", "submit": "Add", "finish": ["Save"]}
+    columns, first = ["Notes", "Payee", "Date"], ["", "Acme", "2024-01-05"]
+
+    table(first, ["Far too long to fit", "Zoë", "2024-02-03"], columns=columns)
+    with fails("NOT_VERIFIED", "Far too long"):
+        box.invoke("fill_form", args)
+    table(first, ["Rent", "Zoë", "2024-02-03"], columns=columns)
+    box.invoke("fill_form", args)
+
+    assert saved() == [["05.01.2024", "Acme", ""], ["03.02.2024", "Zoë", "Rent"]]
+
+
+def test_a_qt_combo_box_that_tab_reaches_only_past_a_date_field(box, start, table):
+    saved = start("form_tab_order_qt.py", "Costs")
+    rows = [["Train", "Travel", "2024-01-05"], ["Cinema", "Leisure", "2024-02-03"]]
+    table(*rows, columns=["Item", "Category", "Date"])
+    box.invoke("fill_form", {"window": "Costs", "data": "rows.csv", "submit": "Save"})
+    assert saved() == rows

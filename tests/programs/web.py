@@ -114,29 +114,37 @@ def _server(file):
             server.shutdown()
 
 
+def chromium(desktop, folder, address, title):
+    """Runs Chromium on a page, with a fresh profile."""
+    profile = f"--user-data-dir={folder / 'profile'}"
+    # --test-type hides the bar that warns of the other flags.
+    command = ("chromium", *CHROMIUM_FLAGS, "--force-renderer-accessibility", "--test-type", profile)
+    env = own_home(folder) | {"ACCESSIBILITY_ENABLED": "1"}
+    return desktop.program(*command, address, title=title, env=env)
+
+
+def firefox(desktop, folder, address, title):
+    """Runs Firefox on a page, with a fresh profile."""
+    profile = folder / "profile"
+    profile.mkdir()
+    lines = [f'user_pref("{name}", {json.dumps(value)});\n' for name, value in FIREFOX_PREFERENCES.items()]
+    (profile / "user.js").write_text("".join(lines))
+    env = own_home(folder) | {"GNOME_ACCESSIBILITY": "1"}
+    return desktop.program("firefox-esr", "--no-remote", "--profile", profile, address, title=title, env=env)
+
+
 @contextmanager
-def _ready(desktop, folder, command, env):
+def _ready(desktop, folder, browser):
     file = folder / "claims.jsonl"
-    with (
-        _server(file) as address,
-        desktop.program(*command, address, title=f"^{TITLE}", env=own_home(folder) | env) as program,
-    ):
+    with _server(file) as address, browser(desktop, folder, address, f"^{TITLE}") as program:
         activate(desktop, f"^{TITLE}")
         arguments = {"window": TITLE, "data": TABLE, "submit": "Submit claim", "foreground": True}
         yield Job(program, COLUMNS, ROWS, arguments, lambda: claims(file), ROWS)
 
 
 def ready_in_chromium(desktop, folder):
-    profile = f"--user-data-dir={folder / 'profile'}"
-    # --test-type hides the bar that warns of the other flags.
-    command = ("chromium", *CHROMIUM_FLAGS, "--force-renderer-accessibility", "--test-type", profile)
-    return _ready(desktop, folder, command, {"ACCESSIBILITY_ENABLED": "1"})
+    return _ready(desktop, folder, chromium)
 
 
 def ready_in_firefox(desktop, folder):
-    profile = folder / "profile"
-    profile.mkdir()
-    lines = [f'user_pref("{name}", {json.dumps(value)});\n' for name, value in FIREFOX_PREFERENCES.items()]
-    (profile / "user.js").write_text("".join(lines))
-    command = ("firefox-esr", "--no-remote", "--profile", profile)
-    return _ready(desktop, folder, command, {"GNOME_ACCESSIBILITY": "1"})
+    return _ready(desktop, folder, firefox)

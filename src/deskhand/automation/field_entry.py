@@ -13,6 +13,7 @@ from deskhand.automation.rows import Refused
 from deskhand.desktop import date_fields, scrolling
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.date_fields import FieldFormat
+from deskhand.desktop.dates import DateFormat
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.formatted_fields import check_amount, spelled_like
 from deskhand.desktop.text_entry import suits_a_batch
@@ -46,6 +47,9 @@ class FieldWriter:
         self._options: dict[tuple[str, ...], list[str]] = {}
         self._needs_care: set[tuple[str, ...]] = set()  # a batch has failed to set them
         self._entered: set[Element] = set()
+        self.date_patterns: dict[str, str] = {}  # that the fields themselves have told, by label
+        # Those that an earlier run found, before it typed over the dates that told them.
+        self.recalled_patterns: Mapping[str, str] = {}
 
     def learn_dates(self, cells: Mapping[Field, Cell], *, may_probe: bool = True) -> None:
         """Find the format of each field that gets dates. Raises if day and month could be swapped."""
@@ -55,7 +59,7 @@ class FieldWriter:
                 continue
             with self._tabs_opened([field] if may_probe else []):
                 can_probe = may_probe and not field.has("disabled") and field.is_showing
-                known = date_fields.field_format(self._act, field.control, may_probe=can_probe)
+                known = self._ask_format(field, may_probe=can_probe)
             if known.is_date and not known.format and column.date_format:
                 known = replace(known, format=column.date_format)
             if known.is_date and column.unclear_date:
@@ -71,6 +75,15 @@ class FieldWriter:
                     'say how it writes its dates, as in date_format="DD/MM/YYYY"',
                 )
             self._formats[_key(field)] = known
+
+    def _ask_format(self, field: Field, *, may_probe: bool) -> FieldFormat:
+        if pattern := self.recalled_patterns.get(field.label):
+            known = FieldFormat(is_date=True, format=DateFormat(pattern))
+        else:
+            known = date_fields.field_format(self._act, field.control, may_probe=may_probe)
+        if known.format and not known.has_time:
+            self.date_patterns[field.label] = known.format.pattern
+        return known
 
     def write(self, cells: Mapping[Field, Cell], *, carefully: bool = False) -> dict[Field, Check]:
         """Enter the cells in order. Runs of plain fields go in one batch, unless `carefully` is set."""

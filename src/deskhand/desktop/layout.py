@@ -21,7 +21,7 @@ def arrange(root: Element, locate: Locate) -> None:
         if element.showing and not element.in_order and len(_to_be_read(element)) > 1
     ]
     children = [child for parent in parents for child in _to_be_read(parent)]
-    table_labels.give(elements)
+    table_labels.give(elements, locate)
     candidates = labels.candidates(elements)
     placed = dict.fromkeys([*children, *(element for pair in candidates for element in pair)])
     locate([element for element in placed if element.box is None])

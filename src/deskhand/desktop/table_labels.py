@@ -1,19 +1,36 @@
 """Names the fields of a form that is laid out as a table, for their rows and columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from deskhand.desktop.element import CELLS, FIELDS, Element
+from deskhand.desktop.element import BROWSERS, CELLS, FIELDS, Element
 
 _INPUTS = FIELDS | {"checkbox", "switch"}
 _PLAIN = CELLS | {"label", "generic", "paragraph", "img"}
 _LONGEST_CAPTION = 60
 
 
-def give(elements: Sequence[Element]) -> None:
+def give(elements: Sequence[Element], locate: Callable[[Sequence[Element]], None]) -> None:
     """Name a row's main field for the row's first cell, and its other fields for their columns too."""
     fields = (each for each in elements if each.role in FIELDS and not each.name)
-    for row in dict.fromkeys(row for field in fields if (row := field.inside("row"))):
-        _name_row(row)
+    rows = dict.fromkeys(row for field in fields if (row := _row_of(field)))
+    locate([cell for row in rows if row.role != "row" for cell in row.children if cell.box is None])
+    for row in rows:
+        if row.role == "row" or _are_side_by_side(row.children):
+            _name_row(row)
+
+
+def _row_of(field: Element) -> Element | None:
+    """Return a field's row. Chromium tells of a table without headers as plain boxes in boxes."""
+    row = field.parent and field.parent.parent
+    is_web = field.window.toolkit in BROWSERS
+    if is_web and row and row.children[2:] and all(each.role == "generic" for each in (row, *row.children)):
+        return row
+    return field.inside("row")
+
+
+def _are_side_by_side(cells: Sequence[Element]) -> bool:
+    boxes = [cell.box for cell in cells if cell.box and cell.box.height > 0]
+    return bool(boxes) and max(box.y for box in boxes) < min(box.y + box.height for box in boxes)
 
 
 def _name_row(row: Element) -> None:
@@ -50,12 +67,12 @@ def _main_field(headers: dict[Element, str]) -> Element | None:
 
 def _headers(row: Element) -> list[str]:
     """Return the title of each cell's column, or empty texts where the table has none."""
-    table = row.inside("table")
+    table = row.inside("table") if row.role == "row" else None
     top = next((each for each in table.walk() if each.role == "row"), row) if table else row
     titles = [_text(cell) for cell in top.children]
     is_marked = all(cell.role == "columnheader" for cell in top.children)
     # Two plain texts may as well be a label and its value.
-    is_header = is_marked or (len(titles) > 2 and all(titles))
+    is_header = top is not row and (is_marked or (len(titles) > 2 and all(titles)))
     return titles if is_header and len(titles) == len(row.children) else [""] * len(row.children)
 
 
@@ -74,6 +91,6 @@ def _bare_fields(cell: Element, row: Element) -> list[Element]:
             continue
         if part.role == "label" and part.name:
             break
-        if part.role in _INPUTS and part.inside("row") is row:
+        if part.role in _INPUTS and _row_of(part) is row:
             fields.append(part)
     return fields

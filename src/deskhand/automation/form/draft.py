@@ -22,6 +22,7 @@ class Draft:
     refusal: str = ""  # a digest of the last refusal that named no row, since its words may still be showing
     # The label and the prompt of each field that is known only by its text, which typing replaces.
     places: dict[str, tuple[str, str]] = field(default_factory=dict)
+    date_patterns: dict[str, str] = field(default_factory=dict)  # by label
 
     @classmethod
     def load(cls, state: State, program: str) -> "Draft":
@@ -43,6 +44,10 @@ class Draft:
     def note_shown(self, values: Iterable[str]) -> None:
         """Take note of how the form shows the row, since a date or an amount may have been converted."""
         self.cells += [digest(identity(value)) for value in values if value.strip()]
+
+    def has_trace(self, values: Iterable[str]) -> bool:
+        """Tell whether deskhand typed any of these."""
+        return any(self.explains([value]) for value in values)
 
     def explains(self, values: Sequence[str]) -> bool:
         """Tell whether deskhand typed what a form shows. Half is enough, since fields reformat their text."""

@@ -101,6 +101,8 @@ class FormJob:
         # A title that quotes what an earlier run left in the fields goes by the name that it had then.
         quotes_draft = self._holds_draft() and wording.names(self.form.window.title, self._texts())
         name = self._draft.form if quotes_draft else form_name(self.form.window)
+        if name == self._draft.form and self._draft.has_trace(self._texts()):
+            self._driver.writer.recalled_patterns = self._draft.date_patterns
         constants = {
             name_key(f.label): s.column.identities()[0] for s, f in self.form.bindings if s.is_constant
         }
@@ -302,7 +304,9 @@ class FormJob:
         texts = self._texts(row)
         secrets = {source.cell(row).text for source, field in self.form.bindings if field.has("password")}
         was_submitted = self._draft.is_submitted
-        self._draft.places = self.form.places
+        cells = {field: source.cell(row) for source, field in self.form.bindings}
+        self._driver.writer.learn_dates(cells)
+        self._draft.places, self._draft.date_patterns = self.form.places, self._driver.writer.date_patterns
         self._draft.begin(self.target.form, [text for text in texts if text not in secrets])
         self._store_draft(is_submitted=False)
 
@@ -319,7 +323,6 @@ class FormJob:
             if self._detector.late_error:
                 raise self._detector.late_error
 
-        cells = {field: source.cell(row) for source, field in self.form.bindings}
         try:
             observation = self._driver.fill(self._cache, cells, inspect)
             self._draft.note_shown(

@@ -87,10 +87,10 @@ def _nameless_by_place(fields: Sequence[Field]) -> dict[str, Field]:
 
 
 def _recall_labels(nameless: dict[str, Field], draft: Draft) -> None:
-    """Give fields the labels that an earlier run has typed over, if what they hold is that run's."""
+    """Give fields the labels that an earlier run has typed over, if the form is still that run's."""
     known = {nameless[place]: names for place, names in draft.places.items() if place in nameless}
-    typed = [each.value for each, (_, prompt) in known.items() if prompt and each.value not in ("", prompt)]
-    if not typed or draft.explains(typed):
+    has_a_prompt = any(prompt and each.value == prompt for each, (_, prompt) in known.items())
+    if has_a_prompt or draft.has_trace(each.value for each in known):
         for each, (label, prompt) in known.items():
             each.label, each.prompt = label, prompt
 

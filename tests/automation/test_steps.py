@@ -1,0 +1,49 @@
+"""A step presses the control that a person would, whatever its kind and whatever else has its name."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.errors import fails
+
+APP = Path(__file__).parents[1] / "apps" / "form_openers.py"
+FULL = pytest.mark.full
+
+
+@pytest.fixture
+def enter(box, launch, table, tmp_path):
+    """Starts the program, enters two guests, and returns the rows that it saved."""
+
+    def enter(toolkit, before):
+        out = tmp_path / "saved.jsonl"
+        launch(str(APP), toolkit, out, title="^Openers$")
+        table(["Ann"], ["Bob"], columns=["Name"])
+        arguments = {"window": "Openers", "data": "rows.csv", "before": before, "submit": "OK"}
+        box.invoke("fill_form", arguments | {"expect": "Saved"})
+        return [json.loads(line) for line in out.read_text().splitlines()]
+
+    return enter
+
+
+@pytest.mark.parametrize(
+    ("toolkit", "before", "way"),
+    [
+        ("gtk3", ["File", "New"], "menu"),
+        ("gtk3", ["Rooms", "Cellar", "Book"], "Cellar"),
+        pytest.param("gtk3", ["New"], "tool", marks=FULL),
+        pytest.param("gtk3", ["tab:Rooms", "Invite"], "twin", marks=FULL),
+        pytest.param("gtk4", ["File", "New"], "menu", marks=FULL),
+        pytest.param("qt", ["File", "New"], "menu", marks=FULL),
+        pytest.param("qt", ["New"], "tool", marks=FULL),
+        pytest.param("qt", ["Rooms", "Cellar", "Book"], "Cellar", marks=FULL),
+    ],
+)
+def test_a_step_names_a_menu_item_a_tab_a_row_or_a_tool_button(enter, toolkit, before, way):
+    assert enter(toolkit, before) == [[way, "Ann"], [way, "Bob"]]
+
+
+def test_namesakes_that_belong_to_different_lists_stop_the_job(enter, desktop):
+    with fails("AMBIGUOUS_TARGET", '2 of button named "Add"'):
+        enter("gtk3", ["Add"])
+    assert not desktop.shows("^Guest$")
