@@ -21,7 +21,7 @@ from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.backend import Outcome
-from deskhand.desktop.element import MENU_ITEMS, Element, Window
+from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
 from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.selectors import matching
 from deskhand.desktop.session import Desktop
@@ -129,7 +129,9 @@ class Driver:
         if not found and (control := self._find_path_or_keys(name, root)):
             return control
         if not found and not buttons_only:
-            found = controls.find(root, controls.OTHERS, name, spared)
+            found = controls.find(root, controls.OTHERS, name, spared) or self._find_by_tooltip(
+                name, root, spared
+            )
         if not found:
             return None
         return self._control(name, controls.choose(found, name, self.desktop.backend.locate))
@@ -139,7 +141,14 @@ class Driver:
         if found := controls.find(root, (*controls.BUTTONS, "menuitem"), name):
             elements = [each.control for each in fields]
             return self._control(name, controls.nearest(found, elements, self.desktop.backend.locate))
-        return self._find_path_or_keys(name, root)
+        control, found = self._find_path_or_keys(name, root), self._find_by_tooltip(name, root, ())
+        return control or (self._control(name, found[0]) if len(found) == 1 else None)
+
+    def _find_by_tooltip(self, name: str, root: Element, spared: Collection[Element]) -> list[Element]:
+        """An icon's tooltip is all that a person can read of it, and may end in its shortcut."""
+        buttons = [each for each in matching(root, "button") if each.showing and each not in spared]
+        self.desktop.describe(buttons)
+        return [each for each in buttons if plain(re.sub(r"\(.*\)$", "", each.description)) == plain(name)]
 
     def _control(self, name: str, element: Element) -> Control:
         self.permit("ui_click", element.window.app)

@@ -44,12 +44,13 @@ class Message:
 class Response:
     """All that was seen since one control was pressed."""
 
-    def __init__(self, before: Observation, cells: Sequence[str], restless: set[str]) -> None:
+    def __init__(self, before: Observation, cells: Sequence[str], restless: set[str], idle: set[str]) -> None:
         self.before = self.last = before
         self.cells = cells
         self.begun = self.changed_at = time.monotonic()
         self.signs: dict[Sign, float] = {}  # those that are not words, with when each was first seen
         self.questions: list[str] = []
+        self._idle = idle  # what the program showed before any row
         self._restless = restless  # the texts that change by themselves; it is added to
         self._messages: dict[str, Message] = {}
 
@@ -72,6 +73,11 @@ class Response:
         return any(self.last.texts.get(key) for key, each in self._messages.items() if each.tone == Tone.BUSY)
 
     @property
+    def is_rebuilt(self) -> bool:
+        """Whether the program has made the form anew, as a page does that reloads."""
+        return self.last.generation != self.before.generation
+
+    @property
     def has_moved(self) -> bool:
         """Whether the fields, the lists or the title have changed: more than a message has."""
         return _state(self.last) != _state(self.before)
@@ -90,9 +96,9 @@ class Response:
         last, self.last = self.last, observation
         if _state(observation)[:-1] != _state(last)[:-1]:
             self.changed_at = now
-        # On a page that has reloaded every element is new, and only new words or an alert are news.
-        is_rebuilt = observation.generation != self.before.generation
-        old_texts = set(self.before.texts.values()) if is_rebuilt else set()
+        # On a page that has reloaded every element is new. Only new words, a verdict or an alert are news.
+        texts = self.before.texts.values() if self.is_rebuilt else ()
+        old_texts = {text for text in texts if text in self._idle or self.tone(text) != Tone.SUCCESS}
         known = set(last.texts.values())
         for key, text in observation.texts.items():
             if key not in last.texts and text in known and self.tone(text) == Tone.NEUTRAL:

@@ -63,7 +63,7 @@ class SaveDetector:
 
     def begin(self, before: Observation, cells: Sequence[str]) -> Response:
         """Start the response to a row that is about to be submitted."""
-        return Response(before, cells, self._restless)
+        return Response(before, cells, self._restless, self.idle_texts)
 
     def tone(self, words: str, response: Response) -> Tone:
         """Sort the program's words. With `expect`, only those words mean success."""
@@ -256,7 +256,7 @@ class SaveDetector:
         is_strange = not self.is_familiar(message.text, response)
         if message.is_dialog:
             return is_strange or (self.expect is not None and ready_at is None)
-        return is_late and is_strange and self.expect is None
+        return is_late and is_strange and self.expect is None and not response.is_rebuilt
 
     def _lacks_message(self, found: Iterable[Sign]) -> bool:
         """Tell whether words are missing that must come: those expected, or those that have always come."""

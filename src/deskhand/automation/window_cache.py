@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from deskhand.automation.columns import name_key
 from deskhand.automation.controls import nearest
 from deskhand.automation.fields import Field, find_fields, holds_fields
-from deskhand.desktop.element import BROWSERS, COLLECTIONS, Element, Window
+from deskhand.desktop.element import BROWSERS, COLLECTIONS, FIELDS, Element, Window
 from deskhand.desktop.selectors import matching
 from deskhand.desktop.session import Desktop
 
@@ -212,12 +212,19 @@ def speakers(element: Element, inputs: set[str]) -> Iterator[Element]:
     is_expander = element.role == "button" and "expanded" in element.states
     if element.handle in inputs or (element.role in _MUTE and not is_expander):
         return
-    is_list = element.role in COLLECTIONS and not holds_fields(element)
+    is_list = element.role in COLLECTIONS and (_has_filter_row(element) or not holds_fields(element))
     if is_list or element.role in _TEXTS:
         yield element
     if not is_list or (element.role == "list" and len(element.children) <= _MOST_ITEMS_HEARD):
         for child in element.children:
             yield from speakers(child, inputs)
+
+
+def _has_filter_row(table: Element) -> bool:
+    """A list of records may have one row of fields under its headers, by which to filter it."""
+    rows = [each for each in table.walk() if each.role == "row"]
+    is_titled = sum(cell.role == "columnheader" for row in rows[:1] for cell in row.children) > 2
+    return is_titled and sum(any(part.role in FIELDS for part in row.walk()) for row in rows) == 1
 
 
 def text_of(element: Element) -> str:

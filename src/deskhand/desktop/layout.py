@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from deskhand.desktop import labels, table_labels
-from deskhand.desktop.element import Element
+from deskhand.desktop.element import FIELDS, Element, plain
 from deskhand.desktop.screen.shapes import Rect
 
 Locate = Callable[[Sequence[Element]], None]
@@ -25,11 +25,38 @@ def arrange(root: Element, locate: Locate) -> None:
     candidates = labels.candidates(elements)
     placed = dict.fromkeys([*children, *(element for pair in candidates for element in pair)])
     locate([element for element in placed if element.box is None])
+    as_made = {each.parent: each.parent.children for each in elements if each.parent and _is_unplaced(each)}
     for parent in parents:
         parent.children = _in_reading_order(parent.children)
     if labels.untie_misplaced(parents):
         candidates = labels.candidates(elements)
     labels.give(candidates)
+    for siblings in as_made.values():
+        _label_by_order(siblings)
+
+
+def _is_unplaced(element: Element) -> bool:
+    return element.role in FIELDS and not (element.showing or element.name)
+
+
+def _label_by_order(siblings: list[Element]) -> None:
+    """Name fields that are scrolled out of view, and so have no place, by the order in which they were made.
+
+    A label comes just before or just after its field, as the fields that do show tell.
+    """
+
+    def label_at(at: int) -> str:
+        is_label = 0 <= at < len(siblings) and siblings[at].role == "label"
+        return siblings[at].name if is_label else ""
+
+    fields = {at: each for at, each in enumerate(siblings) if each.role in FIELDS}
+    named = {at: plain(each.name) for at, each in fields.items() if each.showing and each.name}
+    is_pair = len(siblings) == 2
+    for step in (-1, 1):
+        is_the_rule = len(named) > 1 and all(plain(label_at(at + step)) == name for at, name in named.items())
+        for at, field in fields.items() if is_pair or is_the_rule else ():
+            if _is_unplaced(field) and label_at(at + step):
+                field.take_label(label_at(at + step))
 
 
 def _to_be_read(parent: Element) -> list[Element]:

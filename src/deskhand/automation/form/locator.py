@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from deskhand.automation import controls
 from deskhand.automation.driver import PASSING_ERRORS, Control, Driver, no_such_button
 from deskhand.automation.fields import Field, find_form_fields
 from deskhand.automation.form.draft import Draft
-from deskhand.automation.form.mapping import Binding, MissingField, Source, match
+from deskhand.automation.form.mapping import Binding, MissingField, Source, has_each, has_namesakes, match
 from deskhand.automation.ledger import digest
 from deskhand.desktop.element import BROWSERS, Element, Window
 from deskhand.desktop.waiting import until
@@ -51,7 +52,7 @@ def locate(
         nameless = _nameless_by_place(fields)
         _recall_labels(nameless, draft)
         try:
-            bindings = _bind(driver, root, fields, sources, may_act)
+            bindings = _bind(driver, root, _around_submit(root, fields, sources, submit), sources, may_act)
         except MissingField as fault:
             faults.append(fault)
             continue
@@ -93,6 +94,21 @@ def _recall_labels(nameless: dict[str, Field], draft: Draft) -> None:
     if has_a_prompt or draft.has_trace(each.value for each in known):
         for each, (label, prompt) in known.items():
             each.label, each.prompt = label, prompt
+
+
+def _around_submit(root: Element, fields: list[Field], sources: Sequence[Source], submit: str) -> list[Field]:
+    """Leave out namesakes outside the form, such as a list's filters.
+
+    The form is the smallest part of the window that has the submit button and a field for every source.
+    """
+    buttons = controls.find(root, controls.BUTTONS, submit)
+    if len(buttons) != 1 or not has_namesakes(sources, fields):
+        return fields
+    for holder in buttons[0].ancestors():
+        inside = [each for each in fields if holder in each.control.ancestors()]
+        if has_each(sources, inside):
+            return inside
+    return fields
 
 
 def _bind(

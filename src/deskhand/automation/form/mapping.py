@@ -66,7 +66,7 @@ class MissingField(DeskhandError):
         first = json.dumps(missing[0].column.name, ensure_ascii=False)
         hint = f'pass fields={{{first}: "its label"}}, or leave it out with ignore=[{first}]'
         if _shows_label(fields, missing[0].label):
-            hint += f". The window shows that label, but no field for it: {OUTSIDE_THE_TREE}"
+            hint += f". The window shows that label, but no field to type into: {OUTSIDE_THE_TREE}"
         super().__init__(
             Code.NOT_FOUND,
             f'"{title}" has no field for {", ".join(map(str, missing))}. {_listed(visible)}',
@@ -133,6 +133,16 @@ def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> lis
             raise _ambiguous(f"{taken[first]} and {source} fit one field", title, fields)
         taken[first] = source
     return [Binding(taken[each], each) for each in fields if each in taken]
+
+
+def has_each(sources: Sequence[Source], fields: Sequence[Field]) -> bool:
+    """Tell whether every source has a field among these."""
+    return all(_candidates(source.label, fields) for source in sources)
+
+
+def has_namesakes(sources: Sequence[Source], fields: Sequence[Field]) -> bool:
+    """Tell whether some source fits more than one of these fields."""
+    return any(_candidates(source.label, fields)[1:] for source in sources)
 
 
 def shows_most(sources: Sequence[Source], fields: Sequence[Field]) -> bool:
