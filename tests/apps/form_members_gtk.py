@@ -24,7 +24,7 @@ class Members(Gtk.Window):
         self.status = Gtk.Statusbar()
         self.button = Gtk.Button(label="_Übernehmen", use_underline=True, sensitive=False)
         self.button.connect("clicked", self.save)
-        self.firm.connect("changed", self.validate)
+        self.firm.connect("key-release-event", self.validate)
         self.postcode.connect("changed", lambda _: (self.town.set_text("Berlin"), self.bar.hide()))
         lines = [
             [self.bar],
@@ -42,7 +42,7 @@ class Members(Gtk.Window):
                 line.add(widget)
         self.add(column)
 
-    def validate(self, _entry):
+    def validate(self, _entry, _key=None):
         self.button.set_sensitive(bool(self.firm.get_text()))
         self.remark.set_text("" if self.firm.get_text() else "Firma ist ein Pflichtfeld")
 
@@ -60,6 +60,7 @@ class Members(Gtk.Window):
     def clear(self):
         for entry in (self.firm, self.postcode, self.town):
             entry.set_text("")
+        self.validate(self.firm)
 
 
 window = Members(sys.argv[1])

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import time
@@ -84,6 +84,13 @@ class FieldWriter:
         if known.format and not known.has_time:
             self.date_patterns[field.label] = known.format.pattern
         return known
+
+    def avoid_batches(self, fields: Iterable[Field]) -> bool:
+        """Have these fields entered anew, and always one by one. Returns whether any was batched."""
+        batched = [field for field in fields if field.kind == "text" and _key(field) not in self._needs_care]
+        self._needs_care.update(map(_key, batched))
+        self._entered.difference_update(field.elements[0] for field in batched)
+        return bool(batched)
 
     def write(self, cells: Mapping[Field, Cell], *, carefully: bool = False) -> dict[Field, Check]:
         """Enter the cells in order. Runs of plain fields go in one batch, unless `carefully` is set."""

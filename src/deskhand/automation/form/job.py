@@ -325,6 +325,9 @@ class FormJob:
 
         try:
             observation = self._driver.fill(self._cache, cells, inspect)
+            # Some forms enable their button only when a key comes, and a batch sends none.
+            if observation.is_blocked and self._driver.writer.avoid_batches(cells):
+                observation = self._driver.fill(self._cache, cells, inspect)
             self._draft.note_shown(
                 field.value for field in cells if field.is_typed and not field.has("password")
             )
