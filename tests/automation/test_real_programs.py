@@ -1,4 +1,4 @@
-"""Ten rows into each of several data-entry programs, in one call, judged by the program's own file."""
+"""A table into each of several data-entry programs, in one call, judged by the program's own file."""
 
 import pytest
 

@@ -5,7 +5,19 @@ and a fresh document, and yields a `Job`. They prepare the program with xdotool,
 cannot spoil the start of a test. `python -m tests.programs NAME` keeps one open, to try things by hand.
 """
 
-from tests.programs import calc, contacts, gnucash, homebank, keepassxc, swing, web
+from tests.programs import (
+    calc,
+    contacts,
+    eqonomize,
+    gnucash,
+    grisbi,
+    homebank,
+    keepassxc,
+    passwordsafe,
+    phpliteadmin,
+    swing,
+    web,
+)
 
 PROGRAMS = {
     "homebank": homebank.ready,
@@ -13,6 +25,10 @@ PROGRAMS = {
     "keepassxc": keepassxc.ready,
     "contacts": contacts.ready,
     "calc": calc.ready,
+    "grisbi": grisbi.ready,
+    "eqonomize": eqonomize.ready,
+    "passwordsafe": passwordsafe.ready,
+    "phpliteadmin": phpliteadmin.ready,
     "swing": swing.ready,
     "chromium": web.ready_in_chromium,
     "firefox": web.ready_in_firefox,

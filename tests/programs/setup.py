@@ -1,6 +1,8 @@
 """What a person does to a program before the job, done with xdotool."""
 
-from tests.desktop.fixtures import eventually
+from pathlib import Path
+
+from tests.desktop.fixtures import SYSTEM_PYTHON, eventually
 
 
 def own_home(folder):
@@ -58,3 +60,14 @@ def click(desktop, title, x, y, times=1):
     desktop.run(
         "xdotool", "mousemove", "--window", target, x, y, "click", "--repeat", times, "--delay", 50, 1
     )
+
+
+def middle_of(desktop, program, role, name):
+    """Waits until a program shows an element of this AT-SPI role and name, and returns its middle."""
+    command = (SYSTEM_PYTHON, Path(__file__).with_name("find_element.py"), program.pid, role, name)
+    return eventually(lambda: desktop.run(*command), f"the {role} {name!r}").split()
+
+
+def click_on(desktop, program, role, name):
+    """Clicks an element, once it shows."""
+    desktop.run("xdotool", "mousemove", *middle_of(desktop, program, role, name), "click", 1)
