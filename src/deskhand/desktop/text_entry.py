@@ -97,7 +97,8 @@ class _Entry:
         self.why_keys = f"{field} does not take text through its program's tree"
         self._takes_sent_keys = self._is_text and sent_keys.is_needed(act, self._box)
         is_for_the_tree = self._is_text and not (self.needs_keys or self._takes_sent_keys)
-        self.is_routine = is_for_the_tree and self._key in self._learned.takes_tree
+        wants_a_key = quirks_of(field.window).may_wait_for_keys  # which a batch does not send
+        self.is_routine = is_for_the_tree and not wants_a_key and self._key in self._learned.takes_tree
 
     def make(self) -> Outcome:
         if not self._leave:
@@ -227,7 +228,9 @@ def _differs(field: Element, shown: str | None) -> bool:
 def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
     """Tell whether `set_many` would set this field, rather than leave it out."""
     quirks = quirks_of(field.window)
-    if quirks.acts_later or (quirks.focusing is Focusing.REAL_INPUT and act.foreground):
+    if quirks.acts_later or (
+        act.foreground and (quirks.focusing is Focusing.REAL_INPUT or quirks.may_wait_for_keys)
+    ):
         return False
     if quirks.takes_focus_messages:  # each message waits for its answer, so a batch would gain nothing
         return False
