@@ -116,7 +116,7 @@ def find_form_fields(root: Element) -> list[Field]:
     fields = find_fields(root)
     if root.window.toolkit not in BROWSERS:
         return fields
-    return [each for each in fields if each.elements[0].inside("document")]
+    return [each for each in fields if each.elements[0].inside("document") or each.elements[0].is_seen]
 
 
 def _radio_lookalikes(root: Element) -> Iterator[Field]:

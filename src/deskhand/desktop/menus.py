@@ -10,6 +10,7 @@ from deskhand.desktop.acting import Acting, unread
 from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import MENU_ITEMS, Delivery, Element, Window
 from deskhand.desktop.quirks import quirks_of
+from deskhand.desktop.sight import working
 from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 
@@ -43,6 +44,32 @@ def choose(act: Acting, window: Window, path: str) -> Delivery:
     return unread(outcome)
 
 
+def closed_items(act: Acting, opener: Element) -> list[Element]:
+    """Returns the items that a button or a menu tells of while it is closed."""
+    return list(_items(act.desktop.read_under(opener, hidden=True)))
+
+
+def untold_menu(act: Acting, button: Element) -> Window | None:
+    """Returns the menu that a button holds open, if it is on the screen and not in the tree."""
+    if "checkable" not in button.states or not quirks_of(button.window).hides_button_menus:
+        return None
+    act.desktop.refresh([button])
+    surfaces = act.desktop.surfaces() if "pressed" in button.states else []
+    menus = (each for each in surfaces if each.role == "menu" and each.pid == button.window.pid)
+    return next((menu for menu in menus if not menu.handle), None)
+
+
+def choose_by_sight(act: Acting, opener: Element, menu: Window, name: str) -> None:
+    """Chooses an item of an open menu that has no tree. If that fails, the menu is closed."""
+    try:
+        with act.hands(opener.window, f"the menu of {opener} is not in its program's tree") as hands:
+            act.point(hands, working.find_in_list(act, hands, menu, name, opener))
+    except DeskhandError as error:
+        if error.code != Code.INTERRUPTED:
+            _close(act, [_OpenMenu(opener, [])])
+        raise
+
+
 def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> Element:
     showing = list(act.desktop.read(window).walk())
     items = [element for element in showing if element.role in MENU_ITEMS]
@@ -56,7 +83,7 @@ def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> El
 
 
 def _find(act: Acting, opener: Element, name: str, opened: list[_OpenMenu]) -> Element:
-    items = list(_items(act.desktop.read_under(opener, hidden=True))) or _items_on_its_page(opener)
+    items = closed_items(act, opener) or _items_on_its_page(opener)
     found = called(items, name)
     # Many programs fill a menu, and decide what is enabled in it, only as it opens.
     if not found or "disabled" in found[0].states:
@@ -112,10 +139,7 @@ def _open(act: Acting, opener: Element, *, is_empty: bool) -> _OpenMenu | None:
     def appeared() -> list[Element]:
         return [element for element in showing() if element.handle not in before]
 
-    def told_as_closed() -> list[Element]:
-        return list(_items(act.desktop.read_under(opener, hidden=True)))
-
-    items = until(lambda: told_as_closed() or appeared(), acting.READ_BACK_SECONDS, act.checkpoint)
+    items = until(lambda: closed_items(act, opener) or appeared(), acting.READ_BACK_SECONDS, act.checkpoint)
     return _OpenMenu(opener, items or [])
 
 

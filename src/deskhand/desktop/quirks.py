@@ -55,6 +55,8 @@ class Quirks:
     partly_clicked: frozenset[str] = frozenset()
     # A password field may not say that it is one, and then seems to ignore the text that it has taken.
     hides_passwords: bool = False
+    # The menu that a button opens may be nowhere in the tree, even while it is open.
+    hides_button_menus: bool = False
     # A toggle button that is up looks like a plain button.
     hides_toggles: bool = False
     # An element says that it is showing even when it is scrolled out of view.
@@ -77,6 +79,7 @@ _BY_TOOLKIT = {
         focusing=Focusing.BORROWED,
         may_wait_for_keys=True,
         counts_separators=True,
+        hides_button_menus=True,
         combo_text_is_no_choice=True,
         partly_clicked=frozenset({"option"}),
     ),

@@ -161,8 +161,7 @@ class FormJob:
             self._note_title()
             if self._detector.late_error:
                 raise self._detector.late_error
-            for name in self._answers.pending:
-                self._steps.press(name)
+            list(self._steps.press_each(self._answers.pending))
             self.check.add(row)
 
     def verify(self) -> None:
@@ -177,8 +176,7 @@ class FormJob:
         # An earlier run may have stopped at a question that one of these steps answers.
         for dialog in self._windows.dialogs(self._windows.all()) if steps else ():
             steps = steps[next((at for at, name in enumerate(steps) if dialog.button(name)), 0) :]
-        for name in steps:
-            self._steps.press(name)
+        for _ in self._steps.press_each(steps):
             self._answers.after_finish(is_last=False)
         self.check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
         if self._plan.finish:

@@ -69,12 +69,14 @@ def await_page(driver: Driver, window: Window, seconds: float) -> None:
 
     def is_loaded() -> bool:
         try:
-            pages = [each for each in driver.read(window).walk() if each.role == "document"]
+            root = driver.read(window)
         except DeskhandError as error:
             if error.code not in PASSING_ERRORS:
                 raise
             return False
-        return any(page.tells for page in pages) and not any("busy" in page.states for page in pages)
+        pages = [each for each in root.walk() if each.role == "document"]
+        has_content = root.is_seen or any(page.tells for page in pages)
+        return has_content and not any("busy" in page.states for page in pages)
 
     if window.toolkit in BROWSERS:
         until(is_loaded, seconds)

@@ -1,6 +1,6 @@
 """Presses what a form job names around its rows, in whichever of the program's windows it is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -15,6 +15,7 @@ from deskhand.automation.form.mapping import shows_most
 from deskhand.automation.form.plan import FormPlan
 from deskhand.automation.window_cache import Observation, WindowCache, speakers, text_of
 from deskhand.automation.wording import Tone
+from deskhand.desktop import menus
 from deskhand.desktop.element import BROWSERS, MENU_ITEMS, Element, Window
 from deskhand.desktop.selectors import called
 from deskhand.desktop.waiting import until
@@ -63,7 +64,7 @@ class FormSteps:
         """Take the steps before a row, and wait until the form is there."""
         earlier = {window.id for window in self._windows.all()}
         standing = self.cache.last_observation() if is_open else None
-        pressed = [self.press(name, is_before=True).button for name in before]
+        pressed = [control.button for control in self.press_each(before, is_before=True)]
         if standing and any(each and each.role == "link" for each in pressed):
             self._await_reload(standing)
         faults = [
@@ -119,15 +120,32 @@ class FormSteps:
                 return control
         return items[0] if items else None
 
-    def press(self, name: str, *, is_before: bool = False) -> Control:
-        """Wait for a step's control, and press it."""
+    def press_each(self, names: Sequence[str], *, is_before: bool = False) -> Iterator[Control]:
+        """Wait for each step's control and press it. Yields after each, or after a button and its item."""
+        act, due = self._driver.act, list(names)
+        while due:
+            control = self._await_control(due.pop(0), is_before=is_before)
+            button = control.button
+            opener = button if due and button and button.role == "button" and not button.is_seen else None
+            # Qt tells of a button's menu only while it is closed.
+            if opener and menus.called(menus.closed_items(act, opener), due[0]):
+                self._driver.permit("ui_menu", control.window.app)
+                control, opener = Control(f"{opener.name} > {due.pop(0)}", control.window), None
+            self._await_unblocked(control.window)
+            self.cache.invalidate()
+            self._driver.press(control)
+            if opener and (menu := menus.untold_menu(act, opener)):
+                self._driver.permit("ui_menu", control.window.app)
+                menus.choose_by_sight(act, opener, menu, due.pop(0))
+            yield control
+
+    def _await_control(self, name: str, *, is_before: bool) -> Control:
         control = until(lambda: self.find(name, is_before=is_before), self._seconds)
         if control is None:
             windows = self._windows.all() or [self._windows.named]
+            if is_before and self.is_submit(name):
+                self.adopt(windows)  # the button was spared, so a field that the form lacks is the cause
             raise no_such_button(name, self._driver.read(min(windows, key=lambda w: w.id != self._form_id)))
-        self._await_unblocked(control.window)
-        self.cache.invalidate()
-        self._driver.press(control)
         return control
 
     def await_rest(self) -> None:

@@ -175,7 +175,7 @@ def _pick(act: Acting, hands: Hands, opener: Element, names: list[str]) -> str:
     item = opener
     try:
         for name in names:
-            item = _in_list(act, hands, _open(act, hands, item), name, opener)
+            item = find_in_list(act, hands, _open(act, hands, item), name, opener)
     except DeskhandError as error:
         for _ in _popups(act, opener.window) if error.code != Code.INTERRUPTED else ():
             hands.press("Escape")
@@ -197,7 +197,7 @@ def _open(act: Acting, hands: Hands, item: Element) -> Window:
     return new[0]
 
 
-def _in_list(act: Acting, hands: Hands, popup: Window, name: str, opener: Element) -> Element:
+def find_in_list(act: Acting, hands: Hands, popup: Window, name: str, opener: Element) -> Element:
     """Scrolls to the top, then down, until the item shows."""
     shown: dict[str, Element] = {}
     passed: dict[str, Element] = {}
