@@ -40,7 +40,7 @@ def test_a_small_button_far_from_the_origin_is_hit_at_every_scale(box, open_prob
 
 def test_a_point_on_a_display_to_the_left_keeps_its_sign():
     """X11 has no such points. test_wayland.py clicks one for real."""
-    backend = Mock()
+    backend = Mock(focus_guard=None)
     backend.displays.return_value = [Display("", Rect(x, 0, 1920, 1080), 1, x == 0) for x in (0, -1920)]
     backend.devices.interruption.return_value = None
     with Screen(lambda: backend).foreground(None) as hands:
