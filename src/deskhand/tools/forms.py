@@ -44,7 +44,6 @@ def summary(data: Data) -> str:
         "without evidence": unverified,
         "were saved before": data["skipped"],
         "refused": data["refused"],
-        "are in a document that is still unsaved": data.get("unsaved"),
     }
     said = [f"Saved {data['saved']} rows", *(f"{count} {what}" for what, count in counts.items() if count)]
     checked = " The program's own list shows them." if data.get("checked") == "list" else ""
