@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from datetime import date
+from typing import Literal, NamedTuple
 
 from deskhand.automation.documents import Document
 from deskhand.automation.ledger import Entry, Ledger, RowStatus
@@ -19,10 +20,20 @@ AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
 _EARLY_CHECKS = 2  # a field that is lost, or a form that overwrites, shows within the first rows
 _CATCH_UP_SECONDS = 2.0  # for a list that is brought up to date a little after the save
 _PAGING = re.compile(r"next( page)?|older|(load|show) more|weiter|suivant|下一页|[»›>]+", re.IGNORECASE)
-_REFRESH = re.compile(r"refresh|reload|search|find|filter|aktualisieren|suchen|刷新|搜索|查询", re.IGNORECASE)
+_FILTER = re.compile(
+    r"refresh|reload|search|find|filter|period|range|aktualisieren|suchen|刷新|搜索|查询", re.IGNORECASE
+)
 _PERIOD = re.compile(
     r"\b(last|this|past|current|next)\b.*\b(day|week|month|quarter|year)|today", re.IGNORECASE
 )
+
+
+class _Match(NamedTuple):
+    """One of the program's lists, held against the job."""
+
+    element: Element
+    shown: RecordList
+    result: Comparison
 
 
 class JobCheck:
@@ -63,7 +74,7 @@ class JobCheck:
             key=lambda row: entries[row.number].status == RowStatus.SENT,
         )
         shown = self._shown(earlier)
-        names = {each.name for each in self._before.values()}
+        names = self._whole_lists()
         lost = 0
         for row in earlier:
             entry, is_own = entries[row.number], row.number in ledger.entries
@@ -91,7 +102,8 @@ class JobCheck:
         self._entered[row.number] = row
         if len(self._entered) <= _EARLY_CHECKS and not row.is_last:
             self._note_unsaved()
-            self._raise_faults(self._compare(), is_early=True)
+            if match := self._compare():
+                self._raise_faults(match, is_early=True)
 
     def verify(self, late_error: LateError | None) -> None:
         """Check every row of this call against the list. A complaint about a saved row comes first."""
@@ -102,13 +114,14 @@ class JobCheck:
         self._note_unsaved()
         self.checked = "screen"
         best = self._compare()
-        if best and best[2].missing:
-            until(lambda: (now := self._compare()) is None or not now[2].missing, _CATCH_UP_SECONDS)
+        if best and best.result.missing:
+            until(lambda: (now := self._compare()) is None or not now.result.missing, _CATCH_UP_SECONDS)
             best = self._compare()
         if best:
-            self._ledger.found_in_list(best[2].found, best[1].name)
+            if not best.result.has_scrolled:
+                self._ledger.found_in_list(best.result.found, best.shown.name)
             self._raise_faults(best, is_early=False)
-            self.checked = "list" if len(best[2].found) == len(self._entered) else "screen"
+            self.checked = "list" if len(best.result.found) == len(self._entered) else "screen"
 
     def report(self, *, is_stopped: bool = False) -> dict[str, object]:
         """Say how the rows were checked, and how many are in a document that is not saved."""
@@ -169,41 +182,35 @@ class JobCheck:
         results = (compare(None, each, records, self._typed) for each in self._before.values() if records)
         return max(results, key=lambda each: each.score, default=Comparison())
 
-    def _compare(self) -> tuple[Element, RecordList, Comparison] | None:
+    def _compare(self) -> _Match | None:
         """Compare the rows with the list that shows most of their cells. Returns None if there is none."""
         self._cache.observe(whole=True)
         records = {number: self._record_of(row) for number, row in self._entered.items()}
-        elements, results = self._cache.lists(), []
+        elements, changed, unchanged = self._cache.lists(), [], []
         for name, after in self._read_lists().items():
-            if after != (before := self._before.get(name)) or (elements[name].showing and after.headers):
-                result = compare(before, after, records, self._typed)
-                if result.score or (before and result.has_form_columns):
-                    results.append((elements[name], after, result))
-        return max(results, key=lambda each: each[2].score, default=None)
+            before = self._before.get(name)
+            match = _Match(elements[name], after, compare(before, after, records, self._typed))
+            if after != before and (match.result.score or (before and match.result.has_form_columns)):
+                changed.append(match)
+            elif match.element.showing and match.result.has_form_columns:
+                unchanged.append(match)
+        # A list that has not changed may be of other things, such as templates, unless it is the form's own.
+        is_own = len(unchanged) == 1 and unchanged[0].element.window.id == self._cache.window.id
+        return max(changed or (unchanged if is_own else []), key=lambda each: each.result.score, default=None)
 
-    def _raise_faults(self, best: tuple[Element, RecordList, Comparison] | None, *, is_early: bool) -> None:
-        if best is None:
-            return
-        element, _, result = best
+    def _raise_faults(self, match: _Match, *, is_early: bool) -> None:
+        result = match.result
         if not (self._only_adds or (result.found and not result.replaced)):
             return
-        faults = dict(result.wrong)
+        faults, hint = dict(result.wrong), ""
         if result.missing and not is_early:
-            is_oldest = sorted(result.missing) == list(self._entered)[: len(result.missing)]
-            has_rolled_off = (
-                is_oldest
-                and result.found
-                and (result.has_scrolled or self._seen_in_list & set(result.missing))
-            )
-            if has_rolled_off or self._may_hide_rows(element, is_unchanged=not result.score):
+            if self._is_explained(match):
                 self.notes.append("the program's list is filtered or paged, so not all rows were found in it")
             else:
                 faults |= dict.fromkeys(result.missing, "it seemed saved, but is not in the program's list")
-        hint = ""
-        is_overwritten = is_early and self._seen_in_list.intersection(result.missing)
+        is_overwritten = is_early and result.has_form_columns and self._seen_in_list & set(result.missing)
         self._seen_in_list.update(result.found)
-        has_replaced = result.replaced > self.has_open_draft or (is_overwritten and result.has_form_columns)
-        if has_replaced and self._only_adds:
+        if self._only_adds and (result.replaced > self.has_open_draft or is_overwritten):
             hint = 'name the button that starts a new record, as in before=["New"]'
             message = "the program's list did not grow by every row, so the form has replaced a record"
             faults = dict.fromkeys(self._entered, message)
@@ -211,18 +218,51 @@ class JobCheck:
             numbers = sorted(faults)
             raise LateError([self._entered[number] for number in numbers], faults[numbers[0]], hint)
 
-    def _may_hide_rows(self, element: Element, *, is_unchanged: bool) -> bool:
-        """Tell whether a list has more pages, a filter that is set, or has to be refreshed by hand."""
-        for each in self._desktop.read(element.window).walk():
-            is_button = each.role in ("button", "link") and "disabled" not in each.states
-            if is_button and (_PAGING.fullmatch(each.name) or (is_unchanged and _REFRESH.match(each.name))):
-                return True
-            if each.role == "combobox" and _PERIOD.search(each.value or ""):
-                return True
-            if each.role in ("textbox", "combobox") and each.value and _REFRESH.match(each.name):
-                return True
-        return False
+    def _is_explained(self, match: _Match) -> bool:
+        """Tell whether the list may lack rows that were saved: it is capped, paged or filtered."""
+        result, root = match.result, self._desktop.read(match.element.window)
+        is_oldest = sorted(result.missing) == list(self._entered)[: len(result.missing)]
+        was_there = result.has_scrolled or self._seen_in_list & set(result.missing)
+        if (is_oldest and result.found and was_there) or _hides_rows(root):
+            return True
+        # A filter that does not say what it is set to explains an empty list, or one of a single period.
+        shown = [day for number in result.found for day in self._days(number)]
+        lacking = [self._days(number) for number in result.missing]
+        is_period = shown and all(days and not min(shown) <= days[0] <= max(shown) for days in lacking)
+        return bool(not result.score or is_period) and _has_filter(root)
+
+    def _days(self, number: int) -> list[date]:
+        """Give a row's first date, if it has one."""
+        return [cell.day for cell in self._record_of(self._entered[number]).values() if cell.day][:1]
+
+    def _whole_lists(self) -> set[str]:
+        """Name the lists that would show a saved row, since nothing filters them."""
+        elements = self._cache.lists()
+        wanted = {entry.list_name for entry in (self._ledger.entries | self._ledger.repeats).values()}
+        lists = {each.name: elements[key] for key, each in self._before.items() if each.name in wanted}
+        roots = {name: self._desktop.read(element.window) for name, element in lists.items()}
+        return {name for name, root in roots.items() if not (_hides_rows(root) or _has_filter(root))}
 
     def _read_lists(self) -> Mapping[str, RecordList]:
         read = {name: RecordList.read(self._desktop, each) for name, each in self._cache.lists().items()}
         return {name: each for name, each in read.items() if each}
+
+
+def _hides_rows(root: Element) -> bool:
+    """Tell whether a window's list has more pages, or a filter that is set."""
+    for each in root.walk():
+        is_button = each.role in ("button", "link") and "disabled" not in each.states
+        if is_button and _PAGING.fullmatch(each.name):
+            return True
+        if each.role == "combobox" and _PERIOD.search(each.value or ""):
+            return True
+        if each.role == "textbox" and each.value and _FILTER.search(each.name):
+            return True
+    return False
+
+
+def _has_filter(root: Element) -> bool:
+    """Tell whether a window has a control that filters or refreshes its list, however that is set."""
+    return any(
+        each.role in ("button", "link", "combobox") and _FILTER.search(each.name) for each in root.walk()
+    )

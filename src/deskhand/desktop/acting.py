@@ -48,7 +48,7 @@ class Acting:
         if "gone" in element.states:
             raise stale(f"{element} is gone")
         message = f"{element} stayed disabled for {READY_SECONDS:g} s, so nothing was done"
-        raise DeskhandError(Code.TIMEOUT, message, "do first what enables it")
+        raise DeskhandError(Code.TIMEOUT, message, "do first what enables it", {"disabled": True})
 
     def send(
         self,
