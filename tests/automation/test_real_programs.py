@@ -24,3 +24,17 @@ def test_a_form_that_shows_an_old_record_does_not_overwrite_it(box, workspace, t
         job.write_table(workspace)
         box.invoke("fill_form", job.arguments)
         assert job.records() == job.expected
+
+
+def test_a_step_is_pressed_in_the_named_window_and_a_finished_job_can_be_run_again(
+    box, workspace, tmp_path, monkeypatch
+):
+    with private_desktop() as desktop, PROGRAMS["homebank"](desktop, tmp_path) as job:
+        desktop.enter(monkeypatch)
+        job.write_table(workspace)
+        box.invoke("ui_click", {"window": "Add transaction", "target": "button:Close"})
+        # The register, the main window and the form each have a button called Add.
+        arguments = job.arguments | {"window": "Checking", "before": ["Add"]}
+        first, second = (box.invoke("fill_form", arguments) for _ in range(2))
+        assert (first["checked"], second["skipped"]) == ("list", len(job.rows))
+        assert job.records() == job.expected

@@ -176,8 +176,13 @@ class FormJob:
         # An earlier run may have stopped at a question that one of these steps answers.
         for dialog in self._windows.dialogs(self._windows.all()) if steps else ():
             steps = steps[next((at for at, name in enumerate(steps) if dialog.button(name)), 0) :]
-        for _ in self._steps.press_each(steps):
-            self._answers.after_finish(is_last=False)
+        try:
+            for _ in self._steps.press_each(steps):
+                self._answers.after_finish(is_last=False)
+        except DeskhandError as error:
+            # Many programs disable Save while there is nothing to save.
+            if not error.details.get("disabled") or self.check.count_unsaved(0):
+                raise
         self.check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
         if self._plan.finish:
             self._steps.await_rest()

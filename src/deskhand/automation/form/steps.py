@@ -101,9 +101,10 @@ class FormSteps:
         return control is not None and not (pressed and all("disabled" in each.states for each in pressed))
 
     def find(self, name: str, *, is_before: bool = False) -> Control | None:
-        """Find a step's control: on a dialog if it is there, else on the form, else on any other window."""
+        """Find a step's control: on a dialog, else the form, else the window that was named, else any."""
+        background, named = self._windows.background, self._windows.named.id
         windows = sorted(
-            self._windows.all(), key=lambda w: (w.id in self._windows.background, w.id != self._form_id)
+            self._windows.all(), key=lambda w: (w.id in background, w.id != self._form_id, w.id != named)
         )
         find = self._find_before if is_before else self._driver.find_control
         items: list[Control] = []  # a tab or a cell may have a button's name by chance
