@@ -194,6 +194,8 @@ class Driver:
         `seconds` is the wait for a response. One that leaves the verdict open gets the time for that too.
         """
         surveyed = time.monotonic()
+        # A form that only clears and speaks, as it has before, keeps its fields as they are.
+        is_routine = cache.is_plain and detector.only_clears
         judged: float | None = None  # the state of the response when it was last read whole for being settled
 
         def probe() -> Found | None:
@@ -202,7 +204,7 @@ class Driver:
             whole = is_newly_settled or time.monotonic() - surveyed > SURVEY_SECONDS
             judged = response.changed_at if is_newly_settled else judged
             try:
-                observation = cache.observe(whole=whole)
+                observation = cache.observe(whole=whole, brief=is_routine and not whole)
             except DeskhandError as error:
                 if error.code not in PASSING_ERRORS:
                     raise

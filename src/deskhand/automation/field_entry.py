@@ -104,7 +104,7 @@ class FieldWriter:
                 self._entered.update(element for element, _ in batch)
                 batch.clear()
 
-        with self._tabs_opened([]) as open_tabs:
+        with self._act.editing(), self._tabs_opened([]) as open_tabs:
             for field, cell in cells.items():
                 if not field.is_showing:
                     send_batch()

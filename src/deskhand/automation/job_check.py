@@ -102,7 +102,7 @@ class JobCheck:
         self._entered[row.number] = row
         if len(self._entered) <= _EARLY_CHECKS and not row.is_last:
             self._note_unsaved()
-            if match := self._compare():
+            if self._before and (match := self._compare()):
                 self._raise_faults(match, is_early=True)
 
     def verify(self, late_error: LateError | None) -> None:

@@ -61,6 +61,11 @@ class SaveDetector:
     def has_learned(self) -> bool:
         return self._usual is not None
 
+    @property
+    def only_clears(self) -> bool:
+        """Whether every row so far has left the form open and cleared."""
+        return Sign.CLEARED in (self._usual or ())
+
     def begin(self, before: Observation, cells: Sequence[str]) -> Response:
         """Start the response to a row that is about to be submitted."""
         return Response(before, cells, self._restless, self.idle_texts)

@@ -126,6 +126,7 @@ class WindowCache:
         self._survey(whole)
         typed = [each.elements[0] for each in self.fields if brief and each.kind in ("text", "number")]
         self._desktop.refresh_values(typed)
+        typed = [each for each in typed if each.value is not None]  # any other may have gone
         self._desktop.refresh([*(each for each in self._inputs if each not in typed), *self._speakers()])
         windows = self._desktop.app_windows(self.window)
         window = next((each for each in windows if each.id == self.window.id), None)
@@ -146,6 +147,11 @@ class WindowCache:
             generation=self._generation,
         )
         return self._last
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its button tells if the form is there, and no field is there to enable another."""
+        return bool(self.button) and all(each.is_typed and not each.tabs for each in self.fields)
 
     def lists(self) -> dict[str, Element]:
         """Give the lists that have been seen, also those that a form now covers, by names that last."""

@@ -35,15 +35,10 @@ class FieldActions(Acting):
     def set_values(self, changes: Sequence[tuple[Element, str | float]]) -> None:
         """Enter plain text boxes and spin buttons of one window quickly, in order and unchecked.
 
-        Some may be left out, so read them all back, and call `set_value` for those that differ.
+        Each must be one that `text_entry.suits_a_batch`. Read them all back afterwards.
         """
         with self.editing():
-            batch = [change for change in changes if text_entry.suits_a_batch(self, *change)]
-            text_entry.set_many(self, batch)
-            for element, value in changes:
-                # No read-back could tell that this one was left out, and its program may not have its text.
-                if (element, value) not in batch and value == element.value:
-                    self.set_value(element, str(value))
+            text_entry.set_many(self, changes)
 
     def type(self, element: Element, text: str) -> Delivery:
         self.ready(element)

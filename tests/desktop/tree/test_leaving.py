@@ -13,6 +13,7 @@ from deskhand.desktop.actions import Actions
 from deskhand.desktop.backend import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.session import Desktop
+from deskhand.desktop.text_entry import suits_a_batch
 from tests.desktop.fixtures import eventually
 from tests.desktop.tree.conftest import Ui
 from tests.desktop.tree.leaving import APPS, TITLE, leaving_form
@@ -134,8 +135,8 @@ def test_a_batch_takes_free_text_for_a_combo_box_but_leaves_out_its_items(ui, ac
     entry = next(part.entry for part in root.walk() if part.role == "combobox")
     with act.editing():
         act.set_value(entry, "Savings")
+        assert [suits_a_batch(act, entry, text) for text in ("Loan", "Card")] == [True, False]
         act.set_values([(entry, "Loan")])
-        act.set_values([(entry, "Card")])
     assert ui("get", "combobox:Account")["value"] == "Loan"
 
 

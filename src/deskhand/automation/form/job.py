@@ -79,7 +79,7 @@ class FormJob:
         """Find the form and match its fields. If only the steps before a row open it, they are taken."""
         windows = self._windows
         await_page(self._driver, windows.named, self._seconds)
-        self._steps.track_background()
+        self._steps.track_background(with_named=bool(self._plan.before))
         try:
             self._steps.adopt(
                 [windows.named, *windows.all()] if self._plan.before else [windows.named], may_act
@@ -243,6 +243,7 @@ class FormJob:
             return True
         if not self._plan.before:
             return False
+        self._cache.observe()  # the last may have been brief
         if all(field.has("disabled") for field in self.form.fields):
             return True
         if not self._draft.is_submitted and self._holds_draft():

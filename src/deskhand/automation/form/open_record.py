@@ -44,8 +44,9 @@ def filled_fields(fields: list[Field]) -> list[Field]:
     """Find the typed fields that hold more than a blank form would: not zero, and not today."""
 
     def is_filled(value: str) -> bool:
-        is_today = date.today() in Cell.alone(value).column.dates(value)
-        return not (is_blank(value) or is_today or parse_number(value) == 0)
+        if is_blank(value) or parse_number(value) == 0:
+            return False
+        return date.today() not in Cell.alone(value).column.dates(value)
 
     return [field for field in fields if field.is_typed and is_filled(field.value)]
 

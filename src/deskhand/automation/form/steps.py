@@ -39,11 +39,13 @@ class FormSteps:
         self.cache = WindowCache(driver.desktop)
         self.background_texts: set[str] = set()  # what the windows showed before the form was opened
 
-    def track_background(self) -> None:
+    def track_background(self, *, with_named: bool) -> None:
         """Watch the program's other windows too, where its list or its status bar may be."""
         named = self._windows.named
         # A browser's other windows show other sites.
         for window in [named] if named.toolkit in BROWSERS else self._windows.all():
+            if window.id == named.id and not with_named:
+                continue  # it is the form, and is about to be read as that
             if window.id in self._windows.background and window.handle and window.responding:
                 root = self._driver.desktop.read(window)
                 self.cache.track(root)

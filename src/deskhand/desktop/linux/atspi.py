@@ -4,6 +4,7 @@ import os
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 from deskhand.desktop.backend import Action, Canvas, Grid, Outcome, Range, Step
@@ -169,8 +170,14 @@ class Atspi:
         return Window(f"w{pid}", "", known.name if known else "", pid, responding=False)
 
     def _windows_of(self, program: Program, but: str = "") -> list[Window]:
-        tops = [(program, path) for _, path in program.ask_one(ROOT, atspi.CHILDREN) or () if path != but]
-        return self._describe(tops, program.ask([(path, m) for _, path in tops for m in _WINDOW_FACTS]))
+        # They are usually the same as last time, and then one round trip is enough.
+        known = [path for path in program.window_paths if path != but]
+        *facts, children = program.ask([*product(known, _WINDOW_FACTS), (ROOT, atspi.CHILDREN)])
+        program.window_paths = [path for _, path in children or ()]
+        paths = [path for path in program.window_paths if path != but]
+        if paths != known:
+            facts = program.ask([*product(paths, _WINDOW_FACTS)])
+        return self._describe([(program, path) for path in paths], facts)
 
     def _describe(self, tops: list[tuple[Program, str]], facts: list[Any]) -> list[Window]:
         windows = []

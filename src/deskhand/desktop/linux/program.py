@@ -46,6 +46,7 @@ class Program:
         self.pid = pid
         self.name = name
         self.toolkit = toolkit  # gtk3, gtk4, qt, swing, gecko, chromium, …
+        self.window_paths: list[str] = []  # as last listed
         # For each table cell that was found stale: the text that GTK 3 gives, and the text that it draws.
         self.drawn_texts: dict[str, tuple[str, str]] = {}
         self._bus_address = bus_address
