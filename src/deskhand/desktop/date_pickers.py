@@ -27,6 +27,20 @@ def set_picker(act: Acting, picker: Element, day: date | None, at: time | None =
         at = parse_time(split_time(picker.value or "")[1]) or time()
     _check_fit(picker, day, at)
     wanted = _part_texts(picker, day, at)
+    if _type_parts(act, picker, wanted):
+        # A browser moves the focus on by itself, so on a busy machine a key can miss its part.
+        _type_parts(act, picker, wanted)
+        field_focus.leave(act, picker)
+
+    def holds_it() -> bool:
+        return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
+
+    meant = " ".join(each.isoformat() for each in (day, at) if each)
+    return act.verify(picker, Outcome.DONE, holds_it, outline.quoted(meant))
+
+
+def _type_parts(act: Acting, picker: Element, wanted: dict[str, str]) -> bool:
+    """Type each part that does not hold its text. Returns whether there was one."""
     has_typed = False
     for name in (name for name in _ORDER_OF_TYPING if name in picker.parts):
         text = wanted.get(name, "")
@@ -35,14 +49,7 @@ def set_picker(act: Acting, picker: Element, day: date | None, at: time | None =
             _press_keys(act, picker, name, keys or ["backspace"])
             act.holds(picker, partial(_part_holds, picker, name, text))
             has_typed = True
-    if has_typed:
-        field_focus.leave(act, picker)
-
-    def holds_it() -> bool:
-        return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
-
-    meant = " ".join(each.isoformat() for each in (day, at) if each)
-    return act.verify(picker, Outcome.DONE, holds_it, outline.quoted(meant))
+    return has_typed
 
 
 def _check_fit(picker: Element, day: date | None, at: time | None) -> None:
