@@ -16,6 +16,7 @@ from deskhand.desktop.session import Desktop
 from deskhand.desktop.waiting import until
 
 AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
+NEW_RECORD_HINT = 'name the button that starts a new record, as in before=["New"]'
 
 _EARLY_CHECKS = 2  # a field that is lost, or a form that overwrites, shows within the first rows
 _CATCH_UP_SECONDS = 2.0  # for a list that is brought up to date a little after the save
@@ -211,7 +212,7 @@ class JobCheck:
         is_overwritten = is_early and result.has_form_columns and self._seen_in_list & set(result.missing)
         self._seen_in_list.update(result.found)
         if self._only_adds and (result.replaced > self.has_open_draft or is_overwritten):
-            hint = 'name the button that starts a new record, as in before=["New"]'
+            hint = NEW_RECORD_HINT
             message = "the program's list did not grow by every row, so the form has replaced a record"
             faults = dict.fromkeys(self._entered, message)
         if faults:

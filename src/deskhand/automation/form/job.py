@@ -19,7 +19,7 @@ from deskhand.automation.form.mapping import MissingField
 from deskhand.automation.form.open_record import Content
 from deskhand.automation.form.plan import FormPlan
 from deskhand.automation.form.steps import FormSteps
-from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
+from deskhand.automation.job_check import AUTOSAVE_SECONDS, NEW_RECORD_HINT, JobCheck
 from deskhand.automation.ledger import Ledger, Target
 from deskhand.automation.records import Record
 from deskhand.automation.rows import LateError, NotSent, Refused, Row
@@ -278,8 +278,7 @@ class FormJob:
             until(lambda: self._cache.observe() and classify() == Content.HARMLESS, BLANK_SECONDS)
             content = classify()
         if content != Content.HARMLESS:
-            hint = 'name the button that starts a new record, as in before=["New"]'
-            raise open_record.overwrite_error(self.form.fields, hint)
+            raise open_record.overwrite_error(self.form.fields, NEW_RECORD_HINT)
         self._harmless.add(self._content())
 
     def _leave_saved_record(self) -> bool:
