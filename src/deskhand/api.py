@@ -4,7 +4,7 @@ import os
 from typing import Any, Self
 
 from deskhand.assemble import open_gate
-from deskhand.gate.approval import Approver
+from deskhand.gate.policy.approval import Approver
 
 
 class Toolbox:

@@ -8,7 +8,7 @@ from deskhand.agent.brief import Brief
 from deskhand.agent.task import Choices, Result, run_task
 from deskhand.assemble import open_gate
 from deskhand.events import Event
-from deskhand.gate.approval import Approver
+from deskhand.gate.policy.approval import Approver
 from deskhand.gate.tool import Tool, tool
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import deskhand.tools
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.approval import Answer, Approver, Question
 from deskhand.gate.gate import Gate
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy.approval import Answer, Approver, Question
+from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.mcp.client.servers import Servers

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from deskhand.cli import asking
-from deskhand.gate.approval import Question
+from deskhand.gate.policy.approval import Question
 
 
 def line(tool, **args):

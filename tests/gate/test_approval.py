@@ -4,8 +4,8 @@ import pytest
 
 from deskhand import Call, Effect, ReadablePath, Toolbox, tool
 from deskhand.assemble import open_gate
-from deskhand.gate.approval import Answer
 from deskhand.gate.intent import Intent
+from deskhand.gate.policy.approval import Answer
 from tests.errors import fails
 
 KEY = "sk-proj-" + "a1B2" * 10

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from deskhand import Toolbox
-from deskhand.gate.rules import Rule, Subject
+from deskhand.gate.policy.rules import Rule, Subject
 from tests.errors import fails
 
 ROOT = Path("/w")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import deskhand
-from deskhand.gate.approval import Answer
+from deskhand.gate.policy.approval import Answer
 from deskhand.shell import sandbox, sockets
 from tests.errors import fails
 from tests.shell.packages import write_npm_package, write_wheel

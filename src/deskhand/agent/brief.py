@@ -13,8 +13,8 @@ from pydantic import PositiveFloat, PositiveInt, ValidationError
 from deskhand.agent.checks import Check
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.rules import Pattern
-from deskhand.gate.scope import Scope
+from deskhand.gate.policy.rules import Pattern
+from deskhand.gate.policy.scope import Scope
 from deskhand.gate.workspace import Workspace
 from deskhand.models.messages import ToolCall
 from deskhand.validation import faults, read_settings

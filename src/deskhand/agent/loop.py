@@ -15,9 +15,9 @@ from deskhand.agent.repeats import Repeats
 from deskhand.agent.results import Results
 from deskhand.agent.turns import Turns
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.policy.scope import Scope
 from deskhand.gate.run import Run
-from deskhand.gate.scope import Scope
 from deskhand.gate.tool import Data
 from deskhand.models.messages import Reply, ToolCall
 from deskhand.models.roster import Member, Roster

@@ -7,7 +7,7 @@ from deskhand.agent.brief import Brief
 from deskhand.agent.course import Task
 from deskhand.agent.person import Person, Verdict
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.approval import Answer, Question
+from deskhand.gate.policy.approval import Answer, Question
 from deskhand.gate.run import Run
 
 COVERS = "approval lets its file changes and commands, and the programs and sites that it names, run unasked"

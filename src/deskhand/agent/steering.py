@@ -10,7 +10,7 @@ from deskhand.agent.course import Course
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
-from deskhand.gate.rules import Pattern
+from deskhand.gate.policy.rules import Pattern
 from deskhand.gate.tool import Data, tool
 
 MAX_ITEMS = 1000

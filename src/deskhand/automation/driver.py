@@ -29,7 +29,7 @@ from deskhand.desktop.waiting import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy.decisions import Mode
 
 Found = TypeVar("Found")
 

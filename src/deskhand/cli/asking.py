@@ -5,8 +5,8 @@ import sys
 
 from deskhand.cli.output import printable
 from deskhand.envelope import to_json
-from deskhand.gate.approval import Answer, Approver, Question
-from deskhand.gate.standing import in_brief
+from deskhand.gate.policy.approval import Answer, Approver, Question
+from deskhand.gate.policy.standing import in_brief
 
 RULES_SHOWN = 5
 

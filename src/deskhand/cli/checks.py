@@ -11,11 +11,11 @@ from deskhand import config
 from deskhand.assemble import open_gate
 from deskhand.cli.setup import probe
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.gate.commands import Commands
+from deskhand.gate.commands.runner import Commands
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.policy import Mode
-from deskhand.gate.sensitive import WORKSPACE_POLICY
+from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.places import home
 
 Status = Literal["ok", "warning", "failed"]

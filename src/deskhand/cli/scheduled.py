@@ -20,8 +20,8 @@ from deskhand.cli.reports.facts import Report
 from deskhand.cli.run_view import arguments
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.gate.approval import Answer, Approver, Question
 from deskhand.gate.gate import Gate
+from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.places import home
 from deskhand.schedule import entries, environment
 from deskhand.schedule.entries import Entry, Outcome

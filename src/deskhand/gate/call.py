@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Intent
-from deskhand.gate.rules import Rule
+from deskhand.gate.policy.rules import Rule
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:

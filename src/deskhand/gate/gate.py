@@ -8,8 +8,8 @@ from typing import Any, Protocol, Self, TypeVar
 
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.approval import Approver
-from deskhand.gate.policy import Mode, Policy
+from deskhand.gate.policy.approval import Approver
+from deskhand.gate.policy.decisions import Mode, Policy
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo.recovery import recover

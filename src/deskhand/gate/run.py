@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.gate.approval import Answer, Approver, Question
 from deskhand.gate.call import Call, Progress
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.policy import Decision, Mode
+from deskhand.gate.policy.approval import Answer, Approver, Question
+from deskhand.gate.policy.decisions import Decision, Mode
 from deskhand.gate.tool import Data, Tool
 from deskhand.masking import MASK
 from deskhand.record import MAX_DEPTH

@@ -11,8 +11,8 @@ import filelock
 
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.approval import Approver
-from deskhand.gate.standing import in_brief
+from deskhand.gate.policy.approval import Approver
+from deskhand.gate.policy.standing import in_brief
 from deskhand.models import providers
 from deskhand.places import home
 from deskhand.schedule import cron, entries, environment, launchd, systemd, task_scheduler

@@ -14,7 +14,7 @@ from deskhand import installation
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.writing import write_atomically
-from deskhand.gate.rules import Rule
+from deskhand.gate.policy.rules import Rule
 from deskhand.places import home
 from deskhand.validation import faults, read_settings
 

@@ -14,9 +14,9 @@ from typing import IO, Any
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.approval import Answer, Approver, Question
-from deskhand.gate.rules import Rule
-from deskhand.gate.standing import in_brief
+from deskhand.gate.policy.approval import Answer, Approver, Question
+from deskhand.gate.policy.rules import Rule
+from deskhand.gate.policy.standing import in_brief
 from deskhand.schedule import entries, environment
 from deskhand.schedule.entries import Entry, Outcome
 

@@ -14,7 +14,7 @@ from deskhand.gate.tool import InspectedPath, tool
 from deskhand.shell import dialects
 
 if TYPE_CHECKING:
-    from deskhand.gate.commands import Commands
+    from deskhand.gate.commands.runner import Commands
 
 # A model takes a shell for bash unless it is told.
 Script = Annotated[
@@ -41,13 +41,13 @@ class JobState(Finished):
 
 
 def commands_of(call: Call) -> "Commands":
-    from deskhand.gate.commands import Commands
+    from deskhand.gate.commands.runner import Commands
 
     return call.gate.resource(Commands)
 
 
 def _to_run(call: Call, command: str, cwd: Path, network: bool, sandbox: bool) -> Intent:
-    from deskhand.gate.commands import Command
+    from deskhand.gate.commands.runner import Command
 
     return commands_of(call).intent(Command(command, cwd, network, sandbox))
 
@@ -83,7 +83,7 @@ def execute_command(
     sandbox: Sandboxed = True,
 ) -> Finished:
     """Run a shell command and wait for it. Use it for what no other tool does."""
-    from deskhand.gate.commands import Command
+    from deskhand.gate.commands.runner import Command
 
     commands, request = commands_of(call), Command(command, cwd, network, sandbox)
     started = commands.start(call, request, max_output_lines)
@@ -123,7 +123,7 @@ def start_job(
 
     Without `network`, only other commands can reach a server that it runs.
     """
-    from deskhand.gate.commands import Command
+    from deskhand.gate.commands.runner import Command
     from deskhand.gate.undo.journal import Journal
     from deskhand.shell.jobs import Job
 

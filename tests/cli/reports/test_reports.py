@@ -7,7 +7,7 @@ from PIL import Image
 
 import deskhand
 from deskhand.cli.reports import facts
-from deskhand.gate.approval import Answer
+from deskhand.gate.policy.approval import Answer
 from tests.cli.reports.chromium import opened
 from tests.models.scripted import call, refusal
 

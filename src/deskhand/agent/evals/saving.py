@@ -16,7 +16,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
 from deskhand.files.walking import Walk, is_folder
 from deskhand.gate.gate import Gate
-from deskhand.gate.sensitive import CACHE_FOLDERS
+from deskhand.gate.policy.sensitive import CACHE_FOLDERS
 from deskhand.gate.undo import nodes, summary
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.nodes import Change, Node

@@ -16,8 +16,8 @@ from deskhand.agent.task import run_task
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
-from deskhand.gate.policy import Mode
-from deskhand.gate.rules import Rule
+from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.policy.rules import Rule
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace
 from deskhand.models.messages import Model, Unavailable

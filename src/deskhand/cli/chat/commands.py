@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from deskhand import events, text
 from deskhand.cli.remarks import result_lines
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import diffs, reverting
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from deskhand.cli.chat import piped, terminal
 from deskhand.cli.chat.session import Session
 from deskhand.cli.chat.view import ChatView
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy.decisions import Mode
 from deskhand.models.roster import Choices
 from deskhand.places import home
 

@@ -15,7 +15,7 @@ from deskhand.cli.chat.session import Screen, Session
 from deskhand.cli.chat.typing_in import Keyboard, discard_typed_ahead, echoing
 from deskhand.cli.chat.view import ChatView
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.approval import Answer, Approver, Question
+from deskhand.gate.policy.approval import Answer, Approver, Question
 
 TURNS_RECALLED = 3
 

@@ -17,7 +17,7 @@ from deskhand.cli.remarks import remark
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.sensitive import BUILD_FOLDERS
+from deskhand.gate.policy.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import diffs, summary
 
 DIFF_LINES = 24  # for each step

@@ -142,7 +142,7 @@ def install(client: str, workspace: str | None, mode: str | None, file: str | No
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output
-    from deskhand.gate.policy import Mode
+    from deskhand.gate.policy.decisions import Mode
     from deskhand.mcp.install import install
 
     with open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK) as gate:

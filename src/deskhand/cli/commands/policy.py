@@ -64,7 +64,7 @@ def allow(as_json: bool, **given: str | None) -> None:
     from pydantic import ValidationError
 
     from deskhand.cli import output
-    from deskhand.gate import rules
+    from deskhand.gate.policy import rules
     from deskhand.places import home
     from deskhand.validation import faults
 

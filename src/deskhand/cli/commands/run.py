@@ -62,7 +62,7 @@ def command(
     from deskhand.cli.run_view import RunView
     from deskhand.errors import Code, DeskhandError
     from deskhand.events import Event
-    from deskhand.gate.policy import Mode
+    from deskhand.gate.policy.decisions import Mode
 
     given = Brief.read(brief) if brief else None
     view = RunView()

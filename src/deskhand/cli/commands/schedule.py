@@ -51,7 +51,7 @@ def add(
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output
-    from deskhand.gate.policy import Mode
+    from deskhand.gate.policy.decisions import Mode
     from deskhand.schedule import adding, entries
 
     if odd := [pair for pair in pairs if "=" not in pair]:

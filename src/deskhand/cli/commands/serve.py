@@ -64,7 +64,7 @@ def command(
     # The SDK builds hundreds of lasting classes as it loads, which the collector would go over many times.
     gc.disable()
     from deskhand.assemble import open_gate
-    from deskhand.gate.policy import Mode
+    from deskhand.gate.policy.decisions import Mode
     from deskhand.mcp.server.serving import serve
     from deskhand.mcp.server.stdio import Stdio
 

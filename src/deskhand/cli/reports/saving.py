@@ -8,7 +8,7 @@ from deskhand.cli.reports import facts
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.writing import write_atomically
 from deskhand.gate.gate import Gate
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import Workspace
 from deskhand.masking import Masker
 from deskhand.places import home

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.call import Call
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import applying, heads, history, planning, summary, wording
 from deskhand.gate.undo.claims import Claim
 from deskhand.gate.undo.journal import Journal

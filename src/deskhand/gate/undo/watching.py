@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from deskhand.files import entries, writing
-from deskhand.gate.sensitive import BUILD_FOLDERS
+from deskhand.gate.policy.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import threats
 from deskhand.gate.undo.nodes import (
     Change,

@@ -5,7 +5,7 @@ from typing import Any
 from mcp import types
 
 from deskhand.envelope import to_json
-from deskhand.gate.approval import Answer, Question
+from deskhand.gate.policy.approval import Answer, Question
 from deskhand.mcp.server.results import encodable
 
 MAX_PREVIEW_CHARACTERS = 20_000

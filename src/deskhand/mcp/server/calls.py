@@ -18,8 +18,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.gate.approval import Answer, Question
 from deskhand.gate.gate import Gate
+from deskhand.gate.policy.approval import Answer, Question
 from deskhand.mcp.server import asking, results
 from deskhand.mcp.server.offer import Offer
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.concerns import Concern, Request, leaves
 from deskhand.gate.intent import Access, Effect
-from deskhand.gate.rules import Action, Rule, domain_matches
-from deskhand.gate.sensitive import CACHE_FOLDERS
+from deskhand.gate.policy.reasons import Concern, Request, leaves
+from deskhand.gate.policy.rules import Action, Rule, domain_matches
+from deskhand.gate.policy.sensitive import CACHE_FOLDERS
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:

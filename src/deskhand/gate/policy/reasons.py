@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.files import entries
-from deskhand.gate import sensitive
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
-from deskhand.gate.rules import Rule, Subject
+from deskhand.gate.policy import sensitive
+from deskhand.gate.policy.rules import Rule, Subject
 from deskhand.gate.workspace import Workspace
 from deskhand.shell.concerns import NETWORK, NO_SANDBOX, UNSANDBOXED
 

@@ -8,11 +8,11 @@ from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 
-from deskhand.gate import concerns, rules, scope, sensitive
-from deskhand.gate.concerns import Concern, Request
-from deskhand.gate.exposure import Exposure
 from deskhand.gate.intent import Access, Intent
-from deskhand.gate.rules import Action, Rule, RuleFile, Subject
+from deskhand.gate.policy import reasons, rules, scope, sensitive
+from deskhand.gate.policy.exposure import Exposure
+from deskhand.gate.policy.reasons import Concern, Request
+from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
 from deskhand.gate.undo.nodes import SHELF_PREFIX
 from deskhand.gate.workspace import Workspace
 
@@ -69,10 +69,10 @@ class Policy:
                 )
 
         found = [Concern(label, f"{label} asks", subject) for label, _, subject in restrictions]
-        found += concerns.of_any_mode(request, self._is_secret, created)
+        found += reasons.of_any_mode(request, self._is_secret, created)
         found += self.exposure.concerns(request)
         if mode != Mode.AUTO:
-            found += concerns.of_strict_modes(request, reading_is_free=mode == Mode.ASK)
+            found += reasons.of_strict_modes(request, reading_is_free=mode == Mode.ASK)
         if self.scope and found and mode != Mode.READ_ONLY:
             found = [concern for concern in found if not self.scope.covers(concern, request)]
             if not found:
@@ -132,7 +132,7 @@ class Policy:
 
     def protects(self, paths: Iterable[Path]) -> set[Path]:
         """Those of the files that a command may not delete unasked."""
-        kept = concerns.protected(paths, self._workspace)
+        kept = reasons.protected(paths, self._workspace)
         return {
             path
             for path in kept
@@ -231,9 +231,9 @@ class Policy:
 
 
 def _reasons(found: list[Concern]) -> tuple[str, ...]:
-    reasons = list(dict.fromkeys(concern.reason for concern in found))
-    more = len(reasons) - MAX_REASONS
-    return (*reasons[:MAX_REASONS], f"and {more:,} more") if more > 0 else tuple(reasons)
+    distinct = list(dict.fromkeys(concern.reason for concern in found))
+    more = len(distinct) - MAX_REASONS
+    return (*distinct[:MAX_REASONS], f"and {more:,} more") if more > 0 else tuple(distinct)
 
 
 def _grant(concern: Concern) -> Rule:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from deskhand import text
 from deskhand.errors import DeskhandError
-from deskhand.gate.concerns import Concern, Request
-from deskhand.gate.rules import domain_matches
+from deskhand.gate.policy.reasons import Concern, Request
+from deskhand.gate.policy.rules import domain_matches
 from deskhand.gate.workspace import Workspace
 from deskhand.shell.concerns import NETWORK
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
-from deskhand.gate.confinement import Plan, controls_changed
+from deskhand.gate.commands.confinement import Plan, controls_changed
 from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.masking import secret_variables
 from deskhand.shell import blocked, concerns, dialects, environment, sandbox

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from deskhand.files import entries
-from deskhand.gate import sensitive
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
-from deskhand.gate.policy import Mode
+from deskhand.gate.policy import sensitive
+from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import blocked, caches, programs, repositories

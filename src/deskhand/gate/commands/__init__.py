@@ -1,0 +1,1 @@
+"""Runs shell commands under the policy. `runner` starts them, and `confinement` says what they may see."""
