@@ -50,6 +50,9 @@ class Intent:
     domain: str | None = None
     app: str | None = None
     concerns: tuple[str, ...] = ()  # reasons to ask even in auto mode, such as "it kills a process"
+    # Reasons to ask that name their files, such as "film.mkv cannot be kept". No earlier yes covers them.
+    losses: tuple[str, ...] = ()
+    confined: bool = False  # the command runs in the sandbox, where undo can pause it at each change
     warnings: tuple[str, ...] = ()  # no reason to ask, but shown if someone is asked
     preview: Callable[[], str] | None = None  # made only if someone is asked
 

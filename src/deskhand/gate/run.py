@@ -125,7 +125,8 @@ class Run:
             )
         if decision.action == "allow":
             return
-        if not (call.parent and call.parent.approved) and not call.granted.issuperset(decision.grants):
+        already_approved = (call.parent and call.parent.approved) or call.granted.issuperset(decision.grants)
+        if intent.losses or not already_approved:
             self._ask(call, intent, decision)
         call.rule += ", approved"
         call.approved = True

@@ -29,8 +29,11 @@ class Concern:
     subject: Subject  # an allow rule must match this to lift it
 
     def is_lifted_by(self, rule: Rule, root: Path) -> bool:
-        # A broad allow rule is not meant for sudo, nor for leaving the sandbox.
-        named = {"danger": bool(rule.command), "unsandboxed": bool(rule.only)}.get(self.kind, True)
+        # A broad allow rule is not meant for sudo, for leaving the sandbox, or for losing a file for good.
+        if self.kind in ("unsandboxed", "irreversible"):
+            named = bool(rule.only)
+        else:
+            named = self.kind != "danger" or bool(rule.command)
         applies = rule.action == "allow" and rule.only in (None, self.kind)
         return named and applies and rule.matches(self.subject, root)
 
@@ -122,6 +125,9 @@ def of_any_mode(
     for reason in request.intent.concerns:
         for subject in request.whole(reading_parts=reason != NETWORK):
             yield Concern(_KINDS.get(reason, reason), reason, subject)
+    for reason in request.intent.losses:
+        for subject in request.whole(reading_parts=False):
+            yield Concern("irreversible", reason, subject)
     for part in request.parts:
         if part.danger:
             yield Concern("danger", part.danger, request.running(part))

@@ -24,7 +24,7 @@ _MOST_ALTERNATIVES = 256
 # The reasons to ask that have a name. Any other goes by its whole sentence.
 _REASONS = (
     *("outside", "secret", "protected", "deletion", "control", "danger"),
-    *("network", "unsandboxed", "no-sandbox", "untrusted", "mode"),
+    *("network", "unsandboxed", "no-sandbox", "untrusted", "irreversible", "mode"),
 )
 
 Action = Literal["allow", "ask", "deny"]

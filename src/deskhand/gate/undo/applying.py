@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.files import entries
+from deskhand.files import attributes, entries
 from deskhand.gate.undo.claims import Claim
 from deskhand.gate.undo.log import Log
 from deskhand.gate.undo.nodes import (
@@ -267,6 +267,9 @@ def _set_attributes(path: str, node: Node) -> None:
     if (found.st_uid, found.st_gid) != (node.owner, node.group):
         with suppress(PermissionError):
             entries.set_owner(path, node.owner, node.group)
+    if node.attributes is not None:
+        attributes.write(path, node.attributes)
+        found = entries.lstat(path)  # an access control list sets the group's permissions too
     with suppress(PermissionError):
         if not is_link and (found.st_mode != node.mode or node.mode & (stat.S_ISUID | stat.S_ISGID)):
             os.chmod(path, stat.S_IMODE(node.mode))

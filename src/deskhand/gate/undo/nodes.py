@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from deskhand.files import entries
+from deskhand.files import attributes, entries
 
 SHELF_PREFIX = ".deskhand-undo-"
 
@@ -25,6 +25,9 @@ class Node(NamedTuple):
     group: int
     content: str = ""  # a link's target, or the digest of a file that was copied into the store
     links: int = 1
+    # Extended attributes, access control lists among them, as `attributes.read` gives them. None if unknown.
+    attributes: str | None = None
+    version: int = 0  # stands for `mtime` in the identity, where that time does not follow the content
 
     @property
     def kind(self) -> int:
@@ -33,7 +36,7 @@ class Node(NamedTuple):
     @property
     def identity(self) -> str:
         """Names a file's content without reading it. It survives a rename, but not a write."""
-        return f"{self.inode:x}-{self.size:x}-{self.mtime:x}"
+        return f"{self.inode:x}-{self.size:x}-{self.version or self.mtime:x}"
 
 
 class Change(NamedTuple):
@@ -47,7 +50,9 @@ class Change(NamedTuple):
     def visible(self) -> bool:
         """False for a folder whose time moved, which is restored but never listed."""
         before, after = self.before, self.after
-        return not (before and after and before.kind == stat.S_IFDIR and before.mode == after.mode)
+        if not (before and after and before.kind == stat.S_IFDIR):
+            return True
+        return before.mode != after.mode or not same_attributes(before, after)
 
 
 def is_file(node: Node | None) -> bool:
@@ -89,6 +94,7 @@ def describe(path: str, found: os.stat_result, sealed: str) -> Node:
         found.st_gid,
         target,
         found.st_nlink,
+        attributes.read(path),
     )
 
 
@@ -133,7 +139,7 @@ def alike(one: Node | None, other: Node | None) -> bool:
     """Whether two nodes have the same kind, permissions and content, as far as can be told."""
     if one is None or other is None:
         return one is other
-    if one.mode != other.mode:
+    if one.mode != other.mode or not same_attributes(one, other):
         return False
     if one.kind == SEALED:
         return one.identity == other.identity
@@ -154,10 +160,17 @@ def same_content(one: Node, other: Node) -> bool:
 def differs(before: Node | None, after: Node | None) -> bool:
     if before is None or after is None:
         return before is not after
-    return not same_content(before, after) or _attributes(before) != _attributes(after)
+    if not same_content(before, after) or not same_attributes(before, after):
+        return True
+    return _metadata(before) != _metadata(after)
 
 
-def _attributes(node: Node) -> tuple[int, ...]:
+def same_attributes(one: Node, other: Node) -> bool:
+    """Tell whether two nodes have the same extended attributes, as far as both are known."""
+    return one.attributes is None or other.attributes is None or one.attributes == other.attributes
+
+
+def _metadata(node: Node) -> tuple[int, ...]:
     return node.mode, node.mtime, node.owner, node.group
 
 

@@ -17,6 +17,7 @@ from deskhand.gate.undo.nodes import (
     is_folder,
     is_sealed,
     parents,
+    same_attributes,
     same_content,
 )
 from deskhand.gate.undo.store import Store, digest_of, read_small
@@ -145,6 +146,8 @@ class _Planner:
             wanted = wanted._replace(mode=seen.mode)
         elif seen.mode not in (expected.mode, wanted.mode):
             self._plan.conflicts.append(change.path)
+        if same_attributes(wanted, expected):
+            wanted = wanted._replace(attributes=seen.attributes)
         if seen.mtime != expected.mtime:  # someone has worked in it since, so the old time would mislead
             wanted = wanted._replace(mtime=time.time_ns())
         self._swaps[change.path] = Swap(change.path, seen, seen, wanted)
