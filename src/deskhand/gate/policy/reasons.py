@@ -122,12 +122,7 @@ def of_strict_modes(request: Request, *, reading_is_free: bool) -> Iterator[Conc
 def of_any_mode(
     request: Request, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
 ) -> Iterator[Concern]:
-    for reason in request.intent.concerns:
-        for subject in request.whole(reading_parts=reason != NETWORK):
-            yield Concern(_KINDS.get(reason, reason), reason, subject)
-    for reason in request.intent.losses:
-        for subject in request.whole(reading_parts=False):
-            yield Concern("irreversible", reason, subject)
+    yield from _stated_by_tool(request)
     for part in request.parts:
         if part.danger:
             yield Concern("danger", part.danger, request.running(part))
@@ -143,6 +138,15 @@ def of_any_mode(
             yield Concern(kind, f"{request.workspace.show(use.path)} {reason}", request.on(use.path))
         if use.access in (Access.WRITE, Access.DELETE) and os.path.lexists(use.path):
             yield from _of_loss(request, use, is_secret, created)
+
+
+def _stated_by_tool(request: Request) -> Iterator[Concern]:
+    for reason in request.intent.concerns:
+        for subject in request.whole(reading_parts=reason != NETWORK):
+            yield Concern(_KINDS.get(reason, reason), reason, subject)
+    for reason in request.intent.losses:
+        for subject in request.whole(reading_parts=False):
+            yield Concern("irreversible", reason, subject)
 
 
 def protected(paths: Iterable[Path], workspace: Workspace) -> set[Path]:
