@@ -1,17 +1,17 @@
-"""The private store of content: copies of small files in a database, large files as hard links."""
+"""The private store of content: small files in a database, and others as hard links, clones or copies."""
 
 import errno
 import hashlib
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from enum import StrEnum
 from itertools import product
 from pathlib import Path
 
-from deskhand.files import entries
+from deskhand.files import entries, volumes
 from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, parents, within
 from deskhand.state import Schema, State
 
@@ -42,6 +42,14 @@ SCHEMA = Schema(
 )
 
 
+class Obstacle(StrEnum):
+    """Why a file cannot be kept. Each value completes "... cannot be kept for undo, as"."""
+
+    NO_ROOM = "there is no room for a copy"
+    UNREADABLE = "it cannot be read"
+    CHANGING = "another program is writing to it"
+
+
 def read_small(path: str, size: int) -> bytes | None:
     """A file's bytes, or None if it cannot be read or is no longer of that size."""
     try:
@@ -58,9 +66,11 @@ def read_small(path: str, size: int) -> bytes | None:
 
 
 def copy_large(source: str, target: str, node: Node) -> None:
-    os.close(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-    shutil.copyfile(source, target)
-    os.utime(target, ns=(node.mtime, node.mtime))
+    """Clone or copy a file of any size, and give it the node's time. A failure leaves nothing behind."""
+    with _removed_on_failure(target):
+        if not volumes.clone(source, target):
+            volumes.copy(source, target)
+        os.utime(target, ns=(node.mtime, node.mtime))
 
 
 def digest_of(data: bytes) -> str:
@@ -130,6 +140,13 @@ class Store:
     def can_link(self, path: str, roots: Sequence[str]) -> bool:
         return os.lstat(path).st_dev == self.folder.stat().st_dev or bool(self.other_shelf(path, roots))
 
+    def is_short_of_room(self, path: str) -> bool:
+        """Tell whether the volume of `path` is so full that a deletion there is meant to free space."""
+        for folder in parents(path):
+            with suppress(OSError):
+                return volumes.is_nearly_full(folder)
+        return False
+
     def database_bytes(self) -> int:
         return int(
             self.db.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0]
@@ -171,6 +188,7 @@ class Tray:
         self._roots = roots
         self._folders: dict[str, str] = {}
         self._shelf_for: dict[str, str | None] = {}  # by the folder that a file is in
+        self.obstacles: dict[str, Obstacle] = {}  # by path, for each file that `copy` has refused
 
     def link(self, path: str, node: Node) -> bool:
         """Hold a file without copying it. False if that cannot be done."""
@@ -178,35 +196,40 @@ class Tray:
         shelf = self._shelf_for.get(folder, str(self._store.folder))
         if shelf is None:
             return False
-        place = os.path.join(self._folder(shelf), node.identity)
         try:
-            os.link(path, place)
-        except (FileExistsError, FileNotFoundError):
-            return os.path.exists(place)
+            os.link(path, os.path.join(self._folder(shelf), node.identity))
+        except FileExistsError:
+            return True
+        except FileNotFoundError:
+            return os.path.exists(os.path.join(shelf, self._name, node.identity))
         except OSError as error:
-            if error.errno not in NO_LINK:
+            if error.errno not in NO_LINK | volumes.OUT_OF_ROOM:
                 raise
-            if error.errno != errno.EXDEV or folder in self._shelf_for:
+            if shelf != str(self._store.folder):
                 return False
-            self._shelf_for[folder] = self._store.other_shelf(path, self._roots)
-            return self.link(path, node)
+            if error.errno == errno.EXDEV:  # a bind mount too, though it has the home's device number
+                self._shelf_for[folder] = self._store.other_shelf(path, self._roots)
+            return self._own_shelf(path) != shelf and self.link(path, node)
         return True
 
     def copy(self, path: str, node: Node) -> bool:
-        """Hold a copy, which also survives a change in place. False if the file cannot be read."""
-        if not os.access(path, os.R_OK):
+        """Hold a clone or a copy, which also survives a change in place, instead of any link to the file.
+
+        Returns False if there can be none, and `obstacles[path]` then says why.
+        """
+        held = [os.path.join(shelf, self._name, node.identity) for shelf in self._store.shelves()]
+        is_copied = any(_intact(place + _COPY, node) for place in held)
+        if not is_copied and (obstacle := self._duplicate(path, node)):
+            self.obstacles[path] = obstacle
             return False
-        place = os.path.join(self._folder(str(self._store.folder)), node.identity + _COPY)
-        if not os.path.exists(place):
-            try:
-                copy_large(path, place, node)
-            except PermissionError:  # locked by a program, on Windows
-                return False
+        for link in held:
+            with suppress(FileNotFoundError, PermissionError):
+                entries.unlink(link)
         return True
 
     def keep(self, node: Node) -> str | None:
         """Keep what was held for this node, if it is unharmed, and say where."""
-        for name, shelf in product((node.identity, node.identity + _COPY), self._store.shelves()):
+        for name, shelf in product((node.identity + _COPY, node.identity), self._store.shelves()):
             held = os.path.join(shelf, self._name, name)
             if _intact(held, node):
                 place = os.path.join(shelf, _KEPT, node.identity)
@@ -227,6 +250,47 @@ class Tray:
         self._folders.clear()
         self._store.drop_empty_shelves()
 
+    def _duplicate(self, path: str, node: Node) -> Obstacle | None:
+        """Clone the file on its own volume, or else copy it to the first shelf that has room."""
+        try:
+            found = os.stat(path)
+            os.close(os.open(path, os.O_RDONLY))
+            own, home = self._own_shelf(path), str(self._store.folder)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return Obstacle.UNREADABLE
+        attempts = [(own, True)] if own and own != home else []
+        attempts += [(home, True), (home, False)] + ([(own, False)] if own and own != home else [])
+        for shelf, by_clone in attempts:
+            try:
+                if place := self._duplicate_on(shelf, path, node, by_clone=by_clone):
+                    return _finish_copy(place, path, found, node)
+            except PermissionError:  # locked by a program, on Windows
+                return Obstacle.UNREADABLE
+            except OSError as error:
+                if error.errno not in (*volumes.OUT_OF_ROOM, errno.EFBIG):
+                    raise
+        return Obstacle.NO_ROOM
+
+    def _duplicate_on(self, shelf: str, path: str, node: Node, *, by_clone: bool) -> str | None:
+        place = os.path.join(self._folder(shelf), node.identity + _COPY)
+        with _removed_on_failure(place):
+            if by_clone:
+                return place if volumes.clone(path, place) else None
+            if volumes.allocated_bytes(os.stat(path)) > volumes.spare_bytes(os.path.dirname(place)):
+                return None
+            volumes.copy(path, place)
+        return place
+
+    def _own_shelf(self, path: str) -> str | None:
+        """Return the shelf on the file's own volume, if that can have one."""
+        folder = os.path.dirname(path)
+        if folder not in self._shelf_for:
+            is_home_volume = os.lstat(path).st_dev == self._store.folder.stat().st_dev
+            self._shelf_for[folder] = (
+                str(self._store.folder) if is_home_volume else self._store.other_shelf(path, self._roots)
+            )
+        return self._shelf_for[folder]
+
     def _folder(self, shelf: str) -> str:
         if shelf not in self._folders:
             if shelf != str(self._store.folder):
@@ -235,6 +299,28 @@ class Tray:
             self._folders[shelf] = os.path.join(shelf, self._name)
             os.makedirs(self._folders[shelf], 0o700, exist_ok=True)
         return self._folders[shelf]
+
+
+def _finish_copy(place: str, path: str, before: os.stat_result, node: Node) -> Obstacle | None:
+    """Give a copy the time by which it counts as whole, or remove it if the file changed as it was read."""
+    after = os.stat(path)
+    if after.st_mtime_ns != before.st_mtime_ns or os.lstat(place).st_size != node.size:
+        entries.unlink(place)
+        return Obstacle.CHANGING
+    os.utime(place, ns=(node.mtime, node.mtime))
+    return None
+
+
+@contextmanager
+def _removed_on_failure(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError:  # then it is not this copy's file
+        raise
+    except BaseException:
+        with suppress(OSError):
+            entries.unlink(path)
+        raise
 
 
 def _make_private(shelf: str) -> None:
