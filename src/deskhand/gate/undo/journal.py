@@ -82,15 +82,6 @@ class Journal:
                     self._end(call, self._open.pop(call.id))
         self.tidy(call.run.id)
 
-    def scanned(self, call: Call) -> dict[str, list[str]] | None:
-        """The names in each folder, as the scan before this command found them. None if there was none."""
-        step = self._open.get(call.id)
-        if step is None or not isinstance(step.watch, TreeWatch):
-            return None
-        return {
-            folder: it.names for tree in step.watch.before for folder, it in tree.listings.items() if folder
-        }
-
     def job_started(self, call: Call, pid: int) -> None:
         """From now until the process ends, what scans find is unattributed."""
         jobs.add(self.log, Step(self.workspace, call.run.id, call.step), pid)

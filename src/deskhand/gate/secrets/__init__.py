@@ -1,0 +1,1 @@
+"""Finds secret files and keeps them from commands."""
