@@ -37,6 +37,11 @@ def invoke(run, step):
     return data
 
 
+def scanned(command):
+    """A command outside the sandbox, which undo covers by scanning on every system."""
+    return "execute_command", {"command": command, "sandbox": False}
+
+
 def write(path, content):
     return "write_file", {"path": path, "content": content, "mode": "overwrite"}
 

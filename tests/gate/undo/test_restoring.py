@@ -271,17 +271,15 @@ def test_without_its_saved_copy_a_file_stays_and_undo_says_so(open_desk, workspa
     assert picture(workspace) == after
 
 
-def test_ignored_files_are_restored_and_git_is_left_alone(desk, workspace):
+def test_ignored_files_are_restored_and_a_commit_is_taken_back(desk, workspace):
     fill(workspace, {".gitignore": "*.log\n", "kept.log": "log", "a.txt": "a"})
     git(workspace, "init", "-q"), git(workspace, "add", "-A"), git(workspace, "commit", "-qm", "first")
     first, before = git(workspace, "rev-parse", "HEAD"), picture(workspace)
     desk.run(
         "rm kept.log; echo b > a.txt; git -c user.name=T -c user.email=t@example.invalid commit -qam second"
     )
-    repository = picture(workspace / ".git")
-    [warning] = desk.undo()["warnings"]
-    assert (picture(workspace), picture(workspace / ".git")) == (before, repository)
-    subprocess.run(warning.partition("To move it back: ")[2], shell=True, check=True, capture_output=True)
+    desk.undo()
+    assert picture(workspace) == before
     assert git(workspace, "rev-parse", "HEAD") == first
     assert git(workspace, "status", "--porcelain") == ""
 
@@ -293,15 +291,6 @@ def test_a_moved_repository_comes_back_whole(desk, workspace, step):
     desk.undo()
     assert picture(workspace) == before
     assert (workspace / "project/.git/HEAD").exists()
-
-
-def test_a_repository_is_never_removed_and_its_loss_is_said(desk, workspace):
-    fill(workspace, {"one/.git/HEAD": "x", "two/.git/description": "x", "two/a.txt": "a"})
-    command = "mv one/.git one/history; rm -r two; git init -q three"
-    desk.run(("execute_command", {"command": command, "sandbox": False}))
-    assert "two/.git" in desk.data["notes"][-1]
-    desk.undo()
-    assert all((workspace / name).exists() for name in ("one/history/HEAD", "two/a.txt", "three/.git"))
 
 
 def test_a_home_inside_the_workspace_is_neither_scanned_nor_restored(open_desk, workspace, monkeypatch):

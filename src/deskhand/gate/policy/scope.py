@@ -113,9 +113,9 @@ class Scope:
         return any(path in (self.workspace.root / os.path.expanduser(it)).parents for it in self.change)
 
     def _is_by_product(self, path: Path) -> bool:
-        """Running a project's tests writes caches, which no brief would think to list."""
+        """Running a project's tests writes caches and git writes to `.git`, which no brief would list."""
         folders = Path(self.workspace.show(path)).parts[:-1]
-        return not CACHE_FOLDERS.isdisjoint(folders)
+        return ".git" in folders or not CACHE_FOLDERS.isdisjoint(folders)
 
 
 @lru_cache(maxsize=1024)

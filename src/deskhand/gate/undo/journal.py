@@ -215,7 +215,7 @@ class Journal:
     def _watched(self, intent: Intent) -> list[str]:
         if intent.effect in _SCANNED:
             return self._scanned_roots()
-        changed = (use.path for use in intent.uses if use.access.changes and ".git" not in use.path.parts)
+        changed = (use.path for use in intent.uses if use.access.changes)
         spellings = (each for path in map(str, changed) for each in (path, entries.spelled(path)))
         return outermost(spellings) if intent.effect == Effect.WRITE else []
 

@@ -82,7 +82,7 @@ def node_at(path: str, sealed: str = "") -> Node | None:
 def describe(path: str, found: os.stat_result, sealed: str) -> Node:
     kind = stat.S_IFMT(found.st_mode)
     if kind not in _KINDS or (kind == stat.S_IFDIR and _keep_out(path, sealed)):
-        return Node(SEALED, 0, _founded(path), found.st_ino, 0, 0)
+        return Node(SEALED, 0, 0, found.st_ino, 0, 0)
     size = found.st_size if kind == stat.S_IFREG else 0
     target = os.readlink(path) if kind == stat.S_IFLNK else ""
     return Node(
@@ -98,6 +98,19 @@ def describe(path: str, found: os.stat_result, sealed: str) -> Node:
     )
 
 
+def as_version_1(path: str, node: Node | None) -> Node | None:
+    """Describe a path as version 1 of the stored data did, in which a `.git` folder is one sealed node."""
+    if node and is_folder(node) and os.path.basename(path) == ".git":
+        return Node(SEALED, 0, _founded(path), node.inode, 0, 0)
+    return node
+
+
+def all_as_version_1(nodes: dict[str, Node]) -> dict[str, Node]:
+    """Seal the `.git` folders among the nodes, so that what version 1 never saw does not look new."""
+    inside = f"{os.sep}.git{os.sep}"
+    return {path: as_version_1(path, node) or node for path, node in nodes.items() if inside not in path}
+
+
 def _founded(repository: str) -> int:
     """Tells a repository from a new one on its old inode, by the time of a file that git writes only once."""
     try:
@@ -107,8 +120,7 @@ def _founded(repository: str) -> int:
 
 
 def _keep_out(folder: str, sealed: str) -> bool:
-    name = os.path.basename(folder)
-    return name == ".git" or name.startswith(SHELF_PREFIX) or folder == sealed
+    return os.path.basename(folder).startswith(SHELF_PREFIX) or folder == sealed
 
 
 class Observer:

@@ -12,6 +12,7 @@ from deskhand.gate.undo.nodes import (
     Node,
     Observer,
     alike,
+    as_version_1,
     differs,
     is_file,
     is_folder,
@@ -120,6 +121,8 @@ class _Planner:
         if not differs(wanted, expected):
             return
         seen = self._observe(path)
+        if is_sealed(wanted) or is_sealed(expected):
+            seen = as_version_1(path, seen)
         if seen and wanted and is_folder(seen) and is_folder(wanted):
             self._weigh_folder(change, seen, wanted)
             return

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import starmap
 
-from deskhand.files import entries
-from deskhand.gate.undo.nodes import SEALED, Change, Node, compare, describe
+from deskhand.files import attributes, entries
+from deskhand.gate.undo.nodes import SEALED, Change, Node, all_as_version_1, compare, describe
 from deskhand.gate.undo.store import Store
 
 # A node's numbers, and last the change time, which is zeroed to make the next scan look again.
@@ -51,6 +51,7 @@ class Listing:
     copied_bytes: int = 0
     readable: bool = True
     stamp: str = ""  # differs once its names do; empty if that cannot be relied on
+    attributes: list[str | None] | None = field(default_factory=list)  # None in a listing of version 1
 
     @cached_property
     def change_times(self) -> list[int]:
@@ -65,7 +66,8 @@ class Listing:
         if self.sealed and self.names[index] in self.sealed:
             return Node(SEALED, 0, int(self.contents[index]), inode, 0, 0)
         size = size if stat.S_ISREG(mode) else 0
-        return Node(mode, size, mtime, inode, owner, group, self.contents[index], links)
+        extended = self.attributes[index] if self.attributes else None
+        return Node(mode, size, mtime, inode, owner, group, self.contents[index], links, extended)
 
     def nodes(self, folder: str) -> Iterator[tuple[str, Node]]:
         prefix = os.path.join(folder, "")
@@ -81,11 +83,12 @@ class Tree:
 
     @classmethod
     def load(cls, store: Store, root: str) -> "Tree":
-        sql = "SELECT folder, names, stats, contents, summary FROM listings WHERE root = ?"
-        listings = {
-            os.fsdecode(folder): Listing(_split(names), stats, _split(contents), *json.loads(summary))
-            for folder, names, stats, contents, summary in store.db.query(sql, (os.fsencode(root),))
-        }
+        sql = "SELECT folder, names, stats, contents, summary, attributes FROM listings WHERE root = ?"
+        listings = {}
+        for folder, names, stats, contents, summary, extended in store.db.query(sql, (os.fsencode(root),)):
+            listing = Listing(_split(names), stats, _split(contents), *json.loads(summary))
+            listing.attributes = json.loads(extended or "null")
+            listings[os.fsdecode(folder)] = listing
         return cls(root, listings)
 
     def save(self, store: Store) -> None:
@@ -100,8 +103,15 @@ class Tree:
                 summary = json.dumps(
                     [it.folders, it.sealed, it.loose, it.copied_bytes, it.readable, it.stamp]
                 )
-                values = (*key, _join(it.names), it.stats, _join(it.contents), summary)
-                db.execute("REPLACE INTO listings VALUES (?, ?, ?, ?, ?, ?)", values)
+                values = (
+                    *key,
+                    _join(it.names),
+                    it.stats,
+                    _join(it.contents),
+                    summary,
+                    json.dumps(it.attributes),
+                )
+                db.execute("REPLACE INTO listings VALUES (?, ?, ?, ?, ?, ?, ?)", values)
         self.unsaved.clear()
         self.saved_at = now
 
@@ -154,6 +164,8 @@ class Tree:
                 after.update(new.nodes(folder) if new else ())
             if (old and not old.readable) or (new and not new.readable):
                 unread.append(folder)
+        if any(listing.attributes is None for listing in earlier.listings.values()):
+            after = all_as_version_1(after)
         return compare(before, after, unread)
 
 
@@ -178,15 +190,14 @@ def has_more_than(limit: int, roots: list[str]) -> bool:
         for _, folders, files in entries.walk(root):
             if (count := count + len(folders) + len(files)) > limit:
                 return True
-            with suppress(ValueError):
-                folders.remove(".git")
     return False
 
 
 def _list(folder: str, root: str, known: Listing | None, sealed: str) -> Listing:
     now = time.time_ns()
+    is_current = known is not None and known.attributes is not None
     try:
-        if known and known.stamp and _is_untouched(folder, known):
+        if known and is_current and known.stamp and _is_untouched(folder, known):
             return known
         stamp = _reliable_stamp(folder, now)
         names, found = _read_folder(folder) if folder else _stat_each([root], "")
@@ -194,17 +205,23 @@ def _list(folder: str, root: str, known: Listing | None, sealed: str) -> Listing
         return Listing(readable=False)
     stats = _pack(found)
     if known and known.names == names:
-        if known.stats == stats and known.stamp == stamp and known.readable:
+        if known.stats == stats and known.stamp == stamp and known.readable and is_current:
             return known
         names = known.names
     size = _ENTRY.size
     unchanged = {
-        (name, known.stats[index * size : (index + 1) * size]): known.contents[index]
+        (name, known.stats[index * size : (index + 1) * size]): index
         for index, name in enumerate(known.names)
     } if known else {}  # fmt: skip
-    listing, packed = Listing(names, stamp=stamp), bytearray(stats)
+    extended: list[str | None] = []
+    listing, packed = Listing(names, stamp=stamp, attributes=extended), bytearray(stats)
     for index, (name, entry) in enumerate(zip(names, found, strict=True)):
-        content = unchanged.get((name, stats[index * size : (index + 1) * size]), "")
+        same = unchanged.get((name, stats[index * size : (index + 1) * size]))
+        content = known.contents[same] if known and same is not None else ""
+        if known and known.attributes and same is not None:  # setting one moves the change time
+            extended.append(known.attributes[same])
+        else:
+            extended.append(attributes.read(os.path.join(folder, name)))
         if not stat.S_ISREG(entry.st_mode):
             content = _note_other(listing, folder, name, entry, sealed)
         elif content:

@@ -38,6 +38,8 @@ SCHEMA = Schema(
             contents BLOB NOT NULL, summary TEXT NOT NULL, PRIMARY KEY (root, folder)
         )
         """,
+        # A listing of version 1 has NULL here. It also left out what is in `.git` folders.
+        "ALTER TABLE listings ADD COLUMN attributes TEXT",
     ),
 )
 

@@ -14,6 +14,7 @@ from deskhand.gate.undo.nodes import (
     Change,
     Node,
     Observer,
+    all_as_version_1,
     compare,
     is_file,
     is_folder,
@@ -70,6 +71,7 @@ def resume(means: Means, noted: dict[str, Any]) -> Watch:
     watch = PathWatch(means, noted["paths"], noted["around"])
     watch.before = {path: Node(*fields) for path, fields in noted["before"].items()}
     watch.unread = noted["unread"]
+    watch.version = noted.get("version", 1)
     watch.remove_temporary_files()
     return watch
 
@@ -84,6 +86,7 @@ class PathWatch:
         self._around = _folders_around(paths) if around is None else around
         self.before: dict[str, Node] = {}
         self.unread: list[str] = []
+        self.version = 2  # of the notes that `before` came from
 
     def begin(self) -> dict[str, Node]:
         self.before = self._look(self._means.max_files + len(self._paths))
@@ -92,6 +95,8 @@ class PathWatch:
 
     def changes(self) -> list[Change]:
         after = self._look(float("inf"))
+        if self.version == 1:
+            after = all_as_version_1(after)
         # A file tool never writes in place, so a file that is the same one still has the same content.
         known = {node.identity: node.content for node in self.before.values() if is_file(node)}
         for path, node in after.items():
@@ -110,7 +115,8 @@ class PathWatch:
         pass
 
     def as_json(self) -> dict[str, Any]:
-        return {"paths": self._paths, "around": self._around, "before": self.before, "unread": self.unread}
+        places = {"paths": self._paths, "around": self._around, "unread": self.unread}
+        return places | {"before": self.before, "version": self.version}
 
     def remove_temporary_files(self) -> None:
         for folder in self._around:
@@ -162,7 +168,9 @@ class TreeWatch:
         return all(any(within(path, tree.root) for tree in self.before) for path in paths)
 
     def repositories(self) -> list[str]:
-        return [folder for tree in self.before for folder, it in tree.listings.items() if ".git" in it.sealed]
+        return [
+            folder for tree in self.before for folder, it in tree.listings.items() if ".git" in it.folders
+        ]
 
     def save(self) -> None:
         for tree in self._latest:
@@ -192,6 +200,8 @@ def hold(tray: Tray, loose: dict[str, Node], threat: threats.Threats, max_bytes:
         needs_copy = threat.rewrites(path) or (not linked and threat.removes(path))
         if needs_copy and node.size <= room and threats.fits_a_copy(node) and tray.copy(path, node):
             room -= node.size
+            if linked:
+                tray.link(path, node)
 
 
 def walk(top: str, sealed: str, unread: list[str]) -> Iterator[tuple[str, Node]]:
