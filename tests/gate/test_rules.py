@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,7 @@ ROOT = Path("/w")
 )
 def test_what_a_rule_matches(fields, subject, restricts, allows):
     subject = Subject("read_file", **subject | ({"path": Path(subject["path"])} if "path" in subject else {}))
+    subject = replace(subject, words=tuple((subject.command or "").split()))
     assert Rule(action="deny", **fields).matches(subject, ROOT) is restricts
     assert Rule(action="allow", **fields).matches(subject, ROOT) is allows
 

@@ -6,9 +6,6 @@ import sys
 from deskhand.cli.output import printable
 from deskhand.envelope import to_json
 from deskhand.gate.policy.approval import Answer, Approver, Question
-from deskhand.gate.policy.standing import in_brief
-
-RULES_SHOWN = 5
 
 _ANSWERS = {
     **dict.fromkeys(("y", "yes", "once"), Answer("once")),
@@ -58,7 +55,7 @@ def describe(question: Question) -> str:
         paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW),
     ]
     lines += [f"  - {_one_line(reason)}" for reason in question.reasons]
-    rules = map(_one_line, in_brief(question.standing, RULES_SHOWN))
+    rules = map(_one_line, question.allows)
     return "\n".join([*lines, *(paint(f"  c and a allow: {rule}", _DIM) for rule in rules)])
 
 

@@ -14,6 +14,7 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.commands.runner import Commands
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.policy import grants, rules
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.places import home
@@ -89,6 +90,27 @@ def _policy(gate: Gate, _mcp_config: str | None) -> str:
     return " and ".join(str(file) for file in files if file.exists()) or "the built-in rules"
 
 
+def _approvals(gate: Gate, _mcp_config: str | None) -> str:
+    from deskhand.schedule import entries
+
+    file = gate.home / "policy.toml"
+    stored = {str(file): rules.read(file)}
+    stored |= {f"the schedule {name}": entries.load(name).allow for name in entries.names()}
+    too_wide = [
+        f"rule {number} of {place} {excess} ({rule})"
+        for place, found in stored.items()
+        for number, rule in enumerate(found, 1)
+        if (excess := grants.excess(rule))
+    ]
+    if too_wide:
+        hint = (
+            "an earlier release may have stored this for a narrower question. Unless you meant it, "
+            "delete the rule from the file, or remove the schedule and add it again"
+        )
+        raise DeskhandError(Code.FAILED, "; ".join(too_wide), hint)
+    return "no stored answer is too wide"
+
+
 def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
     if fault := gate.resource(Commands).sandbox_fault:
         raise DeskhandError(
@@ -153,6 +175,7 @@ def _schedules(_gate: Gate, _mcp_config: str | None) -> str:
 CHECKS = [
     Check("workspace", _workspace),
     Check("policy", _policy),
+    Check("approvals", _approvals, needed=lambda _: False),
     Check("sandbox", _sandbox, needed=lambda _: False),
     Check("desktop", _desktop, needed=lambda _: False),
     Check("model", _model, needed=lambda gate: bool(gate.config.model)),

@@ -45,8 +45,8 @@ class Gate:
         self.mode = mode
         self.approve = approve
         self.home = home()
-        self.policy = Policy(workspace, self.home)
         self.masker = Masker(config.key_variables())
+        self.policy = Policy(workspace, self.home, self.masker)
         self.tools: dict[str, Tool] = {}
         self._aliases: dict[str, Tool] = {}
         self.sources: list[ToolSource] = []

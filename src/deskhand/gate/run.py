@@ -126,7 +126,7 @@ class Run:
         if decision.action == "allow":
             return
         already_approved = (call.parent and call.parent.approved) or call.granted.issuperset(decision.grants)
-        if intent.losses or not already_approved:
+        if decision.loses_files or not already_approved:
             self._ask(call, intent, decision)
         call.rule += ", approved"
         call.approved = True
@@ -187,7 +187,7 @@ class Run:
             )
         masker = self.gate.masker
         preview = intent.preview() if intent.preview else intent.command or ""
-        standing = tuple(map(str, decision.grants))
+        standing = tuple(map(str, decision.lasting))
         question = Question(
             call.tool,
             masker.data(call.args),
@@ -202,7 +202,7 @@ class Run:
             )
             raise DeskhandError(Code.DENIED, message, "do not try the same thing another way", details)
         if answer.choice != "once":
-            self.gate.policy.remember(decision.grants, always=answer.choice == "always")
+            self.gate.policy.remember(decision.lasting, always=answer.choice == "always")
 
     def end(self, error: BaseException | None = None) -> None:
         self.gate.record.end_run(self.id, explain(error).code if error else "ok")

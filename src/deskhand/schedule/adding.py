@@ -12,7 +12,7 @@ import filelock
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver
-from deskhand.gate.policy.standing import in_brief
+from deskhand.gate.policy.grants import all_in_words
 from deskhand.models import providers
 from deskhand.places import home
 from deskhand.schedule import cron, entries, environment, launchd, systemd, task_scheduler
@@ -114,7 +114,7 @@ def as_text(found: dict[str, Any]) -> str:
         f"  does     {' '.join(found['work'].split())[:200]}",
         f"  in       {found['workspace']}, {found['mode']} mode"
         + (f", with {found['model']}" if "model" in found else ""),
-        *(f"  allowed  {rule}" for rule in in_brief(found["allow"])),
+        *(f"  allowed  {rule}" for rule in all_in_words(found["allow"])),
         f"  next     {following}, by {scheduler}"
         if following
         else f"  next     never: {scheduler} no longer has it; remove it and add it again",

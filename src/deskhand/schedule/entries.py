@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tomllib
 import zlib
 from pathlib import Path
 from typing import Literal
@@ -132,11 +131,6 @@ def last_outcome(name: str) -> Outcome | None:
 
 def save_outcome(name: str, outcome: Outcome) -> None:
     _write(folder(name) / _LAST, outcome)
-
-
-def rule_of(standing: str) -> Rule:
-    """The rule that a question shows as text."""
-    return Rule.model_validate(tomllib.loads(f"rule = {{{standing}}}")["rule"])
 
 
 def _write(path: Path, values: BaseModel) -> None:

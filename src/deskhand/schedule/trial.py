@@ -16,11 +16,8 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.rules import Rule
-from deskhand.gate.policy.standing import in_brief
-from deskhand.schedule import entries, environment
+from deskhand.schedule import environment
 from deskhand.schedule.entries import Entry, Outcome
-
-_RULES_SHOWN = 5
 
 
 class Trial:
@@ -77,10 +74,10 @@ class Trial:
         if self._approve is None:
             self.unanswered.append(question)
             return Answer("no", "nobody is there to ask")
-        rules = in_brief(question.standing, _RULES_SHOWN)
-        reasons = (*question.reasons, *(f"a yes allows, each time this schedule runs: {it}" for it in rules))
+        lasting = [f"a yes allows, each time this schedule runs: {it}" for it in question.allows]
+        reasons = (*question.reasons, *(lasting or ["a yes holds for this trial only"]))
         answer = Answer.of(self._approve(replace(question, reasons=reasons, standing=())))
         if answer.choice == "no":
             return answer
-        self.allowed += map(entries.rule_of, question.standing)
+        self.allowed += map(Rule.parse, question.standing)
         return Answer("chat")

@@ -50,4 +50,4 @@ def check_settable(name: str) -> None:
 
 def steers_programs(name: str) -> bool:
     """Whether a variable is known to change what a harmless-looking command runs, or where it connects."""
-    return bool(_STEERS.fullmatch(name))
+    return bool(_STEERS.fullmatch(name) or _RUNS_UNSEEN.fullmatch(name))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import dropwhile
 
-from deskhand.shell import dialects, programs, syntax, wrappers
+from deskhand.shell import dialects, environment, programs, syntax, wrappers
 from deskhand.shell.dialects import MAX_COMMAND_BYTES
 from deskhand.shell.syntax import Simple, Subshell, Word
 
@@ -35,6 +35,9 @@ class Part:
     reads_only: bool
     danger: str | None  # why it always asks
     writes: tuple[str, ...] = ()  # those of `paths` that its output is redirected to
+    # What an allow rule matches: the words with the program's folder. None after a variable such as PATH.
+    written: tuple[str, ...] = ()
+    extensible: bool = False  # its words say all that it does, and more words would do much the same
 
 
 def parts(command: str) -> list[Part]:
@@ -89,6 +92,14 @@ class _Reader:
                 self._simple(item, plain, depth)
 
     def _simple(self, simple: Simple, plain: bool, depth: int) -> None:
+        start = len(self.parts)
+        self._read(simple, plain, depth)
+        if any(map(environment.steers_programs, simple.assigned)):
+            self.parts[start:] = [replace(it, written=(), extensible=False) for it in self.parts[start:]]
+        elif simple.words and simple.words[0].text.endswith("xargs"):  # it adds words of its own
+            self.parts[start:] = [replace(it, extensible=False) for it in self.parts[start:]]
+
+    def _read(self, simple: Simple, plain: bool, depth: int) -> None:
         if depth > _DEEPEST:
             raise syntax.UnreadableError
         plain = plain and all(map(_INERT_VARIABLE.fullmatch, simple.assigned))
@@ -183,6 +194,11 @@ class _Reader:
         climbs = self._folders[-1] and any(".." in name.split("/") for name in named)
         if disk := next((word.text for word in writes if _DISK.match(word.text)), None):
             danger = f"it writes to the disk {disk}"
+        written = words
+        if words and posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS:
+            written = (simple.words[0].text, *args)
+        is_fed = simple.piped or simple.reads or simple.input is not None
+        is_literal = not any(word.computed or word.glob for word in simple.words)
         self.parts.append(
             Part(
                 text=" ".join(words),
@@ -192,6 +208,8 @@ class _Reader:
                 and not (writes or climbs or any(word.computed for word in simple.reads)),
                 danger=danger or programs.danger(program, args),
                 writes=tuple(self._locate(w.text) for w in writes if not w.computed and _is_path(w.text)),
+                written=written,
+                extensible=is_literal and not (is_fed or writes) and programs.is_extensible(written),
             )
         )
 

@@ -53,6 +53,20 @@ _DANGERS = {
     r"(ch)?passwd|(user|group)(add|del|mod)|visudo": "changes accounts",
     r"insmod|rmmod|modprobe|ip6?tables|nft|ufw|bcdedit|grub-install|crontab": "changes the system's set-up",
 }
+_INTERPRETERS = re.compile(
+    r"(python|pypy|perl|ruby|php|lua|tclsh|guile)[\d.]*w?|py|node(js)?|deno|bun|luajit|r|rscript|julia|osascript"
+    r"|(ba|da|z|k|a|fi|t?c)?sh|powershell|pwsh|cmd|source|\.|java|sqlite3|psql|mysql"
+)
+# Each runs the command that follows it.
+_LAUNCHERS = re.compile(
+    r"env|xargs|eval|exec|command|nohup|nice|time(out)?|watch|busybox|sudo|doas|su|ssh|start|call|npx|uvx|bunx"
+    r"|(uv|poetry|pipenv|pipx|pdm|hatch|conda|docker|podman|flatpak) run|(npm|pnpm|yarn|bundle) (exec|dlx)"
+)
+# With a further argument these destroy another file, reach another host or run other code.
+_TAKE_MORE_TARGETS = re.compile(
+    r"rm|rmdir|unlink|mv|cp|ln|tee|truncate|ch(mod|own|grp)|install|find|sed|[gm]?awk|tar|kill|pkill|killall"
+    r"|curl|wget|iwr|irm|ssh|scp|sftp|rsync|nc|ncat|socat|export|declare"
+)
 _POWER_VERBS = {"poweroff", "reboot", "halt", "kexec", "suspend", "hibernate", "rescue", "emergency"}
 _EVERYTHING = re.compile(r"(/+|~|/(home|usr|etc|var|boot|bin|lib|root|Users))(/?\*)?")
 
@@ -80,7 +94,7 @@ def takes_any_argument(program: str) -> bool:
 
 
 def danger(program: str, args: Sequence[str]) -> str | None:
-    name = re.sub(r"\.(exe|com)$", "", program.lower())
+    name = _plain_name(program)
     for names, reason in _DANGERS.items():
         if re.fullmatch(names, name):
             return f"{program} {reason}"
@@ -94,6 +108,26 @@ def danger(program: str, args: Sequence[str]) -> str | None:
     if name == "rm" and any(posixpath.basename(target) == ".git" for target in targets):
         return "it deletes a git history, which undo does not cover"
     return None
+
+
+def runs_any_code(program: str, *args: str) -> bool:
+    """Tell whether these first words leave open what will run, as `python`, `bash -c` and `uv run` do."""
+    name = _plain_name(program)
+    if _INTERPRETERS.fullmatch(name):
+        names_a_script = args and not args[0].startswith(("-", "/dev/"))
+        return not (names_a_script or (args[:1] == ("-m",) and args[1:]))
+    return bool(_LAUNCHERS.fullmatch(" ".join([name, *(arg for arg in args if not arg.startswith("-"))])))
+
+
+def is_extensible(words: Sequence[str]) -> bool:
+    """Tell whether a command is still much the same with more words after it, as `pytest -q` is."""
+    if len(words) < 2 or not all(re.fullmatch(r"\S+", word) for word in words):
+        return False
+    return not (runs_any_code(*words) or _TAKE_MORE_TARGETS.fullmatch(_plain_name(words[0])))
+
+
+def _plain_name(program: str) -> str:
+    return re.sub(r"\.(exe|com)$", "", posixpath.basename(program).lower())
 
 
 def file_arguments(program: str, args: Sequence[str]) -> list[str]:

@@ -34,6 +34,7 @@ class Simple:
     reads: tuple[Word, ...] = ()
     writes: tuple[Word, ...] = ()
     input: str | None = None  # a here-document or here-string
+    piped: bool = False  # it reads what the command before it prints
 
 
 class Subshell(Enum):
@@ -229,7 +230,9 @@ def _command(node: "Node", redirects: list["Node"]) -> Simple:
         nodes += redirect.children_by_field_name("destination")[1:]
         nodes += redirect.children_by_field_name("argument")
     words = tuple(_join(pieces) for pieces in _spaced(sorted(nodes, key=lambda each: each.start_byte)))
-    return _redirect(Simple(words, tuple(_text(child.children[0]) for child in leading)), redirects)
+    assigned = tuple(_text(child.children[0]) for child in leading)
+    piped = node.prev_sibling is not None and node.prev_sibling.type in ("|", "|&")
+    return _redirect(Simple(words, assigned, piped=piped), redirects)
 
 
 def _spaced(nodes: list["Node"]) -> list[list[Word]]:

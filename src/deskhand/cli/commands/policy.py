@@ -51,8 +51,9 @@ def explain(
 @click.option("--app", metavar="GLOB", help="A desktop program.")
 @click.option("--only", metavar="REASON", help="Lift just this reason to ask, such as network or outside.")
 @click.option("--workspace", metavar="FOLDER", help="Let the rule hold only in this workspace.")
+@click.option("--exact", is_flag=True, help="Match the whole command line, file or host, with no wildcards.")
 @options.as_json
-def allow(as_json: bool, **given: str | None) -> None:
+def allow(as_json: bool, exact: bool, **given: str | None) -> None:
     """Add an allow rule to policy.toml. All that is given must match.
 
     \b
@@ -64,25 +65,31 @@ def allow(as_json: bool, **given: str | None) -> None:
     from pydantic import ValidationError
 
     from deskhand.cli import output
-    from deskhand.gate.policy import rules
+    from deskhand.gate.policy import grants, rules
     from deskhand.places import home
     from deskhand.validation import faults
 
-    fields = {name: value for name, value in given.items() if value and value.strip()}
+    fields = {name: value for name, value in given.items() if value is not None}
+    # To pass over an empty value, as from a variable that is not set, would widen the rule.
+    if empty := [name for name, value in fields.items() if not value.strip()]:
+        raise click.UsageError(f"--{empty[0]} is empty; give it a value, or leave it out")
     if not fields.keys() - {"workspace", "only"}:
         raise click.UsageError("say what to allow: --tool, --path, --suffix, --command, --domain or --app")
     # In the file, a relative path would open that name in every workspace.
     base = os.path.abspath(os.path.expanduser(fields.get("workspace", ".")))
     if "workspace" in fields:
-        fields["workspace"] = base
+        fields["workspace"] = rules.spell_path(base)
     if "path" in fields:
-        fields["path"] = os.path.normpath(os.path.join(base, os.path.expanduser(fields["path"])))
+        folder = base if exact else grants.escape_path(base)  # its name is no pattern
+        path = os.path.normpath(os.path.join(folder, os.path.expanduser(fields["path"])))
+        fields["path"] = rules.spell_path(path)
+    file = home() / "policy.toml"
     try:
-        rule, file = rules.Rule.model_validate({"action": "allow", **fields}), home() / "policy.toml"
+        rule = rules.Rule.model_validate({"action": "allow", "exact": exact or None, **fields})
     except ValidationError as error:
         raise click.UsageError(f"--{faults(error)}") from None
     rules.append(file, [rule])
     if as_json:
         output.print_data(None, {"file": str(file), "rule": rule.model_dump(exclude_none=True)})
     else:
-        output.print_text(f"Added to {file}: {rule}")
+        output.print_text(f"Added to {file}: {rule}\nIt allows {grants.in_words(rule)}")

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from deskhand.gate.policy.grants import all_in_words
+
 
 @dataclass(frozen=True)
 class Question:
@@ -12,6 +14,11 @@ class Question:
     reasons: tuple[str, ...]
     preview: str  # the real thing: a diff, the whole command, the files that will go
     standing: tuple[str, ...] = ()  # the rules that an answer of "chat" or "always" would set
+
+    @property
+    def allows(self) -> list[str]:
+        """Say in plain words what each of the `standing` rules allows."""
+        return all_in_words(self.standing)
 
 
 @dataclass(frozen=True)

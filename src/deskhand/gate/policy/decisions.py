@@ -1,6 +1,5 @@
 """Decides whether a call runs, asks or is denied."""
 
-import glob
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,12 +8,13 @@ from itertools import islice
 from pathlib import Path
 
 from deskhand.gate.intent import Access, Intent
-from deskhand.gate.policy import reasons, rules, scope, sensitive
+from deskhand.gate.policy import grants, reasons, rules, scope, sensitive
 from deskhand.gate.policy.exposure import Exposure
 from deskhand.gate.policy.reasons import Concern, Request
 from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
 from deskhand.gate.undo.nodes import SHELF_PREFIX
 from deskhand.gate.workspace import Workspace
+from deskhand.masking import Masker
 
 MAX_REASONS = 8
 _SHELF = f"/{SHELF_PREFIX}"  # the part of the undo store that lies on another volume
@@ -33,10 +33,13 @@ class Decision:
     reasons: tuple[str, ...] = ()
     hint: str = ""
     grants: tuple[Rule, ...] = ()  # the narrowest rules that would let such a call run unasked
+    lasting: tuple[Rule, ...] = ()  # those that the answers "chat" and "always" may keep
+    loses_files: bool = False  # a reason names files that undo cannot keep
 
 
 class Policy:
-    def __init__(self, workspace: Workspace, home: Path) -> None:
+    def __init__(self, workspace: Workspace, home: Path, masker: Masker) -> None:
+        self._masker = masker
         self._workspace = workspace
         self._root = workspace.root
         self._home = home
@@ -77,18 +80,17 @@ class Policy:
             found = [concern for concern in found if not self.scope.covers(concern, request)]
             if not found:
                 return Decision("allow", scope.RULE)
-        return self._weigh(found, mode)
+        return self._weigh(found, request, mode)
 
-    def remember(self, grants: Iterable[Rule], *, always: bool) -> None:
+    def remember(self, allowed: Iterable[Rule], *, always: bool) -> None:
         """Allow such calls until the gate closes, or from now on in this workspace."""
-        grants = list(grants)
-        self._remembered = self._remembered | {f"approved earlier ({rule})": rule for rule in grants}
+        allowed = list(allowed)
+        self._remembered = self._remembered | {f"approved earlier ({rule})": rule for rule in allowed}
         # An ask rule beats any allow rule, so an answer to one is not worth saving.
-        lasting = [rule for rule in grants if rule.only not in self._rules]
+        lasting = [rule for rule in allowed if rule.only not in self._rules]
         if always and lasting:
-            rules.append(
-                self._own.path, (rule.model_copy(update={"workspace": str(self._root)}) for rule in lasting)
-            )
+            here = {"workspace": rules.spell_path(str(self._root))}
+            rules.append(self._own.path, (rule.model_copy(update=here) for rule in lasting))
 
     def forget(self) -> None:
         """Drop what was allowed for the chat."""
@@ -155,7 +157,7 @@ class Policy:
     def _refresh(self) -> None:
         self._rules = self._own.rules() | self._local.rules() | (self.scope.guards() if self.scope else {})
 
-    def _weigh(self, found: list[Concern], mode: Mode) -> Decision:
+    def _weigh(self, found: list[Concern], request: Request, mode: Mode) -> Decision:
         if found and mode == Mode.READ_ONLY:
             return Decision(
                 "deny", "read-only mode", _reasons(found), "read-only mode forbids it; use --mode ask"
@@ -164,18 +166,40 @@ class Policy:
         left = [concern for concern, label in lifted.items() if not label]
         if not left:
             return Decision("allow", next(iter(lifted.values()), None) or f"{mode} mode")
-        grants = tuple(dict.fromkeys(_grant(concern) for concern in left[:1000]))
-        kind = left[0].kind
-        if kind in self._rules:
-            return Decision("ask", kind, _reasons(left), "or change that rule", grants)
-        hint = (
-            "or use --mode auto"
-            if all(c.kind == "mode" for c in left)
-            else f"or run: {_allow_command(grants[0])}"
-        )
+        # The files that would be lost come first, so that a long list of reasons cannot crowd them out.
+        left.sort(key=lambda concern: concern.kind != "irreversible")
+        needed, kind = grants.narrowest(left[:1000], request), left[0].kind
         return Decision(
-            "ask", "ask mode" if kind == "mode" else f"built in: {kind}", _reasons(left), hint, grants
+            "ask",
+            kind if kind in self._rules else "ask mode" if kind == "mode" else f"built in: {kind}",
+            _reasons(left),
+            self._hint(needed),
+            needed,
+            self._lasting(needed),
+            loses_files=kind == "irreversible",
         )
+
+    def _lasting(self, needed: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        """A yes to a loss is about the files that were named, so no answer makes a rule of it."""
+        kept = tuple(rule for rule in needed if rule.only != "irreversible")
+        return kept if len(kept) <= grants.MOST_SHOWN and all(map(self._can_be_kept, kept)) else ()
+
+    def _can_be_kept(self, rule: Rule) -> bool:
+        values = rule.model_dump()
+        return grants.can_be_stored(rule) and self._masker.data(values) == values
+
+    def _hint(self, needed: tuple[Rule, ...]) -> str:
+        first = needed[0]
+        if first.only in self._rules:
+            return "or change that rule"
+        if all(rule.only == "mode" for rule in needed):
+            return "or use --mode auto"
+        if not self._can_be_kept(first):
+            return "or add a rule with `deskhand policy allow`"
+        command = grants.as_command(first, self._root)
+        if first.only == "irreversible":
+            return f"or, to give up every file that such a call cannot keep, now and later, run: {command}"
+        return f"or run: {command}"
 
     def _lifting(self, concern: Concern) -> str | None:
         """The label of the rule or the earlier answer that lifts a concern."""
@@ -234,30 +258,3 @@ def _reasons(found: list[Concern]) -> tuple[str, ...]:
     distinct = list(dict.fromkeys(concern.reason for concern in found))
     more = len(distinct) - MAX_REASONS
     return (*distinct[:MAX_REASONS], f"and {more:,} more") if more > 0 else tuple(distinct)
-
-
-def _grant(concern: Concern) -> Rule:
-    subject = concern.subject
-    # Leave to edit or delete one file is meant for the others too; the rest is tied to its subject.
-    path = None if concern.kind in ("mode", "deletion") else subject.path
-    values = {
-        "tool": subject.tool,
-        "path": path and path.as_posix(),
-        "command": subject.command,
-        "app": subject.app,
-    }
-    patterns = {
-        name: glob.escape(str(value)) for name, value in values.items() if value and str(value).strip()
-    }
-    if "path" in patterns:
-        patterns["path"] = patterns["path"].replace("{", "[{]")
-    return Rule.model_construct(None, action="allow", only=concern.kind, domain=subject.domain, **patterns)
-
-
-def _allow_command(rule: Rule) -> str:
-    from deskhand.shell import dialects
-
-    flags = rule.model_dump(exclude_none=True, exclude={"action"})
-    return dialects.join(
-        ["deskhand", "policy", "allow", *(f"--{name}={value}" for name, value in flags.items())]
-    )

@@ -44,7 +44,7 @@ class Request:
     def __init__(self, tool: str, intent: Intent, workspace: Workspace) -> None:
         self.intent = intent
         self.workspace = workspace
-        self.base = Subject(tool, domain=intent.domain, app=intent.app)
+        self.base = Subject(tool, domain=intent.domain, app=intent.app, line=intent.command)
         self.parts: list[Part] = []
         if intent.command is not None:
             from deskhand.shell.parse import parts
@@ -55,7 +55,7 @@ class Request:
         return replace(self.base, path=path)
 
     def running(self, part: "Part") -> Subject:
-        return replace(self.base, command=part.text)
+        return replace(self.base, command=part.text, words=part.written)
 
     @cached_property
     def named_in_command(self) -> list[Subject]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 import tomllib
 import unicodedata
@@ -40,6 +41,8 @@ class Subject:
     command: str | None = None
     domain: str | None = None
     app: str | None = None
+    words: tuple[str, ...] = ()  # those of `command`, as an allow rule sees them
+    line: str | None = None  # the whole command line that `command` is a part of
 
 
 class Rule(Settings):
@@ -52,6 +55,19 @@ class Rule(Settings):
     app: Pattern | None = None
     workspace: Pattern | None = None  # the rule holds only there
     only: Pattern | None = None  # an allow lifts only this one reason to ask
+    exact: bool | None = None  # an allow's values are plain text, and each must be the whole value
+
+    @classmethod
+    def parse(cls, written: str) -> "Rule":
+        """Read a rule back from `str(rule)`."""
+        return cls.model_validate(tomllib.loads(f"rule = {{{written}}}")["rule"])
+
+    @field_validator("exact")
+    @classmethod
+    def _is_an_allow(cls, exact: bool | None, given: ValidationInfo) -> bool | None:
+        if exact and given.data.get("action") != "allow":
+            raise ValueError("only an allow rule can have it")
+        return exact
 
     @field_validator("only")
     @classmethod
@@ -63,6 +79,8 @@ class Rule(Settings):
         return only
 
     def matches(self, subject: Subject, root: Path) -> bool:
+        if self.exact:
+            return self._matches_exactly(subject, root)
         wide = self.action != "allow"  # when in doubt, a restriction applies and a permission does not
         path, command, domain, app = subject.path, subject.command, subject.domain, subject.app
         # What restricts commands also restricts those that run in the background.
@@ -70,9 +88,20 @@ class Rule(Settings):
         return bool(
             (not self.tool or any(fnmatchcase(tool, self.tool.lower()) for tool in tools))
             and (not (self.path or self.suffix) or (path and self.path_test(root)(path.as_posix())))
-            and (not self.command or (command and _command_matches(self.command, command, wide)))
+            and (not self.command or (_restricts if wide else _allows)(self.command, subject))
             and (not self.domain or (domain and domain_matches(self.domain, domain)))
             and (not self.app or (app and fnmatchcase(app.lower(), self.app.lower())))
+        )
+
+    def _matches_exactly(self, subject: Subject, root: Path) -> bool:
+        path = subject.path
+        return bool(
+            (not self.tool or self.tool == subject.tool)
+            and (not self.path or root / os.path.expanduser(self.path) == path)
+            and (not self.suffix or (path and path.name.endswith(self.suffix)))
+            and (not self.command or self.command == (subject.line or "").strip())
+            and (not self.domain or _host(self.domain) == _host(subject.domain or ""))
+            and (not self.app or self.app.lower() == (subject.app or "").strip().lower())
         )
 
     def path_test(self, root: Path) -> Callable[[str], bool]:
@@ -90,6 +119,8 @@ class Rule(Settings):
 
     def place(self, root: Path) -> Path | None:
         """The existing file or folder that `path` names whole, if it names one."""
+        if self.exact:
+            return None
         base, rest = _split_glob(self.path or "", root)
         return base if self.path and rest in ("", "*", "**", "**/*") and base.exists() else None
 
@@ -98,7 +129,8 @@ class Rule(Settings):
 
     def toml_lines(self) -> list[str]:
         fields = self.model_dump(exclude_none=True)
-        return [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
+        lines = (f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items())
+        return [line.replace("\x7f", "\\u007f") for line in lines]  # JSON leaves it bare, and TOML refuses it
 
 
 class _PolicyFile(Settings):
@@ -123,7 +155,7 @@ class RuleFile:
             return {}
         stamp = (status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
         if stamp != self._loaded[0]:
-            numbered = enumerate(read_settings(self.path, _PolicyFile).rule, 1)
+            numbered = enumerate(read(self.path), 1)
             self._loaded = (
                 stamp,
                 {f"{self.path.name} rule {n} ({rule})": rule for n, rule in numbered if self._holds(rule)},
@@ -135,11 +167,21 @@ class RuleFile:
         return here and rule.action in self._actions
 
 
+def read(path: Path) -> tuple[Rule, ...]:
+    """Read the rules of a file, for every workspace."""
+    return read_settings(path, _PolicyFile).rule
+
+
+def spell_path(path: str) -> str:
+    """Write a path for a rule. Values are stripped, so a name that ends in a space is closed with a `/`."""
+    return path if path == path.rstrip() else f"{path}/"
+
+
 def append(path: Path, rules: Iterable[Rule]) -> None:
     """Add the rules that the file lacks, leaving its comments and order as they are."""
     from deskhand.files.writing import write_atomically
 
-    present = read_settings(path, _PolicyFile).rule
+    present = read(path)
     content = text.decode(path.read_bytes()).replace("\r\n", "\n") if path.exists() else "version = 1"
     blocks = [
         "\n".join(["[[rule]]", *rule.toml_lines()]) for rule in dict.fromkeys(rules) if rule not in present
@@ -169,13 +211,34 @@ def _host(address: str) -> str:
     )
 
 
-def _command_matches(pattern: str, command: str, wide: bool) -> bool:
-    """`git push` matches with more words after it, and for a restriction with options before `push`."""
+def _restricts(pattern: str, subject: Subject) -> bool:
+    """`git push` matches with more words after it, with options before `push`, and with git in any folder."""
     from deskhand.shell.parse import comparable
 
-    pattern, command = comparable(pattern, wide=wide), comparable(command, wide=wide)
-    forms = [command, *(_without_leading_options(command) if wide else ())]
+    if not subject.command:
+        return False
+    pattern, command = comparable(pattern, wide=True), comparable(subject.command, wide=True)
+    forms = [command, " ".join(subject.words), *_without_leading_options(command)]
     return any(fnmatchcase(form, pattern) or fnmatchcase(form, f"{pattern} *") for form in forms)
+
+
+def _allows(pattern: str, subject: Subject) -> bool:
+    """`git push` matches whole words at the start, and not another program of that name, such as `./git`."""
+    from deskhand.shell.parse import comparable
+
+    if not subject.words:
+        return False
+    program, *args = subject.words
+    pattern, names = comparable(pattern, wide=False), {program}
+    # Where PATH has no program of that name, the bare name can only mean this one.
+    if "/" in program and shutil.which(name := os.path.basename(program)) in (None, program):
+        names.add(name)
+    has_wildcard = "*" in pattern.replace("[*]", "")
+    counts = [len(args)] if has_wildcard else range(pattern.count(" ") + 1)
+    starts = (comparable(" ".join([name, *args[:count]]), wide=False) for name in names for count in counts)
+    return any(
+        fnmatchcase(it, pattern) or (has_wildcard and fnmatchcase(it, f"{pattern} *")) for it in starts
+    )
 
 
 def _without_leading_options(command: str) -> Iterator[str]:

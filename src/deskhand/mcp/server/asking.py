@@ -28,15 +28,17 @@ def form(question: Question) -> types.ElicitRequestFormParams:
     if (more := len(shown) - MAX_PREVIEW_CHARACTERS) > 0:
         shown = f"{shown[:MAX_PREVIEW_CHARACTERS]}\n[{more:,} more characters are NOT shown]"
     reasons = "".join(f"\n- {reason}" for reason in question.reasons)
+    # Some clients show no field's description, so the message says it too.
+    lasting = "".join(f"\nMore than once allows: {rule}" for rule in question.allows)
     allow = {
         "type": "string",
         "title": "Allow",
-        "description": encodable(f"More than once means: {'; '.join(question.standing[:5])}"),
-        "enum": list(_LASTING),
+        "description": encodable(lasting.strip() or "This can only be allowed once"),
+        "enum": list(_LASTING) if lasting else ["once"],
         "default": "once",
     }
     return types.ElicitRequestFormParams(
-        message=encodable(f"{question.tool} needs your approval:{reasons}\n\n{shown}"),
+        message=encodable(f"{question.tool} needs your approval:{reasons}{lasting}\n\n{shown}"),
         requested_schema={"type": "object", "properties": {"allow": allow}},
     )
 

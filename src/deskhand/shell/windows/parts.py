@@ -93,13 +93,17 @@ def _part(simple: Simple, folder: str) -> Part:
     known = not any(word.computed and word.text != "{…}" for word in simple.words) or program == "echo"
     reads = _READERS.fullmatch(program) or (program == "git" and programs.only_reads(program, args))
     is_computed = bool(simple.words) and simple.words[0].computed
+    words = (f'"{written}"' if " " in written else written, *args)
+    is_literal = not (simple.reads or writes or any(word.computed for word in simple.words))
     return Part(
-        text=" ".join([f'"{written}"' if " " in written else written, *args]),
+        text=" ".join(words),
         words=(program, *args) if simple.words else (),
         paths=paths,
         reads_only=bool(reads) and known and not writes and not ntpath.dirname(written),
         danger=f"the program's name is computed: {written[:80]}" if is_computed else _danger(program, args),
         writes=tuple(_paths(writes, folder)),
+        written=words,
+        extensible=is_literal and " " not in written and programs.is_extensible((program, *args)),
     )
 
 
