@@ -30,6 +30,13 @@ _CREDENTIAL_STORES = (
         ".pgpass",
         ".pypirc",
     ),
+    *(
+        ".cargo/credentials",
+        ".gem/credentials",
+        ".my.cnf",
+        ".mylogin.cnf",
+        ".terraform.d/credentials.tfrc.json",
+    ),
     *(".local/share/keyrings", ".local/share/kwalletd", "Library/Keychains", ".bash_history", ".zsh_history"),
     *(
         f"AppData/Roaming/{name}"
@@ -40,13 +47,28 @@ _CREDENTIAL_STORES = (
     "Library/Application Support/Google/Chrome",
 )
 
-# A name that matches may be a secret; `is_secret` decides.
-SECRET_NAME = re.compile(
-    r"\.env(?:\.(?!(?:.*\.)?(?:example|sample|template|dist)$).+)?|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)?"
-    r"|[._]netrc|\.git-credentials|\.pgpass|\.pypirc|\.htpasswd|credentials(?:\.json)?|secrets\.(?:json|toml|ya?ml)"
-    r"|.+\.(?:env|jks|kdbx|key|keystore|p12|pem|pfx|ppk)",
-    re.I,
+_SECRET_NAMES = (
+    r"\.env(?:\.[^/]+)?|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^./]*)?|[._]netrc|\.git-credentials|\.pgpass"
+    r"|\.pypirc|\.htpasswd|credentials(?:\.json|\.toml|\.tfrc\.json)?|secrets\.(?:json|toml|ya?ml)"
+    r"|\.my(?:login)?\.cnf|\.s3cfg|\.dockercfg|\.vault-token|\.dev\.vars|settings-security\.xml"
 )
+_SECRET_SUFFIXES = "env|jks|kdbx|key|keystore|p12|pem|pfx|ppk"
+# These are ordinary settings, which programs need, until a password or token is put in them.
+_SETTINGS_NAMES = (
+    r"\.?npmrc|\.yarnrc(?:\.yml)?|\.?bunfig\.toml|pip\.(?:conf|ini)|uv\.toml|auth\.toml|\.condarc|\.gemrc"
+    r"|settings\.xml|gradle\.properties|nuget\.config|my\.cnf|\.pg_service\.conf|\.boto|\.terraformrc"
+    r"|\.envrc|\.(?:curl|wget)rc|\.?gitconfig|\.gitmodules"
+)
+# Names that are too common to tell by; the folder that they are in does.
+_COMMON_NAMES = r"config(?:\.toml)?|auth\.json"
+_NAMES = f"{_SECRET_NAMES}|{_SETTINGS_NAMES}|{_COMMON_NAMES}"
+
+# A name that matches may be a secret; `is_secret` decides.
+SECRET_NAME = re.compile(rf"{_NAMES}|.+\.(?:{_SECRET_SUFFIXES})", re.I | re.S)
+# The same test for many names at once, in lower case and each between two slashes.
+ANY_SECRET_NAME = (re.compile(rf"/(?:{_NAMES})/"), re.compile(rf"\.(?:{_SECRET_SUFFIXES})/"))
+EXAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist")
+MAX_SECRET_BYTES = 256_000  # how much of a file is read to judge it
 
 _KEEPSAKE = re.compile(r"backup|archive|\.bak(?![a-z])", re.I)
 _PACKED = re.compile(r"\.(?:7z|bz2|db|dmp|dump|gz|rar|sql|sqlite3?|tar|tgz|xz|zip|zst)$", re.I)
@@ -57,20 +79,47 @@ def credential_stores() -> list[Path]:
     return [Path.home().resolve() / store for store in _CREDENTIAL_STORES]
 
 
-def is_secret(path: Path) -> bool:
-    """Whether the path is a key or a file of credentials."""
-    if not SECRET_NAME.fullmatch(path.name) or os.path.isdir(path):
+def is_secret(path: Path, content: bytes | None = None) -> bool:
+    """Whether the path is a key or a file of credentials. `content` is for a version that is not on disk."""
+    name = path.name.lower()
+    if not SECRET_NAME.fullmatch(name) or name.endswith(EXAMPLE_SUFFIXES):
         return False
-    if path.suffix.lower() not in (".pem", ".key"):
+    if content is None and os.path.isdir(path):
+        return False
+    if is_settings(path):
+        from deskhand.shell import credentials
+
+        return bool(credentials.in_settings(os.fsdecode(start_of(path) if content is None else content)))
+    if re.fullmatch(_COMMON_NAMES, name):
+        return name == "auth.json" and (
+            path.parent.name.endswith("composer") or os.path.exists(path.with_name("composer.json"))
+        )
+    if not name.endswith((".pem", ".key")):
         return True
     # Certificate bundles and Keynote files share these suffixes, and programs need them.
+    start = start_of(path) if content is None else content
+    public = b"BEGIN CERTIFICATE" in start or b"PUBLIC KEY" in start or start.startswith(b"PK\3\4")
+    return b"PRIVATE KEY" in start or (bool(start) and not public)
+
+
+def is_settings(path: Path) -> bool:
+    """Whether the file is a program's settings, and so a secret only while it holds a credential."""
+    if path.name in ("config", "config.toml"):
+        return is_git_config(path) or path.parent.name in (".bundle", ".cargo", "git")
+    return bool(re.fullmatch(_SETTINGS_NAMES, path.name, re.I))
+
+
+def is_git_config(path: Path) -> bool:
+    return path.name == "config" and any(part.endswith(".git") for part in path.parts)
+
+
+def start_of(path: Path) -> bytes:
+    """Read the start of a regular file. Anything else, or a file that cannot be read, gives nothing."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                start = file.read(64_000)
-            public = b"BEGIN CERTIFICATE" in start or b"PUBLIC KEY" in start or start.startswith(b"PK\3\4")
-            return b"PRIVATE KEY" in start or not public
-    return False
+                return file.read(MAX_SECRET_BYTES)
+    return b""
 
 
 def steers_programs(path: Path) -> bool:

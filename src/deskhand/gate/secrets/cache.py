@@ -1,0 +1,49 @@
+"""Keeps what was found out about a folder for the next process. Losing it costs only time."""
+
+import hashlib
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+VERSION = 1
+_UNUSED_SECONDS = 30 * 86_400
+# File times move in ticks, so a second change in the tick of the first would not show.
+_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
+
+
+def stamp(status: os.stat_result) -> int:
+    """Return a number that changes whenever a file or a folder's list of names does, or 0 if it may not."""
+    changed = status.st_ctime_ns
+    tick = _TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS
+    if abs(time.time_ns() - changed) < tick:
+        return 0
+    return changed + status.st_ino
+
+
+class CacheFile:
+    """`key` stands for the rules that the data was made under. Data under another key is not used."""
+
+    def __init__(self, home: Path, kind: str, subject: str, key: str) -> None:
+        self._path = home / "index" / f"{kind}-{hashlib.sha256(os.fsencode(subject)).hexdigest()[:32]}.json"
+        self._key = key
+
+    def load(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            stored = json.loads(self._path.read_bytes())
+            if (stored["version"], stored["key"]) == (VERSION, self._key):
+                return dict(stored["data"])
+        return {}
+
+    def save(self, data: dict[str, Any]) -> None:
+        from deskhand.files.writing import write_atomically
+
+        with suppress(OSError):
+            self._path.parent.mkdir(exist_ok=True)
+            for other in self._path.parent.iterdir():
+                if time.time() - other.stat().st_mtime > _UNUSED_SECONDS:
+                    other.unlink()
+            stored = {"version": VERSION, "key": self._key, "data": data}
+            write_atomically(self._path, json.dumps(stored).encode())

@@ -1,0 +1,60 @@
+"""Finds the passwords and tokens in a URL or a settings file, and takes them out."""
+
+import re
+from urllib.parse import unquote
+
+# A long user name with no password is a token, as GitHub and others take it.
+_IN_URL = re.compile(
+    r"(?<=://)(?:[^\s/:@\"']*:(?!\$[{A-Z])(?P<password>[^\s/\"']+)|(?P<token>[\w.~%-]{20,}))@(?=[\w\[.-])"
+)
+_NAME = (
+    r"(?:_auth|ident|token|pass(?:word|wd|phrase)|(?<!ask)(?<!by)pass|pwd|secret|(?:api|access|secret|_)key"
+    r"|api-key|extraheader)"
+)
+# A reference to a variable or a command is no credential, nor is a switch.
+_VALUE = r"(?![\"']?(?:\$[{(A-Z]|%\w+%|(?:true|false|null)\b))(?P<value>[^\s=:{\[][^\r\n]*)"
+_SETTINGS = (
+    re.compile(rf"{_NAME}[\"']?[ \t]*[=:][ \t]*{_VALUE}", re.I),
+    re.compile(rf"^(?![ \t]*[#;<\[])[ \t]*\S{{0,300}}{_NAME}[\"']?[ \t]+{_VALUE}", re.I),
+    re.compile(r"^BUNDLE_\w+__\w+: \"[^\s:\"]+:(?!//)(?P<value>[^\"]+)"),
+)
+_IN_XML = re.compile(
+    rf"(<\w*{_NAME}>\s*|key=\"\w*{_NAME}\"\s+value=\"|<name>[\w-]*(?:token|authorization)</name>\s*<value>)"
+    r"(?!\$\{|%)(?P<value>[^<\"\s][^<\"]*)",
+    re.I,
+)
+
+
+def in_urls(text: str) -> set[str]:
+    """Return the passwords and tokens of the URLs in a text, both as written and decoded."""
+    written = {found["password"] or found["token"] for found in _IN_URL.finditer(text)}
+    return written | set(map(unquote, written))
+
+
+def strip_urls(text: str) -> str:
+    """Take the user and password out of each URL that has a password."""
+    return _IN_URL.sub("", text)
+
+
+def in_settings(text: str) -> set[str]:
+    """Return the credentials in the text of an INI, TOML, YAML, XML or `NAME=value` file."""
+    values = in_urls(text) | {found["value"].strip() for found in _IN_XML.finditer(text)}
+    for line in text.splitlines():
+        if setting := _credential_setting(line):
+            quoted = re.match(r"([\"'])(.*?)\1", setting)
+            values.add(quoted[2] if quoted else re.split(r"\s+[#;]", setting)[0].strip())
+    return values - {""}
+
+
+def strip_settings(text: str) -> str:
+    """Return a settings file without its credentials, and without comments, which may hold old ones."""
+    text = _IN_XML.sub(r"\1", strip_urls(re.sub(r"<!--.*?-->", "", text, flags=re.S)))
+    kept = (line for line in text.splitlines() if not line.lstrip().startswith(("#", ";")))
+    return "".join(f"{line}\n" for line in kept if not _credential_setting(line))
+
+
+def _credential_setting(line: str) -> str | None:
+    if line.lstrip().startswith("["):  # a section's heading
+        return None
+    line = strip_urls(line)
+    return next((found["value"] for pattern in _SETTINGS if (found := pattern.search(line))), None)
