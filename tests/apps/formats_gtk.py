@@ -1,7 +1,11 @@
-"""Text boxes that check dates and amounts in their own ways when they are left. Save prints their text."""
+"""Text boxes that check dates and amounts in their own ways when they are left. Save prints their text.
+
+With an argument, the boxes named Late answer that many milliseconds after they are left.
+"""
 
 import json
 import re
+import sys
 from datetime import date, datetime
 
 import gi
@@ -43,13 +47,17 @@ def tidies(pattern):
     return lambda entry: (day := parsed(entry, pattern)) and entry.set_text(day.strftime(pattern))
 
 
-def complains(pattern, buttons):
+def complains(pattern, buttons, schedule=GLib.idle_add):
     def show():
         dialog = Gtk.MessageDialog(transient_for=window, modal=True, buttons=buttons, text="That is no date.")
         dialog.connect("response", lambda *_: dialog.destroy())
         dialog.show()
 
-    return lambda entry: entry.get_text() and not parsed(entry, pattern) and GLib.idle_add(show)
+    return lambda entry: entry.get_text() and not parsed(entry, pattern) and schedule(show)
+
+
+def later(action):
+    GLib.timeout_add(int(sys.argv[1]), action)
 
 
 def german_amount(entry):
@@ -81,6 +89,10 @@ add("Total", "0,00")
 add("Count", "", whole_number)
 add("Watched")
 add("Copy")
+if sys.argv[1:]:
+    add("Late and empty", "", complains("%m/%d/%Y", Gtk.ButtonsType.OK, later))
+    add("Late and filled", "03/03/2021", complains("%m/%d/%Y", Gtk.ButtonsType.OK, later))
+    add("Late fallback", "03/03/2021", lambda entry: later(lambda: falls_back("%m/%d/%Y", march)(entry)))
 entries["Watched"].connect("key-release-event", lambda entry, _: entries["Copy"].set_text(entry.get_text()))
 
 save = Gtk.Button(label="Save")
