@@ -64,7 +64,8 @@ def field_format(act: Acting, field: Element, *, may_probe: bool) -> FieldFormat
     field.value = box.value
     if not (found.format or clear) and (likely := _likely_format(shown)):
         return replace(found, is_date=True, format=likely)
-    return found
+    # A box that shows today wants a date, even if it keeps any text and today does not tell the order.
+    return replace(found, is_date=True) if _formats_as_today(shown) else found
 
 
 def set_date(
@@ -173,12 +174,18 @@ def _spelled_format(found: re.Match[str]) -> DateFormat | None:
 def _likely_format(shown: str) -> DateFormat | None:
     """Weigh weaker evidence: a default that is today, or a date that only a rare format reads otherwise."""
     formats = possible_formats(shown)
-    as_today = [each for each in formats if each.read(shown) == date.today()]
+    as_today = _formats_as_today(shown)
+    if len(as_today) > 1 and "." in shown:  # no country writes the month first with dots
+        as_today = [each for each in as_today if each.order == "DMY"]
     if len(as_today) == 1:
         return as_today[0]
     common = [each for each in formats if each.order != "YMD"]
     is_likely = len(common) == 1 and column_formats([shown]) == common
     return common[0] if is_likely and not _may_be_left_by_a_probe(shown) else None
+
+
+def _formats_as_today(shown: str) -> list[DateFormat]:
+    return [each for each in possible_formats(shown) if each.read(shown) == date.today()]
 
 
 def _may_be_left_by_a_probe(shown: str) -> bool:

@@ -147,6 +147,25 @@ def test_a_probe_finds_the_format_and_puts_the_text_back(open_form):
     assert form.saved(["Year first"]) == {"Year first": date_fields.text_for(day, found["Year first"])}
 
 
+@pytest.mark.parametrize(
+    ("name", "milliseconds"),
+    [
+        ("Late and filled", 30),
+        *(
+            pytest.param(name, milliseconds, marks=pytest.mark.full)
+            for name in ("Late and empty", "Late and filled", "Late fallback")
+            for milliseconds in (5, 15, 60, 200)
+        ),
+    ],
+)
+def test_a_probe_waits_for_a_program_that_answers_late(open_form, name, milliseconds):
+    form = open_form(APPS / "formats_gtk.py", milliseconds)
+    before = form.saved([name])
+    assert str(date_fields.field_format(form.act, form[name], may_probe=True).format) == "MM/DD/YYYY"
+    assert form.saved([name]) == before
+    assert not form.act.desktop.blocker(form[name].window)
+
+
 def test_a_probe_answers_no_question(open_form):
     form = open_form(APPS / "formats_gtk.py")
     assert "That is no date." in form.refusal("Asking", DAY).message
@@ -160,9 +179,18 @@ def test_a_date_that_the_program_refused_does_not_show_the_order(open_form):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("today", "pattern"), [("2026-03-04", "MM/DD/YYYY"), ("2026-03-03", None)])
+@pytest.mark.parametrize(
+    ("today", "shown", "pattern"),
+    [
+        ("2026-03-04", "03/04/2026", "MM/DD/YYYY"),
+        ("2026-03-03", "03/03/2026", None),
+        ("2026-03-03", "03.03.2026", "DD.MM.YYYY"),
+        ("2026-03-25", "25.03.2026", "DD.MM.YYYY"),
+        ("2026-11-12", "12.11.2026", "DD.MM.YYYY"),
+    ],
+)
 def test_a_default_of_today_shows_the_order_unless_day_and_month_are_equal(
-    open_form, monkeypatch, today, pattern
+    open_form, monkeypatch, today, shown, pattern
 ):
     class Today(date):
         @classmethod
@@ -171,9 +199,9 @@ def test_a_default_of_today_shows_the_order_unless_day_and_month_are_equal(
 
     monkeypatch.setattr(date_fields, "date", Today)
     form = open_form(APPS / "formats_gtk.py")
-    form.enter({"Today": f"{Today.today():%m/%d/%Y}"})
-    found = date_fields.field_format(form.act, form["Today"], may_probe=True).format
-    assert (found and str(found)) == pattern
+    form.enter({"Today": shown})
+    found = date_fields.field_format(form.act, form["Today"], may_probe=True)
+    assert (found.is_date, found.format and str(found.format)) == (True, pattern)
 
 
 def test_a_program_that_waits_for_a_key_hears_of_the_text(open_form):
