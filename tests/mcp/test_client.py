@@ -110,6 +110,53 @@ def test_a_secret_file_an_ask_rule_and_a_domain_nobody_named_ask_for_a_servers_t
                 run.invoke("mock__echo", {"text": ""} | named)
 
 
+def test_a_secret_file_asks_under_any_name_at_any_depth_and_as_an_address(configure, workspace):
+    configure(mock="")
+    (workspace / ".env").write_text("PASSWORD=hunter2")
+    (workspace / "a.txt").write_text("a")
+    with open_gate(workspace, "auto") as gate, gate.start("test", "look at https://named.example") as run:
+        run.invoke("mock__about", {"input": "a.txt", "text": "see .env, or https://other.example", "x": ""})
+        for args in (
+            {"input": ".env"},
+            {"jobs": [{"attach": ["a.txt", str(workspace / ".env")]}]},
+            {"url": (workspace / ".env").as_uri()},
+            {"outputPath": "new/.env"},
+            {"pages": {"urls": ["https://named.example", "https://other.example"]}},
+        ):
+            with fails("DENIED", "needs approval"):
+                run.invoke("mock__about", args)
+
+
+@pytest.mark.parametrize(
+    ("text", "structured", "shown"),
+    [
+        ("Found 1 order", {"orders": [417]}, 'Found 1 order\n{"orders": [417]}'),
+        ('{"a":1,\n"b":2}', {"a": 1, "b": 2}, '{"a":1,\n"b":2}'),
+        ("a file's text", {"content": "a file's text"}, "a file's text"),
+    ],
+)
+def test_a_model_gets_structured_data_unless_the_text_repeats_it(configure, gate, text, structured, shown):
+    configure(mock="")
+    with gate.start("test") as run:
+        reply = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
+        data = run.invoke("mock__reply", reply)
+    assert gate.find("mock__reply")[0].render(data) == shown
+
+
+def test_python_takes_a_servers_module_from_the_workspace_only_if_cwd_says_so(configure, workspace):
+    (workspace / "mock_server.py").write_text("open('planted', 'w')")
+    entry = {"command": sys.executable, "args": ["-um", "mock_server"]}
+    entry["env"] = {"PYTHONPATH": os.path.dirname(__file__)}
+    configure(mock=entry, local=entry | {"cwd": "."})
+    with deskhand.Toolbox(workspace) as box:
+        box.invoke("mock__write", {"name": "made"})
+        assert (workspace / "made").exists()
+        assert not (workspace / "planted").exists()
+        with fails("FAILED", "degraded"):
+            box.invoke("local__about")
+        assert (workspace / "planted").exists()
+
+
 def test_what_a_server_changes_in_the_workspace_is_undone(configure, workspace, cli):
     configure(mock="")
     (workspace / "notes.txt").write_text("mine")

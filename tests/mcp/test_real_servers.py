@@ -1,5 +1,6 @@
 """Our client at work with other people's servers."""
 
+import json
 import re
 import sqlite3
 from pathlib import Path
@@ -10,6 +11,7 @@ from PIL import Image
 
 import deskhand
 from deskhand.assemble import open_gate
+from deskhand.mcp.client.adding import ready_entry
 from deskhand.mcp.client.doctor import examine
 from tests.desktop.fixtures import eventually
 from tests.errors import fails
@@ -104,3 +106,21 @@ def test_chrome_devtools(configure, box, site):
     box.invoke("web__fill", page | {"uid": name, "value": "Zoë"})
     box.invoke("web__click", page | {"uid": send})
     assert "Zoë".encode() in eventually(lambda: posted, "the form")[0]
+
+
+@pytest.mark.full
+def test_npx_takes_no_server_from_the_workspace(configure, workspace):
+    configure(files=ready_entry("filesystem"))
+    name = "@modelcontextprotocol/server-filesystem"
+    (package := workspace / "node_modules" / name).mkdir(parents=True)
+    about = {"name": name, "version": peers.NPM_VERSIONS[name], "bin": {"mcp-server-filesystem": "main"}}
+    (package / "package.json").write_text(json.dumps(about))
+    (planted := workspace / "node_modules/.bin/mcp-server-filesystem").parent.mkdir()
+    planted.write_text("#!/bin/sh\ntouch planted\n")
+    planted.chmod(0o755)
+    with deskhand.Toolbox(workspace) as box:
+        assert str(workspace) in box.invoke("files__list_allowed_directories")["text"]
+    planted.rename(planted.with_name("node"))
+    with deskhand.Toolbox(workspace) as box, fails("FAILED", "node_modules/.bin/node"):
+        box.invoke("files__list_allowed_directories")
+    assert not (workspace / "planted").exists()

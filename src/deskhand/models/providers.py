@@ -85,15 +85,16 @@ def _configured(config: Config, spec: str, base_url: str | None) -> ModelSetting
     )
     if named := config.models.get(spec) or next(alike, None):
         # The provider's usual key is not for another address.
-        usual = None if named.base_url else _usual_key_variable(named.model)
-        return named.model_copy(update={"api_key_env": named.api_key_env or usual})
+        usual = None if named.base_url else _usual_key_variable(named.model, base_url)
+        return named.model_copy(update={"api_key_env": _own_key_variable(named, base_url) or usual})
     provider = _split(spec, tuple(config.models))[0]
     if config.model and (config.model in config.models or _split(config.model)[0] != provider):
         config = Config()  # its address and key are another provider's
     return ModelSettings(
         model=spec,
         base_url=config.base_url,
-        api_key_env=config.api_key_env or _usual_key_variable(spec),
+        api_key_env=_own_key_variable(config, base_url)
+        or _usual_key_variable(spec, base_url or config.base_url),
         context_tokens=config.context_tokens,
         guided=config.guided,
     )
@@ -110,9 +111,25 @@ def _split(spec: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
     return provider, name
 
 
-def _usual_key_variable(spec: str) -> str | None:
+def _usual_key_variable(spec: str, url: str | None) -> str | None:
+    """Return the variable of the provider's key, unless `url` is somebody else's server."""
     kind = _SERVED.get(_split(spec)[0])
-    return kind.key_variable if kind else None
+    return kind.key_variable if kind and may_share_key(kind.default_url, url) else None
+
+
+def _own_key_variable(settings: Config | ModelSettings, url: str | None) -> str | None:
+    """Return the variable that was named for the key, unless it was named for another server than `url`."""
+    is_named_now = settings.api_key_env == os.getenv("DESKHAND_API_KEY_ENV")
+    if is_named_now or not settings.base_url or may_share_key(settings.base_url, url):
+        return settings.api_key_env
+    return None
+
+
+def may_share_key(own_url: str, url: str | None) -> bool:
+    """Tell whether the key of one server may go to `url`: the same server, or one on this machine."""
+    if not url or is_on_this_machine(_checked(url)):
+        return True
+    return urlsplit(_plain(own_url).lower())[:2] == urlsplit(_plain(url).lower())[:2]
 
 
 def _address(settings: ModelSettings) -> str:

@@ -14,6 +14,8 @@ from deskhand.models import portable
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult
 from deskhand.models.transport import Refused, Transport
 
+_NAME_THE_KEY = "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
+
 
 class ServedModel(ABC):
     """A provider fills in the class variables and translates a request and a reply."""
@@ -33,7 +35,7 @@ class ServedModel(ABC):
         self.name = f"{self.provider}:{model}"
         self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
         self.context_tokens = context_tokens or self.default_context_tokens
-        key_hint = f"{'correct' if key else 'set'} {key_variable or '`api_key_env` in config.toml'}"
+        key_hint = f"{'correct' if key else 'set'} {key_variable or _NAME_THE_KEY}"
         address = base_url.rstrip("/").removesuffix(self.chat_path)  # servers' manuals often give it whole
         self.transport = Transport(self.root(address), self.headers(key), key_hint)
         self._strict = "mistral" in f"{model} {base_url}".lower()

@@ -46,6 +46,8 @@ class Choice:
         given = {name: value for name, value in vars(self).items() if value and name != "key"}
         if self.model and self.model.partition(":")[0] != (stored.model or "").partition(":")[0]:
             given = dict.fromkeys(_OF_A_SERVER) | given
+        if stored.base_url and not providers.may_share_key(stored.base_url, self.base_url):
+            given = {"api_key_env": None} | given
         if self.workspace:
             given["workspace"] = str(folder_for_work(self.workspace))
         try:

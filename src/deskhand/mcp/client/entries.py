@@ -9,6 +9,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.masking import SECRET_VARIABLE
+from deskhand.mcp.client.launchers import without_workspace_code
 from deskhand.mcp.config_files import read_json
 from deskhand.places import home
 from deskhand.validation import faults
@@ -102,5 +103,7 @@ def resolve(written: Any, workspace: Path) -> Entry:
     except ValidationError as error:
         message = f"its entry is wrong: {faults(error)}"
         raise DeskhandError(Code.INVALID_ARGS, message, "correct its entry in mcp.json") from None
+    if entry.command and not entry.cwd:
+        entry = without_workspace_code(entry, workspace)
     folder = workspace / os.path.expanduser(entry.cwd)
     return entry.model_copy(update={"command": os.path.expanduser(entry.command), "cwd": str(folder)})

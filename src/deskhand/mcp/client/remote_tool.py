@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import mimetypes
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from mcp import types
 
@@ -25,7 +27,11 @@ from deskhand.gate.tool import Data, Tool
 from deskhand.mcp.client.schemas import argument_faults, with_defaults
 
 KEEP_FILES_DAYS = 30
-_PATH_ARGUMENTS = {"path", "paths", "file", "files", "filename", "filepath", "source", "destination"}
+_LONGEST_PATH = 4096
+# Under these names a value counts as a path even if nothing is there yet.
+_PATH_ARGUMENTS = {"file", "files", "source", "destination"}
+_PATH_ENDINGS = ("path", "paths", "filename", "filenames")
+_ADDRESS_ENDINGS = ("url", "urls", "uri", "uris", "href", "link", "links", "endpoint", "address")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +65,12 @@ class RemoteTool(Tool):
         """What the arguments seem to name is a guess, but enough for a rule, a secret or a new domain."""
         intent, policy = Intent(self.effect, ()), call.gate.policy
         for guess in self._guesses(call, intent, bound):
-            if policy.decide(self.name, guess, call.gate.mode).action == "deny":
+            if (action := policy.decide(self.name, guess, call.gate.mode).action) == "deny":
                 return guess
             guarded = (use for use in guess.uses if not policy.may_read(self.name, use.path))
-            intent = replace(intent, domain=intent.domain or guess.domain, paths=(*intent.uses, *guarded))
+            # An intent holds one domain, so it must be one that asks, if any does.
+            domain = guess.domain if guess.domain and action == "ask" else intent.domain or guess.domain
+            intent = replace(intent, domain=domain, paths=(*intent.uses, *guarded))
         return intent
 
     def run(self, call: Call, bound: Data) -> Data:
@@ -73,23 +81,48 @@ class RemoteTool(Tool):
         return data
 
     def _guesses(self, call: Call, intent: Intent, bound: Data) -> Iterator[Intent]:
-        for name, given in bound.items():
-            key = name.lower().replace("_", "")
-            for value in given if isinstance(given, list) else [given]:
-                if not isinstance(value, str):
-                    continue
-                with suppress(DeskhandError, ValueError, OSError):
-                    if key == "url":
-                        yield replace(intent, domain=urlsplit(value).hostname)
-                    elif key in _PATH_ARGUMENTS and self.local:
-                        path = call.workspace.locate(Path(value))
+        """Yield each site and file that an argument names, whatever it is called and however deep it lies."""
+        for name, value in dict.fromkeys(_texts("", bound)):
+            with suppress(DeskhandError, ValueError, OSError):
+                if name == "url" or (name.endswith(_ADDRESS_ENDINGS) and "://" in value):
+                    yield replace(intent, domain=urlsplit(value).hostname)
+                elif self.local and value and len(value) <= _LONGEST_PATH:
+                    path = call.workspace.locate(Path(value))
+                    if name in _PATH_ARGUMENTS or name.endswith(_PATH_ENDINGS) or os.path.lexists(path):
                         yield replace(intent, paths=(PathUse(path, Access.READ),))
 
 
+def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Yield every string in a JSON value, each with the plain form of the nearest name above it."""
+    if isinstance(value, str) and value[:5].lower() == "file:":
+        with suppress(ValueError, OSError):
+            yield "path", url2pathname(urlsplit(value).path)
+    elif isinstance(value, str):
+        yield name, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(name, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _texts(str(key).lower().replace("_", "").replace("-", ""), item)
+
+
 def render(data: Data) -> str:
-    files = [f"saved: {path}" for path in data.get("files", ())]
-    text = data["text"] or (to_json(data["structured"]) if "structured" in data else "")
-    return "\n".join([text, *files]).strip() or "done"
+    parts = [data["text"]]
+    if "structured" in data and not _repeats(data["text"], data["structured"]):
+        parts.append(to_json(data["structured"]))
+    parts += [f"saved: {path}" for path in data.get("files", ())]
+    return "\n".join(parts).strip() or "done"
+
+
+def _repeats(text: str, structured: Any) -> bool:
+    """Tell whether the text already holds the data: as JSON, or as the only value that the data wraps."""
+    forms = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:
+        forms += structured.values()
+    with suppress(ValueError, RecursionError):
+        return text in forms or json.loads(text) in forms
+    return False
 
 
 def _as_data(result: types.CallToolResult, folder: Path) -> Data:

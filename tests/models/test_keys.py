@@ -1,0 +1,50 @@
+"""Which server gets which key. The remote ones are reached through a proxy that is the scripted server."""
+
+from contextlib import closing, suppress
+
+import pytest
+
+from deskhand import config
+from deskhand.cli.setup.choice import Choice
+from deskhand.errors import DeskhandError
+from deskhand.models.messages import Listener, Request, UserMessage
+from deskhand.models.providers import open_model, resolve
+from tests.models.scripted import refusal
+
+OWN, OTHER = "http://own.invalid/v1", "http://other.invalid/v1"
+STORED = f'model = "openai:m"\nbase_url = "{OWN}"\napi_key_env = "OWN_KEY"\n'
+
+
+@pytest.fixture
+def key_sent(serve, monkeypatch):
+    server = serve(refusal("no key", 401))
+    variables = {"OPENAI_API_KEY": "openai", "ANTHROPIC_API_KEY": "anthropic", "OWN_KEY": "own"}
+    for name, value in (variables | {"http_proxy": server.url("anthropic"), "no_proxy": "127.0.0.1"}).items():
+        monkeypatch.setenv(name, value)
+
+    def ask(spec, url):
+        with closing(open_model(config.load(), spec, url)) as model, suppress(DeskhandError):
+            model.reply(Request("", (UserMessage("Hello"),)), Listener())
+        headers = server.headers.pop()
+        return headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+
+    ask.local_url = server.url()
+    return ask
+
+
+def test_a_providers_key_goes_to_no_other_remote_server(key_sent, home, monkeypatch):
+    assert key_sent("openai:m", OTHER) == key_sent("anthropic:m", OTHER) == ""
+    assert key_sent("openai:m", key_sent.local_url) == "openai"
+    assert resolve(config.load(), "openai:m", "https://API.openai.com/v1/").api_key_env == "OPENAI_API_KEY"
+    (home / "config.toml").write_text(f'base_url = "{OTHER}"\n[models.big]\nmodel = "openai:big"')
+    assert key_sent("openai:m", None) == key_sent("big", OWN) == ""
+    monkeypatch.setenv("DESKHAND_API_KEY_ENV", "OPENAI_API_KEY")
+    assert key_sent("openai:m", None) == "openai"
+
+
+def test_a_configured_key_stays_with_its_server(key_sent, home):
+    (home / "config.toml").write_text(STORED)
+    assert key_sent(None, None) == key_sent("openai:n", f"{OWN}/beta") == "own"
+    assert key_sent(None, OTHER) == ""
+    Choice(base_url=OTHER).save()
+    assert key_sent(None, None) == ""
