@@ -53,6 +53,7 @@ class DateProbe:
         self._patience = answer_seconds(field)  # how long each date is given
         self._is_timed = False  # that is longer than a complaint has taken
         self._unanswered: list[float] = []  # when each date since the last complaint was entered
+        self._has_kept_one = False  # a date stood as it was entered, perhaps only for want of time
         self._day = date.today()  # the one that was tried last
 
     def takes_what_it_holds(self) -> bool:
@@ -91,7 +92,7 @@ class DateProbe:
         if found.format and not is_taken and self._is_timed:
             self._patience *= 2
             raise _LateAnswer
-        if not self._patience and not (is_taken and self._field.value == text):
+        if self._has_kept_one and not self._patience and not (is_taken and self._field.value == text):
             raise _LateAnswer
 
     def _search(self) -> FieldFormat:
@@ -146,6 +147,7 @@ class DateProbe:
             return None
         shown = split_time(self._field.value or "")[0]
         if shown == candidate.write(day):
+            self._has_kept_one = True
             return candidate
         return next((each for each in possible_formats(shown) if each.read(shown) == day), None)
 

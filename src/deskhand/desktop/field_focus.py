@@ -169,8 +169,12 @@ def has_focus(element: Element) -> bool:
 
 
 def _focus_by_tree(act: Acting, element: Element) -> bool:
+    def is_settled() -> bool:
+        was_disturbed = act.desktop.editing.was_disturbed(element.window)
+        return has_focus(element) or (was_disturbed and _is_gone_or_blocked(act, element.window))
+
     if act.send(element, Action.FOCUS) is Outcome.DONE:
-        return act.holds(element, lambda: has_focus(element))
+        return act.holds(element, is_settled) and has_focus(element)
     takes_sent_keys = quirks_of(element.window).choosing is Choosing.BY_ARROWS
     if not (takes_sent_keys and element.role == "combobox" and act.desktop.editing.guard(element.window)):
         return False
