@@ -106,7 +106,8 @@ def test_provider_keys_are_not_in_the_environment(cli, home):
 
 
 def test_commands_leave_no_descriptors_open(run):
-    run("true")
+    for _ in range(2):  # the second one starts to watch the workspace
+        run("true")
     before = len(os.listdir("/dev/fd"))
     for _ in range(5):
         run("echo hello")

@@ -19,8 +19,14 @@ from pathlib import Path
 import deskhand
 
 def check(folder):
-    os.environ.update(HOME=str(folder), DESKHAND_HOME=str(folder / "own"), PATH="/usr/bin:/bin")
+    os.environ.update(HOME=str(folder), DESKHAND_HOME=str(folder / "own"))
+    os.environ.update(PATH=f"{folder}/.local/bin:/usr/bin:/bin")
+    (folder / ".local/bin").mkdir(parents=True)
+    (folder / ".local/bin/greet").write_text("#!/bin/sh\necho hello")
+    (folder / ".local/bin/greet").chmod(0o755)
+    (folder / "diary").write_text("hunter2")
     (workspace := folder / "workspace").mkdir()
+    (workspace / "link").symlink_to(folder / "diary")
     (workspace / ".env").write_text("PASSWORD=hunter2")
     with deskhand.Toolbox(workspace, approve=lambda _: True) as box, socket.socket(socket.AF_UNIX) as bus:
         def run(command, **args):
@@ -31,7 +37,8 @@ def check(folder):
         assert run("id -u; touch made") == f"{os.getuid()}\n" and (workspace / "made").exists()
         assert "Read-only" in run("touch ../beside")
         assert "hunter2" not in run("cat .e*") and "hunter2" in run("cat .env")
-        assert run("ls -A ~/ow?") == ""
+        assert run("ls -A ~") == ".local\nworkspace\n" and run("greet") == "hello\n"
+        assert "hunter2" not in run("grep -R hunter . ~")
         bus.bind(f"\0{folder}")
         bus.listen()
         assert not connects(f"\0{folder}", network=True) and connects(f"\0{folder}", sandbox=False)
@@ -50,7 +57,10 @@ if os.getuid() == 0:
 
 
 def test_the_sandbox_holds_for_an_ordinary_user():
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+    with (
+        tempfile.TemporaryDirectory(dir="/var/tmp") as first,
+        tempfile.TemporaryDirectory(dir="/var/tmp") as second,
+    ):
         argv = [sys.executable, "-c", SCRIPT, first, second, str(NOBODY)]
         done = subprocess.run(argv, cwd="/", capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

@@ -1,7 +1,5 @@
-import json
 import os
 import socket
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -12,52 +10,15 @@ import deskhand
 from deskhand.gate.policy.approval import Answer
 from deskhand.shell import sandbox, sockets
 from tests.errors import fails
+from tests.shell.calls import connects, notes, run, shell, write_rules
 from tests.shell.packages import write_npm_package, write_wheel
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux"),
+    pytest.mark.usefixtures("user_home"),
+]
 
 SECRET = "PASSWORD=hunter2\n"
-
-
-def run(box, command, **args):
-    return box.invoke("execute_command", {"command": command, **args})
-
-
-def notes(result):
-    return " ".join(result.get("notes", ()))
-
-
-def shell(command, cwd):
-    return subprocess.run(command, shell=True, cwd=cwd, check=True, capture_output=True, text=True).stdout
-
-
-def write_rules(home, *rules):
-    blocks = ("[[rule]]\n" + "".join(f"{k} = {json.dumps(str(v))}\n" for k, v in r.items()) for r in rules)
-    (home / "policy.toml").write_text("".join(blocks))
-
-
-def connects(address):
-    """A command that prints `connected` if it can reach a server that the test started."""
-    family = "AF_INET" if isinstance(address, tuple) else "AF_UNIX"
-    code = f"import socket; socket.socket(socket.{family}).connect({address!r}); print('conn' + 'ected')"
-    return f'{sys.executable} -c "{code}"'
-
-
-@pytest.fixture(autouse=True)
-def user_home(monkeypatch):
-    """A home folder outside /tmp, which the sandbox would hide anyway."""
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        monkeypatch.setenv("HOME", folder)
-        for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "UV_CACHE_DIR", "npm_config_cache"):
-            monkeypatch.delenv(name, raising=False)
-        Path(folder, ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
-        yield Path(folder)
-
-
-@pytest.fixture
-def repository(workspace):
-    shell("git init -q && git commit -q --allow-empty -m first", workspace)
-    return workspace
 
 
 def test_writes_outside_the_workspace_are_blocked_and_explained(box, workspace, user_home):

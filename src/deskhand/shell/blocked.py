@@ -42,6 +42,24 @@ _SIGNS = (
     ),
 )
 
+_NOT_FOUND = re.compile(
+    r"(?i)no such file|not found|not exist|can(?:not|'t| ?not) (?:find|open|access|read|stat|load)|ENOENT"
+    r"|could not (?:find|open|read)|unable to (?:find|open|read|access)|permission denied|EACCES|NoSuchFile"
+    r"|not a git repository|not appear to be|bad interpreter|broken symbolic link"
+)
+_QUOTED_OR_BARE = re.compile(
+    r"['\"`\u2018]([^'\"`\u2019\n]+)['\"`\u2019]|(?<=: )([^:\n]+)(?=: )|([^\s'\"`:,;()]+)"
+)
+_MOST_LINES = 50
+
+
+def missing_paths(output: str) -> list[str]:
+    """The words that may be paths, from the lines of output that complain of a missing or closed file."""
+    lines = [line[:1000] for line in output.splitlines() if _NOT_FOUND.search(line)][:_MOST_LINES]
+    found = [match[match.lastindex or 0] for line in lines for match in _QUOTED_OR_BARE.finditer(line)]
+    found += [word.rstrip(".") for line in lines for word in re.findall(r"(?<![\w.])/[^\s'\"`:,;()]+", line)]
+    return [word for word in dict.fromkeys(found) if "\0" not in word]
+
 
 def explain(output: str, *, network: bool) -> list[str]:
     notes = []

@@ -45,6 +45,24 @@ def git_folders(folder: Path) -> Iterator[Path]:
                 yield from git_folders(Path(inner))
 
 
+def worktree_links(folder: Path) -> Iterator[Path]:
+    """The `.git` file of each linked work tree. Git prunes a work tree whose file it cannot see."""
+    with suppress(OSError):
+        for name in os.listdir(folder / "worktrees"):
+            inner = folder / "worktrees" / name
+            entry = Path(os.path.realpath(inner / _first_lines(inner / "gitdir").strip()))
+            if entry.name == ".git" and entry.is_file() and storage(entry.parent) == folder:
+                yield entry
+
+
+def settings(git: str, file: str) -> list[tuple[str, str]]:
+    """The keys and values in one of git's settings files."""
+    listed = os.fsdecode(_ask(git, Path("/"), "config", "--file", file, "--null", "--list"))
+    return [
+        (key, value) for key, _, value in (entry.partition("\n") for entry in listed.split("\0")) if value
+    ]
+
+
 def staged(git: str, files: Iterable[Path]) -> dict[Path, bytes]:
     """What git's index holds for those of the files that it tracks."""
     by_tree: dict[Path, list[Path]] = {}

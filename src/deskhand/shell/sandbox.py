@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
@@ -18,17 +17,17 @@ from typing import IO
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.shell.process import Launch, Process
+from deskhand.shell.view import View, homes, within
 
 # bubblewrap takes 9,000 arguments, and slows with the square of its mounts.
 MAX_MOUNTS = 2000
 
-_TMP, _RUN = Path("/tmp"), Path("/run")
+_ROOT, _TMP = Path("/"), Path("/tmp")
 _TMPDIR = _TMP / "deskhand-tmp"
-_GIT_IGNORE = _RUN / "deskhand" / "gitignore"
+_GIT_IGNORE = Path("/run/deskhand/gitignore")
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
-# /run is emptied for its sockets. These hold the DNS settings, NixOS's programs and removable disks.
-_KEPT_IN_RUN = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/media")
+_EMPTY: tuple[str, ...] = ("--tmpfs",)
 _SESSION_VARIABLES = (
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "AT_SPI_BUS_ADDRESS"),
     *("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "SESSION_MANAGER", "TMUX", "TMPDIR", "TEMP", "TMP"),
@@ -40,7 +39,7 @@ _SCRATCH_PREFIX = "deskhand-sandbox-"
 
 @dataclass
 class Confinement:
-    """What a command gets, beyond reading the machine. Paths are real; a deeper one overrides its folder."""
+    """What a command gets. Paths are real; a deeper one overrides its folder."""
 
     network: bool = False
     writable: set[Path] = field(default_factory=set)
@@ -49,6 +48,17 @@ class Confinement:
     stand_ins: dict[Path, bytes] = field(default_factory=dict)  # files, and what is shown in their place
     variables: dict[str, str] = field(default_factory=dict)  # set inside, so bubblewrap is not steered
     git_ignore: bytes = b""  # takes the place of the user's global ignore file
+    view: View = field(default_factory=View.of_system)  # what else it can read
+    borrowed: set[Path] = field(default_factory=set)  # the user's folders in the view, which may hold secrets
+
+    def shows(self, path: Path) -> bool:
+        """Whether a real path is part of what the command sees, be it as a stand-in or an empty folder."""
+        for place in (path, *path.parents):
+            if place in self.writable or place in self.read_only or place in self.view.paths:
+                return True
+            if place in self.view.private:
+                break
+        return False
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,8 @@ class Sandbox:
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
         self._closing = ExitStack()
-        self._shown_in_tmp: set[str] = set()
+        self._shown_in_tmp: set[Path] = set()
+        self._mounted_in_tmp: set[str] = set()  # names that are in the private /tmp only as mount points
         self._join_loopback: list[str] | None = None
         self._lock = threading.Lock()
 
@@ -125,7 +136,7 @@ class Sandbox:
             if is_job and not confinement.network and self._join_loopback is None:
                 self._join_loopback = self._open_loopback(bwrap, trusted_program("nsenter", roots))
             join = [] if confinement.network else self._join_loopback or []
-            options = [*_ISOLATION, *_BASE, *self._mounts(launch, confinement, sockets.bound_files())]
+            options = [*_ISOLATION, *self._mounts(confinement, launch.cwd, sockets.bound_files())]
             options += self._variables(confinement)
         options += ["--chdir", str(launch.cwd), *(["--share-net"] if join or confinement.network else [])]
         files = []
@@ -142,26 +153,65 @@ class Sandbox:
     def close(self) -> None:
         self._closing.close()
 
-    def _mounts(self, launch: Launch, confinement: Confinement, sockets: set[Path]) -> list[str]:
-        readable = {*self._needed_in_tmp(launch, confinement), *_needed_in_run(), *confinement.read_only}
-        layers: list[tuple[Path, tuple[str, ...]]] = [
-            (_TMP, ("--bind", str(self._scratch / "tmp"))),
-            (_RUN, ("--tmpfs",)),
-            (_GIT_IGNORE, ("--ro-bind", self._stored(confinement.git_ignore))),
-            *((path, ("--bind-try", str(path))) for path in confinement.writable),
-            *((path, ("--ro-bind-try", str(path))) for path in readable - confinement.writable),
-            *((path, ("--ro-bind-try", str(path))) for path in confinement.read_only & confinement.writable),
-        ]
-        covers = {
-            path: ("--ro-bind", self._stored(content)) for path, content in confinement.stand_ins.items()
+    @property
+    def temporary_folder(self) -> Path:
+        """The real folder that commands have as their private /tmp."""
+        return self._scratch / "tmp"
+
+    def show_from_tmp(self, words: Iterable[str]) -> set[Path]:
+        """Note what a command names in the real /tmp, and return all that was named. It shows through."""
+        with self._lock:
+            taken = {path.parts[2] for path in self._shown_in_tmp} | self._mounted_in_tmp
+            for path in (Path(os.path.normpath(word)) for word in words if word.startswith("/tmp/")):
+                if (
+                    (os.path.isdir(path) or os.path.isfile(path))
+                    and os.path.realpath(path) == str(path) != str(_TMP)
+                    and not any(within(path, [home]) or within(home, [path]) for home in homes())
+                    and not (name := path.parts[2]).startswith(_SCRATCH_PREFIX)
+                    and (name in taken or not os.path.lexists(self.temporary_folder / name))
+                ):
+                    self._shown_in_tmp.add(path)
+            return {path for path in self._shown_in_tmp if os.path.realpath(path) == str(path)}
+
+    def _mounts(self, confinement: Confinement, cwd: Path, sockets: set[Path]) -> list[str]:
+        view = confinement.view
+        private_tmp = ("--bind", str(self.temporary_folder))
+        mounts: dict[Path, tuple[str, ...]] = {
+            _TMP: private_tmp,
+            Path("/dev"): ("--dev",),
+            Path("/proc"): ("--proc",),
+            Path("/run"): _EMPTY,  # for its sockets, should all of / be granted
+            _GIT_IGNORE: ("--ro-bind", self._stored(confinement.git_ignore)),
+            **{path: _EMPTY for path in view.private if not within(path, confinement.writable)},
+            **{path: ("--bind-try", str(path)) for path in confinement.writable},
+            **{path: ("--ro-bind-try", str(path)) for path in confinement.read_only},
         }
+
+        def is_shown(path: Path) -> bool:
+            above = next((mounts[folder] for folder in path.parents if folder in mounts), _EMPTY)
+            return above not in (_EMPTY, private_tmp, ("--dev",))
+
+        for path in sorted(view.paths, key=str):
+            if not (path in mounts or is_shown(path) or within(path, confinement.emptied)):
+                mounts[path] = ("--ro-bind-try", str(path))
+        covers = dict.fromkeys(sorted(confinement.emptied), _EMPTY)
+        covers |= {path: ("--ro-bind", self._stored(text)) for path, text in confinement.stand_ins.items()}
         covers |= dict.fromkeys(sockets, ("--ro-bind", self._stored(b"")))
-        mounts = dict(layers)
-        for path, cover in [*((path, ("--tmpfs",)) for path in sorted(confinement.emptied)), *covers.items()]:
-            above = next((mounts[folder] for folder in path.parents if folder in mounts), ())
-            # What is out of sight anyway needs no cover.
-            if path in mounts or above not in (("--tmpfs",), layers[0][1]):
+        for path, cover in covers.items():
+            if path in mounts or is_shown(path):  # what is out of sight anyway needs no cover
                 mounts[path] = cover
+        made = dict.fromkeys((Path(os.path.realpath(Path.home())), cwd), _EMPTY)
+        made |= {path: ("--symlink", target) for path, target in view.links.items()}
+        mounts |= {
+            path: how
+            for path, how in made.items()
+            if path != _ROOT and not (path in mounts or is_shown(path))
+        }
+        if mounts[_TMP] == private_tmp:
+            # Or else a file that is written beside a workspace in /tmp would vanish with the sandbox.
+            tops = {path.parts[2] for path in mounts if within(path.parent, [_TMP])}
+            self._mounted_in_tmp |= tops
+            mounts = dict.fromkeys((_TMP / name for name in tops), _EMPTY) | mounts
         if len(mounts) > MAX_MOUNTS:
             message = (
                 f"the sandbox would have to hide or protect {len(mounts):,} files; it can do {MAX_MOUNTS:,}"
@@ -170,32 +220,16 @@ class Sandbox:
                 Code.LIMIT, message, "write the rule for their folder, or pass sandbox: false"
             )
         ordered = sorted(mounts.items(), key=lambda mount: len(mount[0].parts))
-        sealed = [path for path, how in ordered if how == ("--tmpfs",)]
+        sealed = [path for path, how in ordered if how == _EMPTY] + ([] if _ROOT in mounts else [_ROOT])
         return [
             *(word for path, how in ordered for word in (*how, str(path))),
             *(word for path in sealed for word in ("--remount-ro", str(path))),
         ]
 
-    def _needed_in_tmp(self, launch: Launch, confinement: Confinement) -> list[Path]:
-        """What the real /tmp holds that the command refers to. It shows through, read-only."""
-        values = (value for name, value in launch.environment.items() if name not in _SESSION_VARIABLES)
-        text = " ".join([*launch.argv, *values, *confinement.variables.values()])
-        names = set(re.findall(r"(?<![\w.])/tmp/(\w[^/\s'\":;&|<>()]*)", text))
-        places = (launch.cwd, self._workspace, *confinement.writable)
-        names |= {place.parts[2] for place in places if _TMP in place.parents}
-        self._shown_in_tmp |= {
-            name
-            for name in names
-            if (os.path.isdir(path := _TMP / name) or os.path.isfile(path))
-            and not (path.is_symlink() or name.startswith(_SCRATCH_PREFIX))
-            and not os.path.lexists(self._scratch / "tmp" / name)
-        }
-        return [_TMP / name for name in self._shown_in_tmp]
-
     def _variables(self, confinement: Confinement) -> list[str]:
         # Not /tmp itself, where a name that a program wants may be taken by what shows through.
         with suppress(FileExistsError):
-            (self._scratch / "tmp" / _TMPDIR.name).mkdir()
+            (self.temporary_folder / _TMPDIR.name).mkdir()
         variables = {"TMPDIR": str(_TMP if _TMP in confinement.writable else _TMPDIR)}
         variables |= {} if confinement.network else _OFFLINE
         if Path("/proc/self").stat().st_uid == 0:  # without its powers, root cannot give files away
@@ -278,11 +312,6 @@ def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input:
     process.stop()
     message = f"the sandbox did not start: {process.output.take().text.strip()}"
     raise SetUpError(Code.FAILED, message, "`deskhand doctor` checks it; sandbox: false goes without")
-
-
-def _needed_in_run() -> Iterator[Path]:
-    for name in _KEPT_IN_RUN:
-        yield from (path for path in {Path(name), Path(os.path.realpath(name))} if _RUN in path.parents)
 
 
 def _as_file(content: bytes) -> IO[bytes]:

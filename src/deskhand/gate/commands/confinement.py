@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from deskhand.gate.call import Call
+from deskhand.gate.commands.visibility import Visibility
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.hiding import Hiding
 from deskhand.gate.secrets.index import SecretIndex
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import caches, programs, repositories
+from deskhand.shell import blocked, caches, programs, repositories
 from deskhand.shell.parse import Part, parts
-from deskhand.shell.sandbox import Confinement
+from deskhand.shell.sandbox import Confinement, Sandbox
 
 
 def controls_changed(command: str, cwd: Path) -> set[Path]:
@@ -40,17 +42,32 @@ def controls_changed(command: str, cwd: Path) -> set[Path]:
 class Plan:
     """Made after the policy has passed the call, so what the command names has been allowed."""
 
-    def __init__(self, call: Call, command: str, cwd: Path, *, network: bool) -> None:
+    def __init__(
+        self,
+        call: Call,
+        command: str,
+        cwd: Path,
+        sandbox: Sandbox,
+        variables: dict[str, str],
+        *,
+        network: bool,
+    ) -> None:
         self._call = call
         self._policy = call.gate.policy
         self._roots = [call.workspace.root, *self._policy.granted_folders()]
         self._changing = controls_changed(command, cwd)
         self._named = {path for part in parts(command) for path in _named(part, cwd)}
         self.confinement = Confinement(network, writable={*self._roots, *caches.folders(os.environ, command)})
+        self.confinement.variables = dict(variables)
         self.absent_controls: set[Path] = set()  # no mount can keep a file from being made
-        found = call.gate.resource(SecretIndex).look(self._roots)
+        self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
+        self.visibility.show_users_files(self._roots, sandbox)
+        found = call.gate.resource(SecretIndex).look([*self._roots, *sorted(self.confinement.borrowed)])
         self._guard_controls(found.repositories)
+        self.visibility.show_toolchains(self._roots)
+        found = replace(found, suspects=found.suspects | self.visibility.suspects())
         self.secrets = Hiding(call, self.confinement, self._roots, self._named, found)
+        self.visibility.clean_settings()
         if (
             call.gate.mode != Mode.AUTO
             and not call.approved
@@ -58,6 +75,10 @@ class Plan:
         ):
             # It runs unasked on the parser's word, so hold it to that.
             self.confinement.read_only |= self.confinement.writable
+
+    def explain(self, output: str) -> list[str]:
+        """Say what the sandbox kept from the command, going by some of its output, and how to allow it."""
+        return [*self.visibility.explain(output), *blocked.explain(output, network=self.confinement.network)]
 
     def _guard_controls(self, trees: set[Path]) -> None:
         root = self._call.workspace.root
@@ -75,6 +96,7 @@ class Plan:
                 f / name for f in repositories.git_folders(storage) for name in repositories.CONTROL_FILES
             }
             controls |= inside
+            self.confinement.view.paths.update(repositories.worktree_links(storage))
             # As a mount of its own it cannot be swapped for a copy.
             if not self._is_writable(storage) or self._changing.isdisjoint(inside):
                 self.confinement.writable.add(storage)

@@ -13,7 +13,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.commands.confinement import Plan, controls_changed
 from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.masking import secret_variables
-from deskhand.shell import blocked, concerns, dialects, environment, sandbox
+from deskhand.shell import concerns, dialects, environment, sandbox
 from deskhand.shell.jobs import Jobs
 from deskhand.shell.process import Launch, Process
 
@@ -39,7 +39,7 @@ class Started:
     plan: Plan | None = None  # None outside the sandbox
 
     def explain(self, output: str) -> list[str]:
-        return blocked.explain(output, network=self.plan.confinement.network) if self.plan else []
+        return self.plan.explain(output) if self.plan else []
 
     def set_aside_new_controls(self) -> list[str]:
         """Rename what the command made unasked that would steer git or deskhand, and say so."""
@@ -122,8 +122,7 @@ class Commands:
         return secret
 
     def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
-        plan = Plan(call, command.text, command.cwd, network=command.network)
-        plan.confinement.variables = dict(self.variables)
+        plan = Plan(call, command.text, command.cwd, self._sandbox, self.variables, network=command.network)
         process = self._sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
         workspace = self.gate.workspace
         covered = {*plan.confinement.stand_ins, *plan.confinement.emptied} - {self.gate.home}

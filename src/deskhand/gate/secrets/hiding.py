@@ -65,7 +65,7 @@ class Hiding:
         self.confinement.emptied |= set(filter(os.path.isdir, paths))
         files = set(filter(os.path.isfile, paths))
         self.confinement.stand_ins |= dict.fromkeys(files, _STAND_IN)
-        ours = {file for file in files if _within(file, self._roots)}
+        ours = {file for file in files if _within(file, [*self._roots, *self.confinement.borrowed])}
         if not ours or not (git := trusted_program("git", self.confinement.writable)):
             return
         staged = repositories.staged(git, ours & shown_if_staged)

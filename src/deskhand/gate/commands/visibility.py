@@ -1,0 +1,137 @@
+"""Decides what one command sees outside its writable folders, and explains what it did not see."""
+
+import os
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.policy import sensitive
+from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.workspace import Workspace, is_too_wide
+from deskhand.shell import blocked, environment, repositories, tool_settings
+from deskhand.shell.parse import parts
+from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
+from deskhand.shell.toolchains import Toolchains
+from deskhand.shell.view import holds_a_home, trace, within
+
+_MOST_NAMES = 3
+_NOT_FILES = (Path("/dev"), Path("/proc"), Path("/run/user"))
+
+
+class Visibility:
+    """Fills in a confinement's view. `named` are the real paths in the command's text."""
+
+    def __init__(
+        self, call: Call, confinement: Confinement, command: str, cwd: Path, named: set[Path]
+    ) -> None:
+        self._call = call
+        self._policy = call.gate.policy
+        self._confinement = confinement
+        self._view = confinement.view
+        self._command = command
+        self._cwd = cwd
+        self._named = named
+        self._words = [word for part in parts(command) for word in part.paths]
+        self._settings: set[Path] = set()
+        self._shown: set[Path] = set()
+        self._explained: set[Path] = set()
+
+    def show_users_files(self, roots: list[Path], sandbox: Sandbox) -> None:
+        """Show those of the user's files outside the roots that this command may read."""
+        outside = {path for path in self._named if not within(path, roots) and os.path.exists(path)}
+        shown = {self._cwd, *filter(self._was_allowed, outside)}
+        shown |= sandbox.show_from_tmp([*self._words, *re.findall(r"/tmp/[^\s'\":;&|<>(),]+", self._command)])
+        # Git would take a part of the work tree that it cannot see for deleted, and commit that.
+        if (tree := repositories.enclosing(roots[0])) and repositories.storage(tree):
+            shown.add(tree)
+        for path in sorted(shown):
+            is_plain = os.path.isfile(path) or (os.path.isdir(path) and not is_too_wide(path))
+            if is_plain and not (self._confinement.shows(path) or within(path, _NOT_FILES)):
+                if self._view.add(path) and os.path.isdir(path) and not self._is_secret(path):
+                    self._confinement.borrowed.add(path)
+                self._shown.add(path)
+        for store in sensitive.credential_stores():
+            if os.path.exists(store) and not self._policy.hides(store):
+                self._view.add(store)
+        # The user may know a folder by a link to it, and so may the scripts of its virtual environment.
+        for word in (os.getenv("PWD", ""), str(Path.home()), *map(os.path.expanduser, self._words)):
+            if os.path.isabs(word):
+                real, links = trace(word)
+                if links and (self._confinement.shows(real) or holds_a_home(real)):
+                    self._view.links |= links
+
+    def show_toolchains(self, roots: list[Path]) -> None:
+        """Show toolchains and their settings."""
+        writable, before = self._confinement.writable, set(self._view.paths)
+        # Setting any other variable does not ask, so it must not open a folder.
+        approved = {k: v for k, v in self._confinement.variables.items() if environment.steers_programs(k)}
+        variables = {**os.environ, **approved}
+        toolchains = Toolchains(self._view, writable)
+        toolchains.add_installed(variables)
+        toolchains.add_environments(
+            {*roots, self._cwd, *self._confinement.borrowed}, self._command, self._cwd
+        )
+        git = trusted_program("git", roots)
+        git_files, named_by_git = tool_settings.of_git(git, variables) if git else ([], [])
+        for path in named_by_git:
+            self._view.add(path, writable)
+        for file in filter(os.path.isfile, (*git_files, *tool_settings.of_package_managers(variables))):
+            if real := self._view.add(file, writable):
+                self._settings.add(real)
+        added = {path for path in self._view.paths - before if not within(path, before - self._view.private)}
+        self._shown |= added
+        self._settings.update(file for path in added for file in tool_settings.inside(path))
+
+    def suspects(self) -> set[Path]:
+        """The files in view outside the roots that may be secret: a toolchain's own, and those at its top."""
+        paths = [str(path) for path in self._shown]
+        for folder in self._shown - self._confinement.borrowed:
+            with suppress(OSError):
+                paths += [f"{folder}/{name}" for name in os.listdir(folder)]
+        return set(map(Path, filter(self._policy.sieve(), paths)))
+
+    def clean_settings(self) -> None:
+        """Take the logins out of each settings file in view, unless the command was allowed to read it."""
+        confinement = self._confinement
+        for file in self._settings - confinement.read_only:
+            allowed = file in self._named and self._was_allowed(file)
+            if (
+                not (allowed or self._policy.guards(file))
+                and (cleaned := tool_settings.without_credentials(file)) is not None
+            ):
+                confinement.stand_ins[file] = cleaned
+
+    def explain(self, output: str) -> list[str]:
+        """Name what the command looked for outside its view, once, and say how to grant it."""
+        start = Workspace(self._cwd)
+        wanted = [*sorted(self._named), *map(start.locate, blocked.missing_paths(output))]
+        hidden = [path for path in dict.fromkeys(wanted) if path not in self._explained and self._hides(path)]
+        self._explained.update(hidden)
+        if not hidden:
+            return []
+        names = ", ".join(map(str, hidden[:_MOST_NAMES])) + (", …" if hidden[_MOST_NAMES:] else "")
+        folder = hidden[0] if os.path.isdir(hidden[0]) else hidden[0].parent
+        grant = "FOLDER" if is_too_wide(folder) or holds_a_home(folder) else shlex.quote(str(folder))
+        return [
+            f"the sandbox hides the user's other files, so the command did not see {names}. "
+            f"The user can grant a folder with `deskhand policy allow --path {grant} --only outside`; "
+            "or pass sandbox: false, which asks the user"
+        ]
+
+    def _hides(self, path: Path) -> bool:
+        if self._confinement.shows(path) or within(path, (*_NOT_FILES, self._call.gate.home)):
+            return False
+        return (os.path.isfile(path) or os.path.isdir(path)) and path not in (Path("/"), Path("/tmp"))
+
+    def _was_allowed(self, path: Path) -> bool:
+        """Whether the user or a rule has allowed a path outside the workspace that the command names."""
+        if self._call.gate.mode != Mode.AUTO or not self._call.may_read(path):
+            return True  # the policy asked about it, and the call has passed
+        intent = Intent(Effect.READ, (PathUse(path, Access.INSPECT),))
+        return self._policy.decide(self._call.tool, intent, Mode.AUTO).action == "allow"
+
+    def _is_secret(self, folder: Path) -> bool:
+        return within(folder, sensitive.credential_stores())

@@ -1,0 +1,105 @@
+"""The settings files of git and of package managers, which a sandboxed command sees without their logins."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from deskhand.shell import repositories, toolchains
+
+MAX_BYTES = 1_000_000
+
+_FILES = (
+    *(
+        "PIP_CONFIG_FILE {config}/pip/pip.conf",
+        "~/.pip/pip.conf",
+        "/etc/pip.conf",
+        "UV_CONFIG_FILE {config}/uv/uv.toml",
+    ),
+    *("{config}/pypoetry/config.toml", "CONDARC ~/.condarc", "~/.mambarc", "~/.conda/environments.txt"),
+    *("npm_config_userconfig ~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "{config}/pnpm/rc", "~/.bunfig.toml"),
+    *("{cargo}/config.toml", "{cargo}/config", "GOENV {config}/go/env", "~/.gemrc", "~/.bundle/config"),
+    *(
+        "~/.m2/settings.xml",
+        "~/.m2/toolchains.xml",
+        "~/.gradle/gradle.properties",
+        "{config}/mise/config.toml",
+    ),
+)
+# Where a toolchain keeps such a file inside its own folder.
+_INSIDE = ("pip.conf", ".condarc", "etc/npmrc", "conf/settings.xml")
+_GIT_FILES = ("GIT_CONFIG_GLOBAL ~/.gitconfig", "{config}/git/config", "GIT_CONFIG_SYSTEM /etc/gitconfig")
+_GIT_DEFAULTS = ("{config}/git/ignore", "{config}/git/attributes")
+_GIT_INCLUDE = re.compile(r"include(if\..*)?\.path")
+_GIT_PATH = re.compile(
+    r"core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir|blame\.ignorerevsfile"
+    r"|http\.(.*\.)?sslca(info|path)|gpg\.ssh\.allowedsignersfile|diff\.orderfile|mailmap\.file"
+)
+
+_SECRET_NAME = rb"(?:passw(?:or)?d|passphrase|secret|token|api[-_.]?key|_auth|authident|extraheader|smtppass)"
+_IN_ADDRESSES = (
+    (re.compile(rb"(?<=://)(?!git@)[^/\s\"'<>]+@"), b""),
+    (re.compile(rb"(?<=/t/)[\w-]{16,}(?=/)"), b"hidden"),  # conda puts a token in a channel's address
+)
+_IN_XML = ((re.compile(rb"<([\w.-]*" + _SECRET_NAME + rb"|value)>[^<]*</\1>", re.I), rb"<\1></\1>"),)
+_IN_LINES = (
+    (re.compile(rb"(?im)^[^\n=\[]{0,200}?" + _SECRET_NAME + rb"[\w.-]{0,50}[\"']?[ \t]*[=:\" ].*$"), b""),
+    # Within a line, as in a credential helper that echoes the password.
+    (re.compile(rb"(?i)(" + _SECRET_NAME + rb"[ \t]*=[ \t]*[\"']?)[^\s\"';]+"), rb"\1"),
+)
+
+
+def of_package_managers(environment: Mapping[str, str]) -> Iterator[str]:
+    return toolchains.places(_FILES, environment)
+
+
+def inside(toolchain: Path) -> Iterator[Path]:
+    return (Path(file) for name in _INSIDE if os.path.isfile(file := f"{toolchain}/{name}"))
+
+
+def of_git(git: str, environment: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Git's global settings files with all that they include, and the other files and folders they name."""
+    files = list(toolchains.places(_GIT_FILES, environment))
+    named = list(toolchains.places(_GIT_DEFAULTS, environment))
+    seen = set()
+    for file in files:  # it grows as includes are found
+        with suppress(OSError):
+            status = os.stat(file)
+            if status.st_ino in seen:
+                continue
+            seen.add(status.st_ino)
+            for key, value in _git_settings(git, file, (status.st_ino, status.st_ctime_ns, status.st_size)):
+                if _GIT_INCLUDE.fullmatch(key):
+                    files.append(os.path.join(os.path.dirname(file), os.path.expanduser(value)))
+                elif _GIT_PATH.fullmatch(key):
+                    named.append(os.path.expanduser(value))
+    return files, named
+
+
+def without_credentials(file: Path) -> bytes | None:
+    """A settings file's text with its passwords and tokens taken out. Returns None if it has none."""
+    try:
+        with file.open("rb") as opened:
+            text = opened.read(MAX_BYTES + 1)
+    except OSError:
+        return None
+    return b"" if len(text) > MAX_BYTES else _cleaned(text)
+
+
+@lru_cache(maxsize=64)
+def _cleaned(text: bytes) -> bytes | None:
+    cleaned = text
+    for credential, replacement in _IN_ADDRESSES + (_IN_XML if text.lstrip().startswith(b"<") else _IN_LINES):
+        cleaned = credential.sub(replacement, cleaned)
+    return None if cleaned == text else cleaned
+
+
+@lru_cache(maxsize=64)
+def _git_settings(git: str, file: str, _version: tuple[int, ...]) -> list[tuple[str, str]]:
+    with open(file, "rb") as opened:
+        # Most files name no other, and asking git takes longer than the rest of the plan.
+        if not re.search(rb"(?i)path|file|template|sslca", opened.read(MAX_BYTES)):
+            return []
+    return repositories.settings(git, file)

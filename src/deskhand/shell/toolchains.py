@@ -1,0 +1,199 @@
+"""Finds the toolchains outside the system's folders that a sandboxed command needs to see."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from glob import escape, glob
+from pathlib import Path
+
+from deskhand.shell.view import View, holds_a_home, trace, within
+
+# Each is a folder, or the variable that moves it and its usual place. None holds the user's own files.
+_FOLDERS = (
+    *("PYENV_ROOT ~/.pyenv", "UV_PYTHON_INSTALL_DIR {data}/uv/python", "UV_TOOL_DIR {data}/uv/tools"),
+    *("{data}/pipx/venvs", "~/.local/pipx/venvs", "{data}/pypoetry/venv", "{data}/virtualenvs", "~/.rye/py"),
+    *("WORKON_HOME ~/.virtualenvs", "{data}/hatch/env", "~/.conda/envs", "~/.pixi/envs", "~/.pixi/bin"),
+    *("~/miniconda3", "~/anaconda3", "~/miniforge3", "~/mambaforge", "MAMBA_ROOT_PREFIX ~/micromamba"),
+    *("NVM_DIR ~/.nvm", "FNM_DIR {data}/fnm", "VOLTA_HOME ~/.volta", "NODENV_ROOT ~/.nodenv", "~/.bun/bin"),
+    *("PNPM_HOME {data}/pnpm", "~/.deno/bin", "COREPACK_HOME {cache}/node/corepack"),
+    *("PLAYWRIGHT_BROWSERS_PATH {cache}/ms-playwright", "{cache}/puppeteer", "{cache}/Cypress"),
+    *("RUSTUP_HOME ~/.rustup", "{cargo}/bin", "{cargo}/env", "~/go/bin", "GOENV_ROOT ~/.goenv"),
+    *("SDKMAN_DIR ~/.sdkman", "~/.jdks", "~/.jenv", "~/.m2/wrapper", "~/.gradle/wrapper", "~/.gradle/jdks"),
+    *(
+        "RBENV_ROOT ~/.rbenv",
+        "~/.rvm",
+        "~/.gem/ruby",
+        "{data}/gem/ruby",
+        "~/perl5",
+        "{config}/composer/vendor",
+    ),
+    *("ASDF_DATA_DIR ~/.asdf", "~/.tool-versions", "MISE_DATA_DIR {data}/mise", "~/.nix-profile"),
+    *("DOTNET_ROOT ~/.dotnet", "~/.nuget/packages", "~/.ghcup", "OPAMROOT ~/.opam", "~/.elan", "~/.juliaup"),
+    *("~/.julia/juliaup", "~/.julia/packages", "~/.julia/artifacts", "~/.TinyTeX", "~/texmf"),
+    *("ANDROID_HOME ~/Android/Sdk", "HOMEBREW_PREFIX /home/linuxbrew/.linuxbrew", "~/.fonts", "{data}/fonts"),
+    *("~/.local/bin", "~/.local/lib"),
+)
+# These name a toolchain, its libraries or certificates. Some hold a list.
+_VARIABLES = (
+    *(
+        "JAVA_HOME",
+        "GOROOT",
+        "GEM_HOME",
+        "MAVEN_HOME",
+        "GRADLE_HOME",
+        "CUDA_HOME",
+        "FLUTTER_ROOT",
+        "R_LIBS_USER",
+    ),
+    *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PKG_CONFIG_PATH", "NODE_PATH", "PERL5LIB", "BASH_ENV"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+    *("GIT_SSL_CAINFO", "PIP_CERT", "PIP_FIND_LINKS", "PIP_CONSTRAINT"),
+)
+# What the programs in a `bin` folder use from beside it.
+_PARTS = frozenset({"bin", "sbin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"})
+_CLUTTER = frozenset({".gitignore", ".lock", "CACHEDIR.TAG", "man"})
+# A folder with one of these is an installation and nothing else: conda, a JDK, Go, Maven, Flutter.
+_MARKS = ("conda-meta", "lib/modules", "pkg/tool", "bin/m2.conf", "bin/cache/dart-sdk")
+_VENV_NAMES = (".venv", "venv", "env", ".env")
+_DISTRIBUTION_PROGRAMS = ("/usr/bin", "/usr/sbin")  # thousands of links, and none leads out of the system
+
+
+def places(entries: Iterable[str], environment: Mapping[str, str]) -> Iterator[str]:
+    """Spell out entries of the form `[VARIABLE ]usual/place`. The variable wins where it is set."""
+    home = os.path.expanduser("~")
+    bases = {
+        "cache": environment.get("XDG_CACHE_HOME") or f"{home}/.cache",
+        "config": environment.get("XDG_CONFIG_HOME") or f"{home}/.config",
+        "data": environment.get("XDG_DATA_HOME") or f"{home}/.local/share",
+        "cargo": environment.get("CARGO_HOME") or f"{home}/.cargo",
+    }
+    for entry in entries:
+        variable, _, usual = entry.rpartition(" ")
+        moved = environment.get(variable) or environment.get(variable.upper())
+        yield moved or (home + usual[1:] if usual.startswith("~") else usual.format_map(bases))
+
+
+class Toolchains:
+    """Adds toolchains to a view. A command can change `writable`, so no link there is taken on trust."""
+
+    def __init__(self, view: View, writable: Iterable[Path]) -> None:
+        self._view = view
+        self._system = set(view.paths)
+        self._writable = set(writable)
+        self._seen: set[str] = set()
+
+    def add_installed(self, environment: Mapping[str, str]) -> None:
+        """Show the well-known toolchains, those that variables name, and what PATH leads to."""
+        named = (path for name in _VARIABLES for path in environment.get(name, "").split(os.pathsep))
+        for path in (*places(_FOLDERS, environment), *filter(None, named)):
+            self._view.add(path, self._writable)
+        for folder in environment.get("PATH", "").split(os.pathsep):
+            self._add_program_folder(folder)
+        for prefix in (sys.prefix, environment.get("VIRTUAL_ENV"), environment.get("CONDA_PREFIX")):
+            self._add_python(prefix or "")
+
+    def add_environments(self, folders: Iterable[Path], command: str, cwd: Path) -> None:
+        """Show the Python of each virtual environment that lies in one of the folders, or in the command."""
+        named = re.findall(r"(?<![^\s'\"=;&|(])([^\s'\"=;&|()]{1,4096}?)/bin/", command)
+        prefixes = [f"{folder}/{name}" for folder in folders for name in _VENV_NAMES]
+        for prefix in (*prefixes, *(os.path.join(cwd, _expand(word)) for word in set(named))):
+            self._add_python(prefix)
+
+    def _add_program_folder(self, folder: str) -> None:
+        if folder in self._seen or not os.path.isabs(folder):
+            return
+        self._seen.add(folder)
+        real = self._add_bin(folder)
+        if real and str(real) not in _DISTRIBUTION_PROGRAMS:
+            with suppress(OSError):
+                for program in _programs_elsewhere(str(real), real.stat().st_mtime_ns):
+                    if file := self._view.add(program, self._writable):
+                        self._add_installation_of(file)
+                        for link in trace(program)[1]:
+                            self._add_python(str(link.parent.parent))
+
+    def _add_bin(self, folder: str) -> Path | None:
+        """Show a folder of programs, and the rest of their installation."""
+        real = self._view.add(folder, self._writable)
+        prefix = os.path.dirname(real or os.path.normpath(folder))
+        self._add_python(prefix)
+        if real is None or real.name not in ("bin", "sbin") or self._is_system(real):
+            return real
+        if not holds_a_home(Path(prefix)):
+            self._add_prefix(prefix)
+        return real
+
+    def _add_prefix(self, prefix: str) -> None:
+        """Show the folder above a `bin` if it is only an installation, or else its usual parts."""
+        try:
+            names = set(os.listdir(prefix))
+        except OSError:
+            return
+        if prefix.endswith("/.local"):
+            names.discard("share")  # it holds the data of every desktop program
+        elif names <= _PARTS | _CLUTTER or any(os.path.exists(f"{prefix}/{mark}") for mark in _MARKS):
+            self._view.add(prefix, self._writable)
+            return
+        for path in (f"{prefix}/{name}" for name in names & _PARTS):
+            if not os.path.islink(path) or within(os.path.realpath(path), [Path(prefix)]):
+                self._view.add(path, self._writable)
+
+    def _add_installation_of(self, program: Path) -> None:
+        if "node_modules" in program.parts:
+            self._view.add(Path(*program.parts[: program.parts.index("node_modules") + 1]), self._writable)
+        elif program.parent.name == "bin" and str(program.parent) not in self._seen:
+            self._seen.add(str(program.parent))
+            self._add_bin(str(program.parent))
+
+    def _add_python(self, prefix: str) -> None:
+        """Show a Python environment and its interpreter. It may be a command's work, so each is checked."""
+        if not os.path.isabs(prefix) or prefix in self._seen:
+            return
+        self._seen.add(prefix)
+        if not any(os.path.exists(f"{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")):
+            return
+        environment, links = trace(prefix)
+        if not within(environment, self._writable) and not holds_a_home(environment):
+            self._add_prefix(str(environment))
+            self._view.links |= links
+        self._add_interpreter(f"{environment}/bin/python")
+        # An environment made with --copies has no link, only this line.
+        with suppress(OSError):
+            if os.path.isfile(settings := f"{environment}/pyvenv.cfg"):
+                with open(settings, errors="surrogateescape") as file:
+                    if home := re.search(r"^home *= *(/[^\0\n]*)$", file.read(10_000), re.M):
+                        self._add_interpreter(f"{home[1]}/python3")
+
+    def _add_interpreter(self, path: str) -> None:
+        interpreter, links = trace(path)
+        if self._is_system(interpreter) or str(interpreter.parent) in self._seen:
+            self._view.links |= links
+        elif glob(f"{escape(str(interpreter.parent.parent))}/lib*/py*/os.py"):  # how Python finds its library
+            self._add_installation_of(interpreter)
+            self._view.links |= links
+
+    def _is_system(self, path: Path) -> bool:
+        return within(path, self._system) and not within(path, self._view.private)
+
+
+@lru_cache(maxsize=256)
+def _programs_elsewhere(folder: str, _changed: int) -> list[str]:
+    """The links to programs in a folder, and its scripts' interpreters, where they lie in another."""
+    found = set()
+    for entry in os.scandir(folder):
+        with suppress(OSError):
+            if not entry.is_file() or not os.access(entry.path, os.X_OK):
+                continue
+            if entry.is_symlink() and "/" in os.readlink(entry.path):
+                found.add(entry.path)
+            with open(entry.path, "rb", buffering=0) as file:
+                if first_line := re.match(rb"#! *(/(?!usr/|bin/)\S+)", file.read(256)):
+                    found.add(os.fsdecode(first_line[1]))
+    return [path for path in found if os.path.isfile(path) and os.access(path, os.X_OK)]
+
+
+def _expand(word: str) -> str:
+    return os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})", "~", word))
