@@ -180,6 +180,22 @@ async def test_a_question_in_mid_call_repeats_nothing(connect, workspace, era):
     assert (workspace / "began.log").read_text() == "began;"
 
 
+@both_eras
+async def test_a_connection_does_not_overwrite_what_another_has_written(connect, workspace, era):
+    (workspace / "shared.txt").write_text("first")
+    write = {"path": "shared.txt", "mode": "overwrite"}
+    other_name = types.Implementation(name="other", version="1") if era == "auto" else None
+    async with (
+        connect(era, user_who("accept")) as one,
+        connect(era, user_who("accept"), client_info=other_name) as other,
+    ):
+        await one.call_tool("read_file", {"path": "shared.txt"})
+        await other.call_tool("write_file", write | {"content": "second"})
+        refused = await one.call_tool("write_file", write | {"content": "third"})
+    assert refused.meta["deskhand/error"]["code"] == "CONFLICT"
+    assert (workspace / "shared.txt").read_text() == "second"
+
+
 async def test_a_lasting_answer_is_not_asked_for_again(connect, workspace):
     (workspace / "a.txt").write_text("a")
     asked = []

@@ -112,6 +112,7 @@ class Conversation:
         for event in happened:
             self._apply(event)
         self.run = run
+        self._gate.reads.resume(dict.fromkeys(event.run for event in happened))
         exposure = self._gate.policy.exposure
         exposure.read_untrusted = True  # what it read is not known any more
         for order in self._course.history.orders:
@@ -142,7 +143,7 @@ class Conversation:
         self._course.clear()
         self._prompter = Prompter(self._gate, self._emit)
         self._roster.cleared.clear()
-        self._gate.policy.forget()
+        self._gate.forget()
         self._gate.policy.exposure.read_untrusted = False
 
     def __enter__(self) -> Self:

@@ -10,6 +10,7 @@ from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver
 from deskhand.gate.policy.decisions import Mode, Policy
+from deskhand.gate.reads import Reads
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo.recovery import recover
@@ -53,6 +54,7 @@ class Gate:
         self.add(tools)
         self.state = State(self.home)
         self.record = Record(self.state, self.masker)
+        self.reads = Reads(self.state)
         self._resources: dict[Callable[[Gate], Any], Any] = {}
         self.closed = False
         self._lock = threading.RLock()
@@ -83,10 +85,21 @@ class Gate:
         raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {name[:100]!r}", hint, {"nearest": near})
 
     def start(
-        self, way: str, task: str = "", *, resume: str | None = None, approve: Approver | None = None
+        self,
+        way: str,
+        task: str = "",
+        *,
+        resume: str | None = None,
+        approve: Approver | None = None,
+        reads: Reads | None = None,
     ) -> Run:
-        """Begin a run. `way` names the way in, for the audit; `approve` stands in for the gate's own."""
-        return Run(self, way, task, resume, approve or self.approve)
+        """Begin a run. `way` names the way in, for the audit; the last two stand in for the gate's own."""
+        return Run(self, way, task, resume, approve or self.approve, reads or self.reads)
+
+    def forget(self) -> None:
+        """Begin a new chat: drop what was allowed for the last one, and what it read."""
+        self.policy.forget()
+        self.reads = Reads(self.state)
 
     def resource(self, make: Callable[["Gate"], Resource]) -> Resource:
         """What `make` returns, made once for this gate and closed with it if it has a `close`."""

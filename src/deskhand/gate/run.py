@@ -13,6 +13,7 @@ from deskhand.gate.call import Call, Progress
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Decision, Mode
+from deskhand.gate.reads import Reads
 from deskhand.gate.tool import Data, Tool
 from deskhand.masking import MASK
 from deskhand.record import MAX_DEPTH
@@ -37,12 +38,15 @@ class Run:
     """The unit of history and undo."""
 
     def __init__(
-        self, gate: "Gate", way: str, task: str, resume: str | None, approve: Approver | None
+        self, gate: "Gate", way: str, task: str, resume: str | None, approve: Approver | None, reads: Reads
     ) -> None:
         self.gate = gate
         self.id = resume or os.urandom(5).hex()
         self.task = task
         self.approve = approve
+        self.reads = reads
+        self.can_resume = bool(task or resume)
+        self.by_model = self.can_resume or way == "mcp"
         self._way = way
         self._steps = itertools.count(gate.record.last_step(resume) + 1 if resume else 1)
         self._recorded = bool(task or resume)  # any other enters the history with its first call
@@ -127,6 +131,8 @@ class Run:
             return
         already_approved = (call.parent and call.parent.approved) or call.granted.issuperset(decision.grants)
         if decision.loses_files or not already_approved:
+            if self.approve and not intent.losses:  # nobody should be asked about what cannot happen
+                self.reads.require_current(call, intent)
             self._ask(call, intent, decision)
         call.rule += ", approved"
         call.approved = True
@@ -148,6 +154,11 @@ class Run:
         self.authorize(call, intent)
         call.checkpoint()
         self.gate.policy.exposure.read_untrusted |= tool.untrusted
+        self.reads.require_current(call, intent)  # the user may have saved the file while being asked
+        with self.reads.following(call, intent):
+            return self._run_covered(call, tool, intent, bound)
+
+    def _run_covered(self, call: Call, tool: Tool, intent: Intent, bound: Data) -> Data:
         if intent.effect == Effect.READ:
             return tool.run(call, bound)
         try:

@@ -35,6 +35,7 @@ class Part:
     reads_only: bool
     danger: str | None  # why it always asks
     writes: tuple[str, ...] = ()  # those of `paths` that its output is redirected to
+    appends: tuple[str, ...] = ()  # those of `writes` that it may only add to
     # What an allow rule matches: the words with the program's folder. None after a variable such as PATH.
     written: tuple[str, ...] = ()
     extensible: bool = False  # its words say all that it does, and more words would do much the same
@@ -208,6 +209,7 @@ class _Reader:
                 and not (writes or climbs or any(word.computed for word in simple.reads)),
                 danger=danger or programs.danger(program, args),
                 writes=tuple(self._locate(w.text) for w in writes if not w.computed and _is_path(w.text)),
+                appends=tuple(self._locate(word.text) for word in simple.appends),
                 written=written,
                 extensible=is_literal and not (is_fed or writes) and programs.is_extensible(written),
             )

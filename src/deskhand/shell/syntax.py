@@ -34,6 +34,7 @@ class Simple:
     reads: tuple[Word, ...] = ()
     writes: tuple[Word, ...] = ()
     input: str | None = None  # a here-document or here-string
+    appends: tuple[Word, ...] = ()  # those of `writes` that it adds to
     piped: bool = False  # it reads what the command before it prints
 
 
@@ -266,6 +267,8 @@ def _redirect(simple: Simple, redirects: list["Node"]) -> Simple:
             operator = "".join(child.type for child in redirect.children if not child.is_named)
             if operator.endswith("&") and re.fullmatch(r"\d+-?|-", target.text):
                 continue
+            if ">>" in operator:
+                simple = replace(simple, appends=(*simple.appends, target))
             if ">" in operator:
                 simple = replace(simple, writes=(*simple.writes, target))
             else:

@@ -71,7 +71,7 @@ def _to_remember(topic: str, fact: str, replaces: str) -> Intent:
         revision = _revised(path, fact, replaces)
         return previews.diff(f"memory/{path.name}", revision.before, revision.after)
 
-    return Intent(paths=(PathUse(path, Access.WRITE),), preview=preview)
+    return Intent(paths=(PathUse(path, Access.WRITE),), appends=True, preview=preview)
 
 
 @tool(effect=Effect.WRITE, core=True, intent=_to_remember, render=lambda data: f"noted in {data['path']}")

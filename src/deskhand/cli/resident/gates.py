@@ -70,5 +70,5 @@ class WarmGates:
                 if old is not self._first and old not in self._users:
                     self._gates.pop(old_key).close()
         self._gates[key] = gate
-        gate.policy.forget()  # each command line is a chat of its own
+        gate.forget()  # each command line is a chat of its own
         return gate

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from deskhand.shell.parse import Part
 
 _KINDS = {NETWORK: "network", UNSANDBOXED: "unsandboxed", NO_SANDBOX: "no-sandbox"}
+_PRINT_FILES = ("cat", "tac", "nl", "head", "tail", "sed", "jq")
+_PRINT_MATCHES = ("grep", "egrep", "fgrep", "rg", "sls", "findstr")
 _IS_PROTECTED = "looks like a backup or an archive"
 
 
@@ -75,6 +77,22 @@ class Request:
             for word in _written_by(part)
             if os.path.isfile(path := self._start.locate(word))
         }
+
+    def replaced_by_command(self) -> list[Path]:
+        """List the paths whose whole content the command's text shows it replacing."""
+        return [
+            self._start.locate(word)
+            for part in self.parts
+            for word in _written_by(part)
+            if word not in part.appends and not _keeps_content(part, word)
+        ]
+
+    def shown_by_command(self) -> Iterator[tuple[Path, bool]]:
+        """Give each file that the command prints, and whether it prints more than the lines that match."""
+        for part in self.parts:
+            program = part.words[0] if part.words and part.reads_only else ""
+            if program in _PRINT_FILES or program in _PRINT_MATCHES:
+                yield from ((self._start.locate(word), program in _PRINT_FILES) for word in part.paths)
 
     @cached_property
     def _start(self) -> Workspace:
@@ -173,6 +191,15 @@ def _written_by(part: "Part") -> Iterator[str]:
             yield path
             if program in ("cp", "mv"):  # into a folder
                 yield from (f"{path}/{os.path.basename(source)}" for source in args[:-1])
+
+
+def _keeps_content(part: "Part", path: str) -> bool:
+    """Tell whether a program that writes to the path edits it, adds to it or will not replace it."""
+    if path in part.writes:
+        return False
+    program, *args = part.words
+    flag = r"-[a-z]*a|--append" if program == "tee" else r"-[a-zA-Z]*n|--no-clobber"
+    return program == "sed" or any(re.match(flag, arg) for arg in args)
 
 
 def _lies_outside(path: Path, workspace: Workspace) -> bool:

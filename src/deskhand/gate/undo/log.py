@@ -108,6 +108,9 @@ class Log:
     def of_run(self, run: str, step: int | None = None) -> list[Logged]:
         return self._select("e.run = ? AND e.step = coalesce(?, e.step)", run, step)
 
+    def of_path(self, path: str) -> list[Logged]:
+        return self._select("c.path = ? AND e.step", os.fsencode(path))
+
     def made(self, run: str, path: str, node: Node) -> bool:
         """Whether `node` is as the run left it, and traces back, through edits and moves, to nothing."""
         where = "c.path = ? AND +e.run = ? AND e.step AND c.undone_by IS NULL AND +e.id < ?"

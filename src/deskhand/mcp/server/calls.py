@@ -20,6 +20,7 @@ from pydantic import ValidationError
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.approval import Answer, Question
+from deskhand.gate.reads import Reads
 from deskhand.mcp.server import asking, results
 from deskhand.mcp.server.offer import Offer
 
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 MAX_RUNNING = 128  # further calls wait their turn
 MAX_UNANSWERED = 64
+MAX_CONNECTIONS = 1024  # whose reads are remembered
 ANSWER_SECONDS = 600
 CLOSING_SECONDS = 15
 _REPLY = "approval"
@@ -77,6 +79,7 @@ class Calls:
         self._threads = ThreadPoolExecutor(MAX_RUNNING, "call")
         self._running: set[_Job] = set()
         self._unanswered: dict[str, _Job] = {}
+        self._reads: dict[str, Reads] = {}  # for each connection; the one used longest ago comes first
         self.open_requests = 0
 
     async def list_tools(self, _context: Context, _params: object) -> types.ListToolsResult:
@@ -119,17 +122,29 @@ class Calls:
     def _start(self, context: Context, params: types.CallToolRequestParams) -> _Job:
         job = _Job(params)
         self._running.add(job)
-        self._threads.submit(self._work, job, asking.can_ask(context.session.client_capabilities))
+        can_ask = asking.can_ask(context.session.client_capabilities)
+        self._threads.submit(self._work, job, can_ask, self._reads_of(context))
         return job
 
-    def _work(self, job: _Job, can_ask: bool) -> None:
+    def _reads_of(self, context: Context) -> Reads:
+        """Over HTTP a connection is a session, or the client's name where the protocol has no sessions."""
+        connection = ""
+        if headers := getattr(context.request, "headers", None):
+            opening = context.session.client_params
+            connection = headers.get("mcp-session-id") or (opening.client_info.name if opening else "")
+        self._reads[connection] = reads = self._reads.pop(connection, None) or Reads(self._gate.state)
+        if len(self._reads) > MAX_CONNECTIONS:
+            del self._reads[next(iter(self._reads))]
+        return reads
+
+    def _work(self, job: _Job, can_ask: bool, reads: Reads) -> None:
         gate, tool = self._gate, None
         offered, args = job.request
         started = time.perf_counter()
         try:
             name = self._offer.original(offered)
             tool = gate.find(name)[0]
-            with gate.start("mcp", approve=job.ask if can_ask else None) as run:
+            with gate.start("mcp", approve=job.ask if can_ask else None, reads=reads) as run:
                 data = run.invoke(name, args, cancelled=job.cancelled, on_progress=job.report)
             result = results.success(tool, data, run.id, gate.masker)
         except BaseException as error:

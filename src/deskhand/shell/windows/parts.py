@@ -102,6 +102,7 @@ def _part(simple: Simple, folder: str) -> Part:
         reads_only=bool(reads) and known and not writes and not ntpath.dirname(written),
         danger=f"the program's name is computed: {written[:80]}" if is_computed else _danger(program, args),
         writes=tuple(_paths(writes, folder)),
+        appends=tuple(_paths(writes, folder)),  # these parsers do not tell > from >>
         written=words,
         extensible=is_literal and " " not in written and programs.is_extensible((program, *args)),
     )

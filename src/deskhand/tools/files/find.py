@@ -139,7 +139,7 @@ def _render_matches(data: Matches) -> str:
 
 
 def _search_intent(path: Path, pattern: str | None) -> Intent:
-    return Intent(paths=(PathUse(path, Access.READ if pattern else Access.INSPECT),))
+    return Intent(paths=(PathUse(path, Access.READ if pattern else Access.INSPECT),), excerpts=True)
 
 
 @tool(effect=Effect.READ, core=True, intent=_search_intent, render=_render_matches)
@@ -195,6 +195,8 @@ def search_files(
     if walk.ignored and not matches:
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
     note_omissions(call, walk)
+    if pattern:
+        call.run.reads.note_excerpts(call, (call.workspace.root / match["path"] for match in matches))
     return {"matches": matches[:limit], "truncated": cut or walk.too_deep}
 
 

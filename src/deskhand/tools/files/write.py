@@ -69,7 +69,9 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
         return lost + _diff(call, path, revision)
 
     return Intent(
-        paths=(PathUse(path, Access.CREATE if mode == "create" else Access.WRITE),), preview=preview
+        paths=(PathUse(path, Access.CREATE if mode == "create" else Access.WRITE),),
+        appends=mode == "append",
+        preview=preview,
     )
 
 

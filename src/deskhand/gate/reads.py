@@ -1,0 +1,187 @@
+"""Remembers which version of each file a session has read, so that it overwrites nobody else's change."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.intent import Access, Effect, Intent
+from deskhand.gate.policy.reasons import Request
+from deskhand.state import Schema, State
+
+if TYPE_CHECKING:
+    from deskhand.gate.call import Call
+    from deskhand.gate.undo.nodes import Node
+
+MAX_HASHED_BYTES = 8_000_000  # a larger file is known by its size and time alone
+
+Stamp = tuple[int, int]  # a file's size and time, which is what the undo log knows of it
+
+SCHEMA = Schema(
+    "reads",
+    (
+        """
+        CREATE TABLE reads (
+            run TEXT NOT NULL, path BLOB NOT NULL, size INTEGER NOT NULL, mtime INTEGER NOT NULL,
+            digest TEXT NOT NULL, PRIMARY KEY (run, path)
+        ) WITHOUT ROWID
+        """,
+    ),
+)
+
+
+class Version(NamedTuple):
+    size: int
+    mtime: int  # in ns
+    digest: str
+
+    @classmethod
+    def of(cls, path: Path) -> "Version | None":
+        """Describe the file as it is now. Returns None if no regular file can be read there."""
+        with suppress(OSError):
+            status, digest = os.stat(path), ""
+            if stat.S_ISREG(status.st_mode):
+                if 0 < status.st_size <= MAX_HASHED_BYTES:
+                    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+                return cls(status.st_size, status.st_mtime_ns, digest)
+        return None
+
+    @property
+    def stamp(self) -> Stamp:
+        return self.size, self.mtime
+
+    def is_like(self, other: "Version") -> bool:
+        if self.size != other.size:
+            return False
+        return self.digest == other.digest if self.size <= MAX_HASHED_BYTES else self.mtime == other.mtime
+
+
+class Reads:
+    """Lasts as long as its reader's memory: a task, a chat, an MCP connection, a batch or a toolbox."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._known: dict[Path, Version] = {}
+        self._runs: set[str] = set()  # those of this session that may have changed files
+
+    def resume(self, runs: Iterable[str]) -> None:
+        """Take up what the earlier turns of a conversation read. They are given oldest first."""
+        self._state.require(SCHEMA)
+        for run in runs:
+            self._runs.add(run)
+            rows = self._state.query("SELECT path, size, mtime, digest FROM reads WHERE run = ?", (run,))
+            self._known |= {Path(os.fsdecode(path)): Version(*version) for path, *version in rows}
+
+    def require_current(self, call: "Call", intent: Intent) -> None:
+        """Raise CONFLICT if the call would overwrite a change that this session has not seen."""
+        if not self._known or intent.effect == Effect.READ or intent.appends:
+            return
+        if changed := [path for path in _overwritten(call, intent) if self._is_stale(call, path)]:
+            name = call.workspace.show(changed[0])
+            message = f"{name} has changed since you read it, and this would overwrite that change"
+            hint = f"read {name} again, then make your change to what it holds now"
+            raise DeskhandError(Code.CONFLICT, message, hint, {"path": name})
+
+    @contextmanager
+    def following(self, call: "Call", intent: Intent) -> Iterator[None]:
+        """Note what the call in the body reads and writes."""
+        # Taken beforehand, so that a save in the middle of a read counts as not seen.
+        versions = {path: Version.of(path) for path in self._shown(call, intent)}
+        if intent.effect != Effect.READ:
+            self._runs.add(call.run.id)
+        try:
+            yield
+        except DeskhandError as error:
+            if error.code == Code.UNREADABLE:  # or a file that is no longer text could never be replaced
+                self._note(call, versions)
+            raise
+        if intent.effect == Effect.WRITE and not intent.appends:
+            versions |= self._written(call, intent)
+        self._note(call, versions)
+
+    def note_excerpts(self, call: "Call", paths: Iterable[Path]) -> None:
+        """Note files of which the caller saw a few lines. That is not reading a changed file again."""
+        self._note(call, {path: Version.of(path) for path in set(paths) if path not in self._known})
+
+    def _shown(self, call: "Call", intent: Intent) -> Iterator[Path]:
+        if intent.command is not None:
+            for path, is_whole in Request(call.tool, intent, call.workspace).shown_by_command():
+                if is_whole or path not in self._known:
+                    yield path
+        elif intent.effect in (Effect.READ, Effect.EXTERNAL) and not intent.excerpts:
+            yield from (use.path for use in intent.uses if use.access == Access.READ)
+
+    def _written(self, call: "Call", intent: Intent) -> dict[Path, Version | None]:
+        written: dict[Path, Version | None] = {}
+        for earlier, use in zip((None, *intent.uses), intent.uses, strict=False):
+            if use.access == Access.CREATE and earlier and earlier.access == Access.MOVE:
+                written |= self._moved(earlier.path, use.path)
+            # A model knows what it wrote. A script that never reads a file may overwrite it freely.
+            elif use.access in (Access.CREATE, Access.WRITE) and (
+                call.run.by_model or use.path in self._known
+            ):
+                written[use.path] = Version.of(use.path)
+        return written
+
+    def _moved(self, source: Path, destination: Path) -> dict[Path, Version | None]:
+        inside = list(self._known) if destination.is_dir() else [source]
+        return {
+            destination / path.relative_to(source): self._known.get(path)
+            for path in inside
+            if path.is_relative_to(source)
+        }
+
+    def _note(self, call: "Call", versions: dict[Path, Version | None]) -> None:
+        found = {path: version for path, version in versions.items() if version}
+        self._known.update(found)
+        if not (found and call.run.can_resume):
+            return
+        with suppress(DeskhandError):  # on a full disk, a call that has done its work must not fail here
+            self._state.require(SCHEMA)
+            for path, version in found.items():
+                values = (call.run.id, os.fsencode(path), *version)
+                self._state.query("REPLACE INTO reads VALUES (?, ?, ?, ?, ?)", values)
+
+    def _is_stale(self, call: "Call", path: Path) -> bool:
+        known = self._known.get(path)
+        if known is None or (now := Version.of(path)) is None or now.is_like(known):
+            return False
+        return now.stamp not in self._own_versions(call, path, known)
+
+    def _own_versions(self, call: "Call", path: Path, known: Version) -> set[Stamp | None]:
+        """List each size and time that this session's own steps, undone or not, made of the known version."""
+        from deskhand.gate.undo.journal import Journal
+
+        journal = call.gate.resource(Journal)
+        if not call.parent:  # a step that is under way holds the folders
+            journal.catch_up()
+        reached: set[Stamp | None] = {None, known.stamp}  # a file that it made from nothing is its own too
+        changes, names = [], [str(path)]
+        for name in names:  # the list grows by the names that the file was moved from
+            for it in journal.log.of_path(name):
+                if it.step.run not in self._runs or not it.change.attributed:
+                    continue
+                if it.origin and it.origin not in names:
+                    names.append(it.origin)
+                if it.change.before or not it.origin:
+                    changes.append((_stamp(it.change.before), _stamp(it.change.after)))
+        # A step leads forwards and its undo leads back, in any order.
+        links = [*changes, *((after, before) for before, after in changes if after)]
+        while further := {end for start, end in links if start in reached} - reached:
+            reached |= further
+        # The known size and time with another content is somebody's quick or careful edit.
+        return reached - {known.stamp}
+
+
+def _stamp(node: "Node | None") -> Stamp | None:
+    return (node.size, node.mtime) if node else None
+
+
+def _overwritten(call: "Call", intent: Intent) -> list[Path]:
+    if intent.command is not None:
+        return Request(call.tool, intent, call.workspace).replaced_by_command()
+    return [use.path for use in intent.uses if use.access == Access.WRITE]
