@@ -46,7 +46,8 @@ class Version(NamedTuple):
             status, digest = os.stat(path), ""
             if stat.S_ISREG(status.st_mode):
                 if 0 < status.st_size <= MAX_HASHED_BYTES:
-                    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+                    with open(path, "rb") as file:
+                        digest = hashlib.file_digest(file, "sha256").hexdigest()
                 return cls(status.st_size, status.st_mtime_ns, digest)
         return None
 
