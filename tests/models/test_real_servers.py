@@ -1,12 +1,13 @@
 """Each adapter against a real server with a real model: llama.cpp's, and Ollama."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from deskhand.config import Config
 from deskhand.models.embedded.engine import Engine
-from deskhand.models.guided import Guided
+from deskhand.models.guided import Guided, Steered
 from deskhand.models.messages import ContextOverflow, Listener, Request, ToolResult, ToolSpec, UserMessage
 from deskhand.models.providers import check, open_model
 from tests.errors import fails
@@ -119,3 +120,16 @@ def test_a_model_that_ollama_lacks_is_named(ollama):
         fails("MODEL_ERROR", "'absent' not found"),
     ):
         model.reply(Request("", (UserMessage("Hi"),)), Listener())
+
+
+@pytest.mark.parametrize("template", ["", JINJA], ids=["no place for tools", "tools"])
+def test_a_model_is_guided_if_llama_cpp_would_drop_its_tools(template, monkeypatch):
+    request = Steered(
+        "Be brief.", (UserMessage("What is the weather in Oslo?"),), (WEATHER,), may_answer=False
+    )
+    with closing(Engine(real.weights(real.TINY), WINDOW, template)) as engine:
+        monkeypatch.setenv("OPENAI_API_KEY", engine.key)
+        with closing(open_model(Config(), "openai:local", f"{engine.url}/v1")) as model:
+            reply = model.reply(replace(request, max_tokens=60), Listener())
+    assert model.guided == (not template)
+    assert template or [call.name for call in reply.calls] == [WEATHER.name]

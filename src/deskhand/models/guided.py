@@ -18,6 +18,7 @@ from deskhand.models.messages import (
     ToolSpec,
     UserMessage,
 )
+from deskhand.models.openai import OpenAI, ToolsDropped
 from deskhand.models.portable import plain_schema
 from deskhand.models.served import sendable
 
@@ -107,6 +108,24 @@ class Guided:
         self._model.close()
 
 
+class GuidedIfNeeded(Guided):
+    """Uses the server's own tool calling, unless the server turns out to drop the tools."""
+
+    def __init__(self, model: OpenAI) -> None:
+        super().__init__(model)
+        self.guided = False
+        model.checks_template = True
+
+    def reply(self, request: Request, listener: Listener) -> Reply:
+        if not self.guided:
+            try:
+                return self._model.reply(request, listener)
+            except ToolsDropped:
+                listener.notice("the model's chat template has no place for tools, so it is guided")
+                self.guided = True
+        return super().reply(request, listener)
+
+
 def wrap(model: Model, guided: bool | None) -> Model:
     """With no setting, the embedded model is guided, and one whose name says that it is small."""
     if guided is None:
@@ -114,6 +133,8 @@ def wrap(model: Model, guided: bool | None) -> Model:
         small = size and (size["unit"] in "mM" or float(size["count"]) <= SMALL_BILLIONS)
         provider = model.name.partition(":")[0]
         guided = provider == "embedded" or bool(small and provider in ("ollama", "openai"))
+        if not guided and isinstance(model, OpenAI):
+            return GuidedIfNeeded(model)
     return Guided(model) if guided else model
 
 

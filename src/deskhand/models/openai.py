@@ -23,6 +23,10 @@ from deskhand.models.served import ServedModel, arguments, picture, sendable, wi
 _REASONING_KEYS = ("reasoning_content", "reasoning_details", "extra_content")
 
 
+class ToolsDropped(Exception):
+    """The server does not show the model its tools, so the model would answer without acting."""
+
+
 class OpenAI(ServedModel):
     provider = "openai"
     default_url = "https://api.openai.com/v1"
@@ -32,6 +36,7 @@ class OpenAI(ServedModel):
     list_path = "/models"
     _asks_for_usage = True
     _tunes_replies = True
+    checks_template = False  # whether to raise `ToolsDropped`
 
     def body(self, request: Request) -> Json:
         messages = [{"role": "system", "content": request.system}, *_messages(request.messages)]
@@ -60,6 +65,9 @@ class OpenAI(ServedModel):
         return super().accommodate(refusal, request)
 
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
+        if self.checks_template and self.transport.server == "llama.cpp":
+            self.checks_template = False
+            self._require_tools_in_template()
         text: list[str] = []
         drafts: list[_Draft] = []
         reasoning: Json = {}
@@ -92,6 +100,16 @@ class OpenAI(ServedModel):
             output_tokens=usage.get("completion_tokens") or 0,
             cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
         )
+
+    def _require_tools_in_template(self) -> None:
+        """Have llama.cpp write out a prompt with a tool. It drops tools for which a template has no place."""
+        tool = ToolSpec("template_probe", "Test the template.", {"type": "object", "properties": {}})
+        body = self.body(Request("Be brief.", (UserMessage("Hello"),), (tool,)))
+        prompt = self.transport.try_post(
+            f"{self.transport.base_url.removesuffix('/v1')}/apply-template", body
+        )
+        if prompt and tool.name not in prompt:
+            raise ToolsDropped
 
 
 def function_tool(tool: ToolSpec) -> Json:

@@ -56,6 +56,7 @@ class _Passing(Exception):
 class Transport:
     def __init__(self, base_url: str, headers: dict[str, str], key_hint: str) -> None:
         self.base_url = base_url.rstrip("/")
+        self.server = ""  # what the server called itself in its latest response
         self._key_hint = key_hint
         self._place = urlsplit(base_url).netloc.rpartition("@")[2]
         self._client = httpx2.Client(
@@ -92,6 +93,14 @@ class Transport:
         except (httpx2.HTTPError, ValueError, _Passing) as error:
             raise self._unreachable(error) from error
 
+    def try_post(self, url: str, body: Json) -> str | None:
+        """Return the text of a successful response, or None."""
+        try:
+            response = self._client.post(url, content=to_json(body), timeout=30)
+        except httpx2.HTTPError:
+            return None
+        return response.text if response.is_success else None
+
     def close(self) -> None:
         self._client.close()
 
@@ -101,6 +110,7 @@ class Transport:
                 if not response.is_success:
                     response.read()
                     raise self._failure(response.status_code, response.text, response.headers)
+                self.server = response.headers.get("server", "")
                 reply = read(self._objects(response))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise self._unreachable(error) from error
