@@ -49,6 +49,11 @@ def doubts(text: str, guessed: str) -> list[str]:
     return [f"{guessed} is a guess; if these look wrong, pass `encoding`: {words}"] if words else []
 
 
+def is_single_byte(encoding: str) -> bool:
+    """Tell whether an encoding has one byte for each character, so that almost any bytes are valid in it."""
+    return not encoding.startswith(("utf", "iso2022")) and len(b"\xe1\xa1".decode(encoding, "replace")) == 2
+
+
 def encode(text: str, encoding: str) -> bytes:
     try:
         return text.encode(encoding)

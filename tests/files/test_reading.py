@@ -32,7 +32,7 @@ def test_text_comes_back_as_it_was_typed(box, workspace, content, encoding, repo
     assert (data["text"], data["encoding"], data["truncated"]) == (content.lstrip("\ufeff"), reported, False)
 
 
-@pytest.mark.parametrize("tool", ["read_file", "read_table", "convert_encoding"])
+@pytest.mark.parametrize("tool", ["read_file", "read_table"])
 def test_a_guessed_encoding_comes_with_words_to_judge_it_by(box, workspace, tool):
     def notes(saved_as, **args):
         (workspace / "a.csv").write_bytes("Name;Ort\nMüller;Köln\nWeiß;Ulm\n".encode(saved_as))

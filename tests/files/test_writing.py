@@ -207,3 +207,15 @@ def test_a_conversion_that_would_lose_a_character_is_refused(box, file, characte
         box.invoke("convert_encoding", {"path": "a.txt", "to": encoding})
     assert character in caught.value.message
     assert file.read_bytes() == f"one\ntwo {character}".encode()
+
+
+@pytest.mark.parametrize(
+    "data", ["id,name\n1,Zoë\n".encode("cp1252"), "Müller,Köln\n".encode() * 20 + b"Ren\xe9\n"]
+)
+def test_a_file_is_not_converted_from_a_guessed_code_page(box, workspace, data):
+    (workspace / "a.csv").write_bytes(data)
+    with fails("INVALID_ARGS", "is a guess"):
+        box.invoke("convert_encoding", {"path": "a.csv"})
+    assert (workspace / "a.csv").read_bytes() == data
+    box.invoke("convert_encoding", {"path": "a.csv", "encoding": "cp1252"})
+    assert (workspace / "a.csv").read_text("utf-8") == data.decode("cp1252")

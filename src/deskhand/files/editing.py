@@ -57,6 +57,10 @@ def converted(path: Path, target: str, source: str | None) -> tuple[Revision, st
     """The file in another encoding, and the encoding that it had."""
     _, was = _load(path, source)
     encoding = text.codec(target)
+    if not source and text.is_single_byte(was.encoding):
+        message = ". ".join([f"{path.name} was not converted", *text.doubts(was.text, was.encoding)])
+        hint = f'if the words are right, pass encoding="{was.encoding}"; else pass the true one'
+        raise DeskhandError(Code.INVALID_ARGS, message, hint)
     mark = "\ufeff" if "".encode(target) else ""  # utf-16 and utf-8-sig begin with one
     data = text.encode(mark + was.text, encoding)
     # Some codecs write a look-alike without complaint: Shift-JIS turns a yen sign into a backslash.
