@@ -1,4 +1,5 @@
 import re
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from deskhand.assemble import open_gate
 from deskhand.own_tools import OwnTools
 from tests.errors import fails
+from tests.models.scripted import ScriptedServer, call
 
 EXAMPLE = re.search(
     r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/own-tools.md").read_text(), re.S
@@ -92,3 +94,14 @@ def test_what_a_script_prints_returns_or_exits_with_leaves_one_whole_envelope(fo
     assert [line["data"] for line in cli("call", "noisy").lines] == [{"1,2": [3], "mean": None}]
     with fails("FAILED", "no input"):
         box.invoke("leave")
+
+
+def test_what_a_tool_prints_stays_out_of_a_runs_events(folder, cli):
+    (folder / "noisy.py").write_text(
+        f"{START}import os\n@tool\ndef noisy():\n    print('printed', end='')\n    os.system('echo echoed')\n"
+    )
+    with closing(ScriptedServer(call("noisy"), "Done.")) as server:
+        done = cli("run", "Make noise", *server.flags(), "--mode", "auto", "--json")
+    assert done.data == {"answer": "Done."}
+    assert "printed" in done.stderr
+    assert "echoed" in done.stderr

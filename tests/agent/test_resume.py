@@ -163,3 +163,19 @@ def test_only_an_agents_run_in_this_workspace_can_be_resumed(run, serve, cli, bo
     (tmp_path / "other").mkdir()
     done = cli("run", "--resume", run(server).run, "--json", cwd=tmp_path / "other")
     assert "--workspace" in done.error["hint"]
+
+
+@pytest.mark.parametrize("chat", [False, True])
+def test_a_read_only_run_stays_so_until_a_mode_is_named(command, serve, home, workspace, chat):
+    (home / "config.toml").write_text('mode = "auto"')
+    server = serve("Looked.", *[call("write_file", path="a.txt", content="a"), "Tried."] * 2)
+    if chat:
+        command(*server.flags(), "--mode", "read-only", stdin="Look")
+        again = ["--continue"]
+    else:
+        run_id = command("run", "Look", *server.flags(), "--mode", "read-only", "--json").lines[-1]["run"]
+        again = ["run", "Write", "--resume", run_id]
+    assert command(*again, stdin="Write").status == 0
+    assert not (workspace / "a.txt").exists()
+    command(*again, "--mode", "auto", stdin="Write")
+    assert (workspace / "a.txt").exists()

@@ -1,11 +1,17 @@
 import json
 import os
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from deskhand.gate.undo.store import Store
 from deskhand.mcp import jsonc
+from tests.gate.undo.trees import HUGE, fill
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +52,18 @@ def test_uninstall_asks_then_removes_its_own_and_nothing_else(cli, user, home, w
     assert not converted.exists()
     assert {file: file.read_bytes().strip() for file in others} == {f: c.strip() for f, c in others.items()}
     assert (workspace / "a.txt").read_text() == "kept"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it takes /dev/shm for another volume")
+def test_deleted_files_that_undo_keeps_on_another_volume_go_too(cli, user, home):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as volume:
+        fill(Path(volume), {"disk.img": HUGE})
+        assert cli("call", "delete_path", {"path": "disk.img"}, "--yes", cwd=volume).status == 0
+    with closing(Store(home)) as store:
+        (kept,) = map(Path, store.kept_files())
+    assert not kept.is_relative_to(home)
+    assert cli("uninstall", "--yes").status == 0
+    assert not kept.parents[1].exists()
 
 
 def test_a_home_that_holds_the_users_own_files_is_not_removed(cli, user):

@@ -18,6 +18,7 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.event_log import EventLog, masked
 from deskhand.events import Event
 from deskhand.gate.gate import Gate
+from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
 from deskhand.models.messages import Reply, ToolCall
 from deskhand.models.roster import Choices, Roster
@@ -217,3 +218,9 @@ def past(gate: Gate, run: str) -> Happened:
         turns.append(turn)
         earlier = started.previous
     return [event for turn in reversed(turns) for event in turn]
+
+
+def keep_mode_of(gate: Gate, run: str) -> None:
+    """Lower the gate's mode to that of a run that it takes up, so that no default widens the run."""
+    if not os.getenv("DESKHAND_MODE"):
+        gate.mode = min(gate.mode, Mode(gate.record.run(run).mode), key=list(Mode).index)

@@ -6,7 +6,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -16,6 +16,8 @@ import psutil
 
 from deskhand import installation, keys
 from deskhand.errors import Code, DeskhandError
+from deskhand.gate.undo.nodes import SHELF_PREFIX
+from deskhand.gate.undo.store import Store
 from deskhand.gate.workspace import is_too_wide
 from deskhand.mcp import config_files, install
 from deskhand.places import home
@@ -42,7 +44,7 @@ def find(*, keep_data: bool) -> list[Leftover]:
         removal = partial(config_files.set_entry, file, section, "deskhand", None)
         found.append(Leftover(f"deskhand's entry in {file}", removal))
     if not keep_data:
-        found += [*_models(), _home()]
+        found += [*_models(), *_undo_folders(), _home()]
     return found + [
         Leftover(f"{path}: the unpacked program", partial(_remove_version, path)) for path in _versions()
     ]
@@ -97,6 +99,17 @@ def _home() -> Leftover:
     if others:
         return Leftover(f"deskhand's keys, and from {folder}: {own}. Not {', '.join(others)}", remove)
     return Leftover(f"{folder}, with the keys that it has in the keyring. It holds: {own}", remove)
+
+
+def _undo_folders() -> Iterator[Leftover]:
+    """Yield the folders on other volumes in which undo keeps files that were deleted or replaced."""
+    if not (home() / "undo").is_dir():
+        return
+    # A damaged store must not stand in the way of its own removal.
+    with suppress(DeskhandError), closing(Store(home())) as store:
+        for folder in map(Path, store.shelves()):
+            if folder.name.startswith(SHELF_PREFIX) and folder.is_dir() and not folder.is_symlink():
+                yield Leftover(f"{folder}: files kept for undo", partial(_remove_tree, folder))
 
 
 def _models() -> Iterator[Leftover]:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cache
-from typing import Any
+from typing import Any, TextIO
 
 from deskhand import envelope
 from deskhand.errors import DeskhandError
@@ -26,9 +26,10 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], _masker().text(text).replace("\r\n", "\n"))
 
 
-def print_json(value: Any) -> None:
+def print_json(value: Any, file: TextIO | None = None) -> None:
     print(
         _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", envelope.to_json(_masker().data(value))),
+        file=file,
         flush=True,
     )
 
@@ -58,12 +59,24 @@ def print_progress(done: int, total: int | None, message: str) -> None:
 
 @contextmanager
 def stdout_to_ourselves() -> Iterator[Callable[[], AbstractContextManager[object]]]:
-    """What a user's own tool prints goes to stderr, or the reader would take it for an envelope."""
+    """Reserve stdout, and yield a way to print to it for a while."""
+    with reserved_stdout() as envelopes:
+        yield lambda: redirect_stdout(envelopes)
+
+
+@contextmanager
+def reserved_stdout() -> Iterator[TextIO]:
+    """Yield stdout, and send all else that is printed to stderr, where nobody takes it for an envelope."""
+    if sys.stdout is not sys.__stdout__:  # whoever called us in their own process has replaced it
+        envelopes = sys.stdout
+        with redirect_stdout(sys.stderr):
+            yield envelopes
+        return
     with open(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as envelopes:
         with open(os.devnull, "w") as nowhere:
             os.dup2(2 if sys.stderr else nowhere.fileno(), 1)
         try:
-            yield lambda: redirect_stdout(envelopes)
+            yield envelopes
         finally:
             sys.stdout.flush()
             os.dup2(envelopes.fileno(), 1)

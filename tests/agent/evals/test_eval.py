@@ -8,7 +8,7 @@ import pytest
 
 from deskhand.agent.evals.judging import Judge
 from deskhand.agent.evals.saving import MAX_FILES, task_of_run
-from deskhand.agent.evals.task_file import SHIPPED, read_tasks
+from deskhand.agent.evals.task_file import SHIPPED, Check, read_tasks
 from deskhand.agent.evals.trial import attempt
 from deskhand.assemble import built_in_tools, open_gate
 from deskhand.config import Config
@@ -221,3 +221,9 @@ def test_a_model_that_cannot_be_used_gets_no_pass_rate(command, serve):
     server = serve(refusal("model 'x' not found", 404))
     assert command("eval", *server.flags(), "--json").error["code"] == "MODEL_ERROR"
     assert len(server.requests) == 1
+
+
+def test_braces_in_a_check_stand_for_each_choice(workspace):
+    (workspace / "a.jpg").write_text("a")
+    checks = [Check(absent="*.{jpg,png}"), Check(exists="{a,b}.{png,jpg}"), Check(absent="*.{gif,png}")]
+    assert Judge(checks, workspace).faults("", "") == ["a.jpg exists"]

@@ -26,10 +26,10 @@ class Judge:
         return [fault for check in self._checks for fault in self._faults(check, answer, printed)]
 
     def _faults(self, check: Check, answer: str, printed: str) -> Iterator[str]:
-        if check.exists and not any(self._workspace.glob(check.exists)):
+        if check.exists and not self._paths(check.exists):
             yield f"{check.exists} does not exist"
         if check.absent:
-            yield from (f"{self._name(path)} exists" for path in self._workspace.glob(check.absent))
+            yield from (f"{self._name(path)} exists" for path in self._paths(check.absent))
         if check.untouched:
             if not (before := self._before[check.untouched]):
                 yield f"no starting file fits {check.untouched}"
@@ -55,10 +55,22 @@ class Judge:
             yield f"{self._name(path)} matches {check.lacks}"
 
     def _files(self, pattern: str) -> list[Path]:
-        return sorted(path for path in self._workspace.glob(pattern) if path.is_file())
+        return [path for path in self._paths(pattern) if path.is_file()]
+
+    def _paths(self, pattern: str) -> list[Path]:
+        return sorted({path for each in _alternatives(pattern) for path in self._workspace.glob(each)})
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._workspace).as_posix()
+
+
+def _alternatives(pattern: str) -> Iterator[str]:
+    """Yield the glob itself, as a name may hold braces, and each choice that `{a,b}` stands for."""
+    yield pattern
+    if braces := re.search(r"(?<!\[)\{([^{}]*,[^{}]*)\}", pattern):
+        for choice in braces[1].split(","):
+            if chosen := pattern[: braces.start()] + choice + pattern[braces.end() :]:
+                yield from _alternatives(chosen)
 
 
 def _digest(path: Path) -> str | None:

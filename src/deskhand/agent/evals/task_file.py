@@ -15,6 +15,7 @@ from deskhand.validation import read_settings
 
 SHIPPED = Path(__file__).parent / "tasks"
 MAX_FILLER_BYTES = 100_000_000
+MAX_GLOB_CHOICES = 12  # each pair of braces multiplies the globs to try
 
 
 def _inside(path: str) -> str:
@@ -27,6 +28,8 @@ def _inside(path: str) -> str:
 def _glob(pattern: str) -> str:
     if any("**" in part and part != "**" for part in pattern.split("/")):
         raise ValueError("** stands alone between slashes, as in **/*.md")
+    if "{" in pattern and pattern.count(",") > MAX_GLOB_CHOICES:
+        raise ValueError(f"has more than {MAX_GLOB_CHOICES} commas in braces; split the check")
     return _inside(pattern)
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from deskhand.agent.conversation import Conversation, last_chat
+from deskhand.agent.conversation import Conversation, keep_mode_of, last_chat
 from deskhand.assemble import open_gate
 from deskhand.cli import asking
 from deskhand.cli.chat import piped, terminal
@@ -41,6 +41,8 @@ def chat(
                     raise DeskhandError(
                         Code.NOT_FOUND, message, "start one with `deskhand`, or name its --workspace"
                     )
+                if not mode:
+                    keep_mode_of(gate, run)
                 talk.reopen(run)
                 session.stopped = attended and talk.unfinished
             return terminal.converse(session, view) if attended else piped.converse(session)

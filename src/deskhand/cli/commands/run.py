@@ -54,8 +54,10 @@ def command(
         return
 
     import signal
+    from contextlib import nullcontext
 
     from deskhand.agent.brief import Brief
+    from deskhand.agent.conversation import keep_mode_of
     from deskhand.agent.task import Choices, run_task
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output, person
@@ -72,12 +74,17 @@ def command(
         nonlocal run_id
         run_id = event.run
         if as_json:
-            output.print_json(event.as_dict())
+            output.print_json(event.as_dict(), events)
         else:
             view(event)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, leaves a whole record
-    with open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
+    with (
+        open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate,
+        output.reserved_stdout() if as_json else nullcontext() as events,
+    ):
+        if resume and not mode:
+            keep_mode_of(gate, resume)
         chosen = Choices(model, base_url, context_tokens, max_steps, planner, max_minutes)
         try:
             result = run_task(
