@@ -35,7 +35,7 @@ def word():
         cell.text = words
     made.add_paragraph("The end")
     made.sections[0].footer.paragraphs[0].text = "Small print"
-    return _saved(made)
+    return saved(made)
 
 
 def slides():
@@ -45,9 +45,9 @@ def slides():
     made.slides[1].notes_slide.notes_text_frame.text = "Speak slowly"
     order = made.element.sldIdLst
     order.insert(0, order[1])
-    return _saved(made)
+    return saved(made)
 
 
-def _saved(made):
+def saved(made):
     made.save(stream := io.BytesIO())
     return stream.getvalue()

@@ -2,7 +2,16 @@ import io
 import random
 import zipfile
 
+import docx
+import pptx
+import pypdf
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
+from pypdf.annotations import FreeText
+from pypdf.generic import DictionaryObject, NameObject, create_string_object
 
 from deskhand import DeskhandError
 from deskhand.documents import office
@@ -102,3 +111,102 @@ def test_a_documents_text_cannot_be_written_back_over_it(box, workspace):
 def test_a_pdf_is_read_past_what_a_server_put_before_it(read, before):
     assert read(before + samples.pdf("Total"))["text"] == "[page 1]\nTotal\n"
     assert read(before + b"A PDF begins with\n%PDF-1.4\n")["text"].endswith("%PDF-1.4\n")
+
+
+def word_with(body):
+    made = docx.Document()
+    for element in parse_xml(f"<w:body {nsdecls('w', 'm')}>{body}</w:body>"):
+        made.element.body.insert(len(made.element.body) - 1, element)
+    return made
+
+
+def run(text, style=""):
+    return f'<w:r><w:rPr>{style}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def tick_box(state):
+    box = f"<w:ffData><w:checkBox>{state}</w:checkBox></w:ffData>"
+    return f'<w:r><w:fldChar w:fldCharType="begin">{box}</w:fldChar></w:r>'
+
+
+def fraction(above, below):
+    parts = f"<m:num><m:r><m:t>{above}</m:t></m:r></m:num><m:den><m:r><m:t>{below}</m:t></m:r></m:den>"
+    return f"<m:oMath><m:f>{parts}</m:f></m:oMath>"
+
+
+RAISED = '<w:vertAlign w:val="superscript"/>'
+
+
+@pytest.mark.parametrize(
+    ("runs", "text"),
+    [
+        (run("10") + run("1", RAISED) + run("2", RAISED) + run(" cycles"), "10^12 cycles"),
+        (run("10") + run("-3 ", RAISED) + run("m"), "10^(-3) m"),
+        (run("3", "<w:strike/>") + run("60 days", '<w:strike w:val="0"/>'), "~~3~~60 days"),
+        (fraction(1, 2), "1/2"),
+        (fraction("a+b", 2), "(a+b)/2"),
+        (run("4") + fraction(1, 2), "4 1/2"),
+        (tick_box("<w:checked/>") + tick_box('<w:default w:val="1"/><w:checked w:val="0"/>'), "[x][ ]"),
+        ('<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>', "[x]"),
+    ],
+)
+def test_marks_that_change_the_meaning_show(read, runs, text):
+    assert read(samples.saved(word_with(f"<w:p>{runs}</w:p>")))["text"] == f"{text}\n"
+
+
+def test_cells_after_a_merged_one_stay_in_their_columns(read):
+    made = docx.Document()
+    cells = made.add_table(1, 3).rows[0].cells
+    cells[0].merge(cells[1]).text, cells[2].text = "Delivery", "15"
+    assert read(samples.saved(made))["text"] == "| Delivery |  | 15 |\n"
+
+
+def test_clauses_have_their_numbers(read):
+    clauses = [(90, 0), (90, 1), (90, 1), (90, 2), (90, 0), (90, 1), (91, 0), (0, 0)]
+    listed = '<w:p><w:pPr><w:numPr><w:ilvl w:val="{1}"/><w:numId w:val="{0}"/></w:numPr></w:pPr>{2}</w:p>'
+    made = word_with("".join(listed.format(*clause, run("x")) for clause in clauses))
+    made.add_paragraph("styled", style="List Number")
+    levels = "".join(
+        f'<w:lvl w:ilvl="{depth}"><w:start w:val="1"/><w:numFmt w:val="{form}"/>'
+        f'<w:lvlText w:val="{text}"/></w:lvl>'
+        for depth, (form, text) in enumerate(
+            [("decimal", "%1."), ("lowerLetter", "%1(%2)"), ("upperRoman", "%3)")]
+        )
+    )
+    definitions = f"""<w:numbering {nsdecls("w")}><w:abstractNum w:abstractNumId="90">{levels}</w:abstractNum>
+        <w:num w:numId="90"><w:abstractNumId w:val="90"/></w:num>
+        <w:num w:numId="91"><w:abstractNumId w:val="90"/>
+        <w:lvlOverride w:ilvl="0"><w:startOverride w:val="7"/></w:lvlOverride></w:num></w:numbering>"""
+    made.part.numbering_part.element.extend(parse_xml(definitions))
+    expected = ["1. x", "1(a) x", "1(b) x", "I) x", "2. x", "2(a) x", "7. x", "x", "1. styled"]
+    assert read(samples.saved(made))["text"].splitlines() == expected
+
+
+def test_a_slides_chart_gives_its_values(read):
+    made, values = pptx.Presentation(), CategoryChartData()
+    values.categories = ["North", "South"]
+    values.add_series("Sales", [417, 9])
+    made.slides.add_slide(made.slide_layouts[6]).shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, values)
+    assert (
+        read(samples.saved(made))["text"]
+        == "[slide 1]\n[chart]\n| Sales | North | 417 |\n| Sales | South | 9 |\n"
+    )
+
+
+def test_a_pdfs_comments_and_the_values_of_fields_with_several_widgets_are_read(read):
+    def entries(**values):
+        named = {NameObject(f"/{key}"): value for key, value in values.items()}
+        return DictionaryObject(
+            {k: create_string_object(v) if type(v) is str else v for k, v in named.items()}
+        )
+
+    made = pypdf.PdfWriter(clone_from=io.BytesIO(samples.pdf("Order")))
+    delivery = entries(T="Delivery", FT=NameObject("/Btn"), V=NameObject("/Express"))
+    for field in (delivery, delivery, entries(T="Path", FT=NameObject("/Tx"), V="/srv")):
+        made.add_annotation(0, entries(Subtype=NameObject("/Widget"), Parent=field))
+    made.add_annotation(0, FreeText(text="Do not pay", rect=(0, 0, 9, 9)))
+    made.write(data := io.BytesIO())
+    assert (
+        read(data.getvalue())["text"]
+        == "[page 1]\nOrder\nDelivery: Express\nPath: /srv\n[comment] Do not pay\n"
+    )

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from deskhand.errors import Code, DeskhandError
 
@@ -13,6 +14,7 @@ MAX_BYTES = 200_000_000
 MAX_SECONDS = 60
 SUFFIXES = (".pdf", ".docx", ".pptx", ".xlsx")
 
+_MAX_FIELD_DEPTH = 20
 _PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 # Viewers skip what a web server put before the header. No text that merely quotes one has the binary mark.
 _LATE_PDF = re.compile(rb"%PDF-\d\.\d\s+%[\x80-\xff]{4}")
@@ -89,13 +91,32 @@ def _open_pdf(data: bytes, name: str) -> tuple[str, str, Iterator[str]]:
     title = reader.metadata.title if reader.metadata else None
 
     def text_of(page: pypdf.PageObject) -> str:
-        # What was typed into a form is not part of the page's own text.
+        # What was typed into a form or a comment is not part of the page's own text.
         marks = (mark.get_object() for mark in page.annotations or ())
-        fields = (mark for mark in marks if isinstance(mark, dict) and "/T" in mark and "/V" in mark)
-        typed = [f"{field['/T']}: {field['/V']}" for field in fields if isinstance(field["/V"], str)]
-        return "\n".join([page.extract_text(), *typed])
+        said = (_annotation_text(mark) for mark in marks if isinstance(mark, dict))
+        return "\n".join([page.extract_text(), *dict.fromkeys(filter(None, said))])
 
     return title if isinstance(title, str) else "", "page", map(text_of, reader.pages)
+
+
+def _annotation_text(mark: Any) -> str:
+    """Return a form field's name and value, or a comment's words."""
+    if mark.get("/Subtype") != "/Widget" and "/FT" not in mark:
+        words = mark.get("/Contents") and mark["/Contents"]
+        is_comment = (
+            isinstance(words, str) and words.strip() and mark.get("/Subtype") not in ("/Link", "/Popup")
+        )
+        return f"[comment] {words}" if is_comment else ""
+    # A widget may be only one face of its field, which then holds the name and the value.
+    fields = [mark]
+    while "/Parent" in fields[-1] and len(fields) < _MAX_FIELD_DEPTH:
+        fields.append(fields[-1]["/Parent"])
+    name = ".".join(str(field["/T"]) for field in reversed(fields) if "/T" in field)
+    value = next((field["/V"] for field in fields if "/V" in field), None)
+    is_button = any(field.get("/FT") == "/Btn" for field in fields)
+    values = [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+    shown = ", ".join(each.removeprefix("/") if is_button else each for each in values)
+    return f"{name}: {shown}" if values else ""
 
 
 def _open_office(data: bytes, name: str) -> tuple[str, str, Iterator[str]]:

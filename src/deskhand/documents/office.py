@@ -2,18 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
+from deskhand.documents import runs
+from deskhand.documents.numbering import Numbering
+from deskhand.documents.properties import value_of
 from deskhand.errors import Code, DeskhandError
 
 MAX_XML_BYTES = 100_000_000
-
-# A shape's second copy for old programs, text that a tracked change took away, and reading aids.
-_UNSEEN = frozenset({"Fallback", "del", "moveFrom", "rt", "pPr", "rPr"})
-_CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+MAX_COLUMNS = 63  # of a table in Word
 
 
 class Package:
@@ -48,61 +48,96 @@ class Package:
         return next((self.part(name).findtext("title", "") for name in parts if name in self._names), "")
 
 
+class _Paragraphs:
+    """Reads the paragraphs and tables of a file's parts, with their headings and numbers."""
+
+    def __init__(self, styles: Iterable[Element] = (), numbering: Element | None = None) -> None:
+        self._styles = {value_of(style, "styleId"): style for style in styles}
+        self._numbering = Numbering(Element("numbering") if numbering is None else numbering)
+
+    def lines(self, parent: Element) -> Iterator[str]:
+        """Yield a line for each paragraph and each table row."""
+        for element in parent:
+            if element.tag == "p":
+                mark = self._mark(element)  # an empty paragraph takes a number too
+                if words := runs.text_of(element, self.lines).strip():
+                    yield f"{mark} {words}".lstrip()
+            elif element.tag == "tr":
+                yield _row(self._cells(element))
+            elif element.tag not in runs.UNSEEN:
+                yield from self.lines(element)
+
+    def _cells(self, row: Element) -> Iterator[str]:
+        """Yield a text for each column, so that the cells after a merged one stay under their headings."""
+        yield from [""] * _columns(row.find("trPr/gridBefore"))
+        for cell in (cell for cell in row if cell.tag in ("tc", "sdt")):
+            yield " ".join(self.lines(cell))
+            span = cell.find("tcPr/gridSpan" if cell.tag == "tc" else "sdtContent/tc/tcPr/gridSpan")
+            yield from [""] * (_columns(span) - 1)
+
+    def _mark(self, paragraph: Element) -> str:
+        styled = [paragraph]
+        name = value_of(paragraph.find("pPr/pStyle"))
+        while (style := self._styles.get(name)) is not None and style not in styled:
+            styled.append(style)
+            name = value_of(style.find("basedOn"))
+        list_id, depth = (
+            next(filter(None, (value_of(it.find(f"pPr/numPr/{tag}")) for it in styled)), "0")
+            for tag in ("numId", "ilvl")
+        )
+        number = self._numbering.next_mark(list_id, int(depth))
+        own_style = value_of(styled[1].find("name")) if styled[1:] else ""
+        heading = re.fullmatch(r"heading (\d)", own_style, re.I)
+        return f"{'#' * int(heading[1])} {number}".rstrip() if heading else number
+
+
 def word_text(package: Package, main: str) -> str:
-    marks: dict[str, str] = {}
-    for name in package.related(main, "styles").values():
-        for style in package.part(name).iter("style"):
-            heading = re.fullmatch(r"heading (\d)", _attribute(style.find("name"), "val"), re.I)
-            mark = "#" * int(heading[1]) if heading else "-" if style.find("pPr/numPr") is not None else ""
-            marks[_attribute(style, "styleId")] = mark and f"{mark} "
-    lines = list(_blocks(package.part(main), marks))
+    styles = (
+        it for name in package.related(main, "styles").values() for it in package.part(name).iter("style")
+    )
+    numbering = next(map(package.part, package.related(main, "numbering").values()), None)
+    lines = [*_Paragraphs(styles, numbering).lines(package.part(main)), *_charts(package, main)]
     for kind in ("footnotes", "endnotes", "comments", "header", "footer"):
         parts = package.related(main, kind).values()
-        if extra := dict.fromkeys(line for name in parts for line in _blocks(package.part(name), {})):
+        if extra := dict.fromkeys(line for name in parts for line in _Paragraphs().lines(package.part(name))):
             lines += [f"[{kind}]", *extra]
     return "\n".join(lines)
 
 
 def slide_texts(package: Package, main: str) -> Iterator[str]:
-    slides = package.related(main, "slide")
+    slides, paragraphs = package.related(main, "slide"), _Paragraphs()
     for listed in package.part(main).iterfind("sldIdLst/sldId"):
         slide = slides[next(value for key, value in listed.attrib.items() if key.endswith("}id"))]
-        lines = list(_blocks(package.part(slide), {}))
+        lines = [*paragraphs.lines(package.part(slide)), *_charts(package, slide)]
         for name in package.related(slide, "diagramData").values():
-            lines += _blocks(package.part(name), {})
+            lines += paragraphs.lines(package.part(name))
         for name in package.related(slide, "notesSlide").values():
             for shape in package.part(name).iterfind(".//ph[@type='body']/../../.."):
-                lines += (f"Notes: {line}" for line in _blocks(shape, {}))
+                lines += (f"Notes: {line}" for line in paragraphs.lines(shape))
         yield "\n".join(lines)
 
 
-def _blocks(parent: Element, marks: dict[str, str]) -> Iterator[str]:
-    """A line for each paragraph and each table row. `marks` has the Markdown prefix of each style."""
-    for element in parent:
-        if element.tag == "p":
-            if words := "".join(_words(element)).strip():
-                listed = "- " if element.find("pPr/numPr") is not None else ""
-                yield (marks.get(_attribute(element.find("pPr/pStyle"), "val")) or listed) + words
-        elif element.tag == "tr":
-            cells = (cell for cell in element if cell.tag in ("tc", "sdt"))
-            texts = (" ".join(_blocks(cell, {})).replace("\n", " ").replace("|", r"\|") for cell in cells)
-            yield f"| {' | '.join(texts)} |"
-        elif element.tag not in _UNSEEN:
-            yield from _blocks(element, marks)
+def _charts(package: Package, part: str) -> Iterator[str]:
+    """Yield each chart's titles, and a row for each of its points: the series, the category and the value."""
+    for chart in map(package.part, package.related(part, "chart").values()):
+        yield " ".join(["[chart]", *_Paragraphs().lines(chart)])
+        for series in chart.iter("ser"):
+            categories = _points(series, "cat") | _points(series, "xVal")
+            for index, value in (_points(series, "val") | _points(series, "yVal")).items():
+                yield _row([series.findtext("tx//v", ""), categories.get(index, ""), value])
 
 
-def _words(parent: Element) -> Iterator[str]:
-    for element in parent:
-        if element.tag == "t":
-            yield element.text or ""
-        elif element.tag in _CHARACTERS:
-            yield _CHARACTERS[element.tag]
-        elif element.tag == "txbxContent":
-            yield "\n".join(["", *_blocks(element, {}), ""])
-        elif element.tag not in _UNSEEN:
-            yield from _words(element)
+def _points(series: Element, tag: str) -> dict[str, str]:
+    points: dict[str, str] = {}
+    for point in series.iterfind(f"{tag}//pt"):  # of categories in groups, the innermost come first
+        points.setdefault(point.get("idx", ""), point.findtext("v", ""))
+    return points
 
 
-def _attribute(element: Element | None, name: str) -> str:
-    items = element.attrib.items() if element is not None else ()
-    return next((value for key, value in items if key.endswith(f"}}{name}")), "")
+def _columns(span: Element | None) -> int:
+    return min(int(value_of(span) or 0), MAX_COLUMNS)
+
+
+def _row(cells: Iterable[str]) -> str:
+    texts = (cell.replace("\n", " ").replace("|", r"\|") for cell in cells)
+    return f"| {' | '.join(texts)} |"
