@@ -67,10 +67,10 @@ def stdout_to_ourselves() -> Iterator[Callable[[], AbstractContextManager[object
 @contextmanager
 def reserved_stdout() -> Iterator[TextIO]:
     """Yield stdout, and send all else that is printed to stderr, where nobody takes it for an envelope."""
-    if sys.stdout is not sys.__stdout__:  # whoever called us in their own process has replaced it
-        envelopes = sys.stdout
+    stdout = sys.stdout
+    if stdout is not sys.__stdout__:  # whoever called us in their own process has replaced it
         with redirect_stdout(sys.stderr):
-            yield envelopes
+            yield stdout
         return
     with open(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as envelopes:
         with open(os.devnull, "w") as nowhere:
