@@ -70,6 +70,39 @@ def test_points_out_a_row_of_totals(read):
     assert "looks like a total" in read("name,n\nAcme,2\nSumme,2\n")["notes"][0]
 
 
+@pytest.mark.parametrize(
+    ("row", "saying"),
+    [
+        ("Total (2 orders),$13.00", "total"),
+        ("Acme Total,13", "total"),
+        ("Zwischensumme,13 EUR", "total"),
+        ("West,#N/A", "#N/A"),
+    ],
+)
+def test_a_job_takes_no_total_or_error_unless_its_limit_says_every_row(box, workspace, row, saying):
+    (workspace / "t.csv").write_text(f"name,n\nTotal Care Ltd,4\n{row}\nNorth,9\n")
+    (workspace / "f.yaml").write_text(
+        'steps:\n- write_file: {path: log, content: "{{ name }}|", mode: append}'
+    )
+    job = {"flow": "f.yaml", "data": "t.csv"}
+    with fails("INVALID_ARGS", saying):
+        box.invoke("run_flow", job)
+    assert not (workspace / "log").exists()
+    box.invoke("run_flow", job | {"limit": 3})
+    assert (workspace / "log").read_text().count("|") == 3
+
+
+def test_a_first_row_that_is_a_record_is_kept(read):
+    rows = [["2024-01-02", "Stamps", "-3.50"], ["2024-01-03", "Tea", "-2.00"]]
+    assert read(saved(rows))["rows"] == rows
+    assert read(saved(rows), header=1)["columns"] == rows[0]
+    assert read("Ann,Leeds\nBob,Hull\n", header=0)["total_rows"] == 2
+    for header in (["item", "2024-01-31", "2024-02-29"], ["region", "2023", "2024"]):
+        assert read(saved([header, ["Bolt", "2020", "3.50"]]))["columns"] == header
+    with fails("INVALID_ARGS", "row 9"):
+        read(saved(rows), header=9)
+
+
 def test_says_what_it_left_out(read):
     assert "Orders of May" in read("Orders of May\na,b\n1,2\n")["notes"][0]
 
@@ -102,6 +135,7 @@ def test_untidy_tables(read, text, columns, rows):
         ("name,price\nA,2\nB,1,50\nC,3\n", "line 3: 3 cells under a header of 2"),
         ('name,price\nA,2\n"B,3\nC,4\n', "line 3"),
         ("<html><table><tr><td>1</td></tr></table>", "HTML"),
+        ("<div>\n<table>\n<tr><td>1</td></tr>\n</table>", "HTML"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
     ],

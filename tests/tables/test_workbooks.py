@@ -116,3 +116,75 @@ def test_a_formula_gives_its_result_and_is_refused_if_it_has_none(box, workspace
         box.invoke("read_table", {"path": "b.xlsx"})
     rewrite(workspace / "b.xlsx", "xl/worksheets/sheet1.xml", b"<v( ?/|></v)>", b"<v>4</v>")
     assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["2", "4", "#N/A"]]
+
+
+@pytest.fixture(params=["xlsx", "xls"])
+def read_laid_out(request, box, workspace):
+    """Reads rows with merged ranges and hidden rows, which count from 0."""
+
+    def read(rows, merged=(), hidden=(), **args):
+        cells = [(y, x, value) for y, x, value, _ in grid(*rows) if value is not None]
+        if request.param == "xlsx":
+            sheet = (book := openpyxl.Workbook()).active
+            for y, x, value in cells:
+                sheet.cell(y + 1, x + 1, value)
+            for top, bottom, left, right in merged:
+                sheet.merge_cells(None, top + 1, left + 1, bottom + 1, right + 1)
+            for y in hidden:
+                sheet.row_dimensions[y + 1].hidden = True
+        else:
+            sheet = (book := xlwt.Workbook()).add_sheet("S", cell_overwrite_ok=True)
+            for area in merged:
+                sheet.merge(*area)
+            for cell in cells:
+                sheet.write(*cell)
+            for y in hidden:
+                sheet.row(y).hidden = True
+        book.save(workspace / "book.xls")
+        return box.invoke("read_table", {"path": "book.xls", **args})
+
+    return read
+
+
+def test_hidden_rows_are_left_out_and_counted(read_laid_out):
+    rows = [["name"], ["Acme"], ["North"], ["South"], ["West"]]
+    data = read_laid_out(rows, hidden=[2, 3])
+    assert data["rows"] == [["Acme"], ["West"]]
+    assert data["notes"][0].startswith("2 hidden")
+    assert read_laid_out(rows, hidden=[2, 3], include_hidden=True)["rows"] == rows[1:]
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows_and_makes_no_row(read_laid_out):
+    rows = [["name", "item"], ["Acme", "Bolt"], [None, "Nut"], [None, "Pin"], ["West", "Rod"], [None, None]]
+    data = read_laid_out(rows, merged=[(1, 3, 0, 0), (4, 5, 0, 0), (4, 5, 1, 1)], hidden=[1])
+    assert data["rows"] == [["Acme", "Nut"], ["Acme", "Pin"], ["West", "Rod"]]
+
+
+def test_a_header_of_two_rows_is_joined_but_never_with_a_record(read_laid_out):
+    top, record = ["Customer", "Billing", None], ["Acme", "1 High St", "Leeds"]
+    data = read_laid_out([top, [None, "Street", "City"], record], merged=[(0, 1, 0, 0), (0, 0, 1, 2)])
+    assert (data["columns"], data["rows"]) == (["Customer", "Billing Street", "Billing City"], [record])
+    assert read_laid_out([top, record, record], merged=[(0, 0, 1, 2)])["rows"] == [record, record]
+
+
+def test_a_title_with_a_date_at_the_far_end_is_no_header(read_laid_out):
+    header = ["Customer", "Product", "Quantity", "Price"]
+    data = read_laid_out([["Open orders", None, None, "Printed 3 May"], [], header, ["Acme", "Bolt", 4, 2]])
+    assert (data["columns"], data["total_rows"]) == (header, 1)
+
+
+def test_a_placeholder_for_a_formulas_result_is_refused(box, workspace):
+    write_xlsx(workspace / "b.xlsx", {"S": grid(["n", "less"], [2, "=A2-2"])})
+    rewrite(workspace / "b.xlsx", "xl/worksheets/sheet1.xml", b"<v( ?/|></v)>", b"<v>0</v>")
+    with fails("UNREADABLE", "B2 has never been calculated"):
+        box.invoke("read_table", {"path": "b.xlsx"})
+    rewrite(workspace / "b.xlsx", "xl/workbook.xml", b'fullCalcOnLoad="1"', b"")
+    assert box.invoke("read_table", {"path": "b.xlsx"})["rows"] == [["2", "0"]]
+
+
+def test_a_strict_workbook_is_refused_rather_than_read_as_empty(box, workspace):
+    write_xlsx(workspace / "b.xlsx", {"S": grid(["n"], [2])})
+    usual, strict = b"schemas.openxmlformats.org/officeDocument/2006", b"purl.oclc.org/ooxml/officeDocument"
+    rewrite(workspace / "b.xlsx", "xl/workbook.xml", usual, strict)
+    with fails("UNREADABLE", "Strict Open XML"):
+        box.invoke("read_table", {"path": "b.xlsx"})

@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.table import SAMPLE_LINES, Line, Table, arrange, header_index, is_number, lines_of
+from deskhand.tables.table import SAMPLE_LINES, Line, Table, arrange, first_index, is_number, lines_of
 
 # In order of preference where two fit as well: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?\1*[\r\n]', re.IGNORECASE)
+_MARKUP = re.compile(r"\s*<(!doctype|html|table|\?xml|[a-z!][^<>]*>.*<(table|tr)\b)", re.I | re.S)
 _NO_SEPARATOR = "\x1f"
 
 
-def read_delimited(text: str, name: str) -> Table:
-    if text[:200].lstrip().lower().startswith(("<!doctype", "<html", "<table", "<?xml")):
+def read_delimited(text: str, name: str, header_row: int | None = None) -> Table:
+    if _MARKUP.match(text[:5000]):
         message = f"{name} holds HTML or XML, not a table"
         raise DeskhandError(Code.UNREADABLE, message, "open it in a spreadsheet program and save it as XLSX")
     text = text.removesuffix("\x1a")  # the end-of-file mark of DOS programs
@@ -27,8 +28,9 @@ def read_delimited(text: str, name: str) -> Table:
     else:
         separator = max((_NO_SEPARATOR, *_SEPARATORS), key=lambda candidate: _fit(text, candidate))
     lines = lines_of(_records(text, separator, name), name)
-    _refuse_overflow(lines[header_index(lines) :], text, separator, name)
-    return arrange(lines, name)
+    if header_row != 0:
+        _refuse_overflow(lines[first_index(lines, header_row, name) :], text, separator, name)
+    return arrange(lines, name, header_row)
 
 
 def _fit(text: str, separator: str) -> tuple[int, int]:

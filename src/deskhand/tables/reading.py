@@ -16,9 +16,11 @@ def parse_table(
     sheet: str | None = None,
     date_format: str | None = None,
     encoding: str | None = None,
+    header: int | None = None,
+    include_hidden: bool = False,
 ) -> Table:
     dates = date_pattern(date_format)
     if is_workbook(data):
-        return read_workbook(data, name, sheet, dates)
+        return read_workbook(data, name, sheet, dates, header, include_hidden)
     decoded = text.read(data, encoding, name)
-    return replace(read_delimited(decoded.text, name), encoding=decoded.encoding)
+    return replace(read_delimited(decoded.text, name, header), encoding=decoded.encoding)

@@ -13,8 +13,16 @@ MAX_CELLS = 10_000_000
 SAMPLE_LINES = 60  # how far down the header and the separator are looked for
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
-_TOTAL = re.compile(
-    r"((grand )?totals?|sum|(gesamt)?summe|gesamt|totale|合计|总计|合計)\s*[:：]?", re.IGNORECASE
+_AMOUNT = re.compile(r"[-+(]?([A-Z]{3}|[$€£¥￥])?\s?-?\d[\d.,'\s]*([A-Z]{3}|[$€£¥￥%元])?\)?")
+_TOTAL_WORD = r"(grand |sub-?)?totals?|(gesamt|zwischen)?summe|sum|gesamt|totale|合计|总计|小计|合計|小計"
+_TOTAL = re.compile(rf"(({_TOTAL_WORD})( ?[(（].*[)）]| for .+)?|.+ ((sub-?)?total|汇总))\s*[:：]?", re.I)
+_ERRORS = frozenset(("#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"))
+# Values that hardly ever name a column of values like themselves. A whole number may be a year.
+_RECORD_VALUES = tuple(
+    map(
+        re.compile,
+        (r"\d{1,4}[-./]\d\d?[-./]\d{1,4}([T ][\d:]+)?", r"[-+]?\d+[.,]\d\d", r"[^@\s]+@[^@\s]+\.\w+"),
+    )
 )
 
 
@@ -26,6 +34,7 @@ class Table:
     sheet: str | None = None
     sheets: list[str] = field(default_factory=list)
     encoding: str | None = None
+    notes: list[str] = field(default_factory=list)  # where the rows are not simply those of the file
 
 
 class Line(NamedTuple):
@@ -58,16 +67,34 @@ def header_index(lines: list[Line]) -> int:
             continue
         if _filled(line) * 2 > widest and (reaches or not _is_set_apart(line, below, widest)):
             return index
-        if reaches and len(line.cells) == widest:
+        if reaches and len(line.cells) == widest and not _is_set_apart(line, below, widest):
             return index
     return len(sample) - 1 if sample and _is_header(sample[-1], widest) else 0
 
 
-def arrange(lines: list[Line], name: str) -> Table:
+def first_index(lines: list[Line], header_row: int | None, name: str) -> int:
+    """Return where the table starts. `header_row` counts from 1, and is 0 for none and None if not known."""
+    if not header_row:
+        return header_index(lines) if header_row is None else 0
+    for index, line in enumerate(lines):
+        if line.number == header_row:
+            return index
+    hint = "count rows from 1, empty ones too; pass header=0 if it has none"
+    raise DeskhandError(Code.INVALID_ARGS, f"row {header_row} of {name} is empty, and so no header", hint)
+
+
+def arrange(lines: list[Line], name: str, header_row: int | None = None) -> Table:
     if not lines:
         return Table([], [])
-    start = header_index(lines)
+    start = first_index(lines, header_row, name)
     header, *body = (line.cells for line in lines[start:])
+    notes = []
+    if header_row is None and body and _is_record(header, body[0]):
+        notes.append(
+            f"the first row looks like a record; if it is the header, pass header={lines[start].number}"
+        )
+    if header_row == 0 or notes:
+        header, body = [], [header, *body]
     width = max(len(line.cells) for line in lines[start:])
     _limit_cells(width * len(body), name)
     for cells in (header, *body):
@@ -77,6 +104,7 @@ def arrange(lines: list[Line], name: str) -> Table:
         columns=[header[at].strip() or f"column {at + 1}" for at in used],
         rows=body if len(used) == width else [[cells[at] for at in used] for cells in body],
         title=[" ".join(cell for cell in line.cells if cell) for line in lines[:start]],
+        notes=notes,
     )
 
 
@@ -87,7 +115,31 @@ def is_number(text: str) -> bool:
 def is_total(row: list[str]) -> bool:
     """Whether a row is the word Total and some sums, rather than a record."""
     first, *rest = [cell.strip() for cell in row if cell.strip()] or [""]
-    return bool(_TOTAL.fullmatch(first) and rest) and all(map(is_number, rest))
+    return bool(_TOTAL.fullmatch(first) and rest) and all(_AMOUNT.fullmatch(cell) for cell in rest)
+
+
+def first_non_record(rows: list[list[str]]) -> tuple[int, str] | None:
+    """Find a total or a row with a formula's error, and return its number and what is wrong with it."""
+    for number, row in enumerate(rows, 1):
+        if is_total(row):
+            return number, "looks like a total, not a record"
+        if errors := _ERRORS.intersection(row):
+            return number, f"holds the formula error {min(errors)}"
+    return None
+
+
+def _is_record(first: list[str], second: list[str]) -> bool:
+    """Tell whether a supposed header has dates, amounts or addresses just where the next row has them."""
+
+    def kinds(cells: list[str]) -> set[tuple[int, re.Pattern[str]]]:
+        return {
+            (at, kind)
+            for at, cell in enumerate(cells)
+            for kind in _RECORD_VALUES
+            if kind.fullmatch(cell.strip())
+        }
+
+    return bool(kinds(first)) and kinds(first) == kinds(second)
 
 
 def _filled(line: Line) -> int:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
+from xml.parsers import expat
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.tables.cells import cell_text
+from deskhand.tables.layout import Layout, Merge, fill_merged, join_header
 from deskhand.tables.table import Table, arrange, lines_of
 
 MAX_UNPACKED_BYTES = 2**30
@@ -26,20 +28,23 @@ class Sheet(NamedTuple):
     name: str
     visible: bool
     grid: Callable[[], Grid]
+    layout: Callable[[], Layout]
 
 
 def is_workbook(data: bytes) -> bool:
     return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def read_workbook(data: bytes, name: str, sheet: str | None, dates: str | None) -> Table:
+def read_workbook(
+    data: bytes, name: str, sheet: str | None, dates: str | None, header_row: int | None, include_hidden: bool
+) -> Table:
     """The sheet with this name or number; else the first visible one that is more than a cover page."""
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             sheets = (_xlsx if data.startswith(b"PK") else _xls)(data, name, dates)
             found = Table([], [])
             for each in [_named(sheets, sheet, name)] if sheet else (s for s in sheets if s.visible):
-                table = replace(arrange(lines_of(each.grid(), name), name), sheet=each.name)
+                table = _table(each, name, header_row, include_hidden)
                 if _substance(table) > _substance(found) or found.sheet is None:
                     found = table
                 if all(_substance(found)):
@@ -53,6 +58,24 @@ def read_workbook(data: bytes, name: str, sheet: str | None, dates: str | None) 
             f"{name} is damaged, has a password, or is not an XLSX or XLS workbook ({error})",
             "open it in a spreadsheet program and save it as XLSX or CSV, with no password",
         ) from error
+
+
+def _table(sheet: Sheet, name: str, header_row: int | None, include_hidden: bool) -> Table:
+    """Read a sheet as its owner sees it."""
+    lines, layout = lines_of(sheet.grid(), name), sheet.layout()
+    if header_row is None:
+        lines = join_header(lines, layout.merges)
+    notes = []
+    if filled := fill_merged(lines, layout.merges):
+        notes.append(f"{filled} cells repeat the value of a merged cell above them; count such a number once")
+    left_out = set() if include_hidden else layout.hidden_rows - {header_row}
+    shown = [line for line in lines if line.number not in left_out]
+    if hidden := len(lines) - len(shown):
+        notes.append(
+            f"{hidden} hidden or filtered rows are left out; read_table with include_hidden gives them"
+        )
+    table = arrange(shown, name, header_row)
+    return replace(table, sheet=sheet.name, notes=notes + table.notes)
 
 
 def _substance(table: Table) -> tuple[bool, bool, bool]:
@@ -70,14 +93,27 @@ def _named(sheets: list[Sheet], wanted: str, name: str) -> Sheet:
     raise DeskhandError(Code.NOT_FOUND, f"{name} has no sheet {wanted!r}", hint, {"sheets": names})
 
 
-def _xlsx(data: bytes, name: str, dates: str | None) -> list[Sheet]:
+def _open_xlsx(data: bytes, name: str) -> tuple[Any, tuple[int | None, ...]]:
+    """Return the workbook, and the results that stand for a formula that was never calculated."""
     import openpyxl
-    from openpyxl.utils.datetime import from_excel
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise DeskhandError(Code.LIMIT, f"{name} unpacks to more than 1 GB", "save the sheet as CSV")
+        main = archive.read("xl/workbook.xml") if "xl/workbook.xml" in archive.namelist() else b""
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
+    if not book.sheetnames:  # openpyxl finds none in a Strict Open XML workbook
+        message = f"{name} has no sheet that can be read; it may be a Strict Open XML workbook"
+        raise DeskhandError(Code.UNREADABLE, message, "save it as an ordinary Excel workbook, or as CSV")
+    # A library that cannot calculate stores 0 for each formula, and asks for a calculation on opening.
+    return book, (None, 0) if re.search(rb'fullCalcOnLoad="(1|true)"', main) else (None,)
+
+
+def _xlsx(data: bytes, name: str, dates: str | None) -> list[Sheet]:
+    import openpyxl
+    from openpyxl.utils.datetime import from_excel
+
+    book, placeholders = _open_xlsx(data, name)
 
     def rows(source: Any, title: str) -> Iterator[tuple[int, tuple[Any, ...]]]:
         source[title].reset_dimensions()  # many programs write a wrong size
@@ -92,7 +128,7 @@ def _xlsx(data: bytes, name: str, dates: str | None) -> list[Sheet]:
         return cell_text(value, cell.number_format, dates)
 
     def computed(formula: Any, result: Any) -> str:
-        if result.value is None and result.data_type == "n":
+        if result.value in placeholders and result.data_type == "n":
             message = f"{name}: the formula in {formula.coordinate} has never been calculated"
             raise DeskhandError(Code.UNREADABLE, message, "open it in a spreadsheet program and save it")
         return text(result)
@@ -109,7 +145,34 @@ def _xlsx(data: bytes, name: str, dates: str | None) -> list[Sheet]:
             pairs = zip(cells, values, strict=True)
             yield number, [computed(c, value) if c.data_type == "f" else text(c) for c, value in pairs]
 
-    return [Sheet(s.title, s.sheet_state == "visible", partial(grid, s.title)) for s in book.worksheets]
+    return [
+        Sheet(s.title, s.sheet_state == "visible", partial(grid, s.title), partial(_xlsx_layout, s))
+        for s in book.worksheets
+    ]
+
+
+def _xlsx_layout(sheet: Any) -> Layout:
+    """Read the hidden rows and merged cells, which openpyxl passes over when it streams a sheet."""
+    from openpyxl.utils.cell import range_boundaries
+
+    layout, number = Layout(set(), []), 0
+
+    def note(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal number
+        if tag.endswith(" row"):
+            number = int(float(attributes.get("r", number + 1)))
+            if attributes.get("hidden") in ("1", "true"):
+                layout.hidden_rows.add(number)
+        elif tag.endswith(" mergeCell"):
+            left, top, right, bottom = range_boundaries(attributes["ref"])
+            if left and top and right and bottom:
+                layout.merges.append(Merge(top, bottom, left - 1, right - 1))
+
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.StartElementHandler = note
+    with sheet._get_source() as source:
+        parser.ParseFile(source)
+    return layout
 
 
 def _xls(data: bytes, _name: str, dates: str | None) -> list[Sheet]:
@@ -137,4 +200,10 @@ def _xls(data: bytes, _name: str, dates: str | None) -> list[Sheet]:
     def grid(sheet: Any) -> Grid:
         return ((number, [text(cell) for cell in cells]) for number, cells in enumerate(sheet.get_rows(), 1))
 
-    return [Sheet(sheet.name, not sheet.visibility, partial(grid, sheet)) for sheet in book.sheets()]
+    def layout(sheet: Any) -> Layout:
+        hidden = {index + 1 for index, row in sheet.rowinfo_map.items() if row.hidden}
+        return Layout(
+            hidden, [Merge(top + 1, end, left, right - 1) for top, end, left, right in sheet.merged_cells]
+        )
+
+    return [Sheet(it.name, not it.visibility, partial(grid, it), partial(layout, it)) for it in book.sheets()]

@@ -13,10 +13,10 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import Data, Refers, tool
-from deskhand.tables.table import MAX_CELLS, is_total
+from deskhand.tables.table import MAX_CELLS, first_non_record
 from deskhand.tools.desktop.aiming import WindowName, desktop_of, entering_intent, window_intent, window_of
 from deskhand.tools.desktop.screens import require_foreground
-from deskhand.tools.tables import DateFormat, TablePath, encoding_doubts
+from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
     from deskhand.automation.columns import JobTable
@@ -131,11 +131,12 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "Job
     given = {name: value for name, value in options.items() if value is not None}
     table = call.invoke("read_table", {"path": str(path), "limit": MAX_CELLS, **given})
     rows = table["rows"]
-    if "encoding" in table and "encoding" not in given:
-        call.notes += encoding_doubts(table["columns"], rows, table["encoding"])
-    if limit is None and rows and is_total(rows[-1]):
-        hint = f"pass limit={len(rows) - 1} to leave it out, or limit={len(rows)} to enter it"
-        raise DeskhandError(Code.INVALID_ARGS, "the table's last row looks like a total, not a record", hint)
+    call.notes += table.get("notes", [])
+    if limit != len(rows) and (found := first_non_record(rows[:limit])):
+        number, fault = found
+        remedy = f"pass limit={number - 1} to leave it out" if number == len(rows) else "mend or remove it"
+        hint = f"{remedy}, or pass limit={len(rows)} to enter every row as it is"
+        raise DeskhandError(Code.INVALID_ARGS, f"row {number} of the table {fault}", hint)
     if limit is not None and len(rows) < limit:
         call.notes.append(f"the table has only {len(rows)} rows")
     return JobTable.of(table["columns"], rows, limit, given.get("date_format"))

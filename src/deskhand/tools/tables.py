@@ -37,11 +37,6 @@ def _as_csv(data: Rows) -> str:
     return out.getvalue().removesuffix("\n")
 
 
-def encoding_doubts(columns: list[str], rows: list[list[str]], encoding: str) -> list[str]:
-    """Give the note by which to judge a guessed encoding, if the table has words that depend on it."""
-    return text.doubts("\n".join(map(" ".join, [columns, *rows])), encoding)
-
-
 @tool(effect=Effect.READ, core=True, render=_as_csv)
 def read_table(
     call: Call,
@@ -51,11 +46,21 @@ def read_table(
     offset: NonNegativeInt = 0,
     date_format: DateFormat = None,
     encoding: str | None = None,
+    header: Annotated[NonNegativeInt | None, Field(description="its row; 0 for none")] = None,
+    include_hidden: bool = False,
 ) -> Rows:
     """Read the rows of a CSV, TSV or Excel file."""
     data = read_bytes(path, MAX_BYTES)
     name = call.workspace.show(path)
-    table = parse_table(data, name, sheet=sheet, date_format=date_format, encoding=encoding)
+    table = parse_table(
+        data,
+        name,
+        sheet=sheet,
+        date_format=date_format,
+        encoding=encoding,
+        header=header,
+        include_hidden=include_hidden,
+    )
     end = offset + limit
     result = Rows(
         columns=table.columns,
@@ -68,7 +73,10 @@ def read_table(
     if table.encoding:
         result["encoding"] = table.encoding
         if not encoding:
-            call.notes += encoding_doubts(table.columns, result["rows"], table.encoding)
+            call.notes += text.doubts(
+                "\n".join(map(" ".join, [table.columns, *result["rows"]])), table.encoding
+            )
+    call.notes += table.notes
     if table.title:
         call.notes.append(f"left out above the header: {' / '.join(table.title)[:300]}")
     if table.rows and is_total(table.rows[-1]):
