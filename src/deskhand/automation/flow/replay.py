@@ -11,7 +11,7 @@ from deskhand.automation.dialogs import find_window
 from deskhand.automation.documents import Document
 from deskhand.automation.driver import Driver, ended
 from deskhand.automation.fields import find_fields
-from deskhand.automation.flow import placeholders, repairs
+from deskhand.automation.flow import csv_cells, placeholders, repairs
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, Step, mistake, typed
 from deskhand.automation.flow.locator import Locator
 from deskhand.automation.flow.step_runner import BoundStep, StepRunner, is_repeatable
@@ -215,6 +215,8 @@ class Replay:
         args: Data = typed(placeholders.filled(step.args, values), schema)
         if name := COMMAND_ARGUMENTS.get(step.tool.name):
             args[name] = placeholders.filled_command(step.args[name], values)
+        if step.tool.name == "write_file" and args["path"].lower().endswith(csv_cells.SUFFIXES):
+            args["content"] = csv_cells.filled(step.args["content"], args["path"], values)
         if step.tool.effect != Effect.EXTERNAL and "foreground" in schema.get("properties", {}):
             args["foreground"] = self._foreground  # the caller's to give, not the file's
         return args
