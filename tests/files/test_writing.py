@@ -117,6 +117,23 @@ def test_overwriting_keeps_the_encoding_while_it_holds_the_text(box, file):
     assert file.read_bytes() == "🙂".encode()
 
 
+@pytest.mark.parametrize(
+    ("before", "content", "after"),
+    [(b"a\r\nb", "x\ny\n", b"x\r\ny\r\n"), (b"a\r\nb\n", "x\n", b"x\n"), (b"a\n", "x\r\n", b"x\r\n")],
+)
+def test_overwriting_keeps_a_files_crlf(box, file, before, content, after):
+    file.write_bytes(before)
+    box.invoke("write_file", {"path": "a.txt", "content": content, "mode": "overwrite"})
+    assert file.read_bytes() == after
+
+
+@pytest.mark.parametrize("mode", ["create", "overwrite", "append"])
+def test_plain_text_is_not_passed_off_as_a_workbook(box, workspace, mode):
+    with fails("UNSUPPORTED", ".csv"):
+        box.invoke("write_file", {"path": "a.xlsx", "content": "a,b\n", "mode": mode})
+    assert os.listdir(workspace) == []
+
+
 CHANGES = [
     ("edit_file", {"old": "old", "new": "new"}),
     ("write_file", {"content": "new", "mode": "overwrite"}),

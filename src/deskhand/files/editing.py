@@ -47,6 +47,9 @@ def overwritten(path: Path, content: str) -> Revision:
     except (FileNotFoundError, DeskhandError):
         return created(content)
     content = content.removeprefix("\ufeff") if was.bom else content
+    # A model writes LF whatever it read, and a batch file misbehaves without its CRLF.
+    if "\r" not in content and 0 < was.text.count("\n") == was.text.count("\r\n"):
+        content = _with_ends(content, "\r\n")
     try:
         return Revision(was.text, content, was.bom + content.encode(was.encoding), was.encoding)
     except UnicodeEncodeError:

@@ -49,6 +49,11 @@ def _written(call: Call, path: Path, content: str, mode: WriteMode) -> editing.R
             if documents.is_document(file.read(1024)):
                 message = f"{path.name} is a document, and plain text would destroy it"
                 raise DeskhandError(Code.UNSUPPORTED, message, "write the text to a new .md or .txt file")
+    is_document = documents.is_document(content[:1024].encode(errors="replace"))  # a PDF can be plain text
+    if path.suffix.lower() in documents.SUFFIXES and content and not (path.exists() or is_document):
+        message = f"{path.name} would be plain text, which no program opens as a {path.suffix} file"
+        hint = "write a .csv, .md or .txt file, or make the document with execute_command"
+        raise DeskhandError(Code.UNSUPPORTED, message, hint)
     if mode != "create":
         return editing.appended(path, content) if mode == "append" else editing.overwritten(path, content)
     if path.is_file():
