@@ -4,7 +4,6 @@ A read-only mount does not stop a connection. Sockets that are files get covered
 X11's, belong to the network, so a command that is given the network needs one of the two fences here.
 """
 
-import ctypes
 import errno
 import os
 import platform
@@ -13,19 +12,36 @@ import stat
 import struct
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.shell import landlock
 
-_LANDLOCK_CREATE_RULESET, _LANDLOCK_RESTRICT_SELF = 444, 446
-_LANDLOCK_ABI_WITH_SCOPES = 6
-_SCOPE_ABSTRACT_UNIX_SOCKET = 1
-_PR_SET_NO_NEW_PRIVS = 38
-
-_AF_UNIX = 1
+_AF_UNIX, _AF_NETLINK = 1, 16
+_SOCK_STREAM, _SOCK_SEQPACKET = 1, 5
 _IO_URING_SETUP = 425
 _X32_CALLS = 0x40000000
-# The kernel's name for each architecture, and its number for socket().
-_ARCHITECTURES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
+
+
+class _Architecture(NamedTuple):
+    """The kernel's name for a processor, and its numbers for some system calls."""
+
+    name: int
+    socket: int
+    socketpair: int
+    shared_ipc: tuple[int, ...]  # System V's memory, semaphores and queues, and the kernel's key rings
+
+
+_ARCHITECTURES = {
+    "x86_64": _Architecture(0xC000003E, 41, 53, (29, 30, 31, 64, 65, 66, 68, 69, 70, 71, 220, 248, 249, 250)),
+    "aarch64": _Architecture(0xC00000B7, 198, 199, (*range(186, 197), 217, 218, 219)),
+}
+
+# One instruction of a filter: the operation, the steps to skip if true and if false, and the operand.
+_Step = tuple[int, int, int, int]
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_CALL, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
+_ALLOW: _Step = (_RETURN, 0, 0, 0x7FFF0000)
 
 
 def bound_files() -> set[Path]:
@@ -39,40 +55,44 @@ def bound_files() -> set[Path]:
 
 
 def has_landlock_scopes() -> bool:
-    return bool(ctypes.CDLL(None).syscall(_LANDLOCK_CREATE_RULESET, None, 0, 1) >= _LANDLOCK_ABI_WITH_SCOPES)
+    return landlock.abi() >= landlock.ABI_WITH_SCOPES
 
 
 def scope_this_thread() -> None:
     """From now on, this thread and what it starts reach only abstract sockets of their own making."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    attributes = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
-    ruleset = libc.syscall(_LANDLOCK_CREATE_RULESET, attributes, len(attributes), 0)
-    if ruleset < 0:
-        raise OSError(ctypes.get_errno(), "Landlock refused to make a rule set")
-    try:
-        if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0):
-            raise OSError(ctypes.get_errno(), "Landlock refused to confine the command")
-    finally:
-        os.close(ruleset)
+    ruleset = landlock.Ruleset(landlock.Scope.ABSTRACT_SOCKETS, files=False)
+    with ruleset.file:
+        ruleset.enforce()
 
 
-def seccomp_filter() -> bytes:
-    """For kernels before 6.12: a program that refuses to make any Unix socket but a connected pair."""
-    if platform.machine() not in _ARCHITECTURES:
+def can_filter() -> bool:
+    return platform.machine() in _ARCHITECTURES
+
+
+def seccomp_filter(*, network: bool = True, unix: bool = False, shared_ipc: bool = True) -> bytes:
+    """Return a seccomp program that refuses what is not allowed. A connected pair of sockets always is."""
+    if not can_filter():
         message = "on this processor, the sandbox needs Linux 6.12 or later to give a command the network"
         raise DeskhandError(Code.UNSUPPORTED, message, "pass sandbox: false")
-    architecture, socket_call = _ARCHITECTURES[platform.machine()]
-    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
-    program = [  # operation, steps to skip if true, if false, operand
-        (load, 0, 0, 4),
-        (if_equal, 0, 6, architecture),
-        (load, 0, 0, 0),
-        (if_at_least, 4, 0, _X32_CALLS),
-        (if_equal, 3, 0, _IO_URING_SETUP),  # it can make sockets too
-        (if_equal, 0, 3, socket_call),
-        (load, 0, 0, 16),
-        (if_equal, 0, 1, _AF_UNIX),
-        (answer, 0, 0, 0x00050000 | errno.EPERM),
-        (answer, 0, 0, 0x7FFF0000),
-    ]
-    return b"".join(struct.pack("HBBI", *step) for step in program)
+    calls, refuse = _ARCHITECTURES[platform.machine()], _fail(errno.EPERM)
+    program = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, calls.name), refuse]
+    program += [(_LOAD, 0, 0, _CALL), (_IF_AT_LEAST, 0, 1, _X32_CALLS), refuse]
+    for call in (_IO_URING_SETUP, *(() if shared_ipc else calls.shared_ipc)):  # io_uring can make sockets too
+        program += _when(call, [refuse])
+    by_family = [(_LOAD, 0, 0, _FIRST_ARGUMENT), *_when(_AF_UNIX, [_ALLOW if unix else refuse])]
+    by_family += [*_when(_AF_NETLINK, [_ALLOW]), _ALLOW if network else _fail(errno.ENETUNREACH)]
+    program += _when(calls.socket, by_family)
+    if not unix:  # either end of a pair of datagram sockets can still send to any address
+        by_type = [(_LOAD, 0, 0, _SECOND_ARGUMENT), (_AND, 0, 0, 0xF)]
+        by_type += [*_when(_SOCK_STREAM, [_ALLOW]), *_when(_SOCK_SEQPACKET, [_ALLOW]), refuse]
+        program += _when(calls.socketpair, by_type)
+    return b"".join(struct.pack("HBBI", *step) for step in (*program, _ALLOW))
+
+
+def _when(value: int, steps: list[_Step]) -> list[_Step]:
+    """Run the steps, which end by returning, if what was last loaded equals the value."""
+    return [(_IF_EQUAL, 0, len(steps), value), *steps]
+
+
+def _fail(number: int) -> _Step:
+    return (_RETURN, 0, 0, 0x00050000 | number)

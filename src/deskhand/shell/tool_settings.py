@@ -28,8 +28,6 @@ _FILES = (
         "{config}/mise/config.toml",
     ),
 )
-# Where a toolchain keeps such a file inside its own folder.
-_INSIDE = ("pip.conf", ".condarc", "etc/npmrc", "conf/settings.xml")
 _GIT_FILES = ("GIT_CONFIG_GLOBAL ~/.gitconfig", "{config}/git/config", "GIT_CONFIG_SYSTEM /etc/gitconfig")
 _GIT_DEFAULTS = ("{config}/git/ignore", "{config}/git/attributes")
 _GIT_INCLUDE = re.compile(r"include(if\..*)?\.path")
@@ -53,10 +51,6 @@ _IN_LINES = (
 
 def of_package_managers(environment: Mapping[str, str]) -> Iterator[str]:
     return toolchains.places(_FILES, environment)
-
-
-def inside(toolchain: Path) -> Iterator[Path]:
-    return (Path(file) for name in _INSIDE if os.path.isfile(file := f"{toolchain}/{name}"))
 
 
 def of_git(git: str, environment: Mapping[str, str]) -> tuple[list[str], list[str]]:

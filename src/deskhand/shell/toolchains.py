@@ -76,31 +76,58 @@ def places(entries: Iterable[str], environment: Mapping[str, str]) -> Iterator[s
         yield moved or (home + usual[1:] if usual.startswith("~") else usual.format_map(bases))
 
 
-class Toolchains:
-    """Adds toolchains to a view. A command can change `writable`, so no link there is taken on trust."""
+def environments(folders: Iterable[Path], command: str, cwd: Path) -> set[str]:
+    """The virtual environments that lie in one of the folders, or whose programs the command names."""
+    named = re.findall(r"(?<![^\s'\"=;&|(])([^\s'\"=;&|()]{1,4096}?)/bin/", command)
+    prefixes = {f"{folder}/{name}" for folder in folders for name in _VENV_NAMES}
+    return set(filter(_is_environment, prefixes | {os.path.join(cwd, _expand(word)) for word in set(named)}))
 
-    def __init__(self, view: View, writable: Iterable[Path]) -> None:
-        self._view = view
-        self._system = set(view.paths)
+
+def find(environment: Mapping[str, str], writable: Iterable[Path], venvs: Iterable[str]) -> "Toolchains":
+    """Find the toolchains, or return the last search's if nothing that it looked at has changed."""
+    latest = _latest(tuple(environment.items()), frozenset(writable), frozenset(venvs))
+    found = latest.get("search")
+    if found is None or not found.is_current():
+        found = latest["search"] = Toolchains(environment, writable, venvs)
+    return found
+
+
+@lru_cache(maxsize=16)
+def _latest(*_arguments: object) -> dict[str, "Toolchains"]:
+    return {}
+
+
+class Toolchains:
+    """The well-known toolchains, those that variables name, and what PATH and the `venvs` lead to.
+
+    A command can change what is `writable`, so no link there is taken on trust.
+    """
+
+    def __init__(
+        self, environment: Mapping[str, str], writable: Iterable[Path], venvs: Iterable[str]
+    ) -> None:
+        self.view = View()
+        self._system = View.of_system()
         self._writable = set(writable)
         self._seen: set[str] = set()
-
-    def add_installed(self, environment: Mapping[str, str]) -> None:
-        """Show the well-known toolchains, those that variables name, and what PATH leads to."""
+        self._versions: dict[str, object] = {}  # of each path that was looked at
         named = (path for name in _VARIABLES for path in environment.get(name, "").split(os.pathsep))
         for path in (*places(_FOLDERS, environment), *filter(None, named)):
-            self._view.add(path, self._writable)
+            self._add(path)
         for folder in environment.get("PATH", "").split(os.pathsep):
             self._add_program_folder(folder)
-        for prefix in (sys.prefix, environment.get("VIRTUAL_ENV"), environment.get("CONDA_PREFIX")):
+        for prefix in (sys.prefix, environment.get("VIRTUAL_ENV"), environment.get("CONDA_PREFIX"), *venvs):
             self._add_python(prefix or "")
+        outside = {path for path in self.view.paths if not self._is_system(path)}
+        self.files = [file for path in outside for file in _top_files(str(path))]  # where logins may be kept
+        self.view.paths = {path for path in outside if not within(os.path.dirname(path), outside)}
 
-    def add_environments(self, folders: Iterable[Path], command: str, cwd: Path) -> None:
-        """Show the Python of each virtual environment that lies in one of the folders, or in the command."""
-        named = re.findall(r"(?<![^\s'\"=;&|(])([^\s'\"=;&|()]{1,4096}?)/bin/", command)
-        prefixes = [f"{folder}/{name}" for folder in folders for name in _VENV_NAMES]
-        for prefix in (*prefixes, *(os.path.join(cwd, _expand(word)) for word in set(named))):
-            self._add_python(prefix)
+    def is_current(self) -> bool:
+        return all(_version(path) == version for path, version in self._versions.items())
+
+    def _add(self, path: str | Path) -> Path | None:
+        self._versions[str(path)] = _version(str(path))
+        return self.view.add(path, self._writable)
 
     def _add_program_folder(self, folder: str) -> None:
         if folder in self._seen or not os.path.isabs(folder):
@@ -110,14 +137,14 @@ class Toolchains:
         if real and str(real) not in _DISTRIBUTION_PROGRAMS:
             with suppress(OSError):
                 for program in _programs_elsewhere(str(real), real.stat().st_mtime_ns):
-                    if file := self._view.add(program, self._writable):
+                    if file := self._add(program):
                         self._add_installation_of(file)
                         for link in trace(program)[1]:
                             self._add_python(str(link.parent.parent))
 
     def _add_bin(self, folder: str) -> Path | None:
         """Show a folder of programs, and the rest of their installation."""
-        real = self._view.add(folder, self._writable)
+        real = self._add(folder)
         prefix = os.path.dirname(real or os.path.normpath(folder))
         self._add_python(prefix)
         if real is None or real.name not in ("bin", "sbin") or self._is_system(real):
@@ -128,6 +155,7 @@ class Toolchains:
 
     def _add_prefix(self, prefix: str) -> None:
         """Show the folder above a `bin` if it is only an installation, or else its usual parts."""
+        self._versions[prefix] = _version(prefix)
         try:
             names = set(os.listdir(prefix))
         except OSError:
@@ -135,15 +163,15 @@ class Toolchains:
         if prefix.endswith("/.local"):
             names.discard("share")  # it holds the data of every desktop program
         elif names <= _PARTS | _CLUTTER or any(os.path.exists(f"{prefix}/{mark}") for mark in _MARKS):
-            self._view.add(prefix, self._writable)
+            self._add(prefix)
             return
         for path in (f"{prefix}/{name}" for name in names & _PARTS):
             if not os.path.islink(path) or within(os.path.realpath(path), [Path(prefix)]):
-                self._view.add(path, self._writable)
+                self._add(path)
 
     def _add_installation_of(self, program: Path) -> None:
         if "node_modules" in program.parts:
-            self._view.add(Path(*program.parts[: program.parts.index("node_modules") + 1]), self._writable)
+            self._add(Path(*program.parts[: program.parts.index("node_modules") + 1]))
         elif program.parent.name == "bin" and str(program.parent) not in self._seen:
             self._seen.add(str(program.parent))
             self._add_bin(str(program.parent))
@@ -153,12 +181,13 @@ class Toolchains:
         if not os.path.isabs(prefix) or prefix in self._seen:
             return
         self._seen.add(prefix)
-        if not any(os.path.exists(f"{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")):
+        if not _is_environment(prefix):
             return
+        self._versions[prefix] = _version(prefix)
         environment, links = trace(prefix)
         if not within(environment, self._writable) and not holds_a_home(environment):
             self._add_prefix(str(environment))
-            self._view.links |= links
+            self.view.links |= links
         self._add_interpreter(f"{environment}/bin/python")
         # An environment made with --copies has no link, only this line.
         with suppress(OSError):
@@ -168,15 +197,16 @@ class Toolchains:
                         self._add_interpreter(f"{home[1]}/python3")
 
     def _add_interpreter(self, path: str) -> None:
+        self._versions[path] = _version(path)
         interpreter, links = trace(path)
         if self._is_system(interpreter) or str(interpreter.parent) in self._seen:
-            self._view.links |= links
+            self.view.links |= links
         elif glob(f"{escape(str(interpreter.parent.parent))}/lib*/py*/os.py"):  # how Python finds its library
             self._add_installation_of(interpreter)
-            self._view.links |= links
+            self.view.links |= links
 
     def _is_system(self, path: Path) -> bool:
-        return within(path, self._system) and not within(path, self._view.private)
+        return within(path, self._system.paths) and not within(path, self._system.private)
 
 
 @lru_cache(maxsize=256)
@@ -193,6 +223,28 @@ def _programs_elsewhere(folder: str, _changed: int) -> list[str]:
                 if first_line := re.match(rb"#! *(/(?!usr/|bin/)\S+)", file.read(256)):
                     found.add(os.fsdecode(first_line[1]))
     return [path for path in found if os.path.isfile(path) and os.access(path, os.X_OK)]
+
+
+def _is_environment(prefix: str) -> bool:
+    return os.path.exists(f"{prefix}/pyvenv.cfg") or os.path.exists(f"{prefix}/conda-meta")
+
+
+def _top_files(path: str) -> list[str]:
+    """A file itself, or what lies at the top of a folder and of its `etc` and `conf`."""
+    found = [path]
+    for folder in (path, f"{path}/etc", f"{path}/conf"):
+        with suppress(OSError), os.scandir(folder) as entries:
+            found += [entry.path for entry in entries if not entry.is_dir()]
+    return found
+
+
+def _version(path: str) -> object:
+    if not os.access(path, os.F_OK):  # most are missing, and this is faster than an exception
+        return None
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino, status.st_ctime_ns
+    return None
 
 
 def _expand(word: str) -> str:

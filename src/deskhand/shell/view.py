@@ -29,8 +29,12 @@ class View:
     @classmethod
     def of_system(cls) -> "View":
         system = _system()
-        inside = (path for path in (*homes(), *_drives()) if not system.paths.isdisjoint(path.parents))
+        inside = (path for path in (*homes(), *_drives()) if within(os.path.dirname(path), system.paths))
         return cls(set(system.paths), dict(system.links), set(filter(os.path.isdir, inside)))
+
+    def update(self, other: "View") -> None:
+        self.paths |= other.paths
+        self.links |= other.links
 
     def add(self, path: str | Path, untrusted: Iterable[Path] = ()) -> Path | None:
         """Show a path, and return its real place.
@@ -50,33 +54,48 @@ class View:
 
 def within(path: str | Path, folders: Iterable[Path]) -> bool:
     """Whether a path is one of the folders or lies below one. It compares text, which is fast."""
-    return f"{path}/".startswith(tuple(f"{str(folder).rstrip('/')}/" for folder in folders))
+    text = f"{path}/"
+    return any(text.startswith(f"{folder}/") or folder == "/" for folder in map(str, folders))
 
 
 def trace(path: str | Path) -> tuple[Path, dict[Path, str]]:
     """Resolve an absolute path. Returns its real place, and each link on the way with its target."""
-    real, links = "/", {}
+    real, links = "", {}
     left = os.fspath(path).split("/")[::-1]
     followed = 0
     while left:
-        step = os.path.normpath(os.path.join(real, left.pop()))
+        name = left.pop()
+        if name in ("", ".", ".."):
+            real = real.rpartition("/")[0] if name == ".." else real
+            continue
+        step = f"{real}/{name}"
         if followed < _MOST_LINKS and os.path.islink(step):
             followed += 1
             target = links[Path(step)] = os.readlink(step)
             left += target.split("/")[::-1]
-            real = "/" if target.startswith("/") else real
+            real = "" if target.startswith("/") else real
         else:
             real = step
-    return Path(real), links
+    return Path(real or "/"), links
 
 
-def homes() -> set[Path]:
+def homes() -> frozenset[Path]:
     """The home folders of this user, of root and of the other people with an account."""
-    return {Path(os.path.realpath(os.path.expanduser("~"))), *_accounts()}
+    return _homes(os.path.expanduser("~"))
 
 
 def holds_a_home(folder: Path) -> bool:
-    return any(within(home, [folder]) for home in homes())
+    return folder in _homes_and_above(homes())
+
+
+@cache
+def _homes(own: str) -> frozenset[Path]:
+    return _accounts() | {Path(os.path.realpath(own))}
+
+
+@cache
+def _homes_and_above(folders: frozenset[Path]) -> frozenset[Path]:
+    return folders.union(*(folder.parents for folder in folders))
 
 
 @cache

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from deskhand.gate.call import Call
@@ -11,10 +11,9 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import blocked, environment, repositories, tool_settings
+from deskhand.shell import blocked, environment, repositories, tool_settings, toolchains
 from deskhand.shell.parse import parts
 from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
-from deskhand.shell.toolchains import Toolchains
 from deskhand.shell.view import holds_a_home, trace, within
 
 _MOST_NAMES = 3
@@ -36,7 +35,7 @@ class Visibility:
         self._named = named
         self._words = [word for part in parts(command) for word in part.paths]
         self._settings: set[Path] = set()
-        self._shown: set[Path] = set()
+        self._suspects: set[Path] = set()
         self._explained: set[Path] = set()
 
     def show_users_files(self, roots: list[Path], sandbox: Sandbox) -> None:
@@ -47,12 +46,12 @@ class Visibility:
         # Git would take a part of the work tree that it cannot see for deleted, and commit that.
         if (tree := repositories.enclosing(roots[0])) and repositories.storage(tree):
             shown.add(tree)
-        for path in sorted(shown):
+        for path in sorted(path for path in shown if not self._confinement.shows(path)):
             is_plain = os.path.isfile(path) or (os.path.isdir(path) and not is_too_wide(path))
-            if is_plain and not (self._confinement.shows(path) or within(path, _NOT_FILES)):
+            if is_plain and not within(path, _NOT_FILES):
                 if self._view.add(path) and os.path.isdir(path) and not self._is_secret(path):
                     self._confinement.borrowed.add(path)
-                self._shown.add(path)
+                self._suspects.add(path)
         for store in sensitive.credential_stores():
             if os.path.exists(store) and not self._policy.hides(store):
                 self._view.add(store)
@@ -65,15 +64,16 @@ class Visibility:
 
     def show_toolchains(self, roots: list[Path]) -> None:
         """Show toolchains and their settings."""
-        writable, before = self._confinement.writable, set(self._view.paths)
+        writable = self._confinement.writable
         # Setting any other variable does not ask, so it must not open a folder.
         approved = {k: v for k, v in self._confinement.variables.items() if environment.steers_programs(k)}
         variables = {**os.environ, **approved}
-        toolchains = Toolchains(self._view, writable)
-        toolchains.add_installed(variables)
-        toolchains.add_environments(
-            {*roots, self._cwd, *self._confinement.borrowed}, self._command, self._cwd
-        )
+        folders = {*roots, self._cwd, *self._confinement.borrowed}
+        venvs = toolchains.environments(folders, self._command, self._cwd)
+        found = toolchains.find(variables, writable, venvs)
+        self._view.update(found.view)
+        self._suspects |= _secret_names(found)
+        self._settings.update(filter(sensitive.is_settings, _secret_names(found)))
         git = trusted_program("git", roots)
         git_files, named_by_git = tool_settings.of_git(git, variables) if git else ([], [])
         for path in named_by_git:
@@ -81,17 +81,11 @@ class Visibility:
         for file in filter(os.path.isfile, (*git_files, *tool_settings.of_package_managers(variables))):
             if real := self._view.add(file, writable):
                 self._settings.add(real)
-        added = {path for path in self._view.paths - before if not within(path, before - self._view.private)}
-        self._shown |= added
-        self._settings.update(file for path in added for file in tool_settings.inside(path))
+        self._suspects |= self._settings
 
     def suspects(self) -> set[Path]:
-        """The files in view outside the roots that may be secret: a toolchain's own, and those at its top."""
-        paths = [str(path) for path in self._shown]
-        for folder in self._shown - self._confinement.borrowed:
-            with suppress(OSError):
-                paths += [f"{folder}/{name}" for name in os.listdir(folder)]
-        return set(map(Path, filter(self._policy.sieve(), paths)))
+        """The files in view outside the roots and the borrowed folders that may be secret."""
+        return self._suspects
 
     def clean_settings(self) -> None:
         """Take the logins out of each settings file in view, unless the command was allowed to read it."""
@@ -135,3 +129,10 @@ class Visibility:
 
     def _is_secret(self, folder: Path) -> bool:
         return within(folder, sensitive.credential_stores())
+
+
+@lru_cache(maxsize=16)
+def _secret_names(found: toolchains.Toolchains) -> frozenset[Path]:
+    return frozenset(
+        Path(file) for file in found.files if sensitive.SECRET_NAME.fullmatch(os.path.basename(file))
+    )

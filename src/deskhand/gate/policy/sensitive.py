@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 WORKSPACE_POLICY = ".deskhand-policy.toml"
@@ -76,7 +77,13 @@ _DATED = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])|[0-3]\d[-_.
 
 
 def credential_stores() -> list[Path]:
-    return [Path.home().resolve() / store for store in _CREDENTIAL_STORES]
+    return list(_stores_in(os.path.expanduser("~")))
+
+
+@cache
+def _stores_in(home: str) -> tuple[Path, ...]:
+    real = Path(home).resolve()
+    return tuple(real / store for store in _CREDENTIAL_STORES)
 
 
 def is_secret(path: Path, content: bytes | None = None) -> bool:
