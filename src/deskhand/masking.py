@@ -43,6 +43,11 @@ def secret_variables() -> set[str]:
     }
 
 
+def has_key(text: str) -> bool:
+    """Whether the text holds a key of a well-known shape."""
+    return any(shape.search(text) for shape in _KEY_SHAPES)
+
+
 class Masker:
     """Masks keys known by their shape, and the values of variables that are named as secrets."""
 

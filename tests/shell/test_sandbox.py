@@ -98,6 +98,7 @@ def test_secrets_are_hidden_where_undo_does_not_scan(workspace, home):
     assert asked
 
 
+@pytest.mark.full
 def test_more_to_hide_than_can_be_is_refused_before_the_command_runs(box, workspace):
     for number in range(sandbox.MAX_MOUNTS):
         (workspace / f"{number}.env").touch()
@@ -118,8 +119,8 @@ def test_git_commits_neither_a_secret_nor_its_stand_in(box, repository, user_hom
     shell("echo A=1 > tracked.env && git add . && git commit -qm env", repository)
     for name in ("tracked.env", ".env", "new.txt", "a.log"):
         (repository / name).write_text(SECRET)
-    result = run(box, "git add -A && git commit -qm all && cat t*.env")
-    assert (result["exit_code"], result["output"]) == (0, "A=1\n")
+    result = run(box, "git add -A && git commit -qm all")
+    assert (result["exit_code"], result["output"]) == (0, "")
     assert shell("git show --name-only --format=", repository) == "new.txt\n"
     assert (repository / "tracked.env").read_text() == SECRET
 

@@ -16,6 +16,8 @@ _VALUE = r"(?![\"']?(?:\$[{(A-Z]|%\w+%|(?:true|false|null)\b))(?P<value>[^\s=:{\
 _SETTINGS = (
     re.compile(rf"{_NAME}[\"']?[ \t]*[=:][ \t]*{_VALUE}", re.I),
     re.compile(rf"^(?![ \t]*[#;<\[])[ \t]*\S{{0,300}}{_NAME}[\"']?[ \t]+{_VALUE}", re.I),
+    re.compile(r"^\s*(?:machine|default|login)\s.*\bpassword\s+(?P<value>\S+)"),  # .netrc
+    re.compile(r"^[^\s:=]+:(?:\d+|\*):[^\s:]+:[^\s:]+:(?P<value>.+)"),  # .pgpass
     re.compile(r"^BUNDLE_\w+__\w+: \"[^\s:\"]+:(?!//)(?P<value>[^\"]+)"),
 )
 _IN_XML = re.compile(

@@ -4,8 +4,11 @@ import os
 import re
 import sys
 from collections.abc import Collection
+from functools import lru_cache
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.masking import has_key, secret_variables
+from deskhand.shell import credentials
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED = {
@@ -25,6 +28,13 @@ _ON_WINDOWS = {"NODEFAULTCURRENTDIRECTORYINEXEPATH": "1", "PYTHONIOENCODING": "u
 _RUNS_UNSEEN = re.compile(
     r"BASH\w*|ENV|SHELLOPTS|PS4|PROMPT_COMMAND|(?i:DESKHAND_\w+|NoDefaultCurrentDirectoryInExePath)"
 )
+_LOGIN_NAME = re.compile(r"_auth(?:_?token|_?ident)?$|_accesstoken$", re.I)
+# As in a connection string, a URL's query or a Java option.
+_LOGIN_INSIDE = re.compile(
+    r"(?:pass(?:word|wd)|\bpwd|secret|token|(?:api|access|account)[-_]?key)"
+    r"\"?\s*(?:=\s*[^\s;&/$]|:\s*\"[^\"])",
+    re.I,
+)
 _STEERS = re.compile(
     r"\w*(PATH|HOME|PAGER|EDITOR|PROXY|CONFIG|OPTIONS|OPTS?|COMMAND|ASKPASS|WRAPPER)|IFS|SHELL|VISUAL|BROWSER"
     r"|(LD_|DYLD_|GIT_|XDG_|SSH_|SSL_|NPM_|PIP_|UV_|CARGO_|LESS|PERL|RUBY|MAKE)\w*"
@@ -40,6 +50,29 @@ def without(key_variables: Collection[str]) -> dict[str, str]:
 
 def for_commands(key_variables: Collection[str]) -> dict[str, str]:
     return without(key_variables) | _UNATTENDED | (_ON_WINDOWS if sys.platform == "win32" else {})
+
+
+def secret_names() -> set[str]:
+    """Return the variables of this process that hold a secret, going by their names or their values."""
+    return secret_variables() | {name for name, value in os.environ.items() if _holds_a_secret(name, value)}
+
+
+def without_passwords(names: Collection[str]) -> dict[str, str]:
+    """Return those of the secret variables that are of use without the password in their URL."""
+    values = {name: credentials.strip_urls(os.environ[name]) for name in set(names) - secret_variables()}
+    return {name: value for name, value in values.items() if not _holds_a_secret(name, value)}
+
+
+@lru_cache(maxsize=1024)
+def _holds_a_secret(name: str, value: str) -> bool:
+    if name.upper().startswith("GIT_CONFIG_"):  # git fails if one of these is missing
+        return bool(credentials.in_urls(value))
+    return bool(value) and bool(
+        _LOGIN_NAME.search(name)
+        or _LOGIN_INSIDE.search(value)
+        or credentials.in_urls(value)
+        or has_key(value)
+    )
 
 
 def check_settable(name: str) -> None:

@@ -3,6 +3,7 @@
 import codecs
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from deskhand.shell import dialects
@@ -27,6 +28,7 @@ class Output:
         self._room = max(max_lines * _CHARACTERS_A_LINE, _FEWEST_CHARACTERS)
         self._decoder = _decoder()
         self._lock = threading.Lock()
+        self.mask: Callable[[str], str] = lambda text: text  # is given all that is taken
         self._head = ""
         self._tail: list[str] = []
         self._tail_size = self._size = self._line_ends = 0
@@ -59,13 +61,14 @@ class Output:
             head = tail = head + tail
         open_line = bool(tail) and not tail.endswith("\n")
         if whole and line_ends + open_line <= self._max_lines:
-            return Excerpt(head, truncated=False)
+            return Excerpt(self.mask(head), truncated=False)
         head = "".join(_lines(head)[: self._max_lines // 2])
         tail = "".join(_lines(tail)[self._max_lines // 2 - self._max_lines :])
         lines = line_ends - head.count("\n") - tail.count("\n")
         amount = f"{lines:,} lines" if lines else f"{size - len(head) - len(tail):,} characters"
         gap = f"[… {amount} cut; for all, {remedy} …]\n"
-        return Excerpt(head + ("\n" if head and not head.endswith("\n") else "") + gap + tail, truncated=True)
+        text = head + ("\n" if head and not head.endswith("\n") else "") + gap + tail
+        return Excerpt(self.mask(text), truncated=True)
 
     def _last(self) -> str:
         return "".join(self._tail)[-(self._room // 2) :]

@@ -1,10 +1,9 @@
 """What the sandbox must know of git: where it keeps its files, and which of them make it run programs."""
 
-import io
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -61,34 +60,6 @@ def settings(git: str, file: str) -> list[tuple[str, str]]:
     return [
         (key, value) for key, _, value in (entry.partition("\n") for entry in listed.split("\0")) if value
     ]
-
-
-def staged(git: str, files: Iterable[Path]) -> dict[Path, bytes]:
-    """What git's index holds for those of the files that it tracks."""
-    by_tree: dict[Path, list[Path]] = {}
-    for file in files:
-        if (tree := enclosing(file.parent)) and "\n" not in str(file):
-            by_tree.setdefault(tree, []).append(file)
-    found = {}
-    for tree, inside in by_tree.items():
-        request = b"".join(b":0:%s\n" % bytes(file.relative_to(tree)) for file in inside)
-        reply = io.BytesIO(_ask(git, tree, "cat-file", "--batch", request=request))
-        for file in inside:
-            if header := re.fullmatch(rb"[0-9a-f]+ \w+ (\d+)\n", reply.readline()):
-                found[file] = reply.read(int(header[1]) + 1)[:-1]
-    return found
-
-
-def ignore_file(git: str, files: Iterable[Path]) -> bytes:
-    """The user's global ignore rules, with the files added."""
-    setting = _ask(git, Path("/"), "config", "--global", "--includes", "--path", "core.excludesFile").strip()
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-    lines = [_first_lines(Path(os.fsdecode(setting)) if setting else usual)]
-    for file in files:
-        # With no repository yet, the command may start one in any folder above the file.
-        tops = [tree] if (tree := enclosing(file.parent)) else file.parents
-        lines += ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", str(file.relative_to(top))) for top in tops]
-    return os.fsencode("\n".join(lines) + "\n")
 
 
 def _ask(git: str, folder: Path, *words: str, request: bytes = b"") -> bytes:

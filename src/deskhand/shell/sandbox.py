@@ -1,6 +1,5 @@
 """Runs a command under bubblewrap."""
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.shell.covers import Cover, inside, store, store_folder
 from deskhand.shell.process import Launch, Process
 from deskhand.shell.view import View, homes, within
 
@@ -24,7 +24,7 @@ MAX_MOUNTS = 2000
 
 _ROOT, _TMP = Path("/"), Path("/tmp")
 _TMPDIR = _TMP / "deskhand-tmp"
-_GIT_IGNORE = Path("/run/deskhand/gitignore")
+GIT_FILES = Path("/run/deskhand/git")
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 _EMPTY: tuple[str, ...] = ("--tmpfs",)
@@ -47,9 +47,13 @@ class Confinement:
     emptied: set[Path] = field(default_factory=set)  # folders
     stand_ins: dict[Path, bytes] = field(default_factory=dict)  # files, and what is shown in their place
     variables: dict[str, str] = field(default_factory=dict)  # set inside, so bubblewrap is not steered
-    git_ignore: bytes = b""  # takes the place of the user's global ignore file
+    modes: dict[Path, int] = field(default_factory=dict)  # of the stand-ins that are not plain files
+    git_files: dict[str, bytes] = field(default_factory=dict)  # shown in GIT_FILES; git includes "config"
     view: View = field(default_factory=View.of_system)  # what else it can read
     borrowed: set[Path] = field(default_factory=set)  # the user's folders in the view, which may hold secrets
+
+    def covers(self) -> dict[Path, Cover]:
+        return {path: Cover(text, self.modes.get(path, Cover.mode)) for path, text in self.stand_ins.items()}
 
     def shows(self, path: Path) -> bool:
         """Whether a real path is part of what the command sees, be it as a stand-in or an empty folder."""
@@ -181,7 +185,6 @@ class Sandbox:
             Path("/dev"): ("--dev",),
             Path("/proc"): ("--proc",),
             Path("/run"): _EMPTY,  # for its sockets, should all of / be granted
-            _GIT_IGNORE: ("--ro-bind", self._stored(confinement.git_ignore)),
             **{path: _EMPTY for path in view.private if not within(path, confinement.writable)},
             **{path: ("--bind-try", str(path)) for path in confinement.writable},
             **{path: ("--ro-bind-try", str(path)) for path in confinement.read_only},
@@ -194,12 +197,14 @@ class Sandbox:
         for path in sorted(view.paths, key=str):
             if not (path in mounts or is_shown(path) or within(path, confinement.emptied)):
                 mounts[path] = ("--ro-bind-try", str(path))
-        covers = dict.fromkeys(sorted(confinement.emptied), _EMPTY)
-        covers |= {path: ("--ro-bind", self._stored(text)) for path, text in confinement.stand_ins.items()}
-        covers |= dict.fromkeys(sockets, ("--ro-bind", self._stored(b"")))
-        for path, cover in covers.items():
+        stand_ins = confinement.covers()
+        files = dict.fromkeys(sockets, Cover()) | stand_ins
+        for path in (*sorted(confinement.emptied), *files):
             if path in mounts or is_shown(path):  # what is out of sight anyway needs no cover
-                mounts[path] = cover
+                mounts[path] = ("--ro-bind", store(self._scratch, files[path])) if path in files else _EMPTY
+        if confinement.git_files:
+            git_files = {name: Cover(text) for name, text in confinement.git_files.items()}
+            mounts[GIT_FILES] = ("--ro-bind", store_folder(self._scratch, git_files))
         made = dict.fromkeys((Path(os.path.realpath(Path.home())), cwd), _EMPTY)
         made |= {path: ("--symlink", target) for path, target in view.links.items()}
         mounts |= {
@@ -212,6 +217,9 @@ class Sandbox:
             tops = {path.parts[2] for path in mounts if within(path.parent, [_TMP])}
             self._mounted_in_tmp |= tops
             mounts = dict.fromkeys((_TMP / name for name in tops), _EMPTY) | mounts
+        for folder in (folder for folder in confinement.emptied if mounts.get(folder) == _EMPTY):
+            if entries := inside(folder, stand_ins, mounts):
+                mounts[folder] = ("--ro-bind", store_folder(self._scratch, entries))
         if len(mounts) > MAX_MOUNTS:
             message = (
                 f"the sandbox would have to hide or protect {len(mounts):,} files; it can do {MAX_MOUNTS:,}"
@@ -236,21 +244,15 @@ class Sandbox:
             variables["TAR_OPTIONS"] = "--no-same-owner"
         variables |= confinement.variables
         options = [word for name in _SESSION_VARIABLES for word in ("--unsetenv", name)]
-        if confinement.git_ignore:
+        if confinement.git_files:
             given = variables.get("GIT_CONFIG_COUNT") or os.environ.get("GIT_CONFIG_COUNT", "")
             count = int(given) if given.isdecimal() else 0
             variables |= {
                 "GIT_CONFIG_COUNT": str(count + 1),
-                f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
-                f"GIT_CONFIG_VALUE_{count}": str(_GIT_IGNORE),
+                f"GIT_CONFIG_KEY_{count}": "include.path",
+                f"GIT_CONFIG_VALUE_{count}": str(GIT_FILES / "config"),
             }
         return options + [word for pair in variables.items() for word in ("--setenv", *pair)]
-
-    def _stored(self, content: bytes) -> str:
-        file = self._scratch / hashlib.sha256(content).hexdigest()
-        if not file.exists():
-            file.write_bytes(content)
-        return str(file)
 
     def _open_loopback(self, bwrap: str, nsenter: str | None) -> list[str]:
         """The words that put a command in a network that lasts, so that it can reach a job's server.

@@ -49,7 +49,7 @@ def commands_of(call: Call) -> "Commands":
 def _to_run(call: Call, command: str, cwd: Path, network: bool, sandbox: bool) -> Intent:
     from deskhand.gate.commands.runner import Command
 
-    return commands_of(call).intent(Command(command, cwd, network, sandbox))
+    return commands_of(call).intent(call, Command(command, cwd, network, sandbox))
 
 
 def _to_send(call: Call, job: int, text: str) -> Intent:
@@ -102,7 +102,7 @@ def execute_command(
     if dialects.current() == "bash" and re.search(r" &(\s|$)(?!.*\b(wait|kill)\b)", command, re.S):
         notes.append("what a command leaves in the background ends with it; start_job keeps it running")
     call.notes += notes
-    if started.process.exit_code and _WANTS_A_SECRET.search(output.text):
+    if started.process.exit_code and (network or _WANTS_A_SECRET.search(output.text)):
         commands.tell_withheld(call, request)
     result = Finished(exit_code=started.process.exit_code, output=output.text)
     if output.truncated:

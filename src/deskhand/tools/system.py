@@ -123,7 +123,8 @@ def get_environment(call: Call, name: str | None = None) -> Variables:
                 Code.NOT_FOUND, f"{name[:100]} is not set", "with no name, this lists them all"
             )
         variables = {name: variables[name]}
-    keys = call.gate.config.key_variables()
+    secret = environment.secret_names()
+    keys = call.gate.config.key_variables() | (secret - environment.without_passwords(secret).keys())
     return Variables(
         variables={
             name: MASK if value and (name in keys or SECRET_VARIABLE.search(name)) else _masked(call, value)

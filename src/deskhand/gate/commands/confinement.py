@@ -11,6 +11,7 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.hiding import Hiding
 from deskhand.gate.secrets.index import SecretIndex
+from deskhand.gate.secrets.programs import words_of
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import blocked, caches, programs, repositories
 from deskhand.shell.parse import Part, parts
@@ -57,7 +58,9 @@ class Plan:
         self._roots = [call.workspace.root, *self._policy.granted_folders()]
         self._changing = controls_changed(command, cwd)
         self._named = {path for part in parts(command) for path in _named(part, cwd)}
-        self.confinement = Confinement(network, writable={*self._roots, *caches.folders(os.environ, command)})
+        # An install may be in a script that the command names.
+        text = " ".join(words_of(command, cwd)) if network else command
+        self.confinement = Confinement(network, writable={*self._roots, *caches.folders(os.environ, text)})
         self.confinement.variables = dict(variables)
         self.absent_controls: set[Path] = set()  # no mount can keep a file from being made
         self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
@@ -66,7 +69,9 @@ class Plan:
         self._guard_controls(found.repositories)
         self.visibility.show_toolchains(self._roots)
         found = replace(found, suspects=found.suspects | self.visibility.suspects())
-        self.secrets = Hiding(call, self.confinement, self._roots, self._named, found)
+        self.secrets = Hiding(
+            call, self.confinement, self._roots, self._named, found, command=command, cwd=cwd
+        )
         self.visibility.clean_settings()
         if (
             call.gate.mode != Mode.AUTO

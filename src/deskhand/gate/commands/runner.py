@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,9 +13,11 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.commands.confinement import Plan, controls_changed
 from deskhand.gate.intent import Access, Intent, PathUse
-from deskhand.masking import secret_variables
+from deskhand.gate.secrets import logins
+from deskhand.gate.secrets.history import named_versions
+from deskhand.gate.secrets.index import SecretIndex
 from deskhand.shell import concerns, dialects, environment, sandbox
-from deskhand.shell.jobs import Jobs
+from deskhand.shell.jobs import MAX_KEPT, Jobs
 from deskhand.shell.process import Launch, Process
 
 if TYPE_CHECKING:
@@ -39,11 +42,13 @@ class Started:
     plan: Plan | None = None  # None outside the sandbox
 
     def explain(self, output: str) -> list[str]:
-        return self.plan.explain(output) if self.plan else []
+        if self.plan is None:
+            return []
+        return self.plan.explain(output) + ([] if self.process.running else self.plan.secrets.tidy())
 
     def set_aside_new_controls(self) -> list[str]:
         """Rename what the command made unasked that would steer git or deskhand, and say so."""
-        notes = []
+        notes = self.plan.secrets.tidy() if self.plan else []
         for path in sorted(self.plan.absent_controls if self.plan else ()):
             with suppress(FileNotFoundError, NotADirectoryError):
                 aside = path.rename(path.with_name(f"{path.name}.blocked-{os.urandom(2).hex()}"))
@@ -63,6 +68,8 @@ class Commands:
         self._sandbox = sandbox.Sandbox(gate.workspace.root)
         self._mentioned: set[Path] = set()
         self._told_of: set[str] = set()
+        self._plans_of_jobs: deque[Plan] = deque(maxlen=MAX_KEPT)
+        gate.resource(SecretIndex)  # first, so that it is closed after the last job
 
     @cached_property
     def sandbox_fault(self) -> sandbox.Fault | None:
@@ -76,20 +83,29 @@ class Commands:
             return (concerns.UNSANDBOXED,)
         return (concerns.NETWORK,) if command.network else ()
 
-    def intent(self, command: Command) -> Intent:
+    def intent(self, call: Call, command: Command) -> Intent:
         self._check(command)
         changed = (
             PathUse(path, Access.WRITE) for path in sorted(controls_changed(command.text, command.cwd))
         )
+        in_git = sorted(named_versions(self.gate.policy, command.text, command.cwd))
+        if command.sandboxed and (command.network or self.sandbox_fault):
+            call.prepared = logins.wanted(call, command.text, command.cwd, hides_files=not self.sandbox_fault)
         return Intent(
             command=command.text,
-            paths=(PathUse(command.cwd, Access.INSPECT), *changed),
-            concerns=self.concerns(command),
+            paths=(
+                PathUse(command.cwd, Access.INSPECT),
+                *changed,
+                *(PathUse(it, Access.READ) for it in in_git),
+            ),
+            concerns=self.concerns(command) + logins.of_call(call).reasons(call),
             preview=lambda: self._preview(command),
         )
 
     def start(self, call: Call, command: Command, max_lines: int, *, is_job: bool = False) -> Started:
-        inherited = environment.for_commands(self.gate.config.key_variables() | self._withheld(call, command))
+        withheld = self._withheld(call, command)
+        inherited = environment.for_commands(self.gate.config.key_variables() | withheld)
+        inherited |= environment.without_passwords(withheld)
         launch = Launch(dialects.argv(command.text), command.cwd, inherited)
         if not command.sandboxed or self.sandbox_fault:
             return Started(
@@ -104,6 +120,8 @@ class Commands:
 
     def close(self) -> None:
         self.jobs.close()
+        for plan in self._plans_of_jobs:
+            plan.secrets.tidy()
         self._sandbox.close()
 
     def tell_withheld(self, call: Call, command: Command) -> None:
@@ -114,18 +132,27 @@ class Commands:
                 f"commands do not get the secret variables {_some(news)}. If this one needs them, the user "
                 "can run `deskhand policy allow --command PROGRAM --only secret`; or pass sandbox: false"
             )
+        if refused := sorted(map(call.workspace.show, logins.of_call(call).refused)):
+            call.notes.append(
+                f"nobody could be asked, so the command did not get the login in {_some(refused)}. "
+                "The user can run `deskhand policy allow --command PROGRAM --only secret`"
+            )
 
     def _withheld(self, call: Call, command: Command) -> set[str]:
-        secret = secret_variables() - self.gate.config.key_variables() - self.variables.keys()
+        secret = environment.secret_names() - self.gate.config.key_variables() - self.variables.keys()
+        secret -= logins.of_call(call).variables
         if not secret or not command.sandboxed or self.gate.policy.shares_secrets(call.tool, command.text):
             return set()
         return secret
 
     def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
         plan = Plan(call, command.text, command.cwd, self._sandbox, self.variables, network=command.network)
+        launch = replace(launch, argv=plan.secrets.wrap(launch.argv))
         process = self._sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
+        process.output.mask = plan.secrets.mask
+        self._plans_of_jobs += [plan] if is_job else []
         workspace = self.gate.workspace
-        covered = {*plan.confinement.stand_ins, *plan.confinement.emptied} - {self.gate.home}
+        covered = plan.secrets.hidden
         if news := sorted(path for path in covered - self._mentioned if workspace.holds(path)):
             self._mentioned.update(news)
             names = _some([workspace.show(path) for path in news])

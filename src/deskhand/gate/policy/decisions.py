@@ -107,6 +107,11 @@ class Policy:
         """Whether a command must not see the file."""
         return not self.may_read("execute_command", path)
 
+    def hides_version(self, path: Path, *, is_secret: bool) -> bool:
+        """`hides` for a version in git, whose own content has told whether it is a secret."""
+        subject = Subject("execute_command", path)
+        return self._restricts(subject) or (is_secret and not self._lifting(Concern("secret", "", subject)))
+
     def shares_secrets(self, tool: str, command: str) -> bool:
         """Whether rules lift `secret` for each part of a command, which then gets the secret variables."""
         subjects = Request(tool, Intent(command=command), self._workspace).whole(reading_parts=False)

@@ -1,86 +1,219 @@
 """Hides secret and restricted files from one command."""
 
 import os
-from collections.abc import Iterable
+import stat
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets.index import Found
+from deskhand.gate.secrets import copies, logins, programs, stand_ins
+from deskhand.gate.secrets.history import named_versions
+from deskhand.gate.secrets.index import Found, SecretIndex
+from deskhand.gate.secrets.masks import OutputMask
 from deskhand.gate.undo.journal import Journal
-from deskhand.shell import blocked, repositories
-from deskhand.shell.sandbox import Confinement, trusted_program
+from deskhand.shell import repositories
+from deskhand.shell.parse import parts
+from deskhand.shell.sandbox import MAX_MOUNTS, Confinement, trusted_program
+from deskhand.shell.view import trace
 
-# Keys in these are packages' test data, and a covered file would keep its package from being removed.
-_DEPENDENCIES = frozenset({"node_modules", "site-packages"})
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
-_STAND_IN = f"{blocked.STAND_IN}\n".encode()
+_CLOCK_TICK_NS = 2_000_000_000  # a file's time may lag the clock by this much
+_MOST_NAMES = 5
 
 
 class Hiding:
     """Adds to a command's confinement what keeps secrets from it. `named` are the paths in its text."""
 
     def __init__(
-        self, call: Call, confinement: Confinement, roots: list[Path], named: set[Path], found: Found
+        self,
+        call: Call,
+        confinement: Confinement,
+        roots: list[Path],
+        named: set[Path],
+        found: Found,
+        *,
+        command: str,
+        cwd: Path,
     ) -> None:
         self._call = call
         self._policy = call.gate.policy
         self._roots = roots
-        self._named = named
+        self._folders = [*roots, *sorted(confinement.borrowed)]
+        self._command = command
+        self._cwd = cwd
         self.confinement = confinement
+        self._since_ns = time.time_ns() - _CLOCK_TICK_NS
+        self._stores = list(filter(os.path.exists, sensitive.credential_stores()))
+        self._asked = self._find_asked(named)
+        self._lent = self._lend(logins.of_call(call).files)
+        self._covers: dict[Path, bytes] = {}  # the stand-ins in the folders that the command works in
+        self._tracked: dict[Path, stand_ins.Tracked] = {}
+        self._words = programs.words_of(command, cwd)
+        self._uses_git = "git" in self._words
+        self._tidied = False
         shelves = call.gate.resource(Journal).store.shelves()[1:]
-        self._own = {call.gate.home, *filter(os.path.isdir, map(Path, shelves))}
-        self._hide({*found.suspects, *self._policy.denied_places()})
-        self._pin()
+        own = {call.gate.home, *filter(os.path.isdir, map(Path, shelves))}
 
-    def _hide(self, suspects: set[Path]) -> None:
-        stores = list(filter(os.path.exists, sensitive.credential_stores()))
-        # The policy asked about just these, or a rule allows them.
-        asked = {path for path in self._named if not self._call.may_read(path) or _within(path, stores)}
-        asked = {path for path in asked if not self._denies("execute_command", path)}
-        hidden = {store.resolve() for store in stores if self._policy.hides(store)} - asked
-        hidden |= {Path(name) for name in _SYSTEM_SECRETS if os.access(name, os.R_OK)}
-        hidden |= {Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve()}
+        ruled, secrets = self._sort({*found.suspects, *self._policy.denied_places(), *self._git_configs()})
+        self.hidden = set(filter(os.path.exists, ruled | secrets))
+        self._cover(self.hidden)
+        self._open_asked()
+        confinement.emptied |= own
+        self._pin(ruled | own)
+        self.mask = OutputMask(call, confinement, self._folders, self._asked, self._lent, command, cwd)
+        in_history = self.mask.search_history(found) if self._uses_git else set()
+        self._prepare_git(in_history, found)
+        self._leave_out_of_archives(found)
+
+    def wrap(self, argv: Sequence[str]) -> Sequence[str]:
+        """Return the shell's words, after what must run first in the sandbox."""
+        if not (self._uses_git and self._tracked and self._git):
+            return argv
+        if all(part.reads_only for part in parts(self._command)):
+            return argv
+        first = "; ".join(stand_ins.refreshing(self._git, self._tracked))
+        return [argv[0], "--norc", "-pc", f'({first}) < /dev/null &> /dev/null; exec "$@"', "bash", *argv]
+
+    def tidy(self) -> list[str]:
+        """Once the command has ended, take stand-ins out of what it copied, and return notes on that."""
+        if self._tidied or not self._covers:
+            return []
+        self._tidied = True
+        found = self._call.gate.resource(SecretIndex).look(self._roots, start_watching=False)
+        made = copies.Copies(self._covers, self._since_ns)
+        show = self._call.workspace.show
+        left_out = list(map(show, made.remove(found.suspects)))
+        for archive in sorted(found.archives):
+            left_out += [f"{name} in {show(Path(archive))}" for name in made.remove_from(archive)]
+        notes = []
+        if left_out:
+            notes.append(f"left out of the copy, as secret or restricted: {_some(left_out)}")
+        if copies.makes_archive(parts(self._command)) or "ZIPOPT" in self.confinement.variables:
+            names = _some(list(map(show, sorted(self._covers))))
+            notes.append(f"left out of any archive, as secret or restricted: {names}")
+        notes = [f"{note}. The originals stay where they were. To ask, name them" for note in notes]
+        return notes + [
+            f"a program that does not use git's filters has stored the stand-in for {show(file)} in the "
+            "repository. The real file is unchanged: add it again with git, naming it, which asks"
+            for file in stand_ins.stored_by_git(self._covers, self._since_ns)
+        ]
+
+    @cached_property
+    def _git(self) -> str | None:
+        return trusted_program("git", self.confinement.writable)
+
+    def _find_asked(self, named: set[Path]) -> set[Path]:
+        """Return the hidden paths that the policy asked about, or that a rule allows."""
+        asked = {path for path in named if not self._call.may_read(path) or _within(path, self._stores)}
+        # Nobody is asked about a secret's name that is not on disk, but git may still have the file.
+        asked = {path for path in asked if os.path.lexists(path) or self._policy.guards(path)}
+        asked |= named_versions(self._policy, self._command, self._cwd)
+        return {path for path in asked if not self._denies("execute_command", path)}
+
+    def _lend(self, files: Iterable[Path]) -> set[Path]:
+        lent = set()
+        for real, links in map(trace, files):
+            lent.add(real)
+            self.confinement.view.links |= links
+            if not _within(real, self._roots):
+                self.confinement.read_only.add(real)
+        return lent
+
+    def _git_configs(self) -> set[Path]:
+        """Return those that the command may not change. Any other is only masked, as git must replace it."""
+        return set(filter(sensitive.is_git_config, self.confinement.read_only))
+
+    def _sort(self, suspects: set[Path]) -> tuple[set[Path], set[Path]]:
+        """Return what is hidden for its place, and what for its name. What may only be read is set so."""
+        ruled = {store.resolve() for store in self._stores if self._policy.hides(store)}
+        ruled |= {Path(name) for name in _SYSTEM_SECRETS if os.access(name, os.R_OK)}
+        ruled |= {Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve()}
+        ruled -= self._asked | self._lent
         secrets: set[Path] = set()
-        for path in sorted(suspects):
-            if os.path.islink(path) or not hidden.isdisjoint(path.parents):
+        for path in sorted(suspects - self._lent):
+            if os.path.islink(path) or not ruled.isdisjoint(path.parents):
                 continue
-            if self._policy.hides(path) and not self._was_allowed(path, asked):
-                (hidden if self._policy.guards(path) else secrets).add(path)
-            elif self._is_guarded(path, asked) and self.confinement.read_only.isdisjoint(path.parents):
+            if self._policy.hides(path) and not self._was_allowed(path):
+                if self._policy.guards(path):
+                    ruled.add(path)
+                elif not _is_of_a_package(path):
+                    secrets.add(path)
+            elif self._is_guarded(path) and self.confinement.read_only.isdisjoint(path.parents):
                 self.confinement.read_only.add(path)
-        self._to_pin = hidden | self._own
-        secrets = {path for path in secrets if _DEPENDENCIES.isdisjoint(self._inner(path))}
-        self._cover(hidden | secrets, shown_if_staged=secrets)
-        for path in asked:
-            if os.path.exists(path) and not self.confinement.emptied.isdisjoint(path.parents):
+        return ruled, secrets
+
+    def _cover(self, paths: set[Path]) -> None:
+        confinement = self.confinement
+        folders, files = set(filter(os.path.isdir, paths)), set(filter(os.path.isfile, paths))
+        if len(files) > MAX_MOUNTS // 2:
+            folders |= self._full_of(files)
+        confinement.emptied |= folders
+        ours = {path for path in folders | files if _within(path, self._folders) and ".git" not in path.parts}
+        if ours and self._git:
+            # Git would take a tracked file that is missing from an emptied folder for deleted.
+            self._tracked = stand_ins.tracked_among(self._git, ours)
+        for file in files | self._tracked.keys():
+            cover = stand_ins.cover(file, self._tracked.get(file))
+            confinement.stand_ins[file], confinement.modes[file] = cover.content, cover.mode
+            if (file in ours or file in self._tracked) and stat.S_ISREG(cover.mode):
+                self._covers[file] = cover.content
+
+    def _full_of(self, files: set[Path]) -> set[Path]:
+        """Return the folders that hold only hidden files, and so many that one mount must do for all."""
+        full = set()
+        for folder, count in Counter(file.parent for file in files).items():
+            with suppress(OSError):
+                if count > 1 and folder not in self._roots and len(os.listdir(folder)) == count:
+                    full.add(folder)
+        return full
+
+    def _open_asked(self) -> None:
+        confinement = self.confinement
+        for path in self._asked:
+            if os.path.exists(path) and not confinement.emptied.isdisjoint(path.parents):
                 may_change = _within(path, self._roots) and not self._denies("write_file", path)
-                (self.confinement.writable if may_change else self.confinement.read_only).add(path)
-        self.confinement.emptied |= self._own
+                (confinement.writable if may_change else confinement.read_only).add(path)
+                for file in filter(self._was_allowed, self._tracked):
+                    confinement.stand_ins.pop(file, None)
+                    self._covers.pop(file, None)
 
-    def _cover(self, paths: set[Path], shown_if_staged: set[Path]) -> None:
-        """git must see no change in a covered file, or `git add -A` would commit the cover."""
-        self.confinement.emptied |= set(filter(os.path.isdir, paths))
-        files = set(filter(os.path.isfile, paths))
-        self.confinement.stand_ins |= dict.fromkeys(files, _STAND_IN)
-        ours = {file for file in files if _within(file, [*self._roots, *self.confinement.borrowed])}
-        if not ours or not (git := trusted_program("git", self.confinement.writable)):
+    def _prepare_git(self, in_history: set[str], found: Found) -> None:
+        if not (self._git and (self._covers or in_history)):
             return
-        staged = repositories.staged(git, ours & shown_if_staged)
-        for file, content in staged.items():
-            # `git show` gives that much anyway.
-            self.confinement.stand_ins[file] = content
-            if file.stat().st_size == len(content) and file.read_bytes() == content:
-                del self.confinement.stand_ins[file]
-        if untracked := ours - staged.keys():
-            self.confinement.git_ignore = repositories.ignore_file(git, sorted(untracked))
+        confinement = self.confinement
+        namesakes = found.suspects - self._covers.keys()
+        confinement.git_files = stand_ins.git_files(
+            self._git, self._covers, self._tracked, in_history, namesakes
+        )
+        confinement.stand_ins |= stand_ins.overriding_attributes(self._git, self._tracked)
+        # A variable names these files to git, but a script may clear its environment.
+        storages = map(repositories.storage, stand_ins.by_repository(self._covers))
+        for config in {storage / "config" for storage in storages if storage} & self._git_configs():
+            text = confinement.stand_ins.get(config) or sensitive.start_of(config)
+            if 0 < len(text) < sensitive.MAX_SECRET_BYTES:
+                confinement.stand_ins[config] = text + stand_ins.INCLUDE
 
-    def _pin(self) -> None:
+    def _leave_out_of_archives(self, found: Found) -> None:
+        """Archivers pass over a socket. Git fails on one in a tracked file's place."""
+        if copies.makes_archive(parts(self._command)):
+            files = self._covers.keys() - (self._tracked.keys() if self._uses_git else set())
+            self.confinement.modes |= dict.fromkeys(files, stat.S_IFSOCK | 0o600)
+        if "zip" in self._words and self._covers:
+            namesakes = {file.name for file in found.suspects - self._covers.keys()}
+            names = {file.name for file in self._covers if sensitive.SECRET_NAME.fullmatch(file.name)}
+            self.confinement.variables["ZIPOPT"] = copies.zip_options(sorted(names - namesakes)[:100])
+
+    def _pin(self, ruled: set[Path]) -> None:
         """What is kept for its place must not get away by the renaming of a folder above it."""
         guarded = (path for path in self.confinement.read_only if self._policy.guards(path))
-        for path in (*self._to_pin, *guarded):
+        for path in (*ruled, *guarded):
             if os.path.exists(path) and (os.path.isdir(path) or not self._policy.hides(Path("/", path.name))):
                 self.confinement.writable |= {
                     folder
@@ -89,22 +222,40 @@ class Hiding:
                     and not _within(folder, self.confinement.read_only | self.confinement.emptied)
                 }
 
-    def _was_allowed(self, path: Path, asked: set[Path]) -> bool:
-        if path in asked:
+    def _was_allowed(self, path: Path) -> bool:
+        if path in self._asked:
             return True
-        in_asked_folder = not asked.isdisjoint(path.parents) and not sensitive.is_secret(path)
+        in_asked_folder = not self._asked.isdisjoint(path.parents) and not sensitive.is_secret(path)
         return in_asked_folder and not self._denies("execute_command", path)
 
-    def _is_guarded(self, path: Path, asked: set[Path]) -> bool:
-        return self._policy.guards(path) and (not _within(path, asked) or self._denies("write_file", path))
+    def _is_guarded(self, path: Path) -> bool:
+        return self._policy.guards(path) and (
+            not _within(path, self._asked) or self._denies("write_file", path)
+        )
 
     def _denies(self, tool: str, path: Path) -> bool:
         intent = Intent(Effect.READ, (PathUse(path, Access.INSPECT),))
         return self._policy.decide(tool, intent, Mode.AUTO).action == "deny"
 
-    def _inner(self, path: Path) -> tuple[str, ...]:
-        return next((path.relative_to(root).parts for root in self._roots if path.is_relative_to(root)), ())
+
+def _is_of_a_package(path: Path) -> bool:
+    """Whether a file lies in an installed package, which a cover would keep from being updated or removed.
+
+    Packages ship test keys and `.env` files. Their text is masked in the output instead.
+    """
+    for folder in path.parents:
+        if folder.parent.name == "site-packages":
+            return True
+        if "node_modules" in folder.parts[-3:-1] and os.path.isfile(folder / "package.json"):
+            return True
+    return False
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:
     return not {path, *path.parents}.isdisjoint(folders)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + (
+        f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
+    )

@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import threading
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from deskhand.gate.undo.nodes import SHELF_PREFIX
 
 # Fewer entries than this are listed faster than an index is written.
 _WORTH_STORING = 1000
+_SPARE_TREES = 4  # of folders that earlier commands named
 # Only this kernel changes these, so inotify sees all. Others may be changed from another machine.
 _LOCAL = re.compile(r"ext[234]|xfs|btrfs|zfs|f2fs|bcachefs|tmpfs|overlay|vfat|exfat|ntfs3|ecryptfs")
 
@@ -38,26 +39,29 @@ class SecretIndex:
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._trees: dict[Path, _Tree] = {}
+        self._trees: dict[Path, _Tree] = {}  # the one used longest ago comes first
         self._lock = threading.Lock()
 
     def sieve(self) -> Sieve:
         return Sieve(self._gate.policy.path_rules(), self._gate.workspace.root)
 
-    def look(self, roots: Iterable[Path], *, start_watching: bool = True) -> Found:
+    def look(self, roots: Sequence[Path], *, start_watching: bool = True) -> Found:
         """Bring the index up to date, and return what it holds."""
         found, sieve, mounts = Found(), self.sieve(), _mounts()
         with self._lock:
             for root in roots:
-                tree = self._trees.get(root)
+                tree = self._trees.pop(root, None)
                 if tree is None or tree.sieve.key != sieve.key:
                     if tree:
                         tree.close()
                     self._trees[root] = tree = _Tree(str(root), sieve, self._gate.home)
                     tree.update(mounts, watch=False)
                 else:
+                    self._trees[root] = tree
                     tree.update(mounts, watch=start_watching)
                 tree.add_to(found)
+            for root in list(self._trees)[: -len(roots) - _SPARE_TREES]:
+                self._trees.pop(root).close()
         return found
 
     def close(self) -> None:
@@ -77,7 +81,8 @@ class _Tree:
         self._names = {folder: set(names) for folder, names in stored.get("names", {}).items()}
         self._unwatched = set(self._stamps)
         self._watches: dict[str, int] = {}
-        self._inotify: Inotify | None = None
+        self._inotify = Inotify()
+        self._is_watching = False
         self._mounts: dict[str, str] = {}  # the type of each file system that the tree lies on
         self._identity: object = None
         self._unsaved = 0
@@ -103,7 +108,7 @@ class _Tree:
                     found.suspects.add(Path(folder, name))
 
     def close(self) -> None:
-        self._stop_watching()
+        self._inotify.close()
         if self._unsaved >= _WORTH_STORING:
             names = {folder: sorted(names) for folder, names in self._names.items()}
             self._file.save({"stamps": self._stamps, "names": names})
@@ -116,14 +121,14 @@ class _Tree:
         }
         # No event tells of a new mount, or of another folder in the root's place.
         identity = (self._mounts, _inode(self._root))
-        events = self._inotify.events() if self._inotify else set()
+        events = self._inotify.events()
         if events is None or identity != self._identity:
             self._stop_watching()
         elif events:
             self._apply(events)
         self._identity = identity
-        if watch and not self._inotify:
-            self._inotify = Inotify()
+        if watch and not self._is_watching:
+            self._is_watching = True
             for folder in sorted(self._unwatched):
                 self._watch(folder)
             self._check(list(self._stamps))
@@ -134,7 +139,6 @@ class _Tree:
 
     def _apply(self, events: set[Event]) -> None:
         """Follow what came and went. The disk says which it was, so the order does not matter."""
-        assert self._inotify
         folders = set()
         for watch, name, is_folder in events:
             if (parent := self._inotify.folders.get(watch)) is None:
@@ -216,21 +220,23 @@ class _Tree:
         if folder in self._watches:
             return
         # Only its parent's watch would tell that another folder has taken this one's place.
-        inotify = self._inotify if folder == self._root or os.path.dirname(folder) in self._watches else None
-        if inotify and _LOCAL.fullmatch(self._file_system(folder)) and (watch := inotify.watch(folder)):
+        is_reported = folder == self._root or os.path.dirname(folder) in self._watches
+        can_watch = self._is_watching and is_reported and _LOCAL.fullmatch(self._file_system(folder))
+        if can_watch and (watch := self._inotify.watch(folder)):
             self._watches[folder] = watch
             self._unwatched.discard(folder)
         else:
             self._unwatched.add(folder)
 
     def _unwatch(self, folder: str) -> None:
-        if self._inotify and (watch := self._watches.pop(folder, None)):
+        if watch := self._watches.pop(folder, None):
             self._inotify.unwatch(watch)
 
     def _stop_watching(self) -> None:
-        if self._inotify:
+        if self._is_watching:
             self._inotify.close()
-            self._inotify, self._watches, self._unwatched = None, {}, set(self._stamps)
+            self._inotify, self._is_watching = Inotify(), False
+            self._watches, self._unwatched = {}, set(self._stamps)
 
     def _file_system(self, folder: str) -> str:
         points = (point for point in self._mounts if f"{folder}/".startswith(point))

@@ -24,7 +24,7 @@ class Sieve:
     def __init__(self, rules: list[Rule], workspace: Path) -> None:
         self._tests = [rule.path_test(workspace) for rule in rules]
         # A copy of a restricted file has its name, though the rule does not fit it.
-        self._ruled_names = {os.path.basename(rule.path) for rule in rules if rule.path}
+        self._ruled_names = {os.path.basename(rule.path.rstrip("/*")) for rule in rules if rule.path}
         places = [(rule.path, rule.suffix, rule.place(workspace)) for rule in rules]
         basis = ([pattern.pattern for pattern in _ANY_NAME], places, rules and (workspace, Path.home()))
         self.key = hashlib.sha256(ascii(basis).encode()).hexdigest()

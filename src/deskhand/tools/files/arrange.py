@@ -11,6 +11,7 @@ from deskhand.files import entries, moving, previews, writing
 from deskhand.files.walking import Walk, is_folder
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.policy import sensitive
 from deskhand.gate.tool import DeletablePath, MovablePath, NewPath, ReadablePath, tool
 from deskhand.tools.files.find import note_omissions
 
@@ -110,7 +111,13 @@ def _copy_intent(call: Call, source: Path, destination: Path) -> Intent:
 def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> Copied:
     """Copy a file or folder; `destination` is the copy's whole path. Never overwrites."""
     _require_new(call, source, destination)
-    walk = Walk(source, may_read=call.read_filter(), checkpoint=call.checkpoint)
+    passes = call.read_filter()
+
+    def may_copy(path: str) -> bool:
+        # A repository needs its config, and a password in it is as secret in the copy.
+        return passes(path) or _is_unruled_config(call, Path(path), source)
+
+    walk = Walk(source, may_read=may_copy, checkpoint=call.checkpoint)
     files = moving.copy(walk, destination)
     note_omissions(call, walk)
     return {
@@ -118,6 +125,10 @@ def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> Copied:
         "destination": call.workspace.show(destination),
         "files": files,
     }
+
+
+def _is_unruled_config(call: Call, path: Path, source: Path) -> bool:
+    return sensitive.is_git_config(path.relative_to(source)) and not call.gate.policy.guards(path)
 
 
 def _delete_intent(call: Call, path: Path, recursive: bool) -> Intent:

@@ -1,0 +1,41 @@
+"""Asks git, outside the sandbox, about a repository's secrets."""
+
+import io
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+# This git is not sandboxed, so the repository's config must not get to run a monitor or a fetch.
+_OPTIONS = ("-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--literal-pathspecs")
+_VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+def ask(git: str, folder: Path, *words: str, request: bytes = b"", timeout: float = 60) -> bytes:
+    """Return what git prints, which is nothing if it cannot run. Raises `subprocess.TimeoutExpired`."""
+    variables = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
+    try:
+        return subprocess.run(
+            [git, *_OPTIONS, *words],
+            cwd=folder,
+            env=variables | _VARIABLES,
+            input=request,
+            capture_output=True,
+            timeout=timeout,
+        ).stdout
+    except OSError:
+        return b""
+
+
+def blobs(git: str, folder: Path, ids: Iterable[str], most_bytes: int) -> Iterator[tuple[str, bytes]]:
+    """Yield the id and content of those objects that are files of at most `most_bytes`."""
+    if not (request := "".join(f"{name}\n" for name in ids).encode()):
+        return
+    sizes = re.findall(rb"(\w+) blob (\d+)\n", ask(git, folder, "cat-file", "--batch-check", request=request))
+    request = b"".join(name + b"\n" for name, size in sizes if int(size) <= most_bytes)
+    reply = io.BytesIO(ask(git, folder, "cat-file", "--batch", request=request) if request else b"")
+    for line in reply:
+        if header := re.fullmatch(rb"(\w+) blob (\d+)\n", line):
+            yield header[1].decode(), reply.read(int(header[2]) + 1)[:-1]

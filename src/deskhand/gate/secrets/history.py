@@ -1,0 +1,151 @@
+"""Finds every version of a secret or restricted file that a git repository holds."""
+
+import os
+import re
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.gate import Gate
+from deskhand.gate.policy import sensitive
+from deskhand.gate.policy.decisions import Policy
+from deskhand.gate.secrets import git as asking
+from deskhand.gate.secrets.cache import CacheFile, stamp
+from deskhand.gate.secrets.index import SecretIndex
+from deskhand.gate.secrets.sieve import Sieve
+from deskhand.shell import repositories
+from deskhand.shell.parse import parts
+
+# The first search of a repository reads all its trees. A command that does not use git waits less for that.
+_PATIENT_SECONDS, _HASTY_SECONDS = 600, 2
+_MOST_BYTES = 1_000_000
+_VERSION = re.compile(r"(?::[0-3]|[\w@][^\s:=]*|):([^/:\0][^:\0]{0,1000})")
+_EVERYTHING = ("--all", "--reflog", "--ignore-missing")
+
+
+def named_versions(policy: Policy, command: str, cwd: Path) -> set[Path]:
+    """Return the hidden files that a command names in git's way, as in `git show HEAD~2:.env`."""
+    named = set()
+    for part in (part for part in parts(command) if part.words[:1] == ("git",)):
+        words = part.words
+        option = [words[index + 1] for index, word in enumerate(words[:-1]) if word == "-C"][:1]
+        for word in words:
+            if not (found := _VERSION.fullmatch(word)):
+                continue
+            # The parser has put the folder that `cd` led to in front of the word.
+            entered = next((path.removesuffix(word) for path in part.paths if path.endswith(word)), "")
+            start = Path(os.path.realpath(cwd.joinpath(entered, *option)))
+            top = start if found[1].startswith(("./", "../")) else repositories.enclosing(start)
+            if top and policy.hides(path := Path(os.path.normpath(top / found[1]))):
+                named.add(path)
+    return named
+
+
+class Histories:
+    """One for each gate: `gate.resource(Histories)`."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._known: dict[tuple[Path, str], History] = {}
+        self._lock = threading.Lock()
+
+    def of(self, git: str, top: Path, *, patient: bool) -> "History":
+        """Return the history of a work tree or a bare repository, brought up to date."""
+        sieve = self._gate.resource(SecretIndex).sieve()
+        with self._lock:
+            if (top, sieve.key) not in self._known:
+                self._known[top, sieve.key] = History(git, top, sieve, self._gate)
+            history = self._known[top, sieve.key]
+            history.update(patient=patient)
+        return history
+
+
+class History:
+    """Covers commits, stashes, reflogs and the index. Only ids and names are stored, never content."""
+
+    def __init__(self, git: str, top: Path, sieve: Sieve, gate: Gate) -> None:
+        self.top = top
+        self._git = git
+        self._sieve = sieve
+        self._policy = gate.policy
+        self._file = CacheFile(gate.home, "history", str(top), sieve.key)
+        stored = self._file.load()
+        self._tips: list[str] = stored.get("tips", [])  # all that these commits reach has been searched
+        self._stamp: int = stored.get("stamp", 0)
+        self._is_slow: bool = stored.get("slow", False)
+        # By the id of each version: its path, and whether it is a secret. Others may be restricted by a rule.
+        self._versions: dict[str, tuple[str, bool]] = stored.get("versions", {})
+        self._texts: dict[str, bytes] = {}
+
+    def hidden(self) -> dict[str, Path]:
+        """Return the versions that commands must not see, by id."""
+        kinds = {(name, is_secret) for name, is_secret in self._versions.values()}
+        verdicts = {
+            (name, is_secret): self._policy.hides_version(self.top / name, is_secret=is_secret)
+            for name, is_secret in kinds
+        }
+        return {
+            blob: self.top / name
+            for blob, (name, is_secret) in self._versions.items()
+            if verdicts[name, is_secret]
+        }
+
+    def contents(self, ids: set[str]) -> dict[str, bytes]:
+        if missing := ids - self._texts.keys():
+            read = dict(asking.blobs(self._git, self.top, missing, _MOST_BYTES))
+            self._texts |= dict.fromkeys(missing, b"") | read
+        return {blob: self._texts[blob] for blob in ids}
+
+    def update(self, *, patient: bool) -> None:
+        now = self._objects_stamp()
+        if 0 != now == self._stamp or (self._is_slow and not patient):
+            return
+        try:
+            self._search(_PATIENT_SECONDS if patient else _HASTY_SECONDS)
+            self._stamp, self._is_slow = now, False
+        except subprocess.TimeoutExpired:
+            if patient:
+                message = f"the history of {self.top} could not be searched for secrets in time"
+                raise DeskhandError(Code.TIMEOUT, message, "pass sandbox: false, which asks") from None
+            self._is_slow = True
+        self._file.save(
+            {"tips": self._tips, "stamp": self._stamp, "slow": self._is_slow, "versions": self._versions}
+        )
+
+    def _search(self, seconds: float) -> None:
+        tips = asking.ask(self._git, self.top, "rev-list", "--no-walk", *_EVERYTHING, timeout=seconds)
+        listed = asking.ask(
+            self._git,
+            self.top,
+            *("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", *_EVERYTHING, "--stdin"),
+            request="".join(f"^{tip}\n" for tip in self._tips).encode(),
+            timeout=seconds,
+        )
+        suspects = {}
+        for line in os.fsdecode(listed).split("\n"):
+            blob, _, name = line.partition(" ")
+            folder, _, last = f"{self.top}/{name}".rpartition("/")
+            if name and blob not in self._versions and self._sieve.is_suspect(folder, last):
+                suspects[blob] = name
+        found = {blob: (name, False) for blob, name in suspects.items()}
+        named = (blob for blob, name in suspects.items() if sensitive.SECRET_NAME.fullmatch(Path(name).name))
+        for blob, content in asking.blobs(self._git, self.top, named, _MOST_BYTES):
+            found[blob] = (suspects[blob], sensitive.is_secret(self.top / suspects[blob], content))
+        self._versions = self._versions | found
+        if listed:  # or else git may have failed
+            self._tips = tips.decode().split()
+
+    def _objects_stamp(self) -> int:
+        """Return a number that changes when git stores an object, or 0 if that cannot be told."""
+        storage = repositories.storage(self.top) if os.path.lexists(self.top / ".git") else self.top
+        with suppress(OSError):
+            if storage:
+                # An object may be stored a while before a commit or the index comes to hold it.
+                names = ("index", "logs/HEAD", "refs/stash", "refs/heads", "FETCH_HEAD", "packed-refs")
+                files = filter(os.path.exists, (f"{storage}/{name}" for name in names))
+                with os.scandir(storage / "objects") as folders:
+                    stamps = sorted(stamp(os.stat(path)) for path in (*folders, *files))
+                return hash(tuple(stamps)) if all(stamps) else 0
+        return 0

@@ -1,0 +1,1 @@
+from tests.shell.conftest import repository, user_home  # noqa: F401

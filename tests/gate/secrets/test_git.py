@@ -1,0 +1,160 @@
+import sys
+
+import pytest
+
+import deskhand
+from tests.errors import fails
+from tests.shell.calls import notes, run, shell, write_rules
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux"),
+    pytest.mark.usefixtures("user_home"),
+]
+
+SECRETS = ("first-pw-1", "second-pw-2", "deleted-pw-3", "stashed-pw-4", "internal.example.com", "tok-5555")
+
+
+@pytest.fixture
+def project(repository):
+    """Tracks `.env` in two versions, and has a deleted secret and a stashed one."""
+    shell(
+        'mkdir app; echo PASSWORD=first-pw-1 > .env; echo \'{"a": "deleted-pw-3"}\' > app/secrets.json;'
+        "printf 'save-exact=true\\n//host/:_authToken=tok-5555\\n' > app/.npmrc; echo one > app/main.py;"
+        "git add -A; git commit -qm one; git rm -q app/secrets.json;"
+        "printf 'PASSWORD=second-pw-2\\nHOST=internal.example.com\\n' > .env; git commit -qam two;"
+        "echo PASSWORD=stashed-pw-4 > .env; git stash -q",
+        repository,
+    )
+    return repository
+
+
+def leaked(result):
+    return [secret for secret in SECRETS if secret in str(result)]
+
+
+def test_no_way_of_reading_git_shows_a_secret(box, project):
+    (project / "log.py").write_text("import os; os.system('gi' + 't log -p --text --all')")
+    for command in [
+        f"{sys.executable} log.py | grep -v HOST | grep -v '\"a\"'",
+        "grep -r '' . --exclude-dir=.git; git grep -a ''",
+        "git show; git show HEAD~; git log -p --all; git diff HEAD~; git stash show -p",
+        "git log -p --text --all --word-diff; git diff -a HEAD~ stash",
+        "git cat-file --batch-all-objects --batch",
+        "git ls-tree -r HEAD~ | cut -d' ' -f3 | cut -f1 | xargs git show",
+        "git grep -a -i pw $(git rev-list --all)",
+        "git log -p -- app/secrets.json",
+        "git archive HEAD~ | tar -xO",
+        "git clone -q . $TMPDIR/clone && grep -r '' $TMPDIR/clone --exclude-dir=.git",
+    ]:
+        result = run(box, command)
+        assert result["output"], command
+        assert not leaked(result), command
+    assert "+one" in run(box, "git log -p")["output"]
+
+
+def test_a_diff_that_is_saved_or_transformed_holds_no_secret(box, project):
+    run(box, "git log -p --all > log.txt; git archive -o all.tar HEAD~")
+    assert "+one" in (project / "log.txt").read_text()
+    assert not leaked((project / "log.txt").read_bytes() + (project / "all.tar").read_bytes())
+
+
+def test_naming_a_version_of_a_secret_asks(box, trusting_box, project):
+    for command in (
+        "git show HEAD:.env",
+        "git cat-file -p HEAD~:app/secrets.json",
+        "cd app; git show :./.npmrc",
+    ):
+        with fails("DENIED", "secret"):
+            run(box, command)
+        assert leaked(run(trusting_box, command))
+    assert run(box, "git show HEAD:app/main.py")["output"] == "one\n"
+
+
+def test_a_secret_committed_between_commands_or_in_another_process_is_masked(workspace, project):
+    with deskhand.Toolbox(workspace) as box:
+        run(box, "git log")
+        shell("echo TOKEN=later-6 > b.env; git add b.env; git commit -qm b; git rm -q b.env", project)
+        assert "+[masked-key]" in run(box, "git show -a")["output"].replace("TOKEN=", "")
+    with deskhand.Toolbox(workspace) as box:
+        result = run(box, "git log -pa || git log -p -a")
+    assert "later-6" not in result["output"]
+    assert not leaked(result)
+
+
+def test_ordinary_text_that_a_secret_file_also_has_is_not_masked(box, repository):
+    text = "POSTGRES_PASSWORD=postgres\nNODE_ENV=production\nPORT=3000\n"
+    (repository / ".env").write_text(text)
+    (repository / "notes").write_text("NODE_ENV=production\nPORT=3000\nwe use postgres\n")
+    shell("git add -A; git commit -qm env", repository)
+    assert run(box, "cat notes")["output"] == (repository / "notes").read_text()
+    (repository / ".env.example").write_text("NODE_ENV=production\n")
+    assert run(box, "git show HEAD:notes")["output"] == (repository / "notes").read_text()
+
+
+@pytest.mark.parametrize("state", ["unchanged", "changed", "executable", "filtered", "tiny"])
+def test_git_sees_no_change_in_a_tracked_secret(box, project, state):
+    prepare = {
+        "unchanged": "true",
+        "changed": "echo MORE=1 >> .env",
+        "executable": "chmod +x .env; git commit -qam mode",
+        "filtered": "git config filter.x.clean 'tr a-z A-Z'; echo '.env filter=x' > .gitattributes;"
+        "git add -A --renormalize; git add -A; git commit -qm filter",
+        "tiny": "printf A=1 > .env; git commit -qam tiny",
+    }
+    shell(prepare[state], project)
+    before = (project / ".env").read_text(), shell("git ls-files -s .env app/.npmrc", project)
+    for command in [
+        "git reset -q --hard && git status --short",
+        "echo two > app/main.py && git stash -q && git stash pop -q && git commit -qam three",
+        "echo new > new && env -i HOME=$HOME git add -A && git commit -qm four && git status --short",
+    ]:
+        result = run(box, command)
+        assert (result["exit_code"], result["output"]) == (0, ""), command
+    assert ((project / ".env").read_text(), shell("git ls-files -s .env app/.npmrc", project)) == before
+    assert shell("git diff --name-only HEAD~2 HEAD", project).split() == ["app/main.py", "new"]
+    assert shell("git status --short", project) == (" M .env\n" if state == "changed" else "")
+
+
+def test_a_folder_that_is_moved_and_committed_keeps_its_secrets(box, project):
+    (project / "app/local.env").write_text("A=untracked")
+    real = (project / "app/.npmrc").read_text()
+    assert run(box, "mv app lib && git add -A && git commit -qm moved")["exit_code"] == 0
+    assert shell("git ls-files lib", project).split() == ["lib/.npmrc", "lib/main.py"]
+    assert shell("git show HEAD:lib/.npmrc", project) == (project / "lib/.npmrc").read_text() == real
+    assert (project / "lib/local.env").read_text() == "A=untracked"
+
+
+def test_forcing_git_to_add_a_stand_in_fails(box, repository):
+    (repository / ".env").write_text("A=1")
+    assert "is a secret file" in run(box, "git add -f .e*")["output"]
+    assert shell("git ls-files", repository) == ""
+
+
+def test_a_stand_in_that_got_past_the_filter_is_reported(box, repository):
+    (repository / ".env").write_text("A=1")
+    assert "has stored the stand-in for .env" in notes(run(box, "git hash-object -w --no-filters .e*"))
+
+
+def test_a_denied_folder_that_git_tracks_is_neither_shown_nor_erased(box, repository, home):
+    shell("mkdir -p hr/pay; echo 'Ann earns a lot' > hr/pay/a.txt; ln -s pay hr/link", repository)
+    shell("git add -A; git commit -qm hr", repository)
+    write_rules(home, {"action": "deny", "path": "hr"})
+    result = run(
+        box, "grep -r Ann h*; git show -a; touch new; git add -A; git commit -qm new; cp -r . $TMPDIR/c"
+    )
+    assert "earns" not in result["output"]
+    assert shell("git show --name-only --format=", repository) == "new\n"
+    run(box, "mkdir copy; cp -r h* copy")
+    assert not list(repository.glob("copy/**/a.txt"))
+
+
+def test_a_password_in_a_remotes_address_is_not_shown(box, trusting_box, repository):
+    shell("git remote add origin https://ann:remote-pw-7@example.com/a.git", repository)
+    result = run(box, "git remote -v; git config -l; grep -r ann .; touch a; git add a; git commit -qm a")
+    assert (result["exit_code"], "https://example.com/a.git" in result["output"]) == (0, True)
+    assert "remote-pw-7" not in result["output"]
+    assert "remote-pw-7" not in str(box.invoke("search_files", {"path": ".git", "pattern": "ann"}))
+    with fails("DENIED", "secret"):
+        box.invoke("read_file", {"path": ".git/config"})
+    assert "remote-pw-7" not in run(trusting_box, "git remote add other ../b && git remote -v")["output"]
+    assert "ann:remote-pw-7@" in shell("git remote -v", repository)
