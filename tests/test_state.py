@@ -1,3 +1,6 @@
+import pytest
+
+from deskhand import DeskhandError
 from deskhand.state import Schema, State
 from tests.errors import fails
 
@@ -17,6 +20,18 @@ def test_tables_from_a_newer_release_are_refused(home):
     State(home).require(Schema("notes", (FIRST, "CREATE TABLE later (x)")))
     with fails("UNSUPPORTED", "newer deskhand"):
         State(home).require(Schema("notes", (FIRST,)))
+
+
+def test_a_file_that_is_not_damaged_is_not_to_be_moved_aside(home):
+    state = State(home)
+    state.require(Schema("notes", (FIRST,)))
+    state.query("PRAGMA max_page_count = 5")
+    with pytest.raises(DeskhandError, match="the disk is full") as full:
+        state.query("INSERT INTO notes VALUES (zeroblob(100000))")
+    state.query("PRAGMA query_only = 1")
+    with pytest.raises(DeskhandError, match="check that you may write") as read_only:
+        state.query("INSERT INTO notes VALUES ('x')")
+    assert "aside" not in full.value.hint + read_only.value.hint
 
 
 def test_a_damaged_file_is_named(home):

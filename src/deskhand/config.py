@@ -15,10 +15,12 @@ class Settings(BaseModel):
 
 
 class UndoLimits(Settings):
-    max_megabytes: PositiveInt = Field(default=5000, description="Past this size, the oldest runs expire")
+    max_megabytes: PositiveInt = Field(
+        default=5000, description="Past this size, older runs expire, recent ones after a day's notice"
+    )
     max_days: PositiveInt = Field(default=30, description="A run expires this long after its last change")
     max_files: PositiveInt = Field(
-        default=200_000, description="In a larger workspace, commands run uncovered"
+        default=200_000, description="The most that undo scans; past it, a call that needs a scan asks"
     )
 
 

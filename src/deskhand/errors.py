@@ -5,6 +5,8 @@ import sys
 from enum import StrEnum
 from typing import Any
 
+FULL_DISK_HINT = "delete what is not needed on that disk; `deskhand prune` frees what undo holds"
+
 
 class Code(StrEnum):
     AMBIGUOUS_TARGET = "AMBIGUOUS_TARGET"
@@ -80,6 +82,8 @@ def _explain_os_error(error: OSError) -> DeskhandError:
         return DeskhandError(Code.FAILED, message, "close the program that has it open, then try again")
     if error.errno == errno.ENAMETOOLONG:
         return DeskhandError(Code.INVALID_ARGS, message, "shorten it; most disks take 255 bytes for a name")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DeskhandError(Code.FAILED, message, FULL_DISK_HINT)
     match error:
         case PermissionError() if sys.platform == "win32":
             return DeskhandError(

@@ -1,17 +1,83 @@
 """`state.db`: one SQLite file, in which each area keeps and migrates its own tables."""
 
+import errno
+import os
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import FULL_DISK_HINT, Code, DeskhandError, explain
 
 BUSY_SECONDS = 30
+RESERVE_BYTES = 1_000_000
+_PROBE_BYTES = 65_536
+_NOT_RUN = "the call did not run, and nothing was changed: "
+_WORKING_BYTES = 400_000  # the room that it takes to record and to cover one call
+
+
+class StorageError(DeskhandError):
+    """A database could not be read or written."""
+
+
+class DiskFullError(StorageError):
+    """A database could not be written, as its disk is full."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return isinstance(error, DiskFullError)
+
+
+@contextmanager
+def before_running() -> Iterator[None]:
+    """Make a failure to store something say that the call did not run."""
+    try:
+        yield
+    except (StorageError, OSError) as error:
+        if not isinstance(error, StorageError) and not is_disk_full(error):
+            raise
+        cause = explain(error)
+        kind = DiskFullError if is_disk_full(error) else StorageError
+        raise kind(Code.FAILED, f"{_NOT_RUN}{cause.message.removeprefix(_NOT_RUN)}", cause.hint) from error
+
+
+class Reserve:
+    """A file that holds some room back, so that a call which frees space can be recorded on a full disk."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / "reserve"
+
+    def fill(self) -> None:
+        with suppress(OSError):
+            missing = RESERVE_BYTES - (self._path.stat().st_size if self._path.exists() else 0)
+            if missing > 0 and _free_bytes(self._path.parent) > 3 * RESERVE_BYTES:
+                with self._path.open("ab") as file:
+                    file.write(os.urandom(missing))  # zeros would be compressed away
+
+    def make_room(self) -> None:
+        with suppress(OSError):
+            if (lacking := _WORKING_BYTES - _free_bytes(self._path.parent)) > 0:
+                self.release(lacking)
+
+    def release(self, size: int = _WORKING_BYTES) -> None:
+        with suppress(OSError):
+            os.truncate(self._path, max(0, self._path.stat().st_size - size))
+
+
+def _free_bytes(folder: Path) -> int:
+    if sys.platform == "win32":
+        import shutil
+
+        return shutil.disk_usage(folder).free
+    usage = os.statvfs(folder)
+    return usage.f_bavail * usage.f_frsize if usage.f_blocks else sys.maxsize
 
 
 @dataclass(frozen=True)
@@ -25,8 +91,11 @@ class Schema:
 class State:
     """A connection that threads may share."""
 
-    def __init__(self, home: Path) -> None:
-        self.path = home / "state.db"
+    def __init__(self, folder: Path, reserve: Reserve | None = None) -> None:
+        self.path = folder / "state.db"
+        self._reserve = reserve or Reserve(folder)
+        self._reserve.fill()
+        self._reserve.make_room()
         self._lock = threading.RLock()
         self._current: set[str] = set()
         with self._explained():
@@ -53,11 +122,14 @@ class State:
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
         """Run one statement, of any kind, and return its rows."""
         with self._lock, self._explained():
+            if not (self._db.in_transaction or sql.startswith("SELECT")):
+                self._reserve.make_room()
             return self._db.execute(sql, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         with self._lock, self._explained():
+            self._reserve.make_room()
             self._db.execute("BEGIN IMMEDIATE")
             with self._db:
                 yield self._db
@@ -93,7 +165,35 @@ class State:
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
         except sqlite3.DatabaseError as error:
-            hint = (
-                "check that its disk has room; if the file is damaged, move it aside to start a new history"
+            raise self._error_for(error) from error
+
+    def _error_for(self, error: sqlite3.DatabaseError) -> StorageError:
+        message = f"{self.path}: {error}"
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return StorageError(
+                Code.FAILED, message, "the file is damaged; move it aside to start a new history"
             )
-            raise DeskhandError(Code.FAILED, f"{self.path}: {error}", hint) from error
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            return StorageError(
+                Code.FAILED, message, "another program has it locked; close that, or try again"
+            )
+        if code == sqlite3.SQLITE_FULL or self._is_out_of_room():
+            self._reserve.release()  # a quota does not show as a lack of free space
+            with suppress(sqlite3.Error, AttributeError):  # what was half written takes room too
+                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return DiskFullError(
+                Code.FAILED, f"{self.path} cannot be written: the disk is full", FULL_DISK_HINT
+            )
+        hint = f"check that you may write to {self.path.parent}, and that its disk works"
+        return StorageError(Code.FAILED, message, hint)
+
+    def _is_out_of_room(self) -> bool:
+        """Try a write, since SQLite reports some failures on a full disk only as an I/O error."""
+        import tempfile
+
+        try:
+            with tempfile.TemporaryFile(dir=self.path.parent, buffering=0) as file:
+                return file.write(bytes(_PROBE_BYTES)) < _PROBE_BYTES
+        except OSError as error:
+            return is_disk_full(error)

@@ -4,7 +4,9 @@ import errno
 import os
 import shutil
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from io import FileIO
 
 OUT_OF_ROOM = {errno.ENOSPC, errno.EDQUOT}
 
@@ -13,6 +15,7 @@ _MIN_MARGIN_BYTES = 4_000_000
 _MAX_MARGIN_BYTES = 2_000_000_000
 _MAX_NEARLY_FULL_BYTES = 256_000_000
 _CHUNK_BYTES = 1 << 20
+_MAX_FLUSHED_SINGLY = 64
 _FICLONE = 0x40049409  # `fcntl` names it only from Python 3.12
 
 
@@ -66,23 +69,64 @@ def copy(source: str, target: str) -> None:
         shutil.copyfile(source, target)
 
 
-def _copy_around_holes(source: str, target: str, size: int) -> None:
-    if sys.platform == "win32":
-        raise AssertionError("no file has holes there, by `allocated_bytes`")
-    with open(source, "rb", buffering=0) as original, open(target, "r+b") as new:
-        position = 0
-        while position < size:
+def same_bytes(one: str, other: str, size: int) -> bool:
+    """Tell whether two files start with the same `size` bytes. False if one of them cannot be read."""
+    with suppress(OSError), FileIO(one) as first, FileIO(other) as second:
+        # Where both have a hole there is nothing to read.
+        for start, length in sorted({*_chunks(first, size), *_chunks(second, size)}):
+            first.seek(start)
+            second.seek(start)
+            if first.read(length) != second.read(length):
+                return False
+        return True
+    return False
+
+
+def flush(paths: Sequence[str]) -> None:
+    """Write files and their names to the disk, so that they outlast a power cut."""
+    folders = {os.path.dirname(path) for path in paths}
+    if sys.platform == "linux" and len(paths) > _MAX_FLUSHED_SINGLY:
+        import ctypes
+
+        for folder in {os.stat(folder).st_dev: folder for folder in folders}.values():
+            descriptor = os.open(folder, os.O_RDONLY)
+            ctypes.CDLL(None).syncfs(descriptor)
+            os.close(descriptor)
+        return
+    for path in (*paths, *folders):
+        with suppress(OSError):  # Windows opens no folder, and some file systems flush none
+            descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
             try:
-                position = original.seek(position, os.SEEK_DATA)
-            except OSError as error:
-                if error.errno != errno.ENXIO:  # only a hole is left
-                    raise
-                break
-            end = original.seek(position, os.SEEK_HOLE)
-            new.seek(position)
-            while chunk := os.pread(original.fileno(), min(_CHUNK_BYTES, end - position), position):
-                position += new.write(chunk)
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _copy_around_holes(source: str, target: str, size: int) -> None:
+    with FileIO(source) as original, open(target, "r+b") as new:
+        for start, length in _chunks(original, size):
+            original.seek(start)
+            new.seek(start)
+            new.write(original.read(length))
         new.truncate(size)
+
+
+def _chunks(file: FileIO, size: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and the length of each piece of a file's first `size` bytes, leaving out holes."""
+    start = 0
+    while start < size:
+        end = size
+        if sys.platform != "win32":
+            try:
+                start = file.seek(start, os.SEEK_DATA)
+                end = min(size, file.seek(start, os.SEEK_HOLE))
+            except OSError as error:
+                if error.errno == errno.ENXIO:  # only a hole is left
+                    return
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # the file system knows no holes
+                    raise
+        yield from ((at, min(_CHUNK_BYTES, end - at)) for at in range(start, end, _CHUNK_BYTES))
+        start = max(start, end)
 
 
 def _margin(total: int, most: int) -> int:

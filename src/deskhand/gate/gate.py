@@ -18,7 +18,7 @@ from deskhand.gate.workspace import Workspace
 from deskhand.masking import Masker
 from deskhand.places import home
 from deskhand.record import Record
-from deskhand.state import State
+from deskhand.state import State, before_running
 
 Resource = TypeVar("Resource")
 
@@ -52,16 +52,18 @@ class Gate:
         self._aliases: dict[str, Tool] = {}
         self.sources: list[ToolSource] = []
         self.add(tools)
-        self.state = State(self.home)
-        self.record = Record(self.state, self.masker)
-        self.reads = Reads(self.state)
+        with before_running():
+            self.state = State(self.home)
+            self.record = Record(self.state, self.masker)
+            self.reads = Reads(self.state)
         self._resources: dict[Callable[[Gate], Any], Any] = {}
         self.closed = False
         self._lock = threading.RLock()
         self._closing = ExitStack()
         self._closing.callback(self.state.close)
         if mode != Mode.READ_ONLY:
-            recover(self)
+            with before_running():
+                recover(self)
 
     def add(self, tools: Iterable[Tool]) -> None:
         for tool in tools:

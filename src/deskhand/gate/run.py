@@ -5,6 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,8 +16,10 @@ from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Decision, Mode
 from deskhand.gate.reads import Reads
 from deskhand.gate.tool import Data, Tool
+from deskhand.gate.undo import foresight
 from deskhand.masking import MASK
 from deskhand.record import MAX_DEPTH
+from deskhand.state import StorageError, before_running
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -51,7 +54,8 @@ class Run:
         self._steps = itertools.count(gate.record.last_step(resume) + 1 if resume else 1)
         self._recorded = bool(task or resume)  # any other enters the history with its first call
         if self._recorded:
-            self._record()
+            with before_running():
+                self._record()
         if task:
             gate.policy.exposure.note_task(task)
         if resume:  # what it read before is not known any more
@@ -107,7 +111,8 @@ class Run:
                 raise
             raise failure from error
         finally:
-            self.gate.record.end_call(call.id, effect, call.rule, failure)
+            with _after_running():
+                self.gate.record.end_call(call.id, effect, call.rule, failure)
 
     def explain(self, name: str, args: Data) -> Decision:
         """What the policy would decide. Nothing is run or recorded."""
@@ -142,7 +147,7 @@ class Run:
         self.gate.record.start_run(self.id, self._way, self.gate.workspace.root, self.gate.mode, self.task)
 
     def _record_call(self, step: int, parent: Call | None, name: str, args: Any) -> int:
-        with self.gate.state.transaction():
+        with before_running(), self.gate.state.transaction():
             if not self._recorded:
                 self._record()
             call = self.gate.record.start_call(self.id, step, parent.id if parent else None, name, args)
@@ -172,9 +177,7 @@ class Run:
         """Add what undo will not be able to cover."""
         if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
             return intent
-        foreseen = self._journal().foresee(call, intent)
-        concerns, warnings = intent.concerns + foreseen.concerns, intent.warnings + foreseen.warnings
-        return replace(intent, concerns=concerns, warnings=warnings)
+        return replace(intent, warnings=intent.warnings + foresight.warnings(intent.effect))
 
     def _journal(self) -> "Journal":
         from deskhand.gate.undo.journal import Journal  # a run that only reads never loads it
@@ -216,7 +219,8 @@ class Run:
             self.gate.policy.remember(decision.lasting, always=answer.choice == "always")
 
     def end(self, error: BaseException | None = None) -> None:
-        self.gate.record.end_run(self.id, explain(error).code if error else "ok")
+        with _after_running():
+            self.gate.record.end_run(self.id, explain(error).code if error else "ok")
 
     def __enter__(self) -> Self:
         return self
@@ -232,6 +236,15 @@ class Run:
             failure.message = failure.message.replace(f"{self.gate.workspace.root}{os.sep}", "")
         failure.run = self.id
         return failure
+
+
+@contextmanager
+def _after_running() -> Iterator[None]:
+    """Keep a failure to record an outcome from taking the place of that outcome."""
+    try:
+        yield
+    except StorageError as error:
+        log.warning("the call has run, but its outcome is not in the record: %s", error.message)
 
 
 def _texts(value: Any, depth: int = 0) -> Iterator[str]:

@@ -92,56 +92,14 @@ def test_a_large_file_survives_a_copy_into_its_folder(desk, workspace, command):
     assert picture(workspace) == before
 
 
-def test_a_huge_file_changed_in_place_is_named_before_after_and_at_the_undo(open_desk, workspace):
-    fill(workspace, {"disk.img": HUGE, "a.txt": "a"})
-    asked = []
-    desk = open_desk(approve=lambda question: asked.append(question) or True)
-    desk.run(("execute_command", {"command": "echo x >> disk.img; rm a.txt", "network": True}))
-    assert "could not be undone: disk.img" in str(asked)
-    said = "cannot be undone: disk.img (changed in place"
-    assert said in desk.data["notes"][0]
-    assert said in desk.history()[0]["warnings"][0]
-    assert said in desk.undo()["warnings"][0]
-    assert (workspace / "a.txt").exists()
-    assert (workspace / "disk.img").stat().st_size == HUGE + 2
-
-
-def test_an_undo_that_can_restore_nothing_fails_and_the_next_goes_further_back(desk, workspace):
-    fill(workspace, {"disk.img": HUGE})
-    desk.run(write("a.txt", "a"))
-    desk.run("echo x >> disk.img")
-    with fails("FAILED", "disk.img"):
-        desk.undo()
-    assert desk.undo()["changes"] == [{"path": "a.txt", "change": "deleted"}]
-
-
-def test_what_a_lost_file_was_packed_into_is_never_removed(desk, workspace, monkeypatch):
-    monkeypatch.setattr("deskhand.gate.undo.threats.MAX_NAMED_COPY_BYTES", LARGE - 1)
-    fill(workspace, {"big.log": LARGE})
-    desk.run("gzip -1 big.log; touch other")
-    with fails("FAILED", "cannot restore big.log"):
-        desk.undo()
-    desk.undo(force=True)
-    assert os.listdir(workspace) == ["big.log.gz"]
-
-
 def test_many_small_files_are_not_duplicated_and_all_come_back(open_desk, workspace, home):
     for number in range(200):
         (workspace / f"{number}.jpg").write_bytes(os.urandom(100_000))
     before = fill(workspace, {"notes.txt": "small"})
     inodes = [path.stat().st_ino for path in workspace.iterdir()]
     desk = open_desk(max_megabytes=4)
-    desk.run("rm *.jpg; f=notes.txt; echo x >> $f")
+    desk.run("rm *.jpg")
     assert bytes_used(home, *inodes) < 5_000_000
-    desk.undo()
-    assert picture(workspace) == before
-
-
-def test_build_folders_come_last_in_the_budget(open_desk, workspace):
-    files = {f"node_modules/{number}.js": f"{number:9}" * 1000 for number in range(150)}
-    before = fill(workspace, files | {"report.csv": "row\n" * 50_000})
-    desk = open_desk(max_megabytes=4)
-    desk.run("f=report; echo x >> $f.csv")
     desk.undo()
     assert picture(workspace) == before
 
@@ -195,48 +153,6 @@ def test_on_a_volume_without_links_moves_and_named_deletions_are_still_undone(de
     assert picture(workspace) == after
 
 
-def test_past_the_limit_of_files_a_command_asks_once_and_runs_uncovered(open_desk, workspace):
-    fill(workspace, {str(number): "x" for number in range(12)})
-    with fails("DENIED", "more files than undo can cover"):
-        open_desk(approve=None, max_files=10).run("touch new")
-    assert not (workspace / "new").exists()
-    asked = []
-    desk = open_desk(approve=lambda question: asked.append(question) or True)
-    desk.run("touch new", "touch newer")
-    assert len(asked) == 1
-    assert "ran without undo" in desk.history()[0]["warnings"][0]
-    desk.run(write("0", "a file tool is still covered"))
-    desk.undo()
-    assert (workspace / "0").read_text() == "x"
-    with fails("FAILED", "ran without undo"):
-        desk.undo()
-
-
-def test_a_workspace_that_outgrows_the_limit_asks_then(open_desk, workspace):
-    desk = open_desk(approve=None, max_files=10)
-    desk.run("touch {1..12}")
-    with fails("DENIED", "more files than undo can cover"):
-        desk.run("rm 1")
-    desk.undo()
-    assert not list(workspace.iterdir())
-
-
-@pytest.mark.parametrize("step", [write("a.txt", "changed"), "rm a.txt"], ids=str)
-def test_on_a_full_disk_the_change_does_not_run(desk, workspace, step):
-    from deskhand.gate.undo.journal import Journal
-
-    before = fill(workspace, {"a.txt": "a" * 500_000})
-    database = desk.gate.resource(Journal).store.db
-    database.query("PRAGMA max_page_count = 20")
-    with fails("FAILED", "disk is full"):
-        desk.run(step)
-    assert picture(workspace) == before
-    database.query("PRAGMA max_page_count = 100000")
-    desk.run(step)
-    desk.undo()
-    assert picture(workspace) == before
-
-
 def test_an_undo_that_runs_out_of_room_changes_nothing_and_can_be_tried_again(desk, workspace, monkeypatch):
     before = fill(workspace, {"a.txt": "a", "z.txt": "z"})
     (workspace / "link").symlink_to("a.txt")
@@ -270,26 +186,6 @@ def test_old_runs_expire_and_their_content_leaves_the_store(open_desk, workspace
         desk.undo(run)
     assert desk.history()[0]["undo"] == "expired"
     assert bytes_used(home / "undo") < SMALL_STORE
-
-
-def test_past_its_size_the_store_drops_the_oldest_runs(open_desk, workspace, home):
-    desk = open_desk(max_megabytes=50)
-    fill(workspace, {f"{number}.mkv": LARGE for number in range(4)})
-    for number in range(4):
-        desk.run(delete(f"{number}.mkv"))
-    assert [run["undo"] for run in desk.history()] == ["available", "available", "expired", "expired"]
-    assert bytes_used(home / "undo") < 50_000_000
-
-
-def test_a_run_that_deletes_more_than_the_store_holds_can_be_undone_and_goes_first(open_desk, workspace):
-    desk = open_desk(max_megabytes=50)
-    fill(workspace, {"disk.img": HUGE})
-    desk.run(write("a.txt", "a"))
-    desk.run("rm disk.img")
-    assert "more than the store may" in desk.history()[0]["warnings"][0]
-    desk.undo(), desk.redo()
-    desk.run(write("b.txt", "b"))
-    assert [run["undo"] for run in desk.history()] == ["available", "expired", "available"]
 
 
 def test_the_store_is_private(desk, workspace, home):
@@ -334,6 +230,6 @@ def test_editing_one_file_beside_20000_others_and_a_huge_one_keeps_the_store_sma
     desk.run(write("0/0", "edited"))
     assert bytes_used(home) < SMALL_STORE
     desk.run("echo again > 0/0")
-    assert bytes_used(home) < 20_000_000
+    assert sum(path.lstat().st_blocks for path in home.rglob("*")) * 512 < 20_000_000
     desk.undo(), desk.undo()
     assert (workspace / "0/0").read_text() == "0"

@@ -5,8 +5,8 @@ import os
 import stat
 from pathlib import Path
 
-LARGE = 20_000_000  # more than undo copies unasked
-HUGE = 300_000_000  # more than it copies even if a command names it
+LARGE = 20_000_000  # more than the store's database takes
+HUGE = 300_000_000
 LONG_AGO = 1_500_000_000_123_456_789
 
 

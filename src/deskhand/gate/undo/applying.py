@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.files import attributes, entries
+from deskhand.files import attributes, entries, volumes
 from deskhand.gate.undo.claims import Claim
 from deskhand.gate.undo.log import Log
 from deskhand.gate.undo.nodes import (
@@ -49,10 +49,13 @@ def apply(
         _open_folders(list(swaps.values()))
         kept = _keep_displaced(swaps, store, Tray(store, claim.name, claim.roots))
         _stage(swaps, store)
+        staged = [swap.staged for swap in swaps.values() if is_file(swap.wanted) and swap.staged]
+        volumes.flush([*staged, *kept, f"{store.db.path}-wal"])
         with log.state.transaction():
             record()
             log.hold(run, kept)
             claim.note(_WORK, {"run": run, "swaps": list(swaps.values()), "committed": True})
+        volumes.flush([f"{log.state.path}-wal"])
     finally:
         beside = resume(claim, store, log)
     return beside

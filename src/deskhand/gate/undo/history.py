@@ -121,10 +121,8 @@ def _run(gate: "Gate", record: RunRecord, *, with_steps: bool = False) -> RunHis
         warnings.append(
             f"unattributed, so undone only with --force: {wording.some(doubtful, gate.workspace)}"
         )
-    if journal.expiry.is_oversized(record.id):
-        warnings.append(
-            "it holds more than the store may: it expires within a day, or with the next run's change"
-        )
+    if journal.expiry.is_announced(record.id):
+        warnings.append("its undo expires early, as the store is over `max_megabytes`")
     used = Counter(call.tool for call in steps)
     title = _title(steps[0]) if len(steps) == 1 else ", ".join(_counted(*it) for it in used.most_common(4))
     run = RunHistory(

@@ -2,27 +2,29 @@
 
 import errno
 import logging
-import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.files import entries
+from deskhand.files import entries, volumes
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.undo import applying, foresight, jobs, threats, wording
+from deskhand.gate.undo import applying, jobs, wording
 from deskhand.gate.undo.claims import Claim, Claims, Pulse
+from deskhand.gate.undo.copies import Copies, LooseFile, name_for
+from deskhand.gate.undo.coverage import Coverage, threats_of
 from deskhand.gate.undo.expiry import Expiry
-from deskhand.gate.undo.foresight import TOO_MANY_FILES, Foresight
 from deskhand.gate.undo.log import Log, Step
 from deskhand.gate.undo.nodes import Change, outermost, within
-from deskhand.gate.undo.scanning import TooManyFilesError, has_more_than, last_scanned
+from deskhand.gate.undo.scanning import TooManyFilesError, last_scanned
 from deskhand.gate.undo.steps import OpenStep
 from deskhand.gate.undo.store import Store, Tray
-from deskhand.gate.undo.watching import Means, PathWatch, TreeWatch, Watch, walk
+from deskhand.gate.undo.threats import Threats
+from deskhand.gate.undo.watching import Means, PathWatch, TreeWatch, walk
+from deskhand.state import StorageError, before_running, is_disk_full
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -32,35 +34,25 @@ logger = logging.getLogger(__name__)
 _SCANNED = (Effect.COMMAND, Effect.EXTERNAL)
 _EVERYWHERE = [""]
 _TIDY_SECONDS = 60
+_STALE_SECONDS = 1
+_MAX_LOOKS = 3
 
 
 class Journal:
     def __init__(self, gate: "Gate") -> None:
         self._gate = gate
         self.workspace = str(gate.workspace.root)
-        self.log = Log(gate.state)
-        self.store = Store(gate.home)
-        self.claims = Claims(gate.state, self.store.folder / "claims", self._recover)
-        self.expiry = Expiry(self.log, self.store, gate.config.undo)
+        with before_running():
+            self.log = Log(gate.state)
+            self.store = Store(gate.home)
+            self.claims = Claims(gate.state, self.store.folder / "claims", self._recover)
+            self.expiry = Expiry(self.log, self.store, gate.config.undo)
         self.runs: list[str] = []  # those that have changed files through this gate
         self._means = Means(self.store, str(gate.home), gate.config.undo.max_files, self.expiry.max_bytes)
         self._open: dict[int, OpenStep] = {}  # by call
         self._pulse = Pulse()
         self._tidied = ("", 0.0)
-
-    def foresee(self, call: Call, intent: Intent) -> Foresight:
-        if intent.effect in foresight.NEVER_COVERED:
-            return Foresight(warnings=(foresight.NEVER_COVERED[intent.effect],))
-        if not (watched := self._watched(intent)):
-            return Foresight()
-        if self._has_too_many_files(intent, watched):
-            settled = intent.effect in _SCANNED and self._runs_uncovered()
-            return Foresight(warnings=(TOO_MANY_FILES,)) if settled else Foresight(concerns=(TOO_MANY_FILES,))
-        threat = threats.of(intent, self._gate.workspace.root)
-        warnings = [*foresight.at_risk(threat, self._roots(watched), self._means, self._gate.workspace)]
-        if intent.effect == Effect.EXTERNAL:
-            warnings.append(foresight.OUTSIDE_EFFECTS)
-        return Foresight(warnings=tuple(warnings))
+        self._left_large_files = False  # the last step did, and so a running job could destroy them
 
     @contextmanager
     def cover(self, call: Call, intent: Intent) -> Iterator[None]:
@@ -80,7 +72,7 @@ class Journal:
             finally:
                 if opened:
                     self._end(call, self._open.pop(call.id))
-        self.tidy(call.run.id)
+        self._after_step(call)
 
     def job_started(self, call: Call, pid: int) -> None:
         """From now until the process ends, what scans find is unattributed."""
@@ -101,33 +93,35 @@ class Journal:
     def claimed(self, roots: list[str], call: Call | None = None, *, lends: bool = False) -> Iterator[Claim]:
         """Hold the roots against every other step. Work still noted at the end is left to recovery."""
         own = [step.claim.name for step in self._open_around(call)] if call else []
-        claim = self.claims.take(
-            roots, own, lends=lends, checkpoint=call.checkpoint if call else lambda: None
-        )
+        with before_running():
+            claim = self.claims.take(
+                roots, own, lends=lends, checkpoint=call.checkpoint if call else lambda: None
+            )
         try:
             yield claim
         finally:
             try:
-                if not claim.has_work():
-                    Tray(self.store, claim.name, roots).clear()
-                    claim.finish()
+                with suppress(StorageError):  # the step's own result counts, and recovery does the rest
+                    if not claim.has_work():
+                        Tray(self.store, claim.name, roots).clear()
+                        claim.finish()
             finally:
                 claim.let_go()
 
+    @contextmanager
+    def claimed_everywhere(self) -> Iterator[bool]:
+        """Hold every workspace, so that content can leave the store. Yields False if a step has one."""
+        claim = None if self.claims.stranded() else self.claims.try_take(_EVERYWHERE)
+        try:
+            yield claim is not None
+        finally:
+            if claim:
+                claim.finish()
+
     def catch_up(self) -> None:
         """Bring the log up to date before it is read: after a crash, background jobs, and the limits."""
-        roots = self._scanned_roots()
-        self.claims.recover(roots)
-        if jobs.Jobs(self.log, self.workspace).newest and (claim := self.claims.try_take(roots)):
-            try:
-                watch, background = TreeWatch(self._means, roots), jobs.Jobs(self.log, self.workspace)
-                since = last_scanned(self.store, self.workspace)
-                watch.begin()
-                background.account_for(watch.drift(), since)
-            except TooManyFilesError:
-                pass
-            finally:
-                claim.finish()
+        self.claims.recover(self._scanned_roots())
+        self._follow_jobs()
         self.tidy("")
 
     def tidy(self, run: str) -> None:
@@ -135,61 +129,120 @@ class Journal:
         if run and self._tidied[0] == run and time.monotonic() < self._tidied[1] + _TIDY_SECONDS:
             return
         try:
-            if self.expiry.is_due():
-                if self.claims.stranded() or (claim := self.claims.try_take(_EVERYWHERE)) is None:
-                    return
-                try:
+            if self.expiry.is_due(self.workspace):
+                with self.claimed_everywhere() as is_claimed:
+                    if not is_claimed:
+                        return
                     self.expiry.enforce(self.workspace)
-                finally:
-                    claim.finish()
             self._tidied = (run, time.monotonic())
         except (OSError, DeskhandError) as error:
             logger.warning("the undo store could not be trimmed: %s", error)
+
+    def flush(self) -> None:
+        """Write the log and the store's database to the disk, so that they outlast a power cut."""
+        volumes.flush([f"{state.path}-wal" for state in (self.store.db, self.log.state)])
 
     def close(self) -> None:
         self.store.close()
 
     def _begin(self, call: Call, intent: Intent, watched: list[str], claim: Claim) -> bool:
-        """Secure the files. False if there are too many, and the user lets the step run all the same."""
+        """Secure the files. False if that cannot be done, and the user lets the step run all the same."""
         step = Step(self.workspace, call.run.id, call.step)
         if call.run.id not in self.runs[-1:]:
             self.runs.append(call.run.id)
+        threat = threats_of(call, intent)
+        coverage = Coverage(call, intent, threat, self.store, Tray(self.store, claim.name, claim.roots))
+        named = [path for path in outermost(threat.named) if any(within(path, root) for root in watched)]
+        cause = None
         try:
-            self._open[call.id] = self._secure(step, intent, watched, claim)
-        except TooManyFilesError:
-            self._go_uncovered(call, intent, step)
-        except (OSError, DeskhandError) as error:
+            for watch in self._watches(intent, threat, named if threat.is_literal else watched, claim):
+                if not (
+                    cause := self._secure(
+                        call, OpenStep(step, claim, watch, self._means, self.log, {}), coverage
+                    )
+                ):
+                    return True
+        except (OSError, StorageError) as error:
             if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
                 raise
             message = (
-                f"nothing was changed, because no snapshot for undo could be made: {explain(error).message}"
+                f"{call.tool} did not run, as no snapshot for undo could be made: {explain(error).message}"
             )
-            raise DeskhandError(Code.FAILED, message, f"check that {self.store.folder} has room") from error
-        return call.id in self._open
-
-    def _secure(self, step: Step, intent: Intent, watched: list[str], claim: Claim) -> OpenStep:
-        threat = threats.of(intent, self._gate.workspace.root)
-        watch: Watch = (TreeWatch if intent.effect in _SCANNED else PathWatch)(self._means, watched)
-        opened = OpenStep(step, claim, watch, self._means, self.log, {})
-        if not isinstance(watch, TreeWatch):
-            opened.begin(threat)
-            return opened
-        background, since = jobs.Jobs(self.log, self.workspace), last_scanned(self.store, self.workspace)
-        opened.attributed = not background.running
-        opened.begin(threat)
-        if background.newest:
-            background.account_for(watch.drift(), since)
-        return opened
-
-    def _go_uncovered(self, call: Call, intent: Intent, step: Step) -> None:
-        if intent.effect not in _SCANNED or not self._runs_uncovered():
-            call.authorize(Intent(command=intent.command, concerns=(TOO_MANY_FILES,)))
+            raise DeskhandError(Code.FAILED, message, explain(error).hint) from error
+        coverage.give_up(named if threat.is_literal else watched, str(cause))
         marker = Change(self.workspace, None, None, lost=True)
-        with self.log.state.transaction() as db:
-            if intent.effect in _SCANNED:
-                db.execute("REPLACE INTO undo_uncovered VALUES (?)", (os.fsencode(self.workspace),))
+        with suppress(StorageError), self.log.state.transaction():
             self.log.add(step, [marker], {})
         call.notes += wording.losses([marker], self._gate.workspace)
+        return False
+
+    def _watches(
+        self, intent: Intent, threat: Threats, paths: list[str], claim: Claim
+    ) -> Iterator[PathWatch | TreeWatch]:
+        """Yield the ways to watch a step, the best first. A literal command can do without a scan."""
+        if intent.effect in _SCANNED:
+            yield self._tree_watch()
+        if intent.effect not in _SCANNED or threat.is_literal:
+            watch = PathWatch(self._means, paths, Copies(self.store, claim.name, claim.roots))
+            watch.in_place = threat.rewrites_any
+            yield watch
+
+    def _secure(self, call: Call, step: OpenStep, coverage: Coverage) -> str | None:
+        """Open the step, or return why its watch cannot cover it."""
+        watch = step.watch
+        assert isinstance(watch, PathWatch | TreeWatch)
+        try:
+            for _ in range(_MAX_LOOKS):
+                files = self._scan(step, watch) if isinstance(watch, TreeWatch) else watch.begin()
+                looked = time.monotonic()
+                watch.copies.drop_unused()
+                coverage.secure(files, watch.copies)
+                # What the user saved during a long copy or a question is not the step's work.
+                if time.monotonic() < looked + _STALE_SECONDS:
+                    break
+            step.begin()
+            self.flush()
+        except TooManyFilesError:
+            return f"there are more files than undo can cover (`max_files` is {self._means.max_files:,})"
+        except (OSError, StorageError) as error:
+            if not is_disk_full(error):
+                raise
+            return "the disk of deskhand's home is full"
+        self._open[call.id] = step
+        return None
+
+    def _scan(self, step: OpenStep, watch: TreeWatch) -> dict[str, LooseFile]:
+        background, since = jobs.Jobs(self.log, self.workspace), last_scanned(self.store, self.workspace)
+        step.attributed = not background.running
+        files = watch.begin()
+        if background.newest:
+            background.account_for(watch.drift(), since, self.store)
+        if not background.running:
+            watch.copies.drop_where_short_of_room()
+        return files
+
+    def _tree_watch(self) -> TreeWatch:
+        roots = self._scanned_roots()
+        return TreeWatch(self._means, roots, Copies(self.store, name_for(self.workspace), roots))
+
+    def _follow_jobs(self) -> None:
+        """Log what background jobs have changed, and copy the new files that a running one could destroy."""
+        if not jobs.Jobs(self.log, self.workspace).newest:
+            return
+        if (claim := self.claims.try_take(self._scanned_roots())) is None:
+            return
+        try:
+            watch, background = self._tree_watch(), jobs.Jobs(self.log, self.workspace)
+            since = last_scanned(self.store, self.workspace)
+            files = watch.begin()
+            background.account_for(watch.drift(), since, self.store)
+            watch.copies.drop_unused()
+            if background.running:
+                watch.copies.add(files, files, lambda _done, _total: None)
+        except TooManyFilesError:
+            pass
+        finally:
+            claim.finish()
 
     def _end(self, call: Call, step: OpenStep) -> None:
         workspace = self._gate.workspace
@@ -201,10 +254,22 @@ class Journal:
                 call.notes.append(f"protected, so put back: {names}. To delete one, use delete_path: it asks")
                 changes = step.watch.changes()
             call.notes += wording.losses(step.close(changes), workspace)
-        except (OSError, DeskhandError) as error:
-            call.notes.append(
-                f"the change is not yet logged for undo; the next one will: {explain(error).message}"
+            self._left_large_files = any(
+                it.after and it.after.size and not it.after.content for it in changes
             )
+        except (OSError, DeskhandError) as error:
+            call.notes.append(f"{call.tool} ran, but is not yet logged for undo: {explain(error).message}")
+
+    def _after_step(self, call: Call) -> None:
+        try:
+            if self._left_large_files:
+                self._follow_jobs()
+            for notice in self.expiry.announce():
+                logger.warning(notice)
+                call.notes.append(notice)
+        except (OSError, StorageError) as error:
+            logger.warning("the undo store could not be brought up to date: %s", error)
+        self.tidy(call.run.id)
 
     def _recover(self, claim: Claim) -> None:
         applying.resume(claim, self.store, self.log)
@@ -228,13 +293,3 @@ class Journal:
     def _open_around(self, call: Call) -> list[OpenStep]:
         around = [*self._open_around(call.parent)] if call.parent else []
         return [*around, step] if call.parent and (step := self._open.get(call.parent.id)) else around
-
-    def _has_too_many_files(self, intent: Intent, watched: list[str]) -> bool:
-        if intent.effect in _SCANNED and not self._runs_uncovered():
-            # A tree that has been scanned is not counted again. If it has outgrown the limit, `cover` asks.
-            watched = [root for root in watched if not last_scanned(self.store, root)]
-        return has_more_than(self._means.max_files, watched)
-
-    def _runs_uncovered(self) -> bool:
-        sql = "SELECT 1 FROM undo_uncovered WHERE workspace = ?"
-        return bool(self.log.state.query(sql, (os.fsencode(self.workspace),)))

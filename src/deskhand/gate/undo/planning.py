@@ -132,7 +132,11 @@ class _Planner:
         if alike(current, expected):
             if path in self._net.interleaved:
                 self._plan.conflicts.append(path)
-            known = current and expected and current._replace(inode=expected.inode, content=expected.content)
+            known = (
+                current
+                and expected
+                and current._replace(inode=expected.inode, content=expected.content, version=expected.version)
+            )
             self._swaps[path] = swap = Swap(path, seen, known, wanted)
             if expected and not is_folder(expected):
                 self._in_tree[expected.identity] = swap
@@ -162,7 +166,7 @@ class _Planner:
             tried.add((name.identity, name.content))
             if found := self._supplied(swap, name):
                 self._swaps[swap.path] = found._replace(
-                    wanted=wanted._replace(inode=name.inode, content=name.content)
+                    wanted=wanted._replace(inode=name.inode, content=name.content, version=name.version)
                 )
                 return
             name = None if wanted.content else self._net.names.get(name.identity)
@@ -236,7 +240,7 @@ def _rejoin_links(swaps: dict[str, Swap], workspace: str) -> None:
         path: swap.wanted
         for path, swap in swaps.items()
         if swap.wanted and is_file(swap.wanted) and swap.wanted.links > 1
-        if not (swap.stays or swap.origin or swap.kept)
+        if not (swap.stays or swap.origin)
     }
     sought = {node.identity: node for node in wanted.values()}
     twins = {}

@@ -14,7 +14,8 @@ from functools import cached_property
 from itertools import starmap
 
 from deskhand.files import attributes, entries
-from deskhand.gate.undo.nodes import SEALED, Change, Node, all_as_version_1, compare, describe
+from deskhand.gate.undo.copies import LooseFile
+from deskhand.gate.undo.nodes import SEALED, Node, all_as_version_1, describe
 from deskhand.gate.undo.store import Store
 
 # A node's numbers, and last the change time, which is zeroed to make the next scan look again.
@@ -132,16 +133,14 @@ class Tree:
         tree.unsaved |= self.unsaved | (self.listings.keys() - tree.listings.keys())
         return tree
 
-    def loose(self) -> dict[str, Node]:
+    def loose(self) -> dict[str, LooseFile]:
         return {
-            os.path.join(folder, listing.names[index]): listing.node(index)
+            os.path.join(folder, listing.names[index]): LooseFile(
+                listing.node(index), listing.change_times[index]
+            )
             for folder, listing in self.listings.items()
             for index in listing.loose
         }
-
-    def copied(self) -> Iterator[tuple[str, Node]]:
-        nodes = (pair for folder, listing in self.listings.items() for pair in listing.nodes(folder))
-        return ((path, node) for path, node in nodes if node.kind == stat.S_IFREG and node.content)
 
     def note_copies(self, digests: dict[str, str]) -> None:
         for folder, listing in self.listings.items():
@@ -153,7 +152,8 @@ class Tree:
                     self.unsaved.add(folder)
             listing.loose = [index for index in listing.loose if not listing.contents[index]]
 
-    def changes_since(self, earlier: "Tree") -> list[Change]:
+    def differences(self, earlier: "Tree") -> tuple[dict[str, Node], dict[str, Node], list[str]]:
+        """Return the nodes of the folders that changed, before and after, and the unreadable folders."""
         before: dict[str, Node] = {}
         after: dict[str, Node] = {}
         unread = []
@@ -166,7 +166,7 @@ class Tree:
                 unread.append(folder)
         if any(listing.attributes is None for listing in earlier.listings.values()):
             after = all_as_version_1(after)
-        return compare(before, after, unread)
+        return before, after, unread
 
 
 def digests_in_use(store: Store) -> set[str]:
@@ -180,17 +180,6 @@ def digests_in_use(store: Store) -> set[str]:
 def last_scanned(store: Store, root: str) -> float:
     rows = store.db.query("SELECT scanned FROM trees WHERE root = ?", (os.fsencode(root),))
     return rows[0][0] if rows else 0.0
-
-
-def has_more_than(limit: int, roots: list[str]) -> bool:
-    count = 0
-    for root in roots:
-        if entries.is_link(root) or not os.path.isdir(root):
-            continue
-        for _, folders, files in entries.walk(root):
-            if (count := count + len(folders) + len(files)) > limit:
-                return True
-    return False
 
 
 def _list(folder: str, root: str, known: Listing | None, sealed: str) -> Listing:

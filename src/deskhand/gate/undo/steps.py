@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskhand.files import volumes
 from deskhand.gate.undo import applying, heads, planning, watching
 from deskhand.gate.undo.claims import Claim
 from deskhand.gate.undo.log import Log, Step
 from deskhand.gate.undo.nodes import Change, is_file, is_folder, is_sealed, origins, parents, same_content
 from deskhand.gate.undo.store import Tray
-from deskhand.gate.undo.threats import Threats
 from deskhand.gate.undo.watching import Means, Watch
 
 _WORK = "step"
@@ -41,8 +41,8 @@ class OpenStep:
     def tray(self) -> Tray:
         return Tray(self.means.store, self.claim.name, self.claim.roots)
 
-    def begin(self, threats: Threats) -> None:
-        watching.hold(self.tray, self.watch.begin(), threats, self.means.max_bytes)
+    def begin(self) -> None:
+        """Note what recovery needs. The files that the step may destroy are held by now."""
         self.heads = heads.read(self.step.workspace, self.watch.repositories())
         work = {"step": self.step, "heads": self.heads, "attributed": self.attributed}
         self.claim.note(_WORK, work | {"watch": self.watch.as_json()})
@@ -82,6 +82,8 @@ class OpenStep:
                 self.log.add(self.step, changes, self.heads)
                 self.log.hold(self.step.run, kept)
             self.claim.note(_WORK, None)
+        if changes:  # the scan that is saved next must not outlast a power cut without them
+            volumes.flush([*kept, f"{self.log.state.path}-wal"])
         self.watch.save()
         return changes
 

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +14,12 @@ from pathlib import Path
 
 from deskhand.files import entries, volumes
 from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, parents, within
-from deskhand.state import Schema, State
+from deskhand.state import Reserve, Schema, State
 
 MAX_SMALL_FILE_BYTES = 16_000_000
 _BATCH_BYTES = 8_000_000
+_MAX_BYTES_ON_A_FULL_DISK = 1_000_000
+COPIES_PREFIX = "copies-"
 _KEPT = "kept"
 _COPY = ".copy"
 
@@ -85,7 +88,7 @@ class Store:
     def __init__(self, home: Path) -> None:
         self.folder = home / "undo"
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        self.db = State(self.folder)
+        self.db = State(self.folder, Reserve(home))
         self.db.query("PRAGMA journal_size_limit = 4000000")
         if not self.db.query("PRAGMA auto_vacuum")[0][0]:
             self.db.query("PRAGMA auto_vacuum = INCREMENTAL")
@@ -122,7 +125,29 @@ class Store:
     def find(self, node: Node) -> str | None:
         """The kept file that still has this node's content."""
         places = (os.path.join(shelf, _KEPT, node.identity) for shelf in self.shelves())
-        return next((place for place in places if _intact(place, node)), None)
+        return next((place for place in places if _intact(place, node) or _is_same_file(place, node)), None)
+
+    def keep_file(self, copy: str, node: Node) -> None:
+        """Keep a copy that lies in a folder of a shelf. It stays there too if the volume has links."""
+        place = os.path.join(os.path.dirname(os.path.dirname(copy)), _KEPT, node.identity)
+        if not _intact(place, node):
+            os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
+            with suppress(FileNotFoundError):
+                try:
+                    os.link(copy, place)
+                except OSError:
+                    entries.replace(copy, place)
+
+    def copy_folders(self) -> list[Path]:
+        """Return the folders in which workspaces have their copies between steps."""
+        return [folder for shelf in self.shelves() for folder in Path(shelf).glob(f"{COPIES_PREFIX}*")]
+
+    def room_for_small_copies(self) -> int:
+        """Return how many bytes the database may gain. On a full disk a few small files still fit."""
+        share = shutil.disk_usage(self.folder).free // 16
+        if volumes.is_nearly_full(str(self.folder)):
+            return min(share, _MAX_BYTES_ON_A_FULL_DISK)
+        return max(share, volumes.spare_bytes(str(self.folder)) // 4)  # SQLite writes each page twice
 
     def kept_files(self) -> Iterator[str]:
         """With those that a step's tray had to leave behind."""
@@ -138,9 +163,6 @@ class Store:
             if os.lstat(folder).st_dev == device and os.access(folder, os.W_OK):
                 return os.path.join(folder, SHELF_PREFIX + digest_of(os.fsencode(self.folder))[:12])
         return None
-
-    def can_link(self, path: str, roots: Sequence[str]) -> bool:
-        return os.lstat(path).st_dev == self.folder.stat().st_dev or bool(self.other_shelf(path, roots))
 
     def is_short_of_room(self, path: str) -> bool:
         """Tell whether the volume of `path` is so full that a deletion there is meant to free space."""
@@ -168,7 +190,7 @@ class Store:
 
     def drop_empty_shelves(self) -> None:
         for shelf in self.shelves()[1:]:
-            for folder in (os.path.join(shelf, _KEPT), shelf):
+            for folder in (*Path(shelf).glob(f"{COPIES_PREFIX}*"), Path(shelf, _KEPT), Path(shelf)):
                 with suppress(OSError):
                     os.rmdir(folder)
 
@@ -190,6 +212,7 @@ class Tray:
         self._roots = roots
         self._folders: dict[str, str] = {}
         self._shelf_for: dict[str, str | None] = {}  # by the folder that a file is in
+        self._cannot_clone: set[tuple[int, str]] = set()  # from a device, to a shelf
         self.obstacles: dict[str, Obstacle] = {}  # by path, for each file that `copy` has refused
 
     def link(self, path: str, node: Node) -> bool:
@@ -221,7 +244,7 @@ class Tray:
         """
         held = [os.path.join(shelf, self._name, node.identity) for shelf in self._store.shelves()]
         is_copied = any(_intact(place + _COPY, node) for place in held)
-        if not is_copied and (obstacle := self._duplicate(path, node)):
+        if not is_copied and isinstance(obstacle := self.duplicate(path, node), Obstacle):
             self.obstacles[path] = obstacle
             return False
         for link in held:
@@ -252,20 +275,22 @@ class Tray:
         self._folders.clear()
         self._store.drop_empty_shelves()
 
-    def _duplicate(self, path: str, node: Node) -> Obstacle | None:
-        """Clone the file on its own volume, or else copy it to the first shelf that has room."""
+    def duplicate(self, path: str, node: Node, *, clones_only: bool = False) -> str | Obstacle:
+        """Clone the file on its own volume, or else copy it to the first shelf with room. Returns where."""
         try:
             found = os.stat(path)
             os.close(os.open(path, os.O_RDONLY))
-            own, home = self._own_shelf(path), str(self._store.folder)
+            shelves = self.shelves_for(path)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return Obstacle.UNREADABLE
-        attempts = [(own, True)] if own and own != home else []
-        attempts += [(home, True), (home, False)] + ([(own, False)] if own and own != home else [])
+        attempts = [(it, True) for it in reversed(shelves) if (found.st_dev, it) not in self._cannot_clone]
+        attempts += [] if clones_only else [(shelf, False) for shelf in shelves]
         for shelf, by_clone in attempts:
             try:
                 if place := self._duplicate_on(shelf, path, node, by_clone=by_clone):
-                    return _finish_copy(place, path, found, node)
+                    return _finish_copy(place, path, found, node) or place
+                if by_clone:
+                    self._cannot_clone.add((found.st_dev, shelf))
             except PermissionError:  # locked by a program, on Windows
                 return Obstacle.UNREADABLE
             except OSError as error:
@@ -273,12 +298,19 @@ class Tray:
                     raise
         return Obstacle.NO_ROOM
 
+    def shelves_for(self, path: str) -> list[str]:
+        """Return the shelves that may hold a copy of a file: the home's, and its own volume's."""
+        return list(dict.fromkeys(filter(None, [str(self._store.folder), self._own_shelf(path)])))
+
     def _duplicate_on(self, shelf: str, path: str, node: Node, *, by_clone: bool) -> str | None:
-        place = os.path.join(self._folder(shelf), node.identity + _COPY)
+        folder = self._folder(shelf)
+        place = os.path.join(folder, node.identity + _COPY)
+        with suppress(FileNotFoundError):  # what a crash left of an earlier try
+            entries.unlink(place)
         with _removed_on_failure(place):
-            if by_clone:
-                return place if volumes.clone(path, place) else None
-            if volumes.allocated_bytes(os.stat(path)) > volumes.spare_bytes(os.path.dirname(place)):
+            if by_clone:  # which would keep a deletion from freeing space
+                return place if not volumes.is_nearly_full(folder) and volumes.clone(path, place) else None
+            if volumes.allocated_bytes(os.stat(path)) > volumes.spare_bytes(folder):
                 return None
             volumes.copy(path, place)
         return place
@@ -294,7 +326,10 @@ class Tray:
         return self._shelf_for[folder]
 
     def _folder(self, shelf: str) -> str:
-        if shelf not in self._folders:
+        # An empty folder on another volume may have been removed since.
+        if shelf not in self._folders or not (
+            shelf == str(self._store.folder) or os.path.isdir(self._folders[shelf])
+        ):
             if shelf != str(self._store.folder):
                 self._store.db.query("INSERT OR IGNORE INTO shelves VALUES (?)", (os.fsencode(shelf),))
                 _make_private(shelf)
@@ -305,10 +340,12 @@ class Tray:
 
 def _finish_copy(place: str, path: str, before: os.stat_result, node: Node) -> Obstacle | None:
     """Give a copy the time by which it counts as whole, or remove it if the file changed as it was read."""
-    after = os.stat(path)
-    if after.st_mtime_ns != before.st_mtime_ns or os.lstat(place).st_size != node.size:
-        entries.unlink(place)
-        return Obstacle.CHANGING
+    size = os.lstat(place).st_size
+    if size != node.size or os.stat(path).st_mtime_ns != before.st_mtime_ns:
+        if size < node.size or not volumes.same_bytes(path, place, node.size):
+            entries.unlink(place)
+            return Obstacle.CHANGING
+        os.truncate(place, node.size)  # it has only grown, as a log does
     os.utime(place, ns=(node.mtime, node.mtime))
     return None
 
@@ -331,6 +368,14 @@ def _make_private(shelf: str) -> None:
     found = os.lstat(shelf)
     if not stat.S_ISDIR(found.st_mode) or (sys.platform != "win32" and found.st_uid != os.getuid()):
         raise PermissionError(errno.EACCES, "undo needs this name for a folder of your own", shelf)
+
+
+def _is_same_file(place: str, node: Node) -> bool:
+    """Tell whether `place` is the deleted file itself, to which a program has added since."""
+    with suppress(OSError):
+        found = os.lstat(place)
+        return (found.st_ino, found.st_nlink, node.links) == (node.inode, 1, 1) and found.st_size > node.size
+    return False
 
 
 def _intact(place: str, node: Node) -> bool:

@@ -1,21 +1,20 @@
 """Secures what a step may change, and afterwards says what it did change."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Protocol
 
 from deskhand.files import entries, writing
-from deskhand.gate.policy.sensitive import BUILD_FOLDERS
-from deskhand.gate.undo import threats
+from deskhand.gate.undo.copies import Copies, LooseFile
 from deskhand.gate.undo.nodes import (
     Change,
     Node,
     Observer,
     all_as_version_1,
-    compare,
     is_file,
     is_folder,
     node_at,
@@ -23,10 +22,9 @@ from deskhand.gate.undo.nodes import (
     within,
 )
 from deskhand.gate.undo.scanning import TooManyFilesError, Tree, last_scanned
-from deskhand.gate.undo.store import MAX_SMALL_FILE_BYTES, Store, Tray
+from deskhand.gate.undo.store import MAX_SMALL_FILE_BYTES, Store, digest_of, read_small
 
 MAX_COPIED_BYTES = 256_000_000
-MAX_NAMED_COPIES_BYTES = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -49,9 +47,6 @@ class Means:
 
 
 class Watch(Protocol):
-    def begin(self) -> dict[str, Node]:
-        """Note how things are and copy the small files. Returns the files that were not copied."""
-
     def changes(self) -> list[Change]: ...
 
     def covers(self, paths: list[str]) -> bool: ...
@@ -66,9 +61,11 @@ class Watch(Protocol):
 
 
 def resume(means: Means, noted: dict[str, Any]) -> Watch:
+    copies = Copies(means.store, noted.get("copies", "none"), [])
     if "roots" in noted:
-        return TreeWatch(means, noted["roots"])
-    watch = PathWatch(means, noted["paths"], noted["around"])
+        return TreeWatch(means, noted["roots"], copies)
+    watch = PathWatch(means, noted["paths"], copies, noted["around"])
+    watch.in_place = noted.get("in_place", False)
     watch.before = {path: Node(*fields) for path, fields in noted["before"].items()}
     watch.unread = noted["unread"]
     watch.version = noted.get("version", 1)
@@ -79,8 +76,12 @@ def resume(means: Means, noted: dict[str, Any]) -> Watch:
 class PathWatch:
     """For a tool that names what it changes. Its cost does not depend on the rest of the workspace."""
 
-    def __init__(self, means: Means, paths: list[str], around: list[str] | None = None) -> None:
+    def __init__(
+        self, means: Means, paths: list[str], copies: Copies, around: list[str] | None = None
+    ) -> None:
         self._means = means
+        self.copies = copies
+        self.in_place = False  # the tool may write into a file, which no built-in one does
         self._paths = paths
         self._tops = set(paths)
         self._around = _folders_around(paths) if around is None else around
@@ -88,22 +89,28 @@ class PathWatch:
         self.unread: list[str] = []
         self.version = 2  # of the notes that `before` came from
 
-    def begin(self) -> dict[str, Node]:
+    def begin(self) -> dict[str, LooseFile]:
+        """Note how things are and copy the small files. Returns the files that were not copied."""
         self.before = self._look(self._means.max_files + len(self._paths))
         self._copy(self.before, set())
-        return {path: node for path, node in self.before.items() if is_file(node) and not node.content}
+        self.copies.check(loose := _loose(self.before))
+        return loose
 
     def changes(self) -> list[Change]:
         after = self._look(float("inf"))
         if self.version == 1:
             after = all_as_version_1(after)
-        # A file tool never writes in place, so a file that is the same one still has the same content.
+        # A file that is the same one still has the same content, unless the tool writes in place.
         known = {node.identity: node.content for node in self.before.values() if is_file(node)}
+        if self.in_place:
+            known = {identity: "" for identity, digest in known.items() if not digest}
         for path, node in after.items():
             if is_file(node) and (digest := known.get(node.identity)):
                 after[path] = node._replace(content=digest)
+        self.copies.check(_loose(after))
         self._copy(after, set(known))
-        return compare(self.before, after, self.unread)
+        _add_digests(self.before, after)
+        return self.copies.changes(self.before, after, self.unread)
 
     def covers(self, paths: list[str]) -> bool:
         return all(not self._tops.isdisjoint((path, *parents(path))) for path in paths)
@@ -116,7 +123,12 @@ class PathWatch:
 
     def as_json(self) -> dict[str, Any]:
         places = {"paths": self._paths, "around": self._around, "unread": self.unread}
-        return places | {"before": self.before, "version": self.version}
+        return places | {
+            "before": self.before,
+            "version": self.version,
+            "in_place": self.in_place,
+            "copies": self.copies.name,
+        }
 
     def remove_temporary_files(self) -> None:
         for folder in self._around:
@@ -138,31 +150,34 @@ class PathWatch:
 
     def _copy(self, nodes: dict[str, Node], passed_over: set[str]) -> None:
         loose = {path: it for path, it in nodes.items() if is_file(it) and it.identity not in passed_over}
-        for path, digest in _copy_smallest(self._means, loose, 0, ()).items():
+        for path, digest in _copy_smallest(self._means, loose, 0).items():
             nodes[path] = nodes[path]._replace(content=digest)
 
 
 class TreeWatch:
     """For a command or another server's tool, which may change anything in the roots."""
 
-    def __init__(self, means: Means, roots: list[str]) -> None:
+    def __init__(self, means: Means, roots: list[str], copies: Copies) -> None:
         self._means = means
+        self.copies = copies
         self._stored = [means.take_tree(root) for root in roots]
         self.before = self._latest = self._stored
 
-    def begin(self) -> dict[str, Node]:
+    def begin(self) -> dict[str, LooseFile]:
+        """Note how things are and copy the small files. Returns the files that were not copied."""
+        self._stored = self.before
         self.before = self._latest = self._scan(self._stored, self._means.max_files)
         for tree in self.before:
             tree.save(self._means.store)
-        return {path: node for tree in self.before for path, node in tree.loose().items()}
+        return {path: file for tree in self.before for path, file in tree.loose().items()}
 
     def drift(self) -> list[Change]:
         """What had changed between the last step's scan and this one's."""
-        return _between(self._stored, self.before)
+        return self._between(self._stored, self.before)
 
     def changes(self) -> list[Change]:
         self._latest = self._scan(self.before, float("inf"))
-        return _between(self.before, self._latest)
+        return self._between(self.before, self._latest)
 
     def covers(self, paths: list[str]) -> bool:
         return all(any(within(path, tree.root) for tree in self.before) for path in paths)
@@ -176,32 +191,36 @@ class TreeWatch:
         for tree in self._latest:
             tree.save(self._means.store)
             self._means.trees[tree.root] = tree
+        self.copies.drop_unused()
 
     def as_json(self) -> dict[str, Any]:
-        return {"roots": [tree.root for tree in self.before]}
+        return {"roots": [tree.root for tree in self.before], "copies": self.copies.name}
 
     def _scan(self, known: list[Tree], max_files: float) -> list[Tree]:
         trees = []
         for earlier in known:
-            tree = earlier.rescan(self._means.home, max_files)
-            max_files -= sum(len(listing.names) for listing in tree.listings.values())
+            trees.append(earlier.rescan(self._means.home, max_files))
+            max_files -= sum(len(listing.names) for listing in trees[-1].listings.values())
+        every: dict[str, LooseFile] = {}
+        for tree in trees:
+            every |= (loose := tree.loose())
             used = sum(listing.copied_bytes for listing in tree.listings.values())
-            tree.note_copies(_copy_smallest(self._means, tree.loose(), used, tree.copied()))
-            trees.append(tree)
+            tree.note_copies(_copy_smallest(self._means, {path: it.node for path, it in loose.items()}, used))
+        self.copies.check(every)
         return trees
 
-
-def hold(tray: Tray, loose: dict[str, Node], threat: threats.Threats, max_bytes: int) -> None:
-    """Secure the files that have no copy: by a link, and by a copy where a link would not do."""
-    room = min(MAX_NAMED_COPIES_BYTES, max_bytes)
-    for path, node in sorted(loose.items(), key=lambda item: item[1].size):
-        # The link also stops a new file from getting this one's inode, and so perhaps its identity.
-        linked = not threat.packs(path) and tray.link(path, node)
-        needs_copy = threat.rewrites(path) or (not linked and threat.removes(path))
-        if needs_copy and node.size <= room and threats.fits_a_copy(node) and tray.copy(path, node):
-            room -= node.size
-            if linked:
-                tray.link(path, node)
+    def _between(self, earlier: Sequence[Tree], later: Sequence[Tree]) -> list[Change]:
+        before: dict[str, Node] = {}
+        after: dict[str, Node] = {}
+        unread: list[str] = []
+        for old, new in zip(earlier, later, strict=True):
+            if old.listings:
+                differences = new.differences(old)
+                before |= differences[0]
+                after |= differences[1]
+                unread += differences[2]
+        _add_digests(before, after)
+        return self.copies.changes(before, after, unread)
 
 
 def walk(top: str, sealed: str, unread: list[str]) -> Iterator[tuple[str, Node]]:
@@ -218,9 +237,17 @@ def walk(top: str, sealed: str, unread: list[str]) -> Iterator[tuple[str, Node]]
             unread.append(path if os.path.lexists(path) else os.path.dirname(path))
 
 
-def _between(earlier: Sequence[Tree], later: Sequence[Tree]) -> list[Change]:
-    pairs = zip(earlier, later, strict=True)
-    return [change for old, new in pairs if old.listings for change in new.changes_since(old)]
+def _loose(nodes: dict[str, Node]) -> dict[str, LooseFile]:
+    return {path: LooseFile(node) for path, node in nodes.items() if is_file(node) and not node.content}
+
+
+def _add_digests(before: dict[str, Node], after: dict[str, Node]) -> None:
+    """Read the small files that there was no room to copy again, if only their bytes can show a change."""
+    if loose := _loose(after):
+        known = {node.identity for node in before.values() if is_file(node) and node.content}
+        for path, (node, _) in loose.items():
+            if node.identity in known and (data := read_small(path, node.size)) is not None:
+                after[path] = node._replace(content=digest_of(data))
 
 
 def _folders_around(paths: list[str]) -> list[str]:
@@ -235,21 +262,10 @@ def _folders_around(paths: list[str]) -> list[str]:
     return sorted(around)
 
 
-def _copy_smallest(
-    means: Means, loose: dict[str, Node], used: int, copied: Iterable[tuple[str, Node]]
-) -> dict[str, str]:
-    """Copy those of the loose files that are among the smallest of all, and return their digests."""
-    chosen = [(path, node) for path, node in loose.items() if node.size <= MAX_SMALL_FILE_BYTES]
-    if chosen and used + sum(node.size for _, node in chosen) > means.budget:
-        ranked, chosen, room = sorted([*chosen, *copied], key=_rank), [], means.budget
-        for path, node in ranked:
-            if node.size <= room:
-                room -= node.size
-                chosen += [] if node.content else [(path, node)]
-    digests = means.store.copy_small((path, node.size) for path, node in chosen)
-    return {path: digest for (path, _), digest in zip(chosen, digests, strict=True)}
-
-
-def _rank(item: tuple[str, Node]) -> tuple[bool, int, int]:
-    path, node = item
-    return not BUILD_FOLDERS.isdisjoint(path.split(os.sep)), node.size, node.inode
+def _copy_smallest(means: Means, loose: dict[str, Node], used: int) -> dict[str, str]:
+    """Copy the smallest of the loose files into the database, as many as fit, and return their digests."""
+    small = sorted((node.size, path) for path, node in loose.items() if node.size <= MAX_SMALL_FILE_BYTES)
+    room = max(0, min(means.budget - used, means.store.room_for_small_copies())) if small else 0
+    totals = accumulate(size for size, _ in small)
+    chosen = [(path, size) for (size, path), total in zip(small, totals, strict=True) if total <= room]
+    return {path: digest for (path, _), digest in zip(chosen, means.store.copy_small(chosen), strict=True)}

@@ -8,7 +8,7 @@ from deskhand.gate.workspace import Workspace
 
 _MAX_NAMED = 10
 
-UNCOVERED = "it ran without undo, as there are too many files to cover"
+UNCOVERED = "it ran without undo, as there were too many files or too little room"
 
 
 def subject(run: str, step: int | None) -> str:
@@ -34,7 +34,7 @@ def _reason(change: Change) -> str:
     if change.before is None:
         return UNCOVERED
     if is_sealed(change.before):
-        return "undo keeps no .git folder, socket or device"
-    if change.after and change.after.inode == change.before.inode:
-        return "changed in place, and beyond what undo copies"
-    return "beyond what undo copies, and not held by a link"
+        return (
+            "it ran before undo kept .git folders" if change.path.endswith(".git") else "a socket or device"
+        )
+    return "no copy of it could be kept"
