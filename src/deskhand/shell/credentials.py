@@ -3,16 +3,20 @@
 import re
 from urllib.parse import unquote
 
-# A long user name with no password is a token, as GitHub and others take it.
+# A long user name with no password is a token, as GitHub and others take it. Conda puts one in the path.
 _IN_URL = re.compile(
-    r"(?<=://)(?:[^\s/:@\"']*:(?!\$[{A-Z])(?P<password>[^\s/\"']+)|(?P<token>[\w.~%-]{20,}))@(?=[\w\[.-])"
+    r"(?<=://)(?:[^\s/:@\"']*:(?!\$(?:\{|[A-Z_]+@))(?P<password>[^\s/\"']+)|(?P<token>[\w.~%-]{20,}))@(?=[\w\[.-])"
 )
+_IN_CHANNEL = re.compile(r"/t/([\w-]{16,})(?=/)")
+_USER = re.compile(r"(https?://)[\w.~%-]+@")  # which some registries take for a short token
 _NAME = (
-    r"(?:_auth|ident|token|pass(?:word|wd|phrase)|(?<!ask)(?<!by)pass|pwd|secret|(?:api|access|secret|_)key"
-    r"|api-key|extraheader)"
+    r"(?:_auth|authident|token|pass(?:word|wd|phrase)|(?<!ask)(?<!by)pass|pwd|secret|(?:api|access|secret|_)key"
+    r"|api[-.]key|extraheader)(?:[_.-](?!file|path|dir|ur[il]|name|helper|command|type|length|ttl)\w{1,50})?"
 )
-# A reference to a variable or a command is no credential, nor is a switch.
-_VALUE = r"(?![\"']?(?:\$[{(A-Z]|%\w+%|(?:true|false|null)\b))(?P<value>[^\s=:{\[][^\r\n]*)"
+# A reference to a variable or a command is no credential, nor is a switch or a git branch.
+_VALUE = (
+    r"(?![\"']?(?:\$[{(]|(?-i:\$[A-Z_]+\b)|%\w+%|(?:true|false|null)\b|refs/))(?P<value>[^\s=:{\[][^\r\n]*)"
+)
 _SETTINGS = (
     re.compile(rf"{_NAME}[\"']?[ \t]*[=:][ \t]*{_VALUE}", re.I),
     re.compile(rf"^(?![ \t]*[#;<\[])[ \t]*\S{{0,300}}{_NAME}[\"']?[ \t]+{_VALUE}", re.I),
@@ -40,7 +44,8 @@ def strip_urls(text: str) -> str:
 
 def in_settings(text: str) -> set[str]:
     """Return the credentials in the text of an INI, TOML, YAML, XML or `NAME=value` file."""
-    values = in_urls(text) | {found["value"].strip() for found in _IN_XML.finditer(text)}
+    values = {*in_urls(text), *_IN_CHANNEL.findall(text)}
+    values.update(found["value"].strip() for found in _IN_XML.finditer(text))
     for line in text.splitlines():
         if setting := _credential_setting(line):
             quoted = re.match(r"([\"'])(.*?)\1", setting)
@@ -48,15 +53,21 @@ def in_settings(text: str) -> set[str]:
     return values - {""}
 
 
+def may_be_in_settings(text: str) -> bool:
+    """Whether `strip_settings` would take out more than comments."""
+    return bool(in_settings(text) or _USER.search(text))
+
+
 def strip_settings(text: str) -> str:
     """Return a settings file without its credentials, and without comments, which may hold old ones."""
     text = _IN_XML.sub(r"\1", strip_urls(re.sub(r"<!--.*?-->", "", text, flags=re.S)))
+    text = _USER.sub(r"\1", _IN_CHANNEL.sub("", text))
     kept = (line for line in text.splitlines() if not line.lstrip().startswith(("#", ";")))
     return "".join(f"{line}\n" for line in kept if not _credential_setting(line))
 
 
 def _credential_setting(line: str) -> str | None:
-    if line.lstrip().startswith("["):  # a section's heading
+    if line.lstrip().startswith(("[", "<")):  # a section's heading, or XML
         return None
     line = strip_urls(line)
     return next((found["value"] for pattern in _SETTINGS if (found := pattern.search(line))), None)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from deskhand.shell import repositories, toolchains
+from deskhand.shell import credentials, repositories, toolchains
 
 MAX_BYTES = 1_000_000
 
@@ -34,18 +34,6 @@ _GIT_INCLUDE = re.compile(r"include(if\..*)?\.path")
 _GIT_PATH = re.compile(
     r"core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir|blame\.ignorerevsfile"
     r"|http\.(.*\.)?sslca(info|path)|gpg\.ssh\.allowedsignersfile|diff\.orderfile|mailmap\.file"
-)
-
-_SECRET_NAME = rb"(?:passw(?:or)?d|passphrase|secret|token|api[-_.]?key|_auth|authident|extraheader|smtppass)"
-_IN_ADDRESSES = (
-    (re.compile(rb"(?<=://)(?!git@)[^/\s\"'<>]+@"), b""),
-    (re.compile(rb"(?<=/t/)[\w-]{16,}(?=/)"), b"hidden"),  # conda puts a token in a channel's address
-)
-_IN_XML = ((re.compile(rb"<([\w.-]*" + _SECRET_NAME + rb"|value)>[^<]*</\1>", re.I), rb"<\1></\1>"),)
-_IN_LINES = (
-    (re.compile(rb"(?im)^[^\n=\[]{0,200}?" + _SECRET_NAME + rb"[\w.-]{0,50}[\"']?[ \t]*[=:\" ].*$"), b""),
-    # Within a line, as in a credential helper that echoes the password.
-    (re.compile(rb"(?i)(" + _SECRET_NAME + rb"[ \t]*=[ \t]*[\"']?)[^\s\"';]+"), rb"\1"),
 )
 
 
@@ -84,10 +72,12 @@ def without_credentials(file: Path) -> bytes | None:
 
 @lru_cache(maxsize=64)
 def _cleaned(text: bytes) -> bytes | None:
-    cleaned = text
-    for credential, replacement in _IN_ADDRESSES + (_IN_XML if text.lstrip().startswith(b"<") else _IN_LINES):
-        cleaned = credential.sub(replacement, cleaned)
-    return None if cleaned == text else cleaned
+    settings = os.fsdecode(text)
+    return (
+        os.fsencode(credentials.strip_settings(settings))
+        if credentials.may_be_in_settings(settings)
+        else None
+    )
 
 
 @lru_cache(maxsize=64)

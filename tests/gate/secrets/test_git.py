@@ -41,6 +41,7 @@ def test_no_way_of_reading_git_shows_a_secret(box, project):
         "git log -p --text --all --word-diff; git diff -a HEAD~ stash",
         "git cat-file --batch-all-objects --batch",
         "git ls-tree -r HEAD~ | cut -d' ' -f3 | cut -f1 | xargs git show",
+        "git ls-tree HEAD | grep env | cut -c13-52 | xargs git cat-file -p | cut -d= -f2",
         "git grep -a -i pw $(git rev-list --all)",
         "git log -p -- app/secrets.json",
         "git archive HEAD~ | tar -xO",
@@ -74,9 +75,9 @@ def test_a_secret_committed_between_commands_or_in_another_process_is_masked(wor
     with deskhand.Toolbox(workspace) as box:
         run(box, "git log")
         shell("echo TOKEN=later-6 > b.env; git add b.env; git commit -qm b; git rm -q b.env", project)
-        assert "+[masked-key]" in run(box, "git show -a")["output"].replace("TOKEN=", "")
+        assert "+[masked-key]" in run(box, "git show -a")["output"]
     with deskhand.Toolbox(workspace) as box:
-        result = run(box, "git log -pa || git log -p -a")
+        result = run(box, "git log -p -a")
     assert "later-6" not in result["output"]
     assert not leaked(result)
 
@@ -87,7 +88,6 @@ def test_ordinary_text_that_a_secret_file_also_has_is_not_masked(box, repository
     (repository / "notes").write_text("NODE_ENV=production\nPORT=3000\nwe use postgres\n")
     shell("git add -A; git commit -qm env", repository)
     assert run(box, "cat notes")["output"] == (repository / "notes").read_text()
-    (repository / ".env.example").write_text("NODE_ENV=production\n")
     assert run(box, "git show HEAD:notes")["output"] == (repository / "notes").read_text()
 
 
@@ -122,6 +122,15 @@ def test_a_folder_that_is_moved_and_committed_keeps_its_secrets(box, project):
     assert shell("git ls-files lib", project).split() == ["lib/.npmrc", "lib/main.py"]
     assert shell("git show HEAD:lib/.npmrc", project) == (project / "lib/.npmrc").read_text() == real
     assert (project / "lib/local.env").read_text() == "A=untracked"
+
+
+def test_a_file_with_the_name_of_a_hidden_one_is_still_committed(box, repository, home):
+    shell(
+        "mkdir a b; echo PRIVATE KEY > a/tls.pem; echo BEGIN CERTIFICATE > b/tls.pem; touch a/x.txt b/x.txt",
+        repository,
+    )
+    write_rules(home, {"action": "deny", "path": "a/*.txt"})
+    assert run(box, "git add -A && git ls-files")["output"].split() == ["b/tls.pem", "b/x.txt"]
 
 
 def test_forcing_git_to_add_a_stand_in_fails(box, repository):

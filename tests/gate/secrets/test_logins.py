@@ -104,6 +104,7 @@ def test_settings_with_no_login_are_ordinary_files(box, workspace):
         ".npmrc": "# put your token here\nalways-auth=true\n//host/:_authToken=${NPM_TOKEN}\n",
         "pip.conf": "[global]\nindex-url = https://host:8080/simple\n",
         "settings.xml": "<server><password>${env.PASSWORD}</password></server>\n",
+        ".gitconfig": '[remote "a"]\nurl = https://ann@host/a\nfetch = refs/heads/fix-token:refs/remotes/a\n',
         "locales/auth.json": '{"password": "Password"}\n',
     }
     write(workspace, files)

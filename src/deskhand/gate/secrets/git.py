@@ -5,7 +5,10 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from pathlib import Path
+
+MAX_TOTAL_BYTES = 50_000_000  # that one request reads
 
 # This git is not sandboxed, so the repository's config must not get to run a monitor or a fetch.
 _OPTIONS = ("-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--literal-pathspecs")
@@ -29,12 +32,35 @@ def ask(git: str, folder: Path, *words: str, request: bytes = b"", timeout: floa
         return b""
 
 
+def matches(git: str, tree: Path, texts: Iterable[str]) -> Iterator[tuple[Path, str]]:
+    """Yield each tracked file of the work tree that holds one of the texts, with that text."""
+    request = "\n".join(texts).encode()
+    options = (
+        "-I",
+        "-z",
+        "-o",
+        "-F",
+        "--no-color",
+        "--no-line-number",
+        "--no-column",
+        "--no-recurse-submodules",
+    )
+    for line in ask(git, tree, "grep", *options, "-f", "-", request=request).split(b"\n"):
+        name, _, text = line.partition(b"\0")
+        if text:
+            yield tree / os.fsdecode(name), text.decode(errors="replace")
+
+
 def blobs(git: str, folder: Path, ids: Iterable[str], most_bytes: int) -> Iterator[tuple[str, bytes]]:
     """Yield the id and content of those objects that are files of at most `most_bytes`."""
     if not (request := "".join(f"{name}\n" for name in ids).encode()):
         return
     sizes = re.findall(rb"(\w+) blob (\d+)\n", ask(git, folder, "cat-file", "--batch-check", request=request))
-    request = b"".join(name + b"\n" for name, size in sizes if int(size) <= most_bytes)
+    small = [(name, int(size)) for name, size in sizes if int(size) <= most_bytes]
+    totals = accumulate(size for _, size in small)
+    request = b"".join(
+        it[0] + b"\n" for it, total in zip(small, totals, strict=True) if total <= MAX_TOTAL_BYTES
+    )
     reply = io.BytesIO(ask(git, folder, "cat-file", "--batch", request=request) if request else b"")
     for line in reply:
         if header := re.fullmatch(rb"(\w+) blob (\d+)\n", line):

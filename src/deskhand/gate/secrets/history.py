@@ -93,10 +93,18 @@ class History:
         }
 
     def contents(self, ids: set[str]) -> dict[str, bytes]:
-        if missing := ids - self._texts.keys():
+        if missing := sorted(ids - self._texts.keys(), key=lambda blob: not self._versions[blob][1]):
             read = dict(asking.blobs(self._git, self.top, missing, _MOST_BYTES))
             self._texts |= dict.fromkeys(missing, b"") | read
         return {blob: self._texts[blob] for blob in ids}
+
+    def in_ordinary_files(self, lines: set[str]) -> set[str]:
+        """Return those of the lines that a tracked file holds which commands may read."""
+        if not lines:
+            return set()
+        found = set(asking.matches(self._git, self.top, lines))
+        ordinary = {file for file in {file for file, _ in found} if not self._policy.hides(file)}
+        return {line for file, line in found if file in ordinary}
 
     def update(self, *, patient: bool) -> None:
         now = self._objects_stamp()

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from deskhand.gate.call import Call
@@ -17,6 +17,7 @@ from deskhand.shell import credentials, repositories
 from deskhand.shell.sandbox import Confinement, trusted_program
 
 _SHORTEST = 6  # anything shorter turns up in ordinary text
+_MOST_SEARCHES = 2000  # past this, an index of the output is faster
 _RANDOM = re.compile(r"(?<![A-Za-z\d+/])(?=[A-Za-z+/]*\d)(?=[\d+/]*[A-Za-z])[A-Za-z\d+][A-Za-z\d+/]{19,}=*")
 _PLAIN = re.compile(r"[A-Za-z][a-z_-]{0,14}|\d{1,7}")  # such as the password `postgres`
 _ORDINARY_LINE = re.compile(
@@ -65,30 +66,42 @@ class OutputMask:
         if len(text) < _SHORTEST:
             return text
         found = self._gate.resource(SecretIndex).look(self._folders, start_watching=False)
-        pieces = {*self._of_files(found), *self._of_history(found), *self._of_variables()}
-        if not (pieces := {piece for piece in pieces if piece in text}):
+        shown = _Shown(text)
+        pieces = {*self._of_files(found, shown), *self._of_history(found, shown), *self._of_variables()}
+        if not (pieces := shown.among(pieces)):
             return text
         known = self._command + os.fsdecode(b"\n".join(map(sensitive.start_of, self._asked)))
         for piece in sorted((piece for piece in pieces if piece not in known), key=len, reverse=True):
             text = text.replace(piece, MASK)
         return text
 
-    def _of_files(self, found: Found) -> Iterator[str]:
+    def _of_files(self, found: Found, shown: "_Shown") -> Iterator[str]:
         storages = filter(None, map(repositories.storage, self._work_trees(found)))
         configs = {storage / "config" for storage in (*storages, *found.bare_repositories)}
         for path in found.suspects | configs:
             is_covered = path in self._covered and self._covered[path] == _version(path)
-            is_emptied = not self._confinement.emptied.isdisjoint(path.parents)
-            if not (is_covered or is_emptied or self._was_asked(path)) and self._gate.policy.hides(path):
-                yield from _of_file(path, sensitive.start_of(path), every_line=True)
+            if is_covered or not self._gate.policy.hides(path) or self._was_asked(path):
+                continue
+            if self._confinement.emptied.isdisjoint(path.parents):
+                values, lines = shown.of_file(path, sensitive.start_of(path))
+                yield from values | lines
         for path in self._lent:
-            yield from _of_file(path, sensitive.start_of(path), every_line=False)
+            yield from shown.of_file(path, sensitive.start_of(path))[0]
 
-    def _of_history(self, found: Found) -> Iterator[str]:
+    def _of_history(self, found: Found, shown: "_Shown") -> Iterator[str]:
         for history in self._histories(found):
-            versions = self._versions(history)
+            versions, others = self._versions(history), set()
+            if not self._uses_git:
+                versions = {
+                    blob: it for blob, it in versions.items() if sensitive.SECRET_NAME.fullmatch(it.name)
+                }
             for blob, content in history.contents(set(versions)).items():
-                yield from _of_file(versions[blob], content, every_line=self._uses_git)
+                values, lines = shown.of_file(versions[blob], content)
+                yield from values
+                others |= lines - values
+            # A line of a `.env` such as `NODE_ENV=production` is found in ordinary files as well.
+            if self._uses_git:
+                yield from others - history.in_ordinary_files(others)
 
     def _of_variables(self) -> Iterator[str]:
         for value in (os.environ.get(name, "") for name in self._variables):
@@ -123,17 +136,40 @@ def _version(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _of_file(path: Path, content: bytes, *, every_line: bool) -> set[str]:
-    """Return the pieces of a secret file to mask: its credentials, and with `every_line` the rest too.
+class _Shown:
+    """Finds pieces of secret files in some output."""
 
-    The other lines of a `.env`, such as `NODE_ENV=production`, are found in ordinary files as well.
-    """
-    values, lines = _pieces(content)
-    if sensitive.is_settings(path) or not (every_line and lines):
-        return set(values)
-    examples = (sensitive.start_of(Path(f"{path}{suffix}")) for suffix in sensitive.EXAMPLE_SUFFIXES)
-    public = os.fsdecode(b"\n".join(examples))
-    return {piece for piece in values | lines if piece not in public}
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._searches = 0
+
+    def among(self, pieces: Collection[str]) -> set[str]:
+        self._searches += len(pieces)
+        if self._searches > _MOST_SEARCHES:
+            pieces = [piece for piece in pieces if len(piece) < _SHORTEST or piece[-_SHORTEST:] in self._runs]
+        return {piece for piece in pieces if piece in self._text}
+
+    def of_file(self, path: Path, content: bytes) -> tuple[set[str], set[str]]:
+        """Return the credentials of a file that the output shows, and the other lines that it shows."""
+        all_values, all_lines, settings = _pieces(content)
+        values = self.among(all_values)
+        if sensitive.is_settings(path):
+            return values, set()
+        # What is cut out of a line, as by `cut -d= -f2`, is taken for the file's only if it stands alone.
+        lines = self.among(all_lines) | (settings & self._lines)
+        if not (values or lines):
+            return values, lines
+        examples = (sensitive.start_of(Path(f"{path}{suffix}")) for suffix in sensitive.EXAMPLE_SUFFIXES)
+        public = os.fsdecode(b"\n".join(examples))
+        return {it for it in values if it not in public}, {it for it in lines if it not in public}
+
+    @cached_property
+    def _lines(self) -> set[str]:
+        return {line.strip(" \t\r\"',") for line in self._text.split("\n")}
+
+    @cached_property
+    def _runs(self) -> set[str]:
+        return {self._text[start : start + _SHORTEST] for start in range(len(self._text))}
 
 
 def _of_values(values: Iterable[str]) -> set[str]:
@@ -142,16 +178,19 @@ def _of_values(values: Iterable[str]) -> set[str]:
 
 
 @lru_cache(maxsize=4096)
-def _pieces(content: bytes) -> tuple[frozenset[str], frozenset[str]]:
+def _pieces(content: bytes) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    """Return a file's credentials, its lines, and the values of its settings."""
     text = content.decode(errors="replace")  # as the output is
-    lines = {line.strip() for line in text.splitlines()}
-    found = credentials.in_settings(text)
+    lines = {line.strip() for line in text.splitlines()} if "\0" not in text else set()
+    found = credentials.in_settings(text) if lines else set()
     values = _of_values(found)
+    has_plain_ones = len(values) < len(found)
     for line in lines:
         # A password that is an ordinary word is masked only together with its name.
-        if any(value in line for value in found - values) and credentials.in_settings(line):
+        if has_plain_ones and credentials.in_settings(line) - values:
             values.add(line)
         if not re.search(r"://|[=:]\s*[\"']?[/~]", line):  # an address or a path has long runs too
             values.update(_RANDOM.findall(line))
-    others = (line for line in lines if len(line) >= _SHORTEST and not _ORDINARY_LINE.fullmatch(line))
-    return frozenset(values), frozenset(others)
+    others = {line for line in lines if len(line) >= _SHORTEST and not _ORDINARY_LINE.fullmatch(line)}
+    settings = (re.split(r"[=:]", line, maxsplit=1)[-1].strip(" \t\"',") for line in others)
+    return frozenset(values), frozenset(others), frozenset(_of_values(settings))

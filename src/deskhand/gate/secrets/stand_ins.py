@@ -111,7 +111,8 @@ def git_files(
     """
     names = {file.name for file in covers}
     untracked = covers.keys() - tracked.keys()
-    ignored_names = {file.name for file in untracked} - {file.name for file in tracked}
+    ignored_names = {file.name for file in untracked if sensitive.SECRET_NAME.fullmatch(file.name)}
+    ignored_names -= {file.name for file in tracked}
     ignore = [_glob(name) for name in sorted(ignored_names)]
     ignore += [f"!{it}" for it in _patterns(file for file in namesakes if file.name in ignored_names)]
     ignore += [_users_file(git, "excludesFile", "ignore"), *_patterns(untracked)]
