@@ -1,3 +1,4 @@
+import os
 import tempfile
 from pathlib import Path
 
@@ -27,3 +28,21 @@ def user_home(monkeypatch):
 def repository(workspace, user_home):
     shell("git init -q && git commit -q --allow-empty -m first", workspace)
     return workspace
+
+
+@pytest.fixture
+def replace_bubblewrap(tmp_path, monkeypatch):
+    """Puts a script with the given body in bubblewrap's place."""
+
+    def replace(body):
+        (folder := tmp_path / "programs").mkdir()
+        (folder / "bwrap").write_text(f"#!/bin/bash\n{body}\n")
+        (folder / "bwrap").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+    return replace
+
+
+@pytest.fixture
+def no_bubblewrap(replace_bubblewrap):
+    replace_bubblewrap("echo 'no user namespaces' >&2; exit 1")

@@ -283,16 +283,12 @@ def test_a_bubblewrap_in_the_workspace_is_not_used(workspace, monkeypatch):
         assert run(box, "echo real")["output"] == "real\n"
 
 
-@pytest.mark.parametrize("bubblewrap", ["missing", "refused"])
-def test_with_no_sandbox_commands_ask_and_doctor_says_why(cli, user_home, bubblewrap):
-    if bubblewrap == "refused":
-        (user_home / "bwrap").write_text("#!/bin/sh\necho 'no user namespaces' >&2; exit 1\n")
-        (user_home / "bwrap").chmod(0o755)
-    bare, args = {"PATH": str(user_home)}, {"command": "echo hi"}
-    assert "no sandbox" in cli("call", "execute_command", args, env=bare).error["message"]
-    assert cli("call", "execute_command", args, "--yes", env=bare).data["output"] == "hi\n"
-    report = cli("doctor", env=bare | {"HF_HOME": str(user_home)}).stdout
-    assert {"missing": "apt install bubblewrap", "refused": "no user namespaces"}[bubblewrap] in report
+def test_with_bubblewrap_missing_commands_are_still_confined_and_doctor_says_so(cli, user_home):
+    (user_home / "diary").write_text(SECRET)
+    bare = {"PATH": str(user_home), "HF_HOME": str(user_home)}
+    command = {"command": "/bin/cat ~/diary"}
+    assert "Permission denied" in cli("call", "execute_command", command, env=bare).data["output"]
+    assert "apt install bubblewrap" in cli("doctor", env=bare).stdout
 
 
 def test_uv_npm_and_pytest_work_with_their_caches(box, workspace, user_home):
@@ -318,5 +314,4 @@ def test_uv_npm_and_pytest_work_with_their_caches(box, workspace, user_home):
     ]:
         result = run(box, command, timeout_ms=150_000)
         assert (result["exit_code"], expected in result["output"]) == (0, True), result
-    assert any((user_home / ".cache/uv").iterdir())
-    assert any((user_home / ".npm").iterdir())
+    assert run(box, "test -e ~/.cache/uv/CACHEDIR.TAG -a -e ~/.npm/_cacache")["exit_code"] == 0

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -112,11 +113,20 @@ def _approvals(gate: Gate, _mcp_config: str | None) -> str:
 
 
 def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
-    if fault := gate.resource(Commands).sandbox_fault:
-        raise DeskhandError(
-            Code.UNSUPPORTED, f"{fault.message}, so commands ask even in auto mode", fault.fix
+    sandbox = gate.resource(Commands).sandbox
+    if (fault := sandbox.bubblewrap_fault) is None:
+        return (
+            "bubblewrap confines commands: it hides your other files and secrets, guards git's hooks and "
+            "settings, and blocks the network and the desktop"
         )
-    return "bubblewrap confines commands"
+    outcome = "commands ask even in auto mode"
+    if sandbox.uses_landlock:
+        from deskhand.shell import landlock_sandbox
+
+        outcome = landlock_sandbox.describe()
+    elif sys.platform == "linux":
+        outcome = f"with no Landlock either, {outcome}"
+    raise DeskhandError(Code.UNSUPPORTED, f"{fault.message}, so {outcome}", fault.fix)
 
 
 def _desktop(gate: Gate, _mcp_config: str | None) -> str:

@@ -6,12 +6,20 @@ STAND_IN = "# deskhand hides this file. To ask for it, name it in the command."
 
 _UNSANDBOXED = "sandbox: false, which asks the user"
 
-_NO_NETWORK = (
+_OFFLINE = (
     r"Could not resolve|name resolution|Name or service not known|Network is unreachable|dns error"
     r"|EAI_AGAIN|ENETUNREACH|ENOTFOUND|ECONNREFUSED|Connection refused|(?:Failed to|Couldn't) connect"
-    r"|UnknownHostException|unable to resolve host",
-    "the sandbox has no network, and a localhost of its own. "
-    "To allow it, pass network: true, which asks the user",
+    r"|UnknownHostException|unable to resolve host"
+)
+_NETWORK = "To allow it, pass network: true, which asks the user"
+_NO_NETWORK = (_OFFLINE, f"the sandbox has no network, and a localhost of its own. {_NETWORK}")
+_NO_LOCALHOST = (_OFFLINE, f"the sandbox has no network, not even a localhost. {_NETWORK}")
+# Landlock gives one error for all that it stops.
+_CLOSED = (
+    r"Permission denied|EACCES|Operation not permitted",
+    "the sandbox lets a command write only to the workspace and $TMPDIR, which is not /tmp, and keeps it "
+    "from secrets, terminals and other programs. To ask for a secret, name it in the command. The user can "
+    f"grant a folder with `deskhand policy allow --path FOLDER --only outside`; or pass {_UNSANDBOXED}",
 )
 _SIGNS = (
     (
@@ -61,9 +69,15 @@ def missing_paths(output: str) -> list[str]:
     return [word for word in dict.fromkeys(found) if "\0" not in word]
 
 
-def explain(output: str, *, network: bool) -> list[str]:
+def explain(output: str, *, network: bool, landlock: bool, explained: bool) -> list[str]:
+    """Return a note for each kind of block. `explained` says that another note names the closed files."""
+    signs = list(_SIGNS)
+    if landlock and not explained:
+        signs.append(_CLOSED)
+    if not network:
+        signs.append(_NO_LOCALHOST if landlock else _NO_NETWORK)
     notes = []
-    for sign, advice in _SIGNS if network else (*_SIGNS, _NO_NETWORK):
+    for sign, advice in signs:
         if found := re.search(sign, output):
             start = output.rfind("\n", 0, found.start()) + 1
             line = output[max(start, found.start() - 150) : found.end() + 150].partition("\n")[0]

@@ -1,53 +1,139 @@
-"""Package managers' caches, which a sandboxed command may write."""
+"""Package managers' caches. A sandboxed command reads the user's, and writes to its workspace's own.
 
+What runs outside the sandbox trusts its caches, so no command may change them. Where the sandbox can mount
+an overlay, a command sees both as one folder. Elsewhere it gets one or the other.
+"""
+
+import hashlib
 import os
 import shutil
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-# Program, the variable that moves its cache, the usual place. None of these holds settings or is on PATH.
-_CACHES = (
-    ("uv", "UV_CACHE_DIR", "{cache}/uv"),
-    ("pip", "PIP_CACHE_DIR", "{cache}/pip"),
-    ("poetry", "POETRY_CACHE_DIR", "{cache}/pypoetry"),
-    ("pre-commit", "PRE_COMMIT_HOME", "{cache}/pre-commit"),
-    ("npm", "npm_config_cache", "{home}/.npm"),
-    ("npm", "", "{cache}/node-gyp"),
-    ("yarn", "YARN_CACHE_FOLDER", "{cache}/yarn"),
-    ("yarn", "", "{home}/.yarn/berry"),
-    ("pnpm", "", "{cache}/pnpm"),
-    ("pnpm", "", "{home}/.local/share/pnpm/store"),
-    ("bun", "", "{home}/.bun/install/cache"),
-    ("deno", "DENO_DIR", "{cache}/deno"),
-    ("cargo", "", "{cargo}/registry"),
-    ("cargo", "", "{cargo}/git"),
-    ("go", "GOCACHE", "{cache}/go-build"),
-    ("go", "GOMODCACHE", "{home}/go/pkg"),
-    ("mvn", "", "{home}/.m2/repository"),
-    ("gradle", "", "{home}/.gradle/caches"),
-    ("composer", "COMPOSER_CACHE_DIR", "{cache}/composer"),
-    ("ccache", "CCACHE_DIR", "{cache}/ccache"),
+from deskhand.shell import toolchains
+
+KEPT_DAYS = 30
+
+
+class _Kind(NamedTuple):
+    name: str
+    programs: str
+    place: str  # as `toolchains.places` takes it
+    setting: str = ""  # moves it, if the place's own variable does not
+    is_store: bool = False  # builds read packages from it, so an empty one is of no use offline
+
+
+_KINDS = (
+    _Kind("uv", "uv", "UV_CACHE_DIR {cache}/uv"),
+    _Kind("pip", "pip", "PIP_CACHE_DIR {cache}/pip"),
+    _Kind("poetry", "poetry", "POETRY_CACHE_DIR {cache}/pypoetry", is_store=True),
+    _Kind("pre-commit", "pre-commit", "PRE_COMMIT_HOME {cache}/pre-commit", is_store=True),
+    _Kind("npm", "npm npx", "npm_config_cache ~/.npm"),
+    _Kind("node-gyp", "npm npx", "npm_config_devdir {cache}/node-gyp"),
+    _Kind("yarn", "yarn", "YARN_CACHE_FOLDER {cache}/yarn"),
+    _Kind("berry", "yarn", "YARN_GLOBAL_FOLDER ~/.yarn/berry", is_store=True),
+    _Kind("pnpm", "pnpm", "npm_config_cache_dir {cache}/pnpm"),
+    _Kind("pnpm-store", "pnpm", "npm_config_store_dir {data}/pnpm/store"),
+    _Kind("bun", "bun", "BUN_INSTALL_CACHE_DIR ~/.bun/install/cache"),
+    _Kind("deno", "deno", "DENO_DIR {cache}/deno", is_store=True),
+    _Kind("cargo/registry", "cargo", "{cargo}/registry", "CARGO_HOME={parent}", is_store=True),
+    _Kind("cargo/git", "cargo", "{cargo}/git", "CARGO_HOME={parent}", is_store=True),
+    _Kind("go-build", "go", "GOCACHE {cache}/go-build"),
+    _Kind("go/pkg", "go", "GOMODCACHE ~/go/pkg", "GOPATH={parent} GOMODCACHE={own}/mod", is_store=True),
+    _Kind("maven", "mvn", "~/.m2/repository", "MAVEN_OPTS=-Dmaven.repo.local={own}", is_store=True),
+    _Kind("gradle/caches", "gradle", "~/.gradle/caches", "GRADLE_USER_HOME={parent}", is_store=True),
+    _Kind("composer", "composer", "COMPOSER_CACHE_DIR {cache}/composer"),
+    _Kind("ccache", "ccache", "CCACHE_DIR {cache}/ccache"),
 )
+# These lie beside a cache in a folder that one variable moves as a whole.
+_SETTINGS_BESIDE = ("config.toml", "config", "credentials.toml", "credentials", "gradle.properties")
 
 
-def folders(environment: Mapping[str, str], command: str) -> list[Path]:
-    """The caches that exist. One is made for an installed program that the command mentions, as it would."""
-    home = Path.home()
-    bases = {
-        "home": home,
-        "cache": environment.get("XDG_CACHE_HOME") or home / ".cache",
-        "cargo": environment.get("CARGO_HOME") or home / ".cargo",
-    }
+@dataclass(frozen=True)
+class Cache:
+    kind: _Kind
+    place: Path  # the user's
+    own: Path  # the folder of all the workspace's caches
+    is_used: bool  # the command has the network or mentions the program, so what it writes is worth keeping
+    network: bool
+
+    def overlay(self, work: Path) -> tuple[str, ...]:
+        """Bubblewrap's options for an overlay. `work` is for this mount alone, and is made if needed."""
+        upper, lower = self.own / "changes" / self.kind.name, ("--overlay-src", str(self.place))
+        if not self.is_used:  # on disk, each unmount would flush the whole file system
+            return (*lower, *(("--overlay-src", str(upper)) if upper.is_dir() else ()), "--tmp-overlay")
+        return (*lower, "--overlay", str(self._make(upper)), str(self._make(work)))
+
+    def substitute(self) -> Path | None:
+        """The folder to use where there are no overlays, or None if the user's is of more use read-only."""
+        folder = self.own / "whole" / self.kind.name
+        if self.kind.is_store and not self.network and not _has_entries(folder):
+            return None
+        return self._make(folder)
+
+    def move_to(self, folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that make the program use the folder, where nothing can be mounted."""
+        settings = self.kind.setting or f"{self.kind.place.split()[0]}={{own}}"
+        pairs = (setting.split("=", 1) for setting in settings.split())
+        variables = {name: value.format(own=folder, parent=folder.parent) for name, value in pairs}
+        if given := "MAVEN_OPTS" in variables and environment.get("MAVEN_OPTS"):
+            variables["MAVEN_OPTS"] = f"{given} {variables['MAVEN_OPTS']}"
+        for name in _SETTINGS_BESIDE if "_HOME={parent}" in settings else ():
+            with suppress(FileExistsError):
+                if os.path.isfile(file := self.place.parent / name):
+                    (folder.parent / name).symlink_to(file)
+        return variables
+
+    def _make(self, folder: Path) -> Path:
+        """Make a folder below `own`. A command may have put a link in its place, or in its parent's."""
+        for step in (folder.parent, folder):
+            if step.is_symlink():
+                step.unlink()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.utime(self.own)
+        return folder
+
+
+def find(environment: Mapping[str, str], text: str, own: Path, *, network: bool) -> list[Cache]:
+    """The caches that exist. One is made for an installed program that the text mentions, as it would."""
     found = []
-    for program, variable, usual in _CACHES:
-        moved = environment.get(variable) or environment.get(variable.upper())
-        folder = Path(moved or usual.format_map(bases))
-        if not folder.is_absolute():
-            continue
-        if program in command.replace("npx", "npm") and not os.path.exists(folder) and shutil.which(program):
+    for kind, place in zip(_KINDS, toolchains.places((it.place for it in _KINDS), environment), strict=True):
+        mentioned = [program for program in kind.programs.split() if program in text]
+        if os.path.isabs(place) and not os.path.lexists(place) and any(map(shutil.which, mentioned)):
             with suppress(OSError):
-                folder.mkdir(parents=True)
-        if os.path.isdir(folder) and not home.is_relative_to(real := folder.resolve()):
-            found.append(real)
+                os.makedirs(place)
+        if os.path.isabs(place) and os.path.isdir(place):
+            found.append(Cache(kind, Path(place), own, network or bool(mentioned), network))
     return found
+
+
+@cache
+def folder_of(workspace: Path, home: Path) -> Path:
+    """The folder in deskhand's home for a workspace's caches. Those long unused are removed."""
+    folder = home / "packages" / hashlib.sha256(bytes(workspace)).hexdigest()[:16]
+    with suppress(OSError):
+        for other in folder.parent.iterdir():
+            if other != folder and time.time() - other.lstat().st_mtime > KEPT_DAYS * 86_400:
+                remove(other)
+    return folder
+
+
+def remove(folder: Path) -> None:
+    """Remove a tree, also where Go or an overlay has left folders without permissions."""
+    for parent, names, _ in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            with suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _has_entries(folder: Path) -> bool:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return any(entries)
+    return False

@@ -43,6 +43,7 @@ class Launch:
     contained: bool = False  # its processes end with the first one, and with deskhand, by themselves
     files: Sequence[IO[bytes]] = ()  # inherited, and closed here once it has started
     prepare: Callable[[], None] | None = None  # runs in the thread that starts it, which does nothing else
+    in_child: Callable[[], None] | None = None  # runs between fork and exec, so it may take no lock
 
 
 class Process:
@@ -152,6 +153,7 @@ class Process:
                 stderr=subprocess.STDOUT,
                 pass_fds=descriptors,
                 start_new_session=True,
+                preexec_fn=launch.in_child,  # noqa: PLW1509
                 creationflags=_START_FLAGS,
             )
 

@@ -1,4 +1,4 @@
-"""Runs a command under bubblewrap."""
+"""Runs a command in a sandbox: bubblewrap, or Landlock where that cannot run."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
@@ -15,19 +15,20 @@ from pathlib import Path
 from typing import IO
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.shell.covers import Cover, inside, store, store_folder
+from deskhand.shell import caches
+from deskhand.shell.caches import Cache
+from deskhand.shell.covers import Cover
 from deskhand.shell.process import Launch, Process
 from deskhand.shell.view import View, homes, within
 
 # bubblewrap takes 9,000 arguments, and slows with the square of its mounts.
 MAX_MOUNTS = 2000
 
-_ROOT, _TMP = Path("/"), Path("/tmp")
+_TMP = Path("/tmp")
 _TMPDIR = _TMP / "deskhand-tmp"
 GIT_FILES = Path("/run/deskhand/git")
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
-_EMPTY: tuple[str, ...] = ("--tmpfs",)
 _SESSION_VARIABLES = (
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "AT_SPI_BUS_ADDRESS"),
     *("XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "SESSION_MANAGER", "TMUX", "TMPDIR", "TEMP", "TMP"),
@@ -35,6 +36,11 @@ _SESSION_VARIABLES = (
 # Or else these retry for minutes before they say what is wrong.
 _OFFLINE = {"npm_config_fetch_retries": "0", "PIP_RETRIES": "1", "UV_HTTP_RETRIES": "0"}
 _SCRATCH_PREFIX = "deskhand-sandbox-"
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_STEPS = (
+    "allow it in AppArmor: run `echo 'abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}' "
+    "| sudo tee /etc/apparmor.d/bwrap`, then `sudo apparmor_parser -r /etc/apparmor.d/bwrap`"
+)
 
 
 @dataclass
@@ -51,6 +57,7 @@ class Confinement:
     git_files: dict[str, bytes] = field(default_factory=dict)  # shown in GIT_FILES; git includes "config"
     view: View = field(default_factory=View.of_system)  # what else it can read
     borrowed: set[Path] = field(default_factory=set)  # the user's folders in the view, which may hold secrets
+    caches: list[Cache] = field(default_factory=list)  # those in the view that it may add to
 
     def covers(self) -> dict[Path, Cover]:
         return {path: Cover(text, self.modes.get(path, Cover.mode)) for path, text in self.stand_ins.items()}
@@ -86,8 +93,8 @@ def _find(name: str, path: tuple[str, ...], writable: frozenset[Path]) -> str | 
     return shutil.which(name, path=os.pathsep.join(safe))
 
 
-def fault(writable: Iterable[Path]) -> Fault | None:
-    """Why there is no sandbox, if there is none."""
+def bubblewrap_fault(writable: Iterable[Path]) -> Fault | None:
+    """Why bubblewrap cannot be used, if it cannot."""
     if sys.platform != "linux":
         return Fault(
             "deskhand has a sandbox only on Linux",
@@ -95,17 +102,28 @@ def fault(writable: Iterable[Path]) -> Fault | None:
         )
     if bwrap := trusted_program("bwrap", writable):
         return _probe(bwrap)
-    return Fault("bubblewrap is not installed", "install it, as with `sudo apt install bubblewrap`")
+    fix = "install it, as with `sudo apt install bubblewrap`"
+    if _apparmor_restricts():
+        fix += f", and {_APPARMOR_STEPS.format(bwrap='/usr/bin/bwrap')}"
+    return Fault("bubblewrap is not installed", fix)
 
 
 @cache
 def _probe(bwrap: str) -> Fault | None:
     complaint = _complaint([bwrap, *_ISOLATION, *_BASE, "/bin/sh", "-c", ":"])
-    fix = (
-        "allow unprivileged user namespaces: on Ubuntu 24.04 or later with an AppArmor profile for bwrap, "
-        "in a container by its seccomp settings"
-    )
+    fix = _APPARMOR_STEPS.format(bwrap=os.path.realpath(bwrap))
+    if complaint and not _apparmor_restricts():
+        fix = (
+            "bubblewrap needs unprivileged user namespaces. Check `sysctl user.max_user_namespaces`, and in "
+            f"a container its seccomp settings. On Ubuntu 24.04 or later, {fix}"
+        )
     return Fault(f"bubblewrap cannot run here: {complaint}", fix) if complaint else None
+
+
+def _apparmor_restricts() -> bool:
+    with suppress(OSError):
+        return _APPARMOR_SWITCH.read_text().strip() == "1"
+    return False
 
 
 def _complaint(argv: Sequence[str]) -> str | None:
@@ -121,18 +139,55 @@ class SetUpError(DeskhandError):
 
 
 class Sandbox:
-    """The commands that one of these starts share a private /tmp and a private loopback."""
+    """The commands that one of these starts share a private /tmp and, under bubblewrap, a loopback."""
 
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, granted: Callable[[], Iterable[Path]]) -> None:
         self._workspace = workspace
+        self._granted = granted
+        self._has_overlays = True  # until a mount of one fails
         self._closing = ExitStack()
         self._shown_in_tmp: set[Path] = set()
         self._mounted_in_tmp: set[str] = set()  # names that are in the private /tmp only as mount points
         self._join_loopback: list[str] | None = None
         self._lock = threading.Lock()
 
+    @cached_property
+    def bubblewrap_fault(self) -> Fault | None:
+        """Found once, so that a command which passed the policy as sandboxed cannot run without."""
+        return bubblewrap_fault([self._workspace, *self._granted()])
+
+    @cached_property
+    def uses_landlock(self) -> bool:
+        if sys.platform != "linux" or self.bubblewrap_fault is None:
+            return False
+        from deskhand.shell import landlock_sandbox
+
+        return landlock_sandbox.is_available()
+
     def start(self, launch: Launch, confinement: Confinement, max_lines: int, *, is_job: bool) -> Process:
+        if self.uses_landlock:
+            from deskhand.shell import landlock_sandbox
+
+            kept = {name: it for name, it in launch.environment.items() if name not in _SESSION_VARIABLES}
+            with self._lock:
+                variables = self._variables(confinement) | {"TMPDIR": str(self.temporary_folder)}
+                launch = replace(launch, environment=kept | variables)
+                launch = landlock_sandbox.confine(launch, confinement, self._scratch)
+            return Process(launch, max_lines, takes_input=is_job)
+        try:
+            return self._start_bubblewrap(launch, confinement, max_lines, is_job)
+        except SetUpError as error:
+            # They take bubblewrap 0.11, Linux 5.11 and a file system that can hold their upper layer.
+            if not (self._has_overlays and "overlay" in error.message):
+                raise
+        self._has_overlays = False
+        return self._start_bubblewrap(launch, confinement, max_lines, is_job)
+
+    def _start_bubblewrap(
+        self, launch: Launch, confinement: Confinement, max_lines: int, is_job: bool
+    ) -> Process:
         from deskhand.shell import sockets
+        from deskhand.shell.mounts import Mounts
 
         roots = [self._workspace, *confinement.writable]
         bwrap = trusted_program("bwrap", roots) or "/usr/bin/bwrap"
@@ -140,8 +195,16 @@ class Sandbox:
             if is_job and not confinement.network and self._join_loopback is None:
                 self._join_loopback = self._open_loopback(bwrap, trusted_program("nsenter", roots))
             join = [] if confinement.network else self._join_loopback or []
-            options = [*_ISOLATION, *self._mounts(confinement, launch.cwd, sockets.bound_files())]
-            options += self._variables(confinement)
+            mounts = Mounts(confinement, launch.cwd, self._scratch, self._mount_caches(confinement))
+            self._mounted_in_tmp |= mounts.names_in_tmp
+        # Not /tmp itself, where a name that a program wants may be taken by what shows through.
+        with suppress(FileExistsError):
+            (self.temporary_folder / _TMPDIR.name).mkdir()
+        variables = {"TMPDIR": str(_TMP if _TMP in confinement.writable else _TMPDIR)}
+        options = [*_ISOLATION, *mounts.options()]
+        options += [word for name in _SESSION_VARIABLES for word in ("--unsetenv", name)]
+        for name, value in (variables | self._variables(confinement)).items():
+            options += ["--setenv", name, value]
         options += ["--chdir", str(launch.cwd), *(["--share-net"] if join or confinement.network else [])]
         files = []
         if confinement.network and sockets.has_landlock_scopes():
@@ -159,7 +222,7 @@ class Sandbox:
 
     @property
     def temporary_folder(self) -> Path:
-        """The real folder that commands have as their private /tmp."""
+        """The real folder that commands have as their private /tmp, or under Landlock as $TMPDIR."""
         return self._scratch / "tmp"
 
     def show_from_tmp(self, words: Iterable[str]) -> set[Path]:
@@ -177,73 +240,24 @@ class Sandbox:
                     self._shown_in_tmp.add(path)
             return {path for path in self._shown_in_tmp if os.path.realpath(path) == str(path)}
 
-    def _mounts(self, confinement: Confinement, cwd: Path, sockets: set[Path]) -> list[str]:
-        view = confinement.view
-        private_tmp = ("--bind", str(self.temporary_folder))
-        mounts: dict[Path, tuple[str, ...]] = {
-            _TMP: private_tmp,
-            Path("/dev"): ("--dev",),
-            Path("/proc"): ("--proc",),
-            Path("/run"): _EMPTY,  # for its sockets, should all of / be granted
-            **{path: _EMPTY for path in view.private if not within(path, confinement.writable)},
-            **{path: ("--bind-try", str(path)) for path in confinement.writable},
-            **{path: ("--ro-bind-try", str(path)) for path in confinement.read_only},
-        }
+    def _mount_caches(self, confinement: Confinement) -> dict[Path, tuple[str, ...]]:
+        mounts = {}
+        for found in confinement.caches:
+            with suppress(OSError):  # on a full disk the cache is read-only, and the command still runs
+                if self._has_overlays:
+                    work = found.own / "work" / os.urandom(8).hex()
+                    if found.is_used:
+                        self._closing.callback(caches.remove, work)
+                    mounts[found.place] = found.overlay(work)
+                elif folder := found.substitute():
+                    mounts[found.place] = ("--bind", str(folder))
+        return mounts
 
-        def is_shown(path: Path) -> bool:
-            above = next((mounts[folder] for folder in path.parents if folder in mounts), _EMPTY)
-            return above not in (_EMPTY, private_tmp, ("--dev",))
-
-        for path in sorted(view.paths, key=str):
-            if not (path in mounts or is_shown(path) or within(path, confinement.emptied)):
-                mounts[path] = ("--ro-bind-try", str(path))
-        stand_ins = confinement.covers()
-        files = dict.fromkeys(sockets, Cover()) | stand_ins
-        for path in (*sorted(confinement.emptied), *files):
-            if path in mounts or is_shown(path):  # what is out of sight anyway needs no cover
-                mounts[path] = ("--ro-bind", store(self._scratch, files[path])) if path in files else _EMPTY
-        if confinement.git_files:
-            git_files = {name: Cover(text) for name, text in confinement.git_files.items()}
-            mounts[GIT_FILES] = ("--ro-bind", store_folder(self._scratch, git_files))
-        made = dict.fromkeys((Path(os.path.realpath(Path.home())), cwd), _EMPTY)
-        made |= {path: ("--symlink", target) for path, target in view.links.items()}
-        mounts |= {
-            path: how
-            for path, how in made.items()
-            if path != _ROOT and not (path in mounts or is_shown(path))
-        }
-        if mounts[_TMP] == private_tmp:
-            # Or else a file that is written beside a workspace in /tmp would vanish with the sandbox.
-            tops = {path.parts[2] for path in mounts if within(path.parent, [_TMP])}
-            self._mounted_in_tmp |= tops
-            mounts = dict.fromkeys((_TMP / name for name in tops), _EMPTY) | mounts
-        for folder in (folder for folder in confinement.emptied if mounts.get(folder) == _EMPTY):
-            if entries := inside(folder, stand_ins, mounts):
-                mounts[folder] = ("--ro-bind", store_folder(self._scratch, entries))
-        if len(mounts) > MAX_MOUNTS:
-            message = (
-                f"the sandbox would have to hide or protect {len(mounts):,} files; it can do {MAX_MOUNTS:,}"
-            )
-            raise DeskhandError(
-                Code.LIMIT, message, "write the rule for their folder, or pass sandbox: false"
-            )
-        ordered = sorted(mounts.items(), key=lambda mount: len(mount[0].parts))
-        sealed = [path for path, how in ordered if how == _EMPTY] + ([] if _ROOT in mounts else [_ROOT])
-        return [
-            *(word for path, how in ordered for word in (*how, str(path))),
-            *(word for path in sealed for word in ("--remount-ro", str(path))),
-        ]
-
-    def _variables(self, confinement: Confinement) -> list[str]:
-        # Not /tmp itself, where a name that a program wants may be taken by what shows through.
-        with suppress(FileExistsError):
-            (self.temporary_folder / _TMPDIR.name).mkdir()
-        variables = {"TMPDIR": str(_TMP if _TMP in confinement.writable else _TMPDIR)}
-        variables |= {} if confinement.network else _OFFLINE
+    def _variables(self, confinement: Confinement) -> dict[str, str]:
+        variables = {} if confinement.network else dict(_OFFLINE)
         if Path("/proc/self").stat().st_uid == 0:  # without its powers, root cannot give files away
             variables["TAR_OPTIONS"] = "--no-same-owner"
         variables |= confinement.variables
-        options = [word for name in _SESSION_VARIABLES for word in ("--unsetenv", name)]
         if confinement.git_files:
             given = variables.get("GIT_CONFIG_COUNT") or os.environ.get("GIT_CONFIG_COUNT", "")
             count = int(given) if given.isdecimal() else 0
@@ -252,7 +266,7 @@ class Sandbox:
                 f"GIT_CONFIG_KEY_{count}": "include.path",
                 f"GIT_CONFIG_VALUE_{count}": str(GIT_FILES / "config"),
             }
-        return options + [word for pair in variables.items() for word in ("--setenv", *pair)]
+        return variables
 
     def _open_loopback(self, bwrap: str, nsenter: str | None) -> list[str]:
         """The words that put a command in a network that lasts, so that it can reach a job's server.

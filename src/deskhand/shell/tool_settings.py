@@ -41,6 +41,18 @@ def of_package_managers(environment: Mapping[str, str]) -> Iterator[str]:
     return toolchains.places(_FILES, environment)
 
 
+def movable(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each settings file that a variable can move, as that variable's name and the file's place now."""
+    entries = [entry for entry in (*_FILES, *_GIT_FILES) if " " in entry]
+    return zip((entry.split()[0] for entry in entries), toolchains.places(entries, environment), strict=True)
+
+
+def with_absolute_includes(text: bytes, folder: str) -> bytes:
+    """Rewrite git's settings from a folder, so that a copy elsewhere includes the same files."""
+    relative = re.compile(rb'(?im)^([ \t]*path[ \t]*=[ \t]*+"?+)(?![/~])')
+    return relative.sub(lambda found: found[1] + os.fsencode(f"{folder}/"), text)
+
+
 def of_git(git: str, environment: Mapping[str, str]) -> tuple[list[str], list[str]]:
     """Git's global settings files with all that they include, and the other files and folders they name."""
     files = list(toolchains.places(_GIT_FILES, environment))

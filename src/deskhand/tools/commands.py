@@ -132,7 +132,7 @@ def start_job(
     def start() -> Job:
         started = commands.start(call, request, _JOB_LINES, is_job=True)
         call.gate.resource(Journal).job_started(call, started.process.pid)
-        return Job(command, started.process, commands.concerns(request), started.explain)
+        return Job(command, started.process, commands.concerns(request) + started.gaps(), started.explain)
 
     return _report(call, commands.jobs.add(start), wait_ms)
 

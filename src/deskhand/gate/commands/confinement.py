@@ -11,9 +11,8 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.hiding import Hiding
 from deskhand.gate.secrets.index import SecretIndex
-from deskhand.gate.secrets.programs import words_of
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import blocked, caches, programs, repositories
+from deskhand.shell import blocked, programs, repositories
 from deskhand.shell.parse import Part, parts
 from deskhand.shell.sandbox import Confinement, Sandbox
 
@@ -58,10 +57,8 @@ class Plan:
         self._roots = [call.workspace.root, *self._policy.granted_folders()]
         self._changing = controls_changed(command, cwd)
         self._named = {path for part in parts(command) for path in _named(part, cwd)}
-        # An install may be in a script that the command names.
-        text = " ".join(words_of(command, cwd)) if network else command
-        self.confinement = Confinement(network, writable={*self._roots, *caches.folders(os.environ, text)})
-        self.confinement.variables = dict(variables)
+        self.confinement = Confinement(network, writable=set(self._roots), variables=dict(variables))
+        self._uses_landlock = sandbox.uses_landlock
         self.absent_controls: set[Path] = set()  # no mount can keep a file from being made
         self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
         self.visibility.show_users_files(self._roots, sandbox)
@@ -73,17 +70,26 @@ class Plan:
             call, self.confinement, self._roots, self._named, found, command=command, cwd=cwd
         )
         self.visibility.clean_settings()
-        if (
-            call.gate.mode != Mode.AUTO
-            and not call.approved
-            and all(part.reads_only for part in parts(command))
-        ):
-            # It runs unasked on the parser's word, so hold it to that.
+        self.visibility.show_caches()
+        # A reader runs unasked on the parser's word, so hold it to that. Landlock then hides its secrets too.
+        is_unasked = call.gate.mode != Mode.AUTO and not call.approved
+        if (is_unasked or self._uses_landlock) and all(part.reads_only for part in parts(command)):
             self.confinement.read_only |= self.confinement.writable
+            self.confinement.caches.clear()
+
+    def gaps(self) -> tuple[str, ...]:
+        """What this plan calls for and the machine's sandbox cannot do, as reasons to ask."""
+        if not self._uses_landlock:
+            return ()
+        from deskhand.shell import landlock_sandbox
+
+        return landlock_sandbox.gaps(self.confinement, self._call.workspace.show)
 
     def explain(self, output: str) -> list[str]:
         """Say what the sandbox kept from the command, going by some of its output, and how to allow it."""
-        return [*self.visibility.explain(output), *blocked.explain(output, network=self.confinement.network)]
+        unseen = self.visibility.explain(output)
+        network, landlock = self.confinement.network, self._uses_landlock
+        return unseen + blocked.explain(output, network=network, landlock=landlock, explained=bool(unseen))
 
     def _guard_controls(self, trees: set[Path]) -> None:
         root = self._call.workspace.root

@@ -5,7 +5,6 @@ import re
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,6 +45,9 @@ class Started:
             return []
         return self.plan.explain(output) + ([] if self.process.running else self.plan.secrets.tidy())
 
+    def gaps(self) -> tuple[str, ...]:
+        return self.plan.gaps() if self.plan else ()
+
     def set_aside_new_controls(self) -> list[str]:
         """Rename what the command made unasked that would steer git or deskhand, and say so."""
         notes = self.plan.secrets.tidy() if self.plan else []
@@ -65,16 +67,19 @@ class Commands:
         self.gate = gate
         self.variables: dict[str, str] = {}  # set for later commands
         self.jobs = Jobs()
-        self._sandbox = sandbox.Sandbox(gate.workspace.root)
+        self.sandbox = sandbox.Sandbox(gate.workspace.root, gate.policy.granted_folders)
         self._mentioned: set[Path] = set()
         self._told_of: set[str] = set()
         self._plans_of_jobs: deque[Plan] = deque(maxlen=MAX_KEPT)
         gate.resource(SecretIndex)  # first, so that it is closed after the last job
 
-    @cached_property
+    @property
     def sandbox_fault(self) -> sandbox.Fault | None:
-        """Found once, so that a command which passed the policy as sandboxed cannot run without."""
-        return sandbox.fault([self.gate.workspace.root, *self.gate.policy.granted_folders()])
+        """Why there is no sandbox, if there is none: neither bubblewrap nor Landlock."""
+        return None if self.sandbox.uses_landlock else self.sandbox.bubblewrap_fault
+
+    def is_confined(self, command: Command) -> bool:
+        return command.sandboxed and not self.sandbox_fault
 
     def concerns(self, command: Command) -> tuple[str, ...]:
         if self.sandbox_fault:
@@ -98,7 +103,7 @@ class Commands:
                 *changed,
                 *(PathUse(it, Access.READ) for it in in_git),
             ),
-            concerns=self.concerns(command) + logins.of_call(call).reasons(call),
+            concerns=self.concerns(command) + self._gaps(call, command) + logins.of_call(call).reasons(call),
             preview=lambda: self._preview(command),
         )
 
@@ -107,7 +112,7 @@ class Commands:
         inherited = environment.for_commands(self.gate.config.key_variables() | withheld)
         inherited |= environment.without_passwords(withheld)
         launch = Launch(dialects.argv(command.text), command.cwd, inherited)
-        if not command.sandboxed or self.sandbox_fault:
+        if not self.is_confined(command):
             return Started(
                 Process(
                     replace(launch, environment=inherited | self.variables), max_lines, takes_input=is_job
@@ -122,7 +127,7 @@ class Commands:
         self.jobs.close()
         for plan in self._plans_of_jobs:
             plan.secrets.tidy()
-        self._sandbox.close()
+        self.sandbox.close()
 
     def tell_withheld(self, call: Call, command: Command) -> None:
         """Once for each variable, after a failure that its absence may explain."""
@@ -145,14 +150,22 @@ class Commands:
             return set()
         return secret
 
+    def _plan(self, call: Call, command: Command) -> Plan:
+        return Plan(call, command.text, command.cwd, self.sandbox, self.variables, network=command.network)
+
+    def _gaps(self, call: Call, command: Command) -> tuple[str, ...]:
+        return self._plan(call, command).gaps() if command.sandboxed and self.sandbox.uses_landlock else ()
+
     def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
-        plan = Plan(call, command.text, command.cwd, self._sandbox, self.variables, network=command.network)
+        plan = self._plan(call, command)
+        if (gaps := plan.gaps()) and not call.approved:  # a secret may have come since the policy looked
+            call.authorize(Intent(command=command.text, concerns=gaps))
         launch = replace(launch, argv=plan.secrets.wrap(launch.argv))
-        process = self._sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
+        process = self.sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
         process.output.mask = plan.secrets.mask
         self._plans_of_jobs += [plan] if is_job else []
         workspace = self.gate.workspace
-        covered = plan.secrets.hidden
+        covered = set() if self.sandbox.uses_landlock else plan.secrets.hidden
         if news := sorted(path for path in covered - self._mentioned if workspace.holds(path)):
             self._mentioned.update(news)
             names = _some([workspace.show(path) for path in news])

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.secrets.programs import words_of
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import blocked, environment, repositories, tool_settings, toolchains
+from deskhand.shell import blocked, caches, environment, repositories, tool_settings, toolchains
 from deskhand.shell.parse import parts
 from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
 from deskhand.shell.view import holds_a_home, trace, within
@@ -82,6 +84,17 @@ class Visibility:
             if real := self._view.add(file, writable):
                 self._settings.add(real)
         self._suspects |= self._settings
+
+    def show_caches(self) -> None:
+        """Show the package caches, but for those that are the command's to write anyway or are denied."""
+        confinement = self._confinement
+        # An install may be in a script that the command names.
+        text = " ".join([self._command, *words_of(self._command, self._cwd)])
+        own = caches.folder_of(self._call.workspace.root, self._call.gate.home)
+        for cache in caches.find(os.environ, text, own, network=confinement.network):
+            real = self._view.add(cache.place, confinement.writable)
+            if real and not within(real, confinement.emptied):
+                confinement.caches.append(replace(cache, place=real))
 
     def suspects(self) -> set[Path]:
         """The files in view outside the roots and the borrowed folders that may be secret."""

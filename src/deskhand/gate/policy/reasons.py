@@ -13,7 +13,7 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.rules import Rule, Subject
 from deskhand.gate.workspace import Workspace
-from deskhand.shell.concerns import NETWORK, NO_SANDBOX, UNSANDBOXED
+from deskhand.shell.concerns import NETWORK, NO_SANDBOX, SANDBOX_CANNOT, UNSANDBOXED
 
 if TYPE_CHECKING:
     from deskhand.shell.parse import Part
@@ -161,7 +161,8 @@ def of_any_mode(
 def _stated_by_tool(request: Request) -> Iterator[Concern]:
     for reason in request.intent.concerns:
         for subject in request.whole(reading_parts=reason != NETWORK):
-            yield Concern(_KINDS.get(reason, reason), reason, subject)
+            kind = _KINDS.get(NO_SANDBOX if reason.startswith(SANDBOX_CANNOT) else reason, reason)
+            yield Concern(kind, reason, subject)
     for reason in request.intent.losses:
         for subject in request.whole(reading_parts=False):
             yield Concern("irreversible", reason, subject)

@@ -1,0 +1,189 @@
+"""Confines a command with Landlock and seccomp, for machines where bubblewrap cannot run.
+
+Landlock allows whole trees, and a folder's rights hold for everything in it. So it cannot hide or protect
+anything inside a folder that the command may write. `gaps` lists such things, and the command then asks.
+"""
+
+import ctypes
+import os
+import struct
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from deskhand.shell import concerns, landlock, sockets, tool_settings
+from deskhand.shell.covers import Cover, store, store_folder
+from deskhand.shell.landlock import Right, Ruleset, Scope, checked, libc
+from deskhand.shell.process import Launch
+from deskhand.shell.sandbox import GIT_FILES, Confinement
+from deskhand.shell.view import homes, within
+
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_SHARED_MEMORY = Path("/dev/shm")
+_PR_SET_SECCOMP, _FILTER_MODE = 22, 2
+_CAPABILITIES_VERSION = 0x20080522
+_MOST_NAMES = 3
+
+
+def is_available() -> bool:
+    return landlock.abi() > 0 and sockets.can_filter()
+
+
+def describe() -> str:
+    """Say what this kernel's Landlock gives, and what bubblewrap would add."""
+    asks = "where the workspace has a secret or a git repository"
+    if landlock.abi() < landlock.ABI_WITH_SCOPES:
+        asks = "each time, as before Linux 6.12 it could end your other programs"
+    return (
+        f"Landlock (ABI {landlock.abi()}) confines commands. It closes your other files, and blocks the "
+        f"network and the desktop. A command that may write still asks {asks}. Bubblewrap would hide secrets "
+        "and guard git's hooks without asking, and give commands a /tmp and a localhost of their own"
+    )
+
+
+def gaps(confinement: Confinement, show: Callable[[Path], str]) -> tuple[str, ...]:
+    """List what the confinement calls for and Landlock cannot do, as reasons to ask."""
+    writable = _writable(confinement)
+    guarded = {path for path in confinement.read_only if within(path, writable)}
+    hidden = {path for path in _hidden(confinement) if within(path, writable) or ".git" in path.parts}
+    found = []
+    if hidden:
+        found.append(f"hide {_some(map(show, hidden))} from it")
+    if guarded - hidden:
+        found.append(f"keep it from changing {_some(map(show, guarded - hidden))}")
+    if writable and landlock.abi() < landlock.ABI_WITH_SCOPES:
+        found.append("keep it from ending your other programs")
+    return tuple(f"{concerns.SANDBOX_CANNOT} {gap} (see `deskhand doctor`)" for gap in found)
+
+
+def confine(launch: Launch, confinement: Confinement, scratch: Path) -> Launch:
+    """Return the launch that runs the same command confined. `scratch` holds its `tmp` and the stand-ins."""
+    has_own_sockets = landlock.abi() >= landlock.ABI_WITH_SOCKET_FILES
+    program = sockets.seccomp_filter(network=confinement.network, unix=has_own_sockets, shared_ipc=False)
+    instructions = ctypes.create_string_buffer(program, len(program))
+    ruleset = Ruleset(Scope.ABSTRACT_SOCKETS | Scope.SIGNALS, files=True)
+    try:
+        _allow_files(ruleset, confinement)
+        ruleset.allow(str(scratch / "tmp"), Right.READ | Right.WRITE | Right.CONNECT)
+        variables = {**launch.environment, **_redirect_settings(ruleset, confinement, scratch, launch)}
+        variables |= _redirect_caches(ruleset, confinement, variables)
+    except BaseException:
+        ruleset.file.close()
+        raise
+    capset = libc().capset  # looked up now, as the loader's lock may be held at the fork
+
+    def restrict() -> None:
+        header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_VERSION, 0))
+        checked(capset(header, bytes(24)))  # root's powers
+        ruleset.enforce()
+        os.close(ruleset.file.fileno())
+        filter_ = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
+        checked(libc().prctl(_PR_SET_SECCOMP, _FILTER_MODE, filter_, 0, 0))
+
+    # Not in a thread of ours: a command may read the memory and variables of whatever shares its rules.
+    return replace(launch, environment=variables, files=[*launch.files, ruleset.file], in_child=restrict)
+
+
+def _allow_files(ruleset: Ruleset, confinement: Confinement) -> None:
+    # Git stops at a file of its own that it cannot read, so that is a gap instead.
+    hidden = {str(path) for path in _hidden(confinement) if ".git" not in path.parts}
+    private = set(map(str, confinement.view.private))
+    closed, unlisted = hidden | private, _folders_above(private)
+    split = _folders_above(closed)
+
+    def allow_reading(path: str) -> None:
+        if path not in split:
+            ruleset.allow(path, Right.READ)
+            return
+        if path not in unlisted:
+            ruleset.allow(path, Right.LIST)
+        with suppress(OSError):
+            for name in os.listdir(path):
+                if (inner := os.path.join(path, name)) not in closed:
+                    allow_reading(inner)
+
+    shown = {path for path in confinement.view.paths if not within(path, confinement.emptied)}
+    for path in map(str, shown | confinement.read_only | confinement.writable):
+        if path not in hidden:
+            allow_reading(path)
+    for folder in _writable(confinement):
+        ruleset.allow(str(folder), Right.READ | Right.WRITE)
+    ruleset.allow("/proc", Right.READ)  # Landlock itself closes other processes' memory, variables and files
+    for device in _DEVICES:
+        ruleset.allow(device, Right.READ_FILE | Right.WRITE_FILE | Right.TRUNCATE)
+    # Python's locks live here. With no right to list it, a command finds only the names that it made.
+    kept = (*homes(), *confinement.writable, *confinement.emptied)
+    if not any(within(path, [_SHARED_MEMORY]) for path in kept):
+        ruleset.allow(str(_SHARED_MEMORY), Right.READ_FILE | Right.WRITE)
+
+
+def _redirect_settings(
+    ruleset: Ruleset, confinement: Confinement, scratch: Path, launch: Launch
+) -> dict[str, str]:
+    """Return variables that lead programs to what bubblewrap would mount in their usual places."""
+    variables = {}
+    for name, file in tool_settings.movable(launch.environment):
+        if (text := confinement.stand_ins.get(Path(os.path.realpath(file)))) is not None:
+            if name == "GIT_CONFIG_GLOBAL":
+                text = tool_settings.with_absolute_includes(text, os.path.dirname(file))
+            variables[name] = store(scratch, Cover(text))
+            ruleset.allow(variables[name], Right.READ)
+    if confinement.git_files:
+        # The config names the files beside it, so it goes into a folder of its own.
+        files = {name: Cover(text) for name, text in confinement.git_files.items()}
+        folder = store_folder(scratch, files)
+        config = confinement.git_files["config"].replace(bytes(GIT_FILES), os.fsencode(folder))
+        moved = store(scratch, Cover(config))
+        variables |= {name: moved for name, it in launch.environment.items() if it == f"{GIT_FILES}/config"}
+        ruleset.allow(folder, Right.READ)
+        ruleset.allow(moved, Right.READ)
+    # The JVM does not read TMPDIR.
+    java = (
+        f'-XX:-UsePerfData "-Djava.io.tmpdir={scratch}/tmp" {launch.environment.get("JAVA_TOOL_OPTIONS", "")}'
+    )
+    return variables | {"JAVA_TOOL_OPTIONS": java.strip()}
+
+
+def _redirect_caches(ruleset: Ruleset, confinement: Confinement, given: Mapping[str, str]) -> dict[str, str]:
+    """Return variables that lead package managers to the workspace's own caches."""
+    variables: dict[str, str] = {}
+    for cache in confinement.caches:
+        with suppress(OSError):  # on a full disk the cache is read-only, and the command still runs
+            if folder := cache.substitute():
+                variables |= cache.move_to(folder, given)
+                ruleset.allow(
+                    str(folder.parent if "/" in cache.kind.name else folder), Right.READ | Right.WRITE
+                )
+    return variables
+
+
+def _writable(confinement: Confinement) -> set[Path]:
+    return confinement.writable - confinement.read_only
+
+
+def _hidden(confinement: Confinement) -> set[Path]:
+    return {*confinement.emptied, *_withheld(confinement.stand_ins)}
+
+
+def _withheld(stand_ins: Mapping[Path, bytes]) -> Iterable[Path]:
+    """The files whose stand-in leaves something out. Some only add settings to the real text."""
+    for path, text in stand_ins.items():
+        with suppress(OSError):
+            if (
+                ".git" in path.parts
+                and path.stat().st_size <= len(text)
+                and text.startswith(path.read_bytes())
+            ):
+                continue
+        yield path
+
+
+def _folders_above(paths: Iterable[str]) -> set[str]:
+    return {str(folder) for path in paths for folder in Path(path).parents}
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    more = len(listed) - _MOST_NAMES
+    return ", ".join(listed[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,130 @@
+"""The sandbox where bubblewrap cannot run. Older kernels are stood in for by using an older ABI."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import deskhand
+from deskhand.shell import landlock
+from tests.errors import fails
+from tests.shell.calls import connects, notes, run, shell, write_rules
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux"),
+    pytest.mark.usefixtures("user_home", "no_bubblewrap"),
+]
+
+SECRET = "PASSWORD=hunter2\n"
+
+
+@pytest.fixture(params=[1, 4, 6, 99], ids=lambda version: f"ABI up to {version}")
+def abi(request, monkeypatch):
+    version = min(request.param, landlock.abi())
+    monkeypatch.setattr(landlock, "abi", lambda: version)
+    return version
+
+
+@pytest.fixture
+def allowed(home):
+    """A rule that lets commands run whatever Landlock cannot do, so that what it can do is tested."""
+    write_rules(home, {"action": "allow", "only": "no-sandbox"})
+
+
+def test_a_command_works_in_the_workspace_and_nowhere_else(abi, allowed, box, workspace, user_home):
+    (user_home / "diary").write_text(SECRET)
+    (workspace / "link").symlink_to(user_home / "diary")
+    result = run(box, 'mkdir d; echo a > "$TMPDIR/a"; mv "$TMPDIR/a" d; mv d/a b; cat b > /dev/null')
+    assert (result["exit_code"], (workspace / "b").read_text()) == (0, "a\n")
+    result = run(box, "grep -R PASS . ~; echo x > link; rm ~/diary; touch ~/new ../new")
+    assert "hunter2" not in result["output"]
+    assert "policy allow --path" in notes(result)
+    assert (user_home / "diary").read_text() == SECRET
+    assert not (user_home / "new").exists()
+    assert not (workspace.parent / "new").exists()
+
+
+def test_a_command_that_may_write_asks_only_where_it_could_end_other_programs(abi, box):
+    assert run(box, "echo hi")["output"] == "hi\n"
+    if abi < landlock.ABI_WITH_SCOPES:
+        with fails("DENIED", "ending your other programs"):
+            run(box, "touch a")
+        return
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        assert run(box, f"kill {other.pid}")["exit_code"] == 1
+        assert other.poll() is None
+
+
+def test_a_reader_runs_unasked_and_gets_no_secret(abi, box, repository):
+    (repository / "app").mkdir()
+    for name, text in {".env": SECRET, "app/id_rsa": SECRET, "app/a.txt": "PASS it on\n"}.items():
+        (repository / name).write_text(text)
+    result = run(box, "grep -r PASS .; cat .e*")
+    assert "PASS it on" in result["output"]
+    assert ".env: Permission denied" in result["output"]
+    assert "id_rsa: Permission denied" in result["output"]
+    assert "name it in the command" in notes(result)
+    assert run(box, "git status --short -uall")["output"] == "?? app/a.txt\n"
+
+
+@pytest.mark.parametrize(("make", "named"), [("touch .env", "hide .env"), ("git init -q", ".git/hooks")])
+def test_what_landlock_cannot_hide_or_guard_asks(box, trusting_box, workspace, make, named):
+    shell(make, workspace)
+    for tool in ("execute_command", "start_job"):
+        with fails("DENIED", named):
+            box.invoke(tool, {"command": "touch made"})
+    assert not (workspace / "made").exists()
+    assert run(trusting_box, "touch made")["exit_code"] == 0
+
+
+def test_the_network_and_other_programs_sockets_are_closed(abi, trusting_box, user_home):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as web,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+        socket.socket(socket.AF_UNIX) as file,
+        socket.socket(socket.AF_UNIX) as abstract,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        send = f"echo x > /dev/udp/127.0.0.1/{udp.getsockname()[1]}"
+        assert run(trusting_box, send)["exit_code"] == 1
+        assert "network: true" in notes(run(trusting_box, connects(web.getsockname())))
+        assert run(trusting_box, connects(web.getsockname()), network=True)["output"] == "connected\n"
+        for server, address in ((file, f"{user_home}/bus"), (abstract, f"\0{user_home}")):
+            server.bind(address)
+            server.listen()
+            assert "PermissionError" in run(trusting_box, connects(address), network=True)["output"]
+
+
+def test_a_command_has_no_powers_and_cannot_read_deskhands_variables(allowed, box):
+    output = run(box, f"grep CapEff /proc/self/status; cat /proc/{os.getpid()}/task/*/environ; touch a")[
+        "output"
+    ]
+    assert "CapEff:\t0000000000000000" in output
+    assert "PATH=" not in output
+
+
+def test_python_node_and_git_work(allowed, workspace, user_home):
+    (user_home / "name").write_text("[user]\nname = Ann\nemail = ann@example.com\n")
+    (user_home / ".gitconfig").write_text("[include]\npath = name\n[github]\ntoken = hunter2\n")
+    python = "import multiprocessing, tempfile; multiprocessing.Lock(); tempfile.mkstemp(); print(1)"
+    command = (
+        f"{sys.executable} -c '{python}' && node -p 2 && git init -q && git commit -q --allow-empty -m a"
+    )
+    with deskhand.Toolbox(workspace) as box:
+        assert run(box, f"{command} && git log --format=%an")["output"] == "1\n2\nAnn\n"
+        assert "Permission denied" in run(box, 'cat "$HOME"/.gitconfig$NOTHING')["output"]
+
+
+def test_doctor_says_what_landlock_gives_and_how_to_get_bubblewrap(cli, user_home):
+    report = " ".join(cli("doctor", env={"HF_HOME": str(user_home)}).stdout.split())
+    for words in ("no user namespaces", "Landlock (ABI", "still asks", "apparmor_parser -r"):
+        assert words in report
+
+
+def test_with_no_landlock_either_commands_ask(box, trusting_box, monkeypatch):
+    monkeypatch.setattr(landlock, "abi", lambda: 0)
+    with fails("DENIED", "no sandbox"):
+        run(box, "echo hi")
+    assert run(trusting_box, "echo hi")["output"] == "hi\n"
