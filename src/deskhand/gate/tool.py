@@ -14,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.policy.sensitive import is_secret_link
 from deskhand.validation import faults
 
 if TYPE_CHECKING:
@@ -87,6 +88,7 @@ class Tool:
         intent = _apply(self.intent, call, bound) if self.intent else Intent()
         declared = tuple(PathUse(bound[name], access) for name, access in self._accesses(bound))
         paths = declared if intent.paths is None else intent.paths
+        paths += tuple(PathUse(link, Access.READ) for link in self._secret_links(call, bound))
         return replace(intent, effect=intent.effect or self.effect, paths=paths)
 
     def run(self, call: "Call", bound: Data) -> Data:
@@ -94,6 +96,14 @@ class Tool:
         if result is None:
             return {}
         return result if isinstance(result, dict) else {"result": result}
+
+    def _secret_links(self, call: "Call", bound: Data) -> Iterator[Path]:
+        """The arguments that name a secret by a link, which `bind` has resolved to an ordinary name."""
+        for name, access in self._accesses(bound):
+            given = call.args.get(name) if isinstance(call.args, dict) else None
+            if access in (Access.READ, Access.WRITE) and isinstance(given, str | Path):
+                link = call.workspace.locate(given, follow_link=False)
+                yield from filter(is_secret_link, [link])
 
     def _accesses(self, bound: Data) -> Iterator[tuple[str, Access]]:
         return ((name, access) for name, access in self.marked(Access).items() if bound[name] is not None)

@@ -82,6 +82,12 @@ def test_a_secret_committed_between_commands_or_in_another_process_is_masked(wor
     assert not leaked(result)
 
 
+def test_a_secret_that_was_staged_by_mistake_is_masked(box, repository):
+    shell("echo HOST=staged-once > .env; git add .env; git rm -q --cached .env", repository)
+    output = run(box, "git cat-file --batch-all-objects --batch")["output"]
+    assert ("[masked-key]" in output, "staged-once" in output) == (True, False)
+
+
 def test_ordinary_text_that_a_secret_file_also_has_is_not_masked(box, repository):
     text = "POSTGRES_PASSWORD=postgres\nNODE_ENV=production\nPORT=3000\n"
     (repository / ".env").write_text(text)

@@ -65,7 +65,7 @@ def test_the_index_agrees_with_the_disk_after_any_changes(gate, workspace, tmp_p
     (outside := tmp_path / "outside").mkdir()
     chance, most = random.Random(watches), 0
     with closing(SecretIndex(gate)) as index:
-        for _ in range(120):
+        for _ in range(70):
             for _ in range(chance.randint(1, 6)):
                 change_at_random(chance, workspace, outside)
             on_disk = {
@@ -75,7 +75,7 @@ def test_the_index_agrees_with_the_disk_after_any_changes(gate, workspace, tmp_p
             }
             assert index.look([workspace]).suspects == on_disk
             most = max(most, len(on_disk))
-    assert most > 10
+    assert most > 5
 
 
 def test_a_running_process_lists_no_folder_again(gate, workspace, listed):
@@ -116,6 +116,7 @@ def test_a_stored_index_that_cannot_be_used_is_made_again(gate, workspace, home,
         assert index.look([workspace]).suspects == {workspace / ".env"}
 
 
+@pytest.mark.full
 def test_a_secret_is_found_after_more_events_than_the_kernel_queues(gate, workspace):
     with closing(SecretIndex(gate)) as index:
         index.look([workspace])

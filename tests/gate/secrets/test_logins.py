@@ -11,7 +11,7 @@ import pytest
 import deskhand
 from deskhand.gate.policy.approval import Answer
 from tests.errors import fails
-from tests.shell.calls import notes, run, write_rules
+from tests.shell.calls import notes, run, shell, write_rules
 from tests.shell.packages import write_npm_package, write_wheel
 
 pytestmark = [
@@ -42,7 +42,7 @@ SETTINGS = {
 
 @pytest.fixture
 def registry(tmp_path, monkeypatch):
-    """The host and port of an npm and PyPI registry that wants a password."""
+    """The host and port of an npm and PyPI registry that wants a password. It also serves `served/`."""
     for name in ("PIP_FIND_LINKS", "PIP_INDEX_URL", "PIP_CONFIG_FILE", "npm_config_registry"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
@@ -56,9 +56,11 @@ def registry(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             allowed = self.headers["Authorization"] in logins
-            body = pages.get(self.path, b"") if allowed else b""
+            file = tmp_path / "served" / self.path.partition("?")[0].lstrip("/")
+            body = (file.read_bytes() if file.is_file() else pages.get(self.path, b"")) if allowed else b""
             self.send_response(200 if body else 404 if allowed else 401)
             self.send_header("Content-Type", "text/html" if "simple" in self.path else "application/json")
+            self.send_header("WWW-Authenticate", 'Basic realm="test"')
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
@@ -155,6 +157,7 @@ def test_an_install_that_needs_a_login_works_after_one_approval(
     assert ("~/.npmrc" if place == "a script" else place).removeprefix("~") in " ".join(question.reasons)
 
 
+@pytest.mark.full
 def test_with_nobody_to_ask_an_install_gets_no_login_until_a_rule_allows_it(
     box, workspace, user_home, home, registry
 ):
@@ -168,6 +171,28 @@ def test_with_nobody_to_ask_an_install_gets_no_login_until_a_rule_allows_it(
         assert run(asked, PIP, network=True, timeout_ms=150_000)["exit_code"] == 0
     assert run(box, PIP, network=True, timeout_ms=150_000)["exit_code"] == 0
     assert PASSWORD[::-1] not in run(box, "cat ~/.pip/* | rev")["output"]
+
+
+@pytest.mark.parametrize("place", [".git/config", ".git-credentials"])
+def test_git_fetches_with_a_saved_password_after_one_approval(
+    repository, user_home, tmp_path, registry, place
+):
+    shell(
+        f"git clone -q --bare . {tmp_path}/served/a.git && git -C {tmp_path}/served/a.git update-server-info",
+        repository,
+    )
+    login = f"http://ann:{PASSWORD}@{registry}"
+    shell(
+        f"git remote add origin {login if place == '.git/config' else f'http://{registry}'}/a.git", repository
+    )
+    if place == ".git-credentials":
+        write(user_home, {place: f"{login}\n"})
+        shell("git config --global credential.helper store", repository)
+    asked = []
+    with deskhand.Toolbox(repository, approve=lambda question: asked.append(question) or True) as box:
+        result = run(box, "git fetch -q && git branch -r && git remote -v", network=True)
+    assert (result["exit_code"], "origin/" in result["output"], len(asked)) == (0, True, 1), result
+    assert PASSWORD not in str(result)
 
 
 def test_a_denied_login_is_not_lent(trusting_box, user_home, home):
@@ -214,3 +239,14 @@ def test_secrets_among_dependencies_are_not_shown_and_a_package_can_still_be_rem
     assert "a/package.json:{}" in output
     assert "HOST" not in output
     assert run(box, "rm -r node_modules/a")["exit_code"] == 0
+
+
+def test_a_secret_that_is_a_link_or_has_one_is_not_shown(box, trusting_box, workspace):
+    write(workspace, {"stages/live": "HOST=behind-a-link\n", "a.env": "HOST=with-two-names\n"})
+    (workspace / ".env").symlink_to("stages/live")
+    (workspace / "second").hardlink_to(workspace / "a.env")
+    assert "HOST" not in run(box, "grep -R '' .")["output"]
+    for tool, args in (("read_file", {"path": ".env"}), ("execute_command", {"command": "cat .env"})):
+        with fails("DENIED", "secret"):
+            box.invoke(tool, args)
+        assert "behind-a-link" in str(trusting_box.invoke(tool, args))

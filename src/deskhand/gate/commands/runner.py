@@ -12,8 +12,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.commands.confinement import Plan, controls_changed
 from deskhand.gate.intent import Access, Intent, PathUse
-from deskhand.gate.secrets import logins
-from deskhand.gate.secrets.history import named_versions
+from deskhand.gate.secrets import aliases, logins
 from deskhand.gate.secrets.index import SecretIndex
 from deskhand.shell import concerns, dialects, environment, sandbox
 from deskhand.shell.jobs import MAX_KEPT, Jobs
@@ -93,7 +92,7 @@ class Commands:
         changed = (
             PathUse(path, Access.WRITE) for path in sorted(controls_changed(command.text, command.cwd))
         )
-        in_git = sorted(named_versions(self.gate.policy, command.text, command.cwd))
+        named = sorted(aliases.named_by(self.gate.policy, command.text, command.cwd))
         if command.sandboxed and (command.network or self.sandbox_fault):
             call.prepared = logins.wanted(call, command.text, command.cwd, hides_files=not self.sandbox_fault)
         return Intent(
@@ -101,7 +100,7 @@ class Commands:
             paths=(
                 PathUse(command.cwd, Access.INSPECT),
                 *changed,
-                *(PathUse(it, Access.READ) for it in in_git),
+                *(PathUse(it, Access.READ) for it in named),
             ),
             concerns=self.concerns(command) + self._gaps(call, command) + logins.of_call(call).reasons(call),
             preview=lambda: self._preview(command),

@@ -109,6 +109,14 @@ def is_secret(path: Path, content: bytes | None = None) -> bool:
     return b"PRIVATE KEY" in start or (bool(start) and not public)
 
 
+def is_secret_link(path: Path) -> bool:
+    """Whether a link has a secret's name, though the file that it leads to does not."""
+    if not (os.path.islink(path) and os.path.isfile(path) and is_secret(path)):
+        return False
+    target = path.resolve()
+    return not (is_secret(target) or target.name.lower().endswith(EXAMPLE_SUFFIXES))
+
+
 def is_settings(path: Path) -> bool:
     """Whether the file is a program's settings, and so a secret only while it holds a credential."""
     if path.name in ("config", "config.toml"):

@@ -1,12 +1,16 @@
 """Asks git, outside the sandbox, about a repository's secrets."""
 
+import hashlib
 import io
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
+
+from deskhand.shell import repositories
 
 MAX_TOTAL_BYTES = 50_000_000  # that one request reads
 
@@ -30,6 +34,16 @@ def ask(git: str, folder: Path, *words: str, request: bytes = b"", timeout: floa
         ).stdout
     except OSError:
         return b""
+
+
+def stored_at(file: Path, content: bytes) -> int:
+    """Return when, in nanoseconds, the file's repository stored this content as a loose object, or 0."""
+    if content and (tree := repositories.enclosing(file.parent)) and (storage := repositories.storage(tree)):
+        for algorithm in (hashlib.sha1, hashlib.sha256):
+            blob = algorithm(b"blob %d\0%b" % (len(content), content)).hexdigest()
+            with suppress(OSError):
+                return os.stat(f"{storage}/objects/{blob[:2]}/{blob[2:]}").st_mtime_ns
+    return 0
 
 
 def matches(git: str, tree: Path, texts: Iterable[str]) -> Iterator[tuple[Path, str]]:

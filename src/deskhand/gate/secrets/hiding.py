@@ -13,8 +13,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets import copies, logins, programs, stand_ins
-from deskhand.gate.secrets.history import named_versions
+from deskhand.gate.secrets import aliases, copies, logins, programs, stand_ins
 from deskhand.gate.secrets.index import Found, SecretIndex
 from deskhand.gate.secrets.masks import OutputMask
 from deskhand.gate.undo.journal import Journal
@@ -114,7 +113,7 @@ class Hiding:
         asked = {path for path in named if not self._call.may_read(path) or _within(path, self._stores)}
         # Nobody is asked about a secret's name that is not on disk, but git may still have the file.
         asked = {path for path in asked if os.path.lexists(path) or self._policy.guards(path)}
-        asked |= named_versions(self._policy, self._command, self._cwd)
+        asked |= aliases.named_by(self._policy, self._command, self._cwd)
         return {path for path in asked if not self._denies("execute_command", path)}
 
     def _lend(self, files: Iterable[Path]) -> set[Path]:

@@ -1,7 +1,6 @@
 """Finds every version of a secret or restricted file that a git repository holds."""
 
 import os
-import re
 import subprocess
 import threading
 from contextlib import suppress
@@ -10,37 +9,16 @@ from pathlib import Path
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy import sensitive
-from deskhand.gate.policy.decisions import Policy
 from deskhand.gate.secrets import git as asking
 from deskhand.gate.secrets.cache import CacheFile, stamp
 from deskhand.gate.secrets.index import SecretIndex
 from deskhand.gate.secrets.sieve import Sieve
 from deskhand.shell import repositories
-from deskhand.shell.parse import parts
 
 # The first search of a repository reads all its trees. A command that does not use git waits less for that.
 _PATIENT_SECONDS, _HASTY_SECONDS = 600, 2
 _MOST_BYTES = 1_000_000
-_VERSION = re.compile(r"(?::[0-3]|[\w@][^\s:=]*|):([^/:\0][^:\0]{0,1000})")
 _EVERYTHING = ("--all", "--reflog", "--ignore-missing")
-
-
-def named_versions(policy: Policy, command: str, cwd: Path) -> set[Path]:
-    """Return the hidden files that a command names in git's way, as in `git show HEAD~2:.env`."""
-    named = set()
-    for part in (part for part in parts(command) if part.words[:1] == ("git",)):
-        words = part.words
-        option = [words[index + 1] for index, word in enumerate(words[:-1]) if word == "-C"][:1]
-        for word in words:
-            if not (found := _VERSION.fullmatch(word)):
-                continue
-            # The parser has put the folder that `cd` led to in front of the word.
-            entered = next((path.removesuffix(word) for path in part.paths if path.endswith(word)), "")
-            start = Path(os.path.realpath(cwd.joinpath(entered, *option)))
-            top = start if found[1].startswith(("./", "../")) else repositories.enclosing(start)
-            if top and policy.hides(path := Path(os.path.normpath(top / found[1]))):
-                named.add(path)
-    return named
 
 
 class Histories:

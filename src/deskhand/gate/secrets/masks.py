@@ -10,6 +10,7 @@ from pathlib import Path
 from deskhand.gate.call import Call
 from deskhand.gate.policy import sensitive
 from deskhand.gate.secrets import logins
+from deskhand.gate.secrets.git import stored_at
 from deskhand.gate.secrets.history import Histories, History
 from deskhand.gate.secrets.index import Found, SecretIndex
 from deskhand.masking import MASK
@@ -52,15 +53,14 @@ class OutputMask:
         # A cover comes off when its file is replaced from outside.
         self._covered = {path: _version(path) for path in confinement.stand_ins}
         self._uses_git = False
+        self._in_history: set[Path] = set()
 
     def search_history(self, found: Found) -> set[str]:
         """Before a command that uses git: return the paths, from their repository's top, of what it holds."""
         self._uses_git = True
-        return {
-            str(path.relative_to(history.top))
-            for history in self._histories(found)
-            for path in self._versions(history).values()
-        }
+        held = {(it.top, path) for it in self._histories(found) for path in self._versions(it).values()}
+        self._in_history = {path for _, path in held}
+        return {str(path.relative_to(top)) for top, path in held}
 
     def __call__(self, text: str) -> str:
         if len(text) < _SHORTEST:
@@ -79,7 +79,10 @@ class OutputMask:
         storages = filter(None, map(repositories.storage, self._work_trees(found)))
         configs = {storage / "config" for storage in (*storages, *found.bare_repositories)}
         for path in found.suspects | configs:
-            is_covered = path in self._covered and self._covered[path] == _version(path)
+            is_covered = self._covered.get(path) and self._covered[path] == _version(path)
+            if is_covered and self._uses_git and path not in self._in_history:
+                # A file that was added by mistake and taken out again stays behind as an object with no name.
+                is_covered = not stored_at(path, sensitive.start_of(path))
             if is_covered or not self._gate.policy.hides(path) or self._was_asked(path):
                 continue
             if self._confinement.emptied.isdisjoint(path.parents):
@@ -132,7 +135,8 @@ class OutputMask:
 def _version(path: Path) -> tuple[int, int] | None:
     with suppress(OSError):
         status = path.lstat()
-        return status.st_ino, status.st_ctime_ns
+        # A file with a second hard link can be read by that name.
+        return (status.st_ino, status.st_ctime_ns) if status.st_nlink == 1 else None
     return None
 
 

@@ -11,7 +11,6 @@ import re
 import shlex
 import stat
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -176,18 +175,7 @@ def refreshing(git: str, tracked: Iterable[Path]) -> list[str]:
 
 def stored_by_git(covers: dict[Path, bytes], since_ns: int) -> list[Path]:
     """Return the files whose stand-in has lately become an object of their repository."""
-    stored = []
-    for tree, files in by_repository(covers).items():
-        storage = repositories.storage(tree)
-        for file in files if storage else ():
-            blob = hashlib.sha1(b"blob %d\0%b" % (len(covers[file]), covers[file])).hexdigest()
-            with suppress(OSError):
-                if (
-                    covers[file]
-                    and os.stat(f"{storage}/objects/{blob[:2]}/{blob[2:]}").st_mtime_ns >= since_ns
-                ):
-                    stored.append(file)
-    return stored
+    return [file for file, text in sorted(covers.items()) if asking.stored_at(file, text) >= since_ns]
 
 
 def _clean(covers: dict[Path, bytes], tracked: dict[Path, Tracked]) -> list[str]:
