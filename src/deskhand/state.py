@@ -134,6 +134,16 @@ class State:
             with self._db:
                 yield self._db
 
+    @contextmanager
+    def durable(self) -> Iterator[None]:
+        """Have the changes that are made meanwhile reach the disk, so that they outlive a power cut."""
+        with self._lock:
+            self.query("PRAGMA synchronous = FULL")
+            try:
+                yield
+            finally:
+                self.query("PRAGMA synchronous = NORMAL")
+
     def close(self) -> None:
         with self._lock:
             self._db.close()

@@ -38,6 +38,10 @@ def options():
     add("--server", type=int, help="clear at once, and answer after this many milliseconds")
     add("--refuse", help="refuse a row with a value that starts with this text")
     add("--refusal", default="dialog", choices=["dialog", "plain", "status", "vague", "silent", "late"])
+    add("--says", metavar="WORDS", help="the status after a save, with {} for the first field")
+    add("--objects", metavar="WORDS", help="the status after a refusal, in place of --refusal")
+    add("--forgets", action="store_true", help="clear the form after a refusal too")
+    add("--stays", action="store_true", help="no New button, and each save replaces the one before")
     add("--new", action="store_true", help="the fields are disabled until New is pressed")
     add("--reopen", choices=["itself", "new"], help="Save closes the form; what opens the next")
     add("--confirm", action="store_true", help="ask 'Save this record?' first")
@@ -115,7 +119,7 @@ class Form:
         if refused := [value for value in row.values() if refuse and str(value).startswith(refuse)]:
             self.refuse(refused[0])
             return
-        with open(self.settings.out, "a", encoding="utf-8") as file:
+        with open(self.settings.out, "w" if self.settings.stays else "a", encoding="utf-8") as file:
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
         self.count += 1
         if self.settings.crash in row.values():
@@ -128,7 +132,11 @@ class Form:
             self.show_saved(row)
 
     def refuse(self, value):
-        if self.settings.refusal == "dialog":
+        if self.settings.forgets:
+            self.clear()
+        if self.settings.objects:
+            self.ui.set_status(self.settings.objects.format(value))
+        elif self.settings.refusal == "dialog":
             self.ui.dialog("error", "Error", f"{value} is not a known customer.", None)
         elif self.settings.refusal == "plain":
             self.ui.dialog("plain", self.settings.title, f"{value} is over the credit limit.", None)
@@ -148,6 +156,8 @@ class Form:
             self.ui.set_status(f"Saved record {self.count}")
         if "saved" in self.evidence:
             self.ui.set_status("Saved")
+        if self.settings.says:
+            self.ui.set_status(self.settings.says.format(*row.values()))
         if "list" in self.evidence:
             self.ui.add_to_list(str(next(iter(row.values()))))
         if "title" in self.evidence:

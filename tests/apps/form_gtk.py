@@ -50,6 +50,7 @@ class Widgets:
         self.clock = Gtk.Label()
         self.body = self.pages()
         buttons = [button("_New", self.form.new), button("_Save", self.form.save)]
+        buttons = buttons[1:] if self.form.settings.stays else buttons
         parts = [self.body, box(*buttons, vertical=False), self.status, self.clock]
         if "list" in self.form.evidence:
             self.list = Gtk.ListBox() if GTK4 else Gtk.TreeView(model=Gtk.ListStore(str))

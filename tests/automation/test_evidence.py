@@ -46,7 +46,9 @@ def test_each_row_is_saved_once(box, form, table, monkeypatch, toolkit, options,
     ("--refusal status --evidence count", {}),
     ("--refusal dialog --reopen new", {"before": ["New"]}),
 )
-def test_a_refusal_stops_it_and_the_mended_table_goes_on_from_there(box, form, table, toolkit, options, args):
+def test_a_refusal_stops_it_and_the_mended_table_goes_on_from_there(
+    box, form, table, brief, toolkit, options, args
+):
     app = form("--refuse", "Nobody", *options, toolkit=toolkit)
     table("Acme", "Nobody", "North")
     with fails("FAILED", "row 2 (Nobody)") as caught:
@@ -156,6 +158,94 @@ def test_with_expect_only_those_words_count(box, form, table, evidence, monkeypa
     table("Acme")
     with fails("NOT_VERIFIED", "no evidence"):
         box.invoke("fill_form", app.args(expect="Booked", timeout_ms=300))
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """For a form that answers at once, if at all."""
+    monkeypatch.setattr(save_detector, "LATE_SECONDS", 0.1)
+
+
+def statuses(data):
+    return [row["status"] for row in data["rows"]]
+
+
+def test_a_row_that_may_have_replaced_the_one_before_is_never_called_saved(box, form, table):
+    app = form("--stays", "--evidence", "none", "--says", "Saved {}")
+    table("Acme", "East", "North")
+    data = box.invoke("fill_form", app.args(limit=2))
+    assert (statuses(data), data["unverified"], app.customers) == (["saved", "unverified"], 1, ["East"])
+    assert "`before`" in data["rows"][1]["detail"]
+
+    data = box.invoke("fill_form", app.args())
+    assert statuses(data) == ["skipped", "skipped", "unverified"]
+    assert ["no proof" in row["detail"] for row in data["rows"][:2]] == [False, True]
+
+
+@slow
+@pytest.mark.parametrize("options", [("--says", "Added {}"), ("--evidence", "count")])
+def test_words_about_a_new_record_show_that_none_was_replaced(box, form, table, options):
+    app = form("--stays", "--evidence", "none", *options)
+    table("Acme", "East")
+    assert statuses(box.invoke("fill_form", app.args())) == ["saved", "saved"]
+
+
+def test_a_refusal_in_another_language_is_no_evidence_of_a_save(box, form, table, brief):
+    app = form("--evidence", "none", "--refuse", "Nobody", "--objects", "Virhe: {} on estetty")
+    table("Nobody", "Nobody else")
+    with fails("NOT_VERIFIED", "on estetty") as caught:
+        box.invoke("fill_form", app.args(timeout_ms=300))
+    assert (caught.value.details["saved"], app.customers) == (0, [])
+
+
+@slow
+def test_strange_words_in_place_of_the_usual_ones_stop_a_form_that_clears_anyway(box, form, table, brief):
+    words = ("--says", "Tallennettu: {}", "--objects", "Virhe: asiakas on estetty")
+    app = form("--evidence", "clear", "--forgets", "--refuse", "Nobody", *words)
+    table("Acme", "East", "Nobody", "North")
+    with fails("NOT_VERIFIED", "row 3 (Nobody)"):
+        box.invoke("fill_form", app.args())
+    assert app.customers == ["Acme", "East"]
+
+
+@slow
+def test_a_late_answer_that_is_not_understood_leaves_its_row_unverified(box, form, table):
+    app = form(
+        "--server", 700, "--evidence", "none", "--refuse", "Nobody", "--objects", "Virhe: {} on estetty"
+    )
+    table("Nobody")
+    assert statuses(box.invoke("fill_form", app.args())) == ["unverified"]
+
+
+@pytest.mark.parametrize(
+    "words", ["Saved, but the mail was not sent", pytest.param("Please note that it was saved", marks=slow)]
+)
+def test_a_row_is_not_entered_again_after_a_complaint_that_admits_its_save(box, form, table, words):
+    app = form("--evidence", "none", "--says", words)
+    table("Acme")
+    for _ in range(2):
+        with fails("NOT_VERIFIED", "row 1"):
+            box.invoke("fill_form", app.args())
+    assert app.customers == ["Acme"]
+
+
+@slow
+@pytest.mark.parametrize("names", [("Nobody", "Acme", "East"), ("Acme", "Nobody")])
+def test_a_refusal_after_the_wait_that_names_no_row_leaves_no_row_misjudged(box, form, table, names):
+    app = form("--server", 3700, "--evidence", "none", "--refuse", "Nobody", "--refusal", "vague")
+    table(*names)
+    with fails("NOT_VERIFIED", "(Nobody)") as caught:
+        box.invoke("fill_form", app.args())
+    assert caught.value.details["rows"] == []
+    assert box.invoke("fill_form", app.args(dry_run=True))["skipped"] == 0
+
+
+@slow
+def test_a_complaint_that_a_step_after_the_last_row_brings_up_is_heard(box, form, table):
+    app = form("--refuse", "Nobody", "--refusal", "late")
+    table("Acme", "Nobody")
+    with fails("NOT_VERIFIED", "row 2 (Nobody): it seemed saved"):
+        box.invoke("fill_form", app.args(after=["New"]))
 
 
 def test_a_question_is_left_for_the_user(box, form, table):

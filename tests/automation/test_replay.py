@@ -111,6 +111,21 @@ def test_a_mistake_is_reported_with_its_line_before_any_step(run, workspace, lin
     assert not (workspace / "ran").exists()
 
 
+def test_a_value_is_never_taken_for_an_option(run, table, workspace):
+    (workspace / "kept").write_text("x")
+    flow = "steps: [write_file: {path: log, content: x, mode: append}, execute_command: {command: '%s'}]"
+    table("--size=0")
+    with fails("INVALID_ARGS", "would take it for an option") as caught:
+        run(flow % "truncate {{ customer }} kept", data="rows.csv")
+    assert not caught.value.details["unknown"]
+    assert not (workspace / "log").exists()
+
+    run(flow % "touch -- {{ customer }}; echo {{ customer }} >> log", data="rows.csv")
+    run(flow % "seq {{ first }} -1 >> log", values={"first": "-1"})
+    assert (workspace / "--size=0").exists()
+    assert [(workspace / name).read_text() for name in ("kept", "log")] == ["x", "x--size=0\nx-1\n"]
+
+
 def test_braces_in_a_recorded_value_stay_text(run, workspace):
     steps = [{"write_file": {"path": "a", "content": "{{ note }}"}}]
     run(flow_text({"description": "a {{", "defaults": {"note": "{{ x }} {{"}}, steps, {}))
@@ -219,6 +234,31 @@ def test_an_unmet_expectation_leaves_its_row_unknown(run, form, table):
         with fails(code, "row 1"):
             run(flow, data="rows.csv", values={"window": app.title})
     assert app.customers == ["Acme"]
+
+
+def test_a_refusal_that_holds_the_expected_word_does_not_meet_it(run, form, table):
+    app = form("--refuse", "Nobody", "--objects", "Not saved: {}")
+    table("Nobody")
+    with fails("FAILED", "Not saved"):
+        run(ENTER.replace("Saved record", "Saved"), data="rows.csv", values={"window": app.title})
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("first", "expect"),
+    [
+        ("- {ui_click: {window: '{{ window }}', target: 'button:New'}, expect: {target: 'button:Save'}}", ""),
+        ("", "expect: {changed: true}"),
+    ],
+)
+def test_an_expectation_that_says_nothing_of_the_save_leaves_a_row_unverified(
+    run, form, table, first, expect
+):
+    app = form("--refuse", "Nobody", "--objects", "Virhe: {} on estetty")
+    table("Nobody")
+    flow = ENTER.replace("steps:", f"steps:\n  {first}").replace("expect: {text: Saved record}", expect)
+    data = run(flow, data="rows.csv", values={"window": app.title})
+    assert ([row["status"] for row in data["rows"]], app.customers) == (["unverified"], [])
 
 
 @pytest.mark.full

@@ -13,6 +13,9 @@ from deskhand.automation.wording import Tone, tone, without
         (Tone.FAILURE, ["Not saved", "Couldn't be saved", "Unsuccessful", "Nicht gespeichert", "保存失败"]),
         (Tone.BUSY, ["Saving", "Talking to the server...", "正在保存", "Wird gespeichert…"]),
         (Tone.DOUBT, ["Please complete all fields", "The quantity entered is out of range"]),
+        (Tone.DOUBT, ["Please say when it was booked", "Only 3 of 5 saved"]),
+        (Tone.SUCCESS, ["Saved. Please enter the next", "Credit limit saved"]),
+        (Tone.FAILURE, ["保存不成功", "Client non enregistré", "Pedido no guardado"]),
         (Tone.NEUTRAL, ["Ready", "Notes: 3", "Unsaved changes", "Record 17"]),
     ],
 )

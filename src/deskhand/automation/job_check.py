@@ -86,6 +86,8 @@ class JobCheck:
                 is_unsaved = self._document.is_unsaved(entry.at)
                 ledger.mark(row.number, RowStatus.UNSAVED if is_unsaved else RowStatus.SAVED)
                 self.notes.append(f"{row} was unknown after an earlier run, and is in the program's list")
+            elif entry.status == RowStatus.UNVERIFIED and is_shown and is_own:
+                ledger.mark(row.number, RowStatus.SAVED)
             elif entry.status == RowStatus.SAVED and is_shown is False and is_own:
                 ledger.doubts[row.number] = "saved earlier, but no longer in the program's list"
         if lost:
@@ -174,7 +176,7 @@ class JobCheck:
         if self._document.is_unsaved(max(entries[number].at for number in self._entered)):
             self._ledger.saved_status = RowStatus.UNSAVED
             for number in self._entered:
-                if entries[number].status == RowStatus.SAVED:
+                if entries[number].status in (RowStatus.SAVED, RowStatus.UNVERIFIED):
                     self._ledger.mark(number, RowStatus.UNSAVED)
 
     def _shown(self, rows: Sequence[Row]) -> Comparison:

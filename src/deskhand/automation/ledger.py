@@ -8,8 +8,8 @@ import hashlib
 import json
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -62,6 +62,7 @@ class RowStatus(StrEnum):
 
     SENT = "sent"  # it was submitted, and no answer was seen
     UNSAVED = "unsaved"  # the program took it, into a document that was not saved yet
+    UNVERIFIED = "unverified"  # the program did not refuse it, and gave no proof of a save
     SAVED = "saved"
     REPEAT = "repeat"  # another job had saved it, and this one was told to skip it
 
@@ -162,14 +163,18 @@ class Ledger:
         entry.id = self._write(
             "INSERT INTO ledger_rows (job, cells, status, run, at, process) VALUES (?, ?, ?, ?, ?, ?)",
             (entry.job, entry.cells, status, self._run, entry.at, entry.process),
+            durable=True,  # or a power cut could make the next run enter the row again
         )
         self.entries[number] = entry
 
-    def found_in_list(self, numbers: Iterable[int], name: str) -> None:
+    def found_in_list(self, numbers: Collection[int], name: str) -> None:
         """Note the program's list that shows these rows, so that a later run can look there."""
         entries = [self.entries[number] for number in numbers if number in self.entries]
         for entry in entries:
             entry.list_name = name
+        for number in numbers if name else ():
+            if self.status(number) == RowStatus.UNVERIFIED:
+                self.mark(number, RowStatus.SAVED)
         ids = json.dumps([entry.id for entry in entries])
         self._write(
             "UPDATE ledger_rows SET list_name = ? WHERE id IN (SELECT value FROM json_each(?))", (name, ids)
@@ -331,11 +336,11 @@ class Ledger:
     def _cells(self, number: int) -> str:
         return " ".join(digests[number - 1] for digests in self._digests.values())
 
-    def _write(self, sql: str, values: Sequence[Any]) -> int:
+    def _write(self, sql: str, values: Sequence[Any], *, durable: bool = False) -> int:
         """Run one change. Returns the id of the line that it inserted."""
         if self._dry_run:
             return 0
-        with self._state.transaction() as db:
+        with self._state.durable() if durable else nullcontext(), self._state.transaction() as db:
             return db.execute(sql, values).lastrowid or 0
 
 

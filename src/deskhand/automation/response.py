@@ -90,6 +90,16 @@ class Response:
         """Sort the program's words, with the row's own cells set aside."""
         return wording.tone(wording.without(words, self.cells))
 
+    def is_tally(self, words: str) -> bool:
+        """Tell whether words are the title, or an earlier text with other numbers, such as "3 records"."""
+        earlier = (text for text in self.before.texts.values() if text != words)
+        is_recounted = wording.shape(words) in map(wording.shape, earlier) and any(map(str.isdigit, words))
+        return is_recounted or words == self.last.texts.get("title")
+
+    def has_own_number(self, words: str) -> bool:
+        """Tell whether words hold a number that is neither the row's nor the time, as a record's would be."""
+        return not wording.is_repeatable(wording.without(words, self.cells))
+
     def add(self, observation: Observation) -> None:
         """Take in one more observation."""
         now = time.monotonic()

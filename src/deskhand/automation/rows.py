@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
@@ -17,6 +17,8 @@ OnError = Literal["stop", "skip"]
 Unknown = Literal["stop", "retry", "skip"]
 Repeats = Literal["stop", "skip", "enter"]
 Status = Literal["saved", "unverified", "skipped", "refused"]
+
+UNVERIFIED_BEFORE = "entered before, with no proof that it was saved"
 
 _MOST_NAMED = 10
 _DECIDE = 'look in the program, then run this again with unknown="skip" if it is there, or "retry" if not'
@@ -34,6 +36,13 @@ class Row(NamedTuple):
         return f"row {self.number} ({first[:40]})"
 
 
+class Verdict(NamedTuple):
+    """What is known of a row that the program has not refused."""
+
+    evidence: str = "no evidence was seen"
+    is_proven: bool = False  # by the program's answer, or by the time that has passed without a complaint
+
+
 class RowResult(TypedDict):
     row: int
     status: Status
@@ -42,6 +51,7 @@ class RowResult(TypedDict):
 
 class Tally(TypedDict):
     saved: int  # by this call
+    unverified: NotRequired[int]  # those of them that are without proof
     skipped: int  # saved before
     refused: int
     rows: list[RowResult]
@@ -69,8 +79,8 @@ class Destination(Protocol):
     def prepare(self, row: Row) -> None:
         """Do all that can be done twice without harm."""
 
-    def send(self, row: Row) -> str | None:
-        """Do what cannot. Returns the evidence that it worked, or None if the caller asked for none."""
+    def send(self, row: Row) -> Verdict:
+        """Do what cannot."""
 
     def tidy(self, row: Row) -> None:
         """Do what follows a row that is in."""
@@ -116,8 +126,9 @@ class RowLoop:
         in_hand: Row | None = None
         try:
             for in_hand in rows:
-                if self.ledger.status(in_hand.number):
-                    _count(tally, in_hand, "skipped", "saved before")
+                if status := self.ledger.status(in_hand.number):
+                    detail = UNVERIFIED_BEFORE if status == RowStatus.UNVERIFIED else "saved before"
+                    _count(tally, in_hand, "skipped", detail)
                     continue
                 with _interrupt_deferred():
                     self._enter(destination, in_hand._replace(is_last=in_hand.number == last), tally)
@@ -129,7 +140,16 @@ class RowLoop:
             destination.finish()
         except (DeskhandError, KeyboardInterrupt) as error:
             raise self._stopped(explain(error), in_hand, destination, tally) from error
+        self._count_unverified(tally)
         return tally
+
+    def _count_unverified(self, tally: Tally) -> None:
+        """Count the rows that are still without proof, now that the program's list has been read."""
+        for each in tally["rows"]:
+            if each["status"] == "unverified" and self.ledger.entries[each["row"]].list_name:
+                each["status"], each["detail"] = "saved", "the program's list shows it"
+        if count := sum(each["status"] == "unverified" for each in tally["rows"]):
+            tally["unverified"] = count
 
     def _enter(self, destination: Destination, row: Row, tally: Tally) -> None:
         try:
@@ -137,7 +157,7 @@ class RowLoop:
             destination.prepare(row)
             self.checkpoint()
             self.ledger.mark(row.number, RowStatus.SENT)
-            evidence = destination.send(row)
+            verdict = destination.send(row)
         except (Refused, NotSent) as error:
             self.ledger.forget(row.number)
             if isinstance(error, NotSent):
@@ -146,8 +166,10 @@ class RowLoop:
             if self.on_error != "skip":
                 raise
             return
-        self.ledger.mark(row.number, self.ledger.saved_status)
-        _count(tally, row, "saved" if evidence else "unverified", evidence or "no evidence was seen")
+        status = self.ledger.saved_status
+        lacks_proof = status == RowStatus.SAVED and not verdict.is_proven
+        self.ledger.mark(row.number, RowStatus.UNVERIFIED if lacks_proof else status)
+        _count(tally, row, "saved" if verdict.is_proven else "unverified", verdict.evidence)
         destination.tidy(row)
 
     def _settle_repeats(self, rows: Sequence[Row]) -> None:
@@ -187,6 +209,7 @@ class RowLoop:
             with suppress(DeskhandError):  # the program may be what failed
                 late_errors += _late_errors(destination)
         faults = [text for each in late_errors if (text := self._withdraw(each, tally))]
+        self._count_unverified(tally)
         if isinstance(error, LateError):
             row = error.rows[0]
         status = self.ledger.status(row.number) if row else None

@@ -7,20 +7,20 @@ waiting for one from its server, so it gets time to complain before the row coun
 import difflib
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from deskhand.automation import wording
 from deskhand.automation.ledger import digest
 from deskhand.automation.response import Message, Response, Sign
-from deskhand.automation.rows import LateError, Refused, Row
+from deskhand.automation.rows import LateError, Refused, Row, Verdict
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
 from deskhand.errors import Code, DeskhandError
 
 LATE_SECONDS = 2.0  # for a verdict that may still come
 FIRST_AND_LAST_FACTOR = 1.5  # the first row shows how the program answers, and nothing follows the last
+SILENT_FACTOR = 5  # a program that never confirms a row does not show how late its refusals come
 
 # How long an unfamiliar response must hold still before it is judged.
 _WHOLE_SECONDS = 0.05  # the form has both spoken and made room for the next row
@@ -30,18 +30,15 @@ _RECENT_ROWS = 200
 _READY = {Sign.CLEARED, Sign.CLOSED}
 
 
-class Verdict(NamedTuple):
-    """A row that counts as saved."""
-
-    evidence: str
-    is_proven: bool  # by a verdict, or by the time that has passed without a complaint
-
-
 class SaveDetector:
     """Judges the responses to one control, and learns from each saved row what the next should bring."""
 
-    def __init__(self, expect: str | None = None, *, is_hasty: bool = False) -> None:
+    def __init__(
+        self, expect: str | None = None, *, is_hasty: bool = False, timeout_ms: int | None = None
+    ) -> None:
         self.expect = expect
+        # How late a refusal may come from a program that says nothing of a save.
+        self._silent_seconds = LATE_SECONDS * SILENT_FACTOR if timeout_ms is None else timeout_ms / 1000
         self._is_hasty = is_hasty  # the caller accepts rows without proof, rather than wait
         self._usual: set[Sign] | None = None  # what every saved row has brought
         self._shapes: set[str] = set()  # of the words that came with saved rows
@@ -49,7 +46,9 @@ class SaveDetector:
         self._slowest = 0.0  # seconds from the clearing to its words
         self._restless: set[str] = set()
         self._recent: deque[tuple[Row, Sequence[str]]] = deque(maxlen=_RECENT_ROWS)
-        self._unconfirmed: deque[tuple[Row, float]] = deque()  # taken at once, with no word of success
+        self._unconfirmed: list[
+            tuple[Row, float]
+        ] = []  # with no word of success; until when one may be refused
         self._first_words: tuple[Row, str] | None = None  # that the first row got, if they were neutral
         self._heard: set[str] = set()  # complaints that have been put down to an earlier row
         self.idle_texts: set[str] = set()  # what the program showed before any row
@@ -118,13 +117,39 @@ class SaveDetector:
             return None
         if not found and response.emptied() and not response.messages and self._usual in (None, set()):
             found = {Sign.CLEARED: "some fields were cleared"}
+        return self._weigh(response, row, found, words, is_final=is_final, waited=waited)
+
+    def _weigh(
+        self,
+        response: Response,
+        row: Row,
+        found: dict[Sign, str],
+        words: Message | None,
+        *,
+        is_final: bool,
+        waited: bool,
+    ) -> Verdict | None:
+        """Decide whether the signs of a save are enough yet, given that there is no complaint."""
+        is_usual = self._usual is not None and found.keys() >= self._usual
+        is_silent = found.keys() <= _READY or bool(
+            words and wording.is_provisional(words.text) and not self.expect and Sign.LIST not in found
+        )
+        if is_silent and row.is_last:
+            waited = waited and time.monotonic() - response.begun >= self._silent_seconds
         is_proven = (waited and is_final) or self._is_verdict(found.keys(), words, row, is_usual=is_usual)
         if not found or not (is_proven or self._is_hasty):
             return None
+        evidence = ", ".join(found.values())
+        if words and _is_not_understood(words, response, found.keys()):
+            if not (response.signs or response.has_own_number(words.text) or self._is_hasty):
+                return None  # a refusal in another language would look just the same
+            is_proven, evidence = False, f"{evidence}; pass `expect` if those words mean saved"
         if not waited and not (words and words.at and Sign.MESSAGE in found):
-            self._unconfirmed.append((row, time.monotonic()))
+            self._unconfirmed.append((row, time.monotonic() + LATE_SECONDS * FIRST_AND_LAST_FACTOR))
+        elif is_silent:
+            self._unconfirmed.append((row, response.begun + self._silent_seconds))
         self._learn(response, row, set(found) & (response.signs.keys() | {Sign.MESSAGE, Sign.CHANGE}), words)
-        return Verdict(", ".join(found.values()), is_proven)
+        return Verdict(evidence, is_proven)
 
     def refusal_error(self, complaint: Message, response: Response) -> DeskhandError:
         """Make the error for a complaint. It is `Refused` only if the row is certainly not in."""
@@ -137,6 +162,12 @@ class SaveDetector:
         if response.signs and not names_row and (suspects := self._suspects()):
             is_plain = False  # it may as well be the late answer to one of those
             self._doubt(suspects, words)
+        said = (each.text for each in (complaint, *response.messages) if each.text not in self.idle_texts)
+        if save := next(
+            (each for each in said if wording.admits_save(wording.without(each, response.cells))), ""
+        ):
+            both = '" and "'.join(dict.fromkeys([save, words]))
+            return DeskhandError(Code.NOT_VERIFIED, f'the program said "{both}"', "", {"words": words})
         if not response.signs or (is_verdict and is_plain and complaint.tone != Tone.NEUTRAL):
             return Refused(Code.FAILED, f'the program refused it: "{words}"', "", {"words": words})
         message = f'{next(iter(response.signs)).value}, yet the program said "{words}"'
@@ -177,9 +208,7 @@ class SaveDetector:
         return seconds * FIRST_AND_LAST_FACTOR if self._usual is None or row.is_last else seconds
 
     def _suspects(self) -> list[Row]:
-        oldest = time.monotonic() - LATE_SECONDS * FIRST_AND_LAST_FACTOR
-        while self._unconfirmed and self._unconfirmed[0][1] < oldest:
-            self._unconfirmed.popleft()
+        self._unconfirmed = [(row, end) for row, end in self._unconfirmed if end >= time.monotonic()]
         return [row for row, _ in self._unconfirmed]
 
     def _doubt(self, rows: Sequence[Row], words: str) -> None:
@@ -261,7 +290,14 @@ class SaveDetector:
         is_strange = not self.is_familiar(message.text, response)
         if message.is_dialog:
             return is_strange or (self.expect is not None and ready_at is None)
-        return is_late and is_strange and self.expect is None and not response.is_rebuilt
+        if not is_strange or self.expect is not None or ready_at is None:
+            return False
+        # Strange words count at once too if they quote the row, or stand in for those that earlier rows got.
+        lacks_usual = bool((self._usual or set()) & {Sign.MESSAGE, Sign.CHANGE}) and not any(
+            self.is_familiar(each.text, response) for each in response.messages
+        )
+        is_answer = lacks_usual or wording.names(message.text, response.cells)
+        return (is_late and not response.is_rebuilt) or (is_answer and not response.is_tally(message.text))
 
     def _lacks_message(self, found: Iterable[Sign]) -> bool:
         """Tell whether words are missing that must come: those expected, or those that have always come."""
@@ -308,6 +344,15 @@ class SaveDetector:
             self.confirmation = digest(words.text) if self._answers_at_once else ""
         elif words and digest(words.text) == self.confirmation and self._answers_at_once is None:
             self._answers_at_once = True  # as an earlier run has seen
+
+
+def _is_not_understood(words: Message, response: Response, found: Collection[Sign]) -> bool:
+    """Tell whether a row's fate rests on words that could as well be a refusal."""
+    if Sign.CHANGE not in found or Sign.LIST in found or Sign.WRITTEN in found:
+        return False
+    ready_at = min(response.signs.values(), default=None)
+    came_with_clearing = ready_at is not None and words.at - ready_at <= _AT_ONCE_SECONDS
+    return not (came_with_clearing or response.is_tally(words.text))
 
 
 def _refusal_digest(words: str) -> str:

@@ -22,8 +22,9 @@ _FAILURE = _words(
     missing reject refus declin denied duplicate already unknown exceed warning unsuccessful problem nothing\b
     no\s\w+\s(was\s)?(saved|added) fehl ungültig nicht\b muss\b bereits abgelehnt warnung pflicht
     erreur échec échou impossible obligatoire déjà doit\b
-    erro\b inválid obligatori obrigatóri no\sse\b não\b""",
-    "错误 錯誤 失败 失敗 无效 無效 不能 无法 必须 必填 已存在 重复 警告 未保存 不正确 エラー できません",
+    erro\b inválid obligatori obrigatóri no\sse\b não\b no\sguardad non\senregistr pas\s(été\s)?enregistr""",
+    "错误 錯誤 失败 失敗 无效 無效 不能 无法 必须 必填 已存在 重复 警告 未保存 不正确 不成功 未成功"
+    " エラー できません",
 )
 _BUSY = _words(
     r"saving sending storing submitting processing working validating please\swait bitte\swarten wird\s",
@@ -39,8 +40,14 @@ _DOUBT = _words(
     bitte veuillez por\sfavor""",
     "请 不足 超过 ください",
 )
+_REQUEST = _words(r"please should need only\b bitte veuillez por\sfavor", "请")
 # Words of success that a server's answer may still follow.
 _PROVISIONAL = _words(r"submitted sent\b queued pending received gesendet envoyé enviad", "已提交 已发送")
+# Words of success that a changed record does not get.
+_ADDITION = _words(
+    r"added created inserted new\b angelegt hinzugefügt ajouté créé agregad cread", "已添加 已创建 新增 追加"
+)
+_CLAUSE_END = re.compile(r"[.;:!。；：！\n]")
 _RESERVATION = _words(r"warning warnung avertissement but\b however aber\b jedoch mais\b pero\b", "警告 但")
 _REJECTION = _words(
     r"error fail reject refus declin denied invalid fehler abgelehnt erreur échec", "错误 失败 拒绝"
@@ -95,10 +102,29 @@ def tone(text: str) -> Tone:
     if _BUSY.search(text):
         return Tone.BUSY
     if _SUCCESS.search(text):
-        return Tone.SUCCESS
+        return Tone.SUCCESS if any(map(_reports_success, _CLAUSE_END.split(text))) else Tone.DOUBT
     if text.rstrip().endswith(("...", "…")):
         return Tone.BUSY
     return Tone.DOUBT if _DOUBT.search(text) else Tone.NEUTRAL
+
+
+def _reports_success(clause: str) -> bool:
+    """In "Please say when it was booked", the word of success is part of a request."""
+    found = _SUCCESS.search(clause)
+    return found is not None and not _REQUEST.search(clause[: found.start()])
+
+
+def admits_save(text: str) -> bool:
+    """Tell whether some part of a message may report a save, whatever the rest of it says."""
+    parts = _CLAUSE_END.split(_RESERVATION.sub(".", text))
+    return any(
+        _SUCCESS.search(part) and tone(part) != Tone.FAILURE and not is_provisional(part) for part in parts
+    )
+
+
+def reports_addition(text: str) -> bool:
+    """Tell whether a message of success says that the record is a new one."""
+    return bool(_ADDITION.search(text))
 
 
 def timeless(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from deskhand.automation.ledger import Ledger, exclusive
-from deskhand.automation.rows import OnError, Repeats, RowLoop, Unknown
+from deskhand.automation.rows import UNVERIFIED_BEFORE, OnError, Repeats, RowLoop, Unknown
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
@@ -39,15 +39,21 @@ def summary(data: Data) -> str:
         pairs = ", ".join(f"{column} -> {label}" for column, label in data["mapping"].items())
         return f"Dry run: {data['missing']} rows to enter, {data['skipped']} saved before. {pairs}"
     refused = [f"row {row['row']}: {row['detail']}" for row in data["rows"] if row["status"] == "refused"]
-    unverified = sum(row["status"] == "unverified" for row in data["rows"])
+    unverified = [row for row in data["rows"] if row["status"] == "unverified"]
+    never_proven = sum(row["detail"] == UNVERIFIED_BEFORE for row in data["rows"])
     counts = {
-        "without evidence": unverified,
-        "were saved before": data["skipped"],
+        "entered with no proof of a save": len(unverified),
+        "were saved before": data["skipped"] - never_proven,
+        "were entered before with no proof of a save": never_proven,
         "refused": data["refused"],
     }
-    said = [f"Saved {data['saved']} rows", *(f"{count} {what}" for what, count in counts.items() if count)]
+    said = [
+        f"Saved {data['saved'] - len(unverified)} rows",
+        *(f"{count} {what}" for what, count in counts.items() if count),
+    ]
+    why = [f"row {row['row']}: {row['detail']}" for row in unverified[:1]]
     checked = " The program's own list shows them." if data.get("checked") == "list" else ""
-    return "\n".join([f"{', '.join(said)}.{checked}", *refused[:MAX_ROWS_SHOWN]])
+    return "\n".join([f"{', '.join(said)}.{checked}", *why, *refused[:MAX_ROWS_SHOWN]])
 
 
 @tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=_intent, render=summary)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from deskhand.automation.columns import name_key
@@ -21,6 +21,8 @@ _EVALUATES = re.compile(
 )
 _INTERPRETS = re.compile(r"(python|perl|ruby|php|node|lua|Rscript|osascript|psql|mysql)[\d.]*")
 _CODE_OPTION = re.compile(r"-\w*[ceEpr]|--(eval|print|command|execute)")
+_OPTION = re.compile(r"-\S")
+_NEGATIVE_NUMBER = re.compile(r"-[\d.,]*\d")
 
 Quoting = Callable[[str], str]
 
@@ -49,6 +51,26 @@ def filled(value: Any, values: Mapping[str, str]) -> Any:
 def filled_command(command: str, values: Mapping[str, str]) -> str:
     quotings = command_quotings(command)
     return _replaced(command, lambda index, name: quotings[index](values[name_key(name)]))
+
+
+def taken_for_option(command: str, values: Mapping[str, str]) -> str | None:
+    """Name a parameter whose value a program in the command would read as an option."""
+    for name in names_in(command):
+        value = values[name_key(name)]
+        if _OPTION.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+            marked = filled_command(command, {**values, name_key(name): _MARK})
+            if any(_takes_mark_for_option(part.words, value) for part in parts(marked)):
+                return name
+    return None
+
+
+def _takes_mark_for_option(words: tuple[str, ...], value: str) -> bool:
+    arguments = list(takewhile(lambda word: word != "--", words[1:]))
+    if words[:1] in (("test",), ("[",)) or (words[:1] == ("echo",) and not re.fullmatch("-[neE]+", value)):
+        return False
+    if words[:1] == ("printf",):  # what follows its format is text
+        arguments = arguments[:1]
+    return any(word.startswith(_MARK) for word in arguments)
 
 
 def literal(value: Any) -> Any:

@@ -19,7 +19,7 @@ from deskhand.automation.form import open_record
 from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
 from deskhand.automation.ledger import Ledger, Target
 from deskhand.automation.records import Record
-from deskhand.automation.rows import LateError, NotSent, Refused, Row
+from deskhand.automation.rows import LateError, NotSent, Refused, Row, Verdict
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
 from deskhand.desktop.endings import has_ended
@@ -33,6 +33,7 @@ _NOT_DONE = (
     *(Code.DENIED, Code.INVALID_ARGS, Code.NEEDS_FOREGROUND),
     *(Code.NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.CONFLICT),
 )
+_ENTERS = ("ui_set_value", "ui_select", "ui_check", "ui_type")
 
 
 class Replay:
@@ -102,18 +103,28 @@ class Replay:
         return {"repair": repairs.repair(self._flow, self._locator.renamed)} if self._locator.renamed else {}
 
     def prepare(self, row: Row) -> None:
+        self._refuse_options(row)
         self._take(self._flow.steps[: self._harmless], row)
 
-    def send(self, row: Row) -> str | None:
-        steps = self._flow.steps[self._harmless :]
-        self._take(steps, row)
-        acts = [at for at, step in enumerate(steps) if step.tool.effect == Effect.DESKTOP]
-        checks = (
-            (step.expect or step.changes or step.tool.name == "ui_wait" for step in steps[acts[0] :])
-            if acts
-            else ()
-        )
-        return "every step passed" if not acts or any(checks) else None
+    def _refuse_options(self, row: Row) -> None:
+        """Stop before a row's first step if one of its values would be an option of a command."""
+        for step in (step for step in self._flow.steps if step.tool.name in COMMAND_ARGUMENTS):
+            command = step.args[COMMAND_ARGUMENTS[step.tool.name]]
+            if name := placeholders.taken_for_option(command, self._values(row)):
+                message = f"{{{{ {name} }}}} starts with -, so the command would take it for an option"
+                hint = f"put -- before it, or join it to its option, as in --name={{{{ {name} }}}}"
+                raise mistake(self._flow.name, step.line, message, hint)
+
+    def send(self, row: Row) -> Verdict:
+        taken = self._take(self._flow.steps[self._harmless :], row)
+        acts = [at for at, bound in enumerate(taken) if bound.step.tool.effect == Effect.DESKTOP]
+        # What was expected before the last value went in says nothing of the save.
+        entries = [at for at in acts if taken[at].step.tool.name in _ENTERS and taken[at].step.names]
+        presses = [at for at in acts if not is_repeatable(taken[at].step)]
+        last_entry = max((at for at in entries if at < max(presses, default=0)), default=-1)
+        first = next((at for at in presses if at > last_entry), acts[0] if acts else 0)
+        is_checked = any(_checks(bound.step) and bound.is_confirmed for bound in taken[first:])
+        return Verdict("every step passed", is_proven=True) if is_checked or not acts else Verdict()
 
     def tidy(self, row: Row) -> None:
         if late_error := self._runner.late_error:
@@ -221,9 +232,9 @@ class Replay:
             args["foreground"] = self._foreground  # the caller's to give, not the file's
         return args
 
-    def _take(self, steps: Sequence[Step], row: Row) -> None:
+    def _take(self, steps: Sequence[Step], row: Row) -> list[BoundStep]:
         values, cells = self._values(row), [*row.cells.values(), *self._given.values()]
-        due = [self._bind(step, row, values, cells) for step in steps]
+        taken = due = [self._bind(step, row, values, cells) for step in steps]
         while due:
             try:
                 due = due[self._runner.run(due) :]
@@ -232,6 +243,7 @@ class Replay:
             except DeskhandError as error:
                 failed = next((each for each in due if each.step.line == error.details.get("line")), due[0])
                 raise self._stopped(failed, error, values) from error
+        return taken
 
     def _bind(self, step: Step, row: Row, values: Mapping[str, str], cells: Sequence[str]) -> BoundStep:
         fallbacks, expect = placeholders.filled([step.fallbacks, step.expect], values)
@@ -293,6 +305,10 @@ class Replay:
         return tuple(
             key for key, value in args.items() if secrets & set(map(name_key, placeholders.names_in(value)))
         )
+
+
+def _checks(step: Step) -> bool:
+    return bool(step.expect or step.changes or step.tool.name == "ui_wait")
 
 
 def _whole_parameter(value: str) -> str:

@@ -13,7 +13,7 @@ from deskhand.automation.flow.flow_window import FlowWindow
 from deskhand.automation.flow.landmarks import Landmark
 from deskhand.automation.flow.locator import Locator
 from deskhand.automation.response import Message, Response, Sign
-from deskhand.automation.rows import LateError, Refused, Row
+from deskhand.automation.rows import LateError, Refused, Row, Verdict
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
@@ -60,6 +60,7 @@ class BoundStep:
     cells: Sequence[str]
     value: Cell | None  # what it enters, with the column that this comes from
     done: bool = False
+    is_confirmed: bool = True  # what met its `expect` was more than words that could be a refusal
 
     @property
     def window(self) -> str | None:
@@ -207,7 +208,9 @@ class StepRunner:
             self._locator.invalidate()
 
     def _detector(self, bound: BoundStep) -> SaveDetector:
-        detector = self._detectors.setdefault(bound.step, SaveDetector())
+        # Without a table no row is called saved, so a program that says nothing gets no longer wait.
+        timeout_ms = int(bound.expect.get("timeout_ms", 0)) or (None if self._has_table else 0)
+        detector = self._detectors.setdefault(bound.step, SaveDetector(timeout_ms=timeout_ms))
         detector.expect = bound.expect.get("text")
         return detector
 
@@ -317,13 +320,17 @@ class StepRunner:
             if detector.expect is None:
                 if submits or any(each.tone in (Tone.FAILURE, Tone.DOUBT) for each in response.messages):
                     return detector.judge(response, bound.row, is_final=is_final)
-                return _has_changed(response)
-            if not submits and self._shows_text(window, response, detector.expect, whole=whole):
-                return True
+                return _has_changed(response) and Verdict("", _has_plainly_changed(response))
+            if submits or _objects(detector, response):
+                return detector.judge(response, bound.row, is_final=is_final)
+            if self._shows_text(window, response, detector.expect, whole=whole):
+                return Verdict("", is_proven=True)
             return detector.judge(response, bound.row, is_final=is_final)
 
-        if not self._driver().await_response(window, detector, response, bound.row, decide, seconds):
+        verdict = self._driver().await_response(window, detector, response, bound.row, decide, seconds)
+        if not isinstance(verdict, Verdict):
             raise _unmet(window, response, detector.expect, seconds)
+        bound.is_confirmed = verdict.is_proven
 
     def _shows_text(self, window: FlowWindow, response: Response, text: str, *, whole: bool) -> bool:
         """Tell whether a text has appeared anywhere in a window, in a step that submitted nothing."""
@@ -355,6 +362,22 @@ def _new_windows(before: Observation, now: Observation) -> list[Window]:
 def _has_changed(response: Response) -> bool:
     return not response.is_busy and bool(
         response.messages or response.has_moved or response.has_other_windows
+    )
+
+
+def _has_plainly_changed(response: Response) -> bool:
+    """Tell whether the change is more than a dialog or a label whose words are not understood."""
+    return response.has_moved or any(
+        each.tone == Tone.SUCCESS or response.is_tally(each.text) for each in response.messages
+    )
+
+
+def _objects(detector: SaveDetector, response: Response) -> bool:
+    """Tell whether the program reports a failure, though perhaps in the words expected, as "Not saved" is."""
+    expected = wording.tone(detector.expect or "")
+    failures = (each.text for each in response.messages if detector.tone(each.text, response) == Tone.FAILURE)
+    return expected != Tone.FAILURE and any(
+        expected == Tone.SUCCESS or wording.is_rejection(each) for each in failures
     )
 
 

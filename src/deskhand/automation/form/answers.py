@@ -8,8 +8,8 @@ from deskhand.automation.driver import Driver
 from deskhand.automation.form.plan import FormPlan
 from deskhand.automation.form.steps import FormSteps
 from deskhand.automation.response import Message, Response, Sign
-from deskhand.automation.rows import Row
-from deskhand.automation.save_detector import SaveDetector, Verdict
+from deskhand.automation.rows import Row, Verdict
+from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
 from deskhand.errors import Code, DeskhandError
@@ -32,8 +32,8 @@ class FormAnswers:
         self._detector, self._plan = detector, plan
         self.pending: list[str] = []  # the steps after the last row that no dialog has used up
 
-    def await_verdict(self, response: Response, row: Row) -> Verdict | None:
-        """Wait for the program's answer, and answer its dialogs. None means a row accepted without any."""
+    def await_verdict(self, response: Response, row: Row) -> Verdict:
+        """Wait for the program's answer, and answer its dialogs."""
         detector, plan = self._detector, self._plan
         self.pending = list(plan.after)
         is_hasty = plan.accept_unverified and not plan.timeout_ms and not detector.has_learned
@@ -56,7 +56,7 @@ class FormAnswers:
         if isinstance(verdict, Verdict):
             return verdict
         if plan.accept_unverified and response.last.is_open and not response.is_busy:
-            return None
+            return Verdict()
         raise self._no_evidence(response)
 
     def _answer(self, dialog: Dialog, response: Response) -> None:

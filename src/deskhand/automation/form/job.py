@@ -22,7 +22,8 @@ from deskhand.automation.form.steps import FormSteps
 from deskhand.automation.job_check import AUTOSAVE_SECONDS, NEW_RECORD_HINT, JobCheck
 from deskhand.automation.ledger import Ledger, Target
 from deskhand.automation.records import Record
-from deskhand.automation.rows import LateError, NotSent, Refused, Row
+from deskhand.automation.response import Sign
+from deskhand.automation.rows import LateError, NotSent, Refused, Row, Verdict
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
@@ -56,12 +57,16 @@ class FormJob:
             self._draft = Draft(process=process)
         self._steps = FormSteps(driver, self._windows, plan, self._draft)
         self._cache = self._steps.cache
-        self._detector = SaveDetector(plan.expect, is_hasty=plan.accept_unverified)
+        self._detector = SaveDetector(
+            plan.expect, is_hasty=plan.accept_unverified, timeout_ms=plan.timeout_ms
+        )
         self._answers = FormAnswers(driver, self._steps, self._windows, self._detector, plan)
         self._detector.refusal, self._detector.confirmation = self._draft.refusal, self._draft.confirmation
         self._is_opened = False  # the steps before the next row have been taken
         self._has_begun = False  # a row has been typed
         self._harmless: set[tuple[object, ...]] = set()  # contents that were no record
+        self._has_made_room = False  # the form emptied a field, or closed, after the last row
+        self._is_typed_over = False  # the row in hand went into a form that still showed the row before
         self._is_confirmed = True  # the program has said that it saved the last row
 
     @property
@@ -137,7 +142,7 @@ class FormJob:
                 self._has_begun = True
             self._fill(row, observation)
 
-    def send(self, row: Row) -> str | None:
+    def send(self, row: Row) -> Verdict:
         with self._while_running():
             # Until it is known how the program answers, nothing that was there before may pass for news.
             is_known = self._detector.has_learned
@@ -154,15 +159,29 @@ class FormJob:
                     raise self._detector.late_error from None
                 raise
         self._is_confirmed = any(each.tone == Tone.SUCCESS for each in response.messages)
-        return verdict.evidence if verdict and verdict.is_proven else None
+        self._has_made_room = bool(response.emptied() or response.signs.keys() & {Sign.CLEARED, Sign.CLOSED})
+        if self._is_typed_over and not open_record.shows_new_record(response):
+            return Verdict(f"{verdict.evidence}, but {open_record.MAY_HAVE_REPLACED}")
+        return verdict
 
     def tidy(self, row: Row) -> None:
         with self._while_running():
             self._note_title()
             if self._detector.late_error:
                 raise self._detector.late_error
+            settled = self._cache.last_observation()
             list(self._steps.press_each(self._answers.pending))
             self.check.add(row)
+            if row.is_last:
+                self._hear_last_words(settled)
+
+    def _hear_last_words(self, settled: Observation) -> None:
+        """Look once more after the last row, since no next row will notice a complaint about it."""
+        now = self._cache.observe()
+        self._detector.hear_late_complaints(settled, now, ())
+        for dialog in self._windows.dialogs(now.others, form_closed=not now.is_open):
+            if wording.tone(dialog.words) == Tone.FAILURE and dialog.closer:
+                self._detector.blame_earlier_row(dialog.words, (), or_last=True)
 
     def verify(self) -> None:
         if self._has_begun:
@@ -209,6 +228,13 @@ class FormJob:
 
     def _holds_draft(self) -> bool:
         return self._draft.explains([field.value for field in open_record.filled_fields(self.form.fields)])
+
+    def _shows_saved_row(self) -> bool:
+        """Tell whether the form has stayed on the last row. One that keeps only a few values has not."""
+        if self._has_made_room or not (self._draft.is_submitted and self._holds_draft()):
+            return False
+        filled = open_record.filled_fields(self.form.fields)
+        return self._has_begun or len(filled) * 2 > sum(field.is_typed for field in self.form.fields)
 
     def _store_draft(self, *, is_submitted: bool) -> None:
         self._draft.is_submitted = is_submitted
@@ -263,6 +289,7 @@ class FormJob:
         if open_record.ADDS.match(self._plan.submit):
             return
         was_opened = was_opened or self._leave_saved_record()
+        self._is_typed_over = not was_opened and self._shows_saved_row()
         if self._content() in self._harmless:
             return
 

@@ -6,11 +6,13 @@ from datetime import date
 from enum import Enum, auto
 from functools import partial
 
+from deskhand.automation import wording
 from deskhand.automation.columns import Cell, name_key
 from deskhand.automation.driver import Control, Driver
 from deskhand.automation.fields import Field
 from deskhand.automation.form.draft import Draft
 from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
+from deskhand.automation.response import Response, Sign
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Element, plain
 from deskhand.desktop.session import Desktop
@@ -30,6 +32,11 @@ _EDITS = _starting(r"edit\b modify\b change\b bearbeiten modifier editar 编辑 
 _PREVIOUS = _starting(r"prev first\b vorherig précédent anterior 上一条 [<◀]+$")
 _NEXT = _starting(r"next\b last\b nächst suivant siguiente 下一条 [>▶]+$")
 _MOVE_SECONDS = 2.0
+
+MAY_HAVE_REPLACED = (
+    "the form still showed the row before, and may have replaced it: "
+    "if so, name the step that starts a new record in `before`, and pass `again`"
+)
 
 
 class Content(Enum):
@@ -81,6 +88,17 @@ def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: 
         return Content.LISTED_RECORD
     is_suspect = _EDITS.match(root.window.title) or (not was_opened and (browses or has_new))
     return Content.LIKELY_RECORD if is_full and is_suspect else Content.HARMLESS
+
+
+def shows_new_record(response: Response) -> bool:
+    """Tell whether the program's answer is that to a new record: a longer list, a new number, or "added"."""
+
+    def is_about_new(words: str) -> bool:
+        own_words = wording.without(words, response.cells)
+        return wording.reports_addition(own_words) or response.has_own_number(words)
+
+    said = [each.text for each in response.messages]
+    return Sign.LIST in response.signs or any(map(is_about_new, said))
 
 
 def new_button_beside(submit: Element) -> Element | None:
