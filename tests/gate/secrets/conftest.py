@@ -1,1 +1,1 @@
-from tests.shell.conftest import repository, user_home  # noqa: F401
+from tests.shell.conftest import no_bubblewrap, replace_bubblewrap, repository, user_home  # noqa: F401

@@ -53,6 +53,13 @@ def test_no_way_of_reading_git_shows_a_secret(box, project):
     assert "+one" in run(box, "git log -p")["output"]
 
 
+def test_under_landlock_an_approved_command_still_shows_no_secret(no_bubblewrap, trusting_box, project):
+    result = run(trusting_box, "grep -r '' . --exclude-dir=.git; git log -p -a --all; tar cf a.tar app")
+    assert "app/main.py:one" in result["output"]
+    assert not leaked(result)
+    assert "left out" not in notes(result)
+
+
 def test_a_diff_that_is_saved_or_transformed_holds_no_secret(box, project):
     run(box, "git log -p --all > log.txt; git archive -o all.tar HEAD~")
     assert "+one" in (project / "log.txt").read_text()

@@ -69,6 +69,8 @@ class Plan:
         self.secrets = Hiding(
             call, self.confinement, self._roots, self._named, found, command=command, cwd=cwd
         )
+        if self._uses_landlock:
+            self.secrets.do_without_mounts()
         self.visibility.clean_settings()
         self.visibility.show_caches()
         # A reader runs unasked on the parser's word, so hold it to that. Landlock then hides its secrets too.

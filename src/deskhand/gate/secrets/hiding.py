@@ -71,6 +71,11 @@ class Hiding:
         self._prepare_git(in_history, found)
         self._leave_out_of_archives(found)
 
+    def do_without_mounts(self) -> None:
+        """Note that the sandbox can show no stand-ins. The real files are masked in the output instead."""
+        self._covers, self._tracked = {}, {}
+        self.mask.forget_covers()
+
     def wrap(self, argv: Sequence[str]) -> Sequence[str]:
         """Return the shell's words, after what must run first in the sandbox."""
         if not (self._uses_git and self._tracked and self._git):

@@ -55,6 +55,9 @@ class OutputMask:
         self._uses_git = False
         self._in_history: set[Path] = set()
 
+    def forget_covers(self) -> None:
+        self._covered = {}
+
     def search_history(self, found: Found) -> set[str]:
         """Before a command that uses git: return the paths, from their repository's top, of what it holds."""
         self._uses_git = True
