@@ -82,6 +82,12 @@ def test_an_archive_leaves_secrets_out_and_says_so(box, app, command):
     assert held == {"app/a/b": b"text"}
 
 
+def test_a_copy_that_left_secrets_out_is_undone_whole(box, app):
+    run(box, "cp -r app copy && " + python("shutil.make_archive('out', 'zip', '.', 'app')"))
+    assert box.invoke("undo", {})["warnings"] == []
+    assert {path.name for path in app.parent.iterdir()} - {".git"} == {"app"}
+
+
 def test_a_jobs_copy_leaves_secrets_out(box, app):
     state = box.invoke("start_job", {"command": "cp -r app copy", "wait_ms": 60_000})
     assert (state["running"], "left out" in notes(state)) == (False, True)
