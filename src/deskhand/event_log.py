@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from deskhand.envelope import to_json
 from deskhand.events import Event, Progress, Replied, TextDelta, ToolCall
 from deskhand.masking import Masker
+from deskhand.passwords import Passwords
 from deskhand.state import Schema, State
 
 SCHEMA = Schema(
@@ -22,17 +23,21 @@ SCHEMA = Schema(
     ),
 )
 
+# deskhand's own words, which must stay readable even if a password is one of them.
+_STRUCTURE = ("type", "run", "id", "outcome", "previous", "model", "planner", "plan", "source", "tool")
+
 Part = TypeVar("Part", Event, ToolCall)
 
 
 class EventLog:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, passwords: Passwords | None = None) -> None:
         state.require(SCHEMA)
+        self._passwords = passwords or Passwords()
         self._state = state
 
     def add(self, event: Event) -> None:
         if not isinstance(event, TextDelta | Progress):
-            values = (event.run, time.time(), to_json(event.as_dict()))
+            values = (event.run, time.time(), to_json(for_storing(event.as_dict(), self._passwords)))
             self._state.query("INSERT INTO events (run, at, event) VALUES (?, ?, ?)", values)
 
     def read(self, run: str) -> list[Event]:
@@ -44,6 +49,20 @@ class EventLog:
         rows = self._state.query("SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", (run, after_id))
         stored = ((row["id"], row["at"], json.loads(row["event"])) for row in rows)
         return [(n, at, _event(kinds[it["type"]], it)) for n, at, it in stored if it["type"] in kinds]
+
+
+def for_storing(event: dict[str, Any], passwords: Passwords) -> dict[str, Any]:
+    """Hide the passwords in an event. A provider's signed reasoning cannot be edited, so it is dropped."""
+    hidden = {name: it if name in _STRUCTURE else _hidden(name, it, passwords) for name, it in event.items()}
+    if "opaque" in event and to_json(hidden["opaque"]) != to_json(event["opaque"]):
+        hidden["opaque"] = {}
+    return hidden
+
+
+def _hidden(name: str, value: Any, passwords: Passwords) -> Any:
+    if name == "calls":
+        return [call | {"args": passwords.data(call["args"])} for call in value]
+    return value if isinstance(value, int) else passwords.data(value)
 
 
 def masked(part: Part, masker: Masker) -> Part:

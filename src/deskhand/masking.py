@@ -14,11 +14,26 @@ SECRET_VARIABLE = re.compile(
     re.I,
 )
 
+# These say how data is ordered or found, or where a secret is.
+_NO_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:SORT(?:ING)?|ORDER|GROUP|JOIN|LOOKUP|INDEX|PARTITION|SHARD|RANGE|FOREIGN|UNIQUE|ROW|COLUMN|FIELD"
+    r"|RECORD|MERGE|MATCH|DEDUPE?|CACHE|ROUTING|OBJECT|PROJECT|ISSUE|HOT|SHORTCUT)(?:_BY)?_KEY$"
+    r"|_(?:NAME|COLUMNS?|FIELDS?|FILE|PATH|DIR|TYPE|LIMIT|LENGTH|FORMAT|PREFIX)$",
+    re.I,
+)
+_PLAIN_KEY_VARIABLE = re.compile(
+    r"(?!.*(?:API|SECRET|PRIVATE|ACCESS|AUTH|SIGN|CRYPT|MASTER|TOKEN|PASS|CREDENTIAL)).*KEY", re.I
+)
+# Words as a column or a setting is named: customer_name, Invoice Number, orderDate, address_line_2.
+_NAME_OF_DATA = re.compile(r"[A-Za-z][a-z]{1,15}(?:[_ .,][A-Za-z][a-z]{0,15}|[A-Z][a-z]{2,15}|_\d{1,4})+")
+
 # Each starts with a literal, which keeps the search fast, and then looks behind for the start of a word.
 _KEY_SHAPES = [
     re.compile(shape)
     for shape in (
-        r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}\d)[\w-]{20,}",
+        # A key has a long random stretch, which a product code such as sk-2024-blue-large-shirt lacks.
+        r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}\d)(?=(?:proj|ant|svcacct)-|[\da-f]{8}-[\da-f]{4}-"
+        r"|[\w-]{0,200}?(?:[A-Za-z\d]{16}|[a-z][A-Z]\d|\d[a-z][A-Z]))[\w-]{20,}",
         r"gh(?<!\wgh)[pousr]_[A-Za-z0-9]{30,}",
         r"github_pat_\w{30,}",
         r"npm_[A-Za-z0-9]{36}",
@@ -34,12 +49,20 @@ _KEY_SHAPES = [
 ]
 
 
+def is_secret_variable(name: str, value: str) -> bool:
+    """Tell whether a variable holds a secret. `API_KEY` does, and `SORT_KEY=customer_name` does not."""
+    if not value or not SECRET_VARIABLE.search(name) or _NO_SECRET_VARIABLE.search(name):
+        return False
+    names_data = _PLAIN_KEY_VARIABLE.match(name) and _NAME_OF_DATA.fullmatch(value)
+    return not names_data or bool(re.search("(?i)secret|key|token|pass", value))
+
+
 def secret_variables() -> set[str]:
     """The variables of this process that are named as secrets, and do not merely say where one is."""
     return {
         name
         for name, value in os.environ.items()
-        if value and SECRET_VARIABLE.search(name) and not os.path.isabs(value)
+        if is_secret_variable(name, value) and not os.path.isabs(value)
     }
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import Any
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import MASK, SECRET_VARIABLE, Masker
+from deskhand.masking import MASK, Masker
+from deskhand.passwords import Passwords, names_fields, secret_arguments
 from deskhand.state import Schema, State
 
 MAX_ARGUMENT_CHARACTERS = 100_000
 MAX_MESSAGE_CHARACTERS = 2_000
 MAX_DEPTH = 100
 CUT = "[cut from the record]"
-_SECRET_ARGUMENT = re.compile(r"(?:authorization|cookie|password|secret|token|api[-_]?key)$", re.I)
 
 SCHEMA = Schema(
     "record",
@@ -70,10 +69,11 @@ class CallRecord:
 
 
 class Record:
-    def __init__(self, state: State, masker: Masker) -> None:
+    def __init__(self, state: State, masker: Masker, passwords: Passwords | None = None) -> None:
         state.require(SCHEMA)
         self._state = state
         self._masker = masker
+        self._passwords = passwords or Passwords()
 
     def start_run(self, run: str, way: str, workspace: Path, mode: str, task: str) -> None:
         """Record a new run, or reopen one that is resumed."""
@@ -87,13 +87,17 @@ class Record:
         self._state.query("UPDATE runs SET ended = ?, outcome = ? WHERE id = ?", (time.time(), outcome, run))
 
     def start_call(self, run: str, step: int, parent: int | None, tool: str, args: Any) -> int:
-        stored = to_json(self._masker.data(_for_the_record(args)))
+        stored = self._storable_arguments(args)
         rows = self._state.query(
             "INSERT INTO calls (run, step, parent, tool, args, started) "
             "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-            (run, step, parent, self._storable(tool[:200]), stored, time.time()),
+            (run, step, parent, _encodable(self._masker.text(tool[:200])), stored, time.time()),
         )
         return int(rows[0]["id"])
+
+    def complete_arguments(self, call: int, args: Any) -> None:
+        """Record the arguments again, once a text that was held back has turned out to be no password."""
+        self._state.query("UPDATE calls SET args = ? WHERE id = ?", (self._storable_arguments(args), call))
 
     def end_call(self, call: int, effect: str | None, rule: str, error: DeskhandError | None) -> None:
         outcome = error.code if error else "ok"
@@ -104,7 +108,7 @@ class Record:
         )
 
     def run(self, run: str) -> RunRecord:
-        rows = self._state.query("SELECT * FROM runs WHERE id = ?", (self._storable(run),))
+        rows = self._state.query("SELECT * FROM runs WHERE id = ?", (_encodable(run),))
         if not rows:
             raise DeskhandError(
                 Code.NOT_FOUND, f"there is no run {run!r}", "`deskhand history` lists the runs"
@@ -133,8 +137,15 @@ class Record:
     def last_step(self, run: str) -> int:
         return int(self._state.query("SELECT max(step) FROM calls WHERE run = ?", (run,))[0][0] or 0)
 
+    def _storable_arguments(self, args: Any) -> str:
+        return to_json(self._passwords.data(self._masker.data(_for_the_record(args))))
+
     def _storable(self, text: str) -> str:
-        return self._masker.text(text).encode("utf-8", "backslashreplace").decode()
+        return _encodable(self._passwords.text(self._masker.text(text)))
+
+
+def _encodable(text: str) -> str:
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
 def _run(row: Any) -> RunRecord:
@@ -142,16 +153,15 @@ def _run(row: Any) -> RunRecord:
     return RunRecord(**values)
 
 
-def _for_the_record(args: Any, depth: int = 0) -> Any:
+def _for_the_record(args: Any, depth: int = 0, holds_labels: bool = False) -> Any:
     if depth > MAX_DEPTH:
         return CUT
     if isinstance(args, list | tuple):
         return [_for_the_record(item, depth + 1) for item in args]
     if isinstance(args, dict):
-        secret = {name for name in args if _SECRET_ARGUMENT.search(str(name))}
-        secret |= {"value"} if SECRET_VARIABLE.search(str(args.get("name"))) else set()
+        secret = set() if holds_labels else secret_arguments(args)
         return {
-            str(name): MASK if name in secret else _for_the_record(value, depth + 1)
+            str(name): MASK if name in secret else _for_the_record(value, depth + 1, names_fields(args, name))
             for name, value in args.items()
         }
     if isinstance(args, str) and len(args) > MAX_ARGUMENT_CHARACTERS:

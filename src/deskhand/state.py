@@ -105,6 +105,7 @@ class State:
             self._db.row_factory = sqlite3.Row
             self._enter_wal_mode()
             self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.execute("PRAGMA secure_delete = ON")  # or an erased password would stay in the file
             self._db.execute("CREATE TABLE IF NOT EXISTS versions (area TEXT PRIMARY KEY, version INTEGER)")
 
     def require(self, schema: Schema) -> None:

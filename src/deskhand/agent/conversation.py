@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from deskhand import events
+from deskhand import events, passwords
 from deskhand.agent import undone
 from deskhand.agent.brief import Brief
 from deskhand.agent.calls import Caller
@@ -48,7 +48,7 @@ class Conversation:
         self._way = way
         self._on_event = on_event
         self._person = person or Person()
-        self._log = EventLog(gate.state)
+        self._log = EventLog(gate.state, gate.passwords)
         self._course = gate.resource(Course)
         self._course.clear()
         self._roster = gate.resource(Roster)
@@ -180,9 +180,18 @@ class Conversation:
 
     def _emit(self, event: Event) -> None:
         event = masked(event, self._gate.masker)
+        if isinstance(event, events.Replied):
+            self._gate.conceal(event.run, passwords.in_arguments([call.args for call in event.calls]))
         self._log.add(event)
         self._apply(event)
-        self._on_event(event)
+        self._on_event(self._for_showing(event))
+
+    def _for_showing(self, event: Event) -> Event:
+        """Hide the passwords in a call's arguments. The model's own history keeps them."""
+        hide = self._gate.passwords.data
+        if isinstance(event, events.Replied):
+            return replace(event, calls=tuple(replace(call, args=hide(call.args)) for call in event.calls))
+        return replace(event, args=hide(event.args)) if isinstance(event, events.CallStarted) else event
 
     def _apply(self, event: Event) -> None:
         self._course.apply(event)

@@ -17,6 +17,7 @@ from deskhand.gate.tool import tool
 from deskhand.state import Schema
 
 POINTER = 'read_result(result="'
+MOST_IN_MEMORY = 8
 KEPT_DAYS = 7
 FRAME_TOKENS = 80  # for the marks and the note around a part
 
@@ -35,6 +36,8 @@ class Results:
         gate.state.require(SCHEMA)
         self.limit = 1000  # in tokens; the loop sets it for the model at work
         self._state = gate.state
+        self._passwords = gate.passwords
+        self._latest: dict[str, str] = {}  # whole, since the stored texts have their passwords hidden
 
     def shorten(self, text: str) -> str:
         name = f"r{secrets.token_hex(4)}"
@@ -42,7 +45,8 @@ class Results:
         shown = cut(text, self.limit, lambda at: f'{POINTER}{name}", start={at - skipped}) has them')
         if shown != text:
             self._state.query("DELETE FROM results WHERE at < ?", (time.time() - KEPT_DAYS * 86_400,))
-            values = name, time.time(), text.encode(errors="replace")
+            values = name, time.time(), self._passwords.text(text).encode(errors="replace")
+            self._latest = dict([*self._latest.items(), (name, text)][-MOST_IN_MEMORY:])
             self._state.query("INSERT INTO results VALUES (?, ?, ?)", values)
         return shown
 
@@ -53,7 +57,7 @@ class Results:
         )
         if not rows:
             raise DeskhandError(Code.NOT_FOUND, f"no result is kept as {name[:40]!r}", "make the call again")
-        text = rows[0]["text"].decode()
+        text = self._latest.get(name) or rows[0]["text"].decode()
         if text.startswith(_OPENING):
             return text.removeprefix(_OPENING).removesuffix(_CLOSING), True
         return text, False

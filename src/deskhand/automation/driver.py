@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
+from deskhand import passwords
 from deskhand.automation import controls
-from deskhand.automation.columns import Cell
+from deskhand.automation.columns import Cell, Column
 from deskhand.automation.field_entry import Check, FieldWriter
 from deskhand.automation.fields import Field
 from deskhand.automation.response import Response
@@ -61,6 +62,7 @@ class Driver:
 
     def __init__(self, call: Call, desktop: Desktop, *, foreground: bool) -> None:
         self._call = call
+        self._concealed: set[Column] = set()
         self.desktop = desktop
         self.foreground = foreground
         # A step is never cut short by a cancelled call, which stops between rows.
@@ -95,10 +97,19 @@ class Driver:
             return self.desktop.read(window, hidden)
         return self.desktop.look(window, hidden)
 
+    def conceal_passwords(self, columns: Mapping[Field, Column]) -> None:
+        """Keep each column that goes into a password field out of errors, results and the record."""
+        for field, column in columns.items():
+            if column not in self._concealed and (field.has("password") or passwords.is_label(field.label)):
+                self._concealed.add(column)
+                self._call.conceal(column.cells if field.kind == "text" else ())
+
     def fill(
         self, cache: WindowCache, cells: Mapping[Field, Cell], inspect: Callable[[Observation], None]
     ) -> Observation:
         """Enter the cells, and read them all back. `inspect` raises if the program has objected meanwhile."""
+        columns = {field: cell.column for field, cell in cells.items()}
+        self.conceal_passwords(columns)
         self.writer.learn_dates(cells)
         checks: dict[Field, Check] = {}
         due = cells
@@ -106,10 +117,12 @@ class Driver:
             try:
                 checks |= self.writer.write(due, carefully=attempt > 0)
             except DeskhandError as error:
+                self.conceal_passwords(columns)
                 if error.code != Code.INTERRUPTED:
                     inspect(cache.observe())  # its own words say more than a failed read-back
                 raise
             observation = cache.observe(brief=True)
+            self.conceal_passwords(columns)  # GTK 4 shows a field to be a password's only now
             inspect(observation)
             due = {field: cell for field, cell in cells.items() if not checks[field]()}
             if not due:

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from deskhand.desktop.element import Element
 from deskhand.desktop.selectors import row_names
 from deskhand.errors import Code, DeskhandError
+from deskhand.masking import MASK
 from deskhand.state import Schema, State
 
 KEPT = 200_000  # older refs are forgotten, and then stale
@@ -49,17 +50,22 @@ class Identity(NamedTuple):
         return f"{self.window}\n{self.handle}\n{self.role}\n{self.row}\n{self.hidden:d}\n{self.name}"
 
     def fits(self, element: Element) -> bool:
-        return element.handle == self.handle and Identity.of(element)[:-1] == self[:-1]
+        now = Identity.of(element)
+        if MASK in self.name:  # it quotes a password
+            now = now._replace(name=self.name)
+        return now[:-1] == self[:-1]
 
 
 class Refs:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, hide: Callable[[str], str] = str) -> None:
+        """`hide` takes the passwords out of a name before it is stored."""
         state.require(_SCHEMA)
+        self._hide = hide
         self._state = state
 
     def of(self, elements: Sequence[Element]) -> list[str]:
         """An element keeps its ref for as long as it stays the same."""
-        identities = [Identity.of(element).stored() for element in elements]
+        identities = [it._replace(name=self._hide(it.name)).stored() for it in map(Identity.of, elements)]
         numbers = self._numbers(identities)
         if new := [identity for identity in dict.fromkeys(identities) if identity not in numbers]:
             with self._state.transaction() as db:

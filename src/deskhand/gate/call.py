@@ -1,7 +1,7 @@
 """What a running tool can ask of deskhand."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from deskhand.gate.policy.rules import Rule
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:
+    from deskhand.gate.concealment import TypedText
     from deskhand.gate.gate import Gate
     from deskhand.gate.run import Run
 
@@ -29,6 +30,8 @@ class Call:
     cancelled: threading.Event
     on_progress: Progress | None
     secret: bool = False  # an argument is a secret, so no result or error may repeat it
+    typed: "TypedText | None" = None
+    has_passwords: bool = False  # it has met some, so its result is searched for them
     approved: bool = False  # someone said yes, which covers the calls that this one makes
     granted: set[Rule] = field(default_factory=set)  # what that yes was about
     rule: str = ""  # what decided it
@@ -50,6 +53,14 @@ class Call:
     def authorize(self, intent: Intent) -> None:
         """Put a subject that turns up in mid-call, such as a redirect's domain, to the policy."""
         self.run.authorize(self, intent)
+
+    def conceal(self, passwords: Iterable[str]) -> None:
+        """Keep these texts out of the record, and out of this call's errors and result."""
+        found = list(passwords)
+        call: Call | None = self
+        while found and call:
+            call.has_passwords, call = True, call.parent
+        self.gate.conceal(self.run.id, found)
 
     def may_read(self, path: Path) -> bool:
         """Whether a file that this call came upon, rather than named, may be read unasked."""

@@ -16,6 +16,7 @@ from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo.recovery import recover
 from deskhand.gate.workspace import Workspace
 from deskhand.masking import Masker
+from deskhand.passwords import SHORTEST_PASSWORD, Passwords
 from deskhand.places import home
 from deskhand.record import Record
 from deskhand.state import State, before_running
@@ -47,6 +48,7 @@ class Gate:
         self.approve = approve
         self.home = home()
         self.masker = Masker(config.key_variables())
+        self.passwords = Passwords()
         self.policy = Policy(workspace, self.home, self.masker)
         self.tools: dict[str, Tool] = {}
         self._aliases: dict[str, Tool] = {}
@@ -54,7 +56,7 @@ class Gate:
         self.add(tools)
         with before_running():
             self.state = State(self.home)
-            self.record = Record(self.state, self.masker)
+            self.record = Record(self.state, self.masker, self.passwords)
             self.reads = Reads(self.state)
         self._resources: dict[Callable[[Gate], Any], Any] = {}
         self.closed = False
@@ -97,6 +99,17 @@ class Gate:
     ) -> Run:
         """Begin a run. `way` names the way in, for the audit; the last two stand in for the gate's own."""
         return Run(self, way, task, resume, approve or self.approve, reads or self.reads)
+
+    def conceal(self, run: str, values: Iterable[str]) -> None:
+        """Keep these passwords out of the record from now on, and erase them where they are already."""
+        if new := self.passwords.add(it for it in values if len(it) >= SHORTEST_PASSWORD):
+            from deskhand.gate.erasure import erase
+
+            erase(self.state, self.home, run, new)
+
+    def hide(self, text: str) -> str:
+        """Mask keys and passwords alike, for a text that is stored or is an error."""
+        return self.passwords.text(self.masker.text(text))
 
     def forget(self) -> None:
         """Begin a new chat: drop what was allowed for the last one, and what it read."""

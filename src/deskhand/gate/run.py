@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
+from deskhand import passwords
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.call import Call, Progress
+from deskhand.gate.concealment import SECRET, TypedText, hide_in_error, hide_in_preview, hide_in_result
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Decision, Mode
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
     from deskhand.gate.undo.journal import Journal
 
 log = logging.getLogger(__name__)
-
-SECRET = "[secret]"
 
 _AT_A_TERMINAL = "the user can approve it at a terminal"
 _TO_APPROVE = {
@@ -53,6 +53,7 @@ class Run:
         self._way = way
         self._steps = itertools.count(gate.record.last_step(resume) + 1 if resume else 1)
         self._recorded = bool(task or resume)  # any other enters the history with its first call
+        gate.passwords.add(passwords.in_arguments(task))
         if self._recorded:
             with before_running():
                 self._record()
@@ -74,18 +75,26 @@ class Run:
         """Call a tool. `secrets` names the arguments that must appear in no record or prompt."""
         shown = args | dict.fromkeys(secrets, SECRET) if secrets else args
         step = parent.step if parent else next(self._steps)
+        typed = None if secrets else TypedText.of(self.gate.tools.get(name), args)
+        known = [
+            *passwords.in_arguments(args),
+            *(args[it] for it in secrets if isinstance(args.get(it), str)),
+        ]
+        self.gate.conceal(self.id, known)
         call = Call(
             run=self,
             tool=name,
             args=shown,
             step=step,
-            id=self._record_call(step, parent, name, shown),
+            id=self._record_call(step, parent, name, shown | {typed.argument: SECRET} if typed else shown),
             parent=parent,
             cancelled=parent.cancelled if parent else cancelled or threading.Event(),
             on_progress=on_progress,
             secret=bool(secrets),
+            typed=typed,
             approved=parent.approved if parent else False,
         )
+        call.conceal(known)
         effect: Effect | None = None
         failure: DeskhandError | None = None
         try:
@@ -102,16 +111,19 @@ class Run:
             if effect != Effect.READ:
                 _refuse_masks(texts)
             data = self._perform(call, tool, intent, bound)
-            return data | {"notes": call.notes} if call.notes else data
+            return hide_in_result(call, tool, data | {"notes": call.notes} if call.notes else data)
         except BaseException as error:
             failure = self._explain(error)
             if call.notes:
                 failure.details["notes"] = call.notes
+            hide_in_error(call, failure)
             if failure is error or not isinstance(error, Exception):
                 raise
             raise failure from error
         finally:
             with _after_running():
+                if typed:
+                    typed.record(call)
                 self.gate.record.end_call(call.id, effect, call.rule, failure)
 
     def explain(self, name: str, args: Data) -> Decision:
@@ -199,14 +211,16 @@ class Run:
                 f"{_TO_APPROVE.get(self._way, _AT_A_TERMINAL)}, {decision.hint}",
                 details,
             )
+        if call.typed:
+            call.typed.look(call)
         masker = self.gate.masker
         preview = intent.preview() if intent.preview else intent.command or ""
         standing = tuple(map(str, decision.lasting))
         question = Question(
             call.tool,
-            masker.data(call.args),
+            self.gate.passwords.data(masker.data(call.args)),
             tuple(map(masker.text, (*decision.reasons, *intent.warnings))),
-            masker.text(preview),
+            hide_in_preview(call, intent, masker.text(preview)),
             standing,
         )
         answer = Answer.of(self.approve(question))

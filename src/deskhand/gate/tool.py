@@ -43,6 +43,15 @@ MovablePath = Annotated[Path, Access.MOVE]
 DeletablePath = Annotated[Path, Access.DELETE]
 
 
+@dataclass(frozen=True)
+class Typing:
+    """Says how a tool types text, which is a password if its field is one."""
+
+    argument: str
+    texts: Callable[[str], list[str]]  # what the argument's value types; nothing for a shortcut
+    look: Callable[["Call"], bool | None]  # whether the field takes a password; None if it cannot be seen
+
+
 @dataclass(frozen=True, eq=False)
 class Tool:
     name: str
@@ -56,6 +65,7 @@ class Tool:
     render: Callable[[Any], str] | None = None  # its result as compact text for a model
     aliases: Mapping[str, Data] = field(default_factory=dict)  # other names, each with preset arguments
     examples: tuple[str, ...] = ()  # command lines, for --help
+    types: Typing | None = None
 
     @cached_property
     def input_schema(self) -> Data:
@@ -159,6 +169,7 @@ def tool(
     intent: Callable[..., Intent] | None = ...,
     render: Callable[[Any], str] | None = ...,
     aliases: Mapping[str, Data] = ...,
+    types: Typing | None = ...,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 
 

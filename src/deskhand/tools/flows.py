@@ -1,6 +1,7 @@
 """Listing and running flows."""
 
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,10 +52,19 @@ def _load(call: Call, flow: str) -> "Flow":
     return parse_flow(text.read(read_bytes(path, MAX_BYTES), name=name).text, name, call.gate.find)
 
 
-def _intent(call: Call, flow: str, data: Path | None, dry_run: bool) -> Intent:
+def _conceal_secrets(call: Call, flow: "Flow", columns: Mapping[str, Sequence[str]]) -> None:
+    from deskhand.automation.columns import name_key
+
+    call.conceal(it for name, cells in columns.items() if name_key(name) in flow.secrets for it in cells)
+
+
+def _intent(call: Call, flow: str, values: dict[str, str] | None, data: Path | None, dry_run: bool) -> Intent:
     path = _path(call, flow)
     own = saved_flow(call.gate, flow) or path in call.gate.resource(chosen_by_user)
     paths = tuple(PathUse(each, Access.READ) for each in (None if own else path, data) if each)
+    if values and (own or (call.workspace.holds(path) and call.may_read(path))):
+        with suppress(DeskhandError, OSError):  # now, since the call may be denied
+            _conceal_secrets(call, _load(call, flow), {name: [value] for name, value in values.items()})
 
     def preview() -> str:
         return "\n".join(f"{step.name} {to_json(step.args)}" for step in _load(call, flow).steps)
@@ -95,6 +105,8 @@ def run_flow(
     table = data and read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
     driver = cache(lambda: Driver(call, desktop_of(call), foreground=foreground))
     columns = table.columns if table else None
+    _conceal_secrets(call, loaded, {name: [value] for name, value in (values or {}).items()})
+    _conceal_secrets(call, loaded, {name: column.cells for name, column in (columns or {}).items()})
     replay = Replay(call, loaded, values or {}, driver, columns, foreground=foreground, may_ask=repair)
     if not dry_run:
         replay.require_foreground()

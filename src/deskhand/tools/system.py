@@ -11,7 +11,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import ReadablePath, tool
-from deskhand.masking import MASK, SECRET_VARIABLE
+from deskhand.masking import MASK, is_secret_variable
+from deskhand.passwords import hide_credentials
 from deskhand.shell import environment
 from deskhand.system import facts, opening, processes
 from deskhand.tools.commands import commands_of
@@ -127,7 +128,9 @@ def get_environment(call: Call, name: str | None = None) -> Variables:
     keys = call.gate.config.key_variables() | (secret - environment.without_passwords(secret).keys())
     return Variables(
         variables={
-            name: MASK if value and (name in keys or SECRET_VARIABLE.search(name)) else _masked(call, value)
+            name: MASK
+            if value and (name in keys or is_secret_variable(name, value))
+            else _masked(call, value)
             for name, value in sorted(variables.items())
         }
     )
@@ -152,7 +155,7 @@ def set_environment(
     commands = commands_of(call)
     others = {other: kept for other, kept in commands.variables.items() if other != name}
     commands.variables = others if value is None else others | {name: value}
-    if value and SECRET_VARIABLE.search(name):
+    if value and is_secret_variable(name, value):
         call.gate.masker.add(value)
 
 
@@ -167,4 +170,6 @@ def open_path(call: Call, path: ReadablePath) -> None:
 
 
 def _masked(call: Call, text: str) -> str:
-    return _PASSWORDS.sub(lambda found: found[found.lastindex or 0] + MASK, call.gate.masker.text(text))
+    return _PASSWORDS.sub(
+        lambda found: found[found.lastindex or 0] + MASK, hide_credentials(call.gate.masker.text(text))
+    )

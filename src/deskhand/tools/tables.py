@@ -7,7 +7,7 @@ from typing import Annotated, NotRequired
 from pydantic import Field, NonNegativeInt
 from typing_extensions import TypedDict
 
-from deskhand import text
+from deskhand import passwords, text
 from deskhand.files.reading import read_bytes
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
@@ -68,6 +68,8 @@ def read_table(
         total_rows=len(table.rows),
         truncated=end < len(table.rows),
     )
+    secret = [at for at, name in enumerate(table.columns) if passwords.is_label(name)]
+    call.conceal(row[at] for row in result["rows"] for at in secret)
     if table.sheet is not None:
         result["sheet"], result["sheets"] = table.sheet, table.sheets
     if table.encoding:

@@ -25,8 +25,8 @@ from deskhand.desktop.element import Window
 from deskhand.desktop.endings import has_ended
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
+from deskhand.gate.concealment import SECRET
 from deskhand.gate.intent import Effect
-from deskhand.gate.run import SECRET
 from deskhand.gate.tool import Data
 
 _NOT_DONE = (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.landmarks import fixtures, landmarks_of, selector_of, top
@@ -13,10 +14,11 @@ from deskhand.desktop.session import Desktop
 from deskhand.desktop.targets import Targets
 from deskhand.desktop.windows import named
 from deskhand.errors import Code, DeskhandError
+from deskhand.gate.concealment import SECRET
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.run import SECRET
 from deskhand.gate.tool import Data, Refers
+from deskhand.masking import MASK
 from deskhand.record import CUT, CallRecord
 from deskhand.shell.parse import parts
 
@@ -39,10 +41,7 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
     controls: dict[str, list[str]] = {}
     secrets: list[str] = []
     for call in calls:
-        args = placeholders.literal(_lasting(gate, call, titles))
-        for name in [name for name, value in args.items() if value == SECRET]:
-            secrets.append(f"secret{len(secrets) + 1}")
-            args[name] = f"{{{{ {secrets[-1]} }}}}"
+        args = _with_parameters(placeholders.literal(_lasting(gate, call, titles)), secrets)
         steps.append({call.tool: args})
         if (element := _target(gate, desktop, windows, call)) and (found := landmarks_of(element)):
             steps[-1]["fallbacks"] = placeholders.literal(found)
@@ -50,6 +49,22 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
     steps = _with_expectations(steps)
     head = {"description": record.task, "secrets": secrets}
     return flow_text(head, steps, controls), len(steps)
+
+
+def _with_parameters(value: Any, secrets: list[str]) -> Any:
+    """Put a parameter wherever the record hides a secret, and add its name to `secrets`."""
+
+    def parameter(_hidden: object = None) -> str:
+        secrets.append(f"secret{len(secrets) + 1}")
+        return f"{{{{ {secrets[-1]} }}}}"
+
+    if isinstance(value, dict):
+        return {name: _with_parameters(item, secrets) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_parameters(item, secrets) for item in value]
+    if value == SECRET:
+        return parameter()
+    return re.sub(re.escape(MASK), parameter, value) if isinstance(value, str) else value
 
 
 def _target(

@@ -99,6 +99,7 @@ class FormJob:
             self._close_notices(windows.dialogs(windows.all()))
             self._steps.open(self._plan.before, is_open=False)
             self._is_opened = True
+        self._driver.conceal_passwords({field: source.column for source, field in self.form.bindings})
         for field in self.form.fields:
             self._driver.permit(_TOOLS.get(field.kind, "ui_set_value"), self.form.window.app)
         self._document = Document(self._driver.desktop, self.form.window)

@@ -81,6 +81,7 @@ class Atspi:
     def refresh_values(self, fields: Sequence[Element]) -> None:
         program = _program(fields[0])
         details.answer(program, [each for field in fields for each in details.value_requests(program, field)])
+        details.find_passwords(program, fields)
         web.read_dates(program, fields)
 
     def describe(self, fields: Sequence[Element]) -> None:

@@ -69,11 +69,16 @@ def value_requests(program: Program, element: Element) -> Iterator[Request]:
         yield element, NUMBER, _take_number
 
 
-def finish(program: Program, elements: Sequence[Element]) -> None:
-    """The values that take a second question."""
+def find_passwords(program: Program, elements: Sequence[Element]) -> None:
+    """Mark the fields that draw bullets in a toolkit that does not mark them, and drop their text."""
     if program.toolkit == "gtk4":
         filled = [element for element in elements if element.role == "textbox" and element.value]
         answer(program, [(e, _FIRST_DRAWN, _hide_if_masked) for e in filled if "multiline" not in e.states])
+
+
+def finish(program: Program, elements: Sequence[Element]) -> None:
+    """The values that take a second question."""
+    find_passwords(program, elements)
     if program.toolkit in BROWSERS:
         web.read_dates(program, elements)
     if combos := [element for element in elements if element.role == "combobox"]:

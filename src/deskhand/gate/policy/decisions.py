@@ -7,6 +7,7 @@ from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 
+from deskhand import passwords
 from deskhand.gate.intent import Access, Intent
 from deskhand.gate.policy import grants, reasons, rules, scope, sensitive
 from deskhand.gate.policy.exposure import Exposure
@@ -190,8 +191,9 @@ class Policy:
         return kept if len(kept) <= grants.MOST_SHOWN and all(map(self._can_be_kept, kept)) else ()
 
     def _can_be_kept(self, rule: Rule) -> bool:
-        values = rule.model_dump()
-        return grants.can_be_stored(rule) and self._masker.data(values) == values
+        values, command = rule.model_dump(), rule.command or ""
+        holds_secret = self._masker.data(values) != values or passwords.hide_credentials(command) != command
+        return grants.can_be_stored(rule) and not holds_secret
 
     def _hint(self, needed: tuple[Rule, ...]) -> str:
         first = needed[0]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from deskhand.errors import Code, DeskhandError
 from deskhand.masking import Masker
 from deskhand.mcp.client.entries import configured, location, resolve
+from deskhand.passwords import Passwords
 
 if TYPE_CHECKING:
     from deskhand.mcp.client.link import Link
@@ -90,12 +91,10 @@ def _report(name: str, link: "Link", trial: Trial | None) -> Report:
     report = Report(name, tuple(tool.name for tool in link.tools))
     if not (fault := _fault(link, trial)):
         return report
-    masker = Masker()
-    for secret in link.entry.secrets():
-        masker.add(secret)
-    return replace(
-        report, failed=fault[0], reason=masker.text(fault[1]), last_words=masker.text(link.last_words)
-    )
+    masker, passwords = Masker(), Passwords()
+    passwords.add(link.entry.secrets())
+    reason, last_words = (passwords.text(masker.text(it)) for it in (fault[1], link.last_words))
+    return replace(report, failed=fault[0], reason=reason, last_words=last_words)
 
 
 def _fault(link: "Link", trial: Trial | None) -> tuple[str, str] | None:

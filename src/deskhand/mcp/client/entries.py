@@ -2,13 +2,15 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from deskhand import passwords
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import SECRET_VARIABLE
+from deskhand.masking import is_secret_variable
 from deskhand.mcp.client.launchers import without_workspace_code
 from deskhand.mcp.config_files import read_json
 from deskhand.places import home
@@ -43,13 +45,15 @@ class Entry(BaseModel):
         return self
 
     def secrets(self) -> list[str]:
+        """List the keys, cookies and passwords that the server is given."""
         named = (self.env | self.headers).items()
-        return [
+        keys = [
             value.rpartition(" ")[2]
             for name, value in named
-            if name.lower() == "authorization" or SECRET_VARIABLE.search(name.replace("-", "_"))
-            if not os.path.isabs(value)
+            if is_secret_variable(name.replace("-", "_"), value) and not os.path.isabs(value)
         ]
+        given = [self.headers, self.url, shlex.join(self.args), list(self.env.values())]
+        return [*keys, *passwords.in_arguments(given)]
 
 
 def location(config_file: str | None) -> Path:

@@ -96,6 +96,7 @@ class Servers:
                 raise _degraded(name, error.message) from None
             for secret in entry.secrets():
                 self._gate.masker.add(secret)
+            self._gate.passwords.add(entry.secrets())
             self._links[name] = Link(entry, self._portal)
             self._first_tried.setdefault(name, time.monotonic())
             return self._links[name]
@@ -105,8 +106,8 @@ class Servers:
         link.settled.wait()
         if not link.up:
             link.ended.wait()
-            error = _degraded(name, self._gate.masker.text(link.failure))
-            error.details["output"] = self._gate.masker.text(link.last_words)
+            error = _degraded(name, self._gate.hide(link.failure))
+            error.details["output"] = self._gate.hide(link.last_words)
             raise error
         return link
 

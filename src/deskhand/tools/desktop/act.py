@@ -25,6 +25,7 @@ from deskhand.tools.desktop.aiming import (
     window_intent,
 )
 from deskhand.tools.desktop.doing import Done, Foreground, do, render_done
+from deskhand.tools.desktop.password_fields import SETS_VALUE, TYPES_TEXT
 
 _Action = Callable[[Actions, Element], Delivery]
 
@@ -68,6 +69,7 @@ def ui_click(
     intent=entering_intent,
     render=render_done,
     aliases={"ui_clear": {"value": ""}},
+    types=SETS_VALUE,
 )
 def ui_set_value(
     call: Call,
@@ -89,7 +91,7 @@ def ui_set_value(
     return done
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=typing_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=typing_intent, render=render_done, types=TYPES_TEXT)
 def ui_type(
     call: Call,
     text: str,

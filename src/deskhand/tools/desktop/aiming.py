@@ -46,7 +46,7 @@ def desktop_of(call: Call) -> Desktop:
 
 
 def refs_of(call: Call) -> Refs:
-    return Refs(call.gate.state)
+    return Refs(call.gate.state, call.gate.passwords.text)
 
 
 def targets_of(call: Call) -> Targets:
@@ -100,6 +100,12 @@ def window_of(call: Call, window: str | None, target: str | None = None) -> Wind
         raise found
     assert isinstance(found, Window)
     return found
+
+
+def aimed_window(call: Call) -> Window | None:
+    """Give the window that the call's intent found, if it found one."""
+    aimed_by, _, found = getattr(_aimed, "last", (None, None, None))
+    return found if aimed_by is call and isinstance(found, Window) else None
 
 
 def element_of(

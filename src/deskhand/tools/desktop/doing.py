@@ -13,6 +13,7 @@ from deskhand.desktop.element import Delivery, Element, FoundBy, Window
 from deskhand.desktop.sight.working import takes_real_input
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
+from deskhand.tools.desktop import password_fields
 from deskhand.tools.desktop.aiming import desktop_of, element_of, refs_of, window_of
 from deskhand.tools.desktop.listing import WindowFacts, facts, window_line
 
@@ -66,6 +67,7 @@ def _carry_out(
     desktop = desktop_of(call)
     if element.window.blocker:
         Actions(desktop, foreground, call.checkpoint).await_clear_way(element.window)
+    password_fields.before_pasting(call, element, str(call.args.get("keys", name)))
     with endings.watching(desktop, element.window) as process:
         try:
             done = _act_and_report(call, element, foreground, action)
@@ -90,10 +92,13 @@ def _act_and_report(
             f"its {each} is open, and may keep input out of it" for each in _dialogs_of(call, found)
         ]
     watch = Watch(desktop, root)
+    password_fields.judge(call, element)
     try:
         delivery = action(Actions(desktop, foreground, call.checkpoint), element)
     except DeskhandError as error:
-        if call.secret and error.code in (Code.NOT_VERIFIED, Code.NOT_FOUND, Code.AMBIGUOUS_TARGET):
+        password_fields.judge(call, element)
+        is_secret = call.secret or (call.typed and call.typed.is_password)
+        if is_secret and error.code in (Code.NOT_VERIFIED, Code.NOT_FOUND, Code.AMBIGUOUS_TARGET):
             raise DeskhandError(
                 error.code, f"{element} did not take the secret", "look at the window"
             ) from None
@@ -101,6 +106,7 @@ def _act_and_report(
     if delivery == "uncertain":
         call.notes.append("it was sent, but the program has not answered; look before you send it again")
         return {"delivery": delivery}
+    password_fields.judge(call, element, again=True)
     if call.secret:
         return {"delivery": delivery}
     try:

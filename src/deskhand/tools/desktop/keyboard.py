@@ -21,6 +21,7 @@ from deskhand.tools.desktop.aiming import (
     window_of,
 )
 from deskhand.tools.desktop.doing import Done, Foreground, do, render_done
+from deskhand.tools.desktop.password_fields import PRESSES_KEYS
 from deskhand.tools.desktop.screens import require_foreground, screen_of
 
 Keys = Annotated[str, Field(description="Such as ctrl+s or Enter; spaces separate several")]
@@ -35,7 +36,14 @@ def _keys_intent(call: Call, window: str | None) -> Intent:
     return typing_intent(call, None, window)
 
 
-@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=_keys_intent, render=render_done)
+@tool(
+    effect=Effect.DESKTOP,
+    core=True,
+    untrusted=True,
+    intent=_keys_intent,
+    render=render_done,
+    types=PRESSES_KEYS,
+)
 def ui_press(
     call: Call, keys: Keys, window: WindowName | None = None, foreground: Foreground = False
 ) -> Done:
@@ -46,7 +54,7 @@ def ui_press(
     return _send(call, keys, window, foreground, Hands.press)
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=_keys_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=_keys_intent, render=render_done, types=PRESSES_KEYS)
 def ui_key_down(
     call: Call, keys: Keys, window: WindowName | None = None, foreground: Foreground = False
 ) -> Done:

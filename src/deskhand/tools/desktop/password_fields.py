@@ -1,0 +1,77 @@
+"""Tells whether what a call types or pastes goes into a password field."""
+
+import re
+from contextlib import suppress
+
+from deskhand import passwords
+from deskhand.desktop.element import Element
+from deskhand.errors import DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.tool import Typing
+from deskhand.tools.desktop.aiming import aimed_window, desktop_of, may_see, targets_of
+from deskhand.tools.desktop.screens import screen_of
+
+_PASTES = re.compile(r"(?i)(?:ctrl|control|cmd|command)\+(?:shift\+)?v\b|shift\+ins|^\W*paste\b")
+_CHARACTER_KEY = re.compile(r"(?i)(?<!\S)(?:(shift)\+)?(\S)(?!\S)")
+
+
+def takes_password(element: Element, text: str = "") -> bool:
+    """Judge a field, or for a window the fields that keys with this text may reach."""
+    if element.role == "textbox" or element.parent:
+        return "password" in element.states or (
+            element.role == "textbox" and passwords.is_label(element.name)
+        )
+    fields = [part for part in element.walk() if part.role == "textbox" and part.showing]
+    focused = [part for part in fields if "focused" in part.states]
+    if not element.window.handle and passwords.is_label(element.window.title):
+        return True
+    moves_on = re.search(r"(?i)[\t\n].|\btab .", text, re.S)
+    return any(map(takes_password, fields if moves_on or not focused else focused))
+
+
+def judge(call: Call, element: Element, *, again: bool = False) -> None:
+    """Keep what the call types out of the record, if the element takes a password.
+
+    GTK 4 shows that a field is a password's only once there is text in it, so it is judged `again` then.
+    """
+    if call.typed is None or call.typed.is_password:
+        return
+    if again and not element.parent:
+        with suppress(DeskhandError):
+            desktop_of(call).refresh(
+                [it for it in element.walk() if it.role == "textbox" and "focused" in it.states]
+            )
+    call.typed.settle(call, takes_password(element, call.typed.text))
+
+
+def before_pasting(call: Call, element: Element, command: str) -> None:
+    """Keep the clipboard's text out of the record, if these keys or this menu item paste it as a password."""
+    root = [element, *element.ancestors()][-1]
+    if _PASTES.search(command) and takes_password(root, command):
+        with suppress(DeskhandError):
+            call.conceal([screen_of(call).clipboard().read().text or ""])
+
+
+def _look(call: Call) -> bool | None:
+    """Judge the field of a call that has not got as far as its field. Returns None if it cannot be seen."""
+    window, target = aimed_window(call), call.args.get("target")
+    if not (call.typed and window and window.handle and window.responding and may_see(call, window)):
+        return None
+    with suppress(DeskhandError):
+        found = targets_of(call).matches(window, str(target)) if target else [desktop_of(call).read(window)]
+        return any(takes_password(each, call.typed.text) for each in found) if found else None
+    return None
+
+
+def _typed_text(text: str) -> list[str]:
+    return [text, *re.split(r"[\t\r\n]+", text)] if text else []
+
+
+def _pressed_text(keys: str) -> list[str]:
+    letters = "".join(key.upper() if shift else key for shift, key in _CHARACTER_KEY.findall(keys))
+    return [keys, letters] if letters else []
+
+
+SETS_VALUE = Typing("value", lambda text: [text] if text else [], _look)
+TYPES_TEXT = Typing("text", _typed_text, _look)
+PRESSES_KEYS = Typing("keys", _pressed_text, _look)
