@@ -15,6 +15,7 @@ from deskhand.masking import MASK, is_secret_variable
 
 SHORTEST_PASSWORD = 3  # a shorter one is hidden only in the call that types it
 SHORTEST_IN_A_WORD = 8  # a shorter one is hidden only where it stands alone
+_MOST_SEARCHED = 100_000  # characters of an argument; the record keeps no more
 _FEW = 64  # above this many, a text is searched through an index
 
 _LABEL = re.compile(
@@ -70,8 +71,8 @@ def is_label(name: str) -> bool:
 def in_arguments(args: Any, depth: int = 0) -> Iterator[str]:
     """Find the values that a call's arguments themselves show to be passwords or credentials."""
     if isinstance(args, str):
-        found = (args[start:end] for start, end in _spans(args))
-        yield from (each for it in found for each in (it, unquote(it)) if len(it) >= SHORTEST_IN_A_WORD)
+        found = (args[start:end] for start, end in _spans(args[:_MOST_SEARCHED]))
+        yield from (each for it in found if _is_distinct(it) for each in (it, unquote(it)))
     elif depth < 100 and isinstance(args, list | tuple | dict):
         for name in secret_arguments(args) if isinstance(args, dict) else ():
             yield from _credentials_in(name, args[name])
@@ -103,11 +104,14 @@ def names_fields(args: dict[Any, Any], name: Any) -> bool:
 
 def _credentials_in(name: Any, value: Any) -> Iterator[str]:
     if isinstance(value, str | int):
-        yield (value := str(value))
+        yield re.sub(f"(?i)^{_SCHEME}", "", str(value))
         if "cookie" in str(name).lower():
-            yield from (it for it in re.findall(_COOKIE, value) if len(it) >= SHORTEST_IN_A_WORD)
-        elif scheme := re.match(_SCHEME, value, re.I):
-            yield value[scheme.end() :]
+            yield from filter(_is_distinct, re.findall(_COOKIE, str(value)))
+
+
+def _is_distinct(value: str) -> bool:
+    """A word, as in the example `postgres://user:password@host`, is hidden only in its place."""
+    return len(value) >= SHORTEST_IN_A_WORD and not re.fullmatch(r"[A-Za-z][a-z]{0,11}", value)
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

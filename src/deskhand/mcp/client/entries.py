@@ -53,7 +53,7 @@ class Entry(BaseModel):
             if is_secret_variable(name.replace("-", "_"), value) and not os.path.isabs(value)
         ]
         given = [self.headers, self.url, shlex.join(self.args), list(self.env.values())]
-        return [*keys, *passwords.in_arguments(given)]
+        return list(dict.fromkeys([*keys, *passwords.in_arguments(given)]))
 
 
 def location(config_file: str | None) -> Path:
