@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,6 +60,27 @@ def settings(git: str, file: str) -> list[tuple[str, str]]:
     return [
         (key, value) for key, _, value in (entry.partition("\n") for entry in listed.split("\0")) if value
     ]
+
+
+def as_config(pairs: Iterable[tuple[str, str]]) -> bytes:
+    """Write keys and values as one of git's settings files."""
+
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'[\\"]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in pairs:
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        lines += [f"[{section} {quoted(subsection)}]" if subsection else f"[{section}]"]
+        lines += [f"\t{name} = {quoted(value)}"]
+    return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def template(git: str) -> Path | None:
+    """The folder that the user has git copy into each new repository."""
+    folder = os.fsdecode(_ask(git, Path("/"), "config", "--path", "init.templateDir")).strip()
+    return Path(folder) if os.path.isabs(folder) else None
 
 
 def _ask(git: str, folder: Path, *words: str, request: bytes = b"") -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from deskhand.gate.call import Call
+from deskhand.gate.commands.controls import NewControls
 from deskhand.gate.commands.visibility import Visibility
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
@@ -14,7 +15,7 @@ from deskhand.gate.secrets.index import SecretIndex
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import blocked, programs, repositories
 from deskhand.shell.parse import Part, parts
-from deskhand.shell.sandbox import Confinement, Sandbox
+from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
 
 
 def controls_changed(command: str, cwd: Path) -> set[Path]:
@@ -59,10 +60,13 @@ class Plan:
         self._named = {path for part in parts(command) for path in _named(part, cwd)}
         self.confinement = Confinement(network, writable=set(self._roots), variables=dict(variables))
         self._uses_landlock = sandbox.uses_landlock
-        self.absent_controls: set[Path] = set()  # no mount can keep a file from being made
+        index, git = call.gate.resource(SecretIndex), trusted_program("git", self._roots)
+        self.controls = NewControls(
+            self._changing, lambda: index.look(self._roots, start_watching=False).repositories, git
+        )
         self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
         self.visibility.show_users_files(self._roots, sandbox)
-        found = call.gate.resource(SecretIndex).look([*self._roots, *sorted(self.confinement.borrowed)])
+        found = index.look([*self._roots, *sorted(self.confinement.borrowed)])
         self._guard_controls(found.repositories)
         self.visibility.show_toolchains(self._roots)
         found = replace(found, suspects=found.suspects | self.visibility.suspects())
@@ -95,6 +99,8 @@ class Plan:
 
     def _guard_controls(self, trees: set[Path]) -> None:
         root = self._call.workspace.root
+        for known in filter(None, map(repositories.storage, trees)):
+            self.controls.know(repositories.git_folders(known))
         trees = {tree for tree in trees if sensitive.BUILD_FOLDERS.isdisjoint(self._inner(tree))}
         if (own := repositories.enclosing(root)) and (own == root or not is_too_wide(own)):
             trees.add(own)
@@ -105,9 +111,9 @@ class Plan:
                 continue
             if tree == own and (tree / ".git").is_file():
                 controls.add(tree / ".git")
-            inside = {
-                f / name for f in repositories.git_folders(storage) for name in repositories.CONTROL_FILES
-            }
+            folders = list(repositories.git_folders(storage))
+            self.controls.know(folders)
+            inside = {folder / name for folder in folders for name in repositories.CONTROL_FILES}
             controls |= inside
             self.confinement.view.paths.update(repositories.worktree_links(storage))
             # As a mount of its own it cannot be swapped for a copy.
@@ -117,7 +123,7 @@ class Plan:
             if any(changed.is_relative_to(path.resolve()) for changed in self._changing):
                 continue
             if not os.path.lexists(path):
-                self.absent_controls.add(path)
+                self.controls.absent.add(path)
             elif self._is_writable(real := path.resolve()):
                 self.confinement.read_only.add(real)
 

@@ -42,21 +42,17 @@ class Started:
     def explain(self, output: str) -> list[str]:
         if self.plan is None:
             return []
-        return self.plan.explain(output) + ([] if self.process.running else self.plan.secrets.tidy())
+        return self.plan.explain(output) + self.set_aside_new_controls()
 
     def gaps(self) -> tuple[str, ...]:
         return self.plan.gaps() if self.plan else ()
 
     def set_aside_new_controls(self) -> list[str]:
         """Rename what the command made unasked that would steer git or deskhand, and say so."""
-        notes = self.plan.secrets.tidy() if self.plan else []
-        for path in sorted(self.plan.absent_controls if self.plan else ()):
-            with suppress(FileNotFoundError, NotADirectoryError):
-                aside = path.rename(path.with_name(f"{path.name}.blocked-{os.urandom(2).hex()}"))
-                notes.append(
-                    f"{path} takes approval, so it is now {aside.name}. To ask, name it in the command"
-                )
-        return notes
+        if self.plan is None:
+            return []
+        is_over = not self.process.running
+        return (self.plan.secrets.tidy() if is_over else []) + self.plan.controls.set_aside(is_over=is_over)
 
 
 class Commands:
@@ -126,6 +122,7 @@ class Commands:
         self.jobs.close()
         for plan in self._plans_of_jobs:
             plan.secrets.tidy()
+            plan.controls.set_aside(is_over=True)
         self.sandbox.close()
 
     def tell_withheld(self, call: Call, command: Command) -> None:
@@ -162,7 +159,9 @@ class Commands:
         launch = replace(launch, argv=plan.secrets.wrap(launch.argv))
         process = self.sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
         process.output.mask = plan.secrets.mask
-        self._plans_of_jobs += [plan] if is_job else []
+        if is_job:
+            self._plans_of_jobs.append(plan)
+            plan.controls.follow(process)
         workspace = self.gate.workspace
         covered = set() if self.sandbox.uses_landlock else plan.secrets.hidden
         if news := sorted(path for path in covered - self._mentioned if workspace.holds(path)):

@@ -1,0 +1,138 @@
+"""Sets aside the files that steer git or deskhand, where a command has made them without approval.
+
+A mount protects such a file only if it exists. Git runs a repository's hooks, and programs that its
+config names, outside the sandbox: as soon as the user's prompt or editor looks at the folder.
+"""
+
+import filecmp
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from deskhand.shell import repositories
+from deskhand.shell.process import Process
+from deskhand.shell.view import within
+
+_JOB_CHECK_SECONDS = 1
+# What `git init`, `git clone` and daily work put in a config. None of it names a program.
+_HARMLESS_SETTING = re.compile(
+    r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|safecrlf|eol"
+    r"|worktree|sparsecheckout\w*|precomposeunicode|quotepath|sharedrepository|longpaths|untrackedcache)"
+    r"|(user|author|committer|branch|extensions|push|pull|fetch|color|advice|index|pack|status|log)\..+"
+    r"|remote\..+\.(url|pushurl|fetch|push|promisor|partialclonefilter|mirror|tagopt|prune)"
+    r"|submodule\.(.+\.)?(url|active|branch)|init\.defaultbranch|(commit|tag)\.gpgsign|(gc|maintenance)\.auto"
+    r"|lfs\.repositoryformatversion|merge\.(ff|conflictstyle)|receive\.deny\w+",
+    re.S,
+)
+
+
+class NewControls:
+    """Watches for one command. `find_trees` lists the work trees in its folders as they are now."""
+
+    def __init__(
+        self, approved: set[Path], find_trees: Callable[[], Iterable[Path]], git: str | None
+    ) -> None:
+        self.absent: set[Path] = set()  # control files that did not exist when the command began
+        self._approved = approved
+        self._find_trees = find_trees
+        self._git = git
+        self._known: dict[tuple[int, int], Path] = {}  # git folders by their inode, as a command may move one
+        self._notes: list[str] = []
+        self._lock = threading.Lock()
+        self._is_over = False
+
+    def know(self, git_folders: Iterable[Path]) -> None:
+        """Note git folders that were there before the command."""
+        for folder in git_folders:
+            with suppress(OSError):
+                self._known[_identity(folder)] = folder
+
+    def follow(self, job: Process) -> None:
+        """Keep checking while a job runs, and once more when it has ended."""
+
+        def check_until_it_ends() -> None:
+            while not job.wait(_JOB_CHECK_SECONDS):
+                self._check(is_over=False)
+            self._check(is_over=True)
+
+        threading.Thread(target=check_until_it_ends, daemon=True).start()
+
+    def set_aside(self, *, is_over: bool) -> list[str]:
+        """Rename what has appeared, and return the notes on that which nobody has had yet."""
+        self._check(is_over=is_over)
+        with self._lock:
+            notes, self._notes = self._notes, []
+        return notes
+
+    def _check(self, *, is_over: bool) -> None:
+        with self._lock:
+            if self._is_over:  # what appears later is not the command's
+                return
+            self._is_over = is_over
+            for path in sorted(self.absent):
+                self._rename(path)
+            # Not sooner, as a test suite may be using a repository that it has made.
+            for folder in self._new_git_folders() if is_over else ():
+                self._disarm(folder)
+
+    def _new_git_folders(self) -> Iterator[Path]:
+        for storage in filter(None, map(repositories.storage, self._find_trees())):
+            for folder in repositories.git_folders(storage):
+                with suppress(OSError):
+                    if _identity(folder) not in self._known:
+                        yield folder
+
+    def _disarm(self, folder: Path) -> None:
+        hooks = folder / "hooks"
+        if hooks.is_symlink():
+            self._rename(hooks)
+        with suppress(OSError):
+            for hook in sorted(hooks.iterdir()):
+                if "." not in hook.name and not self._is_a_copy(hook, folder):  # git runs no `x.sample`
+                    self._rename(hook)
+        if folder.parent.name != "worktrees":
+            self._rename(folder / "commondir")
+        for config in (folder / "config", folder / "config.worktree"):
+            if self._git and os.path.isfile(config) and not self._is_a_copy(config, folder):
+                settings = repositories.settings(self._git, str(config))
+                harmless = [(key, value) for key, value in settings if _HARMLESS_SETTING.fullmatch(key)]
+                if harmless != settings and self._rename(config):
+                    with suppress(OSError), config.open("xb") as file:
+                        file.write(repositories.as_config(harmless))
+                    self._notes[-1] += ". The settings that name no program were kept"
+
+    def _is_a_copy(self, file: Path, folder: Path) -> bool:
+        """Whether the user has the same file in another repository, or in the template for new ones."""
+        sources = [*self._known.values(), self._git and repositories.template(self._git)]
+        for source in filter(None, sources):
+            with suppress(OSError):
+                original = Path(source, file.relative_to(folder))
+                if not file.is_symlink() and filecmp.cmp(original, file, shallow=False):
+                    return True
+        return False
+
+    def _rename(self, path: Path) -> bool:
+        if within(path, self._approved) or not os.path.lexists(path):
+            return False
+        aside = path.with_name(f"{path.name}.blocked-{os.urandom(2).hex()}")
+        try:
+            if not os.access(path.parent, os.W_OK):  # the command may have closed the folder
+                path.parent.chmod(0o755)
+            path.rename(aside)
+        except OSError as error:
+            self._notes.append(
+                f"{path} takes approval, but could not be set aside: {error.strerror}. Remove it"
+            )
+            return False
+        self._notes.append(
+            f"{path} takes approval, so it is now {aside.name}. To ask, name it in the command"
+        )
+        return True
+
+
+def _identity(folder: Path) -> tuple[int, int]:
+    status = folder.stat()
+    return status.st_dev, status.st_ino

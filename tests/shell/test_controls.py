@@ -1,0 +1,53 @@
+"""Git runs hooks and configured programs outside the sandbox, so a command cannot leave any behind."""
+
+import sys
+
+import pytest
+
+import deskhand
+from tests.shell.calls import notes, run, shell
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux"),
+    pytest.mark.usefixtures("user_home"),
+]
+
+PLANT = """
+git config core.fsmonitor 'touch ran'; git config remote.origin.url 'a "b\\'
+printf '#!/bin/sh\\ntouch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit
+"""
+
+
+@pytest.mark.parametrize("folder", [".", "inner", "moved"])
+def test_a_new_repository_works_but_runs_nothing_of_the_commands(box, workspace, folder):
+    made = "inner" if folder == "moved" else folder
+    (workspace / "make.sh").write_text(f"(git init -q {made}; cd {made}; {PLANT}); mv inner {folder}")
+    assert "pre-commit takes approval" in notes(run(box, "bash make.sh"))
+    shell("git status && git commit -q --allow-empty -m a", workspace / folder)
+    assert not (workspace / folder / "ran").exists()
+    assert shell("git config remote.origin.url", workspace / folder) == 'a "b\\\n'
+
+
+def test_a_clone_a_copy_and_the_users_template_are_left_whole(box, workspace, user_home):
+    shell("mkdir -p template/hooks; echo true > template/hooks/pre-push", user_home)
+    shell("git config --global init.templateDir ~/template; git init -q own", workspace)
+    shell(f"git commit -q --allow-empty -m a; {PLANT}", workspace / "own")
+    result = run(box, "cp -r own copy; git init -q new; git clone -q own clone")
+    assert (result["exit_code"], notes(result)) == (0, "")
+    assert (workspace / "new/.git/hooks/pre-push").exists()
+    assert shell("diff -r own/.git copy/.git", workspace) == ""
+
+
+@pytest.mark.parametrize("target", [".deskhand-policy.toml", ".git/commondir"])
+@pytest.mark.parametrize("is_read", [True, False])
+def test_a_guarded_file_that_a_job_makes_is_set_aside(repository, target, is_read):
+    (repository / "make.sh").write_text(f"echo > {target}; echo made; read _")
+    with deskhand.Toolbox(repository) as box:
+        if is_read:
+            started = box.invoke("start_job", {"command": "bash make.sh", "wait_ms": 60_000})
+            assert "takes approval" in notes(started)
+        else:
+            box.invoke("start_job", {"command": "bash make.sh", "wait_ms": 0})
+            shell(f"until ls {target}*; do sleep 0.02; done", repository)
+    assert not (repository / target).exists()
+    assert list(repository.glob(f"{target}.blocked-*"))
