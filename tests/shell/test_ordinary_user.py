@@ -1,12 +1,15 @@
-"""bubblewrap works differently for root, so where the tests run as root these run as `nobody` too."""
+"""The sandbox works differently for root, so where the tests run as root these run as `nobody` too."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import pytest
+
+import deskhand
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
 
@@ -45,6 +48,13 @@ def check(folder):
         serve = "python3 -m http.server --bind 127.0.0.1 8000"
         assert "Serving" in box.invoke("start_job", {"command": serve, "wait_ms": 60_000})["output"]
         assert run("true 3</dev/tcp/127.0.0.1/8000 && id -u") == f"{os.getuid()}\n"
+    (folder / ".local/bin/bwrap").write_text("#!/bin/sh\nexit 1")
+    (folder / ".local/bin/bwrap").chmod(0o755)
+    os.environ["PATH"] += ":"  # where a program was found is remembered for each PATH
+    with deskhand.Toolbox(workspace, approve=lambda _: True) as box:  # under Landlock
+        assert run("id -u; greet; touch also") == f"{os.getuid()}\nhello\n"
+        assert "Permission denied" in run("touch ../beside")
+        assert "hunter2" not in run("grep -R hunter . ~")
 
 first, second, user = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
 check(first)
@@ -61,8 +71,12 @@ def test_the_sandbox_holds_for_an_ordinary_user():
         tempfile.TemporaryDirectory(dir="/var/tmp") as first,
         tempfile.TemporaryDirectory(dir="/var/tmp") as second,
     ):
+        # deskhand lists its own folder for tools, and the clone may be closed to other users.
+        package = Path(deskhand.__file__).parent
+        shutil.copytree(package, Path(first, "code/deskhand"))
+        subprocess.run(["chmod", "-R", "a+rX", first], check=True)
         argv = [sys.executable, "-c", SCRIPT, first, second, str(NOBODY)]
-        done = subprocess.run(argv, cwd="/", capture_output=True, text=True)
+        done = subprocess.run(argv, cwd=Path(first, "code"), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         if os.getuid() == 0:
             assert Path(second, "workspace/made").stat().st_uid == NOBODY

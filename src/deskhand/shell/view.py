@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,13 +25,13 @@ class View:
 
     paths: set[Path] = field(default_factory=set)  # real paths
     links: dict[Path, str] = field(default_factory=dict)  # the symbolic links that lead to them
-    private: set[Path] = field(default_factory=set)  # homes and drives that lie inside a system folder
+    private: set[Path] = field(default_factory=set)  # homes, drives and data inside a system folder
 
     @classmethod
     def of_system(cls) -> "View":
         system = _system()
         inside = (path for path in (*homes(), *_drives()) if within(os.path.dirname(path), system.paths))
-        return cls(set(system.paths), dict(system.links), set(filter(os.path.isdir, inside)))
+        return cls(set(system.paths), dict(system.links), {*filter(os.path.isdir, inside), *system.private})
 
     def update(self, other: "View") -> None:
         self.paths |= other.paths
@@ -105,6 +106,12 @@ def _system() -> View:
         view.paths.add(real)
         view.links |= links
     view.paths = {path for path in view.paths if view.paths.isdisjoint(path.parents)}
+    # Root may read these though others may not, and Docker's volumes are among them.
+    with suppress(OSError):
+        for entry in list(os.scandir("/var/lib")):
+            is_closed = entry.is_dir(follow_symlinks=False) and not entry.stat().st_mode & stat.S_IROTH
+            if is_closed and os.access(entry.path, os.X_OK):
+                view.private.add(Path(entry.path))
     return view
 
 
