@@ -127,6 +127,32 @@ def test_read_only_files_are_deleted_and_come_back_so(desk, workspace, home):
     assert os.listdir(workspace) == []
 
 
+@pytest.mark.parametrize(
+    "step", [delete("private.txt"), write("private.txt", "new"), "del private.txt"], ids=str
+)
+def test_a_private_file_comes_back_private(desk, workspace, step):
+    import win32security as security
+
+    def readers():
+        rights = security.GetFileSecurity(
+            path, security.DACL_SECURITY_INFORMATION
+        ).GetSecurityDescriptorDacl()
+        return {str(rights.GetAce(index)[2]) for index in range(rights.GetAceCount())}
+
+    fill(workspace, {"private.txt": "old"})
+    path = str(workspace / "private.txt")
+    usual = readers()
+    owner = security.GetFileSecurity(path, security.OWNER_SECURITY_INFORMATION).GetSecurityDescriptorOwner()
+    only_mine = f"D:P(A;;FA;;;{security.ConvertSidToStringSid(owner)})"
+    descriptor = security.ConvertStringSecurityDescriptorToSecurityDescriptor(only_mine, 1)
+    security.SetFileSecurity(path, security.DACL_SECURITY_INFORMATION, descriptor)
+    private = readers()
+    assert private != usual
+    desk.run(step)
+    desk.undo()
+    assert (readers(), (workspace / "private.txt").read_text()) == (private, "old")
+
+
 def test_a_hidden_file_stays_hidden(desk, workspace):
     import win32api
 

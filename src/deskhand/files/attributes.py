@@ -1,18 +1,32 @@
-"""Reads and writes a file's extended attributes. Linux keeps access control lists among them."""
+"""Reads and writes a file's extended attributes and its access control list, alike on every system."""
 
 import json
 import os
 import sys
 from contextlib import suppress
 
+if sys.platform == "win32":
+    from deskhand.files.windows_attributes import get_all, put, remove
+elif sys.platform == "darwin":
+    from deskhand.files.macos_attributes import get_all, put, remove
+else:
+
+    def get_all(path: str) -> dict[str, bytes]:
+        """Return each attribute by its name. Linux keeps access control lists among them."""
+        names = os.listxattr(path, follow_symlinks=False)
+        return {name: os.getxattr(path, name, follow_symlinks=False) for name in names}
+
+    def put(path: str, name: str, value: bytes) -> None:
+        os.setxattr(path, name, value, follow_symlinks=False)
+
+    def remove(path: str, name: str) -> None:
+        os.removexattr(path, name, follow_symlinks=False)
+
 
 def read(path: str) -> str | None:
     """Return the attributes of a file, folder or link as one text: "" for none, and None if unknown."""
-    if sys.platform != "linux":
-        return None
     try:
-        names = sorted(os.listxattr(path, follow_symlinks=False))
-        values = {name: os.getxattr(path, name, follow_symlinks=False).hex() for name in names}
+        values = {name: value.hex() for name, value in sorted(get_all(path).items())}
     except OSError:  # the file system has none, or the file may not be read
         return None
     return json.dumps(values) if values else ""
@@ -20,12 +34,12 @@ def read(path: str) -> str | None:
 
 def write(path: str, attributes: str) -> None:
     """Give a path the attributes that `read` returned, and no others, as far as this user may."""
-    if sys.platform != "linux" or (present := read(path)) == attributes:
+    if (present := read(path)) == attributes:
         return
     wanted = json.loads(attributes or "{}")
     for name in json.loads(present or "{}").keys() - wanted.keys():
         with suppress(OSError):
-            os.removexattr(path, name, follow_symlinks=False)
+            remove(path, name)
     for name, value in wanted.items():
         with suppress(OSError):
-            os.setxattr(path, name, bytes.fromhex(value), follow_symlinks=False)
+            put(path, name, bytes.fromhex(value))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from deskhand.files import entries
+from deskhand.files import attributes, entries
 from deskhand.files.reading import require_regular
 
 TEMPORARY_GLOB = ".deskhand-*.tmp"
@@ -103,8 +103,6 @@ def _inherit(temporary: Path, path: Path, old: os.stat_result) -> None:
     else:
         with suppress(OSError):  # only root may give a file away
             os.chown(temporary, old.st_uid, old.st_gid)
-    if sys.platform == "linux":
-        with suppress(OSError):  # not every file system has extended attributes
-            for name in os.listxattr(path):
-                os.setxattr(temporary, name, os.getxattr(path, name))
+    if (extended := attributes.read(str(path))) is not None:
+        attributes.write(str(temporary), extended)
     temporary.chmod(stat.S_IMODE(old.st_mode))
