@@ -6,6 +6,7 @@ from deskhand import DeskhandError, Toolbox
 from deskhand.assemble import open_gate
 from tests.agent.conftest import run as run
 from tests.agent.conftest import seen as seen
+from tests.desktop.fixtures import eventually
 from tests.errors import fails
 from tests.gate.test_approval import Person
 from tests.homes import files_holding
@@ -97,3 +98,32 @@ def test_an_error_does_not_quote_a_password_column(form, table, box, home, works
     for secret in (PASSWORD, "bad-word"):
         assert secret not in str(caught.value.as_dict())
         assert files_holding(home, secret) == []
+
+
+@pytest.mark.full
+def test_a_password_at_a_terminals_prompt(launch, trusting_box, home, tmp_path):
+    script = (
+        'read -p "Name: " name; read -s -p "Password for $name: " word; echo "$name $word" > "$0"; sleep 60'
+    )
+    launch(
+        "xterm",
+        "-T",
+        "Shell",
+        "-fa",
+        "Monospace",
+        "-fs",
+        "14",
+        "-e",
+        "bash",
+        "-c",
+        script,
+        tmp_path / "got",
+        title="Shell",
+    )
+    for text in ("Annabel\n", f"{PASSWORD}\n"):
+        trusting_box.invoke("ui_type", {"window": "Shell", "text": text, "foreground": True})
+    eventually(
+        lambda: (tmp_path / "got").exists() and (tmp_path / "got").read_text() == f"Annabel {PASSWORD}\n"
+    )
+    assert files_holding(home, PASSWORD) == []
+    assert files_holding(home, "Annabel") != []

@@ -142,3 +142,13 @@ def test_the_policy_sees_an_optional_path_however_it_is_annotated(workspace):
 
     with open_gate(workspace, tools=[peek]) as gate, fails("DENIED", "outside"):
         gate.start("python").invoke("peek", {"path": "../a"})
+
+
+def test_a_yes_does_not_follow_a_link_that_was_made_during_the_question(workspace, tmp_path):
+    def swap(_question):
+        (workspace / "d").symlink_to(tmp_path)
+        return True
+
+    with Toolbox(workspace, "ask", swap) as box, fails("CONFLICT", "another place"):
+        write(box, "d/a")
+    assert not (tmp_path / "a").exists()

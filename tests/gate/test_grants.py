@@ -140,7 +140,9 @@ def promised(words, tool, intent):
     return tool == found[1] and intent.app.strip().lower() == found[2].lower()
 
 
-@pytest.mark.parametrize("way", ["chat", "always", "hint"])
+@pytest.mark.parametrize(
+    "way", ["always", *(pytest.param(it, marks=pytest.mark.full) for it in ("chat", "hint"))]
+)
 def test_no_answer_allows_more_than_its_words_say(workspace, tmp_path, home, way):
     chance, outside = random.Random(14), tmp_path / "outside"
     for name in NAMES[::2]:

@@ -124,6 +124,7 @@ def test_a_password_is_erased_from_every_page_that_held_it(workspace, home):
         assert gate.record.run(started.id).task == f"log in with {MASK}"
 
 
+@pytest.mark.full
 def test_a_saved_flow_asks_for_the_header_that_the_record_lacks(cli, site, home):
     url = site.serve("/", "ok")
     done = cli("call", "http_request", {"url": url, "headers": {"Authorization": f"Bearer {TOKEN}"}}, "--yes")

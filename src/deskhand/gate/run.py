@@ -168,9 +168,16 @@ class Run:
 
     def _perform(self, call: Call, tool: Tool, intent: Intent, bound: Data) -> Data:
         intent = self._with_foresight(call, intent)
+        places = _places(intent) if self.approve else None
         self.authorize(call, intent)
         call.checkpoint()
         self.gate.policy.exposure.read_untrusted |= tool.untrusted
+        # A question can stay open for minutes, in which a folder on the way may become a link.
+        if places and call.approved and _places(intent) != places:
+            message = "a path now leads to another place than the one that was approved"
+            raise DeskhandError(
+                Code.CONFLICT, message, "make the call again, so that the new place is checked"
+            )
         self.reads.require_current(call, intent)  # the user may have saved the file while being asked
         with self.reads.following(call, intent):
             return self._run_covered(call, tool, intent, bound)
@@ -259,6 +266,11 @@ def _after_running() -> Iterator[None]:
         yield
     except StorageError as error:
         log.warning("the call has run, but its outcome is not in the record: %s", error.message)
+
+
+def _places(intent: Intent) -> list[str]:
+    paths = dict.fromkeys(use.path if use.access.follows_link else use.path.parent for use in intent.uses)
+    return list(map(os.path.realpath, paths))
 
 
 def _texts(value: Any, depth: int = 0) -> Iterator[str]:

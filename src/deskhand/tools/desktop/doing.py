@@ -96,7 +96,7 @@ def _act_and_report(
     try:
         delivery = action(Actions(desktop, foreground, call.checkpoint), element)
     except DeskhandError as error:
-        password_fields.judge(call, element)
+        password_fields.judge(call, element, again=error.code != Code.TIMEOUT)
         is_secret = call.secret or (call.typed and call.typed.is_password)
         if is_secret and error.code in (Code.NOT_VERIFIED, Code.NOT_FOUND, Code.AMBIGUOUS_TARGET):
             raise DeskhandError(

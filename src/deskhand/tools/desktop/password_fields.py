@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from deskhand import passwords
 from deskhand.desktop.element import Element
+from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
+from deskhand.gate.concealment import TypedText
 from deskhand.gate.tool import Typing
 from deskhand.tools.desktop.aiming import aimed_window, desktop_of, may_see, targets_of
 from deskhand.tools.desktop.screens import screen_of
@@ -23,8 +25,6 @@ def takes_password(element: Element, text: str = "") -> bool:
         )
     fields = [part for part in element.walk() if part.role == "textbox" and part.showing]
     focused = [part for part in fields if "focused" in part.states]
-    if not element.window.handle and passwords.is_label(element.window.title):
-        return True
     moves_on = re.search(r"(?i)[\t\n].|\btab .", text, re.S)
     return any(map(takes_password, fields if moves_on or not focused else focused))
 
@@ -36,6 +36,9 @@ def judge(call: Call, element: Element, *, again: bool = False) -> None:
     """
     if call.typed is None or call.typed.is_password:
         return
+    if _has_no_fields(element):
+        _judge_by_screen(call, call.typed, element, again)
+        return
     if again and not element.parent:
         with suppress(DeskhandError):
             desktop_of(call).refresh(
@@ -44,10 +47,47 @@ def judge(call: Call, element: Element, *, again: bool = False) -> None:
     call.typed.settle(call, takes_password(element, call.typed.text))
 
 
+def _has_no_fields(element: Element) -> bool:
+    """Tell whether keys go to a terminal, or to a window with no tree."""
+    if element.parent:
+        return element.role == "terminal"
+    is_in_terminal = any(it.role == "terminal" and "focused" in it.states for it in element.walk())
+    return is_in_terminal or not element.window.handle
+
+
+def _judge_by_screen(call: Call, typed: TypedText, element: Element, again: bool) -> None:
+    """Take a text for a password if the window asks for one, and the text does not show once it is typed."""
+    if not again:
+        typed.settle(call, None if _asks_for_password(call, element) else False)
+    elif typed.is_password is None:
+        shown = "".join("".join(_lines(call, element)).split())
+        hidden = [it for it in re.split(r"[\t\r\n]+", typed.text) if "".join(it.split()) not in shown]
+        typed.settle(call, bool(hidden))
+
+
+def _asks_for_password(call: Call, element: Element) -> bool:
+    lines = _lines(call, element)
+    if is_terminal(element.window.app) or element.window.handle:
+        lines = lines[-3:]  # OCR may split the prompt's line, and reads the cursor as a character
+    return any(map(passwords.is_label, [element.window.title, *lines]))
+
+
+def _lines(call: Call, element: Element) -> list[str]:
+    """Read a terminal's text, or by OCR a window's."""
+    with suppress(DeskhandError):
+        parts = list(desktop_of(call).look(element.window).walk())[1:]
+        texts = [it.value or "" for it in parts if it.role == "terminal"]
+        texts = texts or [f"{it.name} {it.value or ''}" for it in parts]
+        return [line for text in texts for line in text.splitlines() if line.strip()]
+    return []
+
+
 def before_pasting(call: Call, element: Element, command: str) -> None:
     """Keep the clipboard's text out of the record, if these keys or this menu item paste it as a password."""
     root = [element, *element.ancestors()][-1]
-    if _PASTES.search(command) and takes_password(root, command):
+    if not _PASTES.search(command):
+        return
+    if _asks_for_password(call, root) if _has_no_fields(root) else takes_password(root, command):
         with suppress(DeskhandError):
             call.conceal([screen_of(call).clipboard().read().text or ""])
 
@@ -59,7 +99,8 @@ def _look(call: Call) -> bool | None:
         return None
     with suppress(DeskhandError):
         found = targets_of(call).matches(window, str(target)) if target else [desktop_of(call).read(window)]
-        return any(takes_password(each, call.typed.text) for each in found) if found else None
+        if found and not any(map(_has_no_fields, found)):
+            return any(takes_password(each, call.typed.text) for each in found)
     return None
 
 
