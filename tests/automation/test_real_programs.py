@@ -15,7 +15,7 @@ def test_one_call_puts_every_row_into_the_programs_own_file(name, box, workspace
         job.write_table(workspace)
         result = box.invoke("fill_form", job.arguments)
         assert job.records() == job.expected
-        assert result["saved"] == len(job.rows)
+        assert [row["status"] for row in result["rows"]] == ["saved"] * len(job.rows)
 
 
 def test_a_form_that_shows_an_old_record_does_not_overwrite_it(box, workspace, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from deskhand.automation.fields import option_key
 from deskhand.desktop.element import Element
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.values import same_value, split_amount
+from deskhand.errors import Code, DeskhandError
 
 MOST_ROWS = 50_000  # a longer list is not read
 
@@ -37,7 +38,16 @@ class RecordList:
 
     @classmethod
     def read(cls, desktop: Desktop, element: Element) -> "RecordList | None":
-        """Read a whole list. Returns None if it is too long."""
+        """Read a whole list. Returns None if it is too long or too wide."""
+        try:
+            return cls._read(desktop, element)
+        except DeskhandError as error:
+            if error.code != Code.LIMIT:
+                raise
+            return None
+
+    @classmethod
+    def _read(cls, desktop: Desktop, element: Element) -> "RecordList | None":
         headers: Line = ()
         rows: list[list[str]] = []
         while True:

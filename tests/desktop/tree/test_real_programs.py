@@ -7,6 +7,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
 
+import openpyxl
 import pytest
 
 from tests.desktop.fixtures import SYSTEM_PYTHON, eventually
@@ -153,6 +154,23 @@ def test_calc_takes_values_and_a_formula_and_saves_them(ui, cli, start, workspac
     ]
     texts = [("Zürich", None), ("19.5", None), ("Zü", None), ("22.5", None), ("007", None)]
     assert saved == [*texts, ("42", "of:=SUM([.B1:.B2])")]
+
+
+@full
+@pytest.mark.timeout(400)
+def test_a_sheet_is_read_past_empty_rows_and_to_its_last_column(ui, start, tmp_path):
+    rows = [[f"c{number}" for number in range(70)], *[[None]] * 20, ["After the gap"]]
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "wide.xlsx")
+    start(*calc_words(tmp_path / "profile", tmp_path / "wide.xlsx"))
+    window = ("--window", "wide.xlsx")
+    ui("wait", "cell:A1", *window, "--timeout-ms", 120_000)
+    first = ui("read-table", *window, "--limit", 10)
+    assert (first["rows"][0], len(first["rows"]), first["truncated"]) == (rows[0], 10, True)
+    rest = ui("read-table", *window, "--start", 11, "--limit", 20)
+    assert (rest["rows"][-1], rest.get("truncated")) == (["After the gap"], None)
 
 
 @full

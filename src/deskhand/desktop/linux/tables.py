@@ -1,5 +1,6 @@
 """Tables that make their cells on demand. A spreadsheet claims two billion, so none is ever listed whole."""
 
+from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -23,9 +24,13 @@ from deskhand.desktop.linux.vocabulary import (
     State,
     bits,
 )
+from deskhand.errors import Code, DeskhandError
 
 HEADER_ROW = -1
 MOST_CELLS = 5000  # in a tree that holds what is not showing
+WIDEST_TABLE = 1024  # columns
+_EMPTY_ROWS, _EMPTY_COLUMNS = 100, 16  # after so many, a sheet's data has ended
+_COLUMNS_AHEAD = 4  # in which it is sought below the rows that were asked for
 _FEW_CELLS = 100  # cheaper to ask than to hit-test
 _GTK4_MOST_WIDGETS = 200  # a GTK 4 list view makes widgets only for about so many rows around those in view
 _MOST_ROWS, _MOST_COLUMNS = 300, 64
@@ -87,19 +92,55 @@ def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
 def grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
     path = table.native.path
     if program.toolkit in BROWSERS and table.role == "table":
-        return _web_grid(program, path, start, limit)
+        return _web_grid(program, table, start, limit)
     if program.toolkit in ("gtk3", "gtk4") and not limit and not makes_cells_on_demand(table):
         return _count_of_widgets(program, table)
     if not makes_cells_on_demand(table) or (counts := size(program, path)) is None:
         return None
-    rows, columns = range(start, min(counts[0], start + limit)), range(min(counts[1], _MOST_COLUMNS))
-    cells = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
-    paths = [cell[1] if cell else NULL for cell in cells]
+    rows = range(start, min(counts[0], start + limit))
     if is_sheet(table):
-        texts = [text or "" for text in program.ask([(cell, program.whole_text) for cell in paths])]
-        return _used_part(_in_rows(texts, len(columns)), start)
-    texts = _texts(program, paths)
+        return _sheet_grid(program, path, rows, counts)
+    columns = _columns(table, counts[1], limit)
+    texts = _texts(program, _cells(program, path, rows, columns))
     return Grid(_titles(program, path, columns) if limit else [], _in_rows(texts, len(columns)), counts[0])
+
+
+def _columns(table: Element, count: int, limit: int) -> range:
+    if limit and count > WIDEST_TABLE:
+        message = f"{table} has {count:,} columns, and at most {WIDEST_TABLE:,} can be read"
+        raise DeskhandError(Code.LIMIT, message, "have the program export it, and read that file")
+    return range(count)
+
+
+def _cells(program: Program, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
+    found = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
+    return [cell[1] if cell else NULL for cell in found]
+
+
+def _sheet_grid(program: Program, path: str, rows: range, counts: tuple[int, int]) -> Grid:
+    """Read the used part of a sheet. It does not say where its data ends, so that takes a look beyond."""
+
+    def read(rows: range, columns: Sequence[int]) -> list[list[str]]:
+        texts = program.ask([(cell, program.whole_text) for cell in _cells(program, path, rows, columns)])
+        return _in_rows([text or "" for text in texts], len(columns))
+
+    lines: list[list[str]] = [[] for _ in rows]
+    for first in range(0, counts[1], _MOST_COLUMNS):
+        band = read(rows, range(first, min(first + _MOST_COLUMNS, counts[1])))
+        lines = [line + more for line, more in zip(lines, band, strict=True)]
+        if not any(any(line[-_EMPTY_COLUMNS:]) for line in band):
+            break
+    used = sorted({column for line in lines for column, text in enumerate(line) if text})
+    has_more = bool(lines) and any(lines[-1])
+    if lines and not has_more:
+        last = max((row for row, line in zip(rows, lines, strict=True) if any(line)), default=rows.start)
+        beyond = range(rows.stop, min(last + 1 + _EMPTY_ROWS, counts[0]))
+        has_more = any(map(any, read(beyond, used[:_COLUMNS_AHEAD] or range(_COLUMNS_AHEAD))))
+    while lines and not (has_more or any(lines[-1])):
+        lines.pop()
+    width = used[-1] + 1 if used else 0
+    total = rows.start + len(lines) + has_more
+    return Grid([letters(n) for n in range(width)], [line[:width] for line in lines], total)
 
 
 def _count_of_widgets(program: Program, table: Element) -> Grid | None:
@@ -140,22 +181,18 @@ def _titles(program: Program, path: str, columns: range) -> list[str]:
     return [title or "" for title in titles]
 
 
-def _web_grid(program: Program, path: str, start: int, limit: int) -> Grid | None:
+def _web_grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
     """Read a page's table, whose titles, if it has any, are its first row."""
+    path = table.native.path
     if not (counts := size(program, path)) or not all(counts):
         return None
-    columns = range(min(counts[1], _MOST_COLUMNS))
-
-    def cells_in(rows: range) -> list[str]:
-        found = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
-        return [cell[1] if cell else NULL for cell in found]
-
-    top = cells_in(range(1))
+    columns = _columns(table, counts[1], limit)
+    top = _cells(program, path, range(1), columns)
     roles = [ROLES.get(role) for role in program.ask([(cell, ROLE) for cell in top])]
     # The corner above a column of row titles or check boxes is often a plain cell.
     is_titled = all(role == "columnheader" for role in roles[1:] or roles)
     first = int(is_titled)
-    cells = cells_in(range(first + start, min(counts[0], first + start + limit)))
+    cells = _cells(program, path, range(first + start, min(counts[0], first + start + limit)), columns)
     titles = _texts(program, top) if is_titled and limit else []
     return Grid(titles, _in_rows(_texts(program, cells), len(columns)), counts[0] - first)
 
@@ -218,12 +255,3 @@ def _names(program: Program, paths: list[str]) -> list[str]:
 
 def _in_rows(texts: list[str], width: int) -> list[list[str]]:
     return [texts[at : at + width] for at in range(0, len(texts), width or 1)]
-
-
-def _used_part(rows: list[list[str]], start: int) -> Grid:
-    """A sheet does not say where its data ends, so a full last row counts as a sign of more."""
-    more = bool(rows) and any(rows[-1])
-    while rows and not any(rows[-1]):
-        rows.pop()
-    width = max((column + 1 for row in rows for column, text in enumerate(row) if text), default=0)
-    return Grid([letters(n) for n in range(width)], [row[:width] for row in rows], start + len(rows) + more)
