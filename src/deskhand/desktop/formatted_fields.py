@@ -52,9 +52,28 @@ def set_value(act: Acting, field: Element, text: str, *, leave: bool) -> Deliver
         if len(formats := column_formats([text])) == 1 and (day := formats[0].read(text)):
             return _set_date(act, field, text, day)
         respell = _set_respelled if field.role == "textbox" else _set_spinner_text
-        if delivery := respell(act, field, text):
-            return delivery
+        earlier = field.value or ""
+        delivery = respell(act, field, text) or text_entry.set_text(act, field, text, leave=True)
+        if delivery == "verified" and text and _has_lost_mask(act, field, earlier):
+            return _set_into_mask(act, field, text, earlier)
+        return delivery
     return text_entry.set_text(act, field, text, leave=leave)
+
+
+def _has_lost_mask(act: Acting, field: Element, earlier: str) -> bool:
+    """Tell whether the text has taken the place of a mask, rather than gone into it."""
+    shown = field.value or ""
+    if not quirks_of(field.window).tree_overwrites_masks or _emptied(shown) == _emptied(earlier):
+        return False
+    if is_blank(earlier):
+        return not text_entry.mask_marks(earlier) <= set(shown)
+    if not is_filled_mask(earlier) or set(re.findall(r"[^\w ]", earlier)) <= set(shown):
+        return False
+    # A plain box may have held a phone number too. Only a mask leaves blanks when it is emptied.
+    if try_spelling(act, field, "", lambda: field.value and is_blank(field.value)):
+        return True
+    text_entry.set_text(act, field, shown, leave=True)
+    return False
 
 
 def _date_for_picker(field: Element, text: str) -> date | None:
@@ -115,7 +134,8 @@ def _zero_mark(shown: str) -> str | None:
 def _empty(act: Acting, field: Element) -> Delivery | None:
     """Empty a field that has a mask or holds a number. Returns None for one that is emptied as any other."""
     earlier = field.value or ""
-    if not (is_filled_mask(earlier) or split_amount(earlier) or column_formats([earlier])):
+    is_mask = is_filled_mask(earlier) or text_entry.mask_marks(earlier)
+    if not (is_mask or split_amount(earlier) or column_formats([earlier])):
         return None
 
     def is_empty() -> bool:
@@ -126,7 +146,7 @@ def _empty(act: Acting, field: Element) -> Delivery | None:
         return bool(amount and amount.readings[0] == 0)
 
     if delivery := try_spelling(act, field, "", lambda: is_empty() or is_zero()):
-        has_lost_its_mask = is_filled_mask(earlier) and field.value and field.value.isspace()
+        has_lost_its_mask = is_mask and field.value and field.value.isspace()
         return (
             try_spelling(act, field, re.sub(r"\w", " ", earlier), is_empty) if has_lost_its_mask else delivery
         )
@@ -222,7 +242,7 @@ def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
 
 def _set_into_mask(act: Acting, field: Element, text: str, earlier: str) -> Delivery:
     """Fit the text to the mask that the field's earlier value showed, or put that value back."""
-    masked = _into_mask(text, _emptied(earlier))
+    masked = _into_mask(text, _emptied(earlier)) if _CODE.fullmatch(text) else None
     if masked and (delivery := try_spelling(act, field, masked, lambda: field.value == masked)):
         return delivery
     try_spelling(act, field, earlier, lambda: True)

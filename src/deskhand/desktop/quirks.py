@@ -39,6 +39,8 @@ class Quirks:
     takes_only_keys: bool = False
     # Text that the tree sets passes no validator, and the program is not told that it was edited.
     tree_text_is_no_edit: bool = False
+    # Text that the tree sets takes the place of a mask, as in wxWidgets, whose tree is GTK's.
+    tree_overwrites_masks: bool = False
     # Its programs often read a text box when a key is released in it, and a sent key will do.
     may_wait_for_keys: bool = False
     # A click through the tree holds a button down for a while, which the space bar does not.
@@ -77,6 +79,7 @@ _BROWSER = Quirks(
 _BY_TOOLKIT = {
     "gtk3": Quirks(
         focusing=Focusing.BORROWED,
+        tree_overwrites_masks=True,
         may_wait_for_keys=True,
         counts_separators=True,
         hides_button_menus=True,

@@ -160,7 +160,7 @@ class _Entry:
         if act.holds(
             field, lambda: self._setting.holds() or field.value not in (before, ""), _REACTION_SECONDS
         ):
-            if _mask_marks(before) <= set(field.value or "") or not self._text:
+            if mask_marks(before) <= set(field.value or "") or not self._text:
                 return False
             act.send(
                 self._box, Action.SET_TEXT, before or ""
@@ -234,7 +234,7 @@ def suits_a_batch(act: Acting, field: Element, value: str | float) -> bool:
         return False
     if quirks.takes_focus_messages:  # each message waits for its answer, so a batch would gain nothing
         return False
-    if field.is_seen or focus.stays_open(field) or _mask_marks(field.value):
+    if field.is_seen or focus.stays_open(field) or mask_marks(field.value):
         return False
     if isinstance(value, str) and _may_need_respelling(value, field.value or ""):
         return False
@@ -265,7 +265,7 @@ def _is_no_option(act: Acting, combo: Element, text: str) -> bool:
     )
 
 
-def _mask_marks(shown: str | None) -> set[str]:
+def mask_marks(shown: str | None) -> set[str]:
     """The punctuation of an empty mask such as (___) ___-____. Any other text has none."""
     is_mask = shown and len(shown) >= _SHORTEST_MASK and is_blank(shown) and re.search("[ _]", shown)
     return set(shown or "") - set(" _\n") if is_mask else set()

@@ -253,6 +253,19 @@ def test_wxwidgets_takes_dates_and_masks(open_form):
     form.check({"Phone": ("555-222-3333", "(555) 222-3333")})
 
 
+@pytest.mark.full
+def test_text_never_takes_the_place_of_a_wxwidgets_mask(open_form):
+    form = open_form(APPS / "formats_wx.py")
+    form.check({"Phone": ("", "(   )    -    ")})
+    for name in ("Phone", "Zip"):
+        for text in ("55512", "ask Ann", "555123456789"):
+            assert form.refusal(name, text).code in (Code.NOT_VERIFIED, Code.NEEDS_FOREGROUND)
+            assert form.saved(["Phone", "Zip"]) == {"Phone": "(   )    -    ", "Zip": "12345-6789"}
+    form.check({"Phone": ("555.123.4567", "(555) 123-4567")})
+    for text in ("(555) 123-4567", "ask Ann"):
+        form.check({"Note": (text, text)})
+
+
 @pytest.fixture
 def page():
     """Serves the form on loopback. Yields its address and the list of what it has posted."""
