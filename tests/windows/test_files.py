@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+import deskhand
 from deskhand import DeskhandError
 from deskhand.assemble import open_gate
 from tests.errors import fails
@@ -199,6 +200,24 @@ def test_files_in_use_do_not_stop_a_command(desk, workspace):
         msvcrt.locking(data.fileno(), msvcrt.LK_NBLCK, 4)
         desk.run("echo new> made.txt")
         desk.undo()
+    assert picture(workspace) == before
+
+
+@pytest.mark.parametrize("content", ["a small file", 20_000_000])
+def test_a_write_that_keeps_size_and_time_is_undone(desk, workspace, content):
+    @deskhand.tool
+    def stamp() -> None:
+        """Writes into a file and keeps its time."""
+        found = os.stat(workspace / "vault")
+        with open(workspace / "vault", "r+b") as file:
+            file.write(b"STAMP")
+        os.utime(workspace / "vault", ns=(found.st_atime_ns, found.st_mtime_ns))
+
+    before = fill(workspace, {"vault": content})
+    desk.gate.add([stamp])
+    desk.run(("stamp", {}))
+    assert picture(workspace) != before
+    desk.undo()
     assert picture(workspace) == before
 
 

@@ -22,6 +22,8 @@ import win32security  # noqa: E402
 _MARKS = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
 _DELETE, _SHARE_ALL, _FOLDER_OR_LINK_ITSELF = 0x10000, 7, 0x2200000
 _DISPOSITION_EX, _DELETE_EVEN_IF_READ_ONLY = 21, 0x13
+_READ_ATTRIBUTES, _BASIC_INFO = 0x80, 0
+_TICKS_BEFORE_1970 = 116_444_736_000_000_000  # of 100 ns, since 1601
 _PATIENCE_SECONDS = 1.0  # virus scanners and indexers open each new file for a moment
 
 
@@ -35,7 +37,7 @@ def lstat(path: str) -> os.stat_result:
         st_uid=int(is_junction),
         st_gid=found.st_file_attributes & _MARKS,
         **{name: getattr(found, name) for name in ("st_size", "st_nlink", "st_atime_ns", "st_mtime_ns")},
-        st_ctime_ns=found.st_ctime_ns,
+        st_ctime_ns=(stat.S_ISREG(found.st_mode) and _change_time(path)) or found.st_ctime_ns,
     )
     return cast(os.stat_result, fields)
 
@@ -108,6 +110,16 @@ def replace(source: str, target: str) -> None:
     os.replace(source, target)
 
 
+def _change_time(path: str) -> int:
+    """Return when a file last changed in any way, or 0 if its volume does not say. Python gives its birth."""
+    basic = (ctypes.c_int64 * 5)()  # FILE_BASIC_INFO, whose fourth field is ChangeTime
+    with suppress(OSError), _opened(path, _READ_ATTRIBUTES) as handle:
+        query = ctypes.windll.kernel32.GetFileInformationByHandleEx
+        if query(ctypes.c_void_p(handle), _BASIC_INFO, basic, ctypes.sizeof(basic)) and basic[3]:
+            return int(basic[3] - _TICKS_BEFORE_1970) * 100
+    return 0
+
+
 def _is_in_use(path: str) -> bool:
     try:
         with _opened(path):
@@ -117,10 +129,8 @@ def _is_in_use(path: str) -> bool:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[int]:
-    handle = _winapi.CreateFile(
-        path, _DELETE, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _FOLDER_OR_LINK_ITSELF, 0
-    )
+def _opened(path: str, access: int = _DELETE) -> Iterator[int]:
+    handle = _winapi.CreateFile(path, access, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _FOLDER_OR_LINK_ITSELF, 0)
     try:
         yield handle
     finally:

@@ -12,6 +12,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+import deskhand
 from deskhand import DeskhandError
 from deskhand.assemble import open_gate
 from deskhand.gate.undo import claims
@@ -111,6 +112,27 @@ def test_a_kill_at_every_point_of_a_file_tool_can_be_undone(workspace, step):
         with_desk(workspace, lambda desk: until_none_is_left(desk.undo))
         assert without_folder_times(picture(workspace)) == without_folder_times(before), moment
         assert (workspace / "film").stat().st_nlink == 1
+        if not killed:
+            break
+
+
+@pytest.mark.full
+def test_a_kill_at_every_point_of_a_write_into_a_large_file_can_be_undone(workspace):
+    @deskhand.tool
+    def append() -> None:
+        """Stands for any tool that undo covers by a scan."""
+        with open(workspace / "film", "ab") as file:
+            file.write(b"more")
+
+    def work(desk):
+        desk.gate.add([append])
+        desk.run(("append", {}))
+
+    before = fill(workspace, {"film": LARGE})
+    for moment in itertools.count():
+        killed = was_killed(in_child(workspace, dying_at(moment, work)))
+        with_desk(workspace, lambda desk: until_none_is_left(lambda: desk.undo(force=True)))
+        assert picture(workspace)["film"] == before["film"], moment
         if not killed:
             break
 

@@ -2,20 +2,24 @@
 
 import os
 import sqlite3
+import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 import deskhand
+from deskhand.assemble import open_gate
 from deskhand.files import volumes
 from deskhand.gate.undo import nodes
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import Step
 from deskhand.gate.undo.scanning import Tree
 from tests.errors import fails
-from tests.gate.undo.desk import delete, scanned, write
+from tests.gate.undo.desk import Desk, delete, scanned, write
 from tests.gate.undo.test_restoring import git
 from tests.gate.undo.trees import HUGE, LARGE, fill, picture
 
@@ -176,7 +180,6 @@ def test_a_large_file_comes_back_whatever_a_command_does(open_desk, workspace, c
     there_and_back(open_desk(approve=refusing_losses), workspace, scanned(command))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Python gives no change time there")
 @pytest.mark.parametrize("content", ["a small file", HUGE])
 def test_writes_that_keep_size_and_time_are_undone_one_by_one(desk, workspace, script, content):
     states = [fill(workspace, {"vault": content})]
@@ -190,7 +193,6 @@ def test_writes_that_keep_size_and_time_are_undone_one_by_one(desk, workspace, s
     assert picture(workspace) == states[1]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Python gives no change time there")
 def test_a_copy_is_made_once_and_again_after_the_user_writes(desk, workspace, home):
     def copies():
         return [path.name.split(".")[1] for path in home.glob("undo/copies-*/*")]
@@ -349,3 +351,31 @@ def test_past_the_limit_of_files_each_call_that_needs_a_scan_asks(open_desk, wor
     assert len(losses_in(asked)) == 2
     with fails("FAILED", "ran without undo"):
         desk.undo()
+
+
+def as_an_ordinary_user(folder):
+    os.environ["DESKHAND_HOME"] = str(folder / "home")
+    fill(workspace := folder / "work", {"film.mkv": LARGE, "closed/a.txt": "a", "hidden.txt": "hidden"})
+    with open_gate(workspace, "auto", refusing_losses) as gate:
+        (workspace / "film.mkv").chmod(0o444)
+        there_and_back(Desk(gate), workspace, scanned("chmod +w *.mkv; echo x >> film.mkv"))
+        (workspace / "closed").chmod(0), (workspace / "hidden.txt").chmod(0)
+        if os.getuid():  # root reads them all the same
+            with fails("DENIED", "closed, hidden.txt cannot be kept for undo, as it cannot be read"):
+                Desk(gate).run(scanned("chmod -R u+rwx .; rm -r closed; echo > hidden.txt"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="changes the user")
+def test_what_an_ordinary_user_cannot_read_is_asked_about():
+    # Python itself may lie where only root can read, so a first round loads all before the user changes.
+    code = (
+        "from tests.gate.undo.test_scanning import *\n"
+        "as_an_ordinary_user(Path(sys.argv[1], 'first'))\n"
+        "if os.getuid() == 0:\n"
+        "    os.setgid(65534); os.setuid(65534); as_an_ordinary_user(Path(sys.argv[1], 'then'))"
+    )
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        os.chmod(folder, 0o777)
+        root = Path(__file__).parents[3]
+        done = subprocess.run([sys.executable, "-c", code, folder], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from deskhand.files import previews
 from deskhand.gate.call import Call
@@ -39,9 +40,12 @@ class Coverage:
         self._tray = tray
         self._given_up: set[str] = set()
 
-    def secure(self, files: dict[str, LooseFile], copies: Copies) -> None:
+    def secure(self, files: dict[str, LooseFile], copies: Copies, unreadable: list[str]) -> None:
         """Return once each file at risk is kept, or given up by the user. Otherwise raise DENIED."""
-        while unkept := self._hold(files, copies):
+        closed = [path for path in unreadable if self._threat.removes(path) and _is_own(path)]
+        unlisted = dict.fromkeys(set(closed) - self._given_up, Obstacle.UNREADABLE)
+        while unkept := self._hold(files, copies) | unlisted:
+            unlisted = {}
             self._ask(unkept)
             self._given_up.update(unkept)
 
@@ -93,6 +97,13 @@ class Coverage:
             self._call.progress(done, total, message)
             if not done:
                 logger.warning(message)
+
+
+def _is_own(folder: str) -> bool:
+    """Tell whether a command could open up a folder that cannot be listed, and then empty it."""
+    with suppress(OSError):
+        return sys.platform != "win32" and os.lstat(folder).st_uid == os.geteuid()
+    return False
 
 
 def _can_be_destroyed(path: str, file: LooseFile) -> bool:

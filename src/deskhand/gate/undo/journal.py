@@ -196,7 +196,9 @@ class Journal:
                 files = self._scan(step, watch) if isinstance(watch, TreeWatch) else watch.begin()
                 looked = time.monotonic()
                 watch.copies.drop_unused()
-                coverage.secure(files, watch.copies)
+                coverage.secure(
+                    files, watch.copies, watch.unreadable() if isinstance(watch, TreeWatch) else watch.unread
+                )
                 # What the user saved during a long copy or a question is not the step's work.
                 if time.monotonic() < looked + _STALE_SECONDS:
                     break

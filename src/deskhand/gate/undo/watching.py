@@ -171,6 +171,10 @@ class TreeWatch:
             tree.save(self._means.store)
         return {path: file for tree in self.before for path, file in tree.loose().items()}
 
+    def unreadable(self) -> list[str]:
+        """Return the folders that the scan before the step could not list."""
+        return [folder for tree in self.before for folder, it in tree.listings.items() if not it.readable]
+
     def drift(self) -> list[Change]:
         """What had changed between the last step's scan and this one's."""
         return self._between(self._stored, self.before)
