@@ -6,6 +6,7 @@ an overlay, a command sees both as one folder. Elsewhere it gets one or the othe
 
 import hashlib
 import os
+import re
 import shutil
 import time
 from collections.abc import Mapping
@@ -29,8 +30,8 @@ class _Kind(NamedTuple):
 
 
 _KINDS = (
-    _Kind("uv", "uv", "UV_CACHE_DIR {cache}/uv"),
-    _Kind("pip", "pip", "PIP_CACHE_DIR {cache}/pip"),
+    _Kind("uv", "uv uvx", "UV_CACHE_DIR {cache}/uv"),
+    _Kind("pip", "pip pipx", "PIP_CACHE_DIR {cache}/pip"),
     _Kind("poetry", "poetry", "POETRY_CACHE_DIR {cache}/pypoetry", is_store=True),
     _Kind("pre-commit", "pre-commit", "PRE_COMMIT_HOME {cache}/pre-commit", is_store=True),
     _Kind("npm", "npm npx", "npm_config_cache ~/.npm"),
@@ -39,14 +40,14 @@ _KINDS = (
     _Kind("berry", "yarn", "YARN_GLOBAL_FOLDER ~/.yarn/berry", is_store=True),
     _Kind("pnpm", "pnpm", "npm_config_cache_dir {cache}/pnpm"),
     _Kind("pnpm-store", "pnpm", "npm_config_store_dir {data}/pnpm/store"),
-    _Kind("bun", "bun", "BUN_INSTALL_CACHE_DIR ~/.bun/install/cache"),
+    _Kind("bun", "bun bunx", "BUN_INSTALL_CACHE_DIR ~/.bun/install/cache"),
     _Kind("deno", "deno", "DENO_DIR {cache}/deno", is_store=True),
     _Kind("cargo/registry", "cargo", "{cargo}/registry", "CARGO_HOME={parent}", is_store=True),
     _Kind("cargo/git", "cargo", "{cargo}/git", "CARGO_HOME={parent}", is_store=True),
     _Kind("go-build", "go", "GOCACHE {cache}/go-build"),
     _Kind("go/pkg", "go", "GOMODCACHE ~/go/pkg", "GOPATH={parent} GOMODCACHE={own}/mod", is_store=True),
-    _Kind("maven", "mvn", "~/.m2/repository", "MAVEN_OPTS=-Dmaven.repo.local={own}", is_store=True),
-    _Kind("gradle/caches", "gradle", "~/.gradle/caches", "GRADLE_USER_HOME={parent}", is_store=True),
+    _Kind("maven", "mvn mvnw", "~/.m2/repository", "MAVEN_OPTS=-Dmaven.repo.local={own}", is_store=True),
+    _Kind("gradle/caches", "gradle gradlew", "~/.gradle/caches", "GRADLE_USER_HOME={parent}", is_store=True),
     _Kind("composer", "composer", "COMPOSER_CACHE_DIR {cache}/composer"),
     _Kind("ccache", "ccache", "CCACHE_DIR {cache}/ccache"),
 )
@@ -101,9 +102,9 @@ class Cache:
 
 def find(environment: Mapping[str, str], text: str, own: Path, *, network: bool) -> list[Cache]:
     """The caches that exist. One is made for an installed program that the text mentions, as it would."""
-    found = []
+    found, words = [], set(re.findall(r"[a-z]+(?:-commit)?", text))
     for kind, place in zip(_KINDS, toolchains.places((it.place for it in _KINDS), environment), strict=True):
-        mentioned = [program for program in kind.programs.split() if program in text]
+        mentioned = [program for program in kind.programs.split() if program in words]
         if os.path.isabs(place) and not os.path.lexists(place) and any(map(shutil.which, mentioned)):
             with suppress(OSError):
                 os.makedirs(place)

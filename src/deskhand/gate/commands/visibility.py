@@ -13,12 +13,15 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.programs import words_of
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import blocked, caches, environment, repositories, tool_settings, toolchains
+from deskhand.shell import blocked, caches, environment, programs, repositories, tool_settings, toolchains
 from deskhand.shell.parse import parts
 from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
 from deskhand.shell.view import holds_a_home, trace, within
 
 _MOST_NAMES = 3
+_FILE_PROGRAMS = frozenset(
+    {"touch", "mkdir", "rmdir", "cp", "mv", "rm", "ln", "chmod", "tee", "truncate", "sed"}
+)
 _NOT_FILES = (Path("/dev"), Path("/proc"), Path("/run/user"))
 
 
@@ -90,10 +93,12 @@ class Visibility:
         confinement = self._confinement
         # An install may be in a script that the command names.
         text = " ".join([self._command, *words_of(self._command, self._cwd)])
+        # Each overlay slows the start, and these programs start no package manager.
+        may_build = not all(part.reads_only or _is_plain(part.words) for part in parts(self._command))
         own = caches.folder_of(self._call.workspace.root, self._call.gate.home)
         for cache in caches.find(os.environ, text, own, network=confinement.network):
             real = self._view.add(cache.place, confinement.writable)
-            if real and not within(real, confinement.emptied):
+            if real and (cache.is_used or may_build) and not within(real, confinement.emptied):
                 confinement.caches.append(replace(cache, place=real))
 
     def suspects(self) -> set[Path]:
@@ -142,6 +147,15 @@ class Visibility:
 
     def _is_secret(self, folder: Path) -> bool:
         return within(folder, sensitive.credential_stores())
+
+
+def _is_plain(words: tuple[str, ...]) -> bool:
+    return (
+        not words
+        or words[0] in _FILE_PROGRAMS
+        or programs.takes_any_argument(words[0])
+        or words[0] == "printf"
+    )
 
 
 @lru_cache(maxsize=16)
