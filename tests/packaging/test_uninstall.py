@@ -73,6 +73,7 @@ def test_a_home_that_holds_the_users_own_files_is_not_removed(cli, user):
 
 def test_the_users_own_files_in_a_home_of_their_choice_stay(cli, home):
     assert cli("call", "write_file", {"path": "a.txt", "content": "a"}).status == 0
+    assert cli("call", "execute_command", {"command": "echo b > b.txt"}, "--yes").status == 0
     (home / "thesis.docx").write_text("years of work")
     assert "Not thesis.docx" in cli("uninstall", "--yes").stdout
     assert os.listdir(home) == ["thesis.docx"]

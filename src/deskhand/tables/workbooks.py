@@ -130,7 +130,8 @@ def _xlsx(data: bytes, name: str, dates: str | None) -> list[Sheet]:
     def computed(formula: Any, result: Any) -> str:
         if result.value in placeholders and result.data_type == "n":
             message = f"{name}: the formula in {formula.coordinate} has never been calculated"
-            raise DeskhandError(Code.UNREADABLE, message, "open it in a spreadsheet program and save it")
+            hint = "open it in a spreadsheet program, recalculate (Ctrl+Shift+F9 in Calc), and save it"
+            raise DeskhandError(Code.UNREADABLE, message, hint)
         return text(result)
 
     def grid(title: str) -> Grid:
