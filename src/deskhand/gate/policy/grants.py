@@ -17,14 +17,14 @@ _COMMAND_TOOLS = ("execute_command", "start_job", "ui_launch")
 _LIFTS = {
     "mode": "",
     "outside": "outside the workspace",
-    "secret": "although that is secret",
+    "secret": "including secrets",
     "protected": "although that looks like a backup",
     "deletion": "also to delete files that the run did not make and git does not track",
     "control": "although that steers git or deskhand",
     "danger": "although that is dangerous",
     "network": "with the network",
     "unsandboxed": "outside the sandbox",
-    "no-sandbox": "with no sandbox",
+    "no-sandbox": "where the sandbox is missing or falls short",
     "untrusted": "also after reading untrusted text",
     "irreversible": "also to destroy any file that undo cannot keep",
 }

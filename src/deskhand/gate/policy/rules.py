@@ -226,12 +226,13 @@ def _allows(pattern: str, subject: Subject) -> bool:
     """`git push` matches whole words at the start, and not another program of that name, such as `./git`."""
     from deskhand.shell.parse import comparable
 
-    if not subject.words:
+    if not (subject.command and subject.words):
         return False
     program, *args = subject.words
     pattern, names = comparable(pattern, wide=False), {program}
     # Where PATH has no program of that name, the bare name can only mean this one.
-    if "/" in program and shutil.which(name := os.path.basename(program)) in (None, program):
+    name = os.path.basename(program)
+    if name != program and sys.platform != "win32" and shutil.which(name) in (None, program):
         names.add(name)
     has_wildcard = "*" in pattern.replace("[*]", "")
     counts = [len(args)] if has_wildcard else range(pattern.count(" ") + 1)
