@@ -37,7 +37,9 @@ def test_each_row_is_saved_once(box, form, table, monkeypatch, toolkit, options,
     table(*NAMES)
     data = box.invoke("fill_form", app.args(**args))
     assert app.customers == NAMES
-    assert [row["status"] for row in data["rows"]] == ["saved"] * 4
+    # Without real input, GTK 4's fields cannot be left.
+    is_proven = toolkit != "gtk4" or data["checked"] == "list"
+    assert statuses(data) == ["saved" if is_proven else "unverified"] * 4
 
 
 @on_each_toolkit(
@@ -65,8 +67,8 @@ def test_a_refusal_stops_it_and_the_mended_table_goes_on_from_there(
 def test_refused_rows_can_be_skipped(box, form, table, toolkit, options, args):
     app = form("--refuse", "Nobody", *options, toolkit=toolkit)
     table("Nobody", "Acme", "Nobody", "North")
-    data = box.invoke("fill_form", app.args(on_error="skip"))
-    assert [row["status"] for row in data["rows"]] == ["refused", "saved", "refused", "saved"]
+    data = box.invoke("fill_form", app.args(on_error="skip", foreground=toolkit == "gtk4"))
+    assert statuses(data) == ["refused", "saved", "refused", "saved"]
     assert "Nobody is not a known customer" in data["rows"][0]["detail"]
     assert app.customers == ["Acme", "North"]
 

@@ -42,6 +42,10 @@ class Verdict(NamedTuple):
     evidence: str = "no evidence was seen"
     is_proven: bool = False  # by the program's answer, or by the time that has passed without a complaint
 
+    def unless(self, doubt: str) -> "Verdict":
+        """Take the proof away, if there is a reason for doubt."""
+        return Verdict(f"{self.evidence}, but {doubt}") if doubt and self.is_proven else self
+
 
 class RowResult(TypedDict):
     row: int

@@ -122,6 +122,11 @@ class Editing:
     def note_not_left(self, hint: str = "") -> None:
         self._remarks[f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT] = None
 
+    @property
+    def not_left(self) -> str:
+        """The note that fields were set but not left, or nothing if all were."""
+        return next((remark for remark in self._remarks if remark.startswith(_NOT_LEFT)), "")
+
     def guard(self, window: Window) -> ScreenWindow | None:
         """Keep the person's keys out of the window's program. Returns None where that cannot be done."""
         if window.id not in self._natives:

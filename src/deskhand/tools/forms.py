@@ -42,13 +42,13 @@ def summary(data: Data) -> str:
     unverified = [row for row in data["rows"] if row["status"] == "unverified"]
     never_proven = sum(row["detail"] == UNVERIFIED_BEFORE for row in data["rows"])
     counts = {
-        "entered with no proof of a save": len(unverified),
+        "of them unverified": len(unverified),
         "were saved before": data["skipped"] - never_proven,
-        "were entered before with no proof of a save": never_proven,
+        "were entered before, unverified": never_proven,
         "refused": data["refused"],
     }
     said = [
-        f"Saved {data['saved'] - len(unverified)} rows",
+        f"Saved {data['saved']} rows",
         *(f"{count} {what}" for what, count in counts.items() if count),
     ]
     why = [f"row {row['row']}: {row['detail']}" for row in unverified[:1]]

@@ -124,7 +124,10 @@ class Replay:
         last_entry = max((at for at in entries if at < max(presses, default=0)), default=-1)
         first = next((at for at in presses if at > last_entry), acts[0] if acts else 0)
         is_checked = any(_checks(bound.step) and bound.is_confirmed for bound in taken[first:])
-        return Verdict("every step passed", is_proven=True) if is_checked or not acts else Verdict()
+        if acts and not is_checked:
+            return Verdict()
+        not_left = self._driver().desktop.editing.not_left if acts else ""
+        return Verdict("every step passed", is_proven=True).unless(not_left)
 
     def tidy(self, row: Row) -> None:
         if late_error := self._runner.late_error:

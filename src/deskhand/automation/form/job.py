@@ -162,8 +162,8 @@ class FormJob:
         self._is_confirmed = any(each.tone == Tone.SUCCESS for each in response.messages)
         self._has_made_room = bool(response.emptied() or response.signs.keys() & {Sign.CLEARED, Sign.CLOSED})
         if self._is_typed_over and not open_record.shows_new_record(response):
-            return Verdict(f"{verdict.evidence}, but {open_record.MAY_HAVE_REPLACED}")
-        return verdict
+            return verdict.unless(open_record.MAY_HAVE_REPLACED)
+        return verdict.unless(self._driver.desktop.editing.not_left)
 
     def tidy(self, row: Row) -> None:
         with self._while_running():
