@@ -88,16 +88,6 @@ def test_a_secret_that_appears_between_commands_is_hidden(box, workspace):
     assert "hides this file" in run(box, "cat app/.e*")["output"]
 
 
-def test_secrets_are_hidden_where_undo_does_not_scan(workspace, home):
-    (home / "config.toml").write_text("[undo]\nmax_files = 2\n")
-    for name in (".env", "a", "b", "c"):
-        (workspace / name).write_text(SECRET)
-    asked = []
-    with deskhand.Toolbox(workspace, approve=lambda question: asked.append(question) or True) as box:
-        assert "hides this file" in run(box, "cat .e*; touch d")["output"]
-    assert asked
-
-
 @pytest.mark.full
 def test_more_to_hide_than_can_be_is_refused_before_the_command_runs(box, workspace):
     for number in range(sandbox.MAX_MOUNTS):

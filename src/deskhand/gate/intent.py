@@ -52,7 +52,7 @@ class Intent:
     concerns: tuple[str, ...] = ()  # reasons to ask even in auto mode, such as "it kills a process"
     # Reasons to ask that name their files, such as "film.mkv cannot be kept". No earlier yes covers them.
     losses: tuple[str, ...] = ()
-    confined: bool = False  # the command runs in the sandbox, where undo can pause it at each change
+    confined: bool = False  # the command runs in the sandbox, where undo pauses it before each change
     appends: bool = False  # it only adds to the files that it writes, so it cannot overwrite a change
     excerpts: bool = False  # it shows only some lines of the files that it reads
     warnings: tuple[str, ...] = ()  # no reason to ask, but shown if someone is asked

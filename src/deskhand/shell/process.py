@@ -11,9 +11,12 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from deskhand.shell.output import Output
+
+if TYPE_CHECKING:
+    from deskhand.shell.interception.listener import Handler, Listener
 
 if sys.platform == "win32":
     from deskhand.shell.windows import job_objects
@@ -44,6 +47,7 @@ class Launch:
     files: Sequence[IO[bytes]] = ()  # inherited, and closed here once it has started
     prepare: Callable[[], None] | None = None  # runs in the thread that starts it, which does nothing else
     in_child: Callable[[], None] | None = None  # runs between fork and exec, so it may take no lock
+    on_file_call: "Handler | None" = None  # is asked before each of its calls that can change a file
 
 
 class Process:
@@ -55,6 +59,11 @@ class Process:
         self._launch = launch
         self._mark = os.urandom(8).hex()
         self._ended = threading.Event()
+        self._listener: Listener | None = None
+        if launch.on_file_call:
+            from deskhand.shell.interception import listener
+
+            self._listener = listener.Listener(launch.on_file_call)
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux ties a sandbox's life to the thread that started it, and a caller's thread may end first.
         threading.Thread(target=self._attend, args=(started, takes_input), daemon=True).start()
@@ -79,9 +88,9 @@ class Process:
 
     def wait(self, seconds: float, enough: Callable[[], bool | None] = lambda: False) -> bool:
         """Whether it ended in time. `enough` may end the wait sooner, by returning true or by raising."""
-        deadline = time.monotonic() + seconds
-        while not self._ended.wait(max(0, min(_POLL_SECONDS, deadline - time.monotonic()))):
-            if enough() or time.monotonic() >= deadline:
+        deadline = self._running_time() + seconds
+        while not self._ended.wait(max(0, min(_POLL_SECONDS, deadline - self._running_time()))):
+            if enough() or self._running_time() >= deadline:
                 return False
         return True
 
@@ -113,9 +122,15 @@ class Process:
                 process.kill()
         self._ended.wait(5)
 
+    def _running_time(self) -> float:
+        """Read a clock that stands still while the command waits for a copy or for the user's answer."""
+        return time.monotonic() - (self._listener.paused_seconds() if self._listener else 0)
+
     def _attend(self, started: "Future[subprocess.Popen[bytes]]", takes_input: bool) -> None:
         with ExitStack() as ending:
             ending.callback(self._ended.set)
+            if self._listener:
+                ending.callback(self._listener.close)
             try:
                 child = self._start(takes_input)
                 reader = threading.Thread(target=self._read, args=(child.stdout,), daemon=True)
@@ -143,6 +158,8 @@ class Process:
             descriptors = [files.enter_context(file).fileno() for file in launch.files]
             if launch.prepare:
                 launch.prepare()
+            if self._listener:
+                self._listener.attach()
             return subprocess.Popen(
                 launch.argv,
                 bufsize=0,

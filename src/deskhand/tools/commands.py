@@ -59,6 +59,7 @@ def _to_send(call: Call, job: int, text: str) -> Intent:
     return Intent(
         command=text if runs_its_input(found.command) else None,
         concerns=found.concerns,
+        confined=bool(commands_of(call).tracking_of(found).job),
         preview=lambda: f"to job {job} ({found.command}):\n{text}",
     )
 
@@ -88,11 +89,14 @@ def execute_command(
     commands, request = commands_of(call), Command(command, cwd, network, sandbox)
     started = commands.start(call, request, max_output_lines)
     try:
-        in_time = started.process.wait(timeout_ms / 1000, call.checkpoint)
+        in_time = started.tracking.wait(started.process, timeout_ms / 1000, call)
     finally:
         started.process.stop()
         notes = started.set_aside_new_controls()
     output = started.process.output.take("raise max_output_lines or send the output to a file")
+    if in_time and started.process.exit_code:
+        started.tracking.raise_if_stopped(output.text)
+    commands.tell_moved_to_tmp(call, started.tracking)
     notes += started.explain(output.text)
     if not in_time:
         message = f"the command was ended after {timeout_ms:,} ms"
@@ -131,7 +135,8 @@ def start_job(
 
     def start() -> Job:
         started = commands.start(call, request, _JOB_LINES, is_job=True)
-        call.gate.resource(Journal).job_started(call, started.process.pid)
+        if not started.tracking.job:
+            call.gate.resource(Journal).job_started(call, started.process.pid)
         return Job(command, started.process, commands.concerns(request) + started.gaps(), started.explain)
 
     return _report(call, commands.jobs.add(start), wait_ms)
@@ -153,7 +158,10 @@ def write_job(
 ) -> JobState:
     """Send a line to a job that waits for input, and get its answer."""
     line = text if text.endswith("\n") or (close and not text) else f"{text}\n"
-    commands_of(call).jobs.get(job).send(line.encode(), close=close)
+    found = commands_of(call).jobs.get(job)
+    if tracked := commands_of(call).tracking_of(found).job:
+        tracked.continue_as(call)
+    found.send(line.encode(), close=close)
     return _report(call, job, wait_ms)
 
 

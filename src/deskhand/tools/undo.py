@@ -15,6 +15,7 @@ _OF_ANOTHER = "it undoes the work of another run that has not finished"
 def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
     from deskhand.files import previews
     from deskhand.gate.undo import reverting, summary
+    from deskhand.gate.undo.git.paths import storage_of
     from deskhand.gate.undo.journal import Journal
 
     journal = call.gate.resource(Journal)
@@ -24,6 +25,7 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
         run, step = last.run, step or last.number
     call.prepared = run, step
     changes = [it.change for it in reverting.pending(call.gate, run, step) if it.change.visible]
+    outside_git = {it.path for it in changes if not storage_of(it.path)}
     unfinished = run not in journal.runs and call.gate.record.run(run).ended is None
 
     def preview() -> str:
@@ -32,7 +34,7 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
 
     return Intent(
         # What undo displaces is kept, so to the policy it is a move, not a loss.
-        paths=tuple(PathUse(Path(path), Access.MOVE) for path in sorted({it.path for it in changes})),
+        paths=tuple(PathUse(Path(path), Access.MOVE) for path in sorted(outside_git)),
         concerns=(_OF_ANOTHER,) if unfinished else (),
         preview=preview,
     )

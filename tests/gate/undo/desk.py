@@ -1,6 +1,7 @@
 """Drives undo in this process."""
 
 from deskhand.gate.undo import diffs, history, reverting
+from deskhand.gate.undo.journal import Journal
 
 
 class Desk:
@@ -8,6 +9,10 @@ class Desk:
 
     def __init__(self, gate):
         self.gate = gate
+
+    @property
+    def journal(self):
+        return self.gate.resource(Journal)
 
     def run(self, *steps):
         """One run, and its id. A step is a shell command, or a tool's name with its arguments."""

@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import shutil
 import signal
 import sys
 import time
@@ -19,7 +20,7 @@ from deskhand.gate.undo import claims
 from tests.errors import fails
 from tests.gate.undo.chance import random_step, random_tree
 from tests.gate.undo.desk import Desk, delete, move, write
-from tests.gate.undo.trees import LARGE, fill, picture, without_folder_times
+from tests.gate.undo.trees import LARGE, fill, picture, whole_picture, without_folder_times
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and kills with a signal")
 
@@ -166,16 +167,17 @@ def test_what_the_user_did_after_a_killed_command_is_not_taken_for_its_work(work
         time.sleep(0.01)
     assert kill(pid)
     time.sleep(claims.MISSED_BEATS_SECONDS + 0.1)
-    (workspace / "b").write_text("mine")
+    for name in ("b", "ready"):
+        (workspace / name).write_text("mine")
     result = with_desk(workspace, Desk.undo)
-    assert [(workspace / name).read_text() for name in "ab"] == ["a", "mine"]
+    assert [(workspace / name).read_text() for name in ("a", "b", "ready")] == ["a", "mine", "mine"]
     assert (workspace / "film").stat().st_size == LARGE
-    assert "unattributed, and so left: b" in result["warnings"][0]
+    assert "unattributed, and so left: ready." in result["warnings"][0]
 
 
 @pytest.mark.full
-@pytest.mark.timeout(1800)
-def test_200_kills_at_random_moments_lose_nothing(tmp_path):
+@pytest.mark.timeout(3600)
+def test_1000_kills_at_random_moments_lose_nothing(tmp_path):
     kills = 0
     for seed in itertools.count():
         chance, workspace = random.Random(seed), tmp_path / str(seed)
@@ -201,15 +203,16 @@ def test_200_kills_at_random_moments_lose_nothing(tmp_path):
 
         def there_and_back(desk, workspace=workspace, before=before, seed=seed):
             desk.history()
-            crashed, undone = picture(workspace), 0
+            crashed, undone = whole_picture(workspace), 0
             with fails("NOT_FOUND"):
                 while desk.undo():
                     undone += 1
-            assert without_folder_times(picture(workspace)) == without_folder_times(before), seed
+            assert without_folder_times(whole_picture(workspace)) == without_folder_times(before), seed
             for _ in range(undone):
                 desk.redo()
-            assert without_folder_times(picture(workspace)) == without_folder_times(crashed), seed
+            assert without_folder_times(whole_picture(workspace)) == without_folder_times(crashed), seed
 
         with_desk(workspace, there_and_back)
-        if kills == 200:
+        shutil.rmtree(workspace)
+        if kills == 1000:
             break

@@ -144,7 +144,7 @@ def test_a_move_of_a_repository_that_version_1_logged_is_undone_and_redone(desk,
     (workspace / "project").rename(workspace / "moved")
     after = contents(workspace)
     log = desk.gate.resource(Journal).log
-    log.add(Step(str(workspace), run, 1), nodes.compare(old, look()), {})
+    log.add(Step(str(workspace), run, 1), nodes.compare(old, look()))
     desk.undo()
     assert contents(workspace) == before
     desk.redo()

@@ -13,7 +13,7 @@ import deskhand
 from deskhand.gate.intent import Effect
 from deskhand.gate.undo.journal import Journal
 from tests.errors import fails
-from tests.gate.undo.desk import delete, invoke, move, write
+from tests.gate.undo.desk import delete, invoke, move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture
 
 
@@ -93,10 +93,10 @@ def test_a_deskhand_that_another_programs_tool_starts_does_not_wait_for_its_call
     assert desk.undo()["changes"] == [{"path": "a.txt", "change": "deleted"}]
 
 
-def test_what_changes_while_a_job_runs_is_listed_and_undone_only_by_force(desk, workspace):
+def test_what_changes_while_a_scanned_job_runs_is_listed_and_undone_only_by_force(desk, workspace):
     fill(workspace, {"a.txt": "a"})
     job = "until [ -e go ]; do sleep 0.02; done; rm go a.txt; touch done; sleep 60"
-    run = desk.run(("start_job", {"command": job, "wait_ms": 0}), write("tool.txt", "t"))
+    run = desk.run(("start_job", {"command": job, "wait_ms": 0, "sandbox": False}), write("tool.txt", "t"))
     (workspace / "go").touch()
     wait_for(workspace / "done")
     assert "unattributed, so undone only with --force: a.txt, done" in desk.history()[0]["warnings"]
@@ -107,9 +107,9 @@ def test_what_changes_while_a_job_runs_is_listed_and_undone_only_by_force(desk, 
     assert [path.name for path in workspace.iterdir()] == ["a.txt"]
 
 
-def test_once_its_job_has_ended_a_command_is_attributed_again(desk, workspace):
-    desk.run(("start_job", {"command": "sleep 60", "wait_ms": 0}), ("stop_job", {"job": 1}))
-    desk.run("touch new")
+def test_once_its_job_has_ended_a_scanned_command_is_attributed_again(desk, workspace):
+    desk.run(("start_job", {"command": "sleep 60", "wait_ms": 0, "sandbox": False}), ("stop_job", {"job": 1}))
+    desk.run(scanned("touch new"))
     assert desk.undo()["changes"] == [{"path": "new", "change": "deleted"}]
 
 

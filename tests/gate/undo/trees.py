@@ -3,6 +3,10 @@
 import hashlib
 import os
 import stat
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 LARGE = 20_000_000  # more than the store's database takes
@@ -18,6 +22,34 @@ def picture(root):
         for name in (*folders, *files):
             found[os.path.relpath(Path(folder, name), root)] = _entry(Path(folder, name))
     return found
+
+
+def whole_picture(root):
+    """The same with extended attributes and with `.git`, where an index counts by what it stages."""
+    found = {}
+    for path in (root, *root.rglob("*")):
+        names = os.listxattr(path, follow_symlinks=False) if sys.platform == "linux" else ()
+        attributes = {name: os.getxattr(path, name, follow_symlinks=False) for name in names}
+        found[os.path.relpath(path, root)] = (*_entry(path), attributes)
+    if (index := root / ".git/index").is_file() and (staged := _staged(index)):
+        found[".git/index"] = (stat.filemode(index.lstat().st_mode), 0, staged)
+    return found
+
+
+def git(folder, *words, **variables):
+    """Run git outside deskhand, as the user would, and return what it prints."""
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    done = subprocess.run(
+        ["git", *identity, *words], cwd=folder, env=os.environ | variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def _staged(index):
+    with tempfile.TemporaryDirectory() as empty, suppress(AssertionError):
+        git(empty, "init", "-q", "--template=")
+        return ["staged", git(empty, "ls-files", "--stage", GIT_INDEX_FILE=str(index))]
 
 
 def _entry(path):
@@ -55,4 +87,6 @@ def bytes_used(folder, *besides):
 
 def without_folder_times(tree):
     """A step that only moves folders' times is not one that undo stops at."""
-    return {name: entry[0] if entry[0].startswith("d") else entry for name, entry in tree.items()}
+    return {
+        name: (entry[0], *entry[3:]) if entry[0].startswith("d") else entry for name, entry in tree.items()
+    }

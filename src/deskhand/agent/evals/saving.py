@@ -83,7 +83,7 @@ def _changes(gate: Gate, run: str) -> list[tuple[Change, str | None]]:
     ]
     for change, _ in inside:
         now = nodes.node_at(change.path)
-        is_as_left = (now and now.identity) == (change.after and change.after.identity)
+        is_as_left = (now and now.identity) == (change.after and change.after._replace(version=0).identity)
         if not (is_as_left or (nodes.is_folder(now) and nodes.is_folder(change.after))):
             message = f"{_name(gate, change.path)} has changed since run {run}"
             raise DeskhandError(Code.CONFLICT, message, "do the task again, and save it straight away")

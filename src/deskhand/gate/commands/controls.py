@@ -36,6 +36,7 @@ class NewControls:
         self, approved: set[Path], find_trees: Callable[[], Iterable[Path]], git: str | None
     ) -> None:
         self.absent: set[Path] = set()  # control files that did not exist when the command began
+        self.before_rename: Callable[[Path, Path], None] = lambda _path, _aside: None  # tells undo
         self._approved = approved
         self._find_trees = find_trees
         self._git = git
@@ -121,6 +122,7 @@ class NewControls:
         try:
             if not os.access(path.parent, os.W_OK):  # the command may have closed the folder
                 path.parent.chmod(0o755)
+            self.before_rename(path, aside)
             path.rename(aside)
         except OSError as error:
             self._notes.append(

@@ -4,18 +4,24 @@ import os
 import re
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
+from deskhand.gate.commands import tracking
 from deskhand.gate.commands.confinement import Plan, controls_changed
+from deskhand.gate.commands.moved_to_tmp import MovedToTmp
+from deskhand.gate.commands.tracking import Tracking
 from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.gate.secrets import aliases, logins
 from deskhand.gate.secrets.index import SecretIndex
+from deskhand.gate.undo import wording
+from deskhand.gate.undo.journal import Journal
 from deskhand.shell import concerns, dialects, environment, sandbox
-from deskhand.shell.jobs import MAX_KEPT, Jobs
+from deskhand.shell.jobs import MAX_KEPT, Job, Jobs
 from deskhand.shell.process import Launch, Process
 
 if TYPE_CHECKING:
@@ -38,11 +44,12 @@ class Command:
 class Started:
     process: Process
     plan: Plan | None = None  # None outside the sandbox
+    tracking: Tracking = field(default_factory=Tracking)
 
     def explain(self, output: str) -> list[str]:
         if self.plan is None:
             return []
-        return self.plan.explain(output) + self.set_aside_new_controls()
+        return self.tracking.take_notes() + self.plan.explain(output) + self.set_aside_new_controls()
 
     def gaps(self) -> tuple[str, ...]:
         return self.plan.gaps() if self.plan else ()
@@ -66,7 +73,10 @@ class Commands:
         self._mentioned: set[Path] = set()
         self._told_of: set[str] = set()
         self._plans_of_jobs: deque[Plan] = deque(maxlen=MAX_KEPT)
-        gate.resource(SecretIndex)  # first, so that it is closed after the last job
+        self._tracking: WeakKeyDictionary[Process, Tracking] = WeakKeyDictionary()
+        self._moved_to_tmp = MovedToTmp()
+        gate.resource(Journal)
+        gate.resource(SecretIndex)  # these two first, so that they are closed after the last job
 
     @property
     def sandbox_fault(self) -> sandbox.Fault | None:
@@ -99,6 +109,7 @@ class Commands:
                 *(PathUse(it, Access.READ) for it in named),
             ),
             concerns=self.concerns(command) + self._gaps(call, command) + logins.of_call(call).reasons(call),
+            confined=self.is_confined(command) and tracking.is_available(),
             preview=lambda: self._preview(command),
         )
 
@@ -123,7 +134,20 @@ class Commands:
         for plan in self._plans_of_jobs:
             plan.secrets.tidy()
             plan.controls.set_aside(is_over=True)
+        self._moved_to_tmp.hand_over()
         self.sandbox.close()
+
+    def tracking_of(self, job: Job) -> Tracking:
+        return self._tracking.get(job.process) or Tracking()
+
+    def tell_moved_to_tmp(self, call: Call, finished: Tracking) -> None:
+        if finished.has_deleted and (
+            moved := self._moved_to_tmp.find(self.sandbox.temporary_folder, finished.deleted_files())
+        ):
+            call.notes.append(
+                f"{wording.some(moved, call.workspace)} went to the sandbox's own /tmp. It moves to the "
+                "real one when this session ends, if the name is free there. Undo brings it back either way"
+            )
 
     def tell_withheld(self, call: Call, command: Command) -> None:
         """Once for each variable, after a failure that its absence may explain."""
@@ -156,8 +180,12 @@ class Commands:
         plan = self._plan(call, command)
         if (gaps := plan.gaps()) and not call.approved:  # a secret may have come since the policy looked
             call.authorize(Intent(command=command.text, concerns=gaps))
-        launch = replace(launch, argv=plan.secrets.wrap(launch.argv))
-        process = self.sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
+        with Tracking.starting(call, command.text, plan.confinement.writable, is_job=is_job) as tracked:
+            launch = replace(launch, argv=plan.secrets.wrap(launch.argv), on_file_call=tracked.handler)
+            process = self.sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
+        tracked.close_after(process)
+        plan.controls.before_rename = tracked.before_rename
+        self._tracking[process] = tracked
         process.output.mask = plan.secrets.mask
         if is_job:
             self._plans_of_jobs.append(plan)
@@ -170,7 +198,7 @@ class Commands:
             call.notes.append(
                 f"commands see a stand-in for {names}. To ask for the real one, name it in the command"
             )
-        return Started(process, plan)
+        return Started(process, plan, tracked)
 
     def _check(self, command: Command) -> None:
         if not command.text.strip() or re.search("[\0\ud800-\udfff]", command.text):

@@ -80,13 +80,16 @@ class Scope:
         if not (self.change or self.keep):
             return
         from deskhand.gate.undo import reverting, wording
+        from deskhand.gate.undo.git.paths import storage_of
         from deskhand.gate.undo.journal import Journal
         from deskhand.gate.undo.nodes import is_folder
 
         strays = [
             change.path
             for change in (it.change for it in call.gate.resource(Journal).log.of_run(call.run.id, call.step))
-            if change.attributed and not is_folder(change.after or change.before)
+            if change.attributed
+            and not is_folder(change.after or change.before)
+            and not storage_of(change.path)
             if self._excludes(path := Path(change.path)) and not self._is_by_product(path)
         ]
         if not strays:

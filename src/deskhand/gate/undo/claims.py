@@ -23,6 +23,8 @@ _WEEK = 7 * 86_400
 _POLL_SECONDS = 0.02
 _BEAT_SECONDS = 0.1
 MISSED_BEATS_SECONDS = 0.5
+EVERYWHERE = [""]
+_SHARED_PREFIX = "job-"
 
 
 class Claim:
@@ -112,12 +114,15 @@ class Claims:
         self, roots: list[str], beside: Collection[str] = (), *, lends: bool = False
     ) -> Claim | None:
         """Claim the roots, unless a living step has one of them. The claims `beside` are the caller's own."""
+        for name, held in self._overlapping(roots):
+            if name.startswith(_SHARED_PREFIX):
+                self._recover_if_dead(name, held)
         while True:
             claim = self._lock(f"step-{os.urandom(8).hex()}", roots)
             assert claim is not None
             try:
                 with self._state.transaction() as db:
-                    rivals = {name: held for name, held in self._overlapping(roots) if name not in beside}
+                    rivals = dict(self._rivals(roots, beside))
                     if not rivals:
                         values = (claim.name, os.getpid() if lends else None, json.dumps(roots))
                         db.execute("INSERT INTO undo_claims VALUES (?, ?, ?)", values)
@@ -140,9 +145,7 @@ class Claims:
     ) -> Claim:
         started, mentioned = time.monotonic(), False
         while (claim := self.try_take(roots, beside, lends=lends)) is None:
-            while not all(
-                self._recover_if_dead(*it) for it in self._overlapping(roots) if it[0] not in beside
-            ):
+            while not all(self._recover_if_dead(*it) for it in self._rivals(roots, beside)):
                 checkpoint()
                 waited = time.monotonic() - started
                 if waited > _QUIET_SECONDS and not mentioned:
@@ -154,6 +157,13 @@ class Claims:
                         Code.TIMEOUT, message, "wait for it or stop it; see `deskhand history`"
                     )
                 time.sleep(_POLL_SECONDS)
+        return claim
+
+    def share(self, roots: list[str]) -> Claim:
+        """Make a background job's claim. It blocks no step, but keeps content from leaving the store."""
+        claim = self._lock(f"{_SHARED_PREFIX}{os.urandom(8).hex()}", roots)
+        assert claim is not None
+        self._state.query("INSERT INTO undo_claims VALUES (?, NULL, ?)", (claim.name, json.dumps(roots)))
         return claim
 
     def lent(self, roots: list[str]) -> bool:
@@ -178,7 +188,7 @@ class Claims:
 
     def stranded(self) -> bool:
         """Whether a recent claim's workspace is away, as on an unplugged drive, so that it must wait."""
-        for name, roots in self._overlapping([""]):
+        for name, roots in self._overlapping(EVERYWHERE):
             with suppress(FileNotFoundError):
                 if (
                     not os.path.isdir(roots[0])
@@ -186,6 +196,11 @@ class Claims:
                 ):
                     return True
         return False
+
+    def _rivals(self, roots: list[str], beside: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+        for name, held in self._overlapping(roots):
+            if name not in beside and (roots == EVERYWHERE or not name.startswith(_SHARED_PREFIX)):
+                yield name, held
 
     def _overlapping(self, roots: list[str]) -> Iterator[tuple[str, list[str]]]:
         for name, stored in self._state.query("SELECT name, roots FROM undo_claims"):

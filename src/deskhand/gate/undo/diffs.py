@@ -12,8 +12,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews
 from deskhand.gate.undo import history, summary, wording
 from deskhand.gate.undo.journal import Journal
-from deskhand.gate.undo.nodes import Change, Node, is_file, same_content
-from deskhand.gate.undo.store import Store
+from deskhand.gate.undo.nodes import Change, Node, alike, is_file, node_at, same_content
+from deskhand.gate.undo.store import Store, read_small
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -68,7 +68,11 @@ def _details(gate: "Gate", change: Change, name: str) -> Iterator[str]:
     if before and after and before.kind == after.kind and before.mode != after.mode:
         yield f"mode {stat.S_IMODE(before.mode):o} -> {stat.S_IMODE(after.mode):o}"
     if before and after and same_content(before, after):
-        yield from ["only its time or owner changed"] if before.mode == after.mode else []
+        yield from (
+            ["only its time, owner or attributes changed"]
+            if before.mode == after.mode and before != after
+            else []
+        )
         return
     for sign, node in (("-", before), ("+", after)):
         if node and node.kind == stat.S_IFLNK:
@@ -79,17 +83,22 @@ def _details(gate: "Gate", change: Change, name: str) -> Iterator[str]:
     sizes = " -> ".join(previews.size_in_words(it.size) for it in (before, after) if it and is_file(it))
     if gate.policy.hides(Path(change.path)):
         yield f"a secret file, so not shown: {sizes}"
-    elif (old := _text(store, before)) is None or (new := _text(store, after)) is None:
+    elif (old := _text(store, before)) is None or (new := _text(store, after, change.path)) is None:
         yield f"binary or large: {sizes}"
     elif old or new:
         # A key of several lines must be masked before the lines are marked.
         yield previews.diff(name, gate.masker.text(old), gate.masker.text(new))
 
 
-def _text(store: Store, node: Node | None) -> str | None:
+def _text(store: Store, node: Node | None, path: str = "") -> str | None:
+    """Read a file from the store, or from its `path` if it is still there as it was."""
     if node is None or not is_file(node):
         return ""
-    data = store.read(node.content) if node.content and node.size <= MAX_TEXT_BYTES else None
+    if node.size > MAX_TEXT_BYTES:
+        return None
+    data = store.content(node)
+    if data is None and path and alike(node_at(path), node):
+        data = read_small(path, node.size)
     try:
         return None if data is None else text.decode(data)
     except DeskhandError:

@@ -43,7 +43,7 @@ class Jobs:
         ]
         with self._log.state.transaction() as db:
             if self.newest and any(change.visible for change in changes):
-                self._log.add(self.newest, changes, {})
+                self._log.add(self.newest, changes)
                 self._log.hold(self.newest.run, {at: destroyed[path].size for path, at in places.items()})
             db.executemany("DELETE FROM undo_jobs WHERE rowid = ?", [(row,) for row in self._ended])
 

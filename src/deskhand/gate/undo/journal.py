@@ -13,7 +13,7 @@ from deskhand.files import entries, volumes
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.undo import applying, jobs, wording
-from deskhand.gate.undo.claims import Claim, Claims, Pulse
+from deskhand.gate.undo.claims import EVERYWHERE, Claim, Claims, Pulse
 from deskhand.gate.undo.copies import Copies, LooseFile, name_for
 from deskhand.gate.undo.coverage import Coverage, threats_of
 from deskhand.gate.undo.expiry import Expiry
@@ -28,11 +28,12 @@ from deskhand.state import StorageError, before_running, is_disk_full
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
+    from deskhand.gate.undo.tracking.jobs import TrackedJob
+    from deskhand.gate.undo.tracking.tracker import ChangeTracker
 
 logger = logging.getLogger(__name__)
 
 _SCANNED = (Effect.COMMAND, Effect.EXTERNAL)
-_EVERYWHERE = [""]
 _TIDY_SECONDS = 60
 _STALE_SECONDS = 1
 _MAX_LOOKS = 3
@@ -50,6 +51,8 @@ class Journal:
         self.runs: list[str] = []  # those that have changed files through this gate
         self._means = Means(self.store, str(gate.home), gate.config.undo.max_files, self.expiry.max_bytes)
         self._open: dict[int, OpenStep] = {}  # by call
+        self._trackers: dict[int, ChangeTracker] = {}  # by call
+        self._tracked_jobs: list[TrackedJob] = []
         self._pulse = Pulse()
         self._tidied = ("", 0.0)
         self._left_large_files = False  # the last step did, and so a running job could destroy them
@@ -64,15 +67,35 @@ class Journal:
         if not watched or any(step.watch.covers(watched) for step in outer) or self.claims.lent(watched):
             yield
             return
+        self._log_tracked_jobs()
+        if intent.confined:  # which scans nothing itself
+            self._follow_jobs()
         with self.claimed(self._roots(watched), call, lends=intent.effect == Effect.EXTERNAL) as claim:
             opened = self._begin(call, intent, watched, claim)
             try:
                 with self._pulse.of(claim):
                     yield
             finally:
+                self._trackers.pop(call.id, None)
+                self._log_tracked_jobs()
                 if opened:
                     self._end(call, self._open.pop(call.id))
         self._after_step(call)
+
+    def tracker_of(self, call: Call) -> "ChangeTracker | None":
+        """Return the handler for a confined command's file calls, unless a scan covers the command."""
+        return self._trackers.get(call.id)
+
+    def track_job(self, call: Call, command: str) -> "TrackedJob":
+        """Open a step that lasts for as long as a background job runs."""
+        from deskhand.gate.undo.tracking.jobs import TrackedJob
+
+        claim = self.claims.share(self._scanned_roots())
+        tracker = self._new_tracker(call, command, claim, can_ask=False)
+        step = Step(self.workspace, call.run.id, call.step)
+        job = TrackedJob(OpenStep(step, claim, tracker, self._means, self.log), tracker, self._pulse, call)
+        self._tracked_jobs = [*(it for it in self._tracked_jobs if it.is_running), job]
+        return job
 
     def job_started(self, call: Call, pid: int) -> None:
         """From now until the process ends, what scans find is unattributed."""
@@ -111,7 +134,7 @@ class Journal:
     @contextmanager
     def claimed_everywhere(self) -> Iterator[bool]:
         """Hold every workspace, so that content can leave the store. Yields False if a step has one."""
-        claim = None if self.claims.stranded() else self.claims.try_take(_EVERYWHERE)
+        claim = None if self.claims.stranded() else self.claims.try_take(EVERYWHERE)
         try:
             yield claim is not None
         finally:
@@ -121,6 +144,7 @@ class Journal:
     def catch_up(self) -> None:
         """Bring the log up to date before it is read: after a crash, background jobs, and the limits."""
         self.claims.recover(self._scanned_roots())
+        self._log_tracked_jobs()
         self._follow_jobs()
         self.tidy("")
 
@@ -143,6 +167,8 @@ class Journal:
         volumes.flush([f"{state.path}-wal" for state in (self.store.db, self.log.state)])
 
     def close(self) -> None:
+        for job in self._tracked_jobs:
+            job.close()
         self.store.close()
 
     def _begin(self, call: Call, intent: Intent, watched: list[str], claim: Claim) -> bool:
@@ -150,6 +176,13 @@ class Journal:
         step = Step(self.workspace, call.run.id, call.step)
         if call.run.id not in self.runs[-1:]:
             self.runs.append(call.run.id)
+        if intent.confined:
+            tracker = self._new_tracker(call, intent.command or "", claim, can_ask=True)
+            self._open[call.id] = OpenStep(step, claim, tracker, self._means, self.log)
+            with before_running():
+                self._open[call.id].begin()
+            self._trackers[call.id] = tracker
+            return True
         threat = threats_of(call, intent)
         coverage = Coverage(call, intent, threat, self.store, Tray(self.store, claim.name, claim.roots))
         named = [path for path in outermost(threat.named) if any(within(path, root) for root in watched)]
@@ -157,9 +190,7 @@ class Journal:
         try:
             for watch in self._watches(intent, threat, named if threat.is_literal else watched, claim):
                 if not (
-                    cause := self._secure(
-                        call, OpenStep(step, claim, watch, self._means, self.log, {}), coverage
-                    )
+                    cause := self._secure(call, OpenStep(step, claim, watch, self._means, self.log), coverage)
                 ):
                     return True
         except (OSError, StorageError) as error:
@@ -172,9 +203,20 @@ class Journal:
         coverage.give_up(named if threat.is_literal else watched, str(cause))
         marker = Change(self.workspace, None, None, lost=True)
         with suppress(StorageError), self.log.state.transaction():
-            self.log.add(step, [marker], {})
+            self.log.add(step, [marker])
         call.notes += wording.losses([marker], self._gate.workspace)
         return False
+
+    def _new_tracker(self, call: Call, command: str, claim: Claim, *, can_ask: bool) -> "ChangeTracker":
+        from deskhand.gate.undo.tracking.consent import UsersConsent
+        from deskhand.gate.undo.tracking.tracker import ChangeTracker
+
+        consent = UsersConsent(call, command, self.log, can_ask=can_ask)
+        return ChangeTracker(self.store, claim.name, claim.roots, self._means.home, consent)
+
+    def _log_tracked_jobs(self) -> None:
+        for job in self._tracked_jobs:
+            job.log_changes()
 
     def _watches(
         self, intent: Intent, threat: Threats, paths: list[str], claim: Claim
@@ -247,17 +289,10 @@ class Journal:
             claim.finish()
 
     def _end(self, call: Call, step: OpenStep) -> None:
-        workspace = self._gate.workspace
         try:
-            changes = step.watch.changes()
-            guarded = isinstance(step.watch, TreeWatch) and not (call.approved or step.approved)
-            if guarded and (restored := step.put_back(changes, self._gate.policy.protects)):
-                names = wording.some(restored, workspace)
-                call.notes.append(f"protected, so put back: {names}. To delete one, use delete_path: it asks")
-                changes = step.watch.changes()
-            call.notes += wording.losses(step.close(changes), workspace)
+            call.notes += step.finish(call)
             self._left_large_files = any(
-                it.after and it.after.size and not it.after.content for it in changes
+                it.after and it.after.size and not it.after.content for it in step.logged
             )
         except (OSError, DeskhandError) as error:
             call.notes.append(f"{call.tool} ran, but is not yet logged for undo: {explain(error).message}")

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from deskhand.gate.undo.heads import Heads
 from deskhand.gate.undo.nodes import Change, Node, alike, from_json, origins
 from deskhand.state import Schema, State
 
@@ -39,6 +38,8 @@ SCHEMA = Schema(
         CREATE TABLE undo_jobs (workspace BLOB NOT NULL, run TEXT, step INTEGER, pid INTEGER, started REAL);
         CREATE TABLE undo_uncovered (workspace BLOB PRIMARY KEY)
         """,
+        # Version 1 noted where git's HEAD was. Undo now keeps the repository's own files instead.
+        "ALTER TABLE undo_entries DROP COLUMN heads",
     ),
 )
 
@@ -67,19 +68,19 @@ class Log:
         state.require(SCHEMA)
         self.state = state
 
-    def add(self, step: Step, changes: Sequence[Change], heads: Heads) -> int:
+    def add(self, step: Step, changes: Sequence[Change]) -> int:
         copied = sum(node.size for it in changes for node in (it.before, it.after) if node and node.content)
         visible = any(change.visible for change in changes)
-        values = (os.fsencode(step.workspace), *step[1:], time.time(), json.dumps(heads), visible, copied)
-        sql = "INSERT INTO undo_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+        values = (os.fsencode(step.workspace), *step[1:], time.time(), visible, copied)
+        sql = "INSERT INTO undo_entries VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id"
         entry: int = self.state.query(sql, values)[0][0]
         moved = {path: os.fsencode(origin) for path, origin in origins(changes).items()}
-        for it in changes:
-            nodes = (node and json.dumps(node) for node in (it.before, it.after))
-            self.state.query(
-                "INSERT INTO undo_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-                (entry, os.fsencode(it.path), *nodes, it.attributed, it.lost, it.visible, moved.get(it.path)),
-            )
+        rows = (
+            (entry, os.fsencode(path), _stored(before), _stored(after), *flags, it.visible, moved.get(path))
+            for it in changes
+            for path, before, after, *flags in [it]
+        )
+        self.state.query_each("INSERT INTO undo_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
         return entry
 
     def mark_undone(self, changes: Iterable[Logged], undo: int) -> None:
@@ -93,8 +94,8 @@ class Log:
 
     def hold(self, run: str, files: dict[str, int]) -> None:
         """Note that a run needs these kept files, each given with its size."""
-        for place, size in files.items():
-            self.state.query("REPLACE INTO undo_files VALUES (?, ?, ?)", (os.fsencode(place), run, size))
+        rows = ((os.fsencode(place), run, size) for place, size in files.items())
+        self.state.query_each("REPLACE INTO undo_files VALUES (?, ?, ?)", rows)
 
     def release(self, run: str, places: Iterable[str]) -> list[str]:
         """Give up a run's hold on kept files, and return those that no other run needs."""
@@ -141,13 +142,16 @@ class Log:
         return {it.change.path: it.change.after for it in self._select("e.at > ?", moment)}
 
     def newest(self, workspace: str, runs: Sequence[str] | None = None) -> Step | None:
-        """The last step that is still to be undone. What an undo passed over as unattributed is not."""
+        """The step that began last of those still to be undone. What an undo passed over is not one."""
         rows = self.state.query(
-            f"SELECT e.run, e.step FROM {_JOINED} WHERE e.workspace = ?1 AND e.step AND c.visible "
-            "AND c.undone_by IS NULL AND (?2 = 'null' OR e.run IN (SELECT value FROM json_each(?2))) "
-            "AND (c.attributed OR NOT EXISTS "
-            "(SELECT 1 FROM undo_entries WHERE run = e.run AND step IS NULL)) "
-            "ORDER BY e.id DESC LIMIT 1",
+            "SELECT run, step FROM undo_entries AS e WHERE workspace = ?1 AND step "
+            "AND (?2 = 'null' OR run IN (SELECT value FROM json_each(?2))) "
+            # A background job adds entries to the step that started it.
+            "AND NOT EXISTS (SELECT 1 FROM undo_entries WHERE run = e.run AND step = e.step AND id < e.id) "
+            "AND EXISTS (SELECT 1 FROM undo_entries AS own CROSS JOIN undo_changes AS c ON c.entry = own.id "
+            "WHERE own.run = e.run AND own.step = e.step AND c.visible AND c.undone_by IS NULL AND "
+            "(c.attributed OR NOT EXISTS (SELECT 1 FROM undo_entries WHERE run = e.run AND step IS NULL))) "
+            "ORDER BY id DESC LIMIT 1",
             (os.fsencode(workspace), json.dumps(runs)),
         )
         return Step(workspace, *rows[0]) if rows else None
@@ -162,14 +166,9 @@ class Log:
         rows = self.state.query(sql, (os.fsencode(workspace),))
         return (rows[0]["id"], rows[0]["run"]) if rows else None
 
-    def heads(self, entries: Iterable[int]) -> Heads:
-        """Where each repository's HEAD was before the first of these entries that saw it."""
-        heads: Heads = {}
-        for entry in sorted(entries, reverse=True):
-            heads |= json.loads(
-                self.state.query("SELECT heads FROM undo_entries WHERE id = ?", (entry,))[0][0]
-            )
-        return heads
+    def time_of(self, entry: int) -> float:
+        moment: float = self.state.query("SELECT at FROM undo_entries WHERE id = ?", (entry,))[0][0]
+        return moment
 
     def last_used(self, run: str) -> float | None:
         moment: float | None = self.state.query("SELECT max(at) FROM undo_entries WHERE run = ?", (run,))[0][
@@ -183,6 +182,10 @@ class Log:
     def _select(self, where: str, *values: Any) -> list[Logged]:
         sql = f"SELECT c.*, e.workspace, e.run, e.step FROM {_JOINED} WHERE {where}"
         return sorted(_logged(row) for row in self.state.query(sql, values))
+
+
+def _stored(node: Node | None) -> str | None:
+    return None if node is None else json.dumps(node)
 
 
 def _logged(row: Any) -> Logged:

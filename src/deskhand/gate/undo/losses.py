@@ -25,6 +25,13 @@ def require_approval_of_all(
     call: Call, causes: Sequence[tuple[Sequence[str], str]], command: str | None = None
 ) -> None:
     """Ask one question about several groups of files, each given with its cause."""
+    was_approved = call.approved
+    call.authorize(intent(call, causes, command))
+    call.approved = was_approved  # the yes was about these files, and not about all that the call may do
+
+
+def intent(call: Call, causes: Sequence[tuple[Sequence[str], str]], command: str | None) -> Intent:
+    """Describe to the policy the loss of several groups of files, each given with its cause."""
     files = sorted(Path(path) for paths, _ in causes for path in paths)
 
     def preview() -> str:
@@ -35,12 +42,9 @@ def require_approval_of_all(
 
     # With the files as its subjects, a lasting answer gives up only those.
     subjects = () if command or len(files) > _MAX_SUBJECTS else files
-    intent = Intent(
+    return Intent(
         command=command,
         paths=tuple(PathUse(path, Access.INSPECT) for path in subjects),
         losses=tuple(sentence(call, paths, cause) for paths, cause in causes),
         preview=preview,
     )
-    was_approved = call.approved
-    call.authorize(intent)
-    call.approved = was_approved  # the yes was about these files, and not about all that the call may do

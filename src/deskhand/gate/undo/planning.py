@@ -91,6 +91,11 @@ def plan(changes: Sequence[Change], store: Store, workspace: str, *, fills_gaps:
     return planned
 
 
+def has_conflicts(changes: Sequence[Change], store: Store) -> bool:
+    """Tell whether someone else has changed one of these paths since."""
+    return bool(_Planner(changes, store, fills_gaps=False).plan().conflicts)
+
+
 class _Planner:
     def __init__(self, changes: Sequence[Change], store: Store, fills_gaps: bool) -> None:
         self._net = net(changes)

@@ -9,8 +9,9 @@ from typing_extensions import TypedDict
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.call import Call
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.undo import applying, heads, history, planning, summary, wording
+from deskhand.gate.undo import applying, history, planning, summary, wording
 from deskhand.gate.undo.claims import Claim
+from deskhand.gate.undo.git import repositories
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import Logged, Step
 from deskhand.gate.undo.nodes import is_file, outermost, within
@@ -103,7 +104,7 @@ def _roots(logged: Sequence[Logged]) -> list[str]:
 
 
 def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, force: bool) -> Reverted:
-    log, workspace = gate.resource(Journal).log, gate.workspace
+    log, store, workspace = gate.resource(Journal).log, gate.resource(Journal).store, gate.workspace
     step = logged[0].step
     doubtful = (
         [] if force else [it.change.path for it in logged if not it.change.attributed and it.change.visible]
@@ -115,21 +116,22 @@ def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, 
             gate, Code.CONFLICT, message, "--force undoes them, and redo brings them back", doubtful
         )
     chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
-    changes = [it.change for it in chosen]
-    plan = planning.plan(changes, gate.resource(Journal).store, step.workspace)
+    began = min(call.started for call in gate.record.calls(step.run) if call.step >= (step.number or 0))
+    changes, kept = repositories.reconcile([it.change for it in chosen], store, began)
+    plan = planning.plan(changes, store, step.workspace)
     if not force:
         _check(gate, plan, "--force undoes it all the same and keeps your version, which redo brings back")
         _check_losses(gate, plan)
     warnings = wording.losses((it for it in changes if not it.before or it.path in plan.lost), workspace)
     unrestored = bool(warnings)
-    warnings += heads.moved(log.heads({it.entry for it in chosen}))
+    warnings += wording.kept_repositories(kept, workspace)
     warnings += history.beyond_files(gate, step.run, number)
     if doubtful:
         names = wording.some(doubtful, workspace)
         warnings.append(f"unattributed, and so left: {names}. `deskhand undo {step.run} --force` undoes them")
 
     def record() -> None:
-        log.mark_undone(chosen, log.add(Step(step.workspace, step.run, None), plan.changes(), {}))
+        log.mark_undone(chosen, log.add(Step(step.workspace, step.run, None), plan.changes()))
 
     result = _carry_out(gate, claim, step.run, plan, record, warnings)
     if unrestored and not result["count"]:
@@ -140,9 +142,12 @@ def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, 
 
 def _redo(gate: "Gate", claim: Claim, run: str, entry: int, logged: list[Logged]) -> Reverted:
     journal = gate.resource(Journal)
-    plan = planning.plan([it.change for it in logged], journal.store, journal.workspace, fills_gaps=True)
+    undone_at = journal.log.time_of(entry)
+    changes, kept = repositories.reconcile([it.change for it in logged], journal.store, undone_at)
+    plan = planning.plan(changes, journal.store, journal.workspace, fills_gaps=True)
     _check(gate, plan, "move your version aside, then redo again")
-    return _carry_out(gate, claim, run, plan, lambda: journal.log.remove_undo(entry), [])
+    warnings = wording.kept_repositories(kept, gate.workspace)
+    return _carry_out(gate, claim, run, plan, lambda: journal.log.remove_undo(entry), warnings)
 
 
 def _check(gate: "Gate", plan: Plan, hint: str) -> None:

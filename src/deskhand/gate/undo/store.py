@@ -112,6 +112,19 @@ class Store:
         self._insert(batch)
         return digests
 
+    def add(self, data: bytes) -> str:
+        """Put bytes into the database, and return their digest."""
+        self._insert({(digest := digest_of(data)): data})
+        return digest
+
+    def content(self, node: Node | None) -> bytes | None:
+        """Return what a file held, if the store has that."""
+        if node is None or node.kind != stat.S_IFREG:
+            return None
+        if node.content:
+            return self.read(node.content)
+        return read_small(place, node.size) if (place := self.find(node)) else None
+
     def has(self, digest: str) -> bool:
         return bool(self.db.query("SELECT 1 FROM copies WHERE digest = ?", (digest,)))
 
@@ -252,16 +265,26 @@ class Tray:
                 entries.unlink(link)
         return True
 
+    def held(self, node: Node) -> str | None:
+        """Return the copy or link that is held for this node, if it is unharmed."""
+        for name in (node.identity + _COPY, node.identity):
+            if _intact(place := f"{self._store.folder}{os.sep}{self._name}{os.sep}{name}", node):
+                return place
+        elsewhere = product((node.identity + _COPY, node.identity), self._store.shelves()[1:])
+        places = (os.path.join(shelf, self._name, name) for name, shelf in elsewhere)
+        return next((place for place in places if _intact(place, node)), None)
+
     def keep(self, node: Node) -> str | None:
         """Keep what was held for this node, if it is unharmed, and say where."""
-        for name, shelf in product((node.identity + _COPY, node.identity), self._store.shelves()):
-            held = os.path.join(shelf, self._name, name)
-            if _intact(held, node):
-                place = os.path.join(shelf, _KEPT, node.identity)
-                os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
-                entries.replace(held, place)
-                return place
-        return self._store.find(node)
+        if (held := self.held(node)) is None:
+            return self._store.find(node)
+        place = os.path.join(os.path.dirname(os.path.dirname(held)), _KEPT, node.identity)
+        try:
+            entries.replace(held, place)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
+            entries.replace(held, place)
+        return place
 
     def clear(self) -> None:
         for shelf in self._store.shelves():

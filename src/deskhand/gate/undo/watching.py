@@ -51,7 +51,8 @@ class Watch(Protocol):
 
     def covers(self, paths: list[str]) -> bool: ...
 
-    def repositories(self) -> list[str]: ...
+    def include(self, path: str) -> None:
+        """Count a change that deskhand is about to make to this path as the step's."""
 
     def save(self) -> None:
         """Remember the last look, to make the next step cheap."""
@@ -115,8 +116,8 @@ class PathWatch:
     def covers(self, paths: list[str]) -> bool:
         return all(not self._tops.isdisjoint((path, *parents(path))) for path in paths)
 
-    def repositories(self) -> list[str]:
-        return []
+    def include(self, path: str) -> None:
+        pass
 
     def save(self) -> None:
         pass
@@ -186,10 +187,8 @@ class TreeWatch:
     def covers(self, paths: list[str]) -> bool:
         return all(any(within(path, tree.root) for tree in self.before) for path in paths)
 
-    def repositories(self) -> list[str]:
-        return [
-            folder for tree in self.before for folder, it in tree.listings.items() if ".git" in it.folders
-        ]
+    def include(self, path: str) -> None:
+        pass
 
     def save(self) -> None:
         for tree in self._latest:

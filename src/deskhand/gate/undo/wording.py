@@ -1,6 +1,6 @@
 """How undo speaks of files and of what it cannot cover."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from deskhand.gate.undo.nodes import Change, is_sealed
@@ -28,6 +28,15 @@ def losses(changes: Iterable[Change], workspace: Workspace) -> list[str]:
         if change.lost:
             by_reason.setdefault(_reason(change), []).append(change.path)
     return [f"cannot be undone: {some(paths, workspace)} ({reason})" for reason, paths in by_reason.items()]
+
+
+def kept_repositories(kept: Mapping[str, list[str]], workspace: Workspace) -> list[str]:
+    """Word a note for each repository that has been used since, given with its branches' old places."""
+    note = "{} has been used since, so it keeps its commits, branches and index, and regains what was deleted"
+    return [
+        "; ".join([note.format(workspace.show(Path(storage))), *moved[:_MAX_NAMED]])
+        for storage, moved in sorted(kept.items())
+    ]
 
 
 def _reason(change: Change) -> str:

@@ -1,0 +1,178 @@
+"""The questions that come up while a command is paused, and what it was refused."""
+
+import os
+import queue
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deskhand.errors import Code, DeskhandError, explain
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.policy.sensitive import BUILD_FOLDERS
+from deskhand.gate.undo import losses, wording
+from deskhand.gate.undo.git import paths as git_paths
+from deskhand.gate.undo.log import Log
+from deskhand.gate.undo.nodes import Node, parents
+
+if TYPE_CHECKING:
+    from deskhand.shell.interception.calls import FileCall
+
+_ASKED_SINGLY = 3  # after so many files, one question stands for the rest of their folder
+
+
+class Consent:
+    """Refuses all that needs a yes. It serves the recovery of a killed step, which runs no command."""
+
+    refusal: DeskhandError | None = None  # the first
+    has_refused_a_loss = False
+
+    def to_lose(self, path: str, cause: str) -> bool:
+        """Tell whether the command may destroy a file that cannot be kept."""
+        return False
+
+    def to_change(self, call: "FileCall", path: str, before: Node | None) -> bool:
+        """Tell whether the command may overwrite, move or delete what is at a path."""
+        return False
+
+    def note_failure(self, error: Exception) -> None:
+        """Remember that a call was refused because undo failed at it."""
+
+    def answer_questions(self) -> None:
+        """Put the waiting questions to the user. Call it from the thread that runs the tool."""
+
+    def stop_asking(self) -> None:
+        """Refuse the waiting questions and all later ones, as nobody waits for the command any more."""
+
+    def take_notes(self) -> list[str]:
+        """Say what the command was refused since the last look."""
+        return []
+
+
+class UsersConsent(Consent):
+    """Asks the user. The listener's thread hands each question to the thread that waits for the command."""
+
+    def __init__(self, call: Call, command: str, log: Log, *, can_ask: bool) -> None:
+        self.call = call
+        self._command = command
+        self._log = log
+        self._can_ask = can_ask
+        self._lock = threading.Lock()
+        self._questions: queue.SimpleQueue[tuple[Intent, Future[bool]]] = queue.SimpleQueue()
+        self._given_up: set[str] = set()  # files and folders
+        self._repositories: dict[str, bool] = {}  # by git folder, whether any program may change it
+        self._spared: dict[str, list[str]] = {}  # by why
+        self._failures: set[str] = set()
+
+    def to_lose(self, path: str, cause: str) -> bool:
+        if not self._given_up.isdisjoint(parents(path)):
+            return True
+        subject = path if len(self._given_up) < _ASKED_SINGLY else self._top_folder(path)
+        cause += "" if subject == path else f"; the same goes for all else in {self._show(subject)}"
+        if not self.has_refused_a_loss and self._ask(
+            losses.intent(self.call, [([path], cause)], self._command)
+        ):
+            self._given_up.add(subject)
+            return True
+        self.has_refused_a_loss = True
+        self._spared.setdefault("undo could not keep it", []).append(path)
+        return False
+
+    def to_change(self, call: "FileCall", path: str, before: Node | None) -> bool:
+        """Let only git change a repository's history and index, unless the user agrees."""
+        if before is None or ".git" not in path or self.call.approved:
+            return True
+        storage = git_paths.storage_of(path)
+        if storage is None or not git_paths.is_vital(path, storage) or _follows_gits_rules(call):
+            return True
+        if storage not in self._repositories:
+            if self._log.made(self.call.run.id, path, before):
+                return True
+            is_dependency = not BUILD_FOLDERS.isdisjoint(self._show(storage).split("/"))
+            self._repositories[storage] = is_dependency or self._ask(self._damage_to(storage, path))
+        if not self._repositories[storage]:
+            self._spared.setdefault("only git may change a repository unasked", [storage])
+        return self._repositories[storage]
+
+    def note_failure(self, error: Exception) -> None:
+        self._failures.add(explain(error).message)
+
+    def answer_questions(self) -> None:
+        while not self._questions.empty():
+            intent, answer = self._questions.get()
+            was_approved, is_allowed = self.call.approved, False
+            try:
+                self.call.authorize(intent)
+                is_allowed = True
+            except DeskhandError as error:
+                if error.code != Code.DENIED:
+                    raise
+                self.refusal = self.refusal or error
+            finally:
+                self.call.approved = was_approved  # the yes was about these files alone
+                answer.set_result(is_allowed)
+
+    def stop_asking(self) -> None:
+        with self._lock:
+            self._can_ask = False
+            while not self._questions.empty():
+                self._questions.get()[1].set_result(False)
+
+    def take_notes(self) -> list[str]:
+        spared, failures, self._spared, self._failures = self._spared, self._failures, {}, set()
+        why = f" ({self.refusal.message}; {self.refusal.hint})" if self.refusal else ""
+        return [
+            *(
+                f"the command was not permitted to change {wording.some(paths, self.call.workspace)}, "
+                f"as {reason}{why}"
+                for reason, paths in spared.items()
+            ),
+            *(f"a change was refused, as undo could not prepare for it: {it}" for it in sorted(failures)),
+        ]
+
+    def _ask(self, intent: Intent) -> bool:
+        intent = replace(intent, effect=intent.effect or Effect.COMMAND)
+        answer: Future[bool] = Future()
+        with self._lock:
+            if self._can_ask:
+                self._questions.put((intent, answer))
+            else:
+                answer.set_result(self._is_allowed_by_rule(intent))
+        return answer.result()
+
+    def _is_allowed_by_rule(self, intent: Intent) -> bool:
+        gate = self.call.gate
+        decision = gate.policy.decide(self.call.tool, intent, gate.mode)
+        if decision.action != "allow":
+            message = f"a job cannot ask: {'; '.join(decision.reasons)}"
+            self.refusal = self.refusal or DeskhandError(Code.DENIED, message, "execute_command can")
+        return decision.action == "allow"
+
+    def _damage_to(self, storage: str, path: str) -> Intent:
+        preview = (
+            f"{self._command}\nA program other than git is about to change {self._show(path)}. "
+            "That can break the repository. Undo can bring it back."
+        )
+        return Intent(Effect.WRITE, (PathUse(Path(storage), Access.WRITE),), preview=lambda: preview)
+
+    def _top_folder(self, path: str) -> str:
+        """Return the folder at the top of the workspace that holds a file, or else the file's own folder."""
+        root = str(self.call.workspace.root)
+        return next((it for it in parents(path) if os.path.dirname(it) == root), os.path.dirname(path))
+
+    def _show(self, path: str) -> str:
+        return self.call.workspace.show(Path(path))
+
+
+def _follows_gits_rules(call: "FileCall") -> bool:
+    """Tell whether a call is git's, or is how a git library commits a lock file or adds to a reflog."""
+    if call.path.endswith(".lock") or (
+        not call.destination and call.flags & os.O_APPEND and "/logs/" in call.path
+    ):
+        return True
+    with suppress(OSError):
+        return os.path.basename(os.readlink(f"/proc/{call.thread}/exe")).partition("-")[0] == "git"
+    return False

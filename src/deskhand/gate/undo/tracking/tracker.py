@@ -1,0 +1,327 @@
+"""Follows a paused command from call to call: what was at each path before it, and what it left there."""
+
+import errno
+import fcntl
+import os
+import signal
+import stat
+import sys
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from deskhand.gate.undo.nodes import (
+    SHELF_PREFIX,
+    Change,
+    Node,
+    Observer,
+    describe,
+    differs,
+    is_file,
+    is_folder,
+)
+from deskhand.gate.undo.store import Store, Tray
+from deskhand.gate.undo.tracking.consent import Consent
+from deskhand.gate.undo.tracking.notes import VERSION, Notes
+from deskhand.gate.undo.tracking.originals import Originals
+from deskhand.shell.interception.calls import RENAME_EXCHANGE, RENAME_NOREPLACE, FileCall
+from deskhand.shell.interception.syscalls import Operation
+
+assert sys.platform == "linux"
+
+_SETTLED_AT_ONCE = 50  # then the listener looks for calls again
+
+
+class ChangeTracker:
+    """The handler of a command's paused calls, and the `Watch` of its step.
+
+    A path is *active* from a call that names it until that call is over and nobody has the file open for
+    writing. Then it is *settled*: what is there is the command's work, and any later change is not.
+    """
+
+    def __init__(self, store: Store, name: str, roots: list[str], home: str, consent: Consent) -> None:
+        self.consent = consent
+        self.lock = threading.RLock()
+        self.own: set[str] = set()  # the identities of files that a job made, and that are logged already
+        self.has_deleted = False
+        self._name = name
+        self._home = home
+        self._roots: tuple[str, ...] = ()
+        self.add_roots(roots)
+        self._notes = Notes(store.folder / name)
+        self._originals = Originals(store, Tray(store, name, roots), self._notes, consent.to_lose)
+        self._before: dict[str, Node | None] = {}
+        self._settled: dict[str, Node | None] = {}
+        self._active: dict[str, None] = {}  # an ordered set
+        self._still_open: dict[str, Node] = {}  # the active files that were open, as last seen
+        self._to_check: list[str] = []
+        self._hard_links: dict[tuple[int, int], list[str]] | None = None
+
+    def add_roots(self, folders: Collection[str]) -> None:
+        self._roots += tuple(os.path.join(folder, "") for folder in folders)
+
+    def resume(self) -> None:
+        """Take up the notes of a step that was killed."""
+        for key, node in self._notes.read():
+            if key.startswith("/"):
+                self._before[key] = node
+            elif node:
+                self._originals.copied[key] = node
+
+    def before(self, call: FileCall) -> int:
+        operation, path, destination, *_ = call
+        is_covered = self._is_covered(path)
+        if destination and is_covered != self._is_covered(destination):
+            return errno.EXDEV  # as between volumes, so that the program copies the file instead
+        if not is_covered:
+            return 0
+        with self.lock:
+            self._to_check = []
+            return 0 if self._prepare_for(call, operation, path) else errno.EPERM
+
+    def idle(self, unfinished: Collection[FileCall]) -> bool:
+        with self.lock:
+            busy = {path for call in unfinished for path in (call.path, call.destination) if path}
+            below = tuple(
+                f"{path}/" for it in unfinished if it.operation is Operation.RENAME for path in it[1:3]
+            )
+            self._to_check = self._to_check or list(self._active)
+            observe = Observer()
+            for path in self._to_check[-_SETTLED_AT_ONCE:]:
+                if path in self._active and path not in busy and not path.startswith(below):
+                    with suppress(OSError):
+                        self._settle(path, observe)
+            del self._to_check[-_SETTLED_AT_ONCE:]
+            return bool(self._to_check)
+
+    def failed(self, error: Exception) -> None:
+        self.consent.note_failure(error)
+
+    def ended(self) -> None:
+        """Fix what others have changed since as it was. The rest may still be tidied, as part of the step."""
+        with self.lock:
+            observe = Observer()
+            for path, node in self._still_open.items():
+                if (now := _look(observe, path)) is None or now.inode != node.inode:
+                    self._settled[path] = node
+            self._settled = {
+                path: node for path, node in self._settled.items() if _has_changed(node, _look(observe, path))
+            }
+            self._active, self._still_open = {}, {}
+            self._notes.close()
+
+    def include(self, path: str) -> None:
+        """Count a change that deskhand is about to make to this path as the command's."""
+        with self.lock:
+            self._touch(path)
+
+    def include_rename(self, source: str, destination: str) -> None:
+        with self.lock:
+            self._touch_folder_of(source)
+            self._prepare_destination(
+                FileCall(Operation.RENAME, source, destination, 0, 0), self._touch(source)
+            )
+
+    def changes(self) -> list[Change]:
+        with self.lock:
+            completed = self._originals.complete([it for it in self.states() if it.before or it.after])
+        return [change for change in completed if differs(change.before, change.after)]
+
+    def states(self) -> list[Change]:
+        """Return each path that the command has named, with what was there before and what it left."""
+        observe = Observer()
+        with self.lock:
+            return [
+                Change(path, before, self._settled[path] if path in self._settled else _look(observe, path))
+                for path, before in sorted(self._before.items())
+            ]
+
+    def has_settled_changes(self) -> bool:
+        return bool(self._settled)
+
+    def start_over(self, logged: Collection[Change]) -> None:
+        """Go on from the changes just logged. Active paths stay, as their calls may be under way."""
+        remaining = {change.after.identity for change in logged if change.after}
+        earlier = {node.identity for change in logged if (node := self._before[change.path])}
+        brought = {change.before.identity for change in logged if change.before}
+        self.own |= remaining - brought
+        self._originals.forget(earlier - (remaining & brought))
+        self._before |= {change.path: _unnamed(change.after) for change in logged}
+        self._before = {path: self._before[path] for path in self._active}
+        self._settled, self._hard_links = {}, None
+        self._notes.clear()
+        for key, node in (*self._before.items(), *self._originals.copied.items()):
+            self._notes.add(key, node)
+
+    def disown(self) -> None:
+        """Treat what the job has made so far like anybody's files, because a new step begins."""
+        self.own.clear()
+        for path in self._active:
+            if (found := _status(path)) and (node := self._before[path]) and is_file(node):
+                self._originals.add(found, node)
+                self._originals.keep_from_writing(path, found)
+
+    def covers(self, paths: list[str]) -> bool:
+        return False  # it sees what the command does, and nothing that deskhand does itself
+
+    def save(self) -> None:
+        self._notes.close()
+
+    def as_json(self) -> dict[str, Any]:
+        return {"tracked": self._name, "version": VERSION}
+
+    def _is_covered(self, path: str) -> bool:
+        inside = f"{path}/"
+        is_ours = inside.startswith(f"{self._home}/") or f"/{SHELF_PREFIX}" in path
+        return inside.startswith(self._roots) and not is_ours
+
+    def _prepare_for(self, call: FileCall, operation: Operation, path: str) -> bool:
+        """Note and keep all that the call may change. Returns False if it must not go on."""
+        found = self._touch(path)
+        if found is None:
+            if operation in (Operation.OPEN, Operation.CREATE):
+                self._touch_folder_of(path)
+            elif operation in (Operation.RENAME, Operation.LINK):  # its source may be a file with no name
+                return self._prepare_destination(call, None)
+            return True
+        if operation is Operation.CREATE:  # the name is taken, so it will fail
+            return True
+        if operation is Operation.LINK:
+            return self._prepare_destination(call, found)
+        if operation is Operation.SET_ATTRIBUTES:
+            self._touch_other_names(found)
+            return True
+        if operation is not Operation.SET_TIMES and not self.consent.to_change(
+            call, path, self._before[path]
+        ):
+            return False
+        if operation is Operation.RENAME:
+            self._touch_folder_of(path)
+            return self._prepare_destination(call, found)
+        if operation is Operation.DELETE:
+            self._touch_folder_of(path)
+            self.has_deleted |= is_file(self._before[path])
+            return self._originals.keep_from_removal(path, found, frees_space=True)
+        self._touch_other_names(found)
+        return self._originals.keep_from_writing(path, found)
+
+    def _prepare_destination(self, call: FileCall, source: os.stat_result | None) -> bool:
+        destination = call.destination
+        found = self._touch(destination)
+        self._touch_folder_of(destination)
+        if call.operation is Operation.LINK or (found and call.flags & RENAME_NOREPLACE):
+            return True
+        if found and not self.consent.to_change(call, destination, self._before[destination]):
+            return False
+        moves = [(call.path, destination, source)]
+        if call.flags & RENAME_EXCHANGE:
+            moves.append((destination, call.path, found))
+        elif found and not self._originals.keep_from_removal(destination, found, frees_space=False):
+            return False
+        moved = [
+            (path, target + path[len(folder) :])
+            for folder, target, status in moves
+            if status and stat.S_ISDIR(status.st_mode)
+            for path in _below(folder)
+        ]
+        for path, _ in moved:
+            self._touch(path)
+        for _, path in moved:
+            if path not in self._active:
+                self._note(path, None)
+        return True
+
+    def _touch(self, path: str) -> os.stat_result | None:
+        found = _status(path)
+        if path in self._active:
+            self._still_open.pop(path, None)
+        else:
+            self._note(path, found)
+        return found
+
+    def _touch_folder_of(self, path: str) -> None:
+        folder = path.rpartition("/")[0]
+        if folder not in self._active and self._is_covered(folder):
+            self._touch(folder)
+
+    def _note(self, path: str, found: os.stat_result | None) -> None:
+        node = describe(path, found, self._home) if found else None
+        is_known = path in self._before
+        # If someone else has changed it since the command did, theirs is the version to come back to.
+        if not is_known or (path in self._settled and _has_changed(self._settled[path], node)):
+            self._notes.add(path, node)
+            self._before[path] = node
+            if found and node and is_file(node) and node.identity not in self.own:
+                self._originals.add(found, node)
+        self._settled.pop(path, None)
+        self._active[path] = None
+
+    def _touch_other_names(self, found: os.stat_result) -> None:
+        """Note the other hard links of a file, which change with it."""
+        if found.st_nlink < 2 or not self._originals.at_risk(found):
+            return
+        if self._hard_links is None:
+            self._hard_links = {}
+            for path in (path for root in self._roots for path in _below(root[:-1])):
+                if (status := _status(path)) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+                    self._hard_links.setdefault((status.st_dev, status.st_ino), []).append(path)
+        for path in filter(self._is_covered, self._hard_links.get((found.st_dev, found.st_ino), ())):
+            self._touch(path)
+
+    def _settle(self, path: str, observe: Observer) -> None:
+        is_open = _may_be_open_for_writing(path)  # first, so that no write can follow the look
+        node, last_seen = observe(path), self._still_open.pop(path, None)
+        if last_seen and (node is None or node.inode != last_seen.inode):
+            node = last_seen  # someone else has replaced it, as an editor does
+        elif node and is_file(node) and (is_open or node.links > 1):
+            self._still_open[path] = node
+            return
+        self._settled[path] = node
+        del self._active[path]
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _look(observe: Observer, path: str) -> Node | None:
+    try:
+        return observe(path)
+    except PermissionError:  # the command has locked its folder. Logged as gone, the original is kept
+        return None
+
+
+def _below(folder: str) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        yield from (f"{parent}/{name}" for name in (*folders, *files))
+
+
+def _has_changed(earlier: Node | None, now: Node | None) -> bool:
+    return differs(earlier, now) and not (is_folder(earlier) and is_folder(now))
+
+
+def _unnamed(node: Node | None) -> Node | None:
+    """Return a file's node as a look at it would, without the name of its content."""
+    return node._replace(content="", version=0) if node and is_file(node) else node
+
+
+def _may_be_open_for_writing(path: str) -> bool:
+    """Ask for a read lease, which the kernel refuses while anyone has the file open or mapped to write."""
+    if (found := _status(path)) is None or not stat.S_ISREG(found.st_mode):
+        return False
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return True
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # the default signal would end deskhand
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
