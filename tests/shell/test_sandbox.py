@@ -165,7 +165,7 @@ def test_what_steers_git_or_deskhand_changes_only_with_approval(
         (repository / ".deskhand-policy.toml").write_text("")
     file, command = repository / target, f"echo '# changed' >> {target}"
     (repository / "change.sh").write_text(f"mv .git moved && cp -r moved .git; {command}")
-    assert "To ask, name" in notes(run(box, "bash change.sh"))
+    assert "only git may change a repository" in notes(run(box, "bash change.sh"))
     assert not file.exists() or "changed" not in file.read_text()
     with fails("DENIED", target):
         run(box, command)

@@ -123,7 +123,7 @@ class UsersConsent(Consent):
 
     def take_notes(self) -> list[str]:
         spared, failures, self._spared, self._failures = self._spared, self._failures, {}, set()
-        why = f" ({self.refusal.message}; {self.refusal.hint})" if self.refusal else ""
+        why = f". It was not approved; {self.refusal.hint}" if self.refusal else ""
         return [
             *(
                 f"the command was not permitted to change {wording.some(paths, self.call.workspace)}, "
@@ -147,8 +147,8 @@ class UsersConsent(Consent):
         gate = self.call.gate
         decision = gate.policy.decide(self.call.tool, intent, gate.mode)
         if decision.action != "allow":
-            message = f"a job cannot ask: {'; '.join(decision.reasons)}"
-            self.refusal = self.refusal or DeskhandError(Code.DENIED, message, "execute_command can")
+            hint = "a job cannot ask, but execute_command can"
+            self.refusal = self.refusal or DeskhandError(Code.DENIED, "; ".join(decision.reasons), hint)
         return decision.action == "allow"
 
     def _damage_to(self, storage: str, path: str) -> Intent:
