@@ -122,7 +122,7 @@ def measure_daily_work() -> None:
         venv.create(workspace / ".venv", with_pip=True, symlinks=True)
         pip = f".venv/bin/pip install -q --disable-pip-version-check {PIP_PACKAGES}"
         run(box, pip.replace("install", "download -d wheels"), network=True)
-        run(box, "npm install", network=True)
+        run(box, npm := "npm install --prefer-offline --no-audit", network=True)
         packages = next(workspace.glob(".venv/lib/*/site-packages"))
         shutil.copytree(packages, fresh := workspace.with_name("fresh"))
 
@@ -137,7 +137,7 @@ def measure_daily_work() -> None:
             shutil.rmtree(workspace / "toolz", ignore_errors=True)
             shutil.copytree(packages / "toolz", workspace / "toolz", ignore=shutil.ignore_patterns("*.pyc"))
 
-        compare("npm install", remove_npm_packages, lambda: run(box, "npm install --offline --no-audit"))
+        compare("npm install", remove_npm_packages, lambda: run(box, npm, network=True))
         compare("pip install", remove_pip_packages, lambda: run(box, f"{pip} --no-index -f wheels"))
         tests = "env -u PYTHONDONTWRITEBYTECODE .venv/bin/python -m pytest -q toolz"
         compare("a test run", check_out_toolz, lambda: run(box, tests))

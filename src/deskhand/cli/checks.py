@@ -12,6 +12,7 @@ from deskhand import config
 from deskhand.assemble import open_gate
 from deskhand.cli.setup import probe
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.gate.commands import tracking
 from deskhand.gate.commands.runner import Commands
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
@@ -129,6 +130,12 @@ def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
     raise DeskhandError(Code.UNSUPPORTED, f"{fault.message}, so {outcome}", fault.fix)
 
 
+def _undo(gate: Gate, _mcp_config: str | None) -> str:
+    if not gate.resource(Commands).sandbox_fault and tracking.is_available():
+        return "a command is paused before each change, so a file of any size is kept with no scan"
+    return "the workspace is scanned and copied around each command, as commands cannot be paused here"
+
+
 def _desktop(gate: Gate, _mcp_config: str | None) -> str:
     with gate.start("doctor") as run:
         return f"windows in view: {len(run.invoke('ui_list_windows', {})['windows'])}"
@@ -187,6 +194,7 @@ CHECKS = [
     Check("policy", _policy),
     Check("approvals", _approvals, needed=lambda _: False),
     Check("sandbox", _sandbox, needed=lambda _: False),
+    Check("undo", _undo),
     Check("desktop", _desktop, needed=lambda _: False),
     Check("model", _model, needed=lambda gate: bool(gate.config.model)),
     Check("other models", _other_models, needed=lambda _: False),

@@ -48,6 +48,7 @@ class Launch:
     prepare: Callable[[], None] | None = None  # runs in the thread that starts it, which does nothing else
     in_child: Callable[[], None] | None = None  # runs between fork and exec, so it may take no lock
     on_file_call: "Handler | None" = None  # is asked before each of its calls that can change a file
+    sets_up: bool = False  # it builds a sandbox first, and waits there until `Process.end_set_up`
 
 
 class Process:
@@ -63,7 +64,7 @@ class Process:
         if launch.on_file_call:
             from deskhand.shell.interception import listener
 
-            self._listener = listener.Listener(launch.on_file_call)
+            self._listener = listener.Listener(launch.on_file_call, is_setting_up=launch.sets_up)
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux ties a sandbox's life to the thread that started it, and a caller's thread may end first.
         threading.Thread(target=self._attend, args=(started, takes_input), daemon=True).start()
@@ -85,6 +86,11 @@ class Process:
     @property
     def input(self) -> IO[bytes] | None:
         return self._child.stdin
+
+    def end_set_up(self) -> None:
+        """Pass every further call that can change a file to the launch's handler."""
+        if self._listener:
+            self._listener.is_setting_up = False
 
     def wait(self, seconds: float, enough: Callable[[], bool | None] = lambda: False) -> bool:
         """Whether it ended in time. `enough` may end the wait sooner, by returning true or by raising."""

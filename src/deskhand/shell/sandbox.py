@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -312,14 +313,18 @@ def _hold(folder: Path, until: ExitStack) -> None:
 
 def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input: bool) -> Process:
     """Returns once the sandbox stands, so that its failure is not taken for the command's."""
-    reading, writing = os.pipe()
-    announce = [launch.argv[0], "--norc", "-pc", f'echo >&{writing}; exec "$@" {writing}>&-', "bash"]
-    files = [*launch.files, open(writing, "wb")]  # noqa: SIM115
-    launch = replace(launch, argv=[*bwrap, "--", *announce, *launch.argv], files=files, contained=True)
-    with open(reading, "rb", buffering=0) as ready:
+    ours, theirs = socket.socketpair()
+    number = theirs.detach()
+    script = f'echo >&{number}; read -u {number} && exec "$@" {number}>&-'
+    argv = [*bwrap, "--", launch.argv[0], "--norc", "-pc", script, "bash", *launch.argv]
+    files = [*launch.files, open(number, "wb")]  # noqa: SIM115
+    launch = replace(launch, argv=argv, files=files, contained=True, sets_up=True)
+    with ours:
         process = Process(launch, max_lines, takes_input=takes_input)
         try:
-            if ready.read(1):
+            if ours.recv(1):
+                process.end_set_up()
+                ours.sendall(b"\n")
                 return process
             process.wait(5)
         except KeyboardInterrupt:

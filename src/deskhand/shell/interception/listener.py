@@ -78,7 +78,8 @@ def is_available() -> bool:
 class Listener:
     """Serves one command from a thread of its own. Once it is closed, or dead, the paused calls fail."""
 
-    def __init__(self, handler: Handler) -> None:
+    def __init__(self, handler: Handler, *, is_setting_up: bool) -> None:
+        self.is_setting_up = is_setting_up  # while it is, the calls are the sandbox's own and go straight on
         self._handler = handler
         self._reader = CallReader()
         self._descriptor = -1
@@ -139,14 +140,22 @@ class Listener:
         except (FileNotFoundError, InterruptedError):  # a signal has ended the call meanwhile
             return
         identifier, thread, number, architecture, *arguments = _NOTIFICATION.unpack(notification)
+        if self.is_setting_up:
+            self._send(identifier, 0)
+            return
         self._handling_since = started = time.monotonic()
         refusal = self._judge(thread, number, architecture, arguments)
         self._handling_since = None
         if (seconds := time.monotonic() - started) > _LONG_PAUSE_SECONDS:
             self._handled_seconds += seconds
-        with suppress(FileNotFoundError):
-            response = _RESPONSE.pack(identifier, 0, -refusal, 0 if refusal else _CONTINUE)
+        self._send(identifier, refusal)
+
+    def _send(self, identifier: int, refusal: int) -> None:
+        response = _RESPONSE.pack(identifier, 0, -refusal, 0 if refusal else _CONTINUE)
+        try:
             fcntl.ioctl(self._descriptor, _SEND, response)
+        except FileNotFoundError:  # its process has been killed
+            return
 
     def _judge(self, thread: int, number: int, architecture: int, arguments: list[int]) -> int:
         try:

@@ -160,7 +160,7 @@ class Originals:
                     if node is after or node.identity not in wanted:
                         wanted[node.identity] = (is_ordinary, node.size, path, node, node is after)
         room = min(_MAX_READ_BYTES, self._store.room_for_small_copies()) if wanted else 0
-        sources = {}
+        sources: dict[str, tuple[str, int]] = {}
         for is_ordinary, size, path, node, is_live in sorted(wanted.values(), key=lambda it: it[:3]):
             if is_ordinary and (size > room or len(sources) >= _MAX_READ_FILES):
                 break
