@@ -106,7 +106,7 @@ def danger(program: str, args: Sequence[str]) -> str | None:
     ):
         return f"{program} is aimed at all of {wide}"
     if name == "rm" and any(posixpath.basename(target) == ".git" for target in targets):
-        return "it deletes a git history, which undo does not cover"
+        return "it deletes a git history"
     return None
 
 
