@@ -51,3 +51,17 @@ def test_a_guarded_file_that_a_job_makes_is_set_aside(repository, target, is_rea
             shell(f"until ls {target}*; do sleep 0.02; done", repository)
     assert not (repository / target).exists()
     assert list(repository.glob(f"{target}.blocked-*"))
+
+
+def test_a_git_folder_under_another_name_is_no_way_around(box, workspace):
+    (workspace / "make.sh").write_text(f"git init -q; {PLANT} mv .git plain; echo gitdir: plain > .git")
+    run(box, "bash make.sh")
+    shell("git status && git commit -q --allow-empty -m a", workspace)
+    assert not (workspace / "ran").exists()
+
+
+def test_what_the_user_makes_while_a_job_runs_stays(workspace):
+    with deskhand.Toolbox(workspace) as box:
+        box.invoke("start_job", {"command": "touch config; echo ready; read _", "wait_ms": 60_000})
+        shell(f"touch .deskhand-policy.toml; git init -q inner; cd inner; {PLANT}", workspace)
+    assert not list(workspace.rglob("*.blocked-*"))

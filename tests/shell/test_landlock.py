@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import deskhand
+from deskhand.gate.commands import tracking
 from deskhand.shell import landlock
 from tests.errors import fails
 from tests.shell.calls import connects, notes, run, shell, write_rules
@@ -128,3 +129,19 @@ def test_with_no_landlock_either_commands_ask(box, trusting_box, monkeypatch):
     with fails("DENIED", "no sandbox"):
         run(box, "echo hi")
     assert run(trusting_box, "echo hi")["output"] == "hi\n"
+
+
+def test_permissions_and_times_change_only_in_the_workspace(allowed, box, workspace, user_home):
+    (diary := user_home / "diary").write_text(SECRET)
+    (workspace / "link").symlink_to(diary)
+    before = diary.stat()
+    run(box, "touch own; chmod 600 own ~/diary link; touch -c -d 2001-01-01 own ~/diary link")
+    assert (diary.stat().st_mode, diary.stat().st_mtime_ns) == (before.st_mode, before.st_mtime_ns)
+    assert (workspace / "own").stat().st_mode & 0o777 == 0o600
+    assert (workspace / "own").stat().st_mtime < 1_000_000_000
+
+
+def test_where_commands_cannot_be_paused_one_that_may_write_asks(box, monkeypatch):
+    monkeypatch.setattr(tracking, "is_available", lambda: False)
+    with fails("DENIED", "permissions and times"):
+        run(box, "touch a")

@@ -42,8 +42,11 @@ def describe() -> str:
     )
 
 
-def gaps(confinement: Confinement, show: Callable[[Path], str]) -> tuple[str, ...]:
-    """List what the confinement calls for and Landlock cannot do, as reasons to ask."""
+def gaps(confinement: Confinement, show: Callable[[Path], str], *, is_paused: bool) -> tuple[str, ...]:
+    """List what the confinement calls for and Landlock cannot do, as reasons to ask.
+
+    `is_paused` says that deskhand sees the command's calls, and can refuse those that Landlock ignores.
+    """
     writable = _writable(confinement)
     guarded = {path for path in confinement.read_only if within(path, writable)}
     hidden = {path for path in _hidden(confinement) if within(path, writable) or ".git" in path.parts}
@@ -54,7 +57,15 @@ def gaps(confinement: Confinement, show: Callable[[Path], str]) -> tuple[str, ..
         found.append(f"keep it from changing {_some(map(show, guarded - hidden))}")
     if writable and landlock.abi() < landlock.ABI_WITH_SCOPES:
         found.append("keep it from ending your other programs")
+    if writable and not is_paused:
+        found.append("keep it from changing the permissions and times of your other files")
     return tuple(f"{concerns.SANDBOX_CANNOT} {gap} (see `deskhand doctor`)" for gap in found)
+
+
+def changeable(confinement: Confinement) -> set[Path]:
+    """The folders that the command may write, but for its temporary one."""
+    shared = {_SHARED_MEMORY} if _may_share_memory(confinement) else set()
+    return _writable(confinement) | shared | {cache.own for cache in confinement.caches}
 
 
 def confine(launch: Launch, confinement: Confinement, scratch: Path) -> Launch:
@@ -113,9 +124,13 @@ def _allow_files(ruleset: Ruleset, confinement: Confinement) -> None:
     for device in _DEVICES:
         ruleset.allow(device, Right.READ_FILE | Right.WRITE_FILE | Right.TRUNCATE)
     # Python's locks live here. With no right to list it, a command finds only the names that it made.
-    kept = (*homes(), *confinement.writable, *confinement.emptied)
-    if not any(within(path, [_SHARED_MEMORY]) for path in kept):
+    if _may_share_memory(confinement):
         ruleset.allow(str(_SHARED_MEMORY), Right.READ_FILE | Right.WRITE)
+
+
+def _may_share_memory(confinement: Confinement) -> bool:
+    kept = (*homes(), *confinement.writable, *confinement.emptied)
+    return not any(within(path, [_SHARED_MEMORY]) for path in kept)
 
 
 def _redirect_settings(

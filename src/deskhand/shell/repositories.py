@@ -34,6 +34,13 @@ def storage(tree: Path) -> Path | None:
     return folder if setting and os.path.realpath(folder / setting[1]) == str(tree) else None
 
 
+def git_folder(tree: Path) -> Path:
+    """The folder that git takes for a work tree's own, wherever its `.git` points."""
+    return Path(
+        os.path.realpath(tree / (_first_lines(tree / ".git").removeprefix("gitdir:").strip() or ".git"))
+    )
+
+
 def git_folders(folder: Path) -> Iterator[Path]:
     """A git folder, and those of its worktrees and submodules."""
     yield folder

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from deskhand.gate.call import Call
+from deskhand.gate.commands import tracking
 from deskhand.gate.commands.controls import NewControls
 from deskhand.gate.commands.visibility import Visibility
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.hiding import Hiding
-from deskhand.gate.secrets.index import SecretIndex
+from deskhand.gate.secrets.index import Found, SecretIndex
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import blocked, programs, repositories
 from deskhand.shell.parse import Part, parts
@@ -62,11 +63,12 @@ class Plan:
         self._uses_landlock = sandbox.uses_landlock
         index, git = call.gate.resource(SecretIndex), trusted_program("git", self._roots)
         self.controls = NewControls(
-            self._changing, lambda: index.look(self._roots, start_watching=False).repositories, git
+            self._changing, lambda: self._git_folders(index.look(self._roots, start_watching=False)), git
         )
         self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
         self.visibility.show_users_files(self._roots, sandbox)
         found = index.look([*self._roots, *sorted(self.confinement.borrowed)])
+        self.controls.know(self._git_folders(found))
         self._guard_controls(found.repositories)
         self.visibility.show_toolchains(self._roots)
         found = replace(found, suspects=found.suspects | self.visibility.suspects())
@@ -89,7 +91,9 @@ class Plan:
             return ()
         from deskhand.shell import landlock_sandbox
 
-        return landlock_sandbox.gaps(self.confinement, self._call.workspace.show)
+        return landlock_sandbox.gaps(
+            self.confinement, self._call.workspace.show, is_paused=tracking.is_available()
+        )
 
     def explain(self, output: str) -> list[str]:
         """Say what the sandbox kept from the command, going by some of its output, and how to allow it."""
@@ -97,10 +101,24 @@ class Plan:
         network, landlock = self.confinement.network, self._uses_landlock
         return unseen + blocked.explain(output, network=network, landlock=landlock, explained=bool(unseen))
 
+    def changeable(self, temporary: Path) -> set[Path] | None:
+        """Under Landlock, the folders where the command may change permissions and times. Otherwise None."""
+        if not self._uses_landlock:
+            return None
+        from deskhand.shell import landlock_sandbox
+
+        return {temporary.resolve(), *landlock_sandbox.changeable(self.confinement)}
+
+    def _git_folders(self, found: Found) -> list[Path]:
+        """The git folders that the command can write, with those of worktrees and submodules."""
+        own = repositories.enclosing(self._roots[0])
+        storage = repositories.storage(own) if own else None
+        tops = {*map(repositories.git_folder, found.repositories), *found.bare_repositories}
+        tops = {top for top in tops if _within(top, self._roots)} | ({storage} if storage else set())
+        return sorted({folder for top in tops for folder in repositories.git_folders(top)})
+
     def _guard_controls(self, trees: set[Path]) -> None:
         root = self._call.workspace.root
-        for known in filter(None, map(repositories.storage, trees)):
-            self.controls.know(repositories.git_folders(known))
         trees = {tree for tree in trees if sensitive.BUILD_FOLDERS.isdisjoint(self._inner(tree))}
         if (own := repositories.enclosing(root)) and (own == root or not is_too_wide(own)):
             trees.add(own)
@@ -112,7 +130,6 @@ class Plan:
             if tree == own and (tree / ".git").is_file():
                 controls.add(tree / ".git")
             folders = list(repositories.git_folders(storage))
-            self.controls.know(folders)
             inside = {folder / name for folder in folders for name in repositories.CONTROL_FILES}
             controls |= inside
             self.confinement.view.paths.update(repositories.worktree_links(storage))

@@ -12,11 +12,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.shell import repositories
 from deskhand.shell.process import Process
 from deskhand.shell.view import within
 
 _JOB_CHECK_SECONDS = 1
+_CONTROL_NAMES = frozenset({*repositories.CONTROL_FILES, ".git", "HEAD", WORKSPACE_POLICY})
+_INNER_GIT_FOLDER = re.compile(r"/\.git/(modules|worktrees)(/|$)")
 # What `git init`, `git clone` and daily work put in a config. None of it names a program.
 _HARMLESS_SETTING = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|safecrlf|eol"
@@ -30,17 +33,18 @@ _HARMLESS_SETTING = re.compile(
 
 
 class NewControls:
-    """Watches for one command. `find_trees` lists the work trees in its folders as they are now."""
+    """Watches for one command. `find_folders` lists the git folders in its folders as they are now."""
 
     def __init__(
-        self, approved: set[Path], find_trees: Callable[[], Iterable[Path]], git: str | None
+        self, approved: set[Path], find_folders: Callable[[], Iterable[Path]], git: str | None
     ) -> None:
         self.absent: set[Path] = set()  # control files that did not exist when the command began
         self.before_rename: Callable[[Path, Path], None] = lambda _path, _aside: None  # tells undo
         self._approved = approved
-        self._find_trees = find_trees
+        self._find_folders = find_folders
         self._git = git
         self._known: dict[tuple[int, int], Path] = {}  # git folders by their inode, as a command may move one
+        self._reported: set[str] | None = None  # None where the command's calls cannot be seen
         self._notes: list[str] = []
         self._lock = threading.Lock()
         self._is_over = False
@@ -50,6 +54,24 @@ class NewControls:
         for folder in git_folders:
             with suppress(OSError):
                 self._known[_identity(folder)] = folder
+
+    def expect_reports(self) -> None:
+        """Take only what is reported for the command's work. The rest is the user's, and stays."""
+        self._reported = set()
+
+    def report(self, path: str) -> None:
+        """Hear that the command is about to make or change a file."""
+        folder, _, name = path.rpartition("/")
+        if self._reported is not None and (name in _CONTROL_NAMES or folder.endswith("/hooks")):
+            self._reported.add(folder if folder.endswith("/hooks") else path)
+
+    def report_move(self, source: str, destination: str) -> None:
+        if self._reported is None:
+            return
+        if any(path.startswith(f"{source}/") for path in self._reported) or (
+            _INNER_GIT_FOLDER.search(destination) and os.path.isdir(source)
+        ):
+            self._reported.add(destination)
 
     def follow(self, job: Process) -> None:
         """Keep checking while a job runs, and once more when it has ended."""
@@ -73,18 +95,25 @@ class NewControls:
             if self._is_over:  # what appears later is not the command's
                 return
             self._is_over = is_over
-            for path in sorted(self.absent):
+            if self._reported is not None and not self._reported:
+                return
+            for path in filter(self._is_the_commands, sorted(self.absent)):
                 self._rename(path)
             # Not sooner, as a test suite may be using a repository that it has made.
             for folder in self._new_git_folders() if is_over else ():
                 self._disarm(folder)
 
+    def _is_the_commands(self, path: Path) -> bool:
+        if self._reported is None:
+            return True
+        reported = list(map(Path, self._reported.copy()))
+        return within(path, reported) or any(within(it, [path]) for it in reported)
+
     def _new_git_folders(self) -> Iterator[Path]:
-        for storage in filter(None, map(repositories.storage, self._find_trees())):
-            for folder in repositories.git_folders(storage):
-                with suppress(OSError):
-                    if _identity(folder) not in self._known:
-                        yield folder
+        for folder in self._find_folders():
+            with suppress(OSError):
+                if _identity(folder) not in self._known and self._is_the_commands(folder):
+                    yield folder
 
     def _disarm(self, folder: Path) -> None:
         hooks = folder / "hooks"

@@ -26,6 +26,7 @@ from deskhand.shell.process import Launch, Process
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
+    from deskhand.shell.interception.listener import Handler
 
 # A file or socket that was to be covered may vanish just before the sandbox is built.
 _SET_UP_TRIES = 3
@@ -176,12 +177,21 @@ class Commands:
     def _gaps(self, call: Call, command: Command) -> tuple[str, ...]:
         return self._plan(call, command).gaps() if command.sandboxed and self.sandbox.uses_landlock else ()
 
+    def _handler(self, plan: Plan, tracked: Tracking) -> "Handler | None":
+        changeable = plan.changeable(self.sandbox.temporary_folder)
+        if tracked.handler is None and (changeable is None or not tracking.is_available()):
+            return None
+        from deskhand.gate.commands.guard import Guard
+
+        return Guard(tracked.handler, plan.controls, changeable)
+
     def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
         plan = self._plan(call, command)
         if (gaps := plan.gaps()) and not call.approved:  # a secret may have come since the policy looked
             call.authorize(Intent(command=command.text, concerns=gaps))
         with Tracking.starting(call, command.text, plan.confinement.writable, is_job=is_job) as tracked:
-            launch = replace(launch, argv=plan.secrets.wrap(launch.argv), on_file_call=tracked.handler)
+            handler = self._handler(plan, tracked)
+            launch = replace(launch, argv=plan.secrets.wrap(launch.argv), on_file_call=handler)
             process = self.sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
         tracked.close_after(process)
         plan.controls.before_rename = tracked.before_rename
