@@ -52,11 +52,24 @@ def test_every_way_to_overwrite_conflicts_and_adding_does_not(box, file):
     box.invoke(*shell("echo more >> a.csv; echo b > b; grep first a.csv"))
     box.invoke("search_files", {"pattern": "first"})
     commands = ["echo x > a.csv", "cp b a.csv", "mv b ./a.csv", "echo x | tee a.csv"]
-    edit = ("edit_file", READ | {"old": "first", "new": "x"})
-    for overwriting in [("write_file", OVERWRITE), edit, *map(shell, commands)]:
+    for overwriting in [("write_file", OVERWRITE), *map(shell, commands)]:
         with fails("CONFLICT", "has changed"):
             box.invoke(*overwriting)
     assert file.read_text() == "n\nfirst\nuser\nadded\nmore\n"
+
+
+@pytest.mark.parametrize(
+    "editing",
+    [("edit_file", READ | {"old": "n\n", "new": "name\n"}), ("convert_encoding", READ | {"to": "utf-8-sig"})],
+)
+def test_an_edit_keeps_a_change_that_it_has_not_seen_and_does_not_count_as_reading(box, file, editing):
+    box.invoke("read_file", READ)
+    save(file)
+    box.invoke(*editing)
+    assert file.read_bytes().endswith(b"first\nuser\n")
+    assert not file.read_bytes().startswith(b"n\n")
+    with fails("CONFLICT", "has changed"):
+        box.invoke("write_file", OVERWRITE)
 
 
 def test_the_sessions_own_changes_are_no_conflict(box, file):

@@ -79,7 +79,7 @@ class Reads:
 
     def require_current(self, call: "Call", intent: Intent) -> None:
         """Raise CONFLICT if the call would overwrite a change that this session has not seen."""
-        if not self._known or intent.effect == Effect.READ or intent.appends:
+        if not self._known or intent.effect == Effect.READ or intent.appends or intent.edits:
             return
         if changed := [path for path in _overwritten(call, intent) if self._is_stale(call, path)]:
             name = call.workspace.show(changed[0])
@@ -92,6 +92,8 @@ class Reads:
         """Note what the call in the body reads and writes."""
         # Taken beforehand, so that a save in the middle of a read counts as not seen.
         versions = {path: Version.of(path) for path in self._shown(call, intent)}
+        # An edit keeps somebody else's change, but does not show it.
+        unseen = {use.path for use in intent.uses if intent.edits and self._is_stale(call, use.path)}
         if intent.effect != Effect.READ:
             self._runs.add(call.run.id)
         try:
@@ -101,7 +103,7 @@ class Reads:
                 self._note(call, versions)
             raise
         if intent.effect == Effect.WRITE and not intent.appends:
-            versions |= self._written(call, intent)
+            versions |= {path: it for path, it in self._written(call, intent).items() if path not in unseen}
         self._note(call, versions)
 
     def note_excerpts(self, call: "Call", paths: Iterable[Path]) -> None:

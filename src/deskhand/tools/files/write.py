@@ -99,6 +99,7 @@ def _edit_intent(call: Call, path: Path, old: str, new: str, encoding: str | Non
     # An edit reads too: its errors quote the file.
     return Intent(
         paths=(PathUse(path, Access.WRITE), PathUse(path, Access.READ)),
+        edits=True,
         preview=lambda: _diff(call, path, editing.edited(path, old, new, encoding)),
     )
 
@@ -128,7 +129,7 @@ def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> In
         start = "\n".join(revision.after[:1000].splitlines()[:10])
         return f"{call.workspace.show(path)}: {was} -> {revision.encoding}. It begins:\n{start}"
 
-    return Intent(preview=preview)
+    return Intent(edits=True, preview=preview)
 
 
 @tool(effect=Effect.WRITE, intent=_convert_intent)
