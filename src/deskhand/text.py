@@ -14,6 +14,7 @@ _GUESSED = (
     *(f"cp{page}" for page in (850, 874, *range(1250, 1259))),
     *("koi8-r", "koi8-u", "mac-roman"),
 )
+DAMAGED = "\ufffd"
 _FOREIGN_WORD = re.compile(r"\w{0,12}[^\x00-\x7f]{1,12}\w{0,12}", re.A)
 
 
@@ -22,6 +23,7 @@ class Decoded:
     text: str  # with the file's own line ends, and no byte-order mark
     encoding: str  # a codec that writes no mark of its own
     bom: bytes
+    is_damaged: bool = False  # it is UTF-8 but for a few bytes, which `text` shows as U+FFFD
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
@@ -30,20 +32,25 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 def read(data: bytes, encoding: str | None = None, name: str = "the file", *, whole: bool = True) -> Decoded:
     """`data` in the given encoding, or the detected one. Unless `whole`, it may end in mid-character."""
-    used = codec(encoding or _detect(data), data)
+    used = codec(encoding or guess_encoding(data), data)
+    is_damaged = (not encoding or used == "utf-8") and _is_damaged_utf8(data, used, whole)
+    used, errors = ("utf-8", "replace") if is_damaged else (used, "strict")
     try:
-        text = codecs.getincrementaldecoder(used)().decode(data, final=whole)
+        text = codecs.getincrementaldecoder(used)(errors).decode(data, final=whole)
     except UnicodeError as error:
         raise undecodable(name, used) if encoding or b"\0" not in data else _binary(name) from error
     if not encoding and "\0" in text[:8000]:
         raise _binary(name)
     if text.startswith("\ufeff"):
-        return Decoded(text[1:], used, "\ufeff".encode(used))
-    return Decoded(text, used, b"")
+        return Decoded(text[1:], used, "\ufeff".encode(used), is_damaged)
+    return Decoded(text, used, b"", is_damaged)
 
 
 def doubts(text: str, guessed: str) -> list[str]:
     """A note to judge a guess by. Unicode is known for sure; the older encodings look much alike."""
+    if guessed == "utf-8" and (at := text.find(DAMAGED)) >= 0:
+        place = " ".join(text[max(at - 20, 0) : at + 20].split())
+        return [f"{DAMAGED} stands for a character that is damaged in the file, as in: {place}"]
     found = () if guessed.startswith("utf") else islice(_FOREIGN_WORD.finditer(text[:200_000]), 50)
     words = ", ".join(list(dict.fromkeys(word[0] for word in found))[:5])
     return [f"{guessed} is a guess; if these look wrong, pass `encoding`: {words}"] if words else []
@@ -89,7 +96,22 @@ def _binary(name: str) -> DeskhandError:
     return DeskhandError(Code.UNREADABLE, f"{name} is binary, not text", hint)
 
 
-def _detect(data: bytes) -> str:
+def _is_damaged_utf8(data: bytes, guessed: str, whole: bool) -> bool:
+    """Tell whether bytes are UTF-8 with a few faults. chardet rules UTF-8 out at the first one."""
+    if guessed.startswith(("utf-16", "utf-32")) or data.isascii():
+        return False
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    text = decoder.decode(data, final=whole)
+    valid = len(text.encode())
+    stray = len(data) - len(decoder.getstate()[0]) - valid
+    multibyte = valid - len(text.encode("ascii", "ignore"))
+    # Other scripts' bytes form a UTF-8 sequence by chance far more often than a few accented letters do.
+    is_latin = valid > 2 * multibyte and (guessed == "utf-8" or is_single_byte(guessed))
+    odds = 2 if is_latin else 8
+    return 0 < stray * odds <= multibyte
+
+
+def guess_encoding(data: bytes) -> str:
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=_GUESSED)[

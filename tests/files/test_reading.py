@@ -134,3 +134,24 @@ def test_a_path_that_cannot_be_a_files_is_refused(box, workspace, path, saying):
     with fails("INVALID_ARGS", saying):
         box.invoke("write_file", {"path": path, "content": ""})
     assert not list(workspace.iterdir())
+
+
+@pytest.mark.parametrize("word", ["Müller", "北京市朝阳区", "Здравствуйте"])
+@pytest.mark.parametrize(("mark", "fault"), [(b"", b"\xe9"), (b"\xef\xbb\xbf", b"\xe5\x8c")])
+def test_utf8_with_a_damaged_byte_is_read_searched_and_edited_as_utf8(box, workspace, word, mark, fault):
+    def saved(last):
+        return mark + f"name\n{word}\nCaf".encode() + fault + f"\n{last}\n".encode()
+
+    (file := workspace / "a.csv").write_bytes(saved("Ann"))
+    data = box.invoke("read_file", {"path": "a.csv"})
+    assert (data["text"], data["encoding"]) == (f"name\n{word}\nCaf\ufffd\nAnn\n", "utf-8")
+    assert "damaged" in data["notes"][0]
+    assert box.invoke("read_table", {"path": "a.csv"})["rows"][0] == [word]
+    assert [it["line"] for it in box.invoke("search_files", {"pattern": word})["matches"]] == [2]
+    with fails("INVALID_ARGS", "line 3"):
+        box.invoke("convert_encoding", {"path": "a.csv", "to": "utf-16"})
+    box.invoke("edit_file", {"path": "a.csv", "old": "Ann", "new": "Zoë"})
+    box.invoke("write_file", {"path": "a.csv", "content": "Bob\n", "mode": "append"})
+    assert file.read_bytes() == saved("Zoë\nBob")
+    box.invoke("edit_file", {"path": "a.csv", "old": "Caf\ufffd", "new": "Café"})
+    assert file.read_bytes() == mark + f"name\n{word}\nCafé\nZoë\nBob\n".encode()

@@ -226,10 +226,8 @@ def test_a_conversion_that_would_lose_a_character_is_refused(box, file, characte
     assert file.read_bytes() == f"one\ntwo {character}".encode()
 
 
-@pytest.mark.parametrize(
-    "data", ["id,name\n1,Zoë\n".encode("cp1252"), "Müller,Köln\n".encode() * 20 + b"Ren\xe9\n"]
-)
-def test_a_file_is_not_converted_from_a_guessed_code_page(box, workspace, data):
+def test_a_file_is_not_converted_from_a_guessed_code_page(box, workspace):
+    data = "id,name\n1,Zoë\n".encode("cp1252")
     (workspace / "a.csv").write_bytes(data)
     with fails("INVALID_ARGS", "is a guess"):
         box.invoke("convert_encoding", {"path": "a.csv"})

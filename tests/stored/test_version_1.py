@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import openpyxl
 import pytest
 
 from deskhand import config, keys
@@ -136,3 +137,17 @@ def test_the_ledger_knows_the_rows_that_the_flow_entered(command, workspace):
         table.write("South,9\n")
     succeed(command, "flow", "run", "orders", "--data", "flow/orders.csv")
     assert (workspace / "flow/entered.log").read_text() == "Acme 5\nNorth 7\nSouth 9\n"
+
+
+def test_the_ledger_knows_rows_that_are_read_otherwise_now(command, workspace):
+    """Version 1 read these rows as it read the flow's own table: Acme 5 and North 7."""
+    header = (workspace / "flow/orders.csv").read_text().splitlines()[0].split(",")
+    book = openpyxl.Workbook()
+    for row in (header, ["Acme", 5], ["North", 7], ["South", 9]):
+        book.active.append(row)
+    for cell in book.active["B"]:
+        cell.number_format = '"INV-"0000'
+    book.save(workspace / "flow/orders.xlsx")
+    for _ in range(2):
+        succeed(command, "flow", "run", "orders", "--data", "flow/orders.xlsx")
+    assert (workspace / "flow/entered.log").read_text() == "Acme 5\nNorth 7\nSouth INV-0009\n"

@@ -173,3 +173,26 @@ def test_any_cells_come_back_as_they_were_written(rows, separator):
     rows = [[cell if cell.strip() else "" for cell in row] for row in rows]
     read = parse_table(saved([COLUMNS, *rows], delimiter=separator).encode(), "t.csv", encoding="utf-8")
     assert (read.columns, read.rows) == (COLUMNS, rows)
+
+
+@pytest.mark.parametrize(
+    ("row", "is_units"),
+    [
+        (",kg,€", True),
+        ("Unit,kg,EUR/kg", True),
+        ("(text),Stck,Fr.", True),
+        ("Nut,TBD,TBD", False),
+        ("Nut,,", False),
+    ],
+)
+def test_a_job_takes_no_row_of_units(box, workspace, row, is_units):
+    (workspace / "t.csv").write_text(f"item,weight,price\n{row}\nBolt,4,1.50\n", "utf-8")
+    (workspace / "f.yaml").write_text(
+        "version: 1\nsteps:\n  - write_file: {path: out.txt, content: '{{ item }}', mode: append}\n"
+    )
+    args = {"flow": "f.yaml", "data": "t.csv", "limit": 1}
+    if is_units:
+        with fails("INVALID_ARGS", "units"):
+            box.invoke("run_flow", args)
+    else:
+        assert box.invoke("run_flow", args)["saved"] == 1

@@ -8,7 +8,7 @@ import hashlib
 import json
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -113,7 +113,8 @@ def digest(text: str) -> str:
 class Ledger:
     """What is known of one table's rows at one target. Rows are numbered from 1.
 
-    `cells` has each label's cells, spelled by `Column.identities`, and `rows` is the table as it was read.
+    `cells` has each label's cells, spelled by `Column.identities`. `version_1_keys` gives the rows' numbers
+    by their keys in a ledger of version 1, and is called only if there is such a job.
     With `dry_run`, changes are kept in memory only.
     """
 
@@ -123,12 +124,13 @@ class Ledger:
         run: str,
         target: Target,
         cells: Mapping[str, Sequence[str]],
-        rows: Sequence[Mapping[str, str]],
+        version_1_keys: Callable[[], Mapping[str, int]],
         *,
         dry_run: bool = False,
     ) -> None:
         state.require(SCHEMA)
-        self._state, self._run, self._target, self._rows, self._dry_run = state, run, target, rows, dry_run
+        self._state, self._run, self._target, self._dry_run = state, run, target, dry_run
+        self._read_version_1_keys = version_1_keys
         self._digests = {label: [*map(digest, cells[label])] for label in sorted(cells)}
         self._constants = digest(json.dumps(sorted(target.constants.items())))
         self._names = {(target.form, target.document, target.place)}
@@ -289,15 +291,7 @@ class Ledger:
 
     @cached_property
     def _version_1_keys(self) -> dict[tuple[str, ...], list[int]]:
-        """Index the rows as version 1 did: by all their cells, and their count among equal rows."""
-        seen: Counter[str] = Counter()
-        index: dict[tuple[str, ...], list[int]] = {}
-        for number, row in enumerate(self._rows, 1):
-            cells = sorted((column.casefold(), cell.strip()) for column, cell in row.items() if cell.strip())
-            key = hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32]
-            seen[key] += 1
-            index[(f"{key}-{seen[key]}",)] = [number]
-        return index
+        return {(key,): [number] for key, number in self._read_version_1_keys().items()}
 
     def _upgrade(self, job: _Job, pairs: Mapping[int, Entry]) -> None:
         """Rewrite a job of version 1, which takes the table that its digests were made from."""

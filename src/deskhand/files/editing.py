@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,10 @@ def converted(path: Path, target: str, source: str | None) -> tuple[Revision, st
     """The file in another encoding, and the encoding that it had."""
     _, was = _load(path, source)
     encoding = text.codec(target)
+    if was.is_damaged:
+        line = _line_at(was.text, was.text.index(text.DAMAGED))
+        message = f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost"
+        raise DeskhandError(Code.INVALID_ARGS, message, f"replace the {text.DAMAGED} with edit_file first")
     if not source and text.is_single_byte(was.encoding):
         message = ". ".join([f"{path.name} was not converted", *text.doubts(was.text, was.encoding)])
         hint = f'if the words are right, pass encoding="{was.encoding}"; else pass the true one'
@@ -89,13 +94,25 @@ def _spliced(path: Path, data: bytes, was: text.Decoded, start: int, end: int, n
         new = new.removeprefix("\ufeff")
     after = was.text[:start] + new + was.text[end:]
     # The old bytes are kept, not encoded afresh: some encodings have two spellings of one character.
-    head = len(was.bom) + len(was.text[:start].encode(was.encoding, "replace"))
-    tail = len(data) - len(was.text[end:].encode(was.encoding, "replace"))
+    if was.is_damaged:
+        head, tail = (_byte_offset(data, place + bool(was.bom)) for place in (start, end))
+    else:
+        head = len(was.bom) + len(was.text[:start].encode(was.encoding, "replace"))
+        tail = len(data) - len(was.text[end:].encode(was.encoding, "replace"))
     result = data[:head] + text.encode(new, was.encoding) + data[tail:]
     if result[len(was.bom) :].decode(was.encoding, "replace") != after:
         message = f"{path.name} is in {was.encoding}, in which this change would not read back the same"
         raise DeskhandError(Code.UNSUPPORTED, message, "convert_encoding to utf-8 first")
     return Revision(was.text, after, result, was.encoding, _line_at(was.text, start))
+
+
+def _byte_offset(data: bytes, characters: int) -> int:
+    """Count the bytes behind the first characters of damaged UTF-8. One U+FFFD stands for up to three."""
+
+    def characters_in(size: int) -> int:
+        return len(data[:size].decode(errors="replace"))
+
+    return bisect_right(range(len(data) + 1), characters, key=characters_in) - 1
 
 
 def _only_match(content: str, old: str, name: str) -> tuple[int, int]:

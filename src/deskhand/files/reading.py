@@ -55,6 +55,7 @@ def open_text(path: Path, encoding: str | None, errors: str = "strict") -> tuple
         return io.StringIO(start.text, newline=""), start.encoding
     file = open_regular(path)
     file.seek(len(start.bom))
+    errors = "replace" if start.is_damaged else errors
     return io.TextIOWrapper(file, start.encoding, errors, newline=""), start.encoding
 
 

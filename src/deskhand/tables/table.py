@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.text import DAMAGED
 
 MAX_BYTES = 100 * 2**20
 MAX_CELLS = 10_000_000
@@ -16,6 +17,11 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _AMOUNT = re.compile(r"[-+(]?([A-Z]{3}|[$€£¥￥])?\s?-?\d[\d.,'\s]*([A-Z]{3}|[$€£¥￥%元])?\)?")
 _TOTAL_WORD = r"(grand |sub-?)?totals?|(gesamt|zwischen)?summe|sum|gesamt|totale|合计|总计|小计|合計|小計"
 _TOTAL = re.compile(rf"(({_TOTAL_WORD})( ?[(（].*[)）]| for .+)?|.+ ((sub-?)?total|汇总))\s*[:：]?", re.I)
+_UNIT_WORD = (
+    r"[kcmµμ]?(g|m[23²³]?|l|s|wh?|v|pa|hz)|t|h|min|hours?|days?|lbs?|oz|ft|°[cf]?|%|[$€£¥￥]|usd|eur|gbp|chf|cny"
+    r"|rmb|jpy|pcs?|pieces?|each|units?|einheit|stk|stück|单位|万?元|个|件|吨|千克|公斤"
+)
+_UNIT = re.compile(rf"[(\[（].*[)\]）]|(in )?({_UNIT_WORD})(/\w+)?[.:]?", re.I)
 _ERRORS = frozenset(("#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"))
 # Values that hardly ever name a column of values like themselves. A whole number may be a year.
 _RECORD_VALUES = tuple(
@@ -35,6 +41,7 @@ class Table:
     sheets: list[str] = field(default_factory=list)
     encoding: str | None = None
     notes: list[str] = field(default_factory=list)  # where the rows are not simply those of the file
+    line_numbers: list[int] = field(default_factory=list)  # where each row is in the file or sheet
 
 
 class Line(NamedTuple):
@@ -105,6 +112,7 @@ def arrange(lines: list[Line], name: str, header_row: int | None = None) -> Tabl
         rows=body if len(used) == width else [[cells[at] for at in used] for cells in body],
         title=[" ".join(cell for cell in line.cells if cell) for line in lines[:start]],
         notes=notes,
+        line_numbers=[line.number for line in lines[len(lines) - len(body) :]],
     )
 
 
@@ -118,13 +126,31 @@ def is_total(row: list[str]) -> bool:
     return bool(_TOTAL.fullmatch(first) and rest) and all(_AMOUNT.fullmatch(cell) for cell in rest)
 
 
+def starts_with_units(rows: list[list[str]]) -> bool:
+    """Tell whether the first row only has words such as `kg` or `(EUR)`, over columns of numbers."""
+    over_numbers: list[str] = []
+    others: list[str] = []
+    for first, *below in zip(*rows[:SAMPLE_LINES], strict=True):
+        values = [cell.strip() for cell in below if cell.strip()]
+        is_numeric = sum(bool(_AMOUNT.fullmatch(value)) for value in values) * 2 > len(values)
+        if first.strip(" -–"):
+            (over_numbers if is_numeric else others).append(first.strip())
+    if not over_numbers or any(_AMOUNT.fullmatch(cell) for cell in over_numbers):
+        return False
+    return all(map(_UNIT.fullmatch, over_numbers)) or all(map(_UNIT.fullmatch, others))
+
+
 def first_non_record(rows: list[list[str]]) -> tuple[int, str] | None:
-    """Find a total or a row with a formula's error, and return its number and what is wrong with it."""
+    """Find units, a total or a cell that is an error, and return the row's number and its fault."""
+    if starts_with_units(rows):
+        return 1, "looks like the columns' units, not a record"
     for number, row in enumerate(rows, 1):
         if is_total(row):
             return number, "looks like a total, not a record"
         if errors := _ERRORS.intersection(row):
             return number, f"holds the formula error {min(errors)}"
+        if any(DAMAGED in cell for cell in row):
+            return number, f"holds a damaged character ({DAMAGED})"
     return None
 
 

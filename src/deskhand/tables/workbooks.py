@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from xml.parsers import expat
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.cells import cell_text
+from deskhand.tables.cells import cell_text, plain_text
 from deskhand.tables.layout import Layout, Merge, fill_merged, join_header
 from deskhand.tables.table import Table, arrange, lines_of
 
@@ -22,6 +22,7 @@ _EAST_ASIAN_DATES = frozenset((*range(27, 37), *range(50, 59)))
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F])_")
 
 Grid = Iterator[tuple[int, list[str]]]
+Spell = Callable[[object, str], str]  # gives the text of a value that has this number format
 
 
 class Sheet(NamedTuple):
@@ -41,7 +42,7 @@ def read_workbook(
     """The sheet with this name or number; else the first visible one that is more than a cover page."""
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            sheets = (_xlsx if data.startswith(b"PK") else _xls)(data, name, dates)
+            sheets = (_xlsx if data.startswith(b"PK") else _xls)(data, name, partial(cell_text, dates=dates))
             found = Table([], [])
             for each in [_named(sheets, sheet, name)] if sheet else (s for s in sheets if s.visible):
                 table = _table(each, name, header_row, include_hidden)
@@ -58,6 +59,13 @@ def read_workbook(
             f"{name} is damaged, has a password, or is not an XLSX or XLS workbook ({error})",
             "open it in a spreadsheet program and save it as XLSX or CSV, with no password",
         ) from error
+
+
+def read_plain_sheet(data: bytes, name: str, sheet: str, dates: str | None) -> Table:
+    """Read a sheet without its layout, and its numbers without the text that their formats add."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        sheets = (_xlsx if data.startswith(b"PK") else _xls)(data, name, partial(plain_text, dates=dates))
+        return arrange(lines_of(_named(sheets, sheet, name).grid(), name), name)
 
 
 def _table(sheet: Sheet, name: str, header_row: int | None, include_hidden: bool) -> Table:
@@ -109,7 +117,7 @@ def _open_xlsx(data: bytes, name: str) -> tuple[Any, tuple[int | None, ...]]:
     return book, (None, 0) if re.search(rb'fullCalcOnLoad="(1|true)"', main) else (None,)
 
 
-def _xlsx(data: bytes, name: str, dates: str | None) -> list[Sheet]:
+def _xlsx(data: bytes, name: str, spell: Spell) -> list[Sheet]:
     import openpyxl
     from openpyxl.utils.datetime import from_excel
 
@@ -125,7 +133,7 @@ def _xlsx(data: bytes, name: str, dates: str | None) -> list[Sheet]:
             return _ESCAPED.sub(lambda code: chr(int(code[1], 16)), value or "")
         if cell.data_type == "n" and cell.style_array.numFmtId in _EAST_ASIAN_DATES:
             value = from_excel(value, book.epoch)
-        return cell_text(value, cell.number_format, dates)
+        return spell(value, cell.number_format)
 
     def computed(formula: Any, result: Any) -> str:
         if result.value in placeholders and result.data_type == "n":
@@ -176,7 +184,7 @@ def _xlsx_layout(sheet: Any) -> Layout:
     return layout
 
 
-def _xls(data: bytes, _name: str, dates: str | None) -> list[Sheet]:
+def _xls(data: bytes, _name: str, spell: Spell) -> list[Sheet]:
     import xlrd
     from openpyxl.styles.numbers import is_timedelta_format
     from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
@@ -196,7 +204,7 @@ def _xls(data: bytes, _name: str, dates: str | None) -> list[Sheet]:
             value = bool(value)
         elif cell.ctype == xlrd.XL_CELL_ERROR:
             value = xlrd.error_text_from_code[value]
-        return cell_text(value, number_format, dates)
+        return spell(value, number_format)
 
     def grid(sheet: Any) -> Grid:
         return ((number, [text(cell) for cell in cells]) for number, cells in enumerate(sheet.get_rows(), 1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -99,6 +99,7 @@ def run_flow(
     """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
     from deskhand.automation.driver import Driver
     from deskhand.automation.flow.replay import Replay
+    from deskhand.automation.ledger_migration import version_1_keys
 
     _limit_depth(call)
     loaded = _load(call, flow)
@@ -113,7 +114,7 @@ def run_flow(
     replay.require_values(list(columns or ()))
     result: Data = {"steps": len(loaded.steps)}
     session = driver().session() if replay.uses_desktop and not dry_run else nullcontext(call.checkpoint)
-    if not table:
+    if not (data and table):
         row = Row(1, {}, is_last=True)
         if dry_run:
             return result | {"calls": replay.shown(row)}
@@ -127,7 +128,8 @@ def run_flow(
         exclusive(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
         session as checkpoint,
     ):
-        ledger = Ledger(state, call.run.id, replay.target(path), replay.cells(), table.cells, dry_run=dry_run)
+        old_keys = partial(version_1_keys, data, sheet, date_format, encoding)
+        ledger = Ledger(state, call.run.id, replay.target(path), replay.cells(), old_keys, dry_run=dry_run)
         if again:
             ledger.start_again()
         replay.begin(ledger, table.rows, may_act=not dry_run)

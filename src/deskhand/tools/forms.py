@@ -1,6 +1,7 @@
 """Entering a table into a form."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -91,6 +92,7 @@ def fill_form(
     from deskhand.automation.form.job import FormJob
     from deskhand.automation.form.mapping import ledger_cells, sources_of
     from deskhand.automation.form.plan import FormPlan
+    from deskhand.automation.ledger_migration import version_1_keys
 
     named = _form_window(call, window)
     if not (named.handle or dry_run):
@@ -112,7 +114,7 @@ def fill_form(
             call.run.id,
             job.target,
             ledger_cells(job.form.bindings),
-            table.cells,
+            partial(version_1_keys, data, sheet, date_format, encoding),
             dry_run=dry_run,
         )
         if again:
@@ -138,7 +140,8 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "Job
     table = call.invoke("read_table", {"path": str(path), "limit": MAX_CELLS, **given})
     rows = table["rows"]
     call.notes += table.get("notes", [])
-    if limit != len(rows) and (found := first_non_record(rows[:limit])):
+    found = first_non_record(rows)
+    if found and limit != len(rows) and (limit is None or found[0] <= limit):
         number, fault = found
         remedy = f"pass limit={number - 1} to leave it out" if number == len(rows) else "mend or remove it"
         hint = f"{remedy}, or pass limit={len(rows)} to enter every row as it is"

@@ -13,7 +13,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import ReadablePath, Refers, tool
 from deskhand.tables.reading import parse_table
-from deskhand.tables.table import MAX_BYTES, is_total
+from deskhand.tables.table import MAX_BYTES, is_total, starts_with_units
 
 TablePath = Annotated[ReadablePath, Refers.TABLE]
 DateFormat = Annotated[str | None, Field(description="such as DD.MM.YYYY")]
@@ -81,6 +81,8 @@ def read_table(
     call.notes += table.notes
     if table.title:
         call.notes.append(f"left out above the header: {' / '.join(table.title)[:300]}")
+    if starts_with_units(table.rows):
+        call.notes.append("the first row looks like the columns' units, not a record")
     if table.rows and is_total(table.rows[-1]):
         call.notes.append("the last row looks like a total, not a record")
     if result["truncated"]:
