@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+import deskhand
 from tests.errors import fails
 from tests.files.tree import contents
 
@@ -143,16 +144,56 @@ CHANGES = [
 
 
 @pytest.mark.parametrize(("tool", "args"), CHANGES)
-def test_a_change_keeps_permissions_and_links_and_is_never_made_in_place(box, workspace, file, tool, args):
+def test_a_change_keeps_permissions_and_links_and_is_never_made_in_place(
+    box, workspace, tmp_path, file, tool, args
+):
     file.write_text("old")
     file.chmod(0o751)
-    os.link(file, workspace / "second-name")
+    os.link(file, tmp_path / "outside")
     (workspace / "link").symlink_to("a.txt")
-    box.invoke(tool, {"path": "link", **args})
+    assert "keep the old content" in box.invoke(tool, {"path": "link", **args})["notes"][-1]
     assert file.read_bytes() != b"old"
     assert stat.S_IMODE(file.stat().st_mode) == 0o751
     assert (workspace / "link").is_symlink()
-    assert (workspace / "second-name").read_text() == "old"
+    assert (tmp_path / "outside").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "padding"), [*((*it, 0) for it in CHANGES), (*CHANGES[0], 12_000_000)]
+)
+def test_two_names_of_a_file_change_and_are_undone_together(box, workspace, file, tool, args, padding):
+    file.write_text(old := "old" + " " * padding)
+    (second := workspace / "docs/second").parent.mkdir()
+    os.link(file, second)
+    for _ in range(2):  # after an undo, the store may hold a link too
+        assert box.invoke(tool, {"path": "a.txt", **args})["notes"] == [
+            "its hard links changed with it: docs/second"
+        ]
+        assert second.samefile(file)
+        assert second.stat().st_size != len(old) or second.read_text() != old
+        box.invoke("undo", {})
+        assert second.samefile(file)
+        assert second.read_text() == old
+
+
+@pytest.mark.parametrize("edited", ["a.txt", "node_modules/one/a.txt"])
+def test_a_package_is_not_changed_through_a_hard_link(box, workspace, file, edited):
+    file.write_text("old")
+    names = ["a.txt", "node_modules/one/a.txt", "node_modules/two/a.txt", ".pnpm-store/v10/files/ab"]
+    for name in names[1:]:
+        (workspace / name).parent.mkdir(parents=True)
+        os.link(file, workspace / name)
+    box.invoke("edit_file", {"path": edited, "old": "old", "new": "new"})
+    assert [name for name in names if (workspace / name).read_text() == "new"] == [edited]
+
+
+def test_a_file_is_not_changed_if_the_policy_denies_its_other_name(workspace, file, home):
+    file.write_text("old")
+    os.link(file, workspace / "kept.pem")
+    (home / "policy.toml").write_text('version = 1\n[[rule]]\naction = "deny"\nsuffix = ".pem"\n')
+    with deskhand.Toolbox(workspace) as box, fails("DENIED"):
+        box.invoke("edit_file", {"path": "a.txt", "old": "old", "new": "new"})
+    assert file.read_text() == "old"
 
 
 @pytest.mark.parametrize(("tool", "args"), CHANGES)

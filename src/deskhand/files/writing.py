@@ -4,8 +4,8 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from deskhand.files import attributes, entries
@@ -18,6 +18,16 @@ def write_atomically(path: Path, data: bytes, *, replace: bool = True, mode: int
     """Readers see the old file or the new one, never a part. A replaced file keeps its permissions."""
     with staged(path, replace=replace, mode=mode) as temporary, open(temporary, "wb") as file:
         file.write(data)
+
+
+def write_under_names(path: Path, other_names: Sequence[Path], data: bytes) -> None:
+    """Replace a file and its other hard links, which stay one file. All are staged before any is replaced."""
+    with ExitStack() as stack:
+        links = [stack.enter_context(staged_entry(name, replace=True)) for name in other_names]
+        with staged(path) as temporary:
+            temporary.write_bytes(data)
+            for link in links:
+                os.link(temporary, link)
 
 
 @contextmanager

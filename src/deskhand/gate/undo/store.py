@@ -13,7 +13,7 @@ from itertools import product
 from pathlib import Path
 
 from deskhand.files import entries, volumes
-from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, parents, within
+from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, node_at, parents, within
 from deskhand.state import Reserve, Schema, State
 
 MAX_SMALL_FILE_BYTES = 16_000_000
@@ -139,6 +139,12 @@ class Store:
         """The kept file that still has this node's content."""
         places = (os.path.join(shelf, _KEPT, node.identity) for shelf in self.shelves())
         return next((place for place in places if _intact(place, node) or _is_same_file(place, node)), None)
+
+    def count_links_to(self, path: str) -> int:
+        """Count the kept files that are hard links to this one."""
+        node = node_at(path)
+        place = self.find(node) if node else None
+        return int(place is not None and os.path.samefile(place, path))
 
     def keep_file(self, copy: str, node: Node) -> None:
         """Keep a copy that lies in a folder of a shelf. It stays there too if the volume has links."""

@@ -1,17 +1,18 @@
 """Changing what a file holds."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand import documents, text
 from deskhand.errors import Code, DeskhandError
-from deskhand.files import editing, previews
+from deskhand.files import editing, hard_links, previews
 from deskhand.files.reading import open_regular
-from deskhand.files.writing import write_atomically
+from deskhand.files.writing import write_atomically, write_under_names
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import Refers, WritablePath, tool
@@ -33,8 +34,40 @@ class Converted(Written):
     previous_encoding: str
 
 
+class _Names(NamedTuple):
+    """A file's other hard links."""
+
+    changing: list[Path]
+    left: int  # how many keep the old content
+
+
+def _writes(call: Call, path: Path) -> tuple[PathUse, ...]:
+    """Name the file and the hard links that change with it, so that policy and undo cover them all."""
+    others, left = hard_links.other_names(path, call.workspace.root, call.checkpoint), 0
+    with suppress(OSError):
+        left = path.stat().st_nlink - 1 - len(others) if path.is_file() else 0
+    if left > 0:
+        from deskhand.gate.undo.journal import Journal
+
+        left -= call.gate.resource(Journal).store.count_links_to(str(path))
+    call.prepared = _Names(others, left)
+    return tuple(PathUse(name, Access.WRITE) for name in (path, *others))
+
+
 def _save(call: Call, path: Path, revision: editing.Revision, *, replace: bool = True) -> Written:
-    write_atomically(path, revision.data, replace=replace)
+    names: _Names = call.prepared if replace else _Names([], 0)
+    # One may have been replaced while the user was asked.
+    if others := [name for name in names.changing if name.exists() and name.samefile(path)]:
+        write_under_names(path, others, revision.data)
+        shown = ", ".join(map(call.workspace.show, others[:5])) + (", …" if others[5:] else "")
+        call.notes.append(f"its hard links changed with it: {shown}")
+    else:
+        write_atomically(path, revision.data, replace=replace)
+    if names.left > 0:
+        call.notes.append(
+            "it is now a file of its own: its hard links outside the workspace or among installed packages "
+            "keep the old content"
+        )
     return {"path": call.workspace.show(path), "size": len(revision.data), "encoding": revision.encoding}
 
 
@@ -74,7 +107,7 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
         return lost + _diff(call, path, revision)
 
     return Intent(
-        paths=(PathUse(path, Access.CREATE if mode == "create" else Access.WRITE),),
+        paths=(PathUse(path, Access.CREATE),) if mode == "create" else _writes(call, path),
         appends=mode == "append",
         preview=preview,
     )
@@ -98,7 +131,7 @@ def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "
 def _edit_intent(call: Call, path: Path, old: str, new: str, encoding: str | None) -> Intent:
     # An edit reads too: its errors quote the file.
     return Intent(
-        paths=(PathUse(path, Access.WRITE), PathUse(path, Access.READ)),
+        paths=(*_writes(call, path), PathUse(path, Access.READ)),
         edits=True,
         preview=lambda: _diff(call, path, editing.edited(path, old, new, encoding)),
     )
@@ -129,7 +162,7 @@ def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> In
         start = "\n".join(revision.after[:1000].splitlines()[:10])
         return f"{call.workspace.show(path)}: {was} -> {revision.encoding}. It begins:\n{start}"
 
-    return Intent(edits=True, preview=preview)
+    return Intent(paths=_writes(call, path), edits=True, preview=preview)
 
 
 @tool(effect=Effect.WRITE, intent=_convert_intent)
