@@ -14,14 +14,16 @@ assert sys.platform == "linux"
 
 RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
 
-_AT_FDCWD = -100
+_AT_FDCWD = -100 & 0xFFFFFFFF
 _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _RESOLVE_IN_ROOT = 0x10
 _PATH_MAX = 4096
 _USUAL_PATH_BYTES = 256
 _MAX_LINKS = 40
+_ENCODING = sys.getfilesystemencoding()
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
-_NAME_EDITS = (Operation.CREATE, Operation.DELETE, Operation.RENAME)
+_MOVES = (Operation.DELETE, Operation.RENAME)
+_NAME_EDITS = (Operation.CREATE, *_MOVES)
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -41,8 +43,14 @@ class CallReader:
 
     def __init__(self) -> None:
         self._buffer = ctypes.create_string_buffer(_PATH_MAX)
+        self._view = memoryview(self._buffer)
         self._local = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), _PATH_MAX)
         self._remote = (ctypes.c_size_t * 2)()
+        self._real_folders: set[str] = set()  # seen to have no link in their path, each with its parents
+
+    def forget_folders(self) -> None:
+        """Look at each folder again, since another program may have put a link in its place."""
+        self._real_folders.clear()
 
     def read(self, thread: int, signature: Signature, arguments: Sequence[int]) -> FileCall | None:
         """Return None for a call that changes nothing. An OSError is what the call should fail with."""
@@ -66,6 +74,9 @@ class CallReader:
             follows = not flags & _AT_SYMLINK_NOFOLLOW
         path = self._locate(thread, place, arguments, follows, operation in _NAME_EDITS, is_rooted)
         target = self._locate(thread, destination, arguments, False, True, False) if destination else ""
+        # A link can take a folder's place only after that has been moved or removed.
+        if operation in _MOVES and (path in self._real_folders or target in self._real_folders):
+            self.forget_folders()
         return FileCall(operation, path, target, flags, thread)
 
     def memory(self, thread: int, address: int, size: int) -> bytes:
@@ -74,7 +85,7 @@ class CallReader:
         count = libc.process_vm_readv(thread, self._local, 1, self._remote, 1, 0)
         if count < 0:
             raise _error(ctypes.get_errno())
-        return ctypes.string_at(self._buffer, count)
+        return self._view[:count].tobytes()
 
     def _locate(
         self,
@@ -89,8 +100,8 @@ class CallReader:
         # A final slash makes a link stand for its folder, but never where a name is made or removed.
         follows = follows or (name.endswith("/") and not edits_names)
         if name.startswith("/") and not is_rooted:
-            return _resolve(thread, name, follows)
-        start = _AT_FDCWD if place.descriptor is None else ctypes.c_int(arguments[place.descriptor]).value
+            return self._resolve(thread, name, follows)
+        start = _AT_FDCWD if place.descriptor is None else arguments[place.descriptor] & 0xFFFFFFFF
         try:
             folder = os.readlink(
                 f"/proc/{thread}/cwd" if start == _AT_FDCWD else f"/proc/{thread}/fd/{start}"
@@ -99,7 +110,31 @@ class CallReader:
             raise _error(errno.EBADF) from None
         if is_rooted:
             return _walk(thread, name, follows, root=folder)
-        return _resolve(thread, f"{folder.rstrip('/')}/{name}", follows) if name else folder
+        return self._resolve(thread, f"{folder.rstrip('/')}/{name}", follows) if name else folder
+
+    def _resolve(self, thread: int, path: str, follows: bool) -> str:
+        """Resolve the links in an absolute path. Nearly always there are none, which is quick to see."""
+        folder, _, name = path.rpartition("/")
+        if name in ("", ".", "..") or not (folder in self._real_folders or self._is_real(thread, folder)):
+            return _walk(thread, path, follows)
+        if follows and _link_target(f"/proc/{thread}/root{path}"):
+            return _walk(thread, path, follows)
+        return path
+
+    def _is_real(self, thread: int, folder: str) -> bool:
+        try:
+            descriptor = os.open(f"/proc/{thread}/root{folder}", os.O_PATH | os.O_DIRECTORY)
+        except OSError:
+            return False
+        try:
+            if os.readlink(f"/proc/self/fd/{descriptor}") != folder:
+                return False
+        finally:
+            os.close(descriptor)
+        while folder and folder not in self._real_folders:
+            self._real_folders.add(folder)
+            folder = folder.rpartition("/")[0]
+        return True
 
     def _text(self, thread: int, address: int) -> str:
         if not address:
@@ -107,25 +142,8 @@ class CallReader:
         for size in (_USUAL_PATH_BYTES, _PATH_MAX):
             text, end, _ = self.memory(thread, address, size).partition(b"\0")
             if end:
-                return os.fsdecode(text)
+                return text.decode(_ENCODING, "surrogateescape")
         raise _error(errno.ENAMETOOLONG)
-
-
-def _resolve(thread: int, path: str, follows: bool) -> str:
-    """Resolve the links in an absolute path. Nearly always there are none, which is quick to see."""
-    folder, _, name = path.rpartition("/")
-    if name not in ("", ".", ".."):
-        try:
-            descriptor = os.open(f"/proc/{thread}/root{folder}", os.O_PATH)
-        except OSError:
-            return _walk(thread, path, follows)
-        try:
-            is_real = os.readlink(f"/proc/self/fd/{descriptor}") == folder
-            if is_real and not (follows and _link_target(name, descriptor)):
-                return path
-        finally:
-            os.close(descriptor)
-    return _walk(thread, path, follows)
 
 
 def _walk(thread: int, path: str, follows: bool, root: str = "") -> str:
@@ -156,9 +174,9 @@ def _walk(thread: int, path: str, follows: bool, root: str = "") -> str:
     return real or "/"
 
 
-def _link_target(path: str, folder: int | None = None) -> str:
+def _link_target(path: str) -> str:
     try:
-        return os.readlink(path, dir_fd=folder)
+        return os.readlink(path)
     except OSError as error:
         if error.errno == errno.ENAMETOOLONG:
             raise

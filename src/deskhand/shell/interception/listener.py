@@ -175,6 +175,7 @@ class Listener:
             return getattr(error, "errno", None) or errno.EIO
 
     def _use_idle_time(self) -> bool:
+        self._reader.forget_folders()
         self._last_calls = {
             thread: last for thread, last in self._last_calls.items() if _may_be_in_call(thread, last[0])
         }

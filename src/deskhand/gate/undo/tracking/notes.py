@@ -24,7 +24,9 @@ class Notes:
             if self._descriptor < 0:
                 self._path.parent.mkdir(0o700, exist_ok=True)
                 self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-            os.write(self._descriptor, b"[%s,%s]\n" % (_encode(key), _encode(node) if node else b"null"))
+            os.write(
+                self._descriptor, f"[{json.dumps(key)},{json.dumps(node) if node else 'null'}]\n".encode()
+            )
 
     def read(self) -> Iterator[tuple[str, Node | None]]:
         """Yield the notes in order. A later one replaces an earlier one with the same key."""
@@ -42,7 +44,3 @@ class Notes:
     def clear(self) -> None:
         self.close()
         self._path.unlink(missing_ok=True)
-
-
-def _encode(value: str | Node) -> bytes:
-    return json.dumps(value).encode()
