@@ -60,7 +60,9 @@ class Started:
         if self.plan is None:
             return []
         is_over = not self.process.running
-        return (self.plan.secrets.tidy() if is_over else []) + self.plan.controls.set_aside(is_over=is_over)
+        return (
+            self.plan.secrets.tidy(self.tracking.before_tidying) if is_over else []
+        ) + self.plan.controls.set_aside(is_over=is_over)
 
 
 class Commands:

@@ -87,6 +87,10 @@ class Tracking:
         if self.job:
             threading.Thread(target=wait_and_close, args=(self.job,), daemon=True).start()
 
+    def before_tidying(self) -> None:
+        if self._tracker and not self.job:
+            self._tracker.reopen()
+
     def before_rename(self, source: Path, destination: Path) -> None:
         """Count a rename that deskhand makes right after a command as a part of its step."""
         if self._tracker and not self.job:

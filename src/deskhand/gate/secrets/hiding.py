@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -85,11 +85,12 @@ class Hiding:
         first = "; ".join(stand_ins.refreshing(self._git, self._tracked))
         return [argv[0], "--norc", "-pc", f'({first}) < /dev/null &> /dev/null; exec "$@"', "bash", *argv]
 
-    def tidy(self) -> list[str]:
+    def tidy(self, announce: Callable[[], None] = lambda: None) -> list[str]:
         """Once the command has ended, take stand-ins out of what it copied, and return notes on that."""
         if self._tidied or not self._covers:
             return []
         self._tidied = True
+        announce()
         found = self._call.gate.resource(SecretIndex).look(self._roots, start_watching=False)
         made = copies.Copies(self._covers, self._since_ns)
         show = self._call.workspace.show

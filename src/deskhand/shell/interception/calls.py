@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from deskhand.shell.interception.syscalls import OPENAT2, WRITING_FLAGS, Operation, Place, Signature
 
-assert sys.platform == "linux"
+# mypy: disable-error-code="attr-defined"
+# Only Linux loads this module, but the code for every system names its types.
 
 RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
 

@@ -11,7 +11,6 @@ import os
 import re
 import select
 import struct
-import sys
 import threading
 import time
 from collections.abc import Collection
@@ -24,7 +23,8 @@ from typing import Protocol
 from deskhand.shell.interception import syscalls
 from deskhand.shell.interception.calls import CallReader, FileCall, libc
 
-assert sys.platform == "linux"
+# mypy: disable-error-code="attr-defined"
+# Only Linux loads this module, but the code for every system names its types.
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,6 @@ import fcntl
 import os
 import signal
 import stat
-import sys
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -28,9 +27,10 @@ from deskhand.gate.undo.tracking.originals import Originals
 from deskhand.shell.interception.calls import RENAME_EXCHANGE, RENAME_NOREPLACE, FileCall
 from deskhand.shell.interception.syscalls import Operation
 
-assert sys.platform == "linux"
+# mypy: disable-error-code="attr-defined"
+# Only Linux loads this module, but the code for every system names its types.
 
-_SETTLED_AT_ONCE = 50  # then the listener looks for calls again
+_SETTLED_AT_ONCE = 20  # then the listener looks for calls again
 
 
 class ChangeTracker:
@@ -83,6 +83,7 @@ class ChangeTracker:
     def idle(self, unfinished: Collection[FileCall]) -> bool:
         with self.lock:
             busy = {path for call in unfinished for path in (call.path, call.destination) if path}
+            busy |= set(map(os.path.dirname, busy))
             below = tuple(
                 f"{path}/" for it in unfinished if it.operation is Operation.RENAME for path in it[1:3]
             )
@@ -99,17 +100,21 @@ class ChangeTracker:
         self.consent.note_failure(error)
 
     def ended(self) -> None:
-        """Fix what others have changed since as it was. The rest may still be tidied, as part of the step."""
         with self.lock:
             observe = Observer()
             for path, node in self._still_open.items():
                 if (now := _look(observe, path)) is None or now.inode != node.inode:
                     self._settled[path] = node
+            self._active, self._still_open = {}, {}
+            self._notes.close()
+
+    def reopen(self) -> None:
+        """Count what deskhand is about to tidy away after the command as a part of the step."""
+        with self.lock:
+            observe = Observer()
             self._settled = {
                 path: node for path, node in self._settled.items() if _has_changed(node, _look(observe, path))
             }
-            self._active, self._still_open = {}, {}
-            self._notes.close()
 
     def include(self, path: str) -> None:
         """Count a change that deskhand is about to make to this path as the command's."""
