@@ -184,10 +184,9 @@ async def test_a_question_in_mid_call_repeats_nothing(connect, workspace, era):
 async def test_a_connection_does_not_overwrite_what_another_has_written(connect, workspace, era):
     (workspace / "shared.txt").write_text("first")
     write = {"path": "shared.txt", "mode": "overwrite"}
-    other_name = types.Implementation(name="other", version="1") if era == "auto" else None
     async with (
         connect(era, user_who("accept")) as one,
-        connect(era, user_who("accept"), client_info=other_name) as other,
+        connect(era, user_who("accept")) as other,
     ):
         await one.call_tool("read_file", {"path": "shared.txt"})
         await other.call_tool("write_file", write | {"content": "second"})

@@ -2,6 +2,7 @@ import datetime
 import http.client
 import socket
 import ssl
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 import httpx2
@@ -9,6 +10,8 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 from deskhand.mcp.server.http import find_token
 from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
@@ -110,3 +113,46 @@ def test_a_taken_port_and_a_wrong_certificate_are_named(cli, workspace):
     done = cli("serve", "--http", "--port", 0, "--tls-cert", "wrong.pem")
     assert done.status == 2
     assert "cannot use the certificate wrong.pem" in done.stderr
+
+
+def test_plain_http_beyond_loopback_is_refused_unless_it_is_asked_for(cli, workspace):
+    done = cli("serve", "--http", "--host", "0.0.0.0", "--port", 0)
+    assert (done.status, "--tls-cert" in done.stderr, "Serving" in done.stderr) == (2, True, False)
+    with serving.http(workspace, "--host", "0.0.0.0", "--no-tls") as url:
+        assert httpx2.post(url.replace("0.0.0.0", "127.0.0.1"), timeout=60).status_code == 401
+
+
+@pytest.mark.anyio
+async def test_clients_of_one_name_overwrite_nothing_that_only_the_other_has_read(workspace):
+    file, read = workspace / "a.txt", ("read_file", {"path": "a.txt"})
+    write = "write_file", {"path": "a.txt", "content": "mine", "mode": "overwrite"}
+
+    @asynccontextmanager
+    async def connect():
+        web = httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {serving.TOKEN}"}, limits=httpx2.Limits(keepalive_expiry=None)
+        )
+        async with web, Client(streamable_http_client(url, http_client=web), mode="auto") as client:
+            yield client
+
+    async def on_new_connection(*call):
+        async with connect() as client:
+            return await client.call_tool(*call)
+
+    with serving.http(workspace, "--mode", "auto") as url:
+        file.write_text("first")
+        async with connect() as one, connect() as other:
+            await one.call_tool(*read)
+            file.write_text("the user's")
+            await other.call_tool(*read)
+            assert (await one.call_tool(*write)).meta["deskhand/error"]["code"] == "CONFLICT"
+            assert not (await other.call_tool(*write)).is_error
+            assert (await one.call_tool(*write)).is_error
+        file.write_text("the user's again")
+        await on_new_connection(*read)
+        assert (await on_new_connection(*write)).is_error
+        await on_new_connection("search_files", {"pattern": "user"})
+        assert (await on_new_connection(*write)).is_error
+        assert file.read_text() == "the user's again"
+        await on_new_connection(*read)
+        assert not (await on_new_connection(*write)).is_error

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -69,6 +69,11 @@ class Reads:
         self._known: dict[Path, Version] = {}
         self._runs: set[str] = set()  # those of this session that may have changed files
 
+    @property
+    def _seen(self) -> Collection[Path]:
+        """The files of which the reader may have seen some version."""
+        return self._known
+
     def resume(self, runs: Iterable[str]) -> None:
         """Take up what the earlier turns of a conversation read. They are given oldest first."""
         self._state.require(SCHEMA)
@@ -79,7 +84,7 @@ class Reads:
 
     def require_current(self, call: "Call", intent: Intent) -> None:
         """Raise CONFLICT if the call would overwrite a change that this session has not seen."""
-        if not self._known or intent.effect == Effect.READ or intent.appends or intent.edits:
+        if not self._seen or intent.effect == Effect.READ or intent.appends or intent.edits:
             return
         if changed := [path for path in _overwritten(call, intent) if self._is_stale(call, path)]:
             name = call.workspace.show(changed[0])
@@ -108,12 +113,12 @@ class Reads:
 
     def note_excerpts(self, call: "Call", paths: Iterable[Path]) -> None:
         """Note files of which the caller saw a few lines. That is not reading a changed file again."""
-        self._note(call, {path: Version.of(path) for path in set(paths) if path not in self._known})
+        self._note(call, {path: Version.of(path) for path in set(paths) if path not in self._seen})
 
     def _shown(self, call: "Call", intent: Intent) -> Iterator[Path]:
         if intent.command is not None:
             for path, is_whole in Request(call.tool, intent, call.workspace).shown_by_command():
-                if is_whole or path not in self._known:
+                if is_whole or path not in self._seen:
                     yield path
         elif intent.effect in (Effect.READ, Effect.EXTERNAL) and not intent.excerpts:
             yield from (use.path for use in intent.uses if use.access == Access.READ)
@@ -125,7 +130,7 @@ class Reads:
                 written |= self._moved(earlier.path, use.path)
             # A model knows what it wrote. A script that never reads a file may overwrite it freely.
             elif use.access in (Access.CREATE, Access.WRITE) and (
-                call.run.by_model or use.path in self._known
+                call.run.by_model or use.path in self._seen
             ):
                 written[use.path] = Version.of(use.path)
         return written

@@ -28,6 +28,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--allow-host", metavar="NAME", multiple=True, help="Another name that clients reach us by.")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate.")
 @click.option("--tls-key", type=_FILE, help="Its key, if that is not in the same file.")
+@click.option("--no-tls", is_flag=True, help="Serve plain HTTP beyond loopback, behind a proxy or a VPN.")
 def command(
     stdio: bool,
     http: bool,
@@ -42,6 +43,7 @@ def command(
     allow_host: tuple[str, ...],
     tls_cert: str | None,
     tls_key: str | None,
+    no_tls: bool,
 ) -> None:
     """Offer the tools to another agent, as an MCP server.
 
@@ -51,8 +53,10 @@ def command(
     """
     if stdio and http:
         raise click.UsageError("Choose one of --stdio and --http.")
-    if not http and (host or port is not None or allow_host or tls_cert or tls_key):
+    if not http and (host or port is not None or allow_host or tls_cert or tls_key or no_tls):
         raise click.UsageError("--host, --port, --allow-host and TLS need --http.")
+    if no_tls and tls_cert:
+        raise click.UsageError("Choose one of --tls-cert and --no-tls.")
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
 
@@ -80,4 +84,6 @@ def command(
         token, place = find_token()
         gate.masker.add(token)
         address = host or "127.0.0.1", 8765 if port is None else port
-        return serve(gate, choice, prefix, Http(*address, allow_host, tls_cert, tls_key, token, place))
+        return serve(
+            gate, choice, prefix, Http(*address, allow_host, tls_cert, tls_key, token, place, no_tls)
+        )

@@ -7,9 +7,11 @@ import queue
 import secrets
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from mcp import types
 from mcp.server.context import ServerRequestContext
@@ -23,6 +25,7 @@ from deskhand.gate.policy.approval import Answer, Question
 from deskhand.gate.reads import Reads
 from deskhand.mcp.server import asking, results
 from deskhand.mcp.server.offer import Offer
+from deskhand.mcp.server.stateless_reads import Namesakes, StatelessReads
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +35,9 @@ MAX_CONNECTIONS = 1024  # whose reads are remembered
 ANSWER_SECONDS = 600
 CLOSING_SECONDS = 15
 _REPLY = "approval"
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-real-ip")
 
+T = TypeVar("T")
 Context = ServerRequestContext[Any, Any]
 Event = types.CallToolResult | Question | tuple[int, int | None, str]
 
@@ -79,7 +84,9 @@ class Calls:
         self._threads = ThreadPoolExecutor(MAX_RUNNING, "call")
         self._running: set[_Job] = set()
         self._unanswered: dict[str, _Job] = {}
-        self._reads: dict[str, Reads] = {}  # for each connection; the one used longest ago comes first
+        self._reads: dict[str, Reads] = {}  # by session
+        self._connections: dict[str, StatelessReads] = {}
+        self._namesakes: dict[str, Namesakes] = {}
         self.open_requests = 0
 
     async def list_tools(self, _context: Context, _params: object) -> types.ListToolsResult:
@@ -127,15 +134,19 @@ class Calls:
         return job
 
     def _reads_of(self, context: Context) -> Reads:
-        """Over HTTP a connection is a session, or the client's name where the protocol has no sessions."""
-        connection = ""
-        if headers := getattr(context.request, "headers", None):
-            opening = context.session.client_params
-            connection = headers.get("mcp-session-id") or (opening.client_info.name if opening else "")
-        self._reads[connection] = reads = self._reads.pop(connection, None) or Reads(self._gate.state)
-        if len(self._reads) > MAX_CONNECTIONS:
-            del self._reads[next(iter(self._reads))]
-        return reads
+        """Return the reads of this request's session, or of its connection where it has no session."""
+        state, headers = self._gate.state, getattr(context.request, "headers", None)
+        if not headers:
+            return _recall(self._reads, "", lambda: Reads(state))
+        if session := headers.get("mcp-session-id"):
+            return _recall(self._reads, session, lambda: Reads(state))
+        opening, peer = context.session.client_params, getattr(context.request, "client", None)
+        name = opening.client_info.name if opening else ""
+        fresh = partial(StatelessReads, state, _recall(self._namesakes, name, Namesakes))
+        # A proxy sends the requests of many clients over one connection.
+        if not peer or any(header in headers for header in _PROXY_HEADERS):
+            return fresh()
+        return _recall(self._connections, f"{name} {peer}", fresh)
 
     def _work(self, job: _Job, can_ask: bool, reads: Reads) -> None:
         gate, tool = self._gate, None
@@ -184,6 +195,14 @@ class Calls:
         del self._unanswered[state]
         job.answers.put(asking.answer((params.input_responses or {}).get(_REPLY)))
         return job
+
+
+def _recall(memory: dict[str, T], key: str, make: Callable[[], T]) -> T:
+    """Return the value for a key, made if need be. The one that was used longest ago gives way."""
+    memory[key] = value = memory.pop(key) if key in memory else make()
+    if len(memory) > MAX_CONNECTIONS:
+        del memory[next(iter(memory))]
+    return value
 
 
 async def _elicit(context: Context, question: Question) -> Answer | DeskhandError:

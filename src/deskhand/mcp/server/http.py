@@ -28,6 +28,7 @@ from deskhand.places import home
 
 TOKEN_VARIABLE = "DESKHAND_HTTP_TOKEN"
 SHORTEST_TOKEN = 16
+KEEP_ALIVE_SECONDS = 3600  # its connection is all that tells a client with no session from its namesakes
 
 
 def find_token() -> tuple[str, str]:
@@ -53,11 +54,16 @@ class Http:
     key: str | None
     token: str
     token_place: str
+    no_tls: bool = False  # plain HTTP is wanted, also beyond loopback
 
     async def __call__(self, server: Server[Any], _calls: Calls, stop: asyncio.Event) -> None:
         scheme = "https" if self.certificate else "http"
         with self._listen() as listener:
             address, port = listener.getsockname()[:2]
+            if not (self.certificate or self.no_tls or ipaddress.ip_address(address).is_loopback):
+                message = f"without TLS, the network would see the token and your files on {self.host}"
+                hint = "pass --tls-cert and --tls-key, or --no-tls if a proxy or a VPN encrypts the way here"
+                raise DeskhandError(Code.INVALID_ARGS, message, hint)
             hosts = [f"{_in_url(name)}{ports}" for name in self._names(address) for ports in ("", ":*")]
             origins = [f"{scheme}://{host}" for host in hosts]
             app = server.streamable_http_app(
@@ -67,8 +73,6 @@ class Http:
             web = _WebServer(self._configure(_with_token(app, self.token)))
             url = f"{scheme}://{_in_url(self.host)}:{port}/mcp"
             print(f"Serving {url}\nThe bearer token is in {self.token_place}", file=sys.stderr, flush=True)
-            if scheme == "http" and not ipaddress.ip_address(address).is_loopback:
-                print("Without --tls-cert, the network sees the token and all data.", file=sys.stderr)
             stopping = asyncio.create_task(stop.wait())
             stopping.add_done_callback(lambda _: setattr(web, "should_exit", True))
             await web.serve([listener])
@@ -101,6 +105,7 @@ class Http:
             server_header=False,
             proxy_headers=False,
             ws="none",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=2,
         )
         try:

@@ -1,0 +1,67 @@
+"""Remembers the reads of HTTP clients that have no session, and so only a name and a connection.
+
+A connection belongs to one client, but a client opens many. What a connection has read holds for it.
+For any other file, it counts as having read whatever its namesakes have, their oldest version included.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from deskhand.errors import DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Intent
+from deskhand.gate.reads import Reads, Version
+from deskhand.state import State
+
+
+@dataclass
+class Namesakes:
+    """What all the clients of one name have read."""
+
+    only_version: dict[Path, Version | None] = field(default_factory=dict)  # None if they have read several
+    refused: set[Path] = field(default_factory=set)
+    reread: dict[Path, Version] = field(default_factory=dict)  # by the read that followed a refusal
+
+
+class StatelessReads(Reads):
+    """The reads of one connection."""
+
+    def __init__(self, state: State, namesakes: Namesakes) -> None:
+        super().__init__(state)
+        self._namesakes = namesakes
+
+    @property
+    def _seen(self) -> Collection[Path]:
+        return self._namesakes.only_version
+
+    def require_current(self, call: Call, intent: Intent) -> None:
+        try:
+            super().require_current(call, intent)
+        except DeskhandError as error:
+            if "path" in error.details:
+                # The client may well read it again on another connection.
+                path = call.workspace.locate(error.details["path"])
+                self._namesakes.reread.pop(path, None)
+                self._namesakes.refused.add(path)
+            raise
+
+    def _note(self, call: Call, versions: dict[Path, Version | None]) -> None:
+        super()._note(call, versions)
+        shared = self._namesakes
+        for path, version in versions.items():
+            if not version:
+                continue
+            first = shared.only_version.setdefault(path, version)
+            if first and not first.is_like(version):
+                shared.only_version[path] = None
+            if path in shared.refused and call.run.id not in self._runs:  # a call that only reads
+                shared.refused.discard(path)
+                shared.reread[path] = version
+
+    def _is_stale(self, call: Call, path: Path) -> bool:
+        if path in self._known or path not in self._seen:
+            return super()._is_stale(call, path)
+        now = Version.of(path)
+        seen = (self._namesakes.only_version[path], self._namesakes.reread.get(path))
+        return now is not None and not any(version and now.is_like(version) for version in seen)
