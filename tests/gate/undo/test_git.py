@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.gate.undo.desk import move, scanned
+from tests.gate.undo.desk import invoke, move, scanned
 from tests.gate.undo.trees import git, whole_picture
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bash and the sandbox")
@@ -106,7 +106,32 @@ def test_a_repository_that_was_deleted_with_approval_comes_back(desk, workspace,
     assert history(project) == before
 
 
+@pytest.mark.parametrize(
+    "earlier", [f"{GIT} commit -qm more", "git update-index --split-index", "mv ../project ../old"]
+)
+@pytest.mark.parametrize("in_one_step", [True, False])
+def test_a_repository_that_the_run_has_just_used_or_moved_stays_whole(
+    unasked, workspace, earlier, in_one_step
+):
+    make_repository(workspace / "project")
+    steps = [f"(cd project; {earlier})", "find . -type f -delete; true"]
+    unasked.run(*(["; ".join(steps)] if in_one_step else steps))
+    (project,) = workspace.iterdir()
+    assert len(history(project)[1].split()) == 2
+
+
+def test_a_new_repository_that_the_user_has_committed_to_stays_whole(unasked, workspace):
+    with unasked.gate.start("python") as run:
+        invoke(run, f"git init -q; echo 1 > a; git add a; {GIT} commit -qm first")
+        commit(workspace, "b")
+        before = history(workspace)
+        invoke(run, "find . -type f -delete; true")
+    assert history(workspace) == before
+
+
 def test_a_run_may_delete_the_repository_that_it_made(unasked, workspace):
+    unasked.run("git init -q a; mv a b; find b/.git/HEAD -delete")
+    assert not (workspace / "b/.git/HEAD").exists()
     unasked.run("git init -q trial", "find trial/.git/refs trial/.git/HEAD -delete")
     assert not (workspace / "trial/.git/HEAD").exists()
 

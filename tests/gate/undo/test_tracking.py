@@ -295,3 +295,11 @@ def test_a_job_that_keeps_adding_to_a_large_file_costs_one_copy(unasked, workspa
     assert len(list((home / "undo/kept").iterdir())) == 1
     assert unasked.undo()["warnings"] == []
     assert picture(workspace)["log"] == before["log"]
+
+
+@pytest.mark.parametrize("then", ["true", "rm -r archive/photos"])
+def test_a_move_onto_a_full_folder_fails_and_costs_that_folder_nothing(unasked, workspace, then):
+    before = fill(workspace, {"photos/1.jpg": "new", "archive/photos/1.jpg": "old"})
+    unasked.run(f"mv photos archive/; touch done; {then}")
+    unasked.undo()
+    assert picture(workspace) == before

@@ -8,7 +8,9 @@ _VITAL = "HEAD|index|packed-refs|shallow|refs|reftable|objects|logs|modules|work
 _END = f"(?:{_SEPARATOR}|$)"
 # A `.git` folder, or a bare repository such as `backup.git` where the rest of the path bears that out.
 _STORAGE = re.compile(rf"{_SEPARATOR}\.git(?={_END})|\.git(?={_SEPARATOR}(?:{_VITAL}){_END})")
-_VITAL_PART = re.compile(f"$|{_SEPARATOR}(?:{_VITAL}){_END}")
+# A split index, large files, and a merge or a rebase that is under way, each with its autostash.
+_ALSO_VITAL = r"sharedindex\.\w+|lfs|annex|MERGE_HEAD|MERGE_AUTOSTASH|rebase-merge|rebase-apply|sequencer"
+_VITAL_PART = re.compile(f"$|{_SEPARATOR}(?:{_VITAL}|{_ALSO_VITAL}){_END}")
 
 
 def storage_of(path: str) -> str | None:

@@ -4,22 +4,16 @@ import os
 import queue
 import threading
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import losses, wording
-from deskhand.gate.undo.git import paths as git_paths
 from deskhand.gate.undo.log import Log
 from deskhand.gate.undo.nodes import Node, parents
-
-if TYPE_CHECKING:
-    from deskhand.shell.interception.calls import FileCall
 
 _ASKED_SINGLY = 3  # after so many files, one question stands for the rest of their folder
 
@@ -34,8 +28,12 @@ class Consent:
         """Tell whether the command may destroy a file that cannot be kept."""
         return False
 
-    def to_change(self, call: "FileCall", path: str, before: Node | None) -> bool:
-        """Tell whether the command may overwrite, move or delete what is at a path."""
+    def is_made_by_run(self, path: str, node: Node) -> bool:
+        """Tell whether an earlier step of the command's run made this file, as it is now."""
+        return False
+
+    def to_change_repository(self, storage: str, path: str) -> bool:
+        """Tell whether a program other than git may change this path of a git folder."""
         return False
 
     def note_failure(self, error: Exception) -> None:
@@ -81,16 +79,13 @@ class UsersConsent(Consent):
         self._spared.setdefault("undo could not keep it", []).append(path)
         return False
 
-    def to_change(self, call: "FileCall", path: str, before: Node | None) -> bool:
-        """Let only git change a repository's history and index, unless the user agrees."""
-        if before is None or ".git" not in path or self.call.approved:
-            return True
-        storage = git_paths.storage_of(path)
-        if storage is None or not git_paths.is_vital(path, storage) or _follows_gits_rules(call):
+    def is_made_by_run(self, path: str, node: Node) -> bool:
+        return self._log.made(self.call.run.id, path, node)
+
+    def to_change_repository(self, storage: str, path: str) -> bool:
+        if self.call.approved:
             return True
         if storage not in self._repositories:
-            if self._log.made(self.call.run.id, path, before):
-                return True
             is_dependency = not BUILD_FOLDERS.isdisjoint(self._show(storage).split("/"))
             self._repositories[storage] = is_dependency or self._ask(self._damage_to(storage, path))
         if not self._repositories[storage]:
@@ -165,14 +160,3 @@ class UsersConsent(Consent):
 
     def _show(self, path: str) -> str:
         return self.call.workspace.show(Path(path))
-
-
-def _follows_gits_rules(call: "FileCall") -> bool:
-    """Tell whether a call is git's, or is how a git library commits a lock file or adds to a reflog."""
-    if call.path.endswith(".lock") or (
-        not call.destination and call.flags & os.O_APPEND and "/logs/" in call.path
-    ):
-        return True
-    with suppress(OSError):
-        return os.path.basename(os.readlink(f"/proc/{call.thread}/exe")).partition("-")[0] == "git"
-    return False

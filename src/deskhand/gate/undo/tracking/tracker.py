@@ -22,6 +22,7 @@ from deskhand.gate.undo.nodes import (
 )
 from deskhand.gate.undo.store import Store, Tray
 from deskhand.gate.undo.tracking.consent import Consent
+from deskhand.gate.undo.tracking.history_guard import HistoryGuard
 from deskhand.gate.undo.tracking.notes import VERSION, Notes
 from deskhand.gate.undo.tracking.originals import Originals
 from deskhand.shell.interception.calls import RENAME_EXCHANGE, RENAME_NOREPLACE, FileCall
@@ -52,6 +53,7 @@ class ChangeTracker:
         self._notes = Notes(store.folder / name)
         self._originals = Originals(store, Tray(store, name, roots), self._notes, consent.to_lose)
         self._before: dict[str, Node | None] = {}
+        self._history = HistoryGuard(consent, lambda: self._before)
         self._settled: dict[str, Node | None] = {}
         self._active: dict[str, None] = {}  # an ordered set
         self._still_open: dict[str, Node] = {}  # the active files that were open, as last seen
@@ -155,6 +157,7 @@ class ChangeTracker:
         self._before |= {change.path: _unnamed(change.after) for change in logged}
         self._before = {path: self._before[path] for path in self._active}
         self._settled, self._hard_links = {}, None
+        self._history.forget_moves()
         self._notes.clear()
         for key, node in (*self._before.items(), *self._originals.copied.items()):
             self._notes.add(key, node)
@@ -187,6 +190,7 @@ class ChangeTracker:
         if found is None:
             if operation in (Operation.OPEN, Operation.CREATE):
                 self._touch_folder_of(path)
+                self._history.note_new(call)
             elif operation in (Operation.RENAME, Operation.LINK):  # its source may be a file with no name
                 return self._prepare_destination(call, None)
             return True
@@ -197,9 +201,7 @@ class ChangeTracker:
         if operation is Operation.SET_ATTRIBUTES:
             self._touch_other_names(found)
             return True
-        if operation is not Operation.SET_TIMES and not self.consent.to_change(
-            call, path, self._before[path]
-        ):
+        if operation is not Operation.SET_TIMES and not self._history.permits(call, path):
             return False
         if operation is Operation.RENAME:
             self._touch_folder_of(path)
@@ -217,7 +219,7 @@ class ChangeTracker:
         self._touch_folder_of(destination)
         if call.operation is Operation.LINK or (found and call.flags & RENAME_NOREPLACE):
             return True
-        if found and not self.consent.to_change(call, destination, self._before[destination]):
+        if found and not self._history.permits(call, destination):
             return False
         moves = [(call.path, destination, source)]
         if call.flags & RENAME_EXCHANGE:
@@ -232,9 +234,11 @@ class ChangeTracker:
         ]
         for path, _ in moved:
             self._touch(path)
-        for _, path in moved:
-            if path not in self._active:
-                self._note(path, None)
+        observe = Observer()
+        for old, new in moved:
+            self._history.note_move(old, new)
+            if new not in self._active:  # in a folder that is not empty, the rename is about to fail
+                self._note(new, _status(new) if found and observe(new) else None)
         return True
 
     def _touch(self, path: str) -> os.stat_result | None:
