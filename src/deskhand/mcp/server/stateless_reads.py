@@ -39,9 +39,8 @@ class StatelessReads(Reads):
         try:
             super().require_current(call, intent)
         except DeskhandError as error:
-            if "path" in error.details:
-                # The client may well read it again on another connection.
-                path = call.workspace.locate(error.details["path"])
+            path = call.workspace.locate(error.details.get("path", "."))
+            if path not in self._known:  # the client may well read it again on yet another connection
                 self._namesakes.reread.pop(path, None)
                 self._namesakes.refused.add(path)
             raise
