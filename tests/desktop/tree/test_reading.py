@@ -125,6 +125,8 @@ def program(request, shared_desktop, tmp_path_factory):
     with started(request.param, shared_desktop, tmp_path_factory.mktemp(request.param)) as members:
         eventually(lambda: any(w.title.startswith("Members") for w in members.desktop.windows()))
         eventually(lambda: members.find("cell:Town 2"), "the table")
+        if request.param in BROWSERS:  # which tell where a label is only a moment after they have told of it
+            eventually(lambda: members.find("textbox:Weight"), "the page's layout")
         yield members
 
 
