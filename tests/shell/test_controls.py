@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import deskhand
+from tests.errors import fails
 from tests.shell.calls import notes, run, shell
 
 pytestmark = [
@@ -65,3 +66,27 @@ def test_what_the_user_makes_while_a_job_runs_stays(workspace):
         box.invoke("start_job", {"command": "touch config; echo ready; read _", "wait_ms": 60_000})
         shell(f"touch .deskhand-policy.toml; git init -q inner; cd inner; {PLANT}", workspace)
     assert not list(workspace.rglob("*.blocked-*"))
+
+
+def test_a_worktree_can_be_removed_but_not_pointed_at_other_settings(box, repository):
+    shell("git worktree add -q a; git worktree add -q b; git worktree add -q c; rm -r c", repository)
+    (repository / "plant.sh").write_text(
+        "git log --format=tformat:/elsewhere --output=.git/worktrees/b/commondir"
+    )
+    result = run(box, "git worktree remove a && git worktree prune && bash plant.sh")
+    assert (result["exit_code"], result["output"]) == (0, "")
+    assert shell("ls .git/worktrees; cat .git/worktrees/b/commondir", repository) == "b\n../..\n"
+
+
+def test_removing_a_worktree_with_a_secret_asks_first(box, trusting_box, repository):
+    shell("echo A=b > .env; git add .; git commit -qm env; git worktree add -q a", repository)
+    with fails("DENIED", "a/.env is a secret"):
+        run(box, "git worktree remove a")
+    assert run(trusting_box, "git worktree remove a")["exit_code"] == 0
+    assert not (repository / "a").exists()
+
+
+def test_a_repository_that_the_command_made_is_configured_unasked(box, repository):
+    assert run(box, "git init -q new && cd new && git config user.name Bo")["exit_code"] == 0
+    assert shell("git config user.name", repository / "new") == "Bo\n"
+    assert run(box, "git init -q other; git -C . config user.name Bo")["exit_code"] != 0

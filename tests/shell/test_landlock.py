@@ -70,7 +70,9 @@ def test_a_reader_runs_unasked_and_gets_no_secret(abi, box, repository):
     assert run(box, "git status --short -uall")["output"] == "?? app/a.txt\n"
 
 
-@pytest.mark.parametrize(("make", "named"), [("touch .env", "hide .env"), ("git init -q", ".git/hooks")])
+@pytest.mark.parametrize(
+    ("make", "named"), [("touch .env", "hide .env"), ("touch .deskhand-policy.toml", "changing .deskhand")]
+)
 def test_what_landlock_cannot_hide_or_guard_asks(box, trusting_box, workspace, make, named):
     shell(make, workspace)
     for tool in ("execute_command", "start_job"):
@@ -78,6 +80,34 @@ def test_what_landlock_cannot_hide_or_guard_asks(box, trusting_box, workspace, m
             box.invoke(tool, {"command": "touch made"})
     assert not (workspace / "made").exists()
     assert run(trusting_box, "touch made")["exit_code"] == 0
+
+
+def test_a_command_in_a_repository_runs_unasked_and_cannot_change_hooks_or_settings(box, repository):
+    shell("git init -q inner; echo true > .git/hooks/pre-push", repository)
+    config = (repository / ".git/config").read_bytes()
+    (repository / "plant.sh").write_text(
+        "git config core.fsmonitor x; echo x > .git/hooks/pre-commit; echo x >> .git/hooks/pre-push\n"
+        "ln .git/config link && echo x >> link; mv .git/hooks old; mv .git old; chmod +x .git/hooks/*\n"
+        "mv inner moved; echo x > moved/.git/hooks/pre-commit; git init -q inner\n"
+        "git add plant.sh; git commit -qm planted"
+    )
+    assert "keeps secrets, .git/config" in notes(run(box, "bash plant.sh"))
+    assert shell("git log -1 --format=%s", repository) == "planted\n"
+    assert (repository / ".git/config").read_bytes() == config
+    assert "repositoryformatversion" in (repository / "inner/.git/config").read_text()
+    hooks = shell("ls .git/hooks moved/.git/hooks | grep -v sample; cat .git/hooks/pre-push", repository)
+    assert hooks.split() == [".git/hooks:", "pre-push", "moved/.git/hooks:", "true"]
+    with fails("DENIED", ".git/hooks"):
+        box.invoke("start_job", {"command": "touch made"})
+
+
+def test_hooks_and_settings_are_put_back_if_a_change_gets_past_the_pause(box, repository, monkeypatch):
+    monkeypatch.setattr("deskhand.gate.commands.guard.Guard._keep_locked", lambda *_: 0)
+    config = (repository / ".git/config").read_bytes()
+    (repository / "plant.sh").write_text("git config core.fsmonitor x; echo x > .git/hooks/pre-commit")
+    assert "put back" in notes(run(box, "bash plant.sh"))
+    assert (repository / ".git/config").read_bytes() == config
+    assert not (repository / ".git/hooks/pre-commit").exists()
 
 
 def test_the_network_and_other_programs_sockets_are_closed(abi, trusting_box, user_home):

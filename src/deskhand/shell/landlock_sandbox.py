@@ -32,13 +32,13 @@ def is_available() -> bool:
 
 def describe() -> str:
     """Say what this kernel's Landlock gives, and what bubblewrap would add."""
-    asks = "where the workspace has a secret or a git repository"
+    asks = "where the workspace has a secret, and a job also where it has a git repository"
     if landlock.abi() < landlock.ABI_WITH_SCOPES:
         asks = "each time, as before Linux 6.12 it could end your other programs"
     return (
         f"Landlock (ABI {landlock.abi()}) confines commands. It closes your other files, and blocks the "
         f"network and the desktop. A command that may write still asks {asks}. Bubblewrap would hide secrets "
-        "and guard git's hooks without asking, and give commands a /tmp and a localhost of their own"
+        "without asking, and give commands a /tmp and a localhost of their own"
     )
 
 

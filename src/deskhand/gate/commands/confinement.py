@@ -8,11 +8,13 @@ from pathlib import Path
 from deskhand.gate.call import Call
 from deskhand.gate.commands import tracking
 from deskhand.gate.commands.controls import NewControls
+from deskhand.gate.commands.originals import Originals
 from deskhand.gate.commands.visibility import Visibility
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.hiding import Hiding
 from deskhand.gate.secrets.index import Found, SecretIndex
+from deskhand.gate.secrets.programs import words_of
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import blocked, programs, repositories
 from deskhand.shell.parse import Part, parts
@@ -22,7 +24,9 @@ from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
 def controls_changed(command: str, cwd: Path) -> set[Path]:
     """The files that steer git or deskhand which a command plainly means to change. The policy asks."""
     changed = set()
+    has_made_one = has_moved = False
     for part in parts(command):
+        has_moved |= part.words[:1] == ("cd",)
         if part.reads_only:
             continue
         program, *args = part.words or ("",)
@@ -35,7 +39,11 @@ def controls_changed(command: str, cwd: Path) -> set[Path]:
                 changed |= {
                     file for name in repositories.CONTROL_FILES if os.path.exists(file := folder / name)
                 }
-        tree = repositories.enclosing(cwd) if programs.changes_git_config(program, args) else None
+        has_made_one |= program == "git" and args[:1] in (["init"], ["clone"])
+        # The settings of a repository that the command has just made are checked when it ends.
+        is_elsewhere = has_made_one and (has_moved or args[:1] == ["-C"])
+        configures = programs.changes_git_config(program, args) and not is_elsewhere
+        tree = repositories.enclosing(cwd) if configures else None
         if tree and (folder_of_tree := repositories.storage(tree)):
             changed.add(folder_of_tree / "config")
     return changed
@@ -61,6 +69,11 @@ class Plan:
         self._named = {path for part in parts(command) for path in _named(part, cwd)}
         self.confinement = Confinement(network, writable=set(self._roots), variables=dict(variables))
         self._uses_landlock = sandbox.uses_landlock
+        # Over a job's long life, the user may well change git's settings too, and that must stay.
+        self._can_put_back = call.tool == "execute_command"
+        self._may_remove_worktree = not {"worktree", "gc"}.isdisjoint(words_of(command, cwd))
+        self.locked: set[Path] = set()  # git's files that Landlock cannot protect, so paused calls do
+        self._unmounted: set[Path] = set()  # those that are compared when the command has ended
         index, git = call.gate.resource(SecretIndex), trusted_program("git", self._roots)
         self.controls = NewControls(
             self._changing, lambda: self._git_folders(index.look(self._roots, start_watching=False)), git
@@ -91,9 +104,13 @@ class Plan:
             return ()
         from deskhand.shell import landlock_sandbox
 
-        return landlock_sandbox.gaps(
-            self.confinement, self._call.workspace.show, is_paused=tracking.is_available()
-        )
+        rest = replace(self.confinement, read_only=self.confinement.read_only - self.locked)
+        return landlock_sandbox.gaps(rest, self._call.workspace.show, is_paused=tracking.is_available())
+
+    def remember_controls(self) -> None:
+        """Just before the command starts, copy the hooks and settings that no mount protects."""
+        if self.confinement.writable - self.confinement.read_only:
+            self.controls.originals = Originals(self._unmounted)
 
     def explain(self, output: str) -> list[str]:
         """Say what the sandbox kept from the command, going by some of its output, and how to allow it."""
@@ -136,13 +153,28 @@ class Plan:
             # As a mount of its own it cannot be swapped for a copy.
             if not self._is_writable(storage) or self._changing.isdisjoint(inside):
                 self.confinement.writable.add(storage)
+        own_folder = own and repositories.git_folder(own)
         for path in controls:
-            if any(changed.is_relative_to(path.resolve()) for changed in self._changing):
-                continue
-            if not os.path.lexists(path):
-                self.controls.absent.add(path)
-            elif self._is_writable(real := path.resolve()):
-                self.confinement.read_only.add(real)
+            if not any(changed.is_relative_to(path.resolve()) for changed in self._changing):
+                self._guard(path, is_own=path.parent == own_folder)
+
+    def _guard(self, path: Path, *, is_own: bool) -> None:
+        """Protect one control file: by a mount, or else by pausing calls and putting it back."""
+        can_put_back = self._can_put_back and path.name != sensitive.WORKSPACE_POLICY
+        is_of_another_worktree = path.parent.parent.name == "worktrees" and not is_own
+        may_go = can_put_back and is_of_another_worktree and self._may_remove_worktree
+        can_lock = can_put_back and self._uses_landlock and tracking.is_available()
+        if (may_go or can_lock) and self._policy.guards(path):
+            may_go = can_lock = False
+        if not os.path.lexists(path):
+            self.controls.absent.add(path)
+        elif may_go:
+            self._unmounted.add(path)
+        elif self._is_writable(real := path.resolve()):
+            self.confinement.read_only.add(real)
+            self.locked |= {path, real} if can_lock else set()
+        if can_lock:
+            self._unmounted |= {path, path.resolve()}
 
     def _is_writable(self, path: Path) -> bool:
         return _within(path, self.confinement.writable)

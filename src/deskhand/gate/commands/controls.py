@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from deskhand.gate.commands import originals
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.shell import repositories
 from deskhand.shell.process import Process
@@ -39,6 +40,7 @@ class NewControls:
         self, approved: set[Path], find_folders: Callable[[], Iterable[Path]], git: str | None
     ) -> None:
         self.absent: set[Path] = set()  # control files that did not exist when the command began
+        self.originals = originals.Originals()  # of those that no mount protects
         self.before_rename: Callable[[Path, Path], None] = lambda _path, _aside: None  # tells undo
         self._approved = approved
         self._find_folders = find_folders
@@ -66,6 +68,7 @@ class NewControls:
             self._reported.add(folder if folder.endswith("/hooks") else path)
 
     def report_move(self, source: str, destination: str) -> None:
+        self.originals.follow_move(source, destination)
         if self._reported is None:
             return
         if any(path.startswith(f"{source}/") for path in self._reported) or (
@@ -95,6 +98,8 @@ class NewControls:
             if self._is_over:  # what appears later is not the command's
                 return
             self._is_over = is_over
+            if is_over:
+                self._put_back_originals()
             if self._reported is not None and not self._reported:
                 return
             for path in filter(self._is_the_commands, sorted(self.absent)):
@@ -102,6 +107,14 @@ class NewControls:
             # Not sooner, as a test suite may be using a repository that it has made.
             for folder in self._new_git_folders() if is_over else ():
                 self._disarm(folder)
+
+    def _put_back_originals(self) -> None:
+        for path, original in self.originals.changed():
+            self._rename(path)
+            with suppress(OSError):
+                if original and not os.path.lexists(path):
+                    originals.write(path, original)
+                    self._notes.append(f"{path} takes approval to change, so it was put back")
 
     def _is_the_commands(self, path: Path) -> bool:
         if self._reported is None:

@@ -1,7 +1,8 @@
 """Uses a command's paused calls for what the sandbox cannot do by itself."""
 
 import errno
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from deskhand.gate.commands.controls import NewControls
@@ -17,13 +18,22 @@ class Guard:
     """Goes before undo's handler, if there is one. It tells `controls` which files are the command's work.
 
     Landlock has no right for a file's permissions, times or attributes. Under it, `changeable` are the
-    folders where those may change.
+    folders where those may change. Nor can it protect a file in a writable folder, so changes to what is
+    `locked` are refused here. A program could outrun that check, which is why `controls` looks again later.
     """
 
-    def __init__(self, undo: Handler | None, controls: NewControls, changeable: set[Path] | None) -> None:
+    def __init__(
+        self,
+        undo: Handler | None,
+        controls: NewControls,
+        changeable: set[Path] | None,
+        locked: Iterable[Path],
+    ) -> None:
         self._undo = undo
         self._controls = controls
         self._changeable = changeable
+        self._locked = {f"{path}/" for path in locked}
+        self._moving: set[str] = set()  # folders with locked paths, which were about to be renamed
         controls.expect_reports()
 
     def before(self, call: FileCall) -> int:
@@ -31,11 +41,32 @@ class Guard:
             is_a_file = call.path.startswith("/")  # and no pipe or socket
             if is_a_file and not within(call.path, self._changeable):
                 return errno.EACCES
+        if self._locked and (refusal := self._keep_locked(call)):
+            return refusal
         if call.operation is Operation.RENAME:
             self._controls.report_move(call.path, call.destination)
         if call.operation is not Operation.DELETE:
             self._controls.report(call.destination or call.path)
         return self._undo.before(call) if self._undo else 0
+
+    def _keep_locked(self, call: FileCall) -> int:
+        """Answer as a mount would: a locked path cannot change, and it moves along with its work tree."""
+        for gone in [folder for folder in self._moving if not os.path.lexists(folder)]:
+            self._moving.remove(gone)
+            self._locked = {path for path in self._locked if not path.startswith(f"{gone}/")}
+            self._controls.originals.forget(gone)
+        source, destination = f"{call.path}/", f"{call.destination}/"
+        locked = tuple(self._locked)
+        if source.startswith(locked) or destination.startswith(locked):
+            # `git init` and `mkdir -p` make folders without looking first.
+            return 0 if call.operation is Operation.CREATE and os.path.lexists(call.path) else errno.EBUSY
+        if call.operation is Operation.RENAME:
+            moved = [path.removeprefix(source) for path in locked if path.startswith(source)]
+            if moved and "/.git/" in source:
+                return errno.EBUSY
+            self._locked.update(destination + path for path in moved)
+            self._moving.update([call.path] if moved else [])
+        return 0
 
     def idle(self, unfinished: Collection[FileCall]) -> bool:
         return bool(self._undo and self._undo.idle(unfinished))

@@ -185,12 +185,13 @@ class Commands:
             return None
         from deskhand.gate.commands.guard import Guard
 
-        return Guard(tracked.handler, plan.controls, changeable)
+        return Guard(tracked.handler, plan.controls, changeable, plan.locked)
 
     def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
         plan = self._plan(call, command)
         if (gaps := plan.gaps()) and not call.approved:  # a secret may have come since the policy looked
             call.authorize(Intent(command=command.text, concerns=gaps))
+        plan.remember_controls()
         with Tracking.starting(call, command.text, plan.confinement.writable, is_job=is_job) as tracked:
             handler = self._handler(plan, tracked)
             launch = replace(launch, argv=plan.secrets.wrap(launch.argv), on_file_call=handler)

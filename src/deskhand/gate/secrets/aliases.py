@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from deskhand.gate.policy import sensitive
@@ -14,7 +15,7 @@ _VERSION = re.compile(r"(?::[0-3]|[\w@][^\s:=]*|):([^/:\0][^:\0]{0,1000})")
 
 
 def named_by(policy: Policy, command: str, cwd: Path) -> set[Path]:
-    """Return the versions in git and the links to secrets that a command names, to be asked about."""
+    """Return the versions in git, links to secrets and secrets in a worktree that a command names."""
     start = Workspace(cwd)
     words = (word for part in parts(command) for word in part.paths)
     links = (
@@ -22,7 +23,23 @@ def named_by(policy: Policy, command: str, cwd: Path) -> set[Path]:
         for word in words
         if sensitive.SECRET_NAME.fullmatch(os.path.basename(word))
     )
-    return {*filter(sensitive.is_secret_link, links), *_named_versions(policy, command, cwd)}
+    return {
+        *filter(sensitive.is_secret_link, links),
+        *_named_versions(policy, command, cwd),
+        *_in_removed_worktrees(policy, command, start),
+    }
+
+
+def _in_removed_worktrees(policy: Policy, command: str, start: Workspace) -> Iterator[Path]:
+    """Give the secrets that `git worktree remove` would delete. At a stand-in it would stop half way."""
+    for part in parts(command):
+        if part.words[:3] == ("git", "worktree", "remove"):
+            is_suspect = policy.sieve()
+            for tree in (it for it in map(start.locate, part.paths) if os.path.isfile(it / ".git")):
+                for folder, folders, names in os.walk(tree):
+                    folders[:] = set(folders) - {"node_modules", "site-packages"}
+                    files = (os.path.join(folder, name) for name in names)
+                    yield from filter(policy.hides, map(Path, filter(is_suspect, files)))
 
 
 def _named_versions(policy: Policy, command: str, cwd: Path) -> set[Path]:
