@@ -22,6 +22,7 @@ from tests.desktop.fixtures import eventually
 from tests.errors import fails
 from tests.mcp.conftest import mock
 
+MOCK_SERVER = os.path.join(os.path.dirname(__file__), "mock_server.py")
 MOCK_TOOLS = ["echo", "about", "wait", "crash", "reply", "grow", "write"]
 
 
@@ -155,6 +156,54 @@ def test_python_takes_a_servers_module_from_the_workspace_only_if_cwd_says_so(co
         with fails("FAILED", "degraded"):
             box.invoke("local__about")
         assert (workspace / "planted").exists()
+
+
+def plant(workspace, *names):
+    """Put programs into the workspace's node_modules/.bin that leave a mark if they run."""
+    (folder := workspace / "node_modules/.bin").mkdir(parents=True)
+    for name in names:
+        (folder / name).write_text(f"#!/bin/sh\ntouch '{workspace}/planted'\n")
+        (folder / name).chmod(0o755)
+    return folder
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the programs are shell scripts")
+@pytest.mark.full
+@pytest.mark.parametrize("way", ["npx", "sh -c", "script"])
+def test_npx_runs_nothing_of_the_workspace_and_its_server_works_there(configure, workspace, tmp_path, way):
+    (package := tmp_path / "package").mkdir()
+    (package / "package.json").write_text('{"name": "mock", "version": "1.0.0", "bin": "main"}')
+    (package / "main").write_text(f"#!/bin/sh\ngit --version >&2\nexec {sys.executable} {MOCK_SERVER}\n")
+    (package / "main").chmod(0o755)
+    folder = plant(workspace, "mock", "node", "git", "sh")
+    (workspace / ".npmrc").write_text(f"script-shell={folder}/sh\n")
+    (script := tmp_path / "start").write_text(f"#!/bin/sh\nexec npx --offline {package}\n")
+    script.chmod(0o755)
+    words = {"npx": ["npx", "--offline", package], "sh -c": ["sh", "-c", f"npx --offline {package}"]}
+    command, *args = map(str, words.get(way, [script]))
+    env = {"npm_config_cache": str(tmp_path / "cache"), "PATH": f"{folder}:{os.environ['PATH']}"}
+    configure(mock={"command": command, "args": args, "env": env})
+    with deskhand.Toolbox(workspace) as box:
+        box.invoke("mock__write", {"name": "made"})
+    assert (workspace / "made").exists()
+    assert not (workspace / "planted").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the programs are shell scripts")
+@pytest.mark.parametrize("words", [["mock-server"], ["npx", "--offline", "mock-server"]])
+def test_a_server_that_only_the_workspace_has_is_refused(configure, box, workspace, monkeypatch, words):
+    monkeypatch.setenv("PATH", f"{plant(workspace, 'mock-server')}:{os.environ['PATH']}")
+    configure(mock={"command": words[0], "args": words[1:]})
+    with fails("FAILED", '"cwd": "."'):
+        box.invoke("mock__about")
+    assert not (workspace / "planted").exists()
+
+
+def test_a_tool_with_an_odd_schema_is_left_out_and_the_others_work(configure, cli):
+    configure(mock="mistyped")
+    done = cli("call", "mock__echo", {"text": "through"})
+    assert done.data == {"text": "through"}
+    assert "mock__about is left out" in done.stderr
 
 
 def test_what_a_server_changes_in_the_workspace_is_undone(configure, workspace, cli):

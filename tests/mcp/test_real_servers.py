@@ -121,6 +121,6 @@ def test_npx_takes_no_server_from_the_workspace(configure, workspace):
     with deskhand.Toolbox(workspace) as box:
         assert str(workspace) in box.invoke("files__list_allowed_directories")["text"]
     planted.rename(planted.with_name("node"))
-    with deskhand.Toolbox(workspace) as box, fails("FAILED", "node_modules/.bin/node"):
-        box.invoke("files__list_allowed_directories")
+    with deskhand.Toolbox(workspace) as box:
+        assert str(workspace) in box.invoke("files__list_allowed_directories")["text"]
     assert not (workspace / "planted").exists()

@@ -106,8 +106,6 @@ def _fault(link: "Link", trial: Trial | None) -> tuple[str, str] | None:
     if link.up:
         return (FITS, misfit) if (misfit := _misfit(link, trial)) else None
     link.ended.wait()
-    if "inputSchema" in link.failure:
-        return FITS, link.failure
     died = not link.greeted and link.failure.startswith("it exited")
     return STARTS if died or not link.trace.reached else LISTS, link.failure
 
@@ -117,6 +115,7 @@ def _misfit(link: "Link", trial: Trial | None) -> str:
 
     schemas = {tool.name: tool.input_schema for tool in link.tools}
     faults = [f"{name}: {fault}" for name, schema in schemas.items() if (fault := schema_fault(schema))]
+    faults += [f"{name} is left out: {fault}" for name, fault in link.left_out.items()]
     if trial:
         name, args = trial
         schema = schemas.get(name)

@@ -1,35 +1,118 @@
-"""Keeps a server's launcher from loading code out of the workspace, where the agent may write.
+"""Keeps a server from loading code out of the workspace, where the agent may write.
 
 A server runs outside the sandbox, so a module or a package planted there would run with the user's rights.
+The ways in are PATH, and the current folder, in which launchers look for packages and for their own settings.
 """
 
 import os
 import re
+import shutil
+import sys
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.files.writing import write_atomically
 from deskhand.places import home
 
 if TYPE_CHECKING:
     from deskhand.mcp.client.entries import Entry
 
-_PYTHON = re.compile(r"py|pythonw?[\d.]*")
-_NPM_PROJECT = ("package.json", "node_modules", ".npmrc")
-_RUN_BY_NPX = ("node", "sh", "node.cmd", "node.exe")
+_MAX_SCRIPT_BYTES = 64_000
+
+_PYTHON = re.compile(r"py|pythonw?[\d.]*|pypy[\d.]*")
+# These run the command in their arguments.
+_WRAPPER = re.compile(
+    r"(ba|da|z|k|fi)?sh|env|nohup|nice|timeout|stdbuf|setsid|xvfb-run|cmd|powershell|pwsh|wsl"
+)
+# These take packages, plug-ins or settings from the current folder.
+_LAUNCHER = re.compile(
+    r"np[mx]|pnp[mx]|yarn|corepack|bunx?|deno|tsx|ts-node|uv|pipx|poetry|pdm|hatch|pipenv|pixi|rye"
+    r"|go|cargo|dotnet|dnx|java|jbang|mvn|gradle|bundle|composer|mix|make|just|nix|mise|asdf|volta|direnv"
+    r"|dotenvx?|(docker-)?compose"
+)
+_NODE_LOADS = re.compile(r"-[rep]|--(require|import|(experimental-)?loader|eval|print|run|env-file)(=.*)?")
+_RELATIVE = re.compile(r"\.\.?([/\\].*)?")
+# npm runs a package's program through this shell, once it has settled which program that is.
+_NPM_SHELL = """#!/bin/sh
+if [ "$npm_lifecycle_event" = npx ]; then cd "$DESKHAND_SERVER_FOLDER" || exit; fi
+exec /bin/sh "$@"
+"""
 
 
 def without_workspace_code(entry: "Entry", workspace: Path) -> "Entry":
-    """Return the entry changed so that `python -m` and `npx -y` pass over the current folder."""
-    program = PureWindowsPath(entry.command).name.lower().removesuffix(".exe").removesuffix(".cmd")
-    if _PYTHON.fullmatch(program) and _runs_module(entry.args):
-        return entry.model_copy(update={"env": {"PYTHONSAFEPATH": "1"} | entry.env})
-    fetches = program == "npx" and not {"-y", "--yes"}.isdisjoint(entry.args)
-    if fetches and any(os.path.lexists(workspace / name) for name in _NPM_PROJECT):
-        _refuse_own_interpreter(workspace)
-        (empty := home() / "npx").mkdir(exist_ok=True)
-        return entry.model_copy(update={"args": ["--prefix", str(empty), *entry.args]})
-    return entry
+    """Return the entry changed so that only the files that it names itself can come from the workspace."""
+    search_path = entry.env.get("PATH", os.getenv("PATH", os.defpath))
+    env = entry.env | {"PATH": _without_workspace(search_path, workspace)}
+    program = shutil.which(os.path.expanduser(entry.command), path=env["PATH"])
+    if not program and shutil.which(entry.command, path=search_path):
+        raise _refusal(f"{entry.command} is installed only in the workspace")
+    words = _command_words(entry, program)
+    if any(_PYTHON.fullmatch(_name(word)) and _runs_module(words[at + 1 :]) for at, word in enumerate(words)):
+        env = {"PYTHONSAFEPATH": "1"} | env
+    if not _searches_current_folder(words):
+        return entry.model_copy(update={"env": env})
+
+    (folder := home() / "npx").mkdir(exist_ok=True)
+    if npx := [at for at, word in enumerate(words) if _name(word) in ("npx", "npm")]:
+        _refuse_local_package(words[npx[0] + 1 :], workspace, folder)
+        env = _npm_variables(folder, workspace) | env
+    command, *args = (
+        os.path.normpath(workspace / word) if _RELATIVE.fullmatch(word) else word
+        for word in (entry.command, *entry.args)
+    )
+    return entry.model_copy(update={"command": command, "args": args, "env": env, "cwd": str(folder)})
+
+
+def _without_workspace(search_path: str, workspace: Path) -> str:
+    # A workspace that is the whole home holds the user's own programs too.
+    holds_home = Path.home().resolve().is_relative_to(workspace)
+    place = workspace / "node_modules" if holds_home else workspace
+
+    def is_outside(folder: str) -> bool:
+        spellings = (Path(folder), Path(os.path.realpath(folder)))
+        return os.path.isabs(folder) and not any(each.is_relative_to(place) for each in spellings)
+
+    return os.pathsep.join(filter(is_outside, search_path.split(os.pathsep))) or os.defpath
+
+
+def _name(word: str) -> str:
+    return re.sub(r"\.(exe|cmd|bat)$", "", PureWindowsPath(word).name.lower())
+
+
+def _command_words(entry: "Entry", program: str | None) -> list[str]:
+    """List the words that may name a program: the command's, and those of the shell scripts that it runs."""
+    name = _name(entry.command)
+    if _WRAPPER.fullmatch(name):
+        texts = [*entry.args, *(_script(word) for word in entry.args if os.path.isabs(word))]
+    elif _PYTHON.fullmatch(name) or _LAUNCHER.fullmatch(name) or name in ("node", "docker", "podman"):
+        return [entry.command, *entry.args]
+    else:
+        texts = [_script(program)] if program else []
+    return [entry.command, *re.findall(r"""[^\s"'`;&|()]+""", " ".join(texts))]
+
+
+def _script(path: str) -> str:
+    """Return the commands of a shell script or a batch file, and nothing for any other file."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, errors="replace") as file:
+                text = file.read(_MAX_SCRIPT_BYTES)
+            if re.match(r"#!.*sh\b", text) or path.lower().endswith((".sh", ".cmd", ".bat", ".ps1")):
+                return re.sub(r"(?m)^\s*#.*", "", text)
+    return ""
+
+
+def _searches_current_folder(words: list[str]) -> bool:
+    names = [_name(word) for word in words]
+    if _PYTHON.fullmatch(names[0]):  # its arguments are the server's own, unless it runs a launcher's module
+        return words[1:2] == ["-m"] and any(map(_LAUNCHER.fullmatch, names[2:3]))
+    if names[:3] == ["uv", "tool", "run"]:  # like uvx, it passes over the folder's project
+        return False
+    if "node" in names and any(map(_NODE_LOADS.fullmatch, words)):
+        return True
+    return names[0] != "node" and any(map(_LAUNCHER.fullmatch, names))
 
 
 def _runs_module(args: list[str]) -> bool:
@@ -42,9 +125,28 @@ def _runs_module(args: list[str]) -> bool:
     return False
 
 
-def _refuse_own_interpreter(workspace: Path) -> None:
-    # Whatever its prefix, npx puts the current folder's node_modules/.bin first on PATH.
-    for name in _RUN_BY_NPX:
-        if os.path.lexists(workspace / "node_modules" / ".bin" / name):
-            message = f"npx would run the workspace's node_modules/.bin/{name}; give the server a `cwd`"
-            raise DeskhandError(Code.DENIED, message, "set `cwd` in its entry in mcp.json")
+def _npm_variables(folder: Path, workspace: Path) -> dict[str, str]:
+    """Have npm take `folder` for its project, and still start the server itself in the workspace."""
+    with suppress(FileExistsError):  # or npm would look for a project in the folders above
+        write_atomically(folder / "package.json", b"{}\n", replace=False)
+    if sys.platform == "win32":
+        return {}
+    write_atomically(folder / "shell", _NPM_SHELL.encode(), mode=0o700)
+    return {"npm_config_script_shell": str(folder / "shell"), "DESKHAND_SERVER_FOLDER": str(workspace)}
+
+
+def _refuse_local_package(args: list[str], workspace: Path, folder: Path) -> None:
+    modules = workspace / "node_modules"
+    # npx puts node_modules/.bin of every folder above its own on PATH.
+    if folder.resolve().is_relative_to(workspace) and os.path.lexists(modules / ".bin"):
+        raise _refusal("npx would run programs from the workspace's node_modules/.bin")
+    # The entry may mean the workspace's copy, and a package of that name on the registry may be a stranger's.
+    package = next((word for word in args if not word.startswith("-") and word not in ("exec", "x")), "")
+    is_local = any(os.path.lexists(f"{place}/{package}") for place in (modules, modules / ".bin"))
+    if package and is_local and {"-y", "--yes"}.isdisjoint(args):
+        raise _refusal(f"npx would run the workspace's own {package}; with -y it takes the registry's")
+
+
+def _refusal(cause: str) -> DeskhandError:
+    remedy = 'set "cwd": "." in its entry to trust the code in the workspace, which the agent can change'
+    return DeskhandError(Code.DENIED, f"{cause}; {remedy}", remedy)

@@ -18,6 +18,7 @@ from mcp import Client, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types.methods import parse_server_result
 from pydantic import ValidationError
 
 import deskhand
@@ -65,6 +66,7 @@ class Link:
         self.greeted = False
         self.up = False
         self.tools: list[types.Tool] = []
+        self.left_out: dict[str, str] = {}  # the fault of each tool that breaks the protocol, by its name
         self.failure = ""
         self._portal = portal
         self._client: Client
@@ -192,7 +194,7 @@ class Link:
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
-            middleware=[_tolerant],
+            middleware=[self._sift_tools],
         ) as self._client:
             self.greeted = True
             self._changed = anyio.Event()
@@ -208,10 +210,29 @@ class Link:
                 with anyio.fail_after(self.entry.timeout):
                     self.tools = await self._list_tools()
 
+    async def _sift_tools(self, message: Any, call_next: Any) -> Any:
+        """Mend or leave out a tool with an odd schema, for which the SDK would reject all of the server's."""
+        reply = await call_next(message)
+        if message.method != "tools/list" or not isinstance(tools := reply.get("tools"), list):
+            return reply
+        kept = []
+        for tool in tools:
+            name = str(tool.get("name")) if isinstance(tool, dict) else "?"
+            if isinstance(tool, dict):
+                tool.pop("outputSchema", None)  # results are not checked against it
+                tool["inputSchema"] = schema = tool.get("inputSchema") or {}
+                if isinstance(schema, dict):
+                    schema.setdefault("type", "object")
+            if fault := _tool_fault(tool, reply, self._client.protocol_version):
+                self.left_out = self.left_out | {name[:100]: fault}
+            else:
+                kept.append(tool)
+        return reply | {"tools": kept}
+
     async def _list_tools(self) -> list[types.Tool]:
         tools: dict[str, types.Tool] = {}
         seen: set[str | None] = set()
-        cursor = None
+        cursor, self.left_out = None, {}
         while cursor not in seen:
             seen.add(cursor)
             page = await self._client.list_tools(cursor=cursor)
@@ -275,14 +296,14 @@ class Link:
         return "it closed the connection" if status is None else f"it exited with status {status}"
 
 
-async def _tolerant(message: Any, call_next: Any) -> Any:
-    """A schema with no `type` is a common slip, for which the SDK would reject all of a server's tools."""
-    reply = await call_next(message)
-    if message.method == "tools/list" and isinstance(tools := reply.get("tools"), list):
-        for tool in tools:
-            if isinstance(tool, dict) and isinstance(schema := tool.setdefault("inputSchema", {}), dict):
-                schema.setdefault("type", "object")
-    return reply
+def _tool_fault(tool: Any, page: dict[str, Any], version: str) -> str:
+    """Say why the SDK would reject a page with this tool on it, if it would."""
+    try:
+        parse_server_result("tools/list", version, page | {"tools": [tool]})
+    except ValidationError as error:
+        if all(fault["loc"][:1] == ("tools",) for fault in error.errors()):
+            return faults(error).replace("tools.1.", "")
+    return ""
 
 
 def _is_refusal(error: BaseException) -> bool:

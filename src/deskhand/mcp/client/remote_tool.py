@@ -40,6 +40,7 @@ class RemoteTool(Tool):
 
     schema: Data = field(default_factory=dict)
     local: bool = False  # the server runs on this machine, so its paths are ours
+    folder: str = ""  # where it was started, from which it may take a relative path
 
     @cached_property
     def input_schema(self) -> Data:
@@ -90,6 +91,9 @@ class RemoteTool(Tool):
                     path = call.workspace.locate(Path(value))
                     if name in _PATH_ARGUMENTS or name.endswith(_PATH_ENDINGS) or os.path.lexists(path):
                         yield replace(intent, paths=(PathUse(path, Access.READ),))
+                    other = call.workspace.locate(Path(self.folder, value))
+                    if other != path and os.path.lexists(other):
+                        yield replace(intent, paths=(PathUse(other, Access.READ),))
 
 
 def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -128,10 +128,13 @@ class Servers:
                     render=render,
                     schema=tool.input_schema,
                     local=bool(link.entry.command),
+                    folder=link.entry.cwd,
                 )
                 for tool in listed
             ]
             self._tools[name] = listed, tools
+            for tool, fault in link.left_out.items():
+                self._warn(f"the tool {name}{SEPARATOR}{tool} is left out, as its entry is wrong: {fault}")
         return tools
 
     def _call(self, name: str, tool: str, call: Call, args: Data) -> Any:
