@@ -3,6 +3,8 @@ import random
 import zipfile
 
 import docx
+import fpdf
+import openpyxl
 import pptx
 import pypdf
 import pytest
@@ -210,3 +212,42 @@ def test_a_pdfs_comments_and_the_values_of_fields_with_several_widgets_are_read(
         read(data.getvalue())["text"]
         == "[page 1]\nOrder\nDelivery: Express\nPath: /srv\n[comment] Do not pay\n"
     )
+
+
+def test_a_pdfs_table_keeps_its_columns_and_its_prose_keeps_its_order(read):
+    made = fpdf.FPDF()
+    made.set_font("helvetica", size=11)
+    made.add_page()
+    with made.table() as table:
+        for row in (("Text", "Debit", "Credit"), ("Rent", "500", ""), ("Salary", "", "900")):
+            table.row(row)
+    with made.rotation(90, 100, 200):
+        made.text(100, 200, "VOID")
+    made.add_page()
+    prose = " ".join(f"Sentence number {number} goes on here." for number in range(16))
+    with made.text_columns(ncols=2, balance=True, text_align="J") as columns:
+        columns.write(prose)
+    first, second = read(bytes(made.output()))["text"].split("[page 2]")
+    _, header, rent, salary, stamp = first.splitlines()
+    assert abs(rent.index("500") - header.index("Debit")) <= 2
+    assert abs(salary.index("900") - header.index("Credit")) <= 2
+    assert (stamp, second.split()) == ("VOID", prose.split())
+
+
+def test_a_search_looks_inside_documents_and_names_those_that_it_cannot(box, workspace, monkeypatch):
+    (workspace / "a.pdf").write_bytes(samples.pdf("Cover", "The end"))
+    (workspace / "b.docx").write_bytes(samples.word())
+    book = openpyxl.Workbook()
+    book.create_sheet("Later")["B3"] = "The end"
+    book.save(workspace / "c.xlsx")
+    (workspace / "scan.pdf").write_bytes(samples.pdf(None))
+    (workspace / "z.txt").write_text("The end")
+    data = box.invoke("search_files", {"pattern": "The end"})
+    found = [(match["path"], match["line"]) for match in data["matches"]]
+    assert found == [("a.pdf", 4), ("b.docx", 5), ("c.xlsx", 3), ("z.txt", 1)]
+    assert data["matches"][2]["text"].startswith("[Later]")
+    assert "(scan.pdf) could not be searched" in data["notes"][0]
+
+    monkeypatch.setattr("deskhand.tools.files.document_search.MAX_SECONDS", 0)
+    data = box.invoke("search_files", {"pattern": "The end"})
+    assert ([match["path"] for match in data["matches"]], data["truncated"]) == (["z.txt"], True)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from deskhand.documents.columns import page_text
 from deskhand.errors import Code, DeskhandError
 
 MAX_BYTES = 200_000_000
@@ -94,7 +95,7 @@ def _open_pdf(data: bytes, name: str) -> tuple[str, str, Iterator[str]]:
         # What was typed into a form or a comment is not part of the page's own text.
         marks = (mark.get_object() for mark in page.annotations or ())
         said = (_annotation_text(mark) for mark in marks if isinstance(mark, dict))
-        return "\n".join([page.extract_text(), *dict.fromkeys(filter(None, said))])
+        return "\n".join([page_text(page), *dict.fromkeys(filter(None, said))])
 
     return title if isinstance(title, str) else "", "page", map(text_of, reader.pages)
 

@@ -64,10 +64,10 @@ def _streamed(stream: TextIO, matches: Matcher, checkpoint: Callable[[], None]) 
 def _lines_in(data: bytes, first: int, matches: Matcher) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(data.splitlines(), first):
         if matches(line):
-            yield number, _around_match(line.decode(), matches)
+            yield number, around_match(line.decode(), matches)
 
 
-def _around_match(line: str, matches: Matcher) -> str:
+def around_match(line: str, matches: Matcher) -> str:
     """The part of a long line that holds the match. The engine says whether, not where."""
     if len(line) <= MAX_LINE_CHARACTERS:
         return line

@@ -5,6 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -40,17 +41,29 @@ def read_workbook(
     data: bytes, name: str, sheet: str | None, dates: str | None, header_row: int | None, include_hidden: bool
 ) -> Table:
     """The sheet with this name or number; else the first visible one that is more than a cover page."""
+    with _opened(data, name, partial(cell_text, dates=dates)) as sheets:
+        found = Table([], [])
+        for each in [_named(sheets, sheet, name)] if sheet else (s for s in sheets if s.visible):
+            table = _table(each, name, header_row, include_hidden)
+            if _substance(table) > _substance(found) or found.sheet is None:
+                found = table
+            if all(_substance(found)):
+                break
+        return replace(found, sheets=[each.name for each in sheets])
+
+
+def every_row(data: bytes, name: str) -> Iterator[tuple[str, int, list[str]]]:
+    """Yield each row that is not empty, hidden or not, with its sheet's name and its number."""
+    with _opened(data, name, partial(cell_text, dates=None)) as sheets:
+        for sheet in sheets:
+            yield from ((sheet.name, number, cells) for number, cells in sheet.grid() if any(cells))
+
+
+@contextmanager
+def _opened(data: bytes, name: str, spell: Spell) -> Iterator[list[Sheet]]:
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            sheets = (_xlsx if data.startswith(b"PK") else _xls)(data, name, partial(cell_text, dates=dates))
-            found = Table([], [])
-            for each in [_named(sheets, sheet, name)] if sheet else (s for s in sheets if s.visible):
-                table = _table(each, name, header_row, include_hidden)
-                if _substance(table) > _substance(found) or found.sheet is None:
-                    found = table
-                if all(_substance(found)):
-                    break
-            return replace(found, sheets=[each.name for each in sheets])
+            yield (_xlsx if data.startswith(b"PK") else _xls)(data, name, spell)
     except DeskhandError:
         raise
     except Exception as error:  # both libraries let through whatever a damaged file sets off
@@ -63,8 +76,7 @@ def read_workbook(
 
 def read_plain_sheet(data: bytes, name: str, sheet: str, dates: str | None) -> Table:
     """Read a sheet without its layout, and its numbers without the text that their formats add."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        sheets = (_xlsx if data.startswith(b"PK") else _xls)(data, name, partial(plain_text, dates=dates))
+    with _opened(data, name, partial(plain_text, dates=dates)) as sheets:
         return arrange(lines_of(_named(sheets, sheet, name).grid(), name), name)
 
 

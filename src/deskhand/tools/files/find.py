@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,6 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand import documents
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.patterns import Matcher, compile_regex
 from deskhand.files.previews import size_in_words
@@ -23,6 +22,7 @@ from deskhand.files.walking import Found, Walk, is_folder
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
+from deskhand.tools.files.document_search import DocumentSearch, is_document
 
 SEARCH_SECONDS = 30
 SEARCH_DEPTH = 50
@@ -171,10 +171,10 @@ def search_files(
     # A glob may be written from the workspace as well as from `path`.
     either = selects if not (prefix and glob) else lambda f: selects(f) or selects((prefix + f[0], f[1]))
     found = ordered(filter(either, everything), sort)
-    packed: list[str] = []
+    documents = DocumentSearch(checkpoint)
     if pattern:
         may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
-        results = _lines(found, prefix, compile_regex(pattern), walk, may_read, packed)
+        results = _lines(found, prefix, compile_regex(pattern), walk, may_read, documents)
     else:
         results = _names(found, prefix)
     matches: list[Match] = []
@@ -190,14 +190,13 @@ def search_files(
         call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
     if not matches:
         call.notes += _likely_slips(pattern or "", glob or "")
-    if packed:
-        call.notes.append(f"{len(packed)} PDF or Office files were not searched, such as {packed[0]}")
+    call.notes += documents.notes()
     if walk.ignored and not matches:
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
     note_omissions(call, walk)
     if pattern:
         call.run.reads.note_excerpts(call, (call.workspace.root / match["path"] for match in matches))
-    return {"matches": matches[:limit], "truncated": cut or walk.too_deep}
+    return {"matches": matches[:limit], "truncated": cut or walk.too_deep or bool(documents.unreached)}
 
 
 def _likely_slips(pattern: str, glob: str) -> Iterator[str]:
@@ -237,7 +236,7 @@ def _lines(
     matches: Matcher,
     walk: Walk,
     may_read: Callable[[str], bool],
-    packed: list[str],
+    documents: DocumentSearch,
 ) -> Iterator[Match]:
     for name, entry in found:
         if not entry.is_file(follow_symlinks=False):
@@ -248,15 +247,13 @@ def _lines(
             walk.withheld.append(entry.path)
             continue
         try:
-            if name.lower().endswith(documents.SUFFIXES) and _is_document(entry.path):
-                packed.append(prefix + name)
-                continue
-            for number, line in matching_lines(entry.path, matches, walk.checkpoint):
+            if is_document(entry.path):
+                lines: Iterable[tuple[int, str]] = documents.matching_lines(
+                    entry.path, prefix + name, matches
+                )
+            else:
+                lines = matching_lines(entry.path, matches, walk.checkpoint)
+            for number, line in lines:
                 yield {"path": prefix + name, "line": number, "text": line}
         except OSError:
             walk.unreadable.append(entry.path)
-
-
-def _is_document(path: str) -> bool:
-    with open(path, "rb") as file:
-        return documents.is_document(file.read(1024))
