@@ -303,3 +303,13 @@ def test_a_move_onto_a_full_folder_fails_and_costs_that_folder_nothing(unasked, 
     unasked.run(f"mv photos archive/; touch done; {then}")
     unasked.undo()
     assert picture(workspace) == before
+
+
+def test_a_redo_leaves_in_the_store_what_a_step_still_needs(desk, workspace):
+    before = fill(workspace, {"a": LARGE})
+    run = desk.run("ln a b; echo more >> b", scanned("rm a; : > c"))
+    desk.undo()
+    desk.redo()
+    for step in (2, 1):
+        desk.undo(run, step)
+    assert picture(workspace) == before

@@ -75,7 +75,7 @@ def resume(claim: Claim, store: Store, log: Log) -> list[str]:
     beside = _carry_out(swaps)
     with log.state.transaction():
         # A kept file that is back in use would share the user's writes, and gzip would refuse it.
-        store.drop_files(log.release(work["run"], {swap.kept for swap in swaps if swap.kept}))
+        store.drop_files(log.release(work["run"], {it.kept for it in swaps if it.kept and not it.stays_kept}))
         claim.note(_WORK, None)
     return beside
 
@@ -137,13 +137,16 @@ def _stage(swaps: dict[str, Swap], store: Store) -> None:
     for path, swap in swaps.items():
         if not (swap.staged and (node := swap.wanted)):
             continue
-        source = swap.origin or swap.kept or twins.get((node.identity, node.content))
+        source = swap.origin or twins.get((node.identity, node.content)) or swap.kept
         if node.kind == stat.S_IFLNK:
             entries.make_link(node.content, swap.staged, node.mode, node.owner)
         elif sys.platform != "win32" and node.kind == stat.S_IFIFO:
             os.mkfifo(swap.staged, 0o600)
         elif not source:
             _stage_copy(store.read(node.content), swap)
+            twins[node.identity, node.content] = swap.staged
+        elif swap.stays_kept and source == swap.kept:
+            copy_large(source, swap.staged, node)
             twins[node.identity, node.content] = swap.staged
         elif refusal := errno.EPERM if is_sealed(node) else _link(source, swap.staged):
             if refusal != errno.EXDEV and swap.origin in vacated:  # as on FAT, which has no links

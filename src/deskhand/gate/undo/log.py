@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from deskhand.gate.undo.nodes import Change, Node, alike, from_json, origins
@@ -108,6 +108,14 @@ class Log:
 
     def of_run(self, run: str, step: int | None = None) -> list[Logged]:
         return self._select("e.run = ? AND e.step = coalesce(?, e.step)", run, step)
+
+    def displaced_by(self, run: str, besides: Collection[Logged] = (), redone: int | None = None) -> set[str]:
+        """The identities of the files that a run's steps destroyed, of the steps that will be in force."""
+        where = "e.run = ? AND e.step AND (c.undone_by IS NULL OR c.undone_by = ?)"
+        changes = set(self._select(where, run, redone)) - set(besides)
+        remaining = {(it.entry, node.identity) for it in changes if (node := it.change.after)}
+        before = {(it.entry, node.identity) for it in changes if (node := it.change.before)}
+        return {identity for _, identity in before - remaining}
 
     def of_path(self, path: str) -> list[Logged]:
         return self._select("c.path = ? AND e.step", os.fsencode(path))

@@ -36,6 +36,7 @@ class Swap(NamedTuple):
     kept: str = ""  # or the store's file that has its content; with neither, the store's database has it
     staged: str = ""  # where it waits for its place
     by_rename: bool = False  # it cannot be linked there, so it is renamed there after the commit
+    stays_kept: bool = False  # another step needs the store's file, so what comes back is a copy of it
 
     @property
     def stays(self) -> bool:
@@ -54,6 +55,12 @@ class Plan:
     destroyed: list[str] = field(default_factory=list)  # those of the lost that are files, and deleted
     missing: list[str] = field(default_factory=list)  # should have one
     left: list[str] = field(default_factory=list)  # made by the changes, and yet not removed
+
+    def leave_kept(self, identities: set[str]) -> None:
+        """Let these files stay in the store as they are restored."""
+        for path, swap in self.swaps.items():
+            if swap.kept and os.path.basename(swap.kept) in identities:
+                self.swaps[path] = swap._replace(stays_kept=True)
 
     def changes(self) -> list[Change]:
         changes = (Change(path, swap.known_as, swap.wanted) for path, swap in sorted(self.swaps.items()))

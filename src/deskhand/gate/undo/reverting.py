@@ -119,6 +119,8 @@ def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, 
     began = min(call.started for call in gate.record.calls(step.run) if call.step >= (step.number or 0))
     changes, kept = repositories.reconcile([it.change for it in chosen], store, began)
     plan = planning.plan(changes, store, step.workspace)
+    if number is not None:
+        plan.leave_kept(log.displaced_by(step.run, besides=chosen))
     if not force:
         _check(gate, plan, "--force undoes it all the same and keeps your version, which redo brings back")
         _check_losses(gate, plan)
@@ -145,6 +147,7 @@ def _redo(gate: "Gate", claim: Claim, run: str, entry: int, logged: list[Logged]
     undone_at = journal.log.time_of(entry)
     changes, kept = repositories.reconcile([it.change for it in logged], journal.store, undone_at)
     plan = planning.plan(changes, journal.store, journal.workspace, fills_gaps=True)
+    plan.leave_kept(journal.log.displaced_by(run, redone=entry))
     _check(gate, plan, "move your version aside, then redo again")
     warnings = wording.kept_repositories(kept, gate.workspace)
     return _carry_out(gate, claim, run, plan, lambda: journal.log.remove_undo(entry), warnings)
