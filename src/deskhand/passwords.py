@@ -49,14 +49,20 @@ _IN_PROSE = r"(?-i:[A-Z]?[a-z]{1,11})\b(?!-)"  # as in "Authorization: Basic tra
 _SHAPES = (
     ("://", rf"://{_PASSWORD_OF_USER}@(?=[\w\[])"),
     ("://", rf"[?&](?:password|passwd|pwd|(?:access_|auth_)?token|api[-_]?key|(?:client_)?secret)={_WORD}"),
-    ("authorization", rf"authorization:[ \t]*{_SCHEME}(?!{_IN_PROSE})(?P<value>[\w.~+/=:-]+)"),
+    ("authorization", rf"authorization:[ \t]*(?:{_QUOTE})?{_SCHEME}(?!{_IN_PROSE})(?P<value>[\w.~+/=:-]+)"),
     ("authorization", rf"authorization{_QUOTE}\s*[:=]\s*{_QUOTE}{_HEADER_VALUE}"),
+    ("authorization", rf"authorization:[^\r\n]{{0,1000}}?[ ,]\w*(?:response|signature)=(?:{_QUOTE})?{_WORD}"),
     ("-h", rf"(?<!\S)(?:-H|--header)[ =]*{_QUOTE}{_HEADER}:[ \t]*+{_HEADER_VALUE}"),
     ("-h", rf"(?<!\S)(?:-H|--header)[ =]*{_HEADER}:{_WORD}"),
     ("cookie", rf"(?:cookie(?:{_QUOTE})?:[ \t]*|--cookie[ =])(?:{_QUOTE})?{_COOKIES}"),
     ("curl", rf"{_CURL}-b ?(?:{_QUOTE})?{_COOKIES}"),
     ("curl", rf"{_CURL}(?:-[a-z]*u ?|--(?:proxy-)?user[ =])(?:{_QUOTE})?{_PASSWORD_OF_USER}"),
     ("--", rf"--[\w-]{{0,30}}(?:password|oauth2-bearer|api-key)[ =](?:{_QUOTE})?(?!-){_WORD}"),
+    (
+        "mysql",
+        rf"(?<![\w-])mysql(?:dump|admin)?(?= -)[^\n|;&]{{0,2000}}? (?-i:-p)(?!\d+:\d)(?:{_QUOTE})?{_WORD}",
+    ),
+    ("sshpass", rf"sshpass (?-i:-p) ?(?:{_QUOTE})?{_WORD}"),
     ("password=", rf"(?<![\w$])(?-i:[A-Z_]{{0,30}}PASSWORD)=(?:{_QUOTE})?{_WORD}"),
 )
 _COOKIE = rf"(?i)(?:^|;\s*)(?!(?:path|domain|expires|max-age|samesite)=)[\w.-]+={_LITERAL}([^\s;]+)"

@@ -37,6 +37,9 @@ TOKEN = "Zq7-plain.Value"
         "https://host.example/?a=1&access_token=VALUE&b=2",
         """get(url, headers={"Authorization": "token VALUE"})""",
         "> Authorization: Bearer VALUE\n< Set-Cookie: sid=VALUE; Path=/",
+        "http GET x Authorization:'Bearer VALUE'",
+        '> Authorization: Digest username="ann", response="VALUE"',
+        "mysql -uroot -pVALUE shop; sshpass -p VALUE ssh host",
         "PGPASSWORD=VALUE psql; mysql --password=VALUE",
     ],
 )
@@ -53,6 +56,7 @@ def test_a_credential_is_known_by_its_place(text):
         "Authorization: PO-2024-001234",
         "Cookie: chocolate chip",
         "https://host.example:8080/users/@ann?page_token=2",
+        "mysql -h db -P3306 -p shop; docker run --name mysql -p3306:3306 x",
         "connect(password=password)",
         "customer_reference,Invoice Number,warehouse-location",
     ],

@@ -46,7 +46,10 @@ class Workspace:
         # Only a lone ~ is the home folder: Office names its lock files ~$report.docx.
         joined = self.root / (os.path.expanduser(text) if text[:2] in ("~", "~/", "~\\") else text)
         if follow_link or joined.name in ("", ".."):
-            return Path(os.path.realpath(joined))
+            try:
+                return Path(os.path.realpath(joined))
+            except PermissionError:  # a link in /proc that belongs to another user's process
+                return Path(os.path.normpath(joined))
         place = Path(os.path.realpath(joined.parent), joined.name)
         # ENV~1 is .env on Windows. Another letter case is kept, since it may be what a rename asks for.
         listed = Path(entries.spelled(str(place)))

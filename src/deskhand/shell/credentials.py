@@ -5,7 +5,12 @@ from urllib.parse import unquote
 
 # A long user name with no password is a token, as GitHub and others take it. Conda puts one in the path.
 _IN_URL = re.compile(
-    r"(?<=://)(?:[^\s/:@\"']*:(?!\$(?:\{|[A-Z_]+@))(?P<password>[^\s/\"']+)|(?P<token>[\w.~%-]{20,}))@(?=[\w\[.-])"
+    # People paste a password with a slash as it is. After a port, a slash starts the path.
+    r"(?<=://)(?:[^\s/:@\"'\[]*:(?!\$(?:\{|[A-Z_]+@))"
+    r"(?P<password>[^\s/\"']+|(?![\d/$%{<])[^\s/@\"']+/[\w+/=-]*|\d+[A-Za-z+][\w+]*/[\w+/=-]*)"
+    r"|(?P<token>[\w.~%-]{20,}))@(?=[\w\[./-])"
+    # Go's MySQL driver and Oracle have no scheme before the user.
+    r"|(?:(?<![\w:/.-])[\w.-]+:(?=\S+@(?:tcp|unix)\()|(?<=jdbc:oracle:thin:)\w+/)(?!\$)(?P<bare>\S+)@"
 )
 _IN_CHANNEL = re.compile(r"/t/([\w-]{16,})(?=/)")
 _USER = re.compile(r"(https?://)[\w.~%-]+@")  # which some registries take for a short token
@@ -33,13 +38,22 @@ _IN_XML = re.compile(
 
 def in_urls(text: str) -> set[str]:
     """Return the passwords and tokens of the URLs in a text, both as written and decoded."""
-    written = {found["password"] or found["token"] for found in _IN_URL.finditer(text)}
+    written = {found["password"] or found["token"] or found["bare"] for found in _IN_URL.finditer(text)}
     return written | set(map(unquote, written))
 
 
 def strip_urls(text: str) -> str:
     """Take the user and password out of each URL that has a password."""
-    return _IN_URL.sub("", text)
+    return _IN_URL.sub("", text) if "@" in text else text
+
+
+def mask_urls(text: str, mask: str) -> str:
+    """Put a mask in the place of each URL's password."""
+
+    def masked(found: re.Match[str]) -> str:
+        return f"{text[found.start() : found.start(found.lastgroup or 0)]}{mask}@"
+
+    return _IN_URL.sub(masked, text)
 
 
 def in_settings(text: str) -> set[str]:

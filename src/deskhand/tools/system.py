@@ -13,7 +13,7 @@ from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import ReadablePath, tool
 from deskhand.masking import MASK, is_secret_variable
 from deskhand.passwords import hide_credentials
-from deskhand.shell import environment
+from deskhand.shell import credentials, environment
 from deskhand.system import facts, opening, processes
 from deskhand.tools.commands import commands_of
 
@@ -170,6 +170,7 @@ def open_path(call: Call, path: ReadablePath) -> None:
 
 
 def _masked(call: Call, text: str) -> str:
+    text = credentials.mask_urls(text, MASK)
     return _PASSWORDS.sub(
         lambda found: found[found.lastindex or 0] + MASK, hide_credentials(call.gate.masker.text(text))
     )

@@ -132,3 +132,9 @@ def test_a_folder_of_thousands_of_keys_is_hidden(box, workspace):
     (workspace / "keys/README").touch()
     with fails("LIMIT", "folder"):
         run(box, "true")
+
+
+def test_a_copy_in_the_sandboxs_tmp_holds_no_stand_in(box, workspace):
+    shell("mkdir shop; echo A=b > shop/.env; touch shop/main", workspace)
+    assert "/tmp/shop-copy/.env" in notes(run(box, "cp -r shop /tmp/shop-copy"))
+    assert run(box, "ls -A /tmp/shop-copy")["output"] == "main\n"

@@ -205,6 +205,11 @@ def test_a_secret_in_a_variable_of_an_ordinary_name_is_not_passed_on(box, monkey
     variables = {
         "DATABASE_URL": f"postgres://ann:{PASSWORD}@db:5432/shop",
         "CACHE": f"redis://:{PASSWORD}@cache",
+        "QUEUE": f"amqp://ann:{PASSWORD}/a+b=@queue/jobs",
+        "SOCKET": f"postgres://ann:{PASSWORD}@/shop?host=/run",
+        "DSN": f"ann:{PASSWORD}@tcp(db:3306)/shop",
+        "ORACLE": f"jdbc:oracle:thin:ann/{PASSWORD}@db:1521:shop",
+        "PAGE": "https://example.com:8080/people/@ann",
         "CONNECTION": f"Server=db;Password={PASSWORD};Port=1",
         "npm_config__authToken": PASSWORD,
         "DEPLOY": "ghp_" + "a1" * 18,
@@ -216,7 +221,26 @@ def test_a_secret_in_a_variable_of_an_ordinary_name_is_not_passed_on(box, monkey
     assert PASSWORD not in seen + str(box.invoke("get_environment", {}))
     assert "ghp_" not in seen
     assert "DATABASE_URL=postgres://db:5432/shop" in seen
+    assert "PAGE=https://example.com:8080/people/@ann" in seen
     assert "HOMEPAGE=ssh://git@example.com:22/a@b" in seen
+
+
+def test_secrets_under_less_usual_names_and_browsers_profiles_are_hidden(box, workspace, user_home, home):
+    names = (
+        ".env~",
+        ".env-prod",
+        "id_rsa.old",
+        ".secrets",
+        "kubeconfig",
+        ".kube/config",
+        ".docker/config.json",
+    )
+    write(workspace, dict.fromkeys(names, PASSWORD) | {".env-example": "A=shown", "config.json": "shown"})
+    profiles = (".config/BraveSoftware/a", ".config/microsoft-edge/a", "snap/firefox/common/a")
+    write(user_home, dict.fromkeys(profiles, PASSWORD) | {"notes": "shown"})
+    write_rules(home, {"action": "allow", "path": "~", "only": "outside"})
+    seen = run(box, "grep -rh . . ~ | rev")["output"][::-1]
+    assert (PASSWORD in seen, seen.count("shown")) == (False, 3)
 
 
 def test_a_job_does_not_show_a_secret_that_is_made_or_replaced_later(box, workspace):

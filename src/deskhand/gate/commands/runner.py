@@ -199,6 +199,7 @@ class Commands:
         tracked.close_after(process)
         plan.controls.before_rename = tracked.before_rename
         self._tracking[process] = tracked
+        plan.secrets.temporary = self.sandbox.temporary_folder.resolve()
         process.output.mask = plan.secrets.mask
         if is_job:
             self._plans_of_jobs.append(plan)

@@ -22,22 +22,13 @@ _CREDENTIAL_STORES = (
     *(".aws", ".azure", ".docker/config.json", ".gnupg", ".kube", ".password-store", ".ssh", ".vault-token"),
     *(".cache/huggingface/token", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json"),
     *(".config/gcloud", ".config/gh", ".config/git/credentials", ".config/rclone", ".git-credentials"),
-    *(
-        ".config/chromium",
-        ".config/google-chrome",
-        ".mozilla",
-        ".thunderbird",
-        ".netrc",
-        ".pgpass",
-        ".pypirc",
-    ),
-    *(
-        ".cargo/credentials",
-        ".gem/credentials",
-        ".my.cnf",
-        ".mylogin.cnf",
-        ".terraform.d/credentials.tfrc.json",
-    ),
+    *(".netrc", ".pgpass", ".pypirc", ".cargo/credentials", ".gem/credentials", ".my.cnf", ".mylogin.cnf"),
+    *(".terraform.d/credentials.tfrc.json", ".mozilla", ".thunderbird", ".librewolf", ".pki"),
+    *(f".config/{name}" for name in ("chromium", "google-chrome", "BraveSoftware", "microsoft-edge")),
+    *(f".config/{name}" for name in ("vivaldi", "opera", "mozilla")),
+    *(f"snap/{name}" for name in ("firefox", "chromium", "brave", "opera", "thunderbird")),
+    *(f".var/app/{name}" for name in ("org.mozilla.firefox", "org.mozilla.Thunderbird", "com.brave.Browser")),
+    *(f".var/app/{name}" for name in ("com.google.Chrome", "org.chromium.Chromium", "com.microsoft.Edge")),
     *(".local/share/keyrings", ".local/share/kwalletd", "Library/Keychains", ".bash_history", ".zsh_history"),
     *(
         f"AppData/Roaming/{name}"
@@ -45,11 +36,14 @@ _CREDENTIAL_STORES = (
     ),
     *(f"AppData/Roaming/{name}" for name in ("GitHub CLI", "Mozilla", "Thunderbird", "rclone")),
     *(f"AppData/Local/{name}/User Data" for name in ("Google/Chrome", "Microsoft/Edge")),
-    "Library/Application Support/Google/Chrome",
+    *("AppData/Local/BraveSoftware", "Library/Safari", "Library/Cookies"),
+    *(f"Library/Application Support/{name}" for name in ("Google/Chrome", "Microsoft Edge")),
+    *(f"Library/Application Support/{name}" for name in ("Firefox", "BraveSoftware")),
 )
 
 _SECRET_NAMES = (
-    r"\.env(?:\.[^/]+)?|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^./]*)?|[._]netrc|\.git-credentials|\.pgpass"
+    r"\.env(?:[._-][^/]+|~)?|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^./]*)?(?:\.bak|\.old|\.orig|~)?"
+    r"|[._]netrc|\.git-credentials|\.pgpass|\.secrets|\.?kubeconfig"
     r"|\.pypirc|\.htpasswd|credentials(?:\.json|\.toml|\.tfrc\.json)?|secrets\.(?:json|toml|ya?ml)"
     r"|\.my(?:login)?\.cnf|\.s3cfg|\.dockercfg|\.vault-token|\.dev\.vars|settings-security\.xml"
 )
@@ -61,14 +55,14 @@ _SETTINGS_NAMES = (
     r"|\.envrc|\.(?:curl|wget)rc|\.?gitconfig|\.gitmodules"
 )
 # Names that are too common to tell by; the folder that they are in does.
-_COMMON_NAMES = r"config(?:\.toml)?|auth\.json"
+_COMMON_NAMES = r"config(?:\.toml|\.json)?|auth\.json"
 _NAMES = f"{_SECRET_NAMES}|{_SETTINGS_NAMES}|{_COMMON_NAMES}"
 
 # A name that matches may be a secret; `is_secret` decides.
 SECRET_NAME = re.compile(rf"{_NAMES}|.+\.(?:{_SECRET_SUFFIXES})", re.I | re.S)
 # The same test for many names at once, in lower case and each between two slashes.
 ANY_SECRET_NAME = (re.compile(rf"/(?:{_NAMES})/"), re.compile(rf"\.(?:{_SECRET_SUFFIXES})/"))
-EXAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist")
+EXAMPLE_SUFFIXES = tuple(mark + word for mark in ".-_" for word in ("example", "sample", "template", "dist"))
 MAX_SECRET_BYTES = 256_000  # how much of a file is read to judge it
 
 _KEEPSAKE = re.compile(r"backup|archive|\.bak(?![a-z])", re.I)
@@ -98,15 +92,19 @@ def is_secret(path: Path, content: bytes | None = None) -> bool:
 
         return bool(credentials.in_settings(os.fsdecode(start_of(path) if content is None else content)))
     if re.fullmatch(_COMMON_NAMES, name):
-        return name == "auth.json" and (
-            path.parent.name.endswith("composer") or os.path.exists(path.with_name("composer.json"))
-        )
+        return _is_in_a_secret_place(path)
     if not name.endswith((".pem", ".key")):
         return True
     # Certificate bundles and Keynote files share these suffixes, and programs need them.
     start = start_of(path) if content is None else content
     public = b"BEGIN CERTIFICATE" in start or b"PUBLIC KEY" in start or start.startswith(b"PK\3\4")
     return b"PRIVATE KEY" in start or (bool(start) and not public)
+
+
+def _is_in_a_secret_place(path: Path) -> bool:
+    if path.name.lower() == "auth.json":
+        return path.parent.name.endswith("composer") or os.path.exists(path.with_name("composer.json"))
+    return path.parts[-2:] in ((".kube", "config"), (".docker", "config.json"))
 
 
 def is_secret_link(path: Path) -> bool:

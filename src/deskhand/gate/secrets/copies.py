@@ -7,8 +7,9 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from deskhand.errors import DeskhandError
 from deskhand.gate.policy import sensitive
 from deskhand.shell.parse import Part
 
+_MOST_FOLDERS = 5000  # searched in the sandbox's /tmp, which goes when the session ends
 _ARCHIVERS = re.compile(r"7z[arz]?|rar|cpio|pax|jar|mksquashfs|(?:geniso|mkiso)\w+")
 _TAR = re.compile(r"(?:bsd|g)?tar")
 _TAR_WRITES = re.compile(r"-[a-zA-Z]*[cru][a-zA-Z]*|--(?:create|append|update)")
@@ -68,6 +70,11 @@ class Copies:
                     _unlink(file)
                     removed.append(file)
         return removed
+
+    def namesakes_in(self, top: Path) -> Iterator[Path]:
+        """Give the files with a stand-in's name, from a folder that the index does not cover."""
+        for folder, _, names in islice(os.walk(top), _MOST_FOLDERS):
+            yield from (Path(folder, name) for name in self._texts.keys() & names)
 
     def remove_from(self, archive: str) -> list[str]:
         """Write a new archive again without its stand-ins, and return their names."""

@@ -1,12 +1,13 @@
 """Hides secret and restricted files from one command."""
 
 import os
+import re
 import stat
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from deskhand.gate.call import Call
@@ -23,6 +24,7 @@ from deskhand.shell.sandbox import MAX_MOUNTS, Confinement, trusted_program
 from deskhand.shell.view import trace
 
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
+_SYSTEM_SETTINGS = Path("/etc")
 _CLOCK_TICK_NS = 2_000_000_000  # a file's time may lag the clock by this much
 _MOST_NAMES = 5
 
@@ -57,6 +59,7 @@ class Hiding:
         self._words = programs.words_of(command, cwd)
         self._uses_git = "git" in self._words
         self._tidied = False
+        self.temporary: Path | None = None  # the real folder that the command has as /tmp
         shelves = call.gate.resource(Journal).store.shelves()[1:]
         own = {call.gate.home, *filter(os.path.isdir, map(Path, shelves))}
 
@@ -95,6 +98,9 @@ class Hiding:
         made = copies.Copies(self._covers, self._since_ns)
         show = self._call.workspace.show
         left_out = list(map(show, made.remove(found.suspects)))
+        if self.temporary and re.search("(?i)te?mp", self._command):
+            in_tmp = made.remove(made.namesakes_in(self.temporary))
+            left_out += [f"/tmp/{file.relative_to(self.temporary)}" for file in in_tmp]
         for archive in sorted(found.archives):
             left_out += [f"{name} in {show(Path(archive))}" for name in made.remove_from(archive)]
         notes = []
@@ -139,6 +145,7 @@ class Hiding:
         """Return what is hidden for its place, and what for its name. What may only be read is set so."""
         ruled = {store.resolve() for store in self._stores if self._policy.hides(store)}
         ruled |= {Path(name) for name in _SYSTEM_SECRETS if os.access(name, os.R_OK)}
+        ruled |= {path for path in _roots_own(_SYSTEM_SETTINGS) if not self._is_granted(path)}
         ruled |= {Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve()}
         ruled -= self._asked | self._lent
         secrets: set[Path] = set()
@@ -227,6 +234,9 @@ class Hiding:
                     and not _within(folder, self.confinement.read_only | self.confinement.emptied)
                 }
 
+    def _is_granted(self, path: Path) -> bool:
+        return _within(path, self._roots) or any(root.is_relative_to(path) for root in self._roots)
+
     def _was_allowed(self, path: Path) -> bool:
         if path in self._asked:
             return True
@@ -241,6 +251,29 @@ class Hiding:
     def _denies(self, tool: str, path: Path) -> bool:
         intent = Intent(Effect.READ, (PathUse(path, Access.INSPECT),))
         return self._policy.decide(tool, intent, Mode.AUTO).action == "deny"
+
+
+@cache
+def _roots_own(top: Path) -> frozenset[Path]:
+    """For root, find what other users may not read, such as a host's keys. It owns those, so it could."""
+    found, folders = set(), [str(top)] if Path("/proc/self").stat().st_uid == 0 else []
+    for folder in folders:  # it grows by the folders that everyone may enter
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in (entry for entry in entries if not entry.is_symlink()):
+                status = entry.stat()
+                if status.st_mode & (stat.S_IXOTH if entry.is_dir() else stat.S_IROTH):
+                    folders += [entry.path] if entry.is_dir() else []
+                elif status.st_uid == 0 and _may_hold_credentials(Path(entry.path)):
+                    found.add(Path(entry.path))
+    return frozenset(found)
+
+
+def _may_hold_credentials(path: Path) -> bool:
+    """Each mount slows every command, so only these are hidden. Settings lose their logins anyway."""
+    if path.is_dir():
+        return any(path.iterdir())
+    text = bytes(path) + sensitive.start_of(path)
+    return bool(re.search(rb"(?i)key|pass|secret|token|psk", text)) and not sensitive.is_settings(path)
 
 
 def _is_of_a_package(path: Path) -> bool:
