@@ -313,3 +313,46 @@ def test_a_redo_leaves_in_the_store_what_a_step_still_needs(desk, workspace):
     for step in (2, 1):
         desk.undo(run, step)
     assert picture(workspace) == before
+
+
+def wait_until_settled(tracker, path):
+    while str(path) not in tracker._settled:  # a person is never this quick
+        time.sleep(0.005)
+
+
+@pytest.mark.parametrize("has_other_name", [False, True])
+def test_a_save_during_a_command_that_never_rests_is_not_the_commands(unasked, workspace, has_other_name):
+    fill(workspace, {"letter": "old"})
+    if has_other_name:
+        os.link(workspace / "letter", workspace / "other name")
+
+    def user():
+        wait_for(workspace / "scratch")
+        wait_until_settled(next(iter(unasked.journal._trackers.values())), workspace / "letter")
+        (workspace / "letter").write_text("mine")
+        (workspace / "go").touch()
+
+    (thread := threading.Thread(target=user, daemon=True)).start()
+    unasked.run("echo new > letter; until [ -e go ]; do : > scratch; done")
+    thread.join()
+    with fails("CONFLICT", "changed since by someone else: letter"):
+        unasked.undo()
+
+
+def test_a_later_write_through_another_name_is_the_commands_too(unasked, workspace):
+    before = fill(workspace, {"a": "old"})
+    while_paused_at(workspace, unasked, "echo 1 > a; ln a b; pause; echo 22 > b", lambda: None)
+    unasked.undo()
+    assert picture(workspace)["a"] == before["a"]
+
+
+def test_an_undo_of_a_file_that_a_job_has_open_is_not_the_jobs_change(unasked, workspace):
+    fill(workspace, {"log": "old\n"})
+    with unasked.gate.start("python") as run:
+        run.invoke(*job("exec 3>> log; while read n; do echo $n >&3; mkdir $n; done"))
+        for number in "12":
+            run.invoke("write_job", {"job": 1, "text": number, "wait_ms": 0})
+            wait_for(workspace / number)
+        for text in ("old\n1\n", "old\n"):
+            run.invoke("undo", {})
+            assert (workspace / "log").read_text() == text

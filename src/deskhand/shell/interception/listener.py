@@ -40,6 +40,7 @@ _EMPTY = bytes(_NOTIFICATION.size)
 
 _FIRST_IDLE_MS, _LAST_IDLE_MS = 5, 250
 _LONG_PAUSE_SECONDS = 0.01
+_BUSY_SECONDS = 0.05  # a command that never rests gives the handler its turn this often
 
 
 class Handler(Protocol):
@@ -123,12 +124,15 @@ class Listener:
         events.register(self._descriptor, select.POLLIN)
         events.register(self._closing, select.POLLIN)
         only_a_call = [(self._descriptor, select.POLLIN)]
-        wait = _LAST_IDLE_MS
+        wait, turn = _LAST_IDLE_MS, time.monotonic() + _BUSY_SECONDS
         try:
             while (ready := events.poll(wait)) == only_a_call or not ready:
                 if ready:
                     self._answer_one()
                     wait = _FIRST_IDLE_MS
+                    if time.monotonic() > turn:
+                        self._use_idle_time()
+                        turn = time.monotonic() + _BUSY_SECONDS
                 else:
                     wait = 0 if self._use_idle_time() else min(2 * wait + 1, _LAST_IDLE_MS)
         finally:
@@ -146,7 +150,8 @@ class Listener:
         self._handling_since = started = time.monotonic()
         refusal = self._judge(thread, number, architecture, arguments)
         self._handling_since = None
-        if (seconds := time.monotonic() - started) > _LONG_PAUSE_SECONDS:
+        seconds, operation = time.monotonic() - started, syscalls.SIGNATURES[architecture, number].operation
+        if seconds > _LONG_PAUSE_SECONDS or operation is syscalls.Operation.DELETE:  # which keeps a file
             self._handled_seconds += seconds
         self._send(identifier, refusal)
 

@@ -6,8 +6,9 @@ import os
 import signal
 import stat
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from deskhand.gate.undo.nodes import (
@@ -57,7 +58,8 @@ class ChangeTracker:
         self._settled: dict[str, Node | None] = {}
         self._active: dict[str, None] = {}  # an ordered set
         self._still_open: dict[str, Node] = {}  # the active files that were open, as last seen
-        self._to_check: list[str] = []
+        self._to_check: list[str] = []  # from the end. The user's own files go first
+        self._settled_names: dict[int, list[str]] = {}  # by inode, for files with several hard links
         self._hard_links: dict[tuple[int, int], list[str]] | None = None
 
     def add_roots(self, folders: Collection[str]) -> None:
@@ -79,7 +81,6 @@ class ChangeTracker:
         if not is_covered:
             return 0
         with self.lock:
-            self._to_check = []
             return 0 if self._prepare_for(call, operation, path) else errno.EPERM
 
     def idle(self, unfinished: Collection[FileCall]) -> bool:
@@ -89,12 +90,12 @@ class ChangeTracker:
             below = tuple(
                 f"{path}/" for it in unfinished if it.operation is Operation.RENAME for path in it[1:3]
             )
-            self._to_check = self._to_check or list(self._active)
+            self._to_check = self._to_check or list(reversed(self._active))
             observe = Observer()
             for path in self._to_check[-_SETTLED_AT_ONCE:]:
                 if path in self._active and path not in busy and not path.startswith(below):
                     with suppress(OSError):
-                        self._settle(path, observe)
+                        self._settle(path, observe, busy)
             del self._to_check[-_SETTLED_AT_ONCE:]
             return bool(self._to_check)
 
@@ -140,7 +141,7 @@ class ChangeTracker:
         observe = Observer()
         with self.lock:
             return [
-                Change(path, before, self._settled[path] if path in self._settled else _look(observe, path))
+                Change(path, before, self._left_at(path, partial(_look, observe)))
                 for path, before in sorted(self._before.items())
             ]
 
@@ -156,6 +157,9 @@ class ChangeTracker:
         self._originals.forget(earlier - (remaining & brought))
         self._before |= {change.path: _unnamed(change.after) for change in logged}
         self._before = {path: self._before[path] for path in self._active}
+        self._still_open |= {
+            it.path: node for it in logged if it.path in self._still_open and (node := _unnamed(it.after))
+        }
         self._settled, self._hard_links = {}, None
         self._history.forget_moves()
         self._notes.clear()
@@ -247,6 +251,9 @@ class ChangeTracker:
             self._still_open.pop(path, None)
         else:
             self._note(path, found)
+        if found and found.st_nlink > 1:  # a change through this name shows under the others too
+            for other in self._settled_names.pop(found.st_ino, ()):
+                self._touch(other)
         return found
 
     def _touch_folder_of(self, path: str) -> None:
@@ -265,6 +272,8 @@ class ChangeTracker:
                 self._originals.add(found, node)
         self._settled.pop(path, None)
         self._active[path] = None
+        if is_file(node):
+            self._to_check.append(path)
 
     def _touch_other_names(self, found: os.stat_result) -> None:
         """Note the other hard links of a file, which change with it."""
@@ -278,16 +287,25 @@ class ChangeTracker:
         for path in filter(self._is_covered, self._hard_links.get((found.st_dev, found.st_ino), ())):
             self._touch(path)
 
-    def _settle(self, path: str, observe: Observer) -> None:
+    def _settle(self, path: str, observe: Observer, busy: Collection[str]) -> None:
         is_open = _may_be_open_for_writing(path)  # first, so that no write can follow the look
-        node, last_seen = observe(path), self._still_open.pop(path, None)
-        if last_seen and (node is None or node.inode != last_seen.inode):
-            node = last_seen  # someone else has replaced it, as an editor does
-        elif node and is_file(node) and (is_open or node.links > 1):
-            self._still_open[path] = node
-            return
+        node = self._left_at(path, observe)
+        if node and is_file(node) and node is not self._still_open.pop(path, None):
+            is_shared = node.links > 1
+            if is_open or (is_shared and any(it and it.st_ino == node.inode for it in map(_status, busy))):
+                self._still_open[path] = node
+                return
+            if is_shared:
+                self._settled_names.setdefault(node.inode, []).append(path)
         self._settled[path] = node
         del self._active[path]
+
+    def _left_at(self, path: str, observe: Callable[[str], Node | None]) -> Node | None:
+        """Return what the command has left at a path, though an editor or an undo has replaced it since."""
+        if path in self._settled:
+            return self._settled[path]
+        node, last_seen = observe(path), self._still_open.get(path)
+        return last_seen if last_seen and (node is None or node.inode != last_seen.inode) else node
 
 
 def _status(path: str) -> os.stat_result | None:
