@@ -10,7 +10,7 @@ import pytest
 
 import deskhand
 from tests.errors import fails
-from tests.gate.undo.desk import delete, invoke, move, write
+from tests.gate.undo.desk import delete, invoke, move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture, without_folder_times
 
 FILES = {"a.txt": "a\n", "b.txt": "b\n", "deep/er/c.txt": "c\n", "empty": None, "film.mkv": LARGE}
@@ -298,3 +298,36 @@ def test_a_home_inside_the_workspace_is_neither_scanned_nor_restored(open_desk, 
     desk = open_desk()
     desk.run("echo a > a.txt")
     assert desk.undo()["changes"] == [{"path": "a.txt", "change": "deleted"}]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="setpriv")
+def test_folders_that_a_command_closes_or_moves_closed_come_back(workspace):
+    fill(workspace, {"a/in/1": "old", "a/2": "old", "b/closed/3": "old"})
+    (workspace / "b/closed").chmod(0)
+    powerless = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
+    command = "echo new > a/2; touch a/4; find a -depth -exec chmod 600 {} +; mv b c; mkdir a/5; true"
+    script = (
+        "import deskhand, sys\n"
+        "from deskhand.gate.undo import reverting\n"
+        "from deskhand.assemble import open_gate\n"
+        "gate = open_gate('.', 'auto', None)\n"
+        "with gate.start('python') as run:\n"
+        "    assert 'notes' not in run.invoke('execute_command', {'command': sys.argv[1]})\n"
+        "reverting.undo(gate), reverting.redo(gate), reverting.undo(gate), gate.close()"
+    )
+    subprocess.run([*powerless, sys.executable, "-c", script, command], cwd=workspace, check=True)
+    assert (workspace / "b/closed").stat().st_mode & 0o777 == 0
+    (workspace / "b/closed").chmod(0o700)
+    files = {str(it.relative_to(workspace)): it.read_text() for it in workspace.rglob("*") if it.is_file()}
+    assert files == {"a/in/1": "old", "a/2": "old", "b/closed/3": "old"}
+    assert (workspace / "a/in").stat().st_mode == (workspace / "b").stat().st_mode
+
+
+@pytest.mark.parametrize("step", [delete("build/film"), "rm build/film", scanned("rm build/film")])
+def test_a_deleted_large_file_is_safe_from_a_later_write_to_its_other_name(desk, workspace, step):
+    before = fill(workspace, {"build/film": LARGE})
+    os.link(workspace / "build/film", workspace / "other")
+    desk.run(step)
+    (workspace / "other").write_text("mine")
+    desk.undo()
+    assert picture(workspace)["build/film"] == before["build/film"]

@@ -106,10 +106,12 @@ def _open_folders(swaps: list[Swap]) -> None:
     written |= {os.path.dirname(swap.staged) for swap in swaps}
     observe = Observer()
     for swap in sorted(swaps):
-        if swap.path in written and is_folder(node := observe(swap.path)) and node:
-            if node.mode & stat.S_IRWXU != stat.S_IRWXU and not os.access(swap.path, os.W_OK | os.X_OK):
+        needed = os.W_OK | os.X_OK if swap.path in written else os.X_OK
+        may_be_folder = swap.path in written or is_folder(swap.seen) or is_folder(swap.wanted)
+        if may_be_folder and is_folder(node := observe(swap.path)) and node:
+            if node.mode & stat.S_IRWXU != stat.S_IRWXU and not os.access(swap.path, needed):
                 os.chmod(swap.path, stat.S_IMODE(node.mode) | stat.S_IRWXU)
-            if not os.access(swap.path, os.W_OK):
+            if not os.access(swap.path, needed):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), swap.path)
 
 

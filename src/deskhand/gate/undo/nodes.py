@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from deskhand.files import attributes, entries
@@ -129,8 +129,8 @@ class Observer:
     Nor does a name exist in another letter case, so a change of case is a move like any other.
     """
 
-    def __init__(self) -> None:
-        self._seen: dict[str, Node | None] = {}
+    def __init__(self, known: Mapping[str, Node] | None = None) -> None:
+        self._seen: dict[str, Node | None] = dict(known or {})
 
     def __call__(self, path: str) -> Node | None:
         if path not in self._seen:

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -91,25 +91,37 @@ def net(changes: Sequence[Change]) -> Net:
     return total
 
 
-def plan(changes: Sequence[Change], store: Store, workspace: str, *, fills_gaps: bool = False) -> Plan:
-    """Conflicts are listed and planned as if forced. With `fills_gaps` an absent file is no conflict."""
-    planned = _Planner(changes, store, fills_gaps).plan()
+def plan(
+    changes: Sequence[Change],
+    store: Store,
+    workspace: str,
+    opened: Mapping[str, Node],
+    *,
+    fills_gaps: bool = False,
+) -> Plan:
+    """Conflicts are listed and planned as if forced. With `fills_gaps` an absent file is no conflict.
+
+    `opened` are the closed folders that were opened for this, each as it was before.
+    """
+    planned = _Planner(changes, store, opened, fills_gaps).plan()
     _rejoin_links(planned.swaps, workspace)
     return planned
 
 
-def has_conflicts(changes: Sequence[Change], store: Store) -> bool:
+def has_conflicts(changes: Sequence[Change], store: Store, opened: Mapping[str, Node]) -> bool:
     """Tell whether someone else has changed one of these paths since."""
-    return bool(_Planner(changes, store, fills_gaps=False).plan().conflicts)
+    return bool(_Planner(changes, store, opened, fills_gaps=False).plan().conflicts)
 
 
 class _Planner:
-    def __init__(self, changes: Sequence[Change], store: Store, fills_gaps: bool) -> None:
+    def __init__(
+        self, changes: Sequence[Change], store: Store, opened: Mapping[str, Node], fills_gaps: bool
+    ) -> None:
         self._net = net(changes)
         self._never_kept = {change.before.identity for change in changes if change.lost and change.before}
         self._store = store
         self._fills_gaps = fills_gaps
-        self._observe = Observer()
+        self._observe = Observer(opened)
         self._plan = Plan()
         self._swaps = self._plan.swaps
         self._in_tree: dict[str, Swap] = {}  # untouched files, by the identity that the log knows

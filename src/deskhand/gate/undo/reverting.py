@@ -1,6 +1,7 @@
 """Undo and redo. Both take back logged changes: a step's, or an undo's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NotRequired
 
@@ -11,10 +12,11 @@ from deskhand.gate.call import Call
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import applying, history, planning, summary, wording
 from deskhand.gate.undo.claims import Claim
+from deskhand.gate.undo.closed_folders import OpenedFolders
 from deskhand.gate.undo.git import repositories
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import Logged, Step
-from deskhand.gate.undo.nodes import is_file, outermost, within
+from deskhand.gate.undo.nodes import is_file, is_folder, outermost, within
 from deskhand.gate.undo.planning import Plan
 
 if TYPE_CHECKING:
@@ -47,7 +49,8 @@ def undo(
         with journal.claimed(_roots(logged), call) as claim:
             # Whoever held the workspace meanwhile may have changed it further, or undone this very run.
             if (run or last_step(journal).run) == chosen and pending(gate, chosen, step) == logged:
-                result = _undo(gate, claim, logged, step, force)
+                with _opened(logged) as opened:
+                    result = _undo(gate, claim, logged, step, force, opened)
                 return result if step is None else {**result, "step": step}
 
 
@@ -59,7 +62,8 @@ def redo(gate: "Gate") -> Reverted:
         logged = journal.log.of_entry(entry)
         with journal.claimed(_roots(logged) if logged else [journal.workspace]) as claim:
             if journal.log.newest_undo(journal.workspace) == newest:
-                return _redo(gate, claim, run, entry, logged)
+                with _opened(logged) as opened:
+                    return _redo(gate, claim, run, entry, logged, opened)
     raise DeskhandError(Code.NOT_FOUND, "there is no undo to take back", "`deskhand history` lists the runs")
 
 
@@ -103,7 +107,19 @@ def _roots(logged: Sequence[Logged]) -> list[str]:
     return [workspace, *outermost(it.change.path for it in logged if not within(it.change.path, workspace))]
 
 
-def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, force: bool) -> Reverted:
+@contextmanager
+def _opened(logged: Sequence[Logged]) -> Iterator[OpenedFolders]:
+    with OpenedFolders() as opened:
+        opened.open_above(it.change.path for it in logged)
+        for it in logged:
+            if is_folder(it.change.after):
+                opened.open(it.change.path)
+        yield opened
+
+
+def _undo(
+    gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, force: bool, opened: OpenedFolders
+) -> Reverted:
     log, store, workspace = gate.resource(Journal).log, gate.resource(Journal).store, gate.workspace
     step = logged[0].step
     doubtful = (
@@ -117,8 +133,8 @@ def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, 
         )
     chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
     began = min(call.started for call in gate.record.calls(step.run) if call.step >= (step.number or 0))
-    changes, kept = repositories.reconcile([it.change for it in chosen], store, began)
-    plan = planning.plan(changes, store, step.workspace)
+    changes, kept = repositories.reconcile([it.change for it in chosen], store, began, opened.nodes)
+    plan = planning.plan(changes, store, step.workspace, opened.nodes)
     if number is not None:
         plan.leave_kept(log.displaced_by(step.run, besides=chosen))
     if not force:
@@ -135,22 +151,26 @@ def _undo(gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, 
     def record() -> None:
         log.mark_undone(chosen, log.add(Step(step.workspace, step.run, None), plan.changes()))
 
-    result = _carry_out(gate, claim, step.run, plan, record, warnings)
+    result = _carry_out(gate, claim, step.run, plan, record, warnings, opened)
     if unrestored and not result["count"]:
         message = f"no file was restored. {'; '.join(result['warnings'])}"
         raise DeskhandError(Code.FAILED, message, "the next undo goes further back")
     return result
 
 
-def _redo(gate: "Gate", claim: Claim, run: str, entry: int, logged: list[Logged]) -> Reverted:
+def _redo(
+    gate: "Gate", claim: Claim, run: str, entry: int, logged: list[Logged], opened: OpenedFolders
+) -> Reverted:
     journal = gate.resource(Journal)
     undone_at = journal.log.time_of(entry)
-    changes, kept = repositories.reconcile([it.change for it in logged], journal.store, undone_at)
-    plan = planning.plan(changes, journal.store, journal.workspace, fills_gaps=True)
+    changes, kept = repositories.reconcile(
+        [it.change for it in logged], journal.store, undone_at, opened.nodes
+    )
+    plan = planning.plan(changes, journal.store, journal.workspace, opened.nodes, fills_gaps=True)
     plan.leave_kept(journal.log.displaced_by(run, redone=entry))
     _check(gate, plan, "move your version aside, then redo again")
     warnings = wording.kept_repositories(kept, gate.workspace)
-    return _carry_out(gate, claim, run, plan, lambda: journal.log.remove_undo(entry), warnings)
+    return _carry_out(gate, claim, run, plan, lambda: journal.log.remove_undo(entry), warnings, opened)
 
 
 def _check(gate: "Gate", plan: Plan, hint: str) -> None:
@@ -180,11 +200,19 @@ def _refusal(gate: "Gate", code: Code, message: str, hint: str, paths: Sequence[
 
 
 def _carry_out(
-    gate: "Gate", claim: Claim, run: str, plan: Plan, record: Callable[[], None], warnings: list[str]
+    gate: "Gate",
+    claim: Claim,
+    run: str,
+    plan: Plan,
+    record: Callable[[], None],
+    warnings: list[str],
+    opened: OpenedFolders,
 ) -> Reverted:
     journal, workspace = gate.resource(Journal), gate.workspace
+    planned = list(plan.swaps)
     try:
         beside = applying.apply(plan, run, claim, journal.store, journal.log, record)
+        opened.leave(planned)
     except OSError as error:
         state = "the next command will finish the rest" if claim.has_work() else "nothing was changed"
         raise DeskhandError(Code.FAILED, explain(error).message, f"{state}; mend that first") from error

@@ -29,6 +29,8 @@ from deskhand.gate.undo.store import Tray
 from deskhand.gate.undo.watching import Means, PathWatch, Watch
 
 _WORK = "step"
+# Package managers and `git clone` fill these with hard links to files that never change in place.
+_LINKED_FROM_CACHES = frozenset({"node_modules", "site-packages", ".git"})
 
 Protects = Callable[[Iterable[Path]], set[Path]]
 
@@ -89,7 +91,7 @@ class OpenStep:
         paths = files | {parent for file in files for parent in parents(file)}
         chosen, kept = self._secure([it for it in changes if it.path in paths and not it.after])
         self.log.hold(self.step.run, kept)
-        plan = planning.plan(chosen, self.means.store, self.step.workspace)
+        plan = planning.plan(chosen, self.means.store, self.step.workspace, {})
         if plan.conflicts:  # the step put something else where their folder was
             return []
         for path in plan.swaps:
@@ -131,6 +133,8 @@ class OpenStep:
             if before and change.path not in moved and not (after and same_content(before, after)):
                 lost = is_sealed(before)
                 if is_file(before) and not before.content:
+                    if before.links > 1 and _LINKED_FROM_CACHES.isdisjoint(change.path.split(os.sep)):
+                        tray.detach(before)
                     place = tray.keep(before)
                     kept.update({place: before.size} if place else {})
                     lost = place is None and before.identity not in self.own

@@ -280,6 +280,12 @@ class Tray:
         places = (os.path.join(shelf, self._name, name) for name, shelf in elsewhere)
         return next((place for place in places if _intact(place, node)), None)
 
+    def detach(self, node: Node) -> None:
+        """Copy a linked file that lives on under another name, through which it could still change."""
+        with suppress(OSError):
+            if (held := self.held(node)) and os.lstat(held).st_nlink > 1:
+                self.copy(held, node)
+
     def keep(self, node: Node) -> str | None:
         """Keep what was held for this node, if it is unharmed, and say where."""
         if (held := self.held(node)) is None:

@@ -5,7 +5,7 @@ only regains the objects, branches, tags and stashes that the changes took from 
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from deskhand.gate.undo import planning
@@ -32,7 +32,9 @@ def without_refreshes(changes: Iterable[Change], store: Store) -> list[Change]:
     ]
 
 
-def reconcile(changes: Sequence[Change], store: Store, since: float) -> Reconciled:
+def reconcile(
+    changes: Sequence[Change], store: Store, since: float, opened: Mapping[str, Node]
+) -> Reconciled:
     """Reduce changes that began at the time `since` to those that are safe to take back."""
     result = Reconciled([], {})
     by_storage: dict[str | None, list[Change]] = {}
@@ -40,7 +42,7 @@ def reconcile(changes: Sequence[Change], store: Store, since: float) -> Reconcil
         by_storage.setdefault(paths.storage_of(change.path), []).append(change)
     result.changes.extend(by_storage.pop(None, ()))
     inside = {it: _merge_indexes(group, store) for it, group in by_storage.items() if it}
-    used = {storage for storage, group in inside.items() if _was_used(storage, group, store, since)}
+    used = {storage for storage, group in inside.items() if _was_used(storage, group, store, since, opened)}
     moves = origins([it for group in inside.values() for it in planning.net(group).changes.values()])
     for storage in sorted(used):
         earlier = os.path.dirname(moves.get(os.path.join(storage, "HEAD"), ""))
@@ -81,13 +83,15 @@ def _merge_indexes(changes: list[Change], store: Store) -> list[Change]:
     return merged
 
 
-def _was_used(storage: str, changes: list[Change], store: Store, since: float) -> bool:
+def _was_used(
+    storage: str, changes: list[Change], store: Store, since: float, opened: Mapping[str, Node]
+) -> bool:
     nodes = [node for change in changes if change.path == storage for node in change[1:3]]
     if any(is_sealed(node) or (node and not is_folder(node)) for node in nodes):
         return False  # a worktree's pointer is an ordinary file, and version 1 never looked inside
     if not os.path.isdir(storage):
         return any(change.after for change in planning.net(changes).changes.values())
-    if planning.has_conflicts([it for it in changes if not it.path.endswith("FETCH_HEAD")], store):
+    if planning.has_conflicts([it for it in changes if not it.path.endswith("FETCH_HEAD")], store, opened):
         return True
     touched = {change.path for change in changes}
     return any(

@@ -1,7 +1,7 @@
 """Keeps the content that files had before a command, just as the command is about to destroy it."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from deskhand.files import volumes
@@ -89,9 +89,7 @@ class Originals:
                 if before is change.before and after is change.after
                 else Change(change.path, before, after)
             )
-        named = self._with_digests(named)
-        self._detach_links(named)
-        return named
+        return self._with_digests(named)
 
     def _copy(self, path: str, original: Node, *, in_database: bool = True) -> Obstacle | None:
         # Someone else may have written to it since it was first seen. What counts is what is there now.
@@ -174,15 +172,6 @@ class Originals:
             return node._replace(content=digest, version=0) if node and digest else node
 
         return [Change(it.path, named(it.before), named(it.after)) for it in changes] if digests else changes
-
-    def _detach_links(self, changes: Iterable[Change]) -> None:
-        """Copy each deleted file that lives on under another name, through which it could still change."""
-        for path, before, *_ in changes:
-            if before and before.links > 1 and not before.content and before.identity in self.linked:
-                with suppress(OSError):
-                    held = self._tray.held(before)
-                    if held and os.lstat(held).st_nlink > 1 and _is_worth_reading(path):
-                        self._tray.copy(held, before)
 
 
 def _is_worth_reading(path: str) -> bool:

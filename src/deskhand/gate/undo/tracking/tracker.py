@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from deskhand.gate.undo.closed_folders import OpenedFolders
 from deskhand.gate.undo.nodes import (
     SHELF_PREFIX,
     Change,
@@ -47,6 +48,7 @@ class ChangeTracker:
         self.lock = threading.RLock()
         self.own: set[str] = set()  # the identities of files that a job made, and that are logged already
         self.has_deleted = False
+        self._may_have_closed_folders = False
         self._name = name
         self._home = home
         self._roots: tuple[str, ...] = ()
@@ -67,6 +69,7 @@ class ChangeTracker:
 
     def resume(self) -> None:
         """Take up the notes of a step that was killed."""
+        self._may_have_closed_folders = True
         for key, node in self._notes.read():
             if key.startswith("/"):
                 self._before[key] = node
@@ -81,7 +84,12 @@ class ChangeTracker:
         if not is_covered:
             return 0
         with self.lock:
-            return 0 if self._prepare_for(call, operation, path) else errno.EPERM
+            try:
+                return 0 if self._prepare_for(call, operation, path) else errno.EPERM
+            except PermissionError as error:
+                if error.errno != errno.EACCES or error.filename not in (path, destination):
+                    raise
+                return errno.EACCES  # its folder is closed, to the command as well
 
     def idle(self, unfinished: Collection[FileCall]) -> bool:
         with self.lock:
@@ -132,18 +140,14 @@ class ChangeTracker:
             )
 
     def changes(self) -> list[Change]:
-        with self.lock:
-            completed = self._originals.complete([it for it in self.states() if it.before or it.after])
+        with self.lock, OpenedFolders() as opened:
+            completed = self._originals.complete([it for it in self._states(opened) if it.before or it.after])
         return [change for change in completed if differs(change.before, change.after)]
 
     def states(self) -> list[Change]:
         """Return each path that the command has named, with what was there before and what it left."""
-        observe = Observer()
-        with self.lock:
-            return [
-                Change(path, before, self._left_at(path, partial(_look, observe)))
-                for path, before in sorted(self._before.items())
-            ]
+        with self.lock, OpenedFolders() as opened:
+            return self._states(opened)
 
     def has_settled_changes(self) -> bool:
         return bool(self._settled)
@@ -183,6 +187,12 @@ class ChangeTracker:
     def as_json(self) -> dict[str, Any]:
         return {"tracked": self._name, "version": VERSION}
 
+    def _states(self, opened: OpenedFolders) -> list[Change]:
+        if self._may_have_closed_folders:
+            opened.open_above(self._before)
+        observe = partial(_look, Observer(opened.nodes))
+        return [Change(path, it, self._left_at(path, observe)) for path, it in sorted(self._before.items())]
+
     def _is_covered(self, path: str) -> bool:
         inside = f"{path}/"
         is_ours = inside.startswith(f"{self._home}/") or f"/{SHELF_PREFIX}" in path
@@ -203,6 +213,7 @@ class ChangeTracker:
         if operation is Operation.LINK:
             return self._prepare_destination(call, found)
         if operation is Operation.SET_ATTRIBUTES:
+            self._may_have_closed_folders |= stat.S_ISDIR(found.st_mode)
             self._touch_other_names(found)
             return True
         if operation is not Operation.SET_TIMES and not self._history.permits(call, path):
@@ -234,10 +245,8 @@ class ChangeTracker:
             (path, target + path[len(folder) :])
             for folder, target, status in moves
             if status and stat.S_ISDIR(status.st_mode)
-            for path in _below(folder)
+            for path in self._touch_all_in(folder)
         ]
-        for path, _ in moved:
-            self._touch(path)
         observe = Observer()
         for old, new in moved:
             self._history.note_move(old, new)
@@ -255,6 +264,19 @@ class ChangeTracker:
             for other in self._settled_names.pop(found.st_ino, ()):
                 self._touch(other)
         return found
+
+    def _touch_all_in(self, top: str) -> list[str]:
+        touched, folders = [], [top]
+        with OpenedFolders() as opened:
+            while folders:
+                opened.open(folder := folders.pop())
+                with suppress(PermissionError, FileNotFoundError):
+                    for path in [f"{folder}/{name}" for name in os.listdir(folder)]:
+                        if (found := self._touch(path)) and stat.S_ISDIR(found.st_mode):
+                            folders.append(path)
+                        touched.append(path)
+            self._may_have_closed_folders |= bool(opened.nodes)
+        return touched
 
     def _touch_folder_of(self, path: str) -> None:
         folder = path.rpartition("/")[0]
@@ -318,7 +340,7 @@ def _status(path: str) -> os.stat_result | None:
 def _look(observe: Observer, path: str) -> Node | None:
     try:
         return observe(path)
-    except PermissionError:  # the command has locked its folder. Logged as gone, the original is kept
+    except PermissionError:  # its folder is closed. Logged as gone, the original is kept
         return None
 
 
