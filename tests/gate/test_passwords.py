@@ -68,6 +68,16 @@ def test_ordinary_data_is_not_masked(text, monkeypatch):
     assert hide_credentials(Masker().text(text)) == text
 
 
+@pytest.mark.parametrize(
+    ("tool", "argument"), [("ui_set_value", "text"), ("ui_set", "value"), ("ui_typ", "text")]
+)
+def test_text_for_a_field_is_not_recorded_when_the_call_is_misspelt(box, home, tool, argument):
+    with fails("INVALID_ARGS", tool):
+        box.invoke(tool, {"target": "textbox:Code", argument: TOKEN})
+    assert not files_holding(home, TOKEN)
+    assert files_holding(home, "textbox:Code")
+
+
 def test_a_short_password_is_hidden_only_where_it_stands_alone():
     passwords = Passwords()
     passwords.add(["admin", "key", *(f"filler-{n}" for n in range(100))])

@@ -1,5 +1,6 @@
 """Keeps the passwords that one call handles out of its record, its question, its result and its error."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from deskhand import passwords
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from deskhand.gate.call import Call
 
 SECRET = "[secret]"
+_OF_UNKNOWN_TOOL = Typing("value", lambda text: [text], lambda _call: None)
 
 # Programs read these parts of a result, so they stay as they are even if a password is the same word.
 _NOT_QUOTED = (
@@ -37,11 +39,17 @@ class TypedText:
         self.is_password: bool | None = None  # None until the field has been seen
 
     @classmethod
-    def of(cls, tool: Tool | None, args: Any) -> "TypedText | None":
-        if not (tool and tool.types and isinstance(args, dict)):
+    def of(cls, name: str, tool: Tool | None, args: Any) -> "TypedText | None":
+        """Find the text of a call, also where the caller got the tool's name or the argument's wrong."""
+        typing = tool.types if tool else _OF_UNKNOWN_TOOL if name.startswith("ui_") else None
+        if not (typing and isinstance(args, dict)):
             return None
-        given = args.get(tool.types.argument)
-        return cls(tool.types, str(given)) if given is not None and tool.types.texts(str(given)) else None
+        if args.get(typing.argument) is None:
+            known = tool.input_schema["properties"] if tool else ("target", "window")
+            stray = next((key for key in args if key not in known and isinstance(args[key], str)), "")
+            typing = replace(_OF_UNKNOWN_TOOL, argument=stray)
+        given = args.get(typing.argument)
+        return cls(typing, str(given)) if given is not None and typing.texts(str(given)) else None
 
     def settle(self, call: "Call", is_password: bool | None) -> None:
         self.is_password = is_password

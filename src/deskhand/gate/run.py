@@ -75,7 +75,7 @@ class Run:
         """Call a tool. `secrets` names the arguments that must appear in no record or prompt."""
         shown = args | dict.fromkeys(secrets, SECRET) if secrets else args
         step = parent.step if parent else next(self._steps)
-        typed = None if secrets else TypedText.of(self.gate.tools.get(name), args)
+        typed = None if secrets else TypedText.of(name, self.gate.tools.get(name), args)
         known = [
             *passwords.in_arguments(args),
             *(args[it] for it in secrets if isinstance(args.get(it), str)),
