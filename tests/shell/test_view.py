@@ -234,3 +234,17 @@ def test_what_only_root_may_read_in_etc_is_hidden_from_its_commands(box, user_ho
     monkeypatch.setattr("deskhand.gate.secrets.hiding._SYSTEM_SETTINGS", user_home / "bin")
     lines = run(box, "grep -rhx -e key -e open ~/bin")["output"].split()
     assert sorted(lines) == (["open"] if os.geteuid() == 0 else ["key", "key", "open"])
+
+
+def test_a_search_does_not_see_the_rest_of_the_enclosing_repository(user_home):
+    shell("git init -q all; mkdir all/part; echo hunter2 > all/notes", user_home)
+    with deskhand.Toolbox(user_home / "all/part") as box:
+        result = run(box, "grep -rs hunter ~ ..")
+        assert (result["output"], "policy allow --path" in notes(result)) == ("", True)
+        assert run(box, "git status --short")["output"] == "?? ../notes\n"
+
+
+@pytest.mark.parametrize("command", ["ls ~/papers/*.pdf", "echo a > ~/papers/new.txt"])
+def test_a_pattern_or_a_new_file_in_a_hidden_folder_is_told_how_to_grant_it(box, user_home, command):
+    shell("mkdir papers; touch papers/a.pdf", user_home)
+    assert f"--path {user_home}/papers --only outside" in notes(run(box, command))

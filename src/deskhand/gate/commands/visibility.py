@@ -1,5 +1,6 @@
 """Decides what one command sees outside its writable folders, and explains what it did not see."""
 
+import glob
 import os
 import re
 import shlex
@@ -49,7 +50,7 @@ class Visibility:
         shown = {self._cwd, *filter(self._was_allowed, outside)}
         shown |= sandbox.show_from_tmp([*self._words, *re.findall(r"/tmp/[^\s'\":;&|<>(),]+", self._command)])
         # Git would take a part of the work tree that it cannot see for deleted, and commit that.
-        if (tree := repositories.enclosing(roots[0])) and repositories.storage(tree):
+        if self._may_run_git() and (tree := repositories.enclosing(roots[0])) and repositories.storage(tree):
             shown.add(tree)
         for path in sorted(path for path in shown if not self._confinement.shows(path)):
             is_plain = os.path.isfile(path) or (os.path.isdir(path) and not is_too_wide(path))
@@ -119,7 +120,7 @@ class Visibility:
     def explain(self, output: str) -> list[str]:
         """Name what the command looked for outside its view, once, and say how to grant it."""
         start = Workspace(self._cwd)
-        wanted = [*sorted(self._named), *map(start.locate, blocked.missing_paths(output))]
+        wanted = [*map(_meant, sorted(self._named)), *map(start.locate, blocked.missing_paths(output))]
         hidden = [path for path in dict.fromkeys(wanted) if path not in self._explained and self._hides(path)]
         self._explained.update(hidden)
         if not hidden:
@@ -132,6 +133,9 @@ class Visibility:
             f"The user can grant a folder with `deskhand policy allow --path {grant} --only outside`; "
             "or pass sandbox: false, which asks the user"
         ]
+
+    def _may_run_git(self) -> bool:
+        return any(not part.reads_only or part.words[:1] == ("git",) for part in parts(self._command))
 
     def _hides(self, path: Path) -> bool:
         if self._confinement.shows(path) or within(path, (*_NOT_FILES, self._call.gate.home)):
@@ -147,6 +151,15 @@ class Visibility:
 
     def _is_secret(self, folder: Path) -> bool:
         return within(folder, sensitive.credential_stores())
+
+
+def _meant(path: Path) -> Path:
+    """Return the folder of a pattern, or of a file that is yet to be made. Any other path stays."""
+    if os.path.lexists(path):
+        return path
+    if glob.has_magic(str(path)):
+        return next(filter(os.path.isdir, path.parents))
+    return path if is_too_wide(path.parent) else path.parent
 
 
 def _is_plain(words: tuple[str, ...]) -> bool:
