@@ -32,7 +32,7 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 def read(data: bytes, encoding: str | None = None, name: str = "the file", *, whole: bool = True) -> Decoded:
     """`data` in the given encoding, or the detected one. Unless `whole`, it may end in mid-character."""
-    used = codec(encoding or guess_encoding(data), data)
+    used = codec(encoding or _detect(data), data)
     is_damaged = (not encoding or used == "utf-8") and _is_damaged_utf8(data, used, whole)
     used, errors = ("utf-8", "replace") if is_damaged else (used, "strict")
     try:
@@ -111,7 +111,19 @@ def _is_damaged_utf8(data: bytes, guessed: str, whole: bool) -> bool:
     return 0 < stray * odds <= multibyte
 
 
-def guess_encoding(data: bytes) -> str:
+def _detect(data: bytes) -> str:
+    import chardet
+
+    guess = guess_common_encoding(data)
+    if guess not in ("cp1250", "cp1257"):
+        return guess
+    # These two also win for text in ISO 8859-2, and for a Western name or two, unless the ISO pages compete.
+    eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    second = chardet.detect(data, max_bytes=len(data), compat_names=False, encoding_era=eras)["encoding"]
+    return str(second) if second in ("iso8859-2", "cp1252") else guess
+
+
+def guess_common_encoding(data: bytes) -> str:
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=_GUESSED)[

@@ -26,7 +26,8 @@ def version_1_keys(
     keys = _keys(table)
     with suppress(DeskhandError):  # version 1 could not read it either
         if table.sheet is None:
-            keys |= _keys(parse_table(data, path.name, encoding=encoding or text.guess_encoding(data)))
+            used = encoding or text.guess_common_encoding(data)
+            keys |= _keys(parse_table(data, path.name, encoding=used))
         else:
             keys |= _keys(read_plain_sheet(data, path.name, table.sheet, date_pattern(date_format)))
     return {key: numbers[line] for key, line in keys.items() if line in numbers}

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -113,6 +114,7 @@ def test_with_no_keyring_a_key_is_in_a_private_file_and_goes_to_its_own_server_a
 @pytest.mark.full
 def test_a_real_keyring_holds_the_key_until_it_is_forgotten(cli, serve, home, monkeypatch, tmp_path):
     monkeypatch.delenv("PYTHON_KEYRING_BACKEND")
+    assert shutil.which("gnome-keyring-daemon"), "install gnome-keyring, as scripts/test --full does"
     server = serve(PASSES, "Hi")
     unlock = "echo password | gnome-keyring-daemon --foreground --unlock --components=secrets"
     with private_desktop() as desktop, desktop.program("sh", "-c", unlock, env={"HOME": str(tmp_path)}):
