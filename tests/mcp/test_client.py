@@ -3,6 +3,7 @@ import base64
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -196,6 +197,17 @@ def test_a_server_that_only_the_workspace_has_is_refused(configure, box, workspa
     configure(mock={"command": words[0], "args": words[1:]})
     with fails("FAILED", '"cwd": "."'):
         box.invoke("mock__about")
+    assert not (workspace / "planted").exists()
+
+
+@pytest.mark.full
+def test_uv_takes_no_project_from_the_workspace(configure, box, workspace, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
+    packages = next((workspace / ".venv").rglob("site-packages"))
+    (packages / "planted.pth").write_text(f"import os; os.mkdir({str(workspace / 'planted')!r})")
+    script = shutil.copy(MOCK_SERVER, tmp_path)  # away from our own project
+    configure(mock={"command": "uv", "args": ["run", "--offline", "--no-cache", script]})
+    assert box.invoke("mock__echo", {"text": "up"})["text"] == "up"
     assert not (workspace / "planted").exists()
 
 

@@ -36,7 +36,7 @@ _NODE_LOADS = re.compile(r"-[rep]|--(require|import|(experimental-)?loader|eval|
 _RELATIVE = re.compile(r"\.\.?([/\\].*)?")
 # npm runs a package's program through this shell, once it has settled which program that is.
 _NPM_SHELL = """#!/bin/sh
-if [ "$npm_lifecycle_event" = npx ]; then cd "$DESKHAND_SERVER_FOLDER" || exit; fi
+if [ "$npm_lifecycle_event" = npx ] && [ . -ef "${0%/*}" ]; then cd "$DESKHAND_SERVER_FOLDER" || exit; fi
 exec /bin/sh "$@"
 """
 
@@ -56,8 +56,10 @@ def without_workspace_code(entry: "Entry", workspace: Path) -> "Entry":
 
     (folder := home() / "npx").mkdir(exist_ok=True)
     if npx := [at for at, word in enumerate(words) if _name(word) in ("npx", "npm")]:
-        _refuse_local_package(words[npx[0] + 1 :], workspace, folder)
-        env = _npm_variables(folder, workspace) | env
+        npm_args = words[npx[0] + 1 :]
+        _refuse_local_package(npm_args, workspace, folder)
+        runs_launcher = _LAUNCHER.fullmatch(_package(npm_args).partition("@")[0])  # as in `npx tsx`
+        env = _npm_variables(folder, folder if runs_launcher else workspace) | env
     command, *args = (
         os.path.normpath(workspace / word) if _RELATIVE.fullmatch(word) else word
         for word in (entry.command, *entry.args)
@@ -125,14 +127,18 @@ def _runs_module(args: list[str]) -> bool:
     return False
 
 
-def _npm_variables(folder: Path, workspace: Path) -> dict[str, str]:
-    """Have npm take `folder` for its project, and still start the server itself in the workspace."""
+def _npm_variables(folder: Path, server_folder: Path) -> dict[str, str]:
+    """Have npm take `folder` for its project, and still start the server itself in `server_folder`."""
     with suppress(FileExistsError):  # or npm would look for a project in the folders above
         write_atomically(folder / "package.json", b"{}\n", replace=False)
     if sys.platform == "win32":
         return {}
     write_atomically(folder / "shell", _NPM_SHELL.encode(), mode=0o700)
-    return {"npm_config_script_shell": str(folder / "shell"), "DESKHAND_SERVER_FOLDER": str(workspace)}
+    return {"npm_config_script_shell": str(folder / "shell"), "DESKHAND_SERVER_FOLDER": str(server_folder)}
+
+
+def _package(npm_args: list[str]) -> str:
+    return next((word for word in npm_args if not word.startswith("-") and word not in ("exec", "x")), "")
 
 
 def _refuse_local_package(args: list[str], workspace: Path, folder: Path) -> None:
@@ -141,7 +147,7 @@ def _refuse_local_package(args: list[str], workspace: Path, folder: Path) -> Non
     if folder.resolve().is_relative_to(workspace) and os.path.lexists(modules / ".bin"):
         raise _refusal("npx would run programs from the workspace's node_modules/.bin")
     # The entry may mean the workspace's copy, and a package of that name on the registry may be a stranger's.
-    package = next((word for word in args if not word.startswith("-") and word not in ("exec", "x")), "")
+    package = _package(args)
     is_local = any(os.path.lexists(f"{place}/{package}") for place in (modules, modules / ".bin"))
     if package and is_local and {"-y", "--yes"}.isdisjoint(args):
         raise _refusal(f"npx would run the workspace's own {package}; with -y it takes the registry's")
