@@ -38,6 +38,7 @@ class Access(StrEnum):
 class PathUse:
     path: Path  # absolute, links resolved
     access: Access
+    keeps_secret: bool = False  # if it is a secret file, the call neither reveals nor rewrites it
 
 
 @dataclass(frozen=True)

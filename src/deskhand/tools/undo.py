@@ -26,15 +26,23 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
     call.prepared = run, step
     changes = [it.change for it in reverting.pending(call.gate, run, step) if it.change.visible]
     outside_git = {it.path for it in changes if not storage_of(it.path)}
+    net_changes = summary.net_changes(changes)
+    # Taking back a new secret file, or the move of its folder, needs no more approval than that step did.
+    keeps_secret = {
+        path
+        for change, source in net_changes
+        if not change.before and Path(source or change.path).name == Path(change.path).name
+        for path in (change.path, source)
+    }
     unfinished = run not in journal.runs and call.gate.record.run(run).ended is None
 
     def preview() -> str:
-        told = (summary.tell(*pair, call.workspace) for pair in summary.net_changes(changes))
+        told = (summary.tell(*pair, call.workspace) for pair in net_changes)
         return f"Take back:\n{previews.listing(map(summary.line, told))}"
 
     return Intent(
         # What undo displaces is kept, so to the policy it is a move, not a loss.
-        paths=tuple(PathUse(Path(path), Access.MOVE) for path in sorted(outside_git)),
+        paths=tuple(PathUse(Path(path), Access.MOVE, path in keeps_secret) for path in sorted(outside_git)),
         concerns=(_OF_ANOTHER,) if unfinished else (),
         preview=preview,
     )

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 
 from deskhand.files import volumes
 from tests.errors import fails
-from tests.gate.undo.desk import scanned, write
+from tests.gate.undo.desk import move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture, whole_picture
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="seccomp")
@@ -356,3 +357,26 @@ def test_an_undo_of_a_file_that_a_job_has_open_is_not_the_jobs_change(unasked, w
         for text in ("old\n1\n", "old\n"):
             run.invoke("undo", {})
             assert (workspace / "log").read_text() == text
+
+
+@pytest.mark.parametrize("is_job", [False, True])
+def test_a_folder_moved_to_tmp_arrives_whole_with_later_changes(unasked, workspace, is_job):
+    fill(workspace, {"drafts/letter": "old\n", "drafts/empty": None})
+    place = Path("/tmp", f"drafts-{os.urandom(4).hex()}")
+    text = f"to=/tmp/{place.name}; mv drafts $to; echo new >> $to/letter; touch done"
+    unasked.run(job(text) if is_job else text)
+    wait_for(workspace / "done")
+    unasked.gate.close()
+    assert (place / "letter").read_text() == "old\nnew\n"
+    (place / "empty").rmdir()
+    shutil.rmtree(place)
+
+
+def test_the_undo_tool_moves_a_folder_with_a_secret_back_but_asks_to_rename_one(open_desk, workspace):
+    before = fill(workspace, {"app/.env": "KEY=hunter2", "key": "hunter2"})
+    unasked = open_desk(approve=None)
+    unasked.run("mv app moved", ("undo", {}))
+    assert picture(workspace) == before
+    open_desk().run(move("key", ".env"))
+    with fails("DENIED", ".env is a secret file"):
+        open_desk(approve=None).run(("undo", {}))

@@ -133,7 +133,10 @@ class Commands:
         return self._confine(call, command, launch, max_lines, is_job)
 
     def close(self) -> None:
+        jobs = [it for it in self._tracking.values() if it.job]
         self.jobs.close()
+        for job in jobs:
+            self._find_moved_to_tmp(job)
         for plan in self._plans_of_jobs:
             plan.secrets.tidy()
             plan.controls.set_aside(is_over=True)
@@ -144,9 +147,7 @@ class Commands:
         return self._tracking.get(job.process) or Tracking()
 
     def tell_moved_to_tmp(self, call: Call, finished: Tracking) -> None:
-        if finished.has_deleted and (
-            moved := self._moved_to_tmp.find(self.sandbox.temporary_folder, finished.deleted_files())
-        ):
+        if moved := self._find_moved_to_tmp(finished):
             call.notes.append(
                 f"{wording.some(moved, call.workspace)} went to the sandbox's own /tmp. It moves to the "
                 "real one when this session ends, if the name is free there. Undo brings it back either way"
@@ -165,6 +166,12 @@ class Commands:
                 f"nobody could be asked, so the command did not get the login in {_some(refused)}. "
                 "The user can run `deskhand policy allow --command PROGRAM --only secret`"
             )
+
+    def _find_moved_to_tmp(self, finished: Tracking) -> list[str]:
+        if not finished.has_deleted:
+            return []
+        private = self.sandbox.temporary_folder
+        return self._moved_to_tmp.find(private, finished.moved_out(), finished.deleted_files())
 
     def _withheld(self, call: Call, command: Command) -> set[str]:
         secret = environment.secret_names() - self.gate.config.key_variables() - self.variables.keys()

@@ -112,6 +112,10 @@ class Tracking:
     def has_deleted(self) -> bool:
         return bool(self._tracker and self._tracker.has_deleted)
 
+    def moved_out(self) -> dict[str, str]:
+        """Return where the command moved files and folders to, outside the covered folders."""
+        return dict(self._tracker.moved_out) if self._tracker else {}
+
     def deleted_files(self) -> Iterator[Change]:
         yield from (it for it in self._states() if is_file(it.before) and not it.after)
 

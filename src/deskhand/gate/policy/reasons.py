@@ -213,7 +213,7 @@ def _of_place(
 ) -> Iterator[tuple[str, str]]:
     if not workspace.holds(use.path):
         yield "outside", "is outside the workspace"
-    if use.access != Access.INSPECT and is_secret(use.path):
+    if use.access != Access.INSPECT and not use.keeps_secret and is_secret(use.path):
         yield "secret", "is a secret file"
     if use.access.changes and sensitive.steers_programs(Path(workspace.show(use.path))):
         yield "control", "decides what git runs or what deskhand allows"

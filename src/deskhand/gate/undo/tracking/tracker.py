@@ -48,6 +48,7 @@ class ChangeTracker:
         self.lock = threading.RLock()
         self.own: set[str] = set()  # the identities of files that a job made, and that are logged already
         self.has_deleted = False
+        self.moved_out: dict[str, str] = {}  # by covered path, where the command meant to move it
         self._may_have_closed_folders = False
         self._name = name
         self._home = home
@@ -80,6 +81,8 @@ class ChangeTracker:
         operation, path, destination, *_ = call
         is_covered = self._is_covered(path)
         if destination and is_covered != self._is_covered(destination):
+            if is_covered and operation is Operation.RENAME:
+                self.moved_out[path] = destination
             return errno.EXDEV  # as between volumes, so that the program copies the file instead
         if not is_covered:
             return 0
