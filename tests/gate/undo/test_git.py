@@ -228,3 +228,15 @@ def test_a_repository_that_the_user_has_removed_is_not_half_restored(unasked, wo
     shutil.rmtree(workspace / ".git")
     unasked.undo()
     assert not (workspace / ".git").exists()
+
+
+def test_a_library_may_delete_a_branch_that_it_has_locked(unasked, workspace):
+    before = history(make_repository(workspace))
+    script = (
+        "import os; ref = '.git/refs/heads/topic'; open(ref + '.lock', 'x'); "
+        "[os.remove(it) for it in (ref, ref + '.lock', ref.replace('refs', 'logs/refs'))]"
+    )
+    unasked.run(f'{sys.executable} -c "{script}"')
+    assert "topic" not in history(workspace)[0]
+    unasked.undo()
+    assert history(workspace) == before

@@ -331,3 +331,18 @@ def test_a_deleted_large_file_is_safe_from_a_later_write_to_its_other_name(desk,
     (workspace / "other").write_text("mine")
     desk.undo()
     assert picture(workspace)["build/film"] == before["build/film"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="setpriv")
+@pytest.mark.full
+def test_a_moved_folder_that_holds_another_users_folder_moves_back(workspace):
+    fill(workspace, {"app/main.py": "code", "app/data/table": "rows"})
+    is_root = os.getuid() == 0
+    subprocess.run(
+        [*([] if is_root else ["sudo"]), "chown", "-R", "65534", workspace / "app/data"], check=True
+    )
+    before = without_folder_times(picture(workspace))
+    powerless = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"] if is_root else []
+    for words in (["call", "execute_command", '{"command": "mv app old"}'], ["undo"], ["redo"], ["undo"]):
+        subprocess.run([*powerless, sys.executable, "-m", "deskhand", *words], cwd=workspace, check=True)
+    assert without_folder_times(picture(workspace)) == before

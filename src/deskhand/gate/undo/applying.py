@@ -21,7 +21,7 @@ from deskhand.gate.undo.log import Log
 from deskhand.gate.undo.nodes import (
     Node,
     Observer,
-    as_version_1,
+    as_sealed,
     from_json,
     is_file,
     is_folder,
@@ -260,7 +260,7 @@ def _make_folders(folder: str, known: set[str]) -> bool:
 
 
 def _is_still(path: str, seen: Node | None) -> bool:
-    now = as_version_1(path, node_at(path)) if is_sealed(seen) else node_at(path)
+    now = as_sealed(path, node_at(path)) if is_sealed(seen) else node_at(path)
     if now is None or seen is None or now.kind != seen.kind:
         return False
     return now.inode == seen.inode if is_folder(now) else now.identity == seen.identity

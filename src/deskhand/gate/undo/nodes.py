@@ -105,6 +105,16 @@ def as_version_1(path: str, node: Node | None) -> Node | None:
     return node
 
 
+def sealed_folder(folder: Node) -> Node:
+    return Node(SEALED, 0, 0, folder.inode, 0, 0)
+
+
+def as_sealed(path: str, node: Node | None) -> Node | None:
+    """Describe what is at a path where the log has a sealed node."""
+    node = as_version_1(path, node)
+    return sealed_folder(node) if node and is_folder(node) else node
+
+
 def all_as_version_1(nodes: dict[str, Node]) -> dict[str, Node]:
     """Seal the `.git` folders among the nodes, so that what version 1 never saw does not look new."""
     inside = f"{os.sep}.git{os.sep}"

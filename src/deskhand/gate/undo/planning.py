@@ -12,7 +12,7 @@ from deskhand.gate.undo.nodes import (
     Node,
     Observer,
     alike,
-    as_version_1,
+    as_sealed,
     differs,
     is_file,
     is_folder,
@@ -146,7 +146,7 @@ class _Planner:
             return
         seen = self._observe(path)
         if is_sealed(wanted) or is_sealed(expected):
-            seen = as_version_1(path, seen)
+            seen = as_sealed(path, seen)
         if seen and wanted and is_folder(seen) and is_folder(wanted):
             self._weigh_folder(change, seen, wanted)
             return

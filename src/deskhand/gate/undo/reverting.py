@@ -18,6 +18,7 @@ from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import Logged, Step
 from deskhand.gate.undo.nodes import is_file, is_folder, outermost, within
 from deskhand.gate.undo.planning import Plan
+from deskhand.gate.undo.whole_moves import as_whole_moves
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -133,7 +134,9 @@ def _undo(
         )
     chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
     began = min(call.started for call in gate.record.calls(step.run) if call.step >= (step.number or 0))
-    changes, kept = repositories.reconcile([it.change for it in chosen], store, began, opened.nodes)
+    changes, kept = repositories.reconcile(
+        as_whole_moves([it.change for it in chosen]), store, began, opened.nodes
+    )
     plan = planning.plan(changes, store, step.workspace, opened.nodes)
     if number is not None:
         plan.leave_kept(log.displaced_by(step.run, besides=chosen))

@@ -20,10 +20,15 @@ class HistoryGuard:
         self._consent = consent
         self._before = before  # by path, what was there before the command
         self._scratch: set[str] = set()  # what other programs have made inside a git folder
+        self._locks: dict[str, int] = {}  # by the file that a git library has locked, its thread
         self._moved_from: dict[str, str] = {}
 
     def note_new(self, call: FileCall) -> None:
-        if ".git" in call.path and not _follows_gits_rules(call):
+        if ".git" not in call.path:
+            return
+        if call.path.endswith(".lock"):
+            self._locks[call.path.removesuffix(".lock")] = call.thread
+        elif not _follows_gits_rules(call):
             self._scratch.add(call.path)
 
     def note_move(self, source: str, destination: str) -> None:
@@ -38,6 +43,9 @@ class HistoryGuard:
         """Tell whether the command may overwrite, move or delete what is at a path."""
         storage = git_paths.storage_of(path)
         if storage is None or not git_paths.is_vital(path, storage) or _follows_gits_rules(call):
+            return True
+        # A library deletes a reference, and its reflog, once it has locked the reference.
+        if self._locks.get(path.replace("/logs/refs/", "/refs/")) == call.thread:
             return True
         if path in self._scratch and path not in self._moved_from:
             return True
