@@ -301,21 +301,23 @@ def test_a_home_inside_the_workspace_is_neither_scanned_nor_restored(open_desk, 
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="setpriv")
-def test_folders_that_a_command_closes_or_moves_closed_come_back(workspace):
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_folders_that_a_command_closes_or_moves_closed_come_back(workspace, sandbox):
     fill(workspace, {"a/in/1": "old", "a/2": "old", "b/closed/3": "old"})
     (workspace / "b/closed").chmod(0)
     powerless = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
-    command = "echo new > a/2; touch a/4; find a -depth -exec chmod 600 {} +; mv b c; mkdir a/5; true"
+    command = "echo new > a/2; touch a/4; find a -depth -exec chmod 600 {} +; mkdir a/5; true"
+    arguments = json.dumps({"command": command + "; mv b c" * sandbox, "sandbox": sandbox})
     script = (
-        "import deskhand, sys\n"
+        "import json, sys\n"
         "from deskhand.gate.undo import reverting\n"
         "from deskhand.assemble import open_gate\n"
-        "gate = open_gate('.', 'auto', None)\n"
+        "gate = open_gate('.', 'auto', lambda _: True)\n"
         "with gate.start('python') as run:\n"
-        "    assert 'notes' not in run.invoke('execute_command', {'command': sys.argv[1]})\n"
+        "    assert 'notes' not in run.invoke('execute_command', json.loads(sys.argv[1]))\n"
         "reverting.undo(gate), reverting.redo(gate), reverting.undo(gate), gate.close()"
     )
-    subprocess.run([*powerless, sys.executable, "-c", script, command], cwd=workspace, check=True)
+    subprocess.run([*powerless, sys.executable, "-c", script, arguments], cwd=workspace, check=True)
     assert (workspace / "b/closed").stat().st_mode & 0o777 == 0
     (workspace / "b/closed").chmod(0o700)
     files = {str(it.relative_to(workspace)): it.read_text() for it in workspace.rglob("*") if it.is_file()}

@@ -192,11 +192,10 @@ def _lines(run: RunHistory) -> Iterator[str]:
             "undo" if run["undo"] == "available" else "redo" if run["undo"] == "undone" else "undo and redo"
         )
         done = "" if run["undo"] == "available" else f", {run['undo']}"
+        verb = "expire" if " " in state else "expires"
         until = (run["expires"] or "")[:16].replace("T", " ")
         yield (
-            f"    {run['count']:,} changed{done}; {state} expires {until}"
-            if until
-            else "    undo has expired"
+            f"    {run['count']:,} changed{done}; {state} {verb} {until}" if until else "    undo has expired"
         )
     yield from (f"    {warning}" for warning in run["warnings"])
     for step in run.get("steps", ()):

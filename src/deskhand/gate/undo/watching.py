@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from deskhand.files import entries, writing
+from deskhand.gate.undo.closed_folders import OpenedFolders
 from deskhand.gate.undo.copies import Copies, LooseFile
 from deskhand.gate.undo.nodes import (
     Change,
@@ -174,15 +175,23 @@ class TreeWatch:
 
     def unreadable(self) -> list[str]:
         """Return the folders that the scan before the step could not list."""
-        return [folder for tree in self.before for folder, it in tree.listings.items() if not it.readable]
+        return _unreadable(self.before)
 
     def drift(self) -> list[Change]:
         """What had changed between the last step's scan and this one's."""
-        return self._between(self._stored, self.before)
+        return self._between(self._stored, self.before, {})
 
     def changes(self) -> list[Change]:
-        self._latest = self._scan(self.before, float("inf"))
-        return self._between(self.before, self._latest)
+        self._latest = seen = self._scan(self.before, float("inf"))
+        tried = set(self.unreadable())
+        with OpenedFolders() as opened:  # those that the step has closed
+            while closed := set(_unreadable(seen)) - tried:
+                tried |= closed
+                for folder in closed:
+                    opened.open(folder)
+                if not closed.isdisjoint(opened.nodes):
+                    seen = self._scan(self.before, float("inf"))
+            return self._between(self.before, seen, opened.nodes)
 
     def covers(self, paths: list[str]) -> bool:
         return all(any(within(path, tree.root) for tree in self.before) for path in paths)
@@ -212,7 +221,9 @@ class TreeWatch:
         self.copies.check(every)
         return trees
 
-    def _between(self, earlier: Sequence[Tree], later: Sequence[Tree]) -> list[Change]:
+    def _between(
+        self, earlier: Sequence[Tree], later: Sequence[Tree], opened: dict[str, Node]
+    ) -> list[Change]:
         before: dict[str, Node] = {}
         after: dict[str, Node] = {}
         unread: list[str] = []
@@ -222,6 +233,7 @@ class TreeWatch:
                 before |= differences[0]
                 after |= differences[1]
                 unread += differences[2]
+        after |= {path: node for path, node in opened.items() if path in after}
         _add_digests(before, after)
         return self.copies.changes(before, after, unread)
 
@@ -238,6 +250,10 @@ def walk(top: str, sealed: str, unread: list[str]) -> Iterator[tuple[str, Node]]
                 waiting += [os.path.join(path, name) for name in os.listdir(path)]
         except PermissionError:
             unread.append(path if os.path.lexists(path) else os.path.dirname(path))
+
+
+def _unreadable(trees: list[Tree]) -> list[str]:
+    return [folder for tree in trees for folder, it in tree.listings.items() if not it.readable]
 
 
 def _loose(nodes: dict[str, Node]) -> dict[str, LooseFile]:
