@@ -96,6 +96,9 @@ class Backend(Protocol):
 
     def range(self, element: Element) -> Range | None: ...
 
+    def holds_less(self, field: Element, text: str) -> bool:
+        """Whether a password field is known to hold fewer characters than this text has."""
+
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         """Those that may scroll the element, the nearest first."""
 

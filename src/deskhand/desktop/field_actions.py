@@ -30,7 +30,7 @@ class FieldActions(Acting):
             chosen = combo and combo.entry is field and choices.choose_by_text(self, combo, text, leave=leave)
             delivery = chosen or formatted_fields.set_value(self, field, text, leave=leave)
         element.value = field.value
-        return delivery
+        return text_entry.check_password(self, field, text, delivery)
 
     def set_values(self, changes: Sequence[tuple[Element, str | float]]) -> None:
         """Enter plain text boxes and spin buttons of one window quickly, in order and unchecked.
@@ -45,7 +45,10 @@ class FieldActions(Acting):
         if element.is_seen:
             return working.add_text(self, element, text)
         field = element.entry if element.role == "combobox" and element.entry else element
-        return text_entry.insert_text(self, field, text)
+        delivery = text_entry.insert_text(self, field, text)
+        if "\t" in text or "\n" in text:  # these may have left the field, or submitted and cleared it
+            return delivery
+        return text_entry.check_password(self, field, text, delivery)
 
     def focus(self, element: Element) -> Delivery:
         self.ready(element)

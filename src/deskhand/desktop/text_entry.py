@@ -332,6 +332,23 @@ def insert_text(act: Acting, field: Element, text: str) -> Delivery:
     return "unverified" if "password" in field.states else delivery
 
 
+def check_password(act: Acting, field: Element, text: str, delivery: Delivery) -> Delivery:
+    """Fail if a password field has cut the text. Its length can be read, though its text cannot."""
+    if delivery != "unverified" or "password" not in field.states:
+        return delivery
+    try:
+        is_whole = act.holds(field, lambda: not act.desktop.backend.holds_less(field, text))
+    except DeskhandError as error:
+        if error.code != Code.TIMEOUT:
+            raise
+        return "uncertain"
+    if is_whole or "gone" in field.states:
+        return delivery
+    message = f"{field} holds fewer characters than the password has"
+    hint = "the field has a maximum length or refuses some characters; use a password that fits"
+    raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": None})
+
+
 def holds_number(field: Element, number: float) -> bool:
     """GTK keeps 1.5 in a field for whole numbers, but shows 2, and its program will read 2."""
     shown = split_amount(field.value or "") if field.role == "spinbutton" else None

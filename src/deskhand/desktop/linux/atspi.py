@@ -104,6 +104,9 @@ class Atspi:
         )
         return None if None in (now, least, most) else Range(now, least, most, step or 0)
 
+    def holds_less(self, field: Element, text: str) -> bool:
+        return details.holds_less(_program(field), field, text)
+
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         return scroll_bars.around(_program(element), element)
 

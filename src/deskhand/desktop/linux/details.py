@@ -6,7 +6,7 @@ from typing import Any
 
 from deskhand.desktop.element import BROWSERS, FIELDS, Element
 from deskhand.desktop.linux import web
-from deskhand.desktop.linux.bus import Method
+from deskhand.desktop.linux.bus import Method, getter
 from deskhand.desktop.linux.program import Program
 from deskhand.desktop.linux.vocabulary import (
     ATTRIBUTES,
@@ -74,6 +74,18 @@ def find_passwords(program: Program, elements: Sequence[Element]) -> None:
     if program.toolkit == "gtk4":
         filled = [element for element in elements if element.role == "textbox" and element.value]
         answer(program, [(e, _FIRST_DRAWN, _hide_if_masked) for e in filled if "multiline" not in e.states])
+
+
+def holds_less(program: Program, field: Element, text: str) -> bool:
+    """Whether a password field holds fewer characters than the text has, as its toolkit counts them."""
+    count: int | None = program.ask_one(field.native.path, getter(TEXT, "CharacterCount"))
+    if count is None or (count == 0 and program.toolkit not in ("gtk3", "gtk4")):
+        return False  # a field may hide its length too
+    if program.toolkit in ("qt", "swing"):
+        return count < len(text.encode("utf-16-le")) // 2
+    if program.toolkit in BROWSERS:  # which may draw one bullet for several code points
+        return count < sum(map(str.isascii, text))
+    return count < len(text)
 
 
 def finish(program: Program, elements: Sequence[Element]) -> None:

@@ -105,6 +105,9 @@ class Portable:
         place: Place = element.native
         return place.range
 
+    def holds_less(self, field: Element, text: str) -> bool:
+        return False
+
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         for holder in (element, *element.ancestors()):
             yield from (child for child in holder.children if child.role == "scrollbar")

@@ -82,6 +82,9 @@ class WindowsDesktop:
     def range(self, element: Element) -> Range | None:
         return element.native.range() if _is_classic(element) else self._automation.range(element)
 
+    def holds_less(self, field: Element, text: str) -> bool:
+        return False
+
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         return iter(()) if _is_classic(element) else self._automation.scroll_bars(element)
 

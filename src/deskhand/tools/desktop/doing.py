@@ -99,9 +99,8 @@ def _act_and_report(
         password_fields.judge(call, element, again=error.code != Code.TIMEOUT)
         is_secret = call.secret or (call.typed and call.typed.is_password)
         if is_secret and error.code in (Code.NOT_VERIFIED, Code.NOT_FOUND, Code.AMBIGUOUS_TARGET):
-            raise DeskhandError(
-                error.code, f"{element} did not take the secret", "look at the window"
-            ) from None
+            hint = "look at the window; the field may have a maximum length, or refuse some characters"
+            raise DeskhandError(error.code, f"{element} did not take the secret", hint) from None
         raise
     if delivery == "uncertain":
         call.notes.append("it was sent, but the program has not answered; look before you send it again")
