@@ -3,8 +3,8 @@
 import errno
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -140,6 +140,17 @@ class Journal:
         finally:
             if claim:
                 claim.finish()
+
+    @contextmanager
+    def jobs_paused(self, paths: Collection[str]) -> Iterator[None]:
+        """Hold back the file calls of this gate's jobs while an undo or a redo changes these paths."""
+        trackers = [job.tracker for job in self._tracked_jobs if job.is_running]
+        with ExitStack() as locks:
+            for tracker in trackers:
+                locks.enter_context(tracker.lock)
+            yield
+            for tracker in trackers:
+                tracker.accept_undo(paths)
 
     def catch_up(self) -> None:
         """Bring the log up to date before it is read: after a crash, background jobs, and the limits."""

@@ -214,7 +214,8 @@ def _carry_out(
     journal, workspace = gate.resource(Journal), gate.workspace
     planned = list(plan.swaps)
     try:
-        beside = applying.apply(plan, run, claim, journal.store, journal.log, record)
+        with journal.jobs_paused(planned):
+            beside = applying.apply(plan, run, claim, journal.store, journal.log, record)
         opened.leave(planned)
     except OSError as error:
         state = "the next command will finish the rest" if claim.has_work() else "nothing was changed"

@@ -181,6 +181,14 @@ class ChangeTracker:
                 self._originals.add(found, node)
                 self._originals.keep_from_writing(path, found)
 
+    def accept_undo(self, paths: Collection[str]) -> None:
+        """Go on from what an undo has just put at these paths, which is not the job's work."""
+        for path in self._active.keys() & paths:
+            del self._active[path], self._before[path]
+            may_be_opening = self._still_open.pop(path, None) is None
+            if (found := self._touch(path)) and may_be_opening and stat.S_ISREG(found.st_mode):
+                self._originals.keep_from_writing(path, found)
+
     def covers(self, paths: list[str]) -> bool:
         return False  # it sees what the command does, and nothing that deskhand does itself
 
