@@ -146,8 +146,8 @@ def _redirect_settings(
             ruleset.allow(variables[name], Right.READ)
     if confinement.git_files:
         # The config names the files beside it, so it goes into a folder of its own.
-        files = {name: Cover(text) for name, text in confinement.git_files.items()}
-        folder = store_folder(scratch, files)
+        folder = store_folder(scratch, confinement.git_covers())
+        variables |= confinement.git_path(folder, launch.environment)
         config = confinement.git_files["config"].replace(bytes(GIT_FILES), os.fsencode(folder))
         moved = store(scratch, Cover(config))
         variables |= {name: moved for name, it in launch.environment.items() if it == f"{GIT_FILES}/config"}

@@ -77,8 +77,10 @@ class Mounts:
             if self._is_there(str(file)):
                 self._mounts[str(file)] = ("--ro-bind", store(self._scratch, cover))
         if confinement.git_files:
-            git_files = {name: Cover(text) for name, text in confinement.git_files.items()}
-            self._mounts[str(GIT_FILES)] = ("--ro-bind", store_folder(self._scratch, git_files))
+            self._mounts[str(GIT_FILES)] = (
+                "--ro-bind",
+                store_folder(self._scratch, confinement.git_covers()),
+            )
 
     def _add_missing(self, cwd: Path) -> None:
         """Make the home, the starting folder and the view's links, where no mount brings them."""

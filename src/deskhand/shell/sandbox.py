@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
@@ -62,6 +62,17 @@ class Confinement:
 
     def covers(self) -> dict[Path, Cover]:
         return {path: Cover(text, self.modes.get(path, Cover.mode)) for path, text in self.stand_ins.items()}
+
+    def git_covers(self) -> dict[str, Cover]:
+        return {
+            name: Cover(text, Cover.mode | (0o111 if name.startswith("bin/") else 0))
+            for name, text in self.git_files.items()
+        }
+
+    def git_path(self, folder: str, environment: Mapping[str, str]) -> dict[str, str]:
+        """Return a PATH that starts with the programs among the git files, if there are any."""
+        path = self.variables.get("PATH") or environment.get("PATH", os.defpath)
+        return {"PATH": f"{folder}/bin:{path}"} if "bin/git" in self.git_files else {}
 
     def shows(self, path: Path) -> bool:
         """Whether a real path is part of what the command sees, be it as a stand-in or an empty folder."""
@@ -204,7 +215,8 @@ class Sandbox:
         variables = {"TMPDIR": str(_TMP if _TMP in confinement.writable else _TMPDIR)}
         options = [*_ISOLATION, *mounts.options()]
         options += [word for name in _SESSION_VARIABLES for word in ("--unsetenv", name)]
-        for name, value in (variables | self._variables(confinement)).items():
+        variables |= self._variables(confinement) | confinement.git_path(str(GIT_FILES), launch.environment)
+        for name, value in variables.items():
             options += ["--setenv", name, value]
         options += ["--chdir", str(launch.cwd), *(["--share-net"] if join or confinement.network else [])]
         files = []

@@ -1,4 +1,7 @@
+import re
 import sys
+import zlib
+from base64 import b85decode
 
 import pytest
 
@@ -42,7 +45,7 @@ def test_no_way_of_reading_git_shows_a_secret(box, project):
         "git cat-file --batch-all-objects --batch",
         "git ls-tree -r HEAD~ | cut -d' ' -f3 | cut -f1 | xargs git show",
         "git ls-tree HEAD | grep env | cut -c13-52 | xargs git cat-file -p | cut -d= -f2",
-        "git grep -a -i pw $(git rev-list --all)",
+        "git grep -a . $(git rev-list --all)",
         "git log -p -- app/secrets.json",
         "git archive HEAD~ | tar -xO",
         "git clone -q . $TMPDIR/clone && grep -r '' $TMPDIR/clone --exclude-dir=.git",
@@ -66,6 +69,57 @@ def test_a_diff_that_is_saved_or_transformed_holds_no_secret(box, project):
     assert not leaked((project / "log.txt").read_bytes() + (project / "all.tar").read_bytes())
 
 
+def check_saved_output(box, project):
+    shell("git config alias.lg 'log -p'; git gc -q; git worktree add -q --detach tree HEAD~", project)
+    state = "git for-each-ref; git count-objects -v; git ls-files -v -s; git fsck 2>&1; cat .env"
+    before = shell(state, project)
+    for command in [
+        "git show --text HEAD HEAD~",
+        "cd app; git -c a.b=c lg --all -a",
+        "git -C tree log -p -a",
+        "git format-patch -a --root --stdout; git stash show -p -a; git diff -a HEAD~ HEAD",
+    ]:
+        result = run(box, f"({command}) | rev > out.txt")
+        saved = (project / "out.txt").read_text()[::-1]
+        assert (result["output"], leaked(saved), "+one" in saved) == ("", [], True), command
+    assert shell(state, project) == before
+
+
+def test_git_itself_reads_stand_ins_for_stored_secrets(box, project):
+    check_saved_output(box, project)
+
+
+def test_under_landlock_git_reads_stand_ins_too(no_bubblewrap, trusting_box, project):
+    check_saved_output(trusting_box, project)
+
+
+def test_under_landlock_git_diff_passes_over_a_changed_secret(no_bubblewrap, box, project):
+    shell("echo MORE=tok-5555 >> .env; echo two > app/main.py", project)
+    result = run(box, "git diff")
+    assert (result["exit_code"], "+two" in result["output"], leaked(result)) == (0, True, [])
+
+
+def test_a_binary_patch_holds_no_secret_and_a_checkout_gets_the_real_one(box, project):
+    shell("git config alias.checkout show", project)
+    run(box, "git format-patch --binary --root --stdout > p; git checkout -q HEAD~ -- 'app/sec*'")
+    assert "deleted-pw-3" in (project / "app/secrets.json").read_text()
+    lines = re.findall(r"^literal \d+\n(.+?)\n\n", (project / "p").read_text(), re.M | re.S)
+    texts = [zlib.decompress(b"".join(b85decode(it[1:]) for it in each.split())) for each in lines]
+    assert (bool(texts), leaked(texts)) == (True, [])
+
+
+def test_an_ordinary_file_with_the_content_of_a_secret_is_shown(box, repository):
+    shell("echo A=1 | tee .env > .env.example; touch a.env empty; git add -A; git commit -qm a", repository)
+    assert run(box, "git show HEAD:.env.example HEAD:empty")["output"] == "A=1\n"
+
+
+def test_file_tools_mask_a_password_that_git_has_stored(box, project):
+    shell("git log -p > out.txt", project)
+    read = box.invoke("read_file", {"path": "out.txt"})
+    for result in (read, box.invoke("search_files", {"pattern": "PASSWORD"})):
+        assert ("PASSWORD=[masked-key]" in str(result), "first-pw-1" in str(result)) == (True, False)
+
+
 def test_naming_a_version_of_a_secret_asks(box, trusting_box, project):
     for command in (
         "git show HEAD:.env",
@@ -82,7 +136,8 @@ def test_a_secret_committed_between_commands_or_in_another_process_is_masked(wor
     with deskhand.Toolbox(workspace) as box:
         run(box, "git log")
         shell("echo TOKEN=later-6 > b.env; git add b.env; git commit -qm b; git rm -q b.env", project)
-        assert "+[masked-key]" in run(box, "git show -a")["output"]
+        assert "TOKEN=later-6" not in run(box, "git show -a | rev")["output"][::-1]
+        assert "[masked-key]" in run(box, "git cat-file --batch-all-objects --batch")["output"]
     with deskhand.Toolbox(workspace) as box:
         result = run(box, "git log -p -a")
     assert "later-6" not in result["output"]

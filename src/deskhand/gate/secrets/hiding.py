@@ -5,7 +5,7 @@ import re
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets import aliases, copies, logins, programs, stand_ins
+from deskhand.gate.secrets import aliases, copies, git_readers, logins, programs, stand_ins
 from deskhand.gate.secrets.index import Found, SecretIndex
 from deskhand.gate.secrets.masks import OutputMask
 from deskhand.gate.undo.journal import Journal
@@ -72,10 +72,14 @@ class Hiding:
         self.mask = OutputMask(call, confinement, self._folders, self._asked, self._lent, command, cwd)
         in_history = self.mask.search_history(found) if self._uses_git else set()
         self._prepare_git(in_history, found)
+        self._prepare_readers(closed=())
         self._leave_out_of_archives(found)
 
     def do_without_mounts(self) -> None:
         """Note that the sandbox can show no stand-ins. The real files are masked in the output instead."""
+        # One that may write can read them. A patch that it saves before a reset must hold their changes.
+        if all(part.reads_only for part in parts(self._command)):
+            self._prepare_readers(closed=self._tracked)
         self._covers, self._tracked = {}, {}
         self.mask.forget_covers()
 
@@ -211,6 +215,11 @@ class Hiding:
             text = confinement.stand_ins.get(config) or sensitive.start_of(config)
             if 0 < len(text) < sensitive.MAX_SECRET_BYTES:
                 confinement.stand_ins[config] = text + stand_ins.INCLUDE
+
+    def _prepare_readers(self, closed: Collection[Path]) -> None:
+        if self._uses_git and self._git and self.confinement.git_files and (self.mask.blobs or closed):
+            bash = trusted_program("bash", self.confinement.writable) or "/bin/bash"
+            self.confinement.git_files |= git_readers.files(self._git, bash, self.mask.blobs, closed)
 
     def _leave_out_of_archives(self, found: Found) -> None:
         """Archivers pass over a socket. Git fails on one in a tracked file's place."""

@@ -1,8 +1,10 @@
 """Finds every version of a secret or restricted file that a git repository holds."""
 
 import os
+import re
 import subprocess
 import threading
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,6 +57,8 @@ class History:
         self._is_slow: bool = stored.get("slow", False)
         # By the id of each version: its path, and whether it is a secret. Others may be restricted by a rule.
         self._versions: dict[str, tuple[str, bool]] = stored.get("versions", {})
+        # For each version that is a file with content: the paths that have it in the index. None until asked.
+        self._holders: dict[str, list[str]] | None = stored.get("holders")
         self._texts: dict[str, bytes] = {}
 
     def hidden(self) -> dict[str, Path]:
@@ -69,6 +73,27 @@ class History:
             for blob, (name, is_secret) in self._versions.items()
             if verdicts[name, is_secret]
         }
+
+    def replaceable(self, ids: Collection[str]) -> set[str]:
+        """Return those of the versions that are files, and that no ordinary tracked file is a copy of."""
+        if ids and self._holders is None:
+            request = "".join(f"{blob}\n" for blob in self._versions).encode()
+            kinds = asking.ask(self._git, self.top, "cat-file", "--batch-check", request=request).decode()
+            holders: dict[str, list[str]] = {blob: [] for blob in re.findall(r"(\w+) blob [1-9]", kinds)}
+            index = os.fsdecode(asking.ask(self._git, self.top, "ls-files", "-z", "--stage"))
+            for blob, name in re.findall(r"\d+ (\w+) \d\t([^\0]+)", index):
+                if blob in holders:
+                    holders[blob].append(name)
+            self._holders = holders
+            self._save()
+        return {
+            blob
+            for blob, names in (self._holders or {}).items()
+            if blob in ids and all(self._hides_copy(blob, name) for name in names)
+        }
+
+    def _hides_copy(self, blob: str, name: str) -> bool:
+        return name == self._versions[blob][0] or self._policy.hides(self.top / name)
 
     def contents(self, ids: set[str]) -> dict[str, bytes]:
         if missing := sorted(ids - self._texts.keys(), key=lambda blob: not self._versions[blob][1]):
@@ -90,15 +115,17 @@ class History:
             return
         try:
             self._search(_PATIENT_SECONDS if patient else _HASTY_SECONDS)
-            self._stamp, self._is_slow = now, False
+            self._stamp, self._is_slow, self._holders = now, False, None
         except subprocess.TimeoutExpired:
             if patient:
                 message = f"the history of {self.top} could not be searched for secrets in time"
                 raise DeskhandError(Code.TIMEOUT, message, "pass sandbox: false, which asks") from None
             self._is_slow = True
-        self._file.save(
-            {"tips": self._tips, "stamp": self._stamp, "slow": self._is_slow, "versions": self._versions}
-        )
+        self._save()
+
+    def _save(self) -> None:
+        progress = {"tips": self._tips, "stamp": self._stamp, "slow": self._is_slow}
+        self._file.save(progress | {"versions": self._versions, "holders": self._holders})
 
     def _search(self, seconds: float) -> None:
         tips = asking.ask(self._git, self.top, "rev-list", "--no-walk", *_EVERYTHING, timeout=seconds)

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from deskhand.gate.call import Call
@@ -54,6 +54,7 @@ class OutputMask:
         self._covered = {path: _version(path) for path in confinement.stand_ins}
         self._uses_git = False
         self._in_history: set[Path] = set()
+        self.blobs: set[str] = set()  # the ids of the versions in git that can be given a stand-in
 
     def forget_covers(self) -> None:
         self._covered = {}
@@ -61,7 +62,11 @@ class OutputMask:
     def search_history(self, found: Found) -> set[str]:
         """Before a command that uses git: return the paths, from their repository's top, of what it holds."""
         self._uses_git = True
-        held = {(it.top, path) for it in self._histories(found) for path in self._versions(it).values()}
+        held: set[tuple[Path, Path]] = set()
+        for history in self._histories(found):
+            versions = self._versions(history)
+            held |= {(history.top, path) for path in versions.values()}
+            self.blobs |= history.replaceable(versions)
         self._in_history = {path for _, path in held}
         return {str(path.relative_to(top)) for top, path in held}
 
@@ -133,6 +138,31 @@ class OutputMask:
     def _was_asked(self, path: Path) -> bool:
         in_folder = not self._asked.isdisjoint(path.parents)
         return path in self._asked or (in_folder and not sensitive.is_secret(path))
+
+
+def mask_for_file(call: Call, path: Path) -> Callable[[str], str]:
+    """Return what masks, in the text of an ordinary file, the credentials that its repository has stored.
+
+    A command may have saved git's output, or checked out a secret under another name.
+    """
+    values: set[str] = set()
+    top = repositories.enclosing(path if os.path.isdir(path) else path.parent)
+    is_named_secret = sensitive.is_secret(path)  # which the policy has let this call read
+    if top and not is_named_secret and (git := trusted_program("git", [call.workspace.root, top])):
+        history = call.gate.resource(Histories).of(git, top, patient=False)
+        secrets = {blob for blob, it in history.hidden().items() if sensitive.SECRET_NAME.fullmatch(it.name)}
+        values = {value for text in history.contents(secrets).values() for value in _pieces(text)[0]}
+
+    @cache
+    def is_public(value: str) -> bool:
+        return bool(history.in_ordinary_files({value}))
+
+    def mask(text: str) -> str:
+        for value in sorted(_Shown(text).among(values), key=len, reverse=True):
+            text = text if is_public(value) else text.replace(value, MASK)
+        return text
+
+    return mask
 
 
 def _version(path: Path) -> tuple[int, int] | None:

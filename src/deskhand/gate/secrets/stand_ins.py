@@ -122,7 +122,8 @@ def git_files(
         f"[core]\nexcludesFile = {GIT_FILES}/ignore\nattributesFile = {GIT_FILES}/attributes\n"
         f'[filter "deskhand"]\nclean = /bin/sh {GIT_FILES}/clean %f\nsmudge = cat\nrequired = true\n'
     )
-    files = {"config": [config], "ignore": ignore, "attributes": attributes, "clean": _clean(covers, tracked)}
+    clean = _clean(shlex.quote(git), covers, tracked)
+    files = {"config": [config], "ignore": ignore, "attributes": attributes, "clean": clean}
     return {name: os.fsencode("\n".join(lines) + "\n") for name, lines in files.items()}
 
 
@@ -178,15 +179,15 @@ def stored_by_git(covers: dict[Path, bytes], since_ns: int) -> list[Path]:
     return [file for file, text in sorted(covers.items()) if asking.stored_at(file, text) >= since_ns]
 
 
-def _clean(covers: dict[Path, bytes], tracked: dict[Path, Tracked]) -> list[str]:
+def _clean(git: str, covers: dict[Path, bytes], tracked: dict[Path, Tracked]) -> list[str]:
     blobs = {text: tracked[file].blob if file in tracked else "" for file, text in covers.items()}
     cases = [f"{hashlib.sha256(text).hexdigest()}*) blob={blob};;" for text, blob in blobs.items()]
     return [
         'copy=$(mktemp) && cat > "$copy" && sum=$(sha256sum < "$copy") || exit 1',
         'exec < "$copy"; rm "$copy"',
         *("case $sum in", *cases, "*) exec cat;;", "esac"),
-        'git cat-file blob ":0:$1" 2> /dev/null && exit',
-        '[ -z "$blob" ] || exec git cat-file blob "$blob"',
+        f'{git} cat-file blob ":0:$1" 2> /dev/null && exit',
+        f'[ -z "$blob" ] || exec {git} cat-file blob "$blob"',
         'echo "$1 is a secret file. To add it, name it in the command, which asks" >&2; exit 1',
     ]
 

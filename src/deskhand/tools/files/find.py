@@ -195,6 +195,11 @@ def search_files(
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
     note_omissions(call, walk)
     if pattern:
+        from deskhand.gate.secrets.masks import mask_for_file
+
+        mask = mask_for_file(call, path) if matches else str
+        for match in matches:
+            match["text"] = match["text"] and mask(match["text"])
         call.run.reads.note_excerpts(call, (call.workspace.root / match["path"] for match in matches))
     return {"matches": matches[:limit], "truncated": cut or walk.too_deep or bool(documents.unreached)}
 

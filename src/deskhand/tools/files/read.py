@@ -58,9 +58,11 @@ def read_file(
         line, column = part.rest
         where = f"start_line={line}" + (f" and start_column={column}" if column > 1 else "")
         call.notes.append(f"cut in or after line {part.end_line}; for the rest, call again with {where}")
+    from deskhand.gate.secrets.masks import mask_for_file
+
     return {
         "path": call.workspace.show(path),
-        "text": part.text,
+        "text": mask_for_file(call, path)(part.text),
         "start_line": start_line,
         "end_line": part.end_line,
         "truncated": part.rest is not None,
