@@ -274,3 +274,32 @@ def test_a_secret_that_is_a_link_or_has_one_is_not_shown(box, trusting_box, work
         with fails("DENIED", "secret"):
             box.invoke(tool, args)
         assert "behind-a-link" in str(trusting_box.invoke(tool, args))
+
+
+def test_a_secret_in_a_package_cannot_be_reencoded(box, workspace):
+    write(workspace / "node_modules", {"a/package.json": "{}", "a/.env": "HOST=in-a-package\n"})
+    assert "in-a-package" not in run(box, "rev node_modules/a/.e*")["output"][::-1]
+
+
+def test_a_run_can_clean_up_its_own_secret_but_not_the_users(box, workspace):
+    for removal in ("rm -rf build && true", "rm -rf build/*", "make clean"):
+        (workspace / "Makefile").write_text("clean:\n\trm -rf build\n")
+        run(box, "mkdir -p build/a; e=env; echo A=1 > build/a/.$e")
+        assert (workspace / "build/a/.env").exists()
+        assert (run(box, removal)["exit_code"], (workspace / "build/a").exists()) == (0, False), removal
+    write(workspace, {"build/.env": "A=2"})
+    run(box, "rm -rf build")
+    assert (workspace / "build/.env").read_text() == "A=2"
+
+
+def test_terraforms_state_and_passwords_are_hidden_from_all_but_terraform(box, trusting_box, workspace):
+    state = '{"value": "in-state"}'
+    files = {"terraform.tfstate": state, "terraform.tfstate.backup": state, "a.tfvars": 'zone = "west"\n'}
+    write(workspace / "infra", files | {"b.auto.tfvars": 'db_password = "in-vars"\n'})
+    output = run(box, "grep -r '' infra; echo terraform plan")["output"]
+    assert ("west" in output, "in-state" in output, "in-vars" in output) == (True, False, False)
+    command = "terraform() { cat infra/*; }; terraform -chdir=infra plan"
+    with fails("DENIED", "secret"):
+        run(box, command)
+    output = run(trusting_box, command)["output"]
+    assert (output.count("in-state"), "in-vars" in output) == (2, True)

@@ -47,7 +47,10 @@ _SECRET_NAMES = (
     r"|\.pypirc|\.htpasswd|credentials(?:\.json|\.toml|\.tfrc\.json)?|secrets\.(?:json|toml|ya?ml)"
     r"|\.my(?:login)?\.cnf|\.s3cfg|\.dockercfg|\.vault-token|\.dev\.vars|settings-security\.xml"
 )
-_SECRET_SUFFIXES = "env|jks|kdbx|key|keystore|p12|pem|pfx|ppk"
+_VARIABLES_SUFFIX = r"tfvars(?:\.json)?"  # Terraform's, which count as settings
+_SECRET_SUFFIXES = (
+    rf"env|jks|kdbx|key|keystore|p12|pem|pfx|ppk|tfstate(?:(?:\.\d+)?\.backup)?|{_VARIABLES_SUFFIX}"
+)
 # These are ordinary settings, which programs need, until a password or token is put in them.
 _SETTINGS_NAMES = (
     r"\.?npmrc|\.yarnrc(?:\.yml)?|\.?bunfig\.toml|pip\.(?:conf|ini)|uv\.toml|auth\.toml|\.condarc|\.gemrc"
@@ -119,7 +122,7 @@ def is_settings(path: Path) -> bool:
     """Whether the file is a program's settings, and so a secret only while it holds a credential."""
     if path.name in ("config", "config.toml"):
         return is_git_config(path) or path.parent.name in (".bundle", ".cargo", "git")
-    return bool(re.fullmatch(_SETTINGS_NAMES, path.name, re.I))
+    return bool(re.fullmatch(rf"{_SETTINGS_NAMES}|.+\.{_VARIABLES_SUFFIX}", path.name, re.I))
 
 
 def is_git_config(path: Path) -> bool:

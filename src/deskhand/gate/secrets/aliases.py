@@ -7,6 +7,7 @@ from pathlib import Path
 
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Policy
+from deskhand.gate.secrets import terraform
 from deskhand.gate.workspace import Workspace
 from deskhand.shell import repositories
 from deskhand.shell.parse import parts
@@ -15,7 +16,7 @@ _VERSION = re.compile(r"(?::[0-3]|[\w@][^\s:=]*|):([^/:\0][^:\0]{0,1000})")
 
 
 def named_by(policy: Policy, command: str, cwd: Path) -> set[Path]:
-    """Return the versions in git, links to secrets and secrets in a worktree that a command names."""
+    """Return the versions in git, links, and secrets of a worktree or of Terraform that a command names."""
     start = Workspace(cwd)
     words = (word for part in parts(command) for word in part.paths)
     links = (
@@ -27,6 +28,7 @@ def named_by(policy: Policy, command: str, cwd: Path) -> set[Path]:
         *filter(sensitive.is_secret_link, links),
         *_named_versions(policy, command, cwd),
         *_in_removed_worktrees(policy, command, start),
+        *filter(sensitive.is_secret, terraform.files_of(command, cwd)),
     }
 
 

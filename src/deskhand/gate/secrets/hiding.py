@@ -7,14 +7,14 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets import aliases, copies, git_readers, logins, programs, stand_ins
+from deskhand.gate.secrets import aliases, copies, git_readers, logins, programs, stand_ins, uncovered
 from deskhand.gate.secrets.index import Found, SecretIndex
 from deskhand.gate.secrets.masks import OutputMask
 from deskhand.gate.undo.journal import Journal
@@ -159,11 +159,13 @@ class Hiding:
             if self._policy.hides(path) and not self._was_allowed(path):
                 if self._policy.guards(path):
                     ruled.add(path)
-                elif not _is_of_a_package(path):
+                else:
                     secrets.add(path)
             elif self._is_guarded(path) and self.confinement.read_only.isdisjoint(path.parents):
                 self.confinement.read_only.add(path)
-        return ruled, secrets
+        secrets -= uncovered.in_packages(secrets, self._command, self._words)
+        is_own = partial(self._call.gate.resource(Journal).created_by, self._call.run.id)
+        return ruled, secrets - uncovered.to_clean_up(secrets, self._command, self._cwd, is_own)
 
     def _cover(self, paths: set[Path]) -> None:
         confinement = self.confinement
@@ -283,19 +285,6 @@ def _may_hold_credentials(path: Path) -> bool:
         return any(path.iterdir())
     text = bytes(path) + sensitive.start_of(path)
     return bool(re.search(rb"(?i)key|pass|secret|token|psk", text)) and not sensitive.is_settings(path)
-
-
-def _is_of_a_package(path: Path) -> bool:
-    """Whether a file lies in an installed package, which a cover would keep from being updated or removed.
-
-    Packages ship test keys and `.env` files. Their text is masked in the output instead.
-    """
-    for folder in path.parents:
-        if folder.parent.name == "site-packages":
-            return True
-        if "node_modules" in folder.parts[-3:-1] and os.path.isfile(folder / "package.json"):
-            return True
-    return False
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:

@@ -65,6 +65,12 @@ _CLIENTS = (
     ),
     _Client("composer", ("auth.json",), ("{config}/composer/auth.json",), "composer_auth"),
     _Client("dotnet nuget", ("nuget.config", "NuGet.Config"), ("~/.nuget/NuGet/NuGet.Config",), "nuget_.*"),
+    _Client(
+        "terraform tofu terragrunt",
+        (),
+        ("TF_CLI_CONFIG_FILE ~/.terraformrc", "~/.terraform.d/credentials.tfrc.json"),
+        "tf_(?:token|var)_.*",
+    ),
     _Client("psql pg_dump pg_restore", (), ("PGPASSFILE ~/.pgpass", "~/.pg_service.conf"), "pgpassword"),
     _Client("mysql mysqldump mariadb", (), ("~/.my.cnf", "~/.mylogin.cnf"), "mysql_pwd"),
     _Client(

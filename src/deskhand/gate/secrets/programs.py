@@ -18,9 +18,16 @@ _WORD = re.compile(r"(?<![\w.-])[a-z][\w-]*")
 
 def words_of(command: str, cwd: Path) -> set[str]:
     """Return the words that may be the names of programs. It errs on the side of too many."""
+    return {
+        word.rstrip("0123456789") for word in _WORD.findall("\n".join([command, *scripts_of(command, cwd)]))
+    }
+
+
+def scripts_of(command: str, cwd: Path) -> list[str]:
+    """Return the text of the scripts and recipes that the command names."""
     scripts = [cwd / word for word in re.findall(r"(?<![^\s;&|(])\.?\w*/[\w./-]+", command)]
     scripts = [path for path in scripts[:20] if os.access(path, os.X_OK)]
-    texts = [command]
+    texts = []
     for part in parts(command):
         program = part.words[0] if part.words else ""
         scripts += [cwd / name for name in _RECIPES.get(program, ())]
@@ -28,4 +35,4 @@ def words_of(command: str, cwd: Path) -> set[str]:
     for path in scripts:
         if not sensitive.is_secret(path) and b"\0" not in (text := sensitive.start_of(path)):
             texts.append(os.fsdecode(text))
-    return {word.rstrip("0123456789") for word in _WORD.findall("\n".join(texts))}
+    return texts
