@@ -175,3 +175,9 @@ def test_where_commands_cannot_be_paused_one_that_may_write_asks(box, monkeypatc
     monkeypatch.setattr(tracking, "is_available", lambda: False)
     with fails("DENIED", "permissions and times"):
         run(box, "touch a")
+
+
+def test_a_process_whose_parent_has_ended_stays_below_the_command(allowed, box):
+    command = "(sleep 60 & echo $! > orphan); grep PPid /proc/$(cat orphan)/status; echo $$"
+    _, parent, shell = run(box, command)["output"].split()
+    assert parent == shell

@@ -22,6 +22,7 @@ from deskhand.shell.view import homes, within
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _SHARED_MEMORY = Path("/dev/shm")
 _PR_SET_SECCOMP, _FILTER_MODE = 22, 2
+_PR_SET_CHILD_SUBREAPER = 36
 _CAPABILITIES_VERSION = 0x20080522
 _MOST_NAMES = 3
 
@@ -87,6 +88,8 @@ def confine(launch: Launch, confinement: Confinement, scratch: Path) -> Launch:
     def restrict() -> None:
         header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_VERSION, 0))
         checked(capset(header, bytes(24)))  # root's powers
+        # Orphans stay below deskhand. Ubuntu lets it read the paused calls of its descendants only.
+        checked(libc().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
         ruleset.enforce()
         os.close(ruleset.file.fileno())
         filter_ = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
