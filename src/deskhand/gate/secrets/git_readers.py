@@ -24,7 +24,7 @@ _SCRIPT = r"""
 files=${0%/bin/git} options=()
 while [[ $1 == -* ]]; do
     case $1 in -C|-c|--git-dir|--work-tree|--namespace|--config-env) options+=("$1"); shift;; esac
-    options+=("$1"); shift || exec "$git" "${options[@]}"
+    options+=("${@:1:1}"); shift
 done
 ask() { "$git" "${options[@]}" "$@" 2> /dev/null; }
 reads() { [[ $1 =~ ^($readers)$ || $1:$2 =~ ^($readers)$ ]]; }
