@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 import pytest
@@ -144,6 +145,7 @@ def test_the_policy_sees_an_optional_path_however_it_is_annotated(workspace):
         gate.start("python").invoke("peek", {"path": "../a"})
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="makes a symbolic link")
 def test_a_yes_does_not_follow_a_link_that_was_made_during_the_question(workspace, tmp_path):
     def swap(_question):
         (workspace / "d").symlink_to(tmp_path)

@@ -196,6 +196,10 @@ def test_a_flow_is_recorded_on_windows_and_replays_new_rows(windows, own_desktop
         assert [row[:2] for row in saved()] == [["1", "Acme"], ["2", "Müller"], ["3", "Zeta"]]
 
 
+# The modules that pause a command, or confine it with Landlock.
+PAUSING = ("interception", "tracking", "guard", "landlock", "landlock_sandbox")
+
+
 def test_every_module_loads(machine):
     tools = machine.home / "tools"
     tools.mkdir(parents=True)
@@ -205,10 +209,10 @@ def test_every_module_loads(machine):
     assert {"Python", "Bash", "PowerShell", "JSON", "Diff"} <= set(found["lexers"])
     # The bare Linux has no X11, and the small file neither engine nor OCR.
     foreign = {
-        "linux": ("win32", "windows", "ntfs", "pipes", "x11", "portable"),
-        "windows": ("linux", "x11", "wayland", "posix", "sockets", "bus", "notifications"),
+        "linux": ("win32", "windows", "ntfs", "pipes", "x11", "portable", "windows_attributes"),
+        "windows": ("linux", "x11", "wayland", "posix", "sockets", "bus", "notifications", *PAUSING),
     }
-    excused = {"macos", "embedded", "sight", *foreign[machine.system]}
+    excused = {"macos", "macos_attributes", "embedded", "sight", *foreign[machine.system]}
     assert {name: why for name, why in found["failures"].items() if not excused & set(name.split("."))} == {}
 
 

@@ -226,9 +226,8 @@ class Driver:
             return decide(observation, whole)
 
         found = until(probe, seconds)
-        if not found and (response.signs or response.messages):
-            since = time.monotonic() - response.changed_at
-            found = until(probe, max(0.0, detector.late_seconds(row) - since) + 2 * SURVEY_SECONDS)
+        if not found and (response.signs or response.messages or response.emptied()):
+            found = until(probe, detector.seconds_to_verdict(response, row) + 2 * SURVEY_SECONDS)
         return found
 
     def _permit(self, tool: str, app: str) -> None:

@@ -46,9 +46,8 @@ class SaveDetector:
         self._slowest = 0.0  # seconds from the clearing to its words
         self._restless: set[str] = set()
         self._recent: deque[tuple[Row, Sequence[str]]] = deque(maxlen=_RECENT_ROWS)
-        self._unconfirmed: list[
-            tuple[Row, float]
-        ] = []  # with no word of success; until when one may be refused
+        # The rows that had no word of success, each with the time until which it may be refused.
+        self._unconfirmed: list[tuple[Row, float]] = []
         self._first_words: tuple[Row, str] | None = None  # that the first row got, if they were neutral
         self._heard: set[str] = set()  # complaints that have been put down to an earlier row
         self.idle_texts: set[str] = set()  # what the program showed before any row
@@ -206,6 +205,11 @@ class SaveDetector:
         """Give the time in which a verdict could still come, once the program has first responded."""
         seconds = max(LATE_SECONDS, 2 * self._slowest)
         return seconds * FIRST_AND_LAST_FACTOR if self._usual is None or row.is_last else seconds
+
+    def seconds_to_verdict(self, response: Response, row: Row) -> float:
+        """Give the time until a response that brings nothing more can be judged."""
+        silence_ends = response.begun + self._silent_seconds if row.is_last else 0
+        return max(0.0, max(response.changed_at + self.late_seconds(row), silence_ends) - time.monotonic())
 
     def _suspects(self) -> list[Row]:
         self._unconfirmed = [(row, end) for row, end in self._unconfirmed if end >= time.monotonic()]
