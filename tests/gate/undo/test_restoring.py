@@ -325,14 +325,16 @@ def test_folders_that_a_command_closes_or_moves_closed_come_back(workspace, sand
     assert (workspace / "a/in").stat().st_mode == (workspace / "b").stat().st_mode
 
 
-@pytest.mark.parametrize("step", [delete("build/film"), "rm build/film", scanned("rm build/film")])
+@pytest.mark.parametrize(
+    "step", [delete("node_modules/film"), "rm node_modules/film", scanned("rm node_modules/film")]
+)
 def test_a_deleted_large_file_is_safe_from_a_later_write_to_its_other_name(desk, workspace, step):
-    before = fill(workspace, {"build/film": LARGE})
-    os.link(workspace / "build/film", workspace / "other")
+    before = fill(workspace, {"node_modules/film": LARGE})
+    os.link(workspace / "node_modules/film", workspace / "other")
     desk.run(step)
     (workspace / "other").write_text("mine")
     desk.undo()
-    assert picture(workspace)["build/film"] == before["build/film"]
+    assert picture(workspace)["node_modules/film"] == before["node_modules/film"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="setpriv")

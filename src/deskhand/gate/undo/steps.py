@@ -29,8 +29,6 @@ from deskhand.gate.undo.store import Tray
 from deskhand.gate.undo.watching import Means, PathWatch, Watch
 
 _WORK = "step"
-# Package managers and `git clone` fill these with hard links to files that never change in place.
-_LINKED_FROM_CACHES = frozenset({"node_modules", "site-packages", ".git"})
 
 Protects = Callable[[Iterable[Path]], set[Path]]
 
@@ -133,7 +131,7 @@ class OpenStep:
             if before and change.path not in moved and not (after and same_content(before, after)):
                 lost = is_sealed(before)
                 if is_file(before) and not before.content:
-                    if before.links > 1 and _LINKED_FROM_CACHES.isdisjoint(change.path.split(os.sep)):
+                    if before.links > 1:
                         tray.detach(before)
                     place = tray.keep(before)
                     kept.update({place: before.size} if place else {})
