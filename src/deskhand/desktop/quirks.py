@@ -65,6 +65,8 @@ class Quirks:
     shows_out_of_view: bool = False
     # A view scrolls by a request for a page, and has no scroll bars to move.
     scrolls_by_page: bool = False
+    # On a busy machine, the first keys after a page has loaded may never reach the field that has the focus.
+    drops_first_keys: bool = False
     # How long it takes to lay a view out after it was scrolled.
     layout_seconds: float = 0
 
@@ -105,7 +107,7 @@ _BY_TOOLKIT = {
         shows_out_of_view=True,
     ),
     "swing": Quirks(focusing=Focusing.BORROWED, acts_later=True),
-    "gecko": replace(_BROWSER, choosing=Choosing.BY_REAL_KEYS),
+    "gecko": replace(_BROWSER, choosing=Choosing.BY_REAL_KEYS, drops_first_keys=True),
     "chromium": replace(_BROWSER, scrolls_by_page=True),
     "win32": Quirks(
         focusing=Focusing.BORROWED,

@@ -75,7 +75,13 @@ def carry_out(act: Acting, field: Element, text: str, setting: Setting, *, leave
     outcome = Outcome.DONE if is_routine and not setting.read_back else entry.make()
     if not setting.read_back or "password" in field.states or field.role == "terminal":
         return unread(outcome)
-    delivery = act.verify(field, outcome, setting.holds, setting.meant)
+    try:
+        delivery = act.verify(field, outcome, setting.holds, setting.meant)
+    except DeskhandError as error:
+        lacks_its_start = error.code == Code.NOT_VERIFIED and text.endswith(field.value or "")
+        if not (lacks_its_start and quirks_of(field.window).drops_first_keys):
+            raise
+        delivery = act.verify(field, entry.make(), setting.holds, setting.meant)
     if delivery == "verified":
         entry.remember()
     return "unverified" if "password" in field.states else delivery
