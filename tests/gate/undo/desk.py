@@ -2,6 +2,7 @@
 
 from deskhand.gate.undo import diffs, history, reverting
 from deskhand.gate.undo.journal import Journal
+from tests.gate.undo.trees import picture
 
 
 class Desk:
@@ -40,6 +41,18 @@ def invoke(run, step):
     data = run.invoke("execute_command", {"command": step})
     assert data["exit_code"] == 0, data
     return data
+
+
+def there_and_back(desk, workspace, *steps):
+    before = picture(workspace)
+    desk.run(*steps)
+    after = picture(workspace)
+    assert after != before
+    for _ in range(2):
+        desk.undo()
+        assert picture(workspace) == before
+        desk.redo()
+        assert picture(workspace) == after
 
 
 def scanned(command):

@@ -10,7 +10,7 @@ import pytest
 
 import deskhand
 from tests.errors import fails
-from tests.gate.undo.desk import delete, invoke, move, scanned, write
+from tests.gate.undo.desk import delete, invoke, move, scanned, there_and_back, write
 from tests.gate.undo.trees import LARGE, fill, picture, without_folder_times
 
 FILES = {"a.txt": "a\n", "b.txt": "b\n", "deep/er/c.txt": "c\n", "empty": None, "film.mkv": LARGE}
@@ -43,15 +43,8 @@ def git(folder, *words):
     ids=lambda steps: str(steps)[:50],
 )
 def test_undo_restores_the_identical_tree_and_redo_the_changed_one(desk, workspace, steps):
-    before = fill(workspace, FILES)
-    desk.run(*steps)
-    after = picture(workspace)
-    assert after != before
-    for _ in range(2):
-        desk.undo()
-        assert picture(workspace) == before
-        desk.redo()
-        assert picture(workspace) == after
+    fill(workspace, FILES)
+    there_and_back(desk, workspace, *steps)
 
 
 def test_any_name_is_restored(desk, workspace):

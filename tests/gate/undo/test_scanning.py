@@ -19,7 +19,7 @@ from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import Step
 from deskhand.gate.undo.scanning import Tree
 from tests.errors import fails
-from tests.gate.undo.desk import Desk, delete, scanned, write
+from tests.gate.undo.desk import Desk, delete, scanned, there_and_back, write
 from tests.gate.undo.test_restoring import git
 from tests.gate.undo.trees import HUGE, LARGE, fill, picture
 
@@ -54,18 +54,6 @@ def losses_in(questions):
 
 def refusing_losses(question):
     return not losses_in([question])
-
-
-def there_and_back(desk, workspace, *steps):
-    before = picture(workspace)
-    desk.run(*steps)
-    after = picture(workspace)
-    assert after != before
-    for _ in range(2):
-        desk.undo()
-        assert picture(workspace) == before
-        desk.redo()
-        assert picture(workspace) == after
 
 
 def repository(folder):
