@@ -18,13 +18,13 @@ from functools import partial
 import deskhand
 from benchmarks.measure import scratch, show_ratio, show_times
 from deskhand.config import Config
-from deskhand.desktop.backend import open_backend
 from deskhand.desktop.element import plain
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.selectors import Selector
 from deskhand.desktop.session import START_UP_SECONDS, Desktop
-from deskhand.desktop.sight import ocr, vision
+from deskhand.desktop.vision import ocr, vision
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model
 from tests.desktop.fixtures import ROOT, eventually, private_desktop

@@ -15,12 +15,12 @@ from unittest.mock import patch
 
 from deskhand import events
 from deskhand.agent import repair
-from deskhand.agent.evals.task_file import SHIPPED, read_tasks
-from deskhand.agent.evals.trial import attempt
 from deskhand.assemble import built_in_tools
 from deskhand.errors import Code, DeskhandError
+from deskhand.evals.task_file import SHIPPED, read_tasks
+from deskhand.evals.trial import attempt
+from deskhand.models.constrained import Guided
 from deskhand.models.embedded.engine import Embedded
-from deskhand.models.guided import Guided
 from deskhand.models.messages import Listener, Message, Reply, Request, ToolCall, ToolResult, UserMessage
 from tests.desktop.fixtures import private_desktop
 

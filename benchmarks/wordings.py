@@ -21,7 +21,7 @@ from deskhand.assemble import open_gate
 from deskhand.errors import DeskhandError
 from deskhand.models.messages import Model
 from deskhand.models.providers import open_model
-from deskhand.models.roster import Choices, Roster
+from deskhand.models.roles import Choices, Roster
 from tests.desktop.fixtures import ROOT, Desktop, private_desktop
 
 ORDERS = ROOT / "examples/orders"

@@ -4,7 +4,6 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # importing `typing` for this would slow every start
 if TYPE_CHECKING:
-    from deskhand import events as events
     from deskhand.api import Toolbox as Toolbox
     from deskhand.api_agent import Agent as Agent
     from deskhand.errors import DeskhandError as DeskhandError

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from deskhand.envelope import to_json
 from deskhand.events import Event, Progress, Replied, TextDelta, ToolCall
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.passwords import Passwords
 from deskhand.state import Schema, State
 

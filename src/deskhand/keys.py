@@ -10,7 +10,7 @@ from pydantic import Field
 
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.places import home
 from deskhand.validation import read_settings
 

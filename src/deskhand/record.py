@@ -9,7 +9,7 @@ from typing import Any
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import MASK, Masker
+from deskhand.masks import MASK, Masker
 from deskhand.passwords import Passwords, names_fields, secret_arguments
 from deskhand.state import Schema, State
 

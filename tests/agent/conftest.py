@@ -5,7 +5,7 @@ import pytest
 from deskhand.agent.conversation import Conversation
 from deskhand.api_agent import Agent
 from deskhand.assemble import open_gate
-from deskhand.models.roster import Choices
+from deskhand.models.roles import Choices
 from tests.models.conftest import serve as serve
 from tests.models.conftest import waits as waits
 

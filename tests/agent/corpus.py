@@ -10,7 +10,7 @@ from deskhand.agent.task import run_task
 from deskhand.assemble import open_gate
 from deskhand.errors import DeskhandError
 from deskhand.models.messages import Reply, ToolCall
-from deskhand.models.roster import Choices, Roster
+from deskhand.models.roles import Choices, Roster
 from deskhand.models.served import arguments
 
 CORPUS = tomllib.loads(Path(__file__).with_name("malformed_calls.toml").read_text("utf-8"))

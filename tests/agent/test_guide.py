@@ -8,7 +8,7 @@ import pytest
 from deskhand.agent.brief import Brief
 from deskhand.agent.checks import Check
 from deskhand.agent.person import Person, Verdict
-from deskhand.models.guided import wrap
+from deskhand.models.constrained import wrap
 from deskhand.usage import by_model
 from tests.errors import fails
 from tests.models.scripted import Say

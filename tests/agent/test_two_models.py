@@ -8,8 +8,8 @@ import pytest
 from deskhand import events
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
-from deskhand.models.roster import consult
-from deskhand.models.transport import is_on_this_machine
+from deskhand.models.http import is_on_this_machine
+from deskhand.models.roles import consult
 from deskhand.usage import Usage, by_model
 from tests.agent.reading import of, results, said
 from tests.errors import fails

@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 
 from deskhand import DeskhandError
-from deskhand.desktop.backend import open_backend
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.session import Desktop
@@ -19,7 +19,7 @@ class Person:
     """Input goes through xdotool, with no pauses but its own. Only looking for a control uses deskhand."""
 
     def __init__(self, desktop):
-        from deskhand.desktop.screen.x11.connection import Connection
+        from deskhand.desktop.platforms.linux.x11.connection import Connection
 
         self._run = desktop.run
         self._x = Connection(desktop.env["DISPLAY"])

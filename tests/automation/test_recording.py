@@ -12,8 +12,8 @@ import yaml
 
 from deskhand.automation.recorder.session import Recorder
 from deskhand.automation.recorder.views import View
-from deskhand.desktop.backend import open_backend
-from deskhand.desktop.recording import source
+from deskhand.desktop import input_capture
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.session import Desktop
 from tests.automation.person import recording
@@ -183,7 +183,7 @@ def test_a_click_on_a_dialog_that_opened_since_the_last_look_is_kept(box, form, 
             elif app.rows:
                 recorder.stop()
 
-        with patch.object(source, "_FRESH_SECONDS", 60):  # however slow this machine is
+        with patch.object(input_capture, "_FRESH_SECONDS", 60):  # however slow this machine is
             deeds = recorder.record(lambda: None, between_looks).deeds
         hand.join()
     assert list(map(str, deeds)) == ['click button "Yes"']

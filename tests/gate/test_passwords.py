@@ -8,7 +8,7 @@ import pytest
 from deskhand import DeskhandError, Toolbox
 from deskhand.assemble import open_gate
 from deskhand.gate.policy.approval import Answer
-from deskhand.masking import MASK, Masker
+from deskhand.masks import MASK, Masker
 from deskhand.passwords import Passwords, hide_credentials
 from tests.agent.conftest import run as run
 from tests.agent.conftest import seen as seen

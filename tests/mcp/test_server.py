@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from PIL import Image
 
 from deskhand.assemble import built_in_tools
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.record import Record
 from deskhand.state import State
 from tests.mcp import serving

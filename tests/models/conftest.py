@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from deskhand.config import Config
-from deskhand.models import transport
+from deskhand.models import http
 from deskhand.models.providers import open_model
 from tests.models.scripted import ScriptedServer
 
@@ -30,5 +30,5 @@ def connect():
 def waits(monkeypatch):
     """The seconds that were to be waited between tries."""
     asked = []
-    monkeypatch.setattr(transport, "sleep", asked.append)
+    monkeypatch.setattr(http, "sleep", asked.append)
     return asked

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from deskhand.models.messages import Listener, Request, ToolSpec, UserMessage
-from deskhand.models.portable import plain_schema
+from deskhand.models.schemas import plain_schema
 from tests.models.scripted import PROVIDERS, Say
 
 NAMES = ["n" * 69 + "a", "n" * 69 + "b", "s__notes.get", "s__notes_get", "1password__读", "s__a b/c"]

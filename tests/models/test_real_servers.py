@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from deskhand.config import Config
+from deskhand.models.constrained import Guided, Steered
 from deskhand.models.embedded.engine import Engine
-from deskhand.models.guided import Guided, Steered
 from deskhand.models.messages import ContextOverflow, Listener, Request, ToolResult, ToolSpec, UserMessage
 from deskhand.models.providers import check, open_model
 from tests.errors import fails

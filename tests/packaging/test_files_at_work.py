@@ -209,10 +209,10 @@ def test_every_module_loads(machine):
     assert {"Python", "Bash", "PowerShell", "JSON", "Diff"} <= set(found["lexers"])
     # The bare Linux has no X11, and the small file neither engine nor OCR.
     foreign = {
-        "linux": ("win32", "windows", "ntfs", "pipes", "x11", "portable", "windows_attributes"),
+        "linux": ("win32", "windows", "ntfs", "pipes", "x11", "xa11y", "windows_attributes"),
         "windows": ("linux", "x11", "wayland", "posix", "sockets", "bus", "notifications", *PAUSING),
     }
-    excused = {"macos", "macos_attributes", "embedded", "sight", *foreign[machine.system]}
+    excused = {"macos", "macos_attributes", "embedded", "vision", *foreign[machine.system]}
     assert {name: why for name, why in found["failures"].items() if not excused & set(name.split("."))} == {}
 
 

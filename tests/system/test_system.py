@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import deskhand
-from deskhand.masking import MASK
+from deskhand.masks import MASK
 from deskhand.system import processes
 from tests.errors import fails
 from tests.shell.processes import eventually

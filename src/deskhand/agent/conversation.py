@@ -8,12 +8,12 @@ from typing import Self
 from deskhand import events, passwords
 from deskhand.agent import undone
 from deskhand.agent.brief import Brief
-from deskhand.agent.calls import Caller
-from deskhand.agent.course import Course
 from deskhand.agent.liveness import process_of
 from deskhand.agent.loop import Loop
 from deskhand.agent.person import Person
 from deskhand.agent.prompt import Prompter
+from deskhand.agent.state import AgentState
+from deskhand.agent.tool_calls import Caller
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.event_log import EventLog, masked
 from deskhand.events import Event
@@ -21,7 +21,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
 from deskhand.models.messages import Reply, ToolCall
-from deskhand.models.roster import Choices, Roster
+from deskhand.models.roles import Choices, Roster
 
 Happened = list[Event]
 
@@ -49,7 +49,7 @@ class Conversation:
         self._on_event = on_event
         self._person = person or Person()
         self._log = EventLog(gate.state, gate.passwords)
-        self._course = gate.resource(Course)
+        self._course = gate.resource(AgentState)
         self._course.clear()
         self._roster = gate.resource(Roster)
         self._roster.choices, self._roster.emit = choices, self._emit

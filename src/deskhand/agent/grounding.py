@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
-from deskhand.agent.offer import brief
 from deskhand.agent.tool_search import words
+from deskhand.agent.tool_selection import brief
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access

@@ -4,17 +4,17 @@ import re
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
-from deskhand.agent import grounding, rehearsal, repair, shortlist, steering
+from deskhand.agent import control_tools, grounding, rehearsal, repair, shortlist
 from deskhand.agent.brief import written_call
-from deskhand.agent.course import Course
-from deskhand.agent.history import History
-from deskhand.agent.offer import Offer, find_tools
+from deskhand.agent.context import History
 from deskhand.agent.opening import LOOKING, Opening, open_task
+from deskhand.agent.state import AgentState
+from deskhand.agent.tool_selection import Offer, find_tools
 from deskhand.errors import Code
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
-from deskhand.models.guided import Steered, example
+from deskhand.models.constrained import Steered, example
 from deskhand.models.messages import Message, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
 
 MAX_EARLY_STEPS = 3  # for which a model that has changed nothing yet may not call a change done
@@ -46,7 +46,7 @@ class Guide:
 
     def frame(self, run: Run, history: History, room: int) -> Request:
         """The request, but for the history."""
-        course = run.gate.resource(Course)
+        course = run.gate.resource(AgentState)
         task, plain = _wanted(course, history)
         around = grounding.look(run, task)
         if (run.id, task) not in self._opened:
@@ -60,7 +60,7 @@ class Guide:
         if retries:  # the complaint names the nearest tool, which may be one that looks
             barred = barred - LOOKING | {find_tools.name}
         if history.orders[-1] is history.briefing and not course.task.failures:  # the plan still fits
-            barred = barred | {steering.replan.name}
+            barred = barred | {control_tools.replan.name}
         around = around if made else around.as_named()  # later steps may need what the task leaves unsaid
         forms = (form for tool in offered for form in _forms(tool, around, _hints(steps), opening.uses))
         may_answer = _may_answer(opening, made)
@@ -78,7 +78,7 @@ class Guide:
         )
 
 
-def _wanted(course: Course, history: History) -> tuple[str, bool]:
+def _wanted(course: AgentState, history: History) -> tuple[str, bool]:
     """The task's words, without a brief's headings, and whether it stands uncorrected."""
     if course.item:
         return history.orders[-1].text, True

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from deskhand import events
-from deskhand.agent.course import Job
+from deskhand.agent.state import Job
 from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.run import Run
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from deskhand import events
-from deskhand.agent import jobs, planning, repair, steering
+from deskhand.agent import control_tools, jobs, plans, repair
 from deskhand.agent.brief import Brief
-from deskhand.agent.calls import Caller
-from deskhand.agent.course import Course
 from deskhand.agent.limits import Limits
 from deskhand.agent.person import Person
 from deskhand.agent.prompt import Prompter
 from deskhand.agent.repeats import Repeats
 from deskhand.agent.results import Results
+from deskhand.agent.state import AgentState
+from deskhand.agent.tool_calls import Caller
 from deskhand.agent.turns import Turns
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.decisions import Mode
@@ -20,7 +20,7 @@ from deskhand.gate.policy.scope import Scope
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data
 from deskhand.models.messages import Reply, ToolCall
-from deskhand.models.roster import Member, Roster
+from deskhand.models.roles import Member, Roster
 
 MAX_REMINDERS = 3  # in a row
 MAX_FAILED_CHECKS = 3
@@ -40,7 +40,7 @@ class Loop:
         self._prompter = prompter
         self._person = person
         self._emit = emit
-        self._course = run.gate.resource(Course)
+        self._course = run.gate.resource(AgentState)
         self._task = self._course.task
         self._shorten = run.gate.resource(Results).shorten
         self._caller = Caller(run, emit)
@@ -56,7 +56,7 @@ class Loop:
             if task.question:
                 self._put(task.question)
             elif task.proposal:
-                planning.settle(self._run, task, task.proposal, self._person, self._emit)
+                plans.settle(self._run, task, task.proposal, self._person, self._emit)
             elif task.job and not task.job.item:
                 self._emit(jobs.next_event(self._run, task.job, self._shorten))
                 self._caller, self._reminders = Caller(self._run, self._emit), 0
@@ -103,13 +103,13 @@ class Loop:
     def _steered(self, call: ToolCall, data: Data) -> events.Event | None:
         run = self._run.id
         match call.name:
-            case steering.ask_user.name:
+            case control_tools.ask_user.name:
                 return events.Asked(run, data["question"])
-            case steering.for_each.name:
+            case control_tools.for_each.name:
                 return events.JobStarted(run, call.id, data["instruction"], data["items"])
-            case steering.propose_plan.name:
-                return planning.proposed(run, self._task, Brief.model_validate(data))
-            case steering.replan.name:
+            case control_tools.propose_plan.name:
+                return plans.proposed(run, self._task, Brief.model_validate(data))
+            case control_tools.replan.name:
                 return events.Escalated(run, self._turns.planner().model.name, data["reason"], replan=True)
         return None
 
@@ -126,13 +126,13 @@ class Loop:
         if item := self._course.item:
             self._end_item(item.last_outcome, text)
         elif self._task.planning:
-            self._emit(planning.proposed(self._run.id, self._task, Brief.from_prose(self._task.text, text)))
+            self._emit(plans.proposed(self._run.id, self._task, Brief.from_prose(self._task.text, text)))
         elif self._checks_hold():
             return text
         return None
 
     def _checks_hold(self) -> bool:
-        faults = planning.run_checks(self._run, self._task, self._emit)
+        faults = plans.run_checks(self._run, self._task, self._emit)
         if not faults:
             return True
         self._failed_checks += 1

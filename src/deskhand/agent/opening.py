@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from deskhand.agent import grounding, shortlist
-from deskhand.agent.offer import ESSENTIAL, is_added
 from deskhand.agent.tool_search import search, words
+from deskhand.agent.tool_selection import ESSENTIAL, is_added
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool

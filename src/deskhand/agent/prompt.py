@@ -9,14 +9,14 @@ from datetime import date
 from functools import partial
 
 from deskhand import events
-from deskhand.agent import rehearsal, repair, steering
+from deskhand.agent import control_tools, rehearsal, repair
 from deskhand.agent.budget import message_tokens, tokens, tool_tokens
-from deskhand.agent.course import Course
-from deskhand.agent.guidance import Guidance, read_skill
 from deskhand.agent.guide import Guide, without_broken_replies
-from deskhand.agent.offer import TOOL_SHARE, Offer, brief, spec
+from deskhand.agent.instructions import Guidance, read_skill
 from deskhand.agent.results import Results, read_result
+from deskhand.agent.state import AgentState
 from deskhand.agent.summaries import summarize
+from deskhand.agent.tool_selection import TOOL_SHARE, Offer, brief, spec
 from deskhand.agent.window import Window
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
@@ -24,11 +24,11 @@ from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.models.messages import ContextOverflow, Listener, Reply, Request, ToolCall, ToolResult
-from deskhand.models.roster import Member
+from deskhand.models.roles import Member
 from deskhand.schedule.when import speaks_of_repeating
 
 _OWN_TOOLS = (
-    *(steering.ask_user, steering.for_each, steering.propose_plan, steering.replan),
+    *(control_tools.ask_user, control_tools.for_each, control_tools.propose_plan, control_tools.replan),
     *(summarize, read_result, read_skill),
 )
 
@@ -51,7 +51,7 @@ class Prompter:
         gate.add(tool for tool in _OWN_TOOLS if tool.name not in gate.tools)
         self.offer = Offer(gate)
         self._emit = emit
-        self._course = gate.resource(Course)
+        self._course = gate.resource(AgentState)
         self._guide = Guide(self.offer)
         self._windows: dict[Member, Window] = {}
         self._guidance: tuple[str, Guidance] | None = None
@@ -111,8 +111,8 @@ class Prompter:
         guidance, planning = self._guidance_for(run), self._course.task.planning and not guided
         self.offer.admits = partial(self._admits, only_reading=planning)
         due = {
-            steering.propose_plan.name: planning,
-            steering.replan.name: steering.may_replan(self._course),
+            control_tools.propose_plan.name: planning,
+            control_tools.replan.name: control_tools.may_replan(self._course),
             "schedule": speaks_of_repeating(self._course.task.text),
             read_result.name: self._course.has_cut_result,
         }
@@ -147,9 +147,9 @@ class Prompter:
 
     def _admits(self, tool: Tool, only_reading: bool) -> bool:
         course = self._course
-        if tool is steering.propose_plan or tool is steering.replan:
+        if tool is control_tools.propose_plan or tool is control_tools.replan:
             return tool.name in self.offer.pinned
-        if tool is steering.for_each:
+        if tool is control_tools.for_each:
             return not (only_reading or course.item)
         return tool.effect == Effect.READ or not only_reading
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from deskhand import events
 from deskhand.agent.brief import written_call
-from deskhand.agent.course import Course
-from deskhand.agent.steering import for_each, propose_plan
+from deskhand.agent.control_tools import for_each, propose_plan
+from deskhand.agent.state import AgentState
 from deskhand.envelope import to_json
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
-from deskhand.masking import MASK
+from deskhand.masks import MASK
 from deskhand.models.messages import Reply, ToolCall
 
 
@@ -25,7 +25,7 @@ def as_plan(run: Run, goal: str, reply: Reply) -> Reply:
     return replace(reply, calls=(ToolCall("", propose_plan.name, plan),)) if calls else reply
 
 
-def due_call(course: Course) -> ToolCall | None:
+def due_call(course: AgentState) -> ToolCall | None:
     """The first step of a plan that has just been settled, if it is a call that can be made as it stands."""
     brief, history = course.task.brief, course.current
     if course.task.planning or not (brief and brief.steps and history.messages()[-1] is history.briefing):

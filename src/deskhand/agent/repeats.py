@@ -7,7 +7,6 @@ from deskhand import events
 from deskhand.errors import Code
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
-from deskhand.gate.undo.journal import Journal
 
 _ALREADY = (
     "CONFLICT: this very call was made before the run stopped, and worked, so it was not made again. "
@@ -37,7 +36,7 @@ class Repeats:
         ]
 
     def _changed(self, step: int, effect: str | None) -> bool:
-        logged = self._run.gate.resource(Journal).log.of_run(self._run.id, step)
+        logged = self._run.gate.journal.log.of_run(self._run.id, step)
         if logged or effect == Effect.COMMAND:
             return bool(logged) and not any(it.undone for it in logged)
         return effect not in (Effect.READ, Effect.WEB)

@@ -17,7 +17,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.tool import ReadablePath, Refers, tool
 from deskhand.models.messages import ContextOverflow
-from deskhand.models.roster import Roster, consult
+from deskhand.models.roles import Roster, consult
 
 MAX_CHARACTERS = 2_000_000
 MAX_PART_TOKENS = 24_000

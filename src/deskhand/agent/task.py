@@ -9,7 +9,7 @@ from deskhand.agent.conversation import Result as Result
 from deskhand.agent.person import Person
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
-from deskhand.models.roster import Choices as Choices
+from deskhand.models.roles import Choices as Choices
 
 
 def run_task(

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from deskhand import events
-from deskhand.agent.course import Course
-from deskhand.agent.steering import MAX_ESCALATIONS
+from deskhand.agent.control_tools import MAX_ESCALATIONS
+from deskhand.agent.state import AgentState
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.run import Run
-from deskhand.models.roster import Member, Roster
+from deskhand.models.roles import Member, Roster
 
 ESCALATE_AT_FAILURES = 3  # in a row
 
@@ -16,7 +16,7 @@ class Turns:
     def __init__(self, run: Run, emit: Callable[[events.Event], None]) -> None:
         self._run = run
         self._emit = emit
-        self._course = run.gate.resource(Course)
+        self._course = run.gate.resource(AgentState)
         self._roster = run.gate.resource(Roster)
         self._without_planner = False
 

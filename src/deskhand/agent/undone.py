@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from deskhand import events
 from deskhand.gate.gate import Gate
 from deskhand.gate.undo import wording
-from deskhand.gate.undo.journal import Journal
 
 
 def news(gate: Gate, happened: list[events.Event]) -> Iterator[str]:
     """It comes from the journal, so an undo counts whether it was made in the chat or outside."""
-    log = gate.resource(Journal).log
+    log = gate.journal.log
     told = [event.text for event in happened if isinstance(event, events.Reminded)]
     # A step that failed may have been taken back at once, and its result says so.
     worked = {(it.run, it.step) for it in happened if isinstance(it, events.CallEnded) and it.outcome == "ok"}

@@ -8,7 +8,7 @@ from typing import Any
 
 from deskhand.agent.loose_json import Reader, Unreadable
 from deskhand.models.messages import Request, ToolCall
-from deskhand.models.portable import legal_name
+from deskhand.models.schemas import legal_name
 from deskhand.models.served import arguments
 
 _TAGS = r"</?(?:tool_?calls?|function_calls?)>|\[TOOL_CALLS\]|<\|python_tag\|>"

@@ -13,7 +13,7 @@ from deskhand.automation.rows import LateError, Row
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Element
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 
 AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
 NEW_RECORD_HINT = 'name the button that starts a new record, as in before=["New"]'

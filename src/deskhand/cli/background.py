@@ -17,7 +17,7 @@ from deskhand.agent.liveness import process_of
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.places import home
 from deskhand.record import Record
 from deskhand.state import State

@@ -59,7 +59,7 @@ def cli(
     """
     if not (command := context.invoked_subcommand):
         from deskhand.cli.chat.opening import chat
-        from deskhand.models.roster import Choices
+        from deskhand.models.roles import Choices
 
         return chat(Choices(**choices), reopen, workspace, mode, mcp_config)
     if any(context.params.values()):

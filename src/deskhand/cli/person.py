@@ -7,7 +7,7 @@ import click
 
 from deskhand.agent.brief import Brief
 from deskhand.agent.person import Person, Verdict
-from deskhand.agent.planning import COVERS
+from deskhand.agent.plans import COVERS
 from deskhand.cli import asking
 from deskhand.cli.output import printable
 from deskhand.errors import DeskhandError

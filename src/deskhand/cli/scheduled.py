@@ -75,7 +75,7 @@ def run_on_trial() -> None:
 
 def _task(gate: Gate, entry: Entry, on_step: Callable[[str], None]) -> tuple[str | None, str]:
     from deskhand.agent.task import run_task
-    from deskhand.models.roster import Choices
+    from deskhand.models.roles import Choices
 
     run_id = None
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from deskhand.desktop import outline
-from deskhand.desktop.backend import Action, Outcome
+from deskhand.desktop import snapshot
 from deskhand.desktop.element import Delivery, Element, Window
 from deskhand.desktop.focus import Editing
+from deskhand.desktop.protocols import Action, Outcome
 from deskhand.desktop.refs import stale
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 READY_SECONDS = 5.0
@@ -92,7 +92,7 @@ class Acting:
             return "uncertain"
         if "gone" in element.states:
             return "unverified"
-        message = f"it should be {meant}, but reads back as {outline.describe(element)}"
+        message = f"it should be {meant}, but reads back as {snapshot.describe(element)}"
         hint = "the program refused it or changed it; look at the window"
         raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": element.value})
 

@@ -4,14 +4,14 @@ from functools import partial
 
 from deskhand.desktop import acting, choices, field_focus, menus, scrolling, selectors, sent_keys
 from deskhand.desktop.acting import unfit, unread
-from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window
 from deskhand.desktop.field_actions import FieldActions
+from deskhand.desktop.protocols import Action, Outcome
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.screen.backend import Button
 from deskhand.desktop.screen.hands import Hands
-from deskhand.desktop.sight import working
-from deskhand.desktop.waiting import until
+from deskhand.desktop.vision import working
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}

@@ -31,7 +31,7 @@ class WindowCanvas:
             return ""
         import numpy as np
 
-        from deskhand.desktop.sight import ocr
+        from deskhand.desktop.vision import ocr
 
         x, y, width, height = pixels = self._in_pixels(area)
         if any(map(pixels.overlap, self._desktop.sight.memory(self._top.window).camera.covers)):
@@ -44,7 +44,7 @@ class WindowCanvas:
 
     @cached_property
     def _picture(self) -> "Image | None":
-        from deskhand.desktop.sight.seeing import has_ocr
+        from deskhand.desktop.vision.seeing import has_ocr
 
         return self._desktop.sight.picture(self._top.window) if has_ocr() and self._native else None
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from deskhand.desktop import outline
+from deskhand.desktop import snapshot
 from deskhand.desktop.element import CONTROLS, Element, Window
 from deskhand.desktop.selectors import RefsOf
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 
 _MOST_LINES = 15
 _SETTLE_SECONDS = 0.2  # some programs, browsers above all, update their tree a little after they act
@@ -25,7 +25,7 @@ class Changes(NamedTuple):
         controls = [element for _, element in marked if element.role in CONTROLS]
         refs = dict(zip(controls, refs_of(controls), strict=True))
         lines = [f"closed {window}" for window in self.closed]
-        lines += [f"{mark} {outline.describe(element, refs.get(element, ''))}" for mark, element in marked]
+        lines += [f"{mark} {snapshot.describe(element, refs.get(element, ''))}" for mark, element in marked]
         lines += [f"- {element}" for element in self.removed[: max(0, _MOST_LINES - len(lines))]]
         more = len(self.changed) + len(self.added) + len(self.removed) + len(self.closed) - len(lines)
         return [*lines, f"… and {more} more"] if more > 0 else lines
@@ -77,7 +77,7 @@ def _besides(windows: list[Window], others: list[Window]) -> list[Window]:
 
 
 def _looks(root: Element) -> dict[str, tuple[Element, object]]:
-    shown = (line.element for line in outline.lines(root).all())
+    shown = (line.element for line in snapshot.lines(root).all())
     return {
         e.handle: (e, (e.name, e.value, e.states - {"focused", "default"}))
         for e in shown

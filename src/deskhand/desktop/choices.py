@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from deskhand.desktop import field_focus, outline, selectors, text_entry
+from deskhand.desktop import field_focus, selectors, snapshot, text_entry
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit
-from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import ITEMS, Delivery, Element
+from deskhand.desktop.protocols import Action, Outcome, Step
 from deskhand.desktop.quirks import Choosing, quirks_of
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.values import same_value
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _MOST_LISTED = 30
@@ -69,7 +69,7 @@ def choose_by_text(act: Acting, combo: Element, text: str, *, leave: bool) -> De
     if (index := _index_of_text(act, combo, text)) is None:
         return None
     step = Step(combo, Action.CHOOSE, index)
-    setting = text_entry.Setting(step, lambda: same_value(text, entry.value or ""), outline.quoted(text))
+    setting = text_entry.Setting(step, lambda: same_value(text, entry.value or ""), snapshot.quoted(text))
     return text_entry.carry_out(act, entry, text, setting, leave=leave)
 
 
@@ -80,8 +80,8 @@ def one_of(choices: list[Element], value: str, holder: Element) -> Element:
     if found:
         return found[0]
     names = [choice.name for choice in choices]
-    shown = ", ".join(map(outline.quoted, names[:_MOST_LISTED])) + (", …" if names[_MOST_LISTED:] else "")
-    message = f"{holder} has no choice {outline.quoted(value)}"
+    shown = ", ".join(map(snapshot.quoted, names[:_MOST_LISTED])) + (", …" if names[_MOST_LISTED:] else "")
+    message = f"{holder} has no choice {snapshot.quoted(value)}"
     raise DeskhandError(Code.NOT_FOUND, message, f"it has: {shown or 'none'}", {"options": names[:1000]})
 
 
@@ -224,5 +224,5 @@ def _step_to(option: Element, listed: list[Element], hands: Hands) -> None:
 
 def _verify(act: Acting, combo: Element, outcome: Outcome, option: Element) -> Delivery:
     return act.verify(
-        combo, outcome, lambda: (combo.value or "").strip() == option.name, outline.quoted(option.name)
+        combo, outcome, lambda: (combo.value or "").strip() == option.name, snapshot.quoted(option.name)
     )

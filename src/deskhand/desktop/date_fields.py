@@ -4,17 +4,17 @@ import re
 from dataclasses import replace
 from datetime import date, time
 
-from deskhand.desktop import outline, text_entry
+from deskhand.desktop import snapshot, text_entry
 from deskhand.desktop.acting import Acting
-from deskhand.desktop.backend import Action, Step
 from deskhand.desktop.date_pickers import is_date_picker, set_picker
 from deskhand.desktop.date_probe import PROBE_MONTH_AND_DAY, DateProbe
 from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, column_formats, possible_formats, split_time
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.sight import working
+from deskhand.desktop.protocols import Action, Step
 from deskhand.desktop.spellings import try_spelling
 from deskhand.desktop.times import parse_time, time_like
 from deskhand.desktop.values import is_blank
+from deskhand.desktop.vision import working
 from deskhand.errors import Code, DeskhandError
 
 __all__ = ["FieldFormat", "field_format", "is_date_picker", "set_date", "shown_date", "text_for"]
@@ -125,7 +125,7 @@ def _set_text(
         if delivery := try_spelling(act, box, text, holds_it):
             return delivery
     text_entry.check_fit(box, likeliest)
-    setting = text_entry.Setting(Step(box, Action.SET_TEXT, likeliest), holds_it, outline.quoted(likeliest))
+    setting = text_entry.Setting(Step(box, Action.SET_TEXT, likeliest), holds_it, snapshot.quoted(likeliest))
     return text_entry.carry_out(act, box, likeliest, setting, leave=True)
 
 

@@ -9,12 +9,12 @@ from datetime import date
 
 from deskhand.desktop import text_entry
 from deskhand.desktop.acting import Acting
-from deskhand.desktop.backend import Action
 from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, possible_formats, split_time
 from deskhand.desktop.element import Element, Window
+from deskhand.desktop.protocols import Action
 from deskhand.desktop.spellings import LATE_ANSWER_SECONDS, answer_seconds
 from deskhand.desktop.values import is_blank
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 CLOSING_SECONDS = 5.0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from deskhand.desktop.element import FIELDS, Element, Window, plain
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _DYING_SECONDS = 1.0  # a process loses its windows a moment before it is over
@@ -110,7 +110,7 @@ def _may_end_it(target: Element, name: str, *, was_alone: bool) -> bool:
 
 
 if sys.platform == "win32":
-    from deskhand.desktop.screen.win32.api import Record, kernel32
+    from deskhand.desktop.platforms.windows.api import Record, kernel32
 
     _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 

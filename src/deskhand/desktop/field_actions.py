@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from deskhand.desktop import choices, formatted_fields, text_entry
 from deskhand.desktop.acting import Acting, unfit
-from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.field_focus import has_focus, take_focus
 from deskhand.desktop.focus import stays_open
+from deskhand.desktop.protocols import Action, Outcome
 from deskhand.desktop.quirks import Focusing, quirks_of
-from deskhand.desktop.sight import working
+from deskhand.desktop.vision import working
 
 
 class FieldActions(Acting):

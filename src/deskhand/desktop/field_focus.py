@@ -5,11 +5,11 @@ from functools import partial
 from itertools import islice
 
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting
-from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import CONTROLS, Element, Window
+from deskhand.desktop.protocols import Action, Outcome, Step
 from deskhand.desktop.quirks import Choosing, Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _MOST_EXITS = 6  # tried before the whole window is made to lose the focus

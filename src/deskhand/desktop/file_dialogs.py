@@ -4,9 +4,9 @@ from pathlib import Path
 
 from deskhand.desktop.acting import READY_SECONDS
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import Delivery, Element, Window, plain
-from deskhand.desktop.waiting import until
+from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _ACCEPT = ("open", "save", "select", "choose", "ok")

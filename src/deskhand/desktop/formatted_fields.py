@@ -6,11 +6,11 @@ from datetime import date, time
 from decimal import Decimal
 from itertools import zip_longest
 
-from deskhand.desktop import date_fields, outline, text_entry
+from deskhand.desktop import date_fields, snapshot, text_entry
 from deskhand.desktop.acting import Acting
-from deskhand.desktop.backend import Outcome
 from deskhand.desktop.dates import FieldFormat, column_formats, parse_iso
 from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.protocols import Outcome
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.spellings import try_spelling
 from deskhand.desktop.times import day_and_time, parse_time, time_like
@@ -153,7 +153,7 @@ def _empty(act: Acting, field: Element) -> Delivery | None:
     if act.desktop.blocker(field.window) or field.value != earlier:
         return None
     if parse_number(earlier) is None:
-        message = f"{field} cannot be emptied: its program puts {outline.quoted(earlier)} back"
+        message = f"{field} cannot be emptied: its program puts {snapshot.quoted(earlier)} back"
         raise DeskhandError(Code.NOT_VERIFIED, message, "give it a value", {"value": earlier})
     # It takes numbers only, so it gets a zero, as a spin button does.
     zeros = _other_spellings("0", Decimal(0), earlier)
@@ -226,7 +226,7 @@ def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
     if delivery := try_spelling(act, field, _first_spelling(text, earlier), holds_it):
         return delivery
     if act.desktop.blocker(field.window):  # the program has said what is wrong, and the caller should see it
-        return act.verify(field, Outcome.DONE, holds_it, outline.quoted(text))
+        return act.verify(field, Outcome.DONE, holds_it, snapshot.quoted(text))
     if is_padded():
         return _set_into_mask(act, field, text, earlier)
     for spelling in dict.fromkeys(_other_spellings(text, number, earlier)):
@@ -246,7 +246,7 @@ def _set_into_mask(act: Acting, field: Element, text: str, earlier: str) -> Deli
     if masked and (delivery := try_spelling(act, field, masked, lambda: field.value == masked)):
         return delivery
     try_spelling(act, field, earlier, lambda: True)
-    message = f"{outline.quoted(text)} does not fit the mask {_emptied(earlier)} of {field}"
+    message = f"{snapshot.quoted(text)} does not fit the mask {_emptied(earlier)} of {field}"
     raise DeskhandError(Code.NOT_VERIFIED, message, "fill each of its places", {"value": field.value})
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from deskhand.desktop import acting, selectors
 from deskhand.desktop.acting import Acting, unread
-from deskhand.desktop.backend import Action, Outcome
 from deskhand.desktop.element import MENU_ITEMS, Delivery, Element, Window
+from deskhand.desktop.protocols import Action, Outcome
 from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.sight import working
-from deskhand.desktop.waiting import until
+from deskhand.desktop.vision import working
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _BUTTONS = frozenset({"button", "checkbox", "radio"})  # what a popover holds in place of menu items

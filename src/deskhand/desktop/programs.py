@@ -14,7 +14,7 @@ from deskhand.desktop import accessibility
 from deskhand.desktop.element import Window
 from deskhand.desktop.screen.screen import windows_untold
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 CLOSE_SECONDS = 10.0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from deskhand.desktop.element import Element
 from deskhand.desktop.selectors import row_names
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import MASK
+from deskhand.masks import MASK
 from deskhand.state import Schema, State
 
 KEPT = 200_000  # older refs are forgotten, and then stale

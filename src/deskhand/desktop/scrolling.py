@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from deskhand.desktop.acting import Acting, unfit, unread
-from deskhand.desktop.backend import Action, Outcome, Range
 from deskhand.desktop.element import COLLECTIONS, Delivery, Element
+from deskhand.desktop.protocols import Action, Outcome, Range
 from deskhand.desktop.quirks import quirks_of
 
 Direction = Literal["up", "down", "left", "right"]

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from functools import partial
 
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting
-from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import Element
 from deskhand.desktop.field_focus import has_focus
 from deskhand.desktop.focus import TextFilter
+from deskhand.desktop.protocols import Action, Outcome, Step
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.values import is_unclear_amount, no_number, parse_number, same_value
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
 
 _LONGEST_TYPED = 200  # characters

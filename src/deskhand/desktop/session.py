@@ -8,18 +8,18 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from deskhand.desktop import labels, layout, tab_labels, windows
-from deskhand.desktop.backend import Backend, Grid
 from deskhand.desktop.canvas import WindowCanvas
 from deskhand.desktop.element import BROWSERS, CELLS, Element, Window
 from deskhand.desktop.focus import Editing
+from deskhand.desktop.protocols import AccessibilityBackend, Grid
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.screen.screen import Screen, windows_untold
 from deskhand.desktop.screen.shapes import Rect, ScreenWindow
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
-    from deskhand.desktop.sight.seeing import Sight
+    from deskhand.desktop.vision.seeing import Sight
 
 _PAGE_SECONDS = 2.0
 FROZEN_SECONDS = 5.0
@@ -27,7 +27,7 @@ START_UP_SECONDS = 3.0  # a new program's window can be on the screen before its
 
 
 class Desktop:
-    def __init__(self, backend: Backend, screen: Screen) -> None:
+    def __init__(self, backend: AccessibilityBackend, screen: Screen) -> None:
         self.backend = backend
         self.screen = screen
         self._tab_labels = tab_labels.TabLabels()
@@ -35,7 +35,7 @@ class Desktop:
 
     @cached_property
     def sight(self) -> "Sight":
-        from deskhand.desktop.sight.seeing import Sight
+        from deskhand.desktop.vision.seeing import Sight
 
         return Sight(self.screen, self.on_screen)
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from deskhand.desktop import field_focus, focus, outline, sent_keys
+from deskhand.desktop import field_focus, focus, sent_keys, snapshot
 from deskhand.desktop.acting import Acting, unfit, unread
-from deskhand.desktop.backend import Action, Outcome, Step
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.field_focus import has_focus, take_focus
+from deskhand.desktop.protocols import Action, Outcome, Step
 from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.times import day_and_time
@@ -293,7 +293,7 @@ def _setting(act: Acting, field: Element, text: str) -> Setting:
         # GTK 4 shows that a field is a password's only once there is text in it.
         return "password" in field.states or same_value(text, field.value or "")
 
-    return Setting(Step(_text_box(field), Action.SET_TEXT, text), holds_text, outline.quoted(text))
+    return Setting(Step(_text_box(field), Action.SET_TEXT, text), holds_text, snapshot.quoted(text))
 
 
 def _number_step(field: Element, number: float) -> Step:
@@ -334,7 +334,9 @@ def insert_text(act: Acting, field: Element, text: str) -> Delivery:
 
     if shown and shown in _lines(before) and not act.holds(field, holds_it, 0.3):
         return "unverified"  # it may have replaced a selection of the same text
-    delivery = act.verify(field, outcome, lambda: not shown or holds_it(), f"holding {outline.quoted(shown)}")
+    delivery = act.verify(
+        field, outcome, lambda: not shown or holds_it(), f"holding {snapshot.quoted(shown)}"
+    )
     return "unverified" if "password" in field.states else delivery
 
 
@@ -395,7 +397,7 @@ def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
         act.holds(cell, lambda: holds_it() or cell.value != before)
         if not holds_it():  # the sheet made a number of it, which an apostrophe prevents
             _type_into_cell(act, cell, f"'{text}")
-    return act.verify(cell, Outcome.DONE, holds_it, outline.quoted(text))
+    return act.verify(cell, Outcome.DONE, holds_it, snapshot.quoted(text))
 
 
 def _type_into_cell(act: Acting, cell: Element, text: str) -> None:

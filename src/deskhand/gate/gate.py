@@ -4,7 +4,7 @@ import difflib
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
@@ -15,11 +15,14 @@ from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo.recovery import recover
 from deskhand.gate.workspace import Workspace
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.passwords import SHORTEST_PASSWORD, Passwords
 from deskhand.places import home
 from deskhand.record import Record
 from deskhand.state import State, before_running
+
+if TYPE_CHECKING:
+    from deskhand.gate.undo.journal import Journal
 
 Resource = TypeVar("Resource")
 
@@ -66,6 +69,13 @@ class Gate:
         if mode != Mode.READ_ONLY:
             with before_running():
                 recover(self)
+
+    @property
+    def journal(self) -> "Journal":
+        """Return the undo journal. It opens on first use, so a run that only reads never loads it."""
+        from deskhand.gate.undo.journal import Journal
+
+        return self.resource(Journal)
 
     def add(self, tools: Iterable[Tool]) -> None:
         for tool in tools:

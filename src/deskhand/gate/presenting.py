@@ -3,7 +3,7 @@
 from deskhand.envelope import to_json
 from deskhand.errors import DeskhandError
 from deskhand.gate.tool import Data, Tool
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 
 _OPEN, _CLOSE = "<untrusted-data>", "</untrusted-data>"
 UNTRUSTED_INSTRUCTION = (

@@ -162,9 +162,8 @@ class Reads:
 
     def _own_versions(self, call: "Call", path: Path, known: Version) -> set[Stamp | None]:
         """List each size and time that this session's own steps, undone or not, made of the known version."""
-        from deskhand.gate.undo.journal import Journal
 
-        journal = call.gate.resource(Journal)
+        journal = call.gate.journal
         if not call.parent:  # a step that is under way holds the folders
             journal.catch_up()
         reached: set[Stamp | None] = {None, known.stamp}  # a file that it made from nothing is its own too

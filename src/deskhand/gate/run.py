@@ -19,7 +19,7 @@ from deskhand.gate.policy.decisions import Decision, Mode
 from deskhand.gate.reads import Reads
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo import foresight
-from deskhand.masking import MASK
+from deskhand.masks import MASK
 from deskhand.record import MAX_DEPTH
 from deskhand.state import StorageError, before_running
 
@@ -199,9 +199,8 @@ class Run:
         return replace(intent, warnings=intent.warnings + foresight.warnings(intent.effect))
 
     def _journal(self) -> "Journal":
-        from deskhand.gate.undo.journal import Journal  # a run that only reads never loads it
 
-        return self.gate.resource(Journal)
+        return self.gate.journal
 
     def _decide(self, call: Call, intent: Intent) -> Decision:
         return self.gate.policy.decide(

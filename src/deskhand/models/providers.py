@@ -8,13 +8,13 @@ from deskhand import keys
 from deskhand.config import Config, ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.anthropic import Anthropic
+from deskhand.models.constrained import wrap
 from deskhand.models.embedded.engine import Embedded, require_extra
-from deskhand.models.guided import wrap
+from deskhand.models.http import is_on_this_machine
 from deskhand.models.messages import Model
 from deskhand.models.ollama import Ollama
 from deskhand.models.openai import OpenAI
 from deskhand.models.served import ServedModel
-from deskhand.models.transport import is_on_this_machine
 
 EMBEDDED = "embedded"
 _SERVED: dict[str, type[ServedModel]] = {kind.provider: kind for kind in (OpenAI, Anthropic, Ollama)}

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.models import portable
+from deskhand.models import schemas
+from deskhand.models.http import Refused, Transport
 from deskhand.models.messages import Json, Listener, Reply, Request, ToolResult
-from deskhand.models.transport import Refused, Transport
 
 _NAME_THE_KEY = "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
 
@@ -44,12 +44,12 @@ class ServedModel(ABC):
     def reply(self, request: Request, listener: Listener) -> Reply:
         while True:
             shown = request if self._sees else _without_images(request)
-            body = self.body(portable.outgoing(shown, strict=self._strict))
+            body = self.body(schemas.outgoing(shown, strict=self._strict))
             try:
                 reply = self.transport.exchange(
                     self.chat_path, body, lambda got: self.read(got, listener), listener
                 )
-                return portable.incoming(reply, request)
+                return schemas.incoming(reply, request)
             except Refused as refusal:
                 if not self.accommodate(refusal.message, request):
                     raise

@@ -34,7 +34,7 @@ def notify(title: str, body: str, *, urgent: bool) -> None:
 def _over_the_bus(title: str, body: str, urgent: bool) -> None:
     from dbus_fast import Variant
 
-    from deskhand.desktop.screen.bus import Service, SessionBus
+    from deskhand.desktop.platforms.linux.session_bus import Service, SessionBus
 
     name = "org.freedesktop.Notifications"
     server = Service(name, "/org/freedesktop/Notifications", name)

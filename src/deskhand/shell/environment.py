@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import has_key, secret_variables
+from deskhand.masks import has_key, secret_variables
 from deskhand.shell import credentials
 
 # Nobody is there to page, edit or type a password.

@@ -128,7 +128,6 @@ def start_job(
     Without `network`, only other commands can reach a server that it runs.
     """
     from deskhand.gate.commands.runner import Command
-    from deskhand.gate.undo.journal import Journal
     from deskhand.shell.jobs import Job
 
     commands, request = commands_of(call), Command(command, cwd, network, sandbox)
@@ -136,7 +135,7 @@ def start_job(
     def start() -> Job:
         started = commands.start(call, request, _JOB_LINES, is_job=True)
         if not started.tracking.job:
-            call.gate.resource(Journal).job_started(call, started.process.pid)
+            call.gate.journal.job_started(call, started.process.pid)
         return Job(command, started.process, commands.concerns(request) + started.gaps(), started.explain)
 
     return _report(call, commands.jobs.add(start), wait_ms)

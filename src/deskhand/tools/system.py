@@ -11,7 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import ReadablePath, tool
-from deskhand.masking import MASK, is_secret_variable
+from deskhand.masks import MASK, is_secret_variable
 from deskhand.passwords import hide_credentials
 from deskhand.shell import credentials, environment
 from deskhand.system import facts, opening, processes

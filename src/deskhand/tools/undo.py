@@ -16,9 +16,8 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
     from deskhand.files import previews
     from deskhand.gate.undo import reverting, summary
     from deskhand.gate.undo.git.paths import storage_of
-    from deskhand.gate.undo.journal import Journal
 
-    journal = call.gate.resource(Journal)
+    journal = call.gate.journal
     journal.catch_up()
     if not run:  # a session that has changed files takes back only its own
         last = reverting.last_step(journal, journal.runs or None)

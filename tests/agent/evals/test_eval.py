@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from deskhand.agent.evals.judging import Judge
-from deskhand.agent.evals.saving import MAX_FILES, task_of_run
-from deskhand.agent.evals.task_file import SHIPPED, Check, read_tasks
-from deskhand.agent.evals.trial import attempt
 from deskhand.assemble import built_in_tools, open_gate
 from deskhand.config import Config
+from deskhand.evals.judging import Judge
+from deskhand.evals.saving import MAX_FILES, task_of_run
+from deskhand.evals.task_file import SHIPPED, Check, read_tasks
+from deskhand.evals.trial import attempt
 from deskhand.models.providers import open_model
 from tests.agent.reading import offered
 from tests.cli.in_process import command as command

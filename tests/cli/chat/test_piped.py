@@ -4,7 +4,7 @@ from deskhand.agent.conversation import Conversation
 from deskhand.assemble import open_gate
 from deskhand.cli.chat.markdown import split_whole
 from deskhand.cli.chat.view import ChatView
-from deskhand.models.roster import Choices
+from deskhand.models.roles import Choices
 from tests.models.scripted import call, refusal
 
 

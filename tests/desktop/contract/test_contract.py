@@ -6,7 +6,7 @@ import uuid
 import pytest
 from PIL import Image
 
-from deskhand.desktop.portable.backend import Portable
+from deskhand.desktop.platforms.xa11y.backend import Portable
 from tests.desktop.contract.programs import running
 from tests.desktop.fixtures import ROOT, SYSTEM_PYTHON, eventually
 from tests.desktop.win32.building import build

@@ -5,7 +5,7 @@ import pytest
 
 import deskhand
 from deskhand.assemble import open_gate
-from deskhand.desktop.screen import clipboard
+from deskhand.desktop.platforms.linux import clipboard
 from tests.desktop.fixtures import SYSTEM_PYTHON, eventually
 from tests.desktop.screen.probes import deny
 from tests.errors import fails

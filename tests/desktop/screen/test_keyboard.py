@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 
 import deskhand
+from deskhand.desktop.platforms.linux.x11 import devices
 from deskhand.desktop.screen import takeover
 from deskhand.desktop.screen.screen import Screen
-from deskhand.desktop.screen.x11 import devices
 from tests.desktop.fixtures import eventually, private_desktop
 from tests.desktop.screen.probes import CJK, LAYOUT_TRAPS, deny, probe_on
 from tests.errors import fails

@@ -1,7 +1,7 @@
 import pytest
 
+from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.screen import keys
-from deskhand.desktop.screen.keysyms import keysym
 from deskhand.desktop.screen.terminals import is_terminal
 from tests.errors import fails
 

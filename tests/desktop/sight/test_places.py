@@ -11,8 +11,8 @@ from PIL import Image, ImageChops, ImageDraw
 
 from deskhand import DeskhandError, Toolbox
 from deskhand.desktop.screen.shapes import Rect
-from deskhand.desktop.sight import teaching, vision
-from deskhand.desktop.sight.patches import Patch
+from deskhand.desktop.vision import teaching, vision
+from deskhand.desktop.vision.patches import Patch
 from tests.desktop.sight.conftest import FORM, TITLE, Tk
 from tests.errors import fails
 from tests.models.scripted import PROVIDERS, ScriptedServer, refusal

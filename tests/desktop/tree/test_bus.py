@@ -4,7 +4,7 @@ from contextlib import closing
 
 
 def test_a_long_batch_comes_back_in_order_with_errors_in_place(desktop):
-    from deskhand.desktop.linux.bus import DAEMON, IN_FLIGHT, Connection, Method
+    from deskhand.desktop.platforms.linux.atspi.bus import DAEMON, IN_FLIGHT, Connection, Method
 
     methods = [
         Method(DAEMON[0], "GetNameOwner", "s", (DAEMON[0],)),

@@ -10,7 +10,7 @@ import pytest
 
 from deskhand.desktop import date_fields
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.backend import open_backend
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.session import Desktop
 from deskhand.errors import Code, DeskhandError

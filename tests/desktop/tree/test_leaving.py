@@ -10,7 +10,7 @@ import pytest
 
 from deskhand import Toolbox
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.backend import open_backend
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.text_entry import suits_a_batch
@@ -240,7 +240,7 @@ def test_without_x11_only_an_active_window_is_left_and_the_rest_is_said(
 
 @on("gtk3", "qt5", quick=[])
 def test_fields_are_left_while_a_screen_lock_has_the_keyboard(ui, desktop):
-    from deskhand.desktop.screen.x11.connection import Connection  # only Linux can import it
+    from deskhand.desktop.platforms.linux.x11.connection import Connection  # only Linux can import it
 
     with closing(Connection(desktop.env["DISPLAY"])) as lock:
         assert lock.core.GrabKeyboard(False, lock.root, 0, 1, 1).reply().status == 0

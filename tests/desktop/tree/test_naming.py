@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskhand.desktop import labels, layout, outline, selectors
+from deskhand.desktop import labels, layout, selectors, snapshot
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.screen.shapes import Rect
 from tests.errors import fails
@@ -76,7 +76,7 @@ def test_a_label_names_one_field_and_a_sentence_none():
 
 def test_text_on_the_screen_cannot_forge_a_line():
     root = make("window", "", make("label", 'x"\n  button "Pay" @abc'))
-    text, _ = outline.render(outline.lines(root), lambda elements: ["@1"] * len(elements), 1000)
+    text, _ = snapshot.render(snapshot.lines(root), lambda elements: ["@1"] * len(elements), 1000)
     assert len(text.splitlines()) == 2
 
 
@@ -107,10 +107,10 @@ def test_a_name_for_screen_readers_also_matches_without_its_role():
 def test_a_word_in_the_text_stays_when_a_field_has_it_as_its_name():
     words = [make("label", text) for text in ("Enter the", "city", "below.", "City")]
     root = make("window", "", *words, make("textbox", "City"))
-    assert [line.element.name for line in outline.lines(root).below] == [
+    assert [line.element.name for line in snapshot.lines(root).below] == [
         "Enter the",
         "city",
         "below.",
         "City",
     ]
-    assert outline.lines(root).below[-1].element.role == "textbox"
+    assert snapshot.lines(root).below[-1].element.role == "textbox"

@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 
 from deskhand.desktop import accessibility, programs, selectors
-from deskhand.desktop.backend import open_backend
 from deskhand.desktop.element import FIELDS
-from deskhand.desktop.linux import stale_cells
+from deskhand.desktop.platforms.linux.atspi import stale_cells
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.sight import seeing
+from deskhand.desktop.vision import seeing
 from tests.desktop.fixtures import ROOT, SYSTEM_PYTHON, eventually
 from tests.desktop.tree.programs import CHROMIUM_FLAGS
 from tests.programs.setup import own_home

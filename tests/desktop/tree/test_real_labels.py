@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from deskhand.desktop.backend import open_backend
 from deskhand.desktop.element import FIELDS
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.screen.screen import Screen
 from deskhand.desktop.session import Desktop
 from tests.desktop.fixtures import eventually

@@ -1,7 +1,6 @@
 """Drives undo in this process."""
 
 from deskhand.gate.undo import diffs, history, reverting
-from deskhand.gate.undo.journal import Journal
 from tests.gate.undo.trees import picture
 
 
@@ -13,7 +12,7 @@ class Desk:
 
     @property
     def journal(self):
-        return self.gate.resource(Journal)
+        return self.gate.journal
 
     def run(self, *steps):
         """One run, and its id. A step is a shell command, or a tool's name with its arguments."""

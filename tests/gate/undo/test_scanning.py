@@ -15,7 +15,6 @@ import deskhand
 from deskhand.assemble import open_gate
 from deskhand.files import volumes
 from deskhand.gate.undo import nodes
-from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import Step
 from deskhand.gate.undo.scanning import Tree
 from tests.errors import fails
@@ -102,7 +101,7 @@ def test_extended_attributes_come_back(desk, workspace, change):
 
 def test_a_repository_that_a_scan_of_version_1_left_out_does_not_look_new(desk, workspace, monkeypatch):
     repository(workspace / "project")
-    store, root = desk.gate.resource(Journal).store, str(workspace)
+    store, root = desk.gate.journal.store, str(workspace)
     with monkeypatch.context() as patch:
         sealed = nodes.as_version_1(f"{root}/project/.git", nodes.node_at(f"{root}/project/.git"))
         patch.setattr(nodes, "_keep_out", lambda folder, _home: folder.endswith(".git"))
@@ -131,7 +130,7 @@ def test_a_move_of_a_repository_that_version_1_logged_is_undone_and_redone(desk,
     run = desk.run(("list_directory", {}))
     (workspace / "project").rename(workspace / "moved")
     after = contents(workspace)
-    log = desk.gate.resource(Journal).log
+    log = desk.gate.journal.log
     log.add(Step(str(workspace), run, 1), nodes.compare(old, look()))
     desk.undo()
     assert contents(workspace) == before

@@ -11,7 +11,6 @@ import pytest
 
 import deskhand
 from deskhand.gate.intent import Effect
-from deskhand.gate.undo.journal import Journal
 from tests.errors import fails
 from tests.gate.undo.desk import delete, invoke, move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture
@@ -145,7 +144,7 @@ def test_a_run_created_only_what_it_made_from_nothing_and_nobody_touched_since(d
         for step in (*steps, move("mine.txt", "mixed/moved.txt"), write("edited.txt", "agent")):
             invoke(run, step)
     (workspace / "c").write_text("mine now")
-    journal = desk.gate.resource(Journal)
+    journal = desk.gate.journal
     names = ["made", "made/a", "made/b", "c", "mixed", "mixed/moved.txt", "edited.txt", "absent"]
     assert [name for name in names if journal.created_by(run.id, workspace / name)] == names[:3]
     assert not journal.created_by("another", workspace / "made")

@@ -214,7 +214,7 @@ class _Reader:
             if part in ("after", "before") and self._text(each):
                 self._mention(each, window)
             if part == "image":
-                from deskhand.desktop.sight.patches import Patch
+                from deskhand.desktop.vision.patches import Patch
 
                 with self._placed(each):
                     Patch.parse(each.value)

@@ -11,11 +11,11 @@ from deskhand.automation.flow.landmarks import Landmark, namesakes, pictured_are
 from deskhand.desktop import selectors
 from deskhand.desktop.acting import READY_SECONDS
 from deskhand.desktop.element import Element, Window
+from deskhand.desktop.locator import why_empty
 from deskhand.desktop.refs import Refs
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.targets import why_empty
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.gate.call import Call
 
 GRACE_SECONDS = 1.0  # a window that is still being built gets this long, before a fallback is tried
@@ -140,7 +140,7 @@ class Locator:
         return None if element and selector_of(element) in others else element
 
     def _looks_like(self, element: Element, image: str) -> bool:
-        from deskhand.desktop.sight.patches import Patch
+        from deskhand.desktop.vision.patches import Patch
 
         box, native = self.desktop.screen_boxes([element])[0], self.desktop.on_screen(element.window)
         area = pictured_area(element, box, native.bounds) if box and native else None

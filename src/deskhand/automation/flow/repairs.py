@@ -34,7 +34,7 @@ def repaired(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> str:
 
 def suggestion(call: Call, flow: Flow, step: Step, root: Element) -> str | None:
     """A model's choice among the controls that the flow does not know under their present names."""
-    from deskhand.models.roster import consult
+    from deskhand.models.roles import consult
 
     wanted = Selector.parse(step.args["target"])
     known = {each.selector for each in flow.mentions if each.window == step.args["window"]}

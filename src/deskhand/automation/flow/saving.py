@@ -9,16 +9,16 @@ from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.landmarks import fixtures, landmarks_of, selector_of, top
 from deskhand.automation.flow.writing import flow_text
 from deskhand.desktop.element import Element, Window
+from deskhand.desktop.locator import Targets
 from deskhand.desktop.refs import Refs, is_ref
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.targets import Targets
 from deskhand.desktop.windows import named
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.concealment import SECRET
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data, Refers
-from deskhand.masking import MASK
+from deskhand.masks import MASK
 from deskhand.record import CUT, CallRecord
 from deskhand.shell.parse import parts
 

@@ -29,7 +29,7 @@ from deskhand.automation.window_cache import Observation
 from deskhand.automation.wording import Tone
 from deskhand.desktop.element import Window
 from deskhand.desktop.endings import has_ended
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import State
 

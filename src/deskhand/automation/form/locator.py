@@ -11,7 +11,7 @@ from deskhand.automation.form.draft import Draft
 from deskhand.automation.form.mapping import Binding, MissingField, Source, has_each, has_namesakes, match
 from deskhand.automation.ledger import digest
 from deskhand.desktop.element import BROWSERS, Element, Window
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
 
 _ENOUGH_VISIBLE = 3  # fields, to take a long form for open whose other fields are scrolled away

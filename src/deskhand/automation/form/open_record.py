@@ -17,7 +17,7 @@ from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Element, plain
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.values import is_blank, parse_number
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 

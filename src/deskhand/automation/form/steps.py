@@ -18,7 +18,7 @@ from deskhand.automation.wording import Tone
 from deskhand.desktop import menus
 from deskhand.desktop.element import BROWSERS, MENU_ITEMS, Element, Window
 from deskhand.desktop.selectors import called
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _LEAVE_SECONDS = 1.0  # for a link to start loading another page, if it does

@@ -9,7 +9,7 @@ from deskhand.automation.recorder.edits import Edits
 from deskhand.automation.recorder.menus import Menus
 from deskhand.automation.recorder.views import View, key_of
 from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element, Window
-from deskhand.desktop.recording.source import Click, Drop, Event, Key, Wheel
+from deskhand.desktop.input_capture import Click, Drop, Event, Key, Wheel
 from deskhand.desktop.screen.shapes import Point
 
 _DOUBLE_CLICK_SECONDS = 0.5

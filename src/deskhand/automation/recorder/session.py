@@ -12,11 +12,11 @@ from deskhand.automation.recorder.interpreter import Interpreter
 from deskhand.automation.recorder.views import Key, View, key_of
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.endings import has_ended
-from deskhand.desktop.recording.source import Heard, Listener
+from deskhand.desktop.input_capture import Heard, Listener
+from deskhand.desktop.locator import why_empty
 from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.targets import why_empty
 from deskhand.errors import Code, DeskhandError, explain
 
 log = logging.getLogger(__name__)
@@ -132,7 +132,7 @@ class Recorder:
 
     def _keep_picture(self, element: Element, box: Rect) -> None:
         """As it looks at rest: in the window that is in front, and not under the pointer."""
-        from deskhand.desktop.sight.patches import Patch
+        from deskhand.desktop.vision.patches import Patch
 
         if time.monotonic() - self._blank.get(key_of(element), 0) < _BLANK_SECONDS:
             return

@@ -12,7 +12,7 @@ from deskhand.cli.chat.session import Session
 from deskhand.cli.chat.view import ChatView
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.decisions import Mode
-from deskhand.models.roster import Choices
+from deskhand.models.roles import Choices
 from deskhand.places import home
 
 

@@ -25,7 +25,7 @@ def command(run: str | None, limit: int, workspace: str | None, as_json: bool) -
 
     from deskhand.cli import output
     from deskhand.envelope import to_json
-    from deskhand.masking import Masker
+    from deskhand.masks import Masker
     from deskhand.places import home
     from deskhand.record import Record
     from deskhand.state import State

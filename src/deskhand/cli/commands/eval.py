@@ -48,11 +48,11 @@ def run(
     from pathlib import Path
 
     from deskhand import config, events
-    from deskhand.agent.evals.task_file import SHIPPED, read_tasks
-    from deskhand.agent.evals.trial import attempt
     from deskhand.assemble import built_in_tools
     from deskhand.cli import output
     from deskhand.errors import Code, DeskhandError
+    from deskhand.evals.task_file import SHIPPED, read_tasks
+    from deskhand.evals.trial import attempt
     from deskhand.models.providers import open_model
 
     def say(text: str) -> None:
@@ -110,11 +110,11 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
     from contextlib import closing
     from pathlib import Path
 
-    from deskhand.agent.evals.saving import task_of_run
     from deskhand.assemble import open_gate
     from deskhand.cli import output
+    from deskhand.evals.saving import task_of_run
     from deskhand.files.writing import write_atomically
-    from deskhand.masking import Masker
+    from deskhand.masks import Masker
     from deskhand.places import home
     from deskhand.record import Record
     from deskhand.state import State

@@ -67,7 +67,7 @@ def run(
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output, repairing
     from deskhand.errors import DeskhandError
-    from deskhand.models.roster import Choices, Roster
+    from deskhand.models.roles import Choices, Roster
     from deskhand.tools import flows
 
     values = {}

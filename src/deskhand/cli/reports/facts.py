@@ -13,7 +13,6 @@ from deskhand.errors import Code
 from deskhand.event_log import EventLog
 from deskhand.gate.gate import Gate
 from deskhand.gate.undo import diffs, history, summary
-from deskhand.gate.undo.journal import Journal
 from deskhand.record import CallRecord, RunRecord
 
 MAX_MOMENTS = 2_000
@@ -82,7 +81,7 @@ def gather(gate: Gate, run: str) -> Report:
     timeline = sorted([*steps.values(), *(moment for moment, _ in remarks)], key=lambda moment: moment.at)
     interventions = [*(moment for moment, counts in remarks if counts), *_decisions(calls, steps)]
     last = happened[-1] if happened and isinstance(happened[-1], events.Finished) else None
-    changes = summary.net_changes([it.change for it in gate.resource(Journal).log.of_run(run)])
+    changes = summary.net_changes([it.change for it in gate.journal.log.of_run(run)])
     report = Report(
         run,
         record.task or told["title"],

@@ -10,7 +10,7 @@ from deskhand.files.writing import write_atomically
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import Workspace
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.places import home
 from deskhand.record import Record
 from deskhand.state import State

@@ -126,7 +126,7 @@ class Clipboard(Protocol):
         """None clears it. The text stays after this process ends. A secret is marked as a password."""
 
 
-class Backend(Protocol):
+class ScreenBackend(Protocol):
     @property
     def abilities(self) -> dict[str, str]:
         """What works here, and how, for a person to read."""
@@ -151,26 +151,26 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def connect() -> Backend:
+def connect() -> ScreenBackend:
     """The backend for this process's desktop."""
     if sys.platform == "win32":
-        from deskhand.desktop.screen.win32.backend import Win32
+        from deskhand.desktop.platforms.windows.backend import Win32
 
         return Win32()
     if sys.platform == "darwin":
-        from deskhand.desktop.screen.macos.backend import MacOS
+        from deskhand.desktop.platforms.macos.backend import MacOS
 
         return MacOS()
     # Wayland first: its X server, if it has one, knows only some of the windows.
     if os.getenv("WAYLAND_DISPLAY"):
-        from deskhand.desktop.screen.wayland.backend import connect_wayland
+        from deskhand.desktop.platforms.linux.wayland.backend import connect_wayland
 
         return connect_wayland(dict(os.environ))
     if display := os.getenv("DISPLAY"):
-        from deskhand.desktop.screen.x11 import libxcb
+        from deskhand.desktop.platforms.linux.x11 import libxcb
 
         libxcb.load()
-        from deskhand.desktop.screen.x11.backend import X11
+        from deskhand.desktop.platforms.linux.x11.backend import X11
 
         return X11(display)
     message = "there is no desktop here: neither DISPLAY nor WAYLAND_DISPLAY is set"

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import partial
 from typing import TYPE_CHECKING
 
-from deskhand.desktop.screen.backend import TREE_WORKS, Backend, Clipboard, FocusGuard, Windows, connect
+from deskhand.desktop.screen.backend import TREE_WORKS, Clipboard, FocusGuard, ScreenBackend, Windows, connect
 from deskhand.desktop.screen.hands import Hands, Input
 from deskhand.desktop.screen.shapes import (
     Display,
@@ -18,7 +18,7 @@ from deskhand.desktop.screen.shapes import (
     window_at,
 )
 from deskhand.desktop.screen.takeover import Takeover
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
@@ -31,9 +31,9 @@ _AT_REST = 0.3  # seconds without a move, after which an animation counts as ove
 class Screen:
     """Connects on first use, and again if the desktop was restarted. Threads may share it."""
 
-    def __init__(self, connect: Callable[[], Backend] = connect) -> None:
+    def __init__(self, connect: Callable[[], ScreenBackend] = connect) -> None:
         self._connect = connect
-        self._connected: Backend | None = None
+        self._connected: ScreenBackend | None = None
         self._taken: Takeover | None = None
         self._lock = threading.RLock()
 
@@ -183,7 +183,7 @@ class Screen:
         with self._lock:
             self._disconnect()
 
-    def _backend(self) -> Backend:
+    def _backend(self) -> ScreenBackend:
         with self._lock:
             if self._connected and not self._connected.alive():
                 self._disconnect()

@@ -19,7 +19,6 @@ from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.gate.secrets import aliases, logins
 from deskhand.gate.secrets.index import SecretIndex
 from deskhand.gate.undo import wording
-from deskhand.gate.undo.journal import Journal
 from deskhand.shell import concerns, dialects, environment, sandbox
 from deskhand.shell.jobs import MAX_KEPT, Job, Jobs
 from deskhand.shell.process import Launch, Process
@@ -78,7 +77,7 @@ class Commands:
         self._plans_of_jobs: deque[Plan] = deque(maxlen=MAX_KEPT)
         self._tracking: WeakKeyDictionary[Process, Tracking] = WeakKeyDictionary()
         self._moved_to_tmp = MovedToTmp()
-        gate.resource(Journal)
+        self._journal = gate.journal
         gate.resource(SecretIndex)  # these two first, so that they are closed after the last job
 
     @property

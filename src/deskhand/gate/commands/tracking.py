@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.undo.git.paths import storage_of
-from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.nodes import Change, differs, is_file
 from deskhand.shell.process import Process
 
@@ -44,7 +43,7 @@ class Tracking:
         cls, call: Call, command: str, writable: Iterable[Path], *, is_job: bool
     ) -> Iterator["Tracking"]:
         """Prepare for the command that the body starts."""
-        journal = call.gate.resource(Journal)
+        journal = call.gate.journal
         tracker = journal.tracker_of(call)
         job = journal.track_job(call, command) if is_job and is_available() else None
         if tracker := job.tracker if job else tracker:

@@ -15,7 +15,7 @@ from deskhand.gate.policy.reasons import Concern, Request
 from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
 from deskhand.gate.undo.nodes import SHELF_PREFIX
 from deskhand.gate.workspace import Workspace
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 
 MAX_REASONS = 8
 _SHELF = f"/{SHELF_PREFIX}"  # the part of the undo store that lies on another volume

@@ -81,12 +81,11 @@ class Scope:
             return
         from deskhand.gate.undo import reverting, wording
         from deskhand.gate.undo.git.paths import storage_of
-        from deskhand.gate.undo.journal import Journal
         from deskhand.gate.undo.nodes import is_folder
 
         strays = [
             change.path
-            for change in (it.change for it in call.gate.resource(Journal).log.of_run(call.run.id, call.step))
+            for change in (it.change for it in call.gate.journal.log.of_run(call.run.id, call.step))
             if change.attributed
             and not is_folder(change.after or change.before)
             and not storage_of(change.path)

@@ -17,7 +17,6 @@ from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets import aliases, copies, git_readers, logins, programs, stand_ins, uncovered
 from deskhand.gate.secrets.index import Found, SecretIndex
 from deskhand.gate.secrets.masks import OutputMask
-from deskhand.gate.undo.journal import Journal
 from deskhand.shell import repositories
 from deskhand.shell.parse import parts
 from deskhand.shell.sandbox import MAX_MOUNTS, Confinement, trusted_program
@@ -60,7 +59,7 @@ class Hiding:
         self._uses_git = "git" in self._words
         self._tidied = False
         self.temporary: Path | None = None  # the real folder that the command has as /tmp
-        shelves = call.gate.resource(Journal).store.shelves()[1:]
+        shelves = call.gate.journal.store.shelves()[1:]
         own = {call.gate.home, *filter(os.path.isdir, map(Path, shelves))}
 
         ruled, secrets = self._sort({*found.suspects, *self._policy.denied_places(), *self._git_configs()})
@@ -164,7 +163,7 @@ class Hiding:
             elif self._is_guarded(path) and self.confinement.read_only.isdisjoint(path.parents):
                 self.confinement.read_only.add(path)
         secrets -= uncovered.in_packages(secrets, self._command, self._words)
-        is_own = partial(self._call.gate.resource(Journal).created_by, self._call.run.id)
+        is_own = partial(self._call.gate.journal.created_by, self._call.run.id)
         return ruled, secrets - uncovered.to_clean_up(secrets, self._command, self._cwd, is_own)
 
     def _cover(self, paths: set[Path]) -> None:

@@ -13,7 +13,7 @@ from deskhand.gate.secrets import logins
 from deskhand.gate.secrets.git import stored_at
 from deskhand.gate.secrets.history import Histories, History
 from deskhand.gate.secrets.index import Found, SecretIndex
-from deskhand.masking import MASK
+from deskhand.masks import MASK
 from deskhand.shell import credentials, repositories
 from deskhand.shell.sandbox import Confinement, trusted_program
 

@@ -11,7 +11,6 @@ from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews
 from deskhand.gate.undo import history, summary, wording
-from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.nodes import Change, Node, alike, is_file, node_at, same_content
 from deskhand.gate.undo.store import Store, read_small
 
@@ -34,7 +33,7 @@ class Diff(TypedDict):
 
 def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
     """By default, of the run that `undo` would take back."""
-    journal = gate.resource(Journal)
+    journal = gate.journal
     journal.catch_up()
     if not (run := run or ((newest := journal.log.newest(journal.workspace)) and newest.run)):
         message = f"no run has left changes in {journal.workspace}"
@@ -79,7 +78,7 @@ def _details(gate: "Gate", change: Change, name: str) -> Iterator[str]:
             yield f"{sign}link to {node.content}"
     if not (is_file(before) or is_file(after)):
         return
-    store = gate.resource(Journal).store
+    store = gate.journal.store
     sizes = " -> ".join(previews.size_in_words(it.size) for it in (before, after) if it and is_file(it))
     if gate.policy.hides(Path(change.path)):
         yield f"a secret file, so not shown: {sizes}"

@@ -11,7 +11,6 @@ from typing_extensions import TypedDict
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
 from deskhand.gate.undo import summary, wording
-from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import Logged
 from deskhand.record import CallRecord, RunRecord
 
@@ -61,7 +60,7 @@ class History(TypedDict):
 
 def history(gate: "Gate", run: str | None = None, limit: int = 20, *, changing: bool = False) -> History:
     """One run with its steps, or the newest runs: all of them, or only those `changing` files."""
-    journal = gate.resource(Journal)
+    journal = gate.journal
     journal.catch_up()
     if run:
         return History(runs=[_run(gate, gate.record.run(run), with_steps=True)])
@@ -74,7 +73,7 @@ def history(gate: "Gate", run: str | None = None, limit: int = 20, *, changing: 
 
 def logged(gate: "Gate", run: str, step: int | None) -> list[Logged]:
     """The changes of a run or a step. If it has none, the error says why."""
-    log = gate.resource(Journal).log
+    log = gate.journal.log
     gate.record.run(run)
     subject, hint = wording.subject(run, step), f"`deskhand history {run}` lists its steps"
     if step is not None and not 0 < step <= gate.record.last_step(run):
@@ -112,7 +111,7 @@ def _beyond_files(calls: Sequence[CallRecord]) -> list[str]:
 
 
 def _run(gate: "Gate", record: RunRecord, *, with_steps: bool = False) -> RunHistory:
-    journal = gate.resource(Journal)
+    journal = gate.journal
     calls, changes = gate.record.calls(record.id), journal.log.of_run(record.id)
     steps = [call for call in calls if call.parent is None]
     expired, expires = journal.log.has_expired(record.id), journal.expiry.expires(record.id)

@@ -9,7 +9,6 @@ from typing_extensions import TypedDict
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.previews import size_in_words
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.undo.journal import Journal
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -32,7 +31,7 @@ def prune(gate: "Gate", runs: Sequence[str] | None) -> Pruned:
     """Drop the undo of these runs, or with None of all runs, and the copies that only save time."""
     if gate.mode == Mode.READ_ONLY:
         raise DeskhandError(Code.DENIED, "read-only mode forbids it", "use --mode ask")
-    journal = gate.resource(Journal)
+    journal = gate.journal
     with journal.claimed_everywhere() as is_claimed:
         if not is_claimed:
             message = "a run is changing files, or was killed on a drive that is not connected now"

@@ -8,6 +8,4 @@ if TYPE_CHECKING:
 
 def recover(gate: "Gate") -> None:
     if any((gate.home / "undo" / "claims").glob("*")):
-        from deskhand.gate.undo.journal import Journal
-
-        gate.resource(Journal).claims.recover([str(gate.workspace.root)])
+        gate.journal.claims.recover([str(gate.workspace.root)])

@@ -98,7 +98,7 @@ def _ready(gate: "Gate") -> Journal:
         raise DeskhandError(
             Code.DENIED, "undo and redo change files", "read-only mode forbids it; use --mode ask"
         )
-    journal = gate.resource(Journal)
+    journal = gate.journal
     journal.catch_up()
     return journal
 
@@ -121,7 +121,7 @@ def _opened(logged: Sequence[Logged]) -> Iterator[OpenedFolders]:
 def _undo(
     gate: "Gate", claim: Claim, logged: list[Logged], number: int | None, force: bool, opened: OpenedFolders
 ) -> Reverted:
-    log, store, workspace = gate.resource(Journal).log, gate.resource(Journal).store, gate.workspace
+    log, store, workspace = gate.journal.log, gate.journal.store, gate.workspace
     step = logged[0].step
     doubtful = (
         [] if force else [it.change.path for it in logged if not it.change.attributed and it.change.visible]
@@ -164,7 +164,7 @@ def _undo(
 def _redo(
     gate: "Gate", claim: Claim, run: str, entry: int, logged: list[Logged], opened: OpenedFolders
 ) -> Reverted:
-    journal = gate.resource(Journal)
+    journal = gate.journal
     undone_at = journal.log.time_of(entry)
     changes, kept = repositories.reconcile(
         [it.change for it in logged], journal.store, undone_at, opened.nodes
@@ -211,7 +211,7 @@ def _carry_out(
     warnings: list[str],
     opened: OpenedFolders,
 ) -> Reverted:
-    journal, workspace = gate.resource(Journal), gate.workspace
+    journal, workspace = gate.journal, gate.workspace
     planned = list(plan.swaps)
     try:
         with journal.jobs_paused(planned):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.mcp.client.entries import configured, location, resolve
 from deskhand.passwords import Passwords
 

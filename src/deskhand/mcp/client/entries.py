@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from deskhand import passwords
 from deskhand.errors import Code, DeskhandError
-from deskhand.masking import is_secret_variable
+from deskhand.masks import is_secret_variable
 from deskhand.mcp.client.launchers import without_workspace_code
 from deskhand.mcp.config_files import read_json
 from deskhand.places import home

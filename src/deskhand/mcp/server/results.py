@@ -9,7 +9,7 @@ from mcp import types
 from deskhand.errors import DeskhandError
 from deskhand.gate import presenting
 from deskhand.gate.tool import Data, Tool
-from deskhand.masking import Masker
+from deskhand.masks import Masker
 from deskhand.mcp.server.offer import output_schema
 
 MAX_IMAGE_BYTES = 20_000_000

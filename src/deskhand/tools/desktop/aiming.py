@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from deskhand.desktop import acting, focus, selectors, windows
-from deskhand.desktop.backend import open_backend
 from deskhand.desktop.element import Element, Window
+from deskhand.desktop.locator import Targets
+from deskhand.desktop.protocols import open_backend
 from deskhand.desktop.refs import Refs, is_ref, stale
 from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.session import Desktop
-from deskhand.desktop.targets import Targets
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
@@ -26,7 +26,7 @@ from deskhand.tools.desktop.screens import open_screen
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from deskhand.desktop.sight.finding import Finder
+    from deskhand.desktop.vision.finding import Finder
 
 WindowName = Annotated[str, Refers.WINDOW, Field(min_length=1, description="Title, app or id")]
 Target = Annotated[str, Refers.TARGET, Field(description="A @ref, or role:name such as button:Save")]
@@ -124,15 +124,15 @@ def element_of(
 
 
 def _finder(call: Call) -> "Finder":
-    from deskhand.desktop.sight.finding import Finder
-    from deskhand.desktop.sight.teaching import Lessons
+    from deskhand.desktop.vision.finding import Finder
+    from deskhand.desktop.vision.teaching import Lessons
 
     ask = partial(_ask_model, call) if call.gate.config.vision else None
     return Finder(desktop_of(call), refs_of(call).of, Lessons(call.gate.state), ask)
 
 
 def _ask_model(call: Call, picture: "Image", question: str) -> str:
-    from deskhand.models.roster import consult
+    from deskhand.models.roles import consult
 
     picture.save(file := io.BytesIO(), "PNG")
     return consult(call, question, purpose="vision", image=file.getvalue())

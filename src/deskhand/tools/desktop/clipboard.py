@@ -3,8 +3,8 @@
 from typing_extensions import TypedDict
 
 from deskhand.desktop.element import Delivery
-from deskhand.desktop.screen.clipboard import SECONDS, check_size
-from deskhand.desktop.waiting import until
+from deskhand.desktop.platforms.linux.clipboard import SECONDS, check_size
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent

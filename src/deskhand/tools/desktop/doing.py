@@ -6,11 +6,11 @@ from typing import Annotated, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand.desktop import endings, outline
+from deskhand.desktop import endings, snapshot
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.changes import Changes, Watch
 from deskhand.desktop.element import Delivery, Element, FoundBy, Window
-from deskhand.desktop.sight.working import takes_real_input
+from deskhand.desktop.vision.working import takes_real_input
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.tools.desktop import password_fields
@@ -116,8 +116,8 @@ def _act_and_report(
 
 
 def opened(call: Call, window: Window) -> Opened:
-    lines = outline.lines(desktop_of(call).look(window))
-    text = outline.render(lines, refs_of(call).of, _DIALOG_CHARS).text
+    lines = snapshot.lines(desktop_of(call).look(window))
+    text = snapshot.render(lines, refs_of(call).of, _DIALOG_CHARS).text
     return {**facts(window), "text": text.partition("\n")[2]}
 
 

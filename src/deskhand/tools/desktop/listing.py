@@ -6,7 +6,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from deskhand.desktop.element import Window
-from deskhand.desktop.outline import quoted
+from deskhand.desktop.snapshot import quoted
 from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from deskhand.desktop import acting, selectors
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
@@ -19,7 +19,7 @@ from deskhand.tools.desktop.doing import Foreground
 from deskhand.tools.desktop.screens import is_permitted, open_notifications
 
 if TYPE_CHECKING:
-    from deskhand.desktop.screen.notifications import Notification
+    from deskhand.desktop.platforms.linux.notifications import Notification
 
 
 class Shown(TypedDict):

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand.desktop import outline, selectors
+from deskhand.desktop import selectors, snapshot
 from deskhand.desktop.element import COLLECTIONS, Element, FoundBy
-from deskhand.desktop.targets import COVERED, why_empty
+from deskhand.desktop.locator import COVERED, why_empty
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
@@ -93,9 +93,9 @@ def element_facts(call: Call, elements: list[Element], longest: int = 1000) -> l
 
 
 def element_line(facts: ElementFacts) -> str:
-    value = "" if facts["value"] is None else f" = {outline.quoted(facts['value'], LONGEST_VALUE)}"
+    value = "" if facts["value"] is None else f" = {snapshot.quoted(facts['value'], LONGEST_VALUE)}"
     states = f" [{', '.join(facts['states'])}]" if facts["states"] else ""
-    return f"{facts['role']} {outline.quoted(facts['name'])} {facts['ref']}{value}{states}"
+    return f"{facts['role']} {snapshot.quoted(facts['name'])} {facts['ref']}{value}{states}"
 
 
 def _snapshot_intent(call: Call, window: str | None, root: str | None) -> Intent:
@@ -128,8 +128,8 @@ def ui_snapshot(
         top = desktop.sight.read(found)
     else:
         top = desktop.look(found, hidden=all)
-    lines = outline.lines(top, interactive=interactive)
-    text, truncated = outline.render(lines, refs_of(call).of, max_chars, skeleton=skeleton)
+    lines = snapshot.lines(top, interactive=interactive)
+    text, truncated = snapshot.render(lines, refs_of(call).of, max_chars, skeleton=skeleton)
     if reason := "" if root else why_empty(top):
         text += f"\n({reason})"
     elif top.is_seen:
@@ -168,7 +168,7 @@ def ui_find(
     roots = [desktop_of(call).look(each, hidden=all) for each in windows]
     pool = [e for root in roots for e in selectors.matching(root, role) if all or e.showing]
     if role is None:
-        worth_a_line = {line.element for root in roots for line in outline.lines(root).all()}
+        worth_a_line = {line.element for root in roots for line in snapshot.lines(root).all()}
         pool = [element for element in pool if element in worth_a_line]
     if name is not None:
         pool = selectors.called(pool, name) or [

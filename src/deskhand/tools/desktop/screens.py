@@ -11,7 +11,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
 
 if TYPE_CHECKING:
-    from deskhand.desktop.screen.notifications import Notifications
+    from deskhand.desktop.platforms.linux.notifications import Notifications
 
 
 def open_screen(gate: Gate) -> Screen:
@@ -24,7 +24,7 @@ def open_screen(gate: Gate) -> Screen:
 def open_notifications(_gate: Gate) -> "Notifications":
     if sys.platform != "linux":
         raise DeskhandError(Code.UNSUPPORTED, "notifications work only on Linux so far")
-    from deskhand.desktop.screen.notifications import Notifications
+    from deskhand.desktop.platforms.linux.notifications import Notifications
 
     return Notifications()
 

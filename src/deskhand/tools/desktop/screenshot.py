@@ -8,8 +8,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.desktop.element import CONTROLS, Window
-from deskhand.desktop.outline import quoted
 from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.snapshot import quoted
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent

@@ -31,7 +31,7 @@ def ui_teach(
 
     Example: deskhand ui teach Print --window Orders
     """
-    from deskhand.desktop.sight.teaching import REST_SECONDS, Lessons, watch_pointing
+    from deskhand.desktop.vision.teaching import REST_SECONDS, Lessons, watch_pointing
 
     role, name = Selector.parse(target if ":" in target else f":{target}")
     if not (name and plain(name)):

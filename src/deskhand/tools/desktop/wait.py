@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from deskhand.desktop import selectors
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.refs import is_ref
-from deskhand.desktop.waiting import until
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent

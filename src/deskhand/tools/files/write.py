@@ -47,9 +47,7 @@ def _writes(call: Call, path: Path) -> tuple[PathUse, ...]:
     with suppress(OSError):
         left = path.stat().st_nlink - 1 - len(others) if path.is_file() else 0
     if left > 0:
-        from deskhand.gate.undo.journal import Journal
-
-        left -= call.gate.resource(Journal).store.count_links_to(str(path))
+        left -= call.gate.journal.store.count_links_to(str(path))
     call.prepared = _Names(others, left)
     return tuple(PathUse(name, Access.WRITE) for name in (path, *others))
 

@@ -1,0 +1,149 @@
+"""Finds the element that a ref or a selector stands for, in a tree read just now."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from deskhand.desktop import selectors
+from deskhand.desktop.element import CONTROLS, Element, Window
+from deskhand.desktop.refs import Refs, is_ref, stale
+from deskhand.desktop.selectors import Selector
+from deskhand.desktop.session import Desktop
+from deskhand.desktop.wait import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.installation import missing_extra
+
+if TYPE_CHECKING:
+    from deskhand.desktop.vision.finding import Finder
+
+COVERED = "a part of the window is out of view, and ui_focus_window brings it to the front"
+
+
+class Targets:
+    def __init__(self, desktop: Desktop, refs: Refs, finder: "Finder | None" = None) -> None:
+        """With a finder, what a tree lacks is looked for by every means of sight."""
+        self._finder = finder
+        self._desktop = desktop
+        self._refs = refs
+
+    def matches(self, window: Window, target: str, *, hidden: bool = False) -> list[Element]:
+        """What is showing. Failing that, with `hidden` or for a ref, what is not."""
+        return self._search(window, target, hidden=hidden or is_ref(target))[1]
+
+    def one(
+        self,
+        window: Window,
+        target: str,
+        seconds: float = 0,
+        checkpoint: Callable[[], None] = lambda: None,
+        *,
+        hidden: bool = False,
+    ) -> Element:
+        """Waits up to `seconds` for a selector to match."""
+        if is_ref(target):
+            return self._by_ref(window, target, hidden=hidden)
+        root, found = self._search(window, target, hidden=hidden)
+        wanted, finder = Selector.parse(target), self._finder
+        if not found and (window.handle or root.is_seen) and not (finder and finder.is_known(window, wanted)):
+            found = (
+                until(lambda: self.matches(window, target, hidden=hidden), seconds, checkpoint) or []
+                if seconds
+                else []
+            )
+        if len(found) > 1:
+            raise selectors.ambiguous(found, wanted, self._refs.of)
+        if found:
+            return found[0]
+        missing = self._not_found(root, target)
+        if finder is None or self._is_told_of(root, wanted):
+            raise missing
+        return finder.find(window, wanted, missing)
+
+    def _is_told_of(self, root: Element, wanted: Selector) -> bool:
+        """Where the tree has a control of that name, hidden or of another role, its word stands."""
+        if root.is_seen or not wanted.name:
+            return root.tells and not root.is_seen
+        known = selectors.matching(self._desktop.read(root.window, hidden=True), None, wanted.name)
+        return any(each.role in CONTROLS for each in known)
+
+    def _search(self, window: Window, target: str, *, hidden: bool) -> tuple[Element, list[Element]]:
+        identity = self._refs.identity(target) if is_ref(target) else None
+        wanted = None if identity else Selector.parse(target)
+
+        def among(root: Element) -> list[Element]:
+            if wanted:
+                return [
+                    e
+                    for e in selectors.matching(root, *wanted)
+                    if e is root or e.showing or root is not shown
+                ]
+            return [element for element in root.walk() if identity and identity.fits(element)]
+
+        was_seen = identity and identity.handle.startswith("seen ")
+        role = identity.role if identity else wanted and wanted.role
+        cells = role in (None, "cell", "gridcell", "row", "label", "text")
+        shown = self._desktop.sight.read(window) if was_seen else self._desktop.look(window, cells=cells)
+        if "gone" in shown.states:
+            return shown, []
+        found = among(shown)
+        return shown, found or (among(self._desktop.read(window, hidden=True)) if hidden else [])
+
+    def _by_ref(self, window: Window, ref: str, *, hidden: bool) -> Element:
+        identity = self._refs.identity(ref)
+        root, found = self._search(window, ref, hidden=True)
+        was = f'{ref} was {identity.role} "{identity.name[:80]}"'
+        if not found:
+            now = next((element for element in root.walk() if element.handle == identity.handle), None)
+            same = now and (now.role, now.name) == (identity.role, identity.name)
+            raise stale(f"{was}, and " + ("its row has changed" if same else f"is now {now or 'gone'}"))
+        if not (found[0].showing or identity.hidden or hidden):
+            hint = "bring it back into view, with ui_scroll_to or its tab, or take a new ui_snapshot"
+            raise DeskhandError(Code.STALE_REF, f"{was}, and is no longer showing", hint)
+        return found[0]
+
+    def _not_found(self, root: Element, target: str) -> DeskhandError:
+        window, wanted = root.window, Selector.parse(target)
+        if "gone" in root.states:
+            return DeskhandError(Code.NOT_FOUND, f"{window} has closed", "ui_list_windows shows the rest")
+        if reason := why_empty(root):
+            return DeskhandError(Code.NOT_FOUND, f"{window} shows no {wanted}", reason)
+        error = selectors.not_found(root, wanted)
+        if root.is_seen and self._desktop.sight.is_covered(window):
+            error.hint = f"{COVERED}; {error.hint}"
+        if unseen := selectors.matching(self._desktop.read(window, hidden=True), *wanted)[:1]:
+            (ref,) = self._refs.of(unseen)
+            error.hint = f"{selectors.whereabouts(unseen[0])} is there but not showing; its ref is {ref}"
+        return error
+
+
+def why_empty(root: Element) -> str:
+    """Why a window tells nothing, or nothing of its page, and what to do. Empty if it does tell."""
+    window, parts, tells = root.window, list(root.walk())[1:], root.tells
+    if root.is_seen and tells:
+        return ""
+    if window.toolkit == "chromium" or (not tells and "chrom" in window.app.lower()):
+        has_page = any(part.role == "document" and part.children for part in parts)
+        if not tells or (window.role == "window" and not has_page and not window.states & {"modal"}):
+            return (
+                "no page can be read: it is still loading, or this program's accessibility is off. To turn "
+                "it on, close the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 "
+                "and --force-renderer-accessibility"
+            )
+    if window.toolkit == "gecko" and not tells:
+        return "no page can be read yet: the browser is still starting, and ui_wait waits for it"
+    if tells:
+        return ""
+    cause = "its tree is empty" if window.handle else "it offers no accessibility tree"
+    return (
+        f"{cause}: its accessibility is off, or it draws its own controls, as Tk and games do. ui_launch "
+        f"starts a program with accessibility on (Electron needs --force-renderer-accessibility). "
+        f"{_why_unseen()}; ui_screenshot, and ui_mouse_click and ui_type with foreground, work in any window"
+    )
+
+
+def _why_unseen() -> str:
+    from deskhand.desktop.vision.seeing import has_ocr
+
+    if not has_ocr():
+        missing = missing_extra("ocr")
+        return f"Its text could be read from the screen, but {missing.message}: {missing.hint}"
+    return "OCR sees no text in it, or it is out of view, which ui_focus_window cures"

@@ -1,0 +1,1 @@
+"""One backend for each operating system, behind the protocols of `desktop`."""

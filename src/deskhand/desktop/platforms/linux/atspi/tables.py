@@ -1,0 +1,257 @@
+"""Tables that make their cells on demand. A spreadsheet claims two billion, so none is ever listed whole."""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from deskhand.desktop.element import BROWSERS, Element
+from deskhand.desktop.platforms.linux.atspi import scroll_bars
+from deskhand.desktop.platforms.linux.atspi.bus import Method, getter
+from deskhand.desktop.platforms.linux.atspi.program import Program
+from deskhand.desktop.platforms.linux.atspi.vocabulary import (
+    CHILDREN,
+    COMPONENT,
+    INDEX,
+    NAME,
+    NULL,
+    ROLE,
+    ROLES,
+    STATE,
+    TABLE,
+    VALUE,
+    Role,
+    State,
+    bits,
+)
+from deskhand.desktop.protocols import Grid
+from deskhand.errors import Code, DeskhandError
+
+HEADER_ROW = -1
+MOST_CELLS = 5000  # in a tree that holds what is not showing
+WIDEST_TABLE = 1024  # columns
+_EMPTY_ROWS, _EMPTY_COLUMNS = 100, 16  # after so many, a sheet's data has ended
+_COLUMNS_AHEAD = 4  # in which it is sought below the rows that were asked for
+_FEW_CELLS = 100  # cheaper to ask than to hit-test
+_GTK4_MOST_WIDGETS = 200  # a GTK 4 list view makes widgets only for about so many rows around those in view
+_MOST_ROWS, _MOST_COLUMNS = 300, 64
+_INSETS = (2, 40)  # past a border, and past a header or a scroll bar
+
+
+class Span(NamedTuple):
+    rows: range
+    columns: range
+
+
+def size(program: Program, path: str) -> tuple[int, int] | None:
+    rows, columns = program.ask([(path, getter(TABLE, "NRows")), (path, getter(TABLE, "NColumns"))])
+    return None if rows is None or columns is None else (rows, columns)
+
+
+def cell_at(row: int, column: int) -> Method:
+    if row == HEADER_ROW:
+        return Method(TABLE, "GetColumnHeader", "i", (column,))
+    return Method(TABLE, "GetAccessibleAt", "ii", (row, column))
+
+
+def letters(column: int) -> str:
+    """A sheet's name for a column: A for 0, AA for 26."""
+    return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def is_sheet(table: Element) -> bool:
+    return bool(table.parent and table.parent.native.role == Role.SPREADSHEET)
+
+
+def makes_cells_on_demand(table: Element) -> bool:
+    if table.window.toolkit == "swing":  # which does so without saying it
+        return bool(table.native.role == Role.TABLE)
+    return bool(table.native.flags & State.MANAGES_DESCENDANTS) and not table.native.in_page
+
+
+def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
+    """The cells worth reading, or None if the element is no table after all."""
+    if (counts := size(program, table.native.path)) is None:
+        return None
+    rows, columns = counts
+    if rows * columns <= (MOST_CELLS if hidden else _FEW_CELLS):
+        return Span(range(rows), range(columns))
+    if program.toolkit == "swing":
+        in_view = _in_viewport(program, table, rows, columns)
+    else:
+        in_view = _in_view(program, table.native.path, rows, columns)
+    if not is_sheet(table) and columns <= _MOST_COLUMNS:
+        # Columns can be moved, so those at the edges do not tell which lie between them.
+        in_view = Span(in_view.rows, range(columns))
+    if hidden and not is_sheet(table):
+        most = max(1, MOST_CELLS // columns)
+        first = max(0, in_view.rows.start - most // 2)
+        return Span(range(first, min(rows, first + most)), range(columns))
+    return in_view
+
+
+def grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
+    path = table.native.path
+    if program.toolkit in BROWSERS and table.role == "table":
+        return _web_grid(program, table, start, limit)
+    if program.toolkit in ("gtk3", "gtk4") and not limit and not makes_cells_on_demand(table):
+        return _count_of_widgets(program, table)
+    if not makes_cells_on_demand(table) or (counts := size(program, path)) is None:
+        return None
+    rows = range(start, min(counts[0], start + limit))
+    if is_sheet(table):
+        return _sheet_grid(program, path, rows, counts)
+    columns = _columns(table, counts[1], limit)
+    texts = _texts(program, _cells(program, path, rows, columns))
+    return Grid(_titles(program, path, columns) if limit else [], _in_rows(texts, len(columns)), counts[0])
+
+
+def _columns(table: Element, count: int, limit: int) -> range:
+    if limit and count > WIDEST_TABLE:
+        message = f"{table} has {count:,} columns, and at most {WIDEST_TABLE:,} can be read"
+        raise DeskhandError(Code.LIMIT, message, "have the program export it, and read that file")
+    return range(count)
+
+
+def _cells(program: Program, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
+    found = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
+    return [cell[1] if cell else NULL for cell in found]
+
+
+def _sheet_grid(program: Program, path: str, rows: range, counts: tuple[int, int]) -> Grid:
+    """Read the used part of a sheet. It does not say where its data ends, so that takes a look beyond."""
+
+    def read(rows: range, columns: Sequence[int]) -> list[list[str]]:
+        texts = program.ask([(cell, program.whole_text) for cell in _cells(program, path, rows, columns)])
+        return _in_rows([text or "" for text in texts], len(columns))
+
+    lines: list[list[str]] = [[] for _ in rows]
+    for first in range(0, counts[1], _MOST_COLUMNS):
+        band = read(rows, range(first, min(first + _MOST_COLUMNS, counts[1])))
+        lines = [line + more for line, more in zip(lines, band, strict=True)]
+        if not any(any(line[-_EMPTY_COLUMNS:]) for line in band):
+            break
+    used = sorted({column for line in lines for column, text in enumerate(line) if text})
+    has_more = bool(lines) and any(lines[-1])
+    if lines and not has_more:
+        last = max((row for row, line in zip(rows, lines, strict=True) if any(line)), default=rows.start)
+        beyond = range(rows.stop, min(last + 1 + _EMPTY_ROWS, counts[0]))
+        has_more = any(map(any, read(beyond, used[:_COLUMNS_AHEAD] or range(_COLUMNS_AHEAD))))
+    while lines and not (has_more or any(lines[-1])):
+        lines.pop()
+    width = used[-1] + 1 if used else 0
+    total = rows.start + len(lines) + has_more
+    return Grid([letters(n) for n in range(width)], [line[:width] for line in lines], total)
+
+
+def _count_of_widgets(program: Program, table: Element) -> Grid | None:
+    """Count a GTK list's rows without reading them. A table keeps them in a list below its titles."""
+
+    def children(path: str, *wanted: str) -> list[str]:
+        paths = [child for _, child in program.ask_one(path, CHILDREN) or ()]
+        roles = program.ask([(child, ROLE) for child in paths])
+        return [child for child, role in zip(paths, roles, strict=True) if ROLES.get(role) in wanted]
+
+    lists = children(table.native.path, "list") if table.role == "table" else [table.native.path]
+    rows = [row for path in lists for row in children(path, "listitem", "row")]
+    count = len(rows)
+    if program.toolkit == "gtk4" and count >= _GTK4_MOST_WIDGETS:
+        count = max(count, _count_by_height(program, table, rows))
+    return Grid([], [], count) if count else None
+
+
+def _count_by_height(program: Program, table: Element, rows: list[str]) -> int:
+    """Divide the height that a list scrolls through by a row's. It is exact if all rows are equally high."""
+    boxes = program.ask([(row, program.extents) for row in rows])
+    tops = sorted(box[1] for box in boxes if box and box[3] > 0)
+    steps = {below - above for above, below in pairwise(tops)}
+    bar = next((bar for bar in scroll_bars.around(program, table) if "vertical" in bar.states), None)
+    if bar is None or len(steps) != 1 or 0 in steps:
+        return 0
+    height, step = program.ask_one(bar.native.path, getter(VALUE, "MaximumValue")) or 0, steps.pop()
+    return int(height // step)
+
+
+def _titles(program: Program, path: str, columns: range) -> list[str]:
+    # Swing draws all titles with one label, which holds only the one that was last asked for.
+    batches = [[column] for column in columns] if program.toolkit == "swing" else [list(columns)]
+    titles = []
+    for batch in batches:
+        headers = program.ask([(path, cell_at(HEADER_ROW, column)) for column in batch])
+        titles += program.ask([(header[1] if header else NULL, NAME) for header in headers])
+    return [title or "" for title in titles]
+
+
+def _web_grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
+    """Read a page's table, whose titles, if it has any, are its first row."""
+    path = table.native.path
+    if not (counts := size(program, path)) or not all(counts):
+        return None
+    columns = _columns(table, counts[1], limit)
+    top = _cells(program, path, range(1), columns)
+    roles = [ROLES.get(role) for role in program.ask([(cell, ROLE) for cell in top])]
+    # The corner above a column of row titles or check boxes is often a plain cell.
+    is_titled = all(role == "columnheader" for role in roles[1:] or roles)
+    first = int(is_titled)
+    cells = _cells(program, path, range(first + start, min(counts[0], first + start + limit)), columns)
+    titles = _texts(program, top) if is_titled and limit else []
+    return Grid(titles, _in_rows(_texts(program, cells), len(columns)), counts[0] - first)
+
+
+def _in_viewport(program: Program, table: Element, rows: int, columns: int) -> Span:
+    """Work out the rows in view from heights. Swing's table is as tall as all its rows together."""
+    holder = table.parent or table
+    whole, view = program.ask([(each.native.path, program.extents) for each in (table, holder)])
+    first, last = 0, rows
+    if whole and view and whole[3] > 0:
+        first = max(0, (view[1] - whole[1]) * rows // whole[3] - 1)
+        last = first + view[3] * rows // whole[3] + 3
+    return Span(range(first, min(last, first + _MOST_ROWS, rows)), range(min(columns, _MOST_COLUMNS)))
+
+
+def _in_view(program: Program, path: str, rows: int, columns: int) -> Span:
+    x, y, width, height = program.ask_one(path, program.extents) or (0, 0, 0, 0)
+    xs = [*(x + inset for inset in _INSETS), *(x + width - inset for inset in _INSETS)]
+    ys = [*(y + inset for inset in _INSETS), *(y + height - inset for inset in _INSETS)]
+    points = list(product(xs, ys))
+    found = program.ask(
+        [(path, Method(COMPONENT, "GetAccessibleAtPoint", "iiu", (*p, program.coordinates))) for p in points]
+    )
+    hits = [(point, hit[1]) for point, hit in zip(points, found, strict=True) if hit and hit[1] != NULL]
+    indexes = program.ask([(cell, INDEX) for _, cell in hits])
+
+    def lines(member: str, axis: int, far: list[int], count: int, most: int) -> range:
+        numbers = program.ask([(path, Method(TABLE, member, "i", (index or 0,))) for index in indexes])
+        seen = [
+            (n, hit[0][axis] in far) for n, hit in zip(numbers, hits, strict=True) if n is not None and n >= 0
+        ]
+        first = max(0, min((n for n, _ in seen), default=0) - 1)
+        last = max((n for n, is_far in seen if is_far), default=count)
+        return range(first, min(last + 2, first + most, count))
+
+    return Span(
+        lines("GetRowAtIndex", 1, ys[2:], rows, _MOST_ROWS),
+        lines("GetColumnAtIndex", 0, xs[2:], columns, _MOST_COLUMNS),
+    )
+
+
+def _texts(program: Program, cells: list[str]) -> list[str]:
+    texts = _names(program, cells)
+    blank = [index for index, text in enumerate(texts) if not text]
+    found = program.ask([(cells[index], method) for index in blank for method in (CHILDREN, STATE)])
+    # In GTK 3, a cell with an icon beside its text is a nameless box of two.
+    parts = [(index, part[1]) for index, each in zip(blank, found[::2], strict=True) for part in each or ()]
+    for (index, _), name in zip(parts, _names(program, [part for _, part in parts]), strict=True):
+        texts[index] = f"{texts[index]} {name}".strip()
+    for index, state in zip(blank, found[1::2], strict=True):
+        if bits(state) & State.CHECKED and not texts[index]:
+            texts[index] = "checked"
+    return texts
+
+
+def _names(program: Program, paths: list[str]) -> list[str]:
+    told = program.ask([(path, NAME) for path in paths])
+    return [program.true_text(path, name) for path, name in zip(paths, told, strict=True)]
+
+
+def _in_rows(texts: list[str], width: int) -> list[list[str]]:
+    return [texts[at : at + width] for at in range(0, len(texts), width or 1)]

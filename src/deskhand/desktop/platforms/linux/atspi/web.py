@@ -1,0 +1,203 @@
+"""What only web pages need: Firefox's text, date fields, and elements that a script has made clickable."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from deskhand.desktop.element import CELLS, Element, Window
+from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
+from deskhand.desktop.platforms.linux.atspi.bus import getter
+from deskhand.desktop.platforms.linux.atspi.program import Node, Program, TextRun
+from deskhand.desktop.platforms.linux.atspi.vocabulary import EMBEDDED_OBJECT, Role, State
+
+_HOLD_TEXT = CELLS | {
+    *("alert", "dialog", "document", "form", "generic", "group"),
+    *("label", "listitem", "paragraph", "status", "tooltip"),
+}
+_MAXIMUM = getter(atspi.VALUE, "MaximumValue")
+_PART_BY_MAXIMUM = {31: "day", 12: "month"}
+# Names come first, though they are in the browser's language: Firefox tells no maximum, and in Chromium
+# the field's own limits can lower it.
+_PART_BY_NAME = {
+    "day": re.compile(r"day|tag|jour|d[ií]a|giorno|dag|dzie|de[nň]|päiv|nap|gün|zi|ден|日|天|일", re.I),
+    "month": re.compile(r"mon|moi|m[eêě]s|maan|mån|mie|kuu|hón|ay|lun|мес|міс|月|월", re.I),
+}
+_BULLET = re.compile(r"[•◦▪]\s*")
+
+
+def is_covered(program: Program, window: Window) -> bool:
+    """Whether it is a Firefox window behind others. Firefox then says that nothing in it is showing."""
+    if program.toolkit != "gecko":
+        return False
+    parts = program.ask_one(window.handle[1], atspi.CHILDREN) or ()
+    states = program.ask([(path, atspi.STATE) for _, path in parts])
+    return not any(atspi.bits(state) & State.SHOWING for state in states)
+
+
+def as_if_uncovered(program: Program, paths: list[str], flags: list[int]) -> list[int]:
+    """Add SHOWING to the flags of each element that takes up room, which a closed menu does not."""
+    boxes = program.ask([(path, program.extents) for path in paths])
+    has_room = [bool(box) and box[2] >= 0 for box in boxes]
+    return [
+        bits | State.SHOWING if bits & State.VISIBLE and room else bits
+        for bits, room in zip(flags, has_room, strict=True)
+    ]
+
+
+def current_pages(program: Program, window: Window) -> set[str]:
+    """Return the path of the page in the selected tab, if there is one."""
+    relations = program.ask_one(window.handle[1], atspi.RELATIONS) or ()
+    return {path for kind, targets in relations if kind == atspi.EMBEDS for _, path in targets}
+
+
+def holds_text(element: Element) -> bool:
+    """Whether it may have text of its own between its children. Only Firefox makes no element of text."""
+    return element.window.toolkit == "gecko" and element.native.in_page and element.role in _HOLD_TEXT
+
+
+def text_runs(text: str) -> Iterator[tuple[str, TextRun]]:
+    """Split text at the characters that stand for children. Yields each part's words and its place."""
+    start = 0
+    for index, part in enumerate(text.split(EMBEDDED_OBJECT)):
+        first = start + len(part) - len(part.lstrip())
+        words = "" if _BULLET.fullmatch(part) else part.strip()
+        yield words, TextRun(index, first, first + len(words))
+        start += len(part) + 1
+
+
+def insert_text(parent: Element, text: str, child_paths: Sequence[str]) -> None:
+    """Give each run of the parent's text a label among its children, as Chromium does by itself."""
+    if parent.role == "label" and not child_paths:
+        parent.name = text.strip()
+        return
+    by_path = {child.native.path: child for child in parent.children}
+    parent.children = []
+    for run, path in zip_longest(text_runs(text), child_paths):
+        if run and run[0]:
+            words, place = run
+            node = Node(parent.native.path, Role.STATIC, parent.native.flags, in_page=True, run=place)
+            label = Element(parent.window, f"{parent.handle}@{place.number}", "label", words, native=node)
+            label.states = parent.states & {"hidden"}
+            parent.adopt(label)
+        if path in by_path:
+            parent.children.append(by_path[path])
+
+
+def take_text(label: Element, text: str | None) -> None:
+    """Bring a label up to date from the text that it is a part of."""
+    runs = list(text_runs(text or ""))
+    if not (place := label.native.run):
+        label.name = runs[0][0] if len(runs) == 1 else ""
+    elif place.number < len(runs):
+        label.name, label.native.run = runs[place.number]
+    else:
+        label.name = ""
+
+
+def find_scripted_controls(program: Program, elements: Sequence[Element]) -> None:
+    """Give a control's role to each <span> or <div> that takes clicks or the focus, so that it gets a ref."""
+    leaves = [element for element in elements if element.native.in_page and _is_plain_leaf(element)]
+    actions = program.ask([(leaf.native.path, atspi.FIRST_ACTION) for leaf in leaves])
+    handles = []
+    for leaf, action in zip(leaves, actions, strict=True):
+        words = leaf.name or " ".join(child.name for child in leaf.children if child.name)
+        if not words and leaf.native.flags & State.FOCUSABLE:
+            handles.append(leaf)
+        elif action == "click":
+            leaf.role = "button"
+            leaf.name, leaf.labelled = words, True
+    found = program.ask([(handle.native.path, atspi.ATTRIBUTES) for handle in handles])
+    for handle, attributes in zip(handles, found, strict=True):
+        # A slider that is made of plain elements tells what it is only by its style's name.
+        handle.role = "slider" if "slider" in (attributes or {}).get("class", "").lower() else "button"
+
+
+def _is_plain_leaf(element: Element) -> bool:
+    if element.role == "label":  # Firefox's <span>
+        is_plain = element.window.toolkit == "gecko" and element.native.role == Role.STATIC
+    else:
+        is_plain = element.native.role == Role.SECTION
+    if not is_plain or element.native.run or element.inside("button", "link", "textbox", "combobox"):
+        return False
+    return all(child.role in ("label", "img") and not child.children for child in element.children)
+
+
+def is_time_field(role: int, flags: int, parent: Element) -> bool:
+    """Whether this is Firefox's field for a time of day, which it calls a panel that can be edited."""
+    is_in_rich_text = parent.native.flags & State.EDITABLE
+    return role == Role.PANEL and bool(flags & State.EDITABLE) and not is_in_rich_text
+
+
+def date_parts(field: Element) -> list[Element]:
+    """Return the day, month, year and so on of a date or time field, in the order shown."""
+    if field.native.role != Role.DATE_EDITOR:
+        return []
+    # Firefox makes a text box of AM or PM.
+    return [part for part in field.walk() if part.role in ("spinbutton", "textbox") and part is not field]
+
+
+def read_dates(program: Program, fields: Sequence[Element]) -> None:
+    """Give each date or time field the text that it shows, or no text while all its parts are empty.
+
+    A field whose parts are all known gets it in ISO form, since the order shown is the browser's own.
+    """
+    for field in fields:
+        if not (parts := date_parts(field)):
+            continue
+        holder = parts[0].parent or field
+        controls = [*parts, *(part for part in field.walk() if part.role == "button")]
+        questions = [(part.native.path, m) for part in parts for m in (program.whole_text, atspi.ATTRIBUTES)]
+        questions += [(control.native.path, atspi.STATE) for control in controls]
+        pattern, *found = program.ask([(holder.native.path, program.whole_text), *questions])
+        found, flags = found[: -len(controls)], found[-len(controls) :]
+        for control, its_flags in zip(controls, flags, strict=True):  # the field has the focus if one has
+            control.states -= {"focused"}
+            if atspi.bits(its_flags) & State.FOCUSED:
+                control.states |= {"focused"}
+        for part, text, attributes in zip(parts, found[::2], found[1::2], strict=True):
+            shown = text or (attributes or {}).get("valuetext", "")
+            is_filled = any(map(str.isdigit, shown)) or shown.isupper()  # not a hint, such as "mm" or "--"
+            part.value = shown if is_filled and shown != "0" else ""  # Chromium's empty part is 0
+        separators = (pattern or "").split(EMBEDDED_OBJECT)
+        pieces = zip_longest(separators, (part.value or "" for part in parts), fillvalue="")
+        text = "".join(separator + value for separator, value in pieces).strip()
+        field.parts = field.parts or _named_parts(program, parts, separators)
+        if field.parts:
+            text = _in_iso_form({name: part.value or "" for name, part in field.parts.items()})
+        field.value = text if any(part.value for part in parts) else ""
+
+
+def _in_iso_form(shown: dict[str, str]) -> str:
+    day = f"{shown['year']:0>4}-{shown['month']:0>2}-{shown['day']:0>2}" if "year" in shown else ""
+    if not shown.get("hour", "").isdecimal():
+        return day
+    hour = int(shown["hour"])
+    if "half" in shown:
+        hour = hour % 12 + (12 if shown["half"] == "PM" else 0)
+    others = (f"{shown[name]:0>2}" for name in ("minute", "second") if name in shown)
+    return f"{day} {hour:02}:{':'.join(others)}".strip()
+
+
+def _named_parts(program: Program, parts: list[Element], separators: list[str]) -> dict[str, Element]:
+    """Tell the parts of a date and a time apart. Returns nothing unless every part is known."""
+    # Each separator stands before the part of its own index.
+    after_colons = [index for index, mark in enumerate(separators) if mark.strip() == ":"]
+    clock = parts[after_colons[0] - 1 : after_colons[-1] + 1] if after_colons else []
+    named = dict(zip(("hour", "minute", "second"), clock, strict=False))
+    others = [part for part in parts if part not in clock]
+    if clock and len(others) in (1, 4):
+        named["half"] = others.pop()
+    named |= _day_month_and_year(program, others)
+    return named if len(named) == len(parts) else {}
+
+
+def _day_month_and_year(program: Program, parts: Sequence[Element]) -> dict[str, Element]:
+    """Tell the three parts of a date apart. Returns nothing for a field that has other parts."""
+    if len(parts) != 3:
+        return {}
+    found = program.ask([(part.native.path, method) for part in parts for method in (_MAXIMUM, atspi.NAME)])
+    named = {}
+    for part, maximum, name in zip(parts, found[::2], found[1::2], strict=True):
+        by_name = (kind for kind, words in _PART_BY_NAME.items() if words.match(name or ""))
+        named[next(by_name, None) or _PART_BY_MAXIMUM.get(maximum, "year")] = part
+    return named if len(named) == 3 else {}

@@ -1,0 +1,197 @@
+"""GNOME on Wayland: input, pictures and the clipboard go through mutter's remote desktop service."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from deskhand.desktop.platforms.linux.keysyms import keysym
+from deskhand.desktop.platforms.linux.wayland import outputs, programs
+from deskhand.desktop.platforms.linux.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
+from deskhand.desktop.platforms.linux.wayland.layout import layouts
+from deskhand.desktop.platforms.linux.wayland.mutter import Session
+from deskhand.desktop.platforms.linux.wayland.presence import Presence
+from deskhand.desktop.platforms.linux.wayland.wire import Wire
+from deskhand.desktop.screen.backend import Button
+from deskhand.desktop.screen.keys import key_for
+from deskhand.desktop.screen.shapes import Point, Rect, enclosing
+from deskhand.desktop.wait import until
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_PLACE_OF_V = 47
+_READING_TURNS = 3
+_LOCK_SECONDS = 2.0
+
+
+class Gnome(Compositor):
+    windows = None
+
+    def __init__(self, env: dict[str, str], wire: Wire) -> None:
+        super().__init__(env, wire)
+        self._open: Session | None = None
+        self._lock = threading.Lock()
+        self.devices = RemoteDevices(env, self._session)
+        self.abilities = {
+            "system": "Wayland (GNOME)",
+            "windows": "no: only those with a tree are listed",
+            "input": "yes: keys for the active window, the mouse by screen point",
+            "screenshots": programs.ability("gst-launch-1.0"),
+            "clipboard": "yes",
+            "stop": "press Caps Lock, keep moving the mouse, or stop the sharing in the top bar",
+        }
+
+    @property
+    def clipboard(self) -> Session:
+        return self._session()
+
+    def capture(self, area: Rect) -> "Image":
+        with self._session().filming(area) as node:
+            pipeline = f"pipewiresrc path={node} num-buffers=1 ! videoconvert ! pngenc ! fdsink"
+            return programs.picture_from(self._env, "gst-launch-1.0", "--quiet", *pipeline.split())
+
+    def close(self) -> None:
+        if self._open:
+            self._open.close()
+        super().close()
+
+    def _session(self) -> Session:
+        area = enclosing(display.bounds for display in self.displays())
+        with self._lock:
+            if self._open and (self._open.ended or self._open.area != area):
+                self._open.close()
+                self._open = None
+            self._open = self._open or Session(area)
+            return self._open
+
+
+class RemoteDevices:
+    """mutter presses only keys that the layout has, so other characters go in by paste."""
+
+    def __init__(self, env: dict[str, str], open_session: Callable[[], Session]) -> None:
+        self._env, self._open_session = env, open_session
+        self._current: Session | None = None
+        self._presence: Presence | None = None
+        self._down: set[str] = set()
+        self._layouts: list[set[int]] = []
+        self._caps_lock = False  # as the person had it
+        self._pressed_caps_lock = False
+        self._last: Point | None = None
+
+    def begin(self) -> None:
+        if (session := self._open_session()) is not self._current:
+            self._current, self._presence = session, Presence(session)
+            self._down.clear()
+            # mutter makes each device when it is first used.
+            self._call("NotifyPointerMotionRelative", "dd", 0.0, 0.0)
+            self._tap("shift")
+            time.sleep(NEW_DEVICE_SECONDS)
+        self._layouts = layouts(self._env)
+        self._caps_lock = session.get("CapsLockState")
+        self._pressed_caps_lock = False
+        self._set_caps_lock(session, on=False)
+        assert self._presence
+        self._presence.note_own_input()
+
+    def end(self) -> None:
+        if self._current and not self._current.ended:
+            meant = self._pressed_caps_lock and self._current.get("CapsLockState")
+            self._set_caps_lock(self._current, on=self._caps_lock != meant)
+
+    def interruption(self) -> str | None:
+        assert self._current
+        assert self._presence
+        if self._current.ended:
+            return "the sharing of the desktop was ended"
+        # The only key of the person's that mutter tells of.
+        if not self._pressed_caps_lock and self._current.get("CapsLockState"):
+            return "Caps Lock was pressed"
+        if self._down:  # a held key repeats, which counts as input
+            self._presence.note_own_input()
+            return None
+        return self._presence.interruption()
+
+    def keyboard_taken(self) -> bool:
+        return False  # mutter does not tell
+
+    def key(self, key: str, down: bool) -> None:
+        if down and not any(keysym(key) in layout for layout in self._layouts):
+            message = f"the keyboard layout has no key {key!r}, and GNOME presses no other"
+            raise DeskhandError(Code.UNSUPPORTED, message, "ui_type types any character")
+        self._pressed_caps_lock |= key == "capslock"
+        (self._down.add if down else self._down.discard)(key)
+        self._press(key, down)
+
+    def typing(self, text: str) -> Iterator[int]:
+        if not all(map(self._has_key, text)):
+            body = text.rstrip("\n\t")
+            yield from self._pasting(body)
+            text = text[len(body) :]
+        for character in text:
+            yield 1
+            self._tap(key_for(character))
+
+    def where(self) -> Point | None:
+        return self._last
+
+    def move(self, point: Point) -> None:
+        self._last = point
+        assert self._current
+        area, pixels = self._current.area, outputs.density(self._env)
+        x, y = (point[0] - area.x) * pixels, (point[1] - area.y) * pixels
+        self._call("NotifyPointerMotionAbsolute", "sdd", self._current.stream, x, y)
+        pace()
+
+    def button(self, button: Button, down: bool) -> None:
+        self._call("NotifyPointerButton", "ib", BUTTONS[button], down)
+        pace()
+
+    def wheel(self, right: int, down: int) -> None:
+        self._call("NotifyPointerAxisDiscrete", "ui", 1 if right else 0, right or down)
+        pace()
+
+    def settle(self) -> bool:
+        pace(5)
+        return True
+
+    def _set_caps_lock(self, session: Session, *, on: bool) -> None:
+        if session.get("CapsLockState") != on:
+            self._tap("capslock")
+            until(lambda: session.get("CapsLockState") == on, _LOCK_SECONDS)
+
+    def _has_key(self, character: str) -> bool:
+        # In every layout, since mutter does not tell which one is active.
+        return all(keysym(key_for(character)) in layout for layout in self._layouts)
+
+    def _pasting(self, text: str) -> Iterator[int]:
+        assert self._current
+        with self._current.lending(text) as await_paste:
+            yield len(text)
+            self._press("ctrl", True)
+            for down in (True, False):
+                if self._has_key("v"):
+                    self._press("v", down)
+                else:  # on a Cyrillic or Greek layout, programs go by the key's place
+                    self._call("NotifyKeyboardKeycode", "ub", _PLACE_OF_V, down)
+            self._press("ctrl", False)
+            await_paste()
+            # GTK drops a paste that it is still reading when the clipboard changes. The caller's check of
+            # the focus is answered by the program itself, so each one shows that it has had time to read.
+            for _ in range(_READING_TURNS):
+                pace(5)
+                yield 0
+
+    def _tap(self, key: str) -> None:
+        for down in (True, False):
+            self._press(key, down)
+        pace()
+
+    def _press(self, key: str, down: bool) -> None:
+        self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
+
+    def _call(self, member: str, signature: str, *arguments: object) -> None:
+        if self._current and self._presence and not self._current.ended:  # its end has released everything
+            self._current.call(member, signature, *arguments)
+            self._presence.note_own_input()

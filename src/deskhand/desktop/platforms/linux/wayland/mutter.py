@@ -1,0 +1,163 @@
+"""A remote desktop session with mutter, GNOME's compositor, and the clipboard that comes with it."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from dbus_fast import Message, Variant
+
+from deskhand.desktop.platforms.linux import clipboard
+from deskhand.desktop.platforms.linux.session_bus import DAEMON, Service, SessionBus
+from deskhand.desktop.screen.backend import TREE_WORKS, Copied
+from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.wait import until
+from deskhand.errors import Code, DeskhandError
+
+_REMOTE, _CAST = (
+    Service(f"org.gnome.Mutter.{name}", f"/org/gnome/Mutter/{name}", f"org.gnome.Mutter.{name}")
+    for name in ("RemoteDesktop", "ScreenCast")
+)
+_IDLE = Service(
+    "org.gnome.Mutter.IdleMonitor", "/org/gnome/Mutter/IdleMonitor/Core", "org.gnome.Mutter.IdleMonitor"
+)
+_ARRIVAL_SECONDS = 0.003  # mutter answers a request for input just before it makes the event
+
+
+class Session:
+    """GNOME shows a sign in its top bar while one is open, with which the person can end it."""
+
+    def __init__(self, area: Rect) -> None:
+        self.area = area
+        self.ended = False
+        self._nodes: dict[str | None, int] = {}  # stream -> its PipeWire node
+        self._offered: list[str] = []  # the types that the clipboard holds
+        self._ours: dict[str, bytes] | None = None  # its content by type, while we own it
+        self._served = 0
+        self._quiet_since = 0.0
+        self._session = _REMOTE  # until it is made
+        self._bus = SessionBus(self._hear)
+        try:
+            if not self._bus.has(_REMOTE):
+                raise DeskhandError(Code.UNSUPPORTED, "GNOME's remote desktop service is off", TREE_WORKS)
+            self._bus.call(DAEMON, "AddMatch", "s", f"type='signal',sender='{_CAST.name}'")
+            self._session = _session_of(_REMOTE, self._bus.call(_REMOTE, "CreateSession"))
+            link = {"remote-desktop-session-id": Variant("s", self._bus.get(self._session, "SessionId"))}
+            # The pointer can be put at a point only within a stream, though nobody need watch it.
+            _, self.stream = self._record(area, link)
+            self.call("Start")
+            self.call("EnableClipboard", "a{sv}", {})
+        except DeskhandError:
+            self._bus.close()
+            raise
+
+    def call(self, member: str, signature: str = "", *arguments: Any) -> Any:
+        return self._bus.call(self._session, member, signature, *arguments)
+
+    def get(self, name: str) -> Any:
+        return self._bus.get(self._session, name)
+
+    def stirred(self) -> bool:
+        asked = time.monotonic()
+        last_input: float = asked - (self._bus.call(_IDLE, "GetIdletime") + 1) / 1000  # at the earliest
+        since, self._quiet_since = self._quiet_since, max(self._quiet_since, time.monotonic())
+        return last_input > since
+
+    def forget(self) -> None:
+        self._quiet_since = time.monotonic() + _ARRIVAL_SECONDS
+
+    @contextmanager
+    def filming(self, area: Rect) -> Iterator[int]:
+        """The PipeWire node that shows an area."""
+        cast, stream = self._record(area, {})
+        try:
+            self._bus.call(cast, "Start")
+            if not until(lambda: stream in self._nodes, clipboard.SECONDS):
+                raise DeskhandError(Code.TIMEOUT, "GNOME sent no picture", "check that PipeWire is running")
+            yield self._nodes.pop(stream)
+        finally:
+            with suppress(DeskhandError):
+                self._bus.call(cast, "Stop")
+
+    def read(self) -> Copied:
+        self.get("SessionId")  # signals sent before its answer have then been heard
+        if clipboard.PASSWORD_MARK in self._offered:
+            return Copied(None, concealed=True)
+        kind = next((kind for kind in clipboard.TEXT_TYPES if kind in self._offered), None)
+        return Copied(self._fetch(kind).decode(errors="replace") if kind else None)
+
+    def write(self, text: str | None, secret: bool = False) -> None:
+        self._offer({} if text is None else clipboard.by_type(text.encode(), secret=secret))
+
+    @contextmanager
+    def lending(self, text: str) -> Iterator[Callable[[], None]]:
+        """Holds the text on the clipboard, then puts back what was there. Gives a wait for its paste."""
+
+        def await_paste() -> None:
+            if not until(lambda: self._served > served, clipboard.SECONDS):
+                message = "the layout lacks some of the characters, and the program did not paste them"
+                raise DeskhandError(Code.NOT_VERIFIED, message, "use ui_set_value")
+
+        self.get("SessionId")
+        before = {kind: self._fetch(kind) for kind in self._offered if "/" in kind or kind.startswith("x-")}
+        try:
+            self._offer(clipboard.by_type(text.encode(), secret=True))  # for all we know it is one
+            served = self._served
+            yield await_paste
+        finally:
+            self._offer(before)
+
+    def close(self) -> None:
+        self._bus.close()  # which ends the session
+
+    def _record(self, area: Rect, options: dict[str, Variant]) -> tuple[Service, str]:
+        cast = _session_of(_CAST, self._bus.call(_CAST, "CreateSession", "a{sv}", options))
+        return cast, self._bus.call(cast, "RecordArea", "iiiia{sv}", *area, {})
+
+    def _fetch(self, kind: str) -> bytes:
+        if self._ours is not None:
+            return self._ours[kind]
+        pipe = self.call("SelectionRead", "s", kind)
+        try:
+            return clipboard.drain(pipe)
+        finally:
+            os.close(pipe)
+
+    def _offer(self, content: dict[str, bytes]) -> None:
+        # An owner that just leaves is replaced by mutter's own copy, so an empty clipboard is an empty type.
+        content = content or {"application/x-empty": b""}
+        served, self._ours = self._served, content
+        self.call("SetSelection", "a{sv}", {"mime-types": Variant("as", list(content))})
+        self._ours, self._offered = content, list(content)
+        if set(content) & set(clipboard.TEXT_TYPES):
+            until(lambda: self._served > served, 2)  # mutter takes a copy, which outlives this session
+
+    def _serve(self, content: bytes, serial: int) -> None:
+        with suppress(DeskhandError, OSError):
+            descriptor = self.call("SelectionWrite", "u", serial)
+            os.set_blocking(descriptor, True)  # type: ignore[attr-defined, unused-ignore]
+            with open(descriptor, "wb") as pipe:
+                pipe.write(content)
+            self.call("SelectionWriteDone", "ub", serial, True)
+            self._served += 1
+
+    def _hear(self, message: Message) -> None:
+        match message.member, message.body:
+            case "PipeWireStreamAdded", [node]:
+                self._nodes[message.path] = node
+            case "Closed", [] if message.path == self._session.path:  # every session's end is heard
+                self.ended = True
+            case "SelectionOwnerChanged", [options]:
+                kinds = options["mime-types"].value if "mime-types" in options else []
+                self._offered = list(kinds[0] if kinds and not isinstance(kinds[0], str) else kinds)
+                if not ("session-is-owner" in options and options["session-is-owner"].value):
+                    self._ours = None
+            case "SelectionTransfer", [kind, serial]:
+                content = (self._ours or {}).get(kind, b"")
+                threading.Thread(target=self._serve, args=(content, serial), daemon=True).start()
+
+
+def _session_of(service: Service, path: str) -> Service:
+    return Service(service.name, path, f"{service.interface}.Session")

@@ -1,0 +1,271 @@
+"""sway and its relatives: a virtual keyboard and pointer, grim, and wl-clipboard."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from deskhand.desktop.platforms.linux import clipboard
+from deskhand.desktop.platforms.linux.keysyms import keysym
+from deskhand.desktop.platforms.linux.wayland import outputs, programs
+from deskhand.desktop.platforms.linux.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
+from deskhand.desktop.platforms.linux.wayland.presence import IdleTimer, Presence
+from deskhand.desktop.platforms.linux.wayland.sway import Sway
+from deskhand.desktop.platforms.linux.wayland.wire import Wire
+from deskhand.desktop.screen import keys
+from deskhand.desktop.screen.backend import Button, Copied
+from deskhand.desktop.screen.shapes import Point, Rect, enclosing
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+KEYBOARD, POINTER = "zwp_virtual_keyboard_manager_v1", "zwlr_virtual_pointer_manager_v1"
+
+_MASKS = {"shift": 1, "ctrl": 4, "alt": 8, "super": 64, "altgr": 128}
+# Where a US keyboard has each key (Linux's codes), for programs that go by place rather than by symbol.
+_ROWS = {2: "1234567890-=", 16: "qwertyuiop[]", 30: "asdfghjkl;'`", 43: "\\zxcvbnm,./"}
+_PLACES = {
+    **{key: first + index for first, row in _ROWS.items() for index, key in enumerate(row)},
+    "escape": 1,
+    "backspace": 14,
+    "tab": 15,
+    "enter": 28,
+    "ctrl": 29,
+    "shift": 42,
+    "alt": 56,
+    " ": 57,
+    "capslock": 58,
+    "numlock": 69,
+    "scrolllock": 70,
+    "f11": 87,
+    "f12": 88,
+    "print": 99,
+    "altgr": 100,
+    "home": 102,
+    "up": 103,
+    "pageup": 104,
+    "left": 105,
+    "right": 106,
+    "end": 107,
+    "down": 108,
+    "pagedown": 109,
+    "insert": 110,
+    "delete": 111,
+    "pause": 119,
+    "super": 125,
+    "menu": 127,
+    **{f"f{number}": 58 + number for number in range(1, 11)},
+}
+_SHIFTED = dict(zip("1234567890-=[];'`\\,./", '!@#$%^&*()_+{}:"~|<>?', strict=True))
+_LENDABLE = [_PLACES[key] for row in _ROWS.values() for key in row]
+
+
+class Wlroots(Compositor):
+    def __init__(self, env: dict[str, str], wire: Wire) -> None:
+        super().__init__(env, wire)
+        self.windows = Sway(env["SWAYSOCK"]) if env.get("SWAYSOCK") else None
+        self.clipboard = WlClipboard(env)
+        self.abilities = {
+            "system": "Wayland (sway)" if self.windows else "Wayland (wlroots)",
+            "windows": "yes" if self.windows else "no: only those with a tree are listed",
+            "input": "yes",
+            "screenshots": programs.ability("grim"),
+            "clipboard": programs.ability("wl-copy"),
+            "stop": "press Esc, or keep moving the mouse" if self.windows else "keep moving the mouse",
+        }
+
+    @cached_property
+    def devices(self) -> "VirtualDevices":
+        return VirtualDevices(self._env, self.windows)
+
+    def capture(self, area: Rect) -> "Image":
+        region = f"{area.x},{area.y} {area.width}x{area.height}"
+        return programs.picture_from(self._env, "grim", "-t", "ppm", "-g", region, "-")
+
+    def close(self) -> None:
+        if "devices" in vars(self):
+            self.devices.close()
+        super().close()
+
+
+class VirtualDevices:
+    """The keyboard brings its own keymap, so the person's layout does not matter."""
+
+    def __init__(self, env: dict[str, str], sway: Sway | None) -> None:
+        self._env, self._sway = env, sway
+        self._wire = wire = Wire(env)
+        seat = wire.bind(wire.offered("wl_seat")[0])
+        managers = [wire.bind(wire.offered(name)[0]) for name in (KEYBOARD, POINTER)]
+        self._keyboard, self._pointer = wire.new(), wire.new()
+        wire.send(managers[0], 0, seat, self._keyboard)
+        wire.send(managers[1], 0, seat, self._pointer)
+        self._presence = Presence(IdleTimer(wire, seat))
+        self._places: dict[str, int] = {}
+        self._down: dict[str, int] = {}
+        self._last: Point | None = None
+        self._lay_out([])
+        time.sleep(NEW_DEVICE_SECONDS)
+
+    def begin(self) -> None:
+        self._presence.note_own_input()
+        if self._sway:
+            self._sway.arm_stop_key()
+
+    def end(self) -> None:
+        if self._sway:
+            self._sway.disarm_stop_key()
+
+    def interruption(self) -> str | None:
+        if self._sway and not self._sway.stop_key_armed():
+            return "Esc was pressed"
+        return self._presence.interruption()
+
+    def keyboard_taken(self) -> bool:
+        return False  # no compositor tells
+
+    def key(self, key: str, down: bool) -> None:
+        if down and key not in self._places:
+            self._lay_out([key])
+        ours = down and key == "escape"  # and not the person's
+        if ours:
+            self.end()
+        self._send(key, down)
+        self._flush()
+        if ours:
+            self.begin()
+
+    def typing(self, text: str) -> Iterator[int]:
+        strokes = [keys.key_for(character) for character in text]
+        for index, key in enumerate(strokes):
+            if key not in self._places:
+                self._lay_out(strokes[index:])
+            yield 1
+            self._send(key, True)
+            self._send(key, False)
+            self._flush()
+            pace()
+
+    def where(self) -> Point | None:
+        return self._last
+
+    def move(self, point: Point) -> None:
+        self._last = point
+        whole = enclosing(display.bounds for display in outputs.displays(self._env))
+        # Counted in halves, so as to aim at the middle of the point, which rounding cannot leave.
+        x, y = 2 * (point[0] - whole.x) + 1, 2 * (point[1] - whole.y) + 1
+        self._point(1, _now(), x, y, 2 * whole.width, 2 * whole.height)
+
+    def button(self, button: Button, down: bool) -> None:
+        self._point(2, _now(), BUTTONS[button], down)
+
+    def wheel(self, right: int, down: int) -> None:
+        self._point(7, _now(), 1 if right else 0, (right or down) * 15 * 256, right or down)
+
+    def settle(self) -> bool:
+        pace(5)
+        return True
+
+    def close(self) -> None:
+        self._wire.close()
+
+    def _point(self, opcode: int, *arguments: int) -> None:
+        self._wire.send(self._pointer, opcode, *arguments)
+        self._wire.send(self._pointer, 4)  # ends the frame
+        self._flush()
+        pace()
+
+    def _flush(self) -> None:
+        self._wire.sync()
+        self._presence.note_own_input()
+
+    def _send(self, key: str, down: bool) -> None:
+        place = self._down.setdefault(key, self._places[key]) if down else self._down.pop(key, 0)
+        self._wire.send(self._keyboard, 1, _now(), place, down)
+        if key in _MASKS:
+            self._send_modifiers()
+
+    def _send_modifiers(self) -> None:
+        self._wire.send(self._keyboard, 2, sum(_MASKS.get(key, 0) for key in self._down), 0, 0, 0)
+
+    def _lay_out(self, wanted: list[str]) -> None:
+        """Send a US keymap in which the places that these keys do not need are lent to those it lacks."""
+        wanted = list(dict.fromkeys([*self._down, *wanted]))[: len(_LENDABLE)]
+        needed = {self._down.get(key) or _PLACES.get(key) for key in wanted}
+        free = [place for place in _LENDABLE if place not in needed]
+        lacking = [key for key in wanted if key not in _PLACES and key not in self._down]
+        lent = dict(zip(lacking, free, strict=False)) | self._down
+        self._places = {key: place for key, place in _PLACES.items() if place not in lent.values()} | lent
+        keymap = _keymap(self._places).encode() + b"\0"
+        descriptor = os.memfd_create("keymap")  # type: ignore[attr-defined, unused-ignore]
+        try:
+            os.write(descriptor, keymap)
+            self._wire.send(self._keyboard, 0, 1, len(keymap))
+            # A program forgets the modifiers with the old keymap, and hears of them only when they change.
+            self._wire.send(self._keyboard, 2, 0, 0, 0, 0)
+            self._send_modifiers()
+            self._wire.sync([descriptor])
+        finally:
+            os.close(descriptor)
+
+
+class WlClipboard:
+    def __init__(self, env: dict[str, str]) -> None:
+        self._env = env
+
+    def read(self) -> Copied:
+        offered = self._paste("--list-types").split("\n")
+        if clipboard.PASSWORD_MARK in offered:
+            return Copied(None, concealed=True)
+        kind = next((kind for kind in clipboard.TEXT_TYPES if kind in offered), None)
+        return Copied(self._paste("--no-newline", "--type", kind) if kind else None)
+
+    def write(self, text: str | None, secret: bool = False) -> None:
+        if secret:
+            message = "wl-copy cannot mark text as a password, so a clipboard history would keep it"
+            raise DeskhandError(Code.UNSUPPORTED, message, "pass the secret to ui_type or ui_set_value")
+        options = ["--clear"] if text is None else ["--type", clipboard.TEXT_TYPES[0]]
+        done = subprocess.run(
+            [programs.require("wl-copy"), *options],
+            input=(text or "").encode(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=self._env,
+            cwd="/",
+            start_new_session=True,
+        )
+        if done.returncode:
+            raise DeskhandError(Code.FAILED, "wl-copy failed", "run it yourself to see why")
+
+    def _paste(self, *options: str) -> str:
+        command = [programs.require("wl-paste"), *options]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=self._env
+        ) as paste:
+            assert paste.stdout
+            try:
+                return clipboard.drain(paste.stdout.fileno()).decode(errors="replace")
+            finally:
+                paste.kill()
+
+
+def _keymap(places: dict[str, int]) -> str:
+    def levels(key: str) -> str:
+        shifted = _SHIFTED.get(key) or (key.upper() if len(key) == 1 and key.isascii() else key)
+        return f"{keysym(key):#010x}, {keysym(shifted):#010x}"
+
+    codes = " ".join(f"<K{place}> = {place + 8};" for place in places.values())
+    symbols = " ".join(f"key <K{place}> {{ [ {levels(key)} ] }};" for key, place in places.items())
+    names = {"shift": "Shift", "ctrl": "Control", "alt": "Mod1", "super": "Mod4", "altgr": "Mod5"}
+    modifiers = " ".join(f"modifier_map {name} {{ <K{places[key]}> }};" for key, name in names.items())
+    return (
+        f"xkb_keymap {{ xkb_keycodes {{ minimum = 8; maximum = 255; {codes} }};"
+        ' xkb_types { include "complete" }; xkb_compatibility { include "complete" };'
+        f" xkb_symbols {{ {symbols} {modifiers} }}; }};"
+    )
+
+
+def _now() -> int:
+    return int(time.monotonic() * 1000)

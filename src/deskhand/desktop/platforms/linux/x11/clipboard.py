@@ -1,0 +1,133 @@
+"""X11's clipboard. Copied text lives in the program that copied it, so a small process holds ours."""
+
+import os
+import struct
+import subprocess
+import sys
+from contextlib import closing
+from typing import Any
+
+from xcffib import xproto
+
+from deskhand.desktop.platforms.linux.clipboard import (
+    PASSWORD_MARK,
+    SECONDS,
+    TEXT_TYPES,
+    by_type,
+    check_size,
+    no_answer,
+)
+from deskhand.desktop.platforms.linux.x11.connection import Connection, explained, numbers
+from deskhand.desktop.screen.backend import Copied
+from deskhand.errors import Code, DeskhandError
+
+_NOW = xproto.Time.CurrentTime
+_SELECTION_NOTIFY = 31
+_PARCEL = "_DESKHAND_CLIPBOARD"
+
+
+class X11Clipboard:
+    def __init__(self, display: str, selection: str = "CLIPBOARD") -> None:
+        self._display = display
+        self._selection = selection
+
+    @explained()
+    def read(self) -> Copied:
+        with closing(Connection(self._display)) as x:
+            if not (owner := x.core.GetSelectionOwner(x.atom(self._selection)).reply().owner):
+                return Copied(None)
+            window = x.hidden_window(xproto.EventMask.PropertyChange)
+            offered = numbers(_fetch(x, window, self._selection, "TARGETS"))
+            if x.atom(PASSWORD_MARK) in offered:
+                return Copied(None, concealed=True)
+            kind = next((kind for kind in (*TEXT_TYPES, "STRING") if x.atom(kind) in offered), None)
+            encoding = "latin-1" if kind == "STRING" else "utf-8"
+            text = (
+                _fetch(x, window, self._selection, kind).decode(encoding, errors="replace") if kind else None
+            )
+            return Copied(text, pid=x.ask_pid(owner)())
+
+    @explained()
+    def write(self, text: str | None, secret: bool = False) -> None:
+        if text is None:
+            with closing(Connection(self._display)) as x:
+                x.core.SetSelectionOwner(0, x.atom(self._selection), _NOW)
+                x.sync()
+            return
+        holder = [
+            sys.executable,
+            "-P",
+            "-m",
+            __name__,
+            self._display,
+            self._selection,
+            *([PASSWORD_MARK] * secret),
+        ]
+        started = subprocess.run(
+            holder,
+            input=text.encode(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
+        if started.returncode:
+            raise DeskhandError(Code.FAILED, "the clipboard could not be taken", "check the X display")
+
+
+def _fetch(x: Connection, window: int, selection: str, kind: str) -> bytes:
+    x.core.ConvertSelection(window, x.atom(selection), x.atom(kind), x.atom(_PARCEL), _NOW)
+    if not _await(x, xproto.SelectionNotifyEvent).property:
+        return b""
+    in_parts = x.core.GetProperty(False, window, x.atom(_PARCEL), 0, 0, 0).reply().type == x.atom("INCR")
+    whole = x.ask(window, _PARCEL, delete=True)()
+    if not in_parts:
+        check_size(len(whole))
+        return whole
+    received = bytearray()
+    while True:
+        if _await(x, xproto.PropertyNotifyEvent).state != xproto.Property.NewValue:
+            continue
+        if not (part := x.ask(window, _PARCEL, delete=True)()):
+            return bytes(received)
+        received += part
+        check_size(len(received))
+
+
+def _await(x: Connection, kind: type) -> Any:
+    for event in x.events(SECONDS):
+        if isinstance(event, kind):
+            return event
+    raise no_answer()
+
+
+def _hold(display: str, selection: str, content: dict[str, bytes]) -> None:
+    """Own the clipboard, let the caller go on, and serve the text until something else is copied."""
+    x = Connection(display)
+    x.core.SetSelectionOwner(x.hidden_window(), x.atom(selection), _NOW)
+    kinds = {x.atom(kind): value for kind, value in content.items()}
+    targets = x.atom("TARGETS")
+    x.sync()
+    if os.fork():  # type: ignore[attr-defined, unused-ignore]
+        os._exit(0)
+    while True:
+        for event in x.events(3600):
+            if isinstance(event, xproto.SelectionClearEvent):
+                return
+            if not isinstance(event, xproto.SelectionRequestEvent):
+                continue
+            parcel = event.property or event.target
+            if event.target == targets:
+                listed = struct.pack(f"={len(kinds) + 1}I", targets, *kinds)
+                x.put(event.requestor, parcel, xproto.Atom.ATOM, listed, 32)
+            elif event.target in kinds:
+                x.put(event.requestor, parcel, event.target, kinds[event.target])
+            else:
+                parcel = 0
+            fields = (event.time, event.requestor, event.selection, event.target, parcel)
+            x.core.SendEvent(False, event.requestor, 0, struct.pack("=B3x5I8x", _SELECTION_NOTIFY, *fields))
+            x.xcb.flush()
+
+
+if __name__ == "__main__":
+    _hold(sys.argv[1], sys.argv[2], by_type(sys.stdin.buffer.read(), secret=PASSWORD_MARK in sys.argv))

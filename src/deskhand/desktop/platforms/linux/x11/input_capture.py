@@ -1,0 +1,203 @@
+"""Input on X11. A synchronous grab holds a click or a key, and then replays it to its program.
+
+No grab fires while a menu is open, so input there is only overheard.
+"""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import product
+from typing import Any
+
+from xcffib import xinput, xproto
+
+from deskhand.desktop.input_capture import BADGE, Click, Drop, Ear, Key, Wheel, is_drag
+from deskhand.desktop.platforms.linux.keysyms import keysym
+from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
+from deskhand.desktop.platforms.linux.x11.watchdog import Watchdog
+from deskhand.desktop.platforms.linux.x11.windows import X11Windows, focused_client
+from deskhand.desktop.screen.backend import Button
+from deskhand.desktop.screen.keys import MODIFIERS, NAMED
+from deskhand.desktop.screen.shapes import Point, window_at
+from deskhand.desktop.wait import until
+
+HOLD_SECONDS = 3.0
+
+_LOOK_SECONDS = 0.02
+_CLICK_SECONDS = 1.0
+_MASK = xproto.ModMask
+_MODIFIERS = {"ctrl": _MASK.Control, "alt": _MASK._1, "super": _MASK._4, "shift": _MASK.Shift}
+_LOCKS = (0, _MASK.Lock, _MASK._2, _MASK.Lock | _MASK._2)
+_BUTTONS: dict[int, Button] = {1: "left", 2: "middle", 3: "right"}
+_NAMES = {keysym(name): name for name in NAMED if name not in MODIFIERS} | {0xFF8D: "enter"}
+_SYNC = xproto.GrabMode.Sync
+_RAW = xinput.XIEventMask
+_FONT, _GLYPH_WIDTH, _RED, _WHITE = "fixed", 6, 0xC01010, 0xFFFFFF
+
+
+@explained()
+def listen(pid: int, ear: Ear) -> None:
+    # Closing the connection ends its grabs and takes the badge away, also if this process is killed.
+    with closing(Connection(os.getenv("DISPLAY", ""))) as x, _without_key_repeat(x):
+        _Source(x, pid, ear).run()
+
+
+class _Source:
+    def __init__(self, x: Connection, pid: int, ear: Ear) -> None:
+        self._x, self._pid, self._ear = x, pid, ear
+        self._events: deque[Any] = deque()
+        self._ours: dict[int, bool] = {}  # by window
+        self._pressed: Point | None = None
+        self._motions = 0  # since the press
+        first, last = x.xcb.setup.min_keycode, x.xcb.setup.max_keycode
+        layout = x.core.GetKeyboardMapping(first, last - first + 1).reply()
+        symbols = list(layout.keysyms)[:: layout.keysyms_per_keycode]
+        self._names = {first + at: _name(symbol) for at, symbol in enumerate(symbols)}
+        self._modifiers = set(x.core.GetModifierMapping().reply().keycodes)
+        # A key with no symbol is lent to tools that type, which take it back too soon for a detour.
+        self._grabbed = {first + at for at, symbol in enumerate(symbols) if symbol} - self._modifiers
+        self._badge, self._probe = _Badge(x), x.hidden_window()
+
+    def run(self) -> None:
+        x = self._x
+        raw = x.xcb(xinput.key)
+        raw.XIQueryVersion(2, 2).reply()  # from 2.1 on, raw events arrive during a grab too
+        wanted = [_RAW.RawKeyPress | _RAW.RawButtonPress | _RAW.RawButtonRelease | _RAW.RawMotion]
+        mask = xinput.EventMask.synthetic(xinput.Device.AllMaster, 1, wanted)  # type: ignore[no-untyped-call]
+        raw.XISelectEvents(x.root, 1, [mask])
+        # On the root, since window managers have their own grab on each window.
+        for button, lock in product(_BUTTONS, _LOCKS):
+            x.core.GrabButton(False, x.root, xproto.EventMask.ButtonPress, _SYNC, _SYNC, 0, 0, button, lock)
+        for window in X11Windows(x).all():
+            self._adopt(int(window.id, 16))
+        x.sync()
+        self._ear.ready()
+        while not self._ear.stopped.is_set():
+            self._has_keyboard()  # so that a new dialog is adopted before its first key
+            self._events += x.events()
+            if not self._events and (event := next(x.events(_LOOK_SECONDS), None)):
+                self._events.append(event)
+            while self._events:
+                self._take(self._events.popleft())
+        self._let_go()
+
+    def _let_go(self) -> None:
+        """What a grab caught at the last moment still reaches its program."""
+        x = self._x
+        x.core.UngrabButton(xproto.ButtonIndex.Any, x.root, _MASK.Any)
+        for window in filter(self._ours.get, self._ours):
+            x.core.UngrabKey(xproto.Grab.Any, window, _MASK.Any)
+        for mode in (xproto.Allow.ReplayPointer, xproto.Allow.ReplayKeyboard):
+            x.core.AllowEvents(mode, xproto.Time.CurrentTime)
+        x.sync()
+
+    def _take(self, event: Any) -> None:
+        x = self._x
+        if isinstance(event, xproto.ExposeEvent):
+            self._badge.draw()
+        elif isinstance(event, xproto.ButtonPressEvent):
+            self._button(event.detail, (event.root_x, event.root_y))
+            x.core.AllowEvents(xproto.Allow.ReplayPointer, xproto.Time.CurrentTime)
+            self._let_click_land()
+        elif isinstance(event, xproto.KeyPressEvent):
+            self._key(event.detail, event.state, HOLD_SECONDS)
+            x.core.AllowEvents(xproto.Allow.ReplayKeyboard, xproto.Time.CurrentTime)
+        elif isinstance(event, xinput.RawMotionEvent):
+            self._motions += 1
+        elif hasattr(event, "sourceid"):
+            self._overhear(event)
+        x.xcb.flush()
+
+    def _let_click_land(self) -> None:
+        """The window manager holds a click after us, and keys that were typed meanwhile would overtake it."""
+        x = self._x
+        if x.atom("_NET_REQUEST_FRAME_EXTENTS") not in x.numbers(x.root, "_NET_SUPPORTED"):
+            return
+        x.core.DeleteProperty(self._probe, x.atom("_NET_FRAME_EXTENTS"))
+        x.message(self._probe, "_NET_REQUEST_FRAME_EXTENTS")  # which it answers after the click
+        until(lambda: x.numbers(self._probe, "_NET_FRAME_EXTENTS"), _CLICK_SECONDS)
+
+    def _overhear(self, event: Any) -> None:
+        pointer = self._x.core.QueryPointer(self._x.root).reply()
+        point = (pointer.root_x, pointer.root_y)
+        self._events += self._x.events()
+        held = xproto.ButtonPressEvent | xproto.KeyPressEvent
+        if isinstance(event, xinput.RawButtonReleaseEvent):
+            if event.detail == 1 and self._pressed and self._motions and is_drag(self._pressed, point):
+                self._ear.hear(Drop(point))
+            self._pressed = None
+        elif any(
+            isinstance(e, held) and (e.time, e.detail) == (event.time, event.detail) for e in self._events
+        ):
+            return
+        elif isinstance(event, xinput.RawButtonPressEvent):
+            if event.detail not in _BUTTONS:
+                self._button(event.detail, point)
+            elif self._has_keyboard():  # its menu may have closed by now, and left another window there
+                self._pressed, self._motions = point, 0
+                self._ear.hear(Click(point, _BUTTONS[event.detail], in_menu=True))
+        elif self._has_keyboard():
+            self._key(event.detail, pointer.mask, 0)
+
+    def _button(self, number: int, point: Point) -> None:
+        window = window_at(X11Windows(self._x).all(), *point)
+        if window and int(window.id, 16) == self._badge.window and number in _BUTTONS:
+            self._ear.stopped.set()
+        elif window and window.pid == self._pid and number in _BUTTONS:
+            self._pressed, self._motions = point, 0
+            self._ear.hear(Click(point, _BUTTONS[number], window.kind == "popup", window.id), HOLD_SECONDS)
+        elif window and window.pid == self._pid:
+            self._ear.hear(Wheel(point))
+
+    def _key(self, keycode: int, state: int, hold: float) -> None:
+        if keycode not in self._modifiers:
+            modifiers = tuple(name for name, mask in _MODIFIERS.items() if state & mask)
+            key = Key(self._names[keycode], modifiers)
+            self._ear.hear(key, hold if key.may_command else 0)
+
+    def _has_keyboard(self) -> bool:
+        window = focused_client(self._x)
+        return bool(window and self._adopt(window))
+
+    def _adopt(self, window: int) -> bool:
+        """Whether it is the program's. If so, its keys pass through here from now on."""
+        if window not in self._ours:
+            self._ours[window] = self._x.ask_pid(window)() == self._pid
+            for keycode in self._grabbed if self._ours[window] else ():
+                self._x.core.GrabKey(False, window, _MASK.Any, keycode, _SYNC, _SYNC)
+        return self._ours[window]
+
+
+@contextmanager
+def _without_key_repeat(x: Connection) -> Iterator[None]:
+    """A key would repeat while its release waits behind a hold."""
+    with closing(Watchdog(x.display)) as watchdog:  # which turns it on again, however this ends
+        watchdog.note((), (), repeat_off=bool(x.core.GetKeyboardControl().reply().global_auto_repeat))
+        x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.Off])
+        yield
+
+
+class _Badge:
+    """A red strip at the top of the screen, above every window."""
+
+    def __init__(self, x: Connection) -> None:
+        self._x = x
+        self.window, font, self._pen = (x.xcb.generate_id() for _ in range(3))
+        width = len(BADGE) * _GLYPH_WIDTH + 24
+        left = (x.core.GetGeometry(x.root).reply().width - width) // 2
+        traits = xproto.CW.BackPixel | xproto.CW.OverrideRedirect | xproto.CW.EventMask
+        place = (left, 0, width, 22, 0, xproto.WindowClass.InputOutput, 0)
+        x.core.CreateWindow(0, self.window, x.root, *place, traits, [_RED, 1, xproto.EventMask.Exposure])
+        x.put(self.window, xproto.Atom.WM_NAME, xproto.Atom.STRING, BADGE.encode())
+        x.core.OpenFont(font, len(_FONT), _FONT)
+        inks = xproto.GC.Foreground | xproto.GC.Background | xproto.GC.Font
+        x.core.CreateGC(self._pen, self.window, inks, [_WHITE, _RED, font])
+        x.core.MapWindow(self.window)
+
+    def draw(self) -> None:
+        self._x.core.ImageText8(len(BADGE), self.window, self._pen, 12, 15, BADGE)
+
+
+def _name(symbol: int) -> str:
+    return _NAMES.get(symbol) or (chr(symbol) if 0x20 <= symbol < 0x100 else "")

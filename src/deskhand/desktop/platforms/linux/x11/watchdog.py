@@ -1,0 +1,74 @@
+"""A small process that puts back keys, the keymap and the focus if deskhand is killed, which X11 does not."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+KEY_DOWN, BUTTON_DOWN = 2, 4  # X11's event types; each one's release is the next number
+
+
+class Watchdog:
+    def __init__(self, display: str) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, display],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    def note(
+        self, down: Iterable[tuple[int, int]], borrowed: Iterable[int], repeat_off: bool = False
+    ) -> None:
+        """Tell it what there would be to undo."""
+        self._write({"down": list(down), "borrowed": list(borrowed), "repeat_off": repeat_off})
+
+    def note_focus(self, home: int | None, told: int | None) -> None:
+        """Tell it which window the focus was taken from, and which one wrongly believes that it has it."""
+        self._write({"home": home, "told": told})
+
+    def close(self) -> None:
+        self._process.communicate()
+
+    def _write(self, undo: dict[str, object]) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(undo).encode() + b"\n")
+
+
+def _watch(display: str) -> None:
+    undo = {}
+    for line in sys.stdin:
+        undo = json.loads(line)
+    if not any(undo.values()):
+        return
+
+    from deskhand.desktop.platforms.linux.x11 import libxcb
+
+    libxcb.load()
+    from xcffib import xproto, xtest
+
+    from deskhand.desktop.platforms.linux.x11.connection import Connection
+    from deskhand.desktop.platforms.linux.x11.windows import activate, focused_client, tell_focus
+
+    x = Connection(display)
+    for kind, code in undo.get("down", ()):
+        x.xcb(xtest.key).FakeInput(kind + 1, code, 0, 0, 0, 0, 0)
+    for keycode in undo.get("borrowed", ()):
+        x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
+    if undo.get("repeat_off"):
+        x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.On])
+    home, told = undo.get("home"), undo.get("told")
+    if home:
+        activate(x, home)
+    if told and (home or told != focused_client(x)):
+        tell_focus(x, told, focused=False)
+    x.sync()
+
+
+if __name__ == "__main__":
+    _watch(sys.argv[1])

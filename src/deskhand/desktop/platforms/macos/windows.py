@@ -1,0 +1,109 @@
+"""Lists windows through the window server, and arranges them through the accessibility API."""
+
+from typing import Any, Literal
+
+from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, objc, require
+from deskhand.desktop.platforms.xa11y.process import Worker
+from deskhand.desktop.screen.shapes import Rect, ScreenWindow, WindowState
+from deskhand.errors import Code, DeskhandError
+
+# By window level: normal, floating, modal panel, and pop-up menu. The rest are the system's own.
+_KINDS: dict[int, Literal["window", "dialog", "popup"]] = {
+    0: "window",
+    3: "window",
+    8: "dialog",
+    101: "popup",
+}
+_SLACK = 2
+
+
+class MacWindows:
+    def __init__(self) -> None:
+        self.worker = Worker()
+
+    def all(self) -> list[ScreenWindow]:
+        require("Screen Recording")  # or no window has a title
+        with objc.autorelease_pool():
+            # Only the list of those on the screen is in order. Untitled ones off it are programs' spares.
+            shown = _listed(Quartz.kCGWindowListOptionOnScreenOnly)
+            away = [
+                info
+                for info in _listed(Quartz.kCGWindowListOptionAll)
+                if not info.get("kCGWindowIsOnscreen") and info.get("kCGWindowName")
+            ]
+            # NSWorkspace learns which program is in front only from a run loop, and we have none.
+            front = next((info for info in shown if info["kCGWindowLayer"] in (0, 8)), None)
+            return [_window(info, focused=info is front) for info in (*shown, *away)]
+
+    def focused(self) -> str | None:
+        return next((window.id for window in self.all() if window.focused), None)
+
+    def focus(self, window: ScreenWindow) -> None:
+        self._tell(window, "activate")
+
+    def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        self._tell(window, "move_to", frame.x, frame.y)
+        moved = next((each for each in self.all() if each.id == window.id), window)
+        self._tell(moved, "resize_to", frame.width, frame.height)
+
+    def set_state(self, window: ScreenWindow, state: WindowState) -> None:
+        """macOS has no maximized state, so that is to fill the room beside the Dock and the menu bar."""
+        if state == "minimized":
+            self._tell(window, "minimize")
+            return
+        if window.minimized:
+            self._tell(window, "restore")
+        room = _room(window.frame)
+        if state == "maximized":
+            self.set_frame(window, room)
+        elif window.maximized and not window.minimized:
+            self.set_frame(window, room.grown(*[-room.width // 8] * 2, *[-room.height // 8] * 2))
+
+    def close(self, window: ScreenWindow) -> None:
+        self._tell(window, "close")
+
+    def _tell(self, window: ScreenWindow, *way: object) -> None:
+        if not self.worker.ask("act", window, path=[], name=None, ways=[way]):
+            raise DeskhandError(
+                Code.UNSUPPORTED, f'"{window.title}" does not allow that', "use its own menus"
+            )
+
+
+def _listed(option: int) -> list[Any]:
+    found = Quartz.CGWindowListCopyWindowInfo(option | Quartz.kCGWindowListExcludeDesktopElements, 0) or ()
+    return [
+        info
+        for info in found
+        if info["kCGWindowLayer"] in _KINDS and info["kCGWindowAlpha"] and min(_frame(info)[2:]) > 1
+    ]
+
+
+def _frame(info: Any) -> Rect:
+    return Rect(*(round(info["kCGWindowBounds"][key]) for key in ("X", "Y", "Width", "Height")))
+
+
+def _window(info: Any, *, focused: bool) -> ScreenWindow:
+    frame, kind = _frame(info), _KINDS[info["kCGWindowLayer"]]
+    return ScreenWindow(
+        id=f"{int(info['kCGWindowNumber']):#x}",
+        title=str(info.get("kCGWindowName") or ""),
+        app=str(info.get("kCGWindowOwnerName") or "").lower(),
+        pid=int(info["kCGWindowOwnerPID"]),
+        bounds=frame,
+        frame=frame,
+        focused=focused,
+        minimized=not info.get("kCGWindowIsOnscreen"),
+        maximized=all(abs(a - b) <= _SLACK for a, b in zip(frame, _room(frame), strict=True)),
+        kind=kind,
+        modal=kind == "dialog",
+    )
+
+
+def _room(frame: Rect) -> Rect:
+    """Of the display that holds the frame's middle. AppKit counts upwards from the first one's lower edge."""
+    screens = AppKit.NSScreen.screens()
+    rooms = [
+        Rect(*map(round, (x, screens[0].frame().size.height - y - height, width, height)))
+        for (x, y), (width, height) in (screen.visibleFrame() for screen in screens)
+    ]
+    return next((room for room in rooms if room.holds(*frame.center)), rooms[0] if rooms else frame)

@@ -1,0 +1,127 @@
+"""Input on Windows. A low-level hook is called before the program gets the event, and holds it meanwhile."""
+
+import ctypes
+import struct
+
+from deskhand.desktop.input_capture import BADGE, Click, Drop, Ear, Key, Wheel, is_drag
+from deskhand.desktop.platforms.windows import handles, windows
+from deskhand.desktop.platforms.windows.api import (
+    Library,
+    Record,
+    callback_type,
+    kernel32,
+    physical_pixels,
+    user32,
+    wide,
+)
+from deskhand.desktop.platforms.windows.devices import EXTENDED_KEYS, KEYS
+from deskhand.desktop.screen.backend import Button
+from deskhand.desktop.screen.keys import MODIFIERS
+from deskhand.desktop.screen.shapes import Point
+from deskhand.errors import Code, DeskhandError
+
+HOLD_SECONDS = 0.25  # Windows silently removes a hook that takes 300 ms
+
+_more = Library(
+    "user32",
+    DispatchMessageW="h:p",
+    GetAsyncKeyState="i:i",
+    SetTimer="h:hhup",
+)
+_WH_KEYBOARD_LL, _WH_MOUSE_LL = 13, 14
+_KEY_DOWN = (0x100, 0x104)
+_BUTTON_DOWN: dict[int, Button] = {0x201: "left", 0x204: "right", 0x207: "middle"}
+_LEFT_UP, _WHEEL = 0x202, 0x20A
+_MODIFIERS = {"ctrl": (0x11,), "alt": (0x12,), "super": (0x5B, 0x5C), "shift": (0x10,)}
+_MODIFIER_KEYS = (0x10, 0x11, 0x12, 0x5B, 0x5C, *range(0xA0, 0xA6))
+_NAMES = {number: name for name, number in (KEYS | EXTENDED_KEYS).items() if name not in MODIFIERS}
+_VK_RMENU, _MAPVK_VK_TO_CHAR = 0xA5, 2
+_TOPMOST_TOOL_UNFOCUSED = 0x8 | 0x80 | 0x8000000
+_VISIBLE_POPUP_CENTRED = 0x10000000 | 0x80000000 | 0x800000 | 0x201
+_BADGE_WIDTH, _BADGE_HEIGHT = 420, 28
+_LOOK_MS = 50
+_Hook = callback_type(ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c_void_p)
+
+
+@physical_pixels()
+def listen(pid: int, ear: Ear) -> None:
+    for hwnd in handles.top_windows():
+        if handles.owner(hwnd).pid == pid:
+            handles.check_reachable(hwnd)  # a hook hears nothing of an elevated program
+    place = ((user32.GetSystemMetrics(0) - _BADGE_WIDTH) // 2, 0, _BADGE_WIDTH, _BADGE_HEIGHT)
+    looks = (_TOPMOST_TOOL_UNFOCUSED, wide("Static"), wide(BADGE), _VISIBLE_POPUP_CENTRED)
+    badge = user32.CreateWindowExW(*looks, *place, 0, 0, 0, None)
+    source, module = _Source(pid, ear, badge), kernel32.GetModuleHandleW(None)
+    callbacks = {_WH_KEYBOARD_LL: _Hook(source.on_key), _WH_MOUSE_LL: _Hook(source.on_mouse)}
+    hooks = [user32.SetWindowsHookExW(kind, callback, module, 0) for kind, callback in callbacks.items()]
+    try:
+        if not all(hooks):
+            raise DeskhandError(
+                Code.FAILED, "Windows refused to let deskhand hear input", "check its policies"
+            )
+        _more.SetTimer(badge, 1, _LOOK_MS, None)
+        ear.ready()
+        message = Record("8P")
+        while not ear.stopped.is_set() and user32.GetMessageW(message, 0, 0, 0) > 0:  # calls the hooks
+            _more.DispatchMessageW(message)
+    finally:
+        for hook in hooks:
+            user32.UnhookWindowsHookEx(hook)
+        user32.DestroyWindow(badge)
+
+
+class _Source:
+    def __init__(self, pid: int, ear: Ear, badge: int) -> None:
+        self._pid, self._ear, self._badge = pid, ear, badge
+        self._pressed: Point | None = None
+
+    def on_mouse(self, code: int, kind: int, event: int) -> int:
+        if code >= 0 and kind in (*_BUTTON_DOWN, _LEFT_UP, _WHEEL):
+            self._mouse(kind, struct.unpack("ii", ctypes.string_at(event, 8)))
+        return user32.CallNextHookEx(0, code, kind, event)
+
+    def on_key(self, code: int, kind: int, event: int) -> int:
+        if code >= 0 and kind in _KEY_DOWN and handles.owner(user32.GetForegroundWindow()).pid == self._pid:
+            (number,) = struct.unpack("I", ctypes.string_at(event, 4))
+            if number not in _MODIFIER_KEYS:
+                key = Key(_name(number), _modifiers())
+                self._ear.hear(key, HOLD_SECONDS if key.may_command else 0)
+        return user32.CallNextHookEx(0, code, kind, event)
+
+    def _mouse(self, kind: int, point: Point) -> None:
+        if kind == _LEFT_UP:
+            if self._pressed and is_drag(self._pressed, point):
+                self._ear.hear(Drop(point))
+            self._pressed = None
+            return
+        if kind in _BUTTON_DOWN and handles.outline(self._badge).holds(*point):
+            self._ear.stopped.set()
+            return
+        # Not WindowFromPoint, which would wait for a program that is waiting for this hook.
+        shown = (each for each in handles.top_windows() if windows.is_shown(each))
+        front = next((each for each in shown if handles.frame(each).holds(*point)), 0)
+        if not front or handles.owner(front).pid != self._pid:
+            return
+        if kind == _WHEEL:
+            self._ear.hear(Wheel(point))
+            return
+        self._pressed = point
+        for window in windows.described([front]):
+            self._ear.hear(Click(point, _BUTTON_DOWN[kind], window.kind == "popup", window.id), HOLD_SECONDS)
+
+
+def _name(number: int) -> str:
+    if name := _NAMES.get(number):
+        return name
+    character = user32.MapVirtualKeyW(number, _MAPVK_VK_TO_CHAR)
+    return chr(character).lower() if 0x20 <= character < 0x10000 else ""
+
+
+def _modifiers() -> tuple[str, ...]:
+    """AltGr, which types a character, looks like Ctrl with Alt."""
+    down = [name for name, keys in _MODIFIERS.items() if any(map(_is_down, keys))]
+    return tuple(name for name in down if name == "shift" or not ("ctrl" in down and _is_down(_VK_RMENU)))
+
+
+def _is_down(key: int) -> bool:
+    return bool(_more.GetAsyncKeyState(key) & 0x8000)

@@ -1,1 +1,0 @@
-"""Hears what a person does in one program, and works out what they meant."""

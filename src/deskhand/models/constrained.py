@@ -1,0 +1,219 @@
+"""Tool calling for small models: the tools as a few lines of prompt, and decoding under their schemas."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from deskhand.models.messages import (
+    Json,
+    Listener,
+    Message,
+    Model,
+    Reply,
+    Request,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    UserMessage,
+)
+from deskhand.models.openai import OpenAI, ToolsDropped
+from deskhand.models.schemas import plain_schema
+from deskhand.models.served import sendable
+
+SMALL_BILLIONS = 4
+MAX_REPLY_TOKENS = 2048
+
+# As in qwen3:4b, and not the active part of a mixture, as in 30B-A3B, or a context length, as in 1M.
+_SIZE = re.compile(r"[-:_/](?P<count>\d+(?:\.\d+)?(?=b)|\d{2,3}(?=m))(?P<unit>[bm])(?![a-z0-9])", re.I)
+_ANSWER = ToolSpec(
+    "answer",
+    "Give the user the answer, or say what you have done.",
+    {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+)
+_FORM = 'Reply with one call, as JSON: {"name": TOOL, "arguments": {...}}'
+# The rest of JSON Schema, such as patterns and bounds, makes a grammar huge. The gate still checks it.
+_SHAPING = {"type", "enum", "const", "properties", "required", "items", "additionalProperties", "anyOf"}
+
+
+@dataclass(frozen=True)
+class Steered(Request):
+    """A request that also narrows the next reply."""
+
+    allowed: frozenset[str] | None = None  # of the tools, those that may be called this time
+    may_answer: bool = True
+    may_be_done: bool = False  # then the model first says whether it is
+    spent: tuple[ToolCall, ...] = ()  # calls that it would be pointless or harmful to repeat
+    afterword: str = ""  # follows an answer, which may claim more than was done
+    closing: str = ""  # the last words of the prompt
+
+
+class Guided:
+    """Gives tools to any model that can decode under a JSON Schema, whatever its chat template."""
+
+    guided = True
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    @property
+    def name(self) -> str:
+        return self._model.name
+
+    @property
+    def base_url(self) -> str | None:
+        return self._model.base_url
+
+    @property
+    def context_tokens(self) -> int:
+        return self._model.context_tokens
+
+    def reply(self, request: Request, listener: Listener) -> Reply:
+        if not request.tools:
+            return self._model.reply(request, listener)
+        steered = request if isinstance(request, Steered) else Steered(**vars(request))
+        reply = self._decode(steered, listener)
+        made = [(call.name, call.args) for call in reply.calls]
+        if not any([(call.name, call.args)] == made for call in steered.spent):
+            return reply
+        others = frozenset(tool.name for tool in _allowed(steered)) - {reply.calls[0].name}
+        again = self._decode(replace(steered, allowed=others), listener)
+        return replace(again, output_tokens=reply.output_tokens + again.output_tokens)
+
+    def _decode(self, request: Steered, listener: Listener) -> Reply:
+        closing = (UserMessage(request.closing),) if request.closing else ()
+        asked = Request(
+            _instructions(request),
+            tuple(_plain((*request.messages, *closing))),
+            schema=_reply_schema(request),
+            max_tokens=MAX_REPLY_TOKENS,
+            temperature=0,
+        )
+        reply = self._model.reply(asked, replace(listener, text=Listener().text))
+        match _parsed(reply.text):
+            case {"name": _ANSWER.name, "arguments": {"text": str(text)}} | {
+                "done": True,
+                "answer": str(text),
+            }:
+                reply = replace(reply, text=text + request.afterword)
+            case {"name": str(name), "arguments": dict(given)}:
+                args = {key: value for key, value in given.items() if value is not None}
+                return replace(reply, text="", calls=(ToolCall("", name, args),))
+        if not reply.cut_off:  # an answer, or free text from a server that ignores the schema
+            listener.text(reply.text)
+        return reply
+
+    def close(self) -> None:
+        self._model.close()
+
+
+class GuidedIfNeeded(Guided):
+    """Uses the server's own tool calling, unless the server turns out to drop the tools."""
+
+    def __init__(self, model: OpenAI) -> None:
+        super().__init__(model)
+        self.guided = False
+        model.checks_template = True
+
+    def reply(self, request: Request, listener: Listener) -> Reply:
+        if not self.guided:
+            try:
+                return self._model.reply(request, listener)
+            except ToolsDropped:
+                listener.notice("the model's chat template has no place for tools, so it is guided")
+                self.guided = True
+        return super().reply(request, listener)
+
+
+def wrap(model: Model, guided: bool | None) -> Model:
+    """With no setting, the embedded model is guided, and one whose name says that it is small."""
+    if guided is None:
+        size = _SIZE.search(model.name)
+        small = size and (size["unit"] in "mM" or float(size["count"]) <= SMALL_BILLIONS)
+        provider = model.name.partition(":")[0]
+        guided = provider == "embedded" or bool(small and provider in ("ollama", "openai"))
+        if not guided and isinstance(model, OpenAI):
+            return GuidedIfNeeded(model)
+    return Guided(model) if guided else model
+
+
+def example(task: str, tool: str, args: Json) -> str:
+    return f"{task}\n{_written(tool, args)}"
+
+
+def _written(tool: str, args: Json) -> str:
+    return json.dumps({"name": tool, "arguments": args}, ensure_ascii=False)
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text.strip().removeprefix("```json").strip("`"), strict=False, parse_constant=str)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _allowed(request: Steered) -> list[ToolSpec]:
+    return [tool for tool in request.tools if request.allowed is None or tool.name in request.allowed]
+
+
+def _instructions(request: Request) -> str:
+    # A tool may be listed more than once, with a schema for each form that its arguments can take.
+    lines = {tool.name: _line(tool) for tool in (*request.tools, _ANSWER)}
+    parts = [request.system, "", "Tools:", *lines.values(), "", _FORM]
+    if examples := dict.fromkeys(tool.example for tool in request.tools if tool.example):
+        parts += ["", "Examples:", *examples]
+    return "\n".join(parts)
+
+
+def _line(tool: ToolSpec) -> str:
+    return f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
+
+
+def _reply_schema(request: Steered) -> Json:
+    allowed = _allowed(request)
+    if request.may_be_done:  # among the tools' names a small model overlooks `answer`, and works on for ever
+        forms = [{"done": {"const": False}, **_call_form(tool)} for tool in allowed]
+        forms.append({"done": {"const": True}, "answer": {"type": "string"}})
+    else:
+        forms = [_call_form(tool) for tool in allowed + [_ANSWER] * (request.may_answer or not allowed)]
+    return {"anyOf": [_shape({"type": "object", "properties": it, "required": list(it)}) for it in forms]}
+
+
+def _call_form(tool: ToolSpec) -> Json:
+    return {"name": {"const": tool.name}, "arguments": plain_schema(tool.schema)}
+
+
+def _shape(schema: Json) -> Json:
+    shape = {key: value for key, value in schema.items() if key in _SHAPING}
+    if "properties" in shape:
+        shape["properties"] = {name: _shape(_full(value)) for name, value in shape["properties"].items()}
+        shape["additionalProperties"] = False
+    if "anyOf" in shape:
+        shape["anyOf"] = [_shape(_full(option)) for option in shape["anyOf"]]
+    for key in ("items", "additionalProperties"):
+        if isinstance(shape.get(key), dict):
+            shape[key] = _shape(shape[key])
+    return shape
+
+
+def _full(schema: Json | bool) -> Json:
+    return schema if isinstance(schema, dict) else {}
+
+
+def _plain(messages: tuple[Message, ...]) -> Iterator[Message]:
+    """The history as the alternating turns of text that every chat template takes."""
+    for from_model, group in groupby(messages, lambda message: isinstance(message, Reply)):
+        text = "\n\n".join(map(_text, group))
+        yield Reply(text) if from_model else UserMessage(text)
+
+
+def _text(message: Message) -> str:
+    match message:
+        case UserMessage():
+            return message.text
+        case Reply():
+            calls = message.calls or (ToolCall("", _ANSWER.name, {"text": message.text}),)
+            return "\n".join(_written(call.name, sendable(call.args)) for call in calls)
+        case ToolResult():
+            return f"Result of {message.name}:\n{message.text}"
