@@ -19,9 +19,9 @@ import deskhand
 from benchmarks.measure import scratch, show_ratio, show_times
 from deskhand.config import Config
 from deskhand.desktop.element import plain
-from deskhand.desktop.protocols import open_backend
-from deskhand.desktop.screen.screen import Screen
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.selectors import Selector
 from deskhand.desktop.session import START_UP_SECONDS, Desktop
 from deskhand.desktop.vision import ocr, vision
@@ -55,7 +55,10 @@ def clicks(desktop, workspace):
 def truths(desktop, programs):
     """For each program: its picture, what OCR sees, and the named controls of its tree with their boxes."""
     for argv, title in programs:
-        with desktop.program(*argv, title=title), closing(Desktop(open_backend(), Screen())) as session:
+        with (
+            desktop.program(*argv, title=title),
+            closing(Desktop(open_accessibility_backend(), Screen())) as session,
+        ):
             window = session.window(title)
             picture, bounds = session.sight.picture(window), session.on_screen(window).bounds
             told = [e for e in session.read(window).walk() if e.role in ROLES and e.name and e.showing]

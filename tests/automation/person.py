@@ -8,8 +8,8 @@ import sys
 from contextlib import contextmanager, suppress
 
 from deskhand import DeskhandError
-from deskhand.desktop.protocols import open_backend
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.session import Desktop
 from tests.desktop.fixtures import eventually
@@ -23,7 +23,7 @@ class Person:
 
         self._run = desktop.run
         self._x = Connection(desktop.env["DISPLAY"])
-        self._eyes = Desktop(open_backend(), Screen())
+        self._eyes = Desktop(open_accessibility_backend(), Screen())
 
     def close(self):
         self._x.close()

@@ -13,8 +13,8 @@ import yaml
 from deskhand.automation.recorder.session import Recorder
 from deskhand.automation.recorder.views import View
 from deskhand.desktop import input_capture
-from deskhand.desktop.protocols import open_backend
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
 from tests.automation.person import recording
 from tests.desktop.fixtures import eventually
@@ -154,7 +154,7 @@ def test_a_value_typed_while_the_recorder_reads_the_window_is_kept(form, monkeyp
     app = form(fields="customer,quantity")
     person.clicks(app.title, "textbox:Customer")
     person.presses("Tab")
-    with closing(Desktop(open_backend(), Screen())) as eyes, closing(eyes.screen):
+    with closing(Desktop(open_accessibility_backend(), Screen())) as eyes, closing(eyes.screen):
         recorder, read = Recorder(eyes, eyes.window(app.title)), View.of
 
         def read_slowly(*args):
@@ -171,7 +171,7 @@ def test_a_value_typed_while_the_recorder_reads_the_window_is_kept(form, monkeyp
 @FULL
 def test_a_click_on_a_dialog_that_opened_since_the_last_look_is_kept(box, form, person):
     app = form("--confirm", fields="customer")
-    with closing(Desktop(open_backend(), Screen())) as eyes, closing(eyes.screen):
+    with closing(Desktop(open_accessibility_backend(), Screen())) as eyes, closing(eyes.screen):
         recorder, turns = Recorder(eyes, eyes.window(app.title)), itertools.count()
         hand = threading.Thread(target=person.clicks, args=("Confirm", "button:Yes"))
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from deskhand.desktop import menus, selectors
 from deskhand.desktop.element import BROWSERS, COLLECTIONS, FIELDS, MENU_ITEMS, Element
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.layout import Locate
-from deskhand.desktop.screen.shapes import Rect
 
 # Each in the order of preference.
 BUTTONS = ("button", "link")

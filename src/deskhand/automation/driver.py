@@ -22,10 +22,10 @@ from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
-from deskhand.desktop.protocols import Outcome
-from deskhand.desktop.screen.terminals import is_terminal
+from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.selectors import matching
 from deskhand.desktop.session import Desktop
+from deskhand.desktop.terminals import is_terminal
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
@@ -184,7 +184,7 @@ class Driver:
     def press(self, control: Control, *, seen_enabled: bool = False) -> None:
         """Press a control. With `seen_enabled`, the caller has just read its button."""
         if control.button:
-            if not seen_enabled or self.act.push(control.button) is Outcome.UNAVAILABLE:
+            if not seen_enabled or self.act.push(control.button) is ActionOutcome.UNAVAILABLE:
                 self.act.click(control.button)
         elif control.is_keys:
             self._call.invoke(

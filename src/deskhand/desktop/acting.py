@@ -6,10 +6,9 @@ from contextlib import AbstractContextManager
 from deskhand.desktop import snapshot
 from deskhand.desktop.element import Delivery, Element, Window
 from deskhand.desktop.focus import Editing
-from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.input import InputSession
+from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.refs import stale
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -55,20 +54,22 @@ class Acting:
         element: Element,
         action: Action,
         value: str | float = "",
-        otherwise: Callable[[Hands], None] | None = None,
-    ) -> Outcome:
+        otherwise: Callable[[InputSession], None] | None = None,
+    ) -> ActionOutcome:
         """Through the tree if that can be done, and `otherwise` with real input."""
         self.desktop.editing.way_back = None  # the work has moved on from the field that was left
-        outcome = Outcome.UNAVAILABLE if element.is_seen else self.desktop.backend.act(element, action, value)
-        if outcome is Outcome.UNAVAILABLE and otherwise:
+        outcome = (
+            ActionOutcome.UNAVAILABLE if element.is_seen else self.desktop.backend.act(element, action, value)
+        )
+        if outcome is ActionOutcome.UNAVAILABLE and otherwise:
             with self.hands(
                 element.window, f"{element} does not take this through its program's tree"
             ) as hands:
                 otherwise(hands)
-            return Outcome.DONE
+            return ActionOutcome.DONE
         return outcome
 
-    def hands(self, window: Window, why: str) -> AbstractContextManager[Hands]:
+    def hands(self, window: Window, why: str) -> AbstractContextManager[InputSession]:
         self.require_foreground(why)
         return self.desktop.hands(window, self.checkpoint)
 
@@ -77,11 +78,15 @@ class Acting:
             hint = "pass foreground=true to use the real mouse and keyboard"
             raise DeskhandError(Code.NEEDS_FOREGROUND, why, hint)
 
-    def point(self, hands: Hands, element: Element, button: Button = "left", count: int = 1) -> None:
+    def point(
+        self, hands: InputSession, element: Element, button: MouseButton = "left", count: int = 1
+    ) -> None:
         hands.click(*self.desktop.screen_box(element).center, button=button, count=count)
 
-    def verify(self, element: Element, outcome: Outcome, test: Callable[[], object], meant: str) -> Delivery:
-        if outcome is Outcome.SILENT:
+    def verify(
+        self, element: Element, outcome: ActionOutcome, test: Callable[[], object], meant: str
+    ) -> Delivery:
+        if outcome is ActionOutcome.SILENT:
             return "uncertain"
         try:
             if self.holds(element, test):
@@ -97,9 +102,9 @@ class Acting:
         raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": element.value})
 
 
-def unread(outcome: Outcome) -> Delivery:
+def unread(outcome: ActionOutcome) -> Delivery:
     """The delivery of an action that leaves nothing to read back."""
-    return "uncertain" if outcome is Outcome.SILENT else "unverified"
+    return "uncertain" if outcome is ActionOutcome.SILENT else "unverified"
 
 
 def unfit(element: Element, what: str, hint: str) -> DeskhandError:

@@ -6,10 +6,9 @@ from deskhand.desktop import acting, choices, field_focus, menus, scrolling, sel
 from deskhand.desktop.acting import unfit, unread
 from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window
 from deskhand.desktop.field_actions import FieldActions
-from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.input import InputSession
+from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.vision import working
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -33,14 +32,14 @@ class Actions(FieldActions):
             message = f"the modal {dialog} kept {window} blocked, so nothing was done"
             raise DeskhandError(Code.TIMEOUT, message, f"answer it first: its id is {dialog.id}")
 
-    def click(self, element: Element, button: Button = "left", count: int = 1) -> Delivery:
+    def click(self, element: Element, button: MouseButton = "left", count: int = 1) -> Delivery:
         if element.role == "row" and element.children and _is_item(element):
             element = element.children[0]
         self.ready(element)
         if (button, count) == ("left", 1):
             return self._click_once(element)
 
-        def with_mouse(hands: Hands) -> None:
+        def with_mouse(hands: InputSession) -> None:
             # A context menu is for the selected row, and not every program selects the one clicked on.
             if button == "right" and _is_row(element) and "selected" not in element.states:
                 self.send(element, Action.SELECT)
@@ -54,10 +53,10 @@ class Actions(FieldActions):
             with_mouse(hands)
         return "unverified"
 
-    def push(self, button: Element) -> Outcome:
+    def push(self, button: Element) -> ActionOutcome:
         """Press a button that was just seen to be enabled, in the quickest way that needs no real input."""
         outcome = sent_keys.press_button(self, button)
-        return self.send(button, Action.CLICK) if outcome is Outcome.UNAVAILABLE else outcome
+        return self.send(button, Action.CLICK) if outcome is ActionOutcome.UNAVAILABLE else outcome
 
     def check(self, element: Element, on: bool | None = True) -> Delivery:
         """None turns it to what it is not."""
@@ -87,7 +86,7 @@ class Actions(FieldActions):
         if ("expanded" in element.states) == on:
             return "verified"
 
-        def with_keys(hands: Hands) -> None:
+        def with_keys(hands: InputSession) -> None:
             self.point(hands, element)
             if element.role in ("cell", "treeitem", "option"):
                 hands.press("plus" if on else "minus")
@@ -125,7 +124,9 @@ class Actions(FieldActions):
         self.await_clear_way(window)
         return (menus.choose if window.handle else working.menu)(self, window, path)
 
-    def point(self, hands: Hands, element: Element, button: Button = "left", count: int = 1) -> None:
+    def point(
+        self, hands: InputSession, element: Element, button: MouseButton = "left", count: int = 1
+    ) -> None:
         if element.is_seen or element.inside("menu", "menubar", "combobox"):
             super().point(hands, element, button, count)
             return
@@ -156,8 +157,8 @@ class Actions(FieldActions):
     def _click_item(self, item: Element) -> Delivery:
         if item.role == "tab" or item.inside("combobox"):
             return self.select(item)
-        outcome = Outcome.UNAVAILABLE if self._prefers_mouse(item) else self.send(item, Action.SELECT)
-        if outcome is not Outcome.UNAVAILABLE:
+        outcome = ActionOutcome.UNAVAILABLE if self._prefers_mouse(item) else self.send(item, Action.SELECT)
+        if outcome is not ActionOutcome.UNAVAILABLE:
             return self.verify(item, outcome, lambda: "selected" in item.states, "selected")
         with self.hands(item.window, f"{item} does not take a click through its program's tree") as hands:
             self.point(hands, item)
@@ -165,15 +166,15 @@ class Actions(FieldActions):
         is_selected = self.holds(item, lambda: "selected" in item.states, _SPRING_SECONDS)
         return "verified" if is_selected else "unverified"
 
-    def _press(self, element: Element) -> Outcome:
+    def _press(self, element: Element) -> ActionOutcome:
         with_mouse = partial(self.point, element=element)
         if self._press_with_space(element):
-            return Outcome.DONE
+            return ActionOutcome.DONE
         if not self._prefers_mouse(element):
             return self.send(element, Action.CLICK, otherwise=with_mouse)
         with self.hands(element.window, f"{element} needs the real mouse") as hands:
             with_mouse(hands)
-        return Outcome.DONE
+        return ActionOutcome.DONE
 
     def _press_with_space(self, element: Element) -> bool:
         """Gives a check box a whole click without real input, where its window takes keys as messages."""
@@ -196,7 +197,7 @@ class Actions(FieldActions):
         is_partial = element.role in quirks_of(element.window).partly_clicked
         return is_partial and self.foreground and element.showing and self.desktop.screen.tells_windows()
 
-    def _verify_checked(self, element: Element, outcome: Outcome, *, on: bool) -> Delivery:
+    def _verify_checked(self, element: Element, outcome: ActionOutcome, *, on: bool) -> Delivery:
         meant = "checked" if on else "unchecked"
         return self.verify(element, outcome, lambda: ("checked" in element.states) == on, meant)
 

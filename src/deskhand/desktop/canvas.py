@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from deskhand.desktop.element import Element
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.geometry import Rect, ScreenWindow
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -5,9 +5,9 @@ from functools import partial
 from deskhand.desktop import field_focus, selectors, snapshot, text_entry
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit
 from deskhand.desktop.element import ITEMS, Delivery, Element
-from deskhand.desktop.protocols import Action, Outcome, Step
+from deskhand.desktop.input import InputSession
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.quirks import Choosing, quirks_of
-from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.values import same_value
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -45,7 +45,7 @@ def choose(act: Acting, combo: Element, value: str) -> Delivery:
     if combo.value == option.name:
         return "verified"
 
-    def with_keys(hands: Hands) -> None:
+    def with_keys(hands: InputSession) -> None:
         act.send(combo, Action.DISCLOSE)
         _step_to(option, listed, hands)
 
@@ -68,7 +68,7 @@ def choose_by_text(act: Acting, combo: Element, text: str, *, leave: bool) -> De
         return None
     if (index := _index_of_text(act, combo, text)) is None:
         return None
-    step = Step(combo, Action.CHOOSE, index)
+    step = FieldEdit(combo, Action.CHOOSE, index)
     setting = text_entry.Setting(step, lambda: same_value(text, entry.value or ""), snapshot.quoted(text))
     return text_entry.carry_out(act, entry, text, setting, leave=leave)
 
@@ -110,7 +110,9 @@ def _try_each_option(act: Acting, combo: Element) -> list[str]:
     known, key = learned.option_names, learned.key(combo)
     if key not in known:
         names: list[str] = []
-        while len(names) < _MOST_UNLISTED and act.send(combo, Action.CHOOSE, len(names)) is Outcome.DONE:
+        while (
+            len(names) < _MOST_UNLISTED and act.send(combo, Action.CHOOSE, len(names)) is ActionOutcome.DONE
+        ):
             act.desktop.refresh_values([combo])
             if names and names[-1] == combo.value:  # an index past the end changes nothing
                 break
@@ -125,7 +127,7 @@ def _is_open(act: Acting, combo: Element) -> bool:
     return "expanded" in combo.states or any(popup.pid == combo.window.pid for popup in popups)
 
 
-def _open_and_step_to(act: Acting, combo: Element, option: Element, listed: list[Element]) -> Outcome:
+def _open_and_step_to(act: Acting, combo: Element, option: Element, listed: list[Element]) -> ActionOutcome:
     with act.hands(combo.window, f"{combo} takes a choice only from real input") as hands:
         field_focus.take_focus(act, hands, combo)
         if not _is_open(act, combo):
@@ -135,10 +137,10 @@ def _open_and_step_to(act: Acting, combo: Element, option: Element, listed: list
             raise DeskhandError(Code.FAILED, f"{combo} did not open", "look at what is in its way")
         _step_to(option, listed, hands)
         act.holds(combo, lambda: combo.value == option.name and not _is_open(act, combo))
-    return Outcome.DONE
+    return ActionOutcome.DONE
 
 
-def _arrow_to(act: Acting, combo: Element, option: Element, listed: list[Element]) -> Outcome:
+def _arrow_to(act: Acting, combo: Element, option: Element, listed: list[Element]) -> ActionOutcome:
     """Step through the closed combo box. It skips disabled options and separators, and does not say which."""
     if not field_focus.has_focus(combo):  # the keys would reach another field
         raise DeskhandError(Code.FAILED, f"{combo} did not take the focus", "look at what is in its way")
@@ -161,7 +163,7 @@ def _arrow_to(act: Acting, combo: Element, option: Element, listed: list[Element
         for _ in listed:
             if place() == first or not step("up" if downwards else "down"):
                 break
-    return Outcome.DONE
+    return ActionOutcome.DONE
 
 
 def _choose_while_open(act: Acting, combo: Element, value: str) -> Delivery:
@@ -180,10 +182,10 @@ def _choose_while_open(act: Acting, combo: Element, value: str) -> Delivery:
                 act.point(hands, combo)  # a click outside the list closes it
             raise
         hands.press("Return")
-    return _verify(act, combo, Outcome.DONE, option)
+    return _verify(act, combo, ActionOutcome.DONE, option)
 
 
-def _walk_to(act: Acting, hands: Hands, combo: Element, value: str) -> Element:
+def _walk_to(act: Acting, hands: InputSession, combo: Element, value: str) -> Element:
     """Move down an open list to an option. A long list has elements only for the rows around the cursor."""
     hands.press("Home")
     seen = options(act, combo)
@@ -204,7 +206,7 @@ def _walk_to(act: Acting, hands: Hands, combo: Element, value: str) -> Element:
     return option
 
 
-def _press_down(hands: Hands, passed: list[Element]) -> None:
+def _press_down(hands: InputSession, passed: list[Element]) -> None:
     for option in passed:
         if "disabled" not in option.states:
             hands.press("Down")
@@ -216,13 +218,13 @@ def _enabled(option: Element) -> Element:
     return option
 
 
-def _step_to(option: Element, listed: list[Element], hands: Hands) -> None:
+def _step_to(option: Element, listed: list[Element], hands: InputSession) -> None:
     hands.press("Home")
     _press_down(hands, listed[: listed.index(option)])
     hands.press("Return")
 
 
-def _verify(act: Acting, combo: Element, outcome: Outcome, option: Element) -> Delivery:
+def _verify(act: Acting, combo: Element, outcome: ActionOutcome, option: Element) -> Delivery:
     return act.verify(
         combo, outcome, lambda: (combo.value or "").strip() == option.name, snapshot.quoted(option.name)
     )

@@ -10,7 +10,7 @@ from deskhand.desktop.date_pickers import is_date_picker, set_picker
 from deskhand.desktop.date_probe import PROBE_MONTH_AND_DAY, DateProbe
 from deskhand.desktop.dates import ISO, DateFormat, FieldFormat, column_formats, possible_formats, split_time
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.protocols import Action, Step
+from deskhand.desktop.protocols import Action, FieldEdit
 from deskhand.desktop.spellings import try_spelling
 from deskhand.desktop.times import parse_time, time_like
 from deskhand.desktop.values import is_blank
@@ -125,7 +125,9 @@ def _set_text(
         if delivery := try_spelling(act, box, text, holds_it):
             return delivery
     text_entry.check_fit(box, likeliest)
-    setting = text_entry.Setting(Step(box, Action.SET_TEXT, likeliest), holds_it, snapshot.quoted(likeliest))
+    setting = text_entry.Setting(
+        FieldEdit(box, Action.SET_TEXT, likeliest), holds_it, snapshot.quoted(likeliest)
+    )
     return text_entry.carry_out(act, box, likeliest, setting, leave=True)
 
 

@@ -7,7 +7,7 @@ from deskhand.desktop import field_focus, snapshot
 from deskhand.desktop.acting import Acting
 from deskhand.desktop.dates import split_time
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.protocols import Outcome
+from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.times import parse_time
 from deskhand.errors import Code, DeskhandError
 
@@ -36,7 +36,7 @@ def set_picker(act: Acting, picker: Element, day: date | None, at: time | None =
         return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
 
     meant = " ".join(each.isoformat() for each in (day, at) if each)
-    return act.verify(picker, Outcome.DONE, holds_it, snapshot.quoted(meant))
+    return act.verify(picker, ActionOutcome.DONE, holds_it, snapshot.quoted(meant))
 
 
 def _type_parts(act: Acting, picker: Element, wanted: dict[str, str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.geometry import Rect, ScreenWindow
 
 Delivery = Literal["verified", "unverified", "uncertain"]
 FoundBy = Literal["tree", "ocr", "vision", "taught"]

@@ -7,7 +7,7 @@ from deskhand.desktop.acting import Acting, unfit
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.field_focus import has_focus, take_focus
 from deskhand.desktop.focus import stays_open
-from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import Focusing, quirks_of
 from deskhand.desktop.vision import working
 
@@ -56,8 +56,8 @@ class FieldActions(Acting):
             return working.focus(self, element)
         element = (element.role == "combobox" and element.entry) or element
         if self.desktop.is_active(element.window):
-            outcome = Outcome.DONE if "focused" in element.states else self.send(element, Action.FOCUS)
-            if outcome is not Outcome.UNAVAILABLE:
+            outcome = ActionOutcome.DONE if "focused" in element.states else self.send(element, Action.FOCUS)
+            if outcome is not ActionOutcome.UNAVAILABLE:
                 return self.verify(element, outcome, lambda: has_focus(element), "focused")
         why = f"{element} can get the focus only by taking it from where it is, or by a real click"
         with self.hands(element.window, why) as hands:

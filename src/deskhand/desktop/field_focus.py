@@ -6,9 +6,9 @@ from itertools import islice
 
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting
 from deskhand.desktop.element import CONTROLS, Element, Window
-from deskhand.desktop.protocols import Action, Outcome, Step
+from deskhand.desktop.input import InputSession
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.quirks import Choosing, Focusing, quirks_of
-from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -23,13 +23,13 @@ _EXIT_ROLES = ("button", "checkbox", "textbox", "spinbutton")
 _TAB_STOPS = (*_EXIT_ROLES, "radio", "combobox", "slider")  # which do nothing else with a Tab
 
 
-def visit(act: Acting, first: Element, last: Element, change: Callable[[], Outcome]) -> Outcome:
+def visit(act: Acting, first: Element, last: Element, change: Callable[[], ActionOutcome]) -> ActionOutcome:
     """Focus the first field, make the change, and leave the last field, which is often the same one."""
     editing, window = act.desktop.editing, first.window
     for _ in range(_MOST_VISITS):
         has_entered = enter(act, first)
         outcome = change()
-        if not has_entered or outcome is not Outcome.DONE:
+        if not has_entered or outcome is not ActionOutcome.DONE:
             return outcome
         leave(act, last)
         editing.check()
@@ -42,7 +42,10 @@ def visit(act: Acting, first: Element, last: Element, change: Callable[[], Outco
 
 
 def visit_at_once(
-    act: Acting, settings: list[Step], put: Callable[[list[Step]], None], read: Sequence[Element] = ()
+    act: Acting,
+    settings: list[FieldEdit],
+    put: Callable[[list[FieldEdit]], None],
+    read: Sequence[Element] = (),
 ) -> bool:
     """Focus, set and leave fields in one batch that `put` sends, where an earlier visit has shown how.
 
@@ -61,7 +64,7 @@ def visit_at_once(
         return True
     if quirks.acts_later or not exit_ or not editing.is_held(window) or editing.was_disturbed(window):
         return False
-    put([*with_focus(settings), Step(exit_, Action.FOCUS)])
+    put([*with_focus(settings), FieldEdit(exit_, Action.FOCUS)])
     desktop.refresh([exit_, *read])
     editing.check()
     if not has_focus(exit_) or exit_.handle == last.handle or editing.was_disturbed(window):
@@ -70,9 +73,9 @@ def visit_at_once(
     return True
 
 
-def with_focus(settings: list[Step]) -> list[Step]:
+def with_focus(settings: list[FieldEdit]) -> list[FieldEdit]:
     """Put the focusing of its field before each step."""
-    return [step for setting in settings for step in (Step(setting.element, Action.FOCUS), setting)]
+    return [step for setting in settings for step in (FieldEdit(setting.element, Action.FOCUS), setting)]
 
 
 def focus_if_free(act: Acting, field: Element) -> None:
@@ -121,7 +124,7 @@ def leave(act: Acting, field: Element) -> None:
         editing.note_not_left()
 
 
-def tab_out(act: Acting, hands: Hands, field: Element) -> None:
+def tab_out(act: Acting, hands: InputSession, field: Element) -> None:
     """Leave a field with a real key, which cannot overtake the keys before it as the tree could."""
     if not any(_exits(act, field)):
         return
@@ -140,7 +143,7 @@ def can_focus(act: Acting, element: Element) -> bool:
 
 def _tell(act: Acting, field: Element, action: Action) -> bool:
     takes_it = quirks_of(field.window).takes_focus_messages
-    return takes_it and act.send(field, action) is not Outcome.UNAVAILABLE
+    return takes_it and act.send(field, action) is not ActionOutcome.UNAVAILABLE
 
 
 def _exits(act: Acting, field: Element) -> Iterator[Element]:
@@ -152,7 +155,7 @@ def _exits(act: Acting, field: Element) -> Iterator[Element]:
     yield from islice(found, _MOST_EXITS)
 
 
-def take_focus(act: Acting, hands: Hands, element: Element) -> None:
+def take_focus(act: Acting, hands: InputSession, element: Element) -> None:
     """Keys go out only once the element says that it has the focus."""
     act.desktop.editing.way_back = None
     if act.holds(element, lambda: has_focus(element), 0) or _focus_by_tree(act, element):
@@ -173,7 +176,7 @@ def _focus_by_tree(act: Acting, element: Element) -> bool:
         was_disturbed = act.desktop.editing.was_disturbed(element.window)
         return has_focus(element) or (was_disturbed and _is_gone_or_blocked(act, element.window))
 
-    if act.send(element, Action.FOCUS) is Outcome.DONE:
+    if act.send(element, Action.FOCUS) is ActionOutcome.DONE:
         return act.holds(element, is_settled) and has_focus(element)
     takes_sent_keys = quirks_of(element.window).choosing is Choosing.BY_ARROWS
     if not (takes_sent_keys and element.role == "combobox" and act.desktop.editing.guard(element.window)):
@@ -260,9 +263,9 @@ def _leave_by_tree(act: Acting, field: Element) -> bool:
     seconds = None if quirks_of(field.window).acts_later else 0
     for exit_ in _exits(act, field):
         outcome = act.send(exit_, Action.FOCUS)
-        if outcome is Outcome.UNAVAILABLE:
+        if outcome is ActionOutcome.UNAVAILABLE:
             continue
-        if outcome is Outcome.SILENT or _has_lost_focus(act, field, seconds):
+        if outcome is ActionOutcome.SILENT or _has_lost_focus(act, field, seconds):
             editing.learned.exits[field.window.id] = exit_
             editing.way_back = partial(_go_back, act, field, exit_)
             return True

@@ -5,7 +5,7 @@ from pathlib import Path
 from deskhand.desktop.acting import READY_SECONDS
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element, Window, plain
-from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -23,7 +23,7 @@ def choose(act: Actions, dialog: Window, path: Path) -> Delivery:
         raise DeskhandError(Code.INVALID_ARGS, message, "open the dialog first, and pass its title or id")
     field = _path_field(root)
     choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
-    if not field and any(act.send(chooser, Action.SHOW_PATH) is Outcome.DONE for chooser in choosers):
+    if not field and any(act.send(chooser, Action.SHOW_PATH) is ActionOutcome.DONE for chooser in choosers):
         field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, act.checkpoint)
 
     def answered() -> bool:

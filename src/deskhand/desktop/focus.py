@@ -9,9 +9,9 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from deskhand.desktop.element import Element, Window, plain
+from deskhand.desktop.geometry import ScreenWindow
+from deskhand.desktop.protocols import FocusGuard
 from deskhand.desktop.quirks import Focusing, quirks_of
-from deskhand.desktop.screen.backend import FocusGuard
-from deskhand.desktop.screen.shapes import ScreenWindow
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:

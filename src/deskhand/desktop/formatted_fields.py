@@ -10,7 +10,7 @@ from deskhand.desktop import date_fields, snapshot, text_entry
 from deskhand.desktop.acting import Acting
 from deskhand.desktop.dates import FieldFormat, column_formats, parse_iso
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.protocols import Outcome
+from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.spellings import try_spelling
 from deskhand.desktop.times import day_and_time, parse_time, time_like
@@ -226,7 +226,7 @@ def _set_respelled(act: Acting, field: Element, text: str) -> Delivery | None:
     if delivery := try_spelling(act, field, _first_spelling(text, earlier), holds_it):
         return delivery
     if act.desktop.blocker(field.window):  # the program has said what is wrong, and the caller should see it
-        return act.verify(field, Outcome.DONE, holds_it, snapshot.quoted(text))
+        return act.verify(field, ActionOutcome.DONE, holds_it, snapshot.quoted(text))
     if is_padded():
         return _set_into_mask(act, field, text, earlier)
     for spelling in dict.fromkeys(_other_spellings(text, number, earlier)):

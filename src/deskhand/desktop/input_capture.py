@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.shapes import Point
+from deskhand.desktop.geometry import Point
+from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
 
 BADGE = "deskhand is recording. Click here to stop."
@@ -28,7 +28,7 @@ class Click:
     """A button goes down on one of the program's windows or menus."""
 
     point: Point
-    button: Button
+    button: MouseButton
     in_menu: bool = False  # or while one is open
     window: str = ""  # the id of the one that was there, if it is known
 

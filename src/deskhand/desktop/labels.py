@@ -7,7 +7,7 @@ from enum import IntEnum
 from itertools import pairwise
 
 from deskhand.desktop.element import BROWSERS, COLLECTIONS, FIELDS, Element, plain
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
 
 Pair = tuple[Element, Element]  # a field, and a label that may be its own
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from deskhand.desktop import labels, table_labels
 from deskhand.desktop.element import FIELDS, Element, plain
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
 
 Locate = Callable[[Sequence[Element]], None]
 

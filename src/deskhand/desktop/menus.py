@@ -8,7 +8,7 @@ from typing import NamedTuple
 from deskhand.desktop import acting, selectors
 from deskhand.desktop.acting import Acting, unread
 from deskhand.desktop.element import MENU_ITEMS, Delivery, Element, Window
-from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.vision import working
 from deskhand.desktop.wait import until
@@ -39,7 +39,7 @@ def choose(act: Acting, window: Window, path: str) -> Delivery:
         _close(act, opened)
         raise
     # A web page closes its menu a moment later, and a second press would open it again.
-    if outcome is Outcome.DONE and not quirks_of(window).web_fields:
+    if outcome is ActionOutcome.DONE and not quirks_of(window).web_fields:
         _close(act, opened, with_keys=False)
     return unread(outcome)
 
@@ -126,10 +126,10 @@ def _open(act: Acting, opener: Element, *, is_empty: bool) -> _OpenMenu | None:
 
     act.ready(opener)
     before = {element.handle for element in showing()}
-    if act.send(opener, Action.SHOW_MENU) is Outcome.UNAVAILABLE:
+    if act.send(opener, Action.SHOW_MENU) is ActionOutcome.UNAVAILABLE:
         if arrow := _arrow_of(act, opener):
             opener = arrow
-            if act.send(arrow, Action.SHOW_MENU) is Outcome.UNAVAILABLE:
+            if act.send(arrow, Action.SHOW_MENU) is ActionOutcome.UNAVAILABLE:
                 return None
         elif is_empty and opener.parent and opener.parent.role == "menubar":
             _open_with_mouse(act, opener)
@@ -170,7 +170,7 @@ def _close(act: Acting, opened: list[_OpenMenu], *, with_keys: bool = True) -> N
     for opener, items in reversed(opened):
         with suppress(DeskhandError):
             outcome = act.send(opener, Action.HIDE_MENU)
-            if outcome is Outcome.UNAVAILABLE and with_keys:
+            if outcome is ActionOutcome.UNAVAILABLE and with_keys:
                 _escape(act, _OpenMenu(opener, items))
 
 

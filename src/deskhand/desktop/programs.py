@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from deskhand.desktop import accessibility
 from deskhand.desktop.element import Window
-from deskhand.desktop.screen.screen import windows_untold
+from deskhand.desktop.screen import windows_untold
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError

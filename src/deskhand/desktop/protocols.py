@@ -1,15 +1,27 @@
-"""All that a system's accessibility API must provide. The rest is written once, above it."""
+"""Defines what a system's backends must provide: one for its accessibility API, and one for its screen.
 
-import sys
+Refs, selectors, waiting and verifying are written once, above these protocols.
+"""
+
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow, WindowState
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MouseButton = Literal["left", "middle", "right"]
+
+TREE_WORKS = "reading windows and acting through their tree (ui_snapshot, ui_click, ui_set_value) do work"
 
 
 class Action(Enum):
+    """Names what a backend can be asked to do to an element."""
+
     CLICK = auto()  # which also toggles
     OPEN = auto()  # what a double click on a row does
     CONTEXT_MENU = auto()
@@ -30,19 +42,25 @@ class Action(Enum):
     REVEAL = auto()  # scrolls it into view
 
 
-class Outcome(Enum):
+class ActionOutcome(Enum):
+    """Says whether an action reached the program."""
+
     DONE = auto()  # the program has run its handler, or the handler has opened a dialog
     SILENT = auto()  # sent, with no answer
     UNAVAILABLE = auto()  # nothing was done
 
 
-class Step(NamedTuple):
+class FieldEdit(NamedTuple):
+    """Holds one action in a batch that fills in fields."""
+
     element: Element
     action: Action  # FOCUS, SET_TEXT or SET_NUMBER
     value: str | float = ""
 
 
-class Range(NamedTuple):
+class ValueRange(NamedTuple):
+    """Holds the value and the limits of a slider, a spin button or a scroll bar."""
+
     now: float
     least: float
     most: float
@@ -50,13 +68,15 @@ class Range(NamedTuple):
 
 
 class Grid(NamedTuple):
+    """Holds some rows of a table as text, and the number of rows in the whole table."""
+
     columns: list[str]
     rows: list[list[str]]
     total: int
 
 
 class Canvas(Protocol):
-    """A window's pixels. Areas are in its toolkit's units, counted from its corner."""
+    """Gives a backend a window's pixels. Areas are in its toolkit's units, counted from its corner."""
 
     def redraw(self, area: Rect) -> bool:
         """Make its program draw the row at this area again. Returns False where that cannot be done."""
@@ -66,22 +86,25 @@ class Canvas(Protocol):
 
 
 class AccessibilityBackend(Protocol):
-    """Any method raises TIMEOUT if the program does not answer."""
+    """Lists windows, reads their elements and acts on them.
+
+    Any method raises TIMEOUT if the program does not answer.
+    """
 
     def windows(self, beside: Window | None = None) -> list[Window]:
-        """Every program's windows and popups, or only those of the program that has `beside`.
+        """List every program's windows and popups, or only those of the program that has `beside`.
 
         A program that does not answer at once is one untitled window that is not `responding`.
         """
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
-        """A fresh tree. A whole window's holds its program's open popups too."""
+        """Read a fresh tree. The tree of a whole window holds its program's open popups too."""
 
     def refresh(self, elements: Sequence[Element]) -> None:
         """Bring the name, value and states of one window's elements up to date."""
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
-        """The same for the text and number of fields that are typed into, and nothing else."""
+        """Bring only the text and the number of these fields up to date."""
 
     def describe(self, fields: Sequence[Element]) -> None:
         """Fill in the `placeholder` and `description` of one window's fields, where the system tells them."""
@@ -89,40 +112,184 @@ class AccessibilityBackend(Protocol):
     def locate(self, elements: Sequence[Element]) -> None:
         """Fill in the `box` of one window's elements."""
 
-    def act(self, element: Element, action: Action, value: str | float = "") -> Outcome: ...
+    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
+        """Send one action to an element, and return whether it reached the program."""
 
-    def put(self, steps: Sequence[Step]) -> None:
+    def put(self, steps: Sequence[FieldEdit]) -> None:
         """Focus and set fields of one window in one batch. Only reading them back tells which took it."""
 
-    def range(self, element: Element) -> Range | None: ...
+    def range(self, element: Element) -> ValueRange | None:
+        """Return the element's number and its limits, or None if it has no number."""
 
     def holds_less(self, field: Element, text: str) -> bool:
-        """Whether a password field is known to hold fewer characters than this text has."""
+        """Return whether a password field is known to hold fewer characters than this text has."""
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:
-        """Those that may scroll the element, the nearest first."""
+        """Yield the scroll bars that may scroll the element, the nearest first."""
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
-        """Rows, shown or not. None if the element's children are all that there is to know."""
+        """Read a table's rows, shown or not. Returns None if its children are all that there is to know."""
 
     def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
-        """Where a toolkit keeps old copies of cells, check the selected rows, or every row in view.
+        """Check the selected rows, or every row in view, where a toolkit keeps old copies of cells.
 
         Later reads give the true text. Returns whether any cell was stale.
         """
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the connection to the accessibility API."""
 
 
-def open_backend() -> AccessibilityBackend:
-    if sys.platform == "win32":
-        from deskhand.desktop.platforms.windows.controls.backend import WindowsDesktop
+class WindowManager(Protocol):
+    """Lists and arranges windows. Requests return at once, and the caller watches for their effect."""
 
-        return WindowsDesktop()
-    if sys.platform == "darwin":
-        from deskhand.desktop.platforms.xa11y.backend import Portable
+    def all(self) -> list[ScreenWindow]:
+        """List the windows from front to back."""
 
-        return Portable()
-    from deskhand.desktop.platforms.linux.atspi.backend import Atspi
+    def focused(self) -> str | None:
+        """Return the id of the window that gets the keys."""
 
-    return Atspi()
+    def focus(self, window: ScreenWindow) -> None:
+        """Ask for the window to be raised and focused."""
+
+    def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        """Ask for the window to be moved and resized."""
+
+    def set_state(self, window: ScreenWindow, state: WindowState) -> None:
+        """Ask for the window to be minimized, maximized or restored."""
+
+    def close(self, window: ScreenWindow) -> None:
+        """Ask the window to close, as its close button does."""
+
+
+class InputDevices(Protocol):
+    """Works a keyboard and a mouse. One thread at a time uses them, between `begin` and `end`."""
+
+    def begin(self) -> None:
+        """Get ready to send input, and start watching for the person's own."""
+
+    def end(self) -> None:
+        """Put back what was changed in order to type, such as the keymap."""
+
+    def interruption(self) -> str | None:
+        """Describe what the person has done since `begin` to take over, if anything."""
+
+    def keyboard_taken(self) -> bool:
+        """Return whether a menu or a screen lock gets the keys, whichever window has the focus."""
+
+    def key(self, key: str, down: bool) -> None:
+        """Press or release a key."""
+
+    def typing(self, text: str) -> Iterator[int]:
+        """Type the text as it is iterated, yielding before each stroke how many characters that will add.
+
+        Only the last character can be a newline or a tab.
+        """
+
+    def where(self) -> Point | None:
+        """Return the pointer's place or, where the system does not tell, the last that it was moved to."""
+
+    def move(self, point: Point) -> None:
+        """Move the pointer to a point on the screen."""
+
+    def button(self, button: MouseButton, down: bool) -> None:
+        """Press or release a mouse button."""
+
+    def wheel(self, right: int, down: int) -> None:
+        """Turn the wheel by one notch. Each argument is -1, 0 or 1."""
+
+    def settle(self) -> bool:
+        """Wait until the focused program has read what was sent. Returns False if it does not answer."""
+
+
+class FocusGuard(Protocol):
+    """Makes windows active while their fields are edited, and keeps the person's keys out of them."""
+
+    def guard(self, window: ScreenWindow) -> None:
+        """Catch the keys that would go to its program until `release`, in windows that open later too."""
+
+    def typed(self) -> bool:
+        """Return whether the person typed into a guarded program, or anywhere once the keyboard was taken."""
+
+    def moves(self) -> int:
+        """Return a count that grows whenever a guarded window gains or loses the real focus."""
+
+    def has_focus(self, window: ScreenWindow) -> bool:
+        """Return whether the window has the real focus."""
+
+    def pretend(self, window: ScreenWindow) -> None:
+        """Tell the window that it is active, and leave the real focus where it is."""
+
+    def borrow(self, window: ScreenWindow) -> bool:
+        """Give the window the real focus. Returns False if it did not get it."""
+
+    def away(self, window: ScreenWindow) -> AbstractContextManager[None]:
+        """Make the active window believe, within the context, that it is not active."""
+
+    def lifted(self) -> AbstractContextManager[None]:
+        """Let keys through within the context, so that ours arrive. The person's are still noticed."""
+
+    def send_key(self, window: ScreenWindow, key: str, *, shift: bool) -> None:
+        """Send a key to this window alone, as a message, with no use of the keyboard."""
+
+    def move_key(self, window: ScreenWindow, key: str, *, down: bool) -> None:
+        """Send only the press or only the release of such a key."""
+
+    def has_key(self, key: str) -> bool:
+        """Return whether the layout has this key, with or without Shift. Only such keys can be sent."""
+
+    def has_popup(self) -> bool:
+        """Return whether a guarded program has a popup open. A tooltip does not count."""
+
+    def release(self) -> bool:
+        """Undo all of this. Returns whether the focus had to be given back, and was."""
+
+
+class ClipboardContent(NamedTuple):
+    """Holds the clipboard's text, and what is known of where it came from."""
+
+    text: str | None  # None if it holds no text, or a concealed one
+    concealed: bool = False  # marked as a password by the program that copied it
+    pid: int | None = None  # of that program
+
+
+class Clipboard(Protocol):
+    """Reads and writes the text on a clipboard."""
+
+    def read(self) -> ClipboardContent:
+        """Return what the clipboard holds."""
+
+    def write(self, text: str | None, secret: bool = False) -> None:
+        """Set the text, which outlasts this process. None clears it, and a secret is marked as a password."""
+
+
+class ScreenBackend(Protocol):
+    """Gives access to a windowing system: its windows, input devices, clipboard and pixels."""
+
+    @property
+    def abilities(self) -> dict[str, str]:
+        """Describe what works here, and how, for a person to read."""
+
+    @property
+    def windows(self) -> WindowManager | None:
+        """Return the window manager, or None where the system keeps its windows to itself."""
+
+    @property
+    def devices(self) -> InputDevices:
+        """Return the keyboard and the mouse."""
+
+    @property
+    def clipboard(self) -> Clipboard:
+        """Return the system's clipboard."""
+
+    def displays(self) -> list[Display]:
+        """List the displays that are in use."""
+
+    def capture(self, area: Rect) -> "Image":
+        """Take a screenshot of the area, at any resolution."""
+
+    def alive(self) -> bool:
+        """Return whether the connection still works."""
+
+    def close(self) -> None:
+        """Release the connection to the windowing system."""

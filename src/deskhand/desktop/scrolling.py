@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.element import COLLECTIONS, Delivery, Element
-from deskhand.desktop.protocols import Action, Outcome, Range
+from deskhand.desktop.protocols import Action, ActionOutcome, ValueRange
 from deskhand.desktop.quirks import quirks_of
 
 Direction = Literal["up", "down", "left", "right"]
@@ -17,7 +17,7 @@ _MOST_PAGES = 2000
 
 class _Bar(NamedTuple):
     element: Element
-    range: Range
+    range: ValueRange
     page: float
 
 
@@ -26,16 +26,16 @@ def scroll(act: Acting, element: Element, direction: Direction, pages: float) ->
     vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
     if quirks_of(element.window).scrolls_by_page and not element.is_seen:
         for holder in (element, *element.ancestors()):
-            if (outcome := act.send(holder, Action.PAGE, direction)) is not Outcome.UNAVAILABLE:
-                for _ in range(round(pages) - 1 if outcome is Outcome.DONE else 0):
+            if (outcome := act.send(holder, Action.PAGE, direction)) is not ActionOutcome.UNAVAILABLE:
+                for _ in range(round(pages) - 1 if outcome is ActionOutcome.DONE else 0):
                     act.send(holder, Action.PAGE, direction)
                 return unread(outcome)
     if bar := _bar(act, element, vertical=vertical):
         meant = min(max(bar.range.now + sign * pages * bar.page, bar.range.least), bar.range.most)
         outcome = act.send(bar.element, Action.SET_NUMBER, meant)
-        if outcome is not Outcome.UNAVAILABLE:
-            moved = outcome is Outcome.SILENT or act.desktop.backend.range(bar.element) != bar.range
-            return ("uncertain" if outcome is Outcome.SILENT else "verified") if moved else None
+        if outcome is not ActionOutcome.UNAVAILABLE:
+            moved = outcome is ActionOutcome.SILENT or act.desktop.backend.range(bar.element) != bar.range
+            return ("uncertain" if outcome is ActionOutcome.SILENT else "verified") if moved else None
     with act.hands(element.window, f"{element} has no scroll bar to move, so it needs the wheel") as hands:
         notches = sign * max(1, round(pages * _NOTCHES_A_PAGE))
         hands.move(*act.desktop.screen_box(element).center)
@@ -56,7 +56,7 @@ def scroll_to(act: Acting, element: Element) -> Delivery:
     if act.holds(element, in_view, 0):
         return "verified"
     outcome = act.send(element, Action.REVEAL)
-    if bar and outcome is Outcome.UNAVAILABLE:
+    if bar and outcome is ActionOutcome.UNAVAILABLE:
         # Most toolkits do not say where something out of view is, so the pages are gone through in turn.
         pause = quirks_of(element.window).layout_seconds
         for page in range(min(_MOST_PAGES, int((bar.range.most - bar.range.least) / bar.page) + 2)):
@@ -66,14 +66,14 @@ def scroll_to(act: Acting, element: Element) -> Delivery:
             if act.holds(element, in_view, pause):
                 return "verified"
         act.send(bar.element, Action.SET_NUMBER, bar.range.now)
-    if outcome is Outcome.UNAVAILABLE and (view := element.inside(*COLLECTIONS)) and view.showing:
+    if outcome is ActionOutcome.UNAVAILABLE and (view := element.inside(*COLLECTIONS)) and view.showing:
         outcome = _wheel_to(act, element, view)
-    if outcome is Outcome.UNAVAILABLE:
+    if outcome is ActionOutcome.UNAVAILABLE:
         raise unfit(element, "is in nothing that scrolls", "open the tab, menu or section that holds it")
     return act.verify(element, outcome, in_view, "in view")
 
 
-def _wheel_to(act: Acting, item: Element, view: Element) -> Outcome:
+def _wheel_to(act: Acting, item: Element, view: Element) -> ActionOutcome:
     """Qt tells of no scroll bars in its lists and tables, but does say where their items are."""
     with act.hands(view.window, f"{view} has no scroll bar to move, so it needs the wheel") as hands:
         hands.move(*act.desktop.screen_box(view).center)
@@ -86,7 +86,7 @@ def _wheel_to(act: Acting, item: Element, view: Element) -> Outcome:
             if not (notches := int(rows / _ROWS_A_NOTCH)):
                 break
             hands.wheel(0, max(-100, min(100, notches)))
-    return Outcome.DONE
+    return ActionOutcome.DONE
 
 
 def _handles_above(element: Element) -> set[str]:

@@ -11,7 +11,7 @@ from deskhand.desktop.acting import READ_BACK_SECONDS, Acting
 from deskhand.desktop.element import Element
 from deskhand.desktop.field_focus import has_focus
 from deskhand.desktop.focus import TextFilter
-from deskhand.desktop.protocols import Action, Outcome, Step
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.values import is_unclear_amount, no_number, parse_number, same_value
 from deskhand.desktop.wait import until
@@ -49,14 +49,14 @@ def has_taken_keys(act: Acting, box: Element) -> bool:
     return learned.filters.get(learned.key(box), TextFilter.DEAF) is not TextFilter.DEAF
 
 
-def set_text(act: Acting, box: Element, text: str, *, leave: bool) -> Outcome:
+def set_text(act: Acting, box: Element, text: str, *, leave: bool) -> ActionOutcome:
     """Replace the text of a box that has the focus. What its validator rejects stays out."""
     editing = act.desktop.editing
     if not (editing.hold(box.window) and act.holds(box, partial(has_focus, box), _REJECTION_SECONDS)):
         return act.send(box, Action.SET_TEXT, text)  # keys would reach another field
     known, key, earlier = editing.learned.filters, editing.learned.key(box), box.value or ""
     if key not in known:
-        if (outcome := act.send(box, Action.SET_TEXT, "")) is not Outcome.DONE:
+        if (outcome := act.send(box, Action.SET_TEXT, "")) is not ActionOutcome.DONE:
             return outcome
         known[key] = _find_filter(act, box)
     if known[key] is TextFilter.DEAF:
@@ -71,12 +71,12 @@ def set_text(act: Acting, box: Element, text: str, *, leave: bool) -> Outcome:
     elif not (len(text) <= _LONGEST_TYPED and editing.has_keys(text) and _type(act, box, text)):
         _set_and_validate(act, box, text, earlier)
     _close_suggestions(act, box, leave=leave)
-    return Outcome.DONE
+    return ActionOutcome.DONE
 
 
-def put(act: Acting, steps: list[Step]) -> None:
+def put(act: Acting, steps: list[FieldEdit]) -> None:
     """Carry out a batch as the backend's `put` does, with a key for each box that needs one."""
-    waiting: list[Step] = []
+    waiting: list[FieldEdit] = []
     for step in steps:
         box, text = step.element, str(step.value)
         if step.action is not Action.SET_TEXT or not is_needed(act, box):
@@ -102,19 +102,19 @@ def announce_edit(act: Acting, box: Element) -> None:
         editing.send_keys(box.window, ["end"])
 
 
-def press_button(act: Acting, button: Element) -> Outcome:
+def press_button(act: Acting, button: Element) -> ActionOutcome:
     """Press a push button with the space bar, in a window that is being edited, where that is quicker."""
     editing, window = act.desktop.editing, button.window
     is_plain = button.role == "button" and button.showing and not button.states & _NO_PLAIN_BUTTON
     if not (is_plain and quirks_of(window).clicks_slowly and editing.is_held(window)):
-        return Outcome.UNAVAILABLE
+        return ActionOutcome.UNAVAILABLE
     if button.inside("toolbar") or editing.was_disturbed(window):
-        return Outcome.UNAVAILABLE
-    focused = act.send(button, Action.FOCUS) is Outcome.DONE and act.holds(
+        return ActionOutcome.UNAVAILABLE
+    focused = act.send(button, Action.FOCUS) is ActionOutcome.DONE and act.holds(
         button, partial(has_focus, button), 0
     )
     if not focused:
-        return Outcome.UNAVAILABLE
+        return ActionOutcome.UNAVAILABLE
     editing.move_key(window, " ", down=True)
     try:
         is_down = _await_state(act, button, pressed=True)
@@ -122,9 +122,13 @@ def press_button(act: Acting, button: Element) -> Outcome:
         editing.move_key(window, " ", down=False)
     try:
         # It says that it is up only once its handler has run, or has opened a dialog.
-        return Outcome.DONE if is_down and _await_state(act, button, pressed=False) else Outcome.SILENT
+        return (
+            ActionOutcome.DONE
+            if is_down and _await_state(act, button, pressed=False)
+            else ActionOutcome.SILENT
+        )
     except DeskhandError:
-        return Outcome.SILENT
+        return ActionOutcome.SILENT
 
 
 def _await_state(act: Acting, button: Element, *, pressed: bool) -> bool:
@@ -158,13 +162,13 @@ def _with_mark(text: str, mark: str) -> str:
     return text if number is None else f"{number:f}".replace(".", mark)
 
 
-def _set_and_edit(act: Acting, box: Element, text: str, steps_before: list[Step]) -> None:
+def _set_and_edit(act: Acting, box: Element, text: str, steps_before: list[FieldEdit]) -> None:
     """Set the text with one character too many, and delete that with a key. This suits any script."""
     desktop = act.desktop
-    desktop.backend.put([*steps_before, Step(box, Action.SET_TEXT, text + _EXTRA)])
+    desktop.backend.put([*steps_before, FieldEdit(box, Action.SET_TEXT, text + _EXTRA)])
     desktop.refresh([box])
     if not has_focus(box):  # the key would reach another field
-        desktop.backend.put([Step(box, Action.SET_TEXT, text)])
+        desktop.backend.put([FieldEdit(box, Action.SET_TEXT, text)])
     elif (shown := box.value or "").endswith(_EXTRA) and shown != text:
         desktop.editing.send_keys(box.window, ["backspace"])
         _await_text(act, box, lambda now: now != shown, READ_BACK_SECONDS)
@@ -174,7 +178,7 @@ def _set_and_edit(act: Acting, box: Element, text: str, steps_before: list[Step]
         desktop.editing.send_keys(box.window, [text[-1]])
         _await_text(act, box, lambda now: now == text, READ_BACK_SECONDS)
     else:
-        desktop.backend.put([Step(box, Action.SET_TEXT, text)])
+        desktop.backend.put([FieldEdit(box, Action.SET_TEXT, text)])
 
 
 def _type(act: Acting, box: Element, text: str) -> bool:

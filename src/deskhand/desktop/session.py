@@ -11,10 +11,10 @@ from deskhand.desktop import labels, layout, tab_labels, windows
 from deskhand.desktop.canvas import WindowCanvas
 from deskhand.desktop.element import BROWSERS, CELLS, Element, Window
 from deskhand.desktop.focus import Editing
+from deskhand.desktop.geometry import Rect, ScreenWindow
+from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import AccessibilityBackend, Grid
-from deskhand.desktop.screen.hands import Hands
-from deskhand.desktop.screen.screen import Screen, windows_untold
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.screen import Screen, windows_untold
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -234,7 +234,7 @@ class Desktop:
         return [place(element) for element in elements]
 
     @contextmanager
-    def hands(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[Hands]:
+    def hands(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[InputSession]:
         def check() -> None:
             checkpoint()
             self.editing.check()

@@ -9,9 +9,9 @@ from deskhand.desktop import field_focus, focus, sent_keys, snapshot
 from deskhand.desktop.acting import Acting, unfit, unread
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.field_focus import has_focus, take_focus
-from deskhand.desktop.protocols import Action, Outcome, Step
+from deskhand.desktop.input import InputSession
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.quirks import Focusing, quirks_of
-from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.times import day_and_time
 from deskhand.desktop.values import (
     LONGEST_FORMATTED,
@@ -40,7 +40,7 @@ _DIGITS_OF_A_CODE = re.compile(r"[0+]\d+|\d{16,}")  # as a number, it would lose
 class Setting(NamedTuple):
     """How a value goes into a field, and how the field is known to hold it."""
 
-    step: Step
+    step: FieldEdit
     holds: Callable[[], bool]
     meant: str
     read_back: bool = True
@@ -72,7 +72,7 @@ def carry_out(act: Acting, field: Element, text: str, setting: Setting, *, leave
     is_routine = leave and entry.is_routine and field_focus.visit_at_once(act, [setting.step], put, [field])
     if is_routine and setting.read_back and setting.holds() and not field.states & {"password", "gone"}:
         return "verified"
-    outcome = Outcome.DONE if is_routine and not setting.read_back else entry.make()
+    outcome = ActionOutcome.DONE if is_routine and not setting.read_back else entry.make()
     if not setting.read_back or "password" in field.states or field.role == "terminal":
         return unread(outcome)
     try:
@@ -106,12 +106,12 @@ class _Entry:
         wants_a_key = quirks_of(field.window).may_wait_for_keys  # which a batch does not send
         self.is_routine = is_for_the_tree and not wants_a_key and self._key in self._learned.takes_tree
 
-    def make(self) -> Outcome:
+    def make(self) -> ActionOutcome:
         if not self._leave:
             field_focus.focus_if_free(self._act, self._box)
             return self._change()
         outcome = field_focus.visit(self._act, self._box, self._box, self._change)
-        if outcome is Outcome.DONE and self._could_use_keys() and self._was_put_back():
+        if outcome is ActionOutcome.DONE and self._could_use_keys() and self._was_put_back():
             self.needs_keys = True
             return field_focus.visit(self._act, self._box, self._box, self._change)
         return outcome
@@ -121,18 +121,18 @@ class _Entry:
         if self._is_text:
             (self._learned.takes_only_keys if self.needs_keys else self._learned.takes_tree).add(self._key)
 
-    def _change(self) -> Outcome:
+    def _change(self) -> ActionOutcome:
         if not self.needs_keys:
             if self._takes_sent_keys:
                 text = str(self._setting.step.value)
                 outcome = sent_keys.set_text(self._act, self._box, text, leave=self._leave)
             else:
                 outcome = self._act.send(*self._setting.step)
-                if self._is_text and outcome is Outcome.DONE:
+                if self._is_text and outcome is ActionOutcome.DONE:
                     sent_keys.announce_edit(self._act, self._box)
             is_answered = self._takes_sent_keys and sent_keys.has_taken_keys(self._act, self._box)
-            self.needs_keys = outcome is Outcome.UNAVAILABLE or (
-                outcome is Outcome.DONE and not is_answered and self._was_ignored()
+            self.needs_keys = outcome is ActionOutcome.UNAVAILABLE or (
+                outcome is ActionOutcome.DONE and not is_answered and self._was_ignored()
             )
             if not self.needs_keys:
                 return outcome
@@ -143,7 +143,7 @@ class _Entry:
             _retype(self._act, hands, self._field, keys)
             if self._leave and "multiline" not in self._field.states:
                 field_focus.tab_out(self._act, hands, self._box)
-        return Outcome.DONE
+        return ActionOutcome.DONE
 
     def _could_use_keys(self) -> bool:
         return self._is_text and self._setting.read_back and self._act.foreground and not self.needs_keys
@@ -188,7 +188,7 @@ class _Entry:
 def set_many(act: Acting, changes: Sequence[tuple[Element, str | float]]) -> None:
     """Focus and set each field in one batch, and leave the last. Each must be one that `suits_a_batch`."""
     settings = [
-        Step(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
+        FieldEdit(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
         for field, value in changes
     ]
     in_combos = (str(value) for field, value in changes if field.inside("combobox"))
@@ -198,15 +198,15 @@ def set_many(act: Acting, changes: Sequence[tuple[Element, str | float]]) -> Non
         return
     first, last = settings[0].element, settings[-1].element
 
-    def change() -> Outcome:
+    def change() -> ActionOutcome:
         can_focus = has_focus(first) and act.desktop.editing.is_held(first.window)
         put(field_focus.with_focus(settings)[1:] if can_focus else settings)
-        return Outcome.DONE
+        return ActionOutcome.DONE
 
     field_focus.visit(act, first, last, change)
 
 
-def _retype(act: Acting, hands: Hands, field: Element, text: str) -> None:
+def _retype(act: Acting, hands: InputSession, field: Element, text: str) -> None:
     """Replace the text with real keys, and wait for a field that cannot be left with a Tab to take them."""
     hands.press("ctrl+a BackSpace")
     if "multiline" in field.states:
@@ -293,15 +293,15 @@ def _setting(act: Acting, field: Element, text: str) -> Setting:
         # GTK 4 shows that a field is a password's only once there is text in it.
         return "password" in field.states or same_value(text, field.value or "")
 
-    return Setting(Step(_text_box(field), Action.SET_TEXT, text), holds_text, snapshot.quoted(text))
+    return Setting(FieldEdit(_text_box(field), Action.SET_TEXT, text), holds_text, snapshot.quoted(text))
 
 
-def _number_step(field: Element, number: float) -> Step:
+def _number_step(field: Element, number: float) -> FieldEdit:
     if (box := _text_box(field)) is field:
-        return Step(field, Action.SET_NUMBER, number)
+        return FieldEdit(field, Action.SET_NUMBER, number)
     written = f"{number:.10f}".rstrip("0").rstrip(".")
     uses_comma = re.search(r",\d{1,2}$", field.value or "")
-    return Step(box, Action.SET_TEXT, written.replace(".", ",") if uses_comma else written)
+    return FieldEdit(box, Action.SET_TEXT, written.replace(".", ",") if uses_comma else written)
 
 
 def _text_box(field: Element) -> Element:
@@ -315,7 +315,7 @@ def insert_text(act: Acting, field: Element, text: str) -> Delivery:
     if field.role == "cell":
         return _set_cell(act, field, text)
 
-    def type_in(hands: Hands) -> None:
+    def type_in(hands: InputSession) -> None:
         take_focus(act, hands, field)
         hands.type(text)
 
@@ -325,7 +325,7 @@ def insert_text(act: Acting, field: Element, text: str) -> Delivery:
             type_in(hands)
         return "unverified"
     outcome = act.send(field, Action.INSERT_TEXT, text, type_in)
-    if outcome is Outcome.SILENT or field.role != "textbox" or "password" in field.states:
+    if outcome is ActionOutcome.SILENT or field.role != "textbox" or "password" in field.states:
         return unread(outcome)
     shown = _lines(text) if "multiline" in field.states else text.rstrip("\n\t")
 
@@ -397,7 +397,7 @@ def _set_cell(act: Acting, cell: Element, text: str) -> Delivery:
         act.holds(cell, lambda: holds_it() or cell.value != before)
         if not holds_it():  # the sheet made a number of it, which an apostrophe prevents
             _type_into_cell(act, cell, f"'{text}")
-    return act.verify(cell, Outcome.DONE, holds_it, snapshot.quoted(text))
+    return act.verify(cell, ActionOutcome.DONE, holds_it, snapshot.quoted(text))
 
 
 def _type_into_cell(act: Acting, cell: Element, text: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from deskhand.desktop.element import Window
-from deskhand.desktop.screen.shapes import ScreenWindow
+from deskhand.desktop.geometry import ScreenWindow
 from deskhand.errors import Code, DeskhandError
 
 _Likeness = Callable[[Window, ScreenWindow], bool]

@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 
 import deskhand
+from deskhand.desktop import input
 from deskhand.desktop.platforms.linux.x11 import devices
-from deskhand.desktop.screen import takeover
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.screen import Screen
 from tests.desktop.fixtures import eventually, private_desktop
 from tests.desktop.screen.probes import CJK, LAYOUT_TRAPS, deny, probe_on
 from tests.errors import fails
@@ -212,17 +212,17 @@ def test_the_resident_process_holds_a_key_until_the_shell_that_pressed_it_ends(p
     with subprocess.Popen(["bash", "-c", script], cwd=workspace, stdin=subprocess.PIPE):
         assert probe.reads("A")
         assert "shift_l" in probe.keys_down
-    eventually(lambda: not probe.keys_down, "the release", seconds=takeover.HOLD_SECONDS / 2)
+    eventually(lambda: not probe.keys_down, "the release", seconds=input.HOLD_SECONDS / 2)
 
 
 def test_a_held_key_is_released_after_the_time_limit(box, probe, monkeypatch):
-    monkeypatch.setattr(takeover, "HOLD_SECONDS", 0.2)
+    monkeypatch.setattr(input, "HOLD_SECONDS", 0.2)
     press(box, "shift", "ui_key_down")
     assert probe.wait("key-up")[0]["key"] == "Shift_L"
 
 
 def test_a_held_key_is_released_when_its_window_loses_the_focus(box, probe, open_probe, monkeypatch):
-    monkeypatch.setattr(takeover, "HOLD_SECONDS", 1000)
+    monkeypatch.setattr(input, "HOLD_SECONDS", 1000)
     other = open_probe("Other", at=(600, 100))
     press(box, "shift", "ui_key_down")
     box.invoke("ui_focus_window", {"window": "Other", "foreground": True})

@@ -1,8 +1,8 @@
 import pytest
 
+from deskhand.desktop import keys
 from deskhand.desktop.platforms.linux.keysyms import keysym
-from deskhand.desktop.screen import keys
-from deskhand.desktop.screen.terminals import is_terminal
+from deskhand.desktop.terminals import is_terminal
 from tests.errors import fails
 
 

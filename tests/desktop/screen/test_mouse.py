@@ -5,9 +5,9 @@ from unittest.mock import Mock
 import psutil
 import pytest
 
-from deskhand.desktop.screen.screen import Screen
-from deskhand.desktop.screen.shapes import Display, Rect
-from deskhand.desktop.screen.takeover import Takeover
+from deskhand.desktop.geometry import Display, Rect
+from deskhand.desktop.input import InputLock
+from deskhand.desktop.screen import Screen
 from tests.desktop.fixtures import eventually
 from tests.desktop.screen.probes import deny
 from tests.errors import fails
@@ -75,8 +75,8 @@ def test_no_click_of_a_quick_series_is_lost(box, probe):
 
 
 def test_a_slow_check_does_not_part_a_triple_click(box, probe, monkeypatch):
-    check = Takeover.check
-    monkeypatch.setattr(Takeover, "check", lambda self: time.sleep(0.5) or check(self))
+    check = InputLock.check
+    monkeypatch.setattr(InputLock, "check", lambda self: time.sleep(0.5) or check(self))
     box.invoke("ui_mouse_click", PAD | {"count": 3})
     probe.wait("button-release", 3)
     assert probe.events("3button-press")

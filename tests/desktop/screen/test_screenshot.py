@@ -4,7 +4,7 @@ import pytest
 from PIL import Image, ImageChops
 
 import deskhand
-from deskhand.desktop.screen import pictures
+from deskhand.desktop import screenshots
 from tests.desktop.fixtures import eventually, private_desktop
 from tests.desktop.screen.probes import GREEN, deny
 from tests.errors import fails
@@ -104,6 +104,6 @@ def test_read_only_mode_may_look_but_not_save(desktop, workspace):
 
 
 def test_only_the_newest_pictures_are_kept(desktop, box, monkeypatch):
-    monkeypatch.setattr(pictures, "KEPT", 2)
+    monkeypatch.setattr(screenshots, "KEPT", 2)
     paths = [Path(shoot(box, max_size=100)[0]["image"]) for _ in range(3)]
     assert [path.exists() for path in paths] == [False, True, True]

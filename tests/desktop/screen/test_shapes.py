@@ -1,6 +1,6 @@
 import pytest
 
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.geometry import Rect, ScreenWindow
 
 
 def window(bounds, frame=None):

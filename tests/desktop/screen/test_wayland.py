@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 import pytest
 from PIL import Image
 
-from deskhand.desktop.screen.backend import connect
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.platforms.factory import open_screen_backend
+from deskhand.desktop.screen import Screen
 from tests.desktop.fixtures import eventually
 from tests.desktop.screen import compositors
 from tests.desktop.screen.probes import CJK, GREEN, LAYOUT_TRAPS, deny, probe_on
@@ -164,7 +164,7 @@ def persons_devices(desktop, monkeypatch):
     """A second keyboard and mouse."""
     with monkeypatch.context() as patch:
         patch.delenv("SWAYSOCK", raising=False)  # so that they leave the stop key alone
-        backend = connect()
+        backend = open_screen_backend()
     with closing(backend):
         backend.devices.begin()
         yield backend.devices

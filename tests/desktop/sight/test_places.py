@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageChops, ImageDraw
 
 from deskhand import DeskhandError, Toolbox
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.vision import teaching, vision
 from deskhand.desktop.vision.patches import Patch
 from tests.desktop.sight.conftest import FORM, TITLE, Tk

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.vision import seeing, working
 from tests.desktop.fixtures import ROOT, eventually
 from tests.desktop.sight.conftest import FORM, TITLE

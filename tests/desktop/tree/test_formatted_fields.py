@@ -10,8 +10,8 @@ import pytest
 
 from deskhand.desktop import date_fields
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.protocols import open_backend
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
 from deskhand.errors import Code, DeskhandError
 from tests.desktop.fixtures import ROOT, eventually
@@ -66,7 +66,7 @@ class Form:
 
 @pytest.fixture
 def open_form(launch):
-    with closing(Desktop(open_backend(), Screen())) as desktop:
+    with closing(Desktop(open_accessibility_backend(), Screen())) as desktop:
 
         def start(*command, env=None, saves=None, foreground=False):
             program = launch(*command, title="^Formats", env=env)

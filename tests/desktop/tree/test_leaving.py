@@ -10,8 +10,8 @@ import pytest
 
 from deskhand import Toolbox
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.protocols import open_backend
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.text_entry import suits_a_batch
 from tests.desktop.fixtures import eventually
@@ -29,11 +29,11 @@ OWN = "The person's own"
 HOLD_THE_FOCUS = """
 import sys
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.backend import open_backend
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
 
-act = Actions(desktop := Desktop(open_backend(), Screen()))
+act = Actions(desktop := Desktop(open_accessibility_backend(), Screen()))
 root = desktop.read(desktop.window(sys.argv[1]))
 with act.editing():
     act.set_value(next(part for part in root.walk() if part.role == "textbox"), "Held")
@@ -74,7 +74,7 @@ def ui(form, own_window, desktop, box):
 
 @pytest.fixture
 def act(ui):
-    with closing(Screen()) as screen, closing(Desktop(open_backend(), screen)) as desktop:
+    with closing(Screen()) as screen, closing(Desktop(open_accessibility_backend(), screen)) as desktop:
         yield Actions(desktop)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from deskhand.desktop import labels, layout, selectors, snapshot
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
 from tests.errors import fails
 
 WINDOW = Window("w1", "Form", "form", 1)

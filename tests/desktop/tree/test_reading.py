@@ -9,9 +9,9 @@ import pytest
 
 from deskhand.desktop import accessibility, programs, selectors
 from deskhand.desktop.element import FIELDS
+from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.platforms.linux.atspi import stale_cells
-from deskhand.desktop.protocols import open_backend
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.vision import seeing
 from tests.desktop.fixtures import ROOT, SYSTEM_PYTHON, eventually
@@ -109,7 +109,7 @@ def started(name, shared_desktop, folder, words=None):
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
         shared_desktop.enter(patch)
         patch.delenv("QT_LINUX_ACCESSIBILITY_ALWAYS_ON")
-        desktop = stack.enter_context(closing(Desktop(open_backend(), Screen())))
+        desktop = stack.enter_context(closing(Desktop(open_accessibility_backend(), Screen())))
         environment = os.environ | own_home(folder) | {"LC_ALL": "C.UTF-8"}
         words = [str(word) for word in words or command(name, folder)]
         pid = programs.launch(desktop, words, folder, environment, 120, lambda: None).pid

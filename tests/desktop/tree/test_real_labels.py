@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from deskhand.desktop.element import FIELDS
-from deskhand.desktop.protocols import open_backend
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
 from tests.desktop.fixtures import eventually
 from tests.programs import PROGRAMS
@@ -43,7 +43,10 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_a_form_has_its_visible_labels(name, desktop, box, tmp_path):
     opening, title, expected = FORMS[name]
-    with PROGRAMS[name](desktop, tmp_path) as job, closing(Desktop(open_backend(), Screen())) as reader:
+    with (
+        PROGRAMS[name](desktop, tmp_path) as job,
+        closing(Desktop(open_accessibility_backend(), Screen())) as reader,
+    ):
         if opening:
             tool, arguments = opening
             box.invoke(tool, {"window": job.arguments["window"], **arguments})

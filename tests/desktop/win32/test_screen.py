@@ -4,7 +4,7 @@ import sys
 import pytest
 from PIL import Image
 
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.screen import Screen
 from tests.desktop.fixtures import eventually
 from tests.desktop.win32.building import build
 from tests.errors import fails

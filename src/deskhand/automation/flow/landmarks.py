@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from deskhand.desktop.element import CHECKABLE, FIELDS, MENU_ITEMS, Element, plain
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.selectors import Selector, matching, row_names
 
 Landmark = Mapping[str, str]  # all of its parts must hold

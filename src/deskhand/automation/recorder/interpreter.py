@@ -9,8 +9,8 @@ from deskhand.automation.recorder.edits import Edits
 from deskhand.automation.recorder.menus import Menus
 from deskhand.automation.recorder.views import View, key_of
 from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element, Window
+from deskhand.desktop.geometry import Point
 from deskhand.desktop.input_capture import Click, Drop, Event, Key, Wheel
-from deskhand.desktop.screen.shapes import Point
 
 _DOUBLE_CLICK_SECONDS = 0.5
 _MOVES = ("left", "right", "up", "down", "home", "end", "pageup", "pagedown")

@@ -12,11 +12,11 @@ from deskhand.automation.recorder.interpreter import Interpreter
 from deskhand.automation.recorder.views import Key, View, key_of
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.endings import has_ended
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.input_capture import Heard, Listener
 from deskhand.desktop.locator import why_empty
-from deskhand.desktop.screen.shapes import Rect
-from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.session import Desktop
+from deskhand.desktop.terminals import is_terminal
 from deskhand.errors import Code, DeskhandError, explain
 
 log = logging.getLogger(__name__)

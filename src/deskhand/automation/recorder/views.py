@@ -8,7 +8,7 @@ from functools import cached_property
 from deskhand.automation.fields import Field, find_fields
 from deskhand.automation.window_cache import speakers, text_of
 from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element, Window
-from deskhand.desktop.screen.shapes import Point, Rect, ScreenWindow, window_at
+from deskhand.desktop.geometry import Point, Rect, ScreenWindow, window_at
 from deskhand.desktop.session import Desktop
 
 Key = tuple[str, str]

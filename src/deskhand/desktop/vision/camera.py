@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from PIL.Image import Image
 
-from deskhand.desktop.screen.screen import Screen
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.geometry import Rect, ScreenWindow
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.vision.patches import Patch, corners
 from deskhand.desktop.wait import until
 

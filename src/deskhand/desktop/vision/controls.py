@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL.Image import Image
 
-from deskhand.desktop.screen.shapes import Rect, enclosing
+from deskhand.desktop.geometry import Rect, enclosing
 from deskhand.desktop.vision import ocr
 from deskhand.desktop.vision.drawing import (
     Line,

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from deskhand.desktop.screen.shapes import Rect, enclosing
+from deskhand.desktop.geometry import Rect, enclosing
 
 Pixels = NDArray[np.uint8]  # rows, columns, RGB
 Mask = NDArray[np.bool_]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.vision.drawing import Pixels
 
 REMEMBERED = 5000

@@ -9,7 +9,7 @@ from typing import Any
 
 from PIL import Image, ImageChops
 
-from deskhand.desktop.screen.shapes import Point, Rect
+from deskhand.desktop.geometry import Point, Rect
 from deskhand.errors import Code, DeskhandError
 
 LARGEST = 600

@@ -13,8 +13,8 @@ from PIL.Image import Image
 
 from deskhand.desktop import layout
 from deskhand.desktop.element import Element, FoundBy, Window, plain
-from deskhand.desktop.screen.screen import Screen
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.geometry import Rect, ScreenWindow
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.vision.camera import Camera
 from deskhand.desktop.vision.patches import Patch
 from deskhand.errors import Code, DeskhandError

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from PIL.Image import Image
 
 from deskhand.desktop.element import FIELDS, Window, plain
-from deskhand.desktop.screen.screen import windows_untold
-from deskhand.desktop.screen.shapes import Point, Rect
+from deskhand.desktop.geometry import Point, Rect
+from deskhand.desktop.screen import windows_untold
 from deskhand.desktop.selectors import Selector
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.vision.patches import LARGEST, Patch, around

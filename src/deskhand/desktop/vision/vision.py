@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from PIL.Image import Image
 
-from deskhand.desktop.screen.shapes import Point, Rect
+from deskhand.desktop.geometry import Point, Rect
 from deskhand.desktop.vision.patches import Patch, around, corners
 
 Ask = Callable[[Image, str], str]  # a picture and a question give the model's words

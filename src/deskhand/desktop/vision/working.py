@@ -7,9 +7,9 @@ from typing import Any
 from deskhand.desktop import choices, selectors, snapshot, text_entry
 from deskhand.desktop.acting import READ_BACK_SECONDS, Acting, unfit
 from deskhand.desktop.element import Delivery, Element, Window
-from deskhand.desktop.protocols import Outcome
+from deskhand.desktop.input import InputSession
+from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.refs import stale
-from deskhand.desktop.screen.hands import Hands
 from deskhand.desktop.vision.misreading import looks_like
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -24,7 +24,7 @@ _SCROLL_SECONDS = 1.0
 _CARET_SECONDS = 0.05
 
 
-def hands_for(act: Acting, window: Window) -> AbstractContextManager[Hands]:
+def hands_for(act: Acting, window: Window) -> AbstractContextManager[InputSession]:
     return act.hands(window, takes_real_input(window))
 
 
@@ -91,7 +91,7 @@ def add_text(act: Acting, field: Element, text: str) -> Delivery:
 def choose(act: Acting, combo: Element, value: str) -> Delivery:
     with hands_for(act, combo.window) as hands:
         name = _pick(act, hands, combo, [value])
-    return act.verify(combo, Outcome.DONE, lambda: looks_like(combo.value, name), snapshot.quoted(name))
+    return act.verify(combo, ActionOutcome.DONE, lambda: looks_like(combo.value, name), snapshot.quoted(name))
 
 
 def menu(act: Acting, window: Window, path: str) -> Delivery:
@@ -105,7 +105,7 @@ def menu(act: Acting, window: Window, path: str) -> Delivery:
     return "unverified"
 
 
-def _enter(act: Acting, hands: Hands, field: Element) -> Any:
+def _enter(act: Acting, hands: InputSession, field: Element) -> Any:
     """Keys go out only once the field has shown a caret or a selection. Else they would reach another.
 
     Returns the colour of the field's paper.
@@ -131,7 +131,7 @@ def _enter(act: Acting, hands: Hands, field: Element) -> Any:
     return paper if paper in colours else colours[0]
 
 
-def _held_text(act: Acting, hands: Hands, field: Element, paper: Any) -> str | None:
+def _held_text(act: Acting, hands: InputSession, field: Element, paper: Any) -> str | None:
     """Its exact text, where selected text is on offer to other programs, as on X11."""
     sight = act.desktop.sight
     if (selection := act.desktop.screen.selection()) is None:
@@ -166,11 +166,11 @@ def _by_eye(act: Acting, field: Element, text: str) -> Delivery:
     def shows_it() -> bool:
         return "password" not in field.states and looks_like(field.value, text)
 
-    act.verify(field, Outcome.DONE, lambda: shows_it() or is_hidden(), snapshot.quoted(text))
+    act.verify(field, ActionOutcome.DONE, lambda: shows_it() or is_hidden(), snapshot.quoted(text))
     return "verified" if field.showing and shows_it() else "unverified"
 
 
-def _pick(act: Acting, hands: Hands, opener: Element, names: list[str]) -> str:
+def _pick(act: Acting, hands: InputSession, opener: Element, names: list[str]) -> str:
     """Click it, then each name in the list that has just opened. Returns the last as it was read."""
     item = opener
     try:
@@ -188,7 +188,7 @@ def _popups(act: Acting, window: Window) -> list[Window]:
     return [each for each in act.desktop.surfaces() if each.is_popup and each.pid == window.pid]
 
 
-def _open(act: Acting, hands: Hands, item: Element) -> Window:
+def _open(act: Acting, hands: InputSession, item: Element) -> Window:
     earlier = {popup.id for popup in _popups(act, item.window)}
     act.point(hands, item)
     new = until(lambda: [p for p in _popups(act, item.window) if p.id not in earlier], READ_BACK_SECONDS)
@@ -197,7 +197,7 @@ def _open(act: Acting, hands: Hands, item: Element) -> Window:
     return new[0]
 
 
-def find_in_list(act: Acting, hands: Hands, popup: Window, name: str, opener: Element) -> Element:
+def find_in_list(act: Acting, hands: InputSession, popup: Window, name: str, opener: Element) -> Element:
     """Scrolls to the top, then down, until the item shows."""
     shown: dict[str, Element] = {}
     passed: dict[str, Element] = {}

@@ -11,10 +11,10 @@ from pydantic import Field
 from deskhand.desktop import acting, focus, selectors, windows
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.locator import Targets
-from deskhand.desktop.protocols import open_backend
+from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.refs import Refs, is_ref, stale
-from deskhand.desktop.screen.terminals import is_terminal
 from deskhand.desktop.session import Desktop
+from deskhand.desktop.terminals import is_terminal
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
@@ -38,7 +38,7 @@ _aimed = threading.local()  # a call's intent and its tool run one after the oth
 
 
 def open_desktop(gate: Gate) -> Desktop:
-    return Desktop(open_backend(), gate.resource(open_screen))
+    return Desktop(open_accessibility_backend(), gate.resource(open_screen))
 
 
 def desktop_of(call: Call) -> Desktop:

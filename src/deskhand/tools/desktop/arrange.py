@@ -6,8 +6,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.desktop.element import Delivery
-from deskhand.desktop.screen.screen import windows_untold
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow, WindowState
+from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
+from deskhand.desktop.screen import windows_untold
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect

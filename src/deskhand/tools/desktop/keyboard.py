@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.screen.hands import Hands, Input
-from deskhand.desktop.screen.keys import chords
+from deskhand.desktop.input import Input, InputSession
+from deskhand.desktop.keys import chords
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
@@ -51,7 +51,7 @@ def ui_press(
 
     Example: deskhand ui press --keys ctrl+s --window Orders --foreground
     """
-    return _send(call, keys, window, foreground, Hands.press)
+    return _send(call, keys, window, foreground, InputSession.press)
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=_keys_intent, render=render_done, types=PRESSES_KEYS)
@@ -62,7 +62,7 @@ def ui_key_down(
 
     Example: deskhand ui key-down --keys shift --window Orders --foreground
     """
-    return _send(call, keys, window, foreground, Hands.key_down)
+    return _send(call, keys, window, foreground, InputSession.key_down)
 
 
 @tool(effect=Effect.DESKTOP)
@@ -85,7 +85,7 @@ def release(call: Call, inputs: list[Input] | None) -> Released:
 
 
 def _send(
-    call: Call, keys: str, window: str | None, foreground: bool, send: Callable[[Hands, str], None]
+    call: Call, keys: str, window: str | None, foreground: bool, send: Callable[[InputSession, str], None]
 ) -> Done:
     def act(_actions: Actions, root: Element) -> Delivery:
         if any(part.role == "terminal" and "focused" in part.states for part in root.walk()):

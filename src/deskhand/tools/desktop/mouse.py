@@ -7,11 +7,11 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from deskhand.desktop.element import Delivery, FoundBy, Window
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.hands import Hands
-from deskhand.desktop.screen.screen import windows_untold
-from deskhand.desktop.screen.shapes import Point, window_at
-from deskhand.desktop.screen.terminals import is_terminal
+from deskhand.desktop.geometry import Point, window_at
+from deskhand.desktop.input import InputSession
+from deskhand.desktop.protocols import MouseButton
+from deskhand.desktop.screen import windows_untold
+from deskhand.desktop.terminals import is_terminal
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
@@ -82,7 +82,7 @@ def ui_mouse_click(
     x: int | None = None,
     y: int | None = None,
     screenshot: Shot | None = None,
-    button: Button = "left",
+    button: MouseButton = "left",
     count: Annotated[int, Field(ge=1, le=3)] = 1,
     foreground: Foreground = False,
 ) -> Pointed:
@@ -102,7 +102,7 @@ def ui_mouse_down(
     x: int | None = None,
     y: int | None = None,
     screenshot: Shot | None = None,
-    button: Button = "left",
+    button: MouseButton = "left",
     foreground: Foreground = False,
 ) -> Pointed:
     """Hold a mouse button down, as to draw a path, until ui_mouse_up or for 30 seconds.
@@ -116,7 +116,7 @@ def ui_mouse_down(
 
 
 @tool(effect=Effect.DESKTOP)
-def ui_mouse_up(call: Call, button: Button = "left", foreground: Foreground = False) -> Released:
+def ui_mouse_up(call: Call, button: MouseButton = "left", foreground: Foreground = False) -> Released:
     """Release the button that ui_mouse_down holds, where the pointer is now.
 
     Example: deskhand ui mouse-up
@@ -141,7 +141,7 @@ def ui_mouse_wheel(
     Example: deskhand ui mouse-wheel --window Orders --dy 5 --foreground
     """
 
-    def turn(hands: Hands) -> None:
+    def turn(hands: InputSession) -> None:
         hands.move(*spot.point)
         hands.wheel(dx, dy)
 
@@ -178,7 +178,7 @@ def ui_drag(
         to_window = start.window.id if start.window else None
     end = _spot(call, to, to_window, to_x, to_y, screenshot, foreground, pastes=True)
 
-    def drag(hands: Hands) -> None:
+    def drag(hands: InputSession) -> None:
         # Only now that the first window is in front does it show what the drop would land on.
         hands.move(*start.point)
         under = _under(call, end.point)
@@ -229,9 +229,9 @@ def _point(call: Call, x: int | None, y: int | None, screenshot: str | None) -> 
         raise DeskhandError(Code.INVALID_ARGS, "a point needs both x and y", "pass both, or a target")
     if screenshot is None:
         return x, y
-    from deskhand.desktop.screen import pictures
+    from deskhand.desktop import screenshots
 
-    return pictures.on_screen(folder_of(call), screenshot, (x, y))
+    return screenshots.on_screen(folder_of(call), screenshot, (x, y))
 
 
 def _under(call: Call, point: Point) -> list[Window]:
@@ -251,7 +251,7 @@ def _authorize(call: Call, windows: list[Window], *, pastes: bool) -> None:
         )
 
 
-def _send(call: Call, spot: _Spot, send: Callable[[Hands], None]) -> Delivery:
+def _send(call: Call, spot: _Spot, send: Callable[[InputSession], None]) -> Delivery:
     desktop = desktop_of(call)
     native = desktop.on_screen(spot.window) if spot.window else None
     with desktop.screen.foreground(native, call.checkpoint) as hands:
@@ -259,7 +259,7 @@ def _send(call: Call, spot: _Spot, send: Callable[[Hands], None]) -> Delivery:
     return "unverified" if hands.answered else "uncertain"
 
 
-def _watched(call: Call, spot: _Spot, send: Callable[[Hands], None]) -> Pointed:
+def _watched(call: Call, spot: _Spot, send: Callable[[InputSession], None]) -> Pointed:
     """Also says what changed, where there is a tree to tell."""
     match spot.under:
         case [window] if window.handle and window.responding and not window.is_popup:

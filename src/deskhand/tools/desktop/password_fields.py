@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from deskhand import passwords
 from deskhand.desktop.element import Element
-from deskhand.desktop.screen.terminals import is_terminal
+from deskhand.desktop.terminals import is_terminal
 from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.concealment import TypedText

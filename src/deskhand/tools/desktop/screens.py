@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from deskhand.desktop.screen.screen import Screen
+from deskhand.desktop.screen import Screen
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate

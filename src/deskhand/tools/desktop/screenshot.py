@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.desktop.element import CONTROLS, Window
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.snapshot import quoted
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
@@ -27,7 +27,7 @@ from deskhand.tools.desktop.arrange import Area, area
 from deskhand.tools.desktop.screens import is_permitted
 
 if TYPE_CHECKING:
-    from deskhand.desktop.screen.pictures import Picture
+    from deskhand.desktop.screenshots import Picture
 
 MAX_MARKS = 200
 
@@ -77,7 +77,7 @@ def ui_screenshot(
 
     Example: deskhand ui screenshot --window Orders --marks --path orders.png
     """
-    from deskhand.desktop.screen.pictures import Picture
+    from deskhand.desktop.screenshots import Picture
 
     if path and path.exists():
         raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} exists", "choose another name")

@@ -3,6 +3,7 @@
 import subprocess
 from typing import TYPE_CHECKING, get_args
 
+from deskhand.desktop.geometry import Display, Rect
 from deskhand.desktop.platforms.linux.clipboard import check_size
 from deskhand.desktop.platforms.macos.devices import MacDevices
 from deskhand.desktop.platforms.macos.frameworks import (
@@ -14,8 +15,7 @@ from deskhand.desktop.platforms.macos.frameworks import (
     require,
 )
 from deskhand.desktop.platforms.macos.windows import MacWindows
-from deskhand.desktop.screen.backend import Copied
-from deskhand.desktop.screen.shapes import Display, Rect
+from deskhand.desktop.protocols import ClipboardContent
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
@@ -26,14 +26,14 @@ _MOST_DISPLAYS = 32
 
 
 class Pasteboard:
-    def read(self) -> Copied:
+    def read(self) -> ClipboardContent:
         board = AppKit.NSPasteboard.generalPasteboard()
         if _PASSWORD_MARK in (board.types() or ()):
-            return Copied(None, concealed=True)
+            return ClipboardContent(None, concealed=True)
         if (text := board.stringForType_(AppKit.NSPasteboardTypeString)) is None:
-            return Copied(None)
+            return ClipboardContent(None)
         check_size(len(text.encode(errors="replace")))
-        return Copied(str(text))
+        return ClipboardContent(str(text))
 
     def write(self, text: str | None, secret: bool = False) -> None:
         board = AppKit.NSPasteboard.generalPasteboard()

@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from deskhand.desktop.geometry import Point
+from deskhand.desktop.keys import key_for
 from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, require
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.keys import key_for
-from deskhand.desktop.screen.shapes import Point
+from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
 
 _JITTER = 4  # points that a mouse at rest may drift
@@ -52,9 +52,13 @@ _BUTTONS = {"left": (0, 1, 2, 6), "right": (1, 3, 4, 7), "middle": (2, 25, 26, 2
 class MacDevices:
     def __init__(self) -> None:
         self._keys: set[str] = set()
-        self._buttons: list[Button] = []
+        self._buttons: list[MouseButton] = []
         self._pointer: Point = (0, 0)
-        self._last_click: tuple[Button | None, float, int] = (None, 0.0, 0)  # which, when, and its number
+        self._last_click: tuple[MouseButton | None, float, int] = (
+            None,
+            0.0,
+            0,
+        )  # which, when, and its number
 
     def begin(self) -> None:
         require("Accessibility")
@@ -99,7 +103,7 @@ class MacDevices:
         self._post(Quartz.CGEventCreateMouseEvent(None, kind, point, number))
         self.settle()  # or the pointer would be found in its old place, as if the person had moved it
 
-    def button(self, button: Button, down: bool) -> None:
+    def button(self, button: MouseButton, down: bool) -> None:
         last, when, count = self._last_click
         if down:  # a program knows a double click by this count, and not by the time
             follows = last == button and time.monotonic() - when < AppKit.NSEvent.doubleClickInterval()

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
+from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
 from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, objc, require
 from deskhand.desktop.platforms.xa11y.process import Worker
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow, WindowState
 from deskhand.errors import Code, DeskhandError
 
 # By window level: normal, floating, modal panel, and pop-up menu. The rest are the system's own.

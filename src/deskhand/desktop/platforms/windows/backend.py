@@ -3,12 +3,12 @@
 from ctypes import c_int, c_ssize_t
 from typing import TYPE_CHECKING
 
+from deskhand.desktop.geometry import Display, Rect
 from deskhand.desktop.platforms.windows import handles
 from deskhand.desktop.platforms.windows.api import Record, callback_type, from_wide, physical_pixels, user32
 from deskhand.desktop.platforms.windows.clipboard import Win32Clipboard
 from deskhand.desktop.platforms.windows.devices import Win32Devices
 from deskhand.desktop.platforms.windows.windows import Win32Windows
-from deskhand.desktop.screen.shapes import Display, Rect
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from deskhand.desktop.platforms.linux.clipboard import MAX_BYTES, SECONDS, check_size, no_answer
 from deskhand.desktop.platforms.windows import handles
 from deskhand.desktop.platforms.windows.api import from_wide, kernel32, user32, wide
-from deskhand.desktop.screen.backend import Copied
+from deskhand.desktop.protocols import ClipboardContent
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -18,20 +18,20 @@ _PASSWORD_MARKS = ("ExcludeClipboardContentFromMonitorProcessing", "Clipboard Vi
 
 
 class Win32Clipboard:
-    def read(self) -> Copied:
+    def read(self) -> ClipboardContent:
         with _opened(0):
             pid = handles.owner(user32.GetClipboardOwner()).pid or None
             marks = map(user32.RegisterClipboardFormatW, _PASSWORD_MARKS)
             if any(map(user32.IsClipboardFormatAvailable, marks)):
-                return Copied(None, concealed=True, pid=pid)
+                return ClipboardContent(None, concealed=True, pid=pid)
             if not (block := user32.GetClipboardData(_CF_UNICODETEXT)):
-                return Copied(None, pid=pid)
+                return ClipboardContent(None, pid=pid)
             with _locked(block) as address:
                 text = from_wide(
                     ctypes.string_at(address, min(kernel32.GlobalSize(block), 2 * MAX_BYTES + 2))
                 )
         check_size(len(text.encode()))
-        return Copied(text, pid=pid)
+        return ClipboardContent(text, pid=pid)
 
     def write(self, text: str | None, secret: bool = False) -> None:
         # Only a window can put something there. What it put stays when it is gone.

@@ -3,12 +3,12 @@
 import struct
 from collections.abc import Iterator
 
+from deskhand.desktop.geometry import Point
+from deskhand.desktop.keys import key_for
 from deskhand.desktop.platforms.windows import handles, messages
 from deskhand.desktop.platforms.windows.api import Record, physical_pixels, user32, wide
 from deskhand.desktop.platforms.windows.stop_key import OURS, StopKey
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.keys import key_for
-from deskhand.desktop.screen.shapes import Point
+from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
 
 _JITTER = 4  # pixels that a mouse at rest may drift
@@ -123,7 +123,7 @@ class Win32Devices:
         self._send(_mouse(_MOVE))
         self._pointer = self.where()
 
-    def button(self, button: Button, down: bool) -> None:
+    def button(self, button: MouseButton, down: bool) -> None:
         if button != "middle" and user32.GetSystemMetrics(_SM_SWAPBUTTON):
             button = "right" if button == "left" else "left"
         self._send(_mouse(_BUTTON_DOWN[button] << (not down)))

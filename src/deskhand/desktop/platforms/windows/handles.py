@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.windows.api import (
     Record,
     advapi32,
@@ -18,7 +19,6 @@ from deskhand.desktop.platforms.windows.api import (
     text_from,
     user32,
 )
-from deskhand.desktop.screen.shapes import Rect
 from deskhand.errors import Code, DeskhandError
 
 _GWL_STYLE, _GWL_EXSTYLE = -16, -20

@@ -3,7 +3,9 @@
 import ctypes
 import struct
 
+from deskhand.desktop.geometry import Point
 from deskhand.desktop.input_capture import BADGE, Click, Drop, Ear, Key, Wheel, is_drag
+from deskhand.desktop.keys import MODIFIERS
 from deskhand.desktop.platforms.windows import handles, windows
 from deskhand.desktop.platforms.windows.api import (
     Library,
@@ -15,9 +17,7 @@ from deskhand.desktop.platforms.windows.api import (
     wide,
 )
 from deskhand.desktop.platforms.windows.devices import EXTENDED_KEYS, KEYS
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.keys import MODIFIERS
-from deskhand.desktop.screen.shapes import Point
+from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
 
 HOLD_SECONDS = 0.25  # Windows silently removes a hook that takes 300 ms
@@ -30,7 +30,7 @@ _more = Library(
 )
 _WH_KEYBOARD_LL, _WH_MOUSE_LL = 13, 14
 _KEY_DOWN = (0x100, 0x104)
-_BUTTON_DOWN: dict[int, Button] = {0x201: "left", 0x204: "right", 0x207: "middle"}
+_BUTTON_DOWN: dict[int, MouseButton] = {0x201: "left", 0x204: "right", 0x207: "middle"}
 _LEFT_UP, _WHEEL = 0x202, 0x20A
 _MODIFIERS = {"ctrl": (0x11,), "alt": (0x12,), "super": (0x5B, 0x5C), "shift": (0x10,)}
 _MODIFIER_KEYS = (0x10, 0x11, 0x12, 0x5B, 0x5C, *range(0xA0, 0xA6))

@@ -3,10 +3,10 @@
 from functools import cache
 from typing import Literal
 
+from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
 from deskhand.desktop.platforms.windows import handles, messages
 from deskhand.desktop.platforms.windows.api import physical_pixels, user32
 from deskhand.desktop.platforms.windows.devices import nudge
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow, WindowState
 
 MENU_CLASS = "#32768"
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
+from deskhand.desktop.geometry import Rect, ScreenWindow
 from deskhand.desktop.platforms.xa11y.process import Worker
-from deskhand.desktop.protocols import Action, Canvas, Grid, Outcome, Range, Step
+from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
 from deskhand.desktop.refs import stale
-from deskhand.desktop.screen.screen import Screen
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow
+from deskhand.desktop.screen import Screen
 from deskhand.errors import Code, DeskhandError
 
 _ROLES = {"window": "window", "dialog": "dialog", "popup": "menu"}
@@ -22,7 +22,7 @@ _ROLES = {"window": "window", "dialog": "dialog", "popup": "menu"}
 class Place:
     path: list[str]
     name: str = ""  # its own, which a label may stand in for
-    range: Range | None = None
+    range: ValueRange | None = None
 
 
 class Portable:
@@ -74,16 +74,18 @@ class Portable:
     def locate(self, elements: Sequence[Element]) -> None:
         self.refresh(elements)
 
-    def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
+    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
         if action is Action.CHOOSE:
             options = [
                 part for part in self.read(element.window, element, hidden=True).walk() if part.role in ITEMS
             ]
             return (
-                self.act(options[int(value)], Action.SELECT) if options[int(value) :] else Outcome.UNAVAILABLE
+                self.act(options[int(value)], Action.SELECT)
+                if options[int(value) :]
+                else ActionOutcome.UNAVAILABLE
             )
         if not (ways := _ways(element, action, value)):
-            return Outcome.UNAVAILABLE
+            return ActionOutcome.UNAVAILABLE
         if not (native := self._native(element.window)):
             raise stale(f"{element} is gone")
         try:
@@ -93,14 +95,14 @@ class Portable:
         except DeskhandError as error:
             if error.code != Code.TIMEOUT:
                 raise
-            return Outcome.SILENT
-        return Outcome.DONE if done else Outcome.UNAVAILABLE
+            return ActionOutcome.SILENT
+        return ActionOutcome.DONE if done else ActionOutcome.UNAVAILABLE
 
-    def put(self, steps: Sequence[Step]) -> None:
+    def put(self, steps: Sequence[FieldEdit]) -> None:
         for element, action, value in steps:
             self.act(element, action, value)
 
-    def range(self, element: Element) -> Range | None:
+    def range(self, element: Element) -> ValueRange | None:
         self.refresh([element])
         place: Place = element.native
         return place.range
@@ -138,7 +140,7 @@ def window_of(native: ScreenWindow, toolkit: str, *, responding: bool = True) ->
 def _updated(element: Element, facts: dict[str, Any]) -> Element:
     now, least, most = facts["range"]
     element.native.name = facts["name"]
-    element.native.range = None if None in (now, least, most) else Range(now, least, most, 0)
+    element.native.range = None if None in (now, least, most) else ValueRange(now, least, most, 0)
     if not element.labelled:
         element.name = facts["name"].rstrip(":： ") if element.role in FIELDS else facts["name"]
     element.value, element.number, element.states = facts["value"], now, frozenset(facts["states"])

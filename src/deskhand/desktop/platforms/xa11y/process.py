@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any
 
-from deskhand.desktop.screen.shapes import ScreenWindow
+from deskhand.desktop.geometry import ScreenWindow
 from deskhand.errors import Code, DeskhandError
 
 PATIENCE_SECONDS = 5.0  # of silence: the worker sends an empty line for each step

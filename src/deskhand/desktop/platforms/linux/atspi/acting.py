@@ -8,7 +8,7 @@ from deskhand.desktop.platforms.linux.atspi.bus import Method
 from deskhand.desktop.platforms.linux.atspi.calls import CLICKS, action_names, perform, tell
 from deskhand.desktop.platforms.linux.atspi.program import Program
 from deskhand.desktop.platforms.linux.atspi.vocabulary import COMPONENT
-from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.protocols import Action, ActionOutcome
 
 _ACTION_NAMES = {
     Action.CLICK: (*CLICKS, "activate", "dodefault", "clickancestor", "click ancestor", ""),
@@ -20,7 +20,7 @@ _ACTION_NAMES = {
 _ANYWHERE = 6
 
 
-def act(program: Program, element: Element, action: Action, value: Any) -> Outcome:
+def act(program: Program, element: Element, action: Action, value: Any) -> ActionOutcome:
     match action:
         case Action.REVEAL:
             return tell(program, element.native.path, Method(COMPONENT, "ScrollTo", "u", (_ANYWHERE,)))
@@ -37,18 +37,18 @@ def act(program: Program, element: Element, action: Action, value: Any) -> Outco
         case Action.CLICK:
             return _click(program, element)
         case Action.DISCLOSE if program.toolkit == "qt" and element.role != "combobox":
-            return Outcome.UNAVAILABLE  # an item's action only selects it
+            return ActionOutcome.UNAVAILABLE  # an item's action only selects it
     return perform(program, element, _ACTION_NAMES[action])
 
 
-def _click(program: Program, element: Element) -> Outcome:
+def _click(program: Program, element: Element) -> ActionOutcome:
     if program.toolkit == "gtk3" and element.role == "cell":
         return perform(program, element, ("toggle",))  # its other actions open the row
     if program.toolkit == "gtk4" and element.role == "button":
         element = menus.toggle_of(element)
     if program.toolkit == "qt":
         if _misleads_in_qt(program, element):
-            return Outcome.UNAVAILABLE
+            return ActionOutcome.UNAVAILABLE
         if element.role in MENU_ITEMS and "showmenu" not in action_names(program, element):
             menus.hide_those_above(program, element)  # Qt would leave them open, with the keyboard
     return perform(program, element, _ACTION_NAMES[Action.CLICK])

@@ -24,7 +24,7 @@ from deskhand.desktop.platforms.linux.atspi.bus import DAEMON, SILENT, Connectio
 from deskhand.desktop.platforms.linux.atspi.program import PATIENCE_SECONDS, Program
 from deskhand.desktop.platforms.linux.atspi.vocabulary import ROOT, Role, State
 from deskhand.desktop.platforms.linux.processes import process_name
-from deskhand.desktop.protocols import Action, Canvas, Grid, Outcome, Range, Step
+from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
 from deskhand.errors import Code, DeskhandError
 
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
@@ -90,19 +90,19 @@ class Atspi:
     def locate(self, elements: Sequence[Element]) -> None:
         refreshing.locate(_program(elements[0]), elements)
 
-    def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
+    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
         perform = editing.act if action in editing.ACTIONS else acting.act
         return perform(_program(element), element, action, value)
 
-    def put(self, steps: Sequence[Step]) -> None:
+    def put(self, steps: Sequence[FieldEdit]) -> None:
         editing.put(_program(steps[0].element), steps)
 
-    def range(self, element: Element) -> Range | None:
+    def range(self, element: Element) -> ValueRange | None:
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")
         now, least, most, step = _program(element).ask(
             [(element.native.path, getter(atspi.VALUE, n)) for n in names]
         )
-        return None if None in (now, least, most) else Range(now, least, most, step or 0)
+        return None if None in (now, least, most) else ValueRange(now, least, most, step or 0)
 
     def holds_less(self, field: Element, text: str) -> bool:
         return details.holds_less(_program(field), field, text)

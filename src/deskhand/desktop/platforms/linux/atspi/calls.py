@@ -7,7 +7,7 @@ from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
 from deskhand.desktop.platforms.linux.atspi.bus import SILENT, Method, getter
 from deskhand.desktop.platforms.linux.atspi.program import PATIENCE_SECONDS, Node, Program
 from deskhand.desktop.platforms.linux.atspi.vocabulary import ACTION, State
-from deskhand.desktop.protocols import Outcome
+from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
 
@@ -19,18 +19,18 @@ _QT_POLL_SECONDS = 0.0003
 _FETCH_SECONDS = 2.0
 
 
-def tell(program: Program, path: str, method: Method) -> Outcome:
+def tell(program: Program, path: str, method: Method) -> ActionOutcome:
     answer = program.tell([(path, method)])
     if answer is SILENT:
-        return Outcome.SILENT
-    return Outcome.DONE if answer else Outcome.UNAVAILABLE
+        return ActionOutcome.SILENT
+    return ActionOutcome.DONE if answer else ActionOutcome.UNAVAILABLE
 
 
 def state(program: Program, path: str) -> int:
     return atspi.bits(program.ask_one(path, atspi.STATE))
 
 
-def perform(program: Program, element: Element, wanted: tuple[str, ...]) -> Outcome:
+def perform(program: Program, element: Element, wanted: tuple[str, ...]) -> ActionOutcome:
     """Does the first of these actions that the element has.
 
     Actions are chosen by name, never by index: the first action of a GTK 4 text view deletes a line.
@@ -39,14 +39,14 @@ def perform(program: Program, element: Element, wanted: tuple[str, ...]) -> Outc
     names = action_names(program, element)
     name = next((name for name in wanted if name in names), None)
     if name is None:
-        return Outcome.UNAVAILABLE
+        return ActionOutcome.UNAVAILABLE
     sent = time.monotonic()
     outcome = tell(program, path, Method(ACTION, "DoAction", "i", (names.index(name),)))
     try:
-        if outcome is Outcome.DONE:
+        if outcome is ActionOutcome.DONE:
             _await_handler(program, element, name, sent)
     except DeskhandError:
-        return Outcome.SILENT
+        return ActionOutcome.SILENT
     return outcome
 
 

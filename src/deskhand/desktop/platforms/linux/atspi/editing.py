@@ -9,7 +9,7 @@ from deskhand.desktop.platforms.linux.atspi.bus import Method, getter, setter
 from deskhand.desktop.platforms.linux.atspi.calls import tell
 from deskhand.desktop.platforms.linux.atspi.program import Program
 from deskhand.desktop.platforms.linux.atspi.vocabulary import COMPONENT, EDITABLE, SELECTION, TEXT
-from deskhand.desktop.protocols import Action, Outcome, Step
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 
 ACTIONS = (
     Action.SET_TEXT,
@@ -23,7 +23,7 @@ _FOCUSABLE = 1 << 11
 _FOCUS = Method(COMPONENT, "GrabFocus")
 
 
-def act(program: Program, element: Element, action: Action, value: Any) -> Outcome:
+def act(program: Program, element: Element, action: Action, value: Any) -> ActionOutcome:
     path = element.native.path
     match action:
         case Action.SET_TEXT:
@@ -34,15 +34,15 @@ def act(program: Program, element: Element, action: Action, value: Any) -> Outco
             return tell(program, path, _setting(float(value)))
         case Action.CARET_TO_END:
             _move_caret(program, path, program.ask_one(path, getter(TEXT, "CharacterCount")) or 0)
-            return Outcome.DONE
+            return ActionOutcome.DONE
         case Action.FOCUS:
             if program.toolkit == "swing" and not element.native.flags & _FOCUSABLE:
-                return Outcome.UNAVAILABLE  # it would say yes
+                return ActionOutcome.UNAVAILABLE  # it would say yes
             return tell(program, path, _FOCUS)
     return _choose(program, element, value)
 
 
-def put(program: Program, steps: Sequence[Step]) -> None:
+def put(program: Program, steps: Sequence[FieldEdit]) -> None:
     methods = [_FOCUS if step.action is Action.FOCUS else _setting(step.value) for step in steps]
     program.tell([(step.element.native.path, method) for step, method in zip(steps, methods, strict=True)])
 
@@ -53,26 +53,28 @@ def _setting(value: str | float) -> Method:
     return setter(atspi.VALUE, "CurrentValue", "d", float(value))
 
 
-def _insert(program: Program, path: str, text: str) -> Outcome:
+def _insert(program: Program, path: str, text: str) -> ActionOutcome:
     caret, chosen = program.ask([(path, getter(TEXT, "CaretOffset")), (path, Method(TEXT, "GetNSelections"))])
     start, end = (chosen and program.ask_one(path, Method(TEXT, "GetSelection", "i", (0,)))) or (0, 0)
     if start != end:
         caret = min(start, end)
         deleted = tell(program, path, Method(EDITABLE, "DeleteText", "ii", (caret, max(start, end))))
-        if deleted is not Outcome.DONE:
+        if deleted is not ActionOutcome.DONE:
             return deleted
     at = max(caret or 0, 0)
     # Qt pads the text with NULs up to the length given, which the others take in UTF-8 bytes.
     length = _length(program, text) if program.toolkit == "qt" else len(text.encode())
     outcome = tell(program, path, Method(EDITABLE, "InsertText", "isi", (at, text, length)))
-    if outcome is Outcome.DONE:
+    if outcome is ActionOutcome.DONE:
         _move_caret(program, path, at + _length(program, text))
     return outcome
 
 
-def _replace(program: Program, path: str, text: str) -> Outcome:
+def _replace(program: Program, path: str, text: str) -> ActionOutcome:
     outcome = tell(program, path, _setting(text))
-    if outcome is Outcome.DONE and text and program.toolkit != "qt":  # GTK leaves the caret at the start
+    if (
+        outcome is ActionOutcome.DONE and text and program.toolkit != "qt"
+    ):  # GTK leaves the caret at the start
         _move_caret(program, path, len(text))
     return outcome
 
@@ -85,7 +87,7 @@ def _length(program: Program, text: str) -> int:
     return len(text.encode("utf-16-le")) // 2 if program.toolkit == "qt" else len(text)
 
 
-def _choose(program: Program, combo: Element, index: int) -> Outcome:
+def _choose(program: Program, combo: Element, index: int) -> ActionOutcome:
     if program.toolkit == "qt":
-        return Outcome.UNAVAILABLE  # its list takes a selection, which the combo box never hears of
+        return ActionOutcome.UNAVAILABLE  # its list takes a selection, which the combo box never hears of
     return tell(program, combo.native.path, Method(SELECTION, "SelectChild", "i", (index,)))

@@ -6,38 +6,40 @@ from deskhand.desktop.platforms.linux.atspi.bus import Method
 from deskhand.desktop.platforms.linux.atspi.calls import CLICKS, perform, state, tell
 from deskhand.desktop.platforms.linux.atspi.program import Program
 from deskhand.desktop.platforms.linux.atspi.vocabulary import SELECTION, Role, State
-from deskhand.desktop.protocols import Outcome
+from deskhand.desktop.protocols import ActionOutcome
 
 _HAS_POPUP = 1 << 42
 _POPUP_FOR = 15
 _CLEAR_SELECTION = Method(SELECTION, "ClearSelection")
 
 
-def show(program: Program, opener: Element) -> Outcome:
+def show(program: Program, opener: Element) -> ActionOutcome:
     if program.toolkit == "qt":
         # A button's menu is not in the tree while it is open, and nothing in the tree closes it again.
-        return Outcome.UNAVAILABLE if opener.role == "button" else perform(program, opener, ("showmenu",))
+        return (
+            ActionOutcome.UNAVAILABLE if opener.role == "button" else perform(program, opener, ("showmenu",))
+        )
     if not _has_menu(program, opener):
-        return Outcome.UNAVAILABLE
+        return ActionOutcome.UNAVAILABLE
     toggle = toggle_of(opener)
-    return Outcome.DONE if _is_open(program, toggle) else perform(program, toggle, CLICKS)
+    return ActionOutcome.DONE if _is_open(program, toggle) else perform(program, toggle, CLICKS)
 
 
-def hide(program: Program, opener: Element) -> Outcome:
+def hide(program: Program, opener: Element) -> ActionOutcome:
     if program.toolkit == "qt":  # what opens a menu also closes it
         menus = [child for child in opener.children if child.role == "menu"]
         paths = [menu.native.path for menu in menus] or _children(program, opener.native.path)
         if any(state(program, path) & State.SHOWING for path in paths):
             return perform(program, opener, ("showmenu",))
-        return Outcome.DONE
+        return ActionOutcome.DONE
     if program.toolkit == "swing":
         return tell(program, (opener.inside("menubar") or opener).native.path, _CLEAR_SELECTION)
     if program.toolkit == "gtk3" and opener.role != "button":
-        return Outcome.UNAVAILABLE  # clearing the selection would hide the menu, but keep the keyboard
+        return ActionOutcome.UNAVAILABLE  # clearing the selection would hide the menu, but keep the keyboard
     toggle = toggle_of(opener)
     if _has_menu(program, opener) and _is_open(program, toggle):
         return perform(program, toggle, CLICKS)
-    return Outcome.UNAVAILABLE
+    return ActionOutcome.UNAVAILABLE
 
 
 def hide_those_above(program: Program, item: Element) -> None:

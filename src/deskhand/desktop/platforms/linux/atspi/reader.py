@@ -6,6 +6,7 @@ from itertools import permutations, product
 from typing import Any, NamedTuple
 
 from deskhand.desktop.element import BROWSERS, CELLS, FIELDS, MENU_ITEMS, Element, Window
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux.atspi import details, list_boxes, tables, web
 from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
 from deskhand.desktop.platforms.linux.atspi.program import Node, Program
@@ -19,7 +20,6 @@ from deskhand.desktop.platforms.linux.atspi.refreshing import (
     states_of,
 )
 from deskhand.desktop.platforms.linux.atspi.vocabulary import Role, State
-from deskhand.desktop.screen.shapes import Rect
 from deskhand.errors import Code, DeskhandError
 
 MOST_ELEMENTS = 100_000

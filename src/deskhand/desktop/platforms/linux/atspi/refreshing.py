@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux.atspi import details, tables, web
 from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
 from deskhand.desktop.platforms.linux.atspi.bus import Method
 from deskhand.desktop.platforms.linux.atspi.program import Program
 from deskhand.desktop.platforms.linux.atspi.vocabulary import State
-from deskhand.desktop.screen.shapes import Rect
 
 NAMED_BY_CONTENT = frozenset({"button", "checkbox", "radio", "switch", "tab", "option", *MENU_ITEMS})
 

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from deskhand.desktop.element import Element
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux.atspi import tables
 from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
 from deskhand.desktop.platforms.linux.atspi.bus import Method
 from deskhand.desktop.platforms.linux.atspi.program import Program
 from deskhand.desktop.protocols import Canvas
-from deskhand.desktop.screen.shapes import Rect
 from deskhand.desktop.wait import until
 
 UNREADABLE = "(changed; the new text cannot be read)"

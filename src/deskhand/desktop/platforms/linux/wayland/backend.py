@@ -2,11 +2,11 @@
 
 from typing import NoReturn
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux.wayland import wlroots
 from deskhand.desktop.platforms.linux.wayland.compositor import Compositor
 from deskhand.desktop.platforms.linux.wayland.wire import Wire
-from deskhand.desktop.screen.backend import TREE_WORKS, ScreenBackend
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.protocols import TREE_WORKS, ScreenBackend
 from deskhand.errors import Code, DeskhandError
 
 

@@ -2,9 +2,9 @@
 
 import time
 
+from deskhand.desktop.geometry import Display
 from deskhand.desktop.platforms.linux.wayland import outputs
 from deskhand.desktop.platforms.linux.wayland.wire import Wire
-from deskhand.desktop.screen.shapes import Display
 from deskhand.errors import DeskhandError
 
 BUTTONS = {"left": 0x110, "right": 0x111, "middle": 0x112}

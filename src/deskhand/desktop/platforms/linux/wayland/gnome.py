@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from deskhand.desktop.geometry import Point, Rect, enclosing
+from deskhand.desktop.keys import key_for
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.wayland import outputs, programs
 from deskhand.desktop.platforms.linux.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
@@ -12,9 +14,7 @@ from deskhand.desktop.platforms.linux.wayland.layout import layouts
 from deskhand.desktop.platforms.linux.wayland.mutter import Session
 from deskhand.desktop.platforms.linux.wayland.presence import Presence
 from deskhand.desktop.platforms.linux.wayland.wire import Wire
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.keys import key_for
-from deskhand.desktop.screen.shapes import Point, Rect, enclosing
+from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -144,7 +144,7 @@ class RemoteDevices:
         self._call("NotifyPointerMotionAbsolute", "sdd", self._current.stream, x, y)
         pace()
 
-    def button(self, button: Button, down: bool) -> None:
+    def button(self, button: MouseButton, down: bool) -> None:
         self._call("NotifyPointerButton", "ib", BUTTONS[button], down)
         pace()
 

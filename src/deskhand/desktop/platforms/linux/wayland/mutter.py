@@ -9,10 +9,10 @@ from typing import Any
 
 from dbus_fast import Message, Variant
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux import clipboard
 from deskhand.desktop.platforms.linux.session_bus import DAEMON, Service, SessionBus
-from deskhand.desktop.screen.backend import TREE_WORKS, Copied
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.protocols import TREE_WORKS, ClipboardContent
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -81,12 +81,12 @@ class Session:
             with suppress(DeskhandError):
                 self._bus.call(cast, "Stop")
 
-    def read(self) -> Copied:
+    def read(self) -> ClipboardContent:
         self.get("SessionId")  # signals sent before its answer have then been heard
         if clipboard.PASSWORD_MARK in self._offered:
-            return Copied(None, concealed=True)
+            return ClipboardContent(None, concealed=True)
         kind = next((kind for kind in clipboard.TEXT_TYPES if kind in self._offered), None)
-        return Copied(self._fetch(kind).decode(errors="replace") if kind else None)
+        return ClipboardContent(self._fetch(kind).decode(errors="replace") if kind else None)
 
     def write(self, text: str | None, secret: bool = False) -> None:
         self._offer({} if text is None else clipboard.by_type(text.encode(), secret=secret))

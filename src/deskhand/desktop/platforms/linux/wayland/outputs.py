@@ -3,8 +3,8 @@
 import struct
 from contextlib import closing
 
+from deskhand.desktop.geometry import Display, Rect
 from deskhand.desktop.platforms.linux.wayland.wire import Wire, text
-from deskhand.desktop.screen.shapes import Display, Rect
 from deskhand.errors import Code, DeskhandError
 
 _MODE, _SCALE = 1, 3  # events of wl_output

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow, WindowState
+from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
 from deskhand.errors import Code, DeskhandError
 
 SECONDS = 15

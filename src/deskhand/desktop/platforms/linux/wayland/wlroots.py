@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from deskhand.desktop import keys
+from deskhand.desktop.geometry import Point, Rect, enclosing
 from deskhand.desktop.platforms.linux import clipboard
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.wayland import outputs, programs
@@ -14,9 +16,7 @@ from deskhand.desktop.platforms.linux.wayland.compositor import BUTTONS, NEW_DEV
 from deskhand.desktop.platforms.linux.wayland.presence import IdleTimer, Presence
 from deskhand.desktop.platforms.linux.wayland.sway import Sway
 from deskhand.desktop.platforms.linux.wayland.wire import Wire
-from deskhand.desktop.screen import keys
-from deskhand.desktop.screen.backend import Button, Copied
-from deskhand.desktop.screen.shapes import Point, Rect, enclosing
+from deskhand.desktop.protocols import ClipboardContent, MouseButton
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ class VirtualDevices:
         x, y = 2 * (point[0] - whole.x) + 1, 2 * (point[1] - whole.y) + 1
         self._point(1, _now(), x, y, 2 * whole.width, 2 * whole.height)
 
-    def button(self, button: Button, down: bool) -> None:
+    def button(self, button: MouseButton, down: bool) -> None:
         self._point(2, _now(), BUTTONS[button], down)
 
     def wheel(self, right: int, down: int) -> None:
@@ -215,12 +215,12 @@ class WlClipboard:
     def __init__(self, env: dict[str, str]) -> None:
         self._env = env
 
-    def read(self) -> Copied:
+    def read(self) -> ClipboardContent:
         offered = self._paste("--list-types").split("\n")
         if clipboard.PASSWORD_MARK in offered:
-            return Copied(None, concealed=True)
+            return ClipboardContent(None, concealed=True)
         kind = next((kind for kind in clipboard.TEXT_TYPES if kind in offered), None)
-        return Copied(self._paste("--no-newline", "--type", kind) if kind else None)
+        return ClipboardContent(self._paste("--no-newline", "--type", kind) if kind else None)
 
     def write(self, text: str | None, secret: bool = False) -> None:
         if secret:

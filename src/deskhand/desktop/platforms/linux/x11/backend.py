@@ -5,10 +5,10 @@ import struct
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow
 from deskhand.desktop.platforms.linux.x11.clipboard import X11Clipboard
 from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
 from deskhand.desktop.platforms.linux.x11.windows import X11Windows
-from deskhand.desktop.screen.shapes import Display, Point, Rect, ScreenWindow
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from deskhand.desktop.platforms.linux.clipboard import (
     no_answer,
 )
 from deskhand.desktop.platforms.linux.x11.connection import Connection, explained, numbers
-from deskhand.desktop.screen.backend import Copied
+from deskhand.desktop.protocols import ClipboardContent
 from deskhand.errors import Code, DeskhandError
 
 _NOW = xproto.Time.CurrentTime
@@ -32,20 +32,20 @@ class X11Clipboard:
         self._selection = selection
 
     @explained()
-    def read(self) -> Copied:
+    def read(self) -> ClipboardContent:
         with closing(Connection(self._display)) as x:
             if not (owner := x.core.GetSelectionOwner(x.atom(self._selection)).reply().owner):
-                return Copied(None)
+                return ClipboardContent(None)
             window = x.hidden_window(xproto.EventMask.PropertyChange)
             offered = numbers(_fetch(x, window, self._selection, "TARGETS"))
             if x.atom(PASSWORD_MARK) in offered:
-                return Copied(None, concealed=True)
+                return ClipboardContent(None, concealed=True)
             kind = next((kind for kind in (*TEXT_TYPES, "STRING") if x.atom(kind) in offered), None)
             encoding = "latin-1" if kind == "STRING" else "utf-8"
             text = (
                 _fetch(x, window, self._selection, kind).decode(encoding, errors="replace") if kind else None
             )
-            return Copied(text, pid=x.ask_pid(owner)())
+            return ClipboardContent(text, pid=x.ask_pid(owner)())
 
     @explained()
     def write(self, text: str | None, secret: bool = False) -> None:

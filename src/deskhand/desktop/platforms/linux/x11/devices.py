@@ -12,13 +12,13 @@ from pathlib import Path
 
 from xcffib import xinput, xkb, xproto, xtest
 
+from deskhand.desktop.geometry import Point
+from deskhand.desktop.keys import key_for
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
 from deskhand.desktop.platforms.linux.x11.watchdog import BUTTON_DOWN, KEY_DOWN, Watchdog
 from deskhand.desktop.platforms.linux.x11.windows import focused_client
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.keys import key_for
-from deskhand.desktop.screen.shapes import Point
+from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -139,7 +139,7 @@ class X11Devices:
         self._pointer = self.where()
 
     @explained()
-    def button(self, button: Button, down: bool) -> None:
+    def button(self, button: MouseButton, down: bool) -> None:
         if down and self._released:  # openbox drops a click that comes while it holds the last one
             self._are_clicks_passed_on()
         self._send(BUTTON_DOWN, _BUTTONS[button], down=down)

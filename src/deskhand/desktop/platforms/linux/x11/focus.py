@@ -14,11 +14,11 @@ from typing import Any
 import xcffib
 from xcffib import xinput, xproto
 
+from deskhand.desktop.geometry import ScreenWindow
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.x11.connection import Connection, answer, explained
 from deskhand.desktop.platforms.linux.x11.watchdog import Watchdog
 from deskhand.desktop.platforms.linux.x11.windows import activate, focused_client, tell_focus
-from deskhand.desktop.screen.shapes import ScreenWindow
 from deskhand.desktop.wait import until
 
 _MANAGER_SECONDS = 5.0  # for a window manager to move the focus

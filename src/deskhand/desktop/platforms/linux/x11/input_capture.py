@@ -12,14 +12,14 @@ from typing import Any
 
 from xcffib import xinput, xproto
 
+from deskhand.desktop.geometry import Point, window_at
 from deskhand.desktop.input_capture import BADGE, Click, Drop, Ear, Key, Wheel, is_drag
+from deskhand.desktop.keys import MODIFIERS, NAMED
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
 from deskhand.desktop.platforms.linux.x11.watchdog import Watchdog
 from deskhand.desktop.platforms.linux.x11.windows import X11Windows, focused_client
-from deskhand.desktop.screen.backend import Button
-from deskhand.desktop.screen.keys import MODIFIERS, NAMED
-from deskhand.desktop.screen.shapes import Point, window_at
+from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.wait import until
 
 HOLD_SECONDS = 3.0
@@ -29,7 +29,7 @@ _CLICK_SECONDS = 1.0
 _MASK = xproto.ModMask
 _MODIFIERS = {"ctrl": _MASK.Control, "alt": _MASK._1, "super": _MASK._4, "shift": _MASK.Shift}
 _LOCKS = (0, _MASK.Lock, _MASK._2, _MASK.Lock | _MASK._2)
-_BUTTONS: dict[int, Button] = {1: "left", 2: "middle", 3: "right"}
+_BUTTONS: dict[int, MouseButton] = {1: "left", 2: "middle", 3: "right"}
 _NAMES = {keysym(name): name for name in NAMED if name not in MODIFIERS} | {0xFF8D: "enter"}
 _SYNC = xproto.GrabMode.Sync
 _RAW = xinput.XIEventMask

@@ -6,9 +6,9 @@ from typing import Literal
 
 from xcffib import xproto
 
+from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
 from deskhand.desktop.platforms.linux.processes import process_name
 from deskhand.desktop.platforms.linux.x11.connection import Connection, answer, explained, numbers
-from deskhand.desktop.screen.shapes import Rect, ScreenWindow, WindowState
 
 _PROPERTIES = (
     *("_NET_WM_NAME", "WM_NAME", "WM_CLASS", "_NET_WM_PID", "_NET_WM_STATE", "_NET_WM_WINDOW_TYPE"),

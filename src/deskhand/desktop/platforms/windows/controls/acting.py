@@ -8,13 +8,13 @@ from deskhand.desktop.platforms.windows import handles, messages, windows
 from deskhand.desktop.platforms.windows.api import user32
 from deskhand.desktop.platforms.windows.controls import classes, remote
 from deskhand.desktop.platforms.windows.controls.nodes import Label, Node
-from deskhand.desktop.protocols import Action, Outcome
+from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.errors import Code, DeskhandError
 
 _LOOK_SECONDS = 0.05
 
 
-def act(node: Node, action: Action, value: Any) -> Outcome:
+def act(node: Node, action: Action, value: Any) -> ActionOutcome:
     if is_blocked(node):
         window = handles.top(node.hwnd)
         message = f'"{handles.title(window)}" takes no input while its dialog is open{_words(window)}'
@@ -22,7 +22,7 @@ def act(node: Node, action: Action, value: Any) -> Outcome:
     messages.send(node.hwnd, messages.WM_NULL)  # a program that is stuck already is sent nothing
     thread = handles.owner(node.hwnd).thread
     before = _shown(thread)
-    done: Future[Outcome] = Future()
+    done: Future[ActionOutcome] = Future()
     # A message is not answered until the dialog that it opened is closed, so another thread waits for that.
     threading.Thread(target=_deliver, args=(node, action, value, done), daemon=True).start()
     while True:
@@ -30,7 +30,7 @@ def act(node: Node, action: Action, value: Any) -> Outcome:
             return done.result(_LOOK_SECONDS)
         except TimeoutError:
             if _shown(thread) - before and messages.answers(node.hwnd):
-                return Outcome.DONE
+                return ActionOutcome.DONE
 
 
 def is_blocked(node: Node) -> bool:
@@ -46,13 +46,13 @@ def _words(window: int) -> str:
     return f': "{words[:300]}"' if words else ""
 
 
-def _deliver(node: Node, action: Action, value: Any, done: Future[Outcome]) -> None:
+def _deliver(node: Node, action: Action, value: Any, done: Future[ActionOutcome]) -> None:
     try:
         with remote.visit():
-            done.set_result(Outcome.DONE if node.act(action, value) else Outcome.UNAVAILABLE)
+            done.set_result(ActionOutcome.DONE if node.act(action, value) else ActionOutcome.UNAVAILABLE)
     except Exception as error:
         if isinstance(error, DeskhandError) and error.code == Code.TIMEOUT:
-            done.set_result(Outcome.SILENT)
+            done.set_result(ActionOutcome.SILENT)
         else:
             done.set_exception(error)
 

@@ -9,7 +9,7 @@ from deskhand.desktop.platforms.windows.controls import acting, classes, reader,
 from deskhand.desktop.platforms.windows.controls.nodes import Node
 from deskhand.desktop.platforms.windows.controls.pickers import Picker
 from deskhand.desktop.platforms.xa11y.backend import Portable, window_of
-from deskhand.desktop.protocols import Action, Canvas, Grid, Outcome, Range, Step
+from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
 from deskhand.errors import DeskhandError
 
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
@@ -68,18 +68,18 @@ class WindowsDesktop:
     def locate(self, elements: Sequence[Element]) -> None:
         (reader if _is_classic(elements[0]) else self._automation).locate(elements)
 
-    def act(self, element: Element, action: Action, value: str | float = "") -> Outcome:
+    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
         if _is_classic(element):
             return acting.act(element.native, action, value)
         return self._automation.act(element, action, value)
 
-    def put(self, steps: Sequence[Step]) -> None:
+    def put(self, steps: Sequence[FieldEdit]) -> None:
         for element, action, value in steps:
             if _is_classic(element) and acting.is_blocked(element.native):
                 return  # the program has something to say about the last value
             self.act(element, action, value)
 
-    def range(self, element: Element) -> Range | None:
+    def range(self, element: Element) -> ValueRange | None:
         return element.native.range() if _is_classic(element) else self._automation.range(element)
 
     def holds_less(self, field: Element, text: str) -> bool:

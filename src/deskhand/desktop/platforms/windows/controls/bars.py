@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.windows import handles, messages
 from deskhand.desktop.platforms.windows.controls.nodes import (
     GONE,
@@ -16,7 +17,6 @@ from deskhand.desktop.platforms.windows.controls.nodes import (
 from deskhand.desktop.platforms.windows.controls.remote import TEXT_LENGTH, memory
 from deskhand.desktop.platforms.windows.controls.views import told_box
 from deskhand.desktop.protocols import Action
-from deskhand.desktop.screen.shapes import Rect
 
 _TCM_GETITEMCOUNT, _TCM_GETITEMRECT, _TCM_GETCURSEL = 0x1304, 0x130A, 0x130B
 _TCM_SETCURFOCUS, _TCM_GETITEMW, _TCIF_TEXT, _TCS_BUTTONS = 0x1330, 0x133C, 1, 0x100

@@ -7,7 +7,7 @@ from deskhand.desktop.platforms.windows import handles, messages
 from deskhand.desktop.platforms.windows.api import user32, wide
 from deskhand.desktop.platforms.windows.controls import focus
 from deskhand.desktop.platforms.windows.controls.nodes import WM_HSCROLL, WM_VSCROLL, Control, Facts, states
-from deskhand.desktop.protocols import Action, Range
+from deskhand.desktop.protocols import Action, ValueRange
 
 _EM_SETSEL, _EM_REPLACESEL = 0xB1, 0xC2
 _ES_MULTILINE, _ES_PASSWORD, _ES_READONLY = 0x4, 0x20, 0x800
@@ -51,8 +51,8 @@ class Slider(Control):
         position = self.send(_TBM_GETPOS)
         return Facts("slider", value=str(position), number=position)
 
-    def range(self) -> Range:
-        return Range(self.send(_TBM_GETPOS), self.send(_TBM_GETRANGEMIN), self.send(_TBM_GETRANGEMAX), 1)
+    def range(self) -> ValueRange:
+        return ValueRange(self.send(_TBM_GETPOS), self.send(_TBM_GETRANGEMIN), self.send(_TBM_GETRANGEMAX), 1)
 
     def act(self, action: Action, value: Any) -> bool:
         if action is not Action.SET_NUMBER:

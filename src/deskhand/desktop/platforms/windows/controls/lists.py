@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.windows import handles
 from deskhand.desktop.platforms.windows.api import Record, text_from
 from deskhand.desktop.platforms.windows.controls import focus
 from deskhand.desktop.platforms.windows.controls.nodes import GONE, MOST_PARTS, Control, Facts, Node, states
 from deskhand.desktop.protocols import Action, Grid
-from deskhand.desktop.screen.shapes import Rect
 
 _LB_SETSEL, _LB_SETCURSEL, _LB_GETSEL, _LB_GETTEXT, _LB_GETTEXTLEN = 0x185, 0x186, 0x187, 0x189, 0x18A
 _LB_GETCOUNT, _LB_GETTOPINDEX, _LB_SETTOPINDEX, _LB_GETITEMRECT = 0x18B, 0x18E, 0x197, 0x198

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from ctypes import addressof, create_string_buffer
 from typing import Any
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.windows import handles, messages, windows
 from deskhand.desktop.platforms.windows.api import Record, from_wide, physical_pixels, user32
 from deskhand.desktop.platforms.windows.controls.nodes import (
@@ -16,7 +17,6 @@ from deskhand.desktop.platforms.windows.controls.nodes import (
     states,
 )
 from deskhand.desktop.protocols import Action
-from deskhand.desktop.screen.shapes import Rect
 
 _MN_GETHMENU, _WM_INITMENUPOPUP = 0x1E1, 0x117
 _MENUITEMINFO = (

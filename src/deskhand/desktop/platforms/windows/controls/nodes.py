@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.windows import handles, messages, windows
 from deskhand.desktop.platforms.windows.api import text_from, user32
 from deskhand.desktop.platforms.windows.controls import focus
-from deskhand.desktop.protocols import Action, Grid, Range
-from deskhand.desktop.screen.shapes import Rect
+from deskhand.desktop.protocols import Action, Grid, ValueRange
 
 MOST_PARTS = 5000  # of one control in one tree; a grid goes through all of them
 
@@ -66,7 +66,7 @@ class Node:
     def grid(self, start: int, limit: int) -> Grid | None:
         return None
 
-    def range(self) -> Range | None:
+    def range(self) -> ValueRange | None:
         return None
 
     def send(self, message: int, first: object = 0, second: object = 0) -> int:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.windows import handles, messages
 from deskhand.desktop.platforms.windows.controls.nodes import GONE, MOST_PARTS, Control, Facts, Node, states
 from deskhand.desktop.platforms.windows.controls.remote import TEXT_LENGTH, memory, once
 from deskhand.desktop.protocols import Action, Grid
-from deskhand.desktop.screen.shapes import Rect
 
 _LVM_GETITEMCOUNT, _LVM_GETITEMRECT, _LVM_ENSUREVISIBLE, _LVM_GETHEADER = 0x1004, 0x100E, 0x1013, 0x101F
 _LVM_GETTOPINDEX, _LVM_GETCOUNTPERPAGE, _LVM_SETITEMSTATE = 0x1027, 0x1028, 0x102B

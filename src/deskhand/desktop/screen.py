@@ -6,18 +6,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import partial
 from typing import TYPE_CHECKING
 
-from deskhand.desktop.screen.backend import TREE_WORKS, Clipboard, FocusGuard, ScreenBackend, Windows, connect
-from deskhand.desktop.screen.hands import Hands, Input
-from deskhand.desktop.screen.shapes import (
-    Display,
-    Point,
-    Rect,
-    ScreenWindow,
-    WindowState,
-    enclosing,
-    window_at,
-)
-from deskhand.desktop.screen.takeover import Takeover
+from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow, WindowState, enclosing, window_at
+from deskhand.desktop.input import Input, InputLock, InputSession
+from deskhand.desktop.platforms.factory import open_screen_backend
+from deskhand.desktop.protocols import TREE_WORKS, Clipboard, FocusGuard, ScreenBackend, WindowManager
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -31,10 +23,10 @@ _AT_REST = 0.3  # seconds without a move, after which an animation counts as ove
 class Screen:
     """Connects on first use, and again if the desktop was restarted. Threads may share it."""
 
-    def __init__(self, connect: Callable[[], ScreenBackend] = connect) -> None:
+    def __init__(self, connect: Callable[[], ScreenBackend] = open_screen_backend) -> None:
         self._connect = connect
         self._connected: ScreenBackend | None = None
-        self._taken: Takeover | None = None
+        self._taken: InputLock | None = None
         self._lock = threading.RLock()
 
     def abilities(self) -> dict[str, str]:
@@ -145,7 +137,7 @@ class Screen:
         window: ScreenWindow | None,
         checkpoint: Callable[[], None] = lambda: None,
         focused: Callable[[], bool] | None = None,
-    ) -> Iterator[Hands]:
+    ) -> Iterator[InputSession]:
         """Real input for a window, which is brought to the front.
 
         Where the system does not tell its windows, `focused` says whether the one meant has the focus.
@@ -162,7 +154,7 @@ class Screen:
             check_focus = self._keep_focus(window) if window else partial(_check_told_focus, focused)
             if window or focused:
                 takeover.check_focus = check_focus
-            yield Hands(
+            yield InputSession(
                 takeover.devices, takeover.pressed, check, check_focus, partial(self._check_point, window)
             )
 
@@ -195,13 +187,13 @@ class Screen:
             self._connected.close()
         self._connected = self._taken = None
 
-    def _takeover(self) -> Takeover:
+    def _takeover(self) -> InputLock:
         with self._lock:
             backend = self._backend()
-            self._taken = self._taken or Takeover(backend.devices)
+            self._taken = self._taken or InputLock(backend.devices)
             return self._taken
 
-    def _windows(self) -> Windows:
+    def _windows(self) -> WindowManager:
         if windows := self._backend().windows:
             return windows
         raise windows_untold()

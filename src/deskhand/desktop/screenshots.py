@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from deskhand.desktop.screen.shapes import Point, Rect, ScreenWindow
+from deskhand.desktop.geometry import Point, Rect, ScreenWindow
 from deskhand.errors import Code, DeskhandError
 
 KEPT = 50

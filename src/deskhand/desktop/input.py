@@ -1,17 +1,18 @@
 """Real input aimed at one window, with a check before every event that it will arrive there."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
-from deskhand.desktop.screen import keys
-from deskhand.desktop.screen.backend import Button, Devices
-from deskhand.desktop.screen.shapes import Point
-from deskhand.errors import DeskhandError
+from deskhand.desktop import keys
+from deskhand.desktop.geometry import Point
+from deskhand.desktop.protocols import InputDevices, MouseButton
+from deskhand.errors import Code, DeskhandError
 
-Input = tuple[Literal["key"], str] | tuple[Literal["button"], Button]
+Input = tuple[Literal["key"], str] | tuple[Literal["button"], MouseButton]
 
 _DRAG_STEPS = 12
 _DRAG_STEP_SECONDS = 0.02  # toolkits merge movements that come faster, and then see no drag
@@ -19,10 +20,10 @@ _DRAG_STEP_SECONDS = 0.02  # toolkits merge movements that come faster, and then
 _PIECES = re.compile(r"[^\n\t]{0,63}[\n\t]|[^\n\t]{1,64}")
 
 
-class Pressed:
+class HeldInputs:
     """The keys and buttons that are down, so that each press gets its release."""
 
-    def __init__(self, devices: Devices) -> None:
+    def __init__(self, devices: InputDevices) -> None:
         self._devices = devices
         self.down: list[Input] = []
 
@@ -47,13 +48,13 @@ class Pressed:
             self._devices.button(what[1], down)
 
 
-class Hands:
+class InputSession:
     """Each check raises if input must stop. Whoever makes the hands releases everything when one does."""
 
     def __init__(
         self,
-        devices: Devices,
-        pressed: Pressed,
+        devices: InputDevices,
+        pressed: HeldInputs,
         check: Callable[[], None],
         check_focus: Callable[[], None],
         check_point: Callable[[Point], None],
@@ -93,7 +94,7 @@ class Hands:
         self._go((x, y))
         self._settle()
 
-    def click(self, x: int, y: int, button: Button = "left", count: int = 1) -> None:
+    def click(self, x: int, y: int, button: MouseButton = "left", count: int = 1) -> None:
         self._go((x, y))
         self._check()  # once: a slow look between two clicks would make them single ones
         for _ in range(0 if ("button", button) in self._pressed.down else count):
@@ -101,12 +102,12 @@ class Hands:
             self._pressed.release(("button", button))
         self._settle()
 
-    def button_down(self, x: int, y: int, button: Button = "left") -> None:
+    def button_down(self, x: int, y: int, button: MouseButton = "left") -> None:
         self._go((x, y))
         self._press(("button", button))
         self._settle()
 
-    def drag(self, start: Point, end: Point, button: Button = "left") -> None:
+    def drag(self, start: Point, end: Point, button: MouseButton = "left") -> None:
         self._go(start)
         with self._holding([("button", button)]):
             # Twice to the end: a drop target answers the first arrival, and needs a move after that.
@@ -159,3 +160,93 @@ def _counting(done: int, total: int, unit: str) -> Iterator[None]:
         error.message += f"; {done} of {total} {unit} were sent"
         error.details |= {"sent": done, "total": total}
         raise
+
+
+HOLD_SECONDS = 30.0
+_LOOK_SECONDS = 0.05
+
+
+class InputLock:
+    """It lasts while a caller is inside `turn`, or while a key or a button is still held after one."""
+
+    def __init__(self, devices: InputDevices) -> None:
+        self.devices = devices
+        self.pressed = HeldInputs(devices)
+        self.check_focus: Callable[[], None] = lambda: None  # of the window that held keys are meant for
+        self._lock = threading.RLock()
+        self._depth = 0
+        self._begun = False
+        self._interruption: str | None = None
+        self._deadline = 0.0
+        self._guard: threading.Thread | None = None
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Other threads wait. An error releases everything."""
+        with self._lock:
+            if not self._begun:
+                self.devices.begin()
+                self._begun, self._interruption = True, None
+            self._depth += 1
+            before = set(self.pressed.down)
+            try:
+                yield
+            except BaseException:
+                self.pressed.release_all()
+                raise
+            finally:
+                self._depth -= 1
+                if set(self.pressed.down) - before:
+                    self._guard_held()
+                self._end_if_idle()
+
+    def check(self) -> None:
+        """Stop if the person has taken over. Once they have, it stays so until the outermost turn ends."""
+        with self._lock:
+            if not self._begun:
+                return
+            self._interruption = self._interruption or self.devices.interruption()
+            if self._interruption:
+                hint = "the person has taken over: ask them before you go on"
+                raise DeskhandError(Code.INTERRUPTED, f"stopped because {self._interruption}", hint)
+
+    def release(self, inputs: list[Input] | None = None) -> list[Input]:
+        """Release these, or everything. Returns those that were down."""
+        with self._lock:
+            held = [what for what in reversed(self.pressed.down) if inputs is None or what in inputs]
+            for what in held:
+                self.pressed.release(what)
+            self._end_if_idle()
+            return held
+
+    def _end_if_idle(self) -> None:
+        if self._begun and not self._depth and not self.pressed.down:
+            self._begun = False
+            self.devices.end()
+
+    def _guard_held(self) -> None:
+        self._deadline = time.monotonic() + HOLD_SECONDS
+        if self._guard is None:
+            self._guard = threading.Thread(target=self._watch_held, name="held keys", daemon=True)
+            self._guard.start()
+
+    def _watch_held(self) -> None:
+        while True:
+            time.sleep(_LOOK_SECONDS)
+            with self._lock:
+                if not self._may_stay_down():
+                    self._guard = None
+                    with suppress(DeskhandError):  # the desktop is gone, and the keys with it
+                        self.release()
+                    return
+
+    def _may_stay_down(self) -> bool:
+        if not self.pressed.down or time.monotonic() > self._deadline:
+            return False
+        try:
+            self.check()
+            if any(kind == "key" for kind, _ in self.pressed.down):
+                self.check_focus()
+        except DeskhandError:
+            return False
+        return True
