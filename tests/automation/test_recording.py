@@ -10,9 +10,9 @@ from unittest.mock import patch
 import pytest
 import yaml
 
+from deskhand.automation.recorder import input_queue
 from deskhand.automation.recorder.session import Recorder
 from deskhand.automation.recorder.views import View
-from deskhand.desktop import input_capture
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
@@ -179,11 +179,11 @@ def test_a_click_on_a_dialog_that_opened_since_the_last_look_is_kept(box, form, 
             if next(turns) == 0:
                 box.invoke("ui_click", {"window": app.title, "target": "button:Save"})
                 hand.start()
-                eventually(lambda: recorder._listener.last_heard)
+                eventually(lambda: recorder._inputs.last_event_at)
             elif app.rows:
                 recorder.stop()
 
-        with patch.object(input_capture, "_FRESH_SECONDS", 60):  # however slow this machine is
+        with patch.object(input_queue, "_FRESH_SECONDS", 60):  # however slow this machine is
             deeds = recorder.record(lambda: None, between_looks).deeds
         hand.join()
     assert list(map(str, deeds)) == ['click button "Yes"']

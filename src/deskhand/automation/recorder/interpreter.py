@@ -10,7 +10,7 @@ from deskhand.automation.recorder.menus import Menus
 from deskhand.automation.recorder.views import View, key_of
 from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.input_capture import Click, Drop, Event, Key, Wheel
+from deskhand.desktop.input_capture import ClickEvent, DropEvent, InputEvent, KeyEvent, WheelEvent
 
 _DOUBLE_CLICK_SECONDS = 0.5
 _MOVES = ("left", "right", "up", "down", "home", "end", "pageup", "pagedown")
@@ -53,19 +53,19 @@ class Interpreter:
         elif self._awaiting:
             self._awaiting.see(view)
 
-    def hear(self, event: Event, at: float) -> None:
-        in_menu, earlier = isinstance(event, Click) and event.in_menu, self._doubtful
+    def hear(self, event: InputEvent, at: float) -> None:
+        in_menu, earlier = isinstance(event, ClickEvent) and event.in_menu, self._doubtful
         view = self._view
-        if isinstance(event, Key):
+        if isinstance(event, KeyEvent):
             self._key(event, view, at)
-        elif isinstance(event, Wheel):
+        elif isinstance(event, WheelEvent):
             if field := view.field_of(view.element_at(event.point)):
                 self._edits.touch(field)
-        elif view.is_in_menu(event.point) and (in_menu or isinstance(event, Drop)):
+        elif view.is_in_menu(event.point) and (in_menu or isinstance(event, DropEvent)):
             self._choose(view.element_at(event.point), view)
         elif in_menu and not view.has_menu:  # it came and went between two looks
             self._choose(None, view)
-        elif isinstance(event, Drop):
+        elif isinstance(event, DropEvent):
             self._drop(view)
         elif not in_menu:
             self._leave(view)
@@ -75,18 +75,18 @@ class Interpreter:
         if self._doubtful and self._doubtful is not earlier:
             self._edits.let_go()
         self._last_input = time.monotonic()
-        if not isinstance(event, Key) or (event.may_command and event.name != " "):
+        if not isinstance(event, KeyEvent) or (event.may_command and event.name != " "):
             self._last_move = self._last_input
 
     def finish(self) -> None:
         self._leave(self._view)
 
-    def needs_look(self, event: Event) -> bool:
+    def needs_look(self, event: InputEvent) -> bool:
         """Not for a space between two words, so that typing keeps its pace."""
         view = self._view
         field = view.field_of(view.focused)
         return not (
-            event == Key(" ")
+            event == KeyEvent(" ")
             and self._edits.typing
             and field
             and field.kind == "text"
@@ -110,7 +110,7 @@ class Interpreter:
         else:
             self._commit(Command("press", root.window, view, None, {"keys": " ".join(keys)}))
 
-    def _click(self, click: Click, view: View, at: float) -> None:
+    def _click(self, click: ClickEvent, view: View, at: float) -> None:
         window, element = view.window_at(click.point), view.element_at(click.point)
         field = view.field_of(element)
         self._in_field, self._menu_keys, self._doubtful = bool(field), [], None
@@ -158,7 +158,7 @@ class Interpreter:
         elif self._menus.is_command(item):
             self._commit(Command("menu", item.window, view, None, {"path": self._menus.path(item)}))
 
-    def _key(self, key: Key, view: View, at: float) -> None:
+    def _key(self, key: KeyEvent, view: View, at: float) -> None:
         root, focused = view.active, view.focused
         if root is None:
             return
@@ -177,7 +177,7 @@ class Interpreter:
             self._leave(view)
             self._command_key(key, chord, view, root)
 
-    def _only_edits(self, key: Key, field: Field | None, view: View) -> bool:
+    def _only_edits(self, key: KeyEvent, field: Field | None, view: View) -> bool:
         """Whether the key is a part of typing, and no command of its own."""
         focused = view.focused
         if self._in_field and view.has_menu:
@@ -189,7 +189,7 @@ class Interpreter:
         takes_text = focused.role in _TYPED_INTO if focused else self._in_field
         return _is_editing(key, field, takes_text=takes_text)
 
-    def _command_key(self, key: Key, chord: str, view: View, root: Element) -> None:
+    def _command_key(self, key: KeyEvent, chord: str, view: View, root: Element) -> None:
         focused = view.focused
         field = view.field_of(focused)
         press = Command("press", root.window, view, focused, {"keys": chord})
@@ -224,7 +224,7 @@ def _closing(window: Window, view: View) -> Command:
     return Command("close", window, view, None, {"keys": "alt+f4"})
 
 
-def _is_editing(key: Key, field: Field | None, *, takes_text: bool) -> bool:
+def _is_editing(key: KeyEvent, field: Field | None, *, takes_text: bool) -> bool:
     """Whether the key does no more than change a field, or move about in one."""
     commands = set(key.modifiers) - {"shift"}
     if commands:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from deskhand.automation.driver import PASSING_ERRORS
 from deskhand.automation.flow.landmarks import fixtures, namesakes, pictured_area, selector_of
 from deskhand.automation.recorder.deeds import Deed
+from deskhand.automation.recorder.input_queue import CapturedEvent, InputQueue
 from deskhand.automation.recorder.interpreter import Interpreter
 from deskhand.automation.recorder.views import Key, View, key_of
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.endings import has_ended
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.input_capture import Heard, Listener
 from deskhand.desktop.locator import why_empty
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.terminals import is_terminal
@@ -47,7 +47,7 @@ class Recorder:
             hint = "start it with accessibility on (`deskhand ui launch`), or write the flow by hand"
             raise DeskhandError(Code.UNSUPPORTED, f"{window} does not tell what is in it", hint)
         self._desktop, self._pid = desktop, window.pid
-        self._listener = Listener()
+        self._inputs = InputQueue()
         self._view = View.of(desktop, self._pid)
         self._interpreter = Interpreter(self._view, lambda root: desktop.read(root.window, hidden=True))
         self._recording = Recording(self._interpreter.deeds)
@@ -56,46 +56,46 @@ class Recorder:
         self._is_seen = True  # there has been a look since the last input
 
     def stop(self) -> None:
-        self._listener.stopped.set()
+        self._inputs.stopped.set()
 
     def record(self, on_start: Callable[[], None], on_deeds: Callable[[list[Deed]], None]) -> Recording:
         """Until `stop`, a click on the badge, or the program's end."""
-        listener, deeds = self._listener, self._recording.deeds
+        inputs, deeds = self._inputs, self._recording.deeds
         stirred = 0.0
-        with listener.listening(self._pid):
+        with inputs.capture(self._pid):
             self._adopt(self._view)
             on_start()
-            while not listener.stopped.is_set() and len(deeds) < MAX_DEEDS and self._is_running():
+            while not inputs.stopped.is_set() and len(deeds) < MAX_DEEDS and self._is_running():
                 is_lively = time.monotonic() - stirred < _STIRRED_SECONDS or self._view.has_menu
-                if heard := listener.next(_OFTEN if is_lively else _SELDOM):
-                    self._take(heard)
+                if captured := inputs.get(_OFTEN if is_lively else _SELDOM):
+                    self._take(captured)
                     stirred = time.monotonic()
                 else:
                     self._look()
                 on_deeds(deeds)
-            while heard := listener.next(0):
-                self._take(heard)
+            while captured := inputs.get(0):
+                self._take(captured)
         self._look(until_still=True)
         self._interpreter.finish()
-        if listener.failure:
-            self._recording.cut_short = explain(listener.failure).message
+        if inputs.failure:
+            self._recording.cut_short = explain(inputs.failure).message
         elif len(deeds) >= MAX_DEEDS:
             self._recording.cut_short = f"it holds {MAX_DEEDS:,} actions, which is the most"
         return self._recording
 
-    def _take(self, heard: Heard) -> None:
+    def _take(self, captured: CapturedEvent) -> None:
         try:
-            if heard.is_held and self._interpreter.needs_look(heard.event):
-                self._look(until_still=True, heard=heard)
-            self._interpreter.hear(heard.event, heard.at)
+            if captured.is_held and self._interpreter.needs_look(captured.event):
+                self._look(until_still=True, captured=captured)
+            self._interpreter.hear(captured.event, captured.at)
         except DeskhandError as error:
             if error.code not in PASSING_ERRORS:
                 raise
         finally:
-            self._is_seen, self._taken = False, heard.at
-            heard.release()
+            self._is_seen, self._taken = False, captured.at
+            captured.released.set()
 
-    def _look(self, *, until_still: bool = False, heard: Heard | None = None) -> None:
+    def _look(self, *, until_still: bool = False, captured: CapturedEvent | None = None) -> None:
         """Keys that were typed before may still be on their way, so a look that counts is taken twice."""
         try:
             view = View.of(self._desktop, self._pid)
@@ -105,12 +105,12 @@ class Recorder:
                 if _state(earlier) == _state(view):
                     break
             # What the program does in answer must not be seen before the input that it answers.
-            listener = self._listener
-            latest = listener.last_command if self._interpreter.is_typing else listener.last_heard
-            if not heard.is_held if heard else latest > self._taken:
+            inputs = self._inputs
+            latest = inputs.last_command_at if self._interpreter.is_typing else inputs.last_event_at
+            if not captured.is_held if captured else latest > self._taken:
                 return
             self._adopt(view)
-            listener.looked(view.begun, view.clickable)
+            inputs.note_read(view.begun, view.clickable)
         except DeskhandError as error:
             if error.code not in PASSING_ERRORS:
                 raise

@@ -4,7 +4,15 @@ import ctypes
 import struct
 
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.input_capture import BADGE, Click, Drop, Ear, Key, Wheel, is_drag
+from deskhand.desktop.input_capture import (
+    BADGE,
+    ClickEvent,
+    DropEvent,
+    InputSink,
+    KeyEvent,
+    WheelEvent,
+    is_drag,
+)
 from deskhand.desktop.keys import MODIFIERS
 from deskhand.desktop.platforms.windows import handles, windows
 from deskhand.desktop.platforms.windows.api import (
@@ -44,14 +52,14 @@ _Hook = callback_type(ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c
 
 
 @physical_pixels()
-def listen(pid: int, ear: Ear) -> None:
+def listen(pid: int, sink: InputSink) -> None:
     for hwnd in handles.top_windows():
         if handles.owner(hwnd).pid == pid:
             handles.check_reachable(hwnd)  # a hook hears nothing of an elevated program
     place = ((user32.GetSystemMetrics(0) - _BADGE_WIDTH) // 2, 0, _BADGE_WIDTH, _BADGE_HEIGHT)
     looks = (_TOPMOST_TOOL_UNFOCUSED, wide("Static"), wide(BADGE), _VISIBLE_POPUP_CENTRED)
     badge = user32.CreateWindowExW(*looks, *place, 0, 0, 0, None)
-    source, module = _Source(pid, ear, badge), kernel32.GetModuleHandleW(None)
+    source, module = _Source(pid, sink, badge), kernel32.GetModuleHandleW(None)
     callbacks = {_WH_KEYBOARD_LL: _Hook(source.on_key), _WH_MOUSE_LL: _Hook(source.on_mouse)}
     hooks = [user32.SetWindowsHookExW(kind, callback, module, 0) for kind, callback in callbacks.items()]
     try:
@@ -60,9 +68,9 @@ def listen(pid: int, ear: Ear) -> None:
                 Code.FAILED, "Windows refused to let deskhand hear input", "check its policies"
             )
         _more.SetTimer(badge, 1, _LOOK_MS, None)
-        ear.ready()
+        sink.ready()
         message = Record("8P")
-        while not ear.stopped.is_set() and user32.GetMessageW(message, 0, 0, 0) > 0:  # calls the hooks
+        while not sink.stopped.is_set() and user32.GetMessageW(message, 0, 0, 0) > 0:  # calls the hooks
             _more.DispatchMessageW(message)
     finally:
         for hook in hooks:
@@ -71,8 +79,8 @@ def listen(pid: int, ear: Ear) -> None:
 
 
 class _Source:
-    def __init__(self, pid: int, ear: Ear, badge: int) -> None:
-        self._pid, self._ear, self._badge = pid, ear, badge
+    def __init__(self, pid: int, sink: InputSink, badge: int) -> None:
+        self._pid, self._sink, self._badge = pid, sink, badge
         self._pressed: Point | None = None
 
     def on_mouse(self, code: int, kind: int, event: int) -> int:
@@ -84,18 +92,18 @@ class _Source:
         if code >= 0 and kind in _KEY_DOWN and handles.owner(user32.GetForegroundWindow()).pid == self._pid:
             (number,) = struct.unpack("I", ctypes.string_at(event, 4))
             if number not in _MODIFIER_KEYS:
-                key = Key(_name(number), _modifiers())
-                self._ear.hear(key, HOLD_SECONDS if key.may_command else 0)
+                key = KeyEvent(_name(number), _modifiers())
+                self._sink.put(key, HOLD_SECONDS if key.may_command else 0)
         return user32.CallNextHookEx(0, code, kind, event)
 
     def _mouse(self, kind: int, point: Point) -> None:
         if kind == _LEFT_UP:
             if self._pressed and is_drag(self._pressed, point):
-                self._ear.hear(Drop(point))
+                self._sink.put(DropEvent(point))
             self._pressed = None
             return
         if kind in _BUTTON_DOWN and handles.outline(self._badge).holds(*point):
-            self._ear.stopped.set()
+            self._sink.stopped.set()
             return
         # Not WindowFromPoint, which would wait for a program that is waiting for this hook.
         shown = (each for each in handles.top_windows() if windows.is_shown(each))
@@ -103,11 +111,13 @@ class _Source:
         if not front or handles.owner(front).pid != self._pid:
             return
         if kind == _WHEEL:
-            self._ear.hear(Wheel(point))
+            self._sink.put(WheelEvent(point))
             return
         self._pressed = point
         for window in windows.described([front]):
-            self._ear.hear(Click(point, _BUTTON_DOWN[kind], window.kind == "popup", window.id), HOLD_SECONDS)
+            self._sink.put(
+                ClickEvent(point, _BUTTON_DOWN[kind], window.kind == "popup", window.id), HOLD_SECONDS
+            )
 
 
 def _name(number: int) -> str:

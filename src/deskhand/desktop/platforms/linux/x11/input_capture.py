@@ -13,7 +13,15 @@ from typing import Any
 from xcffib import xinput, xproto
 
 from deskhand.desktop.geometry import Point, window_at
-from deskhand.desktop.input_capture import BADGE, Click, Drop, Ear, Key, Wheel, is_drag
+from deskhand.desktop.input_capture import (
+    BADGE,
+    ClickEvent,
+    DropEvent,
+    InputSink,
+    KeyEvent,
+    WheelEvent,
+    is_drag,
+)
 from deskhand.desktop.keys import MODIFIERS, NAMED
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
@@ -37,15 +45,15 @@ _FONT, _GLYPH_WIDTH, _RED, _WHITE = "fixed", 6, 0xC01010, 0xFFFFFF
 
 
 @explained()
-def listen(pid: int, ear: Ear) -> None:
+def listen(pid: int, sink: InputSink) -> None:
     # Closing the connection ends its grabs and takes the badge away, also if this process is killed.
     with closing(Connection(os.getenv("DISPLAY", ""))) as x, _without_key_repeat(x):
-        _Source(x, pid, ear).run()
+        _Source(x, pid, sink).run()
 
 
 class _Source:
-    def __init__(self, x: Connection, pid: int, ear: Ear) -> None:
-        self._x, self._pid, self._ear = x, pid, ear
+    def __init__(self, x: Connection, pid: int, sink: InputSink) -> None:
+        self._x, self._pid, self._sink = x, pid, sink
         self._events: deque[Any] = deque()
         self._ours: dict[int, bool] = {}  # by window
         self._pressed: Point | None = None
@@ -72,8 +80,8 @@ class _Source:
         for window in X11Windows(x).all():
             self._adopt(int(window.id, 16))
         x.sync()
-        self._ear.ready()
-        while not self._ear.stopped.is_set():
+        self._sink.ready()
+        while not self._sink.stopped.is_set():
             self._has_keyboard()  # so that a new dialog is adopted before its first key
             self._events += x.events()
             if not self._events and (event := next(x.events(_LOOK_SECONDS), None)):
@@ -125,7 +133,7 @@ class _Source:
         held = xproto.ButtonPressEvent | xproto.KeyPressEvent
         if isinstance(event, xinput.RawButtonReleaseEvent):
             if event.detail == 1 and self._pressed and self._motions and is_drag(self._pressed, point):
-                self._ear.hear(Drop(point))
+                self._sink.put(DropEvent(point))
             self._pressed = None
         elif any(
             isinstance(e, held) and (e.time, e.detail) == (event.time, event.detail) for e in self._events
@@ -136,25 +144,27 @@ class _Source:
                 self._button(event.detail, point)
             elif self._has_keyboard():  # its menu may have closed by now, and left another window there
                 self._pressed, self._motions = point, 0
-                self._ear.hear(Click(point, _BUTTONS[event.detail], in_menu=True))
+                self._sink.put(ClickEvent(point, _BUTTONS[event.detail], in_menu=True))
         elif self._has_keyboard():
             self._key(event.detail, pointer.mask, 0)
 
     def _button(self, number: int, point: Point) -> None:
         window = window_at(X11Windows(self._x).all(), *point)
         if window and int(window.id, 16) == self._badge.window and number in _BUTTONS:
-            self._ear.stopped.set()
+            self._sink.stopped.set()
         elif window and window.pid == self._pid and number in _BUTTONS:
             self._pressed, self._motions = point, 0
-            self._ear.hear(Click(point, _BUTTONS[number], window.kind == "popup", window.id), HOLD_SECONDS)
+            self._sink.put(
+                ClickEvent(point, _BUTTONS[number], window.kind == "popup", window.id), HOLD_SECONDS
+            )
         elif window and window.pid == self._pid:
-            self._ear.hear(Wheel(point))
+            self._sink.put(WheelEvent(point))
 
     def _key(self, keycode: int, state: int, hold: float) -> None:
         if keycode not in self._modifiers:
             modifiers = tuple(name for name, mask in _MODIFIERS.items() if state & mask)
-            key = Key(self._names[keycode], modifiers)
-            self._ear.hear(key, hold if key.may_command else 0)
+            key = KeyEvent(self._names[keycode], modifiers)
+            self._sink.put(key, hold if key.may_command else 0)
 
     def _has_keyboard(self) -> bool:
         window = focused_client(self._x)
