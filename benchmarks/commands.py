@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import deskhand
-from benchmarks.measure import medians, scratch, show_ratio, show_times
+from benchmarks.measure import medians, show_ratio, show_times
+from fixtures.homes import scratch
 
 BARE_BUBBLEWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
 

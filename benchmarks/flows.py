@@ -8,8 +8,9 @@ import sys
 
 import deskhand
 from benchmarks.forms import COLUMNS, FIELDS, ROWS, by_deskhand, timed
-from benchmarks.measure import scratch, show_ratio, show_times
-from tests.desktop.fixtures import private_desktop
+from benchmarks.measure import show_ratio, show_times
+from fixtures.desktop import private_desktop
+from fixtures.homes import scratch
 
 ROLES = ["textbox", "textbox", "spinbutton", "spinbutton", "combobox"]
 ROUNDS = {"gtk3": 7, "qt": 1, "gtk4": 1}

@@ -5,15 +5,15 @@ import json
 import os
 import sys
 import time
-from pathlib import Path
 
 import xa11y
 
 import deskhand
-from benchmarks.measure import scratch, show_ratio, show_times
-from tests.desktop.fixtures import private_desktop
+from benchmarks.measure import show_ratio, show_times
+from fixtures.desktop import ROOT, private_desktop
+from fixtures.homes import scratch
 
-FORM = str(Path(__file__).parents[1] / "tests" / "apps" / "form.py")
+FORM = str(ROOT / "fixtures/apps/form.py")
 FIELDS = ["customer", "product", "quantity", "price", "city"]
 COLUMNS = ["customer", "product name", "quantity", "unit price", "city"]
 ROWS = [[f"Café {n} 北京", f"Lamp {n}", n + 1, n + 0.5, f"Town {n}"] for n in range(50)]

@@ -7,10 +7,10 @@ import sys
 from collections import Counter
 from contextlib import closing
 
-from benchmarks.measure import scratch
 from deskhand import config
 from deskhand.models.providers import open_model
-from tests.agent.corpus import CASES, is_right, play
+from fixtures.homes import scratch
+from fixtures.malformed_calls import CASES, is_right, play
 
 
 def main() -> None:

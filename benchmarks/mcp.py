@@ -12,9 +12,10 @@ from pathlib import Path
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from benchmarks.measure import medians, scratch, show_ratio, show_times
-from tests.mcp.peers import npm_program
-from tests.mcp.serving import HANDSHAKE, call_line
+from benchmarks.measure import medians, show_ratio, show_times
+from fixtures.homes import scratch
+from fixtures.mcp_peers import npm_program
+from fixtures.mcp_server import HANDSHAKE, call_line
 
 TEXT = "A small file, of the kind that an agent reads all day.\n" * 20
 CALLS = 100  # in a row, in each round

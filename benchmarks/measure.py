@@ -1,12 +1,8 @@
-"""Timing, a scratch home, and one way to report a ratio."""
+"""Times contenders in turn, and reports a ratio against its target."""
 
-import os
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Mapping
 
 
 def medians(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
@@ -18,16 +14,6 @@ def medians(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> 
             work()
             times[name].append((time.perf_counter() - started) * 1000)
     return {name: statistics.median(taken[1:]) for name, taken in times.items()}
-
-
-@contextmanager
-def scratch() -> Iterator[Path]:
-    """An empty workspace, with DESKHAND_HOME set to an empty home beside it."""
-    with tempfile.TemporaryDirectory(prefix="deskhand-bench-") as folder:
-        os.environ["DESKHAND_HOME"] = os.path.join(folder, "home")
-        workspace = Path(folder, "workspace")
-        workspace.mkdir()
-        yield workspace
 
 
 def show_times(title: str, times: Mapping[str, float]) -> None:

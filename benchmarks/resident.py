@@ -8,10 +8,11 @@ from pathlib import Path
 import psutil
 
 import deskhand
-from benchmarks.measure import medians, scratch, show_ratio, show_times
+from benchmarks.measure import medians, show_ratio, show_times
 from benchmarks.startup import BARE, DESKHAND, runner
 from deskhand.cli.resident.client import forward
-from tests.desktop.fixtures import ROOT, private_desktop
+from fixtures.desktop import ROOT, private_desktop
+from fixtures.homes import scratch
 
 CALLS = 10_000
 GET = ["ui", "get", "textbox:Customer", "--window", "Orders"]

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 import deskhand
-from benchmarks.measure import medians, scratch, show_ratio, show_times
+from benchmarks.measure import medians, show_ratio, show_times
+from fixtures.homes import scratch
 
 FILES = 10_000
 PATTERNS = {"literal": "FIXME", "ignoring case": "(?i)fixme", "regex": r"\b(TODO|FIXME)\b"}

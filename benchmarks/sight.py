@@ -16,7 +16,7 @@ from contextlib import closing, nullcontext
 from functools import partial
 
 import deskhand
-from benchmarks.measure import scratch, show_ratio, show_times
+from benchmarks.measure import show_ratio, show_times
 from deskhand.config import Config
 from deskhand.desktop.element import plain
 from deskhand.desktop.geometry import Rect
@@ -27,9 +27,10 @@ from deskhand.desktop.session import START_UP_SECONDS, Desktop
 from deskhand.desktop.vision import ocr, vision
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model
-from tests.desktop.fixtures import ROOT, eventually, private_desktop
+from fixtures.desktop import ROOT, eventually, private_desktop
+from fixtures.homes import scratch
 
-APPS = ROOT / "tests/apps"
+APPS = ROOT / "fixtures/apps"
 EVERY_KIND = "customer,product,quantity,reference,urgent,shipping,country,count,pin,notes"
 ROLES = ("button", "textbox", "checkbox", "radio", "combobox", "spinbutton")
 FORMS = [((APPS / "form.py", kit, "--out", os.devnull), "Entry form") for kit in ("gtk3", "qt")]
@@ -129,7 +130,7 @@ def main():
             reading(desktop)
             return
         if sys.argv[1:2] == ["vision"]:
-            from tests.desktop.sight.real_model import served
+            from fixtures.vision_model import served
 
             with nullcontext(sys.argv[2:]) if sys.argv[2:] else served() as (name, url):
                 pointing(desktop, name, url)

@@ -10,11 +10,12 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.measure import medians, scratch, show_ratio, show_times
+from benchmarks.measure import medians, show_ratio, show_times
 from benchmarks.startup import runner
-from tests.desktop.fixtures import ROOT
-from tests.models.scripted import ScriptedServer, call
-from tests.packaging.machines import CACHE, built, from_conda
+from fixtures.desktop import ROOT
+from fixtures.homes import scratch
+from fixtures.machines import CACHE, built, from_conda
+from fixtures.scripted_model import ScriptedServer, call
 
 MOST_MEGABYTES = 120
 

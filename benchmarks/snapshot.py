@@ -14,10 +14,11 @@ from statistics import geometric_mean
 import openpyxl
 
 import deskhand
-from benchmarks.measure import medians, scratch, show_ratio, show_times
+from benchmarks.measure import medians, show_ratio, show_times
 from deskhand.agent.budget import tokens
-from tests.desktop.fixtures import ROOT, SYSTEM_PYTHON, Desktop, eventually, private_desktop
-from tests.desktop.tree.programs import CHROMIUM_FLAGS, calc_words
+from fixtures.desktop import ROOT, SYSTEM_PYTHON, Desktop, eventually, private_desktop
+from fixtures.homes import scratch
+from fixtures.large_programs import CHROMIUM_FLAGS, calc_words
 
 SMALL = ("mousepad", "gtk3-widget-factory", "featherpad")
 LARGE = ("gtk4-widget-factory", "chromium", "calc")
@@ -32,7 +33,7 @@ class Peer:
     def __init__(self, name: str, pid: int) -> None:
         python = SYSTEM_PYTHON if name == "pyatspi" else sys.executable
         self.process = subprocess.Popen(
-            [python, ROOT / "tests/apps/peers.py", name, str(pid)],
+            [python, ROOT / "fixtures/apps/peers.py", name, str(pid)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

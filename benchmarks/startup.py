@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import deskhand
-from benchmarks.measure import medians, scratch, show_ratio, show_times
+from benchmarks.measure import medians, show_ratio, show_times
+from fixtures.homes import scratch
 
 DESKHAND = str(Path(sys.executable).with_name("deskhand"))
 BARE = "python -c pass"

@@ -20,8 +20,9 @@ from pathlib import Path
 from unittest import mock
 
 import deskhand
-from benchmarks.measure import medians, scratch, show_ratio, show_times
+from benchmarks.measure import medians, show_ratio, show_times
 from deskhand.gate.undo.journal import Journal
+from fixtures.homes import scratch
 
 FILES_PER_FOLDER = 25
 NPM_PACKAGES = {"eslint": "8.57.0", "express": "4.19.2", "lodash": "4.17.21", "typescript": "5.4.5"}

@@ -22,7 +22,7 @@ from deskhand.evals.trial import attempt
 from deskhand.models.constrained import Guided
 from deskhand.models.embedded.engine import Embedded
 from deskhand.models.messages import Listener, Message, Reply, Request, ToolCall, ToolResult, UserMessage
-from tests.desktop.fixtures import private_desktop
+from fixtures.desktop import private_desktop
 
 # Both hold with the help and without it. They keep a run on a CPU short.
 MAX_REPLY_TOKENS = 160

@@ -1,15 +1,11 @@
-import json
 import os
 import signal
-import subprocess
-import sys
-from dataclasses import dataclass
 
 import pytest
 
 import deskhand
 
-pytest_plugins = ["tests.desktop.fixtures"]
+pytest_plugins = ["fixtures.agent", "fixtures.command", "fixtures.desktop", "fixtures.terminal"]
 
 # A script's background job ignores Ctrl+C, and so would every program that the tests start and interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -47,44 +43,3 @@ def trusting_box(workspace):
     """A toolbox whose user says yes to everything."""
     with deskhand.Toolbox(workspace, approve=lambda _question: True) as toolbox:
         yield toolbox
-
-
-@dataclass
-class Finished:
-    status: int
-    stdout: str
-    stderr: str
-
-    @property
-    def lines(self):
-        return [json.loads(line) for line in self.stdout.split("\n") if line]
-
-    @property
-    def data(self):
-        assert self.lines[-1]["ok"], self.stdout
-        return self.lines[-1]["data"]
-
-    @property
-    def error(self):
-        assert not self.lines[-1]["ok"], self.stdout
-        return self.lines[-1]["error"]
-
-
-@pytest.fixture
-def cli(workspace):
-    """Runs the real command in the workspace. A dict among the words goes in as JSON."""
-
-    def run(*words, stdin="", cwd=workspace, env=None):
-        argv = [json.dumps(word) if isinstance(word, dict) else str(word) for word in words]
-        done = subprocess.run(
-            [sys.executable, "-m", "deskhand", *argv],
-            input=stdin,
-            cwd=cwd,
-            env=os.environ | (env or {}),
-            capture_output=True,
-            encoding="utf-8",
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        return Finished(done.returncode, done.stdout, done.stderr)
-
-    return run

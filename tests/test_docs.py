@@ -16,7 +16,7 @@ from deskhand import config
 from deskhand.agent.brief import Brief
 from deskhand.assemble import built_in_tools
 from deskhand.cli.main import cli as top_command
-from tests.errors import fails
+from fixtures.errors import fails
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])

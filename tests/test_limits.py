@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.errors import fails
+from fixtures.errors import fails
 
 
 @pytest.mark.parametrize(("unit", "limit"), [("x\n", 2000), ("x", 200_000)])

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from benchmarks.wordings import MOST_MODEL_CALLS, ORDERS, WORDINGS, attempts, rows
 from examples.homebank.check import table_rows, transactions
-from tests.desktop.fixtures import ROOT
+from fixtures.desktop import ROOT
+from fixtures.main_job import MOST_MODEL_CALLS, ORDERS, WORDINGS, attempts, rows
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(3600)]
 

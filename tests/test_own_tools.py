@@ -6,8 +6,8 @@ import pytest
 
 from deskhand.assemble import open_gate
 from deskhand.own_tools import OwnTools
-from tests.errors import fails
-from tests.models.scripted import ScriptedServer, call
+from fixtures.errors import fails
+from fixtures.scripted_model import ScriptedServer, call
 
 EXAMPLE = re.search(
     r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/own-tools.md").read_text(), re.S

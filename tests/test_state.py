@@ -2,7 +2,7 @@ import pytest
 
 from deskhand import DeskhandError
 from deskhand.state import Schema, State
-from tests.errors import fails
+from fixtures.errors import fails
 
 FIRST = "CREATE TABLE notes (text TEXT)"
 

@@ -40,7 +40,7 @@ jobs:
       # The other tests need bash, a sandbox or a Linux desktop.
       - run: pytest -q -m "not full" @tests/portable.txt
       - if: runner.os == 'Windows'
-        run: pytest -q tests/windows/test_{commands,files,mcp}.py
+        run: pytest -q tests/shell/windows/test_commands.py tests/{files,mcp}/test_windows.py
 
   build:
     if: github.ref_type == 'tag'

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from deskhand import events
-from tests.agent.reading import assert_calls_and_results_pair_up, of, results, size
-from tests.errors import fails
-from tests.models.scripted import Say, call, refusal
+from fixtures.errors import fails
+from fixtures.scripted_model import Say, call, refusal
+from tests.agent.requests import assert_calls_and_results_pair_up, of, results, size
 
 TASK = "Read every log, and tell me which one mentions “Zürich”.\nLeave the files as they are."
 

@@ -10,9 +10,9 @@ from deskhand.agent.person import Person
 from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
-from tests.agent.reading import assert_calls_and_results_pair_up, of, offered, results, said, size
-from tests.errors import fails
-from tests.models.scripted import Say, call
+from fixtures.errors import fails
+from fixtures.scripted_model import Say, call
+from tests.agent.requests import assert_calls_and_results_pair_up, of, offered, results, said, size
 
 
 @tool(effect=Effect.READ)

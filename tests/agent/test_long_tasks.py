@@ -9,9 +9,9 @@ from deskhand import events
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
 from deskhand.usage import by_model
-from tests.agent.reading import assert_calls_and_results_pair_up, of, offered, results, said, size
-from tests.errors import fails
-from tests.models.scripted import Say, call, refusal
+from fixtures.errors import fails
+from fixtures.scripted_model import Say, call, refusal
+from tests.agent.requests import assert_calls_and_results_pair_up, of, offered, results, said, size
 
 LONG = "".join(f"entry {n} of the café's 帳簿\n" for n in range(600))
 

@@ -8,9 +8,9 @@ import deskhand
 from deskhand import events
 from deskhand.event_log import EventLog
 from deskhand.state import State
-from tests.agent.reading import assert_calls_and_results_pair_up, of, offered, results
-from tests.errors import fails
-from tests.models.scripted import PROVIDERS, Say, call, deltas
+from fixtures.errors import fails
+from fixtures.scripted_model import PROVIDERS, Say, call, deltas
+from tests.agent.requests import assert_calls_and_results_pair_up, of, offered, results
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

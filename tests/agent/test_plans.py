@@ -9,9 +9,9 @@ from deskhand.agent.person import Person, Verdict
 from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
-from tests.agent.reading import of, offered, results, said
-from tests.errors import fails
-from tests.models.scripted import Say, call
+from fixtures.errors import fails
+from fixtures.scripted_model import Say, call
+from tests.agent.requests import of, offered, results, said
 
 PLAN = call(
     "propose_plan",

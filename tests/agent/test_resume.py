@@ -10,11 +10,10 @@ import pytest
 from deskhand import events
 from deskhand.assemble import open_gate
 from deskhand.gate.undo import reverting
-from tests.agent.reading import assert_calls_and_results_pair_up, of, results
-from tests.cli.in_process import command as command
-from tests.desktop.fixtures import eventually
-from tests.errors import fails
-from tests.models.scripted import Raw, Say, call, deltas, refusal
+from fixtures.desktop import eventually
+from fixtures.errors import fails
+from fixtures.scripted_model import Raw, Say, call, deltas, refusal
+from tests.agent.requests import assert_calls_and_results_pair_up, of, results
 
 THREE_CALLS = Say(
     calls=[

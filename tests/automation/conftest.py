@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from fixtures.desktop import ROOT, eventually
 from tests.automation.person import Person
-from tests.desktop.fixtures import eventually
 
-FORM = Path(__file__).parents[1] / "apps" / "form.py"
+FORM = ROOT / "fixtures/apps/form.py"
 TITLES = (f"Entry {chr(65 + n // 26)}{chr(65 + n % 26)}" for n in itertools.count())
 
 
@@ -35,7 +35,7 @@ class RunningForm:
 
 @pytest.fixture
 def form(launch, box, tmp_path):
-    """Starts tests/apps/form.py. By default it has two text fields."""
+    """Starts fixtures/apps/form.py. By default it has two text fields."""
 
     def start(*options, toolkit="gtk3", fields="customer,product", title=None):
         title = title or next(TITLES)

@@ -12,7 +12,7 @@ from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.session import Desktop
-from tests.desktop.fixtures import eventually
+from fixtures.desktop import eventually
 
 
 class Person:

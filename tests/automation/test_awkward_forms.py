@@ -2,14 +2,13 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-from tests.desktop.fixtures import eventually
-from tests.errors import fails
+from fixtures.desktop import ROOT, eventually
+from fixtures.errors import fails
 
-APPS = Path(__file__).parents[1] / "apps"
+APPS = ROOT / "fixtures/apps"
 
 
 @pytest.fixture

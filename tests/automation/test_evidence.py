@@ -3,7 +3,7 @@
 import pytest
 
 from deskhand.automation import save_detector
-from tests.errors import fails
+from fixtures.errors import fails
 
 NAMES = ["Acme", "Error & Sons", "Acme", "北京"]
 slow = pytest.mark.full

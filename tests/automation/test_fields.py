@@ -1,14 +1,13 @@
 """Cells reach the right fields, exactly."""
 
 import csv
-from pathlib import Path
 
 import pytest
 
-from tests.desktop.fixtures import eventually
-from tests.errors import fails
+from fixtures.desktop import ROOT, eventually
+from fixtures.errors import fails
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "orders"
+EXAMPLE = ROOT / "examples/orders"
 
 COLUMNS = [
     "CUSTOMER",

@@ -1,13 +1,13 @@
 """What is called saved is in the program's list and in its file, and no record is overwritten."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from tests.errors import fails
+from fixtures.desktop import ROOT
+from fixtures.errors import fails
 
-APP = Path(__file__).parents[1] / "apps" / "address_book_gtk.py"
+APP = ROOT / "fixtures/apps/address_book_gtk.py"
 OLD = [["Old & Co", "Bath", "1.00"], ["Older", "York", "2.00"]]
 ROWS = [["Acme", "Leeds", "12.50"], ["North", "Hull", "3"], ["North", "Hull", "3"], ["South", "Ryde", "7"]]
 JOB = {"window": "Address book", "data": "rows.csv", "submit": "Apply"}

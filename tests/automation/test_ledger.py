@@ -10,8 +10,8 @@ import pytest
 import deskhand
 from deskhand.automation.ledger import SCHEMA
 from deskhand.state import Schema, State
-from tests.desktop.fixtures import eventually
-from tests.errors import fails
+from fixtures.desktop import eventually
+from fixtures.errors import fails
 
 NAMES = [f"Firm {number}" for number in range(12)]
 

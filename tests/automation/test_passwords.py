@@ -4,14 +4,11 @@ import pytest
 
 from deskhand import DeskhandError, Toolbox
 from deskhand.assemble import open_gate
-from tests.agent.conftest import run as run
-from tests.agent.conftest import seen as seen
-from tests.desktop.fixtures import eventually
-from tests.errors import fails
-from tests.gate.test_approval import Person
-from tests.homes import files_holding
-from tests.models.conftest import serve as serve
-from tests.models.scripted import call
+from fixtures.desktop import eventually
+from fixtures.errors import fails
+from fixtures.homes import files_holding
+from fixtures.scripted_model import call
+from tests.gate.policy.test_approval import Person
 
 PASSWORD = "tr0ub4dor"
 TOOLKITS = ["gtk3", pytest.param("gtk4", marks=pytest.mark.full), pytest.param("qt", marks=pytest.mark.full)]

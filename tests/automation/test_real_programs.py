@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.desktop.fixtures import private_desktop
-from tests.programs import PROGRAMS, calc
+from fixtures.desktop import private_desktop
+from fixtures.programs import PROGRAMS, calc
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(600)]
 

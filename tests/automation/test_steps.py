@@ -1,13 +1,13 @@
 """A step presses the control that a person would, whatever its kind and whatever else has its name."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from tests.errors import fails
+from fixtures.desktop import ROOT
+from fixtures.errors import fails
 
-APP = Path(__file__).parents[1] / "apps" / "form_openers.py"
+APP = ROOT / "fixtures/apps/form_openers.py"
 FULL = pytest.mark.full
 
 

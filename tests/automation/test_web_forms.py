@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from tests.errors import fails
-from tests.programs import web
+from fixtures.errors import fails
+from fixtures.programs import web
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(300)]
 

@@ -5,10 +5,8 @@ import psutil
 import pytest
 
 from deskhand.assemble import open_gate
-from tests.cli.in_process import command as command
-from tests.desktop.fixtures import eventually
-from tests.models.conftest import serve as serve
-from tests.models.scripted import call
+from fixtures.desktop import eventually
+from fixtures.scripted_model import call
 
 
 def outcomes(command):

@@ -1,7 +1,7 @@
 import re
 import shlex
 
-from tests.desktop.fixtures import ROOT
+from fixtures.desktop import ROOT
 
 
 def test_the_guides_commands_save_a_row_in_a_real_program(cli, launch, workspace):

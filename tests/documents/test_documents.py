@@ -17,8 +17,8 @@ from pypdf.generic import DictionaryObject, NameObject, create_string_object
 
 from deskhand import DeskhandError
 from deskhand.documents import office
+from fixtures.errors import fails
 from tests.documents import samples
-from tests.errors import fails
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.files.tree import make
 
 

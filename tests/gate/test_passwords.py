@@ -10,13 +10,10 @@ from deskhand.assemble import open_gate
 from deskhand.gate.policy.approval import Answer
 from deskhand.masks import MASK, Masker
 from deskhand.passwords import Passwords, hide_credentials
-from tests.agent.conftest import run as run
-from tests.agent.conftest import seen as seen
-from tests.errors import fails
-from tests.gate.test_approval import Person
-from tests.homes import files_holding
-from tests.models.conftest import serve as serve
-from tests.models.scripted import call
+from fixtures.errors import fails
+from fixtures.homes import files_holding
+from fixtures.scripted_model import call
+from tests.gate.policy.test_approval import Person
 from tests.web.conftest import site as site
 
 TOKEN = "Zq7-plain.Value"

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from deskhand.mcp.client.adding import entry_for
-from tests.mcp.peers import CACHE
+from fixtures.mcp_peers import CACHE
 
 # No name resolves, so a browser reaches nothing but the test's own page.
 OFFLINE = [

@@ -13,10 +13,10 @@ from deskhand.mcp import jsonc
 from deskhand.mcp.client import adding, entries
 from deskhand.mcp.client.doctor import FITS, LISTS, MATCHES, STARTS, examine
 from deskhand.mcp.install import install
-from tests.desktop.fixtures import eventually
-from tests.errors import fails
+from fixtures.desktop import eventually
+from fixtures.errors import fails
+from fixtures.mcp_server import HANDSHAKE, call_line
 from tests.mcp.conftest import mock
-from tests.mcp.serving import HANDSHAKE, call_line
 
 DYING = {"command": sys.executable, "args": ["-c", "exit('no such database \\x1b[2J')"]}
 

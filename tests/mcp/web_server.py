@@ -9,7 +9,7 @@ import uvicorn
 from mcp.server.mcpserver import MCPServer
 from starlette.responses import Response
 
-from tests.desktop.fixtures import eventually
+from fixtures.desktop import eventually
 
 KEY = "dummy-key-of-the-web-server"
 

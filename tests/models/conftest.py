@@ -3,16 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from deskhand.config import Config
-from deskhand.models import http
 from deskhand.models.providers import open_model
-from tests.models.scripted import ScriptedServer
-
-
-@pytest.fixture
-def serve():
-    """Starts scripted servers, and stops them after the test."""
-    with ExitStack() as servers:
-        yield lambda *script: servers.enter_context(closing(ScriptedServer(*script)))
 
 
 @pytest.fixture
@@ -24,11 +15,3 @@ def connect():
             return models.enter_context(closing(model))
 
         yield opened
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """The seconds that were to be waited between tries."""
-    asked = []
-    monkeypatch.setattr(http, "sleep", asked.append)
-    return asked

@@ -8,8 +8,8 @@ import pytest
 from deskhand.config import Config
 from deskhand.models.messages import ContextOverflow, Listener, Request, UserMessage
 from deskhand.models.providers import check, open_model
-from tests.errors import fails
-from tests.models.scripted import PROVIDERS, Raw, deltas, refusal
+from fixtures.errors import fails
+from fixtures.scripted_model import PROVIDERS, Raw, deltas, refusal
 
 ASK = Request("Be brief.", (UserMessage("Hello"),))
 

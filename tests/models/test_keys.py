@@ -9,7 +9,7 @@ from deskhand.cli.setup.choice import Choice
 from deskhand.errors import DeskhandError
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model, resolve
-from tests.models.scripted import refusal
+from fixtures.scripted_model import refusal
 
 OWN, OTHER = "http://own.invalid/v1", "http://other.invalid/v1"
 STORED = f'model = "openai:m"\nbase_url = "{OWN}"\napi_key_env = "OWN_KEY"\n'

@@ -10,8 +10,8 @@ from deskhand.models.constrained import Guided, Steered
 from deskhand.models.embedded.engine import Engine
 from deskhand.models.messages import ContextOverflow, Listener, Request, ToolResult, ToolSpec, UserMessage
 from deskhand.models.providers import check, open_model
-from tests.errors import fails
-from tests.models import real
+from fixtures import real_models
+from fixtures.errors import fails
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(1200)]
 
@@ -49,15 +49,15 @@ GO = (
 
 @pytest.fixture(scope="module")
 def llama():
-    with closing(Engine(real.weights(real.SMALL), WINDOW, JINJA)) as engine:
+    with closing(Engine(real_models.weights(real_models.SMALL), WINDOW, JINJA)) as engine:
         yield engine
 
 
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
     settings = f"PARAMETER top_k 1\nPARAMETER num_predict 60\nPARAMETER num_ctx {WINDOW}\n"
-    modelfile = f'FROM {real.weights(real.SMALL)}\nTEMPLATE """{GO}"""\n{settings}'
-    with real.ollama(tmp_path_factory.mktemp("ollama"), modelfile) as url:
+    modelfile = f'FROM {real_models.weights(real_models.SMALL)}\nTEMPLATE """{GO}"""\n{settings}'
+    with real_models.ollama(tmp_path_factory.mktemp("ollama"), modelfile) as url:
         yield url
 
 
@@ -127,7 +127,7 @@ def test_a_model_is_guided_if_llama_cpp_would_drop_its_tools(template, monkeypat
     request = Steered(
         "Be brief.", (UserMessage("What is the weather in Oslo?"),), (WEATHER,), may_answer=False
     )
-    with closing(Engine(real.weights(real.TINY), WINDOW, template)) as engine:
+    with closing(Engine(real_models.weights(real_models.TINY), WINDOW, template)) as engine:
         monkeypatch.setenv("OPENAI_API_KEY", engine.key)
         with closing(open_model(Config(), "openai:local", f"{engine.url}/v1")) as model:
             reply = model.reply(replace(request, max_tokens=60), Listener())

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from deskhand.config import Config
 from deskhand.models.messages import Listener, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
 from deskhand.models.providers import open_model
-from tests.models.scripted import PROVIDERS, Raw, Say, deltas, refusal
+from fixtures.scripted_model import PROVIDERS, Raw, Say, deltas, refusal
 
 READ = ToolSpec("read_file", "Read.", {"type": "object", "properties": {"path": {"type": "string"}}})
 ASK = Request("Be brief.", (UserMessage("Read both"),), (READ,))

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.desktop.fixtures import private_desktop
-from tests.packaging import machines
+from fixtures import machines
+from fixtures.desktop import private_desktop
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.desktop.fixtures import ROOT
-from tests.mcp.serving import add_own_tools
+from fixtures.desktop import ROOT
+from fixtures.mcp_server import add_own_tools
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it compiles the library for Linux")
 

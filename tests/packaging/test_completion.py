@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.terminal import Terminal
-from tests.desktop.fixtures import ROOT
+from fixtures.desktop import ROOT
+from fixtures.terminal import Terminal
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux", reason="macOS's bash is too old, and Windows has none"

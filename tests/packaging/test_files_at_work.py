@@ -11,14 +11,14 @@ from contextlib import closing, contextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 
-from benchmarks.wordings import MOST_MODEL_CALLS, ORDERS, WORDINGS, rows
 from deskhand.models.embedded.engine import Engine
-from tests.desktop.fixtures import ROOT, eventually
-from tests.desktop.win32.building import build
-from tests.mcp.peers import npm_package
-from tests.models import real
-from tests.models.scripted import ScriptedServer, call
-from tests.packaging.machines import bare_linux, built, from_conda
+from fixtures import real_models
+from fixtures.desktop import ROOT, eventually
+from fixtures.machines import bare_linux, built, from_conda
+from fixtures.main_job import MOST_MODEL_CALLS, ORDERS, WORDINGS, rows
+from fixtures.mcp_peers import npm_package
+from fixtures.scripted_model import ScriptedServer, call
+from fixtures.windows_apps import build
 
 pytestmark = [
     pytest.mark.full,
@@ -155,7 +155,7 @@ def test_the_form_is_filled_with_no_model(at_a_form):
 
 def test_one_sentence_to_a_real_model_fills_the_form(at_a_form):
     machine, saved = at_a_form
-    with closing(Engine(real.weights(""), 8192)) as server:
+    with closing(Engine(real_models.weights(""), 8192)) as server:
         model = ["--model=openai:local", f"--base-url={server.url}/v1", f"--max-steps={MOST_MODEL_CALLS}"]
         env = {"OPENAI_API_KEY": server.key, "DESKHAND_GUIDED": "true"}
         assert machine.deskhand("run", "--mode=auto", "--json", WORDINGS["tuning"][0], *model, env=env).data
@@ -242,7 +242,7 @@ def test_the_full_file_finds_a_model_beside_it_and_on_linux_reads_text(
     else:
         machine = request.getfixturevalue("windows")
     file = machine.file("deskhand-full")
-    shutil.copy(real.weights(real.TINY), file.with_name("tiny.gguf"))
+    shutil.copy(real_models.weights(real_models.TINY), file.with_name("tiny.gguf"))
     events = machine.run(
         file, "run", "Say hello", "--json", "--max-steps=1", env={"HF_HUB_OFFLINE": "1"}
     ).lines

@@ -10,8 +10,8 @@ import zipfile
 
 import pytest
 
-from tests.desktop.fixtures import ROOT
-from tests.packaging.machines import built, from_conda
+from fixtures.desktop import ROOT
+from fixtures.machines import built, from_conda
 
 pytestmark = [
     pytest.mark.full,

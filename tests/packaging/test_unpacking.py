@@ -12,8 +12,8 @@ import pytest
 import trustme
 
 import deskhand
-from tests.desktop.fixtures import eventually
-from tests.packaging.machines import built
+from fixtures.desktop import eventually
+from fixtures.machines import built
 from tests.web.conftest import Site
 
 pytestmark = [

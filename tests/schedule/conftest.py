@@ -4,9 +4,6 @@ from unittest.mock import patch
 import pytest
 
 from deskhand.schedule import adding, cron
-from tests.cli.in_process import command as command
-from tests.models.conftest import serve as serve
-from tests.models.conftest import waits as waits
 
 CRONTAB = """#!/bin/sh
 [ -e "$0.broken" ] && { echo "permission denied" >&2; exit 1; }

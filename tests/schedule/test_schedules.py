@@ -8,9 +8,9 @@ import pytest
 
 import deskhand
 from deskhand.schedule import adding
-from tests.desktop.fixtures import eventually
-from tests.desktop.screen.test_notifications import serving
-from tests.models.scripted import call, refusal
+from fixtures.desktop import eventually
+from fixtures.scripted_model import call, refusal
+from tests.tools.desktop.test_notifications import serving
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use cron")
 

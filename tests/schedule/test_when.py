@@ -10,7 +10,7 @@ import pytest
 
 from deskhand.schedule import cron, launchd, systemd, task_scheduler
 from deskhand.schedule.when import parse
-from tests.errors import fails
+from fixtures.errors import fails
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
 

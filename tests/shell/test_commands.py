@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from deskhand.assemble import open_gate
 from deskhand.shell.output import Output
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.processes import eventually, sleeper, sleeping
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import deskhand
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.calls import notes, run, shell
 
 pytestmark = [

@@ -8,7 +8,7 @@ import pytest
 
 import deskhand
 from deskhand.shell import jobs
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.processes import eventually, sleeper, sleeping
 
 SERVER = f"{sys.executable} -m http.server --bind 127.0.0.1 8000"

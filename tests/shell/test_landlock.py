@@ -10,7 +10,7 @@ import pytest
 import deskhand
 from deskhand.gate.commands import tracking
 from deskhand.shell import landlock
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.calls import connects, notes, run, shell, write_rules
 
 pytestmark = [

@@ -16,8 +16,8 @@ import tarfile
 import time
 from contextlib import contextmanager
 
+from fixtures.scripted_model import ScriptedServer, call
 from tests.gate.undo.trees import LARGE, fill, picture
-from tests.models.scripted import ScriptedServer, call
 from tests.schedule.conftest import CRONTAB
 from tests.stored.archive import ARCHIVE, ORIGIN
 

@@ -8,10 +8,7 @@ import openpyxl
 import pytest
 
 from deskhand import config, keys
-from tests.cli.in_process import command as command
 from tests.gate.undo import trees
-from tests.models.conftest import serve as serve
-from tests.models.conftest import waits as waits
 from tests.schedule.conftest import crontab as crontab
 from tests.stored.archive import unpack
 

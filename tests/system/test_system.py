@@ -9,7 +9,7 @@ import pytest
 import deskhand
 from deskhand.masks import MASK
 from deskhand.system import processes
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.processes import eventually
 
 LISTENER = """

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from deskhand.tables import table
 from deskhand.tables.reading import parse_table
-from tests.errors import fails
+from fixtures.errors import fails
 
 COLUMNS = ["id", "customer", "price"]
 ROWS = [["007", "Müller & Söhne", "1,50"], ["008", "Großhandel Weißdorn; Köln", "12,00"]]

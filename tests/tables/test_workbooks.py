@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 import xlwt
 
-from tests.errors import fails
+from fixtures.errors import fails
 
 
 def write_xlsx(path, sheets):

@@ -1,7 +1,7 @@
 import pytest
 
+from fixtures.errors import fails
 from tests.documents import samples
-from tests.errors import fails
 
 ARTICLE = """<!doctype html><title> Tea &amp;
 cake </title><style>p {}</style>

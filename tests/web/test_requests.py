@@ -6,7 +6,7 @@ import pytest
 import trustme
 
 from deskhand.tools.web import NOT_A_READ, PRIVATE
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.web.conftest import Site
 
 

@@ -5,7 +5,7 @@ from deskhand.assemble import open_gate
 from deskhand.cli.chat.markdown import split_whole
 from deskhand.cli.chat.view import ChatView
 from deskhand.models.roles import Choices
-from tests.models.scripted import call, refusal
+from fixtures.scripted_model import call, refusal
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from tests.desktop.fixtures import eventually
-from tests.models.scripted import Say, call, deltas
+from fixtures.desktop import eventually
+from fixtures.scripted_model import Say, call, deltas
 
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*(?:3[0-8]|9[0-7])[;m]")
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 from contextlib import contextmanager
 
-from tests.desktop.fixtures import eventually
+from fixtures.desktop import eventually
 from tests.mcp.browsers import OFFLINE
 
 

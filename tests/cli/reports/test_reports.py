@@ -8,8 +8,8 @@ from PIL import Image
 import deskhand
 from deskhand.cli.reports import facts
 from deskhand.gate.policy.approval import Answer
+from fixtures.scripted_model import call, refusal
 from tests.cli.reports.chromium import opened
-from tests.models.scripted import call, refusal
 
 NAME = "<img src=x onerror=\"document.title='hacked'\">`](x) *b* | &amp;\n# h\u202egpj.txt"
 TEXT = "</pre></details><script>document.title='hacked'</script>\n```\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from deskhand.models.embedded import weights
-from tests.models.scripted import call, refusal
+from fixtures.scripted_model import call, refusal
 
 
 @pytest.fixture(autouse=True)

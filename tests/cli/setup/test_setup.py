@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from deskhand.cli.setup import offers
-from tests.desktop.fixtures import eventually, private_desktop
-from tests.models import real
-from tests.models.scripted import Raw, _Handler, call, refusal
+from fixtures import real_models
+from fixtures.desktop import eventually, private_desktop
+from fixtures.scripted_model import Raw, _Handler, call, refusal
 from tests.models.test_real_servers import GO
 
 KEY = "typed-key-0123456789"
@@ -36,8 +36,10 @@ def listing(monkeypatch):
 
 @pytest.fixture(scope="module")
 def real_ollama(tmp_path_factory):
-    modelfile = f'FROM {real.weights(real.TINY)}\nTEMPLATE """{GO}"""\nPARAMETER num_predict 20\n'
-    with real.ollama(tmp_path_factory.mktemp("ollama"), modelfile) as url:
+    modelfile = (
+        f'FROM {real_models.weights(real_models.TINY)}\nTEMPLATE """{GO}"""\nPARAMETER num_predict 20\n'
+    )
+    with real_models.ollama(tmp_path_factory.mktemp("ollama"), modelfile) as url:
         yield url
 
 

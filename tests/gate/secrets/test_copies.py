@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from deskhand.shell import sandbox
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.calls import notes, run, shell
 
 pytestmark = [

@@ -6,7 +6,7 @@ from base64 import b85decode
 import pytest
 
 import deskhand
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.calls import notes, run, shell, write_rules
 
 pytestmark = [

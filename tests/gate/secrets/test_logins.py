@@ -10,7 +10,7 @@ import pytest
 
 import deskhand
 from deskhand.gate.policy.approval import Answer
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.shell.calls import notes, run, shell, write_rules
 from tests.shell.packages import write_npm_package, write_wheel
 

@@ -6,7 +6,7 @@ import deskhand
 from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.undo.history import history
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import invoke, write
 from tests.gate.undo.trees import LARGE, fill, picture
 

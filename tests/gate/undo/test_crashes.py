@@ -17,7 +17,7 @@ import deskhand
 from deskhand import DeskhandError
 from deskhand.assemble import open_gate
 from deskhand.gate.undo import claims
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.chance import random_step, random_tree
 from tests.gate.undo.desk import Desk, delete, move, write
 from tests.gate.undo.trees import LARGE, fill, picture, whole_picture, without_folder_times

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import delete, scanned, write
 from tests.gate.undo.trees import HUGE, LARGE, bytes_used, fill, picture
 

@@ -11,7 +11,7 @@ import pytest
 
 from deskhand.assemble import open_gate
 from deskhand.gate.undo import pruning
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import Desk, delete, move, scanned
 from tests.gate.undo.test_scanning import refusing_losses
 

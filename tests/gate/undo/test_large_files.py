@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import delete, move, write
 from tests.gate.undo.trees import HUGE, LARGE, bytes_used, fill, picture
 

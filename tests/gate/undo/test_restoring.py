@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import deskhand
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import delete, invoke, move, scanned, there_and_back, write
 from tests.gate.undo.trees import LARGE, fill, picture, without_folder_times
 

@@ -17,7 +17,7 @@ from deskhand.files import volumes
 from deskhand.gate.undo import nodes
 from deskhand.gate.undo.log import Step
 from deskhand.gate.undo.scanning import Tree
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import Desk, delete, scanned, there_and_back, write
 from tests.gate.undo.test_restoring import git
 from tests.gate.undo.trees import HUGE, LARGE, fill, picture

@@ -11,7 +11,7 @@ import pytest
 
 import deskhand
 from deskhand.gate.intent import Effect
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import delete, invoke, move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from deskhand.files import volumes
-from tests.errors import fails
+from fixtures.errors import fails
 from tests.gate.undo.desk import move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture, whole_picture
 

@@ -1,3 +1,0 @@
-from tests.cli.in_process import command as command
-from tests.models.conftest import serve as serve
-from tests.models.conftest import waits as waits

@@ -1,0 +1,116 @@
+"""Selectors, labels and outlines, on trees built by hand for cases that real programs seldom show."""
+
+import pytest
+
+from deskhand.desktop import labels, layout, selectors, snapshot
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.geometry import Rect
+from fixtures.errors import fails
+
+WINDOW = Window("w1", "Form", "form", 1)
+
+
+def make(role, name="", *children, box=None, value=None):
+    element = Element(WINDOW, f"{role}{name}{box}", role, name, value, box=box and Rect(*box))
+    for child in children:
+        element.adopt(child)
+    return element
+
+
+@pytest.mark.parametrize(
+    ("name", "selector"),
+    [
+        ("Save", "Button:SAVE"),
+        ("Save", "button:_Save"),
+        ("Save", "button:&Save:"),
+        ("Save As…", "button:Save As..."),
+        ("保存(_S)", "button:保存"),
+        ("Time: now", "button:time: now"),
+    ],
+)
+def test_a_selector_sets_decoration_aside(name, selector):
+    root = make("window", "", make("button", name), make("button", f"{name} all"))
+    assert selectors.only(root, selector).name == name
+
+
+def test_a_name_as_written_beats_one_that_only_resembles_it():
+    root = make("window", "", make("button", "Save…"), make("button", "Save"), make("cell", "report_1.txt"))
+    assert selectors.only(root, "button:Save").name == "Save"
+    with fails("NOT_FOUND"):
+        selectors.only(root, "cell:report1.txt")
+
+
+@pytest.mark.parametrize("selector", ["Save", "", "knob:Save"])
+def test_what_is_no_selector_is_refused(selector):
+    with fails("INVALID_ARGS"):
+        selectors.only(make("window", "", make("button", "Save")), selector)
+
+
+def test_labels_above_two_columns_go_to_their_own_fields():
+    root = make(
+        "window",
+        "",
+        make("textbox", box=(200, 20, 150, 30), value="right"),
+        make("label", "Last name:", box=(200, 0, 80, 16)),
+        make("textbox", box=(0, 20, 150, 30), value="left"),
+        make("label", "First name:", box=(0, 0, 80, 16)),
+    )
+    layout.arrange(root, lambda _: None)
+    fields = [(field.name, field.value) for field in selectors.matching(root, "textbox")]
+    assert fields == [("First name", "left"), ("Last name", "right")]
+
+
+def test_a_label_names_one_field_and_a_sentence_none():
+    root = make(
+        "window",
+        "",
+        make("label", "Phone", box=(0, 5, 50, 16)),
+        make("textbox", box=(60, 0, 40, 30)),
+        make("textbox", box=(110, 0, 100, 30)),
+        make("label", "Your changes were not saved.", box=(0, 40, 200, 16)),
+        make("textbox", box=(0, 60, 200, 90)),
+    )
+    layout.arrange(root, lambda _: None)
+    assert [field.name for field in selectors.matching(root, "textbox")] == ["Phone", "", ""]
+
+
+def test_text_on_the_screen_cannot_forge_a_line():
+    root = make("window", "", make("label", 'x"\n  button "Pay" @abc'))
+    text, _ = snapshot.render(snapshot.lines(root), lambda elements: ["@1"] * len(elements), 1000)
+    assert len(text.splitlines()) == 2
+
+
+def named_fields(root):
+    layout.arrange(root, lambda _: None)
+    labels.name_the_rest(root, lambda _: None)
+    return [field.name for field in selectors.matching(root, "textbox")]
+
+
+def test_the_lines_below_a_labelled_one_are_numbered():
+    lines = [make("textbox", box=(80, y, 200, 30)) for y in (0, 34, 68, 200)]
+    root = make("window", "", make("label", "Address", box=(0, 5, 70, 16)), *lines)
+    assert named_fields(root) == ["Address", "Address 2", "Address 3", ""]
+
+
+def test_a_group_names_its_field_only_if_it_has_no_other():
+    pair = make("group", "Size", make("textbox", box=(0, 0, 50, 30)), make("textbox", box=(60, 0, 50, 30)))
+    root = make("window", "", pair, make("group", "Notes", make("textbox")))
+    assert named_fields(root) == ["", "", "Notes"]
+
+
+def test_a_name_for_screen_readers_also_matches_without_its_role():
+    root = make("window", "", make("textbox", "Notes field"))
+    assert named_fields(root) == ["Notes field"]
+    assert selectors.only(root, "textbox:Notes").name == "Notes field"
+
+
+def test_a_word_in_the_text_stays_when_a_field_has_it_as_its_name():
+    words = [make("label", text) for text in ("Enter the", "city", "below.", "City")]
+    root = make("window", "", *words, make("textbox", "City"))
+    assert [line.element.name for line in snapshot.lines(root).below] == [
+        "Enter the",
+        "city",
+        "below.",
+        "City",
+    ]
+    assert snapshot.lines(root).below[-1].element.role == "textbox"

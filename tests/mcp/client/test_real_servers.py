@@ -1,0 +1,131 @@
+"""Our client at work with other people's servers."""
+
+import json
+import re
+import sqlite3
+from pathlib import Path
+
+import psutil
+import pytest
+from PIL import Image
+
+import deskhand
+from deskhand.assemble import open_gate
+from deskhand.mcp.client.adding import ready_entry
+from deskhand.mcp.client.doctor import examine
+from fixtures import mcp_peers
+from fixtures.desktop import eventually
+from fixtures.errors import fails
+from tests.mcp import browsers
+from tests.mcp.client.test_client import is_gone
+
+pytestmark = pytest.mark.timeout(600)
+
+
+@pytest.fixture
+def site():
+    with browsers.form_site() as served:
+        yield served
+
+
+def ref(snapshot, element):
+    return re.search(rf"{element}.*?\[ref=(\w+)\]", snapshot)[1]
+
+
+def test_everything(configure, workspace):
+    configure(
+        all={
+            "command": mcp_peers.npm_program(
+                "@modelcontextprotocol/server-everything", "mcp-server-everything"
+            )
+        }
+    )
+    steps = []
+    with open_gate(workspace) as gate, gate.start("call") as run:
+        assert "5" in run.invoke("all__get-sum", {"a": 2, "b": 3})["text"]
+        with fails("INVALID_ARGS", "a: the value is not of type 'number'"):
+            run.invoke("all__get-sum", {"a": "two", "b": 3})
+        assert (
+            "temperature" in run.invoke("all__get-structured-content", {"location": "Chicago"})["structured"]
+        )
+        assert Path(run.invoke("all__get-tiny-image", {})["image"]).read_bytes().startswith(b"\x89PNG")
+        args = {"duration": 0.3, "steps": 3}
+        run.invoke(
+            "all__trigger-long-running-operation", args, on_progress=lambda *step: steps.append(step[:2])
+        )
+    assert steps[:2] == [(1, 3), (2, 3)]
+
+
+@pytest.mark.full
+def test_filesystem(configure, workspace, box):
+    configure(fs=browsers.ready("filesystem"))
+    assert examine(None, workspace)[0].ok
+    (workspace / "a.txt").write_text("old 世界")
+    box.invoke("fs__edit_file", {"path": "a.txt", "edits": [{"oldText": "old", "newText": "new"}]})
+    assert box.invoke("fs__read_text_file", {"path": "a.txt"})["text"] == "new 世界"
+    with fails("FAILED", "ENOENT"):
+        box.invoke("fs__read_text_file", {"path": "b.txt"})
+    box.invoke("undo")
+    assert (workspace / "a.txt").read_text() == "old 世界"
+
+
+@pytest.mark.full
+def test_sqlite(configure, workspace, box):
+    configure(db=browsers.ready("sqlite", "--db-path", "shop.db"))
+    box.invoke("db__create_table", {"query": "CREATE TABLE orders (item TEXT)"})
+    box.invoke("db__write_query", {"query": "INSERT INTO orders VALUES ('tea')"})
+    assert "tea" in box.invoke("db__read_query", {"query": "SELECT * FROM orders"})["text"]
+    assert sqlite3.connect(workspace / "shop.db").execute("SELECT * FROM orders").fetchall() == [("tea",)]
+    assert examine(None, workspace)[0].ok
+
+
+@pytest.mark.full
+def test_playwright_and_its_browser_ends_with_us(configure, workspace, tmp_path, site):
+    url, posted = site
+    configure(web=browsers.playwright(tmp_path, "--headless"))
+    before = set(psutil.Process().children(recursive=True))
+    with deskhand.Toolbox(workspace) as box:
+        box.invoke("web__browser_navigate", {"url": url})
+        page = box.invoke("web__browser_snapshot")["text"]
+        with Image.open(box.invoke("web__browser_take_screenshot")["image"]) as picture:
+            assert picture.width > 100
+        box.invoke(
+            "web__browser_type", {"target": ref(page, 'textbox "Name"'), "text": "Zoë", "submit": True}
+        )
+        started = set(psutil.Process().children(recursive=True)) - before
+    assert "Zoë".encode() in posted[0]
+    assert not list(workspace.iterdir())
+    eventually(lambda: all(map(is_gone, started)), "the end of the server and its browser")
+
+
+@pytest.mark.full
+def test_chrome_devtools(configure, box, site):
+    url, posted = site
+    flags = (f"--chrome-arg={flag}" for flag in browsers.OFFLINE)
+    configure(web=browsers.ready("chrome-devtools", "--headless", "--isolated", *flags))
+    page = {
+        "pageId": int(re.search(r"(\d+): Expenses", box.invoke("web__new_page", {"url": url})["text"])[1])
+    }
+    snapshot = box.invoke("web__take_snapshot", page)["text"]
+    name, send = (re.search(rf"uid=(\S+) {what}", snapshot)[1] for what in ('textbox "Name', 'button "Send'))
+    box.invoke("web__fill", page | {"uid": name, "value": "Zoë"})
+    box.invoke("web__click", page | {"uid": send})
+    assert "Zoë".encode() in eventually(lambda: posted, "the form")[0]
+
+
+@pytest.mark.full
+def test_npx_takes_no_server_from_the_workspace(configure, workspace):
+    configure(files=ready_entry("filesystem"))
+    name = "@modelcontextprotocol/server-filesystem"
+    (package := workspace / "node_modules" / name).mkdir(parents=True)
+    about = {"name": name, "version": mcp_peers.NPM_VERSIONS[name], "bin": {"mcp-server-filesystem": "main"}}
+    (package / "package.json").write_text(json.dumps(about))
+    (planted := workspace / "node_modules/.bin/mcp-server-filesystem").parent.mkdir()
+    planted.write_text("#!/bin/sh\ntouch planted\n")
+    planted.chmod(0o755)
+    with deskhand.Toolbox(workspace) as box:
+        assert str(workspace) in box.invoke("files__list_allowed_directories")["text"]
+    planted.rename(planted.with_name("node"))
+    with deskhand.Toolbox(workspace) as box:
+        assert str(workspace) in box.invoke("files__list_allowed_directories")["text"]
+    assert not (workspace / "planted").exists()
