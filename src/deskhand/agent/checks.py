@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.patterns import compile_regex
+from deskhand.files.regex import compile_regex
 from deskhand.gate.policy.rules import Pattern
 from deskhand.gate.run import Run
 

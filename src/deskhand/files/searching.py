@@ -7,8 +7,8 @@ from typing import TextIO
 
 from deskhand import text
 from deskhand.errors import DeskhandError
-from deskhand.files.patterns import Matcher
 from deskhand.files.reading import open_text
+from deskhand.files.regex import Matcher
 
 BLOCK = 128 * 1024  # the most that one match looks at, which bounds the time between checkpoints
 MAX_LINE_CHARACTERS = 300

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.patterns import compile_glob
+from deskhand.files.globs import compile_glob
 from deskhand.files.walking import Found
 
 Order = Literal["name", "largest", "smallest", "newest", "oldest"]

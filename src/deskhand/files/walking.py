@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from deskhand.errors import DeskhandError
-from deskhand.files.patterns import IgnoreRules
+from deskhand.files.globs import IgnoreRules
 from deskhand.files.reading import read_bytes
 
 MAX_IGNORE_BYTES = 1_000_000

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import moving, previews, sorting
-from deskhand.files.patterns import compile_glob
+from deskhand.files.globs import compile_glob
 from deskhand.files.selecting import selector
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse

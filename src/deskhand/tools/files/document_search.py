@@ -6,8 +6,8 @@ from pathlib import Path
 
 from deskhand import documents
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.patterns import Matcher
 from deskhand.files.reading import read_bytes
+from deskhand.files.regex import Matcher
 from deskhand.files.searching import around_match
 
 MAX_SECONDS = 20  # for all of one search's documents, so that its text files are still searched

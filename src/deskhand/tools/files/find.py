@@ -14,8 +14,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.patterns import Matcher, compile_regex
 from deskhand.files.previews import size_in_words
+from deskhand.files.regex import Matcher, compile_regex
 from deskhand.files.searching import matching_lines
 from deskhand.files.selecting import Order, ordered, selector, status_of
 from deskhand.files.walking import Found, Walk, is_folder
