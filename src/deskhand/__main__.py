@@ -1,9 +1,10 @@
-"""The `deskhand` command."""
+"""Starts the `deskhand` command."""
 
 import sys
 
 
 def main() -> None:
+    """Run the command line. A `ui` command goes to the resident process if one can serve it."""
     if sys.argv[1:2] == ["ui"]:
         from deskhand.cli.resident.client import forward
 

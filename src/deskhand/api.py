@@ -8,7 +8,7 @@ from deskhand.gate.policy.approval import Approver
 
 
 class Toolbox:
-    """Every tool, with no model. All calls on one toolbox are one run, and are undone together."""
+    """Calls any tool with no model. All calls on one toolbox are one run, and are undone together."""
 
     def __init__(
         self,
@@ -21,7 +21,7 @@ class Toolbox:
 
     @property
     def run(self) -> str:
-        """The run's id, for `deskhand undo`."""
+        """Return the run's id, which `deskhand undo` takes."""
         return self._run.id
 
     def invoke(self, name: str, args: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -29,6 +29,7 @@ class Toolbox:
         return self._run.invoke(name, {} if args is None else args)
 
     def close(self) -> None:
+        """End the run, and close the connections and background jobs that it opened."""
         self.__exit__(None, None, None)
 
     def __enter__(self) -> Self:

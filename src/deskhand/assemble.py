@@ -28,7 +28,10 @@ def open_gate(
     tools: Iterable[Tool] = (),
     mcp_config: str | None = None,
 ) -> Gate:
-    """A gate with every tool, and `tools` besides. What is not given comes from the environment or config."""
+    """Open a gate with every built-in tool, the user's own, other servers' tools, and `tools`.
+
+    What is not given comes from the environment or from `config.toml`.
+    """
     settings = config.load()
     chosen = mode or settings.mode or default_mode
     if chosen not in list(Mode):
@@ -45,11 +48,13 @@ def open_gate(
 
 
 def built_in_tools() -> list[Tool]:
+    """Return the tools of every module under `deskhand.tools`."""
     modules = pkgutil.walk_packages(deskhand.tools.__path__, "deskhand.tools.")
     return [tool for module in modules for tool in tools_in(importlib.import_module(module.name))]
 
 
 def _default_workspace(settings: config.Config, approve: Approver | None) -> Path:
+    """Return the current folder. One as wide as a home folder needs a setting or an approval."""
     here = Path.cwd()
     if not is_too_wide(here):
         return here

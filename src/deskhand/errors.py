@@ -1,4 +1,4 @@
-"""The one error type, and the exit status of each code."""
+"""Defines the error type that deskhand reports, its codes, and the exit status of each code."""
 
 import errno
 import sys
@@ -9,6 +9,8 @@ FULL_DISK_HINT = "delete what is not needed on that disk; `deskhand prune` frees
 
 
 class Code(StrEnum):
+    """Names the kind of a failure, for programs that must act on it."""
+
     AMBIGUOUS_TARGET = "AMBIGUOUS_TARGET"
     CONFLICT = "CONFLICT"
     DENIED = "DENIED"
@@ -38,7 +40,7 @@ _EXIT_STATUS: dict[str, int] = {
 
 
 class DeskhandError(Exception):
-    """A failure to report: `message` says what happened, `hint` what to do next."""
+    """Reports a failure. `message` says what happened, and `hint` says what to do next."""
 
     def __init__(
         self, code: str, message: str, hint: str = "", details: dict[str, Any] | None = None
@@ -55,14 +57,16 @@ class DeskhandError(Exception):
 
     @property
     def exit_status(self) -> int:
+        """Return the status with which the command exits for this error."""
         return _EXIT_STATUS.get(self.code, 1)
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the error as the envelope's `error` object."""
         return {"code": self.code, "message": self.message, "hint": self.hint, "details": self.details}
 
 
 def explain(error: BaseException) -> DeskhandError:
-    """Any exception as an error that a person or a model can act on."""
+    """Turn any exception into an error that a person or a model can act on."""
     if isinstance(error, DeskhandError):
         return error
     if isinstance(error, KeyboardInterrupt):

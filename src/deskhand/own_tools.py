@@ -1,4 +1,4 @@
-"""The user's own tools: decorated functions in the Python files under `tools/` in deskhand's home."""
+"""Loads the user's own tools: decorated functions in the files under `tools/` in deskhand's home."""
 
 import inspect
 import logging
@@ -24,7 +24,7 @@ GROUP = "own"
 
 
 class OwnTools:
-    """The files run once, when a tool that is not built in is first wanted."""
+    """Supplies the user's tools to a gate. Their files run once, when they are first needed."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
@@ -33,6 +33,7 @@ class OwnTools:
         self._lock = threading.Lock()
 
     def tools(self, wanted: str | None) -> list[Tool]:
+        """Return the tools that loaded. Raises an error if `wanted` is defined in a file that did not."""
         broken = self._load()
         if wanted and wanted not in self._tools:
             for path, problem in broken.items():
@@ -41,9 +42,11 @@ class OwnTools:
         return list(self._tools.values())
 
     def problems(self) -> list[str]:
+        """Return a message for each file that could not be loaded."""
         return list(self._load().values())
 
     def _load(self) -> dict[Path, str]:
+        """Run the files if they have not run yet, and return the problem of each broken one."""
         with self._lock:
             if self._broken is None:
                 self._broken = {}
@@ -56,6 +59,7 @@ class OwnTools:
             return self._broken
 
     def _tools_in(self, path: Path) -> list[Tool]:
+        """Run one file, and return its tools once their names and signatures have been checked."""
         module = ModuleType(f"deskhand_own_{path.stem}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module  # dataclasses and pydantic look for it there
@@ -79,13 +83,13 @@ class OwnTools:
 
 
 def tools_in(module: ModuleType) -> list[Tool]:
-    """The tools that a module defines, rather than imports."""
+    """Return the tools that a module defines, without those that it imports."""
     found = (value for value in vars(module).values() if isinstance(value, Tool))
     return [tool for tool in found if tool.function.__module__ == module.__name__]
 
 
 def _contained(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A script that was made a tool may return anything, or exit. Neither may cost the caller its answer."""
+    """Wrap a tool so that its result is always JSON, and `sys.exit` in it does not end deskhand."""
 
     @wraps(function)
     def contained(**args: Any) -> Any:
@@ -102,6 +106,7 @@ def _contained(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _problem(path: Path, error: BaseException) -> str:
+    """Describe why a file did not load, with the line in that file."""
     if isinstance(error, SyntaxError) and error.filename == str(path):
         line, reason = error.lineno, error.msg
     else:

@@ -1,11 +1,11 @@
-"""Where deskhand keeps its own files."""
+"""Finds the folder in which deskhand keeps its own files."""
 
 import os
 from pathlib import Path
 
 
 def home() -> Path:
-    """deskhand's home folder, made private on first use."""
+    """Return deskhand's home folder. It is created on first use, and only its owner may open it."""
     folder = Path(os.path.realpath(os.path.expanduser(os.environ.get("DESKHAND_HOME") or "~/.deskhand")))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.stat().st_mode & 0o077 and os.name == "posix":

@@ -1,4 +1,4 @@
-"""The record of every run and every call, which history and audit read."""
+"""Stores every run and every tool call. `deskhand history` and `deskhand audit` read them."""
 
 import json
 import os
@@ -40,6 +40,8 @@ SCHEMA = Schema(
 
 @dataclass(frozen=True)
 class RunRecord:
+    """Holds one stored run: a task, a chat turn, or a command that called tools."""
+
     id: str
     way: str
     workspace: Path
@@ -53,6 +55,8 @@ class RunRecord:
 
 @dataclass(frozen=True)
 class CallRecord:
+    """Holds one stored tool call, with the rule that decided it and its outcome."""
+
     id: int
     run: str
     way: str
@@ -69,6 +73,8 @@ class CallRecord:
 
 
 class Record:
+    """Writes and reads runs and calls. Keys and passwords are masked before anything is stored."""
+
     def __init__(self, state: State, masker: Masker, passwords: Passwords | None = None) -> None:
         state.require(SCHEMA)
         self._state = state
@@ -84,9 +90,11 @@ class Record:
         )
 
     def end_run(self, run: str, outcome: str) -> None:
+        """Store when a run ended, and its outcome: "ok" or an error code."""
         self._state.query("UPDATE runs SET ended = ?, outcome = ? WHERE id = ?", (time.time(), outcome, run))
 
     def start_call(self, run: str, step: int, parent: int | None, tool: str, args: Any) -> int:
+        """Store a call before it runs, and return its id."""
         stored = self._storable_arguments(args)
         rows = self._state.query(
             "INSERT INTO calls (run, step, parent, tool, args, started) "
@@ -100,6 +108,7 @@ class Record:
         self._state.query("UPDATE calls SET args = ? WHERE id = ?", (self._storable_arguments(args), call))
 
     def end_call(self, call: int, effect: str | None, rule: str, error: DeskhandError | None) -> None:
+        """Store a call's outcome, with the rule that allowed or denied it."""
         outcome = error.code if error else "ok"
         message = self._storable(error.message)[:MAX_MESSAGE_CHARACTERS] if error else None
         self._state.query(
@@ -108,6 +117,7 @@ class Record:
         )
 
     def run(self, run: str) -> RunRecord:
+        """Return the run with this id, or raise NOT_FOUND."""
         rows = self._state.query("SELECT * FROM runs WHERE id = ?", (_encodable(run),))
         if not rows:
             raise DeskhandError(
@@ -116,14 +126,14 @@ class Record:
         return _run(rows[0])
 
     def runs(self, workspace: Path, limit: int) -> list[RunRecord]:
-        """A workspace's runs, newest first. The checks of `doctor` are for the audit alone."""
+        """Return a workspace's runs, newest first. The runs of `doctor` show only in the audit."""
         sql = "SELECT * FROM runs WHERE workspace = ? AND way != 'doctor' ORDER BY started DESC LIMIT ?"
         return [_run(row) for row in self._state.query(sql, (os.fsencode(workspace), limit))]
 
     def calls(
         self, run: str | None = None, limit: int = -1, workspace: Path | None = None
     ) -> list[CallRecord]:
-        """The last `limit` calls of one run or of all, oldest first."""
+        """Return the last `limit` calls of one run, one workspace or all, oldest first."""
         filters = {"calls.run": run, "workspace": workspace and os.fsencode(workspace)}
         values = [value for value in filters.values() if value]
         where = " AND ".join(["WHERE 1", *(f"{column} = ?" for column, value in filters.items() if value)])
@@ -135,6 +145,7 @@ class Record:
         return [CallRecord(**dict(row) | {"args": json.loads(row["args"])}) for row in reversed(rows)]
 
     def last_step(self, run: str) -> int:
+        """Return the number of a run's last step, or 0 if it has made no call."""
         return int(self._state.query("SELECT max(step) FROM calls WHERE run = ?", (run,))[0][0] or 0)
 
     def _storable_arguments(self, args: Any) -> str:
@@ -154,6 +165,7 @@ def _run(row: Any) -> RunRecord:
 
 
 def _for_the_record(args: Any, depth: int = 0, holds_labels: bool = False) -> Any:
+    """Return the arguments with secret ones masked, and with very long or deep ones cut."""
     if depth > MAX_DEPTH:
         return CUT
     if isinstance(args, list | tuple):

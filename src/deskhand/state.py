@@ -1,4 +1,4 @@
-"""`state.db`: one SQLite file, in which each area keeps and migrates its own tables."""
+"""Opens `state.db`, the one SQLite file in which each area keeps and migrates its own tables."""
 
 import errno
 import os
@@ -17,12 +17,13 @@ from deskhand.errors import FULL_DISK_HINT, Code, DeskhandError, explain
 BUSY_SECONDS = 30
 RESERVE_BYTES = 1_000_000
 _PROBE_BYTES = 65_536
-_NOT_RUN = "the call did not run, and nothing was changed: "
 _WORKING_BYTES = 400_000  # the room that it takes to record and to cover one call
 
 
 class StorageError(DeskhandError):
     """A database could not be read or written."""
+
+    before_call = False  # whether the message says that the call did not run
 
 
 class DiskFullError(StorageError):
@@ -30,6 +31,7 @@ class DiskFullError(StorageError):
 
 
 def is_disk_full(error: BaseException) -> bool:
+    """Return whether an error means that a disk or a quota is full."""
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     return isinstance(error, DiskFullError)
@@ -43,18 +45,25 @@ def before_running() -> Iterator[None]:
     except (StorageError, OSError) as error:
         if not isinstance(error, StorageError) and not is_disk_full(error):
             raise
+        if isinstance(error, StorageError) and error.before_call:
+            raise
         cause = explain(error)
         kind = DiskFullError if is_disk_full(error) else StorageError
-        raise kind(Code.FAILED, f"{_NOT_RUN}{cause.message.removeprefix(_NOT_RUN)}", cause.hint) from error
+        refusal = kind(
+            Code.FAILED, f"the call did not run, and nothing was changed: {cause.message}", cause.hint
+        )
+        refusal.before_call = True
+        raise refusal from error
 
 
 class Reserve:
-    """A file that holds some room back, so that a call which frees space can be recorded on a full disk."""
+    """Holds some disk space back, so that a call which frees space can be recorded on a full disk."""
 
     def __init__(self, home: Path) -> None:
         self._path = home / "reserve"
 
     def fill(self) -> None:
+        """Grow the reserve to its full size, if the disk has room to spare."""
         with suppress(OSError):
             missing = RESERVE_BYTES - (self._path.stat().st_size if self._path.exists() else 0)
             if missing > 0 and _free_bytes(self._path.parent) > 3 * RESERVE_BYTES:
@@ -62,11 +71,13 @@ class Reserve:
                     file.write(os.urandom(missing))  # zeros would be compressed away
 
     def make_room(self) -> None:
+        """Give up as much of the reserve as it takes to store one call."""
         with suppress(OSError):
             if (lacking := _WORKING_BYTES - _free_bytes(self._path.parent)) > 0:
                 self.release(lacking)
 
     def release(self, size: int = _WORKING_BYTES) -> None:
+        """Give up `size` bytes of the reserve."""
         with suppress(OSError):
             os.truncate(self._path, max(0, self._path.stat().st_size - size))
 
@@ -82,14 +93,14 @@ def _free_bytes(folder: Path) -> int:
 
 @dataclass(frozen=True)
 class Schema:
-    """An area's tables. Its version is its number of migrations, so only ever append to them."""
+    """Lists the migrations of one area's tables. Their number is its version, so only ever append."""
 
     area: str
     migrations: tuple[str, ...]
 
 
 class State:
-    """A connection that threads may share."""
+    """Runs statements on `state.db`. Threads may share it, and its errors say what to do."""
 
     def __init__(self, folder: Path, reserve: Reserve | None = None) -> None:
         self.path = folder / "state.db"
@@ -134,6 +145,7 @@ class State:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Hold the write lock for a block. Its changes are committed together, or not at all."""
         with self._lock, self._explained():
             self._reserve.make_room()
             self._db.execute("BEGIN IMMEDIATE")
@@ -151,6 +163,7 @@ class State:
                 self.query("PRAGMA synchronous = NORMAL")
 
     def close(self) -> None:
+        """Close the connection."""
         with self._lock:
             self._db.close()
 
@@ -176,6 +189,7 @@ class State:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn SQLite's errors into `StorageError`, except those that a fault in deskhand causes."""
         try:
             yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):

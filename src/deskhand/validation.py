@@ -1,4 +1,4 @@
-"""Checks outside data against a model, and words what is wrong with it."""
+"""Validates settings files and arguments with pydantic, and describes what is wrong with them."""
 
 import tomllib
 from pathlib import Path
@@ -15,10 +15,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def faults(error: ValidationError) -> str:
-    """Each fault with its place. The rejected value is left out, as it may be huge or secret."""
+    """Describe each fault and where it is. The rejected value is left out, as it may be huge or secret."""
     wording = {"extra_forbidden": "no such name", "missing": "is required", "path_type": "must be text"}
     lines = []
     for fault in error.errors()[:10]:
+        # People count a list's items from 1.
         place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
         what = wording.get(fault["type"], fault["msg"].removeprefix("Value error, "))
         lines.append(f"{place}: {what}" if place else what)
@@ -26,7 +27,7 @@ def faults(error: ValidationError) -> str:
 
 
 def read_settings(path: Path, model: type[Model]) -> Model:
-    """A TOML file as `model`; a missing file gives the defaults."""
+    """Read a TOML file into `model`. A missing file gives the defaults."""
     if not path.exists():
         return model()
     if path.stat().st_size > MAX_SETTINGS_BYTES:
