@@ -1,17 +1,28 @@
 """A table's columns as a job reads them: what a cell means, and when two spellings are the same cell."""
 
+import hashlib
+import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
 from functools import cached_property
+from pathlib import Path
 
-from deskhand.automation.rows import Row
+from deskhand.automation.rows import TableRow
 from deskhand.desktop.dates import LONGEST_DATE, DateFormat, column_formats
 from deskhand.desktop.times import day_and_time
 from deskhand.desktop.values import split_amount
+from deskhand.errors import DeskhandError
+from deskhand.files.reading import read_bytes
+from deskhand.tables.cells import date_pattern
+from deskhand.tables.reading import parse_table
+from deskhand.tables.table import MAX_BYTES, Table
+from deskhand.tables.workbooks import read_plain_sheet
+from deskhand.text import guess_common_encoding
 
 _ON = re.compile("1|true|yes|y|on|x|checked|✓|✔|ja|j|wahr|oui|vrai|si|sí|sim|是|真|はい", re.IGNORECASE)
 _OFF = re.compile("|0|false|no|n|off|-|unchecked|nein|falsch|non|faux|não|否|假|いいえ", re.IGNORECASE)
@@ -103,14 +114,14 @@ def _spelling(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     """A value to enter, with the column that it comes from."""
 
     text: str
     column: Column
 
     @classmethod
-    def alone(cls, text: str, name: str = "", date_format: DateFormat | None = None) -> "Cell":
+    def alone(cls, text: str, name: str = "", date_format: DateFormat | None = None) -> "TableCell":
         """Make a cell of a value that stands in no table, such as a constant."""
         return cls(text, Column(name, [text], date_format))
 
@@ -123,7 +134,7 @@ class Cell:
     @property
     def date_part(self) -> date | None:
         """Its date, also where a time of day follows it."""
-        return self.day or Cell(day_and_time(self.text)[0], self.column.days).day
+        return self.day or TableCell(day_and_time(self.text)[0], self.column.days).day
 
     @property
     def time_of_day(self) -> time | None:
@@ -136,7 +147,7 @@ class JobTable:
 
     columns: dict[str, Column]
     cells: list[dict[str, str]]  # of every row, by column
-    rows: list[Row]  # those within the job's limit
+    rows: list[TableRow]  # those within the job's limit
     date_format: DateFormat | None
 
     @classmethod
@@ -152,4 +163,38 @@ class JobTable:
         dates = DateFormat.parse(date_format) if date_format else None
         cells = [dict(zip(names, line, strict=True)) for line in lines]
         columns = {name: Column(name, [row[name] for row in cells], dates) for name in names}
-        return cls(columns, cells, [Row(number, row) for number, row in enumerate(cells[:limit], 1)], dates)
+        return cls(
+            columns, cells, [TableRow(number, row) for number, row in enumerate(cells[:limit], 1)], dates
+        )
+
+
+def version_1_keys(
+    path: Path, sheet: str | None, date_format: str | None, encoding: str | None
+) -> dict[str, int]:
+    """Give each row's number in the table as it is read today, by its key in version 1."""
+    data = read_bytes(path, MAX_BYTES)
+    table = parse_table(data, path.name, sheet=sheet, date_format=date_format, encoding=encoding)
+    numbers = {line: number for number, line in enumerate(table.line_numbers, 1)}
+    keys = _version_1_lines(table)
+    with suppress(DeskhandError):  # version 1 could not read it either
+        if table.sheet is None:
+            used = encoding or guess_common_encoding(data)
+            keys |= _version_1_lines(parse_table(data, path.name, encoding=used))
+        else:
+            keys |= _version_1_lines(
+                read_plain_sheet(data, path.name, table.sheet, date_pattern(date_format))
+            )
+    return {key: numbers[line] for key, line in keys.items() if line in numbers}
+
+
+def _version_1_lines(table: Table) -> dict[str, int]:
+    """Index the rows' lines by all their cells, and their count among equal rows."""
+    seen: Counter[str] = Counter()
+    keys = {}
+    rows = JobTable.of(table.columns, table.rows, 0, None).cells
+    for line, row in zip(table.line_numbers, rows, strict=True):
+        cells = sorted((column.casefold(), cell.strip()) for column, cell in row.items() if cell.strip())
+        key = hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32]
+        seen[key] += 1
+        keys[f"{key}-{seen[key]}"] = line
+    return keys

@@ -18,7 +18,7 @@ def split_role(name: str) -> tuple[str | None, str]:
     return (role, label) if colon and label and role in (*BUTTONS, *OTHERS) else (None, name)
 
 
-def find(root: Element, roles: Sequence[str], name: str, spared: Collection[Element] = ()) -> list[Element]:
+def find(root: Element, roles: Sequence[str], name: str, excluded: Collection[Element] = ()) -> list[Element]:
     """Find the controls of this name, in the first of the roles that has any."""
     wanted, label = split_role(name)
     # A step has always been able to call a link a button.
@@ -30,7 +30,7 @@ def find(root: Element, roles: Sequence[str], name: str, spared: Collection[Elem
             called = menus.called if role in MENU_ITEMS else selectors.called
             found = called([each for each in scope if each.role == role], label)
             # GTK 4's menu button holds another button of the same name.
-            found = [each for each in found if each.inside(role) not in found and each not in spared]
+            found = [each for each in found if each.inside(role) not in found and each not in excluded]
             if found:
                 return found
     return []
@@ -45,7 +45,7 @@ def find_in_open_menu(root: Element, name: str) -> list[Element]:
 def choose(found: Sequence[Element], name: str, locate: Locate) -> Element:
     """Choose among namesakes. Raises `AMBIGUOUS_TARGET` if they may do different things."""
     found = _without_slid_away(found, locate)
-    if _enclose_one_thing(found):
+    if _enclose_one_form(found):
         return max(reversed(found), key=lambda each: ("disabled" not in each.states, each.showing))
     showing = [each for each in found if each.showing] or list(found)
     usable = [each for each in showing if "disabled" not in each.states] or showing[:1]
@@ -99,7 +99,7 @@ def _without_slid_away(found: Sequence[Element], locate: Locate) -> Sequence[Ele
     return inside or found
 
 
-def _enclose_one_thing(found: Sequence[Element]) -> bool:
+def _enclose_one_form(found: Sequence[Element]) -> bool:
     """Tell whether two buttons lie above and below one form or list, with no other beside them."""
     if len(found) != 2 or found[0].role not in BUTTONS:
         return False

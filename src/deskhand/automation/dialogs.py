@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from deskhand.automation.columns import name_key
 from deskhand.automation.fields import find_fields
-from deskhand.automation.window_cache import speakers, text_of
+from deskhand.automation.window_cache import message_elements, text_of
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.session import Desktop
 from deskhand.errors import Code, DeskhandError
@@ -29,7 +29,7 @@ class Dialog:
         # A tree that is still empty will be filled in a moment, so it is no case for sight.
         root = desktop.read(window) if window.handle else desktop.look(window)
         icons = [each.name for each in root.walk() if each.role == "img"]
-        said = [window.title, root.name, *icons, *map(text_of, speakers(root, set()))]
+        said = [window.title, root.name, *icons, *map(text_of, message_elements(root, set()))]
         buttons = [each for each in root.walk() if each.role == "button" and each.name]
         return cls(
             window,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from deskhand.automation.ledger import Target
+from deskhand.automation.ledger import JobTarget
 from deskhand.desktop.element import BROWSERS, Element, Window
 from deskhand.desktop.session import Desktop
 
@@ -62,7 +62,7 @@ def process_id(pid: int | None) -> str:
     return ""
 
 
-class Document:
+class OpenDocument:
     """What a form's rows go into, as far as its program's titles tell."""
 
     def __init__(self, desktop: Desktop, form: Window) -> None:
@@ -98,10 +98,10 @@ class Document:
         """The path of its file or the address of its page. It is empty where that is not known."""
         return self._address or str(self._path or "")
 
-    def target(self, form: str, constants: Mapping[str, str], version_1_form: str) -> Target:
+    def target(self, form: str, constants: Mapping[str, str], version_1_form: str) -> JobTarget:
         """Say where rows go that are entered into this document through a form."""
         program = f"{self._form.app}: "
-        return Target(program, form, self.name, self.place, constants, self.process, version_1_form)
+        return JobTarget(program, form, self.name, self.place, constants, self.process, version_1_form)
 
     def follow(self, root: Element) -> None:
         """Note the address of the page that a browser's window shows, without its query."""

@@ -13,11 +13,11 @@ from typing import TypeVar
 
 from deskhand import passwords
 from deskhand.automation import controls
-from deskhand.automation.columns import Cell, Column
-from deskhand.automation.field_entry import Check, FieldWriter
+from deskhand.automation.columns import Column, TableCell
+from deskhand.automation.field_entry import FieldWriter, ReadBack
 from deskhand.automation.fields import Field
-from deskhand.automation.response import Response
-from deskhand.automation.rows import Refused, Row
+from deskhand.automation.response import ProgramResponse
+from deskhand.automation.rows import RowRefused, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.desktop.actions import Actions
@@ -35,8 +35,8 @@ from deskhand.gate.policy.decisions import Mode
 Found = TypeVar("Found")
 
 # What reading a window gives while its program is busy, or as the window closes.
-PASSING_ERRORS = (Code.TIMEOUT, Code.STALE_REF, Code.NOT_FOUND)
-SURVEY_SECONDS = 0.4  # between whole reads of a program that keeps us waiting
+TRANSIENT_ERRORS = (Code.TIMEOUT, Code.STALE_REF, Code.NOT_FOUND)
+REREAD_SECONDS = 0.4  # between whole reads of a program that keeps us waiting
 
 _PASSES = 3  # one field may overwrite another, as a postcode fills in a town
 _KEYS = re.compile(
@@ -45,7 +45,7 @@ _KEYS = re.compile(
 
 
 @dataclass(frozen=True)
-class Control:
+class NamedControl:
     """Something to press: a button or the like, a menu item by its path, or keys."""
 
     name: str
@@ -105,17 +105,17 @@ class Driver:
                 self._call.conceal(column.cells if field.kind == "text" else ())
 
     def fill(
-        self, cache: WindowCache, cells: Mapping[Field, Cell], inspect: Callable[[Observation], None]
+        self, cache: WindowCache, cells: Mapping[Field, TableCell], inspect: Callable[[Observation], None]
     ) -> Observation:
         """Enter the cells, and read them all back. `inspect` raises if the program has objected meanwhile."""
         columns = {field: cell.column for field, cell in cells.items()}
         self.conceal_passwords(columns)
         self.writer.learn_dates(cells)
-        checks: dict[Field, Check] = {}
+        checks: dict[Field, ReadBack] = {}
         due = cells
         for attempt in range(_PASSES):
             try:
-                checks |= self.writer.write(due, carefully=attempt > 0)
+                checks |= self.writer.write(due, one_by_one=attempt > 0)
             except DeskhandError as error:
                 self.conceal_passwords(columns)
                 if error.code != Code.INTERRUPTED:
@@ -129,27 +129,29 @@ class Driver:
                 return observation
         field, cell = next(iter(due.items()))
         message = f"{field.label} reads {field.value!r}, not {cell.text!r}"
-        raise Refused(Code.NOT_VERIFIED, message, "", {"field": field.label})
+        raise RowRefused(Code.NOT_VERIFIED, message, "", {"field": field.label})
 
     def find_control(
-        self, name: str, root: Element, *, spared: Collection[Element] = (), buttons_only: bool = False
-    ) -> Control | None:
+        self, name: str, root: Element, *, excluded: Collection[Element] = (), buttons_only: bool = False
+    ) -> NamedControl | None:
         """Find what a step's name stands for in a window: a control that shows, a menu path, or keys.
 
         It is never one of `spared`. With `buttons_only`, it is no tab, list row or item of a menu bar.
         """
-        found = controls.find_in_open_menu(root, name) or controls.find(root, controls.BUTTONS, name, spared)
+        found = controls.find_in_open_menu(root, name) or controls.find(
+            root, controls.BUTTONS, name, excluded
+        )
         if not found and (control := self._find_path_or_keys(name, root)):
             return control
         if not found and not buttons_only:
-            found = controls.find(root, controls.OTHERS, name, spared) or self._find_by_tooltip(
-                name, root, spared
+            found = controls.find(root, controls.OTHERS, name, excluded) or self._find_by_tooltip(
+                name, root, excluded
             )
         if not found:
             return None
         return self._control(name, controls.choose(found, name, self.desktop.backend.locate))
 
-    def find_submit(self, name: str, root: Element, fields: Sequence[Field]) -> Control | None:
+    def find_submit(self, name: str, root: Element, fields: Sequence[Field]) -> NamedControl | None:
         """Find what submits these fields. Of several buttons, that is the one nearest to them."""
         if found := controls.find(root, (*controls.BUTTONS, "menuitem"), name):
             elements = [each.control for each in fields]
@@ -157,31 +159,31 @@ class Driver:
         control, found = self._find_path_or_keys(name, root), self._find_by_tooltip(name, root, ())
         return control or (self._control(name, found[0]) if len(found) == 1 else None)
 
-    def _find_by_tooltip(self, name: str, root: Element, spared: Collection[Element]) -> list[Element]:
+    def _find_by_tooltip(self, name: str, root: Element, excluded: Collection[Element]) -> list[Element]:
         """An icon's tooltip is all that a person can read of it, and may end in its shortcut."""
-        buttons = [each for each in matching(root, "button") if each.showing and each not in spared]
+        buttons = [each for each in matching(root, "button") if each.showing and each not in excluded]
         self.desktop.describe(buttons)
         return [each for each in buttons if plain(re.sub(r"\(.*\)$", "", each.description)) == plain(name)]
 
-    def _control(self, name: str, element: Element) -> Control:
+    def _control(self, name: str, element: Element) -> NamedControl:
         self.permit("ui_click", element.window.app)
         if element.role in MENU_ITEMS:
             self.permit("ui_menu", element.window.app)
-        return Control(name, element.window, element)
+        return NamedControl(name, element.window, element)
 
-    def _find_path_or_keys(self, name: str, root: Element) -> Control | None:
+    def _find_path_or_keys(self, name: str, root: Element) -> NamedControl | None:
         window = root.window
         first, is_path, _ = name.partition(">")
         if is_path and any(each.role != "label" for each in matching(root, None, first.strip())):
             self.permit("ui_menu", window.app)
-            return Control(name, window)
+            return NamedControl(name, window)
         if not _KEYS.fullmatch(name):
             return None
         self.act.require_foreground(f"pressing {name} takes real input")
         self.permit("ui_press", window.app)
-        return Control(name, window)
+        return NamedControl(name, window)
 
-    def press(self, control: Control, *, seen_enabled: bool = False) -> None:
+    def press(self, control: NamedControl, *, seen_enabled: bool = False) -> None:
         """Press a control. With `seen_enabled`, the caller has just read its button."""
         if control.button:
             if not seen_enabled or self.act.push(control.button) is ActionOutcome.UNAVAILABLE:
@@ -197,8 +199,8 @@ class Driver:
         self,
         cache: WindowCache,
         detector: SaveDetector,
-        response: Response,
-        row: Row,
+        response: ProgramResponse,
+        row: TableRow,
         decide: Callable[[Observation, bool], Found],
         seconds: float,
     ) -> Found | None:
@@ -206,28 +208,28 @@ class Driver:
 
         `seconds` is the wait for a response. One that leaves the verdict open gets the time for that too.
         """
-        surveyed = time.monotonic()
+        reread_at = time.monotonic()
         # A form that only clears and speaks, as it has before, keeps its fields as they are.
         is_routine = cache.is_plain and detector.only_clears
         judged: float | None = None  # the state of the response when it was last read whole for being settled
 
         def probe() -> Found | None:
-            nonlocal surveyed, judged
+            nonlocal reread_at, judged
             is_newly_settled = detector.is_settled(response) and judged != response.changed_at
-            whole = is_newly_settled or time.monotonic() - surveyed > SURVEY_SECONDS
+            whole = is_newly_settled or time.monotonic() - reread_at > REREAD_SECONDS
             judged = response.changed_at if is_newly_settled else judged
             try:
                 observation = cache.observe(whole=whole, brief=is_routine and not whole)
             except DeskhandError as error:
-                if error.code not in PASSING_ERRORS:
+                if error.code not in TRANSIENT_ERRORS:
                     raise
                 return None
-            surveyed = time.monotonic() if whole else surveyed
+            reread_at = time.monotonic() if whole else reread_at
             return decide(observation, whole)
 
         found = until(probe, seconds)
-        if not found and (response.signs or response.messages or response.emptied()):
-            found = until(probe, detector.seconds_to_verdict(response, row) + 2 * SURVEY_SECONDS)
+        if not found and (response.signals or response.messages or response.emptied()):
+            found = until(probe, detector.seconds_to_outcome(response, row) + 2 * REREAD_SECONDS)
         return found
 
     def _permit(self, tool: str, app: str) -> None:
@@ -254,6 +256,6 @@ def no_such_button(name: str, root: Element) -> DeskhandError:
     )
 
 
-def ended(window: Window) -> DeskhandError:
+def program_ended(window: Window) -> DeskhandError:
     """Make the error for a program that has ended. What a call into it reported says nothing."""
     return DeskhandError(Code.NOT_VERIFIED, f"the program {window.app} has ended", "start it again")

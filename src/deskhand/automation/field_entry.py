@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import time
 
-from deskhand.automation.columns import Cell, parse_switch
+from deskhand.automation.columns import TableCell, parse_switch
 from deskhand.automation.fields import Field, option_key
-from deskhand.automation.rows import Refused
+from deskhand.automation.rows import RowRefused
 from deskhand.desktop import date_fields, scrolling
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.date_fields import FieldFormat
@@ -24,7 +24,7 @@ _PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
 _MOST_OPTIONS_NAMED = 30
 _FAULTS_OF_A_ROW = (Code.NOT_VERIFIED, Code.INVALID_ARGS, Code.NOT_FOUND)
 
-Check = Callable[[], bool]  # whether a field, as last read, shows what it was given
+ReadBack = Callable[[], bool]  # whether a field, as last read, shows what it was given
 
 
 class HiddenField(DeskhandError):
@@ -45,13 +45,13 @@ class FieldWriter:
         self._formats: dict[tuple[str, ...], FieldFormat] = {}
         self._first_shown: dict[tuple[str, ...], str] = {}  # a zero there tells the decimal mark
         self._options: dict[tuple[str, ...], list[str]] = {}
-        self._needs_care: set[tuple[str, ...]] = set()  # a batch has failed to set them
+        self._unbatched: set[tuple[str, ...]] = set()  # a batch has failed to set them
         self._entered: set[Element] = set()
         self.date_patterns: dict[str, str] = {}  # that the fields themselves have told, by label
         # Those that an earlier run found, before it typed over the dates that told them.
         self.recalled_patterns: Mapping[str, str] = {}
 
-    def learn_dates(self, cells: Mapping[Field, Cell], *, may_probe: bool = True) -> None:
+    def learn_dates(self, cells: Mapping[Field, TableCell], *, may_probe: bool = True) -> None:
         """Find the format of each field that gets dates. Raises if day and month could be swapped."""
         for field, cell in cells.items():
             column = cell.column.days
@@ -87,19 +87,19 @@ class FieldWriter:
 
     def avoid_batches(self, fields: Iterable[Field]) -> bool:
         """Have these fields entered anew, and always one by one. Returns whether any was batched."""
-        batched = [field for field in fields if field.kind == "text" and _key(field) not in self._needs_care]
-        self._needs_care.update(map(_key, batched))
+        batched = [field for field in fields if field.kind == "text" and _key(field) not in self._unbatched]
+        self._unbatched.update(map(_key, batched))
         self._entered.difference_update(field.elements[0] for field in batched)
         return bool(batched)
 
-    def write(self, cells: Mapping[Field, Cell], *, carefully: bool = False) -> dict[Field, Check]:
+    def write(self, cells: Mapping[Field, TableCell], *, one_by_one: bool = False) -> dict[Field, ReadBack]:
         """Enter the cells in order. Runs of plain fields go in one batch, unless `carefully` is set."""
-        checks: dict[Field, Check] = {}
+        checks: dict[Field, ReadBack] = {}
         batch: list[tuple[Element, str | float]] = []
 
         def send_batch() -> None:
             if batch:
-                with _blamed_on(next(each for each in cells if each.elements[0] is batch[-1][0])):
+                with _attributed_to(next(each for each in cells if each.elements[0] is batch[-1][0])):
                     self._act.set_values(batch)
                 self._entered.update(element for element, _ in batch)
                 batch.clear()
@@ -110,7 +110,7 @@ class FieldWriter:
                     send_batch()
                     open_tabs(field)
                     self._act.desktop.refresh([element for each in cells for element in each.elements])
-                value = None if carefully else self._plain_value(field, cell)
+                value = None if one_by_one else self._plain_value(field, cell)
                 if value is not None and suits_a_batch(self._act, field.elements[0], value):
                     checks[field] = self._check_of(field, cell, value)
                     if not self._holds_already(field, value):
@@ -118,8 +118,8 @@ class FieldWriter:
                     continue
                 send_batch()
                 self._write_one(field, cell)
-                if carefully:
-                    self._needs_care.add(_key(field))
+                if one_by_one:
+                    self._unbatched.add(_key(field))
                 checks[field] = _keeps_showing(field)
             send_batch()
         return checks
@@ -148,16 +148,16 @@ class FieldWriter:
                 with suppress(DeskhandError):  # a dialog may be in the way, which the caller will see
                     self._act.select(tab)
 
-    def _date_format(self, field: Field, cell: Cell) -> FieldFormat | None:
+    def _date_format(self, field: Field, cell: TableCell) -> FieldFormat | None:
         known = self._formats.get(_key(field))
         if known and not known.has_time and cell.time_of_day not in (None, time()):
             return None  # it goes in whole, so that the field cannot drop the time unnoticed
         return known if known and known.is_date and (cell.date_part or not cell.text.strip()) else None
 
-    def _plain_value(self, field: Field, cell: Cell) -> str | float | None:
+    def _plain_value(self, field: Field, cell: TableCell) -> str | float | None:
         """Give what to set a field to, if that is plain enough to go in a batch."""
         is_special = field.elements[0].states & {"disabled", "password", "seen", "hidden"}
-        if is_special or _key(field) in self._needs_care:
+        if is_special or _key(field) in self._unbatched:
             return None
         if known := self._date_format(field, cell):
             return (
@@ -176,7 +176,7 @@ class FieldWriter:
             return _shows_number(field, value)
         return field.value == value and (not value or field.elements[0] in self._entered)
 
-    def _check_of(self, field: Field, cell: Cell, value: str | float) -> Check:
+    def _check_of(self, field: Field, cell: TableCell, value: str | float) -> ReadBack:
         if isinstance(value, float):
             return lambda: _shows_number(field, value)
         if known := self._date_format(field, cell):
@@ -185,14 +185,14 @@ class FieldWriter:
         # Unchanged text that is only like the cell may be what the last row left, as 1.10 is like 1.1.
         return lambda: field.value == value or (field.value != earlier and same_value(cell.text, field.value))
 
-    def _write_one(self, field: Field, cell: Cell) -> None:
+    def _write_one(self, field: Field, cell: TableCell) -> None:
         """Make one field hold its cell."""
         is_empty = not cell.text.strip()
         if not field.is_showing and not self._reveal(field):
             if is_empty:
                 return
             raise HiddenField(field)
-        with _blamed_on(field):
+        with _attributed_to(field):
             if field.has("disabled"):  # an earlier field may have enabled it since it was read
                 self._act.desktop.refresh(field.elements)
             if field.has("disabled") and is_empty:
@@ -208,7 +208,7 @@ class FieldWriter:
                 scrolling.scroll_to(self._act, field.elements[0])
         return field.is_showing
 
-    def _set(self, field: Field, cell: Cell) -> Delivery:
+    def _set(self, field: Field, cell: TableCell) -> Delivery:
         if known := self._date_format(field, cell):
             at = cell.time_of_day if known.has_time else None
             return date_fields.set_date(self._act, field.control, cell.date_part, known, at)
@@ -268,14 +268,14 @@ class FieldWriter:
 
 
 @contextmanager
-def _blamed_on(field: Field) -> Iterator[None]:
+def _attributed_to(field: Field) -> Iterator[None]:
     """Name the field in an error. A value that it cannot hold is the row's fault, and is `Refused`."""
     try:
         yield
     except DeskhandError as error:
         message, details = f"{field.label}: {error.message}", {"field": field.label}
         if error.code in _FAULTS_OF_A_ROW:
-            raise Refused(Code.NOT_VERIFIED, message, "", details) from error
+            raise RowRefused(Code.NOT_VERIFIED, message, "", details) from error
         raise DeskhandError(error.code, message, error.hint, details) from error
 
 
@@ -289,7 +289,7 @@ def _is_empty(field: Field) -> bool:
     return field.kind == "text" and not field.has("seen") and is_blank(field.value) and len(field.value) != 1
 
 
-def _keeps_showing(field: Field) -> Check:
+def _keeps_showing(field: Field) -> ReadBack:
     shown = field.value
     return lambda: field.value == shown
 

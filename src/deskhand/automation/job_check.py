@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
-from deskhand.automation.documents import Document
-from deskhand.automation.ledger import Entry, Ledger, RowStatus
-from deskhand.automation.records import Comparison, Record, RecordList, compare
-from deskhand.automation.rows import LateError, Row
+from deskhand.automation.documents import OpenDocument
+from deskhand.automation.ledger import Ledger, LedgerEntry, RowStatus
+from deskhand.automation.records import Comparison, RecordList, RowValues, compare
+from deskhand.automation.rows import LateError, TableRow
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Element
 from deskhand.desktop.session import Desktop
@@ -29,7 +29,7 @@ _PERIOD = re.compile(
 )
 
 
-class _Match(NamedTuple):
+class _ListMatch(NamedTuple):
     """One of the program's lists, held against the job."""
 
     element: Element
@@ -45,8 +45,8 @@ class JobCheck:
         desktop: Desktop,
         cache: WindowCache,
         ledger: Ledger,
-        document: Document,
-        record_of: Callable[[Row], Record],
+        document: OpenDocument,
+        record_of: Callable[[TableRow], RowValues],
         typed: Sequence[str],
         notes: list[str],
         *,
@@ -56,13 +56,13 @@ class JobCheck:
         self._record_of, self._typed = record_of, typed
         self._only_adds = only_adds  # or else the job may be changing or deleting records
         self._before = self._read_lists()
-        self._entered: dict[int, Row] = {}
+        self._entered: dict[int, TableRow] = {}
         self._seen_in_list: set[int] = set()
         self.checked: Literal["list", "screen"] = "screen"
         self.has_open_draft = False  # a half-filled row may be in the list already, and is typed over
         self.notes = notes
 
-    def review(self, rows: Sequence[Row]) -> None:
+    def review(self, rows: Sequence[TableRow]) -> None:
         """Make sure that the rows of earlier runs are still there, and that no row is there already."""
         ledger = self._ledger
         sent = {row.number: ledger.entries.get(row.number) or ledger.repeats.get(row.number) for row in rows}
@@ -89,7 +89,7 @@ class JobCheck:
             elif entry.status == RowStatus.UNVERIFIED and is_shown and is_own:
                 ledger.mark(row.number, RowStatus.SAVED)
             elif entry.status == RowStatus.SAVED and is_shown is False and is_own:
-                ledger.doubts[row.number] = "saved earlier, but no longer in the program's list"
+                ledger.unknown_reasons[row.number] = "saved earlier, but no longer in the program's list"
         if lost:
             self.notes.append(
                 f"{lost} rows were lost when their document was closed unsaved, and are due again"
@@ -100,7 +100,7 @@ class JobCheck:
         moved = [row for row in rows if row.number in ledger.elsewhere and not sent[row.number]]
         ledger.repeats |= {number: ledger.elsewhere[number] for number in self._shown(moved).found}
 
-    def add(self, row: Row) -> None:
+    def add(self, row: TableRow) -> None:
         """Take note of a row that was saved. The first ones are checked at once."""
         self._entered[row.number] = row
         if len(self._entered) <= _EARLY_CHECKS and not row.is_last:
@@ -135,7 +135,7 @@ class JobCheck:
             )
         return {"checked": self.checked} | ({"unsaved": unsaved} if unsaved else {})
 
-    def unsaved(self) -> dict[int, Entry]:
+    def unsaved(self) -> dict[int, LedgerEntry]:
         """Give the rows that were last seen in a document that was not saved."""
         return {n: each for n, each in self._ledger.entries.items() if each.status == RowStatus.UNSAVED}
 
@@ -154,7 +154,7 @@ class JobCheck:
             self._ledger.mark(number, RowStatus.SAVED)
         return 0
 
-    def _review_unsaved(self, row: Row, entry: Entry, is_shown: bool | None) -> bool:
+    def _review_unsaved(self, row: TableRow, entry: LedgerEntry, is_shown: bool | None) -> bool:
         """Work out what has become of a row whose document was unsaved. Returns whether it is lost."""
         document = self._document
         was_written = document.was_written(entry.at)
@@ -167,7 +167,9 @@ class JobCheck:
             self._ledger.forget(row.number)
             return True
         if row.number in self._ledger.entries:
-            self._ledger.doubts[row.number] = "entered into a document that may have been closed unsaved"
+            self._ledger.unknown_reasons[row.number] = (
+                "entered into a document that may have been closed unsaved"
+            )
         return False
 
     def _note_unsaved(self) -> None:
@@ -179,20 +181,20 @@ class JobCheck:
                 if entries[number].status in (RowStatus.SAVED, RowStatus.UNVERIFIED):
                     self._ledger.mark(number, RowStatus.UNSAVED)
 
-    def _shown(self, rows: Sequence[Row]) -> Comparison:
+    def _shown(self, rows: Sequence[TableRow]) -> Comparison:
         """Find the rows that one of the lists showed before this call entered any."""
         records = {row.number: self._record_of(row) for row in rows}
         results = (compare(None, each, records, self._typed) for each in self._before.values() if records)
         return max(results, key=lambda each: each.score, default=Comparison())
 
-    def _compare(self) -> _Match | None:
+    def _compare(self) -> _ListMatch | None:
         """Compare the rows with the list that shows most of their cells. Returns None if there is none."""
         self._cache.observe(whole=True)
         records = {number: self._record_of(row) for number, row in self._entered.items()}
         elements, changed, unchanged = self._cache.lists(), [], []
         for name, after in self._read_lists().items():
             before = self._before.get(name)
-            match = _Match(elements[name], after, compare(before, after, records, self._typed))
+            match = _ListMatch(elements[name], after, compare(before, after, records, self._typed))
             if after != before and (match.result.score or (before and match.result.has_form_columns)):
                 changed.append(match)
             elif match.element.showing and match.result.has_form_columns:
@@ -201,7 +203,7 @@ class JobCheck:
         is_own = len(unchanged) == 1 and unchanged[0].element.window.id == self._cache.window.id
         return max(changed or (unchanged if is_own else []), key=lambda each: each.result.score, default=None)
 
-    def _raise_faults(self, match: _Match, *, is_early: bool) -> None:
+    def _raise_faults(self, match: _ListMatch, *, is_early: bool) -> None:
         result = match.result
         if not (self._only_adds or (result.found and not result.replaced)):
             return
@@ -221,7 +223,7 @@ class JobCheck:
             numbers = sorted(faults)
             raise LateError([self._entered[number] for number in numbers], faults[numbers[0]], hint)
 
-    def _is_explained(self, match: _Match) -> bool:
+    def _is_explained(self, match: _ListMatch) -> bool:
         """Tell whether the list may lack rows that were saved: it is capped, paged or filtered."""
         result, root = match.result, self._desktop.read(match.element.window)
         is_oldest = sorted(result.missing) == list(self._entered)[: len(result.missing)]

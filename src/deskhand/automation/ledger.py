@@ -68,7 +68,7 @@ class RowStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class Target:
+class JobTarget:
     """Where a job's rows go."""
 
     program: str  # what the name of each of its forms starts with
@@ -81,7 +81,7 @@ class Target:
 
 
 @dataclass
-class Entry:
+class LedgerEntry:
     """The ledger's line for one row."""
 
     id: int
@@ -94,14 +94,14 @@ class Entry:
 
 
 @dataclass
-class _Job:
+class _LedgerJob:
     id: int
     labels: list[str] | None
     is_here: bool  # it went into this document
-    entries: list[Entry]
+    entries: list[LedgerEntry]
 
     @property
-    def sent(self) -> list[Entry]:
+    def sent(self) -> list[LedgerEntry]:
         return [entry for entry in self.entries if entry.status != RowStatus.REPEAT]
 
 
@@ -122,7 +122,7 @@ class Ledger:
         self,
         state: State,
         run: str,
-        target: Target,
+        target: JobTarget,
         cells: Mapping[str, Sequence[str]],
         version_1_keys: Callable[[], Mapping[str, int]],
         *,
@@ -137,31 +137,33 @@ class Ledger:
         self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
         self._continued: list[int] = []  # the jobs whose saved rows are all in this table
         self._job: int | None = None  # the one that new rows are added to
-        self.entries: dict[int, Entry] = {}  # of the rows that the continued jobs sent
-        self.repeats: dict[int, Entry] = {}  # of the rows that other tables' jobs sent
+        self.entries: dict[int, LedgerEntry] = {}  # of the rows that the continued jobs sent
+        self.repeats: dict[int, LedgerEntry] = {}  # of the rows that other tables' jobs sent
         self.elsewhere: dict[
-            int, Entry
+            int, LedgerEntry
         ] = {}  # of the rows that went into the program's other documents or forms
-        self.doubts: dict[int, str] = {}  # why a row that was saved may no longer be there
+        self.unknown_reasons: dict[int, str] = {}  # why a row that was saved may no longer be there
         self.saved_status = RowStatus.SAVED  # what a row is once the program has taken it
-        self._recognise(self._load_jobs())
+        self._match_jobs(self._load_jobs())
 
     def status(self, number: int) -> RowStatus | None:
         """Give a row's status, or None if it has not been sent."""
-        if number in self.doubts:
+        if number in self.unknown_reasons:
             return RowStatus.SENT
         return self.entries[number].status if number in self.entries else None
 
     def mark(self, number: int, status: RowStatus) -> None:
         """Set a row's status."""
         entry = self.entries.get(number)
-        if self.doubts.pop(number, None) and entry:
+        if self.unknown_reasons.pop(number, None) and entry:
             self.found_in_list([number], "")
         if entry:
             entry.status = status
             self._write("UPDATE ledger_rows SET status = ? WHERE id = ?", (status, entry.id))
             return
-        entry = Entry(0, self._own_job(), self._cells(number), status, time.time(), self._target.process)
+        entry = LedgerEntry(
+            0, self._own_job(), self._cells(number), status, time.time(), self._target.process
+        )
         entry.id = self._write(
             "INSERT INTO ledger_rows (job, cells, status, run, at, process) VALUES (?, ?, ?, ?, ?, ?)",
             (entry.job, entry.cells, status, self._run, entry.at, entry.process),
@@ -184,7 +186,7 @@ class Ledger:
 
     def forget(self, number: int) -> None:
         """Drop a row that is certainly not in the program."""
-        self.doubts.pop(number, None)
+        self.unknown_reasons.pop(number, None)
         if entry := self.entries.pop(number, None) or self.repeats.pop(number, None):
             self._write("DELETE FROM ledger_rows WHERE id = ?", (entry.id,))
 
@@ -194,7 +196,7 @@ class Ledger:
             for table, column in (("ledger_rows", "job"), ("ledger_targets", "job"), ("ledger_jobs", "id")):
                 self._write(f"DELETE FROM {table} WHERE {column} = ?", (job,))
         self._continued, self._job = [], None
-        self.entries, self.repeats, self.elsewhere, self.doubts = {}, {}, {}, {}
+        self.entries, self.repeats, self.elsewhere, self.unknown_reasons = {}, {}, {}, {}
 
     def add_name(self, form: str, document: str, place: str) -> None:
         """Note that the target has another name now, as when a title shows the last save."""
@@ -202,7 +204,7 @@ class Ledger:
             self._names.add((form, document, place))
             self._store_names([(form, document, place)])
 
-    def _load_jobs(self) -> list[_Job]:
+    def _load_jobs(self) -> list[_LedgerJob]:
         """Load the jobs with these constants that went into this program, the newest first."""
         target = self._target
         found = self._state.query(
@@ -226,11 +228,11 @@ class Ledger:
                 "WHERE job = ? ORDER BY id",
                 (id,),
             )
-            entries = [Entry(**{**line, "status": RowStatus(line["status"])}) for line in lines]
-            jobs.append(_Job(id, labels and json.loads(labels), bool(is_here), entries))
+            entries = [LedgerEntry(**{**line, "status": RowStatus(line["status"])}) for line in lines]
+            jobs.append(_LedgerJob(id, labels and json.loads(labels), bool(is_here), entries))
         return jobs
 
-    def _recognise(self, jobs: Sequence[_Job]) -> None:
+    def _match_jobs(self, jobs: Sequence[_LedgerJob]) -> None:
         """Sort earlier jobs into those that this table continues, and those that it only overlaps."""
         continued, overlapping = [], []
         for job in jobs:
@@ -257,7 +259,9 @@ class Ledger:
         self._continued = [job.id for job in continued]
         self._job = next((job.id for job in continued if job.labels == list(self._digests)), None)
 
-    def _pair(self, job: _Job, entries: Sequence[Entry], taken: Iterable[int] = ()) -> dict[int, Entry]:
+    def _pair(
+        self, job: _LedgerJob, entries: Sequence[LedgerEntry], taken: Iterable[int] = ()
+    ) -> dict[int, LedgerEntry]:
         """Pair a job's entries with the rows that are equal to them. Equal rows pair off in their order."""
         if job.labels is None:
             keys, places = self._version_1_keys, [0]
@@ -293,7 +297,7 @@ class Ledger:
     def _version_1_keys(self) -> dict[tuple[str, ...], list[int]]:
         return {(key,): [number] for key, number in self._read_version_1_keys().items()}
 
-    def _upgrade(self, job: _Job, pairs: Mapping[int, Entry]) -> None:
+    def _upgrade(self, job: _LedgerJob, pairs: Mapping[int, LedgerEntry]) -> None:
         """Rewrite a job of version 1, which takes the table that its digests were made from."""
         job.labels, job.entries = list(self._digests), list(pairs.values())
         for number, entry in pairs.items():
@@ -339,7 +343,7 @@ class Ledger:
 
 
 @contextmanager
-def exclusive(state: State, name: str, busy: str) -> Iterator[None]:
+def job_lock(state: State, name: str, busy: str) -> Iterator[None]:
     """Keep a second job away from `name`. The system frees the lock if this process dies."""
     import filelock
 

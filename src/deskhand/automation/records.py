@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
 
-from deskhand.automation import wording
-from deskhand.automation.columns import Cell, Column, name_key
+from deskhand.automation import response
+from deskhand.automation.columns import Column, TableCell, name_key
 from deskhand.automation.fields import option_key
 from deskhand.desktop.element import Element
 from deskhand.desktop.session import Desktop
@@ -25,7 +25,7 @@ _MOST_CANDIDATES = 50
 _SHORTEST_PAGE = 3
 _WORD = re.compile(r"[^\W_]+")
 
-Record = Mapping[str, Cell]  # the typed and chosen values of one row, by label
+RowValues = Mapping[str, TableCell]  # the typed and chosen values of one row, by label
 Line = tuple[str, ...]  # a row of a list
 
 
@@ -93,7 +93,7 @@ class _Lines:
             for key in set(keys):
                 self._by_word[key].add(line)
 
-    def candidates(self, record: Record, *, widely: bool = False) -> set[Line]:
+    def candidates(self, record: RowValues, *, widely: bool = False) -> set[Line]:
         """Find the lines that have most of a record's words, or with `widely` any of its rarest."""
         keys = {key for cell in record.values() for key in _keys(cell.text, [cell.day] if cell.day else [])}
         postings = sorted((self._by_word[key] for key in keys if key in self._by_word), key=len)
@@ -103,14 +103,14 @@ class _Lines:
         wider = (islice(posting, _MOST_CANDIDATES) for posting in postings[:3] if widely)
         return shared.union(*wider)
 
-    def places(self, cell: Cell, line: Line) -> list[int]:
+    def places(self, cell: TableCell, line: Line) -> list[int]:
         """Find the columns in which a line shows a cell."""
         return [at for at, text in enumerate(line) if _shows(cell, text, self._columns[at].dates(text))]
 
-    def score(self, record: Record, line: Line) -> int:
+    def score(self, record: RowValues, line: Line) -> int:
         return sum(bool(self.places(cell, line)) for cell in record.values())
 
-    def is_comparable(self, cell: Cell, line: Line, at: int) -> bool:
+    def is_comparable(self, cell: TableCell, line: Line, at: int) -> bool:
         """Tell whether a column spells this cell's kind of value in a way that can be read."""
         shown = _cell(line, at)
         if not shown.strip():
@@ -122,7 +122,7 @@ class _Lines:
 
 
 def compare(
-    before: RecordList | None, after: RecordList, records: Mapping[int, Record], typed: Collection[str]
+    before: RecordList | None, after: RecordList, records: Mapping[int, RowValues], typed: Collection[str]
 ) -> Comparison:
     """Look for the records among the lines that a list has gained. `typed` has the labels of text fields."""
     gained = Counter(after.lines) - Counter(before.lines if before else ())
@@ -170,12 +170,12 @@ def _count_lines(result: Comparison, before: RecordList, after: RecordList, gain
         result.replaced = max(0, entered - growth - min(blanks, 1))
 
 
-def _is_summed_up(lines: _Lines, record: Record, columns: Mapping[str, int]) -> bool:
+def _is_summed_up(lines: _Lines, record: RowValues, columns: Mapping[str, int]) -> bool:
     listed = {label: cell for label, cell in record.items() if label in columns}
     return not listed or any(lines.score(listed, line) for line in lines.candidates(listed))
 
 
-def find_record(whole: RecordList, record: Record) -> Line | None:
+def find_record(whole: RecordList, record: RowValues) -> Line | None:
     """Find a line that shows a record, as far as the list has columns for its values."""
     lines = _Lines(whole, Counter(whole.lines))
     needed = min(len(record), max(2, (len(record) + 1) // 2))
@@ -189,7 +189,7 @@ def find_record(whole: RecordList, record: Record) -> Line | None:
     return best if lines.score(record, best) >= needed or is_all_from_record else None
 
 
-def _pair(lines: _Lines, records: Mapping[int, Record]) -> dict[int, Line]:
+def _pair(lines: _Lines, records: Mapping[int, RowValues]) -> dict[int, Line]:
     """Give each record the line that is most like it, the surest pairs first."""
     left = Counter(lines.counts)
     paired: dict[int, Line] = {}
@@ -211,7 +211,7 @@ def _pair(lines: _Lines, records: Mapping[int, Record]) -> dict[int, Line]:
 
 
 def _listed_columns(
-    lines: _Lines, records: Mapping[int, Record], paired: Mapping[int, Line], typed: set[str]
+    lines: _Lines, records: Mapping[int, RowValues], paired: Mapping[int, Line], typed: set[str]
 ) -> dict[str, int]:
     """Find the column of each label: the one with its name, else the one that shows most of its cells."""
     shown: dict[str, Counter[int]] = defaultdict(Counter)
@@ -233,7 +233,7 @@ def _listed_columns(
 
 
 def _difference(
-    lines: _Lines, record: Record, line: Line, columns: Mapping[str, int], *, has_choice: bool
+    lines: _Lines, record: RowValues, line: Line, columns: Mapping[str, int], *, has_choice: bool
 ) -> str:
     """Say how a line differs from its record. Returns nothing if it does not.
 
@@ -251,10 +251,10 @@ def _difference(
             return f"the program's list shows {_cell(line, at)!r} for {label}, not {cell.text!r}"
     own = " ".join(cell.text for cell in record.values()).casefold()
     rest = " ".join(word for word in _WORD.findall(" ".join(line)) if word.casefold() not in own)
-    return f'the program\'s list says "{" ".join(line)}"' if wording.is_rejection(rest) else ""
+    return f'the program\'s list says "{" ".join(line)}"' if response.is_rejection(rest) else ""
 
 
-def _shows(cell: Cell, shown: str, dates: Sequence[date]) -> bool:
+def _shows(cell: TableCell, shown: str, dates: Sequence[date]) -> bool:
     """Tell whether a list's cell shows a value. Lists shorten, join and restyle what they show."""
     if cell.day and dates:
         return cell.day in dates

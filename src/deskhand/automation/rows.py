@@ -24,7 +24,7 @@ _MOST_NAMED = 10
 _DECIDE = 'look in the program, then run this again with unknown="skip" if it is there, or "retry" if not'
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """One row of a table."""
 
     number: int  # the first under the header is 1
@@ -36,15 +36,15 @@ class Row(NamedTuple):
         return f"row {self.number} ({first[:40]})"
 
 
-class Verdict(NamedTuple):
+class SaveOutcome(NamedTuple):
     """What is known of a row that the program has not refused."""
 
     evidence: str = "no evidence was seen"
     is_proven: bool = False  # by the program's answer, or by the time that has passed without a complaint
 
-    def unless(self, doubt: str) -> "Verdict":
+    def unless(self, doubt: str) -> "SaveOutcome":
         """Take the proof away, if there is a reason for doubt."""
-        return Verdict(f"{self.evidence}, but {doubt}") if doubt and self.is_proven else self
+        return SaveOutcome(f"{self.evidence}, but {doubt}") if doubt and self.is_proven else self
 
 
 class RowResult(TypedDict):
@@ -53,7 +53,7 @@ class RowResult(TypedDict):
     detail: str
 
 
-class Tally(TypedDict):
+class JobSummary(TypedDict):
     saved: int  # by this call
     unverified: NotRequired[int]  # those of them that are without proof
     skipped: int  # saved before
@@ -61,18 +61,18 @@ class Tally(TypedDict):
     rows: list[RowResult]
 
 
-class Refused(DeskhandError):
+class RowRefused(DeskhandError):
     """The row is certainly not in, and the fault is its own: the next row may do better."""
 
 
-class NotSent(DeskhandError):
+class RowNotSent(DeskhandError):
     """The row is certainly not in, though sending it had begun."""
 
 
 class LateError(DeskhandError):
     """Something has cast doubt on rows that were taken for saved."""
 
-    def __init__(self, rows: Sequence[Row], message: str, hint: str = "", words: str = "") -> None:
+    def __init__(self, rows: Sequence[TableRow], message: str, hint: str = "", words: str = "") -> None:
         super().__init__(Code.NOT_VERIFIED, message, hint, {"words": words} if words else {})
         self.rows = rows
 
@@ -80,13 +80,13 @@ class LateError(DeskhandError):
 class Destination(Protocol):
     """What takes the rows: a form or a flow."""
 
-    def prepare(self, row: Row) -> None:
+    def prepare(self, row: TableRow) -> None:
         """Do all that can be done twice without harm."""
 
-    def send(self, row: Row) -> Verdict:
+    def send(self, row: TableRow) -> SaveOutcome:
         """Do what cannot."""
 
-    def tidy(self, row: Row) -> None:
+    def after_row(self, row: TableRow) -> None:
         """Do what follows a row that is in."""
 
     def verify(self) -> None:
@@ -107,7 +107,7 @@ class RowLoop:
     unknown: Unknown = "stop"
     repeats: Repeats = "stop"
 
-    def preview(self, rows: Sequence[Row]) -> dict[str, int]:
+    def preview(self, rows: Sequence[TableRow]) -> dict[str, int]:
         """Count what `run` would find, with nothing changed."""
         repeats = sum(row.number in self.ledger.repeats for row in rows)
         counts = Counter(self.ledger.status(row.number) for row in rows)
@@ -121,62 +121,62 @@ class RowLoop:
         }
         return found | ({"repeats": repeats} if repeats else {})
 
-    def run(self, rows: Sequence[Row], destination: Destination) -> Tally:
+    def run(self, rows: Sequence[TableRow], destination: Destination) -> JobSummary:
         """Enter the rows. An error names its row, and has the tally so far in its details."""
-        self._settle_repeats(rows)
-        self._settle_unknown(rows)
+        self._resolve_repeats(rows)
+        self._resolve_unknown(rows)
         last = max((row.number for row in rows if not self.ledger.status(row.number)), default=0)
-        tally = Tally(saved=0, skipped=0, refused=0, rows=[])
-        in_hand: Row | None = None
+        summary = JobSummary(saved=0, skipped=0, refused=0, rows=[])
+        current: TableRow | None = None
         try:
-            for in_hand in rows:
-                if status := self.ledger.status(in_hand.number):
+            for current in rows:
+                if status := self.ledger.status(current.number):
                     detail = UNVERIFIED_BEFORE if status == RowStatus.UNVERIFIED else "saved before"
-                    _count(tally, in_hand, "skipped", detail)
+                    _count(summary, current, "skipped", detail)
                     continue
                 with _interrupt_deferred():
-                    self._enter(destination, in_hand._replace(is_last=in_hand.number == last), tally)
+                    self._enter(destination, current._replace(is_last=current.number == last), summary)
                 self.progress(
-                    in_hand.number, len(rows), f"row {in_hand.number} {tally['rows'][-1]['status']}"
+                    current.number, len(rows), f"row {current.number} {summary['rows'][-1]['status']}"
                 )
-            in_hand = None
+            current = None
             destination.verify()
             destination.finish()
         except (DeskhandError, KeyboardInterrupt) as error:
-            raise self._stopped(explain(error), in_hand, destination, tally) from error
-        self._count_unverified(tally)
-        return tally
+            raise self._stop_error(explain(error), current, destination, summary) from error
+        self._count_unverified(summary)
+        return summary
 
-    def _count_unverified(self, tally: Tally) -> None:
+    def _count_unverified(self, summary: JobSummary) -> None:
         """Count the rows that are still without proof, now that the program's list has been read."""
-        for each in tally["rows"]:
+        for each in summary["rows"]:
             if each["status"] == "unverified" and self.ledger.entries[each["row"]].list_name:
                 each["status"], each["detail"] = "saved", "the program's list shows it"
-        if count := sum(each["status"] == "unverified" for each in tally["rows"]):
-            tally["unverified"] = count
+        if count := sum(each["status"] == "unverified" for each in summary["rows"]):
+            summary["unverified"] = count
 
-    def _enter(self, destination: Destination, row: Row, tally: Tally) -> None:
+    def _enter(self, destination: Destination, row: TableRow, summary: JobSummary) -> None:
         try:
             self.checkpoint()
             destination.prepare(row)
             self.checkpoint()
             self.ledger.mark(row.number, RowStatus.SENT)
-            verdict = destination.send(row)
-        except (Refused, NotSent) as error:
+            outcome = destination.send(row)
+        except (RowRefused, RowNotSent) as error:
             self.ledger.forget(row.number)
-            if isinstance(error, NotSent):
+            if isinstance(error, RowNotSent):
                 raise
-            _count(tally, row, "refused", error.message)
+            _count(summary, row, "refused", error.message)
             if self.on_error != "skip":
                 raise
             return
         status = self.ledger.saved_status
-        lacks_proof = status == RowStatus.SAVED and not verdict.is_proven
+        lacks_proof = status == RowStatus.SAVED and not outcome.is_proven
         self.ledger.mark(row.number, RowStatus.UNVERIFIED if lacks_proof else status)
-        _count(tally, row, "saved" if verdict.is_proven else "unverified", verdict.evidence)
-        destination.tidy(row)
+        _count(summary, row, "saved" if outcome.is_proven else "unverified", outcome.evidence)
+        destination.after_row(row)
 
-    def _settle_repeats(self, rows: Sequence[Row]) -> None:
+    def _resolve_repeats(self, rows: Sequence[TableRow]) -> None:
         repeated = [row for row in rows if row.number in self.ledger.repeats]
         if repeated and self.repeats == "stop":
             raise DeskhandError(
@@ -189,31 +189,31 @@ class RowLoop:
             is_in = self.ledger.repeats[row.number].status != RowStatus.SENT
             self.ledger.mark(row.number, RowStatus.REPEAT if is_in else RowStatus.SENT)
 
-    def _settle_unknown(self, rows: Sequence[Row]) -> None:
-        doubted = [row for row in rows if self.ledger.status(row.number) == RowStatus.SENT]
-        if doubted and self.unknown == "stop":
-            first = doubted[0].number
-            why = self.ledger.doubts.get(first, "sent earlier, and may or may not have been saved")
-            message = f"{name_rows(doubted)} {'were' if doubted[1:] else 'was'} {why}"
+    def _resolve_unknown(self, rows: Sequence[TableRow]) -> None:
+        unknown_rows = [row for row in rows if self.ledger.status(row.number) == RowStatus.SENT]
+        if unknown_rows and self.unknown == "stop":
+            first = unknown_rows[0].number
+            why = self.ledger.unknown_reasons.get(first, "sent earlier, and may or may not have been saved")
+            message = f"{name_rows(unknown_rows)} {'were' if unknown_rows[1:] else 'was'} {why}"
             raise DeskhandError(
                 Code.NOT_VERIFIED, message, _DECIDE, {"row": first, "saved": 0, "unknown": True}
             )
-        for row in doubted:
+        for row in unknown_rows:
             if self.unknown == "skip":
                 self.ledger.mark(row.number, self.ledger.saved_status)
             else:
                 self.ledger.forget(row.number)
 
-    def _stopped(
-        self, error: DeskhandError, row: Row | None, destination: Destination, tally: Tally
+    def _stop_error(
+        self, error: DeskhandError, row: TableRow | None, destination: Destination, summary: JobSummary
     ) -> DeskhandError:
         """Build the error that ends the job, once the rows so far have had their last check."""
         late_errors = [error] if isinstance(error, LateError) else []
         if row and error.code != Code.INTERRUPTED:
             with suppress(DeskhandError):  # the program may be what failed
                 late_errors += _late_errors(destination)
-        faults = [text for each in late_errors if (text := self._withdraw(each, tally))]
-        self._count_unverified(tally)
+        faults = [text for each in late_errors if (text := self._mark_unknown(each, summary))]
+        self._count_unverified(summary)
         if isinstance(error, LateError):
             row = error.rows[0]
         status = self.ledger.status(row.number) if row else None
@@ -222,7 +222,7 @@ class RowLoop:
             faults.insert(0, f"{'after ' * (is_in or not row)}{row or 'the last row'}: {error.message}")
         if late_errors or status == RowStatus.SENT:
             next_step = _DECIDE
-        elif isinstance(error, Refused):
+        elif isinstance(error, RowRefused):
             next_step = "mend the row and run this again, which enters only what is missing"
             next_step += '; or pass on_error="skip"' if self.on_error else ""
         else:
@@ -230,23 +230,23 @@ class RowLoop:
         place = {"row": row.number} if row else {}
         return DeskhandError(
             error.code,
-            f"{'; '.join(faults)} ({tally['saved']} saved by this call)",
+            f"{'; '.join(faults)} ({summary['saved']} saved by this call)",
             "; ".join(filter(None, (error.hint, next_step))),
-            {**error.details, **tally, **place, "unknown": next_step == _DECIDE},
+            {**error.details, **summary, **place, "unknown": next_step == _DECIDE},
         )
 
-    def _withdraw(self, error: LateError, tally: Tally) -> str:
+    def _mark_unknown(self, error: LateError, summary: JobSummary) -> str:
         """Make rows unknown that were counted as saved. Returns what to say of them."""
         rows = [row for row in error.rows if self.ledger.status(row.number) not in (None, RowStatus.SENT)]
         numbers = {row.number for row in rows}
         for number in numbers:
             self.ledger.mark(number, RowStatus.SENT)
-        tally["rows"] = [each for each in tally["rows"] if each["row"] not in numbers]
-        tally["saved"] -= len(numbers)
+        summary["rows"] = [each for each in summary["rows"] if each["row"] not in numbers]
+        summary["saved"] -= len(numbers)
         return f"{name_rows(rows)}: {error.message}" if rows else ""
 
 
-def name_rows(rows: Sequence[Row]) -> str:
+def name_rows(rows: Sequence[TableRow]) -> str:
     """Name rows in a message, by their numbers and first cells."""
     more = f" and {len(rows) - _MOST_NAMED} more" if rows[_MOST_NAMED:] else ""
     return ", ".join(map(str, rows[:_MOST_NAMED])) + more
@@ -276,6 +276,6 @@ def _interrupt_deferred() -> Iterator[None]:
         handler(signal.SIGINT, None)
 
 
-def _count(tally: Tally, row: Row, status: Status, detail: str) -> None:
-    tally["saved" if status == "unverified" else status] += 1
-    tally["rows"].append(RowResult(row=row.number, status=status, detail=detail))
+def _count(summary: JobSummary, row: TableRow, status: Status, detail: str) -> None:
+    summary["saved" if status == "unverified" else status] += 1
+    summary["rows"].append(RowResult(row=row.number, status=status, detail=detail))

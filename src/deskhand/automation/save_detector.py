@@ -10,12 +10,24 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from deskhand.automation import wording
 from deskhand.automation.ledger import digest
-from deskhand.automation.response import Message, Response, Sign
-from deskhand.automation.rows import LateError, Refused, Row, Verdict
+from deskhand.automation.response import (
+    ProgramMessage,
+    ProgramResponse,
+    SaveSignal,
+    Tone,
+    admits_save,
+    has_reservation,
+    is_provisional,
+    is_rejection,
+    is_unnumbered,
+    mask_cells,
+    message_shape,
+    quotes_cell,
+    tone_of,
+)
+from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import Observation
-from deskhand.automation.wording import Tone
 from deskhand.errors import Code, DeskhandError
 
 LATE_SECONDS = 2.0  # for a verdict that may still come
@@ -27,29 +39,29 @@ _WHOLE_SECONDS = 0.05  # the form has both spoken and made room for the next row
 _PARTIAL_SECONDS = 0.35  # it has done one of these, and the other may follow
 _AT_ONCE_SECONDS = 0.05  # between clearing and a message that belongs to the same handler
 _RECENT_ROWS = 200
-_READY = {Sign.CLEARED, Sign.CLOSED}
+_READY = {SaveSignal.CLEARED, SaveSignal.CLOSED}
 
 
 class SaveDetector:
     """Judges the responses to one control, and learns from each saved row what the next should bring."""
 
     def __init__(
-        self, expect: str | None = None, *, is_hasty: bool = False, timeout_ms: int | None = None
+        self, expect: str | None = None, *, accept_unverified: bool = False, timeout_ms: int | None = None
     ) -> None:
         self.expect = expect
         # How late a refusal may come from a program that says nothing of a save.
         self._silent_seconds = LATE_SECONDS * SILENT_FACTOR if timeout_ms is None else timeout_ms / 1000
-        self._is_hasty = is_hasty  # the caller accepts rows without proof, rather than wait
-        self._usual: set[Sign] | None = None  # what every saved row has brought
+        self._accept_unverified = accept_unverified  # the caller accepts rows without proof, rather than wait
+        self._usual_signals: set[SaveSignal] | None = None  # what every saved row has brought
         self._shapes: set[str] = set()  # of the words that came with saved rows
         self._answers_at_once: bool | None = None  # its words come along with the clearing
         self._slowest = 0.0  # seconds from the clearing to its words
-        self._restless: set[str] = set()
-        self._recent: deque[tuple[Row, Sequence[str]]] = deque(maxlen=_RECENT_ROWS)
+        self._volatile: set[str] = set()
+        self._recent: deque[tuple[TableRow, Sequence[str]]] = deque(maxlen=_RECENT_ROWS)
         # The rows that had no word of success, each with the time until which it may be refused.
-        self._unconfirmed: list[tuple[Row, float]] = []
-        self._first_words: tuple[Row, str] | None = None  # that the first row got, if they were neutral
-        self._heard: set[str] = set()  # complaints that have been put down to an earlier row
+        self._unconfirmed: list[tuple[TableRow, float]] = []
+        self._first_words: tuple[TableRow, str] | None = None  # that the first row got, if they were neutral
+        self._attributed: set[str] = set()  # complaints that have been put down to an earlier row
         self.idle_texts: set[str] = set()  # what the program showed before any row
         self.refusal = ""  # a digest of the last complaint that named no row
         self.confirmation = ""  # a digest of the words that it says at once, the same for every row
@@ -57,18 +69,18 @@ class SaveDetector:
 
     @property
     def has_learned(self) -> bool:
-        return self._usual is not None
+        return self._usual_signals is not None
 
     @property
     def only_clears(self) -> bool:
         """Whether every row so far has left the form open and cleared."""
-        return Sign.CLEARED in (self._usual or ())
+        return SaveSignal.CLEARED in (self._usual_signals or ())
 
-    def begin(self, before: Observation, cells: Sequence[str]) -> Response:
+    def begin(self, before: Observation, cells: Sequence[str]) -> ProgramResponse:
         """Start the response to a row that is about to be submitted."""
-        return Response(before, cells, self._restless, self.idle_texts)
+        return ProgramResponse(before, cells, self._volatile, self.idle_texts)
 
-    def tone(self, words: str, response: Response) -> Tone:
+    def tone(self, words: str, response: ProgramResponse) -> Tone:
         """Sort the program's words. With `expect`, only those words mean success."""
         tone = response.tone(words)
         if self.expect is None:
@@ -77,23 +89,23 @@ class SaveDetector:
             return Tone.NEUTRAL if tone == Tone.SUCCESS else tone
         # "Saved" is also in "Not saved".
         rest = words.casefold().replace(self.expect.casefold(), "#")
-        rest = wording.without(rest, map(str.casefold, response.cells))
-        return Tone.FAILURE if wording.tone(rest) == Tone.FAILURE else Tone.SUCCESS
+        rest = mask_cells(rest, map(str.casefold, response.cells))
+        return Tone.FAILURE if tone_of(rest) == Tone.FAILURE else Tone.SUCCESS
 
-    def is_familiar(self, words: str, response: Response) -> bool:
+    def is_familiar(self, words: str, response: ProgramResponse) -> bool:
         """Tell whether earlier rows met these words too, or there were no earlier rows."""
         shape = _shape(words, response)
-        return self._usual is None or bool(difflib.get_close_matches(shape, self._shapes, 1, 0.8))
+        return self._usual_signals is None or bool(difflib.get_close_matches(shape, self._shapes, 1, 0.8))
 
-    def is_settled(self, response: Response) -> bool:
+    def is_settled(self, response: ProgramResponse) -> bool:
         """Tell whether a response has held still for long enough to be judged."""
-        has_ready, has_words = bool(response.signs.keys() & _READY), bool(response.messages)
-        if response.is_busy or not (response.signs or has_words or response.emptied()):
+        has_ready, has_words = bool(response.signals.keys() & _READY), bool(response.messages)
+        if response.is_busy or not (response.signals or has_words or response.emptied()):
             return False
-        is_whole = has_ready and (has_words or Sign.LIST in response.signs)
+        is_whole = has_ready and (has_words or SaveSignal.LIST in response.signals)
         return response.quiet_seconds >= (_WHOLE_SECONDS if is_whole else _PARTIAL_SECONDS)
 
-    def judge(self, response: Response, row: Row, *, is_final: bool) -> Verdict | None:
+    def judge(self, response: ProgramResponse, row: TableRow, *, is_final: bool) -> SaveOutcome | None:
         """Give the verdict, or None if there is none yet. A refusal is raised.
 
         `is_final` says that the windows have just been read whole, and the response has settled.
@@ -103,193 +115,211 @@ class SaveDetector:
             return None
         waited = self._has_waited(response, row)
         words = self._confirmation(response, waited)
-        found = {sign: sign.value for sign in response.signs}
+        found = {signal: signal.value for signal in response.signals}
         if words:
-            sign = Sign.MESSAGE if self.tone(words.text, response) == Tone.SUCCESS else Sign.CHANGE
-            found[sign] = f'{sign.value} "{words.text}"'
+            signal = (
+                SaveSignal.MESSAGE if self.tone(words.text, response) == Tone.SUCCESS else SaveSignal.CHANGE
+            )
+            found[signal] = f'{signal.value} "{words.text}"'
         if complaint := self._complaint(response, found.keys(), waited):
             if is_final:
                 raise self.refusal_error(complaint, response)
             return None
-        is_usual = self._usual is not None and found.keys() >= self._usual
+        is_usual = self._usual_signals is not None and found.keys() >= self._usual_signals
         if not (is_usual or is_final) or self._lacks_message(found.keys()):
             return None
-        if not found and response.emptied() and not response.messages and self._usual in (None, set()):
-            found = {Sign.CLEARED: "some fields were cleared"}
-        return self._weigh(response, row, found, words, is_final=is_final, waited=waited)
+        if (
+            not found
+            and response.emptied()
+            and not response.messages
+            and self._usual_signals in (None, set())
+        ):
+            found = {SaveSignal.CLEARED: "some fields were cleared"}
+        return self._outcome_if_proven(response, row, found, words, is_final=is_final, waited=waited)
 
-    def _weigh(
+    def _outcome_if_proven(
         self,
-        response: Response,
-        row: Row,
-        found: dict[Sign, str],
-        words: Message | None,
+        response: ProgramResponse,
+        row: TableRow,
+        found: dict[SaveSignal, str],
+        words: ProgramMessage | None,
         *,
         is_final: bool,
         waited: bool,
-    ) -> Verdict | None:
+    ) -> SaveOutcome | None:
         """Decide whether the signs of a save are enough yet, given that there is no complaint."""
-        is_usual = self._usual is not None and found.keys() >= self._usual
+        is_usual = self._usual_signals is not None and found.keys() >= self._usual_signals
         is_silent = found.keys() <= _READY or bool(
-            words and wording.is_provisional(words.text) and not self.expect and Sign.LIST not in found
+            words and is_provisional(words.text) and not self.expect and SaveSignal.LIST not in found
         )
         if is_silent and row.is_last:
             waited = waited and time.monotonic() - response.begun >= self._silent_seconds
-        is_proven = (waited and is_final) or self._is_verdict(found.keys(), words, row, is_usual=is_usual)
-        if not found or not (is_proven or self._is_hasty):
+        is_proven = (waited and is_final) or self._is_conclusive(found.keys(), words, row, is_usual=is_usual)
+        if not found or not (is_proven or self._accept_unverified):
             return None
         evidence = ", ".join(found.values())
         if words and _is_not_understood(words, response, found.keys()):
-            if not (response.signs or response.has_own_number(words.text) or self._is_hasty):
+            if not (response.signals or response.has_own_number(words.text) or self._accept_unverified):
                 return None  # a refusal in another language would look just the same
             is_proven, evidence = False, f"{evidence}; pass `expect` if those words mean saved"
-        if not waited and not (words and words.at and Sign.MESSAGE in found):
+        if not waited and not (words and words.at and SaveSignal.MESSAGE in found):
             self._unconfirmed.append((row, time.monotonic() + LATE_SECONDS * FIRST_AND_LAST_FACTOR))
         elif is_silent:
             self._unconfirmed.append((row, response.begun + self._silent_seconds))
-        self._learn(response, row, set(found) & (response.signs.keys() | {Sign.MESSAGE, Sign.CHANGE}), words)
-        return Verdict(evidence, is_proven)
+        self._learn(
+            response,
+            row,
+            set(found) & (response.signals.keys() | {SaveSignal.MESSAGE, SaveSignal.CHANGE}),
+            words,
+        )
+        return SaveOutcome(evidence, is_proven)
 
-    def refusal_error(self, complaint: Message, response: Response) -> DeskhandError:
+    def refusal_error(self, complaint: ProgramMessage, response: ProgramResponse) -> DeskhandError:
         """Make the error for a complaint. It is `Refused` only if the row is certainly not in."""
-        words, names_row = complaint.text, wording.names(complaint.text, response.cells)
+        words, names_row = complaint.text, quotes_cell(complaint.text, response.cells)
         if not names_row:
             self.refusal = _refusal_digest(words)
-        ready_at = min((at for sign, at in response.signs.items() if sign in _READY), default=0)
-        is_verdict = names_row or complaint.at - ready_at > _AT_ONCE_SECONDS
-        is_plain = Sign.LIST not in response.signs and not wording.has_reservation(words)
-        if response.signs and not names_row and (suspects := self._suspects()):
+        ready_at = min((at for signal, at in response.signals.items() if signal in _READY), default=0)
+        is_answer = names_row or complaint.at - ready_at > _AT_ONCE_SECONDS
+        is_plain = SaveSignal.LIST not in response.signals and not has_reservation(words)
+        if response.signals and not names_row and (awaiting := self._rows_awaiting_answer()):
             is_plain = False  # it may as well be the late answer to one of those
-            self._doubt(suspects, words)
+            self._flag_uncertain(awaiting, words)
         said = (each.text for each in (complaint, *response.messages) if each.text not in self.idle_texts)
-        if save := next(
-            (each for each in said if wording.admits_save(wording.without(each, response.cells))), ""
-        ):
+        if save := next((each for each in said if admits_save(mask_cells(each, response.cells))), ""):
             both = '" and "'.join(dict.fromkeys([save, words]))
             return DeskhandError(Code.NOT_VERIFIED, f'the program said "{both}"', "", {"words": words})
-        if not response.signs or (is_verdict and is_plain and complaint.tone != Tone.NEUTRAL):
-            return Refused(Code.FAILED, f'the program refused it: "{words}"', "", {"words": words})
-        message = f'{next(iter(response.signs)).value}, yet the program said "{words}"'
+        if not response.signals or (is_answer and is_plain and complaint.tone != Tone.NEUTRAL):
+            return RowRefused(Code.FAILED, f'the program refused it: "{words}"', "", {"words": words})
+        message = f'{next(iter(response.signals)).value}, yet the program said "{words}"'
         return DeskhandError(Code.NOT_VERIFIED, message, "", {"words": words})
 
-    def blame_earlier_row(self, words: str, cells: Sequence[str], *, or_last: bool = False) -> bool:
+    def attribute_to_earlier_row(self, words: str, cells: Sequence[str], *, or_last: bool = False) -> bool:
         """Put a complaint down to the earlier row that it names, if it does not name the row in hand.
 
         With `or_last`, one that names no row goes to the rows that were just saved. It becomes `late_error`.
         """
         others = [(row, set(earlier) - set(cells)) for row, earlier in self._recent]
-        named = [row for row, own in others if wording.names(words, own)]
+        named = [row for row, own in others if quotes_cell(words, own)]
         own_cells = set(cells).difference(*(earlier for _, earlier in self._recent))
-        if wording.names(words, own_cells) or not (named or (or_last and self._recent)):
+        if quotes_cell(words, own_cells) or not (named or (or_last and self._recent)):
             return False
-        self._doubt(named or self._suspects() or [self._recent[-1][0]], words)
+        self._flag_uncertain(named or self._rows_awaiting_answer() or [self._recent[-1][0]], words)
         return True
 
-    def hear_late_complaints(self, earlier: Observation, now: Observation, cells: Sequence[str]) -> None:
+    def check_late_errors(self, earlier: Observation, now: Observation, cells: Sequence[str]) -> None:
         """Look among the texts that have changed between two rows for a complaint about a saved one."""
         for key, text in now.texts.items():
             if text != earlier.texts.get(key) and text not in self.idle_texts and self._recent:
                 quoted = [cell for _, row_cells in self._recent for cell in row_cells]
-                if wording.tone(wording.without(text, quoted)) == Tone.FAILURE:
+                if tone_of(mask_cells(text, quoted)) == Tone.FAILURE:
                     # Words about a field are the form's opinion of the row that is being typed.
                     is_about_field = any(each.label.casefold() in text.casefold() for each in now.values)
-                    may_be_late = wording.is_rejection(text) and not is_about_field and self.has_suspects
-                    self.blame_earlier_row(text, cells, or_last=may_be_late)
+                    may_be_late = is_rejection(text) and not is_about_field and self.may_answer_late
+                    self.attribute_to_earlier_row(text, cells, or_last=may_be_late)
 
     @property
-    def has_suspects(self) -> bool:
+    def may_answer_late(self) -> bool:
         """Whether the verdict on an earlier row could still come."""
-        return bool(self._suspects())
+        return bool(self._rows_awaiting_answer())
 
-    def late_seconds(self, row: Row) -> float:
+    def late_seconds(self, row: TableRow) -> float:
         """Give the time in which a verdict could still come, once the program has first responded."""
         seconds = max(LATE_SECONDS, 2 * self._slowest)
-        return seconds * FIRST_AND_LAST_FACTOR if self._usual is None or row.is_last else seconds
+        return seconds * FIRST_AND_LAST_FACTOR if self._usual_signals is None or row.is_last else seconds
 
-    def seconds_to_verdict(self, response: Response, row: Row) -> float:
+    def seconds_to_outcome(self, response: ProgramResponse, row: TableRow) -> float:
         """Give the time until a response that brings nothing more can be judged."""
         silence_ends = response.begun + self._silent_seconds if row.is_last else 0
         return max(0.0, max(response.changed_at + self.late_seconds(row), silence_ends) - time.monotonic())
 
-    def _suspects(self) -> list[Row]:
+    def _rows_awaiting_answer(self) -> list[TableRow]:
         self._unconfirmed = [(row, end) for row, end in self._unconfirmed if end >= time.monotonic()]
         return [row for row, _ in self._unconfirmed]
 
-    def _doubt(self, rows: Sequence[Row], words: str) -> None:
+    def _flag_uncertain(self, rows: Sequence[TableRow], words: str) -> None:
         message = f'it seemed saved, but then the program said "{words}"'
         self.late_error = self.late_error or LateError(rows, message, words=words)
-        self._heard.add(words)
+        self._attributed.add(words)
 
-    def _has_waited(self, response: Response, row: Row) -> bool:
-        times = [*response.signs.values(), *(each.at for each in response.messages)]
+    def _has_waited(self, response: ProgramResponse, row: TableRow) -> bool:
+        times = [*response.signals.values(), *(each.at for each in response.messages)]
         return time.monotonic() - min(times, default=response.begun) >= self.late_seconds(row)
 
-    def _confirmation(self, response: Response, waited: bool) -> Message | None:
+    def _confirmation(self, response: ProgramResponse, waited: bool) -> ProgramMessage | None:
         """Find the words with which the program has confirmed the row."""
         for message in response.messages:
             # Where a save has always done more than speak, strange words alone are no proof of one.
-            is_enough = response.signs or self.expect or self.is_familiar(message.text, response)
-            is_news = message.text not in self.idle_texts or Sign.CLOSED not in response.signs
+            is_enough = response.signals or self.expect or self.is_familiar(message.text, response)
+            is_news = message.text not in self.idle_texts or SaveSignal.CLOSED not in response.signals
             if self.tone(message.text, response) == Tone.SUCCESS and is_enough and (is_news or self.expect):
                 return message
-        if response.signs and (waited or (self._answers_at_once and self.expect is None)):
-            for text in response.standing:
+        if response.signals and (waited or (self._answers_at_once and self.expect is None)):
+            for text in response.unchanged_texts:
                 if self._could_be_repeated(text, response):
-                    return Message(text, Tone.SUCCESS, 0)
+                    return ProgramMessage(text, Tone.SUCCESS, 0)
         if self.expect is not None:
             return None
         neutral = (each for each in response.messages if each.tone == Tone.NEUTRAL and not each.is_dialog)
         news = (each for each in neutral if each.text not in self.idle_texts)
         return next((each for each in news if self.is_familiar(each.text, response)), None)
 
-    def _could_be_repeated(self, text: str, response: Response) -> bool:
+    def _could_be_repeated(self, text: str, response: ProgramResponse) -> bool:
         """A program that says "Saved" every time changes nothing on the screen by saying it again."""
-        is_known = self.expect is not None or (self._usual and _shape(text, response) in self._shapes)
+        is_known = self.expect is not None or (self._usual_signals and _shape(text, response) in self._shapes)
         if not (is_known or digest(text) == self.confirmation) or self.tone(text, response) != Tone.SUCCESS:
             return False
-        rest = wording.without(text, [*response.cells, self.expect or ""])
-        return wording.is_repeatable(rest) and not (self._recent and wording.names(rest, self._recent[-1][1]))
+        rest = mask_cells(text, [*response.cells, self.expect or ""])
+        return is_unnumbered(rest) and not (self._recent and quotes_cell(rest, self._recent[-1][1]))
 
-    def _complaint(self, response: Response, found: Iterable[Sign], waited: bool) -> Message | None:
+    def _complaint(
+        self, response: ProgramResponse, found: Iterable[SaveSignal], waited: bool
+    ) -> ProgramMessage | None:
         """Find the words with which the program has refused the row, or has cast doubt on it."""
-        has_verdict = any(sign in (Sign.MESSAGE, Sign.LIST) for sign in found)
-        has_new_verdict = any(self.tone(each.text, response) == Tone.SUCCESS for each in response.messages)
+        is_confirmed = any(signal in (SaveSignal.MESSAGE, SaveSignal.LIST) for signal in found)
+        has_new_confirmation = any(
+            self.tone(each.text, response) == Tone.SUCCESS for each in response.messages
+        )
         complaints = []
         for message in response.messages:
             tone, text = self.tone(message.text, response), message.text
-            if tone in (Tone.SUCCESS, Tone.BUSY) or text in self._heard:
+            if tone in (Tone.SUCCESS, Tone.BUSY) or text in self._attributed:
                 continue
-            if tone == Tone.FAILURE and self.blame_earlier_row(text, response.cells):
+            if tone == Tone.FAILURE and self.attribute_to_earlier_row(text, response.cells):
                 continue
-            if response.signs and text in self.idle_texts and not message.is_dialog:
+            if response.signals and text in self.idle_texts and not message.is_dialog:
                 continue  # a blank form's own hints, such as "Name is required"
-            if self._is_complaint(message, tone, response, has_new_verdict or Sign.LIST in response.signs):
+            if self._is_complaint(
+                message, tone, response, has_new_confirmation or SaveSignal.LIST in response.signals
+            ):
                 complaints.append(message)
         if complaints:  # an error bar has a heading as well as its text
             return replace(complaints[0], text=": ".join(dict.fromkeys(each.text for each in complaints)))
-        if waited and response.signs and not has_verdict:
+        if waited and response.signals and not is_confirmed:
             # Words that are still there from an earlier refusal may have been said again.
-            for text in response.standing:
-                is_about_row = wording.names(text, response.cells[:1]) and wording.is_rejection(text)
+            for text in response.unchanged_texts:
+                is_about_row = quotes_cell(text, response.cells[:1]) and is_rejection(text)
                 if _refusal_digest(text) == self.refusal or (
                     is_about_row and response.tone(text) == Tone.FAILURE
                 ):
                     # A program that confirms every save has not confirmed this one.
-                    is_sure = Sign.MESSAGE in (self._usual or ())
-                    return Message(text, Tone.FAILURE if is_sure else Tone.NEUTRAL, time.monotonic())
+                    is_sure = SaveSignal.MESSAGE in (self._usual_signals or ())
+                    return ProgramMessage(text, Tone.FAILURE if is_sure else Tone.NEUTRAL, time.monotonic())
         return None
 
-    def _is_complaint(self, message: Message, tone: Tone, response: Response, has_verdict: bool) -> bool:
-        if has_verdict:  # only a plain rejection outweighs a message of success or a longer list
-            own_words = wording.without(message.text, response.cells)
-            return tone == Tone.FAILURE and wording.is_rejection(own_words)
+    def _is_complaint(
+        self, message: ProgramMessage, tone: Tone, response: ProgramResponse, is_confirmed: bool
+    ) -> bool:
+        if is_confirmed:  # only a plain rejection outweighs a message of success or a longer list
+            own_words = mask_cells(message.text, response.cells)
+            return tone == Tone.FAILURE and is_rejection(own_words)
         if tone == Tone.FAILURE:
             return True
-        ready_at = min(response.signs.values(), default=None)
+        ready_at = min(response.signals.values(), default=None)
         is_late = ready_at is not None and message.at - ready_at > _AT_ONCE_SECONDS
         if tone == Tone.DOUBT:
             return ready_at is None or (
-                is_late and not (self._usual and self.is_familiar(message.text, response))
+                is_late and not (self._usual_signals and self.is_familiar(message.text, response))
             )
         is_strange = not self.is_familiar(message.text, response)
         if message.is_dialog:
@@ -297,52 +327,68 @@ class SaveDetector:
         if not is_strange or self.expect is not None or ready_at is None:
             return False
         # Strange words count at once too if they quote the row, or stand in for those that earlier rows got.
-        lacks_usual = bool((self._usual or set()) & {Sign.MESSAGE, Sign.CHANGE}) and not any(
-            self.is_familiar(each.text, response) for each in response.messages
-        )
-        is_answer = lacks_usual or wording.names(message.text, response.cells)
-        return (is_late and not response.is_rebuilt) or (is_answer and not response.is_tally(message.text))
+        lacks_usual = bool(
+            (self._usual_signals or set()) & {SaveSignal.MESSAGE, SaveSignal.CHANGE}
+        ) and not any(self.is_familiar(each.text, response) for each in response.messages)
+        is_answer = lacks_usual or quotes_cell(message.text, response.cells)
+        return (is_late and not response.is_rebuilt) or (is_answer and not response.is_counter(message.text))
 
-    def _lacks_message(self, found: Iterable[Sign]) -> bool:
+    def _lacks_message(self, found: Iterable[SaveSignal]) -> bool:
         """Tell whether words are missing that must come: those expected, or those that have always come."""
         found = set(found)
         if self.expect is not None:
-            return Sign.MESSAGE not in found
-        usual = self._usual or set()
-        is_owed = Sign.MESSAGE in usual or (Sign.CHANGE in usual and not self._answers_at_once)
-        if is_owed and not found & {Sign.MESSAGE, Sign.CHANGE, Sign.LIST, Sign.WRITTEN}:
+            return SaveSignal.MESSAGE not in found
+        usual = self._usual_signals or set()
+        is_owed = SaveSignal.MESSAGE in usual or (SaveSignal.CHANGE in usual and not self._answers_at_once)
+        if is_owed and not found & {
+            SaveSignal.MESSAGE,
+            SaveSignal.CHANGE,
+            SaveSignal.LIST,
+            SaveSignal.WRITTEN,
+        }:
             return True
-        return found == {Sign.CHANGE} and usual not in (set(), found)
+        return found == {SaveSignal.CHANGE} and usual not in (set(), found)
 
-    def _is_verdict(self, found: Iterable[Sign], words: Message | None, row: Row, *, is_usual: bool) -> bool:
+    def _is_conclusive(
+        self, found: Iterable[SaveSignal], words: ProgramMessage | None, row: TableRow, *, is_usual: bool
+    ) -> bool:
         """Tell whether the evidence is final, so that there is no need to wait for a complaint."""
         found = set(found)
-        if Sign.MESSAGE in found and words and (self.expect or not wording.is_provisional(words.text)):
+        if SaveSignal.MESSAGE in found and words and (self.expect or not is_provisional(words.text)):
             return bool(words.at) or not row.is_last  # words that were there before prove less
-        if Sign.WRITTEN in found:
+        if SaveSignal.WRITTEN in found:
             return True
-        if words and wording.is_provisional(words.text):
+        if words and is_provisional(words.text):
             return False
         return (
-            is_usual and bool(found & (self._usual or set()) & {Sign.LIST, Sign.CHANGE}) and not row.is_last
+            is_usual
+            and bool(found & (self._usual_signals or set()) & {SaveSignal.LIST, SaveSignal.CHANGE})
+            and not row.is_last
         )
 
-    def _learn(self, response: Response, row: Row, found: set[Sign], words: Message | None) -> None:
+    def _learn(
+        self, response: ProgramResponse, row: TableRow, found: set[SaveSignal], words: ProgramMessage | None
+    ) -> None:
         shapes = {
             _shape(each, response) for each in (*(m.text for m in response.messages), *response.questions)
         }
-        if self._first_words and words and Sign.MESSAGE in found and self._first_words[1] != words.text:
+        if self._first_words and words and SaveSignal.MESSAGE in found and self._first_words[1] != words.text:
             # Now that it is known how the program confirms a row, the first row's answer was something else.
-            self._doubt([self._first_words[0]], self._first_words[1])
-        is_odd = self._usual is None and words and Sign.CHANGE in found and Sign.LIST not in found
-        self._first_words = (
-            (row, words.text) if words and is_odd and wording.names(words.text, response.cells) else None
+            self._flag_uncertain([self._first_words[0]], self._first_words[1])
+        is_odd = (
+            self._usual_signals is None
+            and words
+            and SaveSignal.CHANGE in found
+            and SaveSignal.LIST not in found
         )
-        self._usual = found if self._usual is None else self._usual & found
+        self._first_words = (
+            (row, words.text) if words and is_odd and quotes_cell(words.text, response.cells) else None
+        )
+        self._usual_signals = found if self._usual_signals is None else self._usual_signals & found
         self._shapes |= shapes
         self._recent.append((row, response.cells))
         if words and words.at:
-            delay = words.at - min(response.signs.values(), default=words.at)
+            delay = words.at - min(response.signals.values(), default=words.at)
             self._answers_at_once = self._answers_at_once is not False and delay <= _AT_ONCE_SECONDS
             self._slowest = max(self._slowest, delay)
             self.confirmation = digest(words.text) if self._answers_at_once else ""
@@ -350,13 +396,15 @@ class SaveDetector:
             self._answers_at_once = True  # as an earlier run has seen
 
 
-def _is_not_understood(words: Message, response: Response, found: Collection[Sign]) -> bool:
+def _is_not_understood(
+    words: ProgramMessage, response: ProgramResponse, found: Collection[SaveSignal]
+) -> bool:
     """Tell whether a row's fate rests on words that could as well be a refusal."""
-    if Sign.CHANGE not in found or Sign.LIST in found or Sign.WRITTEN in found:
+    if SaveSignal.CHANGE not in found or SaveSignal.LIST in found or SaveSignal.WRITTEN in found:
         return False
-    ready_at = min(response.signs.values(), default=None)
+    ready_at = min(response.signals.values(), default=None)
     came_with_clearing = ready_at is not None and words.at - ready_at <= _AT_ONCE_SECONDS
-    return not (came_with_clearing or response.is_tally(words.text))
+    return not (came_with_clearing or response.is_counter(words.text))
 
 
 def _refusal_digest(words: str) -> str:
@@ -364,5 +412,5 @@ def _refusal_digest(words: str) -> str:
     return digest(words.rpartition(": ")[2])
 
 
-def _shape(words: str, response: Response) -> str:
-    return wording.shape(wording.without(words, response.cells))
+def _shape(words: str, response: ProgramResponse) -> str:
+    return message_shape(mask_cells(words, response.cells))

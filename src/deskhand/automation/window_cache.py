@@ -12,8 +12,8 @@ from deskhand.desktop.selectors import matching
 from deskhand.desktop.session import Desktop
 
 _TEXTS = ("label", "status", "alert", "textbox", "spinbutton", "heading", "paragraph")
-_MUTE = ("menu", "menubar", "button", "combobox", "checkbox", "radio")
-_MOST_ITEMS_HEARD = 10  # a short bulleted list may be a list of errors
+_SILENT_ROLES = ("menu", "menubar", "button", "combobox", "checkbox", "radio")
+_MOST_ITEMS_READ = 10  # a short bulleted list may be a list of errors
 _MOST_TEXTS_ELSEWHERE = 200  # of a window that is not the form's
 
 
@@ -33,13 +33,13 @@ class Observation:
 
 
 @dataclass
-class _Tracked:
+class _TrackedWindow:
     """One window's texts and lists."""
 
     root: Element
     texts: dict[str, Element] = field(default_factory=dict)
     lists: dict[str, Element] = field(default_factory=dict)
-    is_shifting: bool = False  # it makes and drops elements, so that only a whole read sees them all
+    is_dynamic: bool = False  # it makes and drops elements, so that only a whole read sees them all
 
 
 class WindowCache:
@@ -50,7 +50,7 @@ class WindowCache:
     def __init__(self, desktop: Desktop, *, with_captions: bool = False) -> None:
         self._desktop = desktop
         self._with_captions = with_captions
-        self._tracked: dict[str, _Tracked] = {}
+        self._tracked: dict[str, _TrackedWindow] = {}
         self._captions: set[str] = set()
         self._places: dict[Field, tuple[str, str, int]] = {}
         self._button_selector = ("", "")
@@ -79,7 +79,7 @@ class WindowCache:
     def track(self, root: Element) -> None:
         """Take in the texts and lists that a window shows."""
         inputs = {element.handle for element in self._inputs}
-        found = [each for each in speakers(root, inputs) if each.showing]
+        found = [each for each in message_elements(root, inputs) if each.showing]
         if root.window.toolkit in BROWSERS:
             found = [each for each in found if each.inside("document")]  # and not the address bar or a tab
             pages = {each.handle for each in root.walk() if each.role == "document"}
@@ -93,8 +93,10 @@ class WindowCache:
             if not (each.role == "label" and each.name and name_key(each.name) in self._captions)
         }
         # An empty label cannot be seen, so a window that is read by sight is always read whole.
-        tracked = self._tracked.setdefault(root.window.id, _Tracked(root, texts, is_shifting=root.is_seen))
-        tracked.is_shifting |= not texts.keys() <= tracked.texts.keys()
+        tracked = self._tracked.setdefault(
+            root.window.id, _TrackedWindow(root, texts, is_dynamic=root.is_seen)
+        )
+        tracked.is_dynamic |= not texts.keys() <= tracked.texts.keys()
         # One that is hidden may show again. Others that the read did not find may never say they are gone.
         kept = {
             key: each for key, each in tracked.texts.items() if each.states & {"gone", "hidden"} == {"hidden"}
@@ -123,11 +125,13 @@ class WindowCache:
         half seen.
         """
         self._last = None
-        self._survey(whole)
+        self._reread(whole)
         typed = [each.elements[0] for each in self.fields if brief and each.kind in ("text", "number")]
         self._desktop.refresh_values(typed)
         typed = [each for each in typed if each.value is not None]  # any other may have gone
-        self._desktop.refresh([*(each for each in self._inputs if each not in typed), *self._speakers()])
+        self._desktop.refresh(
+            [*(each for each in self._inputs if each not in typed), *self._message_elements()]
+        )
         windows = self._desktop.app_windows(self.window)
         window = next((each for each in windows if each.id == self.window.id), None)
         if window and (self._has_left_page or any("gone" in each.states for each in self._inputs)):
@@ -176,15 +180,15 @@ class WindowCache:
                 texts |= tracked.texts
         return texts
 
-    def _speakers(self) -> list[Element]:
+    def _message_elements(self) -> list[Element]:
         elements = [*self._texts().values(), *self.lists().values()]
         return sorted(elements, key=lambda each: each.window.id != self.window.id)
 
-    def _survey(self, whole: bool) -> None:
+    def _reread(self, whole: bool) -> None:
         due = [
             tracked.root
             for id, tracked in self._tracked.items()
-            if whole or (tracked.is_shifting and id == self.window.id)
+            if whole or (tracked.is_dynamic and id == self.window.id)
         ]
         open_ids = {each.id for each in self._desktop.app_windows(self.window)} if due else set()
         for root in due:
@@ -213,17 +217,17 @@ class WindowCache:
         self.track(root)
 
 
-def speakers(element: Element, inputs: set[str]) -> Iterator[Element]:
+def message_elements(element: Element, inputs: set[str]) -> Iterator[Element]:
     """Find the elements in which a program may say something, or list its records."""
     is_expander = element.role == "button" and "expanded" in element.states
-    if element.handle in inputs or (element.role in _MUTE and not is_expander):
+    if element.handle in inputs or (element.role in _SILENT_ROLES and not is_expander):
         return
     is_list = element.role in COLLECTIONS and (_has_filter_row(element) or not holds_fields(element))
     if is_list or element.role in _TEXTS:
         yield element
-    if not is_list or (element.role == "list" and len(element.children) <= _MOST_ITEMS_HEARD):
+    if not is_list or (element.role == "list" and len(element.children) <= _MOST_ITEMS_READ):
         for child in element.children:
-            yield from speakers(child, inputs)
+            yield from message_elements(child, inputs)
 
 
 def _has_filter_row(table: Element) -> bool:

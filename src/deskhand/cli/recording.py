@@ -4,8 +4,8 @@ import signal
 import sys
 from contextlib import suppress
 
-from deskhand.automation.recorder.deeds import Deed, Edit
-from deskhand.automation.recorder.script import Script
+from deskhand.automation.recorder.interpreter import RecordedAction, RecordedEdit
+from deskhand.automation.recorder.script import RecordedFlow
 from deskhand.automation.recorder.session import Recorder
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
@@ -17,19 +17,19 @@ _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP", "SIGBREAK")
 _ENDINGS = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
 
 
-def record(run: Run, name: str) -> Script:
+def record(run: Run, name: str) -> RecordedFlow:
     desktop = run.gate.resource(open_desktop)
     window = desktop.window(name)
     run.invoke("ui_find", {"window": window.id, "role": "window"})  # the policy may guard its app
     recorder = Recorder(desktop, window)
     shown = 0
 
-    def show(deeds: list[Deed], *, ended: bool = False) -> None:
+    def show(actions: list[RecordedAction], *, ended: bool = False) -> None:
         """A field that is still being typed in waits for its turn."""
         nonlocal shown
-        settled = len(deeds) - (bool(deeds) and isinstance(deeds[-1], Edit) and not ended)
-        for deed in deeds[shown:settled]:
-            _say(f"  {deed}")
+        settled = len(actions) - (bool(actions) and isinstance(actions[-1], RecordedEdit) and not ended)
+        for action in actions[shown:settled]:
+            _say(f"  {action}")
         shown = max(shown, settled)
 
     handlers = [signal.signal(number, lambda *_: recorder.stop()) for number in _ENDINGS]
@@ -39,8 +39,8 @@ def record(run: Run, name: str) -> Script:
     finally:
         for number, handler in zip(_ENDINGS, handlers, strict=True):
             signal.signal(number, handler)
-    show(recording.deeds, ended=True)
-    script = Script(recording)
+    show(recording.actions, ended=True)
+    script = RecordedFlow(recording)
     if not script.steps:
         raise DeskhandError(Code.NOT_FOUND, f"nothing was done in {window.app}", "no file was written")
     return script

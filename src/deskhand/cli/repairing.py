@@ -7,7 +7,7 @@ import click
 
 from deskhand import text
 from deskhand.automation.flow.file import parse_flow
-from deskhand.automation.flow.repairs import repaired
+from deskhand.automation.flow.locator import repaired_text
 from deskhand.cli import output
 from deskhand.files.writing import write_atomically
 from deskhand.gate.gate import Gate
@@ -20,6 +20,6 @@ def offer(gate: Gate, path: Path, repair: Data) -> None:
         return
     stored = text.read(path.read_bytes(), name=path.name)
     renamed = {(change["window"], change["old"]): change["new"] for change in repair["changes"]}
-    mended = repaired(parse_flow(stored.text, path.name, gate.find), renamed)
+    mended = repaired_text(parse_flow(stored.text, path.name, gate.find), renamed)
     write_atomically(path, stored.bom + text.encode(mended, stored.encoding))
     print("Changed. The next run uses it.", file=sys.stderr)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field, NonNegativeInt
 
 from deskhand import text
-from deskhand.automation.ledger import Ledger, exclusive
-from deskhand.automation.rows import Repeats, Row, RowLoop, Unknown
+from deskhand.automation.ledger import Ledger, job_lock
+from deskhand.automation.rows import Repeats, RowLoop, TableRow, Unknown
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.reading import read_bytes
@@ -97,9 +97,9 @@ def run_flow(
     repair: Annotated[bool, Field(description="if a target is gone, have a model suggest one")] = False,
 ) -> Data:
     """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
+    from deskhand.automation.columns import version_1_keys
     from deskhand.automation.driver import Driver
     from deskhand.automation.flow.replay import Replay
-    from deskhand.automation.ledger_migration import version_1_keys
 
     _limit_depth(call)
     loaded = _load(call, flow)
@@ -115,7 +115,7 @@ def run_flow(
     result: Data = {"steps": len(loaded.steps)}
     session = driver().session() if replay.uses_desktop and not dry_run else nullcontext(call.checkpoint)
     if not (data and table):
-        row = Row(1, {}, is_last=True)
+        row = TableRow(1, {}, is_last=True)
         if dry_run:
             return result | {"calls": replay.shown(row)}
         with session:
@@ -125,7 +125,7 @@ def run_flow(
 
     state, path = call.gate.state, _path(call, flow)
     with (
-        exclusive(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
+        job_lock(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
         session as checkpoint,
     ):
         old_keys = partial(version_1_keys, data, sheet, date_format, encoding)
@@ -141,11 +141,11 @@ def run_flow(
                 | {"calls": replay.shown(table.rows[0]) if table.rows else []}
             )
         try:
-            tally = loop.run(table.rows, replay)
+            counts = loop.run(table.rows, replay)
         except DeskhandError as error:
             error.details |= replay.report(is_stopped=True)
             raise
-        return result | {**tally} | replay.report() | replay.offer()
+        return result | {**counts} | replay.report() | replay.offer()
 
 
 def _render_list(data: Data) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from deskhand.automation.ledger import Ledger, exclusive
+from deskhand.automation.ledger import Ledger, job_lock
 from deskhand.automation.rows import UNVERIFIED_BEFORE, OnError, Repeats, RowLoop, Unknown
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
@@ -88,11 +88,10 @@ def fill_form(
 
     It reads the file and finds the fields itself. Run again, it enters only the rows that are missing.
     """
+    from deskhand.automation.columns import version_1_keys
     from deskhand.automation.driver import Driver
+    from deskhand.automation.form.bindings import FormPlan, ledger_cells, sources_of
     from deskhand.automation.form.job import FormJob
-    from deskhand.automation.form.mapping import ledger_cells, sources_of
-    from deskhand.automation.form.plan import FormPlan
-    from deskhand.automation.ledger_migration import version_1_keys
 
     named = _form_window(call, window)
     if not (named.handle or dry_run):
@@ -107,7 +106,7 @@ def fill_form(
     driver = Driver(call, desktop_of(call), foreground=foreground)
     job = FormJob(driver, call.gate.state, named, plan, call.notes)
     busy = f"another job is filling in a form of {named.app}"
-    with exclusive(call.gate.state, f"process {named.pid}", busy), driver.session() as checkpoint:
+    with job_lock(call.gate.state, f"process {named.pid}", busy), driver.session() as checkpoint:
         job.start(may_act=not dry_run)
         ledger = Ledger(
             call.gate.state,
@@ -125,11 +124,11 @@ def fill_form(
             job.check_dates(table.rows[:1])
             return {**loop.preview(table.rows), "mapping": job.mapping}
         try:
-            tally = loop.run(table.rows, job)
+            counts = loop.run(table.rows, job)
         except DeskhandError as error:
             error.details |= job.check.report(is_stopped=True)
             raise
-        return {**tally, **job.check.report(), "mapping": job.mapping, "found_by": job.form.root.found_by}
+        return {**counts, **job.check.report(), "mapping": job.mapping, "found_by": job.form.root.found_by}
 
 
 def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "JobTable":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.automation.flow.landmarks import fixtures, landmarks_of, recognise, selector_of
+from deskhand.automation.flow.fallbacks import anchors_of, find_by_anchors, selector_of, stable_controls
 from deskhand.desktop.element import Element, Window
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
@@ -51,22 +51,22 @@ def tree(*names):
 )
 def test_a_reworded_field_is_known_only_when_nothing_else_could_be_it(now, found):
     then = tree("Order", "Customer", "Product", "Fax")
-    recorded = [selector_of(each) for each in fixtures(then)]
-    element = recognise(tree(*now), "textbox:Customer", landmarks_of(then.children[1]), recorded, None)
+    recorded = [selector_of(each) for each in stable_controls(then)]
+    element = find_by_anchors(tree(*now), "textbox:Customer", anchors_of(then.children[1]), recorded, None)
     assert (element and element.name) == found
 
 
 def test_namesakes_are_told_apart_by_the_text_before_them_in_any_order():
     then = tree("label:Billing", "Name", "label:Delivery", "Name")
     now = tree("label:Delivery", "Name", "label:Billing", "Name")
-    marks = landmarks_of(then.children[1])
-    assert recognise(then, "textbox:Name", marks, None, None) is then.children[1]
-    assert recognise(now, "textbox:Name", marks, None, None) in (now.children[3], None)
-    assert recognise(tree("label:Delivery", "Name"), "textbox:Name", marks, None, None) is None
+    marks = anchors_of(then.children[1])
+    assert find_by_anchors(then, "textbox:Name", marks, None, None) is then.children[1]
+    assert find_by_anchors(now, "textbox:Name", marks, None, None) in (now.children[3], None)
+    assert find_by_anchors(tree("label:Delivery", "Name"), "textbox:Name", marks, None, None) is None
 
 
 def test_a_button_is_never_taken_for_one_of_another_name():
-    assert landmarks_of(tree("Customer", "button:Save").children[1]) == []
+    assert anchors_of(tree("Customer", "button:Save").children[1]) == []
 
 
 @pytest.fixture

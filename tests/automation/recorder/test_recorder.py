@@ -10,9 +10,9 @@ from unittest.mock import patch
 import pytest
 import yaml
 
-from deskhand.automation.recorder import input_queue
+from deskhand.automation.recorder import session
 from deskhand.automation.recorder.session import Recorder
-from deskhand.automation.recorder.views import View
+from deskhand.automation.recorder.views import ProgramView
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.session import Desktop
@@ -155,17 +155,17 @@ def test_a_value_typed_while_the_recorder_reads_the_window_is_kept(form, monkeyp
     person.clicks(app.title, "textbox:Customer")
     person.presses("Tab")
     with closing(Desktop(open_accessibility_backend(), Screen())) as eyes, closing(eyes.screen):
-        recorder, read = Recorder(eyes, eyes.window(app.title)), View.of
+        recorder, read = Recorder(eyes, eyes.window(app.title)), ProgramView.of
 
         def read_slowly(*args):
-            monkeypatch.setattr(View, "of", read)
+            monkeypatch.setattr(ProgramView, "of", read)
             person.types("7")
             eventually(lambda: "7" in [each.value for each in read(*args).fields.values()])
             return read(*args)
 
-        monkeypatch.setattr(View, "of", read_slowly)
-        deeds = recorder.record(lambda: None, lambda _: recorder.stop()).deeds
-    assert list(map(str, deeds)) == ["set Quantity to '7'"]
+        monkeypatch.setattr(ProgramView, "of", read_slowly)
+        actions = recorder.record(lambda: None, lambda _: recorder.stop()).actions
+    assert list(map(str, actions)) == ["set Quantity to '7'"]
 
 
 @FULL
@@ -175,7 +175,7 @@ def test_a_click_on_a_dialog_that_opened_since_the_last_look_is_kept(box, form, 
         recorder, turns = Recorder(eyes, eyes.window(app.title)), itertools.count()
         hand = threading.Thread(target=person.clicks, args=("Confirm", "button:Yes"))
 
-        def between_looks(_deeds):
+        def between_looks(_actions):
             if next(turns) == 0:
                 box.invoke("ui_click", {"window": app.title, "target": "button:Save"})
                 hand.start()
@@ -183,10 +183,10 @@ def test_a_click_on_a_dialog_that_opened_since_the_last_look_is_kept(box, form, 
             elif app.rows:
                 recorder.stop()
 
-        with patch.object(input_queue, "_FRESH_SECONDS", 60):  # however slow this machine is
-            deeds = recorder.record(lambda: None, between_looks).deeds
+        with patch.object(session, "_FRESH_SECONDS", 60):  # however slow this machine is
+            actions = recorder.record(lambda: None, between_looks).actions
         hand.join()
-    assert list(map(str, deeds)) == ['click button "Yes"']
+    assert list(map(str, actions)) == ['click button "Yes"']
 
 
 @FULL

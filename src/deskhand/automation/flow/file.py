@@ -14,7 +14,7 @@ import yaml
 
 from deskhand.automation.columns import name_key
 from deskhand.automation.flow import placeholders
-from deskhand.automation.flow.landmarks import PARTS, Landmark
+from deskhand.automation.flow.fallbacks import ANCHOR_PARTS, Anchor
 from deskhand.desktop.selectors import Selector
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
@@ -38,16 +38,16 @@ _YAML_HINTS = {
     "block": "indent the line as its neighbours are; or " + _QUOTE_IT,
 }
 
-Find = Callable[[str], tuple[Tool, Data]]
+ToolLookup = Callable[[str], tuple[Tool, Data]]
 
 
 @dataclass(frozen=True, eq=False)  # an alias repeats a step, line and all
-class Step:
+class FlowStep:
     line: int
     name: str  # as written, which may be an alias
     tool: Tool
     args: Data
-    fallbacks: list[str | Landmark] = field(default_factory=list)  # other ways to its target
+    fallbacks: list[str | Anchor] = field(default_factory=list)  # other ways to its target
     expect: Data = field(default_factory=dict)  # the arguments of ui_wait
     exit_code: int = 0
     changes: bool = False  # its window is expected to change
@@ -57,7 +57,7 @@ class Step:
         return list(placeholders.names_in([self.args, self.fallbacks, self.expect]))
 
 
-class Mention(NamedTuple):
+class SelectorSpan(NamedTuple):
     """A selector, and the characters of the file that it takes up."""
 
     window: str
@@ -70,23 +70,23 @@ class Mention(NamedTuple):
 class Flow:
     name: str
     description: str
-    steps: list[Step]
+    steps: list[FlowStep]
     defaults: dict[str, str]  # by `name_key`
     secrets: set[str]
     windows: dict[str, list[str]]  # the controls that each had when it was recorded
     text: str
-    mentions: list[Mention]
+    mentions: list[SelectorSpan]
 
     @cached_property
     def parameters(self) -> list[str]:
         return list({name_key(name): name for step in self.steps for name in step.names}.values())
 
 
-def parse_flow(text: str, name: str, find: Find) -> Flow:
+def parse_flow(text: str, name: str, find: ToolLookup) -> Flow:
     try:
-        return _Reader(name, find).flow(_compose(text, name), text)
+        return _FlowParser(name, find).flow(_compose(text, name), text)
     except RecursionError:
-        raise mistake(name, 1, "it is nested too deeply, or refers to itself") from None
+        raise flow_error(name, 1, "it is nested too deeply, or refers to itself") from None
 
 
 def _compose(text: str, name: str) -> yaml.Node | None:
@@ -95,7 +95,7 @@ def _compose(text: str, name: str) -> yaml.Node | None:
         return loader.get_single_node()
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise mistake(name, line, "it holds a control character", "type that line again") from None
+        raise flow_error(name, line, "it holds a control character", "type that line again") from None
     except yaml.MarkedYAMLError as error:
         line, problem = error.problem_mark.line if error.problem_mark else 0, str(error.problem)
         if error.context_mark and error.context_mark.line < line and "flow" in str(error.context):
@@ -104,22 +104,22 @@ def _compose(text: str, name: str) -> yaml.Node | None:
         line, problem = loader.line, "an escape names no character"
     if odd := _ODD_SPACE.search("\n".join(text.split("\n")[max(line - 1, 0) : line + 1])):
         problem += f", near a space that is not a plain one ({odd[0]!r})"
-    hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in problem), _QUOTE_IT)
-    raise mistake(name, line + 1, problem, hint)
+    hint = next((hint for clue, hint in _YAML_HINTS.items() if clue in problem), _QUOTE_IT)
+    raise flow_error(name, line + 1, problem, hint)
 
 
-def mistake(name: str, line: int, message: str, hint: str = "") -> DeskhandError:
+def flow_error(name: str, line: int, message: str, hint: str = "") -> DeskhandError:
     return DeskhandError(Code.INVALID_ARGS, f"{name}, line {line}: {message}", hint, {"line": line})
 
 
-def typed(value: Any, schema: Any) -> Any:
+def coerce(value: Any, schema: Any) -> Any:
     """Text becomes a number or a truth value only where the tool takes no text. So `007` and `no` stay."""
     schema = schema if isinstance(schema, dict) else {}
     if isinstance(value, dict):
         known, others = schema.get("properties", {}), schema.get("additionalProperties")
-        return {key: typed(item, known.get(key, others)) for key, item in value.items()}
+        return {key: coerce(item, known.get(key, others)) for key, item in value.items()}
     if isinstance(value, list):
-        return [typed(item, schema.get("items")) for item in value]
+        return [coerce(item, schema.get("items")) for item in value]
     stated = [option.get("type", []) for option in (schema, *schema.get("anyOf", ()))]
     kinds = {kind for each in stated for kind in ([each] if isinstance(each, str) else each)}
     if not isinstance(value, str) or not kinds or "string" in kinds:
@@ -129,16 +129,16 @@ def typed(value: Any, schema: Any) -> Any:
     return json.loads(word) if _JSON_SCALAR.fullmatch(word) else value
 
 
-class _Reader:
-    def __init__(self, name: str, find: Find) -> None:
+class _FlowParser:
+    def __init__(self, name: str, find: ToolLookup) -> None:
         self._name = name
         self._find = find
         self._values = 0
-        self._mentions: list[Mention] = []
+        self._mentions: list[SelectorSpan] = []
 
     def flow(self, root: yaml.Node | None, text: str) -> Flow:
         if root is None:
-            raise mistake(self._name, 1, "it is empty", "a flow has `version: 1` and a list of `steps`")
+            raise flow_error(self._name, 1, "it is empty", "a flow has `version: 1` and a list of `steps`")
         top = self._mapping(root)
         if "version" in top and (version := self._text(top["version"])) != str(VERSION):
             raise self._at(
@@ -164,7 +164,7 @@ class _Reader:
             self._mentions,
         )
 
-    def _step(self, node: yaml.Node) -> Step:
+    def _step(self, node: yaml.Node) -> FlowStep:
         entries = self._mapping(node)
         names = [name for name in entries if name not in ("fallbacks", "expect")]
         if len(names) != 1:
@@ -184,32 +184,32 @@ class _Reader:
             raise self._at(entries["fallbacks"], "fallbacks stand in for a `target`, and this step has none")
         line = node.start_mark.line + 1
         if "expect" not in entries:
-            return Step(line, name, tool, args, fallbacks)
+            return FlowStep(line, name, tool, args, fallbacks)
         if name != "execute_command" or "exit_code" not in self._mapping(entries["expect"]):
             expect, changes = self._expectation(entries["expect"], tool)
-            return Step(line, name, tool, args, fallbacks, expect, changes=changes)
+            return FlowStep(line, name, tool, args, fallbacks, expect, changes=changes)
         self._only(entries["expect"], ("exit_code",))
         status = self._mapping(entries["expect"])["exit_code"]
         if not re.fullmatch("[0-9]{1,3}", self._text(status)):
             raise self._at(status, "exit_code is not a number")
-        return Step(line, name, tool, args, exit_code=int(self._text(status)))
+        return FlowStep(line, name, tool, args, exit_code=int(self._text(status)))
 
     def _expectation(self, node: yaml.Node, tool: Tool) -> tuple[Data, bool]:
         if (changed := self._mapping(node).get("changed")) is None:
             return self._arguments(node, self._find("ui_wait")[0], {}), False
         self._only(node, ("changed", "timeout_ms"))
-        if typed(self._text(changed), {"type": "boolean"}) is not True or tool.effect != Effect.DESKTOP:
+        if coerce(self._text(changed), {"type": "boolean"}) is not True or tool.effect != Effect.DESKTOP:
             raise self._at(changed, "only a step in a window can expect a change, as `changed: true`")
         rest = yaml.MappingNode(node.tag, [pair for pair in node.value if pair[1] is not changed])
         return self._arguments(rest, self._find("ui_wait")[0], {}), True
 
-    def _fallback(self, node: yaml.Node, window: str) -> str | Landmark:
+    def _fallback(self, node: yaml.Node, window: str) -> str | Anchor:
         if not isinstance(node, yaml.MappingNode):
             return self._selector(node)
-        self._only(node, PARTS)
+        self._only(node, ANCHOR_PARTS)
         parts = self._mapping(node)
         if not any(map(self._text, parts.values())):
-            raise self._at(node, "this fallback says nothing", f"give it one of: {', '.join(PARTS)}")
+            raise self._at(node, "this fallback says nothing", f"give it one of: {', '.join(ANCHOR_PARTS)}")
         for part, each in parts.items():
             if part in ("after", "before") and self._text(each):
                 self._mention(each, window)
@@ -222,7 +222,7 @@ class _Reader:
 
     def _mention(self, node: yaml.Node, window: str) -> str:
         selector = self._selector(node)
-        self._mentions.append(Mention(window, selector, node.start_mark.index, node.end_mark.index))
+        self._mentions.append(SelectorSpan(window, selector, node.start_mark.index, node.end_mark.index))
         return selector
 
     def _arguments(self, node: yaml.Node, tool: Tool, preset: Data) -> Data:
@@ -230,7 +230,7 @@ class _Reader:
         schema = tool.input_schema
         if nodes and schema.get("additionalProperties") is False:
             self._only(node, schema.get("properties", {}))
-        args: Data = typed({name: self._value(each) for name, each in nodes.items()}, schema)
+        args: Data = coerce({name: self._value(each) for name, each in nodes.items()}, schema)
         for fault in jsonschema.validators.validator_for(schema)(schema).iter_errors(args | preset):
             name = str(fault.path[0]) if fault.path else ""
             if not (name and isinstance(fault.instance, str) and any(placeholders.names_in(fault.instance))):
@@ -301,7 +301,7 @@ class _Reader:
         return str(node.value)
 
     def _at(self, node: yaml.Node, message: str, hint: str = "") -> DeskhandError:
-        return mistake(self._name, node.start_mark.line + 1, message, hint)
+        return flow_error(self._name, node.start_mark.line + 1, message, hint)
 
     @contextmanager
     def _placed(self, node: yaml.Node) -> Iterator[None]:

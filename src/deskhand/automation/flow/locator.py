@@ -1,13 +1,25 @@
 """Finds a step's window and its target: by the selector, and failing that down the fallbacks."""
 
+import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import find_window
 from deskhand.automation.driver import Driver
-from deskhand.automation.flow.file import Flow, Step
-from deskhand.automation.flow.flow_window import FlowWindow
-from deskhand.automation.flow.landmarks import Landmark, namesakes, pictured_area, recognise, selector_of
+from deskhand.automation.fields import Field, find_fields
+from deskhand.automation.flow.fallbacks import (
+    INPUTS,
+    Anchor,
+    find_by_anchors,
+    pictured_area,
+    same_named,
+    selector_of,
+)
+from deskhand.automation.flow.file import Flow, FlowStep
+from deskhand.automation.flow.placeholders import literal
+from deskhand.automation.flow.writer import inline
+from deskhand.automation.window_cache import WindowCache, message_elements
 from deskhand.desktop import selectors
 from deskhand.desktop.acting import READY_SECONDS
 from deskhand.desktop.element import Element, Window
@@ -16,14 +28,81 @@ from deskhand.desktop.refs import Refs
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.wait import until
+from deskhand.errors import DeskhandError
+from deskhand.files.previews import diff
 from deskhand.gate.call import Call
+from deskhand.gate.tool import Data
+
+_CACHEABLE_ROLES = INPUTS | {"button", "group"}  # rows and menus come and go
+
+
+class FlowWindow(WindowCache):
+    """Also remembers what each selector matched, and knows when that can no longer be trusted."""
+
+    def __init__(self, desktop: Desktop, window: Window) -> None:
+        super().__init__(desktop, with_captions=True)
+        root = desktop.read(window)
+        self.watch(root, find_fields(root))
+        self._window_ids = {each.id for each in desktop.app_windows(window)}
+        labels = {name_key(each.label) for each in self.fields} - {""}
+        texts = message_elements(root, set())
+        self._labels = [(e, e.name) for e in texts if e.role == "label" and name_key(e.name) in labels]
+        self._matches: dict[str, list[tuple[Element, str]]] = {}  # with the names that they had
+        self._owners: dict[Element, Field | None] = {}
+        self.is_fresh = True  # nothing has been done since it was read
+
+    @property
+    def has_sibling_windows(self) -> bool:
+        """Whether its program has other windows."""
+        return len(self._window_ids) > 1
+
+    def invalidate(self) -> None:
+        super().invalidate()
+        self.is_fresh = False
+
+    def is_current(self) -> bool:
+        """Tell whether the window is open, with its fields and labels as they were and no new dialog."""
+        if self.is_fresh:
+            return True
+        observation = self.last_observation()
+        texts = {key.partition(" ")[2]: text for key, text in observation.texts.items()}
+        is_relabelled = any(texts.get(label.handle) != name for label, name in self._labels)
+        has_dialog = any(each.id not in self._window_ids for each in observation.others)
+        return bool(observation.window) and not (is_relabelled or has_dialog or observation.generation)
+
+    def only(self, selector: str) -> Element | None:
+        """Give the selector's one match, if it can be trusted to be that still."""
+        if selector not in self._matches:
+            found = matching(self.root, *Selector.parse(selector))
+            self._matches[selector] = [(each, each.name) for each in found if each.showing]
+        if len(self._matches[selector]) != 1:
+            return None
+        element, name = self._matches[selector][0]
+        if self.is_fresh:
+            return element
+        if element.role not in _CACHEABLE_ROLES or element.inside("table", "tree", "listbox", "list"):
+            return None
+        if not (field := self.field(element)):
+            self._desktop.refresh([element])
+        parts = field.elements if field else [element]
+        return element if element.name == name and all(each.showing for each in parts) else None
+
+    def field(self, element: Element) -> Field | None:
+        """Give the field that an element is, or whose radio buttons it holds."""
+        if element not in self._owners:
+            inside = set(element.walk())
+            found = [each for each in self.fields if inside.issuperset(each.elements)]
+            is_it = len(found) == 1 and (element.role in INPUTS or found[0].kind == "radio")
+            self._owners[element] = found[0] if is_it else None
+        return self._owners[element]
+
 
 GRACE_SECONDS = 1.0  # a window that is still being built gets this long, before a fallback is tried
 
 _ICON_MARGIN = 4
 
 
-class Locator:
+class StepLocator:
     """Keeps the windows of one replay, and finds the targets in them."""
 
     def __init__(self, call: Call, flow: Flow, driver: Callable[[], Driver]) -> None:
@@ -49,12 +128,12 @@ class Locator:
         tool: str,
         seconds: float = READY_SECONDS,
         *,
-        anew: bool = False,
+        fresh: bool = False,
         message_box: bool = False,
     ) -> FlowWindow | None:
         """Give a step's window. Returns None if the tool must see it, ask about it or miss it."""
         cached = self._cached.get(name)
-        if anew or not (cached and cached.is_current()):
+        if fresh or not (cached and cached.is_current()):
             window = until(lambda: self._find_window(name, message_box), seconds, self._call.checkpoint)
             self.windows |= {name: window} if window else {}
             if not (window and window.handle and self._driver().allows(tool, window.app)):
@@ -67,34 +146,34 @@ class Locator:
         return cached if self._driver().allows(tool, cached.window.app) else None
 
     def known(
-        self, step: Step, window: str, target: str, seconds: float = 0
+        self, step: FlowStep, window: str, target: str, seconds: float = 0
     ) -> tuple[FlowWindow, Element] | None:
         """Give the target, if it is at hand with no search."""
         cached = self.window(window, step.tool.name, seconds)
-        if cached is None or self._has_twins(step):
+        if cached is None or self._was_ambiguous(step):
             return None
         element = cached.only(self.renamed.get((step.args["window"], step.args["target"]), target))
         return (cached, element) if element else None
 
-    def aim(
-        self, step: Step, window: str, target: str, fallbacks: Sequence[str | Landmark]
+    def locate(
+        self, step: FlowStep, window: str, target: str, fallbacks: Sequence[str | Anchor]
     ) -> tuple[FlowWindow, Element] | None:
         """Wait for the target. Returns None if its window is left to the tool."""
         written = (str(step.args["window"]), step.args["target"])
         recorded = self._flow.windows.get(written[0])
         if known := self.known(step, window, target, READY_SECONDS):
             return known
-        cached, has_twins, begun = self._cached.get(window), self._has_twins(step), time.monotonic()
+        cached, was_ambiguous, begun = self._cached.get(window), self._was_ambiguous(step), time.monotonic()
 
         def found() -> Element | bool | None:
             nonlocal cached
-            if (cached := self.window(window, step.tool.name, 0, anew=True)) is None:
+            if (cached := self.window(window, step.tool.name, 0, fresh=True)) is None:
                 return True
-            if not has_twins and (element := cached.only(target)):
+            if not was_ambiguous and (element := cached.only(target)):
                 return element
             whole = self.desktop.read(cached.window, hidden=True)
             matches = matching(whole, *Selector.parse(target))
-            if len(matches) == 1 and not has_twins and not matches[0].inside("menuitem", "combobox"):
+            if len(matches) == 1 and not was_ambiguous and not matches[0].inside("menuitem", "combobox"):
                 self._reveal(matches[0])
                 return None
             if not matches and time.monotonic() - begun < GRACE_SECONDS and written not in self.renamed:
@@ -102,7 +181,7 @@ class Locator:
             other = self._fall_back(whole, target, fallbacks, recorded)
             if other and not matches and written not in self.renamed and target == written[1]:
                 self._note(step, written, other)
-            if not other and len([each for each in matches if each.showing]) > (not has_twins):
+            if not other and len([each for each in matches if each.showing]) > (not was_ambiguous):
                 raise selectors.ambiguous(matches, Selector.parse(target), None)
             return other and next((each for each in cached.root.walk() if each.handle == other.handle), None)
 
@@ -117,16 +196,16 @@ class Locator:
         """Name an element for a tool. A selector reads better in the record than a ref."""
         return (
             selector_of(element)
-            if len(namesakes(element)) == 1
+            if len(same_named(element)) == 1
             else Refs(self._call.gate.state).of([element])[0]
         )
 
-    def _has_twins(self, step: Step) -> bool:
+    def _was_ambiguous(self, step: FlowStep) -> bool:
         """Then even a single match may be the wrong one."""
         return self._flow.windows.get(step.args["window"], []).count(step.args["target"]) > 1
 
     def _fall_back(
-        self, whole: Element, target: str, fallbacks: Sequence[str | Landmark], recorded: list[str] | None
+        self, whole: Element, target: str, fallbacks: Sequence[str | Anchor], recorded: list[str] | None
     ) -> Element | None:
         for selector in (each for each in fallbacks if isinstance(each, str)):
             found = [each for each in matching(whole, *Selector.parse(selector)) if each.showing]
@@ -134,8 +213,8 @@ class Locator:
                 raise selectors.ambiguous(found, Selector.parse(selector), None)
             if found:
                 return found[0]
-        landmarks = [each for each in fallbacks if not isinstance(each, str)]
-        element = recognise(whole, target, landmarks, recorded, self._looks_like)
+        anchors = [each for each in fallbacks if not isinstance(each, str)]
+        element = find_by_anchors(whole, target, anchors, recorded, self._looks_like)
         others = {each.selector for each in self._flow.mentions} - {target}
         return None if element and selector_of(element) in others else element
 
@@ -157,11 +236,56 @@ class Locator:
         elif any(True for _ in self.desktop.backend.scroll_bars(element)):
             self._call.invoke("ui_scroll_to", args | {"target": refs.of([element])[0]})
 
-    def _note(self, step: Step, written: tuple[str, str], element: Element) -> None:
+    def _note(self, step: FlowStep, written: tuple[str, str], element: Element) -> None:
         self._call.notes.append(f'line {step.line}: "{written[1]}" is gone; used "{selector_of(element)}"')
-        if len(namesakes(element)) == 1:
+        if len(same_named(element)) == 1:
             self.renamed[written] = selector_of(element)
 
     def _find_window(self, name: str, message_box: bool) -> Window | None:
         found = find_window(self.desktop, name, message_box=message_box)
         return None if found and found.blocker and not message_box else found
+
+
+_MOST_CHOICES = 60
+_NONE = "none of these"
+
+
+def describe_repair(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> Data:
+    changes = [{"window": window, "old": old, "new": new} for (window, old), new in renamed.items()]
+    return {"diff": diff(flow.name, flow.text, repaired_text(flow, renamed)), "changes": changes}
+
+
+def repaired_text(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> str:
+    """Each selector is replaced wherever the file names it for that window."""
+    text = flow.text
+    for mention in sorted(set(flow.mentions), key=lambda each: -each.start):
+        if new := renamed.get((mention.window, mention.selector)):
+            text = text[: mention.start] + inline(literal(new)) + text[mention.end :]
+    return text
+
+
+def suggest_selector(call: Call, flow: Flow, step: FlowStep, root: Element) -> str | None:
+    """A model's choice among the controls that the flow does not know under their present names."""
+    from deskhand.models.roles import consult
+
+    wanted = Selector.parse(step.args["target"])
+    known = {each.selector for each in flow.mentions if each.window == step.args["window"]}
+    unique = (each for each in matching(root, wanted.role) if each.name and len(same_named(each)) == 1)
+    choices = [each.name for each in unique if selector_of(each) not in known][:_MOST_CHOICES]
+    if not (choices and wanted.name):
+        return None
+    prompt = (
+        f"A program had a {wanted.role} labelled {json.dumps(wanted.name, ensure_ascii=False)}. "
+        f"Now that label is gone, and these are new: {json.dumps(choices, ensure_ascii=False)}. "
+        f'Which new label means the same as the old one? If none does, answer "{_NONE}".'
+    )
+    answers = {"label": {"type": "string", "enum": [*choices, _NONE]}}
+    schema = {"type": "object", "properties": answers, "required": ["label"], "additionalProperties": False}
+    try:
+        label = json.loads(consult(call, prompt, purpose="repair", schema=schema))["label"]
+    except (DeskhandError, ValueError, LookupError, TypeError) as error:
+        call.notes.append(
+            f"the model suggested no repair: {getattr(error, 'message', 'its answer had no label')}"
+        )
+        return None
+    return f"{wanted.role}:{label}" if label in choices else None

@@ -141,3 +141,33 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_each_text(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+CSV_SUFFIXES = (".csv", ".tsv")
+
+_CELL_MARK = "\0"  # stands for a value while the text is split into cells
+_FORMULA = re.compile(r"[=@]|[-+](?![\d\s().,/%-]*$)")
+
+
+def filled_csv(template: str, path: str, values: Mapping[str, str]) -> str:
+    """Put the values in. A template that is only one placeholder stands for whole lines."""
+    marked = filled(template, dict.fromkeys(values, _CELL_MARK))
+    if marked == _CELL_MARK or _CELL_MARK in template:
+        return str(filled(template, values))
+    unquoted = re.sub(r'"[^"]*"', "", marked)
+    separator = max("\t,;|" if path.lower().endswith(".tsv") else ",;\t|", key=unquoted.count)
+    waiting = (values[name_key(name)] for name in names_in(template))
+
+    def cell(found: re.Match[str]) -> str:
+        if _CELL_MARK not in found[0]:
+            return found[0]
+        was_quoted = found[2] is not None
+        written = found[2].replace('""', '"') if was_quoted else found[3]
+        text = re.sub(_CELL_MARK, lambda _: next(waiting), written)
+        if written.startswith(_CELL_MARK) and _FORMULA.match(text):
+            text = f"'{text}"  # or a spreadsheet would run it
+        if was_quoted or any(special in text for special in (separator, '"', "\r", "\n")):
+            text = '"' + text.replace('"', '""') + '"'
+        return found[1] + text
+
+    return re.sub(rf'( *)(?:"((?:[^"]|"")*)"|([^{separator}\r\n]+))', cell, marked)

@@ -6,20 +6,20 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from deskhand.automation.columns import Cell, Column, name_key
+from deskhand.automation.columns import Column, TableCell, name_key
 from deskhand.automation.dialogs import find_window
-from deskhand.automation.documents import Document
-from deskhand.automation.driver import Driver, ended
+from deskhand.automation.documents import OpenDocument
+from deskhand.automation.driver import Driver, program_ended
 from deskhand.automation.fields import find_fields
-from deskhand.automation.flow import csv_cells, placeholders, repairs
-from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, Step, mistake, typed
-from deskhand.automation.flow.locator import Locator
+from deskhand.automation.flow import locator, placeholders
+from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, FlowStep, coerce, flow_error
+from deskhand.automation.flow.locator import StepLocator
 from deskhand.automation.flow.step_runner import BoundStep, StepRunner, is_repeatable
 from deskhand.automation.form import open_record
 from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
-from deskhand.automation.ledger import Ledger, Target
-from deskhand.automation.records import Record
-from deskhand.automation.rows import LateError, NotSent, Refused, Row, Verdict
+from deskhand.automation.ledger import JobTarget, Ledger
+from deskhand.automation.records import RowValues
+from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
 from deskhand.desktop.endings import has_ended
@@ -54,7 +54,7 @@ class Replay:
         self._flow = flow
         self._given = {name_key(name): value for name, value in given.items()}
         self._foreground, self._may_ask = foreground, may_ask
-        self._locator = Locator(call, flow, driver)
+        self._locator = StepLocator(call, flow, driver)
         self._runner = StepRunner(call, self._locator, driver, has_table=columns is not None)
         self._columns = {name_key(name): column for name, column in (columns or {}).items()}
         self._driver = driver
@@ -71,20 +71,20 @@ class Replay:
         for step in self._flow.steps:
             for name in (name for name in step.names if name_key(name) not in self._given):
                 if keys.count(name_key(name)) > 1:
-                    raise mistake(self._flow.name, step.line, f"{name} fits two columns", "rename one")
+                    raise flow_error(self._flow.name, step.line, f"{name} fits two columns", "rename one")
                 if name_key(name) not in (*keys, *self._flow.defaults):
                     hint = f"pass --set {name}=VALUE" + (
                         f"; the columns are: {', '.join(columns)}" if keys else ""
                     )
-                    raise mistake(self._flow.name, step.line, f"{{{{ {name} }}}} has no value", hint)
+                    raise flow_error(self._flow.name, step.line, f"{{{{ {name} }}}} has no value", hint)
                 if name_key(name) not in keys and spare:
                     message = f"{{{{ {name} }}}} has no column, and the column {spare[0]!r} is not used"
                     hint = f"rename one of them, or give every row one value with --set {name}=VALUE"
-                    raise mistake(self._flow.name, step.line, message, hint)
+                    raise flow_error(self._flow.name, step.line, message, hint)
         if spare:
             self._call.notes.append(f"no step uses these columns: {', '.join(spare)}")
 
-    def shown(self, row: Row) -> list[Data]:
+    def shown(self, row: TableRow) -> list[Data]:
         """The calls for one row, with secrets blanked."""
         values = self._values(row) | dict.fromkeys(self._flow.secrets, SECRET)
         return [
@@ -100,22 +100,26 @@ class Replay:
 
     def offer(self) -> Data:
         """The repair that the fallbacks found, if any were needed."""
-        return {"repair": repairs.repair(self._flow, self._locator.renamed)} if self._locator.renamed else {}
+        return (
+            {"repair": locator.describe_repair(self._flow, self._locator.renamed)}
+            if self._locator.renamed
+            else {}
+        )
 
-    def prepare(self, row: Row) -> None:
+    def prepare(self, row: TableRow) -> None:
         self._refuse_options(row)
         self._take(self._flow.steps[: self._harmless], row)
 
-    def _refuse_options(self, row: Row) -> None:
+    def _refuse_options(self, row: TableRow) -> None:
         """Stop before a row's first step if one of its values would be an option of a command."""
         for step in (step for step in self._flow.steps if step.tool.name in COMMAND_ARGUMENTS):
             command = step.args[COMMAND_ARGUMENTS[step.tool.name]]
             if name := placeholders.taken_for_option(command, self._values(row)):
                 message = f"{{{{ {name} }}}} starts with -, so the command would take it for an option"
                 hint = f"put -- before it, or join it to its option, as in --name={{{{ {name} }}}}"
-                raise mistake(self._flow.name, step.line, message, hint)
+                raise flow_error(self._flow.name, step.line, message, hint)
 
-    def send(self, row: Row) -> Verdict:
+    def send(self, row: TableRow) -> SaveOutcome:
         taken = self._take(self._flow.steps[self._harmless :], row)
         acts = [at for at, bound in enumerate(taken) if bound.step.tool.effect == Effect.DESKTOP]
         # What was expected before the last value went in says nothing of the save.
@@ -125,11 +129,11 @@ class Replay:
         first = next((at for at in presses if at > last_entry), acts[0] if acts else 0)
         is_checked = any(_checks(bound.step) and bound.is_confirmed for bound in taken[first:])
         if acts and not is_checked:
-            return Verdict()
+            return SaveOutcome()
         not_left = self._driver().desktop.editing.not_left if acts else ""
-        return Verdict("every step passed", is_proven=True).unless(not_left)
+        return SaveOutcome("every step passed", is_proven=True).unless(not_left)
 
-    def tidy(self, row: Row) -> None:
+    def after_row(self, row: TableRow) -> None:
         if late_error := self._runner.late_error:
             raise late_error
         if self._check:
@@ -147,7 +151,7 @@ class Replay:
         """Say how the rows were checked, if they went into a window."""
         return self._check.report(is_stopped=is_stopped) if self._check else {}
 
-    def begin(self, ledger: Ledger, rows: Sequence[Row], *, may_act: bool) -> None:
+    def begin(self, ledger: Ledger, rows: Sequence[TableRow], *, may_act: bool) -> None:
         """Close the error at which an earlier run stopped, and hold the ledger against the program's list."""
         window, tool = self._first_window, self._first_tool
         if not (window and window.handle and self._driver().allows(tool, window.app)):
@@ -161,11 +165,11 @@ class Replay:
         cache.watch(root, [])
         columns = {key: self._columns[key] for key in self._entered_columns("ui_set_value")}
 
-        def record_of(row: Row) -> Record:
-            cells = {key: Cell(column.cells[row.number - 1], column) for key, column in columns.items()}
+        def record_of(row: TableRow) -> RowValues:
+            cells = {key: TableCell(column.cells[row.number - 1], column) for key, column in columns.items()}
             return {key: cell for key, cell in cells.items() if cell.text.strip()}
 
-        document, notes = Document(desktop, window), self._call.notes
+        document, notes = OpenDocument(desktop, window), self._call.notes
         self._check = JobCheck(
             desktop, cache, ledger, document, record_of, [*columns], notes, only_adds=False
         )
@@ -189,14 +193,14 @@ class Replay:
         keys = used & self._columns.keys() or self._columns.keys()
         return {key: self._columns[key].identities() for key in keys}
 
-    def target(self, path: Path) -> Target:
+    def target(self, path: Path) -> JobTarget:
         """Say where the rows go: through this flow, with these values, into its window's document."""
         constants = {name: value for name, value in self._given.items() if name not in self._flow.secrets}
         window = self._first_window
-        document = Document(self._locator.desktop, window) if window else None
+        document = OpenDocument(self._locator.desktop, window) if window else None
         if document is None:
-            return Target("flow ", f"flow {path}", constants=constants)
-        return Target(
+            return JobTarget("flow ", f"flow {path}", constants=constants)
+        return JobTarget(
             "flow ", f"flow {path}", document.file_name, document.place, constants, document.process
         )
 
@@ -219,23 +223,23 @@ class Replay:
             return find_window(self._locator.desktop, placeholders.filled(name, self._given))
         return None
 
-    def _values(self, row: Row) -> dict[str, str]:
+    def _values(self, row: TableRow) -> dict[str, str]:
         return (
             self._flow.defaults | {name_key(column): cell for column, cell in row.cells.items()} | self._given
         )
 
-    def _arguments(self, step: Step, values: Mapping[str, str]) -> Data:
+    def _arguments(self, step: FlowStep, values: Mapping[str, str]) -> Data:
         schema = step.tool.input_schema
-        args: Data = typed(placeholders.filled(step.args, values), schema)
+        args: Data = coerce(placeholders.filled(step.args, values), schema)
         if name := COMMAND_ARGUMENTS.get(step.tool.name):
             args[name] = placeholders.filled_command(step.args[name], values)
-        if step.tool.name == "write_file" and args["path"].lower().endswith(csv_cells.SUFFIXES):
-            args["content"] = csv_cells.filled(step.args["content"], args["path"], values)
+        if step.tool.name == "write_file" and args["path"].lower().endswith(placeholders.CSV_SUFFIXES):
+            args["content"] = placeholders.filled_csv(step.args["content"], args["path"], values)
         if step.tool.effect != Effect.EXTERNAL and "foreground" in schema.get("properties", {}):
             args["foreground"] = self._foreground  # the caller's to give, not the file's
         return args
 
-    def _take(self, steps: Sequence[Step], row: Row) -> list[BoundStep]:
+    def _take(self, steps: Sequence[FlowStep], row: TableRow) -> list[BoundStep]:
         values, cells = self._values(row), [*row.cells.values(), *self._given.values()]
         taken = due = [self._bind(step, row, values, cells) for step in steps]
         while due:
@@ -245,31 +249,33 @@ class Replay:
                 raise
             except DeskhandError as error:
                 failed = next((each for each in due if each.step.line == error.details.get("line")), due[0])
-                raise self._stopped(failed, error, values) from error
+                raise self._stop_error(failed, error, values) from error
         return taken
 
-    def _bind(self, step: Step, row: Row, values: Mapping[str, str], cells: Sequence[str]) -> BoundStep:
+    def _bind(
+        self, step: FlowStep, row: TableRow, values: Mapping[str, str], cells: Sequence[str]
+    ) -> BoundStep:
         fallbacks, expect = placeholders.filled([step.fallbacks, step.expect], values)
         secrets = self._secret(step.args), self._secret(step.expect)
         args = self._arguments(step, values)
         return BoundStep(step, row, args, fallbacks, expect, *secrets, cells, self._value(step, args))
 
-    def _value(self, step: Step, args: Data) -> Cell | None:
+    def _value(self, step: FlowStep, args: Data) -> TableCell | None:
         """Give what a step enters. A value that is one column's cell is read with the rest of that column."""
         if step.name == "ui_check":
             checked = args.get("checked", True)
-            return Cell.alone(checked if isinstance(checked, str) else "yes" if checked else "no")
+            return TableCell.alone(checked if isinstance(checked, str) else "yes" if checked else "no")
         if not isinstance(text := args.get("value"), str):
             return None
         key = _whole_parameter(step.args["value"])
         if key in self._columns and key not in self._given:
-            return Cell(text, self._columns[key])
-        return Cell.alone(text, step.args["value"])
+            return TableCell(text, self._columns[key])
+        return TableCell.alone(text, step.args["value"])
 
-    def _stopped(self, bound: BoundStep, error: DeskhandError, values: Mapping[str, str]) -> DeskhandError:
+    def _stop_error(self, bound: BoundStep, error: DeskhandError, values: Mapping[str, str]) -> DeskhandError:
         step, window = bound.step, self._locator.windows.get(bound.window or "")
         if window and error.code != Code.INTERRUPTED and has_ended(window.pid):
-            error = ended(window)
+            error = program_ended(window)
         message = f"{self._flow.name}, line {step.line}, {step.name}: {error.message}"
         for name in self._flow.secrets & {name for name, value in values.items() if value}:
             message = message.replace(values[name], SECRET)
@@ -288,19 +294,21 @@ class Replay:
         """What the row loop may conclude. Past the first step that cannot be repeated, that is nothing."""
         at = self._flow.steps.index(bound.step)
         if at < self._harmless:
-            return Refused if isinstance(error, Refused) else DeskhandError
-        if at == self._harmless and isinstance(error, Refused):
-            return Refused
+            return RowRefused if isinstance(error, RowRefused) else DeskhandError
+        if at == self._harmless and isinstance(error, RowRefused):
+            return RowRefused
         return (
-            NotSent if at == self._harmless and error.code in _NOT_DONE and not bound.done else DeskhandError
+            RowNotSent
+            if at == self._harmless and error.code in _NOT_DONE and not bound.done
+            else DeskhandError
         )
 
-    def _suggested(self, step: Step, window: str) -> Data:
-        cached = self._locator.window(window, step.tool.name, 0, anew=True)
-        if not (cached and (selector := repairs.suggestion(self._call, self._flow, step, cached.root))):
+    def _suggested(self, step: FlowStep, window: str) -> Data:
+        cached = self._locator.window(window, step.tool.name, 0, fresh=True)
+        if not (cached and (selector := locator.suggest_selector(self._call, self._flow, step, cached.root))):
             return {}
         renamed = self._locator.renamed | {(step.args["window"], step.args["target"]): selector}
-        return {"repair": repairs.repair(self._flow, renamed)}
+        return {"repair": locator.describe_repair(self._flow, renamed)}
 
     def _secret(self, args: Data) -> tuple[str, ...]:
         """The arguments that a secret goes into."""
@@ -310,7 +318,7 @@ class Replay:
         )
 
 
-def _checks(step: Step) -> bool:
+def _checks(step: FlowStep) -> bool:
     return bool(step.expect or step.changes or step.tool.name == "ui_wait")
 
 

@@ -3,20 +3,26 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from deskhand.automation import wording
-from deskhand.automation.columns import Cell
+from deskhand.automation.columns import TableCell
 from deskhand.automation.dialogs import read_dialogs
-from deskhand.automation.driver import Control, Driver
+from deskhand.automation.driver import Driver, NamedControl
 from deskhand.automation.fields import Field
-from deskhand.automation.flow.file import Step
-from deskhand.automation.flow.flow_window import FlowWindow
-from deskhand.automation.flow.landmarks import Landmark
-from deskhand.automation.flow.locator import Locator
-from deskhand.automation.response import Message, Response, Sign
-from deskhand.automation.rows import LateError, Refused, Row, Verdict
+from deskhand.automation.flow.fallbacks import Anchor
+from deskhand.automation.flow.file import FlowStep
+from deskhand.automation.flow.locator import FlowWindow, StepLocator
+from deskhand.automation.response import (
+    ProgramMessage,
+    ProgramResponse,
+    SaveSignal,
+    Tone,
+    is_question,
+    is_rejection,
+    mask_cells,
+    tone_of,
+)
+from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
-from deskhand.automation.wording import Tone
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.focus import stays_open
 from deskhand.errors import Code, DeskhandError
@@ -25,11 +31,11 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data
 
 EXPECT_MS = 10_000
-GLANCE_SECONDS = 0.2  # for a step that expects nothing
+ERROR_WATCH_SECONDS = 0.2  # for a step that expects nothing
 
 # Doing one of these twice is the same as doing it once.
 _REPEATABLE = ("ui_set_value", "ui_select", "ui_check", "ui_focus", "ui_focus_window", "make_directory")
-_AIMED = (
+_TARGETED_TOOLS = (
     "ui_set_value",
     "ui_select",
     "ui_check",
@@ -50,15 +56,15 @@ _SETS_KINDS = {
 class BoundStep:
     """A step with one row's values put in."""
 
-    step: Step
-    row: Row
+    step: FlowStep
+    row: TableRow
     args: Data
-    fallbacks: list[str | Landmark]
+    fallbacks: list[str | Anchor]
     expect: Data
     secrets: tuple[str, ...]  # the arguments that hold one, of the call
     expected_secrets: tuple[str, ...]  # and of the expectation
     cells: Sequence[str]
-    value: Cell | None  # what it enters, with the column that this comes from
+    value: TableCell | None  # what it enters, with the column that this comes from
     done: bool = False
     is_confirmed: bool = True  # what met its `expect` was more than words that could be a refusal
 
@@ -69,13 +75,11 @@ class BoundStep:
     def is_complaint(self, words: str) -> bool:
         """Tell whether a dialog's words are an error that the flow does not expect."""
         awaited = [self.expect[key] for key in ("text", "window") if key in self.expect]
-        is_error = wording.tone(wording.without(words, self.cells)) == Tone.FAILURE and not wording.asks(
-            words
-        )
+        is_error = tone_of(mask_cells(words, self.cells)) == Tone.FAILURE and not is_question(words)
         return is_error and not any(each.casefold() in words.casefold() for each in awaited)
 
 
-def is_repeatable(step: Step) -> bool:
+def is_repeatable(step: FlowStep) -> bool:
     """Tell whether a step can be taken twice without harm."""
     return step.tool.effect == Effect.READ or step.tool.name in _REPEATABLE
 
@@ -84,23 +88,23 @@ class StepRunner:
     """With a table, it enters values and clicks buttons through the driver, where the policy allows that."""
 
     def __init__(
-        self, call: Call, locator: Locator, driver: Callable[[], Driver], *, has_table: bool
+        self, call: Call, locator: StepLocator, driver: Callable[[], Driver], *, has_table: bool
     ) -> None:
         self._call, self._locator, self._driver, self._has_table = call, locator, driver, has_table
         self._entered: dict[
             Field, tuple[FlowWindow, str]
         ] = {}  # what they read back as, since the last command
         self._used: dict[int, int] = {}  # by line, which of its selectors worked last
-        self._detectors: dict[Step, SaveDetector] = {}
+        self._detectors: dict[FlowStep, SaveDetector] = {}
 
     def run(self, steps: Sequence[BoundStep]) -> int:
         """Take the first step, or the run of fields that it begins. Returns how many steps were taken."""
         if filled := self._fill(steps):
             return filled
         first = steps[0]
-        aimed = self._aim(first)
-        if not (aimed and self._fill_one(first, *aimed)):
-            self._take(first, aimed)
+        located = self._locate(first)
+        if not (located and self._fill_one(first, *located)):
+            self._take(first, located)
         return 1
 
     @property
@@ -112,7 +116,7 @@ class StepRunner:
         """Close the error dialog that keeps a window blocked, if it offers no choice."""
         driver = self._driver()
         for dialog in read_dialogs(driver.desktop, [window.blocker] if window.blocker else []):
-            if dialog.closer and wording.tone(dialog.words) in (Tone.FAILURE, Tone.DOUBT):
+            if dialog.closer and tone_of(dialog.words) in (Tone.FAILURE, Tone.DOUBT):
                 driver.permit("ui_click", window.app)
                 driver.act.click(dialog.closer)
                 self._call.notes.append(f'closed a notice that was open: "{dialog.words}"')
@@ -123,19 +127,21 @@ class StepRunner:
 
     def _fill(self, steps: Sequence[BoundStep]) -> int:
         """Fill in together the fields of one window that are at hand."""
-        cells: dict[Field, Cell] = {}
+        cells: dict[Field, TableCell] = {}
         window: FlowWindow | None = None
         for bound in steps if self._has_table else ():
             target = bound.args.get("target")
-            aimed = self._locator.known(bound.step, bound.window, target) if bound.window and target else None
-            field = aimed and self._field_of(bound, *aimed)
+            located = (
+                self._locator.known(bound.step, bound.window, target) if bound.window and target else None
+            )
+            field = located and self._field_of(bound, *located)
             if (
-                not (aimed and field and bound.value)
+                not (located and field and bound.value)
                 or field in cells
-                or aimed[0] is not (window or aimed[0])
+                or located[0] is not (window or located[0])
             ):
                 break
-            window, cells[field] = aimed[0], bound.value
+            window, cells[field] = located[0], bound.value
             if not field.is_typed:
                 break  # a choice may change which fields follow
         if window:
@@ -157,13 +163,15 @@ class StepRunner:
         field = window.field(element)
         return field if field and field.kind in _SETS_KINDS.get(bound.step.name, ()) else None
 
-    def _enter(self, window: FlowWindow, cells: Mapping[Field, Cell], steps: Sequence[BoundStep]) -> None:
+    def _enter(
+        self, window: FlowWindow, cells: Mapping[Field, TableCell], steps: Sequence[BoundStep]
+    ) -> None:
         before = window.last_observation()
 
         def inspect(observation: Observation) -> None:
             for detector in self._detectors.values():
-                detector.hear_late_complaints(before, observation, steps[0].cells)
-            self._hear_dialogs(steps[0], _new_windows(before, observation), None)
+                detector.check_late_errors(before, observation, steps[0].cells)
+            self._check_dialogs(steps[0], _new_windows(before, observation), None)
             self._raise_late_error()
 
         self._locator.invalidate()
@@ -175,10 +183,10 @@ class StepRunner:
             raise
         self._entered |= {field: (window, field.value) for field in cells}
 
-    def _take(self, bound: BoundStep, aimed: tuple[FlowWindow, Element] | None) -> None:
+    def _take(self, bound: BoundStep, located: tuple[FlowWindow, Element] | None) -> None:
         step = bound.step
-        window = aimed[0] if aimed else None
-        if not aimed and bound.window and step.tool.name not in _AIMED:
+        window = located[0] if located else None
+        if not located and bound.window and step.tool.name not in _TARGETED_TOOLS:
             window = self._locator.window(bound.window, step.tool.name)
         if not is_repeatable(step):
             self._confirm_entries()
@@ -186,8 +194,8 @@ class StepRunner:
         detector = self._detector(bound)
         response = detector.begin(watched.last_observation(), bound.cells) if watched else None
         try:
-            data = self._click(bound, aimed[1]) if aimed else None
-            data = self._invoke(bound, window, aimed and aimed[1]) if data is None else data
+            data = self._click(bound, located[1]) if located else None
+            data = self._invoke(bound, window, located and located[1]) if data is None else data
         finally:
             self._locator.invalidate()
         bound.done = True
@@ -201,7 +209,7 @@ class StepRunner:
                 Code.NOT_VERIFIED, "no change was seen", "if it did work, change its `expect`"
             )
         if watched and response and not data:
-            self._glance(bound, watched, response)
+            self._watch_for_error(bound, watched, response)
         if bound.expect and not step.changes:
             named = {"window": bound.args["window"]} if "window" in bound.args else {}
             self._call.invoke("ui_wait", named | bound.expect, secrets=bound.expected_secrets)
@@ -214,11 +222,11 @@ class StepRunner:
         detector.expect = bound.expect.get("text")
         return detector
 
-    def _aim(self, bound: BoundStep) -> tuple[FlowWindow, Element] | None:
-        if not (bound.window and "target" in bound.args and bound.step.tool.name in _AIMED):
+    def _locate(self, bound: BoundStep) -> tuple[FlowWindow, Element] | None:
+        if not (bound.window and "target" in bound.args and bound.step.tool.name in _TARGETED_TOOLS):
             return None
         try:
-            return self._locator.aim(bound.step, bound.window, bound.args["target"], bound.fallbacks)
+            return self._locator.locate(bound.step, bound.window, bound.args["target"], bound.fallbacks)
         except DeskhandError as error:
             if error.code == Code.NOT_FOUND and self._driver().foreground:
                 return None  # the tool may still see it
@@ -242,12 +250,12 @@ class StepRunner:
         is_plain = bound.step.name == "ui_click" and not bound.args.keys() & {"button", "count"}
         if not (self._has_table and is_plain and element.role == "button") or "disabled" in element.states:
             return None
-        self._driver().press(Control(element.name, element.window, element), seen_enabled=True)
+        self._driver().press(NamedControl(element.name, element.window, element), seen_enabled=True)
         return {}
 
     def _invoke(self, bound: BoundStep, window: FlowWindow | None, element: Element | None) -> Data:
         step, args = bound.step, bound.args
-        if window and window.has_company:  # another of its windows may go by the same name
+        if window and window.has_sibling_windows:  # another of its windows may go by the same name
             args = args | {"window": window.window.id}
         if window and element:
             if field := window.field(element):
@@ -285,27 +293,31 @@ class StepRunner:
         if data.get("delivery") == "uncertain":
             raise DeskhandError(Code.NOT_VERIFIED, "it was sent, but the program has not answered")
         if opened := {each["id"] for each in data.get("opened", ())}:
-            self._hear_dialogs(bound, [w for w in self._driver().desktop.windows() if w.id in opened], None)
+            self._check_dialogs(bound, [w for w in self._driver().desktop.windows() if w.id in opened], None)
 
-    def _hear_dialogs(self, bound: BoundStep, windows: Sequence[Window], response: Response | None) -> None:
+    def _check_dialogs(
+        self, bound: BoundStep, windows: Sequence[Window], response: ProgramResponse | None
+    ) -> None:
         """Stop at an error dialog. Any other is left for a later step to answer."""
         detector = self._detector(bound)
         for dialog in read_dialogs(self._driver().desktop, windows):
             words = dialog.words
             if not dialog.has_fields and bound.is_complaint(words):
-                if any(each.blame_earlier_row(words, bound.cells) for each in self._detectors.values()):
+                if any(
+                    each.attribute_to_earlier_row(words, bound.cells) for each in self._detectors.values()
+                ):
                     self._raise_late_error()
-                error: DeskhandError = Refused(
+                error: DeskhandError = RowRefused(
                     Code.FAILED, f'the program said "{words}"', "", {"words": words}
                 )
-                if response and response.signs:
-                    error = detector.refusal_error(Message.now(words, Tone.FAILURE), response)
+                if response and response.signals:
+                    error = detector.refusal_error(ProgramMessage.now(words, Tone.FAILURE), response)
                 error.hint = "close its dialog"
                 raise error
             if response and detector.expect and detector.tone(words, response) == Tone.SUCCESS:
                 response.add_dialog(dialog.window.id, words, Tone.SUCCESS)
 
-    def _await_expected(self, bound: BoundStep, window: FlowWindow, response: Response) -> None:
+    def _await_expected(self, bound: BoundStep, window: FlowWindow, response: ProgramResponse) -> None:
         """Wait for the text or the change that a step expects."""
         detector = self._detector(bound)
         seconds = int(bound.expect.get("timeout_ms", EXPECT_MS)) / 1000
@@ -313,26 +325,28 @@ class StepRunner:
         def decide(observation: Observation, whole: bool) -> object:
             self._call.checkpoint()
             response.add(observation)
-            self._hear_dialogs(bound, _new_windows(response.before, observation), response)
+            self._check_dialogs(bound, _new_windows(response.before, observation), response)
             is_final = whole and detector.is_settled(response)
             # A step that clears or closes a form has submitted it, and its verdict may still come.
-            submits = bool(window.fields) and bool(response.signs.keys() & {Sign.CLEARED, Sign.CLOSED})
+            submits = bool(window.fields) and bool(
+                response.signals.keys() & {SaveSignal.CLEARED, SaveSignal.CLOSED}
+            )
             if detector.expect is None:
                 if submits or any(each.tone in (Tone.FAILURE, Tone.DOUBT) for each in response.messages):
                     return detector.judge(response, bound.row, is_final=is_final)
-                return _has_changed(response) and Verdict("", _has_plainly_changed(response))
-            if submits or _objects(detector, response):
+                return _has_changed(response) and SaveOutcome("", _has_plainly_changed(response))
+            if submits or _reports_failure(detector, response):
                 return detector.judge(response, bound.row, is_final=is_final)
             if self._shows_text(window, response, detector.expect, whole=whole):
-                return Verdict("", is_proven=True)
+                return SaveOutcome("", is_proven=True)
             return detector.judge(response, bound.row, is_final=is_final)
 
-        verdict = self._driver().await_response(window, detector, response, bound.row, decide, seconds)
-        if not isinstance(verdict, Verdict):
-            raise _unmet(window, response, detector.expect, seconds)
-        bound.is_confirmed = verdict.is_proven
+        outcome = self._driver().await_response(window, detector, response, bound.row, decide, seconds)
+        if not isinstance(outcome, SaveOutcome):
+            raise _expectation_error(window, response, detector.expect, seconds)
+        bound.is_confirmed = outcome.is_proven
 
-    def _shows_text(self, window: FlowWindow, response: Response, text: str, *, whole: bool) -> bool:
+    def _shows_text(self, window: FlowWindow, response: ProgramResponse, text: str, *, whole: bool) -> bool:
         """Tell whether a text has appeared anywhere in a window, in a step that submitted nothing."""
         texts = [each.text for each in response.messages]
         if response.has_moved and not response.is_busy:
@@ -341,16 +355,16 @@ class StepRunner:
                 texts += [each.name for each in self._driver().desktop.read(window.window).walk()]
         return any(text.casefold() in each.casefold() for each in texts)
 
-    def _glance(self, bound: BoundStep, window: FlowWindow, response: Response) -> None:
+    def _watch_for_error(self, bound: BoundStep, window: FlowWindow, response: ProgramResponse) -> None:
         """Give a click that expects nothing a moment, in which it may open an error dialog."""
 
         def decide(observation: Observation, _whole: bool) -> bool:
             response.add(observation)
-            self._hear_dialogs(bound, _new_windows(response.before, observation), response)
+            self._check_dialogs(bound, _new_windows(response.before, observation), response)
             return _has_changed(response) or response.is_busy
 
         self._driver().await_response(
-            window, self._detector(bound), response, bound.row, decide, GLANCE_SECONDS
+            window, self._detector(bound), response, bound.row, decide, ERROR_WATCH_SECONDS
         )
 
 
@@ -359,32 +373,34 @@ def _new_windows(before: Observation, now: Observation) -> list[Window]:
     return [each for each in now.others if each.id not in known]
 
 
-def _has_changed(response: Response) -> bool:
+def _has_changed(response: ProgramResponse) -> bool:
     return not response.is_busy and bool(
         response.messages or response.has_moved or response.has_other_windows
     )
 
 
-def _has_plainly_changed(response: Response) -> bool:
+def _has_plainly_changed(response: ProgramResponse) -> bool:
     """Tell whether the change is more than a dialog or a label whose words are not understood."""
     return response.has_moved or any(
-        each.tone == Tone.SUCCESS or response.is_tally(each.text) for each in response.messages
+        each.tone == Tone.SUCCESS or response.is_counter(each.text) for each in response.messages
     )
 
 
-def _objects(detector: SaveDetector, response: Response) -> bool:
+def _reports_failure(detector: SaveDetector, response: ProgramResponse) -> bool:
     """Tell whether the program reports a failure, though perhaps in the words expected, as "Not saved" is."""
-    expected = wording.tone(detector.expect or "")
+    expected = tone_of(detector.expect or "")
     failures = (each.text for each in response.messages if detector.tone(each.text, response) == Tone.FAILURE)
     return expected != Tone.FAILURE and any(
-        expected == Tone.SUCCESS or wording.is_rejection(each) for each in failures
+        expected == Tone.SUCCESS or is_rejection(each) for each in failures
     )
 
 
-def _unmet(window: FlowWindow, response: Response, text: str | None, seconds: float) -> DeskhandError:
+def _expectation_error(
+    window: FlowWindow, response: ProgramResponse, text: str | None, seconds: float
+) -> DeskhandError:
     what = "has not changed"
     if text is not None:
-        is_stale = any(text.casefold() in each.casefold() for each in response.standing)
+        is_stale = any(text.casefold() in each.casefold() for each in response.unchanged_texts)
         what = f'shows "{text}" only from before' if is_stale else f'shows no "{text}"'
     said = "".join(f'; it said "{each.text}"' for each in response.messages[:1])
     message = f"after {seconds:g} s {window.window} {what}{said}"

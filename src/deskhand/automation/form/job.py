@@ -1,37 +1,152 @@
 """Enters one row after another into a form: open, fill, read back, submit, and wait for the verdict."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from deskhand.automation import wording
 from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
-from deskhand.automation.documents import Document, form_name, process_id, version_1_name
-from deskhand.automation.driver import Control, Driver, ended
+from deskhand.automation.documents import OpenDocument, form_name, process_id, version_1_name
+from deskhand.automation.driver import Driver, NamedControl, program_ended
 from deskhand.automation.field_entry import HiddenField
 from deskhand.automation.fields import Field, find_form_fields
 from deskhand.automation.form import open_record
-from deskhand.automation.form.answers import FormAnswers
-from deskhand.automation.form.draft import Draft
-from deskhand.automation.form.locator import Form, await_page
-from deskhand.automation.form.mapping import MissingField
-from deskhand.automation.form.open_record import Content
-from deskhand.automation.form.plan import FormPlan
-from deskhand.automation.form.steps import FormSteps
+from deskhand.automation.form.bindings import FormPlan, MissingField
+from deskhand.automation.form.locator import Form, FormSteps, await_page
+from deskhand.automation.form.open_record import FormContent, FormDraft
 from deskhand.automation.job_check import AUTOSAVE_SECONDS, NEW_RECORD_HINT, JobCheck
-from deskhand.automation.ledger import Ledger, Target
-from deskhand.automation.records import Record
-from deskhand.automation.response import Sign
-from deskhand.automation.rows import LateError, NotSent, Refused, Row, Verdict
+from deskhand.automation.ledger import JobTarget, Ledger
+from deskhand.automation.records import RowValues
+from deskhand.automation.response import (
+    ProgramMessage,
+    ProgramResponse,
+    SaveSignal,
+    Tone,
+    is_question,
+    mask_cells,
+    quotes_cell,
+    tone_of,
+)
+from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
-from deskhand.automation.wording import Tone
 from deskhand.desktop.element import Window
 from deskhand.desktop.endings import has_ended
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import State
+
+ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
+
+
+class FormAnswers:
+    """Closes notices, answers the questions that the caller has foreseen, and stops at any other."""
+
+    def __init__(
+        self,
+        driver: Driver,
+        steps: FormSteps,
+        windows: ProgramWindows,
+        detector: SaveDetector,
+        plan: FormPlan,
+    ) -> None:
+        self._driver, self._steps, self._windows = driver, steps, windows
+        self._detector, self._plan = detector, plan
+        self.pending: list[str] = []  # the steps after the last row that no dialog has used up
+
+    def await_outcome(self, response: ProgramResponse, row: TableRow) -> SaveOutcome:
+        """Wait for the program's answer, and answer its dialogs."""
+        detector, plan = self._detector, self._plan
+        self.pending = list(plan.after)
+        accept_unverified = plan.accept_unverified and not plan.timeout_ms and not detector.has_learned
+        patience = ACCEPT_SECONDS if accept_unverified else self._plan.seconds
+
+        def decide(observation: Observation, whole: bool) -> SaveOutcome | bool | None:
+            dialogs = self._windows.dialogs(observation.others, form_closed=not observation.is_open)
+            response.add(observation)
+            if dialogs:
+                self._answer(dialogs[0], response)
+                return None
+            is_final = whole and detector.is_settled(response) and not self._awaits_dialog(response)
+            has_responded = response.signals or response.messages or response.has_moved
+            has_given_up = whole and not has_responded and time.monotonic() - response.begun > patience
+            return detector.judge(response, row, is_final=is_final) or has_given_up
+
+        outcome = self._driver.await_response(
+            self._steps.cache, detector, response, row, decide, self._plan.seconds
+        )
+        if isinstance(outcome, SaveOutcome):
+            return outcome
+        if plan.accept_unverified and response.last.is_open and not response.is_busy:
+            return SaveOutcome()
+        raise self._no_evidence(response)
+
+    def _answer(self, dialog: Dialog, response: ProgramResponse) -> None:
+        """Close a notice, or answer the question that a step in `after` is for. Any other stops the job."""
+        detector, words = self._detector, dialog.words
+        tone, asks = detector.tone(words, response), is_question(words) and not dialog.closer
+        is_about_earlier_row = tone == Tone.FAILURE and detector.attribute_to_earlier_row(
+            words, response.cells
+        )
+        if tone == Tone.FAILURE and not asks and not is_about_earlier_row:
+            raise detector.refusal_error(ProgramMessage.now(words, tone), response)
+        if not dialog.buttons or (tone == Tone.BUSY and not asks):
+            return
+        step = next((name for name in self.pending if dialog.button(name)), None)
+        # A step answers the question that it was meant for, and not another that has the same buttons.
+        is_meant = step and (dialog.closer or detector.is_familiar(words, response))
+        button = dialog.button(step) if step and is_meant else dialog.closer
+        if button is None:
+            raise _question(
+                dialog, "answer it; a button named in `after` answers a question that comes with every row"
+            )
+        if step:
+            self.pending.remove(step)
+        self._steps.close(dialog, button)
+        if dialog.closer:
+            response.add_dialog(dialog.window.id, words, tone)
+        else:
+            response.add_question(words)
+
+    def _awaits_dialog(self, response: ProgramResponse) -> bool:
+        """Tell whether the next step's button is yet to appear. Its dialog may turn out to be a refusal."""
+        is_overdue = time.monotonic() - response.begun > self._plan.seconds
+        return bool(self.pending) and not is_overdue and self._steps.find(self.pending[0]) is None
+
+    def after_finish(self, *, is_last: bool) -> None:
+        """Stop at an error that a step of `finish` has raised, or after the last step at a question."""
+        for dialog in self._windows.dialogs(self._windows.all()):
+            tone = tone_of(dialog.words)
+            if tone == Tone.FAILURE and not is_question(dialog.words):
+                message = f'the program said "{dialog.words}", so its document may not be saved'
+                raise DeskhandError(Code.FAILED, message, "save it by hand", {"words": dialog.words})
+            if is_last and not dialog.closer:
+                raise _question(dialog, "answer it, since the document is not saved until then")
+            if is_last:
+                self._steps.close_notices([dialog])
+
+    def _no_evidence(self, response: ProgramResponse) -> DeskhandError:
+        if not self._windows.all():
+            return DeskhandError(Code.NOT_VERIFIED, "the program closed before it showed a save", "start it")
+        said = f'; it said "{response.messages[0].text}"' if response.messages else ""
+        cleared = (
+            f"; only {SaveSignal.CLEARED.value}"
+            if SaveSignal.CLEARED in response.signals and not said
+            else ""
+        )
+        return DeskhandError(
+            Code.NOT_VERIFIED,
+            f"it was submitted, but {self._plan.seconds:g} s brought no evidence of a save{said}{cleared}",
+            "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on",
+        )
+
+
+def _question(dialog: Dialog, hint: str) -> DeskhandError:
+    buttons = [each.name for each in dialog.buttons]
+    message = f'the program asks "{dialog.words}" ({", ".join(buttons)})'
+    return DeskhandError(Code.NOT_VERIFIED, message, hint, {"words": dialog.words, "buttons": buttons})
+
 
 ENABLE_SECONDS = 5.0
 BLANK_SECONDS = 1.0  # for a form to move on to a new record
@@ -44,7 +159,7 @@ class FormJob:
     """The `Destination` of `fill_form`. Call `start`, then `begin`, and then hand it to the row loop."""
 
     check: JobCheck
-    target: Target  # where the rows go
+    target: JobTarget  # where the rows go
 
     def __init__(
         self, driver: Driver, state: State, window: Window, plan: FormPlan, notes: list[str]
@@ -52,13 +167,13 @@ class FormJob:
         self._driver, self._state, self._plan, self._notes = driver, state, plan, notes
         self._seconds = plan.seconds
         self._windows = ProgramWindows(driver.desktop, window)
-        self._draft = Draft.load(state, window.app)
+        self._draft = FormDraft.load(state, window.app)
         if self._draft.process != (process := process_id(window.pid)):
-            self._draft = Draft(process=process)
+            self._draft = FormDraft(process=process)
         self._steps = FormSteps(driver, self._windows, plan, self._draft)
         self._cache = self._steps.cache
         self._detector = SaveDetector(
-            plan.expect, is_hasty=plan.accept_unverified, timeout_ms=plan.timeout_ms
+            plan.expect, accept_unverified=plan.accept_unverified, timeout_ms=plan.timeout_ms
         )
         self._answers = FormAnswers(driver, self._steps, self._windows, self._detector, plan)
         self._detector.refusal, self._detector.confirmation = self._draft.refusal, self._draft.confirmation
@@ -102,10 +217,10 @@ class FormJob:
         self._driver.conceal_passwords({field: source.column for source, field in self.form.bindings})
         for field in self.form.fields:
             self._driver.permit(_TOOLS.get(field.kind, "ui_set_value"), self.form.window.app)
-        self._document = Document(self._driver.desktop, self.form.window)
+        self._document = OpenDocument(self._driver.desktop, self.form.window)
         self._document.follow(self.form.root)
         # A title that quotes what an earlier run left in the fields goes by the name that it had then.
-        quotes_draft = self._holds_draft() and wording.names(self.form.window.title, self._texts())
+        quotes_draft = self._holds_draft() and quotes_cell(self.form.window.title, self._texts())
         name = self._draft.form if quotes_draft else form_name(self.form.window)
         if name == self._draft.form and self._draft.has_trace(self._texts()):
             self._driver.writer.recalled_patterns = self._draft.date_patterns
@@ -114,7 +229,7 @@ class FormJob:
         }
         self.target = self._document.target(name, constants, version_1_name(self.form.window))
 
-    def begin(self, ledger: Ledger, rows: Sequence[Row]) -> None:
+    def begin(self, ledger: Ledger, rows: Sequence[TableRow]) -> None:
         """Read the program's lists, and hold what the ledger says of earlier runs against them."""
         self._ledger = ledger
         typed = [source.label for source, field in self.form.bindings if field.is_typed]
@@ -124,18 +239,18 @@ class FormJob:
         self.check.has_open_draft = self._holds_draft() and not self._draft.is_submitted
         self.check.review(rows)
 
-    def check_dates(self, rows: Sequence[Row]) -> None:
+    def check_dates(self, rows: Sequence[TableRow]) -> None:
         """Raise what the first row would, if the order of day and month is unclear. It changes nothing."""
         cells = {field: source.cell(row) for row in rows for source, field in self.form.bindings}
         self._driver.writer.learn_dates(cells, may_probe=False)
 
-    def prepare(self, row: Row) -> None:
+    def prepare(self, row: TableRow) -> None:
         with self._while_running():
-            observation = self._clear_the_way(row)
+            observation = self._close_open_notices(row)
             if not self._is_opened and self._needs_opening(observation):
                 self._steps.open(self._plan.before, is_open=observation.is_open)
                 self._is_opened = True
-                observation = self._clear_the_way(row)
+                observation = self._close_open_notices(row)
             was_opened, self._is_opened = self._is_opened, False
             self._require_new_record(was_opened)
             if not self._has_begun:
@@ -143,7 +258,7 @@ class FormJob:
                 self._has_begun = True
             self._fill(row, observation)
 
-    def send(self, row: Row) -> Verdict:
+    def send(self, row: TableRow) -> SaveOutcome:
         with self._while_running():
             # Until it is known how the program answers, nothing that was there before may pass for news.
             is_known = self._detector.has_learned
@@ -152,20 +267,22 @@ class FormJob:
             self._store_draft(is_submitted=True)
             try:
                 self._submit()
-                verdict = self._answers.await_verdict(response, row)
-            except (Refused, NotSent):
+                outcome = self._answers.await_outcome(response, row)
+            except (RowRefused, RowNotSent):
                 self._store_draft(is_submitted=False)
                 if self._detector.late_error:  # with on_error="skip" the job would go on
                     self._ledger.forget(row.number)
                     raise self._detector.late_error from None
                 raise
         self._is_confirmed = any(each.tone == Tone.SUCCESS for each in response.messages)
-        self._has_made_room = bool(response.emptied() or response.signs.keys() & {Sign.CLEARED, Sign.CLOSED})
+        self._has_made_room = bool(
+            response.emptied() or response.signals.keys() & {SaveSignal.CLEARED, SaveSignal.CLOSED}
+        )
         if self._is_typed_over and not open_record.shows_new_record(response):
-            return verdict.unless(open_record.MAY_HAVE_REPLACED)
-        return verdict.unless(self._driver.desktop.editing.not_left)
+            return outcome.unless(open_record.MAY_HAVE_REPLACED)
+        return outcome.unless(self._driver.desktop.editing.not_left)
 
-    def tidy(self, row: Row) -> None:
+    def after_row(self, row: TableRow) -> None:
         with self._while_running():
             self._note_title()
             if self._detector.late_error:
@@ -174,15 +291,15 @@ class FormJob:
             list(self._steps.press_each(self._answers.pending))
             self.check.add(row)
             if row.is_last:
-                self._hear_last_words(settled)
+                self._check_after_last_row(settled)
 
-    def _hear_last_words(self, settled: Observation) -> None:
+    def _check_after_last_row(self, settled: Observation) -> None:
         """Look once more after the last row, since no next row will notice a complaint about it."""
         now = self._cache.observe()
-        self._detector.hear_late_complaints(settled, now, ())
+        self._detector.check_late_errors(settled, now, ())
         for dialog in self._windows.dialogs(now.others, form_closed=not now.is_open):
-            if wording.tone(dialog.words) == Tone.FAILURE and dialog.closer:
-                self._detector.blame_earlier_row(dialog.words, (), or_last=True)
+            if tone_of(dialog.words) == Tone.FAILURE and dialog.closer:
+                self._detector.attribute_to_earlier_row(dialog.words, (), or_last=True)
 
     def verify(self) -> None:
         if self._has_begun:
@@ -216,13 +333,13 @@ class FormJob:
         except DeskhandError as error:
             if isinstance(error, LateError) or not has_ended(self.form.window.pid):
                 raise
-            raise ended(self.form.window) from error
+            raise program_ended(self.form.window) from error
 
-    def _texts(self, row: Row | None = None) -> list[str]:
+    def _texts(self, row: TableRow | None = None) -> list[str]:
         """Give a row's cells, or with no row what the fields show."""
         return [source.cell(row).text if row else field.value for source, field in self.form.bindings]
 
-    def _record(self, row: Row) -> Record:
+    def _record(self, row: TableRow) -> RowValues:
         """Give the cells of a row that a list could show."""
         cells = {source.label: source.cell(row) for source, field in self.form.bindings if _is_listed(field)}
         return {label: cell for label, cell in cells.items() if cell.text.strip()}
@@ -247,13 +364,13 @@ class FormJob:
             self._document.follow(self._cache.root)
             self._ledger.add_name(form_name(window), self._document.name, self._document.place)
 
-    def _clear_the_way(self, row: Row) -> Observation:
+    def _close_open_notices(self, row: TableRow) -> Observation:
         """Close the notices that are open. One that has come since a row was saved may be about that row."""
         observation = self._cache.last_observation()
         dialogs = self._windows.dialogs(observation.others, form_closed=not observation.is_open)
         for dialog in dialogs if self._draft.is_submitted else ():
-            if wording.tone(wording.without(dialog.words, self._texts(row))) != Tone.SUCCESS:
-                self._detector.blame_earlier_row(dialog.words, (), or_last=True)
+            if tone_of(mask_cells(dialog.words, self._texts(row))) != Tone.SUCCESS:
+                self._detector.attribute_to_earlier_row(dialog.words, (), or_last=True)
         if self._detector.late_error:
             raise self._detector.late_error
         return self._cache.observe() if self._close_notices(dialogs) else observation
@@ -294,18 +411,18 @@ class FormJob:
         if self._content() in self._harmless:
             return
 
-        def classify() -> Content:
+        def classify() -> FormContent:
             return open_record.classify(self._driver.desktop, self._cache, self._draft, was_opened=was_opened)
 
         content = classify()
-        if content == Content.LISTED_RECORD and open_record.STARTS_NEW.match(self._plan.submit):
+        if content == FormContent.LISTED_RECORD and open_record.STARTS_NEW.match(self._plan.submit):
             # A sheet's data form has no other way to a new record than past the last one.
             open_record.browse_to_blank(self._driver, self._cache)
             content = classify()
-        if content != Content.HARMLESS and was_opened:
-            until(lambda: self._cache.observe() and classify() == Content.HARMLESS, BLANK_SECONDS)
+        if content != FormContent.HARMLESS and was_opened:
+            until(lambda: self._cache.observe() and classify() == FormContent.HARMLESS, BLANK_SECONDS)
             content = classify()
-        if content != Content.HARMLESS:
+        if content != FormContent.HARMLESS:
             raise open_record.overwrite_error(self.form.fields, NEW_RECORD_HINT)
         self._harmless.add(self._content())
 
@@ -320,7 +437,7 @@ class FormJob:
         if (button := open_record.new_button_beside(submit)) is None:
             return False
         self._cache.invalidate()
-        self._driver.press(Control(button.name, button.window, button))
+        self._driver.press(NamedControl(button.name, button.window, button))
         until(lambda: self._cache.observe() and not self._holds_draft(), BLANK_SECONDS)
         note = f"{button.name} was pressed between rows, since the form stays on the record that it has saved"
         self._notes += [note] if note not in self._notes else []
@@ -331,7 +448,7 @@ class FormJob:
         labels = [field.label for field in open_record.filled_fields(self.form.fields)]
         return (*labels, self._holds_draft(), self._draft.is_submitted) if labels else ()
 
-    def _fill(self, row: Row, blank: Observation) -> None:
+    def _fill(self, row: TableRow, blank: Observation) -> None:
         texts = self._texts(row)
         secrets = {source.cell(row).text for source, field in self.form.bindings if field.has("password")}
         was_submitted = self._draft.is_submitted
@@ -342,15 +459,15 @@ class FormJob:
         self._store_draft(is_submitted=False)
 
         def inspect(observation: Observation) -> None:
-            self._detector.hear_late_complaints(blank, observation, texts)
+            self._detector.check_late_errors(blank, observation, texts)
             for dialog in self._windows.dialogs(observation.others):
-                if wording.tone(wording.without(dialog.words, texts)) == Tone.SUCCESS and dialog.closer:
+                if tone_of(mask_cells(dialog.words, texts)) == Tone.SUCCESS and dialog.closer:
                     self._steps.close_notices([dialog])
                     continue
-                may_be_late = was_submitted and (not self._is_confirmed or self._detector.has_suspects)
-                if not self._detector.blame_earlier_row(dialog.words, texts, or_last=may_be_late):
+                may_be_late = was_submitted and (not self._is_confirmed or self._detector.may_answer_late)
+                if not self._detector.attribute_to_earlier_row(dialog.words, texts, or_last=may_be_late):
                     message = f'before it was submitted, the program said "{dialog.words}"'
-                    raise Refused(Code.FAILED, message, "", {"words": dialog.words})
+                    raise RowRefused(Code.FAILED, message, "", {"words": dialog.words})
             if self._detector.late_error:
                 raise self._detector.late_error
 
@@ -376,7 +493,7 @@ class FormJob:
         if observation.is_blocked:
             news = [text for key, text in observation.texts.items() if text and text != blank.texts.get(key)]
             said = f': "{news[0]}"' if news else ""
-            raise Refused(Code.FAILED, f"{self._cache.button} stays disabled{said}")
+            raise RowRefused(Code.FAILED, f"{self._cache.button} stays disabled{said}")
 
     def _submit(self) -> None:
         self._cache.invalidate()
@@ -384,7 +501,7 @@ class FormJob:
             self._driver.press(replace(self.form.submit, button=self._cache.button), seen_enabled=True)
         except DeskhandError as error:
             if error.code in _NEVER_SENT:
-                raise NotSent(error.code, error.message, error.hint, error.details) from error
+                raise RowNotSent(error.code, error.message, error.hint, error.details) from error
             raise
 
 

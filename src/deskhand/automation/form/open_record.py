@@ -1,24 +1,73 @@
 """Notices that a form is showing a record that exists, which the next row would overwrite."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from enum import Enum, auto
 from functools import partial
 
-from deskhand.automation import wording
-from deskhand.automation.columns import Cell, name_key
-from deskhand.automation.driver import Control, Driver
+from deskhand.automation.columns import TableCell, identity, name_key
+from deskhand.automation.driver import Driver, NamedControl
 from deskhand.automation.fields import Field
-from deskhand.automation.form.draft import Draft
+from deskhand.automation.ledger import SCHEMA, digest
 from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
-from deskhand.automation.response import Response, Sign
+from deskhand.automation.response import ProgramResponse, SaveSignal, mask_cells, reports_addition
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Element, plain
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.values import is_blank, parse_number
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.state import State
+
+
+@dataclass
+class FormDraft:
+    """The last row that went into one program's form. Its cells are kept as digests."""
+
+    form: str = ""  # the form's name in the ledger, since some titles change with what is typed
+    cells: list[str] = field(default_factory=list)
+    earlier_cells: list[str] = field(default_factory=list)  # a form that keeps its values shows both rows
+    is_submitted: bool = False  # and was not refused
+    process: str = ""  # a form in another start of the program holds nothing of it
+    confirmation: str = ""  # a digest of the words that the program says at once for every row
+    refusal: str = ""  # a digest of the last refusal that named no row, since its words may still be showing
+    # The label and the prompt of each field that is known only by its text, which typing replaces.
+    places: dict[str, tuple[str, str]] = field(default_factory=dict)
+    date_patterns: dict[str, str] = field(default_factory=dict)  # by label
+
+    @classmethod
+    def load(cls, state: State, program: str) -> "FormDraft":
+        state.require(SCHEMA)
+        found = state.query("SELECT draft FROM ledger_drafts WHERE program = ?", (program,))
+        return cls(**json.loads(found[0]["draft"])) if found else cls()
+
+    def store(self, state: State, program: str) -> None:
+        state.query("REPLACE INTO ledger_drafts VALUES (?, ?)", (program, json.dumps(asdict(self))))
+
+    def begin(self, form: str, texts: Iterable[str]) -> None:
+        """Take note of the row that is about to be typed."""
+        self.form, self.is_submitted = form, False
+        self.earlier_cells, self.cells = (
+            self.cells,
+            [digest(identity(text)) for text in texts if text.strip()],
+        )
+
+    def note_shown(self, values: Iterable[str]) -> None:
+        """Take note of how the form shows the row, since a date or an amount may have been converted."""
+        self.cells += [digest(identity(value)) for value in values if value.strip()]
+
+    def has_trace(self, values: Iterable[str]) -> bool:
+        """Tell whether deskhand typed any of these."""
+        return any(self.explains([value]) for value in values)
+
+    def explains(self, values: Sequence[str]) -> bool:
+        """Tell whether deskhand typed what a form shows. Half is enough, since fields reformat their text."""
+        typed = {*self.cells, *self.earlier_cells}
+        ours = sum(digest(identity(value)) in typed for value in values)
+        return ours > 0 and ours * 2 >= len(values)
 
 
 def _starting(words: str) -> re.Pattern[str]:
@@ -39,7 +88,7 @@ MAY_HAVE_REPLACED = (
 )
 
 
-class Content(Enum):
+class FormContent(Enum):
     """What a form holds before a row is typed into it."""
 
     HARMLESS = auto()  # nothing, its defaults, or what is left of an earlier row
@@ -53,18 +102,18 @@ def filled_fields(fields: list[Field]) -> list[Field]:
     def is_filled(value: str) -> bool:
         if is_blank(value) or parse_number(value) == 0:
             return False
-        return date.today() not in Cell.alone(value).column.dates(value)
+        return date.today() not in TableCell.alone(value).column.dates(value)
 
     return [field for field in fields if field.is_typed and is_filled(field.value)]
 
 
-def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: bool) -> Content:
+def classify(desktop: Desktop, cache: WindowCache, draft: FormDraft, *, was_opened: bool) -> FormContent:
     """Work out what the form holds. `was_opened` says that the steps before a row have just been taken."""
     fields = list(cache.fields)
     filled = filled_fields(fields)
     is_ours = draft.explains([field.value for field in filled])
     if not filled or (is_ours and not draft.is_submitted):
-        return Content.HARMLESS
+        return FormContent.HARMLESS
     root = desktop.read_again(cache.root)
     buttons = [each.name for each in root.walk() if each.role == "button" and each.showing]
     has_new = any(map(STARTS_NEW.match, buttons))
@@ -72,33 +121,39 @@ def classify(desktop: Desktop, cache: WindowCache, draft: Draft, *, was_opened: 
     is_full = len(filled) * 2 > sum(field.is_typed for field in fields)
     # Defaults may well be those of some record, but they leave the field blank that names one.
     texts = [
-        field for field in fields if field.kind == "text" and not Cell.alone(field.value).column.has_dates
+        field
+        for field in fields
+        if field.kind == "text" and not TableCell.alone(field.value).column.has_dates
     ]
     if texts and texts[0] not in filled and not browses:
-        return Content.HARMLESS
+        return FormContent.HARMLESS
     listed = _find_in_lists(desktop, cache, filled) if is_full or len(filled) > 1 else None
     if is_ours:
         # Many forms keep the last row's values. One that has stayed on the record can start a new one.
         is_on_record = browses or (listed is not None and _is_selected(desktop, *listed))
         is_at_risk = has_new and is_on_record and not was_opened
         return (
-            Content.HARMLESS if not is_at_risk else Content.LISTED_RECORD if listed else Content.LIKELY_RECORD
+            FormContent.HARMLESS
+            if not is_at_risk
+            else FormContent.LISTED_RECORD
+            if listed
+            else FormContent.LIKELY_RECORD
         )
     if listed:
-        return Content.LISTED_RECORD
+        return FormContent.LISTED_RECORD
     is_suspect = _EDITS.match(root.window.title) or (not was_opened and (browses or has_new))
-    return Content.LIKELY_RECORD if is_full and is_suspect else Content.HARMLESS
+    return FormContent.LIKELY_RECORD if is_full and is_suspect else FormContent.HARMLESS
 
 
-def shows_new_record(response: Response) -> bool:
+def shows_new_record(response: ProgramResponse) -> bool:
     """Tell whether the program's answer is that to a new record: a longer list, a new number, or "added"."""
 
     def is_about_new(words: str) -> bool:
-        own_words = wording.without(words, response.cells)
-        return wording.reports_addition(own_words) or response.has_own_number(words)
+        own_words = mask_cells(words, response.cells)
+        return reports_addition(own_words) or response.has_own_number(words)
 
     said = [each.text for each in response.messages]
-    return Sign.LIST in response.signs or any(map(is_about_new, said))
+    return SaveSignal.LIST in response.signals or any(map(is_about_new, said))
 
 
 def new_button_beside(submit: Element) -> Element | None:
@@ -110,10 +165,10 @@ def new_button_beside(submit: Element) -> Element | None:
 
 def refuse_to_overwrite(desktop: Desktop, cache: WindowCache, own_cells: Sequence[str]) -> None:
     """Raise if a form that has a button for a new record is showing a listed one, which is not the job's."""
-    draft = Draft()
+    draft = FormDraft()
     draft.begin("", own_cells)
     has_new = any(STARTS_NEW.match(each.name) for each in cache.root.walk() if each.role == "button")
-    if has_new and classify(desktop, cache, draft, was_opened=False) == Content.LISTED_RECORD:
+    if has_new and classify(desktop, cache, draft, was_opened=False) == FormContent.LISTED_RECORD:
         raise overwrite_error(cache.fields, "begin the flow with the button that starts a new record")
 
 
@@ -141,13 +196,13 @@ def browse_to_blank(driver: Driver, cache: WindowCache) -> None:
         if not button or not filled_fields(list(cache.fields)):
             return
         driver.permit("ui_click", button.window.app)
-        driver.press(Control(button.name, button.window, button), seen_enabled=True)
+        driver.press(NamedControl(button.name, button.window, button), seen_enabled=True)
         if not until(partial(differs, earlier), _MOVE_SECONDS):
             return
 
 
 def _find_in_lists(desktop: Desktop, cache: WindowCache, filled: list[Field]) -> tuple[Element, Line] | None:
-    record = {field.label: Cell.alone(field.value) for field in filled}
+    record = {field.label: TableCell.alone(field.value) for field in filled}
     for element in cache.lists().values():
         whole = RecordList.read(desktop, element)
         if line := whole and find_record(whole, record):

@@ -1,16 +1,139 @@
 """Works out what each click and key meant, from the tree as it was just before."""
 
+import dataclasses
+import re
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
 
+from deskhand.automation import response
 from deskhand.automation.fields import Field
-from deskhand.automation.recorder.deeds import Command, Deed
-from deskhand.automation.recorder.edits import Edits
-from deskhand.automation.recorder.menus import Menus
-from deskhand.automation.recorder.views import View, key_of
+from deskhand.automation.recorder.views import ElementKey, MenuTree, ProgramView, key_of
 from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Point
 from deskhand.desktop.input_capture import ClickEvent, DropEvent, InputEvent, KeyEvent, WheelEvent
+
+
+@dataclass
+class RecordedEdit:
+    """A field was given a value, by however many keys and clicks."""
+
+    field: Field  # as last seen
+    was: str
+    secret: bool
+
+    @property
+    def window(self) -> Window:
+        return self.field.elements[0].window
+
+    def __str__(self) -> str:
+        value = "a secret" if self.secret else repr(self.field.value[:60])
+        return f"set {self.field.label or 'the text'} to {value}"
+
+
+@dataclass
+class RecordedCommand:
+    """`unknown` is input that could not be read. Like `close`, it counts only if the program answers it."""
+
+    kind: Literal["click", "menu", "press", "close", "unknown"]
+    window: Window
+    before: ProgramView
+    element: Element | None = None  # what was clicked, or had the focus
+    args: dict[str, Any] = dataclasses.field(default_factory=dict)
+    opened: Window | None = None
+    closed: bool = False
+    changed: bool = False
+    said: dict[str, tuple[Window, str]] = dataclasses.field(default_factory=dict)  # by element, the latest
+
+    def observe(self, view: ProgramView) -> None:
+        before = self.before
+        self.opened = next((root.window for key, root in view.roots.items() if key not in before.roots), None)
+        self.closed |= self.window.id not in view.roots
+        for key, text in view.texts.items():
+            is_news = response.without_time(text) != response.without_time(before.texts.get(key, ""))
+            if key[0] in before.roots and is_news and response.tone_of(text) == response.Tone.SUCCESS:
+                self.said[key[1]] = (view.roots[key[0]].window, text)
+        self.changed = (
+            self.closed
+            or bool(self.opened)
+            or _watched_state(view, self.window) != _watched_state(before, self.window)
+        )
+
+    def __str__(self) -> str:
+        what = (
+            self.window
+            if self.kind == "close"
+            else self.args.get("path") or self.args.get("keys") or self.element
+        )
+        return f"something in {self.window}" if self.kind == "unknown" else f"{self.kind} {what}"
+
+
+RecordedAction = RecordedEdit | RecordedCommand
+
+
+def _watched_state(view: ProgramView, window: Window) -> object:
+    """What a replay can watch: the title, the texts, and the fields' values."""
+    root = view.roots.get(window.id)
+    texts = {
+        key: response.without_time(text) for key, text in view.texts.items() if key[0] == window.id and text
+    }
+    values = {key: each.value for key, each in view.fields.items() if key[0] == window.id and each.value}
+    return root and root.window.title, texts, values
+
+
+_SECRET_LABEL = re.compile(r"pass(word|phrase|code|wort)|secret|\bpin\b|token|api.?key|密码", re.IGNORECASE)
+
+
+class EditTracker:
+    def __init__(self, actions: list[RecordedAction]) -> None:
+        self._actions = actions
+        self._values: dict[ElementKey, str] = {}
+        self._secrets: set[ElementKey] = set()  # a password stays one when its program is told to show it
+        self._touched: set[ElementKey] = set()
+        self._open: dict[ElementKey, RecordedEdit] = {}  # since the last command
+        self.typing = False  # keys went to whichever field has the focus
+
+    def touch(self, field: Field) -> None:
+        self._touched.add(key_of(field.elements[0]))
+
+    def flag_uncertain(self, view: ProgramView) -> None:
+        """Keys went to a field, and the program got the next input before the field could be read."""
+        if view.active:
+            self._actions.append(RecordedCommand("unknown", view.active.window, view))
+
+    def release(self) -> None:
+        """What changes from here on is the program's doing, until a field is touched again."""
+        self._touched, self.typing = set(), False
+
+    def commit(self, command: RecordedCommand) -> None:
+        self._actions.append(command)
+        self._open = {}
+        self.release()
+
+    def observe(self, view: ProgramView) -> bool:
+        """Returns whether the person has entered something."""
+        focused = view.field_of(view.focused)
+        # GTK 4 does not say which field has the focus, and some forms move it on by themselves.
+        anywhere = self.typing and view.focused is None
+        if self.typing and focused:
+            self.touch(focused)
+        entered = False
+        for key, field in view.fields.items():
+            hidden = field.has("password")
+            if hidden or (field.kind == "text" and _SECRET_LABEL.search(field.label)):
+                self._secrets.add(key)
+            was = self._values.get(key, "" if self.typing and field is focused else field.value)
+            self._values[key] = field.value
+            changed = self.typing and field is focused if hidden else field.value != was
+            if changed and (anywhere or key in self._touched):
+                entered = True
+                if key not in self._open:
+                    self._open[key] = RecordedEdit(field, was, secret=False)
+                    self._actions.append(self._open[key])
+                self._open[key].field, self._open[key].secret = field, key in self._secrets
+        return entered
+
 
 _DOUBLE_CLICK_SECONDS = 0.5
 _MOVES = ("left", "right", "up", "down", "home", "end", "pageup", "pagedown")
@@ -19,19 +142,19 @@ _PRESSED_BY_KEYS = ("button", "link")
 _TYPED_INTO = ("textbox", "spinbutton")
 
 
-class Interpreter:
-    def __init__(self, view: View, read_whole: Callable[[Element], Element]) -> None:
-        self.deeds: list[Deed] = []
+class InputInterpreter:
+    def __init__(self, view: ProgramView, read_whole: Callable[[Element], Element]) -> None:
+        self.actions: list[RecordedAction] = []
         self._read_whole = read_whole
-        self._edits = Edits(self.deeds)
+        self._edits = EditTracker(self.actions)
         self._view = view
-        self._menus: Menus | None = None
-        self._awaiting: Command | None = None  # what the program shows is in answer to it
-        self._doubtful: Command | None = None  # it is a deed only if the program answers
+        self._menus: MenuTree | None = None
+        self._awaiting: RecordedCommand | None = None  # what the program shows is in answer to it
+        self._tentative: RecordedCommand | None = None  # it is a deed only if the program answers
         self._in_field = False  # a menu that opens now is a field's own
         self._on_bar = False  # of the last click
         self._menu_keys: list[str] = []  # since a key opened a menu
-        self._loose: list[str] = []  # keys that may have gone to something other than a field
+        self._unplaced_keys: list[str] = []  # keys that may have gone to something other than a field
         self._last_typed = 0.0
         self._last_input = self._last_move = 0.0  # the second, of input that may move the focus
 
@@ -39,22 +162,24 @@ class Interpreter:
     def is_typing(self) -> bool:
         return self._edits.typing
 
-    def see(self, view: View) -> None:
+    def observe(self, view: ProgramView) -> None:
         had_menu, self._view = self._view.has_menu, view
         if view.has_menu and not had_menu and view.active:
-            self._menus = Menus(self._read_whole(view.active), from_bar=self._on_bar or bool(self._menu_keys))
-        if self._edits.see(view):
-            self._awaiting = self._doubtful = None
-            self._loose = []
-        if doubtful := self._doubtful:
-            doubtful.see(view)
-            if doubtful.closed if doubtful.kind == "close" else doubtful.changed and not view.has_menu:
-                self._commit(doubtful)
+            self._menus = MenuTree(
+                self._read_whole(view.active), from_bar=self._on_bar or bool(self._menu_keys)
+            )
+        if self._edits.observe(view):
+            self._awaiting = self._tentative = None
+            self._unplaced_keys = []
+        if tentative := self._tentative:
+            tentative.observe(view)
+            if tentative.closed if tentative.kind == "close" else tentative.changed and not view.has_menu:
+                self._commit(tentative)
         elif self._awaiting:
-            self._awaiting.see(view)
+            self._awaiting.observe(view)
 
-    def hear(self, event: InputEvent, at: float) -> None:
-        in_menu, earlier = isinstance(event, ClickEvent) and event.in_menu, self._doubtful
+    def handle(self, event: InputEvent, at: float) -> None:
+        in_menu, earlier = isinstance(event, ClickEvent) and event.in_menu, self._tentative
         view = self._view
         if isinstance(event, KeyEvent):
             self._key(event, view, at)
@@ -72,8 +197,8 @@ class Interpreter:
             self._click(event, view, at)
         elif (item := view.element_at(event.point)) and item.role in MENU_ITEMS:
             self._in_field = False
-        if self._doubtful and self._doubtful is not earlier:
-            self._edits.let_go()
+        if self._tentative and self._tentative is not earlier:
+            self._edits.release()
         self._last_input = time.monotonic()
         if not isinstance(event, KeyEvent) or (event.may_command and event.name != " "):
             self._last_move = self._last_input
@@ -81,7 +206,7 @@ class Interpreter:
     def finish(self) -> None:
         self._leave(self._view)
 
-    def needs_look(self, event: InputEvent) -> bool:
+    def needs_read(self, event: InputEvent) -> bool:
         """Not for a space between two words, so that typing keeps its pace."""
         view = self._view
         field = view.field_of(view.focused)
@@ -93,72 +218,74 @@ class Interpreter:
             and view.begun > self._last_move
         )
 
-    def _commit(self, command: Command) -> None:
+    def _commit(self, command: RecordedCommand) -> None:
         self._edits.commit(command)
-        self._awaiting, self._doubtful, self._in_field, self._menu_keys = command, None, False, []
+        self._awaiting, self._tentative, self._in_field, self._menu_keys = command, None, False, []
 
-    def _leave(self, view: View) -> None:
+    def _leave(self, view: ProgramView) -> None:
         """The focus may move now, so this is the last chance to tell where the keys went."""
         if self._edits.typing and self._last_typed > view.begun:
-            self._edits.doubt(view)
-        keys, self._loose, self._edits.typing = self._loose, [], False
+            self._edits.flag_uncertain(view)
+        keys, self._unplaced_keys, self._edits.typing = self._unplaced_keys, [], False
         root, focused = view.active, view.focused
         if not (keys and root) or view.field_of(focused) or (focused and focused.role == "tab"):
             return
         if any("password" in each.states or each.role == "terminal" for each in root.walk()):
-            self._commit(Command("unknown", root.window, view))
+            self._commit(RecordedCommand("unknown", root.window, view))
         else:
-            self._commit(Command("press", root.window, view, None, {"keys": " ".join(keys)}))
+            self._commit(RecordedCommand("press", root.window, view, None, {"keys": " ".join(keys)}))
 
-    def _click(self, click: ClickEvent, view: View, at: float) -> None:
+    def _click(self, click: ClickEvent, view: ProgramView, at: float) -> None:
         window, element = view.window_at(click.point), view.element_at(click.point)
         field = view.field_of(element)
-        self._in_field, self._menu_keys, self._doubtful = bool(field), [], None
+        self._in_field, self._menu_keys, self._tentative = bool(field), [], None
         self._on_bar = bool(element and element.role in MENU_ITEMS)
         if click.window and view.active and not view.has_read(click.window):  # it opened since the last look
-            self._commit(Command("unknown", view.active.window, view))
+            self._commit(RecordedCommand("unknown", view.active.window, view))
             return
         if window is None or window.blocker or (element and "disabled" in element.states):
             return
         if field:
             self._edits.touch(field)
         elif element is None:
-            self._doubt(click.point, view)
+            self._flag_uncertain(click.point, view)
         elif element.role in MENU_ITEMS:
-            self._edits.let_go()
+            self._edits.release()
         elif click.button == "left" and self._is_second_click(element, at):
             assert self._awaiting
             self._awaiting.args["count"] = 2
         else:
             args = {} if click.button == "left" else {"button": click.button}
             self._commit(
-                Command("unknown" if click.button == "middle" else "click", window, view, element, args)
+                RecordedCommand(
+                    "unknown" if click.button == "middle" else "click", window, view, element, args
+                )
             )
 
-    def _doubt(self, point: Point, view: View) -> None:
+    def _flag_uncertain(self, point: Point, view: ProgramView) -> None:
         if (window := view.window_at(point)) and window.native:
             inside = window.native.bounds.holds(*point)
-            self._doubtful = Command("unknown", window, view) if inside else _closing(window, view)
+            self._tentative = RecordedCommand("unknown", window, view) if inside else _closing(window, view)
 
     def _is_second_click(self, element: Element, at: float) -> bool:
         last = self._awaiting
         is_same = bool(last and last.element and not last.args and key_of(last.element) == key_of(element))
         return is_same and element.role in CELLS | ITEMS and at - self._last_input < _DOUBLE_CLICK_SECONDS
 
-    def _drop(self, view: View) -> None:
+    def _drop(self, view: ProgramView) -> None:
         last = self._awaiting
         if not self._in_field and last and last.element and last.element.role in CELLS | ITEMS:
-            self._doubtful = Command("unknown", last.window, view)
+            self._tentative = RecordedCommand("unknown", last.window, view)
 
-    def _choose(self, item: Element | None, view: View) -> None:
+    def _choose(self, item: Element | None, view: ProgramView) -> None:
         if self._in_field or not view.active:
             return
         if item is None or self._menus is None:
-            self._doubtful = Command("unknown", view.active.window, view)
+            self._tentative = RecordedCommand("unknown", view.active.window, view)
         elif self._menus.is_command(item):
-            self._commit(Command("menu", item.window, view, None, {"path": self._menus.path(item)}))
+            self._commit(RecordedCommand("menu", item.window, view, None, {"path": self._menus.path(item)}))
 
-    def _key(self, key: KeyEvent, view: View, at: float) -> None:
+    def _key(self, key: KeyEvent, view: ProgramView, at: float) -> None:
         root, focused = view.active, view.focused
         if root is None:
             return
@@ -172,41 +299,41 @@ class Interpreter:
             self._menu_key(chord, view, root)
         elif self._only_edits(key, field, view):
             self._edits.typing, self._last_typed = True, at
-            self._loose += [chord] if key.name and not self._in_field else []
+            self._unplaced_keys += [chord] if key.name and not self._in_field else []
         else:
             self._leave(view)
             self._command_key(key, chord, view, root)
 
-    def _only_edits(self, key: KeyEvent, field: Field | None, view: View) -> bool:
+    def _only_edits(self, key: KeyEvent, field: Field | None, view: ProgramView) -> bool:
         """Whether the key is a part of typing, and no command of its own."""
         focused = view.focused
         if self._in_field and view.has_menu:
             return True
         if key.name in ("tab", " ") and set(key.modifiers) <= {"shift"} and not field:
             # In a grid that its program draws, a Tab goes to the next cell, and a replay must press it too.
-            return bool(self._loose) or bool(focused and focused.role not in CONTROLS)
+            return bool(self._unplaced_keys) or bool(focused and focused.role not in CONTROLS)
         # GTK 4 does not say which field has the focus, so the one that was clicked on is taken to.
         takes_text = focused.role in _TYPED_INTO if focused else self._in_field
         return _is_editing(key, field, takes_text=takes_text)
 
-    def _command_key(self, key: KeyEvent, chord: str, view: View, root: Element) -> None:
+    def _command_key(self, key: KeyEvent, chord: str, view: ProgramView, root: Element) -> None:
         focused = view.focused
         field = view.field_of(focused)
-        press = Command("press", root.window, view, focused, {"keys": chord})
+        press = RecordedCommand("press", root.window, view, focused, {"keys": chord})
         self._in_field = bool(field) and (key.name == "tab" or key.name in _MOVES or chord == "f4")
         if key.name in ("tab", "") or "super" in key.modifiers or self._in_field:
             return
         if chord in ("enter", "space") and focused and focused.role in _PRESSED_BY_KEYS:
-            self._commit(Command("click", root.window, view, focused))
+            self._commit(RecordedCommand("click", root.window, view, focused))
         elif chord == "alt+f4":
-            self._doubtful = _closing(root.window, view)
+            self._tentative = _closing(root.window, view)
         elif "alt" in key.modifiers or chord in ("f10", "escape", "menu"):  # it may only move the focus
-            self._doubtful, self._menu_keys = press, [chord]
+            self._tentative, self._menu_keys = press, [chord]
         else:
             self._commit(press)
 
-    def _menu_key(self, chord: str, view: View, root: Element) -> None:
-        self._doubtful = None
+    def _menu_key(self, chord: str, view: ProgramView, root: Element) -> None:
+        self._tentative = None
         if self._menu_keys:
             self._menu_keys.append(chord)
         if chord in (*_MOVES, "escape"):
@@ -215,13 +342,15 @@ class Interpreter:
         if chord in ("enter", "space") and lit and view.begun > self._last_input:
             self._choose(lit[-1], view)
         elif self._menu_keys:
-            self._commit(Command("press", root.window, view, None, {"keys": " ".join(self._menu_keys)}))
+            self._commit(
+                RecordedCommand("press", root.window, view, None, {"keys": " ".join(self._menu_keys)})
+            )
         else:
-            self._commit(Command("unknown", root.window, view))
+            self._commit(RecordedCommand("unknown", root.window, view))
 
 
-def _closing(window: Window, view: View) -> Command:
-    return Command("close", window, view, None, {"keys": "alt+f4"})
+def _closing(window: Window, view: ProgramView) -> RecordedCommand:
+    return RecordedCommand("close", window, view, None, {"keys": "alt+f4"})
 
 
 def _is_editing(key: KeyEvent, field: Field | None, *, takes_text: bool) -> bool:

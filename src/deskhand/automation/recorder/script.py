@@ -5,36 +5,36 @@ import re
 from itertools import groupby
 from typing import Any
 
-from deskhand.automation import wording
+from deskhand.automation import response
 from deskhand.automation.columns import name_key
 from deskhand.automation.documents import steady_title
 from deskhand.automation.fields import Field
-from deskhand.automation.flow.landmarks import landmarks_of, namesakes, selector_of, top
+from deskhand.automation.flow.fallbacks import anchors_of, root_of, same_named, selector_of
 from deskhand.automation.flow.placeholders import literal
-from deskhand.automation.flow.writing import flow_text
-from deskhand.automation.recorder.deeds import Command, Deed, Edit
+from deskhand.automation.flow.writer import flow_text
+from deskhand.automation.recorder.interpreter import RecordedAction, RecordedCommand, RecordedEdit
 from deskhand.automation.recorder.session import Recording
 from deskhand.automation.recorder.views import key_of
 from deskhand.desktop.element import Element, Window, plain
 
-Step = dict[str, Any]
+StepData = dict[str, Any]
 
 _TOOLS = {"click": "ui_click", "menu": "ui_menu", "press": "ui_press", "close": "ui_press"}
 _SHORTEST_ECHO = 3  # a shorter value is in a message by chance
 
 
-class Script:
+class RecordedFlow:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self.defaults: dict[str, str] = {}
         self.secrets: list[str] = []
         self.warnings: list[str] = []
         self._windows: dict[str, list[str]] = {}
-        self._entries: list[Step | str] = []
-        for _, together in groupby(recording.deeds, lambda deed: deed.window.id):
-            deeds = list(together)
-            self._entries += self._file_choice(deeds) or [
-                step for deed in deeds for step in self._steps(deed)
+        self._entries: list[StepData | str] = []
+        for _, together in groupby(recording.actions, lambda action: action.window.id):
+            actions = list(together)
+            self._entries += self._file_choice(actions) or [
+                step for action in actions for step in self._steps(action)
             ]
         if recording.cut_short:
             self.warnings.append(f"the recording ended early: {recording.cut_short}")
@@ -42,38 +42,50 @@ class Script:
             self.warnings.append("it presses real keys, so it needs --foreground and cannot be scheduled")
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[StepData]:
         return [entry for entry in self._entries if isinstance(entry, dict)]
 
     def text(self) -> str:
         head = {"defaults": self.defaults, "secrets": self.secrets}
         return flow_text(head, self._entries, self._windows)
 
-    def _steps(self, deed: Deed) -> list[Step | str]:
-        if isinstance(deed, Edit):
-            return [*self._edit(deed)]
-        if deed.kind == "unknown":
+    def _steps(self, action: RecordedAction) -> list[StepData | str]:
+        if isinstance(action, RecordedEdit):
+            return [*self._edit(action)]
+        if action.kind == "unknown":
             self.warnings.append(
-                f"step {len(self.steps) + 1} is missing: input to {deed.window} could not be read"
+                f"step {len(self.steps) + 1} is missing: input to {action.window} could not be read"
             )
-            return [f"Missing: input to {deed.window} that could not be read. Add its step here."]
-        if deed.kind == "click" and deed.element:
-            tool = "ui_select" if deed.element.role == "tab" and not deed.args else "ui_click"
-            step = self._aimed(tool, deed.element, deed.args)
-            return [step if tool == "ui_select" else step | self._expectation(deed)]
-        if button := _default_button(deed):
-            return [self._aimed("ui_click", button, {}) | self._expectation(deed)]
-        step = {_TOOLS[deed.kind]: self._where(deed.window) | literal(deed.args)} | self._expectation(deed)
-        in_field = deed.element and deed.before.field_of(deed.element) and "+" not in deed.args["keys"]
-        return [self._aimed("ui_focus", deed.element, {}), step] if deed.element and in_field else [step]
+            return [f"Missing: input to {action.window} that could not be read. Add its step here."]
+        if action.kind == "click" and action.element:
+            tool = "ui_select" if action.element.role == "tab" and not action.args else "ui_click"
+            step = self._targeted_step(tool, action.element, action.args)
+            return [step if tool == "ui_select" else step | self._expectation(action)]
+        if button := _default_button(action):
+            return [self._targeted_step("ui_click", button, {}) | self._expectation(action)]
+        step = {_TOOLS[action.kind]: self._where(action.window) | literal(action.args)} | self._expectation(
+            action
+        )
+        in_field = (
+            action.element and action.before.field_of(action.element) and "+" not in action.args["keys"]
+        )
+        return (
+            [self._targeted_step("ui_focus", action.element, {}), step]
+            if action.element and in_field
+            else [step]
+        )
 
-    def _edit(self, edit: Edit) -> list[Step]:
+    def _edit(self, edit: RecordedEdit) -> list[StepData]:
         field = edit.field
         element = field.elements[0].inside("combobox") or field.elements[0]
         if field.kind == "radio":
             return [self._radio(field)]
         if field.kind == "check":
-            return [self._aimed("ui_check", element, {}, checked=self._parameter(field.label, field.value))]
+            return [
+                self._targeted_step(
+                    "ui_check", element, {}, checked=self._parameter(field.label, field.value)
+                )
+            ]
         if field.has("multiline") and edit.was and not edit.secret:  # the rest of a document is not ours
             ends = {
                 "ctrl+End": field.value.removeprefix(edit.was),
@@ -82,32 +94,42 @@ class Script:
             for keys, added in ends.items():
                 if added and added != field.value:
                     return [
-                        self._aimed("ui_focus", element, {}),
+                        self._targeted_step("ui_focus", element, {}),
                         {"ui_press": self._where(edit.window) | {"keys": keys}},
-                        self._aimed("ui_type", element, {}, text=self._parameter(field.label, added)),
+                        self._targeted_step("ui_type", element, {}, text=self._parameter(field.label, added)),
                     ]
             self.warnings.append(f"step {len(self.steps) + 1} replaces the whole text of {element}")
         value = self._parameter(field.label, None if edit.secret else field.value)
         return [
-            self._aimed("ui_select" if field.kind == "choice" else "ui_set_value", element, {}, value=value)
+            self._targeted_step(
+                "ui_select" if field.kind == "choice" else "ui_set_value", element, {}, value=value
+            )
         ]
 
-    def _radio(self, field: Field) -> Step:
+    def _radio(self, field: Field) -> StepData:
         value = self._parameter(field.label, field.value)
         for group in field.elements[0].ancestors():
             if group.parent and plain(group.name) == plain(field.label):
-                return self._aimed("ui_select", group, {}, value=value)
+                return self._targeted_step("ui_select", group, {}, value=value)
         step = {"ui_check": self._where(field.elements[0].window) | {"target": f"radio:{value}"}}
-        shared = any(len(namesakes(radio)) > 1 for radio in field.elements)
+        shared = any(len(same_named(radio)) > 1 for radio in field.elements)
         return step | {"fallbacks": literal([{"text": field.label}]) if shared else []}
 
-    def _file_choice(self, deeds: list[Deed]) -> list[Step | str]:
+    def _file_choice(self, actions: list[RecordedAction]) -> list[StepData | str]:
         """However a person got about in a file dialog, a whole path that they confirmed is one step."""
-        paths = [each.field for each in deeds if isinstance(each, Edit) and os.path.isabs(each.field.value)]
-        last = deeds[-1]
-        if not (paths and isinstance(last, Command) and last.window.role == "dialog" and last.changed):
+        paths = [
+            each.field
+            for each in actions
+            if isinstance(each, RecordedEdit) and os.path.isabs(each.field.value)
+        ]
+        last = actions[-1]
+        if not (
+            paths and isinstance(last, RecordedCommand) and last.window.role == "dialog" and last.changed
+        ):
             return []
-        lists_files = any(e.role in ("table", "listbox", "tree") for e in top(paths[-1].elements[0]).walk())
+        lists_files = any(
+            e.role in ("table", "listbox", "tree") for e in root_of(paths[-1].elements[0]).walk()
+        )
         confirms = last.args.get("keys") == "enter" or (
             last.element and plain(last.element.name) in _CONFIRMS
         )
@@ -117,11 +139,11 @@ class Script:
             {"ui_choose_file": self._where(last.window) | {"path": self._parameter("path", paths[-1].value)}}
         ]
 
-    def _aimed(self, tool: str, element: Element, args: Step, **parameters: str) -> Step:
-        fallbacks = [dict(each) for each in landmarks_of(element)]
+    def _targeted_step(self, tool: str, element: Element, args: StepData, **parameters: str) -> StepData:
+        fallbacks = [dict(each) for each in anchors_of(element)]
         if icon := self._recording.icons.get(key_of(element)):
             fallbacks.append({"image": icon})
-        if len(namesakes(element)) > 1 and not fallbacks:
+        if len(same_named(element)) > 1 and not fallbacks:
             self.warnings.append(f"nothing tells {element} from others of its name, so a replay stops there")
         where = self._where(element.window)
         if fallbacks and where:
@@ -131,8 +153,8 @@ class Script:
         call = where | {"target": literal(selector_of(element))} | args | parameters
         return {tool: call, "fallbacks": literal(fallbacks)}
 
-    def _where(self, window: Window) -> Step:
-        name = _lasting_name(self._recording.titles[window.id], window)
+    def _where(self, window: Window) -> StepData:
+        name = _stable_window_name(self._recording.titles[window.id], window)
         return {"window": literal(name)} if name else {}
 
     def _parameter(self, label: str, value: str | None) -> str:
@@ -147,17 +169,17 @@ class Script:
             self.defaults[name] = value
         return f"{{{{ {name} }}}}"
 
-    def _expectation(self, command: Command) -> Step:
+    def _expectation(self, command: RecordedCommand) -> StepData:
         here = self._where(command.window)
         for window, text in command.said.values():
-            if words := self._general(text):
+            if words := self._message_template(text):
                 there = self._where(window)
                 return {"expect": ({} if there == here else there) | {"text": words}}
         if command.opened and (there := self._where(command.opened)) and there != here:
             return {"expect": there}
         return {"expect": {"changed": True}} if command.changed else {}
 
-    def _general(self, message: str) -> str:
+    def _message_template(self, message: str) -> str:
         """The part that will be said of any row: with parameters for its values, and without its counts."""
         names = {value: name for name, value in self.defaults.items() if len(value) >= _SHORTEST_ECHO}
         echoes = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "\0"
@@ -167,13 +189,13 @@ class Script:
             for at, part in enumerate(parts)
         )
         pieces = (piece.strip(" .,:;") for piece in marked.split("\0"))
-        return next((piece for piece in pieces if wording.tone(piece) == wording.Tone.SUCCESS), "")
+        return next((piece for piece in pieces if response.tone_of(piece) == response.Tone.SUCCESS), "")
 
 
 _CONFIRMS = ("open", "save", "select", "choose", "ok")
 
 
-def _default_button(command: Command) -> Element | None:
+def _default_button(command: RecordedCommand) -> Element | None:
     """Enter that closed a dialog pressed this, which a replay can do without the keyboard."""
     if command.args.get("keys") != "enter" or not command.closed:
         return None
@@ -181,7 +203,7 @@ def _default_button(command: Command) -> Element | None:
     return next((each for each in root.walk() if each.role == "button" and "default" in each.states), None)
 
 
-def _lasting_name(titles: list[str], window: Window) -> str:
+def _stable_window_name(titles: list[str], window: Window) -> str:
     """Of `*notes.txt - Mousepad`, the part that is there whichever document is open."""
     parts = [re.split(" [-–—] ", steady_title(title)) for title in titles]
     if len(parts[0]) > 1 and name_key(parts[0][-1]) == name_key(window.app):

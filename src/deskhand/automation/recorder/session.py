@@ -1,40 +1,149 @@
 """The loop of a recording: look, hear, and look again before the program gets what was heard."""
 
 import logging
+import math
+import os
+import queue
+import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from deskhand.automation.driver import PASSING_ERRORS
-from deskhand.automation.flow.landmarks import fixtures, namesakes, pictured_area, selector_of
-from deskhand.automation.recorder.deeds import Deed
-from deskhand.automation.recorder.input_queue import CapturedEvent, InputQueue
-from deskhand.automation.recorder.interpreter import Interpreter
-from deskhand.automation.recorder.views import Key, View, key_of
+from deskhand.automation.driver import TRANSIENT_ERRORS
+from deskhand.automation.flow.fallbacks import pictured_area, same_named, selector_of, stable_controls
+from deskhand.automation.recorder.interpreter import InputInterpreter, RecordedAction
+from deskhand.automation.recorder.views import ElementKey, ProgramView, key_of
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.endings import has_ended
 from deskhand.desktop.geometry import Rect
+from deskhand.desktop.input_capture import ClickEvent, InputEvent, InputSource, KeyEvent
 from deskhand.desktop.locator import why_empty
 from deskhand.desktop.session import Desktop
 from deskhand.desktop.terminals import is_terminal
 from deskhand.errors import Code, DeskhandError, explain
 
+_SETTLE_SECONDS = 0.05  # How long a program takes to show what an input did.
+_FRESH_SECONDS = 1.0
+
+
+@dataclass
+class CapturedEvent:
+    """Holds an input event that waits for the recorder, with the time at which it came."""
+
+    event: InputEvent
+    at: float
+    held_until: float
+    released: threading.Event
+
+    @property
+    def is_held(self) -> bool:
+        """Return whether the program has yet to get it, so its windows still show what the user saw."""
+        return time.monotonic() < self.held_until and not self.released.is_set()
+
+
+class InputQueue:
+    """Passes events from the platform's capture thread to the recorder. It is the `InputSink`."""
+
+    def __init__(self) -> None:
+        self.stopped = threading.Event()
+        self.last_event_at = 0.0
+        self.last_command_at = 0.0  # The time of the last input that may do more than type.
+        self.failure: Exception | None = None
+        self._ready = threading.Event()
+        self._events: queue.SimpleQueue[CapturedEvent] = queue.SimpleQueue()
+        self._delivered_at = self._read_at = 0.0
+        self._read_windows: Collection[str] = ()
+
+    def ready(self) -> None:
+        """Let `capture` go on, since the source has started."""
+        self._ready.set()
+
+    def put(self, event: InputEvent, hold: float = 0) -> None:
+        """Queue an event, and block the source for up to `hold` seconds until the recorder releases it."""
+        now, released = time.monotonic(), threading.Event()
+        # X11 delivers a delayed button release wherever the pointer is by then, so hold only when needed.
+        if (
+            isinstance(event, ClickEvent)
+            and event.window in self._read_windows
+            and self._read_at > max(self._delivered_at + _SETTLE_SECONDS, now - _FRESH_SECONDS)
+        ):
+            hold = 0
+        self._delivered_at, self.last_event_at = math.inf, now
+        if not isinstance(event, KeyEvent) or event.may_command:
+            self.last_command_at = now
+        self._events.put(CapturedEvent(event, now, now + hold, released))
+        released.wait(hold)
+        self._delivered_at = time.monotonic()
+
+    def note_read(self, at: float, windows: Collection[str]) -> None:
+        """Note that the recorder knows these windows as they were at this time."""
+        self._read_windows, self._read_at = windows, at
+
+    def get(self, seconds: float) -> CapturedEvent | None:
+        """Return the next event, or None if none comes in time."""
+        try:
+            return self._events.get(timeout=seconds)
+        except queue.Empty:
+            return None
+
+    @contextmanager
+    def capture(self, pid: int) -> Iterator[None]:
+        """Capture the input of a process on another thread, for the length of the `with` block."""
+        thread = threading.Thread(target=self._run, args=(_platform_source(), pid), name="input", daemon=True)
+        thread.start()
+        try:
+            self._ready.wait()
+            if self.failure:
+                raise self.failure
+            yield
+        finally:
+            self.stopped.set()
+            thread.join()
+
+    def _run(self, source: InputSource, pid: int) -> None:
+        try:
+            source(pid, self)
+        except Exception as error:
+            self.failure = error
+        finally:
+            self.stopped.set()
+            self._ready.set()
+
+
+def _platform_source() -> InputSource:
+    if sys.platform == "win32":
+        from deskhand.desktop.platforms.windows import input_capture
+
+        return input_capture.listen
+    if sys.platform == "linux" and not os.getenv("WAYLAND_DISPLAY"):
+        from deskhand.desktop.platforms.linux.x11 import libxcb
+
+        libxcb.load()
+        from deskhand.desktop.platforms.linux.x11.input_capture import listen
+
+        return listen
+    message = "only X11 and Windows let one program capture another's input"
+    raise DeskhandError(Code.UNSUPPORTED, message, "have the agent do it once, then use `flow save`")
+
+
 log = logging.getLogger(__name__)
 
-MAX_DEEDS = 2_000
+MAX_ACTIONS = 2_000
 
-_STIRRED_SECONDS = 3.0  # after input, for this long the program is looked at often
-_OFTEN, _SELDOM = 0.04, 0.25
+_ACTIVE_SECONDS = 3.0  # after input, for this long the program is looked at often
+_ACTIVE_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.04, 0.25
 _MOST_READS = 4
 _BLANK_SECONDS = 2.0  # between tries at a picture
 
 
 @dataclass
 class Recording:
-    deeds: list[Deed]
+    actions: list[RecordedAction]
     titles: dict[str, list[str]] = field(default_factory=dict)  # by window, each that it has had
     controls: dict[str, dict[str, str]] = field(default_factory=dict)  # by window and handle, the selector
-    icons: dict[Key, str] = field(default_factory=dict)  # pictures of controls that have no name
+    icons: dict[ElementKey, str] = field(default_factory=dict)  # pictures of controls that have no name
     cut_short: str = ""  # why, if it was
 
 
@@ -48,60 +157,62 @@ class Recorder:
             raise DeskhandError(Code.UNSUPPORTED, f"{window} does not tell what is in it", hint)
         self._desktop, self._pid = desktop, window.pid
         self._inputs = InputQueue()
-        self._view = View.of(desktop, self._pid)
-        self._interpreter = Interpreter(self._view, lambda root: desktop.read(root.window, hidden=True))
-        self._recording = Recording(self._interpreter.deeds)
-        self._blank: dict[Key, float] = {}  # when a control's picture last came out blank
+        self._view = ProgramView.of(desktop, self._pid)
+        self._interpreter = InputInterpreter(self._view, lambda root: desktop.read(root.window, hidden=True))
+        self._recording = Recording(self._interpreter.actions)
+        self._blank: dict[ElementKey, float] = {}  # when a control's picture last came out blank
         self._taken = 0.0  # when the input came that was last dealt with
-        self._is_seen = True  # there has been a look since the last input
+        self._is_up_to_date = True  # there has been a look since the last input
 
     def stop(self) -> None:
         self._inputs.stopped.set()
 
-    def record(self, on_start: Callable[[], None], on_deeds: Callable[[list[Deed]], None]) -> Recording:
+    def record(
+        self, on_start: Callable[[], None], on_actions: Callable[[list[RecordedAction]], None]
+    ) -> Recording:
         """Until `stop`, a click on the badge, or the program's end."""
-        inputs, deeds = self._inputs, self._recording.deeds
-        stirred = 0.0
+        inputs, actions = self._inputs, self._recording.actions
+        active_at = 0.0
         with inputs.capture(self._pid):
             self._adopt(self._view)
             on_start()
-            while not inputs.stopped.is_set() and len(deeds) < MAX_DEEDS and self._is_running():
-                is_lively = time.monotonic() - stirred < _STIRRED_SECONDS or self._view.has_menu
-                if captured := inputs.get(_OFTEN if is_lively else _SELDOM):
+            while not inputs.stopped.is_set() and len(actions) < MAX_ACTIONS and self._is_running():
+                is_active = time.monotonic() - active_at < _ACTIVE_SECONDS or self._view.has_menu
+                if captured := inputs.get(_ACTIVE_POLL_SECONDS if is_active else _IDLE_POLL_SECONDS):
                     self._take(captured)
-                    stirred = time.monotonic()
+                    active_at = time.monotonic()
                 else:
-                    self._look()
-                on_deeds(deeds)
+                    self._read_program()
+                on_actions(actions)
             while captured := inputs.get(0):
                 self._take(captured)
-        self._look(until_still=True)
+        self._read_program(until_still=True)
         self._interpreter.finish()
         if inputs.failure:
             self._recording.cut_short = explain(inputs.failure).message
-        elif len(deeds) >= MAX_DEEDS:
-            self._recording.cut_short = f"it holds {MAX_DEEDS:,} actions, which is the most"
+        elif len(actions) >= MAX_ACTIONS:
+            self._recording.cut_short = f"it holds {MAX_ACTIONS:,} actions, which is the most"
         return self._recording
 
     def _take(self, captured: CapturedEvent) -> None:
         try:
-            if captured.is_held and self._interpreter.needs_look(captured.event):
-                self._look(until_still=True, captured=captured)
-            self._interpreter.hear(captured.event, captured.at)
+            if captured.is_held and self._interpreter.needs_read(captured.event):
+                self._read_program(until_still=True, captured=captured)
+            self._interpreter.handle(captured.event, captured.at)
         except DeskhandError as error:
-            if error.code not in PASSING_ERRORS:
+            if error.code not in TRANSIENT_ERRORS:
                 raise
         finally:
-            self._is_seen, self._taken = False, captured.at
+            self._is_up_to_date, self._taken = False, captured.at
             captured.released.set()
 
-    def _look(self, *, until_still: bool = False, captured: CapturedEvent | None = None) -> None:
+    def _read_program(self, *, until_still: bool = False, captured: CapturedEvent | None = None) -> None:
         """Keys that were typed before may still be on their way, so a look that counts is taken twice."""
         try:
-            view = View.of(self._desktop, self._pid)
-            is_as_seen = self._is_seen and _state(view) == _state(self._view)
-            for _ in range(_MOST_READS if until_still and not is_as_seen else 0):
-                earlier, view = view, View.of(self._desktop, self._pid)
+            view = ProgramView.of(self._desktop, self._pid)
+            is_unchanged = self._is_up_to_date and _state(view) == _state(self._view)
+            for _ in range(_MOST_READS if until_still and not is_unchanged else 0):
+                earlier, view = view, ProgramView.of(self._desktop, self._pid)
                 if _state(earlier) == _state(view):
                     break
             # What the program does in answer must not be seen before the input that it answers.
@@ -112,20 +223,20 @@ class Recorder:
             self._adopt(view)
             inputs.note_read(view.begun, view.clickable)
         except DeskhandError as error:
-            if error.code not in PASSING_ERRORS:
+            if error.code not in TRANSIENT_ERRORS:
                 raise
 
-    def _adopt(self, view: View) -> None:
-        self._view, self._is_seen = view, True
+    def _adopt(self, view: ProgramView) -> None:
+        self._view, self._is_up_to_date = view, True
         for key, root in view.roots.items():
             titles = self._recording.titles.setdefault(key, [])
             titles += [] if root.window.title in titles else [root.window.title]
-            controls = fixtures(root)
+            controls = stable_controls(root)
             self._recording.controls.setdefault(key, {}).update({e.handle: selector_of(e) for e in controls})
-            for element in (each for each in controls if not each.name and len(namesakes(each)) > 1):
+            for element in (each for each in controls if not each.name and len(same_named(each)) > 1):
                 if key_of(element) not in self._recording.icons and element in view.boxes:
                     self._keep_picture(element, view.boxes[element])
-        self._interpreter.see(view)
+        self._interpreter.observe(view)
         log.debug(
             "saw %s", f"a menu of {[e.name for e in view.menu_items()]}" if view.has_menu else "no menu"
         )
@@ -149,6 +260,6 @@ class Recorder:
         return bool(self._view.roots) or not has_ended(self._pid)
 
 
-def _state(view: View) -> object:
+def _state(view: ProgramView) -> object:
     values = {key: each.value for key, each in view.fields.items()}
     return values, view.focused and key_of(view.focused), list(view.roots)

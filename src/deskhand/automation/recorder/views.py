@@ -6,27 +6,27 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from deskhand.automation.fields import Field, find_fields
-from deskhand.automation.window_cache import speakers, text_of
+from deskhand.automation.window_cache import message_elements, text_of
 from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Point, Rect, ScreenWindow, window_at
 from deskhand.desktop.session import Desktop
 
-Key = tuple[str, str]
+ElementKey = tuple[str, str]
 
 
-def key_of(element: Element) -> Key:
+def key_of(element: Element) -> ElementKey:
     return element.window.id, element.handle
 
 
 @dataclass
-class View:
+class ProgramView:
     roots: dict[str, Element]  # by window
     stack: list[ScreenWindow]  # front first
     boxes: dict[Element, Rect]
     begun: float
 
     @classmethod
-    def of(cls, desktop: Desktop, pid: int) -> "View":
+    def of(cls, desktop: Desktop, pid: int) -> "ProgramView":
         begun = time.monotonic()
         stack = [each for each in desktop.screen.windows() if each.pid == pid]
         windows = [each for each in desktop.windows() if each.pid == pid and each.native]
@@ -41,13 +41,13 @@ class View:
         return cls(roots, stack, boxes, begun)
 
     @cached_property
-    def fields(self) -> dict[Key, Field]:
+    def fields(self) -> dict[ElementKey, Field]:
         return {key_of(each.elements[0]): each for root in self.roots.values() for each in find_fields(root)}
 
     @cached_property
-    def texts(self) -> dict[Key, str]:
+    def texts(self) -> dict[ElementKey, str]:
         """What the program says, outside its fields."""
-        said = (each for root in self.roots.values() for each in speakers(root, set()))
+        said = (each for root in self.roots.values() for each in message_elements(root, set()))
         return {key_of(each): text_of(each) for each in said if key_of(each) not in self.fields}
 
     @property
@@ -118,3 +118,33 @@ def _add_open_menu(desktop: Desktop, root: Element) -> None:
     for item in [each for each in root.walk() if each.role in MENU_ITEMS and "focused" in each.states][:1]:
         for menu in list(desktop.read_under(item, hidden=True).children) if not item.children else ():
             item.adopt(menu)
+
+
+class MenuTree:
+    """A window's menus. Some toolkits tie an item to its menu only in the tree of hidden elements."""
+
+    def __init__(self, whole: Element, *, from_bar: bool) -> None:
+        self._from_bar = from_bar
+        self._items = {each.handle: each for each in whole.walk() if each.role in MENU_ITEMS}
+
+    def path(self, item: Element) -> str:
+        item = self._closed(item)
+        lineage = [each for each in (item, *item.ancestors()) if each.role in MENU_ITEMS]
+        return " > ".join(each.name for each in reversed(lineage))
+
+    def is_command(self, item: Element) -> bool:
+        """Whether choosing it does something, other than open a submenu."""
+        below = list(self._closed(item).walk())[1:]
+        return (
+            bool(item.name) and "disabled" not in item.states and not any(e.role in MENU_ITEMS for e in below)
+        )
+
+    def _closed(self, item: Element) -> Element:
+        """On Windows an item of an open menu is another element than the same item under its bar."""
+        item = self._items.get(item.handle, item)
+        if not self._from_bar or item.inside("menubar"):
+            return item
+        alike = [each for each in self._items.values() if each.name == item.name and each.inside("menubar")]
+        beside = {each.name for each in item.parent.children} if item.parent else set()
+        alike = [each for each in alike if each.parent and {e.name for e in each.parent.children} == beside]
+        return alike[0] if len(alike) == 1 else item

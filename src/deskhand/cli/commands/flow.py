@@ -151,7 +151,7 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
       deskhand flow save 3f9a61c07b tidy-downloads
     """
     from deskhand.assemble import open_gate
-    from deskhand.automation.flow.saving import flow_of_run
+    from deskhand.automation.flow.writer import flow_of_run
     from deskhand.cli import output
     from deskhand.files.writing import write_atomically
     from deskhand.tools.desktop.aiming import open_desktop

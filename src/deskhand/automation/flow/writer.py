@@ -1,13 +1,15 @@
-"""Turns a recorded run into a flow: what it did, without its looking around and its failed tries."""
+"""Writes a flow file as a person would: a line for each call."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import yaml
+
 from deskhand.automation.flow import placeholders
-from deskhand.automation.flow.landmarks import fixtures, landmarks_of, selector_of, top
-from deskhand.automation.flow.writing import flow_text
+from deskhand.automation.flow.fallbacks import anchors_of, root_of, selector_of, stable_controls
+from deskhand.automation.flow.file import VERSION
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.locator import Targets
 from deskhand.desktop.refs import Refs, is_ref
@@ -21,6 +23,48 @@ from deskhand.gate.tool import Data, Refers
 from deskhand.masks import MASK
 from deskhand.record import CUT, CallRecord
 from deskhand.shell.parse import parts
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        plain = data.isprintable() and not set(data) & set(":{}[],#'\"?") and data == data.strip()
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain and data else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def flow_text(
+    head: Mapping[str, Any], steps: Sequence[Mapping[str, Any] | str], windows: Mapping[str, Any]
+) -> str:
+    """A step that is mere text becomes a comment."""
+    lines = [f"version: {VERSION}"]
+    for key, value in head.items():
+        lines += _block(key, value) if isinstance(value, dict) else [f"{key}: {inline(value)}"] * bool(value)
+    lines.append("steps:")
+    for step in steps:
+        if isinstance(step, str):
+            lines.append(f"  # {''.join(filter(str.isprintable, step))}")
+        else:
+            parts = [f"{key}: {inline(value)}" for key, value in step.items() if value or key not in _BESIDE]
+            lines += [f"  - {parts[0]}", *(f"    {part}" for part in parts[1:])]
+    return "\n".join([*lines, *_block("windows", windows), ""])
+
+
+_BESIDE = ("fallbacks", "expect")
+
+
+def inline(value: Any) -> str:
+    listed = yaml.dump(
+        [value], Dumper=_Dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30
+    )
+    return listed.strip()[1:-1]
+
+
+def _block(key: str, entries: Mapping[str, Any]) -> list[str]:
+    lines = [f"  {inline(name)}: {inline(value)}" for name, value in entries.items()]
+    return [f"{key}:", *lines] if lines else []
+
 
 _WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
 _TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
@@ -41,11 +85,13 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
     controls: dict[str, list[str]] = {}
     secrets: list[str] = []
     for call in calls:
-        args = _with_parameters(placeholders.literal(_lasting(gate, call, titles)), secrets)
+        args = _with_parameters(placeholders.literal(_stable_arguments(gate, call, titles)), secrets)
         steps.append({call.tool: args})
-        if (element := _target(gate, desktop, windows, call)) and (found := landmarks_of(element)):
+        if (element := _target(gate, desktop, windows, call)) and (found := anchors_of(element)):
             steps[-1]["fallbacks"] = placeholders.literal(found)
-            controls[args["window"]] = placeholders.literal([*map(selector_of, fixtures(top(element)))])
+            controls[args["window"]] = placeholders.literal(
+                [*map(selector_of, stable_controls(root_of(element)))]
+            )
     steps = _with_expectations(steps)
     head = {"description": record.task, "secrets": secrets}
     return flow_text(head, steps, controls), len(steps)
@@ -105,7 +151,7 @@ def _is_work(call: CallRecord) -> bool:
     return call.effect != Effect.READ or call.tool == "ui_wait"
 
 
-def _lasting(gate: Gate, call: CallRecord, titles: dict[str, str]) -> Data:
+def _stable_arguments(gate: Gate, call: CallRecord, titles: dict[str, str]) -> Data:
     """The call's arguments, with selectors and titles for the refs and ids that die with their windows."""
     args = {name: value for name, value in call.args.items() if value is not None and name != "foreground"}
     if call.tool in _TIED_TO_ITS_RUN or any(isinstance(v, str) and v.endswith(CUT) for v in args.values()):

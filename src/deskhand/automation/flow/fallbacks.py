@@ -7,11 +7,11 @@ from deskhand.desktop.element import CHECKABLE, FIELDS, MENU_ITEMS, Element, pla
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.selectors import Selector, matching, row_names
 
-Landmark = Mapping[str, str]  # all of its parts must hold
-PARTS = ("label", "after", "before", "text", "image")
+Anchor = Mapping[str, str]  # all of its parts must hold
+ANCHOR_PARTS = ("label", "after", "before", "text", "image")
 INPUTS = FIELDS | CHECKABLE - MENU_ITEMS
 
-_FIXTURES = INPUTS | {"button", "link"}
+_STABLE_ROLES = INPUTS | {"button", "link"}
 _BORDER, _WIDEST = 4, 140  # in pixels
 _WORD = re.compile(r"[^\W_]+")
 
@@ -20,31 +20,31 @@ def selector_of(element: Element) -> str:
     return f"{element.role}:{element.name}"
 
 
-def fixtures(root: Element) -> list[Element]:
+def stable_controls(root: Element) -> list[Element]:
     """The controls that make up a window, as against its menus and its data."""
     return [
         each
         for each in root.walk()
-        if each.role in _FIXTURES and each.showing
+        if each.role in _STABLE_ROLES and each.showing
         if not each.inside("combobox", "spinbutton", "menu", "menubar", "table", "tree", "listbox")
     ]
 
 
-def top(element: Element) -> Element:
+def root_of(element: Element) -> Element:
     return [element, *element.ancestors()][-1]
 
 
-def namesakes(element: Element) -> list[Element]:
-    return [each for each in matching(top(element), element.role, element.name) if each.showing]
+def same_named(element: Element) -> list[Element]:
+    return [each for each in matching(root_of(element), element.role, element.name) if each.showing]
 
 
-def landmarks_of(element: Element) -> list[Landmark]:
+def anchors_of(element: Element) -> list[Anchor]:
     """Those that single it out. A button is not known by its label or place: another there may do harm."""
-    rivals = [each for each in namesakes(element) if each is not element]
+    rivals = [each for each in same_named(element) if each is not element]
     if not rivals and element.role not in INPUTS:
         return []
     texts = [text for text in _texts(element) if not any(text in _texts(rival) for rival in rivals)]
-    found: list[Landmark] = [{"label": element.name}] if element.name and not rivals else []
+    found: list[Anchor] = [{"label": element.name}] if element.name and not rivals else []
     found += [{"text": texts[0]}] if rivals and texts else []
     around = _neighbours(element)
     if (
@@ -63,10 +63,10 @@ def pictured_area(element: Element, box: Rect, window: Rect) -> Rect | None:
     return Rect(box.x - _WIDEST, box.y, _WIDEST - _BORDER, min(box.height, _WIDEST)).overlap(window)
 
 
-def recognise(
+def find_by_anchors(
     root: Element,
     target: str,
-    landmarks: Sequence[Landmark],
+    anchors: Sequence[Anchor],
     recorded: Sequence[str] | None,
     looks_like: Callable[[Element, str], bool],
 ) -> Element | None:
@@ -77,23 +77,23 @@ def recognise(
     wanted = Selector.parse(target)
     candidates = [each for each in matching(root, *wanted) if each.showing]
     candidates = candidates or _renamed(root, wanted, recorded)
-    votes = [[each for each in candidates if _fits(each, mark, looks_like)] for mark in landmarks]
+    votes = [[each for each in candidates if _fits(each, mark, looks_like)] for mark in anchors]
     chosen = {vote[0] for vote in votes if len(vote) == 1}
     return chosen.pop() if len(chosen) == 1 else None
 
 
 def _renamed(root: Element, wanted: Selector, recorded: Sequence[str] | None) -> list[Element]:
     """One control went and one of its kind came. With more, nothing says which became which."""
-    kin = [each for each in fixtures(root) if each.role == wanted.role]
+    same_role = [each for each in stable_controls(root) if each.role == wanted.role]
     if recorded is None:
-        return kin
+        return same_role
     known = [each for each in map(Selector.parse, recorded) if each.role == wanted.role]
     found = [matching(root, *each) for each in known]
-    new = [each for each in kin if not any(each in matches for matches in found)]
+    new = [each for each in same_role if not any(each in matches for matches in found)]
     return new if len(new) == 1 and found.count([]) == 1 else []
 
 
-def _fits(element: Element, landmark: Landmark, looks_like: Callable[[Element, str], bool]) -> bool:
+def _fits(element: Element, anchor: Anchor, looks_like: Callable[[Element, str], bool]) -> bool:
     def holds(part: str, value: str) -> bool:
         if part == "label":
             ours, theirs = set(_WORD.findall(plain(value))), set(_WORD.findall(plain(element.name)))
@@ -104,11 +104,11 @@ def _fits(element: Element, landmark: Landmark, looks_like: Callable[[Element, s
             return looks_like(element, value)
         return plain(_neighbours(element).get(part, "\0")) == plain(value)
 
-    return all(holds(part, value) for part, value in landmark.items())
+    return all(holds(part, value) for part, value in anchor.items())
 
 
 def _neighbours(element: Element) -> dict[str, str]:
-    controls = fixtures(top(element))
+    controls = stable_controls(root_of(element))
     if element not in controls:
         return {}
     at, names = controls.index(element), ["", *map(selector_of, controls), ""]
@@ -118,7 +118,7 @@ def _neighbours(element: Element) -> dict[str, str]:
 def _texts(element: Element) -> list[str]:
     """What its row says, the names of the groups around it, and the last label before it."""
     label = ""
-    for each in top(element).walk():
+    for each in root_of(element).walk():
         if each is element:
             break
         if each.role in ("label", "heading") and each.showing and plain(each.name) != plain(element.name):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from deskhand.automation.columns import Cell, Column, name_key, parse_switch
+from deskhand.automation.columns import Column, TableCell, name_key, parse_switch
 from deskhand.automation.fields import Field
-from deskhand.automation.rows import Row
+from deskhand.automation.rows import TableRow
 from deskhand.desktop.dates import DateFormat
 from deskhand.desktop.text_entry import OUTSIDE_THE_TREE
 from deskhand.errors import Code, DeskhandError
@@ -20,7 +20,7 @@ _PROMPT = re.compile(r"^(add|enter|type|select|choose) (an? |the |your )?|…|\.
 
 
 @dataclass(eq=False)
-class Source:
+class ValueSource:
     """What goes under one label: the cells of a column, or one constant."""
 
     label: str
@@ -35,9 +35,9 @@ class Source:
             return self.column
         return Column(self.column.name, [*map(self._replace, self.column.cells)], self.column.date_format)
 
-    def cell(self, row: Row) -> Cell:
+    def cell(self, row: TableRow) -> TableCell:
         """Give what is to be entered for a row."""
-        return Cell(self.entered.cells[0 if self.is_constant else row.number - 1], self.entered)
+        return TableCell(self.entered.cells[0 if self.is_constant else row.number - 1], self.entered)
 
     def _replace(self, text: str) -> str:
         exact = self.replacements or {}
@@ -54,14 +54,14 @@ class Source:
 class Binding(NamedTuple):
     """A source, and the field that it goes into."""
 
-    source: Source
+    source: ValueSource
     field: Field
 
 
 class MissingField(DeskhandError):
     """The window lacks a field, and so may not be the form."""
 
-    def __init__(self, title: str, missing: Sequence[Source], fields: Sequence[Field]) -> None:
+    def __init__(self, title: str, missing: Sequence[ValueSource], fields: Sequence[Field]) -> None:
         visible = visible_names(fields)
         first = json.dumps(missing[0].column.name, ensure_ascii=False)
         hint = f'pass fields={{{first}: "its label"}}, or leave it out with ignore=[{first}]'
@@ -90,7 +90,7 @@ def sources_of(
     constants: Mapping[str, str],
     values: Mapping[str, Mapping[str, str]],
     date_format: DateFormat | None,
-) -> list[Source]:
+) -> list[ValueSource]:
     """Work out what a job enters, from its table and its arguments."""
 
     def find(name: str) -> str:
@@ -104,18 +104,18 @@ def sources_of(
     renamed = {find(name): label for name, label in labels.items()}
     replaced = {find(name): replacements for name, replacements in values.items()}
     sources = [
-        Source(renamed.get(name, name), column, replacements=replaced.get(name, {}))
+        ValueSource(renamed.get(name, name), column, replacements=replaced.get(name, {}))
         for name, column in columns.items()
         if name not in ignored
     ]
     for label, value in constants.items():
-        sources.append(Source(label, Column(label, [value], date_format), is_constant=True))
+        sources.append(ValueSource(label, Column(label, [value], date_format), is_constant=True))
     if not sources:
         raise DeskhandError(Code.INVALID_ARGS, "there is no column to enter", "check the table and `ignore`")
     return sources
 
 
-def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> list[Binding]:
+def bind_fields(sources: Sequence[ValueSource], fields: Sequence[Field], title: str) -> list[Binding]:
     """Find each source's field. They come in the form's own order, as one field may enable the next."""
     found = {source: _candidates(source.label, fields) for source in sources}
     claimed = {each for candidates in found.values() for each in candidates}
@@ -124,7 +124,7 @@ def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> lis
         found[source] = found[source] or _by_options(source, free) or _by_content(source, free)
     if missing := [source for source in sources if not found[source]]:
         raise MissingField(title, missing, fields)
-    taken: dict[Field, Source] = {}
+    taken: dict[Field, ValueSource] = {}
     for source in sources:
         first, *others = found[source]
         if others:
@@ -135,17 +135,17 @@ def match(sources: Sequence[Source], fields: Sequence[Field], title: str) -> lis
     return [Binding(taken[each], each) for each in fields if each in taken]
 
 
-def has_each(sources: Sequence[Source], fields: Sequence[Field]) -> bool:
+def has_each(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
     """Tell whether every source has a field among these."""
     return all(_candidates(source.label, fields) for source in sources)
 
 
-def has_namesakes(sources: Sequence[Source], fields: Sequence[Field]) -> bool:
+def has_ambiguous_source(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
     """Tell whether some source fits more than one of these fields."""
     return any(_candidates(source.label, fields)[1:] for source in sources)
 
 
-def shows_most(sources: Sequence[Source], fields: Sequence[Field]) -> bool:
+def shows_most(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
     """Tell whether more than half of the sources have a field that shows."""
     showing = [each for each in fields if each.is_showing]
     return sum(bool(_candidates(source.label, showing)) for source in sources) * 2 > len(sources)
@@ -213,7 +213,7 @@ def _other_names(field: Field) -> list[str]:
     return [*names, *(_PROMPT.sub("", _ASIDE.sub("", name)) for name in names), *radios]
 
 
-def _by_options(source: Source, fields: Sequence[Field]) -> list[Field]:
+def _by_options(source: ValueSource, fields: Sequence[Field]) -> list[Field]:
     """Find the radio buttons with no caption that offer every cell of a column, as Expense and Income do."""
     wanted = {name_key(text) for text in source.entered.cells} - {""}
     return [
@@ -224,11 +224,11 @@ def _by_options(source: Source, fields: Sequence[Field]) -> list[Field]:
     ]
 
 
-def _by_content(source: Source, fields: Sequence[Field]) -> list[Field]:
+def _by_content(source: ValueSource, fields: Sequence[Field]) -> list[Field]:
     """Find the field with no label whose text is the column's name, or a date for a column of dates."""
     nameless = [each for each in fields if each.is_typed and not each.label]
     prompting = [each for each in nameless if name_key(each.value) == name_key(source.label)]
-    dated = [each for each in nameless if Cell.alone(each.value).column.has_dates]
+    dated = [each for each in nameless if TableCell.alone(each.value).column.has_dates]
     found = prompting or (dated if source.entered.has_dates and _DATE.search(source.label) else [])
     if len(found) == 1:
         found[0].label = source.label
@@ -245,3 +245,25 @@ def _ambiguous(fault: str, title: str, fields: Sequence[Field]) -> DeskhandError
 
 def _listed(names: Sequence[str]) -> str:
     return f"Its fields: {', '.join(names) or 'none'}"
+
+
+WAIT_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class FormPlan:
+    """The arguments of `fill_form` that say what to enter and what to press."""
+
+    sources: Sequence[ValueSource]
+    submit: str
+    before: Sequence[str] = ()
+    after: Sequence[str] = ()
+    finish: Sequence[str] = ()
+    expect: str | None = None
+    accept_unverified: bool = False
+    timeout_ms: int | None = None
+
+    @property
+    def seconds(self) -> float:
+        """How long to wait for evidence or for a window."""
+        return self.timeout_ms / 1000 if self.timeout_ms else WAIT_SECONDS

@@ -1,6 +1,6 @@
 import pytest
 
-from deskhand.automation.wording import Tone, tone, without
+from deskhand.automation.response import Tone, mask_cells, tone_of
 
 
 @pytest.mark.parametrize(
@@ -20,8 +20,8 @@ from deskhand.automation.wording import Tone, tone, without
     ],
 )
 def test_tones(expected, messages):
-    assert {message: tone(message) for message in messages} == dict.fromkeys(messages, expected)
+    assert {message: tone_of(message) for message in messages} == dict.fromkeys(messages, expected)
 
 
 def test_a_rows_own_cells_say_nothing():
-    assert tone(without("Saved Trial and Error Ltd", ["Trial and Error Ltd", "S"])) == Tone.SUCCESS
+    assert tone_of(mask_cells("Saved Trial and Error Ltd", ["Trial and Error Ltd", "S"])) == Tone.SUCCESS
