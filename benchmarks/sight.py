@@ -18,13 +18,13 @@ from functools import partial
 import deskhand
 from benchmarks.measure import show_ratio, show_times
 from deskhand.config import Config
+from deskhand.desktop.desktop import START_UP_SECONDS, Desktop
 from deskhand.desktop.element import plain
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.selectors import Selector
-from deskhand.desktop.session import START_UP_SECONDS, Desktop
-from deskhand.desktop.vision import ocr, vision
+from deskhand.desktop.vision import finder, ocr
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model
 from fixtures.desktop import ROOT, eventually, private_desktop
@@ -111,15 +111,15 @@ def pointing(desktop, name, url):
         for picture, wanted, box in cases:
             print(f"  {wanted}, at {tuple(box)}")
             whole = Rect(0, 0, *picture.size)
-            first[judged(partial(vision.point_at, ask, picture, whole, str(wanted)), box)] += 1
-            both[judged(partial(vision.locate, ask, picture, str(wanted)), box)] += 1
+            first[judged(partial(finder.point_at, ask, picture, whole, str(wanted)), box)] += 1
+            both[judged(partial(finder.locate_with_model, ask, picture, str(wanted)), box)] += 1
     print(f"{len(cases)} targets. First answer: {dict(first)}. Two views: {dict(both)}")
 
 
 def judged(find, box):
     try:
         return "hit" if box.holds(*find()) else "wrong place"
-    except vision.Unsure:
+    except finder.UnsureAnswer:
         return "no place"
 
 

@@ -8,10 +8,10 @@ import sys
 from contextlib import contextmanager, suppress
 
 from deskhand import DeskhandError
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.selectors import Selector, matching
-from deskhand.desktop.session import Desktop
 from fixtures.desktop import eventually
 
 

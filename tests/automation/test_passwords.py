@@ -128,7 +128,7 @@ def test_a_password_at_a_terminals_prompt(launch, trusting_box, home, tmp_path):
 
 @pytest.mark.parametrize("toolkit", TOOLKITS)
 def test_a_password_that_its_field_cuts_short_is_refused(form, box, home, workspace, toolkit, monkeypatch):
-    monkeypatch.setattr("deskhand.desktop.acting.READ_BACK_SECONDS", 0.5)
+    monkeypatch.setattr("deskhand.desktop.action_context.READ_BACK_SECONDS", 0.5)
     app, fits, too_long = form(fields="customer,pin", toolkit=toolkit), "é😀" + "x" * 57, PASSWORD * 7
     (workspace / "a.csv").write_text(f"Customer,PIN\nAcme,{too_long}\nBolt,{fits}\n", encoding="utf-8")
     box.invoke("fill_form", {"window": app.title, "data": "a.csv", "submit": "Save", "on_error": "skip"})

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from deskhand import Toolbox
-from deskhand.desktop import acting
+from deskhand.desktop import action_context
 from fixtures.desktop import ROOT, Program, eventually
 
 CONTROLS = ROOT / "fixtures/apps/controls.py"
@@ -57,8 +57,8 @@ def ui(controls, desktop, box):
 @pytest.fixture
 def impatient(monkeypatch):
     """For a test of something that never comes, which would wait out the whole time."""
-    monkeypatch.setattr(acting, "READY_SECONDS", 0.1)
-    monkeypatch.setattr(acting, "READ_BACK_SECONDS", 0.1)
+    monkeypatch.setattr(action_context, "READY_SECONDS", 0.1)
+    monkeypatch.setattr(action_context, "READ_BACK_SECONDS", 0.1)
 
 
 def by_default_on(*toolkits, fixture="controls"):

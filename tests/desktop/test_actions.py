@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.desktop import accessibility
+from deskhand.desktop import programs
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
 from fixtures.large_programs import CHROMIUM_FLAGS
@@ -57,13 +57,13 @@ def browser(name, desktop, folder):
             pass
 
     if name == "chromium":
-        flags = (*CHROMIUM_FLAGS, *accessibility.flags(Path("chromium")))
+        flags = (*CHROMIUM_FLAGS, *programs.accessibility_flags(Path("chromium")))
         command = ["chromium", *flags, f"--user-data-dir={folder}"]
     else:
         lines = (f'user_pref("{key}", {json.dumps(value)});' for key, value in FIREFOX_PREFERENCES.items())
         (folder / "user.js").write_text("\n".join(lines))
         command = ["firefox-esr", "--no-remote", "--profile", folder]
-    env = accessibility.switched_on(own_home(folder))
+    env = programs.with_accessibility(own_home(folder))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/"
@@ -73,7 +73,7 @@ def browser(name, desktop, folder):
 
 
 def start(toolkit, desktop):
-    env = accessibility.with_java_wrapper({})
+    env = programs.with_java_wrapper({})
     return desktop.program(*COMMANDS[toolkit], title=f"^Verbs {toolkit}$", env=env)
 
 
@@ -187,7 +187,7 @@ class TestNativeToolkits:
         hears_last(ui, "selected Ada")
 
     def test_a_menu_item_is_chosen_and_a_wrong_path_leaves_no_menu_open(self, ui, impatient, monkeypatch):
-        monkeypatch.setattr("deskhand.desktop.acting.READ_BACK_SECONDS", 30)
+        monkeypatch.setattr("deskhand.desktop.action_context.READ_BACK_SECONDS", 30)
         mouse = {"foreground": ui.toolkit == "gtk4"}
         for path, code in (
             ("File > Burn", "NOT_FOUND"),

@@ -106,7 +106,7 @@ def test_actions_move_neither_pointer_nor_focus(ui, desktop, launch):
 def test_a_click_waits_until_its_button_is_enabled(ui, impatient, monkeypatch):
     with fails("TIMEOUT", "disabled"):
         ui("click", "button:Late")
-    monkeypatch.setattr("deskhand.desktop.acting.READY_SECONDS", 30)
+    monkeypatch.setattr("deskhand.desktop.action_context.READY_SECONDS", 30)
     ui("click", "button:Enable soon")
     ui("click", "button:Late")
     assert ui.heard == ["clicked Late"]

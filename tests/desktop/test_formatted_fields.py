@@ -8,11 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from deskhand.desktop import date_fields
 from deskhand.desktop.actions import Actions
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.fields import date_entry
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.session import Desktop
 from deskhand.errors import Code, DeskhandError
 from fixtures.desktop import ROOT, eventually
 from fixtures.large_programs import CHROMIUM_FLAGS
@@ -136,15 +136,15 @@ def test_a_probe_finds_the_format_and_puts_the_text_back(open_form):
     }
     form.enter({"Amount": "5"})
     before = form.saved(patterns)
-    found = {name: date_fields.field_format(form.act, form[name], may_probe=True) for name in patterns}
+    found = {name: date_entry.field_format(form.act, form[name], may_probe=True) for name in patterns}
     assert {name: known.format and str(known.format) for name, known in found.items()} == patterns
     assert [name for name, known in found.items() if known.is_date] == [n for n in patterns if patterns[n]]
     assert form.saved(patterns) == before
 
     day = date(2024, 1, 5)
-    assert date_fields.set_date(form.act, form["Year first"], day, found["Year first"]) == "verified"
-    assert date_fields.shown_date(form["Year first"], found["Year first"]) == day
-    assert form.saved(["Year first"]) == {"Year first": date_fields.text_for(day, found["Year first"])}
+    assert date_entry.set_date(form.act, form["Year first"], day, found["Year first"]) == "verified"
+    assert date_entry.shown_date(form["Year first"], found["Year first"]) == day
+    assert form.saved(["Year first"]) == {"Year first": date_entry.text_for(day, found["Year first"])}
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_probe_finds_the_format_and_puts_the_text_back(open_form):
 def test_a_probe_waits_for_a_program_that_answers_late(open_form, name, milliseconds):
     form = open_form(APPS / "formats_gtk.py", milliseconds)
     before = form.saved([name])
-    assert str(date_fields.field_format(form.act, form[name], may_probe=True).format) == "MM/DD/YYYY"
+    assert str(date_entry.field_format(form.act, form[name], may_probe=True).format) == "MM/DD/YYYY"
     assert form.saved([name]) == before
     assert not form.act.desktop.blocker(form[name].window)
 
@@ -197,10 +197,10 @@ def test_a_default_of_today_shows_the_order_unless_day_and_month_are_equal(
         def today(cls):
             return date.fromisoformat(today)
 
-    monkeypatch.setattr(date_fields, "date", Today)
+    monkeypatch.setattr(date_entry, "date", Today)
     form = open_form(APPS / "formats_gtk.py")
     form.enter({"Today": shown})
-    found = date_fields.field_format(form.act, form["Today"], may_probe=True)
+    found = date_entry.field_format(form.act, form["Today"], may_probe=True)
     assert (found.is_date, found.format and str(found.format)) == (True, pattern)
 
 

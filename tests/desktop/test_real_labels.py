@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import FIELDS
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.session import Desktop
 from fixtures.desktop import eventually
 from fixtures.programs import PROGRAMS
 

@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from deskhand.desktop import accessibility, programs, selectors
+from deskhand.desktop import programs, selectors
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import FIELDS
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.platforms.linux.atspi import stale_cells
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.session import Desktop
-from deskhand.desktop.vision import seeing
+from deskhand.desktop.vision import backend
 from fixtures.desktop import ROOT, SYSTEM_PYTHON, eventually
 from fixtures.large_programs import CHROMIUM_FLAGS
 from fixtures.programs.setup import own_home
@@ -238,7 +238,7 @@ def test_a_java_that_cannot_load_the_wrapper_still_starts(shared_desktop, tmp_pa
 
 
 def test_java_gets_no_options_where_the_wrapper_is_missing(tmp_path):
-    assert accessibility.with_java_wrapper({"JAVA_TOOL_OPTIONS": "-Xmx1g"}, tmp_path) == {
+    assert programs.with_java_wrapper({"JAVA_TOOL_OPTIONS": "-Xmx1g"}, tmp_path) == {
         "JAVA_TOOL_OPTIONS": "-Xmx1g"
     }
 
@@ -256,7 +256,7 @@ def unannounced(launch, box):
 
 
 def test_without_ocr_an_edited_cell_says_that_it_has_changed(monkeypatch, request):
-    monkeypatch.setattr(seeing, "has_ocr", lambda: False)
+    monkeypatch.setattr(backend, "has_ocr", lambda: False)
     ui = request.getfixturevalue("unannounced")
     ui("click", "button:Rename")
     assert ui("read_table", "table:Members")["rows"][1] == [stale_cells.UNREADABLE, "Wien", "7.00"]

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.desktop.dates import DateFormat, column_formats, parse_iso
-from deskhand.desktop.values import parse_number, same_value
+from deskhand.desktop.fields.dates import DateFormat, column_formats, parse_iso
+from deskhand.desktop.fields.values import parse_number, same_value
 from deskhand.errors import DeskhandError
 
 seeded = settings(max_examples=60, derandomize=True, database=None, deadline=None)

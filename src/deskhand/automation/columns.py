@@ -13,9 +13,8 @@ from functools import cached_property
 from pathlib import Path
 
 from deskhand.automation.rows import TableRow
-from deskhand.desktop.dates import LONGEST_DATE, DateFormat, column_formats
-from deskhand.desktop.times import day_and_time
-from deskhand.desktop.values import split_amount
+from deskhand.desktop.fields.dates import LONGEST_DATE, DateFormat, column_formats, day_and_time
+from deskhand.desktop.fields.values import split_amount
 from deskhand.errors import DeskhandError
 from deskhand.files.reading import read_bytes
 from deskhand.tables.cells import date_pattern

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from deskhand.desktop import menus, selectors
-from deskhand.desktop.element import BROWSERS, COLLECTIONS, FIELDS, MENU_ITEMS, Element
+from deskhand.desktop.element import COLLECTIONS, FIELDS, MENU_ITEMS, Element
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.layout import Locate
+from deskhand.desktop.quirks import BROWSERS
 
 # Each in the order of preference.
 BUTTONS = ("button", "link")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from deskhand.automation.columns import name_key
 from deskhand.automation.fields import find_fields
 from deskhand.automation.window_cache import message_elements, text_of
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.session import Desktop
 from deskhand.errors import Code, DeskhandError
 
 _CLOSERS = ("ok", "close", "dismiss", "schliessen", "fermer", "aceptar", "确定", "关闭")

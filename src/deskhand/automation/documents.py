@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from deskhand.automation.ledger import JobTarget
-from deskhand.desktop.element import BROWSERS, Element, Window
-from deskhand.desktop.session import Desktop
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.quirks import BROWSERS
 
 # What programs add to a title as they go: an unsaved mark, a count, a record's number.
 _PASSING = re.compile(r"[*•]|\([^()]*\d[^()]*\)|\[[^\[\]]*\d[^\[\]]*\]|#\s*\d+")

@@ -21,12 +21,12 @@ from deskhand.automation.rows import RowRefused, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.desktop.actions import Actions
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
 from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.selectors import matching
-from deskhand.desktop.session import Desktop
-from deskhand.desktop.terminals import is_terminal
 from deskhand.desktop.wait import until
+from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent

@@ -10,14 +10,14 @@ from datetime import time
 from deskhand.automation.columns import TableCell, parse_switch
 from deskhand.automation.fields import Field, option_key
 from deskhand.automation.rows import RowRefused
-from deskhand.desktop import date_fields, scrolling
+from deskhand.desktop import scroll
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.date_fields import FieldFormat
-from deskhand.desktop.dates import DateFormat
 from deskhand.desktop.element import Delivery, Element
-from deskhand.desktop.formatted_fields import check_amount, spelled_like
-from deskhand.desktop.text_entry import suits_a_batch
-from deskhand.desktop.values import could_be_thousands, is_blank, same_value
+from deskhand.desktop.fields import date_entry
+from deskhand.desktop.fields.dates import DateFormat, FieldFormat
+from deskhand.desktop.fields.formats import check_amount, spelled_like
+from deskhand.desktop.fields.text_entry import suits_a_batch
+from deskhand.desktop.fields.values import could_be_thousands, is_blank, same_value
 from deskhand.errors import Code, DeskhandError
 
 _PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
@@ -80,7 +80,7 @@ class FieldWriter:
         if pattern := self.recalled_patterns.get(field.label):
             known = FieldFormat(is_date=True, format=DateFormat(pattern))
         else:
-            known = date_fields.field_format(self._act, field.control, may_probe=may_probe)
+            known = date_entry.field_format(self._act, field.control, may_probe=may_probe)
         if known.format and not known.has_time:
             self.date_patterns[field.label] = known.format.pattern
         return known
@@ -161,7 +161,7 @@ class FieldWriter:
             return None
         if known := self._date_format(field, cell):
             return (
-                date_fields.text_for(cell.date_part, known)
+                date_entry.text_for(cell.date_part, known)
                 if cell.date_part and field.kind == "text"
                 else None
             )
@@ -180,7 +180,7 @@ class FieldWriter:
         if isinstance(value, float):
             return lambda: _shows_number(field, value)
         if known := self._date_format(field, cell):
-            return lambda: date_fields.shown_date(field.elements[0], known) == cell.date_part
+            return lambda: date_entry.shown_date(field.elements[0], known) == cell.date_part
         earlier = field.value
         # Unchanged text that is only like the cell may be what the last row left, as 1.10 is like 1.1.
         return lambda: field.value == value or (field.value != earlier and same_value(cell.text, field.value))
@@ -205,13 +205,13 @@ class FieldWriter:
         self._act.desktop.refresh(field.elements)
         if not field.is_showing:
             with suppress(DeskhandError):
-                scrolling.scroll_to(self._act, field.elements[0])
+                scroll.scroll_to(self._act, field.elements[0])
         return field.is_showing
 
     def _set(self, field: Field, cell: TableCell) -> Delivery:
         if known := self._date_format(field, cell):
             at = cell.time_of_day if known.has_time else None
-            return date_fields.set_date(self._act, field.control, cell.date_part, known, at)
+            return date_entry.set_date(self._act, field.control, cell.date_part, known, at)
         wanted = self._wanted(field, cell.text)
         check_amount(field.control, wanted, self._first_shown.get(_key(field), ""))
         # OCR may take what an earlier row left in the field for this row's text.

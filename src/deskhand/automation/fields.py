@@ -7,8 +7,9 @@ from itertools import groupby
 from typing import Literal
 
 from deskhand.automation.columns import name_key
-from deskhand.desktop.date_fields import is_date_picker
-from deskhand.desktop.element import BROWSERS, Element
+from deskhand.desktop.element import Element
+from deskhand.desktop.fields.date_entry import is_date_picker
+from deskhand.desktop.quirks import BROWSERS
 
 Kind = Literal["text", "number", "date", "check", "choice", "radio"]
 

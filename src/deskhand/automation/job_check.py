@@ -11,8 +11,8 @@ from deskhand.automation.ledger import Ledger, LedgerEntry, RowStatus
 from deskhand.automation.records import Comparison, RecordList, RowValues, compare
 from deskhand.automation.rows import LateError, TableRow
 from deskhand.automation.window_cache import WindowCache
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element
-from deskhand.desktop.session import Desktop
 from deskhand.desktop.wait import until
 
 AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself

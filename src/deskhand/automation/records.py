@@ -12,9 +12,9 @@ from itertools import islice
 from deskhand.automation import response
 from deskhand.automation.columns import Column, TableCell, name_key
 from deskhand.automation.fields import option_key
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element
-from deskhand.desktop.session import Desktop
-from deskhand.desktop.values import same_value, split_amount
+from deskhand.desktop.fields.values import same_value, split_amount
 from deskhand.errors import Code, DeskhandError
 
 MOST_ROWS = 50_000  # a longer list is not read

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from deskhand.automation.documents import has_unsaved_mark
 from deskhand.automation.fields import Field
 from deskhand.automation.window_cache import Observation
-from deskhand.desktop.element import BROWSERS
+from deskhand.desktop.quirks import BROWSERS
 
 
 class Tone(Enum):

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from deskhand.automation.columns import name_key
 from deskhand.automation.controls import nearest
 from deskhand.automation.fields import Field, find_fields, holds_fields
-from deskhand.desktop.element import BROWSERS, COLLECTIONS, FIELDS, Element, Window
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.element import COLLECTIONS, FIELDS, Element, Window
+from deskhand.desktop.quirks import BROWSERS
 from deskhand.desktop.selectors import matching
-from deskhand.desktop.session import Desktop
 
 _TEXTS = ("label", "status", "alert", "textbox", "spinbutton", "heading", "paragraph")
 _SILENT_ROLES = ("menu", "menubar", "button", "combobox", "checkbox", "radio")

@@ -10,7 +10,7 @@ from deskhand.automation.recorder.session import Recorder
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.run import Run
-from deskhand.tools.desktop.aiming import open_desktop
+from deskhand.tools.desktop.targets import open_desktop
 
 # A suspended recorder would hold the next click for ever, so Ctrl+Z ends it too.
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP", "SIGBREAK")

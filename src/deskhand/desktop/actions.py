@@ -1,15 +1,17 @@
 """What can be done to an element. Each action waits until it can be taken, and reads its result back."""
 
 from functools import partial
+from pathlib import Path
 
-from deskhand.desktop import acting, choices, field_focus, menus, scrolling, selectors, sent_keys
-from deskhand.desktop.acting import unfit, unread
-from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window
-from deskhand.desktop.field_actions import FieldActions
+from deskhand.desktop import action_context, menus, scroll, selectors
+from deskhand.desktop.action_context import READY_SECONDS, unchecked_delivery, unsupported
+from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window, plain
+from deskhand.desktop.fields import choices, focus, sent_keys
+from deskhand.desktop.fields.editor import FieldActions
 from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.vision import working
+from deskhand.desktop.vision import actions
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -20,13 +22,13 @@ _SPRING_SECONDS = 0.3  # a toggle button that serves as a key comes up by itself
 class Actions(FieldActions):
     def ready(self, element: Element) -> None:
         if element.is_seen:
-            working.await_in_view(self, element)
+            actions.await_in_view(self, element)
         else:
             super().ready(element)
 
     def await_clear_way(self, window: Window) -> None:
         """Waits until no modal dialog blocks the window. The tree would reach the controls behind one."""
-        if until(lambda: not self.desktop.blocker(window), acting.READY_SECONDS, self.checkpoint):
+        if until(lambda: not self.desktop.blocker(window), action_context.READY_SECONDS, self.checkpoint):
             return
         if dialog := self.desktop.blocker(window):
             message = f"the modal {dialog} kept {window} blocked, so nothing was done"
@@ -46,9 +48,9 @@ class Actions(FieldActions):
             self.point(hands, element, button, count)
 
         if (button, count) == ("right", 1):
-            return unread(self.send(element, Action.CONTEXT_MENU, otherwise=with_mouse))
+            return unchecked_delivery(self.send(element, Action.CONTEXT_MENU, otherwise=with_mouse))
         if (button, count) == ("left", 2) and _is_row(element):
-            return unread(self.send(element, Action.OPEN, otherwise=with_mouse))
+            return unchecked_delivery(self.send(element, Action.OPEN, otherwise=with_mouse))
         with self.hands(element.window, "this kind of click needs the real mouse") as hands:
             with_mouse(hands)
         return "unverified"
@@ -61,16 +63,18 @@ class Actions(FieldActions):
     def check(self, element: Element, on: bool | None = True) -> Delivery:
         """None turns it to what it is not."""
         if element.role not in CHECKABLE | {"button", "cell", "menuitem"} or not _may_toggle(element):
-            raise unfit(element, "cannot be checked", "use ui_click, or choose a checkbox")
+            raise unsupported(element, "cannot be checked", "use ui_click, or choose a checkbox")
         if element.found_by not in ("tree", "ocr"):
-            raise unfit(element, "is only a place, which does not tell if it is checked", "use ui_click")
+            raise unsupported(
+                element, "is only a place, which does not tell if it is checked", "use ui_click"
+            )
         self.ready(element)
         is_on = "checked" in element.states
         on = not is_on if on is None else on
         if is_on == on and "mixed" not in element.states:
             return "verified"
         if element.role in ("radio", "menuitemradio") and not on:
-            raise unfit(element, "cannot be unchecked", "check another of its group")
+            raise unsupported(element, "cannot be unchecked", "check another of its group")
         was_mixed = "mixed" in element.states
         outcome = self._press(element)
         if was_mixed and self.holds(element, lambda: "mixed" not in element.states):
@@ -82,7 +86,7 @@ class Actions(FieldActions):
     def expand(self, element: Element, on: bool = True) -> Delivery:
         self.ready(element)
         if not element.states & {"expanded", "collapsed"}:
-            raise unfit(element, "does not say that it can be expanded", "use ui_click")
+            raise unsupported(element, "does not say that it can be expanded", "use ui_click")
         if ("expanded" in element.states) == on:
             return "verified"
 
@@ -122,7 +126,7 @@ class Actions(FieldActions):
 
     def menu(self, window: Window, path: str) -> Delivery:
         self.await_clear_way(window)
-        return (menus.choose if window.handle else working.menu)(self, window, path)
+        return (menus.choose if window.handle else actions.menu)(self, window, path)
 
     def point(
         self, hands: InputSession, element: Element, button: MouseButton = "left", count: int = 1
@@ -131,7 +135,7 @@ class Actions(FieldActions):
             super().point(hands, element, button, count)
             return
         if quirks_of(element.window).shows_out_of_view or not element.showing:
-            scrolling.scroll_to(self, element)
+            scroll.scroll_to(self, element)
         box = self.desktop.screen_box(element)
         if view := element.inside(*COLLECTIONS):
             # The middle of a wide cell may lie beyond the edge of its table, over something else.
@@ -152,7 +156,7 @@ class Actions(FieldActions):
         outcome = self._press(element)
         if element.role in ("checkbox", "switch", "radio") and element.found_by in ("tree", "ocr"):
             return self._verify_checked(element, outcome, on=not was_on or element.role == "radio")
-        return unread(outcome)
+        return unchecked_delivery(outcome)
 
     def _click_item(self, item: Element) -> Delivery:
         if item.role == "tab" or item.inside("combobox"):
@@ -182,14 +186,14 @@ class Actions(FieldActions):
         if element.role not in quirks.partly_clicked & CHECKABLE or not element.showing:
             return False
         with self.editing() as editing:
-            if not field_focus.can_focus(self, element):
+            if not focus.can_focus(self, element):
                 return False
             was = _mark(element)
             if not editing.send_keys(window, [" "]):
                 return False
             self.holds(element, lambda: _mark(element) != was or (element.role == "radio" and was))
             if element.role == "checkbox":  # one that is bound to a model is stored only when it is left
-                field_focus.leave(self, element)
+                focus.leave(self, element)
         return True
 
     def _prefers_mouse(self, element: Element) -> bool:
@@ -221,3 +225,58 @@ def _may_toggle(element: Element) -> bool:
     if element.role == "button" and quirks_of(element.window).hides_toggles:
         return "checked" in element.states
     return element.role in CHECKABLE or "checkable" in element.states
+
+
+_ACCEPT = ("open", "save", "select", "choose", "ok")
+
+
+def choose_file(act: Actions, dialog: Window, path: Path) -> Delivery:
+    """Enters the path and confirms it. A question that follows, such as "Replace?", is left to the caller."""
+    desktop = act.desktop
+    before = {window.id for window in desktop.windows()}
+    root = desktop.read(dialog)
+    is_chooser = any(part.role in ("table", "listbox", "tree") for part in root.walk()) or not root.children
+    if dialog.role != "dialog" or not is_chooser:
+        message = f"{dialog} is not a file dialog"
+        raise DeskhandError(Code.INVALID_ARGS, message, "open the dialog first, and pass its title or id")
+    field = _path_field(root)
+    choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
+    if not field and any(act.send(chooser, Action.SHOW_PATH) is ActionOutcome.DONE for chooser in choosers):
+        field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, act.checkpoint)
+
+    def answered() -> bool:
+        now = {window.id for window in desktop.windows() if window.pid == dialog.pid}
+        return dialog.id not in now or bool(now - before)
+
+    if field:
+        act.set_value(field, str(path), leave=False)
+        _confirm(act, root, field)
+    else:
+        with act.hands(dialog, f"{dialog} shows no field for a path, so it needs real keys") as hands:
+            hands.press("ctrl+l ctrl+a")
+            hands.type(str(path))
+            # Delete drops an offered completion. Return comes last, since Chromium makes it mean Cancel.
+            saves = "save" in dialog.title.lower() or not path.exists()
+            hands.press("Delete alt+s" if saves else "Delete alt+o")
+            if not until(answered, READY_SECONDS, act.checkpoint):
+                hands.press("Return")
+    if until(answered, READY_SECONDS, act.checkpoint):
+        return "unverified"
+    hint = "check that the path exists and is of the kind that the dialog asks for"
+    raise DeskhandError(Code.NOT_VERIFIED, f"{dialog} is still open: it did not take {path}", hint)
+
+
+def _path_field(root: Element) -> Element | None:
+    fields = [e for e in root.walk() if e.role == "textbox" and not e.states & {"readonly", "multiline"}]
+    return next((field for field in fields if "focused" in field.states), fields[0] if fields else None)
+
+
+def _confirm(act: Actions, root: Element, field: Element) -> None:
+    buttons = [part for part in root.walk() if part.role == "button"]
+    buttons = [button for button in buttons if plain(button.name) in _ACCEPT] or [
+        button for button in buttons if "default" in button.states and plain(button.name) != "cancel"
+    ]
+    if buttons:
+        act.click(buttons[0])
+    else:
+        act.send(field, Action.OPEN, otherwise=lambda hands: hands.press("Return"))

@@ -16,7 +16,6 @@ CHECKABLE = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menui
 CELLS = frozenset({"cell", "columnheader", "rowheader"})
 ITEMS = frozenset({"option", "treeitem", "tab"})
 CONTROLS = FIELDS | MENU_ITEMS | CHECKABLE | CELLS | ITEMS | {"button", "link", "terminal"}
-BROWSERS = frozenset({"chromium", "gecko"})  # the toolkits that show web pages
 COLLECTIONS = frozenset({"table", "listbox", "list", "tree"})
 
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")

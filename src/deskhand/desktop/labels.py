@@ -1,13 +1,15 @@
 """Names each field as a person would: for its label, or else for its group, its icon or its placeholder."""
 
 import re
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from itertools import pairwise
+from typing import NamedTuple
 
-from deskhand.desktop.element import BROWSERS, COLLECTIONS, FIELDS, Element, plain
+from deskhand.desktop.element import CHECKABLE, COLLECTIONS, FIELDS, MENU_ITEMS, Element, plain
 from deskhand.desktop.geometry import Rect
+from deskhand.desktop.quirks import BROWSERS
 
 Pair = tuple[Element, Element]  # a field, and a label that may be its own
 
@@ -34,7 +36,7 @@ class _Side(IntEnum):
     ABOVE = 3
 
 
-def candidates(elements: list[Element]) -> list[Pair]:
+def candidate_pairs(elements: list[Element]) -> list[Pair]:
     """Return the pairs that the tree allows, so that only those need to be located."""
     fields = [e for e in elements if e.role in _TAKE_A_LABEL and _has_place(e) and not e.inside(*FIELDS)]
     if not fields:
@@ -58,7 +60,7 @@ def candidates(elements: list[Element]) -> list[Pair]:
     ]
 
 
-def give(pairs: list[Pair]) -> None:
+def assign_nearest(pairs: list[Pair]) -> None:
     """Pair the closest first. A label to the left beats one above, and each names one field."""
     placed = [(place, field, label) for field, label in pairs if (place := _place(field, label))]
     used: set[Element] = set()
@@ -247,3 +249,55 @@ def _continues(above: Element, field: Element) -> bool:
     is_alike = above.role == field.role == "textbox" and above.box[2:] == field.box[2:]
     gap = field.box.y - (above.box.y + above.box.height)
     return is_alike and above.box.x == field.box.x and 0 <= gap <= _FURTHEST_BESIDE
+
+
+_LABELLED = (FIELDS | CHECKABLE) - MENU_ITEMS
+_PAGES_REMEMBERED = 200
+
+
+class TabPage(NamedTuple):
+    tab: Element
+    fields: list[Element]  # in the toolkit's own order, which is the same whether or not they show
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What tells it from other pages, and stays the same when its dialog is closed and opened again."""
+        above = [each for each in (self.tab, *self.tab.ancestors()) if each.role == "tab"]
+        siblings = self.tab.parent.children if self.tab.parent else []
+        names = [tuple(each.name for each in tabs) for tabs in (above, siblings)]
+        return self.tab.window.pid, *names, tuple(field.role for field in self.fields)
+
+
+def tab_pages(root: Element) -> list[TabPage]:
+    """Return the pages of a tree that holds hidden elements too and is not yet in reading order."""
+    found: dict[Element, TabPage] = {}
+    for element in root.walk():
+        if element.role in _LABELLED and not element.inside(*FIELDS) and (tab := element.inside("tab")):
+            found.setdefault(tab, TabPage(tab, [])).fields.append(element)
+    return list(found.values())
+
+
+def unlabelled_tabs(root: Element) -> list[Element]:
+    """Return the closed tabs that could be opened now, and hold nothing yet or a field with no name."""
+    tabs = [page.tab for page in tab_pages(root) if any(not (f.name or f.showing) for f in page.fields)]
+    # Some programs build a page only once it is opened.
+    tabs += [each for each in root.walk() if each.role == "tab" and not each.tells]
+    around = (each for tab in tabs for each in (tab, *tab.ancestors()) if each.role == "tab")
+    return [tab for tab in dict.fromkeys(around) if tab.showing and not tab.states & {"selected", "disabled"}]
+
+
+class TabLabels:
+    def __init__(self) -> None:
+        self._known: OrderedDict[tuple[object, ...], dict[int, tuple[str, tuple[str, ...]]]] = OrderedDict()
+
+    def exchange(self, page: TabPage) -> None:
+        """Learn the names of the fields that are showing, and give those learnt before to the others."""
+        known = self._known[page.key] = self._known.pop(page.key, {})
+        for place, field in enumerate(page.fields):
+            if field.showing and field.labelled:
+                known[place] = field.name, field.aliases
+            elif not field.showing and not field.labelled and place in known:
+                field.take_label(known[place][0])
+                field.aliases = known[place][1]
+        if len(self._known) > _PAGES_REMEMBERED:
+            self._known.popitem(last=False)

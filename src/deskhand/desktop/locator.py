@@ -1,25 +1,120 @@
 """Finds the element that a ref or a selector stands for, in a tree read just now."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from deskhand.desktop import selectors
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import CONTROLS, Element, Window
-from deskhand.desktop.refs import Refs, is_ref, stale
-from deskhand.desktop.selectors import Selector
-from deskhand.desktop.session import Desktop
+from deskhand.desktop.selectors import Selector, row_names
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
+from deskhand.masks import MASK
+from deskhand.state import Schema, State
+
+KEPT = 200_000  # older refs are forgotten, and then stale
+
+_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+# Numbers start at random, so that a ref from another home or a deleted file is unlikely to mean anything.
+_SCHEMA = Schema(
+    "refs",
+    (
+        """CREATE TABLE refs (id INTEGER PRIMARY KEY AUTOINCREMENT, identity TEXT NOT NULL UNIQUE);
+        INSERT INTO refs VALUES (46656 + abs(random() % 1000000), '')""",
+    ),
+)
+
+
+class RefIdentity(NamedTuple):
+    """What must stay the same for a ref to hold."""
+
+    window: str
+    handle: str
+    role: str
+    name: str
+    row: str
+    hidden: bool  # it was not showing when the ref was given, so need not be when it is used
+
+    @classmethod
+    def of(cls, element: Element) -> "RefIdentity":
+        # A spreadsheet's cell has a value, and its name says its row.
+        names = [] if element.role == "cell" and element.value is not None else row_names(element)
+        row = hashlib.blake2s("\0".join(names).encode(), digest_size=8).hexdigest() if names else ""
+        return cls(element.window.id, element.handle, element.role, element.name, row, not element.showing)
+
+    @classmethod
+    def load(cls, stored: str) -> "RefIdentity":
+        window, handle, role, row, hidden, name = stored.split("\n", 5)
+        return cls(window, handle, role, name, row, hidden == "1")
+
+    def stored(self) -> str:
+        return f"{self.window}\n{self.handle}\n{self.role}\n{self.row}\n{self.hidden:d}\n{self.name}"
+
+    def fits(self, element: Element) -> bool:
+        now = RefIdentity.of(element)
+        if MASK in self.name:  # it quotes a password
+            now = now._replace(name=self.name)
+        return now[:-1] == self[:-1]
+
+
+class Refs:
+    def __init__(self, state: State, hide: Callable[[str], str] = str) -> None:
+        """`hide` takes the passwords out of a name before it is stored."""
+        state.require(_SCHEMA)
+        self._hide = hide
+        self._state = state
+
+    def of(self, elements: Sequence[Element]) -> list[str]:
+        """An element keeps its ref for as long as it stays the same."""
+        identities = [it._replace(name=self._hide(it.name)).stored() for it in map(RefIdentity.of, elements)]
+        numbers = self._numbers(identities)
+        if new := [identity for identity in dict.fromkeys(identities) if identity not in numbers]:
+            with self._state.transaction() as db:
+                db.execute("DELETE FROM refs WHERE id < (SELECT max(id) FROM refs) - ?", (KEPT,))
+                db.executemany("INSERT OR IGNORE INTO refs (identity) VALUES (?)", zip(new))
+            numbers |= self._numbers(new)
+        return [_spelled(numbers[identity]) for identity in identities]
+
+    def identity(self, ref: str) -> RefIdentity:
+        digits = ref.strip()[1:].lower()
+        is_number = 0 < len(digits) <= 11 and all(digit in _DIGITS for digit in digits)
+        sql = "SELECT identity FROM refs WHERE id = ? AND identity != ''"
+        if is_number and (rows := self._state.query(sql, (int(digits, 36),))):
+            return RefIdentity.load(rows[0]["identity"])
+        raise stale_ref(f"{ref[:40]} is not a ref that a snapshot gave")
+
+    def _numbers(self, identities: list[str]) -> dict[str, int]:
+        sql = "SELECT identity, id FROM refs WHERE identity IN (SELECT value FROM json_each(?))"
+        return {row[0]: row[1] for row in self._state.query(sql, (json.dumps(identities),))}
+
+
+def is_ref(target: str) -> bool:
+    return target.lstrip().startswith("@")
+
+
+def stale_ref(message: str) -> DeskhandError:
+    return DeskhandError(Code.STALE_REF, message, "take a new ui_snapshot and use its refs")
+
+
+def _spelled(number: int) -> str:
+    digits = ""
+    while number:
+        number, digit = divmod(number, 36)
+        digits = _DIGITS[digit] + digits
+    return f"@{digits}"
+
 
 if TYPE_CHECKING:
-    from deskhand.desktop.vision.finding import Finder
+    from deskhand.desktop.vision.finder import VisualFinder
 
 COVERED = "a part of the window is out of view, and ui_focus_window brings it to the front"
 
 
-class Targets:
-    def __init__(self, desktop: Desktop, refs: Refs, finder: "Finder | None" = None) -> None:
+class Locator:
+    def __init__(self, desktop: Desktop, refs: Refs, finder: "VisualFinder | None" = None) -> None:
         """With a finder, what a tree lacks is looked for by every means of sight."""
         self._finder = finder
         self._desktop = desktop
@@ -94,7 +189,7 @@ class Targets:
         if not found:
             now = next((element for element in root.walk() if element.handle == identity.handle), None)
             same = now and (now.role, now.name) == (identity.role, identity.name)
-            raise stale(f"{was}, and " + ("its row has changed" if same else f"is now {now or 'gone'}"))
+            raise stale_ref(f"{was}, and " + ("its row has changed" if same else f"is now {now or 'gone'}"))
         if not (found[0].showing or identity.hidden or hidden):
             hint = "bring it back into view, with ui_scroll_to or its tab, or take a new ui_snapshot"
             raise DeskhandError(Code.STALE_REF, f"{was}, and is no longer showing", hint)
@@ -141,7 +236,7 @@ def why_empty(root: Element) -> str:
 
 
 def _why_unseen() -> str:
-    from deskhand.desktop.vision.seeing import has_ocr
+    from deskhand.desktop.vision.backend import has_ocr
 
     if not has_ocr():
         missing = missing_extra("ocr")

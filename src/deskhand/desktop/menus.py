@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from deskhand.desktop import acting, selectors
-from deskhand.desktop.acting import Acting, unread
+from deskhand.desktop import action_context, selectors
+from deskhand.desktop.action_context import ActionContext, unchecked_delivery
 from deskhand.desktop.element import MENU_ITEMS, Delivery, Element, Window
 from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.vision import working
+from deskhand.desktop.vision import actions
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -18,18 +18,18 @@ _BUTTONS = frozenset({"button", "checkbox", "radio"})  # what a popover holds in
 _WIDEST_SEAM = 2  # pixels between the halves of a split button
 
 
-class _OpenMenu(NamedTuple):
+class _OpenedMenu(NamedTuple):
     opener: Element
     items: list[Element]
 
 
-def choose(act: Acting, window: Window, path: str) -> Delivery:
+def choose(act: ActionContext, window: Window, path: str) -> Delivery:
     """Chooses the item. A menu is opened only if the item is missing or disabled while it is closed."""
     first, *rest = names = [name.strip() for name in path.split(">")]
     if not all(names):
         raise DeskhandError(Code.INVALID_ARGS, f'"{path}" is not a menu path', 'write it as "File > Save As"')
     item = _start(act, window, first, may_be_button=bool(rest))
-    opened: list[_OpenMenu] = []
+    opened: list[_OpenedMenu] = []
     try:
         for name in rest:
             item = _find(act, item, name, opened)
@@ -41,15 +41,15 @@ def choose(act: Acting, window: Window, path: str) -> Delivery:
     # A web page closes its menu a moment later, and a second press would open it again.
     if outcome is ActionOutcome.DONE and not quirks_of(window).web_fields:
         _close(act, opened, with_keys=False)
-    return unread(outcome)
+    return unchecked_delivery(outcome)
 
 
-def closed_items(act: Acting, opener: Element) -> list[Element]:
+def closed_items(act: ActionContext, opener: Element) -> list[Element]:
     """Returns the items that a button or a menu tells of while it is closed."""
     return list(_items(act.desktop.read_under(opener, hidden=True)))
 
 
-def untold_menu(act: Acting, button: Element) -> Window | None:
+def treeless_menu(act: ActionContext, button: Element) -> Window | None:
     """Returns the menu that a button holds open, if it is on the screen and not in the tree."""
     if "checkable" not in button.states or not quirks_of(button.window).hides_button_menus:
         return None
@@ -59,18 +59,18 @@ def untold_menu(act: Acting, button: Element) -> Window | None:
     return next((menu for menu in menus if not menu.handle), None)
 
 
-def choose_by_sight(act: Acting, opener: Element, menu: Window, name: str) -> None:
+def choose_by_sight(act: ActionContext, opener: Element, menu: Window, name: str) -> None:
     """Chooses an item of an open menu that has no tree. If that fails, the menu is closed."""
     try:
         with act.hands(opener.window, f"the menu of {opener} is not in its program's tree") as hands:
-            act.point(hands, working.find_in_list(act, hands, menu, name, opener))
+            act.point(hands, actions.find_in_list(act, hands, menu, name, opener))
     except DeskhandError as error:
         if error.code != Code.INTERRUPTED:
-            _close(act, [_OpenMenu(opener, [])])
+            _close(act, [_OpenedMenu(opener, [])])
         raise
 
 
-def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> Element:
+def _start(act: ActionContext, window: Window, name: str, *, may_be_button: bool) -> Element:
     showing = list(act.desktop.read(window).walk())
     items = [element for element in showing if element.role in MENU_ITEMS]
     found = selectors.called([item for item in items if not item.inside("menuitem")], name)
@@ -82,7 +82,7 @@ def _start(act: Acting, window: Window, name: str, *, may_be_button: bool) -> El
     return _one(found, name, items or [each for each in showing if each.role == "button"], window)
 
 
-def _find(act: Acting, opener: Element, name: str, opened: list[_OpenMenu]) -> Element:
+def _find(act: ActionContext, opener: Element, name: str, opened: list[_OpenedMenu]) -> Element:
     items = closed_items(act, opener) or _items_on_its_page(opener)
     found = called(items, name)
     # Many programs fill a menu, and decide what is enabled in it, only as it opens.
@@ -98,7 +98,7 @@ def _find(act: Acting, opener: Element, name: str, opened: list[_OpenMenu]) -> E
     return _one(found, name, items, opener)
 
 
-def _open_the_way_to(act: Acting, item: Element, opened: list[_OpenMenu]) -> None:
+def _open_the_way_to(act: ActionContext, item: Element, opened: list[_OpenedMenu]) -> None:
     """Opens the menus above the item, since a submenu opens only from a menu that shows."""
     above = item.inside("menuitem")
     if item.showing or not above or any(menu.opener.handle == above.handle for menu in opened):
@@ -117,7 +117,7 @@ def _items_on_its_page(opener: Element) -> list[Element]:
     return []
 
 
-def _open(act: Acting, opener: Element, *, is_empty: bool) -> _OpenMenu | None:
+def _open(act: ActionContext, opener: Element, *, is_empty: bool) -> _OpenedMenu | None:
     """Opens the menu. Returns None, having done nothing, if the element is not known to have one."""
     roles = MENU_ITEMS if opener.inside("menubar") else MENU_ITEMS | _BUTTONS
 
@@ -139,11 +139,13 @@ def _open(act: Acting, opener: Element, *, is_empty: bool) -> _OpenMenu | None:
     def appeared() -> list[Element]:
         return [element for element in showing() if element.handle not in before]
 
-    items = until(lambda: closed_items(act, opener) or appeared(), acting.READ_BACK_SECONDS, act.checkpoint)
-    return _OpenMenu(opener, items or [])
+    items = until(
+        lambda: closed_items(act, opener) or appeared(), action_context.READ_BACK_SECONDS, act.checkpoint
+    )
+    return _OpenedMenu(opener, items or [])
 
 
-def _open_with_mouse(act: Acting, title: Element) -> None:
+def _open_with_mouse(act: ActionContext, title: Element) -> None:
     with act.hands(title.window, f"{title} opens only to the real mouse") as hands:
         act.point(hands, title)
         # After Escape, GTK 4's bar takes the next click for the end of the menu that has closed already.
@@ -151,7 +153,7 @@ def _open_with_mouse(act: Acting, title: Element) -> None:
             act.point(hands, title)
 
 
-def _arrow_of(act: Acting, button: Element) -> Element | None:
+def _arrow_of(act: ActionContext, button: Element) -> Element | None:
     """Returns the half of a split button that opens its menu."""
     halves = [each for each in button.parent.children if each.role == "button"] if button.parent else []
     if len(halves) != 2 or halves[0] is not button:
@@ -165,16 +167,16 @@ def _arrow_of(act: Acting, button: Element) -> Element | None:
     return None
 
 
-def _close(act: Acting, opened: list[_OpenMenu], *, with_keys: bool = True) -> None:
+def _close(act: ActionContext, opened: list[_OpenedMenu], *, with_keys: bool = True) -> None:
     """Closes the menus, innermost first. A failure here must not hide what happened before it."""
     for opener, items in reversed(opened):
         with suppress(DeskhandError):
             outcome = act.send(opener, Action.HIDE_MENU)
             if outcome is ActionOutcome.UNAVAILABLE and with_keys:
-                _escape(act, _OpenMenu(opener, items))
+                _escape(act, _OpenedMenu(opener, items))
 
 
-def _escape(act: Acting, menu: _OpenMenu) -> None:
+def _escape(act: ActionContext, menu: _OpenedMenu) -> None:
     """Presses Escape, but only while the menu is open, as it would close a dialog otherwise."""
     window = menu.opener.window
 
@@ -191,7 +193,7 @@ def _escape(act: Acting, menu: _OpenMenu) -> None:
             hands.press("Escape")
     elif (guard := act.desktop.screen.focus_guard()) and (native := act.desktop.on_screen(window)):
         guard.send_key(native, "escape", shift=False)
-    until(lambda: not is_open(), acting.READ_BACK_SECONDS)
+    until(lambda: not is_open(), action_context.READ_BACK_SECONDS)
 
 
 def called(items: list[Element], name: str) -> list[Element]:

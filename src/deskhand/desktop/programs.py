@@ -1,21 +1,77 @@
 """Starts programs so that they offer their trees, and closes them as a person would."""
 
 import os
+import re
 import shutil
+import signal
+import struct
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from deskhand.desktop import accessibility
-from deskhand.desktop.element import Window
-from deskhand.desktop.screen import windows_untold
-from deskhand.desktop.session import Desktop
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.element import FIELDS, Element, Window, plain
+from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+
+JAVA_WRAPPER = "org.GNOME.Accessibility.AtkWrapper"
+
+# Without the second, a page in a window that is behind others stops updating its tree.
+_CHROMIUM_FLAGS = ("--force-renderer-accessibility", "--disable-backgrounding-occluded-windows")
+_CHROMIUM = re.compile(r"chrom|electron|brave|microsoft-edge|vivaldi|^opera$|^code$|codium")
+_TREE_ON = {
+    "ACCESSIBILITY_ENABLED": "1",  # Chromium
+    "GNOME_ACCESSIBILITY": "1",  # Firefox
+    "QT_LINUX_ACCESSIBILITY_ALWAYS_ON": "1",
+}
+_TREE_OFF = ("NO_AT_BRIDGE", "GTK_A11Y")
+# Where Debian, Fedora and Arch keep the wrapper's two parts.
+_WRAPPER_JARS = ("share/java/java-atk-wrapper.jar", "lib*/java-atk-wrapper/java-atk-wrapper.jar")
+_WRAPPER_LIBRARIES = (
+    "lib/*/jni/libatk-wrapper.so",
+    "lib*/java-atk-wrapper/libatk-wrapper.so",
+    "lib/libatk-wrapper.so",
+)
+
+
+def accessibility_flags(program: Path) -> list[str]:
+    """Return the arguments that the program needs before its own."""
+    is_chromium = _CHROMIUM.search(program.name) or (program.resolve().parent / "resources.pak").exists()
+    return list(_CHROMIUM_FLAGS) if is_chromium else []
+
+
+def with_accessibility(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment with accessibility on for every toolkit but Swing."""
+    changed = {name: value for name, value in environment.items() if name not in _TREE_OFF} | _TREE_ON
+    # LibreOffice's plain X11 plug-in has no tree, and its Qt plug-ins have only a part of one.
+    # Where the GTK 3 plug-in is not installed, LibreOffice chooses another by itself.
+    return changed | {"SAL_USE_VCLPLUGIN": "gtk3"}
+
+
+def with_java_wrapper(environment: Mapping[str, str], prefix: Path = Path("/usr")) -> dict[str, str]:
+    """Add the options that load the bridge for Swing, but only if it is there: Java fails without it."""
+    jar, library = _first_file(prefix, _WRAPPER_JARS), _first_file(prefix, _WRAPPER_LIBRARIES)
+    options = environment.get("JAVA_TOOL_OPTIONS", "")
+    if not (jar and library) or "assistive_technologies" in options:
+        return dict(environment)
+    # The boot paths hold for `java -jar` and for a Java that a program brings along, unlike CLASSPATH.
+    added = (
+        f"-Xbootclasspath/a:{jar} -Dsun.boot.library.path={library.parent} "
+        f"-Djavax.accessibility.assistive_technologies={JAVA_WRAPPER}"
+    )
+    return {**environment, "JAVA_TOOL_OPTIONS": f"{options} {added}".strip()}
+
+
+def _first_file(prefix: Path, patterns: tuple[str, ...]) -> Path | None:
+    return next((path for pattern in patterns for path in prefix.glob(pattern)), None)
+
 
 CLOSE_SECONDS = 10.0
 
@@ -23,7 +79,7 @@ _TREE_SECONDS = 3.0
 _LAST_WORDS = 2000
 
 
-class Launched(NamedTuple):
+class LaunchedProgram(NamedTuple):
     pid: int
     windows: list[Window]
 
@@ -35,7 +91,7 @@ def launch(
     environment: Mapping[str, str],
     seconds: float,
     checkpoint: Callable[[], None],
-) -> Launched:
+) -> LaunchedProgram:
     """Returns once it shows a window. The program outlives deskhand."""
     name = words[0]
     program = shutil.which(
@@ -43,14 +99,14 @@ def launch(
     )
     if not program:
         raise DeskhandError(Code.NOT_FOUND, f'there is no program "{name}"', "pass its command or its path")
-    command = [program, *accessibility.flags(Path(program)), *words[1:]]
-    without_wrapper = accessibility.switched_on(environment)
-    with_wrapper = accessibility.with_java_wrapper(without_wrapper)
+    command = [program, *accessibility_flags(Path(program)), *words[1:]]
+    without_wrapper = with_accessibility(environment)
+    with_wrapper = with_java_wrapper(without_wrapper)
     try:
         return _start(desktop, command, folder, with_wrapper, seconds, checkpoint)
     except DeskhandError as error:
         # A Java that a program brings along may be too old for the wrapper, or lack a module that it needs.
-        if error.code != Code.FAILED or accessibility.JAVA_WRAPPER not in _stack_trace(error):
+        if error.code != Code.FAILED or JAVA_WRAPPER not in _stack_trace(error):
             raise
     return _start(desktop, command, folder, without_wrapper, seconds, checkpoint)
 
@@ -68,7 +124,7 @@ def _start(
     environment: Mapping[str, str],
     seconds: float,
     checkpoint: Callable[[], None],
-) -> Launched:
+) -> LaunchedProgram:
     name = os.path.basename(command[0])
     before = {window.id: window.title for window in desktop.windows()}
     with tempfile.TemporaryFile() as output:
@@ -100,7 +156,7 @@ def _start(
         first_seen: dict[str, float] = {}
         outcome = until(lambda: ready() or process.returncode, seconds, checkpoint)
         if windows := outcome if isinstance(outcome, list) else shown():
-            return Launched(windows[0].pid or process.pid, windows)
+            return LaunchedProgram(windows[0].pid or process.pid, windows)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_WORDS))
         details = {"pid": process.pid, "output": output.read().decode(errors="replace").strip()}
     if process.returncode:
@@ -129,7 +185,7 @@ def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> l
         if asking() or gone(closing):
             return asking()
         if (native := desktop.on_screen(closing)) is None:
-            raise windows_untold()
+            raise windows_unlisted()
         desktop.screen.close_window(native)
         if not until(lambda: gone(closing) or asking(), CLOSE_SECONDS, checkpoint):
             message = f"{closing} was asked to close and is still open"
@@ -151,3 +207,137 @@ def _descends(pid: int | None, leader: int) -> bool:
         return os.name == "posix" and os.getsid(pid) == leader  # type: ignore[attr-defined, unused-ignore]
     except (psutil.Error, OSError):
         return False
+
+
+_DYING_SECONDS = 1.0  # a process loses its windows a moment before it is over
+_QUITS = re.compile(
+    r"\b(quit|exit|close|restart|beenden|schliessen|quitter|fermer|salir|cerrar|esci|chiudi|sair|fechar"
+    r"|afsluiten|sluiten|выход|выйти|закрыть)\b|退出|关闭|關閉|終了|閉じる"
+)
+_WINDOWS_CRASHES = 0x80000000  # exit codes from here up are those of unhandled exceptions
+# Linux's ioctl PIDFD_GET_INFO, the flag that asks it for the exit status, and the layout of its answer.
+_PIDFD_GET_INFO, _PIDFD_INFO_EXIT, _PIDFD_INFO = 0xC040FF0B, 8, struct.Struct("Q52xi")
+
+
+class ProgramExit(NamedTuple):
+    status: int | None  # negative for a signal; None where the system does not tell
+
+    @property
+    def is_crash(self) -> bool:
+        return self.status is not None and not 0 <= self.status < _WINDOWS_CRASHES
+
+    def __str__(self) -> str:
+        if self.status is None:
+            return "ended"
+        if self.status < 0:
+            return f"crashed ({signal.strsignal(-self.status)})"
+        return f"crashed (status {self.status:#x})" if self.is_crash else f"ended with status {self.status}"
+
+
+def has_ended(pid: int | None) -> bool:
+    import psutil
+
+    try:
+        return pid is not None and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
+
+
+class CrashDetector:
+    """A program's process, held from before an action so that its exit status can be read afterwards."""
+
+    def __init__(self, desktop: Desktop, window: Window, handle: int | None) -> None:
+        self._desktop = desktop
+        self._window = window
+        self._handle = handle
+        self._was_alone = len(self._windows() or ()) == 1
+
+    def check(self, target: Element, name: str) -> None:
+        """Raises FAILED if the program has ended, unless acting on the target was meant to end it.
+
+        `name` is the target's name, or that of the menu item that was chosen in it.
+        """
+        ending = self._ending()
+        if ending is None or ending.status == 0 or _QUITS.search(plain(name)):
+            return
+        if not ending.is_crash and _may_end_it(target, name, was_alone=self._was_alone):
+            return
+        message = f"{self._window.app} {ending} during this action"
+        hint = "start it again, and check what it had saved before you repeat anything"
+        raise DeskhandError(Code.FAILED, message, hint, {"ended": True, "exit_status": ending.status})
+
+    def _ending(self) -> ProgramExit | None:
+        """Returns how the program ended, or None if it still runs."""
+        pid = self._window.pid
+        if pid is None or self._windows() != [] or not until(lambda: has_ended(pid), _DYING_SECONDS):
+            return None
+        return ProgramExit(_exit_status(pid, self._handle))
+
+    def _windows(self) -> list[Window] | None:
+        """Returns None if the program is too busy to tell."""
+        try:
+            return self._desktop.app_windows(self._window)
+        except DeskhandError:
+            return None
+
+
+@contextmanager
+def detect_crash(desktop: Desktop, window: Window) -> Iterator[CrashDetector]:
+    handle = _open(window.pid) if window.pid else None
+    try:
+        yield CrashDetector(desktop, window, handle)
+    finally:
+        if handle is not None:
+            _close(handle)
+
+
+def _may_end_it(target: Element, name: str, *, was_alone: bool) -> bool:
+    """Whether this is an ordinary way to end a program: a shortcut, or an answer to its last dialog."""
+    if target.parent is None:  # real keys or the mouse, or a menu item
+        return not name
+    if target.role != "button":
+        return False
+    if target.window.role == "window":
+        return was_alone and plain(name) in ("ok", "cancel", "done", "finish")
+    root = list(target.ancestors())[-1]
+    return was_alone or not any(part.role in FIELDS for part in root.walk())
+
+
+if sys.platform == "win32":
+    from deskhand.desktop.platforms.windows.api import Record, kernel32
+
+    _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
+
+    def _open(pid: int) -> int | None:
+        return kernel32.OpenProcess(_PROCESS_QUERY_LIMITED_INFORMATION, False, pid) or None
+
+    def _close(handle: int) -> None:
+        kernel32.CloseHandle(handle)
+
+    def _exit_status(pid: int, handle: int | None) -> int | None:
+        code = Record("I")
+        return int(code.values[0]) if handle and kernel32.GetExitCodeProcess(handle, code) else None
+
+else:
+    import fcntl
+
+    def _open(pid: int) -> int | None:
+        if sys.platform == "linux":
+            with suppress(OSError, AttributeError):  # an old kernel, or a Python that was built on one
+                return os.pidfd_open(pid)
+        return None
+
+    def _close(handle: int) -> None:
+        os.close(handle)
+
+    def _exit_status(pid: int, handle: int | None) -> int | None:
+        """Linux tells it in /proc until the parent has collected it, and from 6.15 on afterwards too."""
+        with suppress(OSError, ValueError):
+            return os.waitstatus_to_exitcode(int(Path(f"/proc/{pid}/stat").read_bytes().split()[-1]))
+        if handle is None:
+            return None
+        with suppress(OSError, ValueError):
+            answer = fcntl.ioctl(handle, _PIDFD_GET_INFO, _PIDFD_INFO.pack(_PIDFD_INFO_EXIT, 0))
+            told, status = _PIDFD_INFO.unpack(answer)
+            return os.waitstatus_to_exitcode(status) if told & _PIDFD_INFO_EXIT else None
+        return None

@@ -71,6 +71,8 @@ class Quirks:
     layout_seconds: float = 0
 
 
+BROWSERS = frozenset({"chromium", "gecko"})  # the toolkits that show web pages
+
 _BROWSER = Quirks(
     focusing=Focusing.QUIET,
     acts_later=True,

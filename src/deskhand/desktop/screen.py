@@ -196,7 +196,7 @@ class Screen:
     def _windows(self) -> WindowManager:
         if windows := self._backend().windows:
             return windows
-        raise windows_untold()
+        raise windows_unlisted()
 
     def _rests(self, window: ScreenWindow) -> bool:
         frame = self.current(window).frame
@@ -257,7 +257,7 @@ class Screen:
         return None if top.id == window.id or (top.kind == "popup" and top.pid == window.pid) else top
 
 
-def windows_untold() -> DeskhandError:
+def windows_unlisted() -> DeskhandError:
     message = "this compositor neither says where its windows are nor lets other programs arrange them"
     return DeskhandError(Code.UNSUPPORTED, message, TREE_WORKS)
 

@@ -21,7 +21,7 @@ _INKS = ("#d00000", "#0050d0", "#007a30", "#8a00b8", "#a85400")
 
 
 @dataclass
-class Picture:
+class ScreenImage:
     image: Image.Image
     area: Rect  # the part of the screen that it shows
 

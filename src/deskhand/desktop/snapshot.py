@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from deskhand.desktop.element import COLLECTIONS, CONTROLS, FIELDS, Element, plain
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.element import COLLECTIONS, CONTROLS, FIELDS, Element, Window, plain
 from deskhand.desktop.selectors import RefsOf
+from deskhand.desktop.wait import until
 
 _LONGEST_TEXT = 500
 _JSON = json.JSONEncoder(ensure_ascii=False)
@@ -25,34 +27,34 @@ _TEXT = frozenset({"label", "paragraph", "heading", "listitem", "img", "row", "p
 
 
 @dataclass(slots=True)
-class Line:
+class SnapshotLine:
     element: Element
     text: str  # what follows the ref
-    below: "list[Line]"
+    below: "list[SnapshotLine]"
 
-    def all(self) -> "Iterator[Line]":
+    def all(self) -> "Iterator[SnapshotLine]":
         yield self
         for line in self.below:
             yield from line.all()
 
 
-class _Entry(NamedTuple):
+class _PrintedLine(NamedTuple):
     depth: int
-    line: Line
+    line: SnapshotLine
     left_out: int
     is_tail: bool = False  # it stands below the line's children, for those left out
 
 
-class Outline(NamedTuple):
+class SnapshotText(NamedTuple):
     text: str
     truncated: bool
 
 
-def lines(root: Element, *, interactive: bool = False) -> Line:
+def lines(root: Element, *, interactive: bool = False) -> SnapshotLine:
     said_by_fields = _labels_of_fields(root)
 
-    def under(element: Element, said: str) -> list[Line]:
-        found: list[Line] = []
+    def under(element: Element, said: str) -> list[SnapshotLine]:
+        found: list[SnapshotLine] = []
         for child in element.children:
             if child.role == "cell" and child.value == "" and "focused" not in child.states:
                 continue  # a spreadsheet's empty cell
@@ -61,15 +63,15 @@ def lines(root: Element, *, interactive: bool = False) -> Line:
                 continue
             below = under(child, child.name or said)
             if _matters(child, below, said, said_by_fields) and not (interactive and _is_text(child, below)):
-                found.append(Line(child, _facts(child), below))
+                found.append(SnapshotLine(child, _facts(child), below))
             else:
                 found += below
         return found
 
-    return Line(root, _facts(root), under(root, ""))
+    return SnapshotLine(root, _facts(root), under(root, ""))
 
 
-def render(top: Line, refs_of: RefsOf, budget: int, *, skeleton: bool = False) -> Outline:
+def render(top: SnapshotLine, refs_of: RefsOf, budget: int, *, skeleton: bool = False) -> SnapshotText:
     """Over budget, each container keeps its first children only, so that every part stays in sight."""
     depth = 1 if skeleton else 10_000
     most = max(len(line.below) for line in top.all())
@@ -80,7 +82,7 @@ def render(top: Line, refs_of: RefsOf, budget: int, *, skeleton: bool = False) -
         entries = list(_entries(top, 0, depth, most))
     wanting = [e.line.element for e in entries if e.left_out or (e.depth and _takes_ref(e.line.element))]
     refs = dict(zip(wanting, refs_of(wanting), strict=True))
-    return Outline(
+    return SnapshotText(
         "\n".join(_written(entry, refs.get(entry.line.element, "")) for entry in entries), truncated
     )
 
@@ -111,7 +113,7 @@ def _labels_of_fields(root: Element) -> set[Element]:
     return nearest
 
 
-def _matters(element: Element, below: list[Line], said: str, said_by_fields: set[Element]) -> bool:
+def _matters(element: Element, below: list[SnapshotLine], said: str, said_by_fields: set[Element]) -> bool:
     role, name = element.role, element.name
     if role in CONTROLS:
         # GTK 4 shows a combo box's insides, and Swing a spinner's.
@@ -128,7 +130,7 @@ def _matters(element: Element, below: list[Line], said: str, said_by_fields: set
     return bool(element.value) or (bool(name) and name != said)
 
 
-def _is_text(element: Element, below: list[Line]) -> bool:
+def _is_text(element: Element, below: list[SnapshotLine]) -> bool:
     return element.role not in CONTROLS and not below
 
 
@@ -151,23 +153,100 @@ def _marks(states: frozenset[str]) -> str:
     return f" [{', '.join(shown)}]" if shown else ""
 
 
-def _entries(line: Line, depth: int, deepest: int, most: int) -> Iterator[_Entry]:
+def _entries(line: SnapshotLine, depth: int, deepest: int, most: int) -> Iterator[_PrintedLine]:
     shown = line.below[:most] if depth < deepest else []
     left_out = sum(1 for rest in line.below[len(shown) :] for _ in rest.all())
-    yield _Entry(depth, line, 0 if shown else left_out)
+    yield _PrintedLine(depth, line, 0 if shown else left_out)
     for below in shown:
         yield from _entries(below, depth + 1, deepest, most)
     if shown and left_out:
-        yield _Entry(depth + 1, line, left_out, is_tail=True)
+        yield _PrintedLine(depth + 1, line, left_out, is_tail=True)
 
 
-def _length(entries: list[_Entry]) -> int:
+def _length(entries: list[_PrintedLine]) -> int:
     return sum(len(_written(entry, "@" * (_REF_LENGTH - 1))) + 1 for entry in entries)
 
 
-def _written(entry: _Entry, ref: str) -> str:
+def _written(entry: _PrintedLine, ref: str) -> str:
     indent, line = "  " * entry.depth, entry.line
     if entry.is_tail:
         return f"{indent}… {entry.left_out} more in {ref}"
     inside = f" ({entry.left_out} inside)" if entry.left_out else ""
     return f"{indent}{_head(line.element)}{f' {ref}' if ref else ''}{line.text}{inside}"
+
+
+_MOST_LINES = 15
+_SETTLE_SECONDS = 0.2  # some programs, browsers above all, update their tree a little after they act
+
+
+class Changes(NamedTuple):
+    changed: list[Element]
+    added: list[Element]
+    removed: list[Element]
+    opened: list[Window]
+    closed: list[Window]
+
+    def lines(self, refs_of: RefsOf) -> list[str]:
+        marked = [("~", e) for e in self.changed] + [("+", e) for e in self.added]
+        marked = marked[:_MOST_LINES]
+        controls = [element for _, element in marked if element.role in CONTROLS]
+        refs = dict(zip(controls, refs_of(controls), strict=True))
+        lines = [f"closed {window}" for window in self.closed]
+        lines += [f"{mark} {describe(element, refs.get(element, ''))}" for mark, element in marked]
+        lines += [f"- {element}" for element in self.removed[: max(0, _MOST_LINES - len(lines))]]
+        more = len(self.changed) + len(self.added) + len(self.removed) + len(self.closed) - len(lines)
+        return [*lines, f"… and {more} more"] if more > 0 else lines
+
+
+class ChangeWatcher:
+    """Made before an action, from the tree in which its target was found."""
+
+    def __init__(self, desktop: Desktop, before: Element) -> None:
+        self._desktop = desktop
+        self._window = before.window
+        self._root = before
+        self._before = _looks(before)
+        self._windows = self._app_windows()
+
+    def changes(self, *, expected: bool) -> Changes:
+        """With `expected`, a window that has not changed yet is given a moment."""
+        found = Changes([], [], [], [], [])
+
+        def probe() -> bool:
+            nonlocal found
+            found = self._compare()
+            return any(found)
+
+        until(probe, _SETTLE_SECONDS if expected else 0)
+        return found
+
+    def _app_windows(self) -> list[Window]:
+        # A dialog without a tree shows only in the list of all windows.
+        return [window for window in self._desktop.windows() if window.pid == self._window.pid]
+
+    def _compare(self) -> Changes:
+        still_open = any(other.id == self._window.id for other in self._desktop.app_windows(self._window))
+        before = self._before
+        after = _looks(self._desktop.read_again(self._root)) if still_open else before
+        windows = self._app_windows()
+        answering = all(window.responding for window in windows)
+        return Changes(
+            [new for handle, (new, look) in after.items() if handle in before and before[handle][1] != look],
+            [new for handle, (new, _) in after.items() if handle not in before],
+            [old for handle, (old, _) in before.items() if handle not in after],
+            _besides(windows, self._windows) if answering else [],
+            _besides(self._windows, windows) if answering else [],
+        )
+
+
+def _besides(windows: list[Window], others: list[Window]) -> list[Window]:
+    return [window for window in windows if not any(window.ids & other.ids for other in others)]
+
+
+def _looks(root: Element) -> dict[str, tuple[Element, object]]:
+    shown = (line.element for line in lines(root).all())
+    return {
+        e.handle: (e, (e.name, e.value, e.states - {"focused", "default"}))
+        for e in shown
+        if e.showing and e.role != "row"
+    }

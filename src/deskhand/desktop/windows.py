@@ -1,5 +1,6 @@
 """Joins the windows that programs tell of with those on the screen, and finds one by name."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -105,3 +106,14 @@ def _treeless(native: ScreenWindow, app: str | None, responding: bool) -> Window
     role = {"popup": "menu", "dialog": "dialog"}.get(native.kind, "window")
     named = (native.id, native.title, app or native.app, native.pid)
     return Window(*named, role, _states(native), native=native, responding=responding)
+
+
+_TERMINAL = re.compile(
+    r"term(inal|inator|inology|ite|it|ius)?(?![a-z])|console|konsole|rxvt|powershell"
+    r"|(?<![a-z])(alacritty|kitty|foot(client)?|ghostty|tilix|ptyxis|kgx|guake|yakuake|tilda|sakura|st|rio"
+    r"|hyper|tabby|warp|contour|blackbox|putty|mintty|cmd|pwsh|conhost)(?![a-z])"
+)
+
+
+def is_terminal(app: str) -> bool:
+    return bool(_TERMINAL.search(app.lower()))

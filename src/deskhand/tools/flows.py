@@ -18,7 +18,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import Data, tool
-from deskhand.tools.desktop.aiming import desktop_of
+from deskhand.tools.desktop.targets import desktop_of
 from deskhand.tools.forms import read_rows, summary
 from deskhand.tools.tables import DateFormat, TablePath
 

@@ -15,8 +15,14 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import Data, Refers, tool
 from deskhand.tables.table import MAX_CELLS, first_non_record
-from deskhand.tools.desktop.aiming import WindowName, desktop_of, entering_intent, window_intent, window_of
-from deskhand.tools.desktop.screens import require_foreground
+from deskhand.tools.desktop.targets import (
+    WindowName,
+    desktop_of,
+    entering_intent,
+    require_foreground,
+    window_intent,
+    window_of,
+)
 from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ import yaml
 from deskhand.automation.recorder import session
 from deskhand.automation.recorder.session import Recorder
 from deskhand.automation.recorder.views import ProgramView
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.session import Desktop
 from fixtures.desktop import eventually
 from tests.automation.person import recording
 

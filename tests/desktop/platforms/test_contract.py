@@ -25,7 +25,7 @@ def form(request, box, monkeypatch, tmp_path):
         request.getfixturevalue("desktop")
         python = SYSTEM_PYTHON
     if request.param == "xa11y":  # the adapter that Windows and macOS use
-        monkeypatch.setattr("deskhand.tools.desktop.aiming.open_accessibility_backend", Portable)
+        monkeypatch.setattr("deskhand.tools.desktop.targets.open_accessibility_backend", Portable)
     command = [python, ROOT / "fixtures/apps/contract_qt.py"]
     if request.param == "messages":
         command = [build("contract", "unicode64", tmp_path)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from deskhand import Toolbox
-from deskhand.desktop import acting, session
+from deskhand.desktop import action_context, desktop
 from fixtures.desktop import ROOT, Program, eventually
 
 FORM = ROOT / "fixtures/apps/form_tk.py"
@@ -42,11 +42,11 @@ class Tk:
 
 @pytest.fixture
 def tk(launch, box, monkeypatch):
-    monkeypatch.setattr(session, "START_UP_SECONDS", 0)  # Tk's tree will never come
+    monkeypatch.setattr(desktop, "START_UP_SECONDS", 0)  # Tk's tree will never come
     return lambda *options: Tk(box, launch(FORM, *options, title=TITLE))
 
 
 @pytest.fixture
 def impatient(monkeypatch):
     """For a target that OCR will never find."""
-    monkeypatch.setattr(acting, "READY_SECONDS", 0.1)
+    monkeypatch.setattr(action_context, "READY_SECONDS", 0.1)

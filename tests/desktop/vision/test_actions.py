@@ -5,7 +5,7 @@ import re
 import pytest
 
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.vision import seeing, working
+from deskhand.desktop.vision import actions, backend
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
 from tests.desktop.vision.conftest import FORM, TITLE
@@ -87,7 +87,7 @@ def test_what_is_in_doubt_is_refused(tk, impatient, monkeypatch):
         ui("set_value", "textbox:Customer", value="a\tb")
     ui("set_value", "textbox:Customer", value="Acme")
     with monkeypatch.context() as patch, fails("FAILED", "nothing was typed"):
-        patch.setattr(working, "READ_BACK_SECONDS", 0.3)
+        patch.setattr(actions, "READ_BACK_SECONDS", 0.3)
         ui("set_value", "textbox:Account", value="would land in Customer")
 
     ui("click", ui("find", name="Remove")["matches"][1]["ref"])
@@ -130,8 +130,8 @@ def test_without_a_selection_to_read_a_field_is_checked_by_eye(tk, monkeypatch):
 
 
 def test_without_the_extra_each_error_says_how_to_get_it(tk, monkeypatch, workspace):
-    monkeypatch.setattr(seeing, "find_spec", lambda _name: None)
-    monkeypatch.setattr(seeing, "has_ocr", seeing.has_ocr.__wrapped__)
+    monkeypatch.setattr(backend, "find_spec", lambda _name: None)
+    monkeypatch.setattr(backend, "has_ocr", backend.has_ocr.__wrapped__)
     ui = tk()
     assert "`ocr` extra" in ui("snapshot")["text"]
     for attempt in (

@@ -11,7 +11,7 @@ from PIL import Image, ImageChops, ImageDraw
 
 from deskhand import DeskhandError, Toolbox
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.vision import teaching, vision
+from deskhand.desktop.vision import finder
 from deskhand.desktop.vision.patches import Patch
 from fixtures.errors import fails
 from fixtures.scripted_model import PROVIDERS, ScriptedServer, refusal
@@ -70,7 +70,7 @@ def teach(ui, desktop, name, place):
 def test_an_answer_is_mapped_back_through_scale_and_offset(size, place):
     picture, (x, y) = Image.new("RGB", size, "white"), (int(size[0] * place[0]), int(size[1] * place[1]))
     ImageDraw.Draw(picture).ellipse((x - 9, y - 9, x + 9, y + 9), fill="red")
-    found = vision.locate(lambda shown, _question: red_in(shown), picture, "dot")
+    found = finder.locate_with_model(lambda shown, _question: red_in(shown), picture, "dot")
     assert abs(found[0] - x) <= 3
     assert abs(found[1] - y) <= 3
 
@@ -80,8 +80,8 @@ def test_an_answer_is_mapped_back_through_scale_and_offset(size, place):
 )
 def test_a_habit_or_a_non_answer_is_never_a_place(answer):
     picture = Image.effect_noise((400, 300), 90).convert("RGB")
-    with pytest.raises(vision.Unsure):
-        vision.locate(lambda *_: answer, picture, "dot")
+    with pytest.raises(finder.UnsureAnswer):
+        finder.locate_with_model(lambda *_: answer, picture, "dot")
 
 
 @pytest.mark.parametrize("provider", [PROVIDERS[0], *(pytest.param(p, marks=full) for p in PROVIDERS[1:])])
@@ -106,14 +106,14 @@ def test_a_failing_model_or_one_that_settles_for_another_button_clicks_nothing(w
             ui("click", "button:Submit")
         shot, window = ui("screenshot", "button:Save")["area"], ui("screenshot", "window")["area"]
         point = shot["x"] - window["x"] + 9, shot["y"] - window["y"] + 9
-        monkeypatch.setattr(vision, "locate", lambda *_: point)
+        monkeypatch.setattr(finder, "locate", lambda *_: point)
         with fails("NOT_FOUND", 'pointed at button "Save"'):
             ui("click", "button:Submit")
         assert not ui.said("saved")
 
 
 def test_a_taught_place_follows_its_window_and_is_checked_each_time(tk, desktop, workspace, monkeypatch):
-    monkeypatch.setattr(teaching, "REST_SECONDS", 0.2)
+    monkeypatch.setattr(finder, "REST_SECONDS", 0.2)
     first = tk("--icons", "--fields", "customer")
     assert teach(first, desktop, "Go", first.hears("places")[0]["triangle"]) == {"target": "button:Go"}
     first.program.end()
@@ -147,7 +147,7 @@ def test_a_taught_field_is_typed_into_and_a_blank_place_is_refused(tk, desktop):
     with fails("TIMEOUT", "did not come to rest"):
         ui("teach", "Nothing", timeout_ms=0)
     with fails("UNSUPPORTED", "nothing is drawn"):
-        teaching.lesson_at((200, 200), None, [Image.new("RGB", (400, 400))])
+        finder.place_at((200, 200), None, [Image.new("RGB", (400, 400))])
 
 
 def test_a_patch_is_found_only_where_it_is_the_only_one():

@@ -21,12 +21,11 @@ from deskhand.automation.flow.placeholders import literal
 from deskhand.automation.flow.writer import inline
 from deskhand.automation.window_cache import WindowCache, message_elements
 from deskhand.desktop import selectors
-from deskhand.desktop.acting import READY_SECONDS
+from deskhand.desktop.action_context import READY_SECONDS
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.locator import why_empty
-from deskhand.desktop.refs import Refs
+from deskhand.desktop.locator import Refs, why_empty
 from deskhand.desktop.selectors import Selector, matching
-from deskhand.desktop.session import Desktop
 from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
 from deskhand.files.previews import diff

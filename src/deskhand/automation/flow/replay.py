@@ -22,7 +22,7 @@ from deskhand.automation.records import RowValues
 from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
-from deskhand.desktop.endings import has_ended
+from deskhand.desktop.programs import has_ended
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.concealment import SECRET

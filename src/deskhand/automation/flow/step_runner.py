@@ -23,8 +23,8 @@ from deskhand.automation.response import (
 from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
+from deskhand.desktop.edit_session import stays_open
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.focus import stays_open
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect

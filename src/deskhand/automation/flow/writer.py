@@ -10,10 +10,9 @@ import yaml
 from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.fallbacks import anchors_of, root_of, selector_of, stable_controls
 from deskhand.automation.flow.file import VERSION
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.locator import Targets
-from deskhand.desktop.refs import Refs, is_ref
-from deskhand.desktop.session import Desktop
+from deskhand.desktop.locator import Locator, Refs, is_ref
 from deskhand.desktop.windows import named
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.concealment import SECRET
@@ -124,7 +123,7 @@ def _target(
         refs = Refs(gate.state)
         window = named(windows, refs.identity(target).window if is_ref(target) else name or "\0")
         if window and window.handle:
-            return Targets(desktop(), refs).one(window, target)
+            return Locator(desktop(), refs).one(window, target)
     return None
 
 

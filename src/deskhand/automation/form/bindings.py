@@ -10,8 +10,8 @@ from typing import NamedTuple
 from deskhand.automation.columns import Column, TableCell, name_key, parse_switch
 from deskhand.automation.fields import Field
 from deskhand.automation.rows import TableRow
-from deskhand.desktop.dates import DateFormat
-from deskhand.desktop.text_entry import OUTSIDE_THE_TREE
+from deskhand.desktop.fields.dates import DateFormat
+from deskhand.desktop.fields.text_entry import OUTSIDE_THE_TREE
 from deskhand.errors import Code, DeskhandError
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # as in "Date (DD.MM.YYYY)"

@@ -32,7 +32,7 @@ from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutc
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.element import Window
-from deskhand.desktop.endings import has_ended
+from deskhand.desktop.programs import has_ended
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import State

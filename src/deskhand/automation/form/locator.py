@@ -25,7 +25,8 @@ from deskhand.automation.ledger import digest
 from deskhand.automation.response import Tone
 from deskhand.automation.window_cache import Observation, WindowCache, message_elements, text_of
 from deskhand.desktop import menus
-from deskhand.desktop.element import BROWSERS, MENU_ITEMS, Element, Window
+from deskhand.desktop.element import MENU_ITEMS, Element, Window
+from deskhand.desktop.quirks import BROWSERS
 from deskhand.desktop.selectors import called
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -280,7 +281,7 @@ class FormSteps:
             self._await_unblocked(control.window)
             self.cache.invalidate()
             self._driver.press(control)
-            if opener and (menu := menus.untold_menu(act, opener)):
+            if opener and (menu := menus.treeless_menu(act, opener)):
                 self._driver.permit("ui_menu", control.window.app)
                 menus.choose_by_sight(act, opener, menu, due.pop(0))
             yield control

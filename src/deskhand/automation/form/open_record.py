@@ -15,9 +15,9 @@ from deskhand.automation.ledger import SCHEMA, digest
 from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
 from deskhand.automation.response import ProgramResponse, SaveSignal, mask_cells, reports_addition
 from deskhand.automation.window_cache import WindowCache
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, plain
-from deskhand.desktop.session import Desktop
-from deskhand.desktop.values import is_blank, parse_number
+from deskhand.desktop.fields.values import is_blank, parse_number
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import State

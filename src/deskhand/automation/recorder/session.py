@@ -15,13 +15,13 @@ from deskhand.automation.driver import TRANSIENT_ERRORS
 from deskhand.automation.flow.fallbacks import pictured_area, same_named, selector_of, stable_controls
 from deskhand.automation.recorder.interpreter import InputInterpreter, RecordedAction
 from deskhand.automation.recorder.views import ElementKey, ProgramView, key_of
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.endings import has_ended
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.input_capture import ClickEvent, InputEvent, InputSource, KeyEvent
 from deskhand.desktop.locator import why_empty
-from deskhand.desktop.session import Desktop
-from deskhand.desktop.terminals import is_terminal
+from deskhand.desktop.programs import has_ended
+from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError, explain
 
 _SETTLE_SECONDS = 0.05  # How long a program takes to show what an input did.

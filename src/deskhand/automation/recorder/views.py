@@ -7,9 +7,9 @@ from functools import cached_property
 
 from deskhand.automation.fields import Field, find_fields
 from deskhand.automation.window_cache import message_elements, text_of
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Point, Rect, ScreenWindow, window_at
-from deskhand.desktop.session import Desktop
 
 ElementKey = tuple[str, str]
 

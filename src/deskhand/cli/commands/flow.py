@@ -154,7 +154,7 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
     from deskhand.automation.flow.writer import flow_of_run
     from deskhand.cli import output
     from deskhand.files.writing import write_atomically
-    from deskhand.tools.desktop.aiming import open_desktop
+    from deskhand.tools.desktop.targets import open_desktop
 
     with open_gate(workspace) as gate:
         text, steps = flow_of_run(gate, lambda: gate.resource(open_desktop), run_id)

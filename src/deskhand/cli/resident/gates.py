@@ -12,8 +12,7 @@ from deskhand.assemble import open_gate
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.workspace import Workspace
-from deskhand.tools.desktop.aiming import open_desktop
-from deskhand.tools.desktop.screens import open_screen
+from deskhand.tools.desktop.targets import open_desktop, open_screen
 
 MAX_SPARE_GATES = 4
 

@@ -5,7 +5,7 @@ import io
 import re
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageChops
 
@@ -123,3 +123,15 @@ def ink(image: Image.Image) -> Image.Image:
     """A mask of what is drawn on the colour of the top right corner."""
     ground = image.crop((image.width - 1, 0, image.width, 1)).resize(image.size)
     return difference(image, ground, least=20)
+
+
+class KnownPlace(NamedTuple):
+    """In the pixels of the window's picture."""
+
+    role: str | None
+    box: Rect  # the point, or all of a field
+    area: Rect  # that the patches show
+    patches: list[Patch]  # with the pointer away, and on it
+
+    def holds(self, picture: Image.Image) -> bool:
+        return any(patch.is_at(picture, self.area.x, self.area.y) for patch in self.patches)

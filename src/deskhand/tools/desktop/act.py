@@ -7,15 +7,19 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from deskhand.desktop import file_dialogs, scrolling
+from deskhand.desktop import actions
+from deskhand.desktop import scroll as scrolling
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import ReadablePath, tool
-from deskhand.tools.desktop.aiming import (
+from deskhand.tools.desktop.password_fields import SETS_VALUE, TYPES_TEXT
+from deskhand.tools.desktop.perform import ActionResult, do, render_action
+from deskhand.tools.desktop.targets import (
     TYPES_INTO_A_TERMINAL,
+    Foreground,
     Target,
     WindowName,
     entering_intent,
@@ -24,8 +28,6 @@ from deskhand.tools.desktop.aiming import (
     typing_intent,
     window_intent,
 )
-from deskhand.tools.desktop.doing import Done, Foreground, do, render_done
-from deskhand.tools.desktop.password_fields import SETS_VALUE, TYPES_TEXT
 
 _Action = Callable[[Actions, Element], Delivery]
 
@@ -37,7 +39,7 @@ _UNCONFIRMED = "the field shows it; that the program has committed or saved it i
     core=True,
     untrusted=True,
     intent=target_intent,
-    render=render_done,
+    render=render_action,
     aliases={
         "ui_double_click": {"count": 2},
         "ui_triple_click": {"count": 3},
@@ -51,7 +53,7 @@ def ui_click(
     foreground: Foreground = False,
     button: Literal["left", "right"] = "left",
     count: Annotated[int, Field(ge=1, le=3)] = 1,
-) -> Done:
+) -> ActionResult:
     """Click a button, link, tab or other element. It reports what changed.
 
     Example: deskhand ui click "button:Save" --window Orders
@@ -67,7 +69,7 @@ def ui_click(
     core=True,
     untrusted=True,
     intent=entering_intent,
-    render=render_done,
+    render=render_action,
     aliases={"ui_clear": {"value": ""}},
     types=SETS_VALUE,
 )
@@ -78,7 +80,7 @@ def ui_set_value(
     window: WindowName | None = None,
     foreground: Foreground = False,
     leave: Annotated[bool | None, Field(description="Leave the field, which commits it")] = None,
-) -> Done:
+) -> ActionResult:
     """Replace the text or number in a field.
 
     Example: deskhand ui set-value "textbox:Customer" --value "Acme Ltd" --window Orders
@@ -91,14 +93,14 @@ def ui_set_value(
     return done
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=typing_intent, render=render_done, types=TYPES_TEXT)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=typing_intent, render=render_action, types=TYPES_TEXT)
 def ui_type(
     call: Call,
     text: str,
     target: Target | None = None,
     window: WindowName | None = None,
     foreground: Foreground = False,
-) -> Done:
+) -> ActionResult:
     """Add text at a field's caret. With no target it presses real keys, which works in any window.
 
     Example: deskhand ui type "textbox:Notes" --text "Call back" --window Orders
@@ -125,7 +127,7 @@ def ui_type(
     core=True,
     untrusted=True,
     intent=target_intent,
-    render=render_done,
+    render=render_action,
     aliases={"ui_uncheck": {"checked": False}},
 )
 def ui_check(
@@ -134,7 +136,7 @@ def ui_check(
     checked: bool = True,
     window: WindowName | None = None,
     foreground: Foreground = False,
-) -> Done:
+) -> ActionResult:
     """Turn a checkbox, switch or radio button on or off.
 
     Example: deskhand ui check "checkbox:Urgent" --window Orders
@@ -142,10 +144,10 @@ def ui_check(
     return do(call, target, window, foreground, lambda act, element: act.check(element, checked))
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
 def ui_toggle(
     call: Call, target: Target, window: WindowName | None = None, foreground: Foreground = False
-) -> Done:
+) -> ActionResult:
     """Flip a checkbox or switch. ui_check is safer to repeat.
 
     Example: deskhand ui toggle "checkbox:Urgent" --window Orders
@@ -153,14 +155,14 @@ def ui_toggle(
     return do(call, target, window, foreground, lambda act, element: act.check(element, None))
 
 
-@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=selecting_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=selecting_intent, render=render_action)
 def ui_select(
     call: Call,
     target: Target,
     value: str | None = None,
     window: WindowName | None = None,
     foreground: Foreground = False,
-) -> Done:
+) -> ActionResult:
     """Choose the option named `value` in a combobox, list, table or set of tabs.
 
     Example: deskhand ui select "combobox:Country" --value France --window Orders
@@ -168,10 +170,10 @@ def ui_select(
     return do(call, target, window, foreground, _noting(call.notes, lambda act, e: act.select(e, value)))
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
 def ui_focus(
     call: Call, target: Target, window: WindowName | None = None, foreground: Foreground = False
-) -> Done:
+) -> ActionResult:
     """Give an element the keyboard focus, before ui_press.
 
     Example: deskhand ui focus "textbox:Customer" --window Orders --foreground
@@ -183,7 +185,7 @@ def ui_focus(
     effect=Effect.DESKTOP,
     untrusted=True,
     intent=target_intent,
-    render=render_done,
+    render=render_action,
     aliases={"ui_collapse": {"expanded": False}},
 )
 def ui_expand(
@@ -192,7 +194,7 @@ def ui_expand(
     expanded: bool = True,
     window: WindowName | None = None,
     foreground: Foreground = False,
-) -> Done:
+) -> ActionResult:
     """Open or close a section or a branch of a tree.
 
     Example: deskhand ui expand "button:Advanced" --window Settings
@@ -200,7 +202,7 @@ def ui_expand(
     return do(call, target, window, foreground, lambda act, element: act.expand(element, expanded))
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
 def ui_scroll(
     call: Call,
     target: Target,
@@ -208,7 +210,7 @@ def ui_scroll(
     pages: Annotated[float, Field(gt=0, le=1000)] = 1,
     window: WindowName | None = None,
     foreground: Foreground = False,
-) -> Done:
+) -> ActionResult:
     """Scroll a list, text or page, or whatever holds the target.
 
     Example: deskhand ui scroll table --direction down --pages 2 --window Orders
@@ -223,10 +225,10 @@ def ui_scroll(
     return do(call, target, window, foreground, scroll)
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
 def ui_scroll_to(
     call: Call, target: Target, window: WindowName | None = None, foreground: Foreground = False
-) -> Done:
+) -> ActionResult:
     """Scroll until an element that is out of view shows.
 
     Example: deskhand ui scroll-to "button:Accept" --window Terms
@@ -234,8 +236,8 @@ def ui_scroll_to(
     return do(call, target, window, foreground, scrolling.scroll_to, hidden=True)
 
 
-@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=window_intent, render=render_done)
-def ui_menu(call: Call, path: str, window: WindowName, foreground: Foreground = False) -> Done:
+@tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=window_intent, render=render_action)
+def ui_menu(call: Call, path: str, window: WindowName, foreground: Foreground = False) -> ActionResult:
     """Choose a menu item by its path, such as "File > Save As".
 
     Example: deskhand ui menu --path "File > Save As" --window Mousepad
@@ -250,17 +252,17 @@ def _choosing_intent(call: Call, path: Path, window: str) -> Intent:
     return replace(window_intent(call, window), paths=(use,))
 
 
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=_choosing_intent, render=render_done)
+@tool(effect=Effect.DESKTOP, untrusted=True, intent=_choosing_intent, render=render_action)
 def ui_choose_file(
     call: Call, path: ReadablePath, window: WindowName, foreground: Foreground = False
-) -> Done:
+) -> ActionResult:
     """Enter a path in an open or save dialog, and confirm it.
 
     Example: deskhand ui choose-file --path notes.txt --window "Save As"
     """
     if not path.parent.is_dir():
         raise DeskhandError(Code.NOT_FOUND, f"there is no folder {path.parent}", "make it first")
-    return do(call, None, window, foreground, lambda act, root: file_dialogs.choose(act, root.window, path))
+    return do(call, None, window, foreground, lambda act, root: actions.choose_file(act, root.window, path))
 
 
 def _typed(call: Call, element: Element) -> Element:
@@ -282,7 +284,7 @@ def _noting(notes: list[str], action: _Action) -> _Action:
     return noted
 
 
-def _entered(call: Call, done: Done) -> Done:
+def _entered(call: Call, done: ActionResult) -> ActionResult:
     if done["delivery"] == "verified":
         call.notes.append(_UNCONFIRMED)
     return done

@@ -9,20 +9,19 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
-from deskhand.tools.desktop.aiming import desktop_of
-from deskhand.tools.desktop.screens import screen_of
+from deskhand.tools.desktop.targets import desktop_of, screen_of
 
 
-class Pasted(TypedDict):
+class ClipboardText(TypedDict):
     text: str
 
 
-class Copied(TypedDict):
+class ClipboardWritten(TypedDict):
     delivery: Delivery
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, render=lambda data: data["text"])
-def ui_clipboard_get(call: Call) -> Pasted:
+def ui_clipboard_get(call: Call) -> ClipboardText:
     """Read the clipboard's text, as after ctrl+c in a window that has no tree.
 
     Example: deskhand ui clipboard-get
@@ -40,7 +39,7 @@ def ui_clipboard_get(call: Call) -> Pasted:
 
 
 @tool(effect=Effect.DESKTOP)
-def ui_clipboard_set(call: Call, text: str) -> Copied:
+def ui_clipboard_set(call: Call, text: str) -> ClipboardWritten:
     """Put text on the clipboard, in place of what is there. ui_press ctrl+v then pastes it.
 
     Example: deskhand ui clipboard-set --text "Acme Ltd"
@@ -53,7 +52,7 @@ def ui_clipboard_set(call: Call, text: str) -> Copied:
 
 
 @tool(effect=Effect.DESKTOP)
-def ui_clipboard_clear(call: Call) -> Copied:
+def ui_clipboard_clear(call: Call) -> ClipboardWritten:
     """Empty the clipboard.
 
     Example: deskhand ui clipboard-clear
@@ -61,7 +60,7 @@ def ui_clipboard_clear(call: Call) -> Copied:
     return _write(call, None)
 
 
-def _write(call: Call, text: str | None) -> Copied:
+def _write(call: Call, text: str | None) -> ClipboardWritten:
     clipboard = screen_of(call).clipboard()
     secret = call.secret and text is not None
     clipboard.write(text, secret)

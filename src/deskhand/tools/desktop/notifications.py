@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from typing_extensions import TypedDict
 
-from deskhand.desktop import acting, selectors
+from deskhand.desktop import action_context, selectors
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.wait import until
@@ -14,15 +14,13 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
-from deskhand.tools.desktop.aiming import desktop_of
-from deskhand.tools.desktop.doing import Foreground
-from deskhand.tools.desktop.screens import is_permitted, open_notifications
+from deskhand.tools.desktop.targets import Foreground, desktop_of, is_permitted, open_notifications
 
 if TYPE_CHECKING:
     from deskhand.desktop.platforms.linux.notifications import Notification
 
 
-class Shown(TypedDict):
+class NotificationFacts(TypedDict):
     id: int
     app: str
     title: str
@@ -30,11 +28,11 @@ class Shown(TypedDict):
     actions: list[str]
 
 
-class Listed(TypedDict):
-    notifications: list[Shown]
+class NotificationList(TypedDict):
+    notifications: list[NotificationFacts]
 
 
-class Answered(TypedDict):
+class NotificationAnswered(TypedDict):
     delivery: Delivery
 
 
@@ -43,7 +41,7 @@ class Dismissed(TypedDict):
 
 
 @tool(effect=Effect.READ, untrusted=True)
-def ui_list_notifications(call: Call) -> Listed:
+def ui_list_notifications(call: Call) -> NotificationList:
     """List the open notifications. Use it when a program reports through one.
 
     Example: deskhand ui list-notifications
@@ -69,7 +67,7 @@ def ui_list_notifications(call: Call) -> Listed:
 @tool(effect=Effect.DESKTOP)
 def ui_notification_action(
     call: Call, id: int, action: str = "default", foreground: Foreground = False
-) -> Answered:
+) -> NotificationAnswered:
     """Choose one of a notification's actions, by its label.
 
     Example: deskhand ui notification-action --id 12 --action Reply
@@ -122,7 +120,7 @@ def _click(call: Call, foreground: bool, pid: int, label: str) -> bool:
         ]
 
     desktop = desktop_of(call)
-    found = until(buttons, acting.READY_SECONDS, call.checkpoint) or []
+    found = until(buttons, action_context.READY_SECONDS, call.checkpoint) or []
     if len(found) != 1:
         return False
     if foreground:

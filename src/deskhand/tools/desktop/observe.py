@@ -6,24 +6,26 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.desktop import selectors, snapshot
-from deskhand.desktop.element import COLLECTIONS, Element, FoundBy
-from deskhand.desktop.locator import COVERED, why_empty
+from deskhand.desktop.element import COLLECTIONS, Element, FoundBy, Window
+from deskhand.desktop.locator import COVERED, is_ref, why_empty
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
-from deskhand.tools.desktop.aiming import (
+from deskhand.tools.desktop.targets import (
     Target,
     WindowName,
     desktop_of,
     element_of,
+    locator_of,
     refs_of,
     searchable,
     target_intent,
-    targets_of,
     window_intent,
     window_of,
 )
+from deskhand.tools.desktop.windows import WindowFacts, window_facts
 
 LONGEST_VALUE = 1_000_000
 _SEEN = "seen by OCR, with no accessibility tree: text may be misread, and actions need foreground"
@@ -32,7 +34,7 @@ _STALE_CELLS = (
     "ocr extra and the cell in view; reopening the list also renews them"
 )
 
-State = Literal[
+ElementState = Literal[
     "showing", "visible", "hidden", "enabled", "disabled", "checked", "unchecked", "mixed", "selected",
     "focused", "expanded", "collapsed", "editable", "readonly",
 ]  # fmt: skip
@@ -54,16 +56,16 @@ class ElementFacts(TypedDict):
     truncated: NotRequired[bool]
 
 
-class Matches(TypedDict):
+class ElementMatches(TypedDict):
     matches: list[ElementFacts]
     truncated: NotRequired[bool]
 
 
-class Verdict(TypedDict):
+class StateResult(TypedDict):
     result: bool
 
 
-class Rows(TypedDict):
+class GridRows(TypedDict):
     columns: list[str]
     rows: list[list[str]]
     truncated: NotRequired[bool]
@@ -146,7 +148,7 @@ def _find_intent(call: Call, window: str | None) -> Intent:
     return window_intent(call, window) if window else Intent()
 
 
-def _render_matches(data: Matches) -> str:
+def _render_matches(data: ElementMatches) -> str:
     return "\n".join(map(element_line, data["matches"])) or "nothing matches"
 
 
@@ -158,7 +160,7 @@ def ui_find(
     name: Annotated[str | None, Field(description="The whole name, or else a part of it")] = None,
     all: Annotated[bool, Field(description="Also what is not showing")] = False,
     limit: Annotated[int, Field(ge=1)] = 200,
-) -> Matches:
+) -> ElementMatches:
     """Find elements by role or name. Use it in a window too large to read whole.
 
     Example: deskhand ui find --window Orders --role button
@@ -176,7 +178,7 @@ def ui_find(
         ]
     if not pool and window and (reason := why_empty(roots[0])):
         call.notes.append(reason)
-    found: Matches = {"matches": element_facts(call, pool[:limit])}
+    found: ElementMatches = {"matches": element_facts(call, pool[:limit])}
     if len(pool) > limit:
         call.notes.append(f"{len(pool)} match: raise `limit` to see the rest")
         found["truncated"] = True
@@ -193,13 +195,15 @@ def ui_get(call: Call, target: Target, window: WindowName | None = None) -> Elem
 
 
 @tool(effect=Effect.READ, intent=target_intent)
-def ui_is(call: Call, target: Target, state: State = "showing", window: WindowName | None = None) -> Verdict:
+def ui_is(
+    call: Call, target: Target, state: ElementState = "showing", window: WindowName | None = None
+) -> StateResult:
     """Say whether an element is in a state right now. ui_wait waits for one.
 
     Example: deskhand ui is "checkbox:Urgent" --state checked --window Orders
     """
     if state in ("showing", "visible", "hidden"):
-        shows = any(e.showing for e in targets_of(call).matches(window_of(call, window, target), target))
+        shows = any(e.showing for e in locator_of(call).matches(window_of(call, window, target), target))
         return {"result": shows != (state == "hidden")}
     return {"result": is_in(element_of(call, target, window), state)}
 
@@ -211,7 +215,7 @@ def ui_read_table(
     window: WindowName | None = None,
     start: Annotated[int, Field(ge=1, description="The first row")] = 1,
     limit: Annotated[int, Field(ge=1, le=5000)] = 100,
-) -> Rows:
+) -> GridRows:
     """Read the rows of a table, list or sheet in a window, also those scrolled out of view.
 
     Example: deskhand ui read-table "table:Orders" --window Orders --limit 20
@@ -224,7 +228,7 @@ def ui_read_table(
     if desktop_of(call).recheck_cells(table, every_row=True):
         call.notes.append(_STALE_CELLS)
     grid = desktop_of(call).grid(table, start - 1, limit)
-    found: Rows = {"columns": grid.columns, "rows": grid.rows}
+    found: GridRows = {"columns": grid.columns, "rows": grid.rows}
     following = start + len(grid.rows)
     if grid.total >= following and len(grid.rows) < limit:
         call.notes.append(
@@ -235,3 +239,90 @@ def ui_read_table(
         call.notes.append(f"more rows may follow: pass start={following}")
         found["truncated"] = True
     return found
+
+
+class Waited(TypedDict):
+    window: NotRequired[WindowFacts]
+    element: NotRequired[ElementFacts]
+
+
+@tool(effect=Effect.READ, untrusted=True)
+def ui_wait(
+    call: Call,
+    target: Target | None = None,
+    window: Annotated[str | None, Field(min_length=1, description="Title, app or id")] = None,
+    text: Annotated[str | None, Field(min_length=1, description="A part of a name or a value")] = None,
+    state: ElementState | None = None,
+    gone: Annotated[bool, Field(description="Wait until it is no longer so")] = False,
+    timeout_ms: Annotated[int, Field(ge=0, le=3_600_000)] = 10_000,
+) -> Waited:
+    """Wait until a window, an element, its state or some text is there, or is gone.
+
+    Example: deskhand ui wait --window Orders --text Saved
+    """
+    if not (target or window or text) or (state and not target):
+        message = "`state` needs a `target`" if state else "there is nothing to wait for"
+        raise DeskhandError(Code.INVALID_ARGS, message, "pass `window`, `target` or `text`")
+    if target and is_ref(target):
+        window = refs_of(call).identity(target).window
+    elif target:
+        selectors.Selector.parse(target)
+    if state == "hidden":
+        state, gone = None, not gone
+    permitted: set[str] = set()
+    seen: list[Window | Element] = []
+    trouble = ""
+
+    def holds() -> bool:
+        nonlocal seen, trouble
+        try:
+            windows = _windows(call, window, permitted)
+            seen = list(_elements(call, windows, target, text, state) if target or text else windows)
+        except DeskhandError as error:
+            if error.code != Code.TIMEOUT:
+                raise
+            trouble = f" ({error.message})"
+            return False
+        return bool(seen) != gone
+
+    if not until(holds, timeout_ms / 1000, call.checkpoint):
+        what = [
+            target,
+            state and f"that is {state}",
+            text and f'with "{text}"',
+            window and f'window "{window}"',
+        ]
+        message = (
+            f"after {timeout_ms} ms there is {'still' if gone else 'no'} {', '.join(filter(None, what))}"
+        )
+        raise DeskhandError(Code.TIMEOUT, message + trouble, "ui_snapshot shows what is there")
+    if gone:
+        return {}
+    if isinstance(found := seen[0], Window):
+        return {"window": window_facts(found)}
+    return {"window": window_facts(found.window), "element": element_facts(call, [found])[0]}
+
+
+def _windows(call: Call, name: str | None, permitted: set[str]) -> list[Window]:
+    if name is None:
+        return searchable(call)
+    found = desktop_of(call).find_window(name, patient=False)
+    if found and found.app not in permitted:  # the app is known only once its window is there
+        call.authorize(Intent(app=found.app))
+        permitted.add(found.app)
+    return [found] if found else []
+
+
+def _elements(
+    call: Call, windows: list[Window], target: str | None, text: str | None, state: str | None
+) -> list[Element]:
+    if target:
+        found = [element for window in windows for element in locator_of(call).matches(window, target)]
+    else:
+        found = [element for window in windows for element in desktop_of(call).look(window).walk()]
+
+    def has_text(element: Element) -> bool:
+        parts = element.walk() if target else [element]
+        return not text or any(text.casefold() in f"{p.name}\n{p.value or ''}".casefold() for p in parts)
+
+    return [e for e in found if e.showing and has_text(e) and (not state or is_in(e, state))]

@@ -5,13 +5,12 @@ from contextlib import suppress
 
 from deskhand import passwords
 from deskhand.desktop.element import Element
-from deskhand.desktop.terminals import is_terminal
+from deskhand.desktop.windows import is_terminal
 from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.concealment import TypedText
 from deskhand.gate.tool import Typing
-from deskhand.tools.desktop.aiming import aimed_window, desktop_of, may_see, targets_of
-from deskhand.tools.desktop.screens import screen_of
+from deskhand.tools.desktop.targets import desktop_of, locator_of, may_see, prepared_window, screen_of
 
 _PASTES = re.compile(r"(?i)(?:ctrl|control|cmd|command)\+(?:shift\+)?v\b|shift\+ins|^\W*paste\b")
 _CHARACTER_KEY = re.compile(r"(?i)(?<!\S)(?:(shift)\+)?(\S)(?!\S)")
@@ -94,11 +93,11 @@ def before_pasting(call: Call, element: Element, command: str) -> None:
 
 def _look(call: Call) -> bool | None:
     """Judge the field of a call that has not got as far as its field. Returns None if it cannot be seen."""
-    window, target = aimed_window(call), call.args.get("target")
+    window, target = prepared_window(call), call.args.get("target")
     if not (call.typed and window and window.handle and window.responding and may_see(call, window)):
         return None
     with suppress(DeskhandError):
-        found = targets_of(call).matches(window, str(target)) if target else [desktop_of(call).read(window)]
+        found = locator_of(call).matches(window, str(target)) if target else [desktop_of(call).read(window)]
         if found and not any(map(_has_no_fields, found)):
             return any(takes_password(each, call.typed.text) for each in found)
     return None

@@ -14,20 +14,20 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import NewPath, tool
-from deskhand.tools.desktop.aiming import (
+from deskhand.tools.desktop.targets import (
     Target,
     WindowName,
     desktop_of,
     element_of,
+    is_permitted,
     refs_of,
     target_intent,
     window_of,
 )
-from deskhand.tools.desktop.arrange import Area, area
-from deskhand.tools.desktop.screens import is_permitted
+from deskhand.tools.desktop.windows import Area, area
 
 if TYPE_CHECKING:
-    from deskhand.desktop.screenshots import Picture
+    from deskhand.desktop.screenshots import ScreenImage
 
 MAX_MARKS = 200
 
@@ -77,7 +77,7 @@ def ui_screenshot(
 
     Example: deskhand ui screenshot --window Orders --marks --path orders.png
     """
-    from deskhand.desktop.screenshots import Picture
+    from deskhand.desktop.screenshots import ScreenImage
 
     if path and path.exists():
         raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} exists", "choose another name")
@@ -86,7 +86,7 @@ def ui_screenshot(
     hidden = _hidden(call, shown)
     screen = desktop_of(call).screen
     before = screen.windows()
-    picture = Picture(screen.capture(shown), shown)
+    picture = ScreenImage(screen.capture(shown), shown)
     for windows in (before, screen.windows()) if hidden else ():  # one may have moved meanwhile
         picture.cover(windows, lambda each: each.id in hidden)
     picture.shrink(max_size)
@@ -151,7 +151,7 @@ def _hidden(call: Call, shown: Rect) -> set[str]:
     return {each.native.id for each in there if each.native and each.app in guarded}
 
 
-def _mark(call: Call, picture: "Picture", window: Window) -> list[Mark]:
+def _mark(call: Call, picture: "ScreenImage", window: Window) -> list[Mark]:
     desktop = desktop_of(call)
     controls = [each for each in desktop.look(window).walk() if each.role in CONTROLS and each.showing]
     placed = zip(controls, desktop.screen_boxes(controls) if controls else [], strict=True)

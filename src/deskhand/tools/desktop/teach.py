@@ -11,7 +11,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
-from deskhand.tools.desktop.aiming import WindowName, desktop_of, window_intent, window_of
+from deskhand.tools.desktop.targets import WindowName, desktop_of, window_intent, window_of
 
 
 class Taught(TypedDict):
@@ -31,12 +31,12 @@ def ui_teach(
 
     Example: deskhand ui teach Print --window Orders
     """
-    from deskhand.desktop.vision.teaching import REST_SECONDS, Lessons, watch_pointing
+    from deskhand.desktop.vision.finder import REST_SECONDS, TaughtPlaces, watch_pointing
 
     role, name = Selector.parse(target if ":" in target else f":{target}")
     if not (name and plain(name)):
         raise DeskhandError(Code.INVALID_ARGS, "the place needs a name", 'pass one, such as "Print"')
-    desktop, found, lessons = desktop_of(call), window_of(call, window), Lessons(call.gate.state)
+    desktop, found, lessons = desktop_of(call), window_of(call, window), TaughtPlaces(call.gate.state)
     taught: Taught = {"target": f"{role or 'button'}:{name}"}
     if forget:
         if not lessons.forget(found, name):

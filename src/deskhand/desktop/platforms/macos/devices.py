@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.keys import key_for
+from deskhand.desktop.input import key_for
 from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, require
 from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.keys import key_for
+from deskhand.desktop.input import key_for
 from deskhand.desktop.platforms.windows import handles, messages
 from deskhand.desktop.platforms.windows.api import Record, physical_pixels, user32, wide
 from deskhand.desktop.platforms.windows.stop_key import OURS, StopKey

@@ -4,6 +4,7 @@ import ctypes
 import struct
 
 from deskhand.desktop.geometry import Point
+from deskhand.desktop.input import MODIFIERS
 from deskhand.desktop.input_capture import (
     BADGE,
     ClickEvent,
@@ -13,7 +14,6 @@ from deskhand.desktop.input_capture import (
     WheelEvent,
     is_drag,
 )
-from deskhand.desktop.keys import MODIFIERS
 from deskhand.desktop.platforms.windows import handles, windows
 from deskhand.desktop.platforms.windows.api import (
     Library,

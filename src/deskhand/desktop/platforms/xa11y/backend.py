@@ -9,9 +9,9 @@ from typing import Any
 
 from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
 from deskhand.desktop.geometry import Rect, ScreenWindow
+from deskhand.desktop.locator import stale_ref
 from deskhand.desktop.platforms.xa11y.process import Worker
 from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
-from deskhand.desktop.refs import stale
 from deskhand.desktop.screen import Screen
 from deskhand.errors import Code, DeskhandError
 
@@ -87,7 +87,7 @@ class Portable:
         if not (ways := _ways(element, action, value)):
             return ActionOutcome.UNAVAILABLE
         if not (native := self._native(element.window)):
-            raise stale(f"{element} is gone")
+            raise stale_ref(f"{element} is gone")
         try:
             done = self._worker.ask(
                 "act", native, path=element.native.path, name=element.native.name, ways=ways

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from deskhand.desktop.element import BROWSERS, FIELDS, Element
+from deskhand.desktop.element import FIELDS, Element
 from deskhand.desktop.platforms.linux.atspi import web
 from deskhand.desktop.platforms.linux.atspi.bus import Method, getter
 from deskhand.desktop.platforms.linux.atspi.program import Program
@@ -23,6 +23,7 @@ from deskhand.desktop.platforms.linux.atspi.vocabulary import (
     State,
     bits,
 )
+from deskhand.desktop.quirks import BROWSERS
 
 Request = tuple[Element, Method, Callable[[Element, Any], None]]
 

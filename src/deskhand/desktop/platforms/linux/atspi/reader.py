@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations, product
 from typing import Any, NamedTuple
 
-from deskhand.desktop.element import BROWSERS, CELLS, FIELDS, MENU_ITEMS, Element, Window
+from deskhand.desktop.element import CELLS, FIELDS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux.atspi import details, list_boxes, tables, web
 from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
@@ -20,6 +20,7 @@ from deskhand.desktop.platforms.linux.atspi.refreshing import (
     states_of,
 )
 from deskhand.desktop.platforms.linux.atspi.vocabulary import Role, State
+from deskhand.desktop.quirks import BROWSERS
 from deskhand.errors import Code, DeskhandError
 
 MOST_ELEMENTS = 100_000

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from deskhand.desktop.element import BROWSERS, Element
+from deskhand.desktop.element import Element
 from deskhand.desktop.platforms.linux.atspi import scroll_bars
 from deskhand.desktop.platforms.linux.atspi.bus import Method, getter
 from deskhand.desktop.platforms.linux.atspi.program import Program
@@ -24,6 +24,7 @@ from deskhand.desktop.platforms.linux.atspi.vocabulary import (
     bits,
 )
 from deskhand.desktop.protocols import Grid
+from deskhand.desktop.quirks import BROWSERS
 from deskhand.errors import Code, DeskhandError
 
 HEADER_ROW = -1

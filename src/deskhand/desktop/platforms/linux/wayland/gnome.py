@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from deskhand.desktop.geometry import Point, Rect, enclosing
-from deskhand.desktop.keys import key_for
+from deskhand.desktop.input import key_for
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.wayland import outputs, programs
 from deskhand.desktop.platforms.linux.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from deskhand.desktop import keys
+from deskhand.desktop import input
 from deskhand.desktop.geometry import Point, Rect, enclosing
 from deskhand.desktop.platforms.linux import clipboard
 from deskhand.desktop.platforms.linux.keysyms import keysym
@@ -138,7 +138,7 @@ class VirtualDevices:
             self.begin()
 
     def typing(self, text: str) -> Iterator[int]:
-        strokes = [keys.key_for(character) for character in text]
+        strokes = [input.key_for(character) for character in text]
         for index, key in enumerate(strokes):
             if key not in self._places:
                 self._lay_out(strokes[index:])

@@ -13,7 +13,7 @@ from pathlib import Path
 from xcffib import xinput, xkb, xproto, xtest
 
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.keys import key_for
+from deskhand.desktop.input import key_for
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
 from deskhand.desktop.platforms.linux.x11.watchdog import BUTTON_DOWN, KEY_DOWN, Watchdog

@@ -13,6 +13,7 @@ from typing import Any
 from xcffib import xinput, xproto
 
 from deskhand.desktop.geometry import Point, window_at
+from deskhand.desktop.input import MODIFIERS, NAMED
 from deskhand.desktop.input_capture import (
     BADGE,
     ClickEvent,
@@ -22,7 +23,6 @@ from deskhand.desktop.input_capture import (
     WheelEvent,
     is_drag,
 )
-from deskhand.desktop.keys import MODIFIERS, NAMED
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
 from deskhand.desktop.platforms.linux.x11.watchdog import Watchdog

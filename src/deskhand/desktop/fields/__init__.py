@@ -1,0 +1,1 @@
+"""Enters text, numbers, dates and choices into fields, and reads them back."""

@@ -1,0 +1,282 @@
+"""Puts dates into fields in the format that each field wants, and reads them back as dates."""
+
+import re
+from dataclasses import replace
+from datetime import date, time
+from functools import partial
+
+from deskhand.desktop import snapshot
+from deskhand.desktop.action_context import ActionContext
+from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.fields import focus, text_entry
+from deskhand.desktop.fields.date_probe import PROBE_MONTH_AND_DAY, DateProbe
+from deskhand.desktop.fields.dates import (
+    ISO,
+    DateFormat,
+    FieldFormat,
+    column_formats,
+    parse_time,
+    possible_formats,
+    split_time,
+    time_like,
+)
+from deskhand.desktop.fields.text_entry import try_spelling
+from deskhand.desktop.fields.values import is_blank
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
+from deskhand.desktop.vision import actions
+from deskhand.errors import Code, DeskhandError
+
+# The day comes after the month, since a browser may cut it down to the length of the month that it shows.
+_ORDER_OF_TYPING = ("year", "month", "day", "hour", "minute", "second", "half")
+
+
+def is_date_picker(element: Element) -> bool:
+    """Tell whether this is one field with the parts of a date, a time or both. Its value is in ISO form."""
+    return bool(element.parts)
+
+
+def set_picker(act: ActionContext, picker: Element, day: date | None, at: time | None = None) -> Delivery:
+    """Type each part that differs, and leave the picker. With neither a day nor a time it is emptied."""
+    act.desktop.refresh([picker])
+    if day and at is None and "hour" in picker.parts:
+        at = parse_time(split_time(picker.value or "")[1]) or time()
+    _check_picker_fit(picker, day, at)
+    wanted = _part_texts(picker, day, at)
+    if _type_parts(act, picker, wanted):
+        # A browser moves the focus on by itself, so on a busy machine a key can miss its part.
+        _type_parts(act, picker, wanted)
+        focus.leave(act, picker)
+
+    def holds_it() -> bool:
+        return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
+
+    meant = " ".join(each.isoformat() for each in (day, at) if each)
+    return act.verify(picker, ActionOutcome.DONE, holds_it, snapshot.quoted(meant))
+
+
+def _type_parts(act: ActionContext, picker: Element, wanted: dict[str, str]) -> bool:
+    """Type each part that does not hold its text. Returns whether there was one."""
+    has_typed = False
+    for name in (name for name in _ORDER_OF_TYPING if name in picker.parts):
+        text = wanted.get(name, "")
+        if not _part_holds(picker, name, text):
+            keys = [text[0].lower()] if name == "half" and text else list(text)
+            _press_keys(act, picker, name, keys or ["backspace"])
+            act.holds(picker, partial(_part_holds, picker, name, text))
+            has_typed = True
+    return has_typed
+
+
+def _check_picker_fit(picker: Element, day: date | None, at: time | None) -> None:
+    if day and "year" not in picker.parts:
+        fault = "takes only a time of day"
+    elif at and not day and "year" in picker.parts:
+        fault = "needs a date"
+    elif at and at != time() and "hour" not in picker.parts:
+        fault = "takes no time of day"
+    elif at and at.second and "second" not in picker.parts:
+        fault = "takes no seconds"
+    else:
+        return
+    raise DeskhandError(Code.INVALID_ARGS, f"{picker} {fault}", "give it just the parts that it shows")
+
+
+def _part_texts(picker: Element, day: date | None, at: time | None) -> dict[str, str]:
+    texts = {"year": f"{day.year:04}", "month": f"{day.month:02}", "day": f"{day.day:02}"} if day else {}
+    if at:
+        hour = (at.hour % 12 or 12) if "half" in picker.parts else at.hour
+        texts |= {"hour": f"{hour:02}", "minute": f"{at.minute:02}", "second": f"{at.second:02}"}
+        texts["half"] = "PM" if at.hour >= 12 else "AM"
+    return texts
+
+
+def _part_holds(picker: Element, name: str, text: str) -> bool:
+    shown = picker.parts[name].value or ""
+    return int(shown) == int(text) if shown.isdecimal() and text.isdecimal() else shown == text
+
+
+def _press_keys(act: ActionContext, picker: Element, name: str, keys: list[str]) -> None:
+    """A part takes neither text nor a number through the tree, but it does take keys sent as messages."""
+    part = picker.parts[name]
+    if focus.enter(act, part) and act.desktop.editing.send_keys(picker.window, keys):
+        return
+    with act.hands(picker.window, f"{picker} takes its value only as typed keys") as hands:
+        focus.take_focus(act, hands, part)
+        hands.press(" ".join(keys))
+
+
+# A pattern such as DD.MM.YYYY, in the letters of a dozen languages: tt.mm.jjjj, jj/mm/aaaa, дд.мм.гггг.
+_PATTERN = re.compile(r"(?<!\w)(([^\W\d])\2{0,3})([./ -])(([^\W\d])\5{0,3})\3(([^\W\d])\7{0,3})(?!\w)", re.I)
+_ORDER_OF_LETTERS = {
+    **dict.fromkeys(
+        ["dmy", "tmj", "dmj", "jma", "dma", "gma", "dmå", "dmr", "pkv", "gay", "дмг", "дмр"], "DMY"
+    ),
+    **dict.fromkeys(["mdy", "mda", "mja", "mtj"], "MDY"),
+    **dict.fromkeys(["ymd", "jmt", "jmd", "amj", "amd", "åmd", "rmd", "éhn", "гмд"], "YMD"),
+}
+_EXAMPLE = re.compile(r"(?:\D{0,15}\s)?(\d[\d./-]{4,8}\d)")
+_EMPTY_MASK = re.compile(r"([_ ]*)([./-])[_ ]*\2[_ ]*")
+
+
+def field_format(act: ActionContext, field: Element, *, may_probe: bool) -> FieldFormat:
+    """Find out whether a field wants a date, and in which format. Our own locale is never evidence.
+
+    With `may_probe`, dates are tried in a field that does not tell, and then its text is put back.
+    """
+    if is_date_picker(field):
+        return FieldFormat(is_date=True, format=ISO, has_time="hour" in field.parts)
+    box = _text_box(field)
+    if box.role not in ("textbox", "spinbutton") or box.states & {"multiline", "password"}:
+        return FieldFormat()
+    if not box.is_seen:
+        act.desktop.refresh([box])
+        act.desktop.describe([box])
+    shown, clock = split_time(box.value or "")
+    formats = possible_formats(shown)
+    if field.role == "spinbutton" and not formats:
+        return FieldFormat()
+    if hinted := _hinted_format(field, box):
+        return FieldFormat(is_date=True, format=hinted, has_time=bool(clock))
+    found = FieldFormat(is_date=bool(formats or _EMPTY_MASK.fullmatch(shown)), has_time=bool(clock))
+    clear = formats[0] if len(formats) == 1 and not _may_be_left_by_a_probe(shown) else None
+    is_beyond_doubt = clear and (clear.order == "YMD" or "MMM" in clear.pattern or field.role == "spinbutton")
+    if is_beyond_doubt or not may_probe or box.is_seen or "readonly" in box.states:
+        return replace(found, format=clear or _likely_format(shown))
+    with act.editing():
+        probe = DateProbe(act, box)
+        if clear and probe.takes_what_it_holds():
+            return replace(found, format=clear)
+        found = probe.run()
+    field.value = box.value
+    if not (found.format or clear) and (likely := _likely_format(shown)):
+        return replace(found, is_date=True, format=likely)
+    # A box that shows today wants a date, even if it keeps any text and today does not tell the order.
+    return replace(found, is_date=True) if _formats_as_today(shown) else found
+
+
+def set_date(
+    act: ActionContext, field: Element, day: date | None, known: FieldFormat, at: time | None = None
+) -> Delivery:
+    """Enter a date, or empty the field for None. Without `at`, a field with a time of day keeps its time."""
+    act.ready(field)
+    box = _text_box(field)
+    if box is not field:
+        act.desktop.refresh([box])
+    with act.editing():
+        if is_date_picker(field):
+            text_entry.check_fit(field, "")
+            return set_picker(act, field, day, at)
+        delivery = _set_text(act, field, box, day, known, at)
+        if day and known.format and not known.format.shows_century(day):
+            # If the focus came back, the field would read its two digits anew, perhaps as another century.
+            act.desktop.editing.way_back = None
+    field.value = box.value
+    return delivery
+
+
+def shown_date(field: Element, known: FieldFormat) -> date | None:
+    """Read the date that a field showed when it was last refreshed."""
+    return _read(field.value or "", known)
+
+
+def text_for(day: date, known: FieldFormat) -> str | None:
+    """Give the text to set a text field to. Returns None if only `set_date` can enter the date."""
+    return known.format.spellings(day)[0] if known.format and not known.has_time else None
+
+
+def _set_text(
+    act: ActionContext, field: Element, box: Element, day: date | None, known: FieldFormat, at: time | None
+) -> Delivery:
+    if day is None:
+        if field.role == "spinbutton":
+            message = f"{field} always holds a date, and cannot be emptied"
+            raise DeskhandError(Code.INVALID_ARGS, message, "give it a date")
+        if box.is_seen:
+            return actions.set_text(act, box, "")
+        return text_entry.set_text(act, box, "", leave=True)
+    if known.format is None:
+        message = f"{field} takes a date, but does not show whether the day or the month comes first"
+        raise DeskhandError(Code.INVALID_ARGS, message, "write the date as the program wants it")
+    clock = split_time(box.value or "")[1] if known.has_time else ""
+    clock = time_like(at, clock) if at else clock
+    likeliest, *others = (text + clock for text in known.format.spellings(day))
+    if box.is_seen:
+        return actions.set_text(act, box, likeliest)
+
+    def holds_it() -> bool:
+        has_the_time = at is None or parse_time(split_time(box.value or "")[1]) == at
+        return _read(box.value or "", known) == day and has_the_time
+
+    for text in (likeliest, *others) if others else ():
+        if delivery := try_spelling(act, box, text, holds_it):
+            return delivery
+    text_entry.check_fit(box, likeliest)
+    setting = text_entry.PlannedEdit(
+        FieldEdit(box, Action.SET_TEXT, likeliest), holds_it, snapshot.quoted(likeliest)
+    )
+    return text_entry.apply_edit(act, box, likeliest, setting, leave=True)
+
+
+def _text_box(field: Element) -> Element:
+    """Find the element that takes a field's text."""
+    return (field.role in ("combobox", "spinbutton") and field.entry) or field
+
+
+def _read(text: str, known: FieldFormat) -> date | None:
+    """Read a date, also where the field has rewritten it in the same order or in one beyond doubt."""
+    text = split_time(text)[0]
+    if known.format is None or is_blank(text):
+        return None
+    formats = possible_formats(text)
+    alike = [each for each in formats if each.order == known.format.order or len(formats) == 1]
+    return known.format.read(text) or (alike[0].read(text) if alike else None)
+
+
+def _hinted_format(field: Element, box: Element) -> DateFormat | None:
+    """Find a pattern in the field's texts, or an example that only one format reads."""
+    hints = (box.placeholder, box.value or "", field.name, *field.aliases, box.description)
+    for hint in hints:
+        patterns = {pattern for found in _PATTERN.finditer(hint) if (pattern := _spelled_format(found))}
+        if len(patterns) == 1:
+            return patterns.pop()
+    for hint in (box.placeholder, box.description):
+        if (example := _EXAMPLE.fullmatch(hint)) and len(formats := possible_formats(example[1])) == 1:
+            return formats[0]
+    return None
+
+
+def _spelled_format(found: re.Match[str]) -> DateFormat | None:
+    runs, mark = (found[1], found[4], found[6]), found[3]
+    order = _ORDER_OF_LETTERS.get("".join(run[0] for run in runs).casefold())
+    if order is None:
+        return None
+    lengths = dict(zip(order, map(len, runs), strict=True))
+    parts = {
+        "D": "D" * min(lengths["D"], 2),
+        "M": "M" * lengths["M"],
+        "Y": "YY" if lengths["Y"] == 2 else "YYYY",
+    }
+    return DateFormat(mark.join(parts[letter] for letter in order))
+
+
+def _likely_format(shown: str) -> DateFormat | None:
+    """Weigh weaker evidence: a default that is today, or a date that only a rare format reads otherwise."""
+    formats = possible_formats(shown)
+    as_today = _formats_as_today(shown)
+    if len(as_today) > 1 and "." in shown:  # no country writes the month first with dots
+        as_today = [each for each in as_today if each.order == "DMY"]
+    if len(as_today) == 1:
+        return as_today[0]
+    common = [each for each in formats if each.order != "YMD"]
+    is_likely = len(common) == 1 and column_formats([shown]) == common
+    return common[0] if is_likely and not _may_be_left_by_a_probe(shown) else None
+
+
+def _formats_as_today(shown: str) -> list[DateFormat]:
+    return [each for each in possible_formats(shown) if each.read(shown) == date.today()]
+
+
+def _may_be_left_by_a_probe(shown: str) -> bool:
+    """A probe that was killed leaves its date behind, perhaps in the wrong order."""
+    days = (each.read(shown) for each in possible_formats(shown) if each.order != "YMD")
+    return any(day and (day.month, day.day) == PROBE_MONTH_AND_DAY for day in days)

@@ -1,0 +1,107 @@
+"""Scrolls by moving scroll bars, and with the wheel only where there are none."""
+
+from typing import Literal, NamedTuple
+
+from deskhand.desktop.action_context import ActionContext, unchecked_delivery, unsupported
+from deskhand.desktop.element import COLLECTIONS, Delivery, Element
+from deskhand.desktop.protocols import Action, ActionOutcome, ValueRange
+from deskhand.desktop.quirks import quirks_of
+
+Direction = Literal["up", "down", "left", "right"]
+
+_STEPS_A_PAGE = 9
+_NOTCHES_A_PAGE = 5
+_ROWS_A_NOTCH = 3
+_MOST_PAGES = 2000
+
+
+class _ScrollBar(NamedTuple):
+    element: Element
+    range: ValueRange
+    page: float
+
+
+def scroll(act: ActionContext, element: Element, direction: Direction, pages: float) -> Delivery | None:
+    """None if it was at that end already."""
+    vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
+    if quirks_of(element.window).scrolls_by_page and not element.is_seen:
+        for holder in (element, *element.ancestors()):
+            if (outcome := act.send(holder, Action.PAGE, direction)) is not ActionOutcome.UNAVAILABLE:
+                for _ in range(round(pages) - 1 if outcome is ActionOutcome.DONE else 0):
+                    act.send(holder, Action.PAGE, direction)
+                return unchecked_delivery(outcome)
+    if bar := _bar(act, element, vertical=vertical):
+        meant = min(max(bar.range.now + sign * pages * bar.page, bar.range.least), bar.range.most)
+        outcome = act.send(bar.element, Action.SET_NUMBER, meant)
+        if outcome is not ActionOutcome.UNAVAILABLE:
+            moved = outcome is ActionOutcome.SILENT or act.desktop.backend.range(bar.element) != bar.range
+            return ("uncertain" if outcome is ActionOutcome.SILENT else "verified") if moved else None
+    with act.hands(element.window, f"{element} has no scroll bar to move, so it needs the wheel") as hands:
+        notches = sign * max(1, round(pages * _NOTCHES_A_PAGE))
+        hands.move(*act.desktop.screen_box(element).center)
+        hands.wheel(*((0, notches) if vertical else (notches, 0)))
+    return "unverified"
+
+
+def scroll_to(act: ActionContext, element: Element) -> Delivery:
+    bar = None if quirks_of(element.window).web_fields else _bar(act, element, vertical=True)
+
+    def in_view() -> bool:
+        if not (bar and element.showing):
+            return element.showing
+        view = next(above for above in element.ancestors() if above.handle in _handles_above(bar.element))
+        act.desktop.backend.locate([element, view])
+        return bool(element.box and view.box and view.box.holds(view.box.x, element.box.center[1]))
+
+    if act.holds(element, in_view, 0):
+        return "verified"
+    outcome = act.send(element, Action.REVEAL)
+    if bar and outcome is ActionOutcome.UNAVAILABLE:
+        # Most toolkits do not say where something out of view is, so the pages are gone through in turn.
+        pause = quirks_of(element.window).layout_seconds
+        for page in range(min(_MOST_PAGES, int((bar.range.most - bar.range.least) / bar.page) + 2)):
+            outcome = act.send(
+                bar.element, Action.SET_NUMBER, min(bar.range.least + page * bar.page, bar.range.most)
+            )
+            if act.holds(element, in_view, pause):
+                return "verified"
+        act.send(bar.element, Action.SET_NUMBER, bar.range.now)
+    if outcome is ActionOutcome.UNAVAILABLE and (view := element.inside(*COLLECTIONS)) and view.showing:
+        outcome = _wheel_to(act, element, view)
+    if outcome is ActionOutcome.UNAVAILABLE:
+        raise unsupported(
+            element, "is in nothing that scrolls", "open the tab, menu or section that holds it"
+        )
+    return act.verify(element, outcome, in_view, "in view")
+
+
+def _wheel_to(act: ActionContext, item: Element, view: Element) -> ActionOutcome:
+    """Qt tells of no scroll bars in its lists and tables, but does say where their items are."""
+    with act.hands(view.window, f"{view} has no scroll bar to move, so it needs the wheel") as hands:
+        hands.move(*act.desktop.screen_box(view).center)
+        for _ in range(_MOST_PAGES // 10):
+            shows = act.holds(item, lambda: item.showing, 0.1)
+            act.desktop.backend.locate([item, view])
+            if shows or not (item.box and view.box):
+                break
+            rows = (item.box.y - view.box.center[1]) / max(1, item.box.height)
+            if not (notches := int(rows / _ROWS_A_NOTCH)):
+                break
+            hands.wheel(0, max(-100, min(100, notches)))
+    return ActionOutcome.DONE
+
+
+def _handles_above(element: Element) -> set[str]:
+    return {above.handle for above in element.ancestors()}
+
+
+def _bar(act: ActionContext, element: Element, *, vertical: bool) -> _ScrollBar | None:
+    """The nearest scroll bar, in or around the element, that has somewhere to go."""
+    for bar in () if element.is_seen else act.desktop.backend.scroll_bars(element):
+        limits = act.desktop.backend.range(bar)
+        if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:
+            page = _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100)
+            act.desktop.backend.locate([bar])
+            length = (bar.box.height if vertical else bar.box.width) if bar.box else 0
+            return _ScrollBar(bar, limits, min(page, 0.9 * length) if length > 1 else page)
+    return None

@@ -1,0 +1,300 @@
+"""A window's elements as they are seen, in place of a tree. Their boxes are in its picture's pixels."""
+
+import re
+import threading
+import time
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from PIL.Image import Image
+
+from deskhand.desktop import layout
+from deskhand.desktop.element import Element, FoundBy, Window, plain
+from deskhand.desktop.geometry import Rect, ScreenWindow
+from deskhand.desktop.screen import Screen
+from deskhand.desktop.vision.patches import Patch, corners
+from deskhand.desktop.wait import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.installation import missing_extra
+
+_STILL_SECONDS = 0.15  # for which a window that has come into view must hold still
+_REPAINT_SECONDS = 1.0
+
+
+class Camera:
+    def __init__(self, screen: Screen, find: Callable[[], ScreenWindow | None]) -> None:
+        self._screen = screen
+        self._find = find
+        self._native: ScreenWindow | None = None
+        self._last: Image | None = None  # if all of the window showed in it
+        self._in_front: set[str] | None = None  # None while it has not been in view
+        self.covers: list[Rect] = []  # the parts of the last picture that are blacked out
+
+    def picture(self) -> Image | None:
+        """None if the window is out of sight."""
+        native, in_front = self._situation()
+        if native is None or native.minimized:
+            self._in_front = None
+            return None
+        picture = self._capture(native)
+        if self._in_front is None or self._in_front - {each.id for each in in_front}:
+            picture = self._repainted(native, picture)
+        if picture == self._last and not in_front:
+            self._in_front, self.covers = set(), []
+            return self._last
+        in_front += self._situation()[1]  # one may have opened meanwhile
+        whole, self.covers = Rect(0, 0, *picture.size), []
+        for other in in_front:
+            if not (cover := other.frame.mapped(native.bounds, whole).overlap(whole)):
+                continue
+            # What lies under its own dialog or menu has not gone, and is no news when it returns.
+            if _belongs_to(other, native) and self._last and self._last.size == picture.size:
+                picture.paste(self._last.crop(corners(cover)), cover[:2])
+            else:
+                picture.paste("black", corners(cover))
+                self.covers.append(cover)
+        self.covers += [part.mapped(native.bounds, whole) for part in _outside(native, self._screen.area())]
+        self._in_front = {each.id for each in in_front}
+        self._last = None if self.covers else picture
+        return picture
+
+    def uncover(self) -> None:
+        native, in_front = self._situation()
+        over = [each for each in in_front if each.kind != "popup"]
+        if native and (native.minimized or any(each.owner != native.id for each in over)):
+            self._screen.focus(native)
+
+    def _capture(self, native: ScreenWindow) -> Image:
+        return self._screen.capture(native.bounds).convert("RGB")
+
+    def _situation(self) -> tuple[ScreenWindow | None, list[ScreenWindow]]:
+        """The window as it is now, and those that lie over it."""
+        self._native = self._native or self._find()
+        stack = self._screen.windows()
+        for at, native in enumerate(stack):
+            if self._native and native.id == self._native.id:
+                return native, [w for w in stack[:at] if not w.minimized and w.frame.overlap(native.bounds)]
+        return None, []
+
+    def _repainted(self, native: ScreenWindow, picture: Image) -> Image:
+        """A window draws itself some time after it comes into view, and shows other pixels until then."""
+        since = time.monotonic()
+
+        def holds_still() -> bool:
+            nonlocal picture, since
+            last, picture = Patch(picture), self._capture(native)
+            if last.is_blank or not last.is_but_for_caret(Patch(picture)):
+                since = time.monotonic()
+            return time.monotonic() - since > _STILL_SECONDS
+
+        until(holds_still, _REPAINT_SECONDS)
+        return picture
+
+
+def _belongs_to(other: ScreenWindow, native: ScreenWindow) -> bool:
+    return other.pid == native.pid and other.kind != "window"
+
+
+def _outside(native: ScreenWindow, screen: Rect) -> list[Rect]:
+    """The parts of the window that lie past the screen's edges."""
+    x, y, width, height = native.bounds
+    right, bottom = screen.x + screen.width, screen.y + screen.height
+    sides = [
+        Rect(x, y, screen.x - x, height),
+        Rect(x, y, width, screen.y - y),
+        Rect(right, y, width, height),
+        Rect(x, bottom, width, height),
+    ]
+    return [part for side in sides if (part := side.overlap(native.bounds))]
+
+
+if TYPE_CHECKING:
+    from deskhand.desktop.vision.ocr import DrawnControl
+    from deskhand.desktop.vision.patches import KnownPlace
+
+_WINDOWS_REMEMBERED = 8
+_PICTURES_REMEMBERED = 3  # a button looks one way at rest, another under the pointer, and a third pressed
+_SEEN = frozenset({"seen"})
+
+
+@cache
+def has_ocr() -> bool:
+    return all(find_spec(module) for module in ("rapidocr", "onnxruntime"))
+
+
+@dataclass
+class SightCache:
+    """What was last seen of a window."""
+
+    camera: Camera
+    read: "deque[tuple[Image, list[DrawnControl]]]" = field(
+        default_factory=partial(deque, maxlen=_PICTURES_REMEMBERED)
+    )
+    typed: dict[Rect, tuple[Patch, str]] = field(default_factory=dict)  # exact, where OCR is not
+    found: set[str] = field(default_factory=set)  # the selectors that only sight has found
+    spots: "dict[str, KnownPlace]" = field(default_factory=dict)  # that a model found
+
+
+class SightBackend:
+    def __init__(self, screen: Screen, on_screen: Callable[[Window], ScreenWindow | None]) -> None:
+        self._screen = screen
+        self._on_screen = on_screen
+        self._memories: OrderedDict[tuple[str, int | None], SightCache] = OrderedDict()
+        self._lock = threading.RLock()
+
+    def memory(self, window: Window) -> SightCache:
+        key = window.id, window.pid  # the next program may get the same id
+        with self._lock:
+            known = self._memories.pop(key, None)
+            self._memories[key] = known or SightCache(Camera(self._screen, partial(self._place, window)))
+            if len(self._memories) > _WINDOWS_REMEMBERED:
+                self._memories.popitem(last=False)
+            return self._memories[key]
+
+    def picture(self, window: Window) -> Image | None:
+        """None if it is out of sight. Nothing of another window that covers it is in the picture."""
+        with self._lock:
+            return self.memory(window).camera.picture()
+
+    def is_covered(self, window: Window) -> bool:
+        """In part, when it was last looked at."""
+        return bool(self.memory(window).camera.covers)
+
+    def uncover(self, window: Window) -> None:
+        self.memory(window).camera.uncover()
+
+    def read(self, window: Window) -> Element:
+        """Without OCR, or out of sight, it is empty and has no box."""
+        root = _root(window, "ocr")
+        with self._lock:
+            if not has_ocr() or (picture := self.picture(window)) is None:
+                return root
+            memory = self.memory(window)
+            controls, covers = _controls(picture, memory), memory.camera.covers
+        root.box = Rect(0, 0, *picture.size)
+        for each in controls:
+            # Half of "Save as" must not pass for "Save".
+            if not any(map(each.box.grown(each.box.height, each.box.height, 2, 2).overlap, covers)):
+                seen = Element(window, "", each.role, each.name, each.value, each.states | _SEEN)
+                seen.box, seen.found_by = each.box, "ocr"
+                root.adopt(seen)
+        layout.arrange(root, lambda _elements: None)
+        _give_handles(root.children)
+        return root
+
+    def require_ocr(self, window: Window) -> None:
+        if not has_ocr():
+            error = missing_extra("ocr")
+            error.message = f"{window} would have to be read from its pixels, and {error.message}"
+            raise error
+
+    def refresh(self, elements: Sequence[Element]) -> None:
+        by_ocr = any(element.found_by == "ocr" for element in elements)
+        now = {each.handle: each for each in self.read(elements[0].window).walk()} if by_ocr else {}
+        for element in elements:
+            fresh = now.get(element.handle) if element.found_by == "ocr" else self._if_there(element)
+            if fresh:
+                element.name, element.value, element.box = fresh.name, fresh.value, fresh.box
+            element.states = fresh.states - {"gone"} if fresh else element.states | {"gone"}
+            if fresh and fresh.parent and element.parent:
+                element.parent.box = fresh.parent.box
+
+    def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
+        native, whole = self._place(elements[0].window), (elements[0].parent or elements[0]).box
+        return [
+            each.box.mapped(whole, native.bounds) if native and whole and each.box and each.showing else None
+            for each in elements
+        ]
+
+    def looks(self, field: Element) -> Patch:
+        picture = self.picture(field.window)
+        if not (picture and field.box):
+            hint = "ui_list_windows shows what is open"
+            raise DeskhandError(Code.NOT_FOUND, f"{field.window} is out of sight", hint)
+        return Patch.cut(picture, _inside(field.box))
+
+    def remember(self, field: Element, known: tuple[Patch, str] | None) -> None:
+        """For as long as the field looks like this, it holds this text."""
+        assert field.box
+        with self._lock:
+            memory = self.memory(field.window)
+            memory.typed = {box: was for box, was in memory.typed.items() if not box.overlap(field.box)}
+            memory.typed |= {_inside(field.box): known} if known else {}
+            memory.read.clear()
+
+    def _if_there(self, found: Element) -> Element | None:
+        picture = self.picture(found.window)
+        return found if picture and found.native(picture) else None
+
+    def _place(self, window: Window) -> ScreenWindow | None:
+        try:
+            return self._on_screen(window)
+        except DeskhandError as error:
+            if error.code != Code.NOT_FOUND:
+                raise
+            return None
+
+
+def spot(
+    window: Window,
+    picture: Image,
+    role: str,
+    name: str,
+    box: Rect,
+    is_there: Callable[[Image], bool],
+    found_by: FoundBy,
+) -> Element:
+    """A place with no text to know it by."""
+    root = _root(window, found_by)
+    root.box = Rect(0, 0, *picture.size)
+    found = Element(window, f"spot {plain(name)}", role, name, states=_SEEN, box=box, native=is_there)
+    found.found_by = found_by
+    root.adopt(found)
+    return found
+
+
+def _root(window: Window, found_by: FoundBy) -> Element:
+    return Element(window, f"seen {window.id}", window.role, window.title, found_by=found_by)
+
+
+def _controls(picture: Image, memory: SightCache) -> "list[DrawnControl]":
+    from deskhand.desktop.vision import ocr
+
+    for earlier, found in memory.read:
+        if earlier is picture or earlier == picture:
+            return found
+    found = ocr.find_controls(picture, partial(_typed_text, picture, memory))
+    memory.read.appendleft((picture, found))
+    return found
+
+
+def _inside(box: Rect) -> Rect:
+    """A field without its rim, which changes with the focus."""
+    return box.grown(-1, -1, -1, -1) if min(box.width, box.height) > 8 else box
+
+
+def _typed_text(picture: Image, memory: SightCache, field: Rect) -> str | None:
+    for box, (looks, text) in memory.typed.items():
+        if field.holds(*box.center) and looks.is_but_for_caret(Patch.cut(picture, box)):
+            return text
+    return None
+
+
+def _give_handles(elements: list[Element]) -> None:
+    """By name, which outlasts a new layout. Namesakes are told apart by place, and by the text beside."""
+    # A label stays the same one while its count or its clock goes on.
+    keys = [re.sub(r"\d+", "#", e.name) if e.role == "label" else e.name for e in elements]
+    keys = [f"seen {element.role} {key}" for element, key in zip(elements, keys, strict=True)]
+    counts = Counter(keys)
+    for element, key in zip(elements, keys, strict=True):
+        assert element.box
+        element.handle = key
+        if counts[key] > 1:
+            level = element.box._replace(x=0, width=1 << 20)
+            row = [e.name for e in elements if e.box and level.holds(*e.box.center) and e.role == "label"]
+            beside = "" if element.role == "label" else row
+            element.handle += f" {element.box.x // 4} {element.box.y // 4} {beside}"

@@ -1,0 +1,266 @@
+"""Finds a target that the tree lacks: by OCR, then by a vision model, then where a person taught it."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PIL.Image import Image
+
+from deskhand.desktop import selectors
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.element import CONTROLS, FIELDS, Element, FoundBy, Window, plain
+from deskhand.desktop.geometry import Point, Rect
+from deskhand.desktop.screen import windows_unlisted
+from deskhand.desktop.selectors import RefsOf, Selector
+from deskhand.desktop.vision.backend import has_ocr, spot
+from deskhand.desktop.vision.patches import LARGEST, KnownPlace, Patch, around, corners
+from deskhand.desktop.wait import until
+from deskhand.errors import Code, DeskhandError
+from deskhand.installation import missing_extra
+from deskhand.state import Schema, State
+
+AskModel = Callable[[Image, str], str]  # a picture and a question give the model's words
+
+LONGEST_SIDE = 1024  # providers shrink a larger picture without saying so, and answer in its pixels
+_AGREEMENT = 12  # pixels, or a fiftieth of a large picture
+_NUMBER = r"\d+(?:\.\d+)?"
+
+
+class UnsureAnswer(Exception):
+    """Says why the model's answer cannot be acted on."""
+
+
+def locate_with_model(ask: AskModel, picture: Image, what: str) -> Point:
+    first = point_at(ask, picture, Rect(0, 0, *picture.size), what)
+    second = point_at(ask, picture, _closer(first, picture), what)
+    slack = max(_AGREEMENT, max(picture.size) // 50)
+    if max(abs(a - b) for a, b in zip(first, second, strict=True)) > slack:
+        raise UnsureAnswer(f"pointed at {first}, and in a closer view at {second}")
+    if Patch.cut(picture, around(second, 2 * slack, picture)).is_blank:
+        raise UnsureAnswer(f"pointed at {second}, where nothing is drawn")
+    return second
+
+
+def point_at(ask: AskModel, picture: Image, part: Rect, what: str) -> Point:
+    """The point of the whole picture that the model names when it is shown a part of it."""
+    shown = picture.crop(corners(part))
+    shown.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    width, height = shown.size
+    answer = ask(
+        shown,
+        f"This screenshot is {width} pixels wide and {height} high. Find the {what}. Answer with its "
+        'centre in pixels, as JSON: {"x": …, "y": …}. If it is not there, answer: none',
+    )
+    numbers = [float(number) for number in re.findall(rf"(?<![\w.])-?{_NUMBER}", answer)]
+    if len(numbers) == 4:  # a box, which some models give whatever they are asked
+        numbers = [(numbers[0] + numbers[2]) / 2, (numbers[1] + numbers[3]) / 2]
+    elif len(numbers) == 2 and re.search(r'"y".*"x"', answer, re.DOTALL):
+        numbers.reverse()
+    if len(numbers) != 2:
+        raise UnsureAnswer(f"named no one place: {json.dumps(answer[:80], ensure_ascii=False)}")
+    x, y = numbers
+    if not (0 <= x < width and 0 <= y < height):
+        raise UnsureAnswer("pointed outside the picture")
+    return part.x + round(x * part.width / width), part.y + round(y * part.height / height)
+
+
+def _closer(point: Point, picture: Image) -> Rect:
+    """A view in which the point is off centre and has other numbers, so that no habit can repeat it.
+
+    It may reach past the picture's edge, where it is black.
+    """
+    width, height = picture.width * 2 // 3, picture.height * 2 // 3
+    across = 0.7 if point[0] < picture.width / 3 else 0.3
+    down = 0.7 if point[1] < picture.height / 3 else 0.3
+    return Rect(point[0] - round(width * across), point[1] - round(height * down), width, height)
+
+
+REST_SECONDS = 1.5
+_REACHES = (24, 48, 96)
+_SCHEMA = Schema(
+    "taught",
+    ("CREATE TABLE taught (app TEXT, title TEXT, name TEXT, lesson TEXT, PRIMARY KEY (app, title, name))",),
+)
+
+
+class TaughtPlaces:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def keep(self, window: Window, name: str, lesson: KnownPlace) -> None:
+        self._state.require(_SCHEMA)
+        stored = json.dumps([*lesson[:3], [patch.text() for patch in lesson.patches]])
+        self._state.query(
+            "REPLACE INTO taught VALUES (?, ?, ?, ?)", (window.app, window.title, plain(name), stored)
+        )
+
+    def forget(self, window: Window, name: str) -> bool:
+        """Whether there was one, in any window of this program."""
+        self._state.require(_SCHEMA)
+        sql = "DELETE FROM taught WHERE app = ? AND name = ? RETURNING name"
+        return bool(self._state.query(sql, (window.app, plain(name))))
+
+    def about(self, window: Window, wanted: Selector) -> list[KnownPlace]:
+        """Those of this program; a title may have changed since, and the patch decides."""
+        self._state.require(_SCHEMA)
+        sql = "SELECT lesson, title = ? AS own FROM taught WHERE app = ? AND name = ?"
+        rows = self._state.query(sql, (window.title, window.app, plain(wanted.name or "")))
+        stored = [json.loads(row["lesson"]) for row in [row for row in rows if row["own"]] or rows]
+        return [
+            KnownPlace(role, Rect(*box), Rect(*area), [Patch.parse(text) for text in patches])
+            for role, box, area, patches in stored
+            if role is None or wanted.role in (None, role)
+        ]
+
+
+def watch_pointing(
+    desktop: Desktop,
+    window: Window,
+    role: str | None,
+    seconds: float,
+    checkpoint: Callable[[], None],
+    ask: Callable[[], None],
+) -> KnownPlace:
+    """Waits until the pointer has been moved to a place in the window, and rests there."""
+    screen, sight = desktop.screen, desktop.sight
+    if not screen.tells_windows():
+        raise windows_unlisted()
+    last, moved_at = screen.pointer(), None
+    untouched: Image | None = None  # the latest whole picture with the pointer elsewhere, or else the first
+
+    def rests() -> Point | None:
+        nonlocal last, moved_at, untouched
+        picture, native, now = sight.picture(window), desktop.on_screen(window), screen.pointer()
+        is_inside = bool(now and native and native.bounds.holds(*now))
+        if picture and not sight.is_covered(window) and not (untouched and is_inside):
+            untouched = picture
+        if now != last:
+            last, moved_at = now, time.monotonic()
+        return now if is_inside and moved_at and time.monotonic() - moved_at > REST_SECONDS else None
+
+    rests()
+    ask()
+    if not (point := until(rests, seconds, checkpoint)):
+        message = f"the pointer did not come to rest in {window} within {seconds:g} s"
+        raise DeskhandError(Code.TIMEOUT, message, "move it onto the place, and hold it still")
+    native, pointed = desktop.on_screen(window), sight.picture(window)
+    if not (native and pointed and untouched and pointed.size == untouched.size) or sight.is_covered(window):
+        message = f"{window} was covered or resized"
+        raise DeskhandError(Code.FAILED, message, "bring all of it into view, and teach it again")
+    x, y, *_ = Rect(*point, 1, 1).mapped(native.bounds, Rect(0, 0, *pointed.size))
+    return place_at((x, y), role, [untouched, pointed])
+
+
+def place_at(point: Point, role: str | None, pictures: list[Image]) -> KnownPlace:
+    box = _surface(pictures[0], point) if role in FIELDS else Rect(*point, 1, 1)
+    # Fields all look alike, so the patch shows the label beside one, or else above it.
+    left = min(box.x - 5, LARGEST)
+    labels = [Rect(box.x - 5 - left, box.y, left, min(box.height, 80)), Rect(box.x, box.y - 45, 200, 40)]
+    areas = labels if role in FIELDS else [around(point, reach, pictures[0]) for reach in _REACHES]
+    areas = [shown for area in areas if (shown := area.overlap(Rect(0, 0, *pictures[0].size)))]
+    for area in areas:
+        patches = [Patch.cut(picture, area) for picture in pictures]
+        if not any(patch.is_blank for patch in patches):
+            return KnownPlace(role, box, area, patches)
+    message = "nothing is drawn near that place, so it could not be checked later"
+    raise DeskhandError(Code.UNSUPPORTED, message, "point at something that can be recognized")
+
+
+def _surface(picture: Image, point: Point) -> Rect:
+    """How far the point's colour reaches in each direction, which is an empty field's inside."""
+    whole, colour = Rect(0, 0, *picture.size), picture.getpixel(point)
+
+    def reach(right: int, down: int) -> int:
+        steps = 1
+        while whole.holds(*(at := (point[0] + steps * right, point[1] + steps * down))):
+            if picture.getpixel(at) != colour:
+                break
+            steps += 1
+        return steps - 1
+
+    return Rect(*point, 1, 1).grown(reach(-1, 0), reach(1, 0), reach(0, -1), reach(0, 1))
+
+
+@dataclass(frozen=True)
+class VisualFinder:
+    desktop: Desktop
+    refs_of: RefsOf
+    lessons: TaughtPlaces
+    ask: AskModel | None
+
+    def is_known(self, window: Window, wanted: Selector) -> bool:
+        """Whether it has been found this way before, so that there is no need to wait for another."""
+        return str(wanted) in self.desktop.sight.memory(window).found or bool(
+            self.lessons.about(window, wanted)
+        )
+
+    def find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
+        """Raises `missing`, with why each way failed."""
+        found = self._find(window, wanted, missing)
+        self.desktop.sight.memory(window).found.add(str(wanted))
+        return found
+
+    def _find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
+        self.desktop.sight.uncover(window)
+        seen = self.desktop.sight.read(window)
+        if len(found := [e for e in selectors.matching(seen, *wanted) if e is not seen]) > 1:
+            raise selectors.ambiguous(found, wanted, self.refs_of)
+        if found:
+            return found[0]
+        picture = self.desktop.sight.picture(window)
+        if not (picture and wanted.name):
+            raise missing
+        try:
+            if lesson := self._by_model(seen, picture, wanted):
+                return _spot(window, picture, wanted, lesson, "vision")
+        except UnsureAnswer as reason:
+            missing.message += f"; the vision model {reason}"
+        taught = self.lessons.about(window, wanted)
+        holding = {lesson.box: lesson for lesson in taught if lesson.holds(picture)}
+        if len(holding) == 1:
+            return _spot(window, picture, wanted, next(iter(holding.values())), "taught")
+        if taught:
+            message = f"{missing.message}; the place that was taught for it does not look as it did"
+            hint = "bring the window back to its size and page of that time, or use ui_teach again"
+            raise DeskhandError(Code.NOT_FOUND, message, hint)
+        if not window.handle:
+            self.desktop.sight.require_ocr(window)
+        if selectors.matching(seen, "label", wanted.name):
+            missing.hint = (
+                f'that text shows, but not as a {wanted.role}: to click it, pass "label:{wanted.name}"'
+            )
+        elif not has_ocr():
+            missing.hint += f"; if it is only painted, {missing_extra('ocr').hint}"
+        raise missing
+
+    def _by_model(self, seen: Element, picture: Image, wanted: Selector) -> KnownPlace | None:
+        spots = self.desktop.sight.memory(seen.window).spots
+        if (lesson := spots.get(str(wanted))) and lesson.holds(picture):
+            return lesson
+        if not self.ask:
+            return None
+        try:
+            point = locate_with_model(self.ask, picture, str(wanted))
+            check_against_text(seen, point, wanted)
+            spots[str(wanted)] = place_at(point, wanted.role, [picture])
+        except DeskhandError as error:
+            if error.code == Code.INTERRUPTED:
+                raise
+            raise UnsureAnswer(f"was of no help: {error.message}") from error
+        return spots[str(wanted)]
+
+
+def check_against_text(seen: Element, point: tuple[int, int], wanted: Selector) -> None:
+    """A model that finds no Save may well settle for Delete. One character may be a misread icon."""
+    for other in seen.children:
+        is_there = other.box and other.box.grown(3, 3, 3, 3).holds(*point)
+        is_misread = other.role not in CONTROLS and plain(other.name) == plain(wanted.name or "")
+        if is_there and len(other.name) > 1 and not is_misread:
+            raise UnsureAnswer(f"pointed at {other}")
+
+
+def _spot(window: Window, picture: Image, wanted: Selector, lesson: KnownPlace, found_by: FoundBy) -> Element:
+    role = wanted.role or lesson.role or "button"
+    return spot(window, picture, role, wanted.name or "", lesson.box, lesson.holds, found_by)

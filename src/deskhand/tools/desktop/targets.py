@@ -1,0 +1,239 @@
+"""From a call's `window` and `target` to the real ones, by way of the policy."""
+
+import io
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from deskhand.desktop import action_context, edit_session, selectors, windows
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.element import Element, Window
+from deskhand.desktop.locator import Locator, Refs, is_ref, stale_ref
+from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.screen import Screen
+from deskhand.desktop.wait import until
+from deskhand.desktop.windows import is_terminal
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.call import Call
+from deskhand.gate.gate import Gate
+from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.tool import Refers
+
+if TYPE_CHECKING:
+    from deskhand.desktop.platforms.linux.notifications import Notifications
+
+
+def open_screen(gate: Gate) -> Screen:
+    # From the first use of the desktop, since an action's notification comes before anyone asks for it.
+    with suppress(DeskhandError):
+        gate.resource(open_notifications)
+    return Screen()
+
+
+def open_notifications(_gate: Gate) -> "Notifications":
+    if sys.platform != "linux":
+        raise DeskhandError(Code.UNSUPPORTED, "notifications work only on Linux so far")
+    from deskhand.desktop.platforms.linux.notifications import Notifications
+
+    return Notifications()
+
+
+def screen_of(call: Call) -> Screen:
+    return call.gate.resource(open_screen)
+
+
+def require_foreground(foreground: bool, what: str) -> None:
+    if not foreground:
+        hint = "pass foreground=true to use the real mouse and keyboard"
+        raise DeskhandError(Code.NEEDS_FOREGROUND, f"this would {what}", hint)
+
+
+def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
+    """Whether the policy, or the person if it asks, lets this call take in an app that it came upon."""
+    try:
+        call.authorize(Intent(effect=effect, app=app))
+    except DeskhandError as error:
+        if error.code != Code.DENIED:
+            raise
+        return False
+    return True
+
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from deskhand.desktop.vision.finder import VisualFinder
+
+WindowName = Annotated[str, Refers.WINDOW, Field(min_length=1, description="Title, app or id")]
+Target = Annotated[str, Refers.TARGET, Field(description="A @ref, or role:name such as button:Save")]
+Foreground = Annotated[bool, Field(description="Allow the real mouse and keyboard")]
+
+TYPES_INTO_A_TERMINAL = "it types into a terminal"
+WINDOW_SECONDS = 2.0  # an action waits this long for its window to open
+
+_aimed = threading.local()  # a call's intent and its tool run one after the other, on one thread
+
+
+def open_desktop(gate: Gate) -> Desktop:
+    return Desktop(open_accessibility_backend(), gate.resource(open_screen))
+
+
+def desktop_of(call: Call) -> Desktop:
+    return call.gate.resource(open_desktop)
+
+
+def refs_of(call: Call) -> Refs:
+    return Refs(call.gate.state, call.gate.passwords.text)
+
+
+def locator_of(call: Call) -> Locator:
+    return Locator(desktop_of(call), refs_of(call))
+
+
+def window_intent(call: Call, window: str | None) -> Intent:
+    return target_intent(call, None, window)
+
+
+def target_intent(call: Call, target: str | None, window: str | None) -> Intent:
+    found: Window | DeskhandError
+    try:
+        found = _find_window(call, window, target)
+    except DeskhandError as error:
+        found = error  # raised by the tool, so that the policy has its say first
+    _aimed.last = (call, window, found)
+    return Intent(app=found.app) if isinstance(found, Window) else Intent()
+
+
+def typing_intent(call: Call, target: str | None, window: str | None) -> Intent:
+    intent = target_intent(call, target, window)
+    return replace(intent, concerns=(TYPES_INTO_A_TERMINAL,)) if is_terminal(intent.app or "") else intent
+
+
+def entering_intent(call: Call, target: str | None, window: str | None, leave: bool | None) -> Intent:
+    """The intent of setting a field, which warns if that will take the keyboard focus."""
+    intent = typing_intent(call, target, window)
+    return intent if leave is False else _with_focus_warning(call, intent)
+
+
+def selecting_intent(call: Call, target: str, value: str | None, window: str | None) -> Intent:
+    """The intent of choosing an option, which takes the focus as `entering_intent` if it can be typed."""
+    intent = target_intent(call, target, window)
+    return intent if value is None else _with_focus_warning(call, intent)
+
+
+def _with_focus_warning(call: Call, intent: Intent) -> Intent:
+    found = _aimed.last[2]
+    warning = edit_session.focus_warning(desktop_of(call), found) if isinstance(found, Window) else None
+    return replace(intent, warnings=(warning,)) if warning else intent
+
+
+def window_of(call: Call, window: str | None, target: str | None = None) -> Window:
+    """The very window that the policy was told of."""
+    aimed_by, name, found = getattr(_aimed, "last", (None, None, None))
+    if aimed_by is not call or name != window:
+        found = _find_window(call, window, target)
+        call.authorize(Intent(app=found.app))
+    if isinstance(found, DeskhandError):
+        raise found
+    assert isinstance(found, Window)
+    return found
+
+
+def prepared_window(call: Call) -> Window | None:
+    """Give the window that the call's intent found, if it found one."""
+    aimed_by, _, found = getattr(_aimed, "last", (None, None, None))
+    return found if aimed_by is call and isinstance(found, Window) else None
+
+
+def element_of(
+    call: Call, target: str, window: str | None, *, hidden: bool = False, foreground: bool = False
+) -> Element:
+    """An action waits for its target to show; a question is answered at once.
+
+    With `foreground`, which is what it takes to act on it, a target that the tree lacks is sought by sight.
+    """
+    desktop, found = desktop_of(call), window_of(call, window, target)
+    seconds = action_context.READY_SECONDS if _acts(call) else 0
+    if foreground and not found.handle:
+        desktop.sight.uncover(found)
+    targets = Locator(desktop, refs_of(call), _finder(call) if foreground else None)
+    return targets.one(found, target, seconds, call.checkpoint, hidden=hidden)
+
+
+def _finder(call: Call) -> "VisualFinder":
+    from deskhand.desktop.vision.finder import TaughtPlaces, VisualFinder
+
+    ask = partial(_ask_model, call) if call.gate.config.vision else None
+    return VisualFinder(desktop_of(call), refs_of(call).of, TaughtPlaces(call.gate.state), ask)
+
+
+def _ask_model(call: Call, picture: "Image", question: str) -> str:
+    from deskhand.models.roles import consult
+
+    picture.save(file := io.BytesIO(), "PNG")
+    return consult(call, question, purpose="vision", image=file.getvalue())
+
+
+def may_see(call: Call, window: Window) -> bool:
+    """Whether a window that this call came upon, rather than named, may be read unasked."""
+    intent = Intent(effect=Effect.READ, app=window.app)
+    return call.gate.policy.decide(call.tool, intent, call.gate.mode).action == "allow"
+
+
+def searchable(call: Call) -> list[Window]:
+    return [w for w in desktop_of(call).windows() if w.handle and may_see(call, w)]
+
+
+def _acts(call: Call) -> bool:
+    return call.gate.find(call.tool)[0].effect != Effect.READ
+
+
+def _find_window(call: Call, window: str | None, target: str | None) -> Window:
+    desktop = desktop_of(call)
+    seconds = WINDOW_SECONDS if _acts(call) else 0
+    if target and is_ref(target):
+        found = desktop.find_window(refs_of(call).identity(target).window)
+        if found is None:
+            raise stale_ref(f"the window of {target} has closed")
+        if window is not None and not windows.named([found], window):
+            message = f'{target} is in {found}, not in "{window}"'
+            raise DeskhandError(Code.INVALID_ARGS, message, "leave out `window`: a ref names its own")
+        return found
+    wanted = selectors.Selector.parse(target) if target is not None else None
+    if window is not None:
+        return until(lambda: desktop.find_window(window), seconds, call.checkpoint) or desktop.window(window)
+    if target is None:
+        return _active(desktop.windows())
+    holders = until(lambda: _holders(call, target), seconds, call.checkpoint)
+    if not holders:
+        raise DeskhandError(
+            Code.NOT_FOUND, f"no window shows a {wanted}", "pass `window`, to see what is near"
+        )
+    return holders[0]
+
+
+def _holders(call: Call, target: str) -> list[Window]:
+    candidates = searchable(call)
+    if len(candidates) < 2:
+        return candidates
+    found = [element for window in candidates for element in locator_of(call).matches(window, target)]
+    if len(found) > 1:
+        raise selectors.ambiguous(found, selectors.Selector.parse(target), refs_of(call).of)
+    return [element.window for element in found]
+
+
+def _active(open_windows: list[Window]) -> Window:
+    focused = [window for window in open_windows if window.native and window.native.focused]
+    active = focused or [window for window in open_windows if "active" in window.states] or open_windows
+    if len(active) == 1:
+        return active[0]
+    if not active:
+        raise DeskhandError(Code.NOT_FOUND, "no window is open", "ui_launch starts a program")
+    raise DeskhandError(
+        Code.AMBIGUOUS_TARGET, "no one window is active", "pass `window`; ui_list_windows shows them"
+    )
