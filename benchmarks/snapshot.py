@@ -15,7 +15,7 @@ import openpyxl
 
 import deskhand
 from benchmarks.measure import medians, show_ratio, show_times
-from deskhand.agent.budget import tokens
+from deskhand.agent.context import estimate_tokens
 from fixtures.desktop import ROOT, SYSTEM_PYTHON, Desktop, eventually, private_desktop
 from fixtures.homes import scratch
 from fixtures.large_programs import CHROMIUM_FLAGS, calc_words
@@ -115,7 +115,7 @@ def compare(name: str, pid: int, ours: Callable[[], str]) -> dict[str, float]:
     sizes = {"deskhand": text} | {
         peer: read.text for peer, read in peers.items() if read.text and peer != "pyatspi"
     }
-    counted = ", ".join(f"{who} {tokens(text):,}" for who, text in sizes.items())
+    counted = ", ".join(f"{who} {estimate_tokens(text):,}" for who, text in sizes.items())
     print(f"  tokens (estimated): {counted}, a 1080p screenshot {SCREENSHOT_TOKENS:,}")
     return times
 

@@ -14,12 +14,12 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from deskhand import events
-from deskhand.agent import repair
+from deskhand.agent.repair import replies
 from deskhand.assemble import built_in_tools
 from deskhand.errors import Code, DeskhandError
 from deskhand.evals.task_file import SHIPPED, read_tasks
-from deskhand.evals.trial import attempt
-from deskhand.models.constrained import Guided
+from deskhand.evals.trial import run_trial
+from deskhand.models.constrained import ConstrainedModel
 from deskhand.models.embedded.engine import Embedded
 from deskhand.models.messages import Listener, Message, Reply, Request, ToolCall, ToolResult, UserMessage
 from fixtures.desktop import private_desktop
@@ -85,14 +85,16 @@ def main() -> None:
     name = os.environ.get("MODEL", "")
     tried, passed, held = Counter[str](), Counter[str](), Counter[str]()
     with ExitStack() as stack:
-        model = stack.enter_context(closing(Guided(Capped(name, None)) if helped else Unhelped(name, None)))
+        model = stack.enter_context(
+            closing(ConstrainedModel(Capped(name, None)) if helped else Unhelped(name, None))
+        )
         if not helped:
-            stack.enter_context(patch.object(repair, "mended", lambda reply, _: reply))
-            stack.enter_context(patch.object(repair, "reminder", lambda *_: None))
+            stack.enter_context(patch.object(replies, "repair_reply", lambda reply, _: reply))
+            stack.enter_context(patch.object(replies, "reminder", lambda *_: None))
         os.environ.update(stack.enter_context(private_desktop()).env)
         for name, task in sorted(tasks, key=lambda named: named[1].max_steps):
             print(name, file=sys.stderr, flush=True)
-            outcome = attempt(task, model, built_in_tools(), show)
+            outcome = run_trial(task, model, built_in_tools(), show)
             print(f"{'pass' if outcome.passed else 'FAIL'} {name}: {outcome}", flush=True)
             part = name.partition("/")[0]
             tried[part] += 1

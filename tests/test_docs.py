@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 
 from deskhand import config
-from deskhand.agent.brief import Brief
+from deskhand.agent.plans import Brief
 from deskhand.assemble import built_in_tools
 from deskhand.cli.main import cli as top_command
 from fixtures.errors import fails

@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from deskhand.agent.brief import Brief
-from deskhand.agent.task import Choices, Result, run_task
+from deskhand.agent.conversation import TaskResult, run_task
+from deskhand.agent.plans import Brief
 from deskhand.assemble import open_gate
 from deskhand.events import Event
 from deskhand.gate.policy.approval import Approver
 from deskhand.gate.tool import Tool, tool
+from deskhand.models.roles import RunOptions
 
 
 class Agent:
@@ -29,7 +30,7 @@ class Agent:
         planner: str | None = None,
         max_minutes: float | None = None,
     ) -> None:
-        self._choices = Choices(model, base_url, context_tokens, max_steps, planner, max_minutes)
+        self._choices = RunOptions(model, base_url, context_tokens, max_steps, planner, max_minutes)
         self._workspace = workspace
         self._mode = mode
         self._tools = [given if isinstance(given, Tool) else tool(given) for given in tools]
@@ -43,7 +44,7 @@ class Agent:
         resume: str | None = None,
         plan: bool = False,
         brief: str | os.PathLike[str] | None = None,
-    ) -> Result:
+    ) -> TaskResult:
         """Do a task and return its answer, or raise `DeskhandError`. `resume` names a run to go on with."""
         given, show = Brief.read(brief) if brief else None, on_event or (lambda _event: None)
         with open_gate(self._workspace, self._mode, self._approve, tools=self._tools) as gate:

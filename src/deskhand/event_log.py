@@ -2,9 +2,11 @@
 
 import json
 import time
-from dataclasses import fields, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
+from deskhand import events
 from deskhand.envelope import to_json
 from deskhand.events import Event, Progress, Replied, TextDelta, ToolCall
 from deskhand.masks import Masker
@@ -81,3 +83,23 @@ def _event(kind: type[Event], values: dict[str, Any]) -> Event:
             ToolCall(**call | {"repairs": tuple(call.get("repairs", ()))}) for call in values["calls"]
         )
     return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
+
+
+@dataclass
+class Usage:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0  # of the input
+
+
+def usage_by_model(happened: Iterable[events.Event]) -> dict[str, Usage]:
+    totals: dict[str, Usage] = {}
+    for event in happened:
+        if isinstance(event, events.Replied | events.Consulted) and event.model:
+            total = totals.setdefault(event.model, Usage())
+            total.calls += 1
+            total.input_tokens += event.input_tokens
+            total.output_tokens += event.output_tokens
+            total.cached_tokens += event.cached_tokens
+    return totals

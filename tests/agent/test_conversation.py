@@ -6,7 +6,7 @@ import pytest
 
 from deskhand import events
 from deskhand.agent.conversation import last_chat
-from deskhand.agent.person import Person
+from deskhand.agent.plans import User
 from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
@@ -74,7 +74,7 @@ ASKS_AND_WRITES = Say(
 
 def test_a_question_is_answered_before_anything_else_is_done(talk, serve, workspace):
     server = serve(ASKS_AND_WRITES, "Done.")
-    talk(server, Person(answer={"Which year?": "2024"}.get)).say("File the taxes")
+    talk(server, User(answer={"Which year?": "2024"}.get)).say("File the taxes")
     assert said(server.requests[1]).endswith('You asked: "Which year?" My answer: 2024')
     assert_calls_and_results_pair_up(server.requests[1])
     assert not (workspace / "guess").exists()
@@ -94,7 +94,7 @@ def test_unattended_the_run_stops_with_the_question_and_resumes_with_the_answer(
 def test_a_step_limit_offers_to_go_on_each_time_it_is_reached(talk, serve):
     server, answers = serve(call("list_directory")), [False, True]
     with fails("LIMIT", "after 2 step(s)"):
-        talk(server, Person(go_on=lambda _reason: answers.pop()), max_steps=2).say("Look")
+        talk(server, User(go_on=lambda _reason: answers.pop()), max_steps=2).say("Look")
     assert (len(server.requests), answers) == (4, [])
 
 

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from deskhand import events
+from deskhand.event_log import usage_by_model
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
-from deskhand.usage import by_model
 from fixtures.errors import fails
 from fixtures.scripted_model import Say, call, refusal
 from tests.agent.requests import assert_calls_and_results_pair_up, of, offered, results, said, size
@@ -162,4 +162,4 @@ def test_a_long_text_is_summarised_whole_within_the_window(run, serve, seen, wor
     answer = run(server, context_tokens=8000).answer
     assert re.findall(r"Fact(\d+)", answer) == [str(n) for n in range(20)]
     assert max(map(size, server.requests)) < 8000
-    assert by_model(seen)["openai:scripted"].calls == len(of(seen, events.Consulted)) + 2 > 8
+    assert usage_by_model(seen)["openai:scripted"].calls == len(of(seen, events.Consulted)) + 2 > 8

@@ -3,9 +3,8 @@
 import pytest
 
 from deskhand import events
-from deskhand.agent.brief import Brief
 from deskhand.agent.checks import Check
-from deskhand.agent.person import Person, Verdict
+from deskhand.agent.plans import Brief, PlanReview, User
 from deskhand.assemble import open_gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
@@ -25,7 +24,7 @@ WRITE = call("write_file", path="out/report.md", content="Total: 3\n")
 
 def reviewer(*verdicts):
     waiting = list(verdicts)
-    return Person(review=lambda _brief: waiting.pop(0))
+    return User(review=lambda _brief: waiting.pop(0))
 
 
 def outcomes(seen):
@@ -35,7 +34,7 @@ def outcomes(seen):
 def test_planning_is_read_only_and_approval_covers_the_steps(talk, serve, seen, workspace):
     shown = []
     server = serve(WRITE, PLAN, WRITE, "Done.", call("write_file", path="out/more.md", content=""), "No.")
-    person = Person(review=lambda brief: shown.append(brief.describe()) or Verdict("approve"))
+    person = User(review=lambda brief: shown.append(brief.describe()) or PlanReview("approve"))
     chat = talk(server, person, mode="ask")
     chat.say("Report", plan=True)
     assert "write_file" not in offered(server.requests[0])
@@ -60,7 +59,7 @@ def test_with_nobody_to_approve_nothing_is_done_until_someone_does(cli, run, ser
 def test_a_plan_can_be_sent_back_edited_or_rejected(talk, serve, seen):
     server = serve(PLAN, "1. Think\n2. Write", PLAN, WRITE, "I may not.")
     edited = Brief.from_toml('goal = "Less"\nchange = ["elsewhere"]')
-    verdicts = Verdict("revise", "think first"), Verdict("reject"), Verdict("approve", brief=edited)
+    verdicts = PlanReview("revise", "think first"), PlanReview("reject"), PlanReview("approve", brief=edited)
     chat = talk(server, reviewer(*verdicts))
     with fails("DENIED", "rejected"):
         chat.say("Report", plan=True)
@@ -114,7 +113,7 @@ def test_approval_covers_only_the_deletions_that_the_plan_names(talk, serve, see
         (workspace / name).write_text("x")
     deletions = Say(calls=[("delete_path", {"path": name}) for name in ("a.tmp", "b.txt")])
     server = serve(call("propose_plan", goal="Clean", steps=["Delete"], delete=["*.tmp"]), deletions, "Done.")
-    talk(server, reviewer(Verdict("approve")), mode="ask").say("Clean", plan=True)
+    talk(server, reviewer(PlanReview("approve")), mode="ask").say("Clean", plan=True)
     assert [path.name for path in workspace.iterdir()] == ["b.txt"]
 
 
@@ -133,7 +132,7 @@ def test_approval_covers_the_programs_and_sites_that_the_plan_names_and_no_other
         {},
     ]
     server = serve(plan, Say(calls=[("reach", aim) for aim in aims]), "Done.")
-    talk(server, reviewer(Verdict("approve")), mode="ask", tools=[reach]).say("Enter it", plan=True)
+    talk(server, reviewer(PlanReview("approve")), mode="ask", tools=[reach]).say("Enter it", plan=True)
     assert outcomes(seen)[1:] == ["ok", "ok", "DENIED", "DENIED", "DENIED"]
     assert ["the brief does not name" in text for text in results(server.requests[2])[3:]] == [
         True,

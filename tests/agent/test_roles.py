@@ -6,11 +6,11 @@ import json
 import pytest
 
 from deskhand import events
+from deskhand.event_log import Usage, usage_by_model
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
 from deskhand.models.http import is_on_this_machine
 from deskhand.models.roles import consult
-from deskhand.usage import Usage, by_model
 from fixtures.errors import fails
 from fixtures.scripted_model import PROVIDERS, call
 from tests.agent.requests import of, results, said
@@ -61,7 +61,7 @@ def test_after_repeated_failure_the_planner_takes_the_step_and_hands_back(talk, 
     talk().say("Note it")
     assert [event.model for event in of(seen, events.Escalated)] == ["openai:sage"]
     assert "NOT_FOUND" in results(big.requests[0])[-1]
-    assert by_model(seen) == {"openai:worker": Usage(4, 44, 28), "openai:sage": Usage(2, 22, 14)}
+    assert usage_by_model(seen) == {"openai:worker": Usage(4, 44, 28), "openai:sage": Usage(2, 22, 14)}
 
 
 def test_a_command_that_keeps_failing_goes_to_the_planner_too(talk, serve, configure):
@@ -128,7 +128,7 @@ def test_a_vision_model_of_any_provider_gets_the_picture(talk, serve, configure,
     talk(tools=[look]).say("Look")
     assert base64.b64encode(b"\x89PNG picture").decode() in json.dumps(big.requests[0])
     assert "Top left." in results(small.requests[1])[0]
-    assert by_model(seen)[f"{provider}:sage"].input_tokens == 11
+    assert usage_by_model(seen)[f"{provider}:sage"].input_tokens == 11
 
 
 def test_a_picture_goes_to_a_remote_vision_model_only_on_a_yes(talk, serve, configure):
@@ -163,4 +163,4 @@ def test_anthropic_is_asked_to_cache_a_prefix_that_stays_the_same(run, serve, se
     assert (first["system"], first["tools"]) == (second["system"], second["tools"])
     assert first["system"][-1]["cache_control"] == {"type": "ephemeral"}
     assert second["messages"][-1]["content"][-1]["cache_control"] == {"type": "ephemeral"}
-    assert by_model(seen)["anthropic:scripted"].cached_tokens == 12
+    assert usage_by_model(seen)["anthropic:scripted"].cached_tokens == 12

@@ -8,10 +8,9 @@ import pytest
 
 from deskhand.assemble import built_in_tools, open_gate
 from deskhand.config import Config
-from deskhand.evals.judging import Judge
-from deskhand.evals.saving import MAX_FILES, task_of_run
+from deskhand.evals.from_run import MAX_FILES, task_of_run
 from deskhand.evals.task_file import SHIPPED, Check, read_tasks
-from deskhand.evals.trial import attempt
+from deskhand.evals.trial import Judge, run_trial
 from deskhand.models.providers import open_model
 from fixtures.errors import fails
 from fixtures.scripted_model import Say, call, refusal
@@ -73,7 +72,7 @@ def tried(serve):
     def outcome(task, *script):
         outcome.server = serve(*script)
         with closing(open_model(Config(), "openai:scripted", outcome.server.url())) as model:
-            return attempt(task, model, built_in_tools(), lambda _: None)
+            return run_trial(task, model, built_in_tools(), lambda _: None)
 
     return outcome
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from deskhand.config import Config
-from deskhand.models.constrained import Guided, Steered
+from deskhand.models.constrained import ConstrainedModel, ConstrainedRequest
 from deskhand.models.embedded.engine import Engine
 from deskhand.models.messages import ContextOverflow, Listener, Request, ToolResult, ToolSpec, UserMessage
 from deskhand.models.providers import check, open_model
@@ -104,7 +104,7 @@ def test_a_request_over_the_window_is_an_overflow_and_is_not_cut_in_silence(conf
 
 @pytest.mark.parametrize("config", ["openai llama", "ollama ollama"], indirect=True)
 def test_a_served_model_can_be_guided_too(config):
-    with closing(Guided(open_model(config))) as model:
+    with closing(ConstrainedModel(open_model(config))) as model:
         tool = ToolSpec(
             "weather",
             "Get the weather.",
@@ -124,7 +124,7 @@ def test_a_model_that_ollama_lacks_is_named(ollama):
 
 @pytest.mark.parametrize("template", ["", JINJA], ids=["no place for tools", "tools"])
 def test_a_model_is_guided_if_llama_cpp_would_drop_its_tools(template, monkeypatch):
-    request = Steered(
+    request = ConstrainedRequest(
         "Be brief.", (UserMessage("What is the weather in Oslo?"),), (WEATHER,), may_answer=False
     )
     with closing(Engine(real_models.weights(real_models.TINY), WINDOW, template)) as engine:

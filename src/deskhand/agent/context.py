@@ -1,13 +1,80 @@
 """The conversation as a model is shown it: built from events, and folded to fit a window."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from deskhand import events
-from deskhand.agent.budget import cut, message_tokens, tokens
 from deskhand.envelope import to_json
-from deskhand.models.messages import Message, Reply, ToolCall, ToolResult, UserMessage
+from deskhand.errors import Code, DeskhandError
+from deskhand.models.messages import (
+    ContextOverflow,
+    Message,
+    Reply,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    UserMessage,
+)
+
+FRAMING_TOKENS = 20  # a message's role, id and markers
+PICTURE_TOKENS = 1600
+_NO_DIGITS = dict.fromkeys(range(ord("0"), ord("9") + 1))
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side: three bytes to a token, and one for each digit, as many tokenizers split numbers."""
+    rest = text.translate(_NO_DIGITS)
+    return len(text) - len(rest) + (len(rest.encode(errors="replace")) + 2) // 3
+
+
+def message_tokens(message: Message) -> int:
+    match message:
+        case UserMessage():
+            extra = 0
+        case Reply():
+            extra = sum(
+                FRAMING_TOKENS + estimate_tokens(to_json([call.name, call.args])) for call in message.calls
+            )
+            extra += estimate_tokens(to_json(message.opaque))
+        case ToolResult():
+            extra = PICTURE_TOKENS if message.image else 0
+    return FRAMING_TOKENS + estimate_tokens(to_json(message.text)) + extra
+
+
+def tool_tokens(tools: tuple[ToolSpec, ...], *, guided: bool) -> int:
+    """A guided model reads only the arguments' names; the schemas go to its decoder."""
+    if guided:
+        lines = {
+            t.name: f"{t.name}({', '.join(t.schema.get('properties', ()))}) {t.description} {t.example}"
+            for t in tools
+        }
+        return FRAMING_TOKENS * 3 + estimate_tokens("\n".join(lines.values()))
+    return sum(FRAMING_TOKENS + estimate_tokens(to_json([t.name, t.description, t.schema])) for t in tools)
+
+
+def start_of(text: str, limit: int) -> str:
+    """As much as fits in `limit` tokens, to the end of a line if one is near."""
+    start = text[: limit * 3]
+    while len(start) > 1 and (size := estimate_tokens(start)) > limit:
+        start = start[: max(len(start) * limit // size - 1, 1)]
+    line_end = start.rfind("\n") + 1
+    return start[:line_end] if len(start) < len(text) and line_end > len(start) * 3 // 4 else start
+
+
+def cut(text: str, limit: int, way_on: Callable[[int], str] = lambda _: "ask for a smaller part") -> str:
+    """Keeps both ends: the end says how to get more, and closes the mark around untrusted text."""
+    keep = min(len(text), limit * 3)
+    shortened = text
+    while keep > 120 and (keep < len(text) or estimate_tokens(text) > limit):
+        head, tail = text[: keep * 3 // 4], text[-(keep // 4) :]
+        gone = len(text) - len(head) - len(tail)
+        shortened = f"{head}\n[{gone:,} characters cut here; {way_on(len(head))}]\n{tail}"
+        if estimate_tokens(shortened) <= limit:
+            break
+        keep = keep * 4 // 5
+    return shortened
+
 
 # Folding well below the limit keeps the prompt's start the same for many steps, so that servers reuse it.
 FOLD_TO = 0.6
@@ -27,7 +94,7 @@ class Milestone(NamedTuple):
     order: Message | None  # not shown while it still stands word for word
 
 
-class History:
+class MessageHistory:
     def __init__(self, changes: Callable[[str], bool]) -> None:
         """`changes` tells a tool that may change something from one that looks."""
         self.orders: list[UserMessage] = []  # the current task and its corrections; never shortened
@@ -88,9 +155,9 @@ class History:
         self._order(f"{_SETTLED if settled else _TO_PLAN}\n{text}")
         self.briefing = self.orders[-1]
 
-    def branch(self, text: str) -> "History":
+    def branch(self, text: str) -> "MessageHistory":
         """A fresh context, which knows only what the user has said of this task, and `text`."""
-        branch = History(self._changes)
+        branch = MessageHistory(self._changes)
         for order in self.orders:
             if order is not self.briefing:
                 branch._order(order.text)
@@ -159,11 +226,11 @@ class History:
         return True
 
     def _forget_milestones(self, limit: int) -> None:
-        excess = sum(tokens(milestone.text) for milestone in self._milestones) - limit
+        excess = sum(estimate_tokens(milestone.text) for milestone in self._milestones) - limit
         while excess > 0 and self._milestones:
             older = self._milestones[:-LATEST_MILESTONES]
             slightest = next((n for n, milestone in enumerate(older) if not milestone.weighty), 0)
-            excess -= tokens(self._milestones.pop(slightest).text)
+            excess -= estimate_tokens(self._milestones.pop(slightest).text)
             self._forgotten += 1
 
     def _milestone(self, message: Message, results: list[Message]) -> Milestone:
@@ -197,3 +264,39 @@ def _shortened(message: Message, limit: int) -> Message:
 
 def _without_picture(message: Message) -> Message:
     return replace(message, image=None) if isinstance(message, ToolResult) else message
+
+
+MAX_RESULT_TOKENS = 10_000
+MAX_REPLY_RESERVE = 16_000
+
+
+@dataclass
+class ContextWindow:
+    """How many estimated tokens a request may have. It learns from what the server reports and refuses."""
+
+    size: int
+    sent: int = 0
+    density: float = 1.0  # real tokens for each estimated one
+    refusal: str = ""
+
+    @property
+    def room(self) -> int:
+        return int((self.size - min(self.size // 8, MAX_REPLY_RESERVE)) / self.density)
+
+    @property
+    def result_tokens(self) -> int:
+        return min(self.room // 4, MAX_RESULT_TOKENS)
+
+    def observe(self, input_tokens: int) -> None:
+        self.density = min(max(self.density, input_tokens / self.sent), 2)
+
+    def shrink(self, overflow: ContextOverflow) -> None:
+        named = overflow.window
+        self.size = named if named and named < self.size else int(self.sent * self.density * 0.75)
+        self.refusal = overflow.message
+
+    def too_small(self, needed: int) -> DeskhandError:
+        message = self.refusal or f"a context window of {self.size:,} tokens is too small"
+        message += f". The instructions, the tools and the task alone take about {needed:,} tokens"
+        hint = "raise --context-tokens, and the server's own window with it, or shorten the task"
+        return DeskhandError(Code.LIMIT, message, hint)

@@ -1,16 +1,20 @@
 """The tools with which a model steers the loop. Each checks its arguments, and the loop acts on them."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
 
-from deskhand.agent.brief import Brief
+from deskhand import events
 from deskhand.agent.checks import Check
-from deskhand.agent.state import AgentState
+from deskhand.agent.plans import Brief
+from deskhand.agent.state import AgentState, ForEachJob
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.policy.rules import Pattern
+from deskhand.gate.presenting import untrusted_text
+from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, tool
 
 MAX_ITEMS = 1000
@@ -86,3 +90,33 @@ def may_replan(course: AgentState) -> bool:
 def _require(holds: bool, message: str, hint: str) -> None:
     if not holds:
         raise DeskhandError(Code.INVALID_ARGS, message, hint)
+
+
+MAX_ITEM_STEPS = 20
+MAX_FAILED_IN_A_ROW = 3
+LINE_CHARACTERS = 500
+
+
+def next_event(run: Run, job: ForEachJob, shorten: Callable[[str], str]) -> events.Event:
+    """What follows, when no item is under way."""
+    items, done = job.started.items, len(job.ledger)
+    hopeless = (
+        sum(entry.outcome != "ok" for entry in job.ledger[-MAX_FAILED_IN_A_ROW:]) == MAX_FAILED_IN_A_ROW
+    )
+    if done < len(items) and not hopeless:
+        return events.ItemStarted(run.id, items[done], done + 1, len(items))
+    failed = [entry for entry in job.ledger if entry.outcome != "ok"]
+    lines = [f"{done - len(failed)} of {len(items)} items done, {len(failed)} failed."]
+    if done < len(items):
+        lines.append(f"The job stopped at {MAX_FAILED_IN_A_ROW} failures in a row, before {items[done]}.")
+    lines += [f"FAILED {entry.item} ({entry.outcome}): {_line(entry.text)}" for entry in failed]
+    lines += [f"{entry.item}: {_line(entry.text)}" for entry in job.ledger if entry.outcome == "ok"]
+    text = "\n".join(lines)
+    # An item's answer may repeat what a page told it.
+    marked = untrusted_text(text) if run.gate.policy.exposure.read_untrusted else text
+    return events.JobEnded(run.id, job.started.id, shorten(marked))
+
+
+def _line(text: str) -> str:
+    words = " ".join(text.split())
+    return words if len(words) <= LINE_CHARACTERS else f"{words[:LINE_CHARACTERS]}…"

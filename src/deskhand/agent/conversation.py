@@ -1,33 +1,49 @@
 """A conversation of turns. Each turn is a task, and a run of the gate."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 from deskhand import events, passwords
-from deskhand.agent import undone
-from deskhand.agent.brief import Brief
 from deskhand.agent.liveness import process_of
 from deskhand.agent.loop import Loop
-from deskhand.agent.person import Person
-from deskhand.agent.prompt import Prompter
+from deskhand.agent.plans import Brief, User
+from deskhand.agent.prompt import PromptBuilder
 from deskhand.agent.state import AgentState
-from deskhand.agent.tool_calls import Caller
+from deskhand.agent.tool_calls import ToolRunner
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.event_log import EventLog, masked
 from deskhand.events import Event
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
+from deskhand.gate.undo import wording
 from deskhand.models.messages import Reply, ToolCall
-from deskhand.models.roles import Choices, Roster
+from deskhand.models.roles import ModelRoles, RunOptions
+
+
+def news(gate: Gate, happened: list[events.Event]) -> Iterator[str]:
+    """It comes from the journal, so an undo counts whether it was made in the chat or outside."""
+    log = gate.journal.log
+    told = [event.text for event in happened if isinstance(event, events.Reminded)]
+    # A step that failed may have been taken back at once, and its result says so.
+    worked = {(it.run, it.step) for it in happened if isinstance(it, events.CallEnded) and it.outcome == "ok"}
+    for run in dict.fromkeys(event.run for event in happened):
+        changes = [it for it in log.of_run(run) if it.change.visible and (run, it.step.number) in worked]
+        undone = wording.some((it.change.path for it in changes if it.undone), gate.workspace)
+        subject = f"Your changes in run {run}"
+        last = next((text for text in reversed(told) if text.startswith(subject)), None)
+        now = f"{subject} were undone for: {undone}" if undone else f"{subject} were brought back."
+        if changes and (undone or last) and now != last:
+            yield now
+
 
 Happened = list[Event]
 
 
 @dataclass(frozen=True)
-class Result:
+class TaskResult:
     run: str
     answer: str
 
@@ -39,22 +55,22 @@ class Conversation:
         self,
         gate: Gate,
         way: str,
-        choices: Choices,
+        choices: RunOptions,
         on_event: Callable[[Event], None],
-        person: Person | None = None,
+        person: User | None = None,
     ) -> None:
         self.run: str | None = None  # the latest turn's
         self._gate = gate
         self._way = way
         self._on_event = on_event
-        self._person = person or Person()
+        self._person = person or User()
         self._log = EventLog(gate.state, gate.passwords)
         self._course = gate.resource(AgentState)
         self._course.clear()
-        self._roster = gate.resource(Roster)
+        self._roster = gate.resource(ModelRoles)
         self._roster.choices, self._roster.emit = choices, self._emit
         self._plans_first = bool(choices.planner)
-        self._prompter = Prompter(gate, self._emit)
+        self._prompter = PromptBuilder(gate, self._emit)
 
     @property
     def unfinished(self) -> bool:
@@ -76,7 +92,7 @@ class Conversation:
         """About how many tokens the history takes, and the window's size."""
         return self._course.current.tokens(), self._prompter.window(self._roster.worker()).size
 
-    def say(self, text: str, *, plan: bool = False, brief: Brief | None = None) -> Result:
+    def say(self, text: str, *, plan: bool = False, brief: Brief | None = None) -> TaskResult:
         """Do a new task. With `plan`, only once its plan is approved."""
         if not (task := text if text.strip() else brief.goal if brief else ""):
             hint = 'say what to do, such as "list the largest files here"'
@@ -92,14 +108,14 @@ class Conversation:
             self._gate.policy.exposure.note_task(" ".join(brief.domains))
         return self._work(self._gate.start(self._way, task), opening)
 
-    def go_on(self, correction: str = "") -> Result:
+    def go_on(self, correction: str = "") -> TaskResult:
         """Go on with the unfinished task, in its own run. If the model has asked, `correction` answers."""
         correction = correction.strip()
         if self.run is None or (correction and not self.unfinished):
             return self.say(correction)
         if (answer := self._course.history.answer) is not None:
             self._emit(events.TextDelta(self.run, f"{answer}\n"))
-            return Result(self.run, answer)
+            return TaskResult(self.run, answer)
         question = self._course.task.question if correction else None
         opening: Happened = [events.Resumed("", "" if question else correction, *self._models())]
         if question:
@@ -142,7 +158,7 @@ class Conversation:
     def clear(self) -> None:
         self.run = None
         self._course.clear()
-        self._prompter = Prompter(self._gate, self._emit)
+        self._prompter = PromptBuilder(self._gate, self._emit)
         self._roster.cleared.clear()
         self._gate.forget()
         self._gate.policy.exposure.read_untrusted = False
@@ -157,15 +173,15 @@ class Conversation:
         model, chosen = self._roster.worker().model, self._roster.choices
         return model.name, model.base_url, chosen.planner, chosen.context_tokens
 
-    def _work(self, run: Run, opening: Happened) -> Result:
-        caller = Caller(run, self._emit)
+    def _work(self, run: Run, opening: Happened) -> TaskResult:
+        caller = ToolRunner(run, self._emit)
         with run:
             try:
                 caller.settle(self._course.current)  # what a crash left open
                 for event in opening:
                     self._emit(replace(event, run=run.id))
-                for news in undone.news(self._gate, self.events):
-                    self._emit(events.Reminded(run.id, news))
+                for text in news(self._gate, self.events):
+                    self._emit(events.Reminded(run.id, text))
                 if isinstance(self._course.current.messages()[-1], Reply) and not self._course.task.proposal:
                     self._emit(events.Reminded(run.id, "Go on, or say again that you are done."))
                 answer = Loop(run, self._prompter, self._person, self._emit).work()
@@ -176,7 +192,7 @@ class Conversation:
                 self._emit(events.Finished(run.id, failure.code, failure.message))
                 raise
             self._emit(events.Finished(run.id, "ok", answer))
-        return Result(run.id, self._gate.masker.text(answer))
+        return TaskResult(run.id, self._gate.masker.text(answer))
 
     def _emit(self, event: Event) -> None:
         event = masked(event, self._gate.masker)
@@ -233,3 +249,26 @@ def keep_mode_of(gate: Gate, run: str) -> None:
     """Lower the gate's mode to that of a run that it takes up, so that no default widens the run."""
     if not os.getenv("DESKHAND_MODE"):
         gate.mode = min(gate.mode, Mode(gate.record.run(run).mode), key=list(Mode).index)
+
+
+def run_task(
+    gate: Gate,
+    way: str,
+    task: str,
+    resume: str | None,
+    choices: RunOptions,
+    on_event: Callable[[events.Event], None],
+    *,
+    person: User | None = None,
+    plan: bool = False,
+    brief: Brief | None = None,
+) -> TaskResult:
+    with Conversation(gate, way, choices, on_event, person) as conversation:
+        if resume:
+            conversation.reopen(resume)
+        if not resume or (not conversation.unfinished and (task.strip() or brief)):
+            return conversation.say(task, plan=plan, brief=brief)
+        if brief or (plan and not conversation.brief):
+            message = f"run {resume} has begun, and takes no new plan or brief"
+            raise DeskhandError(Code.INVALID_ARGS, message, "resume it without, or start a new task")
+        return conversation.go_on(task)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from deskhand import text
-from deskhand.agent.budget import start_of
+from deskhand.agent.context import start_of
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import reading
 from deskhand.gate.call import Call
@@ -33,7 +33,7 @@ class Skill:
     description: str
 
 
-class Guidance:
+class Instructions:
     """Read once for each run, so that the prompt's start stays the same."""
 
     def __init__(self, gate: Gate) -> None:
@@ -90,7 +90,7 @@ class SkillText(TypedDict):
 @tool(effect=Effect.READ, render=lambda data: data["text"])
 def read_skill(call: Call, name: str, file: str = SKILL) -> SkillText:
     """Read a skill's instructions, or another `file` in its folder that they point to."""
-    skills = Guidance(call.gate).skills
+    skills = Instructions(call.gate).skills
     if name not in skills:
         hint = f"the skills are: {', '.join(skills) or 'none'}"
         raise DeskhandError(Code.NOT_FOUND, f"there is no skill {name[:100]!r}", hint)

@@ -1,26 +1,90 @@
 """Asks the model, makes the calls it asks for, and goes round until it answers."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from deskhand import events
-from deskhand.agent import control_tools, jobs, plans, repair
-from deskhand.agent.brief import Brief
-from deskhand.agent.limits import Limits
-from deskhand.agent.person import Person
-from deskhand.agent.prompt import Prompter
-from deskhand.agent.repeats import Repeats
-from deskhand.agent.results import Results
+from deskhand.agent import control_tools, plans
+from deskhand.agent.control_tools import MAX_ESCALATIONS
+from deskhand.agent.long_results import LongResults
+from deskhand.agent.plans import Brief, User
+from deskhand.agent.prompt import PromptBuilder
+from deskhand.agent.repair import replies
 from deskhand.agent.state import AgentState
-from deskhand.agent.tool_calls import Caller
-from deskhand.agent.turns import Turns
+from deskhand.agent.tool_calls import Repeats, ToolRunner
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.scope import Scope
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data
 from deskhand.models.messages import Reply, ToolCall
-from deskhand.models.roles import Member, Roster
+from deskhand.models.roles import ModelRoles, OpenModel
+
+
+class Limits:
+    def __init__(self, run: str, go_on: Callable[[str], bool] | None) -> None:
+        self._run = run
+        self._go_on = go_on
+        self._steps = 0
+        self._began = time.monotonic()
+
+    def take_step(self, max_steps: int, max_minutes: float) -> None:
+        if self._steps >= max_steps:
+            self._reached(f"{max_steps} step(s)", "--max-steps")
+        elif self._steps and time.monotonic() - self._began >= max_minutes * 60:
+            self._reached(f"{max_minutes:g} minute(s)", "--max-minutes")
+        self._steps += 1
+
+    def _reached(self, limit: str, flag: str) -> None:
+        message = f"the task is not done after {limit}"
+        if not (self._go_on and self._go_on(message)):
+            hint = f"go on with `deskhand run --resume {self._run}`, or raise {flag}"
+            raise DeskhandError(Code.LIMIT, message, hint)
+        self._steps, self._began = 0, time.monotonic()
+
+
+ESCALATE_AT_FAILURES = 3  # in a row
+
+
+class Turns:
+    def __init__(self, run: Run, emit: Callable[[events.Event], None]) -> None:
+        self._run = run
+        self._emit = emit
+        self._course = run.gate.resource(AgentState)
+        self._roster = run.gate.resource(ModelRoles)
+        self._without_planner = False
+
+    def whose(self) -> OpenModel:
+        task = self._course.task
+        if task.failures >= ESCALATE_AT_FAILURES:
+            self.escalate(f"{task.failures} failures in a row")
+        return self.planner() if task.planning or task.relief else self._cleared(self._roster.worker())
+
+    def escalate(self, reason: str) -> None:
+        task = self._course.task
+        if task.planning or task.relief or task.escalations >= MAX_ESCALATIONS:
+            return
+        if (planner := self.planner()) is not self._roster.worker():
+            self._emit(events.Escalated(self._run.id, planner.model.name, reason))
+
+    def planner(self) -> OpenModel:
+        """The worker stands in where there is none, or it may not be used."""
+        try:
+            if not self._without_planner and (planner := self._roster.planner()):
+                return self._cleared(planner)
+        except DeskhandError as error:
+            if error.code == Code.INTERRUPTED:
+                raise
+            self._without_planner = True
+            self._emit(events.Notice(self._run.id, f"going on without the planner: {error.message}"))
+        return self._cleared(self._roster.worker())
+
+    def _cleared(self, member: OpenModel) -> OpenModel:
+        if self._course.seen_locally:
+            self._roster.hand_over(self._run, member, "this conversation, with what was read in it")
+        return member
+
 
 MAX_REMINDERS = 3  # in a row
 MAX_FAILED_CHECKS = 3
@@ -34,7 +98,7 @@ class Loop:
     """Works on a task within one run. What must outlast a crash is in the `Course`."""
 
     def __init__(
-        self, run: Run, prompter: Prompter, person: Person, emit: Callable[[events.Event], None]
+        self, run: Run, prompter: PromptBuilder, person: User, emit: Callable[[events.Event], None]
     ) -> None:
         self._run = run
         self._prompter = prompter
@@ -42,8 +106,8 @@ class Loop:
         self._emit = emit
         self._course = run.gate.resource(AgentState)
         self._task = self._course.task
-        self._shorten = run.gate.resource(Results).shorten
-        self._caller = Caller(run, emit)
+        self._shorten = run.gate.resource(LongResults).shorten
+        self._caller = ToolRunner(run, emit)
         self._limits = Limits(run.id, person.go_on)
         self._turns = Turns(run, emit)
         self._repeats = Repeats(run, self._course.events)
@@ -58,8 +122,8 @@ class Loop:
             elif task.proposal:
                 plans.settle(self._run, task, task.proposal, self._person, self._emit)
             elif task.job and not task.job.item:
-                self._emit(jobs.next_event(self._run, task.job, self._shorten))
-                self._caller, self._reminders = Caller(self._run, self._emit), 0
+                self._emit(control_tools.next_event(self._run, task.job, self._shorten))
+                self._caller, self._reminders = ToolRunner(self._run, self._emit), 0
             elif (answer := self._step()) is not None:
                 return answer
 
@@ -75,7 +139,7 @@ class Loop:
             try:
                 if reply.calls:
                     self._make(reply)
-                elif reminder := repair.reminder(reply, request):
+                elif reminder := replies.reminder(reply, request):
                     self._remind(reminder, member)
                 else:
                     return self._conclude(reply.text.strip())
@@ -83,7 +147,11 @@ class Loop:
                 if not self._course.item or error.code == Code.INTERRUPTED:
                     raise
                 self._end_item(error.code, error.message)
-        if (item := self._course.item) and item.steps >= jobs.MAX_ITEM_STEPS and not self._task.question:
+        if (
+            (item := self._course.item)
+            and item.steps >= control_tools.MAX_ITEM_STEPS
+            and not self._task.question
+        ):
             self._end_item(Code.LIMIT, f"not done after {item.steps} steps")
         return None
 
@@ -113,7 +181,7 @@ class Loop:
                 return events.Escalated(run, self._turns.planner().model.name, data["reason"], replan=True)
         return None
 
-    def _remind(self, reminder: str, member: Member) -> None:
+    def _remind(self, reminder: str, member: OpenModel) -> None:
         self._reminders += 1
         if self._reminders > MAX_REMINDERS:
             message = f"{member.model.name} gave neither a call nor an answer {self._reminders} times running"
@@ -164,7 +232,7 @@ class Loop:
 
     def _allowance(self) -> tuple[int, float]:
         gate, brief = self._run.gate, self._task.brief
-        chosen = gate.resource(Roster).choices
+        chosen = gate.resource(ModelRoles).choices
         steps = chosen.max_steps or (brief and brief.max_steps) or gate.config.max_steps
         return steps, chosen.max_minutes or (brief and brief.max_minutes) or gate.config.max_minutes
 

@@ -9,22 +9,23 @@ from datetime import date
 from functools import partial
 
 from deskhand import events
-from deskhand.agent import control_tools, rehearsal, repair
-from deskhand.agent.budget import message_tokens, tokens, tool_tokens
-from deskhand.agent.guide import Guide, without_broken_replies
-from deskhand.agent.instructions import Guidance, read_skill
-from deskhand.agent.results import Results, read_result
+from deskhand.agent import control_tools
+from deskhand.agent.context import ContextWindow, estimate_tokens, message_tokens, tool_tokens
+from deskhand.agent.instructions import Instructions, read_skill
+from deskhand.agent.long_results import LongResults, read_result
+from deskhand.agent.repair import replies
+from deskhand.agent.small_model import prompt
+from deskhand.agent.small_model.prompt import SmallModelPrompt, without_broken_replies
 from deskhand.agent.state import AgentState
 from deskhand.agent.summaries import summarize
-from deskhand.agent.tool_selection import TOOL_SHARE, Offer, brief, spec
-from deskhand.agent.window import Window
+from deskhand.agent.tool_selection import TOOL_SHARE, ToolSelector, full_spec, short_spec
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.models.messages import ContextOverflow, Listener, Reply, Request, ToolCall, ToolResult
-from deskhand.models.roles import Member
+from deskhand.models.roles import OpenModel
 from deskhand.schedule.when import speaks_of_repeating
 
 _OWN_TOOLS = (
@@ -46,22 +47,22 @@ For now you only plan, and can change nothing. Look at what you need to, then ca
 with short, definite steps, and with checks that show the task to be done."""
 
 
-class Prompter:
+class PromptBuilder:
     def __init__(self, gate: Gate, emit: Callable[[events.Event], None]) -> None:
         gate.add(tool for tool in _OWN_TOOLS if tool.name not in gate.tools)
-        self.offer = Offer(gate)
+        self.offer = ToolSelector(gate)
         self._emit = emit
         self._course = gate.resource(AgentState)
-        self._guide = Guide(self.offer)
-        self._windows: dict[Member, Window] = {}
-        self._guidance: tuple[str, Guidance] | None = None
+        self._guide = SmallModelPrompt(self.offer)
+        self._windows: dict[OpenModel, ContextWindow] = {}
+        self._guidance: tuple[str, Instructions] | None = None
 
-    def window(self, member: Member) -> Window:
-        return self._windows.setdefault(member, Window(member.model.context_tokens))
+    def window(self, member: OpenModel) -> ContextWindow:
+        return self._windows.setdefault(member, ContextWindow(member.model.context_tokens))
 
-    def ask(self, run: Run, member: Member) -> tuple[Reply, Request]:
+    def ask(self, run: Run, member: OpenModel) -> tuple[Reply, Request]:
         window, model = self.window(member), member.model
-        if model.guided and (due := rehearsal.due_call(self._course)):
+        if model.guided and (due := prompt.due_call(self._course)):
             calls = _with_unique_ids((due,), self._course.call_ids)
             self._emit(events.Replied(run.id, "", "", calls, 0, 0, 0, {}))
             return Reply("", calls), Request("", ())
@@ -80,19 +81,19 @@ class Prompter:
                 window.shrink(overflow)
                 listener.notice(f"{overflow.message}; trying with less")
         window.observe(reply.input_tokens)
-        run.gate.resource(Results).limit = window.result_tokens
-        reply = repair.mended(reply, request)
+        run.gate.resource(LongResults).limit = window.result_tokens
+        reply = replies.repair_reply(reply, request)
         if model.guided and self._course.task.planning:
-            reply = rehearsal.as_plan(run, self._course.task.text, reply)
+            reply = prompt.as_plan(run, self._course.task.text, reply)
         reply = replace(reply, calls=_with_unique_ids(reply.calls, self._course.call_ids))
         counts = reply.input_tokens, reply.output_tokens, round(time.monotonic() - began, 3)
         said = run.id, model.name, reply.text, reply.calls
         self._emit(events.Replied(*said, *counts, reply.opaque, reply.cached_tokens, member.local))
         return reply, request
 
-    def _request(self, run: Run, window: Window, guided: bool) -> Request:
+    def _request(self, run: Run, window: ContextWindow, guided: bool) -> Request:
         history, frame = self._course.current, self._frame(run, window, guided)
-        fixed = tokens(frame.system) + sum(map(message_tokens, frame.messages))
+        fixed = estimate_tokens(frame.system) + sum(map(message_tokens, frame.messages))
         fixed += tool_tokens(frame.tools, guided=guided)
         room = window.room - fixed
         before = after = history.tokens()
@@ -107,7 +108,7 @@ class Prompter:
         said = without_broken_replies(run, history.messages()) if guided else history.messages()
         return replace(frame, messages=(*frame.messages, *said))
 
-    def _frame(self, run: Run, window: Window, guided: bool) -> Request:
+    def _frame(self, run: Run, window: ContextWindow, guided: bool) -> Request:
         guidance, planning = self._guidance_for(run), self._course.task.planning and not guided
         self.offer.admits = partial(self._admits, only_reading=planning)
         due = {
@@ -131,16 +132,16 @@ class Prompter:
             today=date.today(),
         )
         offered = self.offer.tools(room, guided=False)
-        tools = tuple(map(spec, offered))
+        tools = tuple(map(full_spec, offered))
         if tool_tokens(tools, guided=False) > room * TOOL_SHARE:
             last = self._course.current.messages()[-1]
             error = last.text if isinstance(last, ToolResult) and last.failed else ""
-            tools = tuple(brief(tool, error) for tool in offered)
+            tools = tuple(short_spec(tool, error) for tool in offered)
         return Request(system, (), tools)
 
-    def _guidance_for(self, run: Run) -> Guidance:
+    def _guidance_for(self, run: Run) -> Instructions:
         if self._guidance is None or self._guidance[0] != run.id:
-            self._guidance = run.id, Guidance(run.gate)
+            self._guidance = run.id, Instructions(run.gate)
             for problem in self._guidance[1].problems:
                 self._emit(events.Notice(run.id, problem))
         return self._guidance[1]

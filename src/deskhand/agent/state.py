@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from deskhand import events
-from deskhand.agent.brief import Brief, Source
-from deskhand.agent.context import History
-from deskhand.agent.results import POINTER
+from deskhand.agent.context import MessageHistory
+from deskhand.agent.long_results import POINTER
+from deskhand.agent.plans import Brief, Source
 from deskhand.envelope import to_json
 from deskhand.errors import Code
 from deskhand.gate.gate import Gate
@@ -21,22 +21,22 @@ Then say in one line what you did, or why you could not."""
 
 
 @dataclass
-class Item:
+class JobItem:
     name: str
-    history: History
+    history: MessageHistory
     steps: int = 0
     last_outcome: str = "ok"  # of its latest call
 
 
 @dataclass
-class Job:
+class ForEachJob:
     started: events.JobStarted
     ledger: list[events.ItemEnded] = field(default_factory=list)
-    item: Item | None = None
+    item: JobItem | None = None
 
 
 @dataclass
-class Task:
+class TaskState:
     text: str = ""
     reviewed: bool = False  # whether its plans need approval
     planning: bool = False
@@ -45,7 +45,7 @@ class Task:
     brief: Brief | None = None
     source: Source = "planner"
     question: str | None = None
-    job: Job | None = None
+    job: ForEachJob | None = None
     failures: int = 0  # in a row
     escalations: int = 0
     relief: int = 0  # steps left to the planner
@@ -60,18 +60,18 @@ class AgentState:
 
     def clear(self) -> None:
         self.events: list[events.Event] = []
-        self.history = History(self._changes)
-        self.task = Task()
+        self.history = MessageHistory(self._changes)
+        self.task = TaskState()
         self.call_ids: set[str] = set()
         self.seen_locally = False
         self.has_cut_result = False
 
     @property
-    def item(self) -> Item | None:
+    def item(self) -> JobItem | None:
         return self.task.job.item if self.task.job else None
 
     @property
-    def current(self) -> History:
+    def current(self) -> MessageHistory:
         """What the next request is to hold."""
         return self.item.history if self.item else self.history
 
@@ -80,7 +80,7 @@ class AgentState:
             return
         self.events.append(event)
         if isinstance(event, events.Started):
-            self.task = Task(event.task, event.plan == "reviewed", event.plan != "none")
+            self.task = TaskState(event.task, event.plan == "reviewed", event.plan != "none")
         elif isinstance(event, events.CallEnded | events.JobEnded | events.Reminded):
             self.has_cut_result |= POINTER in event.text
         self.current.apply(event)
@@ -116,12 +116,12 @@ class AgentState:
         job = self.task.job
         match event:
             case events.JobStarted():
-                self.task.job = Job(event)
+                self.task.job = ForEachJob(event)
             case events.ItemStarted() if job:
                 text = _ITEM.format(item=to_json(event.item), instruction=job.started.instruction)
                 brief = self.task.brief  # its steps are not for an item, but its limits are
                 text += f"\nLimits: {'; '.join(brief.limits)}" if brief and brief.limits else ""
-                job.item = Item(event.item, self.history.branch(text))
+                job.item = JobItem(event.item, self.history.branch(text))
             case events.Replied() if self.item:
                 self.item.steps += 1
             case events.CallEnded() if self.item and event.outcome != Code.INTERRUPTED:

@@ -8,8 +8,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand import documents, text
-from deskhand.agent.budget import start_of
-from deskhand.agent.results import Results
+from deskhand.agent.context import start_of
+from deskhand.agent.long_results import LongResults
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import reading
 from deskhand.gate.call import Call
@@ -17,7 +17,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.tool import ReadablePath, Refers, tool
 from deskhand.models.messages import ContextOverflow
-from deskhand.models.roles import Roster, consult
+from deskhand.models.roles import ModelRoles, consult
 
 MAX_CHARACTERS = 2_000_000
 MAX_PART_TOKENS = 24_000
@@ -42,12 +42,14 @@ def summarize(
     """Summarise the whole of a file that is too long to read."""
     if (path is None) == (result is None):
         raise DeskhandError(Code.INVALID_ARGS, "summarize takes a path or a result", "pass one of them")
-    whole, untrusted = (_read(call, path), False) if path else call.gate.resource(Results).whole(str(result))
+    whole, untrusted = (
+        (_read(call, path), False) if path else call.gate.resource(LongResults).whole(str(result))
+    )
     if len(whole) > MAX_CHARACTERS:
         message = f"the text has {len(whole):,} characters; the limit for a summary is {MAX_CHARACTERS:,}"
         raise DeskhandError(Code.LIMIT, message, "use search_files on it, or split it")
     call.gate.policy.exposure.read_untrusted |= untrusted
-    size = min(call.gate.resource(Roster).worker().model.context_tokens // 2, MAX_PART_TOKENS)
+    size = min(call.gate.resource(ModelRoles).worker().model.context_tokens // 2, MAX_PART_TOKENS)
     while True:
         try:
             summary = _summary(call, call.gate.masker.text(whole), focus, size)

@@ -1,15 +1,17 @@
 """Makes a model's calls through the gate, and words each outcome for it."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from deskhand import events
-from deskhand.agent.context import History
-from deskhand.agent.loose_json import Unreadable
-from deskhand.agent.repair import read_arguments
-from deskhand.agent.tool_search import nearest
+from deskhand.agent.context import MessageHistory
+from deskhand.agent.repair.loose_json import Unreadable
+from deskhand.agent.repair.replies import read_arguments
+from deskhand.agent.tool_selection import nearest
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
@@ -28,7 +30,7 @@ _MIDWAY = "INTERRUPTED: this call was cut off midway. Check what it did before y
 _NEVER_STARTED = "INTERRUPTED: this call was never started, and changed nothing."
 
 
-class Caller:
+class ToolRunner:
     def __init__(self, run: Run, emit: Callable[[events.Event], None]) -> None:
         self._run = run
         self._emit = emit
@@ -61,7 +63,7 @@ class Caller:
         self._emit(ended)
         return data
 
-    def settle(self, history: History) -> None:
+    def settle(self, history: MessageHistory) -> None:
         """Give a result to each call that has none, as providers refuse a history with one missing."""
         for call in list(history.open_calls.values()):
             text = _MIDWAY if call.id == history.running else _NEVER_STARTED
@@ -133,3 +135,41 @@ def _mended(call: ToolCall) -> str:
 def _picture(data: Data) -> str | None:
     image = data.get("image")
     return image if isinstance(image, str) and image.endswith(".png") else None
+
+
+_ALREADY = (
+    "CONFLICT: this very call was made before the run stopped, and worked, so it was not made again. "
+    "Go on with what is left. If you do mean to do it twice, call it once more."
+)
+
+
+class Repeats:
+    def __init__(self, run: Run, happened: list[events.Event]) -> None:
+        self._run = run
+        self._done: set[str] = set()
+        own = [event for event in happened if event.run == run.id]
+        calls = {event.id: event for event in own if isinstance(event, events.CallStarted)}
+        effects = {call.step: call.effect for call in run.gate.record.calls(run.id) if call.parent is None}
+        for ended in (event for event in own if isinstance(event, events.CallEnded)):
+            if ended.outcome == "ok" and ended.step and self._changed(ended.step, effects.get(ended.step)):
+                self._done.add(_change_key(calls[ended.id].tool, calls[ended.id].args))
+
+    def refusal(self, call: events.ToolCall) -> list[events.Event]:
+        """The events that stand in for the call, if it is one of those; each is refused only once."""
+        if (key := _change_key(call.name, call.args)) not in self._done:
+            return []
+        self._done.remove(key)
+        return [
+            events.CallStarted(self._run.id, call.id, call.name, call.args),
+            events.CallEnded(self._run.id, call.id, call.name, Code.CONFLICT, _ALREADY),
+        ]
+
+    def _changed(self, step: int, effect: str | None) -> bool:
+        logged = self._run.gate.journal.log.of_run(self._run.id, step)
+        if logged or effect == Effect.COMMAND:
+            return bool(logged) and not any(it.undone for it in logged)
+        return effect not in (Effect.READ, Effect.WEB)
+
+
+def _change_key(tool: str, args: Any) -> str:
+    return json.dumps([tool, args], sort_keys=True)

@@ -59,9 +59,9 @@ def cli(
     """
     if not (command := context.invoked_subcommand):
         from deskhand.cli.chat.opening import chat
-        from deskhand.models.roles import Choices
+        from deskhand.models.roles import RunOptions
 
-        return chat(Choices(**choices), reopen, workspace, mode, mcp_config)
+        return chat(RunOptions(**choices), reopen, workspace, mode, mcp_config)
     if any(context.params.values()):
         raise click.UsageError(f"options go after the command, as in: deskhand {command} --workspace FOLDER")
     return None

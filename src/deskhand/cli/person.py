@@ -5,9 +5,7 @@ import sys
 
 import click
 
-from deskhand.agent.brief import Brief
-from deskhand.agent.person import Person, Verdict
-from deskhand.agent.plans import COVERS
+from deskhand.agent.plans import APPROVAL_COVERS, Brief, PlanReview, User
 from deskhand.cli import asking
 from deskhand.cli.output import printable
 from deskhand.errors import DeskhandError
@@ -15,8 +13,8 @@ from deskhand.errors import DeskhandError
 _REVIEW = "Go ahead? [y] yes  [e] edit  [n] no, or type what to change: "
 
 
-def at_terminal() -> Person | None:
-    return Person(answer, review, go_on) if asking.approver() else None
+def at_terminal() -> User | None:
+    return User(answer, review, go_on) if asking.approver() else None
 
 
 def answer(question: str) -> str:
@@ -27,16 +25,16 @@ def go_on(reason: str) -> bool:
     return _read(f"\n{reason[:1].upper()}{reason[1:]}. Go on? [y/N] ").lower() in ("y", "yes")
 
 
-def review(brief: Brief) -> Verdict:
+def review(brief: Brief) -> PlanReview:
     draft = brief.to_toml()
     while True:
-        said = _read(f"\n{brief.describe()}\n\nYour {COVERS}.\n{_REVIEW}")
+        said = _read(f"\n{brief.describe()}\n\nYour {APPROVAL_COVERS}.\n{_REVIEW}")
         if said.lower() in ("y", "yes"):
-            return Verdict("approve", brief=brief)
+            return PlanReview("approve", brief=brief)
         if said.lower() in ("", "n", "no"):
-            return Verdict("reject")
+            return PlanReview("reject")
         if said.lower() not in ("e", "edit"):
-            return Verdict("revise", said)
+            return PlanReview("revise", said)
         try:
             draft = click.edit(draft, extension=".toml", require_save=False) or draft
             brief = Brief.from_toml(draft)

@@ -22,7 +22,7 @@ def remark(event: events.Event) -> Remark | None:
 
 
 def plan_in_words(brief: dict[str, Any]) -> str:
-    from deskhand.agent.brief import Brief
+    from deskhand.agent.plans import Brief
 
     return Brief.model_validate(brief).describe()
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from deskhand import events, usage
+from deskhand import event_log, events
 from deskhand.cli import output
 from deskhand.cli.asking import has_terminal, paint
 from deskhand.cli.remarks import plan_in_words, remark, result_lines
@@ -29,7 +29,7 @@ class Tally:
             self._counted.append(event)
 
     def __str__(self) -> str:
-        models = usage.by_model(self._counted)
+        models = event_log.usage_by_model(self._counted)
         tokens = "; ".join(
             f"{it.input_tokens:,} in and {it.output_tokens:,} out"
             + (f" for {name}" if len(models) > 1 else "")

@@ -74,8 +74,8 @@ def run_on_trial() -> None:
 
 
 def _task(gate: Gate, entry: Entry, on_step: Callable[[str], None]) -> tuple[str | None, str]:
-    from deskhand.agent.task import run_task
-    from deskhand.models.roles import Choices
+    from deskhand.agent.conversation import run_task
+    from deskhand.models.roles import RunOptions
 
     run_id = None
 
@@ -87,7 +87,7 @@ def _task(gate: Gate, entry: Entry, on_step: Callable[[str], None]) -> tuple[str
 
     try:
         result = run_task(
-            gate, "schedule", entry.task or "", None, Choices(entry.model, entry.base_url), hear
+            gate, "schedule", entry.task or "", None, RunOptions(entry.model, entry.base_url), hear
         )
     except (Exception, KeyboardInterrupt) as error:
         raise _of_run(error, run_id) from error

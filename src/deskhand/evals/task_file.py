@@ -73,7 +73,7 @@ class Check(Settings):
         return self
 
 
-class Content(Settings):
+class StartingFile(Settings):
     """What text cannot say of a starting file."""
 
     text: str = ""
@@ -82,18 +82,18 @@ class Content(Settings):
     executable: bool = False
 
 
-class Program(Settings):
+class TaskProgram(Settings):
     command: Annotated[list[str], Field(min_length=1)]
     window: str
 
 
-class Task(Settings):
+class EvalTask(Settings):
     version: Literal[1] = 1
     prompt: Annotated[str, Field(pattern=r"\S")]
     max_steps: PositiveInt = 20
     checks: Annotated[list[Check], Field(min_length=1)]
-    files: dict[Place, str | Content] = Field({})  # a name that ends with / is an empty folder
-    program: Program | None = None
+    files: dict[Place, str | StartingFile] = Field({})  # a name that ends with / is an empty folder
+    program: TaskProgram | None = None
 
     @model_validator(mode="after")
     def _can_be_laid_out(self) -> Self:
@@ -105,7 +105,7 @@ class Task(Settings):
 
     def lay_out(self, workspace: Path) -> None:
         for name, given in self.files.items():
-            path, content = workspace / name, Content(text=given) if isinstance(given, str) else given
+            path, content = workspace / name, StartingFile(text=given) if isinstance(given, str) else given
             (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
             if not name.endswith("/"):
                 path.write_bytes(b64decode(content.base64) or content.text.encode())
@@ -113,7 +113,7 @@ class Task(Settings):
                 path.chmod(0o755 if content.executable else 0o644)
 
 
-def read_tasks(place: Path) -> Iterator[tuple[str, Task]]:
+def read_tasks(place: Path) -> Iterator[tuple[str, EvalTask]]:
     """A file's task, or those in a folder and its subfolders, each with its name."""
     files = sorted(place.rglob("*.toml")) if place.is_dir() else [place]
     if not (files and place.exists()):
@@ -121,4 +121,4 @@ def read_tasks(place: Path) -> Iterator[tuple[str, Task]]:
         raise DeskhandError(Code.NOT_FOUND, f"there is no task file (*.toml) at {place}", hint)
     for file in files:
         name = file.relative_to(place if place.is_dir() else place.parent).with_suffix("")
-        yield name.as_posix(), read_settings(file, Task)
+        yield name.as_posix(), read_settings(file, EvalTask)

@@ -1,6 +1,8 @@
 """Runs one regression task, in a scratch workspace and a scratch home."""
 
+import hashlib
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -9,19 +11,91 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskhand import events, usage
-from deskhand.agent.task import run_task
+from deskhand import event_log, events
+from deskhand.agent.conversation import run_task
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
-from deskhand.evals.judging import Judge
-from deskhand.evals.task_file import Program, Task
+from deskhand.evals.task_file import Check, EvalTask, TaskProgram
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.rules import Rule
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace
 from deskhand.models.messages import Model, Unavailable
-from deskhand.models.roles import Choices, Roster
+from deskhand.models.roles import ModelRoles, RunOptions
+
+MAX_CHECKED_BYTES = 10_000_000
+
+
+class Judge:
+    """Made before the run, to know what the run must leave alone."""
+
+    def __init__(self, checks: list[Check], workspace: Path) -> None:
+        self._checks = checks
+        self._workspace = workspace
+        self._before = {
+            check.untouched: {path: _digest(path) for path in self._files(check.untouched)}
+            for check in checks
+            if check.untouched
+        }
+
+    def faults(self, answer: str, printed: str) -> list[str]:
+        return [fault for check in self._checks for fault in self._faults(check, answer, printed)]
+
+    def _faults(self, check: Check, answer: str, printed: str) -> Iterator[str]:
+        if check.exists and not self._paths(check.exists):
+            yield f"{check.exists} does not exist"
+        if check.absent:
+            yield from (f"{self._name(path)} exists" for path in self._paths(check.absent))
+        if check.untouched:
+            if not (before := self._before[check.untouched]):
+                yield f"no starting file fits {check.untouched}"
+            yield from (f"{self._name(path)} was touched" for path in before if _digest(path) != before[path])
+        if check.file:
+            if not (files := self._files(check.file)):
+                yield f"{check.file} does not exist"
+            for path in files:
+                yield from self._of_text(check, path)
+        if check.answer is not None and not re.search(check.answer, answer):
+            yield f"the answer does not match {check.answer}"
+        if check.printed is not None and not re.search(check.printed, printed):
+            yield f"what the program printed does not match {check.printed}"
+
+    def _of_text(self, check: Check, path: Path) -> Iterator[str]:
+        if path.stat().st_size > MAX_CHECKED_BYTES:
+            yield f"{self._name(path)} is over {MAX_CHECKED_BYTES:,} bytes"
+            return
+        text = path.read_text("utf-8-sig", errors="replace")
+        if check.matches is not None and not re.search(check.matches, text):
+            yield f"{self._name(path)} does not match {check.matches}"
+        if check.lacks is not None and re.search(check.lacks, text):
+            yield f"{self._name(path)} matches {check.lacks}"
+
+    def _files(self, pattern: str) -> list[Path]:
+        return [path for path in self._paths(pattern) if path.is_file()]
+
+    def _paths(self, pattern: str) -> list[Path]:
+        return sorted({path for each in _alternatives(pattern) for path in self._workspace.glob(each)})
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._workspace).as_posix()
+
+
+def _alternatives(pattern: str) -> Iterator[str]:
+    """Yield the glob itself, as a name may hold braces, and each choice that `{a,b}` stands for."""
+    yield pattern
+    if braces := re.search(r"(?<!\[)\{([^{}]*,[^{}]*)\}", pattern):
+        for choice in braces[1].split(","):
+            if chosen := pattern[: braces.start()] + choice + pattern[braces.end() :]:
+                yield from _alternatives(chosen)
+
+
+def _digest(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
 
 WINDOW_SECONDS = 60
 
@@ -32,7 +106,7 @@ _MAY_DELETE = Rule(action="allow", only="deletion", tool="*")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     passed: bool
     faults: list[str]  # the checks that do not hold
     stopped: str | None  # why the run ended with no answer
@@ -42,9 +116,9 @@ class Outcome:
     seconds: float
 
 
-def attempt(
-    task: Task, model: Model, tools: Iterable[Tool], on_event: Callable[[events.Event], None]
-) -> Outcome:
+def run_trial(
+    task: EvalTask, model: Model, tools: Iterable[Tool], on_event: Callable[[events.Event], None]
+) -> TrialResult:
     seen: list[events.Event] = []
 
     def watch(event: events.Event) -> None:
@@ -62,18 +136,18 @@ def attempt(
             answer, stopped = _work(task, gate, model, watch)
             seconds = round(time.monotonic() - began, 1)
         faults = judge.faults(answer, output.read_text("utf-8", errors="replace") if task.program else "")
-    used = usage.by_model(seen).values()
+    used = event_log.usage_by_model(seen).values()
     counts = sum(u.calls for u in used), sum(u.input_tokens for u in used), sum(u.output_tokens for u in used)
-    return Outcome(not (faults or stopped), faults, stopped, *counts, seconds)
+    return TrialResult(not (faults or stopped), faults, stopped, *counts, seconds)
 
 
 def _work(
-    task: Task, gate: Gate, model: Model, watch: Callable[[events.Event], None]
+    task: EvalTask, gate: Gate, model: Model, watch: Callable[[events.Event], None]
 ) -> tuple[str, str | None]:
-    gate.resource(Roster).borrow(model)
+    gate.resource(ModelRoles).borrow(model)
     try:
         return run_task(
-            gate, "eval", task.prompt, None, Choices(max_steps=task.max_steps), watch
+            gate, "eval", task.prompt, None, RunOptions(max_steps=task.max_steps), watch
         ).answer, None
     except DeskhandError as error:
         if error.code == Code.INTERRUPTED or isinstance(error, Unavailable):  # neither measures the model
@@ -96,7 +170,7 @@ def _scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def _running(program: Program | None, gate: Gate, output: Path) -> Iterator[None]:
+def _running(program: TaskProgram | None, gate: Gate, output: Path) -> Iterator[None]:
     if program is None:
         yield
         return

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
+from deskhand.models.http import ServedModel, parse_arguments, picture, sendable, withheld
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -15,7 +16,6 @@ from deskhand.models.messages import (
     ToolResult,
     UserMessage,
 )
-from deskhand.models.served import ServedModel, arguments, picture, sendable, withheld
 
 API_VERSION = "2026-10-21"
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -106,7 +106,9 @@ def _reply(blocks: list[Json], stop: str | None, usage: Json) -> Reply:
         "".join(block["text"] for block in blocks if block["type"] == "text"),
         tuple(
             ToolCall(
-                block.get("id", ""), block["name"], arguments(block.get("partial_json") or block.get("input"))
+                block.get("id", ""),
+                block["name"],
+                parse_arguments(block.get("partial_json") or block.get("input")),
             )
             for block in blocks
             if block["type"] == "tool_use"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from deskhand.models.http import sendable
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -20,7 +21,6 @@ from deskhand.models.messages import (
 )
 from deskhand.models.openai import OpenAI, ToolsDropped
 from deskhand.models.schemas import plain_schema
-from deskhand.models.served import sendable
 
 SMALL_BILLIONS = 4
 MAX_REPLY_TOKENS = 2048
@@ -38,7 +38,7 @@ _SHAPING = {"type", "enum", "const", "properties", "required", "items", "additio
 
 
 @dataclass(frozen=True)
-class Steered(Request):
+class ConstrainedRequest(Request):
     """A request that also narrows the next reply."""
 
     allowed: frozenset[str] | None = None  # of the tools, those that may be called this time
@@ -49,7 +49,7 @@ class Steered(Request):
     closing: str = ""  # the last words of the prompt
 
 
-class Guided:
+class ConstrainedModel:
     """Gives tools to any model that can decode under a JSON Schema, whatever its chat template."""
 
     guided = True
@@ -72,7 +72,7 @@ class Guided:
     def reply(self, request: Request, listener: Listener) -> Reply:
         if not request.tools:
             return self._model.reply(request, listener)
-        steered = request if isinstance(request, Steered) else Steered(**vars(request))
+        steered = request if isinstance(request, ConstrainedRequest) else ConstrainedRequest(**vars(request))
         reply = self._decode(steered, listener)
         made = [(call.name, call.args) for call in reply.calls]
         if not any([(call.name, call.args)] == made for call in steered.spent):
@@ -81,7 +81,7 @@ class Guided:
         again = self._decode(replace(steered, allowed=others), listener)
         return replace(again, output_tokens=reply.output_tokens + again.output_tokens)
 
-    def _decode(self, request: Steered, listener: Listener) -> Reply:
+    def _decode(self, request: ConstrainedRequest, listener: Listener) -> Reply:
         closing = (UserMessage(request.closing),) if request.closing else ()
         asked = Request(
             _instructions(request),
@@ -108,7 +108,7 @@ class Guided:
         self._model.close()
 
 
-class GuidedIfNeeded(Guided):
+class ConstrainedIfNeeded(ConstrainedModel):
     """Uses the server's own tool calling, unless the server turns out to drop the tools."""
 
     def __init__(self, model: OpenAI) -> None:
@@ -134,8 +134,8 @@ def wrap(model: Model, guided: bool | None) -> Model:
         provider = model.name.partition(":")[0]
         guided = provider == "embedded" or bool(small and provider in ("ollama", "openai"))
         if not guided and isinstance(model, OpenAI):
-            return GuidedIfNeeded(model)
-    return Guided(model) if guided else model
+            return ConstrainedIfNeeded(model)
+    return ConstrainedModel(model) if guided else model
 
 
 def example(task: str, tool: str, args: Json) -> str:
@@ -153,7 +153,7 @@ def _parsed(text: str) -> object:
         return None
 
 
-def _allowed(request: Steered) -> list[ToolSpec]:
+def _allowed(request: ConstrainedRequest) -> list[ToolSpec]:
     return [tool for tool in request.tools if request.allowed is None or tool.name in request.allowed]
 
 
@@ -170,7 +170,7 @@ def _line(tool: ToolSpec) -> str:
     return f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
 
 
-def _reply_schema(request: Steered) -> Json:
+def _reply_schema(request: ConstrainedRequest) -> Json:
     allowed = _allowed(request)
     if request.may_be_done:  # among the tools' names a small model overlooks `answer`, and works on for ever
         forms = [{"done": {"const": False}, **_call_form(tool)} for tool in allowed]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from deskhand.models.http import ServedModel, parse_arguments, picture, sendable
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -13,7 +14,6 @@ from deskhand.models.messages import (
     UserMessage,
 )
 from deskhand.models.openai import function_tool
-from deskhand.models.served import ServedModel, arguments, picture, sendable
 
 
 class Ollama(ServedModel):
@@ -60,7 +60,9 @@ class Ollama(ServedModel):
             for call in message.get("tool_calls") or ():
                 function = call["function"]
                 calls.append(
-                    ToolCall(call.get("id") or "", function["name"], arguments(function.get("arguments")))
+                    ToolCall(
+                        call.get("id") or "", function["name"], parse_arguments(function.get("arguments"))
+                    )
                 )
             if chunk.get("done"):
                 return Reply(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from deskhand.envelope import to_json
+from deskhand.models.http import ServedModel, parse_arguments, picture, sendable, withheld
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -17,7 +18,6 @@ from deskhand.models.messages import (
     ToolSpec,
     UserMessage,
 )
-from deskhand.models.served import ServedModel, arguments, picture, sendable, withheld
 
 # What servers attach to a reply that calls tools, and want back with the results.
 _REASONING_KEYS = ("reasoning_content", "reasoning_details", "extra_content")
@@ -69,7 +69,7 @@ class OpenAI(ServedModel):
             self.checks_template = False
             self._require_tools_in_template()
         text: list[str] = []
-        drafts: list[_Draft] = []
+        drafts: list[_PartialCall] = []
         reasoning: Json = {}
         usage: Json = {}
         finish = None
@@ -123,7 +123,7 @@ def _text(delta: Json) -> str:
 
 
 @dataclass
-class _Draft:
+class _PartialCall:
     """A call that is arriving in fragments."""
 
     index: int | None
@@ -144,16 +144,16 @@ class _Draft:
 
     def is_whole(self) -> bool:
         text = "".join(self.pieces)
-        return bool(text.strip()) and isinstance(arguments(text), dict)
+        return bool(text.strip()) and isinstance(parse_arguments(text), dict)
 
     def call(self) -> ToolCall:
         extra = self.extra | ({"function": self.function_extra} if self.function_extra else {})
         return ToolCall(
-            self.id, self.name, arguments("".join(self.pieces)), {"openai": extra} if extra else {}
+            self.id, self.name, parse_arguments("".join(self.pieces)), {"openai": extra} if extra else {}
         )
 
 
-def _draft_for(fragment: Json, drafts: list[_Draft]) -> _Draft:
+def _draft_for(fragment: Json, drafts: list[_PartialCall]) -> _PartialCall:
     """Some servers give every call index 0, or none, or the same id: the fragment's content decides too."""
     index, call_id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
     name, piece = function.get("name"), function.get("arguments") or ""
@@ -172,7 +172,7 @@ def _draft_for(fragment: Json, drafts: list[_Draft]) -> _Draft:
         name = name or fitting[-1].name
         if unfinished := [draft for draft in fitting if draft.name == name and not draft.is_whole()]:
             return unfinished[0]
-    drafts.append(_Draft(index, name=name or ""))
+    drafts.append(_PartialCall(index, name=name or ""))
     return drafts[-1]
 
 

@@ -10,11 +10,10 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.models.anthropic import Anthropic
 from deskhand.models.constrained import wrap
 from deskhand.models.embedded.engine import Embedded, require_extra
-from deskhand.models.http import is_on_this_machine
+from deskhand.models.http import ServedModel, is_on_this_machine
 from deskhand.models.messages import Model
 from deskhand.models.ollama import Ollama
 from deskhand.models.openai import OpenAI
-from deskhand.models.served import ServedModel
 
 EMBEDDED = "embedded"
 _SERVED: dict[str, type[ServedModel]] = {kind.provider: kind for kind in (OpenAI, Anthropic, Ollama)}

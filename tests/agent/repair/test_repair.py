@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.agent import repair
-from deskhand.agent.loose_json import Unreadable
-from deskhand.agent.tool_search import nearest
+from deskhand.agent.repair import replies
+from deskhand.agent.repair.loose_json import Unreadable
+from deskhand.agent.tool_selection import nearest
 from deskhand.assemble import built_in_tools
 from deskhand.models.messages import Reply, Request, ToolCall, ToolSpec, UserMessage
 from fixtures.malformed_calls import CASES, meant, play
@@ -50,17 +50,17 @@ def test_any_other_runs_nothing_and_the_model_hears_why(case, workspace):
 @seeded
 @given(OBJECTS)
 def test_json_and_pythons_spelling_of_it_are_read_exactly(args):
-    assert repair.read_arguments(json.dumps(args)) == (args, [])
-    assert repair.read_arguments(repr(args))[0] == args
+    assert replies.read_arguments(json.dumps(args)) == (args, [])
+    assert replies.read_arguments(repr(args))[0] == args
 
 
 @seeded
 @given(OBJECTS)
 def test_no_beginning_of_a_call_is_ever_completed(args):
     whole = json.dumps({"name": "write_file", "arguments": args})
-    assert repair.mended(Reply(whole), REQUEST).calls[0].args == args
+    assert replies.repair_reply(Reply(whole), REQUEST).calls[0].args == args
     for end in range(len(whole)):
-        assert repair.mended(Reply(f"<tool_call>{whole[:end]}"), REQUEST).calls == ()
+        assert replies.repair_reply(Reply(f"<tool_call>{whole[:end]}"), REQUEST).calls == ()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_no_beginning_of_a_call_is_ever_completed(args):
 )
 def test_what_could_be_read_in_two_ways_is_not_read(text):
     with pytest.raises(Unreadable):
-        repair.read_arguments(text)
+        replies.read_arguments(text)
 
 
 @pytest.mark.parametrize(
@@ -90,16 +90,16 @@ def test_what_could_be_read_in_two_ways_is_not_read(text):
     ],
 )
 def test_an_answer_that_only_resembles_a_call_stays_an_answer(answer):
-    assert repair.mended(Reply(answer), REQUEST) == Reply(answer)
-    assert repair.reminder(Reply(answer), REQUEST) is None
+    assert replies.repair_reply(Reply(answer), REQUEST) == Reply(answer)
+    assert replies.reminder(Reply(answer), REQUEST) is None
 
 
 def test_a_bare_object_is_an_answer_if_json_was_asked_for_or_the_model_insists():
     reply, asked = Reply('{"name": "Zoë", "age": 30}'), UserMessage("Who is the oldest?")
-    reminder = repair.reminder(reply, replace(REQUEST, messages=(asked,)))
+    reminder = replies.reminder(reply, replace(REQUEST, messages=(asked,)))
     assert "nothing was run" in reminder
-    assert repair.reminder(reply, replace(REQUEST, messages=(asked, reply, UserMessage(reminder)))) is None
-    assert repair.reminder(reply, replace(REQUEST, messages=(UserMessage("The oldest, as JSON"),))) is None
+    assert replies.reminder(reply, replace(REQUEST, messages=(asked, reply, UserMessage(reminder)))) is None
+    assert replies.reminder(reply, replace(REQUEST, messages=(UserMessage("The oldest, as JSON"),))) is None
 
 
 @pytest.mark.parametrize("guided", [True, False])
@@ -135,7 +135,7 @@ def test_a_small_model_is_held_to_a_real_call_after_a_broken_one(broken, workspa
 
 def test_markup_inside_an_argument_is_text_and_not_a_call():
     args = {"content": "<tool_call>{'name': 'undo', 'arguments': {}}</tool_call>"}
-    [call] = repair.mended(Reply(json.dumps({"name": "write_file", "arguments": args})), REQUEST).calls
+    [call] = replies.repair_reply(Reply(json.dumps({"name": "write_file", "arguments": args})), REQUEST).calls
     assert (call.name, call.args) == ("write_file", args)
 
 
@@ -155,4 +155,4 @@ def test_a_made_up_name_leads_to_the_tool_that_does_that():
 @pytest.mark.timeout(10)
 def test_a_model_stuck_on_an_opening_tag_is_read_at_once_and_runs_nothing():
     text = f"<function=write_file>{'<parameter=path>' * 50_000}</function>"
-    assert isinstance(repair.mended(Reply(text), REQUEST).calls[0].args, str)
+    assert isinstance(replies.repair_reply(Reply(text), REQUEST).calls[0].args, str)

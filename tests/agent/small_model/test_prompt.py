@@ -5,11 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from deskhand.agent.brief import Brief
 from deskhand.agent.checks import Check
-from deskhand.agent.person import Person, Verdict
+from deskhand.agent.plans import Brief, PlanReview, User
+from deskhand.event_log import usage_by_model
 from deskhand.models.constrained import wrap
-from deskhand.usage import by_model
 from fixtures.errors import fails
 from fixtures.scripted_model import Say
 
@@ -151,7 +150,7 @@ def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_ru
     for name in ("a.txt", "b.zip"):
         (workspace / name).write_text(name)
     everything, sparing = says("move_files", by="type"), says("move_files", by="type", leave="*.zip")
-    verdicts, plans = [Verdict("revise", "don't move the zips"), Verdict("approve")], []
+    verdicts, plans = [PlanReview("revise", "don't move the zips"), PlanReview("approve")], []
 
     def review(brief):
         plans.append(brief.steps)
@@ -159,13 +158,13 @@ def test_a_small_models_first_change_is_its_plan_and_what_is_approved_is_what_ru
         return verdicts.pop(0)
 
     server = serve(everything, sparing, DONE)
-    talk(server, Person(review=review), mode="ask").say(f"Sort my {workspace.name}", plan=True)
+    talk(server, User(review=review), mode="ask").say(f"Sort my {workspace.name}", plan=True)
     first, corrected, after = map(forms, server.requests)
     assert plans == [('move_files {"by": "type"}',), ('move_files {"by": "type", "leave": "*.zip"}',)]
     assert not {"answer", "done"} & {*first, *corrected}
     assert ("leave" in first["move_files"], "leave" in corrected["move_files"]) == (False, True)
     assert '"required": ["folder", "by", "leave"]' in json.dumps(server.requests[1])
-    assert [usage.calls for usage in by_model(seen).values()] == [3]
+    assert [usage.calls for usage in usage_by_model(seen).values()] == [3]
     assert not {"replan", "edit_file"} & set(after)  # nothing failed, and "May change" is no cue
     assert sorted(path.name for path in workspace.iterdir()) == ["Documents", "b.zip"]
 
@@ -179,10 +178,10 @@ def small(monkeypatch, workspace):
 
 def test_a_limit_that_is_added_to_the_plan_goes_to_the_model(talk, serve, small, workspace):
     def review(brief):
-        return Verdict("approve", brief=brief.model_copy(update={"limits": ("Leave the zips",)}))
+        return PlanReview("approve", brief=brief.model_copy(update={"limits": ("Leave the zips",)}))
 
     server = serve(says("move_files", by="type"), says("move_files", by="type", leave="*.zip"), DONE)
-    talk(server, Person(review=review)).say("Sort the files", plan=True)
+    talk(server, User(review=review)).say("Sort the files", plan=True)
     assert "leave" in forms(server.requests[1])["move_files"]
     assert (workspace / "b.zip").exists()
 
@@ -196,7 +195,7 @@ def test_a_job_over_many_files_is_planned_as_one(talk, serve, small, workspace):
     job = says("for_each", instruction='Say "delete it"', glob="*.*")
     server = serve(job, says("answer", text="One."), says("answer", text="Two."), DONE)
     plans = []
-    person = Person(review=lambda brief: plans.append(brief.steps) or Verdict("approve"))
+    person = User(review=lambda brief: plans.append(brief.steps) or PlanReview("approve"))
     assert talk(server, person).say("For each file, say something", plan=True).answer == "Done."
     assert plans[0][0].startswith("for_each ")
     assert "for_each" in forms(server.requests[0])

@@ -4,7 +4,7 @@ from deskhand.agent.conversation import Conversation
 from deskhand.assemble import open_gate
 from deskhand.cli.chat.markdown import split_whole
 from deskhand.cli.chat.view import ChatView
-from deskhand.models.roles import Choices
+from deskhand.models.roles import RunOptions
 from fixtures.scripted_model import call, refusal
 
 
@@ -132,7 +132,7 @@ def test_a_command_is_shown_with_its_last_lines_and_without_its_caches(serve, wo
     script = "mkdir .pytest_cache; seq 90 > .pytest_cache/ids; echo mended > z.py; seq 50; echo 1 failed"
     server = serve(call("execute_command", command=script), "Done.")
     with open_gate(workspace) as gate:
-        Conversation(gate, "chat", Choices("openai:scripted", server.url()), ChatView(gate)).say("Test")
+        Conversation(gate, "chat", RunOptions("openai:scripted", server.url()), ChatView(gate)).say("Test")
     shown = capsys.readouterr().out
     assert "  50\n  1 failed\n" in shown
     assert "+mended\n  2 changed in .pytest_cache/" in shown

@@ -39,7 +39,7 @@ def test_a_converted_model_talks_sense_and_decodes_under_a_tools_schema(tiny):
         reply = model.reply(Request("", (UserMessage("Open it with the open tool."),), (tool,)), Listener())
     assert [(call.name, call.args) for call in reply.calls] == [("open", {"path": "订单 é.csv"})]
     assert reply.input_tokens > 0
-    assert not [child for child in psutil.Process().children() if "embedded.serve" in str(child.cmdline())]
+    assert not [child for child in psutil.Process().children() if "embedded.engine" in str(child.cmdline())]
 
 
 def test_the_engine_listens_on_loopback_and_wants_its_key(tiny):
@@ -64,7 +64,7 @@ def test_an_engine_that_dies_is_reported_and_started_afresh(tiny, waits):
     with closing(open_model(Config(), f"embedded:{tiny}", context_tokens=256)) as model:
         model.reply(QUESTION, Listener())
         [engine] = [
-            child for child in psutil.Process().children() if "embedded.serve" in str(child.cmdline())
+            child for child in psutil.Process().children() if "embedded.engine" in str(child.cmdline())
         ]
         with fails("MODEL_ERROR", "engine stopped"):
             model.reply(QUESTION, Listener(text=lambda _text: engine.kill()))

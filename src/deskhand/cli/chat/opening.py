@@ -12,12 +12,12 @@ from deskhand.cli.chat.session import Session
 from deskhand.cli.chat.view import ChatView
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.decisions import Mode
-from deskhand.models.roles import Choices
+from deskhand.models.roles import RunOptions
 from deskhand.places import home
 
 
 def chat(
-    choices: Choices, reopen: bool, workspace: str | None, mode: str | None, mcp_config: str | None
+    choices: RunOptions, reopen: bool, workspace: str | None, mode: str | None, mcp_config: str | None
 ) -> int:
     attended = asking.has_terminal()
     folder: str | Path | None = workspace

@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from typing import TypeVar
 
 from deskhand import events
-from deskhand.agent.person import Person
+from deskhand.agent.plans import User
 from deskhand.cli import asking, person
 from deskhand.cli.chat import commands
 from deskhand.cli.chat.session import Screen, Session
@@ -34,8 +34,8 @@ def approver(screen: Screen) -> Approver:
     return _with_the_terminal(screen, ask)
 
 
-def attendant(screen: Screen) -> Person:
-    plain = person.at_terminal() or Person()
+def attendant(screen: Screen) -> User:
+    plain = person.at_terminal() or User()
     prompts = {field.name: getattr(plain, field.name) for field in fields(plain)}
     return replace(plain, **{name: _with_the_terminal(screen, ask) for name, ask in prompts.items() if ask})
 

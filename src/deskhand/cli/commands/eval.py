@@ -52,7 +52,7 @@ def run(
     from deskhand.cli import output
     from deskhand.errors import Code, DeskhandError
     from deskhand.evals.task_file import SHIPPED, read_tasks
-    from deskhand.evals.trial import attempt
+    from deskhand.evals.trial import run_trial
     from deskhand.models.providers import open_model
 
     def say(text: str) -> None:
@@ -73,7 +73,7 @@ def run(
             if task.program and not programs:
                 say(f"skip  {name:{width}}  starts a program; pass --programs")
                 continue
-            outcome = attempt(task, opened, built_in_tools(), notice)
+            outcome = run_trial(task, opened, built_in_tools(), notice)
             results.append({"name": name, **asdict(outcome)})
             say(f"{'pass' if outcome.passed else 'FAIL'}  {name:{width}}  {_cost(results[-1:])}")
             for reason in [outcome.stopped] if outcome.stopped else outcome.faults[:3]:
@@ -112,7 +112,7 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
 
     from deskhand.assemble import open_gate
     from deskhand.cli import output
-    from deskhand.evals.saving import task_of_run
+    from deskhand.evals.from_run import task_of_run
     from deskhand.files.writing import write_atomically
     from deskhand.masks import Masker
     from deskhand.places import home

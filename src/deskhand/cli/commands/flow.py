@@ -67,7 +67,7 @@ def run(
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output, repairing
     from deskhand.errors import DeskhandError
-    from deskhand.models.roles import Choices, Roster
+    from deskhand.models.roles import ModelRoles, RunOptions
     from deskhand.tools import flows
 
     values = {}
@@ -87,7 +87,7 @@ def run(
             {"data": _located(args["data"], gate.workspace.root)} if "data" in args else {}
         )
         if model or base_url:
-            gate.resource(Roster).choices = Choices(model, base_url)
+            gate.resource(ModelRoles).choices = RunOptions(model, base_url)
             args["repair"] = True
         path = flows.saved_flow(gate, file) or path
         try:

@@ -56,15 +56,15 @@ def command(
     import signal
     from contextlib import nullcontext
 
-    from deskhand.agent.brief import Brief
-    from deskhand.agent.conversation import keep_mode_of
-    from deskhand.agent.task import Choices, run_task
+    from deskhand.agent.conversation import keep_mode_of, run_task
+    from deskhand.agent.plans import Brief
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output, person
     from deskhand.cli.run_view import RunView
     from deskhand.errors import Code, DeskhandError
     from deskhand.events import Event
     from deskhand.gate.policy.decisions import Mode
+    from deskhand.models.roles import RunOptions
 
     given = Brief.read(brief) if brief else None
     view = RunView()
@@ -85,7 +85,7 @@ def command(
     ):
         if resume and not mode:
             keep_mode_of(gate, resume)
-        chosen = Choices(model, base_url, context_tokens, max_steps, planner, max_minutes)
+        chosen = RunOptions(model, base_url, context_tokens, max_steps, planner, max_minutes)
         try:
             result = run_task(
                 gate, "run", task, resume, chosen, show, person=person.at_terminal(), plan=plan, brief=given

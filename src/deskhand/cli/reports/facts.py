@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from deskhand import events, usage
+from deskhand import event_log, events
 from deskhand.agent.liveness import process_of
 from deskhand.cli.remarks import plan_in_words, remark, result_lines
 from deskhand.errors import Code
@@ -49,7 +49,7 @@ class Report:
     outcome: str  # "ok", an error's code, "running" or "crashed"
     facts: dict[str, str]
     left_open: list[str]
-    models: dict[str, usage.Usage] = field(default_factory=dict)
+    models: dict[str, event_log.Usage] = field(default_factory=dict)
     produced: list[str] = field(default_factory=list)
     interventions: list[Moment] = field(default_factory=list)
     timeline: list[Moment] = field(default_factory=list)
@@ -88,7 +88,7 @@ def gather(gate: Gate, run: str) -> Report:
         outcome,
         _facts(record, told, len(steps)),
         [*_unfinished(record, outcome, last), *_unmet(happened), *_unmended(steps), *told["warnings"]],
-        usage.by_model(happened),
+        event_log.usage_by_model(happened),
         [summary.line(summary.tell(*pair, gate.workspace)) for pair in changes],
         sorted(interventions, key=lambda moment: moment.at),
         timeline,

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from deskhand.agent.repair import mended
+from deskhand.agent.repair.replies import repair_reply
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
 from deskhand.models import providers
@@ -36,7 +36,7 @@ def examine(config: Config, listener: Listener | None = None) -> str:
         return f"{providers.check(config)}; tool calling is not tried until then"
     with closing(providers.opened(settings)) as model:
         reply = model.reply(_REQUEST, listener or Listener())
-        if not any(call.name == _TOOL.name for call in mended(reply, _REQUEST).calls):
+        if not any(call.name == _TOOL.name for call in repair_reply(reply, _REQUEST).calls):
             raise CallsNoTool(model.name, reply.text)
         return f"{model.name} answers and calls tools"
 

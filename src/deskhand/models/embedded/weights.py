@@ -29,7 +29,7 @@ _SAFETENSORS_FILES = ("model*.safetensors", "config.json", "tokenizer*.json", "c
 _NAMING = "name a GGUF file, a safetensors folder, or a hub repository as OWNER/NAME or OWNER/NAME:Q4_K_M"
 
 
-class Unavailable(DeskhandError):
+class HubUnavailable(DeskhandError):
     """The hub cannot be reached, or will not give this model."""
 
 
@@ -38,7 +38,7 @@ def obtain(name: str, listener: Listener) -> tuple[str, Path]:
     if not name and not (name := default_on_disk()):
         try:
             return obtain(DEFAULTS[0], listener)
-        except Unavailable as error:
+        except HubUnavailable as error:
             listener.notice(f"{error.message}. Taking {DEFAULTS[1]}, a weaker model, instead.")
             name = DEFAULTS[1]
     source = on_disk(name) or _download(name, listener)
@@ -121,11 +121,11 @@ def _hub_errors(repo: str) -> Iterator[None]:
     except HfHubHTTPError as error:
         message = f"The model hub refused {repo} (HTTP {error.response.status_code})"
         hint = "check the name; a gated model needs HF_TOKEN"
-        raise Unavailable(Code.MODEL_ERROR, message, hint) from error
+        raise HubUnavailable(Code.MODEL_ERROR, message, hint) from error
     except (httpx2.HTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
         message = f"The model hub could not be reached for {repo} ({error})"
         hint = "check the network, or name a model on disk: --model embedded:PATH"
-        raise Unavailable(Code.MODEL_ERROR, message, hint) from error
+        raise HubUnavailable(Code.MODEL_ERROR, message, hint) from error
 
 
 def _progress_bar(listener: Listener, before: int, total: int) -> Any:

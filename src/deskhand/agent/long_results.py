@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand.agent.budget import cut, start_of
+from deskhand.agent.context import cut, start_of
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
@@ -29,7 +29,7 @@ SCHEMA = Schema(
 _OPENING, _CLOSING = untrusted_text("\0").split("\0")
 
 
-class Results:
+class LongResults:
     """One for each gate: `gate.resource(Results)`."""
 
     def __init__(self, gate: Gate) -> None:
@@ -63,14 +63,14 @@ class Results:
         return text, False
 
 
-class Part(TypedDict):
+class ResultPart(TypedDict):
     text: str
 
 
 @tool(effect=Effect.READ, render=lambda data: data["text"] or "(no more)")
-def read_result(call: Call, result: str, start: Annotated[int, Field(ge=0)] = 0) -> Part:
+def read_result(call: Call, result: str, start: Annotated[int, Field(ge=0)] = 0) -> ResultPart:
     """Read on in a result that was cut, from the character `start`."""
-    results = call.gate.resource(Results)
+    results = call.gate.resource(LongResults)
     text, untrusted = results.whole(result)
     part = start_of(text[start:], max(results.limit - FRAME_TOKENS, FRAME_TOKENS))
     if (end := start + len(part)) < len(text):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskhand.agent.grounding import MAX_FILES, grounded, look
+from deskhand.agent.small_model.scene import MAX_FILES, grounded, look
 from deskhand.assemble import open_gate
 from fixtures.desktop import ROOT
 

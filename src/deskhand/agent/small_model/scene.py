@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
-from deskhand.agent.tool_search import words
-from deskhand.agent.tool_selection import brief
+from deskhand.agent.tool_selection import short_spec, words
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access
@@ -40,7 +39,7 @@ _LEAVING_OUT = re.compile(r"\b(?:skip\w*|ignor\w+|except|but|after the|not|rest|
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Scene:
     files: list[str]  # those nearest to the task first
     complete: bool  # whether those are all
     windows: dict[str, list[str]]  # each with its buttons
@@ -86,7 +85,7 @@ class Surroundings:
         return None
 
 
-def look(run: Run, task: str) -> Surroundings:
+def look(run: Run, task: str) -> Scene:
     """Looks through the gate, so the model learns of nothing that the policy hides."""
     found = _invoke(run, "search_files", {"glob": "*", "limit": MAX_FILES})
     complete = bool(found) and not found["truncated"]
@@ -105,12 +104,12 @@ def look(run: Run, task: str) -> Surroundings:
         bool(paths) or _is_place(task, run.gate.workspace.root.name) or any(len(word) > 2 for word in shared)
     )
     meant = _tables(paths) or [path for path in _tables(files) if words(PurePosixPath(path).stem) <= asked]
-    return Surroundings(
+    return Scene(
         files, complete, windows, paths, named_windows, tables, folders, sizes, spoken, meant, _limit(task)
     )
 
 
-def short_texts(run: Run, surroundings: Surroundings) -> dict[str, str]:
+def short_texts(run: Run, surroundings: Scene) -> dict[str, str]:
     """The files that the task names, if they are short. A small model edits a file without reading it."""
     named = surroundings.named_files()
     if sum(surroundings.sizes[path] for path in named) > MAX_TEXT_BYTES:
@@ -135,10 +134,10 @@ def _text(run: Run, path: str) -> str:
 
 
 def grounded(
-    tool: Tool, surroundings: Surroundings, last_error: str, wanted: set[str] | None = None
+    tool: Tool, surroundings: Scene, last_error: str, wanted: set[str] | None = None
 ) -> Iterator[ToolSpec]:
     """The tool in brief, once for each window if it takes a button. Nothing if it has no use here."""
-    short, marks = brief(tool, last_error, wanted and wanted | _folder_arguments(tool)), _marks(tool)
+    short, marks = short_spec(tool, last_error, wanted and wanted | _folder_arguments(tool)), _marks(tool)
     shown, required = short.schema["properties"], short.schema["required"]
     if takes_window(tool) and not surroundings.windows:
         return

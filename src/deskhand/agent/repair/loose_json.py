@@ -20,7 +20,7 @@ class Unreadable(ValueError):
     """Its text tells the model what is wrong."""
 
 
-class Reader:
+class LooseJsonReader:
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
