@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 from deskhand import events
 from deskhand.envelope import to_json
-from deskhand.events import Event, Progress, Replied, TextDelta, ToolCall
+from deskhand.events import Event, Progress, Replied, Resumed, Started, TextDelta, ToolCall
 from deskhand.masks import Masker
 from deskhand.passwords import Passwords
+from deskhand.record import RunRecord
 from deskhand.state import Schema, State
+from deskhand.system.liveness import start_time
 
 SCHEMA = Schema(
     "events",
@@ -27,6 +29,8 @@ SCHEMA = Schema(
 
 # deskhand's own words, which must stay readable even if a password is one of them.
 _STRUCTURE = ("type", "run", "id", "outcome", "previous", "model", "planner", "plan", "source", "tool")
+
+_CLOCK_SLACK_SECONDS = 2  # a process's start time is known only roughly
 
 Part = TypeVar("Part", Event, ToolCall)
 
@@ -51,6 +55,15 @@ class EventLog:
         rows = self._state.query("SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", (run, after_id))
         stored = ((row["id"], row["at"], json.loads(row["event"])) for row in rows)
         return [(n, at, _event(kinds[it["type"]], it)) for n, at, it in stored if it["type"] in kinds]
+
+    def is_running(self, run: RunRecord) -> bool:
+        """Tell whether a run is under way, as opposed to finished or left behind by a process that died."""
+        if run.ended is not None or (started := start_time(run.pid)) is None:
+            return False
+        # After a crash, the id may have gone to another process. That one is younger than all the run did.
+        started -= _CLOCK_SLACK_SECONDS
+        resumed = (at for _, at, event in self.timed(run.id) if isinstance(event, Started | Resumed))
+        return started <= run.started or started <= max(resumed, default=0)
 
 
 def for_storing(event: dict[str, Any], passwords: Passwords) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from deskhand import events, passwords
-from deskhand.agent.liveness import process_of
 from deskhand.agent.loop import Loop
 from deskhand.agent.plans import Brief, User
 from deskhand.agent.prompt import PromptBuilder
@@ -230,7 +229,7 @@ def past(gate: Gate, run: str) -> Happened:
     if record.workspace != gate.workspace.root:
         message = f"run {run} worked in {record.workspace}"
         raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
-    if record.pid != os.getpid() and process_of(gate.state, record):
+    if record.pid != os.getpid() and EventLog(gate.state).is_running(record):
         message = f"run {run} is still going, in process {record.pid}"
         raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
     log, turns = EventLog(gate.state), []

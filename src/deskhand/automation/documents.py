@@ -10,6 +10,7 @@ from deskhand.automation.ledger import JobTarget
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.quirks import BROWSERS
+from deskhand.system.liveness import start_time
 
 # What programs add to a title as they go: an unsaved mark, a count, a record's number.
 _PASSING = re.compile(r"[*•]|\([^()]*\d[^()]*\)|\[[^\[\]]*\d[^\[\]]*\]|#\s*\d+")
@@ -56,11 +57,8 @@ def file_names(title: str) -> list[str]:
 
 def process_id(pid: int | None) -> str:
     """Tell one start of a program from every other, which a pid alone does not."""
-    import psutil
-
-    with suppress(psutil.Error):
-        return f"{pid} {psutil.Process(pid).create_time():.0f}" if pid else ""
-    return ""
+    started = start_time(pid)
+    return f"{pid} {started:.0f}" if pid and started else ""
 
 
 class OpenDocument:

@@ -13,7 +13,6 @@ from typing import Any
 import psutil
 
 from deskhand import events, installation
-from deskhand.agent.liveness import process_of
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
@@ -57,7 +56,7 @@ def follow(state: State, run: str, show: Callable[[events.Event], None]) -> None
     record, log = Record(state, Masker()), EventLog(state)
     seen, cause = 0, ""
     while True:
-        going = process_of(state, record.run(run))
+        going = EventLog(state).is_running(record.run(run))
         for number, _, event in log.timed(run, seen):
             seen = number
             cause = event.text if isinstance(event, events.Finished) else cause
@@ -76,15 +75,15 @@ def stop(state: State, run: str) -> str:
     """End a run as Ctrl+C would, and say how it ended."""
     record = Record(state, Masker())
     found = record.run(run)
-    if not (process := process_of(state, found)):
+    if not EventLog(state).is_running(found):
         raise DeskhandError(Code.NOT_FOUND, f"run {run} is not running", f"see `deskhand report {run}`")
     if found.way not in ("run", "schedule", "flow", "call", "batch"):
         message = f"run {run} is a part of a longer session ({found.way}), in process {found.pid}"
         raise DeskhandError(Code.UNSUPPORTED, message, "stop it where it was started")
     with suppress(psutil.NoSuchProcess):
-        process.terminate()
+        psutil.Process(found.pid).terminate()
     deadline = time.monotonic() + STOP_SECONDS
-    while process_of(state, record.run(run)):
+    while EventLog(state).is_running(record.run(run)):
         if time.monotonic() > deadline:
             message = f"run {run} was told to stop, and is still going after {STOP_SECONDS} s"
             raise DeskhandError(Code.TIMEOUT, message, f"wait, or kill process {found.pid}")

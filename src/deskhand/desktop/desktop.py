@@ -17,6 +17,7 @@ from deskhand.desktop.quirks import BROWSERS
 from deskhand.desktop.screen import Screen, windows_unlisted
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.system.liveness import start_time
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -326,9 +327,5 @@ def _text(cell: Element) -> str:
 
 
 def _is_new(pid: int | None) -> bool:
-    import psutil
-
-    try:
-        return pid is not None and time.time() - psutil.Process(pid).create_time() < START_UP_SECONDS
-    except psutil.Error:
-        return False
+    started = start_time(pid)
+    return started is not None and time.time() - started < START_UP_SECONDS

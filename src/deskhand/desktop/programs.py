@@ -20,6 +20,7 @@ from deskhand.desktop.element import FIELDS, Element, Window, plain
 from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.system.liveness import has_ended
 
 JAVA_WRAPPER = "org.GNOME.Accessibility.AtkWrapper"
 
@@ -232,15 +233,6 @@ class ProgramExit(NamedTuple):
         if self.status < 0:
             return f"crashed ({signal.strsignal(-self.status)})"
         return f"crashed (status {self.status:#x})" if self.is_crash else f"ended with status {self.status}"
-
-
-def has_ended(pid: int | None) -> bool:
-    import psutil
-
-    try:
-        return pid is not None and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
 
 
 class CrashDetector:

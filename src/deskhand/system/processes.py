@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.system.liveness import has_ended, start_time
 
 if TYPE_CHECKING:
     import psutil
@@ -85,24 +86,16 @@ def identify(pid: int) -> tuple[str, str]:
 
 
 def end(pid: int, *, force: bool) -> None:
-    import psutil
-
+    started = start_time(pid)
     with _process(pid) as process:
         process.kill() if force else process.terminate()
-        deadline = time.monotonic() + _SECONDS_TO_END
-        # Not `wait`, which would take a child's exit status from the code that started it.
-        with suppress(psutil.NoSuchProcess):
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                if time.monotonic() > deadline:
-                    hint = (
-                        "it is stuck in the system"
-                        if force
-                        else "force: true ends it without letting it save"
-                    )
-                    raise DeskhandError(
-                        Code.NOT_VERIFIED, f"process {pid} was told to end, but still runs", hint
-                    )
-                time.sleep(0.02)
+    deadline = time.monotonic() + _SECONDS_TO_END
+    # Not `wait`, which would take a child's exit status from the code that started it.
+    while not has_ended(pid, started):
+        if time.monotonic() > deadline:
+            hint = "it is stuck in the system" if force else "force: true ends it without letting it save"
+            raise DeskhandError(Code.NOT_VERIFIED, f"process {pid} was told to end, but still runs", hint)
+        time.sleep(0.02)
 
 
 @contextmanager

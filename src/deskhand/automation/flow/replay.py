@@ -22,12 +22,12 @@ from deskhand.automation.records import RowValues
 from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
-from deskhand.desktop.programs import has_ended
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.concealment import SECRET
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data
+from deskhand.system.liveness import has_ended
 
 _NOT_DONE = (
     *(Code.DENIED, Code.INVALID_ARGS, Code.NEEDS_FOREGROUND),

@@ -32,10 +32,10 @@ from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutc
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.element import Window
-from deskhand.desktop.programs import has_ended
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import State
+from deskhand.system.liveness import has_ended
 
 ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
 

@@ -20,9 +20,9 @@ from deskhand.desktop.element import Element, Window
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.input_capture import ClickEvent, InputEvent, InputSource, KeyEvent
 from deskhand.desktop.locator import why_empty
-from deskhand.desktop.programs import has_ended
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.system.liveness import has_ended
 
 _SETTLE_SECONDS = 0.05  # How long a program takes to show what an input did.
 _FRESH_SECONDS = 1.0

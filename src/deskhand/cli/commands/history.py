@@ -21,10 +21,10 @@ def command(run: str | None, limit: int, follow: bool, workspace: str | None, as
       deskhand history 3f9a1c07be
       deskhand history 3f9a1c07be --follow
     """
-    from deskhand.agent.liveness import process_of
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, background, output
     from deskhand.cli.run_view import RunView
+    from deskhand.event_log import EventLog
     from deskhand.gate.undo import history
 
     with open_gate(workspace, None, asking.approver()) as gate:
@@ -37,7 +37,7 @@ def command(run: str | None, limit: int, follow: bool, workspace: str | None, as
             )
             found = history.history(gate, run)
         for each in found["runs"]:
-            if each["outcome"] is None and process_of(gate.state, gate.record.run(each["run"])):
+            if each["outcome"] is None and EventLog(gate.state).is_running(gate.record.run(each["run"])):
                 each["outcome"] = "running"
     if as_json:
         output.print_data(run, found)

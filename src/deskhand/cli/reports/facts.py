@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from deskhand import event_log, events
-from deskhand.agent.liveness import process_of
 from deskhand.cli.remarks import plan_in_words, remark, result_lines
 from deskhand.errors import Code
 from deskhand.event_log import EventLog
@@ -68,7 +67,7 @@ def gather(gate: Gate, run: str) -> Report:
     (told,) = history.history(gate, run)["runs"]
     timed = [(at, event) for _, at, event in EventLog(gate.state).timed(run)]
     happened = [event for _, event in timed]
-    outcome = record.outcome or ("running" if process_of(gate.state, record) else "crashed")
+    outcome = record.outcome or ("running" if EventLog(gate.state).is_running(record) else "crashed")
     steps = _steps(calls, told["steps"], happened)
     remarks = [
         (Moment(at, it.label, it.text), it.intervention) for at, event in timed if (it := remark(event))

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import psutil
-
 from deskhand import config
 from deskhand.assemble import open_gate
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.workspace import Workspace
+from deskhand.system.liveness import has_ended
 from deskhand.tools.desktop.targets import open_desktop, open_screen
 
 MAX_SPARE_GATES = 4
@@ -46,7 +45,7 @@ class WarmGates:
         if self._input_owner is None or self._first is None:
             return
         screen = self._first.resource(open_screen)
-        if screen.held() and psutil.pid_exists(self._input_owner):
+        if screen.held() and not has_ended(self._input_owner):
             return
         self._input_owner = None
         if screen.held():

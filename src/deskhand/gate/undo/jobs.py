@@ -1,15 +1,15 @@
 """Background jobs. While one runs, a scan cannot tell whose work a change is."""
 
 import os
-from contextlib import suppress
 
 from deskhand.gate.undo.log import Log, Step
 from deskhand.gate.undo.nodes import Change, Node, differs, is_file, origins, same_content
 from deskhand.gate.undo.store import Store
+from deskhand.system.liveness import has_ended, start_time
 
 
 def add(log: Log, step: Step, pid: int) -> None:
-    values = (os.fsencode(step.workspace), step.run, step.number, pid, _started(pid))
+    values = (os.fsencode(step.workspace), step.run, step.number, pid, start_time(pid))
     log.state.query("INSERT INTO undo_jobs VALUES (?, ?, ?, ?, ?)", values)
 
 
@@ -21,9 +21,7 @@ class Jobs:
             "SELECT rowid, * FROM undo_jobs WHERE workspace = ?", (os.fsencode(workspace),)
         )
         self._log = log
-        self._ended = [
-            it["rowid"] for it in rows if not it["started"] or it["started"] != _started(it["pid"])
-        ]
+        self._ended = [it["rowid"] for it in rows if not it["started"] or has_ended(it["pid"], it["started"])]
         self.running = len(rows) > len(self._ended)
         self.newest = Step(workspace, rows[-1]["run"], rows[-1]["step"]) if rows else None
 
@@ -61,12 +59,3 @@ def _needs_a_file(change: Change) -> bool:
     return bool(
         before and is_file(before) and not before.content and not (after and same_content(before, after))
     )
-
-
-def _started(pid: int) -> float | None:
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
-    return None

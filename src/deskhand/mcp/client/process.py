@@ -24,6 +24,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
 from deskhand.mcp.client.entries import NESTED, Entry
+from deskhand.system.liveness import has_ended, start_time
 
 MAX_MESSAGE_BYTES = 64_000_000
 GRACE_SECONDS = 2
@@ -180,11 +181,11 @@ def _kill_group(leader: int) -> None:
 
 async def _stop(process: Any, trace: Trace) -> None:
     """End its input, as the protocol asks, then end whatever is left of it and of what it started."""
-    family: list[psutil.Process] = []
+    family: dict[psutil.Process, float | None] = {}
     if process.returncode is None:
         with suppress(psutil.Error):
             leader = psutil.Process(process.pid)
-            family = [leader, *leader.children(recursive=True)]
+            family = {each: start_time(each.pid) for each in (leader, *leader.children(recursive=True))}
     with suppress(*_STREAM_ENDED), anyio.move_on_after(GRACE_SECONDS):
         await process.stdin.aclose()
     await _until(lambda: process.returncode is not None)
@@ -193,15 +194,14 @@ async def _stop(process: Any, trace: Trace) -> None:
         for member in family:
             with suppress(psutil.Error):
                 end(member)
-        await _until(lambda: process.returncode is not None and not any(map(_lives, family)))
+        await _until(
+            lambda: (
+                process.returncode is not None
+                and all(has_ended(each.pid, started) for each, started in family.items())
+            )
+        )
     with anyio.move_on_after(GRACE_SECONDS):
         await process.aclose()
-
-
-def _lives(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 async def _until(condition: Callable[[], bool]) -> None:
