@@ -19,10 +19,10 @@ class Person:
     """Input goes through xdotool, with no pauses but its own. Only looking for a control uses deskhand."""
 
     def __init__(self, desktop):
-        from deskhand.desktop.platforms.linux.x11.connection import Connection
+        from deskhand.desktop.platforms.linux.x11.connection import XConnection
 
         self._run = desktop.run
-        self._x = Connection(desktop.env["DISPLAY"])
+        self._x = XConnection(desktop.env["DISPLAY"])
         self._eyes = Desktop(open_accessibility_backend(), Screen())
 
     def close(self):

@@ -240,9 +240,9 @@ def test_without_x11_only_an_active_window_is_left_and_the_rest_is_said(
 
 @on("gtk3", "qt5", quick=[])
 def test_fields_are_left_while_a_screen_lock_has_the_keyboard(ui, desktop):
-    from deskhand.desktop.platforms.linux.x11.connection import Connection  # only Linux can import it
+    from deskhand.desktop.platforms.linux.x11.connection import XConnection  # only Linux can import it
 
-    with closing(Connection(desktop.env["DISPLAY"])) as lock:
+    with closing(XConnection(desktop.env["DISPLAY"])) as lock:
         assert lock.core.GrabKeyboard(False, lock.root, 0, 1, 1).reply().status == 0
         done = ui("set_value", "textbox:Name", value="Locked")
     assert not any("not left" in note for note in done["notes"])

@@ -126,7 +126,7 @@ def test_a_frozen_program_times_out_and_holds_up_no_other(ui, open_form, monkeyp
 
 @pytest.mark.full
 def test_a_click_with_no_answer_is_uncertain_and_sent_once(ui, monkeypatch):
-    monkeypatch.setattr("deskhand.desktop.platforms.linux.atspi.program.PATIENCE_SECONDS", 2)
+    monkeypatch.setattr("deskhand.desktop.platforms.linux.atspi.application.TIMEOUT_SECONDS", 2)
     assert ui("click", "button:Hang")["delivery"] == "uncertain"
     ui("wait", "button:Hang", timeout_ms=30_000)
     assert ui.heard == ["hanging"]

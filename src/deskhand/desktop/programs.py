@@ -296,7 +296,7 @@ def _may_end_it(target: Element, name: str, *, was_alone: bool) -> bool:
 
 
 if sys.platform == "win32":
-    from deskhand.desktop.platforms.windows.api import Record, kernel32
+    from deskhand.desktop.platforms.windows.api import CStruct, kernel32
 
     _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 
@@ -307,7 +307,7 @@ if sys.platform == "win32":
         kernel32.CloseHandle(handle)
 
     def _exit_status(pid: int, handle: int | None) -> int | None:
-        code = Record("I")
+        code = CStruct("I")
         return int(code.values[0]) if handle and kernel32.GetExitCodeProcess(handle, code) else None
 
 else:

@@ -34,10 +34,10 @@ def notify(title: str, body: str, *, urgent: bool) -> None:
 def _over_the_bus(title: str, body: str, urgent: bool) -> None:
     from dbus_fast import Variant
 
-    from deskhand.desktop.platforms.linux.session_bus import Service, SessionBus
+    from deskhand.desktop.platforms.linux.session_bus import DBusService, SessionBus
 
     name = "org.freedesktop.Notifications"
-    server = Service(name, "/org/freedesktop/Notifications", name)
+    server = DBusService(name, "/org/freedesktop/Notifications", name)
     with closing(SessionBus()) as bus:
         if "body-markup" in bus.call(server, "GetCapabilities"):
             body = html.escape(body, quote=False)

@@ -21,7 +21,7 @@ _CPU_SAMPLE_SECONDS = 0.2
 _SECONDS_TO_END = 5
 
 
-class Running(TypedDict):
+class ProcessInfo(TypedDict):
     pid: int
     parent: int | None
     name: str
@@ -33,7 +33,7 @@ class Running(TypedDict):
     ports: list[int]  # that it listens on, by TCP or UDP
 
 
-def running() -> list[Running]:
+def running() -> list[ProcessInfo]:
     """Every process. What the system does not tell of another user's is left empty."""
     import psutil
 
@@ -51,7 +51,7 @@ def running() -> list[Running]:
             facts = facts_of(process, wanted)
             since, memory = facts["create_time"], facts["memory_info"]
             found.append(
-                Running(
+                ProcessInfo(
                     pid=process.pid,
                     parent=facts["ppid"],
                     name=facts["name"] or "",

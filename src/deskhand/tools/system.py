@@ -14,7 +14,7 @@ from deskhand.gate.tool import ReadablePath, tool
 from deskhand.masks import MASK, is_secret_variable
 from deskhand.passwords import hide_credentials
 from deskhand.shell import credentials, environment
-from deskhand.system import facts, opening, processes
+from deskhand.system import default_program, info, processes
 from deskhand.tools.commands import commands_of
 
 _LONGEST_COMMAND = 300
@@ -26,7 +26,7 @@ _PASSWORDS = re.compile(
 
 
 class Processes(TypedDict):
-    processes: list[processes.Running]
+    processes: list[processes.ProcessInfo]
     total: int
     truncated: NotRequired[bool]
 
@@ -108,9 +108,9 @@ def kill_process(
 
 
 @tool(effect=Effect.READ)
-def system_info(call: Call) -> facts.Facts:
+def system_info(call: Call) -> info.SystemInfo:
     """Get the OS, user, date and time, CPUs, memory and free disk space."""
-    return facts.gather(call.workspace.root)
+    return info.system_info(call.workspace.root)
 
 
 @tool(effect=Effect.READ, render=_render_variables)
@@ -166,7 +166,7 @@ def open_path(call: Call, path: ReadablePath) -> None:
 
     writable = [call.workspace.root, *call.gate.policy.granted_folders()]
     variables = environment.without(call.gate.config.key_variables())
-    opening.open_in_usual_program(path, variables, lambda name: trusted_program(name, writable))
+    default_program.open_in_usual_program(path, variables, lambda name: trusted_program(name, writable))
 
 
 def _masked(call: Call, text: str) -> str:

@@ -15,7 +15,7 @@ from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
 
 if TYPE_CHECKING:
-    from deskhand.web.client import Hop, Reply
+    from deskhand.web.client import Hop, HttpReply
 
 MAX_BYTES = 30_000_000
 MAX_HTML_CHARACTERS = 10_000_000
@@ -60,7 +60,7 @@ def _prepare(call: Call, method: str, url: str, headers: dict[str, str], body: s
     return _intent_of(client.hop_of(call.prepared), details)
 
 
-def _send(call: Call, timeout_ms: int, max_bytes: int) -> "Reply":
+def _send(call: Call, timeout_ms: int, max_bytes: int) -> "HttpReply":
     from deskhand.web import client
 
     return client.send(
@@ -72,7 +72,7 @@ def _send(call: Call, timeout_ms: int, max_bytes: int) -> "Reply":
     )
 
 
-def _text_of(reply: "Reply") -> str | None:
+def _text_of(reply: "HttpReply") -> str | None:
     """The body in the encoding that the server names, or else the detected one; None if it is not text."""
     with suppress(DeskhandError):
         if reply.charset and not reply.body.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
@@ -138,7 +138,7 @@ def _fetch_intent(call: Call, url: str) -> Intent:
     return _prepare(call, "GET", url, {}, None)
 
 
-def _read_page(call: Call, reply: "Reply", characters: int) -> tuple[str, str, bool]:
+def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, str, bool]:
     """The title and text, and whether the end of the page was left unread."""
     from deskhand import documents
 

@@ -36,7 +36,7 @@ class Hop:
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     url: str
     status: int
     reason: str
@@ -88,7 +88,7 @@ def send(
     max_bytes: int,
     permit: Callable[[Hop], None],
     checkpoint: Callable[[], None],
-) -> Reply:
+) -> HttpReply:
     """`permit` raises to refuse. It sees each host before it is looked up, and again if it proves private."""
     clock = _Clock(seconds, checkpoint)
     route = _Route()
@@ -119,7 +119,7 @@ def send(
 
 def _exchange(
     client: httpx2.Client, request: httpx2.Request, max_bytes: int
-) -> tuple[Reply, httpx2.Request | None]:
+) -> tuple[HttpReply, httpx2.Request | None]:
     response = client.send(request, stream=True)
     body = bytearray()
     try:
@@ -129,7 +129,7 @@ def _exchange(
                 break
     finally:
         response.close()
-    reply = Reply(
+    reply = HttpReply(
         str(request.url.copy_with(userinfo=b"")),
         response.status_code,
         response.reason_phrase,

@@ -6,7 +6,8 @@ import uuid
 import pytest
 from PIL import Image
 
-from deskhand.desktop.platforms.xa11y.backend import Portable
+from deskhand.desktop.platforms.factory import open_screen_backend
+from deskhand.desktop.platforms.xa11y.backend import Xa11yBackend
 from fixtures.desktop import ROOT, SYSTEM_PYTHON, eventually
 from fixtures.errors import fails
 from fixtures.windows_apps import build
@@ -25,7 +26,10 @@ def form(request, box, monkeypatch, tmp_path):
         request.getfixturevalue("desktop")
         python = SYSTEM_PYTHON
     if request.param == "xa11y":  # the adapter that Windows and macOS use
-        monkeypatch.setattr("deskhand.tools.desktop.targets.open_accessibility_backend", Portable)
+        monkeypatch.setattr(
+            "deskhand.tools.desktop.targets.open_accessibility_backend",
+            lambda: Xa11yBackend(open_screen_backend()),
+        )
     command = [python, ROOT / "fixtures/apps/contract_qt.py"]
     if request.param == "messages":
         command = [build("contract", "unicode64", tmp_path)]

@@ -5,7 +5,7 @@ import pytest
 
 import deskhand
 from deskhand.assemble import open_gate
-from deskhand.desktop.platforms.linux import clipboard
+from deskhand.desktop.platforms import clipboard
 from fixtures.desktop import SYSTEM_PYTHON, eventually
 from fixtures.errors import fails
 from fixtures.probes import deny

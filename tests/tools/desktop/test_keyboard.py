@@ -11,7 +11,7 @@ import pytest
 
 import deskhand
 from deskhand.desktop import input
-from deskhand.desktop.platforms.linux.x11 import devices
+from deskhand.desktop.platforms.linux.x11 import keyboard_mouse
 from deskhand.desktop.screen import Screen
 from fixtures.desktop import eventually, private_desktop
 from fixtures.errors import fails
@@ -87,7 +87,7 @@ def test_caps_lock_neither_changes_the_text_nor_is_lost(desktop, screen, probe):
 
 
 def test_text_is_not_typed_while_the_person_holds_ctrl(desktop, screen, probe, monkeypatch):
-    monkeypatch.setattr(devices, "_LET_GO_SECONDS", 0)
+    monkeypatch.setattr(keyboard_mouse, "_LET_GO_SECONDS", 0)
     desktop.run("xdotool", "keydown", "ctrl")
     try:
         with fails("FAILED", "held down"), screen.foreground(window(screen)) as hands:
@@ -247,7 +247,7 @@ def test_keys_and_keymap_are_put_back_when_deskhand_is_killed(desktop, box, work
 
 
 def test_a_frozen_program_gets_no_more_than_it_can_read_right(screen, probe, monkeypatch):
-    monkeypatch.setattr(devices, "ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr(keyboard_mouse, "ANSWER_SECONDS", 0.2)
     meant = window(screen)
     os.kill(probe.program.pid, signal.SIGSTOP)
     with screen.foreground(meant) as hands:

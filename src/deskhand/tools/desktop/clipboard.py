@@ -3,7 +3,7 @@
 from typing_extensions import TypedDict
 
 from deskhand.desktop.element import Delivery
-from deskhand.desktop.platforms.linux.clipboard import SECONDS, check_size
+from deskhand.desktop.platforms.clipboard import SECONDS, check_size
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call

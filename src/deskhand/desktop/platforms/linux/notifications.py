@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 from dbus_fast import Message, MessageType, Variant
 
-from deskhand.desktop.platforms.linux.session_bus import DAEMON, Service, SessionBus
+from deskhand.desktop.platforms.linux.session_bus import DAEMON, DBusService, SessionBus
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 KEPT = 200
 SECONDS = 5.0
 
-_SERVER = Service(
+_SERVER = DBusService(
     "org.freedesktop.Notifications", "/org/freedesktop/Notifications", "org.freedesktop.Notifications"
 )
 _DUNST = _SERVER._replace(interface="org.dunstproject.cmd0")

@@ -14,13 +14,13 @@ SECONDS = 15
 Result = TypeVar("Result")
 
 
-class Service(NamedTuple):
+class DBusService(NamedTuple):
     name: str
     path: str
     interface: str
 
 
-DAEMON = Service("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
+DAEMON = DBusService("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
 
 
 class SessionBus:
@@ -40,7 +40,7 @@ class SessionBus:
     def connected(self) -> bool:
         return bool(self._bus.connected)
 
-    def call(self, service: Service, member: str, signature: str = "", *arguments: Any) -> Any:
+    def call(self, service: DBusService, member: str, signature: str = "", *arguments: Any) -> Any:
         """The method's first result. A file descriptor becomes the caller's to close."""
         reply = self._run(self._bus.call(Message(*service, member, signature=signature, body=[*arguments])))
         assert reply
@@ -49,11 +49,11 @@ class SessionBus:
             raise DeskhandError(Code.FAILED, message, "check that it is running")
         return reply.unix_fds[0] if reply.unix_fds else next(iter(reply.body), None)
 
-    def get(self, service: Service, name: str) -> Any:
+    def get(self, service: DBusService, name: str) -> Any:
         properties = service._replace(interface="org.freedesktop.DBus.Properties")
         return self.call(properties, "Get", "ss", service.interface, name).value
 
-    def has(self, service: Service) -> bool:
+    def has(self, service: DBusService) -> bool:
         return bool(self.call(DAEMON, "NameHasOwner", "s", service.name))
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
 from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, objc, require
-from deskhand.desktop.platforms.xa11y.process import Worker
+from deskhand.desktop.platforms.xa11y.backend import WorkerProcess
 from deskhand.errors import Code, DeskhandError
 
 # By window level: normal, floating, modal panel, and pop-up menu. The rest are the system's own.
@@ -19,7 +19,7 @@ _SLACK = 2
 
 class MacWindows:
     def __init__(self) -> None:
-        self.worker = Worker()
+        self.worker = WorkerProcess()
 
     def all(self) -> list[ScreenWindow]:
         require("Screen Recording")  # or no window has a title

@@ -12,7 +12,7 @@ _TYPES = {"i": ctypes.c_int, "u": ctypes.c_uint, "h": ctypes.c_ssize_t, "p": cty
 _PER_MONITOR_AWARE = -4
 
 
-class Library:
+class Dll:
     """A signature is `result:arguments`, in i (int, BOOL), u (DWORD), h (handle, LPARAM) and p (pointer)."""
 
     def __init__(self, name: str, **signatures: str) -> None:
@@ -43,7 +43,7 @@ else:  # so that the modules above can be imported and type-checked anywhere
         raise OSError(f"{library} is part of Windows")
 
 
-user32 = Library(
+user32 = Dll(
     "user32",
     CallNextHookEx="h:hihp",
     ClientToScreen="i:hp",
@@ -107,7 +107,7 @@ user32 = Library(
     UnhookWindowsHookEx="i:h",
     VkKeyScanExW="i:uh",
 )
-kernel32 = Library(
+kernel32 = Dll(
     "kernel32",
     CloseHandle="i:h",
     GetExitCodeProcess="i:hp",
@@ -125,12 +125,12 @@ kernel32 = Library(
     VirtualFreeEx="i:hhhu",
     WriteProcessMemory="i:hhphp",
 )
-advapi32 = Library("advapi32", GetTokenInformation="i:hipup", OpenProcessToken="i:hup")
-dwmapi = Library("dwmapi", DwmGetWindowAttribute="i:hupu")
-shcore = Library("shcore", GetDpiForMonitor="i:hipp")
+advapi32 = Dll("advapi32", GetTokenInformation="i:hipup", OpenProcessToken="i:hup")
+dwmapi = Dll("dwmapi", DwmGetWindowAttribute="i:hupu")
+shcore = Dll("shcore", GetDpiForMonitor="i:hipp")
 
 
-class Record:
+class CStruct:
     """A C structure in a `struct` format, which Windows reads or fills in."""
 
     def __init__(self, layout: str, *values: object) -> None:
@@ -141,7 +141,7 @@ class Record:
             struct.pack_into(layout, self._as_parameter_, 0, *values)
 
     @classmethod
-    def sized(cls, layout: str) -> "Record":
+    def sized(cls, layout: str) -> "CStruct":
         """One whose first field must give its size."""
         record = cls(layout)
         struct.pack_into("I", record._as_parameter_, 0, record.size)

@@ -4,8 +4,8 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from deskhand.desktop.platforms.linux.clipboard import MAX_BYTES, SECONDS, check_size, no_answer
-from deskhand.desktop.platforms.windows import handles
+from deskhand.desktop.platforms.clipboard import MAX_BYTES, SECONDS, check_size, no_answer
+from deskhand.desktop.platforms.windows import hwnds
 from deskhand.desktop.platforms.windows.api import from_wide, kernel32, user32, wide
 from deskhand.desktop.protocols import ClipboardContent
 from deskhand.desktop.wait import until
@@ -20,7 +20,7 @@ _PASSWORD_MARKS = ("ExcludeClipboardContentFromMonitorProcessing", "Clipboard Vi
 class Win32Clipboard:
     def read(self) -> ClipboardContent:
         with _opened(0):
-            pid = handles.owner(user32.GetClipboardOwner()).pid or None
+            pid = hwnds.creator(user32.GetClipboardOwner()).pid or None
             marks = map(user32.RegisterClipboardFormatW, _PASSWORD_MARKS)
             if any(map(user32.IsClipboardFormatAvailable, marks)):
                 return ClipboardContent(None, concealed=True, pid=pid)

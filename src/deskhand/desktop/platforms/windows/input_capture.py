@@ -14,23 +14,23 @@ from deskhand.desktop.input_capture import (
     WheelEvent,
     is_drag,
 )
-from deskhand.desktop.platforms.windows import handles, windows
+from deskhand.desktop.platforms.windows import hwnds, windows
 from deskhand.desktop.platforms.windows.api import (
-    Library,
-    Record,
+    CStruct,
+    Dll,
     callback_type,
     kernel32,
     physical_pixels,
     user32,
     wide,
 )
-from deskhand.desktop.platforms.windows.devices import EXTENDED_KEYS, KEYS
+from deskhand.desktop.platforms.windows.keyboard_mouse import EXTENDED_KEYS, KEYS
 from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
 
 HOLD_SECONDS = 0.25  # Windows silently removes a hook that takes 300 ms
 
-_more = Library(
+_more = Dll(
     "user32",
     DispatchMessageW="h:p",
     GetAsyncKeyState="i:i",
@@ -53,9 +53,9 @@ _Hook = callback_type(ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c
 
 @physical_pixels()
 def listen(pid: int, sink: InputSink) -> None:
-    for hwnd in handles.top_windows():
-        if handles.owner(hwnd).pid == pid:
-            handles.check_reachable(hwnd)  # a hook hears nothing of an elevated program
+    for hwnd in hwnds.top_windows():
+        if hwnds.creator(hwnd).pid == pid:
+            hwnds.check_reachable(hwnd)  # a hook hears nothing of an elevated program
     place = ((user32.GetSystemMetrics(0) - _BADGE_WIDTH) // 2, 0, _BADGE_WIDTH, _BADGE_HEIGHT)
     looks = (_TOPMOST_TOOL_UNFOCUSED, wide("Static"), wide(BADGE), _VISIBLE_POPUP_CENTRED)
     badge = user32.CreateWindowExW(*looks, *place, 0, 0, 0, None)
@@ -69,7 +69,7 @@ def listen(pid: int, sink: InputSink) -> None:
             )
         _more.SetTimer(badge, 1, _LOOK_MS, None)
         sink.ready()
-        message = Record("8P")
+        message = CStruct("8P")
         while not sink.stopped.is_set() and user32.GetMessageW(message, 0, 0, 0) > 0:  # calls the hooks
             _more.DispatchMessageW(message)
     finally:
@@ -89,7 +89,7 @@ class _Source:
         return user32.CallNextHookEx(0, code, kind, event)
 
     def on_key(self, code: int, kind: int, event: int) -> int:
-        if code >= 0 and kind in _KEY_DOWN and handles.owner(user32.GetForegroundWindow()).pid == self._pid:
+        if code >= 0 and kind in _KEY_DOWN and hwnds.creator(user32.GetForegroundWindow()).pid == self._pid:
             (number,) = struct.unpack("I", ctypes.string_at(event, 4))
             if number not in _MODIFIER_KEYS:
                 key = KeyEvent(_name(number), _modifiers())
@@ -102,19 +102,19 @@ class _Source:
                 self._sink.put(DropEvent(point))
             self._pressed = None
             return
-        if kind in _BUTTON_DOWN and handles.outline(self._badge).holds(*point):
+        if kind in _BUTTON_DOWN and hwnds.outline(self._badge).holds(*point):
             self._sink.stopped.set()
             return
         # Not WindowFromPoint, which would wait for a program that is waiting for this hook.
-        shown = (each for each in handles.top_windows() if windows.is_shown(each))
-        front = next((each for each in shown if handles.frame(each).holds(*point)), 0)
-        if not front or handles.owner(front).pid != self._pid:
+        shown = (each for each in hwnds.top_windows() if windows.is_shown(each))
+        front = next((each for each in shown if hwnds.frame(each).holds(*point)), 0)
+        if not front or hwnds.creator(front).pid != self._pid:
             return
         if kind == _WHEEL:
             self._sink.put(WheelEvent(point))
             return
         self._pressed = point
-        for window in windows.described([front]):
+        for window in windows.describe_windows([front]):
             self._sink.put(
                 ClickEvent(point, _BUTTON_DOWN[kind], window.kind == "popup", window.id), HOLD_SECONDS
             )

@@ -4,9 +4,10 @@ from functools import cache
 from typing import Literal
 
 from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
-from deskhand.desktop.platforms.windows import handles, messages
+from deskhand.desktop.platforms.windows import hwnds as handles
 from deskhand.desktop.platforms.windows.api import physical_pixels, user32
-from deskhand.desktop.platforms.windows.devices import nudge
+from deskhand.desktop.platforms.windows.hwnds import post_message
+from deskhand.desktop.platforms.windows.keyboard_mouse import nudge
 
 MENU_CLASS = "#32768"
 
@@ -23,7 +24,7 @@ _SWP_NOZORDER, _SWP_NOACTIVATE, _SWP_ASYNCWINDOWPOS = 0x4, 0x10, 0x4000
 
 class Win32Windows:
     def all(self) -> list[ScreenWindow]:
-        return described(handles.top_windows())
+        return describe_windows(handles.top_windows())
 
     def focused(self) -> str | None:
         return _id(hwnd) if (hwnd := user32.GetForegroundWindow()) else None
@@ -45,15 +46,15 @@ class Win32Windows:
         user32.ShowWindowAsync(_reach(window), _SHOW[state])
 
     def close(self, window: ScreenWindow) -> None:
-        messages.post(_reach(window), _WM_SYSCOMMAND, _SC_CLOSE)
+        post_message(_reach(window), _WM_SYSCOMMAND, _SC_CLOSE)
 
 
-def described(hwnds: list[int]) -> list[ScreenWindow]:
+def describe_windows(hwnds: list[int]) -> list[ScreenWindow]:
     """Those of them that a person can see, or can bring back from the task bar."""
     front, program_name = user32.GetForegroundWindow(), cache(handles.program_name)
     windows = []
     for hwnd in filter(is_shown, hwnds):
-        pid, above = handles.owner(hwnd).pid, handles.owning_window(hwnd)
+        pid, above = handles.creator(hwnd).pid, handles.owning_window(hwnd)
         modal = bool(above) and not user32.IsWindowEnabled(above) and bool(user32.IsWindowEnabled(hwnd))
         above = above if is_shown(above) else 0
         kind = _kind(hwnd, owned=bool(above))

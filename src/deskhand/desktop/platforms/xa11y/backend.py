@@ -2,42 +2,124 @@
 
 import hashlib
 import json
+import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import IO, Any
 
 from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
 from deskhand.desktop.geometry import Rect, ScreenWindow
 from deskhand.desktop.locator import stale_ref
-from deskhand.desktop.platforms.xa11y.process import Worker
-from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
-from deskhand.desktop.screen import Screen
+from deskhand.desktop.protocols import (
+    Action,
+    ActionOutcome,
+    Canvas,
+    FieldEdit,
+    Grid,
+    ScreenBackend,
+    ValueRange,
+)
 from deskhand.errors import Code, DeskhandError
 
+TIMEOUT_SECONDS = 5.0  # of silence: the worker sends an empty line for each step
+
+_START_SECONDS = 60.0
 _ROLES = {"window": "window", "dialog": "dialog", "popup": "menu"}
 
 
+class WorkerProcess:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lines: SimpleQueue[bytes] = SimpleQueue()
+
+    def ask(self, request: str, window: ScreenWindow, **arguments: Any) -> Any:
+        """Calls the function of that name in `worker.py`."""
+        address = {"pid": window.pid, "id": window.id, "title": window.title, "frame": window.frame}
+        with self._lock:
+            try:
+                with suppress(OSError):  # it has ended, which reading will tell
+                    pipe = self._started()
+                    pipe.write(json.dumps([request, address, arguments]).encode() + b"\n")
+                    pipe.flush()
+                while (line := self._lines.get(timeout=TIMEOUT_SECONDS)) and not line.strip():
+                    pass
+            except Empty:
+                self.close()
+                hint = "it is busy or frozen; try again when it responds"
+                raise DeskhandError(Code.TIMEOUT, f"{window.app} does not answer", hint) from None
+            except BaseException:
+                self.close()  # or its answer would be taken for the next one
+                raise
+            answer = json.loads(line or '{"spent": true}')
+            if answer["spent"]:
+                self.close()
+        if "error" in answer:
+            raise DeskhandError(*answer["error"])
+        if "result" not in answer:
+            message = f"the accessibility library crashed on {window.app}"
+            raise DeskhandError(Code.FAILED, message, "look with ui_screenshot before you try again")
+        return answer["result"]
+
+    def close(self) -> None:
+        with self._lock:
+            if process := self._process:
+                self._process = None
+                process.kill()
+                process.wait()
+                with suppress(OSError):
+                    assert process.stdin
+                    process.stdin.close()
+
+    def _started(self) -> IO[bytes]:
+        if not self._process:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+            self._lines = SimpleQueue()
+            threading.Thread(target=_relay, args=(self._process.stdout, self._lines), daemon=True).start()
+            if not self._lines.get(timeout=_START_SECONDS):
+                hint = "install deskhand again; this needs the package xa11y"
+                raise DeskhandError(Code.UNSUPPORTED, "the accessibility library did not load", hint)
+        assert self._process.stdin
+        return self._process.stdin
+
+
+def _relay(pipe: IO[bytes], lines: SimpleQueue[bytes]) -> None:
+    with pipe:
+        for line in pipe:
+            lines.put(line)
+    lines.put(b"")
+
+
 @dataclass(slots=True)
-class Place:
+class Xa11yNode:
     path: list[str]
     name: str = ""  # its own, which a label may stand in for
     range: ValueRange | None = None
 
 
-class Portable:
-    def __init__(self) -> None:
-        self._screen = Screen()
-        self._worker = Worker()
+class Xa11yBackend:
+    def __init__(self, screen: ScreenBackend) -> None:
+        self._screen = screen
+        self._worker = WorkerProcess()
 
     def windows(self, beside: Window | None = None) -> list[Window]:
-        natives = [each for each in self._screen.windows() if not beside or each.pid == beside.pid]
+        natives = [each for each in self._screen_windows() if not beside or each.pid == beside.pid]
         return [window_of(native, "portable") for native in natives if native.pid]
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
         def build(path: list[str], facts: dict[str, Any]) -> Element:
             handle = hashlib.blake2s(json.dumps(path).encode(), digest_size=8).hexdigest()
-            element = _updated(Element(window, handle, facts["role"], native=Place(path)), facts)
+            element = _updated(Element(window, handle, facts["role"], native=Xa11yNode(path)), facts)
             # A text box's viewport claims the focus with it, and would still do so after it was left.
             for key, below in facts["children"].items() if facts["role"] != "textbox" else ():
                 if hidden or "hidden" not in below["states"]:
@@ -50,7 +132,9 @@ class Portable:
             root = build(path, facts)
         else:
             states = frozenset({"gone"} if under or not native else ())
-            root = Element(window, window.id, window.role, window.title, states=states, native=Place(path))
+            root = Element(
+                window, window.id, window.role, window.title, states=states, native=Xa11yNode(path)
+            )
         root.role, root.parent = (under.role, under.parent) if under else (window.role, None)
         if under and under.labelled:
             root.take_label(under.name)
@@ -104,7 +188,7 @@ class Portable:
 
     def range(self, element: Element) -> ValueRange | None:
         self.refresh([element])
-        place: Place = element.native
+        place: Xa11yNode = element.native
         return place.range
 
     def holds_less(self, field: Element, text: str) -> bool:
@@ -124,9 +208,12 @@ class Portable:
         self._worker.close()
         self._screen.close()
 
+    def _screen_windows(self) -> list[ScreenWindow]:
+        return self._screen.windows.all() if self._screen.windows else []
+
     def _native(self, window: Window) -> ScreenWindow | None:
         """As it is now, since its title and its place are how the worker knows it."""
-        return next((each for each in self._screen.windows() if each.id == window.handle), None)
+        return next((each for each in self._screen_windows() if each.id == window.handle), None)
 
 
 def window_of(native: ScreenWindow, toolkit: str, *, responding: bool = True) -> Window:

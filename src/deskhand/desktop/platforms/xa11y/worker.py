@@ -8,22 +8,100 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xa11y
 
-from deskhand.desktop.platforms.xa11y import vocabulary
 from deskhand.errors import Code, DeskhandError
 
-MOST_ELEMENTS = 20_000
+if TYPE_CHECKING:
+    from xa11y import Element
 
+_SAME = (
+    *("window", "dialog", "alert", "button", "menu", "tab", "table", "toolbar", "slider", "link"),
+    *("group", "heading", "separator", "switch", "tooltip", "status"),
+)
+_ROLES = {
+    **{role: role for role in _SAME},
+    **{role: role.replace("_", "") for role in ("check_box", "combo_box", "menu_item", "menu_bar")},
+    **{role: role.replace("_", "") for role in ("scroll_bar", "progress_bar", "tree_item", "spin_button")},
+    "radio_button": "radio",
+    "text_field": "textbox",
+    "text_area": "textbox",
+    "static_text": "label",
+    "list": "listbox",
+    "list_item": "option",
+    "tab_group": "tablist",
+    "table_row": "row",
+    "table_cell": "cell",
+    "image": "img",
+    "web_area": "document",
+}
+# What xa11y merges, by the system's own name for it.
+_FINER_ROLES: dict[object, str] = {
+    50023: "tree",
+    50035: "columnheader",
+    "AXOutline": "tree",
+    "AXSortButton": "columnheader",
+}
+_TITLE_BAR, _COLUMN = 50037, "AXColumn"  # the second repeats its table's cells
+_PASSWORDS = ("PasswordBox", "AXSecureTextField", "password text")
+_OWN_NAMES = ("control_type_id", "class_name", "ax_role", "ax_subrole", "atspi_role")
+MOST_ELEMENTS = 20_000
 _SPENT_AFTER = 200_000  # xa11y keeps every element that it has given out, so the process is then replaced
 _MENU_BAR = "menu_bar"
-
 Path = tuple[str, ...]
 
 
-class Look:
+def _is_wanted(element: "Element") -> bool:
+    return not _own_names(element) & {_TITLE_BAR, _COLUMN}
+
+
+def _properties(element: "Element", *, in_combo: bool) -> dict[str, Any]:
+    own, box = _own_names(element), element.bounds
+    role = next(
+        (_FINER_ROLES[name] for name in own if name in _FINER_ROLES), _ROLES.get(element.role, "generic")
+    )
+    if role == "menuitem" and in_combo:
+        role = "option"
+    elif role == "group" and not element.name:
+        role = "generic"
+    is_password = not own.isdisjoint(_PASSWORDS)
+    holding = {
+        "focused": element.focused,
+        "checked": element.checked == "on",
+        "mixed": element.checked == "mixed",
+        "selected": element.selected,
+        "expanded": element.expanded is True,
+        "collapsed": element.expanded is False,
+        "disabled": not element.enabled,
+        "editable": element.editable or "AXComboBox" in own,
+        "readonly": role == "textbox" and not element.editable,
+        "multiline": element.role == "text_area",
+        "password": is_password,
+        "hidden": not (element.visible and box),  # macOS calls the items of a closed menu visible
+        "vertical": role == "scrollbar" and bool(box and box.height > box.width),
+    }
+    # UI Automation gives no value for an empty field.
+    value = element.value or ("" if role in ("textbox", "combobox") else None)
+    if "combo box" in own:  # over AT-SPI its name is its text
+        value = value or element.name
+    return {
+        "role": role,
+        "name": element.name or (value if role == "label" else "") or "",
+        "value": None if is_password or role == "label" else value,
+        "states": [state for state, holds in holding.items() if holds],
+        "range": [element.numeric_value, element.min_value, element.max_value],
+        "box": box and [box.x, box.y, box.width, box.height],
+    }
+
+
+def _own_names(element: "Element") -> set[object]:
+    raw = element.raw
+    return {raw[key] for key in _OWN_NAMES if key in raw}
+
+
+class WindowTree:
     """One window at one moment."""
 
     seen = 0
@@ -42,11 +120,11 @@ class Look:
     def children(self, path: Path) -> dict[str, xa11y.Element]:
         if path not in self._children:
             parent = self.find(path)
-            found = list(filter(vocabulary.is_wanted, parent.children() if parent else ()))
+            found = list(filter(_is_wanted, parent.children() if parent else ()))
             _step()
             self._children[path] = _keyed(found)
             self._count += len(found)
-            Look.seen += len(found)
+            WindowTree.seen += len(found)
             if self._count > MOST_ELEMENTS:
                 message = f"the window has over {MOST_ELEMENTS:,} elements"
                 raise DeskhandError(Code.LIMIT, message, "show less in it, or use ui_screenshot")
@@ -60,7 +138,7 @@ class Look:
         return next((bar.as_element() for bar in bars), None)
 
     def facts(self, path: Path, element: xa11y.Element) -> dict[str, Any]:
-        return vocabulary.facts(element, in_combo=any(key.startswith("combo_box") for key in path[:-1]))
+        return _properties(element, in_combo=any(key.startswith("combo_box") for key in path[:-1]))
 
     def _window(self) -> xa11y.Element | None:
         try:
@@ -86,7 +164,7 @@ class Look:
         return next((found[0] for found in likely if len(found) == 1), None)
 
 
-def read(look: Look, path: list[str], hidden: bool) -> dict[str, Any] | None:
+def read(look: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | None:
     def tree(path: Path, element: xa11y.Element) -> dict[str, Any]:
         facts = look.facts(path, element)
         is_shut = facts["role"] == "menuitem" and not {"selected", "expanded"} & {*facts["states"]}
@@ -101,11 +179,11 @@ def read(look: Look, path: list[str], hidden: bool) -> dict[str, Any] | None:
     return whole
 
 
-def refresh(look: Look, paths: list[list[str]]) -> list[dict[str, Any] | None]:
+def refresh(look: WindowTree, paths: list[list[str]]) -> list[dict[str, Any] | None]:
     return [look.facts(path, found) if (found := look.find(path)) else None for path in map(tuple, paths)]
 
 
-def act(look: Look, path: list[str], name: str | None, ways: list[list[Any]]) -> bool:
+def act(look: WindowTree, path: list[str], name: str | None, ways: list[list[Any]]) -> bool:
     """Takes the first way that the element has: a method of xa11y's, and its arguments."""
     element = look.find(tuple(path))
     if not element or name not in (None, look.facts(tuple(path), element)["name"]):
@@ -139,7 +217,7 @@ def _answer(
     request: Callable[..., object], address: dict[str, Any], arguments: dict[str, Any]
 ) -> dict[str, Any]:
     try:
-        return {"result": request(Look(address), **arguments)}
+        return {"result": request(WindowTree(address), **arguments)}
     except DeskhandError as error:
         return {"error": [error.code, error.message, error.hint]}
     except (xa11y.PermissionDeniedError, xa11y.AccessibilityNotEnabledError) as error:
@@ -154,7 +232,7 @@ def _serve() -> None:
     for line in sys.stdin:
         request, address, arguments = json.loads(line)
         answer = _answer(requests[request], address, arguments)
-        print(json.dumps(answer | {"spent": Look.seen > _SPENT_AFTER}), flush=True)
+        print(json.dumps(answer | {"spent": WindowTree.seen > _SPENT_AFTER}), flush=True)
 
 
 if __name__ == "__main__":

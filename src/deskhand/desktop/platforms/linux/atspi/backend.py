@@ -9,21 +9,26 @@ from typing import Any
 
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.platforms.linux.atspi import (
-    acting,
-    details,
-    editing,
+    actions,
+    properties,
     reader,
-    refreshing,
     scroll_bars,
     stale_cells,
     tables,
     web,
 )
-from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
-from deskhand.desktop.platforms.linux.atspi.bus import DAEMON, SILENT, Connection, Method, getter, setter
-from deskhand.desktop.platforms.linux.atspi.program import PATIENCE_SECONDS, Program
-from deskhand.desktop.platforms.linux.atspi.vocabulary import ROOT, Role, State
-from deskhand.desktop.platforms.linux.processes import process_name
+from deskhand.desktop.platforms.linux.atspi import constants as atspi
+from deskhand.desktop.platforms.linux.atspi.application import TIMEOUT_SECONDS, AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.constants import ROOT, AtspiRole, AtspiState
+from deskhand.desktop.platforms.linux.atspi.dbus import (
+    DAEMON,
+    NO_REPLY,
+    DBusConnection,
+    Method,
+    getter,
+    setter,
+)
+from deskhand.desktop.platforms.linux.procfs import process_name
 from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
 from deskhand.errors import Code, DeskhandError
 
@@ -41,13 +46,13 @@ _WINDOW_ROLES = {
 }
 
 
-class Atspi:
+class AtspiBackend:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._address = ""
-        self._bus: Connection | None = None
+        self._bus: DBusConnection | None = None
         self._guid = ""
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, AtspiApplication] = {}
 
     def windows(self, beside: Window | None = None) -> list[Window]:
         if beside:
@@ -69,33 +74,34 @@ class Atspi:
         program = window.handle[0]
         others = [] if under or window.is_popup else self._windows_of(program, but=window.handle[1])
         popups = [other.handle[1] for other in others if other.role == "menu"]
-        return reader.Reader(program, window, hidden=hidden).read(under, popups)
+        return reader.TreeReader(program, window, hidden=hidden).read(under, popups)
 
     def refresh(self, elements: Sequence[Element]) -> None:
         program = _program(elements[0])
-        refreshing.refresh(program, elements)
+        properties.refresh(program, elements)
         for combo in elements if program.toolkit == "gtk4" else ():
             if combo.role == "combobox" and not combo.entry:  # it makes a new label for each choice
                 combo.value = self.read(combo.window, combo, hidden=False).value
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
         program = _program(fields[0])
-        details.answer(program, [each for field in fields for each in details.value_requests(program, field)])
-        details.find_passwords(program, fields)
+        properties.run_queries(
+            program, [each for field in fields for each in properties.value_queries(program, field)]
+        )
+        properties.find_passwords(program, fields)
         web.read_dates(program, fields)
 
     def describe(self, fields: Sequence[Element]) -> None:
-        details.describe(_program(fields[0]), fields)
+        properties.describe(_program(fields[0]), fields)
 
     def locate(self, elements: Sequence[Element]) -> None:
-        refreshing.locate(_program(elements[0]), elements)
+        properties.locate(_program(elements[0]), elements)
 
     def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
-        perform = editing.act if action in editing.ACTIONS else acting.act
-        return perform(_program(element), element, action, value)
+        return actions.act(_program(element), element, action, value)
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
-        editing.put(_program(steps[0].element), steps)
+        actions.put(_program(steps[0].element), steps)
 
     def range(self, element: Element) -> ValueRange | None:
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")
@@ -105,7 +111,7 @@ class Atspi:
         return None if None in (now, least, most) else ValueRange(now, least, most, step or 0)
 
     def holds_less(self, field: Element, text: str) -> bool:
-        return details.holds_less(_program(field), field, text)
+        return properties.holds_less(_program(field), field, text)
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         return scroll_bars.around(_program(element), element)
@@ -123,17 +129,17 @@ class Atspi:
                     each.close()
             self._bus, self._programs = None, {}
 
-    def _connected(self) -> Connection:
+    def _connected(self) -> DBusConnection:
         if self._bus is None:
             self._address = os.environ.get("AT_SPI_BUS_ADDRESS") or _switch_on()
-            self._bus = Connection(self._address, PATIENCE_SECONDS)
+            self._bus = DBusConnection(self._address, TIMEOUT_SECONDS)
             self._guid = self._bus.guid
         return self._bus
 
     def _all_windows(self) -> list[Window]:
         bus = self._connected()
-        (listed,) = bus.ask([_REGISTRY], PATIENCE_SECONDS)
-        if listed is None or listed is SILENT:
+        (listed,) = bus.ask([_REGISTRY], TIMEOUT_SECONDS)
+        if listed is None or listed is NO_REPLY:
             raise ConnectionError("its registry does not answer")
         names = [name for name, _ in listed]
         for gone in self._programs.keys() - names:
@@ -146,7 +152,7 @@ class Atspi:
         tops = [
             (program, path)
             for program, found in zip(programs, children, strict=True)
-            if found is not SILENT
+            if found is not NO_REPLY
             for _, path in found or ()
         ]
         questions = [(program.bus_name, path, method) for program, path in tops for method in _WINDOW_FACTS]
@@ -157,23 +163,23 @@ class Atspi:
         silent = [name for name in names if name in owing and name not in answered | heard]
         return windows + [self._silent(bus, name) for name in silent]
 
-    def _meet(self, bus: Connection, names: list[str]) -> None:
+    def _meet(self, bus: DBusConnection, names: list[str]) -> None:
         owing = bus.owing()
         names = [name for name in names if name not in owing]
         found = bus.ask([(name, ROOT, method) for name in names for method in _INTRODUCTION], _PROMPT_SECONDS)
         for bus_name, name, toolkit, version in zip(names, found[::3], found[1::3], found[2::3], strict=True):
-            if SILENT not in (name, toolkit, version) and name is not None:
+            if NO_REPLY not in (name, toolkit, version) and name is not None:
                 pid, kind = _pid(bus, bus_name), _toolkit(toolkit or "", version or "")
-                self._programs[bus_name] = Program(
+                self._programs[bus_name] = AtspiApplication(
                     self._address, bus_name, pid, name or process_name(pid), kind
                 )
 
-    def _silent(self, bus: Connection, bus_name: str) -> Window:
+    def _silent(self, bus: DBusConnection, bus_name: str) -> Window:
         known = self._programs.get(bus_name)
         pid = known.pid if known else _pid(bus, bus_name)
         return Window(f"w{pid}", "", known.name if known else "", pid, responding=False)
 
-    def _windows_of(self, program: Program, but: str = "") -> list[Window]:
+    def _windows_of(self, program: AtspiApplication, but: str = "") -> list[Window]:
         # They are usually the same as last time, and then one round trip is enough.
         known = [path for path in program.window_paths if path != but]
         *facts, children = program.ask([*product(known, _WINDOW_FACTS), (ROOT, atspi.CHILDREN)])
@@ -183,25 +189,27 @@ class Atspi:
             facts = program.ask([*product(paths, _WINDOW_FACTS)])
         return self._describe([(program, path) for path in paths], facts)
 
-    def _describe(self, tops: list[tuple[Program, str]], facts: list[Any]) -> list[Window]:
+    def _describe(self, tops: list[tuple[AtspiApplication, str]], facts: list[Any]) -> list[Window]:
         windows = []
         for top, state, number, title in zip(tops, facts[::3], facts[1::3], facts[2::3], strict=True):
             program, path = top
-            if SILENT in (state, number, title) or not atspi.bits(state) & (State.SHOWING | State.VISIBLE):
+            if NO_REPLY in (state, number, title) or not atspi.state_bits(state) & (
+                AtspiState.SHOWING | AtspiState.VISIBLE
+            ):
                 continue
             role = _WINDOW_ROLES.get(atspi.ROLES.get(number, ""), "window")
-            if number == Role.WINDOW and not title:
+            if number == AtspiRole.WINDOW and not title:
                 role = "menu"
-            flags = {"active": State.ACTIVE, "modal": State.MODAL}
-            states = frozenset(name for name, flag in flags.items() if atspi.bits(state) & flag)
+            flags = {"active": AtspiState.ACTIVE, "modal": AtspiState.MODAL}
+            states = frozenset(name for name, flag in flags.items() if atspi.state_bits(state) & flag)
             mark = zlib.crc32(f"{self._guid}{program.bus_name}{path}".encode()) >> 8
             named = (f"w{program.pid}-{mark:06x}", title or "", program.name, program.pid)
             windows.append(Window(*named, role, states, program.toolkit, top))
         return windows
 
 
-def _program(element: Element) -> Program:
-    program: Program = element.window.handle[0]
+def _program(element: Element) -> AtspiApplication:
+    program: AtspiApplication = element.window.handle[0]
     return program
 
 
@@ -211,9 +219,9 @@ def _toolkit(name: str, version: str) -> str:
     return "swing" if name.lower().startswith("j2se") else name.lower()
 
 
-def _pid(bus: Connection, name: str) -> int | None:
+def _pid(bus: DBusConnection, name: str) -> int | None:
     (pid,) = bus.ask(
-        [(*DAEMON, Method(DAEMON[0], "GetConnectionUnixProcessID", "s", (name,)))], PATIENCE_SECONDS
+        [(*DAEMON, Method(DAEMON[0], "GetConnectionUnixProcessID", "s", (name,)))], TIMEOUT_SECONDS
     )
     return pid if isinstance(pid, int) else None
 
@@ -222,15 +230,15 @@ def _switch_on() -> str:
     """Asks programs to offer their trees, and returns the bus's address. No screen reader is started."""
     runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
     address = os.environ.get("DBUS_SESSION_BUS_ADDRESS") or f"unix:path={runtime}/bus"
-    session = Connection(address, PATIENCE_SECONDS)
+    session = DBusConnection(address, TIMEOUT_SECONDS)
     try:
         methods = (Method("org.a11y.Bus", "GetAddress"), getter("org.a11y.Status", "IsEnabled"))
-        found, enabled = session.ask([(*_LAUNCHER, method) for method in methods], PATIENCE_SECONDS)
+        found, enabled = session.ask([(*_LAUNCHER, method) for method in methods], TIMEOUT_SECONDS)
         if not isinstance(found, str):
             raise ConnectionError("the session has no org.a11y.Bus")
         if enabled is False:
             switch = setter("org.a11y.Status", "IsEnabled", "b", True)
-            session.ask([(*_LAUNCHER, switch)], PATIENCE_SECONDS, cache=False)
+            session.ask([(*_LAUNCHER, switch)], TIMEOUT_SECONDS, cache=False)
         return found
     finally:
         session.close()

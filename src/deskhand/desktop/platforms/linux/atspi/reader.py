@@ -7,28 +7,65 @@ from typing import Any, NamedTuple
 
 from deskhand.desktop.element import CELLS, FIELDS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.platforms.linux.atspi import details, list_boxes, tables, web
-from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
-from deskhand.desktop.platforms.linux.atspi.program import Node, Program
-from deskhand.desktop.platforms.linux.atspi.refreshing import (
+from deskhand.desktop.platforms.linux.atspi import constants as atspi
+from deskhand.desktop.platforms.linux.atspi import properties, tables, web
+from deskhand.desktop.platforms.linux.atspi.application import Accessible, AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.constants import AtspiRole, AtspiState
+from deskhand.desktop.platforms.linux.atspi.properties import (
     NAMED_BY_CONTENT,
     find_unmapped,
     is_closed_list,
+    is_showing,
     name_by_content,
     refresh,
-    shows,
     states_of,
 )
-from deskhand.desktop.platforms.linux.atspi.vocabulary import Role, State
 from deskhand.desktop.quirks import BROWSERS
 from deskhand.errors import Code, DeskhandError
 
+_CONTROLS = FIELDS | {"checkbox", "switch", "radio"}
 MOST_ELEMENTS = 100_000
-
 _MOST_PAGES = 40  # a container with more children is a list, and no stack
 _CHILDLESS = frozenset({"textbox", "spinbutton", "slider", "scrollbar", "separator", "img", "terminal"})
 _MARKUP = re.compile(r"</?\w+[^>]*>")
 _PRESSABLE = frozenset({"button", "checkbox", "radio", "switch"})
+
+
+def _flatten_form_lists(elements: Sequence[Element]) -> None:
+    """Make a plain list of each list box that holds fields, and name each field for its row's title."""
+    for box in elements:
+        if box.role != "listbox":
+            continue
+        if box.inside("combobox"):
+            _hide_face(box)
+        elif _controls_in(box):
+            box.role = "list"
+            for row in box.children:
+                _name_by_title(row)
+
+
+def _controls_in(holder: Element) -> list[Element]:
+    parts = (part for part in holder.walk() if part.showing or not holder.showing)
+    return [part for part in parts if part.role in _CONTROLS and not part.inside(*FIELDS)]
+
+
+def _name_by_title(row: Element) -> None:
+    if row.role != "option":
+        return
+    controls = _controls_in(row)
+    if any(control.role in FIELDS for control in controls):
+        row.role, row.name = "listitem", ""
+    labels = (part for part in row.walk() if part.role == "label" and part.showing == row.showing)
+    title = next((label for label in labels if label.name and not label.inside("button", *_CONTROLS)), None)
+    if title and len(controls) == 1 and not controls[0].name:
+        controls[0].take_label(title.name)
+
+
+def _hide_face(box: Element) -> None:
+    """AdwComboRow shows its value in a list of one item. Its options are in another list, which scrolls."""
+    if box.window.toolkit == "gtk4" and box.parent and box.parent.native.role != AtspiRole.SCROLL_PANE:
+        for part in (box, *box.children):
+            part.role = "generic"
 
 
 class _Lead(NamedTuple):
@@ -39,8 +76,8 @@ class _Lead(NamedTuple):
     cell: tuple[str, int, int] | None = None
 
 
-class Reader:
-    def __init__(self, program: Program, window: Window, *, hidden: bool) -> None:
+class TreeReader:
+    def __init__(self, program: AtspiApplication, window: Window, *, hidden: bool) -> None:
         self._program = program
         self._window = window
         self._hidden = hidden
@@ -53,7 +90,7 @@ class Reader:
 
     def read(self, under: Element | None, popups: Sequence[str]) -> Element:
         root = Element(self._window, self._window.handle[1], self._window.role)
-        root.native = Node(root.handle, 0, 0)
+        root.native = Accessible(root.handle, 0, 0)
         if under:
             root.handle, root.role, root.parent = under.handle, under.role, under.parent
             root.name, root.labelled, root.native = under.name, under.labelled, under.native
@@ -68,9 +105,9 @@ class Reader:
             web.find_scripted_controls(self._program, self._elements)
         self._name_the_nameless()
         if self._program.toolkit in ("gtk3", "gtk4"):
-            list_boxes.open_up([root, *self._elements])
+            _flatten_form_lists([root, *self._elements])
         self._put_pages_under_tabs()
-        details.finish(self._program, [root, *self._elements])
+        properties.read_dependent_values(self._program, [root, *self._elements])
         return root
 
     def _descend(self, leads: list[_Lead]) -> None:
@@ -84,7 +121,7 @@ class Reader:
             elif self._covered:
                 level = self._hide(level, self._other_tabs(level))
             self._elements += level
-            leads = self._expand(level, [r for e in level for r in details.requests_for(self._program, e)])
+            leads = self._expand(level, [r for e in level for r in properties.queries_for(self._program, e)])
 
     def _meet(self, leads: list[_Lead]) -> list[Element]:
         """The elements among these that are wanted, with their roles and states."""
@@ -94,7 +131,7 @@ class Reader:
                 self._seen.add(lead.path)
                 fresh.append(lead)
         ask = self._program.ask
-        flags = [atspi.bits(found) for found in ask([(lead.path, atspi.STATE) for lead in fresh])]
+        flags = [atspi.state_bits(found) for found in ask([(lead.path, atspi.STATE) for lead in fresh])]
         if self._covered:
             flags = web.as_if_uncovered(self._program, [lead.path for lead in fresh], flags)
         boxes: list[Any] = [None] * len(fresh)
@@ -103,14 +140,14 @@ class Reader:
         wanted = [
             (lead, bits, box, shown)
             for lead, bits, box in zip(fresh, flags, boxes, strict=True)
-            if not bits & State.DEFUNCT
-            if (shown := shows(lead.parent, bits, box) and not is_closed_list(lead.parent, bits))
+            if not bits & AtspiState.DEFUNCT
+            if (shown := is_showing(lead.parent, bits, box) and not is_closed_list(lead.parent, bits))
             or self._hidden
             or self._always_wants(lead.parent, bits)
         ]
         unknown = [lead.path for lead, *_ in wanted if not lead.parent.native.in_sheet]
         roles = dict(zip(unknown, ask([(path, atspi.ROLE) for path in unknown]), strict=True))
-        return [self._make(*each, roles.get(each[0].path, Role.CELL) or 0) for each in wanted]
+        return [self._make(*each, roles.get(each[0].path, AtspiRole.CELL) or 0) for each in wanted]
 
     def _left_pages(self, level: list[Element]) -> set[Element]:
         """Return the pages that a GTK 4 stack has left. They lie on top of the one that it shows."""
@@ -136,15 +173,15 @@ class Reader:
         """A browser tells a combo box's value only through its closed list, and a viewport may be wrong."""
         if self._program.toolkit in BROWSERS:
             return parent.role == "combobox"
-        return parent.native.role == Role.SCROLL_PANE and bool(flags & State.VISIBLE)
+        return parent.native.role == AtspiRole.SCROLL_PANE and bool(flags & AtspiState.VISIBLE)
 
     def _make(self, lead: _Lead, flags: int, box: Any, shown: bool, number: int) -> Element:
         parent = lead.parent
         if self._program.toolkit == "gecko" and web.is_time_field(number, flags, parent):
-            number = Role.DATE_EDITOR
-        node = Node(lead.path, number, flags, lead.cell)
+            number = AtspiRole.DATE_EDITOR
+        node = Accessible(lead.path, number, flags, lead.cell)
         node.in_sheet = bool(lead.cell and parent.native.in_sheet)
-        node.in_page = parent.native.in_page or number == Role.WEB_DOCUMENT
+        node.in_page = parent.native.in_page or number == AtspiRole.WEB_DOCUMENT
         role = _role(number, flags, parent, self._program.toolkit)
         if lead.cell and self._program.toolkit == "swing":  # which gives a cell the role of what draws it
             role = "cell"
@@ -152,16 +189,16 @@ class Reader:
         element = Element(self._window, handle, role, parent=parent, box=box and Rect(*box), native=node)
         # Other containers list their children in the order in which they were made.
         toolkit = self._program.toolkit
-        element.in_order = toolkit in BROWSERS or (toolkit == "gtk3" and number == Role.FILLER)
+        element.in_order = toolkit in BROWSERS or (toolkit == "gtk3" and number == AtspiRole.FILLER)
         if node.in_sheet and lead.cell:
-            element.take_label(f"{tables.letters(lead.cell[2])}{lead.cell[1] + 1}")
-        if number == Role.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
-            shown = parent.showing and bool(flags & State.VISIBLE)
+            element.take_label(f"{tables.column_name(lead.cell[2])}{lead.cell[1] + 1}")
+        if number == AtspiRole.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
+            shown = parent.showing and bool(flags & AtspiState.VISIBLE)
         element.states = states_of(element, shown)
         parent.children.append(element)
         return element
 
-    def _expand(self, level: list[Element], requests: Sequence[details.Request] = ()) -> list[_Lead]:
+    def _expand(self, level: list[Element], requests: Sequence[properties.PropertyQuery] = ()) -> list[_Lead]:
         leads: list[_Lead] = []
 
         def take_children(element: Element, children: list[tuple[str, str]] | None) -> None:
@@ -174,7 +211,7 @@ class Reader:
         parents = []
         for element in filter(self._may_have_children, level):
             on_demand = tables.makes_cells_on_demand(element)
-            if on_demand and (span := tables.span(self._program, element, hidden=self._hidden)):
+            if on_demand and (span := tables.cells_to_read(self._program, element, hidden=self._hidden)):
                 leads += self._cells(element, span)
             else:
                 parents.append(element)
@@ -183,7 +220,7 @@ class Reader:
         # A Qt tool button has its menu as a child, but counts it only if it is a split button.
         buttons = [e for e in parents if e.role == "button" and self._program.toolkit == "qt"]
         menus = [(e, atspi.FIRST_CHILD, lambda e, menu: take_children(e, menu and [menu])) for e in buttons]
-        details.answer(self._program, [*requests, *menus, *children, *texts])
+        properties.run_queries(self._program, [*requests, *menus, *children, *texts])
         return leads
 
     def _may_have_children(self, element: Element) -> bool:
@@ -192,21 +229,23 @@ class Reader:
             return False
         if role in _CHILDLESS:
             # A date field's parts take its input, and so does the text box in Swing's spinner.
-            return node.role == Role.DATE_EDITOR or (toolkit == "swing" and role == "spinbutton")
+            return node.role == AtspiRole.DATE_EDITOR or (toolkit == "swing" and role == "spinbutton")
         if role == "label":
-            return web.holds_text(element) or (toolkit == "chromium" and node.role == Role.LABEL)
+            return web.holds_text(element) or (toolkit == "chromium" and node.role == AtspiRole.LABEL)
         if toolkit == "swing" and role in (*CELLS, "option"):
             return False
         if role in _PRESSABLE:
             # An expander holds what it hides, GTK 4 keeps the text below, and Qt a button's menu.
-            return self._gtk4 or bool(node.flags & State.EXPANDABLE) or (self._hidden and toolkit == "qt")
+            return (
+                self._gtk4 or bool(node.flags & AtspiState.EXPANDABLE) or (self._hidden and toolkit == "qt")
+            )
         if toolkit == "qt" and role in (*MENU_ITEMS, *CELLS, "tab", "option"):
-            return role in MENU_ITEMS and (self._hidden or bool(node.flags & State.FOCUSED))
+            return role in MENU_ITEMS and (self._hidden or bool(node.flags & AtspiState.FOCUSED))
         if role in MENU_ITEMS and toolkit == "gtk3":
-            return node.role == Role.MENU and (self._hidden or bool(node.flags & State.SELECTED))
+            return node.role == AtspiRole.MENU and (self._hidden or bool(node.flags & AtspiState.SELECTED))
         return True
 
-    def _cells(self, table: Element, span: tables.Span) -> Iterator[_Lead]:
+    def _cells(self, table: Element, span: tables.CellRange) -> Iterator[_Lead]:
         path, sheet = table.native.path, tables.is_sheet(table)
         # Swing's titles are labels beside the table.
         is_titled = not sheet and table.role != "listbox" and self._program.toolkit != "swing"
@@ -216,7 +255,7 @@ class Reader:
         rows = dict.fromkeys(numbers, table)
         if table.role != "listbox":
             for number in numbers:
-                node = Node(path, 0, State.SENSITIVE, in_sheet=sheet)
+                node = Accessible(path, 0, AtspiState.SENSITIVE, in_sheet=sheet)
                 rows[number] = Element(self._window, f"{path}#{number}", "row", parent=table, native=node)
                 rows[number].states = table.states & {"hidden"}
             table.children += rows.values()
@@ -260,10 +299,10 @@ class Reader:
             toggles = [
                 e
                 for e in self._elements
-                if e.native.role == Role.TOGGLE_BUTTON and (e.labelled or not e.name)
+                if e.native.role == AtspiRole.TOGGLE_BUTTON and (e.labelled or not e.name)
             ]
-            details.answer(self._program, [(e, atspi.FIRST_ACTION, _tell_a_switch) for e in toggles])
-        details.answer(
+            properties.run_queries(self._program, [(e, atspi.FIRST_ACTION, _tell_a_switch) for e in toggles])
+        properties.run_queries(
             self._program, [(e, atspi.DESCRIPTION, _name_by_tooltip) for e in nameless if e.role != "switch"]
         )
 
@@ -290,7 +329,7 @@ class Reader:
             ]
             pages = [(tab, page) for tab, page in found if page]
         else:
-            stacks = (e for e in self._elements if e.native.role == Role.LAYERED_PANE)
+            stacks = (e for e in self._elements if e.native.role == AtspiRole.LAYERED_PANE)
             pages = [pair for stack in stacks for pair in _qt_pages(stack)]
         for tab, page in pages:
             if page in tab.ancestors():
@@ -308,15 +347,15 @@ def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
     if role == "menuitem" and (parent.role == "combobox" or parent.inside("combobox")):
         return "option"
     in_menu = parent.role in ("menubar", "menu", "menuitem")
-    if number == Role.MENU and toolkit in ("gtk3", "swing") and in_menu:
+    if number == AtspiRole.MENU and toolkit in ("gtk3", "swing") and in_menu:
         return "menuitem"  # these make one element of an item and its submenu
-    if toolkit == "gtk4" and parent.role == "row" and number == Role.FILLER:
+    if toolkit == "gtk4" and parent.role == "row" and number == AtspiRole.FILLER:
         return "columnheader"
     if role == "list" and toolkit not in BROWSERS:
         return "generic" if parent.role == "table" else "listbox"  # GTK 4 keeps a table's rows in a list
     if toolkit == "swing" and role == "label" and parent.role in ("listbox", "tree", "treeitem"):
         return "option" if parent.role == "listbox" else "treeitem"
-    if role == "listitem" and (flags & State.SELECTABLE or parent.role == "listbox"):
+    if role == "listitem" and (flags & AtspiState.SELECTABLE or parent.role == "listbox"):
         return "option"
     return "label" if role == "cell" and parent.role == "cell" else role
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from deskhand.desktop.element import Element
-from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
-from deskhand.desktop.platforms.linux.atspi.program import Node, Program
-from deskhand.desktop.platforms.linux.atspi.vocabulary import State
+from deskhand.desktop.platforms.linux.atspi import constants as atspi
+from deskhand.desktop.platforms.linux.atspi.application import Accessible, AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.constants import AtspiState
 
 _MOST_CHILDREN = 20
 
 
-def around(program: Program, element: Element) -> Iterator[Element]:
+def around(program: AtspiApplication, element: Element) -> Iterator[Element]:
     for holder in (element, *element.ancestors()):
-        if holder.native.flags & State.MANAGES_DESCENDANTS or holder.role in ("row", "cell"):
+        if holder.native.flags & AtspiState.MANAGES_DESCENDANTS or holder.role in ("row", "cell"):
             continue
         paths = [holder.native.path]
         for _ in range(2 if program.toolkit == "qt" else 1):  # Qt wraps each bar in a box
@@ -25,13 +25,13 @@ def around(program: Program, element: Element) -> Iterator[Element]:
             paths = [path for path, role in zip(children, roles, strict=True) if role is None]
 
 
-def _bar(program: Program, holder: Element, path: str) -> Element:
+def _bar(program: AtspiApplication, holder: Element, path: str) -> Element:
     state, box, parts = program.ask([(path, m) for m in (atspi.STATE, program.extents, atspi.CHILDREN)])
-    flags = atspi.bits(state)
+    flags = atspi.state_bits(state)
     # Qt does not say which way a bar lies.
-    vertical = flags & State.VERTICAL or (program.toolkit == "qt" and box and box[3] > box[2])
+    vertical = flags & AtspiState.VERTICAL or (program.toolkit == "qt" and box and box[3] > box[2])
     path = parts[0][1] if parts and program.toolkit == "gtk4" else path  # its value is in its one part
     states = frozenset({"vertical"} if vertical else ())
     return Element(
-        holder.window, path, "scrollbar", states=states, parent=holder, native=Node(path, 0, flags)
+        holder.window, path, "scrollbar", states=states, parent=holder, native=Accessible(path, 0, flags)
     )

@@ -12,10 +12,10 @@ from difflib import SequenceMatcher
 
 from deskhand.desktop.element import Element
 from deskhand.desktop.geometry import Rect
+from deskhand.desktop.platforms.linux.atspi import constants as atspi
 from deskhand.desktop.platforms.linux.atspi import tables
-from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
-from deskhand.desktop.platforms.linux.atspi.bus import Method
-from deskhand.desktop.platforms.linux.atspi.program import Program
+from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.dbus import Method
 from deskhand.desktop.protocols import Canvas
 from deskhand.desktop.wait import until
 
@@ -35,12 +35,12 @@ _MOST_NEIGHBOURS = 3
 _NOT_A_DIGIT = re.compile(r"\D")
 
 
-def recheck(program: Program, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+def recheck(program: AtspiApplication, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
     """Check the selected rows, where edits are made, or all rows in view. Return whether any text changed."""
     if program.toolkit != "gtk3" or not tables.makes_cells_on_demand(table) or tables.is_sheet(table):
         return False
     selected = program.ask_one(table.native.path, _SELECTED_ROWS) or []
-    if not (selected or every_row) or not (span := tables.span(program, table, hidden=False)):
+    if not (selected or every_row) or not (span := tables.cells_to_read(program, table, hidden=False)):
         return False
     selected = [number for number in selected if number in span.rows][:_MOST_SELECTED]
     checker = _Checker(program, table, span, canvas)
@@ -55,7 +55,7 @@ def recheck(program: Program, table: Element, canvas: Canvas, *, every_row: bool
 class _Row:
     """One row's renderers, and a strip across it that makes GTK draw this row alone."""
 
-    def __init__(self, program: Program, table: str, number: int, columns: range) -> None:
+    def __init__(self, program: AtspiApplication, table: str, number: int, columns: range) -> None:
         found = program.ask([(table, tables.cell_at(number, column)) for column in columns])
         cells = [cell[1] for cell in found if cell]
         self.paths: list[str] = []
@@ -70,7 +70,9 @@ class _Row:
 
 
 class _Checker:
-    def __init__(self, program: Program, table: Element, span: tables.Span, canvas: Canvas) -> None:
+    def __init__(
+        self, program: AtspiApplication, table: Element, span: tables.CellRange, canvas: Canvas
+    ) -> None:
         self._program = program
         self._table = table.native.path
         self._span = span

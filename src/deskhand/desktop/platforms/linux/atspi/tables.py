@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from deskhand.desktop.element import Element
 from deskhand.desktop.platforms.linux.atspi import scroll_bars
-from deskhand.desktop.platforms.linux.atspi.bus import Method, getter
-from deskhand.desktop.platforms.linux.atspi.program import Program
-from deskhand.desktop.platforms.linux.atspi.vocabulary import (
+from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.constants import (
     CHILDREN,
     COMPONENT,
     INDEX,
@@ -19,10 +18,11 @@ from deskhand.desktop.platforms.linux.atspi.vocabulary import (
     STATE,
     TABLE,
     VALUE,
-    Role,
-    State,
-    bits,
+    AtspiRole,
+    AtspiState,
+    state_bits,
 )
+from deskhand.desktop.platforms.linux.atspi.dbus import Method, getter
 from deskhand.desktop.protocols import Grid
 from deskhand.desktop.quirks import BROWSERS
 from deskhand.errors import Code, DeskhandError
@@ -38,12 +38,12 @@ _MOST_ROWS, _MOST_COLUMNS = 300, 64
 _INSETS = (2, 40)  # past a border, and past a header or a scroll bar
 
 
-class Span(NamedTuple):
+class CellRange(NamedTuple):
     rows: range
     columns: range
 
 
-def size(program: Program, path: str) -> tuple[int, int] | None:
+def _size(program: AtspiApplication, path: str) -> tuple[int, int] | None:
     rows, columns = program.ask([(path, getter(TABLE, "NRows")), (path, getter(TABLE, "NColumns"))])
     return None if rows is None or columns is None else (rows, columns)
 
@@ -54,49 +54,49 @@ def cell_at(row: int, column: int) -> Method:
     return Method(TABLE, "GetAccessibleAt", "ii", (row, column))
 
 
-def letters(column: int) -> str:
+def column_name(column: int) -> str:
     """A sheet's name for a column: A for 0, AA for 26."""
-    return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+    return (column_name(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
 def is_sheet(table: Element) -> bool:
-    return bool(table.parent and table.parent.native.role == Role.SPREADSHEET)
+    return bool(table.parent and table.parent.native.role == AtspiRole.SPREADSHEET)
 
 
 def makes_cells_on_demand(table: Element) -> bool:
     if table.window.toolkit == "swing":  # which does so without saying it
-        return bool(table.native.role == Role.TABLE)
-    return bool(table.native.flags & State.MANAGES_DESCENDANTS) and not table.native.in_page
+        return bool(table.native.role == AtspiRole.TABLE)
+    return bool(table.native.flags & AtspiState.MANAGES_DESCENDANTS) and not table.native.in_page
 
 
-def span(program: Program, table: Element, *, hidden: bool) -> Span | None:
+def cells_to_read(program: AtspiApplication, table: Element, *, hidden: bool) -> CellRange | None:
     """The cells worth reading, or None if the element is no table after all."""
-    if (counts := size(program, table.native.path)) is None:
+    if (counts := _size(program, table.native.path)) is None:
         return None
     rows, columns = counts
     if rows * columns <= (MOST_CELLS if hidden else _FEW_CELLS):
-        return Span(range(rows), range(columns))
+        return CellRange(range(rows), range(columns))
     if program.toolkit == "swing":
         in_view = _in_viewport(program, table, rows, columns)
     else:
         in_view = _in_view(program, table.native.path, rows, columns)
     if not is_sheet(table) and columns <= _MOST_COLUMNS:
         # Columns can be moved, so those at the edges do not tell which lie between them.
-        in_view = Span(in_view.rows, range(columns))
+        in_view = CellRange(in_view.rows, range(columns))
     if hidden and not is_sheet(table):
         most = max(1, MOST_CELLS // columns)
         first = max(0, in_view.rows.start - most // 2)
-        return Span(range(first, min(rows, first + most)), range(columns))
+        return CellRange(range(first, min(rows, first + most)), range(columns))
     return in_view
 
 
-def grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
+def grid(program: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
     path = table.native.path
     if program.toolkit in BROWSERS and table.role == "table":
         return _web_grid(program, table, start, limit)
     if program.toolkit in ("gtk3", "gtk4") and not limit and not makes_cells_on_demand(table):
         return _count_of_widgets(program, table)
-    if not makes_cells_on_demand(table) or (counts := size(program, path)) is None:
+    if not makes_cells_on_demand(table) or (counts := _size(program, path)) is None:
         return None
     rows = range(start, min(counts[0], start + limit))
     if is_sheet(table):
@@ -113,12 +113,12 @@ def _columns(table: Element, count: int, limit: int) -> range:
     return range(count)
 
 
-def _cells(program: Program, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
+def _cells(program: AtspiApplication, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
     found = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
     return [cell[1] if cell else NULL for cell in found]
 
 
-def _sheet_grid(program: Program, path: str, rows: range, counts: tuple[int, int]) -> Grid:
+def _sheet_grid(program: AtspiApplication, path: str, rows: range, counts: tuple[int, int]) -> Grid:
     """Read the used part of a sheet. It does not say where its data ends, so that takes a look beyond."""
 
     def read(rows: range, columns: Sequence[int]) -> list[list[str]]:
@@ -141,10 +141,10 @@ def _sheet_grid(program: Program, path: str, rows: range, counts: tuple[int, int
         lines.pop()
     width = used[-1] + 1 if used else 0
     total = rows.start + len(lines) + has_more
-    return Grid([letters(n) for n in range(width)], [line[:width] for line in lines], total)
+    return Grid([column_name(n) for n in range(width)], [line[:width] for line in lines], total)
 
 
-def _count_of_widgets(program: Program, table: Element) -> Grid | None:
+def _count_of_widgets(program: AtspiApplication, table: Element) -> Grid | None:
     """Count a GTK list's rows without reading them. A table keeps them in a list below its titles."""
 
     def children(path: str, *wanted: str) -> list[str]:
@@ -160,7 +160,7 @@ def _count_of_widgets(program: Program, table: Element) -> Grid | None:
     return Grid([], [], count) if count else None
 
 
-def _count_by_height(program: Program, table: Element, rows: list[str]) -> int:
+def _count_by_height(program: AtspiApplication, table: Element, rows: list[str]) -> int:
     """Divide the height that a list scrolls through by a row's. It is exact if all rows are equally high."""
     boxes = program.ask([(row, program.extents) for row in rows])
     tops = sorted(box[1] for box in boxes if box and box[3] > 0)
@@ -172,7 +172,7 @@ def _count_by_height(program: Program, table: Element, rows: list[str]) -> int:
     return int(height // step)
 
 
-def _titles(program: Program, path: str, columns: range) -> list[str]:
+def _titles(program: AtspiApplication, path: str, columns: range) -> list[str]:
     # Swing draws all titles with one label, which holds only the one that was last asked for.
     batches = [[column] for column in columns] if program.toolkit == "swing" else [list(columns)]
     titles = []
@@ -182,10 +182,10 @@ def _titles(program: Program, path: str, columns: range) -> list[str]:
     return [title or "" for title in titles]
 
 
-def _web_grid(program: Program, table: Element, start: int, limit: int) -> Grid | None:
+def _web_grid(program: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
     """Read a page's table, whose titles, if it has any, are its first row."""
     path = table.native.path
-    if not (counts := size(program, path)) or not all(counts):
+    if not (counts := _size(program, path)) or not all(counts):
         return None
     columns = _columns(table, counts[1], limit)
     top = _cells(program, path, range(1), columns)
@@ -198,7 +198,7 @@ def _web_grid(program: Program, table: Element, start: int, limit: int) -> Grid 
     return Grid(titles, _in_rows(_texts(program, cells), len(columns)), counts[0] - first)
 
 
-def _in_viewport(program: Program, table: Element, rows: int, columns: int) -> Span:
+def _in_viewport(program: AtspiApplication, table: Element, rows: int, columns: int) -> CellRange:
     """Work out the rows in view from heights. Swing's table is as tall as all its rows together."""
     holder = table.parent or table
     whole, view = program.ask([(each.native.path, program.extents) for each in (table, holder)])
@@ -206,10 +206,10 @@ def _in_viewport(program: Program, table: Element, rows: int, columns: int) -> S
     if whole and view and whole[3] > 0:
         first = max(0, (view[1] - whole[1]) * rows // whole[3] - 1)
         last = first + view[3] * rows // whole[3] + 3
-    return Span(range(first, min(last, first + _MOST_ROWS, rows)), range(min(columns, _MOST_COLUMNS)))
+    return CellRange(range(first, min(last, first + _MOST_ROWS, rows)), range(min(columns, _MOST_COLUMNS)))
 
 
-def _in_view(program: Program, path: str, rows: int, columns: int) -> Span:
+def _in_view(program: AtspiApplication, path: str, rows: int, columns: int) -> CellRange:
     x, y, width, height = program.ask_one(path, program.extents) or (0, 0, 0, 0)
     xs = [*(x + inset for inset in _INSETS), *(x + width - inset for inset in _INSETS)]
     ys = [*(y + inset for inset in _INSETS), *(y + height - inset for inset in _INSETS)]
@@ -229,13 +229,13 @@ def _in_view(program: Program, path: str, rows: int, columns: int) -> Span:
         last = max((n for n, is_far in seen if is_far), default=count)
         return range(first, min(last + 2, first + most, count))
 
-    return Span(
+    return CellRange(
         lines("GetRowAtIndex", 1, ys[2:], rows, _MOST_ROWS),
         lines("GetColumnAtIndex", 0, xs[2:], columns, _MOST_COLUMNS),
     )
 
 
-def _texts(program: Program, cells: list[str]) -> list[str]:
+def _texts(program: AtspiApplication, cells: list[str]) -> list[str]:
     texts = _names(program, cells)
     blank = [index for index, text in enumerate(texts) if not text]
     found = program.ask([(cells[index], method) for index in blank for method in (CHILDREN, STATE)])
@@ -244,12 +244,12 @@ def _texts(program: Program, cells: list[str]) -> list[str]:
     for (index, _), name in zip(parts, _names(program, [part for _, part in parts]), strict=True):
         texts[index] = f"{texts[index]} {name}".strip()
     for index, state in zip(blank, found[1::2], strict=True):
-        if bits(state) & State.CHECKED and not texts[index]:
+        if state_bits(state) & AtspiState.CHECKED and not texts[index]:
             texts[index] = "checked"
     return texts
 
 
-def _names(program: Program, paths: list[str]) -> list[str]:
+def _names(program: AtspiApplication, paths: list[str]) -> list[str]:
     told = program.ask([(path, NAME) for path in paths])
     return [program.true_text(path, name) for path, name in zip(paths, told, strict=True)]
 

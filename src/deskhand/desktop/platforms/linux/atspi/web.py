@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from deskhand.desktop.element import CELLS, Element, Window
-from deskhand.desktop.platforms.linux.atspi import vocabulary as atspi
-from deskhand.desktop.platforms.linux.atspi.bus import getter
-from deskhand.desktop.platforms.linux.atspi.program import Node, Program, TextRun
-from deskhand.desktop.platforms.linux.atspi.vocabulary import EMBEDDED_OBJECT, Role, State
+from deskhand.desktop.platforms.linux.atspi import constants as atspi
+from deskhand.desktop.platforms.linux.atspi.application import Accessible, AtspiApplication, TextRun
+from deskhand.desktop.platforms.linux.atspi.constants import EMBEDDED_OBJECT, AtspiRole, AtspiState
+from deskhand.desktop.platforms.linux.atspi.dbus import getter
 
 _HOLD_TEXT = CELLS | {
     *("alert", "dialog", "document", "form", "generic", "group"),
@@ -25,26 +25,26 @@ _PART_BY_NAME = {
 _BULLET = re.compile(r"[•◦▪]\s*")
 
 
-def is_covered(program: Program, window: Window) -> bool:
+def is_covered(program: AtspiApplication, window: Window) -> bool:
     """Whether it is a Firefox window behind others. Firefox then says that nothing in it is showing."""
     if program.toolkit != "gecko":
         return False
     parts = program.ask_one(window.handle[1], atspi.CHILDREN) or ()
     states = program.ask([(path, atspi.STATE) for _, path in parts])
-    return not any(atspi.bits(state) & State.SHOWING for state in states)
+    return not any(atspi.state_bits(state) & AtspiState.SHOWING for state in states)
 
 
-def as_if_uncovered(program: Program, paths: list[str], flags: list[int]) -> list[int]:
+def as_if_uncovered(program: AtspiApplication, paths: list[str], flags: list[int]) -> list[int]:
     """Add SHOWING to the flags of each element that takes up room, which a closed menu does not."""
     boxes = program.ask([(path, program.extents) for path in paths])
     has_room = [bool(box) and box[2] >= 0 for box in boxes]
     return [
-        bits | State.SHOWING if bits & State.VISIBLE and room else bits
+        bits | AtspiState.SHOWING if bits & AtspiState.VISIBLE and room else bits
         for bits, room in zip(flags, has_room, strict=True)
     ]
 
 
-def current_pages(program: Program, window: Window) -> set[str]:
+def current_pages(program: AtspiApplication, window: Window) -> set[str]:
     """Return the path of the page in the selected tab, if there is one."""
     relations = program.ask_one(window.handle[1], atspi.RELATIONS) or ()
     return {path for kind, targets in relations if kind == atspi.EMBEDS for _, path in targets}
@@ -75,7 +75,9 @@ def insert_text(parent: Element, text: str, child_paths: Sequence[str]) -> None:
     for run, path in zip_longest(text_runs(text), child_paths):
         if run and run[0]:
             words, place = run
-            node = Node(parent.native.path, Role.STATIC, parent.native.flags, in_page=True, run=place)
+            node = Accessible(
+                parent.native.path, AtspiRole.STATIC, parent.native.flags, in_page=True, run=place
+            )
             label = Element(parent.window, f"{parent.handle}@{place.number}", "label", words, native=node)
             label.states = parent.states & {"hidden"}
             parent.adopt(label)
@@ -83,7 +85,7 @@ def insert_text(parent: Element, text: str, child_paths: Sequence[str]) -> None:
             parent.children.append(by_path[path])
 
 
-def take_text(label: Element, text: str | None) -> None:
+def update_label(label: Element, text: str | None) -> None:
     """Bring a label up to date from the text that it is a part of."""
     runs = list(text_runs(text or ""))
     if not (place := label.native.run):
@@ -94,14 +96,14 @@ def take_text(label: Element, text: str | None) -> None:
         label.name = ""
 
 
-def find_scripted_controls(program: Program, elements: Sequence[Element]) -> None:
+def find_scripted_controls(program: AtspiApplication, elements: Sequence[Element]) -> None:
     """Give a control's role to each <span> or <div> that takes clicks or the focus, so that it gets a ref."""
     leaves = [element for element in elements if element.native.in_page and _is_plain_leaf(element)]
     actions = program.ask([(leaf.native.path, atspi.FIRST_ACTION) for leaf in leaves])
     handles = []
     for leaf, action in zip(leaves, actions, strict=True):
         words = leaf.name or " ".join(child.name for child in leaf.children if child.name)
-        if not words and leaf.native.flags & State.FOCUSABLE:
+        if not words and leaf.native.flags & AtspiState.FOCUSABLE:
             handles.append(leaf)
         elif action == "click":
             leaf.role = "button"
@@ -114,9 +116,9 @@ def find_scripted_controls(program: Program, elements: Sequence[Element]) -> Non
 
 def _is_plain_leaf(element: Element) -> bool:
     if element.role == "label":  # Firefox's <span>
-        is_plain = element.window.toolkit == "gecko" and element.native.role == Role.STATIC
+        is_plain = element.window.toolkit == "gecko" and element.native.role == AtspiRole.STATIC
     else:
-        is_plain = element.native.role == Role.SECTION
+        is_plain = element.native.role == AtspiRole.SECTION
     if not is_plain or element.native.run or element.inside("button", "link", "textbox", "combobox"):
         return False
     return all(child.role in ("label", "img") and not child.children for child in element.children)
@@ -124,19 +126,19 @@ def _is_plain_leaf(element: Element) -> bool:
 
 def is_time_field(role: int, flags: int, parent: Element) -> bool:
     """Whether this is Firefox's field for a time of day, which it calls a panel that can be edited."""
-    is_in_rich_text = parent.native.flags & State.EDITABLE
-    return role == Role.PANEL and bool(flags & State.EDITABLE) and not is_in_rich_text
+    is_in_rich_text = parent.native.flags & AtspiState.EDITABLE
+    return role == AtspiRole.PANEL and bool(flags & AtspiState.EDITABLE) and not is_in_rich_text
 
 
 def date_parts(field: Element) -> list[Element]:
     """Return the day, month, year and so on of a date or time field, in the order shown."""
-    if field.native.role != Role.DATE_EDITOR:
+    if field.native.role != AtspiRole.DATE_EDITOR:
         return []
     # Firefox makes a text box of AM or PM.
     return [part for part in field.walk() if part.role in ("spinbutton", "textbox") and part is not field]
 
 
-def read_dates(program: Program, fields: Sequence[Element]) -> None:
+def read_dates(program: AtspiApplication, fields: Sequence[Element]) -> None:
     """Give each date or time field the text that it shows, or no text while all its parts are empty.
 
     A field whose parts are all known gets it in ISO form, since the order shown is the browser's own.
@@ -152,7 +154,7 @@ def read_dates(program: Program, fields: Sequence[Element]) -> None:
         found, flags = found[: -len(controls)], found[-len(controls) :]
         for control, its_flags in zip(controls, flags, strict=True):  # the field has the focus if one has
             control.states -= {"focused"}
-            if atspi.bits(its_flags) & State.FOCUSED:
+            if atspi.state_bits(its_flags) & AtspiState.FOCUSED:
                 control.states |= {"focused"}
         for part, text, attributes in zip(parts, found[::2], found[1::2], strict=True):
             shown = text or (attributes or {}).get("valuetext", "")
@@ -178,7 +180,9 @@ def _in_iso_form(shown: dict[str, str]) -> str:
     return f"{day} {hour:02}:{':'.join(others)}".strip()
 
 
-def _named_parts(program: Program, parts: list[Element], separators: list[str]) -> dict[str, Element]:
+def _named_parts(
+    program: AtspiApplication, parts: list[Element], separators: list[str]
+) -> dict[str, Element]:
     """Tell the parts of a date and a time apart. Returns nothing unless every part is known."""
     # Each separator stands before the part of its own index.
     after_colons = [index for index, mark in enumerate(separators) if mark.strip() == ":"]
@@ -191,7 +195,7 @@ def _named_parts(program: Program, parts: list[Element], separators: list[str]) 
     return named if len(named) == len(parts) else {}
 
 
-def _day_month_and_year(program: Program, parts: Sequence[Element]) -> dict[str, Element]:
+def _day_month_and_year(program: AtspiApplication, parts: Sequence[Element]) -> dict[str, Element]:
     """Tell the three parts of a date apart. Returns nothing for a field that has other parts."""
     if len(parts) != 3:
         return {}

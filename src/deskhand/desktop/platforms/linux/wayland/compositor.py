@@ -1,23 +1,78 @@
 """What every Wayland compositor offers."""
 
+import io
+import shutil
+import struct
+import subprocess
 import time
+from contextlib import closing
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
-from deskhand.desktop.geometry import Display
-from deskhand.desktop.platforms.linux.wayland import outputs
-from deskhand.desktop.platforms.linux.wayland.wire import Wire
-from deskhand.errors import DeskhandError
+from deskhand.desktop.geometry import Display, Rect
+from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection, read_string
+from deskhand.desktop.protocols import TREE_WORKS
+from deskhand.errors import Code, DeskhandError
 
+_MODE, _SCALE = 1, 3  # events of wl_output
+_POSITION, _SIZE, _NAME = 0, 1, 3  # of zxdg_output_v1
 BUTTONS = {"left": 0x110, "right": 0x111, "middle": 0x112}
 NEW_DEVICE_SECONDS = 0.5  # programs miss events until they have heard of a new device, and cannot be asked
 _EVENT_SECONDS = 0.008
+if TYPE_CHECKING:
+    from PIL.Image import Image
+_SCREENSHOT_SECONDS = 20
+_PACKAGES = {
+    "grim": "grim",
+    "wl-copy": "wl-clipboard",
+    "wl-paste": "wl-clipboard",
+    "gst-launch-1.0": "gstreamer1.0-tools, gstreamer1.0-pipewire and gstreamer1.0-plugins-good",
+}
+_LISTEN_SECONDS = 0.05
+_LISTENS = 3
+_OURS_ARRIVE_SECONDS = 1.0  # at the latest
+_IDLE_MS = 1
+_RESUMED = 1
+
+
+def list_displays(env: dict[str, str]) -> list[Display]:
+    return [display for display, _ in _outputs(env)]
+
+
+def pixel_density(env: dict[str, str]) -> float:
+    """The most pixels that any display has for one screen point."""
+    return max(pixels for _, pixels in _outputs(env))
+
+
+def _outputs(env: dict[str, str]) -> list[tuple[Display, float]]:
+    told: list[tuple[dict[int, bytes], dict[int, bytes]]] = []
+    with closing(WaylandConnection(env)) as wire:
+        for manager in [wire.bind(offer, 2) for offer in wire.offered("zxdg_output_manager_v1")]:
+            for offer in wire.offered("wl_output"):
+                told.append(({_SCALE: struct.pack("=i", 1)}, {}))  # a scale of 1 need not be told
+                output = wire.bind(offer, 2, told[-1][0].__setitem__)
+                wire.send(manager, 1, wire.new(told[-1][1].__setitem__), output)
+        wire.sync()
+    if not told:
+        raise DeskhandError(Code.UNSUPPORTED, "the compositor reports no display", "switch one on")
+    return [_output(physical, logical) for physical, logical in told]
+
+
+def _output(physical: dict[int, bytes], logical: dict[int, bytes]) -> tuple[Display, float]:
+    bounds = Rect(*struct.unpack("=4i", logical[_POSITION] + logical[_SIZE]))
+    # By the longer sides, since the display may be turned.
+    pixels = max(struct.unpack_from("=2i", physical[_MODE], 4)) / max(bounds.width, bounds.height)
+    # Unless fractional scaling is on, GNOME lays displays out in pixels, whatever their scale.
+    scale = round(pixels, 2) if pixels != 1 else float(*struct.unpack("=i", physical[_SCALE]))
+    name = read_string(logical[_NAME]) if _NAME in logical else ""
+    return Display(name, bounds, scale, bounds[:2] == (0, 0)), pixels
 
 
 class Compositor:
-    def __init__(self, env: dict[str, str], wire: Wire) -> None:
+    def __init__(self, env: dict[str, str], wire: WaylandConnection) -> None:
         self._env, self._wire = env, wire
 
     def displays(self) -> list[Display]:
-        return outputs.displays(self._env)
+        return list_displays(self._env)
 
     def alive(self) -> bool:
         try:
@@ -33,3 +88,108 @@ class Compositor:
 def pace(events: int = 1) -> None:
     """A compositor disconnects a program that falls too far behind, and nothing tells how far it is."""
     time.sleep(events * _EVENT_SECONDS)
+
+
+def program_status(program: str) -> str:
+    return f"yes, through {program}" if shutil.which(program) else f"no: install {_PACKAGES[program]}"
+
+
+def require_program(program: str) -> str:
+    if path := shutil.which(program):
+        return path
+    raise DeskhandError(Code.UNSUPPORTED, f"{program} is not installed", f"install {_PACKAGES[program]}")
+
+
+def screenshot_from(env: dict[str, str], program: str, *arguments: str) -> "Image":
+    from PIL import Image
+
+    try:
+        done = subprocess.run(
+            [require_program(program), *arguments], env=env, capture_output=True, timeout=_SCREENSHOT_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise DeskhandError(Code.TIMEOUT, f"{program} got no picture", "wake the screen") from None
+    if done.returncode or not done.stdout:
+        message = f"{program} failed: {done.stderr.decode(errors='replace').strip()[:300]}"
+        raise DeskhandError(Code.FAILED, message, f"check that it is installed whole: {_PACKAGES[program]}")
+    return Image.open(io.BytesIO(done.stdout)).convert("RGB")
+
+
+class IdleMonitor(Protocol):
+    def stirred(self) -> bool:
+        """Whether there was any input since the last question, or since `forget`."""
+
+    def forget(self) -> None: ...
+
+
+class UserInputDetector:
+    """Input is the person's if it comes long after deskhand's own, or goes on while deskhand sends none."""
+
+    def __init__(self, activity: IdleMonitor) -> None:
+        self._activity = activity
+        self._sent = self._asked = 0.0
+
+    def note_own_input(self) -> None:
+        self._activity.forget()
+        self._sent = self._asked = time.monotonic()
+
+    def interruption(self) -> str | None:
+        long_after = self._asked - self._sent > _OURS_ARRIVE_SECONDS
+        theirs = self._activity.stirred() and (long_after or all(self._goes_on() for _ in range(_LISTENS)))
+        self._asked = time.monotonic()
+        return "the mouse or the keyboard was used" if theirs else None
+
+    def _goes_on(self) -> bool:
+        time.sleep(_LISTEN_SECONDS)
+        return self._activity.stirred()
+
+
+class IdleTimer:
+    """The protocol that screen lockers use, with so short a time that nearly every event ends an idleness."""
+
+    def __init__(self, wire: WaylandConnection, seat: int) -> None:
+        self._wire = wire
+        self._resumed = False
+        if offers := wire.offered("ext_idle_notifier_v1"):
+            wire.send(wire.bind(offers[0]), 1, wire.new(self._hear), _IDLE_MS, seat)
+        elif offers := wire.offered("org_kde_kwin_idle"):  # before sway 1.8
+            wire.send(wire.bind(offers[0]), 0, wire.new(self._hear), seat, _IDLE_MS)
+
+    def stirred(self) -> bool:
+        self._wire.sync()
+        resumed, self._resumed = self._resumed, False
+        return resumed
+
+    def forget(self) -> None:
+        self.stirred()
+
+    def _hear(self, opcode: int, _body: bytes) -> None:
+        self._resumed |= opcode == _RESUMED
+
+
+class UnsupportedCompositor(Compositor):
+    """A compositor with no route that deskhand knows."""
+
+    windows = None
+
+    @property
+    def abilities(self) -> dict[str, str]:
+        return {"system": "Wayland", **dict.fromkeys(("windows", "input", "screenshots", "clipboard"), "no")}
+
+    @property
+    def devices(self) -> NoReturn:
+        raise _no_route("real input")
+
+    @property
+    def clipboard(self) -> NoReturn:
+        raise _no_route("the clipboard")
+
+    def capture(self, area: Rect) -> NoReturn:
+        raise _no_route("screenshots")
+
+
+def _no_route(what: str) -> DeskhandError:
+    message = (
+        f"on Wayland, deskhand has a route for {what} only on GNOME and on wlroots compositors such as sway"
+    )
+    return DeskhandError(Code.UNSUPPORTED, message, f"{TREE_WORKS}; an X11 session has everything")

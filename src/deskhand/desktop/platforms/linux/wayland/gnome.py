@@ -1,79 +1,116 @@
 """GNOME on Wayland: input, pictures and the clipboard go through mutter's remote desktop service."""
 
+import ctypes
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from deskhand.desktop.geometry import Point, Rect, enclosing
 from deskhand.desktop.input import key_for
 from deskhand.desktop.platforms.linux.keysyms import keysym
-from deskhand.desktop.platforms.linux.wayland import outputs, programs
-from deskhand.desktop.platforms.linux.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
-from deskhand.desktop.platforms.linux.wayland.layout import layouts
-from deskhand.desktop.platforms.linux.wayland.mutter import Session
-from deskhand.desktop.platforms.linux.wayland.presence import Presence
-from deskhand.desktop.platforms.linux.wayland.wire import Wire
+from deskhand.desktop.platforms.linux.wayland import compositor
+from deskhand.desktop.platforms.linux.wayland.compositor import (
+    BUTTONS,
+    NEW_DEVICE_SECONDS,
+    Compositor,
+    UserInputDetector,
+    pace,
+)
+from deskhand.desktop.platforms.linux.wayland.mutter import MutterSession
+from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection
 from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
+_REACHABLE_LEVELS = 3  # plain, Shift and AltGr: mutter presses no other modifiers
 if TYPE_CHECKING:
     from PIL.Image import Image
-
 _PLACE_OF_V = 47
 _READING_TURNS = 3
 _LOCK_SECONDS = 2.0
 
 
-class Gnome(Compositor):
+def _keyboard_layouts(env: dict[str, str]) -> list[set[int]]:
+    with closing(WaylandConnection(env)) as wire:
+        seat = wire.bind(wire.offered("wl_seat")[0])
+        wire.send(seat, 1, wire.new())  # a keyboard, whose first event brings the keymap
+        wire.sync()
+        keymap = b"".join(os.pread(each, os.fstat(each).st_size, 0) for each in wire.descriptors[:1])  # type: ignore[attr-defined, unused-ignore]
+    return _parse(keymap) if keymap else []
+
+
+def _parse(source: bytes) -> list[set[int]]:
+    xkb = ctypes.CDLL("libxkbcommon.so.0")  # the compositor itself needs it
+    xkb.xkb_context_new.restype = xkb.xkb_keymap_new_from_string.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(xkb.xkb_context_new(0))
+    keymap = ctypes.c_void_p(xkb.xkb_keymap_new_from_string(context, source, 1, 0))
+    symbols = ctypes.POINTER(ctypes.c_uint32)()
+    found = []
+    for layout in range(xkb.xkb_keymap_num_layouts(keymap) if keymap else 0):
+        levels: dict[int, int] = {}  # of the first key that has each keysym, which is the one mutter takes
+        for keycode in range(xkb.xkb_keymap_min_keycode(keymap), xkb.xkb_keymap_max_keycode(keymap) + 1):
+            for level in range(xkb.xkb_keymap_num_levels_for_key(keymap, keycode, layout)):
+                if xkb.xkb_keymap_key_get_syms_by_level(
+                    keymap, keycode, layout, level, ctypes.byref(symbols)
+                ):
+                    levels.setdefault(symbols[0], level)
+        found.append({symbol for symbol, level in levels.items() if level < _REACHABLE_LEVELS})
+    xkb.xkb_keymap_unref(keymap)
+    xkb.xkb_context_unref(context)
+    return found
+
+
+class GnomeScreen(Compositor):
     windows = None
 
-    def __init__(self, env: dict[str, str], wire: Wire) -> None:
+    def __init__(self, env: dict[str, str], wire: WaylandConnection) -> None:
         super().__init__(env, wire)
-        self._open: Session | None = None
+        self._open: MutterSession | None = None
         self._lock = threading.Lock()
         self.devices = RemoteDevices(env, self._session)
         self.abilities = {
             "system": "Wayland (GNOME)",
             "windows": "no: only those with a tree are listed",
             "input": "yes: keys for the active window, the mouse by screen point",
-            "screenshots": programs.ability("gst-launch-1.0"),
+            "screenshots": compositor.program_status("gst-launch-1.0"),
             "clipboard": "yes",
             "stop": "press Caps Lock, keep moving the mouse, or stop the sharing in the top bar",
         }
 
     @property
-    def clipboard(self) -> Session:
+    def clipboard(self) -> MutterSession:
         return self._session()
 
     def capture(self, area: Rect) -> "Image":
         with self._session().filming(area) as node:
             pipeline = f"pipewiresrc path={node} num-buffers=1 ! videoconvert ! pngenc ! fdsink"
-            return programs.picture_from(self._env, "gst-launch-1.0", "--quiet", *pipeline.split())
+            return compositor.screenshot_from(self._env, "gst-launch-1.0", "--quiet", *pipeline.split())
 
     def close(self) -> None:
         if self._open:
             self._open.close()
         super().close()
 
-    def _session(self) -> Session:
+    def _session(self) -> MutterSession:
         area = enclosing(display.bounds for display in self.displays())
         with self._lock:
             if self._open and (self._open.ended or self._open.area != area):
                 self._open.close()
                 self._open = None
-            self._open = self._open or Session(area)
+            self._open = self._open or MutterSession(area)
             return self._open
 
 
 class RemoteDevices:
     """mutter presses only keys that the layout has, so other characters go in by paste."""
 
-    def __init__(self, env: dict[str, str], open_session: Callable[[], Session]) -> None:
+    def __init__(self, env: dict[str, str], open_session: Callable[[], MutterSession]) -> None:
         self._env, self._open_session = env, open_session
-        self._current: Session | None = None
-        self._presence: Presence | None = None
+        self._current: MutterSession | None = None
+        self._presence: UserInputDetector | None = None
         self._down: set[str] = set()
         self._layouts: list[set[int]] = []
         self._caps_lock = False  # as the person had it
@@ -82,13 +119,13 @@ class RemoteDevices:
 
     def begin(self) -> None:
         if (session := self._open_session()) is not self._current:
-            self._current, self._presence = session, Presence(session)
+            self._current, self._presence = session, UserInputDetector(session)
             self._down.clear()
             # mutter makes each device when it is first used.
             self._call("NotifyPointerMotionRelative", "dd", 0.0, 0.0)
             self._tap("shift")
             time.sleep(NEW_DEVICE_SECONDS)
-        self._layouts = layouts(self._env)
+        self._layouts = _keyboard_layouts(self._env)
         self._caps_lock = session.get("CapsLockState")
         self._pressed_caps_lock = False
         self._set_caps_lock(session, on=False)
@@ -139,7 +176,7 @@ class RemoteDevices:
     def move(self, point: Point) -> None:
         self._last = point
         assert self._current
-        area, pixels = self._current.area, outputs.density(self._env)
+        area, pixels = self._current.area, compositor.pixel_density(self._env)
         x, y = (point[0] - area.x) * pixels, (point[1] - area.y) * pixels
         self._call("NotifyPointerMotionAbsolute", "sdd", self._current.stream, x, y)
         pace()
@@ -156,7 +193,7 @@ class RemoteDevices:
         pace(5)
         return True
 
-    def _set_caps_lock(self, session: Session, *, on: bool) -> None:
+    def _set_caps_lock(self, session: MutterSession, *, on: bool) -> None:
         if session.get("CapsLockState") != on:
             self._tap("capslock")
             until(lambda: session.get("CapsLockState") == on, _LOCK_SECONDS)

@@ -10,23 +10,23 @@ from typing import Any
 from dbus_fast import Message, Variant
 
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.platforms.linux import clipboard
-from deskhand.desktop.platforms.linux.session_bus import DAEMON, Service, SessionBus
+from deskhand.desktop.platforms import clipboard
+from deskhand.desktop.platforms.linux.session_bus import DAEMON, DBusService, SessionBus
 from deskhand.desktop.protocols import TREE_WORKS, ClipboardContent
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _REMOTE, _CAST = (
-    Service(f"org.gnome.Mutter.{name}", f"/org/gnome/Mutter/{name}", f"org.gnome.Mutter.{name}")
+    DBusService(f"org.gnome.Mutter.{name}", f"/org/gnome/Mutter/{name}", f"org.gnome.Mutter.{name}")
     for name in ("RemoteDesktop", "ScreenCast")
 )
-_IDLE = Service(
+_IDLE = DBusService(
     "org.gnome.Mutter.IdleMonitor", "/org/gnome/Mutter/IdleMonitor/Core", "org.gnome.Mutter.IdleMonitor"
 )
 _ARRIVAL_SECONDS = 0.003  # mutter answers a request for input just before it makes the event
 
 
-class Session:
+class MutterSession:
     """GNOME shows a sign in its top bar while one is open, with which the person can end it."""
 
     def __init__(self, area: Rect) -> None:
@@ -112,7 +112,7 @@ class Session:
     def close(self) -> None:
         self._bus.close()  # which ends the session
 
-    def _record(self, area: Rect, options: dict[str, Variant]) -> tuple[Service, str]:
+    def _record(self, area: Rect, options: dict[str, Variant]) -> tuple[DBusService, str]:
         cast = _session_of(_CAST, self._bus.call(_CAST, "CreateSession", "a{sv}", options))
         return cast, self._bus.call(cast, "RecordArea", "iiiia{sv}", *area, {})
 
@@ -159,5 +159,5 @@ class Session:
                 threading.Thread(target=self._serve, args=(content, serial), daemon=True).start()
 
 
-def _session_of(service: Service, path: str) -> Service:
-    return Service(service.name, path, f"{service.interface}.Session")
+def _session_of(service: DBusService, path: str) -> DBusService:
+    return DBusService(service.name, path, f"{service.interface}.Session")

@@ -17,16 +17,16 @@ _DISPLAY = 1
 Listener = Callable[[int, bytes], None]  # an event's opcode and its arguments
 
 
-class Global(NamedTuple):
+class WaylandGlobal(NamedTuple):
     name: int
     interface: str
     version: int
 
 
-class Wire:
+class WaylandConnection:
     def __init__(self, env: dict[str, str]) -> None:
         self.descriptors: list[int] = []  # that events have brought; whoever takes one closes it
-        self._globals: dict[int, Global] = {}
+        self._globals: dict[int, WaylandGlobal] = {}
         self._listeners: dict[int, Listener] = {_DISPLAY: self._hear_display}
         self._ids = itertools.count(_DISPLAY + 1)
         self._freed: list[int] = []
@@ -46,10 +46,10 @@ class Wire:
         self.send(_DISPLAY, 1, self._registry)
         self.sync()
 
-    def offered(self, interface: str) -> list[Global]:
+    def offered(self, interface: str) -> list[WaylandGlobal]:
         return [each for each in self._globals.values() if each.interface == interface]
 
-    def bind(self, offer: Global, version: int = 1, listener: Listener | None = None) -> int:
+    def bind(self, offer: WaylandGlobal, version: int = 1, listener: Listener | None = None) -> int:
         bound = self.new(listener)
         self.send(self._registry, 0, offer.name, offer.interface, min(version, offer.version), bound)
         return bound
@@ -98,7 +98,7 @@ class Wire:
 
     def _hear_display(self, opcode: int, body: bytes) -> None:
         if opcode == 0:
-            raise ConnectionAbortedError(text(body[8:]))
+            raise ConnectionAbortedError(read_string(body[8:]))
         (freed,) = struct.unpack("=I", body)
         self._listeners.pop(freed, None)
         self._freed.append(freed)
@@ -106,12 +106,12 @@ class Wire:
     def _hear_registry(self, opcode: int, body: bytes) -> None:
         (name,) = struct.unpack_from("=I", body)
         if opcode == 0:
-            self._globals[name] = Global(name, text(body[4:]), *struct.unpack("=I", body[-4:]))
+            self._globals[name] = WaylandGlobal(name, read_string(body[4:]), *struct.unpack("=I", body[-4:]))
         else:
             self._globals.pop(name, None)
 
 
-def text(body: bytes) -> str:
+def read_string(body: bytes) -> str:
     """The string that these arguments begin with."""
     (length,) = struct.unpack_from("=I", body)
     return body[4 : 3 + length].decode(errors="replace")

@@ -1,29 +1,39 @@
 """sway and its relatives: a virtual keyboard and pointer, grim, and wl-clipboard."""
 
+import json
 import os
+import socket
+import struct
 import subprocess
 import time
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from deskhand.desktop import input
-from deskhand.desktop.geometry import Point, Rect, enclosing
-from deskhand.desktop.platforms.linux import clipboard
+from deskhand.desktop.geometry import Point, Rect, ScreenWindow, WindowState, enclosing
+from deskhand.desktop.platforms import clipboard
 from deskhand.desktop.platforms.linux.keysyms import keysym
-from deskhand.desktop.platforms.linux.wayland import outputs, programs
-from deskhand.desktop.platforms.linux.wayland.compositor import BUTTONS, NEW_DEVICE_SECONDS, Compositor, pace
-from deskhand.desktop.platforms.linux.wayland.presence import IdleTimer, Presence
-from deskhand.desktop.platforms.linux.wayland.sway import Sway
-from deskhand.desktop.platforms.linux.wayland.wire import Wire
+from deskhand.desktop.platforms.linux.wayland import compositor
+from deskhand.desktop.platforms.linux.wayland.compositor import (
+    BUTTONS,
+    NEW_DEVICE_SECONDS,
+    Compositor,
+    IdleTimer,
+    UserInputDetector,
+    pace,
+)
+from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection
 from deskhand.desktop.protocols import ClipboardContent, MouseButton
 from deskhand.errors import Code, DeskhandError
 
+_IPC_SECONDS = 15
+_HEADER = struct.Struct("=6sII")
+_COMMAND, _TREE, _BINDING_STATE = 0, 4, 12
+_MODE = "deskhand: Esc stops"  # the bar shows it
 if TYPE_CHECKING:
     from PIL.Image import Image
-
 KEYBOARD, POINTER = "zwp_virtual_keyboard_manager_v1", "zwlr_virtual_pointer_manager_v1"
-
 _MASKS = {"shift": 1, "ctrl": 4, "alt": 8, "super": 64, "altgr": 128}
 # Where a US keyboard has each key (Linux's codes), for programs that go by place rather than by symbol.
 _ROWS = {2: "1234567890-=", 16: "qwertyuiop[]", 30: "asdfghjkl;'`", 43: "\\zxcvbnm,./"}
@@ -63,17 +73,106 @@ _SHIFTED = dict(zip("1234567890-=[];'`\\,./", '!@#$%^&*()_+{}:"~|<>?', strict=Tr
 _LENDABLE = [_PLACES[key] for row in _ROWS.values() for key in row]
 
 
-class Wlroots(Compositor):
-    def __init__(self, env: dict[str, str], wire: Wire) -> None:
+class SwayWindows:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def all(self) -> list[ScreenWindow]:
+        windows = [_window(node) for node in _views(self._ask(_TREE))]
+        return sorted(windows, key=lambda window: (window.minimized, not window.maximized))
+
+    def focused(self) -> str | None:
+        return next((window.id for window in self.all() if window.focused), None)
+
+    def focus(self, window: ScreenWindow) -> None:
+        self._tell(window, "focus")
+
+    def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        # Only a floating window has a place of its own.
+        size = f"resize set {frame.width} px {frame.height} px"
+        self._tell(window, f"floating enable, {size}, move absolute position {frame.x} px {frame.y} px")
+
+    def set_state(self, window: ScreenWindow, state: WindowState) -> None:
+        if state == "minimized":
+            self._tell(window, "move scratchpad")
+            return
+        if window.minimized:
+            self.focus(window)
+        if state == "maximized" or not window.minimized:
+            self._tell(window, f"fullscreen {'enable' if state == 'maximized' else 'disable'}")
+
+    def close(self, window: ScreenWindow) -> None:
+        self._tell(window, "kill")  # sway's word for asking a window to close
+
+    def arm_stop_key(self) -> None:
+        """Enter a binding mode that Esc leaves, which leaves the person's own bindings as they are."""
+        self._run(f'mode "{_MODE}" bindsym --no-warn Escape mode default')
+        self._run(f'mode "{_MODE}" bindsym --no-warn Shift+Escape mode default')
+        self._run(f'mode "{_MODE}"')
+
+    def disarm_stop_key(self) -> None:
+        if self.stop_key_armed():
+            self._run("mode default")
+
+    def stop_key_armed(self) -> bool:
+        return bool(self._ask(_BINDING_STATE)["name"] == _MODE)
+
+    def _tell(self, window: ScreenWindow, command: str) -> None:
+        self._run(f"[con_id={int(window.id)}] {command}")
+
+    def _run(self, command: str) -> None:
+        for result in self._ask(_COMMAND, command):
+            if not result["success"]:
+                raise DeskhandError(Code.FAILED, f"sway refused: {result.get('error')}", "look again")
+
+    def _ask(self, kind: int, payload: str = "") -> Any:
+        try:
+            with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:  # type: ignore[attr-defined, unused-ignore]
+                connection.settimeout(_IPC_SECONDS)
+                connection.connect(self._path)
+                connection.sendall(_HEADER.pack(b"i3-ipc", len(payload), kind) + payload.encode())
+                _, length, _ = _HEADER.unpack(replies.read(_HEADER.size))
+                return json.loads(replies.read(length).decode(errors="replace"))
+        except (OSError, struct.error) as error:
+            raise DeskhandError(Code.FAILED, f"sway does not answer: {error}", "check SWAYSOCK") from error
+
+
+def _views(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Front first: floating windows lie over tiled ones, the last on top."""
+    if "pid" in node:
+        yield node
+    for child in (*reversed(node["floating_nodes"]), *node["nodes"]):
+        yield from _views(child)
+
+
+def _window(node: dict[str, Any]) -> ScreenWindow:
+    outer, inner = (Rect(*(node[name][side] for side in Rect._fields)) for name in ("rect", "window_rect"))
+    title_bar = node["deco_rect"]["height"]
+    x11 = node.get("window_properties", {})
+    return ScreenWindow(
+        id=str(node["id"]),
+        title=node["name"] or "",
+        app=(node["app_id"] or x11.get("class") or "").lower(),
+        pid=node["pid"],
+        bounds=inner._replace(x=outer.x + inner.x, y=outer.y + inner.y),
+        frame=outer.grown(0, 0, title_bar, 0),
+        focused=node["focused"],
+        minimized=not node["visible"],
+        maximized=bool(node["fullscreen_mode"]),
+    )
+
+
+class WlrootsScreen(Compositor):
+    def __init__(self, env: dict[str, str], wire: WaylandConnection) -> None:
         super().__init__(env, wire)
-        self.windows = Sway(env["SWAYSOCK"]) if env.get("SWAYSOCK") else None
+        self.windows = SwayWindows(env["SWAYSOCK"]) if env.get("SWAYSOCK") else None
         self.clipboard = WlClipboard(env)
         self.abilities = {
             "system": "Wayland (sway)" if self.windows else "Wayland (wlroots)",
             "windows": "yes" if self.windows else "no: only those with a tree are listed",
             "input": "yes",
-            "screenshots": programs.ability("grim"),
-            "clipboard": programs.ability("wl-copy"),
+            "screenshots": compositor.program_status("grim"),
+            "clipboard": compositor.program_status("wl-copy"),
             "stop": "press Esc, or keep moving the mouse" if self.windows else "keep moving the mouse",
         }
 
@@ -83,7 +182,7 @@ class Wlroots(Compositor):
 
     def capture(self, area: Rect) -> "Image":
         region = f"{area.x},{area.y} {area.width}x{area.height}"
-        return programs.picture_from(self._env, "grim", "-t", "ppm", "-g", region, "-")
+        return compositor.screenshot_from(self._env, "grim", "-t", "ppm", "-g", region, "-")
 
     def close(self) -> None:
         if "devices" in vars(self):
@@ -94,15 +193,15 @@ class Wlroots(Compositor):
 class VirtualDevices:
     """The keyboard brings its own keymap, so the person's layout does not matter."""
 
-    def __init__(self, env: dict[str, str], sway: Sway | None) -> None:
+    def __init__(self, env: dict[str, str], sway: SwayWindows | None) -> None:
         self._env, self._sway = env, sway
-        self._wire = wire = Wire(env)
+        self._wire = wire = WaylandConnection(env)
         seat = wire.bind(wire.offered("wl_seat")[0])
         managers = [wire.bind(wire.offered(name)[0]) for name in (KEYBOARD, POINTER)]
         self._keyboard, self._pointer = wire.new(), wire.new()
         wire.send(managers[0], 0, seat, self._keyboard)
         wire.send(managers[1], 0, seat, self._pointer)
-        self._presence = Presence(IdleTimer(wire, seat))
+        self._presence = UserInputDetector(IdleTimer(wire, seat))
         self._places: dict[str, int] = {}
         self._down: dict[str, int] = {}
         self._last: Point | None = None
@@ -153,7 +252,7 @@ class VirtualDevices:
 
     def move(self, point: Point) -> None:
         self._last = point
-        whole = enclosing(display.bounds for display in outputs.displays(self._env))
+        whole = enclosing(display.bounds for display in compositor.list_displays(self._env))
         # Counted in halves, so as to aim at the middle of the point, which rounding cannot leave.
         x, y = 2 * (point[0] - whole.x) + 1, 2 * (point[1] - whole.y) + 1
         self._point(1, _now(), x, y, 2 * whole.width, 2 * whole.height)
@@ -228,7 +327,7 @@ class WlClipboard:
             raise DeskhandError(Code.UNSUPPORTED, message, "pass the secret to ui_type or ui_set_value")
         options = ["--clear"] if text is None else ["--type", clipboard.TEXT_TYPES[0]]
         done = subprocess.run(
-            [programs.require("wl-copy"), *options],
+            [compositor.require_program("wl-copy"), *options],
             input=(text or "").encode(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -240,7 +339,7 @@ class WlClipboard:
             raise DeskhandError(Code.FAILED, "wl-copy failed", "run it yourself to see why")
 
     def _paste(self, *options: str) -> str:
-        command = [programs.require("wl-paste"), *options]
+        command = [compositor.require_program("wl-paste"), *options]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=self._env
         ) as paste:

@@ -9,7 +9,7 @@ from typing import Any
 
 from xcffib import xproto
 
-from deskhand.desktop.platforms.linux.clipboard import (
+from deskhand.desktop.platforms.clipboard import (
     PASSWORD_MARK,
     SECONDS,
     TEXT_TYPES,
@@ -17,7 +17,7 @@ from deskhand.desktop.platforms.linux.clipboard import (
     check_size,
     no_answer,
 )
-from deskhand.desktop.platforms.linux.x11.connection import Connection, explained, numbers
+from deskhand.desktop.platforms.linux.x11.connection import XConnection, numbers, translate_errors
 from deskhand.desktop.protocols import ClipboardContent
 from deskhand.errors import Code, DeskhandError
 
@@ -31,9 +31,9 @@ class X11Clipboard:
         self._display = display
         self._selection = selection
 
-    @explained()
+    @translate_errors()
     def read(self) -> ClipboardContent:
-        with closing(Connection(self._display)) as x:
+        with closing(XConnection(self._display)) as x:
             if not (owner := x.core.GetSelectionOwner(x.atom(self._selection)).reply().owner):
                 return ClipboardContent(None)
             window = x.hidden_window(xproto.EventMask.PropertyChange)
@@ -47,10 +47,10 @@ class X11Clipboard:
             )
             return ClipboardContent(text, pid=x.ask_pid(owner)())
 
-    @explained()
+    @translate_errors()
     def write(self, text: str | None, secret: bool = False) -> None:
         if text is None:
-            with closing(Connection(self._display)) as x:
+            with closing(XConnection(self._display)) as x:
                 x.core.SetSelectionOwner(0, x.atom(self._selection), _NOW)
                 x.sync()
             return
@@ -75,7 +75,7 @@ class X11Clipboard:
             raise DeskhandError(Code.FAILED, "the clipboard could not be taken", "check the X display")
 
 
-def _fetch(x: Connection, window: int, selection: str, kind: str) -> bytes:
+def _fetch(x: XConnection, window: int, selection: str, kind: str) -> bytes:
     x.core.ConvertSelection(window, x.atom(selection), x.atom(kind), x.atom(_PARCEL), _NOW)
     if not _await(x, xproto.SelectionNotifyEvent).property:
         return b""
@@ -94,7 +94,7 @@ def _fetch(x: Connection, window: int, selection: str, kind: str) -> bytes:
         check_size(len(received))
 
 
-def _await(x: Connection, kind: type) -> Any:
+def _await(x: XConnection, kind: type) -> Any:
     for event in x.events(SECONDS):
         if isinstance(event, kind):
             return event
@@ -103,7 +103,7 @@ def _await(x: Connection, kind: type) -> Any:
 
 def _hold(display: str, selection: str, content: dict[str, bytes]) -> None:
     """Own the clipboard, let the caller go on, and serve the text until something else is copied."""
-    x = Connection(display)
+    x = XConnection(display)
     x.core.SetSelectionOwner(x.hidden_window(), x.atom(selection), _NOW)
     kinds = {x.atom(kind): value for kind, value in content.items()}
     targets = x.atom("TARGETS")

@@ -19,7 +19,7 @@ _WHOLE = 1 << 24
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     try:
         yield
     except xcffib.XcffibException as error:
@@ -27,7 +27,7 @@ def explained() -> Iterator[None]:
         raise DeskhandError(Code.FAILED, message, "check that the desktop is still running") from error
 
 
-class Connection:
+class XConnection:
     def __init__(self, display: str) -> None:
         self.display = display
         try:
@@ -45,7 +45,7 @@ class Connection:
         """Sends for a property. The result waits for it: empty if it, or the window, is gone."""
         cookie = self.core.GetProperty(delete, window, self.atom(name), xproto.Atom.Any, 0, _WHOLE)
         cookie.reply_type = _property_bytes  # xcffib would make an object of each byte
-        return lambda: answer(cookie) or b""
+        return lambda: reply_or_none(cookie) or b""
 
     def numbers(self, window: int, name: str) -> tuple[int, ...]:
         return numbers(self.ask(window, name)())
@@ -67,7 +67,7 @@ class Connection:
         """The process behind a window, as the server knows it: a sandboxed program misreports its own."""
         spec = struct.pack("=II", window, res.ClientIdMask.LocalClientPID)
         cookie = self.xcb(res.key).QueryClientIds(1, [spec])
-        return lambda: next((known.value[0] for known in getattr(answer(cookie), "ids", ())), None)
+        return lambda: next((known.value[0] for known in getattr(reply_or_none(cookie), "ids", ())), None)
 
     def hidden_window(self, events: int = 0) -> int:
         window: int = self.xcb.generate_id()
@@ -101,7 +101,7 @@ class Connection:
         return int(self.core.InternAtom(False, len(name), name).reply().atom)
 
 
-def answer(cookie: Any) -> Any:
+def reply_or_none(cookie: Any) -> Any:
     """The reply, or None if the window has closed meanwhile."""
     try:
         return cookie.reply()

@@ -24,7 +24,7 @@ from deskhand.desktop.input_capture import (
     is_drag,
 )
 from deskhand.desktop.platforms.linux.keysyms import keysym
-from deskhand.desktop.platforms.linux.x11.connection import Connection, explained
+from deskhand.desktop.platforms.linux.x11.connection import XConnection, translate_errors
 from deskhand.desktop.platforms.linux.x11.watchdog import Watchdog
 from deskhand.desktop.platforms.linux.x11.windows import X11Windows, focused_client
 from deskhand.desktop.protocols import MouseButton
@@ -44,15 +44,15 @@ _RAW = xinput.XIEventMask
 _FONT, _GLYPH_WIDTH, _RED, _WHITE = "fixed", 6, 0xC01010, 0xFFFFFF
 
 
-@explained()
+@translate_errors()
 def listen(pid: int, sink: InputSink) -> None:
     # Closing the connection ends its grabs and takes the badge away, also if this process is killed.
-    with closing(Connection(os.getenv("DISPLAY", ""))) as x, _without_key_repeat(x):
+    with closing(XConnection(os.getenv("DISPLAY", ""))) as x, _without_key_repeat(x):
         _Source(x, pid, sink).run()
 
 
 class _Source:
-    def __init__(self, x: Connection, pid: int, sink: InputSink) -> None:
+    def __init__(self, x: XConnection, pid: int, sink: InputSink) -> None:
         self._x, self._pid, self._sink = x, pid, sink
         self._events: deque[Any] = deque()
         self._ours: dict[int, bool] = {}  # by window
@@ -180,7 +180,7 @@ class _Source:
 
 
 @contextmanager
-def _without_key_repeat(x: Connection) -> Iterator[None]:
+def _without_key_repeat(x: XConnection) -> Iterator[None]:
     """A key would repeat while its release waits behind a hold."""
     with closing(Watchdog(x.display)) as watchdog:  # which turns it on again, however this ends
         watchdog.note((), (), repeat_off=bool(x.core.GetKeyboardControl().reply().global_auto_repeat))
@@ -191,7 +191,7 @@ def _without_key_repeat(x: Connection) -> Iterator[None]:
 class _Badge:
     """A red strip at the top of the screen, above every window."""
 
-    def __init__(self, x: Connection) -> None:
+    def __init__(self, x: XConnection) -> None:
         self._x = x
         self.window, font, self._pen = (x.xcb.generate_id() for _ in range(3))
         width = len(BADGE) * _GLYPH_WIDTH + 24

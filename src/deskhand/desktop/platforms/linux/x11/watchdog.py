@@ -52,10 +52,10 @@ def _watch(display: str) -> None:
     libxcb.load()
     from xcffib import xproto, xtest
 
-    from deskhand.desktop.platforms.linux.x11.connection import Connection
-    from deskhand.desktop.platforms.linux.x11.windows import activate, focused_client, tell_focus
+    from deskhand.desktop.platforms.linux.x11.connection import XConnection
+    from deskhand.desktop.platforms.linux.x11.windows import activate, focused_client, send_focus_event
 
-    x = Connection(display)
+    x = XConnection(display)
     for kind, code in undo.get("down", ()):
         x.xcb(xtest.key).FakeInput(kind + 1, code, 0, 0, 0, 0, 0)
     for keycode in undo.get("borrowed", ()):
@@ -66,7 +66,7 @@ def _watch(display: str) -> None:
     if home:
         activate(x, home)
     if told and (home or told != focused_client(x)):
-        tell_focus(x, told, focused=False)
+        send_focus_event(x, told, focused=False)
     x.sync()
 
 

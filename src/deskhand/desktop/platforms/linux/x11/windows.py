@@ -7,8 +7,13 @@ from typing import Literal
 from xcffib import xproto
 
 from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
-from deskhand.desktop.platforms.linux.processes import process_name
-from deskhand.desktop.platforms.linux.x11.connection import Connection, answer, explained, numbers
+from deskhand.desktop.platforms.linux.procfs import process_name
+from deskhand.desktop.platforms.linux.x11.connection import (
+    XConnection,
+    numbers,
+    reply_or_none,
+    translate_errors,
+)
 
 _PROPERTIES = (
     *("_NET_WM_NAME", "WM_NAME", "WM_CLASS", "_NET_WM_PID", "_NET_WM_STATE", "_NET_WM_WINDOW_TYPE"),
@@ -25,10 +30,10 @@ _SMALLEST_POPUP = 11  # toolkits keep tiny windows mapped for their own ends
 
 
 class X11Windows:
-    def __init__(self, x: Connection) -> None:
+    def __init__(self, x: XConnection) -> None:
         self._x = x
 
-    @explained()
+    @translate_errors()
     def all(self) -> list[ScreenWindow]:
         x = self._x
         lists = [x.ask(x.root, name) for name in (_MANAGER, "_NET_CLIENT_LIST_STACKING", "_NET_CLIENT_LIST")]
@@ -36,7 +41,7 @@ class X11Windows:
         showing = {
             top: bool(seen.override_redirect)
             for top, cookie in tops
-            if (seen := answer(cookie))
+            if (seen := reply_or_none(cookie))
             and seen.map_state == xproto.MapState.Viewable
             and seen._class == xproto.WindowClass.InputOutput
         }
@@ -44,23 +49,23 @@ class X11Windows:
         managed, stacked, listed = (numbers(value()) for value in lists)
         clients = (stacked or listed) if managed else tuple(top for top in showing if top not in popups)
         focus = self.focused()
-        sizes = {top: answer(cookie) for top, cookie in popups.items()}
+        sizes = {top: reply_or_none(cookie) for top, cookie in popups.items()}
         real = [
             top for top, size in sizes.items() if size and min(size.width, size.height) >= _SMALLEST_POPUP
         ]
         asked = [self._ask(window, focus, popup=window in popups) for window in (*clients, *real)]
         return [window for read in reversed(asked) if (window := read())]
 
-    @explained()
+    @translate_errors()
     def focused(self) -> str | None:
         window = focused_client(self._x)
         return hex(window) if window else None
 
-    @explained()
+    @translate_errors()
     def focus(self, window: ScreenWindow) -> None:
         activate(self._x, _xid(window))
 
-    @explained()
+    @translate_errors()
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
         x, y, width, height = (
             inner + new - old for inner, new, old in zip(window.bounds, frame, window.frame, strict=True)
@@ -78,7 +83,7 @@ class X11Windows:
             self._x.core.ConfigureWindow(_xid(window), 0b1111, values)
             self._x.sync()
 
-    @explained()
+    @translate_errors()
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
         if state == "minimized":
             self._x.message(_xid(window), "WM_CHANGE_STATE", _ICONIC)
@@ -89,7 +94,7 @@ class X11Windows:
             both = map(self._x.atom, _MAXIMIZED)
             self._x.message(_xid(window), "_NET_WM_STATE", state == "maximized", *both, _FROM_PAGER)
 
-    @explained()
+    @translate_errors()
     def close(self, window: ScreenWindow) -> None:
         # Straight to the program: a window manager would kill one that does not take this request.
         self._x.message(_xid(window), "WM_PROTOCOLS", self._x.atom("WM_DELETE_WINDOW"), to_manager=False)
@@ -110,7 +115,7 @@ class X11Windows:
 
         def read() -> ScreenWindow | None:
             told = {name: value() for name, value in asked.items()}
-            size, corner, attributes = (answer(cookie) for cookie in cookies)
+            size, corner, attributes = (reply_or_none(cookie) for cookie in cookies)
             if not (size and corner and attributes):
                 return None
             marks = numbers(told["_NET_WM_STATE"] + told["_NET_WM_WINDOW_TYPE"])
@@ -144,18 +149,18 @@ class X11Windows:
         return read
 
 
-def focused_client(x: Connection) -> int | None:
+def focused_client(x: XConnection) -> int | None:
     """The top-level window that has the focus, as the server sees it: the window manager's word lags."""
     window: int = x.core.GetInputFocus().reply().focus
     while window not in (xproto.InputFocus._None, xproto.InputFocus.PointerRoot, x.root):
-        managed, tree = x.ask(window, "WM_STATE"), answer(x.core.QueryTree(window))
+        managed, tree = x.ask(window, "WM_STATE"), reply_or_none(x.core.QueryTree(window))
         if managed() or (tree and tree.parent == x.root):
             return window
         window = tree.parent if tree else x.root
     return None
 
 
-def activate(x: Connection, window: int) -> None:
+def activate(x: XConnection, window: int) -> None:
     """Ask for a window to be raised and given the keyboard focus."""
     if x.numbers(x.root, _MANAGER):
         x.message(window, "_NET_ACTIVE_WINDOW", _FROM_PAGER)
@@ -165,7 +170,7 @@ def activate(x: Connection, window: int) -> None:
         x.sync()
 
 
-def tell_focus(x: Connection, window: int, *, focused: bool) -> None:
+def send_focus_event(x: XConnection, window: int, *, focused: bool) -> None:
     """Tell a window's program that it has gained or lost the focus. The real focus does not move."""
     kind = _FOCUS_IN if focused else _FOCUS_OUT
     event = struct.pack("=BBxxIB23x", kind, xproto.NotifyDetail.Nonlinear, window, xproto.NotifyMode.Normal)

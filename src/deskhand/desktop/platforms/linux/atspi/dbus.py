@@ -1,0 +1,173 @@
+"""A D-Bus connection that sends questions in batches, without waiting for each answer.
+
+dbus-fast does the encoding. Its event loop would cost more than the questions do, so this is the one
+place that uses its private marshalling.
+"""
+
+import os
+import select
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from dbus_fast import Message, MessageType, Variant
+from dbus_fast._private.address import parse_address
+from dbus_fast._private.unmarshaller import Unmarshaller
+
+IN_FLIGHT = 64
+NO_REPLY: Any = object()  # stands for an answer that did not come in time
+DAEMON = ("org.freedesktop.DBus", "/org/freedesktop/DBus")
+_PROPERTIES = "org.freedesktop.DBus.Properties"
+
+
+class Method(NamedTuple):
+    interface: str
+    member: str
+    signature: str = ""
+    arguments: tuple[Any, ...] = ()
+
+
+DBusCall = tuple[str, str, Method]  # destination, object path, method
+
+
+def getter(interface: str, name: str) -> Method:
+    # Qt 5 crashes on GetAll, so properties are asked for one by one.
+    return Method(_PROPERTIES, "Get", "ss", (interface, name))
+
+
+def setter(interface: str, name: str, signature: str, value: Any) -> Method:
+    return Method(_PROPERTIES, "Set", "ssv", (interface, name, Variant(signature, value)))
+
+
+class DBusConnection:
+    """Threads may share one. Raises OSError when the other end is gone."""
+
+    def __init__(self, address: str, seconds: float, *, direct: bool = False) -> None:
+        self._socket = _connect(address, seconds)
+        self._lock = threading.Lock()
+        self._patience = seconds
+        self._serial = 0
+        self._overdue: dict[int, tuple[str, list[Any], int]] = {}  # destination, answers, place in them
+        self.guid = self._authenticate()
+        self._socket.setblocking(False)
+        self._poll = select.poll()  # type: ignore[attr-defined, unused-ignore]
+        self._poll.register(self._socket, select.POLLIN)  # type: ignore[attr-defined, unused-ignore]
+        self._reader = Unmarshaller(sock=self._socket, negotiate_unix_fd=False)
+        if not direct:
+            self.ask([(*DAEMON, Method(DAEMON[0], "Hello"))], seconds)
+
+    def ask(self, questions: Sequence[DBusCall], seconds: float, *, cache: bool = True) -> list[Any]:
+        """Each answer in order: None for an error, SILENT once nothing at all has come for `seconds`.
+
+        An answer that comes later still takes its place in the list, at the next `ask` or `owing`.
+        """
+        encode = _encode_again if cache else _encode
+        answers = [NO_REPLY] * len(questions)
+        with self._lock:
+            first = self._serial + 1
+            self._serial += len(questions)
+            sent = received = 0
+            try:
+                while received < len(questions):
+                    if sent - received <= IN_FLIGHT // 2 and sent < len(questions):
+                        batch = questions[sent : received + IN_FLIGHT]
+                        self._send([encode(*question) for question in batch], first + sent)
+                        sent += len(batch)
+                    if (reply := self._receive(seconds)) is None:
+                        break
+                    if 0 <= (index := reply.reply_serial - first) < sent:
+                        answers[index] = _value(reply)
+                        received += 1
+                    else:
+                        self._take_late(reply)
+            finally:
+                if received < sent:
+                    late = (index for index in range(sent) if answers[index] is NO_REPLY)
+                    self._overdue |= {first + index: (questions[index][0], answers, index) for index in late}
+        return answers
+
+    def owing(self) -> set[str]:
+        """The destinations that have still not answered an earlier question."""
+        with self._lock:
+            while self._overdue and (reply := self._receive(0)):
+                self._take_late(reply)
+            return {destination for destination, _, _ in self._overdue.values()}
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _take_late(self, reply: Message) -> None:
+        if waiting := self._overdue.pop(reply.reply_serial, None):
+            _, answers, index = waiting
+            answers[index] = _value(reply)
+
+    def _authenticate(self) -> str:
+        try:
+            self._socket.sendall(b"\0AUTH EXTERNAL %s\r\n" % str(os.getuid()).encode().hex().encode())  # type: ignore[attr-defined, unused-ignore]
+            verdict, _, guid = self._socket.recv(256).decode().strip().partition(" ")
+            if verdict != "OK":
+                raise ConnectionRefusedError("the bus refused this user")
+            self._socket.sendall(b"BEGIN\r\n")
+        except OSError:
+            self.close()
+            raise
+        return guid
+
+    def _send(self, messages: list[bytes], serial: int) -> None:
+        numbered = (m[:8] + n.to_bytes(4, "little") + m[12:] for n, m in enumerate(messages, serial))
+        self._socket.settimeout(self._patience)
+        try:
+            self._socket.sendall(b"".join(numbered))
+        finally:
+            self._socket.setblocking(False)
+
+    def _receive(self, seconds: float) -> Message | None:
+        try:
+            if message := self._reader.unmarshall():
+                return message
+            deadline = time.monotonic() + seconds
+            while self._poll.poll(max(0.0, deadline - time.monotonic()) * 1000):
+                if message := self._reader.unmarshall():
+                    return message
+        except EOFError:
+            raise ConnectionResetError("the connection was closed") from None
+        return None
+
+
+def _connect(address: str, seconds: float) -> socket.socket:
+    try:
+        options = next(options for kind, options in parse_address(address) if kind == "unix")
+        path = options.get("path") or "\0" + options["abstract"]
+    except (StopIteration, KeyError, ValueError):
+        raise ConnectionError(f"{address!r} is not the address of a local bus") from None
+    connection = socket.socket(socket.AF_UNIX)  # type: ignore[attr-defined, unused-ignore]
+    connection.settimeout(seconds)
+    try:
+        connection.connect(path)
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def _encode(destination: str, path: str, method: Method) -> bytes:
+    interface, member, signature, arguments = method
+    message = Message(
+        destination, path, interface, member, signature=signature, body=list(arguments), validate=False
+    )
+    return bytes(message._marshall(False))
+
+
+_encode_again = lru_cache(maxsize=8192)(_encode)
+
+
+def _value(reply: Message) -> Any:
+    if reply.message_type is not MessageType.METHOD_RETURN:
+        return None
+    if len(reply.body) != 1:
+        return reply.body or True
+    value = reply.body[0]
+    return value.value if type(value) is Variant else value

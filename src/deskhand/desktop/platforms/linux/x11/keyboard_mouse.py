@@ -1,0 +1,295 @@
+"""X11's keyboard and mouse, through the XTEST extension.
+
+A character that the layout lacks is put on a spare key for a moment. A program looks a key up when it
+reads the event, which may be much later, so no spare key is changed again until the program has caught up.
+"""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from xcffib import xinput, xkb, xproto, xtest
+
+from deskhand.desktop.geometry import Point
+from deskhand.desktop.input import key_for
+from deskhand.desktop.platforms.linux.keysyms import keysym
+from deskhand.desktop.platforms.linux.x11.connection import XConnection, translate_errors
+from deskhand.desktop.platforms.linux.x11.watchdog import BUTTON_DOWN, KEY_DOWN, Watchdog
+from deskhand.desktop.platforms.linux.x11.windows import focused_client
+from deskhand.desktop.protocols import MouseButton
+from deskhand.desktop.wait import until
+from deskhand.errors import Code, DeskhandError
+
+ANSWER_SECONDS = 10.0
+_UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has caught up
+_LOOKS = 5
+_RESTLESS_SECONDS = 3.0  # some, such as games, never sleep for long
+_LET_GO_SECONDS = 2.0  # for a person who has just started deskhand with a shortcut
+_JITTER = 4  # pixels that a mouse at rest may drift
+_MOTION = 6
+_NO_KEY = 8  # a keycode that no key has, and that some programs drop
+_BUTTONS = {"left": 1, "middle": 2, "right": 3}
+_WHEEL = {(0, -1): 4, (0, 1): 5, (-1, 0): 6, (1, 0): 7}
+_KEYBOARD = xkb.ID.UseCoreKbd
+
+
+class XTestDevices:
+    @translate_errors()
+    def __init__(self, display: str, before_key: Callable[[], None]) -> None:
+        self._before_key = before_key  # lets the focus guard tell our keys from the person's
+        self._x = x = XConnection(display)  # its own, since it reads events
+        self._xtest, self._xkb, self._xinput = x.xcb(xtest.key), x.xcb(xkb.key), x.xcb(xinput.key)
+        self._xkb.UseExtension(1, 0).reply()
+        self._xinput.XIQueryVersion(2, 2).reply()  # from 2.1 on, raw keys arrive during a grab too
+        self._probe = x.hidden_window()
+        self._watchdog = Watchdog(display)
+        self._pings = itertools.count(1)
+        self._layout: dict[int, tuple[int, bool]] = {}  # keysym -> keycode, and whether it needs Shift
+        self._spare: list[int] = []
+        self._borrowed: dict[int, int] = {}  # keysym -> keycode
+        self._must_catch_up = False  # a key was sent that the program must have read before the next
+        self._changed: set[int] = set()  # spare keycodes that have a symbol, borrowed still or not
+        self._down: set[tuple[int, int]] = set()  # kind of event, keycode or button
+        self._released = 0  # the mask of buttons let go since the last `settle`
+        self._stop_keys: set[int] = set()
+        self._stops = 0  # presses of the stop key, less our own
+        self._locks = (0, 0)  # Caps Lock and the layout's group, as the person had them
+        self._pointer = (0, 0)
+
+    @translate_errors()
+    def begin(self) -> None:
+        # The server tells the layout of whichever keyboard was last used, and ours may differ.
+        # The release of a key that is not down counts as use, and reaches no program.
+        self._send(KEY_DOWN, _NO_KEY, down=False)
+        self._read_layout()
+        state = self._xkb.GetState(_KEYBOARD).reply()
+        self._locks = (state.lockedMods & xproto.ModMask.Lock, state.lockedGroup)
+        if any(self._locks):
+            self._lock(0, 0)
+        self._listen(True)
+        self._pointer = self.where()
+        for _ in self._x.events():
+            pass
+        self._stops = 0
+
+    @translate_errors()
+    def end(self) -> None:
+        try:
+            if self._borrowed:
+                self._catch_up()
+        finally:
+            self._give_back()
+            if any(self._locks):
+                self._lock(*self._locks)
+            self._listen(False)
+            self._x.sync()
+
+    @translate_errors()
+    def interruption(self) -> str | None:
+        where = self.where()
+        self._hear(0)
+        if self._stops > 0:
+            return "Esc was pressed"
+        moved = any(abs(now - then) > _JITTER for now, then in zip(where, self._pointer, strict=True))
+        return "the mouse was moved" if moved else None
+
+    @translate_errors()
+    def keyboard_taken(self) -> bool:
+        # A hidden window can never get the grab, but the refusal says whether someone else has it.
+        mode = xproto.GrabMode.Async
+        refusal = self._x.core.GrabKeyboard(False, self._probe, xproto.Time.CurrentTime, mode, mode).reply()
+        return bool(refusal.status == xproto.GrabStatus.AlreadyGrabbed)
+
+    @translate_errors()
+    def key(self, key: str, down: bool) -> None:
+        if down:
+            self._borrow([keysym(key)])
+        if not (found := self._find(keysym(key))):
+            return
+        keycode, shifted = found
+        if down:
+            self._press(keycode, shifted)
+        else:
+            self._send(KEY_DOWN, keycode, down=False)
+
+    def typing(self, text: str) -> Iterator[int]:
+        symbols = [keysym(key_for(character)) for character in text]
+        with translate_errors():
+            if not self._down and not until(self._no_modifier_is_held, _LET_GO_SECONDS):
+                message = "a key such as Ctrl is being held down, which would turn the text into shortcuts"
+                raise DeskhandError(Code.FAILED, message, "let go of it, then type again")
+            for index, symbol in enumerate(symbols):
+                if not self._find(symbol):
+                    self._borrow(symbols[index:])
+                yield 1
+                keycode, shifted = self._layout.get(symbol) or (self._borrowed[symbol], False)
+                self._press(keycode, shifted)
+                self._send(KEY_DOWN, keycode, down=False)
+
+    @translate_errors()
+    def where(self) -> Point:
+        reply = self._x.core.QueryPointer(self._x.root).reply()
+        return reply.root_x, reply.root_y
+
+    @translate_errors()
+    def move(self, point: Point) -> None:
+        self._xtest.FakeInput(_MOTION, 0, 0, self._x.root, *point, 0)
+        self._pointer = self.where()
+
+    @translate_errors()
+    def button(self, button: MouseButton, down: bool) -> None:
+        if down and self._released:  # openbox drops a click that comes while it holds the last one
+            self._are_clicks_passed_on()
+        self._send(BUTTON_DOWN, _BUTTONS[button], down=down)
+        mask = xproto.ButtonMask._1 << (_BUTTONS[button] - 1)
+        self._released = self._released & ~mask if down else self._released | mask
+
+    @translate_errors()
+    def wheel(self, right: int, down: int) -> None:
+        for pressed in (True, False):
+            self._send(BUTTON_DOWN, _WHEEL[right, down], down=pressed)
+
+    @translate_errors()
+    def settle(self) -> bool:
+        x = self._x
+        if self._released and not self._are_clicks_passed_on():  # keys would overtake them
+            return False
+        window = focused_client(x)
+        if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
+            if self._must_catch_up:
+                self._await_rest(window and x.ask_pid(window)())
+            self._must_catch_up = False
+            return True
+        ping = [x.atom("_NET_WM_PING"), next(self._pings), window]
+        x.message(window, "WM_PROTOCOLS", *ping, to_manager=False)
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while time.monotonic() < deadline:
+            if self._hear(0.05, ping) or not x.numbers(window, "WM_PROTOCOLS") or self._stops > 0:
+                return True
+        return False
+
+    def close(self) -> None:
+        self._watchdog.close()
+        self._x.close()
+
+    def _await_rest(self, pid: int | None) -> None:
+        """A program that answers no ping has caught up once its process stays asleep."""
+
+        def rests() -> bool:
+            for _ in range(_LOOKS):
+                time.sleep(_UNANSWERABLE_SECONDS / _LOOKS)
+                self._x.sync()  # it may sleep only because it waits for the server
+                if pid and _is_busy(pid):
+                    return False
+            return True
+
+        until(rests, _RESTLESS_SECONDS)
+
+    def _read_layout(self) -> None:
+        first, last = self._x.xcb.setup.min_keycode, self._x.xcb.setup.max_keycode
+        reply = self._x.core.GetKeyboardMapping(first, last - first + 1).reply()
+        width = reply.keysyms_per_keycode
+        rows = {first + index: reply.keysyms[index * width :][:width] for index in range(last - first + 1)}
+        self._spare = [keycode for keycode, row in rows.items() if keycode != _NO_KEY and not any(row)]
+        self._stop_keys = {keycode for keycode, row in rows.items() if row[0] == keysym("escape")}
+        self._layout = {
+            row[level]: (keycode, bool(level)) for level in (1, 0) for keycode, row in reversed(rows.items())
+        }
+
+    def _no_modifier_is_held(self) -> bool:
+        return not self._xkb.GetState(_KEYBOARD).reply().baseMods
+
+    def _find(self, symbol: int) -> tuple[int, bool] | None:
+        return (self._borrowed[symbol], False) if symbol in self._borrowed else self._layout.get(symbol)
+
+    def _borrow(self, symbols: list[int]) -> None:
+        """Give a key to the first of these, and to as many of the rest as there is room for."""
+        if self._find(symbols[0]):
+            return
+        if len(self._borrowed) == len(self._spare):
+            self._catch_up()
+            self._borrowed = {s: code for s, code in self._borrowed.items() if (KEY_DOWN, code) in self._down}
+        free = [keycode for keycode in self._spare if keycode not in self._borrowed.values()]
+        if not free:
+            message = "the keyboard layout has no spare key for a character that it lacks"
+            raise DeskhandError(Code.UNSUPPORTED, message, "use ui_set_value, or paste the text")
+        lacking = dict.fromkeys(symbol for symbol in symbols if not self._find(symbol))
+        self._changed.update(free[: len(lacking)])
+        self._watchdog.note(self._down, self._changed)
+        for symbol, keycode in zip(lacking, free, strict=False):
+            self._x.core.ChangeKeyboardMapping(1, keycode, 2, [symbol, symbol])
+            self._borrowed[symbol] = keycode
+
+    def _catch_up(self) -> None:
+        if not self.settle():
+            message = "the program stopped reading keys, so the last of them may come out wrong"
+            raise DeskhandError(Code.TIMEOUT, message, "read the field once the program answers again")
+
+    def _give_back(self) -> None:
+        for keycode in self._changed:
+            self._x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
+        self._borrowed, self._changed = {}, set()
+        self._x.sync()
+        self._watchdog.note(self._down, self._changed)
+
+    def _press(self, keycode: int, shifted: bool) -> None:
+        shift = self._layout[keysym("shift")][0]
+        shifting = shifted and (KEY_DOWN, shift) not in self._down
+        if shifting:
+            self._send(KEY_DOWN, shift, down=True)
+        self._stops -= keycode in self._stop_keys
+        # Java moves the focus a moment after it has read the key, and the next would overtake it.
+        moves_focus = (keycode, False) in (self._layout.get(keysym(key)) for key in ("tab", "enter"))
+        self._must_catch_up |= moves_focus or keycode in self._changed
+        self._send(KEY_DOWN, keycode, down=True)
+        if shifting:
+            self._send(KEY_DOWN, shift, down=False)
+
+    def _are_clicks_passed_on(self) -> bool:
+        """Waits for a window manager, which holds a click back until it has looked at it."""
+        x, released, self._released = self._x, self._released, 0
+        return bool(until(lambda: not x.core.QueryPointer(x.root).reply().mask & released, ANSWER_SECONDS))
+
+    def _send(self, kind: int, code: int, *, down: bool) -> None:
+        if down:
+            if kind == KEY_DOWN:
+                self._before_key()
+            self._down.add((kind, code))
+            self._watchdog.note(self._down, self._changed)
+        self._xtest.FakeInput(kind if down else kind + 1, code, 0, 0, 0, 0, 0)
+        self._x.sync()
+        if not down:
+            self._down.discard((kind, code))
+            self._watchdog.note(self._down, self._changed)
+
+    def _hear(self, seconds: float, ping: list[int] | None = None) -> bool:
+        """Count presses of the stop key, until the ping's answer comes."""
+        for event in self._x.events(seconds):
+            if isinstance(event, xinput.RawKeyPressEvent):
+                self._stops += event.detail in self._stop_keys
+            elif isinstance(event, xproto.ClientMessageEvent) and event.data.data32[:3] == ping:
+                return True
+        return False
+
+    def _listen(self, on: bool) -> None:
+        keys = xinput.EventMask.synthetic(  # type: ignore[no-untyped-call]
+            xinput.Device.AllMaster, 1, [xinput.XIEventMask.RawKeyPress if on else 0]
+        )
+        self._xinput.XISelectEvents(self._x.root, 1, [keys])
+        # Qt answers a ping with the first of these masks, the other toolkits with the second.
+        answers = xproto.EventMask.StructureNotify | xproto.EventMask.SubstructureNotify if on else 0
+        self._x.core.ChangeWindowAttributes(self._x.root, xproto.CW.EventMask, [answers])
+
+    def _lock(self, caps: int, group: int) -> None:
+        self._xkb.LatchLockState(_KEYBOARD, xproto.ModMask.Lock, caps, True, group, 0, False, 0)
+
+
+def _is_busy(pid: int) -> bool:
+    """Whether any of its threads is not asleep. Java's first thread always is."""
+    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with suppress(OSError, IndexError):
+            if stat.read_bytes().rpartition(b")")[2].split()[0] != b"S":
+                return True
+    return False

@@ -1,0 +1,108 @@
+"""Everything works on X11, with no other program's help."""
+
+import re
+import struct
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow
+from deskhand.desktop.platforms.linux.x11.clipboard import X11Clipboard
+from deskhand.desktop.platforms.linux.x11.connection import XConnection, translate_errors
+from deskhand.desktop.platforms.linux.x11.windows import X11Windows
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from deskhand.desktop.platforms.linux.x11.focus_guard import X11FocusGuard
+    from deskhand.desktop.platforms.linux.x11.keyboard_mouse import XTestDevices
+
+# EnterNotify, MotionNotify and LeaveNotify, each with the bytes that say "on this screen".
+_BRUSH_EVENTS = ((7, (0, 2)), (6, (1, 0)), (8, (0, 2)))
+_WHOLE_PIXELS = 2  # ZPixmap
+
+
+class X11Screen:
+    def __init__(self, display: str) -> None:
+        self._x = XConnection(display)
+        self.windows = X11Windows(self._x)
+        self.clipboard = X11Clipboard(display)
+        self.selection = X11Clipboard(display, "PRIMARY")
+        self.abilities = {
+            "system": "X11",
+            **dict.fromkeys(("windows", "input", "screenshots", "clipboard"), "yes"),
+            "stop": "press Esc or move the mouse",
+        }
+
+    @cached_property
+    def devices(self) -> "XTestDevices":
+        from deskhand.desktop.platforms.linux.x11.keyboard_mouse import XTestDevices
+
+        return XTestDevices(self._x.display, self.focus_guard.expect_key)
+
+    @cached_property
+    def focus_guard(self) -> "X11FocusGuard":
+        from deskhand.desktop.platforms.linux.x11.focus_guard import X11FocusGuard
+
+        return X11FocusGuard(self._x.display)
+
+    @translate_errors()
+    def displays(self) -> list[Display]:
+        x = self._x
+        # X11 has one scale for all displays, which desktops publish as a font resolution.
+        dpi = re.search(rb"^Xft\.dpi:\s*(\d+)", x.ask(x.root, "RESOURCE_MANAGER")(), re.MULTILINE)
+        scale = round(int(dpi[1]) / 96, 2) if dpi else 1.0
+        size = x.core.GetGeometry(x.root).reply()
+        return [
+            Display(
+                x.core.GetAtomName(monitor.name).reply().name.to_string(),
+                Rect(monitor.x, monitor.y, monitor.width, monitor.height),
+                scale,
+                bool(monitor.primary),
+            )
+            for monitor in x.randr.GetMonitors(x.root, True).reply().monitors
+        ] or [Display("screen", Rect(0, 0, size.width, size.height), scale, True)]
+
+    @translate_errors()
+    def capture(self, area: Rect) -> "Image":
+        from PIL import Image
+
+        x, picture = self._x, Image.new("RGB", (area.width, area.height))
+        root = x.core.GetGeometry(x.root).reply()
+        if root.depth not in (24, 32):
+            message = f"the display has {root.depth} bits a pixel, and pictures need 24"
+            raise DeskhandError(Code.UNSUPPORTED, message, "set its colour depth to 24")
+        if part := area.overlap(Rect(0, 0, root.width, root.height)):
+            cookie = x.core.GetImage(_WHOLE_PIXELS, x.root, *part, 0xFFFFFFFF)
+            # xcffib would make an object of each byte.
+            cookie.reply_type = lambda reply: bytes(reply.buf[32 : 32 + 4 * part.width * part.height])
+            taken = Image.frombytes("RGB", (part.width, part.height), cookie.reply(), "raw", "BGRX")
+            picture.paste(taken, (part.x - area.x, part.y - area.y))
+        return picture
+
+    @translate_errors()
+    def brush(self, window: ScreenWindow, point: Point) -> None:
+        """Tell a window that the pointer came to a point in it and left again. The real one stays put."""
+        x, xid = self._x, int(window.id, 16)
+        places = (window.bounds.x + point[0], window.bounds.y + point[1], *point)
+        for kind, last_bytes in _BRUSH_EVENTS:
+            event = struct.pack("=BBxxIIII4hH2B", kind, 0, 0, x.root, xid, 0, *places, 0, *last_bytes)
+            x.core.SendEvent(False, xid, 0, event)
+        x.sync()
+
+    def alive(self) -> bool:
+        try:
+            with translate_errors():
+                self._x.sync()
+                for _ in self._x.events():  # the server sends some unasked, and they would pile up
+                    pass
+        except DeskhandError:
+            return False
+        return True
+
+    def close(self) -> None:
+        if "devices" in vars(self):
+            self.devices.close()
+        if "focus_guard" in vars(self):
+            self.focus_guard.close()
+        self._x.close()

@@ -1,0 +1,85 @@
+"""macOS's screen. Every place is in points, from the top left corner of the main display."""
+
+import subprocess
+from typing import TYPE_CHECKING, get_args
+
+from deskhand.desktop.geometry import Display, Rect
+from deskhand.desktop.platforms.clipboard import check_size
+from deskhand.desktop.platforms.macos.frameworks import (
+    AppKit,
+    Grant,
+    Quartz,
+    how_to_grant,
+    is_granted,
+    require,
+)
+from deskhand.desktop.platforms.macos.keyboard_mouse import CGEventDevices
+from deskhand.desktop.platforms.macos.windows import MacWindows
+from deskhand.desktop.protocols import ClipboardContent
+from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_PASSWORD_MARK = "org.nspasteboard.ConcealedType"
+_MOST_DISPLAYS = 32
+
+
+class Pasteboard:
+    def read(self) -> ClipboardContent:
+        board = AppKit.NSPasteboard.generalPasteboard()
+        if _PASSWORD_MARK in (board.types() or ()):
+            return ClipboardContent(None, concealed=True)
+        if (text := board.stringForType_(AppKit.NSPasteboardTypeString)) is None:
+            return ClipboardContent(None)
+        check_size(len(text.encode(errors="replace")))
+        return ClipboardContent(str(text))
+
+    def write(self, text: str | None, secret: bool = False) -> None:
+        board = AppKit.NSPasteboard.generalPasteboard()
+        board.clearContents()
+        if secret:
+            board.setString_forType_("", _PASSWORD_MARK)
+        if text is not None and not board.setString_forType_(text, AppKit.NSPasteboardTypeString):
+            raise DeskhandError(Code.FAILED, "macOS did not take the text for the clipboard", "try again")
+
+
+class MacScreen:
+    def __init__(self) -> None:
+        self.windows = MacWindows()
+        self.devices = CGEventDevices()
+        self.clipboard = Pasteboard()
+
+    @property
+    def abilities(self) -> dict[str, str]:
+        grants = {
+            grant: "granted" if is_granted(grant) else f"missing: {how_to_grant(grant)}"
+            for grant in get_args(Grant)
+        }
+        return {"system": "macOS", **grants, "clipboard": "yes", "stop": "hold Esc or move the mouse"}
+
+    def displays(self) -> list[Display]:
+        _, numbers, count = Quartz.CGGetActiveDisplayList(_MOST_DISPLAYS, None, None)
+        return [_display(number) for number in numbers[:count]]
+
+    def capture(self, area: Rect) -> "Image":
+        from PIL import ImageGrab
+
+        require("Screen Recording")
+        try:
+            return ImageGrab.grab((area.x, area.y, area.x + area.width, area.y + area.height))
+        except (OSError, subprocess.CalledProcessError):
+            raise DeskhandError(Code.FAILED, "macOS gave no picture of the screen", "unlock it") from None
+
+    def alive(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self.windows.worker.close()
+
+
+def _display(number: int) -> Display:
+    (x, y), (width, height) = Quartz.CGDisplayBounds(number)
+    scale = Quartz.CGDisplayModeGetPixelWidth(Quartz.CGDisplayCopyDisplayMode(number)) / width
+    bounds = Rect(round(x), round(y), round(width), round(height))
+    return Display(f"display {number}", bounds, scale, bool(Quartz.CGDisplayIsMain(number)))

@@ -1,0 +1,1 @@
+"""The accessibility tree on Windows: classic controls by window message, and the rest by UI Automation."""

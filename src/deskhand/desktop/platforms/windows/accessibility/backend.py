@@ -1,0 +1,317 @@
+"""Reads each window by message, or through UI Automation where that tells more."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from deskhand.desktop.element import CONTROLS, Element, Window
+from deskhand.desktop.platforms.windows import hwnds, windows
+from deskhand.desktop.platforms.windows.accessibility import form_controls, lists, menus_and_bars, nodes
+from deskhand.desktop.platforms.windows.accessibility.form_controls import DateTimePicker
+from deskhand.desktop.platforms.windows.accessibility.nodes import (
+    GONE,
+    StaticControl,
+    TopLevelWindow,
+    Win32Control,
+    Win32Node,
+)
+from deskhand.desktop.platforms.windows.api import user32
+from deskhand.desktop.platforms.windows.hwnds import (
+    WM_NULL,
+    check_reachable,
+    creator,
+    is_responding,
+    send_message,
+    top_windows,
+)
+from deskhand.desktop.platforms.xa11y.backend import Xa11yBackend, window_of
+from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
+from deskhand.errors import Code, DeskhandError
+
+_WS_EX_MDICHILD = 0x40
+_WINFORMS = re.compile(r"WindowsForms\d+\.(.+?)\.(?:\d+\.)?app.*")
+# Delphi's begin with T and end in the kind, as do those built on them: TEdit, TDBEdit, TcxMaskEdit.
+# Visual Basic's begin with Thunder, and its common controls end in WndClass.
+_KINDS: dict[str, type[nodes.Win32Control]] = {
+    r"T\w*CheckBox": form_controls.CheckBox,
+    r"T\w*(RadioButton|GroupButton|OptionButton)": form_controls.RadioButton,
+    r"Button|T\w*(Button|BitBtn)": form_controls.ButtonControl,
+    r"T\w*(GroupBox|RadioGroup|TabSheet)|Thunder\w*Frame": nodes.GroupBox,
+    r"Static|T\w*StaticText": nodes.StaticControl,
+    r"Edit|Rich(Edit\w*|TextWndClass)|MSMaskWndClass|T\w*(Edit|Memo|TextBox)": form_controls.EditControl,
+    r"SysDateTimePick32|TDateTimePicker|DTPicker\d*WndClass": form_controls.DateTimePicker,
+    r"msctls_trackbar32|TTrackBar|Slider\d*WndClass": form_controls.Trackbar,
+    r"ComboBox|T\w*(?<!Lookup)ComboBox": lists.ComboBox,
+    r"ListBox|T\w*(?<!Lookup)ListBox": lists.ListBox,
+    r"SysListView32|TListView|ListView\d*WndClass": lists.ListView,
+    r"SysTreeView32|TTreeView|TreeView\d*WndClass": lists.TreeView,
+    r"SysTabControl32|TPageControl|TTabControl|TabStrip\d*WndClass": menus_and_bars.TabControl,
+    r"msctls_statusbar32|TStatusBar|StatusBar\d*WndClass": menus_and_bars.StatusBar,
+    r"ToolbarWindow32|TToolBar|msvb_lib_toolbar": menus_and_bars.ToolBar,
+    r"#32768": menus_and_bars.PopupMenu,
+}
+# These draw their own controls, or some of them, and tell of those through UI Automation alone.
+_MODERN = re.compile(
+    r"WindowsForms.*|HwndWrapper.*|Chrome_.*|Mozilla.*|Qt\d.*|ApplicationFrameWindow|Windows\.UI\..*"
+    r"|Microsoft\.UI\..*|WinUIDesktop.*|DirectUIHWND|NetUIHWND|UIRibbon.*|CASCADIA_.*"
+    r"|Internet Explorer_Server"
+)
+_PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
+_LOOK_SECONDS = 0.05
+
+
+def _control_for(hwnd: int) -> nodes.Win32Control:
+    if hwnds.extended_style(hwnd) & _WS_EX_MDICHILD:
+        return nodes.MdiChild(hwnd)
+    kind = _kind_of(hwnds.class_name(hwnd)) or _kind_of(hwnds.base_class_name(hwnd)) or nodes.Win32Control
+    return kind(hwnd)
+
+
+@cache
+def _kind_of(name: str) -> type[nodes.Win32Control] | None:
+    name = wrapped[1] if (wrapped := _WINFORMS.fullmatch(name)) else name
+    return next(
+        (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, name, re.IGNORECASE)), None
+    )
+
+
+def _is_modern(hwnd: int) -> bool:
+    return any(_MODERN.fullmatch(hwnds.class_name(each)) for each in (hwnd, *hwnds.descendants(hwnd)))
+
+
+class Win32Backend:
+    def __init__(self, automation: Xa11yBackend) -> None:
+        self._automation = automation
+
+    def windows(self, beside: Window | None = None) -> list[Window]:
+        hwnds = [hwnd for hwnd in top_windows() if not beside or creator(hwnd).pid == beside.pid]
+        told: list[Window] = []
+        answering: dict[int, bool] = {}
+        for native in windows.describe_windows(hwnds):
+            hwnd = windows.hwnd_of(native)
+            if beside:
+                send_message(hwnd, WM_NULL)
+            elif (thread := creator(hwnd).thread) not in answering:
+                answering[thread] = is_responding(hwnd, _PROMPT_SECONDS)
+            told.append(window_of(native, "win32", responding=bool(beside) or answering[thread]))
+        return told
+
+    @nodes.visit()
+    def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
+        if under and not _is_classic(under):
+            return self._automation.read(window, under, hidden=hidden)
+        check_reachable(hwnd := int(window.handle, 16))
+        send_message(hwnd, WM_NULL)
+        classic = _read_tree(window, under, hidden=hidden)
+        if under or "gone" in classic.states or (_controls(classic) and not _is_modern(hwnd)):
+            return classic
+        with suppress(DeskhandError):
+            modern = self._automation.read(window, None, hidden=hidden)
+            if _controls(modern) >= max(1, _controls(classic)):
+                return modern
+        return classic
+
+    @nodes.visit()
+    def refresh(self, elements: Sequence[Element]) -> None:
+        _refresh(list(filter(_is_classic, elements)))
+        if modern := [element for element in elements if not _is_classic(element)]:
+            self._automation.refresh(modern)
+
+    def refresh_values(self, fields: Sequence[Element]) -> None:
+        self.refresh(fields)
+
+    def describe(self, fields: Sequence[Element]) -> None:
+        """Say which form a date picker takes, as one that is empty does not show it."""
+        for field in fields:
+            if isinstance(field.native, DateTimePicker) and field.native.holds_a_date():
+                field.placeholder = "YYYY-MM-DD"
+
+    @nodes.visit()
+    def locate(self, elements: Sequence[Element]) -> None:
+        if _is_classic(elements[0]):
+            _locate(elements)
+        else:
+            self._automation.locate(elements)
+
+    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
+        if _is_classic(element):
+            return _act_and_wait(element.native, action, value)
+        return self._automation.act(element, action, value)
+
+    def put(self, steps: Sequence[FieldEdit]) -> None:
+        for element, action, value in steps:
+            if _is_classic(element) and _is_blocked(element.native):
+                return  # the program has something to say about the last value
+            self.act(element, action, value)
+
+    def range(self, element: Element) -> ValueRange | None:
+        return element.native.range() if _is_classic(element) else self._automation.range(element)
+
+    def holds_less(self, field: Element, text: str) -> bool:
+        return False
+
+    def scroll_bars(self, element: Element) -> Iterator[Element]:
+        return iter(()) if _is_classic(element) else self._automation.scroll_bars(element)
+
+    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        return False
+
+    @nodes.visit()
+    def grid(self, table: Element, start: int, limit: int) -> Grid | None:
+        return table.native.grid(start, limit) if _is_classic(table) else None
+
+    def close(self) -> None:
+        self._automation.close()
+
+
+def _is_classic(element: Element) -> bool:
+    return isinstance(element.native, Win32Node)
+
+
+def _controls(root: Element) -> int:
+    return sum(each.role in CONTROLS and each.showing and not each.inside("menubar") for each in root.walk())
+
+
+def _act_and_wait(node: Win32Node, action: Action, value: Any) -> ActionOutcome:
+    if _is_blocked(node):
+        window = hwnds.root_window(node.hwnd)
+        message = f'"{hwnds.title(window)}" takes no input while its dialog is open{_words(window)}'
+        raise DeskhandError(Code.FAILED, message, "answer the dialog first; ui_list_windows shows it")
+    hwnds.send_message(node.hwnd, hwnds.WM_NULL)  # a program that is stuck already is sent nothing
+    thread = hwnds.creator(node.hwnd).thread
+    before = _shown(thread)
+    done: Future[ActionOutcome] = Future()
+    # A message is not answered until the dialog that it opened is closed, so another thread waits for that.
+    threading.Thread(target=_deliver, args=(node, action, value, done), daemon=True).start()
+    while True:
+        try:
+            return done.result(_LOOK_SECONDS)
+        except TimeoutError:
+            if _shown(thread) - before and hwnds.is_responding(node.hwnd):
+                return ActionOutcome.DONE
+
+
+def _is_blocked(node: Win32Node) -> bool:
+    """Messages would reach it, but its program does not expect them."""
+    return bool(user32.IsWindow(node.hwnd)) and not user32.IsWindowEnabled(hwnds.root_window(node.hwnd))
+
+
+def _words(window: int) -> str:
+    """What its dialog says, if that is a message box."""
+    dialogs = [each for each in _shown(hwnds.creator(window).thread) if user32.IsWindowEnabled(each)]
+    labels = (each for dialog in dialogs for each in map(_control_for, hwnds.descendants(dialog)))
+    words = " ".join(label.facts().name for label in labels if isinstance(label, StaticControl)).strip()
+    return f': "{words[:300]}"' if words else ""
+
+
+def _deliver(node: Win32Node, action: Action, value: Any, done: Future[ActionOutcome]) -> None:
+    try:
+        with nodes.visit():
+            done.set_result(ActionOutcome.DONE if node.act(action, value) else ActionOutcome.UNAVAILABLE)
+    except Exception as error:
+        if isinstance(error, DeskhandError) and error.code == Code.TIMEOUT:
+            done.set_result(ActionOutcome.SILENT)
+        else:
+            done.set_exception(error)
+
+
+def _shown(thread: int) -> set[int]:
+    return set(filter(windows.is_shown, hwnds.thread_windows(thread)))
+
+
+def _read_tree(window: Window, under: Element | None, *, hidden: bool) -> Element:
+    hwnd = int(window.handle, 16)
+    node: Win32Node = (
+        under.native if under else _control_for(hwnd) if window.is_popup else TopLevelWindow(hwnd)
+    )
+    if under and under.role == "group":  # what a group box holds is beside it, not inside it
+        whole = _read_tree(window, None, hidden=hidden)
+        if found := next((each for each in whole.walk() if each.handle == under.handle), None):
+            return found
+    children: dict[int, list[int]] = defaultdict(list)
+    for each in hwnds.descendants(node.hwnd) if isinstance(node, Win32Control) else ():
+        if hidden or user32.IsWindowVisible(each):
+            children[hwnds.parent(each)].append(each)
+    surroundings = _ElementUpdater()
+
+    def build(node: Win32Node, role: str = "") -> Element:
+        element = Element(window, node.handle, role, native=node)
+        surroundings.update(element)
+        for child in map(
+            build, _inside(node, children[node.hwnd], hidden) if "gone" not in element.states else ()
+        ):
+            # A tree's item may be out of view while its children show.
+            if "gone" not in child.states and (hidden or child.showing or child.children):
+                element.adopt(child)
+        _gather_groups(element)
+        return element
+
+    root = build(node, under.role if under else window.role)
+    if under:
+        root.parent = under.parent
+        root.name, root.labelled = (under.name, True) if under.labelled else (root.name, False)
+    return root
+
+
+def _refresh(elements: Sequence[Element]) -> None:
+    surroundings = _ElementUpdater()
+    for element in elements:
+        surroundings.update(element)
+
+
+def _locate(elements: Sequence[Element]) -> None:
+    for element in elements:
+        element.box = element.native.box()
+
+
+def _inside(node: Win32Node, controls: list[int], hidden: bool) -> Iterator[Win32Node]:
+    yield from node.parts(hidden=hidden)
+    if isinstance(node, Win32Control) and node.holds_controls:
+        yield from map(_control_for, controls)
+    if isinstance(node, TopLevelWindow):
+        yield from menus_and_bars.menus_of(node.hwnd)
+
+
+class _ElementUpdater:
+    """What many elements share, asked once for one look at a window."""
+
+    def __init__(self) -> None:
+        self._states: dict[int, frozenset[str]] = {}
+        self._focus: int | None = None
+
+    def update(self, element: Element) -> None:
+        node: Win32Node = element.native
+        facts = node.facts()
+        if node.hwnd not in self._states:
+            self._states[node.hwnd] = node.shared_states() if user32.IsWindow(node.hwnd) else GONE.states
+        element.states = facts.states | self._states[node.hwnd]
+        if "gone" in element.states:
+            return
+        self._focus = hwnds.focused_control(node.hwnd) if self._focus is None else self._focus
+        if self._focus == node.hwnd and (isinstance(node, Win32Control) or "selected" in facts.states):
+            element.states |= {"focused"}
+        element.role = element.role or facts.role
+        element.name = element.name if element.labelled else facts.name
+        element.value, element.number = facts.value, facts.number
+
+
+def _gather_groups(holder: Element) -> None:
+    """A group box is only a line drawn around its neighbours."""
+    groups = [child for child in holder.children if child.role == "group" and not child.children]
+    if not groups:
+        return
+    _locate(controls := [child for child in holder.children if isinstance(child.native, Win32Control)])
+    for child in controls:
+        around = [
+            (group.box.width * group.box.height, group)
+            for group in groups
+            if group.box and child.box and group.box != child.box and group.showing == child.showing
+            if group.box.overlap(child.box) == child.box
+        ]
+        if around:
+            min(around, key=lambda each: each[0])[1].adopt(child)

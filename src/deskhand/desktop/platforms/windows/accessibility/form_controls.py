@@ -1,0 +1,226 @@
+"""Push buttons, check boxes and radio buttons.
+
+BM_CLICK would take the focus, and does nothing in a window that is not in front. So the button's state is
+set and its parent is told, which is all that a click comes to.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from itertools import product
+from typing import Any
+
+from deskhand.desktop.platforms.windows import hwnds
+from deskhand.desktop.platforms.windows.accessibility import nodes
+from deskhand.desktop.platforms.windows.accessibility.nodes import (
+    WM_COMMAND,
+    WM_HSCROLL,
+    WM_VSCROLL,
+    NodeProperties,
+    Win32Control,
+    caption,
+    memory,
+    states,
+)
+from deskhand.desktop.platforms.windows.api import user32, wide
+from deskhand.desktop.protocols import Action, ValueRange
+from deskhand.desktop.wait import until
+from deskhand.errors import Code, DeskhandError
+
+_BM_GETCHECK, _BM_SETCHECK, _BM_GETSTATE, _BM_SETSTATE = 0xF0, 0xF1, 0xF2, 0xF3
+_BST_PUSHED = 4
+_BN_CLICKED = 0
+_DEFAULT, _AUTO_CHECK, _AUTO_THREE_STATE, _AUTO_RADIO = 1, 3, 6, 9
+_ROLES = {**dict.fromkeys((2, 3, 5, 6), "checkbox"), 4: "radio", 9: "radio", 7: "group"}
+_GW_HWNDNEXT, _GW_HWNDPREV = 2, 3
+_WS_GROUP = 0x20000
+_WM_GETDLGCODE, _DLGC_RADIOBUTTON = 0x87, 0x40
+_EM_SETSEL, _EM_REPLACESEL = 0xB1, 0xC2
+_ES_MULTILINE, _ES_PASSWORD, _ES_READONLY = 0x4, 0x20, 0x800
+_TBM_GETPOS, _TBM_GETRANGEMIN, _TBM_GETRANGEMAX, _TBM_SETPOS = 0x400, 0x401, 0x402, 0x405
+_TBS_VERT = 2
+_TB_THUMBPOSITION, _TB_ENDTRACK = 4, 8
+_DTM_GETSYSTEMTIME, _DTM_SETSYSTEMTIME = 0x1001, 0x1002
+_GDT_VALID = 0
+_DTS_TIMEFORMAT = 0x9
+_SYSTEMTIME = "8H"  # year, month, weekday, day, and four for the time of day
+_WM_KEYDOWN, _WM_KEYUP = 0x100, 0x101
+_VK_SPACE, _VK_UP, _VK_RIGHT, _VK_DOWN = 0x20, 0x26, 0x27, 0x28
+_DTS_SHOWNONE = 0x2
+_MOST_DATE_PARTS = 8
+_TIME_OF_DAY = re.compile(r"\D*\d{1,2}(:\d\d){1,2}\D*")
+
+
+class ButtonControl(Win32Control):
+    role = ""  # where the class says more than the style
+
+    def facts(self) -> NodeProperties:
+        kind = self.style & 0xF
+        role = self.role or _ROLES.get(kind, "button")
+        check = self.send(_BM_GETCHECK) if role in ("checkbox", "radio") else 0
+        marks = states(checked=check == 1, mixed=check == 2, default=kind == _DEFAULT)
+        return NodeProperties(role, caption(self.text()), states=marks)
+
+    def act(self, action: Action, value: Any) -> bool:
+        if action is not Action.CLICK or self.facts().role == "group":
+            return False
+        kind = self.style & 0xF
+        if kind in (_AUTO_CHECK, _AUTO_THREE_STATE):
+            self.send(_BM_SETCHECK, (self.send(_BM_GETCHECK) + 1) % (2 if kind == _AUTO_CHECK else 3))
+        elif kind == _AUTO_RADIO:
+            for other in self._group():
+                if hwnds.send_message(other, _WM_GETDLGCODE) & _DLGC_RADIOBUTTON:
+                    hwnds.send_message(other, _BM_SETCHECK, 0)
+            self.send(_BM_SETCHECK, 1)
+        # Posted, since a handler of a sent message may not call out through COM, as database code does.
+        # The button comes up only after that, and so shows when the handler has run.
+        self.send(_BM_SETSTATE, True)
+        hwnds.post_message(hwnds.parent(self.hwnd), WM_COMMAND, self.command(_BN_CLICKED), self.hwnd)
+        hwnds.post_message(self.hwnd, _BM_SETSTATE, False)
+        until(lambda: not self.send(_BM_GETSTATE) & _BST_PUSHED, hwnds.TIMEOUT_SECONDS)
+        return True
+
+    def _group(self) -> Iterator[int]:
+        hwnd = self.hwnd
+        while not hwnds.style(hwnd) & _WS_GROUP and (hwnd := user32.GetWindow(hwnd, _GW_HWNDPREV)):
+            yield hwnd
+        hwnd = self.hwnd
+        while (hwnd := user32.GetWindow(hwnd, _GW_HWNDNEXT)) and not hwnds.style(hwnd) & _WS_GROUP:
+            yield hwnd
+
+
+class CheckBox(ButtonControl):
+    role = "checkbox"
+
+
+class RadioButton(ButtonControl):
+    role = "radio"
+
+
+class EditControl(Win32Control):
+    def facts(self) -> NodeProperties:
+        style = self.style
+        marks = states(
+            password=style & _ES_PASSWORD,
+            multiline=style & _ES_MULTILINE,
+            readonly=style & _ES_READONLY,
+            editable=not style & _ES_READONLY,
+        )
+        value = None if style & _ES_PASSWORD else self.text().replace("\r\n", "\n")
+        # The field may show any character, but an ANSI program gets only those of the code page from it.
+        if value and not user32.IsWindowUnicode(hwnds.parent(self.hwnd)):
+            value = value.encode("mbcs", "replace").decode("mbcs")
+        return NodeProperties("textbox", value=value, states=marks)
+
+    def act(self, action: Action, value: Any) -> bool:
+        if action not in (Action.SET_TEXT, Action.INSERT_TEXT) or self.style & _ES_READONLY:
+            return super().act(action, value)
+        # WM_SETTEXT would pass the field's limit, leave it unmodified, and not tell a memo's program.
+        text = wide(re.sub(r"\r?\n", "\r\n", value))
+        if action is Action.SET_TEXT:
+            self.send(_EM_SETSEL, 0, -1)
+            self.send(_EM_REPLACESEL, True, text)
+        else:
+            # No later click by message would take the focus from it, so it is left at once.
+            with nodes.simulated_focus(self.hwnd):
+                self.send(_EM_REPLACESEL, True, text)
+        return True
+
+
+class Trackbar(Win32Control):
+    def facts(self) -> NodeProperties:
+        position = self.send(_TBM_GETPOS)
+        return NodeProperties("slider", value=str(position), number=position)
+
+    def range(self) -> ValueRange:
+        return ValueRange(self.send(_TBM_GETPOS), self.send(_TBM_GETRANGEMIN), self.send(_TBM_GETRANGEMAX), 1)
+
+    def act(self, action: Action, value: Any) -> bool:
+        if action is not Action.SET_NUMBER:
+            return False
+        self.send(_TBM_SETPOS, True, round(min(max(value, -(2**31)), 2**31 - 1)))
+        scroll = WM_VSCROLL if self.style & _TBS_VERT else WM_HSCROLL
+        for code in ((self.send(_TBM_GETPOS) & 0xFFFF) << 16 | _TB_THUMBPOSITION, _TB_ENDTRACK):
+            hwnds.send_message(hwnds.parent(self.hwnd), scroll, code, self.hwnd)
+        return True
+
+
+class DateTimePicker(Win32Control):
+    holds_controls = False
+
+    def facts(self) -> NodeProperties:
+        if not self.holds_a_date():
+            return NodeProperties("textbox", value=self.text())
+        moment = self._moment()
+        value = f"{moment[0]:04}-{moment[1]:02}-{moment[3]:02}" if moment else ""
+        return NodeProperties("textbox", value=value, states=states(editable=True))
+
+    def holds_a_date(self) -> bool:
+        """One that shows only a time of day takes it from real keys alone."""
+        return self.style & _DTS_TIMEFORMAT != _DTS_TIMEFORMAT and not _TIME_OF_DAY.fullmatch(self.text())
+
+    def act(self, action: Action, value: Any) -> bool:
+        if action is not Action.SET_TEXT or not self.holds_a_date():
+            return super().act(action, value)
+        nodes.send_focus(self.hwnd)  # it takes no keys otherwise
+        if value.strip():
+            self._enter(_parsed(value))
+        elif not self.style & _DTS_SHOWNONE:
+            raise DeskhandError(Code.INVALID_ARGS, "this picker cannot be emptied", "give it a date")
+        elif self._moment():
+            self._untick()
+        return True
+
+    def _enter(self, day: date) -> None:
+        """A date that is only set is not reported to the program, so a part is stepped away and back.
+
+        A step in the month or the year may cut the day short, and then the next part is tried.
+        """
+        before = self._moment()
+        wanted = (day.year, day.month, 0, day.day, *(before[4:] if before else (0, 0, 0, 0)))
+        for _, (away, back) in product(range(_MOST_DATE_PARTS), ((_VK_UP, _VK_DOWN), (_VK_DOWN, _VK_UP))):
+            self._set(wanted)
+            if not self._shows(wanted):
+                break  # it is out of the picker's range
+            self._press(away)
+            if not self._shows(wanted):
+                self._press(back)
+                if self._shows(wanted):
+                    return
+            if away == _VK_DOWN:
+                self._press(_VK_RIGHT)
+        if before:  # so that it does not show a date that its program has not heard of
+            self._set(before)
+
+    def _untick(self) -> None:
+        """Space clears its check box once that is the current part, and does nothing in the others."""
+        for _ in range(_MOST_DATE_PARTS):
+            self._press(_VK_SPACE)
+            if not self._moment():
+                return
+            self._press(_VK_RIGHT)
+
+    def _moment(self) -> tuple[int, ...] | None:
+        there = memory(self.hwnd)
+        if there.send(self.hwnd, _DTM_GETSYSTEMTIME, 0) != _GDT_VALID:
+            return None
+        return there.structure(_SYSTEMTIME)
+
+    def _shows(self, wanted: tuple[int, ...]) -> bool:
+        now = self._moment()
+        return now is not None and now[:2] + now[3:7] == wanted[:2] + wanted[3:7]
+
+    def _set(self, moment: tuple[int, ...]) -> None:
+        memory(self.hwnd).send(self.hwnd, _DTM_SETSYSTEMTIME, _GDT_VALID, _SYSTEMTIME, *moment)
+
+    def _press(self, key: int) -> None:
+        self.send(_WM_KEYDOWN, key)
+        self.send(_WM_KEYUP, key)
+
+
+def _parsed(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        message = f"this picker takes a date, and {text[:40]!r} is none that it can read"
+        raise DeskhandError(Code.INVALID_ARGS, message, "write it as in 2024-01-05") from None

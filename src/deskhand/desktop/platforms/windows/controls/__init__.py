@@ -1,1 +1,0 @@
-"""The tree on Windows: classic controls by message, and the rest through UI Automation."""

@@ -1,0 +1,214 @@
+"""The keyboard and the mouse, through SendInput."""
+
+import ctypes
+import struct
+import threading
+from collections.abc import Iterator
+
+from deskhand.desktop.geometry import Point
+from deskhand.desktop.input import key_for
+from deskhand.desktop.platforms.windows import hwnds
+from deskhand.desktop.platforms.windows.api import (
+    CStruct,
+    callback_type,
+    kernel32,
+    physical_pixels,
+    user32,
+    wide,
+)
+from deskhand.desktop.protocols import MouseButton
+from deskhand.errors import Code, DeskhandError
+
+_OWN_INPUT = 0x6465736B  # marks the input that deskhand sends
+
+_WH_KEYBOARD_LL = 13
+_WM_QUIT = 0x12
+_VK_ESCAPE = 0x1B
+_LLKHF_UP = 0x80
+_EVENT = struct.Struct("IIIIN")
+_Hook = callback_type(ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c_void_p)
+_JITTER = 4  # pixels that a mouse at rest may drift
+_MOST_AWAITED = 16
+_MOUSE_INPUT, _KEYBOARD_INPUT = "I0PiiiIIN", "I0PHHIIN8x"
+_EXTENDED, _KEY_UP, _UNICODE = 1, 2, 4
+_MOVE, _WHEEL, _SIDE_WHEEL, _NOTCH = 0x1, 0x800, 0x1000, 120
+_BUTTON_DOWN = {"left": 0x2, "right": 0x8, "middle": 0x20}  # each one's release is the next bit
+_SM_SWAPBUTTON = 23
+_DESKTOP_READOBJECTS = 1
+KEYS = {
+    "shift": 0x10,
+    "ctrl": 0x11,
+    "alt": 0x12,
+    "enter": 0x0D,
+    "tab": 0x09,
+    "escape": 0x1B,
+    "backspace": 0x08,
+    "pause": 0x13,
+    "capslock": 0x14,
+    "scrolllock": 0x91,
+    **{f"f{number}": 0x6F + number for number in range(1, 25)},
+}
+# Without the flag these would be the number pad's, or the left-hand key.
+EXTENDED_KEYS = {
+    "pageup": 0x21,
+    "pagedown": 0x22,
+    "end": 0x23,
+    "home": 0x24,
+    "left": 0x25,
+    "up": 0x26,
+    "right": 0x27,
+    "down": 0x28,
+    "print": 0x2C,
+    "insert": 0x2D,
+    "delete": 0x2E,
+    "super": 0x5B,
+    "menu": 0x5D,
+    "numlock": 0x90,
+    "altgr": 0xA5,
+}
+_SHIFT_STATES = {0x100: "shift", 0x200: "ctrl", 0x400: "alt"}
+
+
+class _StopKeyHook:
+    def __init__(self) -> None:
+        self.pressed = False
+        self._listening = threading.Event()
+        self._thread = threading.Thread(target=self._listen, name="stop key", daemon=True)
+        self._thread.start()
+        self._listening.wait()
+
+    def close(self) -> None:
+        # The request fails until the thread has its queue.
+        while self._thread.is_alive():
+            user32.PostThreadMessageW(self._thread.native_id, _WM_QUIT, 0, 0)
+            self._thread.join(0.05)
+
+    def _listen(self) -> None:
+        hear = _Hook(self._hear)
+        hook = user32.SetWindowsHookExW(_WH_KEYBOARD_LL, hear, kernel32.GetModuleHandleW(None), 0)
+        self._listening.set()
+        while user32.GetMessageW(CStruct("8P"), 0, 0, 0) > 0:  # Windows calls the hook from in here
+            pass
+        user32.UnhookWindowsHookEx(hook)
+
+    def _hear(self, code: int, kind: int, event: int) -> int:
+        if code >= 0:
+            key, _, flags, _, mark = _EVENT.unpack(ctypes.string_at(event, _EVENT.size))
+            self.pressed |= key == _VK_ESCAPE and not flags & _LLKHF_UP and mark != _OWN_INPUT
+        return user32.CallNextHookEx(0, code, kind, event)
+
+
+class SendInputDevices:
+    def __init__(self) -> None:
+        self._stop_key: _StopKeyHook | None = None
+        self._pointer: Point = (0, 0)
+        self._down: set[str] = set()
+        self._unread = 0
+
+    def begin(self) -> None:
+        self._pointer = self.where()
+        self._stop_key = _StopKeyHook()
+
+    def end(self) -> None:
+        if self._stop_key:
+            self._stop_key.close()
+        self._stop_key = None
+
+    def interruption(self) -> str | None:
+        if self._stop_key and self._stop_key.pressed:
+            return "Esc was pressed"
+        moved = any(abs(now - then) > _JITTER for now, then in zip(self.where(), self._pointer, strict=True))
+        return "the mouse was moved" if moved else None
+
+    def keyboard_taken(self) -> bool:
+        """The lock screen and the administrator prompt are on a desktop that no program may open."""
+        desktop = user32.OpenInputDesktop(0, False, _DESKTOP_READOBJECTS)
+        return not (desktop and user32.CloseDesktop(desktop))
+
+    def key(self, key: str, down: bool) -> None:
+        if down:
+            hwnds.check_reachable(user32.GetForegroundWindow())
+        (self._down.add if down else self._down.discard)(key)
+        if key in KEYS or key in EXTENDED_KEYS:
+            self._send(_named(key, down))
+            return
+        layout = user32.GetKeyboardLayout(hwnds.creator(user32.GetForegroundWindow()).thread)
+        found = user32.VkKeyScanExW(ord(key), layout) & 0xFFFF if ord(key) <= 0xFFFF else 0xFFFF
+        if found == 0xFFFF and key.isascii() and key.isalnum():
+            found = ord(key.upper())  # ctrl+s is the same key on a Russian layout, which has no s
+        if found == 0xFFFF:
+            self._send(*(_character(key) if down else ()))
+            return
+        shifts = [
+            name for bit, name in _SHIFT_STATES.items() if down and found & bit and name not in self._down
+        ]
+        self._send(
+            *(_named(name, down=True) for name in shifts),
+            _stroke(found & 0xFF, 0 if down else _KEY_UP),
+            *(_named(name, down=False) for name in shifts),
+        )
+
+    def typing(self, text: str) -> Iterator[int]:
+        """As characters, so that neither the layout, Caps Lock nor an input method changes them."""
+        hwnds.check_reachable(user32.GetForegroundWindow())
+        for key in map(key_for, text):
+            yield 1
+            self._send(*((_named(key, True), _named(key, False)) if key in KEYS else _character(key)))
+
+    @physical_pixels()
+    def where(self) -> Point:
+        point = CStruct("2i")
+        user32.GetCursorPos(point)
+        return point.values[0], point.values[1]
+
+    def move(self, point: Point) -> None:
+        # SendInput's own places are 65,536ths of the screen, and round to the wrong pixel.
+        with physical_pixels():
+            user32.SetCursorPos(*point)
+        self._send(_mouse(_MOVE))
+        self._pointer = self.where()
+
+    def button(self, button: MouseButton, down: bool) -> None:
+        if button != "middle" and user32.GetSystemMetrics(_SM_SWAPBUTTON):
+            button = "right" if button == "left" else "left"
+        self._send(_mouse(_BUTTON_DOWN[button] << (not down)))
+
+    def wheel(self, right: int, down: int) -> None:
+        self._send(_mouse(_SIDE_WHEEL, right * _NOTCH) if right else _mouse(_WHEEL, -down * _NOTCH))
+
+    def settle(self) -> bool:
+        unread, self._unread = self._unread, 0
+        return hwnds.catch_up(user32.GetForegroundWindow(), min(unread, _MOST_AWAITED))
+
+    def _send(self, *events: bytes) -> None:
+        self._unread += len(events)
+        if events and user32.SendInput(len(events), b"".join(events), len(events[0])) != len(events):
+            hint = "unlock the screen; over Remote Desktop, keep its window open and not minimized"
+            raise DeskhandError(Code.FAILED, "Windows refused the input", hint)
+
+
+def nudge() -> None:
+    """Input that changes nothing."""
+    event = _mouse(0)
+    user32.SendInput(1, event, len(event))
+
+
+def _mouse(flags: int, amount: int = 0) -> bytes:
+    return struct.pack(_MOUSE_INPUT, 0, 0, 0, amount, flags, 0, _OWN_INPUT)
+
+
+def _stroke(code: int, flags: int) -> bytes:
+    return struct.pack(_KEYBOARD_INPUT, 1, code, user32.MapVirtualKeyW(code, 0), flags, 0, _OWN_INPUT)
+
+
+def _named(key: str, down: bool) -> bytes:
+    flags = (_EXTENDED if key in EXTENDED_KEYS else 0) | (0 if down else _KEY_UP)
+    return _stroke(KEYS.get(key) or EXTENDED_KEYS[key], flags)
+
+
+def _character(character: str) -> list[bytes]:
+    return [
+        struct.pack(_KEYBOARD_INPUT, 1, 0, unit, _UNICODE | up, 0, _OWN_INPUT)
+        for (unit,) in struct.iter_unpack("H", wide(character)[:-2])
+        for up in (0, _KEY_UP)
+    ]
