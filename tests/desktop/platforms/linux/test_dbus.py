@@ -12,6 +12,6 @@ def test_a_long_batch_comes_back_in_order_with_errors_in_place(desktop):
         Method(DAEMON[0], "NameHasOwner", "s", ("nobody.has.this",)),
     ]
     with closing(DBusConnection(desktop.env["DBUS_SESSION_BUS_ADDRESS"], 60)) as bus:
-        answers = bus.ask([(*DAEMON, method) for method in methods * IN_FLIGHT], 60)
+        answers = bus.query([(*DAEMON, method) for method in methods * IN_FLIGHT], 60)
         assert answers == [DAEMON[0], None, False] * IN_FLIGHT
-        assert not bus.owing()
+        assert not bus.overdue_destinations()

@@ -59,7 +59,7 @@ def listen(pid: int, sink: InputSink) -> None:
     place = ((user32.GetSystemMetrics(0) - _BADGE_WIDTH) // 2, 0, _BADGE_WIDTH, _BADGE_HEIGHT)
     looks = (_TOPMOST_TOOL_UNFOCUSED, wide("Static"), wide(BADGE), _VISIBLE_POPUP_CENTRED)
     badge = user32.CreateWindowExW(*looks, *place, 0, 0, 0, None)
-    source, module = _Source(pid, sink, badge), kernel32.GetModuleHandleW(None)
+    source, module = _InputHooks(pid, sink, badge), kernel32.GetModuleHandleW(None)
     callbacks = {_WH_KEYBOARD_LL: _Hook(source.on_key), _WH_MOUSE_LL: _Hook(source.on_mouse)}
     hooks = [user32.SetWindowsHookExW(kind, callback, module, 0) for kind, callback in callbacks.items()]
     try:
@@ -78,7 +78,7 @@ def listen(pid: int, sink: InputSink) -> None:
         user32.DestroyWindow(badge)
 
 
-class _Source:
+class _InputHooks:
     def __init__(self, pid: int, sink: InputSink, badge: int) -> None:
         self._pid, self._sink, self._badge = pid, sink, badge
         self._pressed: Point | None = None

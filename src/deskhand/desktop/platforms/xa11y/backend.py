@@ -13,7 +13,6 @@ from typing import IO, Any
 
 from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
 from deskhand.desktop.geometry import Rect, ScreenWindow
-from deskhand.desktop.locator import stale_ref
 from deskhand.desktop.protocols import (
     Action,
     ActionOutcome,
@@ -171,7 +170,9 @@ class Xa11yBackend:
         if not (ways := _ways(element, action, value)):
             return ActionOutcome.UNAVAILABLE
         if not (native := self._native(element.window)):
-            raise stale_ref(f"{element} is gone")
+            raise DeskhandError(
+                Code.STALE_REF, f"{element} is gone", "take a new ui_snapshot and use its refs"
+            )
         try:
             done = self._worker.ask(
                 "act", native, path=element.native.path, name=element.native.name, ways=ways

@@ -3,11 +3,19 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from deskhand.desktop.platforms.linux.atspi.constants import APPLICATION, COMPONENT, ROLE, ROOT, TEXT
+from deskhand.desktop.element import Element
+from deskhand.desktop.platforms.linux.atspi.constants import (
+    APPLICATION,
+    CHILDREN,
+    COMPONENT,
+    ROLE,
+    ROOT,
+    TEXT,
+)
 from deskhand.desktop.platforms.linux.atspi.dbus import NO_REPLY, DBusConnection, Method
+from deskhand.desktop.quirks import atspi_quirks
 from deskhand.errors import Code, DeskhandError
 
 TIMEOUT_SECONDS = 8.0
@@ -46,72 +54,67 @@ class AtspiApplication:
         self.pid = pid
         self.name = name
         self.toolkit = toolkit  # gtk3, gtk4, qt, swing, gecko, chromium, …
+        self.quirks = atspi_quirks(toolkit)
+        # Screen coordinates (0) are the default, since Qt 5 gets window coordinates (1) wrong.
+        self.coordinates = int(self.quirks.window_coordinates)
+        self.extents = Method(COMPONENT, "GetExtents", "u", (self.coordinates,))
+        self.whole_text = Method(TEXT, "GetText", "ii", (0, self.quirks.end_of_text))
         self.window_paths: list[str] = []  # as last listed
         # For each table cell that was found stale: the text that GTK 3 gives, and the text that it draws.
         self.drawn_texts: dict[str, tuple[str, str]] = {}
         self._bus_address = bus_address
         self._lock = threading.RLock()
         self._direct_address = ""
-        self._reading: DBusConnection | None = None
-        self._acting: DBusConnection | None = None
+        self._read_connection: DBusConnection | None = None
+        self._action_connection: DBusConnection | None = None
 
-    @cached_property
-    def coordinates(self) -> int:
-        """GTK 4 knows only positions in its window (1), and Qt 5 gets just those wrong."""
-        return 1 if self.toolkit == "gtk4" else 0
-
-    @cached_property
-    def extents(self) -> Method:
-        return Method(COMPONENT, "GetExtents", "u", (self.coordinates,))
-
-    @cached_property
-    def whole_text(self) -> Method:
-        # GTK 4 clamps -1 to 0; the others refuse an end past the text.
-        return Method(TEXT, "GetText", "ii", (0, 2**31 - 1 if self.toolkit == "gtk4" else -1))
-
-    def ask(self, questions: Sequence[tuple[str, Method]]) -> list[Any]:
+    def query(self, calls: Sequence[tuple[str, Method]]) -> list[Any]:
         """Each answer, or None where the element, or the whole program, has none to give."""
-        if not questions:
+        if not calls:
             return []
         try:
-            answers = self._reader().ask([(self.bus_name, *q) for q in questions], TIMEOUT_SECONDS)
+            replies = self._for_reads().query([(self.bus_name, *q) for q in calls], TIMEOUT_SECONDS)
         except TimeoutError:
             self.close()
-            raise self._frozen() from None
+            raise self._timeout_error() from None
         except OSError:
             self.close()
-            return [None] * len(questions)
-        if any(answer is NO_REPLY for answer in answers):
-            raise self._frozen()
-        return answers
+            return [None] * len(calls)
+        if any(reply is NO_REPLY for reply in replies):
+            raise self._timeout_error()
+        return replies
 
-    def true_text(self, path: str, told: str | None) -> str:
+    def true_text(self, path: str, reported: str | None) -> str:
         """Return the name that an element told, unless it is a table cell's and known to be stale."""
         stale, drawn = self.drawn_texts.get(path, (None, ""))
-        return (drawn if told == stale else told or "").strip()
+        return (drawn if reported == stale else reported or "").strip()
 
-    def ask_one(self, path: str, method: Method) -> Any:
-        return self.ask([(path, method)])[0]
+    def query_one(self, path: str, method: Method) -> Any:
+        return self.query([(path, method)])[0]
 
-    def tell(self, changes: Sequence[tuple[str, Method]]) -> Any:
+    def children(self, path: str) -> list[str]:
+        """Return the paths of an accessible's children."""
+        return [child for _, child in self.query_one(path, CHILDREN) or ()]
+
+    def send(self, changes: Sequence[tuple[str, Method]]) -> Any:
         """Send changes, once, and wait for their handlers. The last one's answer, or SILENT if none comes."""
         with self._lock:
             try:
-                connection = self._actor()
+                connection = self._for_actions()
             except TimeoutError:
-                raise self._frozen() from None
+                raise self._timeout_error() from None
             except OSError:
                 return None
             # GTK 3 answers a click before it runs the handler, so one more question follows it.
-            questions = [(self.bus_name, *each) for each in (*changes, (ROOT, ROLE))]
+            calls = [(self.bus_name, *each) for each in (*changes, (ROOT, ROLE))]
             try:
-                answers = connection.ask(questions, _HANDLER_SECONDS, cache=False)
-                if NO_REPLY in answers[-2:]:
+                replies = connection.query(calls, _HANDLER_SECONDS, cache=False)
+                if NO_REPLY in replies[-2:]:
                     # A program has one thread, so it answers these after the handler has returned, or
                     # from inside a modal dialog. The first may overtake a change that it has not read.
-                    self.ask_one(ROOT, ROLE)
-                    self.ask_one(ROOT, ROLE)
-                    connection.owing()
+                    self.query_one(ROOT, ROLE)
+                    self.query_one(ROOT, ROLE)
+                    connection.overdue_destinations()
             except TimeoutError:
                 self.close()  # half a message may have gone
                 return NO_REPLY
@@ -119,26 +122,26 @@ class AtspiApplication:
                 return True  # it ended the program
             except DeskhandError:
                 return NO_REPLY
-        return True if answers[-2] is NO_REPLY else answers[-2]
+        return True if replies[-2] is NO_REPLY else replies[-2]
 
     def close(self) -> None:
         with self._lock:
-            for connection in (self._reading, self._acting):
+            for connection in (self._read_connection, self._action_connection):
                 if connection:
                     connection.close()
-            self._reading = self._acting = None
+            self._read_connection = self._action_connection = None
 
-    def _reader(self) -> DBusConnection:
-        if reading := self._reading:
+    def _for_reads(self) -> DBusConnection:
+        if reading := self._read_connection:
             return reading
         with self._lock:
-            self._reading = self._reading or self._connect()
-            return self._reading
+            self._read_connection = self._read_connection or self._connect()
+            return self._read_connection
 
     def _connect(self) -> DBusConnection:
         bus = DBusConnection(self._bus_address, TIMEOUT_SECONDS)
-        question = (self.bus_name, ROOT, Method(APPLICATION, "GetApplicationBusAddress"))
-        (address,) = bus.ask([question], TIMEOUT_SECONDS)
+        call = (self.bus_name, ROOT, Method(APPLICATION, "GetApplicationBusAddress"))
+        (address,) = bus.query([call], TIMEOUT_SECONDS)
         if address is NO_REPLY:
             bus.close()
             raise TimeoutError
@@ -150,17 +153,32 @@ class AtspiApplication:
         self._direct_address = address
         return direct
 
-    def _actor(self) -> DBusConnection:
+    def _for_actions(self) -> DBusConnection:
         """GTK 3 reads no more from a connection while a dialog that was opened through it is up."""
-        reading = self._reader()
+        reading = self._for_reads()
         if not self._direct_address:
             return reading
-        if self._acting and self._acting.owing():
-            self._acting.close()
-            self._acting = None
-        self._acting = self._acting or DBusConnection(self._direct_address, TIMEOUT_SECONDS, direct=True)
-        return self._acting
+        if self._action_connection and self._action_connection.overdue_destinations():
+            self._action_connection.close()
+            self._action_connection = None
+        self._action_connection = self._action_connection or DBusConnection(
+            self._direct_address, TIMEOUT_SECONDS, direct=True
+        )
+        return self._action_connection
 
-    def _frozen(self) -> DeskhandError:
+    def _timeout_error(self) -> DeskhandError:
         hint = "it is busy or frozen; try again when it responds"
         return DeskhandError(Code.TIMEOUT, f"{self.name} does not answer", hint)
+
+
+class WindowHandle(NamedTuple):
+    """Identifies a top-level accessible. It is the `handle` of each window that this backend lists."""
+
+    app: AtspiApplication
+    path: str
+
+
+def app_of(element: Element) -> AtspiApplication:
+    """Return the application that an element belongs to."""
+    handle: WindowHandle = element.window.handle
+    return handle.app

@@ -18,7 +18,12 @@ from deskhand.desktop.platforms.linux.atspi import (
     web,
 )
 from deskhand.desktop.platforms.linux.atspi import constants as atspi
-from deskhand.desktop.platforms.linux.atspi.application import TIMEOUT_SECONDS, AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.application import (
+    TIMEOUT_SECONDS,
+    AtspiApplication,
+    WindowHandle,
+    app_of,
+)
 from deskhand.desktop.platforms.linux.atspi.constants import ROOT, AtspiRole, AtspiState
 from deskhand.desktop.platforms.linux.atspi.dbus import (
     DAEMON,
@@ -30,13 +35,18 @@ from deskhand.desktop.platforms.linux.atspi.dbus import (
 )
 from deskhand.desktop.platforms.linux.procfs import process_name
 from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
+from deskhand.desktop.quirks import ComboValue
 from deskhand.errors import Code, DeskhandError
 
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
 _LAUNCHER = ("org.a11y.Bus", "/org/a11y/bus")
 _REGISTRY = ("org.a11y.atspi.Registry", ROOT, atspi.CHILDREN)
-_INTRODUCTION = (atspi.NAME, getter(atspi.APPLICATION, "ToolkitName"), getter(atspi.APPLICATION, "Version"))
-_WINDOW_FACTS = (atspi.STATE, atspi.ROLE, atspi.NAME)
+_APPLICATION_PROPERTIES = (
+    atspi.NAME,
+    getter(atspi.APPLICATION, "ToolkitName"),
+    getter(atspi.APPLICATION, "Version"),
+)
+_WINDOW_PROPERTIES = (atspi.STATE, atspi.ROLE, atspi.NAME)
 _WINDOW_ROLES = {
     "dialog": "dialog",
     "alert": "alertdialog",
@@ -52,11 +62,11 @@ class AtspiBackend:
         self._address = ""
         self._bus: DBusConnection | None = None
         self._guid = ""
-        self._programs: dict[str, AtspiApplication] = {}
+        self._apps: dict[str, AtspiApplication] = {}
 
     def windows(self, beside: Window | None = None) -> list[Window]:
         if beside:
-            return self._windows_of(beside.handle[0])
+            return self._windows_of(beside.handle.app)
         with self._lock:
             try:
                 return self._all_windows()
@@ -71,128 +81,130 @@ class AtspiBackend:
                 raise DeskhandError(Code.UNSUPPORTED, message, hint) from None
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
-        program = window.handle[0]
-        others = [] if under or window.is_popup else self._windows_of(program, but=window.handle[1])
-        popups = [other.handle[1] for other in others if other.role == "menu"]
-        return reader.TreeReader(program, window, hidden=hidden).read(under, popups)
+        app = window.handle.app
+        others = [] if under or window.is_popup else self._windows_of(app, but=window.handle.path)
+        popups = [other.handle.path for other in others if other.role == "menu"]
+        return reader.TreeReader(app, window, hidden=hidden).read(under, popups)
 
     def refresh(self, elements: Sequence[Element]) -> None:
-        program = _program(elements[0])
-        properties.refresh(program, elements)
-        for combo in elements if program.toolkit == "gtk4" else ():
-            if combo.role == "combobox" and not combo.entry:  # it makes a new label for each choice
-                combo.value = self.read(combo.window, combo, hidden=False).value
+        app = app_of(elements[0])
+        properties.refresh(app, elements)
+        if app.quirks.combo_value is ComboValue.LABEL:  # The label that was read before may be gone.
+            for combo in elements:
+                if combo.role == "combobox" and not combo.entry:
+                    combo.value = self.read(combo.window, combo, hidden=False).value
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
-        program = _program(fields[0])
+        app = app_of(fields[0])
         properties.run_queries(
-            program, [each for field in fields for each in properties.value_queries(program, field)]
+            app, [each for field in fields for each in properties.value_queries(app, field)]
         )
-        properties.find_passwords(program, fields)
-        web.read_dates(program, fields)
+        properties.find_passwords(app, fields)
+        web.read_dates(app, fields)
 
     def describe(self, fields: Sequence[Element]) -> None:
-        properties.describe(_program(fields[0]), fields)
+        properties.describe(app_of(fields[0]), fields)
 
     def locate(self, elements: Sequence[Element]) -> None:
-        properties.locate(_program(elements[0]), elements)
+        properties.locate(app_of(elements[0]), elements)
 
     def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
-        return actions.act(_program(element), element, action, value)
+        return actions.act(app_of(element), element, action, value)
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
-        actions.put(_program(steps[0].element), steps)
+        actions.put(app_of(steps[0].element), steps)
 
     def range(self, element: Element) -> ValueRange | None:
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")
-        now, least, most, step = _program(element).ask(
+        now, least, most, step = app_of(element).query(
             [(element.native.path, getter(atspi.VALUE, n)) for n in names]
         )
         return None if None in (now, least, most) else ValueRange(now, least, most, step or 0)
 
     def holds_less(self, field: Element, text: str) -> bool:
-        return properties.holds_less(_program(field), field, text)
+        return properties.holds_less(app_of(field), field, text)
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:
-        return scroll_bars.around(_program(element), element)
+        return scroll_bars.around(app_of(element), element)
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
-        return tables.grid(_program(table), table, start, limit)
+        return tables.grid(app_of(table), table, start, limit)
 
     def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
-        return stale_cells.recheck(_program(table), table, canvas, every_row=every_row)
+        return stale_cells.recheck(app_of(table), table, canvas, every_row=every_row)
 
     def close(self) -> None:
         with self._lock:
-            for each in (self._bus, *self._programs.values()):
+            for each in (self._bus, *self._apps.values()):
                 if each:
                     each.close()
-            self._bus, self._programs = None, {}
+            self._bus, self._apps = None, {}
 
     def _connected(self) -> DBusConnection:
         if self._bus is None:
-            self._address = os.environ.get("AT_SPI_BUS_ADDRESS") or _switch_on()
+            self._address = os.environ.get("AT_SPI_BUS_ADDRESS") or _enable_accessibility()
             self._bus = DBusConnection(self._address, TIMEOUT_SECONDS)
             self._guid = self._bus.guid
         return self._bus
 
     def _all_windows(self) -> list[Window]:
         bus = self._connected()
-        (listed,) = bus.ask([_REGISTRY], TIMEOUT_SECONDS)
+        (listed,) = bus.query([_REGISTRY], TIMEOUT_SECONDS)
         if listed is None or listed is NO_REPLY:
             raise ConnectionError("its registry does not answer")
         names = [name for name, _ in listed]
-        for gone in self._programs.keys() - names:
-            self._programs.pop(gone).close()
-        self._meet(bus, [name for name in names if name not in self._programs])
+        for gone in self._apps.keys() - names:
+            self._apps.pop(gone).close()
+        self._register(bus, [name for name in names if name not in self._apps])
 
-        owing = bus.owing()
-        programs = [self._programs[name] for name in names if name in self._programs and name not in owing]
-        children = bus.ask([(each.bus_name, ROOT, atspi.CHILDREN) for each in programs], _PROMPT_SECONDS)
+        overdue = bus.overdue_destinations()
+        apps = [self._apps[name] for name in names if name in self._apps and name not in overdue]
+        children = bus.query([(each.bus_name, ROOT, atspi.CHILDREN) for each in apps], _PROMPT_SECONDS)
         tops = [
-            (program, path)
-            for program, found in zip(programs, children, strict=True)
+            WindowHandle(app, path)
+            for app, found in zip(apps, children, strict=True)
             if found is not NO_REPLY
             for _, path in found or ()
         ]
-        questions = [(program.bus_name, path, method) for program, path in tops for method in _WINDOW_FACTS]
-        windows = self._describe(tops, bus.ask(questions, _PROMPT_SECONDS))
-        owing = bus.owing()
-        answered = {window.handle[0].bus_name for window in windows}
-        heard = {each.bus_name for each, found in zip(programs, children, strict=True) if found == []}
-        silent = [name for name in names if name in owing and name not in answered | heard]
-        return windows + [self._silent(bus, name) for name in silent]
+        calls = [(app.bus_name, path, method) for app, path in tops for method in _WINDOW_PROPERTIES]
+        windows = self._describe(tops, bus.query(calls, _PROMPT_SECONDS))
+        overdue = bus.overdue_destinations()
+        answered = {window.handle.app.bus_name for window in windows}
+        windowless = {each.bus_name for each, found in zip(apps, children, strict=True) if found == []}
+        silent = [name for name in names if name in overdue and name not in answered | windowless]
+        return windows + [self._unresponsive(bus, name) for name in silent]
 
-    def _meet(self, bus: DBusConnection, names: list[str]) -> None:
-        owing = bus.owing()
-        names = [name for name in names if name not in owing]
-        found = bus.ask([(name, ROOT, method) for name in names for method in _INTRODUCTION], _PROMPT_SECONDS)
+    def _register(self, bus: DBusConnection, names: list[str]) -> None:
+        overdue = bus.overdue_destinations()
+        names = [name for name in names if name not in overdue]
+        found = bus.query(
+            [(name, ROOT, method) for name in names for method in _APPLICATION_PROPERTIES], _PROMPT_SECONDS
+        )
         for bus_name, name, toolkit, version in zip(names, found[::3], found[1::3], found[2::3], strict=True):
             if NO_REPLY not in (name, toolkit, version) and name is not None:
                 pid, kind = _pid(bus, bus_name), _toolkit(toolkit or "", version or "")
-                self._programs[bus_name] = AtspiApplication(
+                self._apps[bus_name] = AtspiApplication(
                     self._address, bus_name, pid, name or process_name(pid), kind
                 )
 
-    def _silent(self, bus: DBusConnection, bus_name: str) -> Window:
-        known = self._programs.get(bus_name)
+    def _unresponsive(self, bus: DBusConnection, bus_name: str) -> Window:
+        known = self._apps.get(bus_name)
         pid = known.pid if known else _pid(bus, bus_name)
         return Window(f"w{pid}", "", known.name if known else "", pid, responding=False)
 
-    def _windows_of(self, program: AtspiApplication, but: str = "") -> list[Window]:
+    def _windows_of(self, app: AtspiApplication, but: str = "") -> list[Window]:
         # They are usually the same as last time, and then one round trip is enough.
-        known = [path for path in program.window_paths if path != but]
-        *facts, children = program.ask([*product(known, _WINDOW_FACTS), (ROOT, atspi.CHILDREN)])
-        program.window_paths = [path for _, path in children or ()]
-        paths = [path for path in program.window_paths if path != but]
+        known = [path for path in app.window_paths if path != but]
+        *found, children = app.query([*product(known, _WINDOW_PROPERTIES), (ROOT, atspi.CHILDREN)])
+        app.window_paths = [path for _, path in children or ()]
+        paths = [path for path in app.window_paths if path != but]
         if paths != known:
-            facts = program.ask([*product(paths, _WINDOW_FACTS)])
-        return self._describe([(program, path) for path in paths], facts)
+            found = app.query([*product(paths, _WINDOW_PROPERTIES)])
+        return self._describe([WindowHandle(app, path) for path in paths], found)
 
-    def _describe(self, tops: list[tuple[AtspiApplication, str]], facts: list[Any]) -> list[Window]:
+    def _describe(self, tops: list[WindowHandle], found: list[Any]) -> list[Window]:
         windows = []
-        for top, state, number, title in zip(tops, facts[::3], facts[1::3], facts[2::3], strict=True):
-            program, path = top
+        for top, state, number, title in zip(tops, found[::3], found[1::3], found[2::3], strict=True):
             if NO_REPLY in (state, number, title) or not atspi.state_bits(state) & (
                 AtspiState.SHOWING | AtspiState.VISIBLE
             ):
@@ -202,43 +214,45 @@ class AtspiBackend:
                 role = "menu"
             flags = {"active": AtspiState.ACTIVE, "modal": AtspiState.MODAL}
             states = frozenset(name for name, flag in flags.items() if atspi.state_bits(state) & flag)
-            mark = zlib.crc32(f"{self._guid}{program.bus_name}{path}".encode()) >> 8
-            named = (f"w{program.pid}-{mark:06x}", title or "", program.name, program.pid)
-            windows.append(Window(*named, role, states, program.toolkit, top))
+            mark = zlib.crc32(f"{self._guid}{top.app.bus_name}{top.path}".encode()) >> 8
+            app = top.app
+            windows.append(
+                Window(
+                    f"w{app.pid}-{mark:06x}", title or "", app.name, app.pid, role, states, app.toolkit, top
+                )
+            )
         return windows
 
 
-def _program(element: Element) -> AtspiApplication:
-    program: AtspiApplication = element.window.handle[0]
-    return program
-
-
 def _toolkit(name: str, version: str) -> str:
-    if name.lower() in ("gtk", "gail", "vcl"):  # the last two reach us through GTK 3's bridge
-        return "gtk4" if name.lower() == "gtk" and version.startswith("4") else "gtk3"
-    return "swing" if name.lower().startswith("j2se") else name.lower()
+    name = name.lower()
+    if name == "gtk" and version.startswith("4"):
+        return "gtk4"
+    if name in ("gtk", "gail", "vcl"):  # The last two reach us through GTK 3's bridge.
+        return "gtk3"
+    return "swing" if name.startswith("j2se") else name
 
 
 def _pid(bus: DBusConnection, name: str) -> int | None:
-    (pid,) = bus.ask(
+    (pid,) = bus.query(
         [(*DAEMON, Method(DAEMON[0], "GetConnectionUnixProcessID", "s", (name,)))], TIMEOUT_SECONDS
     )
     return pid if isinstance(pid, int) else None
 
 
-def _switch_on() -> str:
+def _enable_accessibility() -> str:
     """Asks programs to offer their trees, and returns the bus's address. No screen reader is started."""
     runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
     address = os.environ.get("DBUS_SESSION_BUS_ADDRESS") or f"unix:path={runtime}/bus"
     session = DBusConnection(address, TIMEOUT_SECONDS)
     try:
         methods = (Method("org.a11y.Bus", "GetAddress"), getter("org.a11y.Status", "IsEnabled"))
-        found, enabled = session.ask([(*_LAUNCHER, method) for method in methods], TIMEOUT_SECONDS)
+        found, enabled = session.query([(*_LAUNCHER, method) for method in methods], TIMEOUT_SECONDS)
         if not isinstance(found, str):
             raise ConnectionError("the session has no org.a11y.Bus")
         if enabled is False:
             switch = setter("org.a11y.Status", "IsEnabled", "b", True)
-            session.ask([(*_LAUNCHER, switch)], TIMEOUT_SECONDS, cache=False)
+            session.query([(*_LAUNCHER, switch)], TIMEOUT_SECONDS, cache=False)
         return found
     finally:
         session.close()

@@ -4,6 +4,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from deskhand.desktop.platforms.linux.atspi.dbus import Method, getter
+from deskhand.desktop.quirks import AtspiQuirks
 
 ACCESSIBLE = "org.a11y.atspi.Accessible"
 ACTION = "org.a11y.atspi.Action"
@@ -32,7 +33,7 @@ STATE = Method(ACCESSIBLE, "GetState")
 
 EMBEDDED_OBJECT = "\ufffc"  # stands for a child in its parent's text
 
-LABELLED_BY, CONTROLLER_FOR, EMBEDS = 2, 3, 13
+LABELLED_BY, CONTROLLER_FOR, EMBEDS, POPUP_FOR = 2, 3, 13, 15  # types of relation
 _ROLE_NUMBERS = {
     "alert": (2, 101, 102),
     "button": (43, 62, 129),
@@ -79,7 +80,6 @@ _ROLE_NUMBERS = {
     "treeitem": (91,),
 }
 ROLES = {number: name for name, numbers in _ROLE_NUMBERS.items() for number in numbers}
-_UNTOLD = {("button", "gtk4"), ("cell", "gtk3")}  # these do not say whether they can be checked
 
 
 class AtspiRole(IntEnum):
@@ -131,6 +131,7 @@ class AtspiState:
     INVALID = 1 << 36
     DEFAULT = 1 << 39
     CHECKABLE = 1 << 41
+    HAS_POPUP = 1 << 42
     READ_ONLY = 1 << 43
 
 
@@ -148,12 +149,12 @@ _FLAGS = {
 }
 
 
-def state_bits(answer: list[int] | None) -> int:
-    return answer[0] | answer[1] << 32 if answer else AtspiState.DEFUNCT
+def state_bits(reply: list[int] | None) -> int:
+    return reply[0] | reply[1] << 32 if reply else AtspiState.DEFUNCT
 
 
 @lru_cache(maxsize=2048)
-def state_names(flags: int, role: str, number: int, toolkit: str) -> frozenset[str]:
+def state_names(flags: int, role: str, number: int, quirks: AtspiQuirks) -> frozenset[str]:
     """Our states, all but `hidden`, which takes more than the element's own flags to know."""
     named = {name for flag, name in _FLAGS.items() if flags & flag}
     text = role in ("textbox", "spinbutton")
@@ -170,12 +171,10 @@ def state_names(flags: int, role: str, number: int, toolkit: str) -> frozenset[s
         "multiline": text and not is_date and flags & AtspiState.MULTI_LINE,
         "checkable": number == AtspiRole.TOGGLE_BUTTON
         or flags & AtspiState.CHECKABLE
-        or (role, toolkit) in _UNTOLD,
+        or role == quirks.unmarked_checkable_role,
         "password": number == AtspiRole.PASSWORD,
         "checked": button_is_down,
         "pressed": button_is_down,
-        "selected": toolkit == "qt"
-        and role == "tab"
-        and flags & AtspiState.FOCUSED,  # how Qt 5 marks its tab
+        "selected": quirks.focus_marks_tab and role == "tab" and flags & AtspiState.FOCUSED,
     }
     return frozenset(named | {name for name, holds in derived.items() if holds})

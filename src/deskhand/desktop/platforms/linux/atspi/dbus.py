@@ -48,7 +48,7 @@ class DBusConnection:
     def __init__(self, address: str, seconds: float, *, direct: bool = False) -> None:
         self._socket = _connect(address, seconds)
         self._lock = threading.Lock()
-        self._patience = seconds
+        self._timeout = seconds
         self._serial = 0
         self._overdue: dict[int, tuple[str, list[Any], int]] = {}  # destination, answers, place in them
         self.guid = self._authenticate()
@@ -57,39 +57,39 @@ class DBusConnection:
         self._poll.register(self._socket, select.POLLIN)  # type: ignore[attr-defined, unused-ignore]
         self._reader = Unmarshaller(sock=self._socket, negotiate_unix_fd=False)
         if not direct:
-            self.ask([(*DAEMON, Method(DAEMON[0], "Hello"))], seconds)
+            self.query([(*DAEMON, Method(DAEMON[0], "Hello"))], seconds)
 
-    def ask(self, questions: Sequence[DBusCall], seconds: float, *, cache: bool = True) -> list[Any]:
+    def query(self, calls: Sequence[DBusCall], seconds: float, *, cache: bool = True) -> list[Any]:
         """Each answer in order: None for an error, SILENT once nothing at all has come for `seconds`.
 
         An answer that comes later still takes its place in the list, at the next `ask` or `owing`.
         """
         encode = _encode_again if cache else _encode
-        answers = [NO_REPLY] * len(questions)
+        replies = [NO_REPLY] * len(calls)
         with self._lock:
             first = self._serial + 1
-            self._serial += len(questions)
+            self._serial += len(calls)
             sent = received = 0
             try:
-                while received < len(questions):
-                    if sent - received <= IN_FLIGHT // 2 and sent < len(questions):
-                        batch = questions[sent : received + IN_FLIGHT]
-                        self._send([encode(*question) for question in batch], first + sent)
+                while received < len(calls):
+                    if sent - received <= IN_FLIGHT // 2 and sent < len(calls):
+                        batch = calls[sent : received + IN_FLIGHT]
+                        self._send([encode(*call) for call in batch], first + sent)
                         sent += len(batch)
                     if (reply := self._receive(seconds)) is None:
                         break
                     if 0 <= (index := reply.reply_serial - first) < sent:
-                        answers[index] = _value(reply)
+                        replies[index] = _value(reply)
                         received += 1
                     else:
                         self._take_late(reply)
             finally:
                 if received < sent:
-                    late = (index for index in range(sent) if answers[index] is NO_REPLY)
-                    self._overdue |= {first + index: (questions[index][0], answers, index) for index in late}
-        return answers
+                    late = (index for index in range(sent) if replies[index] is NO_REPLY)
+                    self._overdue |= {first + index: (calls[index][0], replies, index) for index in late}
+        return replies
 
-    def owing(self) -> set[str]:
+    def overdue_destinations(self) -> set[str]:
         """The destinations that have still not answered an earlier question."""
         with self._lock:
             while self._overdue and (reply := self._receive(0)):
@@ -101,8 +101,8 @@ class DBusConnection:
 
     def _take_late(self, reply: Message) -> None:
         if waiting := self._overdue.pop(reply.reply_serial, None):
-            _, answers, index = waiting
-            answers[index] = _value(reply)
+            _, replies, index = waiting
+            replies[index] = _value(reply)
 
     def _authenticate(self) -> str:
         try:
@@ -118,7 +118,7 @@ class DBusConnection:
 
     def _send(self, messages: list[bytes], serial: int) -> None:
         numbered = (m[:8] + n.to_bytes(4, "little") + m[12:] for n, m in enumerate(messages, serial))
-        self._socket.settimeout(self._patience)
+        self._socket.settimeout(self._timeout)
         try:
             self._socket.sendall(b"".join(numbered))
         finally:

@@ -20,24 +20,26 @@ from deskhand.desktop.platforms.linux.atspi.properties import (
     refresh,
     states_of,
 )
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import AtspiQuirks, ComboValue
 from deskhand.errors import Code, DeskhandError
 
 _CONTROLS = FIELDS | {"checkbox", "switch", "radio"}
-MOST_ELEMENTS = 100_000
-_MOST_PAGES = 40  # a container with more children is a list, and no stack
+MAX_ELEMENTS = 100_000
+_MAX_PAGES = 40  # a container with more children is a list, and no stack
 _CHILDLESS = frozenset({"textbox", "spinbutton", "slider", "scrollbar", "separator", "img", "terminal"})
 _MARKUP = re.compile(r"</?\w+[^>]*>")
 _PRESSABLE = frozenset({"button", "checkbox", "radio", "switch"})
+_LABELLED = FIELDS | _PRESSABLE | {"table", "listbox"}
 
 
-def _flatten_form_lists(elements: Sequence[Element]) -> None:
+def _flatten_form_lists(quirks: AtspiQuirks, elements: Sequence[Element]) -> None:
     """Make a plain list of each list box that holds fields, and name each field for its row's title."""
     for box in elements:
         if box.role != "listbox":
             continue
         if box.inside("combobox"):
-            _hide_face(box)
+            if quirks.combo_value is ComboValue.LABEL:
+                _hide_value_list(box)
         elif _controls_in(box):
             box.role = "list"
             for row in box.children:
@@ -61,14 +63,14 @@ def _name_by_title(row: Element) -> None:
         controls[0].take_label(title.name)
 
 
-def _hide_face(box: Element) -> None:
+def _hide_value_list(box: Element) -> None:
     """AdwComboRow shows its value in a list of one item. Its options are in another list, which scrolls."""
-    if box.window.toolkit == "gtk4" and box.parent and box.parent.native.role != AtspiRole.SCROLL_PANE:
+    if box.parent and box.parent.native.role != AtspiRole.SCROLL_PANE:
         for part in (box, *box.children):
             part.role = "generic"
 
 
-class _Lead(NamedTuple):
+class _Pending(NamedTuple):
     """An element that is known of, and not yet asked about."""
 
     parent: Element
@@ -77,88 +79,88 @@ class _Lead(NamedTuple):
 
 
 class TreeReader:
-    def __init__(self, program: AtspiApplication, window: Window, *, hidden: bool) -> None:
-        self._program = program
+    def __init__(self, app: AtspiApplication, window: Window, *, hidden: bool) -> None:
+        self._app = app
         self._window = window
         self._hidden = hidden
-        self._gtk4 = program.toolkit == "gtk4"
-        self._covered = web.is_covered(program, window)
+        self._quirks = app.quirks
+        self._covered = web.is_covered(app, window)
         self._seen = {atspi.NULL}
         self._elements: list[Element] = []
         self._texts: dict[Element, str] = {}  # of Firefox's containers
         self._child_paths: dict[Element, list[str]] = {}
 
     def read(self, under: Element | None, popups: Sequence[str]) -> Element:
-        root = Element(self._window, self._window.handle[1], self._window.role)
+        root = Element(self._window, self._window.handle.path, self._window.role)
         root.native = Accessible(root.handle, 0, 0)
         if under:
             root.handle, root.role, root.parent = under.handle, under.role, under.parent
             root.name, root.labelled, root.native = under.name, under.labelled, under.native
-        refresh(self._program, [root])
+        refresh(self._app, [root])
         self._seen.add(root.native.path)
         self._descend(self._expand([root]))
-        self._descend([_Lead(root, popup) for popup in popups])
+        self._descend([_Pending(root, popup) for popup in popups])
         self._settle_rows()
         for parent, text in self._texts.items():
             web.insert_text(parent, text, self._child_paths[parent])
-        if self._program.toolkit in BROWSERS:
-            web.find_scripted_controls(self._program, self._elements)
-        self._name_the_nameless()
-        if self._program.toolkit in ("gtk3", "gtk4"):
-            _flatten_form_lists([root, *self._elements])
+        if self._quirks.is_browser:
+            web.find_scripted_controls(self._app, self._elements)
+        self._fill_in_names()
+        if self._quirks.list_boxes_lay_out_forms:
+            _flatten_form_lists(self._quirks, [root, *self._elements])
         self._put_pages_under_tabs()
-        properties.read_dependent_values(self._program, [root, *self._elements])
+        properties.read_dependent_values(self._app, [root, *self._elements])
         return root
 
-    def _descend(self, leads: list[_Lead]) -> None:
-        while leads:
-            if len(self._seen) > MOST_ELEMENTS:
-                message = f"{self._window} holds over {MOST_ELEMENTS:,} elements"
+    def _descend(self, queue: list[_Pending]) -> None:
+        while queue:
+            if len(self._seen) > MAX_ELEMENTS:
+                message = f"{self._window} holds over {MAX_ELEMENTS:,} elements"
                 raise DeskhandError(Code.LIMIT, message, "read one part of it, with `root`")
-            level = self._meet(leads)
-            if self._gtk4:
+            level = self._identify(queue)
+            if self._quirks.showing_only_on_windows:
                 level = self._hide(level, self._left_pages(level))
             elif self._covered:
                 level = self._hide(level, self._other_tabs(level))
             self._elements += level
-            leads = self._expand(level, [r for e in level for r in properties.queries_for(self._program, e)])
+            queue = self._expand(level, [r for e in level for r in properties.queries_for(self._app, e)])
 
-    def _meet(self, leads: list[_Lead]) -> list[Element]:
+    def _identify(self, queue: list[_Pending]) -> list[Element]:
         """The elements among these that are wanted, with their roles and states."""
         fresh = []
-        for lead in leads:
-            if lead.path not in self._seen:
-                self._seen.add(lead.path)
-                fresh.append(lead)
-        ask = self._program.ask
-        flags = [atspi.state_bits(found) for found in ask([(lead.path, atspi.STATE) for lead in fresh])]
-        if self._covered:
-            flags = web.as_if_uncovered(self._program, [lead.path for lead in fresh], flags)
-        boxes: list[Any] = [None] * len(fresh)
-        if self._gtk4:
-            boxes = ask([(lead.path, self._program.extents) for lead in fresh])
-        wanted = [
-            (lead, bits, box, shown)
-            for lead, bits, box in zip(fresh, flags, boxes, strict=True)
-            if not bits & AtspiState.DEFUNCT
-            if (shown := is_showing(lead.parent, bits, box) and not is_closed_list(lead.parent, bits))
-            or self._hidden
-            or self._always_wants(lead.parent, bits)
+        for pending in queue:
+            if pending.path not in self._seen:
+                self._seen.add(pending.path)
+                fresh.append(pending)
+        query = self._app.query
+        flags = [
+            atspi.state_bits(found) for found in query([(pending.path, atspi.STATE) for pending in fresh])
         ]
-        unknown = [lead.path for lead, *_ in wanted if not lead.parent.native.in_sheet]
-        roles = dict(zip(unknown, ask([(path, atspi.ROLE) for path in unknown]), strict=True))
+        if self._covered:
+            flags = web.as_if_uncovered(self._app, [pending.path for pending in fresh], flags)
+        boxes: list[Any] = [None] * len(fresh)
+        if self._quirks.showing_only_on_windows:
+            boxes = query([(pending.path, self._app.extents) for pending in fresh])
+        wanted = []
+        for pending, bits, box in zip(fresh, flags, boxes, strict=True):
+            if not bits & AtspiState.DEFUNCT:
+                shown = is_showing(pending.parent, bits, box) and not is_closed_list(pending.parent, bits)
+                if shown or self._hidden or self._always_wants(pending.parent, bits):
+                    wanted.append((pending, bits, box, shown))
+        unknown = [pending.path for pending, *_ in wanted if not pending.parent.native.in_sheet]
+        roles = dict(zip(unknown, query([(path, atspi.ROLE) for path in unknown]), strict=True))
         return [self._make(*each, roles.get(each[0].path, AtspiRole.CELL) or 0) for each in wanted]
 
     def _left_pages(self, level: list[Element]) -> set[Element]:
         """Return the pages that a GTK 4 stack has left. They lie on top of the one that it shows."""
         parents = dict.fromkeys(element.parent for element in level if element.parent and element.showing)
         pages = [page for parent in parents for page in _overlapping(parent.children)]
-        return find_unmapped(self._program, pages)
+        return find_unmapped(self._app, pages)
 
     def _other_tabs(self, level: list[Element]) -> set[Element]:
         """Return the pages in a browser's background tabs."""
         pages = [e for e in level if e.native.in_page and e.parent and not e.parent.native.in_page]
-        current = web.current_pages(self._program, self._window) if pages else set()
+        current = web.current_pages(self._app, self._window) if pages else set()
         return {page for page in pages if page.native.path not in current}
 
     def _hide(self, level: list[Element], pages: set[Element]) -> list[Element]:
@@ -171,87 +173,90 @@ class TreeReader:
 
     def _always_wants(self, parent: Element, flags: int) -> bool:
         """A browser tells a combo box's value only through its closed list, and a viewport may be wrong."""
-        if self._program.toolkit in BROWSERS:
+        if self._quirks.is_browser:
             return parent.role == "combobox"
         return parent.native.role == AtspiRole.SCROLL_PANE and bool(flags & AtspiState.VISIBLE)
 
-    def _make(self, lead: _Lead, flags: int, box: Any, shown: bool, number: int) -> Element:
-        parent = lead.parent
-        if self._program.toolkit == "gecko" and web.is_time_field(number, flags, parent):
+    def _make(self, pending: _Pending, flags: int, box: Any, shown: bool, number: int) -> Element:
+        parent, quirks = pending.parent, self._quirks
+        if quirks.time_fields_are_panels and web.is_time_field(number, flags, parent):
             number = AtspiRole.DATE_EDITOR
-        node = Accessible(lead.path, number, flags, lead.cell)
-        node.in_sheet = bool(lead.cell and parent.native.in_sheet)
+        node = Accessible(pending.path, number, flags, pending.cell)
+        node.in_sheet = bool(pending.cell and parent.native.in_sheet)
         node.in_page = parent.native.in_page or number == AtspiRole.WEB_DOCUMENT
-        role = _role(number, flags, parent, self._program.toolkit)
-        if lead.cell and self._program.toolkit == "swing":  # which gives a cell the role of what draws it
-            role = "cell"
-        handle = "{}#{},{}".format(*lead.cell) if lead.cell else lead.path
+        is_rendered_cell = pending.cell and quirks.draws_with_renderers
+        role = "cell" if is_rendered_cell else _role(number, flags, parent, quirks)
+        handle = "{}#{},{}".format(*pending.cell) if pending.cell else pending.path
         element = Element(self._window, handle, role, parent=parent, box=box and Rect(*box), native=node)
         # Other containers list their children in the order in which they were made.
-        toolkit = self._program.toolkit
-        element.in_order = toolkit in BROWSERS or (toolkit == "gtk3" and number == AtspiRole.FILLER)
-        if node.in_sheet and lead.cell:
-            element.take_label(f"{tables.column_name(lead.cell[2])}{lead.cell[1] + 1}")
+        element.in_order = quirks.is_browser or (quirks.boxes_in_order and number == AtspiRole.FILLER)
+        if node.in_sheet and pending.cell:
+            element.take_label(f"{tables.column_name(pending.cell[2])}{pending.cell[1] + 1}")
         if number == AtspiRole.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
             shown = parent.showing and bool(flags & AtspiState.VISIBLE)
-        element.states = states_of(element, shown)
+        element.states = states_of(self._app, element, shown)
         parent.children.append(element)
         return element
 
-    def _expand(self, level: list[Element], requests: Sequence[properties.PropertyQuery] = ()) -> list[_Lead]:
-        leads: list[_Lead] = []
+    def _expand(
+        self, level: list[Element], queries: Sequence[properties.PropertyQuery] = ()
+    ) -> list[_Pending]:
+        queue: list[_Pending] = []
 
-        def take_children(element: Element, children: list[tuple[str, str]] | None) -> None:
+        def set_children(element: Element, children: list[tuple[str, str]] | None) -> None:
             self._child_paths[element] = [path for _, path in children or ()]
-            leads.extend(_Lead(element, path) for path in self._child_paths[element])
+            queue.extend(_Pending(element, path) for path in self._child_paths[element])
 
-        def take_text(element: Element, text: str | None) -> None:
+        def set_text(element: Element, text: str | None) -> None:
             self._texts[element] = text or ""
 
         parents = []
         for element in filter(self._may_have_children, level):
-            on_demand = tables.makes_cells_on_demand(element)
-            if on_demand and (span := tables.cells_to_read(self._program, element, hidden=self._hidden)):
-                leads += self._cells(element, span)
+            on_demand = tables.makes_cells_on_demand(self._app, element)
+            if on_demand and (span := tables.cells_to_read(self._app, element, hidden=self._hidden)):
+                queue += self._cells(element, span)
             else:
                 parents.append(element)
-        children = [(parent, atspi.CHILDREN, take_children) for parent in parents]
-        texts = [(e, self._program.whole_text, take_text) for e in parents if web.holds_text(e)]
+        children = [(parent, atspi.CHILDREN, set_children) for parent in parents]
+        texts = [(e, self._app.whole_text, set_text) for e in parents if web.holds_text(self._app, e)]
         # A Qt tool button has its menu as a child, but counts it only if it is a split button.
-        buttons = [e for e in parents if e.role == "button" and self._program.toolkit == "qt"]
-        menus = [(e, atspi.FIRST_CHILD, lambda e, menu: take_children(e, menu and [menu])) for e in buttons]
-        properties.run_queries(self._program, [*requests, *menus, *children, *texts])
-        return leads
+        buttons = [e for e in parents if e.role == "button" and self._quirks.buttons_hold_menus]
+        menus = [(e, atspi.FIRST_CHILD, lambda e, menu: set_children(e, menu and [menu])) for e in buttons]
+        properties.run_queries(self._app, [*queries, *menus, *children, *texts])
+        return queue
 
     def _may_have_children(self, element: Element) -> bool:
-        role, node, toolkit = element.role, element.native, self._program.toolkit
+        role, node, quirks = element.role, element.native, self._quirks
         if node.in_sheet or not (element.showing or self._hidden):
             return False
         if role in _CHILDLESS:
             # A date field's parts take its input, and so does the text box in Swing's spinner.
-            return node.role == AtspiRole.DATE_EDITOR or (toolkit == "swing" and role == "spinbutton")
+            return node.role == AtspiRole.DATE_EDITOR or (
+                quirks.spinners_hold_text_boxes and role == "spinbutton"
+            )
         if role == "label":
-            return web.holds_text(element) or (toolkit == "chromium" and node.role == AtspiRole.LABEL)
-        if toolkit == "swing" and role in (*CELLS, "option"):
+            return web.holds_text(self._app, element) or (
+                quirks.labels_have_children and node.role == AtspiRole.LABEL
+            )
+        if quirks.draws_with_renderers and role in (*CELLS, "option"):
             return False
         if role in _PRESSABLE:
             # An expander holds what it hides, GTK 4 keeps the text below, and Qt a button's menu.
-            return (
-                self._gtk4 or bool(node.flags & AtspiState.EXPANDABLE) or (self._hidden and toolkit == "qt")
-            )
-        if toolkit == "qt" and role in (*MENU_ITEMS, *CELLS, "tab", "option"):
+            is_expander = bool(node.flags & AtspiState.EXPANDABLE)
+            return is_expander or quirks.buttons_have_children or (self._hidden and quirks.buttons_hold_menus)
+        if quirks.items_are_leaves and role in (*MENU_ITEMS, *CELLS, "tab", "option"):
             return role in MENU_ITEMS and (self._hidden or bool(node.flags & AtspiState.FOCUSED))
-        if role in MENU_ITEMS and toolkit == "gtk3":
+        if role in MENU_ITEMS and quirks.selection_opens_submenus:
             return node.role == AtspiRole.MENU and (self._hidden or bool(node.flags & AtspiState.SELECTED))
         return True
 
-    def _cells(self, table: Element, span: tables.CellRange) -> Iterator[_Lead]:
+    def _cells(self, table: Element, span: tables.CellRange) -> Iterator[_Pending]:
         path, sheet = table.native.path, tables.is_sheet(table)
         # Swing's titles are labels beside the table.
-        is_titled = not sheet and table.role != "listbox" and self._program.toolkit != "swing"
+        is_titled = not sheet and table.role != "listbox" and not self._quirks.draws_with_renderers
         numbers = [*([tables.HEADER_ROW] if is_titled else []), *span.rows]
         places = list(product(numbers, span.columns))
-        cells = self._program.ask([(path, tables.cell_at(*place)) for place in places])
+        cells = self._app.query([(path, tables.cell_at(*place)) for place in places])
         rows = dict.fromkeys(numbers, table)
         if table.role != "listbox":
             for number in numbers:
@@ -261,7 +266,7 @@ class TreeReader:
             table.children += rows.values()
         for (number, column), cell in zip(places, cells, strict=True):
             if cell:
-                yield _Lead(rows[number], cell[1], (path, number, column))
+                yield _Pending(rows[number], cell[1], (path, number, column))
 
     def _settle_rows(self) -> None:
         """A row that we made up shows as its cells do."""
@@ -271,43 +276,49 @@ class TreeReader:
                 if row.role == "row" and not any(cell.showing for cell in row.children):
                     row.states |= {"hidden"}
 
-    def _name_the_nameless(self) -> None:
+    def _fill_in_names(self) -> None:
         for element in self._elements:
-            if element.role in NAMED_BY_CONTENT | CELLS and (self._gtk4 or not element.name):
+            if element.role in NAMED_BY_CONTENT | CELLS and (
+                self._quirks.buttons_have_children or not element.name
+            ):
                 name_by_content(element)
-        # GTK 3 names a combo box for its value, and GTK 4 garbles the name that it takes from a label.
-        doubtful = [
-            element
-            for element in self._elements
-            if element.role in FIELDS or element.role in (*_PRESSABLE, "table", "listbox")
-            if not element.name or element.role == "combobox" or (self._gtk4 and element.role in FIELDS)
-        ]
-        if self._program.toolkit == "qt":  # which has named the rest for their labels already
-            doubtful = [element for element in doubtful if element.role == "combobox"]
-        elif self._program.toolkit in BROWSERS:  # which have named them all
-            doubtful = []
-        labels = self._related(doubtful, atspi.LABELLED_BY)
-        text = self._program.whole_text if self._gtk4 else atspi.NAME
-        for element, name in zip(
-            labels, self._program.ask([(p, text) for p in labels.values()]), strict=True
-        ):
-            if name and name.strip():
-                element.native.label = name
-                element.take_label(name.strip())
+        if not self._quirks.is_browser:
+            self._name_by_labels()
         nameless = [e for e in self._elements if e.role in _PRESSABLE and not e.name]
-        if self._program.toolkit == "gtk3":
+        if self._quirks.switches_are_toggle_buttons:
             toggles = [
                 e
                 for e in self._elements
                 if e.native.role == AtspiRole.TOGGLE_BUTTON and (e.labelled or not e.name)
             ]
-            properties.run_queries(self._program, [(e, atspi.FIRST_ACTION, _tell_a_switch) for e in toggles])
+            properties.run_queries(self._app, [(e, atspi.FIRST_ACTION, _mark_switch) for e in toggles])
         properties.run_queries(
-            self._program, [(e, atspi.DESCRIPTION, _name_by_tooltip) for e in nameless if e.role != "switch"]
+            self._app, [(e, atspi.DESCRIPTION, _name_by_tooltip) for e in nameless if e.role != "switch"]
         )
 
+    def _name_by_labels(self) -> None:
+        """Name fields and buttons for the labels that a LABELLED_BY relation ties to them."""
+        garbled = self._quirks.garbles_label_names
+        # GTK 3 names a combo box for its value, so its name is never trusted.
+        doubtful = [
+            element
+            for element in self._elements
+            if element.role in _LABELLED
+            and (not element.name or element.role == "combobox" or (garbled and element.role in FIELDS))
+        ]
+        if self._quirks.names_from_labels:
+            doubtful = [element for element in doubtful if element.role == "combobox"]
+        labels = self._related(doubtful, atspi.LABELLED_BY)
+        method = self._app.whole_text if garbled else atspi.NAME
+        for element, name in zip(
+            labels, self._app.query([(path, method) for path in labels.values()]), strict=True
+        ):
+            if name and name.strip():
+                element.native.label = name
+                element.take_label(name.strip())
+
     def _related(self, elements: list[Element], relation: int) -> dict[Element, str]:
-        found = self._program.ask([(element.native.path, atspi.RELATIONS) for element in elements])
+        found = self._app.query([(element.native.path, atspi.RELATIONS) for element in elements])
         return {
             element: targets[0][1]
             for element, relations in zip(elements, found, strict=True)
@@ -317,43 +328,47 @@ class TreeReader:
 
     def _put_pages_under_tabs(self) -> None:
         """As GTK 3 has them. GTK 4 also needs this to tell which page is showing."""
-        tabs = [element for element in self._elements if element.role == "tab"]
-        if self._gtk4:
-            by_path = {element.native.path: element for element in self._elements}
-            controlled = self._related(tabs, atspi.CONTROLLER_FOR)
-            # A tab points to a holder that is not in the tree, whose one child is the page.
-            inside = self._program.ask([(path, atspi.CHILDREN) for path in controlled.values()])
-            paths = zip(controlled.items(), inside, strict=True)
-            found = [
-                (tab, by_path.get(path) or (each and by_path.get(each[0][1]))) for (tab, path), each in paths
-            ]
-            pages = [(tab, page) for tab, page in found if page]
+        if self._quirks.tabs_control_pages:
+            pages = self._controlled_pages()
         else:
             stacks = (e for e in self._elements if e.native.role == AtspiRole.LAYERED_PANE)
-            pages = [pair for stack in stacks for pair in _qt_pages(stack)]
+            pages = [pair for stack in stacks for pair in _stacked_pages(stack)]
         for tab, page in pages:
             if page in tab.ancestors():
                 continue
             tab.adopt(page)
-            if self._gtk4 and "selected" not in tab.states:
+            if self._quirks.tabs_control_pages and "selected" not in tab.states:
                 for element in page.walk():
                     element.states |= {"hidden"}
                 if not self._hidden:
                     tab.children.remove(page)
 
+    def _controlled_pages(self) -> list[tuple[Element, Element]]:
+        """Pair each tab with the page that its CONTROLLER_FOR relation leads to."""
+        by_path = {element.native.path: element for element in self._elements}
+        targets = self._related([e for e in self._elements if e.role == "tab"], atspi.CONTROLLER_FOR)
+        # A tab may point to a holder that is not in the tree, whose one child is the page.
+        inside = self._app.query([(path, atspi.CHILDREN) for path in targets.values()])
+        pages = []
+        for (tab, path), children in zip(targets.items(), inside, strict=True):
+            page_path = children[0][1] if children and path not in by_path else path
+            if page_path in by_path:
+                pages.append((tab, by_path[page_path]))
+        return pages
 
-def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
+
+def _role(number: int, flags: int, parent: Element, quirks: AtspiQuirks) -> str:
     role = atspi.ROLES.get(number, "generic")
     if role == "menuitem" and (parent.role == "combobox" or parent.inside("combobox")):
         return "option"
     in_menu = parent.role in ("menubar", "menu", "menuitem")
-    if number == AtspiRole.MENU and toolkit in ("gtk3", "swing") and in_menu:
-        return "menuitem"  # these make one element of an item and its submenu
-    if toolkit == "gtk4" and parent.role == "row" and number == AtspiRole.FILLER:
+    if number == AtspiRole.MENU and quirks.merges_submenus and in_menu:
+        return "menuitem"
+    if quirks.headers_are_fillers and parent.role == "row" and number == AtspiRole.FILLER:
         return "columnheader"
-    if role == "list" and toolkit not in BROWSERS:
+    if role == "list" and not quirks.is_browser:
         return "generic" if parent.role == "table" else "listbox"  # GTK 4 keeps a table's rows in a list
-    if toolkit == "swing" and role == "label" and parent.role in ("listbox", "tree", "treeitem"):
+    if quirks.draws_with_renderers and role == "label" and parent.role in ("listbox", "tree", "treeitem"):
         return "option" if parent.role == "listbox" else "treeitem"
     if role == "listitem" and (flags & AtspiState.SELECTABLE or parent.role == "listbox"):
         return "option"
@@ -363,13 +378,13 @@ def _role(number: int, flags: int, parent: Element, toolkit: str) -> str:
 def _overlapping(siblings: list[Element]) -> list[Element]:
     """Return those that are showing and that cover a sibling's middle, or whose middle a sibling covers."""
     placed = [(element, element.box) for element in siblings if element.box and element.showing]
-    if not 1 < len(placed) <= _MOST_PAGES:
+    if not 1 < len(placed) <= _MAX_PAGES:
         return []
     pairs = (pair for pair in permutations(placed, 2) if pair[0][1].holds(*pair[1][1].center))
     return list(dict.fromkeys(element for pair in pairs for element, _ in pair))
 
 
-def _tell_a_switch(element: Element, action: str | None) -> None:
+def _mark_switch(element: Element, action: str | None) -> None:
     """GTK 3 calls a switch a toggle button."""
     if action == "toggle":
         element.role, element.states = "switch", element.states - {"pressed"}
@@ -380,7 +395,7 @@ def _name_by_tooltip(element: Element, description: str | None) -> None:
         element.take_label(_MARKUP.sub("", description).strip().partition("\n")[0])
 
 
-def _qt_pages(stack: Element) -> list[tuple[Element, Element]]:
+def _stacked_pages(stack: Element) -> list[tuple[Element, Element]]:
     beside = stack.parent.children if stack.parent else []
     tabs = [tab for bar in beside if bar.role == "tablist" for tab in bar.children if tab.role == "tab"]
     if len(tabs) != len(stack.children):  # only the page that is showing was read

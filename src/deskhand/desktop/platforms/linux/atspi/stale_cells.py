@@ -30,50 +30,52 @@ _INTERFACES = Method(atspi.ACCESSIBLE, "GetInterfaces")
 _SELECTED_ROWS = Method(atspi.TABLE, "GetSelectedRows")
 _TWO_FRAMES_SECONDS = 0.035
 _SLOWEST_FRAME_SECONDS = 0.3
-_MOST_SELECTED = 3
-_MOST_NEIGHBOURS = 3
+_MAX_SELECTED = 3
+_MAX_NEIGHBOURS = 3
 _NOT_A_DIGIT = re.compile(r"\D")
 
 
-def recheck(program: AtspiApplication, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+def recheck(app: AtspiApplication, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
     """Check the selected rows, where edits are made, or all rows in view. Return whether any text changed."""
-    if program.toolkit != "gtk3" or not tables.makes_cells_on_demand(table) or tables.is_sheet(table):
+    if (
+        not app.quirks.caches_cell_text
+        or not tables.makes_cells_on_demand(app, table)
+        or tables.is_sheet(table)
+    ):
         return False
-    selected = program.ask_one(table.native.path, _SELECTED_ROWS) or []
-    if not (selected or every_row) or not (span := tables.cells_to_read(program, table, hidden=False)):
+    selected = app.query_one(table.native.path, _SELECTED_ROWS) or []
+    if not (selected or every_row) or not (span := tables.cells_to_read(app, table, hidden=False)):
         return False
-    selected = [number for number in selected if number in span.rows][:_MOST_SELECTED]
-    checker = _Checker(program, table, span, canvas)
+    selected = [number for number in selected if number in span.rows][:_MAX_SELECTED]
+    checker = _StaleCellChecker(app, table, span, canvas)
     if not (every_row or any(map(checker.is_suspect, selected))):
         return False
     # One stale row shows that the program does not announce changes, so the others may be stale too.
-    before = dict(program.drawn_texts)
+    before = dict(app.drawn_texts)
     checker.correct_all(selected if every_row else ())
-    return program.drawn_texts != before
+    return app.drawn_texts != before
 
 
-class _Row:
+class _RenderedRow:
     """One row's renderers, and a strip across it that makes GTK draw this row alone."""
 
-    def __init__(self, program: AtspiApplication, table: str, number: int, columns: range) -> None:
-        found = program.ask([(table, tables.cell_at(number, column)) for column in columns])
+    def __init__(self, app: AtspiApplication, table: str, number: int, columns: range) -> None:
+        found = app.query([(table, tables.cell_at(number, column)) for column in columns])
         cells = [cell[1] for cell in found if cell]
         self.paths: list[str] = []
-        for cell, parts in zip(cells, program.ask([(cell, atspi.CHILDREN) for cell in cells]), strict=True):
+        for cell, parts in zip(cells, app.query([(cell, atspi.CHILDREN) for cell in cells]), strict=True):
             self.paths += [path for _, path in parts] if parts else [cell]
-        offered = zip(self.paths, program.ask([(path, _INTERFACES) for path in self.paths]), strict=True)
+        offered = zip(self.paths, app.query([(path, _INTERFACES) for path in self.paths]), strict=True)
         self.paths = [path for path, interfaces in offered if atspi.TEXT in (interfaces or ())]
-        found = program.ask([(path, method) for path in self.paths for method in (atspi.NAME, _BOX)])
+        found = app.query([(path, method) for path in self.paths for method in (atspi.NAME, _BOX)])
         self.copies: list[str] = [name or "" for name in found[::2]]
         self.boxes = [Rect(*box) if box and box[0] >= 0 and box[2] > 0 else None for box in found[1::2]]
         self.strip = next((Rect(box.x, box.center[1], box.width, 1) for box in self.boxes if box), None)
 
 
-class _Checker:
-    def __init__(
-        self, program: AtspiApplication, table: Element, span: tables.CellRange, canvas: Canvas
-    ) -> None:
-        self._program = program
+class _StaleCellChecker:
+    def __init__(self, app: AtspiApplication, table: Element, span: tables.CellRange, canvas: Canvas) -> None:
+        self._app = app
         self._table = table.native.path
         self._span = span
         self._canvas = canvas
@@ -107,40 +109,40 @@ class _Checker:
             if stale or number in doubted:
                 self._correct(row, drawn, stale)
 
-    def _row(self, number: int) -> _Row:
-        return _Row(self._program, self._table, number, self._span.columns)
+    def _row(self, number: int) -> _RenderedRow:
+        return _RenderedRow(self._app, self._table, number, self._span.columns)
 
-    def _held(self, row: _Row) -> _Lengths:
+    def _held(self, row: _RenderedRow) -> _Lengths:
         """Return the length of the text that each renderer holds now."""
-        return self._program.ask([(path, _OFFSET_PAST_THE_END) for path in row.paths])
+        return self._app.query([(path, _OFFSET_PAST_THE_END) for path in row.paths])
 
-    def _known(self, row: _Row, place: int) -> str:
+    def _known(self, row: _RenderedRow, place: int) -> str:
         copy = row.copies[place]
-        stale, drawn = self._program.drawn_texts.get(row.paths[place], (None, ""))
+        stale, drawn = self._app.drawn_texts.get(row.paths[place], (None, ""))
         return drawn if stale == copy else copy
 
-    def _differing(self, row: _Row, drawn: _Lengths) -> list[int]:
+    def _differing(self, row: _RenderedRow, drawn: _Lengths) -> list[int]:
         lengths = {at: length for at, length in enumerate(drawn) if length is not None and length >= 0}
         if len(lengths) > 1 and len(set(lengths.values())) == 1:  # one renderer may draw every column
             return []
         return [at for at, length in lengths.items() if length != len(self._known(row, at))]
 
-    def _draw(self, row: _Row, before: _Lengths, seconds: float) -> _Lengths | None:
+    def _draw(self, row: _RenderedRow, before: _Lengths, seconds: float) -> _Lengths | None:
         """Have a row drawn, and return what the renderers then hold. Returns None if that did not change."""
         if not (row.strip and self._canvas.redraw(row.strip)):
             return None
         return self._changed(row, before, seconds)
 
-    def _changed(self, row: _Row, before: _Lengths, seconds: float) -> _Lengths | None:
+    def _changed(self, row: _RenderedRow, before: _Lengths, seconds: float) -> _Lengths | None:
         # The frame may come between two questions of the batch that notices it, so ask once more.
         return self._held(row) if until(lambda: self._held(row) != before, seconds) else None
 
-    def _draw_again(self, number: int, row: _Row) -> tuple[_Lengths, _Lengths] | None:
+    def _draw_again(self, number: int, row: _RenderedRow) -> tuple[_Lengths, _Lengths] | None:
         """Draw a neighbour and then the row, to rule out other drawing. Return the lengths of both."""
         if len(self._span.rows) == 1:
             return self._held(row), self._held(row)
         nearest = sorted(self._span.rows, key=lambda other: abs(other - number))
-        for other in nearest[1 : _MOST_NEIGHBOURS + 1]:
+        for other in nearest[1 : _MAX_NEIGHBOURS + 1]:
             neighbour = self._row(other)
             held = self._held(row)
             if beside := self._draw(neighbour, held, _SLOWEST_FRAME_SECONDS):
@@ -150,7 +152,7 @@ class _Checker:
                 break
         return None
 
-    def _correct(self, row: _Row, drawn: _Lengths, stale: list[int]) -> None:
+    def _correct(self, row: _RenderedRow, drawn: _Lengths, stale: list[int]) -> None:
         """Read an edited row from the screen. A cell in it may have changed and kept its length."""
         for place, (length, box) in enumerate(zip(drawn, row.boxes, strict=True)):
             if length is None or not (length > 0 or place in stale):
@@ -164,7 +166,7 @@ class _Checker:
                 text = copy if length == len(copy) else UNREADABLE
             elif place not in stale and not (text and _is_another_text(text, known)):
                 continue
-            self._program.drawn_texts[row.paths[place]] = (copy, text or "")
+            self._app.drawn_texts[row.paths[place]] = (copy, text or "")
 
 
 def _squeezed(text: str) -> str:

@@ -24,17 +24,16 @@ from deskhand.desktop.platforms.linux.atspi.constants import (
 )
 from deskhand.desktop.platforms.linux.atspi.dbus import Method, getter
 from deskhand.desktop.protocols import Grid
-from deskhand.desktop.quirks import BROWSERS
 from deskhand.errors import Code, DeskhandError
 
 HEADER_ROW = -1
-MOST_CELLS = 5000  # in a tree that holds what is not showing
-WIDEST_TABLE = 1024  # columns
+MAX_CELLS = 5000  # in a tree that holds what is not showing
+MAX_TABLE_COLUMNS = 1024  # columns
 _EMPTY_ROWS, _EMPTY_COLUMNS = 100, 16  # after so many, a sheet's data has ended
 _COLUMNS_AHEAD = 4  # in which it is sought below the rows that were asked for
 _FEW_CELLS = 100  # cheaper to ask than to hit-test
-_GTK4_MOST_WIDGETS = 200  # a GTK 4 list view makes widgets only for about so many rows around those in view
-_MOST_ROWS, _MOST_COLUMNS = 300, 64
+_MAX_ROW_WIDGETS = 200  # a GTK 4 list view makes widgets only for about so many rows around those in view
+_MAX_ROWS, _MAX_COLUMNS = 300, 64
 _INSETS = (2, 40)  # past a border, and past a header or a scroll bar
 
 
@@ -43,8 +42,8 @@ class CellRange(NamedTuple):
     columns: range
 
 
-def _size(program: AtspiApplication, path: str) -> tuple[int, int] | None:
-    rows, columns = program.ask([(path, getter(TABLE, "NRows")), (path, getter(TABLE, "NColumns"))])
+def _size(app: AtspiApplication, path: str) -> tuple[int, int] | None:
+    rows, columns = app.query([(path, getter(TABLE, "NRows")), (path, getter(TABLE, "NColumns"))])
     return None if rows is None or columns is None else (rows, columns)
 
 
@@ -63,71 +62,71 @@ def is_sheet(table: Element) -> bool:
     return bool(table.parent and table.parent.native.role == AtspiRole.SPREADSHEET)
 
 
-def makes_cells_on_demand(table: Element) -> bool:
-    if table.window.toolkit == "swing":  # which does so without saying it
+def makes_cells_on_demand(app: AtspiApplication, table: Element) -> bool:
+    if app.quirks.draws_with_renderers:  # Swing does so without saying it.
         return bool(table.native.role == AtspiRole.TABLE)
     return bool(table.native.flags & AtspiState.MANAGES_DESCENDANTS) and not table.native.in_page
 
 
-def cells_to_read(program: AtspiApplication, table: Element, *, hidden: bool) -> CellRange | None:
+def cells_to_read(app: AtspiApplication, table: Element, *, hidden: bool) -> CellRange | None:
     """The cells worth reading, or None if the element is no table after all."""
-    if (counts := _size(program, table.native.path)) is None:
+    if (counts := _size(app, table.native.path)) is None:
         return None
     rows, columns = counts
-    if rows * columns <= (MOST_CELLS if hidden else _FEW_CELLS):
+    if rows * columns <= (MAX_CELLS if hidden else _FEW_CELLS):
         return CellRange(range(rows), range(columns))
-    if program.toolkit == "swing":
-        in_view = _in_viewport(program, table, rows, columns)
+    if app.quirks.draws_with_renderers:
+        in_view = _in_viewport(app, table, rows, columns)
     else:
-        in_view = _in_view(program, table.native.path, rows, columns)
-    if not is_sheet(table) and columns <= _MOST_COLUMNS:
+        in_view = _in_view(app, table.native.path, rows, columns)
+    if not is_sheet(table) and columns <= _MAX_COLUMNS:
         # Columns can be moved, so those at the edges do not tell which lie between them.
         in_view = CellRange(in_view.rows, range(columns))
     if hidden and not is_sheet(table):
-        most = max(1, MOST_CELLS // columns)
+        most = max(1, MAX_CELLS // columns)
         first = max(0, in_view.rows.start - most // 2)
         return CellRange(range(first, min(rows, first + most)), range(columns))
     return in_view
 
 
-def grid(program: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
+def grid(app: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
     path = table.native.path
-    if program.toolkit in BROWSERS and table.role == "table":
-        return _web_grid(program, table, start, limit)
-    if program.toolkit in ("gtk3", "gtk4") and not limit and not makes_cells_on_demand(table):
-        return _count_of_widgets(program, table)
-    if not makes_cells_on_demand(table) or (counts := _size(program, path)) is None:
+    if app.quirks.is_browser and table.role == "table":
+        return _web_grid(app, table, start, limit)
+    if app.quirks.rows_are_widgets and not limit and not makes_cells_on_demand(app, table):
+        return _count_of_widgets(app, table)
+    if not makes_cells_on_demand(app, table) or (counts := _size(app, path)) is None:
         return None
     rows = range(start, min(counts[0], start + limit))
     if is_sheet(table):
-        return _sheet_grid(program, path, rows, counts)
+        return _sheet_grid(app, path, rows, counts)
     columns = _columns(table, counts[1], limit)
-    texts = _texts(program, _cells(program, path, rows, columns))
-    return Grid(_titles(program, path, columns) if limit else [], _in_rows(texts, len(columns)), counts[0])
+    texts = _texts(app, _cells(app, path, rows, columns))
+    return Grid(_titles(app, path, columns) if limit else [], _in_rows(texts, len(columns)), counts[0])
 
 
 def _columns(table: Element, count: int, limit: int) -> range:
-    if limit and count > WIDEST_TABLE:
-        message = f"{table} has {count:,} columns, and at most {WIDEST_TABLE:,} can be read"
+    if limit and count > MAX_TABLE_COLUMNS:
+        message = f"{table} has {count:,} columns, and at most {MAX_TABLE_COLUMNS:,} can be read"
         raise DeskhandError(Code.LIMIT, message, "have the program export it, and read that file")
     return range(count)
 
 
-def _cells(program: AtspiApplication, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
-    found = program.ask([(path, cell_at(row, column)) for row, column in product(rows, columns)])
+def _cells(app: AtspiApplication, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
+    found = app.query([(path, cell_at(row, column)) for row, column in product(rows, columns)])
     return [cell[1] if cell else NULL for cell in found]
 
 
-def _sheet_grid(program: AtspiApplication, path: str, rows: range, counts: tuple[int, int]) -> Grid:
+def _sheet_grid(app: AtspiApplication, path: str, rows: range, counts: tuple[int, int]) -> Grid:
     """Read the used part of a sheet. It does not say where its data ends, so that takes a look beyond."""
 
     def read(rows: range, columns: Sequence[int]) -> list[list[str]]:
-        texts = program.ask([(cell, program.whole_text) for cell in _cells(program, path, rows, columns)])
+        texts = app.query([(cell, app.whole_text) for cell in _cells(app, path, rows, columns)])
         return _in_rows([text or "" for text in texts], len(columns))
 
     lines: list[list[str]] = [[] for _ in rows]
-    for first in range(0, counts[1], _MOST_COLUMNS):
-        band = read(rows, range(first, min(first + _MOST_COLUMNS, counts[1])))
+    for first in range(0, counts[1], _MAX_COLUMNS):
+        band = read(rows, range(first, min(first + _MAX_COLUMNS, counts[1])))
         lines = [line + more for line, more in zip(lines, band, strict=True)]
         if not any(any(line[-_EMPTY_COLUMNS:]) for line in band):
             break
@@ -144,84 +143,84 @@ def _sheet_grid(program: AtspiApplication, path: str, rows: range, counts: tuple
     return Grid([column_name(n) for n in range(width)], [line[:width] for line in lines], total)
 
 
-def _count_of_widgets(program: AtspiApplication, table: Element) -> Grid | None:
+def _count_of_widgets(app: AtspiApplication, table: Element) -> Grid | None:
     """Count a GTK list's rows without reading them. A table keeps them in a list below its titles."""
 
     def children(path: str, *wanted: str) -> list[str]:
-        paths = [child for _, child in program.ask_one(path, CHILDREN) or ()]
-        roles = program.ask([(child, ROLE) for child in paths])
+        paths = app.children(path)
+        roles = app.query([(child, ROLE) for child in paths])
         return [child for child, role in zip(paths, roles, strict=True) if ROLES.get(role) in wanted]
 
     lists = children(table.native.path, "list") if table.role == "table" else [table.native.path]
     rows = [row for path in lists for row in children(path, "listitem", "row")]
     count = len(rows)
-    if program.toolkit == "gtk4" and count >= _GTK4_MOST_WIDGETS:
-        count = max(count, _count_by_height(program, table, rows))
+    if app.quirks.recycles_rows and count >= _MAX_ROW_WIDGETS:
+        count = max(count, _count_by_height(app, table, rows))
     return Grid([], [], count) if count else None
 
 
-def _count_by_height(program: AtspiApplication, table: Element, rows: list[str]) -> int:
+def _count_by_height(app: AtspiApplication, table: Element, rows: list[str]) -> int:
     """Divide the height that a list scrolls through by a row's. It is exact if all rows are equally high."""
-    boxes = program.ask([(row, program.extents) for row in rows])
+    boxes = app.query([(row, app.extents) for row in rows])
     tops = sorted(box[1] for box in boxes if box and box[3] > 0)
     steps = {below - above for above, below in pairwise(tops)}
-    bar = next((bar for bar in scroll_bars.around(program, table) if "vertical" in bar.states), None)
+    bar = next((bar for bar in scroll_bars.around(app, table) if "vertical" in bar.states), None)
     if bar is None or len(steps) != 1 or 0 in steps:
         return 0
-    height, step = program.ask_one(bar.native.path, getter(VALUE, "MaximumValue")) or 0, steps.pop()
+    height, step = app.query_one(bar.native.path, getter(VALUE, "MaximumValue")) or 0, steps.pop()
     return int(height // step)
 
 
-def _titles(program: AtspiApplication, path: str, columns: range) -> list[str]:
+def _titles(app: AtspiApplication, path: str, columns: range) -> list[str]:
     # Swing draws all titles with one label, which holds only the one that was last asked for.
-    batches = [[column] for column in columns] if program.toolkit == "swing" else [list(columns)]
+    batches = [[column] for column in columns] if app.quirks.draws_with_renderers else [list(columns)]
     titles = []
     for batch in batches:
-        headers = program.ask([(path, cell_at(HEADER_ROW, column)) for column in batch])
-        titles += program.ask([(header[1] if header else NULL, NAME) for header in headers])
+        headers = app.query([(path, cell_at(HEADER_ROW, column)) for column in batch])
+        titles += app.query([(header[1] if header else NULL, NAME) for header in headers])
     return [title or "" for title in titles]
 
 
-def _web_grid(program: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
+def _web_grid(app: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
     """Read a page's table, whose titles, if it has any, are its first row."""
     path = table.native.path
-    if not (counts := _size(program, path)) or not all(counts):
+    if not (counts := _size(app, path)) or not all(counts):
         return None
     columns = _columns(table, counts[1], limit)
-    top = _cells(program, path, range(1), columns)
-    roles = [ROLES.get(role) for role in program.ask([(cell, ROLE) for cell in top])]
+    top = _cells(app, path, range(1), columns)
+    roles = [ROLES.get(role) for role in app.query([(cell, ROLE) for cell in top])]
     # The corner above a column of row titles or check boxes is often a plain cell.
     is_titled = all(role == "columnheader" for role in roles[1:] or roles)
     first = int(is_titled)
-    cells = _cells(program, path, range(first + start, min(counts[0], first + start + limit)), columns)
-    titles = _texts(program, top) if is_titled and limit else []
-    return Grid(titles, _in_rows(_texts(program, cells), len(columns)), counts[0] - first)
+    cells = _cells(app, path, range(first + start, min(counts[0], first + start + limit)), columns)
+    titles = _texts(app, top) if is_titled and limit else []
+    return Grid(titles, _in_rows(_texts(app, cells), len(columns)), counts[0] - first)
 
 
-def _in_viewport(program: AtspiApplication, table: Element, rows: int, columns: int) -> CellRange:
+def _in_viewport(app: AtspiApplication, table: Element, rows: int, columns: int) -> CellRange:
     """Work out the rows in view from heights. Swing's table is as tall as all its rows together."""
     holder = table.parent or table
-    whole, view = program.ask([(each.native.path, program.extents) for each in (table, holder)])
+    whole, view = app.query([(each.native.path, app.extents) for each in (table, holder)])
     first, last = 0, rows
     if whole and view and whole[3] > 0:
         first = max(0, (view[1] - whole[1]) * rows // whole[3] - 1)
         last = first + view[3] * rows // whole[3] + 3
-    return CellRange(range(first, min(last, first + _MOST_ROWS, rows)), range(min(columns, _MOST_COLUMNS)))
+    return CellRange(range(first, min(last, first + _MAX_ROWS, rows)), range(min(columns, _MAX_COLUMNS)))
 
 
-def _in_view(program: AtspiApplication, path: str, rows: int, columns: int) -> CellRange:
-    x, y, width, height = program.ask_one(path, program.extents) or (0, 0, 0, 0)
+def _in_view(app: AtspiApplication, path: str, rows: int, columns: int) -> CellRange:
+    x, y, width, height = app.query_one(path, app.extents) or (0, 0, 0, 0)
     xs = [*(x + inset for inset in _INSETS), *(x + width - inset for inset in _INSETS)]
     ys = [*(y + inset for inset in _INSETS), *(y + height - inset for inset in _INSETS)]
     points = list(product(xs, ys))
-    found = program.ask(
-        [(path, Method(COMPONENT, "GetAccessibleAtPoint", "iiu", (*p, program.coordinates))) for p in points]
+    found = app.query(
+        [(path, Method(COMPONENT, "GetAccessibleAtPoint", "iiu", (*p, app.coordinates))) for p in points]
     )
     hits = [(point, hit[1]) for point, hit in zip(points, found, strict=True) if hit and hit[1] != NULL]
-    indexes = program.ask([(cell, INDEX) for _, cell in hits])
+    indexes = app.query([(cell, INDEX) for _, cell in hits])
 
     def lines(member: str, axis: int, far: list[int], count: int, most: int) -> range:
-        numbers = program.ask([(path, Method(TABLE, member, "i", (index or 0,))) for index in indexes])
+        numbers = app.query([(path, Method(TABLE, member, "i", (index or 0,))) for index in indexes])
         seen = [
             (n, hit[0][axis] in far) for n, hit in zip(numbers, hits, strict=True) if n is not None and n >= 0
         ]
@@ -230,18 +229,18 @@ def _in_view(program: AtspiApplication, path: str, rows: int, columns: int) -> C
         return range(first, min(last + 2, first + most, count))
 
     return CellRange(
-        lines("GetRowAtIndex", 1, ys[2:], rows, _MOST_ROWS),
-        lines("GetColumnAtIndex", 0, xs[2:], columns, _MOST_COLUMNS),
+        lines("GetRowAtIndex", 1, ys[2:], rows, _MAX_ROWS),
+        lines("GetColumnAtIndex", 0, xs[2:], columns, _MAX_COLUMNS),
     )
 
 
-def _texts(program: AtspiApplication, cells: list[str]) -> list[str]:
-    texts = _names(program, cells)
+def _texts(app: AtspiApplication, cells: list[str]) -> list[str]:
+    texts = _names(app, cells)
     blank = [index for index, text in enumerate(texts) if not text]
-    found = program.ask([(cells[index], method) for index in blank for method in (CHILDREN, STATE)])
+    found = app.query([(cells[index], method) for index in blank for method in (CHILDREN, STATE)])
     # In GTK 3, a cell with an icon beside its text is a nameless box of two.
     parts = [(index, part[1]) for index, each in zip(blank, found[::2], strict=True) for part in each or ()]
-    for (index, _), name in zip(parts, _names(program, [part for _, part in parts]), strict=True):
+    for (index, _), name in zip(parts, _names(app, [part for _, part in parts]), strict=True):
         texts[index] = f"{texts[index]} {name}".strip()
     for index, state in zip(blank, found[1::2], strict=True):
         if state_bits(state) & AtspiState.CHECKED and not texts[index]:
@@ -249,9 +248,9 @@ def _texts(program: AtspiApplication, cells: list[str]) -> list[str]:
     return texts
 
 
-def _names(program: AtspiApplication, paths: list[str]) -> list[str]:
-    told = program.ask([(path, NAME) for path in paths])
-    return [program.true_text(path, name) for path, name in zip(paths, told, strict=True)]
+def _names(app: AtspiApplication, paths: list[str]) -> list[str]:
+    reported = app.query([(path, NAME) for path in paths])
+    return [app.true_text(path, name) for path, name in zip(paths, reported, strict=True)]
 
 
 def _in_rows(texts: list[str], width: int) -> list[list[str]]:

@@ -25,18 +25,17 @@ _PART_BY_NAME = {
 _BULLET = re.compile(r"[•◦▪]\s*")
 
 
-def is_covered(program: AtspiApplication, window: Window) -> bool:
+def is_covered(app: AtspiApplication, window: Window) -> bool:
     """Whether it is a Firefox window behind others. Firefox then says that nothing in it is showing."""
-    if program.toolkit != "gecko":
+    if not app.quirks.hides_covered_windows:
         return False
-    parts = program.ask_one(window.handle[1], atspi.CHILDREN) or ()
-    states = program.ask([(path, atspi.STATE) for _, path in parts])
+    states = app.query([(path, atspi.STATE) for path in app.children(window.handle.path)])
     return not any(atspi.state_bits(state) & AtspiState.SHOWING for state in states)
 
 
-def as_if_uncovered(program: AtspiApplication, paths: list[str], flags: list[int]) -> list[int]:
+def as_if_uncovered(app: AtspiApplication, paths: list[str], flags: list[int]) -> list[int]:
     """Add SHOWING to the flags of each element that takes up room, which a closed menu does not."""
-    boxes = program.ask([(path, program.extents) for path in paths])
+    boxes = app.query([(path, app.extents) for path in paths])
     has_room = [bool(box) and box[2] >= 0 for box in boxes]
     return [
         bits | AtspiState.SHOWING if bits & AtspiState.VISIBLE and room else bits
@@ -44,15 +43,15 @@ def as_if_uncovered(program: AtspiApplication, paths: list[str], flags: list[int
     ]
 
 
-def current_pages(program: AtspiApplication, window: Window) -> set[str]:
+def current_pages(app: AtspiApplication, window: Window) -> set[str]:
     """Return the path of the page in the selected tab, if there is one."""
-    relations = program.ask_one(window.handle[1], atspi.RELATIONS) or ()
+    relations = app.query_one(window.handle.path, atspi.RELATIONS) or ()
     return {path for kind, targets in relations if kind == atspi.EMBEDS for _, path in targets}
 
 
-def holds_text(element: Element) -> bool:
+def holds_text(app: AtspiApplication, element: Element) -> bool:
     """Whether it may have text of its own between its children. Only Firefox makes no element of text."""
-    return element.window.toolkit == "gecko" and element.native.in_page and element.role in _HOLD_TEXT
+    return app.quirks.text_between_children and element.native.in_page and element.role in _HOLD_TEXT
 
 
 def text_runs(text: str) -> Iterator[tuple[str, TextRun]]:
@@ -96,10 +95,10 @@ def update_label(label: Element, text: str | None) -> None:
         label.name = ""
 
 
-def find_scripted_controls(program: AtspiApplication, elements: Sequence[Element]) -> None:
+def find_scripted_controls(app: AtspiApplication, elements: Sequence[Element]) -> None:
     """Give a control's role to each <span> or <div> that takes clicks or the focus, so that it gets a ref."""
-    leaves = [element for element in elements if element.native.in_page and _is_plain_leaf(element)]
-    actions = program.ask([(leaf.native.path, atspi.FIRST_ACTION) for leaf in leaves])
+    leaves = [element for element in elements if element.native.in_page and _is_plain_leaf(app, element)]
+    actions = app.query([(leaf.native.path, atspi.FIRST_ACTION) for leaf in leaves])
     handles = []
     for leaf, action in zip(leaves, actions, strict=True):
         words = leaf.name or " ".join(child.name for child in leaf.children if child.name)
@@ -108,15 +107,15 @@ def find_scripted_controls(program: AtspiApplication, elements: Sequence[Element
         elif action == "click":
             leaf.role = "button"
             leaf.name, leaf.labelled = words, True
-    found = program.ask([(handle.native.path, atspi.ATTRIBUTES) for handle in handles])
+    found = app.query([(handle.native.path, atspi.ATTRIBUTES) for handle in handles])
     for handle, attributes in zip(handles, found, strict=True):
         # A slider that is made of plain elements tells what it is only by its style's name.
         handle.role = "slider" if "slider" in (attributes or {}).get("class", "").lower() else "button"
 
 
-def _is_plain_leaf(element: Element) -> bool:
+def _is_plain_leaf(app: AtspiApplication, element: Element) -> bool:
     if element.role == "label":  # Firefox's <span>
-        is_plain = element.window.toolkit == "gecko" and element.native.role == AtspiRole.STATIC
+        is_plain = app.quirks.text_between_children and element.native.role == AtspiRole.STATIC
     else:
         is_plain = element.native.role == AtspiRole.SECTION
     if not is_plain or element.native.run or element.inside("button", "link", "textbox", "combobox"):
@@ -138,7 +137,7 @@ def date_parts(field: Element) -> list[Element]:
     return [part for part in field.walk() if part.role in ("spinbutton", "textbox") and part is not field]
 
 
-def read_dates(program: AtspiApplication, fields: Sequence[Element]) -> None:
+def read_dates(app: AtspiApplication, fields: Sequence[Element]) -> None:
     """Give each date or time field the text that it shows, or no text while all its parts are empty.
 
     A field whose parts are all known gets it in ISO form, since the order shown is the browser's own.
@@ -148,9 +147,9 @@ def read_dates(program: AtspiApplication, fields: Sequence[Element]) -> None:
             continue
         holder = parts[0].parent or field
         controls = [*parts, *(part for part in field.walk() if part.role == "button")]
-        questions = [(part.native.path, m) for part in parts for m in (program.whole_text, atspi.ATTRIBUTES)]
-        questions += [(control.native.path, atspi.STATE) for control in controls]
-        pattern, *found = program.ask([(holder.native.path, program.whole_text), *questions])
+        calls = [(part.native.path, m) for part in parts for m in (app.whole_text, atspi.ATTRIBUTES)]
+        calls += [(control.native.path, atspi.STATE) for control in controls]
+        pattern, *found = app.query([(holder.native.path, app.whole_text), *calls])
         found, flags = found[: -len(controls)], found[-len(controls) :]
         for control, its_flags in zip(controls, flags, strict=True):  # the field has the focus if one has
             control.states -= {"focused"}
@@ -163,7 +162,7 @@ def read_dates(program: AtspiApplication, fields: Sequence[Element]) -> None:
         separators = (pattern or "").split(EMBEDDED_OBJECT)
         pieces = zip_longest(separators, (part.value or "" for part in parts), fillvalue="")
         text = "".join(separator + value for separator, value in pieces).strip()
-        field.parts = field.parts or _named_parts(program, parts, separators)
+        field.parts = field.parts or _named_parts(app, parts, separators)
         if field.parts:
             text = _in_iso_form({name: part.value or "" for name, part in field.parts.items()})
         field.value = text if any(part.value for part in parts) else ""
@@ -180,9 +179,7 @@ def _in_iso_form(shown: dict[str, str]) -> str:
     return f"{day} {hour:02}:{':'.join(others)}".strip()
 
 
-def _named_parts(
-    program: AtspiApplication, parts: list[Element], separators: list[str]
-) -> dict[str, Element]:
+def _named_parts(app: AtspiApplication, parts: list[Element], separators: list[str]) -> dict[str, Element]:
     """Tell the parts of a date and a time apart. Returns nothing unless every part is known."""
     # Each separator stands before the part of its own index.
     after_colons = [index for index, mark in enumerate(separators) if mark.strip() == ":"]
@@ -191,15 +188,15 @@ def _named_parts(
     others = [part for part in parts if part not in clock]
     if clock and len(others) in (1, 4):
         named["half"] = others.pop()
-    named |= _day_month_and_year(program, others)
+    named |= _day_month_and_year(app, others)
     return named if len(named) == len(parts) else {}
 
 
-def _day_month_and_year(program: AtspiApplication, parts: Sequence[Element]) -> dict[str, Element]:
+def _day_month_and_year(app: AtspiApplication, parts: Sequence[Element]) -> dict[str, Element]:
     """Tell the three parts of a date apart. Returns nothing for a field that has other parts."""
     if len(parts) != 3:
         return {}
-    found = program.ask([(part.native.path, method) for part in parts for method in (_MAXIMUM, atspi.NAME)])
+    found = app.query([(part.native.path, method) for part in parts for method in (_MAXIMUM, atspi.NAME)])
     named = {}
     for part, maximum, name in zip(parts, found[::2], found[1::2], strict=True):
         by_name = (kind for kind, words in _PART_BY_NAME.items() if words.match(name or ""))

@@ -48,10 +48,10 @@ _FONT, _GLYPH_WIDTH, _RED, _WHITE = "fixed", 6, 0xC01010, 0xFFFFFF
 def listen(pid: int, sink: InputSink) -> None:
     # Closing the connection ends its grabs and takes the badge away, also if this process is killed.
     with closing(XConnection(os.getenv("DISPLAY", ""))) as x, _without_key_repeat(x):
-        _Source(x, pid, sink).run()
+        _InputGrabber(x, pid, sink).run()
 
 
-class _Source:
+class _InputGrabber:
     def __init__(self, x: XConnection, pid: int, sink: InputSink) -> None:
         self._x, self._pid, self._sink = x, pid, sink
         self._events: deque[Any] = deque()
