@@ -4,6 +4,7 @@ import difflib
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from deskhand.config import Config
@@ -106,9 +107,10 @@ class Gate:
         resume: str | None = None,
         approve: Approver | None = None,
         reads: Reads | None = None,
+        user_flow: Path | None = None,
     ) -> Run:
-        """Begin a run. `way` names the way in, for the audit; the last two stand in for the gate's own."""
-        return Run(self, way, task, resume, approve or self.approve, reads or self.reads)
+        """Begin a run. `way` names the way in, for the audit; `approve` and `reads` replace the gate's."""
+        return Run(self, way, task, resume, approve or self.approve, reads or self.reads, user_flow)
 
     def conceal(self, run: str, values: Iterable[str]) -> None:
         """Keep these passwords out of the record from now on, and erase them where they are already."""

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from deskhand import passwords
@@ -41,13 +42,21 @@ class Run:
     """The unit of history and undo."""
 
     def __init__(
-        self, gate: "Gate", way: str, task: str, resume: str | None, approve: Approver | None, reads: Reads
+        self,
+        gate: "Gate",
+        way: str,
+        task: str,
+        resume: str | None,
+        approve: Approver | None,
+        reads: Reads,
+        user_flow: Path | None = None,
     ) -> None:
         self.gate = gate
         self.id = resume or os.urandom(5).hex()
         self.task = task
         self.approve = approve
         self.reads = reads
+        self.user_flow = user_flow  # A flow file that the user named, which may be read wherever it is.
         self.can_resume = bool(task or resume)
         self.by_model = self.can_resume or way == "mcp"
         self._way = way

@@ -28,11 +28,6 @@ if TYPE_CHECKING:
 MAX_DEPTH = 5
 
 
-def chosen_by_user(_gate: Gate) -> set[Path]:
-    """Flow files named on the command line, which may be read wherever they are."""
-    return set()
-
-
 def saved_flow(gate: Gate, name: str) -> Path | None:
     """Where a bare name, with no folder or suffix, is kept."""
     return None if not name or set(name) & set("/\\.\0") else gate.home / "flows" / f"{name}.yaml"
@@ -60,7 +55,7 @@ def _conceal_secrets(call: Call, flow: "Flow", columns: Mapping[str, Sequence[st
 
 def _intent(call: Call, flow: str, values: dict[str, str] | None, data: Path | None, dry_run: bool) -> Intent:
     path = _path(call, flow)
-    own = saved_flow(call.gate, flow) or path in call.gate.resource(chosen_by_user)
+    own = saved_flow(call.gate, flow) or path == call.run.user_flow
     paths = tuple(PathUse(each, Access.READ) for each in (None if own else path, data) if each)
     if values and (own or (call.workspace.holds(path) and call.may_read(path))):
         with suppress(DeskhandError, OSError):  # now, since the call may be denied

@@ -74,35 +74,31 @@ def run(
     for name, equals, value in (pair.partition("=") for pair in pairs):
         values[name] = value if equals else click.prompt(name, hide_input=True, err=True)
     args = {name: value for name, value in given.items() if value is not None}
-    with (
-        open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate,
-        gate.start("flow") as started,
-    ):
-        if not flows.saved_flow(gate, file):
-            gate.resource(flows.chosen_by_user).add(
-                path := gate.workspace.resolve(_located(file, gate.workspace.root))
-            )
-            file = str(path)
-        args |= {"flow": file, "values": values} | (
+    with open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate:
+        saved = flows.saved_flow(gate, file)
+        path = saved or gate.workspace.resolve(_located(file, gate.workspace.root))
+        args |= {"flow": file if saved else str(path), "values": values} | (
             {"data": _located(args["data"], gate.workspace.root)} if "data" in args else {}
         )
         if model or base_url:
             gate.resource(ModelRoles).choices = RunOptions(model, base_url)
             args["repair"] = True
-        path = flows.saved_flow(gate, file) or path
-        try:
-            data = started.invoke("run_flow", args, secrets=("values",), on_progress=output.print_progress)
-        except DeskhandError as error:
-            error.hint = _as_flags(error.hint)
-            if "repair" in error.details and not as_json:
-                repairing.offer(gate, path, error.details["repair"])
-            raise
-        if as_json:
-            output.print_data(started.id, data)
-            return
-        output.print_text("\n".join([flows.render_run(data), *data.get("notes", ())]))
-        if "repair" in data:
-            repairing.offer(gate, path, data["repair"])
+        with gate.start("flow", user_flow=path) as started:
+            try:
+                data = started.invoke(
+                    "run_flow", args, secrets=("values",), on_progress=output.print_progress
+                )
+            except DeskhandError as error:
+                error.hint = _as_flags(error.hint)
+                if "repair" in error.details and not as_json:
+                    repairing.offer(gate, path, error.details["repair"])
+                raise
+            if as_json:
+                output.print_data(started.id, data)
+                return
+            output.print_text("\n".join([flows.render_run(data), *data.get("notes", ())]))
+            if "repair" in data:
+                repairing.offer(gate, path, data["repair"])
 
 
 @command.command("record")
