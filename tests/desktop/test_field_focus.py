@@ -317,9 +317,9 @@ def test_the_persons_keys_are_told_from_our_real_ones(ui, act, desktop):
     with act.editing() as editing:
         act.set_value(keys, "Our Keys")
         editing.check()
-        with fails("INTERRUPTED"), act.hands(keys.window, "") as hands:
+        with fails("INTERRUPTED"), act.real_input(keys.window, "") as session:
             desktop.run("xdotool", "key", "shift")
-            hands.type("more")
+            session.type("more")
     assert ui("get", "textbox:Keys")["value"] == "Our Keys"
 
 

@@ -170,7 +170,7 @@ def test_a_probe_answers_no_question(open_form):
     form = open_form(APPS / "formats_gtk.py")
     assert "That is no date." in form.refusal("Asking", DAY).message
     assert form.act.desktop.blocker(form["Asking"].window)
-    assert form.act.holds(form["Asking"], lambda: form["Asking"].value == "03/03/2021")
+    assert form.act.wait_for(form["Asking"], lambda: form["Asking"].value == "03/03/2021")
 
 
 @pytest.mark.full

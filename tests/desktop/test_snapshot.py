@@ -167,7 +167,7 @@ def test_qt_fields_keep_their_other_names_and_windows_their_titles(program, ui):
     (joined,) = program.find("textbox:Joined")
     program.desktop.describe([joined])
     assert joined.placeholder == "DD.MM.YYYY"
-    titles = {w.told_title: w.title for w in program.desktop.windows() if w.pid == program.pid}
+    titles = {w.tree_title: w.title for w in program.desktop.windows() if w.pid == program.pid}
     assert titles == {title: f"{title} — Club" for title in ("Members qt", "Members qt help", "Fees")}
 
 

@@ -137,7 +137,7 @@ class FieldWriter:
                     earlier.setdefault(tab.parent, current)
                 self._act.select(tab)
             if field.tabs:
-                self._act.holds(field.elements[0], lambda: field.is_showing)
+                self._act.wait_for(field.elements[0], lambda: field.is_showing)
 
         try:
             for field in (each for each in fields if not each.is_showing):

@@ -29,7 +29,7 @@ class ActionContext:
         """Keeps a borrowed focus over many edits, and gives it back at the outermost exit."""
         return self.desktop.editing.session()
 
-    def holds(self, element: Element, test: Callable[[], object], seconds: float | None = None) -> bool:
+    def wait_for(self, element: Element, test: Callable[[], object], seconds: float | None = None) -> bool:
         """Whether the test comes true of the element, which is kept up to date meanwhile."""
 
         def settled() -> object:
@@ -42,7 +42,7 @@ class ActionContext:
         return bool(until(settled, seconds, self.checkpoint)) and "gone" not in element.states
 
     def ready(self, element: Element) -> None:
-        if self.holds(element, lambda: "disabled" not in element.states, READY_SECONDS):
+        if self.wait_for(element, lambda: "disabled" not in element.states, READY_SECONDS):
             return
         if "gone" in element.states:
             raise stale_ref(f"{element} is gone")
@@ -57,31 +57,31 @@ class ActionContext:
         otherwise: Callable[[InputSession], None] | None = None,
     ) -> ActionOutcome:
         """Through the tree if that can be done, and `otherwise` with real input."""
-        self.desktop.editing.way_back = None  # the work has moved on from the field that was left
+        self.desktop.editing.refocus = None  # the work has moved on from the field that was left
         outcome = (
             ActionOutcome.UNAVAILABLE if element.is_seen else self.desktop.backend.act(element, action, value)
         )
         if outcome is ActionOutcome.UNAVAILABLE and otherwise:
-            with self.hands(
+            with self.real_input(
                 element.window, f"{element} does not take this through its program's tree"
-            ) as hands:
-                otherwise(hands)
+            ) as session:
+                otherwise(session)
             return ActionOutcome.DONE
         return outcome
 
-    def hands(self, window: Window, why: str) -> AbstractContextManager[InputSession]:
+    def real_input(self, window: Window, why: str) -> AbstractContextManager[InputSession]:
         self.require_foreground(why)
-        return self.desktop.hands(window, self.checkpoint)
+        return self.desktop.real_input(window, self.checkpoint)
 
     def require_foreground(self, why: str) -> None:
         if not self.foreground:
             hint = "pass foreground=true to use the real mouse and keyboard"
             raise DeskhandError(Code.NEEDS_FOREGROUND, why, hint)
 
-    def point(
-        self, hands: InputSession, element: Element, button: MouseButton = "left", count: int = 1
+    def mouse_click(
+        self, session: InputSession, element: Element, button: MouseButton = "left", count: int = 1
     ) -> None:
-        hands.click(*self.desktop.screen_box(element).center, button=button, count=count)
+        session.click(*self.desktop.screen_box(element).center, button=button, count=count)
 
     def verify(
         self, element: Element, outcome: ActionOutcome, test: Callable[[], object], meant: str
@@ -89,7 +89,7 @@ class ActionContext:
         if outcome is ActionOutcome.SILENT:
             return "uncertain"
         try:
-            if self.holds(element, test):
+            if self.wait_for(element, test):
                 return "verified"
         except DeskhandError as error:
             if error.code != Code.TIMEOUT:

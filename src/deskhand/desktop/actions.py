@@ -41,18 +41,18 @@ class Actions(FieldActions):
         if (button, count) == ("left", 1):
             return self._click_once(element)
 
-        def with_mouse(hands: InputSession) -> None:
+        def with_mouse(session: InputSession) -> None:
             # A context menu is for the selected row, and not every program selects the one clicked on.
             if button == "right" and _is_row(element) and "selected" not in element.states:
                 self.send(element, Action.SELECT)
-            self.point(hands, element, button, count)
+            self.mouse_click(session, element, button, count)
 
         if (button, count) == ("right", 1):
             return unchecked_delivery(self.send(element, Action.CONTEXT_MENU, otherwise=with_mouse))
         if (button, count) == ("left", 2) and _is_row(element):
             return unchecked_delivery(self.send(element, Action.OPEN, otherwise=with_mouse))
-        with self.hands(element.window, "this kind of click needs the real mouse") as hands:
-            with_mouse(hands)
+        with self.real_input(element.window, "this kind of click needs the real mouse") as session:
+            with_mouse(session)
         return "unverified"
 
     def push(self, button: Element) -> ActionOutcome:
@@ -77,7 +77,7 @@ class Actions(FieldActions):
             raise unsupported(element, "cannot be unchecked", "check another of its group")
         was_mixed = "mixed" in element.states
         outcome = self._press(element)
-        if was_mixed and self.holds(element, lambda: "mixed" not in element.states):
+        if was_mixed and self.wait_for(element, lambda: "mixed" not in element.states):
             return self.check(element, on)
         if not was_mixed and "mixed" in element.states:  # a box with three states passes through the third
             outcome = self._press(element)
@@ -90,10 +90,10 @@ class Actions(FieldActions):
         if ("expanded" in element.states) == on:
             return "verified"
 
-        def with_keys(hands: InputSession) -> None:
-            self.point(hands, element)
+        def with_keys(session: InputSession) -> None:
+            self.mouse_click(session, element)
             if element.role in ("cell", "treeitem", "option"):
-                hands.press("plus" if on else "minus")
+                session.press("plus" if on else "minus")
 
         outcome = self.send(element, Action.DISCLOSE, otherwise=with_keys)
         meant = "expanded" if on else "collapsed"
@@ -121,18 +121,18 @@ class Actions(FieldActions):
         self.ready(element)
         if "selected" in element.states and element.role == "tab":
             return "verified"
-        outcome = self.send(element, Action.SELECT, otherwise=partial(self.point, element=element))
+        outcome = self.send(element, Action.SELECT, otherwise=partial(self.mouse_click, element=element))
         return self.verify(element, outcome, lambda: "selected" in element.states, "selected")
 
     def menu(self, window: Window, path: str) -> Delivery:
         self.await_clear_way(window)
         return (menus.choose if window.handle else actions.menu)(self, window, path)
 
-    def point(
-        self, hands: InputSession, element: Element, button: MouseButton = "left", count: int = 1
+    def mouse_click(
+        self, session: InputSession, element: Element, button: MouseButton = "left", count: int = 1
     ) -> None:
         if element.is_seen or element.inside("menu", "menubar", "combobox"):
-            super().point(hands, element, button, count)
+            super().mouse_click(session, element, button, count)
             return
         if quirks_of(element.window).shows_out_of_view or not element.showing:
             scroll.scroll_to(self, element)
@@ -141,7 +141,7 @@ class Actions(FieldActions):
             # The middle of a wide cell may lie beyond the edge of its table, over something else.
             (edges,) = self.desktop.screen_boxes([view])
             box = (edges and box.overlap(edges)) or box
-        hands.click(*box.center, button=button, count=count)
+        session.click(*box.center, button=button, count=count)
 
     def _click_once(self, element: Element) -> Delivery:
         # The tree's own action for these is what Enter does, which is more than a click.
@@ -151,7 +151,7 @@ class Actions(FieldActions):
             return self._click_item(element)
         if element.role in ("button", "checkbox") and "checked" in element.states and not element.is_seen:
             # A key that is still down from its last click would only come up, and the click would be lost.
-            self.holds(element, lambda: "checked" not in element.states, _SPRING_SECONDS)
+            self.wait_for(element, lambda: "checked" not in element.states, _SPRING_SECONDS)
         was_on = "checked" in element.states
         outcome = self._press(element)
         if element.role in ("checkbox", "switch", "radio") and element.found_by in ("tree", "ocr"):
@@ -164,20 +164,22 @@ class Actions(FieldActions):
         outcome = ActionOutcome.UNAVAILABLE if self._prefers_mouse(item) else self.send(item, Action.SELECT)
         if outcome is not ActionOutcome.UNAVAILABLE:
             return self.verify(item, outcome, lambda: "selected" in item.states, "selected")
-        with self.hands(item.window, f"{item} does not take a click through its program's tree") as hands:
-            self.point(hands, item)
+        with self.real_input(
+            item.window, f"{item} does not take a click through its program's tree"
+        ) as session:
+            self.mouse_click(session, item)
         # A row that acts as a button is never selected, and its click has counted all the same.
-        is_selected = self.holds(item, lambda: "selected" in item.states, _SPRING_SECONDS)
+        is_selected = self.wait_for(item, lambda: "selected" in item.states, _SPRING_SECONDS)
         return "verified" if is_selected else "unverified"
 
     def _press(self, element: Element) -> ActionOutcome:
-        with_mouse = partial(self.point, element=element)
+        with_mouse = partial(self.mouse_click, element=element)
         if self._press_with_space(element):
             return ActionOutcome.DONE
         if not self._prefers_mouse(element):
             return self.send(element, Action.CLICK, otherwise=with_mouse)
-        with self.hands(element.window, f"{element} needs the real mouse") as hands:
-            with_mouse(hands)
+        with self.real_input(element.window, f"{element} needs the real mouse") as session:
+            with_mouse(session)
         return ActionOutcome.DONE
 
     def _press_with_space(self, element: Element) -> bool:
@@ -191,7 +193,7 @@ class Actions(FieldActions):
             was = _mark(element)
             if not editing.send_keys(window, [" "]):
                 return False
-            self.holds(element, lambda: _mark(element) != was or (element.role == "radio" and was))
+            self.wait_for(element, lambda: _mark(element) != was or (element.role == "radio" and was))
             if element.role == "checkbox":  # one that is bound to a model is stored only when it is left
                 focus.leave(self, element)
         return True
@@ -199,7 +201,7 @@ class Actions(FieldActions):
     def _prefers_mouse(self, element: Element) -> bool:
         """Whether the real mouse is allowed, and does more than the tree would."""
         is_partial = element.role in quirks_of(element.window).partly_clicked
-        return is_partial and self.foreground and element.showing and self.desktop.screen.tells_windows()
+        return is_partial and self.foreground and element.showing and self.desktop.screen.lists_windows()
 
     def _verify_checked(self, element: Element, outcome: ActionOutcome, *, on: bool) -> Delivery:
         meant = "checked" if on else "unchecked"
@@ -230,9 +232,9 @@ def _may_toggle(element: Element) -> bool:
 _ACCEPT = ("open", "save", "select", "choose", "ok")
 
 
-def choose_file(act: Actions, dialog: Window, path: Path) -> Delivery:
+def choose_file(context: Actions, dialog: Window, path: Path) -> Delivery:
     """Enters the path and confirms it. A question that follows, such as "Replace?", is left to the caller."""
-    desktop = act.desktop
+    desktop = context.desktop
     before = {window.id for window in desktop.windows()}
     root = desktop.read(dialog)
     is_chooser = any(part.role in ("table", "listbox", "tree") for part in root.walk()) or not root.children
@@ -241,26 +243,30 @@ def choose_file(act: Actions, dialog: Window, path: Path) -> Delivery:
         raise DeskhandError(Code.INVALID_ARGS, message, "open the dialog first, and pass its title or id")
     field = _path_field(root)
     choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
-    if not field and any(act.send(chooser, Action.SHOW_PATH) is ActionOutcome.DONE for chooser in choosers):
-        field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, act.checkpoint)
+    if not field and any(
+        context.send(chooser, Action.SHOW_PATH) is ActionOutcome.DONE for chooser in choosers
+    ):
+        field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, context.checkpoint)
 
     def answered() -> bool:
         now = {window.id for window in desktop.windows() if window.pid == dialog.pid}
         return dialog.id not in now or bool(now - before)
 
     if field:
-        act.set_value(field, str(path), leave=False)
-        _confirm(act, root, field)
+        context.set_value(field, str(path), leave=False)
+        _confirm(context, root, field)
     else:
-        with act.hands(dialog, f"{dialog} shows no field for a path, so it needs real keys") as hands:
-            hands.press("ctrl+l ctrl+a")
-            hands.type(str(path))
+        with context.real_input(
+            dialog, f"{dialog} shows no field for a path, so it needs real keys"
+        ) as session:
+            session.press("ctrl+l ctrl+a")
+            session.type(str(path))
             # Delete drops an offered completion. Return comes last, since Chromium makes it mean Cancel.
             saves = "save" in dialog.title.lower() or not path.exists()
-            hands.press("Delete alt+s" if saves else "Delete alt+o")
-            if not until(answered, READY_SECONDS, act.checkpoint):
-                hands.press("Return")
-    if until(answered, READY_SECONDS, act.checkpoint):
+            session.press("Delete alt+s" if saves else "Delete alt+o")
+            if not until(answered, READY_SECONDS, context.checkpoint):
+                session.press("Return")
+    if until(answered, READY_SECONDS, context.checkpoint):
         return "unverified"
     hint = "check that the path exists and is of the kind that the dialog asks for"
     raise DeskhandError(Code.NOT_VERIFIED, f"{dialog} is still open: it did not take {path}", hint)
@@ -271,12 +277,12 @@ def _path_field(root: Element) -> Element | None:
     return next((field for field in fields if "focused" in field.states), fields[0] if fields else None)
 
 
-def _confirm(act: Actions, root: Element, field: Element) -> None:
+def _confirm(context: Actions, root: Element, field: Element) -> None:
     buttons = [part for part in root.walk() if part.role == "button"]
     buttons = [button for button in buttons if plain(button.name) in _ACCEPT] or [
         button for button in buttons if "default" in button.states and plain(button.name) != "cancel"
     ]
     if buttons:
-        act.click(buttons[0])
+        context.click(buttons[0])
     else:
-        act.send(field, Action.OPEN, otherwise=lambda hands: hands.press("Return"))
+        context.send(field, Action.OPEN, otherwise=lambda session: session.press("Return"))

@@ -142,7 +142,7 @@ class Desktop:
         if window.handle is None:
             return Element(window, window.id, window.role, window.title)
         root = self.backend.read(window, None, hidden=hidden)
-        if root.name == window.told_title:
+        if root.name == window.tree_title:
             root.name = window.title
         pages = labels.tab_pages(root) if hidden else []
         self._arranged(root)
@@ -193,7 +193,7 @@ class Desktop:
         stale = [table for table in tables if self.recheck_cells(table)]
         if stale:
             root = self.read(window, hidden)
-        if root.tells or "gone" in root.states or window.toolkit in BROWSERS:
+        if root.has_content or "gone" in root.states or window.toolkit in BROWSERS:
             return root
         seen = self.sight.read(window)
         return seen if seen.box else root
@@ -251,7 +251,7 @@ class Desktop:
 
     def on_screen(self, window: Window) -> ScreenWindow | None:
         """The window as it is drawn now; None where the system does not tell."""
-        if not self.screen.tells_windows():
+        if not self.screen.lists_windows():
             return None
         if window.native:
             return self.screen.current(window.native)
@@ -286,14 +286,14 @@ class Desktop:
         return [place(element) for element in elements]
 
     @contextmanager
-    def hands(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[InputSession]:
+    def real_input(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[InputSession]:
         def check() -> None:
             checkpoint()
             self.editing.check()
 
         self.editing.before_real_input(window)
-        with self.screen.foreground(self.on_screen(window), check, lambda: self.is_active(window)) as hands:
-            yield hands
+        with self.screen.foreground(self.on_screen(window), check, lambda: self.is_active(window)) as session:
+            yield session
 
     def blocker(self, window: Window) -> Window | None:
         """The modal dialog that keeps a person out of this window, if there is one."""

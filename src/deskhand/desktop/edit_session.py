@@ -91,7 +91,7 @@ class EditSession:
         self._remarks: dict[str, None] = {}
         self.learned = EditCache()
         # Puts the focus back in the field that was left last, for a later Enter must not press a button.
-        self.way_back: Callable[[], None] | None = None
+        self.refocus: Callable[[], None] | None = None
 
     @contextmanager
     def session(self) -> Iterator["EditSession"]:
@@ -220,9 +220,9 @@ class EditSession:
             raise DeskhandError(Code.FAILED, f"{window} did not get the focus, so nothing was entered", hint)
 
     def _return_to_field(self) -> None:
-        way_back, self.way_back = self.way_back, None
-        if way_back:
-            way_back()
+        refocus, self.refocus = self.refocus, None
+        if refocus:
+            refocus()
 
     def _end(self) -> None:
         try:

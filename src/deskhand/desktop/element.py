@@ -35,7 +35,7 @@ class Window:
     native: ScreenWindow | None = None
     responding: bool = True
     blocker: "Window | None" = None  # the modal dialog that kept a person out of it when it was listed
-    told_title: str = ""  # what its program calls it, where the title bar says otherwise
+    tree_title: str = ""  # what its program calls it, where the title bar says otherwise
 
     @property
     def is_popup(self) -> bool:
@@ -111,7 +111,7 @@ class Element:
         return self.found_by != "tree"
 
     @property
-    def tells(self) -> bool:
+    def has_content(self) -> bool:
         """Whether there is more below it than nameless containers."""
         parts = (part for child in self.children for part in child.walk())
         return any(part.name or part.role not in ("generic", "group") for part in parts)

@@ -281,7 +281,7 @@ def unlabelled_tabs(root: Element) -> list[Element]:
     """Return the closed tabs that could be opened now, and hold nothing yet or a field with no name."""
     tabs = [page.tab for page in tab_pages(root) if any(not (f.name or f.showing) for f in page.fields)]
     # Some programs build a page only once it is opened.
-    tabs += [each for each in root.walk() if each.role == "tab" and not each.tells]
+    tabs += [each for each in root.walk() if each.role == "tab" and not each.has_content]
     around = (each for tab in tabs for each in (tab, *tab.ancestors()) if each.role == "tab")
     return [tab for tab in dict.fromkeys(around) if tab.showing and not tab.states & {"selected", "disabled"}]
 

@@ -156,7 +156,7 @@ class Locator:
     def _is_told_of(self, root: Element, wanted: Selector) -> bool:
         """Where the tree has a control of that name, hidden or of another role, its word stands."""
         if root.is_seen or not wanted.name:
-            return root.tells and not root.is_seen
+            return root.has_content and not root.is_seen
         known = selectors.matching(self._desktop.read(root.window, hidden=True), None, wanted.name)
         return any(each.role in CONTROLS for each in known)
 
@@ -212,7 +212,7 @@ class Locator:
 
 def why_empty(root: Element) -> str:
     """Why a window tells nothing, or nothing of its page, and what to do. Empty if it does tell."""
-    window, parts, tells = root.window, list(root.walk())[1:], root.tells
+    window, parts, tells = root.window, list(root.walk())[1:], root.has_content
     if root.is_seen and tells:
         return ""
     if window.toolkit == "chromium" or (not tells and "chrom" in window.app.lower()):

@@ -23,55 +23,57 @@ class _OpenedMenu(NamedTuple):
     items: list[Element]
 
 
-def choose(act: ActionContext, window: Window, path: str) -> Delivery:
+def choose(context: ActionContext, window: Window, path: str) -> Delivery:
     """Chooses the item. A menu is opened only if the item is missing or disabled while it is closed."""
     first, *rest = names = [name.strip() for name in path.split(">")]
     if not all(names):
         raise DeskhandError(Code.INVALID_ARGS, f'"{path}" is not a menu path', 'write it as "File > Save As"')
-    item = _start(act, window, first, may_be_button=bool(rest))
+    item = _start(context, window, first, may_be_button=bool(rest))
     opened: list[_OpenedMenu] = []
     try:
         for name in rest:
-            item = _find(act, item, name, opened)
-        act.ready(item)
-        outcome = act.send(item, Action.CLICK, otherwise=partial(act.point, element=item))
+            item = _find(context, item, name, opened)
+        context.ready(item)
+        outcome = context.send(item, Action.CLICK, otherwise=partial(context.mouse_click, element=item))
     except DeskhandError:
-        _close(act, opened)
+        _close(context, opened)
         raise
     # A web page closes its menu a moment later, and a second press would open it again.
     if outcome is ActionOutcome.DONE and not quirks_of(window).web_fields:
-        _close(act, opened, with_keys=False)
+        _close(context, opened, with_keys=False)
     return unchecked_delivery(outcome)
 
 
-def closed_items(act: ActionContext, opener: Element) -> list[Element]:
+def closed_items(context: ActionContext, opener: Element) -> list[Element]:
     """Returns the items that a button or a menu tells of while it is closed."""
-    return list(_items(act.desktop.read_under(opener, hidden=True)))
+    return list(_items(context.desktop.read_under(opener, hidden=True)))
 
 
-def treeless_menu(act: ActionContext, button: Element) -> Window | None:
+def treeless_menu(context: ActionContext, button: Element) -> Window | None:
     """Returns the menu that a button holds open, if it is on the screen and not in the tree."""
     if "checkable" not in button.states or not quirks_of(button.window).hides_button_menus:
         return None
-    act.desktop.refresh([button])
-    surfaces = act.desktop.surfaces() if "pressed" in button.states else []
+    context.desktop.refresh([button])
+    surfaces = context.desktop.surfaces() if "pressed" in button.states else []
     menus = (each for each in surfaces if each.role == "menu" and each.pid == button.window.pid)
     return next((menu for menu in menus if not menu.handle), None)
 
 
-def choose_by_sight(act: ActionContext, opener: Element, menu: Window, name: str) -> None:
+def choose_by_sight(context: ActionContext, opener: Element, menu: Window, name: str) -> None:
     """Chooses an item of an open menu that has no tree. If that fails, the menu is closed."""
     try:
-        with act.hands(opener.window, f"the menu of {opener} is not in its program's tree") as hands:
-            act.point(hands, actions.find_in_list(act, hands, menu, name, opener))
+        with context.real_input(
+            opener.window, f"the menu of {opener} is not in its program's tree"
+        ) as session:
+            context.mouse_click(session, actions.find_in_list(context, session, menu, name, opener))
     except DeskhandError as error:
         if error.code != Code.INTERRUPTED:
-            _close(act, [_OpenedMenu(opener, [])])
+            _close(context, [_OpenedMenu(opener, [])])
         raise
 
 
-def _start(act: ActionContext, window: Window, name: str, *, may_be_button: bool) -> Element:
-    showing = list(act.desktop.read(window).walk())
+def _start(context: ActionContext, window: Window, name: str, *, may_be_button: bool) -> Element:
+    showing = list(context.desktop.read(window).walk())
     items = [element for element in showing if element.role in MENU_ITEMS]
     found = selectors.called([item for item in items if not item.inside("menuitem")], name)
     found = found or called(items, name)
@@ -82,13 +84,13 @@ def _start(act: ActionContext, window: Window, name: str, *, may_be_button: bool
     return _one(found, name, items or [each for each in showing if each.role == "button"], window)
 
 
-def _find(act: ActionContext, opener: Element, name: str, opened: list[_OpenedMenu]) -> Element:
-    items = closed_items(act, opener) or _items_on_its_page(opener)
+def _find(context: ActionContext, opener: Element, name: str, opened: list[_OpenedMenu]) -> Element:
+    items = closed_items(context, opener) or _items_on_its_page(opener)
     found = called(items, name)
     # Many programs fill a menu, and decide what is enabled in it, only as it opens.
     if not found or "disabled" in found[0].states:
-        _open_the_way_to(act, opener, opened)
-        if menu := _open(act, opener, is_empty=not items):
+        _open_the_way_to(context, opener, opened)
+        if menu := _open(context, opener, is_empty=not items):
             opened.append(menu)
             items = menu.items or items
             found = called(items, name)
@@ -98,13 +100,13 @@ def _find(act: ActionContext, opener: Element, name: str, opened: list[_OpenedMe
     return _one(found, name, items, opener)
 
 
-def _open_the_way_to(act: ActionContext, item: Element, opened: list[_OpenedMenu]) -> None:
+def _open_the_way_to(context: ActionContext, item: Element, opened: list[_OpenedMenu]) -> None:
     """Opens the menus above the item, since a submenu opens only from a menu that shows."""
     above = item.inside("menuitem")
     if item.showing or not above or any(menu.opener.handle == above.handle for menu in opened):
         return
-    _open_the_way_to(act, above, opened)
-    if menu := _open(act, above, is_empty=False):
+    _open_the_way_to(context, above, opened)
+    if menu := _open(context, above, is_empty=False):
         opened.append(menu)
 
 
@@ -117,22 +119,22 @@ def _items_on_its_page(opener: Element) -> list[Element]:
     return []
 
 
-def _open(act: ActionContext, opener: Element, *, is_empty: bool) -> _OpenedMenu | None:
+def _open(context: ActionContext, opener: Element, *, is_empty: bool) -> _OpenedMenu | None:
     """Opens the menu. Returns None, having done nothing, if the element is not known to have one."""
     roles = MENU_ITEMS if opener.inside("menubar") else MENU_ITEMS | _BUTTONS
 
     def showing() -> list[Element]:
-        return [element for element in act.desktop.read(opener.window).walk() if element.role in roles]
+        return [element for element in context.desktop.read(opener.window).walk() if element.role in roles]
 
-    act.ready(opener)
+    context.ready(opener)
     before = {element.handle for element in showing()}
-    if act.send(opener, Action.SHOW_MENU) is ActionOutcome.UNAVAILABLE:
-        if arrow := _arrow_of(act, opener):
+    if context.send(opener, Action.SHOW_MENU) is ActionOutcome.UNAVAILABLE:
+        if arrow := _arrow_of(context, opener):
             opener = arrow
-            if act.send(arrow, Action.SHOW_MENU) is ActionOutcome.UNAVAILABLE:
+            if context.send(arrow, Action.SHOW_MENU) is ActionOutcome.UNAVAILABLE:
                 return None
         elif is_empty and opener.parent and opener.parent.role == "menubar":
-            _open_with_mouse(act, opener)
+            _open_with_mouse(context, opener)
         else:
             return None
 
@@ -140,58 +142,62 @@ def _open(act: ActionContext, opener: Element, *, is_empty: bool) -> _OpenedMenu
         return [element for element in showing() if element.handle not in before]
 
     items = until(
-        lambda: closed_items(act, opener) or appeared(), action_context.READ_BACK_SECONDS, act.checkpoint
+        lambda: closed_items(context, opener) or appeared(),
+        action_context.READ_BACK_SECONDS,
+        context.checkpoint,
     )
     return _OpenedMenu(opener, items or [])
 
 
-def _open_with_mouse(act: ActionContext, title: Element) -> None:
-    with act.hands(title.window, f"{title} opens only to the real mouse") as hands:
-        act.point(hands, title)
+def _open_with_mouse(context: ActionContext, title: Element) -> None:
+    with context.real_input(title.window, f"{title} opens only to the real mouse") as session:
+        context.mouse_click(session, title)
         # After Escape, GTK 4's bar takes the next click for the end of the menu that has closed already.
-        if "collapsed" in title.states and not act.holds(title, lambda: "expanded" in title.states, 0.5):
-            act.point(hands, title)
+        if "collapsed" in title.states and not context.wait_for(
+            title, lambda: "expanded" in title.states, 0.5
+        ):
+            context.mouse_click(session, title)
 
 
-def _arrow_of(act: ActionContext, button: Element) -> Element | None:
+def _arrow_of(context: ActionContext, button: Element) -> Element | None:
     """Returns the half of a split button that opens its menu."""
     halves = [each for each in button.parent.children if each.role == "button"] if button.parent else []
     if len(halves) != 2 or halves[0] is not button:
         return None
     if button.parent and [each.role for each in button.parent.children] == ["button", "separator", "button"]:
         return halves[1]
-    act.desktop.backend.locate(halves)
+    context.desktop.backend.locate(halves)
     main, arrow = (half.box for half in halves)
     if main and arrow and abs(arrow.x - main.x - main.width) <= _WIDEST_SEAM:
         return halves[1]
     return None
 
 
-def _close(act: ActionContext, opened: list[_OpenedMenu], *, with_keys: bool = True) -> None:
+def _close(context: ActionContext, opened: list[_OpenedMenu], *, with_keys: bool = True) -> None:
     """Closes the menus, innermost first. A failure here must not hide what happened before it."""
     for opener, items in reversed(opened):
         with suppress(DeskhandError):
-            outcome = act.send(opener, Action.HIDE_MENU)
+            outcome = context.send(opener, Action.HIDE_MENU)
             if outcome is ActionOutcome.UNAVAILABLE and with_keys:
-                _escape(act, _OpenedMenu(opener, items))
+                _escape(context, _OpenedMenu(opener, items))
 
 
-def _escape(act: ActionContext, menu: _OpenedMenu) -> None:
+def _escape(context: ActionContext, menu: _OpenedMenu) -> None:
     """Presses Escape, but only while the menu is open, as it would close a dialog otherwise."""
     window = menu.opener.window
 
     def is_open() -> bool:
         if not menu.items:
-            return any(each.role == "menu" and each.pid == window.pid for each in act.desktop.surfaces())
-        showing = {each.handle for each in act.desktop.read(window).walk() if each.showing}
+            return any(each.role == "menu" and each.pid == window.pid for each in context.desktop.surfaces())
+        showing = {each.handle for each in context.desktop.read(window).walk() if each.showing}
         return any(item.handle in showing for item in menu.items)
 
     if not is_open():
         return
-    if act.foreground:
-        with act.hands(window, "only Escape closes this menu") as hands:
-            hands.press("Escape")
-    elif (guard := act.desktop.screen.focus_guard()) and (native := act.desktop.on_screen(window)):
+    if context.foreground:
+        with context.real_input(window, "only Escape closes this menu") as session:
+            session.press("Escape")
+    elif (guard := context.desktop.screen.focus_guard()) and (native := context.desktop.on_screen(window)):
         guard.send_key(native, "escape", shift=False)
     until(lambda: not is_open(), action_context.READ_BACK_SECONDS)
 

@@ -62,7 +62,7 @@ class Screen:
             brush(window, point)
         return brush is not None
 
-    def tells_windows(self) -> bool:
+    def lists_windows(self) -> bool:
         return self._backend().windows is not None
 
     def windows(self) -> list[ScreenWindow]:

@@ -21,73 +21,77 @@ class _ScrollBar(NamedTuple):
     page: float
 
 
-def scroll(act: ActionContext, element: Element, direction: Direction, pages: float) -> Delivery | None:
+def scroll(context: ActionContext, element: Element, direction: Direction, pages: float) -> Delivery | None:
     """None if it was at that end already."""
     vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
     if quirks_of(element.window).scrolls_by_page and not element.is_seen:
         for holder in (element, *element.ancestors()):
-            if (outcome := act.send(holder, Action.PAGE, direction)) is not ActionOutcome.UNAVAILABLE:
+            if (outcome := context.send(holder, Action.PAGE, direction)) is not ActionOutcome.UNAVAILABLE:
                 for _ in range(round(pages) - 1 if outcome is ActionOutcome.DONE else 0):
-                    act.send(holder, Action.PAGE, direction)
+                    context.send(holder, Action.PAGE, direction)
                 return unchecked_delivery(outcome)
-    if bar := _bar(act, element, vertical=vertical):
+    if bar := _bar(context, element, vertical=vertical):
         meant = min(max(bar.range.now + sign * pages * bar.page, bar.range.least), bar.range.most)
-        outcome = act.send(bar.element, Action.SET_NUMBER, meant)
+        outcome = context.send(bar.element, Action.SET_NUMBER, meant)
         if outcome is not ActionOutcome.UNAVAILABLE:
-            moved = outcome is ActionOutcome.SILENT or act.desktop.backend.range(bar.element) != bar.range
+            moved = outcome is ActionOutcome.SILENT or context.desktop.backend.range(bar.element) != bar.range
             return ("uncertain" if outcome is ActionOutcome.SILENT else "verified") if moved else None
-    with act.hands(element.window, f"{element} has no scroll bar to move, so it needs the wheel") as hands:
+    with context.real_input(
+        element.window, f"{element} has no scroll bar to move, so it needs the wheel"
+    ) as session:
         notches = sign * max(1, round(pages * _NOTCHES_A_PAGE))
-        hands.move(*act.desktop.screen_box(element).center)
-        hands.wheel(*((0, notches) if vertical else (notches, 0)))
+        session.move(*context.desktop.screen_box(element).center)
+        session.wheel(*((0, notches) if vertical else (notches, 0)))
     return "unverified"
 
 
-def scroll_to(act: ActionContext, element: Element) -> Delivery:
-    bar = None if quirks_of(element.window).web_fields else _bar(act, element, vertical=True)
+def scroll_to(context: ActionContext, element: Element) -> Delivery:
+    bar = None if quirks_of(element.window).web_fields else _bar(context, element, vertical=True)
 
     def in_view() -> bool:
         if not (bar and element.showing):
             return element.showing
         view = next(above for above in element.ancestors() if above.handle in _handles_above(bar.element))
-        act.desktop.backend.locate([element, view])
+        context.desktop.backend.locate([element, view])
         return bool(element.box and view.box and view.box.holds(view.box.x, element.box.center[1]))
 
-    if act.holds(element, in_view, 0):
+    if context.wait_for(element, in_view, 0):
         return "verified"
-    outcome = act.send(element, Action.REVEAL)
+    outcome = context.send(element, Action.REVEAL)
     if bar and outcome is ActionOutcome.UNAVAILABLE:
         # Most toolkits do not say where something out of view is, so the pages are gone through in turn.
         pause = quirks_of(element.window).layout_seconds
         for page in range(min(_MOST_PAGES, int((bar.range.most - bar.range.least) / bar.page) + 2)):
-            outcome = act.send(
+            outcome = context.send(
                 bar.element, Action.SET_NUMBER, min(bar.range.least + page * bar.page, bar.range.most)
             )
-            if act.holds(element, in_view, pause):
+            if context.wait_for(element, in_view, pause):
                 return "verified"
-        act.send(bar.element, Action.SET_NUMBER, bar.range.now)
+        context.send(bar.element, Action.SET_NUMBER, bar.range.now)
     if outcome is ActionOutcome.UNAVAILABLE and (view := element.inside(*COLLECTIONS)) and view.showing:
-        outcome = _wheel_to(act, element, view)
+        outcome = _wheel_to(context, element, view)
     if outcome is ActionOutcome.UNAVAILABLE:
         raise unsupported(
             element, "is in nothing that scrolls", "open the tab, menu or section that holds it"
         )
-    return act.verify(element, outcome, in_view, "in view")
+    return context.verify(element, outcome, in_view, "in view")
 
 
-def _wheel_to(act: ActionContext, item: Element, view: Element) -> ActionOutcome:
+def _wheel_to(context: ActionContext, item: Element, view: Element) -> ActionOutcome:
     """Qt tells of no scroll bars in its lists and tables, but does say where their items are."""
-    with act.hands(view.window, f"{view} has no scroll bar to move, so it needs the wheel") as hands:
-        hands.move(*act.desktop.screen_box(view).center)
+    with context.real_input(
+        view.window, f"{view} has no scroll bar to move, so it needs the wheel"
+    ) as session:
+        session.move(*context.desktop.screen_box(view).center)
         for _ in range(_MOST_PAGES // 10):
-            shows = act.holds(item, lambda: item.showing, 0.1)
-            act.desktop.backend.locate([item, view])
+            shows = context.wait_for(item, lambda: item.showing, 0.1)
+            context.desktop.backend.locate([item, view])
             if shows or not (item.box and view.box):
                 break
             rows = (item.box.y - view.box.center[1]) / max(1, item.box.height)
             if not (notches := int(rows / _ROWS_A_NOTCH)):
                 break
-            hands.wheel(0, max(-100, min(100, notches)))
+            session.wheel(0, max(-100, min(100, notches)))
     return ActionOutcome.DONE
 
 
@@ -95,13 +99,13 @@ def _handles_above(element: Element) -> set[str]:
     return {above.handle for above in element.ancestors()}
 
 
-def _bar(act: ActionContext, element: Element, *, vertical: bool) -> _ScrollBar | None:
+def _bar(context: ActionContext, element: Element, *, vertical: bool) -> _ScrollBar | None:
     """The nearest scroll bar, in or around the element, that has somewhere to go."""
-    for bar in () if element.is_seen else act.desktop.backend.scroll_bars(element):
-        limits = act.desktop.backend.range(bar)
+    for bar in () if element.is_seen else context.desktop.backend.scroll_bars(element):
+        limits = context.desktop.backend.range(bar)
         if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:
             page = _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100)
-            act.desktop.backend.locate([bar])
+            context.desktop.backend.locate([bar])
             length = (bar.box.height if vertical else bar.box.width) if bar.box else 0
             return _ScrollBar(bar, limits, min(page, 0.9 * length) if length > 1 else page)
     return None

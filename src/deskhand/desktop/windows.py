@@ -54,7 +54,7 @@ def named(windows: list[Window], name: str) -> Window | None:
         lambda window: name in window.ids,
         lambda window: not window.responding and name.startswith(f"w{window.pid}-"),
         lambda window: window.title == name,
-        lambda window: folded in (window.title.casefold(), window.told_title.casefold()),
+        lambda window: folded in (window.title.casefold(), window.tree_title.casefold()),
         lambda window: window.app.casefold() == folded,
         lambda window: folded in window.title.casefold(),
     )
@@ -95,7 +95,7 @@ def _joined(window: Window, native: ScreenWindow | None) -> Window:
         return window
     title = native.title if native.title and not window.is_popup else window.title
     states = window.states | _states(native)  # Qt does not say which dialog is modal
-    return replace(window, title=title, told_title=window.title, states=states, native=native)
+    return replace(window, title=title, tree_title=window.title, states=states, native=native)
 
 
 def _states(native: ScreenWindow) -> frozenset[str]:

@@ -56,8 +56,8 @@ def test_any_text_types_right_under_any_layout(monkeypatch, script):
         # The last gives only the synthetic keyboard another layout.
         for count, layout in enumerate(["us", "fr", "de", "ru", "-device 5 fr"], 1):
             desktop.run("setxkbmap", *layout.split())
-            with screen.foreground(window(screen)) as hands:
-                hands.type(LAYOUT_TRAPS)
+            with screen.foreground(window(screen)) as session:
+                session.type(LAYOUT_TRAPS)
             assert probe.reads(LAYOUT_TRAPS * count), layout
 
 
@@ -65,11 +65,11 @@ def test_long_chinese_text_survives_a_slow_program_and_changes_nothing_else(monk
     with private_desktop("800x600") as desktop, probe_on(desktop) as probe, closing(Screen()) as screen:
         desktop.enter(monkeypatch)
         screen.clipboard().write("kept")
-        with screen.foreground(window(screen)) as hands:
-            hands.press("F4")  # from here on it lags
+        with screen.foreground(window(screen)) as session:
+            session.press("F4")  # from here on it lags
         before = keymap(desktop)
-        with screen.foreground(window(screen)) as hands:
-            hands.type(CJK)
+        with screen.foreground(window(screen)) as session:
+            session.type(CJK)
         assert probe.reads(CJK)
         assert keymap(desktop) == before != ""
         assert desktop.run("xclip", "-o", "-selection", "clipboard") == "kept"
@@ -78,8 +78,8 @@ def test_long_chinese_text_survives_a_slow_program_and_changes_nothing_else(monk
 def test_caps_lock_neither_changes_the_text_nor_is_lost(desktop, screen, probe):
     desktop.run("xdotool", "key", "Caps_Lock")
     try:
-        with screen.foreground(window(screen)) as hands:
-            hands.type("aB\tñ\n")
+        with screen.foreground(window(screen)) as session:
+            session.type("aB\tñ\n")
         assert probe.reads("aB\tñ\n")
         assert "Caps Lock:   on" in desktop.run("xset", "q")
     finally:
@@ -90,8 +90,8 @@ def test_text_is_not_typed_while_the_person_holds_ctrl(desktop, screen, probe, m
     monkeypatch.setattr(keyboard_mouse, "_LET_GO_SECONDS", 0)
     desktop.run("xdotool", "keydown", "ctrl")
     try:
-        with fails("FAILED", "held down"), screen.foreground(window(screen)) as hands:
-            hands.type("q")
+        with fails("FAILED", "held down"), screen.foreground(window(screen)) as session:
+            session.type("q")
     finally:
         desktop.run("xdotool", "keyup", "ctrl")
     assert "q" not in [event["key"] for event in probe.events("key-down")]
@@ -129,21 +129,21 @@ def test_a_bad_key_stops_the_call_before_any_is_sent(box, probe):
 def test_typing_stops_when_the_window_loses_the_focus(desktop, screen, probe, open_probe):
     other = open_probe("Other", at=(600, 100))
     steal = after(12, lambda: screen.focus(window(screen, "Other")))
-    with fails("FAILED", "lost the focus; 10 of 26"), screen.foreground(window(screen), steal) as hands:
-        hands.type("abcdefghijklmnopqrstuvwxyz")
+    with fails("FAILED", "lost the focus; 10 of 26"), screen.foreground(window(screen), steal) as session:
+        session.type("abcdefghijklmnopqrstuvwxyz")
     assert probe.reads("abcdefghij")
     assert not other.events("key-down")
 
 
 def test_an_open_menu_gets_its_own_programs_keys_and_no_others(screen, probe, open_probe):
     other = open_probe("Other", at=(600, 100))
-    with screen.foreground(window(screen, "Other")) as hands:
-        hands.press("a Menu")
+    with screen.foreground(window(screen, "Other")) as session:
+        session.press("a Menu")
     eventually(lambda: any(each.kind == "popup" for each in screen.windows()), "the menu")
-    with screen.foreground(window(screen, "Other")) as hands:
-        hands.press("Down")
-    with fails("FAILED"), screen.foreground(window(screen)) as hands:
-        hands.type("b")
+    with screen.foreground(window(screen, "Other")) as session:
+        session.press("Down")
+    with fails("FAILED"), screen.foreground(window(screen)) as session:
+        session.type("b")
     assert (probe.text, other.text) == ("", "a")
 
 
@@ -153,24 +153,24 @@ def test_an_open_menu_gets_its_own_programs_keys_and_no_others(screen, probe, op
 def test_the_person_can_halt_typing(desktop, screen, probe, person, cause):
     desktop.run("xdotool", "mousemove", 900, 900)
     halt = after(7, lambda: desktop.run("xdotool", *person))
-    with fails("INTERRUPTED", cause) as caught, screen.foreground(window(screen), halt) as hands:
-        hands.type("abcdefghijklmnopqrstuvwxyz")
+    with fails("INTERRUPTED", cause) as caught, screen.foreground(window(screen), halt) as session:
+        session.type("abcdefghijklmnopqrstuvwxyz")
     assert caught.value.details == {"sent": 5, "total": 26}
     assert probe.reads("abcde")
 
 
 def test_a_stop_between_two_actions_of_one_job_counts_and_its_own_escape_does_not(desktop, screen, probe):
     with screen.watching():
-        with screen.foreground(window(screen)) as hands:
-            hands.press("Escape a")
+        with screen.foreground(window(screen)) as session:
+            session.press("Escape a")
         screen.check()
         desktop.run("xdotool", "key", "Escape")
         with fails("INTERRUPTED"):
             screen.check()
-        with fails("INTERRUPTED"), screen.foreground(window(screen)) as hands:
-            hands.press("b")
-    with screen.foreground(window(screen)) as hands:
-        hands.press("c")
+        with fails("INTERRUPTED"), screen.foreground(window(screen)) as session:
+            session.press("b")
+    with screen.foreground(window(screen)) as session:
+        session.press("c")
     assert probe.reads("ac")
 
 
@@ -178,12 +178,12 @@ def test_no_modifier_stays_down_after_a_shortcut_even_one_that_failed(screen, pr
     def fail():
         raise deskhand.DeskhandError("FAILED", "midway")
 
-    with screen.foreground(window(screen)) as hands:
-        hands.press("ctrl+shift+F5")
-    with fails("FAILED", "midway"), screen.foreground(window(screen), after(4, fail)) as hands:
-        hands.press("ctrl+shift+F5")
-    with screen.foreground(window(screen)) as hands:
-        hands.type("abc")
+    with screen.foreground(window(screen)) as session:
+        session.press("ctrl+shift+F5")
+    with fails("FAILED", "midway"), screen.foreground(window(screen), after(4, fail)) as session:
+        session.press("ctrl+shift+F5")
+    with screen.foreground(window(screen)) as session:
+        session.type("abc")
     assert probe.reads("abc")
     assert [event["key"] for event in probe.events("key-down")].count("Shift_L") == 2
     assert not probe.keys_down
@@ -250,18 +250,18 @@ def test_a_frozen_program_gets_no_more_than_it_can_read_right(screen, probe, mon
     monkeypatch.setattr(keyboard_mouse, "ANSWER_SECONDS", 0.2)
     meant = window(screen)
     os.kill(probe.program.pid, signal.SIGSTOP)
-    with screen.foreground(meant) as hands:
-        hands.press("a")
-    assert not hands.answered
-    with fails("TIMEOUT", "stopped reading"), screen.foreground(meant) as hands:
-        hands.type(CJK)
+    with screen.foreground(meant) as session:
+        session.press("a")
+    assert not session.answered
+    with fails("TIMEOUT", "stopped reading"), screen.foreground(meant) as session:
+        session.type(CJK)
 
 
 @pytest.mark.full
 def test_two_threads_take_turns(screen, probe):
     def type_run(letter):
-        with screen.foreground(window(screen)) as hands:
-            hands.type(letter * 100)
+        with screen.foreground(window(screen)) as session:
+            session.type(letter * 100)
 
     threads = [threading.Thread(target=type_run, args=letter) for letter in "aB"]
     for thread in threads:

@@ -43,8 +43,8 @@ def test_a_point_on_a_display_to_the_left_keeps_its_sign():
     backend = Mock(focus_guard=None)
     backend.displays.return_value = [Display("", Rect(x, 0, 1920, 1080), 1, x == 0) for x in (0, -1920)]
     backend.devices.interruption.return_value = None
-    with Screen(lambda: backend).foreground(None) as hands:
-        hands.click(-800, 500)
+    with Screen(lambda: backend).foreground(None) as session:
+        session.click(-800, 500)
     backend.devices.move.assert_called_once_with((-800, 500))
 
 

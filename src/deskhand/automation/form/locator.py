@@ -92,7 +92,7 @@ def await_page(driver: Driver, window: Window, seconds: float) -> None:
                 raise
             return False
         pages = [each for each in root.walk() if each.role == "document"]
-        has_content = root.is_seen or any(page.tells for page in pages)
+        has_content = root.is_seen or any(page.has_content for page in pages)
         return has_content and not any("busy" in page.states for page in pages)
 
     if window.toolkit in BROWSERS:

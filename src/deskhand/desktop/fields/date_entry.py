@@ -35,34 +35,34 @@ def is_date_picker(element: Element) -> bool:
     return bool(element.parts)
 
 
-def set_picker(act: ActionContext, picker: Element, day: date | None, at: time | None = None) -> Delivery:
+def set_picker(context: ActionContext, picker: Element, day: date | None, at: time | None = None) -> Delivery:
     """Type each part that differs, and leave the picker. With neither a day nor a time it is emptied."""
-    act.desktop.refresh([picker])
+    context.desktop.refresh([picker])
     if day and at is None and "hour" in picker.parts:
         at = parse_time(split_time(picker.value or "")[1]) or time()
     _check_picker_fit(picker, day, at)
     wanted = _part_texts(picker, day, at)
-    if _type_parts(act, picker, wanted):
+    if _type_parts(context, picker, wanted):
         # A browser moves the focus on by itself, so on a busy machine a key can miss its part.
-        _type_parts(act, picker, wanted)
-        focus.leave(act, picker)
+        _type_parts(context, picker, wanted)
+        focus.leave(context, picker)
 
     def holds_it() -> bool:
         return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
 
     meant = " ".join(each.isoformat() for each in (day, at) if each)
-    return act.verify(picker, ActionOutcome.DONE, holds_it, snapshot.quoted(meant))
+    return context.verify(picker, ActionOutcome.DONE, holds_it, snapshot.quoted(meant))
 
 
-def _type_parts(act: ActionContext, picker: Element, wanted: dict[str, str]) -> bool:
+def _type_parts(context: ActionContext, picker: Element, wanted: dict[str, str]) -> bool:
     """Type each part that does not hold its text. Returns whether there was one."""
     has_typed = False
     for name in (name for name in _ORDER_OF_TYPING if name in picker.parts):
         text = wanted.get(name, "")
         if not _part_holds(picker, name, text):
             keys = [text[0].lower()] if name == "half" and text else list(text)
-            _press_keys(act, picker, name, keys or ["backspace"])
-            act.holds(picker, partial(_part_holds, picker, name, text))
+            _press_keys(context, picker, name, keys or ["backspace"])
+            context.wait_for(picker, partial(_part_holds, picker, name, text))
             has_typed = True
     return has_typed
 
@@ -95,14 +95,14 @@ def _part_holds(picker: Element, name: str, text: str) -> bool:
     return int(shown) == int(text) if shown.isdecimal() and text.isdecimal() else shown == text
 
 
-def _press_keys(act: ActionContext, picker: Element, name: str, keys: list[str]) -> None:
+def _press_keys(context: ActionContext, picker: Element, name: str, keys: list[str]) -> None:
     """A part takes neither text nor a number through the tree, but it does take keys sent as messages."""
     part = picker.parts[name]
-    if focus.enter(act, part) and act.desktop.editing.send_keys(picker.window, keys):
+    if focus.enter(context, part) and context.desktop.editing.send_keys(picker.window, keys):
         return
-    with act.hands(picker.window, f"{picker} takes its value only as typed keys") as hands:
-        focus.take_focus(act, hands, part)
-        hands.press(" ".join(keys))
+    with context.real_input(picker.window, f"{picker} takes its value only as typed keys") as session:
+        focus.take_focus(context, session, part)
+        session.press(" ".join(keys))
 
 
 # A pattern such as DD.MM.YYYY, in the letters of a dozen languages: tt.mm.jjjj, jj/mm/aaaa, дд.мм.гггг.
@@ -118,7 +118,7 @@ _EXAMPLE = re.compile(r"(?:\D{0,15}\s)?(\d[\d./-]{4,8}\d)")
 _EMPTY_MASK = re.compile(r"([_ ]*)([./-])[_ ]*\2[_ ]*")
 
 
-def field_format(act: ActionContext, field: Element, *, may_probe: bool) -> FieldFormat:
+def field_format(context: ActionContext, field: Element, *, may_probe: bool) -> FieldFormat:
     """Find out whether a field wants a date, and in which format. Our own locale is never evidence.
 
     With `may_probe`, dates are tried in a field that does not tell, and then its text is put back.
@@ -129,8 +129,8 @@ def field_format(act: ActionContext, field: Element, *, may_probe: bool) -> Fiel
     if box.role not in ("textbox", "spinbutton") or box.states & {"multiline", "password"}:
         return FieldFormat()
     if not box.is_seen:
-        act.desktop.refresh([box])
-        act.desktop.describe([box])
+        context.desktop.refresh([box])
+        context.desktop.describe([box])
     shown, clock = split_time(box.value or "")
     formats = possible_formats(shown)
     if field.role == "spinbutton" and not formats:
@@ -142,8 +142,8 @@ def field_format(act: ActionContext, field: Element, *, may_probe: bool) -> Fiel
     is_beyond_doubt = clear and (clear.order == "YMD" or "MMM" in clear.pattern or field.role == "spinbutton")
     if is_beyond_doubt or not may_probe or box.is_seen or "readonly" in box.states:
         return replace(found, format=clear or _likely_format(shown))
-    with act.editing():
-        probe = DateProbe(act, box)
+    with context.editing():
+        probe = DateProbe(context, box)
         if clear and probe.takes_what_it_holds():
             return replace(found, format=clear)
         found = probe.run()
@@ -155,21 +155,21 @@ def field_format(act: ActionContext, field: Element, *, may_probe: bool) -> Fiel
 
 
 def set_date(
-    act: ActionContext, field: Element, day: date | None, known: FieldFormat, at: time | None = None
+    context: ActionContext, field: Element, day: date | None, known: FieldFormat, at: time | None = None
 ) -> Delivery:
     """Enter a date, or empty the field for None. Without `at`, a field with a time of day keeps its time."""
-    act.ready(field)
+    context.ready(field)
     box = _text_box(field)
     if box is not field:
-        act.desktop.refresh([box])
-    with act.editing():
+        context.desktop.refresh([box])
+    with context.editing():
         if is_date_picker(field):
             text_entry.check_fit(field, "")
-            return set_picker(act, field, day, at)
-        delivery = _set_text(act, field, box, day, known, at)
+            return set_picker(context, field, day, at)
+        delivery = _set_text(context, field, box, day, known, at)
         if day and known.format and not known.format.shows_century(day):
             # If the focus came back, the field would read its two digits anew, perhaps as another century.
-            act.desktop.editing.way_back = None
+            context.desktop.editing.refocus = None
     field.value = box.value
     return delivery
 
@@ -185,15 +185,20 @@ def text_for(day: date, known: FieldFormat) -> str | None:
 
 
 def _set_text(
-    act: ActionContext, field: Element, box: Element, day: date | None, known: FieldFormat, at: time | None
+    context: ActionContext,
+    field: Element,
+    box: Element,
+    day: date | None,
+    known: FieldFormat,
+    at: time | None,
 ) -> Delivery:
     if day is None:
         if field.role == "spinbutton":
             message = f"{field} always holds a date, and cannot be emptied"
             raise DeskhandError(Code.INVALID_ARGS, message, "give it a date")
         if box.is_seen:
-            return actions.set_text(act, box, "")
-        return text_entry.set_text(act, box, "", leave=True)
+            return actions.set_text(context, box, "")
+        return text_entry.set_text(context, box, "", leave=True)
     if known.format is None:
         message = f"{field} takes a date, but does not show whether the day or the month comes first"
         raise DeskhandError(Code.INVALID_ARGS, message, "write the date as the program wants it")
@@ -201,20 +206,20 @@ def _set_text(
     clock = time_like(at, clock) if at else clock
     likeliest, *others = (text + clock for text in known.format.spellings(day))
     if box.is_seen:
-        return actions.set_text(act, box, likeliest)
+        return actions.set_text(context, box, likeliest)
 
     def holds_it() -> bool:
         has_the_time = at is None or parse_time(split_time(box.value or "")[1]) == at
         return _read(box.value or "", known) == day and has_the_time
 
     for text in (likeliest, *others) if others else ():
-        if delivery := try_spelling(act, box, text, holds_it):
+        if delivery := try_spelling(context, box, text, holds_it):
             return delivery
     text_entry.check_fit(box, likeliest)
     setting = text_entry.PlannedEdit(
         FieldEdit(box, Action.SET_TEXT, likeliest), holds_it, snapshot.quoted(likeliest)
     )
-    return text_entry.apply_edit(act, box, likeliest, setting, leave=True)
+    return text_entry.apply_edit(context, box, likeliest, setting, leave=True)
 
 
 def _text_box(field: Element) -> Element:

@@ -44,12 +44,12 @@ class DateProbe:
     after each date if the program turns out to answer later.
     """
 
-    def __init__(self, act: ActionContext, field: Element) -> None:
-        self._act = act
+    def __init__(self, context: ActionContext, field: Element) -> None:
+        self._context = context
         self._field = field
         self._held = field.value or ""
         self._date_held, self._time = split_time(self._held)
-        self._windows = {window.id for window in act.desktop.app_windows(field.window)}
+        self._windows = {window.id for window in context.desktop.app_windows(field.window)}
         self._patience = answer_seconds(field)  # how long each date is given
         self._is_timed = False  # that is longer than a complaint has taken
         self._unanswered: list[float] = []  # when each date since the last complaint was entered
@@ -68,7 +68,7 @@ class DateProbe:
             found = self._search_until_confirmed()
         except DeskhandError:
             with suppress(DeskhandError):
-                self._act.send(self._field, Action.SET_TEXT, held)
+                self._context.send(self._field, Action.SET_TEXT, held)
             raise
         with suppress(_LateAnswer):
             self._enter(held)
@@ -157,14 +157,14 @@ class DateProbe:
         self._unanswered.append(entered_at := time.monotonic())
         was_cut_short = False
         try:
-            text_entry.try_text(self._act, field, text)
+            text_entry.try_text(self._context, field, text)
         except DeskhandError as error:
             if error.code == Code.INTERRUPTED or not self._dialog():
                 raise
             was_cut_short = True
-        self._act.holds(field, lambda: field.value not in (earlier, text) or self._dialog(), seconds)
+        self._context.wait_for(field, lambda: field.value not in (earlier, text) or self._dialog(), seconds)
         if self._is_timed:  # a program may both rewrite a field and complain
-            until(self._dialog, entered_at + seconds - time.monotonic(), self._act.checkpoint)
+            until(self._dialog, entered_at + seconds - time.monotonic(), self._context.checkpoint)
         if not self._dialog():
             return "invalid" not in field.states
         may_be_late = was_cut_short or not self._is_timed
@@ -180,20 +180,20 @@ class DateProbe:
 
     def _dialog(self) -> Window | None:
         """Find the newest of the dialogs that have opened since the probe began."""
-        windows = self._act.desktop.app_windows(self._field.window)
+        windows = self._context.desktop.app_windows(self._field.window)
         dialogs = (each for each in reversed(windows) if each.role != "window" or "modal" in each.states)
         return next((each for each in dialogs if each.id not in self._windows), None)
 
     def _close_complaints(self, seconds: float) -> None:
         """Close the complaints about our dates, until none has come for this long."""
         for _ in range(_MOST_COMPLAINTS):
-            if not (dialog := until(self._dialog, seconds, self._act.checkpoint)):
+            if not (dialog := until(self._dialog, seconds, self._context.checkpoint)):
                 return
             self._close(dialog)
 
     def _close(self, dialog: Window) -> None:
         """Close a complaint about our date. A dialog that offers a choice is not ours to answer."""
-        desktop, window = self._act.desktop, self._field.window
+        desktop, window = self._context.desktop, self._field.window
 
         def has_closed() -> bool:
             # The screen may list a window for a moment longer than its program does.
@@ -204,8 +204,8 @@ class DateProbe:
         parts = list(desktop.read(dialog).walk())
         buttons = [part for part in parts if part.role == "button"]
         if len(buttons) == 1:
-            self._act.send(buttons[0], Action.CLICK)
-            if until(has_closed, CLOSING_SECONDS, self._act.checkpoint):
+            self._context.send(buttons[0], Action.CLICK)
+            if until(has_closed, CLOSING_SECONDS, self._context.checkpoint):
                 return
         words = " ".join(part.name for part in parts if part.role == "label")[:200]
         message = f"a date was tried in {self._field} to learn its format, and {dialog} opened: {words}"

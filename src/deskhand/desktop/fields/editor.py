@@ -60,14 +60,14 @@ class FieldActions(ActionContext):
             if outcome is not ActionOutcome.UNAVAILABLE:
                 return self.verify(element, outcome, lambda: has_focus(element), "focused")
         why = f"{element} can get the focus only by taking it from where it is, or by a real click"
-        with self.hands(element.window, why) as hands:
+        with self.real_input(element.window, why) as session:
             needs_a_click = quirks_of(element.window).focusing is Focusing.REAL_INPUT
             if needs_a_click and element.role not in ("textbox", "spinbutton"):
                 raise unsupported(
                     element, "can get the focus only by being clicked", "use ui_click, or press Tab"
                 )
-            take_focus(self, hands, element)
-        return "verified" if self.holds(element, lambda: has_focus(element), 0.2) else "unverified"
+            take_focus(self, session, element)
+        return "verified" if self.wait_for(element, lambda: has_focus(element), 0.2) else "unverified"
 
     def choose(self, combo: Element, value: str) -> Delivery:
         self.ready(combo)

@@ -24,27 +24,27 @@ _TAB_STOPS = (*_EXIT_ROLES, "radio", "combobox", "slider")  # which do nothing e
 
 
 def visit(
-    act: ActionContext, first: Element, last: Element, change: Callable[[], ActionOutcome]
+    context: ActionContext, first: Element, last: Element, change: Callable[[], ActionOutcome]
 ) -> ActionOutcome:
     """Focus the first field, make the change, and leave the last field, which is often the same one."""
-    editing, window = act.desktop.editing, first.window
+    editing, window = context.desktop.editing, first.window
     for _ in range(_MOST_VISITS):
-        has_entered = enter(act, first)
+        has_entered = enter(context, first)
         outcome = change()
         if not has_entered or outcome is not ActionOutcome.DONE:
             return outcome
-        leave(act, last)
+        leave(context, last)
         editing.check()
         # A window that lost the focus meanwhile did not tell its fields that they were left.
         # If it lost it to a dialog of its own, that is the program's answer, which the caller must read.
-        if not editing.was_disturbed(window) or _is_gone_or_blocked(act, window):
+        if not editing.was_disturbed(window) or _is_gone_or_blocked(context, window):
             return outcome
     message = f"{window} kept losing the focus, so its program may not have taken the value of {last}"
     raise DeskhandError(Code.FAILED, message, "see what takes the focus, then try again")
 
 
 def visit_at_once(
-    act: ActionContext,
+    context: ActionContext,
     settings: list[FieldEdit],
     put: Callable[[list[FieldEdit]], None],
     read: Sequence[Element] = (),
@@ -54,12 +54,12 @@ def visit_at_once(
     Returns False if that is not known or did not work, and they are then to be entered by `visit`.
     Otherwise the elements in `read` are up to date.
     """
-    desktop, last = act.desktop, settings[-1].element
+    desktop, last = context.desktop, settings[-1].element
     editing, window, quirks = desktop.editing, last.window, quirks_of(last.window)
     exit_ = editing.learned.exits.get(window.id)
     editing.guard(window)
-    editing.way_back = None
-    if quirks.focusing is Focusing.REAL_INPUT and not act.foreground:
+    editing.refocus = None
+    if quirks.focusing is Focusing.REAL_INPUT and not context.foreground:
         editing.note_not_left(_PASS_FOREGROUND)
         put(settings)
         desktop.refresh(read)
@@ -70,8 +70,8 @@ def visit_at_once(
     desktop.refresh([exit_, *read])
     editing.check()
     if not has_focus(exit_) or exit_.handle == last.handle or editing.was_disturbed(window):
-        return editing.was_disturbed(window) and _is_gone_or_blocked(act, window)
-    editing.way_back = partial(_go_back, act, last, exit_)
+        return editing.was_disturbed(window) and _is_gone_or_blocked(context, window)
+    editing.refocus = partial(_go_back, context, last, exit_)
     return True
 
 
@@ -80,90 +80,94 @@ def with_focus(settings: list[FieldEdit]) -> list[FieldEdit]:
     return [step for setting in settings for step in (FieldEdit(setting.element, Action.FOCUS), setting)]
 
 
-def focus_if_free(act: ActionContext, field: Element) -> None:
+def focus_if_free(context: ActionContext, field: Element) -> None:
     """Focus a field that is not to be left, unless that would take the keyboard from another window."""
     focusing = quirks_of(field.window).focusing
     if has_focus(field):
         return
-    if focusing is Focusing.QUIET or (focusing is Focusing.BORROWED and act.desktop.is_active(field.window)):
-        act.send(field, Action.FOCUS)
+    if focusing is Focusing.QUIET or (
+        focusing is Focusing.BORROWED and context.desktop.is_active(field.window)
+    ):
+        context.send(field, Action.FOCUS)
 
 
-def _is_gone_or_blocked(act: ActionContext, window: Window) -> bool:
-    return not any(other.id == window.id and not other.blocker for other in act.desktop.windows())
+def _is_gone_or_blocked(context: ActionContext, window: Window) -> bool:
+    return not any(other.id == window.id and not other.blocker for other in context.desktop.windows())
 
 
-def enter(act: ActionContext, field: Element) -> bool:
+def enter(context: ActionContext, field: Element) -> bool:
     """Give the field the focus, with real input if that is allowed and needed. Returns whether it has it."""
-    editing, focusing = act.desktop.editing, quirks_of(field.window).focusing
-    editing.way_back = None
-    if _tell(act, field, Action.ENTER) or can_focus(act, field):
+    editing, focusing = context.desktop.editing, quirks_of(field.window).focusing
+    editing.refocus = None
+    if _tell(context, field, Action.ENTER) or can_focus(context, field):
         return True
     if focusing is Focusing.UNKNOWN:
         editing.note_not_left()
         return False
-    if not (act.foreground and field.showing):
-        editing.note_not_left("" if act.foreground else _PASS_FOREGROUND)
+    if not (context.foreground and field.showing):
+        editing.note_not_left("" if context.foreground else _PASS_FOREGROUND)
         return False
-    with act.hands(field.window, f"{field} takes the focus only from a real click") as hands:
-        take_focus(act, hands, field)
+    with context.real_input(field.window, f"{field} takes the focus only from a real click") as session:
+        take_focus(context, session, field)
     return True
 
 
-def leave(act: ActionContext, field: Element) -> None:
+def leave(context: ActionContext, field: Element) -> None:
     """Take the focus from a field that has it. Nothing is pressed, and nothing is typed into the field."""
-    editing = act.desktop.editing
-    if editing.way_back:  # a Tab after its keys has left it already
+    editing = context.desktop.editing
+    if editing.refocus:  # a Tab after its keys has left it already
         return
-    if _tell(act, field, Action.LEAVE):
+    if _tell(context, field, Action.LEAVE):
         return
     if quirks_of(field.window).focusing is not Focusing.REAL_INPUT:
-        has_left = _leave_by_tree(act, field)
-    elif has_left := any(_exits(act, field)):
-        with act.hands(field.window, f"{field} can be left only with a real key") as hands:
-            tab_out(act, hands, field)
-    if not (has_left or editing.blur(field.window, lambda: _has_lost_focus(act, field))):
+        has_left = _leave_by_tree(context, field)
+    elif has_left := any(_exits(context, field)):
+        with context.real_input(field.window, f"{field} can be left only with a real key") as session:
+            tab_out(context, session, field)
+    if not (has_left or editing.blur(field.window, lambda: _has_lost_focus(context, field))):
         editing.note_not_left()
 
 
-def tab_out(act: ActionContext, hands: InputSession, field: Element) -> None:
+def tab_out(context: ActionContext, session: InputSession, field: Element) -> None:
     """Leave a field with a real key, which cannot overtake the keys before it as the tree could."""
-    if not any(_exits(act, field)):
+    if not any(_exits(context, field)):
         return
     tab = "ctrl+Tab" if "multiline" in field.states else "Tab"
-    hands.press(tab)
+    session.press(tab)
     if quirks_of(field.window).hides_focus:
-        act.desktop.editing.way_back = partial(_tab_back, act, field)
-    elif _has_lost_focus(act, field):
-        act.desktop.editing.way_back = partial(_go_back, act, field, None)
+        context.desktop.editing.refocus = partial(_tab_back, context, field)
+    elif _has_lost_focus(context, field):
+        context.desktop.editing.refocus = partial(_go_back, context, field, None)
 
 
-def can_focus(act: ActionContext, element: Element) -> bool:
+def can_focus(context: ActionContext, element: Element) -> bool:
     """Give an element the focus with no real input. Returns whether that could be done."""
-    return act.desktop.editing.hold(element.window) and _focus_by_tree(act, element)
+    return context.desktop.editing.hold(element.window) and _focus_by_tree(context, element)
 
 
-def _tell(act: ActionContext, field: Element, action: Action) -> bool:
+def _tell(context: ActionContext, field: Element, action: Action) -> bool:
     takes_it = quirks_of(field.window).takes_focus_messages
-    return takes_it and act.send(field, action) is not ActionOutcome.UNAVAILABLE
+    return takes_it and context.send(field, action) is not ActionOutcome.UNAVAILABLE
 
 
-def _exits(act: ActionContext, field: Element) -> Iterator[Element]:
+def _exits(context: ActionContext, field: Element) -> Iterator[Element]:
     """The elements that the focus could go to from a field, the safest and nearest first."""
-    known = act.desktop.editing.learned.exits.get(field.window.id)
+    known = context.desktop.editing.learned.exits.get(field.window.id)
     if known and known.handle != field.handle:
         yield known
     found = [part for role in _EXIT_ROLES for part in _neighbours(field) if part.role == role]
     yield from islice(found, _MOST_EXITS)
 
 
-def take_focus(act: ActionContext, hands: InputSession, element: Element) -> None:
+def take_focus(context: ActionContext, session: InputSession, element: Element) -> None:
     """Keys go out only once the element says that it has the focus."""
-    act.desktop.editing.way_back = None
-    if act.holds(element, lambda: has_focus(element), 0) or _focus_by_tree(act, element):
+    context.desktop.editing.refocus = None
+    if context.wait_for(element, lambda: has_focus(element), 0) or _focus_by_tree(context, element):
         return
-    act.point(hands, element)
-    if not quirks_of(element.window).hides_focus and not act.holds(element, lambda: has_focus(element)):
+    context.mouse_click(session, element)
+    if not quirks_of(element.window).hides_focus and not context.wait_for(
+        element, lambda: has_focus(element)
+    ):
         raise DeskhandError(Code.FAILED, f"{element} did not take the focus", "look at what is in its way")
 
 
@@ -173,29 +177,29 @@ def has_focus(element: Element) -> bool:
     return any(part and "focused" in part.states for part in parts)
 
 
-def _focus_by_tree(act: ActionContext, element: Element) -> bool:
+def _focus_by_tree(context: ActionContext, element: Element) -> bool:
     def is_settled() -> bool:
-        was_disturbed = act.desktop.editing.was_disturbed(element.window)
-        return has_focus(element) or (was_disturbed and _is_gone_or_blocked(act, element.window))
+        was_disturbed = context.desktop.editing.was_disturbed(element.window)
+        return has_focus(element) or (was_disturbed and _is_gone_or_blocked(context, element.window))
 
-    if act.send(element, Action.FOCUS) is ActionOutcome.DONE:
-        return act.holds(element, is_settled) and has_focus(element)
+    if context.send(element, Action.FOCUS) is ActionOutcome.DONE:
+        return context.wait_for(element, is_settled) and has_focus(element)
     takes_sent_keys = quirks_of(element.window).choosing is Choosing.BY_ARROWS
-    if not (takes_sent_keys and element.role == "combobox" and act.desktop.editing.guard(element.window)):
+    if not (takes_sent_keys and element.role == "combobox" and context.desktop.editing.guard(element.window)):
         return False
     controls = [part for part in _usable([element, *element.ancestors()][-1]) if part.role in CONTROLS]
     if element not in controls:
         return False
     place = controls.index(element)
     return (
-        act.holds(element, lambda: has_focus(element), 0)
-        or _tab_along(act, element, controls, controls[:place][::-1], backwards=False)
-        or _tab_along(act, element, controls, controls[place + 1 :], backwards=True)
+        context.wait_for(element, lambda: has_focus(element), 0)
+        or _tab_along(context, element, controls, controls[:place][::-1], backwards=False)
+        or _tab_along(context, element, controls, controls[place + 1 :], backwards=True)
     )
 
 
 def _tab_along(
-    act: ActionContext, combo: Element, controls: list[Element], starts: list[Element], *, backwards: bool
+    context: ActionContext, combo: Element, controls: list[Element], starts: list[Element], *, backwards: bool
 ) -> bool:
     """Reach a combo box that the tree cannot focus with Tab, from the nearest control that it can.
 
@@ -203,7 +207,7 @@ def _tab_along(
     """
 
     def focused() -> Element | None:
-        act.desktop.refresh(stops)
+        context.desktop.refresh(stops)
         return next((each for each in stops if has_focus(each)), None)
 
     def has_moved_from(earlier: Element) -> bool:
@@ -211,12 +215,12 @@ def _tab_along(
 
     stops = [each for each in controls if each.role in _TAB_STOPS and "multiline" not in each.states]
     current = next((each for each in starts if each in stops and each.role in _EXIT_ROLES), None)
-    if current is None or not _focus_by_tree(act, current):
+    if current is None or not _focus_by_tree(context, current):
         return False
     for _ in range(len(stops) + _MOST_SECTIONS):
         if (current := focused()) is None or current is combo:
             break
-        act.desktop.editing.send_keys(combo.window, ["tab"], shift=backwards)
+        context.desktop.editing.send_keys(combo.window, ["tab"], shift=backwards)
         # In a date field, Tab first goes through the day, the month and the year.
         has_sections = current.role == "spinbutton"
         seconds = _SECTION_SECONDS if has_sections else READ_BACK_SECONDS
@@ -225,20 +229,20 @@ def _tab_along(
     return has_focus(combo)
 
 
-def _go_back(act: ActionContext, field: Element, exit_: Element | None) -> None:
+def _go_back(context: ActionContext, field: Element, exit_: Element | None) -> None:
     """Return the focus to a field, unless its program has moved it on from where it was put."""
-    desktop = act.desktop
+    desktop = context.desktop
     desktop.refresh([exit_ or field])
     if exit_ is None or has_focus(exit_):
         desktop.backend.act(field, Action.FOCUS)
         desktop.backend.act(field, Action.CARET_TO_END)  # the focus has selected all its text
 
 
-def _tab_back(act: ActionContext, field: Element) -> None:
-    if act.desktop.is_active(field.window):
-        with act.hands(field.window, f"{field} takes the focus only from a real key") as hands:
-            hands.press("ctrl+shift+Tab")  # with Ctrl, since the next field may take a Tab as text
-        act.desktop.backend.act(field, Action.CARET_TO_END)
+def _tab_back(context: ActionContext, field: Element) -> None:
+    if context.desktop.is_active(field.window):
+        with context.real_input(field.window, f"{field} takes the focus only from a real key") as session:
+            session.press("ctrl+shift+Tab")  # with Ctrl, since the next field may take a Tab as text
+        context.desktop.backend.act(field, Action.CARET_TO_END)
 
 
 def _neighbours(field: Element) -> Iterator[Element]:
@@ -260,19 +264,19 @@ def _usable(element: Element) -> Iterator[Element]:
             yield from _usable(child)
 
 
-def _leave_by_tree(act: ActionContext, field: Element) -> bool:
-    editing, refusals = act.desktop.editing, 0
+def _leave_by_tree(context: ActionContext, field: Element) -> bool:
+    editing, refusals = context.desktop.editing, 0
     seconds = None if quirks_of(field.window).acts_later else 0
-    for exit_ in _exits(act, field):
-        outcome = act.send(exit_, Action.FOCUS)
+    for exit_ in _exits(context, field):
+        outcome = context.send(exit_, Action.FOCUS)
         if outcome is ActionOutcome.UNAVAILABLE:
             continue
-        if outcome is ActionOutcome.SILENT or _has_lost_focus(act, field, seconds):
+        if outcome is ActionOutcome.SILENT or _has_lost_focus(context, field, seconds):
             editing.learned.exits[field.window.id] = exit_
-            editing.way_back = partial(_go_back, act, field, exit_)
+            editing.refocus = partial(_go_back, context, field, exit_)
             return True
         editing.learned.exits.pop(field.window.id, None)
-        refusals += act.holds(exit_, partial(_is_usable, exit_), 0)
+        refusals += context.wait_for(exit_, partial(_is_usable, exit_), 0)
         if refusals == _MOST_REFUSALS:
             break
     if refusals:
@@ -285,5 +289,5 @@ def _is_usable(element: Element) -> bool:
     return element.showing and "disabled" not in element.states
 
 
-def _has_lost_focus(act: ActionContext, field: Element, seconds: float | None = None) -> bool:
-    return act.holds(field, lambda: not has_focus(field), seconds) or "gone" in field.states
+def _has_lost_focus(context: ActionContext, field: Element, seconds: float | None = None) -> bool:
+    return context.wait_for(field, lambda: not has_focus(field), seconds) or "gone" in field.states

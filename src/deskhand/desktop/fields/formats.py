@@ -40,34 +40,34 @@ _CURRENCY_FRAMES = ("${}", "{}\u00a0€", "€{}", "£{}")
 _NONSENSE = "?"
 
 
-def set_value(act: ActionContext, field: Element, text: str, *, leave: bool) -> Delivery:
+def set_value(context: ActionContext, field: Element, text: str, *, leave: bool) -> Delivery:
     """Enter a value into a field that is typed into, and read it back."""
     text_entry.check_fit(field, text)
     if date_entry.is_date_picker(field):
         day_text, at = day_and_time(text)
         return date_entry.set_date(
-            act, field, _date_for_picker(field, day_text), FieldFormat(is_date=True), at
+            context, field, _date_for_picker(field, day_text), FieldFormat(is_date=True), at
         )
     if field.role == "spinbutton" and quirks_of(field.window).web_fields:
-        return text_entry.set_text(act, field, _html_number(field, text), leave=leave)
+        return text_entry.set_text(context, field, _html_number(field, text), leave=leave)
     is_one_line = field.role in ("textbox", "spinbutton") and not field.states & {"multiline", "password"}
     if leave and is_one_line:
-        if delivery := _set_with_time(act, field, text):
+        if delivery := _set_with_time(context, field, text):
             return delivery
-        if not text and field.role == "textbox" and (delivery := _empty(act, field)):
+        if not text and field.role == "textbox" and (delivery := _empty(context, field)):
             return delivery
         if len(formats := column_formats([text])) == 1 and (day := formats[0].read(text)):
-            return _set_date(act, field, text, day)
+            return _set_date(context, field, text, day)
         respell = _set_respelled if field.role == "textbox" else _set_spinner_text
         earlier = field.value or ""
-        delivery = respell(act, field, text) or text_entry.set_text(act, field, text, leave=True)
-        if delivery == "verified" and text and _has_lost_mask(act, field, earlier):
-            return _set_into_mask(act, field, text, earlier)
+        delivery = respell(context, field, text) or text_entry.set_text(context, field, text, leave=True)
+        if delivery == "verified" and text and _has_lost_mask(context, field, earlier):
+            return _set_into_mask(context, field, text, earlier)
         return delivery
-    return text_entry.set_text(act, field, text, leave=leave)
+    return text_entry.set_text(context, field, text, leave=leave)
 
 
-def _has_lost_mask(act: ActionContext, field: Element, earlier: str) -> bool:
+def _has_lost_mask(context: ActionContext, field: Element, earlier: str) -> bool:
     """Tell whether the text has taken the place of a mask, rather than gone into it."""
     shown = field.value or ""
     if not quirks_of(field.window).tree_overwrites_masks or _emptied(shown) == _emptied(earlier):
@@ -77,9 +77,9 @@ def _has_lost_mask(act: ActionContext, field: Element, earlier: str) -> bool:
     if not is_filled_mask(earlier) or set(re.findall(r"[^\w ]", earlier)) <= set(shown):
         return False
     # A plain box may have held a phone number too. Only a mask leaves blanks when it is emptied.
-    if try_spelling(act, field, "", lambda: field.value and is_blank(field.value)):
+    if try_spelling(context, field, "", lambda: field.value and is_blank(field.value)):
         return True
-    text_entry.set_text(act, field, shown, leave=True)
+    text_entry.set_text(context, field, shown, leave=True)
     return False
 
 
@@ -120,13 +120,13 @@ def check_amount(field: Element, text: str, zero: str) -> None:
         raise no_number(str(field), text)
 
 
-def _check_grouping(act: ActionContext, field: Element, text: str) -> None:
+def _check_grouping(context: ActionContext, field: Element, text: str) -> None:
     """Refuse an amount such as 1.250 if the field writes 1250 like that. No read-back could tell."""
     if not is_unclear_amount(text, ",") or is_unclear_amount(text, "."):
         return
     earlier, digits = field.value or "", re.sub(r"[^\d.]", "", text)
-    groups_so = try_spelling(act, field, digits.replace(".", ""), lambda: digits in (field.value or ""))
-    try_spelling(act, field, earlier, lambda: True)
+    groups_so = try_spelling(context, field, digits.replace(".", ""), lambda: digits in (field.value or ""))
+    try_spelling(context, field, earlier, lambda: True)
     if groups_so:
         raise no_number(str(field), text)
 
@@ -138,7 +138,7 @@ def _zero_mark(shown: str) -> str | None:
     return decimals[1] if decimals else None
 
 
-def _empty(act: ActionContext, field: Element) -> Delivery | None:
+def _empty(context: ActionContext, field: Element) -> Delivery | None:
     """Empty a field that has a mask or holds a number. Returns None for one that is emptied as any other."""
     earlier = field.value or ""
     is_mask = is_filled_mask(earlier) or text_entry.mask_marks(earlier)
@@ -152,37 +152,41 @@ def _empty(act: ActionContext, field: Element) -> Delivery | None:
         amount = split_amount(field.value or "")
         return bool(amount and amount.readings[0] == 0)
 
-    if delivery := try_spelling(act, field, "", lambda: is_empty() or is_zero()):
+    if delivery := try_spelling(context, field, "", lambda: is_empty() or is_zero()):
         has_lost_its_mask = is_mask and field.value and field.value.isspace()
         return (
-            try_spelling(act, field, re.sub(r"\w", " ", earlier), is_empty) if has_lost_its_mask else delivery
+            try_spelling(context, field, re.sub(r"\w", " ", earlier), is_empty)
+            if has_lost_its_mask
+            else delivery
         )
-    if act.desktop.blocker(field.window) or field.value != earlier:
+    if context.desktop.blocker(field.window) or field.value != earlier:
         return None
     if parse_number(earlier) is None:
         message = f"{field} cannot be emptied: its program puts {snapshot.quoted(earlier)} back"
         raise DeskhandError(Code.NOT_VERIFIED, message, "give it a value", {"value": earlier})
     # It takes numbers only, so it gets a zero, as a spin button does.
     zeros = _other_spellings("0", Decimal(0), earlier)
-    return next(filter(None, (try_spelling(act, field, zero, is_zero) for zero in zeros)), None)
+    return next(filter(None, (try_spelling(context, field, zero, is_zero) for zero in zeros)), None)
 
 
-def _set_with_time(act: ActionContext, field: Element, text: str) -> Delivery | None:
+def _set_with_time(context: ActionContext, field: Element, text: str) -> Delivery | None:
     """Convert a time of day, with or without a date, for a field that shows one. Returns None otherwise."""
     day_text, at = day_and_time(text)
     shown = field.value or ""
     if at is None:
         return None
     if not day_text:
-        return _set_time(act, field, text, at) if parse_time(shown) else None
+        return _set_time(context, field, text, at) if parse_time(shown) else None
     formats = column_formats([day_text])
-    if len(formats) != 1 or not date_entry.field_format(act, field, may_probe=False).has_time:
+    if len(formats) != 1 or not date_entry.field_format(context, field, may_probe=False).has_time:
         return None
-    known = date_entry.field_format(act, field, may_probe=True)
-    return date_entry.set_date(act, field, formats[0].read(day_text), known, at) if known.is_date else None
+    known = date_entry.field_format(context, field, may_probe=True)
+    return (
+        date_entry.set_date(context, field, formats[0].read(day_text), known, at) if known.is_date else None
+    )
 
 
-def _set_time(act: ActionContext, field: Element, text: str, at: time) -> Delivery | None:
+def _set_time(context: ActionContext, field: Element, text: str, at: time) -> Delivery | None:
     """A text box that shows a time may hold free text, so the text is first tried as it is."""
     box = field.entry or field
     converted = time_like(at, field.value or "")
@@ -191,30 +195,30 @@ def _set_time(act: ActionContext, field: Element, text: str, at: time) -> Delive
         return parse_time(box.value or "") == at
 
     spellings = dict.fromkeys([text, converted] if field.role == "textbox" else [converted])
-    delivery = next(filter(None, (try_spelling(act, box, each, holds_it) for each in spellings)), None)
+    delivery = next(filter(None, (try_spelling(context, box, each, holds_it) for each in spellings)), None)
     field.value = box.value
     return delivery
 
 
-def _set_date(act: ActionContext, field: Element, text: str, day: date) -> Delivery:
+def _set_date(context: ActionContext, field: Element, text: str, day: date) -> Delivery:
     """Convert an ISO date for a date field. Any other goes in as it is, unless the field refuses that."""
-    is_to_be_converted = parse_iso(text) and date_entry.field_format(act, field, may_probe=False).is_date
+    is_to_be_converted = parse_iso(text) and date_entry.field_format(context, field, may_probe=False).is_date
     if field.role == "textbox" and not is_to_be_converted:
         # Most such fields are plain text boxes, and those are spared the probe.
-        delivery = try_spelling(act, field, text, lambda: same_value(text, field.value or ""))
+        delivery = try_spelling(context, field, text, lambda: same_value(text, field.value or ""))
         if delivery and "invalid" not in field.states:
             return delivery
-    known = date_entry.field_format(act, field, may_probe=True)
+    known = date_entry.field_format(context, field, may_probe=True)
     if known.is_date:
-        return date_entry.set_date(act, field, day, known)
-    return text_entry.set_text(act, field, text, leave=True)
+        return date_entry.set_date(context, field, day, known)
+    return text_entry.set_text(context, field, text, leave=True)
 
 
-def _set_respelled(act: ActionContext, field: Element, text: str) -> Delivery | None:
+def _set_respelled(context: ActionContext, field: Element, text: str) -> Delivery | None:
     """Try the spellings of an amount or a code until the field holds its value. Returns None if none does."""
     number, earlier = parse_number(text), field.value or ""
     check_amount(field, text, earlier)
-    _check_grouping(act, field, text)
+    _check_grouping(context, field, text)
     if column_formats([text]) or (number is None and not _CODE.fullmatch(text)):
         return None
 
@@ -230,44 +234,48 @@ def _set_respelled(act: ActionContext, field: Element, text: str) -> Delivery | 
     def holds_it() -> bool:
         return same_value(text, field.value or "") and not is_padded()
 
-    if delivery := try_spelling(act, field, _first_spelling(text, earlier), holds_it):
+    if delivery := try_spelling(context, field, _first_spelling(text, earlier), holds_it):
         return delivery
-    if act.desktop.blocker(field.window):  # the program has said what is wrong, and the caller should see it
-        return act.verify(field, ActionOutcome.DONE, holds_it, snapshot.quoted(text))
+    if context.desktop.blocker(
+        field.window
+    ):  # the program has said what is wrong, and the caller should see it
+        return context.verify(field, ActionOutcome.DONE, holds_it, snapshot.quoted(text))
     if is_padded():
-        return _set_into_mask(act, field, text, earlier)
+        return _set_into_mask(context, field, text, earlier)
     for spelling in dict.fromkeys(_other_spellings(text, number, earlier)):
-        delivery = try_spelling(act, field, spelling, holds_it)
+        delivery = try_spelling(context, field, spelling, holds_it)
         if delivery == "verified" and field.value == spelling:
             # The field may have kept this spelling only because it could make nothing of it.
-            keeps_nonsense = try_spelling(act, field, _NONSENSE, lambda: field.value == _NONSENSE)
-            return None if keeps_nonsense else try_spelling(act, field, spelling, holds_it)
+            keeps_nonsense = try_spelling(context, field, _NONSENSE, lambda: field.value == _NONSENSE)
+            return None if keeps_nonsense else try_spelling(context, field, spelling, holds_it)
         if delivery:
             return delivery
-    return _set_after_fixed_start(act, field, text)
+    return _set_after_fixed_start(context, field, text)
 
 
-def _set_into_mask(act: ActionContext, field: Element, text: str, earlier: str) -> Delivery:
+def _set_into_mask(context: ActionContext, field: Element, text: str, earlier: str) -> Delivery:
     """Fit the text to the mask that the field's earlier value showed, or put that value back."""
     masked = _into_mask(text, _emptied(earlier)) if _CODE.fullmatch(text) else None
-    if masked and (delivery := try_spelling(act, field, masked, lambda: field.value == masked)):
+    if masked and (delivery := try_spelling(context, field, masked, lambda: field.value == masked)):
         return delivery
-    try_spelling(act, field, earlier, lambda: True)
+    try_spelling(context, field, earlier, lambda: True)
     message = f"{snapshot.quoted(text)} does not fit the mask {_emptied(earlier)} of {field}"
     raise DeskhandError(Code.NOT_VERIFIED, message, "fill each of its places", {"value": field.value})
 
 
-def _set_spinner_text(act: ActionContext, field: Element, text: str) -> Delivery | None:
+def _set_spinner_text(context: ActionContext, field: Element, text: str) -> Delivery | None:
     """Swing's spinner takes a number only as text, and one that shows 0 does not tell its decimal mark."""
     box, number = field.entry, parse_number(text, field.value or "")
     if box is None or number is None or number == int(number):
         return None
 
     def holds_it() -> bool:
-        return act.holds(field, lambda: text_entry.holds_number(field, float(number)), 0)
+        return context.wait_for(field, lambda: text_entry.holds_number(field, float(number)), 0)
 
     spellings = (f"{number:f}".replace(".", mark) for mark in ".,")
-    return next(filter(None, (try_spelling(act, box, spelling, holds_it) for spelling in spellings)), None)
+    return next(
+        filter(None, (try_spelling(context, box, spelling, holds_it) for spelling in spellings)), None
+    )
 
 
 def _first_spelling(text: str, shown: str) -> str:
@@ -296,16 +304,18 @@ def _other_spellings(text: str, number: Decimal | None, earlier: str) -> Iterato
             )
 
 
-def _set_after_fixed_start(act: ActionContext, field: Element, text: str) -> Delivery | None:
+def _set_after_fixed_start(context: ActionContext, field: Element, text: str) -> Delivery | None:
     """A mask may begin with characters of its own, such as +1, which the emptied field still shows."""
     code = _bare_code(text)
     if not (re.fullmatch(r"[\d ()-]{7,}", text) and _bare_code(field.value or "").endswith(code)):
         return None
-    try_spelling(act, field, "", lambda: True)
+    try_spelling(context, field, "", lambda: True)
     start = field.value or ""
     if not re.search(r"\w\W*[-_.)]", start):  # no mask is left
         return None
-    return try_spelling(act, field, code, lambda: _bare_code(field.value or "") == _bare_code(start) + code)
+    return try_spelling(
+        context, field, code, lambda: _bare_code(field.value or "") == _bare_code(start) + code
+    )
 
 
 def _into_mask(text: str, mask: str) -> str | None:

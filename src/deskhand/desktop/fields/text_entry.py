@@ -57,44 +57,44 @@ class PlannedEdit(NamedTuple):
 
 
 def set_text(
-    act: ActionContext, field: Element, text: str, *, leave: bool, read_back: bool = True
+    context: ActionContext, field: Element, text: str, *, leave: bool, read_back: bool = True
 ) -> Delivery:
     """Focus the field, set it, leave it if that is asked for, and read it back."""
     check_fit(field, text)
     if field.role == "cell":
-        return _set_cell(act, field, text)
-    setting = _setting(act, field, text)._replace(read_back=read_back)
-    return apply_edit(act, field, text, setting, leave=leave and field.role != "slider")
+        return _set_cell(context, field, text)
+    setting = _setting(context, field, text)._replace(read_back=read_back)
+    return apply_edit(context, field, text, setting, leave=leave and field.role != "slider")
 
 
-def try_text(act: ActionContext, field: Element, text: str) -> Delivery:
+def try_text(context: ActionContext, field: Element, text: str) -> Delivery:
     """Set the field and leave it, unchecked. If it does not change, it is taken to have refused the text."""
     check_fit(field, text)
-    setting = _setting(act, field, text)._replace(read_back=False, is_trial=True)
-    return apply_edit(act, field, text, setting, leave=True)
+    setting = _setting(context, field, text)._replace(read_back=False, is_trial=True)
+    return apply_edit(context, field, text, setting, leave=True)
 
 
 def apply_edit(
-    act: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
+    context: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
 ) -> Delivery:
     """Make the setting through the tree. A field that ignores it gets `text` as real keys."""
-    entry = _FieldWriter(act, field, text, setting, leave=leave)
+    entry = _FieldWriter(context, field, text, setting, leave=leave)
     if entry.needs_keys:
-        act.require_foreground(entry.why_keys)
-    put = act.desktop.backend.put
-    is_routine = leave and entry.is_routine and visit_at_once(act, [setting.step], put, [field])
+        context.require_foreground(entry.why_keys)
+    put = context.desktop.backend.put
+    is_routine = leave and entry.is_routine and visit_at_once(context, [setting.step], put, [field])
     if is_routine and setting.read_back and setting.holds() and not field.states & {"password", "gone"}:
         return "verified"
     outcome = ActionOutcome.DONE if is_routine and not setting.read_back else entry.make()
     if not setting.read_back or "password" in field.states or field.role == "terminal":
         return unchecked_delivery(outcome)
     try:
-        delivery = act.verify(field, outcome, setting.holds, setting.meant)
+        delivery = context.verify(field, outcome, setting.holds, setting.meant)
     except DeskhandError as error:
         lacks_its_start = error.code == Code.NOT_VERIFIED and text.endswith(field.value or "")
         if not (lacks_its_start and quirks_of(field.window).drops_first_keys):
             raise
-        delivery = act.verify(field, entry.make(), setting.holds, setting.meant)
+        delivery = context.verify(field, entry.make(), setting.holds, setting.meant)
     if delivery == "verified":
         entry.remember()
     return "unverified" if "password" in field.states else delivery
@@ -104,31 +104,37 @@ class _FieldWriter:
     """One value on its way into one field."""
 
     def __init__(
-        self, act: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
+        self, context: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
     ) -> None:
-        self._act, self._field, self._text, self._setting, self._leave = act, field, text, setting, leave
+        self._context, self._field, self._text, self._setting, self._leave = (
+            context,
+            field,
+            text,
+            setting,
+            leave,
+        )
         self._before = field.value
         self._is_text = setting.step.action is Action.SET_TEXT
         # A combo box is told its choice itself, but it is the text box inside that gets the focus.
         self._box = setting.step.element if self._is_text else field
-        self._learned = act.desktop.editing.learned
+        self._learned = context.desktop.editing.learned
         self._key = self._learned.key(field)
         has_ignored_the_tree = self._key in self._learned.takes_only_keys
         self.needs_keys = self._is_text and (quirks_of(field.window).takes_only_keys or has_ignored_the_tree)
         self.why_keys = f"{field} does not take text through its program's tree"
-        self._takes_sent_keys = self._is_text and sent_keys.is_needed(act, self._box)
+        self._takes_sent_keys = self._is_text and sent_keys.is_needed(context, self._box)
         is_for_the_tree = self._is_text and not (self.needs_keys or self._takes_sent_keys)
         wants_a_key = quirks_of(field.window).may_wait_for_keys  # which a batch does not send
         self.is_routine = is_for_the_tree and not wants_a_key and self._key in self._learned.takes_tree
 
     def make(self) -> ActionOutcome:
         if not self._leave:
-            focus_if_free(self._act, self._box)
+            focus_if_free(self._context, self._box)
             return self._change()
-        outcome = visit(self._act, self._box, self._box, self._change)
+        outcome = visit(self._context, self._box, self._box, self._change)
         if outcome is ActionOutcome.DONE and self._could_use_keys() and self._was_put_back():
             self.needs_keys = True
-            return visit(self._act, self._box, self._box, self._change)
+            return visit(self._context, self._box, self._box, self._change)
         return outcome
 
     def remember(self) -> None:
@@ -140,105 +146,105 @@ class _FieldWriter:
         if not self.needs_keys:
             if self._takes_sent_keys:
                 text = str(self._setting.step.value)
-                outcome = sent_keys.set_text(self._act, self._box, text, leave=self._leave)
+                outcome = sent_keys.set_text(self._context, self._box, text, leave=self._leave)
             else:
-                outcome = self._act.send(*self._setting.step)
+                outcome = self._context.send(*self._setting.step)
                 if self._is_text and outcome is ActionOutcome.DONE:
-                    sent_keys.announce_edit(self._act, self._box)
-            is_answered = self._takes_sent_keys and sent_keys.has_taken_keys(self._act, self._box)
+                    sent_keys.announce_edit(self._context, self._box)
+            is_answered = self._takes_sent_keys and sent_keys.has_taken_keys(self._context, self._box)
             self.needs_keys = outcome is ActionOutcome.UNAVAILABLE or (
                 outcome is ActionOutcome.DONE and not is_answered and self._was_ignored()
             )
             if not self.needs_keys:
                 return outcome
-        self._act.require_foreground(self.why_keys)
+        self._context.require_foreground(self.why_keys)
         keys = typable(self._field, self._text)
-        with self._act.hands(self._field.window, self.why_keys) as hands:
-            take_focus(self._act, hands, self._box)
-            _retype(self._act, hands, self._field, keys)
+        with self._context.real_input(self._field.window, self.why_keys) as session:
+            take_focus(self._context, session, self._box)
+            _retype(self._context, session, self._field, keys)
             if self._leave and "multiline" not in self._field.states:
-                tab_out(self._act, hands, self._box)
+                tab_out(self._context, session, self._box)
         return ActionOutcome.DONE
 
     def _could_use_keys(self) -> bool:
-        return self._is_text and self._setting.read_back and self._act.foreground and not self.needs_keys
+        return self._is_text and self._setting.read_back and self._context.foreground and not self.needs_keys
 
     def _was_put_back(self) -> bool:
         """Some fields show any text, but keep only what came as keys. A dialog would get the keys instead."""
-        act, field = self._act, self._field
-        if act.holds(field, self._setting.holds, _REACTION_SECONDS) or "gone" in field.states:
+        context, field = self._context, self._field
+        if context.wait_for(field, self._setting.holds, _REACTION_SECONDS) or "gone" in field.states:
             return False
-        return field.value == self._before and not act.desktop.blocker(field.window)
+        return field.value == self._before and not context.desktop.blocker(field.window)
 
     def _was_ignored(self) -> bool:
         """Whether the field needs keys, as opposed to having taken the text or refused this one text."""
-        act, field, before = self._act, self._field, self._before
+        context, field, before = self._context, self._field, self._before
         is_readable = "password" not in field.states and field.role != "terminal"
         may_be_password = quirks_of(field.window).hides_passwords and not field.value
         if not (self._is_text and is_readable) or may_be_password or self._setting.is_trial:
             return False
         # A field that blocks new text may still let the old text be deleted.
-        if act.holds(
+        if context.wait_for(
             field, lambda: self._setting.holds() or field.value not in (before, ""), _REACTION_SECONDS
         ):
             if mask_marks(before) <= set(field.value or "") or not self._text:
                 return False
-            act.send(
+            context.send(
                 self._box, Action.SET_TEXT, before or ""
             )  # the tree wrote over a mask that only keys obey
             return True
-        return "gone" not in field.states and (act.foreground or not self._takes_other_text())
+        return "gone" not in field.states and (context.foreground or not self._takes_other_text())
 
     def _takes_other_text(self) -> bool:
         """Try a digit and a letter. If one of them goes in, put back what was there before."""
-        act, field, shown = self._act, self._field, self._field.value
+        context, field, shown = self._context, self._field, self._field.value
         for sample in ("2" if shown == "1" else "1", "a"):
-            act.send(self._box, Action.SET_TEXT, sample)
-            if act.holds(field, lambda: field.value not in (shown, ""), _REACTION_SECONDS):
-                act.send(self._box, Action.SET_TEXT, self._before or "")
+            context.send(self._box, Action.SET_TEXT, sample)
+            if context.wait_for(field, lambda: field.value not in (shown, ""), _REACTION_SECONDS):
+                context.send(self._box, Action.SET_TEXT, self._before or "")
                 return True
         return False
 
 
-def set_many(act: ActionContext, changes: Sequence[tuple[Element, str | float]]) -> None:
+def set_many(context: ActionContext, changes: Sequence[tuple[Element, str | float]]) -> None:
     """Focus and set each field in one batch, and leave the last. Each must be one that `suits_a_batch`."""
     settings = [
         FieldEdit(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
         for field, value in changes
     ]
     in_combos = (str(value) for field, value in changes if field.inside("combobox"))
-    act.desktop.editing.learned.free_texts.update(in_combos)
-    put = partial(sent_keys.put, act)
-    if not settings or visit_at_once(act, settings, put):
+    context.desktop.editing.learned.free_texts.update(in_combos)
+    put = partial(sent_keys.put, context)
+    if not settings or visit_at_once(context, settings, put):
         return
     first, last = settings[0].element, settings[-1].element
 
     def change() -> ActionOutcome:
-        can_focus = has_focus(first) and act.desktop.editing.is_held(first.window)
+        can_focus = has_focus(first) and context.desktop.editing.is_held(first.window)
         put(with_focus(settings)[1:] if can_focus else settings)
         return ActionOutcome.DONE
 
-    visit(act, first, last, change)
+    visit(context, first, last, change)
 
 
-def _retype(act: ActionContext, hands: InputSession, field: Element, text: str) -> None:
+def _retype(context: ActionContext, session: InputSession, field: Element, text: str) -> None:
     """Replace the text with real keys, and wait for a field that cannot be left with a Tab to take them."""
-    hands.press("ctrl+a BackSpace")
+    session.press("ctrl+a BackSpace")
     if "multiline" in field.states:
-        act.holds(field, lambda: is_blank(field.value or ""))
-        hands.type(text)
-        _await_text(act, field, text)
+        context.wait_for(field, lambda: is_blank(field.value or ""))
+        session.type(text)
+        _await_text(context, field, text)
     elif quirks_of(field.window).web_fields or len(text) > LONGEST_FORMATTED or "password" in field.states:
-        hands.type(text)
+        session.type(text)
     else:
         for character in text:  # a mask may place its caret only once it is idle, and lose faster keys
-            hands.type(character)
-            act.desktop.refresh_values([field])
+            session.type(character)
+            context.desktop.refresh_values([field])
 
 
-def _await_text(act: ActionContext, field: Element, text: str) -> None:
+def _await_text(context: ActionContext, field: Element, text: str) -> None:
     """Wait until the field holds exactly this text, or has stopped changing."""
-    while _lines(shown := field.value) != text and act.holds(field, partial(_differs, field, shown)):
+    while _lines(shown := field.value) != text and context.wait_for(field, partial(_differs, field, shown)):
         pass
 
 
@@ -246,11 +252,11 @@ def _differs(field: Element, shown: str | None) -> bool:
     return field.value != shown
 
 
-def suits_a_batch(act: ActionContext, field: Element, value: str | float) -> bool:
+def suits_a_batch(context: ActionContext, field: Element, value: str | float) -> bool:
     """Tell whether `set_many` would set this field, rather than leave it out."""
     quirks = quirks_of(field.window)
     if quirks.acts_later or (
-        act.foreground and (quirks.focusing is Focusing.REAL_INPUT or quirks.may_wait_for_keys)
+        context.foreground and (quirks.focusing is Focusing.REAL_INPUT or quirks.may_wait_for_keys)
     ):
         return False
     if quirks.takes_focus_messages:  # each message waits for its answer, so a batch would gain nothing
@@ -259,11 +265,11 @@ def suits_a_batch(act: ActionContext, field: Element, value: str | float) -> boo
         return False
     if isinstance(value, str) and _may_need_respelling(value, field.value or ""):
         return False
-    learned = act.desktop.editing.learned
+    learned = context.desktop.editing.learned
     if learned.key(field) in learned.takes_only_keys:
         return False
     combo = field.inside("combobox")
-    if combo and quirks.combo_text_is_no_choice and not _is_no_option(act, combo, str(value)):
+    if combo and quirks.combo_text_is_no_choice and not _is_no_option(context, combo, str(value)):
         return False
     return not (isinstance(value, str) and (NOT_TEXT.search(value) or len(value) > LONGEST_TEXT))
 
@@ -275,14 +281,14 @@ def _may_need_respelling(text: str, shown: str) -> bool:
     return is_unclear_amount(text, ",") or bool(day_and_time(text)[1] and day_and_time(shown)[1])
 
 
-def _is_no_option(act: ActionContext, combo: Element, text: str) -> bool:
+def _is_no_option(context: ActionContext, combo: Element, text: str) -> bool:
     """Whether the text was none of the options when they were last read, and they seem to be the same."""
-    learned = act.desktop.editing.learned
+    learned = context.desktop.editing.learned
     names, first = learned.option_names.get(learned.key(combo)), learned.first_options.get(learned.key(combo))
     if names is None or text in names:
         return False
     return not first or (
-        text not in learned.free_texts and act.holds(first, lambda: first.name == names[0], 0)
+        text not in learned.free_texts and context.wait_for(first, lambda: first.name == names[0], 0)
     )
 
 
@@ -292,13 +298,13 @@ def mask_marks(shown: str | None) -> set[str]:
     return set(shown or "") - set(" _\n") if is_mask else set()
 
 
-def _setting(act: ActionContext, field: Element, text: str) -> PlannedEdit:
+def _setting(context: ActionContext, field: Element, text: str) -> PlannedEdit:
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
     spins = field.role == "spinbutton" and field.number is not None and not quirks_of(field.window).web_fields
     number = parse_number(text.strip() or "0", field.value or "")
     if (spins or field.role == "slider") and number is not None:
         # A spin button's text would show at once, but reach the program only when it loses the focus.
-        limits = None if text else act.desktop.backend.range(field)
+        limits = None if text else context.desktop.backend.range(field)
         meant = min(max(float(number), limits.least), limits.most) if limits else float(number)
         return PlannedEdit(_number_step(field, meant), lambda: holds_number(field, meant), f"{meant:.10g}")
     if field.role == "slider" or (spins and parse_number(field.value or "") is not None):
@@ -324,22 +330,24 @@ def _text_box(field: Element) -> Element:
     return (field.role == "spinbutton" and field.entry) or field
 
 
-def insert_text(act: ActionContext, field: Element, text: str) -> Delivery:
+def insert_text(context: ActionContext, field: Element, text: str) -> Delivery:
     """At the caret, in place of the selection."""
     check_fit(field, text)
     if field.role == "cell":
-        return _set_cell(act, field, text)
+        return _set_cell(context, field, text)
 
-    def type_in(hands: InputSession) -> None:
-        take_focus(act, hands, field)
-        hands.type(text)
+    def type_in(session: InputSession) -> None:
+        take_focus(context, session, field)
+        session.type(text)
 
     before = field.value
     if field.role == "spinbutton":  # its program hears only of keys
-        with act.hands(field.window, f"{field} takes typed keys only; ui_set_value needs none") as hands:
-            type_in(hands)
+        with context.real_input(
+            field.window, f"{field} takes typed keys only; ui_set_value needs none"
+        ) as session:
+            type_in(session)
         return "unverified"
-    outcome = act.send(field, Action.INSERT_TEXT, text, type_in)
+    outcome = context.send(field, Action.INSERT_TEXT, text, type_in)
     if outcome is ActionOutcome.SILENT or field.role != "textbox" or "password" in field.states:
         return unchecked_delivery(outcome)
     shown = _lines(text) if "multiline" in field.states else text.rstrip("\n\t")
@@ -347,20 +355,20 @@ def insert_text(act: ActionContext, field: Element, text: str) -> Delivery:
     def holds_it() -> bool:
         return "password" in field.states or (shown in _lines(field.value) and field.value != before)
 
-    if shown and shown in _lines(before) and not act.holds(field, holds_it, 0.3):
+    if shown and shown in _lines(before) and not context.wait_for(field, holds_it, 0.3):
         return "unverified"  # it may have replaced a selection of the same text
-    delivery = act.verify(
+    delivery = context.verify(
         field, outcome, lambda: not shown or holds_it(), f"holding {snapshot.quoted(shown)}"
     )
     return "unverified" if "password" in field.states else delivery
 
 
-def check_password(act: ActionContext, field: Element, text: str, delivery: Delivery) -> Delivery:
+def check_password(context: ActionContext, field: Element, text: str, delivery: Delivery) -> Delivery:
     """Fail if a password field has cut the text. Its length can be read, though its text cannot."""
     if delivery != "unverified" or "password" not in field.states:
         return delivery
     try:
-        is_whole = act.holds(field, lambda: not act.desktop.backend.holds_less(field, text))
+        is_whole = context.wait_for(field, lambda: not context.desktop.backend.holds_less(field, text))
     except DeskhandError as error:
         if error.code != Code.TIMEOUT:
             raise
@@ -396,32 +404,32 @@ def check_fit(field: Element, text: str) -> None:
         )
 
 
-def _set_cell(act: ActionContext, cell: Element, text: str) -> Delivery:
+def _set_cell(context: ActionContext, cell: Element, text: str) -> Delivery:
     if cell.value is None:
         raise unsupported(cell, "is not a spreadsheet's", "double-click it, then set the field that opens")
     before = cell.value
-    _type_into_cell(act, cell, text)
+    _type_into_cell(context, cell, text)
     if text.startswith("="):  # the cell shows a result, which cannot be compared
-        act.holds(cell, lambda: cell.value)
+        context.wait_for(cell, lambda: cell.value)
         return "unverified"
 
     def holds_it() -> bool:
         return same_value(text, cell.value or "")
 
     if _DIGITS_OF_A_CODE.fullmatch(text):
-        act.holds(cell, lambda: holds_it() or cell.value != before)
+        context.wait_for(cell, lambda: holds_it() or cell.value != before)
         if not holds_it():  # the sheet made a number of it, which an apostrophe prevents
-            _type_into_cell(act, cell, f"'{text}")
-    return act.verify(cell, ActionOutcome.DONE, holds_it, snapshot.quoted(text))
+            _type_into_cell(context, cell, f"'{text}")
+    return context.verify(cell, ActionOutcome.DONE, holds_it, snapshot.quoted(text))
 
 
-def _type_into_cell(act: ActionContext, cell: Element, text: str) -> None:
+def _type_into_cell(context: ActionContext, cell: Element, text: str) -> None:
     keys = typable(cell, text)
-    with act.hands(cell.window, "a spreadsheet takes its values as typed keys") as hands:
-        take_focus(act, hands, cell)
-        hands.type(keys)
+    with context.real_input(cell.window, "a spreadsheet takes its values as typed keys") as session:
+        take_focus(context, session, cell)
+        session.type(keys)
         # Delete drops what the sheet offers as a completion, or else empties the cell.
-        hands.press("Delete Return" if text else "Delete")
+        session.press("Delete Return" if text else "Delete")
 
 
 def typable(field: Element, text: str) -> str:
@@ -445,18 +453,18 @@ def answer_seconds(field: Element) -> float:
 
 
 def try_spelling(
-    act: ActionContext, field: Element, text: str, holds: Callable[[], object]
+    context: ActionContext, field: Element, text: str, holds: Callable[[], object]
 ) -> Delivery | None:
     """Set the field and leave it. Returns None, without a long wait, if it does not hold the value then."""
     try:
-        if try_text(act, field, text) == "uncertain":
+        if try_text(context, field, text) == "uncertain":
             return "uncertain"
     except DeskhandError as error:
         if error.code != Code.NOT_VERIFIED:
             raise
         return None  # the field would not be left with this text
     try:
-        holds_it = act.holds(field, holds, answer_seconds(field))
+        holds_it = context.wait_for(field, holds, answer_seconds(field))
     except DeskhandError as error:
         if error.code != Code.TIMEOUT:
             raise

@@ -32,51 +32,51 @@ _SCROLL_SECONDS = 1.0
 _CARET_SECONDS = 0.05
 
 
-def hands_for(act: ActionContext, window: Window) -> AbstractContextManager[InputSession]:
-    return act.hands(window, takes_real_input(window))
+def _real_input(context: ActionContext, window: Window) -> AbstractContextManager[InputSession]:
+    return context.real_input(window, takes_real_input(window))
 
 
 def takes_real_input(window: Window) -> str:
     return f"here {window} can be worked only by sight, which takes real input"
 
 
-def await_in_view(act: ActionContext, element: Element) -> None:
-    act.require_foreground(takes_real_input(element.window))
-    if act.holds(element, lambda: True, 0):
+def await_in_view(context: ActionContext, element: Element) -> None:
+    context.require_foreground(takes_real_input(element.window))
+    if context.wait_for(element, lambda: True, 0):
         return
-    act.desktop.sight.uncover(element.window)
-    if not act.holds(element, lambda: True):
+    context.desktop.sight.uncover(element.window)
+    if not context.wait_for(element, lambda: True):
         raise stale_ref(f"{element} is no longer to be seen")
 
 
-def focus(act: ActionContext, field: Element) -> Delivery:
+def focus(context: ActionContext, field: Element) -> Delivery:
     if field.role not in ("textbox", "spinbutton") and "editable" not in field.states:
         raise unsupported(field, "can get the focus only by being clicked", "use ui_click, or press Tab")
-    with hands_for(act, field.window) as hands:
-        _enter(act, hands, field)
-        hands.press(_END)
+    with _real_input(context, field.window) as session:
+        _enter(context, session, field)
+        session.press(_END)
     return "verified"
 
 
-def set_text(act: ActionContext, field: Element, text: str) -> Delivery:
+def set_text(context: ActionContext, field: Element, text: str) -> Delivery:
     text_entry.check_fit(field, text)
     text = text_entry.typable(field, text)
-    with hands_for(act, field.window) as hands:
-        paper = _enter(act, hands, field)
+    with _real_input(context, field.window) as session:
+        paper = _enter(context, session, field)
         # A busy program may look up a character that the layout lacks after its key has got another.
         for _ in range(1 if text.isascii() else _TRIES):
-            hands.press(f"{_SELECT_ALL} BackSpace")
-            hands.type(text)
-            held = _held_text(act, hands, field, paper) if text else None
+            session.press(f"{_SELECT_ALL} BackSpace")
+            session.type(text)
+            held = _held_text(context, session, field, paper) if text else None
             if held in (None, text):
                 break
     if held is None:
-        return _by_eye(act, field, text)
+        return _by_eye(context, field, text)
     if held == text:
         field.value = held
         return "verified"
     if len(held) == len(text) and set(held) in [{mask} for mask in "*•●"]:
-        act.desktop.refresh([field])
+        context.desktop.refresh([field])
         field.states |= {"password"}
         return "unverified"
     message = f"it should be {snapshot.quoted(text)}, but {field} reads back as {snapshot.quoted(held)}"
@@ -84,54 +84,56 @@ def set_text(act: ActionContext, field: Element, text: str) -> Delivery:
     raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": held})
 
 
-def add_text(act: ActionContext, field: Element, text: str) -> Delivery:
+def add_text(context: ActionContext, field: Element, text: str) -> Delivery:
     """At the end, since the click that gives it the focus moves the caret."""
     text_entry.check_fit(field, text)
-    with hands_for(act, field.window) as hands:
-        paper = _enter(act, hands, field)
-        hands.press(_END)
-        hands.type(text)
+    with _real_input(context, field.window) as session:
+        paper = _enter(context, session, field)
+        session.press(_END)
+        session.type(text)
         # After a tab or a line break, further keys might reach another field.
-        held = _held_text(act, hands, field, paper) if text and text.isprintable() else None
+        held = _held_text(context, session, field, paper) if text and text.isprintable() else None
     return "verified" if held and held.endswith(text) else "unverified"
 
 
-def choose(act: ActionContext, combo: Element, value: str) -> Delivery:
-    with hands_for(act, combo.window) as hands:
-        name = _pick(act, hands, combo, [value])
-    return act.verify(combo, ActionOutcome.DONE, lambda: looks_like(combo.value, name), snapshot.quoted(name))
+def choose(context: ActionContext, combo: Element, value: str) -> Delivery:
+    with _real_input(context, combo.window) as session:
+        name = _pick(context, session, combo, [value])
+    return context.verify(
+        combo, ActionOutcome.DONE, lambda: looks_like(combo.value, name), snapshot.quoted(name)
+    )
 
 
-def menu(act: ActionContext, window: Window, path: str) -> Delivery:
+def menu(context: ActionContext, window: Window, path: str) -> Delivery:
     title, *rest = (name.strip() for name in path.split(">"))
-    with hands_for(act, window) as hands:
-        act.desktop.sight.uncover(window)
-        root = act.desktop.sight.read(window)
-        act.desktop.sight.require_ocr(window)
+    with _real_input(context, window) as session:
+        context.desktop.sight.uncover(window)
+        root = context.desktop.sight.read(window)
+        context.desktop.sight.require_ocr(window)
         top = [e for e in root.children if e.box and e.box.y < 2 * e.box.height]
-        _pick(act, hands, choices.one_of(top, title, root), rest)
+        _pick(context, session, choices.one_of(top, title, root), rest)
     return "unverified"
 
 
-def _enter(act: ActionContext, hands: InputSession, field: Element) -> Any:
+def _enter(context: ActionContext, session: InputSession, field: Element) -> Any:
     """Keys go out only once the field has shown a caret or a selection. Else they would reach another.
 
     Returns the colour of the field's paper.
     """
-    sight = act.desktop.sight
-    hands.move(*act.desktop.screen_box(field).center)
+    sight = context.desktop.sight
+    session.move(*context.desktop.screen_box(field).center)
     before = sight.looks(field)
     paper = before.colours[0]
-    act.point(hands, field)
+    context.mouse_click(session, field)
 
     def responds() -> bool:
         now = sight.looks(field)
         has_blinked = now.image != before.image and now.is_but_for_caret(before)
         return has_blinked or now.is_a_caret or now.is_highlighted(paper) != before.is_highlighted(paper)
 
-    if not until(responds, _CARET_SECONDS, act.checkpoint):
-        hands.press(_END if before.is_highlighted(paper) else _SELECT_ALL)  # harmless wherever it goes
-        if not until(responds, READ_BACK_SECONDS, act.checkpoint):
+    if not until(responds, _CARET_SECONDS, context.checkpoint):
+        session.press(_END if before.is_highlighted(paper) else _SELECT_ALL)  # harmless wherever it goes
+        if not until(responds, READ_BACK_SECONDS, context.checkpoint):
             message = f"{field} showed no caret when it was clicked, so nothing was typed"
             raise DeskhandError(Code.FAILED, message, "it may be disabled; look with ui_screenshot")
     sight.remember(field, None)
@@ -139,10 +141,10 @@ def _enter(act: ActionContext, hands: InputSession, field: Element) -> Any:
     return paper if paper in colours else colours[0]
 
 
-def _held_text(act: ActionContext, hands: InputSession, field: Element, paper: Any) -> str | None:
+def _held_text(context: ActionContext, session: InputSession, field: Element, paper: Any) -> str | None:
     """Its exact text, where selected text is on offer to other programs, as on X11."""
-    sight = act.desktop.sight
-    if (selection := act.desktop.screen.selection()) is None:
+    sight = context.desktop.sight
+    if (selection := context.desktop.screen.selection()) is None:
         return None
 
     def selected() -> str | None:
@@ -152,16 +154,16 @@ def _held_text(act: ActionContext, hands: InputSession, field: Element, paper: A
         return offered.text if offered.pid == field.window.pid else None
 
     selection.write(None)
-    hands.press(_SELECT_ALL)
-    held = until(selected, READ_BACK_SECONDS, act.checkpoint)
-    hands.press(_END)
+    session.press(_SELECT_ALL)
+    held = until(selected, READ_BACK_SECONDS, context.checkpoint)
+    session.press(_END)
     selection.write(None)
     if held and until(lambda: not sight.looks(field).is_highlighted(paper), READ_BACK_SECONDS):
         sight.remember(field, (sight.looks(field), held))
     return held
 
 
-def _by_eye(act: ActionContext, field: Element, text: str) -> Delivery:
+def _by_eye(context: ActionContext, field: Element, text: str) -> Delivery:
     if field.found_by != "ocr":
         return "unverified"
 
@@ -174,39 +176,39 @@ def _by_eye(act: ActionContext, field: Element, text: str) -> Delivery:
     def shows_it() -> bool:
         return "password" not in field.states and looks_like(field.value, text)
 
-    act.verify(field, ActionOutcome.DONE, lambda: shows_it() or is_hidden(), snapshot.quoted(text))
+    context.verify(field, ActionOutcome.DONE, lambda: shows_it() or is_hidden(), snapshot.quoted(text))
     return "verified" if field.showing and shows_it() else "unverified"
 
 
-def _pick(act: ActionContext, hands: InputSession, opener: Element, names: list[str]) -> str:
+def _pick(context: ActionContext, session: InputSession, opener: Element, names: list[str]) -> str:
     """Click it, then each name in the list that has just opened. Returns the last as it was read."""
     item = opener
     try:
         for name in names:
-            item = find_in_list(act, hands, _open(act, hands, item), name, opener)
+            item = find_in_list(context, session, _open(context, session, item), name, opener)
     except DeskhandError as error:
-        for _ in _popups(act, opener.window) if error.code != Code.INTERRUPTED else ():
-            hands.press("Escape")
+        for _ in _popups(context, opener.window) if error.code != Code.INTERRUPTED else ():
+            session.press("Escape")
         raise
-    act.point(hands, item)
+    context.mouse_click(session, item)
     return item.name
 
 
-def _popups(act: ActionContext, window: Window) -> list[Window]:
-    return [each for each in act.desktop.surfaces() if each.is_popup and each.pid == window.pid]
+def _popups(context: ActionContext, window: Window) -> list[Window]:
+    return [each for each in context.desktop.surfaces() if each.is_popup and each.pid == window.pid]
 
 
-def _open(act: ActionContext, hands: InputSession, item: Element) -> Window:
-    earlier = {popup.id for popup in _popups(act, item.window)}
-    act.point(hands, item)
-    new = until(lambda: [p for p in _popups(act, item.window) if p.id not in earlier], READ_BACK_SECONDS)
+def _open(context: ActionContext, session: InputSession, item: Element) -> Window:
+    earlier = {popup.id for popup in _popups(context, item.window)}
+    context.mouse_click(session, item)
+    new = until(lambda: [p for p in _popups(context, item.window) if p.id not in earlier], READ_BACK_SECONDS)
     if not new:
         raise unsupported(item, "opened no list that can be seen", "look with ui_screenshot")
     return new[0]
 
 
 def find_in_list(
-    act: ActionContext, hands: InputSession, popup: Window, name: str, opener: Element
+    context: ActionContext, session: InputSession, popup: Window, name: str, opener: Element
 ) -> Element:
     """Scrolls to the top, then down, until the item shows."""
     shown: dict[str, Element] = {}
@@ -214,16 +216,16 @@ def find_in_list(
 
     def has_moved() -> bool:
         nonlocal shown
-        before, shown = shown, {item.name: item for item in act.desktop.sight.read(popup).children}
+        before, shown = shown, {item.name: item for item in context.desktop.sight.read(popup).children}
         return list(shown) != list(before)
 
-    until(has_moved, READ_BACK_SECONDS, act.checkpoint)
+    until(has_moved, READ_BACK_SECONDS, context.checkpoint)
     for notches in (-_MOST_NOTCHES, *[1] * _MOST_NOTCHES):
         passed |= shown
         if not shown or selectors.called(shown.values(), name):
-            return choices.one_of(act.desktop.sight.read(popup).children, name, opener)
-        hands.move(*act.desktop.screen_box(next(iter(shown.values()))).center)
-        hands.wheel(0, notches)
-        if not until(has_moved, _SCROLL_SECONDS, act.checkpoint) and notches > 0:
+            return choices.one_of(context.desktop.sight.read(popup).children, name, opener)
+        session.move(*context.desktop.screen_box(next(iter(shown.values()))).center)
+        session.wheel(0, notches)
+        if not until(has_moved, _SCROLL_SECONDS, context.checkpoint) and notches > 0:
             break
     return choices.one_of(list(passed.values()), name, opener)

@@ -125,7 +125,7 @@ def watch_pointing(
 ) -> KnownPlace:
     """Waits until the pointer has been moved to a place in the window, and rests there."""
     screen, sight = desktop.screen, desktop.sight
-    if not screen.tells_windows():
+    if not screen.lists_windows():
         raise windows_unlisted()
     last, moved_at = screen.pointer(), None
     untouched: Image | None = None  # the latest whole picture with the pointer elsewhere, or else the first

@@ -61,7 +61,9 @@ def ui_click(
     Example: deskhand ui triple-click "textbox:Customer" --window Orders --foreground
     Example: deskhand ui right-click "cell:report.pdf" --window Files --foreground
     """
-    return do(call, target, window, foreground, lambda act, element: act.click(element, button, count))
+    return do(
+        call, target, window, foreground, lambda actions, element: actions.click(element, button, count)
+    )
 
 
 @tool(
@@ -87,7 +89,9 @@ def ui_set_value(
     Example: deskhand ui clear "textbox:Customer" --window Orders
     """
     notes: list[str] = []
-    set_it = _noting(notes, lambda act, element: act.set_value(_typed(call, element), value, leave=leave))
+    set_it = _noting(
+        notes, lambda actions, element: actions.set_value(_typed(call, element), value, leave=leave)
+    )
     done = _entered(call, do(call, target, window, foreground, set_it))
     call.notes += notes
     return done
@@ -106,18 +110,18 @@ def ui_type(
     Example: deskhand ui type "textbox:Notes" --text "Call back" --window Orders
     """
 
-    def type_it(act: Actions, element: Element) -> Delivery:
+    def type_it(actions: Actions, element: Element) -> Delivery:
         if target:
-            return act.type(_typed(call, element), text)
+            return actions.type(_typed(call, element), text)
         focused = [part for part in element.walk() if "focused" in part.states]
         fields = [_typed(call, part) for part in focused if part.role in ("textbox", "terminal")]
         if fields and not foreground:
-            return act.type(fields[0], text)
-        with act.hands(
+            return actions.type(fields[0], text)
+        with actions.real_input(
             element.window, "no field is known to have the focus, so this needs real keys"
-        ) as hands:
-            hands.type(text)
-            return "unverified" if hands.answered else "uncertain"
+        ) as session:
+            session.type(text)
+            return "unverified" if session.answered else "uncertain"
 
     return _entered(call, do(call, target, window, foreground, type_it))
 
@@ -141,7 +145,7 @@ def ui_check(
 
     Example: deskhand ui check "checkbox:Urgent" --window Orders
     """
-    return do(call, target, window, foreground, lambda act, element: act.check(element, checked))
+    return do(call, target, window, foreground, lambda actions, element: actions.check(element, checked))
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
@@ -152,7 +156,7 @@ def ui_toggle(
 
     Example: deskhand ui toggle "checkbox:Urgent" --window Orders
     """
-    return do(call, target, window, foreground, lambda act, element: act.check(element, None))
+    return do(call, target, window, foreground, lambda actions, element: actions.check(element, None))
 
 
 @tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=selecting_intent, render=render_action)
@@ -167,7 +171,9 @@ def ui_select(
 
     Example: deskhand ui select "combobox:Country" --value France --window Orders
     """
-    return do(call, target, window, foreground, _noting(call.notes, lambda act, e: act.select(e, value)))
+    return do(
+        call, target, window, foreground, _noting(call.notes, lambda actions, e: actions.select(e, value))
+    )
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
@@ -199,7 +205,7 @@ def ui_expand(
 
     Example: deskhand ui expand "button:Advanced" --window Settings
     """
-    return do(call, target, window, foreground, lambda act, element: act.expand(element, expanded))
+    return do(call, target, window, foreground, lambda actions, element: actions.expand(element, expanded))
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
@@ -216,8 +222,8 @@ def ui_scroll(
     Example: deskhand ui scroll table --direction down --pages 2 --window Orders
     """
 
-    def scroll(act: Actions, element: Element) -> Delivery:
-        delivery = scrolling.scroll(act, element, direction, pages)
+    def scroll(actions: Actions, element: Element) -> Delivery:
+        delivery = scrolling.scroll(actions, element, direction, pages)
         if delivery is None:
             call.notes.append(f"it goes no further {direction}")
         return delivery or "verified"
@@ -243,7 +249,9 @@ def ui_menu(call: Call, path: str, window: WindowName, foreground: Foreground = 
     Example: deskhand ui menu --path "File > Save As" --window Mousepad
     """
     item = path.rpartition(">")[2]
-    return do(call, None, window, foreground, lambda act, root: act.menu(root.window, path), chosen=item)
+    return do(
+        call, None, window, foreground, lambda actions, root: actions.menu(root.window, path), chosen=item
+    )
 
 
 def _choosing_intent(call: Call, path: Path, window: str) -> Intent:
@@ -262,7 +270,9 @@ def ui_choose_file(
     """
     if not path.parent.is_dir():
         raise DeskhandError(Code.NOT_FOUND, f"there is no folder {path.parent}", "make it first")
-    return do(call, None, window, foreground, lambda act, root: actions.choose_file(act, root.window, path))
+    return do(
+        call, None, window, foreground, lambda actions, root: actions.choose_file(actions, root.window, path)
+    )
 
 
 def _typed(call: Call, element: Element) -> Element:
@@ -275,9 +285,9 @@ def _typed(call: Call, element: Element) -> Element:
 def _noting(notes: list[str], action: _Action) -> _Action:
     """Wrap an action so that what it did with the focus is added to the notes."""
 
-    def noted(act: Actions, element: Element) -> Delivery:
-        with act.editing() as editing:
-            delivery = action(act, element)
+    def noted(actions: Actions, element: Element) -> Delivery:
+        with actions.editing() as editing:
+            delivery = action(actions, element)
         notes.extend(editing.notes())
         return delivery
 

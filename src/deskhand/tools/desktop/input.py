@@ -103,15 +103,15 @@ def _send_keys(
     def act(_actions: Actions, root: Element) -> Delivery:
         if any(part.role == "terminal" and "focused" in part.states for part in root.walk()):
             call.authorize(Intent(app=root.window.app, concerns=(TYPES_INTO_A_TERMINAL,)))
-        with desktop.hands(root.window, call.checkpoint) as hands:
-            send(hands, keys)
-        return "unverified" if hands.answered else "uncertain"
+        with desktop.real_input(root.window, call.checkpoint) as session:
+            send(session, keys)
+        return "unverified" if session.answered else "uncertain"
 
     parse_chords(keys)  # a wrong name is refused before the focus moves
     desktop, meant = desktop_of(call), window_of(call, window)
     require_foreground(foreground, "press real keys")
     dialog = desktop.blocker(meant)
-    return do(call, None, dialog.id if dialog else window, foreground, act)
+    return do(call, None, dialog.id if dialog else window, foreground, actions)
 
 
 Shot = Annotated[str, Field(description="A screenshot's id, if x and y are points of that picture")]
@@ -155,7 +155,7 @@ def ui_mouse_move(
     Example: deskhand ui hover "button:Save" --window Orders --foreground
     """
     spot = _spot(call, target, window, x, y, screenshot, foreground)
-    return _pointed(spot, {"delivery": _send_to_spot(call, spot, lambda hands: hands.move(*spot.point))})
+    return _pointed(spot, {"delivery": _send_to_spot(call, spot, lambda session: session.move(*spot.point))})
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=_mouse_intent, render=render_action)
@@ -175,7 +175,7 @@ def ui_mouse_click(
     Example: deskhand ui mouse-click --x 640 --y 400 --foreground
     """
     spot = _spot(call, target, window, x, y, screenshot, foreground, pastes=button != "left")
-    return _watched(call, spot, lambda hands: hands.click(*spot.point, button, count))
+    return _watched(call, spot, lambda session: session.click(*spot.point, button, count))
 
 
 @tool(effect=Effect.DESKTOP, intent=_mouse_intent, render=render_action)
@@ -195,7 +195,8 @@ def ui_mouse_down(
     """
     spot = _spot(call, target, window, x, y, screenshot, foreground, pastes=button != "left")
     return _pointed(
-        spot, {"delivery": _send_to_spot(call, spot, lambda hands: hands.button_down(*spot.point, button))}
+        spot,
+        {"delivery": _send_to_spot(call, spot, lambda session: session.button_down(*spot.point, button))},
     )
 
 
@@ -225,9 +226,9 @@ def ui_mouse_wheel(
     Example: deskhand ui mouse-wheel --window Orders --dy 5 --foreground
     """
 
-    def turn(hands: InputSession) -> None:
-        hands.move(*spot.point)
-        hands.wheel(dx, dy)
+    def turn(session: InputSession) -> None:
+        session.move(*spot.point)
+        session.wheel(dx, dy)
 
     spot = _spot(call, target, window, x, y, screenshot, foreground)
     if not (dx or dy):
@@ -262,15 +263,15 @@ def ui_drag(
         to_window = start.window.id if start.window else None
     end = _spot(call, to, to_window, to_x, to_y, screenshot, foreground, pastes=True)
 
-    def drag(hands: InputSession) -> None:
+    def drag(session: InputSession) -> None:
         # Only now that the first window is in front does it show what the drop would land on.
-        hands.move(*start.point)
+        session.move(*start.point)
         under = _under(call, end.point)
         _authorize(call, under, pastes=True)
         if end.window and end.window.native and end.window.id not in (each.id for each in under):
             message = f"the place to drop on in {end.window} is covered"
             raise DeskhandError(Code.FAILED, message, "put both windows in view, with ui_move_window")
-        hands.drag(start.point, end.point)
+        session.drag(start.point, end.point)
 
     return _watched(call, start, drag)
 
@@ -301,7 +302,7 @@ def _spot(
     else:
         raise windows_unlisted()
     desktop.screen.check_on_screen(point)
-    under = [named] if named and desktop.screen.tells_windows() else _under(call, point)
+    under = [named] if named and desktop.screen.lists_windows() else _under(call, point)
     _authorize(call, under, pastes=pastes)
     return _Spot(point, named, under, element.found_by if element else None)
 
@@ -321,7 +322,7 @@ def _point(call: Call, x: int | None, y: int | None, screenshot: str | None) -> 
 def _under(call: Call, point: Point) -> list[Window]:
     """The window at a point. Where the system does not tell, it may be any."""
     desktop = desktop_of(call)
-    if not desktop.screen.tells_windows():
+    if not desktop.screen.lists_windows():
         return desktop.windows()
     top = window_at(desktop.screen.windows(), *point)
     return [each for each in desktop.surfaces() if each.native and each.native.id == top.id] if top else []
@@ -338,9 +339,9 @@ def _authorize(call: Call, windows: list[Window], *, pastes: bool) -> None:
 def _send_to_spot(call: Call, spot: _Spot, send: Callable[[InputSession], None]) -> Delivery:
     desktop = desktop_of(call)
     native = desktop.on_screen(spot.window) if spot.window else None
-    with desktop.screen.foreground(native, call.checkpoint) as hands:
-        send(hands)
-    return "unverified" if hands.answered else "uncertain"
+    with desktop.screen.foreground(native, call.checkpoint) as session:
+        send(session)
+    return "unverified" if session.answered else "uncertain"
 
 
 def _watched(call: Call, spot: _Spot, send: Callable[[InputSession], None]) -> Pointed:

@@ -124,8 +124,8 @@ def _click(call: Call, foreground: bool, pid: int, label: str) -> bool:
     if len(found) != 1:
         return False
     if foreground:
-        with desktop.hands(found[0].window, call.checkpoint) as hands:
-            hands.click(*desktop.screen_box(found[0]).center)
+        with desktop.real_input(found[0].window, call.checkpoint) as session:
+            session.click(*desktop.screen_box(found[0]).center)
     else:
         Actions(desktop, checkpoint=call.checkpoint).click(found[0])
     return True

@@ -134,7 +134,7 @@ def _area(call: Call, named: Window | None, target: str | None, window: str | No
 def _hidden(call: Call, shown: Rect) -> set[str]:
     """The screen's ids of the windows in an area that the policy keeps from view."""
     desktop = desktop_of(call)
-    told = desktop.screen.tells_windows()
+    told = desktop.screen.lists_windows()
     there = [
         each
         for each in desktop.surfaces()

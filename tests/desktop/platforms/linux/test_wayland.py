@@ -150,11 +150,11 @@ def test_on_sway_escape_halts_typing_and_the_persons_bindings_come_back(desktop,
         if next(calls) == 4:
             desktop.run("wtype", "-k", "Escape")
 
-    with fails("INTERRUPTED", "Esc"), screen.foreground(screen.windows()[0], person) as hands:
-        hands.type("abcdefgh")
+    with fails("INTERRUPTED", "Esc"), screen.foreground(screen.windows()[0], person) as session:
+        session.type("abcdefgh")
     assert probe.reads("abc")
-    with screen.foreground(screen.windows()[0]) as hands:
-        hands.press("d")
+    with screen.foreground(screen.windows()[0]) as session:
+        session.press("d")
     screen.close()
     assert json.loads(desktop.run("swaymsg", "-t", "get_binding_state"))["name"] == "default"
 
@@ -218,9 +218,9 @@ def test_on_gnome_caps_lock_halts_typing_and_is_put_back(box, probe, persons_dev
     with (
         closing(Screen()) as screen,
         fails("INTERRUPTED", "Caps Lock") as caught,
-        screen.foreground(None, person, lambda: True) as hands,
+        screen.foreground(None, person, lambda: True) as session,
     ):
-        hands.type("1" * 5000)
+        session.type("1" * 5000)
     for down in (True, False):
         persons_devices.key("a", down)
     assert probe.reads("1" * caught.value.details["sent"] + "a")

@@ -43,12 +43,12 @@ def test_the_persons_esc_stops_input_and_our_own_does_not(start, screen):
 
     orders = start("orders", "unicode64")
     window = next(window for window in screen.windows() if window.title == orders.title)
-    with screen.foreground(window) as hands:
-        hands.press("Escape Escape")
+    with screen.foreground(window) as session:
+        session.press("Escape Escape")
         win32api.keybd_event(0x1B, 0, 0)
         win32api.keybd_event(0x1B, 0, 2)
         with fails("INTERRUPTED", "Esc"):
-            hands.type("never")
+            session.type("never")
 
 
 def test_moving_the_mouse_stops_input(start, screen):
@@ -56,11 +56,11 @@ def test_moving_the_mouse_stops_input(start, screen):
 
     orders = start("orders", "unicode64")
     window = next(window for window in screen.windows() if window.title == orders.title)
-    with screen.foreground(window) as hands:
-        hands.move(*window.frame.center)
+    with screen.foreground(window) as session:
+        session.move(*window.frame.center)
         win32api.SetCursorPos((5, 5))
         with fails("INTERRUPTED", "mouse"):
-            hands.type("never")
+            session.type("never")
 
 
 def test_the_wheel_turns_the_way_that_was_asked(start):
