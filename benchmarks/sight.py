@@ -18,13 +18,14 @@ from functools import partial
 import deskhand
 from benchmarks.measure import show_ratio, show_times
 from deskhand.config import Config
-from deskhand.desktop.desktop import START_UP_SECONDS, Desktop
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import plain
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.selectors import Selector
 from deskhand.desktop.vision import finder, ocr
+from deskhand.desktop.windows import START_UP_SECONDS
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model
 from fixtures.desktop import ROOT, eventually, private_desktop

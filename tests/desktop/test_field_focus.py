@@ -11,9 +11,9 @@ import pytest
 from deskhand import Toolbox
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
-from deskhand.desktop.fields.text_entry import suits_a_batch
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
+from deskhand.desktop.tree_actions import suits_a_batch
 from fixtures.desktop import eventually
 from fixtures.errors import fails
 from fixtures.programs.setup import activate

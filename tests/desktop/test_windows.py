@@ -108,14 +108,14 @@ def test_a_frozen_program_times_out_and_holds_up_no_other(ui, open_form, monkeyp
     os.kill(frozen.program.pid, signal.SIGSTOP)
     eventually(lambda: any("frozen" in w["states"] and w["title"] == "Iceberg" for w in ui.windows()))
 
-    monkeypatch.setattr("deskhand.desktop.desktop.FROZEN_SECONDS", 600)
+    monkeypatch.setattr("deskhand.desktop.windows.FROZEN_SECONDS", 600)
     waited = []
     waiting = threading.Thread(target=lambda: waited.append(frozen("get", "button:Save")))
     waiting.start()
     ui("click", "button:Item 1")
     assert (ui.heard, waited) == (["clicked Item 1"], [])
 
-    monkeypatch.setattr("deskhand.desktop.desktop.FROZEN_SECONDS", 0.1)
+    monkeypatch.setattr("deskhand.desktop.windows.FROZEN_SECONDS", 0.1)
     for verb, target in (("snapshot", None), ("click", ref)):
         with fails("TIMEOUT", "does not answer"):
             frozen(verb, target)
@@ -133,7 +133,7 @@ def test_a_click_with_no_answer_is_uncertain_and_sent_once(ui, monkeypatch):
 
 
 def test_a_window_with_no_tree_is_listed_and_says_what_to_do(box, desktop, open_form, monkeypatch):
-    monkeypatch.setattr("deskhand.desktop.desktop.START_UP_SECONDS", 0)
+    monkeypatch.setattr("deskhand.desktop.windows.START_UP_SECONDS", 0)
     program = open_form("Bare", env={"NO_AT_BRIDGE": "1"})
     (bare,) = [w for w in box.invoke("ui_list_windows", {})["windows"] if w["title"] == "Bare"]
     assert (bare["tree"], bare["pid"]) == (False, program.pid)

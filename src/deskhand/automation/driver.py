@@ -89,13 +89,7 @@ class Driver:
 
     def read(self, window: Window, *, hidden: bool = False) -> Element:
         """Read a window: by sight if it has no tree, or with real input if its tree is empty."""
-        if not window.handle:
-            self.desktop.sight.require_ocr(window)
-            if self.foreground:
-                self.desktop.sight.uncover(window)
-        elif not self.foreground:
-            return self.desktop.read(window, hidden)
-        return self.desktop.look(window, hidden)
+        return self.desktop.read_usable(window, hidden=hidden, foreground=self.foreground)
 
     def conceal_passwords(self, columns: Mapping[Field, Column]) -> None:
         """Keep each column that goes into a password field out of errors, results and the record."""

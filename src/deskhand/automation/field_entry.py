@@ -16,8 +16,8 @@ from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.fields import date_entry
 from deskhand.desktop.fields.dates import DateFormat, FieldFormat
 from deskhand.desktop.fields.formats import check_amount, spelled_like
-from deskhand.desktop.fields.text_entry import suits_a_batch
 from deskhand.desktop.fields.values import could_be_thousands, is_blank, same_value
+from deskhand.desktop.tree_actions import suits_a_batch
 from deskhand.errors import Code, DeskhandError
 
 _PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")

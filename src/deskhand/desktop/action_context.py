@@ -1,14 +1,17 @@
 """The steps that every action shares: wait until it can be taken, send it, and read the result back."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
 
 from deskhand.desktop import snapshot
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.edit_session import EditSession
 from deskhand.desktop.element import Delivery, Element, Window
+from deskhand.desktop.geometry import Point
 from deskhand.desktop.input import InputSession
-from deskhand.desktop.locator import stale_ref
 from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -17,13 +20,40 @@ READY_SECONDS = 5.0
 READ_BACK_SECONDS = 2.0
 
 
-class ActionContext:
-    def __init__(
-        self, desktop: Desktop, foreground: bool = False, checkpoint: Callable[[], None] = lambda: None
-    ) -> None:
-        self.desktop = desktop
-        self.foreground = foreground
-        self.checkpoint = checkpoint
+class ElementActions(Protocol):
+    """Takes the steps that differ between an element of a tree and one that is only seen."""
+
+    def ready(self, element: Element) -> None:
+        """Wait until the element can be acted on, or raise the reason why it cannot."""
+
+    def click_point(self, element: Element) -> Point:
+        """Return the screen point at which a real click reaches the element."""
+
+    def focus(self, element: Element) -> Delivery:
+        """Give the element the keyboard focus."""
+
+    def set_value(self, field: Element, text: str, *, leave: bool | None) -> Delivery:
+        """Replace what the field holds, and read it back."""
+
+    def set_spelling(self, box: Element, spellings: Sequence[str], holds: Callable[[], bool]) -> Delivery:
+        """Enter one of a value's spellings, listed likeliest first. `holds` says whether the box took it."""
+
+    def type(self, field: Element, text: str) -> Delivery:
+        """Add text to what the field holds."""
+
+    def choose(self, combo: Element, value: str) -> Delivery:
+        """Choose the option of a combo box that has this name."""
+
+
+@dataclass
+class ActionContext(ABC):
+    desktop: Desktop
+    foreground: bool = False  # the real mouse and keyboard may be used
+    checkpoint: Callable[[], None] = lambda: None
+
+    @abstractmethod
+    def actions_for(self, element: Element) -> ElementActions:
+        """Return the actions that suit the way in which the element was found."""
 
     def editing(self) -> AbstractContextManager[EditSession]:
         """Keeps a borrowed focus over many edits, and gives it back at the outermost exit."""
@@ -42,12 +72,8 @@ class ActionContext:
         return bool(until(settled, seconds, self.checkpoint)) and "gone" not in element.states
 
     def ready(self, element: Element) -> None:
-        if self.wait_for(element, lambda: "disabled" not in element.states, READY_SECONDS):
-            return
-        if "gone" in element.states:
-            raise stale_ref(f"{element} is gone")
-        message = f"{element} stayed disabled for {READY_SECONDS:g} s, so nothing was done"
-        raise DeskhandError(Code.TIMEOUT, message, "do first what enables it", {"disabled": True})
+        """Wait until the element can be acted on. This is the auto-wait before every action."""
+        self.actions_for(element).ready(element)
 
     def send(
         self,
@@ -58,13 +84,10 @@ class ActionContext:
     ) -> ActionOutcome:
         """Through the tree if that can be done, and `otherwise` with real input."""
         self.desktop.editing.refocus = None  # the work has moved on from the field that was left
-        outcome = (
-            ActionOutcome.UNAVAILABLE if element.is_seen else self.desktop.backend.act(element, action, value)
-        )
+        outcome = self.desktop.backend_for(element).act(element, action, value)
         if outcome is ActionOutcome.UNAVAILABLE and otherwise:
-            with self.real_input(
-                element.window, f"{element} does not take this through its program's tree"
-            ) as session:
+            why = f"{element} does not take this through its program's tree"
+            with self.real_input(element.window, why) as session:
                 otherwise(session)
             return ActionOutcome.DONE
         return outcome
@@ -81,7 +104,7 @@ class ActionContext:
     def mouse_click(
         self, session: InputSession, element: Element, button: MouseButton = "left", count: int = 1
     ) -> None:
-        session.click(*self.desktop.screen_box(element).center, button=button, count=count)
+        session.click(*self.actions_for(element).click_point(element), button=button, count=count)
 
     def verify(
         self, element: Element, outcome: ActionOutcome, test: Callable[[], object], meant: str
@@ -109,3 +132,8 @@ def unchecked_delivery(outcome: ActionOutcome) -> Delivery:
 
 def unsupported(element: Element, what: str, hint: str) -> DeskhandError:
     return DeskhandError(Code.UNSUPPORTED, f"{element} {what}", hint)
+
+
+def focus_needs_a_click(element: Element) -> DeskhandError:
+    """Make the error for an element that could be focused only by a click, which would also press it."""
+    return unsupported(element, "can get the focus only by being clicked", "use ui_click, or press Tab")

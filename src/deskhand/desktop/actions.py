@@ -1,30 +1,37 @@
 """What can be done to an element. Each action waits until it can be taken, and reads its result back."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from deskhand.desktop import action_context, menus, scroll, selectors
-from deskhand.desktop.action_context import READY_SECONDS, unchecked_delivery, unsupported
-from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window, plain
+from deskhand.desktop import action_context, menus, selectors
+from deskhand.desktop.action_context import (
+    READY_SECONDS,
+    ActionContext,
+    ElementActions,
+    unchecked_delivery,
+    unsupported,
+)
+from deskhand.desktop.element import CHECKABLE, ITEMS, Delivery, Element, Window, plain
 from deskhand.desktop.fields import choices, focus, sent_keys
-from deskhand.desktop.fields.editor import FieldActions
 from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.vision import actions
+from deskhand.desktop.tree_actions import TreeActions, set_many
+from deskhand.desktop.vision.actions import SightActions, choose_menu_item
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _CHOICES = ITEMS | {"radio", "cell", "listitem"}
 _SPRING_SECONDS = 0.3  # a toggle button that serves as a key comes up by itself within this time
 
+_ACCEPT = ("open", "save", "select", "choose", "ok")
 
-class Actions(FieldActions):
-    def ready(self, element: Element) -> None:
-        if element.is_seen:
-            actions.await_in_view(self, element)
-        else:
-            super().ready(element)
+
+class Actions(ActionContext):
+    def actions_for(self, element: Element) -> ElementActions:
+        """Choose between the tree and sight, for the steps in which they differ."""
+        return SightActions(self) if element.is_seen else TreeActions(self)
 
     def await_clear_way(self, window: Window) -> None:
         """Waits until no modal dialog blocks the window. The tree would reach the controls behind one."""
@@ -64,7 +71,7 @@ class Actions(FieldActions):
         """None turns it to what it is not."""
         if element.role not in CHECKABLE | {"button", "cell", "menuitem"} or not _may_toggle(element):
             raise unsupported(element, "cannot be checked", "use ui_click, or choose a checkbox")
-        if element.found_by not in ("tree", "ocr"):
+        if element.is_bare_place:
             raise unsupported(
                 element, "is only a place, which does not tell if it is checked", "use ui_click"
             )
@@ -126,22 +133,45 @@ class Actions(FieldActions):
 
     def menu(self, window: Window, path: str) -> Delivery:
         self.await_clear_way(window)
-        return (menus.choose if window.handle else actions.menu)(self, window, path)
+        choose = menus.choose if window.handle else choose_menu_item
+        return choose(self, window, path)
 
-    def mouse_click(
-        self, session: InputSession, element: Element, button: MouseButton = "left", count: int = 1
-    ) -> None:
-        if element.is_seen or element.inside("menu", "menubar", "combobox"):
-            super().mouse_click(session, element, button, count)
-            return
-        if quirks_of(element.window).shows_out_of_view or not element.showing:
-            scroll.scroll_to(self, element)
-        box = self.desktop.screen_box(element)
-        if view := element.inside(*COLLECTIONS):
-            # The middle of a wide cell may lie beyond the edge of its table, over something else.
-            (edges,) = self.desktop.screen_boxes([view])
-            box = (edges and box.overlap(edges)) or box
-        session.click(*box.center, button=button, count=count)
+    def focus(self, element: Element) -> Delivery:
+        """Give the element the keyboard focus."""
+        self.ready(element)
+        return self.actions_for(element).focus(element)
+
+    def set_value(self, element: Element, text: str, *, leave: bool | None = None) -> Delivery:
+        """Focus the field, set it, leave it and read it back. `element.value` is then what it shows.
+
+        By default it is left unless that would end an edit that is still wanted, as in a search box.
+        """
+        if element.role == "combobox" and not element.entry and "editable" not in element.states:
+            return self.choose(element, text)
+        self.ready(element.text_box("combobox"))
+        return self.actions_for(element).set_value(element, text, leave=leave)
+
+    def set_values(self, changes: Sequence[tuple[Element, str | float]]) -> None:
+        """Enter plain text boxes and spin buttons of one window quickly, in order and unchecked.
+
+        Each must be one that `suits_a_batch`. Read them all back afterwards.
+        """
+        with self.editing():
+            set_many(self, changes)
+
+    def type(self, element: Element, text: str) -> Delivery:
+        """Add text to what a field holds."""
+        self.ready(element)
+        return self.actions_for(element).type(element, text)
+
+    def choose(self, combo: Element, value: str) -> Delivery:
+        """Choose the option of a combo box that has this name."""
+        self.ready(combo)
+        return self.actions_for(combo).choose(combo, value)
+
+    def options(self, element: Element) -> list[str]:
+        """List the names of the options in a combo box or a list."""
+        return [option.name for option in choices.options(self, element)]
 
     def _click_once(self, element: Element) -> Delivery:
         # The tree's own action for these is what Enter does, which is more than a click.
@@ -154,7 +184,7 @@ class Actions(FieldActions):
             self.wait_for(element, lambda: "checked" not in element.states, _SPRING_SECONDS)
         was_on = "checked" in element.states
         outcome = self._press(element)
-        if element.role in ("checkbox", "switch", "radio") and element.found_by in ("tree", "ocr"):
+        if element.role in ("checkbox", "switch", "radio") and not element.is_bare_place:
             return self._verify_checked(element, outcome, on=not was_on or element.role == "radio")
         return unchecked_delivery(outcome)
 
@@ -190,10 +220,10 @@ class Actions(FieldActions):
         with self.editing() as editing:
             if not focus.can_focus(self, element):
                 return False
-            was = _mark(element)
+            was = _check_state(element)
             if not editing.send_keys(window, [" "]):
                 return False
-            self.wait_for(element, lambda: _mark(element) != was or (element.role == "radio" and was))
+            self.wait_for(element, lambda: _check_state(element) != was or (element.role == "radio" and was))
             if element.role == "checkbox":  # one that is bound to a model is stored only when it is left
                 focus.leave(self, element)
         return True
@@ -208,7 +238,7 @@ class Actions(FieldActions):
         return self.verify(element, outcome, lambda: ("checked" in element.states) == on, meant)
 
 
-def _mark(element: Element) -> frozenset[str]:
+def _check_state(element: Element) -> frozenset[str]:
     return element.states & {"checked", "mixed"}
 
 
@@ -229,12 +259,9 @@ def _may_toggle(element: Element) -> bool:
     return element.role in CHECKABLE or "checkable" in element.states
 
 
-_ACCEPT = ("open", "save", "select", "choose", "ok")
-
-
-def choose_file(context: Actions, dialog: Window, path: Path) -> Delivery:
+def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
     """Enters the path and confirms it. A question that follows, such as "Replace?", is left to the caller."""
-    desktop = context.desktop
+    desktop = actions.desktop
     before = {window.id for window in desktop.windows()}
     root = desktop.read(dialog)
     is_chooser = any(part.role in ("table", "listbox", "tree") for part in root.walk()) or not root.children
@@ -244,19 +271,19 @@ def choose_file(context: Actions, dialog: Window, path: Path) -> Delivery:
     field = _path_field(root)
     choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
     if not field and any(
-        context.send(chooser, Action.SHOW_PATH) is ActionOutcome.DONE for chooser in choosers
+        actions.send(chooser, Action.SHOW_PATH) is ActionOutcome.DONE for chooser in choosers
     ):
-        field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, context.checkpoint)
+        field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, actions.checkpoint)
 
     def answered() -> bool:
         now = {window.id for window in desktop.windows() if window.pid == dialog.pid}
         return dialog.id not in now or bool(now - before)
 
     if field:
-        context.set_value(field, str(path), leave=False)
-        _confirm(context, root, field)
+        actions.set_value(field, str(path), leave=False)
+        _confirm_file(actions, root, field)
     else:
-        with context.real_input(
+        with actions.real_input(
             dialog, f"{dialog} shows no field for a path, so it needs real keys"
         ) as session:
             session.press("ctrl+l ctrl+a")
@@ -264,9 +291,9 @@ def choose_file(context: Actions, dialog: Window, path: Path) -> Delivery:
             # Delete drops an offered completion. Return comes last, since Chromium makes it mean Cancel.
             saves = "save" in dialog.title.lower() or not path.exists()
             session.press("Delete alt+s" if saves else "Delete alt+o")
-            if not until(answered, READY_SECONDS, context.checkpoint):
+            if not until(answered, READY_SECONDS, actions.checkpoint):
                 session.press("Return")
-    if until(answered, READY_SECONDS, context.checkpoint):
+    if until(answered, READY_SECONDS, actions.checkpoint):
         return "unverified"
     hint = "check that the path exists and is of the kind that the dialog asks for"
     raise DeskhandError(Code.NOT_VERIFIED, f"{dialog} is still open: it did not take {path}", hint)
@@ -277,12 +304,11 @@ def _path_field(root: Element) -> Element | None:
     return next((field for field in fields if "focused" in field.states), fields[0] if fields else None)
 
 
-def _confirm(context: Actions, root: Element, field: Element) -> None:
+def _confirm_file(actions: Actions, root: Element, field: Element) -> None:
     buttons = [part for part in root.walk() if part.role == "button"]
-    buttons = [button for button in buttons if plain(button.name) in _ACCEPT] or [
-        button for button in buttons if "default" in button.states and plain(button.name) != "cancel"
-    ]
-    if buttons:
-        context.click(buttons[0])
+    named = [button for button in buttons if plain(button.name) in _ACCEPT]
+    default = [button for button in buttons if "default" in button.states and plain(button.name) != "cancel"]
+    if named or default:
+        actions.click((named or default)[0])
     else:
-        context.send(field, Action.OPEN, otherwise=lambda session: session.press("Return"))
+        actions.send(field, Action.OPEN, otherwise=lambda session: session.press("Return"))

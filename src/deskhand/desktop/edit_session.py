@@ -6,16 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
 from deskhand.desktop.element import Element, Window, plain
 from deskhand.desktop.geometry import ScreenWindow
 from deskhand.desktop.protocols import FocusGuard
 from deskhand.desktop.quirks import Focusing, quirks_of
+from deskhand.desktop.windows import WindowFinder
 from deskhand.errors import Code, DeskhandError
-
-if TYPE_CHECKING:
-    from deskhand.desktop.desktop import Desktop
 
 _SEARCH = re.compile(r"(?:search|find|filter)(?: for| what)?|suchen?|rechercher?|buscar|cerca|搜索|查找|検索")
 _TAKEN = "the keyboard focus was taken to enter the values"
@@ -23,7 +20,7 @@ _UNGUARDED = "this desktop cannot keep the person's keys out of a field while it
 _NOT_LEFT = "the fields were set but not left, so a program that takes a value on leaving may have missed it"
 
 
-def focus_warning(desktop: "Desktop", window: Window) -> str | None:
+def focus_warning(desktop: WindowFinder, window: Window) -> str | None:
     """The sentence for the approval, if entering values in this window will take the keyboard focus."""
     if quirks_of(window).focusing is not Focusing.BORROWED or not _guard_of(desktop):
         return None
@@ -34,9 +31,8 @@ def focus_warning(desktop: "Desktop", window: Window) -> str | None:
 
 def stays_open(field: Element) -> bool:
     """Whether leaving the field would end an edit that is still wanted, such as a search or a popover."""
-    if field.window.is_popup or field.role == "terminal" or _SEARCH.fullmatch(plain(field.name)):
-        return True
-    if field.inside("menu"):
+    in_popup = field.window.is_popup or field.inside("menu")
+    if in_popup or field.role == "terminal" or _SEARCH.fullmatch(plain(field.name)):
         return True
     if quirks_of(field.window).web_fields:
         return not field.inside("document")  # the browser's own address bar or find bar
@@ -53,7 +49,7 @@ class TextFilter(Enum):
     POINT = auto()  # numbers with a decimal point
     COMMA = auto()  # numbers with a decimal comma
     OTHER = auto()  # it has a mask, or another validator
-    DEAF = auto()  # no sent key has changed it
+    NO_EFFECT = auto()  # no sent key has changed it
 
 
 @dataclasses.dataclass
@@ -80,7 +76,7 @@ class EditSession:
     A desktop has one. Whoever enters it first decides when the focus goes back.
     """
 
-    def __init__(self, desktop: "Desktop") -> None:
+    def __init__(self, desktop: WindowFinder) -> None:
         self._desktop = desktop
         self._lock = threading.Lock()
         self._depth = 0
@@ -88,7 +84,8 @@ class EditSession:
         self._natives: dict[str, ScreenWindow | None] = {}
         self._held: tuple[str, int] | None = None  # a window, and how often the focus had moved by then
         self._taken = self._given_back = False
-        self._remarks: dict[str, None] = {}
+        self._is_unguarded = False
+        self.not_left = ""  # the note that fields were set but not left; empty if all were left
         self.learned = EditCache()
         # Puts the focus back in the field that was left last, for a later Enter must not press a button.
         self.refocus: Callable[[], None] | None = None
@@ -97,7 +94,8 @@ class EditSession:
     def session(self) -> Iterator["EditSession"]:
         with self._lock:
             if not self._depth:
-                self._taken, self._given_back, self._remarks = False, False, {}
+                self._taken = self._given_back = self._is_unguarded = False
+                self.not_left = ""
             self._depth += 1
         try:
             yield self
@@ -117,15 +115,15 @@ class EditSession:
         """What the result should say. They can be read until the next session begins."""
         taken = _TAKEN + (", and given back" if self._given_back or self._depth else "")
         # A program may take the focus itself, as Qt does when a completer's list opens.
-        return [*([taken] if self._taken or self._given_back else []), *self._remarks]
+        notes = {
+            taken: self._taken or self._given_back,
+            _UNGUARDED: self._is_unguarded,
+            self.not_left: bool(self.not_left),
+        }
+        return [note for note, applies in notes.items() if applies]
 
     def note_not_left(self, hint: str = "") -> None:
-        self._remarks[f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT] = None
-
-    @property
-    def not_left(self) -> str:
-        """The note that fields were set but not left, or nothing if all were."""
-        return next((remark for remark in self._remarks if remark.startswith(_NOT_LEFT)), "")
+        self.not_left = self.not_left or (f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT)
 
     def guard(self, window: Window) -> ScreenWindow | None:
         """Keep the person's keys out of the window's program. Returns None where that cannot be done."""
@@ -144,8 +142,8 @@ class EditSession:
         if focusing not in (Focusing.QUIET, Focusing.BORROWED):
             return False
         if not (native and self._guard):
-            if active := self._desktop.is_active(window):
-                self._remarks[_UNGUARDED] = None
+            active = self._desktop.is_active(window)
+            self._is_unguarded |= active
             return active
         if self._held == (window.id, self._guard.moves()):
             return True
@@ -235,7 +233,7 @@ class EditSession:
                 self._given_back = guard.release()
 
 
-def _guard_of(desktop: "Desktop") -> FocusGuard | None:
+def _guard_of(desktop: WindowFinder) -> FocusGuard | None:
     try:
         return desktop.screen.focus_guard()
     except DeskhandError:  # there are trees, but no screen that we can reach

@@ -18,6 +18,8 @@ ITEMS = frozenset({"option", "treeitem", "tab"})
 CONTROLS = FIELDS | MENU_ITEMS | CHECKABLE | CELLS | ITEMS | {"button", "link", "terminal"}
 COLLECTIONS = frozenset({"table", "listbox", "list", "tree"})
 
+SEEN_HANDLE = "seen "  # starts the handle of each element that OCR has found
+
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _DECORATION = re.compile(r"\([_&]\w\)|[_&](?=\w)|\t.*|(?:[:：…\s]|\.\.\.)+$")
 
@@ -104,6 +106,21 @@ class Element:
         """The text box of a combo box that can be typed into."""
         parts = (part for child in self.children for part in (child, *child.children))
         return next((part for part in parts if part.role == "textbox"), None)
+
+    def text_box(self, *roles: str) -> "Element":
+        """Return the text box inside it if it has one of these roles, and otherwise the element itself."""
+        entry = self.entry if self.role in roles else None
+        return entry or self
+
+    @property
+    def root(self) -> "Element":
+        """Return the top of its tree, which is usually its window."""
+        return [self, *self.ancestors()][-1]
+
+    @property
+    def is_bare_place(self) -> bool:
+        """Return whether a model or a person pointed it out, so that its text and states are unknown."""
+        return self.found_by in ("vision", "taught")
 
     @property
     def is_seen(self) -> bool:

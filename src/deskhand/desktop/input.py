@@ -49,6 +49,14 @@ _SPELLINGS = {
     **{name: name for name in NAMED},
 }
 
+Input = tuple[Literal["key"], str] | tuple[Literal["button"], MouseButton]
+_DRAG_STEPS = 12
+_DRAG_STEP_SECONDS = 0.02  # toolkits merge movements that come faster, and then see no drag
+# A line or a Tab may move the focus, and no more should be on its way by then.
+_PIECES = re.compile(r"[^\n\t]{0,63}[\n\t]|[^\n\t]{1,64}")
+HOLD_SECONDS = 30.0
+_LOOK_SECONDS = 0.05
+
 
 def parse_chords(keys: str) -> list[list[str]]:
     """`ctrl+a Delete` as [["ctrl", "a"], ["delete"]]."""
@@ -97,14 +105,6 @@ def _key(name: str, word: str) -> str:
 
 def _is_typable(character: str) -> bool:
     return unicodedata.category(character) not in ("Cc", "Cs")
-
-
-Input = tuple[Literal["key"], str] | tuple[Literal["button"], MouseButton]
-
-_DRAG_STEPS = 12
-_DRAG_STEP_SECONDS = 0.02  # toolkits merge movements that come faster, and then see no drag
-# A line or a Tab may move the focus, and no more should be on its way by then.
-_PIECES = re.compile(r"[^\n\t]{0,63}[\n\t]|[^\n\t]{1,64}")
 
 
 class HeldInputs:
@@ -247,10 +247,6 @@ def _counting(done: int, total: int, unit: str) -> Iterator[None]:
         error.message += f"; {done} of {total} {unit} were sent"
         error.details |= {"sent": done, "total": total}
         raise
-
-
-HOLD_SECONDS = 30.0
-_LOOK_SECONDS = 0.05
 
 
 class InputLock:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from deskhand.desktop.element import CHECKABLE, COLLECTIONS, FIELDS, MENU_ITEMS, Element, plain
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import quirks_of
 
 Pair = tuple[Element, Element]  # a field, and a label that may be its own
 
@@ -25,6 +25,9 @@ _LONGEST_HINT = 60  # a longer tooltip explains the field, and does not name it
 _MOST_PAIRS = 250_000
 _ROLE_WORD = re.compile(r"\s+(?:text ?)?(?:field|box|input|entry|edit)$", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
+
+_LABELLED = (FIELDS | CHECKABLE) - MENU_ITEMS
+_PAGES_REMEMBERED = 200
 
 
 class _Side(IntEnum):
@@ -115,7 +118,9 @@ def name_the_rest(root: Element, describe: Callable[[Sequence[Element]], None]) 
 
 def _has_place(element: Element) -> bool:
     """A browser also tells where things are that are scrolled out of view."""
-    return element.showing or (element.window.toolkit in BROWSERS and element.inside("document") is not None)
+    return element.showing or (
+        quirks_of(element.window).web_fields and element.inside("document") is not None
+    )
 
 
 def _is_nameless(field: Element) -> bool:
@@ -166,7 +171,7 @@ def _place(field: Element, label: Element) -> tuple[_Side, int] | None:
     is_level = text.y <= box.center[1] <= text.y + text.height
     is_caption = label.name.endswith((":", "："))
     if field.role in _TICKED and is_level and -SLACK <= after <= _FURTHEST_BESIDE and not is_caption:
-        return _Side.AFTER_WEB_CHECKBOX if field.window.toolkit in BROWSERS else _Side.AFTER_CHECKBOX, after
+        return _Side.AFTER_WEB_CHECKBOX if quirks_of(field.window).web_fields else _Side.AFTER_CHECKBOX, after
     if field.role == "radio":  # the text before it names its whole group
         return None
     if (gap := _gap_on_left(box, text)) is not None:
@@ -185,7 +190,7 @@ def _gap_on_left(box: Rect, text: Rect) -> int | None:
 
 def _is_in_running_text(label: Element) -> bool:
     """A browser splits a sentence wherever its style changes."""
-    if label.window.toolkit not in BROWSERS or not (label.parent and label.box):
+    if not quirks_of(label.window).web_fields or not (label.parent and label.box):
         return False
     end = label.box.x + label.box.width
     others = (e.box for e in label.parent.children if e.role == "label" and _WORD.search(e.name))
@@ -249,10 +254,6 @@ def _continues(above: Element, field: Element) -> bool:
     is_alike = above.role == field.role == "textbox" and above.box[2:] == field.box[2:]
     gap = field.box.y - (above.box.y + above.box.height)
     return is_alike and above.box.x == field.box.x and 0 <= gap <= _FURTHEST_BESIDE
-
-
-_LABELLED = (FIELDS | CHECKABLE) - MENU_ITEMS
-_PAGES_REMEMBERED = 200
 
 
 class TabPage(NamedTuple):

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from deskhand.desktop import labels
 from deskhand.desktop.element import CELLS, FIELDS, Element, plain
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import quirks_of
 
 _INPUTS = FIELDS | {"checkbox", "switch"}
 _PLAIN = CELLS | {"label", "generic", "paragraph", "img"}
 _LONGEST_CAPTION = 60
+
+Locate = Callable[[Sequence[Element]], None]
+_FREELY_LAID_OUT = frozenset({"generic", "group", "window", "dialog", "alertdialog", "alert"})
 
 
 def _name_table_fields(elements: Sequence[Element], locate: Callable[[Sequence[Element]], None]) -> None:
@@ -25,7 +28,7 @@ def _name_table_fields(elements: Sequence[Element], locate: Callable[[Sequence[E
 def _row_of(field: Element) -> Element | None:
     """Return a field's row. Chromium tells of a table without headers as plain boxes in boxes."""
     row = field.parent and field.parent.parent
-    is_web = field.window.toolkit in BROWSERS
+    is_web = quirks_of(field.window).web_fields
     if is_web and row and row.children[2:] and all(each.role == "generic" for each in (row, *row.children)):
         return row
     return field.inside("row")
@@ -97,11 +100,6 @@ def _bare_fields(cell: Element, row: Element) -> list[Element]:
         if part.role in _INPUTS and _row_of(part) is row:
             fields.append(part)
     return fields
-
-
-Locate = Callable[[Sequence[Element]], None]
-
-_FREELY_LAID_OUT = frozenset({"generic", "group", "window", "dialog", "alertdialog", "alert"})
 
 
 def arrange(root: Element, locate: Locate) -> None:

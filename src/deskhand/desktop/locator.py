@@ -3,17 +3,22 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from deskhand.desktop import selectors
 from deskhand.desktop.desktop import Desktop
-from deskhand.desktop.element import CONTROLS, Element, Window
+from deskhand.desktop.element import CONTROLS, SEEN_HANDLE, Element, Window
+from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.selectors import Selector, row_names
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
 from deskhand.masks import MASK
 from deskhand.state import Schema, State
+
+if TYPE_CHECKING:
+    from deskhand.desktop.vision.finder import VisualFinder
 
 KEPT = 200_000  # older refs are forgotten, and then stale
 
@@ -26,6 +31,8 @@ _SCHEMA = Schema(
         INSERT INTO refs VALUES (46656 + abs(random() % 1000000), '')""",
     ),
 )
+
+COVERED = "a part of the window is out of view, and ui_focus_window brings it to the front"
 
 
 class RefIdentity(NamedTuple):
@@ -107,18 +114,11 @@ def _spelled(number: int) -> str:
     return f"@{digits}"
 
 
-if TYPE_CHECKING:
-    from deskhand.desktop.vision.finder import VisualFinder
-
-COVERED = "a part of the window is out of view, and ui_focus_window brings it to the front"
-
-
+@dataclass
 class Locator:
-    def __init__(self, desktop: Desktop, refs: Refs, finder: "VisualFinder | None" = None) -> None:
-        """With a finder, what a tree lacks is looked for by every means of sight."""
-        self._finder = finder
-        self._desktop = desktop
-        self._refs = refs
+    desktop: Desktop
+    refs: Refs
+    finder: "VisualFinder | None" = None  # if given, it looks for what the tree lacks
 
     def matches(self, window: Window, target: str, *, hidden: bool = False) -> list[Element]:
         """What is showing. Failing that, with `hidden` or for a ref, what is not."""
@@ -137,53 +137,49 @@ class Locator:
         if is_ref(target):
             return self._by_ref(window, target, hidden=hidden)
         root, found = self._search(window, target, hidden=hidden)
-        wanted, finder = Selector.parse(target), self._finder
-        if not found and (window.handle or root.is_seen) and not (finder and finder.is_known(window, wanted)):
-            found = (
-                until(lambda: self.matches(window, target, hidden=hidden), seconds, checkpoint) or []
-                if seconds
-                else []
-            )
+        wanted, finder = Selector.parse(target), self.finder
+        may_appear = window.handle or root.is_seen
+        if not found and may_appear and not (finder and finder.is_known(window, wanted)) and seconds:
+            found = until(lambda: self.matches(window, target, hidden=hidden), seconds, checkpoint) or []
         if len(found) > 1:
-            raise selectors.ambiguous(found, wanted, self._refs.of)
+            raise selectors.ambiguous(found, wanted, self.refs.of)
         if found:
             return found[0]
         missing = self._not_found(root, target)
-        if finder is None or self._is_told_of(root, wanted):
+        if finder is None or self._is_known_to_tree(root, wanted):
             raise missing
         return finder.find(window, wanted, missing)
 
-    def _is_told_of(self, root: Element, wanted: Selector) -> bool:
+    def _is_known_to_tree(self, root: Element, wanted: Selector) -> bool:
         """Where the tree has a control of that name, hidden or of another role, its word stands."""
         if root.is_seen or not wanted.name:
             return root.has_content and not root.is_seen
-        known = selectors.matching(self._desktop.read(root.window, hidden=True), None, wanted.name)
+        known = selectors.matching(self.desktop.read(root.window, hidden=True), None, wanted.name)
         return any(each.role in CONTROLS for each in known)
 
     def _search(self, window: Window, target: str, *, hidden: bool) -> tuple[Element, list[Element]]:
-        identity = self._refs.identity(target) if is_ref(target) else None
+        identity = self.refs.identity(target) if is_ref(target) else None
         wanted = None if identity else Selector.parse(target)
 
         def among(root: Element) -> list[Element]:
             if wanted:
-                return [
-                    e
-                    for e in selectors.matching(root, *wanted)
-                    if e is root or e.showing or root is not shown
-                ]
+                found = selectors.matching(root, *wanted)
+                return [each for each in found if each is root or each.showing or root is not shown]
             return [element for element in root.walk() if identity and identity.fits(element)]
 
-        was_seen = identity and identity.handle.startswith("seen ")
+        was_seen = identity and identity.handle.startswith(SEEN_HANDLE)
         role = identity.role if identity else wanted and wanted.role
         cells = role in (None, "cell", "gridcell", "row", "label", "text")
-        shown = self._desktop.sight.read(window) if was_seen else self._desktop.look(window, cells=cells)
+        shown = self.desktop.sight.read(window) if was_seen else self.desktop.look(window, cells=cells)
         if "gone" in shown.states:
             return shown, []
         found = among(shown)
-        return shown, found or (among(self._desktop.read(window, hidden=True)) if hidden else [])
+        if hidden and not found:
+            found = among(self.desktop.read(window, hidden=True))
+        return shown, found
 
     def _by_ref(self, window: Window, ref: str, *, hidden: bool) -> Element:
-        identity = self._refs.identity(ref)
+        identity = self.refs.identity(ref)
         root, found = self._search(window, ref, hidden=True)
         was = f'{ref} was {identity.role} "{identity.name[:80]}"'
         if not found:
@@ -202,30 +198,31 @@ class Locator:
         if reason := why_empty(root):
             return DeskhandError(Code.NOT_FOUND, f"{window} shows no {wanted}", reason)
         error = selectors.not_found(root, wanted)
-        if root.is_seen and self._desktop.sight.is_covered(window):
+        if root.is_seen and self.desktop.sight.is_covered(window):
             error.hint = f"{COVERED}; {error.hint}"
-        if unseen := selectors.matching(self._desktop.read(window, hidden=True), *wanted)[:1]:
-            (ref,) = self._refs.of(unseen)
+        if unseen := selectors.matching(self.desktop.read(window, hidden=True), *wanted)[:1]:
+            (ref,) = self.refs.of(unseen)
             error.hint = f"{selectors.whereabouts(unseen[0])} is there but not showing; its ref is {ref}"
         return error
 
 
 def why_empty(root: Element) -> str:
     """Why a window tells nothing, or nothing of its page, and what to do. Empty if it does tell."""
-    window, parts, tells = root.window, list(root.walk())[1:], root.has_content
-    if root.is_seen and tells:
+    window, has_content = root.window, root.has_content
+    quirks = quirks_of(window)
+    if root.is_seen and has_content:
         return ""
-    if window.toolkit == "chromium" or (not tells and "chrom" in window.app.lower()):
-        has_page = any(part.role == "document" and part.children for part in parts)
-        if not tells or (window.role == "window" and not has_page and not window.states & {"modal"}):
+    if quirks.pages_need_a_flag:
+        has_page = any(part.role == "document" and part.children for part in root.walk() if part is not root)
+        if not has_content or (window.role == "window" and not has_page and not window.states & {"modal"}):
             return (
                 "no page can be read: it is still loading, or this program's accessibility is off. To turn "
                 "it on, close the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 "
                 "and --force-renderer-accessibility"
             )
-    if window.toolkit == "gecko" and not tells:
+    if quirks.web_fields and not has_content:
         return "no page can be read yet: the browser is still starting, and ui_wait waits for it"
-    if tells:
+    if has_content:
         return ""
     cause = "its tree is empty" if window.handle else "it offers no accessibility tree"
     return (

@@ -41,6 +41,18 @@ _WRAPPER_LIBRARIES = (
     "lib/libatk-wrapper.so",
 )
 
+CLOSE_SECONDS = 10.0
+_TREE_SECONDS = 3.0
+_LAST_WORDS = 2000
+_DYING_SECONDS = 1.0  # a process loses its windows a moment before it is over
+_QUITS = re.compile(
+    r"\b(quit|exit|close|restart|beenden|schliessen|quitter|fermer|salir|cerrar|esci|chiudi|sair|fechar"
+    r"|afsluiten|sluiten|выход|выйти|закрыть)\b|退出|关闭|關閉|終了|閉じる"
+)
+_WINDOWS_CRASHES = 0x80000000  # exit codes from here up are those of unhandled exceptions
+# Linux's ioctl PIDFD_GET_INFO, the flag that asks it for the exit status, and the layout of its answer.
+_PIDFD_GET_INFO, _PIDFD_INFO_EXIT, _PIDFD_INFO = 0xC040FF0B, 8, struct.Struct("Q52xi")
+
 
 def accessibility_flags(program: Path) -> list[str]:
     """Return the arguments that the program needs before its own."""
@@ -72,12 +84,6 @@ def with_java_wrapper(environment: Mapping[str, str], prefix: Path = Path("/usr"
 
 def _first_file(prefix: Path, patterns: tuple[str, ...]) -> Path | None:
     return next((path for pattern in patterns for path in prefix.glob(pattern)), None)
-
-
-CLOSE_SECONDS = 10.0
-
-_TREE_SECONDS = 3.0
-_LAST_WORDS = 2000
 
 
 class LaunchedProgram(NamedTuple):
@@ -210,16 +216,6 @@ def _descends(pid: int | None, leader: int) -> bool:
         return False
 
 
-_DYING_SECONDS = 1.0  # a process loses its windows a moment before it is over
-_QUITS = re.compile(
-    r"\b(quit|exit|close|restart|beenden|schliessen|quitter|fermer|salir|cerrar|esci|chiudi|sair|fechar"
-    r"|afsluiten|sluiten|выход|выйти|закрыть)\b|退出|关闭|關閉|終了|閉じる"
-)
-_WINDOWS_CRASHES = 0x80000000  # exit codes from here up are those of unhandled exceptions
-# Linux's ioctl PIDFD_GET_INFO, the flag that asks it for the exit status, and the layout of its answer.
-_PIDFD_GET_INFO, _PIDFD_INFO_EXIT, _PIDFD_INFO = 0xC040FF0B, 8, struct.Struct("Q52xi")
-
-
 class ProgramExit(NamedTuple):
     status: int | None  # negative for a signal; None where the system does not tell
 
@@ -291,8 +287,7 @@ def _may_end_it(target: Element, name: str, *, was_alone: bool) -> bool:
         return False
     if target.window.role == "window":
         return was_alone and plain(name) in ("ok", "cancel", "done", "finish")
-    root = list(target.ancestors())[-1]
-    return was_alone or not any(part.role in FIELDS for part in root.walk())
+    return was_alone or not any(part.role in FIELDS for part in target.root.walk())
 
 
 if sys.platform == "win32":

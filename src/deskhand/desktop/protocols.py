@@ -85,7 +85,32 @@ class Canvas(Protocol):
         """Return the line that OCR reads there. It is empty without OCR, or if the area is covered."""
 
 
-class AccessibilityBackend(Protocol):
+class ElementBackend(Protocol):
+    """Updates and acts on the elements that it has found. An accessibility API is one, and so is sight."""
+
+    def refresh(self, elements: Sequence[Element]) -> None:
+        """Bring the name, value and states of one window's elements up to date."""
+
+    def refresh_values(self, fields: Sequence[Element]) -> None:
+        """Bring only the text and the number of these fields up to date."""
+
+    def describe(self, fields: Sequence[Element]) -> None:
+        """Fill in the `placeholder` and `description` of one window's fields, where the system tells them."""
+
+    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
+        """Send one action to an element, and return whether it reached the program."""
+
+    def scroll_bars(self, element: Element) -> Iterator[Element]:
+        """Yield the scroll bars that may scroll the element, the nearest first."""
+
+    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        """Check the selected rows, or every row in view, where a toolkit keeps old copies of cells.
+
+        Later reads give the true text. Returns whether any cell was stale.
+        """
+
+
+class AccessibilityBackend(ElementBackend, Protocol):
     """Lists windows, reads their elements and acts on them.
 
     Any method raises TIMEOUT if the program does not answer.
@@ -100,20 +125,8 @@ class AccessibilityBackend(Protocol):
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
         """Read a fresh tree. The tree of a whole window holds its program's open popups too."""
 
-    def refresh(self, elements: Sequence[Element]) -> None:
-        """Bring the name, value and states of one window's elements up to date."""
-
-    def refresh_values(self, fields: Sequence[Element]) -> None:
-        """Bring only the text and the number of these fields up to date."""
-
-    def describe(self, fields: Sequence[Element]) -> None:
-        """Fill in the `placeholder` and `description` of one window's fields, where the system tells them."""
-
     def locate(self, elements: Sequence[Element]) -> None:
         """Fill in the `box` of one window's elements."""
-
-    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
-        """Send one action to an element, and return whether it reached the program."""
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
         """Focus and set fields of one window in one batch. Only reading them back tells which took it."""
@@ -124,17 +137,8 @@ class AccessibilityBackend(Protocol):
     def holds_less(self, field: Element, text: str) -> bool:
         """Return whether a password field is known to hold fewer characters than this text has."""
 
-    def scroll_bars(self, element: Element) -> Iterator[Element]:
-        """Yield the scroll bars that may scroll the element, the nearest first."""
-
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         """Read a table's rows, shown or not. Returns None if its children are all that there is to know."""
-
-    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
-        """Check the selected rows, or every row in view, where a toolkit keeps old copies of cells.
-
-        Later reads give the true text. Returns whether any cell was stale.
-        """
 
     def close(self) -> None:
         """Release the connection to the accessibility API."""

@@ -154,6 +154,12 @@ class Quirks:
     drops_first_keys: bool = False
     # How long it takes to lay a view out after it was scrolled.
     layout_seconds: float = 0
+    # It measures a web page in physical pixels, and the rest of its window in logical ones.
+    pages_in_physical_pixels: bool = False
+    # It lists untitled windows that are nowhere on the screen.
+    has_phantom_windows: bool = False
+    # It leaves web pages out of its tree unless it was started with accessibility on.
+    pages_need_a_flag: bool = False
     atspi: AtspiQuirks = field(default_factory=AtspiQuirks)
 
 
@@ -280,6 +286,9 @@ _BY_TOOLKIT = {
         _BROWSER,
         atspi=AtspiQuirks(is_browser=True, labels_have_children=True, combo_value=ComboValue.LIST_SELECTION),
         scrolls_by_page=True,
+        pages_in_physical_pixels=True,
+        has_phantom_windows=True,
+        pages_need_a_flag=True,
     ),
     "win32": Quirks(
         focusing=Focusing.BORROWED,

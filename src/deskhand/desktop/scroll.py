@@ -23,8 +23,9 @@ class _ScrollBar(NamedTuple):
 
 def scroll(context: ActionContext, element: Element, direction: Direction, pages: float) -> Delivery | None:
     """None if it was at that end already."""
-    vertical, sign = direction in ("up", "down"), -1 if direction in ("up", "left") else 1
-    if quirks_of(element.window).scrolls_by_page and not element.is_seen:
+    vertical = direction in ("up", "down")
+    sign = -1 if direction in ("up", "left") else 1
+    if quirks_of(element.window).scrolls_by_page:
         for holder in (element, *element.ancestors()):
             if (outcome := context.send(holder, Action.PAGE, direction)) is not ActionOutcome.UNAVAILABLE:
                 for _ in range(round(pages) - 1 if outcome is ActionOutcome.DONE else 0):
@@ -33,9 +34,10 @@ def scroll(context: ActionContext, element: Element, direction: Direction, pages
     if bar := _bar(context, element, vertical=vertical):
         meant = min(max(bar.range.now + sign * pages * bar.page, bar.range.least), bar.range.most)
         outcome = context.send(bar.element, Action.SET_NUMBER, meant)
-        if outcome is not ActionOutcome.UNAVAILABLE:
-            moved = outcome is ActionOutcome.SILENT or context.desktop.backend.range(bar.element) != bar.range
-            return ("uncertain" if outcome is ActionOutcome.SILENT else "verified") if moved else None
+        if outcome is ActionOutcome.SILENT:
+            return "uncertain"
+        if outcome is ActionOutcome.DONE:
+            return "verified" if context.desktop.backend.range(bar.element) != bar.range else None
     with context.real_input(
         element.window, f"{element} has no scroll bar to move, so it needs the wheel"
     ) as session:
@@ -51,7 +53,8 @@ def scroll_to(context: ActionContext, element: Element) -> Delivery:
     def in_view() -> bool:
         if not (bar and element.showing):
             return element.showing
-        view = next(above for above in element.ancestors() if above.handle in _handles_above(bar.element))
+        around_bar = {above.handle for above in bar.element.ancestors()}
+        view = next(above for above in element.ancestors() if above.handle in around_bar)
         context.desktop.backend.locate([element, view])
         return bool(element.box and view.box and view.box.holds(view.box.x, element.box.center[1]))
 
@@ -95,13 +98,9 @@ def _wheel_to(context: ActionContext, item: Element, view: Element) -> ActionOut
     return ActionOutcome.DONE
 
 
-def _handles_above(element: Element) -> set[str]:
-    return {above.handle for above in element.ancestors()}
-
-
 def _bar(context: ActionContext, element: Element, *, vertical: bool) -> _ScrollBar | None:
     """The nearest scroll bar, in or around the element, that has somewhere to go."""
-    for bar in () if element.is_seen else context.desktop.backend.scroll_bars(element):
+    for bar in context.desktop.backend_for(element).scroll_bars(element):
         limits = context.desktop.backend.range(bar)
         if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:
             page = _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100)

@@ -25,6 +25,9 @@ _LABELLED = FIELDS | {"checkbox", "switch", "group"}
 _NEVER_SHOWN = frozenset({"generic", "scrollbar", "separator"})
 _TEXT = frozenset({"label", "paragraph", "heading", "listitem", "img", "row", "progressbar", "meter"})
 
+_MOST_LINES = 15
+_SETTLE_SECONDS = 0.2  # some programs, browsers above all, update their tree a little after they act
+
 
 @dataclass(slots=True)
 class SnapshotLine:
@@ -71,8 +74,13 @@ def lines(root: Element, *, interactive: bool = False) -> SnapshotLine:
     return SnapshotLine(root, _facts(root), under(root, ""))
 
 
-def render(top: SnapshotLine, refs_of: RefsOf, budget: int, *, skeleton: bool = False) -> SnapshotText:
-    """Over budget, each container keeps its first children only, so that every part stays in sight."""
+def render(
+    top: SnapshotLine, refs_of: RefsOf, budget: int, *, skeleton: bool = False, with_top: bool = True
+) -> SnapshotText:
+    """Write the lines as indented text, with refs. Without `with_top`, the top's own line is left out.
+
+    Over budget, each container keeps its first children only, so that every part stays in sight.
+    """
     depth = 1 if skeleton else 10_000
     most = max(len(line.below) for line in top.all())
     entries = list(_entries(top, 0, depth, most))
@@ -80,11 +88,12 @@ def render(top: SnapshotLine, refs_of: RefsOf, budget: int, *, skeleton: bool = 
     while _length(entries) > budget and most > 0:
         most, truncated = most * 3 // 4, True
         entries = list(_entries(top, 0, depth, most))
-    wanting = [e.line.element for e in entries if e.left_out or (e.depth and _takes_ref(e.line.element))]
+    wanting = [
+        e.line.element for e in entries if e.left_out or (e.depth and e.line.element.role not in _TEXT)
+    ]
     refs = dict(zip(wanting, refs_of(wanting), strict=True))
-    return SnapshotText(
-        "\n".join(_written(entry, refs.get(entry.line.element, "")) for entry in entries), truncated
-    )
+    written = [_written(entry, refs.get(entry.line.element, "")) for entry in entries]
+    return SnapshotText("\n".join(written if with_top else written[1:]), truncated)
 
 
 def describe(element: Element, ref: str = "") -> str:
@@ -134,10 +143,6 @@ def _is_text(element: Element, below: list[SnapshotLine]) -> bool:
     return element.role not in CONTROLS and not below
 
 
-def _takes_ref(element: Element) -> bool:
-    return element.role not in _TEXT
-
-
 def _head(element: Element) -> str:
     return f"{element.role} {quoted(element.name)}" if element.name else element.role
 
@@ -175,10 +180,6 @@ def _written(entry: _PrintedLine, ref: str) -> str:
     return f"{indent}{_head(line.element)}{f' {ref}' if ref else ''}{line.text}{inside}"
 
 
-_MOST_LINES = 15
-_SETTLE_SECONDS = 0.2  # some programs, browsers above all, update their tree a little after they act
-
-
 class Changes(NamedTuple):
     changed: list[Element]
     added: list[Element]
@@ -205,7 +206,7 @@ class ChangeWatcher:
         self._desktop = desktop
         self._window = before.window
         self._root = before
-        self._before = _looks(before)
+        self._before = _appearances(before)
         self._windows = self._app_windows()
 
     def changes(self, *, expected: bool) -> Changes:
@@ -227,7 +228,7 @@ class ChangeWatcher:
     def _compare(self) -> Changes:
         still_open = any(other.id == self._window.id for other in self._desktop.app_windows(self._window))
         before = self._before
-        after = _looks(self._desktop.read_again(self._root)) if still_open else before
+        after = _appearances(self._desktop.read_again(self._root)) if still_open else before
         windows = self._app_windows()
         answering = all(window.responding for window in windows)
         return Changes(
@@ -243,7 +244,7 @@ def _besides(windows: list[Window], others: list[Window]) -> list[Window]:
     return [window for window in windows if not any(window.ids & other.ids for other in others)]
 
 
-def _looks(root: Element) -> dict[str, tuple[Element, object]]:
+def _appearances(root: Element) -> dict[str, tuple[Element, object]]:
     shown = (line.element for line in lines(root).all())
     return {
         e.handle: (e, (e.name, e.value, e.states - {"focused", "default"}))

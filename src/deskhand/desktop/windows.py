@@ -1,12 +1,22 @@
 """Joins the windows that programs tell of with those on the screen, and finds one by name."""
 
 import re
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from deskhand.desktop.element import Window
 from deskhand.desktop.geometry import ScreenWindow
+from deskhand.desktop.protocols import AccessibilityBackend
+from deskhand.desktop.quirks import quirks_of
+from deskhand.desktop.screen import Screen
+from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+from deskhand.system.liveness import start_time
+
+FROZEN_SECONDS = 5.0
+START_UP_SECONDS = 3.0  # a new program's window can be on the screen before its tree is on offer
 
 _Likeness = Callable[[Window, ScreenWindow], bool]
 
@@ -19,25 +29,96 @@ _LIKENESSES: tuple[_Likeness, ...] = (
     lambda a, b: (a.pid, a.title) == (b.pid, _without_program(b.title)),
     lambda a, b: a.pid == b.pid and bool(b.title) and a.title.startswith(b.title),
     lambda a, b: bool(a.title) and a.title == b.title,
-    lambda a, b: a.pid == b.pid and (bool(a.title) or a.toolkit != "chromium"),
+    lambda a, b: a.pid == b.pid and (bool(a.title) or not quirks_of(a).has_phantom_windows),
+)
+
+_TERMINAL = re.compile(
+    r"term(inal|inator|inology|ite|it|ius)?(?![a-z])|console|konsole|rxvt|powershell"
+    r"|(?<![a-z])(alacritty|kitty|foot(client)?|ghostty|tilix|ptyxis|kgx|guake|yakuake|tilda|sakura|st|rio"
+    r"|hyper|tabby|warp|contour|blackbox|putty|mintty|cmd|pwsh|conhost)(?![a-z])"
 )
 
 
-def merged(told: list[Window], on_screen: list[ScreenWindow]) -> list[Window]:
-    silent = {window.pid: window for window in told if not window.responding}
-    told = [window for window in told if window.responding]
+class WindowFinder:
+    """Lists the desktop's windows as they are at this moment, and finds them by name and on the screen."""
+
+    def __init__(self, backend: AccessibilityBackend, screen: Screen) -> None:
+        self.backend = backend
+        self.screen = screen
+
+    def surfaces(self) -> list[Window]:
+        """Every window, and every open menu and tooltip."""
+        on_screen: list[ScreenWindow] = []
+        with suppress(DeskhandError):
+            on_screen = self.screen.windows()
+        try:
+            in_tree = self.backend.windows()
+        except DeskhandError:
+            if not on_screen:
+                raise
+            in_tree = []
+        return merged(in_tree, on_screen)
+
+    def windows(self) -> list[Window]:
+        return [window for window in self.surfaces() if not window.is_popup]
+
+    def app_windows(self, window: Window) -> list[Window]:
+        if not window.handle:
+            return [other for other in self.windows() if other.pid == window.pid]
+        return [other for other in merged(self.backend.windows(window), []) if not other.is_popup]
+
+    def find_window(self, name: str, *, patient: bool = True) -> Window | None:
+        """Waits only for a program that may be the one meant, and does not answer."""
+        found: Window | None = None
+
+        def settled() -> bool:
+            nonlocal found
+            surfaces = self.surfaces()
+            found = named(surfaces, name)
+            found = found or next((w for w in surfaces if not w.responding and not w.native), None)
+            return found is None or (found.responding and bool(found.handle or not _is_new(found.pid)))
+
+        until(settled, FROZEN_SECONDS if patient else 0)
+        if found and not found.responding and not found.native:
+            raise frozen(found)
+        return found
+
+    def window(self, name: str) -> Window:
+        if found := self.find_window(name):
+            return found
+        raise DeskhandError(Code.NOT_FOUND, f'no window goes by "{name}"', "ui_list_windows shows them")
+
+    def on_screen(self, window: Window) -> ScreenWindow | None:
+        """The window as it is drawn now; None where the system does not tell."""
+        if not self.screen.lists_windows():
+            return None
+        if window.native:
+            return self.screen.current(window.native)
+        if native := until(lambda: next((w.native for w in self.surfaces() if w.id == window.id), None), 2):
+            return native
+        raise DeskhandError(Code.NOT_FOUND, f"{window} is not on the screen", "ui_list_windows shows them")
+
+    def blocker(self, window: Window) -> Window | None:
+        """The modal dialog that keeps a person out of this window, if there is one."""
+        return next((other.blocker for other in self.windows() if other.id == window.id), None)
+
+    def is_active(self, window: Window) -> bool:
+        return any(other.id == window.id and "active" in other.states for other in self.app_windows(window))
+
+
+def merged(in_tree: list[Window], on_screen: list[ScreenWindow]) -> list[Window]:
+    silent = {window.pid: window for window in in_tree if not window.responding}
+    in_tree = [window for window in in_tree if window.responding]
     natives: dict[str, ScreenWindow] = {}
     free = list(on_screen)
     for alike in _LIKENESSES:
-        for window in (window for window in told if window.id not in natives):
-            if native := next(
-                (other for other in free if alike(window, other) and _kindred(window, other)), None
-            ):
+        for window in (window for window in in_tree if window.id not in natives):
+            candidates = (other for other in free if alike(window, other) and _is_same_kind(window, other))
+            if native := next(candidates, None):
                 natives[window.id] = native
                 free.remove(native)
-    # Chromium tells of untitled frames that are nowhere on the screen.
-    real = [w for w in told if w.id in natives or w.title or w.toolkit != "chromium"]
-    apps = {window.pid: window.app for window in (*told, *silent.values())}
+    real = [w for w in in_tree if w.id in natives or w.title or not quirks_of(w).has_phantom_windows]
+    apps = {window.pid: window.app for window in (*in_tree, *silent.values())}
     windows = [
         *(_joined(window, natives.get(window.id)) for window in real),
         *(_treeless(each, apps.get(each.pid), each.pid not in silent) for each in free),
@@ -61,15 +142,12 @@ def named(windows: list[Window], name: str) -> Window | None:
     for test in tests:
         if found := [w for w in windows if test(w) and (not w.is_popup or test is tests[0])]:
             if len(found) > 1 and any(window.responding for window in found):
-                message = f'{len(found)} windows go by "{name}"\n{listed(found)}'
+                listed = "\n".join(f"  {window.id}  {window} of {window.app}" for window in found)
+                message = f'{len(found)} windows go by "{name}"\n{listed}'
                 details = {"matches": [{"id": w.id, "title": w.title, "app": w.app} for w in found]}
                 raise DeskhandError(Code.AMBIGUOUS_TARGET, message, "pass one of these ids", details)
             return found[0]
     return None
-
-
-def listed(windows: list[Window]) -> str:
-    return "\n".join(f"  {window.id}  {window} of {window.app}" for window in windows)
 
 
 def _without_program(title: str) -> str:
@@ -85,7 +163,7 @@ def _blocker(window: Window, modal: list[Window]) -> Window | None:
     return None if window.is_popup else next(filter(blocks, modal), None)
 
 
-def _kindred(window: Window, native: ScreenWindow) -> bool:
+def _is_same_kind(window: Window, native: ScreenWindow) -> bool:
     """A splash screen or a notification is a popup on the screen, and a titled window in the tree."""
     return (native.kind == "popup") == window.is_popup or bool(window.title and window.title == native.title)
 
@@ -104,16 +182,27 @@ def _states(native: ScreenWindow) -> frozenset[str]:
 
 def _treeless(native: ScreenWindow, app: str | None, responding: bool) -> Window:
     role = {"popup": "menu", "dialog": "dialog"}.get(native.kind, "window")
-    named = (native.id, native.title, app or native.app, native.pid)
-    return Window(*named, role, _states(native), native=native, responding=responding)
-
-
-_TERMINAL = re.compile(
-    r"term(inal|inator|inology|ite|it|ius)?(?![a-z])|console|konsole|rxvt|powershell"
-    r"|(?<![a-z])(alacritty|kitty|foot(client)?|ghostty|tilix|ptyxis|kgx|guake|yakuake|tilda|sakura|st|rio"
-    r"|hyper|tabby|warp|contour|blackbox|putty|mintty|cmd|pwsh|conhost)(?![a-z])"
-)
+    return Window(
+        native.id,
+        native.title,
+        app or native.app,
+        native.pid,
+        role,
+        _states(native),
+        native=native,
+        responding=responding,
+    )
 
 
 def is_terminal(app: str) -> bool:
     return bool(_TERMINAL.search(app.lower()))
+
+
+def frozen(window: Window) -> DeskhandError:
+    message = f"{window.app or f'process {window.pid}'} does not answer"
+    return DeskhandError(Code.TIMEOUT, message, "it is busy or frozen; try again when it responds")
+
+
+def _is_new(pid: int | None) -> bool:
+    started = start_time(pid)
+    return started is not None and time.time() - started < START_UP_SECONDS

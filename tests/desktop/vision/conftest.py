@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from deskhand import Toolbox
-from deskhand.desktop import action_context, desktop
+from deskhand.desktop import action_context, windows
 from fixtures.desktop import ROOT, Program, eventually
 
 FORM = ROOT / "fixtures/apps/form_tk.py"
@@ -42,7 +42,7 @@ class Tk:
 
 @pytest.fixture
 def tk(launch, box, monkeypatch):
-    monkeypatch.setattr(desktop, "START_UP_SECONDS", 0)  # Tk's tree will never come
+    monkeypatch.setattr(windows, "START_UP_SECONDS", 0)  # Tk's tree will never come
     return lambda *options: Tk(box, launch(FORM, *options, title=TITLE))
 
 

@@ -20,14 +20,24 @@ from deskhand.desktop.fields.dates import (
     split_time,
     time_like,
 )
-from deskhand.desktop.fields.text_entry import try_spelling
-from deskhand.desktop.fields.values import is_blank
-from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
-from deskhand.desktop.vision import actions
+from deskhand.desktop.fields.values import is_blank, same_value
+from deskhand.desktop.protocols import ActionOutcome
 from deskhand.errors import Code, DeskhandError
 
 # The day comes after the month, since a browser may cut it down to the length of the month that it shows.
 _ORDER_OF_TYPING = ("year", "month", "day", "hour", "minute", "second", "half")
+
+# A pattern such as DD.MM.YYYY, in the letters of a dozen languages: tt.mm.jjjj, jj/mm/aaaa, дд.мм.гггг.
+_PATTERN = re.compile(r"(?<!\w)(([^\W\d])\2{0,3})([./ -])(([^\W\d])\5{0,3})\3(([^\W\d])\7{0,3})(?!\w)", re.I)
+_ORDER_OF_LETTERS = {
+    **dict.fromkeys(
+        ["dmy", "tmj", "dmj", "jma", "dma", "gma", "dmå", "dmr", "pkv", "gay", "дмг", "дмр"], "DMY"
+    ),
+    **dict.fromkeys(["mdy", "mda", "mja", "mtj"], "MDY"),
+    **dict.fromkeys(["ymd", "jmt", "jmd", "amj", "amd", "åmd", "rmd", "éhn", "гмд"], "YMD"),
+}
+_EXAMPLE = re.compile(r"(?:\D{0,15}\s)?(\d[\d./-]{4,8}\d)")
+_EMPTY_MASK = re.compile(r"([_ ]*)([./-])[_ ]*\2[_ ]*")
 
 
 def is_date_picker(element: Element) -> bool:
@@ -105,19 +115,6 @@ def _press_keys(context: ActionContext, picker: Element, name: str, keys: list[s
         session.press(" ".join(keys))
 
 
-# A pattern such as DD.MM.YYYY, in the letters of a dozen languages: tt.mm.jjjj, jj/mm/aaaa, дд.мм.гггг.
-_PATTERN = re.compile(r"(?<!\w)(([^\W\d])\2{0,3})([./ -])(([^\W\d])\5{0,3})\3(([^\W\d])\7{0,3})(?!\w)", re.I)
-_ORDER_OF_LETTERS = {
-    **dict.fromkeys(
-        ["dmy", "tmj", "dmj", "jma", "dma", "gma", "dmå", "dmr", "pkv", "gay", "дмг", "дмр"], "DMY"
-    ),
-    **dict.fromkeys(["mdy", "mda", "mja", "mtj"], "MDY"),
-    **dict.fromkeys(["ymd", "jmt", "jmd", "amj", "amd", "åmd", "rmd", "éhn", "гмд"], "YMD"),
-}
-_EXAMPLE = re.compile(r"(?:\D{0,15}\s)?(\d[\d./-]{4,8}\d)")
-_EMPTY_MASK = re.compile(r"([_ ]*)([./-])[_ ]*\2[_ ]*")
-
-
 def field_format(context: ActionContext, field: Element, *, may_probe: bool) -> FieldFormat:
     """Find out whether a field wants a date, and in which format. Our own locale is never evidence.
 
@@ -125,7 +122,7 @@ def field_format(context: ActionContext, field: Element, *, may_probe: bool) -> 
     """
     if is_date_picker(field):
         return FieldFormat(is_date=True, format=ISO, has_time="hour" in field.parts)
-    box = _text_box(field)
+    box = field.text_box("combobox", "spinbutton")
     if box.role not in ("textbox", "spinbutton") or box.states & {"multiline", "password"}:
         return FieldFormat()
     if not box.is_seen:
@@ -159,7 +156,7 @@ def set_date(
 ) -> Delivery:
     """Enter a date, or empty the field for None. Without `at`, a field with a time of day keeps its time."""
     context.ready(field)
-    box = _text_box(field)
+    box = field.text_box("combobox", "spinbutton")
     if box is not field:
         context.desktop.refresh([box])
     with context.editing():
@@ -196,35 +193,19 @@ def _set_text(
         if field.role == "spinbutton":
             message = f"{field} always holds a date, and cannot be emptied"
             raise DeskhandError(Code.INVALID_ARGS, message, "give it a date")
-        if box.is_seen:
-            return actions.set_text(context, box, "")
-        return text_entry.set_text(context, box, "", leave=True)
+        return context.actions_for(box).set_spelling(box, [""], lambda: same_value("", box.value or ""))
     if known.format is None:
         message = f"{field} takes a date, but does not show whether the day or the month comes first"
         raise DeskhandError(Code.INVALID_ARGS, message, "write the date as the program wants it")
     clock = split_time(box.value or "")[1] if known.has_time else ""
     clock = time_like(at, clock) if at else clock
-    likeliest, *others = (text + clock for text in known.format.spellings(day))
-    if box.is_seen:
-        return actions.set_text(context, box, likeliest)
+    spellings = [text + clock for text in known.format.spellings(day)]
 
     def holds_it() -> bool:
         has_the_time = at is None or parse_time(split_time(box.value or "")[1]) == at
         return _read(box.value or "", known) == day and has_the_time
 
-    for text in (likeliest, *others) if others else ():
-        if delivery := try_spelling(context, box, text, holds_it):
-            return delivery
-    text_entry.check_fit(box, likeliest)
-    setting = text_entry.PlannedEdit(
-        FieldEdit(box, Action.SET_TEXT, likeliest), holds_it, snapshot.quoted(likeliest)
-    )
-    return text_entry.apply_edit(context, box, likeliest, setting, leave=True)
-
-
-def _text_box(field: Element) -> Element:
-    """Find the element that takes a field's text."""
-    return (field.role in ("combobox", "spinbutton") and field.entry) or field
+    return context.actions_for(box).set_spelling(box, spellings, holds_it)
 
 
 def _read(text: str, known: FieldFormat) -> date | None:

@@ -47,6 +47,8 @@ _NUMERIC = re.compile(r"(\d{1,4})( ?[./-] ?| )(\d{1,2})(\2)(\d{1,4})(\.?)")
 _EAST_ASIAN = re.compile(r"(\d{2,4})( ?[年년] ?)(\d{1,2})( ?[月월] ?)(\d{1,2})( ?[日일])")
 _NAMED = re.compile(r"(\d{1,4}|[^\W\d_]{3,})(\W{1,3})(\d{1,2}|[^\W\d_]{3,})(\W{1,3})(\d{1,4})()")
 
+_TIME = re.compile(r"(T|,?\s*)(\d{1,2}):(\d\d)(?::(\d\d))?(?:(\s?)([AP]M))?\s*", re.I)
+
 
 @dataclass(frozen=True)
 class DateFormat:
@@ -254,9 +256,6 @@ def _reader(pattern: str) -> re.Pattern[str]:
         expression += f"(?P<{part[0]}>{part_expression(part)})"
         expression += ("" if is_compact else r"(?!\d)") + mark_expression(mark)
     return re.compile(expression)
-
-
-_TIME = re.compile(r"(T|,?\s*)(\d{1,2}):(\d\d)(?::(\d\d))?(?:(\s?)([AP]M))?\s*", re.I)
 
 
 def parse_time(text: str) -> time | None:

@@ -187,7 +187,7 @@ def _focus_by_tree(context: ActionContext, element: Element) -> bool:
     takes_sent_keys = quirks_of(element.window).choosing is Choosing.BY_ARROWS
     if not (takes_sent_keys and element.role == "combobox" and context.desktop.editing.guard(element.window)):
         return False
-    controls = [part for part in _usable([element, *element.ancestors()][-1]) if part.role in CONTROLS]
+    controls = [part for part in _usable(element.root) if part.role in CONTROLS]
     if element not in controls:
         return False
     place = controls.index(element)

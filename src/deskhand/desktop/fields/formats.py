@@ -18,11 +18,12 @@ from deskhand.desktop.fields.dates import (
     parse_time,
     time_like,
 )
-from deskhand.desktop.fields.text_entry import try_spelling
+from deskhand.desktop.fields.text_entry import try_spelling, try_spellings
 from deskhand.desktop.fields.values import (
     is_blank,
     is_filled_mask,
     is_unclear_amount,
+    mask_marks,
     no_number,
     parse_number,
     same_value,
@@ -73,7 +74,7 @@ def _has_lost_mask(context: ActionContext, field: Element, earlier: str) -> bool
     if not quirks_of(field.window).tree_overwrites_masks or _emptied(shown) == _emptied(earlier):
         return False
     if is_blank(earlier):
-        return not text_entry.mask_marks(earlier) <= set(shown)
+        return not mask_marks(earlier) <= set(shown)
     if not is_filled_mask(earlier) or set(re.findall(r"[^\w ]", earlier)) <= set(shown):
         return False
     # A plain box may have held a phone number too. Only a mask leaves blanks when it is emptied.
@@ -141,7 +142,7 @@ def _zero_mark(shown: str) -> str | None:
 def _empty(context: ActionContext, field: Element) -> Delivery | None:
     """Empty a field that has a mask or holds a number. Returns None for one that is emptied as any other."""
     earlier = field.value or ""
-    is_mask = is_filled_mask(earlier) or text_entry.mask_marks(earlier)
+    is_mask = is_filled_mask(earlier) or mask_marks(earlier)
     if not (is_mask or split_amount(earlier) or column_formats([earlier])):
         return None
 
@@ -166,7 +167,7 @@ def _empty(context: ActionContext, field: Element) -> Delivery | None:
         raise DeskhandError(Code.NOT_VERIFIED, message, "give it a value", {"value": earlier})
     # It takes numbers only, so it gets a zero, as a spin button does.
     zeros = _other_spellings("0", Decimal(0), earlier)
-    return next(filter(None, (try_spelling(context, field, zero, is_zero) for zero in zeros)), None)
+    return try_spellings(context, field, zeros, is_zero)
 
 
 def _set_with_time(context: ActionContext, field: Element, text: str) -> Delivery | None:
@@ -195,7 +196,7 @@ def _set_time(context: ActionContext, field: Element, text: str, at: time) -> De
         return parse_time(box.value or "") == at
 
     spellings = dict.fromkeys([text, converted] if field.role == "textbox" else [converted])
-    delivery = next(filter(None, (try_spelling(context, box, each, holds_it) for each in spellings)), None)
+    delivery = try_spellings(context, box, spellings, holds_it)
     field.value = box.value
     return delivery
 
@@ -273,9 +274,7 @@ def _set_spinner_text(context: ActionContext, field: Element, text: str) -> Deli
         return context.wait_for(field, lambda: text_entry.holds_number(field, float(number)), 0)
 
     spellings = (f"{number:f}".replace(".", mark) for mark in ".,")
-    return next(
-        filter(None, (try_spelling(context, box, spelling, holds_it) for spelling in spellings)), None
-    )
+    return try_spellings(context, box, spellings, holds_it)
 
 
 def _first_spelling(text: str, shown: str) -> str:

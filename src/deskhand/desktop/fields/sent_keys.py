@@ -32,7 +32,7 @@ def is_needed(context: ActionContext, box: Element) -> bool:
     if not (is_readable_line and quirks_of(box.window).tree_text_is_no_edit):
         return False
     editing = context.desktop.editing
-    if editing.learned.filters.get(editing.learned.key(box)) is TextFilter.DEAF:
+    if editing.learned.filters.get(editing.learned.key(box)) is TextFilter.NO_EFFECT:
         return False
     return bool(editing.guard(box.window))
 
@@ -46,7 +46,7 @@ def _takes_any_text(context: ActionContext, box: Element) -> bool:
 def has_taken_keys(context: ActionContext, box: Element) -> bool:
     """Tell whether sent keys have reached the box, so that real ones would do no better."""
     learned = context.desktop.editing.learned
-    return learned.filters.get(learned.key(box), TextFilter.DEAF) is not TextFilter.DEAF
+    return learned.filters.get(learned.key(box), TextFilter.NO_EFFECT) is not TextFilter.NO_EFFECT
 
 
 def set_text(context: ActionContext, box: Element, text: str, *, leave: bool) -> ActionOutcome:
@@ -59,7 +59,7 @@ def set_text(context: ActionContext, box: Element, text: str, *, leave: bool) ->
         if (outcome := context.send(box, Action.SET_TEXT, "")) is not ActionOutcome.DONE:
             return outcome
         known[key] = _find_filter(context, box)
-    if known[key] is TextFilter.DEAF:
+    if known[key] is TextFilter.NO_EFFECT:
         return context.send(box, Action.SET_TEXT, text)
     if mark := _DECIMAL_MARKS.get(known[key]):
         if is_unclear_amount(text, mark):
@@ -150,7 +150,7 @@ def _find_filter(context: ActionContext, box: Element) -> TextFilter:
     context.desktop.editing.send_keys(box.window, list(probe))
     _await_keys(context, box, lambda shown: shown.endswith(probe[-1]))
     if not box.value:
-        return TextFilter.DEAF
+        return TextFilter.NO_EFFECT
     if box.value == probe:
         return TextFilter.NONE
     return next((each for each, mark in _DECIMAL_MARKS.items() if box.value == f"{mark}0"), TextFilter.OTHER)

@@ -1,29 +1,25 @@
 """Puts text and numbers into fields."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from deskhand.desktop import edit_session, snapshot
+from deskhand.desktop import snapshot
 from deskhand.desktop.action_context import ActionContext, unchecked_delivery, unsupported
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.fields import sent_keys
-from deskhand.desktop.fields.dates import day_and_time
 from deskhand.desktop.fields.focus import (
     focus_if_free,
-    has_focus,
     tab_out,
     take_focus,
     visit,
     visit_at_once,
-    with_focus,
 )
 from deskhand.desktop.fields.values import (
     LONGEST_FORMATTED,
     is_blank,
-    is_filled_mask,
-    is_unclear_amount,
+    mask_marks,
     no_number,
     parse_number,
     same_number,
@@ -32,7 +28,7 @@ from deskhand.desktop.fields.values import (
 )
 from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
-from deskhand.desktop.quirks import Focusing, quirks_of
+from deskhand.desktop.quirks import quirks_of
 from deskhand.errors import Code, DeskhandError
 
 LONGEST_TEXT = 10_000_000
@@ -42,8 +38,10 @@ OUTSIDE_THE_TREE = (
 )
 
 _REACTION_SECONDS = 0.3  # for a field to show that it has heard of a text
-_SHORTEST_MASK = 4
+
 _DIGITS_OF_A_CODE = re.compile(r"[0+]\d+|\d{16,}")  # as a number, it would lose its start or its end
+
+LATE_ANSWER_SECONDS = 0.3  # for a program that rewrites a field, or complains, a moment after it is left
 
 
 class PlannedEdit(NamedTuple):
@@ -206,27 +204,6 @@ class _FieldWriter:
         return False
 
 
-def set_many(context: ActionContext, changes: Sequence[tuple[Element, str | float]]) -> None:
-    """Focus and set each field in one batch, and leave the last. Each must be one that `suits_a_batch`."""
-    settings = [
-        FieldEdit(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
-        for field, value in changes
-    ]
-    in_combos = (str(value) for field, value in changes if field.inside("combobox"))
-    context.desktop.editing.learned.free_texts.update(in_combos)
-    put = partial(sent_keys.put, context)
-    if not settings or visit_at_once(context, settings, put):
-        return
-    first, last = settings[0].element, settings[-1].element
-
-    def change() -> ActionOutcome:
-        can_focus = has_focus(first) and context.desktop.editing.is_held(first.window)
-        put(with_focus(settings)[1:] if can_focus else settings)
-        return ActionOutcome.DONE
-
-    visit(context, first, last, change)
-
-
 def _retype(context: ActionContext, session: InputSession, field: Element, text: str) -> None:
     """Replace the text with real keys, and wait for a field that cannot be left with a Tab to take them."""
     session.press("ctrl+a BackSpace")
@@ -252,52 +229,6 @@ def _differs(field: Element, shown: str | None) -> bool:
     return field.value != shown
 
 
-def suits_a_batch(context: ActionContext, field: Element, value: str | float) -> bool:
-    """Tell whether `set_many` would set this field, rather than leave it out."""
-    quirks = quirks_of(field.window)
-    if quirks.acts_later or (
-        context.foreground and (quirks.focusing is Focusing.REAL_INPUT or quirks.may_wait_for_keys)
-    ):
-        return False
-    if quirks.takes_focus_messages:  # each message waits for its answer, so a batch would gain nothing
-        return False
-    if field.is_seen or edit_session.stays_open(field) or mask_marks(field.value):
-        return False
-    if isinstance(value, str) and _may_need_respelling(value, field.value or ""):
-        return False
-    learned = context.desktop.editing.learned
-    if learned.key(field) in learned.takes_only_keys:
-        return False
-    combo = field.inside("combobox")
-    if combo and quirks.combo_text_is_no_choice and not _is_no_option(context, combo, str(value)):
-        return False
-    return not (isinstance(value, str) and (NOT_TEXT.search(value) or len(value) > LONGEST_TEXT))
-
-
-def _may_need_respelling(text: str, shown: str) -> bool:
-    """Whether a field could show this text as it is, and yet take it for something else."""
-    if is_filled_mask(shown) and re.sub(r"\w", "_", shown) != re.sub(r"\w", "_", text):
-        return True
-    return is_unclear_amount(text, ",") or bool(day_and_time(text)[1] and day_and_time(shown)[1])
-
-
-def _is_no_option(context: ActionContext, combo: Element, text: str) -> bool:
-    """Whether the text was none of the options when they were last read, and they seem to be the same."""
-    learned = context.desktop.editing.learned
-    names, first = learned.option_names.get(learned.key(combo)), learned.first_options.get(learned.key(combo))
-    if names is None or text in names:
-        return False
-    return not first or (
-        text not in learned.free_texts and context.wait_for(first, lambda: first.name == names[0], 0)
-    )
-
-
-def mask_marks(shown: str | None) -> set[str]:
-    """The punctuation of an empty mask such as (___) ___-____. Any other text has none."""
-    is_mask = shown and len(shown) >= _SHORTEST_MASK and is_blank(shown) and re.search("[ _]", shown)
-    return set(shown or "") - set(" _\n") if is_mask else set()
-
-
 def _setting(context: ActionContext, field: Element, text: str) -> PlannedEdit:
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
     spins = field.role == "spinbutton" and field.number is not None and not quirks_of(field.window).web_fields
@@ -314,20 +245,17 @@ def _setting(context: ActionContext, field: Element, text: str) -> PlannedEdit:
         # GTK 4 shows that a field is a password's only once there is text in it.
         return "password" in field.states or same_value(text, field.value or "")
 
-    return PlannedEdit(FieldEdit(_text_box(field), Action.SET_TEXT, text), holds_text, snapshot.quoted(text))
+    return PlannedEdit(
+        FieldEdit(field.text_box("spinbutton"), Action.SET_TEXT, text), holds_text, snapshot.quoted(text)
+    )
 
 
 def _number_step(field: Element, number: float) -> FieldEdit:
-    if (box := _text_box(field)) is field:
+    if (box := field.text_box("spinbutton")) is field:
         return FieldEdit(field, Action.SET_NUMBER, number)
     written = f"{number:.10f}".rstrip("0").rstrip(".")
     uses_comma = re.search(r",\d{1,2}$", field.value or "")
     return FieldEdit(box, Action.SET_TEXT, written.replace(".", ",") if uses_comma else written)
-
-
-def _text_box(field: Element) -> Element:
-    """The part of the field that takes its text. Swing's spin button takes no number, but holds a box."""
-    return (field.role == "spinbutton" and field.entry) or field
 
 
 def insert_text(context: ActionContext, field: Element, text: str) -> Delivery:
@@ -444,9 +372,6 @@ def _lines(text: str | None) -> str:
     return (text or "").replace("\r\n", "\n")
 
 
-LATE_ANSWER_SECONDS = 0.3  # for a program that rewrites a field, or complains, a moment after it is left
-
-
 def answer_seconds(field: Element) -> float:
     """A toolkit has rewritten a field by the time it is left, but a web page's tree lags behind."""
     return LATE_ANSWER_SECONDS if quirks_of(field.window).web_fields else 0.0
@@ -473,3 +398,11 @@ def try_spelling(
     if field.states & {"gone", "password"}:
         return "unverified"
     return "verified" if holds_it else None
+
+
+def try_spellings(
+    context: ActionContext, field: Element, spellings: Iterable[str], holds: Callable[[], object]
+) -> Delivery | None:
+    """Try spellings in turn until the field holds the value. Returns None if it takes none of them."""
+    deliveries = (try_spelling(context, field, text, holds) for text in spellings)
+    return next(filter(None, deliveries), None)

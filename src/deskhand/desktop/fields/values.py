@@ -27,6 +27,7 @@ _UNIT = re.compile(r"[%‰]|°[CF]?|[mk]?g|t|lbs?|oz|[mck]?m[²³]?|in|ft|mi|m?[
 _SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+)?[eE][+-]\d\d")
 _MASK_MARKS = " ()./:_-"
 _MASKABLE = re.compile(r"\+?[\dA-Z ()./:-]+")
+_SHORTEST_MASK = 4
 _SHORTEST_PHONE_NUMBER = 7
 
 
@@ -144,6 +145,12 @@ def same_value(wanted: str, shown: str) -> bool:
 def is_blank(shown: str) -> bool:
     """Tell whether a field shows nothing but blanks, or the punctuation and placeholders of an empty mask."""
     return not shown.strip().strip(_MASK_MARKS)
+
+
+def mask_marks(shown: str | None) -> set[str]:
+    """The punctuation of an empty mask such as (___) ___-____. Any other text has none."""
+    is_mask = shown and len(shown) >= _SHORTEST_MASK and is_blank(shown) and re.search("[ _]", shown)
+    return set(shown or "") - set(" _\n") if is_mask else set()
 
 
 def is_filled_mask(shown: str) -> bool:

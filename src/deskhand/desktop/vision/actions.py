@@ -1,13 +1,16 @@
 """Works seen elements with real input. Their program says nothing, so each step is checked by eye."""
 
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 from deskhand.desktop import selectors, snapshot
-from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext, unsupported
+from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext, focus_needs_a_click, unsupported
 from deskhand.desktop.element import Delivery, Element, Window
 from deskhand.desktop.fields import choices, text_entry
+from deskhand.desktop.geometry import Point
 from deskhand.desktop.input import InputSession
 from deskhand.desktop.locator import stale_ref
 from deskhand.desktop.protocols import ActionOutcome
@@ -15,12 +18,6 @@ from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _LOOKALIKES = str.maketrans("OoIl|", "00111")
-
-
-def looks_like(seen: str | None, text: str) -> bool:
-    one, other = ("".join(each.split()).translate(_LOOKALIKES) for each in (seen or "", text))
-    return one == other
-
 
 # Ctrl+A goes to the start of the line in Tk and Motif.
 _END, _SELECT_ALL = (
@@ -32,6 +29,11 @@ _SCROLL_SECONDS = 1.0
 _CARET_SECONDS = 0.05
 
 
+def looks_like(seen: str | None, text: str) -> bool:
+    one, other = ("".join(each.split()).translate(_LOOKALIKES) for each in (seen or "", text))
+    return one == other
+
+
 def _real_input(context: ActionContext, window: Window) -> AbstractContextManager[InputSession]:
     return context.real_input(window, takes_real_input(window))
 
@@ -40,71 +42,81 @@ def takes_real_input(window: Window) -> str:
     return f"here {window} can be worked only by sight, which takes real input"
 
 
-def await_in_view(context: ActionContext, element: Element) -> None:
-    context.require_foreground(takes_real_input(element.window))
-    if context.wait_for(element, lambda: True, 0):
-        return
-    context.desktop.sight.uncover(element.window)
-    if not context.wait_for(element, lambda: True):
-        raise stale_ref(f"{element} is no longer to be seen")
+@dataclass
+class SightActions:
+    """Implements `ElementActions` for elements that were found in a window's pixels."""
 
+    context: ActionContext
 
-def focus(context: ActionContext, field: Element) -> Delivery:
-    if field.role not in ("textbox", "spinbutton") and "editable" not in field.states:
-        raise unsupported(field, "can get the focus only by being clicked", "use ui_click, or press Tab")
-    with _real_input(context, field.window) as session:
-        _enter(context, session, field)
-        session.press(_END)
-    return "verified"
+    def ready(self, element: Element) -> None:
+        self.context.require_foreground(takes_real_input(element.window))
+        if self.context.wait_for(element, lambda: True, 0):
+            return
+        self.context.desktop.sight.uncover(element.window)
+        if not self.context.wait_for(element, lambda: True):
+            raise stale_ref(f"{element} is no longer to be seen")
 
+    def click_point(self, element: Element) -> Point:
+        """Return the middle of the element, which is in view since it is seen."""
+        return self.context.desktop.screen_box(element).center
 
-def set_text(context: ActionContext, field: Element, text: str) -> Delivery:
-    text_entry.check_fit(field, text)
-    text = text_entry.typable(field, text)
-    with _real_input(context, field.window) as session:
-        paper = _enter(context, session, field)
-        # A busy program may look up a character that the layout lacks after its key has got another.
-        for _ in range(1 if text.isascii() else _TRIES):
-            session.press(f"{_SELECT_ALL} BackSpace")
-            session.type(text)
-            held = _held_text(context, session, field, paper) if text else None
-            if held in (None, text):
-                break
-    if held is None:
-        return _by_eye(context, field, text)
-    if held == text:
-        field.value = held
+    def focus(self, field: Element) -> Delivery:
+        if field.role not in ("textbox", "spinbutton") and "editable" not in field.states:
+            raise focus_needs_a_click(field)
+        with _real_input(self.context, field.window) as session:
+            _enter(self.context, session, field)
+            session.press(_END)
         return "verified"
-    if len(held) == len(text) and set(held) in [{mask} for mask in "*•●"]:
-        context.desktop.refresh([field])
-        field.states |= {"password"}
-        return "unverified"
-    message = f"it should be {snapshot.quoted(text)}, but {field} reads back as {snapshot.quoted(held)}"
-    hint = "the program refused it or changed it; look at the window"
-    raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": held})
+
+    def set_value(self, field: Element, text: str, *, leave: bool | None = None) -> Delivery:
+        text_entry.check_fit(field, text)
+        text = text_entry.typable(field, text)
+        with _real_input(self.context, field.window) as session:
+            paper = _enter(self.context, session, field)
+            # A busy program may look up a character that the layout lacks after its key has got another.
+            for _ in range(1 if text.isascii() else _TRIES):
+                session.press(f"{_SELECT_ALL} BackSpace")
+                session.type(text)
+                held = _held_text(self.context, session, field, paper) if text else None
+                if held in (None, text):
+                    break
+        if held is None:
+            return _verify_by_ocr(self.context, field, text)
+        if held == text:
+            field.value = held
+            return "verified"
+        if len(held) == len(text) and set(held) in [{mask} for mask in "*•●"]:
+            self.context.desktop.refresh([field])
+            field.states |= {"password"}
+            return "unverified"
+        message = f"it should be {snapshot.quoted(text)}, but {field} reads back as {snapshot.quoted(held)}"
+        hint = "the program refused it or changed it; look at the window"
+        raise DeskhandError(Code.NOT_VERIFIED, message, hint, {"value": held})
+
+    def set_spelling(self, box: Element, spellings: Sequence[str], holds: Callable[[], bool]) -> Delivery:
+        """Type the likeliest spelling. OCR is too slow and too inexact to try the others."""
+        return self.set_value(box, spellings[0])
+
+    def type(self, field: Element, text: str) -> Delivery:
+        """At the end, since the click that gives it the focus moves the caret."""
+        text_entry.check_fit(field, text)
+        with _real_input(self.context, field.window) as session:
+            paper = _enter(self.context, session, field)
+            session.press(_END)
+            session.type(text)
+            # After a tab or a line break, further keys might reach another field.
+            held = _held_text(self.context, session, field, paper) if text and text.isprintable() else None
+        return "verified" if held and held.endswith(text) else "unverified"
+
+    def choose(self, combo: Element, value: str) -> Delivery:
+        with _real_input(self.context, combo.window) as session:
+            name = _pick(self.context, session, combo, [value])
+        return self.context.verify(
+            combo, ActionOutcome.DONE, lambda: looks_like(combo.value, name), snapshot.quoted(name)
+        )
 
 
-def add_text(context: ActionContext, field: Element, text: str) -> Delivery:
-    """At the end, since the click that gives it the focus moves the caret."""
-    text_entry.check_fit(field, text)
-    with _real_input(context, field.window) as session:
-        paper = _enter(context, session, field)
-        session.press(_END)
-        session.type(text)
-        # After a tab or a line break, further keys might reach another field.
-        held = _held_text(context, session, field, paper) if text and text.isprintable() else None
-    return "verified" if held and held.endswith(text) else "unverified"
-
-
-def choose(context: ActionContext, combo: Element, value: str) -> Delivery:
-    with _real_input(context, combo.window) as session:
-        name = _pick(context, session, combo, [value])
-    return context.verify(
-        combo, ActionOutcome.DONE, lambda: looks_like(combo.value, name), snapshot.quoted(name)
-    )
-
-
-def menu(context: ActionContext, window: Window, path: str) -> Delivery:
+def choose_menu_item(context: ActionContext, window: Window, path: str) -> Delivery:
     title, *rest = (name.strip() for name in path.split(">"))
     with _real_input(context, window) as session:
         context.desktop.sight.uncover(window)
@@ -122,12 +134,12 @@ def _enter(context: ActionContext, session: InputSession, field: Element) -> Any
     """
     sight = context.desktop.sight
     session.move(*context.desktop.screen_box(field).center)
-    before = sight.looks(field)
+    before = sight.patch_of(field)
     paper = before.colours[0]
     context.mouse_click(session, field)
 
     def responds() -> bool:
-        now = sight.looks(field)
+        now = sight.patch_of(field)
         has_blinked = now.image != before.image and now.is_but_for_caret(before)
         return has_blinked or now.is_a_caret or now.is_highlighted(paper) != before.is_highlighted(paper)
 
@@ -137,7 +149,7 @@ def _enter(context: ActionContext, session: InputSession, field: Element) -> Any
             message = f"{field} showed no caret when it was clicked, so nothing was typed"
             raise DeskhandError(Code.FAILED, message, "it may be disabled; look with ui_screenshot")
     sight.remember(field, None)
-    colours = sight.looks(field).colours  # some fields change colour with the focus
+    colours = sight.patch_of(field).colours  # some fields change colour with the focus
     return paper if paper in colours else colours[0]
 
 
@@ -148,7 +160,7 @@ def _held_text(context: ActionContext, session: InputSession, field: Element, pa
         return None
 
     def selected() -> str | None:
-        if not sight.looks(field).is_highlighted(paper):  # then a selection would be another field's
+        if not sight.patch_of(field).is_highlighted(paper):  # then a selection would be another field's
             return None
         offered = selection.read()
         return offered.text if offered.pid == field.window.pid else None
@@ -158,12 +170,12 @@ def _held_text(context: ActionContext, session: InputSession, field: Element, pa
     held = until(selected, READ_BACK_SECONDS, context.checkpoint)
     session.press(_END)
     selection.write(None)
-    if held and until(lambda: not sight.looks(field).is_highlighted(paper), READ_BACK_SECONDS):
-        sight.remember(field, (sight.looks(field), held))
+    if held and until(lambda: not sight.patch_of(field).is_highlighted(paper), READ_BACK_SECONDS):
+        sight.remember(field, (sight.patch_of(field), held))
     return held
 
 
-def _by_eye(context: ActionContext, field: Element, text: str) -> Delivery:
+def _verify_by_ocr(context: ActionContext, field: Element, text: str) -> Delivery:
     if field.found_by != "ocr":
         return "unverified"
 
@@ -187,8 +199,9 @@ def _pick(context: ActionContext, session: InputSession, opener: Element, names:
         for name in names:
             item = find_in_list(context, session, _open(context, session, item), name, opener)
     except DeskhandError as error:
-        for _ in _popups(context, opener.window) if error.code != Code.INTERRUPTED else ():
-            session.press("Escape")
+        if error.code != Code.INTERRUPTED:
+            for _ in _popups(context, opener.window):
+                session.press("Escape")
         raise
     context.mouse_click(session, item)
     return item.name

@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections import Counter, OrderedDict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.util import find_spec
@@ -13,16 +13,22 @@ from typing import TYPE_CHECKING
 from PIL.Image import Image
 
 from deskhand.desktop import layout
-from deskhand.desktop.element import Element, FoundBy, Window, plain
+from deskhand.desktop.element import SEEN_HANDLE, Element, FoundBy, Window, plain
 from deskhand.desktop.geometry import Rect, ScreenWindow
+from deskhand.desktop.protocols import Action, ActionOutcome, Canvas
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.vision.patches import Patch, corners
+from deskhand.desktop.vision.patches import KnownPlace, Patch, corners
 from deskhand.desktop.wait import until
+from deskhand.desktop.windows import WindowFinder
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
 
 _STILL_SECONDS = 0.15  # for which a window that has come into view must hold still
 _REPAINT_SECONDS = 1.0
+
+_WINDOWS_REMEMBERED = 8
+_PICTURES_REMEMBERED = 3  # a button looks one way at rest, another under the pointer, and a third pressed
+_SEEN = frozenset({"seen"})
 
 
 class Camera:
@@ -114,11 +120,6 @@ def _outside(native: ScreenWindow, screen: Rect) -> list[Rect]:
 
 if TYPE_CHECKING:
     from deskhand.desktop.vision.ocr import DrawnControl
-    from deskhand.desktop.vision.patches import KnownPlace
-
-_WINDOWS_REMEMBERED = 8
-_PICTURES_REMEMBERED = 3  # a button looks one way at rest, another under the pointer, and a third pressed
-_SEEN = frozenset({"seen"})
 
 
 @cache
@@ -136,36 +137,37 @@ class SightCache:
     )
     typed: dict[Rect, tuple[Patch, str]] = field(default_factory=dict)  # exact, where OCR is not
     found: set[str] = field(default_factory=set)  # the selectors that only sight has found
-    spots: "dict[str, KnownPlace]" = field(default_factory=dict)  # that a model found
+    spots: dict[str, KnownPlace] = field(default_factory=dict)  # that a model found
 
 
 class SightBackend:
-    def __init__(self, screen: Screen, on_screen: Callable[[Window], ScreenWindow | None]) -> None:
-        self._screen = screen
-        self._on_screen = on_screen
-        self._memories: OrderedDict[tuple[str, int | None], SightCache] = OrderedDict()
+    def __init__(self, windows: WindowFinder) -> None:
+        self._windows = windows
+        self._caches: OrderedDict[tuple[str, int | None], SightCache] = OrderedDict()
         self._lock = threading.RLock()
 
-    def memory(self, window: Window) -> SightCache:
+    def cache_of(self, window: Window) -> SightCache:
         key = window.id, window.pid  # the next program may get the same id
         with self._lock:
-            known = self._memories.pop(key, None)
-            self._memories[key] = known or SightCache(Camera(self._screen, partial(self._place, window)))
-            if len(self._memories) > _WINDOWS_REMEMBERED:
-                self._memories.popitem(last=False)
-            return self._memories[key]
+            known = self._caches.pop(key, None)
+            self._caches[key] = known or SightCache(
+                Camera(self._windows.screen, partial(self._place, window))
+            )
+            if len(self._caches) > _WINDOWS_REMEMBERED:
+                self._caches.popitem(last=False)
+            return self._caches[key]
 
     def picture(self, window: Window) -> Image | None:
         """None if it is out of sight. Nothing of another window that covers it is in the picture."""
         with self._lock:
-            return self.memory(window).camera.picture()
+            return self.cache_of(window).camera.picture()
 
     def is_covered(self, window: Window) -> bool:
         """In part, when it was last looked at."""
-        return bool(self.memory(window).camera.covers)
+        return bool(self.cache_of(window).camera.covers)
 
     def uncover(self, window: Window) -> None:
-        self.memory(window).camera.uncover()
+        self.cache_of(window).camera.uncover()
 
     def read(self, window: Window) -> Element:
         """Without OCR, or out of sight, it is empty and has no box."""
@@ -173,8 +175,8 @@ class SightBackend:
         with self._lock:
             if not has_ocr() or (picture := self.picture(window)) is None:
                 return root
-            memory = self.memory(window)
-            controls, covers = _controls(picture, memory), memory.camera.covers
+            cached = self.cache_of(window)
+            controls, covers = _controls(picture, cached), cached.camera.covers
         root.box = Rect(0, 0, *picture.size)
         for each in controls:
             # Half of "Save as" must not pass for "Save".
@@ -203,6 +205,25 @@ class SightBackend:
             if fresh and fresh.parent and element.parent:
                 element.parent.box = fresh.parent.box
 
+    def refresh_values(self, fields: Sequence[Element]) -> None:
+        """Refresh the fields whole, since a picture gives no quicker way to their values."""
+        self.refresh(fields)
+
+    def describe(self, fields: Sequence[Element]) -> None:
+        """Do nothing, since pixels show neither a description nor which text is a placeholder."""
+
+    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
+        """Decline the action, so that the caller falls back on real input."""
+        return ActionOutcome.UNAVAILABLE
+
+    def scroll_bars(self, element: Element) -> Iterator[Element]:
+        """Yield no scroll bar, since what is only seen is scrolled with the wheel."""
+        return iter(())
+
+    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        """Return False, since text that is read from the screen is never stale."""
+        return False
+
     def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
         native, whole = self._place(elements[0].window), (elements[0].parent or elements[0]).box
         return [
@@ -210,7 +231,7 @@ class SightBackend:
             for each in elements
         ]
 
-    def looks(self, field: Element) -> Patch:
+    def patch_of(self, field: Element) -> Patch:
         picture = self.picture(field.window)
         if not (picture and field.box):
             hint = "ui_list_windows shows what is open"
@@ -221,10 +242,10 @@ class SightBackend:
         """For as long as the field looks like this, it holds this text."""
         assert field.box
         with self._lock:
-            memory = self.memory(field.window)
-            memory.typed = {box: was for box, was in memory.typed.items() if not box.overlap(field.box)}
-            memory.typed |= {_inside(field.box): known} if known else {}
-            memory.read.clear()
+            cached = self.cache_of(field.window)
+            cached.typed = {box: was for box, was in cached.typed.items() if not box.overlap(field.box)}
+            cached.typed |= {_inside(field.box): known} if known else {}
+            cached.read.clear()
 
     def _if_there(self, found: Element) -> Element | None:
         picture = self.picture(found.window)
@@ -232,7 +253,7 @@ class SightBackend:
 
     def _place(self, window: Window) -> ScreenWindow | None:
         try:
-            return self._on_screen(window)
+            return self._windows.on_screen(window)
         except DeskhandError as error:
             if error.code != Code.NOT_FOUND:
                 raise
@@ -258,17 +279,17 @@ def spot(
 
 
 def _root(window: Window, found_by: FoundBy) -> Element:
-    return Element(window, f"seen {window.id}", window.role, window.title, found_by=found_by)
+    return Element(window, f"{SEEN_HANDLE}{window.id}", window.role, window.title, found_by=found_by)
 
 
-def _controls(picture: Image, memory: SightCache) -> "list[DrawnControl]":
+def _controls(picture: Image, cached: SightCache) -> "list[DrawnControl]":
     from deskhand.desktop.vision import ocr
 
-    for earlier, found in memory.read:
+    for earlier, found in cached.read:
         if earlier is picture or earlier == picture:
             return found
-    found = ocr.find_controls(picture, partial(_typed_text, picture, memory))
-    memory.read.appendleft((picture, found))
+    found = ocr.find_controls(picture, partial(_typed_text, picture, cached))
+    cached.read.appendleft((picture, found))
     return found
 
 
@@ -277,8 +298,8 @@ def _inside(box: Rect) -> Rect:
     return box.grown(-1, -1, -1, -1) if min(box.width, box.height) > 8 else box
 
 
-def _typed_text(picture: Image, memory: SightCache, field: Rect) -> str | None:
-    for box, (looks, text) in memory.typed.items():
+def _typed_text(picture: Image, cached: SightCache, field: Rect) -> str | None:
+    for box, (looks, text) in cached.typed.items():
         if field.holds(*box.center) and looks.is_but_for_caret(Patch.cut(picture, box)):
             return text
     return None
@@ -288,7 +309,7 @@ def _give_handles(elements: list[Element]) -> None:
     """By name, which outlasts a new layout. Namesakes are told apart by place, and by the text beside."""
     # A label stays the same one while its count or its clock goes on.
     keys = [re.sub(r"\d+", "#", e.name) if e.role == "label" else e.name for e in elements]
-    keys = [f"seen {element.role} {key}" for element, key in zip(elements, keys, strict=True)]
+    keys = [f"{SEEN_HANDLE}{element.role} {key}" for element, key in zip(elements, keys, strict=True)]
     counts = Counter(keys)
     for element, key in zip(elements, keys, strict=True):
         assert element.box

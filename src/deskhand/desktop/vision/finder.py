@@ -27,6 +27,13 @@ LONGEST_SIDE = 1024  # providers shrink a larger picture without saying so, and 
 _AGREEMENT = 12  # pixels, or a fiftieth of a large picture
 _NUMBER = r"\d+(?:\.\d+)?"
 
+REST_SECONDS = 1.5
+_REACHES = (24, 48, 96)
+_SCHEMA = Schema(
+    "taught",
+    ("CREATE TABLE taught (app TEXT, title TEXT, name TEXT, lesson TEXT, PRIMARY KEY (app, title, name))",),
+)
+
 
 class UnsureAnswer(Exception):
     """Says why the model's answer cannot be acted on."""
@@ -75,14 +82,6 @@ def _closer(point: Point, picture: Image) -> Rect:
     across = 0.7 if point[0] < picture.width / 3 else 0.3
     down = 0.7 if point[1] < picture.height / 3 else 0.3
     return Rect(point[0] - round(width * across), point[1] - round(height * down), width, height)
-
-
-REST_SECONDS = 1.5
-_REACHES = (24, 48, 96)
-_SCHEMA = Schema(
-    "taught",
-    ("CREATE TABLE taught (app TEXT, title TEXT, name TEXT, lesson TEXT, PRIMARY KEY (app, title, name))",),
-)
 
 
 class TaughtPlaces:
@@ -192,14 +191,14 @@ class VisualFinder:
 
     def is_known(self, window: Window, wanted: Selector) -> bool:
         """Whether it has been found this way before, so that there is no need to wait for another."""
-        return str(wanted) in self.desktop.sight.memory(window).found or bool(
+        return str(wanted) in self.desktop.sight.cache_of(window).found or bool(
             self.lessons.about(window, wanted)
         )
 
     def find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
         """Raises `missing`, with why each way failed."""
         found = self._find(window, wanted, missing)
-        self.desktop.sight.memory(window).found.add(str(wanted))
+        self.desktop.sight.cache_of(window).found.add(str(wanted))
         return found
 
     def _find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
@@ -236,7 +235,7 @@ class VisualFinder:
         raise missing
 
     def _by_model(self, seen: Element, picture: Image, wanted: Selector) -> KnownPlace | None:
-        spots = self.desktop.sight.memory(seen.window).spots
+        spots = self.desktop.sight.cache_of(seen.window).spots
         if (lesson := spots.get(str(wanted))) and lesson.holds(picture):
             return lesson
         if not self.ask:

@@ -33,6 +33,13 @@ _LEAST_SCORE = 0.5
 _known: OrderedDict[bytes, list["OcrText"]] = OrderedDict()
 _lock = threading.Lock()
 
+MOST_LINES = 500
+UNREADABLE = "\ufffd"  # so that only a field with nothing in it reads as empty
+_INK = 90  # the least contrast of a tick, an arrow or a caret
+_BULLETS = re.compile(r"[*•●·★]{3,}")
+# Given a field's box, its text if that is known without reading it.
+KnownText = Callable[[Rect], str | None]
+
 
 class OcrText(NamedTuple):
     text: str
@@ -87,12 +94,6 @@ def _engine() -> Any:
     )
 
 
-MOST_LINES = 500
-UNREADABLE = "\ufffd"  # so that only a field with nothing in it reads as empty
-_INK = 90  # the least contrast of a tick, an arrow or a caret
-_BULLETS = re.compile(r"[*•●·★]{3,}")
-
-
 @dataclass
 class DrawnControl:
     role: str
@@ -100,10 +101,6 @@ class DrawnControl:
     name: str = ""
     value: str | None = None
     states: frozenset[str] = frozenset()
-
-
-# Given a field's box, its text if that is known without reading it.
-KnownText = Callable[[Rect], str | None]
 
 
 def find_controls(picture: Image, known: KnownText = lambda _box: None) -> list[DrawnControl]:

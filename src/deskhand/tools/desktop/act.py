@@ -1,22 +1,20 @@
 """Acts on the elements of a window."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from deskhand.desktop import actions
-from deskhand.desktop import scroll as scrolling
-from deskhand.desktop.actions import Actions
+from deskhand.desktop import scroll
+from deskhand.desktop.actions import Actions, choose_file
 from deskhand.desktop.element import Delivery, Element
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import ReadablePath, tool
 from deskhand.tools.desktop.password_fields import SETS_VALUE, TYPES_TEXT
-from deskhand.tools.desktop.perform import ActionResult, do, render_action
+from deskhand.tools.desktop.perform import ActionResult, locate, perform, render_action
 from deskhand.tools.desktop.targets import (
     TYPES_INTO_A_TERMINAL,
     Foreground,
@@ -28,8 +26,6 @@ from deskhand.tools.desktop.targets import (
     typing_intent,
     window_intent,
 )
-
-_Action = Callable[[Actions, Element], Delivery]
 
 _UNCONFIRMED = "the field shows it; that the program has committed or saved it is unconfirmed"
 
@@ -61,9 +57,7 @@ def ui_click(
     Example: deskhand ui triple-click "textbox:Customer" --window Orders --foreground
     Example: deskhand ui right-click "cell:report.pdf" --window Files --foreground
     """
-    return do(
-        call, target, window, foreground, lambda actions, element: actions.click(element, button, count)
-    )
+    return perform(call, locate(call, target, window, foreground), Actions.click, button, count)
 
 
 @tool(
@@ -88,13 +82,17 @@ def ui_set_value(
     Example: deskhand ui set-value "textbox:Customer" --value "Acme Ltd" --window Orders
     Example: deskhand ui clear "textbox:Customer" --window Orders
     """
-    notes: list[str] = []
-    set_it = _noting(
-        notes, lambda actions, element: actions.set_value(_typed(call, element), value, leave=leave)
-    )
-    done = _entered(call, do(call, target, window, foreground, set_it))
-    call.notes += notes
-    return done
+
+    def set_it(actions: Actions, field: Element) -> Delivery:
+        with actions.editing() as editing:
+            delivery = actions.set_value(_authorize_typing(call, field), value, leave=leave)
+        focus_notes.extend(editing.notes())
+        return delivery
+
+    focus_notes: list[str] = []
+    result = _note_unconfirmed(call, perform(call, locate(call, target, window, foreground), set_it))
+    call.notes += focus_notes
+    return result
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=typing_intent, render=render_action, types=TYPES_TEXT)
@@ -112,9 +110,9 @@ def ui_type(
 
     def type_it(actions: Actions, element: Element) -> Delivery:
         if target:
-            return actions.type(_typed(call, element), text)
+            return actions.type(_authorize_typing(call, element), text)
         focused = [part for part in element.walk() if "focused" in part.states]
-        fields = [_typed(call, part) for part in focused if part.role in ("textbox", "terminal")]
+        fields = [_authorize_typing(call, part) for part in focused if part.role in ("textbox", "terminal")]
         if fields and not foreground:
             return actions.type(fields[0], text)
         with actions.real_input(
@@ -123,7 +121,7 @@ def ui_type(
             session.type(text)
             return "unverified" if session.answered else "uncertain"
 
-    return _entered(call, do(call, target, window, foreground, type_it))
+    return _note_unconfirmed(call, perform(call, locate(call, target, window, foreground), type_it))
 
 
 @tool(
@@ -145,7 +143,7 @@ def ui_check(
 
     Example: deskhand ui check "checkbox:Urgent" --window Orders
     """
-    return do(call, target, window, foreground, lambda actions, element: actions.check(element, checked))
+    return perform(call, locate(call, target, window, foreground), Actions.check, checked)
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
@@ -156,7 +154,7 @@ def ui_toggle(
 
     Example: deskhand ui toggle "checkbox:Urgent" --window Orders
     """
-    return do(call, target, window, foreground, lambda actions, element: actions.check(element, None))
+    return perform(call, locate(call, target, window, foreground), Actions.check, None)
 
 
 @tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=selecting_intent, render=render_action)
@@ -171,9 +169,14 @@ def ui_select(
 
     Example: deskhand ui select "combobox:Country" --value France --window Orders
     """
-    return do(
-        call, target, window, foreground, _noting(call.notes, lambda actions, e: actions.select(e, value))
-    )
+
+    def select(actions: Actions, element: Element) -> Delivery:
+        with actions.editing() as editing:
+            delivery = actions.select(element, value)
+        call.notes += editing.notes()
+        return delivery
+
+    return perform(call, locate(call, target, window, foreground), select)
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
@@ -184,7 +187,7 @@ def ui_focus(
 
     Example: deskhand ui focus "textbox:Customer" --window Orders --foreground
     """
-    return do(call, target, window, foreground, Actions.focus)
+    return perform(call, locate(call, target, window, foreground), Actions.focus)
 
 
 @tool(
@@ -205,14 +208,14 @@ def ui_expand(
 
     Example: deskhand ui expand "button:Advanced" --window Settings
     """
-    return do(call, target, window, foreground, lambda actions, element: actions.expand(element, expanded))
+    return perform(call, locate(call, target, window, foreground), Actions.expand, expanded)
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
 def ui_scroll(
     call: Call,
     target: Target,
-    direction: scrolling.Direction = "down",
+    direction: scroll.Direction = "down",
     pages: Annotated[float, Field(gt=0, le=1000)] = 1,
     window: WindowName | None = None,
     foreground: Foreground = False,
@@ -222,13 +225,13 @@ def ui_scroll(
     Example: deskhand ui scroll table --direction down --pages 2 --window Orders
     """
 
-    def scroll(actions: Actions, element: Element) -> Delivery:
-        delivery = scrolling.scroll(actions, element, direction, pages)
+    def turn_pages(actions: Actions, element: Element) -> Delivery:
+        delivery = scroll.scroll(actions, element, direction, pages)
         if delivery is None:
             call.notes.append(f"it goes no further {direction}")
         return delivery or "verified"
 
-    return do(call, target, window, foreground, scroll)
+    return perform(call, locate(call, target, window, foreground), turn_pages)
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=target_intent, render=render_action)
@@ -239,7 +242,7 @@ def ui_scroll_to(
 
     Example: deskhand ui scroll-to "button:Accept" --window Terms
     """
-    return do(call, target, window, foreground, scrolling.scroll_to, hidden=True)
+    return perform(call, locate(call, target, window, foreground, hidden=True), scroll.scroll_to)
 
 
 @tool(effect=Effect.DESKTOP, core=True, untrusted=True, intent=window_intent, render=render_action)
@@ -248,10 +251,8 @@ def ui_menu(call: Call, path: str, window: WindowName, foreground: Foreground = 
 
     Example: deskhand ui menu --path "File > Save As" --window Mousepad
     """
-    item = path.rpartition(">")[2]
-    return do(
-        call, None, window, foreground, lambda actions, root: actions.menu(root.window, path), chosen=item
-    )
+    target = locate(call, None, window, foreground)._replace(name=path.rpartition(">")[2])
+    return perform(call, target, lambda actions, root: actions.menu(root.window, path))
 
 
 def _choosing_intent(call: Call, path: Path, window: str) -> Intent:
@@ -270,31 +271,21 @@ def ui_choose_file(
     """
     if not path.parent.is_dir():
         raise DeskhandError(Code.NOT_FOUND, f"there is no folder {path.parent}", "make it first")
-    return do(
-        call, None, window, foreground, lambda actions, root: actions.choose_file(actions, root.window, path)
+    return perform(
+        call,
+        locate(call, None, window, foreground),
+        lambda actions, root: choose_file(actions, root.window, path),
     )
 
 
-def _typed(call: Call, element: Element) -> Element:
+def _authorize_typing(call: Call, element: Element) -> Element:
     """A terminal inside another program shows itself only here, by its role."""
     if element.role == "terminal":
         call.authorize(Intent(app=element.window.app, concerns=(TYPES_INTO_A_TERMINAL,)))
     return element
 
 
-def _noting(notes: list[str], action: _Action) -> _Action:
-    """Wrap an action so that what it did with the focus is added to the notes."""
-
-    def noted(actions: Actions, element: Element) -> Delivery:
-        with actions.editing() as editing:
-            delivery = action(actions, element)
-        notes.extend(editing.notes())
-        return delivery
-
-    return noted
-
-
-def _entered(call: Call, done: ActionResult) -> ActionResult:
-    if done["delivery"] == "verified":
+def _note_unconfirmed(call: Call, result: ActionResult) -> ActionResult:
+    if result["delivery"] == "verified":
         call.notes.append(_UNCONFIRMED)
-    return done
+    return result

@@ -11,6 +11,7 @@ from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element, FoundBy, Window
 from deskhand.desktop.geometry import Point, window_at
 from deskhand.desktop.input import Input, InputSession, parse_chords
+from deskhand.desktop.locator import is_ref
 from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.windows import is_terminal
@@ -19,7 +20,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.password_fields import PRESSES_KEYS
-from deskhand.tools.desktop.perform import ActionResult, do, render_action
+from deskhand.tools.desktop.perform import ActionResult, locate, perform, render_action
 from deskhand.tools.desktop.screenshot import folder_of
 from deskhand.tools.desktop.targets import (
     TYPES_INTO_A_TERMINAL,
@@ -36,6 +37,9 @@ from deskhand.tools.desktop.targets import (
 )
 
 Keys = Annotated[str, Field(description="Such as ctrl+s or Enter; spaces separate several")]
+
+Shot = Annotated[str, Field(description="A screenshot's id, if x and y are points of that picture")]
+Notches = Annotated[int, Field(ge=-1000, le=1000)]
 
 
 class Released(TypedDict):
@@ -85,12 +89,12 @@ def ui_key_up(
     Example: deskhand ui key-up --keys shift
     """
     # `window` and `foreground` let it take the arguments of its ui_key_down. Letting go needs neither.
-    return release(
+    return _release(
         call, None if keys is None else [("key", key) for chord in parse_chords(keys) for key in chord]
     )
 
 
-def release(call: Call, inputs: list[Input] | None) -> Released:
+def _release(call: Call, inputs: list[Input] | None) -> Released:
     released = [name for _, name in screen_of(call).release(inputs)]
     if not released:
         call.notes.append("nothing was held any more")
@@ -100,7 +104,7 @@ def release(call: Call, inputs: list[Input] | None) -> Released:
 def _send_keys(
     call: Call, keys: str, window: str | None, foreground: bool, send: Callable[[InputSession, str], None]
 ) -> ActionResult:
-    def act(_actions: Actions, root: Element) -> Delivery:
+    def send_keys(_actions: Actions, root: Element) -> Delivery:
         if any(part.role == "terminal" and "focused" in part.states for part in root.walk()):
             call.authorize(Intent(app=root.window.app, concerns=(TYPES_INTO_A_TERMINAL,)))
         with desktop.real_input(root.window, call.checkpoint) as session:
@@ -111,11 +115,7 @@ def _send_keys(
     desktop, meant = desktop_of(call), window_of(call, window)
     require_foreground(foreground, "press real keys")
     dialog = desktop.blocker(meant)
-    return do(call, None, dialog.id if dialog else window, foreground, actions)
-
-
-Shot = Annotated[str, Field(description="A screenshot's id, if x and y are points of that picture")]
-Notches = Annotated[int, Field(ge=-1000, le=1000)]
+    return perform(call, locate(call, None, dialog.id if dialog else window, foreground), send_keys)
 
 
 class Pointed(ActionResult):
@@ -206,7 +206,7 @@ def ui_mouse_up(call: Call, button: MouseButton = "left", foreground: Foreground
 
     Example: deskhand ui mouse-up
     """
-    return release(call, [("button", button)])
+    return _release(call, [("button", button)])
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, intent=_mouse_intent, render=render_action)
@@ -259,7 +259,7 @@ def ui_drag(
     start = _spot(call, target, window, x, y, screenshot, foreground)
     if (to, to_window, to_x, to_y) == (None,) * 4:
         raise DeskhandError(Code.INVALID_ARGS, "there is nowhere to drop", "pass `to`, or to_x and to_y")
-    if to and not to_window and not to.startswith("@"):
+    if to and not to_window and not is_ref(to):
         to_window = start.window.id if start.window else None
     end = _spot(call, to, to_window, to_x, to_y, screenshot, foreground, pastes=True)
 
@@ -348,7 +348,8 @@ def _watched(call: Call, spot: _Spot, send: Callable[[InputSession], None]) -> P
     """Also says what changed, where there is a tree to tell."""
     match spot.under:
         case [window] if window.handle and window.responding and not window.is_popup:
-            return _pointed(spot, do(call, None, window.id, True, lambda *_: _send_to_spot(call, spot, send)))
+            target = locate(call, None, window.id, foreground=True)
+            return _pointed(spot, perform(call, target, lambda *_: _send_to_spot(call, spot, send)))
     return _pointed(spot, {"delivery": _send_to_spot(call, spot, send)})
 
 

@@ -14,7 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
-from deskhand.tools.desktop.targets import Foreground, desktop_of, is_permitted, open_notifications
+from deskhand.tools.desktop.targets import Foreground, desktop_of, is_permitted, notifications_of
 
 if TYPE_CHECKING:
     from deskhand.desktop.platforms.linux.notifications import Notification
@@ -47,7 +47,8 @@ def ui_list_notifications(call: Call) -> NotificationList:
     Example: deskhand ui list-notifications
     """
     permitted = _permitted(call, Effect.READ)
-    if (notifications := call.gate.resource(open_notifications)).may_miss_some():
+    notifications = notifications_of(call)
+    if notifications.may_miss_some():
         since = time.strftime("%H:%M:%S", time.localtime(notifications.since))
         call.notes.append(f"any that came before {since} are not listed; a screenshot shows them")
     return {
@@ -72,7 +73,7 @@ def ui_notification_action(
 
     Example: deskhand ui notification-action --id 12 --action Reply
     """
-    call.gate.resource(open_notifications).act(_one(call, id), action, partial(_click, call, foreground))
+    notifications_of(call).act(_one(call, id), action, partial(_click, call, foreground))
     return {"delivery": "verified"}
 
 
@@ -86,7 +87,7 @@ def ui_dismiss_notification(call: Call, id: int | None = None, all: bool = False
         raise DeskhandError(
             Code.INVALID_ARGS, "pass either an id or `all`", "ui_list_notifications gives ids"
         )
-    notifications = call.gate.resource(open_notifications)
+    notifications = notifications_of(call)
     chosen = _permitted(call, Effect.DESKTOP) if id is None else [_one(call, id)]
     for each in chosen:
         notifications.dismiss(each.id)
@@ -96,7 +97,7 @@ def ui_dismiss_notification(call: Call, id: int | None = None, all: bool = False
 
 
 def _permitted(call: Call, effect: Effect) -> "list[Notification]":
-    shown = call.gate.resource(open_notifications).all()
+    shown = notifications_of(call).all()
     apps = {app for app in {each.app for each in shown} if is_permitted(call, app, effect)}
     permitted = [each for each in shown if each.app in apps]
     if withheld := len(shown) - len(permitted):
@@ -105,7 +106,7 @@ def _permitted(call: Call, effect: Effect) -> "list[Notification]":
 
 
 def _one(call: Call, id: int) -> "Notification":
-    notification = call.gate.resource(open_notifications).get(id)
+    notification = notifications_of(call).get(id)
     call.authorize(Intent(app=notification.app))
     return notification
 

@@ -83,7 +83,7 @@ def _lines(call: Call, element: Element) -> list[str]:
 
 def before_pasting(call: Call, element: Element, command: str) -> None:
     """Keep the clipboard's text out of the record, if these keys or this menu item paste it as a password."""
-    root = [element, *element.ancestors()][-1]
+    root = element.root
     if not _PASTES.search(command):
         return
     if _asks_for_password(call, root) if _has_no_fields(root) else takes_password(root, command):

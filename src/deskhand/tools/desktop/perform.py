@@ -1,20 +1,33 @@
 """What every action tool does around its action: aim, check that the way is clear, and report."""
 
-from collections.abc import Callable
-from typing import NotRequired
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Concatenate, NamedTuple, NotRequired, ParamSpec
 
 from typing_extensions import TypedDict
 
 from deskhand.desktop import programs
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.element import Delivery, Element, FoundBy, Window
-from deskhand.desktop.snapshot import Changes, ChangeWatcher
+from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.element import Delivery, Element, FoundBy
+from deskhand.desktop.snapshot import ChangeWatcher
 from deskhand.desktop.vision.actions import takes_real_input
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.tools.desktop import password_fields
 from deskhand.tools.desktop.targets import desktop_of, element_of, refs_of, window_of
 from deskhand.tools.desktop.windows import OpenedWindow, opened_window, window_line
+
+Arguments = ParamSpec("Arguments")
+
+
+class ActionTarget(NamedTuple):
+    """Holds the element that a call acts on, and the actions that the call may take."""
+
+    element: Element
+    actions: Actions
+    name: str  # the element's, or that of the menu item which is to be chosen in a window
+    found_by: FoundBy | None = None  # None if the call named no target
 
 
 class ActionResult(TypedDict):
@@ -28,64 +41,70 @@ def render_action(data: ActionResult) -> str:
     opened = [f"opened {window_line(window)}\n{window['text']}".strip() for window in data.get("opened", ())]
     said = [*data.get("changes", ()), *opened]
     how = "" if data.get("found_by", "tree") == "tree" else f" (target found by: {data['found_by']})"
-    return "\n".join([data["delivery"] + how, *(said or (["no change seen"] if "changes" in data else []))])
+    if "changes" in data and not said:
+        said = ["no change seen"]
+    return "\n".join([data["delivery"] + how, *said])
 
 
-def do(
-    call: Call,
-    target: str | None,
-    window: str | None,
-    foreground: bool,
-    action: Callable[[Actions, Element], Delivery],
-    *,
-    hidden: bool = False,
-    chosen: str = "",
-) -> ActionResult:
-    """With no target, the action gets the window's own element. `chosen` is then the menu item's name."""
-    desktop, found = desktop_of(call), window_of(call, window, target)
+def locate(
+    call: Call, target: str | None, window: str | None, foreground: bool, *, hidden: bool = False
+) -> ActionTarget:
+    """Find the call's target, waiting for it to show. With no target, take the window's own element."""
+    actions = Actions(desktop_of(call), foreground, call.checkpoint)
+    found = window_of(call, window, target)
     if target is None:
-        return _carry_out(call, desktop.read(found), chosen, foreground, action)
+        return ActionTarget(actions.desktop.read(found), actions, "")
     if not found.handle and found.responding:
-        Actions(desktop, foreground).require_foreground(takes_real_input(found))
+        actions.require_foreground(takes_real_input(found))
     element = element_of(call, target, window, hidden=hidden, foreground=foreground)
-    return {**_carry_out(call, element, element.name, foreground, action), "found_by": element.found_by}
+    return ActionTarget(element, actions, element.name, element.found_by)
 
 
-def _carry_out(
-    call: Call, element: Element, name: str, foreground: bool, action: Callable[[Actions, Element], Delivery]
+def perform(
+    call: Call,
+    target: ActionTarget,
+    action: Callable[Concatenate[Actions, Element, Arguments], Delivery],
+    *args: Arguments.args,
+    **kwargs: Arguments.kwargs,
 ) -> ActionResult:
-    """Acts and reports, unless the program dies of it."""
-    desktop = desktop_of(call)
+    """Take the action on the target, and report what changed. Raises FAILED if the program dies of it."""
+    element, actions, name, found_by = target
     if element.window.blocker:
-        Actions(desktop, foreground, call.checkpoint).await_clear_way(element.window)
+        actions.await_clear_way(element.window)
     password_fields.before_pasting(call, element, str(call.args.get("keys", name)))
-    with programs.detect_crash(desktop, element.window) as process:
+    with programs.detect_crash(actions.desktop, element.window) as detector:
         try:
-            done = _act_and_report(call, element, foreground, action)
+            watcher = _watch_changes(call, actions.desktop, element)
+            with _guard_password(call, element):
+                delivery = action(actions, element, *args, **kwargs)
+            result = _report(call, element, delivery, watcher)
         except DeskhandError as error:
             if error.code != Code.TIMEOUT:  # asking a frozen program would take as long again
-                process.check(element, name)
+                detector.check(element, name)
             raise
-        if done["delivery"] != "uncertain":
-            process.check(element, name)
-    return done
+        if delivery != "uncertain":
+            detector.check(element, name)
+    return {**result, "found_by": found_by} if found_by else result
 
 
-def _act_and_report(
-    call: Call, element: Element, foreground: bool, action: Callable[[Actions, Element], Delivery]
-) -> ActionResult:
-    desktop, found = desktop_of(call), element.window
-    root = [element, *element.ancestors()][-1]
-    if not element.showing or element.found_by not in ("tree", "ocr"):
+def _watch_changes(call: Call, desktop: Desktop, element: Element) -> ChangeWatcher:
+    """Note how the element's window looks before the action."""
+    window, root = element.window, element.root
+    if not element.showing or element.is_bare_place:
         root = desktop.read_again(root)
-    if not found.handle and element is not root:
-        call.notes += [
-            f"its {each} is open, and may keep input out of it" for each in _dialogs_of(call, found)
-        ]
-    watch = ChangeWatcher(desktop, root)
+    if not window.handle and element is not root:
+        # A program with no tree seldom says which of its dialogs is modal.
+        dialogs = [w for w in desktop.app_windows(window) if w.native and w.native.owner == window.id]
+        call.notes += [f"its {dialog} is open, and may keep input out of it" for dialog in dialogs]
+    return ChangeWatcher(desktop, root)
+
+
+@contextmanager
+def _guard_password(call: Call, element: Element) -> Iterator[None]:
+    """Find out whether the action types a password, and keep a secret out of the action's error."""
     password_fields.judge(call, element)
     try:
-        delivery = action(Actions(desktop, foreground, call.checkpoint), element)
+        yield
     except DeskhandError as error:
         password_fields.judge(call, element, again=error.code != Code.TIMEOUT)
         is_secret = call.secret or (call.typed and call.typed.is_password)
@@ -93,6 +112,10 @@ def _act_and_report(
             hint = "look at the window; the field may have a maximum length, or refuse some characters"
             raise DeskhandError(error.code, f"{element} did not take the secret", hint) from None
         raise
+
+
+def _report(call: Call, element: Element, delivery: Delivery, watcher: ChangeWatcher) -> ActionResult:
+    """Describe what the action changed, unless that cannot be read or could show a secret."""
     if delivery == "uncertain":
         call.notes.append("it was sent, but the program has not answered; look before you send it again")
         return {"delivery": delivery}
@@ -100,23 +123,11 @@ def _act_and_report(
     if call.secret:
         return {"delivery": delivery}
     try:
-        return _report(call, delivery, watch.changes(expected=delivery != "verified"))
+        changes = watcher.changes(expected=delivery != "verified")
+        result: ActionResult = {"delivery": delivery, "changes": changes.lines(refs_of(call).of)}
+        if changes.opened:
+            result["opened"] = [opened_window(call, window) for window in changes.opened]
     except DeskhandError as error:  # the action is done, so this must not look like its failure
         call.notes.append(f"what changed could not be read: {error.message}")
         return {"delivery": delivery}
-
-
-def _report(call: Call, delivery: Delivery, changes: Changes) -> ActionResult:
-    done: ActionResult = {"delivery": delivery, "changes": changes.lines(refs_of(call).of)}
-    if changes.opened:
-        done["opened"] = [opened_window(call, window) for window in changes.opened]
-    return done
-
-
-def _dialogs_of(call: Call, window: Window) -> list[Window]:
-    """A program with no tree seldom says which of them is modal."""
-    return [
-        each
-        for each in desktop_of(call).app_windows(window)
-        if each.native and each.native.owner == window.id
-    ]
+    return result

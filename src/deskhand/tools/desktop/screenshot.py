@@ -53,8 +53,8 @@ def folder_of(call: Call) -> Path:
 
 
 def _intent(call: Call, target: str | None, window: str | None, path: Path | None) -> Intent:
-    aimed = Intent() if target is None and window is None else target_intent(call, target, window)
-    return replace(aimed, effect=Effect.WRITE if path else Effect.READ)
+    intent = Intent() if target is None and window is None else target_intent(call, target, window)
+    return replace(intent, effect=Effect.WRITE if path else Effect.READ)
 
 
 def _render(data: Screenshot) -> str:
@@ -134,14 +134,14 @@ def _area(call: Call, named: Window | None, target: str | None, window: str | No
 def _hidden(call: Call, shown: Rect) -> set[str]:
     """The screen's ids of the windows in an area that the policy keeps from view."""
     desktop = desktop_of(call)
-    told = desktop.screen.lists_windows()
+    are_listed = desktop.screen.lists_windows()
     there = [
         each
         for each in desktop.surfaces()
-        if not told or (each.native and not each.native.minimized and each.native.frame.overlap(shown))
+        if not are_listed or (each.native and not each.native.minimized and each.native.frame.overlap(shown))
     ]
     guarded = {app for app in {each.app for each in there} if not is_permitted(call, app)}
-    if guarded and not told:
+    if guarded and not are_listed:
         message = (
             "the policy guards an app that is open, and this compositor does not say where its window is"
         )

@@ -2,11 +2,10 @@
 
 import io
 import sys
-import threading
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -25,7 +24,23 @@ from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import Refers
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from deskhand.desktop.platforms.linux.notifications import Notifications
+    from deskhand.desktop.vision.finder import VisualFinder
+
+WindowName = Annotated[str, Refers.WINDOW, Field(min_length=1, description="Title, app or id")]
+Target = Annotated[str, Refers.TARGET, Field(description="A @ref, or role:name such as button:Save")]
+Foreground = Annotated[bool, Field(description="Allow the real mouse and keyboard")]
+TYPES_INTO_A_TERMINAL = "it types into a terminal"
+WINDOW_SECONDS = 2.0  # an action waits this long for its window to open
+
+
+class _PreparedWindow(NamedTuple):
+    """Carries the window that a call's intent found to its tool, in `Call.prepared`."""
+
+    name: str | None  # the call's `window` argument
+    found: Window | DeskhandError  # the tool raises an error, so that the policy has its say first
 
 
 def open_screen(gate: Gate) -> Screen:
@@ -41,10 +56,6 @@ def open_notifications(_gate: Gate) -> "Notifications":
     from deskhand.desktop.platforms.linux.notifications import Notifications
 
     return Notifications()
-
-
-def screen_of(call: Call) -> Screen:
-    return call.gate.resource(open_screen)
 
 
 def require_foreground(foreground: bool, what: str) -> None:
@@ -64,27 +75,21 @@ def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
     return True
 
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-    from deskhand.desktop.vision.finder import VisualFinder
-
-WindowName = Annotated[str, Refers.WINDOW, Field(min_length=1, description="Title, app or id")]
-Target = Annotated[str, Refers.TARGET, Field(description="A @ref, or role:name such as button:Save")]
-Foreground = Annotated[bool, Field(description="Allow the real mouse and keyboard")]
-
-TYPES_INTO_A_TERMINAL = "it types into a terminal"
-WINDOW_SECONDS = 2.0  # an action waits this long for its window to open
-
-_aimed = threading.local()  # a call's intent and its tool run one after the other, on one thread
-
-
 def open_desktop(gate: Gate) -> Desktop:
     return Desktop(open_accessibility_backend(), gate.resource(open_screen))
 
 
 def desktop_of(call: Call) -> Desktop:
     return call.gate.resource(open_desktop)
+
+
+def screen_of(call: Call) -> Screen:
+    return call.gate.resource(open_screen)
+
+
+def notifications_of(call: Call) -> "Notifications":
+    """Return the gate's watch on notifications."""
+    return call.gate.resource(open_notifications)
 
 
 def refs_of(call: Call) -> Refs:
@@ -104,8 +109,8 @@ def target_intent(call: Call, target: str | None, window: str | None) -> Intent:
     try:
         found = _find_window(call, window, target)
     except DeskhandError as error:
-        found = error  # raised by the tool, so that the policy has its say first
-    _aimed.last = (call, window, found)
+        found = error
+    call.prepared = _PreparedWindow(window, found)
     return Intent(app=found.app) if isinstance(found, Window) else Intent()
 
 
@@ -127,27 +132,27 @@ def selecting_intent(call: Call, target: str, value: str | None, window: str | N
 
 
 def _with_focus_warning(call: Call, intent: Intent) -> Intent:
-    found = _aimed.last[2]
-    warning = edit_session.focus_warning(desktop_of(call), found) if isinstance(found, Window) else None
+    found = prepared_window(call)
+    warning = edit_session.focus_warning(desktop_of(call), found) if found else None
     return replace(intent, warnings=(warning,)) if warning else intent
 
 
 def window_of(call: Call, window: str | None, target: str | None = None) -> Window:
-    """The very window that the policy was told of."""
-    aimed_by, name, found = getattr(_aimed, "last", (None, None, None))
-    if aimed_by is not call or name != window:
+    """Return the very window that the policy was told of. Any other is put to the policy first."""
+    prepared = call.prepared
+    if not isinstance(prepared, _PreparedWindow) or prepared.name != window:
         found = _find_window(call, window, target)
         call.authorize(Intent(app=found.app))
-    if isinstance(found, DeskhandError):
-        raise found
-    assert isinstance(found, Window)
-    return found
+        return found
+    if isinstance(prepared.found, DeskhandError):
+        raise prepared.found
+    return prepared.found
 
 
 def prepared_window(call: Call) -> Window | None:
-    """Give the window that the call's intent found, if it found one."""
-    aimed_by, _, found = getattr(_aimed, "last", (None, None, None))
-    return found if aimed_by is call and isinstance(found, Window) else None
+    """Return the window that the call's intent found, if it found one."""
+    found = call.prepared.found if isinstance(call.prepared, _PreparedWindow) else None
+    return found if isinstance(found, Window) else None
 
 
 def element_of(
@@ -161,8 +166,8 @@ def element_of(
     seconds = action_context.READY_SECONDS if _acts(call) else 0
     if foreground and not found.handle:
         desktop.sight.uncover(found)
-    targets = Locator(desktop, refs_of(call), _finder(call) if foreground else None)
-    return targets.one(found, target, seconds, call.checkpoint, hidden=hidden)
+    locator = Locator(desktop, refs_of(call), _finder(call) if foreground else None)
+    return locator.one(found, target, seconds, call.checkpoint, hidden=hidden)
 
 
 def _finder(call: Call) -> "VisualFinder":
@@ -208,16 +213,16 @@ def _find_window(call: Call, window: str | None, target: str | None) -> Window:
     if window is not None:
         return until(lambda: desktop.find_window(window), seconds, call.checkpoint) or desktop.window(window)
     if target is None:
-        return _active(desktop.windows())
-    holders = until(lambda: _holders(call, target), seconds, call.checkpoint)
-    if not holders:
+        return _active_window(desktop.windows())
+    showing = until(lambda: _windows_showing(call, target), seconds, call.checkpoint)
+    if not showing:
         raise DeskhandError(
             Code.NOT_FOUND, f"no window shows a {wanted}", "pass `window`, to see what is near"
         )
-    return holders[0]
+    return showing[0]
 
 
-def _holders(call: Call, target: str) -> list[Window]:
+def _windows_showing(call: Call, target: str) -> list[Window]:
     candidates = searchable(call)
     if len(candidates) < 2:
         return candidates
@@ -227,7 +232,7 @@ def _holders(call: Call, target: str) -> list[Window]:
     return [element.window for element in found]
 
 
-def _active(open_windows: list[Window]) -> Window:
+def _active_window(open_windows: list[Window]) -> Window:
     focused = [window for window in open_windows if window.native and window.native.focused]
     active = focused or [window for window in open_windows if "active" in window.states] or open_windows
     if len(active) == 1:

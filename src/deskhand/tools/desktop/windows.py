@@ -34,6 +34,9 @@ from deskhand.tools.desktop.targets import (
 
 LAUNCHES = "it launches a program"
 
+_DIALOG_CHARS = 2000
+Length = Annotated[int, Field(ge=1, le=16384)]
+
 
 class WindowFacts(TypedDict):
     id: str
@@ -191,14 +194,8 @@ class OpenedWindow(WindowFacts):
 
 def opened_window(call: Call, window: Window) -> OpenedWindow:
     lines = snapshot.lines(desktop_of(call).look(window))
-    text = snapshot.render(lines, refs_of(call).of, _DIALOG_CHARS).text
-    return {**window_facts(window), "text": text.partition("\n")[2]}
-
-
-_DIALOG_CHARS = 2000
-
-
-Length = Annotated[int, Field(ge=1, le=16384)]
+    text = snapshot.render(lines, refs_of(call).of, _DIALOG_CHARS, with_top=False).text
+    return {**window_facts(window), "text": text}
 
 
 class Area(TypedDict):
@@ -333,7 +330,8 @@ def _free(call: Call, window: str) -> ScreenWindow:
 
 
 def _arranged(window: ScreenWindow) -> Arranged:
-    state: WindowState = "minimized" if window.minimized else "maximized" if window.maximized else "normal"
+    when_shown: WindowState = "maximized" if window.maximized else "normal"
+    state: WindowState = "minimized" if window.minimized else when_shown
     return {"delivery": "verified", **area(window.frame), "state": state, "focused": window.focused}
 
 
