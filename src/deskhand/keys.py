@@ -105,7 +105,7 @@ def _read() -> dict[str, _Kept]:
 def _write(servers: dict[str, _Kept]) -> None:
     import tomlkit
 
-    from deskhand.files.writing import write_atomically
+    from deskhand.files.write import write_atomically
 
     content = tomlkit.dumps(_File(servers=servers).model_dump(exclude_none=True))
     write_atomically(_path(), content.encode(), mode=0o600)

@@ -16,7 +16,7 @@ from pypdf.annotations import FreeText
 from pypdf.generic import DictionaryObject, NameObject, create_string_object
 
 from deskhand import DeskhandError
-from deskhand.documents import office
+from deskhand.documents import docx_pptx
 from fixtures.errors import fails
 from tests.documents import samples
 
@@ -83,7 +83,7 @@ def test_slides_come_in_the_order_shown_with_their_notes(read):
 
 
 def test_a_document_that_unpacks_too_far_is_refused(read, monkeypatch):
-    monkeypatch.setattr(office, "MAX_XML_BYTES", 2000)
+    monkeypatch.setattr(docx_pptx, "MAX_XML_BYTES", 2000)
     with fails("LIMIT", "unpacks"):
         read(samples.word())
 
@@ -248,6 +248,6 @@ def test_a_search_looks_inside_documents_and_names_those_that_it_cannot(box, wor
     assert data["matches"][2]["text"].startswith("[Later]")
     assert "(scan.pdf) could not be searched" in data["notes"][0]
 
-    monkeypatch.setattr("deskhand.tools.files.document_search.MAX_SECONDS", 0)
+    monkeypatch.setattr("deskhand.tools.files.list_search.DOCUMENT_SECONDS", 0)
     data = box.invoke("search_files", {"pattern": "The end"})
     assert ([match["path"] for match in data["matches"]], data["truncated"]) == (["z.txt"], True)

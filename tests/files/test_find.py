@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from deskhand.files import searching
+from deskhand.files import search
 from fixtures.errors import fails
 from tests.files.tree import make
 
@@ -96,7 +96,7 @@ def test_content_is_found_however_the_file_was_saved(box, workspace, encoding, e
 
 
 def test_line_numbers_hold_across_blocks_and_long_lines_show_their_match(box, workspace, monkeypatch):
-    monkeypatch.setattr(searching, "BLOCK", 2000)
+    monkeypatch.setattr(search, "BLOCK", 2000)
     chance = random.Random(3)
     rows = ["x" * chance.choice([0, 9, 1999, 4000, 9000]) + chance.choice(["", "needle"]) for _ in range(300)]
     make(workspace, {"a.txt": "\r\n".join(rows)})
@@ -117,7 +117,7 @@ def test_no_pattern_hangs_a_search(box, workspace):
 
 
 def test_a_search_that_runs_out_of_time_says_so(box, workspace, monkeypatch):
-    monkeypatch.setattr("deskhand.tools.files.find.SEARCH_SECONDS", -1)
+    monkeypatch.setattr("deskhand.tools.files.list_search.SEARCH_SECONDS", -1)
     with fails("TIMEOUT", "narrow"):
         lines(box, "x")
 

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from deskhand.files import reading
+from deskhand.files import read
 from fixtures.errors import fails
 
 JAPANESE = "これは日本語の文章です。今日は天気がとても良いので、公園へ散歩に行きました。\r\n"
@@ -86,7 +86,7 @@ def test_following_the_notes_gives_the_whole_of_a_long_file(box, workspace, cont
 
 
 def test_the_end_of_a_large_file_is_read_in_little_memory(box, workspace, monkeypatch):
-    monkeypatch.setattr(reading, "DETECTED_BYTES", 10_001)
+    monkeypatch.setattr(read, "DETECTED_BYTES", 10_001)
     (workspace / "big.log").write_bytes((JAPANESE * 50_000 + "last").encode("utf-16"))
     box.invoke("read_file", {"path": "big.log", "end_line": 1})
     tracemalloc.start()

@@ -41,8 +41,8 @@ def unpack(top):
         file.write_text(move.text(file.read_text()))
     for file in [*top.glob("home/undo/kept/*"), *top.glob("home/undo/step-*/*")]:
         file.rename(move.kept_file(str(file)))
-    for claim in top.glob("home/undo/claims/*"):
-        os.utime(claim)  # the step died only after its files were written
+    for lock in top.glob("home/undo/claims/*"):
+        os.utime(lock)  # the step died only after its files were written
     return manifest["runs"]
 
 

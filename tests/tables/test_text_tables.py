@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskhand.tables import table
-from deskhand.tables.reading import parse_table
+from deskhand.tables.reader import parse_table
 from fixtures.errors import fails
 
 COLUMNS = ["id", "customer", "price"]

@@ -17,7 +17,7 @@ from deskhand.events import Event
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
-from deskhand.gate.undo import wording
+from deskhand.gate.undo import summary
 from deskhand.models.messages import Reply, ToolCall
 from deskhand.models.roles import ModelRoles, RunOptions
 
@@ -30,7 +30,7 @@ def news(gate: Gate, happened: list[events.Event]) -> Iterator[str]:
     worked = {(it.run, it.step) for it in happened if isinstance(it, events.CallEnded) and it.outcome == "ok"}
     for run in dict.fromkeys(event.run for event in happened):
         changes = [it for it in log.of_run(run) if it.change.visible and (run, it.step.number) in worked]
-        undone = wording.some((it.change.path for it in changes if it.undone), gate.workspace)
+        undone = summary.name_paths((it.change.path for it in changes if it.undone), gate.workspace)
         subject = f"Your changes in run {run}"
         last = next((text for text in reversed(told) if text.startswith(subject)), None)
         now = f"{subject} were undone for: {undone}" if undone else f"{subject} were brought back."

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from deskhand import text
 from deskhand.agent.context import start_of
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.files import reading
+from deskhand.files import read
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
@@ -107,7 +107,7 @@ def read_skill(call: Call, name: str, file: str = SKILL) -> SkillText:
 
 
 def _content(file: Path) -> str:
-    return text.read(reading.read_bytes(file, MAX_BYTES), name=file.name).text.replace("\r\n", "\n")
+    return text.read(read.read_bytes(file, MAX_BYTES), name=file.name).text.replace("\r\n", "\n")
 
 
 def _description(content: str) -> str:

@@ -7,11 +7,12 @@ from typing import Annotated
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand import documents, text
+from deskhand import text
 from deskhand.agent.context import start_of
 from deskhand.agent.long_results import LongResults
+from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
-from deskhand.files import reading
+from deskhand.files import read
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.presenting import untrusted_text
@@ -90,11 +91,13 @@ def _parts(whole: str, size: int) -> Iterator[str]:
 
 
 def _read(call: Call, path: Path) -> str:
-    with reading.open_regular(path) as file:
-        is_document = documents.is_document(file.read(1024))
+    with read.open_regular(path) as file:
+        is_document = reader.is_document(file.read(1024))
     if not is_document:
-        return text.read(reading.read_bytes(path, MAX_CHARACTERS * 4), name=path.name).text
-    data = reading.read_bytes(path, documents.MAX_BYTES)
-    document = documents.read(data, path.name, lambda _, length: length > MAX_CHARACTERS, call.checkpoint)
+        return text.read(read.read_bytes(path, MAX_CHARACTERS * 4), name=path.name).text
+    data = read.read_bytes(path, reader.MAX_BYTES)
+    document = reader.read_document(
+        data, path.name, lambda _, length: length > MAX_CHARACTERS, call.checkpoint
+    )
     call.notes += document.notes
     return document.text

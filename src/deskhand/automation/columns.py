@@ -16,9 +16,9 @@ from deskhand.automation.rows import TableRow
 from deskhand.desktop.fields.dates import LONGEST_DATE, DateFormat, column_formats, day_and_time
 from deskhand.desktop.fields.values import split_amount
 from deskhand.errors import DeskhandError
-from deskhand.files.reading import read_bytes
+from deskhand.files.read import read_bytes
 from deskhand.tables.cells import date_pattern
-from deskhand.tables.reading import parse_table
+from deskhand.tables.reader import parse_table
 from deskhand.tables.table import MAX_BYTES, Table
 from deskhand.tables.workbooks import read_plain_sheet
 from deskhand.text import guess_common_encoding

@@ -16,7 +16,7 @@ import psutil
 
 from deskhand import installation, keys
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.undo.nodes import SHELF_PREFIX
+from deskhand.gate.undo.changes import LOCATION_PREFIX
 from deskhand.gate.undo.store import Store
 from deskhand.gate.workspace import is_too_wide
 from deskhand.mcp import config_files, install
@@ -108,8 +108,8 @@ def _undo_folders() -> Iterator[Leftover]:
         return
     # A damaged store must not stand in the way of its own removal.
     with suppress(DeskhandError), closing(Store(home())) as store:
-        for folder in map(Path, store.shelves()):
-            if folder.name.startswith(SHELF_PREFIX) and folder.is_dir() and not folder.is_symlink():
+        for folder in map(Path, store.locations()):
+            if folder.name.startswith(LOCATION_PREFIX) and folder.is_dir() and not folder.is_symlink():
                 yield Leftover(f"{folder}: files kept for undo", partial(_remove_tree, folder))
 
 

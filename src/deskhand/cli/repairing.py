@@ -9,7 +9,7 @@ from deskhand import text
 from deskhand.automation.flow.file import parse_flow
 from deskhand.automation.flow.locator import repaired_text
 from deskhand.cli import output
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.gate.gate import Gate
 from deskhand.gate.tool import Data
 

@@ -14,11 +14,12 @@ from deskhand import events
 from deskhand.errors import Code, DeskhandError
 from deskhand.evals.task_file import MAX_FILLER_BYTES
 from deskhand.event_log import EventLog
-from deskhand.files.walking import Walk, is_folder
+from deskhand.files.walk import Walk, is_folder
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.sensitive import CACHE_FOLDERS
-from deskhand.gate.undo import nodes, summary
-from deskhand.gate.undo.nodes import Change, Node
+from deskhand.gate.undo import changes as nodes
+from deskhand.gate.undo import summary
+from deskhand.gate.undo.changes import Change, FileInfo
 from deskhand.validation import MAX_SETTINGS_BYTES
 
 MAX_FILES = 500
@@ -81,7 +82,7 @@ def _changes(gate: Gate, run: str) -> list[tuple[Change, str | None]]:
         if gate.workspace.holds(Path(change.path)) and not _is_cache(_name(gate, change.path))
     ]
     for change, _ in inside:
-        now = nodes.node_at(change.path)
+        now = nodes.info_at(change.path)
         is_as_left = (now and now.identity) == (change.after and change.after._replace(version=0).identity)
         if not (is_as_left or (nodes.is_folder(now) and nodes.is_folder(change.after))):
             message = f"{_name(gate, change.path)} has changed since run {run}"
@@ -135,7 +136,7 @@ def _content(path: str) -> bytes | int:
     return Path(path).read_bytes() if size <= MAX_KEPT_BYTES else size
 
 
-def _old_content(gate: Gate, node: Node) -> bytes | int:
+def _old_content(gate: Gate, node: FileInfo) -> bytes | int:
     store = gate.journal.store
     if node.size <= MAX_KEPT_BYTES:
         if (data := store.read(node.content)) is not None:

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 if sys.platform == "win32":
-    from deskhand.files.windows_attributes import get_all, put, remove
+    from deskhand.files.ntfs import get_all, put, remove
 elif sys.platform == "darwin":
     from deskhand.files.macos_attributes import get_all, put, remove
 else:

@@ -8,11 +8,14 @@ import tomllib
 from collections.abc import Callable, Iterator
 from datetime import date, time
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.reading import read_bytes
+from deskhand.files.read import read_bytes
+
+if TYPE_CHECKING:
+    import yaml
 
 MAX_BYTES = 10_000_000
 MAX_YAML_BYTES = 2_000_000
@@ -28,6 +31,10 @@ _FORMATS: dict[Format, str] = {
     "ini": "ini cfg conf env desktop editorconfig gitconfig gitmodules flake8 pylintrc coveragerc npmrc",
 }
 _TOP = "\0"  # the section of the keys that come before any
+
+_Built = dict["yaml.Node", Any]  # the values so far, which aliases share
+_YAML_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_YAML_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(\.(?:0|\d*[1-9]))?", re.A)
 
 
 def format_of(path: Path) -> Format:
@@ -46,7 +53,7 @@ def read(path: Path, format: Format, key: str | None, encoding: str | None) -> t
     parsers: dict[str, Callable[[str], Any]] = {
         "json": _json,
         "toml": tomllib.loads,
-        "yaml": _yaml,
+        "yaml": _load_yaml,
         "ini": _ini,
     }
     try:
@@ -82,12 +89,6 @@ def _json(content: str) -> Any:
         return json5.loads(content)
     except ValueError as error:
         raise ValueError(str(error).replace("<string>:", "line ")) from None
-
-
-def _yaml(content: str) -> Any:
-    from deskhand.files.yaml_values import load
-
-    return load(content)
 
 
 def _ini(content: str) -> Any:
@@ -138,3 +139,56 @@ def _plain(value: Any, room: Iterator[int]) -> Any:
     if isinstance(value, date | time):
         return value.isoformat()
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _load_yaml(content: str) -> Any:
+    """A file of several documents gives a list."""
+    import yaml
+
+    try:
+        built: _Built = {}
+        documents = [_yaml_value(node, built) for node in yaml.compose_all(content, yaml.BaseLoader)]
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).replace('in "<unicode string>", ', "at ").split())) from None
+    return documents[0] if len(documents) == 1 else documents or None
+
+
+def _yaml_value(node: "yaml.Node", built: _Built) -> Any:
+    import yaml
+
+    if node not in built:
+        value: Any
+        if isinstance(node, yaml.MappingNode):
+            value = _yaml_mapping(node, built)
+        elif isinstance(node, yaml.ScalarNode):
+            tagged_text = node.tag.endswith(":str") and _yaml_source(node).startswith("!!")
+            value = node.value if node.style or tagged_text else _yaml_scalar(node.value)
+        else:
+            value = [_yaml_value(item, built) for item in node.value]
+        built[node] = {node.tag: value} if node.tag.startswith("!") else value
+    return built[node]
+
+
+def _yaml_mapping(node: "yaml.MappingNode", built: _Built) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for name, item in node.value:
+        value = _yaml_value(item, built)
+        if name.value != "<<":
+            own[name.value if isinstance(name.value, str) else _yaml_source(name)] = value
+            continue
+        for other in value if isinstance(value, list) else [value]:
+            if not isinstance(other, dict):
+                raise ValueError(f"<< needs a mapping, at line {name.start_mark.line + 1}")
+            merged = other | merged
+    return merged | own
+
+
+def _yaml_scalar(word: str) -> Any:
+    if number := _YAML_NUMBER.fullmatch(word):
+        return float(word) if number[1] else int(word)
+    return _YAML_WORDS.get(word.lower(), word)
+
+
+def _yaml_source(node: "yaml.Node") -> str:
+    return str(node.start_mark.buffer)[node.start_mark.pointer : node.end_mark.pointer]

@@ -43,6 +43,11 @@ class Call:
         return self.run.gate
 
     @property
+    def run_id(self) -> str:
+        """Return the id of the run that this call is a step of."""
+        return self.run.id
+
+    @property
     def workspace(self) -> Workspace:
         return self.run.gate.workspace
 
@@ -53,6 +58,11 @@ class Call:
     def authorize(self, intent: Intent) -> None:
         """Put a subject that turns up in mid-call, such as a redirect's domain, to the policy."""
         self.run.authorize(self, intent)
+
+    def objections(self, intent: Intent) -> str | None:
+        """Return why the policy would not allow the intent unasked, or None if it would."""
+        decision = self.gate.policy.decide(self.tool, intent, self.gate.mode)
+        return None if decision.action == "allow" else "; ".join(decision.reasons)
 
     def conceal(self, passwords: Iterable[str]) -> None:
         """Keep these texts out of the record, and out of this call's errors and result."""

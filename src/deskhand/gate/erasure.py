@@ -13,7 +13,7 @@ from typing import Any
 
 from deskhand import event_log
 from deskhand.envelope import to_json
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.passwords import Passwords
 from deskhand.state import State
 

@@ -14,7 +14,7 @@ from deskhand.gate.policy.decisions import Mode, Policy
 from deskhand.gate.reads import Reads
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool
-from deskhand.gate.undo.recovery import recover
+from deskhand.gate.undo.locks import has_locks
 from deskhand.gate.workspace import Workspace
 from deskhand.masks import Masker
 from deskhand.passwords import SHORTEST_PASSWORD, Passwords
@@ -69,14 +69,13 @@ class Gate:
         self._closing.callback(self.state.close)
         if mode != Mode.READ_ONLY:
             with before_running():
-                recover(self)
+                if has_locks(self.home):  # a crash may have left a step or an undo half done
+                    self.journal.locks.recover([str(workspace.root)])
 
     @property
     def journal(self) -> "Journal":
         """Return the undo journal. It opens on first use, so a run that only reads never loads it."""
-        from deskhand.gate.undo.journal import Journal
-
-        return self.resource(Journal)
+        return self.resource(_open_journal)
 
     def add(self, tools: Iterable[Tool]) -> None:
         for tool in tools:
@@ -151,3 +150,9 @@ class Gate:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _open_journal(gate: Gate) -> "Journal":
+    from deskhand.gate.undo.journal import Journal
+
+    return Journal(gate.state, gate.home, gate.workspace, gate.config.undo, gate.policy)

@@ -15,7 +15,7 @@ from deskhand.state import Schema, State
 
 if TYPE_CHECKING:
     from deskhand.gate.call import Call
-    from deskhand.gate.undo.nodes import Node
+    from deskhand.gate.undo.changes import FileInfo
 
 MAX_HASHED_BYTES = 8_000_000  # a larger file is known by its size and time alone
 
@@ -184,7 +184,7 @@ class Reads:
         return reached - {known.stamp}
 
 
-def _stamp(node: "Node | None") -> Stamp | None:
+def _stamp(node: "FileInfo | None") -> Stamp | None:
     return (node.size, node.mtime) if node else None
 
 

@@ -19,7 +19,7 @@ from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Decision, Mode
 from deskhand.gate.reads import Reads
 from deskhand.gate.tool import Data, Tool
-from deskhand.gate.undo import foresight
+from deskhand.gate.undo import summary
 from deskhand.masks import MASK
 from deskhand.record import MAX_DEPTH
 from deskhand.state import StorageError, before_running
@@ -194,8 +194,9 @@ class Run:
     def _run_covered(self, call: Call, tool: Tool, intent: Intent, bound: Data) -> Data:
         if intent.effect == Effect.READ:
             return tool.run(call, bound)
+        is_built_in = tool.function.__module__.startswith("deskhand.")
         try:
-            with self._journal().cover(call, intent):
+            with self._journal().cover(call, intent, is_built_in=is_built_in):
                 return tool.run(call, bound)
         finally:
             if (scope := self.gate.policy.scope) and not call.parent and intent.effect != Effect.WRITE:
@@ -205,7 +206,7 @@ class Run:
         """Add what undo will not be able to cover."""
         if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
             return intent
-        return replace(intent, warnings=intent.warnings + foresight.warnings(intent.effect))
+        return replace(intent, warnings=intent.warnings + summary.coverage_warnings(intent.effect))
 
     def _journal(self) -> "Journal":
 

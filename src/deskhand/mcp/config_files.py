@@ -7,8 +7,8 @@ from typing import Any
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.reading import read_bytes
-from deskhand.files.writing import write_atomically
+from deskhand.files.read import read_bytes
+from deskhand.files.write import write_atomically
 from deskhand.mcp import jsonc
 
 MAX_BYTES = 100_000_000  # Claude Code keeps its history in the same file

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from deskhand import installation
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.gate.policy.rules import Rule
 from deskhand.places import home
 from deskhand.validation import faults, read_settings

@@ -5,7 +5,7 @@ import plistlib
 import sys
 from pathlib import Path
 
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.schedule import control
 from deskhand.schedule.when import When
 

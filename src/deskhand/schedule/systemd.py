@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.schedule import control
 from deskhand.schedule.when import DAYS, When
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.tables.table import SAMPLE_LINES, Line, Table, arrange, first_index, is_number, lines_of
+from deskhand.tables.table import SAMPLE_LINES, GridLine, Table, arrange, first_index, is_number, lines_of
 
 # In order of preference where two fit as well: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;,|"
@@ -70,7 +70,7 @@ def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[s
         raise DeskhandError(Code.UNREADABLE, f"{name}, line {number}: {error}", hint) from None
 
 
-def _refuse_overflow(lines: list[Line], text: str, separator: str, name: str) -> None:
+def _refuse_overflow(lines: list[GridLine], text: str, separator: str, name: str) -> None:
     """A separator inside an unquoted cell shifts the rest of its row into the wrong columns."""
     if all(len(line.cells) <= len(lines[0].cells) for line in lines):
         return

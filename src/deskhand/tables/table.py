@@ -44,14 +44,14 @@ class Table:
     line_numbers: list[int] = field(default_factory=list)  # where each row is in the file or sheet
 
 
-class Line(NamedTuple):
+class GridLine(NamedTuple):
     """A row that is not empty. Its last cell is not empty either."""
 
     number: int
     cells: list[str]
 
 
-def lines_of(grid: Iterable[tuple[int, list[str]]], name: str) -> list[Line]:
+def lines_of(grid: Iterable[tuple[int, list[str]]], name: str) -> list[GridLine]:
     lines, total = [], 0
     for number, cells in grid:
         total += len(cells) or 1
@@ -59,11 +59,11 @@ def lines_of(grid: Iterable[tuple[int, list[str]]], name: str) -> list[Line]:
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
-            lines.append(Line(number, cells))
+            lines.append(GridLine(number, cells))
     return lines
 
 
-def header_index(lines: list[Line]) -> int:
+def header_index(lines: list[GridLine]) -> int:
     """Where the header is: the first line that is as wide as the table under it."""
     sample = lines[:SAMPLE_LINES]
     widest = max((_filled(line) for line in sample), default=0)
@@ -79,7 +79,7 @@ def header_index(lines: list[Line]) -> int:
     return len(sample) - 1 if sample and _is_header(sample[-1], widest) else 0
 
 
-def first_index(lines: list[Line], header_row: int | None, name: str) -> int:
+def first_index(lines: list[GridLine], header_row: int | None, name: str) -> int:
     """Return where the table starts. `header_row` counts from 1, and is 0 for none and None if not known."""
     if not header_row:
         return header_index(lines) if header_row is None else 0
@@ -90,7 +90,7 @@ def first_index(lines: list[Line], header_row: int | None, name: str) -> int:
     raise DeskhandError(Code.INVALID_ARGS, f"row {header_row} of {name} is empty, and so no header", hint)
 
 
-def arrange(lines: list[Line], name: str, header_row: int | None = None) -> Table:
+def arrange(lines: list[GridLine], name: str, header_row: int | None = None) -> Table:
     if not lines:
         return Table([], [])
     start = first_index(lines, header_row, name)
@@ -168,15 +168,15 @@ def _is_record(first: list[str], second: list[str]) -> bool:
     return bool(kinds(first)) and kinds(first) == kinds(second)
 
 
-def _filled(line: Line) -> int:
+def _filled(line: GridLine) -> int:
     return sum(1 for cell in line.cells if cell.strip())
 
 
-def _is_header(line: Line, widest: int) -> bool:
+def _is_header(line: GridLine, widest: int) -> bool:
     return _filled(line) == widest > 1 and not all(is_number(cell) for cell in line.cells if cell.strip())
 
 
-def _is_set_apart(line: Line, below: list[Line], widest: int) -> bool:
+def _is_set_apart(line: GridLine, below: list[GridLine], widest: int) -> bool:
     """Whether a short line is a remark such as `Printed: 3 May`, with the real header after it."""
     if any(cell.rstrip().endswith((":", "：")) for cell in line.cells[:1]):
         return True

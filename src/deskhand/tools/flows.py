@@ -13,7 +13,7 @@ from deskhand.automation.ledger import Ledger, job_lock
 from deskhand.automation.rows import Repeats, RowLoop, TableRow, Unknown
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.reading import read_bytes
+from deskhand.files.read import read_bytes
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse

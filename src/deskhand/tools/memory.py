@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.files import editing, previews, reading
-from deskhand.files.writing import write_atomically
+from deskhand.files import edit, previews, read
+from deskhand.files.write import write_atomically
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import tool
@@ -87,14 +87,14 @@ def remember(
     return {"path": call.workspace.show(path)}
 
 
-def _revised(path: Path, fact: str, replaces: str) -> editing.Revision:
+def _revised(path: Path, fact: str, replaces: str) -> edit.Revision:
     fact = " ".join(fact.split())
     if replaces:
-        return editing.edited(path, replaces, fact, None)
+        return edit.replace_text(path, replaces, fact, None)
     if not fact:
         raise DeskhandError(Code.INVALID_ARGS, "the fact is empty", "say what to note")
-    before = text.decode(reading.read_bytes(path, MAX_FILE_BYTES)) if path.exists() else ""
-    return editing.appended(path, ("\n" if before and not before.endswith("\n") else "") + f"- {fact}\n")
+    before = text.decode(read.read_bytes(path, MAX_FILE_BYTES)) if path.exists() else ""
+    return edit.append_text(path, ("\n" if before and not before.endswith("\n") else "") + f"- {fact}\n")
 
 
 def _file(topic: str) -> Path:
@@ -120,7 +120,7 @@ def _stems(query: str) -> set[str]:
 def _lines(call: Call, note: Path) -> list[str]:
     try:
         if call.may_read(note.resolve()):
-            return text.read(reading.read_bytes(note, MAX_FILE_BYTES), name=note.name).text.splitlines()
+            return text.read(read.read_bytes(note, MAX_FILE_BYTES), name=note.name).text.splitlines()
     except (DeskhandError, OSError) as error:
         call.notes.append(f"{note.name} was not searched: {explain(error).message}")
     return []

@@ -8,18 +8,18 @@ from pydantic import Field, NonNegativeInt
 from typing_extensions import TypedDict
 
 from deskhand import passwords, text
-from deskhand.files.reading import read_bytes
+from deskhand.files.read import read_bytes
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import ReadablePath, Refers, tool
-from deskhand.tables.reading import parse_table
+from deskhand.tables.reader import parse_table
 from deskhand.tables.table import MAX_BYTES, is_total, starts_with_units
 
 TablePath = Annotated[ReadablePath, Refers.TABLE]
 DateFormat = Annotated[str | None, Field(description="such as DD.MM.YYYY")]
 
 
-class Rows(TypedDict):
+class TableRows(TypedDict):
     columns: list[str]
     rows: list[list[str]]
     total_rows: int
@@ -29,7 +29,7 @@ class Rows(TypedDict):
     encoding: NotRequired[str]
 
 
-def _as_csv(data: Rows) -> str:
+def _as_csv(data: TableRows) -> str:
     out = io.StringIO()
     others = [name for name in data.get("sheets", ()) if name != data.get("sheet")]
     out.write(f"{data['total_rows']} rows" + (f"; other sheets: {', '.join(others)}\n" if others else "\n"))
@@ -48,7 +48,7 @@ def read_table(
     encoding: str | None = None,
     header: Annotated[NonNegativeInt | None, Field(description="its row; 0 for none")] = None,
     include_hidden: bool = False,
-) -> Rows:
+) -> TableRows:
     """Read the rows of a CSV, TSV or Excel file."""
     data = read_bytes(path, MAX_BYTES)
     name = call.workspace.show(path)
@@ -62,7 +62,7 @@ def read_table(
         include_hidden=include_hidden,
     )
     end = offset + limit
-    result = Rows(
+    result = TableRows(
         columns=table.columns,
         rows=table.rows[offset:end],
         total_rows=len(table.rows),

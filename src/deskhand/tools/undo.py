@@ -14,17 +14,17 @@ _OF_ANOTHER = "it undoes the work of another run that has not finished"
 
 def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
     from deskhand.files import previews
-    from deskhand.gate.undo import reverting, summary
-    from deskhand.gate.undo.git.paths import storage_of
+    from deskhand.gate.undo import summary, undo_redo
+    from deskhand.gate.undo.git_paths import git_folder_of
 
     journal = call.gate.journal
     journal.catch_up()
     if not run:  # a session that has changed files takes back only its own
-        last = reverting.last_step(journal, journal.runs or None)
+        last = undo_redo.last_step(journal, journal.runs or None)
         run, step = last.run, step or last.number
     call.prepared = run, step
-    changes = [it.change for it in reverting.pending(call.gate, run, step) if it.change.visible]
-    outside_git = {it.path for it in changes if not storage_of(it.path)}
+    changes = [it.change for it in undo_redo.pending(call.gate, run, step) if it.change.visible]
+    outside_git = {it.path for it in changes if not git_folder_of(it.path)}
     net_changes = summary.net_changes(changes)
     # Taking back a new secret file, or the move of its folder, needs no more approval than that step did.
     keeps_secret = {
@@ -36,8 +36,8 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
     unfinished = run not in journal.runs and call.gate.record.run(run).ended is None
 
     def preview() -> str:
-        told = (summary.tell(*pair, call.workspace) for pair in net_changes)
-        return f"Take back:\n{previews.listing(map(summary.line, told))}"
+        told = (summary.summarize(*pair, call.workspace) for pair in net_changes)
+        return f"Take back:\n{previews.listing(map(summary.format_line, told))}"
 
     return Intent(
         # What undo displaces is kept, so to the policy it is a move, not a loss.
@@ -48,9 +48,9 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
 
 
 def _render_undone(data: Any) -> str:
-    from deskhand.gate.undo import reverting
+    from deskhand.gate.undo import undo_redo
 
-    return reverting.as_text(data, "Undid")
+    return undo_redo.as_text(data, "Undid")
 
 
 def _render_history(data: Any) -> str:
@@ -66,10 +66,10 @@ def undo(
     step: PositiveInt | None = None,
 ) -> Data:
     """Take back the last change to files, also a command's. Repeat to go further back."""
-    from deskhand.gate.undo import reverting
+    from deskhand.gate.undo import undo_redo
 
     run, step = call.prepared
-    return dict(reverting.undo(call.gate, run, step, call=call))
+    return dict(undo_redo.undo(call.gate, run, step, call=call))
 
 
 @tool(effect=Effect.READ, core=True, render=_render_history)

@@ -140,13 +140,15 @@ def _fetch_intent(call: Call, url: str) -> Intent:
 
 def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, str, bool]:
     """The title and text, and whether the end of the page was left unread."""
-    from deskhand import documents
+    from deskhand.documents import reader
 
-    if documents.is_document(reply.body[:1024]):
+    if reader.is_document(reply.body[:1024]):
         if reply.cut:
             message = f"the document is over {MAX_BYTES:,} bytes"
             raise DeskhandError(Code.LIMIT, message, "download it with a command, then use read_file")
-        document = documents.read(reply.body, reply.url, lambda _, count: count > characters, call.checkpoint)
+        document = reader.read_document(
+            reply.body, reply.url, lambda _, count: count > characters, call.checkpoint
+        )
         call.notes += document.notes
         return document.title, document.text, False
     kind = reply.headers.get("content-type", "").partition(";")[0].lower()

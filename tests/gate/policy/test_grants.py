@@ -15,7 +15,7 @@ from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.gate.policy import rules
 from deskhand.gate.policy.approval import Answer
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.undo.losses import require_approval
+from deskhand.gate.undo.coverage import require_approval
 from deskhand.mcp.server import asking
 from deskhand.shell.concerns import NETWORK, NO_SANDBOX, UNSANDBOXED
 from fixtures.errors import fails
@@ -198,7 +198,7 @@ def test_more_rules_than_a_question_can_show_are_not_offered(workspace, home):
 def destroy(call: Call, names: list[str]) -> None:
     """Ask about each file as undo does when it cannot keep one."""
     for name in names:
-        require_approval(call, [str(call.workspace.root / name)], "the disk is full")
+        require_approval(call, [([str(call.workspace.root / name)], "the disk is full")])
 
 
 @pytest.mark.parametrize("choice", ["once", "chat", "always"])

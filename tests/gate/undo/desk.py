@@ -1,6 +1,6 @@
 """Drives undo in this process."""
 
-from deskhand.gate.undo import diffs, history, reverting
+from deskhand.gate.undo import diffs, history, undo_redo
 from tests.gate.undo.trees import picture
 
 
@@ -22,10 +22,10 @@ class Desk:
         return run.id
 
     def undo(self, run=None, step=None, force=False):
-        return reverting.undo(self.gate, run, step, force)
+        return undo_redo.undo(self.gate, run, step, force)
 
     def redo(self):
-        return reverting.redo(self.gate)
+        return undo_redo.redo(self.gate)
 
     def diff(self, run=None, step=None):
         return diffs.as_text(diffs.diff(self.gate, run, step))

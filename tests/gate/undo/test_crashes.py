@@ -16,7 +16,7 @@ import pytest
 import deskhand
 from deskhand import DeskhandError
 from deskhand.assemble import open_gate
-from deskhand.gate.undo import claims
+from deskhand.gate.undo import locks
 from fixtures.errors import fails
 from tests.gate.undo.chance import random_step, random_tree
 from tests.gate.undo.desk import Desk, delete, move, write
@@ -166,7 +166,7 @@ def test_what_the_user_did_after_a_killed_command_is_not_taken_for_its_work(work
     while not (workspace / "ready").exists():
         time.sleep(0.01)
     assert kill(pid)
-    time.sleep(claims.MISSED_BEATS_SECONDS + 0.1)
+    time.sleep(locks.MISSED_BEATS_SECONDS + 0.1)
     for name in ("b", "ready"):
         (workspace / name).write_text("mine")
     result = with_desk(workspace, Desk.undo)

@@ -10,10 +10,9 @@ from pathlib import Path
 import pytest
 
 from deskhand.assemble import open_gate
-from deskhand.gate.undo import pruning
 from fixtures.errors import fails
 from tests.gate.undo.desk import Desk, delete, move, scanned
-from tests.gate.undo.test_scanning import refusing_losses
+from tests.gate.undo.test_scans import refusing_losses
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="mounts a tmpfs")
 
@@ -116,7 +115,7 @@ def test_a_result_says_whether_the_command_ran(volume):
     assert os.listdir(workspace) == ["film.mkv"]
 
     with open_gate(workspace, "auto", None) as gate:
-        pruning.prune(gate, None)
+        gate.journal.retention.prune(None)
     assert free(volume) > len(FILM)
     (volume / "home/reserve").write_bytes(b"")
     fill_up(volume)

@@ -134,12 +134,12 @@ def test_a_workspace_on_another_volume_keeps_large_files_there(open_desk, other_
     desk.run("rm disk.img a.txt")
     assert not list(other_volume.iterdir())
     assert bytes_used(home) < SMALL_STORE
-    [shelf] = (name for name in set(os.listdir("/dev/shm")) - beside if name.startswith(".deskhand-undo-"))
-    assert stat.S_IMODE(os.stat(f"/dev/shm/{shelf}").st_mode) == 0o700
+    [location] = (name for name in set(os.listdir("/dev/shm")) - beside if name.startswith(".deskhand-undo-"))
+    assert stat.S_IMODE(os.stat(f"/dev/shm/{location}").st_mode) == 0o700
     desk.undo()
     assert picture(other_volume) == before
     assert (other_volume / "disk.img").stat().st_ino == inode
-    assert not os.path.exists(f"/dev/shm/{shelf}")
+    assert not os.path.exists(f"/dev/shm/{location}")
 
 
 @pytest.mark.usefixtures("no_links")

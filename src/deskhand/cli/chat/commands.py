@@ -9,7 +9,7 @@ from deskhand import events, text
 from deskhand.cli.remarks import result_lines
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.undo import diffs, reverting
+from deskhand.gate.undo import diffs, undo_redo
 
 if TYPE_CHECKING:
     from deskhand.cli.chat.session import Session
@@ -24,12 +24,12 @@ Ctrl+C stops the step at hand and takes a correction. Ctrl+D leaves."""
 def _undo(chat: "Session", words: str) -> str:
     """Take back the last turn's changes to files; repeat to go further back."""
     run = words.replace("--force", "").strip() or None
-    return reverting.as_text(reverting.undo(chat.gate, run, None, "--force" in words), "Undid")
+    return undo_redo.as_text(undo_redo.undo(chat.gate, run, None, "--force" in words), "Undid")
 
 
 def _redo(chat: "Session", _words: str) -> str:
     """Take back the last undo."""
-    return reverting.as_text(reverting.redo(chat.gate), "Redid")
+    return undo_redo.as_text(undo_redo.redo(chat.gate), "Redid")
 
 
 def _diff(chat: "Session", run: str) -> str:

@@ -109,7 +109,7 @@ class ChatView:
                 if event.tool == "execute_command" and (folder := next(built, None)):
                     by_products[folder] += 1
                     continue
-                lines.append((summary.line(told), "yellow"))
+                lines.append((summary.format_line(told), "yellow"))
                 if (diff := told.get("diff", "")) not in self.previewed:
                     body = diff.split("\n")[2:] if diff.startswith("--- ") else diff.split("\n")
                     lines += [(line, _OF_A_DIFF.get(line[:1], "dim")) for line in body]

@@ -113,7 +113,7 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
     from deskhand.assemble import open_gate
     from deskhand.cli import output
     from deskhand.evals.from_run import task_of_run
-    from deskhand.files.writing import write_atomically
+    from deskhand.files.write import write_atomically
     from deskhand.masks import Masker
     from deskhand.places import home
     from deskhand.record import Record

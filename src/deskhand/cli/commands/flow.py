@@ -117,7 +117,7 @@ def record(file: str, window: str, workspace: str | None, as_json: bool) -> None
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output, recording
-    from deskhand.files.writing import require_free, write_atomically
+    from deskhand.files.write import require_free, write_atomically
 
     with open_gate(workspace, approve=asking.approver()) as gate, gate.start("flow") as started:
         require_free(path := _destination(gate, file))
@@ -149,7 +149,7 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
     from deskhand.assemble import open_gate
     from deskhand.automation.flow.writer import flow_of_run
     from deskhand.cli import output
-    from deskhand.files.writing import write_atomically
+    from deskhand.files.write import write_atomically
     from deskhand.tools.desktop.targets import open_desktop
 
     with open_gate(workspace) as gate:

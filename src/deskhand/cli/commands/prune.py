@@ -23,13 +23,17 @@ def command(
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import output
-    from deskhand.gate.undo import pruning
+    from deskhand.errors import Code, DeskhandError
+    from deskhand.gate.policy.decisions import Mode
+    from deskhand.gate.undo import retention
 
     if runs and every:
         raise click.UsageError("pass either RUN or --all")
     with open_gate(workspace, mode, None) as gate:
-        result = pruning.prune(gate, None if every else runs)
+        if gate.mode == Mode.READ_ONLY:
+            raise DeskhandError(Code.DENIED, "read-only mode forbids it", "use --mode ask")
+        result = gate.journal.retention.prune(None if every else runs)
     if as_json:
         output.print_data(None, result)
     else:
-        output.print_text(pruning.as_text(result))
+        output.print_text(retention.as_text(result))

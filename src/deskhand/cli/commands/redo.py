@@ -17,11 +17,11 @@ def command(workspace: str | None, mode: str | None, as_json: bool) -> None:
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output
-    from deskhand.gate.undo import reverting
+    from deskhand.gate.undo import undo_redo
 
     with open_gate(workspace, mode, asking.approver()) as gate:
-        result = reverting.redo(gate)
+        result = undo_redo.redo(gate)
     if as_json:
         output.print_data(result["run"], result)
     else:
-        output.print_text(reverting.as_text(result, "Redid"))
+        output.print_text(undo_redo.as_text(result, "Redid"))

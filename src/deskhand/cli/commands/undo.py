@@ -23,13 +23,13 @@ def command(
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import asking, output
-    from deskhand.gate.undo import reverting
+    from deskhand.gate.undo import undo_redo
 
     if run == "":  # a script's unset variable must not take back some other run
         raise click.UsageError("RUN is empty; leave it out to undo the newest")
     with open_gate(workspace, mode, asking.approver()) as gate:
-        result = reverting.undo(gate, run, step, force)
+        result = undo_redo.undo(gate, run, step, force)
     if as_json:
         output.print_data(result["run"], result)
     else:
-        output.print_text(reverting.as_text(result, "Undid"))
+        output.print_text(undo_redo.as_text(result, "Undid"))

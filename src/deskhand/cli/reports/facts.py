@@ -33,7 +33,7 @@ class Moment:
     args: str = ""
     result: str = ""
     image: str | None = None
-    changes: list[summary.Told] = field(default_factory=list)
+    changes: list[summary.ChangeSummary] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -88,7 +88,7 @@ def gather(gate: Gate, run: str) -> Report:
         _facts(record, told, len(steps)),
         [*_unfinished(record, outcome, last), *_unmet(happened), *_unmended(steps), *told["warnings"]],
         event_log.usage_by_model(happened),
-        [summary.line(summary.tell(*pair, gate.workspace)) for pair in changes],
+        [summary.format_line(summary.summarize(*pair, gate.workspace)) for pair in changes],
         sorted(interventions, key=lambda moment: moment.at),
         timeline,
         last.text if last and last.outcome == "ok" else "",

@@ -54,7 +54,7 @@ def _moment(moment: Moment) -> Iterator[str]:
     yield f"### {moment.time} step {moment.step}: {_span(moment.label)} ({moment.outcome}{took})"
     yield from (_block(moment.args, "json"), _block(moment.result))
     for told in moment.changes:
-        yield from (_span(summary.line(told)), _block(told.get("diff", ""), "diff"))
+        yield from (_span(summary.format_line(told)), _block(told.get("diff", ""), "diff"))
     if moment.image:
         path = Path(moment.image).absolute()
         yield (

@@ -6,7 +6,7 @@ from pathlib import Path
 from deskhand import config
 from deskhand.cli.reports import facts
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import Workspace

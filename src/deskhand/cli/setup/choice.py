@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from deskhand import config, keys, text
 from deskhand.cli.setup import probe
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.gate.workspace import is_too_wide
 from deskhand.models import providers
 from deskhand.models.messages import Listener

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from deskhand.gate.undo.nodes import Change, parents
+from deskhand.gate.undo.changes import Change, parents
 
 _TMP = Path("/tmp")
 

@@ -18,7 +18,7 @@ from deskhand.gate.commands.tracking import Tracking
 from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.gate.secrets import aliases, logins
 from deskhand.gate.secrets.index import SecretIndex
-from deskhand.gate.undo import wording
+from deskhand.gate.undo import summary
 from deskhand.shell import concerns, dialects, environment, sandbox
 from deskhand.shell.jobs import MAX_KEPT, Job, Jobs
 from deskhand.shell.process import Launch, Process
@@ -148,8 +148,9 @@ class Commands:
     def tell_moved_to_tmp(self, call: Call, finished: Tracking) -> None:
         if moved := self._find_moved_to_tmp(finished):
             call.notes.append(
-                f"{wording.some(moved, call.workspace)} went to the sandbox's own /tmp. It moves to the "
-                "real one when this session ends, if the name is free there. Undo brings it back either way"
+                f"{summary.name_paths(moved, call.workspace)} went to the sandbox's own /tmp. It moves to "
+                "the real one when this session ends, if the name is free there. "
+                "Undo brings it back either way"
             )
 
     def tell_withheld(self, call: Call, command: Command) -> None:

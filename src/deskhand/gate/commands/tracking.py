@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
-from deskhand.gate.undo.git.paths import storage_of
-from deskhand.gate.undo.nodes import Change, differs, is_file
+from deskhand.gate.undo.changes import Change, differs, is_file
+from deskhand.gate.undo.git_paths import git_folder_of
 from deskhand.shell.process import Process
 
 if TYPE_CHECKING:
-    from deskhand.gate.undo.tracking.jobs import TrackedJob
-    from deskhand.gate.undo.tracking.tracker import ChangeTracker
+    from deskhand.gate.undo.jobs import TrackedJob
+    from deskhand.gate.undo.tracker import ChangeTracker
     from deskhand.shell.interception.listener import Handler
 
 _A_DAY = 86_400
@@ -48,7 +48,7 @@ class Tracking:
         job = journal.track_job(call, command) if is_job and is_available() else None
         if tracker := job.tracker if job else tracker:
             # The repository that the workspace lies in, or is a worktree of.
-            tracker.add_roots([str(it) for it in writable if storage_of(str(it / "HEAD"))])
+            tracker.add_roots([str(it) for it in writable if git_folder_of(str(it / "HEAD"))])
         try:
             yield cls(tracker, job)
         except BaseException:

@@ -13,12 +13,12 @@ from deskhand.gate.policy import grants, reasons, rules, scope, sensitive
 from deskhand.gate.policy.exposure import Exposure
 from deskhand.gate.policy.reasons import Concern, Request
 from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
-from deskhand.gate.undo.nodes import SHELF_PREFIX
+from deskhand.gate.undo.changes import LOCATION_PREFIX
 from deskhand.gate.workspace import Workspace
 from deskhand.masks import Masker
 
 MAX_REASONS = 8
-_SHELF = f"/{SHELF_PREFIX}"  # the part of the undo store that lies on another volume
+_SHELF = f"/{LOCATION_PREFIX}"  # the part of the undo store that lies on another volume
 
 
 class Mode(StrEnum):

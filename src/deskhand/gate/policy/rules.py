@@ -179,7 +179,7 @@ def spell_path(path: str) -> str:
 
 def append(path: Path, rules: Iterable[Rule]) -> None:
     """Add the rules that the file lacks, leaving its comments and order as they are."""
-    from deskhand.files.writing import write_atomically
+    from deskhand.files.write import write_atomically
 
     present = read(path)
     content = text.decode(path.read_bytes()).replace("\r\n", "\n") if path.exists() else "version = 1"

@@ -79,23 +79,23 @@ class Scope:
         """A command names no paths beforehand, so it is undone if it has changed the wrong ones."""
         if not (self.change or self.keep):
             return
-        from deskhand.gate.undo import reverting, wording
-        from deskhand.gate.undo.git.paths import storage_of
-        from deskhand.gate.undo.nodes import is_folder
+        from deskhand.gate.undo import summary, undo_redo
+        from deskhand.gate.undo.changes import is_folder
+        from deskhand.gate.undo.git_paths import git_folder_of
 
         strays = [
             change.path
             for change in (it.change for it in call.gate.journal.log.of_run(call.run.id, call.step))
             if change.attributed
             and not is_folder(change.after or change.before)
-            and not storage_of(change.path)
+            and not git_folder_of(change.path)
             if self._excludes(path := Path(change.path)) and not self._is_by_product(path)
         ]
         if not strays:
             return
-        message = f"it changed {wording.some(strays, self.workspace)}, which the brief does not allow"
+        message = f"it changed {summary.name_paths(strays, self.workspace)}, which the brief does not allow"
         try:
-            undone = reverting.undo(call.gate, call.run.id, call.step, call=call)
+            undone = undo_redo.undo(call.gate, call.run.id, call.step, call=call)
             message += "; ".join([", so its changes were undone", *undone["warnings"]])
         except DeskhandError as error:
             message += f", and that could not be undone: {error.message}"

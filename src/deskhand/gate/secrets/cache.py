@@ -38,7 +38,7 @@ class CacheFile:
         return {}
 
     def save(self, data: dict[str, Any]) -> None:
-        from deskhand.files.writing import write_atomically
+        from deskhand.files.write import write_atomically
 
         with suppress(OSError):
             self._path.parent.mkdir(exist_ok=True)

@@ -97,7 +97,7 @@ class Copies:
         import zipfile
         from copy import copy
 
-        from deskhand.files.writing import staged
+        from deskhand.files.write import staged
 
         with zipfile.ZipFile(archive) as old:
             found = [
@@ -117,7 +117,7 @@ class Copies:
     def _clean_tar(self, archive: Path) -> list[str]:
         import tarfile
 
-        from deskhand.files.writing import staged
+        from deskhand.files.write import staged
 
         if not archive.is_file():
             return []

@@ -59,8 +59,8 @@ class Hiding:
         self._uses_git = "git" in self._words
         self._tidied = False
         self.temporary: Path | None = None  # the real folder that the command has as /tmp
-        shelves = call.gate.journal.store.shelves()[1:]
-        own = {call.gate.home, *filter(os.path.isdir, map(Path, shelves))}
+        locations = call.gate.journal.store.locations()[1:]
+        own = {call.gate.home, *filter(os.path.isdir, map(Path, locations))}
 
         ruled, secrets = self._sort({*found.suspects, *self._policy.denied_places(), *self._git_configs()})
         self.hidden = set(filter(os.path.exists, ruled | secrets))

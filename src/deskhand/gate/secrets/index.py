@@ -17,7 +17,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.secrets.cache import CacheFile, stamp
 from deskhand.gate.secrets.inotify import Event, Inotify
 from deskhand.gate.secrets.sieve import ARCHIVES, Sieve
-from deskhand.gate.undo.nodes import SHELF_PREFIX
+from deskhand.gate.undo.changes import LOCATION_PREFIX
 
 # Fewer entries than this are listed faster than an index is written.
 _WORTH_STORING = 1000
@@ -198,7 +198,7 @@ class _Tree:
 
     def _enters(self, folder: str) -> bool:
         name = os.path.basename(folder)
-        return name != ".git" and folder != self._home and not name.startswith(SHELF_PREFIX)
+        return name != ".git" and folder != self._home and not name.startswith(LOCATION_PREFIX)
 
     def _note(self, folder: str, names: set[str]) -> None:
         if names:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.rules import Rule
-from deskhand.gate.undo.nodes import SHELF_PREFIX
+from deskhand.gate.undo.changes import LOCATION_PREFIX
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _ENDINGS = (".git", *ARCHIVES)
 _ANY_NAME = (
     *sensitive.ANY_SECRET_NAME,
     re.compile(rf"\.(?:{'|'.join(re.escape(ending[1:]) for ending in _ENDINGS)})/"),
-    re.compile(re.escape(f"/{SHELF_PREFIX}")),
+    re.compile(re.escape(f"/{LOCATION_PREFIX}")),
 )
 
 
@@ -37,6 +37,6 @@ class Sieve:
         return {name for name in names if self.is_suspect(folder, name) or name.lower().endswith(_ENDINGS)}
 
     def is_suspect(self, folder: str, name: str) -> bool:
-        if sensitive.SECRET_NAME.fullmatch(name) or name.startswith(SHELF_PREFIX):
+        if sensitive.SECRET_NAME.fullmatch(name) or name.startswith(LOCATION_PREFIX):
             return True
         return name in self._ruled_names or any(test(f"{folder}/{name}") for test in self._tests)

@@ -13,8 +13,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from deskhand.files import entries, volumes
-from deskhand.gate.undo.nodes import Change, Node, alike, compare, is_file, origins, same_content
-from deskhand.gate.undo.store import COPIES_PREFIX, Obstacle, Store, Tray, digest_of
+from deskhand.gate.undo.changes import Change, FileInfo, alike, compare, is_file, origins, same_content
+from deskhand.gate.undo.store import COPIES_PREFIX, Obstacle, StagingArea, Store, digest_of
 
 _NAME = re.compile(r"([-\da-f]+)\.([\da-f]+)\.([-\da-f]+)")
 
@@ -22,7 +22,7 @@ _NAME = re.compile(r"([-\da-f]+)\.([\da-f]+)\.([-\da-f]+)")
 class LooseFile(NamedTuple):
     """A file that has no copy in the store's database."""
 
-    node: Node
+    info: FileInfo
     changed: int = 0  # its change time, or 0 if a write might not move that
 
 
@@ -32,44 +32,44 @@ class _Copy(NamedTuple):
     checked: int
 
 
-def name_for(workspace: str) -> str:
+def copies_folder_name(workspace: str) -> str:
     """Return the name of the folder, on each shelf, that holds a workspace's copies."""
     return COPIES_PREFIX + digest_of(os.fsencode(workspace))[:16]
 
 
-class Copies:
+class FileCopies:
     def __init__(self, store: Store, name: str, roots: Sequence[str]) -> None:
         self.name = name
         self._store = store
-        self._tray = Tray(store, name, roots)
+        self._staging = StagingArea(store, name, roots)
         self._copies: dict[str, _Copy] = {}  # by identity
         self._present: set[str] = set()  # the identities that the last check saw
         self._outdated: set[str] = set()  # those of them that now have other bytes than their copy
         self._handed_over: set[str] = set()
-        for shelf in store.shelves():
+        for location in store.locations():
             with suppress(OSError):
-                for entry in list(os.scandir(folder := os.path.join(shelf, name))):
+                for entry in list(os.scandir(folder := os.path.join(location, name))):
                     if found := _NAME.fullmatch(entry.name):
                         self._copies[found[1]] = _Copy(entry.path, int(found[2], 16), int(found[3], 16))
                 os.utime(folder)  # copies that are not used expire
 
-    def has(self, node: Node) -> bool:
-        return node.identity in self._copies
+    def has(self, info: FileInfo) -> bool:
+        return info.identity in self._copies
 
     def check(self, files: dict[str, LooseFile]) -> None:
         """Compare each file that was touched with its copy, since a write can leave size and time alone."""
-        self._present = {file.node.identity for file in files.values()} if self._copies else set()
+        self._present = {file.info.identity for file in files.values()} if self._copies else set()
         self._outdated = set()
-        for path, (node, changed) in files.items() if self._copies else ():
-            copy = self._copies.get(node.identity)
+        for path, (info, changed) in files.items() if self._copies else ():
+            copy = self._copies.get(info.identity)
             if copy is None or (changed and changed == copy.checked):
                 continue
-            if not volumes.same_bytes(path, copy.place, node.size):
-                self._outdated.add(node.identity)
+            if not volumes.same_bytes(path, copy.place, info.size):
+                self._outdated.add(info.identity)
             elif changed:
-                place = os.path.join(os.path.dirname(copy.place), _name(node, copy.made, changed))
+                place = os.path.join(os.path.dirname(copy.place), _name(info, copy.made, changed))
                 entries.replace(copy.place, place)
-                self._copies[node.identity] = _Copy(place, copy.made, changed)
+                self._copies[info.identity] = _Copy(place, copy.made, changed)
 
     def drop_unused(self) -> None:
         """Remove the copies that the last check found no use for."""
@@ -93,45 +93,47 @@ class Copies:
         unkept = dict.fromkeys(self._without_room(waiting), Obstacle.NO_ROOM)
         if all(path in given_up for path in unkept):
             waiting = {path: it for path, it in waiting.items() if path not in unkept}
-            done, total = 0, sum(it.node.size for it in waiting.values())
+            done, total = 0, sum(it.info.size for it in waiting.values())
             for path, file in waiting.items():
                 progress(done, total)
                 if obstacle := self._add(path, file):
                     unkept[path] = obstacle
-                done += file.node.size
+                done += file.info.size
         volumes.flush([self._copies[name].place for name in self._copies.keys() - before])
         return unkept
 
-    def changes(self, before: dict[str, Node], after: dict[str, Node], unread: Iterable[str]) -> list[Change]:
+    def changes(
+        self, before: dict[str, FileInfo], after: dict[str, FileInfo], unread: Iterable[str]
+    ) -> list[Change]:
         """Compare two moments, the later of which was checked, and keep the copies of what was destroyed."""
         if not self._copies:
             return compare(before, after, unread)
         for path in before.keys() & after.keys() if self._handed_over else ():
             if self._was_put_back(before[path], after[path]):
                 after[path] = before[path]
-        restored = {node.identity for path, node in before.items() if after.get(path) is node}
+        restored = {info.identity for path, info in before.items() if after.get(path) is info}
         # Two contents may share an inode, a size and a time. A version tells them apart in the store.
         gone = ((self._copies.keys() - self._present) | self._outdated) - restored
-        old = {path: self._versioned(node, gone, 0) for path, node in before.items()}
-        new = {path: self._versioned(node, self._outdated, 1) for path, node in after.items()}
+        old = {path: self._versioned(info, gone, 0) for path, info in before.items()}
+        new = {path: self._versioned(info, self._outdated, 1) for path, info in after.items()}
         changes = compare(old, new, unread)
         moved = set(origins(changes).values())
-        for path, node, later, *_ in changes:
-            is_destroyed = node and path not in moved and not (later and same_content(node, later))
-            if node and is_destroyed and (copy := self._copy_of(before[path])):
-                self._store.keep_file(copy.place, node)
+        for path, info, later, *_ in changes:
+            is_destroyed = info and path not in moved and not (later and same_content(info, later))
+            if info and is_destroyed and (copy := self._copy_of(before[path])):
+                self._store.keep_file(copy.place, info)
                 self._handed_over.add(before[path].identity)
         return changes
 
-    def _copy_of(self, node: Node) -> _Copy | None:
-        return self._copies.get(node.identity) if is_file(node) and not node.content else None
+    def _copy_of(self, info: FileInfo) -> _Copy | None:
+        return self._copies.get(info.identity) if is_file(info) and not info.content else None
 
-    def _versioned(self, node: Node, among: set[str], offset: int) -> Node:
-        if is_file(node) and node.identity in among:
-            return node._replace(version=self._copies[node.identity].made + offset)
-        return node
+    def _versioned(self, info: FileInfo, among: set[str], offset: int) -> FileInfo:
+        if is_file(info) and info.identity in among:
+            return info._replace(version=self._copies[info.identity].made + offset)
+        return info
 
-    def _was_put_back(self, before: Node, after: Node) -> bool:
+    def _was_put_back(self, before: FileInfo, after: FileInfo) -> bool:
         """Tell whether the copy itself has taken the place of a protected file that the step deleted."""
         with suppress(OSError):
             if (copy := self._copy_of(before)) and alike(before, after):
@@ -139,42 +141,46 @@ class Copies:
         return False
 
     def _add(self, path: str, file: LooseFile, *, clones_only: bool = False) -> Obstacle | None:
-        if self.has(file.node):  # through another hard link
+        if self.has(file.info):  # through another hard link
             return None
-        unfinished = self._tray.duplicate(path, file.node, clones_only=clones_only)
+        unfinished = self._staging.duplicate(path, file.info, clones_only=clones_only)
         if isinstance(unfinished, Obstacle):
             return unfinished
         made = time.time_ns()
-        place = os.path.join(os.path.dirname(unfinished), _name(file.node, made, file.changed))
+        place = os.path.join(os.path.dirname(unfinished), _name(file.info, made, file.changed))
         entries.replace(unfinished, place)
-        self._copies[file.node.identity] = _Copy(place, made, file.changed)
-        self._present.add(file.node.identity)
+        self._copies[file.info.identity] = _Copy(place, made, file.changed)
+        self._present.add(file.info.identity)
         return None
 
     def _without_room(self, files: dict[str, LooseFile]) -> list[str]:
         """Return the largest files, for which there is no room. Copies take half of what is spare at most."""
         rooms: dict[str, int] = {}
         left = []
-        for path, _ in sorted(files.items(), key=lambda item: item[1].node.size):
+        for path, _ in sorted(files.items(), key=lambda item: item[1].info.size):
             with suppress(OSError):  # copying it will say what is wrong
-                size, shelves = volumes.allocated_bytes(os.stat(path)), self._tray.shelves_for(path)
-                rooms |= {shelf: self._room_on(shelf) for shelf in shelves if shelf not in rooms}
-                if shelf := next((shelf for shelf in shelves if size <= rooms[shelf]), None):
-                    rooms[shelf] -= size
+                size, locations = volumes.allocated_bytes(os.stat(path)), self._staging.locations_for(path)
+                rooms |= {
+                    location: self._room_on(location) for location in locations if location not in rooms
+                }
+                if location := next((location for location in locations if size <= rooms[location]), None):
+                    rooms[location] -= size
                 else:
                     left.append(path)
         return left
 
-    def _room_on(self, shelf: str) -> int:
-        folder = os.path.join(shelf, self.name)
+    def _room_on(self, location: str) -> int:
+        folder = os.path.join(location, self.name)
         places = (copy.place for copy in self._copies.values() if os.path.dirname(copy.place) == folder)
         used = sum(volumes.allocated_bytes(os.stat(place)) for place in places)
-        return (volumes.spare_bytes(shelf if os.path.isdir(shelf) else os.path.dirname(shelf)) - used) // 2
+        return (
+            volumes.spare_bytes(location if os.path.isdir(location) else os.path.dirname(location)) - used
+        ) // 2
 
     def _drop(self, identities: Iterable[str]) -> None:
         if places := [self._copies.pop(name).place for name in list(identities) if name in self._copies]:
             self._store.drop_files(places)
 
 
-def _name(node: Node, made: int, checked: int) -> str:
-    return f"{node.identity}.{made:x}.{checked:x}"
+def _name(info: FileInfo, made: int, checked: int) -> str:
+    return f"{info.identity}.{made:x}.{checked:x}"

@@ -1,48 +1,189 @@
 """Keeps every file that a step may destroy before it runs, and asks about those that cannot be kept."""
 
 import functools
+import glob
 import logging
 import os
+import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 from deskhand.files import previews
-from deskhand.gate.call import Call
-from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.undo import losses, threats
-from deskhand.gate.undo.copies import Copies, LooseFile
-from deskhand.gate.undo.store import Obstacle, Store, Tray
-from deskhand.gate.undo.threats import Threats
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.undo import summary
+from deskhand.gate.undo.changes import parents
+from deskhand.gate.undo.copies import FileCopies, LooseFile
+from deskhand.gate.undo.steps import RunningCall
+from deskhand.gate.undo.store import Obstacle, StagingArea, Store
+from deskhand.shell import parse
+
+_HARMLESS = {"cd", "chmod", "chown", "mkdir"}
+_REMOVERS = {"mv", "rm", "rmdir", "unlink", "del", "erase", "rd", "remove-item"}
+_WRITING_FIND = re.compile(r"-(?:exec|ok|fpr|fls).*")
+# With one of these, the shell may give a program other names than the command's text shows.
+_EXPANSION = re.compile(r"[$`{(\[%!@,=]|\*\*|~[+-]|\s-\w*t|\s--\s|\b(?:cd|find)\b")
+# These refuse a file that has a second link.
+_LINK_REFUSERS = {"gzip", "gunzip", "pigz", "xz", "unxz", "lzma", "unlzma", "bzip2", "bunzip2"}
+
+_MAX_SUBJECTS = 20
 
 logger = logging.getLogger(__name__)
 
 _WORTH_A_WORD_BYTES = 1_000_000_000
 
 
-def threats_of(call: Call, intent: Intent) -> Threats:
+@dataclass(frozen=True)
+class PathsAtRisk:
+    """A hard link keeps a file that is deleted or replaced. One that is rewritten in place needs a copy."""
+
+    named: frozenset[str] = frozenset()  # files or folders that the call names
+    deleted: frozenset[str] = frozenset()
+    replaced: frozenset[str] = frozenset()
+    deletes_any: bool = False
+    rewrites_any: bool = False
+    refuses_links: bool = False
+    is_literal: bool = False  # it is a command that changes nothing but what it names
+
+    def names(self, path: str) -> bool:
+        return _reaches(self.named, path)
+
+    def deletes(self, path: str) -> bool:
+        return self.deletes_any or _reaches(self.deleted, path)
+
+    def removes(self, path: str) -> bool:
+        return self.deletes(path) or _reaches(self.replaced, path)
+
+
+_ANYTHING = PathsAtRisk(deletes_any=True, rewrites_any=True)
+
+
+def _risk_of_file_tool(intent: Intent) -> PathsAtRisk:
+    """Return the threats of a built-in file tool, which replaces a file and never writes into one."""
+    paths = {access: {str(use.path) for use in intent.uses if use.access == access} for access in Access}
+    # A move to another volume is a copy and a deletion.
+    targets = set(map(_device, {os.path.dirname(path) for path in paths[Access.CREATE]}))
+    leaving = {path for path in paths[Access.MOVE] if targets - {_device(path)}}
+    return PathsAtRisk(
+        deleted=frozenset(paths[Access.DELETE] | leaving), replaced=frozenset(paths[Access.WRITE])
+    )
+
+
+def _risk_of_command(intent: Intent, workspace: Path) -> PathsAtRisk:
+    """Return the threats of a shell command. Any program that is not known here may do anything."""
+    if not intent.command:
+        return _ANYTHING
+    folder = next((use.path for use in intent.uses if use.path.is_dir()), workspace)
+    parts = [part for part in parse.parts(intent.command) if not part.reads_only]
+    named = frozenset(path for part in parts for path in _named(part, folder))
+    if not all(_never_rewrites(part, intent.command) for part in parts):
+        refuses_links = any(_LINK_REFUSERS.intersection(part.words) for part in parts)
+        return PathsAtRisk(named, deletes_any=True, rewrites_any=True, refuses_links=refuses_links)
+    removers = [part for part in parts if part.words[0].lower() not in _HARMLESS]
+    deleted = frozenset(path for part in removers for path in _named(part, folder))
+    is_literal = not parts or _is_literal(intent.command)
+    return PathsAtRisk(named, deleted, deletes_any=bool(removers) and not is_literal, is_literal=is_literal)
+
+
+def _is_literal(command: str) -> bool:
+    """Tell whether each program gets just the names that the text shows, with no wrapper such as `xargs`."""
+    programs = {part.words[0] for part in parse.parts(command) if part.words}
+    first_words = {words[0] for piece in re.split(r"[;|\n]|(?<!>)&", command) if (words := piece.split())}
+    return first_words <= programs and not _EXPANSION.search(command)
+
+
+def _never_rewrites(part: parse.Part, command: str) -> bool:
+    if part.writes or not part.words:
+        return False
+    if re.search(rf"PATH=|[/\\]{re.escape(part.words[0])}\b", command):  # it may only have a known name
+        return False
+    if part.words[0] == "find":
+        return not any(map(_WRITING_FIND.fullmatch, part.words))
+    return part.words[0].lower() in _HARMLESS | _REMOVERS
+
+
+def _named(part: parse.Part, folder: Path) -> Iterator[str]:
+    for word in part.paths:
+        if word and "\0" not in word:
+            written = os.path.expanduser(word)
+            for match in dict.fromkeys([written, *glob.iglob(written, root_dir=folder)]):
+                path = folder / match
+                yield os.path.realpath(path)
+                if os.path.islink(path):
+                    yield os.path.join(os.path.realpath(path.parent), path.name)
+
+
+def _device(path: str) -> int | None:
+    existing = (each for each in (path, *parents(path)) if os.path.lexists(each))
+    return next((os.lstat(each).st_dev for each in existing), None)
+
+
+def _reaches(places: frozenset[str], path: str) -> bool:
+    return bool(places) and (path in places or not places.isdisjoint(parents(path)))
+
+
+def sentence(call: RunningCall, paths: Iterable[str], cause: str) -> str:
+    """Word the question's reason. `cause` completes "... cannot be kept for undo, as"."""
+    return f"{summary.name_paths(paths, call.workspace)} cannot be kept for undo, as {cause}"
+
+
+def require_approval(
+    call: RunningCall, causes: Sequence[tuple[Sequence[str], str]], command: str | None = None
+) -> None:
+    """Ask one question about several groups of files, each given with its cause."""
+    was_approved = call.approved
+    call.authorize(loss_intent(call, causes, command))
+    call.approved = was_approved  # the yes was about these files, and not about all that the call may do
+
+
+def loss_intent(
+    call: RunningCall, causes: Sequence[tuple[Sequence[str], str]], command: str | None
+) -> Intent:
+    """Describe to the policy the loss of several groups of files, each given with its cause."""
+    files = sorted(Path(path) for paths, _ in causes for path in paths)
+
+    def preview() -> str:
+        listing = previews.listing(map(call.workspace.show, files))
+        return "\n".join(
+            [*filter(None, [command]), "If it changes or deletes these, that is final:", listing]
+        )
+
+    # With the files as its subjects, a lasting answer gives up only those.
+    subjects = () if command or len(files) > _MAX_SUBJECTS else files
+    return Intent(
+        command=command,
+        paths=tuple(PathUse(path, Access.INSPECT) for path in subjects),
+        losses=tuple(sentence(call, paths, cause) for paths, cause in causes),
+        preview=preview,
+    )
+
+
+def paths_at_risk(call: RunningCall, intent: Intent, is_built_in: bool) -> PathsAtRisk:
     if intent.effect == Effect.WRITE:
-        is_built_in = call.gate.find(call.tool)[0].function.__module__.startswith("deskhand.")
-        return threats.of_file_tool(intent) if is_built_in else threats.ANYTHING
+        return _risk_of_file_tool(intent) if is_built_in else _ANYTHING
     if call.tool == "execute_command":  # a job outlasts its step, and so the links that the step holds
-        return threats.of_command(intent, call.workspace.root)
-    return threats.ANYTHING
+        return _risk_of_command(intent, call.workspace.root)
+    return _ANYTHING
 
 
 class Coverage:
     """Holds the files of one step that have no copy in the store's database."""
 
-    def __init__(self, call: Call, intent: Intent, threat: Threats, store: Store, tray: Tray) -> None:
+    def __init__(
+        self, call: RunningCall, intent: Intent, risk: PathsAtRisk, store: Store, staging: StagingArea
+    ) -> None:
         self._call = call
         self._command = intent.command
-        self._threat = threat
+        self._risk = risk
         self._store = store
-        self._tray = tray
+        self._staging = staging
         self._given_up: set[str] = set()
 
-    def secure(self, files: dict[str, LooseFile], copies: Copies, unreadable: list[str]) -> None:
+    def secure(self, files: dict[str, LooseFile], copies: FileCopies, unreadable: list[str]) -> None:
         """Return once each file at risk is kept, or given up by the user. Otherwise raise DENIED."""
-        closed = [path for path in unreadable if self._threat.removes(path) and _is_own(path)]
+        closed = [path for path in unreadable if self._risk.removes(path) and _is_own(path)]
         unlisted = dict.fromkeys(set(closed) - self._given_up, Obstacle.UNREADABLE)
         while unkept := self._hold(files, copies) | unlisted:
             unlisted = {}
@@ -59,21 +200,21 @@ class Coverage:
     def _ask(self, causes: Mapping[str, str]) -> None:
         groups: dict[tuple[bool, str], list[str]] = {}
         for path, cause in causes.items():  # what the call names comes first, so that it is not cut off
-            groups.setdefault((not self._threat.names(path), cause), []).append(path)
+            groups.setdefault((not self._risk.names(path), cause), []).append(path)
         ordered = [(paths, cause) for (_, cause), paths in sorted(groups.items())]
-        losses.require_approval_of_all(self._call, ordered, self._command)
+        require_approval(self._call, ordered, self._command)
 
-    def _hold(self, files: dict[str, LooseFile], copies: Copies) -> dict[str, Obstacle]:
+    def _hold(self, files: dict[str, LooseFile], copies: FileCopies) -> dict[str, Obstacle]:
         """Return the files at risk that cannot be kept, and that the user has not given up."""
-        waiting = {path: file for path, file in files.items() if not copies.has(file.node)}
-        if self._threat.rewrites_any:
+        waiting = {path: file for path, file in files.items() if not copies.has(file.info)}
+        if self._risk.rewrites_any:
             at_risk = {path: file for path, file in waiting.items() if _can_be_destroyed(path, file)}
         else:
             unlinked = waiting.keys() - self._link(waiting)
-            removed = {path: waiting[path] for path in unlinked if self._threat.removes(path)}
+            removed = {path: waiting[path] for path in unlinked if self._risk.removes(path)}
             at_risk = {path: file for path, file in removed.items() if _can_be_destroyed(path, file)}
         unkept = copies.add(at_risk, self._given_up, self._progress)
-        if self._threat.rewrites_any and not self._threat.refuses_links:
+        if self._risk.rewrites_any and not self._risk.refuses_links:
             # Of a file that was given up, a link still undoes a deletion.
             self._link({path: waiting[path] for path in self._given_up & unkept.keys()})
         return {
@@ -86,8 +227,8 @@ class Coverage:
         return {
             path
             for path, file in files.items()
-            if not (self._threat.deletes(path) and is_short(os.path.dirname(path)))
-            if self._tray.link(path, file.node)
+            if not (self._risk.deletes(path) and is_short(os.path.dirname(path)))
+            if self._staging.link(path, file.info)
         }
 
     def _progress(self, done: int, total: int) -> None:
@@ -108,6 +249,6 @@ def _is_own(folder: str) -> bool:
 
 def _can_be_destroyed(path: str, file: LooseFile) -> bool:
     """Tell whether this user may change or delete a file. Its owner can always get the permission."""
-    if sys.platform == "win32" or os.geteuid() in (0, file.node.owner):
+    if sys.platform == "win32" or os.geteuid() in (0, file.info.owner):
         return True
     return os.access(path, os.W_OK) or os.access(os.path.dirname(path), os.W_OK)

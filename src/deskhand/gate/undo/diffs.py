@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews
-from deskhand.gate.undo import history, summary, wording
-from deskhand.gate.undo.nodes import Change, Node, alike, is_file, node_at, same_content
+from deskhand.gate.undo import history, summary
+from deskhand.gate.undo.changes import Change, FileInfo, alike, info_at, is_file, same_content
 from deskhand.gate.undo.store import Store, read_small
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ MAX_COMPARED_BYTES = 20_000_000  # of all
 class Diff(TypedDict):
     run: str
     step: NotRequired[int]
-    changes: list[summary.Told]
+    changes: list[summary.ChangeSummary]
     count: int
     truncated: NotRequired[bool]
     warnings: list[str]
@@ -38,14 +38,16 @@ def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
     if not (run := run or ((newest := journal.log.newest(journal.workspace)) and newest.run)):
         message = f"no run has left changes in {journal.workspace}"
         raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; name one to see it")
-    changes = [it.change for it in history.logged(gate, run, step)]
+    changes = [it.change for it in history.logged_changes(gate, run, step)]
     total = summary.net_changes(changes)
-    result = Diff(run=run, changes=[], count=len(total), warnings=wording.losses(changes, gate.workspace))
+    result = Diff(
+        run=run, changes=[], count=len(total), warnings=summary.loss_warnings(changes, gate.workspace)
+    )
     room = MAX_COMPARED_BYTES
     for change, source in total[:MAX_CHANGES]:
-        result["changes"].append(told := summary.tell(change, source, gate.workspace))
-        if not source and room > 0 and (shown := "\n".join(_details(gate, change, told["path"]))):
-            told["diff"] = gate.masker.text(shown)
+        result["changes"].append(item := summary.summarize(change, source, gate.workspace))
+        if not source and room > 0 and (shown := "\n".join(_details(gate, change, item["path"]))):
+            item["diff"] = gate.masker.text(shown)
             room -= sum(it.size for it in (change.before, change.after) if it and it.size <= MAX_TEXT_BYTES)
     if step is not None:
         result["step"] = step
@@ -55,9 +57,9 @@ def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
 
 
 def as_text(found: Diff) -> str:
-    lines = [f"{wording.subject(found['run'], found.get('step'))}: {found['count']:,} changed"]
-    for told in found["changes"]:
-        lines += [summary.line(told), *([told["diff"], ""] if "diff" in told else [])]
+    lines = [f"{summary.name_run(found['run'], found.get('step'))}: {found['count']:,} changed"]
+    for item in found["changes"]:
+        lines += [summary.format_line(item), *([item["diff"], ""] if "diff" in item else [])]
     lines += ["… the rest is left out; --step shows less at once"] if "truncated" in found else []
     return "\n".join(lines + [f"note: {warning}" for warning in found["warnings"]]).rstrip("\n")
 
@@ -73,9 +75,9 @@ def _details(gate: "Gate", change: Change, name: str) -> Iterator[str]:
             else []
         )
         return
-    for sign, node in (("-", before), ("+", after)):
-        if node and node.kind == stat.S_IFLNK:
-            yield f"{sign}link to {node.content}"
+    for sign, info in (("-", before), ("+", after)):
+        if info and info.kind == stat.S_IFLNK:
+            yield f"{sign}link to {info.content}"
     if not (is_file(before) or is_file(after)):
         return
     store = gate.journal.store
@@ -89,15 +91,15 @@ def _details(gate: "Gate", change: Change, name: str) -> Iterator[str]:
         yield previews.diff(name, gate.masker.text(old), gate.masker.text(new))
 
 
-def _text(store: Store, node: Node | None, path: str = "") -> str | None:
+def _text(store: Store, info: FileInfo | None, path: str = "") -> str | None:
     """Read a file from the store, or from its `path` if it is still there as it was."""
-    if node is None or not is_file(node):
+    if info is None or not is_file(info):
         return ""
-    if node.size > MAX_TEXT_BYTES:
+    if info.size > MAX_TEXT_BYTES:
         return None
-    data = store.content(node)
-    if data is None and path and alike(node_at(path), node):
-        data = read_small(path, node.size)
+    data = store.content(info)
+    if data is None and path and alike(info_at(path), info):
+        data = read_small(path, info.size)
     try:
         return None if data is None else text.decode(data)
     except DeskhandError:

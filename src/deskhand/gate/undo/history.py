@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
-from deskhand.gate.undo import summary, wording
-from deskhand.gate.undo.log import Logged
+from deskhand.gate.undo import summary
+from deskhand.gate.undo.log import LoggedChange
 from deskhand.record import CallRecord, RunRecord
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class StepHistory(TypedDict):
     outcome: str | None
     undo: Undo
     count: int
-    changes: list[summary.Told]
+    changes: list[summary.ChangeSummary]
 
 
 class RunHistory(TypedDict):
@@ -54,28 +54,30 @@ class RunHistory(TypedDict):
     steps: NotRequired[list[StepHistory]]
 
 
-class History(TypedDict):
+class WorkspaceHistory(TypedDict):
     runs: list[RunHistory]
 
 
-def history(gate: "Gate", run: str | None = None, limit: int = 20, *, changing: bool = False) -> History:
+def history(
+    gate: "Gate", run: str | None = None, limit: int = 20, *, changing: bool = False
+) -> WorkspaceHistory:
     """One run with its steps, or the newest runs: all of them, or only those `changing` files."""
     journal = gate.journal
     journal.catch_up()
     if run:
-        return History(runs=[_run(gate, gate.record.run(run), with_steps=True)])
+        return WorkspaceHistory(runs=[_run(gate, gate.record.run(run), with_steps=True)])
     if changing:
         records = [gate.record.run(it) for it in journal.log.newest_runs(journal.workspace, limit)]
     else:
         records = gate.record.runs(gate.workspace.root, min(limit, sys.maxsize))
-    return History(runs=[_run(gate, record) for record in records])
+    return WorkspaceHistory(runs=[_run(gate, record) for record in records])
 
 
-def logged(gate: "Gate", run: str, step: int | None) -> list[Logged]:
+def logged_changes(gate: "Gate", run: str, step: int | None) -> list[LoggedChange]:
     """The changes of a run or a step. If it has none, the error says why."""
     log = gate.journal.log
     gate.record.run(run)
-    subject, hint = wording.subject(run, step), f"`deskhand history {run}` lists its steps"
+    subject, hint = summary.name_run(run, step), f"`deskhand history {run}` lists its steps"
     if step is not None and not 0 < step <= gate.record.last_step(run):
         raise DeskhandError(Code.NOT_FOUND, f"there is no {subject}", hint)
     found = log.of_run(run, step)
@@ -93,7 +95,7 @@ def beyond_files(gate: "Gate", run: str, step: int | None) -> list[str]:
     return _beyond_files([call for call in gate.record.calls(run) if step in (None, call.step)])
 
 
-def as_text(found: History) -> str:
+def as_text(found: WorkspaceHistory) -> str:
     return "\n".join(line for run in found["runs"] for line in _lines(run)) or "no runs in this workspace yet"
 
 
@@ -114,13 +116,13 @@ def _run(gate: "Gate", record: RunRecord, *, with_steps: bool = False) -> RunHis
     journal = gate.journal
     calls, changes = gate.record.calls(record.id), journal.log.of_run(record.id)
     steps = [call for call in calls if call.parent is None]
-    expired, expires = journal.log.has_expired(record.id), journal.expiry.expires(record.id)
-    warnings = wording.losses((it.change for it in changes), gate.workspace) + _beyond_files(calls)
-    if doubtful := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
+    expired, expires = journal.log.has_expired(record.id), journal.retention.expires(record.id)
+    warnings = summary.loss_warnings((it.change for it in changes), gate.workspace) + _beyond_files(calls)
+    if unattributed := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
         warnings.append(
-            f"unattributed, so undone only with --force: {wording.some(doubtful, gate.workspace)}"
+            f"unattributed, so undone only with --force: {summary.name_paths(unattributed, gate.workspace)}"
         )
-    if journal.expiry.is_announced(record.id):
+    if journal.retention.is_announced(record.id):
         warnings.append("its undo expires early, as the store is over `max_megabytes`")
     used = Counter(call.tool for call in steps)
     title = _title(steps[0]) if len(steps) == 1 else ", ".join(_counted(*it) for it in used.most_common(4))
@@ -136,14 +138,14 @@ def _run(gate: "Gate", record: RunRecord, *, with_steps: bool = False) -> RunHis
         warnings=warnings,
     )
     if with_steps:
-        by_step: dict[int | None, list[Logged]] = {}
+        by_step: dict[int | None, list[LoggedChange]] = {}
         for change in changes:
             by_step.setdefault(change.step.number, []).append(change)
         run["steps"] = [_step(gate, call, by_step.get(call.step, []), expired) for call in steps]
     return run
 
 
-def _step(gate: "Gate", call: CallRecord, changes: list[Logged], expired: bool) -> StepHistory:
+def _step(gate: "Gate", call: CallRecord, changes: list[LoggedChange], expired: bool) -> StepHistory:
     total = summary.net_changes([it.change for it in changes])
     return StepHistory(
         step=call.step,
@@ -152,11 +154,11 @@ def _step(gate: "Gate", call: CallRecord, changes: list[Logged], expired: bool) 
         outcome=call.outcome,
         undo=_state(changes, expired),
         count=len(total),
-        changes=[summary.tell(*pair, gate.workspace) for pair in total[:MAX_LISTED]],
+        changes=[summary.summarize(*pair, gate.workspace) for pair in total[:MAX_LISTED]],
     )
 
 
-def _state(changes: list[Logged], expired: bool) -> Undo:
+def _state(changes: list[LoggedChange], expired: bool) -> Undo:
     undone = {it.undone for it in changes if it.change.visible}
     if not undone:
         return "expired" if expired else "no changes"
@@ -200,7 +202,7 @@ def _lines(run: RunHistory) -> Iterator[str]:
     for step in run.get("steps", ()):
         undone = f"  ({step['undo']})" if step["undo"].endswith("undone") else ""
         yield f"  {step['step']}. {step['title']}{_ending(step['outcome'])}{undone}"
-        yield from (f"       {summary.line(told)}" for told in step["changes"])
+        yield from (f"       {summary.format_line(item)}" for item in step["changes"])
         if step["count"] > len(step["changes"]):
             yield f"       … and {step['count'] - len(step['changes']):,} more"
 

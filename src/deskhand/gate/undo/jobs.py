@@ -1,29 +1,46 @@
 """Background jobs. While one runs, a scan cannot tell whose work a change is."""
 
+import logging
 import os
+import time
+from collections.abc import Collection
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
-from deskhand.gate.undo.log import Log, Step
-from deskhand.gate.undo.nodes import Change, Node, differs, is_file, origins, same_content
+from deskhand.errors import DeskhandError
+from deskhand.gate.undo.changes import Change, FileInfo, differs, is_file, origins, same_content
+from deskhand.gate.undo.locks import Heartbeat
+from deskhand.gate.undo.log import ChangeLog, StepId
+from deskhand.gate.undo.steps import OpenStep, RunningCall, UndoPolicy
 from deskhand.gate.undo.store import Store
 from deskhand.system.liveness import has_ended, start_time
 
+if TYPE_CHECKING:  # only Linux can load the tracker
+    from deskhand.gate.undo.tracker import ChangeTracker
+    from deskhand.shell.interception.calls import FileCall
 
-def add(log: Log, step: Step, pid: int) -> None:
+logger = logging.getLogger(__name__)
+
+_LOG_EVERY_SECONDS = 1
+_NOT_LOGGED = "a job's changes are not yet logged for undo: %s"
+
+
+def add_untracked_job(log: ChangeLog, step: StepId, pid: int) -> None:
     values = (os.fsencode(step.workspace), step.run, step.number, pid, start_time(pid))
     log.state.query("INSERT INTO undo_jobs VALUES (?, ?, ?, ?, ?)", values)
 
 
-class Jobs:
+class UntrackedJobs:
     """The jobs that may have changed a workspace since it was last scanned."""
 
-    def __init__(self, log: Log, workspace: str) -> None:
+    def __init__(self, log: ChangeLog, workspace: str) -> None:
         rows = log.state.query(
             "SELECT rowid, * FROM undo_jobs WHERE workspace = ?", (os.fsencode(workspace),)
         )
         self._log = log
         self._ended = [it["rowid"] for it in rows if not it["started"] or has_ended(it["pid"], it["started"])]
         self.running = len(rows) > len(self._ended)
-        self.newest = Step(workspace, rows[-1]["run"], rows[-1]["step"]) if rows else None
+        self.newest = StepId(workspace, rows[-1]["run"], rows[-1]["step"]) if rows else None
 
     def account_for(self, drift: list[Change], since: float, store: Store) -> None:
         """Log what changed between two scans, apart from what file tools and undo did meanwhile."""
@@ -34,7 +51,7 @@ class Jobs:
         destroyed = {
             it.path: it.before for it in changes if it.before and it.path not in moved and _needs_a_file(it)
         }
-        places = {path: place for path, node in destroyed.items() if (place := store.find(node))}
+        places = {path: place for path, info in destroyed.items() if (place := store.find(info))}
         changes = [
             change._replace(attributed=False, lost=change.path in destroyed and change.path not in places)
             for change in changes
@@ -46,7 +63,7 @@ class Jobs:
             db.executemany("DELETE FROM undo_jobs WHERE rowid = ?", [(row,) for row in self._ended])
 
 
-def _since_logged(change: Change, logged: dict[str, Node | None]) -> Change:
+def _since_logged(change: Change, logged: dict[str, FileInfo | None]) -> Change:
     """Start a change from what a step left at its path. The scan's node wins a tie, as it names the copy."""
     left = logged.get(change.path, change.before)
     is_same = left and change.before and left._replace(version=0) == change.before._replace(version=0)
@@ -59,3 +76,87 @@ def _needs_a_file(change: Change) -> bool:
     return bool(
         before and is_file(before) and not before.content and not (after and same_content(before, after))
     )
+
+
+class TrackedJob:
+    """The handler of a job's paused calls. Its step stays open until the job ends, and blocks no other."""
+
+    def __init__(
+        self,
+        step: OpenStep,
+        tracker: "ChangeTracker",
+        heartbeat: Heartbeat,
+        call: RunningCall,
+        policy: UndoPolicy,
+    ) -> None:
+        self.tracker = tracker
+        self.is_running = True
+        self._step = step
+        self._call = call
+        self._policy = policy
+        self._notes: list[str] = []
+        self._logged_at = 0.0
+        self._ending = ExitStack()
+        self._ending.callback(step.lock.release)
+        self._ending.enter_context(heartbeat.keep_fresh(step.lock))
+        step.own = tracker.own
+        self._begin()
+
+    def before(self, call: "FileCall") -> int:
+        return self.tracker.before(call)
+
+    def idle(self, unfinished: Collection["FileCall"]) -> bool:
+        if self.tracker.idle(unfinished):
+            return True
+        if self.tracker.has_settled_changes() and time.monotonic() > self._logged_at + _LOG_EVERY_SECONDS:
+            self.log_changes()
+        return False
+
+    def failed(self, error: Exception) -> None:
+        self.tracker.failed(error)
+
+    def ended(self) -> None:
+        self.tracker.ended()
+        self.log_changes()
+
+    def close(self) -> None:
+        with self.tracker.lock, self._ending:
+            if not self.is_running:
+                return
+            self.is_running = False
+            try:
+                self._notes += self._step.finish(self._call, self._policy)
+                self._step.staging.clear()
+                self._step.lock.finish()
+            except (OSError, DeskhandError) as error:  # the next step recovers it from its notes
+                logger.warning(_NOT_LOGGED, error)
+
+    def log_changes(self) -> None:
+        with self.tracker.lock:
+            if not self.is_running:
+                return
+            self._logged_at = time.monotonic()
+            try:
+                self._notes += self._step.finish(self._call, self._policy, goes_on=True)
+                self.tracker.start_over(self._step.logged)
+            except (OSError, DeskhandError) as error:
+                logger.warning(_NOT_LOGGED, error)
+
+    def continue_as(self, call: RunningCall) -> None:
+        """Make the job's further changes those of this call's step, which is about to send it input."""
+        with self.tracker.lock:
+            if self.is_running:
+                self.log_changes()
+                self._call = call
+                self._step.step = StepId(self._step.step.workspace, call.run_id, call.step)
+                self._begin()
+                self.tracker.disown()
+
+    def take_notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return notes + self.tracker.consent.take_notes()
+
+    def _begin(self) -> None:
+        with self._step.log.state.transaction():
+            self._step.begin()
+            self._step.log.add(self._step.step, [])  # which gives the step its place among the others

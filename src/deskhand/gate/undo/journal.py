@@ -5,75 +5,78 @@ import logging
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deskhand.config import UndoLimits
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import entries, volumes
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.undo import applying, jobs, wording
-from deskhand.gate.undo.claims import EVERYWHERE, Claim, Claims, Pulse
-from deskhand.gate.undo.copies import Copies, LooseFile, name_for
-from deskhand.gate.undo.coverage import Coverage, threats_of
-from deskhand.gate.undo.expiry import Expiry
-from deskhand.gate.undo.log import Log, Step
-from deskhand.gate.undo.nodes import Change, outermost, within
-from deskhand.gate.undo.scanning import TooManyFilesError, last_scanned
-from deskhand.gate.undo.steps import OpenStep
-from deskhand.gate.undo.store import Store, Tray
-from deskhand.gate.undo.threats import Threats
-from deskhand.gate.undo.watching import Means, PathWatch, TreeWatch, walk
-from deskhand.state import StorageError, before_running, is_disk_full
+from deskhand.gate.undo import jobs, recovery, summary
+from deskhand.gate.undo.changes import Change, outermost, walk, within
+from deskhand.gate.undo.copies import FileCopies, LooseFile, copies_folder_name
+from deskhand.gate.undo.coverage import Coverage, PathsAtRisk, paths_at_risk
+from deskhand.gate.undo.locks import Heartbeat, StepLock, StepLocks
+from deskhand.gate.undo.log import ChangeLog, StepId
+from deskhand.gate.undo.retention import Retention
+from deskhand.gate.undo.scans import TooManyFilesError, last_scanned
+from deskhand.gate.undo.snapshots import PathSnapshot, SnapshotContext, TreeSnapshot
+from deskhand.gate.undo.steps import OpenStep, RunningCall, UndoPolicy
+from deskhand.gate.undo.store import StagingArea, Store
+from deskhand.gate.workspace import Workspace
+from deskhand.state import State, StorageError, before_running, is_disk_full
 
 if TYPE_CHECKING:
-    from deskhand.gate.gate import Gate
-    from deskhand.gate.undo.tracking.jobs import TrackedJob
-    from deskhand.gate.undo.tracking.tracker import ChangeTracker
+    from deskhand.gate.undo.tracker import ChangeTracker
 
 logger = logging.getLogger(__name__)
 
 _SCANNED = (Effect.COMMAND, Effect.EXTERNAL)
-_TIDY_SECONDS = 60
 _STALE_SECONDS = 1
 _MAX_LOOKS = 3
 
 
 class Journal:
-    def __init__(self, gate: "Gate") -> None:
-        self._gate = gate
-        self.workspace = str(gate.workspace.root)
+    def __init__(
+        self, state: State, home: Path, workspace: Workspace, limits: UndoLimits, policy: UndoPolicy
+    ) -> None:
+        self.workspace = str(workspace.root)
+        self._policy = policy
         with before_running():
-            self.log = Log(gate.state)
-            self.store = Store(gate.home)
-            self.claims = Claims(gate.state, self.store.folder / "claims", self._recover)
-            self.expiry = Expiry(self.log, self.store, gate.config.undo)
-        self.runs: list[str] = []  # those that have changed files through this gate
-        self._means = Means(self.store, str(gate.home), gate.config.undo.max_files, self.expiry.max_bytes)
+            self.log = ChangeLog(state)
+            self.store = Store(home)
+            self._context = SnapshotContext(self.store, str(home), limits)
+            self.locks = StepLocks(state, home, partial(recovery.recover_lock, self._context, self.log))
+            self.retention = Retention(self.log, self.store, self.locks, limits)
+        self.runs: list[str] = []  # those that have changed files through this journal
         self._open: dict[int, OpenStep] = {}  # by call
         self._trackers: dict[int, ChangeTracker] = {}  # by call
-        self._tracked_jobs: list[TrackedJob] = []
-        self._pulse = Pulse()
-        self._tidied = ("", 0.0)
+        self._tracked_jobs: list[jobs.TrackedJob] = []
+        self._heartbeat = Heartbeat()
         self._left_large_files = False  # the last step did, and so a running job could destroy them
 
     @contextmanager
-    def cover(self, call: Call, intent: Intent) -> Iterator[None]:
+    def cover(self, call: RunningCall, intent: Intent, *, is_built_in: bool) -> Iterator[None]:
         """Run the body as a step that can be undone. If it cannot be secured first, the body does not run."""
-        watched = self._watched(intent)
+        covered = self._covered_paths(intent)
         outer = self._open_around(call)
         for step in outer:
             step.approved |= call.approved
-        if not watched or any(step.watch.covers(watched) for step in outer) or self.claims.lent(watched):
+        if (
+            not covered
+            or any(step.detector.covers(covered) for step in outer)
+            or self.locks.is_held_by_parent(covered)
+        ):
             yield
             return
         self._log_tracked_jobs()
         if intent.confined:  # which scans nothing itself
             self._follow_jobs()
-        with self.claimed(self._roots(watched), call, lends=intent.effect == Effect.EXTERNAL) as claim:
-            opened = self._begin(call, intent, watched, claim)
+        with self.locked(self._roots(covered), call, inheritable=intent.effect == Effect.EXTERNAL) as lock:
+            opened = self._begin(call, intent, covered, lock, is_built_in)
             try:
-                with self._pulse.of(claim):
+                with self._heartbeat.keep_fresh(lock):
                     yield
             finally:
                 self._trackers.pop(call.id, None)
@@ -82,24 +85,28 @@ class Journal:
                     self._end(call, self._open.pop(call.id))
         self._after_step(call)
 
-    def tracker_of(self, call: Call) -> "ChangeTracker | None":
+    def tracker_of(self, call: RunningCall) -> "ChangeTracker | None":
         """Return the handler for a confined command's file calls, unless a scan covers the command."""
         return self._trackers.get(call.id)
 
-    def track_job(self, call: Call, command: str) -> "TrackedJob":
+    def track_job(self, call: RunningCall, command: str) -> jobs.TrackedJob:
         """Open a step that lasts for as long as a background job runs."""
-        from deskhand.gate.undo.tracking.jobs import TrackedJob
-
-        claim = self.claims.share(self._scanned_roots())
-        tracker = self._new_tracker(call, command, claim, can_ask=False)
-        step = Step(self.workspace, call.run.id, call.step)
-        job = TrackedJob(OpenStep(step, claim, tracker, self._means, self.log), tracker, self._pulse, call)
+        lock = self.locks.share(self._scanned_roots())
+        tracker = self._new_tracker(call, command, lock, can_ask=False)
+        step = StepId(self.workspace, call.run_id, call.step)
+        job = jobs.TrackedJob(
+            OpenStep(step, lock, tracker, self._context, self.log),
+            tracker,
+            self._heartbeat,
+            call,
+            self._policy,
+        )
         self._tracked_jobs = [*(it for it in self._tracked_jobs if it.is_running), job]
         return job
 
-    def job_started(self, call: Call, pid: int) -> None:
+    def job_started(self, call: RunningCall, pid: int) -> None:
         """From now until the process ends, what scans find is unattributed."""
-        jobs.add(self.log, Step(self.workspace, call.run.id, call.step), pid)
+        jobs.add_untracked_job(self.log, StepId(self.workspace, call.run_id, call.step), pid)
         if step := self._open.get(call.id):
             step.attributed = False
 
@@ -107,39 +114,31 @@ class Journal:
         """Whether the run made this file, or this folder and all in it, and nobody has changed it since."""
         unread: list[str] = []
         found = False
-        for each, node in walk(str(path), self._means.home, unread):
-            if not (found := self.log.made(run, each, node)):
+        for each, info in walk(str(path), self._context.home, unread):
+            if not (found := self.log.made(run, each, info)):
                 return False
         return found and not unread
 
     @contextmanager
-    def claimed(self, roots: list[str], call: Call | None = None, *, lends: bool = False) -> Iterator[Claim]:
+    def locked(
+        self, roots: list[str], call: RunningCall | None = None, *, inheritable: bool = False
+    ) -> Iterator[StepLock]:
         """Hold the roots against every other step. Work still noted at the end is left to recovery."""
-        own = [step.claim.name for step in self._open_around(call)] if call else []
+        own = [step.lock.name for step in self._open_around(call)] if call else []
         with before_running():
-            claim = self.claims.take(
-                roots, own, lends=lends, checkpoint=call.checkpoint if call else lambda: None
+            lock = self.locks.acquire(
+                roots, own, inheritable=inheritable, checkpoint=call.checkpoint if call else lambda: None
             )
         try:
-            yield claim
+            yield lock
         finally:
             try:
                 with suppress(StorageError):  # the step's own result counts, and recovery does the rest
-                    if not claim.has_work():
-                        Tray(self.store, claim.name, roots).clear()
-                        claim.finish()
+                    if not lock.has_work():
+                        StagingArea(self.store, lock.name, roots).clear()
+                        lock.finish()
             finally:
-                claim.let_go()
-
-    @contextmanager
-    def claimed_everywhere(self) -> Iterator[bool]:
-        """Hold every workspace, so that content can leave the store. Yields False if a step has one."""
-        claim = None if self.claims.stranded() else self.claims.try_take(EVERYWHERE)
-        try:
-            yield claim is not None
-        finally:
-            if claim:
-                claim.finish()
+                lock.release()
 
     @contextmanager
     def jobs_paused(self, paths: Collection[str]) -> Iterator[None]:
@@ -154,24 +153,10 @@ class Journal:
 
     def catch_up(self) -> None:
         """Bring the log up to date before it is read: after a crash, background jobs, and the limits."""
-        self.claims.recover(self._scanned_roots())
+        self.locks.recover(self._scanned_roots())
         self._log_tracked_jobs()
         self._follow_jobs()
-        self.tidy("")
-
-    def tidy(self, run: str) -> None:
-        """Enforce the limits, unless a step is under way somewhere. No call fails over that."""
-        if run and self._tidied[0] == run and time.monotonic() < self._tidied[1] + _TIDY_SECONDS:
-            return
-        try:
-            if self.expiry.is_due(self.workspace):
-                with self.claimed_everywhere() as is_claimed:
-                    if not is_claimed:
-                        return
-                    self.expiry.enforce(self.workspace)
-            self._tidied = (run, time.monotonic())
-        except (OSError, DeskhandError) as error:
-            logger.warning("the undo store could not be trimmed: %s", error)
+        self.retention.enforce(self.workspace)
 
     def flush(self) -> None:
         """Write the log and the store's database to the disk, so that they outlast a power cut."""
@@ -182,26 +167,30 @@ class Journal:
             job.close()
         self.store.close()
 
-    def _begin(self, call: Call, intent: Intent, watched: list[str], claim: Claim) -> bool:
+    def _begin(
+        self, call: RunningCall, intent: Intent, covered: list[str], lock: StepLock, is_built_in: bool
+    ) -> bool:
         """Secure the files. False if that cannot be done, and the user lets the step run all the same."""
-        step = Step(self.workspace, call.run.id, call.step)
-        if call.run.id not in self.runs[-1:]:
-            self.runs.append(call.run.id)
+        step = StepId(self.workspace, call.run_id, call.step)
+        if call.run_id not in self.runs[-1:]:
+            self.runs.append(call.run_id)
         if intent.confined:
-            tracker = self._new_tracker(call, intent.command or "", claim, can_ask=True)
-            self._open[call.id] = OpenStep(step, claim, tracker, self._means, self.log)
+            tracker = self._new_tracker(call, intent.command or "", lock, can_ask=True)
+            self._open[call.id] = OpenStep(step, lock, tracker, self._context, self.log)
             with before_running():
                 self._open[call.id].begin()
             self._trackers[call.id] = tracker
             return True
-        threat = threats_of(call, intent)
-        coverage = Coverage(call, intent, threat, self.store, Tray(self.store, claim.name, claim.roots))
-        named = [path for path in outermost(threat.named) if any(within(path, root) for root in watched)]
+        risk = paths_at_risk(call, intent, is_built_in)
+        coverage = Coverage(call, intent, risk, self.store, StagingArea(self.store, lock.name, lock.roots))
+        named = [path for path in outermost(risk.named) if any(within(path, root) for root in covered)]
         cause = None
         try:
-            for watch in self._watches(intent, threat, named if threat.is_literal else watched, claim):
+            for detector in self._snapshots(intent, risk, named if risk.is_literal else covered, lock):
                 if not (
-                    cause := self._secure(call, OpenStep(step, claim, watch, self._means, self.log), coverage)
+                    cause := self._secure(
+                        call, OpenStep(step, lock, detector, self._context, self.log), coverage
+                    )
                 ):
                     return True
         except (OSError, StorageError) as error:
@@ -211,46 +200,50 @@ class Journal:
                 f"{call.tool} did not run, as no snapshot for undo could be made: {explain(error).message}"
             )
             raise DeskhandError(Code.FAILED, message, explain(error).hint) from error
-        coverage.give_up(named if threat.is_literal else watched, str(cause))
+        coverage.give_up(named if risk.is_literal else covered, str(cause))
         marker = Change(self.workspace, None, None, lost=True)
         with suppress(StorageError), self.log.state.transaction():
             self.log.add(step, [marker])
-        call.notes += wording.losses([marker], self._gate.workspace)
+        call.notes += summary.loss_warnings([marker], call.workspace)
         return False
 
-    def _new_tracker(self, call: Call, command: str, claim: Claim, *, can_ask: bool) -> "ChangeTracker":
-        from deskhand.gate.undo.tracking.consent import UsersConsent
-        from deskhand.gate.undo.tracking.tracker import ChangeTracker
+    def _new_tracker(
+        self, call: RunningCall, command: str, lock: StepLock, *, can_ask: bool
+    ) -> "ChangeTracker":
+        from deskhand.gate.undo.consent import UsersConsent
+        from deskhand.gate.undo.tracker import ChangeTracker
 
         consent = UsersConsent(call, command, self.log, can_ask=can_ask)
-        return ChangeTracker(self.store, claim.name, claim.roots, self._means.home, consent)
+        return ChangeTracker(self.store, lock.name, lock.roots, self._context.home, consent)
 
     def _log_tracked_jobs(self) -> None:
         for job in self._tracked_jobs:
             job.log_changes()
 
-    def _watches(
-        self, intent: Intent, threat: Threats, paths: list[str], claim: Claim
-    ) -> Iterator[PathWatch | TreeWatch]:
+    def _snapshots(
+        self, intent: Intent, risk: PathsAtRisk, paths: list[str], lock: StepLock
+    ) -> Iterator[PathSnapshot | TreeSnapshot]:
         """Yield the ways to watch a step, the best first. A literal command can do without a scan."""
         if intent.effect in _SCANNED:
-            yield self._tree_watch()
-        if intent.effect not in _SCANNED or threat.is_literal:
-            watch = PathWatch(self._means, paths, Copies(self.store, claim.name, claim.roots))
-            watch.in_place = threat.rewrites_any
-            yield watch
+            yield self._tree_snapshot()
+        if intent.effect not in _SCANNED or risk.is_literal:
+            detector = PathSnapshot(self._context, paths, FileCopies(self.store, lock.name, lock.roots))
+            detector.in_place = risk.rewrites_any
+            yield detector
 
-    def _secure(self, call: Call, step: OpenStep, coverage: Coverage) -> str | None:
+    def _secure(self, call: RunningCall, step: OpenStep, coverage: Coverage) -> str | None:
         """Open the step, or return why its watch cannot cover it."""
-        watch = step.watch
-        assert isinstance(watch, PathWatch | TreeWatch)
+        detector = step.detector
+        assert isinstance(detector, PathSnapshot | TreeSnapshot)
         try:
             for _ in range(_MAX_LOOKS):
-                files = self._scan(step, watch) if isinstance(watch, TreeWatch) else watch.begin()
+                files = self._scan(step, detector) if isinstance(detector, TreeSnapshot) else detector.begin()
                 looked = time.monotonic()
-                watch.copies.drop_unused()
+                detector.copies.drop_unused()
                 coverage.secure(
-                    files, watch.copies, watch.unreadable() if isinstance(watch, TreeWatch) else watch.unread
+                    files,
+                    detector.copies,
+                    detector.unreadable() if isinstance(detector, TreeSnapshot) else detector.unread,
                 )
                 # What the user saved during a long copy or a question is not the step's work.
                 if time.monotonic() < looked + _STALE_SECONDS:
@@ -258,7 +251,8 @@ class Journal:
             step.begin()
             self.flush()
         except TooManyFilesError:
-            return f"there are more files than undo can cover (`max_files` is {self._means.max_files:,})"
+            limit = self._context.limits.max_files
+            return f"there are more files than undo can cover (`max_files` is {limit:,})"
         except (OSError, StorageError) as error:
             if not is_disk_full(error):
                 raise
@@ -266,66 +260,65 @@ class Journal:
         self._open[call.id] = step
         return None
 
-    def _scan(self, step: OpenStep, watch: TreeWatch) -> dict[str, LooseFile]:
-        background, since = jobs.Jobs(self.log, self.workspace), last_scanned(self.store, self.workspace)
+    def _scan(self, step: OpenStep, detector: TreeSnapshot) -> dict[str, LooseFile]:
+        background, since = (
+            jobs.UntrackedJobs(self.log, self.workspace),
+            last_scanned(self.store, self.workspace),
+        )
         step.attributed = not background.running
-        files = watch.begin()
+        files = detector.begin()
         if background.newest:
-            background.account_for(watch.drift(), since, self.store)
+            background.account_for(detector.drift(), since, self.store)
         if not background.running:
-            watch.copies.drop_where_short_of_room()
+            detector.copies.drop_where_short_of_room()
         return files
 
-    def _tree_watch(self) -> TreeWatch:
+    def _tree_snapshot(self) -> TreeSnapshot:
         roots = self._scanned_roots()
-        return TreeWatch(self._means, roots, Copies(self.store, name_for(self.workspace), roots))
+        return TreeSnapshot(
+            self._context, roots, FileCopies(self.store, copies_folder_name(self.workspace), roots)
+        )
 
     def _follow_jobs(self) -> None:
         """Log what background jobs have changed, and copy the new files that a running one could destroy."""
-        if not jobs.Jobs(self.log, self.workspace).newest:
+        if not jobs.UntrackedJobs(self.log, self.workspace).newest:
             return
-        if (claim := self.claims.try_take(self._scanned_roots())) is None:
+        if (lock := self.locks.try_acquire(self._scanned_roots())) is None:
             return
         try:
-            watch, background = self._tree_watch(), jobs.Jobs(self.log, self.workspace)
+            detector, background = self._tree_snapshot(), jobs.UntrackedJobs(self.log, self.workspace)
             since = last_scanned(self.store, self.workspace)
-            files = watch.begin()
-            background.account_for(watch.drift(), since, self.store)
-            watch.copies.drop_unused()
+            files = detector.begin()
+            background.account_for(detector.drift(), since, self.store)
+            detector.copies.drop_unused()
             if background.running:
-                watch.copies.add(files, files, lambda _done, _total: None)
+                detector.copies.add(files, files, lambda _done, _total: None)
         except TooManyFilesError:
             pass
         finally:
-            claim.finish()
+            lock.finish()
 
-    def _end(self, call: Call, step: OpenStep) -> None:
+    def _end(self, call: RunningCall, step: OpenStep) -> None:
         try:
-            call.notes += step.finish(call)
+            call.notes += step.finish(call, self._policy)
             self._left_large_files = any(
                 it.after and it.after.size and not it.after.content for it in step.logged
             )
         except (OSError, DeskhandError) as error:
             call.notes.append(f"{call.tool} ran, but is not yet logged for undo: {explain(error).message}")
 
-    def _after_step(self, call: Call) -> None:
+    def _after_step(self, call: RunningCall) -> None:
         try:
             if self._left_large_files:
                 self._follow_jobs()
-            for notice in self.expiry.announce():
+            for notice in self.retention.announce():
                 logger.warning(notice)
                 call.notes.append(notice)
         except (OSError, StorageError) as error:
             logger.warning("the undo store could not be brought up to date: %s", error)
-        self.tidy(call.run.id)
+        self.retention.enforce(self.workspace, call.run_id)
 
-    def _recover(self, claim: Claim) -> None:
-        applying.resume(claim, self.store, self.log)
-        if step := OpenStep.left_by(claim, self._means, self.log):
-            step.close(step.watch.changes(), crashed=True)
-        Tray(self.store, claim.name, claim.roots).clear()
-
-    def _watched(self, intent: Intent) -> list[str]:
+    def _covered_paths(self, intent: Intent) -> list[str]:
         if intent.effect in _SCANNED:
             return self._scanned_roots()
         changed = (use.path for use in intent.uses if use.access.changes)
@@ -333,11 +326,11 @@ class Journal:
         return outermost(spellings) if intent.effect == Effect.WRITE else []
 
     def _scanned_roots(self) -> list[str]:
-        return outermost([self.workspace, *map(str, self._gate.policy.granted_folders())])
+        return outermost([self.workspace, *map(str, self._policy.granted_folders())])
 
-    def _roots(self, watched: list[str]) -> list[str]:
-        return [self.workspace, *(path for path in watched if not within(path, self.workspace))]
+    def _roots(self, covered: list[str]) -> list[str]:
+        return [self.workspace, *(path for path in covered if not within(path, self.workspace))]
 
-    def _open_around(self, call: Call) -> list[OpenStep]:
+    def _open_around(self, call: RunningCall) -> list[OpenStep]:
         around = [*self._open_around(call.parent)] if call.parent else []
         return [*around, step] if call.parent and (step := self._open.get(call.parent.id)) else around

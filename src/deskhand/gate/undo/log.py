@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from deskhand.gate.undo.nodes import Change, Node, alike, from_json, origins
+from deskhand.gate.undo.changes import Change, FileInfo, alike, from_json, origins
 from deskhand.state import Schema, State
 
 # An entry with no step is an undo. It holds what the undo displaced, and redo takes it back.
@@ -46,30 +46,30 @@ SCHEMA = Schema(
 _JOINED = "undo_changes AS c JOIN undo_entries AS e ON e.id = c.entry"
 
 
-class Step(NamedTuple):
+class StepId(NamedTuple):
     workspace: str
     run: str
     number: int | None  # None for an undo
 
 
-class Logged(NamedTuple):
+class LoggedChange(NamedTuple):
     id: int
     entry: int
-    step: Step
+    step: StepId
     change: Change
     origin: str | None  # where the file was moved from
     undone: bool
 
 
-class Log:
+class ChangeLog:
     """The methods that write expect the caller's transaction, so that a claim's notes change with them."""
 
     def __init__(self, state: State) -> None:
         state.require(SCHEMA)
         self.state = state
 
-    def add(self, step: Step, changes: Sequence[Change]) -> int:
-        copied = sum(node.size for it in changes for node in (it.before, it.after) if node and node.content)
+    def add(self, step: StepId, changes: Sequence[Change]) -> int:
+        copied = sum(info.size for it in changes for info in (it.before, it.after) if info and info.content)
         visible = any(change.visible for change in changes)
         values = (os.fsencode(step.workspace), *step[1:], time.time(), visible, copied)
         sql = "INSERT INTO undo_entries VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id"
@@ -83,7 +83,7 @@ class Log:
         self.state.query_each("INSERT INTO undo_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
         return entry
 
-    def mark_undone(self, changes: Iterable[Logged], undo: int) -> None:
+    def mark_undone(self, changes: Iterable[LoggedChange], undo: int) -> None:
         for logged in changes:
             self.state.query("UPDATE undo_changes SET undone_by = ? WHERE id = ?", (undo, logged.id))
 
@@ -106,50 +106,52 @@ class Log:
                 unneeded.append(place)
         return unneeded
 
-    def of_run(self, run: str, step: int | None = None) -> list[Logged]:
+    def of_run(self, run: str, step: int | None = None) -> list[LoggedChange]:
         return self._select("e.run = ? AND e.step = coalesce(?, e.step)", run, step)
 
-    def displaced_by(self, run: str, besides: Collection[Logged] = (), redone: int | None = None) -> set[str]:
+    def displaced_by(
+        self, run: str, besides: Collection[LoggedChange] = (), redone: int | None = None
+    ) -> set[str]:
         """The identities of the files that a run's steps destroyed, of the steps that will be in force."""
         where = "e.run = ? AND e.step AND (c.undone_by IS NULL OR c.undone_by = ?)"
         changes = set(self._select(where, run, redone)) - set(besides)
-        remaining = {(it.entry, node.identity) for it in changes if (node := it.change.after)}
-        before = {(it.entry, node.identity) for it in changes if (node := it.change.before)}
+        remaining = {(it.entry, info.identity) for it in changes if (info := it.change.after)}
+        before = {(it.entry, info.identity) for it in changes if (info := it.change.before)}
         return {identity for _, identity in before - remaining}
 
-    def of_path(self, path: str) -> list[Logged]:
+    def of_path(self, path: str) -> list[LoggedChange]:
         return self._select("c.path = ? AND e.step", os.fsencode(path))
 
-    def made(self, run: str, path: str, node: Node) -> bool:
+    def made(self, run: str, path: str, info: FileInfo) -> bool:
         """Whether `node` is as the run left it, and traces back, through edits and moves, to nothing."""
         where = "c.path = ? AND +e.run = ? AND e.step AND c.undone_by IS NULL AND +e.id < ?"
         entry = 2**62
         while history := self._select(where, os.fsencode(path), run, entry):
             last = history[-1]
-            if not (last.change.attributed and alike(last.change.after, node)):
+            if not (last.change.attributed and alike(last.change.after, info)):
                 return False
             if last.origin:
                 path = last.origin
             elif last.change.before is None:
                 return True
             else:
-                node = last.change.before
+                info = last.change.before
             entry = last.entry
         return False
 
-    def of_entry(self, entry: int) -> list[Logged]:
+    def of_entry(self, entry: int) -> list[LoggedChange]:
         return self._select("e.id = ?", entry)
 
-    def unseen_after(self, workspace: str, entry: int) -> list[Logged]:
+    def unseen_after(self, workspace: str, entry: int) -> list[LoggedChange]:
         """The changes of later steps that only moved folders' times, and so are never undone on their own."""
         where = "e.workspace = ? AND e.id > ? AND e.step AND NOT e.visible AND c.undone_by IS NULL"
         return self._select(where, os.fsencode(workspace), entry)
 
-    def left_since(self, moment: float) -> dict[str, Node | None]:
+    def left_since(self, moment: float) -> dict[str, FileInfo | None]:
         """What the steps and undos since then left at each path that they changed."""
         return {it.change.path: it.change.after for it in self._select("e.at > ?", moment)}
 
-    def newest(self, workspace: str, runs: Sequence[str] | None = None) -> Step | None:
+    def newest(self, workspace: str, runs: Sequence[str] | None = None) -> StepId | None:
         """The step that began last of those still to be undone. What an undo passed over is not one."""
         rows = self.state.query(
             "SELECT run, step FROM undo_entries AS e WHERE workspace = ?1 AND step "
@@ -162,7 +164,7 @@ class Log:
             "ORDER BY id DESC LIMIT 1",
             (os.fsencode(workspace), json.dumps(runs)),
         )
-        return Step(workspace, *rows[0]) if rows else None
+        return StepId(workspace, *rows[0]) if rows else None
 
     def newest_runs(self, workspace: str, limit: int) -> list[str]:
         sql = "SELECT run FROM undo_entries WHERE workspace = ? AND step AND visible GROUP BY run"
@@ -187,21 +189,21 @@ class Log:
     def has_expired(self, run: str) -> bool:
         return bool(self.state.query("SELECT 1 FROM undo_expired WHERE run = ?", (run,)))
 
-    def _select(self, where: str, *values: Any) -> list[Logged]:
+    def _select(self, where: str, *values: Any) -> list[LoggedChange]:
         sql = f"SELECT c.*, e.workspace, e.run, e.step FROM {_JOINED} WHERE {where}"
         return sorted(_logged(row) for row in self.state.query(sql, values))
 
 
-def _stored(node: Node | None) -> str | None:
-    return None if node is None else json.dumps(node)
+def _stored(info: FileInfo | None) -> str | None:
+    return None if info is None else json.dumps(info)
 
 
-def _logged(row: Any) -> Logged:
+def _logged(row: Any) -> LoggedChange:
     before, after = (from_json(row[side] and json.loads(row[side])) for side in ("before", "after"))
-    return Logged(
+    return LoggedChange(
         row["id"],
         row["entry"],
-        Step(os.fsdecode(row["workspace"]), row["run"], row["step"]),
+        StepId(os.fsdecode(row["workspace"]), row["run"], row["step"]),
         Change(os.fsdecode(row["path"]), before, after, bool(row["attributed"]), bool(row["lost"])),
         row["origin"] and os.fsdecode(row["origin"]),
         row["undone_by"] is not None,

@@ -1,11 +1,47 @@
-"""Lets any command finish what a crash left undone, at the cost of one look into a folder."""
+"""Recovers from a crash, by finishing the work that a dead process saved with its lock.
 
-from typing import TYPE_CHECKING
+A killed undo is finished if it was committed, and rolled back if not. A killed step is logged with the
+changes that it got to, so that it can be undone like any other.
+"""
 
-if TYPE_CHECKING:
-    from deskhand.gate.gate import Gate
+import sys
+from typing import Any
+
+from deskhand.gate.undo import restore
+from deskhand.gate.undo.changes import FileInfo
+from deskhand.gate.undo.copies import FileCopies
+from deskhand.gate.undo.locks import StepLock
+from deskhand.gate.undo.log import ChangeLog, StepId
+from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, SnapshotContext, TreeSnapshot
+from deskhand.gate.undo.steps import STEP_WORK, OpenStep
+from deskhand.gate.undo.store import StagingArea
 
 
-def recover(gate: "Gate") -> None:
-    if any((gate.home / "undo" / "claims").glob("*")):
-        gate.journal.claims.recover([str(gate.workspace.root)])
+def recover_lock(context: SnapshotContext, log: ChangeLog, lock: StepLock) -> None:
+    """Finish whatever the dead holder of a lock was doing, and clear its staging area."""
+    restore.resume(lock, context.store, log)
+    if (work := lock.saved_work(STEP_WORK)) is not None:
+        detector = _load_detector(context, lock, work["watch"])
+        step = OpenStep(StepId(*work["step"]), lock, detector, context, log, work["attributed"])
+        step.close(detector.changes(), crashed=True)
+    StagingArea(context.store, lock.name, lock.roots).clear()
+
+
+def _load_detector(context: SnapshotContext, lock: StepLock, saved: dict[str, Any]) -> ChangeDetector:
+    """Rebuild a step's change detector from what its `as_json` returned."""
+    if sys.platform == "linux" and "tracked" in saved:
+        from deskhand.gate.undo.consent import Consent
+        from deskhand.gate.undo.tracker import ChangeTracker
+
+        tracker = ChangeTracker(context.store, lock.name, lock.roots, context.home, Consent())
+        tracker.resume()
+        return tracker
+    copies = FileCopies(context.store, saved.get("copies", "none"), [])
+    if "roots" in saved:
+        return TreeSnapshot(context, saved["roots"], copies)
+    snapshot = PathSnapshot(context, saved["paths"], copies, saved["around"], saved.get("in_place", False))
+    snapshot.before = {path: FileInfo(*fields) for path, fields in saved["before"].items()}
+    snapshot.unread = saved["unread"]
+    snapshot.version = saved.get("version", 1)
+    snapshot.remove_temporary_files()
+    return snapshot

@@ -13,7 +13,7 @@ from itertools import product
 from pathlib import Path
 
 from deskhand.files import entries, volumes
-from deskhand.gate.undo.nodes import SHELF_PREFIX, Node, node_at, parents, within
+from deskhand.gate.undo.changes import LOCATION_PREFIX, FileInfo, info_at, parents, within
 from deskhand.state import Reserve, Schema, State
 
 MAX_SMALL_FILE_BYTES = 16_000_000
@@ -70,12 +70,12 @@ def read_small(path: str, size: int) -> bytes | None:
     return data if len(data) == size else None
 
 
-def copy_large(source: str, target: str, node: Node) -> None:
+def copy_large(source: str, target: str, info: FileInfo) -> None:
     """Clone or copy a file of any size, and give it the node's time. A failure leaves nothing behind."""
     with _removed_on_failure(target):
         if not volumes.clone(source, target):
             volumes.copy(source, target)
-        os.utime(target, ns=(node.mtime, node.mtime))
+        os.utime(target, ns=(info.mtime, info.mtime))
 
 
 def digest_of(data: bytes) -> str:
@@ -117,13 +117,13 @@ class Store:
         self._insert({(digest := digest_of(data)): data})
         return digest
 
-    def content(self, node: Node | None) -> bytes | None:
+    def content(self, info: FileInfo | None) -> bytes | None:
         """Return what a file held, if the store has that."""
-        if node is None or node.kind != stat.S_IFREG:
+        if info is None or info.kind != stat.S_IFREG:
             return None
-        if node.content:
-            return self.read(node.content)
-        return read_small(place, node.size) if (place := self.find(node)) else None
+        if info.content:
+            return self.read(info.content)
+        return read_small(place, info.size) if (place := self.find(info)) else None
 
     def has(self, digest: str) -> bool:
         return bool(self.db.query("SELECT 1 FROM copies WHERE digest = ?", (digest,)))
@@ -132,24 +132,24 @@ class Store:
         rows = self.db.query("SELECT data FROM copies WHERE digest = ?", (digest,))
         return rows[0][0] if rows and digest_of(rows[0][0]) == digest else None
 
-    def shelves(self) -> list[str]:
+    def locations(self) -> list[str]:
         return [str(self.folder), *(os.fsdecode(row[0]) for row in self.db.query("SELECT path FROM shelves"))]
 
-    def find(self, node: Node) -> str | None:
+    def find(self, info: FileInfo) -> str | None:
         """The kept file that still has this node's content."""
-        places = (os.path.join(shelf, _KEPT, node.identity) for shelf in self.shelves())
-        return next((place for place in places if _intact(place, node) or _is_same_file(place, node)), None)
+        places = (os.path.join(location, _KEPT, info.identity) for location in self.locations())
+        return next((place for place in places if _intact(place, info) or _is_same_file(place, info)), None)
 
     def count_links_to(self, path: str) -> int:
         """Count the kept files that are hard links to this one."""
-        node = node_at(path)
-        place = self.find(node) if node else None
+        info = info_at(path)
+        place = self.find(info) if info else None
         return int(place is not None and os.path.samefile(place, path))
 
-    def keep_file(self, copy: str, node: Node) -> None:
+    def keep_file(self, copy: str, info: FileInfo) -> None:
         """Keep a copy that lies in a folder of a shelf. It stays there too if the volume has links."""
-        place = os.path.join(os.path.dirname(os.path.dirname(copy)), _KEPT, node.identity)
-        if not _intact(place, node):
+        place = os.path.join(os.path.dirname(os.path.dirname(copy)), _KEPT, info.identity)
+        if not _intact(place, info):
             os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
             with suppress(FileNotFoundError):
                 try:
@@ -159,7 +159,9 @@ class Store:
 
     def copy_folders(self) -> list[Path]:
         """Return the folders in which workspaces have their copies between steps."""
-        return [folder for shelf in self.shelves() for folder in Path(shelf).glob(f"{COPIES_PREFIX}*")]
+        return [
+            folder for location in self.locations() for folder in Path(location).glob(f"{COPIES_PREFIX}*")
+        ]
 
     def room_for_small_copies(self) -> int:
         """Return how many bytes the database may gain. On a full disk a few small files still fit."""
@@ -170,17 +172,17 @@ class Store:
 
     def kept_files(self) -> Iterator[str]:
         """With those that a step's tray had to leave behind."""
-        for shelf in self.shelves():
-            yield from map(str, (*Path(shelf, _KEPT).glob("*"), *Path(shelf).glob("step-*/*")))
+        for location in self.locations():
+            yield from map(str, (*Path(location, _KEPT).glob("*"), *Path(location).glob("step-*/*")))
 
-    def other_shelf(self, path: str, roots: Sequence[str]) -> str | None:
+    def other_location(self, path: str, roots: Sequence[str]) -> str | None:
         """Where to link a file of another volume: as high up as may be written, and outside the `roots`."""
         device = os.lstat(path).st_dev
         for folder in reversed(list(parents(path))):
             if any(within(folder, root) for root in roots):
                 break
             if os.lstat(folder).st_dev == device and os.access(folder, os.W_OK):
-                return os.path.join(folder, SHELF_PREFIX + digest_of(os.fsencode(self.folder))[:12])
+                return os.path.join(folder, LOCATION_PREFIX + digest_of(os.fsencode(self.folder))[:12])
         return None
 
     def is_short_of_room(self, path: str) -> bool:
@@ -205,11 +207,11 @@ class Store:
         for place in places:
             with suppress(FileNotFoundError, PermissionError):  # one that is in use goes with a later sweep
                 entries.unlink(place)
-        self.drop_empty_shelves()
+        self.drop_empty_locations()
 
-    def drop_empty_shelves(self) -> None:
-        for shelf in self.shelves()[1:]:
-            for folder in (*Path(shelf).glob(f"{COPIES_PREFIX}*"), Path(shelf, _KEPT), Path(shelf)):
+    def drop_empty_locations(self) -> None:
+        for location in self.locations()[1:]:
+            for folder in (*Path(location).glob(f"{COPIES_PREFIX}*"), Path(location, _KEPT), Path(location)):
                 with suppress(OSError):
                     os.rmdir(folder)
 
@@ -222,7 +224,7 @@ class Store:
                 db.executemany("INSERT OR IGNORE INTO copies VALUES (?, ?)", batch.items())
 
 
-class Tray:
+class StagingArea:
     """Holds files for the length of one step. Those that the step displaced are then kept for good."""
 
     def __init__(self, store: Store, name: str, roots: Sequence[str]) -> None:
@@ -230,40 +232,40 @@ class Tray:
         self._name = name
         self._roots = roots
         self._folders: dict[str, str] = {}
-        self._shelf_for: dict[str, str | None] = {}  # by the folder that a file is in
+        self._location_for: dict[str, str | None] = {}  # by the folder that a file is in
         self._cannot_clone: set[tuple[int, str]] = set()  # from a device, to a shelf
         self.obstacles: dict[str, Obstacle] = {}  # by path, for each file that `copy` has refused
 
-    def link(self, path: str, node: Node) -> bool:
+    def link(self, path: str, info: FileInfo) -> bool:
         """Hold a file without copying it. False if that cannot be done."""
         folder = os.path.dirname(path)
-        shelf = self._shelf_for.get(folder, str(self._store.folder))
-        if shelf is None:
+        location = self._location_for.get(folder, str(self._store.folder))
+        if location is None:
             return False
         try:
-            os.link(path, os.path.join(self._folder(shelf), node.identity))
+            os.link(path, os.path.join(self._folder(location), info.identity))
         except FileExistsError:
             return True
         except FileNotFoundError:
-            return os.path.exists(os.path.join(shelf, self._name, node.identity))
+            return os.path.exists(os.path.join(location, self._name, info.identity))
         except OSError as error:
             if error.errno not in NO_LINK | volumes.OUT_OF_ROOM:
                 raise
-            if shelf != str(self._store.folder):
+            if location != str(self._store.folder):
                 return False
             if error.errno == errno.EXDEV:  # a bind mount too, though it has the home's device number
-                self._shelf_for[folder] = self._store.other_shelf(path, self._roots)
-            return self._own_shelf(path) != shelf and self.link(path, node)
+                self._location_for[folder] = self._store.other_location(path, self._roots)
+            return self._own_location(path) != location and self.link(path, info)
         return True
 
-    def copy(self, path: str, node: Node) -> bool:
+    def copy(self, path: str, info: FileInfo) -> bool:
         """Hold a clone or a copy, which also survives a change in place, instead of any link to the file.
 
         Returns False if there can be none, and `obstacles[path]` then says why.
         """
-        held = [os.path.join(shelf, self._name, node.identity) for shelf in self._store.shelves()]
-        is_copied = any(_intact(place + _COPY, node) for place in held)
-        if not is_copied and isinstance(obstacle := self.duplicate(path, node), Obstacle):
+        held = [os.path.join(location, self._name, info.identity) for location in self._store.locations()]
+        is_copied = any(_intact(place + _COPY, info) for place in held)
+        if not is_copied and isinstance(obstacle := self.duplicate(path, info), Obstacle):
             self.obstacles[path] = obstacle
             return False
         for link in held:
@@ -271,26 +273,26 @@ class Tray:
                 entries.unlink(link)
         return True
 
-    def held(self, node: Node) -> str | None:
+    def held(self, info: FileInfo) -> str | None:
         """Return the copy or link that is held for this node, if it is unharmed."""
-        for name in (node.identity + _COPY, node.identity):
-            if _intact(place := f"{self._store.folder}{os.sep}{self._name}{os.sep}{name}", node):
+        for name in (info.identity + _COPY, info.identity):
+            if _intact(place := f"{self._store.folder}{os.sep}{self._name}{os.sep}{name}", info):
                 return place
-        elsewhere = product((node.identity + _COPY, node.identity), self._store.shelves()[1:])
-        places = (os.path.join(shelf, self._name, name) for name, shelf in elsewhere)
-        return next((place for place in places if _intact(place, node)), None)
+        elsewhere = product((info.identity + _COPY, info.identity), self._store.locations()[1:])
+        places = (os.path.join(location, self._name, name) for name, location in elsewhere)
+        return next((place for place in places if _intact(place, info)), None)
 
-    def detach(self, node: Node) -> None:
+    def detach(self, info: FileInfo) -> None:
         """Copy a linked file that lives on under another name, through which it could still change."""
         with suppress(OSError):
-            if (held := self.held(node)) and os.lstat(held).st_nlink > 1:
-                self.copy(held, node)
+            if (held := self.held(info)) and os.lstat(held).st_nlink > 1:
+                self.copy(held, info)
 
-    def keep(self, node: Node) -> str | None:
+    def keep(self, info: FileInfo) -> str | None:
         """Keep what was held for this node, if it is unharmed, and say where."""
-        if (held := self.held(node)) is None:
-            return self._store.find(node)
-        place = os.path.join(os.path.dirname(os.path.dirname(held)), _KEPT, node.identity)
+        if (held := self.held(info)) is None:
+            return self._store.find(info)
+        place = os.path.join(os.path.dirname(os.path.dirname(held)), _KEPT, info.identity)
         try:
             entries.replace(held, place)
         except FileNotFoundError:
@@ -299,33 +301,33 @@ class Tray:
         return place
 
     def clear(self) -> None:
-        for shelf in self._store.shelves():
+        for location in self._store.locations():
             # Windows removes no link to a file that a program has open.
-            folder = os.path.join(shelf, self._name)
+            folder = os.path.join(location, self._name)
             for held in Path(folder).glob("*"):
                 with suppress(FileNotFoundError, PermissionError):
                     entries.unlink(str(held))
             with suppress(OSError):
                 os.rmdir(folder)
         self._folders.clear()
-        self._store.drop_empty_shelves()
+        self._store.drop_empty_locations()
 
-    def duplicate(self, path: str, node: Node, *, clones_only: bool = False) -> str | Obstacle:
+    def duplicate(self, path: str, info: FileInfo, *, clones_only: bool = False) -> str | Obstacle:
         """Clone the file on its own volume, or else copy it to the first shelf with room. Returns where."""
         try:
             found = os.stat(path)
             os.close(os.open(path, os.O_RDONLY))
-            shelves = self.shelves_for(path)
+            locations = self.locations_for(path)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return Obstacle.UNREADABLE
-        attempts = [(it, True) for it in reversed(shelves) if (found.st_dev, it) not in self._cannot_clone]
-        attempts += [] if clones_only else [(shelf, False) for shelf in shelves]
-        for shelf, by_clone in attempts:
+        attempts = [(it, True) for it in reversed(locations) if (found.st_dev, it) not in self._cannot_clone]
+        attempts += [] if clones_only else [(location, False) for location in locations]
+        for location, by_clone in attempts:
             try:
-                if place := self._duplicate_on(shelf, path, node, by_clone=by_clone):
-                    return _finish_copy(place, path, found, node) or place
+                if place := self._duplicate_on(location, path, info, by_clone=by_clone):
+                    return _finish_copy(place, path, found, info) or place
                 if by_clone:
-                    self._cannot_clone.add((found.st_dev, shelf))
+                    self._cannot_clone.add((found.st_dev, location))
             except PermissionError:  # locked by a program, on Windows
                 return Obstacle.UNREADABLE
             except OSError as error:
@@ -333,13 +335,13 @@ class Tray:
                     raise
         return Obstacle.NO_ROOM
 
-    def shelves_for(self, path: str) -> list[str]:
+    def locations_for(self, path: str) -> list[str]:
         """Return the shelves that may hold a copy of a file: the home's, and its own volume's."""
-        return list(dict.fromkeys(filter(None, [str(self._store.folder), self._own_shelf(path)])))
+        return list(dict.fromkeys(filter(None, [str(self._store.folder), self._own_location(path)])))
 
-    def _duplicate_on(self, shelf: str, path: str, node: Node, *, by_clone: bool) -> str | None:
-        folder = self._folder(shelf)
-        place = os.path.join(folder, node.identity + _COPY)
+    def _duplicate_on(self, location: str, path: str, info: FileInfo, *, by_clone: bool) -> str | None:
+        folder = self._folder(location)
+        place = os.path.join(folder, info.identity + _COPY)
         with suppress(FileNotFoundError):  # what a crash left of an earlier try
             entries.unlink(place)
         with _removed_on_failure(place):
@@ -350,38 +352,38 @@ class Tray:
             volumes.copy(path, place)
         return place
 
-    def _own_shelf(self, path: str) -> str | None:
+    def _own_location(self, path: str) -> str | None:
         """Return the shelf on the file's own volume, if that can have one."""
         folder = os.path.dirname(path)
-        if folder not in self._shelf_for:
+        if folder not in self._location_for:
             is_home_volume = os.lstat(path).st_dev == self._store.folder.stat().st_dev
-            self._shelf_for[folder] = (
-                str(self._store.folder) if is_home_volume else self._store.other_shelf(path, self._roots)
+            self._location_for[folder] = (
+                str(self._store.folder) if is_home_volume else self._store.other_location(path, self._roots)
             )
-        return self._shelf_for[folder]
+        return self._location_for[folder]
 
-    def _folder(self, shelf: str) -> str:
+    def _folder(self, location: str) -> str:
         # An empty folder on another volume may have been removed since.
-        if shelf not in self._folders or not (
-            shelf == str(self._store.folder) or os.path.isdir(self._folders[shelf])
+        if location not in self._folders or not (
+            location == str(self._store.folder) or os.path.isdir(self._folders[location])
         ):
-            if shelf != str(self._store.folder):
-                self._store.db.query("INSERT OR IGNORE INTO shelves VALUES (?)", (os.fsencode(shelf),))
-                _make_private(shelf)
-            self._folders[shelf] = os.path.join(shelf, self._name)
-            os.makedirs(self._folders[shelf], 0o700, exist_ok=True)
-        return self._folders[shelf]
+            if location != str(self._store.folder):
+                self._store.db.query("INSERT OR IGNORE INTO shelves VALUES (?)", (os.fsencode(location),))
+                _make_private(location)
+            self._folders[location] = os.path.join(location, self._name)
+            os.makedirs(self._folders[location], 0o700, exist_ok=True)
+        return self._folders[location]
 
 
-def _finish_copy(place: str, path: str, before: os.stat_result, node: Node) -> Obstacle | None:
+def _finish_copy(place: str, path: str, before: os.stat_result, info: FileInfo) -> Obstacle | None:
     """Give a copy the time by which it counts as whole, or remove it if the file changed as it was read."""
     size = os.lstat(place).st_size
-    if size != node.size or os.stat(path).st_mtime_ns != before.st_mtime_ns:
-        if size < node.size or not volumes.same_bytes(path, place, node.size):
+    if size != info.size or os.stat(path).st_mtime_ns != before.st_mtime_ns:
+        if size < info.size or not volumes.same_bytes(path, place, info.size):
             entries.unlink(place)
             return Obstacle.CHANGING
-        os.truncate(place, node.size)  # it has only grown, as a log does
-    os.utime(place, ns=(node.mtime, node.mtime))
+        os.truncate(place, info.size)  # it has only grown, as a log does
+    os.utime(place, ns=(info.mtime, info.mtime))
     return None
 
 
@@ -397,26 +399,26 @@ def _removed_on_failure(path: str) -> Iterator[None]:
         raise
 
 
-def _make_private(shelf: str) -> None:
+def _make_private(location: str) -> None:
     with suppress(FileExistsError):
-        os.mkdir(shelf, 0o700)
-    found = os.lstat(shelf)
+        os.mkdir(location, 0o700)
+    found = os.lstat(location)
     if not stat.S_ISDIR(found.st_mode) or (sys.platform != "win32" and found.st_uid != os.getuid()):
-        raise PermissionError(errno.EACCES, "undo needs this name for a folder of your own", shelf)
+        raise PermissionError(errno.EACCES, "undo needs this name for a folder of your own", location)
 
 
-def _is_same_file(place: str, node: Node) -> bool:
+def _is_same_file(place: str, info: FileInfo) -> bool:
     """Tell whether `place` is the deleted file itself, to which a program has added since."""
     with suppress(OSError):
         found = os.lstat(place)
-        return (found.st_ino, found.st_nlink, node.links) == (node.inode, 1, 1) and found.st_size > node.size
+        return (found.st_ino, found.st_nlink, info.links) == (info.inode, 1, 1) and found.st_size > info.size
     return False
 
 
-def _intact(place: str, node: Node) -> bool:
+def _intact(place: str, info: FileInfo) -> bool:
     """A linked file shares every write with the original, so it proves itself by its size and time."""
     try:
         found = os.lstat(place)
     except OSError:
         return False
-    return (found.st_size, found.st_mtime_ns) == (node.size, node.mtime)
+    return (found.st_size, found.st_mtime_ns) == (info.size, info.mtime)

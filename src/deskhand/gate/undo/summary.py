@@ -2,21 +2,31 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from deskhand.gate.undo.git import paths as git_paths
-from deskhand.gate.undo.nodes import Change, Node, differs, is_folder, is_sealed, origins
-from deskhand.gate.undo.planning import net
+from deskhand.gate.intent import Effect
+from deskhand.gate.undo import git_paths
+from deskhand.gate.undo.changes import Change, FileInfo, combine, differs, is_folder, is_opaque, origins
 from deskhand.gate.workspace import Workspace
 
-_SOME_FOLDER = Node(stat.S_IFDIR, 0, 0, 0, 0, 0)
+_SOME_FOLDER = FileInfo(stat.S_IFDIR, 0, 0, 0, 0, 0)
+
+_MAX_NAMED = 10
+
+UNCOVERED = "it ran without undo, as there were too many files or too little room"
+
+_WARNINGS: dict[Effect | None, str] = {
+    Effect.DESKTOP: "a desktop action cannot be undone",
+    Effect.WEB: "a web request cannot be undone",
+    Effect.EXTERNAL: "undo covers what this does to the workspace's files, and nothing else",
+}
 
 
-class Told(TypedDict):
+class ChangeSummary(TypedDict):
     path: str  # a folder's ends with /
     change: Literal["created", "modified", "deleted", "moved"]
     source: NotRequired[str]
@@ -27,7 +37,9 @@ class Told(TypedDict):
 def net_changes(changes: Sequence[Change]) -> list[tuple[Change, str | None]]:
     """What several steps come to, each change with the path that it was moved from."""
     total = [
-        it for _, it in sorted(net(changes).changes.items()) if it.visible and differs(it.before, it.after)
+        it
+        for _, it in sorted(combine(changes).changes.items())
+        if it.visible and differs(it.before, it.after)
     ]
     emptied = {change.path for change in total if change.after is None}
     moves = {path: origin for path, origin in origins(total).items() if origin in emptied}
@@ -39,28 +51,73 @@ def _fold_repositories(changes: list[tuple[Change, str | None]]) -> list[tuple[C
     """Let one change to a git folder stand for all the changes inside it."""
     folded: dict[str, tuple[Change, str | None]] = {}
     for change, source in changes:
-        storage = git_paths.storage_of(change.path)
-        if storage is None or storage == change.path:
+        git_folder = git_paths.git_folder_of(change.path)
+        if git_folder is None or git_folder == change.path:
             folded[change.path] = (change, source)
-        elif storage not in folded:
-            folded[storage] = (Change(storage, _SOME_FOLDER, _SOME_FOLDER, change.attributed), None)
+        elif git_folder not in folded:
+            folded[git_folder] = (Change(git_folder, _SOME_FOLDER, _SOME_FOLDER, change.attributed), None)
     return list(folded.values())
 
 
-def tell(change: Change, source: str | None, workspace: Workspace) -> Told:
-    node = change.after or change.before
-    slash = "/" if is_folder(node) or (is_sealed(node) and os.path.basename(change.path) == ".git") else ""
-    told = Told(path=workspace.show(Path(change.path)) + slash, change="modified")
+def summarize(change: Change, source: str | None, workspace: Workspace) -> ChangeSummary:
+    info = change.after or change.before
+    slash = "/" if is_folder(info) or (is_opaque(info) and os.path.basename(change.path) == ".git") else ""
+    item = ChangeSummary(path=workspace.show(Path(change.path)) + slash, change="modified")
     if source:
-        told["change"], told["source"] = "moved", workspace.show(Path(source)) + slash
+        item["change"], item["source"] = "moved", workspace.show(Path(source)) + slash
     elif not (change.before and change.after):
-        told["change"] = "created" if change.after else "deleted"
+        item["change"] = "created" if change.after else "deleted"
     if not change.attributed:
-        told["unattributed"] = True
-    return told
+        item["unattributed"] = True
+    return item
 
 
-def line(told: Told) -> str:
-    path = f"{told['source']} -> {told['path']}" if "source" in told else told["path"]
+def format_line(item: ChangeSummary) -> str:
+    path = f"{item['source']} -> {item['path']}" if "source" in item else item["path"]
     escaped = path.replace("\n", "\\n")
-    return f"{told['change']:9}{escaped}{'  (unattributed)' if 'unattributed' in told else ''}"
+    return f"{item['change']:9}{escaped}{'  (unattributed)' if 'unattributed' in item else ''}"
+
+
+def name_run(run: str, step: int | None) -> str:
+    return f"run {run}" if step is None else f"step {step} of run {run}"
+
+
+def name_paths(paths: Iterable[str], workspace: Workspace) -> str:
+    ordered = sorted(set(paths))
+    named = ", ".join(workspace.show(Path(path)) for path in ordered[:_MAX_NAMED])
+    return named + (f" and {len(ordered) - _MAX_NAMED:,} more" if len(ordered) > _MAX_NAMED else "")
+
+
+def loss_warnings(changes: Iterable[Change], workspace: Workspace) -> list[str]:
+    """A sentence for each reason why some of the changes cannot be undone."""
+    by_reason: dict[str, list[str]] = {}
+    for change in changes:
+        if change.lost:
+            by_reason.setdefault(_reason(change), []).append(change.path)
+    return [
+        f"cannot be undone: {name_paths(paths, workspace)} ({reason})" for reason, paths in by_reason.items()
+    ]
+
+
+def repository_warnings(kept: Mapping[str, list[str]], workspace: Workspace) -> list[str]:
+    """Word a note for each repository that has been used since, given with its branches' old places."""
+    note = "{} has been used since, so it keeps its commits, branches and index, and regains what was deleted"
+    return [
+        "; ".join([note.format(workspace.show(Path(git_folder))), *moved[:_MAX_NAMED]])
+        for git_folder, moved in sorted(kept.items())
+    ]
+
+
+def _reason(change: Change) -> str:
+    if change.before is None:
+        return UNCOVERED
+    if is_opaque(change.before):
+        return (
+            "it ran before undo kept .git folders" if change.path.endswith(".git") else "a socket or device"
+        )
+    return "no copy of it could be kept"
+
+
+def coverage_warnings(effect: Effect | None) -> tuple[str, ...]:
+    """Return what to tell a person who is asked about a call with this effect."""
+    return (_WARNINGS[effect],) if effect in _WARNINGS else ()

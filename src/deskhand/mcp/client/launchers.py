@@ -13,7 +13,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.places import home
 
 if TYPE_CHECKING:

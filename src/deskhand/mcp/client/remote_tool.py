@@ -20,7 +20,7 @@ from mcp import types
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Intent, PathUse
 from deskhand.gate.tool import Data, Tool

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.writing import write_atomically
+from deskhand.files.write import write_atomically
 from deskhand.mcp.server.calls import Calls
 from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
 from deskhand.places import home

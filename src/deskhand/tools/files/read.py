@@ -7,8 +7,9 @@ from typing import Annotated, TextIO
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand import documents, text
-from deskhand.files import reading
+from deskhand import text
+from deskhand.documents import reader
+from deskhand.files import read
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import ReadablePath, Refers, tool
@@ -26,12 +27,12 @@ class FileText(TypedDict):
 
 
 def _open(call: Call, path: Path, encoding: str | None, last_line: int) -> tuple[TextIO, str | None]:
-    with reading.open_regular(path) as file:
+    with read.open_regular(path) as file:
         start = file.read(1024)
-    if encoding or not documents.is_document(start):
-        return reading.open_text(path, encoding)
-    data = reading.read_bytes(path, documents.MAX_BYTES)
-    document = documents.read(data, path.name, lambda lines, _: lines > last_line, call.checkpoint)
+    if encoding or not reader.is_document(start):
+        return read.open_text(path, encoding)
+    data = read.read_bytes(path, reader.MAX_BYTES)
+    document = reader.read_document(data, path.name, lambda lines, _: lines > last_line, call.checkpoint)
     call.notes += document.notes
     return io.StringIO(document.text, newline=""), None
 
@@ -46,10 +47,10 @@ def read_file(
     encoding: str | None = None,
 ) -> FileText:
     """Read a text, PDF, DOCX or PPTX file, or some of its lines."""
-    stream, used = _open(call, path, encoding, end_line or start_line + reading.DEFAULT_LINES)
+    stream, used = _open(call, path, encoding, end_line or start_line + read.DEFAULT_LINES)
     try:
         with stream:
-            part = reading.excerpt(stream, start_line, end_line, start_column)
+            part = read.read_lines(stream, start_line, end_line, start_column)
     except UnicodeError:
         raise text.undecodable(path.name, str(used)) from None
     if used and not encoding:

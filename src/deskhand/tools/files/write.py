@@ -8,11 +8,12 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand import documents, text
+from deskhand import text
+from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
-from deskhand.files import editing, hard_links, previews
-from deskhand.files.reading import open_regular
-from deskhand.files.writing import write_atomically, write_under_names
+from deskhand.files import edit, previews, walk
+from deskhand.files.read import open_regular
+from deskhand.files.write import write_atomically, write_under_names
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import Refers, WritablePath, tool
@@ -43,7 +44,7 @@ class _Names(NamedTuple):
 
 def _writes(call: Call, path: Path) -> tuple[PathUse, ...]:
     """Name the file and the hard links that change with it, so that policy and undo cover them all."""
-    others, left = hard_links.other_names(path, call.workspace.root, call.checkpoint), 0
+    others, left = walk.find_hard_links(path, call.workspace.root, call.checkpoint), 0
     with suppress(OSError):
         left = path.stat().st_nlink - 1 - len(others) if path.is_file() else 0
     if left > 0:
@@ -52,7 +53,7 @@ def _writes(call: Call, path: Path) -> tuple[PathUse, ...]:
     return tuple(PathUse(name, Access.WRITE) for name in (path, *others))
 
 
-def _save(call: Call, path: Path, revision: editing.Revision, *, replace: bool = True) -> Written:
+def _save(call: Call, path: Path, revision: edit.Revision, *, replace: bool = True) -> Written:
     names: _Names = call.prepared if replace else _Names([], 0)
     # One may have been replaced while the user was asked.
     if others := [name for name in names.changing if name.exists() and name.samefile(path)]:
@@ -69,28 +70,28 @@ def _save(call: Call, path: Path, revision: editing.Revision, *, replace: bool =
     return {"path": call.workspace.show(path), "size": len(revision.data), "encoding": revision.encoding}
 
 
-def _diff(call: Call, path: Path, revision: editing.Revision) -> str:
+def _diff(call: Call, path: Path, revision: edit.Revision) -> str:
     return previews.diff(call.workspace.show(path), revision.before, revision.after)
 
 
-def _written(call: Call, path: Path, content: str, mode: WriteMode) -> editing.Revision:
-    if mode == "overwrite" and path.suffix.lower() in documents.SUFFIXES and path.exists():
+def _written(call: Call, path: Path, content: str, mode: WriteMode) -> edit.Revision:
+    if mode == "overwrite" and path.suffix.lower() in reader.SUFFIXES and path.exists():
         # read_file gives a document as text, which invites writing that text back over it.
         with open_regular(path) as file:
-            if documents.is_document(file.read(1024)):
+            if reader.is_document(file.read(1024)):
                 message = f"{path.name} is a document, and plain text would destroy it"
                 raise DeskhandError(Code.UNSUPPORTED, message, "write the text to a new .md or .txt file")
-    is_document = documents.is_document(content[:1024].encode(errors="replace"))  # a PDF can be plain text
-    if path.suffix.lower() in documents.SUFFIXES and content and not (path.exists() or is_document):
+    is_document = reader.is_document(content[:1024].encode(errors="replace"))  # a PDF can be plain text
+    if path.suffix.lower() in reader.SUFFIXES and content and not (path.exists() or is_document):
         message = f"{path.name} would be plain text, which no program opens as a {path.suffix} file"
         hint = "write a .csv, .md or .txt file, or make the document with execute_command"
         raise DeskhandError(Code.UNSUPPORTED, message, hint)
     if mode != "create":
-        return editing.appended(path, content) if mode == "append" else editing.overwritten(path, content)
+        return edit.append_text(path, content) if mode == "append" else edit.overwrite_text(path, content)
     if path.is_file():
         hint = 'use edit_file to change it, or pass mode "overwrite" or "append"'
         raise DeskhandError(Code.CONFLICT, f"{call.workspace.show(path)} already exists", hint)
-    return editing.created(content)
+    return edit.new_text(content)
 
 
 def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Intent:
@@ -119,7 +120,7 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
 )
 def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "create") -> Written:
     """Write a text file, making its folders. To change a part of a file, use edit_file."""
-    if path.suffix.lower() in documents.SUFFIXES:
+    if path.suffix.lower() in reader.SUFFIXES:
         call.notes.append(
             f"the file is plain text, whatever its name; it is not a real {path.suffix} document"
         )
@@ -131,7 +132,7 @@ def _edit_intent(call: Call, path: Path, old: str, new: str, encoding: str | Non
     return Intent(
         paths=(*_writes(call, path), PathUse(path, Access.READ)),
         edits=True,
-        preview=lambda: _diff(call, path, editing.edited(path, old, new, encoding)),
+        preview=lambda: _diff(call, path, edit.replace_text(path, old, new, encoding)),
     )
 
 
@@ -149,14 +150,14 @@ def edit_file(
     encoding: str | None = None,
 ) -> Edited:
     """Replace the text `old` with `new` in a file. `old` must occur exactly once."""
-    revision = editing.edited(path, old, new, encoding)
+    revision = edit.replace_text(path, old, new, encoding)
     call.notes += [] if encoding or new.isascii() else text.doubts(revision.before, revision.encoding)
     return {**_save(call, path, revision), "line": revision.line}
 
 
 def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> Intent:
     def preview() -> str:
-        revision, was = editing.converted(path, to, encoding)
+        revision, was = edit.convert_text(path, to, encoding)
         start = "\n".join(revision.after[:1000].splitlines()[:10])
         return f"{call.workspace.show(path)}: {was} -> {revision.encoding}. It begins:\n{start}"
 
@@ -171,6 +172,6 @@ def convert_encoding(
     encoding: Annotated[str | None, Field(description="the present one; detected if left out")] = None,
 ) -> Converted:
     """Save a text file in another encoding. Refuses if a character would be lost."""
-    revision, was = editing.converted(path, to, encoding)
+    revision, was = edit.convert_text(path, to, encoding)
     call.notes += [] if encoding else text.doubts(revision.before, was)
     return {**_save(call, path, revision), "previous_encoding": was}

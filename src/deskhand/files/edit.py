@@ -1,0 +1,165 @@
+"""Works out a text file's new bytes. Whatever a change does not name stays as it was."""
+
+import difflib
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.read import read_bytes
+
+MAX_BYTES = 100_000_000
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+@dataclass(frozen=True)
+class Revision:
+    before: str
+    after: str
+    data: bytes
+    encoding: str
+    line: int = 1  # where the change begins
+
+
+def replace_text(path: Path, old: str, new: str, encoding: str | None) -> Revision:
+    data, was = _load(path, encoding)
+    start, end = _only_match(was.text, _with_ends(old, "\n"), path.name)
+    return _spliced(path, data, was, start, end, new)
+
+
+def append_text(path: Path, content: str) -> Revision:
+    if not path.exists():
+        return new_text(content)
+    data, was = _load(path, None)
+    return _spliced(path, data, was, len(was.text), len(was.text), content)
+
+
+def new_text(content: str, before: str = "") -> Revision:
+    return Revision(before, content, text.encode(content, "utf-8"), "utf-8")
+
+
+def overwrite_text(path: Path, content: str) -> Revision:
+    """In the old file's encoding, which other programs may rely on, if that holds the content; else UTF-8."""
+    try:
+        _, was = _load(path, None)
+    except (FileNotFoundError, DeskhandError):
+        return new_text(content)
+    content = content.removeprefix("\ufeff") if was.bom else content
+    # A model writes LF whatever it read, and a batch file misbehaves without its CRLF.
+    if "\r" not in content and 0 < was.text.count("\n") == was.text.count("\r\n"):
+        content = _with_ends(content, "\r\n")
+    try:
+        return Revision(was.text, content, was.bom + content.encode(was.encoding), was.encoding)
+    except UnicodeEncodeError:
+        return new_text(content, was.text)
+
+
+def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision, str]:
+    """The file in another encoding, and the encoding that it had."""
+    _, was = _load(path, source)
+    encoding = text.codec(target)
+    if was.is_damaged:
+        line = _line_at(was.text, was.text.index(text.DAMAGED))
+        message = f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost"
+        raise DeskhandError(Code.INVALID_ARGS, message, f"replace the {text.DAMAGED} with edit_file first")
+    if not source and text.is_single_byte(was.encoding):
+        message = ". ".join([f"{path.name} was not converted", *text.doubts(was.text, was.encoding)])
+        hint = f'if the words are right, pass encoding="{was.encoding}"; else pass the true one'
+        raise DeskhandError(Code.INVALID_ARGS, message, hint)
+    mark = "\ufeff" if "".encode(target) else ""  # utf-16 and utf-8-sig begin with one
+    data = text.encode(mark + was.text, encoding)
+    # Some codecs write a look-alike without complaint: Shift-JIS turns a yen sign into a backslash.
+    if (back := data.decode(encoding, "replace")) != mark + was.text:
+        at = next(i for i, (a, b) in enumerate(zip(was.text, back + "\0", strict=False)) if a != b)
+        message = f"{encoding} would turn {was.text[at]!r}, in line {_line_at(was.text, at)}, into another"
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{message} character", "choose another encoding, such as utf-8"
+        )
+    return Revision(was.text, was.text, data, encoding), was.encoding
+
+
+def _load(path: Path, encoding: str | None) -> tuple[bytes, text.Decoded]:
+    data = read_bytes(path, MAX_BYTES)
+    return data, text.read(data, encoding, path.name)
+
+
+def _spliced(path: Path, data: bytes, was: text.Decoded, start: int, end: int, new: str) -> Revision:
+    nearest = _LINE_END.search(was.text, start) or _LINE_END.search(was.text)
+    if nearest:
+        new = _with_ends(new, nearest[0])
+    if was.bom and start == 0:
+        new = new.removeprefix("\ufeff")
+    after = was.text[:start] + new + was.text[end:]
+    # The old bytes are kept, not encoded afresh: some encodings have two spellings of one character.
+    if was.is_damaged:
+        head, tail = (_byte_offset(data, place + bool(was.bom)) for place in (start, end))
+    else:
+        head = len(was.bom) + len(was.text[:start].encode(was.encoding, "replace"))
+        tail = len(data) - len(was.text[end:].encode(was.encoding, "replace"))
+    result = data[:head] + text.encode(new, was.encoding) + data[tail:]
+    if result[len(was.bom) :].decode(was.encoding, "replace") != after:
+        message = f"{path.name} is in {was.encoding}, in which this change would not read back the same"
+        raise DeskhandError(Code.UNSUPPORTED, message, "convert_encoding to utf-8 first")
+    return Revision(was.text, after, result, was.encoding, _line_at(was.text, start))
+
+
+def _byte_offset(data: bytes, characters: int) -> int:
+    """Count the bytes behind the first characters of damaged UTF-8. One U+FFFD stands for up to three."""
+
+    def characters_in(size: int) -> int:
+        return len(data[:size].decode(errors="replace"))
+
+    return bisect_right(range(len(data) + 1), characters, key=characters_in) - 1
+
+
+def _only_match(content: str, old: str, name: str) -> tuple[int, int]:
+    plain = _with_ends(content, "\n")
+    start = plain.find(old)
+    if start < 0:
+        raise DeskhandError(Code.NOT_FOUND, f"`old` is not in {name}", _near_miss(plain, old))
+    places = [start]
+    while len(places) < 10 and (another := plain.find(old, places[-1] + 1)) >= 0:
+        places.append(another)
+    if len(places) > 1:
+        lines = [_line_at(plain, place) for place in places]
+        raise DeskhandError(
+            Code.AMBIGUOUS_TARGET,
+            f"`old` is in {name} {max(plain.count(old), len(places))} times, "
+            f"in lines {', '.join(map(str, lines))}",
+            "add neighbouring text to `old` and `new` until `old` matches once",
+            {"lines": lines},
+        )
+    return _with_returns(content, start), _with_returns(content, start + len(old))
+
+
+def _with_returns(content: str, place: int) -> int:
+    """Where a place in the text with LF line ends lies in the text itself."""
+    for pair in re.finditer("\r\n", content):
+        if pair.start() >= place:
+            break
+        place += 1
+    return place
+
+
+def _near_miss(content: str, old: str) -> str:
+    """Shows the passage that was probably meant, which saves a model from reading the file again."""
+    wanted = old.strip().split("\n", 20)[:20]
+    lines = content.split("\n", 20_000)[:20_000]
+    starts = [line.strip()[:100] for line in lines]
+    near = difflib.get_close_matches(wanted[0].strip()[:100], set(starts), n=1)
+    if not near or not near[0]:
+        return "read the file, and copy the text exactly"
+    at = starts.index(near[0])
+    passage = "\n".join(line[:300] for line in lines[at : at + len(wanted)])
+    return f"copy the text exactly, spaces included. The nearest is at line {at + 1}:\n{passage}"
+
+
+def _with_ends(content: str, line_end: str) -> str:
+    return content.replace("\r\n", "\n").replace("\r", "\n").replace("\n", line_end)
+
+
+def _line_at(content: str, place: int) -> int:
+    return _with_ends(content[:place], "\n").count("\n") + 1

@@ -1,0 +1,241 @@
+"""Moves and copies, which never replace what is there."""
+
+import errno
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.files import entries
+from deskhand.files.read import require_regular
+from deskhand.files.walk import Found, Walk, is_folder
+from deskhand.files.write import make_parents, remove, require_free, staged_entry
+
+MAX_MOVES = 100_000
+
+Grouping = Literal["type", "extension", "month", "year"]
+OnClash = Literal["rename", "skip", "fail"]
+MoveRule = tuple[Callable[[Found], bool], str]  # which files, and the folder that they go to
+
+_TYPES = {
+    suffix: kind
+    for kind, suffixes in {
+        "Images": "jpg jpeg jfif png gif webp avif heic heif bmp tif tiff svg ico psd raw cr2 nef arw dng",
+        "Documents": "pdf doc docx odt rtf txt md pages tex epub mobi djvu xps eml msg html htm",
+        "Spreadsheets": "xls xlsx xlsm ods csv tsv numbers",
+        "Presentations": "ppt pptx pps ppsx odp key",
+        "Audio": "mp3 wav flac aac ogg opus m4a wma aiff mid",
+        "Videos": "mp4 mkv mov avi webm wmv flv m4v mpg mpeg 3gp srt",
+        # Not "Archives": that would make each file in it a protected name.
+        "Compressed": "zip tar gz tgz bz2 xz zst 7z rar",
+        "Installers": "exe msi msix dmg pkg deb rpm appimage apk flatpakref snap iso img",
+        "Code": "py js ts java c cpp cs go rs rb php sh ps1 bat sql css json xml yaml yml toml ipynb jar",
+        "Fonts": "ttf otf woff woff2",
+    }.items()
+    for suffix in suffixes.split()
+}
+_UNFINISHED = re.compile(
+    r"(.+)\.(?:crdownload|part|partial|download|opdownload|tmp|aria2|!qb|!ut)", re.I | re.S
+)
+_FIREFOX_TAG = re.compile(r"\.[\w-]{8}(?=\.)")  # report.pdf arrives in report.Xy3_a9Zq.pdf.part
+_OF_THE_SYSTEM = re.compile(r"\..*|~\$.*|desktop\.ini|thumbs\.db", re.I | re.S)
+_STEM = re.compile(r"(.+?)((?:\.tar)?\.[^.]+)?", re.I | re.S)
+
+
+def move_entry(source: Path, destination: Path) -> None:
+    source.lstat()
+    if not (recased := _differs_only_in_case(source, destination) and os.path.lexists(destination)):
+        require_free(destination)
+    _require_outside(source, destination)
+    entries.require_unused(str(source))
+    make_parents(destination)
+    if recased:  # Wine, and FAT on Linux, take it for a rename to itself and do nothing
+        source = source.rename(source.with_name(f"deskhand-renaming-{secrets.token_hex(4)}"))
+    try:
+        os.rename(source, destination)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with staged_entry(destination) as temporary:
+            if source.is_dir() and not entries.is_link(source):
+                shutil.copytree(source, temporary, symlinks=True)
+            else:
+                _copy_entry(str(source), str(temporary))
+        remove(source)
+
+
+def copy_tree(walk: Walk, destination: Path) -> int:
+    """Copy a file, or as much of a folder as `walk` may read. Links stay links. Returns the files copied."""
+    source = walk.root
+    if not source.is_dir():
+        require_regular(source, source.stat())
+        with staged_entry(destination) as temporary:
+            shutil.copy2(source, temporary)
+        return 1
+    require_free(destination)
+    _require_outside(source, destination)
+    with staged_entry(destination) as temporary:
+        return _copy_folder(walk, temporary)
+
+
+def _copy_folder(walk: Walk, target: Path) -> int:
+    target.mkdir(mode=entries.NEW_FOLDER_MODE)
+    folders, files = [""], 0
+    for name, entry in walk:
+        walk.checkpoint()
+        if is_folder(entry):
+            if walk.may_read(entry.path):
+                (target / name).mkdir()
+                folders.append(name)
+        elif not walk.may_read(entry.path):
+            walk.withheld.append(entry.path)
+        elif entry.is_file() or entries.is_link(entry.path):
+            _copy_entry(entry.path, str(target / name))
+            files += 1
+        else:
+            walk.unreadable.append(entry.path)
+    for name in reversed(folders):  # last, as a folder may be read-only
+        shutil.copystat(walk.root / name, target / name)
+    return files
+
+
+def _copy_entry(source: str, target: str) -> None:
+    if entries.is_link(source) and not os.path.islink(source):  # a junction
+        found = entries.lstat(source)
+        entries.make_link(os.readlink(source), target, found.st_mode, found.st_uid)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _require_outside(source: Path, destination: Path) -> None:
+    if os.path.normcase(destination).startswith(os.path.normcase(os.path.join(source, ""))):
+        message = f"{source.name} cannot go inside itself"
+        raise DeskhandError(Code.INVALID_ARGS, message, "choose a destination outside it")
+
+
+def _differs_only_in_case(source: Path, destination: Path) -> bool:
+    """Whether both name one entry, on a file system that ignores letter case."""
+    return (
+        source.name.casefold() == destination.name.casefold()
+        and source.parent == destination.parent
+        and destination.name not in os.listdir(source.parent)
+    )
+
+
+@dataclass
+class MovePlan:
+    on_clash: OnClash
+    moves: list[tuple[Path, Path]] = field(default_factory=list)
+    renamed: list[tuple[Path, Path]] = field(default_factory=list)
+    skipped: list[tuple[Path, str]] = field(default_factory=list)
+    _taken: dict[Path, set[str]] = field(default_factory=dict)
+    _numbers: dict[tuple[Path, str], int] = field(default_factory=dict)
+    _unfinished: dict[Path, set[str]] = field(default_factory=dict)
+
+    def add(self, source: Path, folder: Path, name: str) -> None:
+        parent = source.parent
+        if parent not in self._unfinished:
+            self._unfinished[parent] = _unfinished(os.listdir(parent))
+        if source.name in self._unfinished[parent]:
+            return self.skipped.append((source, "an unfinished download"))
+        if name == source.name and folder == parent:
+            return self.skipped.append((source, "already there"))
+        if len(self.moves) == MAX_MOVES:
+            raise DeskhandError(Code.LIMIT, f"more than {MAX_MOVES:,} moves", "move them a rule at a time")
+        taken = self._names_in(folder)
+        respelled = name.casefold() == source.name.casefold() and folder == parent
+        clashes = name in os.listdir(folder) if respelled else name.casefold() in taken
+        if clashes and self.on_clash == "fail":
+            hint = 'nothing was moved; pass on_clash "rename" or "skip"'
+            raise DeskhandError(Code.CONFLICT, f"the name {name} is taken in {folder.name}", hint)
+        if clashes and self.on_clash == "skip":
+            return self.skipped.append((source, "its new name is taken"))
+        name = self._numbered(folder, name) if clashes else name
+        taken.add(name.casefold())
+        self.moves.append((source, folder / name))
+        return self.renamed.append(self.moves[-1]) if clashes else None
+
+    def _names_in(self, folder: Path) -> set[str]:
+        """Without letter case, as many file systems, and the drives that a folder is copied to, ignore it."""
+        if folder not in self._taken:
+            existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+            if not existing.is_dir():
+                message = f"{existing.name} is a file, so it cannot be the folder that others go to"
+                raise DeskhandError(Code.CONFLICT, message, "nothing was moved; rename that file first")
+            names = os.listdir(folder) if existing == folder else []
+            self._taken[folder] = {name.casefold() for name in names}
+        return self._taken[folder]
+
+    def _numbered(self, folder: Path, name: str) -> str:
+        parts = _STEM.fullmatch(name)
+        stem, suffix = parts.groups("") if parts else (name, "")
+        number = self._numbers.get((folder, name), 2)
+        while (numbered := f"{stem} ({number}){suffix}").casefold() in self._taken[folder]:
+            number += 1
+        self._numbers[folder, name] = number
+        return numbered
+
+
+def add_listed(plan: MovePlan, pairs: list[tuple[Path, Path]]) -> None:
+    sources: set[Path] = set()
+    for source, _ in pairs:
+        source.lstat()
+        if source in sources:
+            raise DeskhandError(Code.INVALID_ARGS, f"{source.name} is to be moved twice", "list it once")
+        sources.add(source)
+    targets = {destination for source, destination in pairs if destination != source}
+    for source, destination in pairs:
+        folders = (*source.parents, *destination.parents)
+        if source in targets or not sources.isdisjoint(folders) or not targets.isdisjoint(folders):
+            message = f"the move of {source.name} depends on another move in the list, or goes inside itself"
+            raise DeskhandError(Code.CONFLICT, message, "nothing was moved; make it in a call of its own")
+        if destination != source and destination.is_dir() and not source.is_dir():
+            hint = f"`destination` is the whole new path, ending in {destination.name}/{source.name}"
+            raise DeskhandError(Code.CONFLICT, f"{destination.name} is a folder", hint)
+        plan.add(source, destination.parent, destination.name)
+
+
+def add_sorted(
+    plan: MovePlan,
+    folder: Path,
+    rules: list[MoveRule],
+    by: Grouping | None,
+    place: Callable[[str], Path],
+    why_spared: Callable[[Path], str | None],
+) -> None:
+    """The files directly in `folder` go where their first rule says, or else to their group."""
+    for name, entry in Walk(folder, max_depth=1):
+        if entry.is_dir(follow_symlinks=False):
+            continue
+        target = next((to for selects, to in rules if selects((name, entry))), by and _group(entry, by))
+        if target is None:
+            continue
+        source = folder / name
+        if _OF_THE_SYSTEM.fullmatch(name):
+            plan.skipped.append((source, "a hidden or system file"))
+        elif not entry.is_file(follow_symlinks=False):
+            plan.skipped.append((source, "a link or a special file"))
+        elif reason := why_spared(source):
+            plan.skipped.append((source, reason))
+        else:
+            plan.add(source, place(target), name)
+
+
+def _group(entry: os.DirEntry[str], by: Grouping) -> str:
+    if by in ("month", "year"):
+        modified = time.localtime(entry.stat(follow_symlinks=False).st_mtime)
+        return time.strftime("%Y-%m" if by == "month" else "%Y", modified)
+    suffix = os.path.splitext(entry.name)[1][1:].lower().strip()
+    return (_TYPES.get(suffix) if by == "type" else suffix) or "Other"
+
+
+def _unfinished(names: Iterable[str]) -> set[str]:
+    """Partial files, and the files that hold their final names meanwhile."""
+    partial = [match for name in names if (match := _UNFINISHED.fullmatch(name))]
+    return {name for match in partial for name in (match[0], match[1], _FIREFOX_TAG.sub("", match[1], 1))}

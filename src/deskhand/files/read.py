@@ -1,0 +1,86 @@
+"""Reads a file whole, or a range of its lines."""
+
+import errno
+import io
+import os
+import stat
+import sys
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from deskhand import text
+from deskhand.errors import Code, DeskhandError
+
+DEFAULT_LINES = 2000
+MAX_CHARACTERS = 200_000
+DETECTED_BYTES = 8_000_000  # a larger file's encoding is judged on its start
+
+
+@dataclass(frozen=True)
+class FileExcerpt:
+    text: str
+    end_line: int
+    rest: tuple[int, int] | None  # if it was cut: the line and column at which to go on
+
+
+def require_regular(path: Path, status: os.stat_result) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, "is a folder, not a file", str(path))
+    if not stat.S_ISREG(status.st_mode):
+        message = f"{path.name} is a pipe, socket or device, not a file"
+        raise DeskhandError(Code.INVALID_ARGS, message, "name an ordinary file")
+
+
+def open_regular(path: Path) -> BinaryIO:
+    require_regular(path, path.stat())  # opening a pipe would wait for ever
+    return open(path, "rb")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    with open_regular(path) as file:
+        if (size := os.fstat(file.fileno()).st_size) > limit:
+            message = f"{path.name} has {size:,} bytes; the limit here is {limit:,}"
+            raise DeskhandError(Code.LIMIT, message, "split the file, or work on it with a command")
+        return file.read()
+
+
+def open_text(path: Path, encoding: str | None, errors: str = "strict") -> tuple[TextIO, str]:
+    """A text file of any size as a stream, past its byte-order mark, and its encoding."""
+    with open_regular(path) as file:
+        whole = os.fstat(file.fileno()).st_size <= DETECTED_BYTES
+        start = text.read(file.read(-1 if whole else DETECTED_BYTES), encoding, path.name, whole=whole)
+    if whole:
+        return io.StringIO(start.text, newline=""), start.encoding
+    file = open_regular(path)
+    file.seek(len(start.bom))
+    errors = "replace" if start.is_damaged else errors
+    return io.TextIOWrapper(file, start.encoding, errors, newline=""), start.encoding
+
+
+def read_lines(stream: TextIO, first: int = 1, last: int | None = None, column: int = 1) -> FileExcerpt:
+    """Lines `first` to `last`, from `column` of the first."""
+    if last is not None and last < first:
+        message = f"end_line ({last}) is before start_line ({first})"
+        raise DeskhandError(Code.INVALID_ARGS, message, "lines count from 1, and both ends are included")
+    skipped = sum(1 for _ in islice(stream, min(first - 1, sys.maxsize)))
+    lines: list[str] = []
+    room = MAX_CHARACTERS
+    start = stream.readline(min(column - 1, sys.maxsize)) if column > 1 else ""
+    if start.endswith(("\n", "\r")):
+        message = f"line {first} ends before column {column}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "leave start_column out")
+    number = first
+    while (last is None or number <= last) and (line := stream.readline(room + 1)):
+        if len(line) > room and not lines:
+            return FileExcerpt(line[: room - 1], number, (number, column + room - 1))
+        if len(line) > room or (last is None and len(lines) == DEFAULT_LINES):
+            return FileExcerpt("".join(lines), number - 1, (number, 1))
+        lines.append(line)
+        room -= len(line)
+        number += 1
+    if not lines and first > 1:
+        message = f"start_line is {first}, but the file ends at line {skipped}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "ask for an earlier line")
+    return FileExcerpt("".join(lines), number - 1, None)

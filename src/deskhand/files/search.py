@@ -1,0 +1,77 @@
+"""Finds the lines of a file that match, in bounded memory."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from deskhand import text
+from deskhand.errors import DeskhandError
+from deskhand.files.read import open_text
+from deskhand.files.regex import Matcher
+
+BLOCK = 128 * 1024  # the most that one match looks at, which bounds the time between checkpoints
+MAX_LINE_CHARACTERS = 300
+
+_OVERLAP = 1000  # between the pieces of a line that is longer than a block
+_FLAGS = (
+    os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+)
+
+
+def matching_lines(path: str, matches: Matcher, checkpoint: Callable[[], None]) -> Iterable[tuple[int, str]]:
+    """Each matching line with its number. A binary file has none."""
+    descriptor = os.open(path, _FLAGS)
+    try:
+        data = os.read(descriptor, BLOCK)
+    finally:
+        os.close(descriptor)
+    # Nearly every file ends here: small, without a match, and not worth detecting an encoding for.
+    if len(data) < BLOCK and _is_plain_utf8(data):
+        return _lines_in(data, 1, matches) if matches(data) else ()
+    try:
+        if b"\0" in data:  # tell a binary file from UTF-16 before reading more of it
+            text.read(data[:4096], whole=False)
+        stream, _ = open_text(Path(path), None, errors="replace")
+    except DeskhandError:
+        return ()
+    return _streamed(stream, matches, checkpoint)
+
+
+def _is_plain_utf8(data: bytes) -> bool:
+    """UTF-16 and ISO-2022 can be valid UTF-8 too, but hold NUL or escape bytes."""
+    try:
+        return b"\0" not in data and b"\x1b" not in data and (data.isascii() or data.decode()[0] != "\ufeff")
+    except UnicodeDecodeError:
+        return False
+
+
+def _streamed(stream: TextIO, matches: Matcher, checkpoint: Callable[[], None]) -> Iterator[tuple[int, str]]:
+    number, reported, carried = 1, 0, ""
+    with stream:
+        while fresh := stream.read(BLOCK):
+            checkpoint()
+            block = carried + fresh + stream.readline(BLOCK)
+            carried = "" if block.endswith(("\n", "\r")) else block[-_OVERLAP:].rpartition("\n")[2]
+            data = block.encode(errors="replace")
+            for line in _lines_in(data, number, matches) if matches(data) else ():
+                if line[0] > reported:
+                    reported = line[0]
+                    yield line
+            number += data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def _lines_in(data: bytes, first: int, matches: Matcher) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(data.splitlines(), first):
+        if matches(line):
+            yield number, around_match(line.decode(), matches)
+
+
+def around_match(line: str, matches: Matcher) -> str:
+    """The part of a long line that holds the match. The engine says whether, not where."""
+    if len(line) <= MAX_LINE_CHARACTERS:
+        return line
+    starts = range(0, len(line), MAX_LINE_CHARACTERS // 2)
+    start = next((at for at in starts if matches(line[at : at + MAX_LINE_CHARACTERS])), 0)
+    end = start + MAX_LINE_CHARACTERS
+    return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")

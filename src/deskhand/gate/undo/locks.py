@@ -1,0 +1,260 @@
+"""One step at a time may change a folder. Its claim also tells a successor what a crash left undone."""
+
+import json
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.undo.changes import within
+from deskhand.state import State
+
+logger = logging.getLogger(__name__)
+
+MAX_WAIT_SECONDS = 900
+_QUIET_SECONDS = 5
+_WEEK = 7 * 86_400
+_POLL_SECONDS = 0.02
+_BEAT_SECONDS = 0.1
+MISSED_BEATS_SECONDS = 0.5
+_EVERYWHERE = [""]
+_SHARED_PREFIX = "job-"
+_FOLDER = "undo/claims"  # in the home
+
+
+def has_locks(home: Path) -> bool:
+    """Tell whether any step holds a lock or has died with one, without opening the journal."""
+    return any((home / _FOLDER).glob("*"))
+
+
+class StepLock:
+    """Alive for as long as its file is locked, which the system ends with the process."""
+
+    def __init__(self, state: State, file: Path, descriptor: int, roots: list[str]) -> None:
+        self.name = file.name
+        self.roots = roots
+        self._state = state
+        self.file = file
+        self._descriptor = descriptor
+
+    def save_work(self, key: str, work: Any) -> None:
+        """Write down, before doing it, what someone else would have to finish. None strikes it out."""
+        if work is None:
+            self._state.query("DELETE FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
+        else:
+            self._state.query("REPLACE INTO undo_work VALUES (?, ?, ?)", (self.name, key, json.dumps(work)))
+
+    def saved_work(self, key: str) -> Any:
+        rows = self._state.query("SELECT work FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
+        return json.loads(rows[0][0]) if rows else None
+
+    def has_work(self) -> bool:
+        return bool(self._state.query("SELECT 1 FROM undo_work WHERE claim = ?", (self.name,)))
+
+    def died_by(self) -> int:
+        return os.stat(self.file).st_mtime_ns + int(MISSED_BEATS_SECONDS * 1e9)
+
+    def finish(self) -> None:
+        with self._state.transaction() as db:
+            db.execute("DELETE FROM undo_work WHERE claim = ?", (self.name,))
+            db.execute("DELETE FROM undo_claims WHERE name = ?", (self.name,))
+        self.release()
+        with suppress(OSError):
+            self.file.unlink()
+
+    def release(self) -> None:
+        """Unless it was finished, the next command to come by will finish it."""
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+
+class Heartbeat:
+    """Keeps claims' files fresh, so that a successor can tell a dead step's changes from later ones."""
+
+    def __init__(self) -> None:
+        self._files: set[Path] = set()
+        self._mutex = threading.Lock()
+        self._running = False
+
+    @contextmanager
+    def keep_fresh(self, lock: StepLock) -> Iterator[None]:
+        os.utime(lock.file)
+        with self._mutex:
+            self._files.add(lock.file)
+            if not self._running:
+                self._running = True
+                threading.Thread(target=self._beat, name="undo heartbeat", daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._mutex:
+                self._files.remove(lock.file)
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(_BEAT_SECONDS)
+            with self._mutex:
+                if not self._files:
+                    self._running = False
+                    return
+                for file in self._files:
+                    with suppress(OSError):
+                        os.utime(file)
+
+
+class StepLocks:
+    def __init__(self, state: State, home: Path, recover: Callable[[StepLock], None]) -> None:
+        self._state = state
+        self._folder = home / _FOLDER
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self._recover = recover
+
+    def try_acquire(
+        self, roots: list[str], beside: Collection[str] = (), *, inheritable: bool = False
+    ) -> StepLock | None:
+        """Claim the roots, unless a living step has one of them. The claims `beside` are the caller's own."""
+        for name, held in self._overlapping(roots):
+            if name.startswith(_SHARED_PREFIX):
+                self._recover_if_dead(name, held)
+        while True:
+            lock = self._try_lock(f"step-{os.urandom(8).hex()}", roots)
+            assert lock is not None
+            try:
+                with self._state.transaction() as db:
+                    others = dict(self._conflicts(roots, beside))
+                    if not others:
+                        values = (lock.name, os.getpid() if inheritable else None, json.dumps(roots))
+                        db.execute("INSERT INTO undo_claims VALUES (?, ?, ?)", values)
+            except BaseException:
+                lock.release()
+                raise
+            if not others:
+                return lock
+            lock.finish()
+            if not all(self._recover_if_dead(name, held) for name, held in others.items()):
+                return None
+
+    def acquire(
+        self,
+        roots: list[str],
+        beside: Collection[str] = (),
+        *,
+        inheritable: bool = False,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> StepLock:
+        started, mentioned = time.monotonic(), False
+        while (lock := self.try_acquire(roots, beside, inheritable=inheritable)) is None:
+            while not all(self._recover_if_dead(*it) for it in self._conflicts(roots, beside)):
+                checkpoint()
+                waited = time.monotonic() - started
+                if waited > _QUIET_SECONDS and not mentioned:
+                    logger.warning("waiting for another run that is changing these files")
+                    mentioned = True
+                if waited > MAX_WAIT_SECONDS:
+                    message = f"another run has been changing {roots[0]} for {MAX_WAIT_SECONDS // 60} minutes"
+                    raise DeskhandError(
+                        Code.TIMEOUT, message, "wait for it or stop it; see `deskhand history`"
+                    )
+                time.sleep(_POLL_SECONDS)
+        return lock
+
+    @contextmanager
+    def everywhere(self) -> Iterator[bool]:
+        """Lock every workspace, so that content can leave the store. Yields False if a step holds one."""
+        lock = None if self._has_stranded_lock() else self.try_acquire(_EVERYWHERE)
+        try:
+            yield lock is not None
+        finally:
+            if lock:
+                lock.finish()
+
+    def share(self, roots: list[str]) -> StepLock:
+        """Make a background job's claim. It blocks no step, but keeps content from leaving the store."""
+        lock = self._try_lock(f"{_SHARED_PREFIX}{os.urandom(8).hex()}", roots)
+        assert lock is not None
+        self._state.query("INSERT INTO undo_claims VALUES (?, NULL, ?)", (lock.name, json.dumps(roots)))
+        return lock
+
+    def is_held_by_parent(self, roots: list[str]) -> bool:
+        """Whether a step of a parent process covers the roots and waits for us, as for its MCP server."""
+        for name, lender, held in self._state.query("SELECT * FROM undo_claims WHERE lender IS NOT NULL"):
+            if all(any(within(root, outer) for outer in json.loads(held)) for root in roots):
+                import psutil
+
+                if lender in (parent.pid for parent in psutil.Process().parents()):
+                    return not self._recover_if_dead(name, json.loads(held))
+        return False
+
+    def recover(self, roots: list[str]) -> None:
+        """Finish what dead steps left in these roots, without waiting for living ones."""
+        for name, held in self._overlapping(roots):
+            self._recover_if_dead(name, held)
+        for file in self._folder.iterdir():
+            with suppress(FileNotFoundError, PermissionError):
+                # A file with no row is from a process that died as it began or ended, or is just beginning.
+                if time.time() - file.stat().st_mtime > 60 and not self._exists(file.name):
+                    file.unlink()
+
+    def _has_stranded_lock(self) -> bool:
+        """Whether a recent claim's workspace is away, as on an unplugged drive, so that it must wait."""
+        for name, roots in self._overlapping(_EVERYWHERE):
+            with suppress(FileNotFoundError):
+                if (
+                    not os.path.isdir(roots[0])
+                    and time.time() - (self._folder / name).stat().st_mtime < _WEEK
+                ):
+                    return True
+        return False
+
+    def _conflicts(self, roots: list[str], beside: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+        for name, held in self._overlapping(roots):
+            if name not in beside and (roots == _EVERYWHERE or not name.startswith(_SHARED_PREFIX)):
+                yield name, held
+
+    def _overlapping(self, roots: list[str]) -> Iterator[tuple[str, list[str]]]:
+        for name, stored in self._state.query("SELECT name, roots FROM undo_claims"):
+            held = json.loads(stored)
+            if any(within(one, other) or within(other, one) for one in roots for other in held):
+                yield name, held
+
+    def _exists(self, name: str) -> bool:
+        return bool(self._state.query("SELECT 1 FROM undo_claims WHERE name = ?", (name,)))
+
+    def _recover_if_dead(self, name: str, roots: list[str]) -> bool:
+        if (lock := self._try_lock(name, roots)) is None:
+            return False
+        try:
+            if self._exists(name):
+                self._recover(lock)
+            lock.finish()
+        finally:
+            lock.release()
+        return True
+
+    def _try_lock(self, name: str, roots: list[str]) -> StepLock | None:
+        file = self._folder / name
+        descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            _lock_now(descriptor)
+        except (BlockingIOError, PermissionError):
+            os.close(descriptor)
+            return None
+        return StepLock(self._state, file, descriptor, roots)
+
+
+def _lock_now(descriptor: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,0 +1,213 @@
+"""Moving many files in one step."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated, NotRequired
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from deskhand.errors import Code, DeskhandError, explain
+from deskhand.files import previews
+from deskhand.files.globs import compile_glob
+from deskhand.files.move import MAX_MOVES, Grouping, MovePlan, OnClash, add_listed, add_sorted, move_entry
+from deskhand.files.walk import make_filter
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import InspectedPath, Refers, tool
+from deskhand.tools.files.copy_move_delete import refuse_folder_for_file, spare_workspace
+
+_RENDERED = 8
+_BETWEEN_GLOBS = re.compile(r"(?:[,;]|\s+(?=\*\.))(?![^{]*})")
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Move(TypedDict):
+    source: str
+    destination: str
+
+
+@with_config(ConfigDict(extra="forbid"))
+class SortRule(TypedDict):
+    glob: str
+    to: Annotated[str, Field(description="a folder, relative to `folder`")]
+    older_than: NotRequired[str]
+    min_size: NotRequired[str]
+
+
+class Skipped(TypedDict):
+    path: str
+    reason: str
+
+
+class MovedFiles(TypedDict):
+    dry_run: bool
+    moved: int
+    folders: dict[str, int]
+    moves: list[Move]
+    renamed: list[Move]
+    skipped: list[Skipped]
+    truncated: bool
+
+
+def _plan(
+    call: Call,
+    folder: Path,
+    by: Grouping | None,
+    rules: list[SortRule] | None,
+    moves: list[Move] | None,
+    on_clash: OnClash,
+    leave: str | None,
+) -> MovePlan:
+    if bool(moves) == bool(by or rules):
+        hint = 'to sort a folder, pass `folder` and by="type"'
+        raise DeskhandError(Code.INVALID_ARGS, "give either `moves`, or `by` or `rules`", hint)
+    if moves and leave:
+        raise DeskhandError(Code.INVALID_ARGS, "`leave` is for `by` and `rules`", "list only what is to move")
+    plan = MovePlan(on_clash)
+    resolve = call.workspace.resolve
+    if moves:
+        pairs = [
+            (resolve(move["source"], follow_link=False), resolve(move["destination"], follow_link=False))
+            for move in moves
+        ]
+        for (source, _), move in zip(pairs, moves, strict=True):
+            refuse_folder_for_file(source, move["destination"])
+            spare_workspace(call, source)
+        add_listed(plan, pairs)
+        return plan
+    tests = [
+        (make_filter(rule["glob"], rule.get("min_size"), older_than=rule.get("older_than")), rule["to"])
+        for rule in rules or ()
+    ]
+    from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
+    place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
+    why_spared = _sparing(call, _left(call, folder, leave) if leave else set())
+    add_sorted(plan, folder, tests, by, place, why_spared)
+    return plan
+
+
+def _left(call: Call, folder: Path, leave: str) -> set[str]:
+    """The names in `folder` that `leave` fits."""
+    names, show = os.listdir(folder), call.workspace.show
+    if leave in names:  # a name may hold a comma
+        return {leave}
+    spellings = {name: (name, show(folder / name), (folder / name).as_posix().lstrip("/")) for name in names}
+    left: set[str] = set()
+    for glob in filter(None, _BETWEEN_GLOBS.split(re.sub(r"\s*([,;])\s*", r"\1", leave.strip()))):
+        fits = compile_glob(glob)
+        found = {name for name in names if any(map(fits, spellings[name]))}
+        call.notes += [] if found else [f"in `leave`, {glob} fits no file"]
+        left |= found
+    return left
+
+
+def _sparing(call: Call, left: set[str]) -> Callable[[Path], str | None]:
+    may_read, scope = call.read_filter(), call.gate.policy.scope
+
+    def why(file: Path) -> str | None:
+        if file.name in left:
+            return "as asked"
+        if scope and scope.keeps(file):
+            return "the brief keeps it"
+        return None if may_read(str(file)) else "the policy withholds it"
+
+    return why
+
+
+def _intent(
+    call: Call,
+    folder: Path,
+    by: Grouping | None,
+    rules: list[SortRule] | None,
+    moves: list[Move] | None,
+    dry_run: bool,
+    on_clash: OnClash,
+    leave: str | None,
+) -> Intent:
+    call.prepared = plan = _plan(call, folder, by, rules, moves, on_clash, leave)
+    accesses = (Access.INSPECT, Access.INSPECT) if dry_run else (Access.MOVE, Access.CREATE)
+    uses = [PathUse(path, access) for move in plan.moves for path, access in zip(move, accesses, strict=True)]
+    return Intent(
+        effect=Effect.READ if dry_run else Effect.WRITE,
+        paths=(*uses, PathUse(folder, Access.INSPECT)),
+        preview=lambda: "\n".join(_lines(_outcome(call, plan, True, MAX_MOVES), previews.MAX_LINES // 4)),
+    )
+
+
+def _outcome(call: Call, plan: MovePlan, dry_run: bool, limit: int) -> MovedFiles:
+    show = call.workspace.show
+
+    def listed(pairs: list[tuple[Path, Path]]) -> list[Move]:
+        return [{"source": show(source), "destination": show(target)} for source, target in pairs[:limit]]
+
+    folders = Counter(destination.parent for _, destination in plan.moves)
+    return {
+        "dry_run": dry_run,
+        "moved": len(plan.moves),
+        "folders": {show(folder): count for folder, count in folders.most_common()},
+        "moves": listed(plan.moves),
+        "renamed": listed(plan.renamed),
+        "skipped": [{"path": show(path), "reason": reason} for path, reason in plan.skipped[:limit]],
+        "truncated": max(len(plan.moves), len(plan.skipped)) > limit,
+    }
+
+
+def _lines(data: MovedFiles, most: int = _RENDERED) -> Iterator[str]:
+    folders = ", ".join(f"{count} to {name}" for name, count in list(data["folders"].items())[:30])
+    yield f"{'would move' if data['dry_run'] else 'moved'} {data['moved']} files{folders and ': '}{folders}"
+    sections = {
+        "left in place": [f"{file['path']}: {file['reason']}" for file in data["skipped"]],
+        "renamed, as the name was taken": [f"{m['source']} -> {m['destination']}" for m in data["renamed"]],
+        "moves": [f"{m['source']} -> {m['destination']}" for m in data["moves"] if data["dry_run"]],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield f"{heading}{f' (the first {most})' if len(lines) > most else ''}:"
+            yield from (f"  {line}" for line in lines[:most])
+
+
+@tool(effect=Effect.WRITE, intent=_intent, render=lambda data: "\n".join(_lines(data)))
+def move_files(
+    call: Call,
+    folder: Annotated[InspectedPath, Refers.FOLDER] = Path(),
+    by: Grouping | None = None,
+    rules: list[SortRule] | None = None,
+    moves: list[Move] | None = None,
+    dry_run: bool = False,
+    on_clash: OnClash = "rename",
+    limit: Annotated[int, Field(ge=1, description="of files listed, not of files moved")] = 100,
+    leave: Annotated[
+        str | None, Field(max_length=1000, description="globs of files that stay, as in *.zip, *.iso")
+    ] = None,
+) -> MovedFiles:
+    """Sort a folder's files into subfolders `by` type or date, or move many by `rules` or a list of `moves`.
+
+    The first rule that fits a file wins, and `by` takes the rest. Never overwrites; `dry_run` shows the plan.
+    """
+    plan: MovePlan = call.prepared
+    failed = set()
+    for number, (source, destination) in enumerate(() if dry_run else plan.moves):
+        if number % 100 == 0:
+            call.checkpoint()
+            call.progress(number, len(plan.moves), "moving files")
+        try:
+            move_entry(source, destination)
+        except OSError as error:
+            failed.add(source)
+            plan.skipped.insert(0, (source, f"failed: {error.strerror or explain(error).message}"))
+    if failed:
+        plan.moves = [move for move in plan.moves if move[0] not in failed]
+        plan.renamed = [move for move in plan.renamed if move[0] not in failed]
+        call.notes.append(f"{len(failed)} moves failed; `skipped` says why")
+    outcome = _outcome(call, plan, dry_run, limit)
+    if outcome["truncated"]:
+        rest = "a higher limit lists them all" if dry_run else "`diff` lists every move"
+        call.notes.append(f"{len(plan.skipped)} left in place; the lists are cut at {limit}, and {rest}")
+    if not (plan.moves or plan.skipped):
+        call.notes.append("no file directly in `folder` fits; a glob is written as *.pdf or *.{jpg,png}")
+    return outcome

@@ -1,0 +1,347 @@
+"""Listing, describing and searching."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from deskhand.documents import reader
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.previews import size_in_words
+from deskhand.files.read import read_bytes
+from deskhand.files.regex import Matcher, compile_regex
+from deskhand.files.search import around_match, matching_lines
+from deskhand.files.walk import Found, Order, Walk, is_folder, make_filter, sort_entries, status_of
+from deskhand.gate.call import Call
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
+
+DOCUMENT_SECONDS = 20  # for all of one search's documents, so that its text files are still searched
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+_SUFFIXES = (*reader.SUFFIXES, *_WORKBOOKS, ".docm", ".doc", ".ppt", ".odt", ".ods", ".odp")
+
+SEARCH_SECONDS = 30
+SEARCH_DEPTH = 50
+
+Count = Annotated[int, Field(ge=1)]
+Offset = Annotated[int, Field(ge=0)]
+Size = Annotated[str | None, Field(description="as 10MB")]
+Age = Annotated[str | None, Field(description="as 7d or 2025-01-31")]
+
+
+def is_document(path: str) -> bool:
+    if not path.lower().endswith(_SUFFIXES):
+        return False
+    with open(path, "rb") as file:
+        return reader.is_document(file.read(1024))
+
+
+class _OutOfTime(DeskhandError):
+    """The documents have had their share of the search's time."""
+
+
+class DocumentSearch:
+    """The documents of one search, and those among them that it could not look into."""
+
+    def __init__(self, checkpoint: Callable[[], None]) -> None:
+        self._checkpoint = checkpoint
+        self._seconds_left: float = DOCUMENT_SECONDS
+        self.unread: list[str] = []
+        self.unreached: list[str] = []
+
+    def matching_lines(self, path: str, shown: str, matches: Matcher) -> list[tuple[int, str]]:
+        """Return each matching line with its number in `read_file`, or a row with that in its sheet."""
+        deadline = time.monotonic() + self._seconds_left
+
+        def checkpoint() -> None:
+            self._checkpoint()
+            if time.monotonic() >= deadline:
+                raise _OutOfTime(Code.TIMEOUT, "no time is left for documents")
+
+        try:
+            checkpoint()
+            lines = self._lines(Path(path), shown, checkpoint)
+            return [
+                (number, label + around_match(line, matches))
+                for number, label, line in lines
+                if matches(line)
+            ]
+        except _OutOfTime:
+            self.unreached.append(shown)
+        except DeskhandError as error:
+            if error.code in (Code.INTERRUPTED, Code.TIMEOUT):
+                raise
+            self.unread.append(shown)
+        finally:
+            self._seconds_left = deadline - time.monotonic()
+        return []
+
+    def notes(self) -> Iterator[str]:
+        narrow = "narrow the search with `path` or `glob`"
+        causes = (
+            (self.unread, "could not be searched in full, being scans, damaged or in another format"),
+            (
+                self.unreached,
+                f"were not reached in {DOCUMENT_SECONDS} s; {narrow}",
+            ),
+        )
+        for names, cause in causes:
+            if names:
+                yield f"{len(names)} documents ({', '.join(names[:5])}{', …' if names[5:] else ''}) {cause}"
+
+    def _lines(
+        self, path: Path, shown: str, checkpoint: Callable[[], None]
+    ) -> Iterator[tuple[int, str, str]]:
+        data = read_bytes(path, reader.MAX_BYTES)
+        if path.suffix.lower() in _WORKBOOKS:
+            from deskhand.tables.workbooks import every_row
+
+            for sheet, number, cells in every_row(data, shown):
+                checkpoint()
+                yield number, f"[{sheet}] ", " | ".join(" ".join(cell.splitlines()) for cell in cells)
+            return
+        document = reader.read_document(data, shown, lambda *_: False, checkpoint)
+        if document.notes:
+            self.unread.append(shown)
+        for number, line in enumerate(document.text.encode().splitlines(), 1):
+            yield number, "", " ".join(line.decode().split())  # a page's layout pads its words
+
+
+class FileEntry(TypedDict):
+    path: str
+    type: Literal["file", "directory", "symlink", "other"]
+    size: int
+    modified: str
+    permissions: str
+
+
+class FolderListing(TypedDict):
+    entries: list[FileEntry]
+    total: int
+    truncated: bool
+
+
+class SearchMatch(TypedDict):
+    path: str
+    line: int | None
+    text: str | None
+    size: NotRequired[int]
+    modified: NotRequired[str]
+
+
+class SearchMatches(TypedDict):
+    matches: list[SearchMatch]
+    truncated: bool
+
+
+def _entry(shown: str, status: os.stat_result) -> FileEntry:
+    kinds: dict[int, Literal["file", "directory", "symlink"]]
+    kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
+    kind = kinds.get(stat.S_IFMT(status.st_mode))
+    modified = datetime.fromtimestamp(status.st_mtime, UTC).astimezone().isoformat(timespec="seconds")
+    size = 0 if kind == "directory" else status.st_size
+    return {
+        "path": shown,
+        "type": kind or "other",
+        "size": size,
+        "modified": modified,
+        "permissions": stat.filemode(status.st_mode)[1:],
+    }
+
+
+def _prefix(call: Call, folder: Path) -> str:
+    return "" if folder == call.workspace.root else call.workspace.show(folder).rstrip("/") + "/"
+
+
+def note_omissions(call: Call, walk: Walk) -> None:
+    for paths, why in ((walk.withheld, "the policy withholds"), (walk.unreadable, "could not be read")):
+        if paths:
+            names = ", ".join(call.workspace.show(Path(path)) for path in paths[:5])
+            call.notes.append(f"left out {len(paths)} that {why}: {names}{', …' if paths[5:] else ''}")
+
+
+def _render_listing(data: FolderListing) -> str:
+    lines = (
+        f"{entry['path']}/"
+        if entry["type"] == "directory"
+        else f"{entry['path']}  {size_in_words(entry['size']) if entry['type'] == 'file' else entry['type']}"
+        f"  {entry['modified'][:10]}"
+        for entry in data["entries"]
+    )
+    return "\n".join(lines) or "(nothing)"
+
+
+@tool(effect=Effect.READ)
+def file_info(call: Call, path: InspectedPath) -> FileEntry:
+    """The type, size, modification time and permissions of one file or folder."""
+    return _entry(call.workspace.show(path), path.stat())
+
+
+@tool(effect=Effect.READ, core=True, render=_render_listing)
+def list_directory(
+    call: Call,
+    path: Annotated[InspectedPath, Refers.FOLDER] = Path(),
+    glob: str | None = None,
+    sort: Order = "name",
+    min_size: Size = None,
+    max_size: Size = None,
+    newer_than: Age = None,
+    older_than: Age = None,
+    limit: Count = 200,
+    offset: Offset = 0,
+) -> FolderListing:
+    """List one folder, with sizes and dates. To look in its subfolders too, use search_files."""
+    selects = make_filter(glob, min_size, max_size, newer_than, older_than)
+    found = list(sort_entries(filter(selects, Walk(path, max_depth=1)), sort))
+    prefix, end = _prefix(call, path), offset + limit
+    entries = [_entry(prefix + name, status) for name, e in found[offset:end] if (status := status_of(e))]
+    if len(found) > end:
+        call.notes.append(f"cut at {end} of {len(found)}; for the rest, call again with offset={end}")
+    return {"entries": entries, "total": len(found), "truncated": len(found) > end}
+
+
+def _render_matches(data: SearchMatches) -> str:
+    lines = (
+        f"{match['path']}:{match['line']}: {match['text']}"
+        if match["line"]
+        else f"{match['path']}  {size_in_words(match['size'])}  {match['modified'][:10]}"
+        if "size" in match
+        else f"{match['path']}/"
+        for match in data["matches"]
+    )
+    return "\n".join(lines) or "(no matches)"
+
+
+def _search_intent(path: Path, pattern: str | None) -> Intent:
+    return Intent(paths=(PathUse(path, Access.READ if pattern else Access.INSPECT),), excerpts=True)
+
+
+@tool(effect=Effect.READ, core=True, intent=_search_intent, render=_render_matches)
+def search_files(
+    call: Call,
+    pattern: Annotated[str | None, Field(description="a regex for the text; (?i) ignores case")] = None,
+    glob: Annotated[str | None, Field(description="file names, as *.md or *.{jpg,png}")] = None,
+    path: Annotated[ReadablePath, Refers.FOLDER] = Path(),
+    sort: Order = "name",
+    min_size: Size = None,
+    max_size: Size = None,
+    newer_than: Age = None,
+    older_than: Age = None,
+    depth: Count = SEARCH_DEPTH,
+    include_ignored: bool = False,
+    limit: Count = 50,
+    offset: Offset = 0,
+) -> SearchMatches:
+    """Find the lines that match `pattern` in a folder and its subfolders. With no `pattern`, find files."""
+    if glob and glob.startswith(root := f"{call.workspace.root.as_posix()}/"):
+        glob = f"/{glob.removeprefix(root)}"
+    selects = make_filter(glob, min_size, max_size, newer_than, older_than)
+    checkpoint = _time_limit(call)
+    top = call.workspace.root if call.workspace.holds(path) else path
+    folder = path if stat.S_ISDIR(path.stat().st_mode) else path.parent
+    walk = Walk(folder, depth, None if include_ignored else top, call.read_filter(), checkpoint)
+    prefix = _prefix(call, folder)
+    everything = iter(walk) if folder == path else (f for f in Walk(folder, 1) if f[0] == path.name)
+    # A glob may be written from the workspace as well as from `path`.
+    either = selects if not (prefix and glob) else lambda f: selects(f) or selects((prefix + f[0], f[1]))
+    found = sort_entries(filter(either, everything), sort)
+    documents = DocumentSearch(checkpoint)
+    if pattern:
+        may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
+        results = _lines(found, prefix, compile_regex(pattern), walk, may_read, documents)
+    else:
+        results = _names(found, prefix)
+    matches: list[SearchMatch] = []
+    try:
+        matches.extend(islice(results, min(offset, 10**12), min(offset + limit + 1, 10**12)))
+    except DeskhandError as error:
+        error.details["matches"] = matches
+        raise
+    cut = len(matches) > limit
+    if cut:
+        call.notes.append(f"there are more; call again with offset={offset + limit}, or a higher limit")
+    if walk.too_deep:
+        call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
+    if not matches:
+        call.notes += _likely_slips(pattern or "", glob or "")
+    call.notes += documents.notes()
+    if walk.ignored and not matches:
+        call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
+    note_omissions(call, walk)
+    if pattern:
+        from deskhand.gate.secrets.masks import mask_for_file
+
+        mask = mask_for_file(call, path) if matches else str
+        for match in matches:
+            match["text"] = match["text"] and mask(match["text"])
+        call.run.reads.note_excerpts(call, (call.workspace.root / match["path"] for match in matches))
+    return {"matches": matches[:limit], "truncated": cut or walk.too_deep or bool(documents.unreached)}
+
+
+def _likely_slips(pattern: str, glob: str) -> Iterator[str]:
+    if glob and "*" not in glob:
+        yield f"a glob must fit a whole name; for a part of one, use *{glob.strip('/')}*"
+    if re.search(r"[,;| ]\*", glob) and "{" not in glob:
+        yield "for several kinds of file, write the glob as *.{md,txt}"
+    if "\n" in pattern or "\\n" in pattern:
+        yield "a pattern matches within one line"
+
+
+def _time_limit(call: Call) -> Callable[[], None]:
+    deadline = time.monotonic() + SEARCH_SECONDS
+
+    def checkpoint() -> None:
+        call.checkpoint()
+        if time.monotonic() > deadline:
+            message = f"the search took more than {SEARCH_SECONDS} s"
+            raise DeskhandError(Code.TIMEOUT, message, "narrow it with `path`, `glob` or `max_size`")
+
+    return checkpoint
+
+
+def _names(found: Iterator[Found], prefix: str) -> Iterator[SearchMatch]:
+    for name, entry in found:
+        if is_folder(entry):
+            yield {"path": prefix + name, "line": None, "text": None}
+        elif status := status_of(entry):
+            about = _entry(name, status)
+            size, modified = about["size"], about["modified"]
+            yield {"path": prefix + name, "line": None, "text": None, "size": size, "modified": modified}
+
+
+def _lines(
+    found: Iterator[Found],
+    prefix: str,
+    matches: Matcher,
+    walk: Walk,
+    may_read: Callable[[str], bool],
+    documents: DocumentSearch,
+) -> Iterator[SearchMatch]:
+    for name, entry in found:
+        if not entry.is_file(follow_symlinks=False):
+            continue
+        walk.checkpoint()
+        # Asked before reading: to name only the withheld files that match would give their content away.
+        if not may_read(entry.path):
+            walk.withheld.append(entry.path)
+            continue
+        try:
+            if is_document(entry.path):
+                lines: Iterable[tuple[int, str]] = documents.matching_lines(
+                    entry.path, prefix + name, matches
+                )
+            else:
+                lines = matching_lines(entry.path, matches, walk.checkpoint)
+            for number, line in lines:
+                yield {"path": prefix + name, "line": number, "text": line}
+        except OSError:
+            walk.unreadable.append(entry.path)
