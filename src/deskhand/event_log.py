@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from deskhand import events
 from deskhand.envelope import to_json
 from deskhand.events import Event, Progress, Replied, Resumed, Started, TextDelta, ToolCall
-from deskhand.masks import Masker
-from deskhand.passwords import Passwords
 from deskhand.record import RunRecord
+from deskhand.redaction.keys import Masker
+from deskhand.redaction.passwords import Passwords
 from deskhand.state import Schema, State
 from deskhand.system.liveness import start_time
 

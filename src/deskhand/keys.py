@@ -10,8 +10,8 @@ from pydantic import Field
 
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
-from deskhand.masks import Masker
 from deskhand.places import home
+from deskhand.redaction.keys import Masker
 from deskhand.validation import read_settings
 
 _SERVICE = "deskhand"

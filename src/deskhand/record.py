@@ -9,8 +9,8 @@ from typing import Any
 
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
-from deskhand.masks import MASK, Masker
-from deskhand.passwords import Passwords, names_fields, secret_arguments
+from deskhand.redaction.keys import MASK, Masker
+from deskhand.redaction.passwords import Passwords, names_fields, secret_arguments
 from deskhand.state import Schema, State
 
 MAX_ARGUMENT_CHARACTERS = 100_000

@@ -8,8 +8,8 @@ import pytest
 from deskhand import DeskhandError, Toolbox
 from deskhand.assemble import open_gate
 from deskhand.gate.policy.approval import Answer
-from deskhand.masks import MASK, Masker
-from deskhand.passwords import Passwords, hide_credentials
+from deskhand.redaction.keys import MASK, Masker
+from deskhand.redaction.passwords import Passwords, hide_credentials
 from fixtures.errors import fails
 from fixtures.homes import files_holding
 from fixtures.scripted_model import call
@@ -130,7 +130,7 @@ def test_a_password_is_erased_from_every_page_that_held_it(workspace, home):
             text = "x" * (number * 37 % 5000) + " tr0ub4dor" * (number % 3)
             made = gate.record.start_call(started.id, number, None, "ui_clipboard_set", {"text": text})
             gate.record.end_call(made, None, "auto mode", DeskhandError("FAILED", text[-50:]))
-        gate.conceal(started.id, ["tr0ub4dor"])
+        gate.redact(started.id, ["tr0ub4dor"])
         assert files_holding(home, "tr0ub4dor") == []
         assert gate.record.run(started.id).task == f"log in with {MASK}"
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskhand.assemble import open_gate
-from deskhand.shell.output import Output
+from deskhand.shell.process import Output
 from fixtures.errors import fails
 from tests.shell.processes import eventually, sleeper, sleeping
 

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import deskhand
-from deskhand.shell import jobs
+from deskhand.gate.commands import jobs
 from fixtures.errors import fails
 from tests.shell.processes import eventually, sleeper, sleeping
 

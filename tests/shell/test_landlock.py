@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import deskhand
-from deskhand.gate.commands import tracking
+from deskhand.gate.commands import undo_hooks
 from deskhand.shell import landlock
 from fixtures.errors import fails
 from tests.shell.calls import connects, notes, run, shell, write_rules
@@ -102,7 +102,7 @@ def test_a_command_in_a_repository_runs_unasked_and_cannot_change_hooks_or_setti
 
 
 def test_hooks_and_settings_are_put_back_if_a_change_gets_past_the_pause(box, repository, monkeypatch):
-    monkeypatch.setattr("deskhand.gate.commands.guard.Guard._keep_locked", lambda *_: 0)
+    monkeypatch.setattr("deskhand.gate.commands.syscall_guard.SyscallGuard._keep_locked", lambda *_: 0)
     config = (repository / ".git/config").read_bytes()
     (repository / "plant.sh").write_text("git config core.fsmonitor x; echo x > .git/hooks/pre-commit")
     assert "put back" in notes(run(box, "bash plant.sh"))
@@ -172,7 +172,7 @@ def test_permissions_and_times_change_only_in_the_workspace(allowed, box, worksp
 
 
 def test_where_commands_cannot_be_paused_one_that_may_write_asks(box, monkeypatch):
-    monkeypatch.setattr(tracking, "is_available", lambda: False)
+    monkeypatch.setattr(undo_hooks, "can_pause_commands", lambda: False)
     with fails("DENIED", "permissions and times"):
         run(box, "touch a")
 

@@ -8,7 +8,7 @@ import pytest
 
 import deskhand
 from deskhand.gate.policy.approval import Answer
-from deskhand.shell import sandbox, sockets
+from deskhand.shell import landlock, sandbox
 from fixtures.errors import fails
 from tests.shell.calls import connects, notes, run, shell, write_rules
 from tests.shell.packages import write_npm_package, write_wheel
@@ -244,7 +244,7 @@ def test_the_network_takes_one_approval_that_can_be_remembered(box, workspace):
 @pytest.mark.parametrize("kind", ["file", "abstract"])
 def test_sockets_of_other_programs_are_out_of_reach(trusting_box, user_home, monkeypatch, fence, kind):
     if fence == "seccomp":
-        monkeypatch.setattr(sockets, "has_landlock_scopes", lambda: False)
+        monkeypatch.setattr(landlock, "has_scopes", lambda: False)
     address = f"{user_home}/bus" if kind == "file" else f"\0{user_home}"
     with socket.socket(socket.AF_UNIX) as server, socket.create_server(("127.0.0.1", 0)) as web:
         server.bind(address)

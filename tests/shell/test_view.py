@@ -231,7 +231,7 @@ def test_what_only_root_may_read_in_etc_is_hidden_from_its_commands(box, user_ho
     shell("mkdir -p bin/closed; cd bin; echo key | tee host_key closed/key; echo open > hosts", user_home)
     shell("chmod 600 bin/host_key; chmod 700 bin/closed", user_home)
     monkeypatch.setenv("PATH", f"{user_home}/bin:{os.environ['PATH']}")
-    monkeypatch.setattr("deskhand.gate.secrets.hiding._SYSTEM_SETTINGS", user_home / "bin")
+    monkeypatch.setattr("deskhand.gate.secrets.hidden_files._SYSTEM_SETTINGS", user_home / "bin")
     lines = run(box, "grep -rhx -e key -e open ~/bin")["output"].split()
     assert sorted(lines) == (["open"] if os.geteuid() == 0 else ["key", "key", "open"])
 

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import deskhand
-from deskhand.masks import MASK
+from deskhand.redaction.keys import MASK
 from deskhand.system import processes
 from fixtures.errors import fails
 from tests.shell.processes import eventually

@@ -13,9 +13,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.policy.rules import Pattern
-from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Data, tool
+from deskhand.gate.tool import Data, tool, untrusted_text
 
 MAX_ITEMS = 1000
 MAX_ESCALATIONS = 5

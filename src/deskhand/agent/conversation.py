@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-from deskhand import events, passwords
+from deskhand import events
 from deskhand.agent.loop import Loop
 from deskhand.agent.plans import Brief, User
 from deskhand.agent.prompt import PromptBuilder
@@ -20,6 +20,7 @@ from deskhand.gate.run import Run
 from deskhand.gate.undo import summary
 from deskhand.models.messages import Reply, ToolCall
 from deskhand.models.roles import ModelRoles, RunOptions
+from deskhand.redaction import passwords
 
 
 def news(gate: Gate, happened: list[events.Event]) -> Iterator[str]:
@@ -196,7 +197,7 @@ class Conversation:
     def _emit(self, event: Event) -> None:
         event = masked(event, self._gate.masker)
         if isinstance(event, events.Replied):
-            self._gate.conceal(event.run, passwords.in_arguments([call.args for call in event.calls]))
+            self._gate.redact(event.run, passwords.in_arguments([call.args for call in event.calls]))
         self._log.add(event)
         self._apply(event)
         self._on_event(self._for_showing(event))

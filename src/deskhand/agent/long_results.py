@@ -12,8 +12,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.presenting import untrusted_text
-from deskhand.gate.tool import tool
+from deskhand.gate.tool import tool, untrusted_text
 from deskhand.state import Schema
 
 POINTER = 'read_result(result="'

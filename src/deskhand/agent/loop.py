@@ -15,7 +15,7 @@ from deskhand.agent.state import AgentState
 from deskhand.agent.tool_calls import Repeats, ToolRunner
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.policy.scope import Scope
+from deskhand.gate.policy.scope import TaskScope
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data
 from deskhand.models.messages import Reply, ToolCall
@@ -243,7 +243,7 @@ class Loop:
         mode = gate.mode
         try:
             if task.planning:
-                gate.mode, gate.policy.scope = Mode.READ_ONLY, Scope(gate.workspace, planning=True)
+                gate.mode, gate.policy.scope = Mode.READ_ONLY, TaskScope(gate.workspace, planning=True)
             elif task.brief:
                 gate.policy.scope = task.brief.scope(gate.workspace, task.source)
             yield

@@ -19,7 +19,7 @@ from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, Question
 from deskhand.gate.policy.rules import Pattern
-from deskhand.gate.policy.scope import Scope
+from deskhand.gate.policy.scope import TaskScope
 from deskhand.gate.run import Run
 from deskhand.gate.workspace import Workspace
 from deskhand.models.messages import ToolCall
@@ -109,10 +109,10 @@ class Brief(Settings):
         lines += ["Steps:"] if self.steps else []
         return "\n".join([*lines, *(f"{n}. {step}" for n, step in enumerate(self.steps, 1))])
 
-    def scope(self, workspace: Workspace, source: Source) -> Scope:
+    def scope(self, workspace: Workspace, source: Source) -> TaskScope:
         commands = tuple(check.command for check in self.checks if check.command and source != "planner")
         narrowed = self.change, self.delete, self.keep, self.apps, self.domains
-        return Scope(workspace, *narrowed, commands, approved=source == "approval")
+        return TaskScope(workspace, *narrowed, commands, approved=source == "approval")
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,8 @@ from deskhand.agent.summaries import summarize
 from deskhand.agent.tool_selection import TOOL_SHARE, ToolSelector, full_spec, short_spec
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Tool
+from deskhand.gate.tool import UNTRUSTED_INSTRUCTION, Tool
 from deskhand.models.messages import ContextOverflow, Listener, Reply, Request, ToolCall, ToolResult
 from deskhand.models.roles import OpenModel
 from deskhand.schedule.when import speaks_of_repeating

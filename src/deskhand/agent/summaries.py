@@ -15,8 +15,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files import read
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
-from deskhand.gate.presenting import untrusted_text
-from deskhand.gate.tool import ReadablePath, Refers, tool
+from deskhand.gate.tool import ReadablePath, Refers, tool, untrusted_text
 from deskhand.models.messages import ContextOverflow
 from deskhand.models.roles import ModelRoles, consult
 

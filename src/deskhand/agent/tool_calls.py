@@ -15,9 +15,8 @@ from deskhand.agent.tool_selection import nearest
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
-from deskhand.gate.presenting import error_text, result_text
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Data, Tool
+from deskhand.gate.tool import Data, Tool, error_text, result_text
 from deskhand.models.messages import ToolCall
 from deskhand.models.schemas import plain_schema
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
-from deskhand import passwords
 from deskhand.automation import controls
 from deskhand.automation.columns import Column, TableCell
 from deskhand.automation.field_entry import FieldWriter, ReadBack
@@ -31,6 +30,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.decisions import Mode
+from deskhand.redaction import passwords
 
 Found = TypeVar("Found")
 
@@ -96,7 +96,7 @@ class Driver:
         for field, column in columns.items():
             if column not in self._concealed and (field.has("password") or passwords.is_label(field.label)):
                 self._concealed.add(column)
-                self._call.conceal(column.cells if field.kind == "text" else ())
+                self._call.redact(column.cells if field.kind == "text" else ())
 
     def fill(
         self, cache: WindowCache, cells: Mapping[Field, TableCell], inspect: Callable[[Observation], None]

@@ -16,9 +16,9 @@ from deskhand import events, installation
 from deskhand.cli import output
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
-from deskhand.masks import Masker
 from deskhand.places import home
 from deskhand.record import Record
+from deskhand.redaction.keys import Masker
 from deskhand.state import State
 
 STOP_SECONDS = 20

@@ -12,11 +12,11 @@ from deskhand import config
 from deskhand.assemble import open_gate
 from deskhand.cli.setup import probe
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.gate.commands import tracking
-from deskhand.gate.commands.runner import Commands
+from deskhand.gate.commands import undo_hooks
+from deskhand.gate.commands.runner import CommandRunner
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.policy import grants, rules
+from deskhand.gate.policy import approval, rules
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.places import home
@@ -102,7 +102,7 @@ def _approvals(gate: Gate, _mcp_config: str | None) -> str:
         f"rule {number} of {place} {excess} ({rule})"
         for place, found in stored.items()
         for number, rule in enumerate(found, 1)
-        if (excess := grants.excess(rule))
+        if (excess := approval.excess(rule))
     ]
     if too_wide:
         hint = (
@@ -114,7 +114,7 @@ def _approvals(gate: Gate, _mcp_config: str | None) -> str:
 
 
 def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
-    sandbox = gate.resource(Commands).sandbox
+    sandbox = gate.resource(CommandRunner).sandbox
     if (fault := sandbox.bubblewrap_fault) is None:
         return (
             "bubblewrap confines commands: it hides your other files and secrets, guards git's hooks and "
@@ -122,16 +122,16 @@ def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
         )
     outcome = "commands ask even in auto mode"
     if sandbox.uses_landlock:
-        from deskhand.shell import landlock_sandbox
+        from deskhand.shell import landlock
 
-        outcome = landlock_sandbox.describe()
+        outcome = landlock.describe()
     elif sys.platform == "linux":
         outcome = f"with no Landlock either, {outcome}"
     raise DeskhandError(Code.UNSUPPORTED, f"{fault.message}, so {outcome}", fault.fix)
 
 
 def _undo(gate: Gate, _mcp_config: str | None) -> str:
-    if not gate.resource(Commands).sandbox_fault and tracking.is_available():
+    if not gate.resource(CommandRunner).sandbox_fault and undo_hooks.can_pause_commands():
         return "a command is paused before each change, so a file of any size is kept with no scan"
     return "the workspace is scanned and copied around each command, as commands cannot be paused here"
 

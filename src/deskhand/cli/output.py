@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from deskhand import envelope
 from deskhand.errors import DeskhandError
-from deskhand.masks import Masker
+from deskhand.redaction.keys import Masker
 
 # Control characters move the cursor, and bidirectional overrides reorder what a person reads.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

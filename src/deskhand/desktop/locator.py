@@ -14,7 +14,7 @@ from deskhand.desktop.selectors import Selector, row_names
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
-from deskhand.masks import MASK
+from deskhand.redaction.keys import MASK
 from deskhand.state import Schema, State
 
 if TYPE_CHECKING:

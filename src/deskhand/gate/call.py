@@ -12,8 +12,8 @@ from deskhand.gate.policy.rules import Rule
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:
-    from deskhand.gate.concealment import TypedText
     from deskhand.gate.gate import Gate
+    from deskhand.gate.redaction import TypedText
     from deskhand.gate.run import Run
 
 Progress = Callable[[int, int | None, str], None]
@@ -64,13 +64,13 @@ class Call:
         decision = self.gate.policy.decide(self.tool, intent, self.gate.mode)
         return None if decision.action == "allow" else "; ".join(decision.reasons)
 
-    def conceal(self, passwords: Iterable[str]) -> None:
+    def redact(self, passwords: Iterable[str]) -> None:
         """Keep these texts out of the record, and out of this call's errors and result."""
         found = list(passwords)
         call: Call | None = self
         while found and call:
             call.has_passwords, call = True, call.parent
-        self.gate.conceal(self.run.id, found)
+        self.gate.redact(self.run.id, found)
 
     def may_read(self, path: Path) -> bool:
         """Whether a file that this call came upon, rather than named, may be read unasked."""

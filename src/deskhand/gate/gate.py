@@ -11,15 +11,15 @@ from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver
 from deskhand.gate.policy.decisions import Mode, Policy
-from deskhand.gate.reads import Reads
 from deskhand.gate.run import Run
+from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo.locks import has_locks
 from deskhand.gate.workspace import Workspace
-from deskhand.masks import Masker
-from deskhand.passwords import SHORTEST_PASSWORD, Passwords
 from deskhand.places import home
 from deskhand.record import Record
+from deskhand.redaction.keys import Masker
+from deskhand.redaction.passwords import SHORTEST_PASSWORD, Passwords
 from deskhand.state import State, before_running
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Gate:
         with before_running():
             self.state = State(self.home)
             self.record = Record(self.state, self.masker, self.passwords)
-            self.reads = Reads(self.state)
+            self.reads = ReadTracker(self.state)
         self._resources: dict[Callable[[Gate], Any], Any] = {}
         self.closed = False
         self._lock = threading.RLock()
@@ -105,27 +105,27 @@ class Gate:
         *,
         resume: str | None = None,
         approve: Approver | None = None,
-        reads: Reads | None = None,
+        reads: ReadTracker | None = None,
         user_flow: Path | None = None,
     ) -> Run:
         """Begin a run. `way` names the way in, for the audit; `approve` and `reads` replace the gate's."""
         return Run(self, way, task, resume, approve or self.approve, reads or self.reads, user_flow)
 
-    def conceal(self, run: str, values: Iterable[str]) -> None:
+    def redact(self, run: str, values: Iterable[str]) -> None:
         """Keep these passwords out of the record from now on, and erase them where they are already."""
         if new := self.passwords.add(it for it in values if len(it) >= SHORTEST_PASSWORD):
-            from deskhand.gate.erasure import erase
+            from deskhand.gate.redaction import erase
 
             erase(self.state, self.home, run, new)
 
-    def hide(self, text: str) -> str:
+    def redacted(self, text: str) -> str:
         """Mask keys and passwords alike, for a text that is stored or is an error."""
         return self.passwords.text(self.masker.text(text))
 
     def forget(self) -> None:
         """Begin a new chat: drop what was allowed for the last one, and what it read."""
         self.policy.forget()
-        self.reads = Reads(self.state)
+        self.reads = ReadTracker(self.state)
 
     def resource(self, make: Callable[["Gate"], Resource]) -> Resource:
         """What `make` returns, made once for this gate and closed with it if it has a `close`."""

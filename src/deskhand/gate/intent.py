@@ -42,6 +42,21 @@ class PathUse:
 
 
 @dataclass(frozen=True)
+class NamedReason:
+    """A reason to ask that a rule's `only` names by a short word. Other reasons go by their sentence."""
+
+    kind: str
+    text: str
+
+
+NETWORK = NamedReason("network", "it uses the network")
+UNSANDBOXED = NamedReason("unsandboxed", "it runs outside the sandbox")
+NO_SANDBOX = NamedReason("no-sandbox", "there is no sandbox here (see `deskhand doctor`)")
+
+AskReasons = tuple[str | NamedReason, ...]
+
+
+@dataclass(frozen=True)
 class Intent:
     """`effect` and `paths` default to what the tool's decorator and signature declare."""
 
@@ -50,7 +65,7 @@ class Intent:
     command: str | None = None
     domain: str | None = None
     app: str | None = None
-    concerns: tuple[str, ...] = ()  # reasons to ask even in auto mode, such as "it kills a process"
+    ask_reasons: AskReasons = ()  # reasons to ask even in auto mode, such as "it kills a process"
     # Reasons to ask that name their files, such as "film.mkv cannot be kept". No earlier yes covers them.
     losses: tuple[str, ...] = ()
     confined: bool = False  # the command runs in the sandbox, where undo pauses it before each change

@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from deskhand import passwords
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.call import Call, Progress
-from deskhand.gate.concealment import SECRET, TypedText, hide_in_error, hide_in_preview, hide_in_result
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Decision, Mode
-from deskhand.gate.reads import Reads
+from deskhand.gate.redaction import SECRET, TypedText, hide_in_error, hide_in_preview, hide_in_result
+from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo import summary
-from deskhand.masks import MASK
 from deskhand.record import MAX_DEPTH
+from deskhand.redaction import passwords
+from deskhand.redaction.keys import MASK
 from deskhand.state import StorageError, before_running
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Run:
         task: str,
         resume: str | None,
         approve: Approver | None,
-        reads: Reads,
+        reads: ReadTracker,
         user_flow: Path | None = None,
     ) -> None:
         self.gate = gate
@@ -89,7 +89,7 @@ class Run:
             *passwords.in_arguments(args),
             *(args[it] for it in secrets if isinstance(args.get(it), str)),
         ]
-        self.gate.conceal(self.id, known)
+        self.gate.redact(self.id, known)
         call = Call(
             run=self,
             tool=name,
@@ -103,7 +103,7 @@ class Run:
             typed=typed,
             approved=parent.approved if parent else False,
         )
-        call.conceal(known)
+        call.redact(known)
         effect: Effect | None = None
         failure: DeskhandError | None = None
         try:

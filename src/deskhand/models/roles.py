@@ -86,7 +86,9 @@ class ModelRoles:
         name, host = member.model.name, urlsplit(member.model.base_url or "").hostname
         call = Call(run, HAND_OVER, {"model": name}, 0, 0, None, threading.Event(), None)
         reason = f"content would go from a local model to {name} at {host}"
-        run.authorize(call, Intent(Effect.READ, (), concerns=(reason,), preview=lambda: f"To send: {what}"))
+        run.authorize(
+            call, Intent(Effect.READ, (), ask_reasons=(reason,), preview=lambda: f"To send: {what}")
+        )
         self.cleared.add(member)
 
     def close(self) -> None:

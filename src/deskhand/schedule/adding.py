@@ -11,8 +11,7 @@ import filelock
 
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.policy.approval import Approver
-from deskhand.gate.policy.grants import all_in_words
+from deskhand.gate.policy.approval import Approver, all_in_words
 from deskhand.models import providers
 from deskhand.places import home
 from deskhand.schedule import cron, entries, environment, launchd, systemd, task_scheduler

@@ -2,13 +2,15 @@
 
 import os
 import re
+import shutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
+from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.masks import has_key, secret_variables
-from deskhand.shell import credentials
+from deskhand.redaction import credentials
+from deskhand.redaction.keys import has_key, secret_variables
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED = {
@@ -84,3 +86,18 @@ def check_settable(name: str) -> None:
 def steers_programs(name: str) -> bool:
     """Whether a variable is known to change what a harmless-looking command runs, or where it connects."""
     return bool(_STEERS.fullmatch(name) or _RUNS_UNSEEN.fullmatch(name))
+
+
+def trusted_program(name: str, writable: Iterable[Path]) -> str | None:
+    """A program on PATH that no sandboxed command could have put there, as it could in a .venv."""
+    return _find_program(name, tuple(os.get_exec_path()), frozenset(writable))
+
+
+@lru_cache(maxsize=64)
+def _find_program(name: str, path: tuple[str, ...], writable: frozenset[Path]) -> str | None:
+    roots = tuple(os.path.normcase(f"{root}{os.sep}") for root in writable)
+    entries = (os.path.realpath(entry) for entry in path if os.path.isabs(entry))
+    safe = (entry for entry in entries if not os.path.normcase(f"{entry}{os.sep}").startswith(roots))
+    if sys.platform == "win32":  # where `which` would look in the current folder first
+        return next(filter(os.path.isfile, (os.path.join(entry, f"{name}.exe") for entry in safe)), None)
+    return shutil.which(name, path=os.pathsep.join(safe))

@@ -4,17 +4,13 @@ import posixpath
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import dropwhile
 
-from deskhand.shell import dialects, environment, programs, syntax, wrappers
+from deskhand.shell import dialects, environment, programs, syntax
 from deskhand.shell.dialects import MAX_COMMAND_BYTES
-from deskhand.shell.syntax import Simple, Subshell, Word
-
-UNREADABLE = "the command cannot be parsed, so no rule can see what it runs"
-
-RUNS_INPUT = "a shell runs code from its input, which no rule can see"
+from deskhand.shell.syntax import RUNS_INPUT, UNREADABLE, CommandPart, SimpleCommand, Subshell, Word
 
 _DEEPEST = 20
 # After `!`, `time` and `coproc` the grammar takes a compound command's reserved words for programs.
@@ -27,39 +23,25 @@ _DISK = re.compile(r"/dev/([shv]d[a-z]|xvd|nvme|mmcblk|r?disk|mapper/|md\d|dm-)"
 _FORK_BOMB = re.compile(r"(?<![^\s;&|])([\w:.]{1,40})\s*\(\)\s*\{\s*\1\s*\|\s*\1\s*&")
 
 
-@dataclass(frozen=True)
-class Part:
-    text: str  # empty for a bare assignment or redirection
-    words: tuple[str, ...]  # unquoted, the program by its base name, assignments and wrappers aside
-    paths: tuple[str, ...]  # literal words that may name files, from the folder that the command starts in
-    reads_only: bool
-    danger: str | None  # why it always asks
-    writes: tuple[str, ...] = ()  # those of `paths` that its output is redirected to
-    appends: tuple[str, ...] = ()  # those of `writes` that it may only add to
-    # What an allow rule matches: the words with the program's folder. None after a variable such as PATH.
-    written: tuple[str, ...] = ()
-    extensible: bool = False  # its words say all that it does, and more words would do much the same
-
-
-def parts(command: str) -> list[Part]:
+def parts(command: str) -> list[CommandPart]:
     return parts_in(command, dialects.current())
 
 
 @lru_cache(maxsize=32)
-def parts_in(command: str, dialect: dialects.Dialect) -> list[Part]:
+def parts_in(command: str, dialect: dialects.Dialect) -> list[CommandPart]:
     if dialect != "bash" and len(command) <= MAX_COMMAND_BYTES:
         from deskhand.shell.windows.parts import read
 
-        return list(read(command, dialect))
-    reader = _Reader()
+        return list(read(command, dialect, lambda code: parts_in(code, "bash")))
+    reader = _BashReader()
     try:
         if len(command) > MAX_COMMAND_BYTES:
             raise syntax.UnreadableError
         reader.script(command, plain=True, depth=0)
     except (syntax.UnreadableError, RecursionError):
-        reader.parts.append(Part(command, tuple(command.split()), (), False, UNREADABLE))
+        reader.parts.append(CommandPart(command, tuple(command.split()), (), False, UNREADABLE))
     if _FORK_BOMB.search(command):
-        reader.parts.append(Part("", (), (), False, "it starts processes without end"))
+        reader.parts.append(CommandPart("", (), (), False, "it starts processes without end"))
     return reader.parts
 
 
@@ -76,11 +58,11 @@ def runs_its_input(command: str) -> bool:
     return any(part.danger == RUNS_INPUT for part in parts(command))
 
 
-class _Reader:
+class _BashReader:
     """`plain` says that nothing around a command changes what it reads or writes."""
 
     def __init__(self) -> None:
-        self.parts: list[Part] = []
+        self.parts: list[CommandPart] = []
         self._folders = [""]  # where `cd` has led, for each open subshell
 
     def script(self, source: str, plain: bool, depth: int) -> None:
@@ -92,7 +74,7 @@ class _Reader:
             else:
                 self._simple(item, plain, depth)
 
-    def _simple(self, simple: Simple, plain: bool, depth: int) -> None:
+    def _simple(self, simple: SimpleCommand, plain: bool, depth: int) -> None:
         start = len(self.parts)
         self._read(simple, plain, depth)
         if any(map(environment.steers_programs, simple.assigned)):
@@ -100,7 +82,7 @@ class _Reader:
         elif simple.words and simple.words[0].text.endswith("xargs"):  # it adds words of its own
             self.parts[start:] = [replace(it, extensible=False) for it in self.parts[start:]]
 
-    def _read(self, simple: Simple, plain: bool, depth: int) -> None:
+    def _read(self, simple: SimpleCommand, plain: bool, depth: int) -> None:
         if depth > _DEEPEST:
             raise syntax.UnreadableError
         plain = plain and all(map(_INERT_VARIABLE.fullmatch, simple.assigned))
@@ -119,8 +101,8 @@ class _Reader:
             return
         folder, program = posixpath.split(first.text)
         plain = plain and folder in _SYSTEM_FOLDERS
-        code = wrappers.script(program, args)
-        if code is None and program in wrappers.SHELLS and _reads_input(args):
+        code = programs.inline_script(program, args)
+        if code is None and program in programs.SHELLS and _reads_input(args):
             if simple.input is None:
                 self._add(simple, False, RUNS_INPUT)
                 return
@@ -130,7 +112,7 @@ class _Reader:
         elif not self._unwrap(simple, program, plain, depth):
             self._run_program(simple, program, plain, depth)
 
-    def _run_text(self, simple: Simple, program: str, code: Word, plain: bool, depth: int) -> None:
+    def _run_text(self, simple: SimpleCommand, program: str, code: Word, plain: bool, depth: int) -> None:
         options = [word.text for word in simple.words[1:] if word is not code]
         if _stays_a_part(simple, program):
             self._add(simple, False)
@@ -141,11 +123,11 @@ class _Reader:
         self.script(code.text, plain, depth + 1)
         self._folders.pop(-2 if program == "eval" else -1)
 
-    def _unwrap(self, simple: Simple, program: str, plain: bool, depth: int) -> bool:
-        wrapper = wrappers.WRAPPERS.get(program)
+    def _unwrap(self, simple: SimpleCommand, program: str, plain: bool, depth: int) -> bool:
+        wrapper = programs.WRAPPERS.get(program)
         if wrapper is None:
             return False
-        own, inner = wrappers.split(wrapper, simple.words[1:])
+        own, inner = programs.split_wrapper(wrapper, simple.words[1:])
         if not inner or (program == "command" and any(word.text in ("-v", "-V") for word in own)):
             return False
         if _stays_a_part(simple, program):
@@ -159,7 +141,7 @@ class _Reader:
         self._simple(replace(simple, words=tuple(inner), assigned=assigned), plain, depth + 1)
         return True
 
-    def _run_program(self, simple: Simple, program: str, plain: bool, depth: int) -> None:
+    def _run_program(self, simple: SimpleCommand, program: str, plain: bool, depth: int) -> None:
         args = simple.words[1:]
         texts = [arg.text for arg in args]
         # A pattern may match a file named like a flag, and a computed word may be any flag or path.
@@ -176,14 +158,14 @@ class _Reader:
         if program in ("cd", "pushd") and known:
             self._folders[-1] = self._locate(operands[0])
         if program == "find":
-            for action in wrappers.find_actions(args):
-                self._simple(Simple(tuple(action)), False, depth + 1)
+            for action in programs.find_actions(args):
+                self._simple(SimpleCommand(tuple(action)), False, depth + 1)
 
-    def _add_redirections(self, simple: Simple, plain: bool) -> None:
+    def _add_redirections(self, simple: SimpleCommand, plain: bool) -> None:
         if not plain or simple.reads or simple.writes:
             self._add(replace(simple, words=()), plain)
 
-    def _add(self, simple: Simple, reads_only: bool, danger: str | None = None) -> None:
+    def _add(self, simple: SimpleCommand, reads_only: bool, danger: str | None = None) -> None:
         program, *args = [word.text for word in simple.words] or [""]
         program = program if danger else posixpath.basename(program)
         words = (program, *args) if simple.words else ()
@@ -201,7 +183,7 @@ class _Reader:
         is_fed = simple.piped or simple.reads or simple.input is not None
         is_literal = not any(word.computed or word.glob for word in simple.words)
         self.parts.append(
-            Part(
+            CommandPart(
                 text=" ".join(words),
                 words=words,
                 paths=tuple(dict.fromkeys(map(self._locate, named))),
@@ -219,7 +201,7 @@ class _Reader:
         return name if name.startswith("~") else posixpath.join(self._folders[-1], name)
 
 
-def _stays_a_part(simple: Simple, program: str) -> bool:
+def _stays_a_part(simple: SimpleCommand, program: str) -> bool:
     """Whether a wrapper matters in itself: sudo does, and so does a workspace's own `./env`."""
     return (
         bool(programs.danger(program, ())) or posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS
@@ -227,7 +209,7 @@ def _stays_a_part(simple: Simple, program: str) -> bool:
 
 
 def _reads_input(args: Sequence[Word]) -> bool:
-    options, operands = wrappers.split_shell(args)
+    options, operands = programs.split_shell(args)
     if any(word.text in ("--version", "--help") for word in options):
         return False
     from_stream = operands and (operands[0].text.startswith("<(") or _STREAM.fullmatch(operands[0].text))

@@ -1,6 +1,8 @@
 """One running command, with every process that it starts."""
 
+import codecs
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,10 +15,135 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from deskhand.shell.output import Output
+from deskhand.shell import dialects
+
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_NEITHER_LATIN_1_NOR_WIDE = re.compile("[\u0100-\u07ff]")
+
+
+class MixedDecoder:
+    """Decides for each line, and ends lines with \\n."""
+
+    def __init__(self, code_page: str) -> None:
+        self._code_page = code_page
+        self._held = b""
+
+    def decode(self, data: bytes, final: bool = False) -> str:
+        data, self._held = self._held + data, b""
+        if not final and data.endswith(b"\r"):
+            data, self._held = data[:-1], b"\r"
+        lines = [data] if data.isascii() else _LINE.findall(data)
+        return "".join(self._line(line, final) for line in lines).replace("\r\n", "\n")
+
+    def _line(self, line: bytes, final: bool) -> str:
+        try:
+            text, rest = _decoded(line, "utf-8", "strict", final)
+            if self._is_likely(text, line):
+                self._held = rest + self._held
+                return text
+        except UnicodeDecodeError:
+            pass
+        text, rest = _decoded(line, self._code_page, "replace", final)
+        self._held = rest + self._held
+        return text
+
+    def _is_likely(self, text: str, line: bytes) -> bool:
+        """A few Chinese words, such as 目录 and 系统, are also valid UTF-8, for some rare letters."""
+        rare = "".join(_NEITHER_LATIN_1_NOR_WIDE.findall(text))
+        if not rare or max(text) > "\u07ff" or b"?" not in rare.encode(self._code_page, "replace"):
+            return True
+        other = line.decode(self._code_page, "replace")
+        return "\ufffd" in other or len(other) == len(line)
+
+
+def _decoded(line: bytes, encoding: str, errors: str, final: bool) -> tuple[str, bytes]:
+    """The text, and the start of a character that is not complete yet."""
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    return decoder.decode(line, final or line.endswith(b"\n")), decoder.getstate()[0]
+
+
+# What is kept is in proportion to the lines asked for, so that one endless line is cut too.
+_CHARACTERS_A_LINE = 400
+_FEWEST_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class OutputExcerpt:
+    text: str
+    truncated: bool
+
+
+class Output:
+    """Holds the start and the end of what was written since it was last taken."""
+
+    def __init__(self, max_lines: int) -> None:
+        self._max_lines = max_lines
+        self._room = max(max_lines * _CHARACTERS_A_LINE, _FEWEST_CHARACTERS)
+        self._decoder = _decoder()
+        self._lock = threading.Lock()
+        self.mask: Callable[[str], str] = lambda text: text  # is given all that is taken
+        self._head = ""
+        self._tail: list[str] = []
+        self._tail_size = self._size = self._line_ends = 0
+
+    def __bool__(self) -> bool:
+        return self._size > 0
+
+    def write(self, data: bytes) -> None:
+        """Add what the command printed; empty data marks the end."""
+        text = self._decoder.decode(data, final=not data)
+        with self._lock:
+            self._size += len(text)
+            self._line_ends += text.count("\n")
+            free = self._room // 2 - len(self._head)
+            self._head += text[:free]
+            if rest := text[free:]:
+                self._tail.append(rest)
+                self._tail_size += len(rest)
+            if self._tail_size > 2 * self._room:
+                self._tail = [self._last()]
+                self._tail_size = len(self._tail[0])
+
+    def take(self, remedy: str = "send the output to a file") -> OutputExcerpt:
+        with self._lock:
+            head, tail, size, line_ends = self._head, self._last(), self._size, self._line_ends
+            self._head, self._tail = "", []
+            self._tail_size = self._size = self._line_ends = 0
+        whole = len(head) + len(tail) == size
+        if whole:
+            head = tail = head + tail
+        open_line = bool(tail) and not tail.endswith("\n")
+        if whole and line_ends + open_line <= self._max_lines:
+            return OutputExcerpt(self.mask(head), truncated=False)
+        head = "".join(_lines(head)[: self._max_lines // 2])
+        tail = "".join(_lines(tail)[self._max_lines // 2 - self._max_lines :])
+        lines = line_ends - head.count("\n") - tail.count("\n")
+        amount = f"{lines:,} lines" if lines else f"{size - len(head) - len(tail):,} characters"
+        gap = f"[… {amount} cut; for all, {remedy} …]\n"
+        text = head + ("\n" if head and not head.endswith("\n") else "") + gap + tail
+        return OutputExcerpt(self.mask(text), truncated=True)
+
+    def _last(self) -> str:
+        return "".join(self._tail)[-(self._room // 2) :]
+
+
+def _decoder() -> codecs.IncrementalDecoder | MixedDecoder:
+    if sys.platform == "win32":
+        from ctypes import windll
+
+        # PowerShell's console is switched to UTF-8, which leaves the programs that ignore the console.
+        page = windll.kernel32.GetOEMCP() if dialects.current() == "cmd" else windll.kernel32.GetACP()
+        return MixedDecoder(f"cp{page}")
+    return codecs.getincrementaldecoder("utf-8")("replace")
+
+
+def _lines(text: str) -> list[str]:
+    *ended, last = text.split("\n")
+    return [f"{line}\n" for line in ended] + ([last] if last else [])
+
 
 if TYPE_CHECKING:
-    from deskhand.shell.interception.listener import Handler, Listener
+    from deskhand.shell.syscall_listener import SyscallHandler, SyscallListener
 
 if sys.platform == "win32":
     from deskhand.shell.windows import job_objects
@@ -47,11 +174,11 @@ class Launch:
     files: Sequence[IO[bytes]] = ()  # inherited, and closed here once it has started
     prepare: Callable[[], None] | None = None  # runs in the thread that starts it, which does nothing else
     in_child: Callable[[], None] | None = None  # runs between fork and exec, so it may take no lock
-    on_file_call: "Handler | None" = None  # is asked before each of its calls that can change a file
+    on_file_call: "SyscallHandler | None" = None  # is asked before each of its calls that can change a file
     sets_up: bool = False  # it builds a sandbox first, and waits there until `Process.end_set_up`
 
 
-class Process:
+class CommandProcess:
     """Starts at once. It has no terminal, and its input is empty unless it `takes_input`."""
 
     def __init__(self, launch: Launch, max_lines: int, *, takes_input: bool = False) -> None:
@@ -60,11 +187,13 @@ class Process:
         self._launch = launch
         self._mark = os.urandom(8).hex()
         self._ended = threading.Event()
-        self._listener: Listener | None = None
+        self._listener: SyscallListener | None = None
         if launch.on_file_call:
-            from deskhand.shell.interception import listener
+            from deskhand.shell import syscall_listener
 
-            self._listener = listener.Listener(launch.on_file_call, is_setting_up=launch.sets_up)
+            self._listener = syscall_listener.SyscallListener(
+                launch.on_file_call, is_setting_up=launch.sets_up
+            )
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux ties a sandbox's life to the thread that started it, and a caller's thread may end first.
         threading.Thread(target=self._attend, args=(started, takes_input), daemon=True).start()

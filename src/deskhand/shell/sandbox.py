@@ -10,24 +10,31 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.shell import caches
-from deskhand.shell.caches import Cache
-from deskhand.shell.covers import Cover
-from deskhand.shell.process import Launch, Process
-from deskhand.shell.view import View, homes, within
+from deskhand.shell import caches, landlock, sockets
+from deskhand.shell.confinement import (
+    GIT_FILES,
+    Confinement,
+    Stub,
+    homes,
+    store_stub,
+    store_stub_folder,
+    stubs_inside,
+    within,
+)
+from deskhand.shell.environment import trusted_program
+from deskhand.shell.process import CommandProcess, Launch
 
 # bubblewrap takes 9,000 arguments, and slows with the square of its mounts.
 MAX_MOUNTS = 2000
 
 _TMP = Path("/tmp")
 _TMPDIR = _TMP / "deskhand-tmp"
-GIT_FILES = Path("/run/deskhand/git")
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 _SESSION_VARIABLES = (
@@ -44,71 +51,16 @@ _APPARMOR_STEPS = (
 )
 
 
-@dataclass
-class Confinement:
-    """What a command gets. Paths are real; a deeper one overrides its folder."""
-
-    network: bool = False
-    writable: set[Path] = field(default_factory=set)
-    read_only: set[Path] = field(default_factory=set)
-    emptied: set[Path] = field(default_factory=set)  # folders
-    stand_ins: dict[Path, bytes] = field(default_factory=dict)  # files, and what is shown in their place
-    variables: dict[str, str] = field(default_factory=dict)  # set inside, so bubblewrap is not steered
-    modes: dict[Path, int] = field(default_factory=dict)  # of the stand-ins that are not plain files
-    git_files: dict[str, bytes] = field(default_factory=dict)  # shown in GIT_FILES; git includes "config"
-    view: View = field(default_factory=View.of_system)  # what else it can read
-    borrowed: set[Path] = field(default_factory=set)  # the user's folders in the view, which may hold secrets
-    caches: list[Cache] = field(default_factory=list)  # those in the view that it may add to
-
-    def covers(self) -> dict[Path, Cover]:
-        return {path: Cover(text, self.modes.get(path, Cover.mode)) for path, text in self.stand_ins.items()}
-
-    def git_covers(self) -> dict[str, Cover]:
-        return {
-            name: Cover(text, Cover.mode | (0o111 if name.startswith("bin/") else 0))
-            for name, text in self.git_files.items()
-        }
-
-    def git_path(self, folder: str, environment: Mapping[str, str]) -> dict[str, str]:
-        """Return a PATH that starts with the programs among the git files, if there are any."""
-        path = self.variables.get("PATH") or environment.get("PATH", os.defpath)
-        return {"PATH": f"{folder}/bin:{path}"} if "bin/git" in self.git_files else {}
-
-    def shows(self, path: Path) -> bool:
-        """Whether a real path is part of what the command sees, be it as a stand-in or an empty folder."""
-        for place in (path, *path.parents):
-            if place in self.writable or place in self.read_only or place in self.view.paths:
-                return True
-            if place in self.view.private:
-                break
-        return False
-
-
 @dataclass(frozen=True)
-class Fault:
+class SandboxFault:
     message: str
     fix: str
 
 
-def trusted_program(name: str, writable: Iterable[Path]) -> str | None:
-    """A program on PATH that no sandboxed command could have put there, as it could in a .venv."""
-    return _find(name, tuple(os.get_exec_path()), frozenset(writable))
-
-
-@lru_cache(maxsize=64)
-def _find(name: str, path: tuple[str, ...], writable: frozenset[Path]) -> str | None:
-    roots = tuple(os.path.normcase(f"{root}{os.sep}") for root in writable)
-    entries = (os.path.realpath(entry) for entry in path if os.path.isabs(entry))
-    safe = (entry for entry in entries if not os.path.normcase(f"{entry}{os.sep}").startswith(roots))
-    if sys.platform == "win32":  # where `which` would look in the current folder first
-        return next(filter(os.path.isfile, (os.path.join(entry, f"{name}.exe") for entry in safe)), None)
-    return shutil.which(name, path=os.pathsep.join(safe))
-
-
-def bubblewrap_fault(writable: Iterable[Path]) -> Fault | None:
+def bubblewrap_fault(writable: Iterable[Path]) -> SandboxFault | None:
     """Why bubblewrap cannot be used, if it cannot."""
     if sys.platform != "linux":
-        return Fault(
+        return SandboxFault(
             "deskhand has a sandbox only on Linux",
             "allow the commands you trust with `deskhand policy allow`",
         )
@@ -117,11 +69,11 @@ def bubblewrap_fault(writable: Iterable[Path]) -> Fault | None:
     fix = "install it, as with `sudo apt install bubblewrap`"
     if _apparmor_restricts():
         fix += f", and {_APPARMOR_STEPS.format(bwrap='/usr/bin/bwrap')}"
-    return Fault("bubblewrap is not installed", fix)
+    return SandboxFault("bubblewrap is not installed", fix)
 
 
 @cache
-def _probe(bwrap: str) -> Fault | None:
+def _probe(bwrap: str) -> SandboxFault | None:
     complaint = _complaint([bwrap, *_ISOLATION, *_BASE, "/bin/sh", "-c", ":"])
     fix = _APPARMOR_STEPS.format(bwrap=os.path.realpath(bwrap))
     if complaint and not _apparmor_restricts():
@@ -129,7 +81,7 @@ def _probe(bwrap: str) -> Fault | None:
             "bubblewrap needs unprivileged user namespaces. Check `sysctl user.max_user_namespaces`, and in "
             f"a container its seccomp settings. On Ubuntu 24.04 or later, {fix}"
         )
-    return Fault(f"bubblewrap cannot run here: {complaint}", fix) if complaint else None
+    return SandboxFault(f"bubblewrap cannot run here: {complaint}", fix) if complaint else None
 
 
 def _apparmor_restricts() -> bool:
@@ -164,7 +116,7 @@ class Sandbox:
         self._lock = threading.Lock()
 
     @cached_property
-    def bubblewrap_fault(self) -> Fault | None:
+    def bubblewrap_fault(self) -> SandboxFault | None:
         """Found once, so that a command which passed the policy as sandboxed cannot run without."""
         return bubblewrap_fault([self._workspace, *self._granted()])
 
@@ -172,20 +124,18 @@ class Sandbox:
     def uses_landlock(self) -> bool:
         if sys.platform != "linux" or self.bubblewrap_fault is None:
             return False
-        from deskhand.shell import landlock_sandbox
+        return landlock.is_available()
 
-        return landlock_sandbox.is_available()
-
-    def start(self, launch: Launch, confinement: Confinement, max_lines: int, *, is_job: bool) -> Process:
+    def start(
+        self, launch: Launch, confinement: Confinement, max_lines: int, *, is_job: bool
+    ) -> CommandProcess:
         if self.uses_landlock:
-            from deskhand.shell import landlock_sandbox
-
             kept = {name: it for name, it in launch.environment.items() if name not in _SESSION_VARIABLES}
             with self._lock:
                 variables = self._variables(confinement) | {"TMPDIR": str(self.temporary_folder)}
                 launch = replace(launch, environment=kept | variables)
-                launch = landlock_sandbox.confine(launch, confinement, self._scratch)
-            return Process(launch, max_lines, takes_input=is_job)
+                launch = landlock.confine(launch, confinement, self._scratch)
+            return CommandProcess(launch, max_lines, takes_input=is_job)
         try:
             return self._start_bubblewrap(launch, confinement, max_lines, is_job)
         except SetUpError as error:
@@ -197,17 +147,14 @@ class Sandbox:
 
     def _start_bubblewrap(
         self, launch: Launch, confinement: Confinement, max_lines: int, is_job: bool
-    ) -> Process:
-        from deskhand.shell import sockets
-        from deskhand.shell.mounts import Mounts
-
+    ) -> CommandProcess:
         roots = [self._workspace, *confinement.writable]
         bwrap = trusted_program("bwrap", roots) or "/usr/bin/bwrap"
         with self._lock:
             if is_job and not confinement.network and self._join_loopback is None:
                 self._join_loopback = self._open_loopback(bwrap, trusted_program("nsenter", roots))
             join = [] if confinement.network else self._join_loopback or []
-            mounts = Mounts(confinement, launch.cwd, self._scratch, self._mount_caches(confinement))
+            mounts = _Mounts(confinement, launch.cwd, self._scratch, self._mount_caches(confinement))
             self._mounted_in_tmp |= mounts.names_in_tmp
         # Not /tmp itself, where a name that a program wants may be taken by what shows through.
         with suppress(FileExistsError):
@@ -220,8 +167,8 @@ class Sandbox:
             options += ["--setenv", name, value]
         options += ["--chdir", str(launch.cwd), *(["--share-net"] if join or confinement.network else [])]
         files = []
-        if confinement.network and sockets.has_landlock_scopes():
-            launch = replace(launch, prepare=sockets.scope_this_thread)
+        if confinement.network and landlock.has_scopes():
+            launch = replace(launch, prepare=landlock.scope_this_thread)
         elif confinement.network:
             files.append(_as_file(sockets.seccomp_filter()))
             options += ["--seccomp", str(files[-1].fileno())]
@@ -288,7 +235,7 @@ class Sandbox:
         """
         argv = [bwrap, "--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
         argv += ["/bin/sh", "-c", "echo $$; read _"]
-        holder = Process(Launch(argv, Path("/"), {}, contained=True), 10, takes_input=True)
+        holder = CommandProcess(Launch(argv, Path("/"), {}, contained=True), 10, takes_input=True)
         self._closing.callback(holder.stop)
         holder.wait(30, lambda: bool(holder.output))
         pid = holder.output.take().text.strip()
@@ -323,7 +270,7 @@ def _hold(folder: Path, until: ExitStack) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input: bool) -> Process:
+def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input: bool) -> CommandProcess:
     """Returns once the sandbox stands, so that its failure is not taken for the command's."""
     ours, theirs = socket.socketpair()
     number = theirs.detach()
@@ -332,7 +279,7 @@ def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input:
     files = [*launch.files, open(number, "wb")]  # noqa: SIM115
     launch = replace(launch, argv=argv, files=files, contained=True, sets_up=True)
     with ours:
-        process = Process(launch, max_lines, takes_input=takes_input)
+        process = CommandProcess(launch, max_lines, takes_input=takes_input)
         try:
             if ours.recv(1):
                 process.end_set_up()
@@ -352,3 +299,101 @@ def _as_file(content: bytes) -> IO[bytes]:
     file.write(content)
     file.seek(0)
     return file
+
+
+# Bubblewrap's options for one mount, less its place.
+Mount = tuple[str, ...]
+
+_EMPTY: Mount = ("--tmpfs",)
+
+
+class _Mounts:
+    """The root starts empty. `scratch` holds the private /tmp and the stand-ins."""
+
+    def __init__(
+        self, confinement: Confinement, cwd: Path, scratch: Path, caches: Mapping[Path, Mount]
+    ) -> None:
+        self._confinement = confinement
+        self._scratch = scratch
+        self._private_tmp: Mount = ("--bind", str(scratch / "tmp"))
+        private = (path for path in confinement.view.private if not within(path, confinement.writable))
+        self._mounts: dict[str, Mount] = {
+            "/tmp": self._private_tmp,
+            "/dev": ("--dev",),
+            "/proc": ("--proc",),
+            "/run": _EMPTY,  # for its sockets, should all of / be granted
+            **dict.fromkeys(map(str, private), _EMPTY),
+            **{str(path): how for path, how in caches.items()},
+            **{path: ("--bind-try", path) for path in map(str, confinement.writable)},
+            **{path: ("--ro-bind-try", path) for path in map(str, confinement.read_only)},
+        }
+        self._show_view()
+        self._cover()
+        self._add_missing(cwd)
+        self.names_in_tmp = self._seal_tmp()
+        self._fill_emptied()
+
+    def options(self) -> list[str]:
+        if (count := len(self._mounts)) > MAX_MOUNTS:
+            message = f"the sandbox would have to hide or protect {count:,} files; it can do {MAX_MOUNTS:,}"
+            raise DeskhandError(
+                Code.LIMIT, message, "write the rule for their folder, or pass sandbox: false"
+            )
+        ordered = sorted(self._mounts.items())  # a folder comes before what it holds
+        sealed = [path for path, how in ordered if how == _EMPTY] + ([] if "/" in self._mounts else ["/"])
+        return [
+            *(word for path, how in ordered for word in (*how, path)),
+            *(word for path in sealed for word in ("--remount-ro", path)),
+        ]
+
+    def _is_there(self, path: str) -> bool:
+        """Whether the path has a mount of its own, or lies in a real folder that has."""
+        if path in self._mounts:
+            return True
+        while path and (path or "/") not in self._mounts:
+            path = path.rpartition("/")[0]
+        return self._mounts.get(path or "/", _EMPTY) not in (_EMPTY, self._private_tmp, ("--dev",))
+
+    def _show_view(self) -> None:
+        for path in sorted(map(str, self._confinement.view.paths)):
+            if not (self._is_there(path) or within(path, self._confinement.emptied)):
+                self._mounts[path] = ("--ro-bind-try", path)
+
+    def _cover(self) -> None:
+        """Cover what is hidden. What is out of sight anyway needs no cover."""
+        confinement = self._confinement
+        for folder in filter(self._is_there, sorted(map(str, confinement.emptied))):
+            self._mounts[folder] = _EMPTY
+        for file, cover in (dict.fromkeys(sockets.bound_files(), Stub()) | confinement.covers()).items():
+            if self._is_there(str(file)):
+                self._mounts[str(file)] = ("--ro-bind", store_stub(self._scratch, cover))
+        if confinement.git_files:
+            self._mounts[str(GIT_FILES)] = (
+                "--ro-bind",
+                store_stub_folder(self._scratch, confinement.git_covers()),
+            )
+
+    def _add_missing(self, cwd: Path) -> None:
+        """Make the home, the starting folder and the view's links, where no mount brings them."""
+        wanted = dict.fromkeys((os.path.realpath(os.path.expanduser("~")), str(cwd)), _EMPTY)
+        wanted |= {str(path): ("--symlink", target) for path, target in self._confinement.view.links.items()}
+        self._mounts |= {
+            path: how for path, how in wanted.items() if path != "/" and not self._is_there(path)
+        }
+
+    def _seal_tmp(self) -> set[str]:
+        """Make the folders around a mount in /tmp read-only, or a file put there would vanish with it."""
+        if self._mounts["/tmp"] != self._private_tmp:
+            return set()
+        names = {path.split("/")[2] for path in self._mounts if path.startswith("/tmp/")}
+        self._mounts = {f"/tmp/{name}": _EMPTY for name in names} | self._mounts
+        return names
+
+    def _fill_emptied(self) -> None:
+        """Give a hidden folder the stand-ins for the files in it that git tracks."""
+        folders = [path for path in self._confinement.emptied if self._mounts.get(str(path)) == _EMPTY]
+        if folders and (stand_ins := self._confinement.covers()):
+            mounted = {Path(path): how for path, how in self._mounts.items()}
+            for folder in folders:
+                if entries := stubs_inside(folder, stand_ins, mounted):
+                    self._mounts[str(folder)] = ("--ro-bind", store_stub_folder(self._scratch, entries))

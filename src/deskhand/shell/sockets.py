@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.shell import landlock
 
 _AF_UNIX, _AF_NETLINK = 1, 16
 _SOCK_STREAM, _SOCK_SEQPACKET = 1, 5
@@ -52,17 +51,6 @@ def bound_files() -> set[Path]:
             if stat.S_ISSOCK(os.stat(name).st_mode):
                 found.add(Path(os.path.realpath(os.fsdecode(name))))
     return found
-
-
-def has_landlock_scopes() -> bool:
-    return landlock.abi() >= landlock.ABI_WITH_SCOPES
-
-
-def scope_this_thread() -> None:
-    """From now on, this thread and what it starts reach only abstract sockets of their own making."""
-    ruleset = landlock.Ruleset(landlock.Scope.ABSTRACT_SOCKETS, files=False)
-    with ruleset.file:
-        ruleset.enforce()
 
 
 def can_filter() -> bool:

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 
+UNREADABLE = "the command cannot be parsed, so no rule can see what it runs"
+RUNS_INPUT = "a shell runs code from its input, which no rule can see"
+
+
 class UnreadableError(Exception):
     pass
 
@@ -28,7 +32,7 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Simple:
+class SimpleCommand:
     words: tuple[Word, ...] = ()
     assigned: tuple[str, ...] = ()  # the variables that it sets
     reads: tuple[Word, ...] = ()
@@ -38,13 +42,27 @@ class Simple:
     piped: bool = False  # it reads what the command before it prints
 
 
+@dataclass(frozen=True)
+class CommandPart:
+    text: str  # empty for a bare assignment or redirection
+    words: tuple[str, ...]  # unquoted, the program by its base name, assignments and wrappers aside
+    paths: tuple[str, ...]  # literal words that may name files, from the folder that the command starts in
+    reads_only: bool
+    danger: str | None  # why it always asks
+    writes: tuple[str, ...] = ()  # those of `paths` that its output is redirected to
+    appends: tuple[str, ...] = ()  # those of `writes` that it may only add to
+    # What an allow rule matches: the words with the program's folder. None after a variable such as PATH.
+    written: tuple[str, ...] = ()
+    extensible: bool = False  # its words say all that it does, and more words would do much the same
+
+
 class Subshell(Enum):
     ENTER = "("
     LEAVE = ")"
 
 
 # Stands for arithmetic and `${…}` operators, which can assign variables and run what a value holds.
-EVALUATION = Simple(assigned=("",))
+EVALUATION = SimpleCommand(assigned=("",))
 
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _COMMANDS = ("command", "declaration_command", "unset_command")
@@ -58,7 +76,7 @@ _PLACES = {"$HOME": "~", "${HOME}": "~", "$PWD": ".", "${PWD}": "."}
 _MOST_TRIES = 50
 
 
-def commands(source: str) -> Iterator[Simple | Subshell]:
+def commands(source: str) -> Iterator[SimpleCommand | Subshell]:
     """In the order written. Raises `UnreadableError` after giving all that it could read."""
     root = _tree(source)
     if root.has_error:
@@ -123,7 +141,7 @@ def _text(node: "Node") -> str:
     return (node.text or b"").decode("utf-8", "replace")
 
 
-def _walk(root: "Node") -> Iterator[Simple | Subshell]:
+def _walk(root: "Node") -> Iterator[SimpleCommand | Subshell]:
     pending: list[Node | Subshell] = [root]  # not recursion: a long list is a deep tree
     redirects: dict[int, list[Node]] = {}
     while pending:
@@ -154,16 +172,16 @@ def _redirects(node: "Node") -> list["Node"]:
     return [each for redirect in own for each in (redirect, *_redirects(redirect))]
 
 
-def _visit(node: "Node", redirects: list["Node"]) -> tuple[list[Simple | Subshell], list["Node"]]:
+def _visit(node: "Node", redirects: list["Node"]) -> tuple[list[SimpleCommand | Subshell], list["Node"]]:
     """What a node is in itself, and the nodes in it that are still to visit."""
     kind, inside = node.type, node.named_children
     if kind in _COMMANDS:
         return [_command(node, redirects)], inside
-    found: list[Simple | Subshell] = []
+    found: list[SimpleCommand | Subshell] = []
     if kind in ("command_substitution", "function_definition"):
         redirects = redirects + _redirects(node)
     if redirects:
-        found.append(_redirect(Simple(), redirects))
+        found.append(_redirect(SimpleCommand(), redirects))
     if kind == "heredoc_body":
         return (found if _is_quoted(node) else found + list(_substitutions(_text(node)))), []
     if kind in _UNSPLIT or (kind == "command_substitution" and _text(node).startswith("`")):
@@ -171,15 +189,17 @@ def _visit(node: "Node", redirects: list["Node"]) -> tuple[list[Simple | Subshel
     return found + list(_effects(node)), inside
 
 
-def _effects(node: "Node") -> Iterator[Simple]:
+def _effects(node: "Node") -> Iterator[SimpleCommand]:
     """What syntax other than a command does."""
     match node.type:
         case "test_command":
-            yield Simple((Word("test"), *map(_word, _operands(node))))
+            yield SimpleCommand((Word("test"), *map(_word, _operands(node))))
         case "variable_assignment" if node.parent and node.parent.type not in _COMMANDS:
-            yield Simple(assigned=(_text(node.children[0]),))
+            yield SimpleCommand(assigned=(_text(node.children[0]),))
         case "for_statement" | "function_definition":
-            yield Simple(assigned=(_text(node.named_children[0]) if node.type == "for_statement" else "",))
+            yield SimpleCommand(
+                assigned=(_text(node.named_children[0]) if node.type == "for_statement" else "",)
+            )
         case "arithmetic_expansion" | "c_style_for_statement":
             yield EVALUATION
         case "compound_statement" if _text(node).startswith("(("):
@@ -198,7 +218,7 @@ def _is_quoted(body: "Node") -> bool:
     return any(node.type == "heredoc_start" and re.search(r"""['"\\]""", _text(node)) for node in siblings)
 
 
-def _substitutions(text: str) -> Iterator[Simple | Subshell]:
+def _substitutions(text: str) -> Iterator[SimpleCommand | Subshell]:
     """The commands in text that bash expands and the grammar leaves whole."""
     position = 0
     while match := _SUBSTITUTION.search(text, position):
@@ -221,7 +241,7 @@ def _shortest_substitution(text: str, start: int) -> tuple[int, "Node"]:
     raise UnreadableError
 
 
-def _command(node: "Node", redirects: list["Node"]) -> Simple:
+def _command(node: "Node", redirects: list["Node"]) -> SimpleCommand:
     leading = [child for child in node.children if child.type == "variable_assignment"]
     leading = leading if node.type == "command" else []
     nodes = [child for child in node.children if child not in leading and child.type not in _REDIRECTS]
@@ -233,7 +253,7 @@ def _command(node: "Node", redirects: list["Node"]) -> Simple:
     words = tuple(_join(pieces) for pieces in _spaced(sorted(nodes, key=lambda each: each.start_byte)))
     assigned = tuple(_text(child.children[0]) for child in leading)
     piped = node.prev_sibling is not None and node.prev_sibling.type in ("|", "|&")
-    return _redirect(Simple(words, assigned, piped=piped), redirects)
+    return _redirect(SimpleCommand(words, assigned, piped=piped), redirects)
 
 
 def _spaced(nodes: list["Node"]) -> list[list[Word]]:
@@ -255,7 +275,7 @@ def _gap(before: "Node", after: "Node") -> bytes:
     return (around.text or b"")[before.end_byte - around.start_byte :][:size]
 
 
-def _redirect(simple: Simple, redirects: list["Node"]) -> Simple:
+def _redirect(simple: SimpleCommand, redirects: list["Node"]) -> SimpleCommand:
     for redirect in redirects:
         if redirect.type == "herestring_redirect":
             simple = replace(simple, input=_word(redirect.children[-1]).text)

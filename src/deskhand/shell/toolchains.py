@@ -9,7 +9,9 @@ from functools import lru_cache
 from glob import escape, glob
 from pathlib import Path
 
-from deskhand.shell.view import View, holds_a_home, trace, within
+from deskhand.redaction import credentials
+from deskhand.shell import repositories
+from deskhand.shell.confinement import VisiblePaths, holds_a_home, resolve_links, within
 
 # Each is a folder, or the variable that moves it and its usual place. None holds the user's own files.
 _FOLDERS = (
@@ -106,8 +108,8 @@ class Toolchains:
     def __init__(
         self, environment: Mapping[str, str], writable: Iterable[Path], venvs: Iterable[str]
     ) -> None:
-        self.view = View()
-        self._system = View.of_system()
+        self.view = VisiblePaths()
+        self._system = VisiblePaths.of_system()
         self._writable = set(writable)
         self._seen: set[str] = set()
         self._versions: dict[str, object] = {}  # of each path that was looked at
@@ -139,7 +141,7 @@ class Toolchains:
                 for program in _programs_elsewhere(str(real), real.stat().st_mtime_ns):
                     if file := self._add(program):
                         self._add_installation_of(file)
-                        for link in trace(program)[1]:
+                        for link in resolve_links(program)[1]:
                             self._add_python(str(link.parent.parent))
 
     def _add_bin(self, folder: str) -> Path | None:
@@ -184,7 +186,7 @@ class Toolchains:
         if not _is_environment(prefix):
             return
         self._versions[prefix] = _version(prefix)
-        environment, links = trace(prefix)
+        environment, links = resolve_links(prefix)
         if not within(environment, self._writable) and not holds_a_home(environment):
             self._add_prefix(str(environment))
             self.view.links |= links
@@ -198,7 +200,7 @@ class Toolchains:
 
     def _add_interpreter(self, path: str) -> None:
         self._versions[path] = _version(path)
-        interpreter, links = trace(path)
+        interpreter, links = resolve_links(path)
         if self._is_system(interpreter) or str(interpreter.parent) in self._seen:
             self.view.links |= links
         elif glob(f"{escape(str(interpreter.parent.parent))}/lib*/py*/os.py"):  # how Python finds its library
@@ -249,3 +251,95 @@ def _version(path: str) -> object:
 
 def _expand(word: str) -> str:
     return os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})", "~", word))
+
+
+_MAX_SETTINGS_BYTES = 1_000_000
+
+_SETTINGS_FILES = (
+    *(
+        "PIP_CONFIG_FILE {config}/pip/pip.conf",
+        "~/.pip/pip.conf",
+        "/etc/pip.conf",
+        "UV_CONFIG_FILE {config}/uv/uv.toml",
+    ),
+    *("{config}/pypoetry/config.toml", "CONDARC ~/.condarc", "~/.mambarc", "~/.conda/environments.txt"),
+    *("npm_config_userconfig ~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "{config}/pnpm/rc", "~/.bunfig.toml"),
+    *("{cargo}/config.toml", "{cargo}/config", "GOENV {config}/go/env", "~/.gemrc", "~/.bundle/config"),
+    *(
+        "~/.m2/settings.xml",
+        "~/.m2/toolchains.xml",
+        "~/.gradle/gradle.properties",
+        "{config}/mise/config.toml",
+    ),
+)
+_GIT_FILES = ("GIT_CONFIG_GLOBAL ~/.gitconfig", "{config}/git/config", "GIT_CONFIG_SYSTEM /etc/gitconfig")
+_GIT_DEFAULTS = ("{config}/git/ignore", "{config}/git/attributes")
+_GIT_INCLUDE = re.compile(r"include(if\..*)?\.path")
+_GIT_PATH = re.compile(
+    r"core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir|blame\.ignorerevsfile"
+    r"|http\.(.*\.)?sslca(info|path)|gpg\.ssh\.allowedsignersfile|diff\.orderfile|mailmap\.file"
+)
+
+
+def package_settings_files(environment: Mapping[str, str]) -> Iterator[str]:
+    return places(_SETTINGS_FILES, environment)
+
+
+def movable_settings_files(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each settings file that a variable can move, as that variable's name and the file's place now."""
+    entries = [entry for entry in (*_SETTINGS_FILES, *_GIT_FILES) if " " in entry]
+    return zip((entry.split()[0] for entry in entries), places(entries, environment), strict=True)
+
+
+def with_absolute_includes(text: bytes, folder: str) -> bytes:
+    """Rewrite git's settings from a folder, so that a copy elsewhere includes the same files."""
+    relative = re.compile(rb'(?im)^([ \t]*path[ \t]*=[ \t]*+"?+)(?![/~])')
+    return relative.sub(lambda found: found[1] + os.fsencode(f"{folder}/"), text)
+
+
+def git_settings_files(git: str, environment: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Git's global settings files with all that they include, and the other files and folders they name."""
+    files = list(places(_GIT_FILES, environment))
+    named = list(places(_GIT_DEFAULTS, environment))
+    seen = set()
+    for file in files:  # it grows as includes are found
+        with suppress(OSError):
+            status = os.stat(file)
+            if status.st_ino in seen:
+                continue
+            seen.add(status.st_ino)
+            for key, value in _git_settings(git, file, (status.st_ino, status.st_ctime_ns, status.st_size)):
+                if _GIT_INCLUDE.fullmatch(key):
+                    files.append(os.path.join(os.path.dirname(file), os.path.expanduser(value)))
+                elif _GIT_PATH.fullmatch(key):
+                    named.append(os.path.expanduser(value))
+    return files, named
+
+
+def without_credentials(file: Path) -> bytes | None:
+    """A settings file's text with its passwords and tokens taken out. Returns None if it has none."""
+    try:
+        with file.open("rb") as opened:
+            text = opened.read(_MAX_SETTINGS_BYTES + 1)
+    except OSError:
+        return None
+    return b"" if len(text) > _MAX_SETTINGS_BYTES else _cleaned(text)
+
+
+@lru_cache(maxsize=64)
+def _cleaned(text: bytes) -> bytes | None:
+    settings = os.fsdecode(text)
+    return (
+        os.fsencode(credentials.strip_settings(settings))
+        if credentials.may_be_in_settings(settings)
+        else None
+    )
+
+
+@lru_cache(maxsize=64)
+def _git_settings(git: str, file: str, _version: tuple[int, ...]) -> list[tuple[str, str]]:
+    with open(file, "rb") as opened:
+        # Most files name no other, and asking git takes longer than the rest of the plan.
+        if not re.search(rb"(?i)path|file|template|sslca", opened.read(_MAX_SETTINGS_BYTES)):
+            return []
+    return repositories.settings(git, file)

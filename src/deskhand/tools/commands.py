@@ -14,7 +14,7 @@ from deskhand.gate.tool import InspectedPath, tool
 from deskhand.shell import dialects
 
 if TYPE_CHECKING:
-    from deskhand.gate.commands.runner import Commands
+    from deskhand.gate.commands.runner import CommandRunner
 
 # A model takes a shell for bash unless it is told.
 Script = Annotated[
@@ -29,27 +29,27 @@ _JOB_LINES = 200
 _SETTLE_SECONDS = 0.1  # output comes in bursts, and a quick job ends just after its last one
 
 
-class Finished(TypedDict):
+class CommandResult(TypedDict):
     exit_code: int | None
     output: str
     truncated: NotRequired[bool]
 
 
-class JobState(Finished):
+class JobState(CommandResult):
     job: int
     running: bool
 
 
-def commands_of(call: Call) -> "Commands":
-    from deskhand.gate.commands.runner import Commands
+def commands_of(call: Call) -> "CommandRunner":
+    from deskhand.gate.commands.runner import CommandRunner
 
-    return call.gate.resource(Commands)
+    return call.gate.resource(CommandRunner)
 
 
 def _to_run(call: Call, command: str, cwd: Path, network: bool, sandbox: bool) -> Intent:
-    from deskhand.gate.commands.runner import Command
+    from deskhand.gate.commands.runner import ShellCommand
 
-    return commands_of(call).intent(call, Command(command, cwd, network, sandbox))
+    return commands_of(call).intent(call, ShellCommand(command, cwd, network, sandbox))
 
 
 def _to_send(call: Call, job: int, text: str) -> Intent:
@@ -58,13 +58,13 @@ def _to_send(call: Call, job: int, text: str) -> Intent:
     found = commands_of(call).jobs.get(job)
     return Intent(
         command=text if runs_its_input(found.command) else None,
-        concerns=found.concerns,
+        ask_reasons=found.ask_reasons,
         confined=bool(commands_of(call).tracking_of(found).job),
         preview=lambda: f"to job {job} ({found.command}):\n{text}",
     )
 
 
-def _render(data: Finished) -> str:
+def _render(data: CommandResult) -> str:
     return f"exit code {data['exit_code']}\n{data['output']}".rstrip()
 
 
@@ -82,11 +82,11 @@ def execute_command(
     max_output_lines: Annotated[int, Field(ge=1, le=100_000)] = 200,
     network: Network = False,
     sandbox: Sandboxed = True,
-) -> Finished:
+) -> CommandResult:
     """Run a shell command and wait for it. Use it for what no other tool does."""
-    from deskhand.gate.commands.runner import Command
+    from deskhand.gate.commands.runner import ShellCommand
 
-    commands, request = commands_of(call), Command(command, cwd, network, sandbox)
+    commands, request = commands_of(call), ShellCommand(command, cwd, network, sandbox)
     started = commands.start(call, request, max_output_lines)
     try:
         in_time = started.tracking.wait(started.process, timeout_ms / 1000, call)
@@ -108,7 +108,7 @@ def execute_command(
     call.notes += notes
     if started.process.exit_code and (network or _WANTS_A_SECRET.search(output.text)):
         commands.tell_withheld(call, request)
-    result = Finished(exit_code=started.process.exit_code, output=output.text)
+    result = CommandResult(exit_code=started.process.exit_code, output=output.text)
     if output.truncated:
         result["truncated"] = True
     return result
@@ -127,16 +127,18 @@ def start_job(
 
     Without `network`, only other commands can reach a server that it runs.
     """
-    from deskhand.gate.commands.runner import Command
-    from deskhand.shell.jobs import Job
+    from deskhand.gate.commands.jobs import BackgroundJob
+    from deskhand.gate.commands.runner import ShellCommand
 
-    commands, request = commands_of(call), Command(command, cwd, network, sandbox)
+    commands, request = commands_of(call), ShellCommand(command, cwd, network, sandbox)
 
-    def start() -> Job:
+    def start() -> BackgroundJob:
         started = commands.start(call, request, _JOB_LINES, is_job=True)
         if not started.tracking.job:
             call.gate.journal.job_started(call, started.process.pid)
-        return Job(command, started.process, commands.concerns(request) + started.gaps(), started.explain)
+        return BackgroundJob(
+            command, started.process, commands.ask_reasons(request) + started.gaps(), started.explain
+        )
 
     return _report(call, commands.jobs.add(start), wait_ms)
 

@@ -50,7 +50,7 @@ def _load(call: Call, flow: str) -> "Flow":
 def _conceal_secrets(call: Call, flow: "Flow", columns: Mapping[str, Sequence[str]]) -> None:
     from deskhand.automation.columns import name_key
 
-    call.conceal(it for name, cells in columns.items() if name_key(name) in flow.secrets for it in cells)
+    call.redact(it for name, cells in columns.items() if name_key(name) in flow.secrets for it in cells)
 
 
 def _intent(call: Call, flow: str, values: dict[str, str] | None, data: Path | None, dry_run: bool) -> Intent:

@@ -24,7 +24,7 @@ def _intent(call: Call, when: str, task: str | None, flow: str | None, name: str
         "It is run once now, as a trial.",
     ]
     return Intent(
-        concerns=("it will run again and again, with nobody watching",), preview=lambda: "\n".join(lines)
+        ask_reasons=("it will run again and again, with nobody watching",), preview=lambda: "\n".join(lines)
     )
 
 

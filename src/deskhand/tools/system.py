@@ -11,9 +11,10 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import ReadablePath, tool
-from deskhand.masks import MASK, is_secret_variable
-from deskhand.passwords import hide_credentials
-from deskhand.shell import credentials, environment
+from deskhand.redaction import credentials
+from deskhand.redaction.keys import MASK, is_secret_variable
+from deskhand.redaction.passwords import hide_credentials
+from deskhand.shell import environment
 from deskhand.system import default_program, info, processes
 from deskhand.tools.commands import commands_of
 
@@ -93,7 +94,7 @@ def list_processes(
 def _to_kill(call: Call, pid: int, force: bool) -> Intent:
     name, command = processes.identify(pid)
     preview = f"{'kill' if force else 'end'} process {pid}: {_masked(call, command or name)}"
-    return Intent(app=name, concerns=("it kills a process",), preview=lambda: preview)
+    return Intent(app=name, ask_reasons=("it kills a process",), preview=lambda: preview)
 
 
 @tool(effect=Effect.OTHER, intent=_to_kill)
@@ -139,7 +140,7 @@ def get_environment(call: Call, name: str | None = None) -> Variables:
 def _to_set(name: str, value: str | None) -> Intent:
     environment.check_settable(name)
     steers = value is not None and environment.steers_programs(name)
-    return Intent(concerns=(f"{name} decides what later commands run",) if steers else ())
+    return Intent(ask_reasons=(f"{name} decides what later commands run",) if steers else ())
 
 
 @tool(effect=Effect.OTHER, intent=_to_set)
@@ -159,10 +160,10 @@ def set_environment(
         call.gate.masker.add(value)
 
 
-@tool(effect=Effect.DESKTOP, intent=lambda: Intent(concerns=("it launches a program",)))
+@tool(effect=Effect.DESKTOP, intent=lambda: Intent(ask_reasons=("it launches a program",)))
 def open_path(call: Call, path: ReadablePath) -> None:
     """Open a file or folder in its usual program, for the user to see."""
-    from deskhand.shell.sandbox import trusted_program
+    from deskhand.shell.environment import trusted_program
 
     writable = [call.workspace.root, *call.gate.policy.granted_folders()]
     variables = environment.without(call.gate.config.key_variables())

@@ -7,11 +7,12 @@ from typing import Annotated, NotRequired
 from pydantic import Field, NonNegativeInt
 from typing_extensions import TypedDict
 
-from deskhand import passwords, text
+from deskhand import text
 from deskhand.files.read import read_bytes
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import ReadablePath, Refers, tool
+from deskhand.redaction import passwords
 from deskhand.tables.reader import parse_table
 from deskhand.tables.table import MAX_BYTES, is_total, starts_with_units
 
@@ -69,7 +70,7 @@ def read_table(
         truncated=end < len(table.rows),
     )
     secret = [at for at, name in enumerate(table.columns) if passwords.is_label(name)]
-    call.conceal(row[at] for row in result["rows"] for at in secret)
+    call.redact(row[at] for row in result["rows"] for at in secret)
     if table.sheet is not None:
         result["sheet"], result["sheets"] = table.sheet, table.sheets
     if table.encoding:

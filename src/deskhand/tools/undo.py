@@ -42,7 +42,7 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
     return Intent(
         # What undo displaces is kept, so to the policy it is a move, not a loss.
         paths=tuple(PathUse(Path(path), Access.MOVE, path in keeps_secret) for path in sorted(outside_git)),
-        concerns=(_OF_ANOTHER,) if unfinished else (),
+        ask_reasons=(_OF_ANOTHER,) if unfinished else (),
         preview=preview,
     )
 

@@ -46,8 +46,10 @@ class Page(TypedDict):
 
 
 def _intent_of(hop: "Hop", details: str = "") -> Intent:
-    concerns = ((PRIVATE,) if hop.private else ()) + (() if hop.only_reads else (NOT_A_READ,))
-    return Intent(domain=hop.domain, concerns=concerns, preview=lambda: f"{hop.method} {hop.url}{details}")
+    ask_reasons = ((PRIVATE,) if hop.private else ()) + (() if hop.only_reads else (NOT_A_READ,))
+    return Intent(
+        domain=hop.domain, ask_reasons=ask_reasons, preview=lambda: f"{hop.method} {hop.url}{details}"
+    )
 
 
 def _prepare(call: Call, method: str, url: str, headers: dict[str, str], body: str | None) -> Intent:

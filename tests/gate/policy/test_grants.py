@@ -11,13 +11,12 @@ from click.testing import CliRunner
 from deskhand import Call, DeskhandError, Effect, Toolbox, tool
 from deskhand.assemble import open_gate
 from deskhand.cli import main
-from deskhand.gate.intent import Access, Intent, PathUse
+from deskhand.gate.intent import NETWORK, NO_SANDBOX, UNSANDBOXED, Access, Intent, PathUse
 from deskhand.gate.policy import rules
 from deskhand.gate.policy.approval import Answer
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo.coverage import require_approval
 from deskhand.mcp.server import asking
-from deskhand.shell.concerns import NETWORK, NO_SANDBOX, UNSANDBOXED
 from fixtures.errors import fails
 from tests.gate.policy.test_approval import Person
 
@@ -112,9 +111,9 @@ def random_call(chance, outside):
     match chance.randrange(5):
         case 0 | 1:
             steps = chance.choices(STEPS, k=chance.choice([1, 1, 2]))
-            concerns = chance.choice([(), (), (NETWORK,), (NO_SANDBOX,), (UNSANDBOXED,)])
+            ask_reasons = chance.choice([(), (), (NETWORK,), (NO_SANDBOX,), (UNSANDBOXED,)])
             command = chance.choice(["; ", " | ", " && "]).join(steps)
-            return "execute_command", Intent(Effect.COMMAND, command=command, concerns=concerns)
+            return "execute_command", Intent(Effect.COMMAND, command=command, ask_reasons=ask_reasons)
         case 2:
             path = outside.joinpath(*chance.choices(NAMES, k=chance.choice([1, 1, 2])))
             return "read_file", Intent(Effect.READ, (PathUse(path, Access.READ),))

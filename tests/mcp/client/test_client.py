@@ -17,7 +17,7 @@ from PIL import Image
 
 import deskhand
 from deskhand.assemble import open_gate
-from deskhand.gate import presenting
+from deskhand.gate.tool import result_text
 from deskhand.mcp.client import link, servers
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
@@ -53,9 +53,7 @@ def test_a_servers_tool_is_called_recorded_and_marked_untrusted(configure, gate)
     with gate.start("call") as run:
         data = run.invoke("mock__echo", {"text": "héllo 世界"})
     assert data == {"text": "héllo 世界"}
-    assert presenting.result_text(gate.find("mock__echo")[0], data, gate.masker).startswith(
-        "<untrusted-data>"
-    )
+    assert result_text(gate.find("mock__echo")[0], data, gate.masker).startswith("<untrusted-data>")
     [call] = gate.record.calls(run.id)
     assert (call.tool, call.effect, call.outcome) == ("mock__echo", "external", "ok")
 

@@ -14,8 +14,8 @@ from mcp.client.streamable_http import streamable_http_client
 from PIL import Image
 
 from deskhand.assemble import built_in_tools
-from deskhand.masks import Masker
 from deskhand.record import Record
+from deskhand.redaction.keys import Masker
 from deskhand.state import State
 from fixtures import mcp_server
 

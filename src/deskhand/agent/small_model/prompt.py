@@ -17,12 +17,11 @@ from deskhand.agent.tool_selection import ToolSelector, find_tools
 from deskhand.envelope import to_json
 from deskhand.errors import Code
 from deskhand.gate.intent import Effect
-from deskhand.gate.presenting import UNTRUSTED_INSTRUCTION
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Tool
-from deskhand.masks import MASK
+from deskhand.gate.tool import UNTRUSTED_INSTRUCTION, Tool
 from deskhand.models.constrained import ConstrainedRequest, example
 from deskhand.models.messages import Message, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
+from deskhand.redaction.keys import MASK
 
 
 def changes(run: Run, name: str) -> bool:

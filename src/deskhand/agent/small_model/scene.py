@@ -10,9 +10,8 @@ from deskhand.agent.tool_selection import short_spec, words
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access
-from deskhand.gate.presenting import untrusted_text
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Data, Refers, Tool
+from deskhand.gate.tool import Data, Refers, Tool, untrusted_text
 from deskhand.models.messages import ToolSpec
 
 MAX_FILES = 300  # past this a path is free text

@@ -8,7 +8,8 @@ from typing import Any
 
 from deskhand.automation.columns import name_key
 from deskhand.errors import Code, DeskhandError
-from deskhand.shell.parse import RUNS_INPUT, Part, parts
+from deskhand.shell.parse import parts
+from deskhand.shell.syntax import RUNS_INPUT, CommandPart
 
 _PLACEHOLDER = re.compile(r'\{\{\s*+(?:"\{\{"|([^{}"\n]*[^{}"\s]))\s*+\}\}')
 _BRACES = '{{ "{{" }}'
@@ -113,7 +114,7 @@ def command_quotings(command: str) -> list[Quoting]:
     return quotings
 
 
-def _runs_input(part: Part) -> bool:
+def _runs_input(part: CommandPart) -> bool:
     has_no_script = part.words[1:2] in ((), ("-",))
     return part.danger == RUNS_INPUT or (has_no_script and any(map(_INTERPRETS.fullmatch, part.words[:1])))
 

@@ -24,8 +24,8 @@ from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
-from deskhand.gate.concealment import SECRET
 from deskhand.gate.intent import Effect
+from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data
 from deskhand.system.liveness import has_ended
 

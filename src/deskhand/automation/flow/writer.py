@@ -15,12 +15,12 @@ from deskhand.desktop.element import Element, Window
 from deskhand.desktop.locator import Locator, Refs, is_ref
 from deskhand.desktop.windows import named
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.concealment import SECRET
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data, Refers
-from deskhand.masks import MASK
 from deskhand.record import CUT, CallRecord
+from deskhand.redaction.keys import MASK
 from deskhand.shell.parse import parts
 
 

@@ -15,8 +15,8 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from deskhand.gate.erasure import CHAT_HISTORY
 from deskhand.gate.gate import Gate
+from deskhand.gate.redaction import CHAT_HISTORY
 
 MAX_COMPLETIONS = 200
 MAX_REMEMBERED_CHARACTERS = 10_000  # of a message, for the arrow keys
@@ -31,7 +31,7 @@ class Keyboard:
         keys.add("escape", "enter")(_new_line)
         keys.add("c-c")(_clear_or_interrupt)
         self._session: PromptSession[str] = PromptSession(
-            history=_MaskedHistory(gate.home / CHAT_HISTORY, gate.hide),
+            history=_MaskedHistory(gate.home / CHAT_HISTORY, gate.redacted),
             completer=_Completions(gate.workspace.root, commands),
             complete_while_typing=False,
             reserve_space_for_menu=4,

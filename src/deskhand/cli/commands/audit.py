@@ -25,9 +25,9 @@ def command(run: str | None, limit: int, workspace: str | None, as_json: bool) -
 
     from deskhand.cli import output
     from deskhand.envelope import to_json
-    from deskhand.masks import Masker
     from deskhand.places import home
     from deskhand.record import Record
+    from deskhand.redaction.keys import Masker
     from deskhand.state import State
 
     def moment(seconds: float | None) -> str | None:

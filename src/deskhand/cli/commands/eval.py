@@ -114,9 +114,9 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
     from deskhand.cli import output
     from deskhand.evals.from_run import task_of_run
     from deskhand.files.write import write_atomically
-    from deskhand.masks import Masker
     from deskhand.places import home
     from deskhand.record import Record
+    from deskhand.redaction.keys import Masker
     from deskhand.state import State
 
     with closing(State(home())) as state:

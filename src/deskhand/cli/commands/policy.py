@@ -65,7 +65,7 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
     from pydantic import ValidationError
 
     from deskhand.cli import output
-    from deskhand.gate.policy import grants, rules
+    from deskhand.gate.policy import approval, rules
     from deskhand.places import home
     from deskhand.validation import faults
 
@@ -80,7 +80,7 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
     if "workspace" in fields:
         fields["workspace"] = rules.spell_path(base)
     if "path" in fields:
-        folder = base if exact else grants.escape_path(base)  # its name is no pattern
+        folder = base if exact else approval.escape_path(base)  # its name is no pattern
         path = os.path.normpath(os.path.join(folder, os.path.expanduser(fields["path"])))
         fields["path"] = rules.spell_path(path)
     file = home() / "policy.toml"
@@ -92,4 +92,4 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
     if as_json:
         output.print_data(None, {"file": str(file), "rule": rule.model_dump(exclude_none=True)})
     else:
-        output.print_text(f"Added to {file}: {rule}\nIt allows {grants.in_words(rule)}")
+        output.print_text(f"Added to {file}: {rule}\nIt allows {approval.in_words(rule)}")

@@ -10,9 +10,9 @@ from deskhand.files.write import write_atomically
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import Workspace
-from deskhand.masks import Masker
 from deskhand.places import home
 from deskhand.record import Record
+from deskhand.redaction.keys import Masker
 from deskhand.state import State
 
 

@@ -11,21 +11,20 @@ from weakref import WeakKeyDictionary
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
-from deskhand.gate.commands import tracking
-from deskhand.gate.commands.confinement import Plan, controls_changed
-from deskhand.gate.commands.moved_to_tmp import MovedToTmp
-from deskhand.gate.commands.tracking import Tracking
-from deskhand.gate.intent import Access, Intent, PathUse
-from deskhand.gate.secrets import aliases, logins
+from deskhand.gate.commands import undo_hooks
+from deskhand.gate.commands.jobs import MAX_KEPT, BackgroundJob, JobTable
+from deskhand.gate.commands.sandbox_plan import SandboxPlan, controls_changed
+from deskhand.gate.commands.undo_hooks import MovedToTmp, UndoHooks
+from deskhand.gate.intent import NETWORK, NO_SANDBOX, UNSANDBOXED, Access, AskReasons, Intent, PathUse
+from deskhand.gate.secrets import command_analysis, logins
 from deskhand.gate.secrets.index import SecretIndex
 from deskhand.gate.undo import summary
-from deskhand.shell import concerns, dialects, environment, sandbox
-from deskhand.shell.jobs import MAX_KEPT, Job, Jobs
-from deskhand.shell.process import Launch, Process
+from deskhand.shell import dialects, environment, sandbox
+from deskhand.shell.process import CommandProcess, Launch
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
-    from deskhand.shell.interception.listener import Handler
+    from deskhand.shell.syscall_listener import SyscallHandler
 
 # A file or socket that was to be covered may vanish just before the sandbox is built.
 _SET_UP_TRIES = 3
@@ -33,7 +32,7 @@ _MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     text: str
     cwd: Path
     network: bool
@@ -41,17 +40,17 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Started:
-    process: Process
-    plan: Plan | None = None  # None outside the sandbox
-    tracking: Tracking = field(default_factory=Tracking)
+class StartedCommand:
+    process: CommandProcess
+    plan: SandboxPlan | None = None  # None outside the sandbox
+    tracking: UndoHooks = field(default_factory=UndoHooks)
 
     def explain(self, output: str) -> list[str]:
         if self.plan is None:
             return []
         return self.tracking.take_notes() + self.plan.explain(output) + self.set_aside_new_controls()
 
-    def gaps(self) -> tuple[str, ...]:
+    def gaps(self) -> AskReasons:
         return self.plan.gaps() if self.plan else ()
 
     def set_aside_new_controls(self) -> list[str]:
@@ -64,43 +63,43 @@ class Started:
         ) + self.plan.controls.set_aside(is_over=is_over)
 
 
-class Commands:
+class CommandRunner:
     """One for each gate: `gate.resource(Commands)`."""
 
     def __init__(self, gate: "Gate") -> None:
         self.gate = gate
         self.variables: dict[str, str] = {}  # set for later commands
-        self.jobs = Jobs()
+        self.jobs = JobTable()
         self.sandbox = sandbox.Sandbox(gate.workspace.root, gate.policy.granted_folders)
         self._mentioned: set[Path] = set()
         self._told_of: set[str] = set()
-        self._plans_of_jobs: deque[Plan] = deque(maxlen=MAX_KEPT)
-        self._tracking: WeakKeyDictionary[Process, Tracking] = WeakKeyDictionary()
+        self._plans_of_jobs: deque[SandboxPlan] = deque(maxlen=MAX_KEPT)
+        self._tracking: WeakKeyDictionary[CommandProcess, UndoHooks] = WeakKeyDictionary()
         self._moved_to_tmp = MovedToTmp()
         self._journal = gate.journal
         gate.resource(SecretIndex)  # these two first, so that they are closed after the last job
 
     @property
-    def sandbox_fault(self) -> sandbox.Fault | None:
+    def sandbox_fault(self) -> sandbox.SandboxFault | None:
         """Why there is no sandbox, if there is none: neither bubblewrap nor Landlock."""
         return None if self.sandbox.uses_landlock else self.sandbox.bubblewrap_fault
 
-    def is_confined(self, command: Command) -> bool:
+    def is_confined(self, command: ShellCommand) -> bool:
         return command.sandboxed and not self.sandbox_fault
 
-    def concerns(self, command: Command) -> tuple[str, ...]:
+    def ask_reasons(self, command: ShellCommand) -> AskReasons:
         if self.sandbox_fault:
-            return (concerns.NO_SANDBOX,)
+            return (NO_SANDBOX,)
         if not command.sandboxed:
-            return (concerns.UNSANDBOXED,)
-        return (concerns.NETWORK,) if command.network else ()
+            return (UNSANDBOXED,)
+        return (NETWORK,) if command.network else ()
 
-    def intent(self, call: Call, command: Command) -> Intent:
+    def intent(self, call: Call, command: ShellCommand) -> Intent:
         self._check(command)
         changed = (
             PathUse(path, Access.WRITE) for path in sorted(controls_changed(command.text, command.cwd))
         )
-        named = sorted(aliases.named_by(self.gate.policy, command.text, command.cwd))
+        named = sorted(command_analysis.secrets_named_indirectly(self.gate.policy, command.text, command.cwd))
         if command.sandboxed and (command.network or self.sandbox_fault):
             call.prepared = logins.wanted(call, command.text, command.cwd, hides_files=not self.sandbox_fault)
         return Intent(
@@ -110,19 +109,23 @@ class Commands:
                 *changed,
                 *(PathUse(it, Access.READ) for it in named),
             ),
-            concerns=self.concerns(command) + self._gaps(call, command) + logins.of_call(call).reasons(call),
-            confined=self.is_confined(command) and tracking.is_available(),
+            ask_reasons=self.ask_reasons(command)
+            + self._gaps(call, command)
+            + logins.of_call(call).reasons(call),
+            confined=self.is_confined(command) and undo_hooks.can_pause_commands(),
             preview=lambda: self._preview(command),
         )
 
-    def start(self, call: Call, command: Command, max_lines: int, *, is_job: bool = False) -> Started:
+    def start(
+        self, call: Call, command: ShellCommand, max_lines: int, *, is_job: bool = False
+    ) -> StartedCommand:
         withheld = self._withheld(call, command)
         inherited = environment.for_commands(self.gate.config.key_variables() | withheld)
         inherited |= environment.without_passwords(withheld)
         launch = Launch(dialects.argv(command.text), command.cwd, inherited)
         if not self.is_confined(command):
-            return Started(
-                Process(
+            return StartedCommand(
+                CommandProcess(
                     replace(launch, environment=inherited | self.variables), max_lines, takes_input=is_job
                 )
             )
@@ -142,10 +145,10 @@ class Commands:
         self._moved_to_tmp.hand_over()
         self.sandbox.close()
 
-    def tracking_of(self, job: Job) -> Tracking:
-        return self._tracking.get(job.process) or Tracking()
+    def tracking_of(self, job: BackgroundJob) -> UndoHooks:
+        return self._tracking.get(job.process) or UndoHooks()
 
-    def tell_moved_to_tmp(self, call: Call, finished: Tracking) -> None:
+    def tell_moved_to_tmp(self, call: Call, finished: UndoHooks) -> None:
         if moved := self._find_moved_to_tmp(finished):
             call.notes.append(
                 f"{summary.name_paths(moved, call.workspace)} went to the sandbox's own /tmp. It moves to "
@@ -153,7 +156,7 @@ class Commands:
                 "Undo brings it back either way"
             )
 
-    def tell_withheld(self, call: Call, command: Command) -> None:
+    def tell_withheld(self, call: Call, command: ShellCommand) -> None:
         """Once for each variable, after a failure that its absence may explain."""
         if news := sorted(self._withheld(call, command) - self._told_of):
             self._told_of.update(news)
@@ -167,39 +170,43 @@ class Commands:
                 "The user can run `deskhand policy allow --command PROGRAM --only secret`"
             )
 
-    def _find_moved_to_tmp(self, finished: Tracking) -> list[str]:
+    def _find_moved_to_tmp(self, finished: UndoHooks) -> list[str]:
         if not finished.has_deleted:
             return []
         private = self.sandbox.temporary_folder
         return self._moved_to_tmp.find(private, finished.moved_out(), finished.deleted_files())
 
-    def _withheld(self, call: Call, command: Command) -> set[str]:
+    def _withheld(self, call: Call, command: ShellCommand) -> set[str]:
         secret = environment.secret_names() - self.gate.config.key_variables() - self.variables.keys()
         secret -= logins.of_call(call).variables
         if not secret or not command.sandboxed or self.gate.policy.shares_secrets(call.tool, command.text):
             return set()
         return secret
 
-    def _plan(self, call: Call, command: Command) -> Plan:
-        return Plan(call, command.text, command.cwd, self.sandbox, self.variables, network=command.network)
+    def _plan(self, call: Call, command: ShellCommand) -> SandboxPlan:
+        return SandboxPlan(
+            call, command.text, command.cwd, self.sandbox, self.variables, network=command.network
+        )
 
-    def _gaps(self, call: Call, command: Command) -> tuple[str, ...]:
+    def _gaps(self, call: Call, command: ShellCommand) -> AskReasons:
         return self._plan(call, command).gaps() if command.sandboxed and self.sandbox.uses_landlock else ()
 
-    def _handler(self, plan: Plan, tracked: Tracking) -> "Handler | None":
+    def _handler(self, plan: SandboxPlan, tracked: UndoHooks) -> "SyscallHandler | None":
         changeable = plan.changeable(self.sandbox.temporary_folder)
-        if tracked.handler is None and (changeable is None or not tracking.is_available()):
+        if tracked.handler is None and (changeable is None or not undo_hooks.can_pause_commands()):
             return None
-        from deskhand.gate.commands.guard import Guard
+        from deskhand.gate.commands.syscall_guard import SyscallGuard
 
-        return Guard(tracked.handler, plan.controls, changeable, plan.locked)
+        return SyscallGuard(tracked.handler, plan.controls, changeable, plan.locked)
 
-    def _confine(self, call: Call, command: Command, launch: Launch, max_lines: int, is_job: bool) -> Started:
+    def _confine(
+        self, call: Call, command: ShellCommand, launch: Launch, max_lines: int, is_job: bool
+    ) -> StartedCommand:
         plan = self._plan(call, command)
         if (gaps := plan.gaps()) and not call.approved:  # a secret may have come since the policy looked
-            call.authorize(Intent(command=command.text, concerns=gaps))
+            call.authorize(Intent(command=command.text, ask_reasons=gaps))
         plan.remember_controls()
-        with Tracking.starting(call, command.text, plan.confinement.writable, is_job=is_job) as tracked:
+        with UndoHooks.starting(call, command.text, plan.confinement.writable, is_job=is_job) as tracked:
             handler = self._handler(plan, tracked)
             launch = replace(launch, argv=plan.secrets.wrap(launch.argv), on_file_call=handler)
             process = self.sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
@@ -219,9 +226,9 @@ class Commands:
             call.notes.append(
                 f"commands see a stand-in for {names}. To ask for the real one, name it in the command"
             )
-        return Started(process, plan, tracked)
+        return StartedCommand(process, plan, tracked)
 
-    def _check(self, command: Command) -> None:
+    def _check(self, command: ShellCommand) -> None:
         if not command.text.strip() or re.search("[\0\ud800-\udfff]", command.text):
             message = "the command is empty, or holds a NUL or half of a surrogate pair"
             raise DeskhandError(Code.INVALID_ARGS, message, "pass what you would type in a shell")
@@ -233,7 +240,7 @@ class Commands:
                 code, message, "list_directory shows the folders; the default is the workspace"
             )
 
-    def _preview(self, command: Command) -> str:
+    def _preview(self, command: ShellCommand) -> str:
         lines = [dialects.assignment(name, value) for name, value in self.variables.items()]
         if command.cwd != self.gate.workspace.root:
             lines.append(dialects.join(["cd", self.gate.workspace.show(command.cwd)]))

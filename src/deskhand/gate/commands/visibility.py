@@ -12,12 +12,94 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets.programs import words_of
+from deskhand.gate.secrets.command_analysis import program_words
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import blocked, caches, environment, programs, repositories, tool_settings, toolchains
+from deskhand.shell import caches, environment, programs, repositories, toolchains
+from deskhand.shell.confinement import STUB_NOTICE, Confinement, holds_a_home, resolve_links, within
+from deskhand.shell.environment import trusted_program
 from deskhand.shell.parse import parts
-from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
-from deskhand.shell.view import holds_a_home, trace, within
+from deskhand.shell.sandbox import Sandbox
+
+_UNSANDBOXED = "sandbox: false, which asks the user"
+
+_OFFLINE = (
+    r"Could not resolve|name resolution|Name or service not known|Network is unreachable|dns error"
+    r"|EAI_AGAIN|ENETUNREACH|ENOTFOUND|ECONNREFUSED|Connection refused|(?:Failed to|Couldn't) connect"
+    r"|UnknownHostException|unable to resolve host"
+)
+_NETWORK = "To allow it, pass network: true, which asks the user"
+_NO_NETWORK = (_OFFLINE, f"the sandbox has no network, and a localhost of its own. {_NETWORK}")
+_NO_LOCALHOST = (_OFFLINE, f"the sandbox has no network, not even a localhost. {_NETWORK}")
+# Landlock gives one error for all that it stops.
+_CLOSED = (
+    r"Permission denied|EACCES|Operation not permitted",
+    "the sandbox lets a command write only to the workspace and $TMPDIR, which is not /tmp, and keeps it "
+    "from secrets, terminals and other programs. To ask for a secret, name it in the command. The user can "
+    f"grant a folder with `deskhand policy allow --path FOLDER --only outside`; or pass {_UNSANDBOXED}",
+)
+_SIGNS = (
+    (
+        r"Read-only file system|read-only file system|EROFS",
+        "the sandbox lets a command write only to the workspace and $TMPDIR. The user can "
+        f"grant a folder with `deskhand policy allow --path FOLDER --only outside`; or pass {_UNSANDBOXED}",
+    ),
+    (
+        r"Device or resource busy|EBUSY|could not write config file",
+        "the sandbox keeps secrets, .git/config, .git/hooks and what a rule protects from changing. "
+        f"To ask, name the file in the command, or pass {_UNSANDBOXED}",
+    ),
+    (
+        re.escape(STUB_NOTICE),
+        "the sandbox hid a file. To ask for it, name it in full in the command",
+    ),
+    (
+        r"open display|connect to display|\$DISPLAY|Failed to connect to (?:\w+ )?bus|docker\.sock",
+        f"the sandbox blocks the desktop and local services. Use the ui tools, or pass {_UNSANDBOXED}",
+    ),
+    (
+        r"denied \(publickey|Host key verification failed|could not read Username|gpg failed to sign",
+        f"the sandbox hides keys and saved logins. To use them, pass {_UNSANDBOXED}",
+    ),
+    (
+        r"no new privileges|sudo: .* (?:setuid|owned by uid)|setres[ug]id",
+        f"the sandbox does not let a command change user. Pass {_UNSANDBOXED}",
+    ),
+)
+
+_NOT_FOUND = re.compile(
+    r"(?i)no such file|not found|not exist|can(?:not|'t| ?not) (?:find|open|access|read|stat|load)|ENOENT"
+    r"|could not (?:find|open|read)|unable to (?:find|open|read|access)|permission denied|EACCES|NoSuchFile"
+    r"|not a git repository|not appear to be|bad interpreter|broken symbolic link"
+)
+_QUOTED_OR_BARE = re.compile(
+    r"['\"`\u2018]([^'\"`\u2019\n]+)['\"`\u2019]|(?<=: )([^:\n]+)(?=: )|([^\s'\"`:,;()]+)"
+)
+_MOST_LINES = 50
+
+
+def _missing_paths(output: str) -> list[str]:
+    """The words that may be paths, from the lines of output that complain of a missing or closed file."""
+    lines = [line[:1000] for line in output.splitlines() if _NOT_FOUND.search(line)][:_MOST_LINES]
+    found = [match[match.lastindex or 0] for line in lines for match in _QUOTED_OR_BARE.finditer(line)]
+    found += [word.rstrip(".") for line in lines for word in re.findall(r"(?<![\w.])/[^\s'\"`:,;()]+", line)]
+    return [word for word in dict.fromkeys(found) if "\0" not in word]
+
+
+def explain_blocks(output: str, *, network: bool, landlock: bool, explained: bool) -> list[str]:
+    """Return a note for each kind of block. `explained` says that another note names the closed files."""
+    signs = list(_SIGNS)
+    if landlock and not explained:
+        signs.append(_CLOSED)
+    if not network:
+        signs.append(_NO_LOCALHOST if landlock else _NO_NETWORK)
+    notes = []
+    for sign, advice in signs:
+        if found := re.search(sign, output):
+            start = output.rfind("\n", 0, found.start()) + 1
+            line = output[max(start, found.start() - 150) : found.end() + 150].partition("\n")[0]
+            notes.append(advice if STUB_NOTICE in line else f"{advice}. Blocked: {line.strip()}")
+    return notes
+
 
 _MOST_NAMES = 3
 _FILE_PROGRAMS = frozenset(
@@ -64,7 +146,7 @@ class Visibility:
         # The user may know a folder by a link to it, and so may the scripts of its virtual environment.
         for word in (os.getenv("PWD", ""), str(Path.home()), *map(os.path.expanduser, self._words)):
             if os.path.isabs(word):
-                real, links = trace(word)
+                real, links = resolve_links(word)
                 if links and (self._confinement.shows(real) or holds_a_home(real)):
                     self._view.links |= links
 
@@ -81,10 +163,10 @@ class Visibility:
         self._suspects |= _secret_names(found)
         self._settings.update(filter(sensitive.is_settings, _secret_names(found)))
         git = trusted_program("git", roots)
-        git_files, named_by_git = tool_settings.of_git(git, variables) if git else ([], [])
+        git_files, named_by_git = toolchains.git_settings_files(git, variables) if git else ([], [])
         for path in named_by_git:
             self._view.add(path, writable)
-        for file in filter(os.path.isfile, (*git_files, *tool_settings.of_package_managers(variables))):
+        for file in filter(os.path.isfile, (*git_files, *toolchains.package_settings_files(variables))):
             if real := self._view.add(file, writable):
                 self._settings.add(real)
         self._suspects |= self._settings
@@ -93,7 +175,7 @@ class Visibility:
         """Show the package caches, but for those that are the command's to write anyway or are denied."""
         confinement = self._confinement
         # An install may be in a script that the command names.
-        text = " ".join([self._command, *words_of(self._command, self._cwd)])
+        text = " ".join([self._command, *program_words(self._command, self._cwd)])
         # Each overlay slows the start, and these programs start no package manager.
         may_build = not all(part.reads_only or _is_plain(part.words) for part in parts(self._command))
         own = caches.folder_of(self._call.workspace.root, self._call.gate.home)
@@ -113,14 +195,14 @@ class Visibility:
             allowed = file in self._named and self._was_allowed(file)
             if (
                 not (allowed or self._policy.guards(file))
-                and (cleaned := tool_settings.without_credentials(file)) is not None
+                and (cleaned := toolchains.without_credentials(file)) is not None
             ):
                 confinement.stand_ins[file] = cleaned
 
     def explain(self, output: str) -> list[str]:
         """Name what the command looked for outside its view, once, and say how to grant it."""
         start = Workspace(self._cwd)
-        wanted = [*map(_meant, sorted(self._named)), *map(start.locate, blocked.missing_paths(output))]
+        wanted = [*map(_meant, sorted(self._named)), *map(start.locate, _missing_paths(output))]
         hidden = [path for path in dict.fromkeys(wanted) if path not in self._explained and self._hides(path)]
         self._explained.update(hidden)
         if not hidden:

@@ -1,10 +1,149 @@
 """The question put to a person before a call runs, and their answer."""
 
-from collections.abc import Callable
+import glob
+import os
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
-from deskhand.gate.policy.grants import all_in_words
+from deskhand.gate.policy.reasons import ApprovalReason, PolicyRequest
+from deskhand.gate.policy.rules import Rule, spell_path
+
+MOST_SHOWN = 12  # a question offers no lasting answer that it cannot show whole
+
+# One word more changes what such a command does, so an answer is about the very command that was shown.
+_ONLY_AS_WRITTEN = ("danger", "unsandboxed", "irreversible")
+_COMMAND_TOOLS = ("execute_command", "start_job", "ui_launch")
+_LIFTS = {
+    "mode": "",
+    "outside": "outside the workspace",
+    "secret": "including secrets",
+    "protected": "although that looks like a backup",
+    "deletion": "also to delete files that the run did not make and git does not track",
+    "control": "although that steers git or deskhand",
+    "danger": "although that is dangerous",
+    "network": "with the network",
+    "unsandboxed": "outside the sandbox",
+    "no-sandbox": "where the sandbox is missing or falls short",
+    "untrusted": "also after reading untrusted text",
+    "irreversible": "also to destroy any file that undo cannot keep",
+}
+
+
+def narrowest(concerns: list[ApprovalReason], request: PolicyRequest) -> tuple[Rule, ...]:
+    """Make the rules that lift these reasons to ask, and as little else as can be said in a line."""
+    extensible = {part.text for part in request.parts if part.extensible}
+    extensible -= {part.text for part in request.parts if not part.extensible}
+    by_first_words = all(
+        it.subject.command in extensible and not it.subject.path and it.kind not in _ONLY_AS_WRITTEN
+        for it in concerns
+    )
+    return tuple(dict.fromkeys(_grant(concern, by_first_words) for concern in concerns))
+
+
+def _grant(concern: ApprovalReason, by_first_words: bool) -> Rule:
+    subject = concern.subject
+    # Leave to edit or delete one file is meant for the others too; the rest is tied to its subject.
+    path = None if concern.kind in ("mode", "deletion") else subject.path
+    command = " ".join(subject.words) if by_first_words else subject.line
+    given = {"tool": subject.tool, "command": command, "domain": subject.domain, "app": subject.app}
+    values = {name: value.strip() for name, value in given.items() if value is not None}
+    if path:
+        values["path"] = spell_path(path.as_posix())
+    is_folder = path and os.path.isdir(path) and not os.path.islink(path)
+    exact = not (
+        by_first_words or values.keys() == {"tool"} or (is_folder and values.keys() == {"tool", "path"})
+    )
+    if not exact:
+        values = {name: (escape_path if name == "path" else glob.escape)(it) for name, it in values.items()}
+    return Rule.model_construct(None, action="allow", only=concern.kind, exact=exact or None, **values)
+
+
+def escape_path(path: str) -> str:
+    """Make the glob that fits this path and no other."""
+    return glob.escape(path).replace("{", "[{]")
+
+
+def can_be_stored(rule: Rule) -> bool:
+    """Tell whether a rule would be read back as it is. An empty name or a broken character would not be."""
+    try:
+        return Rule.parse(str(rule).encode().decode()) == rule
+    except ValueError:
+        return False
+
+
+def as_command(rule: Rule, workspace: Path) -> str:
+    """Write the `policy allow` command that stores what the answer "always" would."""
+    from deskhand.shell import dialects
+
+    values = rule.model_dump(exclude_none=True, exclude={"action", "exact"})
+    flags = [f"--{name}={value}" for name, value in values.items()]
+    flags += ["--exact"] if rule.exact else []
+    return dialects.join(["deskhand", "policy", "allow", *flags, f"--workspace={spell_path(str(workspace))}"])
+
+
+def all_in_words(rules: Iterable[str]) -> list[str]:
+    """Word each of the rules, which are given as `str(rule)`."""
+    return list(dict.fromkeys(in_words(Rule.parse(rule)) for rule in rules))
+
+
+def in_words(rule: Rule) -> str:
+    """Say all that an allow rule lets run unasked."""
+
+    def show(pattern: str) -> str:
+        return pattern if rule.exact else _unescaped(pattern)
+
+    tool = show(rule.tool or "")
+    if rule.command:
+        what = "exactly the command" if rule.exact else "commands that start with"
+        phrases = [f"{what} `{show(rule.command)}`"]
+        phrases += [f"through {tool}"] if tool not in ("", "execute_command") else []
+    else:
+        phrases = [f"every {tool or 'tool'}"]
+        phrases += ["whatever the command"] if tool in _COMMAND_TOOLS else []
+    if rule.path:
+        phrases.append(f"on {show(rule.path)}" + ("" if rule.exact else " and everything in it"))
+    if rule.suffix:
+        phrases.append(f"on files that end in {rule.suffix}")
+    if rule.domain:
+        phrases.append(f"to {rule.domain}" + ("" if rule.exact else " and its subdomains"))
+    if rule.app:
+        phrases.append(f"for the program {show(rule.app)}")
+    elif tool.startswith("ui_") and not rule.command:
+        phrases.append("in any program")
+    return ", ".join(filter(None, [" ".join(phrases), _lifted(rule.only)]))
+
+
+def _lifted(reason: str | None) -> str:
+    if reason is None:
+        return "for any reason to ask"
+    if " (action = " in reason:  # the label of an ask rule, which beats any rule in the file
+        return f"although {reason.partition(' (')[0]} asks (for this chat only)"
+    return _LIFTS.get(reason, f"although {reason}")
+
+
+def _unescaped(pattern: str) -> str:
+    return re.sub(r"\[([*?[{])\]", r"\1", pattern)
+
+
+def excess(rule: Rule) -> str | None:
+    """Say what a rule allows by accident, if it has the form in which earlier releases stored too much.
+
+    A stored answer always has both `tool` and `only`, which tells it from most rules written by hand.
+    """
+    from deskhand.shell import programs
+
+    if rule.action != "allow" or not (rule.tool and rule.only) or rule.exact:
+        return None
+    if rule.tool in _COMMAND_TOOLS and not (rule.command or rule.app):
+        return "allows every command"
+    if rule.command and programs.runs_any_code(*rule.command.split()):
+        return f"allows whatever `{rule.command}` is given to run"
+    if rule.domain and re.search(r"[*?]", rule.domain):
+        return f"allows every domain that fits {rule.domain}"
+    return None
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,14 @@ from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 
-from deskhand import passwords
 from deskhand.gate.intent import Access, Intent
-from deskhand.gate.policy import grants, reasons, rules, scope, sensitive
-from deskhand.gate.policy.exposure import Exposure
-from deskhand.gate.policy.reasons import Concern, Request
+from deskhand.gate.policy import approval, reasons, rules, scope, sensitive
+from deskhand.gate.policy.reasons import ApprovalReason, Exposure, PolicyRequest
 from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
 from deskhand.gate.undo.changes import LOCATION_PREFIX
 from deskhand.gate.workspace import Workspace
-from deskhand.masks import Masker
+from deskhand.redaction import passwords
+from deskhand.redaction.keys import Masker
 
 MAX_REASONS = 8
 _SHELF = f"/{LOCATION_PREFIX}"  # the part of the undo store that lies on another volume
@@ -50,7 +49,7 @@ class Policy:
         self._local = RuleFile(self._root / sensitive.WORKSPACE_POLICY, self._root, ("ask", "deny"))
         self._remembered: dict[str, Rule] = {}
         self._rules: dict[str, Rule] = {}
-        self.scope: scope.Scope | None = None  # a brief's, while its run works
+        self.scope: scope.TaskScope | None = None  # a brief's, while its run works
         self.exposure = Exposure(workspace, lambda path: not self.hides(path))
 
     def decide(
@@ -58,7 +57,7 @@ class Policy:
     ) -> Decision:
         """`created` says whether the run made a file itself."""
         self._refresh()
-        request = Request(tool, intent, self._workspace)
+        request = PolicyRequest(tool, intent, self._workspace)
         if self._reaches_home(request):
             return Decision(
                 "deny", "built in: home", ("no tool reaches deskhand's home",), "nothing lifts this"
@@ -72,7 +71,7 @@ class Policy:
                     "deny", label, (f"denied by {label}",), "only a change to that rule lifts this"
                 )
 
-        found = [Concern(label, f"{label} asks", subject) for label, _, subject in restrictions]
+        found = [ApprovalReason(label, f"{label} asks", subject) for label, _, subject in restrictions]
         found += reasons.of_any_mode(request, self._is_secret, created)
         found += self.exposure.concerns(request)
         if mode != Mode.AUTO:
@@ -102,7 +101,7 @@ class Policy:
         subject = Subject(tool, path)
         if self._is_in_home(path) or self._restricts(subject):
             return False
-        return not self._is_secret(path) or bool(self._lifting(Concern("secret", "", subject)))
+        return not self._is_secret(path) or bool(self._lifting(ApprovalReason("secret", "", subject)))
 
     def hides(self, path: Path) -> bool:
         """Whether a command must not see the file."""
@@ -111,12 +110,14 @@ class Policy:
     def hides_version(self, path: Path, *, is_secret: bool) -> bool:
         """`hides` for a version in git, whose own content has told whether it is a secret."""
         subject = Subject("execute_command", path)
-        return self._restricts(subject) or (is_secret and not self._lifting(Concern("secret", "", subject)))
+        return self._restricts(subject) or (
+            is_secret and not self._lifting(ApprovalReason("secret", "", subject))
+        )
 
     def shares_secrets(self, tool: str, command: str) -> bool:
         """Whether rules lift `secret` for each part of a command, which then gets the secret variables."""
-        subjects = Request(tool, Intent(command=command), self._workspace).whole(reading_parts=False)
-        return all(self._lifting(Concern("secret", "", subject)) for subject in subjects)
+        subjects = PolicyRequest(tool, Intent(command=command), self._workspace).whole(reading_parts=False)
+        return all(self._lifting(ApprovalReason("secret", "", subject)) for subject in subjects)
 
     def guards(self, path: Path) -> bool:
         """Whether a rule denies changing the file, or asks first."""
@@ -144,7 +145,7 @@ class Policy:
         return {
             path
             for path in kept
-            if not self._lifting(Concern("protected", "", Subject("execute_command", path)))
+            if not self._lifting(ApprovalReason("protected", "", Subject("execute_command", path)))
         }
 
     def granted_folders(self) -> list[Path]:
@@ -163,7 +164,7 @@ class Policy:
     def _refresh(self) -> None:
         self._rules = self._own.rules() | self._local.rules() | (self.scope.guards() if self.scope else {})
 
-    def _weigh(self, found: list[Concern], request: Request, mode: Mode) -> Decision:
+    def _weigh(self, found: list[ApprovalReason], request: PolicyRequest, mode: Mode) -> Decision:
         if found and mode == Mode.READ_ONLY:
             return Decision(
                 "deny", "read-only mode", _reasons(found), "read-only mode forbids it; use --mode ask"
@@ -174,7 +175,7 @@ class Policy:
             return Decision("allow", next(iter(lifted.values()), None) or f"{mode} mode")
         # The files that would be lost come first, so that a long list of reasons cannot crowd them out.
         left.sort(key=lambda concern: concern.kind != "irreversible")
-        needed, kind = grants.narrowest(left[:1000], request), left[0].kind
+        needed, kind = approval.narrowest(left[:1000], request), left[0].kind
         return Decision(
             "ask",
             kind if kind in self._rules else "ask mode" if kind == "mode" else f"built in: {kind}",
@@ -188,12 +189,12 @@ class Policy:
     def _lasting(self, needed: tuple[Rule, ...]) -> tuple[Rule, ...]:
         """A yes to a loss is about the files that were named, so no answer makes a rule of it."""
         kept = tuple(rule for rule in needed if rule.only != "irreversible")
-        return kept if len(kept) <= grants.MOST_SHOWN and all(map(self._can_be_kept, kept)) else ()
+        return kept if len(kept) <= approval.MOST_SHOWN and all(map(self._can_be_kept, kept)) else ()
 
     def _can_be_kept(self, rule: Rule) -> bool:
         values, command = rule.model_dump(), rule.command or ""
         holds_secret = self._masker.data(values) != values or passwords.hide_credentials(command) != command
-        return grants.can_be_stored(rule) and not holds_secret
+        return approval.can_be_stored(rule) and not holds_secret
 
     def _hint(self, needed: tuple[Rule, ...]) -> str:
         first = needed[0]
@@ -203,12 +204,12 @@ class Policy:
             return "or use --mode auto"
         if not self._can_be_kept(first):
             return "or add a rule with `deskhand policy allow`"
-        command = grants.as_command(first, self._root)
+        command = approval.as_command(first, self._root)
         if first.only == "irreversible":
             return f"or, to give up every file that such a call cannot keep, now and later, run: {command}"
         return f"or run: {command}"
 
-    def _lifting(self, concern: Concern) -> str | None:
+    def _lifting(self, concern: ApprovalReason) -> str | None:
         """The label of the rule or the earlier answer that lifts a concern."""
         from_ask_rule = concern.kind in self._rules
         candidates = self._remembered if from_ask_rule else self._rules | self._remembered
@@ -216,7 +217,7 @@ class Policy:
             (label for label, rule in candidates.items() if concern.is_lifted_by(rule, self._root)), None
         )
 
-    def _restrictions(self, request: Request) -> list[tuple[str, Rule, Subject]]:
+    def _restrictions(self, request: PolicyRequest) -> list[tuple[str, Rule, Subject]]:
         restricting = {label: rule for label, rule in self._rules.items() if rule.action != "allow"}
         subjects = list(request.subjects()) if restricting else []
         return [
@@ -251,7 +252,7 @@ class Policy:
         place, home = f"{path.as_posix()}/".lower(), self._home_prefix
         return _SHELF in place or (place.startswith(home) and not place.startswith(f"{home}memory/"))
 
-    def _reaches_home(self, request: Request) -> bool:
+    def _reaches_home(self, request: PolicyRequest) -> bool:
         uses = request.intent.uses
         paths = [
             *(use.path for use in uses),
@@ -261,7 +262,7 @@ class Policy:
         return any(map(self._is_in_home, paths)) or any(self._home.is_relative_to(path) for path in taken)
 
 
-def _reasons(found: list[Concern]) -> tuple[str, ...]:
+def _reasons(found: list[ApprovalReason]) -> tuple[str, ...]:
     distinct = list(dict.fromkeys(concern.reason for concern in found))
     more = len(distinct) - MAX_REASONS
     return (*distinct[:MAX_REASONS], f"and {more:,} more") if more > 0 else tuple(distinct)

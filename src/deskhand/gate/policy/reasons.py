@@ -3,29 +3,37 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deskhand import text
+from deskhand.errors import DeskhandError
 from deskhand.files import entries
-from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.intent import (
+    NETWORK,
+    Access,
+    Effect,
+    Intent,
+    NamedReason,
+    PathUse,
+)
 from deskhand.gate.policy import sensitive
-from deskhand.gate.policy.rules import Rule, Subject
+from deskhand.gate.policy.rules import Rule, Subject, domain_matches
 from deskhand.gate.workspace import Workspace
-from deskhand.shell.concerns import NETWORK, NO_SANDBOX, SANDBOX_CANNOT, UNSANDBOXED
 
 if TYPE_CHECKING:
-    from deskhand.shell.parse import Part
+    from deskhand.shell.syntax import CommandPart
 
-_KINDS = {NETWORK: "network", UNSANDBOXED: "unsandboxed", NO_SANDBOX: "no-sandbox"}
 _PRINT_FILES = ("cat", "tac", "nl", "head", "tail", "sed", "jq")
 _PRINT_MATCHES = ("grep", "egrep", "fgrep", "rg", "sls", "findstr")
 _IS_PROTECTED = "looks like a backup or an archive"
 
 
 @dataclass(frozen=True)
-class Concern:
+class ApprovalReason:
     kind: str  # what a rule's `only` names
     reason: str
     subject: Subject  # an allow rule must match this to lift it
@@ -40,14 +48,14 @@ class Concern:
         return named and applies and rule.matches(self.subject, root)
 
 
-class Request:
+class PolicyRequest:
     """A call, taken apart into the subjects that rules match."""
 
     def __init__(self, tool: str, intent: Intent, workspace: Workspace) -> None:
         self.intent = intent
         self.workspace = workspace
         self.base = Subject(tool, domain=intent.domain, app=intent.app, line=intent.command)
-        self.parts: list[Part] = []
+        self.parts: list[CommandPart] = []
         if intent.command is not None:
             from deskhand.shell.parse import parts
 
@@ -56,7 +64,7 @@ class Request:
     def on(self, path: Path) -> Subject:
         return replace(self.base, path=path)
 
-    def running(self, part: "Part") -> Subject:
+    def running(self, part: "CommandPart") -> Subject:
         return replace(self.base, command=part.text, words=part.written)
 
     @cached_property
@@ -120,11 +128,11 @@ class Request:
         return [*map(self.running, parts)] or [self.on(use.path) for use in uses] or [self.base]
 
 
-def of_strict_modes(request: Request, *, reading_is_free: bool) -> Iterator[Concern]:
+def of_strict_modes(request: PolicyRequest, *, reading_is_free: bool) -> Iterator[ApprovalReason]:
     """What `auto` runs unasked and the stricter modes do not."""
     for subject in request.named_in_command:
         if subject.path and _lies_outside(subject.path, request.workspace):
-            yield Concern("outside", f"{subject.path} is outside the workspace", subject)
+            yield ApprovalReason("outside", f"{subject.path} is outside the workspace", subject)
     if request.intent.effect == Effect.READ or (reading_is_free and request.only_reads()):
         return
     what = {
@@ -134,38 +142,42 @@ def of_strict_modes(request: Request, *, reading_is_free: bool) -> Iterator[Conc
         Effect.WEB: "uses the network",
     }.get(request.intent.effect or Effect.OTHER, "may make changes")
     for subject in request.whole(reading_parts=False):
-        yield Concern("mode", f"{subject.tool} {what}", subject)
+        yield ApprovalReason("mode", f"{subject.tool} {what}", subject)
 
 
 def of_any_mode(
-    request: Request, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
-) -> Iterator[Concern]:
+    request: PolicyRequest, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
+) -> Iterator[ApprovalReason]:
     yield from _stated_by_tool(request)
     for part in request.parts:
         if part.danger:
-            yield Concern("danger", part.danger, request.running(part))
+            yield ApprovalReason("danger", part.danger, request.running(part))
     for subject in request.named_in_command:
         if subject.path and os.path.lexists(subject.path) and is_secret(subject.path):
-            yield Concern("secret", f"{request.workspace.show(subject.path)} is a secret file", subject)
+            yield ApprovalReason(
+                "secret", f"{request.workspace.show(subject.path)} is a secret file", subject
+            )
     overwritten = request.overwritten_by_command()
     for path in sorted(protected(overwritten, request.workspace) if overwritten else ()):
         if not created(path):
-            yield Concern("protected", f"{request.workspace.show(path)} {_IS_PROTECTED}", overwritten[path])
+            yield ApprovalReason(
+                "protected", f"{request.workspace.show(path)} {_IS_PROTECTED}", overwritten[path]
+            )
     for use in request.intent.uses:
         for kind, reason in _of_place(use, request.workspace, is_secret):
-            yield Concern(kind, f"{request.workspace.show(use.path)} {reason}", request.on(use.path))
+            yield ApprovalReason(kind, f"{request.workspace.show(use.path)} {reason}", request.on(use.path))
         if use.access in (Access.WRITE, Access.DELETE) and os.path.lexists(use.path):
             yield from _of_loss(request, use, is_secret, created)
 
 
-def _stated_by_tool(request: Request) -> Iterator[Concern]:
-    for reason in request.intent.concerns:
+def _stated_by_tool(request: PolicyRequest) -> Iterator[ApprovalReason]:
+    for reason in request.intent.ask_reasons:
+        named = reason if isinstance(reason, NamedReason) else NamedReason(reason, reason)
         for subject in request.whole(reading_parts=reason != NETWORK):
-            kind = _KINDS.get(NO_SANDBOX if reason.startswith(SANDBOX_CANNOT) else reason, reason)
-            yield Concern(kind, reason, subject)
-    for reason in request.intent.losses:
+            yield ApprovalReason(named.kind, named.text, subject)
+    for loss in request.intent.losses:
         for subject in request.whole(reading_parts=False):
-            yield Concern("irreversible", reason, subject)
+            yield ApprovalReason("irreversible", loss, subject)
 
 
 def protected(paths: Iterable[Path], workspace: Workspace) -> set[Path]:
@@ -181,7 +193,7 @@ def leaves(path: Path) -> list[Path]:
     return [Path(folder, name) for folder, _, files in entries.walk(path) for name in files] or [path]
 
 
-def _written_by(part: "Part") -> Iterator[str]:
+def _written_by(part: "CommandPart") -> Iterator[str]:
     yield from part.writes
     program, *args = part.words or ("",)
     targets = {"tee": args, "truncate": args, "cp": args[-1:], "mv": args[-1:]}.get(program, [])
@@ -194,7 +206,7 @@ def _written_by(part: "Part") -> Iterator[str]:
                 yield from (f"{path}/{os.path.basename(source)}" for source in args[:-1])
 
 
-def _keeps_content(part: "Part", path: str) -> bool:
+def _keeps_content(part: "CommandPart", path: str) -> bool:
     """Tell whether a program that writes to the path edits it, adds to it or will not replace it."""
     if path in part.writes:
         return False
@@ -220,8 +232,8 @@ def _of_place(
 
 
 def _of_loss(
-    request: Request, use: PathUse, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
-) -> Iterator[Concern]:
+    request: PolicyRequest, use: PathUse, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
+) -> Iterator[ApprovalReason]:
     deleting = use.access == Access.DELETE
     files = leaves(use.path) if deleting else [use.path]
     losses = [("protected", _IS_PROTECTED, protected(files, request.workspace))]
@@ -233,4 +245,54 @@ def _of_loss(
     for kind, reason, paths in losses:
         for path in sorted(paths):
             if not created(path):
-                yield Concern(kind, f"{request.workspace.show(path)} {reason}", request.on(path))
+                yield ApprovalReason(kind, f"{request.workspace.show(path)} {reason}", request.on(path))
+
+
+MAX_POINTED_FILE_BYTES = 5_000_000
+
+_ADDRESS = re.compile(
+    r"://(?:[^\s/@]*+@)?(\[[\da-f:]++\]|[\w.-]++)|(?<![\w.@/-])((?:[a-z\d-]++\.)+[a-z\d]++)", re.I
+)
+_WORD = re.compile(r'"([^"\n]{1,255})"|\'([^\'\n]{1,255})\'|`([^`\n]{1,255})`|([^\s"\'`,;()]+)')
+# These end file names far more often than domains: `report.md` names no site.
+_FILE_ENDINGS = (".md", ".py", ".sh", ".zip", ".rs", ".pl", ".ps", ".so", ".cc", ".mov", ".tf", ".pm")
+
+
+class Exposure:
+    """Lasts as long as the model's context does: a task, or a whole chat."""
+
+    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> None:
+        self.read_untrusted = False
+        self._has_task = False
+        self._named: set[str] = set()
+        self._workspace = workspace
+        self._may_read = may_read
+
+    def note_task(self, task: str) -> None:
+        """Take the domains from the user's words and the files they name, before a model can edit those."""
+        self._has_task = True
+        for source in (task, *self._pointed_files(task)):
+            for in_url, bare in _ADDRESS.findall(source):
+                if in_url or not bare.lower().endswith(_FILE_ENDINGS):
+                    self._named.add((in_url or bare).lower().removeprefix("www."))
+
+    def concerns(self, request: PolicyRequest) -> Iterator[ApprovalReason]:
+        # With no task there is no model of ours: the caller chose the domain.
+        if not (self.read_untrusted and self._has_task):
+            return
+        domain = request.intent.domain
+        if domain and not any(domain_matches(named, domain) for named in self._named):
+            reason = f"this run has read untrusted text, and you did not name {domain}"
+            yield ApprovalReason("untrusted", reason, request.base)
+        elif NETWORK in request.intent.ask_reasons:
+            for subject in request.whole(reading_parts=False):
+                yield ApprovalReason(
+                    "untrusted", "this run has read untrusted text, and could send data anywhere", subject
+                )
+
+    def _pointed_files(self, task: str) -> Iterator[str]:
+        for word in {"".join(match).rstrip(".:!?") for match in _WORD.findall(task)}:
+            with suppress(OSError, ValueError, DeskhandError):
+                path = self._workspace.resolve(word)
+                if path.is_file() and path.stat().st_size <= MAX_POINTED_FILE_BYTES and self._may_read(path):
+                    yield text.decode(path.read_bytes())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect
-from deskhand.gate.policy.reasons import Concern, Request, leaves
+from deskhand.gate.policy.reasons import ApprovalReason, PolicyRequest, leaves
 from deskhand.gate.policy.rules import Action, Rule, domain_matches
 from deskhand.gate.policy.sensitive import CACHE_FOLDERS
 from deskhand.gate.workspace import Workspace
@@ -22,7 +22,7 @@ HINT = "stay within the brief, or tell the user what it lacks"
 
 
 @dataclass(frozen=True)
-class Scope:
+class TaskScope:
     """Paths are globs, as in a rule. An empty list narrows nothing."""
 
     workspace: Workspace
@@ -39,7 +39,7 @@ class Scope:
     def hint(self) -> str:
         return "make it a step of the plan" if self.planning else HINT
 
-    def breaches(self, request: Request) -> Iterator[str]:
+    def breaches(self, request: PolicyRequest) -> Iterator[str]:
         intent, root = request.intent, self.workspace.root
         if self.planning and intent.effect != Effect.READ:
             yield "until the plan is settled, only reading is allowed"
@@ -57,7 +57,7 @@ class Scope:
         if request.base.tool == "start_job" and (self.change or self.keep):
             yield "a background job cannot be held to the brief's files"
 
-    def covers(self, concern: Concern, request: Request) -> bool:
+    def covers(self, concern: ApprovalReason, request: PolicyRequest) -> bool:
         """Whether the user has already said yes to this. What asks even in auto mode still asks."""
         intent, path = request.intent, concern.subject.path
         if concern.kind == "deletion":

@@ -91,7 +91,7 @@ def is_secret(path: Path, content: bytes | None = None) -> bool:
     if content is None and os.path.isdir(path):
         return False
     if is_settings(path):
-        from deskhand.shell import credentials
+        from deskhand.redaction import credentials
 
         return bool(credentials.in_settings(os.fsdecode(start_of(path) if content is None else content)))
     if re.fullmatch(_COMMON_NAMES, name):
@@ -154,7 +154,7 @@ def has_protected_name(relative: Path) -> bool:
 
 def untracked(paths: Iterable[Path]) -> set[Path]:
     """Those of the files that no git repository tracks. They need not exist any more."""
-    from deskhand.shell.sandbox import trusted_program
+    from deskhand.shell.environment import trusted_program
 
     left = set(paths)
     folders = {folder for parent in {path.parent for path in left} for folder in (parent, *parent.parents)}

@@ -11,11 +11,10 @@ from pathlib import Path
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy import sensitive
-from deskhand.gate.secrets import git as asking
 from deskhand.gate.secrets.cache import CacheFile, stamp
-from deskhand.gate.secrets.index import SecretIndex
-from deskhand.gate.secrets.sieve import Sieve
+from deskhand.gate.secrets.index import NameFilter, SecretIndex
 from deskhand.shell import repositories
+from deskhand.shell import repositories as asking
 
 # The first search of a repository reads all its trees. A command that does not use git waits less for that.
 _PATIENT_SECONDS, _HASTY_SECONDS = 600, 2
@@ -28,24 +27,24 @@ class Histories:
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._known: dict[tuple[Path, str], History] = {}
+        self._known: dict[tuple[Path, str], SecretHistory] = {}
         self._lock = threading.Lock()
 
-    def of(self, git: str, top: Path, *, patient: bool) -> "History":
+    def of(self, git: str, top: Path, *, patient: bool) -> "SecretHistory":
         """Return the history of a work tree or a bare repository, brought up to date."""
         sieve = self._gate.resource(SecretIndex).sieve()
         with self._lock:
             if (top, sieve.key) not in self._known:
-                self._known[top, sieve.key] = History(git, top, sieve, self._gate)
+                self._known[top, sieve.key] = SecretHistory(git, top, sieve, self._gate)
             history = self._known[top, sieve.key]
             history.update(patient=patient)
         return history
 
 
-class History:
+class SecretHistory:
     """Covers commits, stashes, reflogs and the index. Only ids and names are stored, never content."""
 
-    def __init__(self, git: str, top: Path, sieve: Sieve, gate: Gate) -> None:
+    def __init__(self, git: str, top: Path, sieve: NameFilter, gate: Gate) -> None:
         self.top = top
         self._git = git
         self._sieve = sieve
@@ -78,9 +77,9 @@ class History:
         """Return those of the versions that are files, and that no ordinary tracked file is a copy of."""
         if ids and self._holders is None:
             request = "".join(f"{blob}\n" for blob in self._versions).encode()
-            kinds = asking.ask(self._git, self.top, "cat-file", "--batch-check", request=request).decode()
+            kinds = asking.run_git(self._git, self.top, "cat-file", "--batch-check", request=request).decode()
             holders: dict[str, list[str]] = {blob: [] for blob in re.findall(r"(\w+) blob [1-9]", kinds)}
-            index = os.fsdecode(asking.ask(self._git, self.top, "ls-files", "-z", "--stage"))
+            index = os.fsdecode(asking.run_git(self._git, self.top, "ls-files", "-z", "--stage"))
             for blob, name in re.findall(r"\d+ (\w+) \d\t([^\0]+)", index):
                 if blob in holders:
                     holders[blob].append(name)
@@ -97,7 +96,7 @@ class History:
 
     def contents(self, ids: set[str]) -> dict[str, bytes]:
         if missing := sorted(ids - self._texts.keys(), key=lambda blob: not self._versions[blob][1]):
-            read = dict(asking.blobs(self._git, self.top, missing, _MOST_BYTES))
+            read = dict(asking.read_blobs(self._git, self.top, missing, _MOST_BYTES))
             self._texts |= dict.fromkeys(missing, b"") | read
         return {blob: self._texts[blob] for blob in ids}
 
@@ -105,7 +104,7 @@ class History:
         """Return those of the lines that a tracked file holds which commands may read."""
         if not lines:
             return set()
-        found = set(asking.matches(self._git, self.top, lines))
+        found = set(asking.grep(self._git, self.top, lines))
         ordinary = {file for file in {file for file, _ in found} if not self._policy.hides(file)}
         return {line for file, line in found if file in ordinary}
 
@@ -128,8 +127,8 @@ class History:
         self._file.save(progress | {"versions": self._versions, "holders": self._holders})
 
     def _search(self, seconds: float) -> None:
-        tips = asking.ask(self._git, self.top, "rev-list", "--no-walk", *_EVERYTHING, timeout=seconds)
-        listed = asking.ask(
+        tips = asking.run_git(self._git, self.top, "rev-list", "--no-walk", *_EVERYTHING, timeout=seconds)
+        listed = asking.run_git(
             self._git,
             self.top,
             *("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", *_EVERYTHING, "--stdin"),
@@ -144,7 +143,7 @@ class History:
                 suspects[blob] = name
         found = {blob: (name, False) for blob, name in suspects.items()}
         named = (blob for blob, name in suspects.items() if sensitive.SECRET_NAME.fullmatch(Path(name).name))
-        for blob, content in asking.blobs(self._git, self.top, named, _MOST_BYTES):
+        for blob, content in asking.read_blobs(self._git, self.top, named, _MOST_BYTES):
             found[blob] = (suspects[blob], sensitive.is_secret(self.top / suspects[blob], content))
         self._versions = self._versions | found
         if listed:  # or else git may have failed

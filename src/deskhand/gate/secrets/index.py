@@ -4,9 +4,12 @@ A process's first command checks the stored index against the change time of eac
 on, inotify says what changed. A folder that cannot be watched is still checked by its time.
 """
 
+import ctypes
+import hashlib
 import os
 import re
 import stat
+import struct
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,10 +17,106 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from deskhand.gate.gate import Gate
+from deskhand.gate.policy import sensitive
+from deskhand.gate.policy.rules import Rule
 from deskhand.gate.secrets.cache import CacheFile, stamp
-from deskhand.gate.secrets.inotify import Event, Inotify
-from deskhand.gate.secrets.sieve import ARCHIVES, Sieve
 from deskhand.gate.undo.changes import LOCATION_PREFIX
+
+ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_ENDINGS = (".git", *ARCHIVES)
+_ANY_NAME = (
+    *sensitive.ANY_SECRET_NAME,
+    re.compile(rf"\.(?:{'|'.join(re.escape(ending[1:]) for ending in _ENDINGS)})/"),
+    re.compile(re.escape(f"/{LOCATION_PREFIX}")),
+)
+
+
+class NameFilter:
+    """Passes what may be secret or restricted, git's folders, and archives, which may get a stand-in."""
+
+    def __init__(self, rules: list[Rule], workspace: Path) -> None:
+        self._tests = [rule.path_test(workspace) for rule in rules]
+        # A copy of a restricted file has its name, though the rule does not fit it.
+        self._ruled_names = {os.path.basename(rule.path.rstrip("/*")) for rule in rules if rule.path}
+        places = [(rule.path, rule.suffix, rule.place(workspace)) for rule in rules]
+        basis = ([pattern.pattern for pattern in _ANY_NAME], places, rules and (workspace, Path.home()))
+        self.key = hashlib.sha256(ascii(basis).encode()).hexdigest()
+
+    def among(self, folder: str, names: list[str]) -> set[str]:
+        """Return those of a folder's names that pass."""
+        joined = f"/{'/'.join(names).lower()}/"
+        if not self._tests and not any(pattern.search(joined) for pattern in _ANY_NAME):
+            return set()
+        return {name for name in names if self.is_suspect(folder, name) or name.lower().endswith(_ENDINGS)}
+
+    def is_suspect(self, folder: str, name: str) -> bool:
+        if sensitive.SECRET_NAME.fullmatch(name) or name.startswith(LOCATION_PREFIX):
+            return True
+        return name in self._ruled_names or any(test(f"{folder}/{name}") for test in self._tests)
+
+
+_MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x40, 0x80, 0x100, 0x200
+_ENDED = 0x8000
+_OVERFLOW, _ONLY_FOLDER, _DO_NOT_FOLLOW, _IS_FOLDER = 0x4000, 0x1000000, 0x2000000, 0x40000000
+_WANTED = _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _ONLY_FOLDER | _DO_NOT_FOLLOW
+_NONBLOCK_AND_CLOEXEC = 0o4000 | 0o2000000
+_HEADER = struct.Struct("iIII")
+
+# A folder's watch, a name that came or went in it, and whether that is a folder. With no name, the
+# watched folder itself is gone.
+Event = tuple[int, str, bool]
+
+
+def most_watches() -> int:
+    """Return how many watches to take. The user's editor and other programs share the limit."""
+    with suppress(OSError, ValueError):
+        return int(Path("/proc/sys/fs/inotify/max_user_watches").read_text()) // 4
+    return 0
+
+
+class Inotify:
+    """The kernel queues an event before the call that caused it returns, so none can arrive late."""
+
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None)
+        self._descriptor: int = self._libc.inotify_init1(_NONBLOCK_AND_CLOEXEC)
+        self._room = most_watches() if self._descriptor >= 0 else 0
+        self.folders: dict[int, str] = {}  # by watch
+
+    def watch(self, folder: str) -> int | None:
+        """Start to watch a folder. Returns None if there is no watch to be had."""
+        if len(self.folders) >= self._room:
+            return None
+        watch: int = self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), _WANTED)
+        # A folder that is known under another path has one watch, which can report only one of them.
+        if watch < 0 or self.folders.setdefault(watch, folder) != folder:
+            return None
+        return watch
+
+    def unwatch(self, watch: int) -> None:
+        del self.folders[watch]
+        self._libc.inotify_rm_watch(self._descriptor, watch)
+
+    def events(self) -> set[Event] | None:
+        """Take all that has happened since the last call. Returns None if the kernel dropped some."""
+        found: set[Event] = set()
+        with suppress(BlockingIOError):
+            while self._descriptor >= 0:
+                data, offset = os.read(self._descriptor, 65536), 0
+                while offset < len(data):
+                    watch, mask, _, length = _HEADER.unpack_from(data, offset)
+                    if mask & _OVERFLOW:
+                        return None
+                    offset += _HEADER.size + length
+                    name = os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
+                    found.add((watch, name, bool(mask & (_IS_FOLDER | _ENDED))))
+        return found
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor, self._room = -1, 0
+
 
 # Fewer entries than this are listed faster than an index is written.
 _WORTH_STORING = 1000
@@ -27,7 +126,7 @@ _LOCAL = re.compile(r"ext[234]|xfs|btrfs|zfs|f2fs|bcachefs|tmpfs|overlay|vfat|ex
 
 
 @dataclass(frozen=True)
-class Found:
+class IndexMatches:
     suspects: set[Path] = field(default_factory=set)  # may be secret, or restricted by a rule
     repositories: set[Path] = field(default_factory=set)  # folders that hold a `.git`
     bare_repositories: set[Path] = field(default_factory=set)
@@ -39,22 +138,22 @@ class SecretIndex:
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._trees: dict[Path, _Tree] = {}  # the one used longest ago comes first
+        self._trees: dict[Path, _IndexedTree] = {}  # the one used longest ago comes first
         self._lock = threading.Lock()
 
-    def sieve(self) -> Sieve:
-        return Sieve(self._gate.policy.path_rules(), self._gate.workspace.root)
+    def sieve(self) -> NameFilter:
+        return NameFilter(self._gate.policy.path_rules(), self._gate.workspace.root)
 
-    def look(self, roots: Sequence[Path], *, start_watching: bool = True) -> Found:
+    def look(self, roots: Sequence[Path], *, start_watching: bool = True) -> IndexMatches:
         """Bring the index up to date, and return what it holds."""
-        found, sieve, mounts = Found(), self.sieve(), _mounts()
+        found, sieve, mounts = IndexMatches(), self.sieve(), _mounts()
         with self._lock:
             for root in roots:
                 tree = self._trees.pop(root, None)
                 if tree is None or tree.sieve.key != sieve.key:
                     if tree:
                         tree.close()
-                    self._trees[root] = tree = _Tree(str(root), sieve, self._gate.home)
+                    self._trees[root] = tree = _IndexedTree(str(root), sieve, self._gate.home)
                     tree.update(mounts, watch=False)
                 else:
                     self._trees[root] = tree
@@ -70,8 +169,8 @@ class SecretIndex:
                 self._trees.popitem()[1].close()
 
 
-class _Tree:
-    def __init__(self, root: str, sieve: Sieve, home: Path) -> None:
+class _IndexedTree:
+    def __init__(self, root: str, sieve: NameFilter, home: Path) -> None:
         self.sieve = sieve
         self._root = root
         self._home = str(home)
@@ -95,7 +194,7 @@ class _Tree:
             self._stamps, self._names, self._unwatched = {}, {}, set()
             raise
 
-    def add_to(self, found: Found) -> None:
+    def add_to(self, found: IndexMatches) -> None:
         for folder, names in self._names.items():
             for name in names:
                 if name == ".git":

@@ -10,8 +10,8 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets import programs
-from deskhand.shell import environment, repositories, tool_settings, toolchains
+from deskhand.gate.secrets import command_analysis
+from deskhand.shell import environment, repositories, toolchains
 from deskhand.shell.parse import parts
 
 
@@ -111,7 +111,7 @@ def wanted(call: Call, command: str, cwd: Path, *, hides_files: bool) -> Logins:
 
     With nobody to ask, it gets only those that a rule allows, and runs without the others.
     """
-    policy, words = call.gate.policy, programs.words_of(command, cwd)
+    policy, words = call.gate.policy, command_analysis.program_words(command, cwd)
     withheld = environment.secret_names() - call.gate.config.key_variables()
     variables = {name for name in withheld if name.lower().endswith("_proxy")}
     files: set[Path] = set()
@@ -123,8 +123,8 @@ def wanted(call: Call, command: str, cwd: Path, *, hides_files: bool) -> Logins:
                 files.add(file)
 
     def is_lent(login: Logins) -> bool:
-        intent = Intent(Effect.READ, command=command, concerns=login.reasons(call))
-        return bool(call.run.approve) or not set(intent.concerns) & set(
+        intent = Intent(Effect.READ, command=command, ask_reasons=login.reasons(call))
+        return bool(call.run.approve) or not set(intent.ask_reasons) & set(
             policy.decide(call.tool, intent, Mode.AUTO).reasons
         )
 
@@ -161,4 +161,4 @@ def _holds_a_login(call: Call, file: Path) -> bool:
         return False
     if call.workspace.holds(real):
         return policy.hides(real)
-    return policy.hides(file) or policy.hides(real) or tool_settings.without_credentials(real) is not None
+    return policy.hides(file) or policy.hides(real) or toolchains.without_credentials(real) is not None

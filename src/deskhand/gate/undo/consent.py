@@ -16,7 +16,7 @@ from deskhand.gate.undo import coverage, git_paths, summary
 from deskhand.gate.undo.changes import FileInfo, info_at, parents
 from deskhand.gate.undo.log import ChangeLog
 from deskhand.gate.undo.steps import RunningCall
-from deskhand.shell.interception.calls import FileCall
+from deskhand.shell.syscalls import FileCall
 
 _ASKED_SINGLY = 3  # after so many files, one question stands for the rest of their folder
 

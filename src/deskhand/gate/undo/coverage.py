@@ -19,6 +19,7 @@ from deskhand.gate.undo.copies import FileCopies, LooseFile
 from deskhand.gate.undo.steps import RunningCall
 from deskhand.gate.undo.store import Obstacle, StagingArea, Store
 from deskhand.shell import parse
+from deskhand.shell.syntax import CommandPart
 
 _HARMLESS = {"cd", "chmod", "chown", "mkdir"}
 _REMOVERS = {"mv", "rm", "rmdir", "unlink", "del", "erase", "rd", "remove-item"}
@@ -94,7 +95,7 @@ def _is_literal(command: str) -> bool:
     return first_words <= programs and not _EXPANSION.search(command)
 
 
-def _never_rewrites(part: parse.Part, command: str) -> bool:
+def _never_rewrites(part: CommandPart, command: str) -> bool:
     if part.writes or not part.words:
         return False
     if re.search(rf"PATH=|[/\\]{re.escape(part.words[0])}\b", command):  # it may only have a known name
@@ -104,7 +105,7 @@ def _never_rewrites(part: parse.Part, command: str) -> bool:
     return part.words[0].lower() in _HARMLESS | _REMOVERS
 
 
-def _named(part: parse.Part, folder: Path) -> Iterator[str]:
+def _named(part: CommandPart, folder: Path) -> Iterator[str]:
     for word in part.paths:
         if word and "\0" not in word:
             written = os.path.expanduser(word)

@@ -17,7 +17,7 @@ from deskhand.system.liveness import has_ended, start_time
 
 if TYPE_CHECKING:  # only Linux can load the tracker
     from deskhand.gate.undo.tracker import ChangeTracker
-    from deskhand.shell.interception.calls import FileCall
+    from deskhand.shell.syscalls import FileCall
 
 logger = logging.getLogger(__name__)
 

@@ -25,8 +25,7 @@ from deskhand.gate.undo.changes import (
 from deskhand.gate.undo.consent import Consent, GitHistoryGuard
 from deskhand.gate.undo.originals import TRACKER_LOG_VERSION, KeptOriginals, TrackerLog
 from deskhand.gate.undo.store import StagingArea, Store
-from deskhand.shell.interception.calls import RENAME_EXCHANGE, RENAME_NOREPLACE, FileCall
-from deskhand.shell.interception.syscalls import Operation
+from deskhand.shell.syscalls import RENAME_EXCHANGE, RENAME_NOREPLACE, FileCall, Operation
 
 # mypy: disable-error-code="attr-defined"
 # Only Linux loads this module, but the code for every system names its types.

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.masks import Masker
 from deskhand.mcp.client.entries import configured, location, resolve
-from deskhand.passwords import Passwords
+from deskhand.redaction.keys import Masker
+from deskhand.redaction.passwords import Passwords
 
 if TYPE_CHECKING:
     from deskhand.mcp.client.link import Link

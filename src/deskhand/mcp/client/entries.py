@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from deskhand import passwords
 from deskhand.errors import Code, DeskhandError
-from deskhand.masks import is_secret_variable
 from deskhand.mcp.client.launchers import without_workspace_code
 from deskhand.mcp.config_files import read_json
 from deskhand.places import home
+from deskhand.redaction import passwords
+from deskhand.redaction.keys import is_secret_variable
 from deskhand.validation import faults
 
 SECTION = "mcpServers"

@@ -150,9 +150,9 @@ async def _spawn(entry: Entry, stderr: TextIO, stack: AsyncExitStack) -> Any:
     if sys.platform == "win32":
         from mcp.os.win32 import utilities as windows
 
-        from deskhand.shell.windows import starting
+        from deskhand.shell.windows import launcher
 
-        (command, *args), env = starting.prepare([entry.command, *entry.args], env, entry.cwd)
+        (command, *args), env = launcher.prepare([entry.command, *entry.args], env, entry.cwd)
         # This puts the process in a Job object that ends with deskhand.
         process = await windows.create_windows_process(command, args, env, stderr, entry.cwd)
         stack.callback(windows.close_process_job, process)

@@ -106,8 +106,8 @@ class Servers:
         link.settled.wait()
         if not link.up:
             link.ended.wait()
-            error = _degraded(name, self._gate.hide(link.failure))
-            error.details["output"] = self._gate.hide(link.last_words)
+            error = _degraded(name, self._gate.redacted(link.failure))
+            error.details["output"] = self._gate.redacted(link.last_words)
             raise error
         return link
 

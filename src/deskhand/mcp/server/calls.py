@@ -22,7 +22,7 @@ from pydantic import ValidationError
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.approval import Answer, Question
-from deskhand.gate.reads import Reads
+from deskhand.gate.stale_writes import ReadTracker
 from deskhand.mcp.server import asking, results
 from deskhand.mcp.server.offer import Offer
 from deskhand.mcp.server.stateless_reads import Namesakes, StatelessReads
@@ -84,7 +84,7 @@ class Calls:
         self._threads = ThreadPoolExecutor(MAX_RUNNING, "call")
         self._running: set[_Job] = set()
         self._unanswered: dict[str, _Job] = {}
-        self._reads: dict[str, Reads] = {}  # by session
+        self._reads: dict[str, ReadTracker] = {}  # by session
         self._connections: dict[str, StatelessReads] = {}
         self._namesakes: dict[str, Namesakes] = {}
         self.open_requests = 0
@@ -133,13 +133,13 @@ class Calls:
         self._threads.submit(self._work, job, can_ask, self._reads_of(context))
         return job
 
-    def _reads_of(self, context: Context) -> Reads:
+    def _reads_of(self, context: Context) -> ReadTracker:
         """Return the reads of this request's session, or of its connection where it has no session."""
         state, headers = self._gate.state, getattr(context.request, "headers", None)
         if not headers:
-            return _recall(self._reads, "", lambda: Reads(state))
+            return _recall(self._reads, "", lambda: ReadTracker(state))
         if session := headers.get("mcp-session-id"):
-            return _recall(self._reads, session, lambda: Reads(state))
+            return _recall(self._reads, session, lambda: ReadTracker(state))
         opening, peer = context.session.client_params, getattr(context.request, "client", None)
         name = opening.client_info.name if opening else ""
         fresh = partial(StatelessReads, state, _recall(self._namesakes, name, Namesakes))
@@ -148,7 +148,7 @@ class Calls:
             return fresh()
         return _recall(self._connections, f"{name} {peer}", fresh)
 
-    def _work(self, job: _Job, can_ask: bool, reads: Reads) -> None:
+    def _work(self, job: _Job, can_ask: bool, reads: ReadTracker) -> None:
         gate, tool = self._gate, None
         offered, args = job.request
         started = time.perf_counter()

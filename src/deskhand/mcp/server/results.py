@@ -7,19 +7,16 @@ from typing import Any
 from mcp import types
 
 from deskhand.errors import DeskhandError
-from deskhand.gate import presenting
-from deskhand.gate.tool import Data, Tool
-from deskhand.masks import Masker
+from deskhand.gate.tool import Data, Tool, error_text, result_text
 from deskhand.mcp.server.offer import output_schema
+from deskhand.redaction.keys import Masker
 
 MAX_IMAGE_BYTES = 20_000_000
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def success(tool: Tool, data: Data, run: str, masker: Masker) -> types.CallToolResult:
-    content: list[types.ContentBlock] = [
-        types.TextContent(text=encodable(presenting.result_text(tool, data, masker)))
-    ]
+    content: list[types.ContentBlock] = [types.TextContent(text=encodable(result_text(tool, data, masker)))]
     structured = encodable(masker.data(data))
     if picture := _picture(data.get("image")):
         content.append(types.ImageContent(data=base64.b64encode(picture).decode(), mime_type="image/png"))
@@ -31,7 +28,7 @@ def success(tool: Tool, data: Data, run: str, masker: Masker) -> types.CallToolR
 def failure(tool: Tool | None, error: DeskhandError, masker: Masker) -> types.CallToolResult:
     # Not structured content, which some clients check against the schema of a success.
     meta = {"deskhand/run": error.run, "deskhand/error": encodable(masker.data(error.as_dict()))}
-    text = encodable(presenting.error_text(tool, error, masker))
+    text = encodable(error_text(tool, error, masker))
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True, _meta=meta)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Intent
-from deskhand.gate.reads import Reads, Version
+from deskhand.gate.stale_writes import FileVersion, ReadTracker
 from deskhand.state import State
 
 
@@ -19,12 +19,14 @@ from deskhand.state import State
 class Namesakes:
     """What all the clients of one name have read."""
 
-    only_version: dict[Path, Version | None] = field(default_factory=dict)  # None if they have read several
+    only_version: dict[Path, FileVersion | None] = field(
+        default_factory=dict
+    )  # None if they have read several
     refused: set[Path] = field(default_factory=set)
-    reread: dict[Path, Version] = field(default_factory=dict)  # by the read that followed a refusal
+    reread: dict[Path, FileVersion] = field(default_factory=dict)  # by the read that followed a refusal
 
 
-class StatelessReads(Reads):
+class StatelessReads(ReadTracker):
     """The reads of one connection."""
 
     def __init__(self, state: State, namesakes: Namesakes) -> None:
@@ -45,7 +47,7 @@ class StatelessReads(Reads):
                 self._namesakes.refused.add(path)
             raise
 
-    def _note(self, call: Call, versions: dict[Path, Version | None]) -> None:
+    def _note(self, call: Call, versions: dict[Path, FileVersion | None]) -> None:
         super()._note(call, versions)
         shared = self._namesakes
         for path, version in versions.items():
@@ -61,6 +63,6 @@ class StatelessReads(Reads):
     def _is_stale(self, call: Call, path: Path) -> bool:
         if path in self._known or path not in self._seen:
             return super()._is_stale(call, path)
-        now = Version.of(path)
+        now = FileVersion.of(path)
         seen = (self._namesakes.only_version[path], self._namesakes.reread.get(path))
         return now is not None and not any(version and now.is_like(version) for version in seen)

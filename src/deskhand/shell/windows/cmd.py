@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deskhand.shell.syntax import Simple, UnreadableError, Word
+from deskhand.shell.syntax import SimpleCommand, UnreadableError, Word
 
 _TOKEN = re.compile(
     r"""(?P<merge>\d?[<>]&\d)|(?P<write>\d?>>?)|(?P<read><)|(?P<end>[&|()\r\n])
@@ -14,7 +14,7 @@ _VARIABLE = re.compile(r"%[^%]+%")
 _GLUED_SWITCH = re.compile(r"([a-z]+)(/.*)", re.I)
 
 
-def commands(source: str) -> Iterator[Simple]:
+def commands(source: str) -> Iterator[SimpleCommand]:
     """Raises `UnreadableError` after giving all that it could read."""
     found: dict[str, list[Word]] = {"word": [], "read": [], "write": []}
     into, unreadable = "word", bool(_VARIABLE.search(source))  # a value is put in first, and read as code
@@ -27,7 +27,7 @@ def commands(source: str) -> Iterator[Simple]:
             found[into] += [Word(each, glob=bool(re.search(r"[*?]", each))) for each in texts]
             into = "word"
         elif token.lastgroup == "end" and any(found.values()):
-            yield Simple(tuple(found["word"]), (), tuple(found["read"]), tuple(found["write"]))
+            yield SimpleCommand(tuple(found["word"]), (), tuple(found["read"]), tuple(found["write"]))
             unreadable |= bool(found["word"]) and found["word"][0].text.lower() in ("if", "for")
             found, into = {kind: [] for kind in found}, "word"
     if unreadable:

@@ -2,13 +2,14 @@
 
 import ntpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from deskhand.shell import programs
 from deskhand.shell.dialects import Dialect
-from deskhand.shell.parse import RUNS_INPUT, UNREADABLE, Part, parts_in
-from deskhand.shell.syntax import Simple, UnreadableError, Word
+from deskhand.shell.syntax import RUNS_INPUT, UNREADABLE, CommandPart, SimpleCommand, UnreadableError, Word
 from deskhand.shell.windows import cmd, powershell
+
+BashReader = Callable[[str], list[CommandPart]]  # for the code in `bash -c`
 
 # The first is the name that the rest of deskhand knows it by.
 _SAME = (
@@ -69,7 +70,7 @@ def comparable(text: str, *, wide: bool) -> str:
     return usual_name(program.replace("\\", "/")) + str(rest)
 
 
-def read(source: str, dialect: Dialect, depth: int = 0) -> Iterator[Part]:
+def read(source: str, dialect: Dialect, read_bash: BashReader, depth: int = 0) -> Iterator[CommandPart]:
     folder = ""  # where `cd` has led
     try:
         if depth > _DEEPEST:
@@ -79,12 +80,12 @@ def read(source: str, dialect: Dialect, depth: int = 0) -> Iterator[Part]:
             if part.words[:1] == ("cd",) and part.paths:
                 folder = part.paths[0]
             if part.words:
-                yield from _inside(part.words[0], simple.words[1:], dialect, depth + 1)
+                yield from _inside(part.words[0], simple.words[1:], dialect, read_bash, depth + 1)
     except (UnreadableError, RecursionError):
-        yield Part(source, tuple(source.split()), (), False, UNREADABLE)
+        yield CommandPart(source, tuple(source.split()), (), False, UNREADABLE)
 
 
-def _part(simple: Simple, folder: str) -> Part:
+def _part(simple: SimpleCommand, folder: str) -> CommandPart:
     written, *args = [word.text for word in simple.words] or [""]
     program = usual_name(ntpath.basename(written))
     writes = [word for word in simple.writes if not _NOT_A_FILE.fullmatch(word.text)]
@@ -95,7 +96,7 @@ def _part(simple: Simple, folder: str) -> Part:
     is_computed = bool(simple.words) and simple.words[0].computed
     words = (f'"{written}"' if " " in written else written, *args)
     is_literal = not (simple.reads or writes or any(word.computed for word in simple.words))
-    return Part(
+    return CommandPart(
         text=" ".join(words),
         words=(program, *args) if simple.words else (),
         paths=paths,
@@ -139,14 +140,16 @@ def _is_everything(path: str) -> bool:
     return bool(_EVERYTHING.fullmatch(path))
 
 
-def _inside(program: str, args: Sequence[Word], dialect: Dialect, depth: int) -> Iterator[Part]:
+def _inside(
+    program: str, args: Sequence[Word], dialect: Dialect, read_bash: BashReader, depth: int
+) -> Iterator[CommandPart]:
     """The parts of what a shell or a starter is told to run."""
     texts = [arg.text for arg in args]
     if program in ("start", "call"):
         code = " ".join(
             text for text in texts if not re.fullmatch(r"(?i)-(filep|arg|wait|non)\w*|/\w+", text)
         )
-        yield from read(code.replace(",", " "), dialect, depth)
+        yield from read(code.replace(",", " "), dialect, read_bash, depth)
         return
     flag = {"cmd": r"/[ckr]", "powershell": r"[-/]c\w*", "bash": "-l?c", "sh": "-l?c"}.get(program)
     if not flag and program != "iex":
@@ -154,8 +157,8 @@ def _inside(program: str, args: Sequence[Word], dialect: Dialect, depth: int) ->
     start = next((at + 1 for at, text in enumerate(texts) if flag and re.fullmatch(flag, text, re.I)), 0)
     code, is_file = " ".join(texts[start:]), any(re.fullmatch(r"(?i)-f\w*|.*\.(ps1|sh)", t) for t in texts)
     if not code or code == "-" or any(arg.computed for arg in args) or (flag and not start and not is_file):
-        yield Part(" ".join([program, *texts]), (program, *texts), (), False, RUNS_INPUT)
+        yield CommandPart(" ".join([program, *texts]), (program, *texts), (), False, RUNS_INPUT)
     elif program in ("bash", "sh"):
-        yield from parts_in(code, "bash") if start else ()
+        yield from read_bash(code) if start else ()
     elif start or not flag:
-        yield from read(code, "cmd" if program == "cmd" else "PowerShell", depth)
+        yield from read(code, "cmd" if program == "cmd" else "PowerShell", read_bash, depth)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from deskhand.shell.syntax import Simple, UnreadableError, Word
+from deskhand.shell.syntax import SimpleCommand, UnreadableError, Word
 
 # PowerShell takes typographic quotes and dashes for plain ones.
 _SINGLE, _DOUBLE = "'\u2018-\u201b", '"\u201c-\u201e'
@@ -57,19 +57,19 @@ class _Statement:
     redirected: bool = False
 
 
-def commands(source: str) -> Iterator[Simple]:
+def commands(source: str) -> Iterator[SimpleCommand]:
     """Raises `UnreadableError` after giving all that it could read."""
-    found: list[Simple] = []
+    found: list[SimpleCommand] = []
     try:
-        _Block(source, 0, found).read(until="")
+        _PowerShellBlock(source, 0, found).read(until="")
     finally:
         yield from found
 
 
-class _Block:
+class _PowerShellBlock:
     """The statements up to one closing bracket."""
 
-    def __init__(self, source: str, at: int, found: list[Simple], *, is_table: bool = False) -> None:
+    def __init__(self, source: str, at: int, found: list[SimpleCommand], *, is_table: bool = False) -> None:
         self._source, self._at, self._found, self._is_table = source, at, found, is_table
         self._statement = _Statement()
         self._start: int | None = None  # of the word that is being read
@@ -143,7 +143,7 @@ class _Block:
             if kind == "unreadable":
                 raise UnreadableError
             if kind == "open":
-                at = _Block(source, at, self._found).read(until=")")
+                at = _PowerShellBlock(source, at, self._found).read(until=")")
                 # PowerShell finds the end by counting brackets, quoted or not, and reads what is inside anew.
                 if not _is_balanced(inner := source[token.end() : at - 1]) or re.search(
                     f"[`{_DOUBLE}][{_DOUBLE}]", inner
@@ -169,13 +169,15 @@ class _Block:
         written = self._written()
         if opening in ("(", "{") and re.search(r"\.|::", written) and _OPERAND.fullmatch(written):
             self._found.append(
-                Simple((Word(f"{''.join(self._pieces)}()"),))
+                SimpleCommand((Word(f"{''.join(self._pieces)}()"),))
             )  # a method, which may do anything
         elif opening != "$(":
             self._end_word()
         self._start = self._at if self._start is None else self._start
         closing = ")" if opening.endswith("(") else "}"
-        inside = _Block(self._source, self._at + len(opening), self._found, is_table=opening == "@{")
+        inside = _PowerShellBlock(
+            self._source, self._at + len(opening), self._found, is_table=opening == "@{"
+        )
         self._at = inside.read(until=closing)
         self._pieces.append(f"{opening}…{closing}")
         self._computed = True
@@ -195,9 +197,9 @@ class _Block:
         """The environment, a function or a file can be assigned to, like a variable."""
         before = re.split(r"[;\r\n({]", self._source[max(0, self._at - 200) : self._at])[-1].strip()
         if not self._is_table and not re.fullmatch(r"\$[a-z_][a-z\d_]*\s*[-+*/]?", before):
-            self._found.append(Simple((Word(f"{before}="),)))
+            self._found.append(SimpleCommand((Word(f"{before}="),)))
         if self._is_table and self._statement.words:  # its key, or else a command with = in an argument
-            self._found.append(Simple(tuple(self._statement.words)))
+            self._found.append(SimpleCommand(tuple(self._statement.words)))
         self._start, self._pieces, self._computed, self._statement = None, [], False, _Statement()
 
     def _written(self) -> str:
@@ -216,7 +218,7 @@ class _Block:
             statement.words.append(word)
         elif _OPERAND.fullmatch(written) and not (written[0] == "-" and self._opens_statement(written)):
             if _ACTS.search(written):
-                self._found.append(Simple((Word(text),)))
+                self._found.append(SimpleCommand((Word(text),)))
         elif not _KEYWORDS.fullmatch(written):
             statement.words.append(word)
 
@@ -232,7 +234,7 @@ class _Block:
         statement, self._statement = self._statement, _Statement()
         words = statement.words[1:] if statement.words[:1] == [Word("{…}", True)] else statement.words
         if words or statement.writes:
-            self._found.append(Simple(tuple(words), writes=tuple(statement.writes)))
+            self._found.append(SimpleCommand(tuple(words), writes=tuple(statement.writes)))
 
 
 def _is_balanced(code: str) -> bool:

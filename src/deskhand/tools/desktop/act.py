@@ -281,7 +281,7 @@ def ui_choose_file(
 def _authorize_typing(call: Call, element: Element) -> Element:
     """A terminal inside another program shows itself only here, by its role."""
     if element.role == "terminal":
-        call.authorize(Intent(app=element.window.app, concerns=(TYPES_INTO_A_TERMINAL,)))
+        call.authorize(Intent(app=element.window.app, ask_reasons=(TYPES_INTO_A_TERMINAL,)))
     return element
 
 

@@ -106,7 +106,7 @@ def _send_keys(
 ) -> ActionResult:
     def send_keys(_actions: Actions, root: Element) -> Delivery:
         if any(part.role == "terminal" and "focused" in part.states for part in root.walk()):
-            call.authorize(Intent(app=root.window.app, concerns=(TYPES_INTO_A_TERMINAL,)))
+            call.authorize(Intent(app=root.window.app, ask_reasons=(TYPES_INTO_A_TERMINAL,)))
         with desktop.real_input(root.window, call.checkpoint) as session:
             send(session, keys)
         return "unverified" if session.answered else "uncertain"
@@ -332,7 +332,7 @@ def _authorize(call: Call, windows: list[Window], *, pastes: bool) -> None:
     for app in dict.fromkeys(window.app for window in windows):
         # A terminal takes a drop, a middle click and often a right click as typed text.
         call.authorize(
-            Intent(app=app, concerns=(TYPES_INTO_A_TERMINAL,) if pastes and is_terminal(app) else ())
+            Intent(app=app, ask_reasons=(TYPES_INTO_A_TERMINAL,) if pastes and is_terminal(app) else ())
         )
 
 

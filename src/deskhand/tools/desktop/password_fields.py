@@ -3,13 +3,13 @@
 import re
 from contextlib import suppress
 
-from deskhand import passwords
 from deskhand.desktop.element import Element
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
-from deskhand.gate.concealment import TypedText
-from deskhand.gate.tool import Typing
+from deskhand.gate.redaction import TypedText
+from deskhand.gate.tool import TypedArgument
+from deskhand.redaction import passwords
 from deskhand.tools.desktop.targets import desktop_of, locator_of, may_see, prepared_window, screen_of
 
 _PASTES = re.compile(r"(?i)(?:ctrl|control|cmd|command)\+(?:shift\+)?v\b|shift\+ins|^\W*paste\b")
@@ -88,7 +88,7 @@ def before_pasting(call: Call, element: Element, command: str) -> None:
         return
     if _asks_for_password(call, root) if _has_no_fields(root) else takes_password(root, command):
         with suppress(DeskhandError):
-            call.conceal([screen_of(call).clipboard().read().text or ""])
+            call.redact([screen_of(call).clipboard().read().text or ""])
 
 
 def _look(call: Call) -> bool | None:
@@ -112,6 +112,6 @@ def _pressed_text(keys: str) -> list[str]:
     return [keys, letters] if letters else []
 
 
-SETS_VALUE = Typing("value", lambda text: [text] if text else [], _look)
-TYPES_TEXT = Typing("text", _typed_text, _look)
-PRESSES_KEYS = Typing("keys", _pressed_text, _look)
+SETS_VALUE = TypedArgument("value", lambda text: [text] if text else [], _look)
+TYPES_TEXT = TypedArgument("text", _typed_text, _look)
+PRESSES_KEYS = TypedArgument("keys", _pressed_text, _look)

@@ -116,7 +116,7 @@ def target_intent(call: Call, target: str | None, window: str | None) -> Intent:
 
 def typing_intent(call: Call, target: str | None, window: str | None) -> Intent:
     intent = target_intent(call, target, window)
-    return replace(intent, concerns=(TYPES_INTO_A_TERMINAL,)) if is_terminal(intent.app or "") else intent
+    return replace(intent, ask_reasons=(TYPES_INTO_A_TERMINAL,)) if is_terminal(intent.app or "") else intent
 
 
 def entering_intent(call: Call, target: str | None, window: str | None, leave: bool | None) -> Intent:

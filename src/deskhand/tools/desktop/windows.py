@@ -19,7 +19,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
 from deskhand.shell import dialects
-from deskhand.shell.windows import starting
+from deskhand.shell.windows import launcher
 from deskhand.tools.desktop.targets import (
     Foreground,
     WindowName,
@@ -174,8 +174,8 @@ def ui_permissions(call: Call, app: str | None = None) -> Permissions:
     tools = [each for each in call.gate.tools.values() if each.name.startswith("ui_")]
     policy: dict[str, Any] = {}
     for each in sorted(tools, key=lambda each: each.name):
-        concerns = (LAUNCHES,) if each.name == "ui_launch" else ()
-        intent = Intent(effect=each.effect, app=app, concerns=concerns)
+        ask_reasons = (LAUNCHES,) if each.name == "ui_launch" else ()
+        intent = Intent(effect=each.effect, app=app, ask_reasons=ask_reasons)
         policy[each.name] = call.gate.policy.decide(each.name, intent, call.gate.mode).action
     return {"system": {"tree": _tree(call)} | desktop_of(call).screen.abilities(), "policy": policy}
 
@@ -355,12 +355,12 @@ def _words(call: Call, app: str, args: list[str] | None) -> list[str]:
         raise DeskhandError(Code.INVALID_ARGS, f"app: {error}", "pass its arguments in `args`") from None
     if not words or any("\0" in word for word in (*words, *(args or ()))):
         raise DeskhandError(Code.INVALID_ARGS, "that is not a program's name", "pass one such as mousepad")
-    return [starting.registered(words[0]), *words[1:], *(args or ())]
+    return [launcher.registered(words[0]), *words[1:], *(args or ())]
 
 
 def _launch_intent(call: Call, app: str, args: list[str] | None) -> Intent:
     words = _words(call, app, args)
-    return Intent(app=os.path.basename(words[0]), command=dialects.join(words), concerns=(LAUNCHES,))
+    return Intent(app=os.path.basename(words[0]), command=dialects.join(words), ask_reasons=(LAUNCHES,))
 
 
 def _render_launched(data: LaunchResult) -> str:

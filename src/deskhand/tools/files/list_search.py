@@ -278,7 +278,7 @@ def search_files(
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
     note_omissions(call, walk)
     if pattern:
-        from deskhand.gate.secrets.masks import mask_for_file
+        from deskhand.gate.secrets.output_mask import mask_for_file
 
         mask = mask_for_file(call, path) if matches else str
         for match in matches:

@@ -59,7 +59,7 @@ def read_file(
         line, column = part.rest
         where = f"start_line={line}" + (f" and start_column={column}" if column > 1 else "")
         call.notes.append(f"cut in or after line {part.end_line}; for the rest, call again with {where}")
-    from deskhand.gate.secrets.masks import mask_for_file
+    from deskhand.gate.secrets.output_mask import mask_for_file
 
     return {
         "path": call.workspace.show(path),

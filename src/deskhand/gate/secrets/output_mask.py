@@ -10,12 +10,14 @@ from pathlib import Path
 from deskhand.gate.call import Call
 from deskhand.gate.policy import sensitive
 from deskhand.gate.secrets import logins
-from deskhand.gate.secrets.git import stored_at
-from deskhand.gate.secrets.history import Histories, History
-from deskhand.gate.secrets.index import Found, SecretIndex
-from deskhand.masks import MASK
-from deskhand.shell import credentials, repositories
-from deskhand.shell.sandbox import Confinement, trusted_program
+from deskhand.gate.secrets.history import Histories, SecretHistory
+from deskhand.gate.secrets.index import IndexMatches, SecretIndex
+from deskhand.redaction import credentials
+from deskhand.redaction.keys import MASK
+from deskhand.shell import repositories
+from deskhand.shell.confinement import Confinement
+from deskhand.shell.environment import trusted_program
+from deskhand.shell.repositories import stored_at
 
 _SHORTEST = 6  # anything shorter turns up in ordinary text
 _MOST_SEARCHES = 2000  # past this, an index of the output is faster
@@ -59,7 +61,7 @@ class OutputMask:
     def forget_covers(self) -> None:
         self._covered = {}
 
-    def search_history(self, found: Found) -> set[str]:
+    def search_history(self, found: IndexMatches) -> set[str]:
         """Before a command that uses git: return the paths, from their repository's top, of what it holds."""
         self._uses_git = True
         held: set[tuple[Path, Path]] = set()
@@ -74,7 +76,7 @@ class OutputMask:
         if len(text) < _SHORTEST:
             return text
         found = self._gate.resource(SecretIndex).look(self._folders, start_watching=False)
-        shown = _Shown(text)
+        shown = _OutputSearch(text)
         pieces = {*self._of_files(found, shown), *self._of_history(found, shown), *self._of_variables()}
         if not (pieces := shown.among(pieces)):
             return text
@@ -83,7 +85,7 @@ class OutputMask:
             text = text.replace(piece, MASK)
         return text
 
-    def _of_files(self, found: Found, shown: "_Shown") -> Iterator[str]:
+    def _of_files(self, found: IndexMatches, shown: "_OutputSearch") -> Iterator[str]:
         storages = filter(None, map(repositories.storage, self._work_trees(found)))
         configs = {storage / "config" for storage in (*storages, *found.bare_repositories)}
         for path in found.suspects | configs:
@@ -99,7 +101,7 @@ class OutputMask:
         for path in self._lent:
             yield from shown.of_file(path, sensitive.start_of(path))[0]
 
-    def _of_history(self, found: Found, shown: "_Shown") -> Iterator[str]:
+    def _of_history(self, found: IndexMatches, shown: "_OutputSearch") -> Iterator[str]:
         for history in self._histories(found):
             versions, others = self._versions(history), set()
             if not self._uses_git:
@@ -120,7 +122,7 @@ class OutputMask:
             yield from _of_values(passwords or {value})
             yield from (f":{password}@" for password in passwords - _of_values(passwords))
 
-    def _histories(self, found: Found) -> Iterator[History]:
+    def _histories(self, found: IndexMatches) -> Iterator[SecretHistory]:
         tops = self._work_trees(found) | found.bare_repositories
         if not self._uses_git:
             tops &= {self._cwd, *self._cwd.parents}
@@ -128,11 +130,11 @@ class OutputMask:
             histories = self._gate.resource(Histories)
             yield from (histories.of(git, top, patient=self._uses_git) for top in tops)
 
-    def _work_trees(self, found: Found) -> set[Path]:
+    def _work_trees(self, found: IndexMatches) -> set[Path]:
         above = filter(None, map(repositories.enclosing, self._folders))
         return found.repositories | {tree for tree in above if self._confinement.shows(tree / ".git")}
 
-    def _versions(self, history: History) -> dict[str, Path]:
+    def _versions(self, history: SecretHistory) -> dict[str, Path]:
         return {blob: path for blob, path in history.hidden().items() if not self._was_asked(path)}
 
     def _was_asked(self, path: Path) -> bool:
@@ -158,7 +160,7 @@ def mask_for_file(call: Call, path: Path) -> Callable[[str], str]:
         return bool(history.in_ordinary_files({value}))
 
     def mask(text: str) -> str:
-        for value in sorted(_Shown(text).among(values), key=len, reverse=True):
+        for value in sorted(_OutputSearch(text).among(values), key=len, reverse=True):
             text = text if is_public(value) else text.replace(value, MASK)
         return text
 
@@ -173,7 +175,7 @@ def _version(path: Path) -> tuple[int, int] | None:
     return None
 
 
-class _Shown:
+class _OutputSearch:
     """Finds pieces of secret files in some output."""
 
     def __init__(self, text: str) -> None:

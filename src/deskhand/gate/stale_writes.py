@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent
-from deskhand.gate.policy.reasons import Request
+from deskhand.gate.policy.reasons import PolicyRequest
 from deskhand.state import Schema, State
 
 if TYPE_CHECKING:
@@ -34,13 +34,13 @@ SCHEMA = Schema(
 )
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     size: int
     mtime: int  # in ns
     digest: str
 
     @classmethod
-    def of(cls, path: Path) -> "Version | None":
+    def of(cls, path: Path) -> "FileVersion | None":
         """Describe the file as it is now. Returns None if no regular file can be read there."""
         with suppress(OSError):
             status, digest = os.stat(path), ""
@@ -55,18 +55,18 @@ class Version(NamedTuple):
     def stamp(self) -> Stamp:
         return self.size, self.mtime
 
-    def is_like(self, other: "Version") -> bool:
+    def is_like(self, other: "FileVersion") -> bool:
         if self.size != other.size:
             return False
         return self.digest == other.digest if self.size <= MAX_HASHED_BYTES else self.mtime == other.mtime
 
 
-class Reads:
+class ReadTracker:
     """Lasts as long as its reader's memory: a task, a chat, an MCP connection, a batch or a toolbox."""
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._known: dict[Path, Version] = {}
+        self._known: dict[Path, FileVersion] = {}
         self._runs: set[str] = set()  # those of this session that may have changed files
 
     @property
@@ -80,7 +80,7 @@ class Reads:
         for run in runs:
             self._runs.add(run)
             rows = self._state.query("SELECT path, size, mtime, digest FROM reads WHERE run = ?", (run,))
-            self._known |= {Path(os.fsdecode(path)): Version(*version) for path, *version in rows}
+            self._known |= {Path(os.fsdecode(path)): FileVersion(*version) for path, *version in rows}
 
     def require_current(self, call: "Call", intent: Intent) -> None:
         """Raise CONFLICT if the call would overwrite a change that this session has not seen."""
@@ -96,7 +96,7 @@ class Reads:
     def following(self, call: "Call", intent: Intent) -> Iterator[None]:
         """Note what the call in the body reads and writes."""
         # Taken beforehand, so that a save in the middle of a read counts as not seen.
-        versions = {path: Version.of(path) for path in self._shown(call, intent)}
+        versions = {path: FileVersion.of(path) for path in self._shown(call, intent)}
         # An edit keeps somebody else's change, but does not show it.
         unseen = {use.path for use in intent.uses if intent.edits and self._is_stale(call, use.path)}
         if intent.effect != Effect.READ:
@@ -113,18 +113,18 @@ class Reads:
 
     def note_excerpts(self, call: "Call", paths: Iterable[Path]) -> None:
         """Note files of which the caller saw a few lines. That is not reading a changed file again."""
-        self._note(call, {path: Version.of(path) for path in set(paths) if path not in self._seen})
+        self._note(call, {path: FileVersion.of(path) for path in set(paths) if path not in self._seen})
 
     def _shown(self, call: "Call", intent: Intent) -> Iterator[Path]:
         if intent.command is not None:
-            for path, is_whole in Request(call.tool, intent, call.workspace).shown_by_command():
+            for path, is_whole in PolicyRequest(call.tool, intent, call.workspace).shown_by_command():
                 if is_whole or path not in self._seen:
                     yield path
         elif intent.effect in (Effect.READ, Effect.EXTERNAL) and not intent.excerpts:
             yield from (use.path for use in intent.uses if use.access == Access.READ)
 
-    def _written(self, call: "Call", intent: Intent) -> dict[Path, Version | None]:
-        written: dict[Path, Version | None] = {}
+    def _written(self, call: "Call", intent: Intent) -> dict[Path, FileVersion | None]:
+        written: dict[Path, FileVersion | None] = {}
         for earlier, use in zip((None, *intent.uses), intent.uses, strict=False):
             if use.access == Access.CREATE and earlier and earlier.access == Access.MOVE:
                 written |= self._moved(earlier.path, use.path)
@@ -132,10 +132,10 @@ class Reads:
             elif use.access in (Access.CREATE, Access.WRITE) and (
                 call.run.by_model or use.path in self._seen
             ):
-                written[use.path] = Version.of(use.path)
+                written[use.path] = FileVersion.of(use.path)
         return written
 
-    def _moved(self, source: Path, destination: Path) -> dict[Path, Version | None]:
+    def _moved(self, source: Path, destination: Path) -> dict[Path, FileVersion | None]:
         inside = list(self._known) if destination.is_dir() else [source]
         return {
             destination / path.relative_to(source): self._known.get(path)
@@ -143,7 +143,7 @@ class Reads:
             if path.is_relative_to(source)
         }
 
-    def _note(self, call: "Call", versions: dict[Path, Version | None]) -> None:
+    def _note(self, call: "Call", versions: dict[Path, FileVersion | None]) -> None:
         found = {path: version for path, version in versions.items() if version}
         self._known.update(found)
         if not (found and call.run.can_resume):
@@ -156,11 +156,11 @@ class Reads:
 
     def _is_stale(self, call: "Call", path: Path) -> bool:
         known = self._known.get(path)
-        if known is None or (now := Version.of(path)) is None or now.is_like(known):
+        if known is None or (now := FileVersion.of(path)) is None or now.is_like(known):
             return False
         return now.stamp not in self._own_versions(call, path, known)
 
-    def _own_versions(self, call: "Call", path: Path, known: Version) -> set[Stamp | None]:
+    def _own_versions(self, call: "Call", path: Path, known: FileVersion) -> set[Stamp | None]:
         """List each size and time that this session's own steps, undone or not, made of the known version."""
 
         journal = call.gate.journal
@@ -190,5 +190,5 @@ def _stamp(node: "FileInfo | None") -> Stamp | None:
 
 def _overwritten(call: "Call", intent: Intent) -> list[Path]:
     if intent.command is not None:
-        return Request(call.tool, intent, call.workspace).replaced_by_command()
+        return PolicyRequest(call.tool, intent, call.workspace).replaced_by_command()
     return [use.path for use in intent.uses if use.access == Access.WRITE]

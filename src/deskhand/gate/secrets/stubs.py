@@ -10,17 +10,18 @@ import os
 import re
 import shlex
 import stat
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from deskhand.gate.policy import sensitive
-from deskhand.gate.secrets import git as asking
 from deskhand.gate.secrets.cache import stamp
-from deskhand.shell import blocked, credentials, repositories
-from deskhand.shell.covers import Cover
-from deskhand.shell.sandbox import GIT_FILES
+from deskhand.redaction import credentials
+from deskhand.shell import repositories
+from deskhand.shell import repositories as asking
+from deskhand.shell.confinement import GIT_FILES, STUB_NOTICE, Stub
 
 INCLUDE = f"\n[include]\n\tpath = {GIT_FILES}/config\n".encode()
 _UNREADABLE = "-diff export-ignore"  # git calls it binary, and leaves it out of archives
@@ -33,7 +34,7 @@ _ENTRY = re.compile(rb"(\d+) (\w+) 0\t([^\0]+)\0[^\0]*?  size: (\d+)")
 
 
 @dataclass(frozen=True)
-class Tracked:
+class TrackedFile:
     """A file's entry in git's index."""
 
     blob: str
@@ -41,25 +42,25 @@ class Tracked:
     mode: int
 
 
-def cover(path: Path, tracked: Tracked | None) -> Cover:
+def stub_for(path: Path, tracked: TrackedFile | None) -> Stub:
     """Return a file's stand-in. That of a settings file keeps all but its credentials."""
     if tracked is None:
-        return Cover(_content(path, None))
+        return Stub(_content(path, None))
     if tracked.mode == _SUBMODULE:
-        return Cover(mode=stat.S_IFDIR)
+        return Stub(mode=stat.S_IFDIR)
     if stat.S_ISLNK(tracked.mode) and path.is_symlink():
-        return Cover(os.fsencode(os.readlink(path)), tracked.mode)
-    return Cover(_content(path, tracked), stat.S_IFREG | (stat.S_IMODE(tracked.mode) or 0o644))
+        return Stub(os.fsencode(os.readlink(path)), tracked.mode)
+    return Stub(_content(path, tracked), stat.S_IFREG | (stat.S_IMODE(tracked.mode) or 0o644))
 
 
-def _content(path: Path, tracked: Tracked | None) -> bytes:
-    notice, kept = f"{blocked.STAND_IN}\n", ""
+def _content(path: Path, tracked: TrackedFile | None) -> bytes:
+    notice, kept = f"{STUB_NOTICE}\n", ""
     # The filter tells one tracked file's stand-in from another's by this.
     tag = f"#{tracked.blob[:8]}\n" if tracked else ""
     if sensitive.is_settings(path) and sensitive.is_secret(path):
         kept = credentials.strip_settings(os.fsdecode(sensitive.start_of(path)))
     if kept.lstrip().startswith("<"):
-        tag, notice = tag and f"<!--{tag}-->", f"<!-- {blocked.STAND_IN} -->\n"
+        tag, notice = tag and f"<!--{tag}-->", f"<!-- {STUB_NOTICE} -->\n"
     if tracked is None:
         return os.fsencode(kept + notice)
     size = min(tracked.size or (path.stat().st_size if path.is_file() else 0), _MOST_PADDING)
@@ -76,8 +77,8 @@ def by_repository(files: Iterable[Path]) -> dict[Path, list[Path]]:
     return grouped
 
 
-def tracked_among(git: str, files: Iterable[Path]) -> dict[Path, Tracked]:
-    found: dict[Path, Tracked] = {}
+def tracked_among(git: str, files: Iterable[Path]) -> dict[Path, TrackedFile]:
+    found: dict[Path, TrackedFile] = {}
     for tree, inside in by_repository(files).items():
         index = tree / ".git/index"
         version = stamp(index.stat()) if os.path.isfile(index) else 0
@@ -86,12 +87,12 @@ def tracked_among(git: str, files: Iterable[Path]) -> dict[Path, Tracked]:
 
 
 @lru_cache(maxsize=64)
-def _entries(git: str, tree: Path, files: tuple[Path, ...], _version: int) -> dict[Path, Tracked]:
+def _entries(git: str, tree: Path, files: tuple[Path, ...], _version: int) -> dict[Path, TrackedFile]:
     wanted = set(files)
     names = (str(file.relative_to(tree)) for file in files if wanted.isdisjoint(file.parents))
-    listed = asking.ask(git, tree, "ls-files", "-z", "--stage", "--debug", "--", *names)
+    listed = asking.run_git(git, tree, "ls-files", "-z", "--stage", "--debug", "--", *names)
     return {
-        tree / os.fsdecode(name): Tracked(blob.decode(), int(size), int(mode, 8))
+        tree / os.fsdecode(name): TrackedFile(blob.decode(), int(size), int(mode, 8))
         for mode, blob, name, size in _ENTRY.findall(listed)
     }
 
@@ -99,7 +100,7 @@ def _entries(git: str, tree: Path, files: tuple[Path, ...], _version: int) -> di
 def git_files(
     git: str,
     covers: dict[Path, bytes],
-    tracked: dict[Path, Tracked],
+    tracked: dict[Path, TrackedFile],
     in_history: set[str],
     namesakes: set[Path],
 ) -> dict[str, bytes]:
@@ -127,7 +128,7 @@ def git_files(
     return {name: os.fsencode("\n".join(lines) + "\n") for name, lines in files.items()}
 
 
-def overriding_attributes(git: str, tracked: Iterable[Path]) -> dict[Path, bytes]:
+def attribute_overrides(git: str, tracked: Iterable[Path]) -> dict[Path, bytes]:
     """Return an `info/attributes` for each repository whose own attributes would take the filter off.
 
     git-crypt and Git LFS set a filter of their own, and only that file ranks above a `.gitattributes`.
@@ -142,7 +143,7 @@ def overriding_attributes(git: str, tracked: Iterable[Path]) -> dict[Path, bytes
         if not any(b"filter" in sensitive.start_of(source) for source in sources):
             continue
         request = b"".join(bytes(file.relative_to(tree)) + b"\0" for file in files)
-        reply = asking.ask(git, tree, "check-attr", "-z", "--stdin", "filter", request=request)
+        reply = asking.run_git(git, tree, "check-attr", "-z", "--stdin", "filter", request=request)
         if set(reply.split(b"\0")[2::3]) - {b"unspecified"} and not os.path.islink(own.parent):
             own.parent.mkdir(exist_ok=True)
             if not os.path.lexists(own):  # a mount needs a file to lie on
@@ -152,7 +153,7 @@ def overriding_attributes(git: str, tracked: Iterable[Path]) -> dict[Path, bytes
     return found
 
 
-def refreshing(git: str, tracked: Iterable[Path]) -> list[str]:
+def refresh_commands(git: str, tracked: Iterable[Path]) -> list[str]:
     """Return a command for each repository that makes its index note the stand-ins as unchanged.
 
     `git reset --hard` goes by a file's inode alone, and would fail on trying to replace a stand-in.
@@ -179,7 +180,7 @@ def stored_by_git(covers: dict[Path, bytes], since_ns: int) -> list[Path]:
     return [file for file, text in sorted(covers.items()) if asking.stored_at(file, text) >= since_ns]
 
 
-def _clean(git: str, covers: dict[Path, bytes], tracked: dict[Path, Tracked]) -> list[str]:
+def _clean(git: str, covers: dict[Path, bytes], tracked: dict[Path, TrackedFile]) -> list[str]:
     blobs = {text: tracked[file].blob if file in tracked else "" for file, text in covers.items()}
     cases = [f"{hashlib.sha256(text).hexdigest()}*) blob={blob};;" for text, blob in blobs.items()]
     return [
@@ -221,5 +222,87 @@ def _users_file(git: str, setting: str, usual_name: str) -> str:
     moved = b""
     if setting.lower().encode() in text or b"[include" in text:
         words = ("config", "--global", "--includes", "--path", f"core.{setting}")
-        moved = asking.ask(git, Path("/"), *words).strip()
+        moved = asking.run_git(git, Path("/"), *words).strip()
     return os.fsdecode(sensitive.start_of(Path(os.fsdecode(moved)) if moved else folder / usual_name))
+
+
+_SHA1_DIGITS = 40
+_READERS = (
+    "show|log|whatchanged|diff|diff-tree|diff-index|diff-files|range-diff|format-patch|archive|cat-file"
+    "|grep|blame|annotate|stash:show|stash:list|reflog:show"
+)
+_GIT_WRAPPER = r"""
+files=${0%/bin/git} options=()
+while [[ $1 == -* ]]; do
+    case $1 in -C|-c|--git-dir|--work-tree|--namespace|--config-env) options+=("$1"); shift;; esac
+    options+=("${@:1:1}"); shift
+done
+ask() { "$git" "${options[@]}" "$@" 2> /dev/null; }
+reads() { [[ $1 =~ ^($readers)$ || $1:$2 =~ ^($readers)$ ]]; }
+# Git ignores an alias that has the name of a command.
+is_alias_that_reads() {
+    read -r verb next _ <<< "$(ask config --get "alias.$1")"
+    reads "$verb" "$next" && [[ $'\n'$(ask --list-cmds=main,others)$'\n' != *$'\n'"$1"$'\n'* ]]
+}
+case $1 in status|add|commit|rev-parse|ls-files|config|branch) exec "$git" "${options[@]}" "$@";; esac
+{ reads "$@" || is_alias_that_reads "$1"; } &&
+    own=$(ask rev-parse --absolute-git-dir) &&
+    common=$(ask rev-parse --path-format=absolute --git-common-dir) && [[ $common == /* ]] ||
+    exec "$git" "${options[@]}" "$@"
+top=$(ask rev-parse --show-toplevel)
+
+view=$(mktemp -d) || exit 128
+trap 'rm -rf "$view"' EXIT
+links=() entries=("$own"/*)
+[[ $own == "$common" ]] || entries+=("$common"/*)
+for entry in "${entries[@]}"; do
+    case ${entry##*/} in
+        HEAD|index|commondir|gitdir|packed-refs|refs|logs) ;;
+        *) [[ $entry == "$own/${entry##*/}" || ! -e $own/${entry##*/} ]] && links+=("$entry");;
+    esac
+done
+ln -s "${links[@]}" "$common/refs" "$view" && cp "$own/HEAD" "$view" || exit 128
+if [[ $own == "$common" ]]; then
+    ln -s "$own/logs" "$view"
+else
+    mkdir "$view/logs" && ln -s "$own/logs/HEAD" "$common/logs/refs" "$view/logs"
+fi
+[[ ! -f $own/index ]] || cp -p "$own/index" "$view" || exit 128
+# Without its first line, the file need not be sorted.
+cat "$files/$(ask rev-parse --show-object-format)" > "$view/packed-refs" || exit 128
+[[ ! -f $common/packed-refs ]] || sed '/^#/d' "$common/packed-refs" >> "$view/packed-refs" || exit 128
+
+options+=(--git-dir="$view" ${top:+--work-tree="$top"} -c core.useReplaceRefs=true -c core.fsmonitor=false)
+unset GIT_NO_REPLACE_OBJECTS GIT_REPLACE_REF_BASE GIT_COMMON_DIR
+export GIT_ALTERNATE_OBJECT_DIRECTORIES=$files/objects:$GIT_ALTERNATE_OBJECT_DIRECTORIES
+[[ $GIT_INDEX_FILE ]] || closed_in "$top" | ask -C "$top" update-index --assume-unchanged -z --stdin
+"$git" "${options[@]}" "$@"
+"""
+
+
+def git_wrapper_files(git: str, bash: str, blobs: Iterable[str], closed: Iterable[Path]) -> dict[str, bytes]:
+    """Return the script and what it needs, by their paths among the sandbox's git files.
+
+    `blobs` are the ids of the versions to replace. `closed` are tracked files that git cannot open, and is
+    to take for unchanged.
+    """
+    made = {}
+    refs: dict[str, list[str]] = {"sha1": [], "sha256": []}
+    for blob in sorted(blobs):
+        # Versions differ, so that a diff still lists the file, but 256 objects do for any number of them.
+        text = f"{STUB_NOTICE}\n#{blob[:2]}\n".encode()
+        stored = b"blob %d\0%b" % (len(text), text)
+        algorithm = "sha1" if len(blob) == _SHA1_DIGITS else "sha256"
+        name = hashlib.new(algorithm, stored).hexdigest()
+        made[f"objects/{name[:2]}/{name[2:]}"] = stored
+        refs[algorithm].append(f"{name} refs/replace/{blob}\n")
+    cases = "".join(
+        f"{shlex.quote(str(tree))}) printf '%s\\0' {shlex.join(map(str, inside))};;\n"
+        for tree, inside in by_repository(closed).items()
+    )
+    head = f"#!{bash} -p\ngit={shlex.quote(git)} readers='{_READERS}'\n"
+    head += f"closed_in() {{ case $1 in\n{cases}esac; }}"
+    return {name: zlib.compress(stored) for name, stored in made.items()} | {
+        "bin/git": os.fsencode(head + _GIT_WRAPPER),
+        **{algorithm: "".join(lines).encode() for algorithm, lines in refs.items()},
+    }

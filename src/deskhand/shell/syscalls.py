@@ -1,4 +1,4 @@
-"""Reads a paused system call: what it does, and to which files."""
+"""The system calls that can change a file, and the seccomp filter that pauses them."""
 
 import ctypes
 import errno
@@ -6,9 +6,149 @@ import os
 import struct
 import sys
 from collections.abc import Sequence
+from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
-from deskhand.shell.interception.syscalls import OPENAT2, WRITING_FLAGS, Operation, Place, Signature
+
+class Operation(Enum):
+    OPEN = auto()  # for writing, or to create or truncate
+    CREATE = auto()  # a folder, a symbolic link or a pipe
+    DELETE = auto()
+    RENAME = auto()
+    LINK = auto()
+    SET_TIMES = auto()
+    SET_ATTRIBUTES = auto()  # permissions, owner or extended attributes
+
+
+class PathArguments(NamedTuple):
+    """Which arguments name a file: a descriptor, a path, or a path that starts from a descriptor."""
+
+    descriptor: int | None
+    path: int | None
+
+
+class Signature(NamedTuple):
+    operation: Operation
+    place: PathArguments
+    destination: PathArguments | None = None
+    flags: int | None = None  # the argument that holds them
+    follows_link: bool = False  # at the end of the path, unless the flags say otherwise
+
+
+_PATH, _SECOND_PATH = PathArguments(None, 0), PathArguments(None, 1)
+_DESCRIPTOR, _AT = PathArguments(0, None), PathArguments(0, 1)
+
+_CHANGE = Signature(Operation.SET_ATTRIBUTES, _PATH, follows_link=True)
+_CHANGE_LINK = Signature(Operation.SET_ATTRIBUTES, _PATH)
+_CHANGE_OPEN_FILE = Signature(Operation.SET_ATTRIBUTES, _DESCRIPTOR)
+_CHANGE_AT = Signature(Operation.SET_ATTRIBUTES, _AT, follows_link=True)
+_OVERWRITE = Signature(Operation.OPEN, _PATH, follows_link=True)
+_SET_TIMES = Signature(Operation.SET_TIMES, _PATH, follows_link=True)
+_SET_TIMES_AT = Signature(Operation.SET_TIMES, _AT, follows_link=True)
+
+# Its flags lie in the caller's memory, where the filter cannot test them.
+OPENAT2 = Signature(Operation.OPEN, _AT, follows_link=True)
+
+X86_64, I386, ARM64 = 0xC000003E, 0x40000003, 0xC00000B7
+
+# Each call with its signature and its numbers on x86-64, 32-bit x86 and arm64. The arm64 column is not run.
+_CALLS: dict[str, tuple[Signature, int | None, int | None, int | None]] = {
+    "openat": (Signature(Operation.OPEN, _AT, flags=2, follows_link=True), 257, 295, 56),
+    "open": (Signature(Operation.OPEN, _PATH, flags=1, follows_link=True), 2, 5, None),
+    "openat2": (OPENAT2, 437, 437, 437),
+    "creat": (_OVERWRITE, 85, 8, None),
+    "truncate": (_OVERWRITE, 76, 92, 45),
+    "truncate64": (_OVERWRITE, None, 193, None),
+    "mkdir": (Signature(Operation.CREATE, _PATH), 83, 39, None),
+    "mkdirat": (Signature(Operation.CREATE, _AT), 258, 296, 34),
+    "mknod": (Signature(Operation.CREATE, _PATH), 133, 14, None),
+    "mknodat": (Signature(Operation.CREATE, _AT), 259, 297, 33),
+    "symlink": (Signature(Operation.CREATE, _SECOND_PATH), 88, 83, None),
+    "symlinkat": (Signature(Operation.CREATE, PathArguments(1, 2)), 266, 304, 36),
+    "unlink": (Signature(Operation.DELETE, _PATH), 87, 10, None),
+    "unlinkat": (Signature(Operation.DELETE, _AT), 263, 301, 35),
+    "rmdir": (Signature(Operation.DELETE, _PATH), 84, 40, None),
+    "rename": (Signature(Operation.RENAME, _PATH, _SECOND_PATH), 82, 38, None),
+    "renameat": (Signature(Operation.RENAME, _AT, PathArguments(2, 3)), 264, 302, 38),
+    "renameat2": (Signature(Operation.RENAME, _AT, PathArguments(2, 3), flags=4), 316, 353, 276),
+    "link": (Signature(Operation.LINK, _PATH, _SECOND_PATH), 86, 9, None),
+    "linkat": (Signature(Operation.LINK, _AT, PathArguments(2, 3), flags=4), 265, 303, 37),
+    "utime": (_SET_TIMES, 132, 30, None),
+    "utimes": (_SET_TIMES, 235, 271, None),
+    "futimesat": (_SET_TIMES_AT, 261, 299, None),
+    "utimensat": (_SET_TIMES_AT._replace(flags=3), 280, 320, 88),
+    "utimensat_time64": (_SET_TIMES_AT._replace(flags=3), None, 412, None),
+    "chmod": (_CHANGE, 90, 15, None),
+    "fchmod": (_CHANGE_OPEN_FILE, 91, 94, 52),
+    "fchmodat": (_CHANGE_AT, 268, 306, 53),
+    "fchmodat2": (_CHANGE_AT._replace(flags=3), 452, 452, 452),
+    "chown": (_CHANGE, 92, 182, None),
+    "chown32": (_CHANGE, None, 212, None),
+    "lchown": (_CHANGE_LINK, 94, 16, None),
+    "lchown32": (_CHANGE_LINK, None, 198, None),
+    "fchown": (_CHANGE_OPEN_FILE, 93, 95, 55),
+    "fchown32": (_CHANGE_OPEN_FILE, None, 207, None),
+    "fchownat": (_CHANGE_AT._replace(flags=4), 260, 298, 54),
+    "setxattr": (_CHANGE, 188, 226, 5),
+    "lsetxattr": (_CHANGE_LINK, 189, 227, 6),
+    "fsetxattr": (_CHANGE_OPEN_FILE, 190, 228, 7),
+    "setxattrat": (_CHANGE_AT._replace(flags=2), 463, 463, 463),
+    "removexattr": (_CHANGE, 197, 235, 14),
+    "lremovexattr": (_CHANGE_LINK, 198, 236, 15),
+    "fremovexattr": (_CHANGE_OPEN_FILE, 199, 237, 16),
+    "removexattrat": (_CHANGE_AT._replace(flags=2), 466, 466, 466),
+}
+
+# By architecture and number.
+SIGNATURES = {
+    (architecture, number): signature
+    for signature, *numbers in _CALLS.values()
+    for architecture, number in zip((X86_64, I386, ARM64), numbers, strict=True)
+    if number is not None
+}
+
+# O_WRONLY, O_RDWR, O_CREAT and O_TRUNC.
+WRITING_FLAGS = 0o1 | 0o2 | 0o100 | 0o1000
+
+# io_uring_setup and open_by_handle_at reach files with no path to read. They are answered as by a kernel
+# that lacks them, and so is every call newer than this table. Programs then use the ordinary calls.
+_ABSENT = {X86_64: (425, 304), I386: (425, 342), ARM64: (425, 265)}
+_NEWEST_KNOWN = 470
+
+_LOAD, _JUMP_IF_EQUAL, _JUMP_IF_GREATER, _JUMP_IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
+_NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
+_ALLOW, _NOTIFY, _ENOSYS = 0x7FFF0000, 0x7FC00000, 0x00050000 | 38
+
+# The opcode, how many instructions to skip if its test holds and if it fails, and the operand.
+Instruction = tuple[int, int, int, int]
+
+
+@cache
+def filter_program() -> bytes:
+    """Build the classic BPF program. Opening a file only to read it is never paused."""
+    program: list[Instruction] = [(_LOAD, 0, 0, _ARCHITECTURE_OFFSET)]
+    for architecture in _ABSENT:
+        tests = _tests_for(architecture)
+        program += [(_JUMP_IF_EQUAL, 0, len(tests), architecture), *tests]
+    program.append((_RETURN, 0, 0, _ENOSYS))
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program)
+
+
+def _tests_for(architecture: int) -> list[Instruction]:
+    tests = [(_LOAD, 0, 0, _NUMBER_OFFSET), (_JUMP_IF_GREATER, 0, 1, _NEWEST_KNOWN), (_RETURN, 0, 0, _ENOSYS)]
+    for number in _ABSENT[architecture]:
+        tests += [(_JUMP_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _ENOSYS)]
+    for (its_architecture, number), signature in SIGNATURES.items():
+        if its_architecture != architecture:
+            continue
+        outcome = [(_RETURN, 0, 0, _NOTIFY)]
+        if signature.operation == Operation.OPEN and signature.flags is not None:
+            flags = (_LOAD, 0, 0, _ARGUMENTS_OFFSET + 8 * signature.flags)
+            outcome = [flags, (_JUMP_IF_ANY_BIT, 0, 1, WRITING_FLAGS), *outcome, (_RETURN, 0, 0, _ALLOW)]
+        tests += [(_JUMP_IF_EQUAL, 0, len(outcome), number), *outcome]
+    return [*tests, (_RETURN, 0, 0, _ALLOW)]
+
 
 # mypy: disable-error-code="attr-defined"
 # Only Linux loads this module, but the code for every system names its types.
@@ -91,7 +231,7 @@ class CallReader:
     def _locate(
         self,
         thread: int,
-        place: Place,
+        place: PathArguments,
         arguments: Sequence[int],
         follows: bool,
         edits_names: bool,

@@ -20,8 +20,8 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
-from deskhand.shell.interception import syscalls
-from deskhand.shell.interception.calls import CallReader, FileCall, libc
+from deskhand.shell import syscalls
+from deskhand.shell.syscalls import CallReader, FileCall, libc
 
 # mypy: disable-error-code="attr-defined"
 # Only Linux loads this module, but the code for every system names its types.
@@ -43,7 +43,7 @@ _LONG_PAUSE_SECONDS = 0.01
 _BUSY_SECONDS = 0.05  # a command that never rests gives the handler its turn this often
 
 
-class Handler(Protocol):
+class SyscallHandler(Protocol):
     def before(self, call: FileCall) -> int:
         """Return 0 to let the call go on, or the number of the error that it is to fail with."""
 
@@ -76,10 +76,10 @@ def is_available() -> bool:
     return True
 
 
-class Listener:
+class SyscallListener:
     """Serves one command from a thread of its own. Once it is closed, or dead, the paused calls fail."""
 
-    def __init__(self, handler: Handler, *, is_setting_up: bool) -> None:
+    def __init__(self, handler: SyscallHandler, *, is_setting_up: bool) -> None:
         self.is_setting_up = is_setting_up  # while it is, the calls are the sandbox's own and go straight on
         self._handler = handler
         self._reader = CallReader()

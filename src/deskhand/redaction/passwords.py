@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from deskhand.masks import MASK, is_secret_variable
+from deskhand.redaction.keys import MASK, is_secret_variable
 
 SHORTEST_PASSWORD = 3  # a shorter one is hidden only in the call that types it
 SHORTEST_IN_A_WORD = 8  # a shorter one is hidden only where it stands alone

@@ -7,16 +7,76 @@ config names, outside the sandbox: as soon as the user's prompt or editor looks 
 import filecmp
 import os
 import re
+import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from deskhand.gate.commands import originals
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.shell import repositories
-from deskhand.shell.process import Process
-from deskhand.shell.view import within
+from deskhand.shell.confinement import within
+from deskhand.shell.process import CommandProcess
+
+
+class _SavedFile(NamedTuple):
+    mode: int
+    content: bytes  # for a symbolic link, its target
+
+
+class _ControlFileSnapshot:
+    """Each of the `paths` is a file or a folder of hooks, and need not exist."""
+
+    def __init__(self, paths: Iterable[Path] = ()) -> None:
+        self._files = {path: _read_all(path) for path in paths}
+
+    def follow_move(self, source: str, destination: str) -> None:
+        """Note that a folder is about to be renamed. The rename may fail, so its old place is kept too."""
+        for path, files in list(self._files.items()):
+            if str(path).startswith(f"{source}/"):
+                self._files.setdefault(Path(destination, path.relative_to(source)), files)
+
+    def forget(self, folder: str) -> None:
+        """Note that a folder has been renamed, so that its name is free for another repository."""
+        self._files = {path: it for path, it in self._files.items() if not path.is_relative_to(folder)}
+
+    def changed(self) -> Iterator[tuple[Path, _SavedFile | None]]:
+        """Give each file that is not as it was, with its original if it had one."""
+        for path, before in self._files.items():
+            # What is left of a repository or worktree that was removed needs no settings.
+            if os.path.lexists(path) or os.path.lexists(path.with_name("HEAD")):
+                now = _read_all(path)
+                for name in sorted(before.keys() | now.keys()):
+                    if before.get(name) != now.get(name):
+                        yield path / name, before.get(name)
+
+
+def _restore(path: Path, original: _SavedFile) -> None:
+    """Put an original back in a place that is free."""
+    path.parent.mkdir(exist_ok=True)
+    if stat.S_ISLNK(original.mode):
+        path.symlink_to(os.fsdecode(original.content))
+        return
+    with path.open("xb") as file:
+        file.write(original.content)
+    path.chmod(stat.S_IMODE(original.mode))
+
+
+def _read_all(path: Path) -> dict[str, _SavedFile]:
+    """Read a file, under the name "", or the files of a folder. Git runs no `.sample`."""
+    found, names = {}, [""]
+    for name in names:  # it grows by what each folder holds
+        file = path / name
+        with suppress(OSError):
+            if file.is_symlink():
+                found[name] = _SavedFile(file.lstat().st_mode, os.readlink(bytes(file)))
+            elif file.is_dir():
+                names += [os.path.join(name, it) for it in os.listdir(file) if not it.endswith(".sample")]
+            elif file.is_file():
+                found[name] = _SavedFile(file.stat().st_mode, file.read_bytes())
+    return found
+
 
 _JOB_CHECK_SECONDS = 1
 _CONTROL_NAMES = frozenset({*repositories.CONTROL_FILES, ".git", "HEAD", WORKSPACE_POLICY})
@@ -33,14 +93,14 @@ _HARMLESS_SETTING = re.compile(
 )
 
 
-class NewControls:
+class ControlFileGuard:
     """Watches for one command. `find_folders` lists the git folders in its folders as they are now."""
 
     def __init__(
         self, approved: set[Path], find_folders: Callable[[], Iterable[Path]], git: str | None
     ) -> None:
         self.absent: set[Path] = set()  # control files that did not exist when the command began
-        self.originals = originals.Originals()  # of those that no mount protects
+        self.originals = _ControlFileSnapshot()  # of those that no mount protects
         self.before_rename: Callable[[Path, Path], None] = lambda _path, _aside: None  # tells undo
         self._approved = approved
         self._find_folders = find_folders
@@ -76,7 +136,7 @@ class NewControls:
         ):
             self._reported.add(destination)
 
-    def follow(self, job: Process) -> None:
+    def follow(self, job: CommandProcess) -> None:
         """Keep checking while a job runs, and once more when it has ended."""
 
         def check_until_it_ends() -> None:
@@ -113,7 +173,7 @@ class NewControls:
             self._rename(path)
             with suppress(OSError):
                 if original and not os.path.lexists(path):
-                    originals.write(path, original)
+                    _restore(path, original)
                     self._notes.append(f"{path} takes approval to change, so it was put back")
 
     def _is_the_commands(self, path: Path) -> bool:

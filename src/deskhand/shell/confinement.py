@@ -1,14 +1,23 @@
 """The part of the file system that a sandboxed command can read. Everything else is not there."""
 
+import hashlib
 import os
 import re
+import shutil
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from deskhand.shell.caches import Cache
+
+GIT_FILES = Path("/run/deskhand/git")
+STUB_NOTICE = "# deskhand hides this file. To ask for it, name it in the command."
 
 _SYSTEM = (
     *("/usr", "/etc", "/opt", "/sys", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
@@ -20,7 +29,7 @@ _MOST_LINKS = 40  # as in Linux
 
 
 @dataclass
-class View:
+class VisiblePaths:
     """Files and folders that are shown read-only, each at its own place."""
 
     paths: set[Path] = field(default_factory=set)  # real paths
@@ -28,12 +37,12 @@ class View:
     private: set[Path] = field(default_factory=set)  # homes, drives and data inside a system folder
 
     @classmethod
-    def of_system(cls) -> "View":
+    def of_system(cls) -> "VisiblePaths":
         system = _system()
         inside = (path for path in (*homes(), *_drives()) if within(os.path.dirname(path), system.paths))
         return cls(set(system.paths), dict(system.links), {*filter(os.path.isdir, inside), *system.private})
 
-    def update(self, other: "View") -> None:
+    def update(self, other: "VisiblePaths") -> None:
         self.paths |= other.paths
         self.links |= other.links
 
@@ -45,7 +54,7 @@ class View:
         """
         if not os.path.isabs(path) or not os.path.exists(path):
             return None
-        real, links = trace(path)
+        real, links = resolve_links(path)
         if holds_a_home(real) or any(within(step, untrusted) for step in (real, *links)):
             return None
         self.paths.add(real)
@@ -59,7 +68,7 @@ def within(path: str | Path, folders: Iterable[Path]) -> bool:
     return any(text.startswith(f"{folder}/") or folder == "/" for folder in map(str, folders))
 
 
-def trace(path: str | Path) -> tuple[Path, dict[Path, str]]:
+def resolve_links(path: str | Path) -> tuple[Path, dict[Path, str]]:
     """Resolve an absolute path. Returns its real place, and each link on the way with its target."""
     real, links = "", {}
     left = os.fspath(path).split("/")[::-1]
@@ -100,9 +109,9 @@ def _homes_and_above(folders: frozenset[Path]) -> frozenset[Path]:
 
 
 @cache
-def _system() -> View:
-    view = View()
-    for real, links in map(trace, filter(os.path.exists, _SYSTEM)):
+def _system() -> VisiblePaths:
+    view = VisiblePaths()
+    for real, links in map(resolve_links, filter(os.path.exists, _SYSTEM)):
         view.paths.add(real)
         view.links |= links
     view.paths = {path for path in view.paths if view.paths.isdisjoint(path.parents)}
@@ -137,3 +146,91 @@ def _drives() -> Iterator[Path]:
     with suppress(OSError), open("/proc/self/mounts", "rb") as mounts:
         for place in re.findall(rb"^\S+ (/opt/\S+) (?!squashfs)", mounts.read(), re.M):
             yield Path(os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), place)))
+
+
+@dataclass(frozen=True)
+class Stub:
+    """`mode` also gives the type: a file, a socket, or inside a folder a link or an empty folder."""
+
+    content: bytes = b""
+    mode: int = stat.S_IFREG | 0o644
+
+
+def store_stub(scratch: Path, cover: Stub) -> str:
+    """Return the path of such a file below `scratch`, made if there is none yet."""
+    return f"{store_stub_folder(scratch, {'file': cover})}/file"
+
+
+def store_stub_folder(scratch: Path, entries: Mapping[str, Stub]) -> str:
+    """Return the path of a folder with just these entries, by their paths inside it."""
+    folder = scratch / hashlib.sha256(ascii(sorted(entries.items())).encode()).hexdigest()
+    if not folder.exists():
+        # On a full disk it must not be left half made.
+        shutil.rmtree(unfinished := scratch / "unfinished", ignore_errors=True)
+        unfinished.mkdir()
+        for name, cover in entries.items():
+            (unfinished / name).parent.mkdir(parents=True, exist_ok=True)
+            _write_stub(unfinished / name, cover)
+        unfinished.rename(folder)
+    return str(folder)
+
+
+def stubs_inside(folder: Path, covers: Mapping[Path, Stub], mounts: Iterable[Path]) -> dict[str, Stub]:
+    """Return the entries of an emptied folder that has covers in it, with a place for each mount below."""
+    prefix = f"{folder}/"
+    entries = {path: cover for path, cover in covers.items() if str(path).startswith(prefix)}
+    for path in (path for path in mounts if entries and str(path).startswith(prefix)):
+        entries[path] = Stub(mode=stat.S_IFDIR) if os.path.isdir(path) else Stub()
+    return {str(path).removeprefix(prefix): cover for path, cover in entries.items()}
+
+
+def _write_stub(path: Path, cover: Stub) -> None:
+    if stat.S_ISDIR(cover.mode):
+        path.mkdir(exist_ok=True)
+    elif stat.S_ISLNK(cover.mode):
+        path.symlink_to(os.fsdecode(cover.content))
+    elif stat.S_ISSOCK(cover.mode) and hasattr(os, "mknod"):
+        os.mknod(path, cover.mode)
+    else:
+        path.write_bytes(cover.content)
+        path.chmod(stat.S_IMODE(cover.mode))
+
+
+@dataclass
+class Confinement:
+    """What a command gets. Paths are real; a deeper one overrides its folder."""
+
+    network: bool = False
+    writable: set[Path] = field(default_factory=set)
+    read_only: set[Path] = field(default_factory=set)
+    emptied: set[Path] = field(default_factory=set)  # folders
+    stand_ins: dict[Path, bytes] = field(default_factory=dict)  # files, and what is shown in their place
+    variables: dict[str, str] = field(default_factory=dict)  # set inside, so bubblewrap is not steered
+    modes: dict[Path, int] = field(default_factory=dict)  # of the stand-ins that are not plain files
+    git_files: dict[str, bytes] = field(default_factory=dict)  # shown in GIT_FILES; git includes "config"
+    view: VisiblePaths = field(default_factory=VisiblePaths.of_system)  # what else it can read
+    borrowed: set[Path] = field(default_factory=set)  # the user's folders in the view, which may hold secrets
+    caches: "list[Cache]" = field(default_factory=list)  # those in the view that it may add to
+
+    def covers(self) -> dict[Path, Stub]:
+        return {path: Stub(text, self.modes.get(path, Stub.mode)) for path, text in self.stand_ins.items()}
+
+    def git_covers(self) -> dict[str, Stub]:
+        return {
+            name: Stub(text, Stub.mode | (0o111 if name.startswith("bin/") else 0))
+            for name, text in self.git_files.items()
+        }
+
+    def git_path(self, folder: str, environment: Mapping[str, str]) -> dict[str, str]:
+        """Return a PATH that starts with the programs among the git files, if there are any."""
+        path = self.variables.get("PATH") or environment.get("PATH", os.defpath)
+        return {"PATH": f"{folder}/bin:{path}"} if "bin/git" in self.git_files else {}
+
+    def shows(self, path: Path) -> bool:
+        """Whether a real path is part of what the command sees, be it as a stand-in or an empty folder."""
+        for place in (path, *path.parents):
+            if place in self.writable or place in self.read_only or place in self.view.paths:
+                return True
+            if place in self.view.private:
+                break
+        return False

@@ -15,7 +15,7 @@ from typing import Any
 
 from deskhand.errors import DeskhandError
 from deskhand.gate.policy import sensitive
-from deskhand.shell.parse import Part
+from deskhand.shell.syntax import CommandPart
 
 _MOST_FOLDERS = 5000  # searched in the sandbox's /tmp, which goes when the session ends
 _ARCHIVERS = re.compile(r"7z[arz]?|rar|cpio|pax|jar|mksquashfs|(?:geniso|mkiso)\w+")
@@ -23,7 +23,7 @@ _TAR = re.compile(r"(?:bsd|g)?tar")
 _TAR_WRITES = re.compile(r"-[a-zA-Z]*[cru][a-zA-Z]*|--(?:create|append|update)")
 
 
-def makes_archive(parts: Iterable[Part]) -> bool:
+def makes_archive(parts: Iterable[CommandPart]) -> bool:
     """Whether a command runs an archiver that passes over sockets, or `git archive`."""
     for program, *args in (part.words for part in parts if part.words):
         if _ARCHIVERS.fullmatch(program) or (program == "git" and "archive" in args):
@@ -39,7 +39,7 @@ def zip_options(names: Iterable[str]) -> str:
     return " ".join(f"--exclude={pattern} --exclude=*/{pattern}" for pattern in patterns)
 
 
-class Copies:
+class StubCopies:
     """Knows the stand-ins that one command was shown, from the time `since_ns` on."""
 
     def __init__(self, covers: dict[Path, bytes], since_ns: int) -> None:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.shell.process import Process
+from deskhand.gate.intent import AskReasons
+from deskhand.shell.process import CommandProcess
 
 MAX_RUNNING = 20
 MAX_KEPT = 100
@@ -15,10 +16,10 @@ _INPUT_SECONDS = 10
 
 
 @dataclass
-class Job:
+class BackgroundJob:
     command: str
-    process: Process
-    concerns: tuple[str, ...]  # what it was allowed, and so what its input can make use of
+    process: CommandProcess
+    ask_reasons: AskReasons  # what it was allowed, and so what its input can make use of
     explain: Callable[[str], list[str]]  # what the sandbox blocked, going by some output
     _writing: threading.Lock = field(default_factory=threading.Lock)
 
@@ -56,13 +57,13 @@ def _takes_no_input() -> DeskhandError:
     )
 
 
-class Jobs:
+class JobTable:
     def __init__(self) -> None:
-        self._jobs: dict[int, Job] = {}
+        self._jobs: dict[int, BackgroundJob] = {}
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
 
-    def add(self, start: Callable[[], Job]) -> int:
+    def add(self, start: Callable[[], BackgroundJob]) -> int:
         with self._lock:
             ended = [number for number, job in self._jobs.items() if not job.process.running]
             if len(self._jobs) - len(ended) >= MAX_RUNNING:
@@ -73,7 +74,7 @@ class Jobs:
             }
             return number
 
-    def get(self, number: int) -> Job:
+    def get(self, number: int) -> BackgroundJob:
         if job := self._jobs.get(number):
             return job
         running = [f"{n} ({job.command[:60]})" for n, job in self._jobs.items() if job.process.running]

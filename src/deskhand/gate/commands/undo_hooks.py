@@ -1,36 +1,38 @@
 """Connects a confined command to undo, which pauses it before each change to a file."""
 
+import os
+import shutil
 import sys
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
-from deskhand.gate.undo.changes import Change, differs, is_file
+from deskhand.gate.undo.changes import Change, differs, is_file, parents
 from deskhand.gate.undo.git_paths import git_folder_of
-from deskhand.shell.process import Process
+from deskhand.shell.process import CommandProcess
 
 if TYPE_CHECKING:
     from deskhand.gate.undo.jobs import TrackedJob
     from deskhand.gate.undo.tracker import ChangeTracker
-    from deskhand.shell.interception.listener import Handler
+    from deskhand.shell.syscall_listener import SyscallHandler
 
 _A_DAY = 86_400
 
 
-def is_available() -> bool:
+def can_pause_commands() -> bool:
     """Tell whether commands can be paused on this machine. If not, undo scans the workspace instead."""
     if sys.platform != "linux":
         return False
-    from deskhand.shell.interception import listener
+    from deskhand.shell import syscall_listener
 
-    return listener.is_available()
+    return syscall_listener.is_available()
 
 
-class Tracking:
+class UndoHooks:
     """The tracking of one command or job. It does nothing for a command that a scan covers."""
 
     def __init__(self, tracker: "ChangeTracker | None" = None, job: "TrackedJob | None" = None) -> None:
@@ -41,11 +43,11 @@ class Tracking:
     @contextmanager
     def starting(
         cls, call: Call, command: str, writable: Iterable[Path], *, is_job: bool
-    ) -> Iterator["Tracking"]:
+    ) -> Iterator["UndoHooks"]:
         """Prepare for the command that the body starts."""
         journal = call.gate.journal
         tracker = journal.tracker_of(call)
-        job = journal.track_job(call, command) if is_job and is_available() else None
+        job = journal.track_job(call, command) if is_job and can_pause_commands() else None
         if tracker := job.tracker if job else tracker:
             # The repository that the workspace lies in, or is a worktree of.
             tracker.add_roots([str(it) for it in writable if git_folder_of(str(it / "HEAD"))])
@@ -57,10 +59,10 @@ class Tracking:
             raise
 
     @property
-    def handler(self) -> "Handler | None":
+    def handler(self) -> "SyscallHandler | None":
         return self.job or self._tracker
 
-    def wait(self, process: Process, seconds: float, call: Call) -> bool:
+    def wait(self, process: CommandProcess, seconds: float, call: Call) -> bool:
         """Wait for a command, and put its questions to the user. Returns whether it ended in time."""
         if self._tracker is None:
             return process.wait(seconds, call.checkpoint)
@@ -75,7 +77,7 @@ class Tracking:
         finally:
             consent.stop_asking()
 
-    def close_after(self, process: Process) -> None:
+    def close_after(self, process: CommandProcess) -> None:
         """Close a job's step as soon as the job ends."""
 
         def wait_and_close(job: "TrackedJob") -> None:
@@ -120,3 +122,50 @@ class Tracking:
 
     def _states(self) -> list[Change]:
         return self._tracker.states() if self._tracker else []
+
+
+_TMP = Path("/tmp")
+
+
+class MovedToTmp:
+    def __init__(self) -> None:
+        self._files: dict[Path, Path] = {}  # for each file in the private folder, its place in the real /tmp
+
+    def find(self, private: Path, renames: Mapping[str, str], deleted: Iterable[Change]) -> list[str]:
+        """Note what a command has moved to the private folder, and return its old paths.
+
+        `renames` are the moves that it tried as such. Any other is known by its size and time.
+        """
+        if not (candidates := list(_files_in(private := private.resolve()))):
+            return []
+        moved = {}
+        for source, destination in renames.items():
+            top = private if Path(destination).is_relative_to(private) else _TMP
+            if Path(destination).is_relative_to(top) and not os.path.lexists(source):
+                moved[private / Path(destination).relative_to(top)] = source
+        others = (it for it in deleted if renames.keys().isdisjoint((it.path, *parents(it.path))))
+        gone = {(it.before.size, it.before.mtime): it.path for it in others if it.before}
+        moved = {file: gone[stamp] for file, stamp in candidates if stamp in gone} | moved
+        moved = {file: source for file, source in moved.items() if file.exists()}
+        self._files |= {file: _TMP / file.relative_to(private) for file in moved}
+        return list(moved.values())
+
+    def hand_over(self) -> None:
+        """Move the files to the real /tmp, but into nothing that exists there: undo has them in any case."""
+        tops = {Path(*place.parts[:3]) for place in self._files.values()}
+        free = {top for top in tops if not os.path.lexists(top)}
+        for file, place in sorted(self._files.items()):
+            if Path(*place.parts[:3]) in free and file.resolve() == file and file.exists():
+                with suppress(OSError):
+                    place.parent.mkdir(0o700, parents=True, exist_ok=True)
+                    shutil.move(file, place)
+
+
+def _files_in(folder: Path) -> Iterator[tuple[Path, tuple[int, int]]]:
+    """Yield each file with its size and time, which a move keeps."""
+    for parent, folders, names in os.walk(folder.resolve()):
+        folders[:] = [name for name in folders if not name.startswith("deskhand-")]  # programs' own scratch
+        for name in names:
+            with suppress(OSError):
+                found = os.lstat(file := Path(parent, name))
+                yield file, (found.st_size, found.st_mtime_ns)

@@ -6,19 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from deskhand.gate.call import Call
-from deskhand.gate.commands import tracking
-from deskhand.gate.commands.controls import NewControls
-from deskhand.gate.commands.originals import Originals
+from deskhand.gate.commands import undo_hooks, visibility
+from deskhand.gate.commands.control_files import ControlFileGuard, _ControlFileSnapshot
 from deskhand.gate.commands.visibility import Visibility
+from deskhand.gate.intent import NO_SANDBOX, AskReasons
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets.hiding import Hiding
-from deskhand.gate.secrets.index import Found, SecretIndex
-from deskhand.gate.secrets.programs import words_of
+from deskhand.gate.secrets.command_analysis import program_words
+from deskhand.gate.secrets.hidden_files import HiddenFiles
+from deskhand.gate.secrets.index import IndexMatches, SecretIndex
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import blocked, programs, repositories
-from deskhand.shell.parse import Part, parts
-from deskhand.shell.sandbox import Confinement, Sandbox, trusted_program
+from deskhand.shell import landlock, programs, repositories
+from deskhand.shell.confinement import Confinement
+from deskhand.shell.environment import trusted_program
+from deskhand.shell.parse import parts
+from deskhand.shell.sandbox import Sandbox
+from deskhand.shell.syntax import CommandPart
 
 
 def controls_changed(command: str, cwd: Path) -> set[Path]:
@@ -49,7 +52,7 @@ def controls_changed(command: str, cwd: Path) -> set[Path]:
     return changed
 
 
-class Plan:
+class SandboxPlan:
     """Made after the policy has passed the call, so what the command names has been allowed."""
 
     def __init__(
@@ -71,11 +74,11 @@ class Plan:
         self._uses_landlock = sandbox.uses_landlock
         # Over a job's long life, the user may well change git's settings too, and that must stay.
         self._can_put_back = call.tool == "execute_command"
-        self._may_remove_worktree = not {"worktree", "gc"}.isdisjoint(words_of(command, cwd))
+        self._may_remove_worktree = not {"worktree", "gc"}.isdisjoint(program_words(command, cwd))
         self.locked: set[Path] = set()  # git's files that Landlock cannot protect, so paused calls do
         self._unmounted: set[Path] = set()  # those that are compared when the command has ended
         index, git = call.gate.resource(SecretIndex), trusted_program("git", self._roots)
-        self.controls = NewControls(
+        self.controls = ControlFileGuard(
             self._changing, lambda: self._git_folders(index.look(self._roots, start_watching=False)), git
         )
         self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
@@ -85,7 +88,7 @@ class Plan:
         self._guard_controls(found.repositories)
         self.visibility.show_toolchains(self._roots)
         found = replace(found, suspects=found.suspects | self.visibility.suspects())
-        self.secrets = Hiding(
+        self.secrets = HiddenFiles(
             call, self.confinement, self._roots, self._named, found, command=command, cwd=cwd
         )
         if self._uses_landlock:
@@ -98,35 +101,34 @@ class Plan:
             self.confinement.read_only |= self.confinement.writable
             self.confinement.caches.clear()
 
-    def gaps(self) -> tuple[str, ...]:
+    def gaps(self) -> AskReasons:
         """What this plan calls for and the machine's sandbox cannot do, as reasons to ask."""
         if not self._uses_landlock:
             return ()
-        from deskhand.shell import landlock_sandbox
-
         rest = replace(self.confinement, read_only=self.confinement.read_only - self.locked)
-        return landlock_sandbox.gaps(rest, self._call.workspace.show, is_paused=tracking.is_available())
+        gaps = landlock.gaps(rest, self._call.workspace.show, is_paused=undo_hooks.can_pause_commands())
+        return tuple(replace(NO_SANDBOX, text=gap) for gap in gaps)
 
     def remember_controls(self) -> None:
         """Just before the command starts, copy the hooks and settings that no mount protects."""
         if self.confinement.writable - self.confinement.read_only:
-            self.controls.originals = Originals(self._unmounted)
+            self.controls.originals = _ControlFileSnapshot(self._unmounted)
 
     def explain(self, output: str) -> list[str]:
         """Say what the sandbox kept from the command, going by some of its output, and how to allow it."""
         unseen = self.visibility.explain(output)
         network, landlock = self.confinement.network, self._uses_landlock
-        return unseen + blocked.explain(output, network=network, landlock=landlock, explained=bool(unseen))
+        return unseen + visibility.explain_blocks(
+            output, network=network, landlock=landlock, explained=bool(unseen)
+        )
 
     def changeable(self, temporary: Path) -> set[Path] | None:
         """Under Landlock, the folders where the command may change permissions and times. Otherwise None."""
         if not self._uses_landlock:
             return None
-        from deskhand.shell import landlock_sandbox
+        return {temporary.resolve(), *landlock.changeable(self.confinement)}
 
-        return {temporary.resolve(), *landlock_sandbox.changeable(self.confinement)}
-
-    def _git_folders(self, found: Found) -> list[Path]:
+    def _git_folders(self, found: IndexMatches) -> list[Path]:
         """The git folders that the command can write, with those of worktrees and submodules."""
         own = repositories.enclosing(self._roots[0])
         storage = repositories.storage(own) if own else None
@@ -163,7 +165,7 @@ class Plan:
         can_put_back = self._can_put_back and path.name != sensitive.WORKSPACE_POLICY
         is_of_another_worktree = path.parent.parent.name == "worktrees" and not is_own
         may_go = can_put_back and is_of_another_worktree and self._may_remove_worktree
-        can_lock = can_put_back and self._uses_landlock and tracking.is_available()
+        can_lock = can_put_back and self._uses_landlock and undo_hooks.can_pause_commands()
         if (may_go or can_lock) and self._policy.guards(path):
             may_go = can_lock = False
         if not os.path.lexists(path):
@@ -183,7 +185,7 @@ class Plan:
         return next((path.relative_to(root).parts for root in self._roots if path.is_relative_to(root)), ())
 
 
-def _named(part: Part, cwd: Path) -> Iterator[Path]:
+def _named(part: CommandPart, cwd: Path) -> Iterator[Path]:
     return (Workspace(cwd).locate(word) for word in part.paths)
 
 

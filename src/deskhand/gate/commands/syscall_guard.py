@@ -5,16 +5,15 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from deskhand.gate.commands.controls import NewControls
-from deskhand.shell.interception.calls import FileCall
-from deskhand.shell.interception.listener import Handler
-from deskhand.shell.interception.syscalls import Operation
-from deskhand.shell.view import within
+from deskhand.gate.commands.control_files import ControlFileGuard
+from deskhand.shell.confinement import within
+from deskhand.shell.syscall_listener import SyscallHandler
+from deskhand.shell.syscalls import FileCall, Operation
 
 _UNSEEN_BY_LANDLOCK = (Operation.SET_ATTRIBUTES, Operation.SET_TIMES)
 
 
-class Guard:
+class SyscallGuard:
     """Goes before undo's handler, if there is one. It tells `controls` which files are the command's work.
 
     Landlock has no right for a file's permissions, times or attributes. Under it, `changeable` are the
@@ -24,8 +23,8 @@ class Guard:
 
     def __init__(
         self,
-        undo: Handler | None,
-        controls: NewControls,
+        undo: SyscallHandler | None,
+        controls: ControlFileGuard,
         changeable: set[Path] | None,
         locked: Iterable[Path],
     ) -> None:

@@ -14,13 +14,14 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.secrets import aliases, copies, git_readers, logins, programs, stand_ins, uncovered
-from deskhand.gate.secrets.index import Found, SecretIndex
-from deskhand.gate.secrets.masks import OutputMask
+from deskhand.gate.secrets import command_analysis, logins, stub_copies, stubs
+from deskhand.gate.secrets.index import IndexMatches, SecretIndex
+from deskhand.gate.secrets.output_mask import OutputMask
 from deskhand.shell import repositories
+from deskhand.shell.confinement import Confinement, resolve_links
+from deskhand.shell.environment import trusted_program
 from deskhand.shell.parse import parts
-from deskhand.shell.sandbox import MAX_MOUNTS, Confinement, trusted_program
-from deskhand.shell.view import trace
+from deskhand.shell.sandbox import MAX_MOUNTS
 
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 _SYSTEM_SETTINGS = Path("/etc")
@@ -28,7 +29,7 @@ _CLOCK_TICK_NS = 2_000_000_000  # a file's time may lag the clock by this much
 _MOST_NAMES = 5
 
 
-class Hiding:
+class HiddenFiles:
     """Adds to a command's confinement what keeps secrets from it. `named` are the paths in its text."""
 
     def __init__(
@@ -37,7 +38,7 @@ class Hiding:
         confinement: Confinement,
         roots: list[Path],
         named: set[Path],
-        found: Found,
+        found: IndexMatches,
         *,
         command: str,
         cwd: Path,
@@ -54,8 +55,8 @@ class Hiding:
         self._asked = self._find_asked(named)
         self._lent = self._lend(logins.of_call(call).files)
         self._covers: dict[Path, bytes] = {}  # the stand-ins in the folders that the command works in
-        self._tracked: dict[Path, stand_ins.Tracked] = {}
-        self._words = programs.words_of(command, cwd)
+        self._tracked: dict[Path, stubs.TrackedFile] = {}
+        self._words = command_analysis.program_words(command, cwd)
         self._uses_git = "git" in self._words
         self._tidied = False
         self.temporary: Path | None = None  # the real folder that the command has as /tmp
@@ -88,7 +89,7 @@ class Hiding:
             return argv
         if all(part.reads_only for part in parts(self._command)):
             return argv
-        first = "; ".join(stand_ins.refreshing(self._git, self._tracked))
+        first = "; ".join(stubs.refresh_commands(self._git, self._tracked))
         return [argv[0], "--norc", "-pc", f'({first}) < /dev/null &> /dev/null; exec "$@"', "bash", *argv]
 
     def tidy(self, announce: Callable[[], None] = lambda: None) -> list[str]:
@@ -98,7 +99,7 @@ class Hiding:
         self._tidied = True
         announce()
         found = self._call.gate.resource(SecretIndex).look(self._roots, start_watching=False)
-        made = copies.Copies(self._covers, self._since_ns)
+        made = stub_copies.StubCopies(self._covers, self._since_ns)
         show = self._call.workspace.show
         left_out = list(map(show, made.remove(found.suspects)))
         if self.temporary and re.search("(?i)te?mp", self._command):
@@ -109,14 +110,14 @@ class Hiding:
         notes = []
         if left_out:
             notes.append(f"left out of the copy, as secret or restricted: {_some(left_out)}")
-        if copies.makes_archive(parts(self._command)) or "ZIPOPT" in self.confinement.variables:
+        if stub_copies.makes_archive(parts(self._command)) or "ZIPOPT" in self.confinement.variables:
             names = _some(list(map(show, sorted(self._covers))))
             notes.append(f"left out of any archive, as secret or restricted: {names}")
         notes = [f"{note}. The originals stay where they were. To ask, name them" for note in notes]
         return notes + [
             f"a program that does not use git's filters has stored the stand-in for {show(file)} in the "
             "repository. The real file is unchanged: add it again with git, naming it, which asks"
-            for file in stand_ins.stored_by_git(self._covers, self._since_ns)
+            for file in stubs.stored_by_git(self._covers, self._since_ns)
         ]
 
     @cached_property
@@ -128,12 +129,12 @@ class Hiding:
         asked = {path for path in named if not self._call.may_read(path) or _within(path, self._stores)}
         # Nobody is asked about a secret's name that is not on disk, but git may still have the file.
         asked = {path for path in asked if os.path.lexists(path) or self._policy.guards(path)}
-        asked |= aliases.named_by(self._policy, self._command, self._cwd)
+        asked |= command_analysis.secrets_named_indirectly(self._policy, self._command, self._cwd)
         return {path for path in asked if not self._denies("execute_command", path)}
 
     def _lend(self, files: Iterable[Path]) -> set[Path]:
         lent = set()
-        for real, links in map(trace, files):
+        for real, links in map(resolve_links, files):
             lent.add(real)
             self.confinement.view.links |= links
             if not _within(real, self._roots):
@@ -162,9 +163,11 @@ class Hiding:
                     secrets.add(path)
             elif self._is_guarded(path) and self.confinement.read_only.isdisjoint(path.parents):
                 self.confinement.read_only.add(path)
-        secrets -= uncovered.in_packages(secrets, self._command, self._words)
+        secrets -= command_analysis.exempt_in_packages(secrets, self._command, self._words)
         is_own = partial(self._call.gate.journal.created_by, self._call.run.id)
-        return ruled, secrets - uncovered.to_clean_up(secrets, self._command, self._cwd, is_own)
+        return ruled, secrets - command_analysis.exempt_for_clean_up(
+            secrets, self._command, self._cwd, is_own
+        )
 
     def _cover(self, paths: set[Path]) -> None:
         confinement = self.confinement
@@ -175,9 +178,9 @@ class Hiding:
         ours = {path for path in folders | files if _within(path, self._folders) and ".git" not in path.parts}
         if ours and self._git:
             # Git would take a tracked file that is missing from an emptied folder for deleted.
-            self._tracked = stand_ins.tracked_among(self._git, ours)
+            self._tracked = stubs.tracked_among(self._git, ours)
         for file in files | self._tracked.keys():
-            cover = stand_ins.cover(file, self._tracked.get(file))
+            cover = stubs.stub_for(file, self._tracked.get(file))
             confinement.stand_ins[file], confinement.modes[file] = cover.content, cover.mode
             if (file in ours or file in self._tracked) and stat.S_ISREG(cover.mode):
                 self._covers[file] = cover.content
@@ -201,36 +204,34 @@ class Hiding:
                     confinement.stand_ins.pop(file, None)
                     self._covers.pop(file, None)
 
-    def _prepare_git(self, in_history: set[str], found: Found) -> None:
+    def _prepare_git(self, in_history: set[str], found: IndexMatches) -> None:
         if not (self._git and (self._covers or in_history)):
             return
         confinement = self.confinement
         namesakes = found.suspects - self._covers.keys()
-        confinement.git_files = stand_ins.git_files(
-            self._git, self._covers, self._tracked, in_history, namesakes
-        )
-        confinement.stand_ins |= stand_ins.overriding_attributes(self._git, self._tracked)
+        confinement.git_files = stubs.git_files(self._git, self._covers, self._tracked, in_history, namesakes)
+        confinement.stand_ins |= stubs.attribute_overrides(self._git, self._tracked)
         # A variable names these files to git, but a script may clear its environment.
-        storages = map(repositories.storage, stand_ins.by_repository(self._covers))
+        storages = map(repositories.storage, stubs.by_repository(self._covers))
         for config in {storage / "config" for storage in storages if storage} & self._git_configs():
             text = confinement.stand_ins.get(config) or sensitive.start_of(config)
             if 0 < len(text) < sensitive.MAX_SECRET_BYTES:
-                confinement.stand_ins[config] = text + stand_ins.INCLUDE
+                confinement.stand_ins[config] = text + stubs.INCLUDE
 
     def _prepare_readers(self, closed: Collection[Path]) -> None:
         if self._uses_git and self._git and self.confinement.git_files and (self.mask.blobs or closed):
             bash = trusted_program("bash", self.confinement.writable) or "/bin/bash"
-            self.confinement.git_files |= git_readers.files(self._git, bash, self.mask.blobs, closed)
+            self.confinement.git_files |= stubs.git_wrapper_files(self._git, bash, self.mask.blobs, closed)
 
-    def _leave_out_of_archives(self, found: Found) -> None:
+    def _leave_out_of_archives(self, found: IndexMatches) -> None:
         """Archivers pass over a socket. Git fails on one in a tracked file's place."""
-        if copies.makes_archive(parts(self._command)):
+        if stub_copies.makes_archive(parts(self._command)):
             files = self._covers.keys() - (self._tracked.keys() if self._uses_git else set())
             self.confinement.modes |= dict.fromkeys(files, stat.S_IFSOCK | 0o600)
         if "zip" in self._words and self._covers:
             namesakes = {file.name for file in found.suspects - self._covers.keys()}
             names = {file.name for file in self._covers if sensitive.SECRET_NAME.fullmatch(file.name)}
-            self.confinement.variables["ZIPOPT"] = copies.zip_options(sorted(names - namesakes)[:100])
+            self.confinement.variables["ZIPOPT"] = stub_copies.zip_options(sorted(names - namesakes)[:100])
 
     def _pin(self, ruled: set[Path]) -> None:
         """What is kept for its place must not get away by the renaming of a folder above it."""
