@@ -1,1 +1,1 @@
-"""Reads and operates desktop programs."""
+"""Reads and works desktop programs, through their accessibility trees or their pixels."""

@@ -1,4 +1,4 @@
-"""The steps that every action shares: wait until it can be taken, send it, and read the result back."""
+"""Holds the steps that every action shares: wait until it can be taken, send it, and read the result back."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -47,6 +47,8 @@ class ElementActions(Protocol):
 
 @dataclass
 class ActionContext(ABC):
+    """Holds what an action may use, and gives it the steps to wait, send and verify."""
+
     desktop: Desktop
     foreground: bool = False  # the real mouse and keyboard may be used
     checkpoint: Callable[[], None] = lambda: None
@@ -56,11 +58,11 @@ class ActionContext(ABC):
         """Return the actions that suit the way in which the element was found."""
 
     def editing(self) -> AbstractContextManager[EditSession]:
-        """Keeps a borrowed focus over many edits, and gives it back at the outermost exit."""
+        """Open an edit session, which keeps a borrowed focus over many edits and then gives it back."""
         return self.desktop.editing.session()
 
     def wait_for(self, element: Element, test: Callable[[], object], seconds: float | None = None) -> bool:
-        """Whether the test comes true of the element, which is kept up to date meanwhile."""
+        """Refresh the element until the test comes true. Returns False if it never does, or is gone."""
 
         def settled() -> object:
             self.desktop.editing.check()
@@ -82,7 +84,7 @@ class ActionContext(ABC):
         value: str | float = "",
         otherwise: Callable[[InputSession], None] | None = None,
     ) -> ActionOutcome:
-        """Through the tree if that can be done, and `otherwise` with real input."""
+        """Send an action through the element's backend or, if that declines, `otherwise` as real input."""
         self.desktop.editing.refocus = None  # the work has moved on from the field that was left
         outcome = self.desktop.backend_for(element).act(element, action, value)
         if outcome is ActionOutcome.UNAVAILABLE and otherwise:
@@ -93,10 +95,12 @@ class ActionContext(ABC):
         return outcome
 
     def real_input(self, window: Window, why: str) -> AbstractContextManager[InputSession]:
+        """Open an input session for a window. `why` is the error's message if real input is not allowed."""
         self.require_foreground(why)
         return self.desktop.real_input(window, self.checkpoint)
 
     def require_foreground(self, why: str) -> None:
+        """Raise NEEDS_FOREGROUND, with this reason, unless real input is allowed."""
         if not self.foreground:
             hint = "pass foreground=true to use the real mouse and keyboard"
             raise DeskhandError(Code.NEEDS_FOREGROUND, why, hint)
@@ -104,11 +108,13 @@ class ActionContext(ABC):
     def mouse_click(
         self, session: InputSession, element: Element, button: MouseButton = "left", count: int = 1
     ) -> None:
+        """Click the element with the real mouse."""
         session.click(*self.actions_for(element).click_point(element), button=button, count=count)
 
     def verify(
         self, element: Element, outcome: ActionOutcome, test: Callable[[], object], meant: str
     ) -> Delivery:
+        """Read the element back until the test holds, or raise NOT_VERIFIED with what was `meant`."""
         if outcome is ActionOutcome.SILENT:
             return "uncertain"
         try:
@@ -126,11 +132,12 @@ class ActionContext(ABC):
 
 
 def unchecked_delivery(outcome: ActionOutcome) -> Delivery:
-    """The delivery of an action that leaves nothing to read back."""
+    """Return the delivery of an action that leaves nothing to read back."""
     return "uncertain" if outcome is ActionOutcome.SILENT else "unverified"
 
 
 def unsupported(element: Element, what: str, hint: str) -> DeskhandError:
+    """Make the error for an action that does not suit this element."""
     return DeskhandError(Code.UNSUPPORTED, f"{element} {what}", hint)
 
 

@@ -1,4 +1,4 @@
-"""What can be done to an element. Each action waits until it can be taken, and reads its result back."""
+"""Acts on elements. Each action waits until it can be taken, and reads its result back."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -29,12 +29,14 @@ _ACCEPT = ("open", "save", "select", "choose", "ok")
 
 
 class Actions(ActionContext):
+    """Clicks, checks, selects and fills in elements, whether they are in a tree or only seen."""
+
     def actions_for(self, element: Element) -> ElementActions:
         """Choose between the tree and sight, for the steps in which they differ."""
         return SightActions(self) if element.is_seen else TreeActions(self)
 
     def await_clear_way(self, window: Window) -> None:
-        """Waits until no modal dialog blocks the window. The tree would reach the controls behind one."""
+        """Wait until no modal dialog blocks the window, as the tree would reach the controls behind one."""
         if until(lambda: not self.desktop.blocker(window), action_context.READY_SECONDS, self.checkpoint):
             return
         if dialog := self.desktop.blocker(window):
@@ -42,6 +44,7 @@ class Actions(ActionContext):
             raise DeskhandError(Code.TIMEOUT, message, f"answer it first: its id is {dialog.id}")
 
     def click(self, element: Element, button: MouseButton = "left", count: int = 1) -> Delivery:
+        """Click an element, through its tree where that does all that the mouse would."""
         if element.role == "row" and element.children and _is_item(element):
             element = element.children[0]
         self.ready(element)
@@ -68,7 +71,7 @@ class Actions(ActionContext):
         return self.send(button, Action.CLICK) if outcome is ActionOutcome.UNAVAILABLE else outcome
 
     def check(self, element: Element, on: bool | None = True) -> Delivery:
-        """None turns it to what it is not."""
+        """Turn a check box, a switch or a radio button on or off. With None, turn it to what it is not."""
         if element.role not in CHECKABLE | {"button", "cell", "menuitem"} or not _may_toggle(element):
             raise unsupported(element, "cannot be checked", "use ui_click, or choose a checkbox")
         if element.is_bare_place:
@@ -91,6 +94,7 @@ class Actions(ActionContext):
         return self._verify_checked(element, outcome, on=on)
 
     def expand(self, element: Element, on: bool = True) -> Delivery:
+        """Expand or collapse an element, unless it is so already."""
         self.ready(element)
         if not element.states & {"expanded", "collapsed"}:
             raise unsupported(element, "does not say that it can be expanded", "use ui_click")
@@ -107,7 +111,7 @@ class Actions(ActionContext):
         return self.verify(element, outcome, lambda: ("expanded" in element.states) == on, meant)
 
     def select(self, element: Element, value: str | None = None) -> Delivery:
-        """The choice named `value` within the element; without one, the element itself."""
+        """Select the choice named `value` within the element or, without one, the element itself."""
         if element.role == "combobox" and value is not None:
             return self.choose(element, value)
         if value is not None and not (element.role in _CHOICES and selectors.called([element], value)):
@@ -132,6 +136,7 @@ class Actions(ActionContext):
         return self.verify(element, outcome, lambda: "selected" in element.states, "selected")
 
     def menu(self, window: Window, path: str) -> Delivery:
+        """Choose a window's menu item by its path, such as "File > Save As"."""
         self.await_clear_way(window)
         choose = menus.choose if window.handle else choose_menu_item
         return choose(self, window, path)
@@ -213,7 +218,7 @@ class Actions(ActionContext):
         return ActionOutcome.DONE
 
     def _press_with_space(self, element: Element) -> bool:
-        """Gives a check box a whole click without real input, where its window takes keys as messages."""
+        """Give a check box a whole click without real input, where its window takes keys as messages."""
         quirks, window = quirks_of(element.window), element.window
         if element.role not in quirks.partly_clicked & CHECKABLE or not element.showing:
             return False
@@ -229,7 +234,7 @@ class Actions(ActionContext):
         return True
 
     def _prefers_mouse(self, element: Element) -> bool:
-        """Whether the real mouse is allowed, and does more than the tree would."""
+        """Return whether the real mouse is allowed, and does more than the tree would."""
         is_partial = element.role in quirks_of(element.window).partly_clicked
         return is_partial and self.foreground and element.showing and self.desktop.screen.lists_windows()
 
@@ -243,7 +248,7 @@ def _check_state(element: Element) -> frozenset[str]:
 
 
 def _is_item(element: Element) -> bool:
-    """Whether a click selects it. A web page's cells take clicks as any other element does."""
+    """Return whether a click selects the element. A web page's cells take clicks as any element does."""
     in_view = element.role in ("cell", "row") and not quirks_of(element.window).web_fields
     return (element.role in ITEMS or in_view) and not element.is_seen
 
@@ -253,14 +258,17 @@ def _is_row(element: Element) -> bool:
 
 
 def _may_toggle(element: Element) -> bool:
-    """A plain button must not be pressed just to find out that it does not stay down."""
+    """Return whether the element can stay checked. A plain button must not be pressed to find out."""
     if element.role == "button" and quirks_of(element.window).hides_toggles:
         return "checked" in element.states
     return element.role in CHECKABLE or "checkable" in element.states
 
 
 def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
-    """Enters the path and confirms it. A question that follows, such as "Replace?", is left to the caller."""
+    """Enter a path in an open or save dialog, and confirm it.
+
+    A question that follows, such as "Replace?", is left to the caller.
+    """
     desktop = actions.desktop
     before = {window.id for window in desktop.windows()}
     root = desktop.read(dialog)

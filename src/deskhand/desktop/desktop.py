@@ -1,4 +1,4 @@
-"""The desktop as tools see it: windows, and the trees in them."""
+"""Reads the elements of windows, from their accessibility trees or by sight."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +27,8 @@ _PAGE_SECONDS = 2.0
 
 
 class Desktop(WindowFinder):
+    """Joins an accessibility backend, the screen and sight into the one desktop that tools use."""
+
     def __init__(self, backend: AccessibilityBackend, screen: Screen) -> None:
         super().__init__(backend, screen)
         self._tab_labels = labels.TabLabels()
@@ -34,6 +36,7 @@ class Desktop(WindowFinder):
 
     @cached_property
     def sight(self) -> "SightBackend":
+        """Return the backend that reads pixels. It is loaded on first use, as it needs PIL."""
         from deskhand.desktop.vision.backend import SightBackend
 
         return SightBackend(self)
@@ -43,9 +46,11 @@ class Desktop(WindowFinder):
         return self.sight if element.is_seen else self.backend
 
     def close(self) -> None:
+        """Close the accessibility backend. The screen is closed by its own owner."""
         self.backend.close()
 
     def read(self, window: Window, hidden: bool = False) -> Element:
+        """Read a window's tree in reading order, with named fields. `hidden` adds what does not show."""
         if not window.responding:
             raise frozen(window)
         if window.handle is None:
@@ -60,7 +65,7 @@ class Desktop(WindowFinder):
         return root
 
     def read_every_tab(self, window: Window, select: Callable[[Element], object]) -> Element:
-        """Read it with what is hidden, after opening each tab whose fields have no names while it is closed.
+        """Read a window with what is hidden, after opening each tab whose fields have no names while closed.
 
         The tabs are left as they were. Later reads know the labels too, also in a new copy of the dialog.
         """
@@ -88,12 +93,12 @@ class Desktop(WindowFinder):
         return self.read(window, hidden=True) if opened else root
 
     def _shows_page(self, tab: Element) -> bool:
-        """Whether a tab's page has been laid out, which can be a frame after the tab is selected."""
+        """Return whether a tab's page has been laid out, which can be a frame after the tab is selected."""
         fresh = (each for each in self.read(tab.window).walk() if each.handle == tab.handle)
         return any(part.role != "label" for each in fresh for part in each.children)
 
     def look(self, window: Window, hidden: bool = False, *, cells: bool = True) -> Element:
-        """Its tree or, where that tells nothing, what OCR sees. A browser's is empty while it loads.
+        """Read a window's tree or, if that is empty, what OCR sees. A browser's is only empty while it loads.
 
         Without `cells`, the caller has no use for tables, so they are not checked for stale text.
         """
@@ -118,10 +123,11 @@ class Desktop(WindowFinder):
         return self.look(window, hidden)
 
     def read_again(self, root: Element) -> Element:
-        """A window, in the way that it was read before."""
+        """Read a window afresh, by the means that gave this root."""
         return self.sight.read(root.window) if root.is_seen else self.read(root.window)
 
     def read_under(self, element: Element, hidden: bool = False) -> Element:
+        """Read the part of the tree below an element. What is only seen has nothing more below it."""
         if element.is_seen:
             return element
         return self._arranged(self.backend.read(element.window, element, hidden=hidden))
@@ -132,7 +138,7 @@ class Desktop(WindowFinder):
             backend.refresh(list(together))
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
-        """Quicker than `refresh`, for the text boxes, spin buttons and editable combo boxes of one window."""
+        """Update only the values of one window's text boxes, spin buttons and editable combo boxes."""
         if fields:
             self.backend_for(fields[0]).refresh_values([f.entry or f for f in fields])
         for field in fields:
@@ -144,7 +150,7 @@ class Desktop(WindowFinder):
             backend.describe(list(together))
 
     def grid(self, table: Element, start: int, limit: int) -> Grid:
-        """A table's or a list's rows, whether or not they are scrolled into view."""
+        """Read a table's or a list's rows, whether or not they are scrolled into view."""
         if grid := self.backend.grid(table, start, limit):
             return grid
         parts = list(self.read_under(table, hidden=True).walk())[1:]
@@ -165,16 +171,18 @@ class Desktop(WindowFinder):
         return table.showing and self.backend_for(table).recheck_cells(table, canvas, every_row=every_row)
 
     def row_count(self, table: Element) -> int:
+        """Count the rows of a table or a list."""
         return self.grid(table, 0, 0).total
 
     def screen_box(self, element: Element) -> Rect:
+        """Return where an element is on the screen, or raise NOT_FOUND."""
         if box := self.screen_boxes([element])[0]:
             return box
         hint = "ui_scroll_to brings it into view"
         raise DeskhandError(Code.NOT_FOUND, f"{element} is not on the screen", hint)
 
     def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
-        """Where the elements of one tree are on the screen."""
+        """Return where the elements of one tree are on the screen, with None for those that are not on it."""
         if elements[0].is_seen:
             return self.sight.screen_boxes(elements)
         top = elements[0].root
@@ -198,6 +206,8 @@ class Desktop(WindowFinder):
 
     @contextmanager
     def real_input(self, window: Window, checkpoint: Callable[[], None]) -> Iterator[InputSession]:
+        """Bring a window to the front, and open an input session that stops if the person types."""
+
         def check() -> None:
             checkpoint()
             self.editing.check()
@@ -213,13 +223,14 @@ class Desktop(WindowFinder):
 
 
 class WindowCanvas:
-    """Nothing is asked of the screen until it is needed, and the window's picture is taken only once."""
+    """Implements `Canvas` for one window. It asks the screen only when needed, and takes one picture."""
 
     def __init__(self, desktop: Desktop, root: Element) -> None:
         self._desktop = desktop
         self._root = root
 
     def redraw(self, area: Rect) -> bool:
+        """Touch the area with a pretended pointer, so that its program draws it again."""
         # A window behind a modal dialog ignores the pointer.
         if self._native is None or self._native.minimized or self._root.window.blocker:
             return False
@@ -227,6 +238,7 @@ class WindowCanvas:
         return self._desktop.screen.brush(self._native, self._in_pixels(area).center)
 
     def text_in(self, area: Rect) -> str:
+        """Return the line that OCR reads in the area, or nothing if it is covered."""
         if self._picture is None:
             return ""
         import numpy as np
@@ -260,6 +272,7 @@ class WindowCanvas:
 
 
 def _scaled_page(element: Element) -> Element | None:
+    """Return the web page around an element, if its toolkit measures pages in other units than windows."""
     pages = [part for part in (element, *element.ancestors()) if part.role == "document"]
     return pages[-1] if pages and quirks_of(element.window).pages_in_physical_pixels else None
 

@@ -21,7 +21,7 @@ _NOT_LEFT = "the fields were set but not left, so a program that takes a value o
 
 
 def focus_warning(desktop: WindowFinder, window: Window) -> str | None:
-    """The sentence for the approval, if entering values in this window will take the keyboard focus."""
+    """Return the sentence for the approval, if entering values here will take the keyboard focus."""
     if quirks_of(window).focusing is not Focusing.BORROWED or not _guard_of(desktop):
         return None
     if window.native and window.native.focused:
@@ -30,7 +30,7 @@ def focus_warning(desktop: WindowFinder, window: Window) -> str | None:
 
 
 def stays_open(field: Element) -> bool:
-    """Whether leaving the field would end an edit that is still wanted, such as a search or a popover."""
+    """Return whether leaving the field would end an edit that is still wanted, such as a search."""
     in_popup = field.window.is_popup or field.inside("menu")
     if in_popup or field.role == "terminal" or _SEARCH.fullmatch(plain(field.name)):
         return True
@@ -43,7 +43,7 @@ def stays_open(field: Element) -> bool:
 
 
 class TextFilter(Enum):
-    """What a text box lets through of the keys that are sent to it."""
+    """Says what a text box lets through of the keys that are sent to it."""
 
     NONE = auto()  # it takes any text
     POINT = auto()  # numbers with a decimal point
@@ -54,7 +54,7 @@ class TextFilter(Enum):
 
 @dataclasses.dataclass
 class EditCache:
-    """What one run of edits has found out, so that later rows are quicker. A field goes by `key`."""
+    """Holds what one edit session has found out about fields, so that later rows are quicker."""
 
     # For each window, an element that takes the focus when a field is left.
     exits: dict[str, Element] = dataclasses.field(default_factory=dict)
@@ -67,11 +67,12 @@ class EditCache:
 
     @staticmethod
     def key(element: Element) -> tuple[str, str]:
+        """Return the key under which a field is remembered."""
         return element.window.id, element.handle
 
 
 class EditSession:
-    """A run of edits, during which the focus may be borrowed and the person's keys are kept out.
+    """Spans a run of edits, during which the focus may be borrowed and the person's keys are kept out.
 
     A desktop has one. Whoever enters it first decides when the focus goes back.
     """
@@ -92,6 +93,7 @@ class EditSession:
 
     @contextmanager
     def session(self) -> Iterator["EditSession"]:
+        """Begin a session, or join the one under way. The focus goes back when the outermost ends."""
         with self._lock:
             if not self._depth:
                 self._taken = self._given_back = self._is_unguarded = False
@@ -112,7 +114,7 @@ class EditSession:
             raise DeskhandError(Code.INTERRUPTED, "stopped because a key was pressed", hint)
 
     def notes(self) -> list[str]:
-        """What the result should say. They can be read until the next session begins."""
+        """List what the result should say about the focus. It holds until the next session begins."""
         taken = _TAKEN + (", and given back" if self._given_back or self._depth else "")
         # A program may take the focus itself, as Qt does when a completer's list opens.
         notes = {
@@ -123,6 +125,7 @@ class EditSession:
         return [note for note, applies in notes.items() if applies]
 
     def note_not_left(self, hint: str = "") -> None:
+        """Note that fields were set but not left, with a hint on how to have them left."""
         self.not_left = self.not_left or (f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT)
 
     def guard(self, window: Window) -> ScreenWindow | None:
@@ -137,7 +140,7 @@ class EditSession:
         return self._natives[window.id]
 
     def hold(self, window: Window) -> bool:
-        """Make the window active, so that its fields hear of the focus. Returns False if it cannot be."""
+        """Make the window active, so that its fields get focus events. Returns False if it cannot be."""
         native, focusing = self.guard(window), quirks_of(window).focusing
         if focusing not in (Focusing.QUIET, Focusing.BORROWED):
             return False
@@ -155,11 +158,11 @@ class EditSession:
         return True
 
     def is_held(self, window: Window) -> bool:
-        """Whether the last call of `hold` made this window active."""
+        """Return whether the last call of `hold` made this window active."""
         return bool(self._held and self._held[0] == window.id)
 
     def was_disturbed(self, window: Window) -> bool:
-        """Whether the real focus has moved since the window was made active by `hold`."""
+        """Return whether the real focus has moved since the window was made active by `hold`."""
         if not (self._guard and self._held and self.is_held(window)):
             return False
         return self._held[1] != self._guard.moves()
@@ -178,11 +181,11 @@ class EditSession:
             self._guard.move_key(native, key, down=down)
 
     def has_keys(self, text: str) -> bool:
-        """Whether every character of the text can be sent as a key."""
+        """Return whether every character of the text can be sent as a key."""
         return bool(self._guard and all(map(self._guard.has_key, text)))
 
     def has_popup(self) -> bool:
-        """Whether a guarded program has opened a list or a menu that is still open."""
+        """Return whether a guarded program has opened a list or a menu that is still open."""
         return bool(self._guard and self._guard.has_popup())
 
     def blur(self, window: Window, wait: Callable[[], object]) -> bool:
@@ -193,7 +196,7 @@ class EditSession:
             return bool(wait())
 
     def before_real_input(self, window: Window) -> None:
-        """Real input brings its window to the front, and its keys are meant for the last field."""
+        """Put the focus back in the last field, which real keys are meant for, and note if it is taken."""
         if self._guard and (native := self._natives.get(window.id)):
             self._taken |= not self._guard.has_focus(native)
         self._return_to_field()

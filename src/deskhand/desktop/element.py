@@ -1,4 +1,4 @@
-"""Windows and their elements, the same on every system."""
+"""Defines windows and their elements, in the same way for every system."""
 
 import re
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ _DECORATION = re.compile(r"\([_&]\w\)|[_&](?=\w)|\t.*|(?:[:：…\s]|\.\.\.)+$")
 
 @dataclass(frozen=True)
 class Window:
+    """Describes a window, a dialog or a popup as it was when it was listed."""
+
     id: str
     title: str
     app: str
@@ -41,11 +43,12 @@ class Window:
 
     @property
     def is_popup(self) -> bool:
+        """Return whether it is an open menu or a tooltip."""
         return self.role in ("menu", "tooltip")
 
     @property
     def ids(self) -> set[str]:
-        """While its program starts or ends it has no tree, and goes by the screen's id alone."""
+        """Return every id that it goes by. While its program starts or ends, it has only the screen's."""
         return {self.id, self.native.id} if self.native else {self.id}
 
     def __str__(self) -> str:
@@ -54,6 +57,8 @@ class Window:
 
 @dataclass(slots=True, eq=False)
 class Element:
+    """Holds one node of a window's tree: a control, a text or a container."""
+
     window: Window
     handle: str  # tells it from every other element of its window, in any process
     role: str  # ARIA's, with `label` for plain text
@@ -76,34 +81,37 @@ class Element:
     description: str = ""  # usually its tooltip; `Desktop.describe` fills it in
 
     def walk(self) -> "Iterator[Element]":
-        """It and all below it, in reading order."""
+        """Yield the element and all below it, in reading order."""
         stack = [self]
         while stack:
             yield (element := stack.pop())
             stack += reversed(element.children)
 
     def ancestors(self) -> "Iterator[Element]":
+        """Yield the elements above it, the nearest first."""
         element = self.parent
         while element:
             yield element
             element = element.parent
 
     def adopt(self, child: "Element") -> None:
+        """Make an element its last child, taking it from its earlier parent."""
         if child.parent:
             child.parent.children.remove(child)
         child.parent = self
         self.children.append(child)
 
     def take_label(self, text: str) -> None:
+        """Name the element for a label, without the label's colon."""
         self.name, self.labelled = text.rstrip(":： "), True
 
     def inside(self, *roles: str) -> "Element | None":
-        """The nearest element above it that has one of these roles."""
+        """Return the nearest element above it that has one of these roles."""
         return next((above for above in self.ancestors() if above.role in roles), None)
 
     @property
     def entry(self) -> "Element | None":
-        """The text box of a combo box that can be typed into."""
+        """Return the text box inside it, such as that of a combo box that can be typed into."""
         parts = (part for child in self.children for part in (child, *child.children))
         return next((part for part in parts if part.role == "textbox"), None)
 
@@ -124,17 +132,18 @@ class Element:
 
     @property
     def is_seen(self) -> bool:
-        """Found in the window's pixels, so that no backend knows it."""
+        """Return whether it was found in the window's pixels, rather than in a tree."""
         return self.found_by != "tree"
 
     @property
     def has_content(self) -> bool:
-        """Whether there is more below it than nameless containers."""
+        """Return whether there is more below it than nameless containers."""
         parts = (part for child in self.children for part in child.walk())
         return any(part.name or part.role not in ("generic", "group") for part in parts)
 
     @property
     def showing(self) -> bool:
+        """Return whether it is neither hidden nor gone."""
         return "hidden" not in self.states and "gone" not in self.states
 
     def __str__(self) -> str:
@@ -142,5 +151,5 @@ class Element:
 
 
 def plain(name: str) -> str:
-    """A name with letter case, mnemonic, shortcut, and a trailing colon or ellipsis set aside."""
+    """Return a name without its letter case, mnemonic, shortcut, and trailing colon or ellipsis."""
     return " ".join(_DECORATION.sub("", name).split()).casefold()

@@ -1,4 +1,4 @@
-"""Places on the screen, in signed screen points: physical pixels on X11, layout units on Wayland."""
+"""Defines places on the screen, in signed screen points: physical pixels on X11, layout units on Wayland."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ _USUAL_SCALES = tuple(quarters / 4 for quarters in range(4, 17))
 
 
 class Rect(NamedTuple):
+    """Holds a rectangle as its top left corner and its size."""
+
     x: int
     y: int
     width: int
@@ -18,34 +20,41 @@ class Rect(NamedTuple):
 
     @property
     def center(self) -> Point:
+        """Return the point in its middle."""
         return self.x + self.width // 2, self.y + self.height // 2
 
     def holds(self, x: int, y: int) -> bool:
+        """Return whether a point lies inside it."""
         return self.x <= x < self.x + self.width and self.y <= y < self.y + self.height
 
     def overlap(self, other: "Rect") -> "Rect | None":
+        """Return the part that it shares with another rectangle, or None if there is none."""
         x, y = max(self.x, other.x), max(self.y, other.y)
         width = min(self.x + self.width, other.x + other.width) - x
         height = min(self.y + self.height, other.y + other.height) - y
         return Rect(x, y, width, height) if width > 0 and height > 0 else None
 
     def mapped(self, source: "Rect", onto: "Rect") -> "Rect":
-        """Where it lies once `source` is moved and scaled to be as wide as `onto`."""
+        """Return where it lies once `source` is moved and scaled to be as wide as `onto`."""
         scale = onto.width / max(1, source.width)
         x, y = onto.x + (self.x - source.x) * scale, onto.y + (self.y - source.y) * scale
         return Rect(round(x), round(y), round(self.width * scale), round(self.height * scale))
 
     def grown(self, left: int, right: int, top: int, bottom: int) -> "Rect":
+        """Return it with each side moved outwards. A negative amount moves a side inwards."""
         return Rect(self.x - left, self.y - top, self.width + left + right, self.height + top + bottom)
 
 
 def enclosing(rects: Iterable[Rect]) -> Rect:
+    """Return the smallest rectangle that holds all of these."""
     lefts, tops, rights, bottoms = zip(*((x, y, x + w, y + h) for x, y, w, h in rects), strict=True)
     return Rect(min(lefts), min(tops), max(rights) - min(lefts), max(bottoms) - min(tops))
 
 
 @dataclass(frozen=True)
 class Display:
+    """Describes one monitor, and the part of the screen that it shows."""
+
     name: str
     bounds: Rect
     scale: float
@@ -54,6 +63,8 @@ class Display:
 
 @dataclass(frozen=True)
 class ScreenWindow:
+    """Describes a window as the window manager knows it."""
+
     id: str
     title: str
     app: str
@@ -68,7 +79,7 @@ class ScreenWindow:
     owner: str | None = None  # the window that a dialog belongs to
 
     def place(self, element: Rect, within: Rect) -> Rect:
-        """Where an element is, given what its toolkit says of it and of this window (`within`).
+        """Return where an element is, given what its toolkit says of it and of this window (`within`).
 
         Toolkits differ in origin, in unit and in whether a window includes its decorations. So this finds
         the outline and the scale that turn the toolkit's window into the real one, and applies them.
@@ -97,5 +108,5 @@ class ScreenWindow:
 
 
 def window_at(windows: Iterable[ScreenWindow], x: int, y: int) -> ScreenWindow | None:
-    """The window that a click there would reach, of windows listed front first."""
+    """Return the window that a click there would reach, of windows listed front first."""
     return next((window for window in windows if not window.minimized and window.frame.holds(x, y)), None)

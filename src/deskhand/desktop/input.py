@@ -1,4 +1,7 @@
-"""Real input aimed at one window, with a check before every event that it will arrive there."""
+"""Sends real keys and mouse input to one window, and checks before each event that it will arrive there.
+
+A key is one character, or one of `NAMED`, on every system.
+"""
 
 import difflib
 import re
@@ -59,7 +62,7 @@ _LOOK_SECONDS = 0.05
 
 
 def parse_chords(keys: str) -> list[list[str]]:
-    """`ctrl+a Delete` as [["ctrl", "a"], ["delete"]]."""
+    """Split keys such as `ctrl+a Delete` into chords: [["ctrl", "a"], ["delete"]]."""
     words = re.sub(r"(?<=\w\w) \+ (?=\S)", "+", keys).split()
     if not words:
         raise DeskhandError(Code.INVALID_ARGS, "no keys were given", "name them as in ctrl+s, or space")
@@ -69,7 +72,7 @@ def parse_chords(keys: str) -> list[list[str]]:
 
 
 def typable_text(text: str) -> str:
-    """The text with each line end as one newline, if keys can type all of it."""
+    """Return the text with each line end as one newline. Raises if keys cannot type all of it."""
     if len(text) > MAX_TEXT:
         message = f"more than {MAX_TEXT:,} characters to type"
         raise DeskhandError(Code.LIMIT, message, "paste them: ui_clipboard_set, then ui_press ctrl+v")
@@ -82,6 +85,7 @@ def typable_text(text: str) -> str:
 
 
 def key_for(character: str) -> str:
+    """Return the name of the key that types a character."""
     return {"\n": "enter", "\t": "tab"}.get(character, character)
 
 
@@ -108,23 +112,26 @@ def _is_typable(character: str) -> bool:
 
 
 class HeldInputs:
-    """The keys and buttons that are down, so that each press gets its release."""
+    """Tracks the keys and buttons that are down, so that each press gets its release."""
 
     def __init__(self, devices: InputDevices) -> None:
         self._devices = devices
         self.down: list[Input] = []
 
     def press(self, what: Input) -> None:
+        """Press a key or a button, unless it is down already."""
         if what not in self.down:
             self.down.append(what)
             self._send(what, down=True)
 
     def release(self, what: Input) -> None:
+        """Release a key or a button, if it is down."""
         if what in self.down:
             self.down.remove(what)
             self._send(what, down=False)
 
     def release_all(self) -> None:
+        """Release everything, the last pressed first."""
         while self.down:
             self.release(self.down[-1])
 
@@ -136,7 +143,10 @@ class HeldInputs:
 
 
 class InputSession:
-    """Each check raises if input must stop. Whoever makes the hands releases everything when one does."""
+    """Sends keys and mouse input to one window.
+
+    Each check raises if input must stop. Whoever opened the session then releases everything.
+    """
 
     def __init__(
         self,
@@ -154,6 +164,7 @@ class InputSession:
         self.answered = True  # whether the program went on answering
 
     def press(self, chords: str) -> None:
+        """Press and release each of the chords, such as `ctrl+a Delete`."""
         parsed = parse_chords(chords)
         for done, chord in enumerate(parsed):
             with _counting(done, len(parsed), "keys"), self._holding([("key", key) for key in chord]):
@@ -161,12 +172,14 @@ class InputSession:
             self._settle()
 
     def key_down(self, chords: str) -> None:
+        """Press the keys and leave them down."""
         for chord in parse_chords(chords):
             for key in chord:
                 self._press(("key", key))
         self._settle()
 
     def type(self, text: str) -> None:
+        """Type text, stopping as soon as the window loses the focus."""
         text = typable_text(text)
         done = 0
         for piece in _PIECES.findall(text):
@@ -178,10 +191,12 @@ class InputSession:
             self._settle()
 
     def move(self, x: int, y: int) -> None:
+        """Move the pointer to a screen point."""
         self._go((x, y))
         self._settle()
 
     def click(self, x: int, y: int, button: MouseButton = "left", count: int = 1) -> None:
+        """Click at a screen point, unless the button is being held down."""
         self._go((x, y))
         self._check()  # once: a slow look between two clicks would make them single ones
         for _ in range(0 if ("button", button) in self._pressed.down else count):
@@ -190,11 +205,13 @@ class InputSession:
         self._settle()
 
     def button_down(self, x: int, y: int, button: MouseButton = "left") -> None:
+        """Press a button at a screen point, and leave it down."""
         self._go((x, y))
         self._press(("button", button))
         self._settle()
 
     def drag(self, start: Point, end: Point, button: MouseButton = "left") -> None:
+        """Hold a button down while the pointer moves in steps from one point to another."""
         self._go(start)
         with self._holding([("button", button)]):
             # Twice to the end: a drop target answers the first arrival, and needs a move after that.
@@ -208,6 +225,7 @@ class InputSession:
         self._settle()
 
     def wheel(self, right: int, down: int) -> None:
+        """Turn the wheel by these numbers of notches. Negative ones go left and up."""
         notches = [(1 if right > 0 else -1, 0)] * abs(right) + [(0, 1 if down > 0 else -1)] * abs(down)
         for notch in notches:
             self._check()
@@ -241,6 +259,7 @@ class InputSession:
 
 @contextmanager
 def _counting(done: int, total: int, unit: str) -> Iterator[None]:
+    """Add to an error how much of the input had been sent before it."""
     try:
         yield
     except DeskhandError as error:
@@ -250,7 +269,10 @@ def _counting(done: int, total: int, unit: str) -> Iterator[None]:
 
 
 class InputLock:
-    """It lasts while a caller is inside `turn`, or while a key or a button is still held after one."""
+    """Reserves the keyboard and the mouse for deskhand, and notices when the person takes them back.
+
+    It lasts while a caller is inside `turn`, or while a key or a button is still held after one.
+    """
 
     def __init__(self, devices: InputDevices) -> None:
         self.devices = devices
@@ -265,7 +287,7 @@ class InputLock:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Other threads wait. An error releases everything."""
+        """Hold the lock, so that other threads wait. An error releases every key and button."""
         with self._lock:
             if not self._begun:
                 self.devices.begin()
@@ -284,7 +306,7 @@ class InputLock:
                 self._end_if_idle()
 
     def check(self) -> None:
-        """Stop if the person has taken over. Once they have, it stays so until the outermost turn ends."""
+        """Raise INTERRUPTED if the person has taken over, and keep raising until the outermost turn ends."""
         with self._lock:
             if not self._begun:
                 return
@@ -294,7 +316,7 @@ class InputLock:
                 raise DeskhandError(Code.INTERRUPTED, f"stopped because {self._interruption}", hint)
 
     def release(self, inputs: list[Input] | None = None) -> list[Input]:
-        """Release these, or everything. Returns those that were down."""
+        """Release these keys and buttons, or all of them. Returns those that were down."""
         with self._lock:
             held = [what for what in reversed(self.pressed.down) if inputs is None or what in inputs]
             for what in held:

@@ -31,7 +31,7 @@ _PAGES_REMEMBERED = 200
 
 
 class _Side(IntEnum):
-    """Where a label is, seen from its field. The surest comes first."""
+    """Says where a label is, seen from its field. The surest comes first."""
 
     AFTER_WEB_CHECKBOX = 0
     LEFT = 1
@@ -64,7 +64,7 @@ def candidate_pairs(elements: list[Element]) -> list[Pair]:
 
 
 def assign_nearest(pairs: list[Pair]) -> None:
-    """Pair the closest first. A label to the left beats one above, and each names one field."""
+    """Name fields for their labels, the closest first. Left beats above, and each label names one field."""
     placed = [(place, field, label) for field, label in pairs if (place := _place(field, label))]
     used: set[Element] = set()
     for (side, _), field, label in sorted(placed, key=lambda each: each[0]):
@@ -117,7 +117,7 @@ def name_the_rest(root: Element, describe: Callable[[Sequence[Element]], None]) 
 
 
 def _has_place(element: Element) -> bool:
-    """A browser also tells where things are that are scrolled out of view."""
+    """Return whether the element can be located. A browser also locates what is scrolled out of view."""
     return element.showing or (
         quirks_of(element.window).web_fields and element.inside("document") is not None
     )
@@ -129,7 +129,7 @@ def _is_nameless(field: Element) -> bool:
 
 
 def _wants_label(field: Element, texts: set[str]) -> bool:
-    """A name that is written nowhere in the window is meant for screen readers."""
+    """Return whether the field has no name, or only one for screen readers that is written nowhere."""
     if _is_nameless(field):
         return True
     return field.role in FIELDS and not field.labelled and plain(field.name) not in texts
@@ -189,7 +189,7 @@ def _gap_on_left(box: Rect, text: Rect) -> int | None:
 
 
 def _is_in_running_text(label: Element) -> bool:
-    """A browser splits a sentence wherever its style changes."""
+    """Return whether the label is part of a sentence, which a browser splits wherever its style changes."""
     if not quirks_of(label.window).web_fields or not (label.parent and label.box):
         return False
     end = label.box.x + label.box.width
@@ -257,12 +257,14 @@ def _continues(above: Element, field: Element) -> bool:
 
 
 class TabPage(NamedTuple):
+    """Holds a tab and the fields on its page."""
+
     tab: Element
     fields: list[Element]  # in the toolkit's own order, which is the same whether or not they show
 
     @property
     def key(self) -> tuple[object, ...]:
-        """What tells it from other pages, and stays the same when its dialog is closed and opened again."""
+        """Return what tells it from other pages, and stays the same when its dialog is opened again."""
         above = [each for each in (self.tab, *self.tab.ancestors()) if each.role == "tab"]
         siblings = self.tab.parent.children if self.tab.parent else []
         names = [tuple(each.name for each in tabs) for tabs in (above, siblings)]
@@ -288,6 +290,8 @@ def unlabelled_tabs(root: Element) -> list[Element]:
 
 
 class TabLabels:
+    """Remembers the labels on each tab's page, since a toolkit locates things only while they show."""
+
     def __init__(self) -> None:
         self._known: OrderedDict[tuple[object, ...], dict[int, tuple[str, tuple[str, ...]]]] = OrderedDict()
 

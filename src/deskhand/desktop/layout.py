@@ -1,4 +1,4 @@
-"""Puts elements in the order in which a person reads them."""
+"""Puts elements in the order in which a person reads them, and names fields for their place in it."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,7 @@
-"""Finds the element that a ref or a selector stands for, in a tree read just now."""
+"""Finds the element that a ref or a selector stands for, in a tree that is read afresh.
+
+A ref is a short name for an element. Refs are kept in state.db, so that they hold in the next process too.
+"""
 
 import hashlib
 import json
@@ -36,7 +39,7 @@ COVERED = "a part of the window is out of view, and ui_focus_window brings it to
 
 
 class RefIdentity(NamedTuple):
-    """What must stay the same for a ref to hold."""
+    """Holds what must stay the same about an element for its ref to hold."""
 
     window: str
     handle: str
@@ -47,6 +50,7 @@ class RefIdentity(NamedTuple):
 
     @classmethod
     def of(cls, element: Element) -> "RefIdentity":
+        """Return the identity that an element has at this moment."""
         # A spreadsheet's cell has a value, and its name says its row.
         names = [] if element.role == "cell" and element.value is not None else row_names(element)
         row = hashlib.blake2s("\0".join(names).encode(), digest_size=8).hexdigest() if names else ""
@@ -54,13 +58,16 @@ class RefIdentity(NamedTuple):
 
     @classmethod
     def load(cls, stored: str) -> "RefIdentity":
+        """Read an identity from the text that `stored` wrote."""
         window, handle, role, row, hidden, name = stored.split("\n", 5)
         return cls(window, handle, role, name, row, hidden == "1")
 
     def stored(self) -> str:
+        """Write the identity as the text that the database keeps."""
         return f"{self.window}\n{self.handle}\n{self.role}\n{self.row}\n{self.hidden:d}\n{self.name}"
 
     def fits(self, element: Element) -> bool:
+        """Return whether this is still the element's identity, whether or not it shows."""
         now = RefIdentity.of(element)
         if MASK in self.name:  # it quotes a password
             now = now._replace(name=self.name)
@@ -68,14 +75,16 @@ class RefIdentity(NamedTuple):
 
 
 class Refs:
+    """Gives out refs, and looks up what each one stood for."""
+
     def __init__(self, state: State, hide: Callable[[str], str] = str) -> None:
-        """`hide` takes the passwords out of a name before it is stored."""
+        """Open the table of refs. `hide` takes the passwords out of a name before it is stored."""
         state.require(_SCHEMA)
         self._hide = hide
         self._state = state
 
     def of(self, elements: Sequence[Element]) -> list[str]:
-        """An element keeps its ref for as long as it stays the same."""
+        """Return a ref for each element. An element keeps its ref for as long as it stays the same."""
         identities = [it._replace(name=self._hide(it.name)).stored() for it in map(RefIdentity.of, elements)]
         numbers = self._numbers(identities)
         if new := [identity for identity in dict.fromkeys(identities) if identity not in numbers]:
@@ -86,6 +95,7 @@ class Refs:
         return [_spelled(numbers[identity]) for identity in identities]
 
     def identity(self, ref: str) -> RefIdentity:
+        """Return what a ref was given for, or raise STALE_REF."""
         digits = ref.strip()[1:].lower()
         is_number = 0 < len(digits) <= 11 and all(digit in _DIGITS for digit in digits)
         sql = "SELECT identity FROM refs WHERE id = ? AND identity != ''"
@@ -99,10 +109,12 @@ class Refs:
 
 
 def is_ref(target: str) -> bool:
+    """Return whether a target is a ref, rather than a selector."""
     return target.lstrip().startswith("@")
 
 
 def stale_ref(message: str) -> DeskhandError:
+    """Make the error for a ref whose element has changed or gone."""
     return DeskhandError(Code.STALE_REF, message, "take a new ui_snapshot and use its refs")
 
 
@@ -116,12 +128,14 @@ def _spelled(number: int) -> str:
 
 @dataclass
 class Locator:
+    """Resolves refs and selectors to elements, and explains why one matches nothing."""
+
     desktop: Desktop
     refs: Refs
     finder: "VisualFinder | None" = None  # if given, it looks for what the tree lacks
 
     def matches(self, window: Window, target: str, *, hidden: bool = False) -> list[Element]:
-        """What is showing. Failing that, with `hidden` or for a ref, what is not."""
+        """List the matches that are showing. Failing that, with `hidden` or for a ref, list the others."""
         return self._search(window, target, hidden=hidden or is_ref(target))[1]
 
     def one(
@@ -133,7 +147,7 @@ class Locator:
         *,
         hidden: bool = False,
     ) -> Element:
-        """Waits up to `seconds` for a selector to match."""
+        """Return the only match, waiting up to `seconds` for a selector to have one."""
         if is_ref(target):
             return self._by_ref(window, target, hidden=hidden)
         root, found = self._search(window, target, hidden=hidden)
@@ -151,7 +165,7 @@ class Locator:
         return finder.find(window, wanted, missing)
 
     def _is_known_to_tree(self, root: Element, wanted: Selector) -> bool:
-        """Where the tree has a control of that name, hidden or of another role, its word stands."""
+        """Return whether the tree has a control of that name, even a hidden one. It overrules sight."""
         if root.is_seen or not wanted.name:
             return root.has_content and not root.is_seen
         known = selectors.matching(self.desktop.read(root.window, hidden=True), None, wanted.name)
@@ -207,7 +221,7 @@ class Locator:
 
 
 def why_empty(root: Element) -> str:
-    """Why a window tells nothing, or nothing of its page, and what to do. Empty if it does tell."""
+    """Explain why a window or its web page shows no elements, and what to do. Empty if it shows some."""
     window, has_content = root.window, root.has_content
     quirks = quirks_of(window)
     if root.is_seen and has_content:

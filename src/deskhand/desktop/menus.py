@@ -19,12 +19,14 @@ _WIDEST_SEAM = 2  # pixels between the halves of a split button
 
 
 class _OpenedMenu(NamedTuple):
+    """Holds a menu that was opened on the way to an item, so that it can be closed again."""
+
     opener: Element
     items: list[Element]
 
 
 def choose(context: ActionContext, window: Window, path: str) -> Delivery:
-    """Chooses the item. A menu is opened only if the item is missing or disabled while it is closed."""
+    """Choose a menu item. A menu is opened only if the item is missing or disabled while it is closed."""
     first, *rest = names = [name.strip() for name in path.split(">")]
     if not all(names):
         raise DeskhandError(Code.INVALID_ARGS, f'"{path}" is not a menu path', 'write it as "File > Save As"')
@@ -45,12 +47,12 @@ def choose(context: ActionContext, window: Window, path: str) -> Delivery:
 
 
 def closed_items(context: ActionContext, opener: Element) -> list[Element]:
-    """Returns the items that a button or a menu tells of while it is closed."""
+    """List the items that a button or a menu has in the tree while it is closed."""
     return list(_items(context.desktop.read_under(opener, hidden=True)))
 
 
 def treeless_menu(context: ActionContext, button: Element) -> Window | None:
-    """Returns the menu that a button holds open, if it is on the screen and not in the tree."""
+    """Return the menu that a button holds open, if it is on the screen and not in the tree."""
     if "checkable" not in button.states or not quirks_of(button.window).hides_button_menus:
         return None
     context.desktop.refresh([button])
@@ -60,7 +62,7 @@ def treeless_menu(context: ActionContext, button: Element) -> Window | None:
 
 
 def choose_by_sight(context: ActionContext, opener: Element, menu: Window, name: str) -> None:
-    """Chooses an item of an open menu that has no tree. If that fails, the menu is closed."""
+    """Choose an item of an open menu that has no tree. If that fails, the menu is closed."""
     try:
         with context.real_input(
             opener.window, f"the menu of {opener} is not in its program's tree"
@@ -101,7 +103,7 @@ def _find(context: ActionContext, opener: Element, name: str, opened: list[_Open
 
 
 def _open_the_way_to(context: ActionContext, item: Element, opened: list[_OpenedMenu]) -> None:
-    """Opens the menus above the item, since a submenu opens only from a menu that shows."""
+    """Open the menus above the item, since a submenu opens only from a menu that shows."""
     above = item.inside("menuitem")
     if item.showing or not above or any(menu.opener.handle == above.handle for menu in opened):
         return
@@ -111,7 +113,7 @@ def _open_the_way_to(context: ActionContext, item: Element, opened: list[_Opened
 
 
 def _items_on_its_page(opener: Element) -> list[Element]:
-    """Returns the items of a submenu that slides in. It is a hidden page, headed by its opener's name."""
+    """List the items of a submenu that slides in. It is a hidden page, headed by its opener's name."""
     menu = opener.inside("menu")
     for heading in _items(menu) if menu else ():
         if heading.name == opener.name and heading.parent and opener.showing and not heading.showing:
@@ -120,7 +122,7 @@ def _items_on_its_page(opener: Element) -> list[Element]:
 
 
 def _open(context: ActionContext, opener: Element, *, is_empty: bool) -> _OpenedMenu | None:
-    """Opens the menu. Returns None, having done nothing, if the element is not known to have one."""
+    """Open the menu. Returns None, having done nothing, if the element is not known to have one."""
     roles = MENU_ITEMS if opener.inside("menubar") else MENU_ITEMS | _BUTTONS
 
     def showing() -> list[Element]:
@@ -160,7 +162,7 @@ def _open_with_mouse(context: ActionContext, title: Element) -> None:
 
 
 def _arrow_of(context: ActionContext, button: Element) -> Element | None:
-    """Returns the half of a split button that opens its menu."""
+    """Return the half of a split button that opens its menu."""
     halves = [each for each in button.parent.children if each.role == "button"] if button.parent else []
     if len(halves) != 2 or halves[0] is not button:
         return None
@@ -174,7 +176,7 @@ def _arrow_of(context: ActionContext, button: Element) -> Element | None:
 
 
 def _close(context: ActionContext, opened: list[_OpenedMenu], *, with_keys: bool = True) -> None:
-    """Closes the menus, innermost first. A failure here must not hide what happened before it."""
+    """Close the menus, innermost first. A failure here must not hide what happened before it."""
     for opener, items in reversed(opened):
         with suppress(DeskhandError):
             outcome = context.send(opener, Action.HIDE_MENU)
@@ -183,7 +185,7 @@ def _close(context: ActionContext, opened: list[_OpenedMenu], *, with_keys: bool
 
 
 def _escape(context: ActionContext, menu: _OpenedMenu) -> None:
-    """Presses Escape, but only while the menu is open, as it would close a dialog otherwise."""
+    """Press Escape, but only while the menu is open, as it would close a dialog otherwise."""
     window = menu.opener.window
 
     def is_open() -> bool:
@@ -203,7 +205,7 @@ def _escape(context: ActionContext, menu: _OpenedMenu) -> None:
 
 
 def called(items: list[Element], name: str) -> list[Element]:
-    """GTK 4 adds an item's shortcut to its name, as in "Help F1". Its first label is without it."""
+    """List the items with this name. GTK 4 adds the shortcut to a name, so the first label counts too."""
 
     def has_the_label(item: Element) -> bool:
         labels = [part for part in item.walk() if part.role == "label" and part.name]

@@ -1,4 +1,4 @@
-"""Starts programs so that they offer their trees, and closes them as a person would."""
+"""Starts programs so that they offer their trees, closes them as a person would, and notices a crash."""
 
 import os
 import re
@@ -87,6 +87,8 @@ def _first_file(prefix: Path, patterns: tuple[str, ...]) -> Path | None:
 
 
 class LaunchedProgram(NamedTuple):
+    """Holds a program that was started, and the first windows that it showed."""
+
     pid: int
     windows: list[Window]
 
@@ -99,7 +101,7 @@ def launch(
     seconds: float,
     checkpoint: Callable[[], None],
 ) -> LaunchedProgram:
-    """Returns once it shows a window. The program outlives deskhand."""
+    """Start a program, and return once it shows a window. The program outlives deskhand."""
     name = words[0]
     program = shutil.which(
         str(folder / name) if os.path.dirname(name) else name, path=environment.get("PATH")
@@ -153,7 +155,7 @@ def _start(
             return [w for w in fresh if handed_over or (w.id not in before and _descends(w.pid, process.pid))]
 
         def ready() -> list[Window]:
-            """A splash screen comes and goes, and a window can be there before its tree is."""
+            """Return the new windows once one has a tree or has lasted, as a splash screen does not."""
             windows = shown()
             for window in windows:
                 first_seen.setdefault(window.id, time.monotonic())
@@ -174,7 +176,7 @@ def _start(
 
 
 def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> list[Window]:
-    """Asks each of the program's windows to close. Returns the dialogs that stand in the way, if any do."""
+    """Ask each of the program's windows to close. Returns the dialogs that stand in the way, if any do."""
 
     def its_windows() -> list[Window]:
         return [w for w in desktop.windows() if (w.pid == window.pid if window.pid else w.id == window.id)]
@@ -205,7 +207,7 @@ def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> l
 
 
 def _descends(pid: int | None, leader: int) -> bool:
-    """Whether a window's process came of the one that was started. One that tells no pid may have."""
+    """Return whether a window's process came of the one that was started. One with no pid may have."""
     import psutil
 
     try:
@@ -217,10 +219,13 @@ def _descends(pid: int | None, leader: int) -> bool:
 
 
 class ProgramExit(NamedTuple):
+    """Holds how a program ended."""
+
     status: int | None  # negative for a signal; None where the system does not tell
 
     @property
     def is_crash(self) -> bool:
+        """Return whether a signal or an unhandled exception ended it."""
         return self.status is not None and not 0 <= self.status < _WINDOWS_CRASHES
 
     def __str__(self) -> str:
@@ -232,7 +237,7 @@ class ProgramExit(NamedTuple):
 
 
 class CrashDetector:
-    """A program's process, held from before an action so that its exit status can be read afterwards."""
+    """Tells a program that died of an action from one that was asked to end."""
 
     def __init__(self, desktop: Desktop, window: Window, handle: int | None) -> None:
         self._desktop = desktop
@@ -241,7 +246,7 @@ class CrashDetector:
         self._was_alone = len(self._windows() or ()) == 1
 
     def check(self, target: Element, name: str) -> None:
-        """Raises FAILED if the program has ended, unless acting on the target was meant to end it.
+        """Raise FAILED if the program has ended, unless acting on the target was meant to end it.
 
         `name` is the target's name, or that of the menu item that was chosen in it.
         """
@@ -255,14 +260,14 @@ class CrashDetector:
         raise DeskhandError(Code.FAILED, message, hint, {"ended": True, "exit_status": ending.status})
 
     def _ending(self) -> ProgramExit | None:
-        """Returns how the program ended, or None if it still runs."""
+        """Return how the program ended, or None if it still runs."""
         pid = self._window.pid
         if pid is None or self._windows() != [] or not until(lambda: has_ended(pid), _DYING_SECONDS):
             return None
         return ProgramExit(_exit_status(pid, self._handle))
 
     def _windows(self) -> list[Window] | None:
-        """Returns None if the program is too busy to tell."""
+        """List the program's windows, or return None if it is too busy to tell."""
         try:
             return self._desktop.app_windows(self._window)
         except DeskhandError:
@@ -271,6 +276,7 @@ class CrashDetector:
 
 @contextmanager
 def detect_crash(desktop: Desktop, window: Window) -> Iterator[CrashDetector]:
+    """Hold a window's process during an action, so that its exit status can be read afterwards."""
     handle = _open(window.pid) if window.pid else None
     try:
         yield CrashDetector(desktop, window, handle)
@@ -280,7 +286,7 @@ def detect_crash(desktop: Desktop, window: Window) -> Iterator[CrashDetector]:
 
 
 def _may_end_it(target: Element, name: str, *, was_alone: bool) -> bool:
-    """Whether this is an ordinary way to end a program: a shortcut, or an answer to its last dialog."""
+    """Return whether this is a usual way to end a program: a shortcut, or an answer to its last dialog."""
     if target.parent is None:  # real keys or the mouse, or a menu item
         return not name
     if target.role != "button":

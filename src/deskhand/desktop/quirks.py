@@ -1,4 +1,7 @@
-"""How toolkits differ from what their accessibility API promises. Shared code asks here, not for a name."""
+"""Lists how toolkits differ from what their accessibility API promises.
+
+Other code asks this table for a behaviour, and never tests a toolkit's name.
+"""
 
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -7,7 +10,7 @@ from deskhand.desktop.element import Window
 
 
 class Focusing(Enum):
-    """What it takes to make a field gain and lose the focus."""
+    """Says what it takes to make a field gain and lose the focus."""
 
     QUIET = auto()  # the tree does it, once the window is told that it is active; the keyboard stays put
     BORROWED = auto()  # the tree does it, but only in a window that really has the keyboard focus
@@ -16,7 +19,7 @@ class Focusing(Enum):
 
 
 class Choosing(Enum):
-    """How a combo box takes a choice."""
+    """Says how a combo box takes a choice."""
 
     BY_INDEX = auto()  # the combo box is told the option's index
     BY_OPTION = auto()  # the option is told to select itself
@@ -111,6 +114,8 @@ class AtspiQuirks:
 
 @dataclass(frozen=True)
 class Quirks:
+    """Holds how one toolkit behaves. In the comments below, "it" is the toolkit."""
+
     focusing: Focusing = Focusing.UNKNOWN
     # Most of its fields can be told that they gain and lose the focus, which then takes nothing else.
     takes_focus_messages: bool = False
@@ -302,6 +307,7 @@ _NONE = Quirks()
 
 
 def quirks_of(window: Window) -> Quirks:
+    """Return the quirks of the toolkit that draws a window. An unknown toolkit has none."""
     return _BY_TOOLKIT.get(window.toolkit, _NONE)
 
 

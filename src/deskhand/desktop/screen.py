@@ -1,4 +1,4 @@
-"""The screen as the rest of deskhand sees it, whichever system draws it."""
+"""Gives the rest of deskhand the screen: displays, window placement, the clipboard and real input."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -21,7 +21,10 @@ _AT_REST = 0.3  # seconds without a move, after which an animation counts as ove
 
 
 class Screen:
-    """Connects on first use, and again if the desktop was restarted. Threads may share it."""
+    """Wraps a screen backend, and waits for each request to take effect.
+
+    It connects on first use, and again if the desktop was restarted. Threads may share it.
+    """
 
     def __init__(self, connect: Callable[[], ScreenBackend] = open_screen_backend) -> None:
         self._connect = connect
@@ -30,30 +33,34 @@ class Screen:
         self._lock = threading.RLock()
 
     def abilities(self) -> dict[str, str]:
+        """Describe what works on this desktop, or why it cannot be reached."""
         try:
             return self._backend().abilities
         except DeskhandError as error:
             return {"system": f"none: {error.message}"}
 
     def displays(self) -> list[Display]:
+        """List the displays that are in use."""
         return self._backend().displays()
 
     def area(self) -> Rect:
-        """What all the displays span together."""
+        """Return the rectangle that all the displays span together."""
         return enclosing(display.bounds for display in self.displays())
 
     def capture(self, area: Rect | None = None) -> "Image":
+        """Take a screenshot of an area, or of all the displays."""
         return self._backend().capture(area or self.area())
 
     def clipboard(self) -> Clipboard:
+        """Return the system's clipboard."""
         return self._backend().clipboard
 
     def selection(self) -> Clipboard | None:
-        """The text that is selected in any program, on a system that offers it, as X11 does."""
+        """Return the text that is selected in any program as a clipboard, where it is on offer, as on X11."""
         return getattr(self._backend(), "selection", None)
 
     def focus_guard(self) -> FocusGuard | None:
-        """None on a system that lets no program catch another's keys."""
+        """Return the focus guard, or None on a system that lets no program catch another's keys."""
         return getattr(self._backend(), "focus_guard", None)
 
     def brush(self, window: ScreenWindow, point: Point) -> bool:
@@ -63,24 +70,26 @@ class Screen:
         return brush is not None
 
     def lists_windows(self) -> bool:
+        """Return whether the system says which windows it has, and where they are."""
         return self._backend().windows is not None
 
     def windows(self) -> list[ScreenWindow]:
-        """Front first; empty where the system does not tell."""
+        """List the windows from front to back. The list is empty where the system does not tell."""
         windows = self._backend().windows
         return windows.all() if windows else []
 
     def current(self, window: ScreenWindow) -> ScreenWindow:
-        """The window as it is now."""
+        """Return the window as it is at this moment. Raises NOT_FOUND if it has closed."""
         if found := next((other for other in self.windows() if other.id == window.id), None):
             return found
         raise DeskhandError(Code.NOT_FOUND, f'"{window.title}" has closed', "ui_list_windows shows the rest")
 
     def close_window(self, window: ScreenWindow) -> None:
+        """Ask a window to close, without waiting for it."""
         self._windows().close(window)
 
     def focus(self, window: ScreenWindow) -> ScreenWindow:
-        """Bring it to the front. Returns the window that got the focus: itself, or its modal dialog."""
+        """Bring a window to the front. Returns the window that got the focus: itself, or its modal dialog."""
         self._windows().focus(self.current(window))
         until(lambda: self.current(window).focused or self._focused_dialog(window), SECONDS)
         # A dialog that had the focus already may be about to lose it, and the answer should last.
@@ -100,7 +109,10 @@ class Screen:
         return self.current(window)
 
     def set_state(self, window: ScreenWindow, state: WindowState) -> ScreenWindow:
-        """`normal` brings a minimized window back as it was, and makes any other no longer maximized."""
+        """Minimize, maximize or restore a window, and return it as it then is.
+
+        `normal` brings a minimized window back as it was, and unmaximizes any other.
+        """
 
         def reached() -> bool:
             now = self.current(window)
@@ -124,10 +136,11 @@ class Screen:
         return self.current(window)
 
     def watching(self) -> AbstractContextManager[None]:
-        """Keeps the keyboard and the mouse over several actions, so that a stop between two counts too."""
+        """Keep the keyboard and the mouse over several actions, so that a stop between two counts too."""
         return self._takeover().turn()
 
     def check(self) -> None:
+        """Raise INTERRUPTED if the person has taken the keyboard or the mouse back."""
         if self._taken:
             self._taken.check()
 
@@ -138,7 +151,7 @@ class Screen:
         checkpoint: Callable[[], None] = lambda: None,
         focused: Callable[[], bool] | None = None,
     ) -> Iterator[InputSession]:
-        """Real input for a window, which is brought to the front.
+        """Bring a window to the front, and open an input session for it.
 
         Where the system does not tell its windows, `focused` says whether the one meant has the focus.
         With neither, only the mouse can be used.
@@ -159,10 +172,11 @@ class Screen:
             )
 
     def pointer(self) -> Point | None:
+        """Return where the mouse pointer is, if that is known."""
         return self._takeover().devices.where()
 
     def held(self) -> bool:
-        """Whether a key or a button is down."""
+        """Return whether a key or a button is being held down."""
         return bool(self._taken and self._taken.pressed.down)
 
     def release(self, inputs: list[Input] | None = None) -> list[Input]:
@@ -170,6 +184,7 @@ class Screen:
         return self._taken.release(inputs) if self._taken else []
 
     def close(self) -> None:
+        """Release what is held down, and disconnect."""
         with suppress(DeskhandError):  # the desktop may have gone first
             self.release()
         with self._lock:
@@ -243,13 +258,14 @@ class Screen:
             raise DeskhandError(Code.FAILED, message, "close or move what is in the way, then look again")
 
     def check_on_screen(self, point: Point) -> None:
+        """Raise INVALID_ARGS if the point is on no display."""
         displays = self.displays()
         if not any(display.bounds.holds(*point) for display in displays):
             spans = ", ".join(f"{w}x{h} at ({x}, {y})" for x, y, w, h in (each.bounds for each in displays))
             raise DeskhandError(Code.INVALID_ARGS, f"{point} is on no display", f"the displays are {spans}")
 
     def _cover(self, window: ScreenWindow, point: Point) -> ScreenWindow | None:
-        """The window that a click at this point would reach instead."""
+        """Return the other window that a click at this point would reach, if there is one."""
         top = window_at(self.windows(), *point)
         if top is None:
             message = f'{point} is outside "{window.title}"'
@@ -258,6 +274,7 @@ class Screen:
 
 
 def windows_unlisted() -> DeskhandError:
+    """Make the error for a compositor that keeps its windows to itself."""
     message = "this compositor neither says where its windows are nor lets other programs arrange them"
     return DeskhandError(Code.UNSUPPORTED, message, TREE_WORKS)
 

@@ -1,4 +1,4 @@
-"""Screenshots: covering what may not be seen, shrinking, marking, and mapping points back to the screen."""
+"""Edits and stores screenshots, and maps their points back to the screen."""
 
 import itertools
 import json
@@ -22,6 +22,8 @@ _INKS = ("#d00000", "#0050d0", "#007a30", "#8a00b8", "#a85400")
 
 @dataclass
 class ScreenImage:
+    """Holds a screenshot together with the part of the screen that it shows."""
+
     image: Image.Image
     area: Rect  # the part of the screen that it shows
 
@@ -33,9 +35,11 @@ class ScreenImage:
         self.image.paste("black", mask=mask)
 
     def shrink(self, longest: int) -> None:
+        """Scale the image down until neither side is longer than this."""
         self.image.thumbnail((longest, longest), Image.Resampling.LANCZOS)
 
     def mark(self, marks: Sequence[tuple[str, Rect]]) -> None:
+        """Outline each rectangle of the screen, and tag it with its text."""
         draw = ImageDraw.Draw(self.image)
         font = ImageFont.load_default(12)
         inks = list(zip(marks, itertools.cycle(_INKS), strict=False))
@@ -60,7 +64,7 @@ class ScreenImage:
         return path
 
     def _room(self, rect: Rect, width: int, taken: list[Rect]) -> Rect:
-        """A place for a tag on the edge of an element, clear of the other tags if it can be."""
+        """Find a place for a tag on the edge of an element, clear of the other tags if it can be."""
         left, top, right, bottom = self._corners(rect)
         x = max(0, min(max(left, right - width), self.image.width - width))
         heights = (top - _TAG // 2, bottom - _TAG // 2, top + _TAG // 2 + 1, top - _TAG * 3 // 2)
@@ -73,7 +77,7 @@ class ScreenImage:
 
 
 def on_screen(folder: Path, id: str, point: Point) -> Point:
-    """The screen point that a point of a kept screenshot shows."""
+    """Return the screen point that a point of a kept screenshot shows."""
     path = folder / f"{id}.png"
     if not re.fullmatch(r"s[0-9a-f]{8}", id) or not path.exists():
         hint = f"pass the id that ui_screenshot returned; the last {KEPT} are kept"

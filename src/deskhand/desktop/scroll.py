@@ -16,13 +16,15 @@ _MOST_PAGES = 2000
 
 
 class _ScrollBar(NamedTuple):
+    """Holds a scroll bar, its range, and how far it moves for one page."""
+
     element: Element
     range: ValueRange
     page: float
 
 
 def scroll(context: ActionContext, element: Element, direction: Direction, pages: float) -> Delivery | None:
-    """None if it was at that end already."""
+    """Scroll the element, or what holds it, by some pages. Returns None if it was at that end already."""
     vertical = direction in ("up", "down")
     sign = -1 if direction in ("up", "left") else 1
     if quirks_of(element.window).scrolls_by_page:
@@ -48,6 +50,7 @@ def scroll(context: ActionContext, element: Element, direction: Direction, pages
 
 
 def scroll_to(context: ActionContext, element: Element) -> Delivery:
+    """Scroll until the element shows: by asking for it, by paging through, or with the wheel."""
     bar = None if quirks_of(element.window).web_fields else _bar(context, element, vertical=True)
 
     def in_view() -> bool:
@@ -81,7 +84,7 @@ def scroll_to(context: ActionContext, element: Element) -> Delivery:
 
 
 def _wheel_to(context: ActionContext, item: Element, view: Element) -> ActionOutcome:
-    """Qt tells of no scroll bars in its lists and tables, but does say where their items are."""
+    """Turn the wheel until an item shows. Qt lists no scroll bars, but does say where its items are."""
     with context.real_input(
         view.window, f"{view} has no scroll bar to move, so it needs the wheel"
     ) as session:
@@ -99,7 +102,7 @@ def _wheel_to(context: ActionContext, item: Element, view: Element) -> ActionOut
 
 
 def _bar(context: ActionContext, element: Element, *, vertical: bool) -> _ScrollBar | None:
-    """The nearest scroll bar, in or around the element, that has somewhere to go."""
+    """Find the nearest scroll bar, in or around the element, that has somewhere to go."""
     for bar in context.desktop.backend_for(element).scroll_bars(element):
         limits = context.desktop.backend.range(bar)
         if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:

@@ -1,4 +1,4 @@
-"""`role:name` finds an element, or says why it cannot."""
+"""Matches `role:name` selectors against elements, and explains a selector with no match or several."""
 
 import difflib
 from collections.abc import Callable, Iterable, Sequence
@@ -32,12 +32,14 @@ _MOST_LISTED = 10
 
 
 class Selector(NamedTuple):
+    """Holds the role and the name to look for. None matches any."""
+
     role: str | None
     name: str | None
 
     @classmethod
     def parse(cls, text: str) -> "Selector":
-        """`role:name`; a role alone takes any name, and `:name` any role."""
+        """Parse `role:name`. A role alone takes any name, and `:name` takes any role."""
         role, colon, name = text.partition(":")
         if not colon and role.strip().lower() not in ROLES | _KINDS.keys():
             hint = 'pass a ref from ui_snapshot, such as @k3f9, or role:name, such as "button:Save"'
@@ -49,6 +51,7 @@ class Selector(NamedTuple):
 
 
 def known_role(role: str | None) -> str | None:
+    """Return a role in lower case, or None if it is empty. Raises INVALID_ARGS for an unknown one."""
     role = (role or "").strip().lower()
     if role and role not in ROLES and role not in _KINDS:
         raise DeskhandError(
@@ -58,6 +61,7 @@ def known_role(role: str | None) -> str | None:
 
 
 def matching(root: Element, role: str | None = None, name: str | None = None) -> list[Element]:
+    """List the elements of a tree that have this role and this name."""
     roles = _KINDS.get(role, {role}) if role else None
     found = [element for element in root.walk() if roles is None or element.role in roles]
     if name is None:
@@ -68,7 +72,7 @@ def matching(root: Element, role: str | None = None, name: str | None = None) ->
 
 
 def called(elements: Iterable[Element], name: str) -> list[Element]:
-    """Those with this whole name. Mnemonics and an ellipsis are set aside only if none has it as it is.
+    """List the elements with this whole name. Mnemonics and an ellipsis are ignored if none has it as it is.
 
     A field's aliases count only if nothing but plain text has the name.
     """
@@ -82,6 +86,7 @@ def called(elements: Iterable[Element], name: str) -> list[Element]:
 
 
 def only(root: Element, selector: str, refs_of: RefsOf | None = None) -> Element:
+    """Return the one element that a selector matches, or raise the reason why there is not just one."""
     wanted = Selector.parse(selector)
     found = matching(root, *wanted)
     if not found:
@@ -92,6 +97,7 @@ def only(root: Element, selector: str, refs_of: RefsOf | None = None) -> Element
 
 
 def ambiguous(found: list[Element], wanted: Selector, refs_of: RefsOf | None) -> DeskhandError:
+    """Make the error for a selector with several matches, which lists them and where they are."""
     shown = found[:_MOST_LISTED]
     refs = refs_of(shown) if refs_of else [""] * len(shown)
     lines = [f"  {ref}  {whereabouts(element)}" for ref, element in zip(refs, shown, strict=True)]
@@ -102,6 +108,7 @@ def ambiguous(found: list[Element], wanted: Selector, refs_of: RefsOf | None) ->
 
 
 def not_found(root: Element, wanted: Selector) -> DeskhandError:
+    """Make the error for a selector with no match, which suggests the nearest names."""
     named = {f"{e.role}:{e.name[:80]}": e for e in root.walk() if e.name and e.role in CONTROLS}
     near = [key for key, e in named.items() if wanted.name and plain(wanted.name) in plain(e.name)][:5]
     near = near or difflib.get_close_matches(f"{wanted.role}:{wanted.name}"[:100], named, 5, 0.5)
@@ -110,7 +117,7 @@ def not_found(root: Element, wanted: Selector) -> DeskhandError:
 
 
 def whereabouts(element: Element) -> str:
-    """Enough of what is around an element to tell it from its namesakes."""
+    """Describe enough of what is around an element to tell it from its namesakes."""
     around = [above for above in element.ancestors() if above.name or above.role in ("toolbar", "menubar")]
     beside = [name for name in row_names(element) if name != element.name][:3]
     path = " > ".join(map(str, [*reversed(around[:2]), element]))
@@ -118,7 +125,7 @@ def whereabouts(element: Element) -> str:
 
 
 def row_names(element: Element) -> list[str]:
-    """The text of the row that an element is, or is in."""
+    """List the texts of the row that an element is, or is in."""
     row: Element | None = element
     while row and row.role not in ("row", "listitem", "option"):
         row = row.parent

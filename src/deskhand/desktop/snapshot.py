@@ -1,4 +1,7 @@
-"""A tree as text: a line for each element that a person would say they see."""
+"""Writes a tree as a snapshot, with a line for each element that a person would say they see.
+
+It also compares two snapshots, so that whoever acted need not look again.
+"""
 
 import json
 from collections import defaultdict
@@ -31,17 +34,22 @@ _SETTLE_SECONDS = 0.2  # some programs, browsers above all, update their tree a 
 
 @dataclass(slots=True)
 class SnapshotLine:
+    """Holds an element that is worth a line, and the lines below it."""
+
     element: Element
     text: str  # what follows the ref
     below: "list[SnapshotLine]"
 
     def all(self) -> "Iterator[SnapshotLine]":
+        """Yield this line and all below it, in reading order."""
         yield self
         for line in self.below:
             yield from line.all()
 
 
 class _PrintedLine(NamedTuple):
+    """Holds a line that fits the budget, with its indentation and the count of lines left out below it."""
+
     depth: int
     line: SnapshotLine
     left_out: int
@@ -49,11 +57,14 @@ class _PrintedLine(NamedTuple):
 
 
 class SnapshotText(NamedTuple):
+    """Holds a snapshot's text, and whether it was cut to fit."""
+
     text: str
     truncated: bool
 
 
 def lines(root: Element, *, interactive: bool = False) -> SnapshotLine:
+    """Pick the elements of a tree that are worth a line. With `interactive`, plain text is left out."""
     said_by_fields = _labels_of_fields(root)
 
     def under(element: Element, said: str) -> list[SnapshotLine]:
@@ -97,10 +108,12 @@ def render(
 
 
 def describe(element: Element, ref: str = "") -> str:
+    """Write one element as its line in a snapshot would be."""
     return _head(element) + (f" {ref}" if ref else "") + _facts(element)
 
 
 def quoted(text: str, longest: int = _LONGEST_TEXT) -> str:
+    """Quote a text as JSON does, and cut a long one short."""
     if len(text) > longest:
         return f"{quoted(text[:longest], longest)}… ({len(text):,} characters)"
     return _JSON.encode(text)
@@ -181,6 +194,8 @@ def _written(entry: _PrintedLine, ref: str) -> str:
 
 
 class Changes(NamedTuple):
+    """Holds the elements and windows that an action changed, added or removed."""
+
     changed: list[Element]
     added: list[Element]
     removed: list[Element]
@@ -188,6 +203,7 @@ class Changes(NamedTuple):
     closed: list[Window]
 
     def lines(self, refs_of: RefsOf) -> list[str]:
+        """Write a line for each of the first changes, and count the rest."""
         marked = [("~", e) for e in self.changed] + [("+", e) for e in self.added]
         marked = marked[:_MOST_LINES]
         controls = [element for _, element in marked if element.role in CONTROLS]
@@ -200,7 +216,7 @@ class Changes(NamedTuple):
 
 
 class ChangeWatcher:
-    """Made before an action, from the tree in which its target was found."""
+    """Remembers how a window and its program looked before an action, to tell what the action changed."""
 
     def __init__(self, desktop: Desktop, before: Element) -> None:
         self._desktop = desktop
@@ -210,7 +226,7 @@ class ChangeWatcher:
         self._windows = self._app_windows()
 
     def changes(self, *, expected: bool) -> Changes:
-        """With `expected`, a window that has not changed yet is given a moment."""
+        """Return what has changed. If a change is `expected`, give the window a moment to show one."""
         found = Changes([], [], [], [], [])
 
         def probe() -> bool:

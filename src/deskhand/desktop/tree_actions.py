@@ -1,4 +1,4 @@
-"""The actions on fields: focusing them, entering values and choosing options."""
+"""Works the elements of an accessibility tree, one at a time or as a batch of fields."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -146,14 +146,14 @@ def suits_a_batch(context: ActionContext, field: Element, value: str | float) ->
 
 
 def _may_need_respelling(text: str, shown: str) -> bool:
-    """Whether a field could show this text as it is, and yet take it for something else."""
+    """Return whether a field could show this text as it is, and yet take it for something else."""
     if is_filled_mask(shown) and re.sub(r"\w", "_", shown) != re.sub(r"\w", "_", text):
         return True
     return is_unclear_amount(text, ",") or bool(day_and_time(text)[1] and day_and_time(shown)[1])
 
 
 def _is_no_option(context: ActionContext, combo: Element, text: str) -> bool:
-    """Whether the text was none of the options when they were last read, and they seem to be the same."""
+    """Return whether the text was none of the options when they were last read, and they seem unchanged."""
     learned = context.desktop.editing.learned
     names, first = learned.option_names.get(learned.key(combo)), learned.first_options.get(learned.key(combo))
     if names is None or text in names:

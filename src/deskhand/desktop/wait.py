@@ -12,7 +12,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.05
 def until(
     probe: Callable[[], Found], seconds: float, checkpoint: Callable[[], None] = lambda: None
 ) -> Found | None:
-    """The probe's first true result, or None once a probe begun after `seconds` has failed too."""
+    """Return the probe's first true result, or None once a probe begun after `seconds` has failed too."""
     deadline = time.monotonic() + seconds
     pause = _FIRST_PAUSE
     while True:

@@ -1,4 +1,4 @@
-"""Joins the windows that programs tell of with those on the screen, and finds one by name."""
+"""Lists the open windows, by joining those in the accessibility tree with those on the screen."""
 
 import re
 import time
@@ -47,7 +47,7 @@ class WindowFinder:
         self.screen = screen
 
     def surfaces(self) -> list[Window]:
-        """Every window, and every open menu and tooltip."""
+        """List every window, and every open menu and tooltip."""
         on_screen: list[ScreenWindow] = []
         with suppress(DeskhandError):
             on_screen = self.screen.windows()
@@ -60,15 +60,17 @@ class WindowFinder:
         return merged(in_tree, on_screen)
 
     def windows(self) -> list[Window]:
+        """List the windows and dialogs, without menus and tooltips."""
         return [window for window in self.surfaces() if not window.is_popup]
 
     def app_windows(self, window: Window) -> list[Window]:
+        """List the windows of this window's program, without asking other programs if it has a tree."""
         if not window.handle:
             return [other for other in self.windows() if other.pid == window.pid]
         return [other for other in merged(self.backend.windows(window), []) if not other.is_popup]
 
     def find_window(self, name: str, *, patient: bool = True) -> Window | None:
-        """Waits only for a program that may be the one meant, and does not answer."""
+        """Find a window by name. It waits only for a program that may be meant and does not answer."""
         found: Window | None = None
 
         def settled() -> bool:
@@ -84,12 +86,13 @@ class WindowFinder:
         return found
 
     def window(self, name: str) -> Window:
+        """Return the window that goes by this name, or raise NOT_FOUND."""
         if found := self.find_window(name):
             return found
         raise DeskhandError(Code.NOT_FOUND, f'no window goes by "{name}"', "ui_list_windows shows them")
 
     def on_screen(self, window: Window) -> ScreenWindow | None:
-        """The window as it is drawn now; None where the system does not tell."""
+        """Return the window as it is drawn at this moment, or None where the system does not tell."""
         if not self.screen.lists_windows():
             return None
         if window.native:
@@ -99,14 +102,16 @@ class WindowFinder:
         raise DeskhandError(Code.NOT_FOUND, f"{window} is not on the screen", "ui_list_windows shows them")
 
     def blocker(self, window: Window) -> Window | None:
-        """The modal dialog that keeps a person out of this window, if there is one."""
+        """Return the modal dialog that keeps a person out of this window, if there is one."""
         return next((other.blocker for other in self.windows() if other.id == window.id), None)
 
     def is_active(self, window: Window) -> bool:
+        """Return whether the window's program takes it to have the focus."""
         return any(other.id == window.id and "active" in other.states for other in self.app_windows(window))
 
 
 def merged(in_tree: list[Window], on_screen: list[ScreenWindow]) -> list[Window]:
+    """Pair each window of the tree with its own on the screen, and add the windows that have no tree."""
     silent = {window.pid: window for window in in_tree if not window.responding}
     in_tree = [window for window in in_tree if window.responding]
     natives: dict[str, ScreenWindow] = {}
@@ -129,7 +134,7 @@ def merged(in_tree: list[Window], on_screen: list[ScreenWindow]) -> list[Window]
 
 
 def named(windows: list[Window], name: str) -> Window | None:
-    """By id, then title, then the app's name, then a part of a title."""
+    """Find a window by id, then by title, then by its app's name, then by a part of its title."""
     folded = name.casefold()
     tests: tuple[Callable[[Window], bool], ...] = (
         lambda window: name in window.ids,
@@ -164,7 +169,7 @@ def _blocker(window: Window, modal: list[Window]) -> Window | None:
 
 
 def _is_same_kind(window: Window, native: ScreenWindow) -> bool:
-    """A splash screen or a notification is a popup on the screen, and a titled window in the tree."""
+    """Return whether both are popups or neither is. A splash screen is one only on the screen."""
     return (native.kind == "popup") == window.is_popup or bool(window.title and window.title == native.title)
 
 
@@ -195,10 +200,12 @@ def _treeless(native: ScreenWindow, app: str | None, responding: bool) -> Window
 
 
 def is_terminal(app: str) -> bool:
+    """Return whether a program's name is that of a terminal, where typed text runs as commands."""
     return bool(_TERMINAL.search(app.lower()))
 
 
 def frozen(window: Window) -> DeskhandError:
+    """Make the error for a window whose program does not answer."""
     message = f"{window.app or f'process {window.pid}'} does not answer"
     return DeskhandError(Code.TIMEOUT, message, "it is busy or frozen; try again when it responds")
 

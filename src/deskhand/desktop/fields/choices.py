@@ -19,12 +19,13 @@ _FEWEST_OF_A_LONG_LIST = 100
 
 
 def options(context: ActionContext, holder: Element) -> list[Element]:
-    """GTK 4 lists none while they are closed."""
+    """List the options of a combo box or a list. GTK 4 has none while they are closed."""
     parts = context.desktop.read_under(holder, hidden=True).walk()
     return [part for part in parts if part.role in ITEMS]
 
 
 def choose(context: ActionContext, combo: Element, value: str) -> Delivery:
+    """Choose the option of a combo box that has this name, and read the choice back."""
     if entry := combo.entry:
         listed = options(context, combo)
         text = one_of(listed, value, combo).name if listed else value
@@ -77,6 +78,7 @@ def choose_by_text(context: ActionContext, combo: Element, text: str, *, leave: 
 
 
 def one_of(choices: list[Element], value: str, holder: Element) -> Element:
+    """Return the one choice with this name, or raise an error that lists the choices."""
     found = [choice for choice in choices if choice.name == value] or selectors.called(choices, value)
     if len(found) > 1:
         raise selectors.ambiguous(found, selectors.Selector("choice", value), None)
@@ -126,7 +128,7 @@ def _try_each_option(context: ActionContext, combo: Element) -> list[str]:
 
 
 def _is_open(context: ActionContext, combo: Element) -> bool:
-    """Not every toolkit says so, but an open list is a window on the screen."""
+    """Return whether the list is open. Not every toolkit says so, but it is then a popup on the screen."""
     popups = (each for each in context.desktop.screen.windows() if each.kind == "popup")
     return "expanded" in combo.states or any(popup.pid == combo.window.pid for popup in popups)
 

@@ -1,4 +1,4 @@
-"""Puts dates into fields in the format that each field wants, and reads them back as dates."""
+"""Puts dates into text fields and date pickers in the format that each wants, and reads them back."""
 
 import re
 from dataclasses import replace
@@ -106,7 +106,7 @@ def _part_holds(picker: Element, name: str, text: str) -> bool:
 
 
 def _press_keys(context: ActionContext, picker: Element, name: str, keys: list[str]) -> None:
-    """A part takes neither text nor a number through the tree, but it does take keys sent as messages."""
+    """Type into one part of a picker, which takes nothing through the tree but does take sent keys."""
     part = picker.parts[name]
     if focus.enter(context, part) and context.desktop.editing.send_keys(picker.window, keys):
         return
@@ -263,6 +263,6 @@ def _formats_as_today(shown: str) -> list[DateFormat]:
 
 
 def _may_be_left_by_a_probe(shown: str) -> bool:
-    """A probe that was killed leaves its date behind, perhaps in the wrong order."""
+    """Tell whether this could be the date that a killed probe left behind, perhaps in the wrong order."""
     days = (each.read(shown) for each in possible_formats(shown) if each.order != "YMD")
     return any(day and (day.month, day.day) == PROBE_MONTH_AND_DAY for day in days)

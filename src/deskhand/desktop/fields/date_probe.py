@@ -34,7 +34,7 @@ _YEARS_THAT_ARE_NO_DAYS = (2032, 2000)
 
 
 class _LateAnswer(Exception):
-    """The program has answered a date, and it is not known which one."""
+    """Signals that the program has answered a date, and that it is not known which one."""
 
 
 class DateProbe:
@@ -63,6 +63,7 @@ class DateProbe:
         return False
 
     def run(self) -> FieldFormat:
+        """Find the field's date format, and put back what it held."""
         held = "" if is_blank(self._held) and self._field.role == "textbox" else self._held
         try:
             found = self._search_until_confirmed()

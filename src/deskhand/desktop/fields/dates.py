@@ -1,4 +1,4 @@
-"""Reads and writes dates as text, and finds the formats that a column of dates can be in."""
+"""Reads and writes dates and times as text, and finds the formats that a column of dates can be in."""
 
 import re
 from collections.abc import Iterable
@@ -52,7 +52,7 @@ _TIME = re.compile(r"(T|,?\s*)(\d{1,2}):(\d\d)(?::(\d\d))?(?:(\s?)([AP]M))?\s*",
 
 @dataclass(frozen=True)
 class DateFormat:
-    """One way to write a date, such as MM/DD/YY or D MMM YYYY."""
+    """Holds one way to write a date, such as MM/DD/YY or D MMM YYYY."""
 
     pattern: str
 
@@ -67,7 +67,7 @@ class DateFormat:
 
     @property
     def order(self) -> str:
-        """The order of its parts, such as "DMY"."""
+        """Return the order of its parts, such as "DMY"."""
         return "".join(part[0] for part in _PART.findall(self.pattern) if part[0] != "%")
 
     def swapped(self) -> "DateFormat":
@@ -98,6 +98,7 @@ class DateFormat:
         return list(dict.fromkeys(texts))
 
     def write(self, day: date) -> str:
+        """Write a date in this format, with English month names."""
         month_name = _MONTH_NAMES[day.month - 1].split()[0].title()
         parts = {
             "YYYY": f"{day.year:04}", "YY": f"{day.year % 100:02}",
@@ -129,7 +130,7 @@ ISO = DateFormat("YYYY-MM-DD")
 
 @dataclass(frozen=True)
 class FieldFormat:
-    """What is known of the dates that a field takes."""
+    """Holds what is known of the dates that a field takes."""
 
     is_date: bool = False  # the field is known to want a date
     format: DateFormat | None = None  # None if that is unclear, or if it is no date field
@@ -211,7 +212,7 @@ def _part_name(letter: str, written: str, is_padded: bool) -> str:
 
 
 def _is_far_fetched(candidate: DateFormat, readings: dict[DateFormat, list[date]]) -> bool:
-    """Nearly every DD/MM/YY date can be read as YY/MM/DD too, so that rare format needs some evidence."""
+    """Tell whether a year-first format lacks evidence, as most DD/MM/YY dates read as YY/MM/DD too."""
     others = [days for other, days in readings.items() if other.order != "YMD"]
     if candidate.order != "YMD" or not others:
         return False

@@ -151,7 +151,7 @@ def _tell(context: ActionContext, field: Element, action: Action) -> bool:
 
 
 def _exits(context: ActionContext, field: Element) -> Iterator[Element]:
-    """The elements that the focus could go to from a field, the safest and nearest first."""
+    """Yield the elements that the focus could go to from a field, the safest and nearest first."""
     known = context.desktop.editing.learned.exits.get(field.window.id)
     if known and known.handle != field.handle:
         yield known
@@ -160,7 +160,7 @@ def _exits(context: ActionContext, field: Element) -> Iterator[Element]:
 
 
 def take_focus(context: ActionContext, session: InputSession, element: Element) -> None:
-    """Keys go out only once the element says that it has the focus."""
+    """Focus an element before real keys are sent, with a click if need be. Raises if it is not focused."""
     context.desktop.editing.refocus = None
     if context.wait_for(element, lambda: has_focus(element), 0) or _focus_by_tree(context, element):
         return
@@ -172,6 +172,7 @@ def take_focus(context: ActionContext, session: InputSession, element: Element) 
 
 
 def has_focus(element: Element) -> bool:
+    """Return whether the element, or a part of it, had the focus when it was last refreshed."""
     # An option says that it has the focus for as long as it is the current one.
     parts = (element, element.entry) if element.role == "combobox" else element.walk()
     return any(part and "focused" in part.states for part in parts)
@@ -246,7 +247,7 @@ def _tab_back(context: ActionContext, field: Element) -> None:
 
 
 def _neighbours(field: Element) -> Iterator[Element]:
-    """What shows around the field, from its own group outwards, as far as its page or its window."""
+    """Yield what shows around the field, from its own group outwards, as far as its page or its window."""
     inner = field
     for around in field.ancestors():
         if around.role not in ("combobox", "spinbutton"):  # whose own buttons are part of the field

@@ -94,7 +94,7 @@ def _date_for_picker(field: Element, text: str) -> date | None:
 
 
 def _html_number(field: Element, text: str) -> str:
-    """A browser drops the characters that it does not expect, which turns 1.234,50 into 1.23450."""
+    """Write a number as HTML does. A browser drops other characters, which turns 1.234,50 into 1.23450."""
     if not text.strip() or _HTML_NUMBER.fullmatch(text):
         return text
     if (number := parse_number(text)) is not None:
@@ -188,7 +188,7 @@ def _set_with_time(context: ActionContext, field: Element, text: str) -> Deliver
 
 
 def _set_time(context: ActionContext, field: Element, text: str, at: time) -> Delivery | None:
-    """A text box that shows a time may hold free text, so the text is first tried as it is."""
+    """Enter a time of day. A text box may hold free text, so there the text is first tried as it is."""
     box = field.entry or field
     converted = time_like(at, field.value or "")
 
@@ -265,7 +265,7 @@ def _set_into_mask(context: ActionContext, field: Element, text: str, earlier: s
 
 
 def _set_spinner_text(context: ActionContext, field: Element, text: str) -> Delivery | None:
-    """Swing's spinner takes a number only as text, and one that shows 0 does not tell its decimal mark."""
+    """Enter a fraction with each decimal mark in turn, since Swing's spinner takes a number only as text."""
     box, number = field.entry, parse_number(text, field.value or "")
     if box is None or number is None or number == int(number):
         return None
@@ -304,7 +304,7 @@ def _other_spellings(text: str, number: Decimal | None, earlier: str) -> Iterato
 
 
 def _set_after_fixed_start(context: ActionContext, field: Element, text: str) -> Delivery | None:
-    """A mask may begin with characters of its own, such as +1, which the emptied field still shows."""
+    """Enter a code into a mask that begins with characters of its own, such as +1."""
     code = _bare_code(text)
     if not (re.fullmatch(r"[\d ()-]{7,}", text) and _bare_code(field.value or "").endswith(code)):
         return None

@@ -27,7 +27,7 @@ _DECIMAL_MARKS = {TextFilter.POINT: ".", TextFilter.COMMA: ","}
 
 
 def is_needed(context: ActionContext, box: Element) -> bool:
-    """Tell whether this box hears of an edit only from keys, and can be seen to take those that are sent."""
+    """Tell whether this box notices an edit only from keys, and can be seen to take those that are sent."""
     is_readable_line = box.role == "textbox" and not box.states & {"multiline", "password"}
     if not (is_readable_line and quirks_of(box.window).tree_text_is_no_edit):
         return False
@@ -232,7 +232,7 @@ def _await_text(context: ActionContext, box: Element, test: Callable[[str], bool
 
 
 def _close_suggestions(context: ActionContext, box: Element, *, leave: bool) -> None:
-    """A completer's list holds the keyboard, and keeps its box from hearing that it is left."""
+    """Close a completer's list, which holds the keyboard and keeps its box from noticing that it is left."""
     editing = context.desktop.editing
     if editing.has_popup():
         editing.send_keys(box.window, ["tab" if leave else "escape"])

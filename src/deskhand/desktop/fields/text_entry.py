@@ -45,7 +45,7 @@ LATE_ANSWER_SECONDS = 0.3  # for a program that rewrites a field, or complains, 
 
 
 class PlannedEdit(NamedTuple):
-    """How a value goes into a field, and how the field is known to hold it."""
+    """Holds how a value goes into a field, and how the field is known to hold it."""
 
     step: FieldEdit
     holds: Callable[[], bool]
@@ -75,8 +75,8 @@ def try_text(context: ActionContext, field: Element, text: str) -> Delivery:
 def apply_edit(
     context: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
 ) -> Delivery:
-    """Make the setting through the tree. A field that ignores it gets `text` as real keys."""
-    entry = _FieldWriter(context, field, text, setting, leave=leave)
+    """Make the edit through the tree, and read it back. A field that ignores it gets `text` as real keys."""
+    entry = _EditAttempt(context, field, text, setting, leave=leave)
     if entry.needs_keys:
         context.require_foreground(entry.why_keys)
     put = context.desktop.backend.put
@@ -98,8 +98,8 @@ def apply_edit(
     return "unverified" if "password" in field.states else delivery
 
 
-class _FieldWriter:
-    """One value on its way into one field."""
+class _EditAttempt:
+    """Puts one value into one field: through the tree, with sent keys, or with real keys."""
 
     def __init__(
         self, context: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
@@ -126,6 +126,7 @@ class _FieldWriter:
         self.is_routine = is_for_the_tree and not wants_a_key and self._key in self._learned.takes_tree
 
     def make(self) -> ActionOutcome:
+        """Enter the value, and enter it again with real keys if the field puts its old text back."""
         if not self._leave:
             focus_if_free(self._context, self._box)
             return self._change()
@@ -168,14 +169,14 @@ class _FieldWriter:
         return self._is_text and self._setting.read_back and self._context.foreground and not self.needs_keys
 
     def _was_put_back(self) -> bool:
-        """Some fields show any text, but keep only what came as keys. A dialog would get the keys instead."""
+        """Return whether the old text is back, as in fields that show any text but keep only typed keys."""
         context, field = self._context, self._field
         if context.wait_for(field, self._setting.holds, _REACTION_SECONDS) or "gone" in field.states:
             return False
         return field.value == self._before and not context.desktop.blocker(field.window)
 
     def _was_ignored(self) -> bool:
-        """Whether the field needs keys, as opposed to having taken the text or refused this one text."""
+        """Return whether the field needs keys, rather than having taken or refused this one text."""
         context, field, before = self._context, self._field, self._before
         is_readable = "password" not in field.states and field.role != "terminal"
         may_be_password = quirks_of(field.window).hides_passwords and not field.value
@@ -259,7 +260,7 @@ def _number_step(field: Element, number: float) -> FieldEdit:
 
 
 def insert_text(context: ActionContext, field: Element, text: str) -> Delivery:
-    """At the caret, in place of the selection."""
+    """Insert text at the caret, in place of the selection, and read it back."""
     check_fit(field, text)
     if field.role == "cell":
         return _set_cell(context, field, text)
@@ -309,13 +310,14 @@ def check_password(context: ActionContext, field: Element, text: str, delivery: 
 
 
 def holds_number(field: Element, number: float) -> bool:
-    """GTK keeps 1.5 in a field for whole numbers, but shows 2, and its program will read 2."""
+    """Return whether a field both holds and shows a number. GTK may keep 1.5, but show and hand out 2."""
     shown = split_amount(field.value or "") if field.role == "spinbutton" else None
     shows_it = not shown or bool(shown.unit) or any(same_number(one, number) for one in shown.readings)
     return same_number(field.number, number) and shows_it
 
 
 def check_fit(field: Element, text: str) -> None:
+    """Raise an error if the field takes no text, or if no field could take this text."""
     if len(text) > LONGEST_TEXT:
         raise DeskhandError(Code.LIMIT, f"the text is over {LONGEST_TEXT:,} characters", "open it as a file")
     if NOT_TEXT.search(text):
@@ -361,7 +363,7 @@ def _type_into_cell(context: ActionContext, cell: Element, text: str) -> None:
 
 
 def typable(field: Element, text: str) -> str:
-    """A typed tab would leave the field, and a line break submit its form."""
+    """Return the text to type into a field. Refuses a tab or a line break, which would leave the field."""
     if "\t" in text or ("multiline" not in field.states and _lines(text).count("\n")):
         message = f"{field} can be set only by typing, and a tab or a line break would leave it"
         raise DeskhandError(Code.INVALID_ARGS, message, "take those out of the value")
@@ -373,7 +375,7 @@ def _lines(text: str | None) -> str:
 
 
 def answer_seconds(field: Element) -> float:
-    """A toolkit has rewritten a field by the time it is left, but a web page's tree lags behind."""
+    """Return how long to wait for a field to be rewritten. Only a web page's tree lags behind."""
     return LATE_ANSWER_SECONDS if quirks_of(field.window).web_fields else 0.0
 
 

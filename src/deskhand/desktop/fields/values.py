@@ -33,7 +33,7 @@ _SHORTEST_PHONE_NUMBER = 7
 
 @dataclass(frozen=True)
 class Amount:
-    """A number as it is written, taken apart."""
+    """Holds a number as it is written, taken apart into sign, digits and unit."""
 
     sign: str  # "-", "+" or empty
     digits: str  # with their decimal mark and grouping
@@ -41,11 +41,12 @@ class Amount:
 
     @property
     def has_known_unit(self) -> bool:
+        """Tell whether it has no unit, or a currency or a common measure."""
         return not self.unit or bool(_CURRENCY.fullmatch(self.unit) or _UNIT.fullmatch(self.unit))
 
     @property
     def readings(self) -> list[Decimal]:
-        """The numbers that it can stand for. 1,200 has two, and the one with decimals comes first."""
+        """List the numbers that it can stand for. 1,200 has two, and the one with decimals comes first."""
         spellings = [self.digits] if _PLAIN.fullmatch(self.digits) else []
         if grouped := _GROUPED.fullmatch(self.digits):
             spellings.append(self.digits.replace(grouped[1], ""))
@@ -86,7 +87,7 @@ def parse_number(text: str, shown: str = "") -> Decimal | None:
 
 
 def could_be_thousands(text: str, shown: str) -> bool:
-    """1,200 could be either of two numbers. So could 1.200, unless the field shows decimals like that."""
+    """Tell whether digits such as 1,200 could be two numbers. 1.200 is clear if the field writes so."""
     shows_three_decimals = re.search(r"\.\d{3}(?![.,]\d)", shown)
     return bool(_THOUSANDS.fullmatch(text)) and not ("." in text and shows_three_decimals)
 
@@ -148,7 +149,7 @@ def is_blank(shown: str) -> bool:
 
 
 def mask_marks(shown: str | None) -> set[str]:
-    """The punctuation of an empty mask such as (___) ___-____. Any other text has none."""
+    """Return the punctuation of an empty mask such as (___) ___-____. Any other text has none."""
     is_mask = shown and len(shown) >= _SHORTEST_MASK and is_blank(shown) and re.search("[ _]", shown)
     return set(shown or "") - set(" _\n") if is_mask else set()
 

@@ -1,1 +1,1 @@
-"""Finds targets in a window's pixels, where its tree is empty or lacks them."""
+"""Sight: reads and works a window from its pixels, where it has no accessibility tree."""

@@ -1,4 +1,4 @@
-"""Works seen elements with real input. Their program says nothing, so each step is checked by eye."""
+"""Works seen elements with real input. Their program says nothing, so each step is checked on the screen."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -30,6 +30,7 @@ _CARET_SECONDS = 0.05
 
 
 def looks_like(seen: str | None, text: str) -> bool:
+    """Return whether two texts are the same, but for blanks and the characters that OCR confuses."""
     one, other = ("".join(each.split()).translate(_LOOKALIKES) for each in (seen or "", text))
     return one == other
 
@@ -39,6 +40,7 @@ def _real_input(context: ActionContext, window: Window) -> AbstractContextManage
 
 
 def takes_real_input(window: Window) -> str:
+    """Return the reason why working this window needs foreground."""
     return f"here {window} can be worked only by sight, which takes real input"
 
 
@@ -49,6 +51,7 @@ class SightActions:
     context: ActionContext
 
     def ready(self, element: Element) -> None:
+        """Wait until the element is in view, and bring its window to the front if it is not."""
         self.context.require_foreground(takes_real_input(element.window))
         if self.context.wait_for(element, lambda: True, 0):
             return
@@ -61,6 +64,7 @@ class SightActions:
         return self.context.desktop.screen_box(element).center
 
     def focus(self, field: Element) -> Delivery:
+        """Click into a field, and put the caret at its end."""
         if field.role not in ("textbox", "spinbutton") and "editable" not in field.states:
             raise focus_needs_a_click(field)
         with _real_input(self.context, field.window) as session:
@@ -69,6 +73,7 @@ class SightActions:
         return "verified"
 
     def set_value(self, field: Element, text: str, *, leave: bool | None = None) -> Delivery:
+        """Type over a field's text, and read it back from the selection or by OCR. The field is not left."""
         text_entry.check_fit(field, text)
         text = text_entry.typable(field, text)
         with _real_input(self.context, field.window) as session:
@@ -98,7 +103,7 @@ class SightActions:
         return self.set_value(box, spellings[0])
 
     def type(self, field: Element, text: str) -> Delivery:
-        """At the end, since the click that gives it the focus moves the caret."""
+        """Type at the end of a field, since the click that gives it the focus moves the caret."""
         text_entry.check_fit(field, text)
         with _real_input(self.context, field.window) as session:
             paper = _enter(self.context, session, field)
@@ -109,6 +114,7 @@ class SightActions:
         return "verified" if held and held.endswith(text) else "unverified"
 
     def choose(self, combo: Element, value: str) -> Delivery:
+        """Open a combo box with a click, and click the option in its list."""
         with _real_input(self.context, combo.window) as session:
             name = _pick(self.context, session, combo, [value])
         return self.context.verify(
@@ -117,6 +123,7 @@ class SightActions:
 
 
 def choose_menu_item(context: ActionContext, window: Window, path: str) -> Delivery:
+    """Click through a menu path in a window that has no tree."""
     title, *rest = (name.strip() for name in path.split(">"))
     with _real_input(context, window) as session:
         context.desktop.sight.uncover(window)
@@ -128,7 +135,7 @@ def choose_menu_item(context: ActionContext, window: Window, path: str) -> Deliv
 
 
 def _enter(context: ActionContext, session: InputSession, field: Element) -> Any:
-    """Keys go out only once the field has shown a caret or a selection. Else they would reach another.
+    """Click into a field, and wait for a caret or a selection, so that keys cannot reach another field.
 
     Returns the colour of the field's paper.
     """
@@ -154,7 +161,7 @@ def _enter(context: ActionContext, session: InputSession, field: Element) -> Any
 
 
 def _held_text(context: ActionContext, session: InputSession, field: Element, paper: Any) -> str | None:
-    """Its exact text, where selected text is on offer to other programs, as on X11."""
+    """Read a field's exact text, where selected text is on offer to other programs, as on X11."""
     sight = context.desktop.sight
     if (selection := context.desktop.screen.selection()) is None:
         return None
@@ -180,7 +187,7 @@ def _verify_by_ocr(context: ActionContext, field: Element, text: str) -> Deliver
         return "unverified"
 
     def is_hidden() -> bool:
-        """Behind dots, or with its start scrolled out of the field."""
+        """Return whether the text is behind dots, or has its start scrolled out of the field."""
         shown = "".join((field.value or "").split())[1:]
         tail = "".join(text.split())[-len(shown) :]
         return bool(text) and ("password" in field.states or (len(shown) > 3 and looks_like(shown, tail)))
@@ -193,7 +200,7 @@ def _verify_by_ocr(context: ActionContext, field: Element, text: str) -> Deliver
 
 
 def _pick(context: ActionContext, session: InputSession, opener: Element, names: list[str]) -> str:
-    """Click it, then each name in the list that has just opened. Returns the last as it was read."""
+    """Click the opener, then each name in the list that has just opened. Returns the last as it was read."""
     item = opener
     try:
         for name in names:
@@ -223,7 +230,7 @@ def _open(context: ActionContext, session: InputSession, item: Element) -> Windo
 def find_in_list(
     context: ActionContext, session: InputSession, popup: Window, name: str, opener: Element
 ) -> Element:
-    """Scrolls to the top, then down, until the item shows."""
+    """Find an item in an open list, by scrolling to the top and then down until it shows."""
     shown: dict[str, Element] = {}
     passed: dict[str, Element] = {}
 

@@ -1,4 +1,4 @@
-"""A window's elements as they are seen, in place of a tree. Their boxes are in its picture's pixels."""
+"""Finds a window's elements in its pixels, in place of a tree. Their boxes are in its picture's pixels."""
 
 import re
 import threading
@@ -32,6 +32,8 @@ _SEEN = frozenset({"seen"})
 
 
 class Camera:
+    """Takes pictures of one window, with nothing of any other in them."""
+
     def __init__(self, screen: Screen, find: Callable[[], ScreenWindow | None]) -> None:
         self._screen = screen
         self._find = find
@@ -41,7 +43,7 @@ class Camera:
         self.covers: list[Rect] = []  # the parts of the last picture that are blacked out
 
     def picture(self) -> Image | None:
-        """None if the window is out of sight."""
+        """Take a picture with other windows blacked out. Returns None if the window is out of sight."""
         native, in_front = self._situation()
         if native is None or native.minimized:
             self._in_front = None
@@ -69,6 +71,7 @@ class Camera:
         return picture
 
     def uncover(self) -> None:
+        """Bring the window to the front if it is minimized, or covered by more than its own dialogs."""
         native, in_front = self._situation()
         over = [each for each in in_front if each.kind != "popup"]
         if native and (native.minimized or any(each.owner != native.id for each in over)):
@@ -78,7 +81,7 @@ class Camera:
         return self._screen.capture(native.bounds).convert("RGB")
 
     def _situation(self) -> tuple[ScreenWindow | None, list[ScreenWindow]]:
-        """The window as it is now, and those that lie over it."""
+        """Return the window as it is at this moment, and those that lie over it."""
         self._native = self._native or self._find()
         stack = self._screen.windows()
         for at, native in enumerate(stack):
@@ -87,7 +90,7 @@ class Camera:
         return None, []
 
     def _repainted(self, native: ScreenWindow, picture: Image) -> Image:
-        """A window draws itself some time after it comes into view, and shows other pixels until then."""
+        """Wait for a window that has just come into view to draw itself, and return its picture."""
         since = time.monotonic()
 
         def holds_still() -> bool:
@@ -106,7 +109,7 @@ def _belongs_to(other: ScreenWindow, native: ScreenWindow) -> bool:
 
 
 def _outside(native: ScreenWindow, screen: Rect) -> list[Rect]:
-    """The parts of the window that lie past the screen's edges."""
+    """List the parts of the window that lie past the screen's edges."""
     x, y, width, height = native.bounds
     right, bottom = screen.x + screen.width, screen.y + screen.height
     sides = [
@@ -124,12 +127,13 @@ if TYPE_CHECKING:
 
 @cache
 def has_ocr() -> bool:
+    """Return whether the packages of the ocr extra are installed."""
     return all(find_spec(module) for module in ("rapidocr", "onnxruntime"))
 
 
 @dataclass
 class SightCache:
-    """What was last seen of a window."""
+    """Holds what was last seen of a window."""
 
     camera: Camera
     read: "deque[tuple[Image, list[DrawnControl]]]" = field(
@@ -141,12 +145,15 @@ class SightCache:
 
 
 class SightBackend:
+    """Implements `ElementBackend` with OCR, for windows and controls that no tree describes."""
+
     def __init__(self, windows: WindowFinder) -> None:
         self._windows = windows
         self._caches: OrderedDict[tuple[str, int | None], SightCache] = OrderedDict()
         self._lock = threading.RLock()
 
     def cache_of(self, window: Window) -> SightCache:
+        """Return what is remembered of a window. Only the latest few windows are kept."""
         key = window.id, window.pid  # the next program may get the same id
         with self._lock:
             known = self._caches.pop(key, None)
@@ -158,19 +165,20 @@ class SightBackend:
             return self._caches[key]
 
     def picture(self, window: Window) -> Image | None:
-        """None if it is out of sight. Nothing of another window that covers it is in the picture."""
+        """Take a picture of the window alone. Returns None if it is out of sight."""
         with self._lock:
             return self.cache_of(window).camera.picture()
 
     def is_covered(self, window: Window) -> bool:
-        """In part, when it was last looked at."""
+        """Return whether a part of the window was covered when it was last looked at."""
         return bool(self.cache_of(window).camera.covers)
 
     def uncover(self, window: Window) -> None:
+        """Bring the window to the front if another one covers it."""
         self.cache_of(window).camera.uncover()
 
     def read(self, window: Window) -> Element:
-        """Without OCR, or out of sight, it is empty and has no box."""
+        """Read a window's controls by OCR. Without OCR, or out of sight, the root is empty and has no box."""
         root = _root(window, "ocr")
         with self._lock:
             if not has_ocr() or (picture := self.picture(window)) is None:
@@ -189,12 +197,14 @@ class SightBackend:
         return root
 
     def require_ocr(self, window: Window) -> None:
+        """Raise an error that says how to install OCR, unless it is installed."""
         if not has_ocr():
             error = missing_extra("ocr")
             error.message = f"{window} would have to be read from its pixels, and {error.message}"
             raise error
 
     def refresh(self, elements: Sequence[Element]) -> None:
+        """Look at one window again and update its elements. Those that are not seen become gone."""
         by_ocr = any(element.found_by == "ocr" for element in elements)
         now = {each.handle: each for each in self.read(elements[0].window).walk()} if by_ocr else {}
         for element in elements:
@@ -225,6 +235,7 @@ class SightBackend:
         return False
 
     def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
+        """Map the boxes of one window's elements from its picture to the screen."""
         native, whole = self._place(elements[0].window), (elements[0].parent or elements[0]).box
         return [
             each.box.mapped(whole, native.bounds) if native and whole and each.box and each.showing else None
@@ -232,6 +243,7 @@ class SightBackend:
         ]
 
     def patch_of(self, field: Element) -> Patch:
+        """Return the pixels inside a field as they are at this moment."""
         picture = self.picture(field.window)
         if not (picture and field.box):
             hint = "ui_list_windows shows what is open"
@@ -239,7 +251,7 @@ class SightBackend:
         return Patch.cut(picture, _inside(field.box))
 
     def remember(self, field: Element, known: tuple[Patch, str] | None) -> None:
-        """For as long as the field looks like this, it holds this text."""
+        """Remember a field's exact text for as long as it looks like this patch. None forgets it."""
         assert field.box
         with self._lock:
             cached = self.cache_of(field.window)
@@ -269,7 +281,7 @@ def spot(
     is_there: Callable[[Image], bool],
     found_by: FoundBy,
 ) -> Element:
-    """A place with no text to know it by."""
+    """Make the element for a place that has no text to know it by."""
     root = _root(window, found_by)
     root.box = Rect(0, 0, *picture.size)
     found = Element(window, f"spot {plain(name)}", role, name, states=_SEEN, box=box, native=is_there)
@@ -294,7 +306,7 @@ def _controls(picture: Image, cached: SightCache) -> "list[DrawnControl]":
 
 
 def _inside(box: Rect) -> Rect:
-    """A field without its rim, which changes with the focus."""
+    """Return a field's box without its rim, which changes with the focus."""
     return box.grown(-1, -1, -1, -1) if min(box.width, box.height) > 8 else box
 
 
@@ -306,7 +318,7 @@ def _typed_text(picture: Image, cached: SightCache, field: Rect) -> str | None:
 
 
 def _give_handles(elements: list[Element]) -> None:
-    """By name, which outlasts a new layout. Namesakes are told apart by place, and by the text beside."""
+    """Give handles by name, which outlasts a new layout. Namesakes differ by place and by the text beside."""
     # A label stays the same one while its count or its clock goes on.
     keys = [re.sub(r"\d+", "#", e.name) if e.role == "label" else e.name for e in elements]
     keys = [f"{SEEN_HANDLE}{element.role} {key}" for element, key in zip(elements, keys, strict=True)]

@@ -36,10 +36,11 @@ _SCHEMA = Schema(
 
 
 class UnsureAnswer(Exception):
-    """Says why the model's answer cannot be acted on."""
+    """Says why the vision model's answer cannot be acted on."""
 
 
 def locate_with_model(ask: AskModel, picture: Image, what: str) -> Point:
+    """Ask a vision model where a target is. One answer is a guess, so it takes two that agree."""
     first = point_at(ask, picture, Rect(0, 0, *picture.size), what)
     second = point_at(ask, picture, _closer(first, picture), what)
     slack = max(_AGREEMENT, max(picture.size) // 50)
@@ -51,7 +52,7 @@ def locate_with_model(ask: AskModel, picture: Image, what: str) -> Point:
 
 
 def point_at(ask: AskModel, picture: Image, part: Rect, what: str) -> Point:
-    """The point of the whole picture that the model names when it is shown a part of it."""
+    """Return the point of the whole picture that the model names when it is shown a part of it."""
     shown = picture.crop(corners(part))
     shown.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     width, height = shown.size
@@ -74,7 +75,7 @@ def point_at(ask: AskModel, picture: Image, part: Rect, what: str) -> Point:
 
 
 def _closer(point: Point, picture: Image) -> Rect:
-    """A view in which the point is off centre and has other numbers, so that no habit can repeat it.
+    """Return a view in which the point is off centre and has other numbers, so that no habit can repeat it.
 
     It may reach past the picture's edge, where it is black.
     """
@@ -85,10 +86,13 @@ def _closer(point: Point, picture: Image) -> Rect:
 
 
 class TaughtPlaces:
+    """Stores the places that a person has pointed at, by program and name."""
+
     def __init__(self, state: State) -> None:
         self._state = state
 
     def keep(self, window: Window, name: str, lesson: KnownPlace) -> None:
+        """Store a place under a name, in place of an earlier one for this window."""
         self._state.require(_SCHEMA)
         stored = json.dumps([*lesson[:3], [patch.text() for patch in lesson.patches]])
         self._state.query(
@@ -96,13 +100,13 @@ class TaughtPlaces:
         )
 
     def forget(self, window: Window, name: str) -> bool:
-        """Whether there was one, in any window of this program."""
+        """Drop the places of this name in all of the program's windows. Returns whether there was one."""
         self._state.require(_SCHEMA)
         sql = "DELETE FROM taught WHERE app = ? AND name = ? RETURNING name"
         return bool(self._state.query(sql, (window.app, plain(name))))
 
     def about(self, window: Window, wanted: Selector) -> list[KnownPlace]:
-        """Those of this program; a title may have changed since, and the patch decides."""
+        """List the program's places for a selector. A title may have changed, so other windows count too."""
         self._state.require(_SCHEMA)
         sql = "SELECT lesson, title = ? AS own FROM taught WHERE app = ? AND name = ?"
         rows = self._state.query(sql, (window.title, window.app, plain(wanted.name or "")))
@@ -122,7 +126,7 @@ def watch_pointing(
     checkpoint: Callable[[], None],
     ask: Callable[[], None],
 ) -> KnownPlace:
-    """Waits until the pointer has been moved to a place in the window, and rests there."""
+    """Wait until the pointer has been moved to a place in the window and rests there, and return it."""
     screen, sight = desktop.screen, desktop.sight
     if not screen.lists_windows():
         raise windows_unlisted()
@@ -153,6 +157,7 @@ def watch_pointing(
 
 
 def place_at(point: Point, role: str | None, pictures: list[Image]) -> KnownPlace:
+    """Make the place at a point, with the smallest patch near it that has something drawn on it."""
     box = _surface(pictures[0], point) if role in FIELDS else Rect(*point, 1, 1)
     # Fields all look alike, so the patch shows the label beside one, or else above it.
     left = min(box.x - 5, LARGEST)
@@ -168,7 +173,7 @@ def place_at(point: Point, role: str | None, pictures: list[Image]) -> KnownPlac
 
 
 def _surface(picture: Image, point: Point) -> Rect:
-    """How far the point's colour reaches in each direction, which is an empty field's inside."""
+    """Return how far the point's colour reaches in each direction, which is an empty field's inside."""
     whole, colour = Rect(0, 0, *picture.size), picture.getpixel(point)
 
     def reach(right: int, down: int) -> int:
@@ -184,19 +189,21 @@ def _surface(picture: Image, point: Point) -> Rect:
 
 @dataclass(frozen=True)
 class VisualFinder:
+    """Tries each means of sight in turn to find a target."""
+
     desktop: Desktop
     refs_of: RefsOf
     lessons: TaughtPlaces
     ask: AskModel | None
 
     def is_known(self, window: Window, wanted: Selector) -> bool:
-        """Whether it has been found this way before, so that there is no need to wait for another."""
+        """Return whether sight has found the target before, so that there is no need to wait for the tree."""
         return str(wanted) in self.desktop.sight.cache_of(window).found or bool(
             self.lessons.about(window, wanted)
         )
 
     def find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
-        """Raises `missing`, with why each way failed."""
+        """Find the target by sight, or raise `missing` with the reason why each means failed."""
         found = self._find(window, wanted, missing)
         self.desktop.sight.cache_of(window).found.add(str(wanted))
         return found
@@ -252,7 +259,10 @@ class VisualFinder:
 
 
 def check_against_text(seen: Element, point: tuple[int, int], wanted: Selector) -> None:
-    """A model that finds no Save may well settle for Delete. One character may be a misread icon."""
+    """Refuse a point on other text, since a model that finds no Save may well settle for Delete.
+
+    A single character does not count, as it may be a misread icon.
+    """
     for other in seen.children:
         is_there = other.box and other.box.grown(3, 3, 3, 3).holds(*point)
         is_misread = other.role not in CONTROLS and plain(other.name) == plain(wanted.name or "")

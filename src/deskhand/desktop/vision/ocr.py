@@ -1,4 +1,7 @@
-"""Reads the text in small pictures. The same pixels are read only once, wherever they turn up."""
+"""Reads the controls in a picture: their roles from how they are drawn, and their text by OCR.
+
+The same pixels are read only once, wherever they turn up.
+"""
 
 import hashlib
 import re
@@ -42,17 +45,19 @@ KnownText = Callable[[Rect], str | None]
 
 
 class OcrText(NamedTuple):
+    """Holds a piece of text that OCR has read, and where it is."""
+
     text: str
     box: Rect
 
 
 def read_line(pixels: Pixels) -> str:
-    """Empty where it holds nothing that can be read with confidence."""
+    """Read a picture of one line. The text is empty if nothing can be read with confidence."""
     return "".join(found.text for found in _read(pixels, search=False))
 
 
 def read_scattered(pixels: Pixels) -> list[OcrText]:
-    """Text anywhere in a picture, on any background."""
+    """Read the text anywhere in a picture, on any background."""
     return _read(pixels, search=True)
 
 
@@ -96,6 +101,8 @@ def _engine() -> Any:
 
 @dataclass
 class DrawnControl:
+    """Holds a control or a label that was recognized in a picture."""
+
     role: str
     box: Rect
     name: str = ""
@@ -104,6 +111,7 @@ class DrawnControl:
 
 
 def find_controls(picture: Image, known: KnownText = lambda _box: None) -> list[DrawnControl]:
+    """Find the fields, buttons, check boxes and labels in a window's picture."""
     if min(picture.size) < 2:
         return []
     pixels = without_dotted_lines(np.asarray(picture))
@@ -118,6 +126,8 @@ def find_controls(picture: Image, known: KnownText = lambda _box: None) -> list[
 
 
 class _ControlReader:
+    """Tells what control each panel of one picture is, and reads its text."""
+
     def __init__(self, pixels: Pixels, found: list[Panel], known: KnownText) -> None:
         self._pixels = pixels
         self._known = known
@@ -127,6 +137,7 @@ class _ControlReader:
         self._text_height = float(np.median(heights)) if heights else 10.0
 
     def controls(self, panel: Panel) -> Iterator[DrawnControl]:
+        """Yield the panel as one control, or else the controls and labels on it."""
         if control := self._as_control(panel):
             yield control
             return
@@ -138,6 +149,7 @@ class _ControlReader:
             yield from self.controls(child)
 
     def scattered(self, area: Rect) -> Iterator[DrawnControl]:
+        """Yield a label for each piece of text in an area that has no flat background."""
         for text, box in read_scattered(cut(self._pixels, area)):
             yield DrawnControl("label", box._replace(x=box.x + area.x, y=box.y + area.y), text)
 
@@ -182,7 +194,7 @@ class _ControlReader:
         return DrawnControl(role, panel.box, value=value, states=frozenset(states))
 
     def _written(self, panel: Panel, line: InkLine, end: int) -> str:
-        """A line of a field without its caret, which is taller than any letter, up to `end`."""
+        """Read a line of a field up to `end`, without its caret, which is taller than any letter."""
         tall = min(0.85 * panel.box.height, 1.3 * self._text_height)
         marks = []
         for mark in (mark for mark in line.marks if mark.center[0] < end):
@@ -196,7 +208,7 @@ class _ControlReader:
         return self._text(panel, marks) or UNREADABLE * bool(marks)
 
     def _with_indicators(self, panel: Panel) -> list[InkLine]:
-        """Its lines, where a check box that stands far from its label has joined it."""
+        """Return a panel's lines, with each check box that stands far from its label joined to it."""
         lines = list(panel.lines)
         for lone in panel.lines:
             if len(lone.marks) == 1 and self._indicator(panel, lone.box, lone.marks):
@@ -208,7 +220,7 @@ class _ControlReader:
         return lines
 
     def _labelled(self, panel: Panel, line: InkLine) -> Iterator[DrawnControl]:
-        """A line is a label, or the labels of the check boxes and radio buttons in it."""
+        """Yield a line as a label, or as the check boxes and radio buttons in it."""
         runs: list[tuple[DrawnControl | None, list[Rect]]] = [(None, [])]
         for mark in line.marks:
             if control := self._indicator(panel, mark, line.marks):
@@ -271,7 +283,7 @@ class _ControlReader:
         return min(left, right) >= 4 and abs(left - right) <= max(4, self._text_height * 0.6)
 
     def _has_label(self, panel: Panel, ending: str = "") -> bool:
-        """Whether text stands to its left or just above it."""
+        """Return whether text stands to the panel's left or just above it."""
         assert panel.parent
         box, reach = panel.box, round(2 * self._text_height)
         places = [Rect(0, box.y, box.x, box.height), Rect(box.x - reach, box.y - reach, 2 * reach, reach)]
@@ -286,7 +298,7 @@ class _ControlReader:
         return x >= 0 and bool(self._pixels[y, max(0, x - 1) : x + 1].mean(axis=1).min() < lightest)
 
     def _relief(self, box: Rect) -> int:
-        """1 if it stands out, -1 if it is sunken, as told by the light on its edges; else 0."""
+        """Return 1 if the box stands out, -1 if it is sunken, and else 0, from the light on its edges."""
         column = self._pixels[:, box.center[0]].astype(int).sum(axis=1) // 3
         above, below = column[max(0, box.y - 2) : box.y], column[box.y + box.height :][:2]
         difference = above.min() - below.min() if above.size and below.size else 0
@@ -315,7 +327,7 @@ def _pointing(own: Mask) -> str | None:
 
 
 def _filled(mask: Mask) -> Mask:
-    """Each row from its first pixel to its last."""
+    """Fill each row of a mask from its first pixel to its last."""
     return np.maximum.accumulate(mask, axis=1) & np.maximum.accumulate(mask[:, ::-1], axis=1)[:, ::-1]
 
 
@@ -324,7 +336,7 @@ def _paper_on(panel: Panel) -> Pixels:
 
 
 def _is_paper(panel: Panel) -> bool:
-    """Fields are white, or tinted white; in a dark theme they are darker than what is around them."""
+    """Return whether a panel has a field's colour: nearly white, or the darker one in a dark theme."""
     assert panel.parent
     around = panel.parent.colour.mean()
     if around < 100 and panel.colour.mean() < around - 5:

@@ -22,18 +22,19 @@ _SHORTEST_DOTTED = 15  # the strokes of a small 量 alternate for nearly as long
 
 @dataclass(eq=False)
 class InkLine:
-    """Marks that stand in a row, as a word's letters do."""
+    """Holds marks that stand in a row, as a word's letters do."""
 
     marks: list[Rect]  # from left to right
 
     @property
     def box(self) -> Rect:
+        """Return the rectangle around all its marks."""
         return enclosing(self.marks)
 
 
 @dataclass(eq=False)
 class Panel:
-    """A surface of one colour: a window's background, a button's face, the inside of a field."""
+    """Holds a surface of one colour: a window's background, a button's face, the inside of a field."""
 
     box: Rect
     colour: Pixels
@@ -45,7 +46,7 @@ class Panel:
 
 
 def find_panels(pixels: Pixels) -> list[Panel]:
-    """The largest first."""
+    """Find the panels of a picture, the largest first, each with its children and its lines of ink."""
     numbers, surfaces = _surfaces(pixels)
     found: dict[int, Panel] = {}
     for number, box in sorted(surfaces, key=lambda each: -each[1].width * each[1].height):
@@ -70,7 +71,7 @@ def find_panels(pixels: Pixels) -> list[Panel]:
 
 
 def without_dotted_lines(pixels: Pixels) -> Pixels:
-    """The dots that mark the focus would pass for text, or join it."""
+    """Erase the dots that mark the focus, which would pass for text or join it."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     to_ground = np.maximum if grey.mean() > 100 else np.minimum
     cleaned = pixels.copy()
@@ -88,15 +89,17 @@ def without_dotted_lines(pixels: Pixels) -> Pixels:
 
 
 def cut(array: NDArray[_Kind], box: Rect) -> NDArray[_Kind]:
+    """Return the part of an array that lies in a box."""
     return array[max(0, box.y) : max(0, box.y + box.height), max(0, box.x) : max(0, box.x + box.width)]
 
 
 def contrast(pixels: Pixels, colour: Pixels) -> NDArray[np.int16]:
+    """Return how far each pixel is from a colour, in the channel that differs most."""
     return np.asarray(np.abs(pixels.astype(np.int16) - colour).max(axis=-1))
 
 
 def blobs(mask: Mask) -> Iterator[tuple[Rect, Mask]]:
-    """Each connected part, with its own pixels."""
+    """Yield the box of each connected part of a mask, with its own pixels."""
     count, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     for number in range(1, count):
         box = Rect(*stats[number, :4].tolist())
@@ -104,7 +107,7 @@ def blobs(mask: Mask) -> Iterator[tuple[Rect, Mask]]:
 
 
 def _surfaces(pixels: Pixels) -> tuple[NDArray[Any], list[tuple[int, Rect]]]:
-    """Numbers each pixel for its surface. A grid twice as fine holds the links between neighbours."""
+    """Number each pixel for its surface. A grid twice as fine holds the links between neighbours."""
 
     def alike(one: Pixels, other: Pixels) -> NDArray[Any]:
         return cv2.inRange(cv2.absdiff(one, other), (0,) * 3, (_SAME_COLOUR,) * 3)
@@ -121,7 +124,7 @@ def _surfaces(pixels: Pixels) -> tuple[NDArray[Any], list[tuple[int, Rect]]]:
 
 
 def _take_in_highlights(found: list[Panel]) -> None:
-    """Selected text that reaches its field's rim cuts the start off the field's surface."""
+    """Widen each field to hold selected text that reaches its rim, and so cuts the start off its surface."""
     lines = [panel for panel in found if panel.box.height <= _TALLEST_GLYPH and panel.is_rectangle]
     for highlight in (panel for panel in lines if np.ptp(panel.colour) > 40):
         x, y, width, height = highlight.box
@@ -135,7 +138,7 @@ def _take_in_highlights(found: list[Panel]) -> None:
 
 
 def _is_panel(own: Mask) -> bool:
-    """It is neither a border, which is thin, nor a stroke or the inside of a letter."""
+    """Return whether a surface is a panel, and not a thin border, a stroke or the inside of a letter."""
     height, width = own.shape
     area = int(own.sum())
     if area < 0.35 * own.size and area < 8 * (width + height):

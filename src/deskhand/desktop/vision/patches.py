@@ -1,4 +1,4 @@
-"""A small image of a target, to check that it is still there or to find it again."""
+"""Compares small images of a target, to check that it is still there or to find it again."""
 
 import base64
 import io
@@ -21,14 +21,18 @@ _NOTICED = 40  # the least difference in a colour that counts
 
 @dataclass(frozen=True)
 class Patch:
+    """Holds a small image that was cut from a window's picture."""
+
     image: Image.Image
 
     @classmethod
     def cut(cls, picture: Image.Image, box: Rect) -> "Patch":
+        """Cut a patch out of a picture."""
         return cls(picture.crop(corners(box)).convert("RGB"))
 
     @classmethod
     def parse(cls, text: str) -> "Patch":
+        """Read a patch from the text that `text` wrote."""
         try:
             with Image.open(io.BytesIO(base64.b64decode(text)), formats=["PNG"]) as image:
                 if max(image.size) <= LARGEST:
@@ -39,31 +43,33 @@ class Patch:
         raise DeskhandError(Code.INVALID_ARGS, message, "record or teach the target again")
 
     def text(self) -> str:
+        """Write the patch as a PNG in base64."""
         file = io.BytesIO()
         self.image.save(file, "PNG", optimize=True)
         return base64.b64encode(file.getvalue()).decode()
 
     @property
     def is_blank(self) -> bool:
-        """A blank patch fits in too many places to prove anything."""
+        """Return whether nothing is drawn on it, so that it fits in too many places to prove anything."""
         return ink(self.image).getbbox() is None
 
     @property
     def is_a_caret(self) -> bool:
-        """Whether it holds a caret and nothing else."""
+        """Return whether it holds a caret and nothing else."""
         return bool((edges := ink(self.image).getbbox()) and _is_caret(edges))
 
     def is_but_for_caret(self, other: "Patch") -> bool:
+        """Return whether two patches differ in a caret at most."""
         return not (changed := difference(self.image, other.image).getbbox()) or _is_caret(changed)
 
     @property
     def colours(self) -> list[Any]:
-        """The commonest first."""
+        """List its colours, the commonest first."""
         counted = self.image.getcolors(self.image.width * self.image.height) or []
         return [colour for _, colour in sorted(counted, reverse=True)]
 
     def is_highlighted(self, paper: Any) -> bool:
-        """Whether this field shows selected text: a band, mostly of one colour, that is not its paper."""
+        """Return whether a field shows selected text: a band, mostly of one colour, that is not its paper."""
         band = next((colour for colour in self.colours if colour != paper), None)
         if band is None:
             return False
@@ -75,10 +81,11 @@ class Patch:
         return top.histogram()[255] > 1.2 * part.width
 
     def is_at(self, picture: Image.Image, x: int, y: int) -> bool:
+        """Return whether the picture shows this patch with its corner at that point."""
         return not difference(self.image, picture.crop(corners(Rect(x, y, *self.image.size)))).getbbox()
 
     def find(self, picture: Image.Image) -> Rect | None:
-        """Its place, if it has exactly one. Its busiest rows are looked up as bytes, which is quick."""
+        """Return its place in a picture, if it has exactly one. Its busiest rows are looked up as bytes."""
         if self.is_blank:
             return None
         width, height = self.image.size
@@ -104,29 +111,31 @@ def _edges(row: bytes) -> int:
 
 
 def around(point: Point, reach: int, picture: Image.Image) -> Rect:
+    """Return the square around a point, as far as it lies in the picture."""
     box = Rect(point[0] - reach, point[1] - reach, 2 * reach, 2 * reach)
     return box.overlap(Rect(0, 0, *picture.size)) or box
 
 
 def corners(box: Rect) -> tuple[int, int, int, int]:
+    """Return a box as PIL takes it: left, top, right and bottom."""
     return box.x, box.y, box.x + box.width, box.y + box.height
 
 
 def difference(one: Image.Image, other: Image.Image, least: int = _NOTICED) -> Image.Image:
-    """A mask of the pixels that differ."""
+    """Return a mask of the pixels that differ."""
     red, green, blue = ImageChops.difference(one, other).split()
     most = ImageChops.lighter(ImageChops.lighter(red, green), blue)
     return most.point([0] * least + [255] * (256 - least))
 
 
 def ink(image: Image.Image) -> Image.Image:
-    """A mask of what is drawn on the colour of the top right corner."""
+    """Return a mask of what is drawn on the colour of the top right corner."""
     ground = image.crop((image.width - 1, 0, image.width, 1)).resize(image.size)
     return difference(image, ground, least=20)
 
 
 class KnownPlace(NamedTuple):
-    """In the pixels of the window's picture."""
+    """Holds a place that a person or a model pointed at, and how it looked, in the picture's pixels."""
 
     role: str | None
     box: Rect  # the point, or all of a field
@@ -134,4 +143,5 @@ class KnownPlace(NamedTuple):
     patches: list[Patch]  # with the pointer away, and on it
 
     def holds(self, picture: Image.Image) -> bool:
+        """Return whether the place still looks in this picture as it did."""
         return any(patch.is_at(picture, self.area.x, self.area.y) for patch in self.patches)

@@ -1,1 +1,1 @@
-"""Tools that read and operate desktop programs."""
+"""Defines the ui_ tools, which read and work desktop programs."""

@@ -1,4 +1,4 @@
-"""Acts on the elements of a window."""
+"""Defines the tools that act on a window's elements, such as ui_click and ui_set_value."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -279,7 +279,7 @@ def ui_choose_file(
 
 
 def _authorize_typing(call: Call, element: Element) -> Element:
-    """A terminal inside another program shows itself only here, by its role."""
+    """Put typing into a terminal to the policy. One inside another program shows only here, by its role."""
     if element.role == "terminal":
         call.authorize(Intent(app=element.window.app, ask_reasons=(TYPES_INTO_A_TERMINAL,)))
     return element

@@ -1,4 +1,4 @@
-"""Reads and changes the clipboard's text."""
+"""Defines the tools that read and change the clipboard's text."""
 
 from typing_extensions import TypedDict
 
@@ -13,10 +13,14 @@ from deskhand.tools.desktop.targets import desktop_of, screen_of
 
 
 class ClipboardText(TypedDict):
+    """Holds the clipboard's text."""
+
     text: str
 
 
 class ClipboardWritten(TypedDict):
+    """Says whether the clipboard took the change."""
+
     delivery: Delivery
 
 

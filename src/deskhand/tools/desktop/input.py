@@ -1,4 +1,4 @@
-"""Presses real keys."""
+"""Defines the tools that press real keys and move the real mouse."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,6 +43,8 @@ Notches = Annotated[int, Field(ge=-1000, le=1000)]
 
 
 class Released(TypedDict):
+    """Lists the keys and buttons that were let go."""
+
     delivery: Delivery
     released: list[str]
 
@@ -119,11 +121,15 @@ def _send_keys(
 
 
 class Pointed(ActionResult):
+    """Adds to an action's result the screen point at which the mouse was used."""
+
     x: int
     y: int
 
 
 class _Spot(NamedTuple):
+    """Holds the screen point that a mouse tool was given, and the windows that its input may reach."""
+
     point: Point
     window: Window | None  # that was named, and so comes to the front
     under: list[Window]  # those that may get the input
@@ -320,7 +326,7 @@ def _point(call: Call, x: int | None, y: int | None, screenshot: str | None) -> 
 
 
 def _under(call: Call, point: Point) -> list[Window]:
-    """The window at a point. Where the system does not tell, it may be any."""
+    """List the window at a point or, where the system does not tell, all that may be there."""
     desktop = desktop_of(call)
     if not desktop.screen.lists_windows():
         return desktop.windows()
@@ -345,7 +351,7 @@ def _send_to_spot(call: Call, spot: _Spot, send: Callable[[InputSession], None])
 
 
 def _watched(call: Call, spot: _Spot, send: Callable[[InputSession], None]) -> Pointed:
-    """Also says what changed, where there is a tree to tell."""
+    """Send mouse input, and say what changed if there is a tree to tell."""
     match spot.under:
         case [window] if window.handle and window.responding and not window.is_popup:
             target = locate(call, None, window.id, foreground=True)

@@ -1,4 +1,4 @@
-"""Lists, answers and dismisses desktop notifications."""
+"""Defines the tools that list, answer and dismiss desktop notifications."""
 
 import time
 from functools import partial
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class NotificationFacts(TypedDict):
+    """Describes one notification."""
+
     id: int
     app: str
     title: str
@@ -29,14 +31,20 @@ class NotificationFacts(TypedDict):
 
 
 class NotificationList(TypedDict):
+    """Lists the open notifications."""
+
     notifications: list[NotificationFacts]
 
 
 class NotificationAnswered(TypedDict):
+    """Says whether a notification's action was delivered."""
+
     delivery: Delivery
 
 
 class Dismissed(TypedDict):
+    """Lists the ids of the notifications that were closed."""
+
     dismissed: list[int]
 
 

@@ -1,4 +1,4 @@
-"""Reads what is in a window."""
+"""Defines the tools that read what is in a window, or wait for it."""
 
 from typing import Annotated, Literal, NotRequired
 
@@ -42,11 +42,15 @@ _OPPOSITES = {"showing": "hidden", "visible": "hidden", "enabled": "disabled", "
 
 
 class Snapshot(TypedDict):
+    """Holds a window's snapshot."""
+
     text: str
     truncated: NotRequired[bool]
 
 
 class ElementFacts(TypedDict):
+    """Describes one element."""
+
     ref: str
     role: str
     name: str
@@ -57,25 +61,33 @@ class ElementFacts(TypedDict):
 
 
 class ElementMatches(TypedDict):
+    """Lists the elements that were found."""
+
     matches: list[ElementFacts]
     truncated: NotRequired[bool]
 
 
 class StateResult(TypedDict):
+    """Says whether an element is in a state."""
+
     result: bool
 
 
 class GridRows(TypedDict):
+    """Holds some rows of a table or a list."""
+
     columns: list[str]
     rows: list[list[str]]
     truncated: NotRequired[bool]
 
 
 def is_in(element: Element, state: str) -> bool:
+    """Return whether an element is in a state, which may be the opposite of one that elements have."""
     return _OPPOSITES[state] not in element.states if state in _OPPOSITES else state in element.states
 
 
 def element_facts(call: Call, elements: list[Element], longest: int = 1000) -> list[ElementFacts]:
+    """Describe elements for a result, with their refs and with long values cut short."""
     found: list[ElementFacts] = []
     for element, ref in zip(elements, refs_of(call).of(elements), strict=True):
         value, states = element.value and element.value[:longest], sorted(element.states)
@@ -95,6 +107,7 @@ def element_facts(call: Call, elements: list[Element], longest: int = 1000) -> l
 
 
 def element_line(facts: ElementFacts) -> str:
+    """Write an element's facts as one line."""
     value = "" if facts["value"] is None else f" = {snapshot.quoted(facts['value'], LONGEST_VALUE)}"
     states = f" [{', '.join(facts['states'])}]" if facts["states"] else ""
     return f"{facts['role']} {snapshot.quoted(facts['name'])} {facts['ref']}{value}{states}"
@@ -242,6 +255,8 @@ def ui_read_table(
 
 
 class Waited(TypedDict):
+    """Holds the window and the element that were waited for."""
+
     window: NotRequired[WindowFacts]
     element: NotRequired[ElementFacts]
 

@@ -1,4 +1,4 @@
-"""What every action tool does around its action: aim, check that the way is clear, and report."""
+"""Does what every action tool does around its action: locate the target, guard it, and report the changes."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +31,8 @@ class ActionTarget(NamedTuple):
 
 
 class ActionResult(TypedDict):
+    """Says whether an action was delivered, and what it changed."""
+
     delivery: Delivery
     found_by: NotRequired[FoundBy]
     changes: NotRequired[list[str]]
@@ -38,6 +40,7 @@ class ActionResult(TypedDict):
 
 
 def render_action(data: ActionResult) -> str:
+    """Write an action's result as its delivery, with a line for each change."""
     opened = [f"opened {window_line(window)}\n{window['text']}".strip() for window in data.get("opened", ())]
     said = [*data.get("changes", ()), *opened]
     how = "" if data.get("found_by", "tree") == "tree" else f" (target found by: {data['found_by']})"

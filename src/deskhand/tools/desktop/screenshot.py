@@ -1,4 +1,4 @@
-"""Takes pictures of the screen."""
+"""Defines the tool that takes pictures of the screen."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -33,12 +33,16 @@ MAX_MARKS = 200
 
 
 class Mark(TypedDict):
+    """Describes an element whose ref is drawn on a screenshot."""
+
     ref: str
     role: str
     name: str
 
 
 class Screenshot(TypedDict):
+    """Describes a screenshot that was taken, and where it is kept."""
+
     id: str
     image: str
     width: int
@@ -49,6 +53,7 @@ class Screenshot(TypedDict):
 
 
 def folder_of(call: Call) -> Path:
+    """Return the folder in which screenshots are kept."""
     return call.gate.home / "screenshots"
 
 
@@ -132,7 +137,7 @@ def _area(call: Call, named: Window | None, target: str | None, window: str | No
 
 
 def _hidden(call: Call, shown: Rect) -> set[str]:
-    """The screen's ids of the windows in an area that the policy keeps from view."""
+    """Return the screen's ids of the windows in an area that the policy keeps from view."""
     desktop = desktop_of(call)
     are_listed = desktop.screen.lists_windows()
     there = [

@@ -1,4 +1,4 @@
-"""From a call's `window` and `target` to the real ones, by way of the policy."""
+"""Resolves a call's `window` and `target` by way of the policy, and opens the gate's desktop."""
 
 import io
 import sys
@@ -44,6 +44,7 @@ class _PreparedWindow(NamedTuple):
 
 
 def open_screen(gate: Gate) -> Screen:
+    """Make the gate's one screen."""
     # From the first use of the desktop, since an action's notification comes before anyone asks for it.
     with suppress(DeskhandError):
         gate.resource(open_notifications)
@@ -51,6 +52,7 @@ def open_screen(gate: Gate) -> Screen:
 
 
 def open_notifications(_gate: Gate) -> "Notifications":
+    """Start the gate's one watch on notifications."""
     if sys.platform != "linux":
         raise DeskhandError(Code.UNSUPPORTED, "notifications work only on Linux so far")
     from deskhand.desktop.platforms.linux.notifications import Notifications
@@ -59,13 +61,14 @@ def open_notifications(_gate: Gate) -> "Notifications":
 
 
 def require_foreground(foreground: bool, what: str) -> None:
+    """Raise NEEDS_FOREGROUND, saying `what` the call would do, unless real input is allowed."""
     if not foreground:
         hint = "pass foreground=true to use the real mouse and keyboard"
         raise DeskhandError(Code.NEEDS_FOREGROUND, f"this would {what}", hint)
 
 
 def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
-    """Whether the policy, or the person if it asks, lets this call take in an app that it came upon."""
+    """Return whether the policy, or the person if it asks, lets this call use an app that it came upon."""
     try:
         call.authorize(Intent(effect=effect, app=app))
     except DeskhandError as error:
@@ -76,14 +79,17 @@ def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
 
 
 def open_desktop(gate: Gate) -> Desktop:
+    """Make the gate's one desktop."""
     return Desktop(open_accessibility_backend(), gate.resource(open_screen))
 
 
 def desktop_of(call: Call) -> Desktop:
+    """Return the gate's desktop."""
     return call.gate.resource(open_desktop)
 
 
 def screen_of(call: Call) -> Screen:
+    """Return the gate's screen."""
     return call.gate.resource(open_screen)
 
 
@@ -93,18 +99,22 @@ def notifications_of(call: Call) -> "Notifications":
 
 
 def refs_of(call: Call) -> Refs:
+    """Return the store of refs, which keeps no password in a name."""
     return Refs(call.gate.state, call.gate.passwords.text)
 
 
 def locator_of(call: Call) -> Locator:
+    """Return a locator that looks in trees and with OCR, but asks no vision model."""
     return Locator(desktop_of(call), refs_of(call))
 
 
 def window_intent(call: Call, window: str | None) -> Intent:
+    """State the intent of a call that works on a whole window."""
     return target_intent(call, None, window)
 
 
 def target_intent(call: Call, target: str | None, window: str | None) -> Intent:
+    """Find the call's window, keep it for the tool, and name its app to the policy."""
     found: Window | DeskhandError
     try:
         found = _find_window(call, window, target)
@@ -115,18 +125,19 @@ def target_intent(call: Call, target: str | None, window: str | None) -> Intent:
 
 
 def typing_intent(call: Call, target: str | None, window: str | None) -> Intent:
+    """State the intent of typing, which needs approval if the window is a terminal's."""
     intent = target_intent(call, target, window)
     return replace(intent, ask_reasons=(TYPES_INTO_A_TERMINAL,)) if is_terminal(intent.app or "") else intent
 
 
 def entering_intent(call: Call, target: str | None, window: str | None, leave: bool | None) -> Intent:
-    """The intent of setting a field, which warns if that will take the keyboard focus."""
+    """State the intent of setting a field, which warns if that will take the keyboard focus."""
     intent = typing_intent(call, target, window)
     return intent if leave is False else _with_focus_warning(call, intent)
 
 
 def selecting_intent(call: Call, target: str, value: str | None, window: str | None) -> Intent:
-    """The intent of choosing an option, which takes the focus as `entering_intent` if it can be typed."""
+    """State the intent of choosing an option, which may take the focus as setting a field does."""
     intent = target_intent(call, target, window)
     return intent if value is None else _with_focus_warning(call, intent)
 
@@ -158,7 +169,7 @@ def prepared_window(call: Call) -> Window | None:
 def element_of(
     call: Call, target: str, window: str | None, *, hidden: bool = False, foreground: bool = False
 ) -> Element:
-    """An action waits for its target to show; a question is answered at once.
+    """Return the call's target. An action waits for it to show, and a read is answered at once.
 
     With `foreground`, which is what it takes to act on it, a target that the tree lacks is sought by sight.
     """
@@ -185,12 +196,13 @@ def _ask_model(call: Call, picture: "Image", question: str) -> str:
 
 
 def may_see(call: Call, window: Window) -> bool:
-    """Whether a window that this call came upon, rather than named, may be read unasked."""
+    """Return whether a window that this call came upon, rather than named, may be read unasked."""
     intent = Intent(effect=Effect.READ, app=window.app)
     return call.gate.policy.decide(call.tool, intent, call.gate.mode).action == "allow"
 
 
 def searchable(call: Call) -> list[Window]:
+    """List the windows that have a tree and may be read unasked."""
     return [w for w in desktop_of(call).windows() if w.handle and may_see(call, w)]
 
 

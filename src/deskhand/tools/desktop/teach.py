@@ -1,4 +1,4 @@
-"""Has a person point at a place that nothing else can find."""
+"""Defines the tool that has a person point at a place that nothing else can find."""
 
 from typing import Annotated
 
@@ -15,6 +15,8 @@ from deskhand.tools.desktop.targets import WindowName, desktop_of, window_intent
 
 
 class Taught(TypedDict):
+    """Holds the selector that finds a taught place."""
+
     target: str  # the selector that finds it
 
 

@@ -1,4 +1,4 @@
-"""What is open on the desktop, and what deskhand can do there."""
+"""Defines the tools that list and arrange windows, start and close programs, and report permissions."""
 
 import os
 import shlex
@@ -39,6 +39,8 @@ Length = Annotated[int, Field(ge=1, le=16384)]
 
 
 class WindowFacts(TypedDict):
+    """Describes one window."""
+
     id: str
     title: str
     app: str
@@ -50,24 +52,34 @@ class WindowFacts(TypedDict):
 
 
 class WindowList(TypedDict):
+    """Lists the open windows."""
+
     windows: list[WindowFacts]
 
 
 class Surfaces(TypedDict):
+    """Lists the open menus, popups and dialogs."""
+
     surfaces: list[WindowFacts]
 
 
 class App(TypedDict):
+    """Describes a running program by its windows' titles."""
+
     name: str
     pid: int | None
     windows: list[str]
 
 
 class Apps(TypedDict):
+    """Lists the programs that have a window."""
+
     apps: list[App]
 
 
 class Status(TypedDict):
+    """Says by which routes the desktop can be reached."""
+
     mode: str
     tree: str
     windows: int
@@ -75,11 +87,14 @@ class Status(TypedDict):
 
 
 class Permissions(TypedDict):
+    """Says what the system and the policy allow on the desktop."""
+
     system: dict[str, str]
     policy: dict[str, Literal["allow", "ask", "deny"]]
 
 
 def window_facts(window: Window) -> WindowFacts:
+    """Describe a window for a result."""
     native = window.native
     derived = {"minimized": native and native.minimized, "frozen": not window.responding}
     found: WindowFacts = {
@@ -97,6 +112,7 @@ def window_facts(window: Window) -> WindowFacts:
 
 
 def window_line(window: WindowFacts) -> str:
+    """Write a window's facts as one line."""
     states = window["states"] + ([] if window["tree"] or "frozen" in window["states"] else ["no tree"])
     marks = f" [{', '.join(states)}]" if states else ""
     return f"{window['role']} {quoted(window['title'])} app={window['app']} id={window['id']}{marks}"
@@ -189,16 +205,21 @@ def _tree(call: Call) -> str:
 
 
 class OpenedWindow(WindowFacts):
+    """Describes a window that has opened, with a short snapshot of it."""
+
     text: str
 
 
 def opened_window(call: Call, window: Window) -> OpenedWindow:
+    """Describe a window that has just opened, with the start of its snapshot."""
     lines = snapshot.lines(desktop_of(call).look(window))
     text = snapshot.render(lines, refs_of(call).of, _DIALOG_CHARS, with_top=False).text
     return {**window_facts(window), "text": text}
 
 
 class Area(TypedDict):
+    """Holds a rectangle of screen points."""
+
     x: int
     y: int
     width: int
@@ -206,22 +227,29 @@ class Area(TypedDict):
 
 
 class Arranged(Area):
+    """Describes a window's place and state after it was arranged."""
+
     delivery: Delivery
     state: WindowState
     focused: bool
 
 
 class DisplayFacts(Area):
+    """Describes one monitor."""
+
     name: str
     scale: float
     primary: bool
 
 
 class Displays(TypedDict):
+    """Lists the monitors."""
+
     displays: list[DisplayFacts]
 
 
 def area(rect: Rect) -> Area:
+    """Describe a rectangle for a result."""
     return {"x": rect.x, "y": rect.y, "width": rect.width, "height": rect.height}
 
 
@@ -322,7 +350,7 @@ def _native(call: Call, window: str) -> ScreenWindow:
 
 
 def _free(call: Call, window: str) -> ScreenWindow:
-    """The window, in a state in which it has a place and a size of its own."""
+    """Restore the window until it has a place and a size of its own, and return it."""
     native = _native(call, window)
     while native.minimized or native.maximized:
         native = screen_of(call).set_state(native, "normal")
@@ -336,17 +364,21 @@ def _arranged(window: ScreenWindow) -> Arranged:
 
 
 class LaunchResult(TypedDict):
+    """Describes a program that was started."""
+
     pid: int
     windows: list[WindowFacts]
 
 
 class CloseResult(TypedDict):
+    """Says whether a program closed, or which dialogs it asks in first."""
+
     closed: bool
     dialogs: NotRequired[list[OpenedWindow]]
 
 
 def _words(call: Call, app: str, args: list[str] | None) -> list[str]:
-    """`app` is a program, or a program with its arguments. No shell sees it."""
+    """Split `app`, a program or a program with its arguments, into a command. No shell sees it."""
     try:
         # On Windows a backslash is part of a path, and escapes nothing.
         written = app.replace("\\", "\\\\") if os.name == "nt" else app
