@@ -15,7 +15,7 @@ from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.mcp.client.servers import Servers
+from deskhand.mcp.client.servers import McpServers
 from deskhand.own_tools import OwnTools, tools_in
 
 
@@ -43,7 +43,7 @@ def open_gate(
         os.stat(os.path.expanduser(mcp_config))  # a mistyped name must not pass for "no servers"
     place = folder if isinstance(folder, Workspace) else Workspace.at(folder)
     gate = Gate([*built_in_tools(), *tools], settings, place, Mode(chosen), approve)
-    gate.sources += [OwnTools(gate), gate.resource(partial(Servers, config_file=mcp_config))]
+    gate.sources += [OwnTools(gate), gate.resource(partial(McpServers, config_file=mcp_config))]
     return gate
 
 

@@ -30,7 +30,7 @@ def _variable(name: str) -> str:
     return name
 
 
-class _Connection(Settings):
+class _ServerSettings(Settings):
     base_url: str | None = Field(default=None, description="The address of the model's server")
     api_key_env: Annotated[str, AfterValidator(_variable)] | None = Field(
         default=None, description="The variable that holds the key"
@@ -39,14 +39,14 @@ class _Connection(Settings):
     guided: bool | None = Field(default=None, description="Whether it gets the help for small models")
 
 
-class ModelSettings(_Connection):
+class ModelSettings(_ServerSettings):
     model: str = Field(description="PROVIDER:NAME")
     local: bool | None = Field(
         default=None, description="Whether it counts as local, where its address misleads"
     )
 
 
-class Config(_Connection):
+class Config(_ServerSettings):
     version: Literal[1] = 1
     workspace: str | None = Field(
         default=None, description="Used when started in a home, root or system folder"

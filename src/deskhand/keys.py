@@ -18,16 +18,16 @@ _SERVICE = "deskhand"
 _on_trial: dict[str, str] = {}
 
 
-class _Kept(Settings):
+class _StoredKey(Settings):
     account: str | None = None  # under which the keyring holds it
     key: str | None = None  # where there is no keyring
 
 
-class _File(Settings):
+class _KeyFile(Settings):
     """It names the keyring's entries too, so that a server with no key never opens the keyring."""
 
     version: Literal[1] = 1
-    servers: dict[str, _Kept] = Field(default_factory=dict)
+    servers: dict[str, _StoredKey] = Field(default_factory=dict)
 
 
 def find(url: str) -> str | None:
@@ -41,7 +41,7 @@ def find(url: str) -> str | None:
 
 
 @contextmanager
-def trying(url: str, key: str) -> Iterator[None]:
+def temporary(url: str, key: str) -> Iterator[None]:
     """Use a key without storing it, so that a wrong one does not replace one that works."""
     Masker().add(key)
     _on_trial[_address(url)] = key
@@ -51,7 +51,7 @@ def trying(url: str, key: str) -> Iterator[None]:
         _on_trial.clear()
 
 
-def keep(url: str, key: str) -> str:
+def store(url: str, key: str) -> str:
     """Says where it went."""
     import keyring
 
@@ -59,9 +59,9 @@ def keep(url: str, key: str) -> str:
     account = f"{address} for {home()}"
     try:
         keyring.set_password(_SERVICE, account, key)
-        kept, place = _Kept(account=account), "the system's keyring"
+        kept, place = _StoredKey(account=account), "the system's keyring"
     except Exception:  # each backend has errors of its own, and all mean that there is no keyring to use
-        kept, place = _Kept(key=key), f"{_path()}, which only you can read"
+        kept, place = _StoredKey(key=key), f"{_path()}, which only you can read"
     _write(_read() | {address: kept})
     return place
 
@@ -98,14 +98,14 @@ def _path() -> Path:
     return home() / "keys.toml"
 
 
-def _read() -> dict[str, _Kept]:
-    return read_settings(_path(), _File).servers
+def _read() -> dict[str, _StoredKey]:
+    return read_settings(_path(), _KeyFile).servers
 
 
-def _write(servers: dict[str, _Kept]) -> None:
+def _write(servers: dict[str, _StoredKey]) -> None:
     import tomlkit
 
     from deskhand.files.write import write_atomically
 
-    content = tomlkit.dumps(_File(servers=servers).model_dump(exclude_none=True))
+    content = tomlkit.dumps(_KeyFile(servers=servers).model_dump(exclude_none=True))
     write_atomically(_path(), content.encode(), mode=0o600)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from deskhand.cli import asking
+from deskhand.cli import approval
 from deskhand.gate.policy.approval import Question
 
 
@@ -131,6 +131,6 @@ def test_the_command_in_a_denial_allows_the_call(cli, workspace):
 
 
 def test_a_question_cannot_redraw_the_terminal():
-    shown = asking.describe(Question("execute_command", {}, ("\x9b2J",), "rm -r a\r\x1b[2Kls \u202e"))
+    shown = approval.describe(Question("execute_command", {}, ("\x9b2J",), "rm -r a\r\x1b[2Kls \u202e"))
     assert "rm -r a\\r\\x1b[2Kls \\u202e" in shown
     assert "\x9b" not in shown

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from deskhand.mcp.client.adding import entry_for
+from deskhand.mcp.client.config import entry_for
 from fixtures.mcp_peers import CACHE
 
 # No name resolves, so a browser reaches nothing but the test's own page.

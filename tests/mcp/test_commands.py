@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskhand.mcp import jsonc
-from deskhand.mcp.client import adding, entries
-from deskhand.mcp.client.doctor import FITS, LISTS, MATCHES, STARTS, examine
+from deskhand.mcp.client import config
+from deskhand.mcp.client.doctor import FITS, LISTS, MATCHES, STARTS, diagnose_servers
 from deskhand.mcp.install import install
 from fixtures.desktop import eventually
 from fixtures.errors import fails
@@ -36,7 +36,7 @@ def test_the_doctor_names_the_step_that_failed(configure, workspace):
         "bad-schema": (mock("bad-schema"), FITS, "echo: a $ref leads nowhere"),
     }
     configure(**{name: case[0] for name, case in cases.items()})
-    reports = examine(None, workspace)
+    reports = diagnose_servers(None, workspace)
     assert {report.name: report.failed for report in reports} == {
         name: case[1] for name, case in cases.items()
     }
@@ -55,10 +55,10 @@ def test_the_doctor_shows_the_steps_and_the_servers_last_words(configure, cli):
 
 def test_the_doctor_checks_given_arguments(configure, workspace):
     configure(mock="")
-    [report] = examine(None, workspace, ["mock"], ("echo", {"text": 1}))
+    [report] = diagnose_servers(None, workspace, ["mock"], ("echo", {"text": 1}))
     assert (report.failed, report.reason) == (FITS, "echo: text: the value is not of type 'string'")
     with fails("NOT_FOUND", "it has: mock"):
-        examine(None, workspace, ["mokc"])
+        diagnose_servers(None, workspace, ["mokc"])
 
 
 @pytest.mark.full
@@ -67,7 +67,7 @@ def test_added_servers_are_listed_with_their_state(cli):
     entry = mock()
     cli("mcp", "add", "notes", "--env", "A=b=c", "--", entry["command"], *entry["args"])
     cli("mcp", "add", "wiki", "--url", "${WIKI}", "--header", "Authorization: Bearer ${WIKI_TOKEN}")
-    written = entries.configured(None)
+    written = config.configured_servers(None)
     assert written["notes"] == entry | {"env": {"A": "b=c"}}
     assert written["wiki"]["headers"] == {"Authorization": "Bearer ${WIKI_TOKEN}"}
     listed = {server["name"]: server for server in cli("mcp", "list", "--json").data["servers"]}
@@ -77,24 +77,26 @@ def test_added_servers_are_listed_with_their_state(cli):
 
 def test_each_ready_entry_is_whole_and_holds_no_key(home, workspace, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "dummy-github-token")
-    for name in adding.READY:
-        adding.add(None, name, adding.ready_entry(name), replace=False)
-    resolved = {name: entries.resolve(entry, workspace) for name, entry in entries.configured(None).items()}
+    for name in config.PRESETS:
+        config.add_server(None, name, config.preset_entry(name), replace=False)
+    resolved = {
+        name: config.resolve(entry, workspace) for name, entry in config.configured_servers(None).items()
+    }
     assert resolved.keys() == {"filesystem", "playwright", "sqlite", "chrome-devtools", "github"}
     assert resolved["github"].secrets() == ["dummy-github-token"]
     assert "dummy-github-token" not in (home / "mcp.json").read_text()
 
 
 def test_adding_refuses_a_taken_name_a_wrong_name_and_an_unknown_entry():
-    adding.add(None, "a", {"command": "x"}, replace=False)
+    config.add_server(None, "a", {"command": "x"}, replace=False)
     with fails("CONFLICT", "--force"):
-        adding.add(None, "a", {"command": "y"}, replace=False)
-    adding.add(None, "a", {"command": "y"}, replace=True)
-    assert entries.configured(None) == {"a": {"command": "y"}}
+        config.add_server(None, "a", {"command": "y"}, replace=False)
+    config.add_server(None, "a", {"command": "y"}, replace=True)
+    assert config.configured_servers(None) == {"a": {"command": "y"}}
     with fails("INVALID_ARGS", "single underscores"):
-        adding.add(None, "a__b", {"command": "x"}, replace=False)
+        config.add_server(None, "a__b", {"command": "x"}, replace=False)
     with fails("INVALID_ARGS", "playwright"):
-        adding.ready_entry("playright")
+        config.preset_entry("playright")
 
 
 @pytest.fixture

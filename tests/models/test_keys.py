@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 import pytest
 
 from deskhand import config
-from deskhand.cli.setup.choice import Choice
+from deskhand.cli.setup.choices import SetupChoices
 from deskhand.errors import DeskhandError
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model, resolve
@@ -46,5 +46,5 @@ def test_a_configured_key_stays_with_its_server(key_sent, home):
     (home / "config.toml").write_text(STORED)
     assert key_sent(None, None) == key_sent("openai:n", f"{OWN}/beta") == "own"
     assert key_sent(None, OTHER) == ""
-    Choice(base_url=OTHER).save()
+    SetupChoices(base_url=OTHER).save()
     assert key_sent(None, None) == ""

@@ -3,7 +3,7 @@ from unittest.mock import patch
 
 import pytest
 
-from deskhand.schedule import adding, cron
+from deskhand.schedule import registry, schedulers
 
 CRONTAB = """#!/bin/sh
 [ -e "$0.broken" ] && { echo "permission denied" >&2; exit 1; }
@@ -20,7 +20,7 @@ def crontab(tmp_path, monkeypatch):
     program.write_text(CRONTAB)
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(adding, "SCHEDULERS", {"cron": cron})
-    monkeypatch.setattr(cron, "is_available", lambda: True)
+    monkeypatch.setattr(registry, "SCHEDULERS", {"cron": schedulers.Cron()})
+    monkeypatch.setattr(schedulers.Cron, "is_available", lambda _: True)
     with patch.dict(os.environ):  # a schedule's run sets variables
         yield program.with_suffix(".table")

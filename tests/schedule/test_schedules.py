@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import deskhand
-from deskhand.schedule import adding
+from deskhand.schedule import registry
 from fixtures.desktop import eventually
 from fixtures.scripted_model import call, refusal
 from tests.tools.desktop.test_notifications import serving
@@ -148,7 +148,7 @@ def test_the_agent_proposes_a_schedule_which_asks_even_in_auto_mode(crontab, ser
     assert agent.run("Log it every day at 18:00").answer == "Scheduled"
     assert [DAILY in question.preview for question in asked] == [True]
     assert (workspace / "log.txt").read_text() == "x"
-    assert adding.describe("log-it")["base_url"] == server.url()
+    assert registry.describe("log-it")["base_url"] == server.url()
 
 
 @pytest.mark.full

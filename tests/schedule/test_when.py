@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from deskhand.schedule import cron, launchd, systemd, task_scheduler
+from deskhand.schedule import schedulers
 from deskhand.schedule.when import parse
 from fixtures.errors import fails
 
@@ -37,7 +37,7 @@ COMMAND = ["/bin/echo", 'it\'s 100% "$HOME" & <b>']
 
 @pytest.mark.parametrize(("words", "fields", "following"), TIMES)
 def test_a_time_in_words_is_read(words, fields, following):
-    assert cron.line("job", parse(words), ["x"]).startswith(f"{fields} x ")
+    assert schedulers.cron_line("job", parse(words), ["x"]).startswith(f"{fields} x ")
     assert parse(words).next_after(FRIDAY) == datetime.fromisoformat(following)
 
 
@@ -64,7 +64,7 @@ def test_a_time_that_is_unclear_or_cannot_be_kept_is_refused(words):
 
 @linux
 def test_systemd_itself_finds_the_same_next_times():
-    calendars = [systemd.calendar(parse(words)) for words, _, _ in TIMES]
+    calendars = [schedulers.systemd_calendar(parse(words)) for words, _, _ in TIMES]
     argv = ["systemd-analyze", "calendar", f"--base-time={FRIDAY}", *calendars]
     said = subprocess.run(
         argv, env=os.environ | {"TZ": "UTC"}, capture_output=True, text=True, check=True
@@ -74,7 +74,7 @@ def test_systemd_itself_finds_the_same_next_times():
 
 @linux
 def test_systemd_itself_reads_the_units_with_every_argument_whole(tmp_path):
-    for name, content in systemd.units("job", parse("hourly"), COMMAND).items():
+    for name, content in schedulers.systemd_units("job", parse("hourly"), COMMAND).items():
         (tmp_path / name).write_text(content)
     env = os.environ | {"SYSTEMD_LOG_LEVEL": "debug", "SYSTEMD_UNIT_PATH": f"{tmp_path}:"}
     argv = ["systemd-analyze", "verify", "--man=no", tmp_path / "job.timer", tmp_path / "job.service"]
@@ -83,13 +83,15 @@ def test_systemd_itself_reads_the_units_with_every_argument_whole(tmp_path):
 
 
 def test_a_launch_agent_has_an_entry_for_each_time():
-    agent = plistlib.loads(launchd.agent("job", parse("sat and sun at 7:05"), COMMAND))
+    agent = plistlib.loads(schedulers.launchd_agent("job", parse("sat and sun at 7:05"), COMMAND))
     assert agent["ProgramArguments"] == COMMAND
     assert agent["StartCalendarInterval"] == [{"Weekday": day, "Hour": 7, "Minute": 5} for day in (6, 7)]
 
 
 def test_a_windows_task_is_well_formed_and_quotes_its_arguments():
-    task = ElementTree.fromstring(task_scheduler.task(parse("weekends at 7:05"), COMMAND).encode("utf-16"))
+    task = ElementTree.fromstring(
+        schedulers.windows_task(parse("weekends at 7:05"), COMMAND).encode("utf-16")
+    )
     assert task.findtext(".//{*}Arguments") == '''"it's 100% \\"$HOME\\" & <b>"'''
     assert [day.tag.partition("}")[2] for day in task.find(".//{*}DaysOfWeek")] == ["Saturday", "Sunday"]
     assert task.findtext(".//{*}StartBoundary").endswith("T07:05:00")

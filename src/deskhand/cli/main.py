@@ -9,26 +9,40 @@ from typing import Any
 import click
 
 import deskhand
-from deskhand.cli import commands, options
+from deskhand.cli import options
 from deskhand.errors import Code, DeskhandError, explain
 
+# The module under `commands/` that defines each command, as `NAME_command`.
+_MODULES = {
+    **dict.fromkeys(("run", "stop"), "run"),
+    **dict.fromkeys(("call", "batch", "tools"), "call"),
+    **dict.fromkeys(("ui", "skills"), "ui"),
+    **dict.fromkeys(("undo", "redo", "diff", "history", "prune"), "undo"),
+    **dict.fromkeys(("report", "audit"), "report"),
+    **dict.fromkeys(("init", "doctor", "uninstall"), "setup"),
+    **{name: name for name in ("eval", "flow", "mcp", "policy", "schedule", "serve")},
+}
 _ALWAYS_JSON = ("call", "batch", "ui")
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Imports a command's module only when that command is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        files = os.listdir(commands.__path__[0])
-        return sorted({name.partition(".")[0] for name in files if not name.startswith(("_", "."))})
+        """Return the names of all commands."""
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        """Import and return the command of this name, if there is one."""
+        if cmd_name not in _MODULES:
             return None
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        module = importlib.import_module(f"deskhand.cli.commands.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
 
 @click.group(
-    cls=_Commands,
+    cls=_LazyGroup,
     invoke_without_command=True,
     subcommand_metavar="[COMMAND [ARGS]...]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -58,7 +72,7 @@ def cli(
     With no command it opens the chat, which these options are for.
     """
     if not (command := context.invoked_subcommand):
-        from deskhand.cli.chat.opening import chat
+        from deskhand.cli.chat.repl import chat
         from deskhand.models.roles import RunOptions
 
         return chat(RunOptions(**choices), reopen, workspace, mode, mcp_config)
@@ -71,9 +85,7 @@ def run(argv: list[str], origin: object = None) -> int:
     """Run a command line and return its exit status. A command may return its own."""
     _prepare_streams()
     if "_DESKHAND_COMPLETE" in os.environ:
-        from deskhand.cli import completion
-
-        completion.fall_back_on_paths()
+        _complete_paths_too()
     try:
         return cli.main(argv, "deskhand", standalone_mode=False, obj=origin) or 0
     except BrokenPipeError:
@@ -114,3 +126,19 @@ def _prepare_streams() -> None:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
         known = logging.getLevelNamesMapping()
         logging.getLogger("deskhand").setLevel(known.get(level.upper(), logging.WARNING))
+
+
+def _complete_paths_too() -> None:
+    """Make shell completion fall back on paths, which click's own would take away from the shell."""
+    from click import shell_completion as shells
+    from click.shell_completion import CompletionItem
+
+    class OrPaths(shells.ShellComplete):
+        """Adds the fallback to one shell's completion."""
+
+        def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem]:
+            """Return click's completions, or else ask the shell to complete a path."""
+            return super().get_completions(args, incomplete) or [CompletionItem(incomplete, type="file")]
+
+    for shell in (shells.BashComplete, shells.ZshComplete, shells.FishComplete):
+        shells.add_completion_class(type(shell.__name__, (OrPaths, shell), {}))

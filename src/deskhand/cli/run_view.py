@@ -6,8 +6,8 @@ import sys
 
 from deskhand import event_log, events
 from deskhand.cli import output
-from deskhand.cli.asking import has_terminal, paint
-from deskhand.cli.remarks import plan_in_words, remark, result_lines
+from deskhand.cli.approval import has_terminal, paint
+from deskhand.cli.event_text import describe_event, plan_in_words, result_lines
 from deskhand.envelope import to_json
 
 RESULT_LINES = 6
@@ -16,7 +16,7 @@ ARGUMENT_CHARACTERS = 200
 _BOLD, _DIM, _RED = "1", "2", "31"
 
 
-class Tally:
+class TurnUsage:
     """The calls and tokens of one turn."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class RunView:
         self._in_text = False
         self._status_shown = False
         self._tenth: tuple[int, int] | None = None
-        self._tally = Tally()
+        self._tally = TurnUsage()
         self._proposal: events.Proposed | None = None
 
     def __call__(self, event: events.Event) -> None:
@@ -80,15 +80,15 @@ class RunView:
             case events.Started() | events.Resumed():
                 self._line(f"run {event.run}, with {event.model}", _DIM)
             case events.CallStarted():
-                self._line(f"> {event.tool} {arguments(event.args)}", _BOLD)
+                self._line(f"> {event.tool} {format_arguments(event.args)}", _BOLD)
             case events.Progress():
                 self._progress(event)
             case events.CallEnded():
-                self._line(excerpt(event), _DIM if event.outcome == "ok" else _RED)
+                self._line(result_excerpt(event), _DIM if event.outcome == "ok" else _RED)
             case events.Finished():
                 self._line(str(self._tally), _DIM)
-                self._tally = Tally()
-            case _ if not (self._streamed and is_dialogue(event)) and (said := remark(event)):
+                self._tally = TurnUsage()
+            case _ if not (self._streamed and is_dialogue(event)) and (said := describe_event(event)):
                 self._line(str(said), _DIM)
         if precedes_thinking(event):
             self._status("thinking…")
@@ -138,13 +138,13 @@ def precedes_thinking(event: events.Event) -> bool:
     return isinstance(event, openings | events.Reminded | events.Compacted | events.Escalated | events.Notice)
 
 
-def arguments(args: dict[str, object] | str) -> str:
+def format_arguments(args: dict[str, object] | str) -> str:
     if isinstance(args, str):
         return _clipped(args)
     return " ".join(f"{name}={_clipped(to_json(value))}" for name, value in args.items())
 
 
-def excerpt(event: events.CallEnded) -> str:
+def result_excerpt(event: events.CallEnded) -> str:
     lines = result_lines(event)
     if (extra := len(lines) - RESULT_LINES) > 0:
         head = 2 if event.tool == "execute_command" else RESULT_LINES  # a command says how it went last

@@ -5,7 +5,9 @@ to be answered on stdin, and last its `outcome`.
 """
 
 import json
+import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,25 +18,50 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.rules import Rule
-from deskhand.schedule import environment
-from deskhand.schedule.entries import Entry, Outcome
+from deskhand.schedule.store import Schedule, ScheduleOutcome
+
+# They differ from one login to the next, so the scheduler's own are better where it has them.
+_OF_THE_SESSION = (
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"),
+    *("XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "XDG_SESSION_TYPE"),
+)
+_OF_THE_USER = (
+    *("PATH", "LANG", "HF_HOME", "XDG_CACHE_HOME", "DESKHAND_CACHE", "SSL_CERT_FILE"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+)
 
 
-class Trial:
-    def __init__(self, entry: Entry, approve: Approver | None, on_step: Callable[[str], None]) -> None:
+def variables_to_keep() -> dict[str, str]:
+    return {name: value for name in (*_OF_THE_USER, *_OF_THE_SESSION) if (value := os.getenv(name))}
+
+
+def variables_to_restore(kept: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in kept.items() if not (name in _OF_THE_SESSION and os.getenv(name))}
+
+
+def bare_environment() -> dict[str, str]:
+    """What cron gives, which is the least of any scheduler."""
+    if sys.platform == "win32":  # not run. A task gets the user's stored variables, but not a shell's
+        return {name: value for name, value in os.environ.items() if not name.startswith("DESKHAND_")}
+    given = {name: value for name in ("HOME", "LOGNAME", "USER") if (value := os.getenv(name))}
+    return given | {"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}
+
+
+class TrialRun:
+    def __init__(self, entry: Schedule, approve: Approver | None, on_step: Callable[[str], None]) -> None:
         self._entry = entry
         self._approve = approve
         self._on_step = on_step
         self.allowed: list[Rule] = []
         self.unanswered: list[Question] = []
 
-    def run(self) -> Outcome:
+    def run(self) -> ScheduleOutcome:
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
                 [*self._entry.command, "--trial"],
                 cwd=Path.home(),
-                env=environment.bare(),
+                env=bare_environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -57,11 +84,11 @@ class Trial:
         message = f"deskhand does not start in a scheduler's bare environment: {said}"
         raise DeskhandError(Code.FAILED, message, "install it so that it needs no variables of your shell")
 
-    def _converse(self, hears: IO[str], says: IO[str]) -> Outcome | None:
+    def _converse(self, hears: IO[str], says: IO[str]) -> ScheduleOutcome | None:
         print(self._entry.model_dump_json(), file=says, flush=True)
         for message in map(json.loads, hears):
             if "outcome" in message:
-                return Outcome.model_validate(message["outcome"])
+                return ScheduleOutcome.model_validate(message["outcome"])
             if "question" in message:
                 answer = self._answer(message["question"])
                 print(to_json([answer.choice, answer.reason]), file=says, flush=True)

@@ -10,13 +10,13 @@ from deskhand.gate.tool import Data, tool
 
 
 def _intent(call: Call, when: str, task: str | None, flow: str | None, name: str | None) -> Intent:
-    from deskhand.schedule import adding, entries
+    from deskhand.schedule import registry, store
 
     gate = call.gate
     model, base_url = _model_at_work(call) if task else (None, None)
     place = {"workspace": str(gate.workspace.root), "mode": gate.mode.value}
-    entry = entries.draft(when=when, task=task, flow=flow, name=name, model=model, base_url=base_url, **place)
-    call.prepared = entry = adding.prepare(entry)
+    entry = store.draft(when=when, task=task, flow=flow, name=name, model=model, base_url=base_url, **place)
+    call.prepared = entry = registry.prepare(entry)
     lines = [
         f"{entry.name}: {entry.when}, by {entry.scheduler}",
         f"  does  {entry.work}",
@@ -39,7 +39,7 @@ def _model_at_work(call: Call) -> tuple[str | None, str | None]:
 
 
 def _render(data: Data) -> str:
-    from deskhand.schedule.adding import as_text
+    from deskhand.schedule.registry import as_text
 
     return f"Scheduled, and its trial has done the work once already.\n{as_text(data)}"
 
@@ -55,6 +55,8 @@ def schedule(
     name: str | None = None,
 ) -> Data:
     """Schedule a task to repeat every day, week or hour. Use it when the user wants it done regularly."""
-    from deskhand.schedule import adding
+    from deskhand.schedule import registry
 
-    return adding.add(call.prepared, call.run.approve, lambda step: call.progress(0, None, f"trial: {step}"))
+    return registry.add(
+        call.prepared, call.run.approve, lambda step: call.progress(0, None, f"trial: {step}")
+    )

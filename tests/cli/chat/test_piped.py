@@ -2,7 +2,7 @@ import pytest
 
 from deskhand.agent.conversation import Conversation
 from deskhand.assemble import open_gate
-from deskhand.cli.chat.markdown import split_whole
+from deskhand.cli.chat.markdown import split_complete
 from deskhand.cli.chat.view import ChatView
 from deskhand.models.roles import RunOptions
 from fixtures.scripted_model import call, refusal
@@ -125,7 +125,7 @@ def test_there_may_be_no_chat_to_continue_and_chat_options_do_not_pass_for_a_com
     ],
 )
 def test_only_a_block_that_cannot_change_is_printed_for_good(text, whole):
-    assert split_whole(text)[0] == whole
+    assert split_complete(text)[0] == whole
 
 
 def test_a_command_is_shown_with_its_last_lines_and_without_its_caches(serve, workspace, capsys):

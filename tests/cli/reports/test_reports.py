@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 import deskhand
-from deskhand.cli.reports import facts
+from deskhand.cli.reports import content
 from deskhand.gate.policy.approval import Answer
 from fixtures.scripted_model import call, refusal
 from tests.cli.reports.chromium import opened
@@ -130,7 +130,7 @@ def test_a_run_with_no_model_is_reported_from_anywhere_after_its_workspace_is_go
 
 
 def test_a_long_run_is_cut_and_says_so(box, command, monkeypatch):
-    monkeypatch.setattr(facts, "MAX_MOMENTS", 4)
+    monkeypatch.setattr(content, "MAX_TIMELINE_ENTRIES", 4)
     for _ in range(7):
         box.invoke("list_directory", {"path": "."})
     report = command("report", "--json").data

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from deskhand.cli.verbs import command_for, verbs
+from deskhand.cli.ui_commands import command_for, verbs
 from fixtures.desktop import ROOT, eventually
 
 WINDOW = ("--window", "Resident form")
@@ -108,7 +108,7 @@ def test_it_exits_when_idle(tmp_path, monkeypatch):
     monkeypatch.setattr(server, "IDLE_SECONDS", 0.1)
     monkeypatch.chdir(tmp_path)
     listener = socket.create_server("s", family=socket.AF_UNIX)
-    server.Resident(server.transport.Listener(listener.detach(), "s"), tmp_path / "s").serve()
+    server.ResidentServer(server.Listener(listener.detach(), "s"), tmp_path / "s").serve()
     with socket.socket(socket.AF_UNIX) as client, pytest.raises(ConnectionRefusedError):
         client.connect("s")
 

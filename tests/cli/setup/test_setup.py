@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from deskhand.cli.setup import offers
+from deskhand.cli.setup import models
 from fixtures import real_models
 from fixtures.desktop import eventually, private_desktop
 from fixtures.scripted_model import Raw, _Handler, call, refusal
@@ -90,8 +90,8 @@ def test_a_running_ollama_is_offered_first_with_its_models(terminal, listing, ol
 @pytest.mark.full
 def test_a_real_ollama_is_found_and_its_model_is_tried(real_ollama, command, home, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", real_ollama)
-    assert offers.offers()[0].text == f"Ollama, running at {real_ollama} with 1 model(s)"
-    (name,) = offers.models_at("ollama", real_ollama, None)
+    assert models.provider_options()[0].text == f"Ollama, running at {real_ollama} with 1 model(s)"
+    (name,) = models.models_at("ollama", real_ollama, None)
     assert "not found" in command("init", "--model", "ollama:absent", "--base-url", real_ollama).stderr
     assert "answers" in command("init", "--model", f"ollama:{name}", "--base-url", real_ollama).stdout
     assert stored(home)["model"] == "ollama:small:latest"
@@ -99,7 +99,7 @@ def test_a_real_ollama_is_found_and_its_model_is_tried(real_ollama, command, hom
 
 def test_the_embedded_model_is_not_offered_without_the_memory(monkeypatch, listing):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2e9))
-    first, *_, last = offers.offers()
+    first, *_, last = models.provider_options()
     assert (first.provider, first.ready) == ("ollama", True)
     assert (last.provider, "6 GB of memory" in last.obstacle) == ("embedded", True)
 

@@ -18,7 +18,7 @@ from PIL import Image
 import deskhand
 from deskhand.assemble import open_gate
 from deskhand.gate.tool import result_text
-from deskhand.mcp.client import link, servers
+from deskhand.mcp.client import servers, session
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
 from tests.mcp.conftest import mock
@@ -466,5 +466,7 @@ def test_what_a_server_wrote_before_it_was_killed_in_mid_call_is_undone(configur
 @pytest.mark.parametrize(("error", "logged"), [(BrokenPipeError, False), (ValueError, True)])
 def test_a_write_to_a_dead_server_logs_no_traceback(caplog, error, logged):
     with ExitStack() as closing:
-        link.start_loop(closing).call(lambda: asyncio.get_running_loop().create_future().set_exception(error))
+        session.start_loop(closing).call(
+            lambda: asyncio.get_running_loop().create_future().set_exception(error)
+        )
     assert ("never retrieved" in caplog.text) == logged

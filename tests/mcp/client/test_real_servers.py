@@ -11,8 +11,8 @@ from PIL import Image
 
 import deskhand
 from deskhand.assemble import open_gate
-from deskhand.mcp.client.adding import ready_entry
-from deskhand.mcp.client.doctor import examine
+from deskhand.mcp.client.config import preset_entry
+from deskhand.mcp.client.doctor import diagnose_servers
 from fixtures import mcp_peers
 from fixtures.desktop import eventually
 from fixtures.errors import fails
@@ -59,7 +59,7 @@ def test_everything(configure, workspace):
 @pytest.mark.full
 def test_filesystem(configure, workspace, box):
     configure(fs=browsers.ready("filesystem"))
-    assert examine(None, workspace)[0].ok
+    assert diagnose_servers(None, workspace)[0].ok
     (workspace / "a.txt").write_text("old 世界")
     box.invoke("fs__edit_file", {"path": "a.txt", "edits": [{"oldText": "old", "newText": "new"}]})
     assert box.invoke("fs__read_text_file", {"path": "a.txt"})["text"] == "new 世界"
@@ -76,7 +76,7 @@ def test_sqlite(configure, workspace, box):
     box.invoke("db__write_query", {"query": "INSERT INTO orders VALUES ('tea')"})
     assert "tea" in box.invoke("db__read_query", {"query": "SELECT * FROM orders"})["text"]
     assert sqlite3.connect(workspace / "shop.db").execute("SELECT * FROM orders").fetchall() == [("tea",)]
-    assert examine(None, workspace)[0].ok
+    assert diagnose_servers(None, workspace)[0].ok
 
 
 @pytest.mark.full
@@ -115,7 +115,7 @@ def test_chrome_devtools(configure, box, site):
 
 @pytest.mark.full
 def test_npx_takes_no_server_from_the_workspace(configure, workspace):
-    configure(files=ready_entry("filesystem"))
+    configure(files=preset_entry("filesystem"))
     name = "@modelcontextprotocol/server-filesystem"
     (package := workspace / "node_modules" / name).mkdir(parents=True)
     about = {"name": name, "version": mcp_peers.NPM_VERSIONS[name], "bin": {"mcp-server-filesystem": "main"}}

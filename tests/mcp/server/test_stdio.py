@@ -10,8 +10,8 @@ from mcp import Client
 from PIL import Image
 
 from deskhand.assemble import built_in_tools, open_gate
-from deskhand.mcp.server.offer import Offer
-from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
+from deskhand.mcp.server.app import MAX_REQUEST_BYTES
+from deskhand.mcp.server.tool_list import ToolList
 from fixtures import mcp_server
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails
@@ -155,7 +155,7 @@ def test_a_deskhand_among_its_own_servers_does_not_start_them_again(configure, c
 
 def test_all_means_every_tool_and_each_can_be_described(workspace):
     with open_gate(workspace) as gate:
-        listed = Offer(gate, {"all"}, "").listing()
+        listed = ToolList(gate, {"all"}, "").listing()
     assert [tool.name for tool in listed] == [tool.name for tool in built_in_tools()]
 
 
@@ -164,7 +164,7 @@ def test_all_means_every_tool_and_each_can_be_described(workspace):
 )
 def test_a_wrong_group_or_prefix_is_refused(workspace, choice, prefix, saying):
     with open_gate(workspace) as gate, fails("INVALID_ARGS", saying):
-        Offer(gate, choice, prefix)
+        ToolList(gate, choice, prefix)
 
 
 def test_flags_for_http_are_not_silently_ignored(cli):

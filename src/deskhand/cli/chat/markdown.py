@@ -14,7 +14,7 @@ from deskhand.cli.output import printable
 _PARSER = MarkdownIt("js-default").disable(["entity", "reference"])
 
 
-def split_whole(text: str) -> tuple[str, str]:
+def split_complete(text: str) -> tuple[str, str]:
     """The blocks that no later text can change, and the rest."""
     lines = text.split("\n")
     tokens = _PARSER.parse("\n".join(lines[:-1]).replace("\r", " "))
@@ -22,7 +22,7 @@ def split_whole(text: str) -> tuple[str, str]:
     return "\n".join(lines[:last]), "\n".join(lines[last:])
 
 
-class Blocks:
+class MarkdownBlocks:
     """Each with one blank line after it. With `most`, only the last lines."""
 
     def __init__(self, text: str, most: int | None = None) -> None:
@@ -32,7 +32,9 @@ class Blocks:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         shown: list[list[Segment]] = []
         for block in _blocks(self._text):
-            lines = [_trimmed(line) for line in console.render_lines(_Block(block), options, pad=False)]
+            lines = [
+                _trimmed(line) for line in console.render_lines(_MarkdownBlock(block), options, pad=False)
+            ]
             if filled := [number for number, line in enumerate(lines) if line]:
                 shown += [*lines[filled[0] : filled[-1] + 1], []]
         for line in shown[-self._most : -1] if self._most else shown:
@@ -44,7 +46,7 @@ class _Heading(Heading):
         yield self.text  # not centred
 
 
-class _Block(Markdown):
+class _MarkdownBlock(Markdown):
     """Links show their addresses, and the model's line breaks stay."""
 
     elements = Markdown.elements | {"heading_open": _Heading}

@@ -1,18 +1,22 @@
 """One chat: takes each message as a command, a new task, or a correction of a task that has stopped."""
 
+import difflib
+import json
 from collections.abc import Callable
 from typing import Protocol
 
-from deskhand import events
+from deskhand import events, text
 from deskhand.agent.conversation import Conversation
-from deskhand.cli.chat import commands
+from deskhand.cli.event_text import result_lines
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
+from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.undo import diffs, undo_redo
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
-class Screen(Protocol):
+class ChatOutput(Protocol):
     def pause(self) -> None: ...
 
     def say(self, text: str, style: str = "") -> None: ...
@@ -20,8 +24,8 @@ class Screen(Protocol):
     def say_markdown(self, text: str) -> None: ...
 
 
-class Session:
-    def __init__(self, gate: Gate, talk: Conversation, screen: Screen) -> None:
+class ChatSession:
+    def __init__(self, gate: Gate, talk: Conversation, screen: ChatOutput) -> None:
         self.gate = gate
         self.talk = talk
         self.stopped = False  # a task is unfinished, and the next message goes on with it
@@ -33,8 +37,8 @@ class Session:
             if len(message) > MAX_MESSAGE_CHARACTERS:
                 reason = f"the message is over {MAX_MESSAGE_CHARACTERS:,} characters"
                 raise DeskhandError(Code.LIMIT, reason, "put it in a file, and name that")
-            if commands.is_command(message):
-                if said := commands.perform(self, message):
+            if is_command(message):
+                if said := perform(self, message):
                     self._screen.say(said)
             elif self.stopped:
                 self._work(lambda: self.talk.go_on(message))
@@ -67,3 +71,140 @@ class Session:
             for last in self.talk.events[before:][-1:]:  # a turn that never began changes nothing
                 rejected = isinstance(last, events.Finished) and last.outcome == Code.DENIED
                 self.stopped = self.talk.unfinished and not rejected
+
+
+DEBUG_STEPS = 10
+
+_KEYS = """\
+Enter sends; Alt+Enter starts a new line. Tab completes a path, and the arrow keys recall a message.
+Ctrl+C stops the step at hand and takes a correction. Ctrl+D leaves."""
+
+
+def _undo(chat: ChatSession, words: str) -> str:
+    """Take back the last turn's changes to files; repeat to go further back."""
+    run = words.replace("--force", "").strip() or None
+    return undo_redo.as_text(undo_redo.undo(chat.gate, run, None, "--force" in words), "Undid")
+
+
+def _redo(chat: ChatSession, _words: str) -> str:
+    """Take back the last undo."""
+    return undo_redo.as_text(undo_redo.redo(chat.gate), "Redid")
+
+
+def _diff(chat: ChatSession, run: str) -> str:
+    """Show what /undo would take back."""
+    return diffs.as_text(diffs.diff(chat.gate, run or None))
+
+
+def _plan(chat: ChatSession, task: str) -> str:
+    """With a task: explore, and propose a plan first. Alone: show the plan in force."""
+    if task:
+        chat.begin(task, plan=True)
+        return ""
+    return chat.talk.brief.describe() if chat.talk.brief else "There is no plan. Ask for one: /plan TASK"
+
+
+def _model(chat: ChatSession, name: str) -> str:
+    """Show the model, or go on with another: /model ollama:qwen3:4b."""
+    if name:
+        chat.talk.use(name)
+    named = (f"\n  /model {name}  ({it.model})" for name, it in chat.gate.config.models.items())
+    return f"The model is {chat.talk.model}." + ("" if name else "".join(named))
+
+
+def _mode(chat: ChatSession, mode: str) -> str:
+    """Show or set what runs unasked: read-only, ask or auto."""
+    if mode and mode not in list(Mode):
+        raise DeskhandError(Code.INVALID_ARGS, f"there is no mode {mode!r}", f"use one of: {', '.join(Mode)}")
+    chat.gate.mode = Mode(mode or chat.gate.mode)
+    return f"The mode is {chat.gate.mode}."
+
+
+def _memory(chat: ChatSession, name: str) -> str:
+    """List what deskhand remembers between chats, or show one note."""
+    folder = chat.gate.home / "memory"
+    notes = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*.md"))}
+    if not name:
+        listed = "".join(f"\n  {each}" for each in notes) or "\n  none yet; say what to remember"
+        return f"The notes are Markdown files in {folder}, which you can edit:{listed}"
+    if not (path := notes.get(name) or notes.get(f"{name}.md")):
+        raise DeskhandError(Code.NOT_FOUND, f"there is no note {name!r}", "/memory lists them")
+    return text.decode(path.read_bytes()).rstrip()
+
+
+def _compact(chat: ChatSession, _words: str) -> str:
+    """Shorten the history that the model is sent."""
+    count = len(chat.talk.events)
+    chat.talk.compact()
+    return "" if len(chat.talk.events) > count else "There is nothing to shorten."
+
+
+def _clear(chat: ChatSession, _words: str) -> str:
+    """Start a new conversation, and forget what was allowed for this one."""
+    chat.clear()
+    return "This is a new conversation. /undo still reaches the earlier changes."
+
+
+def _debug(chat: ChatSession, _words: str) -> str:
+    """Show the last ten steps in full."""
+    steps: list[list[str]] = []
+    for event in chat.talk.events:
+        if isinstance(event, events.Replied):
+            counts = f"{event.input_tokens:,} tokens in, {event.output_tokens:,} out, {event.seconds} s"
+            steps.append([f"── step {len(steps) + 1}, run {event.run}, {event.model}: {counts}", event.text])
+        elif steps and isinstance(event, events.CallStarted):
+            steps[-1].append(f"> {event.tool} {json.dumps(event.args, ensure_ascii=False, indent=2)}")
+        elif steps and isinstance(event, events.CallEnded):
+            steps[-1] += [f"< {event.outcome}", *result_lines(event)]
+        elif steps and isinstance(event, events.Reminded):
+            steps[-1].append(f"< {event.text}")
+    return "\n".join(line for step in steps[-DEBUG_STEPS:] for line in step if line) or "No steps yet."
+
+
+def _help(_chat: ChatSession, _words: str) -> str:
+    """Show this."""
+    return "".join(f"{name:10}{purpose}\n" for name, purpose in purposes().items()) + f"\n{_KEYS}"
+
+
+def _exit(_chat: ChatSession, _words: str) -> str:
+    """Leave. `deskhand --continue` reopens the chat."""
+    raise EOFError
+
+
+_COMMANDS: dict[str, Callable[[ChatSession, str], str]] = {
+    f"/{command.__name__[1:]}": command
+    for command in (
+        _undo,
+        _redo,
+        _diff,
+        _plan,
+        _model,
+        _mode,
+        _memory,
+        _compact,
+        _clear,
+        _debug,
+        _help,
+        _exit,
+    )
+}
+
+
+def purposes() -> dict[str, str]:
+    return {name: command.__doc__ or "" for name, command in _COMMANDS.items()}
+
+
+def is_command(message: str) -> bool:
+    """A message may start with an absolute path too."""
+    return message.startswith("/") and (message.split()[0][1:].isalpha() or message == "/")
+
+
+def perform(chat: ChatSession, message: str) -> str:
+    name, *words = message.split(maxsplit=1)
+    if not (command := _COMMANDS.get(name.lower().replace("/quit", "/exit"))):
+        near = difflib.get_close_matches(name[:100], _COMMANDS, n=1)
+        hint = (
+            f"did you mean {near[0]}?" if near else "/help lists them; put a path in quotes to start with it"
+        )
+        raise DeskhandError(Code.INVALID_ARGS, f"there is no command {name[:100]}", hint)
+    return command(chat, "".join(words))

@@ -11,9 +11,9 @@ from rich.text import Text
 
 from deskhand import events
 from deskhand.cli import run_view
-from deskhand.cli.chat.markdown import Blocks, split_whole
+from deskhand.cli.chat.markdown import MarkdownBlocks, split_complete
+from deskhand.cli.event_text import describe_event
 from deskhand.cli.output import printable
-from deskhand.cli.remarks import remark
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
@@ -37,7 +37,7 @@ class ChatView:
         self._text: list[str] = []  # of the reply, not yet printed for good
         self._split_at = 0.0
         self._after_a_call = False
-        self._tally = run_view.Tally()
+        self._tally = run_view.TurnUsage()
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.TextDelta):
@@ -67,7 +67,7 @@ class ChatView:
 
     def say_markdown(self, text: str) -> None:
         if text.strip():
-            self._console.print(Blocks(text))
+            self._console.print(MarkdownBlocks(text))
 
     def _show(self, event: events.Event) -> None:
         match event:
@@ -76,14 +76,14 @@ class ChatView:
             case events.CallStarted():
                 self.previewed = ""
                 line = Text.assemble(("● ", "cyan"), (printable(event.tool), "bold"))
-                self._console.print(line + f" {printable(run_view.arguments(event.args))}")
+                self._console.print(line + f" {printable(run_view.format_arguments(event.args))}")
                 self._wait("working…")
             case events.CallEnded():
                 self._result(event)
             case events.Finished():
                 self.say(str(self._tally), "dim")
-                self._tally = run_view.Tally()
-            case _ if not run_view.is_dialogue(event) and (said := remark(event)):
+                self._tally = run_view.TurnUsage()
+            case _ if not run_view.is_dialogue(event) and (said := describe_event(event)):
                 self.say(str(said), "yellow" if said.intervention else "dim")
         if run_view.precedes_thinking(event):
             self._wait("thinking…")
@@ -92,7 +92,7 @@ class ChatView:
         changes = self._changes(event)
         # A file tool's result says no more than its changes do.
         if not changes or event.outcome != "ok" or self._gate.find(event.tool)[0].effect != Effect.WRITE:
-            for line in printable(run_view.excerpt(event)).split("\n"):
+            for line in printable(run_view.result_excerpt(event)).split("\n"):
                 style = "dim" if event.outcome == "ok" else "red"
                 self._console.print(Text(line, style), no_wrap=event.outcome == "ok", overflow="ellipsis")
         for line, style in changes[:DIFF_LINES]:
@@ -122,7 +122,7 @@ class ChatView:
         self._text.append(piece)
         # Parsing on every piece would make a long block take quadratic time.
         if time.monotonic() - self._split_at > 1 / REDRAWS_PER_SECOND:
-            whole, rest = split_whole("".join(self._text))
+            whole, rest = split_complete("".join(self._text))
             self._text = [rest]
             self._animate(_Growing(self._text, self._console.height - 2))
             self.say_markdown(whole)
@@ -150,7 +150,7 @@ class _Growing:
         self._pieces = pieces
         self._height = max(height, 1)
 
-    def __rich__(self) -> Blocks:
+    def __rich__(self) -> MarkdownBlocks:
         lines = "".join(self._pieces).split("\n")
         # The first line says what kind of block it is.
-        return Blocks("\n".join([lines[0], *lines[1:][-self._height :]]), self._height)
+        return MarkdownBlocks("\n".join([lines[0], *lines[1:][-self._height :]]), self._height)

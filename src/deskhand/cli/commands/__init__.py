@@ -1,4 +1,4 @@
-"""A module for each command, named after it, that defines `command`.
+"""Defines the commands, grouped by topic. `cli/main.py` lists which module holds which.
 
-`deskhand --help` imports them all, so each imports the rest of deskhand inside its function.
+`deskhand --help` imports all of these modules, so each imports the rest of deskhand inside its functions.
 """

@@ -1,8 +1,14 @@
+"""Defines `call`, `batch` and `tools`: the commands that use the tools with no model."""
+
+import os
 import sys
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import click
 
 from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError
 
 
 @click.command("call")
@@ -13,7 +19,7 @@ from deskhand.cli import options
 @options.mcp_config
 @options.yes
 @options.always_json
-def command(
+def call_command(
     tool: str, arguments: str, workspace: str | None, mode: str | None, mcp_config: str | None, yes: bool
 ) -> None:
     """Call one tool, with no model.
@@ -23,15 +29,142 @@ def command(
       deskhand call write_file - < arguments.json
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output
-    from deskhand.cli.requests import MAX_REQUEST_BYTES, parse_object
+    from deskhand.cli import approval, output
+    from deskhand.cli.options import MAX_REQUEST_BYTES, parse_json_object
 
     source = sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1) if arguments == "-" else arguments
-    args = parse_object(source, '{"path": "notes.txt"}')
+    args = parse_json_object(source, '{"path": "notes.txt"}')
     with (
-        open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate,
+        open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
         gate.start("call") as run,
     ):
         with output.stdout_to_ourselves():
             data = run.invoke(tool, args, on_progress=output.print_progress)
         output.print_data(run.id, data)
+
+
+_EXAMPLE = '{"tool": "read_file", "args": {"path": "notes.txt"}}'
+
+
+@click.command("batch")
+@click.option("--stop-on-error", is_flag=True, help="End at the first error.")
+@click.option("--library", is_flag=True, hidden=True)  # how libdeskhand starts it
+@options.workspace
+@options.mode
+@options.mcp_config
+@options.yes
+@options.always_json
+def batch_command(
+    stop_on_error: bool,
+    library: bool,
+    workspace: str | None,
+    mode: str | None,
+    mcp_config: str | None,
+    yes: bool,
+) -> int:
+    """Call a tool for each line of stdin, and print an envelope for each.
+
+    The exit status is that of the first error.
+
+    \b
+      echo '{"tool": "read_file", "args": {"path": "notes.txt"}}' | deskhand batch
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import approval, output
+
+    requests = _stdin_to_ourselves()
+    if library:
+        workspace, mode, mcp_config, yes = _library_options(requests.readline())
+    progress = None if library else output.print_progress  # stderr belongs to the library's host
+    first: DeskhandError | None = None
+    with (
+        open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
+        output.stdout_to_ourselves() as answering,
+    ):
+        run = gate.start("batch")
+        try:
+            if library:
+                with answering():
+                    output.print_data(run.id, {})
+            for line in _lines(requests):
+                try:
+                    data = run.invoke(*_request(line), on_progress=progress)
+                    with answering():
+                        output.print_data(run.id, data)
+                except DeskhandError as error:
+                    error.run = run.id
+                    first = first or error
+                    with answering():
+                        output.print_error(error, as_json=True)
+                    if stop_on_error:
+                        break
+        finally:
+            run.end(sys.exception() or first)
+    return first.exit_status if first else 0
+
+
+def _stdin_to_ourselves() -> BinaryIO:
+    """A program that a user's own tool starts would swallow the requests. A terminal also has to answer."""
+    if sys.stdin.isatty():
+        return sys.stdin.buffer
+    requests = os.fdopen(os.dup(0), "rb", closefd=False)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return requests
+
+
+def _library_options(line: bytes) -> tuple[str | None, str | None, str | None, bool]:
+    from deskhand.cli.options import parse_json_object
+
+    example = '{"workspace": ".", "mode": "auto", "mcp_config": "mcp.json", "yes": false}'
+    given = parse_json_object(line, example)
+    kinds = {"workspace": str, "mode": str, "mcp_config": str, "yes": bool}
+    for name, value in given.items():
+        if name not in kinds or not isinstance(value, kinds[name] | None):
+            fault = "has the wrong type" if name in kinds else "does not exist"
+            raise DeskhandError(Code.INVALID_ARGS, f"the option {name!r} {fault}", f"for example {example}")
+    return given.get("workspace"), given.get("mode"), given.get("mcp_config"), bool(given.get("yes"))
+
+
+def _lines(requests: BinaryIO) -> Iterator[bytes]:
+    from deskhand.cli.options import MAX_REQUEST_BYTES
+
+    while line := requests.readline(MAX_REQUEST_BYTES + 1):
+        rest = line
+        while rest and not rest.endswith(b"\n"):  # the rest of an overlong line is no new request
+            rest = requests.readline(1 << 20)
+        if line.strip():
+            yield line
+
+
+def _request(line: bytes) -> tuple[str, Any]:
+    from deskhand.cli.options import parse_json_object
+
+    request = parse_json_object(line, _EXAMPLE)
+    if not isinstance(request.get("tool"), str) or request.keys() - {"tool", "args"}:
+        raise DeskhandError(
+            Code.INVALID_ARGS, 'a line has "tool", and may have "args"', f"for example {_EXAMPLE}"
+        )
+    return request["tool"], {} if request.get("args") is None else request["args"]
+
+
+@click.command("tools")
+@options.workspace
+@options.mode
+@options.mcp_config
+@options.as_json
+def tools_command(workspace: str | None, mode: str | None, mcp_config: str | None, as_json: bool) -> None:
+    """List the tools. With --json, their schemas too."""
+    from deskhand.assemble import open_gate
+    from deskhand.cli import output
+
+    with open_gate(workspace or ".", mode, mcp_config=mcp_config) as gate:
+        tools = sorted(gate.all_tools(), key=lambda tool: (tool.group, tool.name))
+    if as_json:
+        keys = ("name", "description", "input_schema", "group", "effect")
+        output.print_data(None, {"tools": [{key: getattr(tool, key) for key in keys} for tool in tools]})
+        return
+    width = max((len(tool.name) for tool in tools), default=0)
+    for tool in tools:
+        summary = " ".join(tool.description.split()).partition(". ")[0].removesuffix(".")
+        output.print_text(f"{tool.name:{width}}  {summary}")

@@ -1,3 +1,5 @@
+"""Defines `eval`, which runs regression tasks and saves runs as such tasks."""
+
 from typing import Any
 
 import click
@@ -12,7 +14,7 @@ class _RunsByDefault(click.Group):
 
 
 @click.group("eval", cls=_RunsByDefault)
-def command() -> None:
+def eval_command() -> None:
     """Measure a model on regression tasks, or save a run as one.
 
     \b
@@ -22,7 +24,7 @@ def command() -> None:
     """
 
 
-@command.command("run")
+@eval_command.command("run")
 @click.argument("places", nargs=-1, metavar="[FOLDER|FILE]...")
 @click.option("--model", metavar="PROVIDER:NAME", help="Default: the configured one.")
 @click.option("--base-url", metavar="URL", help="The address of the model's server.")
@@ -97,7 +99,7 @@ def run(
         say(summary)
 
 
-@command.command("save")
+@eval_command.command("save")
 @click.argument("run_id", metavar="RUN")
 @click.argument("file", required=False)
 @options.as_json

@@ -1,3 +1,5 @@
+"""Defines `flow`, which records, saves and replays flows."""
+
 import os
 import re
 from typing import TYPE_CHECKING, Any
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.group("flow")
-def command() -> None:
+def flow_command() -> None:
     """Do a job once, and replay it with no model.
 
     \b
@@ -23,7 +25,7 @@ def command() -> None:
     """
 
 
-@command.command("run")
+@flow_command.command("run")
 @click.argument("file")
 @click.option("--data", metavar="TABLE", help="Run it once for each row that has not been done.")
 @click.option("--set", "pairs", metavar="NAME[=VALUE]", multiple=True, help="With no value, it is asked for.")
@@ -65,7 +67,7 @@ def run(
       deskhand flow run order.yaml --data orders.csv --dry-run
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output, repairing
+    from deskhand.cli import approval, output, repairing
     from deskhand.errors import DeskhandError
     from deskhand.models.roles import ModelRoles, RunOptions
     from deskhand.tools import flows
@@ -74,7 +76,7 @@ def run(
     for name, equals, value in (pair.partition("=") for pair in pairs):
         values[name] = value if equals else click.prompt(name, hide_input=True, err=True)
     args = {name: value for name, value in given.items() if value is not None}
-    with open_gate(workspace, mode, asking.approver(yes=yes), mcp_config=mcp_config) as gate:
+    with open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate:
         saved = flows.saved_flow(gate, file)
         path = saved or gate.workspace.resolve(_located(file, gate.workspace.root))
         args |= {"flow": file if saved else str(path), "values": values} | (
@@ -101,7 +103,7 @@ def run(
                 repairing.offer(gate, path, data["repair"])
 
 
-@command.command("record")
+@flow_command.command("record")
 @click.argument("file")
 @click.option(
     "--window", "--app", "window", required=True, help="A window of the program: its title, app or id."
@@ -116,10 +118,10 @@ def record(file: str, window: str, workspace: str | None, as_json: bool) -> None
       deskhand flow record enter-order --window Orders
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output, recording
+    from deskhand.cli import approval, output, recording
     from deskhand.files.write import require_free, write_atomically
 
-    with open_gate(workspace, approve=asking.approver()) as gate, gate.start("flow") as started:
+    with open_gate(workspace, approve=approval.approver()) as gate, gate.start("flow") as started:
         require_free(path := _destination(gate, file))
         script = recording.record(started, window)
         write_atomically(path, script.text().encode(), replace=False)
@@ -134,7 +136,7 @@ def record(file: str, window: str, workspace: str | None, as_json: bool) -> None
         )
 
 
-@command.command("save")
+@flow_command.command("save")
 @click.argument("run_id", metavar="RUN")
 @click.argument("file")
 @options.workspace

@@ -1,3 +1,5 @@
+"""Defines `mcp`, which sets up other MCP servers and adds deskhand to other MCP clients."""
+
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -5,13 +7,13 @@ import click
 from deskhand.cli import options
 
 if TYPE_CHECKING:
-    from deskhand.mcp.client.doctor import Report
+    from deskhand.mcp.client.doctor import ServerDiagnosis
 
 _NO_SERVERS = "No MCP server is configured. `deskhand mcp add --help` shows how to add one."
 
 
 @click.group("mcp")
-def command() -> None:
+def mcp_command() -> None:
     """Use other MCP servers, or put deskhand into another client.
 
     \b
@@ -20,7 +22,7 @@ def command() -> None:
     """
 
 
-@command.command("list")
+@mcp_command.command("list")
 @options.workspace
 @options.mcp_config
 @options.as_json
@@ -40,7 +42,7 @@ def list_servers(workspace: str | None, mcp_config: str | None, as_json: bool) -
     output.print_text("\n".join(f"{r.name:{width}}  {r.summary}" for r in reports) or _NO_SERVERS)
 
 
-@command.command("doctor")
+@mcp_command.command("doctor")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--check", nargs=2, metavar="TOOL JSON", help="Check these arguments too. Nothing is called.")
 @options.workspace
@@ -60,12 +62,15 @@ def doctor(
       deskhand mcp doctor sqlite --check read_query '{"query": "SELECT 1"}'
     """
     from deskhand.cli import output
-    from deskhand.cli.requests import parse_object
+    from deskhand.cli.options import parse_json_object
     from deskhand.errors import Code, DeskhandError
 
     if check and len(names) != 1:
         raise click.UsageError("--check needs the name of one server.")
-    trial = check and (check[0].removeprefix(f"{names[0]}__"), parse_object(check[1], '{"name": "value"}'))
+    trial = check and (
+        check[0].removeprefix(f"{names[0]}__"),
+        parse_json_object(check[1], '{"name": "value"}'),
+    )
     reports = _examine(workspace, mcp_config, names, trial)
     data = {"servers": [_as_data(report) for report in reports]}
     if not as_json:
@@ -77,7 +82,7 @@ def doctor(
         output.print_data(None, data)
 
 
-@command.command("add")
+@mcp_command.command("add")
 @click.argument("name")
 @click.argument("words", metavar="[-- COMMAND [ARG]...]", nargs=-1)
 @click.option("--url", help="The address of a Streamable HTTP or SSE server.")
@@ -106,27 +111,27 @@ def add(
     """
     from deskhand.cli import output
     from deskhand.envelope import to_json
-    from deskhand.mcp.client import adding
+    from deskhand.mcp.client import config
 
     if words and url:
         raise click.UsageError("Give either a command or --url.")
     if url and not url.lower().startswith(("http://", "https://", "${")):
         raise click.UsageError("--url must start with http:// or https://.")
-    entry: dict[str, Any] = {"url": url} if url else adding.entry_for(name, words)
+    entry: dict[str, Any] = {"url": url} if url else config.entry_for(name, words)
     if header if "command" in entry else env:
         raise click.UsageError("--header goes with a URL, and --env with a command.")
     shown = to_json(entry)  # before the variables and headers, which may hold keys
     for key, pairs in (("env", _pairs(env, "=")), ("headers", _pairs(header, ":"))):
         if pairs:
             entry[key] = entry.get(key, {}) | pairs
-    path = adding.add(mcp_config, name, entry, replace=force)
+    path = config.add_server(mcp_config, name, entry, replace=force)
     if as_json:
         output.print_data(None, {"name": name, "file": str(path)})
     else:
         output.print_text(f"Added {name} to {path}:\n  {shown}\nTry it with: deskhand mcp doctor {name}")
 
 
-@command.command("install")
+@mcp_command.command("install")
 @click.argument(
     "client", type=click.Choice(["claude-code", "claude-desktop", "cursor", "vscode", "codex"], False)
 )
@@ -141,11 +146,11 @@ def install(client: str, workspace: str | None, mode: str | None, file: str | No
       deskhand mcp install cursor --workspace ~/work --mode ask
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output
+    from deskhand.cli import approval, output
     from deskhand.gate.policy.decisions import Mode
     from deskhand.mcp.install import install
 
-    with open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK) as gate:
+    with open_gate(workspace, mode, approval.approver(), default_mode=Mode.ASK) as gate:
         root = gate.workspace.root
         path = install(client, root, gate.mode.value, file)
     if as_json:
@@ -159,14 +164,14 @@ def _examine(
     mcp_config: str | None,
     names: tuple[str, ...] = (),
     trial: tuple[str, Any] | None = None,
-) -> "list[Report]":
+) -> "list[ServerDiagnosis]":
     import os
 
     from deskhand.gate.workspace import Workspace
-    from deskhand.mcp.client.doctor import examine
+    from deskhand.mcp.client.doctor import diagnose_servers
 
     root = Workspace.at(workspace or os.getenv("DESKHAND_WORKSPACE") or ".").root
-    return examine(mcp_config, root, names, trial)
+    return diagnose_servers(mcp_config, root, names, trial)
 
 
 def _pairs(given: tuple[str, ...], separator: str) -> dict[str, str]:
@@ -175,12 +180,12 @@ def _pairs(given: tuple[str, ...], separator: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, value in (pair.split(separator, 1) for pair in given)}
 
 
-def _as_data(report: "Report") -> dict[str, Any]:
+def _as_data(report: "ServerDiagnosis") -> dict[str, Any]:
     keys = ("name", "tools", "steps", "reason", "last_words")
     return {"status": "ok" if report.ok else "degraded"} | {key: getattr(report, key) for key in keys}
 
 
-def _as_text(report: "Report") -> str:
+def _as_text(report: "ServerDiagnosis") -> str:
     lines = [f"{report.name}: {report.summary if report.ok else 'degraded'}"]
     for number, (step, outcome) in enumerate(report.steps.items(), 1):
         lines.append(f"  {number}. {step}: {f'FAILED: {report.reason}' if outcome == 'failed' else outcome}")

@@ -1,14 +1,16 @@
+"""Defines `policy`, which explains decisions and adds allow rules."""
+
 import click
 
 from deskhand.cli import options
 
 
 @click.group("policy")
-def command() -> None:
+def policy_command() -> None:
     """See which rule decides a call, or add a rule."""
 
 
-@command.command()
+@policy_command.command()
 @click.argument("tool")
 @click.argument("arguments", metavar="[JSON]", default="{}")
 @options.workspace
@@ -25,9 +27,9 @@ def explain(
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import output
-    from deskhand.cli.requests import parse_object
+    from deskhand.cli.options import parse_json_object
 
-    args = parse_object(arguments, '{"path": "notes.txt"}')
+    args = parse_json_object(arguments, '{"path": "notes.txt"}')
     with open_gate(workspace, mode, mcp_config=mcp_config) as gate, gate.start("policy") as run:
         decision = run.explain(tool, args)
     if as_json:
@@ -40,7 +42,7 @@ def explain(
         output.print_text(f"hint: {decision.hint}")
 
 
-@command.command()
+@policy_command.command()
 @click.option("--tool", metavar="GLOB", help="A tool's name.")
 @click.option(
     "--path", metavar="GLOB", help="A file, or a folder with all it holds; from the current folder."

@@ -1,3 +1,5 @@
+"""Defines `report` and `audit`: the commands that tell from the record what happened."""
+
 import click
 
 from deskhand.cli import options
@@ -9,7 +11,9 @@ from deskhand.cli import options
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @options.workspace
 @options.as_json
-def command(run: str | None, file: str | None, force: bool, workspace: str | None, as_json: bool) -> None:
+def report_command(
+    run: str | None, file: str | None, force: bool, workspace: str | None, as_json: bool
+) -> None:
     """Tell what a run did, as Markdown or as one HTML page.
 
     With no RUN it is this workspace's newest.
@@ -22,19 +26,73 @@ def command(run: str | None, file: str | None, force: bool, workspace: str | Non
     from pathlib import Path
 
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output
-    from deskhand.cli.reports import markdown, saving
+    from deskhand.cli import approval, output
+    from deskhand.cli.reports import export, markdown
     from deskhand.errors import Code, DeskhandError
 
     if not run:
-        with open_gate(workspace, None, asking.approver()) as gate:
+        with open_gate(workspace, None, approval.approver()) as gate:
             if not (run := next((it.id for it in gate.record.runs(gate.workspace.root, 1)), None)):
                 message = f"there is no run in {gate.workspace.root} yet"
                 raise DeskhandError(Code.NOT_FOUND, message, "name a run, or its folder with --workspace")
-    report = saving.report_of(run)
+    report = export.report_of(run)
     if path := file and Path(file).expanduser().absolute():
-        saving.save(report, path, replace=force)
+        export.save(report, path, replace=force)
     if as_json:
         output.print_data(run, {"file": str(path)} if path else asdict(report))
     else:
         output.print_text(f"Wrote {path}" if path else markdown.render(report).rstrip())
+
+
+SHOWN_ARGUMENT_CHARACTERS = 200
+
+
+@click.command("audit")
+@click.argument("run", required=False)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=1000, show_default=True, help="The newest N calls."
+)
+@click.option("--workspace", metavar="FOLDER", help="Only the calls made in this workspace.")
+@options.as_json
+def audit_command(run: str | None, limit: int, workspace: str | None, as_json: bool) -> None:
+    """List every call, denied ones too, with the rule that decided it.
+
+    \b
+      deskhand audit --limit 20
+    """
+    from contextlib import closing
+    from dataclasses import asdict
+    from datetime import datetime
+    from pathlib import Path
+
+    from deskhand.cli import output
+    from deskhand.envelope import to_json
+    from deskhand.places import home
+    from deskhand.record import Record
+    from deskhand.redaction.keys import Masker
+    from deskhand.state import State
+
+    def moment(seconds: float | None) -> str | None:
+        return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds") if seconds else None
+
+    with closing(State(home())) as state:
+        record = Record(state, Masker())
+        folder = Path(workspace).expanduser().resolve() if workspace else None
+        found = record.calls(record.run(run).id if run else None, limit + 1, folder)
+    calls, truncated = found[-limit:], len(found) > limit
+    if as_json:
+        rows = [
+            asdict(call) | {"started": moment(call.started), "ended": moment(call.ended)} for call in calls
+        ]
+        output.print_data(None, {"calls": rows, "truncated": truncated})
+        return
+    if truncated:
+        output.print_text("Older calls are left out; raise --limit to see them.")
+    for call in calls:
+        args = to_json(call.args)
+        args = args if len(args) <= SHOWN_ARGUMENT_CHARACTERS else f"{args[:SHOWN_ARGUMENT_CHARACTERS]}…"
+        outcome = (call.outcome or "unfinished") + (f" ({call.rule})" if call.rule else "")
+        line = f"{moment(call.started)}  {call.way}  {call.run}:{call.step}  {call.tool} {args} -> {outcome}"
+        output.print_text(line.replace("\n", "\\n"))
+    if not calls:
+        output.print_text("No calls yet.")

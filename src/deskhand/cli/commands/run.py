@@ -1,3 +1,5 @@
+"""Defines `run`, which has the agent do one task, and `stop`, which ends one."""
+
 import click
 
 from deskhand.cli import options
@@ -23,7 +25,7 @@ from deskhand.cli import options
 @options.mode
 @options.mcp_config
 @click.option("--json", "as_json", is_flag=True, help="Print an event on each line, then the envelope.")
-def command(
+def run_command(
     task: str,
     model: str | None,
     planner: str | None,
@@ -59,7 +61,7 @@ def command(
     from deskhand.agent.conversation import keep_mode_of, run_task
     from deskhand.agent.plans import Brief
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output, person
+    from deskhand.cli import agent_questions, approval, output
     from deskhand.cli.run_view import RunView
     from deskhand.errors import Code, DeskhandError
     from deskhand.events import Event
@@ -80,7 +82,7 @@ def command(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, leaves a whole record
     with (
-        open_gate(workspace, mode, asking.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate,
+        open_gate(workspace, mode, approval.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate,
         output.reserved_stdout() if as_json else nullcontext() as events,
     ):
         if resume and not mode:
@@ -88,7 +90,15 @@ def command(
         chosen = RunOptions(model, base_url, context_tokens, max_steps, planner, max_minutes)
         try:
             result = run_task(
-                gate, "run", task, resume, chosen, show, person=person.at_terminal(), plan=plan, brief=given
+                gate,
+                "run",
+                task,
+                resume,
+                chosen,
+                show,
+                person=agent_questions.at_terminal(),
+                plan=plan,
+                brief=given,
             )
         except KeyboardInterrupt:
             interrupted = DeskhandError(Code.INTERRUPTED, "interrupted")
@@ -101,3 +111,26 @@ def command(
             raise
     if as_json:
         output.print_data(result.run, {"answer": result.answer})
+
+
+@click.command("stop")
+@click.argument("run")
+@options.as_json
+def stop_command(run: str, as_json: bool) -> None:
+    """Stop a background or scheduled run, as Ctrl+C would.
+
+    \b
+      deskhand stop 3f9a1c07be
+    """
+    from contextlib import closing
+
+    from deskhand.cli import background, output
+    from deskhand.places import home
+    from deskhand.state import State
+
+    with closing(State(home())) as state:
+        outcome = background.stop(state, run)
+    if as_json:
+        output.print_data(run, {"outcome": outcome})
+    else:
+        output.print_text(f"Stopped run {run}. `deskhand report {run}` tells how far it got.")

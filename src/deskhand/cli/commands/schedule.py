@@ -1,3 +1,5 @@
+"""Defines `schedule`, which adds, lists, removes and runs schedules."""
+
 import os
 import sys
 from typing import Any
@@ -8,7 +10,7 @@ from deskhand.cli import options
 
 
 @click.group("schedule")
-def command() -> None:
+def schedule_command() -> None:
     """Have the system's scheduler run a task or a flow.
 
     \b
@@ -17,7 +19,7 @@ def command() -> None:
     """
 
 
-@command.command("add")
+@schedule_command.command("add")
 @click.argument("when")
 @click.argument("task", required=False)
 @click.option("--name", help="Default: the task's first words.")
@@ -50,15 +52,15 @@ def add(
       deskhand schedule add "every 2 hours" --flow enter-order.yaml --data orders.csv
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output
+    from deskhand.cli import approval, output
     from deskhand.gate.policy.decisions import Mode
-    from deskhand.schedule import adding, entries
+    from deskhand.schedule import registry, store
 
     if odd := [pair for pair in pairs if "=" not in pair]:
         raise click.BadParameter(f"{odd[0]!r} is not NAME=VALUE", param_hint="--set")
     default_mode = Mode.AUTO if given["flow"] else Mode.ASK
     with open_gate(
-        workspace, mode, asking.approver(), default_mode=default_mode, mcp_config=given["mcp_config"]
+        workspace, mode, approval.approver(), default_mode=default_mode, mcp_config=given["mcp_config"]
     ) as gate:
         given |= {"workspace": str(gate.workspace.root), "mode": gate.mode.value}
         if given["task"] and not given["model"]:
@@ -66,66 +68,66 @@ def add(
     for name in ("flow", "data", "mcp_config"):
         if given[name] and os.path.isfile(path := os.path.expanduser(given[name])):
             given[name] = os.path.abspath(path)
-    entry = adding.prepare(entries.draft(values=dict(pair.split("=", 1) for pair in pairs), **given))
+    entry = registry.prepare(store.draft(values=dict(pair.split("=", 1) for pair in pairs), **given))
 
     def show(step: str) -> None:
         print(output.printable(f"> {step}"), file=sys.stderr, flush=True)
 
     if not no_trial:
         print("Trying it once, in a scheduler's bare environment…", file=sys.stderr, flush=True)
-    found = adding.add(entry, asking.approver(yes=yes), show, try_first=not no_trial)
+    found = registry.add(entry, approval.approver(yes=yes), show, try_first=not no_trial)
     if as_json:
         output.print_data(found["last"] and found["last"]["run"], found)
     else:
-        output.print_text(f"Scheduled {adding.as_text(found)}")
+        output.print_text(f"Scheduled {registry.as_text(found)}")
 
 
-@command.command("list")
+@schedule_command.command("list")
 @options.as_json
 def list_schedules(as_json: bool) -> None:
     """Show each schedule, its next time and how its last run ended."""
     from deskhand.cli import output
-    from deskhand.schedule import adding, entries
+    from deskhand.schedule import registry, store
 
-    found = [adding.describe(name) for name in entries.names()]
+    found = [registry.describe(name) for name in store.names()]
     if as_json:
         output.print_data(None, {"schedules": found})
     else:
-        output.print_text("\n\n".join(map(adding.as_text, found)) or "Nothing is scheduled.")
+        output.print_text("\n\n".join(map(registry.as_text, found)) or "Nothing is scheduled.")
 
 
-@command.command("remove")
+@schedule_command.command("remove")
 @click.argument("name")
 @options.as_json
 def remove(name: str, as_json: bool) -> None:
     """Take a schedule out of the scheduler. Its reports stay."""
     from deskhand.cli import output
-    from deskhand.schedule import adding
+    from deskhand.schedule import registry
 
-    adding.remove(name)
+    registry.remove(name)
     if as_json:
         output.print_data(None, {"removed": name})
     else:
         output.print_text(f"Removed {name}.")
 
 
-@command.command("run")
+@schedule_command.command("run")
 @click.argument("name")
 @click.option("--home", hidden=True)  # not every scheduler can set a variable
 @click.option("--trial", is_flag=True, hidden=True)
 @options.as_json
 def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
     """Run a schedule now. This is what the scheduler starts."""
-    from deskhand.cli import output, scheduled
+    from deskhand.cli import output, scheduled_run
     from deskhand.errors import DeskhandError
-    from deskhand.schedule import entries
+    from deskhand.schedule import store
 
     if home:
         os.environ["DESKHAND_HOME"] = home
     if trial:
-        scheduled.run_on_trial()
+        scheduled_run.run_on_trial()
         return
-    ended = scheduled.run(entries.load(name))
+    ended = scheduled_run.run(store.load(name))
     if ended.outcome != "ok":
         failure = DeskhandError(ended.outcome, ended.message, ended.hint, {"report": ended.report})
         failure.run = ended.run

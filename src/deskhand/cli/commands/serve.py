@@ -1,3 +1,5 @@
+"""Defines `serve`, which starts the MCP server."""
+
 import gc
 
 import click
@@ -29,7 +31,7 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate.")
 @click.option("--tls-key", type=_FILE, help="Its key, if that is not in the same file.")
 @click.option("--no-tls", is_flag=True, help="Serve plain HTTP beyond loopback, behind a proxy or a VPN.")
-def command(
+def serve_command(
     stdio: bool,
     http: bool,
     tools: tuple[str, ...],
@@ -61,29 +63,29 @@ def command(
         raise click.UsageError("--tls-key needs --tls-cert.")
 
     if client_desktop:
-        from deskhand.mcp.server.client_desktop import join
+        from deskhand.mcp.server.stdio import join_client_desktop
 
-        join()
+        join_client_desktop()
 
     # The SDK builds hundreds of lasting classes as it loads, which the collector would go over many times.
     gc.disable()
     from deskhand.assemble import open_gate
     from deskhand.gate.policy.decisions import Mode
-    from deskhand.mcp.server.serving import serve
-    from deskhand.mcp.server.stdio import Stdio
+    from deskhand.mcp.server.app import serve
+    from deskhand.mcp.server.stdio import StdioTransport
 
     gc.freeze()
     gc.enable()
     choice = {name.strip() for names in tools for name in names.split(",")} - {""} or {"core"}
     with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
         if not http:
-            return serve(gate, choice, prefix, Stdio())
+            return serve(gate, choice, prefix, StdioTransport())
 
-        from deskhand.mcp.server.http import Http, find_token
+        from deskhand.mcp.server.http import HttpTransport, find_token
 
         token, place = find_token()
         gate.masker.add(token)
         address = host or "127.0.0.1", 8765 if port is None else port
         return serve(
-            gate, choice, prefix, Http(*address, allow_host, tls_cert, tls_key, token, place, no_tls)
+            gate, choice, prefix, HttpTransport(*address, allow_host, tls_cert, tls_key, token, place, no_tls)
         )

@@ -1,18 +1,41 @@
+"""Defines `ui`, whose subcommands operate desktop programs, and `skills`, which prints a guide to them."""
+
 import click
+
+from deskhand.cli import options
 
 
 class _Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        from deskhand.cli.verbs import verbs
+        from deskhand.cli.ui_commands import verbs
 
         return sorted(verbs())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        from deskhand.cli.verbs import command_for
+        from deskhand.cli.ui_commands import command_for
 
         return command_for(cmd_name.replace("_", "-"))
 
 
 @click.group("ui", cls=_Verbs)
-def command() -> None:
+def ui_command() -> None:
     """Read and operate desktop programs."""
+
+
+@click.command("skills")
+@options.as_json
+def skills_command(as_json: bool) -> None:
+    """Print a guide that teaches another agent to use `deskhand ui`.
+
+    \b
+      deskhand skills > SKILL.md
+    """
+    from importlib.resources import files
+
+    from deskhand.cli import output
+
+    guide = files("deskhand.cli").joinpath("desktop-skill.md").read_text(encoding="utf-8")
+    if as_json:
+        output.print_data(None, {"text": guide})
+    else:
+        output.print_text(guide.rstrip())

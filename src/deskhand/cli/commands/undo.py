@@ -1,3 +1,5 @@
+"""Defines `undo`, `redo`, `diff`, `history` and `prune`: the commands that show and take back changes."""
+
 import click
 
 from deskhand.cli import options
@@ -10,7 +12,7 @@ from deskhand.cli import options
 @options.workspace
 @options.mode
 @options.as_json
-def command(
+def undo_command(
     run: str | None, step: int | None, force: bool, workspace: str | None, mode: str | None, as_json: bool
 ) -> None:
     """Take back what a run did to the files.
@@ -22,14 +24,142 @@ def command(
       deskhand undo 3f9a1c07be --step 2
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import asking, output
+    from deskhand.cli import approval, output
     from deskhand.gate.undo import undo_redo
 
     if run == "":  # a script's unset variable must not take back some other run
         raise click.UsageError("RUN is empty; leave it out to undo the newest")
-    with open_gate(workspace, mode, asking.approver()) as gate:
+    with open_gate(workspace, mode, approval.approver()) as gate:
         result = undo_redo.undo(gate, run, step, force)
     if as_json:
         output.print_data(result["run"], result)
     else:
         output.print_text(undo_redo.as_text(result, "Undid"))
+
+
+@click.command("redo")
+@options.workspace
+@options.mode
+@options.as_json
+def redo_command(workspace: str | None, mode: str | None, as_json: bool) -> None:
+    """Take back the last undo.
+
+    That also brings back whatever `undo --force` displaced.
+
+    \b
+      deskhand redo
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import approval, output
+    from deskhand.gate.undo import undo_redo
+
+    with open_gate(workspace, mode, approval.approver()) as gate:
+        result = undo_redo.redo(gate)
+    if as_json:
+        output.print_data(result["run"], result)
+    else:
+        output.print_text(undo_redo.as_text(result, "Redid"))
+
+
+@click.command("diff")
+@click.argument("run", required=False)
+@click.option("--step", type=click.IntRange(min=1), metavar="N", help="Show only this step of the run.")
+@options.workspace
+@options.as_json
+def diff_command(run: str | None, step: int | None, workspace: str | None, as_json: bool) -> None:
+    """Show what a run did to the files.
+
+    With no RUN it is the one that `undo` would take back.
+
+    \b
+      deskhand diff
+      deskhand diff 3f9a1c07be --step 2
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import approval, output
+    from deskhand.gate.undo import diffs
+
+    with open_gate(workspace, None, approval.approver()) as gate:
+        found = diffs.diff(gate, run, step)
+    if as_json:
+        output.print_data(found["run"], found)
+    else:
+        output.print_text(diffs.as_text(found))
+
+
+@click.command("history")
+@click.argument("run", required=False)
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many runs; default: 20."
+)
+@click.option("--follow", "-f", is_flag=True, help="Show the run as it goes; default: the newest.")
+@options.workspace
+@options.as_json
+def history_command(run: str | None, limit: int, follow: bool, workspace: str | None, as_json: bool) -> None:
+    """List this workspace's runs, or the steps of one.
+
+    It says what can be undone, and until when.
+
+    \b
+      deskhand history
+      deskhand history 3f9a1c07be
+      deskhand history 3f9a1c07be --follow
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import approval, background, output
+    from deskhand.cli.run_view import RunView
+    from deskhand.event_log import EventLog
+    from deskhand.gate.undo import history
+
+    with open_gate(workspace, None, approval.approver()) as gate:
+        found = history.history(gate, run, limit)
+        if follow and found["runs"]:
+            run = found["runs"][0]["run"]
+            view = RunView(streamed=False)
+            background.follow(
+                gate.state, run, (lambda it: output.print_json(it.as_dict())) if as_json else view
+            )
+            found = history.history(gate, run)
+        for each in found["runs"]:
+            if each["outcome"] is None and EventLog(gate.state).is_running(gate.record.run(each["run"])):
+                each["outcome"] = "running"
+    if as_json:
+        output.print_data(run, found)
+    elif not (follow and run):
+        output.print_text(history.as_text(found))
+
+
+@click.command("prune")
+@click.argument("runs", nargs=-1, metavar="[RUN]...")
+@click.option("--all", "every", is_flag=True, help="Give up the undo of every run, in every workspace.")
+@options.workspace
+@options.mode
+@options.as_json
+def prune_command(
+    runs: tuple[str, ...], every: bool, workspace: str | None, mode: str | None, as_json: bool
+) -> None:
+    """Free the disk space that undo holds.
+
+    With no RUN it removes only what can be made again, and lists the largest runs. A RUN that you name
+    can never be undone or redone afterwards.
+
+    \b
+      deskhand prune
+      deskhand prune 3f9a1c07be
+    """
+    from deskhand.assemble import open_gate
+    from deskhand.cli import output
+    from deskhand.errors import Code, DeskhandError
+    from deskhand.gate.policy.decisions import Mode
+    from deskhand.gate.undo import retention
+
+    if runs and every:
+        raise click.UsageError("pass either RUN or --all")
+    with open_gate(workspace, mode, None) as gate:
+        if gate.mode == Mode.READ_ONLY:
+            raise DeskhandError(Code.DENIED, "read-only mode forbids it", "use --mode ask")
+        result = gate.journal.retention.prune(None if every else runs)
+    if as_json:
+        output.print_data(None, result)
+    else:
+        output.print_text(retention.as_text(result))

@@ -6,15 +6,15 @@ from pathlib import Path
 from urllib.parse import quote
 
 from deskhand.cli.output import printable
-from deskhand.cli.reports.facts import Moment, Report, duration
+from deskhand.cli.reports.content import RunReport, TimelineEntry, duration
 from deskhand.gate.undo import summary
 
 
-def render(report: Report) -> str:
+def render(report: RunReport) -> str:
     return "\n\n".join(filter(None, _blocks(report))) + "\n"
 
 
-def _blocks(report: Report) -> Iterator[str]:
+def _blocks(report: RunReport) -> Iterator[str]:
     yield f"# Run {report.run}: {report.ending}" if report.run else f"# Not started: {report.outcome}"
     yield from ("## Goal", _block(report.goal))
     yield _list(f"{name}: {_span(value)}" for name, value in report.facts.items())
@@ -46,7 +46,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield from ("## Left out of this report", _list(report.omitted))
 
 
-def _moment(moment: Moment) -> Iterator[str]:
+def _moment(moment: TimelineEntry) -> Iterator[str]:
     if moment.step is None:
         yield from (f"### {moment.time} {_span(moment.label)}", _block(moment.text))
         return

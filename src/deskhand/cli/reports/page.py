@@ -9,14 +9,14 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from deskhand.cli.output import printable
-from deskhand.cli.reports.facts import Report, duration
+from deskhand.cli.reports.content import RunReport, duration
 
 MAX_PICTURE_BYTES = 30_000_000  # of all together
 
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 
-def render(report: Report) -> str:
+def render(report: RunReport) -> str:
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -29,14 +29,14 @@ def render(report: Report) -> str:
     return template.render(report=report, answer=_answer(report), pictures=_pictures(report))
 
 
-def _answer(report: Report) -> Markup:
+def _answer(report: RunReport) -> Markup:
     """Its Markdown, less all that could load something, or hide where it leads."""
     parser = MarkdownIt("js-default", {"breaks": True})
     parser.disable(["link", "image", "autolink", "reference", "entity"])
     return Markup(parser.render(printable(report.answer)))
 
 
-def _pictures(report: Report) -> dict[str, Markup]:
+def _pictures(report: RunReport) -> dict[str, Markup]:
     pictures, room = {}, MAX_PICTURE_BYTES
     for name in (moment.image for moment in reversed(report.timeline) if moment.image):
         path = Path(name)

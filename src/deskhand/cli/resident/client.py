@@ -75,7 +75,7 @@ def _start(listener: int, path: str, options: "dict[str, Any]") -> None:
     )
 
 
-def _relay(connection: "wire.Connection") -> int:
+def _relay(connection: "wire.ByteStream") -> int:
     """Be the command's terminal until it ends."""
     try:
         while True:

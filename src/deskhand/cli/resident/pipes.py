@@ -15,7 +15,7 @@ import _winapi  # noqa: E402
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from deskhand.cli.resident.wire import Connection, Starter
+    from deskhand.cli.resident.wire import ByteStream, Starter
 
 _REJECT_REMOTE_CLIENTS, _OPEN_ALWAYS, _SHARING_VIOLATION = 8, 4, 32
 _ANONYMOUS = 0x100000  # the pipe's owner may not act as the client
@@ -69,7 +69,7 @@ def desktop() -> object:
     return session.value, windll.shell32.IsUserAnAdmin()
 
 
-def connect(path: str, start: "Starter", seconds: float) -> "Connection":
+def connect(path: str, start: "Starter", seconds: float) -> "ByteStream":
     if not (reached := _reach(path, seconds)):
         lock = _lock(f"{path}.lock", seconds)  # two clients must not both start one
         try:
@@ -93,14 +93,14 @@ def connect(path: str, start: "Starter", seconds: float) -> "Connection":
     return pipe
 
 
-class Listener:
+class PipeListener:
     def __init__(self, handle: int, path: str) -> None:
         os.set_handle_inheritable(handle, False)
         self._name, self._theirs, self._ours = _read_address(path)
         self._handle = handle
         self._connecting = _await_client(handle)
 
-    def accept(self, seconds: float) -> "Connection":
+    def accept(self, seconds: float) -> "ByteStream":
         connecting = self._connecting
         if connecting and _winapi.WaitForMultipleObjects([connecting.event], False, round(seconds * 1000)):
             raise TimeoutError
@@ -109,7 +109,7 @@ class Listener:
         self._connecting = _await_client(self._handle)
         return pipe
 
-    def admits(self, connection: "Connection") -> bool:
+    def admits(self, connection: "ByteStream") -> bool:
         from hmac import compare_digest
 
         connection.settimeout(_GREETING_SECONDS)

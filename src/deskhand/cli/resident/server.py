@@ -1,35 +1,169 @@
 """Runs forwarded `deskhand ui` commands, and exits when it is idle, replaced or out of date."""
 
+import io
 import os
+import queue
 import signal
 import socket
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import deskhand
+from deskhand import config
+from deskhand.assemble import open_gate
 from deskhand.cli import main
-from deskhand.cli.resident import caller, wire
-from deskhand.cli.resident.gates import WarmGates
-from deskhand.cli.verbs import Origin
+from deskhand.cli.resident import wire
+from deskhand.cli.ui_commands import Origin
+from deskhand.errors import DeskhandError
+from deskhand.gate.gate import Gate
+from deskhand.gate.workspace import Workspace
+from deskhand.system.liveness import has_ended
+from deskhand.tools.desktop.targets import open_desktop, open_screen
+
+_current_client: ContextVar["ClientTerminal"] = ContextVar("caller")
+
+
+class ClientTerminal:
+    def __init__(self, connection: "wire.ByteStream", terminals: list[bool]) -> None:
+        self.gone = threading.Event()
+        self._connection = connection
+        self._input: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self.streams = [_ClientStream(self, descriptor, tty) for descriptor, tty in enumerate(terminals)]
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, kind: int | str, value: object) -> None:
+        with suppress(OSError):  # the call is cancelled through `gone`, at a point where that is safe
+            wire.send(self._connection, kind, value)
+
+    def read(self, kind: str, size: int) -> str:
+        self.send(kind, size)
+        data = b"" if self.gone.is_set() and self._input.empty() else self._input.get()
+        return data.decode("utf-8", "surrogateescape")
+
+    def _listen(self) -> None:
+        with suppress(OSError, EOFError):
+            while True:
+                self._input.put(wire.receive(self._connection)[0])
+        self.gone.set()
+        self._input.put(b"")
+
+
+class _ClientStream:
+    def __init__(self, caller: ClientTerminal, descriptor: int, tty: bool) -> None:
+        self._caller, self._descriptor, self._tty = caller, descriptor, tty
+
+    def isatty(self) -> bool:
+        return self._tty
+
+    def write(self, text: str) -> None:
+        self._caller.send(self._descriptor, text.encode("utf-8", "backslashreplace"))
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+    def read(self, size: int = -1) -> str:
+        return self._caller.read("read", size)
+
+    def readline(self, size: int = -1) -> str:
+        return self._caller.read("readline", size)
+
+
+class _CurrentStream:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __getattr__(self, name: str) -> Any:
+        caller = _current_client.get(None)
+        return getattr(caller.streams[self._descriptor] if caller else io.StringIO(), name)
+
+
+def route_standard_streams() -> None:
+    """Make each thread's stdin, stdout and stderr those of its client, so that commands need not know."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        setattr(sys, name, _CurrentStream(descriptor))
+
+
+MAX_SPARE_GATES = 4
+
+
+class GatePool:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._first: Gate | None = None  # owns the connections, so it is closed last
+        self._gates: dict[object, Gate] = {}  # the one used longest ago comes first
+        self._users: Counter[Gate] = Counter()
+        self._input_owner: int | None = None
+
+    @contextmanager
+    def lend(self, client: int, workspace: Workspace, mode: str | None) -> Iterator[Gate]:
+        """A gate for one call. `client` is the process on whose behalf the call is made."""
+        with self._lock:
+            gate = self._gate(workspace, mode)
+            self._users[gate] += 1
+        screen = gate.resource(open_screen)
+        was_held = screen.held()
+        try:
+            yield gate
+        finally:
+            with self._lock:
+                self._users -= Counter([gate])
+                if screen.held() and not was_held:
+                    self._input_owner = client
+
+    def release_orphaned_input(self) -> None:
+        """Let go of held keys and buttons if the process that pressed them has ended."""
+        if self._input_owner is None or self._first is None:
+            return
+        screen = self._first.resource(open_screen)
+        if screen.held() and not has_ended(self._input_owner):
+            return
+        self._input_owner = None
+        if screen.held():
+            with suppress(DeskhandError):
+                screen.release()
+
+    def close(self) -> None:
+        for gate in (*self._gates.values(), self._first):
+            if gate:
+                gate.close()
+
+    def _gate(self, workspace: Workspace, mode: str | None) -> Gate:
+        key = (workspace, mode, config.load().model_dump_json())
+        if not (gate := self._gates.pop(key, None)):
+            gate = open_gate(workspace, mode)
+            self._first = self._first or gate
+            gate.borrow(self._first, open_screen)
+            gate.borrow(self._first, open_desktop)
+            for old_key, old in list(self._gates.items())[:-MAX_SPARE_GATES]:
+                if old is not self._first and old not in self._users:
+                    self._gates.pop(old_key).close()
+        self._gates[key] = gate
+        gate.forget()  # each command line is a chat of its own
+        return gate
+
 
 if sys.platform == "win32":
-    from deskhand.cli.resident import pipes as transport
+    from deskhand.cli.resident.pipes import PipeListener as Listener
 else:
-    from deskhand.cli.resident import sockets as transport
+    from deskhand.cli.resident.sockets import SocketListener as Listener
 
 IDLE_SECONDS = 600
 TICK_SECONDS = 0.25
 
 
-class Resident:
-    def __init__(self, listener: transport.Listener, path: Path) -> None:
+class ResidentServer:
+    def __init__(self, listener: Listener, path: Path) -> None:
         self._listener = listener
         self._path = path
-        self._gates = WarmGates()
+        self._gates = GatePool()
         self._identity = self._current_identity()
         self._workers: list[threading.Thread] = []
         self._last_used = time.monotonic()
@@ -73,14 +207,14 @@ class Resident:
         self._workers.append(threading.Thread(target=self._run, args=(connection,), daemon=True))
         self._workers[-1].start()
 
-    def _run(self, connection: "wire.Connection") -> None:
+    def _run(self, connection: "wire.ByteStream") -> None:
         with closing(connection), suppress(OSError, EOFError):
             if not self._listener.admits(connection):
                 return
             argv, folder, settings, parent, terminals = wire.receive(connection)
             wire.send(connection, "accepted")  # fails if the client has given up, and then nothing runs
-            client = caller.Caller(connection, terminals)
-            caller.current.set(client)
+            client = ClientTerminal(connection, terminals)
+            _current_client.set(client)
             origin = Origin(Path(folder), settings, partial(self._gates.lend, parent), client.gone)
             client.send("exit", main.run(argv, origin))
             connection.shutdown(socket.SHUT_RDWR)
@@ -88,5 +222,5 @@ class Resident:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    caller.route_standard_streams()
-    Resident(transport.Listener(int(sys.argv[1]), sys.argv[2]), Path(sys.argv[2])).serve()
+    route_standard_streams()
+    ResidentServer(Listener(int(sys.argv[1]), sys.argv[2]), Path(sys.argv[2])).serve()

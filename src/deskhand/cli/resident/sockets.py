@@ -17,7 +17,7 @@ _DESKTOP = (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from deskhand.cli.resident.wire import Connection, Starter
+    from deskhand.cli.resident.wire import ByteStream, Starter
 
 
 def desktop() -> object:
@@ -25,7 +25,7 @@ def desktop() -> object:
     return [os.environ.get(name) for name in _DESKTOP]
 
 
-def connect(path: str, start: "Starter", seconds: float) -> "Connection":
+def connect(path: str, start: "Starter", seconds: float) -> "ByteStream":
     folder, name = os.path.split(path)
     connection = _socket.socket(_socket.AF_UNIX)
     connection.settimeout(seconds)
@@ -61,18 +61,18 @@ def _listen_for(start: "Starter", address: str, path: str) -> None:
         listener.close()
 
 
-class Listener:
+class SocketListener:
     def __init__(self, descriptor: int, _path: str) -> None:
         import socket
 
         os.set_inheritable(descriptor, False)
         self._socket = socket.socket(fileno=descriptor)
 
-    def accept(self, seconds: float) -> "Connection":
+    def accept(self, seconds: float) -> "ByteStream":
         self._socket.settimeout(seconds)
         return self._socket.accept()[0]
 
-    def admits(self, connection: "Connection") -> bool:
+    def admits(self, connection: "ByteStream") -> bool:
         if sys.platform != "linux":
             return True  # the folder's permissions already see to it
         import struct

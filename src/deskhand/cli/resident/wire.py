@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     # Starts the resident process, given what listens for it, the file that leads there, and Popen's options.
     Starter = Callable[[int, str, dict[str, Any]], None]
 
-    class Connection(Protocol):
+    class ByteStream(Protocol):
         def settimeout(self, seconds: float | None, /) -> None: ...
 
         def sendall(self, data: bytes, /) -> None: ...
@@ -22,18 +22,18 @@ if TYPE_CHECKING:
         def close(self) -> None: ...
 
 
-def send(connection: "Connection", *message: object) -> None:
+def send(connection: "ByteStream", *message: object) -> None:
     data = marshal.dumps(message)  # type: ignore[arg-type]
     connection.sendall(len(data).to_bytes(4, "big") + data)
 
 
-def receive(connection: "Connection") -> "tuple[Any, ...]":
+def receive(connection: "ByteStream") -> "tuple[Any, ...]":
     """The next message. Raises EOFError when the other side has gone."""
     message: tuple[Any, ...] = marshal.loads(_read(connection, int.from_bytes(_read(connection, 4), "big")))
     return message
 
 
-def _read(connection: "Connection", size: int) -> bytes:
+def _read(connection: "ByteStream", size: int) -> bytes:
     data = bytearray()
     while len(data) < size:
         if not (chunk := connection.recv(size - len(data))):

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.mcp.client.entries import configured, location, resolve
+from deskhand.mcp.client.config import config_path, configured_servers, resolve
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import Passwords
 
 if TYPE_CHECKING:
-    from deskhand.mcp.client.link import Link
+    from deskhand.mcp.client.session import ServerSession
 
 STEPS = STARTS, LISTS, MATCHES, FITS = (
     "the process starts",
@@ -27,11 +27,11 @@ _FIXES = {
     FITS: "correct the arguments; if the schema is at fault, tell the server's makers",
 }
 
-Trial = tuple[str, Any]  # a tool's name, and arguments to check against its schema
+SampleCall = tuple[str, Any]  # a tool's name, and arguments to check against its schema
 
 
 @dataclass(frozen=True)
-class Report:
+class ServerDiagnosis:
     name: str
     tools: tuple[str, ...] = ()
     failed: str | None = None  # one of STEPS
@@ -59,36 +59,36 @@ class Report:
         return dict(zip(STEPS, outcomes, strict=False))
 
 
-def examine(
-    config_file: str | None, workspace: Path, names: Iterable[str] = (), trial: Trial | None = None
-) -> list[Report]:
+def diagnose_servers(
+    config_file: str | None, workspace: Path, names: Iterable[str] = (), trial: SampleCall | None = None
+) -> list[ServerDiagnosis]:
     """Starts the named servers, or all, side by side. None of their tools is called."""
-    entries = configured(config_file)
+    entries = configured_servers(config_file)
     names = list(names) or list(entries)
     if unknown := [name for name in names if name not in entries]:
         hint = f"it has: {', '.join(entries)}" if entries else "`deskhand mcp add` adds one"
-        raise DeskhandError(Code.NOT_FOUND, f"{location(config_file)} has no server {unknown[0]!r}", hint)
+        raise DeskhandError(Code.NOT_FOUND, f"{config_path(config_file)} has no server {unknown[0]!r}", hint)
     if not names:
         return []
 
-    from deskhand.mcp.client.link import Link, start_loop
+    from deskhand.mcp.client.session import ServerSession, start_loop
 
     reports, links = {}, {}
     with ExitStack() as closing:
         portal = start_loop(closing)
         for name in names:
             try:
-                links[name] = Link(resolve(entries[name], workspace), portal)
+                links[name] = ServerSession(resolve(entries[name], workspace), portal)
             except DeskhandError as error:
-                reports[name] = Report(name, failed=STARTS, reason=error.message)
+                reports[name] = ServerDiagnosis(name, failed=STARTS, reason=error.message)
         for name, link in links.items():
             link.settled.wait()
             reports[name] = _report(name, link, trial)
     return [reports[name] for name in names]
 
 
-def _report(name: str, link: "Link", trial: Trial | None) -> Report:
-    report = Report(name, tuple(tool.name for tool in link.tools))
+def _report(name: str, link: "ServerSession", trial: SampleCall | None) -> ServerDiagnosis:
+    report = ServerDiagnosis(name, tuple(tool.name for tool in link.tools))
     if not (fault := _fault(link, trial)):
         return report
     masker, passwords = Masker(), Passwords()
@@ -97,7 +97,7 @@ def _report(name: str, link: "Link", trial: Trial | None) -> Report:
     return replace(report, failed=fault[0], reason=reason, last_words=last_words)
 
 
-def _fault(link: "Link", trial: Trial | None) -> tuple[str, str] | None:
+def _fault(link: "ServerSession", trial: SampleCall | None) -> tuple[str, str] | None:
     mismatch = link.mismatch() if link.up else ""
     if strays := list(link.trace.stray_replies):
         return MATCHES, f"it sent a reply with the id {strays[0]!r}, for which no request was waiting"
@@ -110,8 +110,8 @@ def _fault(link: "Link", trial: Trial | None) -> tuple[str, str] | None:
     return STARTS if died or not link.trace.reached else LISTS, link.failure
 
 
-def _misfit(link: "Link", trial: Trial | None) -> str:
-    from deskhand.mcp.client.schemas import argument_faults, schema_fault, with_defaults
+def _misfit(link: "ServerSession", trial: SampleCall | None) -> str:
+    from deskhand.mcp.client.remote_tool import argument_faults, schema_fault, with_defaults
 
     schemas = {tool.name: tool.input_schema for tool in link.tools}
     faults = [f"{name}: {fault}" for name, schema in schemas.items() if (fault := schema_fault(schema))]

@@ -17,7 +17,7 @@ from deskhand.files.write import write_atomically
 from deskhand.places import home
 
 if TYPE_CHECKING:
-    from deskhand.mcp.client.entries import Entry
+    from deskhand.mcp.client.config import ServerConfig
 
 _MAX_SCRIPT_BYTES = 64_000
 
@@ -41,7 +41,7 @@ exec /bin/sh "$@"
 """
 
 
-def without_workspace_code(entry: "Entry", workspace: Path) -> "Entry":
+def without_workspace_code(entry: "ServerConfig", workspace: Path) -> "ServerConfig":
     """Return the entry changed so that only the files that it names itself can come from the workspace."""
     search_path = entry.env.get("PATH", os.getenv("PATH", os.defpath))
     env = entry.env | {"PATH": _without_workspace(search_path, workspace)}
@@ -83,7 +83,7 @@ def _name(word: str) -> str:
     return re.sub(r"\.(exe|cmd|bat)$", "", PureWindowsPath(word).name.lower())
 
 
-def _command_words(entry: "Entry", program: str | None) -> list[str]:
+def _command_words(entry: "ServerConfig", program: str | None) -> list[str]:
     """List the words that may name a program: the command's, and those of the shell scripts that it runs."""
     name = _name(entry.command)
     if _WRAPPER.fullmatch(name):

@@ -14,7 +14,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data, Tool
 
 if TYPE_CHECKING:
-    from deskhand.mcp.client.link import Link
+    from deskhand.mcp.client.session import ServerSession
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +23,11 @@ LISTING_SECONDS = 15  # a list of all tools goes on without a server that needs 
 RETRY_SECONDS = 60  # and tries a failed one again, without waiting for it, this long after the last try
 
 
-class Servers:
+class McpServers:
     def __init__(self, gate: Gate, config_file: str | None) -> None:
         self._gate = gate
         self._config_file = config_file
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, ServerSession] = {}
         self._tools: dict[str, tuple[object, list[Tool]]] = {}
         self._first_tried: dict[str, float] = {}
         self._warned: set[str] = set()
@@ -36,9 +36,9 @@ class Servers:
 
     @cached_property
     def entries(self) -> dict[str, Any]:
-        from deskhand.mcp.client.entries import configured
+        from deskhand.mcp.client.config import configured_servers
 
-        return configured(self._config_file)
+        return configured_servers(self._config_file)
 
     def tools(self, wanted: str | None) -> list[Tool]:
         if wanted is None:
@@ -76,13 +76,13 @@ class Servers:
 
     @cached_property
     def _portal(self) -> Any:
-        from deskhand.mcp.client.link import start_loop
+        from deskhand.mcp.client.session import start_loop
 
         return start_loop(self._closing)
 
-    def _link(self, name: str, retry_after: float = 0) -> "Link":
-        from deskhand.mcp.client.entries import resolve
-        from deskhand.mcp.client.link import Link
+    def _link(self, name: str, retry_after: float = 0) -> "ServerSession":
+        from deskhand.mcp.client.config import resolve
+        from deskhand.mcp.client.session import ServerSession
 
         with self._lock:
             if self._gate.closed:
@@ -97,11 +97,11 @@ class Servers:
             for secret in entry.secrets():
                 self._gate.masker.add(secret)
             self._gate.passwords.add(entry.secrets())
-            self._links[name] = Link(entry, self._portal)
+            self._links[name] = ServerSession(entry, self._portal)
             self._first_tried.setdefault(name, time.monotonic())
             return self._links[name]
 
-    def _connected(self, name: str) -> "Link":
+    def _connected(self, name: str) -> "ServerSession":
         link = self._link(name)
         link.settled.wait()
         if not link.up:
@@ -111,7 +111,7 @@ class Servers:
             raise error
         return link
 
-    def _offered(self, name: str, link: "Link") -> list[Tool]:
+    def _offered(self, name: str, link: "ServerSession") -> list[Tool]:
         from deskhand.mcp.client.remote_tool import RemoteTool, render
 
         listed = link.tools
@@ -138,12 +138,12 @@ class Servers:
         return tools
 
     def _call(self, name: str, tool: str, call: Call, args: Data) -> Any:
-        from deskhand.mcp.client.link import Forgotten
+        from deskhand.mcp.client.session import SessionExpiredError
 
         for _ in range(2):
             try:
                 return self._connected(name).call(tool, args, call)
-            except Forgotten:
+            except SessionExpiredError:
                 continue
             except DeskhandError as error:
                 error.details = self._gate.masker.data(error.details)

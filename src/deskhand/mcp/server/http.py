@@ -22,8 +22,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
-from deskhand.mcp.server.calls import Calls
-from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
+from deskhand.mcp.server.app import MAX_REQUEST_BYTES
+from deskhand.mcp.server.handlers import RequestHandlers
 from deskhand.places import home
 
 TOKEN_VARIABLE = "DESKHAND_HTTP_TOKEN"
@@ -46,7 +46,7 @@ def find_token() -> tuple[str, str]:
 
 
 @dataclass(frozen=True)
-class Http:
+class HttpTransport:
     host: str
     port: int
     other_hosts: tuple[str, ...]
@@ -56,7 +56,7 @@ class Http:
     token_place: str
     no_tls: bool = False  # plain HTTP is wanted, also beyond loopback
 
-    async def __call__(self, server: Server[Any], _calls: Calls, stop: asyncio.Event) -> None:
+    async def __call__(self, server: Server[Any], _calls: RequestHandlers, stop: asyncio.Event) -> None:
         scheme = "https" if self.certificate else "http"
         with self._listen() as listener:
             address, port = listener.getsockname()[:2]

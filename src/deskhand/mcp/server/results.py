@@ -8,7 +8,7 @@ from mcp import types
 
 from deskhand.errors import DeskhandError
 from deskhand.gate.tool import Data, Tool, error_text, result_text
-from deskhand.mcp.server.offer import output_schema
+from deskhand.mcp.server.tool_list import output_schema
 from deskhand.redaction.keys import Masker
 
 MAX_IMAGE_BYTES = 20_000_000

@@ -16,7 +16,7 @@ from deskhand.state import State
 
 
 @dataclass
-class Namesakes:
+class SharedReads:
     """What all the clients of one name have read."""
 
     only_version: dict[Path, FileVersion | None] = field(
@@ -29,7 +29,7 @@ class Namesakes:
 class StatelessReads(ReadTracker):
     """The reads of one connection."""
 
-    def __init__(self, state: State, namesakes: Namesakes) -> None:
+    def __init__(self, state: State, namesakes: SharedReads) -> None:
         super().__init__(state)
         self._namesakes = namesakes
 

@@ -10,13 +10,14 @@ from contextlib import suppress
 from typing import Any, BinaryIO, Self
 
 import anyio
+import psutil
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
-from deskhand.mcp.server.calls import Calls
-from deskhand.mcp.server.serving import MAX_REQUEST_BYTES
+from deskhand.mcp.server.app import MAX_REQUEST_BYTES
+from deskhand.mcp.server.handlers import RequestHandlers
 from deskhand.validation import faults
 
 LAST_ANSWERS_SECONDS = 3
@@ -26,11 +27,11 @@ _ID = rb'"id"\s*:\s*(?:(\d+)|"([\w.:-]*)")'
 _FIRST_ID, _LAST_ID = re.compile(rb"\s*\{[^{]*?" + _ID), re.compile(_ID + rb"[^}]*\}\s*$")
 
 
-class _Refusal(SessionMessage):
+class _ErrorResponse(SessionMessage):
     """The answer to a line that is not a message."""
 
 
-class Stdio:
+class StdioTransport:
     """Takes both streams for itself at once: from then on, whatever else prints goes to stderr.
 
     It is also the pair of streams that the SDK's server reads and writes. The SDK's own pair has no
@@ -46,7 +47,7 @@ class Stdio:
         sys.stdout = sys.stderr
         self._arrived: asyncio.Queue[SessionMessage | None] = asyncio.Queue()
 
-    async def __call__(self, server: Server[Any], calls: Calls, stop: asyncio.Event) -> None:
+    async def __call__(self, server: Server[Any], calls: RequestHandlers, stop: asyncio.Event) -> None:
         self._calls = calls
         threading.Thread(target=self._listen, args=[asyncio.get_running_loop()], daemon=True).start()
         with anyio.CancelScope() as serving:
@@ -61,7 +62,7 @@ class Stdio:
             self._output.flush()
 
     async def receive(self) -> SessionMessage:
-        while isinstance(item := await self._arrived.get(), _Refusal):
+        while isinstance(item := await self._arrived.get(), _ErrorResponse):
             await self.send(item)
         if item is None:
             self._arrived.put_nowait(None)
@@ -109,7 +110,7 @@ class Stdio:
                 while not end.endswith(b"\n") and (more := self._input.readline(MAX_REQUEST_BYTES)):
                     end = (end + more)[-200:]
                 reason = f"the request is over {MAX_REQUEST_BYTES:,} bytes; send the content in parts"
-                yield from _refusal(line, end, types.INVALID_REQUEST, reason)
+                yield from _error_response(line, end, types.INVALID_REQUEST, reason)
                 continue
             try:
                 source = line.removeprefix(b"\xef\xbb\xbf")
@@ -117,12 +118,32 @@ class Stdio:
             except ValidationError as error:
                 unreadable = error.errors()[0]["type"] == "json_invalid"
                 code = types.PARSE_ERROR if unreadable else types.INVALID_REQUEST
-                yield from _refusal(line, end, code, faults(error))
+                yield from _error_response(line, end, code, faults(error))
 
 
-def _refusal(line: bytes, end: bytes, code: int, reason: str) -> Iterator[_Refusal]:
+def _error_response(line: bytes, end: bytes, code: int, reason: str) -> Iterator[_ErrorResponse]:
     """Nothing for a line with no id, whose sender waits for no answer."""
     if found := _FIRST_ID.match(line[:200]) or _LAST_ID.search(end):
         request = int(found[1]) if found[1] else found[2].decode()
         error = types.ErrorData(code=code, message=reason)
-        yield _Refusal(types.JSONRPCError(jsonrpc="2.0", id=request, error=error))
+        yield _ErrorResponse(types.JSONRPCError(jsonrpc="2.0", id=request, error=error))
+
+
+_DISPLAYS = {"DISPLAY", "WAYLAND_DISPLAY"}
+_VARIABLES = {
+    *_DISPLAYS,
+    *("XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "AT_SPI_BUS_ADDRESS"),
+    *("XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "SWAYSOCK"),
+}
+
+
+def join_client_desktop() -> None:
+    """Take the desktop of the nearest process above this one that has any, unless one was passed."""
+    if _DISPLAYS & os.environ.keys():
+        return
+    for parent in psutil.Process().parents():
+        with suppress(psutil.Error, OSError):  # another user's, or gone
+            if _DISPLAYS & (variables := parent.environ()).keys():
+                for name in _VARIABLES & variables.keys():
+                    os.environ.setdefault(name, variables[name])
+                return

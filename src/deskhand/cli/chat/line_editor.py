@@ -1,0 +1,129 @@
+"""The line that the user types on: history, several lines, and completion of commands and paths."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+from prompt_toolkit.styles import Style
+
+from deskhand.gate.gate import Gate
+from deskhand.gate.redaction import CHAT_HISTORY
+
+MAX_COMPLETIONS = 200
+MAX_REMEMBERED_CHARACTERS = 10_000  # of a message, for the arrow keys
+MAX_WORDS_IN_A_PATH = 8
+
+
+class LineEditor:
+    def __init__(self, gate: Gate, commands: dict[str, str], status: Callable[[], str]) -> None:
+        """`commands` has what each does."""
+        self._status = status
+        keys = KeyBindings()
+        keys.add("escape", "enter")(_new_line)
+        keys.add("c-c")(_clear_or_interrupt)
+        self._session: PromptSession[str] = PromptSession(
+            history=_MaskedHistory(gate.home / CHAT_HISTORY, gate.redacted),
+            completer=_Completions(gate.workspace.root, commands),
+            complete_while_typing=False,
+            reserve_space_for_menu=4,
+            key_bindings=keys,
+            prompt_continuation="  ",
+            style=Style.from_dict({"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"}),
+            output=create_output(sys.stderr),
+        )
+
+    def read(self, prompt: str) -> str:
+        """Raises EOFError for Ctrl+D, and KeyboardInterrupt for Ctrl+C on an empty line."""
+        return self._session.prompt(prompt, bottom_toolbar=self._status())
+
+
+@contextmanager
+def echoing(wanted: bool) -> Iterator[None]:
+    """Keys echoed in mid-turn would break up what is being redrawn. They wait for the next prompt."""
+    if sys.platform == "win32":  # its console echoes only while a line is read
+        yield
+        return
+    import termios
+
+    before = termios.tcgetattr(sys.stdin)
+    flags = before[3] | termios.ECHO if wanted else before[3] & ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*before[:3], flags, *before[4:]])
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # the terminal may have been closed
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+def discard_typed_ahead() -> None:
+    """What was typed before a question was shown is no answer to it."""
+    if sys.platform == "win32":  # not run
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+def _new_line(event: KeyPressEvent) -> None:
+    event.current_buffer.insert_text("\n")
+
+
+def _clear_or_interrupt(event: KeyPressEvent) -> None:
+    if event.current_buffer.text:
+        event.current_buffer.text = ""
+    else:
+        event.app.exit(exception=KeyboardInterrupt)
+
+
+class _MaskedHistory(FileHistory):
+    def __init__(self, path: Path, mask: Callable[[str], str]) -> None:
+        super().__init__(path)
+        self._mask = mask
+
+    def store_string(self, string: str) -> None:
+        if len(string) <= MAX_REMEMBERED_CHARACTERS:
+            super().store_string(self._mask(string).encode("utf-8", "replace").decode())
+
+
+class _Completions(Completer):
+    def __init__(self, root: Path, commands: dict[str, str]) -> None:
+        self._root = root
+        self._commands = commands
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        typed = document.text_before_cursor
+        names = [name for name in self._commands if typed and name.startswith(typed)]
+        if names:
+            return [Completion(name, -len(typed), display_meta=self._commands[name]) for name in names]
+        # A name may hold spaces, so the longest end of the line that starts one is taken.
+        line = document.current_line_before_cursor
+        starts = [0, *(match.end() for match in re.finditer(r"""[\s"'`(]""", line))][-MAX_WORDS_IN_A_PATH:]
+        return next(filter(None, (list(self._paths(line[start:])) for start in starts)), [])
+
+    def _paths(self, typed: str) -> Iterator[Completion]:
+        folder, start = os.path.split(typed)
+        try:
+            with os.scandir(self._root / os.path.expanduser(folder)) as entries:
+                names = [
+                    entry.name + "/" * entry.is_dir()
+                    for entry in entries
+                    if entry.name.lower().startswith(start.lower())
+                    and entry.name.isprintable()
+                    and (start or not entry.name.startswith("."))
+                ]
+        except (OSError, ValueError):
+            return
+        yield from (Completion(name, -len(start)) for name in sorted(names)[:MAX_COMPLETIONS])

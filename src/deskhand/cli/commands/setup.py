@@ -1,0 +1,125 @@
+"""Defines `init`, `doctor` and `uninstall`: the commands that set deskhand up, check it and remove it."""
+
+import sys
+
+import click
+
+from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError
+
+
+@click.command("init")
+@click.option("--model", metavar="PROVIDER:NAME", help="openai:, anthropic:, ollama: or embedded.")
+@click.option("--base-url", metavar="URL", help="The address of the model's server.")
+@click.option("--api-key-env", metavar="VARIABLE", help="The variable that holds the key.")
+@click.option("--key-stdin", is_flag=True, help="Read the key from stdin, and keep it in the keyring.")
+@click.option("--workspace", metavar="FOLDER", help="Where to work when started in a home or system folder.")
+@options.mode
+@click.option("--no-test", is_flag=True, help="Store the choice without trying the model.")
+@options.as_json
+def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | None) -> None:
+    """Choose the model and the workspace. With no flags, at a terminal, it asks.
+
+    \b
+      deskhand init
+      deskhand init --model ollama:qwen3:4b --workspace ~/Documents
+      deskhand init --model openai:NAME --base-url https://example.com/v1 --key-stdin < key.txt
+    """
+    from dataclasses import replace
+
+    from deskhand.cli import approval, output
+    from deskhand.cli.setup import choices, models, wizard
+    from deskhand.errors import DeskhandError
+
+    if approval.has_terminal() and not (key_stdin or no_test or as_json or any(given.values())):
+        wizard.set_up(None)
+        return
+    chosen = choices.SetupChoices(**given)
+    if key_stdin:
+        typed = click.prompt("Key", hide_input=True, err=True) if sys.stdin.isatty() else None
+        key = choices.checked_key(typed or sys.stdin.read(2 * choices.MAX_KEY_CHARACTERS))
+        variable = chosen.api_key_env or (choices.OWN_KEY_VARIABLE if chosen.base_url else None)
+        chosen = replace(chosen, key=key, api_key_env=variable)
+    chosen.address()
+    said = []
+    if not no_test and (chosen.model or chosen.base_url or chosen.api_key_env or chosen.key):
+        try:
+            said.append(f"{chosen.test()}.")
+        except models.NoToolCallError as error:
+            said.append(f"warning: {error.message}\nhint: {error.hint}")
+        except DeskhandError as error:
+            error.hint += ". Nothing was stored; --no-test stores it all the same"
+            raise
+    said += chosen.save()
+    if as_json:
+        stored = chosen.settings().model_dump(include={"model", "workspace", "mode"})
+        output.print_data(None, stored | {"config": str(choices.config_file()), "notes": said})
+    else:
+        output.print_text("\n".join(said))
+
+
+@click.command("doctor")
+@options.workspace
+@options.mcp_config
+@options.as_json
+def doctor_command(workspace: str | None, mcp_config: str | None, as_json: bool) -> None:
+    """Check the set-up, and say how to mend what is wrong.
+
+    \b
+      deskhand doctor
+      deskhand doctor --workspace ~/Documents --json
+    """
+    from dataclasses import asdict
+
+    from deskhand.cli import output
+    from deskhand.cli.setup import doctor
+    from deskhand.errors import Code, DeskhandError
+
+    findings = []
+    for finding in doctor.diagnose(workspace, mcp_config):
+        findings.append(finding)
+        if not as_json:
+            fix = f"\n{'':23}fix: {finding.fix}" if finding.fix else ""
+            output.print_text(f"{finding.status:9}{finding.name:14}{finding.summary}{fix}")
+    data = {"checks": [asdict(finding) for finding in findings]}
+    if failed := [finding.name for finding in findings if finding.status == "failed"]:
+        raise DeskhandError(
+            Code.FAILED, f"needs mending: {', '.join(failed)}", "each check gives its fix", data
+        )
+    if as_json:
+        output.print_data(None, data)
+
+
+@click.command("uninstall")
+@click.option("--keep-data", is_flag=True, help="Keep deskhand's home, keys and converted models.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.as_json
+def uninstall_command(keep_data: bool, yes: bool, as_json: bool) -> None:
+    """Remove all that deskhand left on this machine.
+
+    That is its schedules, its entry in other MCP clients, its home with settings, memory, flows and the
+    means to undo, its keys, and the unpacked program. It lists them and asks first. Your workspaces stay.
+    """
+    from deskhand import installation
+    from deskhand.cli import approval, output
+    from deskhand.cli.setup import uninstall
+
+    found = uninstall.find(keep_data=keep_data)
+    listing = "".join(f"\n  {leftover.what}" for leftover in found) or " nothing"
+    if found and not yes:
+        warning = f"This removes, for good:{listing}"
+        if not approval.has_terminal():
+            raise DeskhandError(Code.DENIED, f"there is nobody to ask. {warning}", "pass --yes")
+        print(output.printable(warning), "Remove them? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise DeskhandError(Code.DENIED, "nothing was removed")
+    uninstall.end_own_processes()
+    for leftover in found:
+        leftover.remove()
+
+    file = installation.own_file()
+    if as_json:
+        output.print_data(None, {"removed": [leftover.what for leftover in found], "program": file})
+    else:
+        last = f"delete {file}" if file else "uninstall the Python package deskhand"
+        output.print_text(f"Removed:{listing}\nTo finish, {last}.")

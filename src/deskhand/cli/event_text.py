@@ -1,0 +1,81 @@
+"""Words for the events that are neither a reply nor a call. The terminal and reports share them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from deskhand import events
+
+
+@dataclass(frozen=True)
+class EventText:
+    label: str
+    text: str = ""
+    intervention: bool = False  # a person or deskhand changed the run's course
+
+    def __str__(self) -> str:
+        gap = "\n" if "\n" in self.text else " "
+        return f"{self.label}:{gap}{self.text}" if self.text else self.label
+
+
+def describe_event(event: events.Event) -> EventText | None:
+    return _of_a_person(event) or _of_a_plan(event) or _of_the_loop(event)
+
+
+def plan_in_words(brief: dict[str, Any]) -> str:
+    from deskhand.agent.plans import Brief
+
+    return Brief.model_validate(brief).describe()
+
+
+def result_lines(event: events.CallEnded) -> list[str]:
+    """A result without the marks that only a model needs."""
+    marks = ("<untrusted-data>", "</untrusted-data>")
+    return [line.rstrip() for line in event.text.rstrip().split("\n") if line not in marks]
+
+
+def _of_a_person(event: events.Event) -> EventText | None:
+    match event:
+        case events.Resumed():
+            return EventText(
+                "You corrected it" if event.correction else "You had it go on", event.correction, True
+            )
+        case events.Asked():
+            return EventText("The model asked", event.question)
+        case events.Answered():
+            return EventText("You answered", f"{event.answer} (asked: {event.question})", True)
+        case events.Declined():
+            return EventText("You declined the plan", event.reason, True)
+    return None
+
+
+def _of_a_plan(event: events.Event) -> EventText | None:
+    match event:
+        case events.Briefed():
+            label = "You approved the plan" if event.source == "approval" else "The brief"
+            return EventText(label, plan_in_words(event.brief), event.source == "approval")
+        case events.Checked(passed=True):
+            return EventText("Check passed", event.check)
+        case events.Checked():
+            return EventText("Check failed", f"{event.check}: {event.detail}", True)
+        case events.Escalated():
+            return EventText(
+                f"{event.model} {'planned again' if event.replan else 'took over'}", event.reason, True
+            )
+    return None
+
+
+def _of_the_loop(event: events.Event) -> EventText | None:
+    match event:
+        case events.Notice():
+            return EventText("Note", event.text)
+        case events.Reminded():
+            return EventText("The model was told", event.text, True)
+        case events.Compacted():
+            return EventText(
+                "History shortened", f"about {event.tokens_before:,} tokens to {event.tokens_after:,}"
+            )
+        case events.ItemStarted():
+            return EventText(f"Item {event.number} of {event.total}", event.item)
+        case events.ItemEnded() if event.outcome != "ok":
+            return EventText("Item failed", f"{event.item}: {event.text}")
+    return None

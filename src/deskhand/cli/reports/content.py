@@ -1,0 +1,233 @@
+"""Gathers what a report says. Only `answer` and the results' texts are not deskhand's own record."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from deskhand import event_log, events
+from deskhand.cli.event_text import describe_event, plan_in_words, result_lines
+from deskhand.errors import Code
+from deskhand.event_log import EventLog
+from deskhand.gate.gate import Gate
+from deskhand.gate.undo import diffs, history, summary
+from deskhand.record import CallRecord, RunRecord
+
+MAX_TIMELINE_ENTRIES = 2_000
+MAX_LISTED = 500  # in each list, and of each step's changes
+MAX_TEXT_CHARACTERS = 10_000  # of a step's arguments, and of its result
+MAX_DIFF_CHARACTERS = 5_000_000  # of all steps
+
+
+@dataclass
+class TimelineEntry:
+    """A step, or something else that happened between two."""
+
+    at: float
+    label: str
+    text: str = ""
+    step: int | None = None
+    seconds: float | None = None
+    outcome: str = "ok"
+    args: str = ""
+    result: str = ""
+    image: str | None = None
+    changes: list[summary.ChangeSummary] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def time(self) -> str:
+        return f"{datetime.fromtimestamp(self.at):%H:%M:%S}"
+
+
+@dataclass
+class RunReport:
+    run: str | None  # None if a scheduled run failed before it began
+    goal: str
+    outcome: str  # "ok", an error's code, "running" or "crashed"
+    facts: dict[str, str]
+    left_open: list[str]
+    models: dict[str, event_log.Usage] = field(default_factory=dict)
+    produced: list[str] = field(default_factory=list)
+    interventions: list[TimelineEntry] = field(default_factory=list)
+    timeline: list[TimelineEntry] = field(default_factory=list)
+    answer: str = ""
+    omitted: list[str] = field(default_factory=list)
+
+    @property
+    def ending(self) -> str:
+        words = {"ok": "finished", "running": "still running", "crashed": "crashed"}
+        return words.get(self.outcome, f"stopped: {self.outcome}")
+
+
+def gather(gate: Gate, run: str) -> RunReport:
+    """`gate` is one on the run's own workspace."""
+    record, calls = gate.record.run(run), gate.record.calls(run)
+    (told,) = history.history(gate, run)["runs"]
+    timed = [(at, event) for _, at, event in EventLog(gate.state).timed(run)]
+    happened = [event for _, event in timed]
+    outcome = record.outcome or ("running" if EventLog(gate.state).is_running(record) else "crashed")
+    steps = _steps(calls, told["steps"], happened)
+    remarks = [
+        (TimelineEntry(at, it.label, it.text), it.intervention)
+        for at, event in timed
+        if (it := describe_event(event))
+    ]
+    remarks += [  # of an ending that was not the last, nothing else tells why
+        (TimelineEntry(at, "Stopped", f"{event.outcome}: {event.text}"), True)
+        for at, event in timed[:-1]
+        if isinstance(event, events.Finished)
+    ]
+    timeline = sorted([*steps.values(), *(moment for moment, _ in remarks)], key=lambda moment: moment.at)
+    interventions = [*(moment for moment, counts in remarks if counts), *_decisions(calls, steps)]
+    last = happened[-1] if happened and isinstance(happened[-1], events.Finished) else None
+    changes = summary.net_changes([it.change for it in gate.journal.log.of_run(run)])
+    report = RunReport(
+        run,
+        record.task or told["title"],
+        outcome,
+        _facts(record, told, len(steps)),
+        [*_unfinished(record, outcome, last), *_unmet(happened), *_unmended(steps), *told["warnings"]],
+        event_log.usage_by_model(happened),
+        [summary.format_line(summary.summarize(*pair, gate.workspace)) for pair in changes],
+        sorted(interventions, key=lambda moment: moment.at),
+        timeline,
+        last.text if last and last.outcome == "ok" else "",
+    )
+    _shorten(report)
+    _add_diffs(gate, report, run, {step["step"] for step in told["steps"] if step["count"]})
+    return report
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+    return f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def _facts(record: RunRecord, told: history.RunHistory, steps: int) -> dict[str, str]:
+    undo: str = told["undo"]
+    if undo == "available":
+        undo = f"deskhand undo {record.id}, until {(told['expires'] or '')[:16].replace('T', ' ')}"
+    return {
+        "Started": f"{datetime.fromtimestamp(record.started).astimezone():%Y-%m-%d %H:%M:%S %Z}",
+        **({"Took": duration(record.ended - record.started)} if record.ended else {}),
+        "Steps": f"{steps:,}",
+        "Workspace": str(record.workspace),
+        "Way in": f"{record.way}, {record.mode} mode",
+        "Undo": undo,
+    }
+
+
+def _steps(
+    calls: list[CallRecord], told: list[history.StepHistory], happened: list[events.Event]
+) -> dict[int, TimelineEntry]:
+    titles = {step["step"]: step["title"].partition(" ")[2] for step in told}
+    steps = {
+        call.step: TimelineEntry(
+            call.started,
+            call.tool,
+            titles.get(call.step, ""),
+            call.step,
+            call.ended - call.started if call.ended else None,
+            call.outcome or "unfinished",
+            _cut(json.dumps(call.args, ensure_ascii=False, indent=2)),
+            call.message or "",
+        )
+        for call in calls
+        if call.parent is None
+    }
+    for event in happened:
+        if isinstance(event, events.CallEnded) and event.step in steps:
+            steps[event.step].result = _cut("\n".join(result_lines(event)))
+            steps[event.step].image = event.image
+    for (step, tool, outcome), count in Counter(
+        (c.step, c.tool, c.outcome) for c in calls if c.parent
+    ).items():
+        ending = "" if outcome == "ok" else f": {outcome or 'unfinished'}"
+        steps[step].notes.append(f"it called {tool} {count:,} time(s){ending}")
+    for each in told:
+        if each["undo"].endswith("undone") and each["step"] in steps:
+            steps[each["step"]].notes.append(f"since {each['undo']}")
+    return steps
+
+
+def _decisions(calls: list[CallRecord], steps: dict[int, TimelineEntry]) -> Iterator[TimelineEntry]:
+    for call in calls:
+        if call.parent is not None:
+            continue
+        subject = f"step {call.step}, {call.tool} {steps[call.step].text}".rstrip()
+        if call.outcome == Code.DENIED:
+            yield TimelineEntry(call.started, "Denied", f"{subject}: {call.message}")
+        elif (rule := call.rule or "").endswith(", approved"):
+            yield TimelineEntry(
+                call.started, "Approved", f"{subject} (asked by {rule.replace(', approved', '')})"
+            )
+        elif call.outcome == Code.INTERRUPTED:
+            yield TimelineEntry(call.ended or call.started, "Interrupted", subject)
+
+
+def _unfinished(record: RunRecord, outcome: str, last: events.Finished | None) -> Iterator[str]:
+    if outcome == "running":
+        yield "it is still running"
+    elif outcome == "crashed":
+        yield "its process ended without a word, so the last step may be half done"
+    elif outcome != "ok":
+        yield f"it stopped with {outcome}" + (f": {last.text}" if last else "")
+    if outcome not in ("ok", "running") and record.task:
+        yield f"to go on: deskhand run --resume {record.id}"
+
+
+def _unmet(happened: list[events.Event]) -> Iterator[str]:
+    checks = {event.check: event for event in happened if isinstance(event, events.Checked)}
+    items = {event.item: event for event in happened if isinstance(event, events.ItemEnded)}
+    plans = [it for it in happened if isinstance(it, events.Proposed | events.Briefed | events.Declined)]
+    if plans and isinstance(plans[-1], events.Proposed):
+        yield f"this plan waits for approval:\n{plan_in_words(plans[-1].brief)}"
+    yield from (f"a check fails: {it.check}: {it.detail}" for it in checks.values() if not it.passed)
+    yield from (f"an item failed: {it.item}: {it.text}" for it in items.values() if it.outcome != "ok")
+
+
+def _unmended(steps: dict[int, TimelineEntry]) -> Iterator[str]:
+    """Failed steps after which the same tool never succeeded on the same subject."""
+    for step in {(step.label, step.text): step for step in steps.values()}.values():
+        if step.outcome != "ok":
+            cause = step.result.partition("\n")[0].removeprefix(f"{step.outcome}: ")
+            yield f"step {step.step}, {step.label} {step.text}".rstrip() + f", ended {step.outcome}: {cause}"
+
+
+def _shorten(report: RunReport) -> None:
+    if (extra := len(report.timeline) - MAX_TIMELINE_ENTRIES) > 0:
+        del report.timeline[MAX_TIMELINE_ENTRIES // 2 : -MAX_TIMELINE_ENTRIES // 2]
+        report.omitted.append(
+            f"{extra:,} entries from the middle of the timeline; see deskhand audit {report.run}"
+        )
+    lists = {
+        "changes": report.produced,
+        "interventions": report.interventions,
+        "open points": report.left_open,
+    }
+    for name, listed in lists.items():
+        assert isinstance(listed, list)
+        if (extra := len(listed) - MAX_LISTED) > 0:
+            del listed[MAX_LISTED:]
+            report.omitted.append(f"{extra:,} more {name}")
+
+
+def _add_diffs(gate: Gate, report: RunReport, run: str, changing: set[int]) -> None:
+    room = MAX_DIFF_CHARACTERS
+    for moment in (moment for moment in report.timeline if moment.step in changing):
+        found = diffs.diff(gate, run, moment.step) if room > 0 else None
+        for told in found["changes"][:MAX_LISTED] if found else ():
+            if (room := room - len(told.get("diff", "")) - len(told["path"])) > 0:
+                moment.changes.append(told)
+        if not found or len(moment.changes) < found["count"]:
+            moment.notes.append(
+                f"not all of its changes are shown; see deskhand diff {run} --step {moment.step}"
+            )
+
+
+def _cut(text: str) -> str:
+    extra = len(text) - MAX_TEXT_CHARACTERS
+    return text if extra <= 0 else f"{text[:MAX_TEXT_CHARACTERS]}… and {extra:,} more characters"

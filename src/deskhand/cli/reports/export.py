@@ -1,0 +1,39 @@
+"""Finds a run in any workspace, and writes its report to a file."""
+
+from contextlib import closing
+from pathlib import Path
+
+from deskhand import config
+from deskhand.cli.reports import content
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.write import write_atomically
+from deskhand.gate.gate import Gate
+from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.workspace import Workspace
+from deskhand.places import home
+from deskhand.record import Record
+from deskhand.redaction.keys import Masker
+from deskhand.state import State
+
+
+def report_of(run: str) -> content.RunReport:
+    """The run's workspace may be another than this one, or be gone."""
+    with closing(State(home())) as state:
+        folder = Record(state, Masker()).run(run).workspace
+    with Gate([], config.load(), Workspace(folder), Mode.READ_ONLY, None) as gate:
+        return content.gather(gate, run)
+
+
+def save(report: content.RunReport, path: Path, *, replace: bool) -> None:
+    if path.suffix.lower() == ".html":
+        from deskhand.cli.reports.page import render
+    elif path.suffix.lower() == ".md":
+        from deskhand.cli.reports.markdown import render
+    else:
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"{path.name} ends in neither .md nor .html", "choose one of them"
+        )
+    try:
+        write_atomically(path, render(report).encode("utf-8", "backslashreplace"), replace=replace)
+    except FileExistsError:
+        raise DeskhandError(Code.CONFLICT, f"{path} exists", "choose another name, or pass --force") from None

@@ -1,0 +1,109 @@
+"""What set-up has chosen, and how it is tested and stored."""
+
+import os
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+from pydantic import ValidationError
+
+from deskhand import config, keys, text
+from deskhand.cli.setup import models
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.write import write_atomically
+from deskhand.gate.workspace import is_too_wide
+from deskhand.models import providers
+from deskhand.models.messages import Listener
+from deskhand.places import home
+from deskhand.validation import faults, read_settings
+
+MAX_KEY_CHARACTERS = 10_000
+# For another server than the provider's, which must not be sent the provider's key from the environment.
+OWN_KEY_VARIABLE = "DESKHAND_API_KEY"
+
+_OF_A_SERVER = ("base_url", "api_key_env", "context_tokens", "guided")
+
+
+def config_file() -> Path:
+    return home() / "config.toml"
+
+
+@dataclass(frozen=True)
+class SetupChoices:
+    """What is None stays as it is."""
+
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    key: str | None = None
+    workspace: str | None = None
+    mode: str | None = None
+
+    def settings(self) -> config.Config:
+        """The stored configuration with this choice in it."""
+        stored = read_settings(config_file(), config.Config)
+        given = {name: value for name, value in vars(self).items() if value and name != "key"}
+        if self.model and self.model.partition(":")[0] != (stored.model or "").partition(":")[0]:
+            given = dict.fromkeys(_OF_A_SERVER) | given
+        if stored.base_url and not providers.may_share_key(stored.base_url, self.base_url):
+            given = {"api_key_env": None} | given
+        if self.workspace:
+            given["workspace"] = str(folder_for_work(self.workspace))
+        try:
+            return config.Config.model_validate(stored.model_dump() | given)
+        except ValidationError as error:
+            raise DeskhandError(Code.INVALID_ARGS, faults(error), "see `deskhand init --help`") from None
+
+    def address(self) -> str | None:
+        """The server's, if the model has one. A name or an address that is wrong is raised here."""
+        return providers.resolve(self.settings(), base_url=self.base_url).base_url
+
+    def test(self, listener: Listener | None = None) -> str:
+        with keys.temporary(self._key_address(), self.key) if self.key else nullcontext():
+            return models.probe_model(self.settings(), listener)
+
+    def save(self) -> list[str]:
+        """Says what went where. The rest of the file, comments too, stays as it is."""
+        path, chosen = config_file(), self.settings()
+        before = read_settings(path, config.Config).model_dump()
+        source = text.decode(path.read_bytes()) if path.exists() else "version = 1\n"
+        document = tomlkit.parse(source.replace("\r\n", "\n"))
+        for name, value in chosen.model_dump().items():
+            if value is None:
+                document.pop(name, None)
+            elif value != before[name]:
+                document[name] = value
+        try:
+            data = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in source else "\n").encode()
+        except UnicodeError:
+            raise DeskhandError(Code.INVALID_ARGS, "a name is not valid Unicode", "choose another") from None
+        if self.workspace and chosen.workspace:
+            Path(chosen.workspace).mkdir(parents=True, exist_ok=True)
+        said = [f"The key is in {keys.store(self._key_address(), self.key)}."] if self.key else []
+        write_atomically(path, data, mode=0o600)
+        return [*said, f"The settings are in {path}."]
+
+    def _key_address(self) -> str:
+        if not (address := self.address()):
+            hint = "name a server's model too, as in --model openai:NAME"
+            raise DeskhandError(Code.INVALID_ARGS, "the embedded model takes no key", hint)
+        return address
+
+
+def checked_key(given: str) -> str:
+    key = given.lstrip("\ufeff").strip()
+    if not (0 < len(key) <= MAX_KEY_CHARACTERS and key.isascii() and key.isprintable()):
+        message = "the key is empty, over 10,000 characters, or holds a character that no key has"
+        raise DeskhandError(Code.INVALID_ARGS, message, "copy it again")
+    return key
+
+
+def folder_for_work(given: str) -> Path:
+    folder = Path(os.path.realpath(os.path.expanduser(given)))
+    if is_too_wide(folder):
+        message = f"{folder} is a home, root or system folder, and all of it would be the workspace"
+        raise DeskhandError(Code.INVALID_ARGS, message, "name a folder inside it")
+    if folder.exists() and not folder.is_dir():
+        raise DeskhandError(Code.INVALID_ARGS, f"{folder} is not a folder", "name another")
+    return folder

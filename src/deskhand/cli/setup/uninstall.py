@@ -1,0 +1,155 @@
+"""Finds all that deskhand has left on this machine, each with the way to remove it."""
+
+import os
+import re
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+
+from deskhand import installation, keys
+from deskhand.errors import Code, DeskhandError
+from deskhand.gate.undo.changes import LOCATION_PREFIX
+from deskhand.gate.undo.store import Store
+from deskhand.gate.workspace import is_too_wide
+from deskhand.mcp import config_files, install
+from deskhand.places import home
+from deskhand.schedule import registry
+from deskhand.schedule import store as entries
+from deskhand.system.processes import facts_of
+
+_UNPACKED_VERSION = re.compile(r"\d[\w.]*-[0-9a-f]{12}")
+_OWN_IN_HOME = re.compile(
+    r"(config|policy|keys)\.toml|mcp\.json|state\.db.*|reserve|chat-history|http-token|starting-.*|\.deskhand-.*"
+    r"|memory|skills|flows|tools|undo|locks|npx|received|reports|resident|schedules|screenshots"
+    r"|index|packages|reserve"
+)
+
+
+@dataclass(frozen=True)
+class Leftover:
+    what: str
+    remove: Callable[[], object]
+
+
+def find(*, keep_data: bool) -> list[Leftover]:
+    """In the order to remove them: first what would start deskhand again, last what it is running from."""
+    found = [Leftover(f"the schedule {name}", partial(registry.remove, name)) for name in entries.names()]
+    for file, section in install.installed():
+        removal = partial(config_files.set_entry, file, section, "deskhand", None)
+        found.append(Leftover(f"deskhand's entry in {file}", removal))
+    if not keep_data:
+        found += [*_models(), *_undo_folders(), _home()]
+    return found + [
+        Leftover(f"{path}: the unpacked program", partial(_remove_version, path)) for path in _versions()
+    ]
+
+
+def end_own_processes() -> None:
+    """End those that only wait to be of use. One that is doing someone's work is a CONFLICT."""
+    versions, waiting = _versions(), []
+    for process in psutil.process_iter():
+        try:
+            facts = facts_of(process, ["exe", "cmdline"])
+        except psutil.NoSuchProcess:
+            continue
+        if process.pid == os.getpid() or not any(map(Path(facts["exe"] or "").is_relative_to, versions)):
+            continue
+        words = ["deskhand"] if facts["cmdline"] is None else facts["cmdline"]  # untold: it may be at work
+        if "deskhand" in words:
+            message = (
+                f"`{' '.join(words[words.index('deskhand') :])}` is still running, as process {process.pid}"
+            )
+            raise DeskhandError(
+                Code.CONFLICT, message, "end it, or the program that started it, and try again"
+            )
+        waiting.append(process)
+    for process in waiting:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    psutil.wait_procs(waiting, timeout=10)
+
+
+def _home() -> Leftover:
+    folder = home()
+    if is_too_wide(folder) or (installation.own_file() or Path(__file__)).is_relative_to(folder):
+        message = f"deskhand's home is {folder}, which holds more than deskhand's data"
+        raise DeskhandError(
+            Code.DENIED, message, "pass --keep-data, and delete what you choose there by hand"
+        )
+
+    # A folder that the user chose may hold their own files too.
+    names = sorted(os.listdir(folder))
+    others = [name for name in names if folder.name != ".deskhand" and not _OWN_IN_HOME.fullmatch(name)]
+
+    def remove() -> None:
+        keys.forget_all()
+        if not others:
+            _remove_tree(folder)
+            return
+        for path in [path for path in folder.iterdir() if _OWN_IN_HOME.fullmatch(path.name)]:
+            (_remove_tree if path.is_dir() and not path.is_symlink() else Path.unlink)(path)
+
+    own = ", ".join(name for name in names if name not in others) or "nothing"
+    if others:
+        return Leftover(f"deskhand's keys, and from {folder}: {own}. Not {', '.join(others)}", remove)
+    return Leftover(f"{folder}, with the keys that it has in the keyring. It holds: {own}", remove)
+
+
+def _undo_folders() -> Iterator[Leftover]:
+    """Yield the folders on other volumes in which undo keeps files that were deleted or replaced."""
+    if not (home() / "undo").is_dir():
+        return
+    # A damaged store must not stand in the way of its own removal.
+    with suppress(DeskhandError), closing(Store(home())) as store:
+        for folder in map(Path, store.locations()):
+            if folder.name.startswith(LOCATION_PREFIX) and folder.is_dir() and not folder.is_symlink():
+                yield Leftover(f"{folder}: files kept for undo", partial(_remove_tree, folder))
+
+
+def _models() -> Iterator[Leftover]:
+    """Downloads are left, since other programs share the hub's cache."""
+    if find_spec("huggingface_hub"):
+        from huggingface_hub.constants import HF_ASSETS_CACHE
+
+        if (folder := Path(HF_ASSETS_CACHE, "deskhand")).is_dir():
+            yield Leftover(f"{folder}: converted models", partial(_remove_tree, folder))
+
+
+def _versions() -> list[Path]:
+    """The folders that single files have unpacked beside this one's, which comes last."""
+    running = _running_from()
+    if not installation.is_bundled() or not _UNPACKED_VERSION.fullmatch(running.name):
+        return []
+    found = [path for path in running.parent.iterdir() if _UNPACKED_VERSION.fullmatch(path.name)]
+    return sorted((path for path in found if (path / "lock").exists()), key=lambda path: path == running)
+
+
+def _running_from() -> Path:
+    return Path(sys.executable).resolve().parents[0 if sys.platform == "win32" else 1]
+
+
+def _remove_version(folder: Path) -> None:
+    if sys.platform == "win32" and folder == _running_from():
+        (folder / "lock").unlink()  # the launcher removes the rest once this process has let go of it
+        return
+    _remove_tree(folder)
+    with suppress(OSError):  # unless it holds more
+        folder.parent.rmdir()
+
+
+def _remove_tree(folder: Path) -> None:
+    # The undo store keeps folders as they were, which may be read-only. Its files may be hard links to the
+    # user's own, so their modes are left alone where the system allows.
+    for parent, folders, files in os.walk(folder):
+        for name in folders + (files if sys.platform == "win32" else []):
+            if not (path := Path(parent, name)).is_symlink():
+                path.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder)

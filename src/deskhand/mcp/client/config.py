@@ -1,0 +1,174 @@
+"""`mcp.json`: the servers that the user has configured."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.mcp.client.launchers import without_workspace_code
+from deskhand.mcp.config_files import read_json, set_entry
+from deskhand.places import home
+from deskhand.redaction import passwords
+from deskhand.redaction.keys import is_secret_variable
+from deskhand.validation import faults
+
+SECTION = "mcpServers"
+NESTED = "DESKHAND_NESTED"  # set for our servers: a deskhand among them must not start them all again
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+)(?::-([^}]*))?\}")
+
+
+class ServerConfig(BaseModel):
+    """Keys of other clients are ignored, so that their files work as they are."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: Annotated[str, Field(validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))] = ""
+    headers: dict[str, str] = {}
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+
+    @model_validator(mode="after")
+    def _names_one_server(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("it needs either a `command` or a `url`")
+        if self.url and not self.url.lower().startswith(("http://", "https://")):
+            raise ValueError("its `url` must start with http:// or https://")
+        return self
+
+    def secrets(self) -> list[str]:
+        """List the keys, cookies and passwords that the server is given."""
+        named = (self.env | self.headers).items()
+        keys = [
+            value.rpartition(" ")[2]
+            for name, value in named
+            if is_secret_variable(name.replace("-", "_"), value) and not os.path.isabs(value)
+        ]
+        given = [self.headers, self.url, shlex.join(self.args), list(self.env.values())]
+        return list(dict.fromkeys([*keys, *passwords.in_arguments(given)]))
+
+
+def config_path(config_file: str | None) -> Path:
+    return Path(config_file).expanduser().absolute() if config_file else home() / "mcp.json"
+
+
+def configured_servers(config_file: str | None) -> dict[str, Any]:
+    """Each server that is not disabled, as written. One wrong entry must not cost the others."""
+    path = config_path(config_file)
+    if not config_file and (os.getenv(NESTED) or not path.exists()):
+        return {}
+    values = read_json(path)
+    if values.get("version", 1) != 1:
+        message = f"{path} has version {values['version']!r}; this deskhand reads version 1"
+        raise DeskhandError(Code.UNSUPPORTED, message, "upgrade deskhand, or correct the version")
+    servers = values.get(section_of(values), None if values.keys() - {"version"} else {})
+    if not isinstance(servers, dict):
+        hint = 'write {"mcpServers": {"NAME": {"command": "…", "args": []}}}'
+        raise DeskhandError(Code.INVALID_ARGS, f"{path} has no `{SECTION}` object", hint)
+    return {
+        name: entry
+        for name, entry in servers.items()
+        if not (isinstance(entry, dict) and entry.get("disabled") is True)
+    }
+
+
+def section_of(values: dict[str, Any]) -> str:
+    """VS Code calls the section `servers`."""
+    return "servers" if "servers" in values and SECTION not in values else SECTION
+
+
+def resolve(written: Any, workspace: Path) -> ServerConfig:
+    """An entry with its variables filled in."""
+    variables = {**os.environ, "workspaceFolder": str(workspace), "deskhandHome": str(home())}
+
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if name not in variables and default is None:
+            raise DeskhandError(Code.INVALID_ARGS, f"the variable {name} is not set", f"set {name}")
+        return variables.get(name) or default or ""
+
+    def expanded(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: expanded(item) for name, item in value.items() if item is not None}
+        if isinstance(value, list):
+            return [expanded(item) for item in value]
+        return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
+
+    try:
+        entry = ServerConfig.model_validate(expanded(written))
+    except ValidationError as error:
+        message = f"its entry is wrong: {faults(error)}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "correct its entry in mcp.json") from None
+    if entry.command and not entry.cwd:
+        entry = without_workspace_code(entry, workspace)
+    folder = workspace / os.path.expanduser(entry.cwd)
+    return entry.model_copy(update={"command": os.path.expanduser(entry.command), "cwd": str(folder)})
+
+
+PRESETS = ("filesystem", "playwright", "sqlite", "chrome-devtools", "github")
+
+
+def entry_for(name: str, words: tuple[str, ...]) -> dict[str, Any]:
+    """`words` are a command, or else more arguments for the ready entry of that name."""
+    if words and (name not in PRESETS or shutil.which(words[0])):
+        return {"command": words[0], "args": list(words[1:])}
+    entry = preset_entry(name)
+    if words and "args" not in entry:
+        raise DeskhandError(Code.NOT_FOUND, f"there is no program {words[0]!r}", "install it first")
+    return entry | {"args": [*entry["args"], *words]} if words else entry
+
+
+def preset_entry(name: str) -> dict[str, Any]:
+    """Versions are pinned, so that a server does not change under the user."""
+    # Both browser servers look for Google Chrome alone.
+    browser = shutil.which("google-chrome") or shutil.which("chromium") or shutil.which("chromium-browser")
+    program = [f"--executable-path={browser}"] if browser else []
+    match name:
+        case "filesystem":
+            return _npx("@modelcontextprotocol/server-filesystem@2026.8.31", "${workspaceFolder}")
+        case "playwright":
+            return _npx(
+                "@playwright/mcp@0.0.86", "--output-dir=${deskhandHome}/received/playwright", *program
+            )
+        case "chrome-devtools":
+            entry = _npx(
+                "chrome-devtools-mcp@1.13.0", "--no-usage-statistics", "--no-performance-crux", *program
+            )
+            return entry | {"env": {"CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1"}}
+        case "sqlite":
+            server = ["tool", "run", "--with", "mcp<2", "mcp-server-sqlite@2025.4.25"]
+            return {"command": "uv", "args": [*server, "--db-path", "${deskhandHome}/sqlite-server.db"]}
+        case "github":
+            url = "https://api.githubcopilot.com/mcp/"
+            return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${GITHUB_TOKEN}"}}
+    hint = f"give its command after --, or its --url; ready to use are: {', '.join(PRESETS)}"
+    raise DeskhandError(Code.INVALID_ARGS, f"there is no ready entry for {name!r}", hint)
+
+
+def add_server(config_file: str | None, name: str, entry: dict[str, Any], *, replace: bool) -> Path:
+    if not re.fullmatch(r"[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*", name):
+        hint = "use letters, digits, - and single underscores"
+        raise DeskhandError(Code.INVALID_ARGS, f"{name!r} cannot be a server's name", hint)
+    path = config_path(config_file)
+    values = read_json(path) if path.exists() else {}
+    section = section_of(values)
+    servers = values.get(section)
+    if isinstance(servers, dict) and servers.get(name, entry) != entry and not replace:
+        raise DeskhandError(
+            Code.CONFLICT, f"{path} already has a server {name}", "pass --force to replace it"
+        )
+    set_entry(path, section, name, entry)
+    return path
+
+
+def _npx(package: str, *args: str) -> dict[str, Any]:
+    return {"command": "npx", "args": ["-y", package, *args]}

@@ -1,0 +1,139 @@
+"""What a schedule stores: a folder under `schedules/` in deskhand's home."""
+
+import os
+import re
+import shutil
+import zlib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from deskhand import installation
+from deskhand.config import Settings
+from deskhand.errors import Code, DeskhandError
+from deskhand.files.write import write_atomically
+from deskhand.gate.policy.rules import Rule
+from deskhand.places import home
+from deskhand.validation import faults, read_settings
+
+MAX_TASK_CHARACTERS = 100_000
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
+_ENTRY, _LAST = "schedule.toml", "last.toml"
+
+
+class Schedule(Settings):
+    version: Literal[1] = 1
+    name: str
+    when: str
+    workspace: str
+    mode: Literal["read-only", "ask", "auto"]
+    task: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    flow: str | None = None
+    data: str | None = None
+    mcp_config: str | None = None
+    scheduler: str = ""
+    values: dict[str, str] = Field(default_factory=dict)
+    environment: dict[str, str] = Field(default_factory=dict)
+    allow: tuple[Rule, ...] = ()  # what was approved in the trial
+
+    @property
+    def job(self) -> str:
+        """Its name in the scheduler, which every deskhand home of this user shares."""
+        return f"deskhand-{self.name}-{zlib.crc32(os.fsencode(home())):08x}"
+
+    @property
+    def command(self) -> list[str]:
+        return [*installation.command(), "schedule", "run", self.name, "--home", str(home())]
+
+    @property
+    def work(self) -> str:
+        return self.task or f"flow {self.flow}" + (f" on {self.data}" if self.data else "")
+
+
+class ScheduleOutcome(Settings):
+    """How a schedule's run ended."""
+
+    version: Literal[1] = 1
+    at: str
+    outcome: str  # "ok" or an error's code
+    message: str
+    hint: str = ""
+    denied: int = 0
+    run: str | None = None
+    report: str
+    not_notified: str = ""  # why no notification was shown
+
+
+def draft(**values: object) -> Schedule:
+    """An entry from what a person or a model gave, named after its work unless it has a name."""
+    task, flow = str(values.get("task") or "").strip(), str(values.get("flow") or "")
+    if bool(task) == bool(flow):
+        hint = 'give a task in words, such as "sort Downloads", or the name of a flow'
+        raise DeskhandError(Code.INVALID_ARGS, "a schedule takes either a task or a flow", hint)
+    if task and (values.get("data") or values.get("values")):
+        raise DeskhandError(Code.INVALID_ARGS, "only a flow takes a table or values", "name them in the task")
+    if len(task) > MAX_TASK_CHARACTERS:
+        message = f"the task is over {MAX_TASK_CHARACTERS:,} characters"
+        raise DeskhandError(Code.LIMIT, message, "put the details in a file, and name that")
+    words = re.findall("[a-z0-9]+", (task or Path(flow).stem)[:200].lower())
+    name = str(values.get("name") or "-".join(words[:4])[:50] or "task")
+    require_free(name)
+    try:
+        entry = Schedule.model_validate(values | {"name": name, "task": task or None})
+        entry.model_dump_json()
+    except ValueError as error:
+        what = faults(error) if isinstance(error, ValidationError) else "a name in it is not valid Unicode"
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"the schedule cannot be stored: {what}", "correct it"
+        ) from None
+    return entry
+
+
+def require_free(name: str) -> None:
+    if (folder(name) / _ENTRY).exists():
+        hint = f"give this one another name, or first `deskhand schedule remove {name}`"
+        raise DeskhandError(Code.CONFLICT, f"a schedule is named {name} already", hint)
+
+
+def folder(name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        hint = "use up to 50 small letters, digits, - and _"
+        raise DeskhandError(Code.INVALID_ARGS, f"{name[:100]!r} cannot be a schedule's name", hint)
+    return home() / "schedules" / name
+
+
+def names() -> list[str]:
+    return sorted(path.parent.name for path in home().glob(f"schedules/*/{_ENTRY}"))
+
+
+def load(name: str) -> Schedule:
+    if not (path := folder(name) / _ENTRY).exists():
+        hint = "`deskhand schedule list` shows them"
+        raise DeskhandError(Code.NOT_FOUND, f"no schedule is named {name}", hint)
+    return read_settings(path, Schedule)
+
+
+def save(entry: Schedule) -> None:
+    _write(folder(entry.name) / _ENTRY, entry)
+
+
+def delete(name: str) -> None:
+    shutil.rmtree(folder(name), ignore_errors=True)
+
+
+def last_outcome(name: str) -> ScheduleOutcome | None:
+    return read_settings(path, ScheduleOutcome) if (path := folder(name) / _LAST).exists() else None
+
+
+def save_outcome(name: str, outcome: ScheduleOutcome) -> None:
+    _write(folder(name) / _LAST, outcome)
+
+
+def _write(path: Path, values: BaseModel) -> None:
+    import tomlkit
+
+    write_atomically(path, tomlkit.dumps(values.model_dump(exclude_none=True)).encode(), mode=0o600)
