@@ -24,14 +24,14 @@ Topic = Annotated[str, Field(max_length=80, description="a few words; it names t
 Fact = Annotated[str, Field(max_length=MAX_LINE_CHARACTERS)]
 
 
-class Line(TypedDict):
+class MemoryMatch(TypedDict):
     topic: str
     line: int
     text: str
 
 
-class Recalled(TypedDict):
-    matches: list[Line]
+class MemoryMatches(TypedDict):
+    matches: list[MemoryMatch]
     truncated: bool
 
 
@@ -44,27 +44,30 @@ def notes() -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".md" and path.is_file())
 
 
-def _render(data: Recalled) -> str:
+def _render(data: MemoryMatches) -> str:
     return "\n".join(f"{it['topic']}: {it['text']}" for it in data["matches"]) or "Nothing is noted on that."
 
 
 @tool(effect=Effect.READ, render=_render)
-def search_memory(call: Call, query: Annotated[str, Field(max_length=1000)] = "") -> Recalled:
+def search_memory(call: Call, query: Annotated[str, Field(max_length=1000)] = "") -> MemoryMatches:
     """Search your long-term memory: notes from earlier tasks, such as the user's preferences."""
     asked = _stems(query)
     scored = []
     for note in notes():
         for number, line in enumerate(_lines(call, note), 1):
-            place = f"{note.stem} {line}".casefold()
-            if line.strip() and ((score := sum(stem in place for stem in asked)) or not asked):
-                scored.append((score, Line(topic=note.stem, line=number, text=line[:MAX_LINE_CHARACTERS])))
+            searched = f"{note.stem} {line}".casefold()
+            score = sum(stem in searched for stem in asked)
+            if line.strip() and (score or not asked):
+                scored.append(
+                    (score, MemoryMatch(topic=note.stem, line=number, text=line[:MAX_LINE_CHARACTERS]))
+                )
     scored.sort(key=lambda pair: -pair[0])
     if cut := len(scored) > MAX_MATCHES:
         call.notes.append(f"these are the best {MAX_MATCHES} of {len(scored):,} lines")
     return {"matches": [line for _, line in scored[:MAX_MATCHES]], "truncated": cut}
 
 
-def _to_remember(topic: str, fact: str, replaces: str) -> Intent:
+def _remember_intent(topic: str, fact: str, replaces: str) -> Intent:
     path = _file(topic)
 
     def preview() -> str:
@@ -74,7 +77,7 @@ def _to_remember(topic: str, fact: str, replaces: str) -> Intent:
     return Intent(paths=(PathUse(path, Access.WRITE),), appends=True, preview=preview)
 
 
-@tool(effect=Effect.WRITE, core=True, intent=_to_remember, render=lambda data: f"noted in {data['path']}")
+@tool(effect=Effect.WRITE, core=True, intent=_remember_intent, render=lambda data: f"noted in {data['path']}")
 def remember(
     call: Call,
     topic: Topic,

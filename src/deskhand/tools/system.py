@@ -26,13 +26,13 @@ _PASSWORDS = re.compile(
 )
 
 
-class Processes(TypedDict):
+class ProcessList(TypedDict):
     processes: list[processes.ProcessInfo]
     total: int
     truncated: NotRequired[bool]
 
 
-class Ended(TypedDict):
+class EndedProcess(TypedDict):
     pid: int
     name: str
 
@@ -41,7 +41,7 @@ class Variables(TypedDict):
     variables: dict[str, str]
 
 
-def _render_processes(data: Processes) -> str:
+def _render_processes(data: ProcessList) -> str:
     lines = [
         f"{each['pid']} {each['user']} cpu {each['cpu_percent']:g}% {each['memory_mb']:g} MB"
         + "".join(f" port {port}" for port in each["ports"])
@@ -64,7 +64,7 @@ def list_processes(
     listening: Annotated[bool, Field(description="only those with a port")] = False,
     sort: Literal["memory", "cpu"] = "memory",
     limit: Annotated[int, Field(ge=1, le=10_000)] = 30,
-) -> Processes:
+) -> ProcessList:
     """List the machine's processes: to find a pid, what holds a port, or what uses the CPU or memory."""
     found = processes.running()
     for each in found:  # before the filter, or it could be used to guess a secret
@@ -72,8 +72,7 @@ def list_processes(
     found = [
         each
         for each in found
-        if name.casefold()
-        in f"{each['name']} {each['command'] if each['pid'] != os.getpid() else ''}".casefold()
+        if _has_name(each, name)
         and user in (None, each["user"])
         and (port is None or port in each["ports"])
         and (each["ports"] or not listening)
@@ -81,7 +80,7 @@ def list_processes(
     found.sort(
         key=lambda each: (each["cpu_percent"] if sort == "cpu" else 0, each["memory_mb"]), reverse=True
     )
-    result = Processes(processes=found[:limit], total=len(found))
+    result = ProcessList(processes=found[:limit], total=len(found))
     for each in result["processes"]:
         if len(each["command"]) > _LONGEST_COMMAND:
             each["command"] = each["command"][:_LONGEST_COMMAND] + "…"
@@ -91,21 +90,27 @@ def list_processes(
     return result
 
 
-def _to_kill(call: Call, pid: int, force: bool) -> Intent:
+def _has_name(process: processes.ProcessInfo, name: str) -> bool:
+    """Search a process's name and command line. Our own command line holds the search, so it is left out."""
+    command = "" if process["pid"] == os.getpid() else process["command"]
+    return name.casefold() in f"{process['name']} {command}".casefold()
+
+
+def _kill_intent(call: Call, pid: int, force: bool) -> Intent:
     name, command = processes.identify(pid)
     preview = f"{'kill' if force else 'end'} process {pid}: {_masked(call, command or name)}"
     return Intent(app=name, ask_reasons=("it kills a process",), preview=lambda: preview)
 
 
-@tool(effect=Effect.OTHER, intent=_to_kill)
+@tool(effect=Effect.OTHER, intent=_kill_intent)
 def kill_process(
     pid: Annotated[int, Field(ge=2, lt=2**31)],
     force: Annotated[bool, Field(description="do not let it save or tidy up")] = False,
-) -> Ended:
+) -> EndedProcess:
     """End one process, by a pid from list_processes. For a job, use stop_job."""
     name, _ = processes.identify(pid)
     processes.end(pid, force=force)
-    return Ended(pid=pid, name=name)
+    return EndedProcess(pid=pid, name=name)
 
 
 @tool(effect=Effect.READ)
@@ -137,13 +142,13 @@ def get_environment(call: Call, name: str | None = None) -> Variables:
     )
 
 
-def _to_set(name: str, value: str | None) -> Intent:
+def _set_intent(name: str, value: str | None) -> Intent:
     environment.check_settable(name)
     steers = value is not None and environment.steers_programs(name)
     return Intent(ask_reasons=(f"{name} decides what later commands run",) if steers else ())
 
 
-@tool(effect=Effect.OTHER, intent=_to_set)
+@tool(effect=Effect.OTHER, intent=_set_intent)
 def set_environment(
     call: Call,
     name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)],

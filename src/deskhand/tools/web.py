@@ -30,7 +30,7 @@ Method = Annotated[
 Timeout = Annotated[int, Field(ge=1, le=600_000)]
 
 
-class Response(TypedDict):
+class HttpResult(TypedDict):
     url: str
     status: int
     headers: dict[str, str]
@@ -38,7 +38,7 @@ class Response(TypedDict):
     truncated: bool
 
 
-class Page(TypedDict):
+class FetchedPage(TypedDict):
     url: str
     title: str
     text: str
@@ -101,7 +101,7 @@ def _request_intent(
     return _prepare(call, method, url, headers, body)
 
 
-def _render_response(data: Response) -> str:
+def _render_response(data: HttpResult) -> str:
     useful = ("content-type", "location", "link", "retry-after")
     headers = (
         f"{name}: {value}" for name, value in data["headers"].items() if name in useful or not data["body"]
@@ -119,7 +119,7 @@ def http_request(
     body: str | None = None,
     max_bytes: Annotated[int, Field(ge=1, le=MAX_BYTES)] = 100_000,
     timeout_ms: Timeout = 30_000,
-) -> Response:
+) -> HttpResult:
     """Call a web API, and get its status, headers and body. To read a page, use fetch_page."""
     reply = _send(call, timeout_ms, max_bytes)
     content = _text_of(reply)
@@ -181,7 +181,7 @@ def fetch_page(
     offset: Annotated[int, Field(ge=0)] = 0,
     max_characters: Annotated[int, Field(ge=1)] = 20_000,
     timeout_ms: Timeout = 30_000,
-) -> Page:
+) -> FetchedPage:
     """Read a web page's main text as Markdown, or a PDF, DOCX or PPTX on the web."""
     reply = _send(call, timeout_ms, MAX_BYTES)
     if reply.status >= 300:

@@ -90,18 +90,18 @@ def send(
     checkpoint: Callable[[], None],
 ) -> HttpReply:
     """`permit` raises to refuse. It sees each host before it is looked up, and again if it proves private."""
-    clock = _Clock(seconds, checkpoint)
-    route = _Route()
+    budget = _TimeBudget(seconds, checkpoint)
+    transport = _PinnedTransport()
     own_headers = set(request.headers) - {"host", "accept", "accept-encoding", "user-agent"}
-    with httpx2.Client(transport=route, trust_env=False) as client:
+    with httpx2.Client(transport=transport, trust_env=False) as client:
         for _ in range(MAX_REDIRECTS + 1):
             try:
-                route.addresses = clock.run(_look_up, request.url)
-                if (hop := hop_of(request, route.addresses)) != hop_of(request):
+                transport.addresses = budget.run(_look_up, request.url)
+                if (hop := hop_of(request, transport.addresses)) != hop_of(request):
                     permit(hop)
-                route.proxy = None if hop.private else _proxy_for(request.url)
-                request.extensions = {"timeout": httpx2.Timeout(clock.left + 1).as_dict()}
-                reply, following = clock.run(_exchange, client, request, max_bytes)
+                transport.proxy = None if hop.private else _proxy_for(request.url)
+                request.extensions = {"timeout": httpx2.Timeout(budget.left + 1).as_dict()}
+                reply, following = budget.run(_exchange, client, request, max_bytes)
             except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
                 message = (
                     f"the request to {request.url.netloc.decode()} failed: {error or type(error).__name__}"
@@ -109,7 +109,8 @@ def send(
                 raise DeskhandError(Code.FAILED, message, "check the address and the connection") from error
             if following is None:
                 return reply
-            if following.url.netloc != request.url.netloc or following.url.scheme < request.url.scheme:
+            is_downgrade = (request.url.scheme, following.url.scheme) == ("https", "http")
+            if following.url.netloc != request.url.netloc or is_downgrade:
                 for name in own_headers - {"content-length", "content-type"}:  # any may hold a key
                     following.headers.pop(name, None)
             request = following
@@ -160,7 +161,7 @@ def _proxy_for(url: httpx2.URL) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-class _Route(httpx2.BaseTransport):
+class _PinnedTransport(httpx2.BaseTransport):
     """Connects to the addresses that were judged. A second look-up could give others."""
 
     def __init__(self) -> None:
@@ -196,7 +197,7 @@ class _Route(httpx2.BaseTransport):
         )
 
 
-class _Clock:
+class _TimeBudget:
     """One time limit over several waits. A socket's own limit starts afresh with every byte."""
 
     def __init__(self, seconds: float, checkpoint: Callable[[], None]) -> None:

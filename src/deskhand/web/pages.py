@@ -13,12 +13,12 @@ from turbohtml import Element, Markdown, Node
 
 MAX_COLUMNS = 60
 
-_UNSEEN = (
+_INVISIBLE = (
     "head, script, style, template, svg, iframe, noscript, select, dialog, [hidden], [aria-hidden=true], "
     "body [style*='display:none' i], body [style*='display: none' i], "
     "body [style*='visibility:hidden' i], body [style*='visibility: hidden' i]"
 )
-_FURNITURE = (
+_BOILERPLATE = (
     "nav, footer, :is(header, aside):not(main *, article *, section *, :has(h1)), "
     "[role=navigation], [role=banner], [role=contentinfo], [role=complementary], [role=search], "
     "[role=dialog], a.headerlink, "
@@ -52,15 +52,19 @@ def read(html: str, url: str) -> tuple[str, str]:
     title = " ".join(heading.text.split()) if heading else ""
     if base := page.select_one("base[href]"):
         url = _absolute(url, base) or url
-    page.remove(_UNSEEN)
+    page.remove(_INVISIBLE)
     main = _main(page)
     size = len(main.text)
-    for element in main.select(_FURNITURE):
+    for element in main.select(_BOILERPLATE):
         if len(element.text) * 2 < size:  # what holds most of the text is the content, whatever its name
             element.extract()
     for table in main.select("table"):
-        if table.attr("role") == "presentation" or table.select_one("table, h1, h2") or not _square(table):
-            _lay_out(table)
+        if (
+            table.attr("role") == "presentation"
+            or table.select_one("table, h1, h2")
+            or not _make_rectangular(table)
+        ):
+            _unwrap_layout_table(table)
     for link in main.select("a[href]"):
         if address := _absolute(url, link):
             link.attrs["href"] = address
@@ -78,7 +82,7 @@ def _main(page: Node) -> Node:
     return page
 
 
-def _square(table: Element) -> bool:
+def _make_rectangular(table: Element) -> bool:
     """Fill spans and short rows with empty cells, as Markdown has only plain grids. False if too wide."""
     rows = table.select(":scope > * > tr")
     last_rows: dict[int, int] = {}  # for each column, the last row that a cell reaches down to
@@ -108,7 +112,7 @@ def _take_span(cell: Element, name: str) -> int:
     return max(int(given), 1) if given.isdecimal() else 1
 
 
-def _lay_out(table: Element) -> None:
+def _unwrap_layout_table(table: Element) -> None:
     """Turn a table that only positions things into plain blocks. As a table, each cell would be one line."""
     for cell in table.select(":scope > * > tr > :is(td, th)"):
         cell.wrap(Element("div"))

@@ -3,7 +3,9 @@
 import os
 import select
 import time
+from collections.abc import Callable, Collection
 
+from deskhand.desktop.protocols import ClipboardContent
 from deskhand.errors import Code, DeskhandError
 
 MAX_BYTES = 8_000_000
@@ -15,6 +17,14 @@ PASSWORD_MARK = "x-kde-passwordManagerHint"  # password managers on every deskto
 def by_type(text: bytes, *, secret: bool) -> dict[str, bytes]:
     """What to offer for a text. The mark keeps a secret out of clipboard histories."""
     return dict.fromkeys(TEXT_TYPES, text) | ({PASSWORD_MARK: b"secret"} if secret else {})
+
+
+def read_offered(offered: Collection[str], fetch: Callable[[str], bytes]) -> ClipboardContent:
+    """Fetch the text among the MIME types on offer, unless it is marked as a password."""
+    if PASSWORD_MARK in offered:
+        return ClipboardContent(None, concealed=True)
+    kind = next((kind for kind in TEXT_TYPES if kind in offered), None)
+    return ClipboardContent(fetch(kind).decode(errors="replace") if kind else None)
 
 
 def check_size(size: int) -> None:

@@ -11,7 +11,7 @@ from deskhand.desktop.platforms.linux.session_bus import DAEMON, DBusService, Se
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
-KEPT = 200
+MAX_KEPT = 200
 SECONDS = 5.0
 
 _SERVER = DBusService(
@@ -40,12 +40,12 @@ class Notifications:
     def __init__(self) -> None:
         self.since = time.time()
         self._lock = threading.Lock()
-        self._asked: dict[tuple[str | None, int], Notification] = {}  # until the server gives each its id
+        self._pending: dict[tuple[str | None, int], Notification] = {}  # until the server gives each its id
         self._open: dict[int, Notification] = {}
         self._invoked: tuple[int, str] | None = None
-        self._roll_calls = 0  # answers heard to GetServerInformation
+        self._information_replies = 0  # answers heard to GetServerInformation
         self._bus = SessionBus()
-        self._monitor = SessionBus(self._hear)
+        self._monitor = SessionBus(self._on_message)
         try:
             monitoring = DAEMON._replace(interface="org.freedesktop.DBus.Monitoring")
             self._monitor.call(monitoring, "BecomeMonitor", "asu", _RULES, 0)
@@ -110,9 +110,9 @@ class Notifications:
         if not self._bus.has(_SERVER):
             message = "no notification server is running on this desktop"
             raise DeskhandError(Code.UNSUPPORTED, message, "start one, such as dunst or mako")
-        before = self._roll_calls
+        before = self._information_replies
         name: str = self._bus.call(_SERVER, "GetServerInformation")
-        until(lambda: self._roll_calls > before, SECONDS)
+        until(lambda: self._information_replies > before, SECONDS)
         return name
 
     def _act_on_dunst(self, notification: Notification, key: str) -> None:
@@ -134,15 +134,17 @@ class Notifications:
             message = f'the notification shows no button "{label}" that can be pressed'
             raise DeskhandError(Code.UNSUPPORTED, message, "take a screenshot, and click it with the mouse")
 
-    def _hear(self, message: Message) -> bool:
+    def _on_message(self, message: Message) -> bool:
         with self._lock:
             match message.member, message.signature:
                 case "Notify", "susssasa{sv}i":
                     app, _, _, title, body, actions, *_ = message.body
                     labels = dict(zip(actions[::2], actions[1::2], strict=False))
-                    self._asked[message.sender, message.serial] = Notification(0, app, title, body, labels)
-                case None, "u" if asked := self._asked.pop((message.destination, message.reply_serial), None):
-                    self._open[message.body[0]] = replace(asked, id=message.body[0])
+                    self._pending[message.sender, message.serial] = Notification(0, app, title, body, labels)
+                case None, "u" if pending := self._pending.pop(
+                    (message.destination, message.reply_serial), None
+                ):
+                    self._open[message.body[0]] = replace(pending, id=message.body[0])
                 case "NotificationClosed", "uu":
                     self._open.pop(message.body[0], None)
                 case "ActionInvoked", "us":
@@ -150,16 +152,16 @@ class Notifications:
                 case "NameOwnerChanged", _:
                     self._open.clear()
                 case None, "ssss":
-                    self._roll_calls += 1
-            for table in (self._asked, self._open):
-                if len(table) > KEPT:
+                    self._information_replies += 1
+            for table in (self._pending, self._open):
+                if len(table) > MAX_KEPT:
                     del table[next(iter(table))]  # type: ignore[arg-type]
         # A monitor that answers a call is thrown off the bus.
         return message.message_type is MessageType.METHOD_CALL
 
 
-def _from_mako(told: dict[str, Variant]) -> Notification:
-    return Notification(*(told[name].value for name in ("id", "app-name", "summary", "body", "actions")))
+def _from_mako(fields: dict[str, Variant]) -> Notification:
+    return Notification(*(fields[name].value for name in ("id", "app-name", "summary", "body", "actions")))
 
 
 def _key(notification: Notification, action: str) -> str:

@@ -1,5 +1,6 @@
 """Names a Linux program that gives no name itself, so that a rule can still match it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -8,3 +9,12 @@ def process_name(pid: int | None) -> str:
         return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip().lower()
     except OSError:
         return ""
+
+
+def is_busy(pid: int) -> bool:
+    """Tell whether any thread of a process is awake. Java's first thread always sleeps, so all are read."""
+    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with suppress(OSError, IndexError):
+            if stat.read_bytes().rpartition(b")")[2].split()[0] != b"S":
+                return True
+    return False

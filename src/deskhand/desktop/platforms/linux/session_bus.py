@@ -26,12 +26,12 @@ DAEMON = DBusService("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freed
 class SessionBus:
     """`hear` gets every message that is not an answer to `call`, in the bus's thread, and must not wait."""
 
-    def __init__(self, hear: Callable[[Message], bool | None] = lambda _: None) -> None:
+    def __init__(self, on_message: Callable[[Message], bool | None] = lambda _: None) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="session bus", daemon=True)
         self._thread.start()
         try:
-            self._bus = self._run(_connect(hear))
+            self._bus = self._run(_connect(on_message))
         except DeskhandError:
             self._stop()
             raise
@@ -75,7 +75,7 @@ class SessionBus:
             raise DeskhandError(Code.UNSUPPORTED, message, hint) from error
 
 
-async def _connect(hear: Callable[[Message], bool | None]) -> MessageBus:
+async def _connect(on_message: Callable[[Message], bool | None]) -> MessageBus:
     bus = await MessageBus(negotiate_unix_fd=True).connect()
-    bus.add_message_handler(hear)
+    bus.add_message_handler(on_message)
     return bus

@@ -16,12 +16,9 @@ _PANES = {"Accessibility": "Accessibility", "Screen Recording": "Screen & System
 
 def is_granted(grant: Grant) -> bool:
     """Asks without showing a prompt. The right to post events comes with Accessibility."""
-    ask = (
-        Quartz.CGPreflightPostEventAccess
-        if grant == "Accessibility"
-        else Quartz.CGPreflightScreenCaptureAccess
-    )
-    return bool(ask())
+    if grant == "Accessibility":
+        return bool(Quartz.CGPreflightPostEventAccess())
+    return bool(Quartz.CGPreflightScreenCaptureAccess())
 
 
 def how_to_grant(grant: Grant) -> str:

@@ -84,7 +84,7 @@ class CGEventDevices:
             if down:
                 raise DeskhandError(Code.UNSUPPORTED, f"a Mac has no {key} key", "use the program's menus")
             return
-        (self._keys.add if down else self._keys.discard)(key)
+        self._keys = self._keys | {key} if down else self._keys - {key}
         self._stroke(key, down)
 
     def typing(self, text: str) -> Iterator[int]:
@@ -109,7 +109,7 @@ class CGEventDevices:
             follows = last == button and time.monotonic() - when < AppKit.NSEvent.doubleClickInterval()
             count = count + 1 if follows else 1
             self._last_click = (button, time.monotonic(), count)
-        self._buttons = [each for each in self._buttons if each != button] + [button] * down
+        self._buttons = [each for each in self._buttons if each != button] + ([button] if down else [])
         number, press, release, _ = _BUTTONS[button]
         event = Quartz.CGEventCreateMouseEvent(None, press if down else release, self._pointer, number)
         Quartz.CGEventSetIntegerValueField(event, Quartz.kCGMouseEventClickState, count)
@@ -131,6 +131,7 @@ class CGEventDevices:
 
     def _post(self, event: Any, *, shifted: bool = False) -> None:
         # The system's own record of the modifiers lags behind the events that we post.
-        held = {_FLAGS[key] for key in (*self._keys, *["shift"] * shifted) if key in _FLAGS}
+        keys = self._keys | {"shift"} if shifted else self._keys
+        held = {_FLAGS[key] for key in keys if key in _FLAGS}
         Quartz.CGEventSetFlags(event, sum(held))
         Quartz.CGEventPost(Quartz.kCGHIDEventTap, event)

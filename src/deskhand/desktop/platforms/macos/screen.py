@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _PASSWORD_MARK = "org.nspasteboard.ConcealedType"
-_MOST_DISPLAYS = 32
+_MAX_DISPLAYS = 32
 
 
 class Pasteboard:
@@ -59,7 +59,7 @@ class MacScreen:
         return {"system": "macOS", **grants, "clipboard": "yes", "stop": "hold Esc or move the mouse"}
 
     def displays(self) -> list[Display]:
-        _, numbers, count = Quartz.CGGetActiveDisplayList(_MOST_DISPLAYS, None, None)
+        _, numbers, count = Quartz.CGGetActiveDisplayList(_MAX_DISPLAYS, None, None)
         return [_display(number) for number in numbers[:count]]
 
     def capture(self, area: Rect) -> "Image":

@@ -39,31 +39,31 @@ class MacWindows:
         return next((window.id for window in self.all() if window.focused), None)
 
     def focus(self, window: ScreenWindow) -> None:
-        self._tell(window, "activate")
+        self._perform(window, "activate")
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
-        self._tell(window, "move_to", frame.x, frame.y)
+        self._perform(window, "move_to", frame.x, frame.y)
         moved = next((each for each in self.all() if each.id == window.id), window)
-        self._tell(moved, "resize_to", frame.width, frame.height)
+        self._perform(moved, "resize_to", frame.width, frame.height)
 
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
         """macOS has no maximized state, so that is to fill the room beside the Dock and the menu bar."""
         if state == "minimized":
-            self._tell(window, "minimize")
+            self._perform(window, "minimize")
             return
         if window.minimized:
-            self._tell(window, "restore")
-        room = _room(window.frame)
+            self._perform(window, "restore")
+        area = _visible_frame(window.frame)
         if state == "maximized":
-            self.set_frame(window, room)
+            self.set_frame(window, area)
         elif window.maximized and not window.minimized:
-            self.set_frame(window, room.grown(*[-room.width // 8] * 2, *[-room.height // 8] * 2))
+            self.set_frame(window, area.grown(*[-area.width // 8] * 2, *[-area.height // 8] * 2))
 
     def close(self, window: ScreenWindow) -> None:
-        self._tell(window, "close")
+        self._perform(window, "close")
 
-    def _tell(self, window: ScreenWindow, *way: object) -> None:
-        if not self.worker.ask("act", window, path=[], name=None, ways=[way]):
+    def _perform(self, window: ScreenWindow, *call: object) -> None:
+        if not self.worker.request("act", window, path=[], name=None, calls=[call]):
             raise DeskhandError(
                 Code.UNSUPPORTED, f'"{window.title}" does not allow that', "use its own menus"
             )
@@ -93,17 +93,17 @@ def _window(info: Any, *, focused: bool) -> ScreenWindow:
         frame=frame,
         focused=focused,
         minimized=not info.get("kCGWindowIsOnscreen"),
-        maximized=all(abs(a - b) <= _SLACK for a, b in zip(frame, _room(frame), strict=True)),
+        maximized=all(abs(a - b) <= _SLACK for a, b in zip(frame, _visible_frame(frame), strict=True)),
         kind=kind,
         modal=kind == "dialog",
     )
 
 
-def _room(frame: Rect) -> Rect:
+def _visible_frame(frame: Rect) -> Rect:
     """Of the display that holds the frame's middle. AppKit counts upwards from the first one's lower edge."""
     screens = AppKit.NSScreen.screens()
-    rooms = [
+    areas = [
         Rect(*map(round, (x, screens[0].frame().size.height - y - height, width, height)))
         for (x, y), (width, height) in (screen.visibleFrame() for screen in screens)
     ]
-    return next((room for room in rooms if room.holds(*frame.center)), rooms[0] if rooms else frame)
+    return next((area for area in areas if area.holds(*frame.center)), areas[0] if areas else frame)

@@ -43,6 +43,9 @@ else:  # so that the modules above can be imported and type-checked anywhere
         raise OSError(f"{library} is part of Windows")
 
 
+WH_KEYBOARD_LL, WH_MOUSE_LL = 13, 14
+HookProc = callback_type(ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c_void_p)
+
 user32 = Dll(
     "user32",
     CallNextHookEx="h:hihp",
@@ -51,12 +54,14 @@ user32 = Dll(
     CloseDesktop="i:h",
     CreateWindowExW="h:uppuiiiihhhp",
     DestroyWindow="i:h",
+    DispatchMessageW="h:p",
     EmptyClipboard="i:",
     EnumChildWindows="i:hph",
     EnumDisplayMonitors="i:hpph",
     EnumThreadWindows="i:uph",
     EnumWindows="i:ph",
     GetAncestor="h:hu",
+    GetAsyncKeyState="i:i",
     GetClassNameW="i:hpi",
     GetClientRect="i:hp",
     GetClipboardData="h:u",
@@ -101,6 +106,7 @@ user32 = Dll(
     SetCursorPos="i:ii",
     SetForegroundWindow="i:h",
     SetThreadDpiAwarenessContext="h:h",
+    SetTimer="h:hhup",
     SetWindowPos="i:hhiiiiu",
     SetWindowsHookExW="h:iphu",
     ShowWindowAsync="i:hi",

@@ -30,7 +30,7 @@ _DWMWA_EXTENDED_FRAME_BOUNDS, _DWMWA_CLOAKED = 9, 14
 _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 _TOKEN_QUERY, _TOKEN_ELEVATION = 8, 20
 _MONITOR_DEFAULTTONEAREST = 2
-_Visitor = callback_type(c_int, c_ssize_t, c_ssize_t)
+_EnumProc = callback_type(c_int, c_ssize_t, c_ssize_t)
 TIMEOUT_SECONDS = 5.0
 _PAUSE_SECONDS = 0.002
 WM_NULL = 0
@@ -191,7 +191,7 @@ def _collect(enumerate_with: Callable[..., object]) -> list[int]:
         found.append(hwnd)
         return True
 
-    enumerate_with(_Visitor(visit), 0)
+    enumerate_with(_EnumProc(visit), 0)
     return found
 
 

@@ -16,9 +16,10 @@ from deskhand.desktop.input_capture import (
 )
 from deskhand.desktop.platforms.windows import hwnds, windows
 from deskhand.desktop.platforms.windows.api import (
+    WH_KEYBOARD_LL,
+    WH_MOUSE_LL,
     CStruct,
-    Dll,
-    callback_type,
+    HookProc,
     kernel32,
     physical_pixels,
     user32,
@@ -30,13 +31,7 @@ from deskhand.errors import Code, DeskhandError
 
 HOLD_SECONDS = 0.25  # Windows silently removes a hook that takes 300 ms
 
-_more = Dll(
-    "user32",
-    DispatchMessageW="h:p",
-    GetAsyncKeyState="i:i",
-    SetTimer="h:hhup",
-)
-_WH_KEYBOARD_LL, _WH_MOUSE_LL = 13, 14
+
 _KEY_DOWN = (0x100, 0x104)
 _BUTTON_DOWN: dict[int, MouseButton] = {0x201: "left", 0x204: "right", 0x207: "middle"}
 _LEFT_UP, _WHEEL = 0x202, 0x20A
@@ -47,8 +42,7 @@ _VK_RMENU, _MAPVK_VK_TO_CHAR = 0xA5, 2
 _TOPMOST_TOOL_UNFOCUSED = 0x8 | 0x80 | 0x8000000
 _VISIBLE_POPUP_CENTRED = 0x10000000 | 0x80000000 | 0x800000 | 0x201
 _BADGE_WIDTH, _BADGE_HEIGHT = 420, 28
-_LOOK_MS = 50
-_Hook = callback_type(ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c_void_p)
+_POLL_MS = 50
 
 
 @physical_pixels()
@@ -60,18 +54,18 @@ def listen(pid: int, sink: InputSink) -> None:
     looks = (_TOPMOST_TOOL_UNFOCUSED, wide("Static"), wide(BADGE), _VISIBLE_POPUP_CENTRED)
     badge = user32.CreateWindowExW(*looks, *place, 0, 0, 0, None)
     source, module = _InputHooks(pid, sink, badge), kernel32.GetModuleHandleW(None)
-    callbacks = {_WH_KEYBOARD_LL: _Hook(source.on_key), _WH_MOUSE_LL: _Hook(source.on_mouse)}
+    callbacks = {WH_KEYBOARD_LL: HookProc(source.on_key), WH_MOUSE_LL: HookProc(source.on_mouse)}
     hooks = [user32.SetWindowsHookExW(kind, callback, module, 0) for kind, callback in callbacks.items()]
     try:
         if not all(hooks):
             raise DeskhandError(
-                Code.FAILED, "Windows refused to let deskhand hear input", "check its policies"
+                Code.FAILED, "Windows refused to let deskhand record input", "check its policies"
             )
-        _more.SetTimer(badge, 1, _LOOK_MS, None)
+        user32.SetTimer(badge, 1, _POLL_MS, None)
         sink.ready()
         message = CStruct("8P")
         while not sink.stopped.is_set() and user32.GetMessageW(message, 0, 0, 0) > 0:  # calls the hooks
-            _more.DispatchMessageW(message)
+            user32.DispatchMessageW(message)
     finally:
         for hook in hooks:
             user32.UnhookWindowsHookEx(hook)
@@ -134,4 +128,4 @@ def _modifiers() -> tuple[str, ...]:
 
 
 def _is_down(key: int) -> bool:
-    return bool(_more.GetAsyncKeyState(key) & 0x8000)
+    return bool(user32.GetAsyncKeyState(key) & 0x8000)

@@ -9,8 +9,9 @@ from deskhand.desktop.geometry import Point
 from deskhand.desktop.input import key_for
 from deskhand.desktop.platforms.windows import hwnds
 from deskhand.desktop.platforms.windows.api import (
+    WH_KEYBOARD_LL,
     CStruct,
-    callback_type,
+    HookProc,
     kernel32,
     physical_pixels,
     user32,
@@ -21,19 +22,20 @@ from deskhand.errors import Code, DeskhandError
 
 _OWN_INPUT = 0x6465736B  # marks the input that deskhand sends
 
-_WH_KEYBOARD_LL = 13
+
 _WM_QUIT = 0x12
 _VK_ESCAPE = 0x1B
 _LLKHF_UP = 0x80
 _EVENT = struct.Struct("IIIIN")
-_Hook = callback_type(ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c_void_p)
+
 _JITTER = 4  # pixels that a mouse at rest may drift
-_MOST_AWAITED = 16
+_MAX_AWAITED = 16
 _MOUSE_INPUT, _KEYBOARD_INPUT = "I0PiiiIIN", "I0PHHIIN8x"
 _EXTENDED, _KEY_UP, _UNICODE = 1, 2, 4
 _MOVE, _WHEEL, _SIDE_WHEEL, _NOTCH = 0x1, 0x800, 0x1000, 120
 _BUTTON_DOWN = {"left": 0x2, "right": 0x8, "middle": 0x20}  # each one's release is the next bit
 _SM_SWAPBUTTON = 23
+_NO_KEY = 0xFFFF
 _DESKTOP_READOBJECTS = 1
 KEYS = {
     "shift": 0x10,
@@ -84,14 +86,14 @@ class _StopKeyHook:
             self._thread.join(0.05)
 
     def _listen(self) -> None:
-        hear = _Hook(self._hear)
-        hook = user32.SetWindowsHookExW(_WH_KEYBOARD_LL, hear, kernel32.GetModuleHandleW(None), 0)
+        callback = HookProc(self._on_key)
+        hook = user32.SetWindowsHookExW(WH_KEYBOARD_LL, callback, kernel32.GetModuleHandleW(None), 0)
         self._listening.set()
         while user32.GetMessageW(CStruct("8P"), 0, 0, 0) > 0:  # Windows calls the hook from in here
             pass
         user32.UnhookWindowsHookEx(hook)
 
-    def _hear(self, code: int, kind: int, event: int) -> int:
+    def _on_key(self, code: int, kind: int, event: int) -> int:
         if code >= 0:
             key, _, flags, _, mark = _EVENT.unpack(ctypes.string_at(event, _EVENT.size))
             self.pressed |= key == _VK_ESCAPE and not flags & _LLKHF_UP and mark != _OWN_INPUT
@@ -128,24 +130,21 @@ class SendInputDevices:
     def key(self, key: str, down: bool) -> None:
         if down:
             hwnds.check_reachable(user32.GetForegroundWindow())
-        (self._down.add if down else self._down.discard)(key)
+        self._down = self._down | {key} if down else self._down - {key}
         if key in KEYS or key in EXTENDED_KEYS:
-            self._send(_named(key, down))
+            self._send(_named_key_event(key, down))
             return
-        layout = user32.GetKeyboardLayout(hwnds.creator(user32.GetForegroundWindow()).thread)
-        found = user32.VkKeyScanExW(ord(key), layout) & 0xFFFF if ord(key) <= 0xFFFF else 0xFFFF
-        if found == 0xFFFF and key.isascii() and key.isalnum():
-            found = ord(key.upper())  # ctrl+s is the same key on a Russian layout, which has no s
-        if found == 0xFFFF:
-            self._send(*(_character(key) if down else ()))
+        found = _virtual_key(key)
+        if found == _NO_KEY:
+            self._send(*(_unicode_events(key) if down else ()))
             return
         shifts = [
             name for bit, name in _SHIFT_STATES.items() if down and found & bit and name not in self._down
         ]
         self._send(
-            *(_named(name, down=True) for name in shifts),
-            _stroke(found & 0xFF, 0 if down else _KEY_UP),
-            *(_named(name, down=False) for name in shifts),
+            *(_named_key_event(name, down=True) for name in shifts),
+            _key_event(found & 0xFF, 0 if down else _KEY_UP),
+            *(_named_key_event(name, down=False) for name in shifts),
         )
 
     def typing(self, text: str) -> Iterator[int]:
@@ -153,7 +152,13 @@ class SendInputDevices:
         hwnds.check_reachable(user32.GetForegroundWindow())
         for key in map(key_for, text):
             yield 1
-            self._send(*((_named(key, True), _named(key, False)) if key in KEYS else _character(key)))
+            self._send(
+                *(
+                    (_named_key_event(key, True), _named_key_event(key, False))
+                    if key in KEYS
+                    else _unicode_events(key)
+                )
+            )
 
     @physical_pixels()
     def where(self) -> Point:
@@ -165,20 +170,22 @@ class SendInputDevices:
         # SendInput's own places are 65,536ths of the screen, and round to the wrong pixel.
         with physical_pixels():
             user32.SetCursorPos(*point)
-        self._send(_mouse(_MOVE))
+        self._send(_mouse_event(_MOVE))
         self._pointer = self.where()
 
     def button(self, button: MouseButton, down: bool) -> None:
         if button != "middle" and user32.GetSystemMetrics(_SM_SWAPBUTTON):
             button = "right" if button == "left" else "left"
-        self._send(_mouse(_BUTTON_DOWN[button] << (not down)))
+        self._send(_mouse_event(_BUTTON_DOWN[button] << (0 if down else 1)))
 
     def wheel(self, right: int, down: int) -> None:
-        self._send(_mouse(_SIDE_WHEEL, right * _NOTCH) if right else _mouse(_WHEEL, -down * _NOTCH))
+        self._send(
+            _mouse_event(_SIDE_WHEEL, right * _NOTCH) if right else _mouse_event(_WHEEL, -down * _NOTCH)
+        )
 
     def settle(self) -> bool:
         unread, self._unread = self._unread, 0
-        return hwnds.catch_up(user32.GetForegroundWindow(), min(unread, _MOST_AWAITED))
+        return hwnds.catch_up(user32.GetForegroundWindow(), min(unread, _MAX_AWAITED))
 
     def _send(self, *events: bytes) -> None:
         self._unread += len(events)
@@ -187,26 +194,35 @@ class SendInputDevices:
             raise DeskhandError(Code.FAILED, "Windows refused the input", hint)
 
 
+def _virtual_key(character: str) -> int:
+    """Return the virtual key and shift state that give a character in the foreground window's layout."""
+    layout = user32.GetKeyboardLayout(hwnds.creator(user32.GetForegroundWindow()).thread)
+    found = user32.VkKeyScanExW(ord(character), layout) & 0xFFFF if ord(character) <= 0xFFFF else _NO_KEY
+    if found == _NO_KEY and character.isascii() and character.isalnum():
+        return ord(character.upper())  # Ctrl+S is the same key on a Russian layout, which has no S.
+    return found
+
+
 def nudge() -> None:
     """Input that changes nothing."""
-    event = _mouse(0)
+    event = _mouse_event(0)
     user32.SendInput(1, event, len(event))
 
 
-def _mouse(flags: int, amount: int = 0) -> bytes:
+def _mouse_event(flags: int, amount: int = 0) -> bytes:
     return struct.pack(_MOUSE_INPUT, 0, 0, 0, amount, flags, 0, _OWN_INPUT)
 
 
-def _stroke(code: int, flags: int) -> bytes:
+def _key_event(code: int, flags: int) -> bytes:
     return struct.pack(_KEYBOARD_INPUT, 1, code, user32.MapVirtualKeyW(code, 0), flags, 0, _OWN_INPUT)
 
 
-def _named(key: str, down: bool) -> bytes:
+def _named_key_event(key: str, down: bool) -> bytes:
     flags = (_EXTENDED if key in EXTENDED_KEYS else 0) | (0 if down else _KEY_UP)
-    return _stroke(KEYS.get(key) or EXTENDED_KEYS[key], flags)
+    return _key_event(KEYS.get(key) or EXTENDED_KEYS[key], flags)
 
 
-def _character(character: str) -> list[bytes]:
+def _unicode_events(character: str) -> list[bytes]:
     return [
         struct.pack(_KEYBOARD_INPUT, 1, 0, unit, _UNICODE | up, 0, _OWN_INPUT)
         for (unit,) in struct.iter_unpack("H", wide(character)[:-2])

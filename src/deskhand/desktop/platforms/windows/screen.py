@@ -14,7 +14,7 @@ from deskhand.errors import Code, DeskhandError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_Visitor = callback_type(c_int, *[c_ssize_t] * 4)
+_EnumProc = callback_type(c_int, *[c_ssize_t] * 4)
 
 
 class Win32Screen:
@@ -40,7 +40,7 @@ class Win32Screen:
             found.append(Display(from_wide(name).lstrip("\\."), hwnds.rect(*edges), scale, bool(primary & 1)))
             return True
 
-        user32.EnumDisplayMonitors(0, None, _Visitor(visit), 0)
+        user32.EnumDisplayMonitors(0, None, _EnumProc(visit), 0)
         return found
 
     @physical_pixels()

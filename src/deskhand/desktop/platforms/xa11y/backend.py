@@ -36,7 +36,7 @@ class WorkerProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._lines: SimpleQueue[bytes] = SimpleQueue()
 
-    def ask(self, request: str, window: ScreenWindow, **arguments: Any) -> Any:
+    def request(self, request: str, window: ScreenWindow, **arguments: Any) -> Any:
         """Calls the function of that name in `worker.py`."""
         address = {"pid": window.pid, "id": window.id, "title": window.title, "frame": window.frame}
         with self._lock:
@@ -116,19 +116,21 @@ class Xa11yBackend:
         return [window_of(native, "portable") for native in natives if native.pid]
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
-        def build(path: list[str], facts: dict[str, Any]) -> Element:
+        def build(path: list[str], properties: dict[str, Any]) -> Element:
             handle = hashlib.blake2s(json.dumps(path).encode(), digest_size=8).hexdigest()
-            element = _updated(Element(window, handle, facts["role"], native=Xa11yNode(path)), facts)
+            element = _updated(
+                Element(window, handle, properties["role"], native=Xa11yNode(path)), properties
+            )
             # A text box's viewport claims the focus with it, and would still do so after it was left.
-            for key, below in facts["children"].items() if facts["role"] != "textbox" else ():
+            for key, below in properties["children"].items() if properties["role"] != "textbox" else ():
                 if hidden or "hidden" not in below["states"]:
                     element.adopt(build([*path, key], below))
             return element
 
         path = under.native.path if under else []
         native = self._native(window)
-        if native and (facts := self._worker.ask("read", native, path=path, hidden=hidden)):
-            root = build(path, facts)
+        if native and (properties := self._worker.request("read", native, path=path, hidden=hidden)):
+            root = build(path, properties)
         else:
             states = frozenset({"gone"} if under or not native else ())
             root = Element(
@@ -141,10 +143,10 @@ class Xa11yBackend:
 
     def refresh(self, elements: Sequence[Element]) -> None:
         native, paths = self._native(elements[0].window), [element.native.path for element in elements]
-        found = self._worker.ask("refresh", native, paths=paths) if native else [None] * len(elements)
-        for element, facts in zip(elements, found, strict=True):
-            if facts:
-                _updated(element, facts)
+        found = self._worker.request("refresh", native, paths=paths) if native else [None] * len(elements)
+        for element, properties in zip(elements, found, strict=True):
+            if properties:
+                _updated(element, properties)
             else:
                 element.states = frozenset({"gone"})
 
@@ -167,15 +169,15 @@ class Xa11yBackend:
                 if options[int(value) :]
                 else ActionOutcome.UNAVAILABLE
             )
-        if not (ways := _ways(element, action, value)):
+        if not (calls := _calls_for(element, action, value)):
             return ActionOutcome.UNAVAILABLE
         if not (native := self._native(element.window)):
             raise DeskhandError(
                 Code.STALE_REF, f"{element} is gone", "take a new ui_snapshot and use its refs"
             )
         try:
-            done = self._worker.ask(
-                "act", native, path=element.native.path, name=element.native.name, ways=ways
+            done = self._worker.request(
+                "act", native, path=element.native.path, name=element.native.name, calls=calls
             )
         except DeskhandError as error:
             if error.code != Code.TIMEOUT:
@@ -189,8 +191,8 @@ class Xa11yBackend:
 
     def range(self, element: Element) -> ValueRange | None:
         self.refresh([element])
-        place: Xa11yNode = element.native
-        return place.range
+        node: Xa11yNode = element.native
+        return node.range
 
     def holds_less(self, field: Element, text: str) -> bool:
         return False
@@ -225,19 +227,19 @@ def window_of(native: ScreenWindow, toolkit: str, *, responding: bool = True) ->
     return Window(*named, _ROLES[native.kind], states, toolkit, native.id, responding=responding)
 
 
-def _updated(element: Element, facts: dict[str, Any]) -> Element:
-    now, least, most = facts["range"]
-    element.native.name = facts["name"]
+def _updated(element: Element, properties: dict[str, Any]) -> Element:
+    now, least, most = properties["range"]
+    element.native.name = properties["name"]
     element.native.range = None if None in (now, least, most) else ValueRange(now, least, most, 0)
     if not element.labelled:
-        element.name = facts["name"].rstrip(":： ") if element.role in FIELDS else facts["name"]
-    element.value, element.number, element.states = facts["value"], now, frozenset(facts["states"])
-    element.box = Rect(*facts["box"]) if facts["box"] else None
+        element.name = properties["name"].rstrip(":： ") if element.role in FIELDS else properties["name"]
+    element.value, element.number, element.states = properties["value"], now, frozenset(properties["states"])
+    element.box = Rect(*properties["box"]) if properties["box"] else None
     return element
 
 
-def _ways(element: Element, action: Action, value: str | float) -> list[list[Any]]:
-    ways: dict[Action, list[list[Any]]] = {
+def _calls_for(element: Element, action: Action, value: str | float) -> list[list[Any]]:
+    calls: dict[Action, list[list[Any]]] = {
         Action.CLICK: [["press"], ["toggle"]],
         Action.CONTEXT_MENU: [["show_menu"]],
         Action.DISCLOSE: [["collapse" if "expanded" in element.states else "expand"], ["press"]],
@@ -249,4 +251,4 @@ def _ways(element: Element, action: Action, value: str | float) -> list[list[Any
         # On macOS xa11y does nothing for this, and calls that a success.
         Action.REVEAL: [] if sys.platform == "darwin" else [["scroll_into_view"]],
     }
-    return ways.get(action, [])
+    return calls.get(action, [])

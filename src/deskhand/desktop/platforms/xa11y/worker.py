@@ -46,19 +46,19 @@ _FINER_ROLES: dict[object, str] = {
 }
 _TITLE_BAR, _COLUMN = 50037, "AXColumn"  # the second repeats its table's cells
 _PASSWORDS = ("PasswordBox", "AXSecureTextField", "password text")
-_OWN_NAMES = ("control_type_id", "class_name", "ax_role", "ax_subrole", "atspi_role")
-MOST_ELEMENTS = 20_000
-_SPENT_AFTER = 200_000  # xa11y keeps every element that it has given out, so the process is then replaced
+_NATIVE_NAME_KEYS = ("control_type_id", "class_name", "ax_role", "ax_subrole", "atspi_role")
+MAX_ELEMENTS = 20_000
+_RESTART_AFTER = 200_000  # xa11y keeps every element that it has given out, so the process is then replaced
 _MENU_BAR = "menu_bar"
 Path = tuple[str, ...]
 
 
 def _is_wanted(element: "Element") -> bool:
-    return not _own_names(element) & {_TITLE_BAR, _COLUMN}
+    return not _native_names(element) & {_TITLE_BAR, _COLUMN}
 
 
 def _properties(element: "Element", *, in_combo: bool) -> dict[str, Any]:
-    own, box = _own_names(element), element.bounds
+    own, box = _native_names(element), element.bounds
     role = next(
         (_FINER_ROLES[name] for name in own if name in _FINER_ROLES), _ROLES.get(element.role, "generic")
     )
@@ -96,9 +96,9 @@ def _properties(element: "Element", *, in_combo: bool) -> dict[str, Any]:
     }
 
 
-def _own_names(element: "Element") -> set[object]:
+def _native_names(element: "Element") -> set[object]:
     raw = element.raw
-    return {raw[key] for key in _OWN_NAMES if key in raw}
+    return {raw[key] for key in _NATIVE_NAME_KEYS if key in raw}
 
 
 class WindowTree:
@@ -121,12 +121,12 @@ class WindowTree:
         if path not in self._children:
             parent = self.find(path)
             found = list(filter(_is_wanted, parent.children() if parent else ()))
-            _step()
+            _heartbeat()
             self._children[path] = _keyed(found)
             self._count += len(found)
             WindowTree.seen += len(found)
-            if self._count > MOST_ELEMENTS:
-                message = f"the window has over {MOST_ELEMENTS:,} elements"
+            if self._count > MAX_ELEMENTS:
+                message = f"the window has over {MAX_ELEMENTS:,} elements"
                 raise DeskhandError(Code.LIMIT, message, "show less in it, or use ui_screenshot")
         return self._children[path]
 
@@ -137,7 +137,7 @@ class WindowTree:
         bars = (s for s in xa11y.ShellSurface.list() if (s.kind, s.pid) == (_MENU_BAR, self._address["pid"]))
         return next((bar.as_element() for bar in bars), None)
 
-    def facts(self, path: Path, element: xa11y.Element) -> dict[str, Any]:
+    def properties(self, path: Path, element: xa11y.Element) -> dict[str, Any]:
         return _properties(element, in_combo=any(key.startswith("combo_box") for key in path[:-1]))
 
     def _window(self) -> xa11y.Element | None:
@@ -148,13 +148,13 @@ class WindowTree:
             windows: list[xa11y.Element] = program.windows() + others
         except xa11y.SelectorNotMatchedError:
             return None
-        _step()
+        _heartbeat()
         # A sheet is a window on the screen, and a child of its window in the tree.
-        return self._the_one(windows) or self._the_one(
+        return self._match(windows) or self._match(
             [child for window in windows for child in window.children() if child.role in ("dialog", "window")]
         )
 
-    def _the_one(self, windows: list[xa11y.Element]) -> xa11y.Element | None:
+    def _match(self, windows: list[xa11y.Element]) -> xa11y.Element | None:
         """Never a guess between two."""
         address = self._address
         placed = [w for w in windows if (b := w.bounds) and [b.x, b.y, b.width, b.height] == address["frame"]]
@@ -164,33 +164,35 @@ class WindowTree:
         return next((found[0] for found in likely if len(found) == 1), None)
 
 
-def read(look: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | None:
-    def tree(path: Path, element: xa11y.Element) -> dict[str, Any]:
-        facts = look.facts(path, element)
-        is_shut = facts["role"] == "menuitem" and not {"selected", "expanded"} & {*facts["states"]}
-        below = {} if not hidden and (is_shut or "hidden" in facts["states"]) else look.children(path)
-        return facts | {"children": {key: tree((*path, key), child) for key, child in below.items()}}
+def read(tree: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | None:
+    def subtree(path: Path, element: xa11y.Element) -> dict[str, Any]:
+        properties = tree.properties(path, element)
+        is_shut = properties["role"] == "menuitem" and not {"selected", "expanded"} & {*properties["states"]}
+        below = {} if not hidden and (is_shut or "hidden" in properties["states"]) else tree.children(path)
+        return properties | {"children": {key: subtree((*path, key), child) for key, child in below.items()}}
 
-    if not (element := look.find(tuple(path))):
+    if not (element := tree.find(tuple(path))):
         return None
-    whole = tree(tuple(path), element)
-    if not path and (bar := look.menu_bar()):
-        whole["children"][_MENU_BAR] = tree((_MENU_BAR,), bar)
+    whole = subtree(tuple(path), element)
+    if not path and (bar := tree.menu_bar()):
+        whole["children"][_MENU_BAR] = subtree((_MENU_BAR,), bar)
     return whole
 
 
-def refresh(look: WindowTree, paths: list[list[str]]) -> list[dict[str, Any] | None]:
-    return [look.facts(path, found) if (found := look.find(path)) else None for path in map(tuple, paths)]
+def refresh(tree: WindowTree, paths: list[list[str]]) -> list[dict[str, Any] | None]:
+    return [
+        tree.properties(path, found) if (found := tree.find(path)) else None for path in map(tuple, paths)
+    ]
 
 
-def act(look: WindowTree, path: list[str], name: str | None, ways: list[list[Any]]) -> bool:
+def act(tree: WindowTree, path: list[str], name: str | None, calls: list[list[Any]]) -> bool:
     """Takes the first way that the element has: a method of xa11y's, and its arguments."""
-    element = look.find(tuple(path))
-    if not element or name not in (None, look.facts(tuple(path), element)["name"]):
+    element = tree.find(tuple(path))
+    if not element or name not in (None, tree.properties(tuple(path), element)["name"]):
         raise DeskhandError(
             Code.STALE_REF, "it has changed or gone", "take a new ui_snapshot and use its refs"
         )
-    for method, *arguments in ways:
+    for method, *arguments in calls:
         try:
             getattr(element, method)(*arguments)
         except xa11y.ActionNotSupportedError:
@@ -209,7 +211,7 @@ def _keyed(elements: list[xa11y.Element]) -> dict[str, xa11y.Element]:
     return keyed
 
 
-def _step() -> None:
+def _heartbeat() -> None:
     print(flush=True)
 
 
@@ -228,11 +230,11 @@ def _answer(
 
 def _serve() -> None:
     requests: dict[str, Callable[..., object]] = {"read": read, "refresh": refresh, "act": act}
-    _step()
+    _heartbeat()
     for line in sys.stdin:
         request, address, arguments = json.loads(line)
         answer = _answer(requests[request], address, arguments)
-        print(json.dumps(answer | {"spent": WindowTree.seen > _SPENT_AFTER}), flush=True)
+        print(json.dumps(answer | {"spent": WindowTree.seen > _RESTART_AFTER}), flush=True)
 
 
 if __name__ == "__main__":

@@ -44,17 +44,17 @@ def pixel_density(env: dict[str, str]) -> float:
 
 
 def _outputs(env: dict[str, str]) -> list[tuple[Display, float]]:
-    told: list[tuple[dict[int, bytes], dict[int, bytes]]] = []
+    reported: list[tuple[dict[int, bytes], dict[int, bytes]]] = []
     with closing(WaylandConnection(env)) as wire:
         for manager in [wire.bind(offer, 2) for offer in wire.offered("zxdg_output_manager_v1")]:
             for offer in wire.offered("wl_output"):
-                told.append(({_SCALE: struct.pack("=i", 1)}, {}))  # a scale of 1 need not be told
-                output = wire.bind(offer, 2, told[-1][0].__setitem__)
-                wire.send(manager, 1, wire.new(told[-1][1].__setitem__), output)
+                reported.append(({_SCALE: struct.pack("=i", 1)}, {}))  # a scale of 1 need not be told
+                output = wire.bind(offer, 2, reported[-1][0].__setitem__)
+                wire.send(manager, 1, wire.new(reported[-1][1].__setitem__), output)
         wire.sync()
-    if not told:
+    if not reported:
         raise DeskhandError(Code.UNSUPPORTED, "the compositor reports no display", "switch one on")
-    return [_output(physical, logical) for physical, logical in told]
+    return [_output(physical, logical) for physical, logical in reported]
 
 
 def _output(physical: dict[int, bytes], logical: dict[int, bytes]) -> tuple[Display, float]:
@@ -116,32 +116,32 @@ def screenshot_from(env: dict[str, str], program: str, *arguments: str) -> "Imag
 
 
 class IdleMonitor(Protocol):
-    def stirred(self) -> bool:
+    def had_input(self) -> bool:
         """Whether there was any input since the last question, or since `forget`."""
 
-    def forget(self) -> None: ...
+    def reset(self) -> None: ...
 
 
 class UserInputDetector:
     """Input is the person's if it comes long after deskhand's own, or goes on while deskhand sends none."""
 
-    def __init__(self, activity: IdleMonitor) -> None:
-        self._activity = activity
+    def __init__(self, monitor: IdleMonitor) -> None:
+        self._monitor = monitor
         self._sent = self._asked = 0.0
 
     def note_own_input(self) -> None:
-        self._activity.forget()
+        self._monitor.reset()
         self._sent = self._asked = time.monotonic()
 
     def interruption(self) -> str | None:
         long_after = self._asked - self._sent > _OURS_ARRIVE_SECONDS
-        theirs = self._activity.stirred() and (long_after or all(self._goes_on() for _ in range(_LISTENS)))
+        theirs = self._monitor.had_input() and (long_after or all(self._continues() for _ in range(_LISTENS)))
         self._asked = time.monotonic()
         return "the mouse or the keyboard was used" if theirs else None
 
-    def _goes_on(self) -> bool:
+    def _continues(self) -> bool:
         time.sleep(_LISTEN_SECONDS)
-        return self._activity.stirred()
+        return self._monitor.had_input()
 
 
 class IdleTimer:
@@ -151,19 +151,19 @@ class IdleTimer:
         self._wire = wire
         self._resumed = False
         if offers := wire.offered("ext_idle_notifier_v1"):
-            wire.send(wire.bind(offers[0]), 1, wire.new(self._hear), _IDLE_MS, seat)
+            wire.send(wire.bind(offers[0]), 1, wire.new(self._on_event), _IDLE_MS, seat)
         elif offers := wire.offered("org_kde_kwin_idle"):  # before sway 1.8
-            wire.send(wire.bind(offers[0]), 0, wire.new(self._hear), seat, _IDLE_MS)
+            wire.send(wire.bind(offers[0]), 0, wire.new(self._on_event), seat, _IDLE_MS)
 
-    def stirred(self) -> bool:
+    def had_input(self) -> bool:
         self._wire.sync()
         resumed, self._resumed = self._resumed, False
         return resumed
 
-    def forget(self) -> None:
-        self.stirred()
+    def reset(self) -> None:
+        self.had_input()
 
-    def _hear(self, opcode: int, _body: bytes) -> None:
+    def _on_event(self, opcode: int, _body: bytes) -> None:
         self._resumed |= opcode == _RESUMED
 
 
@@ -178,18 +178,16 @@ class UnsupportedCompositor(Compositor):
 
     @property
     def devices(self) -> NoReturn:
-        raise _no_route("real input")
+        raise _unsupported("real input")
 
     @property
     def clipboard(self) -> NoReturn:
-        raise _no_route("the clipboard")
+        raise _unsupported("the clipboard")
 
     def capture(self, area: Rect) -> NoReturn:
-        raise _no_route("screenshots")
+        raise _unsupported("screenshots")
 
 
-def _no_route(what: str) -> DeskhandError:
-    message = (
-        f"on Wayland, deskhand has a route for {what} only on GNOME and on wlroots compositors such as sway"
-    )
+def _unsupported(what: str) -> DeskhandError:
+    message = f"on Wayland, deskhand supports {what} only on GNOME and on wlroots compositors such as sway"
     return DeskhandError(Code.UNSUPPORTED, message, f"{TREE_WORKS}; an X11 session has everything")

@@ -28,7 +28,7 @@ from deskhand.errors import Code, DeskhandError
 _REACHABLE_LEVELS = 3  # plain, Shift and AltGr: mutter presses no other modifiers
 if TYPE_CHECKING:
     from PIL.Image import Image
-_PLACE_OF_V = 47
+_KEYCODE_OF_V = 47
 _READING_TURNS = 3
 _LOCK_SECONDS = 2.0
 
@@ -39,10 +39,10 @@ def _keyboard_layouts(env: dict[str, str]) -> list[set[int]]:
         wire.send(seat, 1, wire.new())  # a keyboard, whose first event brings the keymap
         wire.sync()
         keymap = b"".join(os.pread(each, os.fstat(each).st_size, 0) for each in wire.descriptors[:1])  # type: ignore[attr-defined, unused-ignore]
-    return _parse(keymap) if keymap else []
+    return _parse_keymap(keymap) if keymap else []
 
 
-def _parse(source: bytes) -> list[set[int]]:
+def _parse_keymap(source: bytes) -> list[set[int]]:
     xkb = ctypes.CDLL("libxkbcommon.so.0")  # the compositor itself needs it
     xkb.xkb_context_new.restype = xkb.xkb_keymap_new_from_string.restype = ctypes.c_void_p
     context = ctypes.c_void_p(xkb.xkb_context_new(0))
@@ -85,7 +85,7 @@ class GnomeScreen(Compositor):
         return self._session()
 
     def capture(self, area: Rect) -> "Image":
-        with self._session().filming(area) as node:
+        with self._session().screencast(area) as node:
             pipeline = f"pipewiresrc path={node} num-buffers=1 ! videoconvert ! pngenc ! fdsink"
             return compositor.screenshot_from(self._env, "gst-launch-1.0", "--quiet", *pipeline.split())
 
@@ -110,7 +110,7 @@ class RemoteDevices:
     def __init__(self, env: dict[str, str], open_session: Callable[[], MutterSession]) -> None:
         self._env, self._open_session = env, open_session
         self._current: MutterSession | None = None
-        self._presence: UserInputDetector | None = None
+        self._user_input: UserInputDetector | None = None
         self._down: set[str] = set()
         self._layouts: list[set[int]] = []
         self._caps_lock = False  # as the person had it
@@ -119,7 +119,7 @@ class RemoteDevices:
 
     def begin(self) -> None:
         if (session := self._open_session()) is not self._current:
-            self._current, self._presence = session, UserInputDetector(session)
+            self._current, self._user_input = session, UserInputDetector(session)
             self._down.clear()
             # mutter makes each device when it is first used.
             self._call("NotifyPointerMotionRelative", "dd", 0.0, 0.0)
@@ -129,8 +129,8 @@ class RemoteDevices:
         self._caps_lock = session.get("CapsLockState")
         self._pressed_caps_lock = False
         self._set_caps_lock(session, on=False)
-        assert self._presence
-        self._presence.note_own_input()
+        assert self._user_input
+        self._user_input.note_own_input()
 
     def end(self) -> None:
         if self._current and not self._current.ended:
@@ -139,16 +139,16 @@ class RemoteDevices:
 
     def interruption(self) -> str | None:
         assert self._current
-        assert self._presence
+        assert self._user_input
         if self._current.ended:
             return "the sharing of the desktop was ended"
         # The only key of the person's that mutter tells of.
         if not self._pressed_caps_lock and self._current.get("CapsLockState"):
             return "Caps Lock was pressed"
         if self._down:  # a held key repeats, which counts as input
-            self._presence.note_own_input()
+            self._user_input.note_own_input()
             return None
-        return self._presence.interruption()
+        return self._user_input.interruption()
 
     def keyboard_taken(self) -> bool:
         return False  # mutter does not tell
@@ -158,7 +158,7 @@ class RemoteDevices:
             message = f"the keyboard layout has no key {key!r}, and GNOME presses no other"
             raise DeskhandError(Code.UNSUPPORTED, message, "ui_type types any character")
         self._pressed_caps_lock |= key == "capslock"
-        (self._down.add if down else self._down.discard)(key)
+        self._down = self._down | {key} if down else self._down - {key}
         self._press(key, down)
 
     def typing(self, text: str) -> Iterator[int]:
@@ -204,14 +204,14 @@ class RemoteDevices:
 
     def _pasting(self, text: str) -> Iterator[int]:
         assert self._current
-        with self._current.lending(text) as await_paste:
+        with self._current.temporary_text(text) as await_paste:
             yield len(text)
             self._press("ctrl", True)
             for down in (True, False):
                 if self._has_key("v"):
                     self._press("v", down)
                 else:  # on a Cyrillic or Greek layout, programs go by the key's place
-                    self._call("NotifyKeyboardKeycode", "ub", _PLACE_OF_V, down)
+                    self._call("NotifyKeyboardKeycode", "ub", _KEYCODE_OF_V, down)
             self._press("ctrl", False)
             await_paste()
             # GTK drops a paste that it is still reading when the clipboard changes. The caller's check of
@@ -229,6 +229,6 @@ class RemoteDevices:
         self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
 
     def _call(self, member: str, signature: str, *arguments: object) -> None:
-        if self._current and self._presence and not self._current.ended:  # its end has released everything
+        if self._current and self._user_input and not self._current.ended:  # its end has released everything
             self._current.call(member, signature, *arguments)
-            self._presence.note_own_input()
+            self._user_input.note_own_input()

@@ -34,11 +34,11 @@ class MutterSession:
         self.ended = False
         self._nodes: dict[str | None, int] = {}  # stream -> its PipeWire node
         self._offered: list[str] = []  # the types that the clipboard holds
-        self._ours: dict[str, bytes] | None = None  # its content by type, while we own it
+        self._own_content: dict[str, bytes] | None = None  # its content by type, while we own it
         self._served = 0
         self._quiet_since = 0.0
         self._session = _REMOTE  # until it is made
-        self._bus = SessionBus(self._hear)
+        self._bus = SessionBus(self._on_signal)
         try:
             if not self._bus.has(_REMOTE):
                 raise DeskhandError(Code.UNSUPPORTED, "GNOME's remote desktop service is off", TREE_WORKS)
@@ -59,17 +59,17 @@ class MutterSession:
     def get(self, name: str) -> Any:
         return self._bus.get(self._session, name)
 
-    def stirred(self) -> bool:
+    def had_input(self) -> bool:
         asked = time.monotonic()
         last_input: float = asked - (self._bus.call(_IDLE, "GetIdletime") + 1) / 1000  # at the earliest
         since, self._quiet_since = self._quiet_since, max(self._quiet_since, time.monotonic())
         return last_input > since
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._quiet_since = time.monotonic() + _ARRIVAL_SECONDS
 
     @contextmanager
-    def filming(self, area: Rect) -> Iterator[int]:
+    def screencast(self, area: Rect) -> Iterator[int]:
         """The PipeWire node that shows an area."""
         cast, stream = self._record(area, {})
         try:
@@ -83,16 +83,13 @@ class MutterSession:
 
     def read(self) -> ClipboardContent:
         self.get("SessionId")  # signals sent before its answer have then been heard
-        if clipboard.PASSWORD_MARK in self._offered:
-            return ClipboardContent(None, concealed=True)
-        kind = next((kind for kind in clipboard.TEXT_TYPES if kind in self._offered), None)
-        return ClipboardContent(self._fetch(kind).decode(errors="replace") if kind else None)
+        return clipboard.read_offered(self._offered, self._fetch)
 
     def write(self, text: str | None, secret: bool = False) -> None:
         self._offer({} if text is None else clipboard.by_type(text.encode(), secret=secret))
 
     @contextmanager
-    def lending(self, text: str) -> Iterator[Callable[[], None]]:
+    def temporary_text(self, text: str) -> Iterator[Callable[[], None]]:
         """Holds the text on the clipboard, then puts back what was there. Gives a wait for its paste."""
 
         def await_paste() -> None:
@@ -117,8 +114,8 @@ class MutterSession:
         return cast, self._bus.call(cast, "RecordArea", "iiiia{sv}", *area, {})
 
     def _fetch(self, kind: str) -> bytes:
-        if self._ours is not None:
-            return self._ours[kind]
+        if self._own_content is not None:
+            return self._own_content[kind]
         pipe = self.call("SelectionRead", "s", kind)
         try:
             return clipboard.drain(pipe)
@@ -128,9 +125,9 @@ class MutterSession:
     def _offer(self, content: dict[str, bytes]) -> None:
         # An owner that just leaves is replaced by mutter's own copy, so an empty clipboard is an empty type.
         content = content or {"application/x-empty": b""}
-        served, self._ours = self._served, content
+        served, self._own_content = self._served, content
         self.call("SetSelection", "a{sv}", {"mime-types": Variant("as", list(content))})
-        self._ours, self._offered = content, list(content)
+        self._own_content, self._offered = content, list(content)
         if set(content) & set(clipboard.TEXT_TYPES):
             until(lambda: self._served > served, 2)  # mutter takes a copy, which outlives this session
 
@@ -143,7 +140,7 @@ class MutterSession:
             self.call("SelectionWriteDone", "ub", serial, True)
             self._served += 1
 
-    def _hear(self, message: Message) -> None:
+    def _on_signal(self, message: Message) -> None:
         match message.member, message.body:
             case "PipeWireStreamAdded", [node]:
                 self._nodes[message.path] = node
@@ -153,9 +150,9 @@ class MutterSession:
                 kinds = options["mime-types"].value if "mime-types" in options else []
                 self._offered = list(kinds[0] if kinds and not isinstance(kinds[0], str) else kinds)
                 if not ("session-is-owner" in options and options["session-is-owner"].value):
-                    self._ours = None
+                    self._own_content = None
             case "SelectionTransfer", [kind, serial]:
-                content = (self._ours or {}).get(kind, b"")
+                content = (self._own_content or {}).get(kind, b"")
                 threading.Thread(target=self._serve, args=(content, serial), daemon=True).start()
 
 

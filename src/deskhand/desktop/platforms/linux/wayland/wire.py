@@ -27,7 +27,7 @@ class WaylandConnection:
     def __init__(self, env: dict[str, str]) -> None:
         self.descriptors: list[int] = []  # that events have brought; whoever takes one closes it
         self._globals: dict[int, WaylandGlobal] = {}
-        self._listeners: dict[int, Listener] = {_DISPLAY: self._hear_display}
+        self._listeners: dict[int, Listener] = {_DISPLAY: self._on_display_event}
         self._ids = itertools.count(_DISPLAY + 1)
         self._freed: list[int] = []
         self._unsent = self._unread = b""
@@ -42,7 +42,7 @@ class WaylandConnection:
             raise DeskhandError(
                 Code.UNSUPPORTED, message, "check WAYLAND_DISPLAY and XDG_RUNTIME_DIR"
             ) from None
-        self._registry = self.new(self._hear_registry)
+        self._registry = self.new(self._on_registry_event)
         self.send(_DISPLAY, 1, self._registry)
         self.sync()
 
@@ -69,7 +69,7 @@ class WaylandConnection:
     def sync(self, descriptors: Sequence[int] = ()) -> None:
         """Send what is queued, and hear events until the compositor has handled it."""
         done: list[bytes] = []
-        with self._lock, _explained():
+        with self._lock, _translate_errors():
             self.send(_DISPLAY, 0, self.new(lambda _, body: done.append(body)))
             unsent, self._unsent = self._unsent, b""
             sent = socket.send_fds(self._socket, [unsent], descriptors) if descriptors else 0  # type: ignore[attr-defined, unused-ignore]
@@ -96,14 +96,14 @@ class WaylandConnection:
             if listener := self._listeners.get(source):
                 listener(header & 0xFFFF, body)
 
-    def _hear_display(self, opcode: int, body: bytes) -> None:
+    def _on_display_event(self, opcode: int, body: bytes) -> None:
         if opcode == 0:
             raise ConnectionAbortedError(read_string(body[8:]))
         (freed,) = struct.unpack("=I", body)
         self._listeners.pop(freed, None)
         self._freed.append(freed)
 
-    def _hear_registry(self, opcode: int, body: bytes) -> None:
+    def _on_registry_event(self, opcode: int, body: bytes) -> None:
         (name,) = struct.unpack_from("=I", body)
         if opcode == 0:
             self._globals[name] = WaylandGlobal(name, read_string(body[4:]), *struct.unpack("=I", body[-4:]))
@@ -125,7 +125,7 @@ def _pack(argument: int | str) -> bytes:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -37,7 +37,7 @@ KEYBOARD, POINTER = "zwp_virtual_keyboard_manager_v1", "zwlr_virtual_pointer_man
 _MASKS = {"shift": 1, "ctrl": 4, "alt": 8, "super": 64, "altgr": 128}
 # Where a US keyboard has each key (Linux's codes), for programs that go by place rather than by symbol.
 _ROWS = {2: "1234567890-=", 16: "qwertyuiop[]", 30: "asdfghjkl;'`", 43: "\\zxcvbnm,./"}
-_PLACES = {
+_KEYCODES = {
     **{key: first + index for first, row in _ROWS.items() for index, key in enumerate(row)},
     "escape": 1,
     "backspace": 14,
@@ -70,7 +70,7 @@ _PLACES = {
     **{f"f{number}": 58 + number for number in range(1, 11)},
 }
 _SHIFTED = dict(zip("1234567890-=[];'`\\,./", '!@#$%^&*()_+{}:"~|<>?', strict=True))
-_LENDABLE = [_PLACES[key] for row in _ROWS.values() for key in row]
+_LENDABLE = [_KEYCODES[key] for row in _ROWS.values() for key in row]
 
 
 class SwayWindows:
@@ -85,24 +85,24 @@ class SwayWindows:
         return next((window.id for window in self.all() if window.focused), None)
 
     def focus(self, window: ScreenWindow) -> None:
-        self._tell(window, "focus")
+        self._command(window, "focus")
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
         # Only a floating window has a place of its own.
         size = f"resize set {frame.width} px {frame.height} px"
-        self._tell(window, f"floating enable, {size}, move absolute position {frame.x} px {frame.y} px")
+        self._command(window, f"floating enable, {size}, move absolute position {frame.x} px {frame.y} px")
 
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
         if state == "minimized":
-            self._tell(window, "move scratchpad")
+            self._command(window, "move scratchpad")
             return
         if window.minimized:
             self.focus(window)
         if state == "maximized" or not window.minimized:
-            self._tell(window, f"fullscreen {'enable' if state == 'maximized' else 'disable'}")
+            self._command(window, f"fullscreen {'enable' if state == 'maximized' else 'disable'}")
 
     def close(self, window: ScreenWindow) -> None:
-        self._tell(window, "kill")  # sway's word for asking a window to close
+        self._command(window, "kill")  # sway's word for asking a window to close
 
     def arm_stop_key(self) -> None:
         """Enter a binding mode that Esc leaves, which leaves the person's own bindings as they are."""
@@ -117,7 +117,7 @@ class SwayWindows:
     def stop_key_armed(self) -> bool:
         return bool(self._ask(_BINDING_STATE)["name"] == _MODE)
 
-    def _tell(self, window: ScreenWindow, command: str) -> None:
+    def _command(self, window: ScreenWindow, command: str) -> None:
         self._run(f"[con_id={int(window.id)}] {command}")
 
     def _run(self, command: str) -> None:
@@ -201,15 +201,15 @@ class VirtualDevices:
         self._keyboard, self._pointer = wire.new(), wire.new()
         wire.send(managers[0], 0, seat, self._keyboard)
         wire.send(managers[1], 0, seat, self._pointer)
-        self._presence = UserInputDetector(IdleTimer(wire, seat))
-        self._places: dict[str, int] = {}
+        self._user_input = UserInputDetector(IdleTimer(wire, seat))
+        self._keycodes: dict[str, int] = {}
         self._down: dict[str, int] = {}
         self._last: Point | None = None
-        self._lay_out([])
+        self._send_keymap([])
         time.sleep(NEW_DEVICE_SECONDS)
 
     def begin(self) -> None:
-        self._presence.note_own_input()
+        self._user_input.note_own_input()
         if self._sway:
             self._sway.arm_stop_key()
 
@@ -220,14 +220,14 @@ class VirtualDevices:
     def interruption(self) -> str | None:
         if self._sway and not self._sway.stop_key_armed():
             return "Esc was pressed"
-        return self._presence.interruption()
+        return self._user_input.interruption()
 
     def keyboard_taken(self) -> bool:
         return False  # no compositor tells
 
     def key(self, key: str, down: bool) -> None:
-        if down and key not in self._places:
-            self._lay_out([key])
+        if down and key not in self._keycodes:
+            self._send_keymap([key])
         ours = down and key == "escape"  # and not the person's
         if ours:
             self.end()
@@ -239,8 +239,8 @@ class VirtualDevices:
     def typing(self, text: str) -> Iterator[int]:
         strokes = [input.key_for(character) for character in text]
         for index, key in enumerate(strokes):
-            if key not in self._places:
-                self._lay_out(strokes[index:])
+            if key not in self._keycodes:
+                self._send_keymap(strokes[index:])
             yield 1
             self._send(key, True)
             self._send(key, False)
@@ -278,26 +278,28 @@ class VirtualDevices:
 
     def _flush(self) -> None:
         self._wire.sync()
-        self._presence.note_own_input()
+        self._user_input.note_own_input()
 
     def _send(self, key: str, down: bool) -> None:
-        place = self._down.setdefault(key, self._places[key]) if down else self._down.pop(key, 0)
-        self._wire.send(self._keyboard, 1, _now(), place, down)
+        keycode = self._down.setdefault(key, self._keycodes[key]) if down else self._down.pop(key, 0)
+        self._wire.send(self._keyboard, 1, _now(), keycode, down)
         if key in _MASKS:
             self._send_modifiers()
 
     def _send_modifiers(self) -> None:
         self._wire.send(self._keyboard, 2, sum(_MASKS.get(key, 0) for key in self._down), 0, 0, 0)
 
-    def _lay_out(self, wanted: list[str]) -> None:
+    def _send_keymap(self, wanted: list[str]) -> None:
         """Send a US keymap in which the places that these keys do not need are lent to those it lacks."""
         wanted = list(dict.fromkeys([*self._down, *wanted]))[: len(_LENDABLE)]
-        needed = {self._down.get(key) or _PLACES.get(key) for key in wanted}
-        free = [place for place in _LENDABLE if place not in needed]
-        lacking = [key for key in wanted if key not in _PLACES and key not in self._down]
+        needed = {self._down.get(key) or _KEYCODES.get(key) for key in wanted}
+        free = [keycode for keycode in _LENDABLE if keycode not in needed]
+        lacking = [key for key in wanted if key not in _KEYCODES and key not in self._down]
         lent = dict(zip(lacking, free, strict=False)) | self._down
-        self._places = {key: place for key, place in _PLACES.items() if place not in lent.values()} | lent
-        keymap = _keymap(self._places).encode() + b"\0"
+        self._keycodes = {
+            key: keycode for key, keycode in _KEYCODES.items() if keycode not in lent.values()
+        } | lent
+        keymap = _keymap(self._keycodes).encode() + b"\0"
         descriptor = os.memfd_create("keymap")  # type: ignore[attr-defined, unused-ignore]
         try:
             os.write(descriptor, keymap)
@@ -315,11 +317,8 @@ class WlClipboard:
         self._env = env
 
     def read(self) -> ClipboardContent:
-        offered = self._paste("--list-types").split("\n")
-        if clipboard.PASSWORD_MARK in offered:
-            return ClipboardContent(None, concealed=True)
-        kind = next((kind for kind in clipboard.TEXT_TYPES if kind in offered), None)
-        return ClipboardContent(self._paste("--no-newline", "--type", kind) if kind else None)
+        offered = self._paste("--list-types").decode(errors="replace").split("\n")
+        return clipboard.read_offered(offered, lambda kind: self._paste("--no-newline", "--type", kind))
 
     def write(self, text: str | None, secret: bool = False) -> None:
         if secret:
@@ -338,27 +337,27 @@ class WlClipboard:
         if done.returncode:
             raise DeskhandError(Code.FAILED, "wl-copy failed", "run it yourself to see why")
 
-    def _paste(self, *options: str) -> str:
+    def _paste(self, *options: str) -> bytes:
         command = [compositor.require_program("wl-paste"), *options]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=self._env
         ) as paste:
             assert paste.stdout
             try:
-                return clipboard.drain(paste.stdout.fileno()).decode(errors="replace")
+                return clipboard.drain(paste.stdout.fileno())
             finally:
                 paste.kill()
 
 
-def _keymap(places: dict[str, int]) -> str:
+def _keymap(keycodes: dict[str, int]) -> str:
     def levels(key: str) -> str:
         shifted = _SHIFTED.get(key) or (key.upper() if len(key) == 1 and key.isascii() else key)
         return f"{keysym(key):#010x}, {keysym(shifted):#010x}"
 
-    codes = " ".join(f"<K{place}> = {place + 8};" for place in places.values())
-    symbols = " ".join(f"key <K{place}> {{ [ {levels(key)} ] }};" for key, place in places.items())
+    codes = " ".join(f"<K{keycode}> = {keycode + 8};" for keycode in keycodes.values())
+    symbols = " ".join(f"key <K{keycode}> {{ [ {levels(key)} ] }};" for key, keycode in keycodes.items())
     names = {"shift": "Shift", "ctrl": "Control", "alt": "Mod1", "super": "Mod4", "altgr": "Mod5"}
-    modifiers = " ".join(f"modifier_map {name} {{ <K{places[key]}> }};" for key, name in names.items())
+    modifiers = " ".join(f"modifier_map {name} {{ <K{keycodes[key]}> }};" for key, name in names.items())
     return (
         f"xkb_keymap {{ xkb_keycodes {{ minimum = 8; maximum = 255; {codes} }};"
         ' xkb_types { include "complete" }; xkb_compatibility { include "complete" };'

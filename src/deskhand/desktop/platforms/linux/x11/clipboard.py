@@ -23,7 +23,7 @@ from deskhand.errors import Code, DeskhandError
 
 _NOW = xproto.Time.CurrentTime
 _SELECTION_NOTIFY = 31
-_PARCEL = "_DESKHAND_CLIPBOARD"
+_TRANSFER_PROPERTY = "_DESKHAND_CLIPBOARD"
 
 
 class X11Clipboard:
@@ -45,7 +45,7 @@ class X11Clipboard:
             text = (
                 _fetch(x, window, self._selection, kind).decode(encoding, errors="replace") if kind else None
             )
-            return ClipboardContent(text, pid=x.ask_pid(owner)())
+            return ClipboardContent(text, pid=x.request_pid(owner)())
 
     @translate_errors()
     def write(self, text: str | None, secret: bool = False) -> None:
@@ -61,7 +61,7 @@ class X11Clipboard:
             __name__,
             self._display,
             self._selection,
-            *([PASSWORD_MARK] * secret),
+            *([PASSWORD_MARK] if secret else []),
         ]
         started = subprocess.run(
             holder,
@@ -76,11 +76,13 @@ class X11Clipboard:
 
 
 def _fetch(x: XConnection, window: int, selection: str, kind: str) -> bytes:
-    x.core.ConvertSelection(window, x.atom(selection), x.atom(kind), x.atom(_PARCEL), _NOW)
+    x.core.ConvertSelection(window, x.atom(selection), x.atom(kind), x.atom(_TRANSFER_PROPERTY), _NOW)
     if not _await(x, xproto.SelectionNotifyEvent).property:
         return b""
-    in_parts = x.core.GetProperty(False, window, x.atom(_PARCEL), 0, 0, 0).reply().type == x.atom("INCR")
-    whole = x.ask(window, _PARCEL, delete=True)()
+    in_parts = x.core.GetProperty(False, window, x.atom(_TRANSFER_PROPERTY), 0, 0, 0).reply().type == x.atom(
+        "INCR"
+    )
+    whole = x.request_property(window, _TRANSFER_PROPERTY, delete=True)()
     if not in_parts:
         check_size(len(whole))
         return whole
@@ -88,7 +90,7 @@ def _fetch(x: XConnection, window: int, selection: str, kind: str) -> bytes:
     while True:
         if _await(x, xproto.PropertyNotifyEvent).state != xproto.Property.NewValue:
             continue
-        if not (part := x.ask(window, _PARCEL, delete=True)()):
+        if not (part := x.request_property(window, _TRANSFER_PROPERTY, delete=True)()):
             return bytes(received)
         received += part
         check_size(len(received))
@@ -101,7 +103,7 @@ def _await(x: XConnection, kind: type) -> Any:
     raise no_answer()
 
 
-def _hold(display: str, selection: str, content: dict[str, bytes]) -> None:
+def _serve(display: str, selection: str, content: dict[str, bytes]) -> None:
     """Own the clipboard, let the caller go on, and serve the text until something else is copied."""
     x = XConnection(display)
     x.core.SetSelectionOwner(x.hidden_window(), x.atom(selection), _NOW)
@@ -116,18 +118,18 @@ def _hold(display: str, selection: str, content: dict[str, bytes]) -> None:
                 return
             if not isinstance(event, xproto.SelectionRequestEvent):
                 continue
-            parcel = event.property or event.target
+            destination = event.property or event.target
             if event.target == targets:
                 listed = struct.pack(f"={len(kinds) + 1}I", targets, *kinds)
-                x.put(event.requestor, parcel, xproto.Atom.ATOM, listed, 32)
+                x.set_property(event.requestor, destination, xproto.Atom.ATOM, listed, 32)
             elif event.target in kinds:
-                x.put(event.requestor, parcel, event.target, kinds[event.target])
+                x.set_property(event.requestor, destination, event.target, kinds[event.target])
             else:
-                parcel = 0
-            fields = (event.time, event.requestor, event.selection, event.target, parcel)
+                destination = 0
+            fields = (event.time, event.requestor, event.selection, event.target, destination)
             x.core.SendEvent(False, event.requestor, 0, struct.pack("=B3x5I8x", _SELECTION_NOTIFY, *fields))
             x.xcb.flush()
 
 
 if __name__ == "__main__":
-    _hold(sys.argv[1], sys.argv[2], by_type(sys.stdin.buffer.read(), secret=PASSWORD_MARK in sys.argv))
+    _serve(sys.argv[1], sys.argv[2], by_type(sys.stdin.buffer.read(), secret=PASSWORD_MARK in sys.argv))

@@ -5,7 +5,7 @@ import struct
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import xcffib
@@ -15,7 +15,7 @@ from deskhand.errors import Code, DeskhandError
 
 TO_WINDOW_MANAGER = xproto.EventMask.SubstructureNotify | xproto.EventMask.SubstructureRedirect
 CLIENT_MESSAGE = 33
-_WHOLE = 1 << 24
+_MAX_LENGTH = 1 << 24
 
 
 @contextmanager
@@ -41,21 +41,21 @@ class XConnection:
         self.root: int = self.xcb.setup.roots[self.xcb.pref_screen].root
         self.atom = cache(self._intern)
 
-    def ask(self, window: int, name: str, *, delete: bool = False) -> Callable[[], bytes]:
+    def request_property(self, window: int, name: str, *, delete: bool = False) -> Callable[[], bytes]:
         """Sends for a property. The result waits for it: empty if it, or the window, is gone."""
-        cookie = self.core.GetProperty(delete, window, self.atom(name), xproto.Atom.Any, 0, _WHOLE)
+        cookie = self.core.GetProperty(delete, window, self.atom(name), xproto.Atom.Any, 0, _MAX_LENGTH)
         cookie.reply_type = _property_bytes  # xcffib would make an object of each byte
         return lambda: reply_or_none(cookie) or b""
 
     def numbers(self, window: int, name: str) -> tuple[int, ...]:
-        return numbers(self.ask(window, name)())
+        return numbers(self.request_property(window, name)())
 
-    def put(self, window: int, name: int, kind: int, value: bytes, bits: int = 8) -> None:
+    def set_property(self, window: int, name: int, kind: int, value: bytes, bits: int = 8) -> None:
         self.core.ChangeProperty(
             xproto.PropMode.Replace, window, name, kind, bits, len(value) * 8 // bits, value
         )
 
-    def message(self, window: int, kind: str, *values: int, to_manager: bool = True) -> None:
+    def send_client_message(self, window: int, kind: str, *values: int, to_manager: bool = True) -> None:
         """Send a client message about a window: to the window manager, or to that window's program."""
         event = struct.pack("=BBxxII", CLIENT_MESSAGE, 32, window, self.atom(kind))
         event += struct.pack("=5I", *(value & 0xFFFFFFFF for value in (*values, 0, 0, 0, 0, 0)[:5]))
@@ -63,11 +63,34 @@ class XConnection:
         self.core.SendEvent(False, destination, mask, event)
         self.sync()
 
-    def ask_pid(self, window: int) -> Callable[[], int | None]:
+    def request_pid(self, window: int) -> Callable[[], int | None]:
         """The process behind a window, as the server knows it: a sandboxed program misreports its own."""
         spec = struct.pack("=II", window, res.ClientIdMask.LocalClientPID)
         cookie = self.xcb(res.key).QueryClientIds(1, [spec])
         return lambda: next((known.value[0] for known in getattr(reply_or_none(cookie), "ids", ())), None)
+
+    def keymap(self) -> dict[int, list[int]]:
+        """Return the keysyms of each keycode, by level."""
+        first, last = self.xcb.setup.min_keycode, self.xcb.setup.max_keycode
+        reply = self.core.GetKeyboardMapping(first, last - first + 1).reply()
+        keysyms, width = list(reply.keysyms), reply.keysyms_per_keycode
+        return dict(enumerate((keysyms[at : at + width] for at in range(0, len(keysyms), width)), first))
+
+    def select_raw_events(self, mask: int) -> None:
+        """Ask for these XInput raw events from every keyboard and mouse. A mask of 0 ends them."""
+        from xcffib import xinput
+
+        selection = xinput.EventMask.synthetic(xinput.Device.AllMaster, 1, [mask])  # type: ignore[no-untyped-call]
+        self._xinput.XISelectEvents(self.root, 1, [selection])
+
+    @cached_property
+    def _xinput(self) -> Any:
+        """Load the XInput extension, which is slow to import and which most connections do not need."""
+        from xcffib import xinput
+
+        extension = self.xcb(xinput.key)
+        extension.XIQueryVersion(2, 2).reply()  # From 2.1 on, raw events arrive during a grab too.
+        return extension
 
     def hidden_window(self, events: int = 0) -> int:
         window: int = self.xcb.generate_id()
@@ -107,6 +130,15 @@ def reply_or_none(cookie: Any) -> Any:
         return cookie.reply()
     except xcffib.Error:
         return None
+
+
+def keycodes_by_keysym(keymap: dict[int, list[int]]) -> dict[int, tuple[int, bool]]:
+    """Map each keysym to its first keycode, and to whether it needs Shift, as digits do in France."""
+    keycodes: dict[int, tuple[int, bool]] = {}
+    for level in (0, 1):
+        for keycode, keysyms in keymap.items():
+            keycodes.setdefault(keysyms[level], (keycode, bool(level)))
+    return keycodes
 
 
 def numbers(value: bytes) -> tuple[int, ...]:

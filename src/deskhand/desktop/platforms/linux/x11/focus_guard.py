@@ -16,7 +16,12 @@ from xcffib import xinput, xproto
 
 from deskhand.desktop.geometry import ScreenWindow
 from deskhand.desktop.platforms.linux.keysyms import keysym
-from deskhand.desktop.platforms.linux.x11.connection import XConnection, reply_or_none, translate_errors
+from deskhand.desktop.platforms.linux.x11.connection import (
+    XConnection,
+    keycodes_by_keysym,
+    reply_or_none,
+    translate_errors,
+)
 from deskhand.desktop.platforms.linux.x11.watchdog import Watchdog
 from deskhand.desktop.platforms.linux.x11.windows import activate, focused_client, send_focus_event
 from deskhand.desktop.wait import until
@@ -32,55 +37,54 @@ _WITHIN = (xproto.NotifyDetail.Inferior, xproto.NotifyDetail.Pointer)
 class X11FocusGuard:
     @translate_errors()
     def __init__(self, display: str) -> None:
-        self._x = x = XConnection(display)  # its own, since it reads events
-        self._xinput = x.xcb(xinput.key)
-        self._xinput.XIQueryVersion(2, 2).reply()
+        self._x = XConnection(display)  # It needs one of its own, since it reads events.
         self._lock = threading.RLock()
         self._watchdog: Watchdog | None = None
         self._ending: threading.Event | None = None
-        self._programs: set[int] = set()  # the X clients whose windows are guarded
+        self._clients: set[int] = set()  # the X clients whose windows are guarded
         self._windows: set[int] = set()
-        self._home: int | None = None  # the window to give the focus back to
-        self._told: int | None = None  # the window that believes that it has the focus
+        self._previous_focus: int | None = None  # the window to give the focus back to
+        self._faked_focus: int | None = None  # the window that believes that it has the focus
         self._has_keyboard = False  # so that a key counts, whichever window it goes to
         self._lifts = 0
         self._presses = 0  # less our own
         self._caught = False
-        self._has_yielded = False  # the focus was sent home when the person typed
+        self._has_restored_focus = False  # the focus was sent home when the person typed
         self._moves = 0
         self._keycodes: dict[int, tuple[int, bool]] = {}
         self._popups: set[int] = set()  # those of guarded programs that are open
 
     @translate_errors()
     def guard(self, window: ScreenWindow) -> None:
-        x, program = self._x, self._program_of(int(window.id, 16))
+        x, client = self._x, self._client_of(int(window.id, 16))
         with self._lock:
             if self._ending is None:
                 self._begin()
-            if program not in self._programs:
-                self._programs.add(program)
+            if client not in self._clients:
+                self._clients.add(client)
                 managed = x.numbers(x.root, "_NET_CLIENT_LIST")
                 for each in (*managed, *x.core.QueryTree(x.root).reply().children):
-                    self._cover(each)
-                self._note_home()
-            self._cover(int(window.id, 16))
+                    self._guard_window(each)
+                self._remember_focus()
+            self._guard_window(int(window.id, 16))
             x.sync()
 
     @translate_errors()
     def typed(self) -> bool:
         with self._lock:
-            self._hear()
+            self._read_events()
             return self._has_typed()
 
     def expect_key(self) -> None:
         with self._lock:
-            self._presses -= self._ending is not None
+            if self._ending is not None:
+                self._presses -= 1
 
     @translate_errors()
     def moves(self) -> int:
         with self._lock:
             self._x.sync()
-            self._hear()
+            self._read_events()
             return self._moves
 
     @translate_errors()
@@ -90,11 +94,11 @@ class X11FocusGuard:
     @translate_errors()
     def pretend(self, window: ScreenWindow) -> None:
         with self._lock:
-            if self._told != int(window.id, 16):
+            if self._faked_focus != int(window.id, 16):
                 self._stop_pretending()
-            self._told = int(window.id, 16)
-            self._note()
-            send_focus_event(self._x, self._told, focused=True)
+            self._faked_focus = int(window.id, 16)
+            self._update_watchdog()
+            send_focus_event(self._x, self._faked_focus, focused=True)
 
     @translate_errors()
     def borrow(self, window: ScreenWindow) -> bool:
@@ -150,7 +154,7 @@ class X11FocusGuard:
     def has_popup(self) -> bool:
         with self._lock:
             self._x.sync()
-            self._hear()
+            self._read_events()
             tooltip = self._x.atom("_NET_WM_WINDOW_TYPE_TOOLTIP")
             return any(tooltip not in self._x.numbers(each, "_NET_WM_WINDOW_TYPE") for each in self._popups)
 
@@ -161,21 +165,21 @@ class X11FocusGuard:
                 return False
             self._ending.set()
             try:
-                return self._give_back() or self._has_yielded
+                return self._restore_focus() or self._has_restored_focus
             finally:
                 self._stop_pretending()
                 self._ungrab()
                 for window in (*self._windows, self._x.root):
                     self._select(window, 0)
-                self._listen_for_keys(on=False)
+                self._x.select_raw_events(0)
                 self._x.sync()
-                self._hear()
-                self._programs, self._windows, self._popups = set(), set(), set()
+                self._read_events()
+                self._clients, self._windows, self._popups = set(), set(), set()
                 self._keycodes = {}  # the layout may be another next time
-                self._ending = self._home = None
-                self._has_keyboard = self._caught = self._has_yielded = False
+                self._ending = self._previous_focus = None
+                self._has_keyboard = self._caught = self._has_restored_focus = False
                 self._presses = 0
-                self._note()
+                self._update_watchdog()
 
     def close(self) -> None:
         with self._lock:
@@ -187,13 +191,7 @@ class X11FocusGuard:
 
     def _layout(self) -> dict[int, tuple[int, bool]]:
         """Map each keysym to its keycode, and to whether it needs Shift, as digits do in France."""
-        if not self._keycodes:
-            first, last = self._x.xcb.setup.min_keycode, self._x.xcb.setup.max_keycode
-            layout = self._x.core.GetKeyboardMapping(first, last - first + 1).reply()
-            symbols = list(layout.keysyms)
-            for level in (0, 1):
-                for keycode, symbol in enumerate(symbols[level :: layout.keysyms_per_keycode], first):
-                    self._keycodes.setdefault(symbol, (keycode, bool(level)))
+        self._keycodes = self._keycodes or keycodes_by_keysym(self._x.keymap())
         return self._keycodes
 
     def _send(self, window: ScreenWindow, key: str, kinds: tuple[int, ...], *, shift: bool) -> None:
@@ -206,7 +204,7 @@ class X11FocusGuard:
 
     def _begin(self) -> None:
         self._select(self._x.root, xproto.EventMask.SubstructureNotify)
-        self._listen_for_keys(on=True)
+        self._x.select_raw_events(xinput.XIEventMask.RawKeyPress)
         self._ending = threading.Event()
         threading.Thread(target=self._watch, args=(self._ending,), name="focus guard", daemon=True).start()
 
@@ -217,24 +215,24 @@ class X11FocusGuard:
                 with self._lock:
                     if ending.is_set():
                         return
-                    self._hear()
+                    self._read_events()
                     descriptor = self._x.xcb.get_file_descriptor()
                 select.select([descriptor], [], [], _IDLE_SECONDS)
 
-    def _hear(self) -> None:
+    def _read_events(self) -> None:
         for event in self._x.events():
-            self._take(event)
-        if self._home and self._has_typed() and not self._has_yielded:
+            self._handle(event)
+        if self._previous_focus and self._has_typed() and not self._has_restored_focus:
             # At once, since the job may take a while to end, and their next keys would be lost too.
-            self._has_yielded = True
+            self._has_restored_focus = True
             if self._is_guarded(focused_client(self._x)):
-                activate(self._x, self._home)
+                activate(self._x, self._previous_focus)
         self._x.xcb.flush()
 
     def _has_typed(self) -> bool:
         return self._caught or self._presses > 0
 
-    def _take(self, event: Any) -> None:
+    def _handle(self, event: Any) -> None:
         if isinstance(event, xinput.RawKeyPressEvent):
             # An open menu gets keys in spite of the grabs.
             is_grabbed = self._has_keyboard or bool(self._popups)
@@ -242,7 +240,7 @@ class X11FocusGuard:
         elif isinstance(event, xproto.KeyPressEvent):
             self._caught = True
         elif isinstance(event, xproto.CreateNotifyEvent | xproto.MapNotifyEvent):
-            self._cover(event.window)
+            self._guard_window(event.window)
             is_popup = isinstance(event, xproto.MapNotifyEvent) and event.override_redirect
             if is_popup and self._is_guarded(event.window):
                 self._popups.add(event.window)
@@ -253,14 +251,14 @@ class X11FocusGuard:
         elif isinstance(event, xproto.FocusInEvent | xproto.FocusOutEvent):
             self._moves += event.detail not in _WITHIN and event.mode not in _BY_A_GRAB
 
-    def _program_of(self, window: int) -> int:
+    def _client_of(self, window: int) -> int:
         """A window's id starts with that of the client that made it."""
         return window & ~int(self._x.xcb.setup.resource_id_mask)
 
     def _is_guarded(self, window: int | None) -> bool:
-        return window is not None and self._program_of(window) in self._programs
+        return window is not None and self._client_of(window) in self._clients
 
-    def _cover(self, window: int) -> None:
+    def _guard_window(self, window: int) -> None:
         if self._is_guarded(window) and window not in self._windows:
             self._windows.add(window)
             self._select(window, xproto.EventMask.FocusChange | xproto.EventMask.StructureNotify)
@@ -279,44 +277,38 @@ class X11FocusGuard:
     def _select(self, window: int, events: int) -> None:
         self._x.core.ChangeWindowAttributes(window, xproto.CW.EventMask, [events])
 
-    def _listen_for_keys(self, *, on: bool) -> None:
-        mask = xinput.EventMask.synthetic(  # type: ignore[no-untyped-call]
-            xinput.Device.AllMaster, 1, [xinput.XIEventMask.RawKeyPress if on else 0]
-        )
-        self._xinput.XISelectEvents(self._x.root, 1, [mask])
-
     def _claim_keyboard(self) -> None:
         self._x.sync()
-        self._hear()  # keys that came before this went where the person meant them to
+        self._read_events()  # keys that came before this went where the person meant them to
         self._has_keyboard = True
         self._stop_pretending()
-        self._note_home()
+        self._remember_focus()
 
-    def _note_home(self) -> None:
+    def _remember_focus(self) -> None:
         focused = focused_client(self._x)
         if focused and not self._is_guarded(focused):
-            self._home = focused
-            self._note()
+            self._previous_focus = focused
+            self._update_watchdog()
 
     def _stop_pretending(self) -> None:
-        if self._told and focused_client(self._x) != self._told:
-            send_focus_event(self._x, self._told, focused=False)
-        self._told = None
+        if self._faked_focus and focused_client(self._x) != self._faked_focus:
+            send_focus_event(self._x, self._faked_focus, focused=False)
+        self._faked_focus = None
 
-    def _give_back(self) -> bool:
-        x, home = self._x, self._home
+    def _restore_focus(self) -> bool:
+        x, previous = self._x, self._previous_focus
         focused = focused_client(x)
-        if home is None or (focused and not self._is_guarded(focused)):
+        if previous is None or (focused and not self._is_guarded(focused)):
             return False
-        if not reply_or_none(x.core.GetGeometry(home)):  # it has closed
+        if not reply_or_none(x.core.GetGeometry(previous)):  # it has closed
             return False
-        activate(x, home)
-        return bool(until(lambda: focused_client(x) == home, _MANAGER_SECONDS))
+        activate(x, previous)
+        return bool(until(lambda: focused_client(x) == previous, _MANAGER_SECONDS))
 
-    def _note(self) -> None:
+    def _update_watchdog(self) -> None:
         """Tell the watchdog what there would be to undo."""
-        home = self._home if self._has_keyboard else None
-        if self._watchdog is None and (home or self._told):
+        previous = self._previous_focus if self._has_keyboard else None
+        if self._watchdog is None and (previous or self._faked_focus):
             self._watchdog = Watchdog(self._x.display)
         if self._watchdog:
-            self._watchdog.note_focus(home, self._told)
+            self._watchdog.record_focus(previous, self._faked_focus)

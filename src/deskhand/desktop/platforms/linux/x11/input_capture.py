@@ -32,7 +32,7 @@ from deskhand.desktop.wait import until
 
 HOLD_SECONDS = 3.0
 
-_LOOK_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 _CLICK_SECONDS = 1.0
 _MASK = xproto.ModMask
 _MODIFIERS = {"ctrl": _MASK.Control, "alt": _MASK._1, "super": _MASK._4, "shift": _MASK.Shift}
@@ -55,52 +55,46 @@ class _InputGrabber:
     def __init__(self, x: XConnection, pid: int, sink: InputSink) -> None:
         self._x, self._pid, self._sink = x, pid, sink
         self._events: deque[Any] = deque()
-        self._ours: dict[int, bool] = {}  # by window
+        self._is_target: dict[int, bool] = {}  # by window
         self._pressed: Point | None = None
         self._motions = 0  # since the press
-        first, last = x.xcb.setup.min_keycode, x.xcb.setup.max_keycode
-        layout = x.core.GetKeyboardMapping(first, last - first + 1).reply()
-        symbols = list(layout.keysyms)[:: layout.keysyms_per_keycode]
-        self._names = {first + at: _name(symbol) for at, symbol in enumerate(symbols)}
+        symbols = {keycode: keysyms[0] for keycode, keysyms in x.keymap().items()}
+        self._names = {keycode: _name(symbol) for keycode, symbol in symbols.items()}
         self._modifiers = set(x.core.GetModifierMapping().reply().keycodes)
         # A key with no symbol is lent to tools that type, which take it back too soon for a detour.
-        self._grabbed = {first + at for at, symbol in enumerate(symbols) if symbol} - self._modifiers
+        self._grabbed = {keycode for keycode, symbol in symbols.items() if symbol} - self._modifiers
         self._badge, self._probe = _Badge(x), x.hidden_window()
 
     def run(self) -> None:
         x = self._x
-        raw = x.xcb(xinput.key)
-        raw.XIQueryVersion(2, 2).reply()  # from 2.1 on, raw events arrive during a grab too
-        wanted = [_RAW.RawKeyPress | _RAW.RawButtonPress | _RAW.RawButtonRelease | _RAW.RawMotion]
-        mask = xinput.EventMask.synthetic(xinput.Device.AllMaster, 1, wanted)  # type: ignore[no-untyped-call]
-        raw.XISelectEvents(x.root, 1, [mask])
+        x.select_raw_events(_RAW.RawKeyPress | _RAW.RawButtonPress | _RAW.RawButtonRelease | _RAW.RawMotion)
         # On the root, since window managers have their own grab on each window.
         for button, lock in product(_BUTTONS, _LOCKS):
             x.core.GrabButton(False, x.root, xproto.EventMask.ButtonPress, _SYNC, _SYNC, 0, 0, button, lock)
         for window in X11Windows(x).all():
-            self._adopt(int(window.id, 16))
+            self._grab_if_target(int(window.id, 16))
         x.sync()
         self._sink.ready()
         while not self._sink.stopped.is_set():
             self._has_keyboard()  # so that a new dialog is adopted before its first key
             self._events += x.events()
-            if not self._events and (event := next(x.events(_LOOK_SECONDS), None)):
+            if not self._events and (event := next(x.events(_POLL_SECONDS), None)):
                 self._events.append(event)
             while self._events:
-                self._take(self._events.popleft())
-        self._let_go()
+                self._handle(self._events.popleft())
+        self._release_grabs()
 
-    def _let_go(self) -> None:
+    def _release_grabs(self) -> None:
         """What a grab caught at the last moment still reaches its program."""
         x = self._x
         x.core.UngrabButton(xproto.ButtonIndex.Any, x.root, _MASK.Any)
-        for window in filter(self._ours.get, self._ours):
+        for window in filter(self._is_target.get, self._is_target):
             x.core.UngrabKey(xproto.Grab.Any, window, _MASK.Any)
         for mode in (xproto.Allow.ReplayPointer, xproto.Allow.ReplayKeyboard):
             x.core.AllowEvents(mode, xproto.Time.CurrentTime)
         x.sync()
 
-    def _take(self, event: Any) -> None:
+    def _handle(self, event: Any) -> None:
         x = self._x
         if isinstance(event, xproto.ExposeEvent):
             self._badge.draw()
@@ -114,7 +108,7 @@ class _InputGrabber:
         elif isinstance(event, xinput.RawMotionEvent):
             self._motions += 1
         elif hasattr(event, "sourceid"):
-            self._overhear(event)
+            self._handle_raw(event)
         x.xcb.flush()
 
     def _let_click_land(self) -> None:
@@ -123,10 +117,10 @@ class _InputGrabber:
         if x.atom("_NET_REQUEST_FRAME_EXTENTS") not in x.numbers(x.root, "_NET_SUPPORTED"):
             return
         x.core.DeleteProperty(self._probe, x.atom("_NET_FRAME_EXTENTS"))
-        x.message(self._probe, "_NET_REQUEST_FRAME_EXTENTS")  # which it answers after the click
+        x.send_client_message(self._probe, "_NET_REQUEST_FRAME_EXTENTS")  # which it answers after the click
         until(lambda: x.numbers(self._probe, "_NET_FRAME_EXTENTS"), _CLICK_SECONDS)
 
-    def _overhear(self, event: Any) -> None:
+    def _handle_raw(self, event: Any) -> None:
         pointer = self._x.core.QueryPointer(self._x.root).reply()
         point = (pointer.root_x, pointer.root_y)
         self._events += self._x.events()
@@ -168,22 +162,22 @@ class _InputGrabber:
 
     def _has_keyboard(self) -> bool:
         window = focused_client(self._x)
-        return bool(window and self._adopt(window))
+        return bool(window and self._grab_if_target(window))
 
-    def _adopt(self, window: int) -> bool:
+    def _grab_if_target(self, window: int) -> bool:
         """Whether it is the program's. If so, its keys pass through here from now on."""
-        if window not in self._ours:
-            self._ours[window] = self._x.ask_pid(window)() == self._pid
-            for keycode in self._grabbed if self._ours[window] else ():
+        if window not in self._is_target:
+            self._is_target[window] = self._x.request_pid(window)() == self._pid
+            for keycode in self._grabbed if self._is_target[window] else ():
                 self._x.core.GrabKey(False, window, _MASK.Any, keycode, _SYNC, _SYNC)
-        return self._ours[window]
+        return self._is_target[window]
 
 
 @contextmanager
 def _without_key_repeat(x: XConnection) -> Iterator[None]:
     """A key would repeat while its release waits behind a hold."""
     with closing(Watchdog(x.display)) as watchdog:  # which turns it on again, however this ends
-        watchdog.note((), (), repeat_off=bool(x.core.GetKeyboardControl().reply().global_auto_repeat))
+        watchdog.record_input((), (), repeat_off=bool(x.core.GetKeyboardControl().reply().global_auto_repeat))
         x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.Off])
         yield
 
@@ -199,7 +193,7 @@ class _Badge:
         traits = xproto.CW.BackPixel | xproto.CW.OverrideRedirect | xproto.CW.EventMask
         place = (left, 0, width, 22, 0, xproto.WindowClass.InputOutput, 0)
         x.core.CreateWindow(0, self.window, x.root, *place, traits, [_RED, 1, xproto.EventMask.Exposure])
-        x.put(self.window, xproto.Atom.WM_NAME, xproto.Atom.STRING, BADGE.encode())
+        x.set_property(self.window, xproto.Atom.WM_NAME, xproto.Atom.STRING, BADGE.encode())
         x.core.OpenFont(font, len(_FONT), _FONT)
         inks = xproto.GC.Foreground | xproto.GC.Background | xproto.GC.Font
         x.core.CreateGC(self._pen, self.window, inks, [_WHITE, _RED, font])

@@ -7,15 +7,14 @@ reads the event, which may be much later, so no spare key is changed again until
 import itertools
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from xcffib import xinput, xkb, xproto, xtest
 
 from deskhand.desktop.geometry import Point
 from deskhand.desktop.input import key_for
 from deskhand.desktop.platforms.linux.keysyms import keysym
-from deskhand.desktop.platforms.linux.x11.connection import XConnection, translate_errors
+from deskhand.desktop.platforms.linux.procfs import is_busy
+from deskhand.desktop.platforms.linux.x11.connection import XConnection, keycodes_by_keysym, translate_errors
 from deskhand.desktop.platforms.linux.x11.watchdog import BUTTON_DOWN, KEY_DOWN, Watchdog
 from deskhand.desktop.platforms.linux.x11.windows import focused_client
 from deskhand.desktop.protocols import MouseButton
@@ -24,9 +23,9 @@ from deskhand.errors import Code, DeskhandError
 
 ANSWER_SECONDS = 10.0
 _UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has caught up
-_LOOKS = 5
-_RESTLESS_SECONDS = 3.0  # some, such as games, never sleep for long
-_LET_GO_SECONDS = 2.0  # for a person who has just started deskhand with a shortcut
+_IDLE_SAMPLES = 5
+_BUSY_SECONDS = 3.0  # some, such as games, never sleep for long
+_RELEASE_SECONDS = 2.0  # for a person who has just started deskhand with a shortcut
 _JITTER = 4  # pixels that a mouse at rest may drift
 _MOTION = 6
 _NO_KEY = 8  # a keycode that no key has, and that some programs drop
@@ -40,9 +39,9 @@ class XTestDevices:
     def __init__(self, display: str, before_key: Callable[[], None]) -> None:
         self._before_key = before_key  # lets the focus guard tell our keys from the person's
         self._x = x = XConnection(display)  # its own, since it reads events
-        self._xtest, self._xkb, self._xinput = x.xcb(xtest.key), x.xcb(xkb.key), x.xcb(xinput.key)
+        self._xtest, self._xkb = x.xcb(xtest.key), x.xcb(xkb.key)
         self._xkb.UseExtension(1, 0).reply()
-        self._xinput.XIQueryVersion(2, 2).reply()  # from 2.1 on, raw keys arrive during a grab too
+
         self._probe = x.hidden_window()
         self._watchdog = Watchdog(display)
         self._pings = itertools.count(1)
@@ -54,7 +53,7 @@ class XTestDevices:
         self._down: set[tuple[int, int]] = set()  # kind of event, keycode or button
         self._released = 0  # the mask of buttons let go since the last `settle`
         self._stop_keys: set[int] = set()
-        self._stops = 0  # presses of the stop key, less our own
+        self._stop_presses = 0  # presses of the stop key, less our own
         self._locks = (0, 0)  # Caps Lock and the layout's group, as the person had them
         self._pointer = (0, 0)
 
@@ -72,7 +71,7 @@ class XTestDevices:
         self._pointer = self.where()
         for _ in self._x.events():
             pass
-        self._stops = 0
+        self._stop_presses = 0
 
     @translate_errors()
     def end(self) -> None:
@@ -80,7 +79,7 @@ class XTestDevices:
             if self._borrowed:
                 self._catch_up()
         finally:
-            self._give_back()
+            self._restore_keymap()
             if any(self._locks):
                 self._lock(*self._locks)
             self._listen(False)
@@ -89,8 +88,8 @@ class XTestDevices:
     @translate_errors()
     def interruption(self) -> str | None:
         where = self.where()
-        self._hear(0)
-        if self._stops > 0:
+        self._read_events(0)
+        if self._stop_presses > 0:
             return "Esc was pressed"
         moved = any(abs(now - then) > _JITTER for now, then in zip(where, self._pointer, strict=True))
         return "the mouse was moved" if moved else None
@@ -117,7 +116,7 @@ class XTestDevices:
     def typing(self, text: str) -> Iterator[int]:
         symbols = [keysym(key_for(character)) for character in text]
         with translate_errors():
-            if not self._down and not until(self._no_modifier_is_held, _LET_GO_SECONDS):
+            if not self._down and not until(self._no_modifier_is_held, _RELEASE_SECONDS):
                 message = "a key such as Ctrl is being held down, which would turn the text into shortcuts"
                 raise DeskhandError(Code.FAILED, message, "let go of it, then type again")
             for index, symbol in enumerate(symbols):
@@ -159,14 +158,18 @@ class XTestDevices:
         window = focused_client(x)
         if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
             if self._must_catch_up:
-                self._await_rest(window and x.ask_pid(window)())
+                self._await_idle(window and x.request_pid(window)())
             self._must_catch_up = False
             return True
         ping = [x.atom("_NET_WM_PING"), next(self._pings), window]
-        x.message(window, "WM_PROTOCOLS", *ping, to_manager=False)
+        x.send_client_message(window, "WM_PROTOCOLS", *ping, to_manager=False)
         deadline = time.monotonic() + ANSWER_SECONDS
         while time.monotonic() < deadline:
-            if self._hear(0.05, ping) or not x.numbers(window, "WM_PROTOCOLS") or self._stops > 0:
+            if (
+                self._read_events(0.05, ping)
+                or not x.numbers(window, "WM_PROTOCOLS")
+                or self._stop_presses > 0
+            ):
                 return True
         return False
 
@@ -174,29 +177,24 @@ class XTestDevices:
         self._watchdog.close()
         self._x.close()
 
-    def _await_rest(self, pid: int | None) -> None:
+    def _await_idle(self, pid: int | None) -> None:
         """A program that answers no ping has caught up once its process stays asleep."""
 
-        def rests() -> bool:
-            for _ in range(_LOOKS):
-                time.sleep(_UNANSWERABLE_SECONDS / _LOOKS)
+        def is_idle() -> bool:
+            for _ in range(_IDLE_SAMPLES):
+                time.sleep(_UNANSWERABLE_SECONDS / _IDLE_SAMPLES)
                 self._x.sync()  # it may sleep only because it waits for the server
-                if pid and _is_busy(pid):
+                if pid and is_busy(pid):
                     return False
             return True
 
-        until(rests, _RESTLESS_SECONDS)
+        until(is_idle, _BUSY_SECONDS)
 
     def _read_layout(self) -> None:
-        first, last = self._x.xcb.setup.min_keycode, self._x.xcb.setup.max_keycode
-        reply = self._x.core.GetKeyboardMapping(first, last - first + 1).reply()
-        width = reply.keysyms_per_keycode
-        rows = {first + index: reply.keysyms[index * width :][:width] for index in range(last - first + 1)}
+        rows = self._x.keymap()
         self._spare = [keycode for keycode, row in rows.items() if keycode != _NO_KEY and not any(row)]
         self._stop_keys = {keycode for keycode, row in rows.items() if row[0] == keysym("escape")}
-        self._layout = {
-            row[level]: (keycode, bool(level)) for level in (1, 0) for keycode, row in reversed(rows.items())
-        }
+        self._layout = keycodes_by_keysym(rows)
 
     def _no_modifier_is_held(self) -> bool:
         return not self._xkb.GetState(_KEYBOARD).reply().baseMods
@@ -217,7 +215,7 @@ class XTestDevices:
             raise DeskhandError(Code.UNSUPPORTED, message, "use ui_set_value, or paste the text")
         lacking = dict.fromkeys(symbol for symbol in symbols if not self._find(symbol))
         self._changed.update(free[: len(lacking)])
-        self._watchdog.note(self._down, self._changed)
+        self._watchdog.record_input(self._down, self._changed)
         for symbol, keycode in zip(lacking, free, strict=False):
             self._x.core.ChangeKeyboardMapping(1, keycode, 2, [symbol, symbol])
             self._borrowed[symbol] = keycode
@@ -227,19 +225,20 @@ class XTestDevices:
             message = "the program stopped reading keys, so the last of them may come out wrong"
             raise DeskhandError(Code.TIMEOUT, message, "read the field once the program answers again")
 
-    def _give_back(self) -> None:
+    def _restore_keymap(self) -> None:
         for keycode in self._changed:
             self._x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
         self._borrowed, self._changed = {}, set()
         self._x.sync()
-        self._watchdog.note(self._down, self._changed)
+        self._watchdog.record_input(self._down, self._changed)
 
     def _press(self, keycode: int, shifted: bool) -> None:
         shift = self._layout[keysym("shift")][0]
         shifting = shifted and (KEY_DOWN, shift) not in self._down
         if shifting:
             self._send(KEY_DOWN, shift, down=True)
-        self._stops -= keycode in self._stop_keys
+        if keycode in self._stop_keys:
+            self._stop_presses -= 1
         # Java moves the focus a moment after it has read the key, and the next would overtake it.
         moves_focus = (keycode, False) in (self._layout.get(keysym(key)) for key in ("tab", "enter"))
         self._must_catch_up |= moves_focus or keycode in self._changed
@@ -257,39 +256,27 @@ class XTestDevices:
             if kind == KEY_DOWN:
                 self._before_key()
             self._down.add((kind, code))
-            self._watchdog.note(self._down, self._changed)
+            self._watchdog.record_input(self._down, self._changed)
         self._xtest.FakeInput(kind if down else kind + 1, code, 0, 0, 0, 0, 0)
         self._x.sync()
         if not down:
             self._down.discard((kind, code))
-            self._watchdog.note(self._down, self._changed)
+            self._watchdog.record_input(self._down, self._changed)
 
-    def _hear(self, seconds: float, ping: list[int] | None = None) -> bool:
+    def _read_events(self, seconds: float, ping: list[int] | None = None) -> bool:
         """Count presses of the stop key, until the ping's answer comes."""
         for event in self._x.events(seconds):
             if isinstance(event, xinput.RawKeyPressEvent):
-                self._stops += event.detail in self._stop_keys
+                self._stop_presses += event.detail in self._stop_keys
             elif isinstance(event, xproto.ClientMessageEvent) and event.data.data32[:3] == ping:
                 return True
         return False
 
     def _listen(self, on: bool) -> None:
-        keys = xinput.EventMask.synthetic(  # type: ignore[no-untyped-call]
-            xinput.Device.AllMaster, 1, [xinput.XIEventMask.RawKeyPress if on else 0]
-        )
-        self._xinput.XISelectEvents(self._x.root, 1, [keys])
+        self._x.select_raw_events(xinput.XIEventMask.RawKeyPress if on else 0)
         # Qt answers a ping with the first of these masks, the other toolkits with the second.
         answers = xproto.EventMask.StructureNotify | xproto.EventMask.SubstructureNotify if on else 0
         self._x.core.ChangeWindowAttributes(self._x.root, xproto.CW.EventMask, [answers])
 
     def _lock(self, caps: int, group: int) -> None:
         self._xkb.LatchLockState(_KEYBOARD, xproto.ModMask.Lock, caps, True, group, 0, False, 0)
-
-
-def _is_busy(pid: int) -> bool:
-    """Whether any of its threads is not asleep. Java's first thread always is."""
-    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
-        with suppress(OSError, IndexError):
-            if stat.read_bytes().rpartition(b")")[2].split()[0] != b"S":
-                return True
-    return False

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # EnterNotify, MotionNotify and LeaveNotify, each with the bytes that say "on this screen".
 _BRUSH_EVENTS = ((7, (0, 2)), (6, (1, 0)), (8, (0, 2)))
-_WHOLE_PIXELS = 2  # ZPixmap
+_Z_PIXMAP = 2  # ZPixmap
 
 
 class X11Screen:
@@ -50,7 +50,9 @@ class X11Screen:
     def displays(self) -> list[Display]:
         x = self._x
         # X11 has one scale for all displays, which desktops publish as a font resolution.
-        dpi = re.search(rb"^Xft\.dpi:\s*(\d+)", x.ask(x.root, "RESOURCE_MANAGER")(), re.MULTILINE)
+        dpi = re.search(
+            rb"^Xft\.dpi:\s*(\d+)", x.request_property(x.root, "RESOURCE_MANAGER")(), re.MULTILINE
+        )
         scale = round(int(dpi[1]) / 96, 2) if dpi else 1.0
         size = x.core.GetGeometry(x.root).reply()
         return [
@@ -73,7 +75,7 @@ class X11Screen:
             message = f"the display has {root.depth} bits a pixel, and pictures need 24"
             raise DeskhandError(Code.UNSUPPORTED, message, "set its colour depth to 24")
         if part := area.overlap(Rect(0, 0, root.width, root.height)):
-            cookie = x.core.GetImage(_WHOLE_PIXELS, x.root, *part, 0xFFFFFFFF)
+            cookie = x.core.GetImage(_Z_PIXMAP, x.root, *part, 0xFFFFFFFF)
             # xcffib would make an object of each byte.
             cookie.reply_type = lambda reply: bytes(reply.buf[32 : 32 + 4 * part.width * part.height])
             taken = Image.frombytes("RGB", (part.width, part.height), cookie.reply(), "raw", "BGRX")

@@ -21,15 +21,15 @@ class Watchdog:
             start_new_session=True,
         )
 
-    def note(
+    def record_input(
         self, down: Iterable[tuple[int, int]], borrowed: Iterable[int], repeat_off: bool = False
     ) -> None:
         """Tell it what there would be to undo."""
         self._write({"down": list(down), "borrowed": list(borrowed), "repeat_off": repeat_off})
 
-    def note_focus(self, home: int | None, told: int | None) -> None:
+    def record_focus(self, previous: int | None, faked: int | None) -> None:
         """Tell it which window the focus was taken from, and which one wrongly believes that it has it."""
-        self._write({"home": home, "told": told})
+        self._write({"previous": previous, "faked": faked})
 
     def close(self) -> None:
         self._process.communicate()
@@ -62,11 +62,11 @@ def _watch(display: str) -> None:
         x.core.ChangeKeyboardMapping(1, keycode, 1, [0])
     if undo.get("repeat_off"):
         x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.On])
-    home, told = undo.get("home"), undo.get("told")
-    if home:
-        activate(x, home)
-    if told and (home or told != focused_client(x)):
-        send_focus_event(x, told, focused=False)
+    previous, faked = undo.get("previous"), undo.get("faked")
+    if previous:
+        activate(x, previous)
+    if faked and (previous or faked != focused_client(x)):
+        send_focus_event(x, faked, focused=False)
     x.sync()
 
 

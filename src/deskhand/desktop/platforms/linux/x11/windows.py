@@ -21,7 +21,7 @@ _PROPERTIES = (
 )
 _MANAGER = "_NET_SUPPORTING_WM_CHECK"
 _MAXIMIZED = ("_NET_WM_STATE_MAXIMIZED_VERT", "_NET_WM_STATE_MAXIMIZED_HORZ")
-_UNTOUCHABLE = ("_NET_WM_WINDOW_TYPE_TOOLTIP", "_NET_WM_WINDOW_TYPE_DND")
+_IGNORED_TYPES = ("_NET_WM_WINDOW_TYPE_TOOLTIP", "_NET_WM_WINDOW_TYPE_DND")
 _FROM_PAGER = 2  # a request that stands for the user's own, which focus-stealing prevention lets through
 _ICONIC = 3
 _FOCUS_IN, _FOCUS_OUT = 9, 10
@@ -36,7 +36,10 @@ class X11Windows:
     @translate_errors()
     def all(self) -> list[ScreenWindow]:
         x = self._x
-        lists = [x.ask(x.root, name) for name in (_MANAGER, "_NET_CLIENT_LIST_STACKING", "_NET_CLIENT_LIST")]
+        lists = [
+            x.request_property(x.root, name)
+            for name in (_MANAGER, "_NET_CLIENT_LIST_STACKING", "_NET_CLIENT_LIST")
+        ]
         tops = [(top, x.core.GetWindowAttributes(top)) for top in x.core.QueryTree(x.root).reply().children]
         showing = {
             top: bool(seen.override_redirect)
@@ -53,7 +56,7 @@ class X11Windows:
         real = [
             top for top, size in sizes.items() if size and min(size.width, size.height) >= _SMALLEST_POPUP
         ]
-        asked = [self._ask(window, focus, popup=window in popups) for window in (*clients, *real)]
+        asked = [self._request(window, focus, popup=window in popups) for window in (*clients, *real)]
         return [window for read in reversed(asked) if (window := read())]
 
     @translate_errors()
@@ -73,12 +76,12 @@ class X11Windows:
         # In the window's own gravity: after any other, openbox shifts it by its border at the next change.
         gravity = xproto.Gravity.Static  # the numbers are those of the program's own area
         if self._x.numbers(_xid(window), "WM_NORMAL_HINTS")[_GRAVITY_HINT:] != (gravity,):
-            left, _, top, _ = _edges(self._x.ask(_xid(window), "_NET_FRAME_EXTENTS")())
+            left, _, top, _ = _edges(self._x.request_property(_xid(window), "_NET_FRAME_EXTENTS")())
             gravity, x, y = xproto.Gravity.NorthWest, x - left, y - top
         values = [x & 0xFFFFFFFF, y & 0xFFFFFFFF, max(1, width), max(1, height)]
         if self._managed():
             flags = gravity | 0b1111 << 8 | _FROM_PAGER << 12
-            self._x.message(_xid(window), "_NET_MOVERESIZE_WINDOW", flags, *values)
+            self._x.send_client_message(_xid(window), "_NET_MOVERESIZE_WINDOW", flags, *values)
         else:
             self._x.core.ConfigureWindow(_xid(window), 0b1111, values)
             self._x.sync()
@@ -86,27 +89,31 @@ class X11Windows:
     @translate_errors()
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
         if state == "minimized":
-            self._x.message(_xid(window), "WM_CHANGE_STATE", _ICONIC)
+            self._x.send_client_message(_xid(window), "WM_CHANGE_STATE", _ICONIC)
             return
         if window.minimized:
             self.focus(window)
         if state == "maximized" or not window.minimized:
             both = map(self._x.atom, _MAXIMIZED)
-            self._x.message(_xid(window), "_NET_WM_STATE", state == "maximized", *both, _FROM_PAGER)
+            self._x.send_client_message(
+                _xid(window), "_NET_WM_STATE", state == "maximized", *both, _FROM_PAGER
+            )
 
     @translate_errors()
     def close(self, window: ScreenWindow) -> None:
         # Straight to the program: a window manager would kill one that does not take this request.
-        self._x.message(_xid(window), "WM_PROTOCOLS", self._x.atom("WM_DELETE_WINDOW"), to_manager=False)
+        self._x.send_client_message(
+            _xid(window), "WM_PROTOCOLS", self._x.atom("WM_DELETE_WINDOW"), to_manager=False
+        )
 
     def _managed(self) -> bool:
         return bool(self._x.numbers(self._x.root, _MANAGER))
 
-    def _ask(self, window: int, focus: str | None, *, popup: bool) -> Callable[[], ScreenWindow | None]:
+    def _request(self, window: int, focus: str | None, *, popup: bool) -> Callable[[], ScreenWindow | None]:
         """Sends every question about a window at once. The result reads the answers."""
         x = self._x
-        asked = {name: x.ask(window, name) for name in _PROPERTIES}
-        asked_pid = x.ask_pid(window)
+        asked = {name: x.request_property(window, name) for name in _PROPERTIES}
+        asked_pid = x.request_pid(window)
         cookies = (
             x.core.GetGeometry(window),
             x.core.TranslateCoordinates(window, x.root, 0, 0),
@@ -114,35 +121,34 @@ class X11Windows:
         )
 
         def read() -> ScreenWindow | None:
-            told = {name: value() for name, value in asked.items()}
+            values = {name: value() for name, value in asked.items()}
             size, corner, attributes = (reply_or_none(cookie) for cookie in cookies)
             if not (size and corner and attributes):
                 return None
-            marks = numbers(told["_NET_WM_STATE"] + told["_NET_WM_WINDOW_TYPE"])
-            if popup and any(x.atom(name) in marks for name in _UNTOUCHABLE):
+            atoms = numbers(values["_NET_WM_STATE"] + values["_NET_WM_WINDOW_TYPE"])
+            if popup and any(x.atom(name) in atoms for name in _IGNORED_TYPES):
                 return None
             bounds = Rect(corner.dst_x, corner.dst_y, size.width, size.height)
-            border, shadow = (_edges(told[name]) for name in ("_NET_FRAME_EXTENTS", "_GTK_FRAME_EXTENTS"))
-            owner = next((hex(other) for other in numbers(told["WM_TRANSIENT_FOR"]) if other), None)
-            dialog = owner or x.atom("_NET_WM_WINDOW_TYPE_DIALOG") in marks
-            kind: Literal["window", "dialog", "popup"] = (
-                "popup" if popup else "dialog" if dialog else "window"
-            )
-            pid = asked_pid() or next(iter(numbers(told["_NET_WM_PID"])), None)
-            app = told["WM_CLASS"].rstrip(b"\0").split(b"\0")[-1].decode(errors="replace")
+            border, shadow = (_edges(values[name]) for name in ("_NET_FRAME_EXTENTS", "_GTK_FRAME_EXTENTS"))
+            owner = next((hex(other) for other in numbers(values["WM_TRANSIENT_FOR"]) if other), None)
+            kind: Literal["window", "dialog", "popup"] = "popup"
+            if not popup:
+                kind = "dialog" if owner or x.atom("_NET_WM_WINDOW_TYPE_DIALOG") in atoms else "window"
+            pid = asked_pid() or next(iter(numbers(values["_NET_WM_PID"])), None)
+            app = values["WM_CLASS"].rstrip(b"\0").split(b"\0")[-1].decode(errors="replace")
             return ScreenWindow(
                 id=hex(window),
-                title=told["_NET_WM_NAME"].decode(errors="replace") or told["WM_NAME"].decode("latin-1"),
+                title=values["_NET_WM_NAME"].decode(errors="replace") or values["WM_NAME"].decode("latin-1"),
                 app=(app or process_name(pid)).lower(),
                 pid=pid,
                 bounds=bounds,
                 frame=bounds.grown(*(out - within for out, within in zip(border, shadow, strict=True))),
                 focused=hex(window) == focus,
                 minimized=attributes.map_state != xproto.MapState.Viewable
-                or x.atom("_NET_WM_STATE_HIDDEN") in marks,
-                maximized=all(x.atom(name) in marks for name in _MAXIMIZED),
+                or x.atom("_NET_WM_STATE_HIDDEN") in atoms,
+                maximized=all(x.atom(name) in atoms for name in _MAXIMIZED),
                 kind=kind,
-                modal=x.atom("_NET_WM_STATE_MODAL") in marks,
+                modal=x.atom("_NET_WM_STATE_MODAL") in atoms,
                 owner=owner,
             )
 
@@ -153,7 +159,7 @@ def focused_client(x: XConnection) -> int | None:
     """The top-level window that has the focus, as the server sees it: the window manager's word lags."""
     window: int = x.core.GetInputFocus().reply().focus
     while window not in (xproto.InputFocus._None, xproto.InputFocus.PointerRoot, x.root):
-        managed, tree = x.ask(window, "WM_STATE"), reply_or_none(x.core.QueryTree(window))
+        managed, tree = x.request_property(window, "WM_STATE"), reply_or_none(x.core.QueryTree(window))
         if managed() or (tree and tree.parent == x.root):
             return window
         window = tree.parent if tree else x.root
@@ -163,7 +169,7 @@ def focused_client(x: XConnection) -> int | None:
 def activate(x: XConnection, window: int) -> None:
     """Ask for a window to be raised and given the keyboard focus."""
     if x.numbers(x.root, _MANAGER):
-        x.message(window, "_NET_ACTIVE_WINDOW", _FROM_PAGER)
+        x.send_client_message(window, "_NET_ACTIVE_WINDOW", _FROM_PAGER)
     else:
         x.core.ConfigureWindow(window, xproto.ConfigWindow.StackMode, [xproto.StackMode.Above])
         x.core.SetInputFocus(xproto.InputFocus.Parent, window, xproto.Time.CurrentTime)

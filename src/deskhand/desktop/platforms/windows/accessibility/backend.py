@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from typing import Any
 
@@ -15,20 +15,13 @@ from deskhand.desktop.platforms.windows.accessibility import form_controls, list
 from deskhand.desktop.platforms.windows.accessibility.form_controls import DateTimePicker
 from deskhand.desktop.platforms.windows.accessibility.nodes import (
     GONE,
+    RemoteAccess,
     StaticControl,
     TopLevelWindow,
     Win32Control,
     Win32Node,
 )
 from deskhand.desktop.platforms.windows.api import user32
-from deskhand.desktop.platforms.windows.hwnds import (
-    WM_NULL,
-    check_reachable,
-    creator,
-    is_responding,
-    send_message,
-    top_windows,
-)
 from deskhand.desktop.platforms.xa11y.backend import Xa11yBackend, window_of
 from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
 from deskhand.errors import Code, DeskhandError
@@ -56,13 +49,13 @@ _KINDS: dict[str, type[nodes.Win32Control]] = {
     r"#32768": menus_and_bars.PopupMenu,
 }
 # These draw their own controls, or some of them, and tell of those through UI Automation alone.
-_MODERN = re.compile(
+_UIA_CLASSES = re.compile(
     r"WindowsForms.*|HwndWrapper.*|Chrome_.*|Mozilla.*|Qt\d.*|ApplicationFrameWindow|Windows\.UI\..*"
     r"|Microsoft\.UI\..*|WinUIDesktop.*|DirectUIHWND|NetUIHWND|UIRibbon.*|CASCADIA_.*"
     r"|Internet Explorer_Server"
 )
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 
 def _control_for(hwnd: int) -> nodes.Win32Control:
@@ -80,8 +73,8 @@ def _kind_of(name: str) -> type[nodes.Win32Control] | None:
     )
 
 
-def _is_modern(hwnd: int) -> bool:
-    return any(_MODERN.fullmatch(hwnds.class_name(each)) for each in (hwnd, *hwnds.descendants(hwnd)))
+def _needs_ui_automation(hwnd: int) -> bool:
+    return any(_UIA_CLASSES.fullmatch(hwnds.class_name(each)) for each in (hwnd, *hwnds.descendants(hwnd)))
 
 
 class Win32Backend:
@@ -89,36 +82,41 @@ class Win32Backend:
         self._automation = automation
 
     def windows(self, beside: Window | None = None) -> list[Window]:
-        hwnds = [hwnd for hwnd in top_windows() if not beside or creator(hwnd).pid == beside.pid]
-        told: list[Window] = []
+        candidates = [
+            hwnd for hwnd in hwnds.top_windows() if not beside or hwnds.creator(hwnd).pid == beside.pid
+        ]
+        listed: list[Window] = []
         answering: dict[int, bool] = {}
-        for native in windows.describe_windows(hwnds):
+        for native in windows.describe_windows(candidates):
             hwnd = windows.hwnd_of(native)
             if beside:
-                send_message(hwnd, WM_NULL)
-            elif (thread := creator(hwnd).thread) not in answering:
-                answering[thread] = is_responding(hwnd, _PROMPT_SECONDS)
-            told.append(window_of(native, "win32", responding=bool(beside) or answering[thread]))
-        return told
+                hwnds.send_message(hwnd, hwnds.WM_NULL)
+            elif (thread := hwnds.creator(hwnd).thread) not in answering:
+                answering[thread] = hwnds.is_responding(hwnd, _PROMPT_SECONDS)
+            listed.append(window_of(native, "win32", responding=bool(beside) or answering[thread]))
+        return listed
 
-    @nodes.visit()
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
         if under and not _is_classic(under):
             return self._automation.read(window, under, hidden=hidden)
-        check_reachable(hwnd := int(window.handle, 16))
-        send_message(hwnd, WM_NULL)
-        classic = _read_tree(window, under, hidden=hidden)
-        if under or "gone" in classic.states or (_controls(classic) and not _is_modern(hwnd)):
+        hwnd = int(window.handle, 16)
+        hwnds.check_reachable(hwnd)
+        hwnds.send_message(hwnd, hwnds.WM_NULL)
+        with closing(RemoteAccess()) as remote:
+            classic = _read_tree(remote, window, under, hidden=hidden)
+        if under or "gone" in classic.states or (_count_controls(classic) and not _needs_ui_automation(hwnd)):
             return classic
         with suppress(DeskhandError):
             modern = self._automation.read(window, None, hidden=hidden)
-            if _controls(modern) >= max(1, _controls(classic)):
+            if _count_controls(modern) >= max(1, _count_controls(classic)):
                 return modern
         return classic
 
-    @nodes.visit()
     def refresh(self, elements: Sequence[Element]) -> None:
-        _refresh(list(filter(_is_classic, elements)))
+        with closing(RemoteAccess()) as remote:
+            updater = _ElementUpdater(remote)
+            for element in filter(_is_classic, elements):
+                updater.update(element)
         if modern := [element for element in elements if not _is_classic(element)]:
             self._automation.refresh(modern)
 
@@ -131,10 +129,10 @@ class Win32Backend:
             if isinstance(field.native, DateTimePicker) and field.native.holds_a_date():
                 field.placeholder = "YYYY-MM-DD"
 
-    @nodes.visit()
     def locate(self, elements: Sequence[Element]) -> None:
         if _is_classic(elements[0]):
-            _locate(elements)
+            with closing(RemoteAccess()) as remote:
+                _locate(remote, elements)
         else:
             self._automation.locate(elements)
 
@@ -161,9 +159,9 @@ class Win32Backend:
     def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
         return False
 
-    @nodes.visit()
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
-        return table.native.grid(start, limit) if _is_classic(table) else None
+        with closing(RemoteAccess()) as remote:
+            return table.native.grid(remote, start, limit) if _is_classic(table) else None
 
     def close(self) -> None:
         self._automation.close()
@@ -173,26 +171,26 @@ def _is_classic(element: Element) -> bool:
     return isinstance(element.native, Win32Node)
 
 
-def _controls(root: Element) -> int:
+def _count_controls(root: Element) -> int:
     return sum(each.role in CONTROLS and each.showing and not each.inside("menubar") for each in root.walk())
 
 
 def _act_and_wait(node: Win32Node, action: Action, value: Any) -> ActionOutcome:
     if _is_blocked(node):
         window = hwnds.root_window(node.hwnd)
-        message = f'"{hwnds.title(window)}" takes no input while its dialog is open{_words(window)}'
+        message = f'"{hwnds.title(window)}" takes no input while its dialog is open{_dialog_text(window)}'
         raise DeskhandError(Code.FAILED, message, "answer the dialog first; ui_list_windows shows it")
     hwnds.send_message(node.hwnd, hwnds.WM_NULL)  # a program that is stuck already is sent nothing
     thread = hwnds.creator(node.hwnd).thread
-    before = _shown(thread)
+    before = _shown_windows(thread)
     done: Future[ActionOutcome] = Future()
     # A message is not answered until the dialog that it opened is closed, so another thread waits for that.
     threading.Thread(target=_deliver, args=(node, action, value, done), daemon=True).start()
     while True:
         try:
-            return done.result(_LOOK_SECONDS)
+            return done.result(_POLL_SECONDS)
         except TimeoutError:
-            if _shown(thread) - before and hwnds.is_responding(node.hwnd):
+            if _shown_windows(thread) - before and hwnds.is_responding(node.hwnd):
                 return ActionOutcome.DONE
 
 
@@ -201,18 +199,22 @@ def _is_blocked(node: Win32Node) -> bool:
     return bool(user32.IsWindow(node.hwnd)) and not user32.IsWindowEnabled(hwnds.root_window(node.hwnd))
 
 
-def _words(window: int) -> str:
+def _dialog_text(window: int) -> str:
     """What its dialog says, if that is a message box."""
-    dialogs = [each for each in _shown(hwnds.creator(window).thread) if user32.IsWindowEnabled(each)]
+    dialogs = [each for each in _shown_windows(hwnds.creator(window).thread) if user32.IsWindowEnabled(each)]
     labels = (each for dialog in dialogs for each in map(_control_for, hwnds.descendants(dialog)))
-    words = " ".join(label.facts().name for label in labels if isinstance(label, StaticControl)).strip()
+    words = " ".join(
+        label.properties(RemoteAccess()).name for label in labels if isinstance(label, StaticControl)
+    ).strip()
     return f': "{words[:300]}"' if words else ""
 
 
 def _deliver(node: Win32Node, action: Action, value: Any, done: Future[ActionOutcome]) -> None:
     try:
-        with nodes.visit():
-            done.set_result(ActionOutcome.DONE if node.act(action, value) else ActionOutcome.UNAVAILABLE)
+        with closing(RemoteAccess()) as remote:
+            done.set_result(
+                ActionOutcome.DONE if node.act(remote, action, value) else ActionOutcome.UNAVAILABLE
+            )
     except Exception as error:
         if isinstance(error, DeskhandError) and error.code == Code.TIMEOUT:
             done.set_result(ActionOutcome.SILENT)
@@ -220,57 +222,55 @@ def _deliver(node: Win32Node, action: Action, value: Any, done: Future[ActionOut
             done.set_exception(error)
 
 
-def _shown(thread: int) -> set[int]:
+def _shown_windows(thread: int) -> set[int]:
     return set(filter(windows.is_shown, hwnds.thread_windows(thread)))
 
 
-def _read_tree(window: Window, under: Element | None, *, hidden: bool) -> Element:
+def _read_tree(remote: RemoteAccess, window: Window, under: Element | None, *, hidden: bool) -> Element:
     hwnd = int(window.handle, 16)
-    node: Win32Node = (
-        under.native if under else _control_for(hwnd) if window.is_popup else TopLevelWindow(hwnd)
-    )
+    if under:
+        node: Win32Node = under.native
+    else:
+        node = _control_for(hwnd) if window.is_popup else TopLevelWindow(hwnd)
     if under and under.role == "group":  # what a group box holds is beside it, not inside it
-        whole = _read_tree(window, None, hidden=hidden)
+        whole = _read_tree(remote, window, None, hidden=hidden)
         if found := next((each for each in whole.walk() if each.handle == under.handle), None):
             return found
     children: dict[int, list[int]] = defaultdict(list)
     for each in hwnds.descendants(node.hwnd) if isinstance(node, Win32Control) else ():
         if hidden or user32.IsWindowVisible(each):
             children[hwnds.parent(each)].append(each)
-    surroundings = _ElementUpdater()
+    updater = _ElementUpdater(remote)
 
     def build(node: Win32Node, role: str = "") -> Element:
         element = Element(window, node.handle, role, native=node)
-        surroundings.update(element)
-        for child in map(
-            build, _inside(node, children[node.hwnd], hidden) if "gone" not in element.states else ()
-        ):
+        updater.update(element)
+        if "gone" in element.states:
+            return element
+        for child in map(build, _child_nodes(remote, node, children[node.hwnd], hidden)):
             # A tree's item may be out of view while its children show.
             if "gone" not in child.states and (hidden or child.showing or child.children):
                 element.adopt(child)
-        _gather_groups(element)
+        _fill_group_boxes(remote, element)
         return element
 
     root = build(node, under.role if under else window.role)
     if under:
         root.parent = under.parent
-        root.name, root.labelled = (under.name, True) if under.labelled else (root.name, False)
+        if under.labelled:
+            root.name, root.labelled = under.name, True
     return root
 
 
-def _refresh(elements: Sequence[Element]) -> None:
-    surroundings = _ElementUpdater()
+def _locate(remote: RemoteAccess, elements: Sequence[Element]) -> None:
     for element in elements:
-        surroundings.update(element)
+        element.box = element.native.box(remote)
 
 
-def _locate(elements: Sequence[Element]) -> None:
-    for element in elements:
-        element.box = element.native.box()
-
-
-def _inside(node: Win32Node, controls: list[int], hidden: bool) -> Iterator[Win32Node]:
-    yield from node.parts(hidden=hidden)
+def _child_nodes(
+    remote: RemoteAccess, node: Win32Node, controls: list[int], hidden: bool
+) -> Iterator[Win32Node]:
+    yield from node.parts(remote, hidden=hidden)
     if isinstance(node, Win32Control) and node.holds_controls:
         yield from map(_control_for, controls)
     if isinstance(node, TopLevelWindow):
@@ -280,32 +280,34 @@ def _inside(node: Win32Node, controls: list[int], hidden: bool) -> Iterator[Win3
 class _ElementUpdater:
     """What many elements share, asked once for one look at a window."""
 
-    def __init__(self) -> None:
+    def __init__(self, remote: RemoteAccess) -> None:
+        self._remote = remote
         self._states: dict[int, frozenset[str]] = {}
         self._focus: int | None = None
 
     def update(self, element: Element) -> None:
         node: Win32Node = element.native
-        facts = node.facts()
+        properties = node.properties(self._remote)
         if node.hwnd not in self._states:
             self._states[node.hwnd] = node.shared_states() if user32.IsWindow(node.hwnd) else GONE.states
-        element.states = facts.states | self._states[node.hwnd]
+        element.states = properties.states | self._states[node.hwnd]
         if "gone" in element.states:
             return
         self._focus = hwnds.focused_control(node.hwnd) if self._focus is None else self._focus
-        if self._focus == node.hwnd and (isinstance(node, Win32Control) or "selected" in facts.states):
+        if self._focus == node.hwnd and (isinstance(node, Win32Control) or "selected" in properties.states):
             element.states |= {"focused"}
-        element.role = element.role or facts.role
-        element.name = element.name if element.labelled else facts.name
-        element.value, element.number = facts.value, facts.number
+        element.role = element.role or properties.role
+        element.name = element.name if element.labelled else properties.name
+        element.value, element.number = properties.value, properties.number
 
 
-def _gather_groups(holder: Element) -> None:
+def _fill_group_boxes(remote: RemoteAccess, holder: Element) -> None:
     """A group box is only a line drawn around its neighbours."""
     groups = [child for child in holder.children if child.role == "group" and not child.children]
     if not groups:
         return
-    _locate(controls := [child for child in holder.children if isinstance(child.native, Win32Control)])
+    controls = [child for child in holder.children if isinstance(child.native, Win32Control)]
+    _locate(remote, controls)
     for child in controls:
         around = [
             (group.box.width * group.box.height, group)

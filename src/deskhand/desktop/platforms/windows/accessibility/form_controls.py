@@ -14,12 +14,13 @@ from deskhand.desktop.platforms.windows import hwnds
 from deskhand.desktop.platforms.windows.accessibility import nodes
 from deskhand.desktop.platforms.windows.accessibility.nodes import (
     WM_COMMAND,
+    WM_GETDLGCODE,
     WM_HSCROLL,
     WM_VSCROLL,
     NodeProperties,
+    RemoteAccess,
     Win32Control,
     caption,
-    memory,
     states,
 )
 from deskhand.desktop.platforms.windows.api import user32, wide
@@ -34,7 +35,7 @@ _DEFAULT, _AUTO_CHECK, _AUTO_THREE_STATE, _AUTO_RADIO = 1, 3, 6, 9
 _ROLES = {**dict.fromkeys((2, 3, 5, 6), "checkbox"), 4: "radio", 9: "radio", 7: "group"}
 _GW_HWNDNEXT, _GW_HWNDPREV = 2, 3
 _WS_GROUP = 0x20000
-_WM_GETDLGCODE, _DLGC_RADIOBUTTON = 0x87, 0x40
+_DLGC_RADIOBUTTON = 0x40
 _EM_SETSEL, _EM_REPLACESEL = 0xB1, 0xC2
 _ES_MULTILINE, _ES_PASSWORD, _ES_READONLY = 0x4, 0x20, 0x800
 _TBM_GETPOS, _TBM_GETRANGEMIN, _TBM_GETRANGEMAX, _TBM_SETPOS = 0x400, 0x401, 0x402, 0x405
@@ -47,29 +48,29 @@ _SYSTEMTIME = "8H"  # year, month, weekday, day, and four for the time of day
 _WM_KEYDOWN, _WM_KEYUP = 0x100, 0x101
 _VK_SPACE, _VK_UP, _VK_RIGHT, _VK_DOWN = 0x20, 0x26, 0x27, 0x28
 _DTS_SHOWNONE = 0x2
-_MOST_DATE_PARTS = 8
+_MAX_DATE_PARTS = 8
 _TIME_OF_DAY = re.compile(r"\D*\d{1,2}(:\d\d){1,2}\D*")
 
 
 class ButtonControl(Win32Control):
     role = ""  # where the class says more than the style
 
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         kind = self.style & 0xF
         role = self.role or _ROLES.get(kind, "button")
         check = self.send(_BM_GETCHECK) if role in ("checkbox", "radio") else 0
-        marks = states(checked=check == 1, mixed=check == 2, default=kind == _DEFAULT)
-        return NodeProperties(role, caption(self.text()), states=marks)
+        flags = states(checked=check == 1, mixed=check == 2, default=kind == _DEFAULT)
+        return NodeProperties(role, caption(self.text()), states=flags)
 
-    def act(self, action: Action, value: Any) -> bool:
-        if action is not Action.CLICK or self.facts().role == "group":
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        if action is not Action.CLICK or self.properties(remote).role == "group":
             return False
         kind = self.style & 0xF
         if kind in (_AUTO_CHECK, _AUTO_THREE_STATE):
             self.send(_BM_SETCHECK, (self.send(_BM_GETCHECK) + 1) % (2 if kind == _AUTO_CHECK else 3))
         elif kind == _AUTO_RADIO:
             for other in self._group():
-                if hwnds.send_message(other, _WM_GETDLGCODE) & _DLGC_RADIOBUTTON:
+                if hwnds.send_message(other, WM_GETDLGCODE) & _DLGC_RADIOBUTTON:
                     hwnds.send_message(other, _BM_SETCHECK, 0)
             self.send(_BM_SETCHECK, 1)
         # Posted, since a handler of a sent message may not call out through COM, as database code does.
@@ -98,9 +99,9 @@ class RadioButton(ButtonControl):
 
 
 class EditControl(Win32Control):
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         style = self.style
-        marks = states(
+        flags = states(
             password=style & _ES_PASSWORD,
             multiline=style & _ES_MULTILINE,
             readonly=style & _ES_READONLY,
@@ -110,11 +111,11 @@ class EditControl(Win32Control):
         # The field may show any character, but an ANSI program gets only those of the code page from it.
         if value and not user32.IsWindowUnicode(hwnds.parent(self.hwnd)):
             value = value.encode("mbcs", "replace").decode("mbcs")
-        return NodeProperties("textbox", value=value, states=marks)
+        return NodeProperties("textbox", value=value, states=flags)
 
-    def act(self, action: Action, value: Any) -> bool:
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         if action not in (Action.SET_TEXT, Action.INSERT_TEXT) or self.style & _ES_READONLY:
-            return super().act(action, value)
+            return super().act(remote, action, value)
         # WM_SETTEXT would pass the field's limit, leave it unmodified, and not tell a memo's program.
         text = wide(re.sub(r"\r?\n", "\r\n", value))
         if action is Action.SET_TEXT:
@@ -128,14 +129,14 @@ class EditControl(Win32Control):
 
 
 class Trackbar(Win32Control):
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         position = self.send(_TBM_GETPOS)
         return NodeProperties("slider", value=str(position), number=position)
 
     def range(self) -> ValueRange:
         return ValueRange(self.send(_TBM_GETPOS), self.send(_TBM_GETRANGEMIN), self.send(_TBM_GETRANGEMAX), 1)
 
-    def act(self, action: Action, value: Any) -> bool:
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         if action is not Action.SET_NUMBER:
             return False
         self.send(_TBM_SETPOS, True, round(min(max(value, -(2**31)), 2**31 - 1)))
@@ -148,10 +149,10 @@ class Trackbar(Win32Control):
 class DateTimePicker(Win32Control):
     holds_controls = False
 
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         if not self.holds_a_date():
             return NodeProperties("textbox", value=self.text())
-        moment = self._moment()
+        moment = self._system_time(remote)
         value = f"{moment[0]:04}-{moment[1]:02}-{moment[3]:02}" if moment else ""
         return NodeProperties("textbox", value=value, states=states(editable=True))
 
@@ -159,59 +160,59 @@ class DateTimePicker(Win32Control):
         """One that shows only a time of day takes it from real keys alone."""
         return self.style & _DTS_TIMEFORMAT != _DTS_TIMEFORMAT and not _TIME_OF_DAY.fullmatch(self.text())
 
-    def act(self, action: Action, value: Any) -> bool:
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         if action is not Action.SET_TEXT or not self.holds_a_date():
-            return super().act(action, value)
+            return super().act(remote, action, value)
         nodes.send_focus(self.hwnd)  # it takes no keys otherwise
         if value.strip():
-            self._enter(_parsed(value))
+            self._enter(remote, _parsed(value))
         elif not self.style & _DTS_SHOWNONE:
             raise DeskhandError(Code.INVALID_ARGS, "this picker cannot be emptied", "give it a date")
-        elif self._moment():
-            self._untick()
+        elif self._system_time(remote):
+            self._untick(remote)
         return True
 
-    def _enter(self, day: date) -> None:
+    def _enter(self, remote: RemoteAccess, day: date) -> None:
         """A date that is only set is not reported to the program, so a part is stepped away and back.
 
         A step in the month or the year may cut the day short, and then the next part is tried.
         """
-        before = self._moment()
+        before = self._system_time(remote)
         wanted = (day.year, day.month, 0, day.day, *(before[4:] if before else (0, 0, 0, 0)))
-        for _, (away, back) in product(range(_MOST_DATE_PARTS), ((_VK_UP, _VK_DOWN), (_VK_DOWN, _VK_UP))):
-            self._set(wanted)
-            if not self._shows(wanted):
+        for _, (away, back) in product(range(_MAX_DATE_PARTS), ((_VK_UP, _VK_DOWN), (_VK_DOWN, _VK_UP))):
+            self._set(remote, wanted)
+            if not self._shows(remote, wanted):
                 break  # it is out of the picker's range
             self._press(away)
-            if not self._shows(wanted):
+            if not self._shows(remote, wanted):
                 self._press(back)
-                if self._shows(wanted):
+                if self._shows(remote, wanted):
                     return
             if away == _VK_DOWN:
                 self._press(_VK_RIGHT)
         if before:  # so that it does not show a date that its program has not heard of
-            self._set(before)
+            self._set(remote, before)
 
-    def _untick(self) -> None:
+    def _untick(self, remote: RemoteAccess) -> None:
         """Space clears its check box once that is the current part, and does nothing in the others."""
-        for _ in range(_MOST_DATE_PARTS):
+        for _ in range(_MAX_DATE_PARTS):
             self._press(_VK_SPACE)
-            if not self._moment():
+            if not self._system_time(remote):
                 return
             self._press(_VK_RIGHT)
 
-    def _moment(self) -> tuple[int, ...] | None:
-        there = memory(self.hwnd)
-        if there.send(self.hwnd, _DTM_GETSYSTEMTIME, 0) != _GDT_VALID:
+    def _system_time(self, remote: RemoteAccess) -> tuple[int, ...] | None:
+        buffer = remote.buffer(self.hwnd)
+        if buffer.send(self.hwnd, _DTM_GETSYSTEMTIME, 0) != _GDT_VALID:
             return None
-        return there.structure(_SYSTEMTIME)
+        return buffer.structure(_SYSTEMTIME)
 
-    def _shows(self, wanted: tuple[int, ...]) -> bool:
-        now = self._moment()
+    def _shows(self, remote: RemoteAccess, wanted: tuple[int, ...]) -> bool:
+        now = self._system_time(remote)
         return now is not None and now[:2] + now[3:7] == wanted[:2] + wanted[3:7]
 
-    def _set(self, moment: tuple[int, ...]) -> None:
-        memory(self.hwnd).send(self.hwnd, _DTM_SETSYSTEMTIME, _GDT_VALID, _SYSTEMTIME, *moment)
+    def _set(self, remote: RemoteAccess, moment: tuple[int, ...]) -> None:
+        remote.buffer(self.hwnd).send(self.hwnd, _DTM_SETSYSTEMTIME, _GDT_VALID, _SYSTEMTIME, *moment)
 
     def _press(self, key: int) -> None:
         self.send(_WM_KEYDOWN, key)

@@ -9,13 +9,12 @@ from deskhand.desktop.platforms.windows import hwnds
 from deskhand.desktop.platforms.windows.accessibility import nodes
 from deskhand.desktop.platforms.windows.accessibility.nodes import (
     GONE,
-    MOST_PARTS,
+    MAX_PARTS,
     TEXT_LENGTH,
     NodeProperties,
+    RemoteAccess,
     Win32Control,
     Win32Node,
-    memory,
-    once,
     states,
 )
 from deskhand.desktop.platforms.windows.api import CStruct, text_from
@@ -29,7 +28,7 @@ _CB_GETCOUNT, _CB_GETCURSEL, _CB_GETLBTEXT, _CB_GETLBTEXTLEN = 0x146, 0x147, 0x1
 _CB_SETCURSEL, _CB_SHOWDROPDOWN, _CB_GETDROPPEDSTATE = 0x14E, 0x14F, 0x157
 _CBS_DROPDOWNLIST, _CBS_OWNERDRAW, _CBS_HASSTRINGS = 3, 0x30, 0x200
 _SELCHANGE, _LBN_DBLCLK, _CBN_CLOSEUP, _CBN_SELENDOK = 1, 2, 8, 9
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 _ROOM_TO_GROW = 1024  # the request for an item's text cannot say how much fits
 _LVM_GETITEMCOUNT, _LVM_GETITEMRECT, _LVM_ENSUREVISIBLE, _LVM_GETHEADER = 0x1004, 0x100E, 0x1013, 0x101F
 _LVM_GETTOPINDEX, _LVM_GETCOUNTPERPAGE, _LVM_SETITEMSTATE = 0x1027, 0x1028, 0x102B
@@ -49,27 +48,27 @@ _TVITEM = "IPIIPiiii"  # mask, item, state, state mask, text, its room, two imag
 
 def _item_text(node: Win32Node, ask_length: int, ask_text: int, *, painted: bool) -> str | None:
     """None if there is no such item. A list that its program paints may hold pointers, not text."""
-    if (length := node.send(ask_length, node.place[0])) < 0:
+    if (length := node.send(ask_length, node.position[0])) < 0:
         return None
     if painted:
         return ""
-    return text_from(lambda into, _: node.send(ask_text, node.place[0], into), length + _ROOM_TO_GROW)
+    return text_from(lambda into, _: node.send(ask_text, node.position[0], into), length + _ROOM_TO_GROW)
 
 
 class ListBox(Win32Control):
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         items = (ListBoxItem(self.hwnd, index) for index in self._chosen())
         return NodeProperties("listbox", value=", ".join(item.text() or "" for item in items) or None)
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
         first = 0 if hidden else self.send(_LB_GETTOPINDEX)
-        for index in range(first, self.send(_LB_GETCOUNT))[:MOST_PARTS]:
+        for index in range(first, self.send(_LB_GETCOUNT))[:MAX_PARTS]:
             item = ListBoxItem(self.hwnd, index)
-            if not (hidden or item.in_view()):
+            if not (hidden or item.in_view(remote)):
                 break
             yield item
 
-    def grid(self, start: int, limit: int) -> Grid:
+    def grid(self, remote: RemoteAccess, start: int, limit: int) -> Grid:
         indices = range(self.send(_LB_GETCOUNT))
         rows = [[ListBoxItem(self.hwnd, index).text() or ""] for index in indices[start : start + limit]]
         return Grid([], rows, len(indices))
@@ -77,40 +76,40 @@ class ListBox(Win32Control):
     def _chosen(self) -> list[int]:
         if not self.style & _LBS_SEVERAL:
             return [index] if (index := self.send(_LB_GETCURSEL)) >= 0 else []
-        indices = CStruct(f"{_MOST_NAMED}i")
-        count = self.send(_LB_GETSELITEMS, _MOST_NAMED, indices)
+        indices = CStruct(f"{_MAX_NAMED}i")
+        count = self.send(_LB_GETSELITEMS, _MAX_NAMED, indices)
         return list(indices.values[: max(0, count)])
 
 
 class ListBoxItem(Win32Node):
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         if (text := self.text()) is None:
             return GONE
-        marks = states(selected=self.send(_LB_GETSEL, self.place[0]) > 0, hidden=not self.in_view())
-        return NodeProperties("option", text, states=marks)
+        flags = states(selected=self.send(_LB_GETSEL, self.position[0]) > 0, hidden=not self.in_view(remote))
+        return NodeProperties("option", text, states=flags)
 
     def text(self) -> str | None:
         style = hwnds.style(self.hwnd)
         painted = bool(style & _LBS_OWNERDRAW) and not style & _LBS_HASSTRINGS
         return _item_text(self, _LB_GETTEXTLEN, _LB_GETTEXT, painted=painted)
 
-    def box(self) -> Rect:
+    def box(self, remote: RemoteAccess) -> Rect:
         edges = CStruct("4i")
-        self.send(_LB_GETITEMRECT, self.place[0], edges)
+        self.send(_LB_GETITEMRECT, self.position[0], edges)
         return hwnds.on_screen(self.hwnd, hwnds.rect(*edges.values))
 
-    def in_view(self) -> bool:
-        return hwnds.client_area(self.hwnd).holds(*self.box().center)
+    def in_view(self, remote: RemoteAccess) -> bool:
+        return hwnds.client_area(self.hwnd).holds(*self.box(remote).center)
 
-    def act(self, action: Action, value: Any) -> bool:
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         if action is Action.REVEAL:
-            self.send(_LB_SETTOPINDEX, self.place[0])
+            self.send(_LB_SETTOPINDEX, self.position[0])
         elif action in (Action.SELECT, Action.OPEN):
             if hwnds.style(self.hwnd) & _LBS_SEVERAL:
                 self.send(_LB_SETSEL, False, -1)
-                self.send(_LB_SETSEL, True, self.place[0])
+                self.send(_LB_SETSEL, True, self.position[0])
             else:
-                self.send(_LB_SETCURSEL, self.place[0])
+                self.send(_LB_SETCURSEL, self.position[0])
             self.notify(_SELCHANGE)
         if action is Action.OPEN:
             self.notify(_LBN_DBLCLK)
@@ -118,7 +117,7 @@ class ListBoxItem(Win32Node):
 
 
 class ComboBox(Win32Control):
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         if self.style & 3 == _CBS_DROPDOWNLIST:
             index = self.send(_CB_GETCURSEL)
             value = ComboBoxItem(self.hwnd, index).text() if index >= 0 else ""
@@ -129,11 +128,11 @@ class ComboBox(Win32Control):
             "combobox", value=value or "", states=states(expanded=is_open, collapsed=not is_open)
         )
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
         count = self.send(_CB_GETCOUNT) if hidden or self.send(_CB_GETDROPPEDSTATE) else 0
-        return [ComboBoxItem(self.hwnd, index) for index in range(min(count, MOST_PARTS))]
+        return [ComboBoxItem(self.hwnd, index) for index in range(min(count, MAX_PARTS))]
 
-    def act(self, action: Action, value: Any) -> bool:
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         if action is Action.CHOOSE:
             with nodes.simulated_focus(self.hwnd):
                 self.send(_CB_SETCURSEL, value)
@@ -142,15 +141,15 @@ class ComboBox(Win32Control):
         elif action in (Action.CLICK, Action.DISCLOSE):
             self.send(_CB_SHOWDROPDOWN, not self.send(_CB_GETDROPPEDSTATE))
         else:
-            return super().act(action, value)
+            return super().act(remote, action, value)
         return True
 
 
 class ComboBoxItem(Win32Node):
-    def facts(self) -> NodeProperties:
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
         if (text := self.text()) is None:
             return GONE
-        chosen = self.send(_CB_GETCURSEL) == self.place[0]
+        chosen = self.send(_CB_GETCURSEL) == self.position[0]
         return NodeProperties(
             "option", text.strip(), states=states(selected=chosen, hidden=not self.send(_CB_GETDROPPEDSTATE))
         )
@@ -166,83 +165,83 @@ class ListView(Win32Control):
 
     holds_controls = False
 
-    def facts(self) -> NodeProperties:
-        return NodeProperties("table" if once(_headers, self.hwnd) else "listbox")
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
+        return NodeProperties("table" if remote.once(_headers, self.hwnd) else "listbox")
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
-        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), once(_headers, self.hwnd)
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), remote.once(_headers, self.hwnd)
         if not headers:
-            return [ListViewIcon(self.hwnd, index, 0) for index in indices[:MOST_PARTS]]
+            return [ListViewIcon(self.hwnd, index, 0) for index in indices[:MAX_PARTS]]
         # What is in view is always among them, however far down that is.
-        page, most = once(_page, self.hwnd), MOST_PARTS // len(headers)
+        page, most = remote.once(_page, self.hwnd), MAX_PARTS // len(headers)
         wanted = sorted({*indices[: most if hidden else 0], *indices[page.start : page.stop]})
         return [HeaderRow(self.hwnd, -1), *(ListViewRow(self.hwnd, index) for index in wanted)]
 
-    def grid(self, start: int, limit: int) -> Grid:
-        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), once(_headers, self.hwnd)
+    def grid(self, remote: RemoteAccess, start: int, limit: int) -> Grid:
+        indices, headers = range(self.send(_LVM_GETITEMCOUNT)), remote.once(_headers, self.hwnd)
         columns = range(len(headers) or 1)
         rows = [
-            [ListViewCell(self.hwnd, row, c).text() for c in columns]
+            [ListViewCell(self.hwnd, row, c).text(remote) for c in columns]
             for row in indices[start : start + limit]
         ]
-        return Grid([header.facts().name for header in headers], rows, len(indices))
+        return Grid([header.properties(remote).name for header in headers], rows, len(indices))
 
 
 class HeaderRow(Win32Node):
-    def facts(self) -> NodeProperties:
-        return NodeProperties("row")
+    role = "row"
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
-        return once(_headers, self.hwnd)
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        return remote.once(_headers, self.hwnd)
 
 
 class ColumnHeader(Win32Node):
-    def facts(self) -> NodeProperties:
-        there = memory(self.hwnd)
-        asked = (_HDI_TEXT, 0, there.text_address, 0, TEXT_LENGTH)
-        found = there.send(self.hwnd, _HDM_GETITEMW, self.place[0], _HDITEM, *asked)
-        return NodeProperties("columnheader", there.text()) if found else GONE
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
+        buffer = remote.buffer(self.hwnd)
+        asked = (_HDI_TEXT, 0, buffer.text_address, 0, TEXT_LENGTH)
+        found = buffer.send(self.hwnd, _HDM_GETITEMW, self.position[0], _HDITEM, *asked)
+        return NodeProperties("columnheader", buffer.text()) if found else GONE
 
-    def box(self) -> Rect | None:
-        return told_box(self, _HDM_GETITEMRECT, self.place[0])
+    def box(self, remote: RemoteAccess) -> Rect | None:
+        return reported_box(remote, self, _HDM_GETITEMRECT, self.position[0])
 
 
 class ListViewRow(Win32Node):
-    def facts(self) -> NodeProperties:
-        row = self.place[0]
-        if row >= once(hwnds.send_message, self.hwnd, _LVM_GETITEMCOUNT):
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
+        row = self.position[0]
+        if row >= remote.once(hwnds.send_message, self.hwnd, _LVM_GETITEMCOUNT):
             return GONE
-        selected = once(hwnds.send_message, self.hwnd, _LVM_GETITEMSTATE, row, _LVIS_SELECTED)
-        return NodeProperties("row", states=states(selected=selected, hidden=not self.in_view()))
+        selected = remote.once(hwnds.send_message, self.hwnd, _LVM_GETITEMSTATE, row, _LVIS_SELECTED)
+        return NodeProperties("row", states=states(selected=selected, hidden=not self.in_view(remote)))
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
         return [
-            ListViewCell(self.hwnd, self.place[0], header.place[0]) for header in once(_headers, self.hwnd)
+            ListViewCell(self.hwnd, self.position[0], header.position[0])
+            for header in remote.once(_headers, self.hwnd)
         ]
 
-    def in_view(self) -> bool:
-        return self.place[0] in once(_page, self.hwnd)
+    def in_view(self, remote: RemoteAccess) -> bool:
+        return self.position[0] in remote.once(_page, self.hwnd)
 
-    def box(self) -> Rect | None:
-        return told_box(self, _LVM_GETITEMRECT, self.place[0])
+    def box(self, remote: RemoteAccess) -> Rect | None:
+        return reported_box(remote, self, _LVM_GETITEMRECT, self.position[0])
 
-    def act(self, action: Action, value: Any) -> bool:
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         if action in (Action.SELECT, Action.OPEN):
-            both, there = _LVIS_SELECTED | _LVIS_FOCUSED, memory(self.hwnd)
-            there.send(self.hwnd, _LVM_SETITEMSTATE, -1, _LVITEM, 0, 0, 0, 0, _LVIS_SELECTED, 0, 0)
-            there.send(self.hwnd, _LVM_SETITEMSTATE, self.place[0], _LVITEM, 0, 0, 0, both, both, 0, 0)
+            both, buffer = _LVIS_SELECTED | _LVIS_FOCUSED, remote.buffer(self.hwnd)
+            buffer.send(self.hwnd, _LVM_SETITEMSTATE, -1, _LVITEM, 0, 0, 0, 0, _LVIS_SELECTED, 0, 0)
+            buffer.send(self.hwnd, _LVM_SETITEMSTATE, self.position[0], _LVITEM, 0, 0, 0, both, both, 0, 0)
         elif action is not Action.REVEAL:
             return False
-        self.send(_LVM_ENSUREVISIBLE, self.place[0])
-        return self._double_click() if action is Action.OPEN else True
+        self.send(_LVM_ENSUREVISIBLE, self.position[0])
+        return self._double_click(remote) if action is Action.OPEN else True
 
-    def _double_click(self) -> bool:
+    def _double_click(self, remote: RemoteAccess) -> bool:
         """Only the list itself can tell its program of a double click, so it is sent the second click."""
-        there, row = memory(self.hwnd), self.place[0]
+        buffer, row = remote.buffer(self.hwnd), self.position[0]
         is_selected = self.send(_LVM_GETITEMSTATE, row, _LVIS_SELECTED)
-        if not (is_selected and there.send(self.hwnd, _LVM_GETITEMRECT, row, "i", _LVIR_LABEL)):
+        if not (is_selected and buffer.send(self.hwnd, _LVM_GETITEMRECT, row, "i", _LVIR_LABEL)):
             return False
-        left, top, _, bottom = there.structure("4i")
+        left, top, _, bottom = buffer.structure("4i")
         point = (top + bottom) // 2 << 16 | max(0, left) + _INTO_THE_TEXT
         hwnds.post_message(self.hwnd, _WM_LBUTTONDBLCLK, _MK_LBUTTON, point)
         hwnds.post_message(self.hwnd, _WM_LBUTTONUP, 0, point)
@@ -253,92 +252,97 @@ class ListViewRow(Win32Node):
 class ListViewCell(ListViewRow):
     role = "cell"
 
-    def facts(self) -> NodeProperties:
-        facts = super().facts()
-        return facts if facts is GONE else facts._replace(role=self.role, name=self.text())
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
+        properties = super().properties(remote)
+        return (
+            properties if properties is GONE else properties._replace(role=self.role, name=self.text(remote))
+        )
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
         return ()
 
-    def text(self) -> str:
-        row, column = self.place
-        there = memory(self.hwnd)
-        asked = (0, row, column, 0, 0, there.text_address, TEXT_LENGTH)
-        return there.text(min(TEXT_LENGTH, there.send(self.hwnd, _LVM_GETITEMTEXTW, row, _LVITEM, *asked)))
+    def text(self, remote: RemoteAccess) -> str:
+        row, column = self.position
+        buffer = remote.buffer(self.hwnd)
+        asked = (0, row, column, 0, 0, buffer.text_address, TEXT_LENGTH)
+        return buffer.text(min(TEXT_LENGTH, buffer.send(self.hwnd, _LVM_GETITEMTEXTW, row, _LVITEM, *asked)))
 
-    def box(self) -> Rect | None:
-        return told_box(self, _LVM_GETSUBITEMRECT, self.place[0], "2i", _LVIR_LABEL, self.place[1])
+    def box(self, remote: RemoteAccess) -> Rect | None:
+        return reported_box(
+            remote, self, _LVM_GETSUBITEMRECT, self.position[0], "2i", _LVIR_LABEL, self.position[1]
+        )
 
 
 class ListViewIcon(ListViewCell):
     role = "option"
 
-    def in_view(self) -> bool:
-        return _shows(self)
+    def in_view(self, remote: RemoteAccess) -> bool:
+        return _is_in_view(remote, self)
 
-    def box(self) -> Rect | None:
-        return told_box(self, _LVM_GETITEMRECT, self.place[0], "i", _LVIR_LABEL)
+    def box(self, remote: RemoteAccess) -> Rect | None:
+        return reported_box(remote, self, _LVM_GETITEMRECT, self.position[0], "i", _LVIR_LABEL)
 
 
 class TreeView(Win32Control):
-    def facts(self) -> NodeProperties:
-        return NodeProperties("tree")
+    role = "tree"
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
-        return islice(_siblings(self, self.send(_TVM_GETNEXTITEM, _TVGN_ROOT)), MOST_PARTS)
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        return islice(_siblings(self, self.send(_TVM_GETNEXTITEM, _TVGN_ROOT)), MAX_PARTS)
 
 
 class TreeItem(Win32Node):
     """Its place is a pointer in the program. Windows' tree view checks such a pointer before it uses it."""
 
-    def facts(self) -> NodeProperties:
-        there = memory(self.hwnd)
-        asked = (_TVIF_TEXT_STATE_CHILDREN, self._item, 0, 0xFF, there.text_address, TEXT_LENGTH, 0, 0, 0)
-        if not there.send(self.hwnd, _TVM_GETITEMW, 0, _TVITEM, *asked):
+    def properties(self, remote: RemoteAccess) -> NodeProperties:
+        buffer = remote.buffer(self.hwnd)
+        asked = (_TVIF_TEXT_STATE_CHILDREN, self._item, 0, 0xFF, buffer.text_address, TEXT_LENGTH, 0, 0, 0)
+        if not buffer.send(self.hwnd, _TVM_GETITEMW, 0, _TVITEM, *asked):
             return GONE
-        _, _, state, _, text_address, *_, has_children = there.structure(_TVITEM)
-        name, is_open = there.text(address=text_address), state & _TVIS_EXPANDED
-        marks = states(
+        _, _, state, _, text_address, *_, has_children = buffer.structure(_TVITEM)
+        name, is_open = buffer.text(address=text_address), state & _TVIS_EXPANDED
+        flags = states(
             selected=state & _TVIS_SELECTED,
             expanded=has_children and is_open,
             collapsed=has_children and not is_open,
-            hidden=not _shows(self),
+            hidden=not _is_in_view(remote, self),
         )
-        return NodeProperties("treeitem", name, states=marks)
+        return NodeProperties("treeitem", name, states=flags)
 
-    def parts(self, *, hidden: bool) -> Iterable[Win32Node]:
+    def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
         first = self.send(_TVM_GETNEXTITEM, _TVGN_CHILD, self._item)
-        is_wanted = first and (hidden or "expanded" in self.facts().states)
-        return islice(_siblings(self, first), MOST_PARTS if is_wanted else 0)
+        is_wanted = first and (hidden or "expanded" in self.properties(remote).states)
+        return islice(_siblings(self, first), MAX_PARTS if is_wanted else 0)
 
-    def box(self) -> Rect | None:
-        return told_box(self, _TVM_GETITEMRECT, True, "P", self._item)
+    def box(self, remote: RemoteAccess) -> Rect | None:
+        return reported_box(remote, self, _TVM_GETITEMRECT, True, "P", self._item)
 
-    def act(self, action: Action, value: Any) -> bool:
-        ways = {
+    def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        messages = {
             Action.SELECT: (_TVM_SELECTITEM, _TVGN_CARET),
             Action.DISCLOSE: (_TVM_EXPAND, _TVE_TOGGLE),
             Action.REVEAL: (_TVM_ENSUREVISIBLE, 0),
         }
-        if action in ways:
-            self.send(*ways[action], self._item)
-        return action in ways
+        if action in messages:
+            self.send(*messages[action], self._item)
+        return action in messages
 
     @property
     def _item(self) -> int:
         """A 32-bit program's upper addresses arrive as negative numbers."""
-        return self.place[0] & 0xFFFFFFFF if self.place[0] < 0 else self.place[0]
+        return self.position[0] & 0xFFFFFFFF if self.position[0] < 0 else self.position[0]
 
 
-def told_box(node: Win32Node, message: int, first: int, layout: str = "", *values: int) -> Rect | None:
-    there = memory(node.hwnd)
-    if not there.send(node.hwnd, message, first, layout, *values):
+def reported_box(
+    remote: RemoteAccess, node: Win32Node, message: int, first: int, layout: str = "", *values: int
+) -> Rect | None:
+    buffer = remote.buffer(node.hwnd)
+    if not buffer.send(node.hwnd, message, first, layout, *values):
         return None
-    return hwnds.on_screen(node.hwnd, hwnds.rect(*there.structure("4i")))
+    return hwnds.on_screen(node.hwnd, hwnds.rect(*buffer.structure("4i")))
 
 
-def _shows(node: Win32Node) -> bool:
-    return bool((box := node.box()) and box.overlap(hwnds.client_area(node.hwnd)))
+def _is_in_view(remote: RemoteAccess, node: Win32Node) -> bool:
+    return bool((box := node.box(remote)) and box.overlap(hwnds.client_area(node.hwnd)))
 
 
 def _headers(hwnd: int) -> list[ColumnHeader]:
