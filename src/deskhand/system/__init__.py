@@ -1,1 +1,1 @@
-"""The machine: its facts, its processes, and its usual programs."""
+"""Describes the machine, lists and ends its processes, and opens files in their default programs."""

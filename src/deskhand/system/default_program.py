@@ -17,6 +17,10 @@ _SECONDS_TO_FAIL = 2
 def open_in_usual_program(
     path: Path, environment: Mapping[str, str], which: Callable[[str], str | None]
 ) -> None:
+    """Open a file with the system's opener, and raise if that fails within two seconds.
+
+    `which` finds the opener, so that the caller can rule out programs that a command may have written.
+    """
     path.stat()
     if sys.platform == "win32":
         os.startfile(path)

@@ -1,4 +1,4 @@
-"""What kind of machine this is, and how much room it has."""
+"""Describes the machine: its system, user, time, memory and disk."""
 
 import os
 import platform
@@ -13,6 +13,8 @@ from typing_extensions import TypedDict
 
 
 class SystemInfo(TypedDict):
+    """Holds the result of the `system_info` tool."""
+
     os: str
     kernel: str
     architecture: str
@@ -31,6 +33,7 @@ class SystemInfo(TypedDict):
 
 
 def system_info(workspace: Path) -> SystemInfo:
+    """Describe this machine, with the size and free space of the workspace's disk."""
     import psutil
 
     memory, disk = psutil.virtual_memory(), shutil.disk_usage(workspace)

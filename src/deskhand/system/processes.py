@@ -22,6 +22,8 @@ _SECONDS_TO_END = 5
 
 
 class ProcessInfo(TypedDict):
+    """Describes one running process."""
+
     pid: int
     parent: int | None
     name: str
@@ -34,7 +36,7 @@ class ProcessInfo(TypedDict):
 
 
 def running() -> list[ProcessInfo]:
-    """Every process. What the system does not tell of another user's is left empty."""
+    """List every process. What the system does not tell of another user's is left empty."""
     import psutil
 
     # Objects of this call's own: psutil's shared ones would mix up two callers' CPU samples.
@@ -67,7 +69,10 @@ def running() -> list[ProcessInfo]:
 
 
 def facts_of(process: "psutil.Process", names: list[str]) -> dict[str, Any]:
-    """None for each that the system does not tell. On Windows psutil lets some refusals out as OSError."""
+    """Read these psutil attributes of a process, with None for each that the system does not tell.
+
+    On Windows psutil lets some refusals out as OSError.
+    """
     facts = dict.fromkeys(names)
     with process.oneshot():
         for name in names:
@@ -77,7 +82,7 @@ def facts_of(process: "psutil.Process", names: list[str]) -> dict[str, Any]:
 
 
 def identify(pid: int) -> tuple[str, str]:
-    """The name and the command line of a process that may be ended."""
+    """Return the name and the command line of a process. Raises an error for deskhand's own."""
     if pid == os.getpid():
         raise DeskhandError(Code.INVALID_ARGS, f"process {pid} is deskhand itself", "check the pid")
     with _process(pid) as process:
@@ -86,6 +91,7 @@ def identify(pid: int) -> tuple[str, str]:
 
 
 def end(pid: int, *, force: bool) -> None:
+    """Terminate a process, or kill it with `force`, and wait until it has ended."""
     started = start_time(pid)
     with _process(pid) as process:
         process.kill() if force else process.terminate()
@@ -114,6 +120,7 @@ def _process(pid: int) -> Iterator["psutil.Process"]:
 
 
 def _listening(processes: list["psutil.Process"]) -> dict[int | None, set[int]]:
+    """Return the TCP and UDP ports that each process listens on."""
     import psutil
 
     try:

@@ -1,4 +1,4 @@
-"""Long-term memory: Markdown files in deskhand's home, one for each topic."""
+"""The tools for long-term memory, which is a Markdown file for each topic in deskhand's home."""
 
 import re
 from pathlib import Path
@@ -25,21 +25,28 @@ Fact = Annotated[str, Field(max_length=MAX_LINE_CHARACTERS)]
 
 
 class MemoryMatch(TypedDict):
+    """Holds one line of a note that matches a search."""
+
     topic: str
     line: int
     text: str
 
 
 class MemoryMatches(TypedDict):
+    """Holds the result of `search_memory`."""
+
     matches: list[MemoryMatch]
     truncated: bool
 
 
 class Remembered(TypedDict):
+    """Holds the result of `remember`."""
+
     path: str
 
 
 def notes() -> list[Path]:
+    """List the memory's Markdown files, sorted by path."""
     folder = home() / "memory"
     return sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".md" and path.is_file())
 
@@ -101,6 +108,7 @@ def _revised(path: Path, fact: str, replaces: str) -> edit.Revision:
 
 
 def _file(topic: str) -> Path:
+    """Return the note for a topic: one whose name matches, or else a new one."""
     if not (name := _slug(topic.removesuffix(".md"))):
         raise DeskhandError(Code.INVALID_ARGS, "the topic has no letters", "name one, such as invoices")
     known = (note for note in notes() if _slug(note.stem) == name)
@@ -112,7 +120,10 @@ def _slug(topic: str) -> str:
 
 
 def _stems(query: str) -> set[str]:
-    """A word's start finds its other forms. Scripts without spaces are matched by pairs of characters."""
+    """Return what to search for: the start of each word, which finds its other forms too.
+
+    Scripts without spaces are matched by pairs of characters.
+    """
     words = re.findall(r"[^\W_]+", query.casefold())
     unspaced = [word for word in words if re.search(r"[\u0e00-\u0eff\u3040-\u9fff]", word)]
     pairs = {word[n : n + 2] for word in unspaced for n in range(max(len(word) - 1, 1))}

@@ -1,4 +1,4 @@
-"""Processes, facts about the machine, environment variables, and opening a file."""
+"""The tools for processes, facts about the machine, environment variables, and opening a file."""
 
 import os
 import re
@@ -27,17 +27,23 @@ _PASSWORDS = re.compile(
 
 
 class ProcessList(TypedDict):
+    """Holds the result of `list_processes`."""
+
     processes: list[processes.ProcessInfo]
     total: int
     truncated: NotRequired[bool]
 
 
 class EndedProcess(TypedDict):
+    """Holds the result of `kill_process`."""
+
     pid: int
     name: str
 
 
 class Variables(TypedDict):
+    """Holds the result of `get_environment`."""
+
     variables: dict[str, str]
 
 
@@ -176,6 +182,7 @@ def open_path(call: Call, path: ReadablePath) -> None:
 
 
 def _masked(call: Call, text: str) -> str:
+    """Mask the known secrets in a text, and whatever looks like a password in a URL or an option."""
     text = credentials.mask_urls(text, MASK)
     return _PASSWORDS.sub(
         lambda found: found[found.lastindex or 0] + MASK, hide_credentials(call.gate.masker.text(text))

@@ -1,4 +1,4 @@
-"""Web pages and HTTP requests."""
+"""The tools that read web pages and send HTTP requests."""
 
 import json as jsonlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
@@ -31,6 +31,8 @@ Timeout = Annotated[int, Field(ge=1, le=600_000)]
 
 
 class HttpResult(TypedDict):
+    """Holds the result of `http_request`."""
+
     url: str
     status: int
     headers: dict[str, str]
@@ -39,6 +41,8 @@ class HttpResult(TypedDict):
 
 
 class FetchedPage(TypedDict):
+    """Holds the result of `fetch_page`."""
+
     url: str
     title: str
     text: str
@@ -53,6 +57,7 @@ def _intent_of(hop: "Hop", details: str = "") -> Intent:
 
 
 def _prepare(call: Call, method: str, url: str, headers: dict[str, str], body: str | None) -> Intent:
+    """Build the request and keep it on the call, so that what is sent is what the policy judged."""
     from deskhand.web import client
 
     call.prepared = client.build(method, url, headers, text.encode(body, "utf-8") if body else None)
@@ -75,7 +80,10 @@ def _send(call: Call, timeout_ms: int, max_bytes: int) -> "HttpReply":
 
 
 def _text_of(reply: "HttpReply") -> str | None:
-    """The body in the encoding that the server names, or else the detected one; None if it is not text."""
+    """Decode the body in the encoding that the server names, or else the detected one.
+
+    Returns None if it is not text.
+    """
     with suppress(DeskhandError):
         if reply.charset and not reply.body.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
             used = text.codec(reply.charset, reply.body)
@@ -141,7 +149,7 @@ def _fetch_intent(call: Call, url: str) -> Intent:
 
 
 def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, str, bool]:
-    """The title and text, and whether the end of the page was left unread."""
+    """Return a page's or document's title and text, and whether its end was left unread."""
     from deskhand.documents import reader
 
     if reader.is_document(reply.body[:1024]):

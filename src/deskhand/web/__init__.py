@@ -1,1 +1,1 @@
-"""Web requests and pages. Knows nothing of tools or policy."""
+"""Sends web requests and reads pages. It knows nothing of tools or policy."""

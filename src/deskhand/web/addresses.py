@@ -9,7 +9,7 @@ _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # older Pythons count most o
 
 
 def is_private(address: str) -> bool:
-    """Whether an IP address is anything but an ordinary public one."""
+    """Tell whether an IP address is anything but an ordinary public one."""
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
         if any(ip in block for block in _CARRY_IPV4):
@@ -22,7 +22,7 @@ def is_private(address: str) -> bool:
 
 
 def is_plainly_private(host: str) -> bool:
-    """Whether a host is known to be private without looking it up."""
+    """Tell whether a host is known to be private without looking it up."""
     try:
         return is_private(host)
     except ValueError:

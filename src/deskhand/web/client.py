@@ -1,4 +1,4 @@
-"""One request and its redirects, within a time and a size, asking before each host and address."""
+"""Sends one request and follows its redirects, within a time and a size, asking before each host."""
 
 import socket
 import threading
@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Hop:
-    """A request that is about to be sent."""
+    """Describes a request that is about to be sent, for the policy to judge."""
 
     method: str
     url: str
@@ -37,6 +37,8 @@ class Hop:
 
 @dataclass(frozen=True)
 class HttpReply:
+    """Holds the last response. `cut` says that its body was longer than the limit."""
+
     url: str
     status: int
     reason: str
@@ -47,6 +49,7 @@ class HttpReply:
 
 
 def build(method: str, url: str, headers: dict[str, str], body: bytes | None) -> httpx2.Request:
+    """Build a request, and raise INVALID_ARGS for a URL or a header that cannot be sent."""
     url = url.strip()
     for name, value in headers.items():
         if name.lower() == "host" or not (name + value).isascii() or not (name + value).isprintable():
@@ -67,6 +70,7 @@ def build(method: str, url: str, headers: dict[str, str], body: bytes | None) ->
 
 
 def hop_of(request: httpx2.Request, addresses: tuple[str, ...] = ()) -> Hop:
+    """Describe a request. It is private if its host is, or if any of these resolved addresses is."""
     url = request.url
     if url.scheme not in ("http", "https") or not url.host or b"%" in url.raw_host or (url.port or 0) > 65535:
         message = f"{str(url)[:200]!r} is not an http or https address"
@@ -89,7 +93,11 @@ def send(
     permit: Callable[[Hop], None],
     checkpoint: Callable[[], None],
 ) -> HttpReply:
-    """`permit` raises to refuse. It sees each host before it is looked up, and again if it proves private."""
+    """Send a request, follow its redirects, and return the last response.
+
+    `permit` raises to refuse. It sees each redirect before its host is looked up, and any request again if
+    its host proves private. The caller has judged the first request.
+    """
     budget = _TimeBudget(seconds, checkpoint)
     transport = _PinnedTransport()
     own_headers = set(request.headers) - {"host", "accept", "accept-encoding", "user-agent"}
@@ -121,6 +129,7 @@ def send(
 def _exchange(
     client: httpx2.Client, request: httpx2.Request, max_bytes: int
 ) -> tuple[HttpReply, httpx2.Request | None]:
+    """Send one request, and return its response with the redirect that follows, if any."""
     response = client.send(request, stream=True)
     body = bytearray()
     try:
@@ -162,7 +171,7 @@ def _proxy_for(url: httpx2.URL) -> str | None:
 
 
 class _PinnedTransport(httpx2.BaseTransport):
-    """Connects to the addresses that were judged. A second look-up could give others."""
+    """Connects to the addresses that were judged, since a second look-up could give others."""
 
     def __init__(self) -> None:
         self.addresses: tuple[str, ...] = ()
@@ -170,6 +179,7 @@ class _PinnedTransport(httpx2.BaseTransport):
         self._transport = httpx2.BaseTransport()
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        """Send a request through the proxy, or to the first of the addresses that accepts a connection."""
         self.close()  # a connection checked for one name must not serve another at the same address
         secure = request.url.scheme == "https" or (self.proxy or "").startswith("https")
         self._transport = httpx2.HTTPTransport(proxy=self.proxy, verify=secure)  # certificates load slowly
@@ -182,6 +192,7 @@ class _PinnedTransport(httpx2.BaseTransport):
         return self._send_to(last, request, {})
 
     def close(self) -> None:
+        """Close the last request's connection."""
         self._transport.close()
 
     def _send_to(self, address: str, request: httpx2.Request, timeouts: dict[str, int]) -> httpx2.Response:
@@ -198,13 +209,14 @@ class _PinnedTransport(httpx2.BaseTransport):
 
 
 class _TimeBudget:
-    """One time limit over several waits. A socket's own limit starts afresh with every byte."""
+    """Keeps one time limit over several waits. A socket's own limit starts afresh with every byte."""
 
     def __init__(self, seconds: float, checkpoint: Callable[[], None]) -> None:
         self.left = self._seconds = seconds
         self._checkpoint = checkpoint
 
     def run(self, work: Callable[..., Result], *args: object) -> Result:
+        """Run blocking work in a thread, and give it up when the time is over or the call is cancelled."""
         outcome: Future[Result] = Future()
 
         def attempt() -> None:

@@ -1,6 +1,6 @@
-"""A page's title, and its main text as Markdown.
+"""Extracts a page's title, and its main text as Markdown.
 
-Only what the page itself marks as furniture is dropped. Scoring by the density of text, as a browser's
+Only what the page itself marks as boilerplate is dropped. Scoring by the density of text, as a browser's
 reader view does, can keep one section of a manual and lose the others without a sign.
 """
 
@@ -47,6 +47,7 @@ _STYLE = Markdown(
 
 
 def read(html: str, url: str) -> tuple[str, str]:
+    """Return a page's title and its main text, with links made absolute against `url`."""
     page = turbohtml.parse(html)
     heading = page.select_one("head > title") or page.select_one("h1")
     title = " ".join(heading.text.split()) if heading else ""
@@ -74,6 +75,7 @@ def read(html: str, url: str) -> tuple[str, str]:
 
 
 def _main(page: Node) -> Node:
+    """Return the one element that the page marks as its content, or else the whole page."""
     size = sum(map(len, page.stripped_strings))
     for selector, share in _CONTENT:
         marked = page.select(selector)
@@ -83,7 +85,10 @@ def _main(page: Node) -> Node:
 
 
 def _make_rectangular(table: Element) -> bool:
-    """Fill spans and short rows with empty cells, as Markdown has only plain grids. False if too wide."""
+    """Fill spans and short rows with empty cells, as Markdown has only plain grids.
+
+    Returns False if the table is too wide.
+    """
     rows = table.select(":scope > * > tr")
     last_rows: dict[int, int] = {}  # for each column, the last row that a cell reaches down to
     widths = []
@@ -122,7 +127,7 @@ def _unwrap_layout_table(table: Element) -> None:
 
 
 def _absolute(base: str, link: Element) -> str:
-    """A link's full address; nothing for a place in the page, a script, or data."""
+    """Return a link's full address, or nothing for a place in the page, a script or data."""
     target = (link.attr("href") or "").strip()
     with suppress(ValueError):
         if target and not target.startswith("#"):

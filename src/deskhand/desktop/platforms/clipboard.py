@@ -1,4 +1,4 @@
-"""What the clipboards of X11 and Wayland have in common."""
+"""Holds what the clipboards of all systems share: limits and errors, and Linux's MIME types."""
 
 import os
 import select
@@ -15,7 +15,7 @@ PASSWORD_MARK = "x-kde-passwordManagerHint"  # password managers on every deskto
 
 
 def by_type(text: bytes, *, secret: bool) -> dict[str, bytes]:
-    """What to offer for a text. The mark keeps a secret out of clipboard histories."""
+    """Return a text under each type to offer. The password mark keeps a secret out of clipboard histories."""
     return dict.fromkeys(TEXT_TYPES, text) | ({PASSWORD_MARK: b"secret"} if secret else {})
 
 
@@ -28,18 +28,20 @@ def read_offered(offered: Collection[str], fetch: Callable[[str], bytes]) -> Cli
 
 
 def check_size(size: int) -> None:
+    """Raise LIMIT if a text of this many bytes is too large for the clipboard."""
     if size > MAX_BYTES:
         message = f"the clipboard's text is over {MAX_BYTES // 1_000_000} MB"
         raise DeskhandError(Code.LIMIT, message, "pass it through a file instead")
 
 
 def no_answer() -> DeskhandError:
+    """Build the error for a clipboard owner that does not respond."""
     message = "the program that holds the clipboard does not answer"
     return DeskhandError(Code.TIMEOUT, message, "wait until it is no longer busy, or copy again")
 
 
 def drain(pipe: int) -> bytes:
-    """What the clipboard's owner sends through a pipe."""
+    """Read all that the clipboard's owner sends through a pipe, within the limits of time and size."""
     received = bytearray()
     deadline = time.monotonic() + SECONDS
     while select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:

@@ -1,1 +1,5 @@
-"""The Linux desktop: AT-SPI for the accessibility tree, and X11 or Wayland for the screen."""
+"""The Linux desktop.
+
+`atspi/` has the accessibility tree. Windows, keyboard and mouse, clipboard and screenshots are in `x11/` and
+`wayland/`, and input is recorded only on X11. `notifications.py` works under both.
+"""

@@ -1,4 +1,4 @@
-"""The numbers by which X11 and Wayland both know keys."""
+"""Maps key names to keysyms, the numbers by which both X11 and Wayland know keys."""
 
 _UNICODE = 0x01000000
 _NAMED = {
@@ -32,6 +32,7 @@ _NAMED = {
 
 
 def keysym(key: str) -> int:
+    """Return the keysym of a key's name, or of a single character."""
     if len(key) > 1:
         return _NAMED[key]
     return ord(key) if ord(key) < 0x100 else _UNICODE + ord(key)

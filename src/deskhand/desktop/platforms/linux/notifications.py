@@ -1,4 +1,7 @@
-"""Desktop notifications. Their standard has no way to list them, so this watches them pass on the bus."""
+"""Lists desktop notifications and acts on them.
+
+Their standard has no way to list them, so this module monitors the calls that pass on the session bus.
+"""
 
 import threading
 import time
@@ -29,6 +32,8 @@ _RULES = [
 
 @dataclass(frozen=True)
 class Notification:
+    """Holds one open notification, with the id that its server gave it."""
+
     id: int
     app: str
     title: str
@@ -37,6 +42,8 @@ class Notification:
 
 
 class Notifications:
+    """Tracks the notifications that are shown from its creation until `close`."""
+
     def __init__(self) -> None:
         self.since = time.time()
         self._lock = threading.Lock()
@@ -54,7 +61,7 @@ class Notifications:
             raise
 
     def all(self) -> list[Notification]:
-        """Those that are open, oldest first. Only mako tells of any from before the watch began."""
+        """Return the open notifications, oldest first. Only mako reports any from before monitoring began."""
         if self._server() == "mako":
             listed = map(_from_mako, self._bus.call(_MAKO, "ListNotifications"))
             return sorted(listed, key=lambda each: each.id)
@@ -62,6 +69,7 @@ class Notifications:
             return list(self._open.values())
 
     def may_miss_some(self) -> bool:
+        """Tell whether the server may be showing notifications that `all` does not list."""
         match self._server():
             case "mako":
                 return False
@@ -71,17 +79,19 @@ class Notifications:
         return True
 
     def get(self, id: int) -> Notification:
+        """Return the open notification with this id, or raise NOT_FOUND."""
         if found := next((each for each in self.all() if each.id == id), None):
             return found
         raise DeskhandError(Code.NOT_FOUND, f"no notification {id} is open", "list them again")
 
     def dismiss(self, id: int) -> None:
+        """Close a notification, and wait until it has gone."""
         self._bus.call(_SERVER, "CloseNotification", "u", id)
         if not until(lambda: id not in (each.id for each in self.all()), SECONDS):
             raise DeskhandError(Code.NOT_VERIFIED, f"notification {id} stayed open", "try again")
 
     def dismiss_unlisted(self) -> None:
-        """Close those that came before the watch began, where the server can."""
+        """Close the notifications from before monitoring began, if the server can."""
         if self._server() == "dunst":
             self._bus.call(_DUNST, "NotificationCloseAll")
 
@@ -102,11 +112,12 @@ class Notifications:
             raise DeskhandError(Code.NOT_VERIFIED, message, hint)
 
     def close(self) -> None:
+        """Stop monitoring, and disconnect from the bus."""
         self._monitor.close()
         self._bus.close()
 
     def _server(self) -> str:
-        """Its name. Once this returns, the watch has heard all that was sent before."""
+        """Return the server's name. By then the monitor has seen every message that was sent before."""
         if not self._bus.has(_SERVER):
             message = "no notification server is running on this desktop"
             raise DeskhandError(Code.UNSUPPORTED, message, "start one, such as dunst or mako")

@@ -1,10 +1,11 @@
-"""Names a Linux program that gives no name itself, so that a rule can still match it."""
+"""Reads what the backends need to know of a process from /proc."""
 
 from contextlib import suppress
 from pathlib import Path
 
 
 def process_name(pid: int | None) -> str:
+    """Return a process's command name, so that a rule can match a program that gives no name itself."""
     try:
         return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip().lower()
     except OSError:

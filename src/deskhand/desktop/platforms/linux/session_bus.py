@@ -1,4 +1,4 @@
-"""The session bus, for the services that answer with signals. Its event loop has a thread of its own."""
+"""A D-Bus client for session services that send signals. Its event loop has a thread of its own."""
 
 import asyncio
 import threading
@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 
 class DBusService(NamedTuple):
+    """Names one interface of one object on the bus."""
+
     name: str
     path: str
     interface: str
@@ -24,7 +26,11 @@ DAEMON = DBusService("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freed
 
 
 class SessionBus:
-    """`hear` gets every message that is not an answer to `call`, in the bus's thread, and must not wait."""
+    """Calls methods on the session bus, and blocks until they reply.
+
+    `on_message` gets every message that is not a reply to `call`. It runs in the bus's thread, and must not
+    wait.
+    """
 
     def __init__(self, on_message: Callable[[Message], bool | None] = lambda _: None) -> None:
         self._loop = asyncio.new_event_loop()
@@ -38,10 +44,11 @@ class SessionBus:
 
     @property
     def connected(self) -> bool:
+        """Tell whether the connection is still open."""
         return bool(self._bus.connected)
 
     def call(self, service: DBusService, member: str, signature: str = "", *arguments: Any) -> Any:
-        """The method's first result. A file descriptor becomes the caller's to close."""
+        """Call a method, and return its first result. A file descriptor becomes the caller's to close."""
         reply = self._run(self._bus.call(Message(*service, member, signature=signature, body=[*arguments])))
         assert reply
         if reply.message_type is MessageType.ERROR:
@@ -50,13 +57,16 @@ class SessionBus:
         return reply.unix_fds[0] if reply.unix_fds else next(iter(reply.body), None)
 
     def get(self, service: DBusService, name: str) -> Any:
+        """Return the value of a service's property."""
         properties = service._replace(interface="org.freedesktop.DBus.Properties")
         return self.call(properties, "Get", "ss", service.interface, name).value
 
     def has(self, service: DBusService) -> bool:
+        """Tell whether a service is running."""
         return bool(self.call(DAEMON, "NameHasOwner", "s", service.name))
 
     def close(self) -> None:
+        """Disconnect, and end the event loop's thread."""
         self._loop.call_soon_threadsafe(self._bus.disconnect)
         self._run(asyncio.sleep(0.001))  # lets it close its socket
         self._stop()

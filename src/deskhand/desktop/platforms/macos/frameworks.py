@@ -1,4 +1,4 @@
-"""Apple's frameworks, which have no type hints, and what the person must allow before they work."""
+"""Loads Apple's frameworks, which have no type hints, and checks the permissions that they need."""
 
 from importlib import import_module
 from typing import Any, Literal
@@ -15,13 +15,14 @@ _PANES = {"Accessibility": "Accessibility", "Screen Recording": "Screen & System
 
 
 def is_granted(grant: Grant) -> bool:
-    """Asks without showing a prompt. The right to post events comes with Accessibility."""
+    """Check a permission without showing a prompt. The right to post events comes with Accessibility."""
     if grant == "Accessibility":
         return bool(Quartz.CGPreflightPostEventAccess())
     return bool(Quartz.CGPreflightScreenCaptureAccess())
 
 
 def how_to_grant(grant: Grant) -> str:
+    """Tell the person where in System Settings to grant a permission."""
     return (
         f"in System Settings > Privacy & Security > {_PANES[grant]}, switch on the program that starts "
         "deskhand (your terminal, or your MCP client), then quit and reopen that program"
@@ -29,6 +30,6 @@ def how_to_grant(grant: Grant) -> str:
 
 
 def require(grant: Grant) -> None:
-    """Without it macOS drops input and blanks out windows, and reports no error."""
+    """Raise UNSUPPORTED if a permission is missing, as macOS would silently drop input or blank windows."""
     if not is_granted(grant):
         raise DeskhandError(Code.UNSUPPORTED, f"macOS has not granted {grant}", how_to_grant(grant))

@@ -1,4 +1,4 @@
-"""The keyboard and the mouse, through CGEvent.
+"""Sends keys and mouse events on macOS, through CGEvent.
 
 xa11y's own input would not do: it presses a held button at (0, 0), and does not tell where the pointer is.
 """
@@ -50,6 +50,8 @@ _BUTTONS = {"left": (0, 1, 2, 6), "right": (1, 3, 4, 7), "middle": (2, 25, 26, 2
 
 
 class CGEventDevices:
+    """Implements `InputDevices` by posting CGEvents."""
+
     def __init__(self) -> None:
         self._keys: set[str] = set()
         self._buttons: list[MouseButton] = []
@@ -61,14 +63,16 @@ class CGEventDevices:
         )  # which, when, and its number
 
     def begin(self) -> None:
+        """Check the Accessibility permission, and remember where the pointer is."""
         require("Accessibility")
         self._pointer = self.where()
         self._last_click = (None, 0.0, 0)
 
     def end(self) -> None:
-        pass
+        """Do nothing, since nothing was changed in order to type."""
 
     def interruption(self) -> str | None:
+        """Say whether the person is holding Esc or has moved the mouse."""
         is_down = Quartz.CGEventSourceKeyState(Quartz.kCGEventSourceStateHIDSystemState, _CODES["escape"])
         if is_down and "escape" not in self._keys:
             return "Esc was pressed"
@@ -76,10 +80,12 @@ class CGEventDevices:
         return "the mouse was moved" if moved else None
 
     def keyboard_taken(self) -> bool:
+        """Tell whether the screen is locked."""
         session = Quartz.CGSessionCopyCurrentDictionary()
         return not session or bool(session.get("CGSSessionScreenIsLocked"))
 
     def key(self, key: str, down: bool) -> None:
+        """Press or release a key. Raises UNSUPPORTED for a named key that a Mac lacks."""
         if key not in _CODES and len(key) > 1:
             if down:
                 raise DeskhandError(Code.UNSUPPORTED, f"a Mac has no {key} key", "use the program's menus")
@@ -88,22 +94,26 @@ class CGEventDevices:
         self._stroke(key, down)
 
     def typing(self, text: str) -> Iterator[int]:
+        """Type a text as Unicode key events, yielding 1 before each character."""
         for key in map(key_for, text):
             yield 1
             self._stroke(key, down=True)
             self._stroke(key, down=False)
 
     def where(self) -> Point:
+        """Return the pointer's position."""
         place = Quartz.CGEventGetLocation(Quartz.CGEventCreate(None))
         return round(place.x), round(place.y)
 
     def move(self, point: Point) -> None:
+        """Move the pointer, as a drag if a button is held."""
         number, *_, kind = _BUTTONS[self._buttons[0]] if self._buttons else (0, Quartz.kCGEventMouseMoved)
         self._pointer, self._last_click = point, (None, 0.0, 1)
         self._post(Quartz.CGEventCreateMouseEvent(None, kind, point, number))
         self.settle()  # or the pointer would be found in its old place, as if the person had moved it
 
     def button(self, button: MouseButton, down: bool) -> None:
+        """Press or release a mouse button, counting quick clicks as a double or triple one."""
         last, when, count = self._last_click
         if down:  # a program knows a double click by this count, and not by the time
             follows = last == button and time.monotonic() - when < AppKit.NSEvent.doubleClickInterval()
@@ -116,10 +126,12 @@ class CGEventDevices:
         self._post(event)
 
     def wheel(self, right: int, down: int) -> None:
+        """Scroll by one notch, which is three lines."""
         lines = (-down * _LINES_A_NOTCH, -right * _LINES_A_NOTCH)
         self._post(Quartz.CGEventCreateScrollWheelEvent(None, Quartz.kCGScrollEventUnitLine, 2, *lines))
 
     def settle(self) -> bool:
+        """Pause briefly, since macOS does not tell when a program has read an event."""
         time.sleep(_SETTLE_SECONDS)
         return True
 

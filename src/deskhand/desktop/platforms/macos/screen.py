@@ -1,4 +1,7 @@
-"""macOS's screen. Every place is in points, from the top left corner of the main display."""
+"""Holds the displays, screenshots and clipboard of macOS.
+
+Every position is in points, from the top left corner of the main display.
+"""
 
 import subprocess
 from typing import TYPE_CHECKING, get_args
@@ -26,7 +29,10 @@ _MAX_DISPLAYS = 32
 
 
 class Pasteboard:
+    """Implements `Clipboard` with the general NSPasteboard."""
+
     def read(self) -> ClipboardContent:
+        """Return the pasteboard's text, unless it is marked as concealed."""
         board = AppKit.NSPasteboard.generalPasteboard()
         if _PASSWORD_MARK in (board.types() or ()):
             return ClipboardContent(None, concealed=True)
@@ -36,6 +42,7 @@ class Pasteboard:
         return ClipboardContent(str(text))
 
     def write(self, text: str | None, secret: bool = False) -> None:
+        """Replace the pasteboard's content, and mark a secret as concealed."""
         board = AppKit.NSPasteboard.generalPasteboard()
         board.clearContents()
         if secret:
@@ -45,6 +52,8 @@ class Pasteboard:
 
 
 class MacScreen:
+    """Implements `ScreenBackend` on macOS."""
+
     def __init__(self) -> None:
         self.windows = MacWindows()
         self.devices = CGEventDevices()
@@ -52,6 +61,7 @@ class MacScreen:
 
     @property
     def abilities(self) -> dict[str, str]:
+        """Report which permissions are granted, and how to grant the others."""
         grants = {
             grant: "granted" if is_granted(grant) else f"missing: {how_to_grant(grant)}"
             for grant in get_args(Grant)
@@ -59,10 +69,12 @@ class MacScreen:
         return {"system": "macOS", **grants, "clipboard": "yes", "stop": "hold Esc or move the mouse"}
 
     def displays(self) -> list[Display]:
+        """List the active displays."""
         _, numbers, count = Quartz.CGGetActiveDisplayList(_MAX_DISPLAYS, None, None)
         return [_display(number) for number in numbers[:count]]
 
     def capture(self, area: Rect) -> "Image":
+        """Take a screenshot of an area. It needs the Screen Recording permission."""
         from PIL import ImageGrab
 
         require("Screen Recording")
@@ -72,9 +84,11 @@ class MacScreen:
             raise DeskhandError(Code.FAILED, "macOS gave no picture of the screen", "unlock it") from None
 
     def alive(self) -> bool:
+        """Return True, since there is no connection to lose."""
         return True
 
     def close(self) -> None:
+        """End the xa11y worker that arranges windows."""
         self.windows.worker.close()
 
 

@@ -18,10 +18,13 @@ _SLACK = 2
 
 
 class MacWindows:
+    """Implements `WindowManager` on macOS."""
+
     def __init__(self) -> None:
         self.worker = WorkerProcess()
 
     def all(self) -> list[ScreenWindow]:
+        """List the windows on the screen, front first, and then the titled ones that are off it."""
         require("Screen Recording")  # or no window has a title
         with objc.autorelease_pool():
             # Only the list of those on the screen is in order. Untitled ones off it are programs' spares.
@@ -36,18 +39,21 @@ class MacWindows:
             return [_window(info, focused=info is front) for info in (*shown, *away)]
 
     def focused(self) -> str | None:
+        """Return the id of the frontmost normal or modal window."""
         return next((window.id for window in self.all() if window.focused), None)
 
     def focus(self, window: ScreenWindow) -> None:
+        """Activate a window."""
         self._perform(window, "activate")
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        """Move a window, and then resize it."""
         self._perform(window, "move_to", frame.x, frame.y)
         moved = next((each for each in self.all() if each.id == window.id), window)
         self._perform(moved, "resize_to", frame.width, frame.height)
 
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
-        """macOS has no maximized state, so that is to fill the room beside the Dock and the menu bar."""
+        """Set a window's state. macOS has no maximized one, so that means filling the visible frame."""
         if state == "minimized":
             self._perform(window, "minimize")
             return
@@ -60,6 +66,7 @@ class MacWindows:
             self.set_frame(window, area.grown(*[-area.width // 8] * 2, *[-area.height // 8] * 2))
 
     def close(self, window: ScreenWindow) -> None:
+        """Close a window through the accessibility API."""
         self._perform(window, "close")
 
     def _perform(self, window: ScreenWindow, *call: object) -> None:
@@ -100,7 +107,10 @@ def _window(info: Any, *, focused: bool) -> ScreenWindow:
 
 
 def _visible_frame(frame: Rect) -> Rect:
-    """Of the display that holds the frame's middle. AppKit counts upwards from the first one's lower edge."""
+    """Return the area beside the Dock and the menu bar, on the display that holds a frame's middle.
+
+    AppKit counts upwards from the first display's lower edge.
+    """
     screens = AppKit.NSScreen.screens()
     areas = [
         Rect(*map(round, (x, screens[0].frame().size.height - y - height, width, height)))

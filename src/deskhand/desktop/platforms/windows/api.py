@@ -1,4 +1,4 @@
-"""The functions of Windows that deskhand calls, each with its signature."""
+"""Declares the Win32 functions that deskhand calls, each with its signature."""
 
 import ctypes
 import struct
@@ -13,7 +13,10 @@ _PER_MONITOR_AWARE = -4
 
 
 class Dll:
-    """A signature is `result:arguments`, in i (int, BOOL), u (DWORD), h (handle, LPARAM) and p (pointer)."""
+    """Loads a DLL's functions on first use.
+
+    A signature is `result:arguments`, in i (int, BOOL), u (DWORD), h (handle, LPARAM) and p (pointer).
+    """
 
     def __init__(self, name: str, **signatures: str) -> None:
         self._name, self._signatures = name, signatures
@@ -137,7 +140,7 @@ shcore = Dll("shcore", GetDpiForMonitor="i:hipp")
 
 
 class CStruct:
-    """A C structure in a `struct` format, which Windows reads or fills in."""
+    """Holds a C structure, given as a `struct` format, which Windows reads or fills in."""
 
     def __init__(self, layout: str, *values: object) -> None:
         self._layout = layout
@@ -148,26 +151,29 @@ class CStruct:
 
     @classmethod
     def sized(cls, layout: str) -> "CStruct":
-        """One whose first field must give its size."""
+        """Make a structure whose first field holds its own size, as many functions require."""
         record = cls(layout)
         struct.pack_into("I", record._as_parameter_, 0, record.size)
         return record
 
     @property
     def values(self) -> tuple[Any, ...]:
+        """Unpack the structure's fields as they are now."""
         return struct.unpack_from(self._layout, self._as_parameter_)
 
 
 def wide(text: str) -> bytes:
+    """Encode a text as a NUL-terminated UTF-16 string."""
     return text.encode("utf-16-le", "surrogatepass") + b"\0\0"
 
 
 def from_wide(data: bytes) -> str:
+    """Decode a UTF-16 string up to its first NUL."""
     return data.decode("utf-16-le", "replace").partition("\0")[0]
 
 
 def text_from(fill: Callable[[Any, int], object], longest: int = 512) -> str:
-    """What a function writes, given a buffer and its length in characters."""
+    """Return the text that a function writes, given a buffer and its length in characters."""
     buffer = ctypes.create_string_buffer(2 * (longest + 1))
     fill(buffer, longest + 1)
     return from_wide(buffer.raw)
@@ -175,7 +181,7 @@ def text_from(fill: Callable[[Any, int], object], longest: int = 512) -> str:
 
 @contextmanager
 def physical_pixels() -> Iterator[None]:
-    """For this thread alone, so that a program that embeds deskhand keeps its own scaling."""
+    """Turn DPI scaling off for this thread alone, so that a program that embeds deskhand keeps its own."""
     before = user32.SetThreadDpiAwarenessContext(_PER_MONITOR_AWARE)
     try:
         yield

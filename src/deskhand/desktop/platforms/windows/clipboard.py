@@ -1,4 +1,4 @@
-"""The clipboard's text."""
+"""Reads and writes text on the Windows clipboard."""
 
 import ctypes
 from collections.abc import Iterator
@@ -18,7 +18,10 @@ _PASSWORD_MARKS = ("ExcludeClipboardContentFromMonitorProcessing", "Clipboard Vi
 
 
 class Win32Clipboard:
+    """Implements `Clipboard` with CF_UNICODETEXT."""
+
     def read(self) -> ClipboardContent:
+        """Return the clipboard's text and its owner's process. A password's text is left out."""
         with _opened(0):
             pid = hwnds.creator(user32.GetClipboardOwner()).pid or None
             marks = map(user32.RegisterClipboardFormatW, _PASSWORD_MARKS)
@@ -34,6 +37,7 @@ class Win32Clipboard:
         return ClipboardContent(text, pid=pid)
 
     def write(self, text: str | None, secret: bool = False) -> None:
+        """Replace the clipboard's content, and mark a secret so that clipboard histories skip it."""
         # Only a window can put something there. What it put stays when it is gone.
         hwnd = user32.CreateWindowExW(0, "Static", None, 0, 0, 0, 0, 0, _HWND_MESSAGE, 0, 0, None)
         try:

@@ -1,4 +1,4 @@
-"""Input on Windows. A low-level hook is called before the program gets the event, and holds it meanwhile."""
+"""Records input on Windows. A low-level hook gets each event before the program, and holds it meanwhile."""
 
 import ctypes
 import struct
@@ -47,6 +47,7 @@ _POLL_MS = 50
 
 @physical_pixels()
 def listen(pid: int, sink: InputSink) -> None:
+    """Report the input that goes to a process, until the sink is stopped."""
     for hwnd in hwnds.top_windows():
         if hwnds.creator(hwnd).pid == pid:
             hwnds.check_reachable(hwnd)  # a hook hears nothing of an elevated program
@@ -73,16 +74,20 @@ def listen(pid: int, sink: InputSink) -> None:
 
 
 class _InputHooks:
+    """Holds the hook procedures that report one program's clicks and keys to the sink."""
+
     def __init__(self, pid: int, sink: InputSink, badge: int) -> None:
         self._pid, self._sink, self._badge = pid, sink, badge
         self._pressed: Point | None = None
 
     def on_mouse(self, code: int, kind: int, event: int) -> int:
+        """Handle a WH_MOUSE_LL event, and pass it on."""
         if code >= 0 and kind in (*_BUTTON_DOWN, _LEFT_UP, _WHEEL):
             self._mouse(kind, struct.unpack("ii", ctypes.string_at(event, 8)))
         return user32.CallNextHookEx(0, code, kind, event)
 
     def on_key(self, code: int, kind: int, event: int) -> int:
+        """Handle a WH_KEYBOARD_LL event, and pass it on."""
         if code >= 0 and kind in _KEY_DOWN and hwnds.creator(user32.GetForegroundWindow()).pid == self._pid:
             (number,) = struct.unpack("I", ctypes.string_at(event, 4))
             if number not in _MODIFIER_KEYS:
@@ -122,7 +127,7 @@ def _name(number: int) -> str:
 
 
 def _modifiers() -> tuple[str, ...]:
-    """AltGr, which types a character, looks like Ctrl with Alt."""
+    """Return the modifiers that are held. AltGr looks like Ctrl with Alt, and is left out as it types."""
     down = [name for name, keys in _MODIFIERS.items() if any(map(_is_down, keys))]
     return tuple(name for name in down if name == "shift" or not ("ctrl" in down and _is_down(_VK_RMENU)))
 

@@ -1,4 +1,4 @@
-"""The keyboard and the mouse, through SendInput."""
+"""Sends keys and mouse events on Windows, through SendInput."""
 
 import ctypes
 import struct
@@ -72,6 +72,11 @@ _SHIFT_STATES = {0x100: "shift", 0x200: "ctrl", 0x400: "alt"}
 
 
 class _StopKeyHook:
+    """Notices the person pressing Esc, with a low-level hook on a thread of its own.
+
+    It keeps no other key.
+    """
+
     def __init__(self) -> None:
         self.pressed = False
         self._listening = threading.Event()
@@ -80,6 +85,7 @@ class _StopKeyHook:
         self._listening.wait()
 
     def close(self) -> None:
+        """End the thread, which removes the hook."""
         # The request fails until the thread has its queue.
         while self._thread.is_alive():
             user32.PostThreadMessageW(self._thread.native_id, _WM_QUIT, 0, 0)
@@ -101,6 +107,8 @@ class _StopKeyHook:
 
 
 class SendInputDevices:
+    """Implements `InputDevices` with SendInput."""
+
     def __init__(self) -> None:
         self._stop_key: _StopKeyHook | None = None
         self._pointer: Point = (0, 0)
@@ -108,26 +116,30 @@ class SendInputDevices:
         self._unread = 0
 
     def begin(self) -> None:
+        """Remember where the pointer is, and start watching for Esc."""
         self._pointer = self.where()
         self._stop_key = _StopKeyHook()
 
     def end(self) -> None:
+        """Stop watching for Esc."""
         if self._stop_key:
             self._stop_key.close()
         self._stop_key = None
 
     def interruption(self) -> str | None:
+        """Say whether the person has pressed Esc or moved the mouse since `begin`."""
         if self._stop_key and self._stop_key.pressed:
             return "Esc was pressed"
         moved = any(abs(now - then) > _JITTER for now, then in zip(self.where(), self._pointer, strict=True))
         return "the mouse was moved" if moved else None
 
     def keyboard_taken(self) -> bool:
-        """The lock screen and the administrator prompt are on a desktop that no program may open."""
+        """Tell whether the lock screen or an administrator prompt is up, on a desktop that we cannot open."""
         desktop = user32.OpenInputDesktop(0, False, _DESKTOP_READOBJECTS)
         return not (desktop and user32.CloseDesktop(desktop))
 
     def key(self, key: str, down: bool) -> None:
+        """Press or release a key, with the modifiers that the foreground window's layout needs for it."""
         if down:
             hwnds.check_reachable(user32.GetForegroundWindow())
         self._down = self._down | {key} if down else self._down - {key}
@@ -148,7 +160,7 @@ class SendInputDevices:
         )
 
     def typing(self, text: str) -> Iterator[int]:
-        """As characters, so that neither the layout, Caps Lock nor an input method changes them."""
+        """Type a text as Unicode characters, which no layout, Caps Lock or input method changes."""
         hwnds.check_reachable(user32.GetForegroundWindow())
         for key in map(key_for, text):
             yield 1
@@ -162,11 +174,13 @@ class SendInputDevices:
 
     @physical_pixels()
     def where(self) -> Point:
+        """Return the cursor's position in physical pixels."""
         point = CStruct("2i")
         user32.GetCursorPos(point)
         return point.values[0], point.values[1]
 
     def move(self, point: Point) -> None:
+        """Move the cursor, and remember where it landed."""
         # SendInput's own places are 65,536ths of the screen, and round to the wrong pixel.
         with physical_pixels():
             user32.SetCursorPos(*point)
@@ -174,16 +188,19 @@ class SendInputDevices:
         self._pointer = self.where()
 
     def button(self, button: MouseButton, down: bool) -> None:
+        """Press or release a mouse button, allowing for swapped buttons."""
         if button != "middle" and user32.GetSystemMetrics(_SM_SWAPBUTTON):
             button = "right" if button == "left" else "left"
         self._send(_mouse_event(_BUTTON_DOWN[button] << (0 if down else 1)))
 
     def wheel(self, right: int, down: int) -> None:
+        """Scroll by one notch."""
         self._send(
             _mouse_event(_SIDE_WHEEL, right * _NOTCH) if right else _mouse_event(_WHEEL, -down * _NOTCH)
         )
 
     def settle(self) -> bool:
+        """Give the foreground program time to read what was sent. Returns False if it does not respond."""
         unread, self._unread = self._unread, 0
         return hwnds.catch_up(user32.GetForegroundWindow(), min(unread, _MAX_AWAITED))
 
@@ -204,7 +221,7 @@ def _virtual_key(character: str) -> int:
 
 
 def nudge() -> None:
-    """Input that changes nothing."""
+    """Send a mouse event that changes nothing, so that this process is the one that gave the last input."""
     event = _mouse_event(0)
     user32.SendInput(1, event, len(event))
 

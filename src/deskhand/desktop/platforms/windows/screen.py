@@ -1,4 +1,4 @@
-"""Windows' screen. Every place is in physical pixels, whatever each display's scale."""
+"""Lists Windows' displays and takes screenshots. Every position is in physical pixels, at any scale."""
 
 from ctypes import c_int, c_ssize_t
 from typing import TYPE_CHECKING
@@ -18,6 +18,8 @@ _EnumProc = callback_type(c_int, *[c_ssize_t] * 4)
 
 
 class Win32Screen:
+    """Implements `ScreenBackend` on Windows."""
+
     def __init__(self) -> None:
         self.windows = Win32Windows()
         self.devices = SendInputDevices()
@@ -30,6 +32,7 @@ class Win32Screen:
 
     @physical_pixels()
     def displays(self) -> list[Display]:
+        """List the monitors, each with its own scale."""
         found: list[Display] = []
 
         def visit(monitor: int, *_: int) -> bool:
@@ -45,6 +48,7 @@ class Win32Screen:
 
     @physical_pixels()
     def capture(self, area: Rect) -> "Image":
+        """Take a screenshot of an area, including layered windows."""
         from PIL import ImageGrab
 
         edges = (area.x, area.y, area.x + area.width, area.y + area.height)
@@ -55,7 +59,9 @@ class Win32Screen:
             raise DeskhandError(Code.FAILED, "Windows gave no picture of the screen", hint) from None
 
     def alive(self) -> bool:
+        """Return True, since there is no connection to lose."""
         return True
 
     def close(self) -> None:
+        """Remove the hook for the stop key, if it is still installed."""
         self.devices.end()

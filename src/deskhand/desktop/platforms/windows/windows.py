@@ -22,13 +22,18 @@ _SWP_NOZORDER, _SWP_NOACTIVATE, _SWP_ASYNCWINDOWPOS = 0x4, 0x10, 0x4000
 
 
 class Win32Windows:
+    """Implements `WindowManager`. Its requests never wait for a window's program."""
+
     def all(self) -> list[ScreenWindow]:
+        """List the top-level windows that a person can see or restore, front first."""
         return describe_windows(hwnds.top_windows())
 
     def focused(self) -> str | None:
+        """Return the id of the foreground window."""
         return _id(hwnd) if (hwnd := user32.GetForegroundWindow()) else None
 
     def focus(self, window: ScreenWindow) -> None:
+        """Bring a window to the foreground, or its dialog if that has disabled it."""
         hwnd = _reachable_hwnd(window)
         if window.minimized:
             user32.ShowWindowAsync(hwnd, _SHOW["normal"])
@@ -36,20 +41,23 @@ class Win32Windows:
         user32.SetForegroundWindow(hwnd if user32.IsWindowEnabled(hwnd) else user32.GetLastActivePopup(hwnd))
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        """Move and resize a window so that its visible frame is this one."""
         hwnd = _reachable_hwnd(window)
         outline = (a + b - c for a, b, c in zip(frame, hwnds.outline(hwnd), window.frame, strict=True))
         with physical_pixels():
             user32.SetWindowPos(hwnd, 0, *outline, _SWP_NOZORDER | _SWP_NOACTIVATE | _SWP_ASYNCWINDOWPOS)
 
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
+        """Minimize, maximize or restore a window."""
         user32.ShowWindowAsync(_reachable_hwnd(window), _SHOW[state])
 
     def close(self, window: ScreenWindow) -> None:
+        """Ask a window to close, as its close button does."""
         hwnds.post_message(_reachable_hwnd(window), _WM_SYSCOMMAND, _SC_CLOSE)
 
 
 def describe_windows(candidates: list[int]) -> list[ScreenWindow]:
-    """Those of them that a person can see, or can bring back from the task bar."""
+    """Describe those of these windows that a person can see, or can bring back from the task bar."""
     front, program_name = user32.GetForegroundWindow(), cache(hwnds.program_name)
     windows = []
     for hwnd in filter(is_shown, candidates):
@@ -77,11 +85,15 @@ def describe_windows(candidates: list[int]) -> list[ScreenWindow]:
 
 
 def hwnd_of(window: ScreenWindow) -> int:
+    """Return the HWND that a window's id spells."""
     return int(window.id, 16)
 
 
 def is_shown(hwnd: int) -> bool:
-    """Delphi and Visual Basic own their forms through a visible window of no size."""
+    """Tell whether a top-level window is one that a person sees.
+
+    Delphi and Visual Basic own their forms through a visible window of no size.
+    """
     return (
         bool(user32.IsWindowVisible(hwnd))
         and min(hwnds.outline(hwnd)[2:]) > 1

@@ -1,4 +1,8 @@
-"""Takes the windows from the screen, which no stuck program can hold up, and their trees from xa11y."""
+"""Reads trees and performs actions through xa11y, which runs in a worker process.
+
+A call into a stuck program can be given up only by killing the process that made it. Windows are listed by
+the screen backend, which no stuck program can hold up.
+"""
 
 import hashlib
 import json
@@ -31,13 +35,18 @@ _ROLES = {"window": "window", "dialog": "dialog", "popup": "menu"}
 
 
 class WorkerProcess:
+    """Runs `worker.py`, starting it on first use and again after it was killed."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._process: subprocess.Popen[bytes] | None = None
         self._lines: SimpleQueue[bytes] = SimpleQueue()
 
     def request(self, request: str, window: ScreenWindow, **arguments: Any) -> Any:
-        """Calls the function of that name in `worker.py`."""
+        """Call the function of this name in `worker.py`, and return its result.
+
+        Raises TIMEOUT, and kills the worker, if that falls silent.
+        """
         address = {"pid": window.pid, "id": window.id, "title": window.title, "frame": window.frame}
         with self._lock:
             try:
@@ -65,6 +74,7 @@ class WorkerProcess:
         return answer["result"]
 
     def close(self) -> None:
+        """Kill the worker, if it is running."""
         with self._lock:
             if process := self._process:
                 self._process = None
@@ -101,21 +111,28 @@ def _relay(pipe: IO[bytes], lines: SimpleQueue[bytes]) -> None:
 
 @dataclass(slots=True)
 class Xa11yNode:
+    """Holds an element's path from its window. It is the element's `native`."""
+
     path: list[str]
     name: str = ""  # its own, which a label may stand in for
     range: ValueRange | None = None
 
 
 class Xa11yBackend:
+    """Implements `AccessibilityBackend` with xa11y. It closes the screen backend that it is given."""
+
     def __init__(self, screen: ScreenBackend) -> None:
         self._screen = screen
         self._worker = WorkerProcess()
 
     def windows(self, beside: Window | None = None) -> list[Window]:
+        """List the screen's windows whose process is known, or those beside one."""
         natives = [each for each in self._screen_windows() if not beside or each.pid == beside.pid]
         return [window_of(native, "portable") for native in natives if native.pid]
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
+        """Read a fresh tree. A window that xa11y cannot find has no children."""
+
         def build(path: list[str], properties: dict[str, Any]) -> Element:
             handle = hashlib.blake2s(json.dumps(path).encode(), digest_size=8).hexdigest()
             element = _updated(
@@ -142,6 +159,7 @@ class Xa11yBackend:
         return root
 
     def refresh(self, elements: Sequence[Element]) -> None:
+        """Look each element up by its path again, and mark those that are gone."""
         native, paths = self._native(elements[0].window), [element.native.path for element in elements]
         found = self._worker.request("refresh", native, paths=paths) if native else [None] * len(elements)
         for element, properties in zip(elements, found, strict=True):
@@ -151,15 +169,18 @@ class Xa11yBackend:
                 element.states = frozenset({"gone"})
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
+        """Refresh the fields whole, since xa11y reads all properties together."""
         self.refresh(fields)
 
     def describe(self, fields: Sequence[Element]) -> None:
         """Leave the fields as they are, since this backend reads no placeholders."""
 
     def locate(self, elements: Sequence[Element]) -> None:
+        """Refresh the elements, which brings their bounds too."""
         self.refresh(elements)
 
     def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
+        """Perform an action with the first of xa11y's methods that the element supports."""
         if action is Action.CHOOSE:
             options = [
                 part for part in self.read(element.window, element, hidden=True).walk() if part.role in ITEMS
@@ -186,28 +207,35 @@ class Xa11yBackend:
         return ActionOutcome.DONE if done else ActionOutcome.UNAVAILABLE
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
+        """Make the edits one after another, since xa11y has no batches."""
         for element, action, value in steps:
             self.act(element, action, value)
 
     def range(self, element: Element) -> ValueRange | None:
+        """Return an element's current, least and greatest value, if it has them."""
         self.refresh([element])
         node: Xa11yNode = element.native
         return node.range
 
     def holds_less(self, field: Element, text: str) -> bool:
+        """Return False, since xa11y does not tell a password's length."""
         return False
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:
+        """Yield the scroll bars among the children of an element and of its ancestors."""
         for holder in (element, *element.ancestors()):
             yield from (child for child in holder.children if child.role == "scrollbar")
 
     def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        """Return False, since no cell's text is cached."""
         return False
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
+        """Return None, since a table's children are all that xa11y knows of it."""
         return None
 
     def close(self) -> None:
+        """End the worker, and close the screen backend."""
         self._worker.close()
         self._screen.close()
 
@@ -215,11 +243,12 @@ class Xa11yBackend:
         return self._screen.windows.all() if self._screen.windows else []
 
     def _native(self, window: Window) -> ScreenWindow | None:
-        """As it is now, since its title and its place are how the worker knows it."""
+        """Return the screen's window as it is now, since the worker finds it by its title and frame."""
         return next((each for each in self._screen_windows() if each.id == window.handle), None)
 
 
 def window_of(native: ScreenWindow, toolkit: str, *, responding: bool = True) -> Window:
+    """Build a `Window` for the accessibility tree from a window on the screen."""
     states = frozenset(
         state for state, holds in (("active", native.focused), ("modal", native.modal)) if holds
     )
@@ -239,6 +268,7 @@ def _updated(element: Element, properties: dict[str, Any]) -> Element:
 
 
 def _calls_for(element: Element, action: Action, value: str | float) -> list[list[Any]]:
+    """Return the xa11y methods that may perform an action, each with its arguments, in the order to try."""
     calls: dict[Action, list[list[Any]]] = {
         Action.CLICK: [["press"], ["toggle"]],
         Action.CONTEXT_MENU: [["show_menu"]],

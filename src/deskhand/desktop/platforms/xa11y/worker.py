@@ -1,7 +1,7 @@
-"""The process that calls xa11y: a line of JSON in, a line out.
+"""The process that calls xa11y. It reads a request as a line of JSON, and writes its reply as another.
 
-An element of xa11y's is a snapshot that cannot be read again, and has no identity on macOS. So a request
-names one by its path from the window, and each step of that is looked up afresh.
+An xa11y element is a snapshot that cannot be read again, and has no identity on macOS. So a request names one
+by its path from the window, and each step of that is looked up afresh.
 """
 
 import json
@@ -54,10 +54,12 @@ Path = tuple[str, ...]
 
 
 def _is_wanted(element: "Element") -> bool:
+    """Tell whether to list an element. Title bars and a table's columns are left out."""
     return not _native_names(element) & {_TITLE_BAR, _COLUMN}
 
 
 def _properties(element: "Element", *, in_combo: bool) -> dict[str, Any]:
+    """Translate an element's role, name, value and states into deskhand's terms."""
     own, box = _native_names(element), element.bounds
     role = next(
         (_FINER_ROLES[name] for name in own if name in _FINER_ROLES), _ROLES.get(element.role, "generic")
@@ -102,7 +104,7 @@ def _native_names(element: "Element") -> set[object]:
 
 
 class WindowTree:
-    """One window at one moment."""
+    """Looks up the elements of one window, for one request."""
 
     seen = 0
 
@@ -113,11 +115,13 @@ class WindowTree:
         self.window = self._window()
 
     def find(self, path: Path) -> xa11y.Element | None:
+        """Return the element at a path, or None if it has gone."""
         if path == (_MENU_BAR,):
             return self.menu_bar()
         return self.children(path[:-1]).get(path[-1]) if path else self.window
 
     def children(self, path: Path) -> dict[str, xa11y.Element]:
+        """Return the children of the element at a path, by their keys."""
         if path not in self._children:
             parent = self.find(path)
             found = list(filter(_is_wanted, parent.children() if parent else ()))
@@ -131,13 +135,17 @@ class WindowTree:
         return self._children[path]
 
     def menu_bar(self) -> xa11y.Element | None:
-        """On macOS it is outside the window, and xa11y has only that of the program in front."""
+        """Return macOS's menu bar, which is outside the window.
+
+        xa11y has only that of the program in front.
+        """
         if sys.platform != "darwin" or not (self.window and self.window.active):
             return None
         bars = (s for s in xa11y.ShellSurface.list() if (s.kind, s.pid) == (_MENU_BAR, self._address["pid"]))
         return next((bar.as_element() for bar in bars), None)
 
     def properties(self, path: Path, element: xa11y.Element) -> dict[str, Any]:
+        """Return the properties of the element at a path, ready for JSON."""
         return _properties(element, in_combo=any(key.startswith("combo_box") for key in path[:-1]))
 
     def _window(self) -> xa11y.Element | None:
@@ -155,7 +163,7 @@ class WindowTree:
         )
 
     def _match(self, windows: list[xa11y.Element]) -> xa11y.Element | None:
-        """Never a guess between two."""
+        """Return the one window that fits the address, and never a guess between two."""
         address = self._address
         placed = [w for w in windows if (b := w.bounds) and [b.x, b.y, b.width, b.height] == address["frame"]]
         titled = [w for w in windows if w.name and w.name == address["title"]]
@@ -165,6 +173,8 @@ class WindowTree:
 
 
 def read(tree: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | None:
+    """Return the properties of the element at a path, with those of its descendants."""
+
     def subtree(path: Path, element: xa11y.Element) -> dict[str, Any]:
         properties = tree.properties(path, element)
         is_shut = properties["role"] == "menuitem" and not {"selected", "expanded"} & {*properties["states"]}
@@ -180,13 +190,14 @@ def read(tree: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | No
 
 
 def refresh(tree: WindowTree, paths: list[list[str]]) -> list[dict[str, Any] | None]:
+    """Return the properties of the element at each path, or None for one that has gone."""
     return [
         tree.properties(path, found) if (found := tree.find(path)) else None for path in map(tuple, paths)
     ]
 
 
 def act(tree: WindowTree, path: list[str], name: str | None, calls: list[list[Any]]) -> bool:
-    """Takes the first way that the element has: a method of xa11y's, and its arguments."""
+    """Make the first of these xa11y calls that the element supports, and return whether there was one."""
     element = tree.find(tuple(path))
     if not element or name not in (None, tree.properties(tuple(path), element)["name"]):
         raise DeskhandError(
@@ -212,6 +223,7 @@ def _keyed(elements: list[xa11y.Element]) -> dict[str, xa11y.Element]:
 
 
 def _heartbeat() -> None:
+    """Write an empty line, which tells the parent process that the request is making progress."""
     print(flush=True)
 
 

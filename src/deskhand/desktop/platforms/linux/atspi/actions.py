@@ -1,4 +1,4 @@
-"""Sends one change to a program, and returns once its handler has run."""
+"""Turns each action into the AT-SPI calls that perform it: clicks, edits, menus and selections."""
 
 import time
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def _state_of(app: AtspiApplication, path: str) -> int:
 
 
 def _do_action(app: AtspiApplication, element: Element, wanted: tuple[str, ...]) -> ActionOutcome:
-    """Does the first of these actions that the element has.
+    """Perform the first of the wanted actions that the element has.
 
     Actions are chosen by name, never by index: the first action of a GTK 4 text view deletes a line.
     """
@@ -86,6 +86,7 @@ def _do_action(app: AtspiApplication, element: Element, wanted: tuple[str, ...])
 
 
 def _action_names(app: AtspiApplication, element: Element) -> list[str | None]:
+    """Return the names of an element's actions, in lower case and in index order."""
     node: Accessible = element.native
     # Only a button's stay the same: a check box's may be named for what it would do next.
     if not node.actions or element.role != "button":
@@ -98,7 +99,10 @@ def _action_names(app: AtspiApplication, element: Element) -> list[str | None]:
 
 
 def _await_handler(app: AtspiApplication, element: Element, name: str, sent: float) -> None:
-    """GTK 4 and Qt draw a button down before they run its handler, and lose a click meanwhile."""
+    """Wait until the handler of an action has run.
+
+    GTK 4 and Qt draw a button down before they run its handler, and lose a click meanwhile.
+    """
     path = element.native.path
     is_button = element.role in ("button", "checkbox", "radio")
     if app.quirks.shows_press and is_button and name == "press":
@@ -139,6 +143,7 @@ def _edit(app: AtspiApplication, element: Element, action: Action, value: Any) -
 
 
 def put(app: AtspiApplication, steps: Sequence[FieldEdit]) -> None:
+    """Send focus and value changes for several fields as one batch."""
     methods = [_FOCUS if step.action is Action.FOCUS else _setter_for(step.value) for step in steps]
     app.send([(step.element.native.path, method) for step, method in zip(steps, methods, strict=True)])
 
@@ -150,6 +155,7 @@ def _setter_for(value: str | float) -> Method:
 
 
 def _insert(app: AtspiApplication, path: str, text: str) -> ActionOutcome:
+    """Insert text at the caret, in place of any selection."""
     caret, chosen = app.query([(path, getter(TEXT, "CaretOffset")), (path, Method(TEXT, "GetNSelections"))])
     selection = app.query_one(path, Method(TEXT, "GetSelection", "i", (0,))) if chosen else None
     start, end = selection or (0, 0)
@@ -183,6 +189,7 @@ def _length(app: AtspiApplication, text: str) -> int:
 
 
 def _show_menu(app: AtspiApplication, opener: Element) -> ActionOutcome:
+    """Open an element's menu. Nothing is pressed unless it is known to have one."""
     if app.quirks.action_toggles_menus:
         # A button's menu is not in the tree while it is open, and nothing in the tree closes it again.
         return (
@@ -195,6 +202,7 @@ def _show_menu(app: AtspiApplication, opener: Element) -> ActionOutcome:
 
 
 def _hide_menu(app: AtspiApplication, opener: Element) -> ActionOutcome:
+    """Close the menu that an element opened, if the toolkit has a safe way to."""
     if app.quirks.action_toggles_menus:
         menus = [child for child in opener.children if child.role == "menu"]
         paths = [menu.native.path for menu in menus] or app.children(opener.native.path)
@@ -236,7 +244,7 @@ def _has_menu(app: AtspiApplication, opener: Element) -> bool:
 
 
 def _toggle_of(opener: Element) -> Element:
-    """GTK 4's menu button holds the toggle button that opens it."""
+    """Return the toggle button inside a GTK 4 menu button, or else the element itself."""
     return next((child for child in opener.children if child.role == opener.role == "button"), opener)
 
 
@@ -252,6 +260,7 @@ def _related(app: AtspiApplication, paths: list[str], relation: int) -> list[str
 
 
 def _select(app: AtspiApplication, element: Element) -> ActionOutcome:
+    """Select one row, item or tab, and no other."""
     node = element.native
     if node.in_sheet:
         return _send(app, node.path, Method(COMPONENT, "GrabFocus"))
@@ -275,7 +284,10 @@ def _select(app: AtspiApplication, element: Element) -> ActionOutcome:
 
 
 def _open_row(app: AtspiApplication, cell: Element) -> ActionOutcome:
-    """Does what a double click does in GTK 3. Many programs open the selected row, whichever is activated."""
+    """Activate a row as a double click does.
+
+    The row is selected first, since many programs open the selected row, whichever is activated.
+    """
     if (
         not app.quirks.cell_actions_open_row
         or not cell.native.cell
@@ -307,7 +319,7 @@ def _select_row(app: AtspiApplication, table: str, row: int) -> ActionOutcome:
 
 
 def _replace_selection(app: AtspiApplication, item: Element) -> ActionOutcome:
-    """Swing adds to the selection, and takes out a table's cell that is in it already."""
+    """Clear the selection and select an item. Swing would otherwise add it, or take a selected cell out."""
     holder = app.query_one(item.native.path, getter(atspi.ACCESSIBLE, "Parent"))
     index = app.query_one(item.native.path, atspi.INDEX)
     if item.native.cell:
@@ -322,7 +334,10 @@ def _replace_selection(app: AtspiApplication, item: Element) -> ActionOutcome:
 
 
 def _select_child(app: AtspiApplication, holder: Element, item: Element) -> ActionOutcome:
-    """GTK 4 counts the rows of its model, while its tree has headers too and lacks the hidden rows."""
+    """Select an item by its index, correcting the index until the right item is selected.
+
+    GTK 4 counts the rows of its model, while its tree has headers too and lacks the hidden rows.
+    """
     path = holder.native.path
     children = app.children(path)
     if app.quirks.recycles_rows:
@@ -364,6 +379,7 @@ def _select_at(index: int) -> Method:
 
 
 def act(app: AtspiApplication, element: Element, action: Action, value: Any) -> ActionOutcome:
+    """Perform an action on an element, and return once the application's handler has run."""
     if action in _EDITS:
         return _edit(app, element, action, value)
     match action:
@@ -400,7 +416,7 @@ def _click(app: AtspiApplication, element: Element) -> ActionOutcome:
 
 
 def _differs_from_click(app: AtspiApplication, element: Element) -> bool:
-    """Whether the element's action does something other than a click would."""
+    """Tell whether the element's action does something other than a click would."""
     if element.role == "cell":  # it toggles the selection, not the check mark
         return True
     names = _action_names(app, element)

@@ -1,4 +1,4 @@
-"""One program on the accessibility bus, and our connections to it."""
+"""Holds one application on the accessibility bus, its accessibles, and our connections to it."""
 
 import threading
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _HANDLER_SECONDS = 0.05
 
 
 class TextRun(NamedTuple):
-    """The part of an element's text that lies between two of its children."""
+    """Locates the part of an element's text that lies between two of its children."""
 
     number: int  # how many children come before it
     start: int
@@ -32,7 +32,7 @@ class TextRun(NamedTuple):
 
 @dataclass(slots=True)
 class Accessible:
-    """What AT-SPI says of an element."""
+    """Holds what AT-SPI says of an element. It is the element's `native`."""
 
     path: str
     role: int
@@ -47,7 +47,7 @@ class Accessible:
 
 
 class AtspiApplication:
-    """Each has connections of its own, so that one that is frozen holds up no other."""
+    """Sends calls to one application, over connections of its own so that a frozen one blocks no other."""
 
     def __init__(self, bus_address: str, bus_name: str, pid: int | None, name: str, toolkit: str) -> None:
         self.bus_name = bus_name
@@ -69,7 +69,11 @@ class AtspiApplication:
         self._action_connection: DBusConnection | None = None
 
     def query(self, calls: Sequence[tuple[str, Method]]) -> list[Any]:
-        """Each answer, or None where the element, or the whole program, has none to give."""
+        """Send a batch of reads, each to an object path, and return the replies.
+
+        A reply is None if the accessible, or the whole application, has none to give. Raises TIMEOUT if the
+        application is frozen.
+        """
         if not calls:
             return []
         try:
@@ -85,11 +89,12 @@ class AtspiApplication:
         return replies
 
     def true_text(self, path: str, reported: str | None) -> str:
-        """Return the name that an element told, unless it is a table cell's and known to be stale."""
+        """Return the name that an accessible reported, or the drawn text of a cell known to be stale."""
         stale, drawn = self.drawn_texts.get(path, (None, ""))
         return (drawn if reported == stale else reported or "").strip()
 
     def query_one(self, path: str, method: Method) -> Any:
+        """Send a single read, and return its reply."""
         return self.query([(path, method)])[0]
 
     def children(self, path: str) -> list[str]:
@@ -97,7 +102,7 @@ class AtspiApplication:
         return [child for _, child in self.query_one(path, CHILDREN) or ()]
 
     def send(self, changes: Sequence[tuple[str, Method]]) -> Any:
-        """Send changes, once, and wait for their handlers. The last one's answer, or SILENT if none comes."""
+        """Send changes once, and wait for their handlers. Returns the last one's reply, or NO_REPLY."""
         with self._lock:
             try:
                 connection = self._for_actions()
@@ -125,6 +130,7 @@ class AtspiApplication:
         return True if replies[-2] is NO_REPLY else replies[-2]
 
     def close(self) -> None:
+        """Close the connections. The next call opens them again."""
         with self._lock:
             for connection in (self._read_connection, self._action_connection):
                 if connection:
@@ -139,6 +145,7 @@ class AtspiApplication:
             return self._read_connection
 
     def _connect(self) -> DBusConnection:
+        """Connect directly to the application if it allows that, and otherwise through the bus."""
         bus = DBusConnection(self._bus_address, TIMEOUT_SECONDS)
         call = (self.bus_name, ROOT, Method(APPLICATION, "GetApplicationBusAddress"))
         (address,) = bus.query([call], TIMEOUT_SECONDS)
@@ -154,7 +161,10 @@ class AtspiApplication:
         return direct
 
     def _for_actions(self) -> DBusConnection:
-        """GTK 3 reads no more from a connection while a dialog that was opened through it is up."""
+        """Return the connection for changes, replacing one that a dialog has blocked.
+
+        GTK 3 reads no more from a connection while a dialog that was opened through it is up.
+        """
         reading = self._for_reads()
         if not self._direct_address:
             return reading

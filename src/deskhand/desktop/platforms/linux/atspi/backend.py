@@ -1,4 +1,4 @@
-"""Finds the accessibility bus and the programs on it."""
+"""Connects to the accessibility bus, lists its applications' windows, and hands on each request."""
 
 import os
 import threading
@@ -57,6 +57,8 @@ _WINDOW_ROLES = {
 
 
 class AtspiBackend:
+    """Implements `AccessibilityBackend` over AT-SPI. It connects when windows are first listed."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._address = ""
@@ -65,6 +67,7 @@ class AtspiBackend:
         self._apps: dict[str, AtspiApplication] = {}
 
     def windows(self, beside: Window | None = None) -> list[Window]:
+        """List every application's windows, or those beside one. Reconnects once if the bus has restarted."""
         if beside:
             return self._windows_of(beside.handle.app)
         with self._lock:
@@ -81,12 +84,14 @@ class AtspiBackend:
                 raise DeskhandError(Code.UNSUPPORTED, message, hint) from None
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
+        """Read a fresh tree. A whole window's tree includes its application's open menus."""
         app = window.handle.app
         others = [] if under or window.is_popup else self._windows_of(app, but=window.handle.path)
         popups = [other.handle.path for other in others if other.role == "menu"]
         return reader.TreeReader(app, window, hidden=hidden).read(under, popups)
 
     def refresh(self, elements: Sequence[Element]) -> None:
+        """Update the names, values and states of one window's elements."""
         app = app_of(elements[0])
         properties.refresh(app, elements)
         if app.quirks.combo_value is ComboValue.LABEL:  # The label that was read before may be gone.
@@ -95,6 +100,7 @@ class AtspiBackend:
                     combo.value = self.read(combo.window, combo, hidden=False).value
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
+        """Update only the text and the number of each field, which takes fewer calls than `refresh`."""
         app = app_of(fields[0])
         properties.run_queries(
             app, [each for field in fields for each in properties.value_queries(app, field)]
@@ -103,18 +109,23 @@ class AtspiBackend:
         web.read_dates(app, fields)
 
     def describe(self, fields: Sequence[Element]) -> None:
+        """Read each field's placeholder and description."""
         properties.describe(app_of(fields[0]), fields)
 
     def locate(self, elements: Sequence[Element]) -> None:
+        """Read each element's extents into its `box`."""
         properties.locate(app_of(elements[0]), elements)
 
     def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
+        """Perform one action, and wait for the application's handler."""
         return actions.act(app_of(element), element, action, value)
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
+        """Send a batch of focus and value changes without waiting for each."""
         actions.put(app_of(steps[0].element), steps)
 
     def range(self, element: Element) -> ValueRange | None:
+        """Read an element's Value interface. Returns None if it has none."""
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")
         now, least, most, step = app_of(element).query(
             [(element.native.path, getter(atspi.VALUE, n)) for n in names]
@@ -122,18 +133,23 @@ class AtspiBackend:
         return None if None in (now, least, most) else ValueRange(now, least, most, step or 0)
 
     def holds_less(self, field: Element, text: str) -> bool:
+        """Tell whether a password field is known to hold fewer characters than the text."""
         return properties.holds_less(app_of(field), field, text)
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:
+        """Yield the scroll bars around an element, the nearest first."""
         return scroll_bars.around(app_of(element), element)
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
+        """Read a table's rows, including those that are out of view."""
         return tables.grid(app_of(table), table, start, limit)
 
     def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        """Correct the cells whose text the toolkit has cached, and return whether any had changed."""
         return stale_cells.recheck(app_of(table), table, canvas, every_row=every_row)
 
     def close(self) -> None:
+        """Close every connection. The next listing connects again."""
         with self._lock:
             for each in (self._bus, *self._apps.values()):
                 if each:
@@ -175,6 +191,7 @@ class AtspiBackend:
         return windows + [self._unresponsive(bus, name) for name in silent]
 
     def _register(self, bus: DBusConnection, names: list[str]) -> None:
+        """Record the name, process and toolkit of applications that are new on the bus."""
         overdue = bus.overdue_destinations()
         names = [name for name in names if name not in overdue]
         found = bus.query(
@@ -188,6 +205,7 @@ class AtspiBackend:
                 )
 
     def _unresponsive(self, bus: DBusConnection, bus_name: str) -> Window:
+        """Build the untitled window that stands for an application that does not reply."""
         known = self._apps.get(bus_name)
         pid = known.pid if known else _pid(bus, bus_name)
         return Window(f"w{pid}", "", known.name if known else "", pid, responding=False)
@@ -225,6 +243,7 @@ class AtspiBackend:
 
 
 def _toolkit(name: str, version: str) -> str:
+    """Turn AT-SPI's ToolkitName and Version into a key of the table of quirks."""
     name = name.lower()
     if name == "gtk" and version.startswith("4"):
         return "gtk4"
@@ -241,7 +260,7 @@ def _pid(bus: DBusConnection, name: str) -> int | None:
 
 
 def _enable_accessibility() -> str:
-    """Asks programs to offer their trees, and returns the bus's address. No screen reader is started."""
+    """Ask applications to offer their trees, and return the bus's address. No screen reader is started."""
     runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
     address = os.environ.get("DBUS_SESSION_BUS_ADDRESS") or f"unix:path={runtime}/bus"
     session = DBusConnection(address, TIMEOUT_SECONDS)

@@ -1,4 +1,4 @@
-"""AT-SPI's methods, roles and states, and what we call them."""
+"""Holds AT-SPI's interfaces, methods, roles and states, and maps them to deskhand's names."""
 
 from enum import IntEnum
 from functools import lru_cache
@@ -83,7 +83,7 @@ ROLES = {number: name for name, numbers in _ROLE_NUMBERS.items() for number in n
 
 
 class AtspiRole(IntEnum):
-    """The roles that need more care than their ARIA name tells."""
+    """Numbers the roles that need more care than their ARIA name tells."""
 
     DATE_EDITOR = 12
     FILLER = 20
@@ -106,6 +106,8 @@ class AtspiRole(IntEnum):
 
 
 class AtspiState:
+    """Holds the bits of a state set. They are plain integers, as an enum would be slow for each node."""
+
     ACTIVE = 1 << 1
     BUSY = 1 << 3
     CHECKED = 1 << 4
@@ -150,12 +152,13 @@ _FLAGS = {
 
 
 def state_bits(reply: list[int] | None) -> int:
+    """Join the two words of a GetState reply. An accessible that gave no reply is DEFUNCT."""
     return reply[0] | reply[1] << 32 if reply else AtspiState.DEFUNCT
 
 
 @lru_cache(maxsize=2048)
 def state_names(flags: int, role: str, number: int, quirks: AtspiQuirks) -> frozenset[str]:
-    """Our states, all but `hidden`, which takes more than the element's own flags to know."""
+    """Translate state bits into deskhand's states, except `hidden`, which depends on other elements."""
     named = {name for flag, name in _FLAGS.items() if flags & flag}
     text = role in ("textbox", "spinbutton")
     is_date = number == AtspiRole.DATE_EDITOR  # only its parts take input

@@ -1,7 +1,7 @@
-"""A D-Bus connection that sends questions in batches, without waiting for each answer.
+"""A D-Bus client that sends method calls in batches, without waiting for each reply.
 
-dbus-fast does the encoding. Its event loop would cost more than the questions do, so this is the one
-place that uses its private marshalling.
+dbus-fast does the encoding. Its event loop would cost more than the calls do, so this is the one place that
+uses its private marshalling.
 """
 
 import os
@@ -24,6 +24,8 @@ _PROPERTIES = "org.freedesktop.DBus.Properties"
 
 
 class Method(NamedTuple):
+    """Describes a D-Bus method and its arguments, for any object."""
+
     interface: str
     member: str
     signature: str = ""
@@ -34,16 +36,21 @@ DBusCall = tuple[str, str, Method]  # destination, object path, method
 
 
 def getter(interface: str, name: str) -> Method:
+    """Build the call that reads one property."""
     # Qt 5 crashes on GetAll, so properties are asked for one by one.
     return Method(_PROPERTIES, "Get", "ss", (interface, name))
 
 
 def setter(interface: str, name: str, signature: str, value: Any) -> Method:
+    """Build the call that writes one property."""
     return Method(_PROPERTIES, "Set", "ssv", (interface, name, Variant(signature, value)))
 
 
 class DBusConnection:
-    """Threads may share one. Raises OSError when the other end is gone."""
+    """Sends batches of calls over one socket.
+
+    Threads may share it. Its methods raise OSError when the other end is gone.
+    """
 
     def __init__(self, address: str, seconds: float, *, direct: bool = False) -> None:
         self._socket = _connect(address, seconds)
@@ -60,9 +67,10 @@ class DBusConnection:
             self.query([(*DAEMON, Method(DAEMON[0], "Hello"))], seconds)
 
     def query(self, calls: Sequence[DBusCall], seconds: float, *, cache: bool = True) -> list[Any]:
-        """Each answer in order: None for an error, SILENT once nothing at all has come for `seconds`.
+        """Send calls, and return their replies in order.
 
-        An answer that comes later still takes its place in the list, at the next `ask` or `owing`.
+        An error is None, and a reply is NO_REPLY once nothing at all has come for `seconds`. A reply that
+        comes later still takes its place in the returned list, at the next `query` or `overdue_destinations`.
         """
         encode = _encode_again if cache else _encode
         replies = [NO_REPLY] * len(calls)
@@ -90,13 +98,14 @@ class DBusConnection:
         return replies
 
     def overdue_destinations(self) -> set[str]:
-        """The destinations that have still not answered an earlier question."""
+        """Return the destinations that have still not replied to an earlier call."""
         with self._lock:
             while self._overdue and (reply := self._receive(0)):
                 self._take_late(reply)
             return {destination for destination, _, _ in self._overdue.values()}
 
     def close(self) -> None:
+        """Close the socket."""
         self._socket.close()
 
     def _take_late(self, reply: Message) -> None:
@@ -165,6 +174,7 @@ _encode_again = lru_cache(maxsize=8192)(_encode)
 
 
 def _value(reply: Message) -> Any:
+    """Unwrap a reply. An error gives None, and a reply with no body gives True."""
     if reply.message_type is not MessageType.METHOD_RETURN:
         return None
     if len(reply.body) != 1:

@@ -1,4 +1,4 @@
-"""Reads names and values, asking each element only for what its role can have."""
+"""Reads the names, values, states and extents of elements, asking each only for what its role can have."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -43,12 +43,14 @@ NAMED_BY_CONTENT = frozenset({"button", "checkbox", "radio", "switch", "tab", "o
 
 
 def run_queries(app: AtspiApplication, queries: Sequence[PropertyQuery]) -> None:
+    """Send property queries as one batch, and apply each reply to its element."""
     replies = app.query([(element.native.path, method) for element, method, _ in queries])
     for (element, _, apply), found in zip(queries, replies, strict=True):
         apply(element, found)
 
 
 def queries_for(app: AtspiApplication, element: Element) -> Iterator[PropertyQuery]:
+    """Yield the queries that read an element's name and value."""
     role = element.role
     if role == "label" and app.quirks.garbles_label_names:
         yield element, app.whole_text, _set_name
@@ -62,6 +64,7 @@ def queries_for(app: AtspiApplication, element: Element) -> Iterator[PropertyQue
 
 
 def value_queries(app: AtspiApplication, element: Element) -> Iterator[PropertyQuery]:
+    """Yield the queries that read an element's text and number. A password's text is never asked for."""
     role = element.role
     if element.native.role == AtspiRole.DATE_EDITOR and app.quirks.is_browser:
         return  # `web.read_dates` puts its value together
@@ -81,7 +84,7 @@ def find_passwords(app: AtspiApplication, elements: Sequence[Element]) -> None:
 
 
 def holds_less(app: AtspiApplication, field: Element, text: str) -> bool:
-    """Whether a password field holds fewer characters than the text has, as its toolkit counts them."""
+    """Tell whether a password field holds fewer characters than the text, as its toolkit counts them."""
     count: int | None = app.query_one(field.native.path, getter(TEXT, "CharacterCount"))
     if count is None or (count == 0 and not app.quirks.tells_password_length):
         return False  # a field may hide its length too
@@ -93,7 +96,7 @@ def holds_less(app: AtspiApplication, field: Element, text: str) -> bool:
 
 
 def read_dependent_values(app: AtspiApplication, elements: Sequence[Element]) -> None:
-    """The values that take a second question."""
+    """Read what depends on the first batch's replies: masked entries, dates and combo boxes' choices."""
     find_passwords(app, elements)
     if app.quirks.is_browser:
         web.read_dates(app, elements)
@@ -125,6 +128,7 @@ def _placeholder(attributes: dict[str, str] | None) -> str:
 
 
 def _chosen_options(app: AtspiApplication, combos: Sequence[Element]) -> list[str | None]:
+    """Return the text of the option that each combo box shows."""
     source = app.quirks.combo_value
     if source is ComboValue.LABEL:
         return [_shown_choice(combo) for combo in combos]
@@ -163,7 +167,7 @@ def _selected_child(app: AtspiApplication, menu: Element) -> str:
 
 
 def _shown_choice(combo: Element) -> str | None:
-    """The text on a GTK 4 drop-down. The label for "(None)" comes before the one that matters."""
+    """Return the text on a GTK 4 drop-down. The label for "(None)" comes before the one that matters."""
     faces = (part for part in combo.walk() if part.role == "button" or part.native.role == AtspiRole.LIST)
     face = next((part for part in faces if part.role != "listbox"), None)
     labels = [part for part in face.walk() if part.role == "label"] if face else []
@@ -189,7 +193,7 @@ def _set_number(element: Element, number: float | None) -> None:
 
 
 def _hide_if_masked(element: Element, drawn: list[Any] | None) -> None:
-    """GTK 4 hands out the text of an entry that draws bullets, and does not call it a password field."""
+    """Drop the text of an entry that draws something else, such as bullets, and mark it as a password."""
     if drawn and drawn[0] and element.value and element.value[0] != drawn[0][0]:
         element.native.role = AtspiRole.PASSWORD
         element.value = None
@@ -197,6 +201,7 @@ def _hide_if_masked(element: Element, drawn: list[Any] | None) -> None:
 
 
 def refresh(app: AtspiApplication, elements: Sequence[Element]) -> None:
+    """Bring elements that were read before up to date, in as few batches as the toolkit allows."""
     wanted = [part for element in elements for part in (element, _entry_of(element)) if part]
     cells = [element for element in wanted if element.native.cell]
     found = app.query([(e.native.cell[0], tables.cell_at(*e.native.cell[1:])) for e in cells])
@@ -235,7 +240,7 @@ def refresh(app: AtspiApplication, elements: Sequence[Element]) -> None:
 
 
 def find_unmapped(app: AtspiApplication, elements: Sequence[Element]) -> set[Element]:
-    """Return those that GTK 4 does not draw. A stack's page keeps its place and states when it is left."""
+    """Return the elements that GTK 4 does not draw. A stack's page keeps its place and states when left."""
     placed = [(e, e.box.center) for e in elements if e.box and e.box.width > 1 and e.box.height > 1]
     calls = [
         (element.native.path, Method(atspi.COMPONENT, "Contains", "iiu", (*center, app.coordinates)))
@@ -253,6 +258,7 @@ def _box_query(app: AtspiApplication, element: Element) -> PropertyQuery:
 
 
 def locate(app: AtspiApplication, elements: Sequence[Element]) -> None:
+    """Read the extents of elements into their `box`."""
     run_queries(app, [_box_query(app, element) for element in elements])
     for window in (e for e in elements if app.quirks.windows_lack_extents and e.parent is None):
         # Swing does not tell where a window is, but its first child fills it.
@@ -273,7 +279,7 @@ def _entry_of(element: Element) -> Element | None:
 
 
 def is_closed_list(parent: Element, flags: int) -> bool:
-    """Qt and Firefox say that a combo box's list is always showing."""
+    """Tell whether a child is a closed combo box's list, which Qt and Firefox say is always showing."""
     if parent.role != "combobox" or "expanded" in parent.states:
         return False
     if app_of(parent).quirks.combo_lists_always_show:
@@ -287,6 +293,7 @@ def _is_closed_page(element: Element) -> bool:
 
 
 def is_showing(parent: Element | None, flags: int, box: Sequence[int] | None) -> bool:
+    """Tell whether an accessible is showing. Pass `box` for a toolkit that sets SHOWING only on windows."""
     if parent and "hidden" in parent.states:
         return False
     if box is None:
@@ -295,6 +302,7 @@ def is_showing(parent: Element | None, flags: int, box: Sequence[int] | None) ->
 
 
 def states_of(app: AtspiApplication, element: Element, shown: bool) -> frozenset[str]:
+    """Return all of an element's states, including those that it inherits."""
     states = atspi.state_names(element.native.flags, element.role, element.native.role, app.quirks)
     if app.quirks.disabled_not_inherited and element.parent and "disabled" in element.parent.states:
         states |= {"disabled"}
@@ -302,6 +310,7 @@ def states_of(app: AtspiApplication, element: Element, shown: bool) -> frozenset
 
 
 def name_by_content(element: Element) -> None:
+    """Name a button, tab or item for the labels inside it."""
     inside = element.children[:1] if element.role == "tab" else element.children
     stack, words = list(reversed(inside)), []
     while stack:

@@ -1,4 +1,4 @@
-"""Reads a tree one level at a time, with all of a level's questions in flight together."""
+"""Reads a window's tree one level at a time, with all of a level's calls in flight together."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ _LABELLED = FIELDS | _PRESSABLE | {"table", "listbox"}
 
 
 def _flatten_form_lists(quirks: AtspiQuirks, elements: Sequence[Element]) -> None:
-    """Make a plain list of each list box that holds fields, and name each field for its row's title."""
+    """Make a plain list of each list box that lays out fields, and name each field for its row's title."""
     for box in elements:
         if box.role != "listbox":
             continue
@@ -64,14 +64,17 @@ def _name_by_title(row: Element) -> None:
 
 
 def _hide_value_list(box: Element) -> None:
-    """AdwComboRow shows its value in a list of one item. Its options are in another list, which scrolls."""
+    """Make plain boxes of the one-item list in which AdwComboRow shows its value.
+
+    Its options are in another list, which scrolls.
+    """
     if box.parent and box.parent.native.role != AtspiRole.SCROLL_PANE:
         for part in (box, *box.children):
             part.role = "generic"
 
 
 class _Pending(NamedTuple):
-    """An element that is known of, and not yet asked about."""
+    """Holds an accessible whose path is known, and which has not been queried yet."""
 
     parent: Element
     path: str
@@ -79,6 +82,8 @@ class _Pending(NamedTuple):
 
 
 class TreeReader:
+    """Reads one tree, once. With `hidden`, it includes the elements that are not showing."""
+
     def __init__(self, app: AtspiApplication, window: Window, *, hidden: bool) -> None:
         self._app = app
         self._window = window
@@ -91,6 +96,7 @@ class TreeReader:
         self._child_paths: dict[Element, list[str]] = {}
 
     def read(self, under: Element | None, popups: Sequence[str]) -> Element:
+        """Return the tree under an element, or the whole window's with these popups as its children."""
         root = Element(self._window, self._window.handle.path, self._window.role)
         root.native = Accessible(root.handle, 0, 0)
         if under:
@@ -126,7 +132,7 @@ class TreeReader:
             queue = self._expand(level, [r for e in level for r in properties.queries_for(self._app, e)])
 
     def _identify(self, queue: list[_Pending]) -> list[Element]:
-        """The elements among these that are wanted, with their roles and states."""
+        """Query the states and roles of pending accessibles, and return elements for those wanted."""
         fresh = []
         for pending in queue:
             if pending.path not in self._seen:
@@ -172,7 +178,10 @@ class TreeReader:
         return level if self._hidden else [element for element in level if element not in pages]
 
     def _always_wants(self, parent: Element, flags: int) -> bool:
-        """A browser tells a combo box's value only through its closed list, and a viewport may be wrong."""
+        """Tell whether to read a child that says that it is hidden.
+
+        A browser tells a combo box's value only through its closed list, and a viewport may be wrong.
+        """
         if self._quirks.is_browser:
             return parent.role == "combobox"
         return parent.native.role == AtspiRole.SCROLL_PANE and bool(flags & AtspiState.VISIBLE)
@@ -201,6 +210,7 @@ class TreeReader:
     def _expand(
         self, level: list[Element], queries: Sequence[properties.PropertyQuery] = ()
     ) -> list[_Pending]:
+        """Return the children of a level. The level's own property queries go in the same batch."""
         queue: list[_Pending] = []
 
         def set_children(element: Element, children: list[tuple[str, str]] | None) -> None:
@@ -251,6 +261,7 @@ class TreeReader:
         return True
 
     def _cells(self, table: Element, span: tables.CellRange) -> Iterator[_Pending]:
+        """Give a table a row element for each row in the range, and yield the cells of each."""
         path, sheet = table.native.path, tables.is_sheet(table)
         # Swing's titles are labels beside the table.
         is_titled = not sheet and table.role != "listbox" and not self._quirks.draws_with_renderers
@@ -269,7 +280,7 @@ class TreeReader:
                 yield _Pending(rows[number], cell[1], (path, number, column))
 
     def _settle_rows(self) -> None:
-        """A row that we made up shows as its cells do."""
+        """Drop the made-up rows that got no cells, and hide those whose cells are all hidden."""
         for table in (e for e in self._elements if e.role in ("table", "tree")):
             table.children = [row for row in table.children if row.role != "row" or row.children]
             for row in table.children:
@@ -277,6 +288,7 @@ class TreeReader:
                     row.states |= {"hidden"}
 
     def _fill_in_names(self) -> None:
+        """Name the elements that have no usable name for their content, their label or their tooltip."""
         for element in self._elements:
             if element.role in NAMED_BY_CONTENT | CELLS and (
                 self._quirks.buttons_have_children or not element.name
@@ -327,7 +339,7 @@ class TreeReader:
         }
 
     def _put_pages_under_tabs(self) -> None:
-        """As GTK 3 has them. GTK 4 also needs this to tell which page is showing."""
+        """Make each page a child of its tab, as in GTK 3. In GTK 4 this also tells which page is showing."""
         if self._quirks.tabs_control_pages:
             pages = self._controlled_pages()
         else:
@@ -358,6 +370,7 @@ class TreeReader:
 
 
 def _role(number: int, flags: int, parent: Element, quirks: AtspiQuirks) -> str:
+    """Return the ARIA role of an accessible, which for some depends on the parent."""
     role = atspi.ROLES.get(number, "generic")
     if role == "menuitem" and (parent.role == "combobox" or parent.inside("combobox")):
         return "option"
@@ -376,7 +389,7 @@ def _role(number: int, flags: int, parent: Element, quirks: AtspiQuirks) -> str:
 
 
 def _overlapping(siblings: list[Element]) -> list[Element]:
-    """Return those that are showing and that cover a sibling's middle, or whose middle a sibling covers."""
+    """Return the showing siblings that cover another's middle, or whose middle another covers."""
     placed = [(element, element.box) for element in siblings if element.box and element.showing]
     if not 1 < len(placed) <= _MAX_PAGES:
         return []
@@ -385,7 +398,7 @@ def _overlapping(siblings: list[Element]) -> list[Element]:
 
 
 def _mark_switch(element: Element, action: str | None) -> None:
-    """GTK 3 calls a switch a toggle button."""
+    """Give a toggle button the role of a switch if its action says that it is one."""
     if action == "toggle":
         element.role, element.states = "switch", element.states - {"pressed"}
 
@@ -396,6 +409,7 @@ def _name_by_tooltip(element: Element, description: str | None) -> None:
 
 
 def _stacked_pages(stack: Element) -> list[tuple[Element, Element]]:
+    """Pair the pages of a Qt stack with the tabs in the bar beside it."""
     beside = stack.parent.children if stack.parent else []
     tabs = [tab for bar in beside if bar.role == "tablist" for tab in bar.children if tab.role == "tab"]
     if len(tabs) != len(stack.children):  # only the page that is showing was read

@@ -1,4 +1,4 @@
-"""Finds scroll bars, which each toolkit keeps somewhere else, and no tree of ours holds in full."""
+"""Finds an element's scroll bars, which a tree that was read before may not include."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ _MAX_CHILDREN = 20
 
 
 def around(app: AtspiApplication, element: Element) -> Iterator[Element]:
+    """Yield the scroll bars of an element and of its ancestors, the nearest first."""
     for holder in (element, *element.ancestors()):
         if holder.native.flags & AtspiState.MANAGES_DESCENDANTS or holder.role in ("row", "cell"):
             continue

@@ -57,7 +57,7 @@ def recheck(app: AtspiApplication, table: Element, canvas: Canvas, *, every_row:
 
 
 class _RenderedRow:
-    """One row's renderers, and a strip across it that makes GTK draw this row alone."""
+    """Holds one row's renderers, and a strip across it that makes GTK draw this row alone."""
 
     def __init__(self, app: AtspiApplication, table: str, number: int, columns: range) -> None:
         found = app.query([(table, tables.cell_at(number, column)) for column in columns])
@@ -74,6 +74,8 @@ class _RenderedRow:
 
 
 class _StaleCellChecker:
+    """Compares the cached text of a table's rows with the lengths that its renderers draw."""
+
     def __init__(self, app: AtspiApplication, table: Element, span: tables.CellRange, canvas: Canvas) -> None:
         self._app = app
         self._table = table.native.path
@@ -81,7 +83,7 @@ class _StaleCellChecker:
         self._canvas = canvas
 
     def is_suspect(self, number: int) -> bool:
-        """A quick test, which draws nothing if the renderers already hold what the row should."""
+        """Test quickly whether a row may be stale. Nothing is drawn if the renderers already match it."""
         row = self._row(number)
         held = self._held(row)
         if row.strip is None or not self._differing(row, held):
@@ -185,7 +187,7 @@ def _with_length(seen: str, length: int, copy: str) -> str | None:
 
 
 def _is_another_text(seen: str, known: str) -> bool:
-    """Whether two texts of one length differ by more than OCR's usual mistakes."""
+    """Tell whether two texts of one length differ by more than OCR's usual mistakes."""
     new, old = _NOT_A_DIGIT.sub("", seen), _NOT_A_DIGIT.sub("", known)
     if len(new) == len(old) and new != old:
         return True

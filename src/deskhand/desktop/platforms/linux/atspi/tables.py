@@ -1,4 +1,7 @@
-"""Tables that make their cells on demand. A spreadsheet claims two billion, so none is ever listed whole."""
+"""Reads tables, lists and spreadsheets by row and column.
+
+Many make their cells on demand, and a spreadsheet claims two billion, so none is ever listed whole.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise, product
@@ -38,6 +41,8 @@ _INSETS = (2, 40)  # past a border, and past a header or a scroll bar
 
 
 class CellRange(NamedTuple):
+    """Holds a rectangle of a table's cells."""
+
     rows: range
     columns: range
 
@@ -48,28 +53,31 @@ def _size(app: AtspiApplication, path: str) -> tuple[int, int] | None:
 
 
 def cell_at(row: int, column: int) -> Method:
+    """Build the call that returns a cell, or a column's header for HEADER_ROW."""
     if row == HEADER_ROW:
         return Method(TABLE, "GetColumnHeader", "i", (column,))
     return Method(TABLE, "GetAccessibleAt", "ii", (row, column))
 
 
 def column_name(column: int) -> str:
-    """A sheet's name for a column: A for 0, AA for 26."""
+    """Return a sheet's name for a column: A for 0, AA for 26."""
     return (column_name(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
 def is_sheet(table: Element) -> bool:
+    """Tell whether a table is the grid of a spreadsheet."""
     return bool(table.parent and table.parent.native.role == AtspiRole.SPREADSHEET)
 
 
 def makes_cells_on_demand(app: AtspiApplication, table: Element) -> bool:
+    """Tell whether an element's cells must be asked for by place, rather than listed as children."""
     if app.quirks.draws_with_renderers:  # Swing does so without saying it.
         return bool(table.native.role == AtspiRole.TABLE)
     return bool(table.native.flags & AtspiState.MANAGES_DESCENDANTS) and not table.native.in_page
 
 
 def cells_to_read(app: AtspiApplication, table: Element, *, hidden: bool) -> CellRange | None:
-    """The cells worth reading, or None if the element is no table after all."""
+    """Return the cells that a snapshot should read, or None if the element is no table after all."""
     if (counts := _size(app, table.native.path)) is None:
         return None
     rows, columns = counts
@@ -90,6 +98,10 @@ def cells_to_read(app: AtspiApplication, table: Element, *, hidden: bool) -> Cel
 
 
 def grid(app: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
+    """Read `limit` rows from `start`, or only count the rows if `limit` is 0.
+
+    Returns None if the element's children are all that there is to read.
+    """
     path = table.native.path
     if app.quirks.is_browser and table.role == "table":
         return _web_grid(app, table, start, limit)
@@ -209,6 +221,7 @@ def _in_viewport(app: AtspiApplication, table: Element, rows: int, columns: int)
 
 
 def _in_view(app: AtspiApplication, path: str, rows: int, columns: int) -> CellRange:
+    """Find the cells in view by hit-testing points near the table's corners."""
     x, y, width, height = app.query_one(path, app.extents) or (0, 0, 0, 0)
     xs = [*(x + inset for inset in _INSETS), *(x + width - inset for inset in _INSETS)]
     ys = [*(y + inset for inset in _INSETS), *(y + height - inset for inset in _INSETS)]
@@ -235,6 +248,7 @@ def _in_view(app: AtspiApplication, path: str, rows: int, columns: int) -> CellR
 
 
 def _texts(app: AtspiApplication, cells: list[str]) -> list[str]:
+    """Return the text of each cell. One that has only a check mark reads "checked"."""
     texts = _names(app, cells)
     blank = [index for index, text in enumerate(texts) if not text]
     found = app.query([(cells[index], method) for index in blank for method in (CHILDREN, STATE)])

@@ -1,4 +1,4 @@
-"""What only web pages need: Firefox's text, date fields, and elements that a script has made clickable."""
+"""Reads what only web pages have: Firefox's text, date fields, and elements that a script made clickable."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ _BULLET = re.compile(r"[•◦▪]\s*")
 
 
 def is_covered(app: AtspiApplication, window: Window) -> bool:
-    """Whether it is a Firefox window behind others. Firefox then says that nothing in it is showing."""
+    """Tell whether this is a Firefox window behind others, in which nothing says that it is showing."""
     if not app.quirks.hides_covered_windows:
         return False
     states = app.query([(path, atspi.STATE) for path in app.children(window.handle.path)])
@@ -50,7 +50,7 @@ def current_pages(app: AtspiApplication, window: Window) -> set[str]:
 
 
 def holds_text(app: AtspiApplication, element: Element) -> bool:
-    """Whether it may have text of its own between its children. Only Firefox makes no element of text."""
+    """Tell whether an element may have text of its own between its children, as only Firefox's do."""
     return app.quirks.text_between_children and element.native.in_page and element.role in _HOLD_TEXT
 
 
@@ -124,7 +124,7 @@ def _is_plain_leaf(app: AtspiApplication, element: Element) -> bool:
 
 
 def is_time_field(role: int, flags: int, parent: Element) -> bool:
-    """Whether this is Firefox's field for a time of day, which it calls a panel that can be edited."""
+    """Tell whether this is Firefox's field for a time of day, which it calls a panel that can be edited."""
     is_in_rich_text = parent.native.flags & AtspiState.EDITABLE
     return role == AtspiRole.PANEL and bool(flags & AtspiState.EDITABLE) and not is_in_rich_text
 

@@ -1,1 +1,5 @@
-"""The Wayland backends. Each compositor has its own routes for input and pictures."""
+"""The screen on Wayland, where each compositor has its own protocols.
+
+`wlroots.py` has sway's windows, and the keyboard and mouse, clipboard and screenshots of sway and its
+relatives. `gnome.py` has GNOME's keyboard, mouse and screenshots, and `mutter.py` its clipboard.
+"""

@@ -1,4 +1,4 @@
-"""What every Wayland compositor offers."""
+"""Holds what the backends of all compositors share: displays, screenshot programs and input detection."""
 
 import io
 import shutil
@@ -35,11 +35,12 @@ _RESUMED = 1
 
 
 def list_displays(env: dict[str, str]) -> list[Display]:
+    """List the compositor's outputs, with their logical places."""
     return [display for display, _ in _outputs(env)]
 
 
 def pixel_density(env: dict[str, str]) -> float:
-    """The most pixels that any display has for one screen point."""
+    """Return the most pixels that any display has for one screen point."""
     return max(pixels for _, pixels in _outputs(env))
 
 
@@ -68,13 +69,17 @@ def _output(physical: dict[int, bytes], logical: dict[int, bytes]) -> tuple[Disp
 
 
 class Compositor:
+    """Provides the part of `ScreenBackend` that is the same on every compositor."""
+
     def __init__(self, env: dict[str, str], wire: WaylandConnection) -> None:
         self._env, self._wire = env, wire
 
     def displays(self) -> list[Display]:
+        """List the outputs as they are now."""
         return list_displays(self._env)
 
     def alive(self) -> bool:
+        """Tell whether the compositor still responds."""
         try:
             self._wire.sync()
         except DeskhandError:
@@ -82,25 +87,29 @@ class Compositor:
         return True
 
     def close(self) -> None:
+        """Disconnect from the compositor."""
         self._wire.close()
 
 
 def pace(events: int = 1) -> None:
-    """A compositor disconnects a program that falls too far behind, and nothing tells how far it is."""
+    """Sleep for a few events' time, since a compositor disconnects a program that falls too far behind."""
     time.sleep(events * _EVENT_SECONDS)
 
 
 def program_status(program: str) -> str:
+    """Say, for a person to read, whether a program is installed or which package has it."""
     return f"yes, through {program}" if shutil.which(program) else f"no: install {_PACKAGES[program]}"
 
 
 def require_program(program: str) -> str:
+    """Return a program's path, or raise UNSUPPORTED with the package to install."""
     if path := shutil.which(program):
         return path
     raise DeskhandError(Code.UNSUPPORTED, f"{program} is not installed", f"install {_PACKAGES[program]}")
 
 
 def screenshot_from(env: dict[str, str], program: str, *arguments: str) -> "Image":
+    """Run a program that writes an image to its standard output, and return the image."""
     from PIL import Image
 
     try:
@@ -116,24 +125,32 @@ def screenshot_from(env: dict[str, str], program: str, *arguments: str) -> "Imag
 
 
 class IdleMonitor(Protocol):
-    def had_input(self) -> bool:
-        """Whether there was any input since the last question, or since `forget`."""
+    """Reports that there was input. Wayland does not tell whose it was."""
 
-    def reset(self) -> None: ...
+    def had_input(self) -> bool:
+        """Tell whether there was any input since the last call, or since `reset`."""
+
+    def reset(self) -> None:
+        """Disregard the input so far."""
 
 
 class UserInputDetector:
-    """Input is the person's if it comes long after deskhand's own, or goes on while deskhand sends none."""
+    """Notices that the person is using the mouse or the keyboard.
+
+    Input is the person's if it comes long after deskhand's own, or goes on while deskhand sends none.
+    """
 
     def __init__(self, monitor: IdleMonitor) -> None:
         self._monitor = monitor
         self._sent = self._asked = 0.0
 
     def note_own_input(self) -> None:
+        """Record that deskhand has just sent input."""
         self._monitor.reset()
         self._sent = self._asked = time.monotonic()
 
     def interruption(self) -> str | None:
+        """Say whether the person has used the mouse or the keyboard since the last call."""
         long_after = self._asked - self._sent > _OURS_ARRIVE_SECONDS
         theirs = self._monitor.had_input() and (long_after or all(self._continues() for _ in range(_LISTENS)))
         self._asked = time.monotonic()
@@ -145,7 +162,10 @@ class UserInputDetector:
 
 
 class IdleTimer:
-    """The protocol that screen lockers use, with so short a time that nearly every event ends an idleness."""
+    """Implements `IdleMonitor` with the protocol that screen lockers use.
+
+    Its timeout is so short that nearly every event ends an idle period.
+    """
 
     def __init__(self, wire: WaylandConnection, seat: int) -> None:
         self._wire = wire
@@ -156,11 +176,13 @@ class IdleTimer:
             wire.send(wire.bind(offers[0]), 0, wire.new(self._on_event), seat, _IDLE_MS)
 
     def had_input(self) -> bool:
+        """Tell whether an idle period has ended since the last call."""
         self._wire.sync()
         resumed, self._resumed = self._resumed, False
         return resumed
 
     def reset(self) -> None:
+        """Disregard the events that have arrived."""
         self.had_input()
 
     def _on_event(self, opcode: int, _body: bytes) -> None:
@@ -168,23 +190,27 @@ class IdleTimer:
 
 
 class UnsupportedCompositor(Compositor):
-    """A compositor with no route that deskhand knows."""
+    """Stands for a compositor on which deskhand can only list the displays."""
 
     windows = None
 
     @property
     def abilities(self) -> dict[str, str]:
+        """Report that nothing but the accessibility tree works here."""
         return {"system": "Wayland", **dict.fromkeys(("windows", "input", "screenshots", "clipboard"), "no")}
 
     @property
     def devices(self) -> NoReturn:
+        """Raise UNSUPPORTED, as there is no known way to send input."""
         raise _unsupported("real input")
 
     @property
     def clipboard(self) -> NoReturn:
+        """Raise UNSUPPORTED, as there is no known way to reach the clipboard."""
         raise _unsupported("the clipboard")
 
     def capture(self, area: Rect) -> NoReturn:
+        """Raise UNSUPPORTED, as there is no known way to take a screenshot."""
         raise _unsupported("screenshots")
 
 

@@ -1,4 +1,4 @@
-"""GNOME on Wayland: input, pictures and the clipboard go through mutter's remote desktop service."""
+"""Sends input and takes screenshots on GNOME, through mutter's remote desktop service."""
 
 import ctypes
 import os
@@ -34,6 +34,7 @@ _LOCK_SECONDS = 2.0
 
 
 def _keyboard_layouts(env: dict[str, str]) -> list[set[int]]:
+    """Return the keysyms that each of the person's layouts has, read from the compositor's keymap."""
     with closing(WaylandConnection(env)) as wire:
         seat = wire.bind(wire.offered("wl_seat")[0])
         wire.send(seat, 1, wire.new())  # a keyboard, whose first event brings the keymap
@@ -64,6 +65,8 @@ def _parse_keymap(source: bytes) -> list[set[int]]:
 
 
 class GnomeScreen(Compositor):
+    """Implements `ScreenBackend` on GNOME, which lists no windows."""
+
     windows = None
 
     def __init__(self, env: dict[str, str], wire: WaylandConnection) -> None:
@@ -82,19 +85,23 @@ class GnomeScreen(Compositor):
 
     @property
     def clipboard(self) -> MutterSession:
+        """Return the remote desktop session, which is also the clipboard."""
         return self._session()
 
     def capture(self, area: Rect) -> "Image":
+        """Take one frame of a screencast of the area, through GStreamer."""
         with self._session().screencast(area) as node:
             pipeline = f"pipewiresrc path={node} num-buffers=1 ! videoconvert ! pngenc ! fdsink"
             return compositor.screenshot_from(self._env, "gst-launch-1.0", "--quiet", *pipeline.split())
 
     def close(self) -> None:
+        """End the remote desktop session, and disconnect."""
         if self._open:
             self._open.close()
         super().close()
 
     def _session(self) -> MutterSession:
+        """Return the session, opening a new one if the last has ended or the displays have changed."""
         area = enclosing(display.bounds for display in self.displays())
         with self._lock:
             if self._open and (self._open.ended or self._open.area != area):
@@ -105,7 +112,7 @@ class GnomeScreen(Compositor):
 
 
 class RemoteDevices:
-    """mutter presses only keys that the layout has, so other characters go in by paste."""
+    """Implements `InputDevices`. Characters that the layout lacks are pasted, as mutter cannot press them."""
 
     def __init__(self, env: dict[str, str], open_session: Callable[[], MutterSession]) -> None:
         self._env, self._open_session = env, open_session
@@ -118,6 +125,7 @@ class RemoteDevices:
         self._last: Point | None = None
 
     def begin(self) -> None:
+        """Make sure that the session's devices exist, read the layouts, and turn Caps Lock off."""
         if (session := self._open_session()) is not self._current:
             self._current, self._user_input = session, UserInputDetector(session)
             self._down.clear()
@@ -133,11 +141,13 @@ class RemoteDevices:
         self._user_input.note_own_input()
 
     def end(self) -> None:
+        """Put Caps Lock back as the person had it, unless the job itself toggled it."""
         if self._current and not self._current.ended:
             meant = self._pressed_caps_lock and self._current.get("CapsLockState")
             self._set_caps_lock(self._current, on=self._caps_lock != meant)
 
     def interruption(self) -> str | None:
+        """Say whether the person has ended the sharing, pressed Caps Lock or kept giving input."""
         assert self._current
         assert self._user_input
         if self._current.ended:
@@ -151,9 +161,11 @@ class RemoteDevices:
         return self._user_input.interruption()
 
     def keyboard_taken(self) -> bool:
+        """Return False, since mutter does not tell."""
         return False  # mutter does not tell
 
     def key(self, key: str, down: bool) -> None:
+        """Press or release a key. Raises UNSUPPORTED for one that no layout has."""
         if down and not any(keysym(key) in layout for layout in self._layouts):
             message = f"the keyboard layout has no key {key!r}, and GNOME presses no other"
             raise DeskhandError(Code.UNSUPPORTED, message, "ui_type types any character")
@@ -162,6 +174,7 @@ class RemoteDevices:
         self._press(key, down)
 
     def typing(self, text: str) -> Iterator[int]:
+        """Type a text key by key, or paste it whole if the layout lacks any of its characters."""
         if not all(map(self._has_key, text)):
             body = text.rstrip("\n\t")
             yield from self._pasting(body)
@@ -171,9 +184,11 @@ class RemoteDevices:
             self._tap(key_for(character))
 
     def where(self) -> Point | None:
+        """Return where we last moved the pointer, since Wayland does not tell where it is."""
         return self._last
 
     def move(self, point: Point) -> None:
+        """Move the pointer to a screen point, in the pixels of the session's stream."""
         self._last = point
         assert self._current
         area, pixels = self._current.area, compositor.pixel_density(self._env)
@@ -182,14 +197,17 @@ class RemoteDevices:
         pace()
 
     def button(self, button: MouseButton, down: bool) -> None:
+        """Press or release a mouse button."""
         self._call("NotifyPointerButton", "ib", BUTTONS[button], down)
         pace()
 
     def wheel(self, right: int, down: int) -> None:
+        """Scroll by one notch."""
         self._call("NotifyPointerAxisDiscrete", "ui", 1 if right else 0, right or down)
         pace()
 
     def settle(self) -> bool:
+        """Pause briefly, since nothing tells when a program has read its input."""
         pace(5)
         return True
 

@@ -1,4 +1,4 @@
-"""A remote desktop session with mutter, GNOME's compositor, and the clipboard that comes with it."""
+"""Holds a remote desktop session with mutter, GNOME's compositor, and the clipboard that comes with it."""
 
 import os
 import threading
@@ -27,7 +27,10 @@ _ARRIVAL_SECONDS = 0.003  # mutter answers a request for input just before it ma
 
 
 class MutterSession:
-    """GNOME shows a sign in its top bar while one is open, with which the person can end it."""
+    """Opens a remote desktop session, and implements `Clipboard` and `IdleMonitor` with it.
+
+    GNOME shows a sign in its top bar while one is open, with which the person can end it.
+    """
 
     def __init__(self, area: Rect) -> None:
         self.area = area
@@ -54,23 +57,27 @@ class MutterSession:
             raise
 
     def call(self, member: str, signature: str = "", *arguments: Any) -> Any:
+        """Call a method of the session's D-Bus object."""
         return self._bus.call(self._session, member, signature, *arguments)
 
     def get(self, name: str) -> Any:
+        """Return a property of the session's D-Bus object."""
         return self._bus.get(self._session, name)
 
     def had_input(self) -> bool:
+        """Tell from mutter's idle time whether there was input since the last call or `reset`."""
         asked = time.monotonic()
         last_input: float = asked - (self._bus.call(_IDLE, "GetIdletime") + 1) / 1000  # at the earliest
         since, self._quiet_since = self._quiet_since, max(self._quiet_since, time.monotonic())
         return last_input > since
 
     def reset(self) -> None:
+        """Disregard the input so far, including an event that is still on its way."""
         self._quiet_since = time.monotonic() + _ARRIVAL_SECONDS
 
     @contextmanager
     def screencast(self, area: Rect) -> Iterator[int]:
-        """The PipeWire node that shows an area."""
+        """Record an area while the block runs, and yield the PipeWire node that shows it."""
         cast, stream = self._record(area, {})
         try:
             self._bus.call(cast, "Start")
@@ -82,15 +89,20 @@ class MutterSession:
                 self._bus.call(cast, "Stop")
 
     def read(self) -> ClipboardContent:
+        """Return the clipboard's text, unless it is marked as a password."""
         self.get("SessionId")  # signals sent before its answer have then been heard
         return clipboard.read_offered(self._offered, self._fetch)
 
     def write(self, text: str | None, secret: bool = False) -> None:
+        """Offer a text as the clipboard's content. None empties it."""
         self._offer({} if text is None else clipboard.by_type(text.encode(), secret=secret))
 
     @contextmanager
     def temporary_text(self, text: str) -> Iterator[Callable[[], None]]:
-        """Holds the text on the clipboard, then puts back what was there. Gives a wait for its paste."""
+        """Hold a text on the clipboard, then restore what was there.
+
+        Yields a function that awaits its paste.
+        """
 
         def await_paste() -> None:
             if not until(lambda: self._served > served, clipboard.SECONDS):
@@ -107,6 +119,7 @@ class MutterSession:
             self._offer(before)
 
     def close(self) -> None:
+        """Disconnect from the bus, which ends the session."""
         self._bus.close()  # which ends the session
 
     def _record(self, area: Rect, options: dict[str, Variant]) -> tuple[DBusService, str]:

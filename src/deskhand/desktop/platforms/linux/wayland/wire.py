@@ -1,4 +1,4 @@
-"""Just enough of Wayland's wire protocol to bind globals, send requests and hear events."""
+"""Speaks just enough of Wayland's wire protocol to bind globals, send requests and receive events."""
 
 import itertools
 import os
@@ -18,12 +18,16 @@ Listener = Callable[[int, bytes], None]  # an event's opcode and its arguments
 
 
 class WaylandGlobal(NamedTuple):
+    """Describes one object that the compositor's registry offers."""
+
     name: int
     interface: str
     version: int
 
 
 class WaylandConnection:
+    """Holds one connection to the compositor. Requests are queued until `sync`."""
+
     def __init__(self, env: dict[str, str]) -> None:
         self.descriptors: list[int] = []  # that events have brought; whoever takes one closes it
         self._globals: dict[int, WaylandGlobal] = {}
@@ -47,15 +51,17 @@ class WaylandConnection:
         self.sync()
 
     def offered(self, interface: str) -> list[WaylandGlobal]:
+        """Return the globals that have this interface."""
         return [each for each in self._globals.values() if each.interface == interface]
 
     def bind(self, offer: WaylandGlobal, version: int = 1, listener: Listener | None = None) -> int:
+        """Bind a global, at no later version than this, and return the new object's id."""
         bound = self.new(listener)
         self.send(self._registry, 0, offer.name, offer.interface, min(version, offer.version), bound)
         return bound
 
     def new(self, listener: Listener | None = None) -> int:
-        """An id for an object that the next request creates."""
+        """Allocate an id for an object that the next request creates."""
         id = self._freed.pop() if self._freed else next(self._ids)
         if listener:
             self._listeners[id] = listener
@@ -67,7 +73,7 @@ class WaylandConnection:
         self._unsent += struct.pack("=II", target, (8 + len(body)) << 16 | opcode) + body
 
     def sync(self, descriptors: Sequence[int] = ()) -> None:
-        """Send what is queued, and hear events until the compositor has handled it."""
+        """Send what is queued, and dispatch events until the compositor has handled it."""
         done: list[bytes] = []
         with self._lock, _translate_errors():
             self.send(_DISPLAY, 0, self.new(lambda _, body: done.append(body)))
@@ -78,6 +84,7 @@ class WaylandConnection:
                 self._receive()
 
     def close(self) -> None:
+        """Close the socket, and the descriptors that nobody took."""
         self._socket.close()
         while self.descriptors:
             os.close(self.descriptors.pop())
@@ -112,7 +119,7 @@ class WaylandConnection:
 
 
 def read_string(body: bytes) -> str:
-    """The string that these arguments begin with."""
+    """Return the string that an event's arguments begin with."""
     (length,) = struct.unpack_from("=I", body)
     return body[4 : 3 + length].decode(errors="replace")
 

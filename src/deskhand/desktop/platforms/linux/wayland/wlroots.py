@@ -1,4 +1,8 @@
-"""sway and its relatives: a virtual keyboard and pointer, grim, and wl-clipboard."""
+"""The screen on sway and other wlroots compositors.
+
+Input goes through a virtual keyboard and pointer, screenshots through grim, and the clipboard through
+wl-clipboard. Only sway lists its windows, over its own socket.
+"""
 
 import json
 import os
@@ -74,25 +78,32 @@ _LENDABLE = [_KEYCODES[key] for row in _ROWS.values() for key in row]
 
 
 class SwayWindows:
+    """Implements `WindowManager` over sway's IPC socket, and provides the stop key."""
+
     def __init__(self, path: str) -> None:
         self._path = path
 
     def all(self) -> list[ScreenWindow]:
+        """List the windows, with fullscreen ones first and those out of sight last."""
         windows = [_window(node) for node in _views(self._ask(_TREE))]
         return sorted(windows, key=lambda window: (window.minimized, not window.maximized))
 
     def focused(self) -> str | None:
+        """Return the id of the focused window."""
         return next((window.id for window in self.all() if window.focused), None)
 
     def focus(self, window: ScreenWindow) -> None:
+        """Focus a window, which also brings it back from the scratchpad."""
         self._command(window, "focus")
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        """Make a window float, and give it this place and size."""
         # Only a floating window has a place of its own.
         size = f"resize set {frame.width} px {frame.height} px"
         self._command(window, f"floating enable, {size}, move absolute position {frame.x} px {frame.y} px")
 
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
+        """Set a window's state. Minimized means the scratchpad, and maximized means fullscreen."""
         if state == "minimized":
             self._command(window, "move scratchpad")
             return
@@ -102,6 +113,7 @@ class SwayWindows:
             self._command(window, f"fullscreen {'enable' if state == 'maximized' else 'disable'}")
 
     def close(self, window: ScreenWindow) -> None:
+        """Ask a window to close."""
         self._command(window, "kill")  # sway's word for asking a window to close
 
     def arm_stop_key(self) -> None:
@@ -111,10 +123,12 @@ class SwayWindows:
         self._run(f'mode "{_MODE}"')
 
     def disarm_stop_key(self) -> None:
+        """Leave our binding mode, if sway is still in it."""
         if self.stop_key_armed():
             self._run("mode default")
 
     def stop_key_armed(self) -> bool:
+        """Tell whether sway is still in our binding mode, so that Esc has not been pressed."""
         return bool(self._ask(_BINDING_STATE)["name"] == _MODE)
 
     def _command(self, window: ScreenWindow, command: str) -> None:
@@ -138,7 +152,7 @@ class SwayWindows:
 
 
 def _views(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Front first: floating windows lie over tiled ones, the last on top."""
+    """Yield the windows under a node, front first. Floating windows lie over tiled ones, the last on top."""
     if "pid" in node:
         yield node
     for child in (*reversed(node["floating_nodes"]), *node["nodes"]):
@@ -163,6 +177,8 @@ def _window(node: dict[str, Any]) -> ScreenWindow:
 
 
 class WlrootsScreen(Compositor):
+    """Implements `ScreenBackend` on a compositor that has wlroots' virtual input protocols."""
+
     def __init__(self, env: dict[str, str], wire: WaylandConnection) -> None:
         super().__init__(env, wire)
         self.windows = SwayWindows(env["SWAYSOCK"]) if env.get("SWAYSOCK") else None
@@ -178,20 +194,23 @@ class WlrootsScreen(Compositor):
 
     @cached_property
     def devices(self) -> "VirtualDevices":
+        """Return the virtual keyboard and pointer, which are created on first use."""
         return VirtualDevices(self._env, self.windows)
 
     def capture(self, area: Rect) -> "Image":
+        """Take a screenshot of an area with grim."""
         region = f"{area.x},{area.y} {area.width}x{area.height}"
         return compositor.screenshot_from(self._env, "grim", "-t", "ppm", "-g", region, "-")
 
     def close(self) -> None:
+        """Remove the virtual devices, and disconnect."""
         if "devices" in vars(self):
             self.devices.close()
         super().close()
 
 
 class VirtualDevices:
-    """The keyboard brings its own keymap, so the person's layout does not matter."""
+    """Implements `InputDevices`. Its keyboard has its own keymap, so the person's layout does not matter."""
 
     def __init__(self, env: dict[str, str], sway: SwayWindows | None) -> None:
         self._env, self._sway = env, sway
@@ -209,23 +228,28 @@ class VirtualDevices:
         time.sleep(NEW_DEVICE_SECONDS)
 
     def begin(self) -> None:
+        """Start watching for the person's input, and on sway for Esc."""
         self._user_input.note_own_input()
         if self._sway:
             self._sway.arm_stop_key()
 
     def end(self) -> None:
+        """Give Esc back to the person's own bindings."""
         if self._sway:
             self._sway.disarm_stop_key()
 
     def interruption(self) -> str | None:
+        """Say whether the person has pressed Esc or kept giving input."""
         if self._sway and not self._sway.stop_key_armed():
             return "Esc was pressed"
         return self._user_input.interruption()
 
     def keyboard_taken(self) -> bool:
+        """Return False, since no compositor tells."""
         return False  # no compositor tells
 
     def key(self, key: str, down: bool) -> None:
+        """Press or release a key. Our own Esc does not count as the stop key."""
         if down and key not in self._keycodes:
             self._send_keymap([key])
         ours = down and key == "escape"  # and not the person's
@@ -237,6 +261,7 @@ class VirtualDevices:
             self.begin()
 
     def typing(self, text: str) -> Iterator[int]:
+        """Type a text, yielding 1 before each character, and sending a new keymap when one is needed."""
         strokes = [input.key_for(character) for character in text]
         for index, key in enumerate(strokes):
             if key not in self._keycodes:
@@ -248,9 +273,11 @@ class VirtualDevices:
             pace()
 
     def where(self) -> Point | None:
+        """Return where we last moved the pointer, since Wayland does not tell where it is."""
         return self._last
 
     def move(self, point: Point) -> None:
+        """Move the pointer to a screen point."""
         self._last = point
         whole = enclosing(display.bounds for display in compositor.list_displays(self._env))
         # Counted in halves, so as to aim at the middle of the point, which rounding cannot leave.
@@ -258,16 +285,20 @@ class VirtualDevices:
         self._point(1, _now(), x, y, 2 * whole.width, 2 * whole.height)
 
     def button(self, button: MouseButton, down: bool) -> None:
+        """Press or release a mouse button."""
         self._point(2, _now(), BUTTONS[button], down)
 
     def wheel(self, right: int, down: int) -> None:
+        """Scroll by one notch."""
         self._point(7, _now(), 1 if right else 0, (right or down) * 15 * 256, right or down)
 
     def settle(self) -> bool:
+        """Pause briefly, since nothing tells when a program has read its input."""
         pace(5)
         return True
 
     def close(self) -> None:
+        """Disconnect, which removes both devices."""
         self._wire.close()
 
     def _point(self, opcode: int, *arguments: int) -> None:
@@ -290,7 +321,7 @@ class VirtualDevices:
         self._wire.send(self._keyboard, 2, sum(_MASKS.get(key, 0) for key in self._down), 0, 0, 0)
 
     def _send_keymap(self, wanted: list[str]) -> None:
-        """Send a US keymap in which the places that these keys do not need are lent to those it lacks."""
+        """Send a US keymap in which the keycodes that these keys do not need are lent to those it lacks."""
         wanted = list(dict.fromkeys([*self._down, *wanted]))[: len(_LENDABLE)]
         needed = {self._down.get(key) or _KEYCODES.get(key) for key in wanted}
         free = [keycode for keycode in _LENDABLE if keycode not in needed]
@@ -313,14 +344,18 @@ class VirtualDevices:
 
 
 class WlClipboard:
+    """Implements `Clipboard` with the programs wl-paste and wl-copy."""
+
     def __init__(self, env: dict[str, str]) -> None:
         self._env = env
 
     def read(self) -> ClipboardContent:
+        """Return the clipboard's text, unless it is marked as a password."""
         offered = self._paste("--list-types").decode(errors="replace").split("\n")
         return clipboard.read_offered(offered, lambda kind: self._paste("--no-newline", "--type", kind))
 
     def write(self, text: str | None, secret: bool = False) -> None:
+        """Copy a text, or clear the clipboard. A secret is refused, since wl-copy cannot mark it."""
         if secret:
             message = "wl-copy cannot mark text as a password, so a clipboard history would keep it"
             raise DeskhandError(Code.UNSUPPORTED, message, "pass the secret to ui_type or ui_set_value")

@@ -1,1 +1,1 @@
-"""The X11 backend."""
+"""The screen on X11, with no other program's help. `screen.py` puts the parts together."""

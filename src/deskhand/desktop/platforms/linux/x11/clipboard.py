@@ -1,4 +1,7 @@
-"""X11's clipboard. Copied text lives in the program that copied it, so a small process holds ours."""
+"""Reads and writes X11's selections.
+
+Copied text lives in the program that copied it, so this module also runs as a small process that owns ours.
+"""
 
 import os
 import struct
@@ -27,12 +30,15 @@ _TRANSFER_PROPERTY = "_DESKHAND_CLIPBOARD"
 
 
 class X11Clipboard:
+    """Implements `Clipboard` for one selection: CLIPBOARD or PRIMARY."""
+
     def __init__(self, display: str, selection: str = "CLIPBOARD") -> None:
         self._display = display
         self._selection = selection
 
     @translate_errors()
     def read(self) -> ClipboardContent:
+        """Ask the selection's owner for its text, unless that is marked as a password."""
         with closing(XConnection(self._display)) as x:
             if not (owner := x.core.GetSelectionOwner(x.atom(self._selection)).reply().owner):
                 return ClipboardContent(None)
@@ -49,6 +55,7 @@ class X11Clipboard:
 
     @translate_errors()
     def write(self, text: str | None, secret: bool = False) -> None:
+        """Start a process that owns the selection and serves the text. None clears the selection."""
         if text is None:
             with closing(XConnection(self._display)) as x:
                 x.core.SetSelectionOwner(0, x.atom(self._selection), _NOW)
@@ -76,6 +83,7 @@ class X11Clipboard:
 
 
 def _fetch(x: XConnection, window: int, selection: str, kind: str) -> bytes:
+    """Convert the selection to one type and return its bytes, following INCR for a large one."""
     x.core.ConvertSelection(window, x.atom(selection), x.atom(kind), x.atom(_TRANSFER_PROPERTY), _NOW)
     if not _await(x, xproto.SelectionNotifyEvent).property:
         return b""

@@ -1,4 +1,4 @@
-"""A connection to an X server, with its errors in deskhand's terms."""
+"""Wraps a connection to an X server, and translates its errors."""
 
 import select
 import struct
@@ -20,6 +20,7 @@ _MAX_LENGTH = 1 << 24
 
 @contextmanager
 def translate_errors() -> Iterator[None]:
+    """Turn xcffib's exceptions into a DeskhandError. It also works as a decorator."""
     try:
         yield
     except xcffib.XcffibException as error:
@@ -28,6 +29,8 @@ def translate_errors() -> Iterator[None]:
 
 
 class XConnection:
+    """Holds one xcffib connection, with the requests that several modules make."""
+
     def __init__(self, display: str) -> None:
         self.display = display
         try:
@@ -42,15 +45,20 @@ class XConnection:
         self.atom = cache(self._intern)
 
     def request_property(self, window: int, name: str, *, delete: bool = False) -> Callable[[], bytes]:
-        """Sends for a property. The result waits for it: empty if it, or the window, is gone."""
+        """Request a window's property, and return a function that waits for its bytes.
+
+        They are empty if the property, or the window, is gone.
+        """
         cookie = self.core.GetProperty(delete, window, self.atom(name), xproto.Atom.Any, 0, _MAX_LENGTH)
         cookie.reply_type = _property_bytes  # xcffib would make an object of each byte
         return lambda: reply_or_none(cookie) or b""
 
     def numbers(self, window: int, name: str) -> tuple[int, ...]:
+        """Read a property that is a list of 32-bit values, such as windows or atoms."""
         return numbers(self.request_property(window, name)())
 
     def set_property(self, window: int, name: int, kind: int, value: bytes, bits: int = 8) -> None:
+        """Replace a window's property with items of this many bits each."""
         self.core.ChangeProperty(
             xproto.PropMode.Replace, window, name, kind, bits, len(value) * 8 // bits, value
         )
@@ -64,7 +72,10 @@ class XConnection:
         self.sync()
 
     def request_pid(self, window: int) -> Callable[[], int | None]:
-        """The process behind a window, as the server knows it: a sandboxed program misreports its own."""
+        """Request a window's process id, and return a function that waits for it.
+
+        The server is asked, since a sandboxed program misreports its own.
+        """
         spec = struct.pack("=II", window, res.ClientIdMask.LocalClientPID)
         cookie = self.xcb(res.key).QueryClientIds(1, [spec])
         return lambda: next((known.value[0] for known in getattr(reply_or_none(cookie), "ids", ())), None)
@@ -93,13 +104,14 @@ class XConnection:
         return extension
 
     def hidden_window(self, events: int = 0) -> int:
+        """Create a window that is never shown, to receive events or own a selection."""
         window: int = self.xcb.generate_id()
         kind = xproto.WindowClass.InputOnly
         self.core.CreateWindow(0, window, self.root, 0, 0, 1, 1, 0, kind, 0, xproto.CW.EventMask, [events])
         return window
 
     def events(self, seconds: float = 0) -> Iterator[Any]:
-        """Those that have come, and those that come within the time."""
+        """Yield the events that have come, and those that come within `seconds`."""
         deadline = time.monotonic() + seconds
         self.xcb.flush()
         while True:
@@ -115,9 +127,11 @@ class XConnection:
                 return
 
     def sync(self) -> None:
+        """Wait until the server has handled every request so far."""
         self.core.GetInputFocus().reply()
 
     def close(self) -> None:
+        """Disconnect, which also ends this client's grabs and destroys its windows."""
         self.xcb.disconnect()
 
     def _intern(self, name: str) -> int:
@@ -125,7 +139,7 @@ class XConnection:
 
 
 def reply_or_none(cookie: Any) -> Any:
-    """The reply, or None if the window has closed meanwhile."""
+    """Return a request's reply, or None if its window has closed meanwhile."""
     try:
         return cookie.reply()
     except xcffib.Error:
@@ -142,6 +156,7 @@ def keycodes_by_keysym(keymap: dict[int, list[int]]) -> dict[int, tuple[int, boo
 
 
 def numbers(value: bytes) -> tuple[int, ...]:
+    """Unpack a property's bytes as 32-bit values."""
     return struct.unpack_from(f"={len(value) // 4}I", value)
 
 

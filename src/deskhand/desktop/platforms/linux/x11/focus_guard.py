@@ -35,6 +35,8 @@ _WITHIN = (xproto.NotifyDetail.Inferior, xproto.NotifyDetail.Pointer)
 
 
 class X11FocusGuard:
+    """Implements `FocusGuard`. A thread follows the guarded programs' windows until `release`."""
+
     @translate_errors()
     def __init__(self, display: str) -> None:
         self._x = XConnection(display)  # It needs one of its own, since it reads events.
@@ -56,6 +58,7 @@ class X11FocusGuard:
 
     @translate_errors()
     def guard(self, window: ScreenWindow) -> None:
+        """Grab the keys on every window of this window's X client, now and as more are created."""
         x, client = self._x, self._client_of(int(window.id, 16))
         with self._lock:
             if self._ending is None:
@@ -71,17 +74,20 @@ class X11FocusGuard:
 
     @translate_errors()
     def typed(self) -> bool:
+        """Tell whether the person has pressed a key that was, or may have been, caught."""
         with self._lock:
             self._read_events()
             return self._has_typed()
 
     def expect_key(self) -> None:
+        """Discount the next raw key press, since it is our own."""
         with self._lock:
             if self._ending is not None:
                 self._presses -= 1
 
     @translate_errors()
     def moves(self) -> int:
+        """Return how often a guarded window has gained or lost the real focus."""
         with self._lock:
             self._x.sync()
             self._read_events()
@@ -89,10 +95,12 @@ class X11FocusGuard:
 
     @translate_errors()
     def has_focus(self, window: ScreenWindow) -> bool:
+        """Tell whether the server sends the keys to this window."""
         return focused_client(self._x) == int(window.id, 16)
 
     @translate_errors()
     def pretend(self, window: ScreenWindow) -> None:
+        """Send the window a FocusIn event, and leave the real focus where it is."""
         with self._lock:
             if self._faked_focus != int(window.id, 16):
                 self._stop_pretending()
@@ -102,6 +110,7 @@ class X11FocusGuard:
 
     @translate_errors()
     def borrow(self, window: ScreenWindow) -> bool:
+        """Activate the window, remembering which had the focus. Returns whether it got the focus."""
         with self._lock:
             self._claim_keyboard()
             activate(self._x, int(window.id, 16))
@@ -109,6 +118,7 @@ class X11FocusGuard:
 
     @contextmanager
     def away(self, window: ScreenWindow) -> Iterator[None]:
+        """Make the window believe, while the block runs, that it has lost the focus."""
         x, xid = self._x, int(window.id, 16)
         with translate_errors():
             send_focus_event(x, xid, focused=False)
@@ -124,6 +134,7 @@ class X11FocusGuard:
 
     @contextmanager
     def lifted(self) -> Iterator[None]:
+        """Release the grabs while the block runs, so that our own keys arrive."""
         with self._lock, translate_errors():
             if self._ending is not None:
                 self._claim_keyboard()
@@ -140,18 +151,22 @@ class X11FocusGuard:
 
     @translate_errors()
     def send_key(self, window: ScreenWindow, key: str, *, shift: bool) -> None:
+        """Send a key's press and release straight to the window, with SendEvent."""
         self._send(window, key, (_KEY_PRESS, _KEY_RELEASE), shift=shift)
 
     @translate_errors()
     def move_key(self, window: ScreenWindow, key: str, *, down: bool) -> None:
+        """Send only a key's press, or only its release, straight to the window."""
         self._send(window, key, (_KEY_PRESS if down else _KEY_RELEASE,), shift=False)
 
     @translate_errors()
     def has_key(self, key: str) -> bool:
+        """Tell whether the layout has this character, with or without Shift."""
         return key.isprintable() and keysym(key) in self._layout()
 
     @translate_errors()
     def has_popup(self) -> bool:
+        """Tell whether a guarded program shows an override-redirect window that is no tooltip."""
         with self._lock:
             self._x.sync()
             self._read_events()
@@ -160,6 +175,7 @@ class X11FocusGuard:
 
     @translate_errors()
     def release(self) -> bool:
+        """End the grabs and give the focus back. Returns whether it had to be given back, and was."""
         with self._lock:
             if self._ending is None:
                 return False
@@ -182,6 +198,7 @@ class X11FocusGuard:
                 self._update_watchdog()
 
     def close(self) -> None:
+        """End the thread and the watchdog, and disconnect."""
         with self._lock:
             if self._ending:
                 self._ending.set()
@@ -190,7 +207,7 @@ class X11FocusGuard:
             self._x.close()
 
     def _layout(self) -> dict[int, tuple[int, bool]]:
-        """Map each keysym to its keycode, and to whether it needs Shift, as digits do in France."""
+        """Return the layout, which is read once for each time that windows are guarded."""
         self._keycodes = self._keycodes or keycodes_by_keysym(self._x.keymap())
         return self._keycodes
 
@@ -209,7 +226,7 @@ class X11FocusGuard:
         threading.Thread(target=self._watch, args=(self._ending,), name="focus guard", daemon=True).start()
 
     def _watch(self, ending: threading.Event) -> None:
-        """A new window must be guarded before it shows, whatever the job is waiting for just then."""
+        """Handle events in the background, since a new window must be guarded before it shows."""
         with suppress(xcffib.XcffibException, OSError):  # the job itself will find that the desktop is gone
             while True:
                 with self._lock:
@@ -252,7 +269,7 @@ class X11FocusGuard:
             self._moves += event.detail not in _WITHIN and event.mode not in _BY_A_GRAB
 
     def _client_of(self, window: int) -> int:
-        """A window's id starts with that of the client that made it."""
+        """Return the X client that made a window, with which the window's id starts."""
         return window & ~int(self._x.xcb.setup.resource_id_mask)
 
     def _is_guarded(self, window: int | None) -> bool:

@@ -1,6 +1,6 @@
-"""Input on X11. A synchronous grab holds a click or a key, and then replays it to its program.
+"""Records input on X11. A synchronous grab holds a click or a key, and then replays it to its program.
 
-No grab fires while a menu is open, so input there is only overheard.
+No grab fires while a menu is open, so input there is only seen as raw events.
 """
 
 import os
@@ -46,12 +46,15 @@ _FONT, _GLYPH_WIDTH, _RED, _WHITE = "fixed", 6, 0xC01010, 0xFFFFFF
 
 @translate_errors()
 def listen(pid: int, sink: InputSink) -> None:
+    """Report the input that goes to a process, until the sink is stopped."""
     # Closing the connection ends its grabs and takes the badge away, also if this process is killed.
     with closing(XConnection(os.getenv("DISPLAY", ""))) as x, _without_key_repeat(x):
         _InputGrabber(x, pid, sink).run()
 
 
 class _InputGrabber:
+    """Grabs one program's clicks and keys, reports each to the sink, and passes it on."""
+
     def __init__(self, x: XConnection, pid: int, sink: InputSink) -> None:
         self._x, self._pid, self._sink = x, pid, sink
         self._events: deque[Any] = deque()
@@ -66,6 +69,7 @@ class _InputGrabber:
         self._badge, self._probe = _Badge(x), x.hidden_window()
 
     def run(self) -> None:
+        """Set up the grabs, and handle events until the sink is stopped."""
         x = self._x
         x.select_raw_events(_RAW.RawKeyPress | _RAW.RawButtonPress | _RAW.RawButtonRelease | _RAW.RawMotion)
         # On the root, since window managers have their own grab on each window.
@@ -85,7 +89,7 @@ class _InputGrabber:
         self._release_grabs()
 
     def _release_grabs(self) -> None:
-        """What a grab caught at the last moment still reaches its program."""
+        """End the grabs, and replay what one of them caught at the last moment."""
         x = self._x
         x.core.UngrabButton(xproto.ButtonIndex.Any, x.root, _MASK.Any)
         for window in filter(self._is_target.get, self._is_target):
@@ -112,7 +116,7 @@ class _InputGrabber:
         x.xcb.flush()
 
     def _let_click_land(self) -> None:
-        """The window manager holds a click after us, and keys that were typed meanwhile would overtake it."""
+        """Wait until the window manager has passed a click on, or keys typed meanwhile would overtake it."""
         x = self._x
         if x.atom("_NET_REQUEST_FRAME_EXTENTS") not in x.numbers(x.root, "_NET_SUPPORTED"):
             return
@@ -121,6 +125,7 @@ class _InputGrabber:
         until(lambda: x.numbers(self._probe, "_NET_FRAME_EXTENTS"), _CLICK_SECONDS)
 
     def _handle_raw(self, event: Any) -> None:
+        """Report a drop, or a raw press that no grab has caught."""
         pointer = self._x.core.QueryPointer(self._x.root).reply()
         point = (pointer.root_x, pointer.root_y)
         self._events += self._x.events()
@@ -165,7 +170,7 @@ class _InputGrabber:
         return bool(window and self._grab_if_target(window))
 
     def _grab_if_target(self, window: int) -> bool:
-        """Whether it is the program's. If so, its keys pass through here from now on."""
+        """Tell whether a window is the recorded program's, and if so grab its keys."""
         if window not in self._is_target:
             self._is_target[window] = self._x.request_pid(window)() == self._pid
             for keycode in self._grabbed if self._is_target[window] else ():
@@ -175,7 +180,7 @@ class _InputGrabber:
 
 @contextmanager
 def _without_key_repeat(x: XConnection) -> Iterator[None]:
-    """A key would repeat while its release waits behind a hold."""
+    """Turn key repeat off, since a key would repeat while its release waits behind a grab."""
     with closing(Watchdog(x.display)) as watchdog:  # which turns it on again, however this ends
         watchdog.record_input((), (), repeat_off=bool(x.core.GetKeyboardControl().reply().global_auto_repeat))
         x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.Off])
@@ -183,7 +188,7 @@ def _without_key_repeat(x: XConnection) -> Iterator[None]:
 
 
 class _Badge:
-    """A red strip at the top of the screen, above every window."""
+    """Shows a red strip at the top of the screen, above every window."""
 
     def __init__(self, x: XConnection) -> None:
         self._x = x
@@ -200,6 +205,7 @@ class _Badge:
         x.core.MapWindow(self.window)
 
     def draw(self) -> None:
+        """Write the badge's text. Call it on each Expose event."""
         self._x.core.ImageText8(len(BADGE), self.window, self._pen, 12, 15, BADGE)
 
 

@@ -1,7 +1,7 @@
-"""X11's keyboard and mouse, through the XTEST extension.
+"""Sends keys and mouse events on X11, through the XTEST extension.
 
-A character that the layout lacks is put on a spare key for a moment. A program looks a key up when it
-reads the event, which may be much later, so no spare key is changed again until the program has caught up.
+A character that the layout lacks is put on a spare key for a moment. A program looks a key up when it reads
+the event, which may be much later, so no spare key is changed again until the program has caught up.
 """
 
 import itertools
@@ -35,6 +35,8 @@ _KEYBOARD = xkb.ID.UseCoreKbd
 
 
 class XTestDevices:
+    """Implements `InputDevices` with XTEST. A watchdog releases the keys if this process is killed."""
+
     @translate_errors()
     def __init__(self, display: str, before_key: Callable[[], None]) -> None:
         self._before_key = before_key  # lets the focus guard tell our keys from the person's
@@ -59,6 +61,7 @@ class XTestDevices:
 
     @translate_errors()
     def begin(self) -> None:
+        """Read the layout, turn off Caps Lock and the layout's group, and start watching for Esc."""
         # The server tells the layout of whichever keyboard was last used, and ours may differ.
         # The release of a key that is not down counts as use, and reaches no program.
         self._send(KEY_DOWN, _NO_KEY, down=False)
@@ -75,6 +78,7 @@ class XTestDevices:
 
     @translate_errors()
     def end(self) -> None:
+        """Restore the keymap and the locks, once the program has read the keys that were borrowed."""
         try:
             if self._borrowed:
                 self._catch_up()
@@ -87,6 +91,7 @@ class XTestDevices:
 
     @translate_errors()
     def interruption(self) -> str | None:
+        """Say whether the person has pressed Esc or moved the mouse since `begin`."""
         where = self.where()
         self._read_events(0)
         if self._stop_presses > 0:
@@ -96,6 +101,7 @@ class XTestDevices:
 
     @translate_errors()
     def keyboard_taken(self) -> bool:
+        """Tell whether another client, such as a menu or a screen lock, has grabbed the keyboard."""
         # A hidden window can never get the grab, but the refusal says whether someone else has it.
         mode = xproto.GrabMode.Async
         refusal = self._x.core.GrabKeyboard(False, self._probe, xproto.Time.CurrentTime, mode, mode).reply()
@@ -103,6 +109,7 @@ class XTestDevices:
 
     @translate_errors()
     def key(self, key: str, down: bool) -> None:
+        """Press or release a key, borrowing a spare keycode if the layout lacks it."""
         if down:
             self._borrow([keysym(key)])
         if not (found := self._find(keysym(key))):
@@ -114,6 +121,7 @@ class XTestDevices:
             self._send(KEY_DOWN, keycode, down=False)
 
     def typing(self, text: str) -> Iterator[int]:
+        """Type a text, yielding 1 before each character. It first waits for held modifiers to be released."""
         symbols = [keysym(key_for(character)) for character in text]
         with translate_errors():
             if not self._down and not until(self._no_modifier_is_held, _RELEASE_SECONDS):
@@ -129,16 +137,19 @@ class XTestDevices:
 
     @translate_errors()
     def where(self) -> Point:
+        """Return the pointer's position on the root window."""
         reply = self._x.core.QueryPointer(self._x.root).reply()
         return reply.root_x, reply.root_y
 
     @translate_errors()
     def move(self, point: Point) -> None:
+        """Move the pointer, and remember where it landed."""
         self._xtest.FakeInput(_MOTION, 0, 0, self._x.root, *point, 0)
         self._pointer = self.where()
 
     @translate_errors()
     def button(self, button: MouseButton, down: bool) -> None:
+        """Press or release a mouse button."""
         if down and self._released:  # openbox drops a click that comes while it holds the last one
             self._are_clicks_passed_on()
         self._send(BUTTON_DOWN, _BUTTONS[button], down=down)
@@ -147,11 +158,13 @@ class XTestDevices:
 
     @translate_errors()
     def wheel(self, right: int, down: int) -> None:
+        """Scroll by one notch, which X11 sends as a click of buttons 4 to 7."""
         for pressed in (True, False):
             self._send(BUTTON_DOWN, _WHEEL[right, down], down=pressed)
 
     @translate_errors()
     def settle(self) -> bool:
+        """Wait until the focused program has answered a _NET_WM_PING. Returns False if it does not."""
         x = self._x
         if self._released and not self._are_clicks_passed_on():  # keys would overtake them
             return False
@@ -174,11 +187,12 @@ class XTestDevices:
         return False
 
     def close(self) -> None:
+        """End the watchdog, and disconnect."""
         self._watchdog.close()
         self._x.close()
 
     def _await_idle(self, pid: int | None) -> None:
-        """A program that answers no ping has caught up once its process stays asleep."""
+        """Wait until a process stays asleep, which shows that a program that takes no pings has caught up."""
 
         def is_idle() -> bool:
             for _ in range(_IDLE_SAMPLES):
@@ -203,7 +217,7 @@ class XTestDevices:
         return (self._borrowed[symbol], False) if symbol in self._borrowed else self._layout.get(symbol)
 
     def _borrow(self, symbols: list[int]) -> None:
-        """Give a key to the first of these, and to as many of the rest as there is room for."""
+        """Put the first keysym on a spare key, and as many of the rest as there is room for."""
         if self._find(symbols[0]):
             return
         if len(self._borrowed) == len(self._spare):
@@ -247,7 +261,7 @@ class XTestDevices:
             self._send(KEY_DOWN, shift, down=False)
 
     def _are_clicks_passed_on(self) -> bool:
-        """Waits for a window manager, which holds a click back until it has looked at it."""
+        """Wait for the window manager, which holds a click back until it has looked at it."""
         x, released, self._released = self._x, self._released, 0
         return bool(until(lambda: not x.core.QueryPointer(x.root).reply().mask & released, ANSWER_SECONDS))
 

@@ -7,6 +7,7 @@ from deskhand.errors import Code, DeskhandError
 
 
 def load() -> None:
+    """Import xcffib with the library name that works without development packages, or raise UNSUPPORTED."""
     # xcffib asks ldconfig for the name, and without that tries one that only development packages have.
     find = ctypes.util.find_library
     ctypes.util.find_library = lambda name: "libxcb.so.1" if name == "xcb" else find(name)

@@ -1,4 +1,4 @@
-"""Everything works on X11, with no other program's help."""
+"""Lists X11's displays and takes screenshots, and gathers the other parts into one backend."""
 
 import re
 import struct
@@ -23,6 +23,8 @@ _Z_PIXMAP = 2  # ZPixmap
 
 
 class X11Screen:
+    """Implements `ScreenBackend` for one X display."""
+
     def __init__(self, display: str) -> None:
         self._x = XConnection(display)
         self.windows = X11Windows(self._x)
@@ -36,18 +38,21 @@ class X11Screen:
 
     @cached_property
     def devices(self) -> "XTestDevices":
+        """Return the keyboard and mouse, which are loaded on first use."""
         from deskhand.desktop.platforms.linux.x11.keyboard_mouse import XTestDevices
 
         return XTestDevices(self._x.display, self.focus_guard.expect_key)
 
     @cached_property
     def focus_guard(self) -> "X11FocusGuard":
+        """Return the focus guard, which is loaded on first use."""
         from deskhand.desktop.platforms.linux.x11.focus_guard import X11FocusGuard
 
         return X11FocusGuard(self._x.display)
 
     @translate_errors()
     def displays(self) -> list[Display]:
+        """List the RandR monitors, or the whole screen if there are none."""
         x = self._x
         # X11 has one scale for all displays, which desktops publish as a font resolution.
         dpi = re.search(
@@ -67,6 +72,7 @@ class X11Screen:
 
     @translate_errors()
     def capture(self, area: Rect) -> "Image":
+        """Take a screenshot of an area. What lies outside the screen is black."""
         from PIL import Image
 
         x, picture = self._x, Image.new("RGB", (area.width, area.height))
@@ -93,6 +99,7 @@ class X11Screen:
         x.sync()
 
     def alive(self) -> bool:
+        """Tell whether the X server still responds."""
         try:
             with translate_errors():
                 self._x.sync()
@@ -103,6 +110,7 @@ class X11Screen:
         return True
 
     def close(self) -> None:
+        """Close this connection, and those of the parts that were loaded."""
         if "devices" in vars(self):
             self.devices.close()
         if "focus_guard" in vars(self):

@@ -1,4 +1,7 @@
-"""A small process that puts back keys, the keymap and the focus if deskhand is killed, which X11 does not."""
+"""Restores keys, the keymap and the focus if deskhand is killed, which X11 does not do by itself.
+
+This module also runs as the watchdog's process, which loads xcffib only if there is something to undo.
+"""
 
 import json
 import subprocess
@@ -10,6 +13,8 @@ KEY_DOWN, BUTTON_DOWN = 2, 4  # X11's event types; each one's release is the nex
 
 
 class Watchdog:
+    """Starts the watchdog's process, which undoes the last state that it was sent once its input closes."""
+
     def __init__(self, display: str) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, display],
@@ -24,14 +29,15 @@ class Watchdog:
     def record_input(
         self, down: Iterable[tuple[int, int]], borrowed: Iterable[int], repeat_off: bool = False
     ) -> None:
-        """Tell it what there would be to undo."""
+        """Record the keys and buttons that are down, the borrowed keycodes, and whether key repeat is off."""
         self._write({"down": list(down), "borrowed": list(borrowed), "repeat_off": repeat_off})
 
     def record_focus(self, previous: int | None, faked: int | None) -> None:
-        """Tell it which window the focus was taken from, and which one wrongly believes that it has it."""
+        """Record which window the focus was taken from, and which one wrongly believes that it has it."""
         self._write({"previous": previous, "faked": faked})
 
     def close(self) -> None:
+        """Close the process's input, and wait while it undoes what is left."""
         self._process.communicate()
 
     def _write(self, undo: dict[str, object]) -> None:

@@ -30,11 +30,14 @@ _SMALLEST_POPUP = 11  # toolkits keep tiny windows mapped for their own ends
 
 
 class X11Windows:
+    """Implements `WindowManager`. It also works on a display that has no window manager."""
+
     def __init__(self, x: XConnection) -> None:
         self._x = x
 
     @translate_errors()
     def all(self) -> list[ScreenWindow]:
+        """List the managed windows and the popups, front first."""
         x = self._x
         lists = [
             x.request_property(x.root, name)
@@ -61,15 +64,18 @@ class X11Windows:
 
     @translate_errors()
     def focused(self) -> str | None:
+        """Return the id of the top-level window that has the input focus."""
         window = focused_client(self._x)
         return hex(window) if window else None
 
     @translate_errors()
     def focus(self, window: ScreenWindow) -> None:
+        """Raise and activate a window."""
         activate(self._x, _xid(window))
 
     @translate_errors()
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        """Ask for a window's outer frame to take this place and size."""
         x, y, width, height = (
             inner + new - old for inner, new, old in zip(window.bounds, frame, window.frame, strict=True)
         )
@@ -88,6 +94,7 @@ class X11Windows:
 
     @translate_errors()
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
+        """Ask the window manager to minimize, maximize or restore a window."""
         if state == "minimized":
             self._x.send_client_message(_xid(window), "WM_CHANGE_STATE", _ICONIC)
             return
@@ -101,6 +108,7 @@ class X11Windows:
 
     @translate_errors()
     def close(self, window: ScreenWindow) -> None:
+        """Ask a window's program to close it, with WM_DELETE_WINDOW."""
         # Straight to the program: a window manager would kill one that does not take this request.
         self._x.send_client_message(
             _xid(window), "WM_PROTOCOLS", self._x.atom("WM_DELETE_WINDOW"), to_manager=False
@@ -110,7 +118,7 @@ class X11Windows:
         return bool(self._x.numbers(self._x.root, _MANAGER))
 
     def _request(self, window: int, focus: str | None, *, popup: bool) -> Callable[[], ScreenWindow | None]:
-        """Sends every question about a window at once. The result reads the answers."""
+        """Send every request about a window at once, and return a function that reads the replies."""
         x = self._x
         asked = {name: x.request_property(window, name) for name in _PROPERTIES}
         asked_pid = x.request_pid(window)
@@ -156,7 +164,7 @@ class X11Windows:
 
 
 def focused_client(x: XConnection) -> int | None:
-    """The top-level window that has the focus, as the server sees it: the window manager's word lags."""
+    """Return the top-level window that has the focus. The server is asked, as the window manager lags."""
     window: int = x.core.GetInputFocus().reply().focus
     while window not in (xproto.InputFocus._None, xproto.InputFocus.PointerRoot, x.root):
         managed, tree = x.request_property(window, "WM_STATE"), reply_or_none(x.core.QueryTree(window))

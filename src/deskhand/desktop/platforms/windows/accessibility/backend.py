@@ -1,4 +1,4 @@
-"""Reads each window by message, or through UI Automation where that tells more."""
+"""Reads and operates classic controls by window message, and uses UI Automation where that tells more."""
 
 import re
 import threading
@@ -59,6 +59,7 @@ _POLL_SECONDS = 0.05
 
 
 def _control_for(hwnd: int) -> nodes.Win32Control:
+    """Wrap a window in the class for its kind of control, which the name of its window class tells."""
     if hwnds.extended_style(hwnd) & _WS_EX_MDICHILD:
         return nodes.MdiChild(hwnd)
     kind = _kind_of(hwnds.class_name(hwnd)) or _kind_of(hwnds.base_class_name(hwnd)) or nodes.Win32Control
@@ -78,10 +79,13 @@ def _needs_ui_automation(hwnd: int) -> bool:
 
 
 class Win32Backend:
+    """Implements `AccessibilityBackend` on Windows. `automation` serves the controls that are not classic."""
+
     def __init__(self, automation: Xa11yBackend) -> None:
         self._automation = automation
 
     def windows(self, beside: Window | None = None) -> list[Window]:
+        """List the windows, or those beside one, asking each thread once whether it responds."""
         candidates = [
             hwnd for hwnd in hwnds.top_windows() if not beside or hwnds.creator(hwnd).pid == beside.pid
         ]
@@ -97,6 +101,7 @@ class Win32Backend:
         return listed
 
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
+        """Read a fresh tree by message, or by UI Automation where that finds at least as many controls."""
         if under and not _is_classic(under):
             return self._automation.read(window, under, hidden=hidden)
         hwnd = int(window.handle, 16)
@@ -113,6 +118,7 @@ class Win32Backend:
         return classic
 
     def refresh(self, elements: Sequence[Element]) -> None:
+        """Update each element through the API that found it."""
         with closing(RemoteAccess()) as remote:
             updater = _ElementUpdater(remote)
             for element in filter(_is_classic, elements):
@@ -121,6 +127,7 @@ class Win32Backend:
             self._automation.refresh(modern)
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
+        """Refresh the fields whole, since that takes hardly more messages."""
         self.refresh(fields)
 
     def describe(self, fields: Sequence[Element]) -> None:
@@ -130,6 +137,7 @@ class Win32Backend:
                 field.placeholder = "YYYY-MM-DD"
 
     def locate(self, elements: Sequence[Element]) -> None:
+        """Fill in each element's `box`, in physical pixels."""
         if _is_classic(elements[0]):
             with closing(RemoteAccess()) as remote:
                 _locate(remote, elements)
@@ -137,33 +145,41 @@ class Win32Backend:
             self._automation.locate(elements)
 
     def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
+        """Perform an action through the API that found the element."""
         if _is_classic(element):
             return _act_and_wait(element.native, action, value)
         return self._automation.act(element, action, value)
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
+        """Make the edits in order, and stop if one of them makes the program open a dialog."""
         for element, action, value in steps:
             if _is_classic(element) and _is_blocked(element.native):
                 return  # the program has something to say about the last value
             self.act(element, action, value)
 
     def range(self, element: Element) -> ValueRange | None:
+        """Return a slider's position and limits."""
         return element.native.range() if _is_classic(element) else self._automation.range(element)
 
     def holds_less(self, field: Element, text: str) -> bool:
+        """Return False, since a password's length is not read."""
         return False
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:
+        """Yield UI Automation's scroll bars. A classic control scrolls by pages instead."""
         return iter(()) if _is_classic(element) else self._automation.scroll_bars(element)
 
     def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+        """Return False, since no cell's text is cached."""
         return False
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
+        """Read the rows of a classic list box or list view, including those out of view."""
         with closing(RemoteAccess()) as remote:
             return table.native.grid(remote, start, limit) if _is_classic(table) else None
 
     def close(self) -> None:
+        """End the UI Automation worker."""
         self._automation.close()
 
 
@@ -176,6 +192,7 @@ def _count_controls(root: Element) -> int:
 
 
 def _act_and_wait(node: Win32Node, action: Action, value: Any) -> ActionOutcome:
+    """Act on a classic control, and return once its handler has finished or has opened a dialog."""
     if _is_blocked(node):
         window = hwnds.root_window(node.hwnd)
         message = f'"{hwnds.title(window)}" takes no input while its dialog is open{_dialog_text(window)}'
@@ -195,12 +212,12 @@ def _act_and_wait(node: Win32Node, action: Action, value: Any) -> ActionOutcome:
 
 
 def _is_blocked(node: Win32Node) -> bool:
-    """Messages would reach it, but its program does not expect them."""
+    """Tell whether a modal dialog has disabled the window, so that its program expects no messages."""
     return bool(user32.IsWindow(node.hwnd)) and not user32.IsWindowEnabled(hwnds.root_window(node.hwnd))
 
 
 def _dialog_text(window: int) -> str:
-    """What its dialog says, if that is a message box."""
+    """Return what a window's dialog says, if that is a message box, as the end of an error message."""
     dialogs = [each for each in _shown_windows(hwnds.creator(window).thread) if user32.IsWindowEnabled(each)]
     labels = (each for dialog in dialogs for each in map(_control_for, hwnds.descendants(dialog)))
     words = " ".join(
@@ -227,6 +244,7 @@ def _shown_windows(thread: int) -> set[int]:
 
 
 def _read_tree(remote: RemoteAccess, window: Window, under: Element | None, *, hidden: bool) -> Element:
+    """Build the tree of a window's classic controls, or of those under one element."""
     hwnd = int(window.handle, 16)
     if under:
         node: Win32Node = under.native
@@ -278,7 +296,7 @@ def _child_nodes(
 
 
 class _ElementUpdater:
-    """What many elements share, asked once for one look at a window."""
+    """Updates elements from their controls, asking only once for what many of them share."""
 
     def __init__(self, remote: RemoteAccess) -> None:
         self._remote = remote
@@ -286,6 +304,7 @@ class _ElementUpdater:
         self._focus: int | None = None
 
     def update(self, element: Element) -> None:
+        """Read an element's role, name, value and states from its node."""
         node: Win32Node = element.native
         properties = node.properties(self._remote)
         if node.hwnd not in self._states:
@@ -302,7 +321,7 @@ class _ElementUpdater:
 
 
 def _fill_group_boxes(remote: RemoteAccess, holder: Element) -> None:
-    """A group box is only a line drawn around its neighbours."""
+    """Move each control into the smallest group box around it. To Windows, a group box is only a sibling."""
     groups = [child for child in holder.children if child.role == "group" and not child.children]
     if not groups:
         return

@@ -1,8 +1,4 @@
-"""Push buttons, check boxes and radio buttons.
-
-BM_CLICK would take the focus, and does nothing in a window that is not in front. So the button's state is
-set and its parent is told, which is all that a click comes to.
-"""
+"""Reads and operates buttons, text fields, sliders, and date and time pickers."""
 
 import re
 from collections.abc import Iterator
@@ -53,9 +49,12 @@ _TIME_OF_DAY = re.compile(r"\D*\d{1,2}(:\d\d){1,2}\D*")
 
 
 class ButtonControl(Win32Control):
+    """Stands for a push button, check box, radio button or group box, as its style says."""
+
     role = ""  # where the class says more than the style
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the caption, and whether the button is checked or the default."""
         kind = self.style & 0xF
         role = self.role or _ROLES.get(kind, "button")
         check = self.send(_BM_GETCHECK) if role in ("checkbox", "radio") else 0
@@ -63,6 +62,10 @@ class ButtonControl(Win32Control):
         return NodeProperties(role, caption(self.text()), states=flags)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Click the button by setting its state and notifying its parent, which is all that a click comes to.
+
+        BM_CLICK would take the focus, and does nothing in a window that is not in front.
+        """
         if action is not Action.CLICK or self.properties(remote).role == "group":
             return False
         kind = self.style & 0xF
@@ -82,6 +85,7 @@ class ButtonControl(Win32Control):
         return True
 
     def _group(self) -> Iterator[int]:
+        """Yield the other controls in this one's WS_GROUP."""
         hwnd = self.hwnd
         while not hwnds.style(hwnd) & _WS_GROUP and (hwnd := user32.GetWindow(hwnd, _GW_HWNDPREV)):
             yield hwnd
@@ -91,15 +95,22 @@ class ButtonControl(Win32Control):
 
 
 class CheckBox(ButtonControl):
+    """Stands for a button whose window class says that it is a check box."""
+
     role = "checkbox"
 
 
 class RadioButton(ButtonControl):
+    """Stands for a button whose window class says that it is a radio button."""
+
     role = "radio"
 
 
 class EditControl(Win32Control):
+    """Stands for a plain or rich text field."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the field's states, and its text unless it holds a password."""
         style = self.style
         flags = states(
             password=style & _ES_PASSWORD,
@@ -114,6 +125,7 @@ class EditControl(Win32Control):
         return NodeProperties("textbox", value=value, states=flags)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Replace or insert text with EM_REPLACESEL, so that the program sees an edit."""
         if action not in (Action.SET_TEXT, Action.INSERT_TEXT) or self.style & _ES_READONLY:
             return super().act(remote, action, value)
         # WM_SETTEXT would pass the field's limit, leave it unmodified, and not tell a memo's program.
@@ -129,14 +141,19 @@ class EditControl(Win32Control):
 
 
 class Trackbar(Win32Control):
+    """Stands for a slider."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the slider's position."""
         position = self.send(_TBM_GETPOS)
         return NodeProperties("slider", value=str(position), number=position)
 
     def range(self) -> ValueRange:
+        """Read the slider's position and limits."""
         return ValueRange(self.send(_TBM_GETPOS), self.send(_TBM_GETRANGEMIN), self.send(_TBM_GETRANGEMAX), 1)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Set the position, and send the parent the messages of a finished drag."""
         if action is not Action.SET_NUMBER:
             return False
         self.send(_TBM_SETPOS, True, round(min(max(value, -(2**31)), 2**31 - 1)))
@@ -147,9 +164,12 @@ class Trackbar(Win32Control):
 
 
 class DateTimePicker(Win32Control):
+    """Stands for a date or time picker. A date is read and set in ISO form, however it is shown."""
+
     holds_controls = False
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the date, which is empty while the picker's check box is clear, or a time as it is shown."""
         if not self.holds_a_date():
             return NodeProperties("textbox", value=self.text())
         moment = self._system_time(remote)
@@ -157,10 +177,11 @@ class DateTimePicker(Win32Control):
         return NodeProperties("textbox", value=value, states=states(editable=True))
 
     def holds_a_date(self) -> bool:
-        """One that shows only a time of day takes it from real keys alone."""
+        """Tell whether the picker shows a date. One that shows only a time takes it from real keys alone."""
         return self.style & _DTS_TIMEFORMAT != _DTS_TIMEFORMAT and not _TIME_OF_DAY.fullmatch(self.text())
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Set the date, or clear the picker's check box for an empty text."""
         if action is not Action.SET_TEXT or not self.holds_a_date():
             return super().act(remote, action, value)
         nodes.send_focus(self.hwnd)  # it takes no keys otherwise
@@ -173,7 +194,7 @@ class DateTimePicker(Win32Control):
         return True
 
     def _enter(self, remote: RemoteAccess, day: date) -> None:
-        """A date that is only set is not reported to the program, so a part is stepped away and back.
+        """Set a date, then step one of its parts away and back, since only that is reported to the program.
 
         A step in the month or the year may cut the day short, and then the next part is tried.
         """
@@ -194,7 +215,7 @@ class DateTimePicker(Win32Control):
             self._set(remote, before)
 
     def _untick(self, remote: RemoteAccess) -> None:
-        """Space clears its check box once that is the current part, and does nothing in the others."""
+        """Clear the check box by pressing Space in each part, which does nothing in the other parts."""
         for _ in range(_MAX_DATE_PARTS):
             self._press(_VK_SPACE)
             if not self._system_time(remote):

@@ -1,4 +1,4 @@
-"""List boxes and combo boxes."""
+"""Reads and operates list boxes, combo boxes, list views and tree views."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -47,7 +47,10 @@ _TVITEM = "IPIIPiiii"  # mask, item, state, state mask, text, its room, two imag
 
 
 def _item_text(node: Win32Node, ask_length: int, ask_text: int, *, painted: bool) -> str | None:
-    """None if there is no such item. A list that its program paints may hold pointers, not text."""
+    """Return an item's text, or None if there is no such item.
+
+    A list that its program paints may hold pointers, so its items have no text.
+    """
     if (length := node.send(ask_length, node.position[0])) < 0:
         return None
     if painted:
@@ -56,11 +59,15 @@ def _item_text(node: Win32Node, ask_length: int, ask_text: int, *, painted: bool
 
 
 class ListBox(Win32Control):
+    """Stands for a list box."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the selected items as the list's value."""
         items = (ListBoxItem(self.hwnd, index) for index in self._chosen())
         return NodeProperties("listbox", value=", ".join(item.text() or "" for item in items) or None)
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Yield the items in view, or all of them with `hidden`."""
         first = 0 if hidden else self.send(_LB_GETTOPINDEX)
         for index in range(first, self.send(_LB_GETCOUNT))[:MAX_PARTS]:
             item = ListBoxItem(self.hwnd, index)
@@ -69,6 +76,7 @@ class ListBox(Win32Control):
             yield item
 
     def grid(self, remote: RemoteAccess, start: int, limit: int) -> Grid:
+        """Read items as the rows of a table with one column."""
         indices = range(self.send(_LB_GETCOUNT))
         rows = [[ListBoxItem(self.hwnd, index).text() or ""] for index in indices[start : start + limit]]
         return Grid([], rows, len(indices))
@@ -82,26 +90,33 @@ class ListBox(Win32Control):
 
 
 class ListBoxItem(Win32Node):
+    """Stands for a list box's item, whose position is its index."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the item's text, and whether it is selected and in view."""
         if (text := self.text()) is None:
             return GONE
         flags = states(selected=self.send(_LB_GETSEL, self.position[0]) > 0, hidden=not self.in_view(remote))
         return NodeProperties("option", text, states=flags)
 
     def text(self) -> str | None:
+        """Return the item's text, or None if it has gone."""
         style = hwnds.style(self.hwnd)
         painted = bool(style & _LBS_OWNERDRAW) and not style & _LBS_HASSTRINGS
         return _item_text(self, _LB_GETTEXTLEN, _LB_GETTEXT, painted=painted)
 
     def box(self, remote: RemoteAccess) -> Rect:
+        """Return the item's rectangle, even if it is scrolled out of view."""
         edges = CStruct("4i")
         self.send(_LB_GETITEMRECT, self.position[0], edges)
         return hwnds.on_screen(self.hwnd, hwnds.rect(*edges.values))
 
     def in_view(self, remote: RemoteAccess) -> bool:
+        """Tell whether the item's middle lies within the list."""
         return hwnds.client_area(self.hwnd).holds(*self.box(remote).center)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Reveal, select or double-click the item, and notify the list's parent."""
         if action is Action.REVEAL:
             self.send(_LB_SETTOPINDEX, self.position[0])
         elif action in (Action.SELECT, Action.OPEN):
@@ -117,7 +132,10 @@ class ListBoxItem(Win32Node):
 
 
 class ComboBox(Win32Control):
+    """Stands for a combo box, which may be editable."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the chosen or typed text, and whether the list is open."""
         if self.style & 3 == _CBS_DROPDOWNLIST:
             index = self.send(_CB_GETCURSEL)
             value = ComboBoxItem(self.hwnd, index).text() if index >= 0 else ""
@@ -129,10 +147,12 @@ class ComboBox(Win32Control):
         )
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the options while the list is open, or always with `hidden`."""
         count = self.send(_CB_GETCOUNT) if hidden or self.send(_CB_GETDROPPEDSTATE) else 0
         return [ComboBoxItem(self.hwnd, index) for index in range(min(count, MAX_PARTS))]
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Choose an option by its index, or open or close the list."""
         if action is Action.CHOOSE:
             with nodes.simulated_focus(self.hwnd):
                 self.send(_CB_SETCURSEL, value)
@@ -146,7 +166,10 @@ class ComboBox(Win32Control):
 
 
 class ComboBoxItem(Win32Node):
+    """Stands for a combo box's option, whose position is its index."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the option's text, and whether it is the chosen one."""
         if (text := self.text()) is None:
             return GONE
         chosen = self.send(_CB_GETCURSEL) == self.position[0]
@@ -155,20 +178,23 @@ class ComboBoxItem(Win32Node):
         )
 
     def text(self) -> str | None:
+        """Return the option's text, or None if it has gone."""
         style = hwnds.style(self.hwnd)
         painted = bool(style & _CBS_OWNERDRAW) and not style & _CBS_HASSTRINGS
         return _item_text(self, _CB_GETLBTEXTLEN, _CB_GETLBTEXT, painted=painted)
 
 
 class ListView(Win32Control):
-    """A table where it shows details, and otherwise a list."""
+    """Stands for a list view, which is a table where it shows details, and otherwise a list."""
 
     holds_controls = False
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Choose the role by whether the view has column headers."""
         return NodeProperties("table" if remote.once(_headers, self.hwnd) else "listbox")
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the header and the rows in view, with the first rows too if `hidden`, or else the icons."""
         indices, headers = range(self.send(_LVM_GETITEMCOUNT)), remote.once(_headers, self.hwnd)
         if not headers:
             return [ListViewIcon(self.hwnd, index, 0) for index in indices[:MAX_PARTS]]
@@ -178,6 +204,7 @@ class ListView(Win32Control):
         return [HeaderRow(self.hwnd, -1), *(ListViewRow(self.hwnd, index) for index in wanted)]
 
     def grid(self, remote: RemoteAccess, start: int, limit: int) -> Grid:
+        """Read the text of each cell in a range of rows."""
         indices, headers = range(self.send(_LVM_GETITEMCOUNT)), remote.once(_headers, self.hwnd)
         columns = range(len(headers) or 1)
         rows = [
@@ -188,25 +215,35 @@ class ListView(Win32Control):
 
 
 class HeaderRow(Win32Node):
+    """Stands for the row of a list view's column headers."""
+
     role = "row"
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the column headers."""
         return remote.once(_headers, self.hwnd)
 
 
 class ColumnHeader(Win32Node):
+    """Stands for one item of a header control."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the column's title."""
         buffer = remote.buffer(self.hwnd)
         asked = (_HDI_TEXT, 0, buffer.text_address, 0, TEXT_LENGTH)
         found = buffer.send(self.hwnd, _HDM_GETITEMW, self.position[0], _HDITEM, *asked)
         return NodeProperties("columnheader", buffer.text()) if found else GONE
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the header's rectangle."""
         return reported_box(remote, self, _HDM_GETITEMRECT, self.position[0])
 
 
 class ListViewRow(Win32Node):
+    """Stands for a list view's row, whose position is its index."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read whether the row is selected and in view."""
         row = self.position[0]
         if row >= remote.once(hwnds.send_message, self.hwnd, _LVM_GETITEMCOUNT):
             return GONE
@@ -214,18 +251,22 @@ class ListViewRow(Win32Node):
         return NodeProperties("row", states=states(selected=selected, hidden=not self.in_view(remote)))
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return a cell for each column."""
         return [
             ListViewCell(self.hwnd, self.position[0], header.position[0])
             for header in remote.once(_headers, self.hwnd)
         ]
 
     def in_view(self, remote: RemoteAccess) -> bool:
+        """Tell whether the row is on the page that the list shows."""
         return self.position[0] in remote.once(_page, self.hwnd)
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the row's rectangle."""
         return reported_box(remote, self, _LVM_GETITEMRECT, self.position[0])
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Scroll to the row, and select it alone or double-click it if that is asked."""
         if action in (Action.SELECT, Action.OPEN):
             both, buffer = _LVIS_SELECTED | _LVIS_FOCUSED, remote.buffer(self.hwnd)
             buffer.send(self.hwnd, _LVM_SETITEMSTATE, -1, _LVITEM, 0, 0, 0, 0, _LVIS_SELECTED, 0, 0)
@@ -236,7 +277,7 @@ class ListViewRow(Win32Node):
         return self._double_click(remote) if action is Action.OPEN else True
 
     def _double_click(self, remote: RemoteAccess) -> bool:
-        """Only the list itself can tell its program of a double click, so it is sent the second click."""
+        """Post the second click of a double click, since only the list can tell its program of one."""
         buffer, row = remote.buffer(self.hwnd), self.position[0]
         is_selected = self.send(_LVM_GETITEMSTATE, row, _LVIS_SELECTED)
         if not (is_selected and buffer.send(self.hwnd, _LVM_GETITEMRECT, row, "i", _LVIR_LABEL)):
@@ -250,50 +291,67 @@ class ListViewRow(Win32Node):
 
 
 class ListViewCell(ListViewRow):
+    """Stands for a list view's cell, whose position is its row and its column."""
+
     role = "cell"
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the cell's text, with its row's states."""
         properties = super().properties(remote)
         return (
             properties if properties is GONE else properties._replace(role=self.role, name=self.text(remote))
         )
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return nothing, unlike a row."""
         return ()
 
     def text(self, remote: RemoteAccess) -> str:
+        """Read the cell's text through the remote buffer."""
         row, column = self.position
         buffer = remote.buffer(self.hwnd)
         asked = (0, row, column, 0, 0, buffer.text_address, TEXT_LENGTH)
         return buffer.text(min(TEXT_LENGTH, buffer.send(self.hwnd, _LVM_GETITEMTEXTW, row, _LVITEM, *asked)))
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the rectangle of the cell's text."""
         return reported_box(
             remote, self, _LVM_GETSUBITEMRECT, self.position[0], "2i", _LVIR_LABEL, self.position[1]
         )
 
 
 class ListViewIcon(ListViewCell):
+    """Stands for an item of a list view that shows no columns."""
+
     role = "option"
 
     def in_view(self, remote: RemoteAccess) -> bool:
+        """Tell whether the item overlaps the list's client area."""
         return _is_in_view(remote, self)
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the rectangle of the item's label."""
         return reported_box(remote, self, _LVM_GETITEMRECT, self.position[0], "i", _LVIR_LABEL)
 
 
 class TreeView(Win32Control):
+    """Stands for a tree view."""
+
     role = "tree"
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the items at the top level."""
         return islice(_siblings(self, self.send(_TVM_GETNEXTITEM, _TVGN_ROOT)), MAX_PARTS)
 
 
 class TreeItem(Win32Node):
-    """Its place is a pointer in the program. Windows' tree view checks such a pointer before it uses it."""
+    """Stands for a tree view's item.
+
+    Its position is an HTREEITEM, a pointer in the program, which the tree view checks before it uses it.
+    """
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the item's text, and whether it is selected, expanded and in view."""
         buffer = remote.buffer(self.hwnd)
         asked = (_TVIF_TEXT_STATE_CHILDREN, self._item, 0, 0xFF, buffer.text_address, TEXT_LENGTH, 0, 0, 0)
         if not buffer.send(self.hwnd, _TVM_GETITEMW, 0, _TVITEM, *asked):
@@ -309,14 +367,17 @@ class TreeItem(Win32Node):
         return NodeProperties("treeitem", name, states=flags)
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the item's children if it is expanded, or always with `hidden`."""
         first = self.send(_TVM_GETNEXTITEM, _TVGN_CHILD, self._item)
         is_wanted = first and (hidden or "expanded" in self.properties(remote).states)
         return islice(_siblings(self, first), MAX_PARTS if is_wanted else 0)
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the rectangle of the item's text."""
         return reported_box(remote, self, _TVM_GETITEMRECT, True, "P", self._item)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Select the item, expand or collapse it, or scroll to it."""
         messages = {
             Action.SELECT: (_TVM_SELECTITEM, _TVGN_CARET),
             Action.DISCLOSE: (_TVM_EXPAND, _TVE_TOGGLE),
@@ -328,13 +389,14 @@ class TreeItem(Win32Node):
 
     @property
     def _item(self) -> int:
-        """A 32-bit program's upper addresses arrive as negative numbers."""
+        """Return the HTREEITEM. A 32-bit program's upper addresses arrive as negative numbers."""
         return self.position[0] & 0xFFFFFFFF if self.position[0] < 0 else self.position[0]
 
 
 def reported_box(
     remote: RemoteAccess, node: Win32Node, message: int, first: int, layout: str = "", *values: int
 ) -> Rect | None:
+    """Send a message that fills in a RECT, and return that in screen coordinates."""
     buffer = remote.buffer(node.hwnd)
     if not buffer.send(node.hwnd, message, first, layout, *values):
         return None

@@ -1,4 +1,4 @@
-"""Menu bars, and the menus that are open."""
+"""Reads and operates menus, tab bars, tool bars and status bars."""
 
 from collections.abc import Iterable, Iterator
 from ctypes import addressof, create_string_buffer
@@ -47,28 +47,37 @@ class _MenuItemInfo(NamedTuple):
 
 
 class MenuBar(Win32Node):
-    """Its place is its menu."""
+    """Stands for a window's menu bar, whose position is its HMENU."""
 
     role = "menubar"
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the bar's items."""
         return _menu_items(MenuBarItem, self.hwnd, self.position[0])
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the first item's rectangle, which places the bar."""
         return MenuBarItem(self.hwnd, self.position[0], 0).box(remote)
 
 
 class PopupMenu(Win32Control):
+    """Stands for the window of a menu that is open."""
+
     role = "menu"
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the menu's items."""
         return _menu_items(PopupMenuItem, self.hwnd, self.send(_MN_GETHMENU))
 
 
 class PopupMenuItem(Win32Node):
-    """Its place is its menu and its position. It takes only a real click: its program waits for one."""
+    """Stands for an item of an open menu, whose position is its HMENU and its index.
+
+    It takes only a real click, since its program is waiting for one.
+    """
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the item's caption, and whether it is checked or disabled."""
         if not (info := self._info()):
             return GONE
         if info.kind & _MFT_SEPARATOR:
@@ -79,6 +88,7 @@ class PopupMenuItem(Win32Node):
 
     @physical_pixels()
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the item's rectangle, if its menu is on the screen."""
         edges = CStruct("4i")
         return hwnds.rect(*edges.values) if user32.GetMenuItemRect(self.hwnd, *self.position, edges) else None
 
@@ -92,7 +102,10 @@ class PopupMenuItem(Win32Node):
 
 
 class MenuBarItem(PopupMenuItem):
+    """Stands for an item that is reached from the menu bar, without opening a menu."""
+
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the items of its submenu, but only with `hidden`."""
         info = self._info() if hidden else None
         if not (info and info.submenu):
             return ()
@@ -101,6 +114,7 @@ class MenuBarItem(PopupMenuItem):
         return _menu_items(ClosedMenuItem, self.hwnd, info.submenu)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Post the item's command to its window. An item that has a submenu has no command."""
         if action is not Action.CLICK or not (info := self._info()) or info.submenu:
             return False
         hwnds.post_message(self.hwnd, WM_COMMAND, info.command & 0xFFFF)
@@ -109,13 +123,16 @@ class MenuBarItem(PopupMenuItem):
 
 
 class ClosedMenuItem(MenuBarItem):
+    """Stands for an item of a menu that is not open."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the item as any other, and mark it as hidden."""
         properties = super().properties(remote)
         return properties._replace(states=properties.states | {"hidden"})
 
 
 def menus_of(hwnd: int) -> Iterator[Win32Node]:
-    """Its bar, and the menus that its thread has open."""
+    """Yield a window's menu bar, and the menus that its thread has open."""
     if (menu := user32.GetMenu(hwnd)) and user32.GetMenuItemCount(menu) > 0:
         yield MenuBar(hwnd, menu)
     shown = filter(user32.IsWindowVisible, hwnds.thread_windows(hwnds.creator(hwnd).thread))
@@ -127,14 +144,20 @@ def _menu_items(kind: type[Win32Node], hwnd: int, menu: int) -> list[Win32Node]:
 
 
 class TabControl(Win32Control):
+    """Stands for a row of tabs."""
+
     role = "tablist"
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the tabs."""
         return [TabItem(self.hwnd, index) for index in range(self.send(_TCM_GETITEMCOUNT))]
 
 
 class TabItem(Win32Node):
+    """Stands for one tab, whose position is its index."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the tab's caption, and whether it is the current one."""
         buffer, index = remote.buffer(self.hwnd), self.position[0]
         asked = (_TCIF_TEXT, 0, 0, buffer.text_address, TEXT_LENGTH)
         if not buffer.send(self.hwnd, _TCM_GETITEMW, index, _TCITEM, *asked):
@@ -144,9 +167,11 @@ class TabItem(Win32Node):
         )
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the tab's rectangle."""
         return reported_box(remote, self, _TCM_GETITEMRECT, self.position[0])
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Select the tab in a way that notifies the program."""
         if action is not Action.SELECT or hwnds.style(self.hwnd) & _TCS_BUTTONS:
             return False
         self.send(_TCM_SETCURFOCUS, self.position[0])  # TCM_SETCURSEL would not tell the program
@@ -154,7 +179,10 @@ class TabItem(Win32Node):
 
 
 class StatusBar(Win32Control):
+    """Stands for a status bar."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Join the texts of the bar's parts into its name."""
         texts = (self._part_text(remote, index) for index in range(self.send(_SB_GETPARTS)))
         return NodeProperties("status", " | ".join(filter(None, texts)) or self.text())
 
@@ -168,14 +196,20 @@ class StatusBar(Win32Control):
 
 
 class ToolBar(Win32Control):
+    """Stands for a tool bar."""
+
     role = "toolbar"
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> Iterable[Win32Node]:
+        """Return the buttons and separators."""
         return [ToolBarButton(self.hwnd, index) for index in range(self.send(_TB_BUTTONCOUNT))]
 
 
 class ToolBarButton(Win32Node):
+    """Stands for a tool bar's button or separator, whose position is its index."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the button's caption, and whether it is checked, disabled or hidden."""
         command, state, style = self._button(remote)
         if style & _BTNS_SEP:
             return NodeProperties("separator")
@@ -190,9 +224,11 @@ class ToolBarButton(Win32Node):
         return NodeProperties("button", caption(buffer.text(length, buffer.address)), states=flags)
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the button's rectangle."""
         return reported_box(remote, self, _TB_GETITEMRECT, self.position[0])
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Post a plain button's command to the tool bar's parent. Other buttons need a real click."""
         command, _, style = self._button(remote)
         # Only the system's own class is sure to work by command: Delphi's and VB's follow the mouse.
         is_system_class = hwnds.class_name(self.hwnd) == "ToolbarWindow32"
@@ -203,6 +239,7 @@ class ToolBarButton(Win32Node):
         return True
 
     def _button(self, remote: RemoteAccess) -> tuple[int, ...]:
+        """Return the button's command, state and style."""
         buffer = remote.buffer(self.hwnd)
         buffer.send(self.hwnd, _TB_GETBUTTON, self.position[0])
         return buffer.structure("4xiBB")

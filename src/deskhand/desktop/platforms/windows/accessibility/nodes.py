@@ -1,4 +1,8 @@
-"""What every kind of control can be asked. A control is a window; a part, such as a row, is not."""
+"""Holds the base classes of classic controls, and the memory that their messages need in other processes.
+
+A control is a window. A part of one, such as a row, is not. Windows carries no pointers across processes for
+lists, trees, tabs and bars, so the structures for those messages are written into the program's own memory.
+"""
 
 import re
 import struct
@@ -31,7 +35,10 @@ Result = TypeVar("Result")
 
 
 class RemoteBuffer:
-    """Layouts are `struct` formats, in which P is a pointer as wide as the program's own."""
+    """Holds a structure and a text inside another process.
+
+    Layouts are `struct` formats, in which P is a pointer as wide as that process's own.
+    """
 
     def __init__(self, hwnd: int) -> None:
         self._process = kernel32.OpenProcess(_ACCESS, False, hwnds.creator(hwnd).pid)
@@ -46,7 +53,7 @@ class RemoteBuffer:
         self._may_be_written = False
 
     def send(self, hwnd: int, message: int, first: int, layout: str = "", *values: int) -> int:
-        """With a pointer to a structure of these values. The text is emptied first."""
+        """Write a structure of these values, empty the text, and send a message that points to them."""
         data = struct.pack(layout.replace("P", self._pointer), *values).ljust(_TEXT_OFFSET + 2, b"\0")
         kernel32.WriteProcessMemory(self._process, self.address, data, len(data), None)
         try:
@@ -56,12 +63,15 @@ class RemoteBuffer:
             raise
 
     def structure(self, layout: str) -> tuple[Any, ...]:
+        """Read the structure back."""
         return self._read(self.address, layout.replace("P", self._pointer))
 
     def text(self, length: int = TEXT_LENGTH, address: int = 0) -> str:
+        """Read the text back, or one at another address."""
         return from_wide(self._read(address or self.text_address, f"{2 * max(0, length)}s")[0])
 
     def release(self) -> None:
+        """Free the memory, unless a message that timed out may still write to it."""
         # A program that wakes up and answers into freed memory would crash.
         if not self._may_be_written:
             kernel32.VirtualFreeEx(self._process, self.address, 0, _MEM_RELEASE)
@@ -101,12 +111,16 @@ class RemoteAccess:
 
 
 def send_focus(hwnd: int) -> None:
+    """Tell a control that it has gained the focus, while the real focus stays where it is."""
     if hwnds.focused_control(hwnd) != hwnd:
         hwnds.send_message(hwnd, _WM_SETFOCUS)
 
 
 def send_blur(hwnd: int) -> None:
-    """Passes the focus on to a button, since Delphi and WinForms commit as the next control gets it."""
+    """Tell a control that it has lost the focus.
+
+    The focus is passed on to a button, since Delphi and WinForms commit as the next control gets it.
+    """
     holder, button = hwnds.focused_control(hwnd), _push_button_near(hwnd)
     hwnds.send_message(hwnd, _WM_KILLFOCUS, button)
     if button and button != holder:
@@ -118,13 +132,14 @@ def send_blur(hwnd: int) -> None:
 
 @contextmanager
 def simulated_focus(hwnd: int) -> Iterator[None]:
+    """Make a control believe that it has the focus while the block runs."""
     send_focus(hwnd)
     yield
     send_blur(hwnd)
 
 
 def _push_button_near(hwnd: int) -> int:
-    """Returns 0 if its window has none. The focus alone would check a radio button."""
+    """Return a usable push button in the same window, or 0. The focus alone would check a radio button."""
     for other in hwnds.descendants(hwnds.root_window(hwnd)):
         is_usable = user32.IsWindowVisible(other) and user32.IsWindowEnabled(other)
         if is_usable and hwnds.send_message(other, WM_GETDLGCODE) & _DLGC_PUSH_BUTTONS:
@@ -133,6 +148,8 @@ def _push_button_near(hwnd: int) -> int:
 
 
 class NodeProperties(NamedTuple):
+    """Holds what a control or a part reports of itself."""
+
     role: str
     name: str = ""
     value: str | None = None
@@ -144,15 +161,18 @@ GONE = NodeProperties("", states=frozenset({"gone"}))
 
 
 def states(**holding: object) -> frozenset[str]:
+    """Return the names of the keyword arguments that are true."""
     return frozenset(state for state, holds in holding.items() if holds)
 
 
 def caption(text: str) -> str:
-    """Without the mark of its mnemonic, or its shortcut."""
+    """Return a control's text without the mark of its mnemonic, or its shortcut."""
     return re.sub(r"\(&\w\)|&(.)", lambda found: found[1] or "", text.partition("\t")[0]).strip()
 
 
 class Win32Node:
+    """Stands for a control or a part of one. It is an element's `native`."""
+
     role = "generic"
 
     def __init__(self, hwnd: int, *position: int) -> None:
@@ -161,39 +181,47 @@ class Win32Node:
 
     @property
     def handle(self) -> str:
+        """Return a key that tells this node from every other."""
         return "/".join([f"{self.hwnd:x}", *map(str, self.position)])
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the node's role, name, value and states. Returns GONE if it no longer exists."""
         return NodeProperties(self.role)
 
     def parts(self, remote: RemoteAccess, *, hidden: bool) -> "Iterable[Win32Node]":
+        """Return the children that are not windows. With `hidden`, those out of view are included."""
         return ()
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the node's rectangle on the screen, if it has one."""
         return None
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
-        """Whether it has a way to do that."""
+        """Perform an action, and return whether this kind of node supports it."""
         return False
 
     def grid(self, remote: RemoteAccess, start: int, limit: int) -> Grid | None:
+        """Read `limit` rows from `start`, if the node is a list."""
         return None
 
     def range(self) -> ValueRange | None:
+        """Return the position and limits, if the node is a slider."""
         return None
 
     def send(self, message: int, first: object = 0, second: object = 0) -> int:
+        """Send a message to the node's window, and return the result."""
         return hwnds.send_message(self.hwnd, message, first, second)
 
     def notify(self, code: int) -> None:
-        """Tells the control's parent, as the control does when a person has used it."""
+        """Send WM_COMMAND to the control's parent, as the control does when a person has used it."""
         hwnds.send_message(hwnds.parent(self.hwnd), WM_COMMAND, self.command(code), self.hwnd)
 
     def command(self, code: int) -> int:
+        """Build the WPARAM of a WM_COMMAND from a notification code and the control's id."""
         return code << 16 | user32.GetDlgCtrlID(self.hwnd) & 0xFFFF
 
     def shared_states(self) -> frozenset[str]:
-        """Those of a control that hold for its parts too."""
+        """Return the states of a control that hold for its parts too: hidden and disabled."""
         hwnd = self.hwnd
         # A window that waits on a modal dialog is disabled, but that is told by the dialog.
         while (style := hwnds.style(hwnd)) & WS_CHILD and not style & _WS_DISABLED:
@@ -202,14 +230,16 @@ class Win32Node:
 
 
 class Win32Control(Win32Node):
-    """One of no known kind, which may hold others."""
+    """Stands for a window of no known kind, which may hold other controls."""
 
     holds_controls = True
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the window's rectangle."""
         return hwnds.outline(self.hwnd)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Perform what every control supports: gaining and losing the focus, and scrolling by a page."""
         if action is Action.ENTER:
             send_focus(self.hwnd)
         elif action is Action.LEAVE:
@@ -228,31 +258,37 @@ class Win32Control(Win32Node):
 
     @property
     def style(self) -> int:
+        """Return the window's style bits."""
         return hwnds.style(self.hwnd)
 
     def text(self) -> str:
+        """Read the window's text with WM_GETTEXT."""
         length = self.send(_WM_GETTEXTLENGTH)
         return text_from(lambda into, room: self.send(_WM_GETTEXT, room, into), length) if length > 0 else ""
 
 
 class TopLevelWindow(Win32Control):
-    """A top-level window."""
+    """Stands for a top-level window, the root of a tree."""
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the window's title, or return GONE if it is no longer shown."""
         return NodeProperties("window", hwnds.title(self.hwnd)) if windows.is_shown(self.hwnd) else GONE
 
     def box(self, remote: RemoteAccess) -> Rect | None:
+        """Return the window's visible frame."""
         return hwnds.frame(self.hwnd)
 
 
 class MdiChild(Win32Control):
-    """A window inside an MDI program's frame."""
+    """Stands for a window inside an MDI program's frame."""
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the title. The active child is `selected`."""
         in_front = hwnds.send_message(hwnds.parent(self.hwnd), _WM_MDIGETACTIVE) == self.hwnd
         return NodeProperties("window", self.text(), states=states(selected=in_front))
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
+        """Activate the child on a click."""
         if action is not Action.CLICK:
             return super().act(remote, action, value)
         hwnds.send_message(hwnds.parent(self.hwnd), _WM_MDIACTIVATE, self.hwnd)
@@ -260,12 +296,18 @@ class MdiChild(Win32Control):
 
 
 class GroupBox(Win32Control):
+    """Stands for a frame or a tab's page, in a class of Delphi's or Visual Basic's."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read the group's caption."""
         return NodeProperties("group", caption(self.text()))
 
 
 class StaticControl(Win32Control):
+    """Stands for a label or a picture."""
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
+        """Read a label's text. A picture is a nameless box."""
         if self.style & _SS_TYPEMASK in _SS_PICTURES:
             return NodeProperties("generic")
         return NodeProperties(
