@@ -32,7 +32,7 @@ class ProcessInfo(TypedDict):
     started: str | None
     cpu_percent: float
     memory_mb: float
-    ports: list[int]  # that it listens on, by TCP or UDP
+    ports: list[int]  # the TCP and UDP ports that it listens on
 
 
 def running() -> list[ProcessInfo]:
@@ -94,9 +94,10 @@ def end(pid: int, *, force: bool) -> None:
     """Terminate a process, or kill it with `force`, and wait until it has ended."""
     started = start_time(pid)
     with _process(pid) as process:
-        process.kill() if force else process.terminate()
+        stop = process.kill if force else process.terminate
+        stop()
     deadline = time.monotonic() + _SECONDS_TO_END
-    # Not `wait`, which would take a child's exit status from the code that started it.
+    # psutil's `wait` would take a child's exit status from the code that started it.
     while not has_ended(pid, started):
         if time.monotonic() > deadline:
             hint = "it is stuck in the system" if force else "force: true ends it without letting it save"

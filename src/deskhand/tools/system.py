@@ -73,7 +73,7 @@ def list_processes(
 ) -> ProcessList:
     """List the machine's processes: to find a pid, what holds a port, or what uses the CPU or memory."""
     found = processes.running()
-    for each in found:  # before the filter, or it could be used to guess a secret
+    for each in found:  # Mask first, or the filter could be used to guess a secret.
         each["command"] = _masked(call, each["command"])
     found = [
         each

@@ -58,7 +58,7 @@ def build(method: str, url: str, headers: dict[str, str], body: bytes | None) ->
     try:
         sent = httpx2.Headers(_HEADERS | {"Accept": "*/*", "Accept-Encoding": "gzip, deflate"})
         sent.update(headers)
-        sent.pop("content-length", None)  # the body's true length is sent
+        sent.pop("content-length", None)  # The body's true length is sent.
         request = httpx2.Request(
             method, url if "://" in url else f"https://{url}", headers=sent, content=body
         )
@@ -119,7 +119,7 @@ def send(
                 return reply
             is_downgrade = (request.url.scheme, following.url.scheme) == ("https", "http")
             if following.url.netloc != request.url.netloc or is_downgrade:
-                for name in own_headers - {"content-length", "content-type"}:  # any may hold a key
+                for name in own_headers - {"content-length", "content-type"}:  # Any may hold a key.
                     following.headers.pop(name, None)
             request = following
             permit(hop_of(request))
@@ -155,7 +155,7 @@ def _look_up(url: httpx2.URL) -> tuple[str, ...]:
     try:
         found = socket.getaddrinfo(url.raw_host.decode(), url.port, type=socket.SOCK_STREAM)
     except socket.gaierror:
-        if _proxy_for(url):  # behind a proxy, public names often do not resolve
+        if _proxy_for(url):  # Behind a proxy, public names often do not resolve.
             return ()
         raise
     return tuple(dict.fromkeys(str(address[0]) for *_, address in found))
@@ -180,7 +180,7 @@ class _PinnedTransport(httpx2.BaseTransport):
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         """Send a request through the proxy, or to the first of the addresses that accepts a connection."""
-        self.close()  # a connection checked for one name must not serve another at the same address
+        self.close()  # A connection checked for one name must not serve another at the same address.
         secure = request.url.scheme == "https" or (self.proxy or "").startswith("https")
         self._transport = httpx2.HTTPTransport(proxy=self.proxy, verify=secure)  # certificates load slowly
         if self.proxy:

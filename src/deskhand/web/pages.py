@@ -57,7 +57,7 @@ def read(html: str, url: str) -> tuple[str, str]:
     main = _main(page)
     size = len(main.text)
     for element in main.select(_BOILERPLATE):
-        if len(element.text) * 2 < size:  # what holds most of the text is the content, whatever its name
+        if len(element.text) * 2 < size:  # What holds most of the text is the content, whatever its name.
             element.extract()
     for table in main.select("table"):
         if (

@@ -50,7 +50,7 @@ class Notifications:
         self._pending: dict[tuple[str | None, int], Notification] = {}  # until the server gives each its id
         self._open: dict[int, Notification] = {}
         self._invoked: tuple[int, str] | None = None
-        self._information_replies = 0  # answers heard to GetServerInformation
+        self._information_replies = 0  # replies to GetServerInformation that were seen
         self._bus = SessionBus()
         self._monitor = SessionBus(self._on_message)
         try:

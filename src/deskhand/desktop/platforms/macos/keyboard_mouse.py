@@ -110,12 +110,12 @@ class CGEventDevices:
         number, *_, kind = _BUTTONS[self._buttons[0]] if self._buttons else (0, Quartz.kCGEventMouseMoved)
         self._pointer, self._last_click = point, (None, 0.0, 1)
         self._post(Quartz.CGEventCreateMouseEvent(None, kind, point, number))
-        self.settle()  # or the pointer would be found in its old place, as if the person had moved it
+        self.settle()  # A pointer still in its old place would look as if the person had moved it.
 
     def button(self, button: MouseButton, down: bool) -> None:
         """Press or release a mouse button, counting quick clicks as a double or triple one."""
         last, when, count = self._last_click
-        if down:  # a program knows a double click by this count, and not by the time
+        if down:  # A program knows a double click by this count, and not by the time.
             follows = last == button and time.monotonic() - when < AppKit.NSEvent.doubleClickInterval()
             count = count + 1 if follows else 1
             self._last_click = (button, time.monotonic(), count)
@@ -137,7 +137,7 @@ class CGEventDevices:
 
     def _stroke(self, key: str, down: bool) -> None:
         event = Quartz.CGEventCreateKeyboardEvent(None, _CODES.get(key, 0), down)
-        if len(key) == 1:  # so that it is this character on any layout
+        if len(key) == 1:  # The event then gives this character on any layout.
             Quartz.CGEventKeyboardSetUnicodeString(event, len(key.encode("utf-16-le")) // 2, key)
         self._post(event, shifted=len(key) == 1 and key in _SHIFTED)
 

@@ -25,7 +25,7 @@ class MacWindows:
 
     def all(self) -> list[ScreenWindow]:
         """List the windows on the screen, front first, and then the titled ones that are off it."""
-        require("Screen Recording")  # or no window has a title
+        require("Screen Recording")  # Without it no window has a title.
         with objc.autorelease_pool():
             # Only the list of those on the screen is in order. Untitled ones off it are programs' spares.
             shown = _listed(Quartz.kCGWindowListOptionOnScreenOnly)

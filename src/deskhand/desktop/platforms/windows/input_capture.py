@@ -50,7 +50,7 @@ def listen(pid: int, sink: InputSink) -> None:
     """Report the input that goes to a process, until the sink is stopped."""
     for hwnd in hwnds.top_windows():
         if hwnds.creator(hwnd).pid == pid:
-            hwnds.check_reachable(hwnd)  # a hook hears nothing of an elevated program
+            hwnds.check_reachable(hwnd)  # A hook hears nothing of an elevated program.
     place = ((user32.GetSystemMetrics(0) - _BADGE_WIDTH) // 2, 0, _BADGE_WIDTH, _BADGE_HEIGHT)
     looks = (_TOPMOST_TOOL_UNFOCUSED, wide("Static"), wide(BADGE), _VISIBLE_POPUP_CENTRED)
     badge = user32.CreateWindowExW(*looks, *place, 0, 0, 0, None)

@@ -37,7 +37,7 @@ class Win32Windows:
         hwnd = _reachable_hwnd(window)
         if window.minimized:
             user32.ShowWindowAsync(hwnd, _SHOW["normal"])
-        nudge()  # only the program that gave the last input may choose the foreground
+        nudge()  # Only the program that gave the last input may choose the foreground.
         user32.SetForegroundWindow(hwnd if user32.IsWindowEnabled(hwnd) else user32.GetLastActivePopup(hwnd))
 
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from deskhand.desktop.element import FIELDS, ITEMS, Element, Window
 from deskhand.desktop.geometry import Rect, ScreenWindow
@@ -28,7 +28,7 @@ from deskhand.desktop.protocols import (
 )
 from deskhand.errors import Code, DeskhandError
 
-TIMEOUT_SECONDS = 5.0  # of silence: the worker sends an empty line for each step
+TIMEOUT_SECONDS = 5.0  # of silence; the worker sends an empty line for each step
 
 _START_SECONDS = 60.0
 _ROLES = {"window": "window", "dialog": "dialog", "popup": "menu"}
@@ -42,7 +42,7 @@ class WorkerProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._lines: SimpleQueue[bytes] = SimpleQueue()
 
-    def request(self, request: str, window: ScreenWindow, **arguments: Any) -> Any:
+    def request(self, function: str, window: ScreenWindow, **arguments: Any) -> Any:
         """Call the function of this name in `worker.py`, and return its result.
 
         Raises TIMEOUT, and kills the worker, if that falls silent.
@@ -50,9 +50,9 @@ class WorkerProcess:
         address = {"pid": window.pid, "id": window.id, "title": window.title, "frame": window.frame}
         with self._lock:
             try:
-                with suppress(OSError):  # it has ended, which reading will tell
+                with suppress(OSError):  # It has ended, which reading will tell.
                     pipe = self._started()
-                    pipe.write(json.dumps([request, address, arguments]).encode() + b"\n")
+                    pipe.write(json.dumps([function, address, arguments]).encode() + b"\n")
                     pipe.flush()
                 while (line := self._lines.get(timeout=TIMEOUT_SECONDS)) and not line.strip():
                     pass
@@ -61,7 +61,7 @@ class WorkerProcess:
                 hint = "it is busy or frozen; try again when it responds"
                 raise DeskhandError(Code.TIMEOUT, f"{window.app} does not answer", hint) from None
             except BaseException:
-                self.close()  # or its answer would be taken for the next one
+                self.close()  # Its late reply would be taken for the next one.
                 raise
             answer = json.loads(line or '{"spent": true}')
             if answer["spent"]:
@@ -114,7 +114,7 @@ class Xa11yNode:
     """Holds an element's path from its window. It is the element's `native`."""
 
     path: list[str]
-    name: str = ""  # its own, which a label may stand in for
+    name: str = ""  # the element's own name, which a label may stand in for
     range: ValueRange | None = None
 
 
@@ -182,14 +182,7 @@ class Xa11yBackend:
     def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
         """Perform an action with the first of xa11y's methods that the element supports."""
         if action is Action.CHOOSE:
-            options = [
-                part for part in self.read(element.window, element, hidden=True).walk() if part.role in ITEMS
-            ]
-            return (
-                self.act(options[int(value)], Action.SELECT)
-                if options[int(value) :]
-                else ActionOutcome.UNAVAILABLE
-            )
+            return self._choose(element, int(value))
         if not (calls := _calls_for(element, action, value)):
             return ActionOutcome.UNAVAILABLE
         if not (native := self._native(element.window)):
@@ -214,8 +207,7 @@ class Xa11yBackend:
     def range(self, element: Element) -> ValueRange | None:
         """Return an element's current, least and greatest value, if it has them."""
         self.refresh([element])
-        node: Xa11yNode = element.native
-        return node.range
+        return cast(Xa11yNode, element.native).range
 
     def holds_less(self, field: Element, text: str) -> bool:
         """Return False, since xa11y does not tell a password's length."""
@@ -239,6 +231,10 @@ class Xa11yBackend:
         self._worker.close()
         self._screen.close()
 
+    def _choose(self, combo: Element, index: int) -> ActionOutcome:
+        options = [part for part in self.read(combo.window, combo, hidden=True).walk() if part.role in ITEMS]
+        return self.act(options[index], Action.SELECT) if index < len(options) else ActionOutcome.UNAVAILABLE
+
     def _screen_windows(self) -> list[ScreenWindow]:
         return self._screen.windows.all() if self._screen.windows else []
 
@@ -252,8 +248,18 @@ def window_of(native: ScreenWindow, toolkit: str, *, responding: bool = True) ->
     states = frozenset(
         state for state, holds in (("active", native.focused), ("modal", native.modal)) if holds
     )
-    named = (f"w{native.pid}-{native.id.removeprefix('0x')}", native.title, native.app, native.pid)
-    return Window(*named, _ROLES[native.kind], states, toolkit, native.id, responding=responding)
+    id = f"w{native.pid}-{native.id.removeprefix('0x')}"
+    return Window(
+        id,
+        native.title,
+        native.app,
+        native.pid,
+        _ROLES[native.kind],
+        states,
+        toolkit,
+        native.id,
+        responding=responding,
+    )
 
 
 def _updated(element: Element, properties: dict[str, Any]) -> Element:

@@ -8,14 +8,13 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import xa11y
 
 from deskhand.errors import Code, DeskhandError
 
-if TYPE_CHECKING:
-    from xa11y import Element
+MAX_ELEMENTS = 20_000
 
 _SAME = (
     *("window", "dialog", "alert", "button", "menu", "tab", "table", "toolbar", "slider", "link"),
@@ -47,60 +46,11 @@ _FINER_ROLES: dict[object, str] = {
 _TITLE_BAR, _COLUMN = 50037, "AXColumn"  # the second repeats its table's cells
 _PASSWORDS = ("PasswordBox", "AXSecureTextField", "password text")
 _NATIVE_NAME_KEYS = ("control_type_id", "class_name", "ax_role", "ax_subrole", "atspi_role")
-MAX_ELEMENTS = 20_000
+
 _RESTART_AFTER = 200_000  # xa11y keeps every element that it has given out, so the process is then replaced
 _MENU_BAR = "menu_bar"
+
 Path = tuple[str, ...]
-
-
-def _is_wanted(element: "Element") -> bool:
-    """Tell whether to list an element. Title bars and a table's columns are left out."""
-    return not _native_names(element) & {_TITLE_BAR, _COLUMN}
-
-
-def _properties(element: "Element", *, in_combo: bool) -> dict[str, Any]:
-    """Translate an element's role, name, value and states into deskhand's terms."""
-    own, box = _native_names(element), element.bounds
-    role = next(
-        (_FINER_ROLES[name] for name in own if name in _FINER_ROLES), _ROLES.get(element.role, "generic")
-    )
-    if role == "menuitem" and in_combo:
-        role = "option"
-    elif role == "group" and not element.name:
-        role = "generic"
-    is_password = not own.isdisjoint(_PASSWORDS)
-    holding = {
-        "focused": element.focused,
-        "checked": element.checked == "on",
-        "mixed": element.checked == "mixed",
-        "selected": element.selected,
-        "expanded": element.expanded is True,
-        "collapsed": element.expanded is False,
-        "disabled": not element.enabled,
-        "editable": element.editable or "AXComboBox" in own,
-        "readonly": role == "textbox" and not element.editable,
-        "multiline": element.role == "text_area",
-        "password": is_password,
-        "hidden": not (element.visible and box),  # macOS calls the items of a closed menu visible
-        "vertical": role == "scrollbar" and bool(box and box.height > box.width),
-    }
-    # UI Automation gives no value for an empty field.
-    value = element.value or ("" if role in ("textbox", "combobox") else None)
-    if "combo box" in own:  # over AT-SPI its name is its text
-        value = value or element.name
-    return {
-        "role": role,
-        "name": element.name or (value if role == "label" else "") or "",
-        "value": None if is_password or role == "label" else value,
-        "states": [state for state, holds in holding.items() if holds],
-        "range": [element.numeric_value, element.min_value, element.max_value],
-        "box": box and [box.x, box.y, box.width, box.height],
-    }
-
-
-def _native_names(element: "Element") -> set[object]:
-    raw = element.raw
-    return {raw[key] for key in _NATIVE_NAME_KEYS if key in raw}
 
 
 class WindowTree:
@@ -210,6 +160,56 @@ def act(tree: WindowTree, path: list[str], name: str | None, calls: list[list[An
             continue
         return True
     return False
+
+
+def _is_wanted(element: xa11y.Element) -> bool:
+    """Tell whether to list an element. Title bars and a table's columns are left out."""
+    return not _native_names(element) & {_TITLE_BAR, _COLUMN}
+
+
+def _properties(element: xa11y.Element, *, in_combo: bool) -> dict[str, Any]:
+    """Translate an element's role, name, value and states into deskhand's terms."""
+    own, box = _native_names(element), element.bounds
+    role = next(
+        (_FINER_ROLES[name] for name in own if name in _FINER_ROLES), _ROLES.get(element.role, "generic")
+    )
+    if role == "menuitem" and in_combo:
+        role = "option"
+    elif role == "group" and not element.name:
+        role = "generic"
+    is_password = not own.isdisjoint(_PASSWORDS)
+    holding = {
+        "focused": element.focused,
+        "checked": element.checked == "on",
+        "mixed": element.checked == "mixed",
+        "selected": element.selected,
+        "expanded": element.expanded is True,
+        "collapsed": element.expanded is False,
+        "disabled": not element.enabled,
+        "editable": element.editable or "AXComboBox" in own,
+        "readonly": role == "textbox" and not element.editable,
+        "multiline": element.role == "text_area",
+        "password": is_password,
+        "hidden": not (element.visible and box),  # macOS calls the items of a closed menu visible.
+        "vertical": role == "scrollbar" and bool(box and box.height > box.width),
+    }
+    # UI Automation gives no value for an empty field.
+    value = element.value or ("" if role in ("textbox", "combobox") else None)
+    if "combo box" in own:  # Over AT-SPI its name is its text.
+        value = value or element.name
+    return {
+        "role": role,
+        "name": element.name or (value if role == "label" else "") or "",
+        "value": None if is_password or role == "label" else value,
+        "states": [state for state, holds in holding.items() if holds],
+        "range": [element.numeric_value, element.min_value, element.max_value],
+        "box": box and [box.x, box.y, box.width, box.height],
+    }
+
+
+def _native_names(element: xa11y.Element) -> set[object]:
+    raw = element.raw
+    return {raw[key] for key in _NATIVE_NAME_KEYS if key in raw}
 
 
 def _keyed(elements: list[xa11y.Element]) -> dict[str, xa11y.Element]:

@@ -24,8 +24,6 @@ from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
 
 _CLICKS = ("click", "press", "toggle", "check", "uncheck", "jump", "select", "open", "showmenu")
-
-
 _PRESS_SECONDS = 0.094  # Qt's timer of 100 ms may fire 5% early
 _POLL_SECONDS = 0.0003
 _FETCH_SECONDS = 2.0
@@ -37,7 +35,6 @@ _EDITS = (
     Action.FOCUS,
     Action.CHOOSE,
 )
-
 _FOCUS = Method(COMPONENT, "GrabFocus")
 
 
@@ -51,7 +48,37 @@ _ACTION_NAMES = {
     Action.DISCLOSE: ("expand or contract", "toggleexpand", "showmenu", *_CLICKS, "activate"),
     Action.SHOW_PATH: ("show_location",),
 }
-_ANYWHERE = 6
+_SCROLL_ANYWHERE = 6
+
+
+def act(app: AtspiApplication, element: Element, action: Action, value: Any) -> ActionOutcome:
+    """Perform an action on an element, and return once the application's handler has run."""
+    if action in _EDITS:
+        return _edit(app, element, action, value)
+    match action:
+        case Action.REVEAL:
+            return _send(app, element.native.path, Method(COMPONENT, "ScrollTo", "u", (_SCROLL_ANYWHERE,)))
+        case Action.SELECT:
+            return _select(app, element)
+        case Action.OPEN if element.role in CELLS | ITEMS:
+            return _open_row(app, element)
+        case Action.SHOW_MENU:
+            return _show_menu(app, element)
+        case Action.HIDE_MENU:
+            return _hide_menu(app, element)
+        case Action.PAGE:
+            return _do_action(app, element, (f"scroll{value}",))
+        case Action.CLICK:
+            return _click(app, element)
+        case Action.DISCLOSE if app.quirks.actions_differ_from_clicks and element.role != "combobox":
+            return ActionOutcome.UNAVAILABLE  # An item's action only selects it.
+    return _do_action(app, element, _ACTION_NAMES[action])
+
+
+def put(app: AtspiApplication, steps: Sequence[FieldEdit]) -> None:
+    """Send focus and value changes for several fields as one batch."""
+    methods = [_FOCUS if step.action is Action.FOCUS else _setter_for(step.value) for step in steps]
+    app.send([(step.element.native.path, method) for step, method in zip(steps, methods, strict=True)])
 
 
 def _send(app: AtspiApplication, path: str, method: Method) -> ActionOutcome:
@@ -108,7 +135,7 @@ def _await_handler(app: AtspiApplication, element: Element, name: str, sent: flo
     if app.quirks.shows_press and is_button and name == "press":
         _await_release(app, path, sent)
     elif app.quirks.press_seconds and is_button and name == "click":
-        # It shows no state for this. Its timer began before it answered, so is due by the next question.
+        # No state shows this. GTK's timer began before it replied, so it is due by the next call.
         time.sleep(app.quirks.press_seconds)
         _state_of(app, path)
     elif app.quirks.queues_actions:  # This call queues behind the action.
@@ -118,6 +145,30 @@ def _await_handler(app: AtspiApplication, element: Element, name: str, sent: flo
 def _await_release(app: AtspiApplication, path: str, sent: float) -> None:
     while _state_of(app, path) & AtspiState.PRESSED and (waited := time.monotonic() - sent) < TIMEOUT_SECONDS:
         time.sleep(max(_PRESS_SECONDS - waited, _POLL_SECONDS))
+
+
+def _click(app: AtspiApplication, element: Element) -> ActionOutcome:
+    if app.quirks.cell_actions_open_row and element.role == "cell":
+        return _do_action(app, element, ("toggle",))
+    if app.quirks.nests_menu_buttons and element.role == "button":
+        element = _toggle_of(element)
+    if app.quirks.actions_differ_from_clicks:
+        if _differs_from_click(app, element):
+            return ActionOutcome.UNAVAILABLE
+        if element.role in MENU_ITEMS and "showmenu" not in _action_names(app, element):
+            _hide_parent_menus(app, element)  # Qt would leave them open, with the keyboard
+    return _do_action(app, element, _ACTION_NAMES[Action.CLICK])
+
+
+def _differs_from_click(app: AtspiApplication, element: Element) -> bool:
+    """Tell whether the element's action does something other than a click would."""
+    if element.role == "cell":  # It toggles the selection, not the check mark.
+        return True
+    names = _action_names(app, element)
+    if element.role == "button" and names.count("showmenu") > 1:  # a split button, which only opens its menu
+        return True
+    # A tool bar's button would look pressed, but the action behind it would not run.
+    return "toggle" in names and element.parent is not None and element.parent.role == "toolbar"
 
 
 def _edit(app: AtspiApplication, element: Element, action: Action, value: Any) -> ActionOutcome:
@@ -140,12 +191,6 @@ def _edit(app: AtspiApplication, element: Element, action: Action, value: Any) -
     if app.quirks.ignores_combo_selection:
         return ActionOutcome.UNAVAILABLE
     return _send(app, path, _select_at(value))
-
-
-def put(app: AtspiApplication, steps: Sequence[FieldEdit]) -> None:
-    """Send focus and value changes for several fields as one batch."""
-    methods = [_FOCUS if step.action is Action.FOCUS else _setter_for(step.value) for step in steps]
-    app.send([(step.element.native.path, method) for step, method in zip(steps, methods, strict=True)])
 
 
 def _setter_for(value: str | float) -> Method:
@@ -212,7 +257,7 @@ def _hide_menu(app: AtspiApplication, opener: Element) -> ActionOutcome:
     if app.quirks.deselection_closes_menus:
         return _send(app, (opener.inside("menubar") or opener).native.path, _CLEAR_SELECTION)
     if app.quirks.menus_keep_keyboard and opener.role != "button":
-        return ActionOutcome.UNAVAILABLE  # clearing the selection would hide the menu, but keep the keyboard
+        return ActionOutcome.UNAVAILABLE
     toggle = _toggle_of(opener)
     if _has_menu(app, opener) and _is_open(app, toggle):
         return _do_action(app, toggle, _CLICKS)
@@ -228,7 +273,7 @@ def _hide_parent_menus(app: AtspiApplication, item: Element) -> None:
 def _has_menu(app: AtspiApplication, opener: Element) -> bool:
     node = opener.native
     if app.quirks.is_browser and opener.role == "button" and not opener.inside("document"):
-        return False  # the browser's own: Back has a menu but opens none, and others are not in the tree
+        return False  # The browser's Back has a menu but opens none, and its others are not in the tree.
     if node.flags & AtspiState.HAS_POPUP or node.role == AtspiRole.MENU or _toggle_of(opener) is not opener:
         return True
     if app.quirks.items_control_submenus and opener.role == "menuitem":
@@ -236,11 +281,8 @@ def _has_menu(app: AtspiApplication, opener: Element) -> bool:
     if app.quirks.popovers_by_relation and node.role == AtspiRole.TOGGLE_BUTTON:
         # A popover is a child of its window. A button's GtkMenu is nowhere in the tree, even while open.
         return node.path in _related(app, app.children(opener.window.handle.path), atspi.POPUP_FOR)
-    return (
-        opener.role == "button"
-        and bool(node.flags & AtspiState.EXPANDABLE)
-        and not app.quirks.nests_menu_buttons
-    )
+    is_expandable = bool(node.flags & AtspiState.EXPANDABLE)
+    return opener.role == "button" and is_expandable and not app.quirks.nests_menu_buttons
 
 
 def _toggle_of(opener: Element) -> Element:
@@ -263,7 +305,7 @@ def _select(app: AtspiApplication, element: Element) -> ActionOutcome:
     """Select one row, item or tab, and no other."""
     node = element.native
     if node.in_sheet:
-        return _send(app, node.path, Method(COMPONENT, "GrabFocus"))
+        return _send(app, node.path, _FOCUS)
     if app.quirks.adds_to_selection:
         return _replace_selection(app, element)
     if node.cell and node.cell[1] >= 0:
@@ -274,12 +316,10 @@ def _select(app: AtspiApplication, element: Element) -> ActionOutcome:
         outcome = _select_child(app, element.parent, element)
         if outcome is not ActionOutcome.UNAVAILABLE:
             return outcome
-    if (
-        element.role != "tab"
-        and not element.inside("combobox")
-        and _state_of(app, node.path) & AtspiState.SELECTED
-    ):
-        return ActionOutcome.DONE  # in Qt and Chromium the action would take the selection away again
+    # In Qt and Chromium the action would deselect an item that is selected already.
+    may_toggle = element.role != "tab" and not element.inside("combobox")
+    if may_toggle and _state_of(app, node.path) & AtspiState.SELECTED:
+        return ActionOutcome.DONE
     return _do_action(app, element, _SELECTS)
 
 
@@ -288,17 +328,14 @@ def _open_row(app: AtspiApplication, cell: Element) -> ActionOutcome:
 
     The row is selected first, since many programs open the selected row, whichever is activated.
     """
-    if (
-        not app.quirks.cell_actions_open_row
-        or not cell.native.cell
-        or "activate" not in _action_names(app, cell)
-    ):
+    can_open = app.quirks.cell_actions_open_row and cell.native.cell
+    if not can_open or "activate" not in _action_names(app, cell):
         return ActionOutcome.UNAVAILABLE
     name = cell.name
     outcome = _select(app, cell)
     if outcome is not ActionOutcome.DONE:
         return outcome
-    properties.refresh(app, [cell])  # the program may have filled its list anew
+    properties.refresh(app, [cell])  # The program may have filled its list anew.
     if "selected" not in cell.states or cell.name != name:
         return ActionOutcome.UNAVAILABLE
     return _do_action(app, cell, ("activate",))
@@ -367,7 +404,7 @@ def _select_child(app: AtspiApplication, holder: Element, item: Element) -> Acti
         elif now - before:
             index += wanted - min(now - before)
         elif outcome is ActionOutcome.DONE and app.quirks.recycles_rows:
-            index += 1  # that was a hidden row, or one before it that was selected already
+            index += 1  # That was a hidden row, or one before it that was selected already.
         else:
             break
         before = now
@@ -376,51 +413,3 @@ def _select_child(app: AtspiApplication, holder: Element, item: Element) -> Acti
 
 def _select_at(index: int) -> Method:
     return Method(SELECTION, "SelectChild", "i", (index,))
-
-
-def act(app: AtspiApplication, element: Element, action: Action, value: Any) -> ActionOutcome:
-    """Perform an action on an element, and return once the application's handler has run."""
-    if action in _EDITS:
-        return _edit(app, element, action, value)
-    match action:
-        case Action.REVEAL:
-            return _send(app, element.native.path, Method(COMPONENT, "ScrollTo", "u", (_ANYWHERE,)))
-        case Action.SELECT:
-            return _select(app, element)
-        case Action.OPEN if element.role in CELLS | ITEMS:
-            return _open_row(app, element)
-        case Action.SHOW_MENU:
-            return _show_menu(app, element)
-        case Action.HIDE_MENU:
-            return _hide_menu(app, element)
-        case Action.PAGE:
-            return _do_action(app, element, (f"scroll{value}",))
-        case Action.CLICK:
-            return _click(app, element)
-        case Action.DISCLOSE if app.quirks.actions_differ_from_clicks and element.role != "combobox":
-            return ActionOutcome.UNAVAILABLE  # an item's action only selects it
-    return _do_action(app, element, _ACTION_NAMES[action])
-
-
-def _click(app: AtspiApplication, element: Element) -> ActionOutcome:
-    if app.quirks.cell_actions_open_row and element.role == "cell":
-        return _do_action(app, element, ("toggle",))  # its other actions open the row
-    if app.quirks.nests_menu_buttons and element.role == "button":
-        element = _toggle_of(element)
-    if app.quirks.actions_differ_from_clicks:
-        if _differs_from_click(app, element):
-            return ActionOutcome.UNAVAILABLE
-        if element.role in MENU_ITEMS and "showmenu" not in _action_names(app, element):
-            _hide_parent_menus(app, element)  # Qt would leave them open, with the keyboard
-    return _do_action(app, element, _ACTION_NAMES[Action.CLICK])
-
-
-def _differs_from_click(app: AtspiApplication, element: Element) -> bool:
-    """Tell whether the element's action does something other than a click would."""
-    if element.role == "cell":  # it toggles the selection, not the check mark
-        return True
-    names = _action_names(app, element)
-    if element.role == "button" and names.count("showmenu") > 1:  # a split button, which only opens its menu
-        return True
-    # A tool bar's button would look pressed, but the action behind it would not run.
-    return "toggle" in names and element.parent is not None and element.parent.role == "toolbar"

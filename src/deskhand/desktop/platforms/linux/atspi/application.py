@@ -121,10 +121,10 @@ class AtspiApplication:
                     self.query_one(ROOT, ROLE)
                     connection.overdue_destinations()
             except TimeoutError:
-                self.close()  # half a message may have gone
+                self.close()  # Half a message may have gone.
                 return NO_REPLY
             except OSError:
-                return True  # it ended the program
+                return True  # It ended the program.
             except DeskhandError:
                 return NO_REPLY
         return True if replies[-2] is NO_REPLY else replies[-2]

@@ -47,6 +47,7 @@ _APPLICATION_PROPERTIES = (
     getter(atspi.APPLICATION, "Version"),
 )
 _WINDOW_PROPERTIES = (atspi.STATE, atspi.ROLE, atspi.NAME)
+_WINDOW_STATES = {"active": AtspiState.ACTIVE, "modal": AtspiState.MODAL}
 _WINDOW_ROLES = {
     "dialog": "dialog",
     "alert": "alertdialog",
@@ -61,9 +62,9 @@ class AtspiBackend:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._address = ""
+        self._address = self._guid = ""
         self._bus: DBusConnection | None = None
-        self._guid = ""
+
         self._apps: dict[str, AtspiApplication] = {}
 
     def windows(self, beside: Window | None = None) -> list[Window]:
@@ -74,7 +75,7 @@ class AtspiBackend:
             try:
                 return self._all_windows()
             except OSError:
-                self.close()  # the bus may have restarted since we connected
+                self.close()  # The bus may have restarted since we connected.
             try:
                 return self._all_windows()
             except OSError as error:
@@ -211,7 +212,7 @@ class AtspiBackend:
         return Window(f"w{pid}", "", known.name if known else "", pid, responding=False)
 
     def _windows_of(self, app: AtspiApplication, but: str = "") -> list[Window]:
-        # They are usually the same as last time, and then one round trip is enough.
+        # The windows are usually the same as last time, and then one round trip is enough.
         known = [path for path in app.window_paths if path != but]
         *found, children = app.query([*product(known, _WINDOW_PROPERTIES), (ROOT, atspi.CHILDREN)])
         app.window_paths = [path for _, path in children or ()]
@@ -223,22 +224,19 @@ class AtspiBackend:
     def _describe(self, tops: list[WindowHandle], found: list[Any]) -> list[Window]:
         windows = []
         for top, state, number, title in zip(tops, found[::3], found[1::3], found[2::3], strict=True):
-            if NO_REPLY in (state, number, title) or not atspi.state_bits(state) & (
-                AtspiState.SHOWING | AtspiState.VISIBLE
-            ):
+            if NO_REPLY in (state, number, title):
+                continue
+            bits = atspi.state_bits(state)
+            if not bits & (AtspiState.SHOWING | AtspiState.VISIBLE):
                 continue
             role = _WINDOW_ROLES.get(atspi.ROLES.get(number, ""), "window")
             if number == AtspiRole.WINDOW and not title:
                 role = "menu"
-            flags = {"active": AtspiState.ACTIVE, "modal": AtspiState.MODAL}
-            states = frozenset(name for name, flag in flags.items() if atspi.state_bits(state) & flag)
-            mark = zlib.crc32(f"{self._guid}{top.app.bus_name}{top.path}".encode()) >> 8
+            states = frozenset(name for name, flag in _WINDOW_STATES.items() if bits & flag)
             app = top.app
-            windows.append(
-                Window(
-                    f"w{app.pid}-{mark:06x}", title or "", app.name, app.pid, role, states, app.toolkit, top
-                )
-            )
+            checksum = zlib.crc32(f"{self._guid}{app.bus_name}{top.path}".encode()) >> 8
+            id = f"w{app.pid}-{checksum:06x}"
+            windows.append(Window(id, title or "", app.name, app.pid, role, states, app.toolkit, top))
         return windows
 
 

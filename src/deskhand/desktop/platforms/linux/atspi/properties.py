@@ -54,7 +54,7 @@ def queries_for(app: AtspiApplication, element: Element) -> Iterator[PropertyQue
     role = element.role
     if role == "label" and app.quirks.garbles_label_names:
         yield element, app.whole_text, _set_name
-    elif role == "label" and web.holds_text(app, element):  # its name would hold the value of a field inside
+    elif role == "label" and web.holds_text(app, element):  # Its name would hold the value of a field inside.
         yield element, app.whole_text, web.update_label
     elif role == "combobox" and app.quirks.combo_value is ComboValue.NAME:
         pass  # `read_dependent_values` reads that name.
@@ -87,10 +87,10 @@ def holds_less(app: AtspiApplication, field: Element, text: str) -> bool:
     """Tell whether a password field holds fewer characters than the text, as its toolkit counts them."""
     count: int | None = app.query_one(field.native.path, getter(TEXT, "CharacterCount"))
     if count is None or (count == 0 and not app.quirks.tells_password_length):
-        return False  # a field may hide its length too
+        return False  # A field may hide its length too.
     if app.quirks.password_length_in_utf16:
         return count < len(text.encode("utf-16-le")) // 2
-    if app.quirks.is_browser:  # which may draw one bullet for several code points
+    if app.quirks.is_browser:  # It may draw one bullet for several code points
         return count < sum(map(str.isascii, text))
     return count < len(text)
 
@@ -104,7 +104,7 @@ def read_dependent_values(app: AtspiApplication, elements: Sequence[Element]) ->
         for combo, chosen in zip(combos, _chosen_options(app, combos), strict=True):
             combo.value = entry.value if (entry := combo.entry) else chosen
             is_named_for_value = combo.name == combo.value and not app.quirks.is_browser
-            if is_named_for_value and not combo.labelled:  # as GTK 3 and Swing name one that has no name
+            if is_named_for_value and not combo.labelled:  # GTK 3 and Swing name a nameless one so.
                 combo.name = ""
 
 
@@ -156,7 +156,7 @@ def _selected_child(app: AtspiApplication, menu: Element) -> str:
     if node.chosen and state_bits(app.query_one(node.chosen, STATE)) & AtspiState.SELECTED:
         return str(node.chosen)
     paths = [node.path]
-    for _ in range(2):  # options may be in groups
+    for _ in range(2):  # Options may be in groups.
         found = app.query([(path, CHILDREN) for path in paths])
         paths = [path for children in found for _, path in children or ()]
         for path, state in zip(paths, app.query([(path, STATE) for path in paths]), strict=True):

@@ -11,66 +11,18 @@ from deskhand.desktop.platforms.linux.atspi import constants as atspi
 from deskhand.desktop.platforms.linux.atspi import properties, tables, web
 from deskhand.desktop.platforms.linux.atspi.application import Accessible, AtspiApplication
 from deskhand.desktop.platforms.linux.atspi.constants import AtspiRole, AtspiState
-from deskhand.desktop.platforms.linux.atspi.properties import (
-    NAMED_BY_CONTENT,
-    find_unmapped,
-    is_closed_list,
-    is_showing,
-    name_by_content,
-    refresh,
-    states_of,
-)
 from deskhand.desktop.quirks import AtspiQuirks, ComboValue
 from deskhand.errors import Code, DeskhandError
 
-_CONTROLS = FIELDS | {"checkbox", "switch", "radio"}
 MAX_ELEMENTS = 100_000
+
+_FORM_CONTROLS = FIELDS | {"checkbox", "switch", "radio"}
 _MAX_PAGES = 40  # a container with more children is a list, and no stack
 _CHILDLESS = frozenset({"textbox", "spinbutton", "slider", "scrollbar", "separator", "img", "terminal"})
 _MARKUP = re.compile(r"</?\w+[^>]*>")
 _PRESSABLE = frozenset({"button", "checkbox", "radio", "switch"})
+_NAMED_BY_CONTENT = properties.NAMED_BY_CONTENT | CELLS
 _LABELLED = FIELDS | _PRESSABLE | {"table", "listbox"}
-
-
-def _flatten_form_lists(quirks: AtspiQuirks, elements: Sequence[Element]) -> None:
-    """Make a plain list of each list box that lays out fields, and name each field for its row's title."""
-    for box in elements:
-        if box.role != "listbox":
-            continue
-        if box.inside("combobox"):
-            if quirks.combo_value is ComboValue.LABEL:
-                _hide_value_list(box)
-        elif _controls_in(box):
-            box.role = "list"
-            for row in box.children:
-                _name_by_title(row)
-
-
-def _controls_in(holder: Element) -> list[Element]:
-    parts = (part for part in holder.walk() if part.showing or not holder.showing)
-    return [part for part in parts if part.role in _CONTROLS and not part.inside(*FIELDS)]
-
-
-def _name_by_title(row: Element) -> None:
-    if row.role != "option":
-        return
-    controls = _controls_in(row)
-    if any(control.role in FIELDS for control in controls):
-        row.role, row.name = "listitem", ""
-    labels = (part for part in row.walk() if part.role == "label" and part.showing == row.showing)
-    title = next((label for label in labels if label.name and not label.inside("button", *_CONTROLS)), None)
-    if title and len(controls) == 1 and not controls[0].name:
-        controls[0].take_label(title.name)
-
-
-def _hide_value_list(box: Element) -> None:
-    """Make plain boxes of the one-item list in which AdwComboRow shows its value.
-
-    Its options are in another list, which scrolls.
-    """
-    if box.parent and box.parent.native.role != AtspiRole.SCROLL_PANE:
-        for part in (box, *box.children):
-            part.role = "generic"
 
 
 class _Pending(NamedTuple):
@@ -92,7 +44,7 @@ class TreeReader:
         self._covered = web.is_covered(app, window)
         self._seen = {atspi.NULL}
         self._elements: list[Element] = []
-        self._texts: dict[Element, str] = {}  # of Firefox's containers
+        self._texts: dict[Element, str] = {}  # the text between the children of Firefox's containers
         self._child_paths: dict[Element, list[str]] = {}
 
     def read(self, under: Element | None, popups: Sequence[str]) -> Element:
@@ -102,7 +54,7 @@ class TreeReader:
         if under:
             root.handle, root.role, root.parent = under.handle, under.role, under.parent
             root.name, root.labelled, root.native = under.name, under.labelled, under.native
-        refresh(self._app, [root])
+        properties.refresh(self._app, [root])
         self._seen.add(root.native.path)
         self._descend(self._expand([root]))
         self._descend([_Pending(root, popup) for popup in popups])
@@ -150,7 +102,8 @@ class TreeReader:
         wanted = []
         for pending, bits, box in zip(fresh, flags, boxes, strict=True):
             if not bits & AtspiState.DEFUNCT:
-                shown = is_showing(pending.parent, bits, box) and not is_closed_list(pending.parent, bits)
+                shown = properties.is_showing(pending.parent, bits, box)
+                shown = shown and not properties.is_closed_list(pending.parent, bits)
                 if shown or self._hidden or self._always_wants(pending.parent, bits):
                     wanted.append((pending, bits, box, shown))
         unknown = [pending.path for pending, *_ in wanted if not pending.parent.native.in_sheet]
@@ -161,7 +114,7 @@ class TreeReader:
         """Return the pages that a GTK 4 stack has left. They lie on top of the one that it shows."""
         parents = dict.fromkeys(element.parent for element in level if element.parent and element.showing)
         pages = [page for parent in parents for page in _overlapping(parent.children)]
-        return find_unmapped(self._app, pages)
+        return properties.find_unmapped(self._app, pages)
 
     def _other_tabs(self, level: list[Element]) -> set[Element]:
         """Return the pages in a browser's background tabs."""
@@ -201,9 +154,9 @@ class TreeReader:
         element.in_order = quirks.is_browser or (quirks.boxes_in_order and number == AtspiRole.FILLER)
         if node.in_sheet and pending.cell:
             element.take_label(f"{tables.column_name(pending.cell[2])}{pending.cell[1] + 1}")
-        if number == AtspiRole.VIEWPORT:  # in GTK 3 it stops saying that it shows once it is scrolled
+        if number == AtspiRole.VIEWPORT:  # In GTK 3 it stops saying that it shows once it is scrolled.
             shown = parent.showing and bool(flags & AtspiState.VISIBLE)
-        element.states = states_of(self._app, element, shown)
+        element.states = properties.states_of(self._app, element, shown)
         parent.children.append(element)
         return element
 
@@ -290,10 +243,8 @@ class TreeReader:
     def _fill_in_names(self) -> None:
         """Name the elements that have no usable name for their content, their label or their tooltip."""
         for element in self._elements:
-            if element.role in NAMED_BY_CONTENT | CELLS and (
-                self._quirks.buttons_have_children or not element.name
-            ):
-                name_by_content(element)
+            if element.role in _NAMED_BY_CONTENT and (self._quirks.buttons_have_children or not element.name):
+                properties.name_by_content(element)
         if not self._quirks.is_browser:
             self._name_by_labels()
         nameless = [e for e in self._elements if e.role in _PRESSABLE and not e.name]
@@ -322,9 +273,8 @@ class TreeReader:
             doubtful = [element for element in doubtful if element.role == "combobox"]
         labels = self._related(doubtful, atspi.LABELLED_BY)
         method = self._app.whole_text if garbled else atspi.NAME
-        for element, name in zip(
-            labels, self._app.query([(path, method) for path in labels.values()]), strict=True
-        ):
+        names = self._app.query([(path, method) for path in labels.values()])
+        for element, name in zip(labels, names, strict=True):
             if name and name.strip():
                 element.native.label = name
                 element.take_label(name.strip())
@@ -412,6 +362,49 @@ def _stacked_pages(stack: Element) -> list[tuple[Element, Element]]:
     """Pair the pages of a Qt stack with the tabs in the bar beside it."""
     beside = stack.parent.children if stack.parent else []
     tabs = [tab for bar in beside if bar.role == "tablist" for tab in bar.children if tab.role == "tab"]
-    if len(tabs) != len(stack.children):  # only the page that is showing was read
+    if len(tabs) != len(stack.children):  # Only the page that is showing was read.
         tabs = [tab for tab in tabs if "selected" in tab.states]
     return list(zip(tabs, stack.children, strict=True)) if len(tabs) == len(stack.children) else []
+
+
+def _flatten_form_lists(quirks: AtspiQuirks, elements: Sequence[Element]) -> None:
+    """Make a plain list of each list box that lays out fields, and name each field for its row's title."""
+    for box in elements:
+        if box.role != "listbox":
+            continue
+        if box.inside("combobox"):
+            if quirks.combo_value is ComboValue.LABEL:
+                _hide_value_list(box)
+        elif _controls_in(box):
+            box.role = "list"
+            for row in box.children:
+                _name_by_title(row)
+
+
+def _controls_in(holder: Element) -> list[Element]:
+    parts = (part for part in holder.walk() if part.showing or not holder.showing)
+    return [part for part in parts if part.role in _FORM_CONTROLS and not part.inside(*FIELDS)]
+
+
+def _name_by_title(row: Element) -> None:
+    if row.role != "option":
+        return
+    controls = _controls_in(row)
+    if any(control.role in FIELDS for control in controls):
+        row.role, row.name = "listitem", ""
+    labels = (part for part in row.walk() if part.role == "label" and part.showing == row.showing)
+    title = next(
+        (label for label in labels if label.name and not label.inside("button", *_FORM_CONTROLS)), None
+    )
+    if title and len(controls) == 1 and not controls[0].name:
+        controls[0].take_label(title.name)
+
+
+def _hide_value_list(box: Element) -> None:
+    """Make plain boxes of the one-item list in which AdwComboRow shows its value.
+
+    Its options are in another list, which scrolls.
+    """
+    if box.parent and box.parent.native.role != AtspiRole.SCROLL_PANE:
+        for part in (box, *box.children):
+            part.role = "generic"

@@ -125,7 +125,7 @@ class _StaleCellChecker:
 
     def _differing(self, row: _RenderedRow, drawn: _Lengths) -> list[int]:
         lengths = {at: length for at, length in enumerate(drawn) if length is not None and length >= 0}
-        if len(lengths) > 1 and len(set(lengths.values())) == 1:  # one renderer may draw every column
+        if len(lengths) > 1 and len(set(lengths.values())) == 1:  # One renderer may draw every column.
             return []
         return [at for at, length in lengths.items() if length != len(self._known(row, at))]
 
@@ -150,7 +150,7 @@ class _StaleCellChecker:
             if beside := self._draw(neighbour, held, _SLOWEST_FRAME_SECONDS):
                 again = self._draw(row, beside, _SLOWEST_FRAME_SECONDS)
                 return (again, beside) if again else None
-            if self._differing(neighbour, held):  # it would have changed them, had it been drawn
+            if self._differing(neighbour, held):  # It would have changed them, had it been drawn.
                 break
         return None
 

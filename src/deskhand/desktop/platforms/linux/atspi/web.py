@@ -151,7 +151,7 @@ def read_dates(app: AtspiApplication, fields: Sequence[Element]) -> None:
         calls += [(control.native.path, atspi.STATE) for control in controls]
         pattern, *found = app.query([(holder.native.path, app.whole_text), *calls])
         found, flags = found[: -len(controls)], found[-len(controls) :]
-        for control, its_flags in zip(controls, flags, strict=True):  # the field has the focus if one has
+        for control, its_flags in zip(controls, flags, strict=True):  # The field has the focus if one has.
             control.states -= {"focused"}
             if atspi.state_bits(its_flags) & AtspiState.FOCUSED:
                 control.states |= {"focused"}

@@ -13,13 +13,17 @@ from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection, rea
 from deskhand.desktop.protocols import TREE_WORKS
 from deskhand.errors import Code, DeskhandError
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _MODE, _SCALE = 1, 3  # events of wl_output
 _POSITION, _SIZE, _NAME = 0, 1, 3  # of zxdg_output_v1
+
 BUTTONS = {"left": 0x110, "right": 0x111, "middle": 0x112}
 NEW_DEVICE_SECONDS = 0.5  # programs miss events until they have heard of a new device, and cannot be asked
 _EVENT_SECONDS = 0.008
-if TYPE_CHECKING:
-    from PIL.Image import Image
+
+
 _SCREENSHOT_SECONDS = 20
 _PACKAGES = {
     "grim": "grim",
@@ -27,45 +31,12 @@ _PACKAGES = {
     "wl-paste": "wl-clipboard",
     "gst-launch-1.0": "gstreamer1.0-tools, gstreamer1.0-pipewire and gstreamer1.0-plugins-good",
 }
+
 _LISTEN_SECONDS = 0.05
 _LISTENS = 3
 _OURS_ARRIVE_SECONDS = 1.0  # at the latest
 _IDLE_MS = 1
 _RESUMED = 1
-
-
-def list_displays(env: dict[str, str]) -> list[Display]:
-    """List the compositor's outputs, with their logical places."""
-    return [display for display, _ in _outputs(env)]
-
-
-def pixel_density(env: dict[str, str]) -> float:
-    """Return the most pixels that any display has for one screen point."""
-    return max(pixels for _, pixels in _outputs(env))
-
-
-def _outputs(env: dict[str, str]) -> list[tuple[Display, float]]:
-    reported: list[tuple[dict[int, bytes], dict[int, bytes]]] = []
-    with closing(WaylandConnection(env)) as wire:
-        for manager in [wire.bind(offer, 2) for offer in wire.offered("zxdg_output_manager_v1")]:
-            for offer in wire.offered("wl_output"):
-                reported.append(({_SCALE: struct.pack("=i", 1)}, {}))  # a scale of 1 need not be told
-                output = wire.bind(offer, 2, reported[-1][0].__setitem__)
-                wire.send(manager, 1, wire.new(reported[-1][1].__setitem__), output)
-        wire.sync()
-    if not reported:
-        raise DeskhandError(Code.UNSUPPORTED, "the compositor reports no display", "switch one on")
-    return [_output(physical, logical) for physical, logical in reported]
-
-
-def _output(physical: dict[int, bytes], logical: dict[int, bytes]) -> tuple[Display, float]:
-    bounds = Rect(*struct.unpack("=4i", logical[_POSITION] + logical[_SIZE]))
-    # By the longer sides, since the display may be turned.
-    pixels = max(struct.unpack_from("=2i", physical[_MODE], 4)) / max(bounds.width, bounds.height)
-    # Unless fractional scaling is on, GNOME lays displays out in pixels, whatever their scale.
-    scale = round(pixels, 2) if pixels != 1 else float(*struct.unpack("=i", physical[_SCALE]))
-    name = read_string(logical[_NAME]) if _NAME in logical else ""
-    return Display(name, bounds, scale, bounds[:2] == (0, 0)), pixels
 
 
 class Compositor:
@@ -89,6 +60,36 @@ class Compositor:
     def close(self) -> None:
         """Disconnect from the compositor."""
         self._wire.close()
+
+
+class UnsupportedCompositor(Compositor):
+    """Stands for a compositor on which deskhand can only list the displays."""
+
+    windows = None
+
+    @property
+    def abilities(self) -> dict[str, str]:
+        """Report that nothing but the accessibility tree works here."""
+        return {"system": "Wayland", **dict.fromkeys(("windows", "input", "screenshots", "clipboard"), "no")}
+
+    @property
+    def devices(self) -> NoReturn:
+        """Raise UNSUPPORTED, as there is no known way to send input."""
+        raise _unsupported("real input")
+
+    @property
+    def clipboard(self) -> NoReturn:
+        """Raise UNSUPPORTED, as there is no known way to reach the clipboard."""
+        raise _unsupported("the clipboard")
+
+    def capture(self, area: Rect) -> NoReturn:
+        """Raise UNSUPPORTED, as there is no known way to take a screenshot."""
+        raise _unsupported("screenshots")
+
+
+def _unsupported(what: str) -> DeskhandError:
+    message = f"on Wayland, deskhand supports {what} only on GNOME and on wlroots compositors such as sway"
+    return DeskhandError(Code.UNSUPPORTED, message, f"{TREE_WORKS}; an X11 session has everything")
 
 
 def pace(events: int = 1) -> None:
@@ -189,31 +190,35 @@ class IdleTimer:
         self._resumed |= opcode == _RESUMED
 
 
-class UnsupportedCompositor(Compositor):
-    """Stands for a compositor on which deskhand can only list the displays."""
-
-    windows = None
-
-    @property
-    def abilities(self) -> dict[str, str]:
-        """Report that nothing but the accessibility tree works here."""
-        return {"system": "Wayland", **dict.fromkeys(("windows", "input", "screenshots", "clipboard"), "no")}
-
-    @property
-    def devices(self) -> NoReturn:
-        """Raise UNSUPPORTED, as there is no known way to send input."""
-        raise _unsupported("real input")
-
-    @property
-    def clipboard(self) -> NoReturn:
-        """Raise UNSUPPORTED, as there is no known way to reach the clipboard."""
-        raise _unsupported("the clipboard")
-
-    def capture(self, area: Rect) -> NoReturn:
-        """Raise UNSUPPORTED, as there is no known way to take a screenshot."""
-        raise _unsupported("screenshots")
+def list_displays(env: dict[str, str]) -> list[Display]:
+    """List the compositor's outputs, with their logical places."""
+    return [display for display, _ in _outputs(env)]
 
 
-def _unsupported(what: str) -> DeskhandError:
-    message = f"on Wayland, deskhand supports {what} only on GNOME and on wlroots compositors such as sway"
-    return DeskhandError(Code.UNSUPPORTED, message, f"{TREE_WORKS}; an X11 session has everything")
+def pixel_density(env: dict[str, str]) -> float:
+    """Return the most pixels that any display has for one screen point."""
+    return max(pixels for _, pixels in _outputs(env))
+
+
+def _outputs(env: dict[str, str]) -> list[tuple[Display, float]]:
+    reported: list[tuple[dict[int, bytes], dict[int, bytes]]] = []
+    with closing(WaylandConnection(env)) as wire:
+        for manager in [wire.bind(offer, 2) for offer in wire.offered("zxdg_output_manager_v1")]:
+            for offer in wire.offered("wl_output"):
+                reported.append(({_SCALE: struct.pack("=i", 1)}, {}))  # A scale of 1 need not be told.
+                output = wire.bind(offer, 2, reported[-1][0].__setitem__)
+                wire.send(manager, 1, wire.new(reported[-1][1].__setitem__), output)
+        wire.sync()
+    if not reported:
+        raise DeskhandError(Code.UNSUPPORTED, "the compositor reports no display", "switch one on")
+    return [_output(physical, logical) for physical, logical in reported]
+
+
+def _output(physical: dict[int, bytes], logical: dict[int, bytes]) -> tuple[Display, float]:
+    bounds = Rect(*struct.unpack("=4i", logical[_POSITION] + logical[_SIZE]))
+    # By the longer sides, since the display may be turned.
+    pixels = max(struct.unpack_from("=2i", physical[_MODE], 4)) / max(bounds.width, bounds.height)
+    # Unless fractional scaling is on, GNOME lays displays out in pixels, whatever their scale.
+    scale = round(pixels, 2) if pixels != 1 else float(*struct.unpack("=i", physical[_SCALE]))
+    name = read_string(logical[_NAME]) if _NAME in logical else ""
+    return Display(name, bounds, scale, bounds[:2] == (0, 0)), pixels

@@ -25,43 +25,14 @@ from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
-_REACHABLE_LEVELS = 3  # plain, Shift and AltGr: mutter presses no other modifiers
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+_REACHABLE_LEVELS = 3  # plain, Shift and AltGr: mutter presses no other modifiers
+
 _KEYCODE_OF_V = 47
 _READING_TURNS = 3
 _LOCK_SECONDS = 2.0
-
-
-def _keyboard_layouts(env: dict[str, str]) -> list[set[int]]:
-    """Return the keysyms that each of the person's layouts has, read from the compositor's keymap."""
-    with closing(WaylandConnection(env)) as wire:
-        seat = wire.bind(wire.offered("wl_seat")[0])
-        wire.send(seat, 1, wire.new())  # a keyboard, whose first event brings the keymap
-        wire.sync()
-        keymap = b"".join(os.pread(each, os.fstat(each).st_size, 0) for each in wire.descriptors[:1])  # type: ignore[attr-defined, unused-ignore]
-    return _parse_keymap(keymap) if keymap else []
-
-
-def _parse_keymap(source: bytes) -> list[set[int]]:
-    xkb = ctypes.CDLL("libxkbcommon.so.0")  # the compositor itself needs it
-    xkb.xkb_context_new.restype = xkb.xkb_keymap_new_from_string.restype = ctypes.c_void_p
-    context = ctypes.c_void_p(xkb.xkb_context_new(0))
-    keymap = ctypes.c_void_p(xkb.xkb_keymap_new_from_string(context, source, 1, 0))
-    symbols = ctypes.POINTER(ctypes.c_uint32)()
-    found = []
-    for layout in range(xkb.xkb_keymap_num_layouts(keymap) if keymap else 0):
-        levels: dict[int, int] = {}  # of the first key that has each keysym, which is the one mutter takes
-        for keycode in range(xkb.xkb_keymap_min_keycode(keymap), xkb.xkb_keymap_max_keycode(keymap) + 1):
-            for level in range(xkb.xkb_keymap_num_levels_for_key(keymap, keycode, layout)):
-                if xkb.xkb_keymap_key_get_syms_by_level(
-                    keymap, keycode, layout, level, ctypes.byref(symbols)
-                ):
-                    levels.setdefault(symbols[0], level)
-        found.append({symbol for symbol, level in levels.items() if level < _REACHABLE_LEVELS})
-    xkb.xkb_keymap_unref(keymap)
-    xkb.xkb_context_unref(context)
-    return found
 
 
 class GnomeScreen(Compositor):
@@ -155,14 +126,14 @@ class RemoteDevices:
         # The only key of the person's that mutter tells of.
         if not self._pressed_caps_lock and self._current.get("CapsLockState"):
             return "Caps Lock was pressed"
-        if self._down:  # a held key repeats, which counts as input
+        if self._down:  # A held key repeats, which counts as input.
             self._user_input.note_own_input()
             return None
         return self._user_input.interruption()
 
     def keyboard_taken(self) -> bool:
         """Return False, since mutter does not tell."""
-        return False  # mutter does not tell
+        return False
 
     def key(self, key: str, down: bool) -> None:
         """Press or release a key. Raises UNSUPPORTED for one that no layout has."""
@@ -228,7 +199,7 @@ class RemoteDevices:
             for down in (True, False):
                 if self._has_key("v"):
                     self._press("v", down)
-                else:  # on a Cyrillic or Greek layout, programs go by the key's place
+                else:  # On a Cyrillic or Greek layout, programs go by the key's place.
                     self._call("NotifyKeyboardKeycode", "ub", _KEYCODE_OF_V, down)
             self._press("ctrl", False)
             await_paste()
@@ -247,6 +218,37 @@ class RemoteDevices:
         self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
 
     def _call(self, member: str, signature: str, *arguments: object) -> None:
-        if self._current and self._user_input and not self._current.ended:  # its end has released everything
+        if self._current and self._user_input and not self._current.ended:  # Its end has released everything.
             self._current.call(member, signature, *arguments)
             self._user_input.note_own_input()
+
+
+def _keyboard_layouts(env: dict[str, str]) -> list[set[int]]:
+    """Return the keysyms that each of the person's layouts has, read from the compositor's keymap."""
+    with closing(WaylandConnection(env)) as wire:
+        seat = wire.bind(wire.offered("wl_seat")[0])
+        wire.send(seat, 1, wire.new())  # a keyboard, whose first event brings the keymap
+        wire.sync()
+        keymap = b"".join(os.pread(each, os.fstat(each).st_size, 0) for each in wire.descriptors[:1])  # type: ignore[attr-defined, unused-ignore]
+    return _parse_keymap(keymap) if keymap else []
+
+
+def _parse_keymap(source: bytes) -> list[set[int]]:
+    xkb = ctypes.CDLL("libxkbcommon.so.0")  # the compositor itself needs it
+    xkb.xkb_context_new.restype = xkb.xkb_keymap_new_from_string.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(xkb.xkb_context_new(0))
+    keymap = ctypes.c_void_p(xkb.xkb_keymap_new_from_string(context, source, 1, 0))
+    symbols = ctypes.POINTER(ctypes.c_uint32)()
+    found = []
+    for layout in range(xkb.xkb_keymap_num_layouts(keymap) if keymap else 0):
+        levels: dict[int, int] = {}  # of the first key that has each keysym, which is the one mutter takes
+        for keycode in range(xkb.xkb_keymap_min_keycode(keymap), xkb.xkb_keymap_max_keycode(keymap) + 1):
+            for level in range(xkb.xkb_keymap_num_levels_for_key(keymap, keycode, layout)):
+                if xkb.xkb_keymap_key_get_syms_by_level(
+                    keymap, keycode, layout, level, ctypes.byref(symbols)
+                ):
+                    levels.setdefault(symbols[0], level)
+        found.append({symbol for symbol, level in levels.items() if level < _REACHABLE_LEVELS})
+    xkb.xkb_keymap_unref(keymap)
+    xkb.xkb_context_unref(context)
+    return found

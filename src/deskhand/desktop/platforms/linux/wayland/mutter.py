@@ -90,7 +90,7 @@ class MutterSession:
 
     def read(self) -> ClipboardContent:
         """Return the clipboard's text, unless it is marked as a password."""
-        self.get("SessionId")  # signals sent before its answer have then been heard
+        self.get("SessionId")  # Signals sent before its answer have then been heard.
         return clipboard.read_offered(self._offered, self._fetch)
 
     def write(self, text: str | None, secret: bool = False) -> None:
@@ -112,7 +112,7 @@ class MutterSession:
         self.get("SessionId")
         before = {kind: self._fetch(kind) for kind in self._offered if "/" in kind or kind.startswith("x-")}
         try:
-            self._offer(clipboard.by_type(text.encode(), secret=True))  # for all we know it is one
+            self._offer(clipboard.by_type(text.encode(), secret=True))  # It may be a password.
             served = self._served
             yield await_paste
         finally:
@@ -120,7 +120,7 @@ class MutterSession:
 
     def close(self) -> None:
         """Disconnect from the bus, which ends the session."""
-        self._bus.close()  # which ends the session
+        self._bus.close()
 
     def _record(self, area: Rect, options: dict[str, Variant]) -> tuple[DBusService, str]:
         cast = _session_of(_CAST, self._bus.call(_CAST, "CreateSession", "a{sv}", options))
@@ -142,7 +142,7 @@ class MutterSession:
         self.call("SetSelection", "a{sv}", {"mime-types": Variant("as", list(content))})
         self._own_content, self._offered = content, list(content)
         if set(content) & set(clipboard.TEXT_TYPES):
-            until(lambda: self._served > served, 2)  # mutter takes a copy, which outlives this session
+            until(lambda: self._served > served, 2)  # mutter takes a copy, which outlives this session.
 
     def _serve(self, content: bytes, serial: int) -> None:
         with suppress(DeskhandError, OSError):
@@ -157,7 +157,7 @@ class MutterSession:
         match message.member, message.body:
             case "PipeWireStreamAdded", [node]:
                 self._nodes[message.path] = node
-            case "Closed", [] if message.path == self._session.path:  # every session's end is heard
+            case "Closed", [] if message.path == self._session.path:  # Every session's end is heard.
                 self.ended = True
             case "SelectionOwnerChanged", [options]:
                 kinds = options["mime-types"].value if "mime-types" in options else []

@@ -31,13 +31,12 @@ from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection
 from deskhand.desktop.protocols import ClipboardContent, MouseButton
 from deskhand.errors import Code, DeskhandError
 
-_IPC_SECONDS = 15
-_HEADER = struct.Struct("=6sII")
-_COMMAND, _TREE, _BINDING_STATE = 0, 4, 12
-_MODE = "deskhand: Esc stops"  # the bar shows it
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+
 KEYBOARD, POINTER = "zwp_virtual_keyboard_manager_v1", "zwlr_virtual_pointer_manager_v1"
+
 _MASKS = {"shift": 1, "ctrl": 4, "alt": 8, "super": 64, "altgr": 128}
 # Where a US keyboard has each key (Linux's codes), for programs that go by place rather than by symbol.
 _ROWS = {2: "1234567890-=", 16: "qwertyuiop[]", 30: "asdfghjkl;'`", 43: "\\zxcvbnm,./"}
@@ -76,104 +75,10 @@ _KEYCODES = {
 _SHIFTED = dict(zip("1234567890-=[];'`\\,./", '!@#$%^&*()_+{}:"~|<>?', strict=True))
 _LENDABLE = [_KEYCODES[key] for row in _ROWS.values() for key in row]
 
-
-class SwayWindows:
-    """Implements `WindowManager` over sway's IPC socket, and provides the stop key."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-
-    def all(self) -> list[ScreenWindow]:
-        """List the windows, with fullscreen ones first and those out of sight last."""
-        windows = [_window(node) for node in _views(self._ask(_TREE))]
-        return sorted(windows, key=lambda window: (window.minimized, not window.maximized))
-
-    def focused(self) -> str | None:
-        """Return the id of the focused window."""
-        return next((window.id for window in self.all() if window.focused), None)
-
-    def focus(self, window: ScreenWindow) -> None:
-        """Focus a window, which also brings it back from the scratchpad."""
-        self._command(window, "focus")
-
-    def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
-        """Make a window float, and give it this place and size."""
-        # Only a floating window has a place of its own.
-        size = f"resize set {frame.width} px {frame.height} px"
-        self._command(window, f"floating enable, {size}, move absolute position {frame.x} px {frame.y} px")
-
-    def set_state(self, window: ScreenWindow, state: WindowState) -> None:
-        """Set a window's state. Minimized means the scratchpad, and maximized means fullscreen."""
-        if state == "minimized":
-            self._command(window, "move scratchpad")
-            return
-        if window.minimized:
-            self.focus(window)
-        if state == "maximized" or not window.minimized:
-            self._command(window, f"fullscreen {'enable' if state == 'maximized' else 'disable'}")
-
-    def close(self, window: ScreenWindow) -> None:
-        """Ask a window to close."""
-        self._command(window, "kill")  # sway's word for asking a window to close
-
-    def arm_stop_key(self) -> None:
-        """Enter a binding mode that Esc leaves, which leaves the person's own bindings as they are."""
-        self._run(f'mode "{_MODE}" bindsym --no-warn Escape mode default')
-        self._run(f'mode "{_MODE}" bindsym --no-warn Shift+Escape mode default')
-        self._run(f'mode "{_MODE}"')
-
-    def disarm_stop_key(self) -> None:
-        """Leave our binding mode, if sway is still in it."""
-        if self.stop_key_armed():
-            self._run("mode default")
-
-    def stop_key_armed(self) -> bool:
-        """Tell whether sway is still in our binding mode, so that Esc has not been pressed."""
-        return bool(self._ask(_BINDING_STATE)["name"] == _MODE)
-
-    def _command(self, window: ScreenWindow, command: str) -> None:
-        self._run(f"[con_id={int(window.id)}] {command}")
-
-    def _run(self, command: str) -> None:
-        for result in self._ask(_COMMAND, command):
-            if not result["success"]:
-                raise DeskhandError(Code.FAILED, f"sway refused: {result.get('error')}", "look again")
-
-    def _ask(self, kind: int, payload: str = "") -> Any:
-        try:
-            with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:  # type: ignore[attr-defined, unused-ignore]
-                connection.settimeout(_IPC_SECONDS)
-                connection.connect(self._path)
-                connection.sendall(_HEADER.pack(b"i3-ipc", len(payload), kind) + payload.encode())
-                _, length, _ = _HEADER.unpack(replies.read(_HEADER.size))
-                return json.loads(replies.read(length).decode(errors="replace"))
-        except (OSError, struct.error) as error:
-            raise DeskhandError(Code.FAILED, f"sway does not answer: {error}", "check SWAYSOCK") from error
-
-
-def _views(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield the windows under a node, front first. Floating windows lie over tiled ones, the last on top."""
-    if "pid" in node:
-        yield node
-    for child in (*reversed(node["floating_nodes"]), *node["nodes"]):
-        yield from _views(child)
-
-
-def _window(node: dict[str, Any]) -> ScreenWindow:
-    outer, inner = (Rect(*(node[name][side] for side in Rect._fields)) for name in ("rect", "window_rect"))
-    title_bar = node["deco_rect"]["height"]
-    x11 = node.get("window_properties", {})
-    return ScreenWindow(
-        id=str(node["id"]),
-        title=node["name"] or "",
-        app=(node["app_id"] or x11.get("class") or "").lower(),
-        pid=node["pid"],
-        bounds=inner._replace(x=outer.x + inner.x, y=outer.y + inner.y),
-        frame=outer.grown(0, 0, title_bar, 0),
-        focused=node["focused"],
-        minimized=not node["visible"],
-        maximized=bool(node["fullscreen_mode"]),
-    )
+_IPC_SECONDS = 15
+_IPC_HEADER = struct.Struct("=6sII")
+_COMMAND, _TREE, _BINDING_STATE = 0, 4, 12  # types of IPC message
+_MODE = "deskhand: Esc stops"  # sway's bar shows it
 
 
 class WlrootsScreen(Compositor):
@@ -212,7 +117,7 @@ class WlrootsScreen(Compositor):
 class VirtualDevices:
     """Implements `InputDevices`. Its keyboard has its own keymap, so the person's layout does not matter."""
 
-    def __init__(self, env: dict[str, str], sway: SwayWindows | None) -> None:
+    def __init__(self, env: dict[str, str], sway: "SwayWindows | None") -> None:
         self._env, self._sway = env, sway
         self._wire = wire = WaylandConnection(env)
         seat = wire.bind(wire.offered("wl_seat")[0])
@@ -246,13 +151,14 @@ class VirtualDevices:
 
     def keyboard_taken(self) -> bool:
         """Return False, since no compositor tells."""
-        return False  # no compositor tells
+        return False
 
     def key(self, key: str, down: bool) -> None:
         """Press or release a key. Our own Esc does not count as the stop key."""
         if down and key not in self._keycodes:
             self._send_keymap([key])
-        ours = down and key == "escape"  # and not the person's
+        # Our own Esc must reach the program, so sway leaves the binding mode for it.
+        ours = down and key == "escape"
         if ours:
             self.end()
         self._send(key, down)
@@ -402,3 +308,102 @@ def _keymap(keycodes: dict[str, int]) -> str:
 
 def _now() -> int:
     return int(time.monotonic() * 1000)
+
+
+class SwayWindows:
+    """Implements `WindowManager` over sway's IPC socket, and provides the stop key."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def all(self) -> list[ScreenWindow]:
+        """List the windows, with fullscreen ones first and those out of sight last."""
+        windows = [_window(node) for node in _views(self._ask(_TREE))]
+        return sorted(windows, key=lambda window: (window.minimized, not window.maximized))
+
+    def focused(self) -> str | None:
+        """Return the id of the focused window."""
+        return next((window.id for window in self.all() if window.focused), None)
+
+    def focus(self, window: ScreenWindow) -> None:
+        """Focus a window, which also brings it back from the scratchpad."""
+        self._command(window, "focus")
+
+    def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
+        """Make a window float, and give it this place and size."""
+        # Only a floating window has a place of its own.
+        size = f"resize set {frame.width} px {frame.height} px"
+        self._command(window, f"floating enable, {size}, move absolute position {frame.x} px {frame.y} px")
+
+    def set_state(self, window: ScreenWindow, state: WindowState) -> None:
+        """Set a window's state. Minimized means the scratchpad, and maximized means fullscreen."""
+        if state == "minimized":
+            self._command(window, "move scratchpad")
+            return
+        if window.minimized:
+            self.focus(window)
+        if state == "maximized" or not window.minimized:
+            self._command(window, f"fullscreen {'enable' if state == 'maximized' else 'disable'}")
+
+    def close(self, window: ScreenWindow) -> None:
+        """Ask a window to close."""
+        self._command(window, "kill")  # Despite its name, this only asks.
+
+    def arm_stop_key(self) -> None:
+        """Enter a binding mode that Esc leaves, which leaves the person's own bindings as they are."""
+        self._run(f'mode "{_MODE}" bindsym --no-warn Escape mode default')
+        self._run(f'mode "{_MODE}" bindsym --no-warn Shift+Escape mode default')
+        self._run(f'mode "{_MODE}"')
+
+    def disarm_stop_key(self) -> None:
+        """Leave our binding mode, if sway is still in it."""
+        if self.stop_key_armed():
+            self._run("mode default")
+
+    def stop_key_armed(self) -> bool:
+        """Tell whether sway is still in our binding mode, so that Esc has not been pressed."""
+        return bool(self._ask(_BINDING_STATE)["name"] == _MODE)
+
+    def _command(self, window: ScreenWindow, command: str) -> None:
+        self._run(f"[con_id={int(window.id)}] {command}")
+
+    def _run(self, command: str) -> None:
+        for result in self._ask(_COMMAND, command):
+            if not result["success"]:
+                raise DeskhandError(Code.FAILED, f"sway refused: {result.get('error')}", "look again")
+
+    def _ask(self, kind: int, payload: str = "") -> Any:
+        try:
+            with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:  # type: ignore[attr-defined, unused-ignore]
+                connection.settimeout(_IPC_SECONDS)
+                connection.connect(self._path)
+                connection.sendall(_IPC_HEADER.pack(b"i3-ipc", len(payload), kind) + payload.encode())
+                _, length, _ = _IPC_HEADER.unpack(replies.read(_IPC_HEADER.size))
+                return json.loads(replies.read(length).decode(errors="replace"))
+        except (OSError, struct.error) as error:
+            raise DeskhandError(Code.FAILED, f"sway does not answer: {error}", "check SWAYSOCK") from error
+
+
+def _views(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the windows under a node, front first. Floating windows lie over tiled ones, the last on top."""
+    if "pid" in node:
+        yield node
+    for child in (*reversed(node["floating_nodes"]), *node["nodes"]):
+        yield from _views(child)
+
+
+def _window(node: dict[str, Any]) -> ScreenWindow:
+    outer, inner = (Rect(*(node[name][side] for side in Rect._fields)) for name in ("rect", "window_rect"))
+    title_bar = node["deco_rect"]["height"]
+    x11 = node.get("window_properties", {})
+    return ScreenWindow(
+        id=str(node["id"]),
+        title=node["name"] or "",
+        app=(node["app_id"] or x11.get("class") or "").lower(),
+        pid=node["pid"],
+        bounds=inner._replace(x=outer.x + inner.x, y=outer.y + inner.y),
+        frame=outer.grown(0, 0, title_bar, 0),
+        focused=node["focused"],
+        minimized=not node["visible"],
+        maximized=bool(node["fullscreen_mode"]),
+    )

@@ -50,7 +50,7 @@ class XConnection:
         They are empty if the property, or the window, is gone.
         """
         cookie = self.core.GetProperty(delete, window, self.atom(name), xproto.Atom.Any, 0, _MAX_LENGTH)
-        cookie.reply_type = _property_bytes  # xcffib would make an object of each byte
+        cookie.reply_type = _property_bytes  # xcffib would make an object of each byte.
         return lambda: reply_or_none(cookie) or b""
 
     def numbers(self, window: int, name: str) -> tuple[int, ...]:
@@ -117,7 +117,7 @@ class XConnection:
         while True:
             try:
                 event = self.xcb.poll_for_event()
-            except xcffib.Error:  # of a request about a window that had just closed
+            except xcffib.Error:  # An earlier request named a window that had just closed.
                 continue
             if event:
                 yield event

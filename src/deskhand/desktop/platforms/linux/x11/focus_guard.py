@@ -47,14 +47,14 @@ class X11FocusGuard:
         self._windows: set[int] = set()
         self._previous_focus: int | None = None  # the window to give the focus back to
         self._faked_focus: int | None = None  # the window that believes that it has the focus
-        self._has_keyboard = False  # so that a key counts, whichever window it goes to
+        self._has_keyboard = False  # If so, a key counts whichever window it goes to.
         self._lifts = 0
-        self._presses = 0  # less our own
+        self._presses = 0  # raw key presses, less our own
         self._caught = False
-        self._has_restored_focus = False  # the focus was sent home when the person typed
+        self._has_restored_focus = False  # The focus was given back when the person typed.
         self._moves = 0
         self._keycodes: dict[int, tuple[int, bool]] = {}
-        self._popups: set[int] = set()  # those of guarded programs that are open
+        self._popups: set[int] = set()  # the open popups of guarded programs
 
     @translate_errors()
     def guard(self, window: ScreenWindow) -> None:
@@ -227,7 +227,7 @@ class X11FocusGuard:
 
     def _watch(self, ending: threading.Event) -> None:
         """Handle events in the background, since a new window must be guarded before it shows."""
-        with suppress(xcffib.XcffibException, OSError):  # the job itself will find that the desktop is gone
+        with suppress(xcffib.XcffibException, OSError):  # The job itself will find that the desktop is gone.
             while True:
                 with self._lock:
                     if ending.is_set():
@@ -240,7 +240,7 @@ class X11FocusGuard:
         for event in self._x.events():
             self._handle(event)
         if self._previous_focus and self._has_typed() and not self._has_restored_focus:
-            # At once, since the job may take a while to end, and their next keys would be lost too.
+            # Do it at once, since the job may take a while to end, and their next keys would be lost too.
             self._has_restored_focus = True
             if self._is_guarded(focused_client(self._x)):
                 activate(self._x, self._previous_focus)
@@ -288,7 +288,7 @@ class X11FocusGuard:
     def _ungrab(self) -> None:
         for window in self._windows:
             self._x.core.UngrabKey(xproto.Grab.Any, window, xproto.ModMask.Any)
-        self._x.core.UngrabKeyboard(xproto.Time.CurrentTime)  # a key that was caught may still be down
+        self._x.core.UngrabKeyboard(xproto.Time.CurrentTime)  # A key that was caught may still be down.
         self._x.sync()
 
     def _select(self, window: int, events: int) -> None:
@@ -296,7 +296,7 @@ class X11FocusGuard:
 
     def _claim_keyboard(self) -> None:
         self._x.sync()
-        self._read_events()  # keys that came before this went where the person meant them to
+        self._read_events()  # Keys that came before this went where the person meant them to.
         self._has_keyboard = True
         self._stop_pretending()
         self._remember_focus()
@@ -317,7 +317,7 @@ class X11FocusGuard:
         focused = focused_client(x)
         if previous is None or (focused and not self._is_guarded(focused)):
             return False
-        if not reply_or_none(x.core.GetGeometry(previous)):  # it has closed
+        if not reply_or_none(x.core.GetGeometry(previous)):  # It has closed.
             return False
         activate(x, previous)
         return bool(until(lambda: focused_client(x) == previous, _MANAGER_SECONDS))

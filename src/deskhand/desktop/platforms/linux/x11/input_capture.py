@@ -60,7 +60,7 @@ class _InputGrabber:
         self._events: deque[Any] = deque()
         self._is_target: dict[int, bool] = {}  # by window
         self._pressed: Point | None = None
-        self._motions = 0  # since the press
+        self._motions = 0  # pointer motions since the press
         symbols = {keycode: keysyms[0] for keycode, keysyms in x.keymap().items()}
         self._names = {keycode: _name(symbol) for keycode, symbol in symbols.items()}
         self._modifiers = set(x.core.GetModifierMapping().reply().keycodes)
@@ -80,7 +80,7 @@ class _InputGrabber:
         x.sync()
         self._sink.ready()
         while not self._sink.stopped.is_set():
-            self._has_keyboard()  # so that a new dialog is adopted before its first key
+            self._has_keyboard()  # This grabs a new dialog's keys before the first is typed.
             self._events += x.events()
             if not self._events and (event := next(x.events(_POLL_SECONDS), None)):
                 self._events.append(event)
@@ -121,7 +121,7 @@ class _InputGrabber:
         if x.atom("_NET_REQUEST_FRAME_EXTENTS") not in x.numbers(x.root, "_NET_SUPPORTED"):
             return
         x.core.DeleteProperty(self._probe, x.atom("_NET_FRAME_EXTENTS"))
-        x.send_client_message(self._probe, "_NET_REQUEST_FRAME_EXTENTS")  # which it answers after the click
+        x.send_client_message(self._probe, "_NET_REQUEST_FRAME_EXTENTS")  # It answers this after the click.
         until(lambda: x.numbers(self._probe, "_NET_FRAME_EXTENTS"), _CLICK_SECONDS)
 
     def _handle_raw(self, event: Any) -> None:
@@ -141,7 +141,7 @@ class _InputGrabber:
         elif isinstance(event, xinput.RawButtonPressEvent):
             if event.detail not in _BUTTONS:
                 self._button(event.detail, point)
-            elif self._has_keyboard():  # its menu may have closed by now, and left another window there
+            elif self._has_keyboard():  # Its menu may have closed by now, and left another window there.
                 self._pressed, self._motions = point, 0
                 self._sink.put(ClickEvent(point, _BUTTONS[event.detail], in_menu=True))
         elif self._has_keyboard():
@@ -181,7 +181,7 @@ class _InputGrabber:
 @contextmanager
 def _without_key_repeat(x: XConnection) -> Iterator[None]:
     """Turn key repeat off, since a key would repeat while its release waits behind a grab."""
-    with closing(Watchdog(x.display)) as watchdog:  # which turns it on again, however this ends
+    with closing(Watchdog(x.display)) as watchdog:  # It turns repeat on again, however this ends.
         watchdog.record_input((), (), repeat_off=bool(x.core.GetKeyboardControl().reply().global_auto_repeat))
         x.core.ChangeKeyboardControl(xproto.KB.AutoRepeatMode, [xproto.AutoRepeatMode.Off])
         yield

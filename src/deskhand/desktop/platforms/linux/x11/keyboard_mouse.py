@@ -40,7 +40,7 @@ class XTestDevices:
     @translate_errors()
     def __init__(self, display: str, before_key: Callable[[], None]) -> None:
         self._before_key = before_key  # lets the focus guard tell our keys from the person's
-        self._x = x = XConnection(display)  # its own, since it reads events
+        self._x = x = XConnection(display)  # It needs one of its own, since it reads events.
         self._xtest, self._xkb = x.xcb(xtest.key), x.xcb(xkb.key)
         self._xkb.UseExtension(1, 0).reply()
 
@@ -150,7 +150,7 @@ class XTestDevices:
     @translate_errors()
     def button(self, button: MouseButton, down: bool) -> None:
         """Press or release a mouse button."""
-        if down and self._released:  # openbox drops a click that comes while it holds the last one
+        if down and self._released:  # openbox drops a click that comes while it holds the last one.
             self._are_clicks_passed_on()
         self._send(BUTTON_DOWN, _BUTTONS[button], down=down)
         mask = xproto.ButtonMask._1 << (_BUTTONS[button] - 1)
@@ -166,7 +166,7 @@ class XTestDevices:
     def settle(self) -> bool:
         """Wait until the focused program has answered a _NET_WM_PING. Returns False if it does not."""
         x = self._x
-        if self._released and not self._are_clicks_passed_on():  # keys would overtake them
+        if self._released and not self._are_clicks_passed_on():  # Keys would overtake the clicks.
             return False
         window = focused_client(x)
         if not window or x.atom("_NET_WM_PING") not in x.numbers(window, "WM_PROTOCOLS"):
@@ -197,7 +197,7 @@ class XTestDevices:
         def is_idle() -> bool:
             for _ in range(_IDLE_SAMPLES):
                 time.sleep(_UNANSWERABLE_SECONDS / _IDLE_SAMPLES)
-                self._x.sync()  # it may sleep only because it waits for the server
+                self._x.sync()  # It may sleep only because it waits for the server.
                 if pid and is_busy(pid):
                     return False
             return True

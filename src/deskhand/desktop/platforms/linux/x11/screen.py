@@ -103,7 +103,7 @@ class X11Screen:
         try:
             with translate_errors():
                 self._x.sync()
-                for _ in self._x.events():  # the server sends some unasked, and they would pile up
+                for _ in self._x.events():  # The server sends some unasked, and they would pile up.
                     pass
         except DeskhandError:
             return False

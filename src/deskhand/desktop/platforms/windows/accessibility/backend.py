@@ -28,7 +28,7 @@ from deskhand.errors import Code, DeskhandError
 
 _WS_EX_MDICHILD = 0x40
 _WINFORMS = re.compile(r"WindowsForms\d+\.(.+?)\.(?:\d+\.)?app.*")
-# Delphi's begin with T and end in the kind, as do those built on them: TEdit, TDBEdit, TcxMaskEdit.
+# Delphi's class names begin with T and end in the kind, as do derived ones: TEdit, TDBEdit, TcxMaskEdit.
 # Visual Basic's begin with Thunder, and its common controls end in WndClass.
 _KINDS: dict[str, type[nodes.Win32Control]] = {
     r"T\w*CheckBox": form_controls.CheckBox,
@@ -48,12 +48,13 @@ _KINDS: dict[str, type[nodes.Win32Control]] = {
     r"ToolbarWindow32|TToolBar|msvb_lib_toolbar": menus_and_bars.ToolBar,
     r"#32768": menus_and_bars.PopupMenu,
 }
-# These draw their own controls, or some of them, and tell of those through UI Automation alone.
+# These window classes draw their own controls, or some of them, which only UI Automation reports.
 _UIA_CLASSES = re.compile(
     r"WindowsForms.*|HwndWrapper.*|Chrome_.*|Mozilla.*|Qt\d.*|ApplicationFrameWindow|Windows\.UI\..*"
     r"|Microsoft\.UI\..*|WinUIDesktop.*|DirectUIHWND|NetUIHWND|UIRibbon.*|CASCADIA_.*"
     r"|Internet Explorer_Server"
 )
+
 _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists the others
 _POLL_SECONDS = 0.05
 
@@ -154,7 +155,7 @@ class Win32Backend:
         """Make the edits in order, and stop if one of them makes the program open a dialog."""
         for element, action, value in steps:
             if _is_classic(element) and _is_blocked(element.native):
-                return  # the program has something to say about the last value
+                return
             self.act(element, action, value)
 
     def range(self, element: Element) -> ValueRange | None:
@@ -197,7 +198,7 @@ def _act_and_wait(node: Win32Node, action: Action, value: Any) -> ActionOutcome:
         window = hwnds.root_window(node.hwnd)
         message = f'"{hwnds.title(window)}" takes no input while its dialog is open{_dialog_text(window)}'
         raise DeskhandError(Code.FAILED, message, "answer the dialog first; ui_list_windows shows it")
-    hwnds.send_message(node.hwnd, hwnds.WM_NULL)  # a program that is stuck already is sent nothing
+    hwnds.send_message(node.hwnd, hwnds.WM_NULL)  # A program that is stuck already is sent nothing.
     thread = hwnds.creator(node.hwnd).thread
     before = _shown_windows(thread)
     done: Future[ActionOutcome] = Future()
@@ -229,9 +230,8 @@ def _dialog_text(window: int) -> str:
 def _deliver(node: Win32Node, action: Action, value: Any, done: Future[ActionOutcome]) -> None:
     try:
         with closing(RemoteAccess()) as remote:
-            done.set_result(
-                ActionOutcome.DONE if node.act(remote, action, value) else ActionOutcome.UNAVAILABLE
-            )
+            supported = node.act(remote, action, value)
+        done.set_result(ActionOutcome.DONE if supported else ActionOutcome.UNAVAILABLE)
     except Exception as error:
         if isinstance(error, DeskhandError) and error.code == Code.TIMEOUT:
             done.set_result(ActionOutcome.SILENT)
@@ -250,7 +250,7 @@ def _read_tree(remote: RemoteAccess, window: Window, under: Element | None, *, h
         node: Win32Node = under.native
     else:
         node = _control_for(hwnd) if window.is_popup else TopLevelWindow(hwnd)
-    if under and under.role == "group":  # what a group box holds is beside it, not inside it
+    if under and under.role == "group":  # What a group box holds is beside it, not inside it.
         whole = _read_tree(remote, window, None, hidden=hidden)
         if found := next((each for each in whole.walk() if each.handle == under.handle), None):
             return found

@@ -32,11 +32,14 @@ _ROLES = {**dict.fromkeys((2, 3, 5, 6), "checkbox"), 4: "radio", 9: "radio", 7: 
 _GW_HWNDNEXT, _GW_HWNDPREV = 2, 3
 _WS_GROUP = 0x20000
 _DLGC_RADIOBUTTON = 0x40
+
 _EM_SETSEL, _EM_REPLACESEL = 0xB1, 0xC2
 _ES_MULTILINE, _ES_PASSWORD, _ES_READONLY = 0x4, 0x20, 0x800
+
 _TBM_GETPOS, _TBM_GETRANGEMIN, _TBM_GETRANGEMAX, _TBM_SETPOS = 0x400, 0x401, 0x402, 0x405
 _TBS_VERT = 2
 _TB_THUMBPOSITION, _TB_ENDTRACK = 4, 8
+
 _DTM_GETSYSTEMTIME, _DTM_SETSYSTEMTIME = 0x1001, 0x1002
 _GDT_VALID = 0
 _DTS_TIMEFORMAT = 0x9
@@ -51,7 +54,7 @@ _TIME_OF_DAY = re.compile(r"\D*\d{1,2}(:\d\d){1,2}\D*")
 class ButtonControl(Win32Control):
     """Stands for a push button, check box, radio button or group box, as its style says."""
 
-    role = ""  # where the class says more than the style
+    role = ""  # A subclass sets it where the window class says more than the style.
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
         """Read the caption, and whether the button is checked or the default."""
@@ -184,7 +187,7 @@ class DateTimePicker(Win32Control):
         """Set the date, or clear the picker's check box for an empty text."""
         if action is not Action.SET_TEXT or not self.holds_a_date():
             return super().act(remote, action, value)
-        nodes.send_focus(self.hwnd)  # it takes no keys otherwise
+        nodes.send_focus(self.hwnd)  # It takes no keys otherwise.
         if value.strip():
             self._enter(remote, _parsed(value))
         elif not self.style & _DTS_SHOWNONE:
@@ -211,7 +214,7 @@ class DateTimePicker(Win32Control):
                     return
             if away == _VK_DOWN:
                 self._press(_VK_RIGHT)
-        if before:  # so that it does not show a date that its program has not heard of
+        if before:  # It must not show a date that its program was not told of.
             self._set(remote, before)
 
     def _untick(self, remote: RemoteAccess) -> None:

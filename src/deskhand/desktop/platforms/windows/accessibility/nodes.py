@@ -18,7 +18,9 @@ from deskhand.errors import DeskhandError
 
 _WM_SETFOCUS, _WM_KILLFOCUS, WM_GETDLGCODE = 7, 8, 0x87
 _DLGC_PUSH_BUTTONS = 0x30
+
 MAX_PARTS = 5000  # of one control in one tree; a grid goes through all of them
+
 WM_COMMAND, WM_HSCROLL, WM_VSCROLL = 0x111, 0x114, 0x115
 WS_CHILD = 0x40000000
 _WM_GETTEXT, _WM_GETTEXTLENGTH, _WM_MDIACTIVATE, _WM_MDIGETACTIVE = 0xD, 0xE, 0x222, 0x229
@@ -26,11 +28,13 @@ _WS_HSCROLL, _WS_VSCROLL, _WS_DISABLED = 0x100000, 0x200000, 0x8000000
 _SB_PAGEUP, _SB_PAGEDOWN, _SB_ENDSCROLL = 2, 3, 8
 _SS_NOPREFIX, _SS_TYPEMASK = 0x80, 0x1F
 _SS_PICTURES = (0x3, 0xE, 0xF)  # whose text is the name of a resource
+
 TEXT_LENGTH = 4096
 _TEXT_OFFSET = 256  # the structure comes first
 _SIZE = _TEXT_OFFSET + 2 * 0x10000  # a status bar is not told how much room there is, and may need this much
 _ACCESS = 0x8 | 0x10 | 0x20 | 0x1000  # to allocate, read, write and ask
 _MEM_COMMIT_RESERVE, _MEM_RELEASE, _PAGE_READWRITE = 0x3000, 0x8000, 4
+
 Result = TypeVar("Result")
 
 
@@ -127,7 +131,7 @@ def send_blur(hwnd: int) -> None:
         hwnds.send_message(button, _WM_SETFOCUS, hwnd)
         hwnds.send_message(button, _WM_KILLFOCUS)
     if holder and hwnds.focused_control(hwnd) == holder:
-        hwnds.send_message(holder, _WM_SETFOCUS)  # which gives it its caret back
+        hwnds.send_message(holder, _WM_SETFOCUS)  # This gives it its caret back.
 
 
 @contextmanager
@@ -177,7 +181,7 @@ class Win32Node:
 
     def __init__(self, hwnd: int, *position: int) -> None:
         self.hwnd = hwnd
-        self.position = position  # of a part within its control
+        self.position = position  # where a part is within its control
 
     @property
     def handle(self) -> str:
