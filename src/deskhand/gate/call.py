@@ -1,4 +1,4 @@
-"""What a running tool can ask of deskhand."""
+"""Gives a running tool its access to the rest of deskhand."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -9,18 +9,21 @@ from typing import TYPE_CHECKING, Any
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Intent
 from deskhand.gate.policy.rules import Rule
+from deskhand.gate.redaction import TypedText
 from deskhand.gate.workspace import Workspace
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A gate starts runs and a run makes calls, so those modules import this one.
     from deskhand.gate.gate import Gate
-    from deskhand.gate.redaction import TypedText
     from deskhand.gate.run import Run
+    from deskhand.gate.undo.log import ChangeLog
 
 Progress = Callable[[int, int | None, str], None]
 
 
 @dataclass
 class Call:
+    """Holds one invocation of a tool. A tool's function gets it by naming a parameter `call`."""
+
     run: "Run"
     tool: str
     args: Any  # as given, with secrets blanked
@@ -30,7 +33,7 @@ class Call:
     cancelled: threading.Event
     on_progress: Progress | None
     secret: bool = False  # an argument is a secret, so no result or error may repeat it
-    typed: "TypedText | None" = None
+    typed: TypedText | None = None
     has_passwords: bool = False  # it has met some, so its result is searched for them
     approved: bool = False  # someone said yes, which covers the calls that this one makes
     granted: set[Rule] = field(default_factory=set)  # what that yes was about
@@ -40,6 +43,7 @@ class Call:
 
     @property
     def gate(self) -> "Gate":
+        """Return the gate, which holds the policy, the settings and all that outlives this call."""
         return self.run.gate
 
     @property
@@ -49,6 +53,7 @@ class Call:
 
     @property
     def workspace(self) -> Workspace:
+        """Return the workspace, in which relative paths start."""
         return self.run.gate.workspace
 
     def invoke(self, name: str, args: dict[str, Any], *, secrets: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -69,18 +74,26 @@ class Call:
         found = list(passwords)
         call: Call | None = self
         while found and call:
-            call.has_passwords, call = True, call.parent
+            call.has_passwords = True
+            call = call.parent
         self.gate.redact(self.run.id, found)
 
     def may_read(self, path: Path) -> bool:
-        """Whether a file that this call came upon, rather than named, may be read unasked."""
+        """Tell whether a file that this call came upon, rather than named, may be read unasked."""
         return self.gate.policy.may_read(self.tool, path)
 
     def read_filter(self) -> Callable[[str], bool]:
-        """`may_read` for a walk over many files, whose paths it takes as text."""
+        """Return a faster `may_read` for a walk over many files, which takes paths as text."""
         return self.gate.policy.read_filter(self.tool)
 
+    def change_log(self) -> "ChangeLog":
+        """Return the undo log, with what background jobs have changed so far."""
+        if not self.parent:  # Otherwise a step is under way, and holds the folders.
+            self.gate.journal.catch_up()
+        return self.gate.journal.log
+
     def progress(self, done: int, total: int | None = None, message: str = "") -> None:
+        """Report how far the call has got, if its caller listens."""
         if self.on_progress:
             self.on_progress(done, total, message)
 

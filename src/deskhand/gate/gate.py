@@ -1,4 +1,4 @@
-"""A table of tools bound to a workspace, a mode and a policy."""
+"""Binds a table of tools to a workspace, a mode and a policy."""
 
 import difflib
 import threading
@@ -11,6 +11,7 @@ from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver
 from deskhand.gate.policy.decisions import Mode, Policy
+from deskhand.gate.redaction import erase_passwords
 from deskhand.gate.run import Run
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
@@ -29,14 +30,17 @@ Resource = TypeVar("Resource")
 
 
 class ToolSource(Protocol):
-    """Tools that cost something to load, and so load only when one is wanted."""
+    """Supplies tools that cost something to load, and so load only when one is wanted."""
 
     def tools(self, wanted: str | None) -> Iterable[Tool]:
-        """All its tools, or at least the one named `wanted` if it has that one."""
+        """Return all of the source's tools, or at least the one named `wanted` if it has that one."""
 
 
 class Gate:
-    """Lives as long as a chat, a task or a server, and may see many runs, from many threads."""
+    """Starts runs, and owns what they share: the tools, the policy, the record and the resources.
+
+    It lives as long as a chat, a task or a server, and may see many runs, from many threads.
+    """
 
     def __init__(
         self,
@@ -78,6 +82,7 @@ class Gate:
         return self.resource(_open_journal)
 
     def add(self, tools: Iterable[Tool]) -> None:
+        """Register tools. Raises CONFLICT if a name is taken, also by an alias."""
         for tool in tools:
             if tool.name in self.tools or tool.name in self._aliases:
                 raise DeskhandError(Code.CONFLICT, f"two tools are named {tool.name}", "rename one of them")
@@ -85,10 +90,11 @@ class Gate:
             self._aliases |= dict.fromkeys(tool.aliases, tool)
 
     def all_tools(self) -> list[Tool]:
+        """Return every tool, which loads those of each source."""
         return [*self.tools.values(), *(tool for source in self.sources for tool in source.tools(None))]
 
     def find(self, name: str) -> tuple[Tool, Data]:
-        """The tool that a name stands for, and the arguments that the name presets."""
+        """Return the tool that a name stands for, and the arguments that the name presets."""
         if tool := self.tools.get(name) or self._aliases.get(name):
             return tool, tool.aliases.get(name, {})
         loaded = {tool.name: tool for source in self.sources for tool in source.tools(name)}
@@ -100,7 +106,7 @@ class Gate:
 
     def start(
         self,
-        way: str,
+        entry_point: str,
         task: str = "",
         *,
         resume: str | None = None,
@@ -108,15 +114,16 @@ class Gate:
         reads: ReadTracker | None = None,
         user_flow: Path | None = None,
     ) -> Run:
-        """Begin a run. `way` names the way in, for the audit; `approve` and `reads` replace the gate's."""
-        return Run(self, way, task, resume, approve or self.approve, reads or self.reads, user_flow)
+        """Begin a run. `entry_point` names the way in, such as "chat" or "mcp", for the audit.
+
+        `approve` and `reads` replace the gate's own for this run.
+        """
+        return Run(self, entry_point, task, resume, approve or self.approve, reads or self.reads, user_flow)
 
     def redact(self, run: str, values: Iterable[str]) -> None:
         """Keep these passwords out of the record from now on, and erase them where they are already."""
         if new := self.passwords.add(it for it in values if len(it) >= SHORTEST_PASSWORD):
-            from deskhand.gate.redaction import erase
-
-            erase(self.state, self.home, run, new)
+            erase_passwords(self.state, self.home, run, new)
 
     def redacted(self, text: str) -> str:
         """Mask keys and passwords alike, for a text that is stored or is an error."""
@@ -128,7 +135,7 @@ class Gate:
         self.reads = ReadTracker(self.state)
 
     def resource(self, make: Callable[["Gate"], Resource]) -> Resource:
-        """What `make` returns, made once for this gate and closed with it if it has a `close`."""
+        """Return what `make` builds. It is built once for this gate, and closed with it if it can be."""
         with self._lock:
             if make not in self._resources:
                 self._resources[make] = made = make(self)
@@ -142,6 +149,7 @@ class Gate:
         self._resources[make] = lender.resource(make)
 
     def close(self) -> None:
+        """Close the resources, the newest first, and then the database."""
         self.closed = True
         self._closing.close()
 

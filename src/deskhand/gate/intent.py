@@ -1,4 +1,4 @@
-"""What a call means to do. Policy, approval and undo see only this."""
+"""Describes what a call means to do. Policy, approval and undo see only this."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from pathlib import Path
 
 
 class Effect(StrEnum):
+    """Names the kind of thing that a call does."""
+
     READ = "read"  # looks at files, windows or system facts
     WRITE = "write"  # changes the paths that it names, and no others
     COMMAND = "command"  # runs a shell command, which may change any file in the workspace
@@ -17,6 +19,8 @@ class Effect(StrEnum):
 
 
 class Access(StrEnum):
+    """Names what a call does to one path."""
+
     INSPECT = "inspect"  # names, sizes and times only
     READ = "read"
     CREATE = "create"  # fails if the path exists
@@ -26,16 +30,19 @@ class Access(StrEnum):
 
     @property
     def changes(self) -> bool:
+        """Tell whether this access alters the file system."""
         return self not in (Access.INSPECT, Access.READ)
 
     @property
     def follows_link(self) -> bool:
-        """Whether a link at the end of the path stands for its target, rather than for itself."""
+        """Tell whether a link at the end of the path stands for its target, rather than for itself."""
         return self in (Access.INSPECT, Access.READ, Access.WRITE)
 
 
 @dataclass(frozen=True)
 class PathUse:
+    """Pairs a path with what the call does to it."""
+
     path: Path  # absolute, links resolved
     access: Access
     keeps_secret: bool = False  # if it is a secret file, the call neither reveals nor rewrites it
@@ -58,7 +65,10 @@ AskReasons = tuple[str | NamedReason, ...]
 
 @dataclass(frozen=True)
 class Intent:
-    """`effect` and `paths` default to what the tool's decorator and signature declare."""
+    """States a call's effect, and the paths, command, domain and program that it touches.
+
+    `effect` and `paths` default to what the tool's decorator and signature declare.
+    """
 
     effect: Effect | None = None
     paths: tuple[PathUse, ...] | None = None
@@ -77,4 +87,5 @@ class Intent:
 
     @property
     def uses(self) -> tuple[PathUse, ...]:
+        """Return the paths, or an empty tuple if none are stated."""
         return self.paths or ()

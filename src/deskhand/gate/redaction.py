@@ -1,26 +1,27 @@
-"""Keeps the passwords that one call handles out of its record, its question, its result and its error."""
+"""Keeps passwords out of a call's record, question, result and error.
+
+It also erases a password from what was stored before it was known to be one. The user's task, a model's
+reply and the text put on the clipboard are all recorded before anything goes into a password field. The
+`redaction` package finds and masks the passwords in a text.
+"""
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from deskhand import event_log
 from deskhand.envelope import to_json
-from deskhand.errors import Code, DeskhandError
-from deskhand.files.write import write_atomically
+from deskhand.errors import DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import Data, Tool, TypedArgument
-from deskhand.redaction import passwords
-from deskhand.redaction.passwords import Passwords
+from deskhand.redaction.passwords import Passwords, hide_credentials
 from deskhand.state import State
 
-if TYPE_CHECKING:
-    from deskhand.gate.call import Call
-
+RECENT_SECONDS = 3600  # other runs are searched this far back, since each command line is a run of its own
+CHAT_HISTORY = "chat-history"
 SECRET = "[secret]"
 _OF_UNKNOWN_TOOL = TypedArgument("value", lambda text: [text], lambda _call: None)
 
@@ -39,80 +40,91 @@ _NOT_QUOTED = (
 )
 
 
-class TypedText:
-    """The text that a call types. It is held back from the record until its field is known to be ordinary."""
+class RedactedCall(Protocol):
+    """Names what redaction needs of a call. The gate's `Call` fits it."""
 
-    def __init__(self, typing: TypedArgument, text: str) -> None:
-        self._typing = typing
-        self.argument = typing.argument
+    args: Any
+    has_passwords: bool
+
+    @property
+    def parent(self) -> object:
+        """Return the call that made this one, if a tool did."""
+
+    def redact(self, passwords: Iterable[str]) -> None:
+        """Keep these texts out of the record, and out of this call's errors and result."""
+
+
+class TypedText:
+    """Holds the text that a call types, which is not recorded until its field is known to be ordinary."""
+
+    def __init__(self, spec: TypedArgument, text: str) -> None:
+        self._spec = spec
+        self.argument = spec.argument
         self.text = text
         self.is_password: bool | None = None  # None until the field has been seen
 
     @classmethod
     def of(cls, name: str, tool: Tool | None, args: Any) -> "TypedText | None":
         """Find the text of a call, also where the caller got the tool's name or the argument's wrong."""
-        typing = tool.types if tool else _OF_UNKNOWN_TOOL if name.startswith("ui_") else None
-        if not (typing and isinstance(args, dict)):
+        guess = _OF_UNKNOWN_TOOL if name.startswith("ui_") else None
+        spec = tool.types if tool else guess
+        if not (spec and isinstance(args, dict)):
             return None
-        if args.get(typing.argument) is None:
+        if args.get(spec.argument) is None:
             known = tool.input_schema["properties"] if tool else ("target", "window")
             stray = next((key for key in args if key not in known and isinstance(args[key], str)), "")
-            typing = replace(_OF_UNKNOWN_TOOL, argument=stray)
-        given = args.get(typing.argument)
-        return cls(typing, str(given)) if given is not None and typing.texts(str(given)) else None
+            spec = replace(_OF_UNKNOWN_TOOL, argument=stray)
+        given = args.get(spec.argument)
+        return cls(spec, str(given)) if given is not None and spec.texts(str(given)) else None
 
-    def settle(self, call: "Call", is_password: bool | None) -> None:
+    def settle(self, call: RedactedCall, is_password: bool | None) -> None:
+        """Note whether the field takes a password, and redact the text if it does. None means unknown."""
         self.is_password = is_password
         if is_password:
             call.args = call.args | {self.argument: SECRET}
-            call.redact(self._typing.texts(self.text))
+            call.redact(self._spec.texts(self.text))
 
-    def look(self, call: "Call") -> None:
+    def inspect_field(self, call: RedactedCall) -> None:
         """Look at the field, for a call that is asked about or has failed before it got there."""
         if self.is_password is None:
-            self.settle(call, self._typing.look(call))
-
-    def record(self, call: "Call") -> None:
-        """Complete the record once the call has ended. A text that may be a password is left out."""
-        if self.is_password is False:
-            call.gate.record.complete_arguments(call.id, call.args)
-        elif call.run.can_resume:
-            erase_argument(call.gate.state, call.run.id, self.text)
+            self.settle(call, self._spec.look(call))
 
 
-def hide_in_result(call: "Call", tool: Tool, data: Data) -> Data:
-    """A desktop's or a flow's result quotes programs. A file, a page or a command's output is given whole."""
-    if not call.has_passwords or call.parent or tool.effect not in (Effect.DESKTOP, Effect.OTHER):
+def redact_result(call: RedactedCall, effect: Effect, data: Data, known: Passwords) -> Data:
+    """Mask passwords in a result that quotes programs. A file, a page or a command's output stays whole."""
+    if not call.has_passwords or call.parent or effect not in (Effect.DESKTOP, Effect.OTHER):
         return data
-    hidden: Data = call.gate.passwords.data(data, _NOT_QUOTED)
-    return hidden
+    redacted: Data = known.data(data, _NOT_QUOTED)
+    return redacted
 
 
-def hide_in_error(call: "Call", error: DeskhandError) -> None:
-    if call.typed and error.code not in (Code.INTERRUPTED, Code.TIMEOUT):
-        call.typed.look(call)
-    if call.parent:  # the call that made this one may need the error as it is, and then hides them itself
+def redact_error(call: RedactedCall, error: DeskhandError, known: Passwords) -> None:
+    """Mask passwords and credentials in an error, in place."""
+    if call.parent:  # The outer call may need the error as it is, and redacts it later.
         return
-    hide = call.gate.passwords.text if call.has_passwords else passwords.hide_credentials
-    error.message, error.hint = hide(error.message), hide(error.hint)
+    redact = known.text if call.has_passwords else hide_credentials
+    error.message = redact(error.message)
+    error.hint = redact(error.hint)
     if call.has_passwords:
-        error.details = call.gate.passwords.data(error.details, _NOT_QUOTED)
+        error.details = known.data(error.details, _NOT_QUOTED)
     error.args = (error.code, error.message, error.hint, error.details)
 
 
-def hide_in_preview(call: "Call", intent: Intent, preview: str) -> str:
-    """In code that would run, a password that happens to be one of its words must not hide that word."""
+def redact_preview(call: RedactedCall, intent: Intent, preview: str, known: Passwords) -> str:
+    """Mask passwords in what an approver is shown.
+
+    In code that would run, only credentials are masked: a password may happen to be one of its words.
+    """
     if call.has_passwords and intent.effect in (Effect.WEB, Effect.DESKTOP) and intent.command is None:
-        return call.gate.passwords.text(preview)
-    return passwords.hide_credentials(preview, in_a_command=True)
+        return known.text(preview)
+    return hide_credentials(preview, in_a_command=True)
 
 
-RECENT_SECONDS = 3600  # other runs are searched this far back, since each command line is a run of its own
-CHAT_HISTORY = "chat-history"
-
-
-def erase(state: State, home: Path, run: str, values: list[str]) -> None:
+def erase_passwords(state: State, home: Path, run: str, values: list[str]) -> None:
     """Erase passwords from the run's conversation, from other recent runs and from the chat's history."""
+    from deskhand import event_log
+    from deskhand.files.write import write_atomically
+
     passwords = Passwords()
     passwords.add(values)
     state.require(event_log.SCHEMA)
@@ -146,8 +158,10 @@ def erase(state: State, home: Path, run: str, values: list[str]) -> None:
             write_atomically(home / CHAT_HISTORY, hidden.encode())
 
 
-def erase_argument(state: State, run: str, value: str) -> None:
+def erase_from_last_reply(state: State, run: str, value: str) -> None:
     """Erase a text that may be a password from a model's last reply, and leave it everywhere else."""
+    from deskhand import event_log
+
     state.require(event_log.SCHEMA)
     passwords = Passwords()
     passwords.add([value])
@@ -161,7 +175,7 @@ def erase_argument(state: State, run: str, value: str) -> None:
 
 
 def _conversation(state: State, run: str | None) -> Iterator[str]:
-    """Give a run, and the turns before it."""
+    """Yield a run, and then the turns before it."""
     sql = "SELECT json_extract(event, '$.previous') FROM events WHERE run = ? ORDER BY id LIMIT 1"
     while run:
         yield run
@@ -171,6 +185,7 @@ def _conversation(state: State, run: str | None) -> Iterator[str]:
 def _rewrite(
     state: State, table: str, column: str, where: str, given: str, change: Callable[[Any], Any]
 ) -> int:
+    """Apply `change` to one column of the matching rows, and return how many rows it altered."""
     rows = state.query(f"SELECT id, {column} FROM {table} WHERE {where} AND {column} NOT NULL", (given,))
     updates = [(new, key) for key, old in rows if (new := change(old)) != old]
     if updates:
@@ -180,5 +195,5 @@ def _rewrite(
 
 
 def _drop_old_pages(state: State) -> None:
-    """The write-ahead log still holds each page as it was. `secure_delete` takes care of the main file."""
+    """Empty the write-ahead log, which holds each page as it was. `secure_delete` covers the main file."""
     state.query("PRAGMA wal_checkpoint(TRUNCATE)")

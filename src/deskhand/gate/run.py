@@ -1,4 +1,4 @@
-"""The one path of a call: validate, decide, ask, run, record."""
+"""Takes every call along one path: validate, decide, ask, keep for undo, run and record."""
 
 import itertools
 import logging
@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.gate import redaction
 from deskhand.gate.call import Call, Progress
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Decision, Mode
-from deskhand.gate.redaction import SECRET, TypedText, hide_in_error, hide_in_preview, hide_in_result
+from deskhand.gate.policy.scope import SCOPE_HINT, SCOPE_RULE, TaskScope
+from deskhand.gate.redaction import SECRET, TypedText
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo import summary
@@ -26,12 +28,11 @@ from deskhand.state import StorageError, before_running
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
-    from deskhand.gate.undo.journal import Journal
 
 log = logging.getLogger(__name__)
 
 _AT_A_TERMINAL = "the user can approve it at a terminal"
-_TO_APPROVE = {
+_HOW_TO_APPROVE = {
     **dict.fromkeys(("call", "batch", "ui", "flow"), "the user can pass --yes"),
     "python": "pass approve=",
     "mcp": "the user can approve it in a client that has elicitation",
@@ -39,12 +40,12 @@ _TO_APPROVE = {
 
 
 class Run:
-    """The unit of history and undo."""
+    """Invokes the calls of one task, chat turn or command line. It is the unit of history and undo."""
 
     def __init__(
         self,
         gate: "Gate",
-        way: str,
+        entry_point: str,
         task: str,
         resume: str | None,
         approve: Approver | None,
@@ -58,17 +59,17 @@ class Run:
         self.reads = reads
         self.user_flow = user_flow  # A flow file that the user named, which may be read wherever it is.
         self.can_resume = bool(task or resume)
-        self.by_model = self.can_resume or way == "mcp"
-        self._way = way
+        self.by_model = self.can_resume or entry_point == "mcp"
+        self._entry_point = entry_point
         self._steps = itertools.count(gate.record.last_step(resume) + 1 if resume else 1)
-        self._recorded = bool(task or resume)  # any other enters the history with its first call
+        self._is_recorded = self.can_resume  # Any other run enters the history with its first call.
         gate.passwords.add(passwords.in_arguments(task))
-        if self._recorded:
+        if self._is_recorded:
             with before_running():
-                self._record()
+                self._record_start()
         if task:
             gate.policy.exposure.note_task(task)
-        if resume:  # what it read before is not known any more
+        if resume:  # What the run read before is not known.
             gate.policy.exposure.read_untrusted = True
 
     def invoke(
@@ -81,174 +82,75 @@ class Run:
         cancelled: threading.Event | None = None,
         on_progress: Progress | None = None,
     ) -> Data:
-        """Call a tool. `secrets` names the arguments that must appear in no record or prompt."""
-        shown = args | dict.fromkeys(secrets, SECRET) if secrets else args
-        step = parent.step if parent else next(self._steps)
-        typed = None if secrets else TypedText.of(name, self.gate.tools.get(name), args)
-        known = [
-            *passwords.in_arguments(args),
-            *(args[it] for it in secrets if isinstance(args.get(it), str)),
-        ]
-        self.gate.redact(self.id, known)
-        call = Call(
-            run=self,
-            tool=name,
-            args=shown,
-            step=step,
-            id=self._record_call(step, parent, name, shown | {typed.argument: SECRET} if typed else shown),
-            parent=parent,
-            cancelled=parent.cancelled if parent else cancelled or threading.Event(),
-            on_progress=on_progress,
-            secret=bool(secrets),
-            typed=typed,
-            approved=parent.approved if parent else False,
-        )
-        call.redact(known)
+        """Call a tool. `secrets` names the arguments that must appear in no record or question."""
+        call = self._start_call(name, args, parent, secrets, cancelled, on_progress)
         effect: Effect | None = None
         failure: DeskhandError | None = None
         try:
+            # Validate the arguments, and have the tool state what it intends to do with them.
             tool, preset = self.gate.find(name)
             call.tool = tool.name
-            if not isinstance(args, dict):
-                raise DeskhandError(
-                    Code.INVALID_ARGS, "the arguments are not an object", 'pass {"name": value}'
-                )
-            texts = list(_texts(args))
+            texts = _argument_texts(args)
             bound = tool.bind(call, args | preset)
-            intent = tool.intend(call, bound)
+            intent = self._intent_of(call, tool, bound)
             effect = intent.effect
             if effect != Effect.READ:
-                _refuse_masks(texts)
-            data = self._perform(call, tool, intent, bound)
-            return hide_in_result(call, tool, data | {"notes": call.notes} if call.notes else data)
-        except BaseException as error:
-            failure = self._explain(error)
+                _refuse_masked_keys(texts)
+
+            # Let the policy decide, and ask a person if it says so.
+            places = _real_places(intent) if self.approve else None
+            self.authorize(call, intent)
+            call.checkpoint()
+            self.gate.policy.exposure.read_untrusted |= tool.untrusted
+
+            # A question can stay open for minutes, in which a path may become a link, or a file be saved.
+            if places and call.approved:
+                _require_same_places(intent, places)
+            self.reads.require_current(call, intent)
+
+            # Keep what undo will need, and run the tool.
+            with self.reads.track(call, intent), self._keep_for_undo(call, tool, intent):
+                data = tool.run(call, bound)
             if call.notes:
-                failure.details["notes"] = call.notes
-            hide_in_error(call, failure)
+                data = data | {"notes": call.notes}
+            return redaction.redact_result(call, tool.effect, data, self.gate.passwords)
+        except BaseException as error:
+            failure = self._as_failure(call, error)
             if failure is error or not isinstance(error, Exception):
                 raise
             raise failure from error
         finally:
-            with _after_running():
-                if typed:
-                    typed.record(call)
-                self.gate.record.end_call(call.id, effect, call.rule, failure)
-
-    def explain(self, name: str, args: Data) -> Decision:
-        """What the policy would decide. Nothing is run or recorded."""
-        tool, preset = self.gate.find(name)
-        call = Call(self, tool.name, args, 0, 0, None, threading.Event(), None)
-        return self._decide(
-            call, self._with_foresight(call, tool.intend(call, tool.bind(call, args | preset)))
-        )
+            # Record the outcome, whatever it was.
+            self._end_call(call, effect, failure)
 
     def authorize(self, call: Call, intent: Intent) -> None:
-        """Return if the policy or a person allows the call; else raise DENIED."""
+        """Return if the policy or a person allows the call, and otherwise raise DENIED."""
         intent = replace(intent, effect=intent.effect or self.gate.find(call.tool)[0].effect)
         decision = self._decide(call, intent)
         if decision.action != "allow" or not call.rule:
             call.rule = decision.rule
-        if decision.action == "deny":
-            raise DeskhandError(
-                Code.DENIED, "; ".join(decision.reasons), decision.hint, {"rule": decision.rule}
-            )
         if decision.action == "allow":
             return
+        if decision.action == "deny":
+            message = "; ".join(decision.reasons)
+            raise DeskhandError(Code.DENIED, message, decision.hint, {"rule": decision.rule})
         already_approved = (call.parent and call.parent.approved) or call.granted.issuperset(decision.grants)
         if decision.loses_files or not already_approved:
-            if self.approve and not intent.losses:  # nobody should be asked about what cannot happen
+            if self.approve and not intent.losses:  # Nobody should be asked about what cannot happen.
                 self.reads.require_current(call, intent)
             self._ask(call, intent, decision)
         call.rule += ", approved"
         call.approved = True
         call.granted.update(decision.grants)
 
-    def _record(self) -> None:
-        self.gate.record.start_run(self.id, self._way, self.gate.workspace.root, self.gate.mode, self.task)
-
-    def _record_call(self, step: int, parent: Call | None, name: str, args: Any) -> int:
-        with before_running(), self.gate.state.transaction():
-            if not self._recorded:
-                self._record()
-            call = self.gate.record.start_call(self.id, step, parent.id if parent else None, name, args)
-        self._recorded = True
-        return call
-
-    def _perform(self, call: Call, tool: Tool, intent: Intent, bound: Data) -> Data:
-        intent = self._with_foresight(call, intent)
-        places = _places(intent) if self.approve else None
-        self.authorize(call, intent)
-        call.checkpoint()
-        self.gate.policy.exposure.read_untrusted |= tool.untrusted
-        # A question can stay open for minutes, in which a folder on the way may become a link.
-        if places and call.approved and _places(intent) != places:
-            message = "a path now leads to another place than the one that was approved"
-            raise DeskhandError(
-                Code.CONFLICT, message, "make the call again, so that the new place is checked"
-            )
-        self.reads.require_current(call, intent)  # the user may have saved the file while being asked
-        with self.reads.following(call, intent):
-            return self._run_covered(call, tool, intent, bound)
-
-    def _run_covered(self, call: Call, tool: Tool, intent: Intent, bound: Data) -> Data:
-        if intent.effect == Effect.READ:
-            return tool.run(call, bound)
-        is_built_in = tool.function.__module__.startswith("deskhand.")
-        try:
-            with self._journal().cover(call, intent, is_built_in=is_built_in):
-                return tool.run(call, bound)
-        finally:
-            if (scope := self.gate.policy.scope) and not call.parent and intent.effect != Effect.WRITE:
-                scope.take_back_strays(call)
-
-    def _with_foresight(self, call: Call, intent: Intent) -> Intent:
-        """Add what undo will not be able to cover."""
-        if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
-            return intent
-        return replace(intent, warnings=intent.warnings + summary.coverage_warnings(intent.effect))
-
-    def _journal(self) -> "Journal":
-
-        return self.gate.journal
-
-    def _decide(self, call: Call, intent: Intent) -> Decision:
-        return self.gate.policy.decide(
-            call.tool, intent, self.gate.mode, lambda path: self._journal().created_by(self.id, path)
-        )
-
-    def _ask(self, call: Call, intent: Intent, decision: Decision) -> None:
-        reasons, details = "; ".join(decision.reasons), {"rule": decision.rule}
-        if self.approve is None:
-            message = f"{call.tool} needs approval, and there is nobody to ask: {reasons}"
-            raise DeskhandError(
-                Code.DENIED,
-                message,
-                f"{_TO_APPROVE.get(self._way, _AT_A_TERMINAL)}, {decision.hint}",
-                details,
-            )
-        if call.typed:
-            call.typed.look(call)
-        masker = self.gate.masker
-        preview = intent.preview() if intent.preview else intent.command or ""
-        standing = tuple(map(str, decision.lasting))
-        question = Question(
-            call.tool,
-            self.gate.passwords.data(masker.data(call.args)),
-            tuple(map(masker.text, (*decision.reasons, *intent.warnings))),
-            hide_in_preview(call, intent, masker.text(preview)),
-            standing,
-        )
-        answer = Answer.of(self.approve(question))
-        if answer.choice == "no":
-            message = (
-                f"the user said no: {answer.reason}" if answer.reason else f"the user said no ({reasons})"
-            )
-            raise DeskhandError(Code.DENIED, message, "do not try the same thing another way", details)
-        if answer.choice != "once":
-            self.gate.policy.remember(decision.lasting, always=answer.choice == "always")
+    def explain(self, name: str, args: Data) -> Decision:
+        """Return what the policy would decide about a call. Nothing is run or recorded."""
+        tool, preset = self.gate.find(name)
+        call = Call(self, tool.name, args, 0, 0, None, threading.Event(), None)
+        return self._decide(call, self._intent_of(call, tool, tool.bind(call, args | preset)))
 
     def end(self, error: BaseException | None = None) -> None:
+        """Record that the run has ended, with the error that ended it if there was one."""
         with _after_running():
             self.gate.record.end_run(self.id, explain(error).code if error else "ok")
 
@@ -258,14 +160,150 @@ class Run:
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self.end(error)
 
-    def _explain(self, error: BaseException) -> DeskhandError:
+    def _record_start(self) -> None:
+        gate = self.gate
+        gate.record.start_run(self.id, self._entry_point, gate.workspace.root, gate.mode, self.task)
+
+    def _start_call(
+        self,
+        name: str,
+        args: Any,
+        parent: Call | None,
+        secrets: tuple[str, ...],
+        cancelled: threading.Event | None,
+        on_progress: Progress | None,
+    ) -> Call:
+        """Enter a call in the record, with its passwords left out, before anything can fail."""
+        shown = args | dict.fromkeys(secrets, SECRET) if secrets else args
+        step = parent.step if parent else next(self._steps)
+        typed = None if secrets else TypedText.of(name, self.gate.tools.get(name), args)
+        known_passwords = list(passwords.in_arguments(args))
+        known_passwords += [args[secret] for secret in secrets if isinstance(args.get(secret), str)]
+        self.gate.redact(self.id, known_passwords)
+        recorded = shown | {typed.argument: SECRET} if typed else shown
+        with before_running(), self.gate.state.transaction():
+            if not self._is_recorded:
+                self._record_start()
+            call_id = self.gate.record.start_call(
+                self.id, step, parent.id if parent else None, name, recorded
+            )
+        self._is_recorded = True
+        call = Call(
+            run=self,
+            tool=name,
+            args=shown,
+            step=step,
+            id=call_id,
+            parent=parent,
+            cancelled=parent.cancelled if parent else cancelled or threading.Event(),
+            on_progress=on_progress,
+            secret=bool(secrets),
+            typed=typed,
+            approved=parent.approved if parent else False,
+        )
+        call.redact(known_passwords)
+        return call
+
+    def _intent_of(self, call: Call, tool: Tool, bound: Data) -> Intent:
+        """Return the tool's intent, with warnings of what undo will not be able to cover."""
+        intent = tool.intend(call, bound)
+        if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
+            return intent
+        return replace(intent, warnings=intent.warnings + summary.coverage_warnings(intent.effect))
+
+    def _decide(self, call: Call, intent: Intent) -> Decision:
+        gate = self.gate
+        return gate.policy.decide(
+            call.tool, intent, gate.mode, lambda path: gate.journal.created_by(self.id, path)
+        )
+
+    def _ask(self, call: Call, intent: Intent, decision: Decision) -> None:
+        """Put the call to the approver. Raises DENIED if there is none, or the answer is no."""
+        reasons = "; ".join(decision.reasons)
+        details = {"rule": decision.rule}
+        if self.approve is None:
+            message = f"{call.tool} needs approval, and there is nobody to ask: {reasons}"
+            hint = f"{_HOW_TO_APPROVE.get(self._entry_point, _AT_A_TERMINAL)}, {decision.hint}"
+            raise DeskhandError(Code.DENIED, message, hint, details)
+        if call.typed:
+            call.typed.inspect_field(call)
+        masker = self.gate.masker
+        preview = intent.preview() if intent.preview else intent.command or ""
+        question = Question(
+            tool=call.tool,
+            args=self.gate.passwords.data(masker.data(call.args)),
+            reasons=tuple(map(masker.text, (*decision.reasons, *intent.warnings))),
+            preview=redaction.redact_preview(call, intent, masker.text(preview), self.gate.passwords),
+            standing=tuple(map(str, decision.lasting)),
+        )
+        answer = Answer.of(self.approve(question))
+        if answer.choice == "no":
+            why = f": {answer.reason}" if answer.reason else f" ({reasons})"
+            hint = "do not try the same thing another way"
+            raise DeskhandError(Code.DENIED, f"the user said no{why}", hint, details)
+        if answer.choice != "once":
+            self.gate.policy.remember(decision.lasting, always=answer.choice == "always")
+
+    @contextmanager
+    def _keep_for_undo(self, call: Call, tool: Tool, intent: Intent) -> Iterator[None]:
+        """Have the undo journal keep the files that the body changes."""
+        if intent.effect == Effect.READ:
+            yield
+            return
+        is_built_in = tool.function.__module__.startswith("deskhand.")
+        try:
+            with self.gate.journal.cover(call, intent, is_built_in=is_built_in):
+                yield
+        finally:
+            scope = self.gate.policy.scope
+            if scope and scope.limits_files and not call.parent and intent.effect != Effect.WRITE:
+                self._undo_if_out_of_scope(call, scope)
+
+    def _undo_if_out_of_scope(self, call: Call, scope: TaskScope) -> None:
+        """Undo a step that changed files which the brief forbids. A command names no paths beforehand."""
+        from deskhand.gate.undo import undo_redo
+        from deskhand.gate.undo.changes import is_folder
+        from deskhand.gate.undo.git_paths import git_folder_of
+
+        changes = (logged.change for logged in self.gate.journal.log.of_run(self.id, call.step))
+        files = (it.path for it in changes if it.attributed and not is_folder(it.after or it.before))
+        forbidden = [file for file in files if not git_folder_of(file) and scope.forbids_change(Path(file))]
+        if not forbidden:
+            return
+        message = (
+            f"it changed {summary.name_paths(forbidden, scope.workspace)}, which the brief does not allow"
+        )
+        try:
+            undone = undo_redo.undo(self.gate, self.id, call.step, call=call)
+            message += "; ".join([", so its changes were undone", *undone["warnings"]])
+        except DeskhandError as error:
+            message += f", and that could not be undone: {error.message}"
+        call.rule = SCOPE_RULE
+        raise DeskhandError(Code.DENIED, message, SCOPE_HINT, {"rule": SCOPE_RULE})
+
+    def _as_failure(self, call: Call, error: BaseException) -> DeskhandError:
+        """Turn any exception into the error that the caller sees, with the call's notes and no password."""
         failure = explain(error)
         if failure.code == Code.INTERNAL:
             log.debug("a tool failed", exc_info=error)
         if isinstance(error, OSError):
             failure.message = failure.message.replace(f"{self.gate.workspace.root}{os.sep}", "")
         failure.run = self.id
+        if call.notes:
+            failure.details["notes"] = call.notes
+        if call.typed and failure.code not in (Code.INTERRUPTED, Code.TIMEOUT):
+            call.typed.inspect_field(call)
+        redaction.redact_error(call, failure, self.gate.passwords)
         return failure
+
+    def _end_call(self, call: Call, effect: Effect | None, failure: DeskhandError | None) -> None:
+        """Complete the call's record. Typed text enters it only if its field is known to be ordinary."""
+        with _after_running():
+            if call.typed and call.typed.is_password is False:
+                self.gate.record.complete_arguments(call.id, call.args)
+            elif call.typed and self.can_resume:
+                redaction.erase_from_last_reply(self.gate.state, self.id, call.typed.text)
+            self.gate.record.end_call(call.id, effect, call.rule, failure)
 
 
 @contextmanager
@@ -277,9 +315,23 @@ def _after_running() -> Iterator[None]:
         log.warning("the call has run, but its outcome is not in the record: %s", error.message)
 
 
-def _places(intent: Intent) -> list[str]:
+def _real_places(intent: Intent) -> list[str]:
+    """Return where the intent's paths lead at this moment."""
     paths = dict.fromkeys(use.path if use.access.follows_link else use.path.parent for use in intent.uses)
     return list(map(os.path.realpath, paths))
+
+
+def _require_same_places(intent: Intent, approved: list[str]) -> None:
+    if _real_places(intent) != approved:
+        message = "a path now leads to another place than the one that was approved"
+        raise DeskhandError(Code.CONFLICT, message, "make the call again, so that the new place is checked")
+
+
+def _argument_texts(args: Any) -> list[str]:
+    """Return every string in a call's arguments. Raises unless they are an object of bounded depth."""
+    if not isinstance(args, dict):
+        raise DeskhandError(Code.INVALID_ARGS, "the arguments are not an object", 'pass {"name": value}')
+    return list(_texts(args))
 
 
 def _texts(value: Any, depth: int = 0) -> Iterator[str]:
@@ -292,7 +344,8 @@ def _texts(value: Any, depth: int = 0) -> Iterator[str]:
         yield value
 
 
-def _refuse_masks(texts: list[str]) -> None:
+def _refuse_masked_keys(texts: list[str]) -> None:
+    """Raise DENIED if a call would write the mask of a key in the place of the key itself."""
     if any(MASK in text for text in texts):
         message = f"the text holds {MASK}, which stands for a hidden key; writing it would destroy the key"
         raise DeskhandError(

@@ -6,16 +6,17 @@ import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent
 from deskhand.gate.policy.reasons import PolicyRequest
+from deskhand.gate.workspace import Workspace
 from deskhand.state import Schema, State
 
 if TYPE_CHECKING:
-    from deskhand.gate.call import Call
     from deskhand.gate.undo.changes import FileInfo
+    from deskhand.gate.undo.log import ChangeLog
 
 MAX_HASHED_BYTES = 8_000_000  # a larger file is known by its size and time alone
 
@@ -34,7 +35,34 @@ SCHEMA = Schema(
 )
 
 
+class _TrackedRun(Protocol):
+    """Names what the tracker needs of a run."""
+
+    id: str
+    by_model: bool
+    can_resume: bool
+
+
+class TrackedCall(Protocol):
+    """Names what the tracker needs of a call. The gate's `Call` fits it."""
+
+    tool: str
+
+    @property
+    def run(self) -> _TrackedRun:
+        """Return the run that the call is a step of."""
+
+    @property
+    def workspace(self) -> Workspace:
+        """Return the workspace, in which a command's relative paths start."""
+
+    def change_log(self) -> "ChangeLog":
+        """Return the undo log, which tells the session's own changes from other people's."""
+
+
 class FileVersion(NamedTuple):
+    """Identifies what a file held at one moment."""
+
     size: int
     mtime: int  # in ns
     digest: str
@@ -43,8 +71,9 @@ class FileVersion(NamedTuple):
     def of(cls, path: Path) -> "FileVersion | None":
         """Describe the file as it is now. Returns None if no regular file can be read there."""
         with suppress(OSError):
-            status, digest = os.stat(path), ""
+            status = os.stat(path)
             if stat.S_ISREG(status.st_mode):
+                digest = ""
                 if 0 < status.st_size <= MAX_HASHED_BYTES:
                     with open(path, "rb") as file:
                         digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -53,16 +82,21 @@ class FileVersion(NamedTuple):
 
     @property
     def stamp(self) -> Stamp:
+        """Return the size and time, which is all that the undo log knows of a version."""
         return self.size, self.mtime
 
     def is_like(self, other: "FileVersion") -> bool:
+        """Tell whether two versions have the same content. A large file is judged by its time."""
         if self.size != other.size:
             return False
         return self.digest == other.digest if self.size <= MAX_HASHED_BYTES else self.mtime == other.mtime
 
 
 class ReadTracker:
-    """Lasts as long as its reader's memory: a task, a chat, an MCP connection, a batch or a toolbox."""
+    """Tracks the file versions that a session has seen, and refuses a write over any other.
+
+    It lasts as long as its reader's memory: a task, a chat, an MCP connection, a batch or a toolbox.
+    """
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -71,7 +105,7 @@ class ReadTracker:
 
     @property
     def _seen(self) -> Collection[Path]:
-        """The files of which the reader may have seen some version."""
+        """Return the files of which the reader may have seen some version."""
         return self._known
 
     def resume(self, runs: Iterable[str]) -> None:
@@ -82,7 +116,7 @@ class ReadTracker:
             rows = self._state.query("SELECT path, size, mtime, digest FROM reads WHERE run = ?", (run,))
             self._known |= {Path(os.fsdecode(path)): FileVersion(*version) for path, *version in rows}
 
-    def require_current(self, call: "Call", intent: Intent) -> None:
+    def require_current(self, call: TrackedCall, intent: Intent) -> None:
         """Raise CONFLICT if the call would overwrite a change that this session has not seen."""
         if not self._seen or intent.effect == Effect.READ or intent.appends or intent.edits:
             return
@@ -93,7 +127,7 @@ class ReadTracker:
             raise DeskhandError(Code.CONFLICT, message, hint, {"path": name})
 
     @contextmanager
-    def following(self, call: "Call", intent: Intent) -> Iterator[None]:
+    def track(self, call: TrackedCall, intent: Intent) -> Iterator[None]:
         """Note what the call in the body reads and writes."""
         # Taken beforehand, so that a save in the middle of a read counts as not seen.
         versions = {path: FileVersion.of(path) for path in self._shown(call, intent)}
@@ -111,11 +145,11 @@ class ReadTracker:
             versions |= {path: it for path, it in self._written(call, intent).items() if path not in unseen}
         self._note(call, versions)
 
-    def note_excerpts(self, call: "Call", paths: Iterable[Path]) -> None:
+    def note_excerpts(self, call: TrackedCall, paths: Iterable[Path]) -> None:
         """Note files of which the caller saw a few lines. That is not reading a changed file again."""
         self._note(call, {path: FileVersion.of(path) for path in set(paths) if path not in self._seen})
 
-    def _shown(self, call: "Call", intent: Intent) -> Iterator[Path]:
+    def _shown(self, call: TrackedCall, intent: Intent) -> Iterator[Path]:
         if intent.command is not None:
             for path, is_whole in PolicyRequest(call.tool, intent, call.workspace).shown_by_command():
                 if is_whole or path not in self._seen:
@@ -123,7 +157,7 @@ class ReadTracker:
         elif intent.effect in (Effect.READ, Effect.EXTERNAL) and not intent.excerpts:
             yield from (use.path for use in intent.uses if use.access == Access.READ)
 
-    def _written(self, call: "Call", intent: Intent) -> dict[Path, FileVersion | None]:
+    def _written(self, call: TrackedCall, intent: Intent) -> dict[Path, FileVersion | None]:
         written: dict[Path, FileVersion | None] = {}
         for earlier, use in zip((None, *intent.uses), intent.uses, strict=False):
             if use.access == Access.CREATE and earlier and earlier.access == Access.MOVE:
@@ -143,7 +177,7 @@ class ReadTracker:
             if path.is_relative_to(source)
         }
 
-    def _note(self, call: "Call", versions: dict[Path, FileVersion | None]) -> None:
+    def _note(self, call: TrackedCall, versions: dict[Path, FileVersion | None]) -> None:
         found = {path: version for path, version in versions.items() if version}
         self._known.update(found)
         if not (found and call.run.can_resume):
@@ -154,22 +188,22 @@ class ReadTracker:
                 values = (call.run.id, os.fsencode(path), *version)
                 self._state.query("REPLACE INTO reads VALUES (?, ?, ?, ?, ?)", values)
 
-    def _is_stale(self, call: "Call", path: Path) -> bool:
+    def _is_stale(self, call: TrackedCall, path: Path) -> bool:
+        """Tell whether somebody else has changed the file since the session read it."""
         known = self._known.get(path)
         if known is None or (now := FileVersion.of(path)) is None or now.is_like(known):
             return False
         return now.stamp not in self._own_versions(call, path, known)
 
-    def _own_versions(self, call: "Call", path: Path, known: FileVersion) -> set[Stamp | None]:
+    def _own_versions(self, call: TrackedCall, path: Path, known: FileVersion) -> set[Stamp | None]:
         """List each size and time that this session's own steps, undone or not, made of the known version."""
 
-        journal = call.gate.journal
-        if not call.parent:  # a step that is under way holds the folders
-            journal.catch_up()
+        log = call.change_log()
         reached: set[Stamp | None] = {None, known.stamp}  # a file that it made from nothing is its own too
-        changes, names = [], [str(path)]
+        changes = []
+        names = [str(path)]
         for name in names:  # the list grows by the names that the file was moved from
-            for it in journal.log.of_path(name):
+            for it in log.of_path(name):
                 if it.step.run not in self._runs or not it.change.attributed:
                     continue
                 if it.origin and it.origin not in names:
@@ -188,7 +222,7 @@ def _stamp(node: "FileInfo | None") -> Stamp | None:
     return (node.size, node.mtime) if node else None
 
 
-def _overwritten(call: "Call", intent: Intent) -> list[Path]:
+def _overwritten(call: TrackedCall, intent: Intent) -> list[Path]:
     if intent.command is not None:
         return PolicyRequest(call.tool, intent, call.workspace).replaced_by_command()
     return [use.path for use in intent.uses if use.access == Access.WRITE]

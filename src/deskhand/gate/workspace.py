@@ -1,4 +1,4 @@
-"""The folder that a run works in, and how paths are read against it."""
+"""Resolves paths against the folder that a run works in."""
 
 import os
 import string
@@ -17,11 +17,14 @@ _SYSTEM_FOLDERS = ("/home", "/opt", "/usr", "/usr/local", "/usr/share", "/var", 
 
 @dataclass(frozen=True)
 class Workspace:
+    """Holds the folder that relative paths start in, and that tools may use without asking."""
+
     root: Path
     granted: bool = True  # if not, relative paths start here but every path counts as outside
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str]) -> "Workspace":
+        """Return the workspace at an existing folder, with `~` and links resolved."""
         root = Path(os.path.realpath(os.path.expanduser(folder)))
         if not root.is_dir():
             message = f"the workspace {os.fspath(folder)} is not a folder"
@@ -29,7 +32,7 @@ class Workspace:
         return cls(root)
 
     def resolve(self, given: str | os.PathLike[str], *, follow_link: bool = True) -> Path:
-        """The real place that a path names, whether or not it exists yet."""
+        """Return the real place that a path names, whether or not it exists yet."""
         if sys.platform == "win32":
             windows_names.check(os.fspath(given))
         place = self.locate(given, follow_link=follow_link)
@@ -37,7 +40,7 @@ class Workspace:
         return place
 
     def locate(self, given: str | os.PathLike[str], *, follow_link: bool = True) -> Path:
-        """The same for a word that is handed to another program, and need not be a good name for a file."""
+        """Resolve a word that is handed to another program, and need not be a good name for a file."""
         text = os.fspath(given)
         if "\0" in text:
             raise DeskhandError(Code.INVALID_ARGS, "a path holds a NUL character", "remove it")
@@ -56,11 +59,13 @@ class Workspace:
         return place if listed == place else listed
 
     def holds(self, path: Path) -> bool:
+        """Tell whether a resolved path is the workspace or lies inside it."""
         return self.granted and os.path.normcase(f"{path}{os.sep}").startswith(self._prefix)
 
     def show(self, path: Path) -> str:
-        """A path as results give it: with `/`, and relative if it is inside."""
-        return (str(path)[len(self._prefix) :] or "." if self.holds(path) else str(path)).replace(os.sep, "/")
+        """Spell a path as results give it: with `/`, and relative if it is inside."""
+        shown = str(path)[len(self._prefix) :] if self.holds(path) else str(path)
+        return shown.replace(os.sep, "/") or "."
 
     def _servers(self) -> set[str]:
         drives = (os.path.realpath(f"{letter}:\\") for letter in string.ascii_uppercase)
@@ -73,12 +78,10 @@ class Workspace:
 
 
 def is_too_wide(folder: Path) -> bool:
-    """Whether a folder is the user's home, a root or a system folder, and so no workspace by default."""
+    """Tell whether a folder is the user's home, a root or a system folder, and so no default workspace."""
     folder = folder.resolve()
     trees = filter(None, map(os.getenv, _WINDOWS_TREES)) if sys.platform == "win32" else _SYSTEM_TREES
     if any(folder.is_relative_to(Path(tree).resolve()) for tree in trees):
         return not folder.is_relative_to("/dev/shm")
-    return Path.home().resolve().is_relative_to(folder) or folder in (
-        folder.parent,
-        *map(Path, _SYSTEM_FOLDERS),
-    )
+    is_root = folder == folder.parent
+    return is_root or Path.home().resolve().is_relative_to(folder) or folder in map(Path, _SYSTEM_FOLDERS)

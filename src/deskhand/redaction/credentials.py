@@ -68,7 +68,7 @@ def in_settings(text: str) -> set[str]:
 
 
 def may_be_in_settings(text: str) -> bool:
-    """Whether `strip_settings` would take out more than comments."""
+    """Tell whether `strip_settings` would take out more than comments."""
     return bool(in_settings(text) or _USER.search(text))
 
 

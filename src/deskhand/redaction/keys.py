@@ -58,7 +58,7 @@ def is_secret_variable(name: str, value: str) -> bool:
 
 
 def secret_variables() -> set[str]:
-    """The variables of this process that are named as secrets, and do not merely say where one is."""
+    """Return this process's variables that are named as secrets, and do not just say where one is."""
     return {
         name
         for name, value in os.environ.items()
@@ -67,7 +67,7 @@ def secret_variables() -> set[str]:
 
 
 def has_key(text: str) -> bool:
-    """Whether the text holds a key of a well-known shape."""
+    """Tell whether the text holds a key of a well-known shape."""
     return any(shape.search(text) for shape in _KEY_SHAPES)
 
 
@@ -81,11 +81,13 @@ class Masker:
             self.add(os.getenv(name, ""))
 
     def add(self, key: str) -> None:
+        """Mask this key from now on, everywhere in the process."""
         # Masking a short value would shred ordinary text.
         if len(key) >= SHORTEST_KEY:
             Masker._keys = tuple(sorted({*self._keys, key}, key=len, reverse=True))
 
     def text(self, text: str) -> str:
+        """Return the text with each known key, and each that has a known shape, replaced by the mask."""
         if len(text) < SHORTEST_KEY:
             return text
         for key in self._keys:
@@ -95,7 +97,7 @@ class Masker:
         return text
 
     def data(self, value: Any) -> Any:
-        """A copy of JSON-like data with every string masked."""
+        """Return a copy of JSON-like data with the keys in every string masked."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):

@@ -79,16 +79,15 @@ def in_arguments(args: Any, depth: int = 0) -> Iterator[str]:
     if isinstance(args, str):
         found = (args[start:end] for start, end in _spans(args[:_MOST_SEARCHED]))
         yield from (each for it in found if _is_distinct(it) for each in (it, unquote(it)))
-    elif depth < 100 and isinstance(args, list | tuple | dict):
-        for name in secret_arguments(args) if isinstance(args, dict) else ():
-            yield from _credentials_in(name, args[name])
-        inside = (
-            [it for name, it in args.items() if not names_fields(args, name)]
-            if isinstance(args, dict)
-            else args
-        )
-        for item in inside:
+    elif depth < 100 and isinstance(args, list | tuple):
+        for item in args:
             yield from in_arguments(item, depth + 1)
+    elif depth < 100 and isinstance(args, dict):
+        for name in secret_arguments(args):
+            yield from _credentials_in(name, args[name])
+        for name, item in args.items():
+            if not names_fields(args, name):
+                yield from in_arguments(item, depth + 1)
 
 
 def secret_arguments(args: dict[Any, Any]) -> set[Any]:
@@ -116,11 +115,12 @@ def _credentials_in(name: Any, value: Any) -> Iterator[str]:
 
 
 def _is_distinct(value: str) -> bool:
-    """A word, as in the example `postgres://user:password@host`, is hidden only in its place."""
+    """Tell whether a value can be masked wherever it stands. An ordinary word, such as `password`, cannot."""
     return len(value) >= SHORTEST_IN_A_WORD and not re.fullmatch(r"[A-Za-z][a-z]{0,11}", value)
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each credential in a header, a URL or a command's options."""
     lowered = text.lower()
     for found in (it for word, shape in _SHAPES if word in lowered for it in re.finditer(shape, text, re.I)):
         if found.lastgroup == "value":
@@ -144,7 +144,7 @@ def hide_credentials(text: str, *, in_a_command: bool = False) -> str:
 
 
 class Passwords:
-    """The passwords that one gate has met. They stay in memory, and are never stored."""
+    """Masks the passwords that one gate has met. They stay in memory, and are never stored."""
 
     def __init__(self) -> None:
         self._known: set[str] = set()

@@ -158,3 +158,11 @@ def test_a_misspelt_reason_is_not_saved(cli, home):
     done = cli("policy", "allow", "--command", "npm", "--only", "netwrk", "--json")
     assert (done.status, "network, unsandboxed" in done.error["message"]) == (2, True)
     assert not (home / "policy.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path"),
+    [("sırlar", "/w/SIRLAR/a"), ("İŞ/*", "/w/iş/a"), ("iş", "/w/İŞ"), ("*", "/"), ("/*", "/")],
+)
+def test_a_deny_rule_fits_turkish_capitals_and_the_top_folder(pattern, path):
+    assert Rule(action="deny", path=pattern).path_test(Path("/w"))(path)

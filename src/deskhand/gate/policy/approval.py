@@ -1,4 +1,4 @@
-"""The question put to a person before a call runs, and their answer."""
+"""Holds the question put to a person, their answer, and the allow rules that a lasting answer stores."""
 
 import glob
 import os
@@ -32,33 +32,65 @@ _LIFTS = {
 }
 
 
-def narrowest(concerns: list[ApprovalReason], request: PolicyRequest) -> tuple[Rule, ...]:
+@dataclass(frozen=True)
+class Question:
+    """Holds what an approver is shown before a call runs."""
+
+    tool: str
+    args: dict[str, Any]
+    reasons: tuple[str, ...]
+    preview: str  # the real thing: a diff, the whole command, the files that will go
+    standing: tuple[str, ...] = ()  # the rules that an answer of "chat" or "always" would set
+
+    @property
+    def allows(self) -> list[str]:
+        """Say in plain words what each of the `standing` rules allows."""
+        return all_in_words(self.standing)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Holds an approver's decision: allow once, for this chat, always, or not at all."""
+
+    choice: Literal["once", "chat", "always", "no"]
+    reason: str = ""  # goes to the model with a refusal
+
+    @classmethod
+    def of(cls, given: object) -> "Answer":
+        """Read what an approver returned. Only a clear yes counts as one."""
+        return given if isinstance(given, Answer) else cls("once" if given is True else "no")
+
+
+Approver = Callable[[Question], Answer | bool]
+
+
+def narrowest(reasons: list[ApprovalReason], request: PolicyRequest) -> tuple[Rule, ...]:
     """Make the rules that lift these reasons to ask, and as little else as can be said in a line."""
     extensible = {part.text for part in request.parts if part.extensible}
     extensible -= {part.text for part in request.parts if not part.extensible}
     by_first_words = all(
         it.subject.command in extensible and not it.subject.path and it.kind not in _ONLY_AS_WRITTEN
-        for it in concerns
+        for it in reasons
     )
-    return tuple(dict.fromkeys(_grant(concern, by_first_words) for concern in concerns))
+    return tuple(dict.fromkeys(_grant(reason, by_first_words) for reason in reasons))
 
 
-def _grant(concern: ApprovalReason, by_first_words: bool) -> Rule:
-    subject = concern.subject
+def _grant(reason: ApprovalReason, by_first_words: bool) -> Rule:
+    """Make the allow rule that lifts one reason to ask."""
+    subject = reason.subject
     # Leave to edit or delete one file is meant for the others too; the rest is tied to its subject.
-    path = None if concern.kind in ("mode", "deletion") else subject.path
+    path = None if reason.kind in ("mode", "deletion") else subject.path
     command = " ".join(subject.words) if by_first_words else subject.line
     given = {"tool": subject.tool, "command": command, "domain": subject.domain, "app": subject.app}
     values = {name: value.strip() for name, value in given.items() if value is not None}
     if path:
         values["path"] = spell_path(path.as_posix())
     is_folder = path and os.path.isdir(path) and not os.path.islink(path)
-    exact = not (
-        by_first_words or values.keys() == {"tool"} or (is_folder and values.keys() == {"tool", "path"})
-    )
+    is_whole_folder = is_folder and values.keys() == {"tool", "path"}
+    exact = not (by_first_words or is_whole_folder or values.keys() == {"tool"})
     if not exact:
         values = {name: (escape_path if name == "path" else glob.escape)(it) for name, it in values.items()}
-    return Rule.model_construct(None, action="allow", only=concern.kind, exact=exact or None, **values)
+    return Rule.model_construct(None, action="allow", only=reason.kind, exact=exact or None, **values)
 
 
 def escape_path(path: str) -> str:
@@ -117,6 +149,7 @@ def in_words(rule: Rule) -> str:
 
 
 def _lifted(reason: str | None) -> str:
+    """Word the reason to ask that a rule's `only` names."""
     if reason is None:
         return "for any reason to ask"
     if " (action = " in reason:  # the label of an ask rule, which beats any rule in the file
@@ -144,31 +177,3 @@ def excess(rule: Rule) -> str | None:
     if rule.domain and re.search(r"[*?]", rule.domain):
         return f"allows every domain that fits {rule.domain}"
     return None
-
-
-@dataclass(frozen=True)
-class Question:
-    tool: str
-    args: dict[str, Any]
-    reasons: tuple[str, ...]
-    preview: str  # the real thing: a diff, the whole command, the files that will go
-    standing: tuple[str, ...] = ()  # the rules that an answer of "chat" or "always" would set
-
-    @property
-    def allows(self) -> list[str]:
-        """Say in plain words what each of the `standing` rules allows."""
-        return all_in_words(self.standing)
-
-
-@dataclass(frozen=True)
-class Answer:
-    choice: Literal["once", "chat", "always", "no"]
-    reason: str = ""  # goes to the model with a refusal
-
-    @classmethod
-    def of(cls, given: object) -> "Answer":
-        """What an approver returned. Only a clear yes counts as one."""
-        return given if isinstance(given, Answer) else cls("once" if given is True else "no")
-
-
-Approver = Callable[[Question], Answer | bool]

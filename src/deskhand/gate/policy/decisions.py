@@ -17,10 +17,12 @@ from deskhand.redaction import passwords
 from deskhand.redaction.keys import Masker
 
 MAX_REASONS = 8
-_SHELF = f"/{LOCATION_PREFIX}"  # the part of the undo store that lies on another volume
+_VOLUME_STORE = f"/{LOCATION_PREFIX}"  # the part of the undo store that lies on another volume
 
 
 class Mode(StrEnum):
+    """Sets how much a gate does without asking."""
+
     READ_ONLY = "read-only"
     ASK = "ask"
     AUTO = "auto"
@@ -28,6 +30,8 @@ class Mode(StrEnum):
 
 @dataclass(frozen=True)
 class Decision:
+    """Holds the policy's verdict on a call, with its reasons and the rules that would change it."""
+
     action: Action
     rule: str  # what decided, for the audit
     reasons: tuple[str, ...] = ()
@@ -38,6 +42,8 @@ class Decision:
 
 
 class Policy:
+    """Weighs the user's rules, the workspace's rules, the task's scope and the built-in reasons to ask."""
+
     def __init__(self, workspace: Workspace, home: Path, masker: Masker) -> None:
         self._masker = masker
         self._workspace = workspace
@@ -55,7 +61,7 @@ class Policy:
     def decide(
         self, tool: str, intent: Intent, mode: Mode, created: Callable[[Path], bool] = lambda _: False
     ) -> Decision:
-        """`created` says whether the run made a file itself."""
+        """Allow a call, deny it, or say why it must ask. `created` tells whether the run made a file."""
         self._refresh()
         request = PolicyRequest(tool, intent, self._workspace)
         if self._reaches_home(request):
@@ -63,7 +69,7 @@ class Policy:
                 "deny", "built in: home", ("no tool reaches deskhand's home",), "nothing lifts this"
             )
         if self.scope and (breaches := tuple(islice(self.scope.breaches(request), MAX_REASONS))):
-            return Decision("deny", scope.RULE, breaches, self.scope.hint)
+            return Decision("deny", scope.SCOPE_RULE, breaches, self.scope.hint)
         restrictions = self._restrictions(request)
         for label, rule, _subject in restrictions:
             if rule.action == "deny":
@@ -73,13 +79,13 @@ class Policy:
 
         found = [ApprovalReason(label, f"{label} asks", subject) for label, _, subject in restrictions]
         found += reasons.of_any_mode(request, self._is_secret, created)
-        found += self.exposure.concerns(request)
+        found += self.exposure.reasons_to_ask(request)
         if mode != Mode.AUTO:
             found += reasons.of_strict_modes(request, reading_is_free=mode == Mode.ASK)
         if self.scope and found and mode != Mode.READ_ONLY:
-            found = [concern for concern in found if not self.scope.covers(concern, request)]
+            found = [reason for reason in found if not self.scope.preapproves(reason, request)]
             if not found:
-                return Decision("allow", scope.RULE)
+                return Decision("allow", scope.SCOPE_RULE)
         return self._weigh(found, request, mode)
 
     def remember(self, allowed: Iterable[Rule], *, always: bool) -> None:
@@ -97,59 +103,59 @@ class Policy:
         self._remembered = {}
 
     def may_read(self, tool: str, path: Path) -> bool:
-        """Whether a file met in the course of a call, as in a search, may be read unasked."""
+        """Tell whether a file met in the course of a call, as in a search, may be read unasked."""
         subject = Subject(tool, path)
         if self._is_in_home(path) or self._restricts(subject):
             return False
-        return not self._is_secret(path) or bool(self._lifting(ApprovalReason("secret", "", subject)))
+        return not self._is_secret(path) or bool(self._lifted_by(ApprovalReason("secret", "", subject)))
 
     def hides(self, path: Path) -> bool:
-        """Whether a command must not see the file."""
+        """Tell whether a command must not see the file."""
         return not self.may_read("execute_command", path)
 
     def hides_version(self, path: Path, *, is_secret: bool) -> bool:
-        """`hides` for a version in git, whose own content has told whether it is a secret."""
+        """Tell whether a command must not see a version in git, which `is_secret` by its own content."""
         subject = Subject("execute_command", path)
         return self._restricts(subject) or (
-            is_secret and not self._lifting(ApprovalReason("secret", "", subject))
+            is_secret and not self._lifted_by(ApprovalReason("secret", "", subject))
         )
 
     def shares_secrets(self, tool: str, command: str) -> bool:
-        """Whether rules lift `secret` for each part of a command, which then gets the secret variables."""
+        """Tell whether rules lift `secret` for each part of a command, which then gets the variables."""
         subjects = PolicyRequest(tool, Intent(command=command), self._workspace).whole(reading_parts=False)
-        return all(self._lifting(ApprovalReason("secret", "", subject)) for subject in subjects)
+        return all(self._lifted_by(ApprovalReason("secret", "", subject)) for subject in subjects)
 
     def guards(self, path: Path) -> bool:
-        """Whether a rule denies changing the file, or asks first."""
+        """Tell whether a rule denies changing the file, or asks first."""
         return any(self._restricts(Subject(tool, path)) for tool in ("execute_command", "write_file"))
 
     def path_rules(self) -> list[Rule]:
-        """The deny and ask rules that are about files."""
+        """Return the deny and ask rules that are about files."""
         return [
             rule for rule in self._rules.values() if rule.action != "allow" and (rule.path or rule.suffix)
         ]
 
     def read_filter(self, tool: str) -> Callable[[str], bool]:
-        """`may_read` for many paths, most of which it passes at a glance."""
-        is_suspect = self.sieve()
+        """Return `may_read` as a test for many paths, most of which it passes at a glance."""
+        is_suspect = self.name_filter()
         return lambda path: not is_suspect(path) or self.may_read(tool, Path(path))
 
     def denied_places(self) -> list[Path]:
-        """The existing files and folders that a restricting rule names whole."""
+        """Return the existing files and folders that a restricting rule names whole."""
         places = (rule.place(self._root) for rule in self.path_rules())
         return [place for place in places if place and (self.hides(place) or self.guards(place))]
 
     def protects(self, paths: Iterable[Path]) -> set[Path]:
-        """Those of the files that a command may not delete unasked."""
+        """Return those of the files that a command may not delete unasked."""
         kept = reasons.protected(paths, self._workspace)
         return {
             path
             for path in kept
-            if not self._lifting(ApprovalReason("protected", "", Subject("execute_command", path)))
+            if not self._lifted_by(ApprovalReason("protected", "", Subject("execute_command", path)))
         }
 
     def granted_folders(self) -> list[Path]:
-        """The folders beside the workspace that a rule opens to every tool."""
+        """Return the folders beside the workspace that a rule opens to every tool."""
         self._refresh()
         general = (
             rule
@@ -162,32 +168,42 @@ class Policy:
         return sorted(f for f in folders if not self._workspace.holds(f) and not f.is_relative_to(self._home))
 
     def _refresh(self) -> None:
-        self._rules = self._own.rules() | self._local.rules() | (self.scope.guards() if self.scope else {})
+        self._rules = (
+            self._own.rules() | self._local.rules() | (self.scope.keep_rules() if self.scope else {})
+        )
 
     def _weigh(self, found: list[ApprovalReason], request: PolicyRequest, mode: Mode) -> Decision:
+        """Decide a call that no rule denies, by whether each of its reasons to ask is lifted."""
         if found and mode == Mode.READ_ONLY:
             return Decision(
-                "deny", "read-only mode", _reasons(found), "read-only mode forbids it; use --mode ask"
+                "deny", "read-only mode", _reason_texts(found), "read-only mode forbids it; use --mode ask"
             )
-        lifted = {concern: self._lifting(concern) for concern in found}
-        left = [concern for concern, label in lifted.items() if not label]
+        lifted = {reason: self._lifted_by(reason) for reason in found}
+        left = [reason for reason, label in lifted.items() if not label]
         if not left:
             return Decision("allow", next(iter(lifted.values()), None) or f"{mode} mode")
         # The files that would be lost come first, so that a long list of reasons cannot crowd them out.
-        left.sort(key=lambda concern: concern.kind != "irreversible")
-        needed, kind = approval.narrowest(left[:1000], request), left[0].kind
+        left.sort(key=lambda reason: reason.kind != "irreversible")
+        needed = approval.narrowest(left[:1000], request)
+        kind = left[0].kind
         return Decision(
             "ask",
-            kind if kind in self._rules else "ask mode" if kind == "mode" else f"built in: {kind}",
-            _reasons(left),
+            self._label_of(kind),
+            _reason_texts(left),
             self._hint(needed),
             needed,
             self._lasting(needed),
             loses_files=kind == "irreversible",
         )
 
+    def _label_of(self, kind: str) -> str:
+        """Name what made a call ask, for the audit: an ask rule, the mode or a built-in reason."""
+        if kind in self._rules:
+            return kind
+        return "ask mode" if kind == "mode" else f"built in: {kind}"
+
     def _lasting(self, needed: tuple[Rule, ...]) -> tuple[Rule, ...]:
-        """A yes to a loss is about the files that were named, so no answer makes a rule of it."""
+        """Return the rules that an answer may keep. A yes to a loss is only about the files it named."""
         kept = tuple(rule for rule in needed if rule.only != "irreversible")
         return kept if len(kept) <= approval.MOST_SHOWN and all(map(self._can_be_kept, kept)) else ()
 
@@ -209,12 +225,12 @@ class Policy:
             return f"or, to give up every file that such a call cannot keep, now and later, run: {command}"
         return f"or run: {command}"
 
-    def _lifting(self, concern: ApprovalReason) -> str | None:
-        """The label of the rule or the earlier answer that lifts a concern."""
-        from_ask_rule = concern.kind in self._rules
+    def _lifted_by(self, reason: ApprovalReason) -> str | None:
+        """Return the label of the rule or the earlier answer that lifts a reason to ask."""
+        from_ask_rule = reason.kind in self._rules
         candidates = self._remembered if from_ask_rule else self._rules | self._remembered
         return next(
-            (label for label, rule in candidates.items() if concern.is_lifted_by(rule, self._root)), None
+            (label for label, rule in candidates.items() if reason.is_lifted_by(rule, self._root)), None
         )
 
     def _restrictions(self, request: PolicyRequest) -> list[tuple[str, Rule, Subject]]:
@@ -230,8 +246,8 @@ class Policy:
     def _restricts(self, subject: Subject) -> bool:
         return any(rule.matches(subject, self._root) for rule in self.path_rules())
 
-    def sieve(self) -> Callable[[str], bool]:
-        """A quick test of an absolute path. Where it is false, the file is neither hidden nor guarded."""
+    def name_filter(self) -> Callable[[str], bool]:
+        """Return a quick test of an absolute path. A file that fails it is neither hidden nor guarded."""
         tests = [rule.path_test(self._root) for rule in self.path_rules()]
         places = (self._home_prefix, *self._stores)
         named = sensitive.SECRET_NAME.fullmatch
@@ -239,7 +255,7 @@ class Policy:
         def is_suspect(native: str) -> bool:
             path = native.replace(os.sep, "/")
             lowered = f"{path.lower()}/"
-            if named(path, path.rfind("/") + 1) or lowered.startswith(places) or _SHELF in lowered:
+            if named(path, path.rfind("/") + 1) or lowered.startswith(places) or _VOLUME_STORE in lowered:
                 return True
             return bool(tests) and any(test(path) for test in tests)
 
@@ -249,8 +265,9 @@ class Policy:
         return f"{path.as_posix()}/".lower().startswith(self._stores) or sensitive.is_secret(path)
 
     def _is_in_home(self, path: Path) -> bool:
-        place, home = f"{path.as_posix()}/".lower(), self._home_prefix
-        return _SHELF in place or (place.startswith(home) and not place.startswith(f"{home}memory/"))
+        place = f"{path.as_posix()}/".lower()
+        home = self._home_prefix
+        return _VOLUME_STORE in place or (place.startswith(home) and not place.startswith(f"{home}memory/"))
 
     def _reaches_home(self, request: PolicyRequest) -> bool:
         uses = request.intent.uses
@@ -262,7 +279,7 @@ class Policy:
         return any(map(self._is_in_home, paths)) or any(self._home.is_relative_to(path) for path in taken)
 
 
-def _reasons(found: list[ApprovalReason]) -> tuple[str, ...]:
-    distinct = list(dict.fromkeys(concern.reason for concern in found))
+def _reason_texts(found: list[ApprovalReason]) -> tuple[str, ...]:
+    distinct = list(dict.fromkeys(reason.text for reason in found))
     more = len(distinct) - MAX_REASONS
     return (*distinct[:MAX_REASONS], f"and {more:,} more") if more > 0 else tuple(distinct)

@@ -1,4 +1,4 @@
-"""The built-in reasons to ask before a call."""
+"""Finds the built-in reasons to ask before a call, among them a possible prompt injection."""
 
 import os
 import re
@@ -34,11 +34,14 @@ _IS_PROTECTED = "looks like a backup or an archive"
 
 @dataclass(frozen=True)
 class ApprovalReason:
+    """Holds one reason why a call needs approval."""
+
     kind: str  # what a rule's `only` names
-    reason: str
+    text: str  # as a person reads it
     subject: Subject  # an allow rule must match this to lift it
 
     def is_lifted_by(self, rule: Rule, root: Path) -> bool:
+        """Tell whether an allow rule does away with this reason."""
         # A broad allow rule is not meant for sudo, for leaving the sandbox, or for losing a file for good.
         if self.kind in ("unsandboxed", "irreversible"):
             named = bool(rule.only)
@@ -49,7 +52,7 @@ class ApprovalReason:
 
 
 class PolicyRequest:
-    """A call, taken apart into the subjects that rules match."""
+    """Takes a call apart into the subjects that rules match."""
 
     def __init__(self, tool: str, intent: Intent, workspace: Workspace) -> None:
         self.intent = intent
@@ -62,14 +65,16 @@ class PolicyRequest:
             self.parts = parts(intent.command)
 
     def on(self, path: Path) -> Subject:
+        """Return the subject for one path that the call touches."""
         return replace(self.base, path=path)
 
     def running(self, part: "CommandPart") -> Subject:
+        """Return the subject for one program that the command runs."""
         return replace(self.base, command=part.text, words=part.written)
 
     @cached_property
     def named_in_command(self) -> list[Subject]:
-        """A subject for each word of the command that may be a path."""
+        """Return a subject for each word of the command that may be a path."""
         return [
             replace(self.running(part), path=self._start.locate(word))
             for part in self.parts
@@ -78,7 +83,7 @@ class PolicyRequest:
         ]
 
     def overwritten_by_command(self) -> dict[Path, Subject]:
-        """The existing files that the command's text shows it writing to."""
+        """Return the existing files that the command's text shows it writing to."""
         return {
             path: replace(self.running(part), path=path)
             for part in self.parts
@@ -104,12 +109,12 @@ class PolicyRequest:
 
     @cached_property
     def _start(self) -> Workspace:
-        """The folder that the command starts in."""
+        """Return the folder that the command starts in."""
         folders = (use.path for use in self.intent.uses if os.path.isdir(use.path))
         return Workspace(next(folders, self.workspace.root))
 
     def subjects(self) -> Iterator[Subject]:
-        """Every subject, down to the files in a folder that is moved or deleted."""
+        """Yield every subject, down to the files in a folder that is moved or deleted."""
         yield self.base
         yield from map(self.running, self.parts)
         yield from self.named_in_command
@@ -119,17 +124,20 @@ class PolicyRequest:
                 yield from map(self.on, leaves(use.path))
 
     def only_reads(self) -> bool:
+        """Tell whether the call is a command of which every part is known only to read."""
         return bool(self.parts) and all(part.reads_only for part in self.parts)
 
     def whole(self, *, reading_parts: bool = True) -> list[Subject]:
-        """The subjects that must all be allowed to lift a concern about the call as a whole."""
+        """Return the subjects that must all be allowed to lift a reason about the call as a whole."""
         parts = [part for part in self.parts if reading_parts or not part.reads_only] or self.parts
         uses = [use for use in self.intent.uses if use.access.changes] or self.intent.uses
-        return [*map(self.running, parts)] or [self.on(use.path) for use in uses] or [self.base]
+        if parts:
+            return list(map(self.running, parts))
+        return [self.on(use.path) for use in uses] or [self.base]
 
 
 def of_strict_modes(request: PolicyRequest, *, reading_is_free: bool) -> Iterator[ApprovalReason]:
-    """What `auto` runs unasked and the stricter modes do not."""
+    """Yield the reasons to ask about what `auto` runs unasked and the stricter modes do not."""
     for subject in request.named_in_command:
         if subject.path and _lies_outside(subject.path, request.workspace):
             yield ApprovalReason("outside", f"{subject.path} is outside the workspace", subject)
@@ -148,6 +156,7 @@ def of_strict_modes(request: PolicyRequest, *, reading_is_free: bool) -> Iterato
 def of_any_mode(
     request: PolicyRequest, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
 ) -> Iterator[ApprovalReason]:
+    """Yield the reasons to ask that hold even in `auto`, such as a secret file or a dangerous command."""
     yield from _stated_by_tool(request)
     for part in request.parts:
         if part.danger:
@@ -181,19 +190,20 @@ def _stated_by_tool(request: PolicyRequest) -> Iterator[ApprovalReason]:
 
 
 def protected(paths: Iterable[Path], workspace: Workspace) -> set[Path]:
-    """Those of the files that look kept on purpose, and that git could not bring back."""
+    """Return those of the files that look kept on purpose, and that git could not bring back."""
     relative = {path: Path(workspace.show(path) if workspace.holds(path) else path.name) for path in paths}
     return sensitive.untracked(path for path, name in relative.items() if sensitive.has_protected_name(name))
 
 
 def leaves(path: Path) -> list[Path]:
-    """The files and links at or under a path; for a folder with none, the folder."""
+    """Return the files and links at or under a path. A folder that has none stands for itself."""
     if entries.is_link(path) or not os.path.isdir(path):
         return [path]
     return [Path(folder, name) for folder, _, files in entries.walk(path) for name in files] or [path]
 
 
 def _written_by(part: "CommandPart") -> Iterator[str]:
+    """Yield the paths that a program's redirections or arguments show it writing to."""
     yield from part.writes
     program, *args = part.words or ("",)
     targets = {"tee": args, "truncate": args, "cp": args[-1:], "mv": args[-1:]}.get(program, [])
@@ -223,6 +233,7 @@ def _lies_outside(path: Path, workspace: Workspace) -> bool:
 def _of_place(
     use: PathUse, workspace: Workspace, is_secret: Callable[[Path], bool]
 ) -> Iterator[tuple[str, str]]:
+    """Yield the kind and the wording of each reason to ask that comes of where a path lies."""
     if not workspace.holds(use.path):
         yield "outside", "is outside the workspace"
     if use.access != Access.INSPECT and not use.keeps_secret and is_secret(use.path):
@@ -234,6 +245,7 @@ def _of_place(
 def _of_loss(
     request: PolicyRequest, use: PathUse, is_secret: Callable[[Path], bool], created: Callable[[Path], bool]
 ) -> Iterator[ApprovalReason]:
+    """Yield a reason to ask for each valuable file that the call would replace or delete."""
     deleting = use.access == Access.DELETE
     files = leaves(use.path) if deleting else [use.path]
     losses = [("protected", _IS_PROTECTED, protected(files, request.workspace))]
@@ -259,7 +271,10 @@ _FILE_ENDINGS = (".md", ".py", ".sh", ".zip", ".rs", ".pl", ".ps", ".so", ".cc",
 
 
 class Exposure:
-    """Lasts as long as the model's context does: a task, or a whole chat."""
+    """Guards against prompt injection: after untrusted text, a domain that the user did not name asks.
+
+    It lasts as long as the model's context does: a task, or a whole chat.
+    """
 
     def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> None:
         self.read_untrusted = False
@@ -276,7 +291,8 @@ class Exposure:
                 if in_url or not bare.lower().endswith(_FILE_ENDINGS):
                     self._named.add((in_url or bare).lower().removeprefix("www."))
 
-    def concerns(self, request: PolicyRequest) -> Iterator[ApprovalReason]:
+    def reasons_to_ask(self, request: PolicyRequest) -> Iterator[ApprovalReason]:
+        """Yield a reason for a call that could send data where untrusted text told it to."""
         # With no task there is no model of ours: the caller chose the domain.
         if not (self.read_untrusted and self._has_task):
             return

@@ -1,4 +1,4 @@
-"""The rules of `policy.toml`: their form, what each matches, and how one is added."""
+"""Reads, matches and stores the rules of `policy.toml`."""
 
 import json
 import os
@@ -6,22 +6,24 @@ import re
 import shutil
 import sys
 import tomllib
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 from functools import lru_cache
+from glob import escape
 from pathlib import Path
 from typing import Annotated, Literal
+from unicodedata import normalize
 
 from pydantic import BeforeValidator, StringConstraints, ValidationInfo, field_validator
 
 from deskhand import text
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
+from deskhand.files.globs import PathMatcher, compile_path_glob, expand_braces
 from deskhand.validation import read_settings
 
-_MOST_ALTERNATIVES = 256
+_ANY_TOP_NAME = re.compile(r"/*(\*\*/+)*\*+(/+\*\*)*/*")  # A glob such as `/*` stands for `/` too.
 # The reasons to ask that have a name. Any other goes by its whole sentence.
 _REASONS = (
     *("outside", "secret", "protected", "deletion", "control", "danger"),
@@ -34,7 +36,7 @@ Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, 
 
 @dataclass(frozen=True)
 class Subject:
-    """One thing that a call touches. A call with several paths or commands has several."""
+    """Holds one thing that a call touches. A call with several paths or commands has several."""
 
     tool: str
     path: Path | None = None
@@ -46,6 +48,8 @@ class Subject:
 
 
 class Rule(Settings):
+    """Allows, asks about or denies the subjects that fit all of its patterns."""
+
     action: Annotated[Action, BeforeValidator(lambda action: str(action).strip().lower())]
     tool: Pattern | None = None
     path: Pattern | None = None
@@ -79,6 +83,7 @@ class Rule(Settings):
         return only
 
     def matches(self, subject: Subject, root: Path) -> bool:
+        """Tell whether a subject fits the rule. Relative paths in the rule start at `root`."""
         if self.exact:
             return self._matches_exactly(subject, root)
         wide = self.action != "allow"  # when in doubt, a restriction applies and a permission does not
@@ -104,21 +109,22 @@ class Rule(Settings):
             and (not self.app or self.app.lower() == (subject.app or "").strip().lower())
         )
 
-    def path_test(self, root: Path) -> Callable[[str], bool]:
-        """Whether an absolute path, with `/`, fits both `path` and `suffix`."""
-        regexes = [_path_regex(glob, root, self.action != "allow") for glob in _alternatives(self.path or "")]
-        ending = "." + _composed(self.suffix).lstrip("*.").lower() if self.suffix else ""
+    def path_test(self, root: Path) -> PathMatcher:
+        """Return a test of whether an absolute path, written with `/`, fits both `path` and `suffix`."""
+        matchers = [
+            _path_matcher(glob, root, self.action != "allow") for glob in expand_braces(self.path or "")
+        ]
+        ending = "." + normalize("NFC", self.suffix).lstrip("*.").lower() if self.suffix else ""
 
         def test(path: str) -> bool:
-            path = _composed(path)
-            return path.lower().endswith(ending) and (
-                not regexes or any(it.fullmatch(path) for it in regexes)
-            )
+            if ending and not normalize("NFC", path).lower().endswith(ending):
+                return False
+            return not matchers or any(matches(path) for matches in matchers)
 
         return test
 
     def place(self, root: Path) -> Path | None:
-        """The existing file or folder that `path` names whole, if it names one."""
+        """Return the existing file or folder that `path` names whole, if it names one."""
         if self.exact:
             return None
         base, rest = _split_glob(self.path or "", root)
@@ -128,18 +134,21 @@ class Rule(Settings):
         return ", ".join(self.toml_lines())
 
     def toml_lines(self) -> list[str]:
+        """Return a `name = value` line for each field that is set."""
         fields = self.model_dump(exclude_none=True)
         lines = (f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items())
         return [line.replace("\x7f", "\\u007f") for line in lines]  # JSON leaves it bare, and TOML refuses it
 
 
 class _PolicyFile(Settings):
+    """Holds the content of a policy file."""
+
     version: Literal[1] = 1
     rule: tuple[Rule, ...] = ()
 
 
 class RuleFile:
-    """A file's rules for one workspace, read again whenever the file changes."""
+    """Gives a file's rules for one workspace, and reads them again whenever the file changes."""
 
     def __init__(self, path: Path, root: Path, actions: tuple[Action, ...]) -> None:
         self.path = path
@@ -148,7 +157,7 @@ class RuleFile:
         self._loaded: tuple[object, dict[str, Rule]] = (None, {})
 
     def rules(self) -> dict[str, Rule]:
-        """The rules, each under a label that tells a person where it is."""
+        """Return the rules, each under a label that tells a person where it is."""
         try:
             status = os.stat(self.path)
         except FileNotFoundError:
@@ -156,10 +165,10 @@ class RuleFile:
         stamp = (status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
         if stamp != self._loaded[0]:
             numbered = enumerate(read(self.path), 1)
-            self._loaded = (
-                stamp,
-                {f"{self.path.name} rule {n} ({rule})": rule for n, rule in numbered if self._holds(rule)},
-            )
+            labelled = {
+                f"{self.path.name} rule {n} ({rule})": rule for n, rule in numbered if self._holds(rule)
+            }
+            self._loaded = (stamp, labelled)
         return self._loaded[1]
 
     def _holds(self, rule: Rule) -> bool:
@@ -197,7 +206,7 @@ def append(path: Path, rules: Iterable[Rule]) -> None:
 
 
 def domain_matches(pattern: str, domain: str) -> bool:
-    """A domain stands for its subdomains too. A scheme, port or path in the pattern is ignored."""
+    """Tell whether a domain is the pattern's, or a subdomain. A scheme, port or path is ignored."""
     pattern, domain = _host(pattern), _host(domain)
     return fnmatchcase(domain, pattern) or fnmatchcase(domain, f"*.{pattern}")
 
@@ -212,7 +221,7 @@ def _host(address: str) -> str:
 
 
 def _restricts(pattern: str, subject: Subject) -> bool:
-    """`git push` matches with more words after it, with options before `push`, and with git in any folder."""
+    """Match a command loosely: `git push` fits with more words, options before `push` or any git."""
     from deskhand.shell.parse import comparable
 
     if not subject.command:
@@ -223,7 +232,7 @@ def _restricts(pattern: str, subject: Subject) -> bool:
 
 
 def _allows(pattern: str, subject: Subject) -> bool:
-    """`git push` matches whole words at the start, and not another program of that name, such as `./git`."""
+    """Match a command strictly: `git push` fits whole words at the start, and not `./git push`."""
     from deskhand.shell.parse import comparable
 
     if not (subject.command and subject.words):
@@ -251,69 +260,43 @@ def _without_leading_options(command: str) -> Iterator[str]:
         yield " ".join([program, *words[index + 1 :]])
 
 
-@lru_cache(maxsize=4096)
-def _alternatives(pattern: str) -> tuple[str, ...]:
-    """`*.{pem,key}` as `*.pem` and `*.key`."""
-    found: list[str] = []
-    waiting = [pattern] if pattern else []
-    while waiting:
-        if len(found) + len(waiting) > _MOST_ALTERNATIVES:
-            message = (
-                f"the braces in the rule's path {pattern[:80]!r} stand for over {_MOST_ALTERNATIVES} globs"
-            )
-            raise DeskhandError(Code.LIMIT, message, "use * or several rules")
-        glob = waiting.pop()
-        if braces := re.search(r"(?<!\[)\{([^{},]*,[^{}]*)\}", glob):
-            before, after = glob[: braces.start()], glob[braces.end() :]
-            waiting += [before + choice.strip() + after for choice in braces[1].split(",")]
-        else:
-            found.append(glob)
-    return tuple(found)
-
-
 def _split_glob(pattern: str, root: Path) -> tuple[Path, str]:
-    """The real folder that a glob starts in, and the rest of it."""
-    parts = Path(
-        os.path.expanduser(re.sub(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\]|$)", "~", pattern))
-    ).parts
+    """Return the real folder that a glob starts in, and the rest of the glob."""
+    with_tilde = re.sub(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\]|$)", "~", pattern)
+    parts = Path(os.path.expanduser(with_tilde)).parts
     literal = next((n for n, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
     return Path(os.path.realpath(root.joinpath(*parts[:literal]))), "/".join(parts[literal:])
 
 
 @lru_cache(maxsize=4096)
-def _path_regex(pattern: str, root: Path, wide: bool) -> re.Pattern[str]:
-    """A folder stands for all that it holds. In a restriction, a bare name matches at any depth."""
+def _path_matcher(pattern: str, root: Path, wide: bool) -> PathMatcher:
+    """Compile a rule's path, with its braces expanded. A folder stands for all that it holds.
+
+    A bare name matches at any depth: anywhere in a restriction, and in an allow rule only below the
+    workspace, and only if it has a wildcard.
+    """
     base, rest = _split_glob(pattern, root)
-    options = [re.escape(base.as_posix().rstrip("/")) + _translate(rest)]
-    if pattern.startswith("**/") or "/" not in pattern.rstrip("/"):
-        start = ".*" if wide else re.escape(root.as_posix()) + "(?:/.*)?"
-        options += [start + _translate(pattern)] if wide or rest else []
-    flags = re.S | (re.I if wide or sys.platform != "linux" else 0)
-    return re.compile(_composed(f"(?:{'|'.join(options)})(?:/.*)?"), flags)
+    globs = [f"{escape(base.as_posix())}/{rest}"]
+    is_bare = pattern.startswith("**/") or "/" not in pattern.rstrip("/")
+    if is_bare and wide:
+        globs.append(f"**/{pattern}")
+    elif is_bare and rest and root != root.parent:  # Below a root lies everything.
+        globs.append(f"{escape(root.as_posix())}/**/{pattern}")
+    ignore_case = wide or sys.platform != "linux"
+    as_written = compile_path_glob(*globs, ignore_case=ignore_case, with_contents=True)
+    fits_top = any(map(_ANY_TOP_NAME.fullmatch, globs))
+    if not ignore_case:
+        return lambda path: as_written(path) or (fits_top and path == "/")
+    folded = compile_path_glob(*map(_fold_turkish_i, globs), ignore_case=True, with_contents=True)
+
+    def matches(path: str) -> bool:
+        if path.isascii():
+            return folded(path) or (fits_top and path == "/")
+        return as_written(path) or folded(_fold_turkish_i(path))
+
+    return matches
 
 
-def _composed(name: str) -> str:
-    """Names from a Mac spell ä as a and an accent."""
-    return unicodedata.normalize("NFC", name)
-
-
-def _translate(glob: str) -> str:
-    def token(match: re.Match[str]) -> str:
-        if len(match[0]) > 1:
-            return "(?!/)" + translate(match[0])[:-2]  # less its closing anchor
-        return "[^/]" if match[0] == "?" else re.escape(match[0])
-
-    def name(part: str) -> str:
-        pieces = [""]
-        for match in re.finditer(r"\[[^]]+\]|.", part, re.S):
-            if match[0] == "*":
-                pieces.append("")
-            else:
-                pieces[-1] += token(match)
-        first, *rest = pieces
-        # What lies between two stars is taken where it first fits, so that no glob can backtrack for ever.
-        between = "".join(f"(?>[^/]*?{piece})" for piece in rest[:-1])
-        return first + between + (f"[^/]*{rest[-1]}" if rest else "")
-
-    parts = re.sub(r"(?<![^/])(?:\*\*/+)+(?=\*\*(?:/|$))", "", glob).split("/")
-    return "".join("(?:/.*)?" if part == "**" else f"/{name(part)}" for part in parts if part)
+def _fold_turkish_i(name: str) -> str:
+    """Spell İ and ı as i. Unicode's case folding keeps them apart, yet `SIRLAR` is `sırlar` in capitals."""
+    return re.sub("[İı]", "i", normalize("NFC", name))

@@ -1,4 +1,4 @@
-"""Which files are secret, which are protected, and which steer other programs."""
+"""Tells which files are secret, which are protected, and which steer other programs."""
 
 import os
 import re
@@ -74,6 +74,7 @@ _DATED = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])|[0-3]\d[-_.
 
 
 def credential_stores() -> list[Path]:
+    """Return the places in the user's home where programs keep logins, whether or not they exist."""
     return list(_stores_in(os.path.expanduser("~")))
 
 
@@ -84,7 +85,7 @@ def _stores_in(home: str) -> tuple[Path, ...]:
 
 
 def is_secret(path: Path, content: bytes | None = None) -> bool:
-    """Whether the path is a key or a file of credentials. `content` is for a version that is not on disk."""
+    """Tell whether the path is a key or holds credentials. `content` is for a version not on disk."""
     name = path.name.lower()
     if not SECRET_NAME.fullmatch(name) or name.endswith(EXAMPLE_SUFFIXES):
         return False
@@ -111,7 +112,7 @@ def _is_in_a_secret_place(path: Path) -> bool:
 
 
 def is_secret_link(path: Path) -> bool:
-    """Whether a link has a secret's name, though the file that it leads to does not."""
+    """Tell whether a link has a secret's name, though the file that it leads to does not."""
     if not (os.path.islink(path) and os.path.isfile(path) and is_secret(path)):
         return False
     target = path.resolve()
@@ -119,13 +120,14 @@ def is_secret_link(path: Path) -> bool:
 
 
 def is_settings(path: Path) -> bool:
-    """Whether the file is a program's settings, and so a secret only while it holds a credential."""
+    """Tell whether the file is a program's settings, and so a secret only while it holds a credential."""
     if path.name in ("config", "config.toml"):
         return is_git_config(path) or path.parent.name in (".bundle", ".cargo", "git")
     return bool(re.fullmatch(rf"{_SETTINGS_NAMES}|.+\.{_VARIABLES_SUFFIX}", path.name, re.I))
 
 
 def is_git_config(path: Path) -> bool:
+    """Tell whether the path is the `config` of a repository, a worktree or a submodule."""
     return path.name == "config" and any(part.endswith(".git") for part in path.parts)
 
 
@@ -139,12 +141,12 @@ def start_of(path: Path) -> bytes:
 
 
 def steers_programs(path: Path) -> bool:
-    """Whether changing the path could change what git runs, or what deskhand allows."""
+    """Tell whether changing the path could change what git runs, or what deskhand allows."""
     return path.name.lower() == WORKSPACE_POLICY or any(part.lower() == ".git" for part in path.parts)
 
 
 def has_protected_name(relative: Path) -> bool:
-    """Whether a path looks like something kept on purpose. Git's tracking is not considered."""
+    """Tell whether a path looks like something kept on purpose. Git's tracking is not considered."""
     if not BUILD_FOLDERS.isdisjoint(relative.parts[:-1]):
         return False
     return bool(
@@ -153,7 +155,7 @@ def has_protected_name(relative: Path) -> bool:
 
 
 def untracked(paths: Iterable[Path]) -> set[Path]:
-    """Those of the files that no git repository tracks. They need not exist any more."""
+    """Return those of the files that no git repository tracks. They need not exist any more."""
     from deskhand.shell.environment import trusted_program
 
     left = set(paths)

@@ -96,7 +96,7 @@ def _in_removed_worktrees(policy: Policy, command: str, start: Workspace) -> Ite
     """Give the secrets that `git worktree remove` would delete. At a stand-in it would stop half way."""
     for part in parts(command):
         if part.words[:3] == ("git", "worktree", "remove"):
-            is_suspect = policy.sieve()
+            is_suspect = policy.name_filter()
             for tree in (it for it in map(start.locate, part.paths) if os.path.isfile(it / ".git")):
                 for folder, folders, names in os.walk(tree):
                     folders[:] = set(folders) - {"node_modules", "site-packages"}

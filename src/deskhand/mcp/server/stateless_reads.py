@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from deskhand.errors import DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Intent
-from deskhand.gate.stale_writes import FileVersion, ReadTracker
+from deskhand.gate.stale_writes import FileVersion, ReadTracker, TrackedCall
 from deskhand.state import State
 
 
@@ -37,7 +36,7 @@ class StatelessReads(ReadTracker):
     def _seen(self) -> Collection[Path]:
         return self._namesakes.only_version
 
-    def require_current(self, call: Call, intent: Intent) -> None:
+    def require_current(self, call: TrackedCall, intent: Intent) -> None:
         try:
             super().require_current(call, intent)
         except DeskhandError as error:
@@ -47,7 +46,7 @@ class StatelessReads(ReadTracker):
                 self._namesakes.refused.add(path)
             raise
 
-    def _note(self, call: Call, versions: dict[Path, FileVersion | None]) -> None:
+    def _note(self, call: TrackedCall, versions: dict[Path, FileVersion | None]) -> None:
         super()._note(call, versions)
         shared = self._namesakes
         for path, version in versions.items():
@@ -60,7 +59,7 @@ class StatelessReads(ReadTracker):
                 shared.refused.discard(path)
                 shared.reread[path] = version
 
-    def _is_stale(self, call: Call, path: Path) -> bool:
+    def _is_stale(self, call: TrackedCall, path: Path) -> bool:
         if path in self._known or path not in self._seen:
             return super()._is_stale(call, path)
         now = FileVersion.of(path)
