@@ -1,4 +1,4 @@
-"""The agent, for Python programs."""
+"""Offers the agent to Python programs."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ from deskhand.models.roles import RunOptions
 
 
 class Agent:
-    """A model with every tool, and with `tools` besides. What is not given comes from the configuration."""
+    """Has a model do tasks with every tool, and `tools` besides. The configuration gives the defaults."""
 
     def __init__(
         self,
@@ -30,7 +30,7 @@ class Agent:
         planner: str | None = None,
         max_minutes: float | None = None,
     ) -> None:
-        self._choices = RunOptions(model, base_url, context_tokens, max_steps, planner, max_minutes)
+        self._options = RunOptions(model, base_url, context_tokens, max_steps, planner, max_minutes)
         self._workspace = workspace
         self._mode = mode
         self._tools = [given if isinstance(given, Tool) else tool(given) for given in tools]
@@ -46,6 +46,7 @@ class Agent:
         brief: str | os.PathLike[str] | None = None,
     ) -> TaskResult:
         """Do a task and return its answer, or raise `DeskhandError`. `resume` names a run to go on with."""
-        given, show = Brief.read(brief) if brief else None, on_event or (lambda _event: None)
+        show = on_event or (lambda _event: None)
+        given = Brief.read(brief) if brief else None
         with open_gate(self._workspace, self._mode, self._approve, tools=self._tools) as gate:
-            return run_task(gate, "python", task, resume, self._choices, show, plan=plan, brief=given)
+            return run_task(gate, "python", task, resume, self._options, show, plan=plan, brief=given)

@@ -28,7 +28,8 @@ SCHEMA = Schema(
 )
 
 # deskhand's own words, which must stay readable even if a password is one of them.
-_STRUCTURE = ("type", "run", "id", "outcome", "previous", "model", "planner", "plan", "source", "tool")
+_STRUCTURE = {"type", "run", "id", "outcome", "previous", "model", "planner", "plan", "source", "tool"}
+_STRUCTURE |= {"undone_run"}
 
 _CLOCK_SLACK_SECONDS = 2  # a process's start time is known only roughly
 

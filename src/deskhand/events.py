@@ -1,5 +1,6 @@
-"""What happens in an agent's run. The terminal view, `--json`, the record and resuming all read these."""
+"""Defines the events of an agent's run. The terminal view, `--json`, reports and resuming read them."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -8,28 +9,34 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A call that a model asks for."""
+    """Holds a call that a model asks for."""
 
     id: str
     name: str
     args: dict[str, Any] | str  # text if the model wrote something that is not a JSON object
     opaque: dict[str, Any] = field(default_factory=dict)  # by provider: what it wants back, as a signature
-    repairs: tuple[str, ...] = ()  # what was mended in it
+    repairs: tuple[str, ...] = ()  # what was repaired in it
 
 
 @dataclass(frozen=True)
 class Event:
-    """Later versions may add types and fields, so ignore those that you do not know."""
+    """Says what happened in a run. Later versions may add types and fields, so ignore unknown ones."""
 
     type: ClassVar[str]
     run: str
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the event as `--json` prints it and the log stores it."""
         return {"version": VERSION, "type": self.type, **asdict(self)}
+
+
+Emit = Callable[[Event], None]
 
 
 @dataclass(frozen=True)
 class Started(Event):
+    """Begins a task, and says which models work on it."""
+
     type = "started"
     task: str
     model: str
@@ -42,7 +49,7 @@ class Started(Event):
 
 @dataclass(frozen=True)
 class Resumed(Event):
-    """An unfinished task goes on, perhaps with a correction from the user."""
+    """Takes up an unfinished task, perhaps with a correction from the user."""
 
     type = "resumed"
     correction: str
@@ -54,7 +61,7 @@ class Resumed(Event):
 
 @dataclass(frozen=True)
 class TextDelta(Event):
-    """A piece of the text that the next `Replied` holds whole. It is not stored."""
+    """Holds a piece of the text that the next `Replied` holds whole. It is not stored."""
 
     type = "text_delta"
     text: str
@@ -62,26 +69,26 @@ class TextDelta(Event):
 
 @dataclass(frozen=True)
 class Replied(Event):
-    """One model call has ended. A token count is 0 if the server gave none.
+    """Holds a model's reply. A token count is 0 if the server gave none.
 
-    With no `model`, none was asked: the call is the step of a plan.
+    If `model` is empty, none was asked: the call is the step of a plan.
     """
 
     type = "replied"
     model: str
     text: str
     calls: tuple[ToolCall, ...]
-    input_tokens: int
-    output_tokens: int
-    seconds: float
-    opaque: dict[str, Any]
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0
+    opaque: dict[str, Any] = field(default_factory=dict)
     cached_tokens: int = 0  # of the input
     local: bool = False
 
 
 @dataclass(frozen=True)
 class Consulted(Event):
-    """A model call beside the conversation, such as for a summary or about a picture."""
+    """Counts a model call beside the conversation, such as for a summary or about a picture."""
 
     type = "consulted"
     model: str
@@ -94,6 +101,8 @@ class Consulted(Event):
 
 @dataclass(frozen=True)
 class CallStarted(Event):
+    """Says that a tool call is about to be made."""
+
     type = "call_started"
     id: str
     tool: str
@@ -102,7 +111,7 @@ class CallStarted(Event):
 
 @dataclass(frozen=True)
 class Progress(Event):
-    """How far a tool or a download has got. It is not stored."""
+    """Says how far a tool or a download has got. It is not stored."""
 
     type = "progress"
     done: int
@@ -112,7 +121,7 @@ class Progress(Event):
 
 @dataclass(frozen=True)
 class CallEnded(Event):
-    """Every call that a model asks for gets exactly one of these, also one that never started."""
+    """Holds a call's outcome. Every call that a model asks for gets one, even if it never started."""
 
     type = "call_ended"
     id: str
@@ -121,19 +130,22 @@ class CallEnded(Event):
     text: str  # what the model is told
     step: int | None = None  # in the record, as `undo --step` counts; None if it did not reach the gate
     image: str | None = None  # the path of a PNG file
+    exit_code: int | None = None  # of a command that ran to its end
 
 
 @dataclass(frozen=True)
 class Reminded(Event):
-    """The reply was neither a call nor an answer, and the model is told why."""
+    """Tells the model something in deskhand's own words, such as why its reply was of no use."""
 
     type = "reminded"
     text: str
+    bad_reply: bool = False  # the reply before it was neither a call nor an answer
+    undone_run: str | None = None  # it says that this run's changes were undone or brought back
 
 
 @dataclass(frozen=True)
 class Asked(Event):
-    """The model has a question. The run goes on only with an `Answered`."""
+    """Holds the model's question. The run goes on only after an `Answered`."""
 
     type = "asked"
     question: str
@@ -141,6 +153,8 @@ class Asked(Event):
 
 @dataclass(frozen=True)
 class Answered(Event):
+    """Holds the user's answer to the model's question."""
+
     type = "answered"
     question: str
     answer: str
@@ -148,7 +162,7 @@ class Answered(Event):
 
 @dataclass(frozen=True)
 class Proposed(Event):
-    """A brief and its steps, as the planner wrote them."""
+    """Holds a brief and its steps, as the planner wrote them."""
 
     type = "proposed"
     brief: dict[str, Any]
@@ -156,7 +170,7 @@ class Proposed(Event):
 
 @dataclass(frozen=True)
 class Declined(Event):
-    """The user did not take the proposal."""
+    """Says that the user did not accept the proposed plan."""
 
     type = "declined"
     reason: str
@@ -164,7 +178,7 @@ class Declined(Event):
 
 @dataclass(frozen=True)
 class Briefed(Event):
-    """This brief holds from now on."""
+    """Puts a brief in force."""
 
     type = "briefed"
     brief: dict[str, Any]
@@ -173,7 +187,7 @@ class Briefed(Event):
 
 @dataclass(frozen=True)
 class Checked(Event):
-    """One of the brief's checks was run."""
+    """Holds the outcome of one of the brief's checks. If it failed, `detail` is a sentence on why."""
 
     type = "checked"
     check: str
@@ -183,7 +197,7 @@ class Checked(Event):
 
 @dataclass(frozen=True)
 class Escalated(Event):
-    """The planner takes over: to make the step that keeps failing, or to plan again."""
+    """Gives the work to the planner: to make the step that keeps failing, or to plan again."""
 
     type = "escalated"
     model: str
@@ -193,7 +207,7 @@ class Escalated(Event):
 
 @dataclass(frozen=True)
 class JobStarted(Event):
-    """The call `id` has each item worked on in a context of its own."""
+    """Begins the job of the `for_each` call `id`, in which each item has a history of its own."""
 
     type = "job_started"
     id: str
@@ -203,7 +217,7 @@ class JobStarted(Event):
 
 @dataclass(frozen=True)
 class ItemStarted(Event):
-    """The replies and calls from here to `ItemEnded` are this item's."""
+    """Begins an item of a job. The replies and calls from here to `ItemEnded` belong to it."""
 
     type = "item_started"
     item: str
@@ -213,6 +227,8 @@ class ItemStarted(Event):
 
 @dataclass(frozen=True)
 class ItemEnded(Event):
+    """Holds how an item of a job ended, and what the model said of it."""
+
     type = "item_ended"
     item: str
     outcome: str  # "ok" or an error's code
@@ -221,6 +237,8 @@ class ItemEnded(Event):
 
 @dataclass(frozen=True)
 class JobEnded(Event):
+    """Ends the job that the call `id` began."""
+
     type = "job_ended"
     id: str
     text: str  # the ledger, as the model is told it
@@ -228,7 +246,7 @@ class JobEnded(Event):
 
 @dataclass(frozen=True)
 class Compacted(Event):
-    """Older steps were folded into a list of milestones. The token counts are estimates."""
+    """Says that older steps were replaced with milestones. The token counts are estimates."""
 
     type = "compacted"
     tokens_before: int
@@ -238,7 +256,7 @@ class Compacted(Event):
 
 @dataclass(frozen=True)
 class Notice(Event):
-    """Something for the user and not the model, such as a retry or a download."""
+    """Tells the user, and not the model, of something such as a retry or a download."""
 
     type = "notice"
     text: str
@@ -246,6 +264,8 @@ class Notice(Event):
 
 @dataclass(frozen=True)
 class Finished(Event):
+    """Ends a turn, with its answer or its error."""
+
     type = "finished"
     outcome: str  # "ok" or an error's code
     text: str  # the answer, or the error's message

@@ -29,7 +29,8 @@ def test_each_turn_is_a_run_that_knows_the_turns_before_also_when_reopened(talk,
     with open_gate(workspace) as gate:
         assert last_chat(gate) == second.run
     reopened = talk()
-    assert [event.task for event in of(reopened.reopen(second.run), events.Started)] == [
+    reopened.reopen(second.run)
+    assert [event.task for event in of(reopened.events, events.Started)] == [
         "I am Ada",
         "Who am I?",
     ]

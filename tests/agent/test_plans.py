@@ -164,7 +164,7 @@ def test_a_run_is_not_done_until_its_checks_hold(run, serve, seen, workspace, tm
     server = serve("Done!", WRITE, "Now done.")
     assert run(server, "", brief=tmp_path / "brief.toml").answer == "Now done."
     assert "Zählen" in said(server.requests[0])
-    assert "out/*.md exists: it is not there" in said(server.requests[1])
+    assert "out/*.md should exist, but it does not" in said(server.requests[1])
     assert [check.passed for check in of(seen, events.Checked)] == [False, True, False, False, *[True] * 4]
 
 
@@ -183,14 +183,14 @@ def test_a_check_reads_every_kind_of_glob(workspace, pattern, there):
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).touch()
     with open_gate(workspace) as gate, gate.start("run") as run:
-        assert (Check(absent=pattern).fault(run) is None) != there
-        assert (Check(exists=pattern).fault(run) is None) == there
+        assert (Check(absent=pattern).failure(run) is None) != there
+        assert (Check(exists=pattern).failure(run) is None) == there
 
 
 def test_what_a_check_may_not_look_at_does_not_count_as_absent(workspace, tmp_path):
     (tmp_path / "a.jpg").touch()
     with open_gate(workspace) as gate, gate.start("run") as run:
-        assert "outside" in Check(absent=f"{tmp_path.as_posix()}/*.jpg").fault(run)
+        assert "outside" in Check(absent=f"{tmp_path.as_posix()}/*.jpg").failure(run)
 
 
 def test_a_check_does_not_push_the_model_against_a_later_correction(talk, serve):

@@ -6,10 +6,11 @@ from contextlib import closing
 
 import pytest
 
+from deskhand.agent.checks import Check
 from deskhand.assemble import built_in_tools, open_gate
 from deskhand.config import Config
 from deskhand.evals.from_run import MAX_FILES, task_of_run
-from deskhand.evals.task_file import SHIPPED, Check, read_tasks
+from deskhand.evals.task_file import SHIPPED, read_tasks
 from deskhand.evals.trial import Judge, run_trial
 from deskhand.models.providers import open_model
 from fixtures.errors import fails
@@ -224,4 +225,6 @@ def test_a_model_that_cannot_be_used_gets_no_pass_rate(command, serve):
 def test_braces_in_a_check_stand_for_each_choice(workspace):
     (workspace / "a.jpg").write_text("a")
     checks = [Check(absent="*.{jpg,png}"), Check(exists="{a,b}.{png,jpg}"), Check(absent="*.{gif,png}")]
-    assert Judge(checks, workspace).faults("", "") == ["a.jpg exists"]
+    assert Judge(checks, workspace).faults("", "") == [
+        "no *.{jpg,png} should be left, but a.jpg is still here"
+    ]

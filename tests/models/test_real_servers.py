@@ -131,5 +131,5 @@ def test_a_model_is_guided_if_llama_cpp_would_drop_its_tools(template, monkeypat
         monkeypatch.setenv("OPENAI_API_KEY", engine.key)
         with closing(open_model(Config(), "openai:local", f"{engine.url}/v1")) as model:
             reply = model.reply(replace(request, max_tokens=60), Listener())
-    assert model.guided == (not template)
+    assert model.constrained == (not template)
     assert template or [call.name for call in reply.calls] == [WEATHER.name]

@@ -31,7 +31,7 @@ def history(tmp_path):
         UserMessage("Read both"),
         Reply("", calls),
         ToolResult("a", "read_file", "a picture", image=str(tmp_path / "shot.png")),
-        ToolResult("b", "read_file", "not JSON", failed=True),
+        ToolResult("b", "read_file", "not JSON", "INVALID_ARGS"),
         UserMessage("Go on"),
     )
     return Request("Be brief.", messages, (READ,), schema={"type": "object"})

@@ -1,91 +1,140 @@
-"""What must be true before a run may call itself done."""
+"""Defines the checks that say whether a task is done, for plans and for regression tasks alike."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+from dataclasses import dataclass
+from typing import Annotated, Protocol
 
-from pydantic import model_validator
+from pydantic import AfterValidator, ConfigDict
+from pydantic.json_schema import SkipJsonSchema
 
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.regex import compile_regex
 from deskhand.gate.policy.rules import Pattern
 from deskhand.gate.run import Run
+from deskhand.gate.tool import Data
 
 COMMAND_TIMEOUT_MS = 600_000
 OUTPUT_LINES = 30
-DEPTH = 100  # of folders, for a glob
+MAX_FOLDER_DEPTH = 100
+
+_FOR_THE_MODEL = """\
+One of: a path or glob that exists, one that is absent, a file with a line that matches a regex,
+or a command that exits with 0. *.jpg fits at any depth, ./*.jpg only at the top."""
+
+
+class CheckedFiles(Protocol):
+    """Shows a check the files. A plan looks through the gate, and a regression task looks directly."""
+
+    def find(self, glob: str) -> list[str]:
+        """Return paths that a glob fits: at least one, if there are any."""
+
+    def search(self, glob: str, regex: str) -> dict[str, bool]:
+        """Return, for each file that a glob fits, whether it holds a match of a regex."""
 
 
 class Check(Settings):
-    """One of: a path or glob that exists, one that is absent, a file with a line that matches a regex,
-    or a command that exits with 0. *.jpg fits at any depth, ./*.jpg only at the top."""
+    """States one thing that must be true when a task is done. `PlanCheck` says which keys a plan may use."""
+
+    model_config = ConfigDict(json_schema_extra={"description": _FOR_THE_MODEL})
 
     exists: Pattern | None = None
     absent: Pattern | None = None
     file: Pattern | None = None
     matches: str | None = None
     command: Pattern | None = None
-
-    @model_validator(mode="after")
-    def _is_one_check(self) -> Self:
-        kinds = (self.exists, self.absent, self.file, self.command)
-        if sum(map(bool, kinds)) != 1 or bool(self.file) != bool(self.matches):
-            raise ValueError("give one of exists, absent, command, or file with matches")
-        try:
-            compile_regex(self.matches or "")
-        except DeskhandError as error:
-            raise ValueError(f"matches: {error.message}") from None
-        return self
+    # Only a regression task may use these, so a model is not shown them.
+    lacks: SkipJsonSchema[str | None] = None
+    untouched: SkipJsonSchema[str | None] = None
+    answer: SkipJsonSchema[str | None] = None
+    printed: SkipJsonSchema[str | None] = None
 
     def __str__(self) -> str:
+        """Say what a plan's check asks for."""
         if self.command:
             return f"`{self.command}` succeeds"
         if self.file:
             return f"a line of {self.file} matches /{self.matches}/"
         return f"{self.exists} exists" if self.exists else f"{self.absent} does not exist"
 
-    def fault(self, run: Run) -> str | None:
-        """Why it does not hold. It looks through the gate, so a check can do no more than a call."""
+    def file_failures(self, files: CheckedFiles) -> Iterator[str]:
+        """Yield a sentence for each way in which `exists`, `absent` or `file` does not hold."""
+        if self.exists and not files.find(self.exists):
+            yield f"{self.exists} should exist, but it does not"
+        for path in files.find(self.absent) if self.absent else ():
+            yield f"no {self.absent} should be left, but {path} is still here"
+        if self.file:
+            has_match = files.search(self.file, self.lacks or self.matches or "")
+            if not has_match:
+                yield f"{self.file} should exist, but it does not"
+            for path, matched in has_match.items():
+                if self.lacks and matched:
+                    yield f"{path} should hold no match of /{self.lacks}/, but it does"
+                elif not self.lacks and not matched:
+                    yield f"{path} should hold a match of /{self.matches}/, but it does not"
+
+    def failure(self, run: Run) -> str | None:
+        """Run a plan's check, and return why it fails. It can do no more than a tool call could."""
         try:
-            return self._fault(run)
+            if self.command:
+                return _command_failure(run, self.command)
+            return next(self.file_failures(_FilesThroughGate(run)), None)
         except DeskhandError as error:
             if error.code == Code.INTERRUPTED:
                 raise
-            return error.message
-
-    def _fault(self, run: Run) -> str | None:
-        if self.command:
-            limits = {"timeout_ms": COMMAND_TIMEOUT_MS, "max_output_lines": OUTPUT_LINES}
-            done = run.invoke("execute_command", {"command": self.command, **limits})
-            return f"exit code {done['exit_code']}\n{done['output']}".rstrip() if done["exit_code"] else None
-        if self.file:
-            found = run.invoke("search_files", {"pattern": self.matches, "path": self.file, "limit": 1})
-            return None if found["matches"] else "no line matches"
-        if self.exists:
-            return None if _first(run, self.exists) else "it is not there"
-        return f"{there} is there" if (there := _first(run, str(self.absent))) else None
+            return f"it could not be checked that {self}: {error.message}"
 
 
-def _first(run: Run, pattern: str) -> str | None:
-    """The path of that very name, such as `scan [1].pdf`, or else a file that the glob fits."""
-    if not re.search(r"[*?]", pattern):  # Windows refuses such a name
-        with _unless_missing():
-            return str(run.invoke("file_info", {"path": pattern})["path"])
-    if wild := re.search(r"[*?\[{]", pattern):
-        folder, slash, _ = pattern[: wild.start()].rpartition("/")
-        where = {"path": folder + slash, "glob": f".{pattern[len(folder) :]}"} if slash else {"glob": pattern}
-        with _unless_missing():
-            found = run.invoke("search_files", where | {"include_ignored": True, "depth": DEPTH, "limit": 1})
-            return next((str(match["path"]) for match in found["matches"]), None)
-    return None
-
-
-@contextmanager
-def _unless_missing() -> Iterator[None]:
+def _validate_for_plan(check: Check) -> Check:
+    keys = {key for key, value in check if value}
+    if keys not in ({"exists"}, {"absent"}, {"command"}, {"file", "matches"}):
+        raise ValueError("give one of exists, absent, command, or file with matches")
     try:
-        yield
+        compile_regex(check.matches or "")
     except DeskhandError as error:
-        if error.code != Code.NOT_FOUND:
-            raise
+        raise ValueError(f"matches: {error.message}") from None
+    return check
+
+
+PlanCheck = Annotated[Check, AfterValidator(_validate_for_plan)]
+
+
+def _command_failure(run: Run, command: str) -> str | None:
+    limits = {"timeout_ms": COMMAND_TIMEOUT_MS, "max_output_lines": OUTPUT_LINES}
+    result = run.invoke("execute_command", {"command": command, **limits})
+    failure = f"`{command}` should succeed, but it ended with exit code {result['exit_code']}"
+    return f"{failure}\n{result['output']}".rstrip() if result["exit_code"] else None
+
+
+@dataclass
+class _FilesThroughGate:
+    """Looks at files with the file tools, so that the policy holds and globs are those of `search_files`."""
+
+    run: Run
+
+    def find(self, glob: str) -> list[str]:
+        """Return the path of that very name, such as `scan [1].pdf`, or else one that the glob fits."""
+        may_be_a_name = not re.search(r"[*?]", glob)  # Windows refuses a name with these
+        if may_be_a_name and (info := self._invoke("file_info", {"path": glob})):
+            return [str(info["path"])]
+        if not (wildcard := re.search(r"[*?\[{]", glob)):
+            return []
+        folder, slash, _ = glob[: wildcard.start()].rpartition("/")
+        where = {"path": folder + slash, "glob": f".{glob[len(folder) :]}"} if slash else {"glob": glob}
+        options = {"include_ignored": True, "depth": MAX_FOLDER_DEPTH, "limit": 1}
+        return [match["path"] for match in self._invoke("search_files", where | options).get("matches", ())]
+
+    def search(self, glob: str, regex: str) -> dict[str, bool]:
+        """Return whether a line of one file matches. A plan's `file` is a path, and not a glob."""
+        found = self._invoke("search_files", {"pattern": regex, "path": glob, "limit": 1})
+        return {glob: bool(found["matches"])} if found else {}
+
+    def _invoke(self, tool: str, args: Data) -> Data:
+        """Call a tool, and return no data if its path does not exist."""
+        try:
+            return self.run.invoke(tool, args)
+        except DeskhandError as error:
+            if error.code != Code.NOT_FOUND:
+                raise
+            return {}

@@ -1,16 +1,23 @@
-"""A conversation of turns. Each turn is a task, and a run of the gate."""
+"""Holds a conversation: starts, resumes and reopens its turns. Each turn is one task and one run."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from itertools import chain
 
 from deskhand import events
-from deskhand.agent.loop import Loop
+from deskhand.agent.control_tools import control_tools
+from deskhand.agent.instructions import read_skill
+from deskhand.agent.long_results import LongResults
+from deskhand.agent.loop import Loop, ModelRouter, StepLimits
 from deskhand.agent.plans import Brief, User
-from deskhand.agent.prompt import PromptBuilder
+from deskhand.agent.prompt import PromptBuilder, StandardPrompt
+from deskhand.agent.small_model.prompt import SmallModelPrompt
 from deskhand.agent.state import AgentState
+from deskhand.agent.summaries import summarize_tool
 from deskhand.agent.tool_calls import ToolRunner
+from deskhand.agent.tool_selection import find_tools, tools_meant
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.event_log import EventLog, masked
 from deskhand.events import Event
@@ -18,91 +25,108 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
 from deskhand.gate.undo import summary
-from deskhand.models.messages import Reply, ToolCall
-from deskhand.models.roles import ModelRoles, RunOptions
+from deskhand.models.messages import Reply
+from deskhand.models.roles import RunOptions, choose_models
 from deskhand.redaction import passwords
-
-
-def news(gate: Gate, happened: list[events.Event]) -> Iterator[str]:
-    """It comes from the journal, so an undo counts whether it was made in the chat or outside."""
-    log = gate.journal.log
-    told = [event.text for event in happened if isinstance(event, events.Reminded)]
-    # A step that failed may have been taken back at once, and its result says so.
-    worked = {(it.run, it.step) for it in happened if isinstance(it, events.CallEnded) and it.outcome == "ok"}
-    for run in dict.fromkeys(event.run for event in happened):
-        changes = [it for it in log.of_run(run) if it.change.visible and (run, it.step.number) in worked]
-        undone = summary.name_paths((it.change.path for it in changes if it.undone), gate.workspace)
-        subject = f"Your changes in run {run}"
-        last = next((text for text in reversed(told) if text.startswith(subject)), None)
-        now = f"{subject} were undone for: {undone}" if undone else f"{subject} were brought back."
-        if changes and (undone or last) and now != last:
-            yield now
-
-
-Happened = list[Event]
 
 
 @dataclass(frozen=True)
 class TaskResult:
+    """Holds a finished task's answer, and the id of its run."""
+
     run: str
     answer: str
 
 
+def run_task(
+    gate: Gate,
+    way: str,
+    task: str,
+    resume: str | None,
+    options: RunOptions,
+    on_event: events.Emit,
+    *,
+    user: User | None = None,
+    plan: bool = False,
+    brief: Brief | None = None,
+) -> TaskResult:
+    """Run one task to its end, or take up the run `resume`, with `task` as a correction or the next task."""
+    conversation = Conversation(gate, way, options, on_event, user)
+    if resume:
+        conversation.reopen(resume)
+    if not resume or (not conversation.unfinished and (task.strip() or brief)):
+        return conversation.say(task, plan=plan, brief=brief)
+    if brief or (plan and not conversation.brief):
+        message = f"run {resume} has begun, and takes no new plan or brief"
+        raise DeskhandError(Code.INVALID_ARGS, message, "resume it without, or start a new task")
+    return conversation.go_on(task)
+
+
 class Conversation:
-    """A gate holds one at a time. Its models stay open as long as the gate does."""
+    """Puts the agent's parts together, and logs and applies each event that they emit.
+
+    It adds the agent's own tools to the gate, so a gate serves only one conversation.
+    """
 
     def __init__(
-        self,
-        gate: Gate,
-        way: str,
-        choices: RunOptions,
-        on_event: Callable[[Event], None],
-        person: User | None = None,
+        self, gate: Gate, way: str, options: RunOptions, on_event: events.Emit, user: User | None = None
     ) -> None:
-        self.run: str | None = None  # the latest turn's
+        self.run: str | None = None  # the id of the latest turn's run
         self._gate = gate
         self._way = way
         self._on_event = on_event
-        self._person = person or User()
+        self._user = user or User()
+        self._plans_first = bool(options.planner)
         self._log = EventLog(gate.state, gate.passwords)
-        self._course = gate.resource(AgentState)
-        self._course.clear()
-        self._roster = gate.resource(ModelRoles)
-        self._roster.choices, self._roster.emit = choices, self._emit
-        self._plans_first = bool(choices.planner)
-        self._prompter = PromptBuilder(gate, self._emit)
+        self._state = AgentState(gate, partial(tools_meant, gate))
+        self._models = choose_models(gate, options, self._emit)
+        self._prompt = self._new_prompt()
+        self._results = LongResults(gate, lambda: self._prompt.result_tokens)
+        own_tools = [
+            *control_tools(self._state),
+            summarize_tool(self._results, self._models),
+            self._results.read_tool(),
+            read_skill,
+            find_tools,
+        ]
+        gate.add(tool for tool in own_tools if tool.name not in gate.tools)
 
     @property
     def unfinished(self) -> bool:
-        return self.run is not None and self._course.history.answer is None
+        """Return whether the latest task stopped before it had an answer."""
+        return self.run is not None and self._state.history.answer is None
 
     @property
     def brief(self) -> Brief | None:
-        return self._course.task.proposal or self._course.task.brief
+        """Return the plan that waits for approval, or else the brief in force."""
+        return self._state.task.proposal or self._state.task.brief
 
     @property
     def model(self) -> str:
-        return self._roster.worker().model.name
+        """Return the worker's name."""
+        return self._models.worker().model.name
 
     @property
-    def events(self) -> Happened:
-        return self._course.events
+    def events(self) -> list[Event]:
+        """Return the stored events of all turns, in order."""
+        return self._state.events
 
     def context(self) -> tuple[int, int]:
-        """About how many tokens the history takes, and the window's size."""
-        return self._course.current.tokens(), self._prompter.window(self._roster.worker()).size
+        """Return about how many tokens the history takes, and the size of the context window."""
+        return self._state.current.tokens(), self._prompt.context_window(self._models.worker()).size
 
     def say(self, text: str, *, plan: bool = False, brief: Brief | None = None) -> TaskResult:
-        """Do a new task. With `plan`, only once its plan is approved."""
-        if not (task := text if text.strip() else brief.goal if brief else ""):
+        """Do a new task. With `plan`, the work begins only once its plan is approved."""
+        task = brief.goal if brief and not text.strip() else text
+        if not task.strip():
             hint = 'say what to do, such as "list the largest files here"'
             raise DeskhandError(Code.INVALID_ARGS, "the task is empty", hint)
         if plan or self._plans_first:
-            self._roster.planner()  # a wrong name is an error, where later the worker would stand in
-        started = events.Started("", task, *self._models(), previous=self.run)
+            self._models.planner()  # a wrong name is an error here; later the worker would stand in
+        started = events.Started("", task, *self._model_choice(), previous=self.run)
         if plan or (self._plans_first and not (brief and brief.steps)):
             started = replace(started, plan="reviewed" if plan else "unreviewed")
-        opening: Happened = [started]
+        opening: list[Event] = [started]
         if brief:
             opening.append(events.Briefed("", brief.as_dict(), "file"))
             self._gate.policy.exposure.note_task(" ".join(brief.domains))
@@ -113,136 +137,107 @@ class Conversation:
         correction = correction.strip()
         if self.run is None or (correction and not self.unfinished):
             return self.say(correction)
-        if (answer := self._course.history.answer) is not None:
+        if (answer := self._state.history.answer) is not None:
             self._emit(events.TextDelta(self.run, f"{answer}\n"))
             return TaskResult(self.run, answer)
-        question = self._course.task.question if correction else None
-        opening: Happened = [events.Resumed("", "" if question else correction, *self._models())]
-        if question:
-            opening.append(events.Answered("", question, correction))
+        resumed = events.Resumed("", correction, *self._model_choice())
+        opening: list[Event] = [resumed]
+        if correction and (question := self._state.task.question):
+            opening = [replace(resumed, correction=""), events.Answered("", question, correction)]
         return self._work(self._gate.start(self._way, correction, resume=self.run), opening)
 
-    def reopen(self, run: str) -> Happened:
-        """Take up that turn and all before it, with its models unless others were chosen."""
-        happened = past(self._gate, run)
-        self._course.clear()
-        for event in happened:
-            self._apply(event)
+    def reopen(self, run: str) -> None:
+        """Load a stored turn and all before it, and use its models unless others were chosen."""
+        stored = _stored_events(self._gate, run)
+        self._state.clear()
+        for event in stored:
+            self._state.apply(event)
         self.run = run
-        self._gate.reads.resume(dict.fromkeys(event.run for event in happened))
+        self._gate.reads.resume(dict.fromkeys(event.run for event in stored))
         exposure = self._gate.policy.exposure
-        exposure.read_untrusted = True  # what it read is not known any more
-        for order in self._course.history.orders:
-            exposure.note_task("" if order is self._course.history.briefing else order.text)
-        used = [event for event in happened if isinstance(event, events.Started | events.Resumed)][-1]
-        chosen = self._roster.choices
-        if chosen.model in (None, used.model):
-            # Without its own address, a local server's run would be sent to the provider's public one.
-            window = chosen.context_tokens or used.context_tokens
-            chosen = replace(
-                chosen, model=used.model, base_url=chosen.base_url or used.base_url, context_tokens=window
-            )
-        self._roster.choices = replace(chosen, planner=chosen.planner or used.planner)
-        return happened
+        exposure.read_untrusted = True  # the events do not say what it read
+        for text in self._state.history.user_texts():
+            exposure.note_task(text)
+        starts = [event for event in stored if isinstance(event, events.Started | events.Resumed)]
+        self._models.restore(starts[-1])
 
     def use(self, model: str) -> None:
-        self._roster.replace_worker(model)
+        """Make another model the worker."""
+        self._models.replace_worker(model)
 
     def compact(self) -> None:
+        """Replace all but the last step of the history with milestones."""
         if self.run:
-            history = self._course.current
+            history = self._state.current
             before = history.tokens()
-            history.compact()
+            history.compact_all()
             self._emit(events.Compacted(self.run, before, history.tokens(), by_user=True))
 
     def clear(self) -> None:
+        """Forget the turns so far, and what was read and allowed in them."""
         self.run = None
-        self._course.clear()
-        self._prompter = PromptBuilder(self._gate, self._emit)
-        self._roster.cleared.clear()
+        self._state.clear()
+        self._prompt = self._new_prompt()
+        self._models.forget_approvals()
         self._gate.forget()
         self._gate.policy.exposure.read_untrusted = False
 
-    def __enter__(self) -> Self:
-        return self
+    def _new_prompt(self) -> PromptBuilder:
+        """Make a prompt builder. This is the one place in the agent that tells the kinds of model apart."""
+        standard, small = StandardPrompt(self._state), SmallModelPrompt(self._state)
+        return PromptBuilder(self._state, lambda model: small if model.constrained else standard, self._emit)
 
-    def __exit__(self, *_: object) -> None:
-        self._roster.emit = self._log.add
+    def _model_choice(self) -> tuple[str, str | None, str | None, int | None]:
+        """Return what `Started` and `Resumed` store of the models, so that a resumed run finds them."""
+        model, options = self._models.worker().model, self._models.options
+        return model.name, model.base_url, options.planner, options.context_tokens
 
-    def _models(self) -> tuple[str, str | None, str | None, int | None]:
-        model, chosen = self._roster.worker().model, self._roster.choices
-        return model.name, model.base_url, chosen.planner, chosen.context_tokens
-
-    def _work(self, run: Run, opening: Happened) -> TaskResult:
-        caller = ToolRunner(run, self._emit)
+    def _work(self, run: Run, opening: list[Event]) -> TaskResult:
+        """Emit a turn's opening events and run the loop. However it ends, the last event is `Finished`."""
+        state, emit = self._state, self._emit
         with run:
+            tools = ToolRunner(run, state.events, self._results.shorten, emit)
             try:
-                caller.settle(self._course.current)  # what a crash left open
-                for event in opening:
-                    self._emit(replace(event, run=run.id))
-                for text in news(self._gate, self.events):
-                    self._emit(events.Reminded(run.id, text))
-                if isinstance(self._course.current.messages()[-1], Reply) and not self._course.task.proposal:
-                    self._emit(events.Reminded(run.id, "Go on, or say again that you are done."))
-                answer = Loop(run, self._prompter, self._person, self._emit).work()
+                tools.close_open_calls(state.current)  # a crash may have left some
+                for event in chain(opening, _undo_reminders(self._gate, state.events)):
+                    emit(replace(event, run=run.id))
+                if isinstance(state.current.messages()[-1], Reply) and not state.task.proposal:
+                    emit(events.Reminded(run.id, "Go on, or say again that you are done."))
+                router = ModelRouter(run, state, self._models, emit)
+                limits = StepLimits(run, self._models.options, self._user)
+                answer = Loop(run, state, self._prompt, tools, router, limits, self._user, emit).work()
             except BaseException as error:
-                caller.settle(self._course.current)
+                tools.close_open_calls(state.current)
                 failure = explain(error)
                 failure.run = run.id
-                self._emit(events.Finished(run.id, failure.code, failure.message))
+                emit(events.Finished(run.id, failure.code, failure.message))
                 raise
-            self._emit(events.Finished(run.id, "ok", answer))
+            emit(events.Finished(run.id, "ok", answer))
         return TaskResult(run.id, self._gate.masker.text(answer))
 
     def _emit(self, event: Event) -> None:
+        """Mask an event, store it, apply it to the state, and pass it to the view."""
         event = masked(event, self._gate.masker)
         if isinstance(event, events.Replied):
             self._gate.redact(event.run, passwords.in_arguments([call.args for call in event.calls]))
+        elif isinstance(event, events.Started):
+            self.run = event.run
         self._log.add(event)
-        self._apply(event)
-        self._on_event(self._for_showing(event))
+        self._state.apply(event)
+        self._on_event(self._without_passwords(event))
 
-    def _for_showing(self, event: Event) -> Event:
+    def _without_passwords(self, event: Event) -> Event:
         """Hide the passwords in a call's arguments. The model's own history keeps them."""
         hide = self._gate.passwords.data
         if isinstance(event, events.Replied):
             return replace(event, calls=tuple(replace(call, args=hide(call.args)) for call in event.calls))
         return replace(event, args=hide(event.args)) if isinstance(event, events.CallStarted) else event
 
-    def _apply(self, event: Event) -> None:
-        self._course.apply(event)
-        if isinstance(event, events.Started):
-            self.run = event.run
-        elif isinstance(event, events.CallStarted):
-            self._prompter.offer.note(ToolCall(event.id, event.tool, event.args))
-
 
 def last_chat(gate: Gate) -> str | None:
-    """The latest turn of the workspace's latest chat."""
-    log = EventLog(gate.state)
+    """Return the run of the latest turn of the workspace's latest chat."""
     runs = (run.id for run in gate.record.runs(gate.workspace.root, -1) if run.way == "chat")
-    return next(filter(log.read, runs), None)
-
-
-def past(gate: Gate, run: str) -> Happened:
-    """The events of a run, after those of its conversation's earlier turns."""
-    record = gate.record.run(run)
-    if record.workspace != gate.workspace.root:
-        message = f"run {run} worked in {record.workspace}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
-    if record.pid != os.getpid() and EventLog(gate.state).is_running(record):
-        message = f"run {run} is still going, in process {record.pid}"
-        raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
-    log, turns = EventLog(gate.state), []
-    earlier: str | None = run
-    while earlier:
-        turn = log.read(earlier)
-        started = next((event for event in turn if isinstance(event, events.Started)), None)
-        if started is None:
-            raise DeskhandError(Code.INVALID_ARGS, f"run {run} is not an agent's", "start a new task instead")
-        turns.append(turn)
-        earlier = started.previous
-    return [event for turn in reversed(turns) for event in turn]
+    return next(filter(EventLog(gate.state).read, runs), None)
 
 
 def keep_mode_of(gate: Gate, run: str) -> None:
@@ -251,24 +246,41 @@ def keep_mode_of(gate: Gate, run: str) -> None:
         gate.mode = min(gate.mode, Mode(gate.record.run(run).mode), key=list(Mode).index)
 
 
-def run_task(
-    gate: Gate,
-    way: str,
-    task: str,
-    resume: str | None,
-    choices: RunOptions,
-    on_event: Callable[[events.Event], None],
-    *,
-    person: User | None = None,
-    plan: bool = False,
-    brief: Brief | None = None,
-) -> TaskResult:
-    with Conversation(gate, way, choices, on_event, person) as conversation:
-        if resume:
-            conversation.reopen(resume)
-        if not resume or (not conversation.unfinished and (task.strip() or brief)):
-            return conversation.say(task, plan=plan, brief=brief)
-        if brief or (plan and not conversation.brief):
-            message = f"run {resume} has begun, and takes no new plan or brief"
-            raise DeskhandError(Code.INVALID_ARGS, message, "resume it without, or start a new task")
-        return conversation.go_on(task)
+def _stored_events(gate: Gate, run: str) -> list[Event]:
+    """Return the events of a run that may be resumed here, after those of its earlier turns."""
+    record = gate.record.run(run)
+    if record.workspace != gate.workspace.root:
+        message = f"run {run} worked in {record.workspace}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
+    if record.pid != os.getpid() and EventLog(gate.state).is_running(record):
+        message = f"run {run} is still going, in process {record.pid}"
+        raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
+    log = EventLog(gate.state)
+    stored: list[Event] = []
+    earlier: str | None = run
+    while earlier:
+        turn = log.read(earlier)
+        started = next((event for event in turn if isinstance(event, events.Started)), None)
+        if started is None:
+            raise DeskhandError(Code.INVALID_ARGS, f"run {run} is not an agent's", "start a new task instead")
+        stored[:0] = turn
+        earlier = started.previous
+    return stored
+
+
+def _undo_reminders(gate: Gate, past: list[Event]) -> Iterator[events.Reminded]:
+    """Tell the model which of its changes were undone or redone while it was not at work.
+
+    The journal is the source, so an undo counts whether it was made in the chat or outside it.
+    """
+    last_told = {it.undone_run: it.text for it in past if isinstance(it, events.Reminded)}
+    # A step that failed may have been taken back at once, and its result says so.
+    worked = {(it.run, it.step) for it in past if isinstance(it, events.CallEnded) and it.outcome == "ok"}
+    for run in dict.fromkeys(event.run for event in past):
+        logged = gate.journal.log.of_run(run)
+        changes = [it for it in logged if it.change.visible and (run, it.step.number) in worked]
+        undone = summary.name_paths((it.change.path for it in changes if it.undone), gate.workspace)
+        news = f"were undone for: {undone}" if undone else "were brought back."
+        text = f"Your changes in run {run} {news}"
+        if changes and (undone or run in last_told) and text != last_told.get(run):
+            yield events.Reminded("", text, undone_run=run)

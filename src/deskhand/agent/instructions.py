@@ -1,4 +1,4 @@
-"""What the user has written down for the agent: `AGENTS.md`, skills and memory."""
+"""Reads what the user has written down for the agent: `AGENTS.md`, skills and memory."""
 
 import re
 from dataclasses import dataclass
@@ -25,16 +25,19 @@ DESCRIPTION_CHARACTERS = 300
 WINDOW_SHARE = 8  # AGENTS.md gets an eighth of the window, and the two lists half of that each
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---", re.S)
+_DESCRIPTION = re.compile(r"^description:[ \t]*(?:[>|][+-]?)?(.*(?:\n[ \t]+.*)*)", re.M | re.I)
 
 
 @dataclass(frozen=True)
 class Skill:
+    """Holds where a skill's files are, and when it is of use."""
+
     folder: Path
     description: str
 
 
 class Instructions:
-    """Read once for each run, so that the prompt's start stays the same."""
+    """Holds the workspace's `AGENTS.md`, the skills, and the topics of the notes in memory."""
 
     def __init__(self, gate: Gate) -> None:
         self.problems: list[str] = []
@@ -50,12 +53,12 @@ class Instructions:
                 self.skills[file.parent.name] = Skill(file.parent, _description(content))
 
     def tools(self) -> set[str]:
-        """Those that now have something to give."""
-        return {
-            name for name, due in ((read_skill.name, self.skills), ("search_memory", self._topics)) if due
-        }
+        """Return the names of the tools that read skills and notes, if there are any to read."""
+        sources = {read_skill.name: self.skills, "search_memory": self._topics}
+        return {name for name, found in sources.items() if found}
 
-    def text(self, window: int) -> str:
+    def append_to(self, system: str, window: int) -> str:
+        """Return a system prompt followed by these instructions, cut to suit a window of so many tokens."""
         limit, sections = window // WINDOW_SHARE, []
         if self._instructions:
             shown = _fitted(self._instructions, limit, f"read {INSTRUCTIONS} for the rest")
@@ -67,10 +70,10 @@ class Instructions:
         if self._topics:
             shown = _fitted(", ".join(self._topics), limit // 2, "there are more")
             sections.append(f"You have notes from earlier, which search_memory finds, on: {shown}")
-        return self._gate.masker.text("\n\n".join(sections))
+        return "\n\n".join([system, *map(self._gate.masker.text, sections)])
 
     def _read(self, file: Path, within: Path | None) -> str:
-        """Nobody asked for this file, so a link or a rule that would make a tool ask leaves it out."""
+        """Read a file that nobody asked for. One that a tool would need approval to read is left out."""
         try:
             if not file.is_file():
                 return ""
@@ -84,6 +87,8 @@ class Instructions:
 
 
 class SkillText(TypedDict):
+    """Holds the text of one of a skill's files."""
+
     text: str
 
 
@@ -111,13 +116,12 @@ def _content(file: Path) -> str:
 
 
 def _description(content: str) -> str:
-    """From the front matter. Many skills' is not valid YAML, so it is not parsed as that."""
+    """Return the front matter's description, or else the first line. Front matter is often not valid YAML."""
     front = _FRONT_MATTER.match(content)
-    field = front and re.search(
-        r"^description:[ \t]*(?:[>|][+-]?)?(.*(?:\n[ \t]+.*)*)", front[1], re.M | re.I
-    )
-    said = field[1] if field else content[front.end() if front else 0 :].strip().partition("\n")[0]
-    return " ".join(said.split()).strip("\"'# ")[:DESCRIPTION_CHARACTERS]
+    field = _DESCRIPTION.search(front[1]) if front else None
+    first_line = _FRONT_MATTER.sub("", content).strip().partition("\n")[0]
+    description = field[1] if field else first_line
+    return " ".join(description.split()).strip("\"'# ")[:DESCRIPTION_CHARACTERS]
 
 
 def _fitted(whole: str, limit: int, more: str) -> str:

@@ -2,21 +2,22 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from deskhand.agent.context import cut, start_of
+from deskhand.agent.context import cut_middle, start_of
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.tool import tool, untrusted_text
+from deskhand.gate.tool import Tool, tool, untrusted_text
 from deskhand.state import Schema
 
 POINTER = 'read_result(result="'
-MOST_IN_MEMORY = 8
+MAX_IN_MEMORY = 8
 KEPT_DAYS = 7
 FRAME_TOKENS = 80  # for the marks and the note around a part
 
@@ -28,51 +29,56 @@ SCHEMA = Schema(
 _OPENING, _CLOSING = untrusted_text("\0").split("\0")
 
 
-class LongResults:
-    """One for each gate: `gate.resource(Results)`."""
+class ResultPart(TypedDict):
+    """Holds a part of a result that was cut."""
 
-    def __init__(self, gate: Gate) -> None:
+    text: str
+
+
+class LongResults:
+    """Cuts results to fit the model at work, and stores the whole of each one that it cuts."""
+
+    def __init__(self, gate: Gate, max_tokens: Callable[[], int]) -> None:
         gate.state.require(SCHEMA)
-        self.limit = 1000  # in tokens; the loop sets it for the model at work
-        self._state = gate.state
-        self._passwords = gate.passwords
-        self._latest: dict[str, str] = {}  # whole, since the stored texts have their passwords hidden
+        self._gate = gate
+        self._max_tokens = max_tokens
+        self._latest: dict[str, str] = {}  # these are kept because the stored texts hide passwords
 
     def shorten(self, text: str) -> str:
+        """Return the text, with its middle replaced by a pointer to `read_result` if it is too long."""
         name = f"r{secrets.token_hex(4)}"
         skipped = len(_OPENING) if text.startswith(_OPENING) else 0
-        shown = cut(text, self.limit, lambda at: f'{POINTER}{name}", start={at - skipped}) has them')
+        shown = cut_middle(
+            text, self._max_tokens(), lambda at: f'{POINTER}{name}", start={at - skipped}) has them'
+        )
         if shown != text:
-            self._state.query("DELETE FROM results WHERE at < ?", (time.time() - KEPT_DAYS * 86_400,))
-            values = name, time.time(), self._passwords.text(text).encode(errors="replace")
-            self._latest = dict([*self._latest.items(), (name, text)][-MOST_IN_MEMORY:])
-            self._state.query("INSERT INTO results VALUES (?, ?, ?)", values)
+            now, stored = time.time(), self._gate.passwords.text(text).encode(errors="replace")
+            self._gate.state.query("DELETE FROM results WHERE at < ?", (now - KEPT_DAYS * 86_400,))
+            self._gate.state.query("INSERT INTO results VALUES (?, ?, ?)", (name, now, stored))
+            self._latest = dict([*self._latest.items(), (name, text)][-MAX_IN_MEMORY:])
         return shown
 
     def whole(self, name: str) -> tuple[str, bool]:
-        """Its text, and whether that is untrusted."""
-        rows = self._state.query(
-            "SELECT text FROM results WHERE id = ?", (name.encode(errors="replace").decode(),)
-        )
-        if not rows:
+        """Return the whole text of a result that was cut, and whether it is untrusted."""
+        storable = name.encode(errors="replace").decode()
+        if not (rows := self._gate.state.query("SELECT text FROM results WHERE id = ?", (storable,))):
             raise DeskhandError(Code.NOT_FOUND, f"no result is kept as {name[:40]!r}", "make the call again")
         text = self._latest.get(name) or rows[0]["text"].decode()
         if text.startswith(_OPENING):
             return text.removeprefix(_OPENING).removesuffix(_CLOSING), True
         return text, False
 
+    def read_tool(self) -> Tool:
+        """Make the tool with which a model reads these results."""
 
-class ResultPart(TypedDict):
-    text: str
+        @tool(effect=Effect.READ, render=lambda data: data["text"] or "(no more)")
+        def read_result(call: Call, result: str, start: Annotated[int, Field(ge=0)] = 0) -> ResultPart:
+            """Read on in a result that was cut, from the character `start`."""
+            text, untrusted = self.whole(result)
+            part = start_of(text[start:], max(self._max_tokens() - FRAME_TOKENS, FRAME_TOKENS))
+            if (end := start + len(part)) < len(text):
+                call.notes.append(f"{len(text) - end:,} characters follow, from start={end}")
+            call.gate.policy.exposure.read_untrusted |= untrusted
+            return {"text": untrusted_text(part) if untrusted else part}
 
-
-@tool(effect=Effect.READ, render=lambda data: data["text"] or "(no more)")
-def read_result(call: Call, result: str, start: Annotated[int, Field(ge=0)] = 0) -> ResultPart:
-    """Read on in a result that was cut, from the character `start`."""
-    results = call.gate.resource(LongResults)
-    text, untrusted = results.whole(result)
-    part = start_of(text[start:], max(results.limit - FRAME_TOKENS, FRAME_TOKENS))
-    if (end := start + len(part)) < len(text):
-        call.notes.append(f"{len(text) - end:,} characters follow, from start={end}")
-    call.gate.policy.exposure.read_untrusted |= untrusted
-    return {"text": untrusted_text(part) if untrusted else part}
+        return read_result

@@ -1,4 +1,4 @@
-"""Takes a plan from proposal to approval, and runs its checks."""
+"""Defines a task's brief, takes a plan from proposal to approval, and runs its checks."""
 
 import json
 import os
@@ -13,8 +13,7 @@ from typing import Any, Literal, Self
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
 from deskhand import events
-from deskhand.agent.checks import Check
-from deskhand.agent.state import TaskState
+from deskhand.agent.checks import PlanCheck
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Answer, Question
@@ -25,20 +24,18 @@ from deskhand.gate.workspace import Workspace
 from deskhand.models.messages import ToolCall
 from deskhand.validation import faults, read_settings
 
-Source = Literal["file", "planner", "approval"]
+BriefSource = Literal["file", "planner", "approval"]
+
+APPROVAL_COVERS = (
+    "approval lets its file changes and commands, and the programs and sites that it names, run unasked"
+)
 
 _CALL = re.compile(r"([\w.-]+) (\{.*)", re.S)
 
 
-def written_call(step: str) -> ToolCall | None:
-    """The call in a step such as `move_files {"by": "type"}`."""
-    with suppress(ValueError):
-        if found := _CALL.fullmatch(step):
-            return ToolCall("", found[1], json.loads(found[2]))
-    return None
-
-
 class Brief(Settings):
+    """States a task's goal, scope, limits and steps, and what done means. A plan is a brief with steps."""
+
     version: Literal[1] = 1
     goal: Pattern
     change: tuple[Pattern, ...] = ()
@@ -51,10 +48,11 @@ class Brief(Settings):
     max_minutes: PositiveFloat | None = None
     done: str = ""
     steps: tuple[str, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple[PlanCheck, ...] = ()
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a brief from a TOML file."""
         file = Path(path).expanduser()
         if not file.is_file():  # a missing brief is an error, not an empty one
             hint = 'name a TOML file, which holds at least goal = "…"'
@@ -63,27 +61,30 @@ class Brief(Settings):
 
     @classmethod
     def from_toml(cls, text: str) -> Self:
+        """Parse a brief that the user has edited, and refuse a step whose call is not valid JSON."""
         try:
             brief = cls.model_validate(tomllib.loads(text))
         except (ValidationError, tomllib.TOMLDecodeError) as error:
             wrong = faults(error) if isinstance(error, ValidationError) else error
             raise DeskhandError(Code.INVALID_ARGS, f"the brief is wrong: {wrong}", "correct it") from None
         for number, step in enumerate(brief.steps, 1):
-            if _CALL.fullmatch(step) and "_" in step.split()[0] and not written_call(step):
+            if _CALL.fullmatch(step) and "_" in step.split()[0] and not call_in_step(step):
                 message = f"the brief is wrong: the arguments in step {number} are not valid JSON"
                 raise DeskhandError(Code.INVALID_ARGS, message, "correct it")
         return brief
 
     @classmethod
     def from_prose(cls, goal: str, plan: str) -> Self:
-        """For a model that writes its plan as an answer."""
+        """Make a brief of a plan that a model wrote as its answer, with a step for each line."""
         lines = (re.sub(r"^\s*(?:\d+[.)]|[-*•])\s+", "", line).strip() for line in plan.splitlines())
         return cls(goal=goal, steps=tuple(filter(None, lines)))
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the brief as events and `--json` hold it."""
         return self.model_dump(mode="json", exclude_none=True)
 
     def to_toml(self) -> str:
+        """Write the brief for the user to edit, with a line for each step."""
         import tomlkit
 
         document = tomlkit.document()
@@ -92,8 +93,9 @@ class Brief(Settings):
         return tomlkit.dumps(document)
 
     def describe(self) -> str:
-        most = [f"{self.max_steps} steps"] if self.max_steps else []
-        most += [f"{self.max_minutes:g} minutes"] if self.max_minutes else []
+        """Word the brief for the model, and for the user who approves it."""
+        steps = f"{self.max_steps} steps" if self.max_steps else ""
+        minutes = f"{self.max_minutes:g} minutes" if self.max_minutes else ""
         fields = {
             "Goal": self.goal,
             "May change": ", ".join(self.change) or "any file in the workspace",
@@ -101,7 +103,7 @@ class Brief(Settings):
             "Must not change": ", ".join(self.keep),
             "Programs": ", ".join(self.apps),
             "Sites": ", ".join(self.domains),
-            "Limits": "; ".join([*self.limits, *most]),
+            "Limits": "; ".join([*self.limits, *filter(None, (steps, minutes))]),
             "Done when": self.done,
         }
         lines = [f"{label}: {text}" for label, text in fields.items() if text]
@@ -109,14 +111,17 @@ class Brief(Settings):
         lines += ["Steps:"] if self.steps else []
         return "\n".join([*lines, *(f"{n}. {step}" for n, step in enumerate(self.steps, 1))])
 
-    def scope(self, workspace: Workspace, source: Source) -> TaskScope:
+    def scope(self, workspace: Workspace, source: BriefSource) -> TaskScope:
+        """Return what the policy holds the work to. A plan that nobody approved can only narrow it."""
         commands = tuple(check.command for check in self.checks if check.command and source != "planner")
-        narrowed = self.change, self.delete, self.keep, self.apps, self.domains
-        return TaskScope(workspace, *narrowed, commands, approved=source == "approval")
+        bounds = self.change, self.delete, self.keep, self.apps, self.domains
+        return TaskScope(workspace, *bounds, commands, approved=source == "approval")
 
 
 @dataclass(frozen=True)
 class PlanReview:
+    """Holds what the user decided about a proposed plan."""
+
     choice: Literal["approve", "revise", "reject"]
     words: str = ""  # what the planner is to change, or why not
     brief: Brief | None = None  # to approve in the place of the one proposed
@@ -124,50 +129,47 @@ class PlanReview:
 
 @dataclass(frozen=True)
 class User:
-    answer: Callable[[str], str] | None = None
+    """Holds the ways in which a run can ask its user. Where one is None, nobody is there to ask."""
+
+    answer: Callable[[str], str] | None = None  # to a question of the model's
     review: Callable[[Brief], PlanReview] | None = None
     go_on: Callable[[str], bool] | None = None  # past a limit, which the text names
 
 
-APPROVAL_COVERS = (
-    "approval lets its file changes and commands, and the programs and sites that it names, run unasked"
-)
-
-
-def proposed(run: str, task: TaskState, brief: Brief) -> events.Proposed:
-    kept = task.supplied.model_copy(update={"steps": brief.steps}) if task.supplied else brief
-    return events.Proposed(run, kept.as_dict())
-
-
-def settle(
-    run: Run, task: TaskState, brief: Brief, person: User, emit: Callable[[events.Event], None]
-) -> None:
-    if not task.reviewed:  # nobody has said yes, so it can only narrow the run
-        emit(events.Briefed(run.id, brief.as_dict(), "file" if task.supplied else "planner"))
-        return
-    verdict = person.review(brief) if person.review else _ask_approver(run, brief)
-    if verdict.choice == "approve":
-        brief = verdict.brief or brief
+def review(run: Run, brief: Brief, source: BriefSource, user: User, emit: events.Emit) -> None:
+    """Put a proposed plan in force, after asking the user if its source is to be their approval."""
+    if source == "approval":
+        decision = user.review(brief) if user.review else _ask_approver(run, brief)
+        if decision.choice != "approve":
+            emit(events.Declined(run.id, decision.words))
+            if decision.choice == "revise":
+                return
+            hint = f'for another, say what to change with `deskhand run --resume {run.id} "…"`'
+            raise DeskhandError(Code.DENIED, "the plan was rejected", hint)
+        brief = decision.brief or brief
         run.gate.policy.exposure.note_task(" ".join(brief.domains))
-        emit(events.Briefed(run.id, brief.as_dict(), "approval"))
-        return
-    emit(events.Declined(run.id, verdict.words))
-    if verdict.choice == "reject":
-        hint = f'for another, say what to change with `deskhand run --resume {run.id} "…"`'
-        raise DeskhandError(Code.DENIED, "the plan was rejected", hint)
+    emit(events.Briefed(run.id, brief.as_dict(), source))
 
 
-def run_checks(run: Run, task: TaskState, emit: Callable[[events.Event], None]) -> str:
-    """What fails, if anything does."""
-    faults = []
-    for check in task.brief.checks if task.brief else ():
-        fault = check.fault(run)
-        emit(events.Checked(run.id, str(check), fault is None, fault or ""))
-        faults += [f"{check}: {fault}"] if fault else []
-    return "\n".join(faults)
+def run_checks(run: Run, brief: Brief | None, emit: events.Emit) -> str:
+    """Run a brief's checks, and return why each failing one fails. The text is empty if all pass."""
+    failures = []
+    for check in brief.checks if brief else ():
+        failures.append(check.failure(run) or "")
+        emit(events.Checked(run.id, str(check), passed=not failures[-1], detail=failures[-1]))
+    return "\n".join(filter(None, failures))
+
+
+def call_in_step(step: str) -> ToolCall | None:
+    """Return the call that a plan's step spells out, as in `move_files {"by": "type"}`."""
+    with suppress(ValueError):
+        if found := _CALL.fullmatch(step):
+            return ToolCall("", found[1], json.loads(found[2]))
+    return None
 
 
 def _ask_approver(run: Run, brief: Brief) -> PlanReview:
+    """Put the plan to whoever approves calls, who can only say yes or no."""
     if run.approve is None:
         hint = f"approve it at a terminal with `deskhand run --resume {run.id}`"
         message = "the plan needs approval, and there is nobody to ask"

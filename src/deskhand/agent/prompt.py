@@ -1,38 +1,38 @@
-"""Builds each request, of instructions, tools and as much history as the window holds, and sends it."""
+"""Builds each request from instructions, tools and as much history as the context window holds."""
 
 import platform
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import partial
+from typing import Protocol
 
 from deskhand import events
-from deskhand.agent import control_tools
-from deskhand.agent.context import ContextWindow, estimate_tokens, message_tokens, tool_tokens
-from deskhand.agent.instructions import Instructions, read_skill
-from deskhand.agent.long_results import LongResults, read_result
+from deskhand.agent.context import FRAMING_TOKENS, ContextWindow, estimate_tokens, message_tokens
+from deskhand.agent.instructions import Instructions
 from deskhand.agent.repair import replies
-from deskhand.agent.small_model import prompt
-from deskhand.agent.small_model.prompt import SmallModelPrompt, without_broken_replies
 from deskhand.agent.state import AgentState
-from deskhand.agent.summaries import summarize
-from deskhand.agent.tool_selection import TOOL_SHARE, ToolSelector, full_spec, short_spec
-from deskhand.gate.gate import Gate
-from deskhand.gate.intent import Effect
+from deskhand.agent.tool_selection import ESSENTIAL, TOOL_SHARE, ToolSelector, full_spec, short_spec
+from deskhand.envelope import to_json
 from deskhand.gate.run import Run
-from deskhand.gate.tool import UNTRUSTED_INSTRUCTION, Tool
-from deskhand.models.messages import ContextOverflow, Listener, Reply, Request, ToolCall, ToolResult
-from deskhand.models.roles import OpenModel
-from deskhand.schedule.when import speaks_of_repeating
-
-_OWN_TOOLS = (
-    *(control_tools.ask_user, control_tools.for_each, control_tools.propose_plan, control_tools.replan),
-    *(summarize, read_result, read_skill),
+from deskhand.gate.tool import UNTRUSTED_INSTRUCTION
+from deskhand.models.messages import (
+    ContextOverflow,
+    Listener,
+    Message,
+    Model,
+    Reply,
+    Request,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
 )
+from deskhand.models.roles import OpenModel
 
-_FULL = """\
+MAX_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
+
+_SYSTEM = """\
 You are deskhand. You do the user's task on their computer by calling tools.
 - Look before you change anything, and change only what the task needs.
 - Prefer one tool that does the whole job to many small calls.
@@ -46,32 +46,50 @@ For now you only plan, and can change nothing. Look at what you need to, then ca
 with short, definite steps, and with checks that show the task to be done."""
 
 
+class PromptStyle(Protocol):
+    """Covers all that differs between kinds of model. See `StandardPrompt` and `SmallModelPrompt`."""
+
+    def planned_call(self) -> ToolCall | None:
+        """Return a call that is due without asking the model, if there is one."""
+
+    def preamble(self, run: Run, instructions: Instructions, window: ContextWindow) -> Request:
+        """Return the request without its history: the system prompt, the tools and any first messages."""
+
+    def tool_tokens(self, tools: tuple[ToolSpec, ...]) -> int:
+        """Estimate how much of the context window these tools take."""
+
+    def history(self, run: Run) -> tuple[Message, ...]:
+        """Return the history as the model is shown it."""
+
+    def interpret(self, run: Run, reply: Reply) -> Reply:
+        """Return the reply as the loop should act on it."""
+
+
+@dataclass
 class PromptBuilder:
-    def __init__(self, gate: Gate, emit: Callable[[events.Event], None]) -> None:
-        gate.add(tool for tool in _OWN_TOOLS if tool.name not in gate.tools)
-        self.offer = ToolSelector(gate)
-        self._emit = emit
-        self._course = gate.resource(AgentState)
-        self._guide = SmallModelPrompt(self.offer)
-        self._windows: dict[OpenModel, ContextWindow] = {}
-        self._guidance: tuple[str, Instructions] | None = None
+    """Fits each request to its model's context window, sends it, and repairs the reply."""
 
-    def window(self, member: OpenModel) -> ContextWindow:
-        return self._windows.setdefault(member, ContextWindow(member.model.context_tokens))
+    state: AgentState
+    style_for: Callable[[Model], PromptStyle]
+    emit: events.Emit
+    result_tokens: int = 1000  # the longest tool result that suits the model that replied last
+    _windows: dict[OpenModel, ContextWindow] = field(default_factory=dict)
+    _instructions: dict[str, Instructions] = field(default_factory=dict)  # the latest, by its run
 
-    def ask(self, run: Run, member: OpenModel) -> tuple[Reply, Request]:
-        window, model = self.window(member), member.model
-        if model.guided and (due := prompt.due_call(self._course)):
-            calls = _with_unique_ids((due,), self._course.call_ids)
-            self._emit(events.Replied(run.id, "", "", calls, 0, 0, 0, {}))
+    def ask(self, run: Run, chosen: OpenModel) -> tuple[Reply, Request]:
+        """Get the next reply and emit it. If the server finds the request too long, send a shorter one."""
+        model, window = chosen.model, self.context_window(chosen)
+        if planned := self.style_for(model).planned_call():
+            calls = _with_unique_ids((planned,), self.state.call_ids)
+            self.emit(events.Replied(run.id, model="", text="", calls=calls))
             return Reply("", calls), Request("", ())
         listener = Listener(
-            lambda text: self._emit(events.TextDelta(run.id, text)),
-            lambda text: self._emit(events.Notice(run.id, text)),
-            lambda done, total, message: self._emit(events.Progress(run.id, done, total, message)),
+            text=lambda text: self.emit(events.TextDelta(run.id, text)),
+            notice=lambda text: self.emit(events.Notice(run.id, text)),
+            progress=lambda done, total, message: self.emit(events.Progress(run.id, done, total, message)),
         )
         while True:
-            request = self._request(run, window, model.guided)  # raises once the window is too small for any
+            request = self._request(run, self.style_for(model), window)  # raises once nothing fits
             began = time.monotonic()
             try:
                 reply = model.reply(request, listener)
@@ -79,86 +97,108 @@ class PromptBuilder:
             except ContextOverflow as overflow:
                 window.shrink(overflow)
                 listener.notice(f"{overflow.message}; trying with less")
-        window.observe(reply.input_tokens)
-        run.gate.resource(LongResults).limit = window.result_tokens
-        reply = replies.repair_reply(reply, request)
-        if model.guided and self._course.task.planning:
-            reply = prompt.as_plan(run, self._course.task.text, reply)
-        reply = replace(reply, calls=_with_unique_ids(reply.calls, self._course.call_ids))
-        counts = reply.input_tokens, reply.output_tokens, round(time.monotonic() - began, 3)
-        said = run.id, model.name, reply.text, reply.calls
-        self._emit(events.Replied(*said, *counts, reply.opaque, reply.cached_tokens, member.local))
+        window.calibrate(reply.input_tokens)
+        self.result_tokens = window.result_tokens
+        # The style is looked up again, as a model may find out in mid-reply that it needs another.
+        reply = self.style_for(model).interpret(run, replies.repair_reply(reply, request))
+        reply = replace(reply, calls=_with_unique_ids(reply.calls, self.state.call_ids))
+        self.emit(
+            events.Replied(
+                run.id,
+                model.name,
+                reply.text,
+                reply.calls,
+                reply.input_tokens,
+                reply.output_tokens,
+                seconds=round(time.monotonic() - began, 3),
+                opaque=reply.opaque,
+                cached_tokens=reply.cached_tokens,
+                local=chosen.local,
+            )
+        )
         return reply, request
 
-    def _request(self, run: Run, window: ContextWindow, guided: bool) -> Request:
-        history, frame = self._course.current, self._frame(run, window, guided)
-        fixed = estimate_tokens(frame.system) + sum(map(message_tokens, frame.messages))
-        fixed += tool_tokens(frame.tools, guided=guided)
-        room = window.room - fixed
+    def context_window(self, chosen: OpenModel) -> ContextWindow:
+        """Return what has been learned of a model's context window."""
+        return self._windows.setdefault(chosen, ContextWindow(chosen.model.context_tokens))
+
+    def _request(self, run: Run, style: PromptStyle, window: ContextWindow) -> Request:
+        """Build a request, and compact the history if it does not fit beside the preamble."""
+        preamble = style.preamble(run, self._instructions_for(run), window)
+        fixed = estimate_tokens(preamble.system) + style.tool_tokens(preamble.tools)
+        fixed += sum(map(message_tokens, preamble.messages))
+        history, room = self.state.current, window.room - fixed
         before = after = history.tokens()
         if before > room:
-            history.fold(room)
+            history.compact_to(room)
             after = history.tokens()
         if after > room:
             raise window.too_small(fixed + after)
         window.sent = fixed + after
         if after < before:
-            self._emit(events.Compacted(run.id, fixed + before, fixed + after))
-        said = without_broken_replies(run, history.messages()) if guided else history.messages()
-        return replace(frame, messages=(*frame.messages, *said))
+            self.emit(events.Compacted(run.id, fixed + before, fixed + after))
+        return replace(preamble, messages=(*preamble.messages, *style.history(run)))
 
-    def _frame(self, run: Run, window: ContextWindow, guided: bool) -> Request:
-        guidance, planning = self._guidance_for(run), self._course.task.planning and not guided
-        self.offer.admits = partial(self._admits, only_reading=planning)
-        due = {
-            control_tools.propose_plan.name: planning,
-            control_tools.replan.name: control_tools.may_replan(self._course),
-            "schedule": speaks_of_repeating(self._course.task.text),
-            read_result.name: self._course.has_cut_result,
-        }
-        self.offer.pinned = guidance.tools() | {name for name, is_due in due.items() if is_due}
-        history, room = self._course.current, window.room
-        frame = self._guide.frame(run, history, room) if guided else self._for_capable(run, room)
-        parts = frame.system, guidance.text(window.size), _PLANNING if planning else ""
-        return replace(frame, system="\n\n".join(filter(None, parts)))
+    def _instructions_for(self, run: Run) -> Instructions:
+        """Read the user's instructions once for each run, so that the prompt's start stays the same."""
+        if run.id not in self._instructions:
+            self._instructions = {run.id: Instructions(run.gate)}
+            for problem in self._instructions[run.id].problems:
+                self.emit(events.Notice(run.id, problem))
+        return self._instructions[run.id]
 
-    def _for_capable(self, run: Run, room: int) -> Request:
-        system = _FULL.format(
+
+@dataclass
+class StandardPrompt:
+    """Prompts a model that calls tools well: it gets the whole system prompt, schemas and history."""
+
+    state: AgentState
+
+    def planned_call(self) -> ToolCall | None:
+        """Return None, as this kind of model carries out a plan's steps itself."""
+        return None
+
+    def preamble(self, run: Run, instructions: Instructions, window: ContextWindow) -> Request:
+        """Return the system prompt and the tools, which are shortened if they fill half of the window."""
+        planning = self.state.task.planning
+        selector = ToolSelector(run.gate, self.state, instructions.tools(), planning=planning)
+        core = {tool.name for tool in selector.available if tool.core}
+        offered = selector.select(window.room, self.tool_tokens, ESSENTIAL, core, MAX_ADDED_TOOLS)
+        tools = tuple(map(full_spec, offered))
+        if self.tool_tokens(tools) > window.room * TOOL_SHARE:
+            last = self.state.current.messages()[-1]
+            error = last.text if isinstance(last, ToolResult) and last.failed else ""
+            tools = tuple(short_spec(tool, error) for tool in offered)
+        system = _SYSTEM.format(
             untrusted=UNTRUSTED_INSTRUCTION,
             workspace=run.gate.workspace.root,
             system=platform.system(),
             mode=run.gate.mode,
             today=date.today(),
         )
-        offered = self.offer.tools(room, guided=False)
-        tools = tuple(map(full_spec, offered))
-        if tool_tokens(tools, guided=False) > room * TOOL_SHARE:
-            last = self._course.current.messages()[-1]
-            error = last.text if isinstance(last, ToolResult) and last.failed else ""
-            tools = tuple(short_spec(tool, error) for tool in offered)
-        return Request(system, (), tools)
+        system = instructions.append_to(system, window.size)
+        return Request(f"{system}\n\n{_PLANNING}" if planning else system, (), tools)
 
-    def _guidance_for(self, run: Run) -> Instructions:
-        if self._guidance is None or self._guidance[0] != run.id:
-            self._guidance = run.id, Instructions(run.gate)
-            for problem in self._guidance[1].problems:
-                self._emit(events.Notice(run.id, problem))
-        return self._guidance[1]
+    def tool_tokens(self, tools: tuple[ToolSpec, ...]) -> int:
+        """Estimate the tokens of the tools with their whole schemas."""
+        return sum(
+            FRAMING_TOKENS + estimate_tokens(to_json([t.name, t.description, t.schema])) for t in tools
+        )
 
-    def _admits(self, tool: Tool, only_reading: bool) -> bool:
-        course = self._course
-        if tool is control_tools.propose_plan or tool is control_tools.replan:
-            return tool.name in self.offer.pinned
-        if tool is control_tools.for_each:
-            return not (only_reading or course.item)
-        return tool.effect == Effect.READ or not only_reading
+    def history(self, run: Run) -> tuple[Message, ...]:
+        """Return the history as it is."""
+        return self.state.current.messages()
+
+    def interpret(self, run: Run, reply: Reply) -> Reply:
+        """Return the reply as it is."""
+        return reply
 
 
 def _with_unique_ids(calls: tuple[ToolCall, ...], used: set[str]) -> tuple[ToolCall, ...]:
-    """Some servers give no ids, or the same ones in every reply."""
+    """Give each call an id of its own. Some servers give none, or the same ones in every reply."""
     unique: dict[str, ToolCall] = {}
     for call in calls:
-        taken = not call.id or call.id in used or call.id in unique
-        call_id = secrets.token_hex(5)[:9] if taken else call.id
+        needs_id = not call.id or call.id in used or call.id in unique
+        call_id = secrets.token_hex(5)[:9] if needs_id else call.id
         unique[call_id] = replace(call, id=call_id)
     return tuple(unique.values())

@@ -15,7 +15,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files import read
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
-from deskhand.gate.tool import ReadablePath, Refers, tool, untrusted_text
+from deskhand.gate.tool import ReadablePath, Refers, Tool, tool, untrusted_text
 from deskhand.models.messages import ContextOverflow
 from deskhand.models.roles import ModelRoles, consult
 
@@ -28,38 +28,46 @@ _ASK = "{text}\n\nSummarise {what} in at most {words} words. Keep names, numbers
 
 
 class Summary(TypedDict):
+    """Holds a summary, and the number of parts in which the text was read."""
+
     text: str
     parts: int
 
 
-@tool(effect=Effect.READ, core=True, render=lambda data: data["text"])
-def summarize(
-    call: Call,
-    path: Annotated[ReadablePath | None, Refers.FILE] = None,
-    focus: Annotated[str, Field(description="what to look for", max_length=500)] = "",
-    result: Annotated[str | None, Field(description="a cut result, in the place of a path")] = None,
-) -> Summary:
-    """Summarise the whole of a file that is too long to read."""
-    if (path is None) == (result is None):
-        raise DeskhandError(Code.INVALID_ARGS, "summarize takes a path or a result", "pass one of them")
-    whole, untrusted = (
-        (_read(call, path), False) if path else call.gate.resource(LongResults).whole(str(result))
-    )
-    if len(whole) > MAX_CHARACTERS:
-        message = f"the text has {len(whole):,} characters; the limit for a summary is {MAX_CHARACTERS:,}"
-        raise DeskhandError(Code.LIMIT, message, "use search_files on it, or split it")
-    call.gate.policy.exposure.read_untrusted |= untrusted
-    size = min(call.gate.resource(ModelRoles).worker().model.context_tokens // 2, MAX_PART_TOKENS)
-    while True:
-        try:
-            summary = _summary(call, call.gate.masker.text(whole), focus, size)
-            return summary | {"text": untrusted_text(summary["text"])} if untrusted else summary
-        except ContextOverflow as overflow:
-            if (size := min(size, overflow.window or size) // 2) < MIN_PART_TOKENS:
-                raise
+def summarize_tool(results: LongResults, models: ModelRoles) -> Tool:
+    """Make the `summarize` tool for a conversation with these cut results and models."""
+
+    @tool(effect=Effect.READ, core=True, render=lambda data: data["text"])
+    def summarize(
+        call: Call,
+        path: Annotated[ReadablePath | None, Refers.FILE] = None,
+        focus: Annotated[str, Field(description="what to look for", max_length=500)] = "",
+        result: Annotated[str | None, Field(description="a cut result, in the place of a path")] = None,
+    ) -> Summary:
+        """Summarise the whole of a file that is too long to read."""
+        if (path is None) == (result is None):
+            raise DeskhandError(Code.INVALID_ARGS, "summarize takes a path or a result", "pass one of them")
+        whole, untrusted = (_read(call, path), False) if path else results.whole(str(result))
+        if len(whole) > MAX_CHARACTERS:
+            message = f"the text has {len(whole):,} characters; the limit for a summary is {MAX_CHARACTERS:,}"
+            raise DeskhandError(Code.LIMIT, message, "use search_files on it, or split it")
+        call.gate.policy.exposure.read_untrusted |= untrusted
+        size = min(models.worker().model.context_tokens // 2, MAX_PART_TOKENS)
+        while True:
+            try:
+                summary = _summary(call, call.gate.masker.text(whole), focus, size)
+                return summary | {"text": untrusted_text(summary["text"])} if untrusted else summary
+            except ContextOverflow as overflow:
+                size = min(size, overflow.window or size) // 2
+                if size < MIN_PART_TOKENS:
+                    raise
+
+    return summarize
 
 
 def _summary(call: Call, whole: str, focus: str, size: int) -> Summary:
+    """Summarise parts of `size` tokens, and then their summaries, until one part is left."""
+
     def ask(part: str, what: str) -> str:
         wanted = f" Above all: {focus}" if focus else ""
         prompt = _ASK.format(

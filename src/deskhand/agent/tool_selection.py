@@ -1,4 +1,4 @@
-"""Chooses the tools that a model is shown, and lets it search for the rest."""
+"""Chooses the tools that a model is shown, and finds the others by a few words or by a made-up name."""
 
 import difflib
 import math
@@ -8,7 +8,9 @@ from collections.abc import Callable, Collection, Sequence
 
 from typing_extensions import TypedDict
 
-from deskhand.agent.context import tool_tokens
+from deskhand import events
+from deskhand.agent.control_tools import may_replan
+from deskhand.agent.state import AgentState
 from deskhand.errors import DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
@@ -16,10 +18,29 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Tool, tool
 from deskhand.models.messages import ToolCall, ToolSpec
 from deskhand.models.schemas import plain_schema
+from deskhand.schedule.when import speaks_of_repeating
 
-HITS = 5
+# A small model, or one with a small context window, gets only these of the core tools.
+ESSENTIAL = (
+    "read_file",
+    "write_file",
+    "edit_file",
+    "list_directory",
+    "search_files",
+    "move_path",
+    "delete_path",
+    "execute_command",
+    "ui_snapshot",
+    "ui_click",
+    "ui_set_value",
+    "fill_form",
+)
+MAX_HITS = 5  # of one search
+MAX_RECENT = 15  # of the tools that stay on offer because the model called or found them
+LEADING_ARGUMENTS = 4
+TOOL_SHARE = 0.5  # of the context window
 
-# What shells and other agents call the same things.
+# These are what shells and other agents call the same things.
 _SYNONYMS = {
     "read_file": "cat view open show get load",
     "write_file": "create save append touch",
@@ -35,152 +56,148 @@ _SYNONYMS = {
 }
 
 
-def nearest(call: ToolCall, tools: Sequence[Tool]) -> Tool:
-    """By the words of the name, its spelling, and the arguments that came with it."""
-    name = call.name[:100]
-    said, given = words(name) - words("file"), set(call.args) if isinstance(call.args, dict) else set()
-
-    def likeness(tool: Tool) -> float:
-        shared = said & words(f"{tool.name} {_SYNONYMS.get(tool.name, '')}")
-        spelling = difflib.SequenceMatcher(None, name.lower(), tool.name.lower()).ratio()
-        return 2 * len(shared) / max(len(said), 1) + spelling + 0.4 * tool.core
-
-    def fit(tool: Tool) -> float:
-        schema = tool.input_schema
-        taken, needed = set(schema.get("properties", ())), set(schema.get("required", ()))
-        return len(given & taken) / max(len(given | needed), 1)
-
-    # Building a schema takes time, so only the likely ones are looked at.
-    likely = sorted(tools, key=likeness, reverse=True)[:12]
-    return max(likely, key=lambda tool: likeness(tool) + fit(tool))
-
-
-def search(tools: Sequence[Tool], query: str) -> list[Tool]:
-    """The best matches. A rare word counts for more, and so does one in the name."""
-    asked = words(query[:1000])
-    described = {tool: words(f"{tool.name} {tool.group} {tool.description}") & asked for tool in tools}
-    holders = Counter(word for found in described.values() for word in found)
-
-    def score(tool: Tool) -> float:
-        named = words(tool.name)
-        weights = (math.log(1 + len(tools) / holders[w]) * (3 if w in named else 1) for w in described[tool])
-        return math.inf if tool.name == query.strip() else sum(weights)
-
-    return sorted(
-        (tool for tool in tools if tool.name != "find_tools" and score(tool)), key=score, reverse=True
-    )[:HITS]
-
-
-def words(text: str) -> set[str]:
-    """Lower case and without the commonest English endings, so that `listFiles` meets "listing a file"."""
-    found = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-    return {re.sub(r"(?<=...)(ing|ed|es|s|e)$", "", word) for word in found}
-
-
-# What a small model or a small window gets of the core tools.
-ESSENTIAL = (
-    "read_file",
-    "write_file",
-    "edit_file",
-    "list_directory",
-    "search_files",
-    "move_path",
-    "delete_path",
-    "execute_command",
-    "ui_snapshot",
-    "ui_click",
-    "ui_set_value",
-    "fill_form",
-)
-FEW_ADDED_TOOLS = 24  # up to this many of the user's and other servers' tools are offered without a search
-LEADING_ARGUMENTS = 4
-REMEMBERED = 15
-TOOL_SHARE = 0.5  # of the window
-
-
-class FoundTools(TypedDict):
-    tools: dict[str, str]
-
-
-def _found_text(found: FoundTools) -> str:
-    lines = [f"{name}: {summary}" for name, summary in found["tools"].items()]
-    return "\n".join(["You can now call:", *lines]) if lines else "No tool matches; try other words."
-
-
-@tool(effect=Effect.READ, render=_found_text)
-def find_tools(call: Call, query: str) -> FoundTools:
-    """Search for more tools, when none here fits. There are many more: for files, the desktop, the web,
-    the system, and from the user's MCP servers. Give a few words or a tool's name."""
-    return {"tools": {hit.name: summary(hit) for hit in search(call.gate.all_tools(), query)}}
-
-
 class ToolSelector:
-    def __init__(self, gate: Gate) -> None:
-        if find_tools.name not in gate.tools:
-            gate.add([find_tools])
-        self.pinned: set[str] = set()  # offered whatever the model and its window
-        self.admits: Callable[[Tool], bool] = lambda _: True
-        self._gate = gate
-        self._wanted: dict[str, None] = {}  # oldest first
+    """Chooses the tools of one request, from those that suit the state of the task."""
 
-    def note(self, call: ToolCall) -> None:
-        """What the model searches for or calls is offered from then on."""
-        try:
-            names = [self._gate.find(call.name)[0].name]
-        except DeskhandError:
-            names = [nearest(call, self._gate.all_tools()).name]
-        if call.name == find_tools.name and isinstance(call.args, dict):
-            names = [
-                hit.name for hit in reversed(search(self._gate.all_tools(), str(call.args.get("query"))))
-            ]
-        for name in names:
-            self._wanted.pop(name, None)
-            self._wanted[name] = None
+    def __init__(self, gate: Gate, state: AgentState, pinned: set[str], *, planning: bool) -> None:
+        """Offer `pinned` whatever the model and its window. While `planning`, offer only tools that read."""
+        due = {
+            "propose_plan": planning,
+            "replan": may_replan(state),
+            "schedule": speaks_of_repeating(state.task.text),
+            "read_result": state.has_cut_result,
+        }
+        self.pinned = pinned | {name for name, is_due in due.items() if is_due}
+        hidden = {"propose_plan", "replan"} - self.pinned
+        if planning or state.item:
+            hidden.add("for_each")
+        permitted = (tool for tool in gate.all_tools() if tool.effect == Effect.READ or not planning)
+        self.available = [tool for tool in permitted if tool.name not in hidden]
+        self._recent = state.recent_tools
 
-    def tools(self, window: int, *, guided: bool, essential: Collection[str] = ESSENTIAL) -> list[Tool]:
-        """The fullest set that leaves half of the window free, in an order that does not change."""
-        every = [tool for tool in self._gate.all_tools() if self.admits(tool)]
-        added = {tool.name for tool in every if is_added(tool)}
-        few = added if len(added) <= (HITS if guided else FEW_ADDED_TOOLS) else set()
-        essential = {*essential, find_tools.name, *self.pinned}
-        usual = essential if guided else essential | {tool.name for tool in every if tool.core}
-        wanted = [name for name in self._wanted if name not in essential]
+    def select(
+        self,
+        room: int,
+        tokens_of: Callable[[tuple[ToolSpec, ...]], int],
+        essential: Collection[str],
+        optional: set[str],
+        max_added: int,
+    ) -> list[Tool]:
+        """Return the fullest set of tools that leaves half of `room` free, in an order that never changes.
+
+        The user's and other servers' tools are offered only if there are at most `max_added` of them.
+        """
+        added = {tool.name for tool in self.available if is_added(tool)}
+        if len(added) > max_added:
+            added = set()
+        always = {*essential, find_tools.name, *self.pinned}
+        recent = [name for name in self._recent if name not in always]
         for names in (
-            usual | few | set(wanted[-REMEMBERED:]),
-            essential | few | set(wanted[-HITS:]),
-            essential | set(wanted[-HITS:]),
-            essential | set(wanted[-1:]),
+            {*always, *optional, *added, *recent[-MAX_RECENT:]},
+            {*always, *added, *recent[-MAX_HITS:]},
+            {*always, *recent[-MAX_HITS:]},
+            {*always, *recent[-1:]},
         ):
-            chosen = [tool for tool in every if tool.name in names]
-            if tool_tokens(tuple(map(full_spec, chosen)), guided=guided) <= window * TOOL_SHARE:
+            chosen = [tool for tool in self.available if tool.name in names]
+            if tokens_of(tuple(map(full_spec, chosen))) <= room * TOOL_SHARE:
                 break
         return chosen
 
 
+def tools_meant(gate: Gate, started: events.CallStarted) -> list[str]:
+    """Return the tools that a call uses, means or searches for, with the most relevant one last."""
+    if started.tool == find_tools.name and isinstance(started.args, dict):
+        return [hit.name for hit in reversed(search_tools(gate.all_tools(), str(started.args.get("query"))))]
+    try:
+        return [gate.find(started.tool)[0].name]
+    except DeskhandError:
+        return [nearest_tool(ToolCall(started.id, started.tool, started.args), gate.all_tools()).name]
+
+
+class FoundTools(TypedDict):
+    """Holds the first sentence of each tool that was found, by the tool's name."""
+
+    tools: dict[str, str]
+
+
+def _render_found(found: FoundTools) -> str:
+    lines = [f"{name}: {summary}" for name, summary in found["tools"].items()]
+    return "\n".join(["You can now call:", *lines]) if lines else "No tool matches; try other words."
+
+
+@tool(effect=Effect.READ, render=_render_found)
+def find_tools(call: Call, query: str) -> FoundTools:
+    """Search for more tools, when none here fits. There are many more: for files, the desktop, the web,
+    the system, and from the user's MCP servers. Give a few words or a tool's name."""
+    return {"tools": {hit.name: _first_sentence(hit) for hit in search_tools(call.gate.all_tools(), query)}}
+
+
+def search_tools(tools: Sequence[Tool], query: str) -> list[Tool]:
+    """Return the best matches for a query. A rare word counts for more, and so does one in the name."""
+    asked = word_stems(query[:1000])
+    matched = {tool: word_stems(f"{tool.name} {tool.group} {tool.description}") & asked for tool in tools}
+    frequency = Counter(word for words in matched.values() for word in words)
+
+    def score(tool: Tool) -> float:
+        if tool.name == query.strip():
+            return math.inf
+        in_name = word_stems(tool.name)
+        rarity = {word: math.log(1 + len(tools) / frequency[word]) for word in matched[tool]}
+        return sum(weight * 3 if word in in_name else weight for word, weight in rarity.items())
+
+    hits = (tool for tool in tools if tool.name != find_tools.name and score(tool))
+    return sorted(hits, key=score, reverse=True)[:MAX_HITS]
+
+
+def nearest_tool(call: ToolCall, tools: Sequence[Tool]) -> Tool:
+    """Return the tool that a made-up name most likely means, by its words, spelling and arguments."""
+    name = call.name[:100]
+    name_words = word_stems(name) - word_stems("file")
+    given = set(call.args) if isinstance(call.args, dict) else set()
+
+    def name_score(tool: Tool) -> float:
+        shared = name_words & word_stems(f"{tool.name} {_SYNONYMS.get(tool.name, '')}")
+        spelling = difflib.SequenceMatcher(None, name.lower(), tool.name.lower()).ratio()
+        return 2 * len(shared) / max(len(name_words), 1) + spelling + (0.4 if tool.core else 0)
+
+    def argument_score(tool: Tool) -> float:
+        accepted = set(tool.input_schema.get("properties", ()))
+        required = set(tool.input_schema.get("required", ()))
+        return len(given & accepted) / max(len(given | required), 1)
+
+    # Building a schema takes time, so only the likely tools' arguments are compared.
+    likely = sorted(tools, key=name_score, reverse=True)[:12]
+    return max(likely, key=lambda tool: name_score(tool) + argument_score(tool))
+
+
+def word_stems(text: str) -> set[str]:
+    """Return the words without case or common English endings, so that `listFiles` meets "listing a file"."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    return {re.sub(r"(?<=...)(ing|ed|es|s|e)$", "", word) for word in words}
+
+
 def is_added(tool: Tool) -> bool:
-    """Whether it is the user's own or another server's, rather than deskhand's."""
+    """Return whether a tool is the user's own or another server's, rather than deskhand's."""
     return "__" in tool.name or not tool.function.__module__.startswith("deskhand.")
 
 
 def full_spec(tool: Tool) -> ToolSpec:
+    """Describe a tool to a model with its whole description and schema."""
     return ToolSpec(tool.name, tool.description, tool.input_schema)
 
 
 def short_spec(tool: Tool, error: str = "", wanted: set[str] | None = None) -> ToolSpec:
-    """One sentence and the wanted or else the leading arguments, with any others that `error` names."""
+    """Describe a tool in one sentence, with only some of its arguments.
+
+    Those are the required ones, the `wanted` or else the first few, and any that `error` mentions.
+    """
     schema = plain_schema(tool.input_schema)
-    required = schema.get("required", [])
-    shown = {
-        name: argument
-        for position, (name, argument) in enumerate(schema["properties"].items())
-        if name in required
-        or (name in wanted if wanted else position < LEADING_ARGUMENTS)
-        or name in error
-        or is_added(tool)
-    }
-    return ToolSpec(tool.name, summary(tool), {"properties": shown, "required": required})
+    arguments, required = schema["properties"], schema.get("required", [])
+    if not is_added(tool):
+        kept = {*required, *(wanted or list(arguments)[:LEADING_ARGUMENTS])}
+        arguments = {name: argument for name, argument in arguments.items() if name in kept or name in error}
+    return ToolSpec(tool.name, _first_sentence(tool), {"properties": arguments, "required": required})
 
 
-def summary(tool: Tool) -> str:
-    """The first sentence of its description."""
+def _first_sentence(tool: Tool) -> str:
     return re.split(r"(?<=[.!?]) ", " ".join(tool.description[:300].split()), maxsplit=1)[0]

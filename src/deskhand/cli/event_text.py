@@ -56,7 +56,7 @@ def _of_a_plan(event: events.Event) -> EventText | None:
         case events.Checked(passed=True):
             return EventText("Check passed", event.check)
         case events.Checked():
-            return EventText("Check failed", f"{event.check}: {event.detail}", True)
+            return EventText("Check failed", event.detail, True)
         case events.Escalated():
             return EventText(
                 f"{event.model} {'planned again' if event.replan else 'took over'}", event.reason, True

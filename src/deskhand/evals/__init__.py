@@ -1,1 +1,1 @@
-"""Regression tasks: files to start from, a prompt, and checks on what a model makes of them."""
+"""Runs regression tasks, each of which has files to start from, a prompt, and checks on the result."""

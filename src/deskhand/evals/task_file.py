@@ -1,4 +1,4 @@
-"""The TOML file of a regression task, and the workspace that it describes."""
+"""Reads the TOML file of a regression task, and lays out the workspace that it describes."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from deskhand.agent.checks import Check
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.validation import read_settings
@@ -16,6 +17,9 @@ from deskhand.validation import read_settings
 SHIPPED = Path(__file__).parent / "tasks"
 MAX_FILLER_BYTES = 100_000_000
 MAX_GLOB_CHOICES = 12  # each pair of braces multiplies the globs to try
+
+_CHECK_FORMS = [{"exists"}, {"absent"}, {"untouched"}, {"answer"}, {"printed"}]
+_CHECK_FORMS += [{"file", "matches"}, {"file", "lacks"}]
 
 
 def _inside(path: str) -> str:
@@ -25,20 +29,30 @@ def _inside(path: str) -> str:
     return path
 
 
-def _glob(pattern: str) -> str:
-    if any("**" in part and part != "**" for part in pattern.split("/")):
+def _validate_check(check: Check) -> Check:
+    """Hold a check to the keys, globs and regexes that a task file may use."""
+    given = check.model_dump(exclude_none=True)
+    if set(given) not in _CHECK_FORMS:
+        raise ValueError(
+            "give one of exists, absent, untouched, answer, printed, or file with matches or lacks"
+        )
+    for key, pattern in given.items():
+        if key in ("exists", "absent", "untouched", "file"):
+            _validate_glob(pattern)
+            continue
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{key} is not a regular expression: {error}") from None
+    return check
+
+
+def _validate_glob(glob: str) -> None:
+    if any("**" in part and part != "**" for part in glob.split("/")):
         raise ValueError("** stands alone between slashes, as in **/*.md")
-    if "{" in pattern and pattern.count(",") > MAX_GLOB_CHOICES:
-        raise ValueError(f"has more than {MAX_GLOB_CHOICES} commas in braces; split the check")
-    return _inside(pattern)
-
-
-def _regex(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"is not a regular expression: {error}") from None
-    return pattern
+    if "{" in glob and glob.count(",") > MAX_GLOB_CHOICES:
+        raise ValueError(f"a glob has more than {MAX_GLOB_CHOICES} commas in braces; split the check")
+    _inside(glob)
 
 
 def _base64(text: str) -> str:
@@ -47,34 +61,11 @@ def _base64(text: str) -> str:
 
 
 Place = Annotated[str, AfterValidator(_inside)]
-Glob = Annotated[str, AfterValidator(_glob)]
-Regex = Annotated[str, AfterValidator(_regex)]
-
-
-class Check(Settings):
-    exists: Glob | None = None
-    absent: Glob | None = None
-    untouched: Glob | None = None
-    file: Glob | None = None
-    matches: Regex | None = None
-    lacks: Regex | None = None
-    answer: Regex | None = None
-    printed: Regex | None = None
-
-    @model_validator(mode="after")
-    def _says_one_thing(self) -> Self:
-        given = self.model_fields_set
-        if given not in ({"file", "matches"}, {"file", "lacks"}) and (
-            len(given) != 1 or given & {"file", "matches", "lacks"}
-        ):
-            raise ValueError(
-                "give one of exists, absent, untouched, answer, printed, or file with matches or lacks"
-            )
-        return self
+TaskCheck = Annotated[Check, AfterValidator(_validate_check)]
 
 
 class StartingFile(Settings):
-    """What text cannot say of a starting file."""
+    """Describes a starting file for which plain text is not enough."""
 
     text: str = ""
     base64: Annotated[str, AfterValidator(_base64)] = ""
@@ -83,15 +74,19 @@ class StartingFile(Settings):
 
 
 class TaskProgram(Settings):
+    """Names a program that runs during the task, and the window to wait for."""
+
     command: Annotated[list[str], Field(min_length=1)]
     window: str
 
 
 class EvalTask(Settings):
+    """Holds a regression task: a prompt, the files to start from, and the checks."""
+
     version: Literal[1] = 1
     prompt: Annotated[str, Field(pattern=r"\S")]
     max_steps: PositiveInt = 20
-    checks: Annotated[list[Check], Field(min_length=1)]
+    checks: Annotated[list[TaskCheck], Field(min_length=1)]
     files: dict[Place, str | StartingFile] = Field({})  # a name that ends with / is an empty folder
     program: TaskProgram | None = None
 
@@ -104,17 +99,21 @@ class EvalTask(Settings):
         return self
 
     def lay_out(self, workspace: Path) -> None:
+        """Make the starting files in a folder."""
         for name, given in self.files.items():
-            path, content = workspace / name, StartingFile(text=given) if isinstance(given, str) else given
-            (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
-            if not name.endswith("/"):
+            path = workspace / name
+            content = StartingFile(text=given) if isinstance(given, str) else given
+            if name.endswith("/"):
+                path.mkdir(parents=True, exist_ok=True)
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(b64decode(content.base64) or content.text.encode())
                 os.truncate(path, max(content.size, path.stat().st_size))
                 path.chmod(0o755 if content.executable else 0o644)
 
 
 def read_tasks(place: Path) -> Iterator[tuple[str, EvalTask]]:
-    """A file's task, or those in a folder and its subfolders, each with its name."""
+    """Yield the task of a file, or those in a folder and its subfolders, each with its name."""
     files = sorted(place.rglob("*.toml")) if place.is_dir() else [place]
     if not (files and place.exists()):
         hint = "`deskhand eval save RUN FILE` makes one"

@@ -6,109 +6,41 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskhand import event_log, events
+from deskhand.agent.checks import Check
 from deskhand.agent.conversation import run_task
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
-from deskhand.evals.task_file import Check, EvalTask, TaskProgram
+from deskhand.evals.task_file import EvalTask, TaskProgram
+from deskhand.files.globs import find_paths
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.rules import Rule
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace
 from deskhand.models.messages import Model, Unavailable
-from deskhand.models.roles import ModelRoles, RunOptions
-
-MAX_CHECKED_BYTES = 10_000_000
-
-
-class Judge:
-    """Made before the run, to know what the run must leave alone."""
-
-    def __init__(self, checks: list[Check], workspace: Path) -> None:
-        self._checks = checks
-        self._workspace = workspace
-        self._before = {
-            check.untouched: {path: _digest(path) for path in self._files(check.untouched)}
-            for check in checks
-            if check.untouched
-        }
-
-    def faults(self, answer: str, printed: str) -> list[str]:
-        return [fault for check in self._checks for fault in self._faults(check, answer, printed)]
-
-    def _faults(self, check: Check, answer: str, printed: str) -> Iterator[str]:
-        if check.exists and not self._paths(check.exists):
-            yield f"{check.exists} does not exist"
-        if check.absent:
-            yield from (f"{self._name(path)} exists" for path in self._paths(check.absent))
-        if check.untouched:
-            if not (before := self._before[check.untouched]):
-                yield f"no starting file fits {check.untouched}"
-            yield from (f"{self._name(path)} was touched" for path in before if _digest(path) != before[path])
-        if check.file:
-            if not (files := self._files(check.file)):
-                yield f"{check.file} does not exist"
-            for path in files:
-                yield from self._of_text(check, path)
-        if check.answer is not None and not re.search(check.answer, answer):
-            yield f"the answer does not match {check.answer}"
-        if check.printed is not None and not re.search(check.printed, printed):
-            yield f"what the program printed does not match {check.printed}"
-
-    def _of_text(self, check: Check, path: Path) -> Iterator[str]:
-        if path.stat().st_size > MAX_CHECKED_BYTES:
-            yield f"{self._name(path)} is over {MAX_CHECKED_BYTES:,} bytes"
-            return
-        text = path.read_text("utf-8-sig", errors="replace")
-        if check.matches is not None and not re.search(check.matches, text):
-            yield f"{self._name(path)} does not match {check.matches}"
-        if check.lacks is not None and re.search(check.lacks, text):
-            yield f"{self._name(path)} matches {check.lacks}"
-
-    def _files(self, pattern: str) -> list[Path]:
-        return [path for path in self._paths(pattern) if path.is_file()]
-
-    def _paths(self, pattern: str) -> list[Path]:
-        return sorted({path for each in _alternatives(pattern) for path in self._workspace.glob(each)})
-
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self._workspace).as_posix()
-
-
-def _alternatives(pattern: str) -> Iterator[str]:
-    """Yield the glob itself, as a name may hold braces, and each choice that `{a,b}` stands for."""
-    yield pattern
-    if braces := re.search(r"(?<!\[)\{([^{}]*,[^{}]*)\}", pattern):
-        for choice in braces[1].split(","):
-            if chosen := pattern[: braces.start()] + choice + pattern[braces.end() :]:
-                yield from _alternatives(chosen)
-
-
-def _digest(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
+from deskhand.models.roles import RunOptions
 
 WINDOW_SECONDS = 60
+MAX_CHECKED_BYTES = 10_000_000
 
-# Groups of tools that reach past the scratch workspace.
-_OUTWARD = {"web", "system", "flows"}
-_ON_THE_DESKTOP = {"desktop", "forms"}
+# These groups of tools reach past the scratch workspace.
+_OUTWARD_GROUPS = {"web", "system", "flows"}
+_DESKTOP_GROUPS = {"desktop", "forms"}
 _MAY_DELETE = Rule(action="allow", only="deletion", tool="*")
 
 
 @dataclass(frozen=True)
 class TrialResult:
+    """Holds whether a model passed a task, and what the try cost."""
+
     passed: bool
-    faults: list[str]  # the checks that do not hold
+    faults: list[str]  # why checks failed
     stopped: str | None  # why the run ended with no answer
     steps: int
     input_tokens: int
@@ -116,39 +48,99 @@ class TrialResult:
     seconds: float
 
 
-def run_trial(
-    task: EvalTask, model: Model, tools: Iterable[Tool], on_event: Callable[[events.Event], None]
-) -> TrialResult:
+def run_trial(task: EvalTask, model: Model, tools: Iterable[Tool], on_event: events.Emit) -> TrialResult:
+    """Lay out a task's files, have the model do the task, and run its checks."""
     seen: list[events.Event] = []
 
-    def watch(event: events.Event) -> None:
+    def collect(event: events.Event) -> None:
         seen.append(event)
         on_event(event)
 
-    left_out = _OUTWARD if task.program else _OUTWARD | _ON_THE_DESKTOP
+    left_out = _OUTWARD_GROUPS if task.program else _OUTWARD_GROUPS | _DESKTOP_GROUPS
     offered = [tool for tool in tools if tool.group not in left_out]
     with _scratch() as workspace, Gate(offered, Config(), Workspace.at(workspace), Mode.AUTO, None) as gate:
         task.lay_out(workspace)
         gate.policy.remember([_MAY_DELETE], always=False)
         judge, output = Judge(task.checks, workspace), workspace.parent / "printed"
-        with _running(task.program, gate, output):
+        with _running(task.program, gate, output) if task.program else nullcontext():
             began = time.monotonic()
-            answer, stopped = _work(task, gate, model, watch)
+            answer, stopped = _run_agent(task, gate, model, collect)
             seconds = round(time.monotonic() - began, 1)
-        faults = judge.faults(answer, output.read_text("utf-8", errors="replace") if task.program else "")
-    used = event_log.usage_by_model(seen).values()
-    counts = sum(u.calls for u in used), sum(u.input_tokens for u in used), sum(u.output_tokens for u in used)
-    return TrialResult(not (faults or stopped), faults, stopped, *counts, seconds)
+        printed = output.read_text("utf-8", errors="replace") if task.program else ""
+        faults = judge.faults(answer, printed)
+    usage = event_log.usage_by_model(seen).values()
+    return TrialResult(
+        passed=not (faults or stopped),
+        faults=faults,
+        stopped=stopped,
+        steps=sum(it.calls for it in usage),
+        input_tokens=sum(it.input_tokens for it in usage),
+        output_tokens=sum(it.output_tokens for it in usage),
+        seconds=seconds,
+    )
 
 
-def _work(
-    task: EvalTask, gate: Gate, model: Model, watch: Callable[[events.Event], None]
-) -> tuple[str, str | None]:
-    gate.resource(ModelRoles).borrow(model)
+class Judge:
+    """Runs a task's checks on its workspace. It is made before the run, to know what must stay untouched."""
+
+    def __init__(self, checks: list[Check], workspace: Path) -> None:
+        self._checks = checks
+        self._workspace = workspace
+        self._before = {
+            check.untouched: self._digests(check.untouched) for check in checks if check.untouched
+        }
+
+    def faults(self, answer: str, printed: str) -> list[str]:
+        """Return why checks fail, given the model's answer and what the task's program printed."""
+        faults: list[str] = []
+        for check in self._checks:
+            try:
+                faults += self._failures(check, answer, printed)
+            except DeskhandError as error:
+                faults.append(error.message)
+        return faults
+
+    def find(self, glob: str) -> list[str]:
+        """Return the paths that a glob fits, counting from the top of the workspace."""
+        return [path.relative_to(self._workspace).as_posix() for path in find_paths(self._workspace, glob)]
+
+    def search(self, glob: str, regex: str) -> dict[str, bool]:
+        """Return, for each file that a glob fits, whether a Python regex matches in its whole text."""
+        has_match = {}
+        for name, path in self._files(glob).items():
+            if path.stat().st_size > MAX_CHECKED_BYTES:
+                raise DeskhandError(Code.LIMIT, f"{name} is over {MAX_CHECKED_BYTES:,} bytes")
+            has_match[name] = bool(re.search(regex, path.read_text("utf-8-sig", errors="replace")))
+        return has_match
+
+    def _failures(self, check: Check, answer: str, printed: str) -> Iterator[str]:
+        yield from check.file_failures(self)
+        if check.untouched:
+            before, after = self._before[check.untouched], self._digests(check.untouched)
+            if not before:
+                yield f"no starting file fits {check.untouched}"
+            yield from (f"{name} was touched" for name in before if after.get(name) != before[name])
+        if check.answer and not re.search(check.answer, answer):
+            yield f"the answer does not match {check.answer}"
+        if check.printed and not re.search(check.printed, printed):
+            yield f"what the program printed does not match {check.printed}"
+
+    def _files(self, glob: str) -> dict[str, Path]:
+        return {name: path for name in self.find(glob) if (path := self._workspace / name).is_file()}
+
+    def _digests(self, glob: str) -> dict[str, bytes]:
+        digests = {}
+        for name, path in self._files(glob).items():
+            with path.open("rb") as file:
+                digests[name] = hashlib.file_digest(file, "sha256").digest()
+        return digests
+
+
+def _run_agent(task: EvalTask, gate: Gate, model: Model, on_event: events.Emit) -> tuple[str, str | None]:
+    """Return the model's answer, or else why its run stopped."""
+    options = RunOptions(max_steps=task.max_steps, open_worker=model)
     try:
-        return run_task(
-            gate, "eval", task.prompt, None, RunOptions(max_steps=task.max_steps), watch
-        ).answer, None
+        return run_task(gate, "eval", task.prompt, None, options, on_event).answer, None
     except DeskhandError as error:
         if error.code == Code.INTERRUPTED or isinstance(error, Unavailable):  # neither measures the model
             raise
@@ -157,7 +149,7 @@ def _work(
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    """The user's memory, rules, servers and history stay out of it, so a result holds on another machine."""
+    """Make a workspace and a home, so that the user's memory, rules and servers sway no result."""
     own = os.environ.get("DESKHAND_HOME", "")
     with tempfile.TemporaryDirectory(prefix="deskhand-eval-", ignore_cleanup_errors=True) as folder:
         workspace = Path(folder).resolve() / "workspace"
@@ -170,10 +162,8 @@ def _scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def _running(program: TaskProgram | None, gate: Gate, output: Path) -> Iterator[None]:
-    if program is None:
-        yield
-        return
+def _running(program: TaskProgram, gate: Gate, output: Path) -> Iterator[None]:
+    """Run the task's program for the length of the block, which begins once its window shows."""
     with (
         output.open("wb") as printed,
         subprocess.Popen(

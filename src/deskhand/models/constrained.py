@@ -44,15 +44,15 @@ class ConstrainedRequest(Request):
     allowed: frozenset[str] | None = None  # of the tools, those that may be called this time
     may_answer: bool = True
     may_be_done: bool = False  # then the model first says whether it is
-    spent: tuple[ToolCall, ...] = ()  # calls that it would be pointless or harmful to repeat
-    afterword: str = ""  # follows an answer, which may claim more than was done
+    not_again: tuple[ToolCall, ...] = ()  # calls that it would be pointless or harmful to repeat
+    caveat: str = ""  # follows an answer, which may claim more than was done
     closing: str = ""  # the last words of the prompt
 
 
 class ConstrainedModel:
     """Gives tools to any model that can decode under a JSON Schema, whatever its chat template."""
 
-    guided = True
+    constrained = True
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -72,13 +72,13 @@ class ConstrainedModel:
     def reply(self, request: Request, listener: Listener) -> Reply:
         if not request.tools:
             return self._model.reply(request, listener)
-        steered = request if isinstance(request, ConstrainedRequest) else ConstrainedRequest(**vars(request))
-        reply = self._decode(steered, listener)
+        narrowed = request if isinstance(request, ConstrainedRequest) else ConstrainedRequest(**vars(request))
+        reply = self._decode(narrowed, listener)
         made = [(call.name, call.args) for call in reply.calls]
-        if not any([(call.name, call.args)] == made for call in steered.spent):
+        if not any([(call.name, call.args)] == made for call in narrowed.not_again):
             return reply
-        others = frozenset(tool.name for tool in _allowed(steered)) - {reply.calls[0].name}
-        again = self._decode(replace(steered, allowed=others), listener)
+        others = frozenset(tool.name for tool in _allowed(narrowed)) - {reply.calls[0].name}
+        again = self._decode(replace(narrowed, allowed=others), listener)
         return replace(again, output_tokens=reply.output_tokens + again.output_tokens)
 
     def _decode(self, request: ConstrainedRequest, listener: Listener) -> Reply:
@@ -96,7 +96,7 @@ class ConstrainedModel:
                 "done": True,
                 "answer": str(text),
             }:
-                reply = replace(reply, text=text + request.afterword)
+                reply = replace(reply, text=text + request.caveat)
             case {"name": str(name), "arguments": dict(given)}:
                 args = {key: value for key, value in given.items() if value is not None}
                 return replace(reply, text="", calls=(ToolCall("", name, args),))
@@ -113,16 +113,16 @@ class ConstrainedIfNeeded(ConstrainedModel):
 
     def __init__(self, model: OpenAI) -> None:
         super().__init__(model)
-        self.guided = False
+        self.constrained = False
         model.checks_template = True
 
     def reply(self, request: Request, listener: Listener) -> Reply:
-        if not self.guided:
+        if not self.constrained:
             try:
                 return self._model.reply(request, listener)
             except ToolsDropped:
                 listener.notice("the model's chat template has no place for tools, so it is guided")
-                self.guided = True
+                self.constrained = True
         return super().reply(request, listener)
 
 
@@ -138,7 +138,7 @@ def wrap(model: Model, guided: bool | None) -> Model:
     return ConstrainedModel(model) if guided else model
 
 
-def example(task: str, tool: str, args: Json) -> str:
+def format_example(task: str, tool: str, args: Json) -> str:
     return f"{task}\n{_written(tool, args)}"
 
 

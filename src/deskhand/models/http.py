@@ -243,7 +243,7 @@ class ServedModel(ABC):
     key_variable: ClassVar[str | None] = None
     chat_path: ClassVar[str]
     list_path: ClassVar[str]
-    guided = False
+    constrained = False
 
     def __init__(
         self, model: str, base_url: str, key: str | None, key_variable: str | None, context_tokens: int | None

@@ -1,4 +1,4 @@
-"""What is said to a model and what it says back, in terms that belong to no vendor."""
+"""Defines what is said to a model and what it says back, in terms that belong to no vendor."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,20 +12,27 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """Describes a tool to a model."""
+
     name: str
     description: str
     schema: Json
-    example: str = ""  # a task that it suits, for a guided model
+    example: str = ""  # a task that it suits, for a small model
 
 
 @dataclass(frozen=True)
 class UserMessage:
+    """Holds what the user, or deskhand in the user's place, says to a model."""
+
     text: str
     image: str | None = None  # a PNG, in base64
+    bad_reply: bool = False  # it says that the reply before it was neither a call nor an answer
 
 
 @dataclass(frozen=True)
 class Reply:
+    """Holds a model's text and calls, and what they cost."""
+
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     opaque: Json = field(default_factory=dict)  # by provider, such as its signed reasoning
@@ -37,11 +44,19 @@ class Reply:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """Holds what a model is told of one of its calls."""
+
     call_id: str
     name: str
     text: str
-    failed: bool = False
+    outcome: str = "ok"  # or an error's code
     image: str | None = None  # the path of a PNG file
+    exit_code: int | None = None  # of a command
+
+    @property
+    def failed(self) -> bool:
+        """Return whether the call ended with an error."""
+        return self.outcome != "ok"
 
 
 Message = UserMessage | Reply | ToolResult
@@ -49,6 +64,8 @@ Message = UserMessage | Reply | ToolResult
 
 @dataclass(frozen=True)
 class Request:
+    """Holds all that a model is sent for one reply."""
+
     system: str
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
@@ -63,7 +80,7 @@ def _ignore(*_: object) -> None:
 
 @dataclass(frozen=True)
 class Listener:
-    """Hears of a reply in the making."""
+    """Receives a reply's text as it streams, and notices and progress for the user."""
 
     text: Callable[[str], None] = _ignore
     notice: Callable[[str], None] = _ignore
@@ -71,32 +88,37 @@ class Listener:
 
 
 class Model(Protocol):
+    """Answers requests. Each provider's adapter implements it."""
+
     @property
     def name(self) -> str:
-        """As `PROVIDER:NAME`."""
+        """Return the name, as `PROVIDER:NAME`."""
 
     @property
     def base_url(self) -> str | None:
-        """Its server's address, without any password."""
+        """Return the server's address, without any password."""
 
     @property
-    def context_tokens(self) -> int: ...
+    def context_tokens(self) -> int:
+        """Return the size of the context window."""
 
     @property
-    def guided(self) -> bool:
-        """Whether it decodes under the tools' schemas, so that narrowing one narrows what it can say."""
+    def constrained(self) -> bool:
+        """Return whether it decodes under the tools' schemas, so that they limit what it can say."""
 
-    def reply(self, request: Request, listener: Listener) -> Reply: ...
+    def reply(self, request: Request, listener: Listener) -> Reply:
+        """Send a request, and return the whole reply."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the connection or the process."""
 
 
 class Unavailable(DeskhandError):
-    """The model cannot be used at all, whatever it is asked."""
+    """Says that the model cannot be used at all, whatever it is asked."""
 
 
 class ContextOverflow(DeskhandError):
-    """The server's window is smaller than the request."""
+    """Says that a request is larger than the server's context window, which it may name in `window`."""
 
     def __init__(self, message: str, window: int | None) -> None:
         hint = "give the server a larger context window, or pass its real size as --context-tokens"

@@ -23,10 +23,10 @@ def open_model(
     config: Config, spec: str | None = None, base_url: str | None = None, context_tokens: int | None = None
 ) -> Model:
     """What is not given comes from `config`. Nothing is sent, fetched or loaded until the first request."""
-    return opened(resolve(config, spec, base_url, context_tokens))
+    return open_resolved(resolve(config, spec, base_url, context_tokens))
 
 
-def opened(settings: ModelSettings) -> Model:
+def open_resolved(settings: ModelSettings) -> Model:
     provider, name = _split(settings.model)
     model = Embedded(name, settings.context_tokens) if provider == EMBEDDED else _served(settings)
     return wrap(model, settings.guided)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from deskhand.agent.repair import replies
 from deskhand.agent.repair.loose_json import Unreadable
-from deskhand.agent.tool_selection import nearest
+from deskhand.agent.tool_selection import nearest_tool
 from deskhand.assemble import built_in_tools
 from deskhand.models.messages import Reply, Request, ToolCall, ToolSpec, UserMessage
 from fixtures.malformed_calls import CASES, meant, play
@@ -113,7 +113,9 @@ def test_a_bare_object_is_an_answer_if_json_was_asked_for_or_the_model_insists()
 )
 def test_only_a_small_model_is_kept_from_copying_its_broken_call(broken, guided, workspace):
     requests = []
-    model = SimpleNamespace(guided=guided, reply=lambda request, _: requests.append(request) or Reply("No."))
+    model = SimpleNamespace(
+        constrained=guided, reply=lambda request, _: requests.append(request) or Reply("No.")
+    )
     play({"goal": "write", **broken}, workspace, model)
     assert any(isinstance(said, Reply) for said in requests[0].messages) is not guided
 
@@ -124,7 +126,9 @@ def test_only_a_small_model_is_kept_from_copying_its_broken_call(broken, guided,
 )
 def test_a_small_model_is_held_to_a_real_call_after_a_broken_one(broken, workspace):
     requests = []
-    model = SimpleNamespace(guided=True, reply=lambda request, _: requests.append(request) or Reply("No."))
+    model = SimpleNamespace(
+        constrained=True, reply=lambda request, _: requests.append(request) or Reply("No.")
+    )
     played = play({"goal": "read", **broken}, workspace, model)
     assert "read_file" in requests[0].allowed
     assert "find_tools" not in requests[0].allowed
@@ -149,7 +153,7 @@ def test_a_made_up_name_leads_to_the_tool_that_does_that():
     names |= {"copy_file": "copy_path", "run_command": "execute_command", "list_files": "list_directory"}
     names |= {"click": "ui_click", "remove_file": "delete_path", "move_file": "move_path"}
     tools = built_in_tools()
-    assert {name: nearest(ToolCall("", name, {}), tools).name for name in names} == names
+    assert {name: nearest_tool(ToolCall("", name, {}), tools).name for name in names} == names
 
 
 @pytest.mark.timeout(10)

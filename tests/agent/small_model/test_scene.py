@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskhand.agent.small_model.scene import MAX_FILES, grounded, look
+from deskhand.agent.small_model.scene import MAX_FILES, narrowed_specs, read_scene
 from deskhand.assemble import open_gate
 from fixtures.desktop import ROOT
 
@@ -13,7 +13,7 @@ def allowed(workspace):
 
     def forms(tool, task, error=""):
         with open_gate(workspace) as gate, gate.start("run") as run:
-            specs = grounded(gate.tools[tool], look(run, task).as_named(), error)
+            specs = narrowed_specs(gate.tools[tool], read_scene(run, task).only_named(), error)
             return [spec.schema["properties"] for spec in specs]
 
     return forms
@@ -56,7 +56,7 @@ def test_a_table_is_the_one_named_even_if_missing_or_else_any_there_is(allowed, 
 )
 def test_a_count_of_first_rows_cannot_be_left_out(workspace, files, task, limit):
     with open_gate(workspace) as gate, gate.start("run") as run:
-        [spec] = grounded(gate.tools["read_table"], look(run, task), "")
+        [spec] = narrowed_specs(gate.tools["read_table"], read_scene(run, task), "")
     assert (spec.schema["properties"]["limit"] if "limit" in spec.schema["required"] else None) == limit
 
 

@@ -17,16 +17,19 @@ _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
 
 class Unreadable(ValueError):
-    """Its text tells the model what is wrong."""
+    """Says, in words for the model, what is wrong with its JSON."""
 
 
 class LooseJsonReader:
+    """Reads values and tokens from a text, and notes each departure from strict JSON in `repairs`."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
         self.repairs: dict[str, None] = {}  # in the order they were met
 
     def value(self, depth: int = 0) -> Any:
+        """Read the next value of any type."""
         if depth > MAX_DEPTH:
             raise Unreadable("it is nested too deeply")
         if self.take("{"):
@@ -49,7 +52,7 @@ class LooseJsonReader:
         return (_JSON_WORDS | _PYTHON_WORDS)[word[0]]
 
     def members(self, closing: str, sign: str, depth: int = 0) -> dict[str, Any]:
-        """Names and values, up to and including `closing`."""
+        """Read names and values, with `sign` between them, up to and including `closing`."""
         found: dict[str, Any] = {}
         while self._has_more(closing, bool(found)):
             name = self._name(sign)
@@ -59,22 +62,26 @@ class LooseJsonReader:
         return found
 
     def take(self, token: str) -> bool:
+        """Move past a token if it comes next, and return whether it did."""
         self._skip()
         if found := self.text.startswith(token, self.at):
             self.at += len(token)
         return found
 
     def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Move past a match of the pattern if one comes next, and return it."""
         self._skip()
         if found := pattern.match(self.text, self.at):
             self.at = found.end()
         return found
 
     def is_at_end(self) -> bool:
+        """Return whether only space and comments are left."""
         self._skip()
         return self.at == len(self.text)
 
     def expected(self, what: str) -> Unreadable:
+        """Return the error for a text that lacks `what` at this place."""
         if self.is_at_end() or (self.text[self.at] in "\"'" and not _STRING.match(self.text, self.at)):
             return Unreadable("it stops before it is complete")
         return Unreadable(f"{what} was expected at: {self.text[self.at : self.at + 30]}")
@@ -102,6 +109,7 @@ class LooseJsonReader:
         return name
 
     def _skip(self) -> None:
+        """Move past space and comments."""
         gap = _GAP.match(self.text, self.at)
         assert gap
         if gap[0].strip():
@@ -112,6 +120,7 @@ class LooseJsonReader:
         self.at = gap.end()
 
     def _decoded(self, quote: str, body: str) -> str:
+        """Decode a string's escapes, unless its backslashes could mean two things."""
         if quote != '"':
             self.repairs["single or triple quotes"] = None
         escapes = {found[1:] for found in _ESCAPE.findall(body)} - {"", "'", '"'}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
-from deskhand.agent.tool_selection import short_spec, words
+from deskhand.agent.tool_selection import short_spec, word_stems
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access
@@ -39,35 +39,39 @@ _LEAVING_OUT = re.compile(r"\b(?:skip\w*|ignor\w+|except|but|after the|not|rest|
 
 @dataclass(frozen=True)
 class Scene:
-    files: list[str]  # those nearest to the task first
-    complete: bool  # whether those are all
+    """Holds the files and windows that exist, and which of them a task names."""
+
+    files: list[str]  # those nearest to the task come first
+    folders: list[str]
+    sizes: dict[str, int]  # of the files
+    complete: bool  # whether those are all the files and folders
+    tables: list[str] | None
     windows: dict[str, list[str]]  # each with its buttons
     named_paths: list[str]  # also missing ones, which must fail rather than become their neighbour
     named_windows: list[str]
-    tables: list[str] | None
-    folders: list[str]
-    sizes: dict[str, int]
-    is_spoken_of: bool  # whether the task is about what is here
     meant_tables: list[str]  # by their paths, or else by the words of their names
+    is_mentioned: bool  # whether the task is about what is here
     row_limit: Data | None  # the schema of "the first 20 rows"
 
     def named_files(self) -> list[str]:
+        """Return the paths that the task names and that are files."""
         return [path for path in self.named_paths if path in self.sizes]
 
     def describe(self, texts: dict[str, str]) -> str:
+        """Word the scene for the model, with the text of some files."""
         more = " and more" if len(self.files) > FILES_SHOWN else ""
         lines = [f"Files: {to_json(self.files[:FILES_SHOWN])}{more}"]
         lines += [f"Open windows: {to_json(list(self.windows))}"] if self.windows else []
         lines += [f"\nThe text of {path}:\n{text.rstrip()}" for path, text in texts.items()]
         return untrusted_text("\n".join(lines))
 
-    def as_named(self) -> Self:
-        """Only the tables and windows that the task names, if it names any. A small model mixes them up."""
+    def only_named(self) -> Self:
+        """Keep only the tables and windows that the task names, if any. A small model mixes them up."""
         windows = {name: self.windows[name] for name in self.named_windows} or self.windows
         return replace(self, windows=windows, tables=self.meant_tables or self.tables)
 
     def choices(self, kind: Refers | Access, window: str | None) -> list[str] | None:
-        """What an argument of this kind can be, or None if that is not known."""
+        """Return what an argument of this kind can be, or None if that is not known."""
         match kind:
             case Refers.FILE if self.complete:
                 return list(dict.fromkeys([*self.files, *self.named_paths]))
@@ -84,47 +88,56 @@ class Scene:
         return None
 
 
-def look(run: Run, task: str) -> Scene:
-    """Looks through the gate, so the model learns of nothing that the policy hides."""
+def read_scene(run: Run, task: str) -> Scene:
+    """List the files and windows. It looks through the gate, so it finds nothing that the policy hides."""
     found = _invoke(run, "search_files", {"glob": "*", "limit": MAX_FILES})
     complete = bool(found) and not found["truncated"]
-    asked = words(task)
     sizes = {match["path"]: match["size"] for match in found.get("matches", ()) if "size" in match}
     folders = [match["path"] for match in found.get("matches", ()) if "size" not in match]
-    files = list(sizes)
-    files.sort(key=lambda path: (not _names(task, path), -len(words(path) & asked), path.count("/")))
-    paths = [path for path in files if _names(task, path)]
-    paths += [path for path in _PATH_LIKE.findall(task) if _is_elsewhere(path, paths)]
+    words = word_stems(task)
+    files = sorted(
+        sizes, key=lambda path: (not _names(task, path), -len(word_stems(path) & words), path.count("/"))
+    )
+    named = [path for path in files if _names(task, path)]
+    named += [path for path in _PATH_LIKE.findall(task) if _is_elsewhere(path, named)]
+    tables = list(dict.fromkeys(_tables(files + named))) if complete else None
+    named += [path for path in _FOLDER_ELSEWHERE.findall(task) if path not in named]
     windows, named_windows = _windows(run, task)
-    tables = list(dict.fromkeys(_tables(files + paths))) if complete else None
-    paths += [path for path in _FOLDER_ELSEWHERE.findall(task) if path not in paths]
-    shared = asked & words(" ".join(["file folder directory", *files, *folders]))
-    spoken = (
-        bool(paths) or _is_place(task, run.gate.workspace.root.name) or any(len(word) > 2 for word in shared)
-    )
-    meant = _tables(paths) or [path for path in _tables(files) if words(PurePosixPath(path).stem) <= asked]
+    shared_words = words & word_stems(" ".join(["file folder directory", *files, *folders]))
+    names_workspace = _names_as_place(task, run.gate.workspace.root.name)
+    tables_by_words = [path for path in _tables(files) if word_stems(PurePosixPath(path).stem) <= words]
     return Scene(
-        files, complete, windows, paths, named_windows, tables, folders, sizes, spoken, meant, _limit(task)
+        files=files,
+        folders=folders,
+        sizes=sizes,
+        complete=complete,
+        tables=tables,
+        windows=windows,
+        named_paths=named,
+        named_windows=named_windows,
+        meant_tables=_tables(named) or tables_by_words,
+        is_mentioned=bool(named) or names_workspace or any(len(word) > 2 for word in shared_words),
+        row_limit=_row_limit(task),
     )
 
 
-def short_texts(run: Run, surroundings: Scene) -> dict[str, str]:
-    """The files that the task names, if they are short. A small model edits a file without reading it."""
-    named = surroundings.named_files()
-    if sum(surroundings.sizes[path] for path in named) > MAX_TEXT_BYTES:
+def short_texts(run: Run, scene: Scene) -> dict[str, str]:
+    """Read the files that the task names, if they are short. A small model edits without reading."""
+    named = scene.named_files()
+    if sum(scene.sizes[path] for path in named) > MAX_TEXT_BYTES:
         return {}
     return {path: text for path in named if (text := _text(run, path))}
 
 
-def lines_of(run: Run, path: str) -> list[str]:
-    """The lines that occur once in a file. None of a long one."""
+def unique_lines(run: Run, path: str) -> list[str]:
+    """Return the lines that occur once in a file, or none if the file is long."""
     text = run.gate.masker.text(_text(run, path))
     lines = [line.strip() for line in text.splitlines()]
     return [line for line in lines if line and text.count(line) == 1] if len(lines) <= MAX_LINES else []
 
 
 def _text(run: Run, path: str) -> str:
-    """Nobody is asked to approve a look that the model did not ask for."""
+    """Read a file, unless that needs approval: nobody is asked about a read that the model did not want."""
     place = run.gate.workspace.resolve(path)
     if not (run.gate.workspace.holds(place) and run.gate.policy.may_read("read_file", place)):
         return ""
@@ -132,30 +145,26 @@ def _text(run: Run, path: str) -> str:
     return "" if data.get("truncated") else str(data.get("text", ""))
 
 
-def grounded(
-    tool: Tool, surroundings: Scene, last_error: str, wanted: set[str] | None = None
+def narrowed_specs(
+    tool: Tool, scene: Scene, hints: str, wanted: set[str] | None = None
 ) -> Iterator[ToolSpec]:
-    """The tool in brief, once for each window if it takes a button. Nothing if it has no use here."""
-    short, marks = short_spec(tool, last_error, wanted and wanted | _folder_arguments(tool)), _marks(tool)
-    shown, required = short.schema["properties"], short.schema["required"]
-    if takes_window(tool) and not surroundings.windows:
+    """Yield a tool's short spec with its arguments narrowed, once for each window if it takes a button.
+
+    Nothing is yielded if a required argument could name nothing.
+    """
+    marks = _marks(tool)
+    if Refers.WINDOW in marks.values() and not scene.windows:
         return
-    if surroundings.row_limit and "limit" in shown and Refers.TABLE in marks.values():
-        shown, required = shown | {"limit": surroundings.row_limit}, [*required, "limit"]
-    for window in surroundings.windows if Refers.BUTTON in marks.values() else [None]:
-        choices = {name: surroundings.choices(marks[name], window) for name in shown if name in marks}
+    folder_arguments = {name for name in marks if marks[name] is Refers.FOLDER and tool.group == "files"}
+    short = short_spec(tool, hints, wanted | folder_arguments if wanted else None)
+    shown, required = short.schema["properties"], short.schema["required"]
+    if scene.row_limit and "limit" in shown and Refers.TABLE in marks.values():
+        shown, required = shown | {"limit": scene.row_limit}, [*required, "limit"]
+    for window in scene.windows if Refers.BUTTON in marks.values() else [None]:
+        choices = {name: scene.choices(marks[name], window) for name in shown if name in marks}
         if not any(choices.get(name) == [] for name in required):
             properties = shown | {name: {"enum": among} for name, among in choices.items() if among}
-            narrowed = {"properties": properties, "required": required}
-            yield ToolSpec(tool.name, short.description, narrowed)
-
-
-def takes_window(tool: Tool) -> bool:
-    return Refers.WINDOW in _marks(tool).values()
-
-
-def _folder_arguments(tool: Tool) -> set[str]:
-    return {name for name, mark in _marks(tool).items() if mark is Refers.FOLDER and tool.group == "files"}
+            yield ToolSpec(tool.name, short.description, {"properties": properties, "required": required})
 
 
 def _marks(tool: Tool) -> dict[str, Refers | Access]:
@@ -163,7 +172,7 @@ def _marks(tool: Tool) -> dict[str, Refers | Access]:
 
 
 def _windows(run: Run, task: str) -> tuple[dict[str, list[str]], list[str]]:
-    """Each window's buttons, and the windows of the programs that the task points to."""
+    """Return each window's buttons, and the windows of the programs that the task points to."""
     listed = _invoke(run, "ui_list_windows", {}).get("windows", [])
     titles = [window["title"] for window in listed]
     programs = {window["pid"] for window in listed if _points_to(task, window)}
@@ -177,21 +186,19 @@ def _windows(run: Run, task: str) -> tuple[dict[str, list[str]], list[str]]:
         found = _invoke(run, "ui_find", {"window": window["id"], "role": "button", "limit": MAX_BUTTONS})
         buttons = [] if found.get("truncated") else found.get("matches", [])
         windows[name] = list(dict.fromkeys(button["name"] for button in buttons if button["name"]))
-        named += [name] if window["pid"] in programs and window not in blocked else []
+        if window["pid"] in programs and window not in blocked:
+            named.append(name)
     return windows, named
 
 
 def _is_modal_form(run: Run, window: Data) -> bool:
-    """Whether it is a modal dialog with a field to fill in, and not just a message."""
-    if "modal" not in window.get("states", ()):
-        return False
-    return bool(
-        _invoke(run, "ui_find", {"window": window["id"], "role": "textbox", "limit": 1}).get("matches")
-    )
+    """Return whether a window is a modal dialog with a field to fill in, and not just a message."""
+    query = {"window": window["id"], "role": "textbox", "limit": 1}
+    return "modal" in window.get("states", ()) and bool(_invoke(run, "ui_find", query).get("matches"))
 
 
 def _points_to(task: str, window: Data) -> bool:
-    """Whether the task speaks of it as a place, as in "into Mail" or "the Mail window". English only."""
+    """Return whether an English task names a window as a place, as in "into Mail" or "the Mail window"."""
     names = {window["title"], window["title"].rpartition(" - ")[2], window["app"]} - {""}
     name = "|".join(f"{re.escape(name.removesuffix('s'))}s?" for name in names)
     place = rf"\b(?:into|in|to|through|using) (?:the |my )?(?:{name})(?![\w/-]|\.\w| file| folder)"
@@ -199,18 +206,18 @@ def _points_to(task: str, window: Data) -> bool:
     return bool(names and re.search(f"{place}|{program}", task, re.I))
 
 
-def _is_place(task: str, folder: str) -> bool:
+def _names_as_place(task: str, folder: str) -> bool:
     return bool(re.search(rf"\b(?:my|in|up|sort|tidy|organi[sz]e) {re.escape(folder)}\b", task, re.I))
 
 
 def _names(task: str, path: str) -> bool:
-    """Whether the task holds the path, or its last part with no other folder in front."""
+    """Return whether the task holds the path, or its last part with no other folder in front."""
     spellings = "|".join(map(re.escape, (path, PurePosixPath(path).name)))
     return "." in path and bool(re.search(rf"(?<![\w/.-])(?:{spellings})(?![\w-])", task, re.I | re.ASCII))
 
 
-def _limit(task: str) -> Data | None:
-    """A small model forgets a limit, and then enters the whole table. English only."""
+def _row_limit(task: str) -> Data | None:
+    """Return the schema of the row count in an English task. A small model would enter the whole table."""
     found = _FIRST_ROWS.findall(task)
     if len(found) != 1 or _LEAVING_OUT.search(task):
         return None
@@ -218,7 +225,7 @@ def _limit(task: str) -> Data | None:
 
 
 def _is_elsewhere(written: str, found: list[str]) -> bool:
-    """Not one of the files found, nor the last word of one whose name has spaces."""
+    """Return whether a name is neither a file that was found, nor the last word of one."""
     return not any(re.search(rf"(?:^|[ /]){re.escape(written)}$", path, re.I) for path in found)
 
 

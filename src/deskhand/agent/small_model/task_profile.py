@@ -1,28 +1,43 @@
-"""The few tools that a task's words point to, each with an example. The words are English."""
+"""Works out from a task's English words what kind of task it is, and which few tools a small model gets."""
 
 import re
 from dataclasses import dataclass, field
 
 from deskhand.agent.small_model.scene import Scene, short_texts
-from deskhand.agent.tool_selection import ESSENTIAL, is_added, search, words
+from deskhand.agent.tool_selection import ESSENTIAL, is_added, search_tools, word_stems
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.models.messages import Json
 
+MAX_CUE_CHARACTERS = 2000
+READ_TOOLS = {"read_file", "list_directory", "search_files"}
+
+_WINDOW_TOOLS = {"ui_snapshot", "ui_click", "ui_set_value", "fill_form"}
+_GENERAL_TOOLS = {"write_file", "execute_command"}
+_TEXT_TOOLS = {"write_file", "edit_file"}
+_NEW_PATH_TOOLS = {"move_path", "move_files", "copy_path", "for_each"}
+
+_RULED_OUT = re.compile(r"\b(?:don['\u2019]t|do not|never|without|not)\b[^,.;]*", re.I)
+_NAMES_AND_QUOTES = re.compile(r'"[^"]*"|(?<![\w/.-])(?!www\.)[\w/-]+\.\w+')
+_QUESTION = re.compile(r"^\W*(?:wh(?:at|ich|o|en|ere|y)|how|is|are|does|did)\b|\b(?:tell|show) me\b", re.I)
+_CONDITION = re.compile(r"\b(?:if|unless|whether)\b", re.I)
+
 
 @dataclass(frozen=True)
 class ToolCue:
+    """Ties words of a task to a tool, with an example of its use."""
+
     tool: str
-    cue: str  # a regex for whole words of the task
-    task: str = ""
-    args: Json | None = None
-    given: str = ""  # a regex for the whole task, ruled-out parts too; then no argument may be left out
+    words: str  # a regex for whole words of the task
+    example: str = ""  # a task that the arguments below would do
+    args: Json = field(default_factory=dict)
+    only_if: str = ""  # a regex for the whole task, ruled-out parts too; then no argument may be left out
 
 
 _MANY = r"(?:\b.*\b(?:all|every|each|files)| \w+s)"
 _SORTING = r"sort|organi[sz]e|tidy"
-_SPARING = (
+_EXCEPTING = (
     r"\b(?:leav(?:e|ing)|except|exclud\w+|skip\w*|ignor\w+|apart from|other than|but (?:not|keep)"
     r"|keep (?:\S+ ){1,3}(?:where|in place)|(?:do not|don['\u2019]t|never|without) (?:mov|touch|sort)\w*)\b"
 )
@@ -47,12 +62,12 @@ CUES = (
     ToolCue("move_files", rf"(?:move|put){_MANY}",
         "Move all JPG files to Photos", {"rules": [{"glob": "*.jpg", "to": "Photos"}]}),
     ToolCue("move_files", rf"(?:move|put){_MANY}", "Move all files to Old, except the GIFs",
-        {"rules": [{"glob": "*", "to": "Old"}], "leave": "*.gif"}, given=_SPARING),
+        {"rules": [{"glob": "*", "to": "Old"}], "leave": "*.gif"}, only_if=_EXCEPTING),
     ToolCue("move_files", _SORTING,
         "Sort Desktop by type", {"folder": "Desktop", "by": "type"}),
     ToolCue("move_files", _SORTING,
         "Sort Desktop by type, but leave the GIFs", {"folder": "Desktop", "by": "type", "leave": "*.gif"},
-        given=_SPARING),
+        only_if=_EXCEPTING),
     ToolCue("copy_path", r"copy|duplicate|back up",
         "Copy a.txt to old", {"source": "a.txt", "destination": "old/a.txt"}),
     ToolCue("delete_path", r"delete|remove|erase|get rid of|throw away|clean up",
@@ -73,92 +88,85 @@ CUES = (
     ToolCue("ui_click", r"click|press|button"),
 )  # fmt: skip
 
-_RULED_OUT = re.compile(r"\b(?:don['\u2019]t|do not|never|without|not)\b[^,.;]*", re.I)
-_NAMES_AND_QUOTES = re.compile(r'"[^"]*"|(?<![\w/.-])(?!www\.)[\w/-]+\.\w+')
-_QUESTION = re.compile(r"^\W*(?:wh(?:at|ich|o|en|ere|y)|how|is|are|does|did)\b|\b(?:tell|show) me\b", re.I)
-_CONDITION = re.compile(r"\b(?:if|unless|whether)\b", re.I)
-MAX_CUE_CHARACTERS = 2000
-
-
-def asked_for(task: str) -> str:
-    """The task without what it rules out, quotes or names."""
-    return _RULED_OUT.sub("", _NAMES_AND_QUOTES.sub("", task[:MAX_CUE_CHARACTERS]))
-
-
-def matching_cues(task: str) -> list[ToolCue]:
-    asked = asked_for(task)
-    cued = (use for use in CUES if re.search(rf"\b(?:{use.cue})\b", asked, re.I))
-    return [use for use in cued if re.search(use.given, task[:MAX_CUE_CHARACTERS], re.I)]
-
-
-def wants_answer(task: str) -> bool:
-    return bool(_QUESTION.search(task))
-
-
-def is_conditional(task: str) -> bool:
-    return bool(_CONDITION.search(task))
-
-
-LOOKING = {"read_file", "list_directory", "search_files"}
-
-_IN_A_WINDOW = {"ui_snapshot", "ui_click", "ui_set_value", "fill_form"}
-_FOR_ANYTHING = {"write_file", "execute_command"}
-_OF_TEXT = {"write_file", "edit_file"}
-_NAMING_A_NEW_PATH = {"move_path", "move_files", "copy_path", "for_each"}
-
 
 @dataclass(frozen=True)
 class TaskProfile:
-    scene: str
+    """Holds what stays the same for a whole task. If it changed, the server would read the prompt again."""
+
+    scene_text: str
     tools: set[str]
-    barred_at_first: set[str] = field(default_factory=set)
-    uses: list[ToolCue] = field(default_factory=list)
-    asks: bool = False  # an answer is what is wanted
-    acts: bool = False  # a change is plainly wanted
-    must_look: bool = False  # it is about files that the scene does not show
-    can_tell: bool = False  # the scene may hold the answer
+    barred_at_first: set[str]  # the tools that the first call may not use
+    cues: list[ToolCue] = field(default_factory=list)
+    wants_answer: bool = False
+    wants_change: bool = False  # plainly so, with no condition
+    must_read: bool = False  # it is about files whose text the scene does not show
+    scene_may_answer: bool = False
 
 
-def profile_task(run: Run, task: str, around: Scene, tools: list[Tool], *, plain: bool) -> TaskProfile:
-    """`plain` is false once the user has corrected the task, when doing nothing may be right."""
-    writes = {"write_file"} if around.named_paths != around.named_files() else set()
-    if around.named_windows:
-        others, scene = {"read_file", *writes}, run.gate.masker.text(around.describe({}))
-        from_table = set(around.meant_tables) & set(around.named_paths)
-        barred = others | ({"ui_set_value"} if from_table else set())  # it would invent the value
-        return TaskProfile(scene, _IN_A_WINDOW | others, barred, must_look=bool(around.named_files()))
-    effects, asks = {tool.name: tool.effect for tool in tools}, wants_answer(task)
-    uses = [use for use in matching_cues(task) if use.tool in effects]
-    named = {use.tool for use in uses} | _called_by_name(tools, task)
-    changing = {name for name in named if effects[name] != Effect.READ}
-    listed = LOOKING | named | (set() if asks or named & _NAMING_A_NEW_PATH else writes)
-    if not (asks or changing):
-        listed |= _FOR_ANYTHING if named else set(ESSENTIAL)
-    if any(name.startswith("ui_") for name in named):
-        listed |= _IN_A_WINDOW
-    texts = short_texts(run, around) if changing <= _OF_TEXT else {}
-    barred = {"read_file"} if texts and list(texts) == around.named_files() else set()
-    if not texts and named & LOOKING:  # "find and list": what it wrote first would be made up
-        barred = {name for name in listed if effects.get(name) == Effect.WRITE} | (LOOKING - named)
-        barred -= {"read_file"} if around.named_files() else set()
-    plain = plain and not asks and not is_conditional(task)
+def profile_task(run: Run, task: str, scene: Scene, tools: list[Tool], uncorrected: bool) -> TaskProfile:
+    """Choose a task's tools, and judge what it wants. After a correction, doing nothing may be right."""
+    named_files = scene.named_files()
+    for_new_file = {"write_file"} if scene.named_paths != named_files else set()
+    if scene.named_windows:
+        file_tools = {"read_file", *for_new_file}
+        barred = set(file_tools)
+        if set(scene.meant_tables) & set(scene.named_paths):
+            barred.add("ui_set_value")  # the model would invent what it should take from the table
+        scene_text = run.gate.masker.text(scene.describe({}))
+        return TaskProfile(scene_text, _WINDOW_TOOLS | file_tools, barred, must_read=bool(named_files))
+
+    effects, question = {tool.name: tool.effect for tool in tools}, is_question(task)
+    cues = [cue for cue in _matching_cues(task) if cue.tool in effects]
+    cued = {cue.tool for cue in cues} | _tools_named_in(task, tools)
+    changing = {name for name in cued if effects[name] != Effect.READ}
+    offered = READ_TOOLS | cued
+    if not (question or cued & _NEW_PATH_TOOLS):
+        offered |= for_new_file
+    if not (question or changing):
+        offered |= _GENERAL_TOOLS if cued else set(ESSENTIAL)
+    if any(name.startswith("ui_") for name in cued):
+        offered |= _WINDOW_TOOLS
+
+    texts = short_texts(run, scene) if changing <= _TEXT_TOOLS else {}
+    barred = {"read_file"} if texts and list(texts) == named_files else set()
+    if not texts and cued & READ_TOOLS:  # in "find and list", whatever it wrote first would be made up
+        barred = {name for name in offered if effects.get(name) == Effect.WRITE} | (READ_TOOLS - cued)
+        if named_files:
+            barred.discard("read_file")
+    is_plain_order = uncorrected and not question and not _CONDITION.search(task)
+    is_about_files = bool(named_files) or (bool(cues) and scene.is_mentioned)
     return TaskProfile(
-        run.gate.masker.text(around.describe(texts)),
-        listed,
+        run.gate.masker.text(scene.describe(texts)),
+        offered,
         barred,
-        uses,
-        asks=asks or not changing,
-        acts=plain and bool(changing) and around.is_spoken_of,
-        must_look=not (texts or changing) and bool(around.named_files() or (uses and around.is_spoken_of)),
-        can_tell=bool(texts) and not changing,
+        cues,
+        wants_answer=question or not changing,
+        wants_change=is_plain_order and bool(changing) and scene.is_mentioned,
+        must_read=is_about_files and not (texts or changing),
+        scene_may_answer=bool(texts) and not changing,
     )
 
 
-def _called_by_name(tools: list[Tool], task: str) -> set[str]:
-    """The best matches among the tools that have no cue, if the task has a rare word of their name."""
-    asked, cued = asked_for(task), {use.tool for use in CUES} | set(ESSENTIAL)
-    rare = words(asked) - words(" ".join([*cued, *(use.cue for use in CUES)]))
-    hits = [tool for tool in search(tools, asked) if tool.name not in cued][:2]
-    return {
-        tool.name for tool in hits if words(tool.name if is_added(tool) else tool.name.split("_")[0]) & rare
-    }
+def is_question(task: str) -> bool:
+    """Return whether a task asks to be told something."""
+    return bool(_QUESTION.search(task))
+
+
+def _matching_cues(task: str) -> list[ToolCue]:
+    request = _bare_request(task)
+    cued = (cue for cue in CUES if re.search(rf"\b(?:{cue.words})\b", request, re.I))
+    return [cue for cue in cued if re.search(cue.only_if, task[:MAX_CUE_CHARACTERS], re.I)]
+
+
+def _tools_named_in(task: str, tools: list[Tool]) -> set[str]:
+    """Return the best matches among the tools that have no cue, if the task has a rare word of their name."""
+    request, common = _bare_request(task), {cue.tool for cue in CUES} | set(ESSENTIAL)
+    rare = word_stems(request) - word_stems(" ".join([*common, *(cue.words for cue in CUES)]))
+    hits = [tool for tool in search_tools(tools, request) if tool.name not in common][:2]
+    keywords = {tool.name: tool.name if is_added(tool) else tool.name.split("_")[0] for tool in hits}
+    return {name for name, keyword in keywords.items() if word_stems(keyword) & rare}
+
+
+def _bare_request(task: str) -> str:
+    """Return the task without its quotations, its file names and what it rules out."""
+    return _RULED_OUT.sub("", _NAMES_AND_QUOTES.sub("", task[:MAX_CUE_CHARACTERS]))

@@ -173,16 +173,16 @@ def chat(
         drawable = attended and sys.stdout.isatty() and os.getenv("TERM") != "dumb"
         view = ChatView(gate) if drawable else PlainView()
         gate.approve = _approver(view) if attended else None
-        with Conversation(gate, "chat", choices, view, _person(view) if attended else None) as talk:
-            session = ChatSession(gate, talk, view)
-            if reopen:
-                if not (run := last_chat(gate)):
-                    message = f"there is no chat in {gate.workspace.root} to continue"
-                    raise DeskhandError(
-                        Code.NOT_FOUND, message, "start one with `deskhand`, or name its --workspace"
-                    )
-                if not mode:
-                    keep_mode_of(gate, run)
-                talk.reopen(run)
-                session.stopped = attended and talk.unfinished
-            return _chat_at_terminal(session, view) if attended else _chat_piped(session)
+        talk = Conversation(gate, "chat", choices, view, _person(view) if attended else None)
+        session = ChatSession(gate, talk, view)
+        if reopen:
+            if not (run := last_chat(gate)):
+                message = f"there is no chat in {gate.workspace.root} to continue"
+                raise DeskhandError(
+                    Code.NOT_FOUND, message, "start one with `deskhand`, or name its --workspace"
+                )
+            if not mode:
+                keep_mode_of(gate, run)
+            talk.reopen(run)
+            session.stopped = attended and talk.unfinished
+        return _chat_at_terminal(session, view) if attended else _chat_piped(session)

@@ -69,7 +69,6 @@ def run(
     from deskhand.assemble import open_gate
     from deskhand.cli import approval, output, repairing
     from deskhand.errors import DeskhandError
-    from deskhand.models.roles import ModelRoles, RunOptions
     from deskhand.tools import flows
 
     values = {}
@@ -83,7 +82,9 @@ def run(
             {"data": _located(args["data"], gate.workspace.root)} if "data" in args else {}
         )
         if model or base_url:
-            gate.resource(ModelRoles).choices = RunOptions(model, base_url)
+            from deskhand.models.roles import RunOptions, choose_models
+
+            choose_models(gate, RunOptions(model, base_url))
             args["repair"] = True
         with gate.start("flow", user_flow=path) as started:
             try:

@@ -96,7 +96,7 @@ def run_command(
                 resume,
                 chosen,
                 show,
-                person=agent_questions.at_terminal(),
+                user=agent_questions.at_terminal(),
                 plan=plan,
                 brief=given,
             )

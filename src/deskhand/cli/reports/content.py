@@ -185,7 +185,7 @@ def _unmet(happened: list[events.Event]) -> Iterator[str]:
     plans = [it for it in happened if isinstance(it, events.Proposed | events.Briefed | events.Declined)]
     if plans and isinstance(plans[-1], events.Proposed):
         yield f"this plan waits for approval:\n{plan_in_words(plans[-1].brief)}"
-    yield from (f"a check fails: {it.check}: {it.detail}" for it in checks.values() if not it.passed)
+    yield from (f"a check fails: {it.detail}" for it in checks.values() if not it.passed)
     yield from (f"an item failed: {it.item}: {it.text}" for it in items.values() if it.outcome != "ok")
 
 

@@ -48,7 +48,7 @@ def provider_options() -> list[ProviderOption]:
 
 def models_at(provider: str, url: str, key_variable: str | None) -> list[str]:
     settings = ModelSettings(model=f"{provider}:any", base_url=url, api_key_env=key_variable, guided=False)
-    with closing(providers.opened(settings)) as model:
+    with closing(providers.open_resolved(settings)) as model:
         assert isinstance(model, ServedModel)
         listing = model.transport.get(model.list_path)
     listed = listing.get("data") or listing.get("models") if isinstance(listing, dict) else None
@@ -144,7 +144,7 @@ def probe_model(config: Config, listener: Listener | None = None) -> str:
     provider, _, name = settings.model.partition(":")
     if provider == providers.EMBEDDED and not listener and not _is_on_disk(config, name):
         return f"{providers.check(config)}; tool calling is not tried until then"
-    with closing(providers.opened(settings)) as model:
+    with closing(providers.open_resolved(settings)) as model:
         reply = model.reply(_REQUEST, listener or Listener())
         if not any(call.name == _TOOL.name for call in repair_reply(reply, _REQUEST).calls):
             raise NoToolCallError(model.name, reply.text)

@@ -84,7 +84,7 @@ class Engine:
 class Embedded:
     """Finds the weights and starts the engine when it is first asked something."""
 
-    guided = False
+    constrained = False
     base_url = None
 
     def __init__(self, model: str, context_tokens: int | None) -> None:
