@@ -1,12 +1,13 @@
 """Tells a program's message boxes from its forms, and reads what they say."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from deskhand.automation.columns import name_key
 from deskhand.automation.fields import find_fields
-from deskhand.automation.window_cache import message_elements, text_of
+from deskhand.automation.response import Tone, is_question, mask_cells, tone_of
+from deskhand.automation.window_cache import Observation, message_elements, text_of
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.errors import Code, DeskhandError
@@ -51,6 +52,16 @@ class Dialog:
             return None
         return choices[0] if choices else self.button(*_CLOSERS)
 
+    @property
+    def dismiss_button(self) -> Element | None:
+        """Return the button that closes it without deciding anything. An error's Cancel counts too."""
+        is_objection = tone_of(self.words) in (Tone.FAILURE, Tone.DOUBT) and not is_question(self.words)
+        return self.closer or (self.button("cancel", "close") if is_objection else None)
+
+    def is_error(self, cells: Sequence[str] = ()) -> bool:
+        """Return whether it reports a failure and asks nothing. Quotations of `cells` do not count."""
+        return tone_of(mask_cells(self.words, cells)) == Tone.FAILURE and not is_question(self.words)
+
 
 class ProgramWindows:
     """One program's windows. Those that were open when it was made are no answer to anything."""
@@ -70,24 +81,29 @@ class ProgramWindows:
             older = itertools.takewhile(lambda window: window.id != form.id, self.all())
             self.background.update(window.id for window in older)
 
-    def dialogs(self, windows: Sequence[Window], *, form_closed: bool = False) -> list[Dialog]:
-        """Read those of the windows that are new, and that wait for an answer."""
-        dialogs = read_dialogs(self._desktop, [each for each in windows if each.id not in self.background])
-        if form_closed:  # leave out the next form, and the window that the program returns to
-            dialogs = [d for d in dialogs if not d.has_fields and (d.window.role != "window" or d.closer)]
-        return [dialog for dialog in dialogs if dialog.buttons or dialog.window.role != "window"]
+    def dialogs(self, observation: Observation | None = None, *, form_closed: bool = False) -> list[Dialog]:
+        """Read the new windows that wait for an answer: those of an observation, or those open right now."""
+        windows = observation.others if observation else self.all()
+        return awaiting_answer(read_dialogs(self._desktop, windows, self.background), form_closed=form_closed)
 
 
-def read_dialogs(desktop: Desktop, windows: Sequence[Window]) -> list[Dialog]:
-    """Read windows as dialogs, passing over any that closes meanwhile."""
+def read_dialogs(desktop: Desktop, windows: Sequence[Window], known: Collection[str] = ()) -> list[Dialog]:
+    """Read as dialogs the windows whose ids are not `known`, skipping any that closes meanwhile."""
     dialogs = []
-    for window in windows:
+    for window in (each for each in windows if each.id not in known):
         try:
             dialogs.append(Dialog.read(desktop, window))
         except DeskhandError as error:
             if error.code not in (Code.STALE_REF, Code.NOT_FOUND):
                 raise
     return dialogs
+
+
+def awaiting_answer(dialogs: Sequence[Dialog], *, form_closed: bool = False) -> list[Dialog]:
+    """Keep the dialogs that wait for an answer, and drop the program's other new windows."""
+    if form_closed:  # Leave out the next form, and the window that the program returns to.
+        dialogs = [d for d in dialogs if not d.has_fields and (d.window.role != "window" or d.closer)]
+    return [dialog for dialog in dialogs if dialog.buttons or dialog.window.role != "window"]
 
 
 def is_modal(window: Window) -> bool:

@@ -1,28 +1,34 @@
-"""Works a program for forms and flows alike: fills in fields, presses controls and waits for the response.
+"""Operates a program for forms and flows: fills in fields, presses controls, closes dialogs and waits.
 
-It keeps its elements rather than call a tool for each step, and holds each step to that tool's policy.
+For speed, the driver acts on elements that it has kept, and does not call a tool for each step. It therefore
+does two of those tools' jobs itself: it puts each kind of step to the policy, and it records the steps.
 """
 
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TypeVar
+from weakref import WeakSet
 
 from deskhand.automation import controls
 from deskhand.automation.columns import Column, TableCell
-from deskhand.automation.field_entry import FieldWriter, ReadBack
+from deskhand.automation.dialogs import Dialog, is_modal, read_dialogs
+from deskhand.automation.field_entry import CellWriter, ReadBack
 from deskhand.automation.fields import Field
 from deskhand.automation.response import ProgramResponse
 from deskhand.automation.rows import RowRefused, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
+from deskhand.desktop import menus
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
 from deskhand.desktop.protocols import ActionOutcome
+from deskhand.desktop.quirks import BROWSERS
 from deskhand.desktop.selectors import matching
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
@@ -30,7 +36,9 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.tool import Data
 from deskhand.redaction import passwords
+from deskhand.state import StorageError
 
 Found = TypeVar("Found")
 
@@ -38,7 +46,10 @@ Found = TypeVar("Found")
 TRANSIENT_ERRORS = (Code.TIMEOUT, Code.STALE_REF, Code.NOT_FOUND)
 REREAD_SECONDS = 0.4  # between whole reads of a program that keeps us waiting
 
-_PASSES = 3  # one field may overwrite another, as a postcode fills in a town
+_PASSES = 3  # One field may overwrite another, as a postcode fills in a town.
+_REST_SECONDS = 0.3
+_RESTING_PERCENT = 5  # This is a share of one processor.
+_TOOLS_BY_KIND = {"check": "ui_check", "radio": "ui_check", "choice": "ui_select"}
 _KEYS = re.compile(
     r"((ctrl|control|alt|shift|super|cmd)\+)+\S+|enter|return|escape|tab|f\d\d?", re.IGNORECASE
 )
@@ -60,21 +71,36 @@ class NamedControl:
 class Driver:
     """Takes the steps of one call."""
 
-    def __init__(self, call: Call, desktop: Desktop, *, foreground: bool) -> None:
+    def __init__(self, call: Call, open_desktop: Callable[[], Desktop], *, foreground: bool) -> None:
         self._call = call
+        self._open_desktop = open_desktop
         self._concealed: set[Column] = set()
-        self.desktop = desktop
+        self._caches: WeakSet[WindowCache] = WeakSet()
+        self._totals: Counter[tuple[str, str, str]] = Counter()  # The key is the step, program and control.
         self.foreground = foreground
-        # A step is never cut short by a cancelled call, which stops between rows.
-        self.act = Actions(desktop, foreground)
-        self.writer = FieldWriter(self.act)
         self.permit = cache(self._permit)
         self.allows = cache(self._allows)
+
+    @cached_property
+    def desktop(self) -> Desktop:
+        """Connect to the desktop on first use, since a flow of file steps needs none."""
+        return self._open_desktop()
+
+    @cached_property
+    def act(self) -> Actions:
+        """Return the desktop's actions. They ignore a cancelled call, because a job stops between rows."""
+        return Actions(self.desktop, self.foreground)
+
+    @cached_property
+    def writer(self) -> CellWriter:
+        """Return the writer that enters the cells, and remembers each field's format."""
+        return CellWriter(self.act)
 
     @contextmanager
     def session(self) -> Iterator[Callable[[], None]]:
         """Hold the focus and watch the person for a whole job. Gives what raises once the job should stop."""
         with ExitStack() as stack:
+            stack.callback(self._record_totals)
             if self.foreground:
                 stack.enter_context(self.desktop.screen.watching())
             stack.callback(lambda: self._call.notes.extend(editing.notes()))
@@ -87,9 +113,28 @@ class Driver:
 
             yield checkpoint
 
+    def track(self, cache: WindowCache) -> None:
+        """Have a cache invalidated by every step that the driver takes."""
+        self._caches.add(cache)
+
+    def invalidate(self) -> None:
+        """Note that something has been done, so that every window must be observed again."""
+        for each in self._caches:
+            each.invalidate()
+
+    def invoke(self, tool: str, args: Data, secrets: tuple[str, ...] = ()) -> Data:
+        """Take a step through its own tool, which checks and records it."""
+        self.invalidate()
+        return self._call.invoke(tool, args, secrets=secrets)
+
     def read(self, window: Window, *, hidden: bool = False) -> Element:
         """Read a window: by sight if it has no tree, or with real input if its tree is empty."""
         return self.desktop.read_usable(window, hidden=hidden, foreground=self.foreground)
+
+    def permit_fields(self, fields: Sequence[Field]) -> None:
+        """Put the setting of these fields to the policy, before any of them is touched."""
+        for field in fields:
+            self.permit(_TOOLS_BY_KIND.get(field.kind, "ui_set_value"), field.control.window.app)
 
     def conceal_passwords(self, columns: Mapping[Field, Column]) -> None:
         """Keep each column that goes into a password field out of errors, results and the record."""
@@ -102,6 +147,8 @@ class Driver:
         self, cache: WindowCache, cells: Mapping[Field, TableCell], inspect: Callable[[Observation], None]
     ) -> Observation:
         """Enter the cells, and read them all back. `inspect` raises if the program has objected meanwhile."""
+        self.invalidate()
+        self._totals["set_fields", cache.window.app, ""] += len(cells)
         columns = {field: cell.column for field, cell in cells.items()}
         self.conceal_passwords(columns)
         self.writer.learn_dates(cells)
@@ -130,7 +177,7 @@ class Driver:
     ) -> NamedControl | None:
         """Find what a step's name stands for in a window: a control that shows, a menu path, or keys.
 
-        It is never one of `spared`. With `buttons_only`, it is no tab, list row or item of a menu bar.
+        It is never one of `excluded`. With `buttons_only`, it is no tab, list row or item of a menu bar.
         """
         found = controls.find_in_open_menu(root, name) or controls.find(
             root, controls.BUTTONS, name, excluded
@@ -143,15 +190,15 @@ class Driver:
             )
         if not found:
             return None
-        return self._control(name, controls.choose(found, name, self.desktop.backend.locate))
+        return self.control(controls.choose(found, name, self.desktop.backend.locate), name)
 
     def find_submit(self, name: str, root: Element, fields: Sequence[Field]) -> NamedControl | None:
         """Find what submits these fields. Of several buttons, that is the one nearest to them."""
         if found := controls.find(root, (*controls.BUTTONS, "menuitem"), name):
             elements = [each.control for each in fields]
-            return self._control(name, controls.nearest(found, elements, self.desktop.backend.locate))
+            return self.control(controls.nearest(found, elements, self.desktop.backend.locate), name)
         control, found = self._find_path_or_keys(name, root), self._find_by_tooltip(name, root, ())
-        return control or (self._control(name, found[0]) if len(found) == 1 else None)
+        return control or (self.control(found[0], name) if len(found) == 1 else None)
 
     def _find_by_tooltip(self, name: str, root: Element, excluded: Collection[Element]) -> list[Element]:
         """An icon's tooltip is all that a person can read of it, and may end in its shortcut."""
@@ -159,11 +206,12 @@ class Driver:
         self.desktop.describe(buttons)
         return [each for each in buttons if plain(re.sub(r"\(.*\)$", "", each.description)) == plain(name)]
 
-    def _control(self, name: str, element: Element) -> NamedControl:
+    def control(self, element: Element, name: str = "") -> NamedControl:
+        """Put the pressing of an element to the policy, and return it under the name that its step gave."""
         self.permit("ui_click", element.window.app)
         if element.role in MENU_ITEMS:
             self.permit("ui_menu", element.window.app)
-        return NamedControl(name, element.window, element)
+        return NamedControl(name or element.name, element.window, element)
 
     def _find_path_or_keys(self, name: str, root: Element) -> NamedControl | None:
         window = root.window
@@ -179,15 +227,62 @@ class Driver:
 
     def press(self, control: NamedControl, *, seen_enabled: bool = False) -> None:
         """Press a control. With `seen_enabled`, the caller has just read its button."""
-        if control.button:
-            if not seen_enabled or self.act.push(control.button) is ActionOutcome.UNAVAILABLE:
-                self.act.click(control.button)
-        elif control.is_keys:
-            self._call.invoke(
-                "ui_press", {"keys": control.name, "window": control.window.id, "foreground": True}
-            )
-        else:
+        if control.is_keys:
+            self.invoke("ui_press", {"keys": control.name, "window": control.window.id, "foreground": True})
+            return
+        self.invalidate()
+        self._totals["press_control", control.window.app, control.name] += 1
+        if not control.button:
             self.act.menu(control.window, control.name)
+        elif not seen_enabled or self.act.push(control.button) is ActionOutcome.UNAVAILABLE:
+            self.act.click(control.button)
+
+    def press_with_item(self, control: NamedControl, item: str | None, seconds: float) -> bool:
+        """Press a control once no dialog blocks it, and choose `item` if it opens a menu.
+
+        Returns whether the item was chosen. If not, it is the caller's next step.
+        """
+        window, button = control.window, control.button
+        self._await_unblocked(window, seconds)
+        if not (item and button and button.role == "button") or button.is_seen:
+            self.press(control)
+            return False
+        # Qt lists a button's menu only while it is closed.
+        if menus.called(menus.closed_items(self.act, button), item):
+            self.permit("ui_menu", window.app)
+            self.press(NamedControl(f"{button.name} > {item}", window))
+            return True
+        self.press(control)
+        if menu := menus.treeless_menu(self.act, button):
+            self.permit("ui_menu", window.app)
+            self._totals["press_control", window.app, item] += 1
+            menus.choose_by_sight(self.act, button, menu, item)
+        return bool(menu)
+
+    def close_dialog(self, dialog: Dialog, button: Element, seconds: float, step: str | None = None) -> None:
+        """Press a dialog's button, and wait until the dialog has gone. `step` is the step that named it."""
+        window = dialog.window
+        # A button's own name may quote a cell, so it stays out of the record.
+        self.press(self.control(button, step or "(a notice's button)"))
+        if not until(
+            lambda: window.id not in [each.id for each in self.desktop.app_windows(window)], seconds
+        ):
+            raise DeskhandError(
+                Code.TIMEOUT, f'the dialog "{dialog.words}" does not close', "close it by hand"
+            )
+
+    def close_notices(self, dialogs: Sequence[Dialog], seconds: float, *, add_notes: bool = False) -> bool:
+        """Close the messages that are in the way, and return whether there were any. A question raises."""
+        notices = [each for each in dialogs if is_modal(each.window) or not each.has_fields]
+        for dialog in notices:
+            if (button := dialog.dismiss_button) is None:
+                raise DeskhandError(
+                    Code.CONFLICT, f'a dialog is in the way: "{dialog.words}"', "answer it first"
+                )
+            self.close_dialog(dialog, button, seconds)
+            if add_notes:
+                self._call.notes.append(f'closed a notice that was open: "{dialog.words}"')
+        return bool(notices)
 
     def await_response(
         self,
@@ -195,36 +290,71 @@ class Driver:
         detector: SaveDetector,
         response: ProgramResponse,
         row: TableRow,
-        decide: Callable[[Observation, bool], Found],
+        known_windows: Collection[str],
+        decide: Callable[[list[Dialog], bool], Found],
         seconds: float,
     ) -> Found | None:
-        """Observe until `decide` gives something. It is told whether the windows were read whole.
+        """Add observations to a response until `decide` returns a true value, and return that.
 
-        `seconds` is the wait for a response. One that leaves the verdict open gets the time for that too.
+        `decide` gets the dialogs that are not among `known_windows`, and whether the windows were read whole.
+        `seconds` is the wait for any response. One that leaves the outcome open gets the time to settle too.
         """
         reread_at = time.monotonic()
-        # A form that only clears and speaks, as it has before, keeps its fields as they are.
+        # A form that only clears and shows a message, as it has before, keeps its fields as they are.
         is_routine = cache.is_plain and detector.only_clears
-        judged: float | None = None  # the state of the response when it was last read whole for being settled
+        settled_at: float | None = None  # The settled state for which the windows were last read whole.
 
         def probe() -> Found | None:
-            nonlocal reread_at, judged
-            is_newly_settled = detector.is_settled(response) and judged != response.changed_at
-            whole = is_newly_settled or time.monotonic() - reread_at > REREAD_SECONDS
-            judged = response.changed_at if is_newly_settled else judged
-            try:
+            nonlocal reread_at, settled_at
+            whole = time.monotonic() - reread_at > REREAD_SECONDS
+            if detector.is_settled(response) and settled_at != response.changed_at:
+                whole, settled_at = True, response.changed_at
+            observation = None
+            with ignore_transient_errors():
                 observation = cache.observe(whole=whole, brief=is_routine and not whole)
-            except DeskhandError as error:
-                if error.code not in TRANSIENT_ERRORS:
-                    raise
+            if observation is None:
                 return None
-            reread_at = time.monotonic() if whole else reread_at
-            return decide(observation, whole)
+            if whole:
+                reread_at = time.monotonic()
+            dialogs = read_dialogs(self.desktop, observation.others, known_windows)
+            response.add(observation)
+            return decide(dialogs, whole)
 
         found = until(probe, seconds)
         if not found and (response.signals or response.messages or response.emptied()):
             found = until(probe, detector.seconds_to_outcome(response, row) + 2 * REREAD_SECONDS)
         return found
+
+    def await_page(self, window: Window, seconds: float) -> None:
+        """Wait until a browser has loaded its page. One that never finishes is then taken as it is."""
+
+        def is_loaded() -> bool:
+            with ignore_transient_errors():
+                root = self.read(window)
+                pages = [each for each in root.walk() if each.role == "document"]
+                has_content = root.is_seen or any(page.has_content for page in pages)
+                return has_content and not any("busy" in page.states for page in pages)
+            return False
+
+        if window.toolkit in BROWSERS:
+            until(is_loaded, seconds)
+
+    def _await_unblocked(self, window: Window, seconds: float) -> None:
+        """Wait until no modal dialog blocks a window. A program does not expect a click behind one."""
+        is_clear = not window.blocker or until(lambda: not self.desktop.blocker(window), seconds)
+        if not is_clear and (dialog := self.desktop.blocker(window)):
+            hint = 'name the button that closes it first, as in ["Close", "File > Save"]'
+            raise DeskhandError(Code.CONFLICT, f"the modal {dialog} keeps {window} blocked", hint)
+
+    def _record_totals(self) -> None:
+        """Add the totals of the steps to the audit, as parts of the job's call. They hold no cell."""
+        call, record = self._call, self._call.gate.record
+        with suppress(StorageError):  # It must not take the place of the job's own outcome.
+            for (step, program, control), count in self._totals.items():
+                named = {"control": control} if control else {}
+                args = {"program": program, **named, "count": count}
+                entry = record.start_call(call.run.id, call.step, call.id, step, args)
+                record.end_call(entry, Effect.DESKTOP, "", None)
 
     def _permit(self, tool: str, app: str) -> None:
         """Put a step to the policy as the tool that does the same. It asks, or raises, as that tool would."""
@@ -237,6 +367,26 @@ class Driver:
         gate = self._call.gate
         action = gate.policy.decide(tool, Intent(effect=Effect.DESKTOP, app=app), gate.mode).action
         return not is_terminal(app) and (action == "allow" or (action == "ask" and self._call.approved))
+
+
+@contextmanager
+def ignore_transient_errors() -> Iterator[None]:
+    """Leave the block if a window cannot be read for the moment. Any other error is raised."""
+    try:
+        yield
+    except DeskhandError as error:
+        if error.code not in TRANSIENT_ERRORS:
+            raise
+
+
+def await_idle(window: Window, seconds: float) -> None:
+    """Wait until a window's program has stopped working. Some write their file in the background."""
+    import psutil
+
+    if window.pid is not None and window.toolkit not in BROWSERS:
+        with suppress(psutil.Error):
+            process = psutil.Process(window.pid)
+            until(lambda: process.cpu_percent(_REST_SECONDS) < _RESTING_PERCENT, seconds)
 
 
 def no_such_button(name: str, root: Element) -> DeskhandError:

@@ -224,8 +224,13 @@ class ProgramResponse:
         return _state(self.last) != _state(self.before)
 
     @property
+    def has_form_reset(self) -> bool:
+        """Return whether the form has cleared or closed, and so made room for the next row."""
+        return SaveSignal.CLEARED in self.signals or SaveSignal.CLOSED in self.signals
+
+    @property
     def has_other_windows(self) -> bool:
-        return {each.id for each in self.last.others} != {each.id for each in self.before.others}
+        return self.last.other_ids != self.before.other_ids
 
     def tone(self, words: str) -> Tone:
         """Sort the program's words, with the row's own cells set aside."""

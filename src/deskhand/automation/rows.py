@@ -18,8 +18,6 @@ Unknown = Literal["stop", "retry", "skip"]
 Repeats = Literal["stop", "skip", "enter"]
 Status = Literal["saved", "unverified", "skipped", "refused"]
 
-UNVERIFIED_BEFORE = "entered before, with no proof that it was saved"
-
 _MOST_NAMED = 10
 _DECIDE = 'look in the program, then run this again with unknown="skip" if it is there, or "retry" if not'
 
@@ -57,6 +55,7 @@ class JobSummary(TypedDict):
     saved: int  # by this call
     unverified: NotRequired[int]  # those of them that are without proof
     skipped: int  # saved before
+    skipped_unverified: NotRequired[int]  # those of them that are without proof
     refused: int
     rows: list[RowResult]
 
@@ -95,6 +94,9 @@ class Destination(Protocol):
     def finish(self) -> None:
         """Do what follows the last row."""
 
+    def report(self, *, is_stopped: bool = False) -> Mapping[str, object]:
+        """Return the fields of the result that say how the rows were checked."""
+
 
 @dataclass(frozen=True)
 class RowLoop:
@@ -121,7 +123,15 @@ class RowLoop:
         }
         return found | ({"repeats": repeats} if repeats else {})
 
-    def run(self, rows: Sequence[TableRow], destination: Destination) -> JobSummary:
+    def run(self, rows: Sequence[TableRow], destination: Destination) -> dict[str, object]:
+        """Enter the rows, and return the job's result. An error has the result so far in its details."""
+        try:
+            return {**self._enter_all(rows, destination), **destination.report()}
+        except DeskhandError as error:
+            error.details.update(destination.report(is_stopped=True))
+            raise
+
+    def _enter_all(self, rows: Sequence[TableRow], destination: Destination) -> JobSummary:
         """Enter the rows. An error names its row, and has the tally so far in its details."""
         self._resolve_repeats(rows)
         self._resolve_unknown(rows)
@@ -131,7 +141,10 @@ class RowLoop:
         try:
             for current in rows:
                 if status := self.ledger.status(current.number):
-                    detail = UNVERIFIED_BEFORE if status == RowStatus.UNVERIFIED else "saved before"
+                    detail = "saved before"
+                    if status == RowStatus.UNVERIFIED:
+                        detail = "entered before, with no proof that it was saved"
+                        summary["skipped_unverified"] = summary.get("skipped_unverified", 0) + 1
                     _count(summary, current, "skipped", detail)
                     continue
                 with _interrupt_deferred():
@@ -218,9 +231,11 @@ class RowLoop:
             row = error.rows[0]
         status = self.ledger.status(row.number) if row else None
         if not isinstance(error, LateError):
-            is_in = status not in (None, RowStatus.SENT)
-            faults.insert(0, f"{'after ' * (is_in or not row)}{row or 'the last row'}: {error.message}")
-        if late_errors or status == RowStatus.SENT:
+            is_pending = row and status in (None, RowStatus.SENT)
+            where = str(row) if is_pending else f"after {row or 'the last row'}"
+            faults.insert(0, f"{where}: {error.message}")
+        is_unknown = bool(late_errors) or status == RowStatus.SENT
+        if is_unknown:
             next_step = _DECIDE
         elif isinstance(error, RowRefused):
             next_step = "mend the row and run this again, which enters only what is missing"
@@ -232,7 +247,7 @@ class RowLoop:
             error.code,
             f"{'; '.join(faults)} ({summary['saved']} saved by this call)",
             "; ".join(filter(None, (error.hint, next_step))),
-            {**error.details, **summary, **place, "unknown": next_step == _DECIDE},
+            {**error.details, **summary, **place, "unknown": is_unknown},
         )
 
     def _mark_unknown(self, error: LateError, summary: JobSummary) -> str:

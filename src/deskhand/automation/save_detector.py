@@ -99,7 +99,7 @@ class SaveDetector:
 
     def is_settled(self, response: ProgramResponse) -> bool:
         """Tell whether a response has held still for long enough to be judged."""
-        has_ready, has_words = bool(response.signals.keys() & _READY), bool(response.messages)
+        has_ready, has_words = response.has_form_reset, bool(response.messages)
         if response.is_busy or not (response.signals or has_words or response.emptied()):
             return False
         is_whole = has_ready and (has_words or SaveSignal.LIST in response.signals)

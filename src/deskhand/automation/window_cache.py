@@ -32,6 +32,11 @@ class Observation:
     is_blocked: bool  # its submit button is disabled
     generation: int  # grows when the program builds the fields anew, as a page does that reloads
 
+    @property
+    def other_ids(self) -> set[str]:
+        """Return the ids of the program's other windows."""
+        return {each.id for each in self.others}
+
 
 @dataclass
 class _TrackedWindow:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -99,16 +99,16 @@ def run_flow(
     _limit_depth(call)
     loaded = _load(call, flow)
     table = data and read_rows(call, data, limit, sheet=sheet, date_format=date_format, encoding=encoding)
-    driver = cache(lambda: Driver(call, desktop_of(call), foreground=foreground))
+    driver = Driver(call, partial(desktop_of, call), foreground=foreground)
     columns = table.columns if table else None
     _conceal_secrets(call, loaded, {name: [value] for name, value in (values or {}).items()})
     _conceal_secrets(call, loaded, {name: column.cells for name, column in (columns or {}).items()})
-    replay = Replay(call, loaded, values or {}, driver, columns, foreground=foreground, may_ask=repair)
+    replay = Replay(call, loaded, values or {}, driver, columns, may_ask=repair)
     if not dry_run:
         replay.require_foreground()
     replay.require_values(list(columns or ()))
     result: Data = {"steps": len(loaded.steps)}
-    session = driver().session() if replay.uses_desktop and not dry_run else nullcontext(call.checkpoint)
+    session = driver.session() if replay.uses_desktop and not dry_run else nullcontext(call.checkpoint)
     if not (data and table):
         row = TableRow(1, {}, is_last=True)
         if dry_run:
@@ -135,12 +135,7 @@ def run_flow(
                 | loop.preview(table.rows)
                 | {"calls": replay.shown(table.rows[0]) if table.rows else []}
             )
-        try:
-            counts = loop.run(table.rows, replay)
-        except DeskhandError as error:
-            error.details |= replay.report(is_stopped=True)
-            raise
-        return result | {**counts} | replay.report() | replay.offer()
+        return result | loop.run(table.rows, replay) | replay.offer()
 
 
 def _render_list(data: Data) -> str:

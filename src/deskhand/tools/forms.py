@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from deskhand.automation.ledger import Ledger, job_lock
-from deskhand.automation.rows import UNVERIFIED_BEFORE, OnError, Repeats, RowLoop, Unknown
+from deskhand.automation.rows import OnError, Repeats, RowLoop, Unknown
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
@@ -47,7 +47,7 @@ def summary(data: Data) -> str:
         return f"Dry run: {data['missing']} rows to enter, {data['skipped']} saved before. {pairs}"
     refused = [f"row {row['row']}: {row['detail']}" for row in data["rows"] if row["status"] == "refused"]
     unverified = [row for row in data["rows"] if row["status"] == "unverified"]
-    never_proven = sum(row["detail"] == UNVERIFIED_BEFORE for row in data["rows"])
+    never_proven = data.get("skipped_unverified", 0)
     counts = {
         "of them unverified": len(unverified),
         "were saved before": data["skipped"] - never_proven,
@@ -109,7 +109,7 @@ def fill_form(
     plan = FormPlan(
         sources, submit, before or (), after or (), finish or (), expect, accept_unverified, timeout_ms
     )
-    driver = Driver(call, desktop_of(call), foreground=foreground)
+    driver = Driver(call, partial(desktop_of, call), foreground=foreground)
     job = FormJob(driver, call.gate.state, named, plan, call.notes)
     busy = f"another job is filling in a form of {named.app}"
     with job_lock(call.gate.state, f"process {named.pid}", busy), driver.session() as checkpoint:
@@ -129,12 +129,7 @@ def fill_form(
         if dry_run:
             job.check_dates(table.rows[:1])
             return {**loop.preview(table.rows), "mapping": job.mapping}
-        try:
-            counts = loop.run(table.rows, job)
-        except DeskhandError as error:
-            error.details |= job.check.report(is_stopped=True)
-            raise
-        return {**counts, **job.check.report(), "mapping": job.mapping, "found_by": job.form.root.found_by}
+        return loop.run(table.rows, job) | {"mapping": job.mapping, "found_by": job.form.root.found_by}
 
 
 def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "JobTable":

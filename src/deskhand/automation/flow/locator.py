@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import find_window
@@ -104,22 +104,13 @@ _ICON_MARGIN = 4
 class StepLocator:
     """Keeps the windows of one replay, and finds the targets in them."""
 
-    def __init__(self, call: Call, flow: Flow, driver: Callable[[], Driver]) -> None:
+    def __init__(self, call: Call, flow: Flow, driver: Driver) -> None:
         self._call = call
         self._flow = flow
         self._driver = driver
         self._cached: dict[str, FlowWindow] = {}
         self.windows: dict[str, Window] = {}  # the last that went by each name
         self.renamed: dict[tuple[str, str], str] = {}  # by window and selector, as the file has them
-
-    @property
-    def desktop(self) -> Desktop:
-        return self._driver().desktop
-
-    def invalidate(self) -> None:
-        """Note that something has been done, so that each window must be observed again."""
-        for cached in self._cached.values():
-            cached.invalidate()
 
     def window(
         self,
@@ -135,14 +126,15 @@ class StepLocator:
         if fresh or not (cached and cached.is_current()):
             window = until(lambda: self._find_window(name, message_box), seconds, self._call.checkpoint)
             self.windows |= {name: window} if window else {}
-            if not (window and window.handle and self._driver().allows(tool, window.app)):
+            if not (window and window.handle and self._driver.allows(tool, window.app)):
                 self._cached.pop(name, None)
                 return None
-            cached = self._cached[name] = FlowWindow(self.desktop, window)
+            cached = self._cached[name] = FlowWindow(self._driver.desktop, window)
+            self._driver.track(cached)
             if why_empty(cached.root):
                 del self._cached[name]
                 return None
-        return cached if self._driver().allows(tool, cached.window.app) else None
+        return cached if self._driver.allows(tool, cached.window.app) else None
 
     def known(
         self, step: FlowStep, window: str, target: str, seconds: float = 0
@@ -170,7 +162,7 @@ class StepLocator:
                 return True
             if not was_ambiguous and (element := cached.only(target)):
                 return element
-            whole = self.desktop.read(cached.window, hidden=True)
+            whole = self._driver.desktop.read(cached.window, hidden=True)
             matches = matching(whole, *Selector.parse(target))
             if len(matches) == 1 and not was_ambiguous and not matches[0].inside("menuitem", "combobox"):
                 self._reveal(matches[0])
@@ -220,20 +212,25 @@ class StepLocator:
     def _looks_like(self, element: Element, image: str) -> bool:
         from deskhand.desktop.vision.patches import Patch
 
-        box, native = self.desktop.screen_boxes([element])[0], self.desktop.on_screen(element.window)
+        box, native = (
+            self._driver.desktop.screen_boxes([element])[0],
+            self._driver.desktop.on_screen(element.window),
+        )
         area = pictured_area(element, box, native.bounds) if box and native else None
-        area = area and area.grown(*[_ICON_MARGIN] * 4).overlap(self.desktop.screen.area())
-        return bool(area and Patch.parse(image).find(self.desktop.screen.capture(area).convert("RGB")))
+        area = area and area.grown(*[_ICON_MARGIN] * 4).overlap(self._driver.desktop.screen.area())
+        return bool(
+            area and Patch.parse(image).find(self._driver.desktop.screen.capture(area).convert("RGB"))
+        )
 
     def _reveal(self, element: Element) -> None:
         """Open the tab that it is on, or scroll to it."""
-        args = {"window": element.window.id, "foreground": self._driver().foreground}
+        args = {"window": element.window.id, "foreground": self._driver.foreground}
         tabs = [each for each in element.ancestors() if each.role == "tab" and "selected" not in each.states]
         refs = Refs(self._call.gate.state)
         if tabs:
-            self._call.invoke("ui_select", args | {"target": refs.of(tabs[-1:])[0]})
-        elif any(True for _ in self.desktop.backend.scroll_bars(element)):
-            self._call.invoke("ui_scroll_to", args | {"target": refs.of([element])[0]})
+            self._driver.invoke("ui_select", args | {"target": refs.of(tabs[-1:])[0]})
+        elif any(True for _ in self._driver.desktop.backend.scroll_bars(element)):
+            self._driver.invoke("ui_scroll_to", args | {"target": refs.of([element])[0]})
 
     def _note(self, step: FlowStep, written: tuple[str, str], element: Element) -> None:
         self._call.notes.append(f'line {step.line}: "{written[1]}" is gone; used "{selector_of(element)}"')
@@ -241,7 +238,7 @@ class StepLocator:
             self.renamed[written] = selector_of(element)
 
     def _find_window(self, name: str, message_box: bool) -> Window | None:
-        found = find_window(self.desktop, name, message_box=message_box)
+        found = find_window(self._driver.desktop, name, message_box=message_box)
         return None if found and found.blocker and not message_box else found
 
 

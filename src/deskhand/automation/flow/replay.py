@@ -1,24 +1,25 @@
 """Runs a flow's steps in order, for one row after another."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
 from deskhand.automation.columns import Column, TableCell, name_key
-from deskhand.automation.dialogs import find_window
+from deskhand.automation.dialogs import find_window, read_dialogs
 from deskhand.automation.documents import OpenDocument
 from deskhand.automation.driver import Driver, program_ended
 from deskhand.automation.fields import find_fields
 from deskhand.automation.flow import locator, placeholders
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, FlowStep, coerce, flow_error
 from deskhand.automation.flow.locator import StepLocator
-from deskhand.automation.flow.step_runner import BoundStep, StepRunner, is_repeatable
+from deskhand.automation.flow.step_runner import EXPECT_MS, BoundStep, StepRunner, is_repeatable
 from deskhand.automation.form import open_record
 from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
 from deskhand.automation.ledger import JobTarget, Ledger
 from deskhand.automation.records import RowValues
+from deskhand.automation.response import Tone, tone_of
 from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
@@ -44,16 +45,15 @@ class Replay:
         call: Call,
         flow: Flow,
         given: Mapping[str, str],
-        driver: Callable[[], Driver],
+        driver: Driver,
         columns: Mapping[str, Column] | None,
         *,
-        foreground: bool,
         may_ask: bool,
     ) -> None:
         self._call = call
         self._flow = flow
         self._given = {name_key(name): value for name, value in given.items()}
-        self._foreground, self._may_ask = foreground, may_ask
+        self._may_ask = may_ask
         self._locator = StepLocator(call, flow, driver)
         self._runner = StepRunner(call, self._locator, driver, has_table=columns is not None)
         self._columns = {name_key(name): column for name, column in (columns or {}).items()}
@@ -93,7 +93,7 @@ class Replay:
 
     def require_foreground(self) -> None:
         """Before any step, since a flow that stops at its keys has done half of its job."""
-        for step in self._flow.steps if not self._foreground else ():
+        for step in self._flow.steps if not self._driver.foreground else ():
             if step.tool.name == "ui_press":
                 message = f"{self._flow.name}, line {step.line}: it presses real keys"
                 raise DeskhandError(Code.NEEDS_FOREGROUND, message, "pass --foreground", {"line": step.line})
@@ -130,12 +130,11 @@ class Replay:
         is_checked = any(_checks(bound.step) and bound.is_confirmed for bound in taken[first:])
         if acts and not is_checked:
             return SaveOutcome()
-        not_left = self._driver().desktop.editing.not_left if acts else ""
+        not_left = self._driver.desktop.editing.not_left if acts else ""
         return SaveOutcome("every step passed", is_proven=True).unless(not_left)
 
     def after_row(self, row: TableRow) -> None:
-        if late_error := self._runner.late_error:
-            raise late_error
+        self._runner.raise_late_error()
         if self._check:
             self._check.add(row)
 
@@ -154,11 +153,15 @@ class Replay:
     def begin(self, ledger: Ledger, rows: Sequence[TableRow], *, may_act: bool) -> None:
         """Close the error at which an earlier run stopped, and hold the ledger against the program's list."""
         window, tool = self._first_window, self._first_tool
-        if not (window and window.handle and self._driver().allows(tool, window.app)):
+        if not (window and window.handle and self._driver.allows(tool, window.app)):
             return
-        desktop = self._driver().desktop
-        if may_act:
-            self._runner.close_error(window)
+        desktop = self._driver.desktop
+        if may_act and window.blocker:
+            blockers = read_dialogs(desktop, [window.blocker])
+            errors = [
+                each for each in blockers if each.closer and tone_of(each.words) in (Tone.FAILURE, Tone.DOUBT)
+            ]
+            self._driver.close_notices(errors, EXPECT_MS / 1000, add_notes=True)
         cache = WindowCache(desktop)
         cache.track_program(window)
         root = desktop.read(window)
@@ -197,7 +200,7 @@ class Replay:
         """Say where the rows go: through this flow, with these values, into its window's document."""
         constants = {name: value for name, value in self._given.items() if name not in self._flow.secrets}
         window = self._first_window
-        document = OpenDocument(self._locator.desktop, window) if window else None
+        document = OpenDocument(self._driver.desktop, window) if window else None
         if document is None:
             return JobTarget("flow ", f"flow {path}", constants=constants)
         return JobTarget(
@@ -220,7 +223,7 @@ class Replay:
         if not name or any(name_key(each) not in self._given for each in placeholders.names_in(name)):
             return None
         with suppress(DeskhandError):
-            return find_window(self._locator.desktop, placeholders.filled(name, self._given))
+            return find_window(self._driver.desktop, placeholders.filled(name, self._given))
         return None
 
     def _values(self, row: TableRow) -> dict[str, str]:
@@ -236,7 +239,7 @@ class Replay:
         if step.tool.name == "write_file" and args["path"].lower().endswith(placeholders.CSV_SUFFIXES):
             args["content"] = placeholders.filled_csv(step.args["content"], args["path"], values)
         if step.tool.effect != Effect.EXTERNAL and "foreground" in schema.get("properties", {}):
-            args["foreground"] = self._foreground  # the caller's to give, not the file's
+            args["foreground"] = self._driver.foreground  # the caller's to give, not the file's
         return args
 
     def _take(self, steps: Sequence[FlowStep], row: TableRow) -> list[BoundStep]:

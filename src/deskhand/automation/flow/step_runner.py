@@ -1,11 +1,11 @@
 """Takes a flow's steps: aims each, carries it out, and waits for what it should bring about."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from deskhand.automation.columns import TableCell
-from deskhand.automation.dialogs import read_dialogs
-from deskhand.automation.driver import Driver, NamedControl
+from deskhand.automation.dialogs import Dialog, read_dialogs
+from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field
 from deskhand.automation.flow.fallbacks import Anchor
 from deskhand.automation.flow.file import FlowStep
@@ -13,18 +13,15 @@ from deskhand.automation.flow.locator import FlowWindow, StepLocator
 from deskhand.automation.response import (
     ProgramMessage,
     ProgramResponse,
-    SaveSignal,
     Tone,
-    is_question,
     is_rejection,
-    mask_cells,
     tone_of,
 )
 from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.edit_session import stays_open
-from deskhand.desktop.element import Element, Window
+from deskhand.desktop.element import Element
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
@@ -72,11 +69,11 @@ class BoundStep:
     def window(self) -> str | None:
         return self.args.get("window") if self.step.tool.effect == Effect.DESKTOP else None
 
-    def is_complaint(self, words: str) -> bool:
-        """Tell whether a dialog's words are an error that the flow does not expect."""
-        awaited = [self.expect[key] for key in ("text", "window") if key in self.expect]
-        is_error = tone_of(mask_cells(words, self.cells)) == Tone.FAILURE and not is_question(words)
-        return is_error and not any(each.casefold() in words.casefold() for each in awaited)
+    def is_unexpected_error(self, dialog: Dialog) -> bool:
+        """Return whether a dialog is an error message that the step does not expect."""
+        awaited = [self.expect[key].casefold() for key in ("text", "window") if key in self.expect]
+        is_awaited = any(each in dialog.words.casefold() for each in awaited)
+        return not dialog.has_fields and dialog.is_error(self.cells) and not is_awaited
 
 
 def is_repeatable(step: FlowStep) -> bool:
@@ -87,24 +84,24 @@ def is_repeatable(step: FlowStep) -> bool:
 class StepRunner:
     """With a table, it enters values and clicks buttons through the driver, where the policy allows that."""
 
-    def __init__(
-        self, call: Call, locator: StepLocator, driver: Callable[[], Driver], *, has_table: bool
-    ) -> None:
+    def __init__(self, call: Call, locator: StepLocator, driver: Driver, *, has_table: bool) -> None:
         self._call, self._locator, self._driver, self._has_table = call, locator, driver, has_table
-        self._entered: dict[
-            Field, tuple[FlowWindow, str]
-        ] = {}  # what they read back as, since the last command
+        # What the fields that were set since the last command read back as.
+        self._entered: dict[Field, tuple[FlowWindow, str]] = {}
         self._used: dict[int, int] = {}  # by line, which of its selectors worked last
         self._detectors: dict[FlowStep, SaveDetector] = {}
 
     def run(self, steps: Sequence[BoundStep]) -> int:
         """Take the first step, or the run of fields that it begins. Returns how many steps were taken."""
-        if filled := self._fill(steps):
+        if self._has_table and (filled := self._fill(steps)):
             return filled
         first = steps[0]
-        located = self._locate(first)
-        if not (located and self._fill_one(first, *located)):
-            self._take(first, located)
+        window, element = self._locate(first)
+        field = self._field_of(first, window, element) if self._has_table and window and element else None
+        if window and field and first.value:
+            self._enter(window, {field: first.value}, [first])
+        else:
+            self._take(first, window, element)
         return 1
 
     @property
@@ -112,47 +109,29 @@ class StepRunner:
         """The complaint about an earlier row that a step has heard, if there is one."""
         return next((each.late_error for each in self._detectors.values() if each.late_error), None)
 
-    def close_error(self, window: Window) -> None:
-        """Close the error dialog that keeps a window blocked, if it offers no choice."""
-        driver = self._driver()
-        for dialog in read_dialogs(driver.desktop, [window.blocker] if window.blocker else []):
-            if dialog.closer and tone_of(dialog.words) in (Tone.FAILURE, Tone.DOUBT):
-                driver.permit("ui_click", window.app)
-                driver.act.click(dialog.closer)
-                self._call.notes.append(f'closed a notice that was open: "{dialog.words}"')
-
-    def _raise_late_error(self) -> None:
+    def raise_late_error(self) -> None:
         if late_error := self.late_error:
             raise late_error
 
     def _fill(self, steps: Sequence[BoundStep]) -> int:
-        """Fill in together the fields of one window that are at hand."""
+        """Fill in together the leading steps' fields that lie in one window. Returns how many there were."""
         cells: dict[Field, TableCell] = {}
         window: FlowWindow | None = None
-        for bound in steps if self._has_table else ():
+        for bound in steps:
             target = bound.args.get("target")
-            located = (
-                self._locator.known(bound.step, bound.window, target) if bound.window and target else None
-            )
-            field = located and self._field_of(bound, *located)
-            if (
-                not (located and field and bound.value)
-                or field in cells
-                or located[0] is not (window or located[0])
-            ):
+            located = bound.window and target and self._locator.known(bound.step, bound.window, target)
+            if not located or window not in (None, located[0]):
                 break
-            window, cells[field] = located[0], bound.value
+            field = self._field_of(bound, *located)
+            if not (field and bound.value) or field in cells:
+                break
+            window = located[0]
+            cells[field] = bound.value
             if not field.is_typed:
-                break  # a choice may change which fields follow
+                break  # A choice may change which fields follow.
         if window:
             self._enter(window, cells, steps)
         return len(cells)
-
-    def _fill_one(self, bound: BoundStep, window: FlowWindow, element: Element) -> bool:
-        field = self._field_of(bound, window, element) if self._has_table else None
-        if field and bound.value:
-            self._enter(window, {field: bound.value}, [bound])
-        return bool(field and bound.value)
 
     def _field_of(self, bound: BoundStep, window: FlowWindow, element: Element) -> Field | None:
         """Give the field that a step sets. Returns None if the step must go through its tool."""
@@ -171,33 +150,33 @@ class StepRunner:
         def inspect(observation: Observation) -> None:
             for detector in self._detectors.values():
                 detector.check_late_errors(before, observation, steps[0].cells)
-            self._check_dialogs(steps[0], _new_windows(before, observation), None)
-            self._raise_late_error()
+            self._check_dialogs(
+                steps[0], read_dialogs(self._driver.desktop, observation.others, before.other_ids)
+            )
+            self.raise_late_error()
 
-        self._locator.invalidate()
         try:
-            self._driver().fill(window, cells, inspect)
+            self._driver.fill(window, cells, inspect)
         except DeskhandError as error:
             lines = {field.label: bound.step.line for field, bound in zip(cells, steps, strict=False)}
             error.details.setdefault("line", lines.get(error.details.get("field", ""), steps[0].step.line))
             raise
         self._entered |= {field: (window, field.value) for field in cells}
 
-    def _take(self, bound: BoundStep, located: tuple[FlowWindow, Element] | None) -> None:
+    def _take(self, bound: BoundStep, window: FlowWindow | None, element: Element | None) -> None:
+        """Take one step that sets no field directly, and wait for what it expects."""
         step = bound.step
-        window = located[0] if located else None
-        if not located and bound.window and step.tool.name not in _TARGETED_TOOLS:
-            window = self._locator.window(bound.window, step.tool.name)
         if not is_repeatable(step):
             self._confirm_entries()
         watched = self._watched(bound, window) if not is_repeatable(step) or step.changes else None
         detector = self._detector(bound)
         response = detector.begin(watched.last_observation(), bound.cells) if watched else None
-        try:
-            data = self._click(bound, located[1]) if located else None
-            data = self._invoke(bound, window, located and located[1]) if data is None else data
-        finally:
-            self._locator.invalidate()
+        data: Data = {}
+        if self._has_table and element and _is_plain_click(bound, element):
+            # The target as the file has it goes into the audit, since the button's name may hold a cell.
+            self._driver.press(self._driver.control(element, step.args["target"]), seen_enabled=True)
+        else:
+            data = self._invoke(bound, window, element)
         bound.done = True
         self._check_result(bound, data)
         expects_text = "text" in bound.expect and bound.expect.keys() <= {"text", "window", "timeout_ms"}
@@ -212,8 +191,7 @@ class StepRunner:
             self._watch_for_error(bound, watched, response)
         if bound.expect and not step.changes:
             named = {"window": bound.args["window"]} if "window" in bound.args else {}
-            self._call.invoke("ui_wait", named | bound.expect, secrets=bound.expected_secrets)
-            self._locator.invalidate()
+            self._driver.invoke("ui_wait", named | bound.expect, bound.expected_secrets)
 
     def _detector(self, bound: BoundStep) -> SaveDetector:
         # Without a table no row is called saved, so a program that says nothing gets no longer wait.
@@ -222,15 +200,20 @@ class StepRunner:
         detector.expect = bound.expect.get("text")
         return detector
 
-    def _locate(self, bound: BoundStep) -> tuple[FlowWindow, Element] | None:
-        if not (bound.window and "target" in bound.args and bound.step.tool.name in _TARGETED_TOOLS):
-            return None
+    def _locate(self, bound: BoundStep) -> tuple[FlowWindow | None, Element | None]:
+        """Find a step's window and its target. Whichever is None is left for the step's tool to find."""
+        tool = bound.step.tool.name
+        if bound.window and tool not in _TARGETED_TOOLS:
+            return self._locator.window(bound.window, tool), None
+        if not (bound.window and "target" in bound.args):
+            return None, None
         try:
-            return self._locator.locate(bound.step, bound.window, bound.args["target"], bound.fallbacks)
+            located = self._locator.locate(bound.step, bound.window, bound.args["target"], bound.fallbacks)
         except DeskhandError as error:
-            if error.code == Code.NOT_FOUND and self._driver().foreground:
-                return None  # the tool may still see it
-            raise
+            if error.code != Code.NOT_FOUND or not self._driver.foreground:
+                raise
+            located = None  # With real input, the tool may still find it by sight.
+        return located or (None, None)
 
     def _confirm_entries(self) -> None:
         entered, self._entered = self._entered, {}
@@ -245,14 +228,6 @@ class StepRunner:
             return self._locator.window(bound.expect["window"], "ui_wait", 0, message_box=True)
         return window
 
-    def _click(self, bound: BoundStep, element: Element) -> Data | None:
-        """Click a plain button, with nothing to report. Returns None if it must go through its tool."""
-        is_plain = bound.step.name == "ui_click" and not bound.args.keys() & {"button", "count"}
-        if not (self._has_table and is_plain and element.role == "button") or "disabled" in element.states:
-            return None
-        self._driver().press(NamedControl(element.name, element.window, element), seen_enabled=True)
-        return {}
-
     def _invoke(self, bound: BoundStep, window: FlowWindow | None, element: Element | None) -> Data:
         step, args = bound.step, bound.args
         if window and window.has_sibling_windows:  # another of its windows may go by the same name
@@ -261,15 +236,15 @@ class StepRunner:
             if field := window.field(element):
                 self._entered.pop(field, None)
             target = self._locator.name_of(element)
-            return self._call.invoke(step.name, args | {"target": target}, secrets=bound.secrets)
+            return self._driver.invoke(step.name, args | {"target": target}, bound.secrets)
         others = [each for each in bound.fallbacks if isinstance(each, str)]
         if not others:
-            return self._call.invoke(step.name, args, secrets=bound.secrets)
+            return self._driver.invoke(step.name, args, bound.secrets)
         targets, last = [args["target"], *others], self._used.get(step.line, 0)
         misses = []
         for at in sorted(range(len(targets)), key=lambda each: each != last):
             try:
-                data = self._call.invoke(step.name, args | {"target": targets[at]}, secrets=bound.secrets)
+                data = self._driver.invoke(step.name, args | {"target": targets[at]}, bound.secrets)
             except DeskhandError as error:
                 if error.code != Code.NOT_FOUND or "options" in error.details:  # the target is there
                     raise
@@ -293,20 +268,21 @@ class StepRunner:
         if data.get("delivery") == "uncertain":
             raise DeskhandError(Code.NOT_VERIFIED, "it was sent, but the program has not answered")
         if opened := {each["id"] for each in data.get("opened", ())}:
-            self._check_dialogs(bound, [w for w in self._driver().desktop.windows() if w.id in opened], None)
+            windows = [each for each in self._driver.desktop.windows() if each.id in opened]
+            self._check_dialogs(bound, read_dialogs(self._driver.desktop, windows))
 
     def _check_dialogs(
-        self, bound: BoundStep, windows: Sequence[Window], response: ProgramResponse | None
+        self, bound: BoundStep, dialogs: Sequence[Dialog], response: ProgramResponse | None = None
     ) -> None:
         """Stop at an error dialog. Any other is left for a later step to answer."""
         detector = self._detector(bound)
-        for dialog in read_dialogs(self._driver().desktop, windows):
+        for dialog in dialogs:
             words = dialog.words
-            if not dialog.has_fields and bound.is_complaint(words):
+            if bound.is_unexpected_error(dialog):
                 if any(
                     each.attribute_to_earlier_row(words, bound.cells) for each in self._detectors.values()
                 ):
-                    self._raise_late_error()
+                    self.raise_late_error()
                 error: DeskhandError = RowRefused(
                     Code.FAILED, f'the program said "{words}"', "", {"words": words}
                 )
@@ -322,26 +298,24 @@ class StepRunner:
         detector = self._detector(bound)
         seconds = int(bound.expect.get("timeout_ms", EXPECT_MS)) / 1000
 
-        def decide(observation: Observation, whole: bool) -> object:
+        def decide(dialogs: list[Dialog], whole: bool) -> object:
             self._call.checkpoint()
-            response.add(observation)
-            self._check_dialogs(bound, _new_windows(response.before, observation), response)
+            self._check_dialogs(bound, dialogs, response)
             is_final = whole and detector.is_settled(response)
             # A step that clears or closes a form has submitted it, and its verdict may still come.
-            submits = bool(window.fields) and bool(
-                response.signals.keys() & {SaveSignal.CLEARED, SaveSignal.CLOSED}
-            )
+            submits = bool(window.fields) and response.has_form_reset
             if detector.expect is None:
                 if submits or any(each.tone in (Tone.FAILURE, Tone.DOUBT) for each in response.messages):
                     return detector.judge(response, bound.row, is_final=is_final)
                 return _has_changed(response) and SaveOutcome("", _has_plainly_changed(response))
-            if submits or _reports_failure(detector, response):
-                return detector.judge(response, bound.row, is_final=is_final)
-            if self._shows_text(window, response, detector.expect, whole=whole):
+            needs_judging = submits or _reports_failure(detector, response)
+            if not needs_judging and self._shows_text(window, response, detector.expect, whole=whole):
                 return SaveOutcome("", is_proven=True)
             return detector.judge(response, bound.row, is_final=is_final)
 
-        outcome = self._driver().await_response(window, detector, response, bound.row, decide, seconds)
+        outcome = self._driver.await_response(
+            window, detector, response, bound.row, response.before.other_ids, decide, seconds
+        )
         if not isinstance(outcome, SaveOutcome):
             raise _expectation_error(window, response, detector.expect, seconds)
         bound.is_confirmed = outcome.is_proven
@@ -352,25 +326,31 @@ class StepRunner:
         if response.has_moved and not response.is_busy:
             texts += [*response.last.texts.values(), *response.last.values.values()]
             if whole and response.last.window:
-                texts += [each.name for each in self._driver().desktop.read(window.window).walk()]
+                texts += [each.name for each in self._driver.desktop.read(window.window).walk()]
         return any(text.casefold() in each.casefold() for each in texts)
 
     def _watch_for_error(self, bound: BoundStep, window: FlowWindow, response: ProgramResponse) -> None:
         """Give a click that expects nothing a moment, in which it may open an error dialog."""
 
-        def decide(observation: Observation, _whole: bool) -> bool:
-            response.add(observation)
-            self._check_dialogs(bound, _new_windows(response.before, observation), response)
+        def decide(dialogs: list[Dialog], _whole: bool) -> bool:
+            self._check_dialogs(bound, dialogs, response)
             return _has_changed(response) or response.is_busy
 
-        self._driver().await_response(
-            window, self._detector(bound), response, bound.row, decide, ERROR_WATCH_SECONDS
+        self._driver.await_response(
+            window,
+            self._detector(bound),
+            response,
+            bound.row,
+            response.before.other_ids,
+            decide,
+            ERROR_WATCH_SECONDS,
         )
 
 
-def _new_windows(before: Observation, now: Observation) -> list[Window]:
-    known = {each.id for each in before.others}
-    return [each for each in now.others if each.id not in known]
+def _is_plain_click(bound: BoundStep, element: Element) -> bool:
+    """Return whether a step is one left click on an enabled button, which the driver can make directly."""
+    is_plain = bound.step.name == "ui_click" and not bound.args.keys() & {"button", "count"}
+    return is_plain and element.role == "button" and "disabled" not in element.states
 
 
 def _has_changed(response: ProgramResponse) -> bool:

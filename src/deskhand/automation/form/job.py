@@ -6,16 +6,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from deskhand.automation.columns import name_key
-from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
+from deskhand.automation.dialogs import Dialog, ProgramWindows, awaiting_answer, is_modal
 from deskhand.automation.documents import OpenDocument, form_name, process_id, version_1_name
-from deskhand.automation.driver import Driver, NamedControl, program_ended
+from deskhand.automation.driver import Driver, await_idle, program_ended
 from deskhand.automation.field_entry import HiddenField
 from deskhand.automation.fields import Field, find_form_fields
-from deskhand.automation.form import open_record
 from deskhand.automation.form.bindings import FormPlan, MissingField
-from deskhand.automation.form.locator import Form, FormSteps, await_page
-from deskhand.automation.form.open_record import FormContent, FormDraft
-from deskhand.automation.job_check import AUTOSAVE_SECONDS, NEW_RECORD_HINT, JobCheck
+from deskhand.automation.form.locator import Form, FormLocator
+from deskhand.automation.form.open_record import FormDraft, OverwriteGuard, filled_fields
+from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
 from deskhand.automation.ledger import JobTarget, Ledger
 from deskhand.automation.records import RowValues
 from deskhand.automation.response import (
@@ -38,127 +37,15 @@ from deskhand.state import State
 from deskhand.system.liveness import has_ended
 
 ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
-
-
-class FormAnswers:
-    """Closes notices, answers the questions that the caller has foreseen, and stops at any other."""
-
-    def __init__(
-        self,
-        driver: Driver,
-        steps: FormSteps,
-        windows: ProgramWindows,
-        detector: SaveDetector,
-        plan: FormPlan,
-    ) -> None:
-        self._driver, self._steps, self._windows = driver, steps, windows
-        self._detector, self._plan = detector, plan
-        self.pending: list[str] = []  # the steps after the last row that no dialog has used up
-
-    def await_outcome(self, response: ProgramResponse, row: TableRow) -> SaveOutcome:
-        """Wait for the program's answer, and answer its dialogs."""
-        detector, plan = self._detector, self._plan
-        self.pending = list(plan.after)
-        accept_unverified = plan.accept_unverified and not plan.timeout_ms and not detector.has_learned
-        patience = ACCEPT_SECONDS if accept_unverified else self._plan.seconds
-
-        def decide(observation: Observation, whole: bool) -> SaveOutcome | bool | None:
-            dialogs = self._windows.dialogs(observation.others, form_closed=not observation.is_open)
-            response.add(observation)
-            if dialogs:
-                self._answer(dialogs[0], response)
-                return None
-            is_final = whole and detector.is_settled(response) and not self._awaits_dialog(response)
-            has_responded = response.signals or response.messages or response.has_moved
-            has_given_up = whole and not has_responded and time.monotonic() - response.begun > patience
-            return detector.judge(response, row, is_final=is_final) or has_given_up
-
-        outcome = self._driver.await_response(
-            self._steps.cache, detector, response, row, decide, self._plan.seconds
-        )
-        if isinstance(outcome, SaveOutcome):
-            return outcome
-        if plan.accept_unverified and response.last.is_open and not response.is_busy:
-            return SaveOutcome()
-        raise self._no_evidence(response)
-
-    def _answer(self, dialog: Dialog, response: ProgramResponse) -> None:
-        """Close a notice, or answer the question that a step in `after` is for. Any other stops the job."""
-        detector, words = self._detector, dialog.words
-        tone, asks = detector.tone(words, response), is_question(words) and not dialog.closer
-        is_about_earlier_row = tone == Tone.FAILURE and detector.attribute_to_earlier_row(
-            words, response.cells
-        )
-        if tone == Tone.FAILURE and not asks and not is_about_earlier_row:
-            raise detector.refusal_error(ProgramMessage.now(words, tone), response)
-        if not dialog.buttons or (tone == Tone.BUSY and not asks):
-            return
-        step = next((name for name in self.pending if dialog.button(name)), None)
-        # A step answers the question that it was meant for, and not another that has the same buttons.
-        is_meant = step and (dialog.closer or detector.is_familiar(words, response))
-        button = dialog.button(step) if step and is_meant else dialog.closer
-        if button is None:
-            raise _question(
-                dialog, "answer it; a button named in `after` answers a question that comes with every row"
-            )
-        if step:
-            self.pending.remove(step)
-        self._steps.close(dialog, button)
-        if dialog.closer:
-            response.add_dialog(dialog.window.id, words, tone)
-        else:
-            response.add_question(words)
-
-    def _awaits_dialog(self, response: ProgramResponse) -> bool:
-        """Tell whether the next step's button is yet to appear. Its dialog may turn out to be a refusal."""
-        is_overdue = time.monotonic() - response.begun > self._plan.seconds
-        return bool(self.pending) and not is_overdue and self._steps.find(self.pending[0]) is None
-
-    def after_finish(self, *, is_last: bool) -> None:
-        """Stop at an error that a step of `finish` has raised, or after the last step at a question."""
-        for dialog in self._windows.dialogs(self._windows.all()):
-            tone = tone_of(dialog.words)
-            if tone == Tone.FAILURE and not is_question(dialog.words):
-                message = f'the program said "{dialog.words}", so its document may not be saved'
-                raise DeskhandError(Code.FAILED, message, "save it by hand", {"words": dialog.words})
-            if is_last and not dialog.closer:
-                raise _question(dialog, "answer it, since the document is not saved until then")
-            if is_last:
-                self._steps.close_notices([dialog])
-
-    def _no_evidence(self, response: ProgramResponse) -> DeskhandError:
-        if not self._windows.all():
-            return DeskhandError(Code.NOT_VERIFIED, "the program closed before it showed a save", "start it")
-        said = f'; it said "{response.messages[0].text}"' if response.messages else ""
-        cleared = (
-            f"; only {SaveSignal.CLEARED.value}"
-            if SaveSignal.CLEARED in response.signals and not said
-            else ""
-        )
-        return DeskhandError(
-            Code.NOT_VERIFIED,
-            f"it was submitted, but {self._plan.seconds:g} s brought no evidence of a save{said}{cleared}",
-            "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on",
-        )
-
-
-def _question(dialog: Dialog, hint: str) -> DeskhandError:
-    buttons = [each.name for each in dialog.buttons]
-    message = f'the program asks "{dialog.words}" ({", ".join(buttons)})'
-    return DeskhandError(Code.NOT_VERIFIED, message, hint, {"words": dialog.words, "buttons": buttons})
-
-
 ENABLE_SECONDS = 5.0
-BLANK_SECONDS = 1.0  # for a form to move on to a new record
 
-_TOOLS = {"check": "ui_check", "radio": "ui_check", "choice": "ui_select"}
 _NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.INVALID_ARGS)
 
 
 class FormJob:
     """The `Destination` of `fill_form`. Call `start`, then `begin`, and then hand it to the row loop."""
 
-    check: JobCheck
+    _check: JobCheck
     target: JobTarget  # where the rows go
 
     def __init__(
@@ -170,23 +57,21 @@ class FormJob:
         self._draft = FormDraft.load(state, window.app)
         if self._draft.process != (process := process_id(window.pid)):
             self._draft = FormDraft(process=process)
-        self._steps = FormSteps(driver, self._windows, plan, self._draft)
-        self._cache = self._steps.cache
+        self._locator = FormLocator(driver, self._windows, plan, self._draft)
+        self._cache = self._locator.cache
         self._detector = SaveDetector(
             plan.expect, accept_unverified=plan.accept_unverified, timeout_ms=plan.timeout_ms
         )
-        self._answers = FormAnswers(driver, self._steps, self._windows, self._detector, plan)
+        self._guard = OverwriteGuard(driver, self._cache, self._draft, plan.submit, notes)
+        self._pending: list[str] = []  # The steps of `after` that no dialog has used up yet.
         self._detector.refusal, self._detector.confirmation = self._draft.refusal, self._draft.confirmation
         self._is_opened = False  # the steps before the next row have been taken
         self._has_begun = False  # a row has been typed
-        self._harmless: set[tuple[object, ...]] = set()  # contents that were no record
-        self._has_made_room = False  # the form emptied a field, or closed, after the last row
-        self._is_typed_over = False  # the row in hand went into a form that still showed the row before
         self._is_confirmed = True  # the program has said that it saved the last row
 
     @property
     def form(self) -> Form:
-        return self._steps.form
+        return self._locator.form
 
     @property
     def mapping(self) -> dict[str, str]:
@@ -198,10 +83,10 @@ class FormJob:
     def start(self, *, may_act: bool) -> None:
         """Find the form and match its fields. If only the steps before a row open it, they are taken."""
         windows = self._windows
-        await_page(self._driver, windows.named, self._seconds)
-        self._steps.track_background(with_named=bool(self._plan.before))
+        self._driver.await_page(windows.named, self._seconds)
+        self._locator.track_background(with_named=bool(self._plan.before))
         try:
-            self._steps.adopt(
+            self._locator.adopt(
                 [windows.named, *windows.all()] if self._plan.before else [windows.named], may_act
             )
         except MissingField as fault:
@@ -210,17 +95,16 @@ class FormJob:
             if not may_act:
                 fault.hint = f"a dry run presses nothing, so open the form first; or {fault.hint}"
                 raise
-            self._detector.idle_texts = self._steps.background_texts
-            self._close_notices(windows.dialogs(windows.all()))
-            self._steps.open(self._plan.before, is_open=False)
+            self._detector.idle_texts = self._locator.background_texts
+            self._driver.close_notices(windows.dialogs(), self._seconds, add_notes=True)
+            self._locator.open(self._plan.before, is_open=False)
             self._is_opened = True
         self._driver.conceal_passwords({field: source.column for source, field in self.form.bindings})
-        for field in self.form.fields:
-            self._driver.permit(_TOOLS.get(field.kind, "ui_set_value"), self.form.window.app)
+        self._driver.permit_fields(self.form.fields)
         self._document = OpenDocument(self._driver.desktop, self.form.window)
         self._document.follow(self.form.root)
         # A title that quotes what an earlier run left in the fields goes by the name that it had then.
-        quotes_draft = self._holds_draft() and quotes_cell(self.form.window.title, self._texts())
+        quotes_draft = self._guard.holds_draft() and quotes_cell(self.form.window.title, self._texts())
         name = self._draft.form if quotes_draft else form_name(self.form.window)
         if name == self._draft.form and self._draft.has_trace(self._texts()):
             self._driver.writer.recalled_patterns = self._draft.date_patterns
@@ -233,11 +117,11 @@ class FormJob:
         """Read the program's lists, and hold what the ledger says of earlier runs against them."""
         self._ledger = ledger
         typed = [source.label for source, field in self.form.bindings if field.is_typed]
-        self.check = JobCheck(
+        self._check = JobCheck(
             self._driver.desktop, self._cache, ledger, self._document, self._record, typed, self._notes
         )
-        self.check.has_open_draft = self._holds_draft() and not self._draft.is_submitted
-        self.check.review(rows)
+        self._check.has_open_draft = self._guard.holds_draft() and not self._draft.is_submitted
+        self._check.review(rows)
 
     def check_dates(self, rows: Sequence[TableRow]) -> None:
         """Raise what the first row would, if the order of day and month is unclear. It changes nothing."""
@@ -248,13 +132,13 @@ class FormJob:
         with self._while_running():
             observation = self._close_open_notices(row)
             if not self._is_opened and self._needs_opening(observation):
-                self._steps.open(self._plan.before, is_open=observation.is_open)
+                self._locator.open(self._plan.before, is_open=observation.is_open)
                 self._is_opened = True
                 observation = self._close_open_notices(row)
             was_opened, self._is_opened = self._is_opened, False
-            self._require_new_record(was_opened)
+            self._guard.require_new_record(was_opened=was_opened, has_begun=self._has_begun)
             if not self._has_begun:
-                self._detector.idle_texts |= {*observation.texts.values(), *self._steps.background_texts}
+                self._detector.idle_texts |= {*observation.texts.values(), *self._locator.background_texts}
                 self._has_begun = True
             self._fill(row, observation)
 
@@ -267,7 +151,7 @@ class FormJob:
             self._store_draft(is_submitted=True)
             try:
                 self._submit()
-                outcome = self._answers.await_outcome(response, row)
+                outcome = self._await_outcome(response, row)
             except (RowRefused, RowNotSent):
                 self._store_draft(is_submitted=False)
                 if self._detector.late_error:  # with on_error="skip" the job would go on
@@ -275,12 +159,7 @@ class FormJob:
                     raise self._detector.late_error from None
                 raise
         self._is_confirmed = any(each.tone == Tone.SUCCESS for each in response.messages)
-        self._has_made_room = bool(
-            response.emptied() or response.signals.keys() & {SaveSignal.CLEARED, SaveSignal.CLOSED}
-        )
-        if self._is_typed_over and not open_record.shows_new_record(response):
-            return outcome.unless(open_record.MAY_HAVE_REPLACED)
-        return outcome.unless(self._driver.desktop.editing.not_left)
+        return self._guard.review(response, outcome).unless(self._driver.desktop.editing.not_left)
 
     def after_row(self, row: TableRow) -> None:
         with self._while_running():
@@ -288,8 +167,8 @@ class FormJob:
             if self._detector.late_error:
                 raise self._detector.late_error
             settled = self._cache.last_observation()
-            list(self._steps.press_each(self._answers.pending))
-            self.check.add(row)
+            list(self._locator.press_each(self._pending))
+            self._check.add(row)
             if row.is_last:
                 self._check_after_last_row(settled)
 
@@ -297,34 +176,106 @@ class FormJob:
         """Look once more after the last row, since no next row will notice a complaint about it."""
         now = self._cache.observe()
         self._detector.check_late_errors(settled, now, ())
-        for dialog in self._windows.dialogs(now.others, form_closed=not now.is_open):
+        for dialog in self._windows.dialogs(now, form_closed=not now.is_open):
             if tone_of(dialog.words) == Tone.FAILURE and dialog.closer:
                 self._detector.attribute_to_earlier_row(dialog.words, (), or_last=True)
 
     def verify(self) -> None:
         if self._has_begun:
             self._store_draft(is_submitted=self._draft.is_submitted)
-        self.check.verify(self._detector.late_error)
+        self._check.verify(self._detector.late_error)
 
     def finish(self) -> None:
         if self._is_opened and not self._has_begun:
-            self._steps.cancel(self._plan.finish)
+            self._locator.cancel(self._plan.finish)
         steps = list(self._plan.finish)
         # An earlier run may have stopped at a question that one of these steps answers.
-        for dialog in self._windows.dialogs(self._windows.all()) if steps else ():
+        for dialog in self._windows.dialogs() if steps else ():
             steps = steps[next((at for at, name in enumerate(steps) if dialog.button(name)), 0) :]
         try:
-            for _ in self._steps.press_each(steps):
-                self._answers.after_finish(is_last=False)
+            for _ in self._locator.press_each(steps):
+                self._check_finish_dialogs(is_last=False)
         except DeskhandError as error:
             # Many programs disable Save while there is nothing to save.
-            if not error.details.get("disabled") or self.check.count_unsaved(0):
+            if not error.details.get("disabled") or self._check.count_unsaved(0):
                 raise
-        self.check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
+        self._check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
         if self._plan.finish:
-            self._steps.await_rest()
-            self._answers.after_finish(is_last=True)
+            await_idle(self.form.window, self._seconds)
+            self._check_finish_dialogs(is_last=True)
         self._ledger.add_name(self.target.form, self._document.name, self._document.place)
+
+    def report(self, *, is_stopped: bool = False) -> dict[str, object]:
+        """Return how the rows were checked, and how many are in a document that is not saved."""
+        return self._check.report(is_stopped=is_stopped)
+
+    def _await_outcome(self, response: ProgramResponse, row: TableRow) -> SaveOutcome:
+        """Wait for the program's answer to a submitted row, and answer its dialogs."""
+        detector, plan = self._detector, self._plan
+        self._pending = list(plan.after)
+        expects_silence = plan.accept_unverified and not plan.timeout_ms and not detector.has_learned
+        patience = ACCEPT_SECONDS if expects_silence else plan.seconds
+
+        def decide(opened: list[Dialog], whole: bool) -> SaveOutcome | bool | None:
+            if dialogs := awaiting_answer(opened, form_closed=not response.last.is_open):
+                self._answer(dialogs[0], response)
+                return None
+            is_final = whole and detector.is_settled(response) and not self._awaits_dialog(response)
+            has_responded = response.signals or response.messages or response.has_moved
+            has_given_up = whole and not has_responded and time.monotonic() - response.begun > patience
+            return detector.judge(response, row, is_final=is_final) or has_given_up
+
+        known = self._windows.background
+        outcome = self._driver.await_response(
+            self._cache, detector, response, row, known, decide, plan.seconds
+        )
+        if isinstance(outcome, SaveOutcome):
+            return outcome
+        if plan.accept_unverified and response.last.is_open and not response.is_busy:
+            return SaveOutcome()
+        if not self._windows.all():
+            raise DeskhandError(Code.NOT_VERIFIED, "the program closed before it showed a save", "start it")
+        raise _no_evidence_error(response, plan.seconds)
+
+    def _answer(self, dialog: Dialog, response: ProgramResponse) -> None:
+        """Close a notice, or answer the question that a step in `after` is for. Any other stops the job."""
+        detector, words = self._detector, dialog.words
+        tone = detector.tone(words, response)
+        asks = is_question(words) and not dialog.closer
+        if tone == Tone.FAILURE and not detector.attribute_to_earlier_row(words, response.cells) and not asks:
+            raise detector.refusal_error(ProgramMessage.now(words, tone), response)
+        if not dialog.buttons or (tone == Tone.BUSY and not asks):
+            return
+        step = next((name for name in self._pending if dialog.button(name)), None)
+        # A step answers the question that it was meant for, and not another that has the same buttons.
+        is_meant = dialog.closer or (step and detector.is_familiar(words, response))
+        button = dialog.button(step) if step and is_meant else dialog.closer
+        if button is None:
+            hint = "answer it; a button named in `after` answers a question that comes with every row"
+            raise _question_error(dialog, hint)
+        if step:
+            self._pending.remove(step)
+        self._driver.close_dialog(dialog, button, self._seconds, step)
+        if dialog.closer:
+            response.add_dialog(dialog.window.id, words, tone)
+        else:
+            response.add_question(words)
+
+    def _awaits_dialog(self, response: ProgramResponse) -> bool:
+        """Return whether the next step's button is yet to appear. Its dialog may turn out to be a refusal."""
+        is_overdue = time.monotonic() - response.begun > self._seconds
+        return bool(self._pending) and not is_overdue and self._locator.find(self._pending[0]) is None
+
+    def _check_finish_dialogs(self, *, is_last: bool) -> None:
+        """Stop at an error that a step of `finish` has raised, or after the last step at a question."""
+        for dialog in self._windows.dialogs():
+            if dialog.is_error():
+                message = f'the program said "{dialog.words}", so its document may not be saved'
+                raise DeskhandError(Code.FAILED, message, "save it by hand", {"words": dialog.words})
+            if is_last and not dialog.closer:
+                raise _question_error(dialog, "answer it, since the document is not saved until then")
+            if is_last:
+                self._driver.close_notices([dialog], self._seconds)
 
     @contextmanager
     def _while_running(self) -> Iterator[None]:
@@ -344,16 +295,6 @@ class FormJob:
         cells = {source.label: source.cell(row) for source, field in self.form.bindings if _is_listed(field)}
         return {label: cell for label, cell in cells.items() if cell.text.strip()}
 
-    def _holds_draft(self) -> bool:
-        return self._draft.explains([field.value for field in open_record.filled_fields(self.form.fields)])
-
-    def _shows_saved_row(self) -> bool:
-        """Tell whether the form has stayed on the last row. One that keeps only a few values has not."""
-        if self._has_made_room or not (self._draft.is_submitted and self._holds_draft()):
-            return False
-        filled = open_record.filled_fields(self.form.fields)
-        return self._has_begun or len(filled) * 2 > sum(field.is_typed for field in self.form.fields)
-
     def _store_draft(self, *, is_submitted: bool) -> None:
         self._draft.is_submitted = is_submitted
         self._draft.refusal, self._draft.confirmation = self._detector.refusal, self._detector.confirmation
@@ -367,19 +308,15 @@ class FormJob:
     def _close_open_notices(self, row: TableRow) -> Observation:
         """Close the notices that are open. One that has come since a row was saved may be about that row."""
         observation = self._cache.last_observation()
-        dialogs = self._windows.dialogs(observation.others, form_closed=not observation.is_open)
+        dialogs = self._windows.dialogs(observation, form_closed=not observation.is_open)
         for dialog in dialogs if self._draft.is_submitted else ():
             if tone_of(mask_cells(dialog.words, self._texts(row))) != Tone.SUCCESS:
                 self._detector.attribute_to_earlier_row(dialog.words, (), or_last=True)
         if self._detector.late_error:
             raise self._detector.late_error
-        return self._cache.observe() if self._close_notices(dialogs) else observation
-
-    def _close_notices(self, dialogs: Sequence[Dialog]) -> bool:
-        notices = self._steps.close_notices(dialogs)
-        if not self._has_begun:  # later ones are in the rows' results
-            self._notes += [f'closed a notice that was open: "{words}"' for words in notices]
-        return bool(notices)
+        # After the first row, a notice's words are in that row's result.
+        has_closed = self._driver.close_notices(dialogs, self._seconds, add_notes=not self._has_begun)
+        return self._cache.observe() if has_closed else observation
 
     def _needs_opening(self, observation: Observation) -> bool:
         """Tell whether the steps before a row are due. They are not if the form is open and waiting."""
@@ -390,63 +327,17 @@ class FormJob:
         self._cache.observe()  # the last may have been brief
         if all(field.has("disabled") for field in self.form.fields):
             return True
-        if not self._draft.is_submitted and self._holds_draft():
+        if not self._draft.is_submitted and self._guard.holds_draft():
             return False  # pressing New might save the half-filled row, or ask about it
-        if self._steps.is_in_form(self._plan.before[0]):
+        if self._locator.is_in_form(self._plan.before[0]):
             return True
-        if is_modal(self.form.window) or self._steps.is_submit(self._plan.before[0]):
+        if is_modal(self.form.window) or self._locator.is_submit(self._plan.before[0]):
             return False
         # The step is in another window, and starts a new record in this one or opens a second.
         has_saved = self._has_begun and self._draft.is_submitted
-        control = self._steps.find(self._plan.before[0])
+        control = self._locator.find(self._plan.before[0])
         is_elsewhere = control is not None and control.window.id != self.form.window.id
-        return is_elsewhere and (has_saved or bool(open_record.filled_fields(self.form.fields)))
-
-    def _require_new_record(self, was_opened: bool) -> None:
-        """Stop if the form is showing a record that exists, since submitting would overwrite it."""
-        if open_record.ADDS.match(self._plan.submit):
-            return
-        was_opened = was_opened or self._leave_saved_record()
-        self._is_typed_over = not was_opened and self._shows_saved_row()
-        if self._content() in self._harmless:
-            return
-
-        def classify() -> FormContent:
-            return open_record.classify(self._driver.desktop, self._cache, self._draft, was_opened=was_opened)
-
-        content = classify()
-        if content == FormContent.LISTED_RECORD and open_record.STARTS_NEW.match(self._plan.submit):
-            # A sheet's data form has no other way to a new record than past the last one.
-            open_record.browse_to_blank(self._driver, self._cache)
-            content = classify()
-        if content != FormContent.HARMLESS and was_opened:
-            until(lambda: self._cache.observe() and classify() == FormContent.HARMLESS, BLANK_SECONDS)
-            content = classify()
-        if content != FormContent.HARMLESS:
-            raise open_record.overwrite_error(self.form.fields, NEW_RECORD_HINT)
-        self._harmless.add(self._content())
-
-    def _leave_saved_record(self) -> bool:
-        """Press the New button beside `submit` if the form shows the last row. Returns whether it did.
-
-        Nothing on the screen tells a form that merely keeps its values from one that would overwrite them.
-        """
-        submit = self._cache.button
-        if not (submit and self._draft.is_submitted and self._holds_draft()):
-            return False
-        if (button := open_record.new_button_beside(submit)) is None:
-            return False
-        self._cache.invalidate()
-        self._driver.press(NamedControl(button.name, button.window, button))
-        until(lambda: self._cache.observe() and not self._holds_draft(), BLANK_SECONDS)
-        note = f"{button.name} was pressed between rows, since the form stays on the record that it has saved"
-        self._notes += [note] if note not in self._notes else []
-        return True
-
-    def _content(self) -> tuple[object, ...]:
-        """Sum up what the form holds: which fields are filled, and by whom."""
-        labels = [field.label for field in open_record.filled_fields(self.form.fields)]
-        return (*labels, self._holds_draft(), self._draft.is_submitted) if labels else ()
+        return is_elsewhere and (has_saved or bool(filled_fields(self.form.fields)))
 
     def _fill(self, row: TableRow, blank: Observation) -> None:
         texts = self._texts(row)
@@ -460,9 +351,9 @@ class FormJob:
 
         def inspect(observation: Observation) -> None:
             self._detector.check_late_errors(blank, observation, texts)
-            for dialog in self._windows.dialogs(observation.others):
+            for dialog in self._windows.dialogs(observation):
                 if tone_of(mask_cells(dialog.words, texts)) == Tone.SUCCESS and dialog.closer:
-                    self._steps.close_notices([dialog])
+                    self._driver.close_notices([dialog], self._seconds)
                     continue
                 may_be_late = was_submitted and (not self._is_confirmed or self._detector.may_answer_late)
                 if not self._detector.attribute_to_earlier_row(dialog.words, texts, or_last=may_be_late):
@@ -496,13 +387,28 @@ class FormJob:
             raise RowRefused(Code.FAILED, f"{self._cache.button} stays disabled{said}")
 
     def _submit(self) -> None:
-        self._cache.invalidate()
         try:
             self._driver.press(replace(self.form.submit, button=self._cache.button), seen_enabled=True)
         except DeskhandError as error:
             if error.code in _NEVER_SENT:
                 raise RowNotSent(error.code, error.message, error.hint, error.details) from error
             raise
+
+
+def _question_error(dialog: Dialog, hint: str) -> DeskhandError:
+    buttons = [each.name for each in dialog.buttons]
+    message = f'the program asks "{dialog.words}" ({", ".join(buttons)})'
+    return DeskhandError(Code.NOT_VERIFIED, message, hint, {"words": dialog.words, "buttons": buttons})
+
+
+def _no_evidence_error(response: ProgramResponse, seconds: float) -> DeskhandError:
+    message = f"it was submitted, but {seconds:g} s brought no evidence of a save"
+    if response.messages:
+        message += f'; it said "{response.messages[0].text}"'
+    elif SaveSignal.CLEARED in response.signals:
+        message += f"; only {SaveSignal.CLEARED.value}"
+    hint = "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on"
+    return DeskhandError(Code.NOT_VERIFIED, message, hint)
 
 
 def _is_listed(field: Field) -> bool:

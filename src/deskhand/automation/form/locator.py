@@ -5,10 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from deskhand.automation import controls, response
+from deskhand.automation import controls
 from deskhand.automation.columns import name_key
-from deskhand.automation.dialogs import Dialog, ProgramWindows, is_modal
-from deskhand.automation.driver import TRANSIENT_ERRORS, Driver, NamedControl, no_such_button
+from deskhand.automation.dialogs import ProgramWindows
+from deskhand.automation.driver import (
+    TRANSIENT_ERRORS,
+    Driver,
+    NamedControl,
+    ignore_transient_errors,
+    no_such_button,
+)
 from deskhand.automation.fields import Field, find_form_fields
 from deskhand.automation.form.bindings import (
     Binding,
@@ -22,9 +28,7 @@ from deskhand.automation.form.bindings import (
 )
 from deskhand.automation.form.open_record import FormDraft
 from deskhand.automation.ledger import digest
-from deskhand.automation.response import Tone
 from deskhand.automation.window_cache import Observation, WindowCache, message_elements, text_of
-from deskhand.desktop import menus
 from deskhand.desktop.element import MENU_ITEMS, Element, Window
 from deskhand.desktop.quirks import BROWSERS
 from deskhand.desktop.selectors import called
@@ -32,6 +36,8 @@ from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
 _ENOUGH_VISIBLE = 3  # fields, to take a long form for open whose other fields are scrolled away
+_LEAVE_SECONDS = 1.0  # for a link to start loading another page, if it does
+_CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
 
 
 @dataclass(frozen=True)
@@ -52,51 +58,173 @@ class Form:
         return [binding.field for binding in self.bindings]
 
 
-def locate_form(
-    driver: Driver,
-    windows: Sequence[Window],
-    sources: Sequence[ValueSource],
-    submit: str,
-    draft: FormDraft,
-    *,
-    may_act: bool = True,
-) -> Form:
-    """Find the first of these windows that has every field. Otherwise raise what the likeliest one lacks."""
-    faults: list[MissingField] = []
-    for window in windows:
-        root = driver.read(window, hidden=True)
+class FormLocator:
+    """Opens the form, finds it again, and presses the controls of its program."""
+
+    form: Form
+
+    def __init__(self, driver: Driver, windows: ProgramWindows, plan: FormPlan, draft: FormDraft) -> None:
+        self._driver, self._windows, self._draft = driver, windows, draft
+        self._sources, self._submit, self._seconds = plan.sources, plan.submit, plan.seconds
+        self._form_id: str | None = None
+        self.cache = WindowCache(driver.desktop)
+        driver.track(self.cache)
+        self.background_texts: set[str] = set()  # what the windows showed before the form was opened
+
+    def track_background(self, *, with_named: bool) -> None:
+        """Watch the program's other windows too, where its list or its status bar may be."""
+        named = self._windows.named
+        # A browser's other windows show other sites.
+        for window in [named] if named.toolkit in BROWSERS else self._windows.all():
+            if window.id == named.id and not with_named:
+                continue  # it is the form, and is about to be read as that
+            if window.id in self._windows.background and window.handle and window.responding:
+                root = self._driver.desktop.read(window)
+                self.cache.track(root)
+                self.background_texts.update(map(text_of, message_elements(root, set())))
+
+    def adopt(self, windows: Sequence[Window], may_act: bool = True) -> None:
+        """Make the first of these windows that has every field the form, or raise what the closest lacks."""
+        faults: list[MissingField] = []
+        for window in {window.id: window for window in windows}.values():
+            try:
+                self.form = form = self._read_form(window, may_act)
+            except MissingField as fault:
+                faults.append(fault)
+                continue
+            self._form_id = form.window.id
+            self._windows.accept(form.window)
+            self.cache.watch(form.root, form.fields, form.submit.button)
+            return
+        raise min(faults, key=lambda fault: len(fault.missing))
+
+    def _read_form(self, window: Window, may_act: bool) -> Form:
+        """Find a field for each source in a window, and the control that submits them."""
+        root = self._driver.read(window, hidden=True)
         fields = find_form_fields(root)
         nameless = _nameless_by_place(fields)
-        _recall_labels(nameless, draft)
-        try:
-            bindings = _bind(driver, root, _around_submit(root, fields, sources, submit), sources, may_act)
-        except MissingField as fault:
-            faults.append(fault)
-            continue
-        root = [root, *bindings[0].field.control.ancestors()][-1]  # as last read
-        if control := driver.find_submit(submit, root, [binding.field for binding in bindings]):
-            places = {place: (each.label, each.prompt) for place, each in nameless.items() if each.label}
-            return Form(root, bindings, control, places)
-        raise no_such_button(submit, root)
-    raise min(faults, key=lambda fault: len(fault.missing))
+        _recall_labels(nameless, self._draft)
+        fields = _around_submit(root, fields, self._sources, self._submit)
+        bindings = _bind(self._driver, root, fields, self._sources, may_act)
+        root = [root, *bindings[0].field.control.ancestors()][-1]  # Opening tabs reads the window again.
+        submit = self._driver.find_submit(self._submit, root, [binding.field for binding in bindings])
+        if submit is None:
+            raise no_such_button(self._submit, root)
+        places = {place: (each.label, each.prompt) for place, each in nameless.items() if each.label}
+        return Form(root, bindings, submit, places)
 
+    def open(self, before: Sequence[str], *, is_open: bool) -> None:
+        """Take the steps before a row, and wait until the form is there."""
+        earlier = {window.id for window in self._windows.all()}
+        previous = self.cache.last_observation() if is_open else None
+        pressed = [control.button for control in self.press_each(before, is_before=True)]
+        if previous and any(each and each.role == "link" for each in pressed):
+            self._await_reload(previous)
+        faults = [
+            DeskhandError(Code.NOT_FOUND, "the form did not reopen", 'name what opens it: before=["New"]')
+        ]
 
-def await_page(driver: Driver, window: Window, seconds: float) -> None:
-    """Wait until a browser has loaded its page. One that never finishes is then taken as it is."""
+        def is_found() -> bool:
+            is_still_open = bool(self._form_id) and self.cache.observe().is_open
+            windows = sorted(self._windows.all(), key=lambda window: window.id in earlier)
+            windows = [window for window in windows if not is_still_open or window.id not in earlier]
+            try:
+                if windows:
+                    self.adopt(windows)
+                return bool(windows) or is_still_open
+            except DeskhandError as error:
+                if error.code not in TRANSIENT_ERRORS:
+                    raise
+                faults.append(error)
+                return is_still_open
 
-    def is_loaded() -> bool:
-        try:
-            root = driver.read(window)
-        except DeskhandError as error:
-            if error.code not in TRANSIENT_ERRORS:
-                raise
-            return False
-        pages = [each for each in root.walk() if each.role == "document"]
-        has_content = root.is_seen or any(page.has_content for page in pages)
-        return has_content and not any("busy" in page.states for page in pages)
+        if not until(is_found, self._seconds):
+            raise faults[-1 if before else 0]
 
-    if window.toolkit in BROWSERS:
-        until(is_loaded, seconds)
+    def is_submit(self, name: str) -> bool:
+        """Tell whether a step has the name of the control that saves a row."""
+        return name_key(controls.split_role(name)[1]) == name_key(controls.split_role(self._submit)[1])
+
+    def is_in_form(self, name: str) -> bool:
+        """Tell whether a step can be pressed in the open form's own window, without submitting it."""
+        root = self._driver.read(self.form.window, hidden=">" in name)
+        control = self._find_before(name, root)
+        items = called(
+            (each for each in root.walk() if each.role in MENU_ITEMS), name.rpartition(">")[2].strip()
+        )
+        pressed = [control.button] if control and control.button else items
+        return control is not None and not (pressed and all("disabled" in each.states for each in pressed))
+
+    def find(self, name: str, *, is_before: bool = False) -> NamedControl | None:
+        """Find a step's control: on a dialog, else the form, else the window that was named, else any."""
+        background, named = self._windows.background, self._windows.named.id
+        windows = sorted(
+            self._windows.all(), key=lambda w: (w.id in background, w.id != self._form_id, w.id != named)
+        )
+        find = self._find_before if is_before else self._driver.find_control
+        items: list[NamedControl] = []  # a tab or a cell may have a button's name by chance
+        for window in windows:
+            control = None
+            with ignore_transient_errors():
+                control = find(name, self._driver.read(window))
+            if control and control.button and control.button.role not in (*controls.BUTTONS, *MENU_ITEMS):
+                items.append(control)
+            elif control:
+                return control
+        return items[0] if items else None
+
+    def press_each(self, names: Sequence[str], *, is_before: bool = False) -> Iterator[NamedControl]:
+        """Wait for each step's control and press it. Yields after each, or after a button and its item."""
+        due = list(names)
+        while due:
+            control = self._await_control(due.pop(0), is_before=is_before)
+            if self._driver.press_with_item(control, due[0] if due else None, self._seconds):
+                due.pop(0)
+            yield control
+
+    def _await_control(self, name: str, *, is_before: bool) -> NamedControl:
+        control = until(lambda: self.find(name, is_before=is_before), self._seconds)
+        if control is None:
+            windows = self._windows.all() or [self._windows.named]
+            if is_before and self.is_submit(name):
+                self.adopt(windows)  # the button was excluded, so a field that the form lacks is the cause
+            raise no_such_button(name, self._driver.read(min(windows, key=lambda w: w.id != self._form_id)))
+        return control
+
+    def cancel(self, finish: Sequence[str]) -> None:
+        """Close a form that was opened for nothing, unless the steps that follow do."""
+        root = self._driver.read(self.form.window)
+        find = partial(self._driver.find_control, root=root, buttons_only=True)
+        if any((found := find(name)) and found.button for name in finish[:1]):
+            return
+        control = next(filter(None, map(find, _CANCELS)), None)
+        is_own_window = self.form.window.id != self._windows.named.id
+        if control and (is_own_window or control.name != "Close"):
+            self._driver.press(control)
+            with suppress(DeskhandError):
+                until(lambda: not self.cache.observe().is_open, self._seconds / 10)
+
+    def _find_before(self, name: str, root: Element) -> NamedControl | None:
+        """Find the control of a step before a row. It is never the submit button, whatever its name."""
+        if not self.is_submit(name):
+            return self._driver.find_control(name, root)
+        is_known = root.window.id == self._form_id
+        is_open = is_known and self.cache.observe().is_open
+        if not is_open and not shows_most(self._sources, find_form_fields(root)):
+            return self._driver.find_control(name, root)
+        excluded = controls.find(root, (*controls.BUTTONS, "menuitem"), self._submit)
+        return self._driver.find_control(name, root, excluded=excluded) if excluded else None
+
+    def _await_reload(self, previous: Observation) -> None:
+        """The page that a link leaves stays for a moment, and what is typed into it then is lost."""
+
+        def has_changed() -> bool:
+            now = self.cache.observe()
+            return (now.generation, now.values) != (previous.generation, previous.values)
+
+        with suppress(DeskhandError):
+            until(has_changed, _LEAVE_SECONDS)
+        self._driver.await_page(self.form.window, self._seconds)
 
 
 def _nameless_by_place(fields: Sequence[Field]) -> dict[str, Field]:
@@ -163,214 +291,3 @@ def _match_visible(sources: Sequence[ValueSource], fields: Sequence[Field], titl
     if showing < _ENOUGH_VISIBLE and showing * 2 < len(bindings):
         raise MissingField(title, [source for source, field in bindings if not field.is_visible], fields)
     return bindings
-
-
-_LEAVE_SECONDS = 1.0  # for a link to start loading another page, if it does
-_REST_SECONDS = 0.3
-_RESTING_PERCENT = 5  # of one processor
-_CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
-
-
-class FormSteps:
-    """Opens the form, finds it again, and presses the controls of its program."""
-
-    form: Form
-
-    def __init__(self, driver: Driver, windows: ProgramWindows, plan: FormPlan, draft: FormDraft) -> None:
-        self._driver, self._windows, self._draft = driver, windows, draft
-        self._sources, self._submit, self._seconds = plan.sources, plan.submit, plan.seconds
-        self._form_id: str | None = None
-        self.cache = WindowCache(driver.desktop)
-        self.background_texts: set[str] = set()  # what the windows showed before the form was opened
-
-    def track_background(self, *, with_named: bool) -> None:
-        """Watch the program's other windows too, where its list or its status bar may be."""
-        named = self._windows.named
-        # A browser's other windows show other sites.
-        for window in [named] if named.toolkit in BROWSERS else self._windows.all():
-            if window.id == named.id and not with_named:
-                continue  # it is the form, and is about to be read as that
-            if window.id in self._windows.background and window.handle and window.responding:
-                root = self._driver.desktop.read(window)
-                self.cache.track(root)
-                self.background_texts.update(map(text_of, message_elements(root, set())))
-
-    def adopt(self, windows: Sequence[Window], may_act: bool = True) -> Form:
-        """Take the first of these windows that has every field for the form."""
-        unique = list({window.id: window for window in windows}.values())
-        self.form = form = locate_form(
-            self._driver, unique, self._sources, self._submit, self._draft, may_act=may_act
-        )
-        self._form_id = form.window.id
-        self._windows.accept(form.window)
-        self.cache.watch(form.root, form.fields, form.submit.button)
-        return form
-
-    def open(self, before: Sequence[str], *, is_open: bool) -> None:
-        """Take the steps before a row, and wait until the form is there."""
-        earlier = {window.id for window in self._windows.all()}
-        previous = self.cache.last_observation() if is_open else None
-        pressed = [control.button for control in self.press_each(before, is_before=True)]
-        if previous and any(each and each.role == "link" for each in pressed):
-            self._await_reload(previous)
-        faults = [
-            DeskhandError(Code.NOT_FOUND, "the form did not reopen", 'name what opens it: before=["New"]')
-        ]
-
-        def is_found() -> bool:
-            is_standing = bool(self._form_id) and self.cache.observe().is_open
-            windows = sorted(self._windows.all(), key=lambda window: window.id in earlier)
-            windows = [window for window in windows if not is_standing or window.id not in earlier]
-            try:
-                return bool(self.adopt(windows)) if windows else is_standing
-            except DeskhandError as error:
-                if error.code not in TRANSIENT_ERRORS:
-                    raise
-                faults.append(error)
-                return is_standing
-
-        if not until(is_found, self._seconds):
-            raise faults[-1 if before else 0]
-
-    def is_submit(self, name: str) -> bool:
-        """Tell whether a step has the name of the control that saves a row."""
-        return name_key(controls.split_role(name)[1]) == name_key(controls.split_role(self._submit)[1])
-
-    def is_in_form(self, name: str) -> bool:
-        """Tell whether a step can be pressed in the open form's own window, without submitting it."""
-        root = self._driver.read(self.form.window, hidden=">" in name)
-        control = self._find_before(name, root)
-        items = called(
-            (each for each in root.walk() if each.role in MENU_ITEMS), name.rpartition(">")[2].strip()
-        )
-        pressed = [control.button] if control and control.button else items
-        return control is not None and not (pressed and all("disabled" in each.states for each in pressed))
-
-    def find(self, name: str, *, is_before: bool = False) -> NamedControl | None:
-        """Find a step's control: on a dialog, else the form, else the window that was named, else any."""
-        background, named = self._windows.background, self._windows.named.id
-        windows = sorted(
-            self._windows.all(), key=lambda w: (w.id in background, w.id != self._form_id, w.id != named)
-        )
-        find = self._find_before if is_before else self._driver.find_control
-        items: list[NamedControl] = []  # a tab or a cell may have a button's name by chance
-        for window in windows:
-            try:
-                control = find(name, self._driver.read(window))
-            except DeskhandError as error:
-                if error.code not in TRANSIENT_ERRORS:
-                    raise
-                continue
-            if control and control.button and control.button.role not in (*controls.BUTTONS, *MENU_ITEMS):
-                items.append(control)
-            elif control:
-                return control
-        return items[0] if items else None
-
-    def press_each(self, names: Sequence[str], *, is_before: bool = False) -> Iterator[NamedControl]:
-        """Wait for each step's control and press it. Yields after each, or after a button and its item."""
-        act, due = self._driver.act, list(names)
-        while due:
-            control = self._await_control(due.pop(0), is_before=is_before)
-            button = control.button
-            opener = button if due and button and button.role == "button" and not button.is_seen else None
-            # Qt tells of a button's menu only while it is closed.
-            if opener and menus.called(menus.closed_items(act, opener), due[0]):
-                self._driver.permit("ui_menu", control.window.app)
-                control, opener = NamedControl(f"{opener.name} > {due.pop(0)}", control.window), None
-            self._await_unblocked(control.window)
-            self.cache.invalidate()
-            self._driver.press(control)
-            if opener and (menu := menus.treeless_menu(act, opener)):
-                self._driver.permit("ui_menu", control.window.app)
-                menus.choose_by_sight(act, opener, menu, due.pop(0))
-            yield control
-
-    def _await_control(self, name: str, *, is_before: bool) -> NamedControl:
-        control = until(lambda: self.find(name, is_before=is_before), self._seconds)
-        if control is None:
-            windows = self._windows.all() or [self._windows.named]
-            if is_before and self.is_submit(name):
-                self.adopt(windows)  # the button was spared, so a field that the form lacks is the cause
-            raise no_such_button(name, self._driver.read(min(windows, key=lambda w: w.id != self._form_id)))
-        return control
-
-    def await_rest(self) -> None:
-        """Wait until the program has stopped working. Some write their file in the background, unseen."""
-        import psutil
-
-        window = self.form.window
-        if window.pid is None or window.toolkit in BROWSERS:
-            return
-        with suppress(psutil.Error):
-            process = psutil.Process(window.pid)
-            until(lambda: process.cpu_percent(_REST_SECONDS) < _RESTING_PERCENT, self._seconds)
-
-    def cancel(self, finish: Sequence[str]) -> None:
-        """Close a form that was opened for nothing, unless the steps that follow do."""
-        root = self._driver.read(self.form.window)
-        find = partial(self._driver.find_control, root=root, buttons_only=True)
-        if any((found := find(name)) and found.button for name in finish[:1]):
-            return
-        control = next(filter(None, map(find, _CANCELS)), None)
-        is_own_window = self.form.window.id != self._windows.named.id
-        if control and (is_own_window or control.name != "Close"):
-            self._driver.press(control)
-            with suppress(DeskhandError):
-                until(lambda: not self.cache.observe().is_open, self._seconds / 10)
-
-    def close_notices(self, dialogs: Sequence[Dialog]) -> list[str]:
-        """Close what an earlier row left open, and return its words. A question is the user's to answer."""
-        dialogs = [each for each in dialogs if is_modal(each.window) or not each.has_fields]
-        for dialog in dialogs:
-            is_error = response.tone_of(dialog.words) in (
-                Tone.FAILURE,
-                Tone.DOUBT,
-            ) and not response.is_question(dialog.words)
-            button = dialog.closer or (dialog.button("cancel", "close") if is_error else None)
-            if button is None:
-                raise DeskhandError(
-                    Code.CONFLICT, f'a dialog is in the way: "{dialog.words}"', "answer it first"
-                )
-            self.close(dialog, button)
-        return [dialog.words for dialog in dialogs]
-
-    def close(self, dialog: Dialog, button: Element) -> None:
-        """Press a dialog's button, and wait until the dialog has gone."""
-        self._driver.permit("ui_click", dialog.window.app)
-        self.cache.invalidate()
-        self._driver.act.click(button)
-        if not until(lambda: all(each.id != dialog.window.id for each in self._windows.all()), self._seconds):
-            raise DeskhandError(
-                Code.TIMEOUT, f'the dialog "{dialog.words}" does not close', "close it by hand"
-            )
-
-    def _find_before(self, name: str, root: Element) -> NamedControl | None:
-        """Find the control of a step before a row. It is never the submit button, whatever its name."""
-        if not self.is_submit(name):
-            return self._driver.find_control(name, root)
-        is_known = root.window.id == self._form_id
-        is_open = is_known and self.cache.observe().is_open
-        if not is_open and not shows_most(self._sources, find_form_fields(root)):
-            return self._driver.find_control(name, root)
-        excluded = controls.find(root, (*controls.BUTTONS, "menuitem"), self._submit)
-        return self._driver.find_control(name, root, excluded=excluded) if excluded else None
-
-    def _await_reload(self, previous: Observation) -> None:
-        """The page that a link leaves stays for a moment, and what is typed into it then is lost."""
-
-        def has_changed() -> bool:
-            now = self.cache.observe()
-            return (now.generation, now.values) != (previous.generation, previous.values)
-
-        with suppress(DeskhandError):
-            until(has_changed, _LEAVE_SECONDS)
-        await_page(self._driver, self.form.window, self._seconds)
-
-    def _await_unblocked(self, window: Window) -> None:
-        """The tree would reach a control behind a modal dialog, which its program does not expect."""
-        desktop = self._driver.desktop
-        is_clear = not window.blocker or until(lambda: not desktop.blocker(window), self._seconds)
-        if not is_clear and (dialog := desktop.blocker(window)):
-            hint = 'name the button that closes it first, as in ["Close", "File > Save"]'
-            raise DeskhandError(Code.CONFLICT, f"the modal {dialog} keeps {window} blocked", hint)

@@ -9,18 +9,41 @@ from enum import Enum, auto
 from functools import partial
 
 from deskhand.automation.columns import TableCell, identity, name_key
-from deskhand.automation.driver import Driver, NamedControl
+from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field
+from deskhand.automation.job_check import NEW_RECORD_HINT
 from deskhand.automation.ledger import SCHEMA, digest
 from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
 from deskhand.automation.response import ProgramResponse, SaveSignal, mask_cells, reports_addition
-from deskhand.automation.window_cache import WindowCache
+from deskhand.automation.rows import SaveOutcome
+from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, plain
 from deskhand.desktop.fields.values import is_blank, parse_number
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.state import State
+
+
+def _starting(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(button:)?_?({'|'.join(words.split())})", re.IGNORECASE)
+
+
+_ADDS = _starting(r"add\b create\b insert\b hinzufügen anlegen ajouter créer añadir agregar 添加 追加")
+_STARTS_NEW = _starting(
+    r"new\b neu(er?|es)?\b nouve(au|lle)\b nuev[oa]\b nuov[oa]\b nov[oa]\b 新建 新增 新規"
+)
+_NEW_RECORD = re.compile(r"new( record| entry)?|neu|nouveau|nuevo|新建|新增")
+_EDITS = _starting(r"edit\b modify\b change\b bearbeiten modifier editar 编辑 修改")
+_PREVIOUS = _starting(r"prev first\b vorherig précédent anterior 上一条 [<◀]+$")
+_NEXT = _starting(r"next\b last\b nächst suivant siguiente 下一条 [>▶]+$")
+_MOVE_SECONDS = 2.0
+_BLANK_SECONDS = 1.0  # How long a form gets to move on to a new record.
+
+_MAY_HAVE_REPLACED = (
+    "the form still showed the row before, and may have replaced it: "
+    "if so, name the step that starts a new record in `before`, and pass `again`"
+)
 
 
 @dataclass
@@ -70,24 +93,6 @@ class FormDraft:
         return ours > 0 and ours * 2 >= len(values)
 
 
-def _starting(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(button:)?_?({'|'.join(words.split())})", re.IGNORECASE)
-
-
-ADDS = _starting(r"add\b create\b insert\b hinzufügen anlegen ajouter créer añadir agregar 添加 追加")
-STARTS_NEW = _starting(r"new\b neu(er?|es)?\b nouve(au|lle)\b nuev[oa]\b nuov[oa]\b nov[oa]\b 新建 新增 新規")
-_NEW_RECORD = re.compile(r"new( record| entry)?|neu|nouveau|nuevo|新建|新增")
-_EDITS = _starting(r"edit\b modify\b change\b bearbeiten modifier editar 编辑 修改")
-_PREVIOUS = _starting(r"prev first\b vorherig précédent anterior 上一条 [<◀]+$")
-_NEXT = _starting(r"next\b last\b nächst suivant siguiente 下一条 [>▶]+$")
-_MOVE_SECONDS = 2.0
-
-MAY_HAVE_REPLACED = (
-    "the form still showed the row before, and may have replaced it: "
-    "if so, name the step that starts a new record in `before`, and pass `again`"
-)
-
-
 class FormContent(Enum):
     """What a form holds before a row is typed into it."""
 
@@ -96,7 +101,114 @@ class FormContent(Enum):
     LIKELY_RECORD = auto()  # one that its buttons or its title suggest
 
 
-def filled_fields(fields: list[Field]) -> list[Field]:
+class OverwriteGuard:
+    """Keeps a form job from typing a row over a record that exists."""
+
+    def __init__(
+        self, driver: Driver, cache: WindowCache, draft: FormDraft, submit: str, notes: list[str]
+    ) -> None:
+        self._driver, self._cache, self._draft = driver, cache, draft
+        self._submit, self._notes = submit, notes
+        self._harmless: set[tuple[object, ...]] = set()  # These contents turned out to be no record.
+        self._has_made_room = False  # The form emptied a field, or closed, after the last row.
+        self._is_typed_over = False  # The current row went into a form that still showed the row before.
+
+    def holds_draft(self) -> bool:
+        """Return whether deskhand typed what the form shows."""
+        return self._draft.explains([field.value for field in filled_fields(self._cache.fields)])
+
+    def require_new_record(self, *, was_opened: bool, has_begun: bool) -> None:
+        """Raise if the form is showing a record that exists, since submitting would overwrite it.
+
+        `was_opened` says that the steps before a row were just taken, and `has_begun` that a row was typed.
+        """
+        if _ADDS.match(self._submit):
+            return
+        was_opened = was_opened or self._leave_saved_record()
+        self._is_typed_over = not was_opened and self._shows_saved_row(has_begun)
+        if self._content_key() in self._harmless:
+            return
+        classify = partial(_classify, self._driver.desktop, self._cache, self._draft, was_opened=was_opened)
+        content = classify()
+        if content == FormContent.LISTED_RECORD and _STARTS_NEW.match(self._submit):
+            self._browse_to_blank()  # A sheet's data form has its new record only past the last one.
+            content = classify()
+        if content != FormContent.HARMLESS and was_opened:
+            until(lambda: self._cache.observe() and classify() == FormContent.HARMLESS, _BLANK_SECONDS)
+            content = classify()
+        if content != FormContent.HARMLESS:
+            raise _overwrite_error(self._cache.fields, NEW_RECORD_HINT)
+        self._harmless.add(self._content_key())
+
+    def review(self, response: ProgramResponse, outcome: SaveOutcome) -> SaveOutcome:
+        """Return a row's outcome, without its proof if the row may have replaced the one before."""
+        self._has_made_room = bool(response.emptied()) or response.has_form_reset
+        if not self._is_typed_over or SaveSignal.LIST in response.signals:
+            return outcome
+        # Only a new record gets a number of its own, or is called "added".
+        is_new = any(
+            reports_addition(mask_cells(each.text, response.cells)) or response.has_own_number(each.text)
+            for each in response.messages
+        )
+        return outcome if is_new else outcome.unless(_MAY_HAVE_REPLACED)
+
+    def _shows_saved_row(self, has_begun: bool) -> bool:
+        """Return whether the form has stayed on the last row. One that keeps only a few values has not."""
+        if self._has_made_room or not (self._draft.is_submitted and self.holds_draft()):
+            return False
+        return has_begun or _is_mostly_filled(self._cache.fields)
+
+    def _leave_saved_record(self) -> bool:
+        """Press the New button beside `submit` if the form shows the last row, and return whether it did.
+
+        Nothing on the screen tells a form that merely keeps its values from one that would overwrite them.
+        """
+        submit = self._cache.button
+        # A New button in a toolbar may start a document.
+        if not (submit and submit.parent and self._draft.is_submitted) or submit.inside("toolbar"):
+            return False
+        beside = (each for each in _buttons(submit.parent.children) if each is not submit)
+        button = next((each for each in beside if _NEW_RECORD.fullmatch(plain(each.name))), None)
+        if not (button and self.holds_draft()):
+            return False
+        self._driver.press(self._driver.control(button))
+        until(lambda: self._cache.observe() and not self.holds_draft(), _BLANK_SECONDS)
+        note = f"{button.name} was pressed between rows, since the form stays on the record that it has saved"
+        if note not in self._notes:
+            self._notes.append(note)
+        return True
+
+    def _browse_to_blank(self) -> None:
+        """Press the form's button for the next record until the form is blank, or stops moving."""
+        button = next((each for each in _buttons(self._cache.root.walk()) if _NEXT.match(each.name)), None)
+
+        def differs(earlier: Observation) -> bool:
+            now = self._cache.observe()
+            return (now.values, now.texts) != (earlier.values, earlier.texts)
+
+        for _ in range(MOST_ROWS):
+            earlier = self._cache.observe()
+            if not button or not filled_fields(self._cache.fields):
+                return
+            self._driver.press(self._driver.control(button), seen_enabled=True)
+            if not until(partial(differs, earlier), _MOVE_SECONDS):
+                return
+
+    def _content_key(self) -> tuple[object, ...]:
+        """Sum up what the form holds: which fields are filled, and by whom."""
+        labels = [field.label for field in filled_fields(self._cache.fields)]
+        return (*labels, self.holds_draft(), self._draft.is_submitted) if labels else ()
+
+
+def _buttons(elements: Iterable[Element]) -> list[Element]:
+    return [each for each in elements if each.role == "button" and each.showing]
+
+
+def _is_mostly_filled(fields: Sequence[Field]) -> bool:
+    return len(filled_fields(fields)) * 2 > sum(field.is_typed for field in fields)
+
+
+def filled_fields(fields: Sequence[Field]) -> list[Field]:
     """Find the typed fields that hold more than a blank form would: not zero, and not today."""
 
     def is_filled(value: str) -> bool:
@@ -107,18 +219,18 @@ def filled_fields(fields: list[Field]) -> list[Field]:
     return [field for field in fields if field.is_typed and is_filled(field.value)]
 
 
-def classify(desktop: Desktop, cache: WindowCache, draft: FormDraft, *, was_opened: bool) -> FormContent:
+def _classify(desktop: Desktop, cache: WindowCache, draft: FormDraft, *, was_opened: bool) -> FormContent:
     """Work out what the form holds. `was_opened` says that the steps before a row have just been taken."""
-    fields = list(cache.fields)
+    fields = cache.fields
     filled = filled_fields(fields)
     is_ours = draft.explains([field.value for field in filled])
     if not filled or (is_ours and not draft.is_submitted):
         return FormContent.HARMLESS
     root = desktop.read_again(cache.root)
-    buttons = [each.name for each in root.walk() if each.role == "button" and each.showing]
-    has_new = any(map(STARTS_NEW.match, buttons))
+    buttons = [each.name for each in _buttons(root.walk())]
+    has_new = any(map(_STARTS_NEW.match, buttons))
     browses = any(map(_PREVIOUS.match, buttons)) and any(map(_NEXT.match, buttons))
-    is_full = len(filled) * 2 > sum(field.is_typed for field in fields)
+    is_full = _is_mostly_filled(fields)
     # Defaults may well be those of some record, but they leave the field blank that names one.
     texts = [
         field
@@ -131,74 +243,29 @@ def classify(desktop: Desktop, cache: WindowCache, draft: FormDraft, *, was_open
     if is_ours:
         # Many forms keep the last row's values. One that has stayed on the record can start a new one.
         is_on_record = browses or (listed is not None and _is_selected(desktop, *listed))
-        is_at_risk = has_new and is_on_record and not was_opened
-        return (
-            FormContent.HARMLESS
-            if not is_at_risk
-            else FormContent.LISTED_RECORD
-            if listed
-            else FormContent.LIKELY_RECORD
-        )
+        if was_opened or not (has_new and is_on_record):
+            return FormContent.HARMLESS
+        return FormContent.LISTED_RECORD if listed else FormContent.LIKELY_RECORD
     if listed:
         return FormContent.LISTED_RECORD
     is_suspect = _EDITS.match(root.window.title) or (not was_opened and (browses or has_new))
     return FormContent.LIKELY_RECORD if is_full and is_suspect else FormContent.HARMLESS
 
 
-def shows_new_record(response: ProgramResponse) -> bool:
-    """Tell whether the program's answer is that to a new record: a longer list, a new number, or "added"."""
-
-    def is_about_new(words: str) -> bool:
-        own_words = mask_cells(words, response.cells)
-        return reports_addition(own_words) or response.has_own_number(words)
-
-    said = [each.text for each in response.messages]
-    return SaveSignal.LIST in response.signals or any(map(is_about_new, said))
-
-
-def new_button_beside(submit: Element) -> Element | None:
-    """Find the button that starts a new record. One in a toolbar, or named further, may start a document."""
-    beside = submit.parent.children if submit.parent and not submit.inside("toolbar") else []
-    buttons = (each for each in beside if each.role == "button" and each is not submit and each.showing)
-    return next((each for each in buttons if _NEW_RECORD.fullmatch(plain(each.name))), None)
-
-
 def refuse_to_overwrite(desktop: Desktop, cache: WindowCache, own_cells: Sequence[str]) -> None:
     """Raise if a form that has a button for a new record is showing a listed one, which is not the job's."""
     draft = FormDraft()
     draft.begin("", own_cells)
-    has_new = any(STARTS_NEW.match(each.name) for each in cache.root.walk() if each.role == "button")
-    if has_new and classify(desktop, cache, draft, was_opened=False) == FormContent.LISTED_RECORD:
-        raise overwrite_error(cache.fields, "begin the flow with the button that starts a new record")
+    has_new = any(_STARTS_NEW.match(each.name) for each in cache.root.walk() if each.role == "button")
+    if has_new and _classify(desktop, cache, draft, was_opened=False) == FormContent.LISTED_RECORD:
+        raise _overwrite_error(cache.fields, "begin the flow with the button that starts a new record")
 
 
-def overwrite_error(fields: Sequence[Field], hint: str) -> DeskhandError:
+def _overwrite_error(fields: Sequence[Field], hint: str) -> DeskhandError:
     """Make the error for a form that is showing a record."""
-    shown = ", ".join(repr(field.value[:40]) for field in filled_fields(list(fields))[:3])
+    shown = ", ".join(repr(field.value[:40]) for field in filled_fields(fields)[:3])
     message = f"the form is showing a record ({shown}), which a row would overwrite"
     return DeskhandError(Code.CONFLICT, message, f"{hint}, or empty the form")
-
-
-def browse_to_blank(driver: Driver, cache: WindowCache) -> None:
-    """Press the form's button for the next record until it is blank, or no longer moves."""
-    buttons = (each for each in cache.root.walk() if each.role == "button" and each.showing)
-    button = next((each for each in buttons if _NEXT.match(each.name)), None)
-
-    def shown() -> object:
-        observation = cache.observe()
-        return observation.values, observation.texts
-
-    def differs(earlier: object) -> bool:
-        return shown() != earlier
-
-    for _ in range(MOST_ROWS):
-        earlier = shown()
-        if not button or not filled_fields(list(cache.fields)):
-            return
-        driver.permit("ui_click", button.window.app)
-        driver.press(NamedControl(button.name, button.window, button), seen_enabled=True)
-        if not until(partial(differs, earlier), _MOVE_SECONDS):
-            return
 
 
 def _find_in_lists(desktop: Desktop, cache: WindowCache, filled: list[Field]) -> tuple[Element, Line] | None:

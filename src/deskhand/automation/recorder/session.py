@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from deskhand.automation.driver import TRANSIENT_ERRORS
+from deskhand.automation.driver import TRANSIENT_ERRORS, ignore_transient_errors
 from deskhand.automation.flow.fallbacks import pictured_area, same_named, selector_of, stable_controls
 from deskhand.automation.recorder.interpreter import InputInterpreter, RecordedAction
 from deskhand.automation.recorder.views import ElementKey, ProgramView, key_of
@@ -208,7 +208,7 @@ class Recorder:
 
     def _read_program(self, *, until_still: bool = False, captured: CapturedEvent | None = None) -> None:
         """Keys that were typed before may still be on their way, so a look that counts is taken twice."""
-        try:
+        with ignore_transient_errors():
             view = ProgramView.of(self._desktop, self._pid)
             is_unchanged = self._is_up_to_date and _state(view) == _state(self._view)
             for _ in range(_MOST_READS if until_still and not is_unchanged else 0):
@@ -222,9 +222,6 @@ class Recorder:
                 return
             self._adopt(view)
             inputs.note_read(view.begun, view.clickable)
-        except DeskhandError as error:
-            if error.code not in TRANSIENT_ERRORS:
-                raise
 
     def _adopt(self, view: ProgramView) -> None:
         self._view, self._is_up_to_date = view, True
