@@ -1,1 +1,5 @@
-"""Entering tables into forms, and recording and replaying flows."""
+"""Enters tables into forms, and records and replays flows.
+
+`rows` loops over a table and keeps the `ledger`. For each row, `form` or `flow` chooses the steps, `driver`
+takes them, `response` collects what the program then shows, and `save_detector` judges it.
+"""

@@ -1,4 +1,4 @@
-"""A table's columns as a job reads them: what a cell means, and when two spellings are the same cell."""
+"""Reads a table's columns for a job: what a cell means, and by what the ledger knows a row again."""
 
 import hashlib
 import json
@@ -54,7 +54,7 @@ def identity(text: str) -> str:
 
 
 class Column:
-    """One column. Its cells are read together, since 01/13/24 tells what 01/05/24 above it means."""
+    """Holds one column. Its cells are read together, since 01/13/24 tells what 01/05/24 means."""
 
     def __init__(self, name: str, cells: Sequence[str], date_format: DateFormat | None = None) -> None:
         self.name = name
@@ -67,16 +67,17 @@ class Column:
 
     @property
     def has_dates(self) -> bool:
+        """Return whether any of its cells reads as a date."""
         return bool(self._dates)
 
     @cached_property
     def unclear_date(self) -> str | None:
-        """The first cell that can mean more than one date."""
+        """Return the first cell that can mean more than one date."""
         return next((text for text in self.cells if len(self.dates(text)) > 1), None)
 
     @cached_property
     def days(self) -> "Column":
-        """This column with the times of day cut off its cells."""
+        """Return this column with the times of day cut off its cells."""
         cells = [day_and_time(text)[0] for text in self.cells]
         return self if cells == list(self.cells) else Column(self.name, cells, self.date_format)
 
@@ -108,13 +109,13 @@ class Column:
 
 
 def _spelling(text: str) -> str:
-    """What two dates in one format have in common: their punctuation, and where the long year stands."""
+    """Reduce a date to what others in its format share: the punctuation and the place of a long year."""
     return re.sub(r"\d+|[^\W\d]+", lambda part: "Y" if len(part[0]) == 4 else "N", text.strip())
 
 
 @dataclass(frozen=True)
 class TableCell:
-    """A value to enter, with the column that it comes from."""
+    """Holds a value to enter, with the column that it comes from."""
 
     text: str
     column: Column
@@ -126,23 +127,24 @@ class TableCell:
 
     @property
     def day(self) -> date | None:
-        """The date that it is, if that is clear."""
+        """Return the date that the cell is, or None if it is no date or an unclear one."""
         dates = self.column.dates(self.text)
         return dates[0] if len(dates) == 1 else None
 
     @property
     def date_part(self) -> date | None:
-        """Its date, also where a time of day follows it."""
+        """Return the cell's date, also where a time of day follows it."""
         return self.day or TableCell(day_and_time(self.text)[0], self.column.days).day
 
     @property
     def time_of_day(self) -> time | None:
+        """Return the time that follows the cell's date, if there is one."""
         return day_and_time(self.text)[1]
 
 
 @dataclass(frozen=True)
 class JobTable:
-    """A table that is to be entered."""
+    """Holds a table that is to be entered, by column and by row."""
 
     columns: dict[str, Column]
     cells: list[dict[str, str]]  # of every row, by column
@@ -170,7 +172,7 @@ class JobTable:
 def version_1_keys(
     path: Path, sheet: str | None, date_format: str | None, encoding: str | None
 ) -> dict[str, int]:
-    """Give each row's number in the table as it is read today, by its key in version 1."""
+    """Return each row's number by its key in a version 1 ledger, which digested the row as then read."""
     data = read_bytes(path, MAX_BYTES)
     table = parse_table(data, path.name, sheet=sheet, date_format=date_format, encoding=encoding)
     numbers = {line: number for number, line in enumerate(table.line_numbers, 1)}

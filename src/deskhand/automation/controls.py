@@ -1,4 +1,4 @@
-"""Finds what a step's name stands for in a window, and chooses among namesakes."""
+"""Finds the control that a step names in a window, and chooses among several of one name."""
 
 from collections.abc import Collection, Sequence
 
@@ -44,7 +44,7 @@ def find_in_open_menu(root: Element, name: str) -> list[Element]:
 
 
 def choose(found: Sequence[Element], name: str, locate: Locate) -> Element:
-    """Choose among namesakes. Raises `AMBIGUOUS_TARGET` if they may do different things."""
+    """Choose among controls of one name. Raises `AMBIGUOUS_TARGET` if they may do different things."""
     found = _without_slid_away(found, locate)
     if _enclose_one_form(found):
         return max(reversed(found), key=lambda each: ("disabled" not in each.states, each.showing))
@@ -83,7 +83,7 @@ def _can_be_pressed(element: Element) -> bool:
 
 
 def _is_in_reach(element: Element) -> bool:
-    """A web page hides what is scrolled out of view."""
+    """Return whether it shows or can be scrolled to. A web page hides what is out of view."""
     page = element.inside("document")
     return element.showing or bool(page and page.showing)
 
@@ -101,7 +101,7 @@ def _without_slid_away(found: Sequence[Element], locate: Locate) -> Sequence[Ele
 
 
 def _enclose_one_form(found: Sequence[Element]) -> bool:
-    """Tell whether two buttons lie above and below one form or list, with no other beside them."""
+    """Return whether two buttons lie above and below one form or list, with no other beside them."""
     if len(found) != 2 or found[0].role not in BUTTONS:
         return False
     first, last = found

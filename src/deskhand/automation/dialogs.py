@@ -18,7 +18,7 @@ _ASIDES = ("help", "details", "showdetails", "minimize", "maximize")
 
 @dataclass(frozen=True)
 class Dialog:
-    """A window that has opened in answer to something."""
+    """Holds what a window says and offers that has opened in answer to a step."""
 
     window: Window
     words: str
@@ -27,6 +27,7 @@ class Dialog:
 
     @classmethod
     def read(cls, desktop: Desktop, window: Window) -> "Dialog":
+        """Read a window's words and buttons."""
         # A tree that is still empty will be filled in a moment, so it is no case for sight.
         root = desktop.read(window) if window.handle else desktop.look(window)
         icons = [each.name for each in root.walk() if each.role == "img"]
@@ -46,7 +47,7 @@ class Dialog:
 
     @property
     def closer(self) -> Element | None:
-        """The button of a mere notice. A dialog that offers a choice has none."""
+        """Return the button of a mere notice. A dialog that offers a choice has none."""
         choices = [button for button in self.buttons if name_key(button.name) not in _CLOSERS]
         if self.has_fields or (choices and len(self.buttons) > 1):
             return None
@@ -64,7 +65,7 @@ class Dialog:
 
 
 class ProgramWindows:
-    """One program's windows. Those that were open when it was made are no answer to anything."""
+    """Lists one program's windows, and tells its dialogs from those that were open at the start."""
 
     def __init__(self, desktop: Desktop, window: Window) -> None:
         self._desktop = desktop
@@ -72,6 +73,7 @@ class ProgramWindows:
         self.background = {each.id for each in self.all() if not is_modal(each)}
 
     def all(self) -> list[Window]:
+        """List the windows that the program has open right now."""
         return self._desktop.app_windows(self.named)
 
     def accept(self, form: Window) -> None:
@@ -107,7 +109,7 @@ def awaiting_answer(dialogs: Sequence[Dialog], *, form_closed: bool = False) -> 
 
 
 def is_modal(window: Window) -> bool:
-    """Tell whether a window blocks others. Tk does not say so, and its message boxes all do."""
+    """Return whether a window blocks others. Tk does not say so, and its message boxes all do."""
     is_silent_dialog = window.role == "dialog" and not window.handle
     return "modal" in window.states or window.role == "alertdialog" or is_silent_dialog
 

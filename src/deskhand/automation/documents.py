@@ -31,7 +31,7 @@ def steady_title(title: str) -> str:
 
 
 def form_name(window: Window) -> str:
-    """Give the name by which the ledger knows a form. It is the same for every document and every start."""
+    """Return the name by which the ledger knows a form. It is the same for every document and every start."""
     title = _UNSAVED_WORDS.sub("", window.title)
     for name in file_names(title):
         title = title.replace(name, "")
@@ -40,12 +40,12 @@ def form_name(window: Window) -> str:
 
 
 def version_1_name(window: Window) -> str:
-    """Give the name by which a ledger of version 1 knew a form, which had the document's name in it."""
+    """Return the name by which a ledger of version 1 knew a form, which had the document's name in it."""
     return f"{window.app}: {' '.join(_PASSING.sub('', window.title).split())}"
 
 
 def has_unsaved_mark(title: str) -> bool:
-    """Tell whether a title says that its document has changes that are not saved."""
+    """Return whether a title says that its document has changes that are not saved."""
     return bool(_UNSAVED_MARK.search(title) or _UNSAVED_WORDS.search(title))
 
 
@@ -62,7 +62,7 @@ def process_id(pid: int | None) -> str:
 
 
 class OpenDocument:
-    """What a form's rows go into, as far as its program's titles tell."""
+    """Tracks the document that a form's rows go into, as far as its program's titles tell."""
 
     def __init__(self, desktop: Desktop, form: Window) -> None:
         self._desktop = desktop
@@ -83,18 +83,18 @@ class OpenDocument:
 
     @property
     def file_name(self) -> str:
-        """The file that a title names, if one does."""
+        """Return the file that a title names, or an empty string."""
         return " / ".join(file_names(self._titles[self._holder])) if self._holder else ""
 
     @property
     def name(self) -> str:
-        """Its name in the ledger. It has the file, and the windows that the form belongs to."""
+        """Return its name in the ledger, made of the file and the windows that own the form."""
         places = (steady_title(self._titles[id]) for id in self._places)
         return " / ".join(filter(None, (self.file_name, *places))) or "none"
 
     @property
     def place(self) -> str:
-        """The path of its file or the address of its page. It is empty where that is not known."""
+        """Return the path of its file or the address of its page, or an empty string if unknown."""
         return self._address or str(self._path or "")
 
     def target(self, form: str, constants: Mapping[str, str], version_1_form: str) -> JobTarget:
@@ -119,14 +119,15 @@ class OpenDocument:
 
     @property
     def is_marked_unsaved(self) -> bool:
+        """Return whether one of its titles has a mark for unsaved changes."""
         return any(map(has_unsaved_mark, self._titles.values()))
 
     def is_unsaved(self, since: float) -> bool:
-        """Tell whether what the program took at the time `since` is not yet in its file."""
+        """Return whether what the program took at the time `since` is not yet in its file."""
         return self.is_marked_unsaved or self.was_written(since) is False
 
     def was_written(self, since: float) -> bool | None:
-        """Tell whether its file has changed since that time. Returns None if the file is not known."""
+        """Return whether its file has changed since that time. Returns None if the file is not known."""
         if (path := self._path) is None:
             return None
         # SQLite keeps its newest records in a log beside the file. File times are a little coarse.

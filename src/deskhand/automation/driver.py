@@ -57,7 +57,7 @@ _KEYS = re.compile(
 
 @dataclass(frozen=True)
 class NamedControl:
-    """Something to press: a button or the like, a menu item by its path, or keys."""
+    """Holds something to press: a button or the like, a menu item by its path, or keys."""
 
     name: str
     window: Window
@@ -65,11 +65,12 @@ class NamedControl:
 
     @property
     def is_keys(self) -> bool:
+        """Return whether the name is a key or a shortcut, such as `ctrl+s`."""
         return not self.button and bool(_KEYS.fullmatch(self.name))
 
 
 class Driver:
-    """Takes the steps of one call."""
+    """Takes the steps of one call to `fill_form` or `run_flow`."""
 
     def __init__(self, call: Call, open_desktop: Callable[[], Desktop], *, foreground: bool) -> None:
         self._call = call
@@ -98,7 +99,10 @@ class Driver:
 
     @contextmanager
     def session(self) -> Iterator[Callable[[], None]]:
-        """Hold the focus and watch the person for a whole job. Gives what raises once the job should stop."""
+        """Hold the focus and watch for the user's input throughout a job, and then record its steps.
+
+        Yields a checkpoint, which raises once the job should stop.
+        """
         with ExitStack() as stack:
             stack.callback(self._record_totals)
             if self.foreground:
@@ -201,7 +205,7 @@ class Driver:
         return control or (self.control(found[0], name) if len(found) == 1 else None)
 
     def _find_by_tooltip(self, name: str, root: Element, excluded: Collection[Element]) -> list[Element]:
-        """An icon's tooltip is all that a person can read of it, and may end in its shortcut."""
+        """Find buttons by their tooltip, which is all that an icon says. It may end in a shortcut."""
         buttons = [each for each in matching(root, "button") if each.showing and each not in excluded]
         self.desktop.describe(buttons)
         return [each for each in buttons if plain(re.sub(r"\(.*\)$", "", each.description)) == plain(name)]
@@ -363,7 +367,7 @@ class Driver:
             self._call.run.authorize(replace(self._call, tool=tool, parent=self._call), intent)
 
     def _allows(self, tool: str, app: str) -> bool:
-        """Tell whether a step may be taken with no further question. If not, it must go through its tool."""
+        """Return whether a step may be taken with no further question. If not, it must go through its tool."""
         gate = self._call.gate
         action = gate.policy.decide(tool, Intent(effect=Effect.DESKTOP, app=app), gate.mode).action
         return not is_terminal(app) and (action == "allow" or (action == "ask" and self._call.approved))

@@ -28,7 +28,7 @@ ReadBack = Callable[[], bool]  # whether a field, as last read, shows what it wa
 
 
 class HiddenField(DeskhandError):
-    """A field that a cell is meant for stays out of sight."""
+    """Reports that a field which a cell is meant for stays out of sight."""
 
     def __init__(self, field: Field) -> None:
         super().__init__(
@@ -37,7 +37,7 @@ class HiddenField(DeskhandError):
         self.field = field
 
 
-class FieldWriter:
+class CellWriter:
     """Enters cells, and remembers what it learns of each field for the rows that follow."""
 
     def __init__(self, act: Actions) -> None:
@@ -126,7 +126,7 @@ class FieldWriter:
 
     @contextmanager
     def _tabs_opened(self, fields: list[Field]) -> Iterator[Callable[[Field], None]]:
-        """Open the tabs that fields are on, and go back afterwards, since a namesake may be on another."""
+        """Open the tabs that fields are on, and go back afterwards, since a field of the same name may be on another."""
         earlier: dict[Element | None, Element] = {}  # by tab list
 
         def open_tabs(field: Field) -> None:
@@ -155,7 +155,7 @@ class FieldWriter:
         return known if known and known.is_date and (cell.date_part or not cell.text.strip()) else None
 
     def _plain_value(self, field: Field, cell: TableCell) -> str | float | None:
-        """Give what to set a field to, if that is plain enough to go in a batch."""
+        """Return what to set a field to, if that is plain enough to go in a batch."""
         is_special = field.elements[0].states & {"disabled", "password", "seen", "hidden"}
         if is_special or _key(field) in self._unbatched:
             return None

@@ -26,7 +26,7 @@ _KINDS: dict[str, Kind] = {
 
 @dataclass(eq=False)
 class Field:
-    """One thing that a person fills in."""
+    """Represents one thing that a person fills in, which may be a group of radio buttons."""
 
     label: str
     kind: Kind
@@ -38,18 +38,18 @@ class Field:
 
     @property
     def control(self) -> Element:
-        """The element to set. For the text box of a combo box, that is the combo box."""
+        """Return the element to set. For the text box of a combo box, that is the combo box."""
         return self.elements[0].inside("combobox") or self.elements[0]
 
     @property
     def places(self) -> list[str]:
-        """The names of the groups and tabs around it, nearest first."""
+        """Return the names of the groups and tabs around it, nearest first."""
         around = [each.name for each in self.elements[0].ancestors() if each.name and each.parent]
         return [name for name in dict.fromkeys(around) if name_key(name) != name_key(self.label)]
 
     @property
     def value(self) -> str:
-        """What it showed when it was last read."""
+        """Return what it showed when it was last read."""
         if self.kind == "radio":
             return ", ".join(radio.name for radio in self.elements if "checked" in radio.states)
         if self.kind == "check":
@@ -60,19 +60,22 @@ class Field:
 
     @property
     def is_typed(self) -> bool:
+        """Return whether its value is typed, and not chosen or ticked."""
         return self.kind in ("text", "number", "date")
 
     @property
     def is_showing(self) -> bool:
+        """Return whether any of its elements is on the screen."""
         return any(element.showing for element in self.elements)
 
     @property
     def is_visible(self) -> bool:
-        """Whether it shows, or lies on a closed page whose tab does."""
+        """Return whether it shows, or lies on a closed page whose tab does."""
         closed = [tab for tab in self.tabs if "selected" not in tab.states]
         return self.is_showing or bool(closed and closed[0].showing)
 
     def has(self, state: str) -> bool:
+        """Return whether all of its elements have a state."""
         return all(state in element.states for element in self.elements)
 
 
@@ -121,7 +124,7 @@ def find_form_fields(root: Element) -> list[Field]:
 
 
 def _radio_lookalikes(root: Element) -> Iterator[Field]:
-    """GTK 4.8 calls a radio button a check box, so a named run of check boxes is also a choice."""
+    """Find named runs of check boxes, since GTK 4.8 calls a radio button a check box."""
     for parent in root.walk():
         runs = [list(run) for _, run in groupby(parent.children, lambda child: child.role)]
         for earlier, run in zip([[], *runs], runs, strict=False):
@@ -149,7 +152,7 @@ def _controls(element: Element) -> Iterator[Element]:
 
 
 def holds_fields(element: Element) -> bool:
-    """Tell whether a container lays out fields, rather than options or records."""
+    """Return whether a container lays out fields, rather than options or records."""
     # The rows of a list of records may each have a check box to select them by.
     wanted = _KINDS.keys() - ({"checkbox"} if element.role == "table" else set())
     parts = (part for child in element.children for part in child.walk())

@@ -1,4 +1,4 @@
-"""Holds a job to what the program has kept: its list of records, and its document's file."""
+"""Checks a job against what the program has kept: its list of records, and its document's file."""
 
 import re
 import time
@@ -30,7 +30,7 @@ _PERIOD = re.compile(
 
 
 class _ListMatch(NamedTuple):
-    """One of the program's lists, held against the job."""
+    """Holds one of the program's lists, and how it compares with the job."""
 
     element: Element
     shown: RecordList
@@ -38,7 +38,7 @@ class _ListMatch(NamedTuple):
 
 
 class JobCheck:
-    """Made before the first row, when it reads the lists that it will compare with."""
+    """Checks one job. Make it before the first row, since it reads the lists that it will compare with."""
 
     def __init__(
         self,
@@ -136,7 +136,7 @@ class JobCheck:
         return {"checked": self.checked} | ({"unsaved": unsaved} if unsaved else {})
 
     def unsaved(self) -> dict[int, LedgerEntry]:
-        """Give the rows that were last seen in a document that was not saved."""
+        """Return the rows that were last seen in a document that was not saved."""
         return {n: each for n, each in self._ledger.entries.items() if each.status == RowStatus.UNSAVED}
 
     def count_unsaved(self, seconds: float) -> int:
@@ -224,7 +224,7 @@ class JobCheck:
             raise LateError([self._entered[number] for number in numbers], faults[numbers[0]], hint)
 
     def _is_explained(self, match: _ListMatch) -> bool:
-        """Tell whether the list may lack rows that were saved: it is capped, paged or filtered."""
+        """Return whether the list may lack rows that were saved: it is capped, paged or filtered."""
         result, root = match.result, self._desktop.read(match.element.window)
         is_oldest = sorted(result.missing) == list(self._entered)[: len(result.missing)]
         was_there = result.has_scrolled or self._seen_in_list & set(result.missing)
@@ -237,7 +237,7 @@ class JobCheck:
         return bool(not result.score or is_period) and _has_filter(root)
 
     def _days(self, number: int) -> list[date]:
-        """Give a row's first date, if it has one."""
+        """Return a row's first date, if it has one."""
         return [cell.day for cell in self._record_of(self._entered[number]).values() if cell.day][:1]
 
     def _whole_lists(self) -> set[str]:
@@ -254,7 +254,7 @@ class JobCheck:
 
 
 def _hides_rows(root: Element) -> bool:
-    """Tell whether a window's list has more pages, or a filter that is set."""
+    """Return whether a window's list has more pages, or a filter that is set."""
     for each in root.walk():
         is_button = each.role in ("button", "link") and "disabled" not in each.states
         if is_button and _PAGING.fullmatch(each.name):
@@ -267,7 +267,7 @@ def _hides_rows(root: Element) -> bool:
 
 
 def _has_filter(root: Element) -> bool:
-    """Tell whether a window has a control that filters or refreshes its list, however that is set."""
+    """Return whether a window has a control that filters or refreshes its list, however that is set."""
     return any(
         each.role in ("button", "link", "combobox") and _FILTER.search(each.name) for each in root.walk()
     )

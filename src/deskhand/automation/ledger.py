@@ -58,7 +58,7 @@ SCHEMA = Schema(
 
 
 class RowStatus(StrEnum):
-    """What the ledger knows of a row."""
+    """Says what the ledger knows of a row. The values are stored."""
 
     SENT = "sent"  # it was submitted, and no answer was seen
     UNSAVED = "unsaved"  # the program took it, into a document that was not saved yet
@@ -69,7 +69,7 @@ class RowStatus(StrEnum):
 
 @dataclass(frozen=True)
 class JobTarget:
-    """Where a job's rows go."""
+    """Says where a job's rows go."""
 
     program: str  # what the name of each of its forms starts with
     form: str  # the program and the form's title, or a flow's file
@@ -82,7 +82,7 @@ class JobTarget:
 
 @dataclass
 class LedgerEntry:
-    """The ledger's line for one row."""
+    """Holds the ledger's line for one row."""
 
     id: int
     job: int
@@ -95,6 +95,8 @@ class LedgerEntry:
 
 @dataclass
 class _LedgerJob:
+    """Holds an earlier job, as it was loaded from the ledger."""
+
     id: int
     labels: list[str] | None
     is_here: bool  # it went into this document
@@ -102,6 +104,7 @@ class _LedgerJob:
 
     @property
     def sent(self) -> list[LedgerEntry]:
+        """List the entries that this job sent itself, and did not skip as repeats."""
         return [entry for entry in self.entries if entry.status != RowStatus.REPEAT]
 
 
@@ -111,7 +114,7 @@ def digest(text: str) -> str:
 
 
 class Ledger:
-    """What is known of one table's rows at one target. Rows are numbered from 1.
+    """Holds what is known of one table's rows at one target. Rows are numbered from 1.
 
     `cells` has each label's cells, spelled by `Column.identities`. `version_1_keys` gives the rows' numbers
     by their keys in a ledger of version 1, and is called only if there is such a job.
@@ -147,7 +150,7 @@ class Ledger:
         self._match_jobs(self._load_jobs())
 
     def status(self, number: int) -> RowStatus | None:
-        """Give a row's status, or None if it has not been sent."""
+        """Return a row's status, or None if it has not been sent."""
         if number in self.unknown_reasons:
             return RowStatus.SENT
         return self.entries[number].status if number in self.entries else None

@@ -31,7 +31,7 @@ Line = tuple[str, ...]  # a row of a list
 
 @dataclass(frozen=True)
 class RecordList:
-    """What one of a program's lists shows."""
+    """Holds what one of a program's lists shows."""
 
     headers: Line
     lines: list[Line]
@@ -61,13 +61,13 @@ class RecordList:
 
     @property
     def name(self) -> str:
-        """What a later run knows it by."""
+        """Return the name by which a later run knows the list."""
         return "list: " + "|".join(self.headers)
 
 
 @dataclass
 class Comparison:
-    """How a list differs from the rows that it should have gained. Rows go by their numbers."""
+    """Says how a list differs from the rows that it should have gained. Rows go by their numbers."""
 
     found: dict[int, Line] = field(default_factory=dict)
     wrong: dict[int, str] = field(default_factory=dict)  # what the list shows instead
@@ -79,7 +79,7 @@ class Comparison:
 
 
 class _Lines:
-    """Lines of a list, indexed by their words so that finding a record among them takes no scan."""
+    """Indexes a list's lines by their words, so that finding a record among them takes no scan."""
 
     def __init__(self, whole: RecordList, lines: Counter[Line]) -> None:
         self._older = [line for line in whole.lines if line not in lines]
@@ -108,10 +108,11 @@ class _Lines:
         return [at for at, text in enumerate(line) if _shows(cell, text, self._columns[at].dates(text))]
 
     def score(self, record: RowValues, line: Line) -> int:
+        """Count the cells of a record that a line shows."""
         return sum(bool(self.places(cell, line)) for cell in record.values())
 
     def is_comparable(self, cell: TableCell, line: Line, at: int) -> bool:
-        """Tell whether a column spells this cell's kind of value in a way that can be read."""
+        """Return whether a column spells this cell's kind of value in a way that can be read."""
         shown = _cell(line, at)
         if not shown.strip():
             # A column that is blank in the older lines too may show an icon, or text that cannot be read.
@@ -255,7 +256,7 @@ def _difference(
 
 
 def _shows(cell: TableCell, shown: str, dates: Sequence[date]) -> bool:
-    """Tell whether a list's cell shows a value. Lists shorten, join and restyle what they show."""
+    """Return whether a list's cell shows a value. Lists shorten, join and restyle what they show."""
     if cell.day and dates:
         return cell.day in dates
     return _shows_text(cell.text, shown)
@@ -292,12 +293,12 @@ def _keys(text: str, dates: Iterable[date]) -> set[object]:
 
 
 def _is_placeholder(before: RecordList) -> bool:
-    """An empty list may hold one line, which says that it is empty."""
+    """Return whether a list holds only the one line that says it is empty."""
     return len(before.lines) == 1 and sum(map(bool, before.lines[0])) == 1
 
 
 def _has_scrolled(before: RecordList, after: RecordList) -> bool:
-    """A list of the latest records, or one page of many, moves its old lines on as it drops some."""
+    """Return whether the list has moved its old lines on and dropped some, as one page of many does."""
     places = {line: at for at, line in enumerate(after.lines)}
     kept = [(at, places[line]) for at, line in enumerate(before.lines) if line in places]
     has_dropped = len(kept) < len(before.lines) and len(after.lines) >= _SHORTEST_PAGE
@@ -309,7 +310,7 @@ def _cell(line: Line, at: int) -> str:
 
 
 def _trimmed(row: list[str]) -> Line:
-    """A sheet's rows are as wide as its widest, which changes as it fills."""
+    """Drop a row's empty last cells, since a sheet's rows all grow as wide as its widest."""
     while row and not row[-1].strip():
         row = row[:-1]
     return tuple(row)

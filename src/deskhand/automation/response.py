@@ -1,4 +1,8 @@
-"""Collects what a program shows after something was pressed. What was already so before proves nothing."""
+"""Collects what a program shows after something was pressed, and reads the tone of its messages.
+
+What was already so before the press proves nothing. The word lists are a default, since a caller can name the
+words to expect.
+"""
 
 import re
 import time
@@ -13,6 +17,8 @@ from deskhand.desktop.quirks import BROWSERS
 
 
 class Tone(Enum):
+    """Says what a message means for a save."""
+
     FAILURE = auto()
     BUSY = auto()
     SUCCESS = auto()
@@ -81,28 +87,28 @@ def _whole_word(cell: str) -> re.Pattern[str]:
 
 
 def quotes_cell(text: str, cells: Iterable[str]) -> bool:
-    """Tell whether a message quotes one of these cells. Very short ones turn up by chance."""
+    """Return whether a message quotes one of these cells. Very short ones turn up by chance."""
     long_enough = (cell for cell in map(str.strip, cells) if len(cell) > 2)
     return any(cell in text and _whole_word(cell).search(text) for cell in long_enough)
 
 
 def is_provisional(text: str) -> bool:
-    """Tell whether a message only says that the row is on its way, as "Submitted" does."""
+    """Return whether a message only says that the row is on its way, as "Submitted" does."""
     return bool(_PROVISIONAL.search(text)) and not _SUCCESS.search(_PROVISIONAL.sub("", text))
 
 
 def has_reservation(text: str) -> bool:
-    """Tell whether a complaint may go with a save, as "Saved, but the mail was not sent" does."""
+    """Return whether a complaint may go with a save, as "Saved, but the mail was not sent" does."""
     return bool(_RESERVATION.search(text))
 
 
 def is_rejection(text: str) -> bool:
-    """Tell whether a text reports a failure, as against a standing hint such as "Name is required"."""
+    """Return whether a text reports a failure, as against a standing hint such as "Name is required"."""
     return bool(_REJECTION.search(_NO_FAILURE.sub("", text)))
 
 
 def is_unnumbered(text: str) -> bool:
-    """Tell whether a message could be the same for every row: it holds no count and no record's number."""
+    """Return whether a message could be the same for every row: it holds no count and no record's number."""
     return not re.search(r"\d", re.sub(r"\b1 (?=\w)", "", without_time(text)))
 
 
@@ -120,13 +126,13 @@ def tone_of(text: str) -> Tone:
 
 
 def _reports_success(clause: str) -> bool:
-    """In "Please say when it was booked", the word of success is part of a request."""
+    """Return whether a clause reports success. "Please say when it was booked" is only a request."""
     found = _SUCCESS.search(clause)
     return found is not None and not _REQUEST.search(clause[: found.start()])
 
 
 def admits_save(text: str) -> bool:
-    """Tell whether some part of a message may report a save, whatever the rest of it says."""
+    """Return whether some part of a message may report a save, whatever the rest of it says."""
     parts = _CLAUSE_END.split(_RESERVATION.sub(".", text))
     return any(
         _SUCCESS.search(part) and tone_of(part) != Tone.FAILURE and not is_provisional(part) for part in parts
@@ -134,7 +140,7 @@ def admits_save(text: str) -> bool:
 
 
 def reports_addition(text: str) -> bool:
-    """Tell whether a message of success says that the record is a new one."""
+    """Return whether a message of success says that the record is a new one."""
     return bool(_ADDITION.search(text))
 
 
@@ -149,7 +155,7 @@ def message_shape(text: str) -> str:
 
 
 def is_question(text: str) -> bool:
-    """Tell whether a message is a question."""
+    """Return whether a message is a question."""
     return "?" in text or "？" in text
 
 
@@ -157,7 +163,7 @@ LONGEST_MESSAGE = 300  # characters; a longer text is a document
 
 
 class SaveSignal(Enum):
-    """A kind of evidence that a row was saved, in the words of the result."""
+    """Names a kind of evidence that a row was saved. The values are the words of the result."""
 
     CLEARED = "the fields were cleared"
     CLOSED = "the form closed"
@@ -169,7 +175,7 @@ class SaveSignal(Enum):
 
 @dataclass(frozen=True)
 class ProgramMessage:
-    """Words that the program has shown anew."""
+    """Holds words that the program has newly shown."""
 
     text: str
     tone: Tone
@@ -183,7 +189,7 @@ class ProgramMessage:
 
 
 class ProgramResponse:
-    """All that was seen since one control was pressed."""
+    """Holds all that was seen since one control was pressed."""
 
     def __init__(self, before: Observation, cells: Sequence[str], volatile: set[str], idle: set[str]) -> None:
         self.before = self.last = before
@@ -197,30 +203,32 @@ class ProgramResponse:
 
     @property
     def messages(self) -> list[ProgramMessage]:
+        """List the new texts and the dialogs' words."""
         return [message for message in self._messages.values() if message.text]
 
     @property
     def unchanged_texts(self) -> list[str]:
-        """The texts that were there before, and still are."""
+        """List the texts that were there before, and still are."""
         return [text for key, text in self.last.texts.items() if text and key not in self._messages]
 
     @property
     def quiet_seconds(self) -> float:
+        """Return how long the program has shown nothing new."""
         return time.monotonic() - self.changed_at
 
     @property
     def is_busy(self) -> bool:
-        """Whether the program says that it is still at work."""
+        """Return whether the program says that it is still at work."""
         return any(self.last.texts.get(key) for key, each in self._messages.items() if each.tone == Tone.BUSY)
 
     @property
     def is_rebuilt(self) -> bool:
-        """Whether the program has made the form anew, as a page does that reloads."""
+        """Return whether the program has made the form anew, as a page does that reloads."""
         return self.last.generation != self.before.generation
 
     @property
     def has_moved(self) -> bool:
-        """Whether the fields, the lists or the title have changed: more than a message has."""
+        """Return whether the fields, the lists or the title have changed, and not only a message."""
         return _state(self.last) != _state(self.before)
 
     @property
@@ -230,6 +238,7 @@ class ProgramResponse:
 
     @property
     def has_other_windows(self) -> bool:
+        """Return whether another of the program's windows has opened or closed."""
         return self.last.other_ids != self.before.other_ids
 
     def tone(self, words: str) -> Tone:
@@ -237,13 +246,13 @@ class ProgramResponse:
         return tone_of(mask_cells(words, self.cells))
 
     def is_counter(self, words: str) -> bool:
-        """Tell whether words are the title, or an earlier text with other numbers, such as "3 records"."""
+        """Return whether words are the title, or an earlier text with other numbers, such as "3 records"."""
         earlier = (text for text in self.before.texts.values() if text != words)
         is_recounted = message_shape(words) in map(message_shape, earlier) and any(map(str.isdigit, words))
         return is_recounted or words == self.last.texts.get("title")
 
     def has_own_number(self, words: str) -> bool:
-        """Tell whether words hold a number that is neither the row's nor the time, as a record's would be."""
+        """Return whether words hold a number that is neither the row's nor the time, as a record's would be."""
         return not is_unnumbered(mask_cells(words, self.cells))
 
     def add(self, observation: Observation) -> None:
@@ -252,7 +261,7 @@ class ProgramResponse:
         last, self.last = self.last, observation
         if _state(observation)[:-1] != _state(last)[:-1]:
             self.changed_at = now
-        # On a page that has reloaded every element is new. Only new words, a verdict or an alert are news.
+        # On a page that has reloaded every element is new. Only new words, an answer or an alert are news.
         texts = self.before.texts.values() if self.is_rebuilt else ()
         old_texts = {text for text in texts if text in self._idle or self.tone(text) != Tone.SUCCESS}
         known = set(last.texts.values())
@@ -295,7 +304,7 @@ class ProgramResponse:
         }
 
     def _is_cleared(self) -> bool:
-        """Most typed text is gone. Some forms keep a date, and some empty the one field that they refuse."""
+        """Return whether most typed text is gone. Some forms keep a date, or empty a refused field."""
         typed = {
             field
             for field, value in self.before.values.items()

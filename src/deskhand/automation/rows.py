@@ -1,4 +1,4 @@
-"""The loop over a table's rows: each goes in once, whatever stops the job and however often it is run."""
+"""Loops over a table's rows so that each goes in once, whatever stops the job and however often it is run."""
 
 import signal
 import threading
@@ -23,7 +23,7 @@ _DECIDE = 'look in the program, then run this again with unknown="skip" if it is
 
 
 class TableRow(NamedTuple):
-    """One row of a table."""
+    """Holds one row of a table."""
 
     number: int  # the first under the header is 1
     cells: Mapping[str, str]  # by column
@@ -35,7 +35,7 @@ class TableRow(NamedTuple):
 
 
 class SaveOutcome(NamedTuple):
-    """What is known of a row that the program has not refused."""
+    """Says what is known of a row that the program has not refused."""
 
     evidence: str = "no evidence was seen"
     is_proven: bool = False  # by the program's answer, or by the time that has passed without a complaint
@@ -46,12 +46,16 @@ class SaveOutcome(NamedTuple):
 
 
 class RowResult(TypedDict):
+    """Is one row's entry in a job's result."""
+
     row: int
     status: Status
     detail: str
 
 
 class JobSummary(TypedDict):
+    """Counts a job's rows, and lists what became of each."""
+
     saved: int  # by this call
     unverified: NotRequired[int]  # those of them that are without proof
     skipped: int  # saved before
@@ -61,15 +65,15 @@ class JobSummary(TypedDict):
 
 
 class RowRefused(DeskhandError):
-    """The row is certainly not in, and the fault is its own: the next row may do better."""
+    """Reports that a row is certainly not in, by its own fault. The next row may do better."""
 
 
 class RowNotSent(DeskhandError):
-    """The row is certainly not in, though sending it had begun."""
+    """Reports that a row is certainly not in, though sending it had begun."""
 
 
 class LateError(DeskhandError):
-    """Something has cast doubt on rows that were taken for saved."""
+    """Reports that something has cast doubt on rows that were taken for saved."""
 
     def __init__(self, rows: Sequence[TableRow], message: str, hint: str = "", words: str = "") -> None:
         super().__init__(Code.NOT_VERIFIED, message, hint, {"words": words} if words else {})
@@ -77,13 +81,13 @@ class LateError(DeskhandError):
 
 
 class Destination(Protocol):
-    """What takes the rows: a form or a flow."""
+    """Takes the rows. It is a form job or a flow's replay."""
 
     def prepare(self, row: TableRow) -> None:
         """Do all that can be done twice without harm."""
 
     def send(self, row: TableRow) -> SaveOutcome:
-        """Do what cannot."""
+        """Do what must happen only once, and return the evidence that the row was saved."""
 
     def after_row(self, row: TableRow) -> None:
         """Do what follows a row that is in."""
@@ -132,7 +136,7 @@ class RowLoop:
             raise
 
     def _enter_all(self, rows: Sequence[TableRow], destination: Destination) -> JobSummary:
-        """Enter the rows. An error names its row, and has the tally so far in its details."""
+        """Enter the rows that are missing. An error names its row, and has the summary so far."""
         self._resolve_repeats(rows)
         self._resolve_unknown(rows)
         last = max((row.number for row in rows if not self.ledger.status(row.number)), default=0)
@@ -277,7 +281,7 @@ def _late_errors(destination: Destination) -> list[LateError]:
 
 @contextmanager
 def _interrupt_deferred() -> Iterator[None]:
-    """Hold Ctrl+C back until the row in hand is done, or it would be unknown. A second one gets through."""
+    """Hold Ctrl+C back until the current row is done, or it would be unknown. A second one gets through."""
     handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield

@@ -1,6 +1,6 @@
 """Decides whether a program took a row. A click proves nothing; only what the program then shows does.
 
-A message or a longer list is the program's verdict. A form that only clears or closes may still be
+A message or a longer list is the program's answer. A form that only clears or closes may still be
 waiting for one from its server, so it gets time to complain before the row counts.
 """
 
@@ -30,12 +30,12 @@ from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRo
 from deskhand.automation.window_cache import Observation
 from deskhand.errors import Code, DeskhandError
 
-LATE_SECONDS = 2.0  # for a verdict that may still come
+LATE_SECONDS = 2.0  # for an answer that may still come
 FIRST_AND_LAST_FACTOR = 1.5  # the first row shows how the program answers, and nothing follows the last
 SILENT_FACTOR = 5  # a program that never confirms a row does not show how late its refusals come
 
 # How long an unfamiliar response must hold still before it is judged.
-_WHOLE_SECONDS = 0.05  # the form has both spoken and made room for the next row
+_WHOLE_SECONDS = 0.05  # the form has both shown a message and made room for the next row
 _PARTIAL_SECONDS = 0.35  # it has done one of these, and the other may follow
 _AT_ONCE_SECONDS = 0.05  # between clearing and a message that belongs to the same handler
 _RECENT_ROWS = 200
@@ -69,11 +69,12 @@ class SaveDetector:
 
     @property
     def has_learned(self) -> bool:
+        """Return whether a row has been saved, so that the program's usual response is known."""
         return self._usual_signals is not None
 
     @property
     def only_clears(self) -> bool:
-        """Whether every row so far has left the form open and cleared."""
+        """Return whether every row so far has left the form open and cleared."""
         return SaveSignal.CLEARED in (self._usual_signals or ())
 
     def begin(self, before: Observation, cells: Sequence[str]) -> ProgramResponse:
@@ -93,12 +94,12 @@ class SaveDetector:
         return Tone.FAILURE if tone_of(rest) == Tone.FAILURE else Tone.SUCCESS
 
     def is_familiar(self, words: str, response: ProgramResponse) -> bool:
-        """Tell whether earlier rows met these words too, or there were no earlier rows."""
+        """Return whether earlier rows met these words too, or there were no earlier rows."""
         shape = _shape(words, response)
         return self._usual_signals is None or bool(difflib.get_close_matches(shape, self._shapes, 1, 0.8))
 
     def is_settled(self, response: ProgramResponse) -> bool:
-        """Tell whether a response has held still for long enough to be judged."""
+        """Return whether a response has held still for long enough to be judged."""
         has_ready, has_words = response.has_form_reset, bool(response.messages)
         if response.is_busy or not (response.signals or has_words or response.emptied()):
             return False
@@ -106,7 +107,7 @@ class SaveDetector:
         return response.quiet_seconds >= (_WHOLE_SECONDS if is_whole else _PARTIAL_SECONDS)
 
     def judge(self, response: ProgramResponse, row: TableRow, *, is_final: bool) -> SaveOutcome | None:
-        """Give the verdict, or None if there is none yet. A refusal is raised.
+        """Return the outcome, or None if there is none yet. A refusal is raised.
 
         `is_final` says that the windows have just been read whole, and the response has settled.
         Without it, only a response that is just like those before is judged.
@@ -147,7 +148,7 @@ class SaveDetector:
         is_final: bool,
         waited: bool,
     ) -> SaveOutcome | None:
-        """Decide whether the signs of a save are enough yet, given that there is no complaint."""
+        """Decide whether the signals of a save are enough yet, given that there is no complaint."""
         is_usual = self._usual_signals is not None and found.keys() >= self._usual_signals
         is_silent = found.keys() <= _READY or bool(
             words and is_provisional(words.text) and not self.expect and SaveSignal.LIST not in found
@@ -195,7 +196,7 @@ class SaveDetector:
         return DeskhandError(Code.NOT_VERIFIED, message, "", {"words": words})
 
     def attribute_to_earlier_row(self, words: str, cells: Sequence[str], *, or_last: bool = False) -> bool:
-        """Put a complaint down to the earlier row that it names, if it does not name the row in hand.
+        """Put a complaint down to the earlier row that it names, if it does not name the current row.
 
         With `or_last`, one that names no row goes to the rows that were just saved. It becomes `late_error`.
         """
@@ -220,16 +221,16 @@ class SaveDetector:
 
     @property
     def may_answer_late(self) -> bool:
-        """Whether the verdict on an earlier row could still come."""
+        """Return whether the answer to an earlier row could still come."""
         return bool(self._rows_awaiting_answer())
 
     def late_seconds(self, row: TableRow) -> float:
-        """Give the time in which a verdict could still come, once the program has first responded."""
+        """Return the time in which an answer could still come, once the program has first responded."""
         seconds = max(LATE_SECONDS, 2 * self._slowest)
         return seconds * FIRST_AND_LAST_FACTOR if self._usual_signals is None or row.is_last else seconds
 
     def seconds_to_outcome(self, response: ProgramResponse, row: TableRow) -> float:
-        """Give the time until a response that brings nothing more can be judged."""
+        """Return the time until a response that brings nothing more can be judged."""
         silence_ends = response.begun + self._silent_seconds if row.is_last else 0
         return max(0.0, max(response.changed_at + self.late_seconds(row), silence_ends) - time.monotonic())
 
@@ -265,7 +266,7 @@ class SaveDetector:
         return next((each for each in news if self.is_familiar(each.text, response)), None)
 
     def _could_be_repeated(self, text: str, response: ProgramResponse) -> bool:
-        """A program that says "Saved" every time changes nothing on the screen by saying it again."""
+        """Return whether an unchanged text may have been said again, as a plain "Saved" can be."""
         is_known = self.expect is not None or (self._usual_signals and _shape(text, response) in self._shapes)
         if not (is_known or digest(text) == self.confirmation) or self.tone(text, response) != Tone.SUCCESS:
             return False
@@ -334,7 +335,7 @@ class SaveDetector:
         return (is_late and not response.is_rebuilt) or (is_answer and not response.is_counter(message.text))
 
     def _lacks_message(self, found: Iterable[SaveSignal]) -> bool:
-        """Tell whether words are missing that must come: those expected, or those that have always come."""
+        """Return whether words are missing that must come: those expected, or those that have always come."""
         found = set(found)
         if self.expect is not None:
             return SaveSignal.MESSAGE not in found
@@ -352,7 +353,7 @@ class SaveDetector:
     def _is_conclusive(
         self, found: Iterable[SaveSignal], words: ProgramMessage | None, row: TableRow, *, is_usual: bool
     ) -> bool:
-        """Tell whether the evidence is final, so that there is no need to wait for a complaint."""
+        """Return whether the evidence is final, so that there is no need to wait for a complaint."""
         found = set(found)
         if SaveSignal.MESSAGE in found and words and (self.expect or not is_provisional(words.text)):
             return bool(words.at) or not row.is_last  # words that were there before prove less
@@ -399,7 +400,7 @@ class SaveDetector:
 def _is_not_understood(
     words: ProgramMessage, response: ProgramResponse, found: Collection[SaveSignal]
 ) -> bool:
-    """Tell whether a row's fate rests on words that could as well be a refusal."""
+    """Return whether a row's status rests on words that could as well be a refusal."""
     if SaveSignal.CHANGE not in found or SaveSignal.LIST in found or SaveSignal.WRITTEN in found:
         return False
     ready_at = min(response.signals.values(), default=None)

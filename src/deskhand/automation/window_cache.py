@@ -20,7 +20,7 @@ _MOST_TEXTS_ELSEWHERE = 200  # of a window that is not the form's
 
 @dataclass(frozen=True)
 class Observation:
-    """What a form and its program showed at one moment."""
+    """Holds what a form and its program showed at one moment."""
 
     values: dict[Field, str]
     texts: dict[str, str]  # by element; the form's title is under "title"
@@ -40,7 +40,7 @@ class Observation:
 
 @dataclass
 class _TrackedWindow:
-    """One window's texts and lists."""
+    """Holds one window's texts and lists."""
 
     root: Element
     texts: dict[str, Element] = field(default_factory=dict)
@@ -69,6 +69,7 @@ class WindowCache:
 
     @property
     def window(self) -> Window:
+        """Return the form's window."""
         return self.root.window
 
     def watch(self, root: Element, fields: Sequence[Field], button: Element | None = None) -> None:
@@ -121,7 +122,7 @@ class WindowCache:
         self._last = None
 
     def last_observation(self) -> Observation:
-        """Give the last observation, or a new one if something has been done since."""
+        """Return the last observation, or a new one if something has been done since."""
         return self._last or self.observe()
 
     def observe(self, *, whole: bool = False, brief: bool = False) -> Observation:
@@ -160,11 +161,11 @@ class WindowCache:
 
     @property
     def is_plain(self) -> bool:
-        """Whether its button tells if the form is there, and no field is there to enable another."""
+        """Return whether its button shows if the form is there, and no field can enable another."""
         return bool(self.button) and all(each.is_typed and not each.tabs for each in self.fields)
 
     def lists(self) -> dict[str, Element]:
-        """Give the lists that have been seen, also those that a form now covers, by names that last."""
+        """Return the lists that have been seen, also those that a form now covers, by names that last."""
         found = {name: each for tracked in self._tracked.values() for name, each in tracked.lists.items()}
         return {name: each for name, each in found.items() if "gone" not in each.states}
 
@@ -174,7 +175,7 @@ class WindowCache:
         return [*elements, self.button] if self.button else elements
 
     def _shows_form(self) -> bool:
-        """A form that is a page of a larger window closes by hiding."""
+        """Return whether the form shows. One that is a page of a larger window closes by hiding."""
         if self.button and not self.button.showing and not self.button.inside("document"):
             return any(each.is_showing for each in self.fields)
         return bool(self.button) or not self.fields or any(each.is_visible for each in self.fields)
@@ -237,14 +238,14 @@ def message_elements(element: Element, inputs: set[str]) -> Iterator[Element]:
 
 
 def _has_filter_row(table: Element) -> bool:
-    """A list of records may have one row of fields under its headers, by which to filter it."""
+    """Return whether a table has just one row of fields under its headers, by which to filter it."""
     rows = [each for each in table.walk() if each.role == "row"]
     is_titled = sum(cell.role == "columnheader" for row in rows[:1] for cell in row.children) > 2
     return is_titled and sum(any(part.role in FIELDS for part in row.walk()) for row in rows) == 1
 
 
 def text_of(element: Element) -> str:
-    """Give what an element says. A field's name is only its label."""
+    """Return what an element says. A field's name is only its label."""
     return element.value or ("" if element.role in ("textbox", "spinbutton") else element.name)
 
 

@@ -1,4 +1,4 @@
-"""Listing and running flows."""
+"""Defines the tools that list and run flows."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -29,7 +29,7 @@ MAX_DEPTH = 5
 
 
 def saved_flow(gate: Gate, name: str) -> Path | None:
-    """Where a bare name, with no folder or suffix, is kept."""
+    """Return the file of a saved flow, or None if the name has a folder or a suffix."""
     return None if not name or set(name) & set("/\\.\0") else gate.home / "flows" / f"{name}.yaml"
 
 
@@ -68,6 +68,7 @@ def _intent(call: Call, flow: str, values: dict[str, str] | None, data: Path | N
 
 
 def render_run(data: Data) -> str:
+    """Render a flow's result: the calls of a dry run, a table's counts, or the number of steps."""
     if "calls" in data:
         rows = [f"Then the same for each row; {data['missing']} are to do."] if "missing" in data else []
         return "\n".join([*(f"{call['tool']} {to_json(call['args'])}" for call in data["calls"]), *rows])
@@ -112,11 +113,11 @@ def run_flow(
     if not (data and table):
         row = TableRow(1, {}, is_last=True)
         if dry_run:
-            return result | {"calls": replay.shown(row)}
+            return result | {"calls": replay.preview_calls(row)}
         with session:
             replay.prepare(row)
             replay.send(row)
-        return result | replay.offer()
+        return result | replay.repair_offer()
 
     state, path = call.gate.state, _path(call, flow)
     with (
@@ -133,9 +134,9 @@ def run_flow(
             return (
                 result
                 | loop.preview(table.rows)
-                | {"calls": replay.shown(table.rows[0]) if table.rows else []}
+                | {"calls": replay.preview_calls(table.rows[0]) if table.rows else []}
             )
-        return result | loop.run(table.rows, replay) | replay.offer()
+        return result | loop.run(table.rows, replay) | replay.repair_offer()
 
 
 def _render_list(data: Data) -> str:

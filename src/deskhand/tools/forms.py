@@ -1,4 +1,4 @@
-"""Entering a table into a form."""
+"""Defines the tool that enters a table into a form."""
 
 from dataclasses import replace
 from functools import partial
@@ -42,6 +42,7 @@ def _intent(call: Call, window: str, data: Path, submit: str, limit: int | None,
 
 
 def summary(data: Data) -> str:
+    """Render a job's result as a sentence of counts, followed by the reasons for the first refusals."""
     if "missing" in data:
         pairs = ", ".join(f"{column} -> {label}" for column, label in data["mapping"].items())
         return f"Dry run: {data['missing']} rows to enter, {data['skipped']} saved before. {pairs}"
@@ -152,7 +153,7 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "Job
 
 
 def _form_window(call: Call, name: str) -> Window:
-    """A message box often has its form's title, and the last run may have stopped at one."""
+    """Find the form's window. The last run may have stopped at a message box with the same title."""
     from deskhand.automation.dialogs import find_window
 
     try:

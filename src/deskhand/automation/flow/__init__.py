@@ -1,1 +1,1 @@
-"""Flow files: reading, writing and replaying them."""
+"""Reads, writes and replays flow files."""

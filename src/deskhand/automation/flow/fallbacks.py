@@ -1,4 +1,8 @@
-"""What a step remembers of its target besides the selector, and when that is enough to know it again."""
+"""Describes a step's target by its anchors, and finds it by them once its selector has stopped matching.
+
+An anchor is something that the target had when the flow was written: its label, its neighbours, a text near
+it, or its picture. A flow file lists anchors under `fallbacks`.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,11 +21,12 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def selector_of(element: Element) -> str:
+    """Return the selector for an element's role and name."""
     return f"{element.role}:{element.name}"
 
 
 def stable_controls(root: Element) -> list[Element]:
-    """The controls that make up a window, as against its menus and its data."""
+    """List the controls that make up a window, leaving out its menus and its data."""
     return [
         each
         for each in root.walk()
@@ -31,15 +36,20 @@ def stable_controls(root: Element) -> list[Element]:
 
 
 def root_of(element: Element) -> Element:
+    """Return the top of the tree that an element is in."""
     return [element, *element.ancestors()][-1]
 
 
 def same_named(element: Element) -> list[Element]:
+    """List the showing elements of the window that have this one's role and name, itself included."""
     return [each for each in matching(root_of(element), element.role, element.name) if each.showing]
 
 
 def anchors_of(element: Element) -> list[Anchor]:
-    """Those that single it out. A button is not known by its label or place: another there may do harm."""
+    """List the anchors that single an element out.
+
+    A button is never known by its label or its place, since pressing another one there may do harm.
+    """
     rivals = [each for each in same_named(element) if each is not element]
     if not rivals and element.role not in INPUTS:
         return []
@@ -57,7 +67,7 @@ def anchors_of(element: Element) -> list[Anchor]:
 
 
 def pictured_area(element: Element, box: Rect, window: Rect) -> Rect | None:
-    """What shows a control that has no name: a button's face, or the label painted to a field's left."""
+    """Return the area that identifies a nameless control: a button's face, or a field's painted label."""
     if element.role not in INPUTS:
         return box.grown(*[-_BORDER] * 4).overlap(window) if max(box[2:]) <= _WIDEST else None
     return Rect(box.x - _WIDEST, box.y, _WIDEST - _BORDER, min(box.height, _WIDEST)).overlap(window)
@@ -70,9 +80,9 @@ def find_by_anchors(
     recorded: Sequence[str] | None,
     looks_like: Callable[[Element, str], bool],
 ) -> Element | None:
-    """The one element that the landmarks agree on, in a tree that holds hidden elements too.
+    """Return the one element that the anchors agree on, in a tree that holds hidden elements too.
 
-    `recorded` lists the controls that the window had.
+    `recorded` lists the controls that the window had when the flow was written.
     """
     wanted = Selector.parse(target)
     candidates = [each for each in matching(root, *wanted) if each.showing]
@@ -83,7 +93,7 @@ def find_by_anchors(
 
 
 def _renamed(root: Element, wanted: Selector, recorded: Sequence[str] | None) -> list[Element]:
-    """One control went and one of its kind came. With more, nothing says which became which."""
+    """Find the control that came when one of its role went. With more, nothing says which became which."""
     same_role = [each for each in stable_controls(root) if each.role == wanted.role]
     if recorded is None:
         return same_role
@@ -116,7 +126,7 @@ def _neighbours(element: Element) -> dict[str, str]:
 
 
 def _texts(element: Element) -> list[str]:
-    """What its row says, the names of the groups around it, and the last label before it."""
+    """List what its row says, the names of the groups around it, and the last label before it."""
     label = ""
     for each in root_of(element).walk():
         if each is element:

@@ -43,6 +43,8 @@ ToolLookup = Callable[[str], tuple[Tool, Data]]
 
 @dataclass(frozen=True, eq=False)  # an alias repeats a step, line and all
 class FlowStep:
+    """Holds one step of a flow: a tool's call, with its fallbacks and what it expects."""
+
     line: int
     name: str  # as written, which may be an alias
     tool: Tool
@@ -54,11 +56,12 @@ class FlowStep:
 
     @property
     def names(self) -> list[str]:
+        """List the parameters that its placeholders name."""
         return list(placeholders.names_in([self.args, self.fallbacks, self.expect]))
 
 
 class SelectorSpan(NamedTuple):
-    """A selector, and the characters of the file that it takes up."""
+    """Holds a selector, and the characters of the file that it takes up."""
 
     window: str
     selector: str
@@ -68,6 +71,8 @@ class SelectorSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Flow:
+    """Holds a flow file that has been parsed and checked."""
+
     name: str
     description: str
     steps: list[FlowStep]
@@ -79,10 +84,12 @@ class Flow:
 
     @cached_property
     def parameters(self) -> list[str]:
+        """List the parameters of all steps, each once."""
         return list({name_key(name): name for step in self.steps for name in step.names}.values())
 
 
 def parse_flow(text: str, name: str, find: ToolLookup) -> Flow:
+    """Parse and check a flow file's text. `find` looks up the tool that a step names."""
     try:
         return _FlowParser(name, find).flow(_compose(text, name), text)
     except RecursionError:
@@ -109,11 +116,12 @@ def _compose(text: str, name: str) -> yaml.Node | None:
 
 
 def flow_error(name: str, line: int, message: str, hint: str = "") -> DeskhandError:
+    """Make the error for a mistake on one line of a flow file."""
     return DeskhandError(Code.INVALID_ARGS, f"{name}, line {line}: {message}", hint, {"line": line})
 
 
 def coerce(value: Any, schema: Any) -> Any:
-    """Text becomes a number or a truth value only where the tool takes no text. So `007` and `no` stay."""
+    """Turn text into a number or a boolean where the schema takes no text, so `007` and `no` can stay."""
     schema = schema if isinstance(schema, dict) else {}
     if isinstance(value, dict):
         known, others = schema.get("properties", {}), schema.get("additionalProperties")
@@ -130,6 +138,8 @@ def coerce(value: Any, schema: Any) -> Any:
 
 
 class _FlowParser:
+    """Builds a flow from YAML nodes, which know their lines and keep every scalar as text."""
+
     def __init__(self, name: str, find: ToolLookup) -> None:
         self._name = name
         self._find = find
@@ -137,6 +147,7 @@ class _FlowParser:
         self._mentions: list[SelectorSpan] = []
 
     def flow(self, root: yaml.Node | None, text: str) -> Flow:
+        """Build the flow from the file's root node."""
         if root is None:
             raise flow_error(self._name, 1, "it is empty", "a flow has `version: 1` and a list of `steps`")
         top = self._mapping(root)
@@ -295,7 +306,7 @@ class _FlowParser:
         return self._plain(node)
 
     def _plain(self, node: yaml.Node) -> str:
-        """Text in which braces are only braces."""
+        """Return a scalar's text, in which braces are no placeholders."""
         if not isinstance(node, yaml.ScalarNode):
             raise self._at(node, "expected text here")
         return str(node.value)

@@ -1,4 +1,7 @@
-"""Finds a step's window and its target: by the selector, and failing that down the fallbacks."""
+"""Finds a step's window and target, by its selector or its fallbacks, and proposes repairs to the file.
+
+A repair is only ever offered. The file is never changed unasked.
+"""
 
 import json
 import time
@@ -36,7 +39,7 @@ _CACHEABLE_ROLES = INPUTS | {"button", "group"}  # rows and menus come and go
 
 
 class FlowWindow(WindowCache):
-    """Also remembers what each selector matched, and knows when that can no longer be trusted."""
+    """Keeps a window between steps, with what each selector matched and whether that still holds."""
 
     def __init__(self, desktop: Desktop, window: Window) -> None:
         super().__init__(desktop, with_captions=True)
@@ -52,15 +55,16 @@ class FlowWindow(WindowCache):
 
     @property
     def has_sibling_windows(self) -> bool:
-        """Whether its program has other windows."""
+        """Return whether its program has other windows."""
         return len(self._window_ids) > 1
 
     def invalidate(self) -> None:
+        """Note that something has been done, so its matches must be checked before their next use."""
         super().invalidate()
         self.is_fresh = False
 
     def is_current(self) -> bool:
-        """Tell whether the window is open, with its fields and labels as they were and no new dialog."""
+        """Return whether the window is open, with its fields and labels as they were and no new dialog."""
         if self.is_fresh:
             return True
         observation = self.last_observation()
@@ -69,8 +73,8 @@ class FlowWindow(WindowCache):
         has_dialog = any(each.id not in self._window_ids for each in observation.others)
         return bool(observation.window) and not (is_relabelled or has_dialog or observation.generation)
 
-    def only(self, selector: str) -> Element | None:
-        """Give the selector's one match, if it can be trusted to be that still."""
+    def single_match(self, selector: str) -> Element | None:
+        """Return the selector's one match, if it can be trusted to be that still."""
         if selector not in self._matches:
             found = matching(self.root, *Selector.parse(selector))
             self._matches[selector] = [(each, each.name) for each in found if each.showing]
@@ -87,7 +91,7 @@ class FlowWindow(WindowCache):
         return element if element.name == name and all(each.showing for each in parts) else None
 
     def field(self, element: Element) -> Field | None:
-        """Give the field that an element is, or whose radio buttons it holds."""
+        """Return the field that an element is, or whose radio buttons it holds."""
         if element not in self._owners:
             inside = set(element.walk())
             found = [each for each in self.fields if inside.issuperset(each.elements)]
@@ -121,7 +125,7 @@ class StepLocator:
         fresh: bool = False,
         message_box: bool = False,
     ) -> FlowWindow | None:
-        """Give a step's window. Returns None if the tool must see it, ask about it or miss it."""
+        """Return a step's window. Returns None if the tool must see it, ask about it or miss it."""
         cached = self._cached.get(name)
         if fresh or not (cached and cached.is_current()):
             window = until(lambda: self._find_window(name, message_box), seconds, self._call.checkpoint)
@@ -136,14 +140,14 @@ class StepLocator:
                 return None
         return cached if self._driver.allows(tool, cached.window.app) else None
 
-    def known(
+    def cached_target(
         self, step: FlowStep, window: str, target: str, seconds: float = 0
     ) -> tuple[FlowWindow, Element] | None:
-        """Give the target, if it is at hand with no search."""
+        """Return the target, if it is at hand with no search."""
         cached = self.window(window, step.tool.name, seconds)
         if cached is None or self._was_ambiguous(step):
             return None
-        element = cached.only(self.renamed.get((step.args["window"], step.args["target"]), target))
+        element = cached.single_match(self.renamed.get((step.args["window"], step.args["target"]), target))
         return (cached, element) if element else None
 
     def locate(
@@ -152,15 +156,15 @@ class StepLocator:
         """Wait for the target. Returns None if its window is left to the tool."""
         written = (str(step.args["window"]), step.args["target"])
         recorded = self._flow.windows.get(written[0])
-        if known := self.known(step, window, target, READY_SECONDS):
-            return known
+        if located := self.cached_target(step, window, target, READY_SECONDS):
+            return located
         cached, was_ambiguous, begun = self._cached.get(window), self._was_ambiguous(step), time.monotonic()
 
         def found() -> Element | bool | None:
             nonlocal cached
             if (cached := self.window(window, step.tool.name, 0, fresh=True)) is None:
                 return True
-            if not was_ambiguous and (element := cached.only(target)):
+            if not was_ambiguous and (element := cached.single_match(target)):
                 return element
             whole = self._driver.desktop.read(cached.window, hidden=True)
             matches = matching(whole, *Selector.parse(target))
@@ -192,7 +196,7 @@ class StepLocator:
         )
 
     def _was_ambiguous(self, step: FlowStep) -> bool:
-        """Then even a single match may be the wrong one."""
+        """Return whether the selector had several matches when recorded, so one alone may be wrong."""
         return self._flow.windows.get(step.args["window"], []).count(step.args["target"]) > 1
 
     def _fall_back(
@@ -247,12 +251,13 @@ _NONE = "none of these"
 
 
 def describe_repair(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> Data:
+    """Return the diff and the list of changes that would put the new selectors in the file."""
     changes = [{"window": window, "old": old, "new": new} for (window, old), new in renamed.items()]
     return {"diff": diff(flow.name, flow.text, repaired_text(flow, renamed)), "changes": changes}
 
 
 def repaired_text(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> str:
-    """Each selector is replaced wherever the file names it for that window."""
+    """Return the file's text with each selector replaced wherever it is named for that window."""
     text = flow.text
     for mention in sorted(set(flow.mentions), key=lambda each: -each.start):
         if new := renamed.get((mention.window, mention.selector)):
@@ -261,7 +266,7 @@ def repaired_text(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> str:
 
 
 def suggest_selector(call: Call, flow: Flow, step: FlowStep, root: Element) -> str | None:
-    """A model's choice among the controls that the flow does not know under their present names."""
+    """Ask a model which of the controls that the flow does not know has replaced a target."""
     from deskhand.models.roles import consult
 
     wanted = Selector.parse(step.args["target"])

@@ -1,4 +1,7 @@
-"""`{{ name }}` in a step's arguments. A value is put in once, as text, and is never read as anything else."""
+"""Fills in the `{{ name }}` placeholders of a step's arguments, in plain text, commands and CSV lines.
+
+A value is put in once, as text, and is never read as code, an option or a formula.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -37,6 +40,7 @@ _QUOTINGS: tuple[Quoting, ...] = (_quoted, lambda v: f"'{_quoted(v)}'", lambda v
 
 
 def names_in(value: Any) -> Iterator[str]:
+    """Yield the name of each placeholder in a text, or in the texts of a list or a mapping."""
     if isinstance(value, str):
         yield from filter(None, _PLACEHOLDER.findall(value))
     elif isinstance(value, dict | list):
@@ -45,11 +49,12 @@ def names_in(value: Any) -> Iterator[str]:
 
 
 def filled(value: Any, values: Mapping[str, str]) -> Any:
-    """`values` is keyed by `name_key`."""
+    """Return a value with its placeholders filled in. `values` is keyed by `name_key`."""
     return _each_text(value, lambda text: _replaced(text, lambda _, name: values[name_key(name)]))
 
 
 def filled_command(command: str, values: Mapping[str, str]) -> str:
+    """Fill in a shell command, quoting each value to suit the place where it stands."""
     quotings = command_quotings(command)
     return _replaced(command, lambda index, name: quotings[index](values[name_key(name)]))
 
@@ -75,18 +80,18 @@ def _takes_mark_for_option(words: tuple[str, ...], value: str) -> bool:
 
 
 def literal(value: Any) -> Any:
-    """The same, written so that no part of it is taken for a placeholder."""
+    """Escape a value so that no part of it is taken for a placeholder."""
     return _each_text(value, lambda text: text.replace("{{", _BRACES))
 
 
 def literal_parts(text: str) -> str:
-    """The text around its placeholders."""
+    """Return the text around the placeholders."""
     return _PLACEHOLDER.sub(" ", text)
 
 
 @cache
 def command_quotings(command: str) -> list[Quoting]:
-    """For each placeholder, the quoting under which the worst of values parses just as a plain word does."""
+    """Find for each placeholder the quoting under which the worst value parses as a plain word."""
 
     def words(index: int, text: str) -> list[tuple[str, ...]]:
         script = _replaced(command, lambda at, _: text if at == index else "other")
@@ -151,7 +156,7 @@ _FORMULA = re.compile(r"[=@]|[-+](?![\d\s().,/%-]*$)")
 
 
 def filled_csv(template: str, path: str, values: Mapping[str, str]) -> str:
-    """Put the values in. A template that is only one placeholder stands for whole lines."""
+    """Fill in CSV text so that each value stays one cell. A lone placeholder stands for whole lines."""
     marked = filled(template, dict.fromkeys(values, _CELL_MARK))
     if marked == _CELL_MARK or _CELL_MARK in template:
         return str(filled(template, values))

@@ -38,7 +38,7 @@ _ENTERS = ("ui_set_value", "ui_select", "ui_check", "ui_type")
 
 
 class Replay:
-    """A `Destination` for the row loop. With no table, it gets one empty row."""
+    """Is the row loop's `Destination` for a flow. With no table, it gets one empty row."""
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class Replay:
             raise DeskhandError(Code.INVALID_ARGS, f"{flow.name} has no {{{{ {unused[0]} }}}}", hint)
 
     def require_values(self, columns: Sequence[str]) -> None:
+        """Raise unless every parameter has a value, a default or exactly one column."""
         keys = [name_key(column) for column in columns]
         # A default must not stand in for a column that is there under another name.
         spare = [each for each in columns if name_key(each) not in map(name_key, self._flow.parameters)]
@@ -84,22 +85,22 @@ class Replay:
         if spare:
             self._call.notes.append(f"no step uses these columns: {', '.join(spare)}")
 
-    def shown(self, row: TableRow) -> list[Data]:
-        """The calls for one row, with secrets blanked."""
+    def preview_calls(self, row: TableRow) -> list[Data]:
+        """Return the calls that a row would make, with secrets blanked."""
         values = self._values(row) | dict.fromkeys(self._flow.secrets, SECRET)
         return [
             {"line": s.line, "tool": s.name, "args": self._arguments(s, values)} for s in self._flow.steps
         ]
 
     def require_foreground(self) -> None:
-        """Before any step, since a flow that stops at its keys has done half of its job."""
+        """Raise before any step if the flow presses keys, or it would stop with half its job done."""
         for step in self._flow.steps if not self._driver.foreground else ():
             if step.tool.name == "ui_press":
                 message = f"{self._flow.name}, line {step.line}: it presses real keys"
                 raise DeskhandError(Code.NEEDS_FOREGROUND, message, "pass --foreground", {"line": step.line})
 
-    def offer(self) -> Data:
-        """The repair that the fallbacks found, if any were needed."""
+    def repair_offer(self) -> Data:
+        """Return the repair that the fallbacks found, if any were needed."""
         return (
             {"repair": locator.describe_repair(self._flow, self._locator.renamed)}
             if self._locator.renamed
@@ -107,6 +108,7 @@ class Replay:
         )
 
     def prepare(self, row: TableRow) -> None:
+        """Take the leading steps that can be repeated without harm."""
         self._refuse_options(row)
         self._take(self._flow.steps[: self._harmless], row)
 
@@ -120,6 +122,7 @@ class Replay:
                 raise flow_error(self._flow.name, step.line, message, hint)
 
     def send(self, row: TableRow) -> SaveOutcome:
+        """Take the remaining steps. The row is proven only if a step after its last value checks something."""
         taken = self._take(self._flow.steps[self._harmless :], row)
         acts = [at for at, bound in enumerate(taken) if bound.step.tool.effect == Effect.DESKTOP]
         # What was expected before the last value went in says nothing of the save.
@@ -134,15 +137,18 @@ class Replay:
         return SaveOutcome("every step passed", is_proven=True).unless(not_left)
 
     def after_row(self, row: TableRow) -> None:
+        """Raise a late error about an earlier row, or have this row checked against the list."""
         self._runner.raise_late_error()
         if self._check:
             self._check.add(row)
 
     def verify(self) -> None:
+        """Check this call's rows against the program's list."""
         if self._check:
             self._check.verify(self._runner.late_error)
 
     def finish(self) -> None:
+        """Return a program that saves by itself a moment to write its document."""
         if self._check:
             self._check.count_unsaved(AUTOSAVE_SECONDS)
 
@@ -191,7 +197,7 @@ class Replay:
         return (keys & self._columns.keys()) - self._given.keys() - self._flow.secrets
 
     def cells(self) -> dict[str, list[str]]:
-        """Give the columns that the ledger knows a row by: those that the steps use, secrets aside."""
+        """Return the columns that the ledger knows a row by: those that the steps use, secrets aside."""
         used = {name_key(name) for name in self._flow.parameters} - self._given.keys() - self._flow.secrets
         keys = used & self._columns.keys() or self._columns.keys()
         return {key: self._columns[key].identities() for key in keys}
@@ -209,6 +215,7 @@ class Replay:
 
     @property
     def uses_desktop(self) -> bool:
+        """Return whether any step works in a window."""
         return any(step.tool.effect == Effect.DESKTOP for step in self._flow.steps)
 
     @property
@@ -259,12 +266,12 @@ class Replay:
         self, step: FlowStep, row: TableRow, values: Mapping[str, str], cells: Sequence[str]
     ) -> BoundStep:
         fallbacks, expect = placeholders.filled([step.fallbacks, step.expect], values)
-        secrets = self._secret(step.args), self._secret(step.expect)
+        secrets = self._secret_arguments(step.args), self._secret_arguments(step.expect)
         args = self._arguments(step, values)
         return BoundStep(step, row, args, fallbacks, expect, *secrets, cells, self._value(step, args))
 
     def _value(self, step: FlowStep, args: Data) -> TableCell | None:
-        """Give what a step enters. A value that is one column's cell is read with the rest of that column."""
+        """Return what a step enters. A value that is one column's cell is read with the rest of that column."""
         if step.name == "ui_check":
             checked = args.get("checked", True)
             return TableCell.alone(checked if isinstance(checked, str) else "yes" if checked else "no")
@@ -282,8 +289,8 @@ class Replay:
         message = f"{self._flow.name}, line {step.line}, {step.name}: {error.message}"
         for name in self._flow.secrets & {name for name, value in values.items() if value}:
             message = message.replace(values[name], SECRET)
-        stop = self._kind(bound, error)(error.code, message, error.hint, error.details)
-        stop.details |= {"line": step.line, "done": bound.done} | self.offer()
+        stop = self._error_class(bound, error)(error.code, message, error.hint, error.details)
+        stop.details |= {"line": step.line, "done": bound.done} | self.repair_offer()
         if bound.window and error.code not in (Code.DENIED, Code.INTERRUPTED, Code.NEEDS_FOREGROUND):
             with suppress(DeskhandError):
                 image = self._call.invoke("ui_screenshot", {"window": bound.window})["image"]
@@ -293,8 +300,8 @@ class Replay:
             stop.details |= self._suggested(step, bound.window)
         return stop
 
-    def _kind(self, bound: BoundStep, error: DeskhandError) -> type[DeskhandError]:
-        """What the row loop may conclude. Past the first step that cannot be repeated, that is nothing."""
+    def _error_class(self, bound: BoundStep, error: DeskhandError) -> type[DeskhandError]:
+        """Choose the error's class. Past the first unrepeatable step, the row loop may conclude nothing."""
         at = self._flow.steps.index(bound.step)
         if at < self._harmless:
             return RowRefused if isinstance(error, RowRefused) else DeskhandError
@@ -313,8 +320,8 @@ class Replay:
         renamed = self._locator.renamed | {(step.args["window"], step.args["target"]): selector}
         return {"repair": locator.describe_repair(self._flow, renamed)}
 
-    def _secret(self, args: Data) -> tuple[str, ...]:
-        """The arguments that a secret goes into."""
+    def _secret_arguments(self, args: Data) -> tuple[str, ...]:
+        """Return the names of the arguments that a secret goes into."""
         secrets = self._flow.secrets
         return tuple(
             key for key, value in args.items() if secrets & set(map(name_key, placeholders.names_in(value)))
@@ -326,6 +333,6 @@ def _checks(step: FlowStep) -> bool:
 
 
 def _whole_parameter(value: str) -> str:
-    """Give the key of the parameter that a value consists of, or nothing if there is more to it."""
+    """Return the key of the parameter that a value consists of, or nothing if there is more to it."""
     names = [name_key(name) for name in placeholders.names_in(value)]
     return names[0] if len(names) == 1 and not placeholders.literal_parts(value).strip() else ""

@@ -1,4 +1,4 @@
-"""Takes a flow's steps: aims each, carries it out, and waits for what it should bring about."""
+"""Takes a flow's steps: locates each target, acts on it, and waits for what the step expects."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ _SETS_KINDS = {
 
 @dataclass
 class BoundStep:
-    """A step with one row's values put in."""
+    """Holds a step with one row's values put in."""
 
     step: FlowStep
     row: TableRow
@@ -67,6 +67,7 @@ class BoundStep:
 
     @property
     def window(self) -> str | None:
+        """Return the name of the window that the step works in, if it has one."""
         return self.args.get("window") if self.step.tool.effect == Effect.DESKTOP else None
 
     def is_unexpected_error(self, dialog: Dialog) -> bool:
@@ -77,12 +78,12 @@ class BoundStep:
 
 
 def is_repeatable(step: FlowStep) -> bool:
-    """Tell whether a step can be taken twice without harm."""
+    """Return whether a step can be taken twice without harm."""
     return step.tool.effect == Effect.READ or step.tool.name in _REPEATABLE
 
 
 class StepRunner:
-    """With a table, it enters values and clicks buttons through the driver, where the policy allows that."""
+    """Takes each step through its tool, or with a table through the driver where the policy allows."""
 
     def __init__(self, call: Call, locator: StepLocator, driver: Driver, *, has_table: bool) -> None:
         self._call, self._locator, self._driver, self._has_table = call, locator, driver, has_table
@@ -106,10 +107,11 @@ class StepRunner:
 
     @property
     def late_error(self) -> LateError | None:
-        """The complaint about an earlier row that a step has heard, if there is one."""
+        """Return the complaint about an earlier row that a step has met, if there is one."""
         return next((each.late_error for each in self._detectors.values() if each.late_error), None)
 
     def raise_late_error(self) -> None:
+        """Stop the flow if the program has complained about an earlier row."""
         if late_error := self.late_error:
             raise late_error
 
@@ -119,7 +121,9 @@ class StepRunner:
         window: FlowWindow | None = None
         for bound in steps:
             target = bound.args.get("target")
-            located = bound.window and target and self._locator.known(bound.step, bound.window, target)
+            located = (
+                bound.window and target and self._locator.cached_target(bound.step, bound.window, target)
+            )
             if not located or window not in (None, located[0]):
                 break
             field = self._field_of(bound, *located)
@@ -134,7 +138,7 @@ class StepRunner:
         return len(cells)
 
     def _field_of(self, bound: BoundStep, window: FlowWindow, element: Element) -> Field | None:
-        """Give the field that a step sets. Returns None if the step must go through its tool."""
+        """Return the field that a step sets. Returns None if the step must go through its tool."""
         if bound.expect or bound.step.changes or bound.secrets or "leave" in bound.args:
             return None
         if stays_open(element):
@@ -223,7 +227,7 @@ class StepRunner:
                 raise DeskhandError(Code.CONFLICT, message, "set it after the field that overwrites it")
 
     def _watched(self, bound: BoundStep, window: FlowWindow | None) -> FlowWindow | None:
-        """Give the window in which the step's response is expected."""
+        """Return the window in which the step's response is expected."""
         if "text" in bound.expect and bound.expect.get("window", bound.window) != bound.window:
             return self._locator.window(bound.expect["window"], "ui_wait", 0, message_box=True)
         return window
@@ -302,7 +306,7 @@ class StepRunner:
             self._call.checkpoint()
             self._check_dialogs(bound, dialogs, response)
             is_final = whole and detector.is_settled(response)
-            # A step that clears or closes a form has submitted it, and its verdict may still come.
+            # A step that clears or closes a form has submitted it, and its answer may still come.
             submits = bool(window.fields) and response.has_form_reset
             if detector.expect is None:
                 if submits or any(each.tone in (Tone.FAILURE, Tone.DOUBT) for each in response.messages):
@@ -321,7 +325,7 @@ class StepRunner:
         bound.is_confirmed = outcome.is_proven
 
     def _shows_text(self, window: FlowWindow, response: ProgramResponse, text: str, *, whole: bool) -> bool:
-        """Tell whether a text has appeared anywhere in a window, in a step that submitted nothing."""
+        """Return whether a text has appeared anywhere in a window, in a step that submitted nothing."""
         texts = [each.text for each in response.messages]
         if response.has_moved and not response.is_busy:
             texts += [*response.last.texts.values(), *response.last.values.values()]
@@ -360,14 +364,14 @@ def _has_changed(response: ProgramResponse) -> bool:
 
 
 def _has_plainly_changed(response: ProgramResponse) -> bool:
-    """Tell whether the change is more than a dialog or a label whose words are not understood."""
+    """Return whether the change is more than a dialog or a label whose words are not understood."""
     return response.has_moved or any(
         each.tone == Tone.SUCCESS or response.is_counter(each.text) for each in response.messages
     )
 
 
 def _reports_failure(detector: SaveDetector, response: ProgramResponse) -> bool:
-    """Tell whether the program reports a failure, though perhaps in the words expected, as "Not saved" is."""
+    """Return whether the program reports a failure, though perhaps in the words expected, as "Not saved" is."""
     expected = tone_of(detector.expect or "")
     failures = (each.text for each in response.messages if detector.tone(each.text, response) == Tone.FAILURE)
     return expected != Tone.FAILURE and any(

@@ -1,4 +1,4 @@
-"""Writes a flow file as a person would: a line for each call."""
+"""Writes flow files, a line for each call, and turns a run from the record into one."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +25,10 @@ from deskhand.shell.parse import parts
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML that quotes a string only where a reader could mistake it."""
+
     def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Represent a string as plain text if that is safe, and otherwise in double quotes."""
         plain = data.isprintable() and not set(data) & set(":{}[],#'\"?") and data == data.strip()
         return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain and data else '"')
 
@@ -36,7 +39,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 def flow_text(
     head: Mapping[str, Any], steps: Sequence[Mapping[str, Any] | str], windows: Mapping[str, Any]
 ) -> str:
-    """A step that is mere text becomes a comment."""
+    """Return the text of a flow file. A step that is a plain string becomes a comment."""
     lines = [f"version: {VERSION}"]
     for key, value in head.items():
         lines += _block(key, value) if isinstance(value, dict) else [f"{key}: {inline(value)}"] * bool(value)
@@ -54,6 +57,7 @@ _BESIDE = ("fallbacks", "expect")
 
 
 def inline(value: Any) -> str:
+    """Return a value as YAML on one line."""
     listed = yaml.dump(
         [value], Dumper=_Dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30
     )
@@ -70,7 +74,7 @@ _TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
 
 
 def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[str, int]:
-    """The file's text, and its number of steps."""
+    """Return a flow of what a run did, without its reads and failed tries, and its number of steps."""
     record = gate.record.run(run)
     calls = [call for call in gate.record.calls(run) if _is_work(call)]
     if not calls:
@@ -115,7 +119,7 @@ def _with_parameters(value: Any, secrets: list[str]) -> Any:
 def _target(
     gate: Gate, desktop: Callable[[], Desktop], windows: list[Window], call: CallRecord
 ) -> Element | None:
-    """What the call acted on, if its window is still open."""
+    """Find the element that a call acted on, if its window is still open."""
     target, name = call.args.get("target"), call.args.get("window")
     if call.effect != Effect.DESKTOP or not target:
         return None
@@ -128,7 +132,7 @@ def _target(
 
 
 def _with_expectations(steps: list[Data]) -> list[Data]:
-    """A wait that follows an action says what should be true after it."""
+    """Turn each wait that follows an action into that action's `expect`."""
     kept: list[Data] = []
     for step in steps:
         last = kept[-1] if kept else {}
@@ -151,7 +155,7 @@ def _is_work(call: CallRecord) -> bool:
 
 
 def _stable_arguments(gate: Gate, call: CallRecord, titles: dict[str, str]) -> Data:
-    """The call's arguments, with selectors and titles for the refs and ids that die with their windows."""
+    """Return a call's arguments, with selectors and titles in place of short-lived refs and ids."""
     args = {name: value for name, value in call.args.items() if value is not None and name != "foreground"}
     if call.tool in _TIED_TO_ITS_RUN or any(isinstance(v, str) and v.endswith(CUT) for v in args.values()):
         raise _unsavable(call, "it refers to that run, or was too long to be recorded whole")

@@ -1,1 +1,1 @@
-"""The job of `fill_form`, which works out its own steps from a form's labels."""
+"""Runs the job of `fill_form`, which works out its own steps from a form's labels."""

@@ -1,4 +1,4 @@
-"""Matches columns to fields. Nothing is guessed: a column has one match, or the job is refused."""
+"""Holds a form job's plan, and binds its columns to fields. A column has one match, or the job is refused."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _PROMPT = re.compile(r"^(add|enter|type|select|choose) (an? |the |your )?|…|\.
 
 @dataclass(eq=False)
 class ValueSource:
-    """What goes under one label: the cells of a column, or one constant."""
+    """Holds what goes under one label: the cells of a column, or one constant."""
 
     label: str
     column: Column
@@ -30,13 +30,13 @@ class ValueSource:
 
     @cached_property
     def entered(self) -> Column:
-        """The column as it is entered, which is with its replacements."""
+        """Return the column as it is entered, with its replacements made."""
         if not self.replacements:
             return self.column
         return Column(self.column.name, [*map(self._replace, self.column.cells)], self.column.date_format)
 
     def cell(self, row: TableRow) -> TableCell:
-        """Give what is to be entered for a row."""
+        """Return what is to be entered for a row."""
         return TableCell(self.entered.cells[0 if self.is_constant else row.number - 1], self.entered)
 
     def _replace(self, text: str) -> str:
@@ -52,14 +52,14 @@ class ValueSource:
 
 
 class Binding(NamedTuple):
-    """A source, and the field that it goes into."""
+    """Pairs a source with the field that it goes into."""
 
     source: ValueSource
     field: Field
 
 
 class MissingField(DeskhandError):
-    """The window lacks a field, and so may not be the form."""
+    """Reports that a window lacks a field, and so may not be the form."""
 
     def __init__(self, title: str, missing: Sequence[ValueSource], fields: Sequence[Field]) -> None:
         visible = visible_names(fields)
@@ -77,7 +77,7 @@ class MissingField(DeskhandError):
 
 
 def _shows_label(fields: Sequence[Field], text: str) -> bool:
-    """Tell whether the window of these fields shows a label with this text."""
+    """Return whether the window of these fields shows a label with this text."""
     roots = [above for field in fields[:1] for above in field.elements[0].ancestors() if not above.parent]
     labels = (part for root in roots for part in root.walk() if part.role == "label" and part.showing)
     return any(name_key(label.name) == name_key(text) for label in labels)
@@ -136,23 +136,23 @@ def bind_fields(sources: Sequence[ValueSource], fields: Sequence[Field], title: 
 
 
 def has_each(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
-    """Tell whether every source has a field among these."""
+    """Return whether every source has a field among these."""
     return all(_candidates(source.label, fields) for source in sources)
 
 
 def has_ambiguous_source(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
-    """Tell whether some source fits more than one of these fields."""
+    """Return whether some source fits more than one of these fields."""
     return any(_candidates(source.label, fields)[1:] for source in sources)
 
 
 def shows_most(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
-    """Tell whether more than half of the sources have a field that shows."""
+    """Return whether more than half of the sources have a field that shows."""
     showing = [each for each in fields if each.is_showing]
     return sum(bool(_candidates(source.label, showing)) for source in sources) * 2 > len(sources)
 
 
 def ledger_cells(bindings: Sequence[Binding]) -> dict[str, list[str]]:
-    """Give the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
+    """Return the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
     columns = [each for each in bindings if not each.source.is_constant]
     columns = [each for each in columns if not each.field.has("password")] or columns
     labels = [name_key(field.label) for _, field in columns]
@@ -161,7 +161,7 @@ def ledger_cells(bindings: Sequence[Binding]) -> dict[str, list[str]]:
         texts = source.column.identities()
         if field.kind == "check":
             texts = [text if (is_on := parse_switch(text)) is None else str(is_on) for text in texts]
-        # Namesakes, as in two addresses, are told apart by their order.
+        # Fields of one name, as in two addresses, are told apart by their order.
         cells[labels[at] + "'" * labels[:at].count(labels[at])] = texts
     return cells
 
@@ -252,7 +252,7 @@ WAIT_SECONDS = 10.0
 
 @dataclass(frozen=True)
 class FormPlan:
-    """The arguments of `fill_form` that say what to enter and what to press."""
+    """Holds the arguments of `fill_form` that say what to enter and what to press."""
 
     sources: Sequence[ValueSource]
     submit: str
@@ -265,5 +265,5 @@ class FormPlan:
 
     @property
     def seconds(self) -> float:
-        """How long to wait for evidence or for a window."""
+        """Return how long to wait for evidence or for a window."""
         return self.timeout_ms / 1000 if self.timeout_ms else WAIT_SECONDS

@@ -1,4 +1,4 @@
-"""Enters one row after another into a form: open, fill, read back, submit, and wait for the verdict."""
+"""Enters one row after another into a form: open, fill, read back, submit, and wait for the outcome."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,7 @@ _NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.INVALID_
 
 
 class FormJob:
-    """The `Destination` of `fill_form`. Call `start`, then `begin`, and then hand it to the row loop."""
+    """Is the row loop's `Destination` for `fill_form`. Call `start` and then `begin` before the loop."""
 
     _check: JobCheck
     target: JobTarget  # where the rows go
@@ -71,11 +71,12 @@ class FormJob:
 
     @property
     def form(self) -> Form:
+        """Return the form as it was last found."""
         return self._locator.form
 
     @property
     def mapping(self) -> dict[str, str]:
-        """The label of each column's field."""
+        """Return the label of each column's field."""
         return {
             source.column.name: field.label for source, field in self.form.bindings if not source.is_constant
         }
@@ -129,6 +130,7 @@ class FormJob:
         self._driver.writer.learn_dates(cells, may_probe=False)
 
     def prepare(self, row: TableRow) -> None:
+        """Open the form if need be, make sure that it shows no record, and fill in the row."""
         with self._while_running():
             observation = self._close_open_notices(row)
             if not self._is_opened and self._needs_opening(observation):
@@ -143,6 +145,7 @@ class FormJob:
             self._fill(row, observation)
 
     def send(self, row: TableRow) -> SaveOutcome:
+        """Submit the row, and wait for the program to accept or refuse it."""
         with self._while_running():
             # Until it is known how the program answers, nothing that was there before may pass for news.
             is_known = self._detector.has_learned
@@ -162,6 +165,7 @@ class FormJob:
         return self._guard.review(response, outcome).unless(self._driver.desktop.editing.not_left)
 
     def after_row(self, row: TableRow) -> None:
+        """Take the steps of `after` that no dialog has used, and have the row checked."""
         with self._while_running():
             self._note_title()
             if self._detector.late_error:
@@ -181,11 +185,13 @@ class FormJob:
                 self._detector.attribute_to_earlier_row(dialog.words, (), or_last=True)
 
     def verify(self) -> None:
+        """Check this call's rows against the program's list."""
         if self._has_begun:
             self._store_draft(is_submitted=self._draft.is_submitted)
         self._check.verify(self._detector.late_error)
 
     def finish(self) -> None:
+        """Take the steps of `finish`, and wait until the document is saved."""
         if self._is_opened and not self._has_begun:
             self._locator.cancel(self._plan.finish)
         steps = list(self._plan.finish)
@@ -287,11 +293,11 @@ class FormJob:
             raise program_ended(self.form.window) from error
 
     def _texts(self, row: TableRow | None = None) -> list[str]:
-        """Give a row's cells, or with no row what the fields show."""
+        """Return a row's cells, or with no row what the fields show."""
         return [source.cell(row).text if row else field.value for source, field in self.form.bindings]
 
     def _record(self, row: TableRow) -> RowValues:
-        """Give the cells of a row that a list could show."""
+        """Return the cells of a row that a list could show."""
         cells = {source.label: source.cell(row) for source, field in self.form.bindings if _is_listed(field)}
         return {label: cell for label, cell in cells.items() if cell.text.strip()}
 
@@ -319,7 +325,7 @@ class FormJob:
         return self._cache.observe() if has_closed else observation
 
     def _needs_opening(self, observation: Observation) -> bool:
-        """Tell whether the steps before a row are due. They are not if the form is open and waiting."""
+        """Return whether the steps before a row are due. They are not if the form is open and waiting."""
         if not observation.is_open:
             return True
         if not self._plan.before:
@@ -378,7 +384,7 @@ class FormJob:
             self._await_button(blank)
 
     def _await_button(self, blank: Observation) -> None:
-        """Some forms refuse a row by keeping their button disabled."""
+        """Wait for the submit button to be enabled. Some forms refuse a row by keeping it disabled."""
         until(lambda: not self._cache.observe().is_blocked, min(ENABLE_SECONDS, self._seconds))
         observation = self._cache.observe(whole=True)
         if observation.is_blocked:

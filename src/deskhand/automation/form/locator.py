@@ -1,4 +1,4 @@
-"""Finds the form among a program's windows: at the start, and again each time it reopens."""
+"""Finds a form among its program's windows, opens it for each row, and finds the controls of its steps."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -42,7 +42,7 @@ _CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
 
 @dataclass(frozen=True)
 class Form:
-    """An open form, with a field for each source."""
+    """Holds an open form, with a field for each source."""
 
     root: Element
     bindings: list[Binding]
@@ -51,15 +51,17 @@ class Form:
 
     @property
     def window(self) -> Window:
+        """Return the window that the form is in."""
         return self.root.window
 
     @property
     def fields(self) -> list[Field]:
+        """List the fields that get a value, in the form's own order."""
         return [binding.field for binding in self.bindings]
 
 
 class FormLocator:
-    """Opens the form, finds it again, and presses the controls of its program."""
+    """Keeps track of the form as it closes and reopens, and of where each step's control is."""
 
     form: Form
 
@@ -142,11 +144,11 @@ class FormLocator:
             raise faults[-1 if before else 0]
 
     def is_submit(self, name: str) -> bool:
-        """Tell whether a step has the name of the control that saves a row."""
+        """Return whether a step has the name of the control that saves a row."""
         return name_key(controls.split_role(name)[1]) == name_key(controls.split_role(self._submit)[1])
 
     def is_in_form(self, name: str) -> bool:
-        """Tell whether a step can be pressed in the open form's own window, without submitting it."""
+        """Return whether a step can be pressed in the open form's own window, without submitting it."""
         root = self._driver.read(self.form.window, hidden=">" in name)
         control = self._find_before(name, root)
         items = called(
@@ -216,7 +218,7 @@ class FormLocator:
         return self._driver.find_control(name, root, excluded=excluded) if excluded else None
 
     def _await_reload(self, previous: Observation) -> None:
-        """The page that a link leaves stays for a moment, and what is typed into it then is lost."""
+        """Wait for the page after a link. The old one stays a moment, and loses what is typed."""
 
         def has_changed() -> bool:
             now = self.cache.observe()
@@ -246,7 +248,7 @@ def _recall_labels(nameless: dict[str, Field], draft: FormDraft) -> None:
 def _around_submit(
     root: Element, fields: list[Field], sources: Sequence[ValueSource], submit: str
 ) -> list[Field]:
-    """Leave out namesakes outside the form, such as a list's filters.
+    """Leave out fields of the same name outside the form, such as a list's filters.
 
     The form is the smallest part of the window that has the submit button and a field for every source.
     """
@@ -285,7 +287,7 @@ def _bind(
 
 
 def _match_visible(sources: Sequence[ValueSource], fields: Sequence[Field], title: str) -> list[Binding]:
-    """A form that is a hidden page of its window has all its fields, and is still not open."""
+    """Bind the sources, and raise if the form is a hidden page that merely has all the fields."""
     bindings = bind_fields(sources, fields, title)
     showing = sum(binding.field.is_visible for binding in bindings)
     if showing < _ENOUGH_VISIBLE and showing * 2 < len(bindings):

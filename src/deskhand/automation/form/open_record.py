@@ -1,4 +1,7 @@
-"""Notices that a form is showing a record that exists, which the next row would overwrite."""
+"""Notices that a form is showing an existing record, which the next row would overwrite.
+
+To tell such a record from a half-filled row of its own, deskhand stores a draft of what it last typed.
+"""
 
 import json
 import re
@@ -48,7 +51,7 @@ _MAY_HAVE_REPLACED = (
 
 @dataclass
 class FormDraft:
-    """The last row that went into one program's form. Its cells are kept as digests."""
+    """Holds the last row that went into one program's form, with its cells as digests."""
 
     form: str = ""  # the form's name in the ledger, since some titles change with what is typed
     cells: list[str] = field(default_factory=list)
@@ -63,11 +66,13 @@ class FormDraft:
 
     @classmethod
     def load(cls, state: State, program: str) -> "FormDraft":
+        """Return a program's stored draft, or an empty one."""
         state.require(SCHEMA)
         found = state.query("SELECT draft FROM ledger_drafts WHERE program = ?", (program,))
         return cls(**json.loads(found[0]["draft"])) if found else cls()
 
     def store(self, state: State, program: str) -> None:
+        """Store this as the program's draft. The names of its fields are stored too."""
         state.query("REPLACE INTO ledger_drafts VALUES (?, ?)", (program, json.dumps(asdict(self))))
 
     def begin(self, form: str, texts: Iterable[str]) -> None:
@@ -83,18 +88,18 @@ class FormDraft:
         self.cells += [digest(identity(value)) for value in values if value.strip()]
 
     def has_trace(self, values: Iterable[str]) -> bool:
-        """Tell whether deskhand typed any of these."""
+        """Return whether deskhand typed any of these."""
         return any(self.explains([value]) for value in values)
 
     def explains(self, values: Sequence[str]) -> bool:
-        """Tell whether deskhand typed what a form shows. Half is enough, since fields reformat their text."""
+        """Return whether deskhand typed what a form shows. Half is enough, since fields reformat their text."""
         typed = {*self.cells, *self.earlier_cells}
         ours = sum(digest(identity(value)) in typed for value in values)
         return ours > 0 and ours * 2 >= len(values)
 
 
 class FormContent(Enum):
-    """What a form holds before a row is typed into it."""
+    """Says what a form holds before a row is typed into it."""
 
     HARMLESS = auto()  # nothing, its defaults, or what is left of an earlier row
     LISTED_RECORD = auto()  # a record that the program's list shows

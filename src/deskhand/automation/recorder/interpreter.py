@@ -1,4 +1,4 @@
-"""Works out what each click and key meant, from the tree as it was just before."""
+"""Turns captured clicks and keys into recorded actions, using the tree as it was just before each."""
 
 import dataclasses
 import re
@@ -17,7 +17,7 @@ from deskhand.desktop.input_capture import ClickEvent, DropEvent, InputEvent, Ke
 
 @dataclass
 class RecordedEdit:
-    """A field was given a value, by however many keys and clicks."""
+    """Records that a field was given a value, by however many keys and clicks."""
 
     field: Field  # as last seen
     was: str
@@ -25,6 +25,7 @@ class RecordedEdit:
 
     @property
     def window(self) -> Window:
+        """Return the window that the field is in."""
         return self.field.elements[0].window
 
     def __str__(self) -> str:
@@ -34,7 +35,11 @@ class RecordedEdit:
 
 @dataclass
 class RecordedCommand:
-    """`unknown` is input that could not be read. Like `close`, it counts only if the program answers it."""
+    """Records a click, a menu choice or a key press, and what the program showed in answer.
+
+    The kind `unknown` is input that could not be read. Like `close`, it counts only if the program answers
+    it.
+    """
 
     kind: Literal["click", "menu", "press", "close", "unknown"]
     window: Window
@@ -47,6 +52,7 @@ class RecordedCommand:
     said: dict[str, tuple[Window, str]] = dataclasses.field(default_factory=dict)  # by element, the latest
 
     def observe(self, view: ProgramView) -> None:
+        """Note what has changed in the program since the command was given."""
         before = self.before
         self.opened = next((root.window for key, root in view.roots.items() if key not in before.roots), None)
         self.closed |= self.window.id not in view.roots
@@ -73,7 +79,7 @@ RecordedAction = RecordedEdit | RecordedCommand
 
 
 def _watched_state(view: ProgramView, window: Window) -> object:
-    """What a replay can watch: the title, the texts, and the fields' values."""
+    """Return what a replay can watch in a window: the title, the texts and the fields' values."""
     root = view.roots.get(window.id)
     texts = {
         key: response.without_time(text) for key, text in view.texts.items() if key[0] == window.id and text
@@ -86,6 +92,8 @@ _SECRET_LABEL = re.compile(r"pass(word|phrase|code|wort)|secret|\bpin\b|token|ap
 
 
 class EditTracker:
+    """Tells the values that a person entered from those that the program put in by itself."""
+
     def __init__(self, actions: list[RecordedAction]) -> None:
         self._actions = actions
         self._values: dict[ElementKey, str] = {}
@@ -95,24 +103,26 @@ class EditTracker:
         self.typing = False  # keys went to whichever field has the focus
 
     def touch(self, field: Field) -> None:
+        """Note that the person is working in a field, so that its changes are theirs."""
         self._touched.add(key_of(field.elements[0]))
 
     def flag_uncertain(self, view: ProgramView) -> None:
-        """Keys went to a field, and the program got the next input before the field could be read."""
+        """Record a gap: the program got more input before a field that was typed in was read."""
         if view.active:
             self._actions.append(RecordedCommand("unknown", view.active.window, view))
 
     def release(self) -> None:
-        """What changes from here on is the program's doing, until a field is touched again."""
+        """Treat changes as the program's doing from here on, until a field is touched again."""
         self._touched, self.typing = set(), False
 
     def commit(self, command: RecordedCommand) -> None:
+        """Record a command, which ends the edits before it."""
         self._actions.append(command)
         self._open = {}
         self.release()
 
     def observe(self, view: ProgramView) -> bool:
-        """Returns whether the person has entered something."""
+        """Record the fields that the person has changed, and return whether there were any."""
         focused = view.field_of(view.focused)
         # GTK 4 does not say which field has the focus, and some forms move it on by themselves.
         anywhere = self.typing and view.focused is None
@@ -143,6 +153,8 @@ _TYPED_INTO = ("textbox", "spinbutton")
 
 
 class InputInterpreter:
+    """Builds the list of recorded actions from input events and views of the program."""
+
     def __init__(self, view: ProgramView, read_whole: Callable[[Element], Element]) -> None:
         self.actions: list[RecordedAction] = []
         self._read_whole = read_whole
@@ -150,7 +162,7 @@ class InputInterpreter:
         self._view = view
         self._menus: MenuTree | None = None
         self._awaiting: RecordedCommand | None = None  # what the program shows is in answer to it
-        self._tentative: RecordedCommand | None = None  # it is a deed only if the program answers
+        self._tentative: RecordedCommand | None = None  # it is recorded only if the program answers
         self._in_field = False  # a menu that opens now is a field's own
         self._on_bar = False  # of the last click
         self._menu_keys: list[str] = []  # since a key opened a menu
@@ -160,9 +172,11 @@ class InputInterpreter:
 
     @property
     def is_typing(self) -> bool:
+        """Return whether keys are going to whichever field has the focus."""
         return self._edits.typing
 
     def observe(self, view: ProgramView) -> None:
+        """Take in a new view, which may show edits or the answer to a command."""
         had_menu, self._view = self._view.has_menu, view
         if view.has_menu and not had_menu and view.active:
             self._menus = MenuTree(
@@ -179,6 +193,7 @@ class InputInterpreter:
             self._awaiting.observe(view)
 
     def handle(self, event: InputEvent, at: float) -> None:
+        """Interpret an input event against the latest view."""
         in_menu, earlier = isinstance(event, ClickEvent) and event.in_menu, self._tentative
         view = self._view
         if isinstance(event, KeyEvent):
@@ -204,10 +219,11 @@ class InputInterpreter:
             self._last_move = self._last_input
 
     def finish(self) -> None:
+        """Record any keys that are still unaccounted for."""
         self._leave(self._view)
 
     def needs_read(self, event: InputEvent) -> bool:
-        """Not for a space between two words, so that typing keeps its pace."""
+        """Return whether to read the program first. A space within a text needs no read."""
         view = self._view
         field = view.field_of(view.focused)
         return not (
@@ -223,7 +239,7 @@ class InputInterpreter:
         self._awaiting, self._tentative, self._in_field, self._menu_keys = command, None, False, []
 
     def _leave(self, view: ProgramView) -> None:
-        """The focus may move now, so this is the last chance to tell where the keys went."""
+        """Work out where the typed keys went, since the focus may be about to move."""
         if self._edits.typing and self._last_typed > view.begun:
             self._edits.flag_uncertain(view)
         keys, self._unplaced_keys, self._edits.typing = self._unplaced_keys, [], False
@@ -305,7 +321,7 @@ class InputInterpreter:
             self._command_key(key, chord, view, root)
 
     def _only_edits(self, key: KeyEvent, field: Field | None, view: ProgramView) -> bool:
-        """Whether the key is a part of typing, and no command of its own."""
+        """Return whether the key is a part of typing, and no command of its own."""
         focused = view.focused
         if self._in_field and view.has_menu:
             return True
@@ -354,7 +370,7 @@ def _closing(window: Window, view: ProgramView) -> RecordedCommand:
 
 
 def _is_editing(key: KeyEvent, field: Field | None, *, takes_text: bool) -> bool:
-    """Whether the key does no more than change a field, or move about in one."""
+    """Return whether the key does no more than change a field, or move about in one."""
     commands = set(key.modifiers) - {"shift"}
     if commands:
         return commands == {"ctrl"} and key.name in _EDITING_WITH_CTRL and takes_text

@@ -24,6 +24,8 @@ _SHORTEST_ECHO = 3  # a shorter value is in a message by chance
 
 
 class RecordedFlow:
+    """Holds the flow that a recording makes, with its parameters and the warnings for its user."""
+
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self.defaults: dict[str, str] = {}
@@ -43,9 +45,11 @@ class RecordedFlow:
 
     @property
     def steps(self) -> list[StepData]:
+        """List the steps, without the comments that mark missing ones."""
         return [entry for entry in self._entries if isinstance(entry, dict)]
 
     def text(self) -> str:
+        """Return the text of the flow file."""
         head = {"defaults": self.defaults, "secrets": self.secrets}
         return flow_text(head, self._entries, self._windows)
 
@@ -116,7 +120,7 @@ class RecordedFlow:
         return step | {"fallbacks": literal([{"text": field.label}]) if shared else []}
 
     def _file_choice(self, actions: list[RecordedAction]) -> list[StepData | str]:
-        """However a person got about in a file dialog, a whole path that they confirmed is one step."""
+        """Make one step of a file dialog in which a whole path was confirmed, however it was reached."""
         paths = [
             each.field
             for each in actions
@@ -158,7 +162,7 @@ class RecordedFlow:
         return {"window": literal(name)} if name else {}
 
     def _parameter(self, label: str, value: str | None) -> str:
-        """None is a secret's value."""
+        """Add a parameter and return its placeholder. A value of None makes it a secret."""
         stem = "_".join(re.findall(r"[^\W_]+", label.casefold())[:5]) or "text"
         taken = set(map(name_key, (*self.defaults, *self.secrets)))
         names = (stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2)))
@@ -180,7 +184,7 @@ class RecordedFlow:
         return {"expect": {"changed": True}} if command.changed else {}
 
     def _message_template(self, message: str) -> str:
-        """The part that will be said of any row: with parameters for its values, and without its counts."""
+        """Return the part of a message that any row will get, with placeholders and no counts."""
         names = {value: name for name, value in self.defaults.items() if len(value) >= _SHORTEST_ECHO}
         echoes = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "\0"
         parts = re.split(rf"(?<!\w)({echoes})(?!\w)", message)
@@ -204,7 +208,7 @@ def _default_button(command: RecordedCommand) -> Element | None:
 
 
 def _stable_window_name(titles: list[str], window: Window) -> str:
-    """Of `*notes.txt - Mousepad`, the part that is there whichever document is open."""
+    """Return the part of a title such as `*notes.txt - Mousepad` that every document shares."""
     parts = [re.split(" [-–—] ", steady_title(title)) for title in titles]
     if len(parts[0]) > 1 and name_key(parts[0][-1]) == name_key(window.app):
         return parts[0][-1]

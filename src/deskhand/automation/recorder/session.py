@@ -1,4 +1,4 @@
-"""The loop of a recording: look, hear, and look again before the program gets what was heard."""
+"""Runs a recording: holds each input back, reads the program as the user saw it, and then lets it through."""
 
 import logging
 import math
@@ -140,6 +140,8 @@ _BLANK_SECONDS = 2.0  # between tries at a picture
 
 @dataclass
 class Recording:
+    """Holds the recorded actions, and what a flow needs to find their windows and controls again."""
+
     actions: list[RecordedAction]
     titles: dict[str, list[str]] = field(default_factory=dict)  # by window, each that it has had
     controls: dict[str, dict[str, str]] = field(default_factory=dict)  # by window and handle, the selector
@@ -148,6 +150,8 @@ class Recording:
 
 
 class Recorder:
+    """Records what a person does in one program."""
+
     def __init__(self, desktop: Desktop, window: Window) -> None:
         if is_terminal(window.app):
             hint = "write its commands as execute_command steps"
@@ -165,12 +169,13 @@ class Recorder:
         self._is_up_to_date = True  # there has been a look since the last input
 
     def stop(self) -> None:
+        """End the recording. A signal handler or another thread may call this."""
         self._inputs.stopped.set()
 
     def record(
         self, on_start: Callable[[], None], on_actions: Callable[[list[RecordedAction]], None]
     ) -> Recording:
-        """Until `stop`, a click on the badge, or the program's end."""
+        """Record until `stop` is called, the badge is clicked or the program ends."""
         inputs, actions = self._inputs, self._recording.actions
         active_at = 0.0
         with inputs.capture(self._pid):
@@ -207,7 +212,7 @@ class Recorder:
             captured.released.set()
 
     def _read_program(self, *, until_still: bool = False, captured: CapturedEvent | None = None) -> None:
-        """Keys that were typed before may still be on their way, so a look that counts is taken twice."""
+        """Read the program's windows. With `until_still`, read until earlier keys have arrived."""
         with ignore_transient_errors():
             view = ProgramView.of(self._desktop, self._pid)
             is_unchanged = self._is_up_to_date and _state(view) == _state(self._view)
@@ -239,7 +244,7 @@ class Recorder:
         )
 
     def _keep_picture(self, element: Element, box: Rect) -> None:
-        """As it looks at rest: in the window that is in front, and not under the pointer."""
+        """Keep a control's picture as it looks at rest: in front, and not under the pointer."""
         from deskhand.desktop.vision.patches import Patch
 
         if time.monotonic() - self._blank.get(key_of(element), 0) < _BLANK_SECONDS:

@@ -1,4 +1,4 @@
-"""A program's windows at one moment, with enough kept to say later what a click there was on."""
+"""Keeps a program's windows and menus as they were at one moment, to say later what a click was on."""
 
 import time
 from collections.abc import Iterator
@@ -15,11 +15,14 @@ ElementKey = tuple[str, str]
 
 
 def key_of(element: Element) -> ElementKey:
+    """Return the window and handle that identify an element from one view to the next."""
     return element.window.id, element.handle
 
 
 @dataclass
 class ProgramView:
+    """Holds a program's trees, its windows' stacking order and its controls' places."""
+
     roots: dict[str, Element]  # by window
     stack: list[ScreenWindow]  # front first
     boxes: dict[Element, Rect]
@@ -27,6 +30,7 @@ class ProgramView:
 
     @classmethod
     def of(cls, desktop: Desktop, pid: int) -> "ProgramView":
+        """Read the windows of a process."""
         begun = time.monotonic()
         stack = [each for each in desktop.screen.windows() if each.pid == pid]
         windows = [each for each in desktop.windows() if each.pid == pid and each.native]
@@ -42,47 +46,54 @@ class ProgramView:
 
     @cached_property
     def fields(self) -> dict[ElementKey, Field]:
+        """Return the fields of all its windows."""
         return {key_of(each.elements[0]): each for root in self.roots.values() for each in find_fields(root)}
 
     @cached_property
     def texts(self) -> dict[ElementKey, str]:
-        """What the program says, outside its fields."""
+        """Return what the program says outside its fields."""
         said = (each for root in self.roots.values() for each in message_elements(root, set()))
         return {key_of(each): text_of(each) for each in said if key_of(each) not in self.fields}
 
     @property
     def has_menu(self) -> bool:
+        """Return whether a menu or another pop-up is open."""
         return any(each.kind == "popup" for each in self.stack)
 
     @property
     def clickable(self) -> set[str]:
-        """The ids on the screen of its menus, and of the windows whose controls' places are known."""
+        """Return the screen's ids of its menus, and of the windows whose controls have known places."""
         placed = {each.window.native.id for each in self.boxes if each.window.native}
         return placed | {each.id for each in self.stack if each.kind == "popup"}
 
     def has_read(self, native: str) -> bool:
+        """Return whether this view holds the tree of the window with this id on the screen."""
         return any(root.window.native and root.window.native.id == native for root in self.roots.values())
 
     @property
     def active(self) -> Element | None:
+        """Return the tree of the window that has the focus, or else of the front one."""
         front = next((each for each in self.stack if each.focused), None)
         return self._root_of(front or next((each for each in self.stack if each.kind != "popup"), None))
 
     @property
     def focused(self) -> Element | None:
+        """Return the innermost element that has the focus."""
         parts = self.active.walk() if self.active else iter(())
         return next((e for e in reversed(list(parts)) if "focused" in e.states and e.parent), None)
 
     def window_at(self, point: Point) -> Window | None:
+        """Return the program's window that is in front at a point."""
         root = self._root_of(window_at(self.stack, *point))
         return root.window if root else None
 
     def is_in_menu(self, point: Point) -> bool:
+        """Return whether a point lies on an open menu."""
         front = window_at(self.stack, *point)
         return bool(front and front.kind == "popup")
 
     def element_at(self, point: Point) -> Element | None:
-        """The smallest control there, of the window or the menu that is in front."""
+        """Return the smallest control at a point, in the window or menu that is in front."""
         front = window_at(self.stack, *point)
         if front is None:
             return None
@@ -94,11 +105,12 @@ class ProgramView:
         return min(reversed(there), key=lambda each: there[each].width * there[each].height, default=None)
 
     def menu_items(self) -> Iterator[Element]:
+        """Yield the menu items that show in the active window."""
         parts = self.active.walk() if self.active else iter(())
         return (each for each in parts if each.role in MENU_ITEMS and each.showing)
 
     def field_of(self, element: Element | None) -> Field | None:
-        """The field that an element is, or is a part of. A list's items are clicked one by one."""
+        """Return the field that an element is or belongs to. A list box's items count as clicks."""
         lineage = {element, *element.ancestors()} if element else set()
         for each in self.fields.values():
             whole = each.elements[0].inside("combobox")
@@ -114,33 +126,34 @@ class ProgramView:
 
 
 def _add_open_menu(desktop: Desktop, root: Element) -> None:
-    """Qt tells of a bar's menu only to one who asks for what is hidden."""
+    """Add a menu bar's open menu to the tree, since Qt lists it only among hidden elements."""
     for item in [each for each in root.walk() if each.role in MENU_ITEMS and "focused" in each.states][:1]:
         for menu in list(desktop.read_under(item, hidden=True).children) if not item.children else ():
             item.adopt(menu)
 
 
 class MenuTree:
-    """A window's menus. Some toolkits tie an item to its menu only in the tree of hidden elements."""
+    """Holds a window's menus. Some toolkits tie an item to its menu only in the tree of hidden elements."""
 
     def __init__(self, whole: Element, *, from_bar: bool) -> None:
         self._from_bar = from_bar
         self._items = {each.handle: each for each in whole.walk() if each.role in MENU_ITEMS}
 
     def path(self, item: Element) -> str:
+        """Return an item's path, such as `File > Save`."""
         item = self._closed(item)
         lineage = [each for each in (item, *item.ancestors()) if each.role in MENU_ITEMS]
         return " > ".join(each.name for each in reversed(lineage))
 
     def is_command(self, item: Element) -> bool:
-        """Whether choosing it does something, other than open a submenu."""
+        """Return whether choosing an item does something other than open a submenu."""
         below = list(self._closed(item).walk())[1:]
         return (
             bool(item.name) and "disabled" not in item.states and not any(e.role in MENU_ITEMS for e in below)
         )
 
     def _closed(self, item: Element) -> Element:
-        """On Windows an item of an open menu is another element than the same item under its bar."""
+        """Find an open menu's item under its bar, where Windows has another element for it."""
         item = self._items.get(item.handle, item)
         if not self._from_bar or item.inside("menubar"):
             return item
