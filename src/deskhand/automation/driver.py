@@ -367,7 +367,7 @@ class Driver:
             self._call.run.authorize(replace(self._call, tool=tool, parent=self._call), intent)
 
     def _allows(self, tool: str, app: str) -> bool:
-        """Return whether a step may be taken with no further question. If not, it must go through its tool."""
+        """Return whether a step needs no further question. If it does, it must go through its tool."""
         gate = self._call.gate
         action = gate.policy.decide(tool, Intent(effect=Effect.DESKTOP, app=app), gate.mode).action
         return not is_terminal(app) and (action == "allow" or (action == "ask" and self._call.approved))

@@ -126,7 +126,7 @@ class CellWriter:
 
     @contextmanager
     def _tabs_opened(self, fields: list[Field]) -> Iterator[Callable[[Field], None]]:
-        """Open the tabs that fields are on, and go back afterwards, since a field of the same name may be on another."""
+        """Open the tabs that fields are on, and go back afterwards, since tabs may share labels."""
         earlier: dict[Element | None, Element] = {}  # by tab list
 
         def open_tabs(field: Field) -> None:
@@ -171,7 +171,7 @@ class CellWriter:
         return float(cell.text) if is_plain and not could_be_thousands(cell.text, field.value) else None
 
     def _holds_already(self, field: Field, value: str | float) -> bool:
-        """Text that was there before this job may never have been committed, so it is entered again."""
+        """Return whether a field needs no writing. Text from before this job may not be committed."""
         if isinstance(value, float):
             return _shows_number(field, value)
         return field.value == value and (not value or field.elements[0] in self._entered)

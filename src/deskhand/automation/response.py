@@ -252,7 +252,7 @@ class ProgramResponse:
         return is_recounted or words == self.last.texts.get("title")
 
     def has_own_number(self, words: str) -> bool:
-        """Return whether words hold a number that is neither the row's nor the time, as a record's would be."""
+        """Return whether words hold a number that is neither a cell nor the time, as an id is."""
         return not is_unnumbered(mask_cells(words, self.cells))
 
     def add(self, observation: Observation) -> None:

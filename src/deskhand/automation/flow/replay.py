@@ -122,7 +122,7 @@ class Replay:
                 raise flow_error(self._flow.name, step.line, message, hint)
 
     def send(self, row: TableRow) -> SaveOutcome:
-        """Take the remaining steps. The row is proven only if a step after its last value checks something."""
+        """Take the remaining steps. Only a check after the row's last value proves it saved."""
         taken = self._take(self._flow.steps[self._harmless :], row)
         acts = [at for at, bound in enumerate(taken) if bound.step.tool.effect == Effect.DESKTOP]
         # What was expected before the last value went in says nothing of the save.
@@ -271,7 +271,7 @@ class Replay:
         return BoundStep(step, row, args, fallbacks, expect, *secrets, cells, self._value(step, args))
 
     def _value(self, step: FlowStep, args: Data) -> TableCell | None:
-        """Return what a step enters. A value that is one column's cell is read with the rest of that column."""
+        """Return what a step enters. A column's cell is read with the rest of that column."""
         if step.name == "ui_check":
             checked = args.get("checked", True)
             return TableCell.alone(checked if isinstance(checked, str) else "yes" if checked else "no")

@@ -371,7 +371,7 @@ def _has_plainly_changed(response: ProgramResponse) -> bool:
 
 
 def _reports_failure(detector: SaveDetector, response: ProgramResponse) -> bool:
-    """Return whether the program reports a failure, though perhaps in the words expected, as "Not saved" is."""
+    """Return whether the program reports a failure, even in the words expected, as "Not saved" is."""
     expected = tone_of(detector.expect or "")
     failures = (each.text for each in response.messages if detector.tone(each.text, response) == Tone.FAILURE)
     return expected != Tone.FAILURE and any(

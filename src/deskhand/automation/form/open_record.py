@@ -92,7 +92,7 @@ class FormDraft:
         return any(self.explains([value]) for value in values)
 
     def explains(self, values: Sequence[str]) -> bool:
-        """Return whether deskhand typed what a form shows. Half is enough, since fields reformat their text."""
+        """Return whether deskhand typed what a form shows. Half is enough, as fields reformat text."""
         typed = {*self.cells, *self.earlier_cells}
         ours = sum(digest(identity(value)) in typed for value in values)
         return ours > 0 and ours * 2 >= len(values)
