@@ -2,6 +2,8 @@
 
 import errno
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any
 
@@ -63,6 +65,16 @@ class DeskhandError(Exception):
     def as_dict(self) -> dict[str, Any]:
         """Return the error as the envelope's `error` object."""
         return {"code": self.code, "message": self.message, "hint": self.hint, "details": self.details}
+
+
+@contextmanager
+def suppress_codes(*codes: Code) -> Iterator[None]:
+    """Leave the block at an error with one of these codes, as `contextlib.suppress` does for classes."""
+    try:
+        yield
+    except DeskhandError as error:
+        if error.code not in codes:
+            raise
 
 
 def explain(error: BaseException) -> DeskhandError:

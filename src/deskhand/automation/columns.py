@@ -59,7 +59,7 @@ class Column:
     def __init__(self, name: str, cells: Sequence[str], date_format: DateFormat | None = None) -> None:
         self.name = name
         self.cells = cells
-        self.date_format = date_format  # the one that the caller gave
+        self.date_format = date_format  # The one that the caller gave.
 
     def dates(self, text: str) -> list[date]:
         """List the dates that a cell can mean. There are two if the order of day and month is unclear."""
@@ -147,8 +147,8 @@ class JobTable:
     """Holds a table that is to be entered, by column and by row."""
 
     columns: dict[str, Column]
-    cells: list[dict[str, str]]  # of every row, by column
-    rows: list[TableRow]  # those within the job's limit
+    cells: list[dict[str, str]]  # Every row's cells, by column.
+    rows: list[TableRow]  # Those within the job's limit.
     date_format: DateFormat | None
 
     @classmethod
@@ -177,7 +177,7 @@ def version_1_keys(
     table = parse_table(data, path.name, sheet=sheet, date_format=date_format, encoding=encoding)
     numbers = {line: number for number, line in enumerate(table.line_numbers, 1)}
     keys = _version_1_lines(table)
-    with suppress(DeskhandError):  # version 1 could not read it either
+    with suppress(DeskhandError):  # Version 1 could not read it either.
         if table.sheet is None:
             used = encoding or guess_common_encoding(data)
             keys |= _version_1_lines(parse_table(data, path.name, encoding=used))

@@ -62,7 +62,7 @@ def nearest(buttons: Sequence[Element], fields: Sequence[Element], locate: Locat
         return buttons[0]
     locate([each for each in (*buttons, *fields) if each.box is None])
     around = {above for each in fields for above in each.ancestors()}
-    order = {each: at for at, each in enumerate([*buttons[0].ancestors()][-1].walk())}
+    order = {each: at for at, each in enumerate(buttons[0].root.walk())}
     start = min((order[each] for each in fields if each in order), default=0)
 
     def remoteness(button: Element) -> tuple[int, bool, int]:
@@ -75,7 +75,7 @@ def nearest(buttons: Sequence[Element], fields: Sequence[Element], locate: Locat
 
 def _can_be_pressed(element: Element) -> bool:
     if element.role == "checkbox" and not element.inside("toolbar"):
-        return False  # it is a field, and each row would turn it over
+        return False  # It is a field, and each row would turn it over.
     if element.role in BUTTONS:
         return _is_in_reach(element)
     is_layout = element.role in ("cell", "listitem") and element.window.toolkit in BROWSERS
@@ -92,7 +92,7 @@ def _without_slid_away(found: Sequence[Element], locate: Locate) -> Sequence[Ele
     """Leave out those on a page that has slid out of the window sideways, and still says that it shows."""
     if not found[1:]:
         return found
-    root = [*found[0].ancestors()][-1]
+    root = found[0].root
     locate([each for each in (root, *found) if each.box is None])
     if not (frame := root.box):
         return found

@@ -10,7 +10,7 @@ from deskhand.automation.response import Tone, is_question, mask_cells, tone_of
 from deskhand.automation.window_cache import Observation, message_elements, text_of
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 
 _CLOSERS = ("ok", "close", "dismiss", "schliessen", "fermer", "aceptar", "确定", "关闭")
 _ASIDES = ("help", "details", "showdetails", "minimize", "maximize")
@@ -69,7 +69,7 @@ class ProgramWindows:
 
     def __init__(self, desktop: Desktop, window: Window) -> None:
         self._desktop = desktop
-        self.named = window  # the one that the caller named
+        self.named = window  # The one that the caller named.
         self.background = {each.id for each in self.all() if not is_modal(each)}
 
     def all(self) -> list[Window]:
@@ -93,11 +93,8 @@ def read_dialogs(desktop: Desktop, windows: Sequence[Window], known: Collection[
     """Read as dialogs the windows whose ids are not `known`, skipping any that closes meanwhile."""
     dialogs = []
     for window in (each for each in windows if each.id not in known):
-        try:
+        with suppress_codes(Code.STALE_REF, Code.NOT_FOUND):
             dialogs.append(Dialog.read(desktop, window))
-        except DeskhandError as error:
-            if error.code not in (Code.STALE_REF, Code.NOT_FOUND):
-                raise
     return dialogs
 
 

@@ -20,7 +20,7 @@ _UNSAVED_WORDS = re.compile(
     r"|[-–—] (modified|unsaved|edited)( changes)?$",
     re.IGNORECASE,
 )
-_UNSAVED_MARK = re.compile(r"^•|•$|\*")  # a bullet in the middle only parts two names
+_UNSAVED_MARK = re.compile(r"^•|•$|\*")  # A bullet in the middle only parts two names.
 _TITLE_PARTS = re.compile(r" [-–—|] |: |[*•●\[\]]")
 _FILE_NAME = re.compile(r"[^@]*[^\s.@]\.[a-z][a-z0-9]{1,9}")
 
@@ -104,12 +104,8 @@ class OpenDocument:
 
     def follow(self, root: Element) -> None:
         """Note the address of the page that a browser's window shows, without its query."""
-        is_browser = root.window.toolkit in BROWSERS
-        if (
-            page := next((each for each in root.walk() if each.role == "document"), None)
-            if is_browser
-            else None
-        ):
+        pages = (each for each in root.walk() if each.role == "document")
+        if root.window.toolkit in BROWSERS and (page := next(pages, None)):
             self._desktop.describe([page])
             self._address = re.split("[?#]", page.description)[0] or self._address
 
@@ -145,7 +141,7 @@ class OpenDocument:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(self._form.pid)
             given = [*(each.path for each in process.open_files()), *process.cmdline()[1:]]
-            paths = [Path(process.cwd(), word) for word in given]  # a new document's is not there yet
+            paths = [Path(process.cwd(), word) for word in given]  # A new document's is not there yet.
             paths += filter(
                 Path.is_file, (Path(name).expanduser() for name in names if name != Path(name).name)
             )

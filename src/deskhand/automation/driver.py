@@ -32,7 +32,7 @@ from deskhand.desktop.quirks import BROWSERS
 from deskhand.desktop.selectors import matching
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.decisions import Mode
@@ -44,7 +44,7 @@ Found = TypeVar("Found")
 
 # What reading a window gives while its program is busy, or as the window closes.
 TRANSIENT_ERRORS = (Code.TIMEOUT, Code.STALE_REF, Code.NOT_FOUND)
-REREAD_SECONDS = 0.4  # between whole reads of a program that keeps us waiting
+REREAD_SECONDS = 0.4  # Between whole reads of a program that keeps us waiting.
 
 _PASSES = 3  # One field may overwrite another, as a postcode fills in a town.
 _REST_SECONDS = 0.3
@@ -164,7 +164,7 @@ class Driver:
             except DeskhandError as error:
                 self.conceal_passwords(columns)
                 if error.code != Code.INTERRUPTED:
-                    inspect(cache.observe())  # its own words say more than a failed read-back
+                    inspect(cache.observe())  # Its own words say more than a failed read-back.
                 raise
             observation = cache.observe(brief=True)
             self.conceal_passwords(columns)  # GTK 4 shows a field to be a password's only now
@@ -314,7 +314,7 @@ class Driver:
             if detector.is_settled(response) and settled_at != response.changed_at:
                 whole, settled_at = True, response.changed_at
             observation = None
-            with ignore_transient_errors():
+            with suppress_codes(*TRANSIENT_ERRORS):
                 observation = cache.observe(whole=whole, brief=is_routine and not whole)
             if observation is None:
                 return None
@@ -333,7 +333,7 @@ class Driver:
         """Wait until a browser has loaded its page. One that never finishes is then taken as it is."""
 
         def is_loaded() -> bool:
-            with ignore_transient_errors():
+            with suppress_codes(*TRANSIENT_ERRORS):
                 root = self.read(window)
                 pages = [each for each in root.walk() if each.role == "document"]
                 has_content = root.is_seen or any(page.has_content for page in pages)
@@ -371,16 +371,6 @@ class Driver:
         gate = self._call.gate
         action = gate.policy.decide(tool, Intent(effect=Effect.DESKTOP, app=app), gate.mode).action
         return not is_terminal(app) and (action == "allow" or (action == "ask" and self._call.approved))
-
-
-@contextmanager
-def ignore_transient_errors() -> Iterator[None]:
-    """Leave the block if a window cannot be read for the moment. Any other error is raised."""
-    try:
-        yield
-    except DeskhandError as error:
-        if error.code not in TRANSIENT_ERRORS:
-            raise
 
 
 def await_idle(window: Window, seconds: float) -> None:

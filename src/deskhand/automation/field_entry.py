@@ -24,7 +24,7 @@ _PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
 _MOST_OPTIONS_NAMED = 30
 _FAULTS_OF_A_ROW = (Code.NOT_VERIFIED, Code.INVALID_ARGS, Code.NOT_FOUND)
 
-ReadBack = Callable[[], bool]  # whether a field, as last read, shows what it was given
+ReadBack = Callable[[], bool]  # Whether a field, as last read, shows what it was given.
 
 
 class HiddenField(DeskhandError):
@@ -43,11 +43,11 @@ class CellWriter:
     def __init__(self, act: Actions) -> None:
         self._act = act
         self._formats: dict[tuple[str, ...], FieldFormat] = {}
-        self._first_shown: dict[tuple[str, ...], str] = {}  # a zero there tells the decimal mark
+        self._first_shown: dict[tuple[str, ...], str] = {}  # A zero there tells the decimal mark.
         self._options: dict[tuple[str, ...], list[str]] = {}
-        self._unbatched: set[tuple[str, ...]] = set()  # a batch has failed to set them
+        self._unbatched: set[tuple[str, ...]] = set()  # A batch has failed to set them.
         self._entered: set[Element] = set()
-        self.date_patterns: dict[str, str] = {}  # that the fields themselves have told, by label
+        self.date_patterns: dict[str, str] = {}  # What the fields have reported, by label.
         # Those that an earlier run found, before it typed over the dates that told them.
         self.recalled_patterns: Mapping[str, str] = {}
 
@@ -127,7 +127,7 @@ class CellWriter:
     @contextmanager
     def _tabs_opened(self, fields: list[Field]) -> Iterator[Callable[[Field], None]]:
         """Open the tabs that fields are on, and go back afterwards, since tabs may share labels."""
-        earlier: dict[Element | None, Element] = {}  # by tab list
+        earlier: dict[Element | None, Element] = {}  # By tab list.
 
         def open_tabs(field: Field) -> None:
             for tab in field.tabs:
@@ -145,13 +145,13 @@ class CellWriter:
             yield open_tabs
         finally:
             for tab in reversed(earlier.values()):
-                with suppress(DeskhandError):  # a dialog may be in the way, which the caller will see
+                with suppress(DeskhandError):  # A dialog may be in the way, which the caller will see.
                     self._act.select(tab)
 
     def _date_format(self, field: Field, cell: TableCell) -> FieldFormat | None:
         known = self._formats.get(_key(field))
         if known and not known.has_time and cell.time_of_day not in (None, time()):
-            return None  # it goes in whole, so that the field cannot drop the time unnoticed
+            return None  # It goes in whole, so that the field cannot drop the time unnoticed.
         return known if known and known.is_date and (cell.date_part or not cell.text.strip()) else None
 
     def _plain_value(self, field: Field, cell: TableCell) -> str | float | None:
@@ -193,7 +193,7 @@ class CellWriter:
                 return
             raise HiddenField(field)
         with _attributed_to(field):
-            if field.has("disabled"):  # an earlier field may have enabled it since it was read
+            if field.has("disabled"):  # An earlier field may have enabled it since it was read.
                 self._act.desktop.refresh(field.elements)
             if field.has("disabled") and is_empty:
                 return
@@ -252,7 +252,7 @@ class CellWriter:
 
     def _option(self, field: Field, text: str) -> str:
         options = self._options.get(_key(field), [])
-        if text not in options:  # they may depend on another field
+        if text not in options:  # They may depend on another field.
             radios = [radio.name for radio in field.elements]
             options = radios if field.kind == "radio" else self._act.options(field.elements[0])
             self._options[_key(field)] = options
@@ -269,7 +269,7 @@ class CellWriter:
 
 @contextmanager
 def _attributed_to(field: Field) -> Iterator[None]:
-    """Name the field in an error. A value that it cannot hold is the row's fault, and is `Refused`."""
+    """Name the field in an error. A value that it cannot hold is the row's fault, and is `RowRefused`."""
     try:
         yield
     except DeskhandError as error:

@@ -30,11 +30,11 @@ class Field:
 
     label: str
     kind: Kind
-    elements: list[Element]  # one, or a group's radio buttons
-    default: str = ""  # what it showed when the form was first seen
-    tabs: list[Element] = field(default_factory=list)  # that show it, the outermost first
-    has_caption: bool = True  # radio buttons without one go by their own names
-    prompt: str = ""  # what it shows as its text while it is empty, where a program has no real placeholder
+    elements: list[Element]  # One, or a group's radio buttons.
+    default: str = ""  # What it showed when the form was first seen.
+    tabs: list[Element] = field(default_factory=list)  # The tabs that show it, outermost first.
+    has_caption: bool = True  # Radio buttons without one go by their own names.
+    prompt: str = ""  # What it shows as its text while it is empty, where a program has no real placeholder.
 
     @property
     def control(self) -> Element:
@@ -54,7 +54,9 @@ class Field:
             return ", ".join(radio.name for radio in self.elements if "checked" in radio.states)
         if self.kind == "check":
             states = self.elements[0].states
-            return "mixed" if "mixed" in states else "yes" if "checked" in states else "no"
+            if "mixed" in states:
+                return "mixed"
+            return "yes" if "checked" in states else "no"
         shown = self.elements[0].value or ""
         return "" if shown == self.prompt else shown
 
@@ -87,7 +89,7 @@ def option_key(text: str) -> str:
 def find_fields(root: Element) -> list[Field]:
     """List the fields under an element, in reading order."""
     fields: list[Field] = []
-    caption = ""  # the last label, which names radio buttons that follow it
+    caption = ""  # The last label, which names radio buttons that follow it.
     controls = list(_controls(root))
     radio_names = {name_key(each.name) for each in controls if each.role == "radio"}
     for element in controls:
@@ -130,7 +132,8 @@ def _radio_lookalikes(root: Element) -> Iterator[Field]:
         for earlier, run in zip([[], *runs], runs, strict=False):
             if run[0].role == "checkbox" and len(run) > 1:
                 name = _caption(earlier) if earlier else parent.name or _caption(_elder_siblings(parent))
-                yield from [Field(name, "radio", run)] if name else []
+                if name:
+                    yield Field(name, "radio", run)
 
 
 def _elder_siblings(element: Element) -> list[Element]:

@@ -15,11 +15,11 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element
 from deskhand.desktop.wait import until
 
-AUTOSAVE_SECONDS = 1.0  # for a program that saves its document by itself
+AUTOSAVE_SECONDS = 1.0  # For a program that saves its document by itself.
 NEW_RECORD_HINT = 'name the button that starts a new record, as in before=["New"]'
 
-_EARLY_CHECKS = 2  # a field that is lost, or a form that overwrites, shows within the first rows
-_CATCH_UP_SECONDS = 2.0  # for a list that is brought up to date a little after the save
+_EARLY_CHECKS = 2  # A field that is lost, or a form that overwrites, shows within the first rows.
+_CATCH_UP_SECONDS = 2.0  # For a list that is brought up to date a little after the save.
 _PAGING = re.compile(r"next( page)?|older|(load|show) more|weiter|suivant|下一页|[»›>]+", re.IGNORECASE)
 _FILTER = re.compile(
     r"refresh|reload|search|find|filter|period|range|aktualisieren|suchen|刷新|搜索|查询", re.IGNORECASE
@@ -54,12 +54,12 @@ class JobCheck:
     ) -> None:
         self._desktop, self._cache, self._ledger, self._document = desktop, cache, ledger, document
         self._record_of, self._typed = record_of, typed
-        self._only_adds = only_adds  # or else the job may be changing or deleting records
+        self._only_adds = only_adds  # If false, the job may be changing or deleting records.
         self._before = self._read_lists()
         self._entered: dict[int, TableRow] = {}
         self._seen_in_list: set[int] = set()
         self.checked: Literal["list", "screen"] = "screen"
-        self.has_open_draft = False  # a half-filled row may be in the list already, and is typed over
+        self.has_open_draft = False  # A half-filled row may be in the list already, and is typed over.
         self.notes = notes
 
     def review(self, rows: Sequence[TableRow]) -> None:
@@ -79,6 +79,7 @@ class JobCheck:
         lost = 0
         for row in earlier:
             entry, is_own = entries[row.number], row.number in ledger.entries
+            # It is None if no list that would show the row is at hand.
             is_shown = row.number in shown.found or (False if entry.list_name in names else None)
             if entry.status == RowStatus.UNSAVED:
                 lost += self._review_unsaved(row, entry, is_shown)

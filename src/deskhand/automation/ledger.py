@@ -60,24 +60,24 @@ SCHEMA = Schema(
 class RowStatus(StrEnum):
     """Says what the ledger knows of a row. The values are stored."""
 
-    SENT = "sent"  # it was submitted, and no answer was seen
-    UNSAVED = "unsaved"  # the program took it, into a document that was not saved yet
-    UNVERIFIED = "unverified"  # the program did not refuse it, and gave no proof of a save
+    SENT = "sent"  # It was submitted, and no answer was seen.
+    UNSAVED = "unsaved"  # The program took it, into a document that was not saved yet.
+    UNVERIFIED = "unverified"  # The program did not refuse it, and gave no proof of a save.
     SAVED = "saved"
-    REPEAT = "repeat"  # another job had saved it, and this one was told to skip it
+    REPEAT = "repeat"  # Another job had saved it, and this one was told to skip it.
 
 
 @dataclass(frozen=True)
 class JobTarget:
     """Says where a job's rows go."""
 
-    program: str  # what the name of each of its forms starts with
-    form: str  # the program and the form's title, or a flow's file
-    document: str = ""  # empty where it is not known
-    place: str = ""  # the document's path or address, which is empty too where it is not known
+    program: str  # What the name of each of its forms starts with.
+    form: str  # The program and the form's title, or a flow's file.
+    document: str = ""  # Empty where it is not known.
+    place: str = ""  # The document's path or address, which is empty too where it is not known.
     constants: Mapping[str, str] = field(default_factory=dict)
-    process: str = ""  # which start of the program it is
-    version_1_form: str = ""  # the form's name in a ledger of version 1, where that differs
+    process: str = ""  # Which start of the program it is.
+    version_1_form: str = ""  # The form's name in a ledger of version 1, where that differs.
 
 
 @dataclass
@@ -90,7 +90,7 @@ class LedgerEntry:
     status: RowStatus
     at: float
     process: str = ""
-    list_name: str = ""  # the program's list in which the row was found
+    list_name: str = ""  # The program's list in which the row was found.
 
 
 @dataclass
@@ -99,7 +99,7 @@ class _LedgerJob:
 
     id: int
     labels: list[str] | None
-    is_here: bool  # it went into this document
+    is_here: bool  # It went into this document.
     entries: list[LedgerEntry]
 
     @property
@@ -138,15 +138,14 @@ class Ledger:
         self._constants = digest(json.dumps(sorted(target.constants.items())))
         self._names = {(target.form, target.document, target.place)}
         self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
-        self._continued: list[int] = []  # the jobs whose saved rows are all in this table
-        self._job: int | None = None  # the one that new rows are added to
-        self.entries: dict[int, LedgerEntry] = {}  # of the rows that the continued jobs sent
-        self.repeats: dict[int, LedgerEntry] = {}  # of the rows that other tables' jobs sent
-        self.elsewhere: dict[
-            int, LedgerEntry
-        ] = {}  # of the rows that went into the program's other documents or forms
-        self.unknown_reasons: dict[int, str] = {}  # why a row that was saved may no longer be there
-        self.saved_status = RowStatus.SAVED  # what a row is once the program has taken it
+        self._continued: list[int] = []  # The jobs whose saved rows are all in this table.
+        self._job: int | None = None  # The one that new rows are added to.
+        self.entries: dict[int, LedgerEntry] = {}  # The rows that the continued jobs sent.
+        self.repeats: dict[int, LedgerEntry] = {}  # The rows that other tables' jobs sent.
+        # These rows went into the program's other documents or forms.
+        self.elsewhere: dict[int, LedgerEntry] = {}
+        self.unknown_reasons: dict[int, str] = {}  # Why a row that was saved may no longer be there.
+        self.saved_status = RowStatus.SAVED  # What a row is once the program has taken it.
         self._match_jobs(self._load_jobs())
 
     def status(self, number: int) -> RowStatus | None:
@@ -170,7 +169,7 @@ class Ledger:
         entry.id = self._write(
             "INSERT INTO ledger_rows (job, cells, status, run, at, process) VALUES (?, ?, ?, ?, ?, ?)",
             (entry.job, entry.cells, status, self._run, entry.at, entry.process),
-            durable=True,  # or a power cut could make the next run enter the row again
+            durable=True,  # Otherwise a power cut could make the next run enter the row again.
         )
         self.entries[number] = entry
 

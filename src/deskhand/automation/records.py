@@ -15,18 +15,18 @@ from deskhand.automation.fields import option_key
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.values import same_value, split_amount
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, suppress_codes
 
-MOST_ROWS = 50_000  # a longer list is not read
+MOST_ROWS = 50_000  # A longer list is not read.
 
-_FIRST_PAGE = 16  # a sheet does not say where it ends, and its empty rows cost as much as full ones
+_FIRST_PAGE = 16  # A sheet does not say where it ends, and its empty rows cost as much as full ones.
 _LARGEST_PAGE = 5000
 _MOST_CANDIDATES = 50
 _SHORTEST_PAGE = 3
 _WORD = re.compile(r"[^\W_]+")
 
-RowValues = Mapping[str, TableCell]  # the typed and chosen values of one row, by label
-Line = tuple[str, ...]  # a row of a list
+RowValues = Mapping[str, TableCell]  # The typed and chosen values of one row, by label.
+Line = tuple[str, ...]  # A row of a list.
 
 
 @dataclass(frozen=True)
@@ -39,25 +39,18 @@ class RecordList:
     @classmethod
     def read(cls, desktop: Desktop, element: Element) -> "RecordList | None":
         """Read a whole list. Returns None if it is too long or too wide."""
-        try:
-            return cls._read(desktop, element)
-        except DeskhandError as error:
-            if error.code != Code.LIMIT:
-                raise
-            return None
-
-    @classmethod
-    def _read(cls, desktop: Desktop, element: Element) -> "RecordList | None":
         headers: Line = ()
         rows: list[list[str]] = []
-        while True:
-            page = desktop.grid(element, len(rows), min(max(_FIRST_PAGE, len(rows)), _LARGEST_PAGE))
-            if page.total > MOST_ROWS:
-                return None
-            headers = max(headers, tuple(page.columns), key=len)
-            rows += page.rows
-            if not page.rows or len(rows) >= page.total:
-                return cls(headers, [_trimmed(row) for row in rows if any(map(str.strip, row))])
+        with suppress_codes(Code.LIMIT):
+            while True:
+                page = desktop.grid(element, len(rows), min(max(_FIRST_PAGE, len(rows)), _LARGEST_PAGE))
+                if page.total > MOST_ROWS:
+                    break
+                headers = max(headers, tuple(page.columns), key=len)
+                rows += page.rows
+                if not page.rows or len(rows) >= page.total:
+                    return cls(headers, [_trimmed(row) for row in rows if any(map(str.strip, row))])
+        return None
 
     @property
     def name(self) -> str:
@@ -70,12 +63,12 @@ class Comparison:
     """Says how a list differs from the rows that it should have gained. Rows go by their numbers."""
 
     found: dict[int, Line] = field(default_factory=dict)
-    wrong: dict[int, str] = field(default_factory=dict)  # what the list shows instead
+    wrong: dict[int, str] = field(default_factory=dict)  # What the list shows instead.
     missing: list[int] = field(default_factory=list)
-    replaced: int = 0  # how many older records have gone
-    score: int = 0  # how many cells agree, by which the right list is told from others
-    has_scrolled: bool = False  # it has dropped old lines to make room, as a list of the latest does
-    has_form_columns: bool = False  # its columns are the form's fields, so it is no summary or lookup list
+    replaced: int = 0  # How many older records have gone.
+    score: int = 0  # How many cells agree, by which the right list is told from others.
+    has_scrolled: bool = False  # It has dropped old lines to make room, as a list of the latest does.
+    has_form_columns: bool = False  # Its columns are the form's fields, so it is no summary or lookup list.
 
 
 class _Lines:
@@ -143,7 +136,7 @@ def compare(
     labels = {label for record in records.values() for label in record}
     named = sum(name_key(label) in lines.headers for label in labels)
     result.has_form_columns = named >= 2 or len(columns) * 2 > len(labels)
-    if not result.has_form_columns:  # one of its lines may stand for several records
+    if not result.has_form_columns:  # One of its lines may stand for several records.
         whole = _Lines(after, Counter(after.lines))
         lists_most = len(result.found) >= len(result.missing) and bool(
             before and len(after.lines) > len(before.lines)
@@ -196,7 +189,7 @@ def _pair(lines: _Lines, records: Mapping[int, RowValues]) -> dict[int, Line]:
     paired: dict[int, Line] = {}
     for widely in (False, True):
         offers = []
-        scored: dict[tuple[str, ...], list[tuple[int, Line]]] = {}  # equal records are scored once
+        scored: dict[tuple[str, ...], list[tuple[int, Line]]] = {}  # Equal records are scored once.
         for number in records.keys() - paired.keys():
             record = records[number]
             key = tuple(cell.text for cell in record.values())

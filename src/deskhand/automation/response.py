@@ -15,6 +15,8 @@ from deskhand.automation.fields import Field
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.quirks import BROWSERS
 
+LONGEST_MESSAGE = 300  # A text with more characters is a document.
+
 
 class Tone(Enum):
     """Says what a message means for a save."""
@@ -70,7 +72,7 @@ _REJECTION = _word_pattern(
     r"error fail reject refus declin denied invalid fehler abgelehnt erreur échec", "错误 失败 拒绝"
 )
 _NO_FAILURE = re.compile(r"\b(0|no|without) (error|warning|fail|reject|problem)\w*|\b\w+: 0\b", re.IGNORECASE)
-_ADDRESS = re.compile(r"\S*(://|\w@\w|\w…\w)\S*")  # also one that a narrow label has shortened
+_ADDRESS = re.compile(r"\S*(://|\w@\w|\w…\w)\S*")  # Also one that a narrow label has shortened.
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?(\.\d+)?")
 
 
@@ -159,9 +161,6 @@ def is_question(text: str) -> bool:
     return "?" in text or "？" in text
 
 
-LONGEST_MESSAGE = 300  # characters; a longer text is a document
-
-
 class SaveSignal(Enum):
     """Names a kind of evidence that a row was saved. The values are the words of the result."""
 
@@ -169,8 +168,8 @@ class SaveSignal(Enum):
     CLOSED = "the form closed"
     LIST = "a list grew"
     WRITTEN = "its document was saved"
-    MESSAGE = "it said"  # that it has saved
-    CHANGE = "it showed"  # something that is neither plainly good nor bad
+    MESSAGE = "it said"  # The words say that it has saved.
+    CHANGE = "it showed"  # Something that is neither plainly good nor bad.
 
 
 @dataclass(frozen=True)
@@ -179,7 +178,7 @@ class ProgramMessage:
 
     text: str
     tone: Tone
-    at: float  # when it was first seen
+    at: float  # When it was first seen.
     is_dialog: bool = False
 
     @classmethod
@@ -195,10 +194,10 @@ class ProgramResponse:
         self.before = self.last = before
         self.cells = cells
         self.begun = self.changed_at = time.monotonic()
-        self.signals: dict[SaveSignal, float] = {}  # those that are not words, with when each was first seen
+        self.signals: dict[SaveSignal, float] = {}  # Those that are not words, with when each was first seen.
         self.questions: list[str] = []
-        self._idle = idle  # what the program showed before any row
-        self._volatile = volatile  # the texts that change by themselves; it is added to
+        self._idle = idle  # What the program showed before any row.
+        self._volatile = volatile  # The texts that change by themselves; it is added to.
         self._messages: dict[str, ProgramMessage] = {}
 
     @property
@@ -267,9 +266,9 @@ class ProgramResponse:
         known = set(last.texts.values())
         for key, text in observation.texts.items():
             if key not in last.texts and text in known and self.tone(text) == Tone.NEUTRAL:
-                continue  # the same label as a new element
+                continue  # The same label as a new element.
             if key == "title" and observation.window and observation.window.toolkit in BROWSERS:
-                continue  # it shows the address while a page loads
+                continue  # It shows the address while a page loads.
             if text != last.texts.get(key, "") and (text not in old_texts or key in observation.alerts):
                 self._add_text(key, text, last.texts.get(key, ""), now)
         if any(size > self.before.sizes.get(key, size) for key, size in observation.sizes.items()):
@@ -280,7 +279,7 @@ class ProgramResponse:
             closed_at = self.signals.pop(SaveSignal.CLOSED, now)
             if self._is_cleared():
                 self.signals.setdefault(SaveSignal.CLEARED, closed_at)
-        elif observation.window or observation.others:  # with no window left, it may as well have crashed
+        elif observation.window or observation.others:  # With no window left, it may as well have crashed.
             self.signals.setdefault(SaveSignal.CLOSED, now)
 
     def add_dialog(self, key: str, words: str, tone: Tone) -> None:
@@ -313,7 +312,7 @@ class ProgramResponse:
         return len(typed & self.emptied()) * 2 > len(typed) if typed else bool(self.emptied())
 
     def _add_text(self, key: str, text: str, old: str, now: float) -> None:
-        news = text.removeprefix(old).strip() if "\n" in text and old else text  # a log grows at its end
+        news = text.removeprefix(old).strip() if "\n" in text and old else text  # A log grows at its end.
         tone = self.tone(news) if len(news) <= LONGEST_MESSAGE else Tone.NEUTRAL
         earlier = self._messages.get(key)
         if tone == Tone.NEUTRAL:

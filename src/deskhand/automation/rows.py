@@ -4,7 +4,7 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, NotRequired, Protocol
 
@@ -25,9 +25,9 @@ _DECIDE = 'look in the program, then run this again with unknown="skip" if it is
 class TableRow(NamedTuple):
     """Holds one row of a table."""
 
-    number: int  # the first under the header is 1
-    cells: Mapping[str, str]  # by column
-    is_last: bool = False  # of those that this call enters
+    number: int  # The first under the header is 1.
+    cells: Mapping[str, str]  # By column.
+    is_last: bool = False  # It is the last that this call enters.
 
     def __str__(self) -> str:
         first = next((cell for cell in self.cells.values() if cell.strip()), "")
@@ -38,7 +38,7 @@ class SaveOutcome(NamedTuple):
     """Says what is known of a row that the program has not refused."""
 
     evidence: str = "no evidence was seen"
-    is_proven: bool = False  # by the program's answer, or by the time that has passed without a complaint
+    is_proven: bool = False  # By the program's answer, or by the time that has passed without a complaint.
 
     def unless(self, doubt: str) -> "SaveOutcome":
         """Take the proof away, if there is a reason for doubt."""
@@ -46,7 +46,7 @@ class SaveOutcome(NamedTuple):
 
 
 class RowResult(TypedDict):
-    """Is one row's entry in a job's result."""
+    """Holds one row's entry in a job's result."""
 
     row: int
     status: Status
@@ -56,10 +56,10 @@ class RowResult(TypedDict):
 class JobSummary(TypedDict):
     """Counts a job's rows, and lists what became of each."""
 
-    saved: int  # by this call
-    unverified: NotRequired[int]  # those of them that are without proof
-    skipped: int  # saved before
-    skipped_unverified: NotRequired[int]  # those of them that are without proof
+    saved: int  # By this call.
+    unverified: NotRequired[int]  # Those of them that are without proof.
+    skipped: int  # Saved before.
+    skipped_unverified: NotRequired[int]  # Those of them that are without proof.
     refused: int
     rows: list[RowResult]
 
@@ -227,8 +227,11 @@ class RowLoop:
         """Build the error that ends the job, once the rows so far have had their last check."""
         late_errors = [error] if isinstance(error, LateError) else []
         if row and error.code != Code.INTERRUPTED:
-            with suppress(DeskhandError):  # the program may be what failed
-                late_errors += _late_errors(destination)
+            try:
+                destination.verify()
+            except DeskhandError as late:  # Any other error is ignored, as the program may be what failed.
+                if isinstance(late, LateError):
+                    late_errors.append(late)
         faults = [text for each in late_errors if (text := self._mark_unknown(each, summary))]
         self._count_unverified(summary)
         if isinstance(error, LateError):
@@ -269,14 +272,6 @@ def name_rows(rows: Sequence[TableRow]) -> str:
     """Name rows in a message, by their numbers and first cells."""
     more = f" and {len(rows) - _MOST_NAMED} more" if rows[_MOST_NAMED:] else ""
     return ", ".join(map(str, rows[:_MOST_NAMED])) + more
-
-
-def _late_errors(destination: Destination) -> list[LateError]:
-    try:
-        destination.verify()
-    except LateError as error:
-        return [error]
-    return []
 
 
 @contextmanager

@@ -7,7 +7,8 @@ waiting for one from its server, so it gets time to complain before the row coun
 import difflib
 import time
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import replace
 
 from deskhand.automation.ledger import digest
@@ -30,16 +31,17 @@ from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRo
 from deskhand.automation.window_cache import Observation
 from deskhand.errors import Code, DeskhandError
 
-LATE_SECONDS = 2.0  # for an answer that may still come
-FIRST_AND_LAST_FACTOR = 1.5  # the first row shows how the program answers, and nothing follows the last
-SILENT_FACTOR = 5  # a program that never confirms a row does not show how late its refusals come
+LATE_SECONDS = 2.0  # For an answer that may still come.
+FIRST_AND_LAST_FACTOR = 1.5  # The first row shows how the program answers, and nothing follows the last.
+SILENT_FACTOR = 5  # A program that never confirms a row does not show how late its refusals come.
 
 # How long an unfamiliar response must hold still before it is judged.
-_WHOLE_SECONDS = 0.05  # the form has both shown a message and made room for the next row
-_PARTIAL_SECONDS = 0.35  # it has done one of these, and the other may follow
-_AT_ONCE_SECONDS = 0.05  # between clearing and a message that belongs to the same handler
+_WHOLE_SECONDS = 0.05  # The form has both shown a message and made room for the next row.
+_PARTIAL_SECONDS = 0.35  # It has done one of these, and the other may follow.
+_AT_ONCE_SECONDS = 0.05  # Between clearing and a message that belongs to the same handler.
 _RECENT_ROWS = 200
 _READY = {SaveSignal.CLEARED, SaveSignal.CLOSED}
+_WORDS = {SaveSignal.MESSAGE, SaveSignal.CHANGE}
 
 
 class SaveDetector:
@@ -51,20 +53,21 @@ class SaveDetector:
         self.expect = expect
         # How late a refusal may come from a program that says nothing of a save.
         self._silent_seconds = LATE_SECONDS * SILENT_FACTOR if timeout_ms is None else timeout_ms / 1000
-        self._accept_unverified = accept_unverified  # the caller accepts rows without proof, rather than wait
-        self._usual_signals: set[SaveSignal] | None = None  # what every saved row has brought
-        self._shapes: set[str] = set()  # of the words that came with saved rows
-        self._answers_at_once: bool | None = None  # its words come along with the clearing
-        self._slowest = 0.0  # seconds from the clearing to its words
+        # The caller accepts rows without proof, rather than wait.
+        self._accept_unverified = accept_unverified
+        self._usual_signals: set[SaveSignal] | None = None  # What every saved row has brought.
+        self._shapes: set[str] = set()  # The shapes of the words that came with saved rows.
+        self._answers_at_once: bool | None = None  # Its words come along with the clearing.
+        self._slowest = 0.0  # Seconds from the clearing to its words.
         self._volatile: set[str] = set()
         self._recent: deque[tuple[TableRow, Sequence[str]]] = deque(maxlen=_RECENT_ROWS)
         # The rows that had no word of success, each with the time until which it may be refused.
         self._unconfirmed: list[tuple[TableRow, float]] = []
-        self._first_words: tuple[TableRow, str] | None = None  # that the first row got, if they were neutral
-        self._attributed: set[str] = set()  # complaints that have been put down to an earlier row
-        self.idle_texts: set[str] = set()  # what the program showed before any row
-        self.refusal = ""  # a digest of the last complaint that named no row
-        self.confirmation = ""  # a digest of the words that it says at once, the same for every row
+        self._first_words: tuple[TableRow, str] | None = None  # Its answer, if that was neutral.
+        self._attributed: set[str] = set()  # Complaints that have been put down to an earlier row.
+        self.idle_texts: set[str] = set()  # What the program showed before any row.
+        self.refusal = ""  # A digest of the last complaint that named no row.
+        self.confirmation = ""  # A digest of the words that it says at once, the same for every row.
         self.late_error: LateError | None = None
 
     @property
@@ -161,22 +164,17 @@ class SaveDetector:
         evidence = ", ".join(found.values())
         if words and _is_not_understood(words, response, found.keys()):
             if not (response.signals or response.has_own_number(words.text) or self._accept_unverified):
-                return None  # a refusal in another language would look just the same
+                return None  # A refusal in another language would look just the same.
             is_proven, evidence = False, f"{evidence}; pass `expect` if those words mean saved"
         if not waited and not (words and words.at and SaveSignal.MESSAGE in found):
             self._unconfirmed.append((row, time.monotonic() + LATE_SECONDS * FIRST_AND_LAST_FACTOR))
         elif is_silent:
             self._unconfirmed.append((row, response.begun + self._silent_seconds))
-        self._learn(
-            response,
-            row,
-            set(found) & (response.signals.keys() | {SaveSignal.MESSAGE, SaveSignal.CHANGE}),
-            words,
-        )
+        self._learn(response, row, found.keys() & (response.signals.keys() | _WORDS), words)
         return SaveOutcome(evidence, is_proven)
 
     def refusal_error(self, complaint: ProgramMessage, response: ProgramResponse) -> DeskhandError:
-        """Make the error for a complaint. It is `Refused` only if the row is certainly not in."""
+        """Make the error for a complaint. It is `RowRefused` only if the row is certainly not in."""
         words, names_row = complaint.text, quotes_cell(complaint.text, response.cells)
         if not names_row:
             self.refusal = _refusal_digest(words)
@@ -184,7 +182,7 @@ class SaveDetector:
         is_answer = names_row or complaint.at - ready_at > _AT_ONCE_SECONDS
         is_plain = SaveSignal.LIST not in response.signals and not has_reservation(words)
         if response.signals and not names_row and (awaiting := self._rows_awaiting_answer()):
-            is_plain = False  # it may as well be the late answer to one of those
+            is_plain = False  # It may as well be the late answer to one of those.
             self._flag_uncertain(awaiting, words)
         said = (each.text for each in (complaint, *response.messages) if each.text not in self.idle_texts)
         if save := next((each for each in said if admits_save(mask_cells(each, response.cells))), ""):
@@ -274,11 +272,11 @@ class SaveDetector:
         return is_unnumbered(rest) and not (self._recent and quotes_cell(rest, self._recent[-1][1]))
 
     def _complaint(
-        self, response: ProgramResponse, found: Iterable[SaveSignal], waited: bool
+        self, response: ProgramResponse, found: AbstractSet[SaveSignal], waited: bool
     ) -> ProgramMessage | None:
         """Find the words with which the program has refused the row, or has cast doubt on it."""
-        is_confirmed = any(signal in (SaveSignal.MESSAGE, SaveSignal.LIST) for signal in found)
-        has_new_confirmation = any(
+        is_confirmed = SaveSignal.MESSAGE in found or SaveSignal.LIST in found
+        is_newly_confirmed = SaveSignal.LIST in response.signals or any(
             self.tone(each.text, response) == Tone.SUCCESS for each in response.messages
         )
         complaints = []
@@ -289,12 +287,10 @@ class SaveDetector:
             if tone == Tone.FAILURE and self.attribute_to_earlier_row(text, response.cells):
                 continue
             if response.signals and text in self.idle_texts and not message.is_dialog:
-                continue  # a blank form's own hints, such as "Name is required"
-            if self._is_complaint(
-                message, tone, response, has_new_confirmation or SaveSignal.LIST in response.signals
-            ):
+                continue  # A blank form's own hints, such as "Name is required".
+            if self._is_complaint(message, tone, response, is_newly_confirmed):
                 complaints.append(message)
-        if complaints:  # an error bar has a heading as well as its text
+        if complaints:  # An error bar has a heading as well as its text.
             return replace(complaints[0], text=": ".join(dict.fromkeys(each.text for each in complaints)))
         if waited and response.signals and not is_confirmed:
             # Words that are still there from an earlier refusal may have been said again.
@@ -311,7 +307,7 @@ class SaveDetector:
     def _is_complaint(
         self, message: ProgramMessage, tone: Tone, response: ProgramResponse, is_confirmed: bool
     ) -> bool:
-        if is_confirmed:  # only a plain rejection outweighs a message of success or a longer list
+        if is_confirmed:  # Only a plain rejection outweighs a message of success or a longer list.
             own_words = mask_cells(message.text, response.cells)
             return tone == Tone.FAILURE and is_rejection(own_words)
         if tone == Tone.FAILURE:
@@ -328,35 +324,29 @@ class SaveDetector:
         if not is_strange or self.expect is not None or ready_at is None:
             return False
         # Strange words count at once too if they quote the row, or stand in for those that earlier rows got.
-        lacks_usual = bool(
-            (self._usual_signals or set()) & {SaveSignal.MESSAGE, SaveSignal.CHANGE}
-        ) and not any(self.is_familiar(each.text, response) for each in response.messages)
+        usually_speaks = not _WORDS.isdisjoint(self._usual_signals or ())
+        lacks_usual = usually_speaks and not any(
+            self.is_familiar(m.text, response) for m in response.messages
+        )
         is_answer = lacks_usual or quotes_cell(message.text, response.cells)
         return (is_late and not response.is_rebuilt) or (is_answer and not response.is_counter(message.text))
 
-    def _lacks_message(self, found: Iterable[SaveSignal]) -> bool:
+    def _lacks_message(self, found: AbstractSet[SaveSignal]) -> bool:
         """Return whether words are missing that must come: those expected, or those that have always come."""
-        found = set(found)
         if self.expect is not None:
             return SaveSignal.MESSAGE not in found
         usual = self._usual_signals or set()
         is_owed = SaveSignal.MESSAGE in usual or (SaveSignal.CHANGE in usual and not self._answers_at_once)
-        if is_owed and not found & {
-            SaveSignal.MESSAGE,
-            SaveSignal.CHANGE,
-            SaveSignal.LIST,
-            SaveSignal.WRITTEN,
-        }:
+        if is_owed and found <= _READY:
             return True
         return found == {SaveSignal.CHANGE} and usual not in (set(), found)
 
     def _is_conclusive(
-        self, found: Iterable[SaveSignal], words: ProgramMessage | None, row: TableRow, *, is_usual: bool
+        self, found: AbstractSet[SaveSignal], words: ProgramMessage | None, row: TableRow, *, is_usual: bool
     ) -> bool:
         """Return whether the evidence is final, so that there is no need to wait for a complaint."""
-        found = set(found)
         if SaveSignal.MESSAGE in found and words and (self.expect or not is_provisional(words.text)):
-            return bool(words.at) or not row.is_last  # words that were there before prove less
+            return bool(words.at) or not row.is_last  # Words that were there before prove less.
         if SaveSignal.WRITTEN in found:
             return True
         if words and is_provisional(words.text):
@@ -370,9 +360,6 @@ class SaveDetector:
     def _learn(
         self, response: ProgramResponse, row: TableRow, found: set[SaveSignal], words: ProgramMessage | None
     ) -> None:
-        shapes = {
-            _shape(each, response) for each in (*(m.text for m in response.messages), *response.questions)
-        }
         if self._first_words and words and SaveSignal.MESSAGE in found and self._first_words[1] != words.text:
             # Now that it is known how the program confirms a row, the first row's answer was something else.
             self._flag_uncertain([self._first_words[0]], self._first_words[1])
@@ -386,7 +373,8 @@ class SaveDetector:
             (row, words.text) if words and is_odd and quotes_cell(words.text, response.cells) else None
         )
         self._usual_signals = found if self._usual_signals is None else self._usual_signals & found
-        self._shapes |= shapes
+        self._shapes.update(_shape(each.text, response) for each in response.messages)
+        self._shapes.update(_shape(each, response) for each in response.questions)
         self._recent.append((row, response.cells))
         if words and words.at:
             delay = words.at - min(response.signals.values(), default=words.at)
@@ -394,11 +382,11 @@ class SaveDetector:
             self._slowest = max(self._slowest, delay)
             self.confirmation = digest(words.text) if self._answers_at_once else ""
         elif words and digest(words.text) == self.confirmation and self._answers_at_once is None:
-            self._answers_at_once = True  # as an earlier run has seen
+            self._answers_at_once = True  # As an earlier run has seen.
 
 
 def _is_not_understood(
-    words: ProgramMessage, response: ProgramResponse, found: Collection[SaveSignal]
+    words: ProgramMessage, response: ProgramResponse, found: AbstractSet[SaveSignal]
 ) -> bool:
     """Return whether a row's status rests on words that could as well be a refusal."""
     if SaveSignal.CHANGE not in found or SaveSignal.LIST in found or SaveSignal.WRITTEN in found:

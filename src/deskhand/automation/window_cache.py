@@ -14,8 +14,8 @@ from deskhand.desktop.selectors import matching
 
 _TEXTS = ("label", "status", "alert", "textbox", "spinbutton", "heading", "paragraph")
 _SILENT_ROLES = ("menu", "menubar", "button", "combobox", "checkbox", "radio")
-_MOST_ITEMS_READ = 10  # a short bulleted list may be a list of errors
-_MOST_TEXTS_ELSEWHERE = 200  # of a window that is not the form's
+_MOST_ITEMS_READ = 10  # A short bulleted list may be a list of errors.
+_MOST_TEXTS_ELSEWHERE = 200  # For a window other than the form's.
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class Observation:
     """Holds what a form and its program showed at one moment."""
 
     values: dict[Field, str]
-    texts: dict[str, str]  # by element; the form's title is under "title"
-    alerts: set[str]  # the keys of the texts that are in a status bar or an alert
-    sizes: dict[str, int]  # of lists
+    texts: dict[str, str]  # By element; the form's title is under "title".
+    alerts: set[str]  # The keys of the texts that are in a status bar or an alert.
+    sizes: dict[str, int]  # The number of rows of each list.
     window: Window | None  # None once it has closed
     others: list[Window]
-    is_open: bool  # the form is there to be filled in
-    is_blocked: bool  # its submit button is disabled
-    generation: int  # grows when the program builds the fields anew, as a page does that reloads
+    is_open: bool  # The form is there to be filled in.
+    is_blocked: bool  # Its submit button is disabled.
+    generation: int  # Grows when the program builds the fields anew, as a page does that reloads.
 
     @property
     def other_ids(self) -> set[str]:
@@ -45,7 +45,7 @@ class _TrackedWindow:
     root: Element
     texts: dict[str, Element] = field(default_factory=dict)
     lists: dict[str, Element] = field(default_factory=dict)
-    is_dynamic: bool = False  # it makes and drops elements, so that only a whole read sees them all
+    is_dynamic: bool = False  # It makes and drops elements, so that only a whole read sees them all.
 
 
 class WindowCache:
@@ -88,13 +88,13 @@ class WindowCache:
         inputs = {element.handle for element in self._inputs}
         found = [each for each in message_elements(root, inputs) if each.showing]
         if root.window.toolkit in BROWSERS:
-            found = [each for each in found if each.inside("document")]  # and not the address bar or a tab
+            found = [each for each in found if each.inside("document")]  # Not the address bar or a tab.
             pages = {each.handle for each in root.walk() if each.role == "document"}
             ours = {page.handle for each in self._inputs if (page := each.inside("document"))}
             # A browser keeps the page that it has left alive for a while, for its Back button.
             self._has_left_page = not ours <= pages
         texts = {
-            f"{root.window.id} {each.handle}": each
+            text_key(root.window, each): each
             for each in found
             if each.role not in COLLECTIONS
             if not (each.role == "label" and each.name and name_key(each.name) in self._captions)
@@ -135,7 +135,7 @@ class WindowCache:
         self._reread(whole)
         typed = [each.elements[0] for each in self.fields if brief and each.kind in ("text", "number")]
         self._desktop.refresh_values(typed)
-        typed = [each for each in typed if each.value is not None]  # any other may have gone
+        typed = [each for each in typed if each.value is not None]  # Any other may have gone.
         self._desktop.refresh(
             [*(each for each in self._inputs if each not in typed), *self._message_elements()]
         )
@@ -207,7 +207,7 @@ class WindowCache:
         self._generation += not self._is_gone
         self._is_gone = True
         if self.root.is_seen:
-            self._is_gone = False  # what is only seen is missing for a moment, while it is drawn anew
+            self._is_gone = False  # What is only seen is missing for a moment, while it is drawn anew.
             return
         elements = [element for each in self.fields for element in each.elements]
         has_fields = not self._has_left_page and not any("gone" in each.states for each in elements)
@@ -242,6 +242,11 @@ def _has_filter_row(table: Element) -> bool:
     rows = [each for each in table.walk() if each.role == "row"]
     is_titled = sum(cell.role == "columnheader" for row in rows[:1] for cell in row.children) > 2
     return is_titled and sum(any(part.role in FIELDS for part in row.walk()) for row in rows) == 1
+
+
+def text_key(window: Window, element: Element) -> str:
+    """Return the key of an element's text in an observation."""
+    return f"{window.id} {element.handle}"
 
 
 def text_of(element: Element) -> str:

@@ -109,7 +109,7 @@ def run_flow(
         replay.require_foreground()
     replay.require_values(list(columns or ()))
     result: Data = {"steps": len(loaded.steps)}
-    session = driver.session() if replay.uses_desktop and not dry_run else nullcontext(call.checkpoint)
+    session = driver.session() if loaded.desktop_steps and not dry_run else nullcontext(call.checkpoint)
     if not (data and table):
         row = TableRow(1, {}, is_last=True)
         if dry_run:
@@ -131,11 +131,8 @@ def run_flow(
         replay.begin(ledger, table.rows, may_act=not dry_run)
         loop = RowLoop(ledger, call.progress, checkpoint, None, unknown, repeats)
         if dry_run:
-            return (
-                result
-                | loop.preview(table.rows)
-                | {"calls": replay.preview_calls(table.rows[0]) if table.rows else []}
-            )
+            calls = replay.preview_calls(table.rows[0]) if table.rows else []
+            return result | loop.preview(table.rows) | {"calls": calls}
         return result | loop.run(table.rows, replay) | replay.repair_offer()
 
 

@@ -11,12 +11,12 @@ from deskhand.desktop.element import CHECKABLE, FIELDS, MENU_ITEMS, Element, pla
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.selectors import Selector, matching, row_names
 
-Anchor = Mapping[str, str]  # all of its parts must hold
+Anchor = Mapping[str, str]  # All of its parts must hold.
 ANCHOR_PARTS = ("label", "after", "before", "text", "image")
 INPUTS = FIELDS | CHECKABLE - MENU_ITEMS
 
 _STABLE_ROLES = INPUTS | {"button", "link"}
-_BORDER, _WIDEST = 4, 140  # in pixels
+_BORDER, _WIDEST = 4, 140  # In pixels.
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -35,14 +35,9 @@ def stable_controls(root: Element) -> list[Element]:
     ]
 
 
-def root_of(element: Element) -> Element:
-    """Return the top of the tree that an element is in."""
-    return [element, *element.ancestors()][-1]
-
-
 def same_named(element: Element) -> list[Element]:
     """List the showing elements of the window that have this one's role and name, itself included."""
-    return [each for each in matching(root_of(element), element.role, element.name) if each.showing]
+    return [each for each in matching(element.root, element.role, element.name) if each.showing]
 
 
 def anchors_of(element: Element) -> list[Anchor]:
@@ -118,7 +113,7 @@ def _fits(element: Element, anchor: Anchor, looks_like: Callable[[Element, str],
 
 
 def _neighbours(element: Element) -> dict[str, str]:
-    controls = stable_controls(root_of(element))
+    controls = stable_controls(element.root)
     if element not in controls:
         return {}
     at, names = controls.index(element), ["", *map(selector_of, controls), ""]
@@ -128,7 +123,7 @@ def _neighbours(element: Element) -> dict[str, str]:
 def _texts(element: Element) -> list[str]:
     """List what its row says, the names of the groups around it, and the last label before it."""
     label = ""
-    for each in root_of(element).walk():
+    for each in element.root.walk():
         if each is element:
             break
         if each.role in ("label", "heading") and each.showing and plain(each.name) != plain(element.name):

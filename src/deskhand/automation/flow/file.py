@@ -41,18 +41,18 @@ _YAML_HINTS = {
 ToolLookup = Callable[[str], tuple[Tool, Data]]
 
 
-@dataclass(frozen=True, eq=False)  # an alias repeats a step, line and all
+@dataclass(frozen=True, eq=False)  # An alias repeats a step, line and all.
 class FlowStep:
     """Holds one step of a flow: a tool's call, with its fallbacks and what it expects."""
 
     line: int
-    name: str  # as written, which may be an alias
+    name: str  # As written, which may be an alias.
     tool: Tool
     args: Data
-    fallbacks: list[str | Anchor] = field(default_factory=list)  # other ways to its target
-    expect: Data = field(default_factory=dict)  # the arguments of ui_wait
+    fallbacks: list[str | Anchor] = field(default_factory=list)  # Other ways to its target.
+    expect: Data = field(default_factory=dict)  # The arguments of ui_wait.
     exit_code: int = 0
-    changes: bool = False  # its window is expected to change
+    changes: bool = False  # Its window is expected to change.
 
     @property
     def names(self) -> list[str]:
@@ -76,9 +76,9 @@ class Flow:
     name: str
     description: str
     steps: list[FlowStep]
-    defaults: dict[str, str]  # by `name_key`
+    defaults: dict[str, str]  # By `name_key`.
     secrets: set[str]
-    windows: dict[str, list[str]]  # the controls that each had when it was recorded
+    windows: dict[str, list[str]]  # The controls that each had when it was recorded.
     text: str
     mentions: list[SelectorSpan]
 
@@ -86,6 +86,11 @@ class Flow:
     def parameters(self) -> list[str]:
         """List the parameters of all steps, each once."""
         return list({name_key(name): name for step in self.steps for name in step.names}.values())
+
+    @property
+    def desktop_steps(self) -> list[FlowStep]:
+        """List the steps that work in a window."""
+        return [step for step in self.steps if step.tool.effect == Effect.DESKTOP]
 
 
 def parse_flow(text: str, name: str, find: ToolLookup) -> Flow:

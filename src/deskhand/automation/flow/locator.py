@@ -22,7 +22,7 @@ from deskhand.automation.flow.fallbacks import (
 from deskhand.automation.flow.file import Flow, FlowStep
 from deskhand.automation.flow.placeholders import literal
 from deskhand.automation.flow.writer import inline
-from deskhand.automation.window_cache import WindowCache, message_elements
+from deskhand.automation.window_cache import WindowCache, message_elements, text_key
 from deskhand.desktop import selectors
 from deskhand.desktop.action_context import READY_SECONDS
 from deskhand.desktop.desktop import Desktop
@@ -35,7 +35,12 @@ from deskhand.files.previews import diff
 from deskhand.gate.call import Call
 from deskhand.gate.tool import Data
 
-_CACHEABLE_ROLES = INPUTS | {"button", "group"}  # rows and menus come and go
+GRACE_SECONDS = 1.0  # A window that is still being built gets this long, before a fallback is tried.
+
+_ICON_MARGIN = 4
+_MOST_CHOICES = 60
+_NONE = "none of these"
+_CACHEABLE_ROLES = INPUTS | {"button", "group"}  # Rows and menus come and go.
 
 
 class FlowWindow(WindowCache):
@@ -49,9 +54,9 @@ class FlowWindow(WindowCache):
         labels = {name_key(each.label) for each in self.fields} - {""}
         texts = message_elements(root, set())
         self._labels = [(e, e.name) for e in texts if e.role == "label" and name_key(e.name) in labels]
-        self._matches: dict[str, list[tuple[Element, str]]] = {}  # with the names that they had
+        self._matches: dict[str, list[tuple[Element, str]]] = {}  # Each with the name that it had.
         self._owners: dict[Element, Field | None] = {}
-        self.is_fresh = True  # nothing has been done since it was read
+        self.is_fresh = True  # Nothing has been done since it was read.
 
     @property
     def has_sibling_windows(self) -> bool:
@@ -68,9 +73,10 @@ class FlowWindow(WindowCache):
         if self.is_fresh:
             return True
         observation = self.last_observation()
-        texts = {key.partition(" ")[2]: text for key, text in observation.texts.items()}
-        is_relabelled = any(texts.get(label.handle) != name for label, name in self._labels)
-        has_dialog = any(each.id not in self._window_ids for each in observation.others)
+        is_relabelled = any(
+            observation.texts.get(text_key(self.window, label)) != name for label, name in self._labels
+        )
+        has_dialog = not observation.other_ids <= self._window_ids
         return bool(observation.window) and not (is_relabelled or has_dialog or observation.generation)
 
     def single_match(self, selector: str) -> Element | None:
@@ -100,11 +106,6 @@ class FlowWindow(WindowCache):
         return self._owners[element]
 
 
-GRACE_SECONDS = 1.0  # a window that is still being built gets this long, before a fallback is tried
-
-_ICON_MARGIN = 4
-
-
 class StepLocator:
     """Keeps the windows of one replay, and finds the targets in them."""
 
@@ -113,8 +114,8 @@ class StepLocator:
         self._flow = flow
         self._driver = driver
         self._cached: dict[str, FlowWindow] = {}
-        self.windows: dict[str, Window] = {}  # the last that went by each name
-        self.renamed: dict[tuple[str, str], str] = {}  # by window and selector, as the file has them
+        self.windows: dict[str, Window] = {}  # The last that went by each name.
+        self.renamed: dict[tuple[str, str], str] = {}  # By window and selector, as the file has them.
 
     def window(
         self,
@@ -129,7 +130,8 @@ class StepLocator:
         cached = self._cached.get(name)
         if fresh or not (cached and cached.is_current()):
             window = until(lambda: self._find_window(name, message_box), seconds, self._call.checkpoint)
-            self.windows |= {name: window} if window else {}
+            if window:
+                self.windows[name] = window
             if not (window and window.handle and self._driver.allows(tool, window.app)):
                 self._cached.pop(name, None)
                 return None
@@ -176,7 +178,8 @@ class StepLocator:
             other = self._fall_back(whole, target, fallbacks, recorded)
             if other and not matches and written not in self.renamed and target == written[1]:
                 self._note(step, written, other)
-            if not other and len([each for each in matches if each.showing]) > (not was_ambiguous):
+            most_allowed = 0 if was_ambiguous else 1
+            if not other and sum(each.showing for each in matches) > most_allowed:
                 raise selectors.ambiguous(matches, Selector.parse(target), None)
             return other and next((each for each in cached.root.walk() if each.handle == other.handle), None)
 
@@ -244,10 +247,6 @@ class StepLocator:
     def _find_window(self, name: str, message_box: bool) -> Window | None:
         found = find_window(self._driver.desktop, name, message_box=message_box)
         return None if found and found.blocker and not message_box else found
-
-
-_MOST_CHOICES = 60
-_NONE = "none of these"
 
 
 def describe_repair(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> Data:

@@ -14,6 +14,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.shell.parse import parts
 from deskhand.shell.syntax import RUNS_INPUT, CommandPart
 
+CSV_SUFFIXES = (".csv", ".tsv")
+
 _PLACEHOLDER = re.compile(r'\{\{\s*+(?:"\{\{"|([^{}"\n]*[^{}"\s]))\s*+\}\}')
 _BRACES = '{{ "{{" }}'
 
@@ -27,6 +29,8 @@ _INTERPRETS = re.compile(r"(python|perl|ruby|php|node|lua|Rscript|osascript|psql
 _CODE_OPTION = re.compile(r"-\w*[ceEpr]|--(eval|print|command|execute)")
 _OPTION = re.compile(r"-\S")
 _NEGATIVE_NUMBER = re.compile(r"-[\d.,]*\d")
+_CELL_MARK = "\0"  # Stands for a value while the text is split into cells.
+_FORMULA = re.compile(r"[=@]|[-+](?![\d\s().,/%-]*$)")
 
 Quoting = Callable[[str], str]
 
@@ -74,7 +78,7 @@ def _takes_mark_for_option(words: tuple[str, ...], value: str) -> bool:
     arguments = list(takewhile(lambda word: word != "--", words[1:]))
     if words[:1] in (("test",), ("[",)) or (words[:1] == ("echo",) and not re.fullmatch("-[neE]+", value)):
         return False
-    if words[:1] == ("printf",):  # what follows its format is text
+    if words[:1] == ("printf",):  # What follows its format is text.
         arguments = arguments[:1]
     return any(word.startswith(_MARK) for word in arguments)
 
@@ -149,12 +153,6 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-CSV_SUFFIXES = (".csv", ".tsv")
-
-_CELL_MARK = "\0"  # stands for a value while the text is split into cells
-_FORMULA = re.compile(r"[=@]|[-+](?![\d\s().,/%-]*$)")
-
-
 def filled_csv(template: str, path: str, values: Mapping[str, str]) -> str:
     """Fill in CSV text so that each value stays one cell. A lone placeholder stands for whole lines."""
     marked = filled(template, dict.fromkeys(values, _CELL_MARK))
@@ -171,7 +169,7 @@ def filled_csv(template: str, path: str, values: Mapping[str, str]) -> str:
         written = found[2].replace('""', '"') if was_quoted else found[3]
         text = re.sub(_CELL_MARK, lambda _: next(waiting), written)
         if written.startswith(_CELL_MARK) and _FORMULA.match(text):
-            text = f"'{text}"  # or a spreadsheet would run it
+            text = f"'{text}"  # Otherwise a spreadsheet would run it.
         if was_quoted or any(special in text for special in (separator, '"', "\r", "\n")):
             text = '"' + text.replace('"', '""') + '"'
         return found[1] + text

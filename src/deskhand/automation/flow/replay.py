@@ -30,15 +30,20 @@ from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data
 from deskhand.system.liveness import has_ended
 
+# A step that fails with one of these has not acted.
 _NOT_DONE = (
-    *(Code.DENIED, Code.INVALID_ARGS, Code.NEEDS_FOREGROUND),
-    *(Code.NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.CONFLICT),
+    Code.DENIED,
+    Code.INVALID_ARGS,
+    Code.NEEDS_FOREGROUND,
+    Code.NOT_FOUND,
+    Code.AMBIGUOUS_TARGET,
+    Code.CONFLICT,
 )
 _ENTERS = ("ui_set_value", "ui_select", "ui_check", "ui_type")
 
 
 class Replay:
-    """Is the row loop's `Destination` for a flow. With no table, it gets one empty row."""
+    """Replays a flow as the row loop's `Destination`. With no table, it gets one empty row."""
 
     def __init__(
         self,
@@ -59,7 +64,7 @@ class Replay:
         self._columns = {name_key(name): column for name, column in (columns or {}).items()}
         self._driver = driver
         self._check: JobCheck | None = None
-        self._harmless = len(list(takewhile(is_repeatable, flow.steps)))
+        self._repeatable_count = len(list(takewhile(is_repeatable, flow.steps)))
         if unused := [name for name in given if name_key(name) not in map(name_key, flow.parameters)]:
             hint = f"it takes: {', '.join(flow.parameters) or 'no values'}"
             raise DeskhandError(Code.INVALID_ARGS, f"{flow.name} has no {{{{ {unused[0]} }}}}", hint)
@@ -94,23 +99,20 @@ class Replay:
 
     def require_foreground(self) -> None:
         """Raise before any step if the flow presses keys, or it would stop with half its job done."""
-        for step in self._flow.steps if not self._driver.foreground else ():
-            if step.tool.name == "ui_press":
+        for step in self._flow.steps:
+            if step.tool.name == "ui_press" and not self._driver.foreground:
                 message = f"{self._flow.name}, line {step.line}: it presses real keys"
                 raise DeskhandError(Code.NEEDS_FOREGROUND, message, "pass --foreground", {"line": step.line})
 
     def repair_offer(self) -> Data:
         """Return the repair that the fallbacks found, if any were needed."""
-        return (
-            {"repair": locator.describe_repair(self._flow, self._locator.renamed)}
-            if self._locator.renamed
-            else {}
-        )
+        renamed = self._locator.renamed
+        return {"repair": locator.describe_repair(self._flow, renamed)} if renamed else {}
 
     def prepare(self, row: TableRow) -> None:
         """Take the leading steps that can be repeated without harm."""
         self._refuse_options(row)
-        self._take(self._flow.steps[: self._harmless], row)
+        self._take(self._flow.steps[: self._repeatable_count], row)
 
     def _refuse_options(self, row: TableRow) -> None:
         """Stop before a row's first step if one of its values would be an option of a command."""
@@ -123,17 +125,17 @@ class Replay:
 
     def send(self, row: TableRow) -> SaveOutcome:
         """Take the remaining steps. Only a check after the row's last value proves it saved."""
-        taken = self._take(self._flow.steps[self._harmless :], row)
-        acts = [at for at, bound in enumerate(taken) if bound.step.tool.effect == Effect.DESKTOP]
+        taken = self._take(self._flow.steps[self._repeatable_count :], row)
+        on_desktop = [at for at, bound in enumerate(taken) if bound.step.tool.effect == Effect.DESKTOP]
         # What was expected before the last value went in says nothing of the save.
-        entries = [at for at in acts if taken[at].step.tool.name in _ENTERS and taken[at].step.names]
-        presses = [at for at in acts if not is_repeatable(taken[at].step)]
+        entries = [at for at in on_desktop if taken[at].step.tool.name in _ENTERS and taken[at].step.names]
+        presses = [at for at in on_desktop if not is_repeatable(taken[at].step)]
         last_entry = max((at for at in entries if at < max(presses, default=0)), default=-1)
-        first = next((at for at in presses if at > last_entry), acts[0] if acts else 0)
-        is_checked = any(_checks(bound.step) and bound.is_confirmed for bound in taken[first:])
-        if acts and not is_checked:
+        first = next((at for at in presses if at > last_entry), on_desktop[0] if on_desktop else 0)
+        is_checked = any(_has_check(bound.step) and bound.is_confirmed for bound in taken[first:])
+        if on_desktop and not is_checked:
             return SaveOutcome()
-        not_left = self._driver.desktop.editing.not_left if acts else ""
+        not_left = self._driver.desktop.editing.not_left if on_desktop else ""
         return SaveOutcome("every step passed", is_proven=True).unless(not_left)
 
     def after_row(self, row: TableRow) -> None:
@@ -148,7 +150,7 @@ class Replay:
             self._check.verify(self._runner.late_error)
 
     def finish(self) -> None:
-        """Return a program that saves by itself a moment to write its document."""
+        """Give a program that saves by itself a moment to write its document."""
         if self._check:
             self._check.count_unsaved(AUTOSAVE_SECONDS)
 
@@ -158,8 +160,12 @@ class Replay:
 
     def begin(self, ledger: Ledger, rows: Sequence[TableRow], *, may_act: bool) -> None:
         """Close the error at which an earlier run stopped, and hold the ledger against the program's list."""
-        window, tool = self._first_window, self._first_tool
-        if not (window and window.handle and self._driver.allows(tool, window.app)):
+        window = self._first_window
+        if not (
+            window
+            and window.handle
+            and self._driver.allows(self._flow.desktop_steps[0].tool.name, window.app)
+        ):
             return
         desktop = self._driver.desktop
         if may_act and window.blocker:
@@ -172,7 +178,7 @@ class Replay:
         cache.track_program(window)
         root = desktop.read(window)
         cache.watch(root, [])
-        columns = {key: self._columns[key] for key in self._entered_columns("ui_set_value")}
+        columns = self._typed_columns()
 
         def record_of(row: TableRow) -> RowValues:
             cells = {key: TableCell(column.cells[row.number - 1], column) for key, column in columns.items()}
@@ -190,11 +196,11 @@ class Replay:
             texts = [text for column in columns.values() for text in column.cells]
             open_record.refuse_to_overwrite(desktop, cache, texts)
 
-    def _entered_columns(self, tool: str) -> set[str]:
-        """Find the columns whose cells are whole values of a tool's steps."""
-        values = (step.args.get("value", "") for step in self._flow.steps if step.tool.name == tool)
-        keys = {_whole_parameter(value) for value in values}
-        return (keys & self._columns.keys()) - self._given.keys() - self._flow.secrets
+    def _typed_columns(self) -> dict[str, Column]:
+        """Return the columns whose cells are the whole value of a `ui_set_value` step, secrets aside."""
+        values = (step.args.get("value", "") for step in self._flow.steps if step.tool.name == "ui_set_value")
+        keys = set(map(_whole_parameter, values)) - self._given.keys() - self._flow.secrets
+        return {key: column for key, column in self._columns.items() if key in keys}
 
     def cells(self) -> dict[str, list[str]]:
         """Return the columns that the ledger knows a row by: those that the steps use, secrets aside."""
@@ -205,28 +211,17 @@ class Replay:
     def target(self, path: Path) -> JobTarget:
         """Say where the rows go: through this flow, with these values, into its window's document."""
         constants = {name: value for name, value in self._given.items() if name not in self._flow.secrets}
-        window = self._first_window
-        document = OpenDocument(self._driver.desktop, window) if window else None
-        if document is None:
+        if self._first_window is None:
             return JobTarget("flow ", f"flow {path}", constants=constants)
+        document = OpenDocument(self._driver.desktop, self._first_window)
         return JobTarget(
             "flow ", f"flow {path}", document.file_name, document.place, constants, document.process
         )
 
-    @property
-    def uses_desktop(self) -> bool:
-        """Return whether any step works in a window."""
-        return any(step.tool.effect == Effect.DESKTOP for step in self._flow.steps)
-
-    @property
-    def _first_tool(self) -> str:
-        return next((s.tool.name for s in self._flow.steps if s.tool.effect == Effect.DESKTOP), "")
-
     @cached_property
     def _first_window(self) -> Window | None:
         """Find the first window that the flow works in, if it is open."""
-        steps = (step for step in self._flow.steps if step.tool.effect == Effect.DESKTOP)
-        name = next((step.args["window"] for step in steps if "window" in step.args), "")
+        name = next((step.args["window"] for step in self._flow.desktop_steps if "window" in step.args), "")
         if not name or any(name_key(each) not in self._given for each in placeholders.names_in(name)):
             return None
         with suppress(DeskhandError):
@@ -246,7 +241,7 @@ class Replay:
         if step.tool.name == "write_file" and args["path"].lower().endswith(placeholders.CSV_SUFFIXES):
             args["content"] = placeholders.filled_csv(step.args["content"], args["path"], values)
         if step.tool.effect != Effect.EXTERNAL and "foreground" in schema.get("properties", {}):
-            args["foreground"] = self._driver.foreground  # the caller's to give, not the file's
+            args["foreground"] = self._driver.foreground  # Only the caller may allow real input.
         return args
 
     def _take(self, steps: Sequence[FlowStep], row: TableRow) -> list[BoundStep]:
@@ -274,7 +269,8 @@ class Replay:
         """Return what a step enters. A column's cell is read with the rest of that column."""
         if step.name == "ui_check":
             checked = args.get("checked", True)
-            return TableCell.alone(checked if isinstance(checked, str) else "yes" if checked else "no")
+            switch = "yes" if checked else "no"
+            return TableCell.alone(checked if isinstance(checked, str) else switch)
         if not isinstance(text := args.get("value"), str):
             return None
         key = _whole_parameter(step.args["value"])
@@ -303,15 +299,11 @@ class Replay:
     def _error_class(self, bound: BoundStep, error: DeskhandError) -> type[DeskhandError]:
         """Choose the error's class. Past the first unrepeatable step, the row loop may conclude nothing."""
         at = self._flow.steps.index(bound.step)
-        if at < self._harmless:
-            return RowRefused if isinstance(error, RowRefused) else DeskhandError
-        if at == self._harmless and isinstance(error, RowRefused):
+        if at <= self._repeatable_count and isinstance(error, RowRefused):
             return RowRefused
-        return (
-            RowNotSent
-            if at == self._harmless and error.code in _NOT_DONE and not bound.done
-            else DeskhandError
-        )
+        if at == self._repeatable_count and error.code in _NOT_DONE and not bound.done:
+            return RowNotSent
+        return DeskhandError
 
     def _suggested(self, step: FlowStep, window: str) -> Data:
         cached = self._locator.window(window, step.tool.name, 0, fresh=True)
@@ -328,7 +320,7 @@ class Replay:
         )
 
 
-def _checks(step: FlowStep) -> bool:
+def _has_check(step: FlowStep) -> bool:
     return bool(step.expect or step.changes or step.tool.name == "ui_wait")
 
 

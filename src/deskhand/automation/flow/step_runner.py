@@ -28,7 +28,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.tool import Data
 
 EXPECT_MS = 10_000
-ERROR_WATCH_SECONDS = 0.2  # for a step that expects nothing
+ERROR_WATCH_SECONDS = 0.2  # For a step that expects nothing.
 
 # Doing one of these twice is the same as doing it once.
 _REPEATABLE = ("ui_set_value", "ui_select", "ui_check", "ui_focus", "ui_focus_window", "make_directory")
@@ -58,12 +58,12 @@ class BoundStep:
     args: Data
     fallbacks: list[str | Anchor]
     expect: Data
-    secrets: tuple[str, ...]  # the arguments that hold one, of the call
-    expected_secrets: tuple[str, ...]  # and of the expectation
+    secrets: tuple[str, ...]  # The call's arguments that hold a secret.
+    expected_secrets: tuple[str, ...]  # The expectation's arguments that hold a secret.
     cells: Sequence[str]
-    value: TableCell | None  # what it enters, with the column that this comes from
+    value: TableCell | None  # What it enters, with the column that this comes from.
     done: bool = False
-    is_confirmed: bool = True  # what met its `expect` was more than words that could be a refusal
+    is_confirmed: bool = True  # What met its `expect` was more than words that could be a refusal.
 
     @property
     def window(self) -> str | None:
@@ -89,7 +89,7 @@ class StepRunner:
         self._call, self._locator, self._driver, self._has_table = call, locator, driver, has_table
         # What the fields that were set since the last command read back as.
         self._entered: dict[Field, tuple[FlowWindow, str]] = {}
-        self._used: dict[int, int] = {}  # by line, which of its selectors worked last
+        self._used: dict[int, int] = {}  # By line, which of its selectors worked last.
         self._detectors: dict[FlowStep, SaveDetector] = {}
 
     def run(self, steps: Sequence[BoundStep]) -> int:
@@ -234,7 +234,7 @@ class StepRunner:
 
     def _invoke(self, bound: BoundStep, window: FlowWindow | None, element: Element | None) -> Data:
         step, args = bound.step, bound.args
-        if window and window.has_sibling_windows:  # another of its windows may go by the same name
+        if window and window.has_sibling_windows:  # Another of its windows may go by the same name.
             args = args | {"window": window.window.id}
         if window and element:
             if field := window.field(element):
@@ -250,7 +250,7 @@ class StepRunner:
             try:
                 data = self._driver.invoke(step.name, args | {"target": targets[at]}, bound.secrets)
             except DeskhandError as error:
-                if error.code != Code.NOT_FOUND or "options" in error.details:  # the target is there
+                if error.code != Code.NOT_FOUND or "options" in error.details:  # The target is there.
                     raise
                 misses.append(error)
                 continue

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from deskhand.automation.flow import placeholders
-from deskhand.automation.flow.fallbacks import anchors_of, root_of, selector_of, stable_controls
+from deskhand.automation.flow.fallbacks import anchors_of, selector_of, stable_controls
 from deskhand.automation.flow.file import VERSION
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
@@ -22,6 +22,10 @@ from deskhand.gate.tool import Data, Refers
 from deskhand.record import CUT, CallRecord
 from deskhand.redaction.keys import MASK
 from deskhand.shell.parse import parts
+
+_BESIDE = ("fallbacks", "expect")
+_WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
+_TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -42,7 +46,10 @@ def flow_text(
     """Return the text of a flow file. A step that is a plain string becomes a comment."""
     lines = [f"version: {VERSION}"]
     for key, value in head.items():
-        lines += _block(key, value) if isinstance(value, dict) else [f"{key}: {inline(value)}"] * bool(value)
+        if isinstance(value, dict):
+            lines += _block(key, value)
+        elif value:
+            lines.append(f"{key}: {inline(value)}")
     lines.append("steps:")
     for step in steps:
         if isinstance(step, str):
@@ -51,9 +58,6 @@ def flow_text(
             parts = [f"{key}: {inline(value)}" for key, value in step.items() if value or key not in _BESIDE]
             lines += [f"  - {parts[0]}", *(f"    {part}" for part in parts[1:])]
     return "\n".join([*lines, *_block("windows", windows), ""])
-
-
-_BESIDE = ("fallbacks", "expect")
 
 
 def inline(value: Any) -> str:
@@ -67,10 +71,6 @@ def inline(value: Any) -> str:
 def _block(key: str, entries: Mapping[str, Any]) -> list[str]:
     lines = [f"  {inline(name)}: {inline(value)}" for name, value in entries.items()]
     return [f"{key}:", *lines] if lines else []
-
-
-_WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
-_TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
 
 
 def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[str, int]:
@@ -93,7 +93,7 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
         if (element := _target(gate, desktop, windows, call)) and (found := anchors_of(element)):
             steps[-1]["fallbacks"] = placeholders.literal(found)
             controls[args["window"]] = placeholders.literal(
-                [*map(selector_of, stable_controls(root_of(element)))]
+                [*map(selector_of, stable_controls(element.root))]
             )
     steps = _with_expectations(steps)
     head = {"description": record.task, "secrets": secrets}
@@ -173,7 +173,7 @@ def _stable_arguments(gate: Gate, call: CallRecord, titles: dict[str, str]) -> D
         elif "window" in tool.input_schema.get("required", ()) or "target" not in args:
             raise _unsavable(call, "it names its window by an id, and that window has closed")
         else:
-            del args["window"]  # a selector then finds it, as long as one window alone has a match
+            del args["window"]  # A selector then finds it, as long as one window alone has a match.
     return args
 
 

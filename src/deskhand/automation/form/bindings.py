@@ -10,11 +10,14 @@ from typing import NamedTuple
 from deskhand.automation.columns import Column, TableCell, name_key, parse_switch
 from deskhand.automation.fields import Field
 from deskhand.automation.rows import TableRow
+from deskhand.desktop.element import Element
 from deskhand.desktop.fields.dates import DateFormat
 from deskhand.desktop.fields.text_entry import OUTSIDE_THE_TREE
 from deskhand.errors import Code, DeskhandError
 
-_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # as in "Date (DD.MM.YYYY)"
+WAIT_SECONDS = 10.0
+
+_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # As in "Date (DD.MM.YYYY)".
 _DATE = re.compile(r"dat[aeu]|fecha|day|日期|日付", re.IGNORECASE)
 _PROMPT = re.compile(r"^(add|enter|type|select|choose) (an? |the |your )?|…|\.\.\.", re.IGNORECASE)
 
@@ -26,7 +29,7 @@ class ValueSource:
     label: str
     column: Column
     is_constant: bool = False
-    replacements: Mapping[str, str] | None = None  # what to enter for a cell, from `values`
+    replacements: Mapping[str, str] | None = None  # What to enter for a cell, from `values`.
 
     @cached_property
     def entered(self) -> Column:
@@ -65,7 +68,7 @@ class MissingField(DeskhandError):
         visible = visible_names(fields)
         first = json.dumps(missing[0].column.name, ensure_ascii=False)
         hint = f'pass fields={{{first}: "its label"}}, or leave it out with ignore=[{first}]'
-        if _shows_label(fields, missing[0].label):
+        if fields and _shows_label(fields[0].control.root, missing[0].label):
             hint += f". The window shows that label, but no field to type into: {OUTSIDE_THE_TREE}"
         super().__init__(
             Code.NOT_FOUND,
@@ -76,10 +79,9 @@ class MissingField(DeskhandError):
         self.missing = missing
 
 
-def _shows_label(fields: Sequence[Field], text: str) -> bool:
-    """Return whether the window of these fields shows a label with this text."""
-    roots = [above for field in fields[:1] for above in field.elements[0].ancestors() if not above.parent]
-    labels = (part for root in roots for part in root.walk() if part.role == "label" and part.showing)
+def _shows_label(root: Element, text: str) -> bool:
+    """Return whether a window shows a label with this text."""
+    labels = (part for part in root.walk() if part.role == "label" and part.showing)
     return any(name_key(label.name) == name_key(text) for label in labels)
 
 
@@ -245,9 +247,6 @@ def _ambiguous(fault: str, title: str, fields: Sequence[Field]) -> DeskhandError
 
 def _listed(names: Sequence[str]) -> str:
     return f"Its fields: {', '.join(names) or 'none'}"
-
-
-WAIT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)

@@ -36,17 +36,17 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.state import State
 from deskhand.system.liveness import has_ended
 
-ACCEPT_SECONDS = 0.5  # for evidence that the caller does not expect to come
+ACCEPT_SECONDS = 0.5  # For evidence that the caller does not expect to come.
 ENABLE_SECONDS = 5.0
 
 _NEVER_SENT = (Code.DENIED, Code.NEEDS_FOREGROUND, Code.NOT_FOUND, Code.INVALID_ARGS)
 
 
 class FormJob:
-    """Is the row loop's `Destination` for `fill_form`. Call `start` and then `begin` before the loop."""
+    """Fills in a form as the row loop's `Destination`. Call `start` and then `begin` before the loop."""
 
     _check: JobCheck
-    target: JobTarget  # where the rows go
+    target: JobTarget  # Where the rows go.
 
     def __init__(
         self, driver: Driver, state: State, window: Window, plan: FormPlan, notes: list[str]
@@ -65,9 +65,9 @@ class FormJob:
         self._guard = OverwriteGuard(driver, self._cache, self._draft, plan.submit, notes)
         self._pending: list[str] = []  # The steps of `after` that no dialog has used up yet.
         self._detector.refusal, self._detector.confirmation = self._draft.refusal, self._draft.confirmation
-        self._is_opened = False  # the steps before the next row have been taken
-        self._has_begun = False  # a row has been typed
-        self._is_confirmed = True  # the program has said that it saved the last row
+        self._is_opened = False  # The steps before the next row have been taken.
+        self._has_begun = False  # A row has been typed.
+        self._is_confirmed = True  # The program has said that it saved the last row.
 
     @property
     def form(self) -> Form:
@@ -157,7 +157,7 @@ class FormJob:
                 outcome = self._await_outcome(response, row)
             except (RowRefused, RowNotSent):
                 self._store_draft(is_submitted=False)
-                if self._detector.late_error:  # with on_error="skip" the job would go on
+                if self._detector.late_error:  # With on_error="skip" the job would go on.
                     self._ledger.forget(row.number)
                     raise self._detector.late_error from None
                 raise
@@ -330,11 +330,11 @@ class FormJob:
             return True
         if not self._plan.before:
             return False
-        self._cache.observe()  # the last may have been brief
+        self._cache.observe()  # The last may have been brief.
         if all(field.has("disabled") for field in self.form.fields):
             return True
         if not self._draft.is_submitted and self._guard.holds_draft():
-            return False  # pressing New might save the half-filled row, or ask about it
+            return False  # Pressing New might save the half-filled row, or ask about it.
         if self._locator.is_in_form(self._plan.before[0]):
             return True
         if is_modal(self.form.window) or self._locator.is_submit(self._plan.before[0]):

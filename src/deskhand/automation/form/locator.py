@@ -12,7 +12,6 @@ from deskhand.automation.driver import (
     TRANSIENT_ERRORS,
     Driver,
     NamedControl,
-    ignore_transient_errors,
     no_such_button,
 )
 from deskhand.automation.fields import Field, find_form_fields
@@ -33,10 +32,10 @@ from deskhand.desktop.element import MENU_ITEMS, Element, Window
 from deskhand.desktop.quirks import BROWSERS
 from deskhand.desktop.selectors import called
 from deskhand.desktop.wait import until
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 
-_ENOUGH_VISIBLE = 3  # fields, to take a long form for open whose other fields are scrolled away
-_LEAVE_SECONDS = 1.0  # for a link to start loading another page, if it does
+_ENOUGH_VISIBLE = 3  # A long form is open if this many fields show, though others are scrolled away.
+_LEAVE_SECONDS = 1.0  # For a link to start loading another page, if it does.
 _CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
 
 
@@ -47,7 +46,7 @@ class Form:
     root: Element
     bindings: list[Binding]
     submit: NamedControl
-    places: dict[str, tuple[str, str]]  # as a draft keeps them
+    places: dict[str, tuple[str, str]]  # As a draft keeps them.
 
     @property
     def window(self) -> Window:
@@ -71,7 +70,7 @@ class FormLocator:
         self._form_id: str | None = None
         self.cache = WindowCache(driver.desktop)
         driver.track(self.cache)
-        self.background_texts: set[str] = set()  # what the windows showed before the form was opened
+        self.background_texts: set[str] = set()  # What the windows showed before the form was opened.
 
     def track_background(self, *, with_named: bool) -> None:
         """Watch the program's other windows too, where its list or its status bar may be."""
@@ -79,7 +78,7 @@ class FormLocator:
         # A browser's other windows show other sites.
         for window in [named] if named.toolkit in BROWSERS else self._windows.all():
             if window.id == named.id and not with_named:
-                continue  # it is the form, and is about to be read as that
+                continue  # It is the form, and is about to be read as that.
             if window.id in self._windows.background and window.handle and window.responding:
                 root = self._driver.desktop.read(window)
                 self.cache.track(root)
@@ -108,7 +107,7 @@ class FormLocator:
         _recall_labels(nameless, self._draft)
         fields = _around_submit(root, fields, self._sources, self._submit)
         bindings = _bind(self._driver, root, fields, self._sources, may_act)
-        root = [root, *bindings[0].field.control.ancestors()][-1]  # Opening tabs reads the window again.
+        root = bindings[0].field.control.root  # Opening tabs reads the window again.
         submit = self._driver.find_submit(self._submit, root, [binding.field for binding in bindings])
         if submit is None:
             raise no_such_button(self._submit, root)
@@ -164,10 +163,10 @@ class FormLocator:
             self._windows.all(), key=lambda w: (w.id in background, w.id != self._form_id, w.id != named)
         )
         find = self._find_before if is_before else self._driver.find_control
-        items: list[NamedControl] = []  # a tab or a cell may have a button's name by chance
+        items: list[NamedControl] = []  # A tab or a cell may have a button's name by chance.
         for window in windows:
             control = None
-            with ignore_transient_errors():
+            with suppress_codes(*TRANSIENT_ERRORS):
                 control = find(name, self._driver.read(window))
             if control and control.button and control.button.role not in (*controls.BUTTONS, *MENU_ITEMS):
                 items.append(control)
@@ -189,7 +188,7 @@ class FormLocator:
         if control is None:
             windows = self._windows.all() or [self._windows.named]
             if is_before and self.is_submit(name):
-                self.adopt(windows)  # the button was excluded, so a field that the form lacks is the cause
+                self.adopt(windows)  # The button was excluded, so a field that the form lacks is the cause.
             raise no_such_button(name, self._driver.read(min(windows, key=lambda w: w.id != self._form_id)))
         return control
 

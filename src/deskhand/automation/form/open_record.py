@@ -53,16 +53,16 @@ _MAY_HAVE_REPLACED = (
 class FormDraft:
     """Holds the last row that went into one program's form, with its cells as digests."""
 
-    form: str = ""  # the form's name in the ledger, since some titles change with what is typed
+    form: str = ""  # The form's name in the ledger, since some titles change with what is typed.
     cells: list[str] = field(default_factory=list)
-    earlier_cells: list[str] = field(default_factory=list)  # a form that keeps its values shows both rows
-    is_submitted: bool = False  # and was not refused
-    process: str = ""  # a form in another start of the program holds nothing of it
-    confirmation: str = ""  # a digest of the words that the program says at once for every row
-    refusal: str = ""  # a digest of the last refusal that named no row, since its words may still be showing
+    earlier_cells: list[str] = field(default_factory=list)  # A form that keeps its values shows both rows.
+    is_submitted: bool = False  # It was submitted, and not refused.
+    process: str = ""  # A form in another start of the program holds nothing of it.
+    confirmation: str = ""  # A digest of the words that the program says at once for every row.
+    refusal: str = ""  # A digest of the last refusal that named no row, since its words may still be showing.
     # The label and the prompt of each field that is known only by its text, which typing replaces.
     places: dict[str, tuple[str, str]] = field(default_factory=dict)
-    date_patterns: dict[str, str] = field(default_factory=dict)  # by label
+    date_patterns: dict[str, str] = field(default_factory=dict)  # By label.
 
     @classmethod
     def load(cls, state: State, program: str) -> "FormDraft":
@@ -78,10 +78,8 @@ class FormDraft:
     def begin(self, form: str, texts: Iterable[str]) -> None:
         """Take note of the row that is about to be typed."""
         self.form, self.is_submitted = form, False
-        self.earlier_cells, self.cells = (
-            self.cells,
-            [digest(identity(text)) for text in texts if text.strip()],
-        )
+        self.earlier_cells = self.cells
+        self.cells = [digest(identity(text)) for text in texts if text.strip()]
 
     def note_shown(self, values: Iterable[str]) -> None:
         """Take note of how the form shows the row, since a date or an amount may have been converted."""
@@ -101,9 +99,9 @@ class FormDraft:
 class FormContent(Enum):
     """Says what a form holds before a row is typed into it."""
 
-    HARMLESS = auto()  # nothing, its defaults, or what is left of an earlier row
-    LISTED_RECORD = auto()  # a record that the program's list shows
-    LIKELY_RECORD = auto()  # one that its buttons or its title suggest
+    HARMLESS = auto()  # Nothing, its defaults, or what is left of an earlier row.
+    LISTED_RECORD = auto()  # A record that the program's list shows.
+    LIKELY_RECORD = auto()  # One that its buttons or its title suggest.
 
 
 class OverwriteGuard:

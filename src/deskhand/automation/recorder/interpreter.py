@@ -14,12 +14,19 @@ from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element
 from deskhand.desktop.geometry import Point
 from deskhand.desktop.input_capture import ClickEvent, DropEvent, InputEvent, KeyEvent, WheelEvent
 
+_DOUBLE_CLICK_SECONDS = 0.5
+_MOVES = ("left", "right", "up", "down", "home", "end", "pageup", "pagedown")
+_EDITING_WITH_CTRL = (*_MOVES, "backspace", "delete", "insert", *"acvxyz")
+_PRESSED_BY_KEYS = ("button", "link")
+_TYPED_INTO = ("textbox", "spinbutton")
+_SECRET_LABEL = re.compile(r"pass(word|phrase|code|wort)|secret|\bpin\b|token|api.?key|密码", re.IGNORECASE)
+
 
 @dataclass
 class RecordedEdit:
     """Records that a field was given a value, by however many keys and clicks."""
 
-    field: Field  # as last seen
+    field: Field  # As last seen.
     was: str
     secret: bool
 
@@ -44,12 +51,12 @@ class RecordedCommand:
     kind: Literal["click", "menu", "press", "close", "unknown"]
     window: Window
     before: ProgramView
-    element: Element | None = None  # what was clicked, or had the focus
+    element: Element | None = None  # What was clicked, or had the focus.
     args: dict[str, Any] = dataclasses.field(default_factory=dict)
     opened: Window | None = None
     closed: bool = False
     changed: bool = False
-    said: dict[str, tuple[Window, str]] = dataclasses.field(default_factory=dict)  # by element, the latest
+    said: dict[str, tuple[Window, str]] = dataclasses.field(default_factory=dict)  # By element, the latest.
 
     def observe(self, view: ProgramView) -> None:
         """Note what has changed in the program since the command was given."""
@@ -67,12 +74,11 @@ class RecordedCommand:
         )
 
     def __str__(self) -> str:
-        what = (
-            self.window
-            if self.kind == "close"
-            else self.args.get("path") or self.args.get("keys") or self.element
-        )
-        return f"something in {self.window}" if self.kind == "unknown" else f"{self.kind} {what}"
+        if self.kind == "unknown":
+            return f"something in {self.window}"
+        if self.kind == "close":
+            return f"close {self.window}"
+        return f"{self.kind} {self.args.get('path') or self.args.get('keys') or self.element}"
 
 
 RecordedAction = RecordedEdit | RecordedCommand
@@ -88,19 +94,16 @@ def _watched_state(view: ProgramView, window: Window) -> object:
     return root and root.window.title, texts, values
 
 
-_SECRET_LABEL = re.compile(r"pass(word|phrase|code|wort)|secret|\bpin\b|token|api.?key|密码", re.IGNORECASE)
-
-
 class EditTracker:
     """Tells the values that a person entered from those that the program put in by itself."""
 
     def __init__(self, actions: list[RecordedAction]) -> None:
         self._actions = actions
         self._values: dict[ElementKey, str] = {}
-        self._secrets: set[ElementKey] = set()  # a password stays one when its program is told to show it
+        self._secrets: set[ElementKey] = set()  # A password stays one when its program is told to show it.
         self._touched: set[ElementKey] = set()
-        self._open: dict[ElementKey, RecordedEdit] = {}  # since the last command
-        self.typing = False  # keys went to whichever field has the focus
+        self._open: dict[ElementKey, RecordedEdit] = {}  # The edits since the last command.
+        self.typing = False  # Keys went to whichever field has the focus.
 
     def touch(self, field: Field) -> None:
         """Note that the person is working in a field, so that its changes are theirs."""
@@ -145,13 +148,6 @@ class EditTracker:
         return entered
 
 
-_DOUBLE_CLICK_SECONDS = 0.5
-_MOVES = ("left", "right", "up", "down", "home", "end", "pageup", "pagedown")
-_EDITING_WITH_CTRL = (*_MOVES, "backspace", "delete", "insert", *"acvxyz")
-_PRESSED_BY_KEYS = ("button", "link")
-_TYPED_INTO = ("textbox", "spinbutton")
-
-
 class InputInterpreter:
     """Builds the list of recorded actions from input events and views of the program."""
 
@@ -161,14 +157,14 @@ class InputInterpreter:
         self._edits = EditTracker(self.actions)
         self._view = view
         self._menus: MenuTree | None = None
-        self._awaiting: RecordedCommand | None = None  # what the program shows is in answer to it
-        self._tentative: RecordedCommand | None = None  # it is recorded only if the program answers
-        self._in_field = False  # a menu that opens now is a field's own
-        self._on_bar = False  # of the last click
-        self._menu_keys: list[str] = []  # since a key opened a menu
-        self._unplaced_keys: list[str] = []  # keys that may have gone to something other than a field
+        self._awaiting: RecordedCommand | None = None  # What the program shows is in answer to it.
+        self._tentative: RecordedCommand | None = None  # It is recorded only if the program answers.
+        self._in_field = False  # A menu that opens now is a field's own.
+        self._on_bar = False  # The last click was on a menu bar.
+        self._menu_keys: list[str] = []  # The keys since one opened a menu.
+        self._unplaced_keys: list[str] = []  # Keys that may have gone to something other than a field.
         self._last_typed = 0.0
-        self._last_input = self._last_move = 0.0  # the second, of input that may move the focus
+        self._last_input = self._last_move = 0.0  # A move is input that may move the focus.
 
     @property
     def is_typing(self) -> bool:
@@ -187,7 +183,8 @@ class InputInterpreter:
             self._unplaced_keys = []
         if tentative := self._tentative:
             tentative.observe(view)
-            if tentative.closed if tentative.kind == "close" else tentative.changed and not view.has_menu:
+            is_answered = tentative.changed and not view.has_menu
+            if tentative.closed if tentative.kind == "close" else is_answered:
                 self._commit(tentative)
         elif self._awaiting:
             self._awaiting.observe(view)
@@ -203,7 +200,7 @@ class InputInterpreter:
                 self._edits.touch(field)
         elif view.is_in_menu(event.point) and (in_menu or isinstance(event, DropEvent)):
             self._choose(view.element_at(event.point), view)
-        elif in_menu and not view.has_menu:  # it came and went between two looks
+        elif in_menu and not view.has_menu:  # It came and went between two reads.
             self._choose(None, view)
         elif isinstance(event, DropEvent):
             self._drop(view)
@@ -256,7 +253,7 @@ class InputInterpreter:
         field = view.field_of(element)
         self._in_field, self._menu_keys, self._tentative = bool(field), [], None
         self._on_bar = bool(element and element.role in MENU_ITEMS)
-        if click.window and view.active and not view.has_read(click.window):  # it opened since the last look
+        if click.window and view.active and not view.has_read(click.window):  # It opened since the last read.
             self._commit(RecordedCommand("unknown", view.active.window, view))
             return
         if window is None or window.blocker or (element and "disabled" in element.states):
@@ -315,7 +312,8 @@ class InputInterpreter:
             self._menu_key(chord, view, root)
         elif self._only_edits(key, field, view):
             self._edits.typing, self._last_typed = True, at
-            self._unplaced_keys += [chord] if key.name and not self._in_field else []
+            if key.name and not self._in_field:
+                self._unplaced_keys.append(chord)
         else:
             self._leave(view)
             self._command_key(key, chord, view, root)
@@ -343,7 +341,7 @@ class InputInterpreter:
             self._commit(RecordedCommand("click", root.window, view, focused))
         elif chord == "alt+f4":
             self._tentative = _closing(root.window, view)
-        elif "alt" in key.modifiers or chord in ("f10", "escape", "menu"):  # it may only move the focus
+        elif "alt" in key.modifiers or chord in ("f10", "escape", "menu"):  # It may only move the focus.
             self._tentative, self._menu_keys = press, [chord]
         else:
             self._commit(press)

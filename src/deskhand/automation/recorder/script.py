@@ -9,7 +9,7 @@ from deskhand.automation import response
 from deskhand.automation.columns import name_key
 from deskhand.automation.documents import steady_title
 from deskhand.automation.fields import Field
-from deskhand.automation.flow.fallbacks import anchors_of, root_of, same_named, selector_of
+from deskhand.automation.flow.fallbacks import anchors_of, same_named, selector_of
 from deskhand.automation.flow.placeholders import literal
 from deskhand.automation.flow.writer import flow_text
 from deskhand.automation.recorder.interpreter import RecordedAction, RecordedCommand, RecordedEdit
@@ -20,7 +20,8 @@ from deskhand.desktop.element import Element, Window, plain
 StepData = dict[str, Any]
 
 _TOOLS = {"click": "ui_click", "menu": "ui_menu", "press": "ui_press", "close": "ui_press"}
-_SHORTEST_ECHO = 3  # a shorter value is in a message by chance
+_CONFIRMS = ("open", "save", "select", "choose", "ok")
+_SHORTEST_ECHO = 3  # A shorter value is in a message by chance.
 
 
 class RecordedFlow:
@@ -81,7 +82,7 @@ class RecordedFlow:
 
     def _edit(self, edit: RecordedEdit) -> list[StepData]:
         field = edit.field
-        element = field.elements[0].inside("combobox") or field.elements[0]
+        element = field.control
         if field.kind == "radio":
             return [self._radio(field)]
         if field.kind == "check":
@@ -90,7 +91,7 @@ class RecordedFlow:
                     "ui_check", element, {}, checked=self._parameter(field.label, field.value)
                 )
             ]
-        if field.has("multiline") and edit.was and not edit.secret:  # the rest of a document is not ours
+        if field.has("multiline") and edit.was and not edit.secret:  # The rest of a document is not ours.
             ends = {
                 "ctrl+End": field.value.removeprefix(edit.was),
                 "ctrl+Home": field.value.removesuffix(edit.was),
@@ -131,9 +132,7 @@ class RecordedFlow:
             paths and isinstance(last, RecordedCommand) and last.window.role == "dialog" and last.changed
         ):
             return []
-        lists_files = any(
-            e.role in ("table", "listbox", "tree") for e in root_of(paths[-1].elements[0]).walk()
-        )
+        lists_files = any(e.role in ("table", "listbox", "tree") for e in paths[-1].elements[0].root.walk())
         confirms = last.args.get("keys") == "enter" or (
             last.element and plain(last.element.name) in _CONFIRMS
         )
@@ -194,9 +193,6 @@ class RecordedFlow:
         )
         pieces = (piece.strip(" .,:;") for piece in marked.split("\0"))
         return next((piece for piece in pieces if response.tone_of(piece) == response.Tone.SUCCESS), "")
-
-
-_CONFIRMS = ("open", "save", "select", "choose", "ok")
 
 
 def _default_button(command: RecordedCommand) -> Element | None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from deskhand.automation.driver import TRANSIENT_ERRORS, ignore_transient_errors
+from deskhand.automation.driver import TRANSIENT_ERRORS
 from deskhand.automation.flow.fallbacks import pictured_area, same_named, selector_of, stable_controls
 from deskhand.automation.recorder.interpreter import InputInterpreter, RecordedAction
 from deskhand.automation.recorder.views import ElementKey, ProgramView, key_of
@@ -21,9 +21,17 @@ from deskhand.desktop.geometry import Rect
 from deskhand.desktop.input_capture import ClickEvent, InputEvent, InputSource, KeyEvent
 from deskhand.desktop.locator import why_empty
 from deskhand.desktop.windows import is_terminal
-from deskhand.errors import Code, DeskhandError, explain
+from deskhand.errors import Code, DeskhandError, explain, suppress_codes
 from deskhand.system.liveness import has_ended
 
+log = logging.getLogger(__name__)
+
+MAX_ACTIONS = 2_000
+
+_ACTIVE_SECONDS = 3.0  # After input, for this long the program is read often.
+_ACTIVE_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.04, 0.25
+_MOST_READS = 4
+_BLANK_SECONDS = 2.0  # Between tries at a picture.
 _SETTLE_SECONDS = 0.05  # How long a program takes to show what an input did.
 _FRESH_SECONDS = 1.0
 
@@ -128,25 +136,15 @@ def _platform_source() -> InputSource:
     raise DeskhandError(Code.UNSUPPORTED, message, "have the agent do it once, then use `flow save`")
 
 
-log = logging.getLogger(__name__)
-
-MAX_ACTIONS = 2_000
-
-_ACTIVE_SECONDS = 3.0  # after input, for this long the program is looked at often
-_ACTIVE_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.04, 0.25
-_MOST_READS = 4
-_BLANK_SECONDS = 2.0  # between tries at a picture
-
-
 @dataclass
 class Recording:
     """Holds the recorded actions, and what a flow needs to find their windows and controls again."""
 
     actions: list[RecordedAction]
-    titles: dict[str, list[str]] = field(default_factory=dict)  # by window, each that it has had
-    controls: dict[str, dict[str, str]] = field(default_factory=dict)  # by window and handle, the selector
-    icons: dict[ElementKey, str] = field(default_factory=dict)  # pictures of controls that have no name
-    cut_short: str = ""  # why, if it was
+    titles: dict[str, list[str]] = field(default_factory=dict)  # By window, each that it has had.
+    controls: dict[str, dict[str, str]] = field(default_factory=dict)  # By window and handle, the selector.
+    icons: dict[ElementKey, str] = field(default_factory=dict)  # Pictures of controls that have no name.
+    cut_short: str = ""  # Why it ended early, if it did.
 
 
 class Recorder:
@@ -164,9 +162,9 @@ class Recorder:
         self._view = ProgramView.of(desktop, self._pid)
         self._interpreter = InputInterpreter(self._view, lambda root: desktop.read(root.window, hidden=True))
         self._recording = Recording(self._interpreter.actions)
-        self._blank: dict[ElementKey, float] = {}  # when a control's picture last came out blank
-        self._taken = 0.0  # when the input came that was last dealt with
-        self._is_up_to_date = True  # there has been a look since the last input
+        self._blank: dict[ElementKey, float] = {}  # When a control's picture last came out blank.
+        self._taken = 0.0  # When the input came that was last dealt with.
+        self._is_up_to_date = True  # There has been a read since the last input.
 
     def stop(self) -> None:
         """End the recording. A signal handler or another thread may call this."""
@@ -200,20 +198,20 @@ class Recorder:
         return self._recording
 
     def _take(self, captured: CapturedEvent) -> None:
+        """Interpret one event, reading the program first if it is still held back, and then release it."""
         try:
-            if captured.is_held and self._interpreter.needs_read(captured.event):
-                self._read_program(until_still=True, captured=captured)
-            self._interpreter.handle(captured.event, captured.at)
-        except DeskhandError as error:
-            if error.code not in TRANSIENT_ERRORS:
-                raise
+            with suppress_codes(*TRANSIENT_ERRORS):
+                if captured.is_held and self._interpreter.needs_read(captured.event):
+                    self._read_program(until_still=True, captured=captured)
+                self._interpreter.handle(captured.event, captured.at)
         finally:
-            self._is_up_to_date, self._taken = False, captured.at
+            self._is_up_to_date = False
+            self._taken = captured.at
             captured.released.set()
 
     def _read_program(self, *, until_still: bool = False, captured: CapturedEvent | None = None) -> None:
         """Read the program's windows. With `until_still`, read until earlier keys have arrived."""
-        with ignore_transient_errors():
+        with suppress_codes(*TRANSIENT_ERRORS):
             view = ProgramView.of(self._desktop, self._pid)
             is_unchanged = self._is_up_to_date and _state(view) == _state(self._view)
             for _ in range(_MOST_READS if until_still and not is_unchanged else 0):
@@ -221,18 +219,20 @@ class Recorder:
                 if _state(earlier) == _state(view):
                     break
             # What the program does in answer must not be seen before the input that it answers.
-            inputs = self._inputs
-            latest = inputs.last_command_at if self._interpreter.is_typing else inputs.last_event_at
-            if not captured.is_held if captured else latest > self._taken:
-                return
-            self._adopt(view)
-            inputs.note_read(view.begun, view.clickable)
+            latest = (
+                self._inputs.last_command_at if self._interpreter.is_typing else self._inputs.last_event_at
+            )
+            is_before_input = captured.is_held if captured else latest <= self._taken
+            if is_before_input:
+                self._adopt(view)
+                self._inputs.note_read(view.begun, view.clickable)
 
     def _adopt(self, view: ProgramView) -> None:
         self._view, self._is_up_to_date = view, True
         for key, root in view.roots.items():
             titles = self._recording.titles.setdefault(key, [])
-            titles += [] if root.window.title in titles else [root.window.title]
+            if root.window.title not in titles:
+                titles.append(root.window.title)
             controls = stable_controls(root)
             self._recording.controls.setdefault(key, {}).update({e.handle: selector_of(e) for e in controls})
             for element in (each for each in controls if not each.name and len(same_named(each)) > 1):
@@ -253,7 +253,7 @@ class Recorder:
         area = pictured_area(element, box, native.bounds) if native and native.focused else None
         if area and not self._view.has_menu and not (pointer and area.grown(8, 8, 8, 8).holds(*pointer)):
             patch = Patch(self._desktop.screen.capture(area).convert("RGB"))
-            if patch.is_blank:  # its window may be yet to paint
+            if patch.is_blank:  # Its window may be yet to paint.
                 self._blank[key_of(element)] = time.monotonic()
             else:
                 self._recording.icons[key_of(element)] = patch.text()

@@ -23,8 +23,8 @@ def key_of(element: Element) -> ElementKey:
 class ProgramView:
     """Holds a program's trees, its windows' stacking order and its controls' places."""
 
-    roots: dict[str, Element]  # by window
-    stack: list[ScreenWindow]  # front first
+    roots: dict[str, Element]  # By window.
+    stack: list[ScreenWindow]  # Front first.
     boxes: dict[Element, Rect]
     begun: float
 
@@ -97,11 +97,13 @@ class ProgramView:
         front = window_at(self.stack, *point)
         if front is None:
             return None
-        root = self.active if front.kind == "popup" else self._root_of(front)
-        parts = self.menu_items() if front.kind == "popup" else root.walk() if root else iter(())
+        if front.kind == "popup":  # A submenu may lie over its parent.
+            parts = [
+                e for e in self.menu_items() if e in self.boxes and front.bounds.holds(*self.boxes[e].center)
+            ]
+        else:
+            parts = list(root.walk()) if (root := self._root_of(front)) else []
         there = {each: box for each in parts if (box := self.boxes.get(each)) and box.holds(*point)}
-        if front.kind == "popup":  # a submenu may lie over its parent
-            there = {each: box for each, box in there.items() if front.bounds.holds(*box.center)}
         return min(reversed(there), key=lambda each: there[each].width * there[each].height, default=None)
 
     def menu_items(self) -> Iterator[Element]:
