@@ -22,15 +22,16 @@ ROWS = [["Acme", "first-word", "Save"], ["North", "second-word", "Save"]]
 def totals(cli):
     """Returns the count of each step, by its name and its control."""
     calls = json.loads(cli("audit", "--json").stdout)["data"]["calls"]
+    [job] = [call for call in calls if call["tool"] in ("fill_form", "run_flow")]
     steps = [call for call in calls if "count" in call["args"]]
-    assert all(step["parent"] == calls[0]["id"] and step["args"]["program"] == "form-gtk3" for step in steps)
+    assert all(step["parent"] == job["id"] and step["args"]["program"] == "form-gtk3" for step in steps)
     return {(step["tool"], step["args"].get("control")): step["args"]["count"] for step in steps}
 
 
 def test_a_form_job_shows_its_fields_buttons_and_dialogs(cli, form, table):
     app = form("--new", "--confirm", "--evidence", "clear,dialog")
     table("Acme", "North")
-    assert cli("call", "fill_form", app.args(before=["New"], after=["Yes"])).status == 0
+    done = cli("call", "fill_form", app.args(before=["New"], after=["Yes"]))
     assert app.customers == ["Acme", "North"]
     assert totals(cli) == {
         ("set_fields", None): 4,
@@ -42,6 +43,7 @@ def test_a_form_job_shows_its_fields_buttons_and_dialogs(cli, form, table):
     shown = cli("audit").stdout.replace(" ", "")
     assert 'press_control{"program":"form-gtk3","control":"Save","count":2}' in shown
     assert "Acme" not in shown
+    assert "cannot be undone: desktop actions" in cli("history", json.loads(done.stdout)["run"]).stdout
 
 
 @pytest.mark.parametrize("way", ["fill_form", "run_flow"])
