@@ -18,6 +18,7 @@ from deskhand.errors import Code, DeskhandError
 
 READY_SECONDS = 5.0
 READ_BACK_SECONDS = 2.0
+FOREGROUND_HINT = "pass foreground=true to use the real mouse and keyboard"
 
 
 class ElementActions(Protocol):
@@ -77,6 +78,17 @@ class ActionContext(ABC):
         """Wait until the element can be acted on. This is the auto-wait before every action."""
         self.actions_for(element).ready(element)
 
+    def read_back(
+        self, element: Element, test: Callable[[], object], seconds: float | None = None
+    ) -> bool | None:
+        """Wait as `wait_for` does, after an action. Returns None if the program does not answer."""
+        try:
+            return self.wait_for(element, test, seconds)
+        except DeskhandError as error:
+            if error.code != Code.TIMEOUT:
+                raise
+            return None
+
     def send(
         self,
         element: Element,
@@ -102,8 +114,7 @@ class ActionContext(ABC):
     def require_foreground(self, why: str) -> None:
         """Raise NEEDS_FOREGROUND, with this reason, unless real input is allowed."""
         if not self.foreground:
-            hint = "pass foreground=true to use the real mouse and keyboard"
-            raise DeskhandError(Code.NEEDS_FOREGROUND, why, hint)
+            raise DeskhandError(Code.NEEDS_FOREGROUND, why, FOREGROUND_HINT)
 
     def mouse_click(
         self, session: InputSession, element: Element, button: MouseButton = "left", count: int = 1
@@ -115,15 +126,11 @@ class ActionContext(ABC):
         self, element: Element, outcome: ActionOutcome, test: Callable[[], object], meant: str
     ) -> Delivery:
         """Read the element back until the test holds, or raise NOT_VERIFIED with what was `meant`."""
-        if outcome is ActionOutcome.SILENT:
+        holds = None if outcome is ActionOutcome.SILENT else self.read_back(element, test)
+        if holds is None:
             return "uncertain"
-        try:
-            if self.wait_for(element, test):
-                return "verified"
-        except DeskhandError as error:
-            if error.code != Code.TIMEOUT:
-                raise
-            return "uncertain"
+        if holds:
+            return "verified"
         if "gone" in element.states:
             return "unverified"
         message = f"it should be {meant}, but reads back as {snapshot.describe(element)}"

@@ -199,9 +199,8 @@ class Actions(ActionContext):
         outcome = ActionOutcome.UNAVAILABLE if self._prefers_mouse(item) else self.send(item, Action.SELECT)
         if outcome is not ActionOutcome.UNAVAILABLE:
             return self.verify(item, outcome, lambda: "selected" in item.states, "selected")
-        with self.real_input(
-            item.window, f"{item} does not take a click through its program's tree"
-        ) as session:
+        why = f"{item} does not take a click through its program's tree"
+        with self.real_input(item.window, why) as session:
             self.mouse_click(session, item)
         # A row that acts as a button is never selected, and its click has counted all the same.
         is_selected = self.wait_for(item, lambda: "selected" in item.states, _SPRING_SECONDS)
@@ -278,9 +277,8 @@ def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
         raise DeskhandError(Code.INVALID_ARGS, message, "open the dialog first, and pass its title or id")
     field = _path_field(root)
     choosers = [part for part in root.walk() if part.role == "dialog" and part is not root]
-    if not field and any(
-        actions.send(chooser, Action.SHOW_PATH) is ActionOutcome.DONE for chooser in choosers
-    ):
+    outcomes = (actions.send(chooser, Action.SHOW_PATH) for chooser in choosers)
+    if not field and ActionOutcome.DONE in outcomes:
         field = until(lambda: _path_field(desktop.read(dialog)), READY_SECONDS, actions.checkpoint)
 
     def answered() -> bool:
@@ -291,9 +289,8 @@ def choose_file(actions: Actions, dialog: Window, path: Path) -> Delivery:
         actions.set_value(field, str(path), leave=False)
         _confirm_file(actions, root, field)
     else:
-        with actions.real_input(
-            dialog, f"{dialog} shows no field for a path, so it needs real keys"
-        ) as session:
+        why = f"{dialog} shows no field for a path, so it needs real keys"
+        with actions.real_input(dialog, why) as session:
             session.press("ctrl+l ctrl+a")
             session.type(str(path))
             # Delete drops an offered completion. Return comes last, since Chromium makes it mean Cancel.

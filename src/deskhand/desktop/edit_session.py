@@ -77,8 +77,8 @@ class EditSession:
     A desktop has one. Whoever enters it first decides when the focus goes back.
     """
 
-    def __init__(self, desktop: WindowFinder) -> None:
-        self._desktop = desktop
+    def __init__(self, windows: WindowFinder) -> None:
+        self._windows = windows
         self._lock = threading.Lock()
         self._depth = 0
         self._guard: FocusGuard | None = None
@@ -131,8 +131,9 @@ class EditSession:
     def guard(self, window: Window) -> ScreenWindow | None:
         """Keep the person's keys out of the window's program. Returns None where that cannot be done."""
         if window.id not in self._natives:
-            guard = self._guard or _guard_of(self._desktop)
-            native = self._natives[window.id] = self._native_of(window) if guard else None
+            guard = self._guard or _guard_of(self._windows)
+            native = (window.native or self._windows.find_on_screen(window)) if guard else None
+            self._natives[window.id] = native
             if guard and native:
                 self._guard = guard
                 guard.guard(native)
@@ -145,14 +146,14 @@ class EditSession:
         if focusing not in (Focusing.QUIET, Focusing.BORROWED):
             return False
         if not (native and self._guard):
-            active = self._desktop.is_active(window)
+            active = self._windows.is_active(window)
             self._is_unguarded |= active
             return active
         if self._held == (window.id, self._guard.moves()):
             return True
         if focusing is Focusing.BORROWED and not self._guard.has_focus(native):
             self._borrow(self._guard, window, native)
-        # Also where it has the real focus, of which GTK does not hear while the screen is locked.
+        # Also where it has the real focus, which GTK does not notice while the screen is locked.
         self._guard.pretend(native)
         self._held = (window.id, self._guard.moves())
         return True
@@ -202,16 +203,8 @@ class EditSession:
         self._return_to_field()
         self._held = None
 
-    def _native_of(self, window: Window) -> ScreenWindow | None:
-        try:
-            return window.native or self._desktop.on_screen(window)
-        except DeskhandError as error:
-            if error.code != Code.NOT_FOUND:
-                raise
-            return None  # another screen shows it, and its tree still works
-
     def _borrow(self, guard: FocusGuard, window: Window, native: ScreenWindow) -> None:
-        if self.was_disturbed(window) and (dialog := self._desktop.blocker(window)):
+        if self.was_disturbed(window) and (dialog := self._windows.blocker(window)):
             message = f"the modal {dialog} blocks {window}, so nothing more was entered"
             raise DeskhandError(Code.FAILED, message, f"answer it first: its id is {dialog.id}")
         self._taken = True

@@ -10,6 +10,7 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Literal
 
 from deskhand.desktop.geometry import Point
@@ -93,7 +94,7 @@ def _chord(word: str) -> list[str]:
     names = re.split(r"(?<=[^+])\+", word)
     keys = [_key(name, word) for name in names]
     # People write Ctrl+S for ctrl+s, and do not mean Shift.
-    return [key.lower() if key.isascii() else key for key in keys] if len(keys) > 1 else keys
+    return [key.lower() if len(keys) > 1 and key.isascii() else key for key in keys]
 
 
 def _key(name: str, word: str) -> str:
@@ -142,26 +143,19 @@ class HeldInputs:
             self._devices.button(what[1], down)
 
 
+@dataclass
 class InputSession:
     """Sends keys and mouse input to one window.
 
     Each check raises if input must stop. Whoever opened the session then releases everything.
     """
 
-    def __init__(
-        self,
-        devices: InputDevices,
-        pressed: HeldInputs,
-        check: Callable[[], None],
-        check_focus: Callable[[], None],
-        check_point: Callable[[Point], None],
-    ) -> None:
-        self._devices = devices
-        self._pressed = pressed
-        self._check = check
-        self._check_focus = check_focus
-        self._check_point = check_point
-        self.answered = True  # whether the program went on answering
+    _devices: InputDevices
+    _pressed: HeldInputs
+    _check: Callable[[], None]
+    _check_focus: Callable[[], None]
+    _check_point: Callable[[Point], None]
+    answered: bool = True  # whether the program went on answering
 
     def press(self, chords: str) -> None:
         """Press and release each of the chords, such as `ctrl+a Delete`."""
@@ -226,8 +220,9 @@ class InputSession:
 
     def wheel(self, right: int, down: int) -> None:
         """Turn the wheel by these numbers of notches. Negative ones go left and up."""
-        notches = [(1 if right > 0 else -1, 0)] * abs(right) + [(0, 1 if down > 0 else -1)] * abs(down)
-        for notch in notches:
+        across = [(1 if right > 0 else -1, 0)] * abs(right)
+        along = [(0, 1 if down > 0 else -1)] * abs(down)
+        for notch in across + along:
             self._check()
             self._devices.wheel(*notch)
         self._settle()

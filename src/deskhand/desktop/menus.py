@@ -64,9 +64,8 @@ def treeless_menu(context: ActionContext, button: Element) -> Window | None:
 def choose_by_sight(context: ActionContext, opener: Element, menu: Window, name: str) -> None:
     """Choose an item of an open menu that has no tree. If that fails, the menu is closed."""
     try:
-        with context.real_input(
-            opener.window, f"the menu of {opener} is not in its program's tree"
-        ) as session:
+        why = f"the menu of {opener} is not in its program's tree"
+        with context.real_input(opener.window, why) as session:
             context.mouse_click(session, actions.find_in_list(context, session, menu, name, opener))
     except DeskhandError as error:
         if error.code != Code.INTERRUPTED:
@@ -155,9 +154,8 @@ def _open_with_mouse(context: ActionContext, title: Element) -> None:
     with context.real_input(title.window, f"{title} opens only to the real mouse") as session:
         context.mouse_click(session, title)
         # After Escape, GTK 4's bar takes the next click for the end of the menu that has closed already.
-        if "collapsed" in title.states and not context.wait_for(
-            title, lambda: "expanded" in title.states, 0.5
-        ):
+        is_closed = "collapsed" in title.states
+        if is_closed and not context.wait_for(title, lambda: "expanded" in title.states, 0.5):
             context.mouse_click(session, title)
 
 

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from deskhand.desktop.action_context import ActionContext, unchecked_delivery, unsupported
 from deskhand.desktop.element import COLLECTIONS, Delivery, Element
+from deskhand.desktop.geometry import Rect
 from deskhand.desktop.protocols import Action, ActionOutcome, ValueRange
 from deskhand.desktop.quirks import quirks_of
 
@@ -40,9 +41,8 @@ def scroll(context: ActionContext, element: Element, direction: Direction, pages
             return "uncertain"
         if outcome is ActionOutcome.DONE:
             return "verified" if context.desktop.backend.range(bar.element) != bar.range else None
-    with context.real_input(
-        element.window, f"{element} has no scroll bar to move, so it needs the wheel"
-    ) as session:
+    why = f"{element} has no scroll bar to move, so it needs the wheel"
+    with context.real_input(element.window, why) as session:
         notches = sign * max(1, round(pages * _NOTCHES_A_PAGE))
         session.move(*context.desktop.screen_box(element).center)
         session.wheel(*((0, notches) if vertical else (notches, 0)))
@@ -85,9 +85,8 @@ def scroll_to(context: ActionContext, element: Element) -> Delivery:
 
 def _wheel_to(context: ActionContext, item: Element, view: Element) -> ActionOutcome:
     """Turn the wheel until an item shows. Qt lists no scroll bars, but does say where its items are."""
-    with context.real_input(
-        view.window, f"{view} has no scroll bar to move, so it needs the wheel"
-    ) as session:
+    why = f"{view} has no scroll bar to move, so it needs the wheel"
+    with context.real_input(view.window, why) as session:
         session.move(*context.desktop.screen_box(view).center)
         for _ in range(_MOST_PAGES // 10):
             shows = context.wait_for(item, lambda: item.showing, 0.1)
@@ -108,6 +107,7 @@ def _bar(context: ActionContext, element: Element, *, vertical: bool) -> _Scroll
         if ("vertical" in bar.states) == vertical and limits and limits.most > limits.least:
             page = _STEPS_A_PAGE * (limits.step or (limits.most - limits.least) / 100)
             context.desktop.backend.locate([bar])
-            length = (bar.box.height if vertical else bar.box.width) if bar.box else 0
+            box = bar.box or Rect(0, 0, 0, 0)
+            length = box.height if vertical else box.width
             return _ScrollBar(bar, limits, min(page, 0.9 * length) if length > 1 else page)
     return None

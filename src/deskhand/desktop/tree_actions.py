@@ -104,20 +104,20 @@ class TreeActions:
 
 def set_many(context: ActionContext, changes: Sequence[tuple[Element, str | float]]) -> None:
     """Focus and set each field in one batch, and leave the last. Each must be one that `suits_a_batch`."""
-    settings = [
+    edits = [
         FieldEdit(field, Action.SET_TEXT if isinstance(value, str) else Action.SET_NUMBER, value)
         for field, value in changes
     ]
     in_combos = (str(value) for field, value in changes if field.inside("combobox"))
     context.desktop.editing.learned.free_texts.update(in_combos)
     put = partial(sent_keys.put, context)
-    if not settings or focus.visit_at_once(context, settings, put):
+    if not edits or focus.visit_at_once(context, edits, put):
         return
-    first, last = settings[0].element, settings[-1].element
+    first, last = edits[0].element, edits[-1].element
 
     def change() -> ActionOutcome:
         can_focus = has_focus(first) and context.desktop.editing.is_held(first.window)
-        put(focus.with_focus(settings)[1:] if can_focus else settings)
+        put(focus.with_focus(edits)[1:] if can_focus else edits)
         return ActionOutcome.DONE
 
     focus.visit(context, first, last, change)
@@ -126,11 +126,9 @@ def set_many(context: ActionContext, changes: Sequence[tuple[Element, str | floa
 def suits_a_batch(context: ActionContext, field: Element, value: str | float) -> bool:
     """Tell whether `set_many` would set this field, rather than leave it out."""
     quirks = quirks_of(field.window)
-    if quirks.acts_later or (
-        context.foreground and (quirks.focusing is Focusing.REAL_INPUT or quirks.may_wait_for_keys)
-    ):
-        return False
-    if quirks.takes_focus_messages:  # each message waits for its answer, so a batch would gain nothing
+    prefers_real_input = quirks.focusing is Focusing.REAL_INPUT or quirks.may_wait_for_keys
+    # A focus message waits for its answer, so a batch of them would gain nothing.
+    if quirks.acts_later or quirks.takes_focus_messages or (context.foreground and prefers_real_input):
         return False
     if field.is_seen or stays_open(field) or mask_marks(field.value):
         return False

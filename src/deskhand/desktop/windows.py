@@ -101,6 +101,15 @@ class WindowFinder:
             return native
         raise DeskhandError(Code.NOT_FOUND, f"{window} is not on the screen", "ui_list_windows shows them")
 
+    def find_on_screen(self, window: Window) -> ScreenWindow | None:
+        """Return the window as `on_screen` does, but None if it has closed or is on another screen."""
+        try:
+            return self.on_screen(window)
+        except DeskhandError as error:
+            if error.code != Code.NOT_FOUND:
+                raise
+            return None
+
     def blocker(self, window: Window) -> Window | None:
         """Return the modal dialog that keeps a person out of this window, if there is one."""
         return next((other.blocker for other in self.windows() if other.id == window.id), None)

@@ -73,8 +73,8 @@ def choose_by_text(context: ActionContext, combo: Element, text: str, *, leave: 
     if (index := _index_of_text(context, combo, text)) is None:
         return None
     step = FieldEdit(combo, Action.CHOOSE, index)
-    setting = text_entry.PlannedEdit(step, lambda: same_value(text, entry.value or ""), snapshot.quoted(text))
-    return text_entry.apply_edit(context, entry, text, setting, leave=leave)
+    edit = text_entry.PlannedEdit(step, lambda: same_value(text, entry.value or ""), snapshot.quoted(text))
+    return text_entry.apply_edit(context, entry, text, edit, leave=leave)
 
 
 def one_of(choices: list[Element], value: str, holder: Element) -> Element:
@@ -115,10 +115,9 @@ def _try_each_option(context: ActionContext, combo: Element) -> list[str]:
     known, key = learned.option_names, learned.key(combo)
     if key not in known:
         names: list[str] = []
-        while (
-            len(names) < _MOST_UNLISTED
-            and context.send(combo, Action.CHOOSE, len(names)) is ActionOutcome.DONE
-        ):
+        for index in range(_MOST_UNLISTED):
+            if context.send(combo, Action.CHOOSE, index) is not ActionOutcome.DONE:
+                break
             context.desktop.refresh_values([combo])
             if names and names[-1] == combo.value:  # an index past the end changes nothing
                 break

@@ -267,7 +267,7 @@ def parse_time(text: str) -> time | None:
     _, hour, minute, second, _, half = found.groups()
     if half and not 1 <= int(hour) <= 12:
         return None
-    hours = int(hour) % 12 + (12 if half.upper() == "PM" else 0) if half else int(hour)
+    hours = int(hour) % 12 + {"AM": 0, "PM": 12}[half.upper()] if half else int(hour)
     try:
         return time(hours, int(minute), int(second or 0))
     except ValueError:

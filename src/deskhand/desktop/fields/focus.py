@@ -45,7 +45,7 @@ def visit(
 
 def visit_at_once(
     context: ActionContext,
-    settings: list[FieldEdit],
+    edits: list[FieldEdit],
     put: Callable[[list[FieldEdit]], None],
     read: Sequence[Element] = (),
 ) -> bool:
@@ -54,40 +54,38 @@ def visit_at_once(
     Returns False if that is not known or did not work, and they are then to be entered by `visit`.
     Otherwise the elements in `read` are up to date.
     """
-    desktop, last = context.desktop, settings[-1].element
+    desktop, last = context.desktop, edits[-1].element
     editing, window, quirks = desktop.editing, last.window, quirks_of(last.window)
     exit_ = editing.learned.exits.get(window.id)
     editing.guard(window)
     editing.refocus = None
     if quirks.focusing is Focusing.REAL_INPUT and not context.foreground:
         editing.note_not_left(_PASS_FOREGROUND)
-        put(settings)
+        put(edits)
         desktop.refresh(read)
         return True
     if quirks.acts_later or not exit_ or not editing.is_held(window) or editing.was_disturbed(window):
         return False
-    put([*with_focus(settings), FieldEdit(exit_, Action.FOCUS)])
+    put([*with_focus(edits), FieldEdit(exit_, Action.FOCUS)])
     desktop.refresh([exit_, *read])
     editing.check()
     if not has_focus(exit_) or exit_.handle == last.handle or editing.was_disturbed(window):
         return editing.was_disturbed(window) and _is_gone_or_blocked(context, window)
-    editing.refocus = partial(_go_back, context, last, exit_)
+    editing.refocus = partial(_refocus, context, last, exit_)
     return True
 
 
-def with_focus(settings: list[FieldEdit]) -> list[FieldEdit]:
+def with_focus(edits: list[FieldEdit]) -> list[FieldEdit]:
     """Put the focusing of its field before each step."""
-    return [step for setting in settings for step in (FieldEdit(setting.element, Action.FOCUS), setting)]
+    return [step for edit in edits for step in (FieldEdit(edit.element, Action.FOCUS), edit)]
 
 
 def focus_if_free(context: ActionContext, field: Element) -> None:
     """Focus a field that is not to be left, unless that would take the keyboard from another window."""
     focusing = quirks_of(field.window).focusing
-    if has_focus(field):
+    if has_focus(field) or focusing not in (Focusing.QUIET, Focusing.BORROWED):
         return
-    if focusing is Focusing.QUIET or (
-        focusing is Focusing.BORROWED and context.desktop.is_active(field.window)
-    ):
+    if focusing is Focusing.QUIET or context.desktop.is_active(field.window):
         context.send(field, Action.FOCUS)
 
 
@@ -137,7 +135,7 @@ def tab_out(context: ActionContext, session: InputSession, field: Element) -> No
     if quirks_of(field.window).hides_focus:
         context.desktop.editing.refocus = partial(_tab_back, context, field)
     elif _has_lost_focus(context, field):
-        context.desktop.editing.refocus = partial(_go_back, context, field, None)
+        context.desktop.editing.refocus = partial(_refocus, context, field, None)
 
 
 def can_focus(context: ActionContext, element: Element) -> bool:
@@ -165,9 +163,8 @@ def take_focus(context: ActionContext, session: InputSession, element: Element) 
     if context.wait_for(element, lambda: has_focus(element), 0) or _focus_by_tree(context, element):
         return
     context.mouse_click(session, element)
-    if not quirks_of(element.window).hides_focus and not context.wait_for(
-        element, lambda: has_focus(element)
-    ):
+    shows_focus = not quirks_of(element.window).hides_focus
+    if shows_focus and not context.wait_for(element, lambda: has_focus(element)):
         raise DeskhandError(Code.FAILED, f"{element} did not take the focus", "look at what is in its way")
 
 
@@ -230,7 +227,7 @@ def _tab_along(
     return has_focus(combo)
 
 
-def _go_back(context: ActionContext, field: Element, exit_: Element | None) -> None:
+def _refocus(context: ActionContext, field: Element, exit_: Element | None) -> None:
     """Return the focus to a field, unless its program has moved it on from where it was put."""
     desktop = context.desktop
     desktop.refresh([exit_ or field])
@@ -274,7 +271,7 @@ def _leave_by_tree(context: ActionContext, field: Element) -> bool:
             continue
         if outcome is ActionOutcome.SILENT or _has_lost_focus(context, field, seconds):
             editing.learned.exits[field.window.id] = exit_
-            editing.refocus = partial(_go_back, context, field, exit_)
+            editing.refocus = partial(_refocus, context, field, exit_)
             return True
         editing.learned.exits.pop(field.window.id, None)
         refusals += context.wait_for(exit_, partial(_is_usable, exit_), 0)

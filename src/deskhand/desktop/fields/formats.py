@@ -155,11 +155,8 @@ def _empty(context: ActionContext, field: Element) -> Delivery | None:
 
     if delivery := try_spelling(context, field, "", lambda: is_empty() or is_zero()):
         has_lost_its_mask = is_mask and field.value and field.value.isspace()
-        return (
-            try_spelling(context, field, re.sub(r"\w", " ", earlier), is_empty)
-            if has_lost_its_mask
-            else delivery
-        )
+        blank_mask = re.sub(r"\w", " ", earlier)
+        return try_spelling(context, field, blank_mask, is_empty) if has_lost_its_mask else delivery
     if context.desktop.blocker(field.window) or field.value != earlier:
         return None
     if parse_number(earlier) is None:
@@ -182,9 +179,8 @@ def _set_with_time(context: ActionContext, field: Element, text: str) -> Deliver
     if len(formats) != 1 or not date_entry.field_format(context, field, may_probe=False).has_time:
         return None
     known = date_entry.field_format(context, field, may_probe=True)
-    return (
-        date_entry.set_date(context, field, formats[0].read(day_text), known, at) if known.is_date else None
-    )
+    day = formats[0].read(day_text)
+    return date_entry.set_date(context, field, day, known, at) if known.is_date else None
 
 
 def _set_time(context: ActionContext, field: Element, text: str, at: time) -> Delivery | None:
@@ -224,7 +220,7 @@ def _set_respelled(context: ActionContext, field: Element, text: str) -> Deliver
         return None
 
     def is_padded() -> bool:
-        """A mask that only pads the text to its own length has not put the characters in their places."""
+        """Tell whether a mask has only padded the text to its length, rather than placed it."""
         shown = field.value or ""
         is_longer = shown.endswith(" ") and len(shown) > len(text)
         marks = (
@@ -237,9 +233,8 @@ def _set_respelled(context: ActionContext, field: Element, text: str) -> Deliver
 
     if delivery := try_spelling(context, field, _first_spelling(text, earlier), holds_it):
         return delivery
-    if context.desktop.blocker(
-        field.window
-    ):  # the program has said what is wrong, and the caller should see it
+    if context.desktop.blocker(field.window):
+        # The program has said what is wrong, and the caller should see it.
         return context.verify(field, ActionOutcome.DONE, holds_it, snapshot.quoted(text))
     if is_padded():
         return _set_into_mask(context, field, text, earlier)
@@ -298,9 +293,8 @@ def _other_spellings(text: str, number: Decimal | None, earlier: str) -> Iterato
         for mark in ".,":
             digits = f"{abs(number):f}".replace(".", mark)
             framed = frame.replace("{}", digits)
-            yield from (
-                (f"-{framed}", frame.replace("{}", f"-{digits}"), f"({framed})") if number < 0 else [framed]
-            )
+            negatives = [f"-{framed}", frame.replace("{}", f"-{digits}"), f"({framed})"]
+            yield from negatives if number < 0 else [framed]
 
 
 def _set_after_fixed_start(context: ActionContext, field: Element, text: str) -> Delivery | None:

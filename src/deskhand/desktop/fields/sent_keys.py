@@ -5,10 +5,11 @@ Qt takes any text through the tree, but asks no validator and does not tell the 
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext
-from deskhand.desktop.edit_session import TextFilter
+from deskhand.desktop.edit_session import EditCache, TextFilter
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.focus import has_focus
 from deskhand.desktop.fields.values import is_unclear_amount, no_number, parse_number, same_value
@@ -35,12 +36,6 @@ def is_needed(context: ActionContext, box: Element) -> bool:
     if editing.learned.filters.get(editing.learned.key(box)) is TextFilter.NO_EFFECT:
         return False
     return bool(editing.guard(box.window))
-
-
-def _takes_any_text(context: ActionContext, box: Element) -> bool:
-    """Tell whether the box is known to have no validator and no mask."""
-    learned = context.desktop.editing.learned
-    return learned.filters.get(learned.key(box)) is TextFilter.NONE
 
 
 def has_taken_keys(context: ActionContext, box: Element) -> bool:
@@ -76,13 +71,14 @@ def set_text(context: ActionContext, box: Element, text: str, *, leave: bool) ->
 
 def put(context: ActionContext, steps: list[FieldEdit]) -> None:
     """Carry out a batch as the backend's `put` does, with a key for each box that needs one."""
+    filters = context.desktop.editing.learned.filters
     waiting: list[FieldEdit] = []
     for step in steps:
         box, text = step.element, str(step.value)
         if step.action is not Action.SET_TEXT or not is_needed(context, box):
             waiting.append(step)
             continue
-        if _takes_any_text(context, box):
+        if filters.get(EditCache.key(box)) is TextFilter.NONE:
             _set_and_edit(context, box, text, waiting)
             _close_suggestions(context, box, leave=True)
         else:
@@ -120,15 +116,11 @@ def press_button(context: ActionContext, button: Element) -> ActionOutcome:
         is_down = _await_state(context, button, pressed=True)
     finally:
         editing.move_key(window, " ", down=False)
-    try:
+    with suppress(DeskhandError):
         # It says that it is up only once its handler has run, or has opened a dialog.
-        return (
-            ActionOutcome.DONE
-            if is_down and _await_state(context, button, pressed=False)
-            else ActionOutcome.SILENT
-        )
-    except DeskhandError:
-        return ActionOutcome.SILENT
+        if is_down and _await_state(context, button, pressed=False):
+            return ActionOutcome.DONE
+    return ActionOutcome.SILENT
 
 
 def _await_state(context: ActionContext, button: Element, *, pressed: bool) -> bool:

@@ -37,7 +37,8 @@ OUTSIDE_THE_TREE = (
     "but takes ui_mouse_click and ui_type with foreground=true"
 )
 
-_REACTION_SECONDS = 0.3  # for a field to show that it has heard of a text
+_TAKE_TEXT = ("textbox", "spinbutton", "slider", "cell", "terminal")
+_REACTION_SECONDS = 0.3  # for a field to show that it has received a text
 
 _DIGITS_OF_A_CODE = re.compile(r"[0+]\d+|\d{16,}")  # as a number, it would lose its start or its end
 
@@ -50,51 +51,48 @@ class PlannedEdit(NamedTuple):
     step: FieldEdit
     holds: Callable[[], bool]
     meant: str
-    read_back: bool = True
-    is_trial: bool = False  # other spellings of the value may follow
+    is_trial: bool = False  # it is not read back, and other spellings of the value may follow
 
 
-def set_text(
-    context: ActionContext, field: Element, text: str, *, leave: bool, read_back: bool = True
-) -> Delivery:
+def set_text(context: ActionContext, field: Element, text: str, *, leave: bool) -> Delivery:
     """Focus the field, set it, leave it if that is asked for, and read it back."""
     check_fit(field, text)
     if field.role == "cell":
         return _set_cell(context, field, text)
-    setting = _setting(context, field, text)._replace(read_back=read_back)
-    return apply_edit(context, field, text, setting, leave=leave and field.role != "slider")
+    edit = _plan_edit(context, field, text)
+    return apply_edit(context, field, text, edit, leave=leave and field.role != "slider")
 
 
 def try_text(context: ActionContext, field: Element, text: str) -> Delivery:
     """Set the field and leave it, unchecked. If it does not change, it is taken to have refused the text."""
     check_fit(field, text)
-    setting = _setting(context, field, text)._replace(read_back=False, is_trial=True)
-    return apply_edit(context, field, text, setting, leave=True)
+    edit = _plan_edit(context, field, text)._replace(is_trial=True)
+    return apply_edit(context, field, text, edit, leave=True)
 
 
 def apply_edit(
-    context: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
+    context: ActionContext, field: Element, text: str, edit: PlannedEdit, *, leave: bool
 ) -> Delivery:
     """Make the edit through the tree, and read it back. A field that ignores it gets `text` as real keys."""
-    entry = _EditAttempt(context, field, text, setting, leave=leave)
-    if entry.needs_keys:
-        context.require_foreground(entry.why_keys)
+    attempt = _EditAttempt(context, field, text, edit, leave=leave)
+    if attempt.needs_keys:
+        context.require_foreground(attempt.why_keys)
     put = context.desktop.backend.put
-    is_routine = leave and entry.is_routine and visit_at_once(context, [setting.step], put, [field])
-    if is_routine and setting.read_back and setting.holds() and not field.states & {"password", "gone"}:
+    is_routine = leave and attempt.is_routine and visit_at_once(context, [edit.step], put, [field])
+    if is_routine and not edit.is_trial and edit.holds() and not field.states & {"password", "gone"}:
         return "verified"
-    outcome = ActionOutcome.DONE if is_routine and not setting.read_back else entry.make()
-    if not setting.read_back or "password" in field.states or field.role == "terminal":
+    outcome = ActionOutcome.DONE if is_routine and edit.is_trial else attempt.make()
+    if edit.is_trial or "password" in field.states or field.role == "terminal":
         return unchecked_delivery(outcome)
     try:
-        delivery = context.verify(field, outcome, setting.holds, setting.meant)
+        delivery = context.verify(field, outcome, edit.holds, edit.meant)
     except DeskhandError as error:
         lacks_its_start = error.code == Code.NOT_VERIFIED and text.endswith(field.value or "")
         if not (lacks_its_start and quirks_of(field.window).drops_first_keys):
             raise
-        delivery = context.verify(field, entry.make(), setting.holds, setting.meant)
+        delivery = context.verify(field, attempt.make(), edit.holds, edit.meant)
     if delivery == "verified":
-        entry.remember()
+        attempt.remember()
     return "unverified" if "password" in field.states else delivery
 
 
@@ -102,19 +100,14 @@ class _EditAttempt:
     """Puts one value into one field: through the tree, with sent keys, or with real keys."""
 
     def __init__(
-        self, context: ActionContext, field: Element, text: str, setting: PlannedEdit, *, leave: bool
+        self, context: ActionContext, field: Element, text: str, edit: PlannedEdit, *, leave: bool
     ) -> None:
-        self._context, self._field, self._text, self._setting, self._leave = (
-            context,
-            field,
-            text,
-            setting,
-            leave,
-        )
+        self._context, self._field = context, field
+        self._text, self._edit, self._leave = text, edit, leave
         self._before = field.value
-        self._is_text = setting.step.action is Action.SET_TEXT
+        self._is_text = edit.step.action is Action.SET_TEXT
         # A combo box is told its choice itself, but it is the text box inside that gets the focus.
-        self._box = setting.step.element if self._is_text else field
+        self._box = edit.step.element if self._is_text else field
         self._learned = context.desktop.editing.learned
         self._key = self._learned.key(field)
         has_ignored_the_tree = self._key in self._learned.takes_only_keys
@@ -131,7 +124,9 @@ class _EditAttempt:
             focus_if_free(self._context, self._box)
             return self._change()
         outcome = visit(self._context, self._box, self._box, self._change)
-        if outcome is ActionOutcome.DONE and self._could_use_keys() and self._was_put_back():
+        could_use_keys = self._is_text and self._context.foreground and not self.needs_keys
+        is_to_be_checked = outcome is ActionOutcome.DONE and not self._edit.is_trial
+        if is_to_be_checked and could_use_keys and self._was_put_back():
             self.needs_keys = True
             return visit(self._context, self._box, self._box, self._change)
         return outcome
@@ -144,16 +139,15 @@ class _EditAttempt:
     def _change(self) -> ActionOutcome:
         if not self.needs_keys:
             if self._takes_sent_keys:
-                text = str(self._setting.step.value)
+                text = str(self._edit.step.value)
                 outcome = sent_keys.set_text(self._context, self._box, text, leave=self._leave)
             else:
-                outcome = self._context.send(*self._setting.step)
+                outcome = self._context.send(*self._edit.step)
                 if self._is_text and outcome is ActionOutcome.DONE:
                     sent_keys.announce_edit(self._context, self._box)
             is_answered = self._takes_sent_keys and sent_keys.has_taken_keys(self._context, self._box)
-            self.needs_keys = outcome is ActionOutcome.UNAVAILABLE or (
-                outcome is ActionOutcome.DONE and not is_answered and self._was_ignored()
-            )
+            was_ignored = outcome is ActionOutcome.DONE and not is_answered and self._was_ignored()
+            self.needs_keys = was_ignored or outcome is ActionOutcome.UNAVAILABLE
             if not self.needs_keys:
                 return outcome
         self._context.require_foreground(self.why_keys)
@@ -165,13 +159,10 @@ class _EditAttempt:
                 tab_out(self._context, session, self._box)
         return ActionOutcome.DONE
 
-    def _could_use_keys(self) -> bool:
-        return self._is_text and self._setting.read_back and self._context.foreground and not self.needs_keys
-
     def _was_put_back(self) -> bool:
         """Return whether the old text is back, as in fields that show any text but keep only typed keys."""
         context, field = self._context, self._field
-        if context.wait_for(field, self._setting.holds, _REACTION_SECONDS) or "gone" in field.states:
+        if context.wait_for(field, self._edit.holds, _REACTION_SECONDS) or "gone" in field.states:
             return False
         return field.value == self._before and not context.desktop.blocker(field.window)
 
@@ -180,17 +171,18 @@ class _EditAttempt:
         context, field, before = self._context, self._field, self._before
         is_readable = "password" not in field.states and field.role != "terminal"
         may_be_password = quirks_of(field.window).hides_passwords and not field.value
-        if not (self._is_text and is_readable) or may_be_password or self._setting.is_trial:
+        if not (self._is_text and is_readable) or may_be_password or self._edit.is_trial:
             return False
-        # A field that blocks new text may still let the old text be deleted.
-        if context.wait_for(
-            field, lambda: self._setting.holds() or field.value not in (before, ""), _REACTION_SECONDS
-        ):
+
+        def has_reacted() -> bool:
+            # A field that blocks new text may still let the old text be deleted.
+            return self._edit.holds() or field.value not in (before, "")
+
+        if context.wait_for(field, has_reacted, _REACTION_SECONDS):
             if mask_marks(before) <= set(field.value or "") or not self._text:
                 return False
-            context.send(
-                self._box, Action.SET_TEXT, before or ""
-            )  # the tree wrote over a mask that only keys obey
+            # The tree wrote over a mask that only keys obey.
+            context.send(self._box, Action.SET_TEXT, before or "")
             return True
         return "gone" not in field.states and (context.foreground or not self._takes_other_text())
 
@@ -230,7 +222,7 @@ def _differs(field: Element, shown: str | None) -> bool:
     return field.value != shown
 
 
-def _setting(context: ActionContext, field: Element, text: str) -> PlannedEdit:
+def _plan_edit(context: ActionContext, field: Element, text: str) -> PlannedEdit:
     # A web page's number field is text, which can be empty; a toolkit's always holds a number.
     spins = field.role == "spinbutton" and field.number is not None and not quirks_of(field.window).web_fields
     number = parse_number(text.strip() or "0", field.value or "")
@@ -270,10 +262,9 @@ def insert_text(context: ActionContext, field: Element, text: str) -> Delivery:
         session.type(text)
 
     before = field.value
-    if field.role == "spinbutton":  # its program hears only of keys
-        with context.real_input(
-            field.window, f"{field} takes typed keys only; ui_set_value needs none"
-        ) as session:
+    if field.role == "spinbutton":  # its program notices only keys
+        why = f"{field} takes typed keys only; ui_set_value needs none"
+        with context.real_input(field.window, why) as session:
             type_in(session)
         return "unverified"
     outcome = context.send(field, Action.INSERT_TEXT, text, type_in)
@@ -296,11 +287,8 @@ def check_password(context: ActionContext, field: Element, text: str, delivery: 
     """Fail if a password field has cut the text. Its length can be read, though its text cannot."""
     if delivery != "unverified" or "password" not in field.states:
         return delivery
-    try:
-        is_whole = context.wait_for(field, lambda: not context.desktop.backend.holds_less(field, text))
-    except DeskhandError as error:
-        if error.code != Code.TIMEOUT:
-            raise
+    is_whole = context.read_back(field, lambda: not context.desktop.backend.holds_less(field, text))
+    if is_whole is None:
         return "uncertain"
     if is_whole or "gone" in field.states:
         return delivery
@@ -324,10 +312,7 @@ def check_fit(field: Element, text: str) -> None:
         raise DeskhandError(Code.INVALID_ARGS, "the text holds a NUL or half a character", "take that out")
     if "readonly" in field.states:
         raise unsupported(field, "is read-only", "choose a field that can be edited")
-    if (
-        field.role not in ("textbox", "spinbutton", "slider", "cell", "terminal")
-        and "editable" not in field.states
-    ):
+    if field.role not in _TAKE_TEXT and "editable" not in field.states:
         hints = {"label": f"choose a textbox; {OUTSIDE_THE_TREE}", **dict.fromkeys(CHECKABLE, "use ui_check")}
         raise unsupported(
             field, "takes no text", hints.get(field.role, "choose a textbox, or use ui_select or ui_click")
@@ -390,11 +375,8 @@ def try_spelling(
         if error.code != Code.NOT_VERIFIED:
             raise
         return None  # the field would not be left with this text
-    try:
-        holds_it = context.wait_for(field, holds, answer_seconds(field))
-    except DeskhandError as error:
-        if error.code != Code.TIMEOUT:
-            raise
+    holds_it = context.read_back(field, holds, answer_seconds(field))
+    if holds_it is None:
         return "uncertain"
     # GTK 4 shows that a field is a password's only once there is text in it.
     if field.states & {"gone", "password"}:

@@ -158,7 +158,7 @@ class SightBackend:
         with self._lock:
             known = self._caches.pop(key, None)
             self._caches[key] = known or SightCache(
-                Camera(self._windows.screen, partial(self._place, window))
+                Camera(self._windows.screen, partial(self._windows.find_on_screen, window))
             )
             if len(self._caches) > _WINDOWS_REMEMBERED:
                 self._caches.popitem(last=False)
@@ -236,11 +236,11 @@ class SightBackend:
 
     def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
         """Map the boxes of one window's elements from its picture to the screen."""
-        native, whole = self._place(elements[0].window), (elements[0].parent or elements[0]).box
-        return [
-            each.box.mapped(whole, native.bounds) if native and whole and each.box and each.showing else None
-            for each in elements
-        ]
+        native = self._windows.find_on_screen(elements[0].window)
+        whole = elements[0].root.box
+        if not (native and whole):
+            return [None for _ in elements]
+        return [e.box.mapped(whole, native.bounds) if e.box and e.showing else None for e in elements]
 
     def patch_of(self, field: Element) -> Patch:
         """Return the pixels inside a field as they are at this moment."""
@@ -262,14 +262,6 @@ class SightBackend:
     def _if_there(self, found: Element) -> Element | None:
         picture = self.picture(found.window)
         return found if picture and found.native(picture) else None
-
-    def _place(self, window: Window) -> ScreenWindow | None:
-        try:
-            return self._windows.on_screen(window)
-        except DeskhandError as error:
-            if error.code != Code.NOT_FOUND:
-                raise
-            return None
 
 
 def spot(

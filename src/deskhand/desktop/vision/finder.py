@@ -91,10 +91,10 @@ class TaughtPlaces:
     def __init__(self, state: State) -> None:
         self._state = state
 
-    def keep(self, window: Window, name: str, lesson: KnownPlace) -> None:
+    def keep(self, window: Window, name: str, place: KnownPlace) -> None:
         """Store a place under a name, in place of an earlier one for this window."""
         self._state.require(_SCHEMA)
-        stored = json.dumps([*lesson[:3], [patch.text() for patch in lesson.patches]])
+        stored = json.dumps([*place[:3], [patch.text() for patch in place.patches]])
         self._state.query(
             "REPLACE INTO taught VALUES (?, ?, ?, ?)", (window.app, window.title, plain(name), stored)
         )
@@ -110,7 +110,8 @@ class TaughtPlaces:
         self._state.require(_SCHEMA)
         sql = "SELECT lesson, title = ? AS own FROM taught WHERE app = ? AND name = ?"
         rows = self._state.query(sql, (window.title, window.app, plain(wanted.name or "")))
-        stored = [json.loads(row["lesson"]) for row in [row for row in rows if row["own"]] or rows]
+        of_this_window = [row for row in rows if row["own"]]
+        stored = [json.loads(row["lesson"]) for row in of_this_window or rows]
         return [
             KnownPlace(role, Rect(*box), Rect(*area), [Patch.parse(text) for text in patches])
             for role, box, area, patches in stored
@@ -193,14 +194,13 @@ class VisualFinder:
 
     desktop: Desktop
     refs_of: RefsOf
-    lessons: TaughtPlaces
+    taught_places: TaughtPlaces
     ask: AskModel | None
 
     def is_known(self, window: Window, wanted: Selector) -> bool:
         """Return whether sight has found the target before, so that there is no need to wait for the tree."""
-        return str(wanted) in self.desktop.sight.cache_of(window).found or bool(
-            self.lessons.about(window, wanted)
-        )
+        was_found = str(wanted) in self.desktop.sight.cache_of(window).found
+        return was_found or bool(self.taught_places.about(window, wanted))
 
     def find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
         """Find the target by sight, or raise `missing` with the reason why each means failed."""
@@ -211,7 +211,8 @@ class VisualFinder:
     def _find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
         self.desktop.sight.uncover(window)
         seen = self.desktop.sight.read(window)
-        if len(found := [e for e in selectors.matching(seen, *wanted) if e is not seen]) > 1:
+        found = [each for each in selectors.matching(seen, *wanted) if each is not seen]
+        if len(found) > 1:
             raise selectors.ambiguous(found, wanted, self.refs_of)
         if found:
             return found[0]
@@ -219,12 +220,12 @@ class VisualFinder:
         if not (picture and wanted.name):
             raise missing
         try:
-            if lesson := self._by_model(seen, picture, wanted):
-                return _spot(window, picture, wanted, lesson, "vision")
+            if place := self._by_model(seen, picture, wanted):
+                return _spot(window, picture, wanted, place, "vision")
         except UnsureAnswer as reason:
             missing.message += f"; the vision model {reason}"
-        taught = self.lessons.about(window, wanted)
-        holding = {lesson.box: lesson for lesson in taught if lesson.holds(picture)}
+        taught = self.taught_places.about(window, wanted)
+        holding = {place.box: place for place in taught if place.holds(picture)}
         if len(holding) == 1:
             return _spot(window, picture, wanted, next(iter(holding.values())), "taught")
         if taught:
@@ -243,8 +244,8 @@ class VisualFinder:
 
     def _by_model(self, seen: Element, picture: Image, wanted: Selector) -> KnownPlace | None:
         spots = self.desktop.sight.cache_of(seen.window).spots
-        if (lesson := spots.get(str(wanted))) and lesson.holds(picture):
-            return lesson
+        if (place := spots.get(str(wanted))) and place.holds(picture):
+            return place
         if not self.ask:
             return None
         try:
@@ -270,6 +271,6 @@ def check_against_text(seen: Element, point: tuple[int, int], wanted: Selector) 
             raise UnsureAnswer(f"pointed at {other}")
 
 
-def _spot(window: Window, picture: Image, wanted: Selector, lesson: KnownPlace, found_by: FoundBy) -> Element:
-    role = wanted.role or lesson.role or "button"
-    return spot(window, picture, role, wanted.name or "", lesson.box, lesson.holds, found_by)
+def _spot(window: Window, picture: Image, wanted: Selector, place: KnownPlace, found_by: FoundBy) -> Element:
+    role = wanted.role or place.role or "button"
+    return spot(window, picture, role, wanted.name or "", place.box, place.holds, found_by)

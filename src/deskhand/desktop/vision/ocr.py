@@ -161,12 +161,12 @@ class _ControlReader:
         if is_tall and any(self._indicator(panel, e.marks[0], e.marks) for e in panel.lines):
             return None  # a frame around check boxes
         if box.height > 4.5 * self._text_height and is_paper:
-            return self._field("textbox", panel, "multiline") if self._has_label(panel) else None
+            return self._field("textbox", panel, ["multiline"]) if self._has_label(panel) else None
         if box.height > 8 * self._text_height or (len(panel.children) > 1 and not is_paper):
             return None
         relief = self._relief(box)
         if role := self._role_by_arrows(panel):
-            return self._field(role, panel, *["editable"] * is_paper)
+            return self._field(role, panel, ["editable"] if is_paper else [])
         # A button is sunken while it is pressed.
         may_be_button = relief >= 0 or not (is_paper or self._has_label(panel))
         if may_be_button and self._is_centred(panel) and not (is_paper and self._has_label(panel, ":")):
@@ -177,15 +177,15 @@ class _ControlReader:
             return None if is_banner else DrawnControl("button", box, name.strip())
         if is_paper or (relief < 0 and not panel.children and self._has_label(panel)):
             greyed = contrast(panel.colour, panel.parent.colour) < 8 and not is_paper
-            return self._field("textbox", panel, *["readonly"] * bool(greyed))
+            return self._field("textbox", panel, ["readonly"] if greyed else [])
         return None
 
-    def _field(self, role: str, panel: Panel, *states: str) -> DrawnControl:
+    def _field(self, role: str, panel: Panel, states: list[str]) -> DrawnControl:
         value = self._known(panel.box)
         if value is None:
             parts = [(each, line) for each in (panel, *panel.children) for line in each.lines]
             parts.sort(key=lambda part: _place(part[1]) if "multiline" in states else part[1].box)
-            arrows = (role != "textbox") * panel.box.height * 2 // 3
+            arrows = 0 if role == "textbox" else panel.box.height * 2 // 3
             end = panel.box.x + panel.box.width - arrows
             texts = (self._written(each, line, end) for each, line in parts)
             value = ("\n" if "multiline" in states else " ").join(filter(None, texts))
@@ -205,7 +205,7 @@ class _ControlReader:
                 marks += [box._replace(x=box.x + mark.x, y=box.y + mark.y) for box, _ in blobs(ink)]
             else:
                 marks.append(mark)
-        return self._text(panel, marks) or UNREADABLE * bool(marks)
+        return (self._text(panel, marks) or UNREADABLE) if marks else ""
 
     def _with_indicators(self, panel: Panel) -> list[InkLine]:
         """Return a panel's lines, with each check box that stands far from its label joined to it."""
@@ -260,7 +260,7 @@ class _ControlReader:
         middle = pixels[size * 3 // 10 : -(size * 3 // 10), size * 3 // 10 : -(size * 3 // 10)]
         ticked = np.minimum(contrast(middle, panel.colour), contrast(middle, _paper_on(panel))) > _INK
         role = "checkbox" if outline.mean() > 0.9 else "radio"
-        return DrawnControl(role, mark, states=frozenset(["checked"] * bool(is_lit or ticked.any())))
+        return DrawnControl(role, mark, states=frozenset(["checked"] if is_lit or ticked.any() else []))
 
     def _text(self, panel: Panel, marks: list[Rect]) -> str:
         if not marks:
@@ -312,7 +312,8 @@ class _ControlReader:
         end = cut(self._pixels, Rect(box.x + box.width - box.height, box.y, 2 * box.height, box.height))
         grounds = np.median(end, axis=(0, 1)).astype(np.uint8), panel.parent.colour  # it may be highlighted
         arrows = {_pointing(own) for each in grounds for _, own in blobs(contrast(end, each) > _INK + 30)}
-        return None if "down" not in arrows else "spinbutton" if "up" in arrows else "combobox"
+        role = "spinbutton" if "up" in arrows else "combobox"
+        return role if "down" in arrows else None
 
 
 def _pointing(own: Mask) -> str | None:
@@ -323,7 +324,9 @@ def _pointing(own: Mask) -> str | None:
     steps = np.diff(spans)
     if min(spans[0], spans[-1]) > width / 3:
         return None
-    return "down" if (steps <= 0).all() else "up" if (steps >= 0).all() else None
+    if (steps <= 0).all():
+        return "down"
+    return "up" if (steps >= 0).all() else None
 
 
 def _filled(mask: Mask) -> Mask:

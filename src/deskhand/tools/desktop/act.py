@@ -115,9 +115,8 @@ def ui_type(
         fields = [_authorize_typing(call, part) for part in focused if part.role in ("textbox", "terminal")]
         if fields and not foreground:
             return actions.type(fields[0], text)
-        with actions.real_input(
-            element.window, "no field is known to have the focus, so this needs real keys"
-        ) as session:
+        why = "no field is known to have the focus, so this needs real keys"
+        with actions.real_input(element.window, why) as session:
             session.type(text)
             return "unverified" if session.answered else "uncertain"
 

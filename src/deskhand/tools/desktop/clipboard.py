@@ -2,13 +2,13 @@
 
 from typing_extensions import TypedDict
 
-from deskhand.desktop.element import Delivery
 from deskhand.desktop.platforms.clipboard import SECONDS, check_size
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
+from deskhand.tools.desktop.perform import Delivered
 from deskhand.tools.desktop.targets import desktop_of, screen_of
 
 
@@ -16,12 +16,6 @@ class ClipboardText(TypedDict):
     """Holds the clipboard's text."""
 
     text: str
-
-
-class ClipboardWritten(TypedDict):
-    """Says whether the clipboard took the change."""
-
-    delivery: Delivery
 
 
 @tool(effect=Effect.DESKTOP, untrusted=True, render=lambda data: data["text"])
@@ -43,7 +37,7 @@ def ui_clipboard_get(call: Call) -> ClipboardText:
 
 
 @tool(effect=Effect.DESKTOP)
-def ui_clipboard_set(call: Call, text: str) -> ClipboardWritten:
+def ui_clipboard_set(call: Call, text: str) -> Delivered:
     """Put text on the clipboard, in place of what is there. ui_press ctrl+v then pastes it.
 
     Example: deskhand ui clipboard-set --text "Acme Ltd"
@@ -56,7 +50,7 @@ def ui_clipboard_set(call: Call, text: str) -> ClipboardWritten:
 
 
 @tool(effect=Effect.DESKTOP)
-def ui_clipboard_clear(call: Call) -> ClipboardWritten:
+def ui_clipboard_clear(call: Call) -> Delivered:
     """Empty the clipboard.
 
     Example: deskhand ui clipboard-clear
@@ -64,7 +58,7 @@ def ui_clipboard_clear(call: Call) -> ClipboardWritten:
     return _write(call, None)
 
 
-def _write(call: Call, text: str | None) -> ClipboardWritten:
+def _write(call: Call, text: str | None) -> Delivered:
     clipboard = screen_of(call).clipboard()
     secret = call.secret and text is not None
     clipboard.write(text, secret)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element, FoundBy, Window
@@ -20,7 +19,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.password_fields import PRESSES_KEYS
-from deskhand.tools.desktop.perform import ActionResult, locate, perform, render_action
+from deskhand.tools.desktop.perform import ActionResult, Delivered, locate, perform, render_action
 from deskhand.tools.desktop.screenshot import folder_of
 from deskhand.tools.desktop.targets import (
     TYPES_INTO_A_TERMINAL,
@@ -42,10 +41,9 @@ Shot = Annotated[str, Field(description="A screenshot's id, if x and y are point
 Notches = Annotated[int, Field(ge=-1000, le=1000)]
 
 
-class Released(TypedDict):
+class Released(Delivered):
     """Lists the keys and buttons that were let go."""
 
-    delivery: Delivery
     released: list[str]
 
 
@@ -91,9 +89,9 @@ def ui_key_up(
     Example: deskhand ui key-up --keys shift
     """
     # `window` and `foreground` let it take the arguments of its ui_key_down. Letting go needs neither.
-    return _release(
-        call, None if keys is None else [("key", key) for chord in parse_chords(keys) for key in chord]
-    )
+    if keys is None:
+        return _release(call, None)
+    return _release(call, [("key", key) for chord in parse_chords(keys) for key in chord])
 
 
 def _release(call: Call, inputs: list[Input] | None) -> Released:
@@ -337,9 +335,8 @@ def _under(call: Call, point: Point) -> list[Window]:
 def _authorize(call: Call, windows: list[Window], *, pastes: bool) -> None:
     for app in dict.fromkeys(window.app for window in windows):
         # A terminal takes a drop, a middle click and often a right click as typed text.
-        call.authorize(
-            Intent(app=app, ask_reasons=(TYPES_INTO_A_TERMINAL,) if pastes and is_terminal(app) else ())
-        )
+        reasons = (TYPES_INTO_A_TERMINAL,) if pastes and is_terminal(app) else ()
+        call.authorize(Intent(app=app, ask_reasons=reasons))
 
 
 def _send_to_spot(call: Call, spot: _Spot, send: Callable[[InputSession], None]) -> Delivery:

@@ -8,12 +8,13 @@ from typing_extensions import TypedDict
 
 from deskhand.desktop import action_context, selectors
 from deskhand.desktop.actions import Actions
-from deskhand.desktop.element import Delivery, Element
+from deskhand.desktop.element import Element
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import tool
+from deskhand.tools.desktop.perform import Delivered
 from deskhand.tools.desktop.targets import Foreground, desktop_of, is_permitted, notifications_of
 
 if TYPE_CHECKING:
@@ -34,12 +35,6 @@ class NotificationList(TypedDict):
     """Lists the open notifications."""
 
     notifications: list[NotificationFacts]
-
-
-class NotificationAnswered(TypedDict):
-    """Says whether a notification's action was delivered."""
-
-    delivery: Delivery
 
 
 class Dismissed(TypedDict):
@@ -76,7 +71,7 @@ def ui_list_notifications(call: Call) -> NotificationList:
 @tool(effect=Effect.DESKTOP)
 def ui_notification_action(
     call: Call, id: int, action: str = "default", foreground: Foreground = False
-) -> NotificationAnswered:
+) -> Delivered:
     """Choose one of a notification's actions, by its label.
 
     Example: deskhand ui notification-action --id 12 --action Reply

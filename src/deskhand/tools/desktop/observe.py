@@ -145,7 +145,7 @@ def ui_snapshot(
         top = desktop.look(found, hidden=all)
     lines = snapshot.lines(top, interactive=interactive)
     text, truncated = snapshot.render(lines, refs_of(call).of, max_chars, skeleton=skeleton)
-    if reason := "" if root else why_empty(top):
+    if not root and (reason := why_empty(top)):
         text += f"\n({reason})"
     elif top.is_seen:
         text += f"\n({_SEEN}; {COVERED})" if desktop.sight.is_covered(found) else f"\n({_SEEN})"
@@ -186,9 +186,8 @@ def ui_find(
         worth_a_line = {line.element for root in roots for line in snapshot.lines(root).all()}
         pool = [element for element in pool if element in worth_a_line]
     if name is not None:
-        pool = selectors.called(pool, name) or [
-            e for e in pool if name and name.casefold() in e.name.casefold()
-        ]
+        by_part = [e for e in pool if name and name.casefold() in e.name.casefold()]
+        pool = selectors.called(pool, name) or by_part
     if not pool and window and (reason := why_empty(roots[0])):
         call.notes.append(reason)
     found: ElementMatches = {"matches": element_facts(call, pool[:limit])}

@@ -19,9 +19,8 @@ _CHARACTER_KEY = re.compile(r"(?i)(?<!\S)(?:(shift)\+)?(\S)(?!\S)")
 def takes_password(element: Element, text: str = "") -> bool:
     """Judge a field, or for a window the fields that keys with this text may reach."""
     if element.role == "textbox" or element.parent:
-        return "password" in element.states or (
-            element.role == "textbox" and passwords.is_label(element.name)
-        )
+        is_labelled_so = element.role == "textbox" and passwords.is_label(element.name)
+        return is_labelled_so or "password" in element.states
     fields = [part for part in element.walk() if part.role == "textbox" and part.showing]
     focused = [part for part in fields if "focused" in part.states]
     moves_on = re.search(r"(?i)[\t\n].|\btab .", text, re.S)

@@ -30,10 +30,15 @@ class ActionTarget(NamedTuple):
     found_by: FoundBy | None = None  # None if the call named no target
 
 
-class ActionResult(TypedDict):
-    """Says whether an action was delivered, and what it changed."""
+class Delivered(TypedDict):
+    """Says whether an action reached its program, and was read back."""
 
     delivery: Delivery
+
+
+class ActionResult(Delivered):
+    """Adds how the target was found, and what the action changed."""
+
     found_by: NotRequired[FoundBy]
     changes: NotRequired[list[str]]
     opened: NotRequired[list[OpenedWindow]]

@@ -92,8 +92,9 @@ def ui_screenshot(
     screen = desktop_of(call).screen
     before = screen.windows()
     picture = ScreenImage(screen.capture(shown), shown)
-    for windows in (before, screen.windows()) if hidden else ():  # one may have moved meanwhile
-        picture.cover(windows, lambda each: each.id in hidden)
+    if hidden:
+        for windows in (before, screen.windows()):  # one may have moved meanwhile
+            picture.cover(windows, lambda each: each.id in hidden)
     picture.shrink(max_size)
     drawn = _mark(call, picture, named or window_of(call, None)) if marks else None
     kept = picture.keep(folder_of(call))

@@ -63,8 +63,7 @@ def open_notifications(_gate: Gate) -> "Notifications":
 def require_foreground(foreground: bool, what: str) -> None:
     """Raise NEEDS_FOREGROUND, saying `what` the call would do, unless real input is allowed."""
     if not foreground:
-        hint = "pass foreground=true to use the real mouse and keyboard"
-        raise DeskhandError(Code.NEEDS_FOREGROUND, f"this would {what}", hint)
+        raise DeskhandError(Code.NEEDS_FOREGROUND, f"this would {what}", action_context.FOREGROUND_HINT)
 
 
 def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
@@ -174,7 +173,7 @@ def element_of(
     With `foreground`, which is what it takes to act on it, a target that the tree lacks is sought by sight.
     """
     desktop, found = desktop_of(call), window_of(call, window, target)
-    seconds = action_context.READY_SECONDS if _acts(call) else 0
+    seconds = action_context.READY_SECONDS if _is_action(call) else 0
     if foreground and not found.handle:
         desktop.sight.uncover(found)
     locator = Locator(desktop, refs_of(call), _finder(call) if foreground else None)
@@ -206,13 +205,13 @@ def searchable(call: Call) -> list[Window]:
     return [w for w in desktop_of(call).windows() if w.handle and may_see(call, w)]
 
 
-def _acts(call: Call) -> bool:
+def _is_action(call: Call) -> bool:
     return call.gate.find(call.tool)[0].effect != Effect.READ
 
 
 def _find_window(call: Call, window: str | None, target: str | None) -> Window:
     desktop = desktop_of(call)
-    seconds = WINDOW_SECONDS if _acts(call) else 0
+    seconds = WINDOW_SECONDS if _is_action(call) else 0
     if target and is_ref(target):
         found = desktop.find_window(refs_of(call).identity(target).window)
         if found is None:

@@ -38,10 +38,10 @@ def ui_teach(
     role, name = Selector.parse(target if ":" in target else f":{target}")
     if not (name and plain(name)):
         raise DeskhandError(Code.INVALID_ARGS, "the place needs a name", 'pass one, such as "Print"')
-    desktop, found, lessons = desktop_of(call), window_of(call, window), TaughtPlaces(call.gate.state)
+    desktop, found, places = desktop_of(call), window_of(call, window), TaughtPlaces(call.gate.state)
     taught: Taught = {"target": f"{role or 'button'}:{name}"}
     if forget:
-        if not lessons.forget(found, name):
+        if not places.forget(found, name):
             message = f'nothing called "{name}" was taught for {found.app}'
             raise DeskhandError(Code.NOT_FOUND, message, "check the name and the window")
         return taught
@@ -51,5 +51,5 @@ def ui_teach(
     def ask() -> None:
         call.progress(0, 1, f"move the pointer onto {name} in {found}, and hold still for {REST_SECONDS} s")
 
-    lessons.keep(found, name, watch_pointing(desktop, found, role, timeout_ms / 1000, call.checkpoint, ask))
+    places.keep(found, name, watch_pointing(desktop, found, role, timeout_ms / 1000, call.checkpoint, ask))
     return taught
