@@ -6,7 +6,7 @@ from deskhand.desktop import menus, selectors
 from deskhand.desktop.element import COLLECTIONS, FIELDS, MENU_ITEMS, Element
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.layout import Locate
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import is_browser
 
 # Each in the order of preference.
 BUTTONS = ("button", "link")
@@ -78,7 +78,7 @@ def _can_be_pressed(element: Element) -> bool:
         return False  # It is a field, and each row would turn it over.
     if element.role in BUTTONS:
         return _is_in_reach(element)
-    is_layout = element.role in ("cell", "listitem") and element.window.toolkit in BROWSERS
+    is_layout = element.role in ("cell", "listitem") and is_browser(element.window)
     return element.showing and not is_layout and not element.inside("combobox")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from deskhand.automation.ledger import JobTarget
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import is_browser
 from deskhand.system.liveness import start_time
 
 # What programs add to a title as they go: an unsaved mark, a count, a record's number.
@@ -105,7 +105,7 @@ class OpenDocument:
     def follow(self, root: Element) -> None:
         """Note the address of the page that a browser's window shows, without its query."""
         pages = (each for each in root.walk() if each.role == "document")
-        if root.window.toolkit in BROWSERS and (page := next(pages, None)):
+        if is_browser(root.window) and (page := next(pages, None)):
             self._desktop.describe([page])
             self._address = re.split("[?#]", page.description)[0] or self._address
 
@@ -135,7 +135,7 @@ class OpenDocument:
         """Find the file that the title names, among those that the program has open or was started with."""
         import psutil
 
-        if not self._holder or not self._form.pid or self._form.toolkit in BROWSERS:
+        if not self._holder or not self._form.pid or is_browser(self._form):
             return None
         names = file_names(self._titles[self._holder])
         with suppress(psutil.Error, OSError):

@@ -28,7 +28,7 @@ from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
 from deskhand.desktop.protocols import ActionOutcome
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.selectors import matching
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
@@ -340,7 +340,7 @@ class Driver:
                 return has_content and not any("busy" in page.states for page in pages)
             return False
 
-        if window.toolkit in BROWSERS:
+        if is_browser(window):
             until(is_loaded, seconds)
 
     def _await_unblocked(self, window: Window, seconds: float) -> None:
@@ -377,7 +377,7 @@ def await_idle(window: Window, seconds: float) -> None:
     """Wait until a window's program has stopped working. Some write their file in the background."""
     import psutil
 
-    if window.pid is not None and window.toolkit not in BROWSERS:
+    if window.pid is not None and not is_browser(window):
         with suppress(psutil.Error):
             process = psutil.Process(window.pid)
             until(lambda: process.cpu_percent(_REST_SECONDS) < _RESTING_PERCENT, seconds)

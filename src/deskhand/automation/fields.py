@@ -9,7 +9,7 @@ from typing import Literal
 from deskhand.automation.columns import name_key
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.date_entry import is_date_picker
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import is_browser, quirks_of
 
 Kind = Literal["text", "number", "date", "check", "choice", "radio"]
 
@@ -105,7 +105,7 @@ def find_fields(root: Element) -> list[Field]:
         else:
             fields.append(Field(caption or _group_name(element), "radio", [element]))
         caption = ""
-    if root.window.toolkit == "gtk4":
+    if quirks_of(root.window).radios_are_checkboxes:
         fields += _radio_lookalikes(root)
     for each in fields:
         each.label = each.label.strip().rstrip(":：").strip()
@@ -120,7 +120,7 @@ def find_fields(root: Element) -> list[Field]:
 def find_form_fields(root: Element) -> list[Field]:
     """List the fields that may be a form's. A browser's own, such as its address bar, are not."""
     fields = find_fields(root)
-    if root.window.toolkit not in BROWSERS:
+    if not is_browser(root.window):
         return fields
     return [each for each in fields if each.elements[0].inside("document") or each.elements[0].is_seen]
 

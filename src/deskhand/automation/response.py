@@ -13,7 +13,7 @@ from enum import Enum, auto
 from deskhand.automation.documents import has_unsaved_mark
 from deskhand.automation.fields import Field
 from deskhand.automation.window_cache import Observation
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import is_browser
 
 LONGEST_MESSAGE = 300  # A text with more characters is a document.
 
@@ -267,7 +267,7 @@ class ProgramResponse:
         for key, text in observation.texts.items():
             if key not in last.texts and text in known and self.tone(text) == Tone.NEUTRAL:
                 continue  # The same label as a new element.
-            if key == "title" and observation.window and observation.window.toolkit in BROWSERS:
+            if key == "title" and observation.window and is_browser(observation.window):
                 continue  # It shows the address while a page loads.
             if text != last.texts.get(key, "") and (text not in old_texts or key in observation.alerts):
                 self._add_text(key, text, last.texts.get(key, ""), now)

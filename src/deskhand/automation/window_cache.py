@@ -9,7 +9,7 @@ from deskhand.automation.controls import nearest
 from deskhand.automation.fields import Field, find_fields, holds_fields
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import COLLECTIONS, FIELDS, Element, Window
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.selectors import matching
 
 _TEXTS = ("label", "status", "alert", "textbox", "spinbutton", "heading", "paragraph")
@@ -87,7 +87,7 @@ class WindowCache:
         """Take in the texts and lists that a window shows."""
         inputs = {element.handle for element in self._inputs}
         found = [each for each in message_elements(root, inputs) if each.showing]
-        if root.window.toolkit in BROWSERS:
+        if is_browser(root.window):
             found = [each for each in found if each.inside("document")]  # Not the address bar or a tab.
             pages = {each.handle for each in root.walk() if each.role == "document"}
             ours = {page.handle for each in self._inputs if (page := each.inside("document"))}
@@ -113,7 +113,7 @@ class WindowCache:
 
     def track_program(self, window: Window) -> None:
         """Take in the other windows of a window's program. A browser's show other sites, and are left out."""
-        for other in self._desktop.app_windows(window) if window.toolkit not in BROWSERS else ():
+        for other in self._desktop.app_windows(window) if not is_browser(window) else ():
             if other.id != window.id and other.responding:
                 self.track(self._desktop.read(other))
 

@@ -12,7 +12,7 @@ from deskhand.desktop.element import CELLS, Element, Window
 from deskhand.desktop.geometry import Rect, ScreenWindow
 from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import AccessibilityBackend, ElementBackend, Grid
-from deskhand.desktop.quirks import quirks_of
+from deskhand.desktop.quirks import is_browser, quirks_of
 from deskhand.desktop.screen import Screen, windows_unlisted
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder, frozen
@@ -107,7 +107,7 @@ class Desktop(WindowFinder):
         stale = [table for table in tables if self.recheck_cells(table)]
         if stale:
             root = self.read(window, hidden)
-        if root.has_content or "gone" in root.states or quirks_of(window).web_fields:
+        if root.has_content or "gone" in root.states or is_browser(window):
             return root
         seen = self.sight.read(window)
         return seen if seen.box else root

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from deskhand.desktop.element import CHECKABLE, COLLECTIONS, FIELDS, MENU_ITEMS, Element, plain
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.quirks import quirks_of
+from deskhand.desktop.quirks import is_browser
 
 Pair = tuple[Element, Element]  # a field, and a label that may be its own
 
@@ -118,9 +118,7 @@ def name_the_rest(root: Element, describe: Callable[[Sequence[Element]], None]) 
 
 def _has_place(element: Element) -> bool:
     """Return whether the element can be located. A browser also locates what is scrolled out of view."""
-    return element.showing or (
-        quirks_of(element.window).web_fields and element.inside("document") is not None
-    )
+    return element.showing or (is_browser(element.window) and element.inside("document") is not None)
 
 
 def _is_nameless(field: Element) -> bool:
@@ -171,7 +169,7 @@ def _place(field: Element, label: Element) -> tuple[_Side, int] | None:
     is_level = text.y <= box.center[1] <= text.y + text.height
     is_caption = label.name.endswith((":", "："))
     if field.role in _TICKED and is_level and -SLACK <= after <= _FURTHEST_BESIDE and not is_caption:
-        return _Side.AFTER_WEB_CHECKBOX if quirks_of(field.window).web_fields else _Side.AFTER_CHECKBOX, after
+        return _Side.AFTER_WEB_CHECKBOX if is_browser(field.window) else _Side.AFTER_CHECKBOX, after
     if field.role == "radio":  # the text before it names its whole group
         return None
     if (gap := _gap_on_left(box, text)) is not None:
@@ -190,7 +188,7 @@ def _gap_on_left(box: Rect, text: Rect) -> int | None:
 
 def _is_in_running_text(label: Element) -> bool:
     """Return whether the label is part of a sentence, which a browser splits wherever its style changes."""
-    if not quirks_of(label.window).web_fields or not (label.parent and label.box):
+    if not is_browser(label.window) or not (label.parent and label.box):
         return False
     end = label.box.x + label.box.width
     others = (e.box for e in label.parent.children if e.role == "label" and _WORD.search(e.name))

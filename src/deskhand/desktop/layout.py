@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from deskhand.desktop import labels
 from deskhand.desktop.element import CELLS, FIELDS, Element, plain
 from deskhand.desktop.geometry import Rect
-from deskhand.desktop.quirks import quirks_of
+from deskhand.desktop.quirks import is_browser
 
 _INPUTS = FIELDS | {"checkbox", "switch"}
 _PLAIN = CELLS | {"label", "generic", "paragraph", "img"}
@@ -97,7 +97,7 @@ def _name_table_fields(elements: Sequence[Element], locate: Locate) -> None:
 def _row_of(field: Element) -> Element | None:
     """Return a field's row. Chromium gives a table without headers as plain boxes in boxes."""
     row = field.parent and field.parent.parent
-    is_web = quirks_of(field.window).web_fields
+    is_web = is_browser(field.window)
     if is_web and row and row.children[2:] and all(each.role == "generic" for each in (row, *row.children)):
         return row
     return field.inside("row")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from deskhand.desktop import selectors
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import CONTROLS, SEEN_HANDLE, Element, Window
-from deskhand.desktop.quirks import quirks_of
+from deskhand.desktop.quirks import is_browser, quirks_of
 from deskhand.desktop.selectors import Selector, row_names
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -223,10 +223,9 @@ class Locator:
 def why_empty(root: Element) -> str:
     """Explain why a window or its web page shows no elements, and what to do. Empty if it shows some."""
     window, has_content = root.window, root.has_content
-    quirks = quirks_of(window)
     if root.is_seen and has_content:
         return ""
-    if quirks.pages_need_a_flag:
+    if quirks_of(window).pages_need_a_flag:
         has_page = any(part.role == "document" and part.children for part in root.walk() if part is not root)
         if not has_content or (window.role == "window" and not has_page and not window.states & {"modal"}):
             return (
@@ -234,7 +233,7 @@ def why_empty(root: Element) -> str:
                 "it on, close the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 "
                 "and --force-renderer-accessibility"
             )
-    if quirks.web_fields and not has_content:
+    if is_browser(window) and not has_content:
         return "no page can be read yet: the browser is still starting, and ui_wait waits for it"
     if has_content:
         return ""

@@ -151,6 +151,10 @@ class Quirks:
     hides_button_menus: bool = False
     # A toggle button that is up looks like a plain button.
     hides_toggles: bool = False
+    # A radio button may say that it is a check box.
+    radios_are_checkboxes: bool = False
+    # An open menu is on the screen, but a read of its window leaves it out.
+    hides_open_menus: bool = False
     # An element says that it is showing even when it is scrolled out of view.
     shows_out_of_view: bool = False
     # A view scrolls by a request for a page, and has no scroll bars to move.
@@ -167,8 +171,6 @@ class Quirks:
     pages_need_a_flag: bool = False
     atspi: AtspiQuirks = field(default_factory=AtspiQuirks)
 
-
-BROWSERS = frozenset({"chromium", "gecko"})  # the toolkits that show web pages
 
 _BROWSER = Quirks(
     focusing=Focusing.QUIET,
@@ -230,6 +232,7 @@ _BY_TOOLKIT = {
         combo_text_is_no_choice=True,
         partly_clicked=frozenset({"option"}),
         hides_toggles=True,
+        radios_are_checkboxes=True,
         shows_out_of_view=True,
         layout_seconds=0.05,
     ),
@@ -254,6 +257,7 @@ _BY_TOOLKIT = {
         focusing=Focusing.QUIET,
         tree_text_is_no_edit=True,
         clicks_slowly=True,
+        hides_open_menus=True,
         choosing=Choosing.BY_ARROWS,
         partly_clicked=frozenset({"checkbox", "radio", "option", "cell", "treeitem"}),
         shows_out_of_view=True,
@@ -309,6 +313,11 @@ _NONE = Quirks()
 def quirks_of(window: Window) -> Quirks:
     """Return the quirks of the toolkit that draws a window. An unknown toolkit has none."""
     return _BY_TOOLKIT.get(window.toolkit, _NONE)
+
+
+def is_browser(window: Window) -> bool:
+    """Return whether a window's toolkit is one that shows web pages."""
+    return quirks_of(window).web_fields
 
 
 def atspi_quirks(toolkit: str) -> AtspiQuirks:

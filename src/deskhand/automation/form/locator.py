@@ -29,7 +29,7 @@ from deskhand.automation.form.open_record import FormDraft
 from deskhand.automation.ledger import digest
 from deskhand.automation.window_cache import Observation, WindowCache, message_elements, text_of
 from deskhand.desktop.element import MENU_ITEMS, Element, Window
-from deskhand.desktop.quirks import BROWSERS
+from deskhand.desktop.quirks import is_browser
 from deskhand.desktop.selectors import called
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
@@ -76,7 +76,7 @@ class FormLocator:
         """Watch the program's other windows too, where its list or its status bar may be."""
         named = self._windows.named
         # A browser's other windows show other sites.
-        for window in [named] if named.toolkit in BROWSERS else self._windows.all():
+        for window in [named] if is_browser(named) else self._windows.all():
             if window.id == named.id and not with_named:
                 continue  # It is the form, and is about to be read as that.
             if window.id in self._windows.background and window.handle and window.responding:
@@ -274,7 +274,7 @@ def _bind(
     except MissingField as fault:
         # Tabs are opened only in what looks like the form, and not in a main window with many documents.
         tabs = [each for each in root.walk() if each.role == "tab" and each.showing]
-        has_tabs = sum(window.toolkit not in BROWSERS or bool(tab.inside("document")) for tab in tabs) > 1
+        has_tabs = sum(not is_browser(window) or bool(tab.inside("document")) for tab in tabs) > 1
         if not has_tabs or len(fault.missing) == len(sources) > 2:
             raise
         if not may_act:

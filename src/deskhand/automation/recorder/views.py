@@ -10,6 +10,7 @@ from deskhand.automation.window_cache import message_elements, text_of
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import CONTROLS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Point, Rect, ScreenWindow, window_at
+from deskhand.desktop.quirks import quirks_of
 
 ElementKey = tuple[str, str]
 
@@ -37,7 +38,7 @@ class ProgramView:
         roots = {window.id: desktop.read(window) for window in windows}
         boxes: dict[Element, Rect] = {}
         for root in roots.values():
-            if root.window.toolkit == "qt" and any(each.kind == "popup" for each in stack):
+            if quirks_of(root.window).hides_open_menus and any(each.kind == "popup" for each in stack):
                 _add_open_menu(desktop, root)
             controls = [each for each in root.walk() if each.role in CONTROLS and each.showing]
             places = desktop.screen_boxes(controls) if controls and not root.window.blocker else []
