@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from deskhand.agent.conversation import TaskResult, run_task
@@ -31,10 +32,8 @@ class Agent:
         max_minutes: float | None = None,
     ) -> None:
         self._options = RunOptions(model, base_url, context_tokens, max_steps, planner, max_minutes)
-        self._workspace = workspace
-        self._mode = mode
-        self._tools = [given if isinstance(given, Tool) else tool(given) for given in tools]
-        self._approve = approve
+        own_tools = [given if isinstance(given, Tool) else tool(given) for given in tools]
+        self._open_gate = partial(open_gate, workspace, mode, approve, tools=own_tools)
 
     def run(
         self,
@@ -48,5 +47,5 @@ class Agent:
         """Do a task and return its answer, or raise `DeskhandError`. `resume` names a run to go on with."""
         show = on_event or (lambda _event: None)
         given = Brief.read(brief) if brief else None
-        with open_gate(self._workspace, self._mode, self._approve, tools=self._tools) as gate:
+        with self._open_gate() as gate:
             return run_task(gate, "python", task, resume, self._options, show, plan=plan, brief=given)

@@ -1,4 +1,4 @@
-"""Keeps each run's events in `state.db`."""
+"""Keeps each run's events in `state.db`, and adds up the tokens that they report."""
 
 import json
 import time
@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-from deskhand import events
 from deskhand.envelope import to_json
-from deskhand.events import Event, Progress, Replied, Resumed, Started, TextDelta, ToolCall
+from deskhand.events import Consulted, Event, Progress, Replied, Resumed, Started, TextDelta, ToolCall
 from deskhand.record import RunRecord
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import Passwords
@@ -27,35 +26,41 @@ SCHEMA = Schema(
     ),
 )
 
-# deskhand's own words, which must stay readable even if a password is one of them.
-_STRUCTURE = {"type", "run", "id", "outcome", "previous", "model", "planner", "plan", "source", "tool"}
-_STRUCTURE |= {"undone_run"}
+# These fields hold deskhand's own words, which must stay readable even if a password is one of them.
+_STRUCTURE = {
+    *("type", "run", "id", "previous", "undone_run"),
+    *("outcome", "model", "planner", "plan", "source", "tool"),
+}
 
 _CLOCK_SLACK_SECONDS = 2  # a process's start time is known only roughly
 
-Part = TypeVar("Part", Event, ToolCall)
+_Maskable = TypeVar("_Maskable", Event, ToolCall)
 
 
 class EventLog:
+    """Stores events with their passwords hidden, and reads them back by run."""
+
     def __init__(self, state: State, passwords: Passwords | None = None) -> None:
         state.require(SCHEMA)
         self._passwords = passwords or Passwords()
         self._state = state
 
     def add(self, event: Event) -> None:
+        """Store an event, unless it is one that only a live view needs."""
         if not isinstance(event, TextDelta | Progress):
             values = (event.run, time.time(), to_json(for_storing(event.as_dict(), self._passwords)))
             self._state.query("INSERT INTO events (run, at, event) VALUES (?, ?, ?)", values)
 
     def read(self, run: str) -> list[Event]:
+        """Return a run's events in order."""
         return [event for _, _, event in self.timed(run)]
 
     def timed(self, run: str, after_id: int = 0) -> list[tuple[int, float, Event]]:
-        """Each event with its id and its time."""
+        """Return a run's events, each after its id and its time. Unknown types are left out."""
         kinds = {kind.type: kind for kind in Event.__subclasses__()}
         rows = self._state.query("SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", (run, after_id))
         stored = ((row["id"], row["at"], json.loads(row["event"])) for row in rows)
-        return [(n, at, _event(kinds[it["type"]], it)) for n, at, it in stored if it["type"] in kinds]
+        return [(n, at, _from_stored(kinds[it["type"]], it)) for n, at, it in stored if it["type"] in kinds]
 
     def is_running(self, run: RunRecord) -> bool:
         """Tell whether a run is under way, as opposed to finished or left behind by a process that died."""
@@ -81,8 +86,8 @@ def _hidden(name: str, value: Any, passwords: Passwords) -> Any:
     return value if isinstance(value, int) else passwords.data(value)
 
 
-def masked(part: Part, masker: Masker) -> Part:
-    """With keys blanked. What is opaque is left alone, as a provider checks it byte for byte."""
+def masked(part: _Maskable, masker: Masker) -> _Maskable:
+    """Return an event or a call with keys masked. `opaque` stays, as a provider checks it byte for byte."""
     values = {f.name: masker.data(getattr(part, f.name)) for f in fields(part) if f.name != "opaque"}
     if isinstance(part, Replied):
         values["calls"] = tuple(masked(call, masker) for call in part.calls)
@@ -91,7 +96,7 @@ def masked(part: Part, masker: Masker) -> Part:
     return replace(part, **values)
 
 
-def _event(kind: type[Event], values: dict[str, Any]) -> Event:
+def _from_stored(kind: type[Event], values: dict[str, Any]) -> Event:
     if kind is Replied:
         values["calls"] = tuple(
             ToolCall(**call | {"repairs": tuple(call.get("repairs", ()))}) for call in values["calls"]
@@ -101,16 +106,19 @@ def _event(kind: type[Event], values: dict[str, Any]) -> Event:
 
 @dataclass
 class Usage:
+    """Counts one model's calls and tokens."""
+
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0  # of the input
 
 
-def usage_by_model(happened: Iterable[events.Event]) -> dict[str, Usage]:
+def usage_by_model(events: Iterable[Event]) -> dict[str, Usage]:
+    """Add up the calls and tokens of each model that these events name."""
     totals: dict[str, Usage] = {}
-    for event in happened:
-        if isinstance(event, events.Replied | events.Consulted) and event.model:
+    for event in events:
+        if isinstance(event, Replied | Consulted) and event.model:
             total = totals.setdefault(event.model, Usage())
             total.calls += 1
             total.input_tokens += event.input_tokens

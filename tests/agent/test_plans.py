@@ -187,6 +187,22 @@ def test_a_check_reads_every_kind_of_glob(workspace, pattern, there):
         assert (Check(exists=pattern).failure(run) is None) == there
 
 
+def test_braces_in_a_check_stand_for_each_choice(workspace):
+    (workspace / "a.jpg").touch()
+    with open_gate(workspace) as gate, gate.start("run") as run:
+        failure = Check(absent="*.{jpg,png}").failure(run)
+        assert failure == "no *.{jpg,png} should be left, but a.jpg is still here"
+        assert Check(absent="*.{gif,png}").failure(run) is None
+
+
+@pytest.mark.parametrize(
+    "check", ['{ answer = "yes" }', '{ untouched = "a" }', '{ file = "a", lacks = "b" }']
+)
+def test_a_brief_takes_no_check_that_only_a_regression_task_can_run(check):
+    with fails("INVALID_ARGS", "give one of exists, absent, command"):
+        Brief.from_toml(f'goal = "Go"\nchecks = [{check}]')
+
+
 def test_what_a_check_may_not_look_at_does_not_count_as_absent(workspace, tmp_path):
     (tmp_path / "a.jpg").touch()
     with open_gate(workspace) as gate, gate.start("run") as run:
@@ -207,7 +223,7 @@ def test_a_check_does_not_push_the_model_against_a_later_correction(talk, serve)
 
 def test_a_run_that_only_claims_to_be_done_fails_also_when_resumed(talk, run, serve):
     server = serve("Done!")
-    with fails("NOT_VERIFIED", "report.md exists") as stopped:
+    with fails("NOT_VERIFIED", "report.md should exist, but it does not") as stopped:
         talk(server).say("", brief=Brief(goal="Report", checks=[{"exists": "report.md"}]))
     with fails("NOT_VERIFIED"):
         run(server, "", resume=stopped.value.run)

@@ -190,6 +190,7 @@ def test_a_run_whose_files_have_since_changed_or_are_too_many_is_not_saved(saved
     [
         ("checks = []", "checks"),
         ('checks = [{ file = "a" }]', "give one of"),
+        ('checks = [{ command = "true" }]', "give one of"),
         ('checks = [{ answer = "(" }]', "not a regular expression"),
         ('checks = [{ exists = "/etc/*" }]', "inside the workspace"),
         ('checks = [{ exists = "a**" }]', "stands alone"),
@@ -228,3 +229,16 @@ def test_braces_in_a_check_stand_for_each_choice(workspace):
     assert Judge(checks, workspace).faults("", "") == [
         "no *.{jpg,png} should be left, but a.jpg is still here"
     ]
+
+
+def test_a_task_fails_while_a_file_that_its_braces_rule_out_is_left(tried, tmp_path):
+    text = 'prompt = "Go"\nchecks = [{ absent = "*.{jpg,png}" }]\nfiles = { "a.jpg" = "" }'
+    (tmp_path / "task.toml").write_text(text)
+    [(_, task)] = read_tasks(tmp_path / "task.toml")
+    assert not tried(task, "Done.").passed
+    assert tried(task, call("delete_path", path="a.jpg"), "Done.").passed
+
+
+def test_a_saved_check_keeps_the_space_that_a_name_begins_with(saved, tried):
+    script = call("write_file", path="./ a.txt", content="1"), "Done."
+    assert tried(saved(*script), *script).passed

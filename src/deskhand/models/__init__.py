@@ -1,1 +1,1 @@
-"""One interface to every language model; a module for each provider translates."""
+"""Gives every language model one interface. A module for each provider translates to and from it."""

@@ -1,11 +1,17 @@
-"""Anthropic's Messages API."""
+"""Translates to and from Anthropic's Messages API."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from deskhand.models.http import ServedModel, parse_arguments, picture, sendable, withheld
+from deskhand.models.http import (
+    ServedModel,
+    encoded_image,
+    parse_arguments,
+    sendable_arguments,
+    withheld_error,
+)
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -24,21 +30,23 @@ _DELTA_FIELDS = ("text", "partial_json", "thinking", "signature")
 
 
 class Anthropic(ServedModel):
+    """Reaches a model through the Messages API, with prompt caching."""
+
     provider = "anthropic"
     default_url = "https://api.anthropic.com"
     default_context_tokens = 200_000
     key_variable = "ANTHROPIC_API_KEY"
     chat_path = "/v1/messages"
     list_path = "/v1/models"
+    spare_suffixes = ("/v1",)
     _max_tokens = 16_000
 
-    def root(self, base_url: str) -> str:
-        return base_url.removesuffix("/v1")
-
     def headers(self, key: str | None) -> dict[str, str]:
+        """Return the API's version, and the key in `x-api-key`."""
         return {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
 
     def body(self, request: Request) -> Json:
+        """Write a request as alternating turns of blocks, with two marks for the cache."""
         turns = groupby(
             request.messages, lambda message: "assistant" if isinstance(message, Reply) else "user"
         )
@@ -51,7 +59,7 @@ class Anthropic(ServedModel):
         body: Json = {
             "model": self.model,
             "max_tokens": min(self._max_tokens, self.context_tokens // 2),
-            # Tools and instructions outlast a folded history, and are the same for each item of a job.
+            # Tools and instructions outlast a compacted history, and are the same for each item of a job.
             "system": [_text(request.system) | _CACHED],
             "messages": messages,
             "stream": True,
@@ -65,13 +73,15 @@ class Anthropic(ServedModel):
             body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
         return body
 
-    def accommodate(self, refusal: str, request: Request) -> bool:
+    def adapt_to(self, refusal: str, request: Request) -> bool:
+        """Lower `max_tokens` to the limit that the server names, if that is what it refused."""
         if (allowed := re.search(r"max_tokens: \d+ > (\d+)", refusal)) and int(allowed[1]) < self._max_tokens:
             self._max_tokens = int(allowed[1])
             return True
-        return super().accommodate(refusal, request)
+        return super().adapt_to(refusal, request)
 
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
+        """Put the blocks of a reply together from their deltas."""
         blocks: dict[int, Json] = {}
         pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
         usage: Json = {}
@@ -100,7 +110,7 @@ class Anthropic(ServedModel):
 
 def _reply(blocks: list[Json], stop: str | None, usage: Json) -> Reply:
     if stop in ("refusal", "schema_enforcement_failed"):
-        raise withheld(stop)
+        raise withheld_error(stop)
     thinking = [block for block in blocks if block["type"] in ("thinking", "redacted_thinking")]
     return Reply(
         "".join(block["text"] for block in blocks if block["type"] == "text"),
@@ -124,17 +134,23 @@ def _reply(blocks: list[Json], stop: str | None, usage: Json) -> Reply:
 def _blocks(message: Message) -> Iterator[Json]:
     match message:
         case UserMessage():
-            yield from [_image(message.image)] if message.image else ()
+            if message.image:
+                yield _image(message.image)
             yield _text(message.text)
         case Reply():
             yield from message.opaque.get("anthropic", ())
             if message.text.strip() or not message.calls:
                 yield _text(message.text)
             for call in message.calls:
-                yield {"type": "tool_use", "id": call.id, "name": call.name, "input": sendable(call.args)}
+                yield {
+                    "type": "tool_use",
+                    "id": call.id,
+                    "name": call.name,
+                    "input": sendable_arguments(call.args),
+                }
         case ToolResult():
             result: Json = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
-            if data := picture(message):
+            if data := encoded_image(message):
                 result["content"] = [_text(message.text), _image(data)]
             yield result | ({"is_error": True} if message.failed else {})
 

@@ -1,4 +1,4 @@
-"""Tool calling for small models: the tools as a few lines of prompt, and decoding under their schemas."""
+"""Gives small models tool calls by constrained decoding: a few lines of prompt, and a schema to follow."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from deskhand.models.http import sendable
+from deskhand.models.http import sendable_arguments
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -32,14 +32,14 @@ _ANSWER = ToolSpec(
     "Give the user the answer, or say what you have done.",
     {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
 )
-_FORM = 'Reply with one call, as JSON: {"name": TOOL, "arguments": {...}}'
+_REPLY_FORMAT = 'Reply with one call, as JSON: {"name": TOOL, "arguments": {...}}'
 # The rest of JSON Schema, such as patterns and bounds, makes a grammar huge. The gate still checks it.
-_SHAPING = {"type", "enum", "const", "properties", "required", "items", "additionalProperties", "anyOf"}
+_GRAMMAR_KEYS = {"type", "enum", "const", "properties", "required", "items", "additionalProperties", "anyOf"}
 
 
 @dataclass(frozen=True)
 class ConstrainedRequest(Request):
-    """A request that also narrows the next reply."""
+    """Adds to a request what narrows the next reply."""
 
     allowed: frozenset[str] | None = None  # of the tools, those that may be called this time
     may_answer: bool = True
@@ -56,36 +56,32 @@ class ConstrainedModel:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self.base_url, self.context_tokens = model.base_url, model.context_tokens
 
     @property
     def name(self) -> str:
+        """Return the wrapped model's name, which an embedded one learns only when it starts."""
         return self._model.name
 
-    @property
-    def base_url(self) -> str | None:
-        return self._model.base_url
-
-    @property
-    def context_tokens(self) -> int:
-        return self._model.context_tokens
-
     def reply(self, request: Request, listener: Listener) -> Reply:
+        """Get one call or an answer. If the call is in `not_again`, ask once more without its tool."""
         if not request.tools:
             return self._model.reply(request, listener)
         narrowed = request if isinstance(request, ConstrainedRequest) else ConstrainedRequest(**vars(request))
         reply = self._decode(narrowed, listener)
-        made = [(call.name, call.args) for call in reply.calls]
-        if not any([(call.name, call.args)] == made for call in narrowed.not_again):
+        repeats = [(call.name, call.args) for call in narrowed.not_again]
+        if len(reply.calls) != 1 or (reply.calls[0].name, reply.calls[0].args) not in repeats:
             return reply
         others = frozenset(tool.name for tool in _allowed(narrowed)) - {reply.calls[0].name}
         again = self._decode(replace(narrowed, allowed=others), listener)
         return replace(again, output_tokens=reply.output_tokens + again.output_tokens)
 
     def _decode(self, request: ConstrainedRequest, listener: Listener) -> Reply:
+        """Ask under the reply's schema, and read the JSON as a call or an answer."""
         closing = (UserMessage(request.closing),) if request.closing else ()
         asked = Request(
-            _instructions(request),
-            tuple(_plain((*request.messages, *closing))),
+            _system_prompt(request),
+            tuple(_as_plain_turns((*request.messages, *closing))),
             schema=_reply_schema(request),
             max_tokens=MAX_REPLY_TOKENS,
             temperature=0,
@@ -105,6 +101,7 @@ class ConstrainedModel:
         return reply
 
     def close(self) -> None:
+        """Close the wrapped model."""
         self._model.close()
 
 
@@ -117,6 +114,7 @@ class ConstrainedIfNeeded(ConstrainedModel):
         model.checks_template = True
 
     def reply(self, request: Request, listener: Listener) -> Reply:
+        """Use the server's tool calling. Once it is seen to drop the tools, constrain the model instead."""
         if not self.constrained:
             try:
                 return self._model.reply(request, listener)
@@ -127,22 +125,23 @@ class ConstrainedIfNeeded(ConstrainedModel):
 
 
 def wrap(model: Model, guided: bool | None) -> Model:
-    """With no setting, the embedded model is guided, and one whose name says that it is small."""
+    """Constrain a model if `guided` says so, or by default if it is embedded or named as a small one."""
     if guided is None:
         size = _SIZE.search(model.name)
-        small = size and (size["unit"] in "mM" or float(size["count"]) <= SMALL_BILLIONS)
+        small = size is not None and (size["unit"] in "mM" or float(size["count"]) <= SMALL_BILLIONS)
         provider = model.name.partition(":")[0]
-        guided = provider == "embedded" or bool(small and provider in ("ollama", "openai"))
+        guided = provider == "embedded" or (small and provider in ("ollama", "openai"))
         if not guided and isinstance(model, OpenAI):
             return ConstrainedIfNeeded(model)
     return ConstrainedModel(model) if guided else model
 
 
 def format_example(task: str, tool: str, args: Json) -> str:
-    return f"{task}\n{_written(tool, args)}"
+    """Write a task and the call that does it, as the prompt's examples show them."""
+    return f"{task}\n{_call_as_json(tool, args)}"
 
 
-def _written(tool: str, args: Json) -> str:
+def _call_as_json(tool: str, args: Json) -> str:
     return json.dumps({"name": tool, "arguments": args}, ensure_ascii=False)
 
 
@@ -157,52 +156,60 @@ def _allowed(request: ConstrainedRequest) -> list[ToolSpec]:
     return [tool for tool in request.tools if request.allowed is None or tool.name in request.allowed]
 
 
-def _instructions(request: Request) -> str:
+def _system_prompt(request: Request) -> str:
     # A tool may be listed more than once, with a schema for each form that its arguments can take.
-    lines = {tool.name: _line(tool) for tool in (*request.tools, _ANSWER)}
-    parts = [request.system, "", "Tools:", *lines.values(), "", _FORM]
+    lines = {tool.name: _tool_line(tool) for tool in (*request.tools, _ANSWER)}
+    parts = [request.system, "", "Tools:", *lines.values(), "", _REPLY_FORMAT]
     if examples := dict.fromkeys(tool.example for tool in request.tools if tool.example):
         parts += ["", "Examples:", *examples]
     return "\n".join(parts)
 
 
-def _line(tool: ToolSpec) -> str:
+def _tool_line(tool: ToolSpec) -> str:
     return f"{tool.name}({', '.join(tool.schema.get('properties', ()))}): {tool.description}"
 
 
 def _reply_schema(request: ConstrainedRequest) -> Json:
+    """Return the schema of the replies that are allowed: one form for each tool, and one to answer."""
     allowed = _allowed(request)
     if request.may_be_done:  # among the tools' names a small model overlooks `answer`, and works on for ever
         forms = [{"done": {"const": False}, **_call_form(tool)} for tool in allowed]
         forms.append({"done": {"const": True}, "answer": {"type": "string"}})
     else:
-        forms = [_call_form(tool) for tool in allowed + [_ANSWER] * (request.may_answer or not allowed)]
-    return {"anyOf": [_shape({"type": "object", "properties": it, "required": list(it)}) for it in forms]}
+        if request.may_answer or not allowed:
+            allowed.append(_ANSWER)
+        forms = [_call_form(tool) for tool in allowed]
+    return {
+        "anyOf": [_for_grammar({"type": "object", "properties": it, "required": list(it)}) for it in forms]
+    }
 
 
 def _call_form(tool: ToolSpec) -> Json:
     return {"name": {"const": tool.name}, "arguments": plain_schema(tool.schema)}
 
 
-def _shape(schema: Json) -> Json:
-    shape = {key: value for key, value in schema.items() if key in _SHAPING}
+def _for_grammar(schema: Json) -> Json:
+    """Keep only what a server can turn into a small grammar, and allow no other properties."""
+    shape = {key: value for key, value in schema.items() if key in _GRAMMAR_KEYS}
     if "properties" in shape:
-        shape["properties"] = {name: _shape(_full(value)) for name, value in shape["properties"].items()}
+        shape["properties"] = {
+            name: _for_grammar(_as_object(value)) for name, value in shape["properties"].items()
+        }
         shape["additionalProperties"] = False
     if "anyOf" in shape:
-        shape["anyOf"] = [_shape(_full(option)) for option in shape["anyOf"]]
+        shape["anyOf"] = [_for_grammar(_as_object(option)) for option in shape["anyOf"]]
     for key in ("items", "additionalProperties"):
         if isinstance(shape.get(key), dict):
-            shape[key] = _shape(shape[key])
+            shape[key] = _for_grammar(shape[key])
     return shape
 
 
-def _full(schema: Json | bool) -> Json:
+def _as_object(schema: Json | bool) -> Json:
     return schema if isinstance(schema, dict) else {}
 
 
-def _plain(messages: tuple[Message, ...]) -> Iterator[Message]:
-    """The history as the alternating turns of text that every chat template takes."""
+def _as_plain_turns(messages: tuple[Message, ...]) -> Iterator[Message]:
+    """Yield the history as the alternating turns of text that every chat template takes."""
     for from_model, group in groupby(messages, lambda message: isinstance(message, Reply)):
         text = "\n\n".join(map(_text, group))
         yield Reply(text) if from_model else UserMessage(text)
@@ -214,6 +221,6 @@ def _text(message: Message) -> str:
             return message.text
         case Reply():
             calls = message.calls or (ToolCall("", _ANSWER.name, {"text": message.text}),)
-            return "\n".join(_written(call.name, sendable(call.args)) for call in calls)
+            return "\n".join(_call_as_json(call.name, sendable_arguments(call.args)) for call in calls)
         case ToolResult():
             return f"Result of {message.name}:\n{message.text}"

@@ -1,4 +1,4 @@
-"""Posts a request, streams the reply, retries what is worth retrying, and names what went wrong."""
+"""Reaches a model over HTTP: streams its reply, retries what is worth retrying, and names what failed."""
 
 import base64
 import ipaddress
@@ -7,9 +7,11 @@ import random
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import reduce
 from pathlib import Path
 from time import sleep, time
 from typing import Any, ClassVar
@@ -28,7 +30,7 @@ LONGEST_WAIT_SECONDS = 120
 SILENCE_SECONDS = 900  # a model on a CPU reads a long prompt for minutes before its first word
 MAX_REPLY_BYTES = 100_000_000
 
-_PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
+_TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
 _OVERFLOW = re.compile(
     r"context.(?:length|size|window|limit)|maximum context|(?:prompt|input) (?:is )?too long"
     r"|too many (?:input )?tokens|input token count.*exceeds|no user query found",
@@ -41,17 +43,20 @@ _WINDOW = re.compile(
 )
 # One request that is over an account's tokens for a minute fails however long it waits.
 _OVER_THE_RATE = re.compile(r"request too large.*?tokens per min.*?limit (\d+)", re.I)
-_SPENT = re.compile(r"insufficient_quota|credit balance", re.I)
+_QUOTA_SPENT = re.compile(r"insufficient_quota|credit balance", re.I)
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|h|m|s)")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_HOW_TO_NAME_THE_KEY = (
+    "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
+)
 
 
 class RequestRefused(DeskhandError):
-    """The server will not take this request as it stands."""
+    """Says that the server will not take this request as it stands."""
 
 
-class _Passing(Exception):
-    """A failure that another try may not meet."""
+class _TransientFailure(Exception):
+    """Says that a try failed in a way that the next one may not."""
 
     def __init__(self, reason: str, wait: float | None = None) -> None:
         super().__init__(reason)
@@ -59,11 +64,13 @@ class _Passing(Exception):
 
 
 class Transport:
+    """Holds the connection to one server, and turns its failures into errors with hints."""
+
     def __init__(self, base_url: str, headers: dict[str, str], key_hint: str) -> None:
         self.base_url = base_url.rstrip("/")
         self.server = ""  # what the server called itself in its latest response
         self._key_hint = key_hint
-        self._place = urlsplit(base_url).netloc.rpartition("@")[2]
+        self._host = urlsplit(base_url).netloc.rpartition("@")[2]
         self._client = httpx2.Client(
             headers=headers | {"content-type": "application/json"},
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=15),
@@ -74,12 +81,12 @@ class Transport:
     def exchange(
         self, path: str, body: Json, read: Callable[[Iterator[Json]], Reply | None], listener: Listener
     ) -> Reply:
-        """`read` makes a reply of the streamed objects, or None if they end too soon."""
+        """Post a request, with retries. `read` makes a reply of the streamed objects, or None if too few."""
         attempt = 1
         while True:
             try:
                 return self._attempt(path, body, read)
-            except _Passing as failure:
+            except _TransientFailure as failure:
                 if attempt == ATTEMPTS:
                     message = f"{failure} ({ATTEMPTS} tries)"
                     raise DeskhandError(Code.MODEL_ERROR, message, "try again later") from failure
@@ -90,12 +97,13 @@ class Transport:
                 attempt += 1
 
     def get(self, path: str) -> Any:
+        """Fetch a JSON document, with no retry."""
         try:
             response = self._client.get(self.base_url + path, timeout=10)
             if not response.is_success:
                 raise self._failure(response.status_code, response.text, response.headers)
             return response.json()
-        except (httpx2.HTTPError, ValueError, _Passing) as error:
+        except (httpx2.HTTPError, ValueError, _TransientFailure) as error:
             raise self._unreachable(error) from error
 
     def try_post(self, url: str, body: Json) -> str | None:
@@ -107,6 +115,7 @@ class Transport:
         return response.text if response.is_success else None
 
     def close(self) -> None:
+        """Close the connection."""
         self._client.close()
 
     def _attempt(self, path: str, body: Json, read: Callable[[Iterator[Json]], Reply | None]) -> Reply:
@@ -120,18 +129,19 @@ class Transport:
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise self._unreachable(error) from error
         except httpx2.ReadTimeout as error:
-            message = f"{self._place} sent nothing for {SILENCE_SECONDS} s"
+            message = f"{self._host} sent nothing for {SILENCE_SECONDS} s"
             raise DeskhandError(Code.TIMEOUT, message, "check the server, or try a smaller model") from error
         except httpx2.HTTPError as error:
-            raise _Passing(f"the connection to {self._place} broke: {error}") from error
+            raise _TransientFailure(f"the connection to {self._host} broke: {error}") from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            message = f"{self._place} did not answer in this provider's format: {error!r:.200}"
+            message = f"{self._host} did not answer in this provider's format: {error!r:.200}"
             raise DeskhandError(Code.MODEL_ERROR, message, "check --base-url and the provider") from error
         if reply is None:
-            raise _Passing(f"the reply from {self._place} ended before it was whole")
+            raise _TransientFailure(f"the reply from {self._host} ended before it was whole")
         return reply
 
     def _objects(self, response: httpx2.Response) -> Iterator[Json]:
+        """Yield the JSON objects of a response, and raise the error that one of them reports."""
         for text in _documents(response):
             _limit_size(response)
             if text.strip() in ("", "[DONE]"):
@@ -143,36 +153,40 @@ class Transport:
             yield chunk
 
     def _failure(self, status: int, body: str, headers: httpx2.Headers) -> Exception:
-        said = f"{self._place} answered HTTP {status}: {_server_words(body)}"
+        """Return the error that a status and a body stand for."""
+        report = f"{self._host} answered HTTP {status}: {_server_message(body)}"
         if status != 429 and _OVERFLOW.search(body):
             named = _WINDOW.search(body)
             window = int(next(filter(None, named.groups()))) if named else None
-            return ContextOverflow(f"the request does not fit the model's context window: {said}", window)
+            return ContextOverflow(f"the request does not fit the model's context window: {report}", window)
         if rate := _OVER_THE_RATE.search(body):
-            return ContextOverflow(f"the request is larger than this account may send: {said}", int(rate[1]))
-        if _SPENT.search(body) or status == 402:
-            return Unavailable(Code.MODEL_ERROR, said, "the account's quota is spent; add credit to it")
-        if status in _PASSING_STATUSES:
+            return ContextOverflow(
+                f"the request is larger than this account may send: {report}", int(rate[1])
+            )
+        if _QUOTA_SPENT.search(body) or status == 402:
+            return Unavailable(Code.MODEL_ERROR, report, "the account's quota is spent; add credit to it")
+        if status in _TRANSIENT_STATUSES:
             wait = _asked_wait(headers, body)
             if wait is None or wait <= LONGEST_WAIT_SECONDS:
-                return _Passing(said, wait)
+                return _TransientFailure(report, wait)
             reset = datetime.now().astimezone() + timedelta(seconds=min(wait, 1e9))
-            message = f"{said}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours"
+            message = f"{report}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours"
             hint = "go on after that with --resume, or now with another --model"
             return Unavailable(Code.MODEL_ERROR, message, hint, {"resets_at": reset.isoformat()})
         if status in (401, 403):
-            return Unavailable(Code.MODEL_ERROR, f"the key was not accepted: {said}", self._key_hint)
+            return Unavailable(Code.MODEL_ERROR, f"the key was not accepted: {report}", self._key_hint)
         if status == 404 or status < 400:
             hint = f"check the model's name, that the server has it, and the address {self.base_url}"
-            return Unavailable(Code.MODEL_ERROR, said, hint)
-        return RequestRefused(Code.MODEL_ERROR, said, "check that the model exists and can call tools")
+            return Unavailable(Code.MODEL_ERROR, report, hint)
+        return RequestRefused(Code.MODEL_ERROR, report, "check that the model exists and can call tools")
 
     def _unreachable(self, error: Exception) -> DeskhandError:
-        message = f"cannot reach the model server at {self._place}: {error}"
+        message = f"cannot reach the model server at {self._host}: {error}"
         return Unavailable(Code.MODEL_ERROR, message, "start the server, or correct --base-url")
 
 
 def is_on_this_machine(url: str) -> bool:
+    """Return whether an address names the loopback interface."""
     host = urlsplit(url).hostname or ""
     try:
         address = ipaddress.ip_address(host)
@@ -182,7 +196,7 @@ def is_on_this_machine(url: str) -> bool:
 
 
 def _documents(response: httpx2.Response) -> Iterator[str]:
-    """Server-sent events, lines of JSON, or the one object of a server that does not stream."""
+    """Yield server-sent events, lines of JSON, or the one object of a server that does not stream."""
     if "event-stream" in response.headers.get("content-type", ""):
         yield from (event.data for event in httpx2.EventSource(response, MAX_REPLY_BYTES))
         return
@@ -203,7 +217,7 @@ def _limit_size(response: httpx2.Response) -> None:
         raise DeskhandError(Code.LIMIT, message, "check the server")
 
 
-def _server_words(body: str) -> str:
+def _server_message(body: str) -> str:
     try:
         found = json.loads(body)
     except ValueError:
@@ -215,15 +229,13 @@ def _server_words(body: str) -> str:
 
 
 def _asked_wait(headers: httpx2.Headers, body: str) -> float | None:
-    """The seconds until the server will take a request again, if it says."""
+    """Return the seconds until the server will take a request again, if it says."""
     if after := headers.get("retry-after"):
         if re.fullmatch(r"\d+(\.\d+)?", after):
             return float(after)
-        try:
+        with suppress(ValueError):
             date = parsedate_to_datetime(after)
             return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time())
-        except ValueError:
-            pass
     if seconds := re.search(r'"resets_in_seconds":\s*(\d+)', body):
         return float(seconds[1])
     if phrase := re.search(r"(?:try again|retry|resets?) in ((?:[\d.]+ ?[hms][a-z]* ?)+)", body, re.I):
@@ -231,11 +243,8 @@ def _asked_wait(headers: httpx2.Headers, body: str) -> float | None:
     return None
 
 
-_NAME_THE_KEY = "DESKHAND_API_KEY_ENV, or `api_key_env` in config.toml, to the name of the key's variable"
-
-
 class ServedModel(ABC):
-    """A provider fills in the class variables and translates a request and a reply."""
+    """Does what all HTTP providers share. Each fills in the class variables, `body` and `read`."""
 
     provider: ClassVar[str]
     default_url: ClassVar[str]
@@ -243,6 +252,9 @@ class ServedModel(ABC):
     key_variable: ClassVar[str | None] = None
     chat_path: ClassVar[str]
     list_path: ClassVar[str]
+    spare_suffixes: ClassVar[
+        tuple[str, ...]
+    ] = ()  # what users put after the address, though the paths hold it
     constrained = False
 
     def __init__(
@@ -252,15 +264,17 @@ class ServedModel(ABC):
         self.name = f"{self.provider}:{model}"
         self.base_url: str | None = re.sub(r"//[^/]*@", "//", base_url)
         self.context_tokens = context_tokens or self.default_context_tokens
-        key_hint = f"{'correct' if key else 'set'} {key_variable or _NAME_THE_KEY}"
-        address = base_url.rstrip("/").removesuffix(self.chat_path)  # servers' manuals often give it whole
-        self.transport = Transport(self.root(address), self.headers(key), key_hint)
+        key_hint = f"{'correct' if key else 'set'} {key_variable or _HOW_TO_NAME_THE_KEY}"
+        # Servers' manuals often give the whole address of the chat endpoint.
+        root = reduce(str.removesuffix, (self.chat_path, *self.spare_suffixes), base_url.rstrip("/"))
+        self.transport = Transport(root, self.headers(key), key_hint)
         self._strict = "mistral" in f"{model} {base_url}".lower()
-        self._sees = True
+        self._takes_images = True
 
     def reply(self, request: Request, listener: Listener) -> Reply:
+        """Send a request, and send it again without whatever feature the server turns out to lack."""
         while True:
-            shown = request if self._sees else _without_images(request)
+            shown = request if self._takes_images else _without_images(request)
             body = self.body(schemas.outgoing(shown, strict=self._strict))
             try:
                 reply = self.transport.exchange(
@@ -268,69 +282,71 @@ class ServedModel(ABC):
                 )
                 return schemas.incoming(reply, request)
             except RequestRefused as refusal:
-                if not self.accommodate(refusal.message, request):
+                if not self.adapt_to(refusal.message, request):
                     raise
 
-    def accommodate(self, refusal: str, request: Request) -> bool:
-        """Drop, from now on, what a server has just refused. False if there is nothing to drop."""
+    def adapt_to(self, refusal: str, request: Request) -> bool:
+        """Stop sending what the server has just refused. Return False if there is nothing to leave out."""
         if not self._strict and re.search(r"(?:\b|_)ids?\b|after role .tool", refusal, re.I):
             self._strict = True
             return True
-        if self._sees and _without_images(request) != request:
-            self._sees = False
+        if self._takes_images and _without_images(request) != request:
+            self._takes_images = False
             return True
         return False
 
     def close(self) -> None:
+        """Close the connection."""
         self.transport.close()
 
-    def root(self, base_url: str) -> str:
-        return base_url
-
     def headers(self, key: str | None) -> dict[str, str]:
+        """Return the headers of every request, which carry the key."""
         return {"authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
-    def body(self, request: Request) -> Json: ...
+    def body(self, request: Request) -> Json:
+        """Translate a request into the provider's format."""
 
     @abstractmethod
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
-        """The reply, or None if the stream ends before it does."""
+        """Translate the streamed objects into a reply. Return None if they end before it does."""
 
 
-def withheld(reason: str) -> DeskhandError:
-    """What came before such an ending is neither an answer nor a call to make."""
+def withheld_error(reason: str) -> DeskhandError:
+    """Return the error for a reply that the provider stopped. Its start is neither an answer nor a call."""
     message = f"the provider stopped the model's reply ({reason}), so none of it was used"
     return DeskhandError(Code.MODEL_ERROR, message, "reword the task, or use another model")
 
 
 def parse_arguments(given: Any) -> Json | str:
-    """A call's arguments as an object, or as the text that failed to be one."""
+    """Return a call's arguments as an object, or as the text that failed to be one."""
+    if given is None or isinstance(given, dict):
+        return given or {}
     if not isinstance(given, str):
-        return given if isinstance(given, dict) else {} if given is None else json.dumps(given)
+        return json.dumps(given)
     try:
         parsed = json.loads(
-            given.strip() or "{}", strict=False, parse_constant=str, object_pairs_hook=_distinct
+            given.strip() or "{}", strict=False, parse_constant=str, object_pairs_hook=_without_conflicts
         )
     except (ValueError, RecursionError):
         return given
     return parsed if isinstance(parsed, dict) else given
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> Json:
+def _without_conflicts(pairs: list[tuple[str, Any]]) -> Json:
     found = dict(pairs)
     if any(found[name] != value for name, value in pairs):
         raise ValueError("a name has two values")
     return found
 
 
-def sendable(args: Json | str) -> Json:
-    """Servers refuse a history whose arguments are not an object. The call's result says what was wrong."""
+def sendable_arguments(args: Json | str) -> Json:
+    """Return no arguments in the place of broken ones, as servers refuse a history that holds those."""
     return args if isinstance(args, dict) else {}
 
 
-def picture(result: ToolResult) -> str | None:
-    """The result's PNG in base64, if it has one and the file is still there."""
+def encoded_image(result: ToolResult) -> str | None:
+    """Return a result's PNG in base64, if it has one and the file is still there."""
     if result.image is None or not Path(result.image).is_file():
         return None
     return base64.b64encode(Path(result.image).read_bytes()).decode()

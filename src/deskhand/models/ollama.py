@@ -1,8 +1,8 @@
-"""Ollama's own API, which unlike its OpenAI-compatible one lets a request set the context size."""
+"""Translates to and from Ollama's own API. Unlike its OpenAI-style one, that can set the context size."""
 
 from collections.abc import Iterator
 
-from deskhand.models.http import ServedModel, parse_arguments, picture, sendable
+from deskhand.models.http import ServedModel, encoded_image, parse_arguments, sendable_arguments
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -17,16 +17,17 @@ from deskhand.models.openai import function_tool
 
 
 class Ollama(ServedModel):
+    """Reaches a model through Ollama's `/api/chat`."""
+
     provider = "ollama"
     default_url = "http://127.0.0.1:11434"
     default_context_tokens = 16_384
     chat_path = "/api/chat"
     list_path = "/api/tags"
-
-    def root(self, base_url: str) -> str:
-        return base_url.removesuffix("/v1").removesuffix("/api")
+    spare_suffixes = ("/v1", "/api")
 
     def body(self, request: Request) -> Json:
+        """Write a request that sets the context size, and fails rather than drop messages."""
         body: Json = {
             "model": self.model,
             "messages": [{"role": "system", "content": request.system}, *map(_message, request.messages)],
@@ -48,6 +49,7 @@ class Ollama(ServedModel):
         return body
 
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
+        """Collect text, thoughts and calls until the chunk that is marked as done."""
         text: list[str] = []
         thinking: list[str] = []
         calls: list[ToolCall] = []
@@ -83,12 +85,12 @@ def _message(message: Message) -> Json:
             return {"role": "user", "content": message.text, **images}
         case Reply():
             calls = [
-                {"id": call.id, "function": {"name": call.name, "arguments": sendable(call.args)}}
+                {"id": call.id, "function": {"name": call.name, "arguments": sendable_arguments(call.args)}}
                 for call in message.calls
             ]
-            said: Json = {"role": "assistant", "content": message.text, **message.opaque.get("ollama", {})}
-            return said | ({"tool_calls": calls} if calls else {})
+            reply: Json = {"role": "assistant", "content": message.text, **message.opaque.get("ollama", {})}
+            return reply | ({"tool_calls": calls} if calls else {})
         case ToolResult():
             result: Json = {"role": "tool", "content": message.text}
             result |= {"tool_name": message.name, "tool_call_id": message.call_id}
-            return result | ({"images": [data]} if (data := picture(message)) else {})
+            return result | ({"images": [data]} if (data := encoded_image(message)) else {})

@@ -1,4 +1,4 @@
-"""The Chat Completions API, as OpenAI and the many servers that copy it speak it."""
+"""Translates to and from the Chat Completions API, as OpenAI and the servers that copy it speak it."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from deskhand.envelope import to_json
-from deskhand.models.http import ServedModel, parse_arguments, picture, sendable, withheld
+from deskhand.models.http import (
+    ServedModel,
+    encoded_image,
+    parse_arguments,
+    sendable_arguments,
+    withheld_error,
+)
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -24,10 +30,12 @@ _REASONING_KEYS = ("reasoning_content", "reasoning_details", "extra_content")
 
 
 class ToolsDropped(Exception):
-    """The server does not show the model its tools, so the model would answer without acting."""
+    """Says that the server does not show the model its tools, so the model would answer without acting."""
 
 
 class OpenAI(ServedModel):
+    """Reaches a model through `/chat/completions`."""
+
     provider = "openai"
     default_url = "https://api.openai.com/v1"
     default_context_tokens = 128_000
@@ -35,17 +43,18 @@ class OpenAI(ServedModel):
     chat_path = "/chat/completions"
     list_path = "/models"
     _asks_for_usage = True
-    _tunes_replies = True
+    _takes_sampling_options = True
     checks_template = False  # whether to raise `ToolsDropped`
 
     def body(self, request: Request) -> Json:
+        """Write a streaming request, without the options that this server has refused."""
         messages = [{"role": "system", "content": request.system}, *_messages(request.messages)]
         body: Json = {"model": self.model, "messages": messages, "stream": True}
         if self._asks_for_usage:
             body["stream_options"] = {"include_usage": True}
-        if request.max_tokens and self._tunes_replies:
+        if request.max_tokens and self._takes_sampling_options:
             body["max_tokens"] = request.max_tokens
-        if request.temperature is not None and self._tunes_replies:
+        if request.temperature is not None and self._takes_sampling_options:
             body["temperature"] = request.temperature
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
@@ -54,22 +63,26 @@ class OpenAI(ServedModel):
             body["response_format"] = {"type": "json_schema", "json_schema": form}
         return body
 
-    def accommodate(self, refusal: str, request: Request) -> bool:
+    def adapt_to(self, refusal: str, request: Request) -> bool:
+        """Stop asking for usage, or stop sending sampling options, if the server refused that."""
         if self._asks_for_usage and "stream_options" in refusal:
             self._asks_for_usage = False
             return True
         # A reasoning model takes neither, and its thinking would use up a short `max_completion_tokens`.
-        if self._tunes_replies and re.search(r"Unsupported \w+: '(?:max_tokens|temperature)'", refusal):
-            self._tunes_replies = False
+        if self._takes_sampling_options and re.search(
+            r"Unsupported \w+: '(?:max_tokens|temperature)'", refusal
+        ):
+            self._takes_sampling_options = False
             return True
-        return super().accommodate(refusal, request)
+        return super().adapt_to(refusal, request)
 
     def read(self, chunks: Iterator[Json], listener: Listener) -> Reply | None:
+        """Put a reply together from its deltas, or take the whole one of a server that does not stream."""
         if self.checks_template and self.transport.server == "llama.cpp":
             self.checks_template = False
             self._require_tools_in_template()
         text: list[str] = []
-        drafts: list[_PartialCall] = []
+        calls: list[_PartialCall] = []
         reasoning: Json = {}
         usage: Json = {}
         finish = None
@@ -83,18 +96,18 @@ class OpenAI(ServedModel):
                     text.append(piece)
                     listener.text(piece)
                 for fragment in delta.get("tool_calls") or ():
-                    _draft_for(fragment, drafts).extend(fragment)
+                    _partial_call_for(fragment, calls).extend(fragment)
                 for key in filter(delta.get, _REASONING_KEYS):
                     adds_up = key in reasoning and not isinstance(delta[key], dict)
                     reasoning[key] = reasoning[key] + delta[key] if adds_up else delta[key]
         if finish is None:
             return None
         if finish == "content_filter":
-            raise withheld(finish)
+            raise withheld_error(finish)
         return Reply(
             "".join(text),
-            tuple(draft.call() for draft in drafts),
-            {"openai": reasoning} if reasoning and drafts else {},
+            tuple(call.finish() for call in calls),
+            {"openai": reasoning} if reasoning and calls else {},
             cut_off=finish == "length",
             input_tokens=usage.get("prompt_tokens") or 0,
             output_tokens=usage.get("completion_tokens") or 0,
@@ -113,6 +126,7 @@ class OpenAI(ServedModel):
 
 
 def function_tool(tool: ToolSpec) -> Json:
+    """Describe a tool in OpenAI's format, which Ollama shares."""
     function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
     return {"type": "function", "function": function}
 
@@ -124,7 +138,7 @@ def _text(delta: Json) -> str:
 
 @dataclass
 class _PartialCall:
-    """A call that is arriving in fragments."""
+    """Collects a call that arrives in fragments."""
 
     index: int | None
     id: str = ""
@@ -134,6 +148,7 @@ class _PartialCall:
     function_extra: Json = field(default_factory=dict)
 
     def extend(self, fragment: Json) -> None:
+        """Add a fragment, and keep its unknown fields so that they can be sent back."""
         function = fragment.get("function") or {}
         self.id = self.id or fragment.get("id") or ""
         self.name = self.name or function.get("name") or ""
@@ -143,37 +158,40 @@ class _PartialCall:
         self.function_extra |= _other_than(function, "name", "arguments")
 
     def is_whole(self) -> bool:
+        """Return whether the arguments so far are a complete object."""
         text = "".join(self.pieces)
         return bool(text.strip()) and isinstance(parse_arguments(text), dict)
 
-    def call(self) -> ToolCall:
+    def finish(self) -> ToolCall:
+        """Return the call that the fragments make up."""
         extra = self.extra | ({"function": self.function_extra} if self.function_extra else {})
         return ToolCall(
             self.id, self.name, parse_arguments("".join(self.pieces)), {"openai": extra} if extra else {}
         )
 
 
-def _draft_for(fragment: Json, drafts: list[_PartialCall]) -> _PartialCall:
-    """Some servers give every call index 0, or none, or the same id: the fragment's content decides too."""
+def _partial_call_for(fragment: Json, calls: list[_PartialCall]) -> _PartialCall:
+    """Find or begin a fragment's call. Servers repeat or omit indexes and ids, so its content decides too."""
     index, call_id, function = fragment.get("index"), fragment.get("id"), fragment.get("function") or {}
     name, piece = function.get("name"), function.get("arguments") or ""
     fitting = [
-        draft
-        for draft in drafts
-        if (index is None or draft.index in (None, index))
-        and (not call_id or draft.id in ("", call_id))
-        and (not name or draft.name in ("", name))
+        call
+        for call in calls
+        if (index is None or call.index in (None, index))
+        and (not call_id or call.id in ("", call_id))
+        and (not name or call.name in ("", name))
     ]
-    if fitting and not (isinstance(piece, dict) or piece.lstrip().startswith("{")):
+    begins_arguments = isinstance(piece, dict) or piece.lstrip().startswith("{")
+    if fitting and begins_arguments:
+        name = name or fitting[-1].name
+        if unfinished := [call for call in fitting if call.name == name and not call.is_whole()]:
+            return unfinished[0]
+    elif fitting:
         announces_another = name and not piece and not call_id and fitting[-1].is_whole()
         if not announces_another:
-            return next((draft for draft in reversed(fitting) if draft.pieces and piece), fitting[-1])
-    elif fitting:
-        name = name or fitting[-1].name
-        if unfinished := [draft for draft in fitting if draft.name == name and not draft.is_whole()]:
-            return unfinished[0]
-    drafts.append(_PartialCall(index, name=name or ""))
-    return drafts[-1]
+            return next((call for call in reversed(fitting) if call.pieces and piece), fitting[-1])
+    calls.append(_PartialCall(index, name=name or ""))
+    return calls[-1]
 
 
 def _other_than(fields: Json, *known: str) -> Json:
@@ -183,9 +201,9 @@ def _other_than(fields: Json, *known: str) -> Json:
 def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
     for kind, group in groupby(messages, type):
         if kind is UserMessage:  # many chat templates refuse two in a row
-            said = list(group)
-            text = "\n\n".join(message.text for message in said)
-            images = [_image(m.image) for m in said if isinstance(m, UserMessage) and m.image]
+            users = list(group)
+            text = "\n\n".join(message.text for message in users)
+            images = [_image(m.image) for m in users if isinstance(m, UserMessage) and m.image]
             yield {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
             continue
         pictures = []
@@ -200,7 +218,7 @@ def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
                     )
                 case ToolResult():
                     yield {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
-                    if data := picture(message):
+                    if data := encoded_image(message):
                         pictures.append(_image(data))
         if pictures:  # a tool's message may hold only text, and nothing may come between two of them
             yield {"role": "user", "content": pictures}
@@ -212,5 +230,7 @@ def _image(data: str) -> Json:
 
 def _call(call: ToolCall) -> Json:
     extra: Json = call.opaque.get("openai", {})
-    function = {"name": call.name, "arguments": to_json(sendable(call.args))} | extra.get("function", {})
+    function = {"name": call.name, "arguments": to_json(sendable_arguments(call.args))} | extra.get(
+        "function", {}
+    )
     return extra | {"id": call.id, "type": "function", "function": function}

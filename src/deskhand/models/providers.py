@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 from deskhand import keys
@@ -22,30 +23,31 @@ _SERVED: dict[str, type[ServedModel]] = {kind.provider: kind for kind in (OpenAI
 def open_model(
     config: Config, spec: str | None = None, base_url: str | None = None, context_tokens: int | None = None
 ) -> Model:
-    """What is not given comes from `config`. Nothing is sent, fetched or loaded until the first request."""
+    """Open a model, with defaults from `config`. Nothing is sent or loaded until the first request."""
     return open_resolved(resolve(config, spec, base_url, context_tokens))
 
 
 def open_resolved(settings: ModelSettings) -> Model:
+    """Open the model that `resolve` has described, constrained if it needs to be."""
     provider, name = _split(settings.model)
-    model = Embedded(name, settings.context_tokens) if provider == EMBEDDED else _served(settings)
+    model = Embedded(name, settings.context_tokens) if provider == EMBEDDED else _open_served(settings)
     return wrap(model, settings.guided)
 
 
 def resolve(
     config: Config, spec: str | None = None, base_url: str | None = None, context_tokens: int | None = None
 ) -> ModelSettings:
-    """All that is needed to reach a model. Every model passes here, so `local_only` holds for each."""
+    """Return all that is needed to reach a model. Every model passes here, so `local_only` always holds."""
     found = _configured(config, (spec or config.model or EMBEDDED).strip(), base_url)
     provider, name = _split(found.model)
+    window = context_tokens or found.context_tokens
     if provider == EMBEDDED:
         if base_url:
             hint = "name the server's model too, as in --model openai:NAME"
             raise DeskhandError(Code.INVALID_ARGS, "the embedded model has no address", hint)
-        window = context_tokens or found.context_tokens
         return found.model_copy(update={"context_tokens": window, "local": True})
-    is_own_address = not base_url or _plain(base_url) == _plain(_address(found))
-    url = _checked(_address(found) if is_own_address else str(base_url))
+    is_own_address = not base_url or _without_login(base_url) == _without_login(_address(found))
+    url = _valid_url(_address(found) if is_own_address else str(base_url))
     local = found.local if is_own_address else None
     if local is None:  # Ollama passes the requests for its cloud models on
         local = is_on_this_machine(url) and not re.search(r"[:-]cloud$", name)
@@ -53,12 +55,11 @@ def resolve(
         message = f"{found.model} at {urlsplit(url).hostname} is a remote model, and local_only is set"
         hint = "use a local model; for a server of your own, name it under [models] with local = true"
         raise DeskhandError(Code.DENIED, message, hint)
-    window = context_tokens or found.context_tokens
     return found.model_copy(update={"base_url": url, "context_tokens": window, "local": local})
 
 
 def check(config: Config, spec: str | None = None) -> str:
-    """Says that a model is within reach, or raises. It spends no token and downloads nothing."""
+    """Say that a model is within reach, or raise. It spends no token and downloads nothing."""
     settings = resolve(config, spec)
     provider, name = _split(settings.model)
     if provider == EMBEDDED:
@@ -67,20 +68,18 @@ def check(config: Config, spec: str | None = None) -> str:
 
         name = name or weights.default_on_disk() or weights.DEFAULTS[0]
         return f"embedded:{name}, {'on disk' if weights.on_disk(name) else 'which the first run downloads'}"
-    model = _served(settings)
-    try:
+    with closing(_open_served(settings)) as model:
         model.transport.get(model.list_path)
-    finally:
-        model.close()
     return f"{model.name}, whose server answers"
 
 
 def _configured(config: Config, spec: str, base_url: str | None) -> ModelSettings:
+    """Return a model's entry under `[models]`, or else make one from the top-level settings."""
     # A run records a model by what it is, and resuming must find its key again.
     alike = (
         named
         for named in config.models.values()
-        if named.model == spec and base_url and _plain(_address(named)) == _plain(base_url)
+        if named.model == spec and base_url and _without_login(_address(named)) == _without_login(base_url)
     )
     if named := config.models.get(spec) or next(alike, None):
         # The provider's usual key is not for another address.
@@ -100,6 +99,7 @@ def _configured(config: Config, spec: str, base_url: str | None) -> ModelSetting
 
 
 def _split(spec: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
+    """Split `PROVIDER:NAME`. The error for anything else lists the configured `names`."""
     provider, _, name = spec.strip().partition(":")
     provider = provider.lower()
     if provider != EMBEDDED and not (provider in _SERVED and name):
@@ -126,9 +126,9 @@ def _own_key_variable(settings: Config | ModelSettings, url: str | None) -> str 
 
 def may_share_key(own_url: str, url: str | None) -> bool:
     """Tell whether the key of one server may go to `url`: the same server, or one on this machine."""
-    if not url or is_on_this_machine(_checked(url)):
+    if not url or is_on_this_machine(_valid_url(url)):
         return True
-    return urlsplit(_plain(own_url).lower())[:2] == urlsplit(_plain(url).lower())[:2]
+    return urlsplit(_without_login(own_url).lower())[:2] == urlsplit(_without_login(url).lower())[:2]
 
 
 def _address(settings: ModelSettings) -> str:
@@ -136,11 +136,11 @@ def _address(settings: ModelSettings) -> str:
     return settings.base_url or (kind.default_url if kind else "")
 
 
-def _plain(url: str) -> str:
+def _without_login(url: str) -> str:
     return re.sub(r"//[^/]*@", "//", url).rstrip("/")
 
 
-def _served(settings: ModelSettings) -> ServedModel:
+def _open_served(settings: ModelSettings) -> ServedModel:
     provider, name = _split(settings.model)
     kind, url, variable = _SERVED[provider], _address(settings), settings.api_key_env
     key = (os.getenv(variable, "").strip() if variable else "") or keys.find(url) or ""
@@ -153,12 +153,10 @@ def _served(settings: ModelSettings) -> ServedModel:
     return kind(name, url, key or None, variable, settings.context_tokens)
 
 
-def _checked(url: str) -> str:
-    try:
+def _valid_url(url: str) -> str:
+    with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
             return url
-    except ValueError:
-        pass
     hint = "write it whole, such as http://localhost:8080/v1"
     raise DeskhandError(Code.INVALID_ARGS, f"{url!r} is not a server's address", hint)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from deskhand.models.messages import Json, Message, Reply, Request, ToolResult, ToolSpec, UserMessage
@@ -16,13 +16,15 @@ _NINE_CHARACTER_ID = re.compile(r"[A-Za-z0-9]{9}")
 
 _LEGAL_NAME = re.compile(rf"[A-Za-z_][\w-]{{0,{MAX_NAME_CHARACTERS - 1}}}", re.ASCII)
 _DROPPED = {"$defs", "definitions", "$schema", "$id", "$comment", "$anchor", "$dynamicRef", "discriminator"}
-_HOLD_SCHEMAS = {"items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not", "contains"}
-_HOLD_SCHEMAS |= {"if", "then", "else", "propertyNames"}
+_HOLD_SCHEMAS = {
+    *("items", "prefixItems", "contains", "additionalProperties", "propertyNames"),
+    *("anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
+}
 _HOLD_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas"}
 
 
 def outgoing(request: Request, *, strict: bool) -> Request:
-    """The request with legal names and ids, and schemas with no references.
+    """Return the request with legal names and ids, and with schemas that hold no references.
 
     `strict` adds Mistral's rules: an id is nine letters or digits, and only the model may follow a result.
     """
@@ -36,13 +38,13 @@ def outgoing(request: Request, *, strict: bool) -> Request:
 
 
 def incoming(reply: Reply, request: Request) -> Reply:
-    """The reply with the tools' own names back."""
+    """Return the reply with the tools' own names back."""
     names = {legal_name(tool.name): tool.name for tool in request.tools}
     return replace(reply, calls=tuple(replace(c, name=names.get(c.name, c.name)) for c in reply.calls))
 
 
 def legal_name(name: str) -> str:
-    """It depends on the name alone, so it stays the same as tools come and go."""
+    """Return a name that providers accept. It stays the same as other tools come and go."""
     if _LEGAL_NAME.fullmatch(name):
         return name
     readable = re.sub(r"^(?=[\d-])|[^\w-]", "_", name, flags=re.ASCII)
@@ -50,7 +52,7 @@ def legal_name(name: str) -> str:
 
 
 def plain_schema(schema: Json) -> Json:
-    """An object's schema with references written out, and an element type for every array."""
+    """Return an object's schema with references written out, and an element type for every array."""
     plain = _Flattener(schema).schema(schema, ("#",), 0)
     # Providers refuse alternatives at the top; the tool's own server still checks them.
     properties: Json = {}
@@ -60,12 +62,15 @@ def plain_schema(schema: Json) -> Json:
     return {**plain, "type": "object", "properties": properties | plain.get("properties", {})}
 
 
+@dataclass
 class _Flattener:
-    def __init__(self, root: Json) -> None:
-        self._root = root
-        self._nodes = 0
+    """Writes out the references of one schema, within limits on size and depth."""
+
+    _root: Json
+    _nodes: int = 0
 
     def schema(self, node: Any, within: tuple[str, ...], depth: int) -> Any:
+        """Return a node without references. `within` holds those being written out, to stop a cycle."""
         if isinstance(node, list):
             return [self.schema(item, within, depth) for item in node]
         if not isinstance(node, dict):
@@ -92,7 +97,7 @@ class _Flattener:
         return self.schema(value, within, depth) if key in _HOLD_SCHEMAS else value
 
     def _target(self, reference: str) -> Json:
-        """What a reference points to in this document. Nothing is fetched."""
+        """Return what a reference points to in this document. Nothing is fetched."""
         found: Any = self._root if reference.startswith("#") else None
         for part in reference.split("/")[1:]:
             holder = {str(n): item for n, item in enumerate(found)} if isinstance(found, list) else found

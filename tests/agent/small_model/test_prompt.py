@@ -117,7 +117,8 @@ def test_a_served_model_is_guided_unasked_only_if_its_name_says_that_it_is_small
         "openai:gpt-4.1-mini",
         "openai:Qwen2.5-7B-Instruct-1M",
     ]
-    models = [SimpleNamespace(name=name, constrained=False) for name in small + others]
+    served = {"constrained": False, "base_url": None, "context_tokens": 4096}
+    models = [SimpleNamespace(name=name, **served) for name in small + others]
     assert [model.name for model in models if wrap(model, None).constrained] == small
     assert not wrap(models[0], False).constrained
 

@@ -1,1 +1,1 @@
-"""A model that runs on this machine, with no server to set up and no key."""
+"""Runs a model on this machine, with no server to set up and no key."""

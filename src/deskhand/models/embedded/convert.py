@@ -19,9 +19,11 @@ _Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    """Write the GGUF file `target`. `progress` is told how many tensors are done, and of how many."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        check_architecture(config, folder.name)
+        if config.get("model_type") != "llama" or config.get("rope_scaling") or config.get("attention_bias"):
+            raise _unsupported(f"{folder.name} is not a plain Llama-style model")
         writer = gguf.GGUFWriter(target, "llama")
         try:
             _describe(writer, config)
@@ -32,11 +34,6 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
     except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
         message = f"{folder} is not a whole safetensors model: {type(error).__name__}: {error}"
         raise DeskhandError(Code.UNREADABLE, message, "download it again, or name a GGUF file") from error
-
-
-def check_architecture(config: dict[str, Any], name: str) -> None:
-    if config.get("model_type") != "llama" or config.get("rope_scaling") or config.get("attention_bias"):
-        raise _unsupported(f"{name} is not a plain Llama-style model")
 
 
 def _unsupported(reason: str) -> DeskhandError:
@@ -81,7 +78,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
 def _write_tensors(
     writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], progress: Callable[[int, int], None]
 ) -> None:
-    """Declares every tensor, then converts one at a time, so that memory holds only the largest."""
+    """Declare every tensor, and then convert one at a time, so that memory holds only the largest."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     readers = []
     for file in sorted(folder.glob("*.safetensors")):

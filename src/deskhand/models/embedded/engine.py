@@ -17,10 +17,11 @@ from deskhand.models.messages import Listener, Reply, Request, Unavailable
 from deskhand.models.openai import OpenAI
 
 DEFAULT_CONTEXT_TOKENS = 8192
+MAX_REPLY_TOKENS = 2048
 
 
 class Engine:
-    """A server on a loopback port, which only the holder of a random key can use."""
+    """Starts `_serve` as a child: a server on a loopback port, which only the holder of `key` can use."""
 
     def __init__(self, file: Path, context_tokens: int, chat_template: str = "") -> None:
         import psutil
@@ -58,25 +59,26 @@ class Engine:
             raise
 
     def has_stopped(self) -> bool:
-        """A dying process closes its port a moment before it can be seen to have ended."""
+        """Return whether the process has ended. A dying one closes its port first, so this waits a moment."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(timeout=1)
         return self.process.returncode is not None
 
     def failure(self, what: str) -> DeskhandError:
+        """Wait for the process to end, and return an error with the telling line of its log."""
         status = self.process.wait()
         self._log.seek(0)
-        said = [line for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
-        if said and said[0].startswith("Traceback"):
-            said = said[-1:]
+        lines = [line for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
+        reason = f"status {status}"
+        if lines:
+            reason = lines[-1] if lines[0].startswith("Traceback") else lines[0]
         hint = "check that the file is a whole GGUF model, and that this machine has the memory for it"
-        if said and said[0].startswith("ImportError"):
+        if reason.startswith("ImportError"):
             hint = "install the system library that it names; on Debian, libgomp is in libgomp1"
-        return DeskhandError(
-            Code.MODEL_ERROR, f"{what}: {said[0][:300] if said else f'status {status}'}", hint
-        )
+        return DeskhandError(Code.MODEL_ERROR, f"{what}: {reason[:300]}", hint)
 
     def close(self) -> None:
+        """Kill the process."""
         with self.process, self._log:
             self.process.kill()
 
@@ -95,6 +97,7 @@ class Embedded:
         self._running: tuple[Engine, OpenAI] | None = None
 
     def reply(self, request: Request, listener: Listener) -> Reply:
+        """Ask the engine. If it has died, say why; the next request starts another."""
         engine, client = self._running or self._start(listener)
         try:
             return client.reply(request, listener)
@@ -106,6 +109,7 @@ class Embedded:
             raise failure from error
 
     def close(self) -> None:
+        """Stop the engine, if it runs."""
         for part in self._running or ():
             part.close()
         self._running = None
@@ -124,14 +128,13 @@ class Embedded:
 
 
 def require_extra() -> None:
+    """Raise unless the packages of the `local` extra are installed."""
     if not all(find_spec(module) for module in ("xllamacpp", "huggingface_hub", "gguf")):
         raise installation.missing_extra("local", "name another model with --model PROVIDER:NAME")
 
 
-MAX_REPLY_TOKENS = 2048
-
-
-def serve_forever() -> None:
+def _serve() -> None:
+    """Be the engine's process: read the settings from stdin, print the address, and end when stdin closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # what Ctrl+C ends is for the owner to decide
     # Threads that spin while they wait make inference many times slower on a machine that is in use.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -164,4 +167,4 @@ def serve_forever() -> None:
 
 
 if __name__ == "__main__":
-    serve_forever()
+    _serve()

@@ -30,11 +30,11 @@ _NAMING = "name a GGUF file, a safetensors folder, or a hub repository as OWNER/
 
 
 class HubUnavailable(DeskhandError):
-    """The hub cannot be reached, or will not give this model."""
+    """Says that the hub cannot be reached, or will not give this model."""
 
 
 def obtain(name: str, listener: Listener) -> tuple[str, Path]:
-    """The name of the model and its GGUF file. With no name, the best default that can be had."""
+    """Return a model's name and its GGUF file. With no name, take the best default that can be had."""
     if not name and not (name := default_on_disk()):
         try:
             return obtain(DEFAULTS[0], listener)
@@ -46,13 +46,14 @@ def obtain(name: str, listener: Listener) -> tuple[str, Path]:
 
 
 def default_on_disk() -> str:
+    """Return the name of a default model that needs no download, or an empty text."""
     if beside := installation.model_beside():
         return str(beside)
     return next((name for name in DEFAULTS if on_disk(name)), "")
 
 
 def on_disk(name: str) -> Path | None:
-    """The GGUF file or safetensors folder that `name` stands for, or None if it has yet to be downloaded."""
+    """Return the GGUF file or safetensors folder of `name`, or None if it has yet to be downloaded."""
     path = Path(os.path.expanduser(name)).absolute()
     if path.is_file():
         return path
@@ -67,17 +68,17 @@ def on_disk(name: str) -> Path | None:
 
 
 def _cache() -> Path:
-    """Beside the hub's own cache, so that every deskhand home shares it."""
+    """Return a folder beside the hub's own cache, so that every deskhand home shares it."""
     return hub.cached_assets_path("deskhand", "models", f"v{CONVERSION_VERSION}")
 
 
 def _pointer(name: str) -> Path:
-    """Written once a download is whole, so that later runs need no network."""
+    """Return the file that names a finished download, so that later runs need no network."""
     return _cache() / f"{re.sub(r'[/:]', '--', name)}.path"
 
 
 def _choose(files: list[str], name: str, variant: str | None) -> list[str]:
-    """The files to load: one GGUF file or its parts, else the safetensors and what describes them."""
+    """Choose the files to load: one GGUF file or its parts, or else the safetensors and their metadata."""
     builds = sorted(file for file in files if file.lower().endswith(".gguf") and "mmproj" not in file)
     for wanted in (variant.lower(),) if variant else (*USUAL_QUANTIZATIONS, ""):
         if matching := [file for file in builds if wanted in file.lower()]:
@@ -129,9 +130,11 @@ def _hub_errors(repo: str) -> Iterator[None]:
 
 
 def _progress_bar(listener: Listener, before: int, total: int) -> Any:
-    """A class in the shape of tqdm, which is how the hub's client reports progress."""
+    """Return a class in the shape of tqdm, which is how the hub's client reports progress."""
 
-    class Bar(hub.utils.tqdm):  # type: ignore[misc,name-defined]
+    class DownloadProgress(hub.utils.tqdm):  # type: ignore[misc,name-defined]
+        """Passes one file's progress to the listener, as a part of the whole download."""
+
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"disable": True})
             self.received = before + options.get("initial", 0)
@@ -140,10 +143,11 @@ def _progress_bar(listener: Listener, before: int, total: int) -> Any:
             self.received += int(n or 0)
             listener.progress(min(self.received, total) // 10**6, total // 10**6, "MB downloaded")
 
-    return Bar
+    return DownloadProgress
 
 
 def _converted(folder: Path, name: str, listener: Listener) -> Path:
+    """Return the GGUF file made from a safetensors folder, converting it if that has not been done."""
     files = sorted(file for pattern in _SAFETENSORS_FILES for file in folder.glob(pattern))
     identity = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     target = _cache() / f"{Path(name).name}-{hashlib.sha256(ascii(identity).encode()).hexdigest()[:12]}.gguf"
