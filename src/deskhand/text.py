@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -131,3 +132,9 @@ def guess_common_encoding(data: bytes) -> str:
     ]
     # chardet names no encoding for text with many control characters, such as a coloured log.
     return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def name_some(names: Sequence[str], most: int = 5) -> str:
+    """Join the first few names for a message, and count the rest."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,1 +1,1 @@
-"""Shell commands: parsing them, confining them, running them."""
+"""Parses shell commands, confines them and runs them."""

@@ -1,4 +1,4 @@
-"""Package managers' caches. A sandboxed command reads the user's, and writes to its workspace's own.
+"""Lets a sandboxed command read the user's package caches, and write to its workspace's own.
 
 What runs outside the sandbox trusts its caches, so no command may change them. Where the sandbox can mount
 an overlay, a command sees both as one folder. Elsewhere it gets one or the other.
@@ -21,7 +21,9 @@ from deskhand.shell import toolchains
 KEPT_DAYS = 30
 
 
-class _Kind(NamedTuple):
+class _CacheKind(NamedTuple):
+    """Says where one package manager keeps its cache, and how that is moved."""
+
     name: str
     programs: str
     place: str  # as `toolchains.places` takes it
@@ -30,26 +32,28 @@ class _Kind(NamedTuple):
 
 
 _KINDS = (
-    _Kind("uv", "uv uvx", "UV_CACHE_DIR {cache}/uv"),
-    _Kind("pip", "pip pipx", "PIP_CACHE_DIR {cache}/pip"),
-    _Kind("poetry", "poetry", "POETRY_CACHE_DIR {cache}/pypoetry", is_store=True),
-    _Kind("pre-commit", "pre-commit", "PRE_COMMIT_HOME {cache}/pre-commit", is_store=True),
-    _Kind("npm", "npm npx", "npm_config_cache ~/.npm"),
-    _Kind("node-gyp", "npm npx", "npm_config_devdir {cache}/node-gyp"),
-    _Kind("yarn", "yarn", "YARN_CACHE_FOLDER {cache}/yarn"),
-    _Kind("berry", "yarn", "YARN_GLOBAL_FOLDER ~/.yarn/berry", is_store=True),
-    _Kind("pnpm", "pnpm", "npm_config_cache_dir {cache}/pnpm"),
-    _Kind("pnpm-store", "pnpm", "npm_config_store_dir {data}/pnpm/store"),
-    _Kind("bun", "bun bunx", "BUN_INSTALL_CACHE_DIR ~/.bun/install/cache"),
-    _Kind("deno", "deno", "DENO_DIR {cache}/deno", is_store=True),
-    _Kind("cargo/registry", "cargo", "{cargo}/registry", "CARGO_HOME={parent}", is_store=True),
-    _Kind("cargo/git", "cargo", "{cargo}/git", "CARGO_HOME={parent}", is_store=True),
-    _Kind("go-build", "go", "GOCACHE {cache}/go-build"),
-    _Kind("go/pkg", "go", "GOMODCACHE ~/go/pkg", "GOPATH={parent} GOMODCACHE={own}/mod", is_store=True),
-    _Kind("maven", "mvn mvnw", "~/.m2/repository", "MAVEN_OPTS=-Dmaven.repo.local={own}", is_store=True),
-    _Kind("gradle/caches", "gradle gradlew", "~/.gradle/caches", "GRADLE_USER_HOME={parent}", is_store=True),
-    _Kind("composer", "composer", "COMPOSER_CACHE_DIR {cache}/composer"),
-    _Kind("ccache", "ccache", "CCACHE_DIR {cache}/ccache"),
+    _CacheKind("uv", "uv uvx", "UV_CACHE_DIR {cache}/uv"),
+    _CacheKind("pip", "pip pipx", "PIP_CACHE_DIR {cache}/pip"),
+    _CacheKind("poetry", "poetry", "POETRY_CACHE_DIR {cache}/pypoetry", is_store=True),
+    _CacheKind("pre-commit", "pre-commit", "PRE_COMMIT_HOME {cache}/pre-commit", is_store=True),
+    _CacheKind("npm", "npm npx", "npm_config_cache ~/.npm"),
+    _CacheKind("node-gyp", "npm npx", "npm_config_devdir {cache}/node-gyp"),
+    _CacheKind("yarn", "yarn", "YARN_CACHE_FOLDER {cache}/yarn"),
+    _CacheKind("berry", "yarn", "YARN_GLOBAL_FOLDER ~/.yarn/berry", is_store=True),
+    _CacheKind("pnpm", "pnpm", "npm_config_cache_dir {cache}/pnpm"),
+    _CacheKind("pnpm-store", "pnpm", "npm_config_store_dir {data}/pnpm/store"),
+    _CacheKind("bun", "bun bunx", "BUN_INSTALL_CACHE_DIR ~/.bun/install/cache"),
+    _CacheKind("deno", "deno", "DENO_DIR {cache}/deno", is_store=True),
+    _CacheKind("cargo/registry", "cargo", "{cargo}/registry", "CARGO_HOME={parent}", is_store=True),
+    _CacheKind("cargo/git", "cargo", "{cargo}/git", "CARGO_HOME={parent}", is_store=True),
+    _CacheKind("go-build", "go", "GOCACHE {cache}/go-build"),
+    _CacheKind("go/pkg", "go", "GOMODCACHE ~/go/pkg", "GOPATH={parent} GOMODCACHE={own}/mod", is_store=True),
+    _CacheKind("maven", "mvn mvnw", "~/.m2/repository", "MAVEN_OPTS=-Dmaven.repo.local={own}", is_store=True),
+    _CacheKind(
+        "gradle/caches", "gradle gradlew", "~/.gradle/caches", "GRADLE_USER_HOME={parent}", is_store=True
+    ),
+    _CacheKind("composer", "composer", "COMPOSER_CACHE_DIR {cache}/composer"),
+    _CacheKind("ccache", "ccache", "CCACHE_DIR {cache}/ccache"),
 )
 # These lie beside a cache in a folder that one variable moves as a whole.
 _SETTINGS_BESIDE = ("config.toml", "config", "credentials.toml", "credentials", "gradle.properties")
@@ -57,21 +61,23 @@ _SETTINGS_BESIDE = ("config.toml", "config", "credentials.toml", "credentials", 
 
 @dataclass(frozen=True)
 class Cache:
-    kind: _Kind
+    """Holds one of the user's caches, with how a command is to get it."""
+
+    kind: _CacheKind
     place: Path  # the user's
     own: Path  # the folder of all the workspace's caches
     is_used: bool  # the command has the network or mentions the program, so what it writes is worth keeping
     network: bool
 
     def overlay(self, work: Path) -> tuple[str, ...]:
-        """Bubblewrap's options for an overlay. `work` is for this mount alone, and is made if needed."""
+        """Return bubblewrap's options for an overlay. `work` is for this mount alone, and is made here."""
         upper, lower = self.own / "changes" / self.kind.name, ("--overlay-src", str(self.place))
         if not self.is_used:  # on disk, each unmount would flush the whole file system
             return (*lower, *(("--overlay-src", str(upper)) if upper.is_dir() else ()), "--tmp-overlay")
         return (*lower, "--overlay", str(self._make(upper)), str(self._make(work)))
 
     def substitute(self) -> Path | None:
-        """The folder to use where there are no overlays, or None if the user's is of more use read-only."""
+        """Return the folder to use without overlays, or None if the user's is of more use read-only."""
         folder = self.own / "whole" / self.kind.name
         if self.kind.is_store and not self.network and not _has_entries(folder):
             return None
@@ -101,7 +107,7 @@ class Cache:
 
 
 def find(environment: Mapping[str, str], text: str, own: Path, *, network: bool) -> list[Cache]:
-    """The caches that exist. One is made for an installed program that the text mentions, as it would."""
+    """Return the caches that exist. One is made for an installed program that the text mentions."""
     found, words = [], set(re.findall(r"[a-z]+(?:-commit)?", text))
     for kind, place in zip(_KINDS, toolchains.places((it.place for it in _KINDS), environment), strict=True):
         mentioned = [program for program in kind.programs.split() if program in words]
@@ -115,7 +121,7 @@ def find(environment: Mapping[str, str], text: str, own: Path, *, network: bool)
 
 @cache
 def folder_of(workspace: Path, home: Path) -> Path:
-    """The folder in deskhand's home for a workspace's caches. Those long unused are removed."""
+    """Return the folder in deskhand's home for a workspace's caches, and remove those long unused."""
     folder = home / "packages" / hashlib.sha256(bytes(workspace)).hexdigest()[:16]
     with suppress(OSError):
         for other in folder.parent.iterdir():

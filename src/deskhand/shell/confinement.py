@@ -1,4 +1,4 @@
-"""The part of the file system that a sandboxed command can read. Everything else is not there."""
+"""Describes what a sandboxed command may read and write, and makes the stubs for hidden files."""
 
 import hashlib
 import os
@@ -30,7 +30,7 @@ _MOST_LINKS = 40  # as in Linux
 
 @dataclass
 class VisiblePaths:
-    """Files and folders that are shown read-only, each at its own place."""
+    """Holds the files and folders that are shown read-only. Everything else is not there."""
 
     paths: set[Path] = field(default_factory=set)  # real paths
     links: dict[Path, str] = field(default_factory=dict)  # the symbolic links that lead to them
@@ -38,11 +38,13 @@ class VisiblePaths:
 
     @classmethod
     def of_system(cls) -> "VisiblePaths":
+        """Return the system's own folders, less the homes and drives that lie inside them."""
         system = _system()
         inside = (path for path in (*homes(), *_drives()) if within(os.path.dirname(path), system.paths))
         return cls(set(system.paths), dict(system.links), {*filter(os.path.isdir, inside), *system.private})
 
     def update(self, other: "VisiblePaths") -> None:
+        """Show all that `other` shows too."""
         self.paths |= other.paths
         self.links |= other.links
 
@@ -63,7 +65,7 @@ class VisiblePaths:
 
 
 def within(path: str | Path, folders: Iterable[Path]) -> bool:
-    """Whether a path is one of the folders or lies below one. It compares text, which is fast."""
+    """Tell whether a path is one of the folders or lies below one. It compares text, which is fast."""
     text = f"{path}/"
     return any(text.startswith(f"{folder}/") or folder == "/" for folder in map(str, folders))
 
@@ -90,11 +92,12 @@ def resolve_links(path: str | Path) -> tuple[Path, dict[Path, str]]:
 
 
 def homes() -> frozenset[Path]:
-    """The home folders of this user, of root and of the other people with an account."""
+    """Return the home folders of this user, of root and of the other people with an account."""
     return _homes(os.path.expanduser("~"))
 
 
 def holds_a_home(folder: Path) -> bool:
+    """Tell whether a folder is somebody's home, or lies above one."""
     return folder in _homes_and_above(homes())
 
 
@@ -110,18 +113,18 @@ def _homes_and_above(folders: frozenset[Path]) -> frozenset[Path]:
 
 @cache
 def _system() -> VisiblePaths:
-    view = VisiblePaths()
+    visible = VisiblePaths()
     for real, links in map(resolve_links, filter(os.path.exists, _SYSTEM)):
-        view.paths.add(real)
-        view.links |= links
-    view.paths = {path for path in view.paths if view.paths.isdisjoint(path.parents)}
+        visible.paths.add(real)
+        visible.links |= links
+    visible.paths = {path for path in visible.paths if visible.paths.isdisjoint(path.parents)}
     # Root may read these though others may not, and Docker's volumes are among them.
     with suppress(OSError):
         for entry in list(os.scandir("/var/lib")):
             is_closed = entry.is_dir(follow_symlinks=False) and not entry.stat().st_mode & stat.S_IROTH
             if is_closed and os.access(entry.path, os.X_OK):
-                view.private.add(Path(entry.path))
-    return view
+                visible.private.add(Path(entry.path))
+    return visible
 
 
 @cache
@@ -142,7 +145,7 @@ def _accounts() -> frozenset[Path]:
 
 
 def _drives() -> Iterator[Path]:
-    """What is mounted below /opt, the one system folder where people mount drives of data."""
+    """Yield what is mounted below /opt, the one system folder where people mount drives of data."""
     with suppress(OSError), open("/proc/self/mounts", "rb") as mounts:
         for place in re.findall(rb"^\S+ (/opt/\S+) (?!squashfs)", mounts.read(), re.M):
             yield Path(os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), place)))
@@ -150,15 +153,18 @@ def _drives() -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Stub:
-    """`mode` also gives the type: a file, a socket, or inside a folder a link or an empty folder."""
+    """Holds what is mounted in the place of a hidden file.
+
+    `mode` also gives the type: a file, a socket, or inside a folder a link or an empty folder.
+    """
 
     content: bytes = b""
     mode: int = stat.S_IFREG | 0o644
 
 
-def store_stub(scratch: Path, cover: Stub) -> str:
+def store_stub(scratch: Path, stub: Stub) -> str:
     """Return the path of such a file below `scratch`, made if there is none yet."""
-    return f"{store_stub_folder(scratch, {'file': cover})}/file"
+    return f"{store_stub_folder(scratch, {'file': stub})}/file"
 
 
 def store_stub_folder(scratch: Path, entries: Mapping[str, Stub]) -> str:
@@ -168,54 +174,56 @@ def store_stub_folder(scratch: Path, entries: Mapping[str, Stub]) -> str:
         # On a full disk it must not be left half made.
         shutil.rmtree(unfinished := scratch / "unfinished", ignore_errors=True)
         unfinished.mkdir()
-        for name, cover in entries.items():
+        for name, stub in entries.items():
             (unfinished / name).parent.mkdir(parents=True, exist_ok=True)
-            _write_stub(unfinished / name, cover)
+            _write_stub(unfinished / name, stub)
         unfinished.rename(folder)
     return str(folder)
 
 
-def stubs_inside(folder: Path, covers: Mapping[Path, Stub], mounts: Iterable[Path]) -> dict[str, Stub]:
-    """Return the entries of an emptied folder that has covers in it, with a place for each mount below."""
+def stubs_inside(folder: Path, stubs: Mapping[Path, Stub], mounts: Iterable[Path]) -> dict[str, Stub]:
+    """Return the entries of an emptied folder that has stubs in it, with a place for each mount below."""
     prefix = f"{folder}/"
-    entries = {path: cover for path, cover in covers.items() if str(path).startswith(prefix)}
+    entries = {path: stub for path, stub in stubs.items() if str(path).startswith(prefix)}
     for path in (path for path in mounts if entries and str(path).startswith(prefix)):
         entries[path] = Stub(mode=stat.S_IFDIR) if os.path.isdir(path) else Stub()
-    return {str(path).removeprefix(prefix): cover for path, cover in entries.items()}
+    return {str(path).removeprefix(prefix): stub for path, stub in entries.items()}
 
 
-def _write_stub(path: Path, cover: Stub) -> None:
-    if stat.S_ISDIR(cover.mode):
+def _write_stub(path: Path, stub: Stub) -> None:
+    if stat.S_ISDIR(stub.mode):
         path.mkdir(exist_ok=True)
-    elif stat.S_ISLNK(cover.mode):
-        path.symlink_to(os.fsdecode(cover.content))
-    elif stat.S_ISSOCK(cover.mode) and hasattr(os, "mknod"):
-        os.mknod(path, cover.mode)
+    elif stat.S_ISLNK(stub.mode):
+        path.symlink_to(os.fsdecode(stub.content))
+    elif stat.S_ISSOCK(stub.mode) and hasattr(os, "mknod"):
+        os.mknod(path, stub.mode)
     else:
-        path.write_bytes(cover.content)
-        path.chmod(stat.S_IMODE(cover.mode))
+        path.write_bytes(stub.content)
+        path.chmod(stat.S_IMODE(stub.mode))
 
 
 @dataclass
 class Confinement:
-    """What a command gets. Paths are real; a deeper one overrides its folder."""
+    """Holds all that a sandbox gives one command. Paths are real, and a deeper one overrides its folder."""
 
     network: bool = False
     writable: set[Path] = field(default_factory=set)
     read_only: set[Path] = field(default_factory=set)
     emptied: set[Path] = field(default_factory=set)  # folders
-    stand_ins: dict[Path, bytes] = field(default_factory=dict)  # files, and what is shown in their place
+    stubs: dict[Path, bytes] = field(default_factory=dict)  # files, and what is shown in their place
     variables: dict[str, str] = field(default_factory=dict)  # set inside, so bubblewrap is not steered
-    modes: dict[Path, int] = field(default_factory=dict)  # of the stand-ins that are not plain files
+    modes: dict[Path, int] = field(default_factory=dict)  # of the stubs that are not plain files
     git_files: dict[str, bytes] = field(default_factory=dict)  # shown in GIT_FILES; git includes "config"
-    view: VisiblePaths = field(default_factory=VisiblePaths.of_system)  # what else it can read
-    borrowed: set[Path] = field(default_factory=set)  # the user's folders in the view, which may hold secrets
-    caches: "list[Cache]" = field(default_factory=list)  # those in the view that it may add to
+    visible: VisiblePaths = field(default_factory=VisiblePaths.of_system)  # what else it can read
+    borrowed: set[Path] = field(default_factory=set)  # the user's folders in sight, which may hold secrets
+    caches: "list[Cache]" = field(default_factory=list)  # those in sight that it may add to
 
-    def covers(self) -> dict[Path, Stub]:
-        return {path: Stub(text, self.modes.get(path, Stub.mode)) for path, text in self.stand_ins.items()}
+    def stub_files(self) -> dict[Path, Stub]:
+        """Return each stub with its mode, by the path that it hides."""
+        return {path: Stub(text, self.modes.get(path, Stub.mode)) for path, text in self.stubs.items()}
 
-    def git_covers(self) -> dict[str, Stub]:
+    def git_stubs(self) -> dict[str, Stub]:
+        """Return git's files with their modes. Those in `bin` can be run."""
         return {
             name: Stub(text, Stub.mode | (0o111 if name.startswith("bin/") else 0))
             for name, text in self.git_files.items()
@@ -227,10 +235,10 @@ class Confinement:
         return {"PATH": f"{folder}/bin:{path}"} if "bin/git" in self.git_files else {}
 
     def shows(self, path: Path) -> bool:
-        """Whether a real path is part of what the command sees, be it as a stand-in or an empty folder."""
+        """Tell whether a real path is part of what the command sees, be it as a stub or an empty folder."""
         for place in (path, *path.parents):
-            if place in self.writable or place in self.read_only or place in self.view.paths:
+            if place in self.writable or place in self.read_only or place in self.visible.paths:
                 return True
-            if place in self.view.private:
+            if place in self.visible.private:
                 break
         return False

@@ -1,4 +1,4 @@
-"""Which shell runs commands here, and how it is given one."""
+"""Chooses the shell that runs commands here, and quotes for it."""
 
 import os
 import re
@@ -27,6 +27,7 @@ _AFTER = "\n\n;if (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 
 
 
 def current() -> Dialect:
+    """Return this system's shell: bash, or on Windows PowerShell, unless cmd is chosen or is all there is."""
     if sys.platform != "win32":
         return "bash"
     return "cmd" if os.getenv("DESKHAND_SHELL", "").lower() == "cmd" or not _powershell() else "PowerShell"
@@ -37,16 +38,15 @@ def check(command: str) -> None:
     dialect, hint = current(), "put it in a file with write_file, and run that"
     if len(os.fsencode(command)) > MAX_COMMAND_BYTES:
         raise DeskhandError(Code.LIMIT, f"the command is longer than {MAX_COMMAND_BYTES:,} bytes", hint)
-    if (most := _MAX_CHARACTERS.get(dialect)) and len(
-        subprocess.list2cmdline([command]).encode("utf-16-le")
-    ) > 2 * most:
+    most = _MAX_CHARACTERS.get(dialect)
+    if most and len(subprocess.list2cmdline([command]).encode("utf-16-le")) > 2 * most:
         raise DeskhandError(Code.LIMIT, f"the command is longer than {most:,} characters", hint)
     if dialect == "cmd" and re.search("[\r\n]", command.strip()):
         raise DeskhandError(Code.INVALID_ARGS, "cmd would run only the first line", "join the lines with &&")
 
 
 def argv(command: str) -> Sequence[str]:
-    """For cmd it is one string, as cmd does not split its command line the way that programs do."""
+    """Return what starts the shell on a command. For cmd it is one string, as cmd splits its line itself."""
     match current():
         case "cmd":
             return f'"{system_program("cmd.exe")}" /d /v:off /s /c "{command.strip()}"'
@@ -59,7 +59,7 @@ def argv(command: str) -> Sequence[str]:
 
 
 def join(words: Iterable[str]) -> str:
-    """A command for a person to read or paste, in the quoting of this system's shell."""
+    """Write a command for a person to read or paste, in the quoting of this system's shell."""
     match current():
         case "cmd":
             return " ".join(w if re.fullmatch(r"[\w./\\:=-]+", w) else f'"{w}"' for w in words)
@@ -70,6 +70,7 @@ def join(words: Iterable[str]) -> str:
 
 
 def assignment(name: str, value: str) -> str:
+    """Write the line that sets an environment variable in this system's shell."""
     match current():
         case "cmd":
             return f'set "{name}={value}"'
@@ -83,11 +84,12 @@ def _in_single_quotes(text: str) -> str:
 
 
 def system_program(*below: str) -> str:
+    """Return the path of a program in Windows' System32 folder."""
     return os.path.join(os.environ["SYSTEMROOT"], "System32", *below)
 
 
 def _powershell() -> str | None:
-    """Not `shutil.which`, which on Windows looks in the current folder first."""
+    """Find PowerShell. `shutil.which` would not do, as on Windows it looks in the current folder first."""
     installed = (os.path.join(entry, "pwsh.exe") for entry in os.get_exec_path() if os.path.isabs(entry))
     own = system_program("WindowsPowerShell", "v1.0")
     # Wine has a powershell.exe that runs nothing and reports success.

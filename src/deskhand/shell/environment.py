@@ -1,4 +1,4 @@
-"""The environment that commands start with."""
+"""Builds the environment that commands start with, and finds programs on its PATH."""
 
 import os
 import re
@@ -46,11 +46,13 @@ _STEERS = re.compile(
 
 
 def without(key_variables: Collection[str]) -> dict[str, str]:
+    """Return this process's environment less the named variables."""
     keys = {name.upper() for name in key_variables} if sys.platform == "win32" else key_variables
     return {name: value for name, value in os.environ.items() if name not in keys}
 
 
 def for_commands(key_variables: Collection[str]) -> dict[str, str]:
+    """Return the environment for a command: less the named variables, and set never to prompt."""
     return without(key_variables) | _UNATTENDED | (_ON_WINDOWS if sys.platform == "win32" else {})
 
 
@@ -78,18 +80,19 @@ def _holds_a_secret(name: str, value: str) -> bool:
 
 
 def check_settable(name: str) -> None:
+    """Raise DENIED for a variable that no tool may set."""
     if _RUNS_UNSEEN.fullmatch(name):
         message = f"{name} makes the shell run code that the policy cannot see, or is deskhand's own"
         raise DeskhandError(Code.DENIED, message, "put what should run in the command itself")
 
 
 def steers_programs(name: str) -> bool:
-    """Whether a variable is known to change what a harmless-looking command runs, or where it connects."""
+    """Tell whether a variable can change what a harmless-looking command runs, or where it connects."""
     return bool(_STEERS.fullmatch(name) or _RUNS_UNSEEN.fullmatch(name))
 
 
 def trusted_program(name: str, writable: Iterable[Path]) -> str | None:
-    """A program on PATH that no sandboxed command could have put there, as it could in a .venv."""
+    """Find a program on PATH that no sandboxed command could have put there, as it could in a .venv."""
     return _find_program(name, tuple(os.get_exec_path()), frozenset(writable))
 
 

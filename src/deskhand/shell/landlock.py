@@ -1,6 +1,10 @@
-"""Linux's Landlock, with which a process gives up access to files, sockets and other processes.
+"""Confines a command with Landlock and seccomp, for machines where bubblewrap cannot run.
 
-See https://docs.kernel.org/userspace-api/landlock.html. Each version of its ABI adds rights that it can deny.
+Landlock allows whole trees, and a folder's rights hold for everything in it. So it cannot hide or protect
+anything inside a folder that the command may write. `gaps` lists such things, and the command then asks.
+
+See https://docs.kernel.org/userspace-api/landlock.html. Each version of its ABI adds rights that it can
+deny.
 """
 
 import ctypes
@@ -27,6 +31,7 @@ from deskhand.shell.confinement import (
     within,
 )
 from deskhand.shell.process import Launch
+from deskhand.text import name_some
 
 ABI_WITH_SCOPES = 6  # Linux 6.12: abstract sockets and signals
 ABI_WITH_SOCKET_FILES = 9
@@ -35,9 +40,20 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_BENEATH = 1
 _PR_SET_NO_NEW_PRIVS = 38
 _O_PATH = 0o10000000
+# How many rights there are, from each ABI on.
+_RIGHT_COUNTS = {1: 13, 2: 14, 3: 15, 5: 16, ABI_WITH_SOCKET_FILES: 17}
+
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_SHARED_MEMORY = Path("/dev/shm")
+_PR_SET_SECCOMP, _FILTER_MODE = 22, 2
+_PR_SET_CHILD_SUBREAPER = 36
+_CAPABILITIES_VERSION = 0x20080522
+_MOST_NAMES = 3
 
 
 class Right(IntFlag):
+    """Names the uses of a file that Landlock can deny."""
+
     EXECUTE = 1 << 0
     WRITE_FILE = 1 << 1
     READ_FILE = 1 << 2
@@ -52,13 +68,13 @@ class Right(IntFlag):
 
 
 class IpcScope(IntFlag):
+    """Names the ways of reaching other processes that Landlock can deny."""
+
     ABSTRACT_SOCKETS = 1
     SIGNALS = 2
 
 
 _OF_FILES = int(Right.EXECUTE | Right.WRITE_FILE | Right.READ_FILE | Right.TRUNCATE | Right.CONNECT)
-# How many rights there are, from each ABI on.
-_RIGHT_COUNTS = {1: 13, 2: 14, 3: 15, 5: 16, ABI_WITH_SOCKET_FILES: 17}
 
 
 @cache
@@ -67,7 +83,7 @@ def _libc() -> ctypes.CDLL:
 
 
 def abi() -> int:
-    """The version of Landlock in this kernel, or 0 if it has none or it is switched off."""
+    """Return the version of Landlock in this kernel, or 0 if it has none or it is switched off."""
     return max(0, int(_libc().syscall(_CREATE_RULESET, None, 0, 1))) if sys.platform == "linux" else 0
 
 
@@ -115,15 +131,8 @@ def _checked(result: int) -> int:
     return result
 
 
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
-_SHARED_MEMORY = Path("/dev/shm")
-_PR_SET_SECCOMP, _FILTER_MODE = 22, 2
-_PR_SET_CHILD_SUBREAPER = 36
-_CAPABILITIES_VERSION = 0x20080522
-_MOST_NAMES = 3
-
-
 def is_available() -> bool:
+    """Tell whether this kernel and processor can confine a command without bubblewrap."""
     return abi() > 0 and sockets.can_filter()
 
 
@@ -149,9 +158,9 @@ def gaps(confinement: Confinement, show: Callable[[Path], str], *, is_paused: bo
     hidden = {path for path in _hidden(confinement) if within(path, writable) or ".git" in path.parts}
     found = []
     if hidden:
-        found.append(f"hide {_some(map(show, hidden))} from it")
+        found.append(f"hide {name_some(sorted(map(show, hidden)), _MOST_NAMES)} from it")
     if guarded - hidden:
-        found.append(f"keep it from changing {_some(map(show, guarded - hidden))}")
+        found.append(f"keep it from changing {name_some(sorted(map(show, guarded - hidden)), _MOST_NAMES)}")
     if writable and abi() < ABI_WITH_SCOPES:
         found.append("keep it from ending your other programs")
     if writable and not is_paused:
@@ -160,13 +169,13 @@ def gaps(confinement: Confinement, show: Callable[[Path], str], *, is_paused: bo
 
 
 def changeable(confinement: Confinement) -> set[Path]:
-    """The folders that the command may write, but for its temporary one."""
+    """Return the folders that the command may write, but for its temporary one."""
     shared = {_SHARED_MEMORY} if _may_share_memory(confinement) else set()
     return _writable(confinement) | shared | {found.own for found in confinement.caches}
 
 
 def confine(launch: Launch, confinement: Confinement, scratch: Path) -> Launch:
-    """Return the launch that runs the same command confined. `scratch` holds its `tmp` and the stand-ins."""
+    """Return the launch that runs the same command confined. `scratch` holds its `tmp` and the stubs."""
     has_own_sockets = abi() >= ABI_WITH_SOCKET_FILES
     program = sockets.seccomp_filter(network=confinement.network, unix=has_own_sockets, shared_ipc=False)
     instructions = ctypes.create_string_buffer(program, len(program))
@@ -198,7 +207,7 @@ def confine(launch: Launch, confinement: Confinement, scratch: Path) -> Launch:
 def _allow_files(ruleset: Ruleset, confinement: Confinement) -> None:
     # Git stops at a file of its own that it cannot read, so that is a gap instead.
     hidden = {str(path) for path in _hidden(confinement) if ".git" not in path.parts}
-    private = set(map(str, confinement.view.private))
+    private = set(map(str, confinement.visible.private))
     closed, unlisted = hidden | private, _folders_above(private)
     split = _folders_above(closed)
 
@@ -213,7 +222,7 @@ def _allow_files(ruleset: Ruleset, confinement: Confinement) -> None:
                 if (inner := os.path.join(path, name)) not in closed:
                     allow_reading(inner)
 
-    shown = {path for path in confinement.view.paths if not within(path, confinement.emptied)}
+    shown = {path for path in confinement.visible.paths if not within(path, confinement.emptied)}
     for path in map(str, shown | confinement.read_only | confinement.writable):
         if path not in hidden:
             allow_reading(path)
@@ -238,14 +247,14 @@ def _redirect_settings(
     """Return variables that lead programs to what bubblewrap would mount in their usual places."""
     variables = {}
     for name, file in toolchains.movable_settings_files(launch.environment):
-        if (text := confinement.stand_ins.get(Path(os.path.realpath(file)))) is not None:
+        if (text := confinement.stubs.get(Path(os.path.realpath(file)))) is not None:
             if name == "GIT_CONFIG_GLOBAL":
                 text = toolchains.with_absolute_includes(text, os.path.dirname(file))
             variables[name] = store_stub(scratch, Stub(text))
             ruleset.allow(variables[name], Right.READ)
     if confinement.git_files:
         # The config names the files beside it, so it goes into a folder of its own.
-        folder = store_stub_folder(scratch, confinement.git_covers())
+        folder = store_stub_folder(scratch, confinement.git_stubs())
         variables |= confinement.git_path(folder, launch.environment)
         config = confinement.git_files["config"].replace(bytes(GIT_FILES), os.fsencode(folder))
         moved = store_stub(scratch, Stub(config))
@@ -253,9 +262,8 @@ def _redirect_settings(
         ruleset.allow(folder, Right.READ)
         ruleset.allow(moved, Right.READ)
     # The JVM does not read TMPDIR.
-    java = (
-        f'-XX:-UsePerfData "-Djava.io.tmpdir={scratch}/tmp" {launch.environment.get("JAVA_TOOL_OPTIONS", "")}'
-    )
+    given = launch.environment.get("JAVA_TOOL_OPTIONS", "")
+    java = f'-XX:-UsePerfData "-Djava.io.tmpdir={scratch}/tmp" {given}'
     return variables | {"JAVA_TOOL_OPTIONS": java.strip()}
 
 
@@ -277,18 +285,15 @@ def _writable(confinement: Confinement) -> set[Path]:
 
 
 def _hidden(confinement: Confinement) -> set[Path]:
-    return {*confinement.emptied, *_withheld(confinement.stand_ins)}
+    return {*confinement.emptied, *_withheld(confinement.stubs)}
 
 
-def _withheld(stand_ins: Mapping[Path, bytes]) -> Iterable[Path]:
-    """The files whose stand-in leaves something out. Some only add settings to the real text."""
-    for path, text in stand_ins.items():
+def _withheld(stubs: Mapping[Path, bytes]) -> Iterable[Path]:
+    """Yield the files whose stub leaves something out. Some only add settings to the real text."""
+    for path, text in stubs.items():
         with suppress(OSError):
-            if (
-                ".git" in path.parts
-                and path.stat().st_size <= len(text)
-                and text.startswith(path.read_bytes())
-            ):
+            may_extend = ".git" in path.parts and path.stat().st_size <= len(text)
+            if may_extend and text.startswith(path.read_bytes()):
                 continue
         yield path
 
@@ -297,18 +302,13 @@ def _folders_above(paths: Iterable[str]) -> set[str]:
     return {str(folder) for path in paths for folder in Path(path).parents}
 
 
-def _some(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    more = len(listed) - _MOST_NAMES
-    return ", ".join(listed[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def has_scopes() -> bool:
+    """Tell whether this kernel's Landlock can close abstract sockets and signals."""
     return abi() >= ABI_WITH_SCOPES
 
 
 def scope_this_thread() -> None:
-    """From now on, this thread and what it starts reach only abstract sockets of their own making."""
+    """Let this thread, and what it starts, reach only abstract sockets of their own making."""
     ruleset = Ruleset(IpcScope.ABSTRACT_SOCKETS, files=False)
     with ruleset.file:
         ruleset.enforce()

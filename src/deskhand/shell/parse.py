@@ -1,4 +1,4 @@
-"""A command line as the policy sees it: one part for each program that it would run."""
+"""Splits a command line as the policy sees it: into one part for each program that it would run."""
 
 import posixpath
 import re
@@ -24,11 +24,13 @@ _FORK_BOMB = re.compile(r"(?<![^\s;&|])([\w:.]{1,40})\s*\(\)\s*\{\s*\1\s*\|\s*\1
 
 
 def parts(command: str) -> list[CommandPart]:
+    """Return the parts of a command, as this system's shell would read it."""
     return parts_in(command, dialects.current())
 
 
 @lru_cache(maxsize=32)
 def parts_in(command: str, dialect: dialects.Dialect) -> list[CommandPart]:
+    """Return the parts of a command in one dialect. Text that cannot be parsed gives a dangerous part."""
     if dialect != "bash" and len(command) <= MAX_COMMAND_BYTES:
         from deskhand.shell.windows.parts import read
 
@@ -46,7 +48,7 @@ def parts_in(command: str, dialect: dialects.Dialect) -> list[CommandPart]:
 
 
 def comparable(text: str, *, wide: bool) -> str:
-    """A part's text or a rule's pattern, as the two are matched. A restriction is `wide`."""
+    """Spell a part's text or a rule's pattern as the two are matched. A restriction is `wide`."""
     if sys.platform != "win32":
         return text
     from deskhand.shell.windows import parts
@@ -54,18 +56,28 @@ def comparable(text: str, *, wide: bool) -> str:
     return parts.comparable(text, wide=wide)
 
 
+def only_reads(command: str) -> bool:
+    """Tell whether every program that the command runs is known only to read."""
+    return all(part.reads_only for part in parts(command))
+
+
 def runs_its_input(command: str) -> bool:
+    """Tell whether the command starts a shell that runs whatever is sent to it."""
     return any(part.danger == RUNS_INPUT for part in parts(command))
 
 
 class _BashReader:
-    """`plain` says that nothing around a command changes what it reads or writes."""
+    """Collects the parts of a bash script.
+
+    In its methods, `plain` says that nothing around a command changes what it reads or writes.
+    """
 
     def __init__(self) -> None:
         self.parts: list[CommandPart] = []
         self._folders = [""]  # where `cd` has led, for each open subshell
 
     def script(self, source: str, plain: bool, depth: int) -> None:
+        """Add the parts of a piece of bash, which lies `depth` wrappers or shells deep."""
         for item in syntax.commands(source):
             if item is Subshell.ENTER:
                 self._folders.append(self._folders[-1])
@@ -124,6 +136,7 @@ class _BashReader:
         self._folders.pop(-2 if program == "eval" else -1)
 
     def _unwrap(self, simple: SimpleCommand, program: str, plain: bool, depth: int) -> bool:
+        """Add the command inside a wrapper such as `env`. Returns False if the program wraps none."""
         wrapper = programs.WRAPPERS.get(program)
         if wrapper is None:
             return False
@@ -181,14 +194,14 @@ class _BashReader:
         if words and posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS:
             written = (simple.words[0].text, *args)
         is_fed = simple.piped or simple.reads or simple.input is not None
+        reads_unknown = any(word.computed for word in simple.reads)
         is_literal = not any(word.computed or word.glob for word in simple.words)
         self.parts.append(
             CommandPart(
                 text=" ".join(words),
                 words=words,
                 paths=tuple(dict.fromkeys(map(self._locate, named))),
-                reads_only=reads_only
-                and not (writes or climbs or any(word.computed for word in simple.reads)),
+                reads_only=reads_only and not (writes or climbs or reads_unknown),
                 danger=danger or programs.danger(program, args),
                 writes=tuple(self._locate(w.text) for w in writes if not w.computed and _is_path(w.text)),
                 appends=tuple(self._locate(word.text) for word in simple.appends),
@@ -202,7 +215,7 @@ class _BashReader:
 
 
 def _stays_a_part(simple: SimpleCommand, program: str) -> bool:
-    """Whether a wrapper matters in itself: sudo does, and so does a workspace's own `./env`."""
+    """Tell whether a wrapper matters in itself: sudo does, and so does a workspace's own `./env`."""
     return (
         bool(programs.danger(program, ())) or posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS
     )
@@ -217,7 +230,7 @@ def _reads_input(args: Sequence[Word]) -> bool:
 
 
 def _with_placeholders(options: Sequence[Word], command: Sequence[Word]) -> list[Word]:
-    """The command of xargs, with the words that it fills in marked as computed."""
+    """Return the command of xargs, with the words that it fills in marked as computed."""
     found = re.search(r"(?:-I ?|-i|--replace=?)(\S*)", " ".join(word.text for word in options))
     mark = (found[1] or "{}") if found else "\0"
     return [replace(word, computed=word.computed or mark in word.text) for word in command]

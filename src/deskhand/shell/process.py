@@ -1,4 +1,4 @@
-"""One running command, with every process that it starts."""
+"""Runs one command with every process that it starts, and keeps its output in bounded memory."""
 
 import codecs
 import os
@@ -20,15 +20,42 @@ from deskhand.shell import dialects
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _NEITHER_LATIN_1_NOR_WIDE = re.compile("[\u0100-\u07ff]")
 
+# What is kept is in proportion to the lines asked for, so that one endless line is cut too.
+_CHARACTERS_A_LINE = 400
+_FEWEST_CHARACTERS = 20_000
+
+if TYPE_CHECKING:
+    from deskhand.shell.syscall_listener import SyscallHandler, SyscallListener
+
+if sys.platform == "win32":
+    from deskhand.shell.windows import job_objects
+
+    _START_FLAGS = job_objects.START_FLAGS
+else:
+    _START_FLAGS = 0
+
+# A daemon leaves its parent and its process group, but keeps its environment.
+_MARK = "DESKHAND_COMMAND_ID"
+
+# Its input ends when deskhand does, however deskhand ends.
+_WATCHER = """
+read _
+kill -s KILL -- "-$1"
+for file in $(grep -lsF "$2" /proc/[0-9]*/environ); do file=${file%/*}; kill -s KILL "${file##*/}"; done
+"""
+
+_POLL_SECONDS = 0.05
+
 
 class MixedDecoder:
-    """Decides for each line, and ends lines with \\n."""
+    """Decodes Windows output in which each line may be UTF-8 or in the system's code page."""
 
     def __init__(self, code_page: str) -> None:
         self._code_page = code_page
         self._held = b""
 
     def decode(self, data: bytes, final: bool = False) -> str:
+        """Return the text of the next bytes with plain line ends, holding back an unfinished character."""
         data, self._held = self._held + data, b""
         if not final and data.endswith(b"\r"):
             data, self._held = data[:-1], b"\r"
@@ -48,7 +75,11 @@ class MixedDecoder:
         return text
 
     def _is_likely(self, text: str, line: bytes) -> bool:
-        """A few Chinese words, such as 目录 and 系统, are also valid UTF-8, for some rare letters."""
+        """Tell whether a line that is valid UTF-8 was meant as such.
+
+        A few Chinese words in their code page, such as 目录 and 系统, are also valid UTF-8, for some rare
+        letters.
+        """
         rare = "".join(_NEITHER_LATIN_1_NOR_WIDE.findall(text))
         if not rare or max(text) > "\u07ff" or b"?" not in rare.encode(self._code_page, "replace"):
             return True
@@ -57,18 +88,15 @@ class MixedDecoder:
 
 
 def _decoded(line: bytes, encoding: str, errors: str, final: bool) -> tuple[str, bytes]:
-    """The text, and the start of a character that is not complete yet."""
+    """Return the text, and the start of a character that is not complete yet."""
     decoder = codecs.getincrementaldecoder(encoding)(errors)
     return decoder.decode(line, final or line.endswith(b"\n")), decoder.getstate()[0]
 
 
-# What is kept is in proportion to the lines asked for, so that one endless line is cut too.
-_CHARACTERS_A_LINE = 400
-_FEWEST_CHARACTERS = 20_000
-
-
 @dataclass(frozen=True)
 class OutputExcerpt:
+    """Holds some output, and whether its middle was cut out."""
+
     text: str
     truncated: bool
 
@@ -105,6 +133,7 @@ class Output:
                 self._tail_size = len(self._tail[0])
 
     def take(self, remedy: str = "send the output to a file") -> OutputExcerpt:
+        """Return what was written since the last time, masked. `remedy` says how to get what was cut."""
         with self._lock:
             head, tail, size, line_ends = self._head, self._last(), self._size, self._line_ends
             self._head, self._tail = "", []
@@ -142,31 +171,10 @@ def _lines(text: str) -> list[str]:
     return [f"{line}\n" for line in ended] + ([last] if last else [])
 
 
-if TYPE_CHECKING:
-    from deskhand.shell.syscall_listener import SyscallHandler, SyscallListener
-
-if sys.platform == "win32":
-    from deskhand.shell.windows import job_objects
-
-    _START_FLAGS = job_objects.START_FLAGS
-else:
-    _START_FLAGS = 0
-
-# A daemon leaves its parent and its process group, but keeps its environment.
-_MARK = "DESKHAND_COMMAND_ID"
-
-# Its input ends when deskhand does, however deskhand ends.
-_WATCHER = """
-read _
-kill -s KILL -- "-$1"
-for file in $(grep -lsF "$2" /proc/[0-9]*/environ); do file=${file%/*}; kill -s KILL "${file##*/}"; done
-"""
-
-_POLL_SECONDS = 0.05
-
-
 @dataclass(frozen=True)
 class Launch:
+    """Holds all that it takes to start a command."""
+
     argv: Sequence[str]
     cwd: Path
     environment: Mapping[str, str]
@@ -179,7 +187,7 @@ class Launch:
 
 
 class CommandProcess:
-    """Starts at once. It has no terminal, and its input is empty unless it `takes_input`."""
+    """Starts a command at once. It has no terminal, and its input is empty unless it `takes_input`."""
 
     def __init__(self, launch: Launch, max_lines: int, *, takes_input: bool = False) -> None:
         self.output = Output(max_lines)
@@ -196,7 +204,7 @@ class CommandProcess:
             )
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux ties a sandbox's life to the thread that started it, and a caller's thread may end first.
-        threading.Thread(target=self._attend, args=(started, takes_input), daemon=True).start()
+        threading.Thread(target=self._supervise, args=(started, takes_input), daemon=True).start()
         try:
             self._child = started.result()
         except KeyboardInterrupt:
@@ -206,14 +214,17 @@ class CommandProcess:
 
     @property
     def running(self) -> bool:
+        """Tell whether the command has yet to end and hand over the last of its output."""
         return not self._ended.is_set()
 
     @property
     def pid(self) -> int:
+        """Return the id of the first process, which in a sandbox is the sandbox's own."""
         return self._child.pid
 
     @property
     def input(self) -> IO[bytes] | None:
+        """Return the pipe to the command's input, if it takes any."""
         return self._child.stdin
 
     def end_set_up(self) -> None:
@@ -222,7 +233,7 @@ class CommandProcess:
             self._listener.is_setting_up = False
 
     def wait(self, seconds: float, enough: Callable[[], bool | None] = lambda: False) -> bool:
-        """Whether it ended in time. `enough` may end the wait sooner, by returning true or by raising."""
+        """Wait, and return whether it ended in time. `enough` may end the wait by returning true."""
         deadline = self._running_time() + seconds
         while not self._ended.wait(max(0, min(_POLL_SECONDS, deadline - self._running_time()))):
             if enough() or self._running_time() >= deadline:
@@ -261,7 +272,8 @@ class CommandProcess:
         """Read a clock that stands still while the command waits for a copy or for the user's answer."""
         return time.monotonic() - (self._listener.paused_seconds() if self._listener else 0)
 
-    def _attend(self, started: "Future[subprocess.Popen[bytes]]", takes_input: bool) -> None:
+    def _supervise(self, started: "Future[subprocess.Popen[bytes]]", takes_input: bool) -> None:
+        """Start the command, wait for it and clean up after it, all in one thread."""
         with ExitStack() as ending:
             ending.callback(self._ended.set)
             if self._listener:
@@ -310,6 +322,7 @@ class CommandProcess:
             )
 
     def _watch(self, group: int) -> "subprocess.Popen[bytes]":
+        """Start the watcher that kills the command's processes if deskhand dies."""
         return subprocess.Popen(
             ["/bin/sh", "-c", _WATCHER, "deskhand-watcher", str(group), f"{_MARK}={self._mark}"],
             cwd="/",

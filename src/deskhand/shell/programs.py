@@ -1,4 +1,4 @@
-"""What is known of particular programs: which only read, and which always ask."""
+"""Knows particular programs: which only read, which always ask, and which run another command."""
 
 import posixpath
 import re
@@ -73,8 +73,11 @@ _TAKE_MORE_TARGETS = re.compile(
 _POWER_VERBS = {"poweroff", "reboot", "halt", "kexec", "suspend", "hibernate", "rescue", "emergency"}
 _EVERYTHING = re.compile(r"(/+|~|/(home|usr|etc|var|boot|bin|lib|root|Users))(/?\*)?")
 
+SHELLS = frozenset({"bash", "sh", "dash", "zsh", "ksh", "ash"})
+
 
 def only_reads(program: str, args: Sequence[str]) -> bool:
+    """Tell whether a program with these arguments is known to write nothing and run nothing else."""
     if program in _READERS_UNLESS:
         return not any(re.match(_READERS_UNLESS[program], arg, re.S) for arg in args)
     operands = [arg for arg in args if arg == "-" or not arg.startswith("-")]
@@ -92,11 +95,12 @@ def only_reads(program: str, args: Sequence[str]) -> bool:
 
 
 def takes_any_argument(program: str) -> bool:
-    """Whether it only reads, whatever its arguments turn out to be."""
+    """Tell whether a program only reads, whatever its arguments turn out to be."""
     return bool(_READERS.fullmatch(program))
 
 
 def danger(program: str, args: Sequence[str]) -> str | None:
+    """Return why a program with these arguments always asks, or None if it does not."""
     name = _plain_name(program)
     for names, reason in _DANGERS.items():
         if re.fullmatch(names, name):
@@ -104,9 +108,8 @@ def danger(program: str, args: Sequence[str]) -> str | None:
     if name in ("systemctl", "loginctl") and _POWER_VERBS.intersection(args):
         return f"{program} stops the machine"
     targets = [posixpath.normpath(arg) for arg in args if not arg.startswith("-")]
-    if name in ("rm", "chmod", "chown", "chgrp") and (
-        wide := next(filter(_EVERYTHING.fullmatch, targets), "")
-    ):
+    wide = next(filter(_EVERYTHING.fullmatch, targets), "")
+    if wide and name in ("rm", "chmod", "chown", "chgrp"):
         return f"{program} is aimed at all of {wide}"
     if name == "rm" and any(posixpath.basename(target) == ".git" for target in targets):
         return "it deletes a git history"
@@ -134,7 +137,7 @@ def _plain_name(program: str) -> str:
 
 
 def file_arguments(program: str, args: Sequence[str]) -> list[str]:
-    """The arguments, or their ends, that may name files."""
+    """Return the arguments, or their ends, that may name files."""
     if program in PRINTERS:
         return []
     operands = [arg for arg in args if not arg.startswith("-")]
@@ -146,22 +149,22 @@ def file_arguments(program: str, args: Sequence[str]) -> list[str]:
 
 
 def changes_git_config(program: str, args: Sequence[str]) -> bool:
+    """Tell whether a command is one of git's that write the repository's config."""
     return program == "git" and bool(_GIT_CONFIGURES.match(" ".join(_git_verb(args))))
 
 
 def _git_verb(args: Sequence[str]) -> list[str]:
-    """The arguments from the subcommand on, if only harmless options come before it."""
+    """Return the arguments from the subcommand on, if only harmless options come before it."""
     rest = list(args)
     while rest[:1] in (["--no-pager"], ["-P"], ["-C"]):
         rest = rest[2 if rest[0] == "-C" else 1 :]
     return rest
 
 
-SHELLS = frozenset({"bash", "sh", "dash", "zsh", "ksh", "ash"})
-
-
 @dataclass(frozen=True)
 class Wrapper:
+    """Describes the arguments of a program, such as `env`, that runs the command after them."""
+
     valued: str = ""  # the options that take a value
     operands: int = 0  # how many come before the command
     inert: bool = False  # without options, it changes nothing of what the command reads or writes
@@ -196,7 +199,7 @@ WRAPPERS = {
 
 
 def split_wrapper(wrapper: Wrapper, args: Sequence[Word]) -> tuple[Sequence[Word], Sequence[Word]]:
-    """A wrapper's own arguments, and the command that it runs."""
+    """Return a wrapper's own arguments, and the command that it runs."""
     valued, operands, index = wrapper.valued.split(), wrapper.operands, 0
     while index < len(args):
         text = args[index].text
@@ -218,7 +221,7 @@ def _takes_value(option: str, valued: list[str]) -> bool:
 
 
 def inline_script(program: str, args: Sequence[Word]) -> Word | None:
-    """The shell code that a program is handed as text, if any."""
+    """Return the shell code that a program is handed as text, if any."""
     texts = [arg.text for arg in args]
     if program in ("eval", "watch"):
         code = (
@@ -232,18 +235,12 @@ def inline_script(program: str, args: Sequence[Word]) -> Word | None:
     if program == "env":
         own = " ".join(word.text for word in split_wrapper(WRAPPERS["env"], args)[0])
         flag = r"(?:^| )(?:-[iv]*S|--s[\w-]*=?)"
-        return (
-            Word(re.sub(f".*?{flag}", "env ", " ".join(texts), count=1), True)
-            if re.search(flag, own)
-            else None
-        )
+        line = " ".join(texts)
+        return Word(re.sub(f".*?{flag}", "env ", line, count=1), True) if re.search(flag, own) else None
     if program in SHELLS:
         options, rest = split_shell(args)
-        return (
-            rest[0]
-            if rest and any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word.text) for word in options)
-            else None
-        )
+        takes_code = any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word.text) for word in options)
+        return rest[0] if rest and takes_code else None
     if program in ("su", "runuser", "script") or (program == "flock" and "-c" in texts[:4]):
         flags = [index for index, text in enumerate(texts[:-1]) if re.fullmatch(r"-\w*c|--command", text)]
         return args[flags[0] + 1] if flags else None
@@ -251,7 +248,7 @@ def inline_script(program: str, args: Sequence[Word]) -> Word | None:
 
 
 def split_shell(args: Sequence[Word]) -> tuple[Sequence[Word], Sequence[Word]]:
-    """A shell's options, and its operands."""
+    """Return a shell's options, and its operands."""
     index = 0
     while index < len(args) and args[index].text.startswith(("-", "+")):
         index += 2 if re.fullmatch(r"[-+][a-zA-Z]*[oO]c?|--rcfile|--init-file", args[index].text) else 1
@@ -259,7 +256,7 @@ def split_shell(args: Sequence[Word]) -> tuple[Sequence[Word], Sequence[Word]]:
 
 
 def find_actions(args: Sequence[Word]) -> Iterator[list[Word]]:
-    """The commands in find's -exec and its kin."""
+    """Yield the commands in find's -exec and its kin."""
     words = iter(args)
     for word in words:
         if word.text in ("-exec", "-execdir", "-ok", "-okdir"):

@@ -1,4 +1,4 @@
-"""What the sandbox must know of git: where it keeps its files, and which of them make it run programs."""
+"""Finds where git keeps a repository's files, and reads them by running git outside the sandbox."""
 
 import hashlib
 import io
@@ -13,14 +13,21 @@ from pathlib import Path
 # `commondir` points git at another folder's config and hooks.
 CONTROL_FILES = ("config", "config.worktree", "hooks", "commondir")
 
+MAX_TOTAL_BYTES = 50_000_000  # that one request reads
+
+# This git is not sandboxed, so the repository's config must not get to run a monitor or a fetch.
+_OPTIONS = ("-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--literal-pathspecs")
+_VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
 
 def enclosing(path: Path) -> Path | None:
-    """The top of the work tree that a path is in."""
+    """Return the top of the work tree that a path is in."""
     return next((folder for folder in (path, *path.parents) if os.path.lexists(folder / ".git")), None)
 
 
 def storage(tree: Path) -> Path | None:
-    """The folder that holds a work tree's history. For a worktree or a submodule it lies elsewhere.
+    """Return the folder that holds a work tree's history, which lies elsewhere for a worktree or submodule.
 
     A command can write a `.git` file that points anywhere, so the folder must point back.
     """
@@ -38,14 +45,14 @@ def storage(tree: Path) -> Path | None:
 
 
 def git_folder(tree: Path) -> Path:
-    """The folder that git takes for a work tree's own, wherever its `.git` points."""
+    """Return the folder that git takes for a work tree's own, wherever its `.git` points."""
     return Path(
         os.path.realpath(tree / (_first_lines(tree / ".git").removeprefix("gitdir:").strip() or ".git"))
     )
 
 
 def git_folders(folder: Path) -> Iterator[Path]:
-    """A git folder, and those of its worktrees and submodules."""
+    """Yield a git folder, and those of its worktrees and submodules."""
     yield folder
     for kind in ("worktrees", "modules"):
         for inner, folders, files in os.walk(folder / kind):
@@ -55,7 +62,7 @@ def git_folders(folder: Path) -> Iterator[Path]:
 
 
 def worktree_links(folder: Path) -> Iterator[Path]:
-    """The `.git` file of each linked work tree. Git prunes a work tree whose file it cannot see."""
+    """Yield the `.git` file of each linked work tree. Git prunes one whose file it cannot see."""
     with suppress(OSError):
         for name in os.listdir(folder / "worktrees"):
             inner = folder / "worktrees" / name
@@ -65,8 +72,8 @@ def worktree_links(folder: Path) -> Iterator[Path]:
 
 
 def settings(git: str, file: str) -> list[tuple[str, str]]:
-    """The keys and values in one of git's settings files."""
-    listed = os.fsdecode(_ask(git, Path("/"), "config", "--file", file, "--null", "--list"))
+    """Return the keys and values in one of git's settings files."""
+    listed = _git_config(git, "--file", file, "--null", "--list")
     return [
         (key, value) for key, _, value in (entry.partition("\n") for entry in listed.split("\0")) if value
     ]
@@ -88,20 +95,19 @@ def as_config(pairs: Iterable[tuple[str, str]]) -> bytes:
 
 
 def template(git: str) -> Path | None:
-    """The folder that the user has git copy into each new repository."""
-    folder = os.fsdecode(_ask(git, Path("/"), "config", "--path", "init.templateDir")).strip()
+    """Return the folder that the user has git copy into each new repository."""
+    folder = _git_config(git, "--path", "init.templateDir").strip()
     return Path(folder) if os.path.isabs(folder) else None
 
 
-def _ask(git: str, folder: Path, *words: str, request: bytes = b"") -> bytes:
-    # This git is not sandboxed, so the repository's config must not get to run a monitor or a fetch.
+def _git_config(git: str, *words: str) -> str:
+    """Return what `git config` prints outside any repository, which is nothing if it fails."""
     variables = os.environ | {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-    argv = [git, "-c", "core.fsmonitor=false", *words]
+    argv = [git, "-c", "core.fsmonitor=false", "config", *words]
     with suppress(OSError, subprocess.TimeoutExpired):
-        return subprocess.run(
-            argv, cwd=folder, env=variables, input=request, capture_output=True, timeout=10
-        ).stdout
-    return b""
+        done = subprocess.run(argv, cwd="/", env=variables, input=b"", capture_output=True, timeout=10)
+        return os.fsdecode(done.stdout)
+    return ""
 
 
 def _first_lines(path: Path) -> str:
@@ -110,14 +116,6 @@ def _first_lines(path: Path) -> str:
             with path.open("rb") as file:
                 return os.fsdecode(file.read(1_000_000)).replace("\0", "")
     return ""
-
-
-MAX_TOTAL_BYTES = 50_000_000  # that one request reads
-
-# This git is not sandboxed, so the repository's config must not get to run a monitor or a fetch.
-_OPTIONS = ("-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--literal-pathspecs")
-_VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
-_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
 def run_git(git: str, folder: Path, *words: str, request: bytes = b"", timeout: float = 60) -> bytes:
@@ -149,16 +147,7 @@ def stored_at(file: Path, content: bytes) -> int:
 def grep(git: str, tree: Path, texts: Iterable[str]) -> Iterator[tuple[Path, str]]:
     """Yield each tracked file of the work tree that holds one of the texts, with that text."""
     request = "\n".join(texts).encode()
-    options = (
-        "-I",
-        "-z",
-        "-o",
-        "-F",
-        "--no-color",
-        "--no-line-number",
-        "--no-column",
-        "--no-recurse-submodules",
-    )
+    options = ("-IzoF", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
     for line in run_git(git, tree, "grep", *options, "-f", "-", request=request).split(b"\n"):
         name, _, text = line.partition(b"\0")
         if text:

@@ -50,15 +50,22 @@ _APPARMOR_STEPS = (
     "| sudo tee /etc/apparmor.d/bwrap`, then `sudo apparmor_parser -r /etc/apparmor.d/bwrap`"
 )
 
+# Bubblewrap's options for one mount, less its place.
+Mount = tuple[str, ...]
+
+_EMPTY: Mount = ("--tmpfs",)
+
 
 @dataclass(frozen=True)
 class SandboxFault:
+    """Says why bubblewrap cannot be used, and how to mend that."""
+
     message: str
     fix: str
 
 
 def bubblewrap_fault(writable: Iterable[Path]) -> SandboxFault | None:
-    """Why bubblewrap cannot be used, if it cannot."""
+    """Return why bubblewrap cannot be used, or None if it can."""
     if sys.platform != "linux":
         return SandboxFault(
             "deskhand has a sandbox only on Linux",
@@ -91,19 +98,23 @@ def _apparmor_restricts() -> bool:
 
 
 def _complaint(argv: Sequence[str]) -> str | None:
+    """Run a trial command, and return why it failed, or None if it did not."""
     try:
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return (os.fsdecode(done.stderr).strip() or f"exit code {done.returncode}") if done.returncode else None
+    complaint = os.fsdecode(done.stderr).strip() or f"exit code {done.returncode}"
+    return complaint if done.returncode else None
 
 
 class SetUpError(DeskhandError):
-    """bubblewrap gave up before the command began."""
+    """Says that bubblewrap gave up before the command began."""
+
+    stderr = ""  # what bubblewrap printed
 
 
 class Sandbox:
-    """The commands that one of these starts share a private /tmp and, under bubblewrap, a loopback."""
+    """Starts confined commands, which share a private /tmp and, under bubblewrap, a loopback."""
 
     def __init__(self, workspace: Path, granted: Callable[[], Iterable[Path]]) -> None:
         self._workspace = workspace
@@ -117,18 +128,21 @@ class Sandbox:
 
     @cached_property
     def bubblewrap_fault(self) -> SandboxFault | None:
-        """Found once, so that a command which passed the policy as sandboxed cannot run without."""
+        """Return why bubblewrap cannot be used.
+
+        It is found once, so that a command which passed the policy as sandboxed cannot run without.
+        """
         return bubblewrap_fault([self._workspace, *self._granted()])
 
     @cached_property
     def uses_landlock(self) -> bool:
-        if sys.platform != "linux" or self.bubblewrap_fault is None:
-            return False
-        return landlock.is_available()
+        """Tell whether Landlock takes the place of bubblewrap on this machine."""
+        return sys.platform == "linux" and self.bubblewrap_fault is not None and landlock.is_available()
 
     def start(
         self, launch: Launch, confinement: Confinement, max_lines: int, *, is_job: bool
     ) -> CommandProcess:
+        """Start a command in its confinement. Raises `SetUpError` if bubblewrap cannot build that."""
         if self.uses_landlock:
             kept = {name: it for name, it in launch.environment.items() if name not in _SESSION_VARIABLES}
             with self._lock:
@@ -140,7 +154,7 @@ class Sandbox:
             return self._start_bubblewrap(launch, confinement, max_lines, is_job)
         except SetUpError as error:
             # They take bubblewrap 0.11, Linux 5.11 and a file system that can hold their upper layer.
-            if not (self._has_overlays and "overlay" in error.message):
+            if not (self._has_overlays and "overlay" in error.stderr):
                 raise
         self._has_overlays = False
         return self._start_bubblewrap(launch, confinement, max_lines, is_job)
@@ -178,11 +192,12 @@ class Sandbox:
         return _start(argv, replace(launch, files=files), max_lines, takes_input=is_job)
 
     def close(self) -> None:
+        """Remove the scratch folder and the overlays' work folders, and end the shared loopback."""
         self._closing.close()
 
     @property
     def temporary_folder(self) -> Path:
-        """The real folder that commands have as their private /tmp, or under Landlock as $TMPDIR."""
+        """Return the real folder that commands have as their /tmp, or under Landlock as $TMPDIR."""
         return self._scratch / "tmp"
 
     def show_from_tmp(self, words: Iterable[str]) -> set[Path]:
@@ -229,7 +244,7 @@ class Sandbox:
         return variables
 
     def _open_loopback(self, bwrap: str, nsenter: str | None) -> list[str]:
-        """The words that put a command in a network that lasts, so that it can reach a job's server.
+        """Return the words that put a command in a lasting network, where it can reach a job's server.
 
         Where that cannot be done there are none, and each command has a loopback of its own.
         """
@@ -240,11 +255,8 @@ class Sandbox:
         holder.wait(30, lambda: bool(holder.output))
         pid = holder.output.take().text.strip()
         join = [nsenter or "", "--target", pid, "--user", "--net", "--preserve-credentials"]
-        return (
-            []
-            if _complaint([*join, bwrap, *_ISOLATION, "--share-net", *_BASE, "/bin/sh", "-c", ":"])
-            else join
-        )
+        trial = [*join, bwrap, *_ISOLATION, "--share-net", *_BASE, "/bin/sh", "-c", ":"]
+        return [] if _complaint(trial) else join
 
     @cached_property
     def _scratch(self) -> Path:
@@ -271,7 +283,7 @@ def _hold(folder: Path, until: ExitStack) -> None:
 
 
 def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input: bool) -> CommandProcess:
-    """Returns once the sandbox stands, so that its failure is not taken for the command's."""
+    """Start bubblewrap and wait until it is set up, so that its failure is not taken for the command's."""
     ours, theirs = socket.socketpair()
     number = theirs.detach()
     script = f'echo >&{number}; read -u {number} && exec "$@" {number}>&-'
@@ -290,8 +302,11 @@ def _start(bwrap: Sequence[str], launch: Launch, max_lines: int, *, takes_input:
             process.stop()
             raise
     process.stop()
-    message = f"the sandbox did not start: {process.output.take().text.strip()}"
-    raise SetUpError(Code.FAILED, message, "`deskhand doctor` checks it; sandbox: false goes without")
+    stderr = process.output.take().text.strip()
+    hint = "`deskhand doctor` checks it; sandbox: false goes without"
+    error = SetUpError(Code.FAILED, f"the sandbox did not start: {stderr}", hint)
+    error.stderr = stderr
+    raise error
 
 
 def _as_file(content: bytes) -> IO[bytes]:
@@ -301,14 +316,8 @@ def _as_file(content: bytes) -> IO[bytes]:
     return file
 
 
-# Bubblewrap's options for one mount, less its place.
-Mount = tuple[str, ...]
-
-_EMPTY: Mount = ("--tmpfs",)
-
-
 class _Mounts:
-    """The root starts empty. `scratch` holds the private /tmp and the stand-ins."""
+    """Turns a confinement into bubblewrap's mounts. The root starts empty, and `scratch` holds the stubs."""
 
     def __init__(
         self, confinement: Confinement, cwd: Path, scratch: Path, caches: Mapping[Path, Mount]
@@ -316,7 +325,7 @@ class _Mounts:
         self._confinement = confinement
         self._scratch = scratch
         self._private_tmp: Mount = ("--bind", str(scratch / "tmp"))
-        private = (path for path in confinement.view.private if not within(path, confinement.writable))
+        private = (path for path in confinement.visible.private if not within(path, confinement.writable))
         self._mounts: dict[str, Mount] = {
             "/tmp": self._private_tmp,
             "/dev": ("--dev",),
@@ -327,13 +336,14 @@ class _Mounts:
             **{path: ("--bind-try", path) for path in map(str, confinement.writable)},
             **{path: ("--ro-bind-try", path) for path in map(str, confinement.read_only)},
         }
-        self._show_view()
-        self._cover()
+        self._show_visible()
+        self._hide()
         self._add_missing(cwd)
         self.names_in_tmp = self._seal_tmp()
         self._fill_emptied()
 
     def options(self) -> list[str]:
+        """Return bubblewrap's options for all the mounts. Raises LIMIT if there are too many."""
         if (count := len(self._mounts)) > MAX_MOUNTS:
             message = f"the sandbox would have to hide or protect {count:,} files; it can do {MAX_MOUNTS:,}"
             raise DeskhandError(
@@ -347,36 +357,38 @@ class _Mounts:
         ]
 
     def _is_there(self, path: str) -> bool:
-        """Whether the path has a mount of its own, or lies in a real folder that has."""
+        """Tell whether the path has a mount of its own, or lies in a real folder that has."""
         if path in self._mounts:
             return True
         while path and (path or "/") not in self._mounts:
             path = path.rpartition("/")[0]
         return self._mounts.get(path or "/", _EMPTY) not in (_EMPTY, self._private_tmp, ("--dev",))
 
-    def _show_view(self) -> None:
-        for path in sorted(map(str, self._confinement.view.paths)):
+    def _show_visible(self) -> None:
+        for path in sorted(map(str, self._confinement.visible.paths)):
             if not (self._is_there(path) or within(path, self._confinement.emptied)):
                 self._mounts[path] = ("--ro-bind-try", path)
 
-    def _cover(self) -> None:
-        """Cover what is hidden. What is out of sight anyway needs no cover."""
+    def _hide(self) -> None:
+        """Mount a stub or an empty folder over what is hidden, unless it is out of sight anyway."""
         confinement = self._confinement
         for folder in filter(self._is_there, sorted(map(str, confinement.emptied))):
             self._mounts[folder] = _EMPTY
-        for file, cover in (dict.fromkeys(sockets.bound_files(), Stub()) | confinement.covers()).items():
+        for file, stub in (dict.fromkeys(sockets.bound_files(), Stub()) | confinement.stub_files()).items():
             if self._is_there(str(file)):
-                self._mounts[str(file)] = ("--ro-bind", store_stub(self._scratch, cover))
+                self._mounts[str(file)] = ("--ro-bind", store_stub(self._scratch, stub))
         if confinement.git_files:
             self._mounts[str(GIT_FILES)] = (
                 "--ro-bind",
-                store_stub_folder(self._scratch, confinement.git_covers()),
+                store_stub_folder(self._scratch, confinement.git_stubs()),
             )
 
     def _add_missing(self, cwd: Path) -> None:
-        """Make the home, the starting folder and the view's links, where no mount brings them."""
+        """Make the home, the starting folder and the visible links, where no mount brings them."""
         wanted = dict.fromkeys((os.path.realpath(os.path.expanduser("~")), str(cwd)), _EMPTY)
-        wanted |= {str(path): ("--symlink", target) for path, target in self._confinement.view.links.items()}
+        wanted |= {
+            str(path): ("--symlink", target) for path, target in self._confinement.visible.links.items()
+        }
         self._mounts |= {
             path: how for path, how in wanted.items() if path != "/" and not self._is_there(path)
         }
@@ -390,10 +402,10 @@ class _Mounts:
         return names
 
     def _fill_emptied(self) -> None:
-        """Give a hidden folder the stand-ins for the files in it that git tracks."""
+        """Give a hidden folder the stubs for the files in it that git tracks."""
         folders = [path for path in self._confinement.emptied if self._mounts.get(str(path)) == _EMPTY]
-        if folders and (stand_ins := self._confinement.covers()):
+        if folders and (stubs := self._confinement.stub_files()):
             mounted = {Path(path): how for path, how in self._mounts.items()}
             for folder in folders:
-                if entries := stubs_inside(folder, stand_ins, mounted):
+                if entries := stubs_inside(folder, stubs, mounted):
                     self._mounts[str(folder)] = ("--ro-bind", store_stub_folder(self._scratch, entries))

@@ -1,7 +1,8 @@
 """Keeps a sandbox from the Unix sockets of the desktop, of deskhand and of every other service.
 
-A read-only mount does not stop a connection. Sockets that are files get covered. Abstract ones, such as
-X11's, belong to the network, so a command that is given the network needs one of the two fences here.
+A read-only mount does not stop a connection, so a socket that is a file gets a stub. Abstract ones, such as
+X11's, belong to the network. A command that is given the network needs Landlock's scopes or the filter
+here.
 """
 
 import errno
@@ -23,7 +24,7 @@ _X32_CALLS = 0x40000000
 
 
 class _Architecture(NamedTuple):
-    """The kernel's name for a processor, and its numbers for some system calls."""
+    """Holds the kernel's name for a processor, and its numbers for some system calls."""
 
     name: int
     socket: int
@@ -44,6 +45,7 @@ _ALLOW: _Step = (_RETURN, 0, 0, 0x7FFF0000)
 
 
 def bound_files() -> set[Path]:
+    """Return the real path of each socket file that a process on this machine has bound."""
     names = re.findall(rb"^(?:\S+ +){7}(/.*)$", Path("/proc/net/unix").read_bytes(), re.M)
     found = set()
     for name in set(names):
@@ -54,6 +56,7 @@ def bound_files() -> set[Path]:
 
 
 def can_filter() -> bool:
+    """Tell whether the numbers of this processor's system calls are known."""
     return platform.machine() in _ARCHITECTURES
 
 

@@ -1,4 +1,4 @@
-"""The simple commands in a piece of bash, from tree-sitter's tree.
+"""Finds the simple commands in a piece of bash with tree-sitter, and holds the types that all parsers give.
 
 Where that grammar is known to read less than bash does, the text is read again or refused.
 """
@@ -21,11 +21,13 @@ RUNS_INPUT = "a shell runs code from its input, which no rule can see"
 
 
 class UnreadableError(Exception):
-    pass
+    """Says that a parser cannot tell what the rest of a command would run."""
 
 
 @dataclass(frozen=True)
 class Word:
+    """Holds one word of a command, and whether the shell computes it or expands it as a glob."""
+
     text: str  # unquoted; an expansion stays as it was written
     computed: bool = False
     glob: bool = False
@@ -33,6 +35,8 @@ class Word:
 
 @dataclass(frozen=True)
 class SimpleCommand:
+    """Holds one program's words, with its assignments and redirections."""
+
     words: tuple[Word, ...] = ()
     assigned: tuple[str, ...] = ()  # the variables that it sets
     reads: tuple[Word, ...] = ()
@@ -44,6 +48,8 @@ class SimpleCommand:
 
 @dataclass(frozen=True)
 class CommandPart:
+    """Holds what the policy knows of one program that a command line would run."""
+
     text: str  # empty for a bare assignment or redirection
     words: tuple[str, ...]  # unquoted, the program by its base name, assignments and wrappers aside
     paths: tuple[str, ...]  # literal words that may name files, from the folder that the command starts in
@@ -57,6 +63,8 @@ class CommandPart:
 
 
 class Subshell(Enum):
+    """Marks where a subshell begins or ends, since a `cd` inside one does not last."""
+
     ENTER = "("
     LEAVE = ")"
 
@@ -77,7 +85,7 @@ _MOST_TRIES = 50
 
 
 def commands(source: str) -> Iterator[SimpleCommand | Subshell]:
-    """In the order written. Raises `UnreadableError` after giving all that it could read."""
+    """Yield the commands in the order written. Raises `UnreadableError` after all that it could read."""
     root = _tree(source)
     if root.has_error:
         root = _reworded(source) or root
@@ -87,7 +95,7 @@ def commands(source: str) -> Iterator[SimpleCommand | Subshell]:
 
 
 def _reworded(source: str) -> "Node | None":
-    """The tree of a text that runs the same commands, for bash that the grammar lacks.
+    """Parse a text that runs the same commands, for bash that the grammar lacks.
 
     That is `<>`, `10#$n`, and most things after a here-document's marker.
     """
@@ -160,7 +168,7 @@ def _walk(root: "Node") -> Iterator[SimpleCommand | Subshell]:
 
 
 def _redirected(statement: "Node") -> "Node":
-    """What the redirections belong to. The grammar gives a whole pipeline those of its last command."""
+    """Return what redirections belong to. The grammar gives a pipeline those of its last command."""
     node = statement.child_by_field_name("body") or statement
     while node.type in ("pipeline", "list", "negated_command"):
         node = node.named_children[-1]
@@ -173,7 +181,7 @@ def _redirects(node: "Node") -> list["Node"]:
 
 
 def _visit(node: "Node", redirects: list["Node"]) -> tuple[list[SimpleCommand | Subshell], list["Node"]]:
-    """What a node is in itself, and the nodes in it that are still to visit."""
+    """Return what a node is in itself, and the nodes in it that are still to visit."""
     kind, inside = node.type, node.named_children
     if kind in _COMMANDS:
         return [_command(node, redirects)], inside
@@ -190,7 +198,7 @@ def _visit(node: "Node", redirects: list["Node"]) -> tuple[list[SimpleCommand | 
 
 
 def _effects(node: "Node") -> Iterator[SimpleCommand]:
-    """What syntax other than a command does."""
+    """Yield what syntax other than a command does, such as a test or an assignment."""
     match node.type:
         case "test_command":
             yield SimpleCommand((Word("test"), *map(_word, _operands(node))))
@@ -219,7 +227,7 @@ def _is_quoted(body: "Node") -> bool:
 
 
 def _substitutions(text: str) -> Iterator[SimpleCommand | Subshell]:
-    """The commands in text that bash expands and the grammar leaves whole."""
+    """Yield the commands in text that bash expands and the grammar leaves whole."""
     position = 0
     while match := _SUBSTITUTION.search(text, position):
         position = match.end()
@@ -257,7 +265,7 @@ def _command(node: "Node", redirects: list["Node"]) -> SimpleCommand:
 
 
 def _spaced(nodes: list["Node"]) -> list[list[Word]]:
-    """Groups the nodes that bash takes as one word: the grammar splits at an escaped line end."""
+    """Group the nodes that bash takes as one word: the grammar splits at an escaped line end."""
     groups: list[list[Word]] = []
     for before, node in zip([None, *nodes], nodes, strict=False):
         if before is None or _gap(before, node).replace(b"\\\n", b""):

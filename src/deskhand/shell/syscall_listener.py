@@ -1,6 +1,7 @@
-"""Receives the paused calls of one command, and lets each go on or fail as a handler says.
+"""Pauses a command at each system call that can change a file, and lets it go on or fail as a handler says.
 
-This keeps files from accidents. It is no security boundary: that remains the sandbox.
+It uses seccomp's user notification, on Linux. This keeps files from accidents. It is no security boundary:
+that remains the sandbox.
 """
 
 import ctypes
@@ -44,6 +45,8 @@ _BUSY_SECONDS = 0.05  # a command that never rests gives the handler its turn th
 
 
 class SyscallHandler(Protocol):
+    """Decides the paused calls of one command. Its methods run in the listener's thread."""
+
     def before(self, call: FileCall) -> int:
         """Return 0 to let the call go on, or the number of the error that it is to fail with."""
 
@@ -51,10 +54,10 @@ class SyscallHandler(Protocol):
         """Use a pause in the calls. All but the `unfinished` are done. Return True if more work waits."""
 
     def failed(self, error: Exception) -> None:
-        """Hear that a call was refused because it could not be read or handled."""
+        """Note that a call was refused because it could not be read or handled."""
 
     def ended(self) -> None:
-        """Hear that the command can make no more calls."""
+        """Note that the command can make no more calls."""
 
 
 @cache
@@ -106,6 +109,7 @@ class SyscallListener:
         return self._handled_seconds + (time.monotonic() - since if since else 0)
 
     def close(self) -> None:
+        """Stop answering calls, and wait for the listener's thread to end."""
         os.eventfd_write(self._closing, 1)
         self._attached.set()
         self._thread.join()

@@ -1,4 +1,4 @@
-"""The system calls that can change a file, and the seccomp filter that pauses them."""
+"""Lists the system calls that can change a file, builds the filter that pauses them, and reads them."""
 
 import ctypes
 import errno
@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 
 class Operation(Enum):
+    """Names what a system call does to a file."""
+
     OPEN = auto()  # for writing, or to create or truncate
     CREATE = auto()  # a folder, a symbolic link or a pipe
     DELETE = auto()
@@ -22,13 +24,15 @@ class Operation(Enum):
 
 
 class PathArguments(NamedTuple):
-    """Which arguments name a file: a descriptor, a path, or a path that starts from a descriptor."""
+    """Says which arguments name a file: a descriptor, a path, or a path from a descriptor."""
 
     descriptor: int | None
     path: int | None
 
 
 class Signature(NamedTuple):
+    """Says what a system call does, and where its files and flags are among its arguments."""
+
     operation: Operation
     place: PathArguments
     destination: PathArguments | None = None
@@ -170,7 +174,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 class FileCall(NamedTuple):
-    """The paths are absolute and have no links in their folders, as the command sees them."""
+    """Holds a paused call. Its paths are absolute, as the command sees them, with folders resolved."""
 
     operation: Operation
     path: str
@@ -194,7 +198,7 @@ class CallReader:
         self._real_folders.clear()
 
     def read(self, thread: int, signature: Signature, arguments: Sequence[int]) -> FileCall | None:
-        """Return None for a call that changes nothing. An OSError is what the call should fail with."""
+        """Read a paused call, or return None if it changes nothing. It should fail with any OSError."""
         operation, place, destination, flags_at, follows = signature
         flags = 0 if flags_at is None else arguments[flags_at]
         is_rooted = False

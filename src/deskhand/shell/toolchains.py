@@ -1,4 +1,4 @@
-"""Finds the toolchains outside the system's folders that a sandboxed command needs to see."""
+"""Finds the toolchains and settings files, outside the system's folders, that a sandboxed command needs."""
 
 import os
 import re
@@ -62,6 +62,33 @@ _MARKS = ("conda-meta", "lib/modules", "pkg/tool", "bin/m2.conf", "bin/cache/dar
 _VENV_NAMES = (".venv", "venv", "env", ".env")
 _DISTRIBUTION_PROGRAMS = ("/usr/bin", "/usr/sbin")  # thousands of links, and none leads out of the system
 
+_MAX_SETTINGS_BYTES = 1_000_000
+
+_SETTINGS_FILES = (
+    *(
+        "PIP_CONFIG_FILE {config}/pip/pip.conf",
+        "~/.pip/pip.conf",
+        "/etc/pip.conf",
+        "UV_CONFIG_FILE {config}/uv/uv.toml",
+    ),
+    *("{config}/pypoetry/config.toml", "CONDARC ~/.condarc", "~/.mambarc", "~/.conda/environments.txt"),
+    *("npm_config_userconfig ~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "{config}/pnpm/rc", "~/.bunfig.toml"),
+    *("{cargo}/config.toml", "{cargo}/config", "GOENV {config}/go/env", "~/.gemrc", "~/.bundle/config"),
+    *(
+        "~/.m2/settings.xml",
+        "~/.m2/toolchains.xml",
+        "~/.gradle/gradle.properties",
+        "{config}/mise/config.toml",
+    ),
+)
+_GIT_FILES = ("GIT_CONFIG_GLOBAL ~/.gitconfig", "{config}/git/config", "GIT_CONFIG_SYSTEM /etc/gitconfig")
+_GIT_DEFAULTS = ("{config}/git/ignore", "{config}/git/attributes")
+_GIT_INCLUDE = re.compile(r"include(if\..*)?\.path")
+_GIT_PATH = re.compile(
+    r"core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir|blame\.ignorerevsfile"
+    r"|http\.(.*\.)?sslca(info|path)|gpg\.ssh\.allowedsignersfile|diff\.orderfile|mailmap\.file"
+)
+
 
 def places(entries: Iterable[str], environment: Mapping[str, str]) -> Iterator[str]:
     """Spell out entries of the form `[VARIABLE ]usual/place`. The variable wins where it is set."""
@@ -79,7 +106,7 @@ def places(entries: Iterable[str], environment: Mapping[str, str]) -> Iterator[s
 
 
 def environments(folders: Iterable[Path], command: str, cwd: Path) -> set[str]:
-    """The virtual environments that lie in one of the folders, or whose programs the command names."""
+    """Return the virtual environments that lie in one of the folders, or that the command names."""
     named = re.findall(r"(?<![^\s'\"=;&|(])([^\s'\"=;&|()]{1,4096}?)/bin/", command)
     prefixes = {f"{folder}/{name}" for folder in folders for name in _VENV_NAMES}
     return set(filter(_is_environment, prefixes | {os.path.join(cwd, _expand(word)) for word in set(named)}))
@@ -100,7 +127,7 @@ def _latest(*_arguments: object) -> dict[str, "Toolchains"]:
 
 
 class Toolchains:
-    """The well-known toolchains, those that variables name, and what PATH and the `venvs` lead to.
+    """Finds the well-known toolchains, those that variables name, and what PATH and the `venvs` lead to.
 
     A command can change what is `writable`, so no link there is taken on trust.
     """
@@ -108,7 +135,7 @@ class Toolchains:
     def __init__(
         self, environment: Mapping[str, str], writable: Iterable[Path], venvs: Iterable[str]
     ) -> None:
-        self.view = VisiblePaths()
+        self.visible = VisiblePaths()
         self._system = VisiblePaths.of_system()
         self._writable = set(writable)
         self._seen: set[str] = set()
@@ -120,16 +147,17 @@ class Toolchains:
             self._add_program_folder(folder)
         for prefix in (sys.prefix, environment.get("VIRTUAL_ENV"), environment.get("CONDA_PREFIX"), *venvs):
             self._add_python(prefix or "")
-        outside = {path for path in self.view.paths if not self._is_system(path)}
+        outside = {path for path in self.visible.paths if not self._is_system(path)}
         self.files = [file for path in outside for file in _top_files(str(path))]  # where logins may be kept
-        self.view.paths = {path for path in outside if not within(os.path.dirname(path), outside)}
+        self.visible.paths = {path for path in outside if not within(os.path.dirname(path), outside)}
 
     def is_current(self) -> bool:
+        """Tell whether every path that the search looked at is as it was."""
         return all(_version(path) == version for path, version in self._versions.items())
 
     def _add(self, path: str | Path) -> Path | None:
         self._versions[str(path)] = _version(str(path))
-        return self.view.add(path, self._writable)
+        return self.visible.add(path, self._writable)
 
     def _add_program_folder(self, folder: str) -> None:
         if folder in self._seen or not os.path.isabs(folder):
@@ -189,7 +217,7 @@ class Toolchains:
         environment, links = resolve_links(prefix)
         if not within(environment, self._writable) and not holds_a_home(environment):
             self._add_prefix(str(environment))
-            self.view.links |= links
+            self.visible.links |= links
         self._add_interpreter(f"{environment}/bin/python")
         # An environment made with --copies has no link, only this line.
         with suppress(OSError):
@@ -202,10 +230,10 @@ class Toolchains:
         self._versions[path] = _version(path)
         interpreter, links = resolve_links(path)
         if self._is_system(interpreter) or str(interpreter.parent) in self._seen:
-            self.view.links |= links
+            self.visible.links |= links
         elif glob(f"{escape(str(interpreter.parent.parent))}/lib*/py*/os.py"):  # how Python finds its library
             self._add_installation_of(interpreter)
-            self.view.links |= links
+            self.visible.links |= links
 
     def _is_system(self, path: Path) -> bool:
         return within(path, self._system.paths) and not within(path, self._system.private)
@@ -213,7 +241,7 @@ class Toolchains:
 
 @lru_cache(maxsize=256)
 def _programs_elsewhere(folder: str, _changed: int) -> list[str]:
-    """The links to programs in a folder, and its scripts' interpreters, where they lie in another."""
+    """Return a folder's links to programs, and its scripts' interpreters, that lie elsewhere."""
     found = set()
     for entry in os.scandir(folder):
         with suppress(OSError):
@@ -232,7 +260,7 @@ def _is_environment(prefix: str) -> bool:
 
 
 def _top_files(path: str) -> list[str]:
-    """A file itself, or what lies at the top of a folder and of its `etc` and `conf`."""
+    """Return a file itself, or what lies at the top of a folder and of its `etc` and `conf`."""
     found = [path]
     for folder in (path, f"{path}/etc", f"{path}/conf"):
         with suppress(OSError), os.scandir(folder) as entries:
@@ -253,40 +281,13 @@ def _expand(word: str) -> str:
     return os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})", "~", word))
 
 
-_MAX_SETTINGS_BYTES = 1_000_000
-
-_SETTINGS_FILES = (
-    *(
-        "PIP_CONFIG_FILE {config}/pip/pip.conf",
-        "~/.pip/pip.conf",
-        "/etc/pip.conf",
-        "UV_CONFIG_FILE {config}/uv/uv.toml",
-    ),
-    *("{config}/pypoetry/config.toml", "CONDARC ~/.condarc", "~/.mambarc", "~/.conda/environments.txt"),
-    *("npm_config_userconfig ~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "{config}/pnpm/rc", "~/.bunfig.toml"),
-    *("{cargo}/config.toml", "{cargo}/config", "GOENV {config}/go/env", "~/.gemrc", "~/.bundle/config"),
-    *(
-        "~/.m2/settings.xml",
-        "~/.m2/toolchains.xml",
-        "~/.gradle/gradle.properties",
-        "{config}/mise/config.toml",
-    ),
-)
-_GIT_FILES = ("GIT_CONFIG_GLOBAL ~/.gitconfig", "{config}/git/config", "GIT_CONFIG_SYSTEM /etc/gitconfig")
-_GIT_DEFAULTS = ("{config}/git/ignore", "{config}/git/attributes")
-_GIT_INCLUDE = re.compile(r"include(if\..*)?\.path")
-_GIT_PATH = re.compile(
-    r"core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir|blame\.ignorerevsfile"
-    r"|http\.(.*\.)?sslca(info|path)|gpg\.ssh\.allowedsignersfile|diff\.orderfile|mailmap\.file"
-)
-
-
 def package_settings_files(environment: Mapping[str, str]) -> Iterator[str]:
+    """Yield the places of the package managers' settings files, whether or not they exist."""
     return places(_SETTINGS_FILES, environment)
 
 
 def movable_settings_files(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Each settings file that a variable can move, as that variable's name and the file's place now."""
+    """Yield each settings file that a variable can move, as that variable and the file's place."""
     entries = [entry for entry in (*_SETTINGS_FILES, *_GIT_FILES) if " " in entry]
     return zip((entry.split()[0] for entry in entries), places(entries, environment), strict=True)
 
@@ -298,7 +299,7 @@ def with_absolute_includes(text: bytes, folder: str) -> bytes:
 
 
 def git_settings_files(git: str, environment: Mapping[str, str]) -> tuple[list[str], list[str]]:
-    """Git's global settings files with all that they include, and the other files and folders they name."""
+    """Return git's global settings files with all they include, and the other paths that they name."""
     files = list(places(_GIT_FILES, environment))
     named = list(places(_GIT_DEFAULTS, environment))
     seen = set()
@@ -317,7 +318,7 @@ def git_settings_files(git: str, environment: Mapping[str, str]) -> tuple[list[s
 
 
 def without_credentials(file: Path) -> bytes | None:
-    """A settings file's text with its passwords and tokens taken out. Returns None if it has none."""
+    """Return a settings file's text less its passwords and tokens, or None if it has none."""
     try:
         with file.open("rb") as opened:
             text = opened.read(_MAX_SETTINGS_BYTES + 1)
@@ -329,11 +330,8 @@ def without_credentials(file: Path) -> bytes | None:
 @lru_cache(maxsize=64)
 def _cleaned(text: bytes) -> bytes | None:
     settings = os.fsdecode(text)
-    return (
-        os.fsencode(credentials.strip_settings(settings))
-        if credentials.may_be_in_settings(settings)
-        else None
-    )
+    has_credentials = credentials.may_be_in_settings(settings)
+    return os.fsencode(credentials.strip_settings(settings)) if has_credentials else None
 
 
 @lru_cache(maxsize=64)

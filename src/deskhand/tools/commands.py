@@ -1,4 +1,4 @@
-"""Shell commands, in the foreground and as background jobs."""
+"""Holds the tools that run shell commands, in the foreground and as background jobs."""
 
 import re
 from pathlib import Path
@@ -30,36 +30,41 @@ _SETTLE_SECONDS = 0.1  # output comes in bursts, and a quick job ends just after
 
 
 class CommandResult(TypedDict):
+    """Holds how a command ended, and what it printed."""
+
     exit_code: int | None
     output: str
     truncated: NotRequired[bool]
 
 
 class JobState(CommandResult):
+    """Holds whether a job still runs, and what it has printed since the last look."""
+
     job: int
     running: bool
 
 
 def commands_of(call: Call) -> "CommandRunner":
+    """Return the gate's command runner. Its module loads only when a call needs it."""
     from deskhand.gate.commands.runner import CommandRunner
 
-    return call.gate.resource(CommandRunner)
+    return CommandRunner.of(call.gate)
 
 
-def _to_run(call: Call, command: str, cwd: Path, network: bool, sandbox: bool) -> Intent:
+def _command_intent(call: Call, command: str, cwd: Path, network: bool, sandbox: bool) -> Intent:
     from deskhand.gate.commands.runner import ShellCommand
 
     return commands_of(call).intent(call, ShellCommand(command, cwd, network, sandbox))
 
 
-def _to_send(call: Call, job: int, text: str) -> Intent:
+def _input_intent(call: Call, job: int, text: str) -> Intent:
     from deskhand.shell.parse import runs_its_input
 
     found = commands_of(call).jobs.get(job)
     return Intent(
         command=text if runs_its_input(found.command) else None,
         ask_reasons=found.ask_reasons,
-        confined=bool(commands_of(call).tracking_of(found).job),
+        confined=bool(commands_of(call).undo_hooks_of(found).job),
         preview=lambda: f"to job {job} ({found.command}):\n{text}",
     )
 
@@ -73,7 +78,7 @@ def _render_job(data: JobState) -> str:
     return f"job {data['job']} {state}\n{data['output'] or '(no new output)'}".rstrip()
 
 
-@tool(effect=Effect.COMMAND, core=True, intent=_to_run, render=_render)
+@tool(effect=Effect.COMMAND, core=True, intent=_command_intent, render=_render)
 def execute_command(
     call: Call,
     command: Script,
@@ -86,17 +91,18 @@ def execute_command(
     """Run a shell command and wait for it. Use it for what no other tool does."""
     from deskhand.gate.commands.runner import ShellCommand
 
-    commands, request = commands_of(call), ShellCommand(command, cwd, network, sandbox)
+    commands = commands_of(call)
+    request = ShellCommand(command, cwd, network, sandbox)
     started = commands.start(call, request, max_output_lines)
     try:
-        in_time = started.tracking.wait(started.process, timeout_ms / 1000, call)
+        in_time = started.undo.wait(started.process, timeout_ms / 1000, call)
     finally:
         started.process.stop()
         notes = started.set_aside_new_controls()
     output = started.process.output.take("raise max_output_lines or send the output to a file")
     if in_time and started.process.exit_code:
-        started.tracking.raise_if_stopped(output.text)
-    commands.tell_moved_to_tmp(call, started.tracking)
+        started.undo.raise_if_stopped(output.text)
+    commands.note_moved_to_tmp(call, started.undo)
     notes += started.explain(output.text)
     if not in_time:
         message = f"the command was ended after {timeout_ms:,} ms"
@@ -107,14 +113,14 @@ def execute_command(
         notes.append("what a command leaves in the background ends with it; start_job keeps it running")
     call.notes += notes
     if started.process.exit_code and (network or _WANTS_A_SECRET.search(output.text)):
-        commands.tell_withheld(call, request)
+        commands.note_withheld_secrets(call, request)
     result = CommandResult(exit_code=started.process.exit_code, output=output.text)
     if output.truncated:
         result["truncated"] = True
     return result
 
 
-@tool(effect=Effect.COMMAND, intent=_to_run, render=_render_job)
+@tool(effect=Effect.COMMAND, intent=_command_intent, render=_render_job)
 def start_job(
     call: Call,
     command: Script,
@@ -130,11 +136,12 @@ def start_job(
     from deskhand.gate.commands.jobs import BackgroundJob
     from deskhand.gate.commands.runner import ShellCommand
 
-    commands, request = commands_of(call), ShellCommand(command, cwd, network, sandbox)
+    commands = commands_of(call)
+    request = ShellCommand(command, cwd, network, sandbox)
 
     def start() -> BackgroundJob:
         started = commands.start(call, request, _JOB_LINES, is_job=True)
-        if not started.tracking.job:
+        if not started.undo.job:
             call.gate.journal.job_started(call, started.process.pid)
         return BackgroundJob(
             command, started.process, commands.ask_reasons(request) + started.gaps(), started.explain
@@ -149,7 +156,7 @@ def read_job(call: Call, job: int, wait_ms: Wait = 1000) -> JobState:
     return _report(call, job, wait_ms)
 
 
-@tool(effect=Effect.COMMAND, intent=_to_send, render=_render_job)
+@tool(effect=Effect.COMMAND, intent=_input_intent, render=_render_job)
 def write_job(
     call: Call,
     job: int,
@@ -160,7 +167,7 @@ def write_job(
     """Send a line to a job that waits for input, and get its answer."""
     line = text if text.endswith("\n") or (close and not text) else f"{text}\n"
     found = commands_of(call).jobs.get(job)
-    if tracked := commands_of(call).tracking_of(found).job:
+    if tracked := commands_of(call).undo_hooks_of(found).job:
         tracked.continue_as(call)
     found.send(line.encode(), close=close)
     return _report(call, job, wait_ms)

@@ -164,9 +164,7 @@ def set_environment(
     ] = None,
 ) -> None:
     """Set an environment variable for the later commands and jobs of this chat or task."""
-    commands = commands_of(call)
-    others = {other: kept for other, kept in commands.variables.items() if other != name}
-    commands.variables = others if value is None else others | {name: value}
+    commands_of(call).set_variable(name, value)
     if value and is_secret_variable(name, value):
         call.gate.masker.add(value)
 

@@ -74,7 +74,7 @@ def test_the_index_agrees_with_the_disk_after_any_changes(gate, workspace, tmp_p
                 for folder, folders, files in os.walk(workspace)
                 for name in {".env", "x.p12"} & {*folders, *files}
             }
-            assert index.look([workspace]).suspects == on_disk
+            assert index.scan([workspace]).suspects == on_disk
             most = max(most, len(on_disk))
     assert most > 5
 
@@ -82,24 +82,24 @@ def test_the_index_agrees_with_the_disk_after_any_changes(gate, workspace, tmp_p
 def test_a_running_process_lists_no_folder_again(gate, workspace, listed):
     fill(workspace)
     with closing(SecretIndex(gate)) as index:
-        index.look([workspace])
-        index.look([workspace])
+        index.scan([workspace])
+        index.scan([workspace])
         listed.clear()
         (workspace / "part3/3.txt").rename(workspace / "part3/.env")
-        assert index.look([workspace]).suspects == {workspace / "part3/.env"}
+        assert index.scan([workspace]).suspects == {workspace / "part3/.env"}
     assert listed == []
 
 
 def test_a_new_process_lists_only_the_folders_that_changed(gate, workspace, listed):
     fill(workspace)
     with closing(SecretIndex(gate)) as index:
-        index.look([workspace])
+        index.scan([workspace])
     before = (folder := workspace / "part3").stat()
     (folder / ".env").touch()
     os.utime(folder, ns=(before.st_atime_ns, before.st_mtime_ns))  # as tar and rsync do
     listed.clear()
     with closing(SecretIndex(gate)) as index:
-        assert index.look([workspace]).suspects == {folder / ".env"}
+        assert index.scan([workspace]).suspects == {folder / ".env"}
     assert listed == [str(folder)]
 
 
@@ -108,40 +108,40 @@ def test_a_stored_index_that_cannot_be_used_is_made_again(gate, workspace, home,
     (workspace / ".env").touch()
     fill(workspace)
     with closing(SecretIndex(gate)) as index:
-        index.look([workspace])
+        index.scan([workspace])
     [file] = home.glob("index/*")
     stored = json.loads(file.read_text())
     stored["data"]["names"] = {}
     file.write_text(json.dumps(stored)[:-9] if damage == "cut short" else json.dumps(stored | {"version": 2}))
     with closing(SecretIndex(gate)) as index:
-        assert index.look([workspace]).suspects == {workspace / ".env"}
+        assert index.scan([workspace]).suspects == {workspace / ".env"}
 
 
 @pytest.mark.full
 def test_a_secret_is_found_after_more_events_than_the_kernel_queues(gate, workspace):
     with closing(SecretIndex(gate)) as index:
-        index.look([workspace])
-        index.look([workspace])
+        index.scan([workspace])
+        index.scan([workspace])
         (workspace / "a").touch()
         for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 4 + 1):
             os.rename(workspace / "a", workspace / "b")
             os.rename(workspace / "b", workspace / "a")
         (workspace / ".env").touch()
-        assert index.look([workspace]).suspects == {workspace / ".env"}
+        assert index.scan([workspace]).suspects == {workspace / ".env"}
 
 
 @pytest.mark.parametrize("old", ["moved", "deleted"])
 def test_a_secret_is_found_after_the_workspace_is_replaced(gate, workspace, tmp_path, old):
     with closing(SecretIndex(gate)) as index:
-        index.look([workspace])
-        index.look([workspace])
+        index.scan([workspace])
+        index.scan([workspace])
         if old == "moved":
             workspace.rename(tmp_path / "old")
         else:
             workspace.rmdir()  # the next folder may get its inode
         workspace.mkdir()
         (workspace / ".env").touch()
-        assert index.look([workspace]).suspects == {workspace / ".env"}
+        assert index.scan([workspace]).suspects == {workspace / ".env"}
 
 
 def test_a_new_rule_holds_for_files_that_were_indexed_before_it(box, workspace, home):

@@ -114,7 +114,7 @@ def _approvals(gate: Gate, _mcp_config: str | None) -> str:
 
 
 def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
-    sandbox = gate.resource(CommandRunner).sandbox
+    sandbox = CommandRunner.of(gate).sandbox
     if (fault := sandbox.bubblewrap_fault) is None:
         return (
             "bubblewrap confines commands: it hides your other files and secrets, guards git's hooks and "
@@ -131,7 +131,7 @@ def _sandbox(gate: Gate, _mcp_config: str | None) -> str:
 
 
 def _undo(gate: Gate, _mcp_config: str | None) -> str:
-    if not gate.resource(CommandRunner).sandbox_fault and undo_hooks.can_pause_commands():
+    if not CommandRunner.of(gate).sandbox_fault and undo_hooks.can_pause_commands():
         return "a command is paused before each change, so a file of any size is kept with no scan"
     return "the workspace is scanned and copied around each command, as commands cannot be paused here"
 

@@ -1,1 +1,1 @@
-"""Runs shell commands under the policy. `runner` starts them, and `confinement` says what they may see."""
+"""Runs shell commands under the policy. `runner` starts them, and `sandbox_plan` says what they may touch."""

@@ -1,7 +1,9 @@
-"""Sets aside the files that steer git or deskhand, where a command has made them without approval.
+"""Sets aside control files, which steer git or deskhand, where a command has changed them unasked.
 
-A mount protects such a file only if it exists. Git runs a repository's hooks, and programs that its
-config names, outside the sandbox: as soon as the user's prompt or editor looks at the folder.
+Git runs a repository's hooks, and programs that its config names, outside the sandbox: as soon as the
+user's prompt or editor looks at the folder. A mount protects such a file only if it exists. Landlock has no
+mounts, and under bubblewrap a mount would keep git from removing a worktree, so those files are compared
+with a snapshot.
 """
 
 import filecmp
@@ -19,14 +21,30 @@ from deskhand.shell import repositories
 from deskhand.shell.confinement import within
 from deskhand.shell.process import CommandProcess
 
+_JOB_CHECK_SECONDS = 1
+_CONTROL_NAMES = frozenset({*repositories.CONTROL_FILES, ".git", "HEAD", WORKSPACE_POLICY})
+_INNER_GIT_FOLDER = re.compile(r"/\.git/(modules|worktrees)(/|$)")
+# What `git init`, `git clone` and daily work put in a config. None of it names a program.
+_HARMLESS_SETTING = re.compile(
+    r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|safecrlf|eol"
+    r"|worktree|sparsecheckout\w*|precomposeunicode|quotepath|sharedrepository|longpaths|untrackedcache)"
+    r"|(user|author|committer|branch|extensions|push|pull|fetch|color|advice|index|pack|status|log)\..+"
+    r"|remote\..+\.(url|pushurl|fetch|push|promisor|partialclonefilter|mirror|tagopt|prune)"
+    r"|submodule\.(.+\.)?(url|active|branch)|init\.defaultbranch|(commit|tag)\.gpgsign|(gc|maintenance)\.auto"
+    r"|lfs\.repositoryformatversion|merge\.(ff|conflictstyle)|receive\.deny\w+",
+    re.S,
+)
+
 
 class _SavedFile(NamedTuple):
+    """Holds a control file as it was before the command."""
+
     mode: int
     content: bytes  # for a symbolic link, its target
 
 
 class _ControlFileSnapshot:
-    """Each of the `paths` is a file or a folder of hooks, and need not exist."""
+    """Holds copies of control files. Each path is a file or a folder of hooks, and need not exist."""
 
     def __init__(self, paths: Iterable[Path] = ()) -> None:
         self._files = {path: _read_all(path) for path in paths}
@@ -65,7 +83,8 @@ def _restore(path: Path, original: _SavedFile) -> None:
 
 def _read_all(path: Path) -> dict[str, _SavedFile]:
     """Read a file, under the name "", or the files of a folder. Git runs no `.sample`."""
-    found, names = {}, [""]
+    found = {}
+    names = [""]
     for name in names:  # it grows by what each folder holds
         file = path / name
         with suppress(OSError):
@@ -78,29 +97,14 @@ def _read_all(path: Path) -> dict[str, _SavedFile]:
     return found
 
 
-_JOB_CHECK_SECONDS = 1
-_CONTROL_NAMES = frozenset({*repositories.CONTROL_FILES, ".git", "HEAD", WORKSPACE_POLICY})
-_INNER_GIT_FOLDER = re.compile(r"/\.git/(modules|worktrees)(/|$)")
-# What `git init`, `git clone` and daily work put in a config. None of it names a program.
-_HARMLESS_SETTING = re.compile(
-    r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf|safecrlf|eol"
-    r"|worktree|sparsecheckout\w*|precomposeunicode|quotepath|sharedrepository|longpaths|untrackedcache)"
-    r"|(user|author|committer|branch|extensions|push|pull|fetch|color|advice|index|pack|status|log)\..+"
-    r"|remote\..+\.(url|pushurl|fetch|push|promisor|partialclonefilter|mirror|tagopt|prune)"
-    r"|submodule\.(.+\.)?(url|active|branch)|init\.defaultbranch|(commit|tag)\.gpgsign|(gc|maintenance)\.auto"
-    r"|lfs\.repositoryformatversion|merge\.(ff|conflictstyle)|receive\.deny\w+",
-    re.S,
-)
-
-
 class ControlFileGuard:
-    """Watches for one command. `find_folders` lists the git folders in its folders as they are now."""
+    """Watches the control files for one command. `find_folders` lists the git folders as they are now."""
 
     def __init__(
         self, approved: set[Path], find_folders: Callable[[], Iterable[Path]], git: str | None
     ) -> None:
         self.absent: set[Path] = set()  # control files that did not exist when the command began
-        self.originals = _ControlFileSnapshot()  # of those that no mount protects
+        self.snapshot = _ControlFileSnapshot()  # of those that no mount protects
         self.before_rename: Callable[[Path, Path], None] = lambda _path, _aside: None  # tells undo
         self._approved = approved
         self._find_folders = find_folders
@@ -117,23 +121,27 @@ class ControlFileGuard:
             with suppress(OSError):
                 self._known[_identity(folder)] = folder
 
+    def take_snapshot(self, paths: Iterable[Path]) -> None:
+        """Copy control files that no mount protects, so that a change to one can be put back."""
+        self.snapshot = _ControlFileSnapshot(paths)
+
     def expect_reports(self) -> None:
         """Take only what is reported for the command's work. The rest is the user's, and stays."""
         self._reported = set()
 
     def report(self, path: str) -> None:
-        """Hear that the command is about to make or change a file."""
+        """Note that the command is about to make or change a file."""
         folder, _, name = path.rpartition("/")
         if self._reported is not None and (name in _CONTROL_NAMES or folder.endswith("/hooks")):
             self._reported.add(folder if folder.endswith("/hooks") else path)
 
     def report_move(self, source: str, destination: str) -> None:
-        self.originals.follow_move(source, destination)
+        """Note that the command is about to rename a file or a folder, which may hold control files."""
+        self.snapshot.follow_move(source, destination)
         if self._reported is None:
             return
-        if any(path.startswith(f"{source}/") for path in self._reported) or (
-            _INNER_GIT_FOLDER.search(destination) and os.path.isdir(source)
-        ):
+        holds_reported = any(path.startswith(f"{source}/") for path in self._reported)
+        if holds_reported or (_INNER_GIT_FOLDER.search(destination) and os.path.isdir(source)):
             self._reported.add(destination)
 
     def follow(self, job: CommandProcess) -> None:
@@ -169,7 +177,7 @@ class ControlFileGuard:
                 self._disarm(folder)
 
     def _put_back_originals(self) -> None:
-        for path, original in self.originals.changed():
+        for path, original in self.snapshot.changed():
             self._rename(path)
             with suppress(OSError):
                 if original and not os.path.lexists(path):
@@ -189,6 +197,7 @@ class ControlFileGuard:
                     yield folder
 
     def _disarm(self, folder: Path) -> None:
+        """Set aside the hooks of a new repository, and its settings that may name a program."""
         hooks = folder / "hooks"
         if hooks.is_symlink():
             self._rename(hooks)
@@ -208,7 +217,7 @@ class ControlFileGuard:
                     self._notes[-1] += ". The settings that name no program were kept"
 
     def _is_a_copy(self, file: Path, folder: Path) -> bool:
-        """Whether the user has the same file in another repository, or in the template for new ones."""
+        """Tell whether the user has the same file in another repository, or in git's template."""
         sources = [*self._known.values(), self._git and repositories.template(self._git)]
         for source in filter(None, sources):
             with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Commands that go on in the background."""
+"""Keeps the commands that go on in the background, and sends them input."""
 
 import itertools
 import threading
@@ -17,6 +17,8 @@ _INPUT_SECONDS = 10
 
 @dataclass
 class BackgroundJob:
+    """Holds a background command's process, and what it was allowed when it started."""
+
     command: str
     process: CommandProcess
     ask_reasons: AskReasons  # what it was allowed, and so what its input can make use of
@@ -24,6 +26,7 @@ class BackgroundJob:
     _writing: threading.Lock = field(default_factory=threading.Lock)
 
     def send(self, data: bytes, *, close: bool) -> None:
+        """Write to the job's input, and with `close` end that. Raises if the job does not take it."""
         pipe = self.process.input
         if pipe is None or pipe.closed or not self.process.running:
             raise _takes_no_input()
@@ -58,23 +61,27 @@ def _takes_no_input() -> DeskhandError:
 
 
 class JobTable:
+    """Numbers a gate's jobs, and limits how many run and how many ended ones are kept."""
+
     def __init__(self) -> None:
         self._jobs: dict[int, BackgroundJob] = {}
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
 
     def add(self, start: Callable[[], BackgroundJob]) -> int:
+        """Start a job if there is room for it, and return its number."""
         with self._lock:
             ended = [number for number, job in self._jobs.items() if not job.process.running]
             if len(self._jobs) - len(ended) >= MAX_RUNNING:
                 raise DeskhandError(Code.LIMIT, f"{MAX_RUNNING} jobs are running", "stop one with stop_job")
-            job, number = start(), next(self._numbers)
-            self._jobs = {n: kept for n, kept in self._jobs.items() if n not in ended[:-MAX_KEPT]} | {
-                number: job
-            }
+            job = start()
+            number = next(self._numbers)
+            kept = {other: it for other, it in self._jobs.items() if other not in ended[:-MAX_KEPT]}
+            self._jobs = kept | {number: job}
             return number
 
     def get(self, number: int) -> BackgroundJob:
+        """Return a job by its number, or raise NOT_FOUND with those that run."""
         if job := self._jobs.get(number):
             return job
         running = [f"{n} ({job.command[:60]})" for n, job in self._jobs.items() if job.process.running]
@@ -86,6 +93,7 @@ class JobTable:
         raise DeskhandError(Code.NOT_FOUND, f"there is no job {number}", hint)
 
     def close(self) -> None:
+        """Stop all jobs at once, and wait for them."""
         with self._lock:
             stoppers = [threading.Thread(target=job.process.stop) for job in self._jobs.values()]
             for stopper in stoppers:

@@ -15,24 +15,26 @@ from deskhand.gate.commands import undo_hooks
 from deskhand.gate.commands.jobs import MAX_KEPT, BackgroundJob, JobTable
 from deskhand.gate.commands.sandbox_plan import SandboxPlan, controls_changed
 from deskhand.gate.commands.undo_hooks import MovedToTmp, UndoHooks
+from deskhand.gate.gate import Gate
 from deskhand.gate.intent import NETWORK, NO_SANDBOX, UNSANDBOXED, Access, AskReasons, Intent, PathUse
 from deskhand.gate.secrets import command_analysis, logins
-from deskhand.gate.secrets.index import SecretIndex
+from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.gate.undo import summary
 from deskhand.shell import dialects, environment, sandbox
 from deskhand.shell.process import CommandProcess, Launch
+from deskhand.text import name_some
 
 if TYPE_CHECKING:
-    from deskhand.gate.gate import Gate
     from deskhand.shell.syscall_listener import SyscallHandler
 
-# A file or socket that was to be covered may vanish just before the sandbox is built.
+# A file or socket that was to get a stub may vanish just before the sandbox is built.
 _SET_UP_TRIES = 3
-_MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
 class ShellCommand:
+    """Holds a command as a tool was given it."""
+
     text: str
     cwd: Path
     network: bool
@@ -41,16 +43,20 @@ class ShellCommand:
 
 @dataclass(frozen=True)
 class StartedCommand:
+    """Holds a running command, with its sandbox plan and its link to undo."""
+
     process: CommandProcess
     plan: SandboxPlan | None = None  # None outside the sandbox
-    tracking: UndoHooks = field(default_factory=UndoHooks)
+    undo: UndoHooks = field(default_factory=UndoHooks)
 
     def explain(self, output: str) -> list[str]:
+        """Return the notes for the caller on what undo or the sandbox kept the command from doing."""
         if self.plan is None:
             return []
-        return self.tracking.take_notes() + self.plan.explain(output) + self.set_aside_new_controls()
+        return self.undo.take_notes() + self.plan.explain(output) + self.set_aside_new_controls()
 
     def gaps(self) -> AskReasons:
+        """Return the protections that this machine's sandbox could not give, as reasons to ask."""
         return self.plan.gaps() if self.plan else ()
 
     def set_aside_new_controls(self) -> list[str]:
@@ -58,36 +64,48 @@ class StartedCommand:
         if self.plan is None:
             return []
         is_over = not self.process.running
-        return (
-            self.plan.secrets.tidy(self.tracking.before_tidying) if is_over else []
-        ) + self.plan.controls.set_aside(is_over=is_over)
+        notes = self.plan.secrets.tidy(self.undo.before_tidying) if is_over else []
+        return notes + self.plan.controls.set_aside(is_over=is_over)
 
 
 class CommandRunner:
-    """One for each gate: `gate.resource(Commands)`."""
+    """Starts a gate's commands, and owns their sandbox, their variables and the background jobs."""
 
-    def __init__(self, gate: "Gate") -> None:
+    def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.variables: dict[str, str] = {}  # set for later commands
         self.jobs = JobTable()
         self.sandbox = sandbox.Sandbox(gate.workspace.root, gate.policy.granted_folders)
-        self._mentioned: set[Path] = set()
-        self._told_of: set[str] = set()
+        self._noted_stubs: set[Path] = set()
+        self._noted_variables: set[str] = set()
         self._plans_of_jobs: deque[SandboxPlan] = deque(maxlen=MAX_KEPT)
-        self._tracking: WeakKeyDictionary[CommandProcess, UndoHooks] = WeakKeyDictionary()
+        self._undo_hooks: WeakKeyDictionary[CommandProcess, UndoHooks] = WeakKeyDictionary()
         self._moved_to_tmp = MovedToTmp()
+        # These two are opened first, so that the gate closes them after the last job.
         self._journal = gate.journal
-        gate.resource(SecretIndex)  # these two first, so that they are closed after the last job
+        self._scanner = SecretScanner.of(gate)
+
+    @classmethod
+    def of(cls, gate: Gate) -> "CommandRunner":
+        """Return the gate's runner, whose jobs and variables last as long as the gate does."""
+        return gate.resource(cls)
+
+    def set_variable(self, name: str, value: str | None) -> None:
+        """Set an environment variable for later commands, or with None take that back."""
+        others = {other: kept for other, kept in self.variables.items() if other != name}
+        self.variables = others if value is None else others | {name: value}
 
     @property
     def sandbox_fault(self) -> sandbox.SandboxFault | None:
-        """Why there is no sandbox, if there is none: neither bubblewrap nor Landlock."""
+        """Return why there is no sandbox, if neither bubblewrap nor Landlock can be used."""
         return None if self.sandbox.uses_landlock else self.sandbox.bubblewrap_fault
 
     def is_confined(self, command: ShellCommand) -> bool:
+        """Tell whether the command will run in a sandbox."""
         return command.sandboxed and not self.sandbox_fault
 
     def ask_reasons(self, command: ShellCommand) -> AskReasons:
+        """Return the reasons to ask that come of a command's `network` and `sandbox` alone."""
         if self.sandbox_fault:
             return (NO_SANDBOX,)
         if not command.sandboxed:
@@ -95,6 +113,7 @@ class CommandRunner:
         return (NETWORK,) if command.network else ()
 
     def intent(self, call: Call, command: ShellCommand) -> Intent:
+        """Check a command, and state it for the policy, with the secrets and logins that it needs."""
         self._check(command)
         changed = (
             PathUse(path, Access.WRITE) for path in sorted(controls_changed(command.text, command.cwd))
@@ -119,23 +138,22 @@ class CommandRunner:
     def start(
         self, call: Call, command: ShellCommand, max_lines: int, *, is_job: bool = False
     ) -> StartedCommand:
+        """Start a command that the policy has passed. `max_lines` bounds the output that is kept."""
         withheld = self._withheld(call, command)
         inherited = environment.for_commands(self.gate.config.key_variables() | withheld)
         inherited |= environment.without_passwords(withheld)
         launch = Launch(dialects.argv(command.text), command.cwd, inherited)
         if not self.is_confined(command):
-            return StartedCommand(
-                CommandProcess(
-                    replace(launch, environment=inherited | self.variables), max_lines, takes_input=is_job
-                )
-            )
+            launch = replace(launch, environment=inherited | self.variables)
+            return StartedCommand(CommandProcess(launch, max_lines, takes_input=is_job))
         for _ in range(_SET_UP_TRIES - 1):
             with suppress(sandbox.SetUpError):
                 return self._confine(call, command, launch, max_lines, is_job)
         return self._confine(call, command, launch, max_lines, is_job)
 
     def close(self) -> None:
-        jobs = [it for it in self._tracking.values() if it.job]
+        """Stop the jobs, clean up after them, and remove the sandbox's scratch folder."""
+        jobs = [it for it in self._undo_hooks.values() if it.job]
         self.jobs.close()
         for job in jobs:
             self._find_moved_to_tmp(job)
@@ -145,10 +163,12 @@ class CommandRunner:
         self._moved_to_tmp.hand_over()
         self.sandbox.close()
 
-    def tracking_of(self, job: BackgroundJob) -> UndoHooks:
-        return self._tracking.get(job.process) or UndoHooks()
+    def undo_hooks_of(self, job: BackgroundJob) -> UndoHooks:
+        """Return a job's link to undo, which does nothing if the job is not tracked."""
+        return self._undo_hooks.get(job.process) or UndoHooks()
 
-    def tell_moved_to_tmp(self, call: Call, finished: UndoHooks) -> None:
+    def note_moved_to_tmp(self, call: Call, finished: UndoHooks) -> None:
+        """Add a note to the call if the command moved files to the sandbox's own /tmp."""
         if moved := self._find_moved_to_tmp(finished):
             call.notes.append(
                 f"{summary.name_paths(moved, call.workspace)} went to the sandbox's own /tmp. It moves to "
@@ -156,17 +176,20 @@ class CommandRunner:
                 "Undo brings it back either way"
             )
 
-    def tell_withheld(self, call: Call, command: ShellCommand) -> None:
-        """Once for each variable, after a failure that its absence may explain."""
-        if news := sorted(self._withheld(call, command) - self._told_of):
-            self._told_of.update(news)
+    def note_withheld_secrets(self, call: Call, command: ShellCommand) -> None:
+        """Add a note on the variables and logins that a failed command did not get.
+
+        Each variable is named only once.
+        """
+        if news := sorted(self._withheld(call, command) - self._noted_variables):
+            self._noted_variables.update(news)
             call.notes.append(
-                f"commands do not get the secret variables {_some(news)}. If this one needs them, the user "
-                "can run `deskhand policy allow --command PROGRAM --only secret`; or pass sandbox: false"
+                f"commands do not get the secret variables {name_some(news)}. If this one needs them, the "
+                "user can run `deskhand policy allow --command PROGRAM --only secret`; or pass sandbox: false"
             )
         if refused := sorted(map(call.workspace.show, logins.of_call(call).refused)):
             call.notes.append(
-                f"nobody could be asked, so the command did not get the login in {_some(refused)}. "
+                f"nobody could be asked, so the command did not get the login in {name_some(refused)}. "
                 "The user can run `deskhand policy allow --command PROGRAM --only secret`"
             )
 
@@ -177,6 +200,7 @@ class CommandRunner:
         return self._moved_to_tmp.find(private, finished.moved_out(), finished.deleted_files())
 
     def _withheld(self, call: Call, command: ShellCommand) -> set[str]:
+        """Return the names of the secret variables that this command does not get."""
         secret = environment.secret_names() - self.gate.config.key_variables() - self.variables.keys()
         secret -= logins.of_call(call).variables
         if not secret or not command.sandboxed or self.gate.policy.shares_secrets(call.tool, command.text):
@@ -185,7 +209,13 @@ class CommandRunner:
 
     def _plan(self, call: Call, command: ShellCommand) -> SandboxPlan:
         return SandboxPlan(
-            call, command.text, command.cwd, self.sandbox, self.variables, network=command.network
+            call,
+            command.text,
+            command.cwd,
+            self.sandbox,
+            self._scanner,
+            self.variables,
+            network=command.network,
         )
 
     def _gaps(self, call: Call, command: ShellCommand) -> AskReasons:
@@ -202,6 +232,7 @@ class CommandRunner:
     def _confine(
         self, call: Call, command: ShellCommand, launch: Launch, max_lines: int, is_job: bool
     ) -> StartedCommand:
+        """Plan the sandbox and start the command in it."""
         plan = self._plan(call, command)
         if (gaps := plan.gaps()) and not call.approved:  # a secret may have come since the policy looked
             call.authorize(Intent(command=command.text, ask_reasons=gaps))
@@ -212,17 +243,17 @@ class CommandRunner:
             process = self.sandbox.start(launch, plan.confinement, max_lines, is_job=is_job)
         tracked.close_after(process)
         plan.controls.before_rename = tracked.before_rename
-        self._tracking[process] = tracked
+        self._undo_hooks[process] = tracked
         plan.secrets.temporary = self.sandbox.temporary_folder.resolve()
         process.output.mask = plan.secrets.mask
         if is_job:
             self._plans_of_jobs.append(plan)
             plan.controls.follow(process)
         workspace = self.gate.workspace
-        covered = set() if self.sandbox.uses_landlock else plan.secrets.hidden
-        if news := sorted(path for path in covered - self._mentioned if workspace.holds(path)):
-            self._mentioned.update(news)
-            names = _some([workspace.show(path) for path in news])
+        stubbed = set() if self.sandbox.uses_landlock else plan.secrets.hidden
+        if news := sorted(path for path in stubbed - self._noted_stubs if workspace.holds(path)):
+            self._noted_stubs.update(news)
+            names = name_some([workspace.show(path) for path in news])
             call.notes.append(
                 f"commands see a stand-in for {names}. To ask for the real one, name it in the command"
             )
@@ -245,7 +276,3 @@ class CommandRunner:
         if command.cwd != self.gate.workspace.root:
             lines.append(dialects.join(["cd", self.gate.workspace.show(command.cwd)]))
         return "\n".join([*lines, command.text])
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (", …" if names[_MOST_NAMES:] else "")

@@ -1,59 +1,36 @@
-"""What the policy means for one command's view of the file system."""
+"""Works out what the policy means for one command's sandbox."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from deskhand.gate.call import Call
 from deskhand.gate.commands import undo_hooks, visibility
-from deskhand.gate.commands.control_files import ControlFileGuard, _ControlFileSnapshot
+from deskhand.gate.commands.control_files import ControlFileGuard
 from deskhand.gate.commands.visibility import Visibility
 from deskhand.gate.intent import NO_SANDBOX, AskReasons
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.command_analysis import program_words
 from deskhand.gate.secrets.hidden_files import HiddenFiles
-from deskhand.gate.secrets.index import IndexMatches, SecretIndex
+from deskhand.gate.secrets.index import IndexMatches
+from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import landlock, programs, repositories
-from deskhand.shell.confinement import Confinement
+from deskhand.shell.confinement import Confinement, within
 from deskhand.shell.environment import trusted_program
-from deskhand.shell.parse import parts
+from deskhand.shell.parse import only_reads, parts
 from deskhand.shell.sandbox import Sandbox
 from deskhand.shell.syntax import CommandPart
 
 
-def controls_changed(command: str, cwd: Path) -> set[Path]:
-    """The files that steer git or deskhand which a command plainly means to change. The policy asks."""
-    changed = set()
-    has_made_one = has_moved = False
-    for part in parts(command):
-        has_moved |= part.words[:1] == ("cd",)
-        if part.reads_only:
-            continue
-        program, *args = part.words or ("",)
-        for path in _named(part, cwd):
-            inside_git = path.parts[path.parts.index(".git") + 1 :] if ".git" in path.parts else ()
-            if path.name == sensitive.WORKSPACE_POLICY or set(inside_git) & set(repositories.CONTROL_FILES):
-                changed.add(path)
-            elif program == "rm":
-                folder = path if path.name == ".git" else path / ".git"
-                changed |= {
-                    file for name in repositories.CONTROL_FILES if os.path.exists(file := folder / name)
-                }
-        has_made_one |= program == "git" and args[:1] in (["init"], ["clone"])
-        # The settings of a repository that the command has just made are checked when it ends.
-        is_elsewhere = has_made_one and (has_moved or args[:1] == ["-C"])
-        configures = programs.changes_git_config(program, args) and not is_elsewhere
-        tree = repositories.enclosing(cwd) if configures else None
-        if tree and (folder_of_tree := repositories.storage(tree)):
-            changed.add(folder_of_tree / "config")
-    return changed
-
-
 class SandboxPlan:
-    """Made after the policy has passed the call, so what the command names has been allowed."""
+    """Builds one command's confinement: what it may write and see, and which files are hidden or locked.
+
+    The plan that a command runs under is made after the policy has passed the call, so what the command
+    names has been allowed.
+    """
 
     def __init__(
         self,
@@ -61,6 +38,7 @@ class SandboxPlan:
         command: str,
         cwd: Path,
         sandbox: Sandbox,
+        scanner: SecretScanner,
         variables: dict[str, str],
         *,
         network: bool,
@@ -77,19 +55,20 @@ class SandboxPlan:
         self._may_remove_worktree = not {"worktree", "gc"}.isdisjoint(program_words(command, cwd))
         self.locked: set[Path] = set()  # git's files that Landlock cannot protect, so paused calls do
         self._unmounted: set[Path] = set()  # those that are compared when the command has ended
-        index, git = call.gate.resource(SecretIndex), trusted_program("git", self._roots)
+        index = scanner.index
+        git = trusted_program("git", self._roots)
         self.controls = ControlFileGuard(
-            self._changing, lambda: self._git_folders(index.look(self._roots, start_watching=False)), git
+            self._changing, lambda: self._git_folders(index.scan(self._roots, start_watching=False)), git
         )
         self.visibility = Visibility(call, self.confinement, command, cwd, self._named)
         self.visibility.show_users_files(self._roots, sandbox)
-        found = index.look([*self._roots, *sorted(self.confinement.borrowed)])
+        found = index.scan([*self._roots, *sorted(self.confinement.borrowed)])
         self.controls.know(self._git_folders(found))
         self._guard_controls(found.repositories)
         self.visibility.show_toolchains(self._roots)
-        found = replace(found, suspects=found.suspects | self.visibility.suspects())
+        found = replace(found, suspects=found.suspects | self.visibility.suspects)
         self.secrets = HiddenFiles(
-            call, self.confinement, self._roots, self._named, found, command=command, cwd=cwd
+            call, scanner, self.confinement, self._roots, self._named, found, command=command, cwd=cwd
         )
         if self._uses_landlock:
             self.secrets.do_without_mounts()
@@ -97,12 +76,12 @@ class SandboxPlan:
         self.visibility.show_caches()
         # A reader runs unasked on the parser's word, so hold it to that. Landlock then hides its secrets too.
         is_unasked = call.gate.mode != Mode.AUTO and not call.approved
-        if (is_unasked or self._uses_landlock) and all(part.reads_only for part in parts(command)):
+        if (is_unasked or self._uses_landlock) and only_reads(command):
             self.confinement.read_only |= self.confinement.writable
             self.confinement.caches.clear()
 
     def gaps(self) -> AskReasons:
-        """What this plan calls for and the machine's sandbox cannot do, as reasons to ask."""
+        """Return what this plan calls for and the machine's sandbox cannot do, as reasons to ask."""
         if not self._uses_landlock:
             return ()
         rest = replace(self.confinement, read_only=self.confinement.read_only - self.locked)
@@ -110,33 +89,31 @@ class SandboxPlan:
         return tuple(replace(NO_SANDBOX, text=gap) for gap in gaps)
 
     def remember_controls(self) -> None:
-        """Just before the command starts, copy the hooks and settings that no mount protects."""
+        """Copy the hooks and settings that no mount protects, just before the command starts."""
         if self.confinement.writable - self.confinement.read_only:
-            self.controls.originals = _ControlFileSnapshot(self._unmounted)
+            self.controls.take_snapshot(self._unmounted)
 
     def explain(self, output: str) -> list[str]:
         """Say what the sandbox kept from the command, going by some of its output, and how to allow it."""
         unseen = self.visibility.explain(output)
-        network, landlock = self.confinement.network, self._uses_landlock
         return unseen + visibility.explain_blocks(
-            output, network=network, landlock=landlock, explained=bool(unseen)
+            output, network=self.confinement.network, landlock=self._uses_landlock, explained=bool(unseen)
         )
 
     def changeable(self, temporary: Path) -> set[Path] | None:
-        """Under Landlock, the folders where the command may change permissions and times. Otherwise None."""
-        if not self._uses_landlock:
-            return None
-        return {temporary.resolve(), *landlock.changeable(self.confinement)}
+        """Return the folders where permissions and times may change. It is None except under Landlock."""
+        return {temporary.resolve(), *landlock.changeable(self.confinement)} if self._uses_landlock else None
 
     def _git_folders(self, found: IndexMatches) -> list[Path]:
-        """The git folders that the command can write, with those of worktrees and submodules."""
+        """Return the git folders that the command can write, with worktrees' and submodules'."""
         own = repositories.enclosing(self._roots[0])
         storage = repositories.storage(own) if own else None
         tops = {*map(repositories.git_folder, found.repositories), *found.bare_repositories}
-        tops = {top for top in tops if _within(top, self._roots)} | ({storage} if storage else set())
+        tops = {top for top in tops if within(top, self._roots)} | ({storage} if storage else set())
         return sorted({folder for top in tops for folder in repositories.git_folders(top)})
 
     def _guard_controls(self, trees: set[Path]) -> None:
+        """Protect the workspace's policy and each repository's control files, unless named."""
         root = self._call.workspace.root
         trees = {tree for tree in trees if sensitive.BUILD_FOLDERS.isdisjoint(self._inner(tree))}
         if (own := repositories.enclosing(root)) and (own == root or not is_too_wide(own)):
@@ -151,7 +128,7 @@ class SandboxPlan:
             folders = list(repositories.git_folders(storage))
             inside = {folder / name for folder in folders for name in repositories.CONTROL_FILES}
             controls |= inside
-            self.confinement.view.paths.update(repositories.worktree_links(storage))
+            self.confinement.visible.paths.update(repositories.worktree_links(storage))
             # As a mount of its own it cannot be swapped for a copy.
             if not self._is_writable(storage) or self._changing.isdisjoint(inside):
                 self.confinement.writable.add(storage)
@@ -179,15 +156,39 @@ class SandboxPlan:
             self._unmounted |= {path, path.resolve()}
 
     def _is_writable(self, path: Path) -> bool:
-        return _within(path, self.confinement.writable)
+        return within(path, self.confinement.writable)
 
     def _inner(self, path: Path) -> tuple[str, ...]:
         return next((path.relative_to(root).parts for root in self._roots if path.is_relative_to(root)), ())
 
 
+def controls_changed(command: str, cwd: Path) -> set[Path]:
+    """Return the files that steer git or deskhand which a command plainly means to change."""
+    changed = set()
+    has_made_one = has_moved = False
+    for part in parts(command):
+        has_moved |= part.words[:1] == ("cd",)
+        if part.reads_only:
+            continue
+        program, *args = part.words or ("",)
+        for path in _named(part, cwd):
+            inside_git = path.parts[path.parts.index(".git") + 1 :] if ".git" in path.parts else ()
+            if path.name == sensitive.WORKSPACE_POLICY or set(inside_git) & set(repositories.CONTROL_FILES):
+                changed.add(path)
+            elif program == "rm":
+                folder = path if path.name == ".git" else path / ".git"
+                changed |= {
+                    file for name in repositories.CONTROL_FILES if os.path.exists(file := folder / name)
+                }
+        has_made_one |= program == "git" and args[:1] in (["init"], ["clone"])
+        # The settings of a repository that the command has just made are checked when it ends.
+        is_elsewhere = has_made_one and (has_moved or args[:1] == ["-C"])
+        configures = programs.changes_git_config(program, args) and not is_elsewhere
+        tree = repositories.enclosing(cwd) if configures else None
+        if tree and (folder_of_tree := repositories.storage(tree)):
+            changed.add(folder_of_tree / "config")
+    return changed
+
+
 def _named(part: CommandPart, cwd: Path) -> Iterator[Path]:
     return (Workspace(cwd).locate(word) for word in part.paths)
-
-
-def _within(path: Path, folders: Iterable[Path]) -> bool:
-    return not {path, *path.parents}.isdisjoint(folders)

@@ -14,7 +14,7 @@ _UNSEEN_BY_LANDLOCK = (Operation.SET_ATTRIBUTES, Operation.SET_TIMES)
 
 
 class SyscallGuard:
-    """Goes before undo's handler, if there is one. It tells `controls` which files are the command's work.
+    """Sees each paused call before undo does, and reports the command's work to the control file guard.
 
     Landlock has no right for a file's permissions, times or attributes. Under it, `changeable` are the
     folders where those may change. Nor can it protect a file in a writable folder, so changes to what is
@@ -36,6 +36,7 @@ class SyscallGuard:
         controls.expect_reports()
 
     def before(self, call: FileCall) -> int:
+        """Return the error number that refuses a call, or else pass the call on to undo."""
         if self._changeable is not None and call.operation in _UNSEEN_BY_LANDLOCK:
             is_a_file = call.path.startswith("/")  # and no pipe or socket
             if is_a_file and not within(call.path, self._changeable):
@@ -53,7 +54,7 @@ class SyscallGuard:
         for gone in [folder for folder in self._moving if not os.path.lexists(folder)]:
             self._moving.remove(gone)
             self._locked = {path for path in self._locked if not path.startswith(f"{gone}/")}
-            self._controls.originals.forget(gone)
+            self._controls.snapshot.forget(gone)
         source, destination = f"{call.path}/", f"{call.destination}/"
         locked = tuple(self._locked)
         if source.startswith(locked) or destination.startswith(locked):
@@ -68,12 +69,15 @@ class SyscallGuard:
         return 0
 
     def idle(self, unfinished: Collection[FileCall]) -> bool:
+        """Let undo use a pause in the calls. Returns True if more of its work waits."""
         return bool(self._undo and self._undo.idle(unfinished))
 
     def failed(self, error: Exception) -> None:
+        """Tell undo that a call was refused because it could not be handled."""
         if self._undo:
             self._undo.failed(error)
 
     def ended(self) -> None:
+        """Tell undo that the command can make no more calls."""
         if self._undo:
             self._undo.ended()

@@ -1,4 +1,4 @@
-"""Connects a confined command to undo, which pauses it before each change to a file."""
+"""Connects a confined command to undo, and saves the files that it moved to the sandbox's private /tmp."""
 
 import os
 import shutil
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _A_DAY = 86_400
 
+_TMP = Path("/tmp")
+
 
 def can_pause_commands() -> bool:
     """Tell whether commands can be paused on this machine. If not, undo scans the workspace instead."""
@@ -33,7 +35,10 @@ def can_pause_commands() -> bool:
 
 
 class UndoHooks:
-    """The tracking of one command or job. It does nothing for a command that a scan covers."""
+    """Ties one command or job to the tracker that pauses it before each change to a file.
+
+    It does nothing for a command that undo covers by a scan.
+    """
 
     def __init__(self, tracker: "ChangeTracker | None" = None, job: "TrackedJob | None" = None) -> None:
         self.job = job
@@ -48,7 +53,8 @@ class UndoHooks:
         journal = call.gate.journal
         tracker = journal.tracker_of(call)
         job = journal.track_job(call, command) if is_job and can_pause_commands() else None
-        if tracker := job.tracker if job else tracker:
+        tracker = job.tracker if job else tracker
+        if tracker:
             # The repository that the workspace lies in, or is a worktree of.
             tracker.add_roots([str(it) for it in writable if git_folder_of(str(it / "HEAD"))])
         try:
@@ -60,6 +66,7 @@ class UndoHooks:
 
     @property
     def handler(self) -> "SyscallHandler | None":
+        """Return what is to receive the command's paused calls, if anything is."""
         return self.job or self._tracker
 
     def wait(self, process: CommandProcess, seconds: float, call: Call) -> bool:
@@ -89,6 +96,7 @@ class UndoHooks:
             threading.Thread(target=wait_and_close, args=(self.job,), daemon=True).start()
 
     def before_tidying(self) -> None:
+        """Reopen the command's step, so that it includes the removal of copied stubs."""
         if self._tracker and not self.job:
             self._tracker.reopen()
 
@@ -98,19 +106,22 @@ class UndoHooks:
             self._tracker.include_rename(str(source), str(destination))
 
     def take_notes(self) -> list[str]:
+        """Return the notes on refused changes that nobody has had yet."""
         if self.job:
             return self.job.take_notes()
         return self._tracker.consent.take_notes() if self._tracker else []
 
     def raise_if_stopped(self, output: str) -> None:
         """Raise DENIED for a failed command that was kept from destroying a file, and changed no other."""
-        refusal = self._tracker and self._tracker.consent.has_refused_a_loss and self._tracker.consent.refusal
+        consent = self._tracker.consent if self._tracker else None
+        refusal = consent.refusal if consent and consent.has_refused_a_loss else None
         if refusal and not any(it.visible and differs(it.before, it.after) for it in self._states()):
             hint = f"the command ran, but changed nothing; {refusal.hint}"
             raise DeskhandError(Code.DENIED, refusal.message, hint, refusal.details | {"output": output})
 
     @property
     def has_deleted(self) -> bool:
+        """Tell whether the command has deleted a file. A move to another volume does so too."""
         return bool(self._tracker and self._tracker.has_deleted)
 
     def moved_out(self) -> dict[str, str]:
@@ -118,16 +129,16 @@ class UndoHooks:
         return dict(self._tracker.moved_out) if self._tracker else {}
 
     def deleted_files(self) -> Iterator[Change]:
+        """Yield the change of each file that the command has deleted."""
         yield from (it for it in self._states() if is_file(it.before) and not it.after)
 
     def _states(self) -> list[Change]:
         return self._tracker.states() if self._tracker else []
 
 
-_TMP = Path("/tmp")
-
-
 class MovedToTmp:
+    """Hands over the files that commands moved to the private /tmp, before that is removed."""
+
     def __init__(self) -> None:
         self._files: dict[Path, Path] = {}  # for each file in the private folder, its place in the real /tmp
 

@@ -1,4 +1,4 @@
-"""Decides what one command sees outside its writable folders, and explains what it did not see."""
+"""Decides what one command sees outside its writable folders, and explains what the sandbox blocked."""
 
 import glob
 import os
@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from deskhand.gate.call import Call
-from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets.command_analysis import program_words
@@ -19,6 +18,7 @@ from deskhand.shell.confinement import STUB_NOTICE, Confinement, holds_a_home, r
 from deskhand.shell.environment import trusted_program
 from deskhand.shell.parse import parts
 from deskhand.shell.sandbox import Sandbox
+from deskhand.text import name_some
 
 _UNSANDBOXED = "sandbox: false, which asks the user"
 
@@ -76,9 +76,15 @@ _QUOTED_OR_BARE = re.compile(
 )
 _MOST_LINES = 50
 
+_MOST_NAMES = 3
+_FILE_PROGRAMS = frozenset(
+    {"touch", "mkdir", "rmdir", "cp", "mv", "rm", "ln", "chmod", "tee", "truncate", "sed"}
+)
+_NOT_FILES = (Path("/dev"), Path("/proc"), Path("/run/user"))
+
 
 def _missing_paths(output: str) -> list[str]:
-    """The words that may be paths, from the lines of output that complain of a missing or closed file."""
+    """Return the words that may be paths, from lines that complain of a missing or closed file."""
     lines = [line[:1000] for line in output.splitlines() if _NOT_FOUND.search(line)][:_MOST_LINES]
     found = [match[match.lastindex or 0] for line in lines for match in _QUOTED_OR_BARE.finditer(line)]
     found += [word.rstrip(".") for line in lines for word in re.findall(r"(?<![\w.])/[^\s'\"`:,;()]+", line)]
@@ -101,15 +107,8 @@ def explain_blocks(output: str, *, network: bool, landlock: bool, explained: boo
     return notes
 
 
-_MOST_NAMES = 3
-_FILE_PROGRAMS = frozenset(
-    {"touch", "mkdir", "rmdir", "cp", "mv", "rm", "ln", "chmod", "tee", "truncate", "sed"}
-)
-_NOT_FILES = (Path("/dev"), Path("/proc"), Path("/run/user"))
-
-
 class Visibility:
-    """Fills in a confinement's view. `named` are the real paths in the command's text."""
+    """Fills in a confinement's visible paths. `named` are the real paths in the command's text."""
 
     def __init__(
         self, call: Call, confinement: Confinement, command: str, cwd: Path, named: set[Path]
@@ -117,13 +116,13 @@ class Visibility:
         self._call = call
         self._policy = call.gate.policy
         self._confinement = confinement
-        self._view = confinement.view
+        self._visible = confinement.visible
         self._command = command
         self._cwd = cwd
         self._named = named
         self._words = [word for part in parts(command) for word in part.paths]
         self._settings: set[Path] = set()
-        self._suspects: set[Path] = set()
+        self.suspects: set[Path] = set()  # maybe secret, and in sight outside the indexed folders
         self._explained: set[Path] = set()
 
     def show_users_files(self, roots: list[Path], sandbox: Sandbox) -> None:
@@ -137,18 +136,22 @@ class Visibility:
         for path in sorted(path for path in shown if not self._confinement.shows(path)):
             is_plain = os.path.isfile(path) or (os.path.isdir(path) and not is_too_wide(path))
             if is_plain and not within(path, _NOT_FILES):
-                if self._view.add(path) and os.path.isdir(path) and not self._is_secret(path):
+                if (
+                    self._visible.add(path)
+                    and os.path.isdir(path)
+                    and not within(path, sensitive.credential_stores())
+                ):
                     self._confinement.borrowed.add(path)
-                self._suspects.add(path)
+                self.suspects.add(path)
         for store in sensitive.credential_stores():
             if os.path.exists(store) and not self._policy.hides(store):
-                self._view.add(store)
+                self._visible.add(store)
         # The user may know a folder by a link to it, and so may the scripts of its virtual environment.
         for word in (os.getenv("PWD", ""), str(Path.home()), *map(os.path.expanduser, self._words)):
             if os.path.isabs(word):
                 real, links = resolve_links(word)
                 if links and (self._confinement.shows(real) or holds_a_home(real)):
-                    self._view.links |= links
+                    self._visible.links |= links
 
     def show_toolchains(self, roots: list[Path]) -> None:
         """Show toolchains and their settings."""
@@ -159,17 +162,17 @@ class Visibility:
         folders = {*roots, self._cwd, *self._confinement.borrowed}
         venvs = toolchains.environments(folders, self._command, self._cwd)
         found = toolchains.find(variables, writable, venvs)
-        self._view.update(found.view)
-        self._suspects |= _secret_names(found)
+        self._visible.update(found.visible)
+        self.suspects |= _secret_names(found)
         self._settings.update(filter(sensitive.is_settings, _secret_names(found)))
         git = trusted_program("git", roots)
         git_files, named_by_git = toolchains.git_settings_files(git, variables) if git else ([], [])
         for path in named_by_git:
-            self._view.add(path, writable)
+            self._visible.add(path, writable)
         for file in filter(os.path.isfile, (*git_files, *toolchains.package_settings_files(variables))):
-            if real := self._view.add(file, writable):
+            if real := self._visible.add(file, writable):
                 self._settings.add(real)
-        self._suspects |= self._settings
+        self.suspects |= self._settings
 
     def show_caches(self) -> None:
         """Show the package caches, but for those that are the command's to write anyway or are denied."""
@@ -180,34 +183,29 @@ class Visibility:
         may_build = not all(part.reads_only or _is_plain(part.words) for part in parts(self._command))
         own = caches.folder_of(self._call.workspace.root, self._call.gate.home)
         for cache in caches.find(os.environ, text, own, network=confinement.network):
-            real = self._view.add(cache.place, confinement.writable)
+            real = self._visible.add(cache.place, confinement.writable)
             if real and (cache.is_used or may_build) and not within(real, confinement.emptied):
                 confinement.caches.append(replace(cache, place=real))
 
-    def suspects(self) -> set[Path]:
-        """The files in view outside the roots and the borrowed folders that may be secret."""
-        return self._suspects
-
     def clean_settings(self) -> None:
-        """Take the logins out of each settings file in view, unless the command was allowed to read it."""
+        """Take the logins out of each settings file in sight, unless the command was allowed to read it."""
         confinement = self._confinement
         for file in self._settings - confinement.read_only:
             allowed = file in self._named and self._was_allowed(file)
-            if (
-                not (allowed or self._policy.guards(file))
-                and (cleaned := toolchains.without_credentials(file)) is not None
-            ):
-                confinement.stand_ins[file] = cleaned
+            if allowed or self._policy.guards(file):
+                continue
+            if (cleaned := toolchains.without_credentials(file)) is not None:
+                confinement.stubs[file] = cleaned
 
     def explain(self, output: str) -> list[str]:
-        """Name what the command looked for outside its view, once, and say how to grant it."""
+        """Name what the command looked for and could not see, once, and say how to grant it."""
         start = Workspace(self._cwd)
         wanted = [*map(_meant, sorted(self._named)), *map(start.locate, _missing_paths(output))]
         hidden = [path for path in dict.fromkeys(wanted) if path not in self._explained and self._hides(path)]
         self._explained.update(hidden)
         if not hidden:
             return []
-        names = ", ".join(map(str, hidden[:_MOST_NAMES])) + (", …" if hidden[_MOST_NAMES:] else "")
+        names = name_some(list(map(str, hidden)), _MOST_NAMES)
         folder = hidden[0] if os.path.isdir(hidden[0]) else hidden[0].parent
         grant = "FOLDER" if is_too_wide(folder) or holds_a_home(folder) else shlex.quote(str(folder))
         return [
@@ -225,14 +223,10 @@ class Visibility:
         return (os.path.isfile(path) or os.path.isdir(path)) and path not in (Path("/"), Path("/tmp"))
 
     def _was_allowed(self, path: Path) -> bool:
-        """Whether the user or a rule has allowed a path outside the workspace that the command names."""
+        """Tell whether the user or a rule has allowed an outside path that the command names."""
         if self._call.gate.mode != Mode.AUTO or not self._call.may_read(path):
             return True  # the policy asked about it, and the call has passed
-        intent = Intent(Effect.READ, (PathUse(path, Access.INSPECT),))
-        return self._policy.decide(self._call.tool, intent, Mode.AUTO).action == "allow"
-
-    def _is_secret(self, folder: Path) -> bool:
-        return within(folder, sensitive.credential_stores())
+        return self._policy.action_on(self._call.tool, path) == "allow"
 
 
 def _meant(path: Path) -> Path:
@@ -245,12 +239,8 @@ def _meant(path: Path) -> Path:
 
 
 def _is_plain(words: tuple[str, ...]) -> bool:
-    return (
-        not words
-        or words[0] in _FILE_PROGRAMS
-        or programs.takes_any_argument(words[0])
-        or words[0] == "printf"
-    )
+    """Tell whether a program only handles files or text, and so starts no package manager."""
+    return not words or words[0] in (*_FILE_PROGRAMS, "printf") or programs.takes_any_argument(words[0])
 
 
 @lru_cache(maxsize=16)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import islice
 from pathlib import Path
 
-from deskhand.gate.intent import Access, Intent
+from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import approval, reasons, rules, scope, sensitive
 from deskhand.gate.policy.reasons import ApprovalReason, Exposure, PolicyRequest
 from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
@@ -101,6 +101,10 @@ class Policy:
     def forget(self) -> None:
         """Drop what was allowed for the chat."""
         self._remembered = {}
+
+    def action_on(self, tool: str, path: Path) -> Action:
+        """Return what auto mode would do with a call that only names the path."""
+        return self.decide(tool, Intent(Effect.READ, (PathUse(path, Access.INSPECT),)), Mode.AUTO).action
 
     def may_read(self, tool: str, path: Path) -> bool:
         """Tell whether a file met in the course of a call, as in a search, may be read unasked."""

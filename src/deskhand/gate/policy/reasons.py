@@ -31,6 +31,15 @@ _PRINT_FILES = ("cat", "tac", "nl", "head", "tail", "sed", "jq")
 _PRINT_MATCHES = ("grep", "egrep", "fgrep", "rg", "sls", "findstr")
 _IS_PROTECTED = "looks like a backup or an archive"
 
+MAX_POINTED_FILE_BYTES = 5_000_000
+
+_ADDRESS = re.compile(
+    r"://(?:[^\s/@]*+@)?(\[[\da-f:]++\]|[\w.-]++)|(?<![\w.@/-])((?:[a-z\d-]++\.)+[a-z\d]++)", re.I
+)
+_WORD = re.compile(r'"([^"\n]{1,255})"|\'([^\'\n]{1,255})\'|`([^`\n]{1,255})`|([^\s"\'`,;()]+)')
+# These end file names far more often than domains: `report.md` names no site.
+_FILE_ENDINGS = (".md", ".py", ".sh", ".zip", ".rs", ".pl", ".ps", ".so", ".cc", ".mov", ".tf", ".pm")
+
 
 @dataclass(frozen=True)
 class ApprovalReason:
@@ -258,16 +267,6 @@ def _of_loss(
         for path in sorted(paths):
             if not created(path):
                 yield ApprovalReason(kind, f"{request.workspace.show(path)} {reason}", request.on(path))
-
-
-MAX_POINTED_FILE_BYTES = 5_000_000
-
-_ADDRESS = re.compile(
-    r"://(?:[^\s/@]*+@)?(\[[\da-f:]++\]|[\w.-]++)|(?<![\w.@/-])((?:[a-z\d-]++\.)+[a-z\d]++)", re.I
-)
-_WORD = re.compile(r'"([^"\n]{1,255})"|\'([^\'\n]{1,255})\'|`([^`\n]{1,255})`|([^\s"\'`,;()]+)')
-# These end file names far more often than domains: `report.md` names no site.
-_FILE_ENDINGS = (".md", ".py", ".sh", ".zip", ".rs", ".pl", ".ps", ".so", ".cc", ".mov", ".tf", ".pm")
 
 
 class Exposure:

@@ -24,13 +24,14 @@ def stamp(status: os.stat_result) -> int:
 
 
 class CacheFile:
-    """`key` stands for the rules that the data was made under. Data under another key is not used."""
+    """Stores JSON about one folder. `key` stands for the rules that the data was made under."""
 
     def __init__(self, home: Path, kind: str, subject: str, key: str) -> None:
         self._path = home / "index" / f"{kind}-{hashlib.sha256(os.fsencode(subject)).hexdigest()[:32]}.json"
         self._key = key
 
     def load(self) -> dict[str, Any]:
+        """Return the stored data, or nothing if it is missing, damaged or made under another key."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads(self._path.read_bytes())
             if (stored["version"], stored["key"]) == (VERSION, self._key):
@@ -38,6 +39,7 @@ class CacheFile:
         return {}
 
     def save(self, data: dict[str, Any]) -> None:
+        """Store the data if that can be done, and remove cache files that have long been unused."""
         from deskhand.files.write import write_atomically
 
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Guesses which programs a command runs, from its text and from the scripts that it names."""
+"""Guesses, from a command's text and the scripts that it names, which programs and secrets it uses."""
 
 import os
 import re
@@ -19,6 +19,29 @@ _RECIPES = {
     "task": ("Taskfile.yml",),
 }
 _WORD = re.compile(r"(?<![\w.-])[a-z][\w-]*")
+
+_TERRAFORM_PROGRAMS = ("terraform", "tofu", "terragrunt")
+_TERRAFORM_VERBS = (
+    "init|validate|plan|apply|destroy|console|fmt|graph|import|output|providers|refresh|show|state|taint"
+    "|untaint|test|workspace|force-unlock|run|run-all"
+)
+_TERRAFORM_CALL = re.compile(
+    rf"(?<![\w.-])(?:{'|'.join(_TERRAFORM_PROGRAMS)})(?: +-\S+)* +(?:{_TERRAFORM_VERBS})\b"
+)
+_ENTERED_FOLDER = re.compile(r"(?:\bcd +|-chdir=|-C +)(\"[^\"\0]+\"|'[^'\0]+'|[^\s;&|)\0]+)")
+_TERRAFORM_FILE_OPTION = re.compile(r"-(?:var-file|state|state-out|backup)[= ][\"']?([^\s;&|)\"'\0]+)")
+_TERRAFORM_FILES = ("*.tfstate*", "*.tfvars*", ".terraform/*.tfstate", "terraform.tfstate.d/*/*.tfstate*")
+
+_VERSION = re.compile(r"(?::[0-3]|[\w@][^\s:=]*|):([^/:\0][^:\0]{0,1000})")
+
+_REACHING_IN = frozenset(
+    {"node_modules", "site-packages", "grep", "rg", "find", "cat", "cp", "rsync", "tar", "zip"}
+)
+_CHANGING_PACKAGES = frozenset(
+    {"npm", "npx", "pnpm", "yarn", "bun", "pip", "pipenv", "uv", "poetry", "pdm", "conda", "virtualenv"}
+    | {"rm", "rmtree", "rimraf", "mv", "clean", "install", "uninstall"}
+)
+_MOST_IN_PACKAGES = 200  # each mount slows the command
 
 
 def program_words(command: str, cwd: Path) -> set[str]:
@@ -43,21 +66,11 @@ def _scripts_of(command: str, cwd: Path) -> list[str]:
     return texts
 
 
-_TERRAFORM_PROGRAMS = ("terraform", "tofu", "terragrunt")
-_TERRAFORM_VERBS = (
-    "init|validate|plan|apply|destroy|console|fmt|graph|import|output|providers|refresh|show|state|taint"
-    "|untaint|test|workspace|force-unlock|run|run-all"
-)
-_TERRAFORM_CALL = re.compile(
-    rf"(?<![\w.-])(?:{'|'.join(_TERRAFORM_PROGRAMS)})(?: +-\S+)* +(?:{_TERRAFORM_VERBS})\b"
-)
-_ENTERED_FOLDER = re.compile(r"(?:\bcd +|-chdir=|-C +)(\"[^\"\0]+\"|'[^'\0]+'|[^\s;&|)\0]+)")
-_TERRAFORM_FILE_OPTION = re.compile(r"-(?:var-file|state|state-out|backup)[= ][\"']?([^\s;&|)\"'\0]+)")
-_TERRAFORM_FILES = ("*.tfstate*", "*.tfvars*", ".terraform/*.tfstate", "terraform.tfstate.d/*/*.tfstate*")
-
-
 def _terraform_files(command: str, cwd: Path) -> set[Path]:
-    """Return the files that Terraform may read, if the command or a script that it names runs it."""
+    """Return the state and variable files that Terraform may read, if the command runs it.
+
+    With a stub it would fail, or plan without a password, so the command counts as naming them.
+    """
     scripts = [text for text in _scripts_of(command, cwd) if _TERRAFORM_CALL.search(text)]
     calls = (part.words for part in parts(command) if part.words and part.words[0] in _TERRAFORM_PROGRAMS)
     if not (scripts or any(re.fullmatch(_TERRAFORM_VERBS, word) for words in calls for word in words)):
@@ -70,9 +83,6 @@ def _terraform_files(command: str, cwd: Path) -> set[Path]:
     files = {file for folder in folders for pattern in _TERRAFORM_FILES for file in folder.glob(pattern)}
     files |= {folder / name for folder in folders for name in _TERRAFORM_FILE_OPTION.findall(text)}
     return {Path(os.path.realpath(file)) for file in files if os.path.isfile(file)}
-
-
-_VERSION = re.compile(r"(?::[0-3]|[\w@][^\s:=]*|):([^/:\0][^:\0]{0,1000})")
 
 
 def secrets_named_indirectly(policy: Policy, command: str, cwd: Path) -> set[Path]:
@@ -93,7 +103,7 @@ def secrets_named_indirectly(policy: Policy, command: str, cwd: Path) -> set[Pat
 
 
 def _in_removed_worktrees(policy: Policy, command: str, start: Workspace) -> Iterator[Path]:
-    """Give the secrets that `git worktree remove` would delete. At a stand-in it would stop half way."""
+    """Yield the secrets that `git worktree remove` would delete. At a stub it would stop half way."""
     for part in parts(command):
         if part.words[:3] == ("git", "worktree", "remove"):
             is_suspect = policy.name_filter()
@@ -122,31 +132,22 @@ def _named_versions(policy: Policy, command: str, cwd: Path) -> set[Path]:
     return named
 
 
-_REACHING_IN = frozenset(
-    {"node_modules", "site-packages", "grep", "rg", "find", "cat", "cp", "rsync", "tar", "zip"}
-)
-_CHANGING_PACKAGES = frozenset(
-    {"npm", "npx", "pnpm", "yarn", "bun", "pip", "pipenv", "uv", "poetry", "pdm", "conda", "virtualenv"}
-    | {"rm", "rmtree", "rimraf", "mv", "clean", "install", "uninstall"}
-)
-_MOST_IN_PACKAGES = 200  # each mount slows the command
-
-
 def exempt_in_packages(secrets: Set[Path], command: str, words: Set[str]) -> set[Path]:
-    """Return those in installed packages, unless the command reads or copies files and changes no package.
+    """Return the secrets in installed packages that get no stub, and are only masked in the output.
 
-    Packages ship test keys and `.env` files, which their own code may need.
+    Packages ship test keys and `.env` files, which their own code may need, and a stub cannot be deleted or
+    replaced. They do get stubs if the command reads or copies files and changes no package.
     """
     found = set(filter(_is_of_a_package, secrets))
     may_change = "-delete" in command or not words.isdisjoint(_CHANGING_PACKAGES)
-    is_covered = not (may_change or words.isdisjoint(_REACHING_IN) or len(found) > _MOST_IN_PACKAGES)
-    return set() if is_covered else found
+    gets_stubs = not (may_change or words.isdisjoint(_REACHING_IN) or len(found) > _MOST_IN_PACKAGES)
+    return set() if gets_stubs else found
 
 
 def exempt_for_clean_up(
     secrets: Set[Path], command: str, cwd: Path, is_own: Callable[[Path], bool]
 ) -> set[Path]:
-    """Return those that the run has made itself, and that the command is about to delete."""
+    """Return the secrets that get no stub because the run made them and is about to delete them."""
     if not secrets:
         return set()
     found, targets = parts(command), set()

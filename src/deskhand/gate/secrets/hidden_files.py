@@ -11,22 +11,21 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from deskhand.gate.call import Call
-from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import sensitive
-from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets import command_analysis, logins, stub_copies, stubs
-from deskhand.gate.secrets.index import IndexMatches, SecretIndex
+from deskhand.gate.secrets.index import IndexMatches
 from deskhand.gate.secrets.output_mask import OutputMask
+from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.shell import repositories
-from deskhand.shell.confinement import Confinement, resolve_links
+from deskhand.shell.confinement import Confinement, resolve_links, within
 from deskhand.shell.environment import trusted_program
-from deskhand.shell.parse import parts
+from deskhand.shell.parse import only_reads, parts
 from deskhand.shell.sandbox import MAX_MOUNTS
+from deskhand.text import name_some
 
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 _SYSTEM_SETTINGS = Path("/etc")
 _CLOCK_TICK_NS = 2_000_000_000  # a file's time may lag the clock by this much
-_MOST_NAMES = 5
 
 
 class HiddenFiles:
@@ -35,6 +34,7 @@ class HiddenFiles:
     def __init__(
         self,
         call: Call,
+        scanner: SecretScanner,
         confinement: Confinement,
         roots: list[Path],
         named: set[Path],
@@ -44,6 +44,7 @@ class HiddenFiles:
         cwd: Path,
     ) -> None:
         self._call = call
+        self._index = scanner.index
         self._policy = call.gate.policy
         self._roots = roots
         self._folders = [*roots, *sorted(confinement.borrowed)]
@@ -54,7 +55,7 @@ class HiddenFiles:
         self._stores = list(filter(os.path.exists, sensitive.credential_stores()))
         self._asked = self._find_asked(named)
         self._lent = self._lend(logins.of_call(call).files)
-        self._covers: dict[Path, bytes] = {}  # the stand-ins in the folders that the command works in
+        self._stubs: dict[Path, bytes] = {}  # the stubs in the folders that the command works in
         self._tracked: dict[Path, stubs.TrackedFile] = {}
         self._words = command_analysis.program_words(command, cwd)
         self._uses_git = "git" in self._words
@@ -63,43 +64,45 @@ class HiddenFiles:
         locations = call.gate.journal.store.locations()[1:]
         own = {call.gate.home, *filter(os.path.isdir, map(Path, locations))}
 
-        ruled, secrets = self._sort({*found.suspects, *self._policy.denied_places(), *self._git_configs()})
+        ruled, secrets = self._classify(
+            {*found.suspects, *self._policy.denied_places(), *self._git_configs()}
+        )
         self.hidden = set(filter(os.path.exists, ruled | secrets))
-        self._cover(self.hidden)
+        self._add_stubs(self.hidden)
         self._open_asked()
         confinement.emptied |= own
         self._pin(ruled | own)
-        self.mask = OutputMask(call, confinement, self._folders, self._asked, self._lent, command, cwd)
+        self.mask = OutputMask(
+            call, scanner, confinement, self._folders, self._asked, self._lent, command, cwd
+        )
         in_history = self.mask.search_history(found) if self._uses_git else set()
         self._prepare_git(in_history, found)
         self._prepare_readers(closed=())
         self._leave_out_of_archives(found)
 
     def do_without_mounts(self) -> None:
-        """Note that the sandbox can show no stand-ins. The real files are masked in the output instead."""
+        """Note that the sandbox can show no stubs. The real files are masked in the output instead."""
         # One that may write can read them. A patch that it saves before a reset must hold their changes.
-        if all(part.reads_only for part in parts(self._command)):
+        if only_reads(self._command):
             self._prepare_readers(closed=self._tracked)
-        self._covers, self._tracked = {}, {}
-        self.mask.forget_covers()
+        self._stubs, self._tracked = {}, {}
+        self.mask.forget_stubs()
 
     def wrap(self, argv: Sequence[str]) -> Sequence[str]:
         """Return the shell's words, after what must run first in the sandbox."""
-        if not (self._uses_git and self._tracked and self._git):
-            return argv
-        if all(part.reads_only for part in parts(self._command)):
+        if not (self._uses_git and self._tracked and self._git) or only_reads(self._command):
             return argv
         first = "; ".join(stubs.refresh_commands(self._git, self._tracked))
         return [argv[0], "--norc", "-pc", f'({first}) < /dev/null &> /dev/null; exec "$@"', "bash", *argv]
 
     def tidy(self, announce: Callable[[], None] = lambda: None) -> list[str]:
-        """Once the command has ended, take stand-ins out of what it copied, and return notes on that."""
-        if self._tidied or not self._covers:
+        """Take stubs out of what the command copied, once it has ended, and return notes on that."""
+        if self._tidied or not self._stubs:
             return []
         self._tidied = True
         announce()
-        found = self._call.gate.resource(SecretIndex).look(self._roots, start_watching=False)
-        made = stub_copies.StubCopies(self._covers, self._since_ns)
+        found = self._index.scan(self._roots, start_watching=False)
+        made = stub_copies.StubCopies(self._stubs, self._since_ns)
         show = self._call.workspace.show
         left_out = list(map(show, made.remove(found.suspects)))
         if self.temporary and re.search("(?i)te?mp", self._command):
@@ -109,15 +112,15 @@ class HiddenFiles:
             left_out += [f"{name} in {show(Path(archive))}" for name in made.remove_from(archive)]
         notes = []
         if left_out:
-            notes.append(f"left out of the copy, as secret or restricted: {_some(left_out)}")
+            notes.append(f"left out of the copy, as secret or restricted: {name_some(left_out)}")
         if stub_copies.makes_archive(parts(self._command)) or "ZIPOPT" in self.confinement.variables:
-            names = _some(list(map(show, sorted(self._covers))))
+            names = name_some(list(map(show, sorted(self._stubs))))
             notes.append(f"left out of any archive, as secret or restricted: {names}")
         notes = [f"{note}. The originals stay where they were. To ask, name them" for note in notes]
         return notes + [
             f"a program that does not use git's filters has stored the stand-in for {show(file)} in the "
             "repository. The real file is unchanged: add it again with git, naming it, which asks"
-            for file in stubs.stored_by_git(self._covers, self._since_ns)
+            for file in stubs.stored_by_git(self._stubs, self._since_ns)
         ]
 
     @cached_property
@@ -126,30 +129,31 @@ class HiddenFiles:
 
     def _find_asked(self, named: set[Path]) -> set[Path]:
         """Return the hidden paths that the policy asked about, or that a rule allows."""
-        asked = {path for path in named if not self._call.may_read(path) or _within(path, self._stores)}
+        asked = {path for path in named if not self._call.may_read(path) or within(path, self._stores)}
         # Nobody is asked about a secret's name that is not on disk, but git may still have the file.
         asked = {path for path in asked if os.path.lexists(path) or self._policy.guards(path)}
         asked |= command_analysis.secrets_named_indirectly(self._policy, self._command, self._cwd)
         return {path for path in asked if not self._denies("execute_command", path)}
 
     def _lend(self, files: Iterable[Path]) -> set[Path]:
+        """Make the logins that the command was granted visible, and return their real paths."""
         lent = set()
         for real, links in map(resolve_links, files):
             lent.add(real)
-            self.confinement.view.links |= links
-            if not _within(real, self._roots):
+            self.confinement.visible.links |= links
+            if not within(real, self._roots):
                 self.confinement.read_only.add(real)
         return lent
 
     def _git_configs(self) -> set[Path]:
-        """Return those that the command may not change. Any other is only masked, as git must replace it."""
+        """Return the git configs that the command may not change. Any other is only masked."""
         return set(filter(sensitive.is_git_config, self.confinement.read_only))
 
-    def _sort(self, suspects: set[Path]) -> tuple[set[Path], set[Path]]:
+    def _classify(self, suspects: set[Path]) -> tuple[set[Path], set[Path]]:
         """Return what is hidden for its place, and what for its name. What may only be read is set so."""
         ruled = {store.resolve() for store in self._stores if self._policy.hides(store)}
         ruled |= {Path(name) for name in _SYSTEM_SECRETS if os.access(name, os.R_OK)}
-        ruled |= {path for path in _roots_own(_SYSTEM_SETTINGS) if not self._is_granted(path)}
+        ruled |= {path for path in _readable_only_by_root(_SYSTEM_SETTINGS) if not self._is_granted(path)}
         ruled |= {Path(os.environ.get("XAUTHORITY") or Path.home() / ".Xauthority").resolve()}
         ruled -= self._asked | self._lent
         secrets: set[Path] = set()
@@ -169,21 +173,22 @@ class HiddenFiles:
             secrets, self._command, self._cwd, is_own
         )
 
-    def _cover(self, paths: set[Path]) -> None:
+    def _add_stubs(self, paths: set[Path]) -> None:
+        """Empty the hidden folders, and give each hidden file its stub."""
         confinement = self.confinement
         folders, files = set(filter(os.path.isdir, paths)), set(filter(os.path.isfile, paths))
         if len(files) > MAX_MOUNTS // 2:
             folders |= self._full_of(files)
         confinement.emptied |= folders
-        ours = {path for path in folders | files if _within(path, self._folders) and ".git" not in path.parts}
+        ours = {path for path in folders | files if within(path, self._folders) and ".git" not in path.parts}
         if ours and self._git:
             # Git would take a tracked file that is missing from an emptied folder for deleted.
             self._tracked = stubs.tracked_among(self._git, ours)
         for file in files | self._tracked.keys():
-            cover = stubs.stub_for(file, self._tracked.get(file))
-            confinement.stand_ins[file], confinement.modes[file] = cover.content, cover.mode
-            if (file in ours or file in self._tracked) and stat.S_ISREG(cover.mode):
-                self._covers[file] = cover.content
+            stub = stubs.stub_for(file, self._tracked.get(file))
+            confinement.stubs[file], confinement.modes[file] = stub.content, stub.mode
+            if (file in ours or file in self._tracked) and stat.S_ISREG(stub.mode):
+                self._stubs[file] = stub.content
 
     def _full_of(self, files: set[Path]) -> set[Path]:
         """Return the folders that hold only hidden files, and so many that one mount must do for all."""
@@ -195,28 +200,30 @@ class HiddenFiles:
         return full
 
     def _open_asked(self) -> None:
+        """Show the files that were asked about, also where their folder is emptied."""
         confinement = self.confinement
         for path in self._asked:
             if os.path.exists(path) and not confinement.emptied.isdisjoint(path.parents):
-                may_change = _within(path, self._roots) and not self._denies("write_file", path)
+                may_change = within(path, self._roots) and not self._denies("write_file", path)
                 (confinement.writable if may_change else confinement.read_only).add(path)
                 for file in filter(self._was_allowed, self._tracked):
-                    confinement.stand_ins.pop(file, None)
-                    self._covers.pop(file, None)
+                    confinement.stubs.pop(file, None)
+                    self._stubs.pop(file, None)
 
     def _prepare_git(self, in_history: set[str], found: IndexMatches) -> None:
-        if not (self._git and (self._covers or in_history)):
+        """Give the sandbox's git the settings that keep it from storing a stub."""
+        if not (self._git and (self._stubs or in_history)):
             return
         confinement = self.confinement
-        namesakes = found.suspects - self._covers.keys()
-        confinement.git_files = stubs.git_files(self._git, self._covers, self._tracked, in_history, namesakes)
-        confinement.stand_ins |= stubs.attribute_overrides(self._git, self._tracked)
+        namesakes = found.suspects - self._stubs.keys()
+        confinement.git_files = stubs.git_files(self._git, self._stubs, self._tracked, in_history, namesakes)
+        confinement.stubs |= stubs.attribute_overrides(self._git, self._tracked)
         # A variable names these files to git, but a script may clear its environment.
-        storages = map(repositories.storage, stubs.by_repository(self._covers))
+        storages = map(repositories.storage, stubs.by_repository(self._stubs))
         for config in {storage / "config" for storage in storages if storage} & self._git_configs():
-            text = confinement.stand_ins.get(config) or sensitive.start_of(config)
+            text = confinement.stubs.get(config) or sensitive.start_of(config)
             if 0 < len(text) < sensitive.MAX_SECRET_BYTES:
-                confinement.stand_ins[config] = text + stubs.INCLUDE
+                confinement.stubs[config] = text + stubs.INCLUDE
 
     def _prepare_readers(self, closed: Collection[Path]) -> None:
         if self._uses_git and self._git and self.confinement.git_files and (self.mask.blobs or closed):
@@ -224,29 +231,29 @@ class HiddenFiles:
             self.confinement.git_files |= stubs.git_wrapper_files(self._git, bash, self.mask.blobs, closed)
 
     def _leave_out_of_archives(self, found: IndexMatches) -> None:
-        """Archivers pass over a socket. Git fails on one in a tracked file's place."""
+        """Make stubs sockets, which archivers pass over. Git fails on one in a tracked file's place."""
         if stub_copies.makes_archive(parts(self._command)):
-            files = self._covers.keys() - (self._tracked.keys() if self._uses_git else set())
+            files = self._stubs.keys() - (self._tracked.keys() if self._uses_git else set())
             self.confinement.modes |= dict.fromkeys(files, stat.S_IFSOCK | 0o600)
-        if "zip" in self._words and self._covers:
-            namesakes = {file.name for file in found.suspects - self._covers.keys()}
-            names = {file.name for file in self._covers if sensitive.SECRET_NAME.fullmatch(file.name)}
+        if "zip" in self._words and self._stubs:
+            namesakes = {file.name for file in found.suspects - self._stubs.keys()}
+            names = {file.name for file in self._stubs if sensitive.SECRET_NAME.fullmatch(file.name)}
             self.confinement.variables["ZIPOPT"] = stub_copies.zip_options(sorted(names - namesakes)[:100])
 
     def _pin(self, ruled: set[Path]) -> None:
-        """What is kept for its place must not get away by the renaming of a folder above it."""
+        """Mount the folders above what is hidden for its place, so that renaming one cannot expose it."""
         guarded = (path for path in self.confinement.read_only if self._policy.guards(path))
         for path in (*ruled, *guarded):
             if os.path.exists(path) and (os.path.isdir(path) or not self._policy.hides(Path("/", path.name))):
                 self.confinement.writable |= {
                     folder
                     for folder in path.parents
-                    if _within(folder, self._roots)
-                    and not _within(folder, self.confinement.read_only | self.confinement.emptied)
+                    if within(folder, self._roots)
+                    and not within(folder, self.confinement.read_only | self.confinement.emptied)
                 }
 
     def _is_granted(self, path: Path) -> bool:
-        return _within(path, self._roots) or any(root.is_relative_to(path) for root in self._roots)
+        return within(path, self._roots) or any(root.is_relative_to(path) for root in self._roots)
 
     def _was_allowed(self, path: Path) -> bool:
         if path in self._asked:
@@ -256,18 +263,18 @@ class HiddenFiles:
 
     def _is_guarded(self, path: Path) -> bool:
         return self._policy.guards(path) and (
-            not _within(path, self._asked) or self._denies("write_file", path)
+            not within(path, self._asked) or self._denies("write_file", path)
         )
 
     def _denies(self, tool: str, path: Path) -> bool:
-        intent = Intent(Effect.READ, (PathUse(path, Access.INSPECT),))
-        return self._policy.decide(tool, intent, Mode.AUTO).action == "deny"
+        return self._policy.action_on(tool, path) == "deny"
 
 
 @cache
-def _roots_own(top: Path) -> frozenset[Path]:
-    """For root, find what other users may not read, such as a host's keys. It owns those, so it could."""
-    found, folders = set(), [str(top)] if Path("/proc/self").stat().st_uid == 0 else []
+def _readable_only_by_root(top: Path) -> frozenset[Path]:
+    """Find what only root may read, such as a host's keys, if deskhand runs as root."""
+    found = set()
+    folders = [str(top)] if Path("/proc/self").stat().st_uid == 0 else []
     for folder in folders:  # it grows by the folders that everyone may enter
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in (entry for entry in entries if not entry.is_symlink()):
@@ -280,18 +287,11 @@ def _roots_own(top: Path) -> frozenset[Path]:
 
 
 def _may_hold_credentials(path: Path) -> bool:
-    """Each mount slows every command, so only these are hidden. Settings lose their logins anyway."""
+    """Tell whether a path is worth hiding, since each mount slows every command.
+
+    A settings file is not, as it loses its logins anyway.
+    """
     if path.is_dir():
         return any(path.iterdir())
     text = bytes(path) + sensitive.start_of(path)
     return bool(re.search(rb"(?i)key|pass|secret|token|psk", text)) and not sensitive.is_settings(path)
-
-
-def _within(path: Path, folders: Iterable[Path]) -> bool:
-    return not {path, *path.parents}.isdisjoint(folders)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (
-        f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
-    )

@@ -3,16 +3,15 @@
 import os
 import re
 import subprocess
-import threading
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.gate import Gate
 from deskhand.gate.policy import sensitive
+from deskhand.gate.policy.decisions import Policy
 from deskhand.gate.secrets.cache import CacheFile, stamp
-from deskhand.gate.secrets.index import NameFilter, SecretIndex
+from deskhand.gate.secrets.index import NameFilter
 from deskhand.shell import repositories
 from deskhand.shell import repositories as asking
 
@@ -22,34 +21,18 @@ _MOST_BYTES = 1_000_000
 _EVERYTHING = ("--all", "--reflog", "--ignore-missing")
 
 
-class Histories:
-    """One for each gate: `gate.resource(Histories)`."""
-
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
-        self._known: dict[tuple[Path, str], SecretHistory] = {}
-        self._lock = threading.Lock()
-
-    def of(self, git: str, top: Path, *, patient: bool) -> "SecretHistory":
-        """Return the history of a work tree or a bare repository, brought up to date."""
-        sieve = self._gate.resource(SecretIndex).sieve()
-        with self._lock:
-            if (top, sieve.key) not in self._known:
-                self._known[top, sieve.key] = SecretHistory(git, top, sieve, self._gate)
-            history = self._known[top, sieve.key]
-            history.update(patient=patient)
-        return history
-
-
 class SecretHistory:
-    """Covers commits, stashes, reflogs and the index. Only ids and names are stored, never content."""
+    """Knows the secret versions in one repository's commits, stashes, reflogs and index.
 
-    def __init__(self, git: str, top: Path, sieve: NameFilter, gate: Gate) -> None:
+    Only ids and names are stored, never content.
+    """
+
+    def __init__(self, git: str, top: Path, name_filter: NameFilter, policy: Policy, home: Path) -> None:
         self.top = top
         self._git = git
-        self._sieve = sieve
-        self._policy = gate.policy
-        self._file = CacheFile(gate.home, "history", str(top), sieve.key)
+        self._name_filter = name_filter
+        self._policy = policy
+        self._file = CacheFile(home, "history", str(top), name_filter.key)
         stored = self._file.load()
         self._tips: list[str] = stored.get("tips", [])  # all that these commits reach has been searched
         self._stamp: int = stored.get("stamp", 0)
@@ -95,6 +78,7 @@ class SecretHistory:
         return name == self._versions[blob][0] or self._policy.hides(self.top / name)
 
     def contents(self, ids: set[str]) -> dict[str, bytes]:
+        """Return the content of these versions, by id. One that is too large to read is empty."""
         if missing := sorted(ids - self._texts.keys(), key=lambda blob: not self._versions[blob][1]):
             read = dict(asking.read_blobs(self._git, self.top, missing, _MOST_BYTES))
             self._texts |= dict.fromkeys(missing, b"") | read
@@ -109,8 +93,10 @@ class SecretHistory:
         return {line for file, line in found if file in ordinary}
 
     def update(self, *, patient: bool) -> None:
+        """Search what git has stored since the last time. Unless `patient`, a slow search is put off."""
         now = self._objects_stamp()
-        if 0 != now == self._stamp or (self._is_slow and not patient):
+        is_current = now != 0 and now == self._stamp
+        if is_current or (self._is_slow and not patient):
             return
         try:
             self._search(_PATIENT_SECONDS if patient else _HASTY_SECONDS)
@@ -139,7 +125,7 @@ class SecretHistory:
         for line in os.fsdecode(listed).split("\n"):
             blob, _, name = line.partition(" ")
             folder, _, last = f"{self.top}/{name}".rpartition("/")
-            if name and blob not in self._versions and self._sieve.is_suspect(folder, last):
+            if name and blob not in self._versions and self._name_filter.is_suspect(folder, last):
                 suspects[blob] = name
         found = {blob: (name, False) for blob, name in suspects.items()}
         named = (blob for blob, name in suspects.items() if sensitive.SECRET_NAME.fullmatch(Path(name).name))

@@ -1,4 +1,4 @@
-"""An index of the files that may be secret or restricted, and of the git repositories, below some folders.
+"""Indexes the files that may be secret or restricted, and the git repositories, below some folders.
 
 A process's first command checks the stored index against the change time of each folder. From the second
 on, inotify says what changed. A folder that cannot be watched is still checked by its time.
@@ -30,9 +30,26 @@ _ANY_NAME = (
     re.compile(re.escape(f"/{LOCATION_PREFIX}")),
 )
 
+_MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x40, 0x80, 0x100, 0x200
+_ENDED = 0x8000
+_OVERFLOW, _ONLY_FOLDER, _DO_NOT_FOLLOW, _IS_FOLDER = 0x4000, 0x1000000, 0x2000000, 0x40000000
+_WANTED = _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _ONLY_FOLDER | _DO_NOT_FOLLOW
+_NONBLOCK_AND_CLOEXEC = 0o4000 | 0o2000000
+_HEADER = struct.Struct("iIII")
+
+# A folder's watch, a name that came or went in it, and whether that is a folder. With no name, the
+# watched folder itself is gone.
+_InotifyEvent = tuple[int, str, bool]
+
+# Fewer entries than this are listed faster than an index is written.
+_WORTH_STORING = 1000
+_SPARE_TREES = 4  # of folders that earlier commands named
+# Only this kernel changes these, so inotify sees all. Others may be changed from another machine.
+_LOCAL = re.compile(r"ext[234]|xfs|btrfs|zfs|f2fs|bcachefs|tmpfs|overlay|vfat|exfat|ntfs3|ecryptfs")
+
 
 class NameFilter:
-    """Passes what may be secret or restricted, git's folders, and archives, which may get a stand-in."""
+    """Picks, by name alone, what may be secret or restricted, git's folders, and archives."""
 
     def __init__(self, rules: list[Rule], workspace: Path) -> None:
         self._tests = [rule.path_test(workspace) for rule in rules]
@@ -50,21 +67,10 @@ class NameFilter:
         return {name for name in names if self.is_suspect(folder, name) or name.lower().endswith(_ENDINGS)}
 
     def is_suspect(self, folder: str, name: str) -> bool:
+        """Tell whether an entry may be secret or restricted, so that the policy must look at it."""
         if sensitive.SECRET_NAME.fullmatch(name) or name.startswith(LOCATION_PREFIX):
             return True
         return name in self._ruled_names or any(test(f"{folder}/{name}") for test in self._tests)
-
-
-_MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x40, 0x80, 0x100, 0x200
-_ENDED = 0x8000
-_OVERFLOW, _ONLY_FOLDER, _DO_NOT_FOLLOW, _IS_FOLDER = 0x4000, 0x1000000, 0x2000000, 0x40000000
-_WANTED = _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _ONLY_FOLDER | _DO_NOT_FOLLOW
-_NONBLOCK_AND_CLOEXEC = 0o4000 | 0o2000000
-_HEADER = struct.Struct("iIII")
-
-# A folder's watch, a name that came or went in it, and whether that is a folder. With no name, the
-# watched folder itself is gone.
-Event = tuple[int, str, bool]
 
 
 def most_watches() -> int:
@@ -74,8 +80,11 @@ def most_watches() -> int:
     return 0
 
 
-class Inotify:
-    """The kernel queues an event before the call that caused it returns, so none can arrive late."""
+class _Inotify:
+    """Reports the names that come and go in folders, through Linux's inotify.
+
+    The kernel queues an event before the call that caused it returns, so none can arrive late.
+    """
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
@@ -94,12 +103,13 @@ class Inotify:
         return watch
 
     def unwatch(self, watch: int) -> None:
+        """Stop watching a folder."""
         del self.folders[watch]
         self._libc.inotify_rm_watch(self._descriptor, watch)
 
-    def events(self) -> set[Event] | None:
+    def events(self) -> set[_InotifyEvent] | None:
         """Take all that has happened since the last call. Returns None if the kernel dropped some."""
-        found: set[Event] = set()
+        found: set[_InotifyEvent] = set()
         with suppress(BlockingIOError):
             while self._descriptor >= 0:
                 data, offset = os.read(self._descriptor, 65536), 0
@@ -113,20 +123,16 @@ class Inotify:
         return found
 
     def close(self) -> None:
+        """Give up the descriptor, and with it every watch."""
         if self._descriptor >= 0:
             os.close(self._descriptor)
             self._descriptor, self._room = -1, 0
 
 
-# Fewer entries than this are listed faster than an index is written.
-_WORTH_STORING = 1000
-_SPARE_TREES = 4  # of folders that earlier commands named
-# Only this kernel changes these, so inotify sees all. Others may be changed from another machine.
-_LOCAL = re.compile(r"ext[234]|xfs|btrfs|zfs|f2fs|bcachefs|tmpfs|overlay|vfat|exfat|ntfs3|ecryptfs")
-
-
 @dataclass(frozen=True)
 class IndexMatches:
+    """Holds what the index has found below the folders that were scanned."""
+
     suspects: set[Path] = field(default_factory=set)  # may be secret, or restricted by a rule
     repositories: set[Path] = field(default_factory=set)  # folders that hold a `.git`
     bare_repositories: set[Path] = field(default_factory=set)
@@ -134,59 +140,64 @@ class IndexMatches:
 
 
 class SecretIndex:
-    """One for each gate: `gate.resource(SecretIndex)`."""
+    """Keeps an index for each folder that commands work in, and for a few that they named lately."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._trees: dict[Path, _IndexedTree] = {}  # the one used longest ago comes first
         self._lock = threading.Lock()
 
-    def sieve(self) -> NameFilter:
+    def name_filter(self) -> NameFilter:
+        """Return the filter for the policy's current rules."""
         return NameFilter(self._gate.policy.path_rules(), self._gate.workspace.root)
 
-    def look(self, roots: Sequence[Path], *, start_watching: bool = True) -> IndexMatches:
+    def scan(self, roots: Sequence[Path], *, start_watching: bool = True) -> IndexMatches:
         """Bring the index up to date, and return what it holds."""
-        found, sieve, mounts = IndexMatches(), self.sieve(), _mounts()
+        found = IndexMatches()
+        name_filter = self.name_filter()
+        mounts = _mounts()
         with self._lock:
             for root in roots:
                 tree = self._trees.pop(root, None)
-                if tree is None or tree.sieve.key != sieve.key:
-                    if tree:
-                        tree.close()
-                    self._trees[root] = tree = _IndexedTree(str(root), sieve, self._gate.home)
-                    tree.update(mounts, watch=False)
-                else:
-                    self._trees[root] = tree
-                    tree.update(mounts, watch=start_watching)
+                if tree and tree.name_filter.key != name_filter.key:
+                    tree.close()
+                    tree = None
+                watch = start_watching and tree is not None
+                tree = self._trees[root] = tree or _IndexedTree(str(root), name_filter, self._gate.home)
+                tree.update(mounts, watch=watch)
                 tree.add_to(found)
             for root in list(self._trees)[: -len(roots) - _SPARE_TREES]:
                 self._trees.pop(root).close()
         return found
 
     def close(self) -> None:
+        """Stop watching, and store each index that is worth storing."""
         with self._lock:
             while self._trees:
                 self._trees.popitem()[1].close()
 
 
 class _IndexedTree:
-    def __init__(self, root: str, sieve: NameFilter, home: Path) -> None:
-        self.sieve = sieve
+    """Holds the names that pass the filter below one folder, and keeps them current."""
+
+    def __init__(self, root: str, name_filter: NameFilter, home: Path) -> None:
+        self.name_filter = name_filter
         self._root = root
         self._home = str(home)
-        self._file = CacheFile(home, "files", root, sieve.key)
+        self._file = CacheFile(home, "files", root, name_filter.key)
         stored = self._file.load()
         self._stamps: dict[str, int] = stored.get("stamps", {})  # of every folder, when it was last listed
         self._names = {folder: set(names) for folder, names in stored.get("names", {}).items()}
         self._unwatched = set(self._stamps)
         self._watches: dict[str, int] = {}
-        self._inotify = Inotify()
+        self._inotify = _Inotify()
         self._is_watching = False
         self._mounts: dict[str, str] = {}  # the type of each file system that the tree lies on
         self._identity: object = None
         self._unsaved = 0
 
     def update(self, mounts: dict[str, str], *, watch: bool) -> None:
+        """Take in what has changed. With `watch`, let inotify report changes from now on."""
         try:
             self._update(mounts, watch)
         except BaseException:  # such as Ctrl+C, which must not leave a folder noted but not listed
@@ -195,6 +206,7 @@ class _IndexedTree:
             raise
 
     def add_to(self, found: IndexMatches) -> None:
+        """Sort the indexed names into `found`."""
         for folder, names in self._names.items():
             for name in names:
                 if name == ".git":
@@ -203,10 +215,11 @@ class _IndexedTree:
                     found.bare_repositories.add(Path(folder, name))
                 elif name.lower().endswith(ARCHIVES):
                     found.archives.add(f"{folder}/{name}")
-                if self.sieve.is_suspect(folder, name):
+                if self.name_filter.is_suspect(folder, name):
                     found.suspects.add(Path(folder, name))
 
     def close(self) -> None:
+        """Stop watching, and store the index if much was listed."""
         self._inotify.close()
         if self._unsaved >= _WORTH_STORING:
             names = {folder: sorted(names) for folder, names in self._names.items()}
@@ -236,7 +249,7 @@ class _IndexedTree:
         if self._root not in self._stamps:
             self._list([self._root])
 
-    def _apply(self, events: set[Event]) -> None:
+    def _apply(self, events: set[_InotifyEvent]) -> None:
         """Follow what came and went. The disk says which it was, so the order does not matter."""
         folders = set()
         for watch, name, is_folder in events:
@@ -245,7 +258,7 @@ class _IndexedTree:
             path = os.path.join(parent, name) if name else parent
             if is_folder:
                 folders.add(path)
-            if name and self.sieve.among(parent, [name]):
+            if name and self.name_filter.among(parent, [name]):
                 others = self._names.get(parent, set()) - {name}
                 self._note(parent, others | {name} if os.path.lexists(path) else others)
         self._unsaved += len(events)
@@ -292,7 +305,7 @@ class _IndexedTree:
                 self._unwatched.add(folder)
                 continue
             self._unsaved += len(entries)
-            self._note(folder, self.sieve.among(folder, [entry.name for entry in entries]))
+            self._note(folder, self.name_filter.among(folder, [entry.name for entry in entries]))
             waiting += [path for path in inner if path not in self._stamps and self._enters(path)]
 
     def _enters(self, folder: str) -> bool:
@@ -334,7 +347,7 @@ class _IndexedTree:
     def _stop_watching(self) -> None:
         if self._is_watching:
             self._inotify.close()
-            self._inotify, self._is_watching = Inotify(), False
+            self._inotify, self._is_watching = _Inotify(), False
             self._watches, self._unwatched = {}, set(self._stamps)
 
     def _file_system(self, folder: str) -> str:

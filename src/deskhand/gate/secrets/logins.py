@@ -1,4 +1,4 @@
-"""The saved logins that a command with the network may need, such as the token in `~/.npmrc`."""
+"""Finds the saved logins that a command with the network may need, such as the token in `~/.npmrc`."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskhand.gate.call import Call
-from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets import command_analysis
@@ -16,7 +16,9 @@ from deskhand.shell.parse import parts
 
 
 @dataclass(frozen=True)
-class _Client:
+class _LoginClient:
+    """Says where a family of programs keeps its logins."""
+
     programs: str
     in_project: tuple[str, ...]  # looked for in the command's folders and above
     elsewhere: tuple[str, ...]  # as `toolchains.places` takes them
@@ -25,7 +27,7 @@ class _Client:
 
 _NETRC = "NETRC ~/.netrc"
 _CLIENTS = (
-    _Client(
+    _LoginClient(
         "npm npx pnpm pnpx yarn bun bunx corepack deno",
         (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml"),
         (
@@ -34,7 +36,7 @@ _CLIENTS = (
         ),
         r"(?:npm_config|yarn|corepack|bun_config)_.*",
     ),
-    _Client(
+    _LoginClient(
         "pip pipx pipenv pip-compile pip-sync uv uvx poetry pdm hatch tox nox",
         ("uv.toml", "pip.conf", ".venv/pip.conf", "venv/pip.conf"),
         (
@@ -43,37 +45,39 @@ _CLIENTS = (
         ),
         r"(?:pip|uv|poetry|pdm)_.*",
     ),
-    _Client("twine flit", (), ("~/.pypirc",), r"(?:twine|flit)_.*"),
-    _Client(
+    _LoginClient("twine flit", (), ("~/.pypirc",), r"(?:twine|flit)_.*"),
+    _LoginClient(
         "conda mamba micromamba", (".condarc",), ("CONDARC ~/.condarc", "~/.mambarc", _NETRC), "conda_.*"
     ),
-    _Client(
+    _LoginClient(
         "cargo",
         (".cargo/config.toml",),
         ("{cargo}/credentials.toml", "{cargo}/credentials", "{cargo}/config.toml"),
         "cargo_.*",
     ),
-    _Client(
+    _LoginClient(
         "mvn mvnw",
         ("settings.xml", ".mvn/settings.xml"),
         ("~/.m2/settings.xml", "~/.m2/settings-security.xml"),
     ),
-    _Client("gradle gradlew", ("gradle.properties",), ("~/.gradle/gradle.properties",), "org_gradle_.*"),
-    _Client("go", (), (_NETRC, "GOENV {config}/go/env"), "goproxy"),
-    _Client(
+    _LoginClient("gradle gradlew", ("gradle.properties",), ("~/.gradle/gradle.properties",), "org_gradle_.*"),
+    _LoginClient("go", (), (_NETRC, "GOENV {config}/go/env"), "goproxy"),
+    _LoginClient(
         "gem bundle", (".bundle/config",), ("~/.gem/credentials", "~/.gemrc", "~/.bundle/config"), "bundle_.*"
     ),
-    _Client("composer", ("auth.json",), ("{config}/composer/auth.json",), "composer_auth"),
-    _Client("dotnet nuget", ("nuget.config", "NuGet.Config"), ("~/.nuget/NuGet/NuGet.Config",), "nuget_.*"),
-    _Client(
+    _LoginClient("composer", ("auth.json",), ("{config}/composer/auth.json",), "composer_auth"),
+    _LoginClient(
+        "dotnet nuget", ("nuget.config", "NuGet.Config"), ("~/.nuget/NuGet/NuGet.Config",), "nuget_.*"
+    ),
+    _LoginClient(
         "terraform tofu terragrunt",
         (),
         ("TF_CLI_CONFIG_FILE ~/.terraformrc", "~/.terraform.d/credentials.tfrc.json"),
         "tf_(?:token|var)_.*",
     ),
-    _Client("psql pg_dump pg_restore", (), ("PGPASSFILE ~/.pgpass", "~/.pg_service.conf"), "pgpassword"),
-    _Client("mysql mysqldump mariadb", (), ("~/.my.cnf", "~/.mylogin.cnf"), "mysql_pwd"),
-    _Client(
+    _LoginClient("psql pg_dump pg_restore", (), ("PGPASSFILE ~/.pgpass", "~/.pg_service.conf"), "pgpassword"),
+    _LoginClient("mysql mysqldump mariadb", (), ("~/.my.cnf", "~/.mylogin.cnf"), "mysql_pwd"),
+    _LoginClient(
         "git",
         (".gitmodules",),
         (
@@ -88,6 +92,8 @@ _REFERENCE = re.compile(rb"\$\{?(?:env\.)?([A-Za-z_]\w*)")
 
 @dataclass(frozen=True)
 class Logins:
+    """Holds the login files and variables that one command is given."""
+
     files: frozenset[Path] = frozenset()  # as the program names them, which may be through a link
     variables: frozenset[str] = frozenset()
     is_allowed: bool = False  # a rule gives the command all its secrets
@@ -115,7 +121,7 @@ def wanted(call: Call, command: str, cwd: Path, *, hides_files: bool) -> Logins:
     withheld = environment.secret_names() - call.gate.config.key_variables()
     variables = {name for name in withheld if name.lower().endswith("_proxy")}
     files: set[Path] = set()
-    for client in _clients(words):
+    for client in (it for it in _CLIENTS if not words.isdisjoint(it.programs.split())):
         variables |= {name for name in withheld if re.fullmatch(client.variables, name, re.I)}
         for file in filter(os.path.isfile, _places(client, command, cwd, call.workspace.root)):
             variables |= withheld & set(map(os.fsdecode, _REFERENCE.findall(sensitive.start_of(file))))
@@ -123,10 +129,10 @@ def wanted(call: Call, command: str, cwd: Path, *, hides_files: bool) -> Logins:
                 files.add(file)
 
     def is_lent(login: Logins) -> bool:
-        intent = Intent(Effect.READ, command=command, ask_reasons=login.reasons(call))
-        return bool(call.run.approve) or not set(intent.ask_reasons) & set(
-            policy.decide(call.tool, intent, Mode.AUTO).reasons
-        )
+        reasons = login.reasons(call)
+        intent = Intent(Effect.READ, command=command, ask_reasons=reasons)
+        can_ask = bool(call.run.approve)
+        return can_ask or set(reasons).isdisjoint(policy.decide(call.tool, intent, Mode.AUTO).reasons)
 
     if policy.shares_secrets(call.tool, command):
         return Logins(frozenset(files), frozenset(variables), is_allowed=True)
@@ -135,11 +141,7 @@ def wanted(call: Call, command: str, cwd: Path, *, hides_files: bool) -> Logins:
     return Logins(lent, names, refused=frozenset(files - lent))
 
 
-def _clients(words: set[str]) -> list[_Client]:
-    return [client for client in _CLIENTS if not words.isdisjoint(client.programs.split())]
-
-
-def _places(client: _Client, command: str, cwd: Path, workspace: Path) -> Iterator[Path]:
+def _places(client: _LoginClient, command: str, cwd: Path, workspace: Path) -> Iterator[Path]:
     named = (Path(os.path.realpath(cwd / word)) for part in parts(command) for word in part.paths[:20])
     starts = {cwd, *(path for path in named if path.is_relative_to(workspace) and os.path.isdir(path))}
     top = repositories.enclosing(workspace) or workspace
@@ -154,10 +156,9 @@ def _places(client: _Client, command: str, cwd: Path, workspace: Path) -> Iterat
 
 
 def _holds_a_login(call: Call, file: Path) -> bool:
-    """Whether commands get the file only in part, or not at all, and no rule of the user's forbids it."""
+    """Tell whether commands get the file only in part, or not at all, and no rule forbids lending it."""
     policy, real = call.gate.policy, file.resolve()
-    looking = Intent(Effect.READ, (PathUse(real, Access.INSPECT),))
-    if policy.guards(real) and policy.decide(call.tool, looking, Mode.AUTO).action == "deny":
+    if policy.guards(real) and policy.action_on(call.tool, real) == "deny":
         return False
     if call.workspace.holds(real):
         return policy.hides(real)

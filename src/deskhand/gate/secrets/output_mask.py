@@ -1,4 +1,4 @@
-"""Masks, in a command's output, the text of secret files that no stand-in could cover."""
+"""Masks, in a command's output, the text of secret files that could be given no stub."""
 
 import os
 import re
@@ -10,8 +10,9 @@ from pathlib import Path
 from deskhand.gate.call import Call
 from deskhand.gate.policy import sensitive
 from deskhand.gate.secrets import logins
-from deskhand.gate.secrets.history import Histories, SecretHistory
-from deskhand.gate.secrets.index import IndexMatches, SecretIndex
+from deskhand.gate.secrets.history import SecretHistory
+from deskhand.gate.secrets.index import IndexMatches
+from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.redaction import credentials
 from deskhand.redaction.keys import MASK
 from deskhand.shell import repositories
@@ -37,6 +38,7 @@ class OutputMask:
     def __init__(
         self,
         call: Call,
+        scanner: SecretScanner,
         confinement: Confinement,
         folders: list[Path],
         asked: set[Path],
@@ -44,7 +46,8 @@ class OutputMask:
         command: str,
         cwd: Path,
     ) -> None:
-        self._gate = call.gate
+        self._policy = call.gate.policy
+        self._scanner = scanner
         self._confinement = confinement
         self._folders = folders
         self._asked = asked
@@ -52,17 +55,18 @@ class OutputMask:
         self._variables = logins.of_call(call).variables
         self._command = command
         self._cwd = cwd
-        # A cover comes off when its file is replaced from outside.
-        self._covered = {path: _version(path) for path in confinement.stand_ins}
+        # A stub comes off when its file is replaced from outside.
+        self._stubbed = {path: _version(path) for path in confinement.stubs}
         self._uses_git = False
         self._in_history: set[Path] = set()
-        self.blobs: set[str] = set()  # the ids of the versions in git that can be given a stand-in
+        self.blobs: set[str] = set()  # the ids of the versions in git that can be given a stub
 
-    def forget_covers(self) -> None:
-        self._covered = {}
+    def forget_stubs(self) -> None:
+        """Note that the sandbox shows no stubs, so that every secret file is masked."""
+        self._stubbed = {}
 
     def search_history(self, found: IndexMatches) -> set[str]:
-        """Before a command that uses git: return the paths, from their repository's top, of what it holds."""
+        """Find the secrets in git's history, and return their paths from their repository's top."""
         self._uses_git = True
         held: set[tuple[Path, Path]] = set()
         for history in self._histories(found):
@@ -75,7 +79,7 @@ class OutputMask:
     def __call__(self, text: str) -> str:
         if len(text) < _SHORTEST:
             return text
-        found = self._gate.resource(SecretIndex).look(self._folders, start_watching=False)
+        found = self._scanner.index.scan(self._folders, start_watching=False)
         shown = _OutputSearch(text)
         pieces = {*self._of_files(found, shown), *self._of_history(found, shown), *self._of_variables()}
         if not (pieces := shown.among(pieces)):
@@ -89,11 +93,11 @@ class OutputMask:
         storages = filter(None, map(repositories.storage, self._work_trees(found)))
         configs = {storage / "config" for storage in (*storages, *found.bare_repositories)}
         for path in found.suspects | configs:
-            is_covered = self._covered.get(path) and self._covered[path] == _version(path)
-            if is_covered and self._uses_git and path not in self._in_history:
+            is_stubbed = self._stubbed.get(path) and self._stubbed[path] == _version(path)
+            if is_stubbed and self._uses_git and path not in self._in_history:
                 # A file that was added by mistake and taken out again stays behind as an object with no name.
-                is_covered = not stored_at(path, sensitive.start_of(path))
-            if is_covered or not self._gate.policy.hides(path) or self._was_asked(path):
+                is_stubbed = not stored_at(path, sensitive.start_of(path))
+            if is_stubbed or not self._policy.hides(path) or self._was_asked(path):
                 continue
             if self._confinement.emptied.isdisjoint(path.parents):
                 values, lines = shown.of_file(path, sensitive.start_of(path))
@@ -103,7 +107,8 @@ class OutputMask:
 
     def _of_history(self, found: IndexMatches, shown: "_OutputSearch") -> Iterator[str]:
         for history in self._histories(found):
-            versions, others = self._versions(history), set()
+            versions = self._versions(history)
+            others: set[str] = set()
             if not self._uses_git:
                 versions = {
                     blob: it for blob, it in versions.items() if sensitive.SECRET_NAME.fullmatch(it.name)
@@ -119,16 +124,15 @@ class OutputMask:
     def _of_variables(self) -> Iterator[str]:
         for value in (os.environ.get(name, "") for name in self._variables):
             passwords = credentials.in_urls(value)
-            yield from _of_values(passwords or {value})
-            yield from (f":{password}@" for password in passwords - _of_values(passwords))
+            yield from _maskable(passwords or {value})
+            yield from (f":{password}@" for password in passwords - _maskable(passwords))
 
     def _histories(self, found: IndexMatches) -> Iterator[SecretHistory]:
         tops = self._work_trees(found) | found.bare_repositories
         if not self._uses_git:
             tops &= {self._cwd, *self._cwd.parents}
         if tops and (git := trusted_program("git", self._confinement.writable)):
-            histories = self._gate.resource(Histories)
-            yield from (histories.of(git, top, patient=self._uses_git) for top in tops)
+            yield from (self._scanner.history(git, top, patient=self._uses_git) for top in tops)
 
     def _work_trees(self, found: IndexMatches) -> set[Path]:
         above = filter(None, map(repositories.enclosing, self._folders))
@@ -151,7 +155,7 @@ def mask_for_file(call: Call, path: Path) -> Callable[[str], str]:
     top = repositories.enclosing(path if os.path.isdir(path) else path.parent)
     is_named_secret = sensitive.is_secret(path)  # which the policy has let this call read
     if top and not is_named_secret and (git := trusted_program("git", [call.workspace.root, top])):
-        history = call.gate.resource(Histories).of(git, top, patient=False)
+        history = SecretScanner.of(call.gate).history(git, top, patient=False)
         secrets = {blob for blob, it in history.hidden().items() if sensitive.SECRET_NAME.fullmatch(it.name)}
         values = {value for text in history.contents(secrets).values() for value in _pieces(text)[0]}
 
@@ -183,6 +187,7 @@ class _OutputSearch:
         self._searches = 0
 
     def among(self, pieces: Collection[str]) -> set[str]:
+        """Return those of the pieces that the output holds."""
         self._searches += len(pieces)
         if self._searches > _MOST_SEARCHES:
             pieces = [piece for piece in pieces if len(piece) < _SHORTEST or piece[-_SHORTEST:] in self._runs]
@@ -211,7 +216,7 @@ class _OutputSearch:
         return {self._text[start : start + _SHORTEST] for start in range(len(self._text))}
 
 
-def _of_values(values: Iterable[str]) -> set[str]:
+def _maskable(values: Iterable[str]) -> set[str]:
     """Return those of the credentials that can be masked wherever they stand, without harm to other text."""
     return {value for value in values if len(value) >= _SHORTEST and not _PLAIN.fullmatch(value)}
 
@@ -222,7 +227,7 @@ def _pieces(content: bytes) -> tuple[frozenset[str], frozenset[str], frozenset[s
     text = content.decode(errors="replace")  # as the output is
     lines = {line.strip() for line in text.splitlines()} if "\0" not in text else set()
     found = credentials.in_settings(text) if lines else set()
-    values = _of_values(found)
+    values = _maskable(found)
     has_plain_ones = len(values) < len(found)
     for line in lines:
         # A password that is an ordinary word is masked only together with its name.
@@ -232,4 +237,4 @@ def _pieces(content: bytes) -> tuple[frozenset[str], frozenset[str], frozenset[s
             values.update(_RANDOM.findall(line))
     others = {line for line in lines if len(line) >= _SHORTEST and not _ORDINARY_LINE.fullmatch(line)}
     settings = (re.split(r"[=:]", line, maxsplit=1)[-1].strip(" \t\"',") for line in others)
-    return frozenset(values), frozenset(others), frozenset(_of_values(settings))
+    return frozenset(values), frozenset(others), frozenset(_maskable(settings))

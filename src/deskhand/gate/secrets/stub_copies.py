@@ -1,6 +1,6 @@
-"""Takes stand-ins out of the copies and archives that a command made.
+"""Takes stubs out of the copies and archives that a command made.
 
-Copied back, or unpacked, a stand-in would replace the real secret.
+Copied back, or unpacked, a stub would replace the real secret.
 """
 
 import os
@@ -24,7 +24,7 @@ _TAR_WRITES = re.compile(r"-[a-zA-Z]*[cru][a-zA-Z]*|--(?:create|append|update)")
 
 
 def makes_archive(parts: Iterable[CommandPart]) -> bool:
-    """Whether a command runs an archiver that passes over sockets, or `git archive`."""
+    """Tell whether a command runs an archiver that passes over sockets, or `git archive`."""
     for program, *args in (part.words for part in parts if part.words):
         if _ARCHIVERS.fullmatch(program) or (program == "git" and "archive" in args):
             return True
@@ -40,44 +40,46 @@ def zip_options(names: Iterable[str]) -> str:
 
 
 class StubCopies:
-    """Knows the stand-ins that one command was shown, from the time `since_ns` on."""
+    """Finds and removes copies of the stubs that one command was shown, made from `since_ns` on."""
 
-    def __init__(self, covers: dict[Path, bytes], since_ns: int) -> None:
-        self._covered = set(covers)
+    def __init__(self, stubs: dict[Path, bytes], since_ns: int) -> None:
+        self._stubbed = set(stubs)
         self._since_ns = since_ns
         self._texts: dict[str, set[bytes]] = {}
-        for path, text in covers.items():
+        for path, text in stubs.items():
             if text:
                 self._texts.setdefault(path.name, set()).add(text)
 
     def remove(self, files: Iterable[Path]) -> list[Path]:
-        """Delete those of the files that are new copies of a stand-in, and return them."""
-        removed, files = [], set(files)
+        """Delete those of the files that are new copies of a stub, and return them."""
+        removed = []
+        files = set(files)
         # The files in a hidden folder have ordinary names, so a copy is known by the folder's.
         for folder in list(filter(os.path.isdir, files)):
-            for covered in self._covered:
-                if folder.name in covered.parts[:-1]:
-                    above = next(it for it in covered.parents if it.name == folder.name)
-                    files.add(folder / covered.relative_to(above))
-        for file in sorted(file for file in files if file.name in self._texts and file not in self._covered):
+            for stubbed in self._stubbed:
+                if folder.name in stubbed.parts[:-1]:
+                    above = next(it for it in stubbed.parents if it.name == folder.name)
+                    files.add(folder / stubbed.relative_to(above))
+        for file in sorted(file for file in files if file.name in self._texts and file not in self._stubbed):
             with suppress(OSError):
                 status = file.lstat()
                 if status.st_ctime_ns < self._since_ns or file.resolve() != file:
                     continue
+                may_be_stub = self._may_be(file.name, status.st_size)
                 if stat.S_ISSOCK(status.st_mode) or (
-                    self._may_be(file.name, status.st_size) and file.read_bytes() in self._texts[file.name]
+                    may_be_stub and file.read_bytes() in self._texts[file.name]
                 ):
                     _unlink(file)
                     removed.append(file)
         return removed
 
     def namesakes_in(self, top: Path) -> Iterator[Path]:
-        """Give the files with a stand-in's name, from a folder that the index does not cover."""
+        """Give the files with a stub's name, from a folder that the index does not cover."""
         for folder, _, names in islice(os.walk(top), _MOST_FOLDERS):
             yield from (Path(folder, name) for name in self._texts.keys() & names)
 
     def remove_from(self, archive: str) -> list[str]:
-        """Write a new archive again without its stand-ins, and return their names."""
+        """Write a new archive again without its stubs, and return their names."""
         with suppress(OSError):
             if os.lstat(archive).st_mtime_ns >= self._since_ns and not os.path.islink(archive):
                 import lzma
@@ -126,10 +128,9 @@ class StubCopies:
             for member in old:
                 name = posixpath.basename(member.name)
                 source = member.isfile() and self._may_be(name, member.size) and old.extractfile(member)
-                # Equal stand-ins are one file, which an archiver may store as a link.
-                if (source and source.read() in self._texts[name]) or (
-                    member.islnk() and member.linkname in found
-                ):
+                # Equal stubs are one file, which an archiver may store as a link.
+                links_to_stub = member.islnk() and member.linkname in found
+                if (source and source.read() in self._texts[name]) or links_to_stub:
                     found[member.name] = member
             if found:
                 packing = {b"\x1f\x8b": "gz", b"BZ": "bz2", b"\xfd7": "xz"}

@@ -1,1 +1,1 @@
-"""Commands on Windows: PowerShell and cmd as the policy reads them, their output, and Job objects."""
+"""Parses PowerShell and cmd for the policy, and starts and contains programs on Windows."""

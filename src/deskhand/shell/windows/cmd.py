@@ -1,4 +1,4 @@
-"""The commands in a line of cmd's."""
+"""Finds the commands in a line of cmd's."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _GLUED_SWITCH = re.compile(r"([a-z]+)(/.*)", re.I)
 
 
 def commands(source: str) -> Iterator[SimpleCommand]:
-    """Raises `UnreadableError` after giving all that it could read."""
+    """Yield the commands in the order written. Raises `UnreadableError` after all that it could read."""
     found: dict[str, list[Word]] = {"word": [], "read": [], "write": []}
     into, unreadable = "word", bool(_VARIABLE.search(source))  # a value is put in first, and read as code
     for token in _TOKEN.finditer(f"{source}\n"):

@@ -1,4 +1,4 @@
-"""A Job object holds a process and all that it starts. They end when it is closed, as at deskhand's death."""
+"""Holds a process and all that it starts in a Job object, so that they end with it or with deskhand."""
 
 import sys
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ START_FLAGS = win32con.CREATE_SUSPENDED | win32con.CREATE_NO_WINDOW
 
 @contextmanager
 def holding(pid: int) -> Iterator[None]:
-    """Lets a process run that was started with `START_FLAGS`."""
+    """Put a process that was started with `START_FLAGS` in a Job object, and let it run."""
     job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
     try:
         limits = win32job.QueryInformationJobObject(job, win32job.JobObjectExtendedLimitInformation)

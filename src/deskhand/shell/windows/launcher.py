@@ -17,7 +17,7 @@ _LINE = "DESKHAND_BATCH_LINE"
 def prepare(
     words: Sequence[str], environment: Mapping[str, str], folder: str
 ) -> tuple[list[str], dict[str, str]]:
-    """The words and the environment to start it with."""
+    """Return the words and the environment that start a program."""
     variables = {name.upper(): value for name, value in environment.items()}
     program = _find(words[0], variables.get("PATH", ""), folder)
     if not program.lower().endswith((".cmd", ".bat")):
@@ -27,7 +27,7 @@ def prepare(
 
 
 def _find(name: str, path: str, folder: str) -> str:
-    """A bare name is never looked for in the workspace, where anyone's files may lie."""
+    """Find a program. A bare name is never looked for in the workspace, where anyone's files may lie."""
     listed = (entry.strip('"') for entry in path.split(os.pathsep))
     folders = [folder] if os.path.dirname(name) else filter(os.path.isabs, listed)
     names = [name] if name.lower().endswith(_ENDINGS) else [name + ending for ending in _ENDINGS]
@@ -38,7 +38,7 @@ def _find(name: str, path: str, folder: str) -> str:
 
 
 def _batch_line(script: str, args: Sequence[str]) -> str:
-    """To be the value of a variable that cmd is told to run: it expands that once, and so no % in it."""
+    """Write a batch file's line as the value of a variable, which cmd expands once, and so no % in it."""
     if any(re.search("[\r\n]", arg) for arg in args):
         message = f"{script} is a batch file, which cannot take an argument with a line break"
         raise DeskhandError(Code.INVALID_ARGS, message, "pass that value in the environment instead")
@@ -46,14 +46,14 @@ def _batch_line(script: str, args: Sequence[str]) -> str:
 
 
 def _quoted(arg: str) -> str:
-    """A doubled quote is one quote to a program, and keeps cmd inside the quotes."""
+    """Quote an argument for cmd. A doubled quote is one quote to a program, and keeps cmd in the quotes."""
     if re.fullmatch(r"[\w@./:-]+", arg):
         return arg
     return '"' + re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", arg) + '"'
 
 
 def registered(name: str) -> str:
-    """Where a program such as `excel` is, which Windows' Run box finds though it is not on PATH."""
+    """Return where a program such as `excel` is, which Windows' Run box finds though it is not on PATH."""
     if sys.platform == "win32" and not os.path.dirname(name):
         import winreg
 

@@ -1,4 +1,4 @@
-"""What is known of the commands of PowerShell and cmd: their other names, which only read, which ask."""
+"""Knows the commands of PowerShell and cmd: their other names, which only read, and which ask."""
 
 import ntpath
 import re
@@ -56,13 +56,13 @@ _DEEPEST = 5
 
 
 def usual_name(program: str) -> str:
-    """Without its letter case or ending, and with an alias resolved."""
+    """Return a program's name in lower case, without its ending and with an alias resolved."""
     name = re.sub(r"\.(exe|com|cmd|bat)$", "", program.lower())
     return _NAMES.get(name, name)
 
 
 def comparable(text: str, *, wide: bool) -> str:
-    """A part's text or a rule's pattern, so that every way to write one command is the same."""
+    """Spell a part's text or a rule's pattern so that every way to write one command is the same."""
     quoted, bare, rest = re.findall(r'(?s)^(?:"([^"]*)"|(\S*))(.*)', text)[0]
     program = quoted or bare
     if wide:
@@ -71,6 +71,7 @@ def comparable(text: str, *, wide: bool) -> str:
 
 
 def read(source: str, dialect: Dialect, read_bash: BashReader, depth: int = 0) -> Iterator[CommandPart]:
+    """Yield a part for each program that the source would run, also inside another shell."""
     folder = ""  # where `cd` has led
     try:
         if depth > _DEEPEST:
@@ -130,20 +131,18 @@ def _danger(program: str, args: Sequence[str]) -> str | None:
     if any(re.match(r"\\\\|(hk(lm|cu)|registry:|function|alias|env):", arg) for arg in lowered):
         return "it names another machine, a device, the registry or the shell's own settings"
     if program == "rm":
-        if wide := next((arg for arg in args if re.match(r"\w:|[~\\/]", arg) and _is_everything(arg)), ""):
+        if wide := next(
+            (arg for arg in args if re.match(r"\w:|[~\\/]", arg) and _EVERYTHING.fullmatch(arg)), ""
+        ):
             return f"it would delete all of {wide}"
         args = [arg.replace("\\", "/") for arg in lowered]
     return programs.danger(program, args)
 
 
-def _is_everything(path: str) -> bool:
-    return bool(_EVERYTHING.fullmatch(path))
-
-
 def _inside(
     program: str, args: Sequence[Word], dialect: Dialect, read_bash: BashReader, depth: int
 ) -> Iterator[CommandPart]:
-    """The parts of what a shell or a starter is told to run."""
+    """Yield the parts of what a shell or a starter is told to run."""
     texts = [arg.text for arg in args]
     if program in ("start", "call"):
         code = " ".join(

@@ -1,4 +1,4 @@
-"""The commands in a piece of PowerShell.
+"""Finds the commands in a piece of PowerShell.
 
 It may find more than PowerShell would run, never less. Where the two could part ways it gives up.
 """
@@ -50,6 +50,8 @@ _ACTS = re.compile(r"^[-+!,]*\[|\+\+|--")  # a cast may open a file
 
 @dataclass
 class _Statement:
+    """Holds the statement that is being read."""
+
     words: list[Word] = field(default_factory=list)  # empty while it is only an expression
     writes: list[Word] = field(default_factory=list)
     piped: bool = False
@@ -58,7 +60,7 @@ class _Statement:
 
 
 def commands(source: str) -> Iterator[SimpleCommand]:
-    """Raises `UnreadableError` after giving all that it could read."""
+    """Yield the commands in the order written. Raises `UnreadableError` after all that it could read."""
     found: list[SimpleCommand] = []
     try:
         _PowerShellBlock(source, 0, found).read(until="")
@@ -67,7 +69,7 @@ def commands(source: str) -> Iterator[SimpleCommand]:
 
 
 class _PowerShellBlock:
-    """The statements up to one closing bracket."""
+    """Reads the statements up to one closing bracket."""
 
     def __init__(self, source: str, at: int, found: list[SimpleCommand], *, is_table: bool = False) -> None:
         self._source, self._at, self._found, self._is_table = source, at, found, is_table
@@ -77,6 +79,7 @@ class _PowerShellBlock:
         self._computed = False
 
     def read(self, until: str) -> int:
+        """Read up to the bracket `until`, or to the end if that is empty, and return the position after."""
         try:
             while self._at < len(self._source):
                 if self._start is None and self._skips():
@@ -94,7 +97,7 @@ class _PowerShellBlock:
             self._end_statement()
 
     def _skips(self) -> bool:
-        """What means something only at the start of a word."""
+        """Pass over a comment or a dot-source, which count only at the start of a word."""
         if skipped := _COMMENT.match(self._source, self._at):
             self._at = skipped.end()
         elif not self._statement.words and (skipped := _DOT_SOURCE.match(self._source, self._at)):
@@ -145,9 +148,8 @@ class _PowerShellBlock:
             if kind == "open":
                 at = _PowerShellBlock(source, at, self._found).read(until=")")
                 # PowerShell finds the end by counting brackets, quoted or not, and reads what is inside anew.
-                if not _is_balanced(inner := source[token.end() : at - 1]) or re.search(
-                    f"[`{_DOUBLE}][{_DOUBLE}]", inner
-                ):
+                inner = source[token.end() : at - 1]
+                if not _is_balanced(inner) or re.search(f"[`{_DOUBLE}][{_DOUBLE}]", inner):
                     raise UnreadableError
             self._pieces.append(source[token.start() + (kind in ("escaped", "doubled")) : at])
             self._computed |= kind in ("escaped", "open", "variable")
@@ -168,9 +170,8 @@ class _PowerShellBlock:
     def _bracket(self, opening: str) -> None:
         written = self._written()
         if opening in ("(", "{") and re.search(r"\.|::", written) and _OPERAND.fullmatch(written):
-            self._found.append(
-                SimpleCommand((Word(f"{''.join(self._pieces)}()"),))
-            )  # a method, which may do anything
+            method = Word(f"{''.join(self._pieces)}()")  # It may do anything.
+            self._found.append(SimpleCommand((method,)))
         elif opening != "$(":
             self._end_word()
         self._start = self._at if self._start is None else self._start
@@ -194,7 +195,7 @@ class _PowerShellBlock:
         )
 
     def _assignment(self) -> None:
-        """The environment, a function or a file can be assigned to, like a variable."""
+        """Note an assignment. The environment, a function or a file can be its target too."""
         before = re.split(r"[;\r\n({]", self._source[max(0, self._at - 200) : self._at])[-1].strip()
         if not self._is_table and not re.fullmatch(r"\$[a-z_][a-z\d_]*\s*[-+*/]?", before):
             self._found.append(SimpleCommand((Word(f"{before}="),)))
@@ -223,7 +224,7 @@ class _PowerShellBlock:
             statement.words.append(word)
 
     def _opens_statement(self, written: str) -> bool:
-        """Then it is no operator, and may be a program's name."""
+        """Tell whether a word with a dash comes first, and so may be a program, not an operator."""
         before = self._source[max(0, self._at - len(written) - 200) : self._at - len(written)].rstrip(" \t")
         return (
             written.lower() != "-not" and written[1:].isalpha() and not re.search(r"""[\w)\]'"]$""", before)
