@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskhand.automation.columns import JobTable, TableCell
+from deskhand.automation.columns import InputTable, TableCell
 from deskhand.automation.records import RecordList, compare
 
 HEADER = ["Date", "Payee", "Amount", "Country"]
@@ -17,7 +17,7 @@ SECOND = ("01/13/24", "A very long…", "-$3.00", "DE", "-$1,239.50")
 
 
 def compared(*lines, before=(OLD,), headers=HEADERS, rows=ROWS):
-    table = JobTable.of(HEADER, rows, None, None)
+    table = InputTable.of(HEADER, rows, None, None)
     records = {
         row.number: {name: TableCell(text, table.columns[name]) for name, text in row.cells.items()}
         for row in table.rows

@@ -143,7 +143,7 @@ class TableCell:
 
 
 @dataclass(frozen=True)
-class JobTable:
+class InputTable:
     """Holds a table that is to be entered, by column and by row."""
 
     columns: dict[str, Column]
@@ -154,7 +154,7 @@ class JobTable:
     @classmethod
     def of(
         cls, header: Sequence[str], lines: Sequence[Sequence[str]], limit: int | None, date_format: str | None
-    ) -> "JobTable":
+    ) -> "InputTable":
         """Name a table's columns and number its rows. The second of two columns named Date is `Date (2)`."""
         names: list[str] = []
         seen: Counter[str] = Counter()
@@ -192,7 +192,7 @@ def _version_1_lines(table: Table) -> dict[str, int]:
     """Index the rows' lines by all their cells, and their count among equal rows."""
     seen: Counter[str] = Counter()
     keys = {}
-    rows = JobTable.of(table.columns, table.rows, 0, None).cells
+    rows = InputTable.of(table.columns, table.rows, 0, None).cells
     for line, row in zip(table.line_numbers, rows, strict=True):
         cells = sorted((column.casefold(), cell.strip()) for column, cell in row.items() if cell.strip())
         key = hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32]

@@ -9,9 +9,9 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
 
-from deskhand.automation import response
 from deskhand.automation.columns import Column, TableCell, name_key
 from deskhand.automation.fields import option_key
+from deskhand.automation.response import is_rejection
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.values import same_value, split_amount
@@ -245,7 +245,7 @@ def _difference(
             return f"the program's list shows {_cell(line, at)!r} for {label}, not {cell.text!r}"
     own = " ".join(cell.text for cell in record.values()).casefold()
     rest = " ".join(word for word in _WORD.findall(" ".join(line)) if word.casefold() not in own)
-    return f'the program\'s list says "{" ".join(line)}"' if response.is_rejection(rest) else ""
+    return f'the program\'s list says "{" ".join(line)}"' if is_rejection(rest) else ""
 
 
 def _shows(cell: TableCell, shown: str, dates: Sequence[date]) -> bool:

@@ -26,7 +26,7 @@ from deskhand.tools.desktop.targets import (
 from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
-    from deskhand.automation.columns import JobTable
+    from deskhand.automation.columns import InputTable
 
 MAX_ROWS_SHOWN = 5
 
@@ -133,9 +133,9 @@ def fill_form(
         return loop.run(table.rows, job) | {"mapping": job.mapping, "found_by": job.form.root.found_by}
 
 
-def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "JobTable":
+def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "InputTable":
     """Read a table for a job. It is read whole, since the ledger and the dates need the rows past `limit`."""
-    from deskhand.automation.columns import JobTable
+    from deskhand.automation.columns import InputTable
 
     given = {name: value for name, value in options.items() if value is not None}
     table = call.invoke("read_table", {"path": str(path), "limit": MAX_CELLS, **given})
@@ -149,7 +149,7 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "Job
         raise DeskhandError(Code.INVALID_ARGS, f"row {number} of the table {fault}", hint)
     if limit is not None and len(rows) < limit:
         call.notes.append(f"the table has only {len(rows)} rows")
-    return JobTable.of(table["columns"], rows, limit, given.get("date_format"))
+    return InputTable.of(table["columns"], rows, limit, given.get("date_format"))
 
 
 def _form_window(call: Call, name: str) -> Window:

@@ -11,9 +11,9 @@ from deskhand.automation.dialogs import find_window, read_dialogs
 from deskhand.automation.documents import OpenDocument
 from deskhand.automation.driver import Driver, program_ended
 from deskhand.automation.fields import find_fields
-from deskhand.automation.flow import locator, placeholders
+from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, FlowStep, coerce, flow_error
-from deskhand.automation.flow.locator import StepLocator
+from deskhand.automation.flow.locator import StepLocator, describe_repair, suggest_selector
 from deskhand.automation.flow.step_runner import EXPECT_MS, BoundStep, StepRunner, is_repeatable
 from deskhand.automation.form import open_record
 from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
@@ -107,7 +107,7 @@ class Replay:
     def repair_offer(self) -> Data:
         """Return the repair that the fallbacks found, if any were needed."""
         renamed = self._locator.renamed
-        return {"repair": locator.describe_repair(self._flow, renamed)} if renamed else {}
+        return {"repair": describe_repair(self._flow, renamed)} if renamed else {}
 
     def prepare(self, row: TableRow) -> None:
         """Take the leading steps that can be repeated without harm."""
@@ -307,10 +307,10 @@ class Replay:
 
     def _suggested(self, step: FlowStep, window: str) -> Data:
         cached = self._locator.window(window, step.tool.name, 0, fresh=True)
-        if not (cached and (selector := locator.suggest_selector(self._call, self._flow, step, cached.root))):
+        if not (cached and (selector := suggest_selector(self._call, self._flow, step, cached.root))):
             return {}
         renamed = self._locator.renamed | {(step.args["window"], step.args["target"]): selector}
-        return {"repair": locator.describe_repair(self._flow, renamed)}
+        return {"repair": describe_repair(self._flow, renamed)}
 
     def _secret_arguments(self, args: Data) -> tuple[str, ...]:
         """Return the names of the arguments that a secret goes into."""

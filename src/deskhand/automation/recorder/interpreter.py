@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from deskhand.automation import response
 from deskhand.automation.fields import Field
 from deskhand.automation.recorder.views import ElementKey, MenuTree, ProgramView, key_of
+from deskhand.automation.response import Tone, tone_of, without_time
 from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Point
 from deskhand.desktop.input_capture import ClickEvent, DropEvent, InputEvent, KeyEvent, WheelEvent
@@ -64,8 +64,8 @@ class RecordedCommand:
         self.opened = next((root.window for key, root in view.roots.items() if key not in before.roots), None)
         self.closed |= self.window.id not in view.roots
         for key, text in view.texts.items():
-            is_news = response.without_time(text) != response.without_time(before.texts.get(key, ""))
-            if key[0] in before.roots and is_news and response.tone_of(text) == response.Tone.SUCCESS:
+            is_news = without_time(text) != without_time(before.texts.get(key, ""))
+            if key[0] in before.roots and is_news and tone_of(text) == Tone.SUCCESS:
                 self.said[key[1]] = (view.roots[key[0]].window, text)
         self.changed = (
             self.closed
@@ -87,9 +87,7 @@ RecordedAction = RecordedEdit | RecordedCommand
 def _watched_state(view: ProgramView, window: Window) -> object:
     """Return what a replay can watch in a window: the title, the texts and the fields' values."""
     root = view.roots.get(window.id)
-    texts = {
-        key: response.without_time(text) for key, text in view.texts.items() if key[0] == window.id and text
-    }
+    texts = {key: without_time(text) for key, text in view.texts.items() if key[0] == window.id and text}
     values = {key: each.value for key, each in view.fields.items() if key[0] == window.id and each.value}
     return root and root.window.title, texts, values
 

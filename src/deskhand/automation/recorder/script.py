@@ -5,7 +5,6 @@ import re
 from itertools import groupby
 from typing import Any
 
-from deskhand.automation import response
 from deskhand.automation.columns import name_key
 from deskhand.automation.documents import steady_title
 from deskhand.automation.fields import Field
@@ -15,6 +14,7 @@ from deskhand.automation.flow.writer import flow_text
 from deskhand.automation.recorder.interpreter import RecordedAction, RecordedCommand, RecordedEdit
 from deskhand.automation.recorder.session import Recording
 from deskhand.automation.recorder.views import key_of
+from deskhand.automation.response import Tone, tone_of
 from deskhand.desktop.element import Element, Window, plain
 
 StepData = dict[str, Any]
@@ -192,7 +192,7 @@ class RecordedFlow:
             for at, part in enumerate(parts)
         )
         pieces = (piece.strip(" .,:;") for piece in marked.split("\0"))
-        return next((piece for piece in pieces if response.tone_of(piece) == response.Tone.SUCCESS), "")
+        return next((piece for piece in pieces if tone_of(piece) == Tone.SUCCESS), "")
 
 
 def _default_button(command: RecordedCommand) -> Element | None:
