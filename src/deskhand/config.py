@@ -1,4 +1,4 @@
-"""`config.toml`, with `DESKHAND_*` variables laid over it."""
+"""Reads `config.toml`, and lays the `DESKHAND_*` variables over it."""
 
 import os
 from typing import Annotated, Literal
@@ -11,10 +11,14 @@ from deskhand.validation import faults, read_settings
 
 
 class Settings(BaseModel):
+    """Serves as the base of every settings file: frozen, and strict about unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class UndoLimits(Settings):
+    """Limits how much undo keeps, and for how long."""
+
     max_megabytes: PositiveInt = Field(
         default=5000, description="Past this size, older runs expire, recent ones after a day's notice"
     )
@@ -24,15 +28,17 @@ class UndoLimits(Settings):
     )
 
 
-def _variable(name: str) -> str:
+def _require_variable_name(name: str) -> str:
     if not name.isidentifier():  # a key put here by mistake would be shown in errors
         raise ValueError("must be the name of a variable, such as MY_API_KEY, and not the key itself")
     return name
 
 
 class _ServerSettings(Settings):
+    """Holds what the default model and a named one both may set."""
+
     base_url: str | None = Field(default=None, description="The address of the model's server")
-    api_key_env: Annotated[str, AfterValidator(_variable)] | None = Field(
+    api_key_env: Annotated[str, AfterValidator(_require_variable_name)] | None = Field(
         default=None, description="The variable that holds the key"
     )
     context_tokens: PositiveInt | None = Field(default=None, description="The model's context window")
@@ -40,6 +46,8 @@ class _ServerSettings(Settings):
 
 
 class ModelSettings(_ServerSettings):
+    """Holds one named model under `[models]`."""
+
     model: str = Field(description="PROVIDER:NAME")
     local: bool | None = Field(
         default=None, description="Whether it counts as local, where its address misleads"
@@ -47,6 +55,8 @@ class ModelSettings(_ServerSettings):
 
 
 class Config(_ServerSettings):
+    """Holds all of `config.toml`."""
+
     version: Literal[1] = 1
     workspace: str | None = Field(
         default=None, description="Used when started in a home, root or system folder"
@@ -64,12 +74,13 @@ class Config(_ServerSettings):
     undo: UndoLimits = Field(default=UndoLimits(), description="The undo store's limits")
 
     def key_variables(self) -> set[str]:
-        """The environment variables that hold providers' keys."""
+        """Return the names of the environment variables that hold providers' keys."""
         named = (self.api_key_env, *(model.api_key_env for model in self.models.values()))
         return {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", *filter(None, named)}
 
 
 def load() -> Config:
+    """Return the configuration. A variable such as `DESKHAND_MODEL` overrides the file's value."""
     stored = read_settings(home() / "config.toml", Config)
     overrides = {
         name: value for name in Config.model_fields if (value := os.getenv(f"DESKHAND_{name.upper()}"))

@@ -1,4 +1,4 @@
-"""How this deskhand was installed: as a Python package, or as the file that `scripts/build` makes."""
+"""Tells how this deskhand was installed: as a Python package, or as the file that `scripts/build` makes."""
 
 import os
 import sys
@@ -9,25 +9,28 @@ from deskhand.errors import Code, DeskhandError
 
 
 def own_file() -> Path | None:
-    """The file that the user started. Its launcher says so in an option, which no command inherits."""
+    """Return the single file that the user started.
+
+    Its launcher names it in an option, which no child process inherits.
+    """
     path = sys._xoptions.get("deskhand")
     return Path(path) if isinstance(path, str) else None
 
 
 def is_bundled() -> bool:
-    """Whether this Python came inside deskhand. Unlike `own_file`, deskhand's own children know it too."""
+    """Tell whether this Python came inside deskhand. Unlike `own_file`, this works in child processes."""
     return os.path.exists(os.path.join(sys.prefix, "deskhand.bundle"))
 
 
 def command() -> list[str]:
-    """What starts this deskhand from any folder with no PATH, and still does after an upgrade."""
+    """Return a command line that starts this deskhand from any folder with no PATH, even after an upgrade."""
     file = own_file()
     # With -P, no file in the current folder can pose as a module.
     return [str(file)] if file else [sys.executable, "-P", "-m", "deskhand"]
 
 
 def missing_extra(extra: Literal["local", "ocr"], otherwise: str = "") -> DeskhandError:
-    """The error for a part that was left out. `otherwise` is a way to do without it."""
+    """Return the error for an optional part that is not installed. `otherwise` is a way to do without it."""
     part = {"local": "the embedded model's engine", "ocr": "OCR"}[extra]
     if is_bundled():
         message, hint = f"{part} is not in this file", "use the file deskhand-full, which has it"
@@ -37,7 +40,7 @@ def missing_extra(extra: Literal["local", "ocr"], otherwise: str = "") -> Deskha
 
 
 def model_beside() -> Path | None:
-    """The GGUF model in the folder of the single file: the first by name, so a split one's first part."""
+    """Return the first GGUF model by name beside the single file, which is a split model's first part."""
     file = own_file()
     models = file.parent.glob("*.[gG][gG][uU][fF]") if file else ()
     return min((model for model in models if "mmproj" not in model.name and model.is_file()), default=None)

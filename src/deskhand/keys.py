@@ -1,4 +1,4 @@
-"""Keys typed at set-up. Each is bound to one server's address, and is sent to no other."""
+"""Stores the API keys that are typed at set-up. Each is bound to one server, and is sent to no other."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,27 +15,30 @@ from deskhand.redaction.keys import Masker
 from deskhand.validation import read_settings
 
 _SERVICE = "deskhand"
-_on_trial: dict[str, str] = {}
+_temporary_keys: dict[str, str] = {}
 
 
 class _StoredKey(Settings):
+    """Says where one server's key is: in the keyring, or in the file itself."""
+
     account: str | None = None  # under which the keyring holds it
     key: str | None = None  # where there is no keyring
 
 
 class _KeyFile(Settings):
-    """It names the keyring's entries too, so that a server with no key never opens the keyring."""
+    """Holds `keys.toml`. It names the keyring's entries, so that a keyless server never opens the keyring."""
 
     version: Literal[1] = 1
     servers: dict[str, _StoredKey] = Field(default_factory=dict)
 
 
 def find(url: str) -> str | None:
-    if key := _on_trial.get(_address(url)):
+    """Return the key that is stored for the server of this URL, if there is one."""
+    if key := _temporary_keys.get(_address(url)):
         return key
-    if (kept := _read().get(_address(url))) is None:
+    if (stored := _read().get(_address(url))) is None:
         return None
-    key = _from_keyring(kept.account, _address(url)) if kept.account else kept.key
+    key = _from_keyring(stored.account, _address(url)) if stored.account else stored.key
     Masker().add(key or "")
     return key
 
@@ -44,30 +47,31 @@ def find(url: str) -> str | None:
 def temporary(url: str, key: str) -> Iterator[None]:
     """Use a key without storing it, so that a wrong one does not replace one that works."""
     Masker().add(key)
-    _on_trial[_address(url)] = key
+    _temporary_keys[_address(url)] = key
     try:
         yield
     finally:
-        _on_trial.clear()
+        _temporary_keys.clear()
 
 
 def store(url: str, key: str) -> str:
-    """Says where it went."""
+    """Store a server's key in the keyring, or else in a private file, and say where it went."""
     import keyring
 
     address = _address(url)
     account = f"{address} for {home()}"
     try:
         keyring.set_password(_SERVICE, account, key)
-        kept, place = _StoredKey(account=account), "the system's keyring"
+        stored, place = _StoredKey(account=account), "the system's keyring"
     except Exception:  # each backend has errors of its own, and all mean that there is no keyring to use
-        kept, place = _StoredKey(key=key), f"{_path()}, which only you can read"
-    _write(_read() | {address: kept})
+        stored, place = _StoredKey(key=key), f"{_path()}, which only you can read"
+    _write(_read() | {address: stored})
     return place
 
 
 def forget_all() -> None:
-    for account in [kept.account for kept in _read().values() if kept.account]:
+    """Delete every stored key, from the keyring too."""
+    for account in [stored.account for stored in _read().values() if stored.account]:
         import keyring.errors
 
         with suppress(keyring.errors.KeyringError):

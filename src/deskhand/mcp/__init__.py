@@ -1,1 +1,1 @@
-"""The Model Context Protocol, in both directions."""
+"""Speaks the Model Context Protocol: `server/` offers deskhand's tools, and `client/` uses other servers'."""

@@ -15,14 +15,17 @@ MAX_BYTES = 100_000_000  # Claude Code keeps its history in the same file
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return _parsed(path, text.decode(read_bytes(path, MAX_BYTES)))
+    """Return the object in a JSON file, which may have comments and trailing commas."""
+    return _parse_json(path, text.decode(read_bytes(path, MAX_BYTES)))
 
 
 def has_entry(path: Path, section: str, name: str) -> bool:
-    """False too for a file that is missing or broken, in which no client would find the entry."""
+    """Tell whether a file lists a server. A missing or broken file lists none, as no client could read it."""
     try:
         source = read_bytes(path, MAX_BYTES).decode("utf-8-sig")
-        servers = (tomllib.loads(source) if path.suffix == ".toml" else _parsed(path, source)).get(section)
+        servers = (tomllib.loads(source) if path.suffix == ".toml" else _parse_json(path, source)).get(
+            section
+        )
     except (OSError, ValueError, DeskhandError):
         return False
     return isinstance(servers, dict) and name in servers
@@ -34,22 +37,23 @@ def set_entry(path: Path, section: str, name: str, entry: dict[str, Any] | None)
         # Every client reads these files as UTF-8, so one in another encoding is not to be rewritten.
         stored = read_bytes(path, MAX_BYTES).decode() if path.exists() else ""
     except UnicodeDecodeError:
-        raise _broken(path, "is not UTF-8") from None
+        raise _file_error(path, "is not UTF-8") from None
     source = stored.removeprefix("\ufeff")
-    edited = (_in_toml if path.suffix == ".toml" else _in_json)(path, source, section, name, entry)
-    data = (stored[: len(stored) - len(source)] + edited).encode()
+    bom = stored[: len(stored) - len(source)]
+    edit = _set_in_toml if path.suffix == ".toml" else _set_in_json
+    data = (bom + edit(path, source, section, name, entry)).encode()
     write_atomically(Path(os.path.realpath(path)), data, mode=None if path.exists() else 0o600)
 
 
-def _in_json(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
-    if not isinstance(_parsed(path, source).get(section) or {}, dict):
-        raise _broken(path, f"has a `{section}` that is not an object")
+def _set_in_json(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
+    if not isinstance(_parse_json(path, source).get(section) or {}, dict):
+        raise _file_error(path, f"has a `{section}` that is not an object")
     if entry is None:
         return jsonc.without_member(source, section, name)
     return jsonc.with_member(source, section, name, entry)
 
 
-def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
+def _set_in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, Any] | None) -> str:
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
     from tomlkit.items import InlineTable
@@ -57,10 +61,10 @@ def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, 
     try:
         document = tomlkit.parse(source)
     except TOMLKitError as error:
-        raise _broken(path, f"is not valid TOML: {error}") from None
+        raise _file_error(path, f"is not valid TOML: {error}") from None
     servers = document.setdefault(section, tomlkit.table(is_super_table=True))
     if not isinstance(servers, dict):
-        raise _broken(path, f"has a `{section}` that is not a table")
+        raise _file_error(path, f"has a `{section}` that is not a table")
     if entry is None:
         del servers[name]
     else:
@@ -71,15 +75,15 @@ def _in_toml(path: Path, source: str, section: str, name: str, entry: dict[str, 
     return edited.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in source else edited
 
 
-def _parsed(path: Path, source: str) -> dict[str, Any]:
+def _parse_json(path: Path, source: str) -> dict[str, Any]:
     try:
         values = jsonc.loads(source)
     except (ValueError, RecursionError) as error:
-        raise _broken(path, f"is not valid JSON: {error}") from None
+        raise _file_error(path, f"is not valid JSON: {error}") from None
     if not isinstance(values, dict):
-        raise _broken(path, "does not hold a JSON object")
+        raise _file_error(path, "does not hold a JSON object")
     return values
 
 
-def _broken(path: Path, fault: str) -> DeskhandError:
+def _file_error(path: Path, fault: str) -> DeskhandError:
     return DeskhandError(Code.INVALID_ARGS, f"{path} {fault}", "correct the file; it was not changed")

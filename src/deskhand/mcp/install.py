@@ -10,7 +10,7 @@ from deskhand.mcp.config_files import has_entry, set_entry
 
 
 def install(client: str, workspace: Path, mode: str, file: str | None = None) -> Path:
-    """Returns the file that was changed."""
+    """Add a `deskhand serve --stdio` entry to a client's configuration, and return the file that changed."""
     program, *start = installation.command()
     serve = ["serve", "--stdio", *(["--client-desktop"] if sys.platform == "linux" else [])]
     entry: dict[str, Any] = {
@@ -22,18 +22,19 @@ def install(client: str, workspace: Path, mode: str, file: str | None = None) ->
         entry["env"] = {name: os.path.abspath(os.path.expanduser(place)) for name, place in places.items()}
     if client in ("claude-code", "vscode"):
         entry = {"type": "stdio"} | entry
-    usual, section = _places()[client]
+    usual, section = _client_config_files()[client]
     path = Path(file).expanduser().absolute() if file else usual
     set_entry(path, section, "deskhand", entry)
     return path
 
 
 def installed() -> list[tuple[Path, str]]:
-    """The clients' usual files that have deskhand's entry, each with its section."""
-    return [place for place in _places().values() if has_entry(*place, "deskhand")]
+    """Return the file and the section of each client's usual configuration that has deskhand's entry."""
+    return [place for place in _client_config_files().values() if has_entry(*place, "deskhand")]
 
 
-def _places() -> dict[str, tuple[Path, str]]:
+def _client_config_files() -> dict[str, tuple[Path, str]]:
+    """Return each client's usual configuration file, and the section in which it lists servers."""
     user = Path.home()
     settings = {
         "win32": _folder("APPDATA", user / "AppData/Roaming"),  # not run

@@ -12,33 +12,36 @@ _GAP = re.compile(r"[\s,:]*")
 
 
 def loads(source: str) -> Any:
-    """Raises `json.JSONDecodeError`, with the place in `source`. An empty file is an empty object."""
-    plain = _plain(source)
-    return json.loads(plain) if plain.strip() else {}
+    """Parse JSON that may have comments and trailing commas. An empty file is an empty object.
+
+    Raises `json.JSONDecodeError`, with the place of the error in `source`.
+    """
+    strict = _to_strict(source)
+    return json.loads(strict) if strict.strip() else {}
 
 
 def with_member(source: str, section: str, name: str, value: Any) -> str:
-    """`source` with `section.name` set to `value`. All other characters stay as they are."""
-    if not _plain(source).strip():
+    """Return `source` with `section.name` set to `value`. All other characters stay as they are."""
+    if not _to_strict(source).strip():
         source = f"{source.rstrip()}\n{{}}\n".lstrip()
-    plain = _plain(source)
-    root = plain.index("{")
-    span = dict(_members(plain, root)).get(section)
-    if span and plain[span[0]] == "{":
-        return _with(source, plain, span[0], name, value, depth=2)
-    return _with(source, plain, root, section, {name: value}, depth=1)
+    strict = _to_strict(source)
+    root = strict.index("{")
+    span = dict(_members(strict, root)).get(section)
+    if span and strict[span[0]] == "{":
+        return _set_member(source, strict, span[0], name, value, depth=2)
+    return _set_member(source, strict, root, section, {name: value}, depth=1)
 
 
 def without_member(source: str, section: str, name: str) -> str:
-    """`source` without `section.name`, which it has. It undoes `with_member` for a section that was there."""
-    plain = _plain(source)
-    opening = dict(_members(plain, plain.index("{")))[section][0]
+    """Return `source` without `section.name`, which must be there. This is the reverse of `with_member`."""
+    strict = _to_strict(source)
+    opening = dict(_members(strict, strict.index("{")))[section][0]
     before = opening + 1
-    for member, (_, end) in _members(plain, opening):
+    for member, (_, end) in _members(strict, opening):
         if member == name:
             break
         before = end
-    start = len(source[: _after_gap(plain, before)].rstrip(" \t"))
+    start = len(source[: _after_gap(strict, before)].rstrip(" \t"))
     # Its own comma goes with it. The last member has none, and takes the one before.
     commas = _without_comments(source)
     if own := re.compile(r"\s*,").match(commas, end):
@@ -49,12 +52,13 @@ def without_member(source: str, section: str, name: str) -> str:
     return source[:start] + source[rest.end() if rest else end :]
 
 
-def _with(source: str, plain: str, opening: int, name: str, value: Any, depth: int) -> str:
+def _set_member(source: str, strict: str, opening: int, name: str, value: Any, depth: int) -> str:
+    """Set a member of the object that opens at `opening`, in the file's own indentation and line endings."""
     newline = "\r\n" if "\r\n" in source else "\n"
-    indent = found[1] if (found := re.search(r'\n([ \t]+)"', plain)) else "  "
+    indent = found[1] if (found := re.search(r'\n([ \t]+)"', strict)) else "  "
     margin = newline + indent * depth
     written = json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", margin)
-    members = dict(_members(plain, opening))
+    members = dict(_members(strict, opening))
     if name in members:
         start, end = members[name]
         return source[:start] + written + source[end:]
@@ -63,23 +67,23 @@ def _with(source: str, plain: str, opening: int, name: str, value: Any, depth: i
     return f"{source[: opening + 1]}{margin}{json.dumps(name)}: {written}{after}{source[opening + 1 :]}"
 
 
-def _members(plain: str, opening: int) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Each name in the object that opens here, with the span of its value."""
+def _members(strict: str, opening: int) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Yield each name in the object that opens at `opening`, with the span of its value."""
     end = opening + 1
-    while plain[start := _after_gap(plain, end)] != "}":
-        name, end = _DECODER.raw_decode(plain, start)
-        start = _after_gap(plain, end)
-        end = _DECODER.raw_decode(plain, start)[1]
+    while strict[start := _after_gap(strict, end)] != "}":
+        name, end = _DECODER.raw_decode(strict, start)
+        start = _after_gap(strict, end)
+        end = _DECODER.raw_decode(strict, start)[1]
         yield name, (start, end)
 
 
-def _after_gap(plain: str, place: int) -> int:
-    gap = _GAP.match(plain, place)
+def _after_gap(strict: str, place: int) -> int:
+    gap = _GAP.match(strict, place)
     return gap.end() if gap else place
 
 
-def _plain(source: str) -> str:
-    """Strict JSON in which everything keeps its place."""
+def _to_strict(source: str) -> str:
+    """Blank out comments and trailing commas, so that every other character keeps its position."""
     return re.sub(rf"{_STRING}|,(?=\s*[\]}}])", _blank, _without_comments(source))
 
 

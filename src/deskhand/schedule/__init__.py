@@ -1,1 +1,1 @@
-"""Tasks and flows that the system's own scheduler starts."""
+"""Has the operating system's scheduler start tasks and flows."""

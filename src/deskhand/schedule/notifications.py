@@ -21,6 +21,7 @@ $toasts::CreateToastNotifier('{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\\WindowsPow
 
 
 def notify(title: str, body: str, *, urgent: bool) -> None:
+    """Show a notification by the system's own means. Only Linux tells an urgent one apart."""
     if sys.platform == "darwin":  # not run
         schedulers.run_checked(
             "osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), title, body
@@ -29,13 +30,13 @@ def notify(title: str, body: str, *, urgent: bool) -> None:
         script = b64encode(_TOAST.encode("utf-16-le")).decode()
         text = b64encode(f"{title}\n{body}".encode())
         schedulers.run_checked(
-            "powershell", "-NoProfile", "-NonInteractive", "-EncodedCommand", script, given=text
+            "powershell", "-NoProfile", "-NonInteractive", "-EncodedCommand", script, stdin=text
         )
     else:
-        _over_the_bus(title, body, urgent)
+        _notify_by_dbus(title, body, urgent)
 
 
-def _over_the_bus(title: str, body: str, urgent: bool) -> None:
+def _notify_by_dbus(title: str, body: str, urgent: bool) -> None:
     from dbus_fast import Variant
 
     from deskhand.desktop.platforms.linux.session_bus import DBusService, SessionBus

@@ -1,4 +1,4 @@
-"""Puts a schedule into the system's scheduler, lists those that are there, and takes one out."""
+"""Adds, describes and removes schedules, and keeps the store and the system's scheduler in step."""
 
 import os
 import sys
@@ -29,110 +29,117 @@ SCHEDULERS: dict[str, Scheduler] = {
 }
 
 
-def prepare(entry: Schedule) -> Schedule:
-    """The entry with its scheduler and environment. What would stop it being added is raised here."""
-    parse(entry.when)
-    if entry.task:
-        providers.resolve(config.load(), entry.model, entry.base_url)
-    if not all(
-        word.isprintable() and not (sys.platform != "win32" and "\\" in word) for word in entry.command
-    ):
+def prepare(schedule: Schedule) -> Schedule:
+    """Return the schedule with its scheduler and environment, or raise what would stop it being added."""
+    parse(schedule.when)
+    if schedule.task:
+        providers.resolve(config.load(), schedule.model, schedule.base_url)
+    command = "".join(schedule.command)
+    if not command.isprintable() or (sys.platform != "win32" and "\\" in command):
         message = "the path of deskhand or of its home holds a control character or a backslash"
         raise DeskhandError(Code.UNSUPPORTED, message, "schedulers misread those; move it to a plainer path")
     if not (found := next((name for name, each in SCHEDULERS.items() if each.is_available()), None)):
         hint = "log in to a session that has `systemctl --user`, or install and start cron"
         raise DeskhandError(Code.UNSUPPORTED, "no scheduler is running for this user", hint)
-    return entry.model_copy(update={"scheduler": found, "environment": variables_to_keep()})
+    return schedule.model_copy(update={"scheduler": found, "environment": variables_to_keep()})
 
 
 def add(
-    entry: Schedule, approve: Approver | None, on_step: Callable[[str], None], *, try_first: bool = True
+    schedule: Schedule, approve: Approver | None, on_step: Callable[[str], None], *, try_first: bool = True
 ) -> dict[str, Any]:
-    """Add a prepared entry. If its trial fails, nothing is added."""
+    """Try a prepared schedule once, then install and describe it. If its trial fails, nothing is added."""
     try:
-        claim = _lock(f"{entry.name}.adding").acquire(timeout=0)
+        lock = _lock(f"{schedule.name}.adding").acquire(timeout=0)
     except filelock.Timeout:
         raise DeskhandError(
-            Code.CONFLICT, f"{entry.name} is being added just now", "use another name"
+            Code.CONFLICT, f"{schedule.name} is being added just now", "use another name"
         ) from None
-    with claim:
-        store.require_free(entry.name)  # it may have been taken while the proposal waited for its answer
-        _add(entry, approve, on_step, try_first)
-    return describe(entry.name)
+    with lock:
+        store.require_free(schedule.name)  # it may have been taken while the proposal waited for its answer
+        _add(schedule, approve, on_step, try_first)
+    return describe(schedule.name)
 
 
-def _add(entry: Schedule, approve: Approver | None, on_step: Callable[[str], None], try_first: bool) -> None:
+def _add(
+    schedule: Schedule, approve: Approver | None, on_step: Callable[[str], None], try_first: bool
+) -> None:
     try:
         if try_first:
-            trial = TrialRun(entry, approve, on_step)
-            _judge(trial, trial.run())
-            entry = entry.model_copy(update={"allow": tuple(dict.fromkeys(trial.allowed))})
-        store.save(entry)
+            trial = TrialRun(schedule, approve, on_step)
+            _require_passed(trial, trial.run())
+            schedule = schedule.model_copy(update={"allow": tuple(dict.fromkeys(trial.allowed))})
+        store.save(schedule)
         with _lock("scheduler"):
-            SCHEDULERS[entry.scheduler].install(entry.job, parse(entry.when), entry.command)
+            SCHEDULERS[schedule.scheduler].install(schedule.job, parse(schedule.when), schedule.command)
     except BaseException:
         with suppress(DeskhandError):
-            remove(entry.name)
-        store.delete(entry.name)
+            remove(schedule.name)
+        store.delete(schedule.name)
         raise
 
 
 def remove(name: str) -> None:
-    """Its reports stay."""
-    entry = store.load(name)
+    """Take a schedule out of the scheduler and the store. Its reports stay."""
+    schedule = store.load(name)
     with _lock("scheduler"):
-        _scheduler(entry).remove(entry.job)
+        _scheduler(schedule).remove(schedule.job)
     store.delete(name)
 
 
 def describe(name: str) -> dict[str, Any]:
-    entry, last = store.load(name), store.last_outcome(name)
-    following = parse(entry.when).next_after(datetime.now()).astimezone().isoformat(timespec="minutes")
-    return entry.model_dump(exclude={"version", "environment", "values", "allow"}, exclude_none=True) | {
-        "work": entry.work,
-        "allow": [str(rule) for rule in entry.allow],
-        "next": following if _scheduler(entry).has_job(entry.job) else None,
+    """Return a schedule as `schedule list --json` shows it. `next` is None if the scheduler has lost it."""
+    schedule, last = store.load(name), store.last_outcome(name)
+    next_time = parse(schedule.when).next_after(datetime.now()).astimezone().isoformat(timespec="minutes")
+    return schedule.model_dump(exclude={"version", "environment", "values", "allow"}, exclude_none=True) | {
+        "work": schedule.work,
+        "allow": [str(rule) for rule in schedule.allow],
+        "next": next_time if _scheduler(schedule).has_job(schedule.job) else None,
         "last": last and last.model_dump(exclude={"version"}),
     }
 
 
 def as_text(found: dict[str, Any]) -> str:
-    following, scheduler = (found["next"] or "")[:16].replace("T", " "), found["scheduler"]
+    """Format what `describe` returned for a person to read."""
+    model = f", with {found['model']}" if "model" in found else ""
+    next_run = f"never: {found['scheduler']} no longer has it; remove it and add it again"
+    if found["next"]:
+        next_run = f"{_to_the_minute(found['next'])}, by {found['scheduler']}"
     lines = [
         f"{found['name']}: {found['when']}",
         f"  does     {' '.join(found['work'].split())[:200]}",
-        f"  in       {found['workspace']}, {found['mode']} mode"
-        + (f", with {found['model']}" if "model" in found else ""),
+        f"  in       {found['workspace']}, {found['mode']} mode{model}",
         *(f"  allowed  {rule}" for rule in all_in_words(found["allow"])),
-        f"  next     {following}, by {scheduler}"
-        if following
-        else f"  next     never: {scheduler} no longer has it; remove it and add it again",
+        f"  next     {next_run}",
     ]
     if last := found["last"]:
         ending = "ok" if last["outcome"] == "ok" else f"{last['outcome']}: {last['message']}"
         denied = f", with {last['denied']} call(s) denied" if last["denied"] else ""
         lines += [
-            f"  last     {last['at'][:16].replace('T', ' ')}, {ending}{denied}",
+            f"  last     {_to_the_minute(last['at'])}, {ending}{denied}",
             f"  report   {last['report']}",
         ]
-        lines += (
-            [f"  note     no notification was shown: {last['not_notified']}"] if last["not_notified"] else []
-        )
+        if last["not_notified"]:
+            lines.append(f"  note     no notification was shown: {last['not_notified']}")
     return "\n".join(lines)
+
+
+def _to_the_minute(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
 
 
 def _lock(name: str) -> filelock.BaseFileLock:
     return filelock.FileLock(home() / "schedules" / f"{name}.lock")
 
 
-def _scheduler(entry: Schedule) -> Scheduler:
-    if entry.scheduler not in SCHEDULERS:
-        hint = f"set `scheduler` in {store.folder(entry.name)} to one of: {', '.join(SCHEDULERS)}"
-        raise DeskhandError(Code.INVALID_ARGS, f"there is no scheduler {entry.scheduler!r}", hint)
-    return SCHEDULERS[entry.scheduler]
+def _scheduler(schedule: Schedule) -> Scheduler:
+    if schedule.scheduler not in SCHEDULERS:
+        hint = f"set `scheduler` in {store.folder(schedule.name)} to one of: {', '.join(SCHEDULERS)}"
+        raise DeskhandError(Code.INVALID_ARGS, f"there is no scheduler {schedule.scheduler!r}", hint)
+    return SCHEDULERS[schedule.scheduler]
 
 
-def _judge(trial: TrialRun, outcome: ScheduleOutcome) -> None:
+def _require_passed(trial: TrialRun, outcome: ScheduleOutcome) -> None:
+    """Raise if the trial failed, or needed an approval that nobody was there to give."""
     if trial.unanswered:
         asked = trial.unanswered[0]
         code: str = Code.DENIED

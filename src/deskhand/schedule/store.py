@@ -1,4 +1,4 @@
-"""What a schedule stores: a folder under `schedules/` in deskhand's home."""
+"""Stores each schedule, and how its last run ended, in a folder under `schedules/` in deskhand's home."""
 
 import os
 import re
@@ -20,10 +20,12 @@ from deskhand.validation import faults, read_settings
 MAX_TASK_CHARACTERS = 100_000
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,49}")
-_ENTRY, _LAST = "schedule.toml", "last.toml"
+_SCHEDULE_FILE, _OUTCOME_FILE = "schedule.toml", "last.toml"
 
 
 class Schedule(Settings):
+    """Holds what runs, when and where, and what its trial was allowed to do."""
+
     version: Literal[1] = 1
     name: str
     when: str
@@ -42,20 +44,23 @@ class Schedule(Settings):
 
     @property
     def job(self) -> str:
-        """Its name in the scheduler, which every deskhand home of this user shares."""
+        """Return its name in the scheduler. That names the home too, as all of a user's homes share a scheduler."""
         return f"deskhand-{self.name}-{zlib.crc32(os.fsencode(home())):08x}"
 
     @property
     def command(self) -> list[str]:
+        """Return the command line that the scheduler starts."""
         return [*installation.command(), "schedule", "run", self.name, "--home", str(home())]
 
     @property
     def work(self) -> str:
-        return self.task or f"flow {self.flow}" + (f" on {self.data}" if self.data else "")
+        """Describe what it does: the task, or the flow and its table."""
+        table = f" on {self.data}" if self.data else ""
+        return self.task or f"flow {self.flow}{table}"
 
 
 class ScheduleOutcome(Settings):
-    """How a schedule's run ended."""
+    """Holds how a schedule's run ended."""
 
     version: Literal[1] = 1
     at: str
@@ -69,7 +74,7 @@ class ScheduleOutcome(Settings):
 
 
 def draft(**values: object) -> Schedule:
-    """An entry from what a person or a model gave, named after its work unless it has a name."""
+    """Build a schedule from what a person or a model gave. With no name, it is named after its work."""
     task, flow = str(values.get("task") or "").strip(), str(values.get("flow") or "")
     if bool(task) == bool(flow):
         hint = 'give a task in words, such as "sort Downloads", or the name of a flow'
@@ -83,23 +88,25 @@ def draft(**values: object) -> Schedule:
     name = str(values.get("name") or "-".join(words[:4])[:50] or "task")
     require_free(name)
     try:
-        entry = Schedule.model_validate(values | {"name": name, "task": task or None})
-        entry.model_dump_json()
+        schedule = Schedule.model_validate(values | {"name": name, "task": task or None})
+        schedule.model_dump_json()
     except ValueError as error:
         what = faults(error) if isinstance(error, ValidationError) else "a name in it is not valid Unicode"
         raise DeskhandError(
             Code.INVALID_ARGS, f"the schedule cannot be stored: {what}", "correct it"
         ) from None
-    return entry
+    return schedule
 
 
 def require_free(name: str) -> None:
-    if (folder(name) / _ENTRY).exists():
+    """Raise CONFLICT if a schedule has this name already."""
+    if (folder(name) / _SCHEDULE_FILE).exists():
         hint = f"give this one another name, or first `deskhand schedule remove {name}`"
         raise DeskhandError(Code.CONFLICT, f"a schedule is named {name} already", hint)
 
 
 def folder(name: str) -> Path:
+    """Return a schedule's folder, or raise if the name is not a valid one."""
     if not _NAME.fullmatch(name):
         hint = "use up to 50 small letters, digits, - and _"
         raise DeskhandError(Code.INVALID_ARGS, f"{name[:100]!r} cannot be a schedule's name", hint)
@@ -107,30 +114,36 @@ def folder(name: str) -> Path:
 
 
 def names() -> list[str]:
-    return sorted(path.parent.name for path in home().glob(f"schedules/*/{_ENTRY}"))
+    """Return the names of the stored schedules, sorted."""
+    return sorted(path.parent.name for path in home().glob(f"schedules/*/{_SCHEDULE_FILE}"))
 
 
 def load(name: str) -> Schedule:
-    if not (path := folder(name) / _ENTRY).exists():
+    """Read the schedule of this name, or raise NOT_FOUND."""
+    if not (path := folder(name) / _SCHEDULE_FILE).exists():
         hint = "`deskhand schedule list` shows them"
         raise DeskhandError(Code.NOT_FOUND, f"no schedule is named {name}", hint)
     return read_settings(path, Schedule)
 
 
-def save(entry: Schedule) -> None:
-    _write(folder(entry.name) / _ENTRY, entry)
+def save(schedule: Schedule) -> None:
+    """Write a schedule to a file that only the user can read."""
+    _write(folder(schedule.name) / _SCHEDULE_FILE, schedule)
 
 
 def delete(name: str) -> None:
+    """Delete a schedule's folder. The scheduler is not told."""
     shutil.rmtree(folder(name), ignore_errors=True)
 
 
 def last_outcome(name: str) -> ScheduleOutcome | None:
-    return read_settings(path, ScheduleOutcome) if (path := folder(name) / _LAST).exists() else None
+    """Return how a schedule's last run ended, or None if it has never run."""
+    return read_settings(path, ScheduleOutcome) if (path := folder(name) / _OUTCOME_FILE).exists() else None
 
 
 def save_outcome(name: str, outcome: ScheduleOutcome) -> None:
-    _write(folder(name) / _LAST, outcome)
+    """Store how a run ended, in place of the outcome before."""
+    _write(folder(name) / _OUTCOME_FILE, outcome)
 
 
 def _write(path: Path, values: BaseModel) -> None:

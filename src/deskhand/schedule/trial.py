@@ -1,6 +1,6 @@
 """Runs a schedule once as its scheduler would, and keeps what is approved meanwhile.
 
-The child reads the entry from its stdin, then writes a JSON object on each line: a `step`, a `question`
+The child reads the schedule from its stdin, then writes a JSON object on each line: a `step`, a `question`
 to be answered on stdin, and last its `outcome`.
 """
 
@@ -20,27 +20,32 @@ from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.rules import Rule
 from deskhand.schedule.store import Schedule, ScheduleOutcome
 
-# They differ from one login to the next, so the scheduler's own are better where it has them.
-_OF_THE_SESSION = (
+# A scheduler starts a command with almost no variables, so a schedule brings these along.
+# Those of the session differ from one login to the next, so the scheduler's own take precedence.
+_SESSION_VARIABLES = (
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"),
     *("XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "XDG_SESSION_TYPE"),
 )
-_OF_THE_USER = (
+_USER_VARIABLES = (
     *("PATH", "LANG", "HF_HOME", "XDG_CACHE_HOME", "DESKHAND_CACHE", "SSL_CERT_FILE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
 
 
 def variables_to_keep() -> dict[str, str]:
-    return {name: value for name in (*_OF_THE_USER, *_OF_THE_SESSION) if (value := os.getenv(name))}
+    """Return the variables of this process that a schedule stores for its runs."""
+    return {name: value for name in (*_USER_VARIABLES, *_SESSION_VARIABLES) if (value := os.getenv(name))}
 
 
 def variables_to_restore(kept: dict[str, str]) -> dict[str, str]:
-    return {name: value for name, value in kept.items() if not (name in _OF_THE_SESSION and os.getenv(name))}
+    """Return the stored variables to set for a run, less those of the session that are set already."""
+    return {
+        name: value for name, value in kept.items() if not (name in _SESSION_VARIABLES and os.getenv(name))
+    }
 
 
 def bare_environment() -> dict[str, str]:
-    """What cron gives, which is the least of any scheduler."""
+    """Return the variables that cron gives a job, which are the fewest of any scheduler."""
     if sys.platform == "win32":  # not run. A task gets the user's stored variables, but not a shell's
         return {name: value for name, value in os.environ.items() if not name.startswith("DESKHAND_")}
     given = {name: value for name in ("HOME", "LOGNAME", "USER") if (value := os.getenv(name))}
@@ -48,18 +53,21 @@ def bare_environment() -> dict[str, str]:
 
 
 class TrialRun:
-    def __init__(self, entry: Schedule, approve: Approver | None, on_step: Callable[[str], None]) -> None:
-        self._entry = entry
+    """Runs a schedule once in a child process, and collects the rules that the user approves."""
+
+    def __init__(self, schedule: Schedule, approve: Approver | None, on_step: Callable[[str], None]) -> None:
+        self._schedule = schedule
         self._approve = approve
         self._on_step = on_step
         self.allowed: list[Rule] = []
         self.unanswered: list[Question] = []
 
     def run(self) -> ScheduleOutcome:
+        """Start the child in a bare environment, answer its questions, and return how its run ended."""
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
-                [*self._entry.command, "--trial"],
+                [*self._schedule.command, "--trial"],
                 cwd=Path.home(),
                 env=bare_environment(),
                 stdin=subprocess.PIPE,
@@ -72,7 +80,7 @@ class TrialRun:
             assert child.stdin
             assert child.stdout
             try:
-                outcome = self._converse(child.stdout, child.stdin)
+                outcome = self._exchange(child.stdout, child.stdin)
             except BaseException:
                 child.terminate()
                 raise
@@ -80,23 +88,25 @@ class TrialRun:
                 return outcome
             child.wait()
             errors.seek(0)
-            said = errors.read()[-2000:].decode(errors="replace").strip() or f"exit code {child.returncode}"
-        message = f"deskhand does not start in a scheduler's bare environment: {said}"
+            reason = errors.read()[-2000:].decode(errors="replace").strip() or f"exit code {child.returncode}"
+        message = f"deskhand does not start in a scheduler's bare environment: {reason}"
         raise DeskhandError(Code.FAILED, message, "install it so that it needs no variables of your shell")
 
-    def _converse(self, hears: IO[str], says: IO[str]) -> ScheduleOutcome | None:
-        print(self._entry.model_dump_json(), file=says, flush=True)
-        for message in map(json.loads, hears):
+    def _exchange(self, from_child: IO[str], to_child: IO[str]) -> ScheduleOutcome | None:
+        """Send the schedule, then handle the child's messages. Return None if it ends with no outcome."""
+        print(self._schedule.model_dump_json(), file=to_child, flush=True)
+        for message in map(json.loads, from_child):
             if "outcome" in message:
                 return ScheduleOutcome.model_validate(message["outcome"])
             if "question" in message:
                 answer = self._answer(message["question"])
-                print(to_json([answer.choice, answer.reason]), file=says, flush=True)
+                print(to_json([answer.choice, answer.reason]), file=to_child, flush=True)
             else:
                 self._on_step(message["step"])
         return None
 
     def _answer(self, asked: dict[str, Any]) -> Answer:
+        """Put the child's question to the user, and say that a yes also holds for later runs."""
         question = Question(**asked)
         if self._approve is None:
             self.unanswered.append(question)

@@ -37,7 +37,7 @@ _GROUPS = {"day": range(7), "daily": range(7), "weekday": range(5), "weekend": r
 
 @dataclass(frozen=True)
 class When:
-    """In local time. Either a time of day, or an interval that starts again at each midnight."""
+    """Holds a recurrence in local time: a time of day, or an interval that starts again at each midnight."""
 
     hour: int = 0
     minute: int = 0
@@ -47,13 +47,16 @@ class When:
 
     @property
     def hours(self) -> list[int]:
+        """Return the hours of the day in which it runs."""
         return list(range(0, 24, max(self.every_minutes // 60, 1))) if self.every_minutes else [self.hour]
 
     @property
     def minutes(self) -> list[int]:
+        """Return the minutes, within each of those hours, at which it runs."""
         return list(range(0, 60, self.every_minutes)) if self.every_minutes else [self.minute]
 
     def next_after(self, now: datetime) -> datetime:
+        """Return the first time after `now` at which it runs."""
         days = (now + timedelta(days=ahead) for ahead in count())
         moments = (
             day.replace(hour=hour, minute=minute, second=0, microsecond=0)
@@ -66,39 +69,43 @@ class When:
 
 
 def speaks_of_repeating(task: str) -> bool:
-    """Whether a model should be offered `schedule` without having to search for it."""
+    """Tell whether a task asks for something regular, so that the model is offered `schedule`."""
     return bool(_REPEATED.search(task))
 
 
 def parse(given: str) -> When:
+    """Read a recurrence from English words, or raise INVALID_ARGS with examples."""
     if len(given) > MAX_CHARACTERS:
-        raise _unreadable(given, f"it is over {MAX_CHARACTERS} characters")
+        raise _parse_error(given, f"it is over {MAX_CHARACTERS} characters")
     words = " ".join(given.lower().split())
     for spelling, plain in _SPELLINGS.items():
         words = re.sub(spelling, plain, words)
     if match := _INTERVAL.fullmatch(words):
         return _interval(int(match[1] or 1) * (60 if match[2] == "hour" else 1), given)
     if not (match := _AT.fullmatch(words)) or not (match["minute"] or match["half"]):
-        raise _unreadable(given, "it names no time of day, such as 18:00 or 6pm, and no interval")
+        raise _parse_error(given, "it names no time of day, such as 18:00 or 6pm, and no interval")
     hour, minute = int(match["hour"]), int(match["minute"] or 0)
     if minute > 59 or hour not in (range(1, 13) if match["half"] else range(24)):
-        raise _unreadable(given, "there is no such time of day")
+        raise _parse_error(given, "there is no such time of day")
     if match["half"]:
         hour = hour % 12 + (12 if match["half"] == "pm" else 0)
     if monthly := _MONTHLY.fullmatch(match["days"]):
         if not 1 <= int(monthly[1]) <= LAST_DAY:
-            raise _unreadable(given, f"only the days 1 to {LAST_DAY} come in every month")
+            raise _parse_error(given, f"only the days 1 to {LAST_DAY} come in every month")
         return When(hour, minute, day=int(monthly[1]))
     return When(hour, minute, _weekdays(match["days"], given))
 
 
 def _interval(minutes: int, given: str) -> When:
-    if not minutes or (60 % minutes if minutes < 60 else minutes % 60 or 1440 % minutes):
-        raise _unreadable(given, "the minutes must divide an hour, or the hours a day")
+    divides_an_hour = minutes > 0 and 60 % minutes == 0
+    divides_a_day_in_hours = minutes > 0 and minutes % 60 == 0 and 1440 % minutes == 0
+    if not (divides_an_hour or divides_a_day_in_hours):
+        raise _parse_error(given, "the minutes must divide an hour, or the hours a day")
     return When() if minutes == 1440 else When(every_minutes=minutes)
 
 
 def _weekdays(words: str, given: str) -> tuple[int, ...]:
+    """Return the numbers of the days that names, groups and ranges stand for. None at all means every day."""
     names = [word for word in re.split(r"[ ,]+", words) if word not in ("every", "each", "on", "and", "")]
     days: set[int] = set()
     for name in names or [words]:
@@ -109,7 +116,7 @@ def _weekdays(words: str, given: str) -> tuple[int, ...]:
             further = (_day(last, given) - start) % 7 if dash else 0
             found = range(start, start + further + 1)
         if days & (named := {day % 7 for day in found}):  # "daily on weekdays" is not every day
-            raise _unreadable(given, "it names a day twice")
+            raise _parse_error(given, "it names a day twice")
         days |= named
     return () if len(days) == 7 else tuple(sorted(days))
 
@@ -117,10 +124,10 @@ def _weekdays(words: str, given: str) -> tuple[int, ...]:
 def _day(name: str, given: str) -> int:
     stem = name.removesuffix("s")
     for number, day in enumerate(DAYS):
-        if stem[2:] and day.startswith(stem):
+        if len(stem) > 2 and day.startswith(stem):
             return number
-    raise _unreadable(given, f"{name!r} is no day of the week")
+    raise _parse_error(given, f"{name!r} is no day of the week")
 
 
-def _unreadable(given: str, why: str) -> DeskhandError:
+def _parse_error(given: str, why: str) -> DeskhandError:
     return DeskhandError(Code.INVALID_ARGS, f"cannot schedule {given[:MAX_CHARACTERS]!r}: {why}", _HINT)

@@ -13,14 +13,14 @@ def _intent(call: Call, when: str, task: str | None, flow: str | None, name: str
     from deskhand.schedule import registry, store
 
     gate = call.gate
-    model, base_url = _model_at_work(call) if task else (None, None)
+    model, base_url = _current_model(call) if task else (None, None)
     place = {"workspace": str(gate.workspace.root), "mode": gate.mode.value}
-    entry = store.draft(when=when, task=task, flow=flow, name=name, model=model, base_url=base_url, **place)
-    call.prepared = entry = registry.prepare(entry)
+    draft = store.draft(when=when, task=task, flow=flow, name=name, model=model, base_url=base_url, **place)
+    call.prepared = draft = registry.prepare(draft)
     lines = [
-        f"{entry.name}: {entry.when}, by {entry.scheduler}",
-        f"  does  {entry.work}",
-        f"  in    {entry.workspace}, {entry.mode} mode" + (f", with {model}" if model else ""),
+        f"{draft.name}: {draft.when}, by {draft.scheduler}",
+        f"  does  {draft.work}",
+        f"  in    {draft.workspace}, {draft.mode} mode" + (f", with {model}" if model else ""),
         "It is run once now, as a trial.",
     ]
     return Intent(
@@ -28,7 +28,8 @@ def _intent(call: Call, when: str, task: str | None, flow: str | None, name: str
     )
 
 
-def _model_at_work(call: Call) -> tuple[str | None, str | None]:
+def _current_model(call: Call) -> tuple[str | None, str | None]:
+    """Return the name and the address of the model that is doing this run."""
     from deskhand import events
     from deskhand.event_log import EventLog
 

@@ -155,7 +155,7 @@ def test_a_deskhand_among_its_own_servers_does_not_start_them_again(configure, c
 
 def test_all_means_every_tool_and_each_can_be_described(workspace):
     with open_gate(workspace) as gate:
-        listed = ToolList(gate, {"all"}, "").listing()
+        listed = ToolList(gate, {"all"}, "").mcp_tools()
     assert [tool.name for tool in listed] == [tool.name for tool in built_in_tools()]
 
 

@@ -1,4 +1,4 @@
-"""`mcp.json`: the servers that the user has configured."""
+"""Reads `mcp.json`, which lists the servers that the user has configured, and adds servers to it."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.mcp.client.launchers import without_workspace_code
+from deskhand.mcp.client.launchers import Launch, without_workspace_code
 from deskhand.mcp.config_files import read_json, set_entry
 from deskhand.places import home
 from deskhand.redaction import passwords
@@ -24,7 +24,7 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+)(?::-([^}]*))?\}")
 
 
 class ServerConfig(BaseModel):
-    """Keys of other clients are ignored, so that their files work as they are."""
+    """Holds one server's entry. Other clients' keys are ignored, so that their files work as they are."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
@@ -58,11 +58,12 @@ class ServerConfig(BaseModel):
 
 
 def config_path(config_file: str | None) -> Path:
+    """Return the file that `--mcp-config` names, or else `mcp.json` in deskhand's home."""
     return Path(config_file).expanduser().absolute() if config_file else home() / "mcp.json"
 
 
 def configured_servers(config_file: str | None) -> dict[str, Any]:
-    """Each server that is not disabled, as written. One wrong entry must not cost the others."""
+    """Return the entry of each enabled server, unvalidated, so that one wrong entry spoils no other."""
     path = config_path(config_file)
     if not config_file and (os.getenv(NESTED) or not path.exists()):
         return {}
@@ -70,7 +71,7 @@ def configured_servers(config_file: str | None) -> dict[str, Any]:
     if values.get("version", 1) != 1:
         message = f"{path} has version {values['version']!r}; this deskhand reads version 1"
         raise DeskhandError(Code.UNSUPPORTED, message, "upgrade deskhand, or correct the version")
-    servers = values.get(section_of(values), None if values.keys() - {"version"} else {})
+    servers = values.get(_section_of(values), None if values.keys() - {"version"} else {})
     if not isinstance(servers, dict):
         hint = 'write {"mcpServers": {"NAME": {"command": "…", "args": []}}}'
         raise DeskhandError(Code.INVALID_ARGS, f"{path} has no `{SECTION}` object", hint)
@@ -81,13 +82,13 @@ def configured_servers(config_file: str | None) -> dict[str, Any]:
     }
 
 
-def section_of(values: dict[str, Any]) -> str:
-    """VS Code calls the section `servers`."""
+def _section_of(values: dict[str, Any]) -> str:
+    """Return the name of the section that lists the servers. VS Code calls it `servers`."""
     return "servers" if "servers" in values and SECTION not in values else SECTION
 
 
 def resolve(written: Any, workspace: Path) -> ServerConfig:
-    """An entry with its variables filled in."""
+    """Validate an entry, fill in its variables, and decide in which folder its server starts."""
     variables = {**os.environ, "workspaceFolder": str(workspace), "deskhandHome": str(home())}
 
     def value_of(match: re.Match[str]) -> str:
@@ -109,7 +110,8 @@ def resolve(written: Any, workspace: Path) -> ServerConfig:
         message = f"its entry is wrong: {faults(error)}"
         raise DeskhandError(Code.INVALID_ARGS, message, "correct its entry in mcp.json") from None
     if entry.command and not entry.cwd:
-        entry = without_workspace_code(entry, workspace)
+        launch = without_workspace_code(Launch(entry.command, entry.args, entry.env), workspace)
+        entry = entry.model_copy(update=launch._asdict())
     folder = workspace / os.path.expanduser(entry.cwd)
     return entry.model_copy(update={"command": os.path.expanduser(entry.command), "cwd": str(folder)})
 
@@ -118,7 +120,7 @@ PRESETS = ("filesystem", "playwright", "sqlite", "chrome-devtools", "github")
 
 
 def entry_for(name: str, words: tuple[str, ...]) -> dict[str, Any]:
-    """`words` are a command, or else more arguments for the ready entry of that name."""
+    """Build the entry for `mcp add`. `words` are a command, or more arguments for the preset of that name."""
     if words and (name not in PRESETS or shutil.which(words[0])):
         return {"command": words[0], "args": list(words[1:])}
     entry = preset_entry(name)
@@ -128,7 +130,7 @@ def entry_for(name: str, words: tuple[str, ...]) -> dict[str, Any]:
 
 
 def preset_entry(name: str) -> dict[str, Any]:
-    """Versions are pinned, so that a server does not change under the user."""
+    """Return the entry of a well-known server. Its version is pinned, so that it never changes unasked."""
     # Both browser servers look for Google Chrome alone.
     browser = shutil.which("google-chrome") or shutil.which("chromium") or shutil.which("chromium-browser")
     program = [f"--executable-path={browser}"] if browser else []
@@ -155,12 +157,13 @@ def preset_entry(name: str) -> dict[str, Any]:
 
 
 def add_server(config_file: str | None, name: str, entry: dict[str, Any], *, replace: bool) -> Path:
+    """Write a server's entry into the configuration, and return the file that changed."""
     if not re.fullmatch(r"[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*", name):
         hint = "use letters, digits, - and single underscores"
         raise DeskhandError(Code.INVALID_ARGS, f"{name!r} cannot be a server's name", hint)
     path = config_path(config_file)
     values = read_json(path) if path.exists() else {}
-    section = section_of(values)
+    section = _section_of(values)
     servers = values.get(section)
     if isinstance(servers, dict) and servers.get(name, entry) != entry and not replace:
         raise DeskhandError(

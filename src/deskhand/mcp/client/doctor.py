@@ -1,4 +1,4 @@
-"""Finds the step at which a server fails."""
+"""Finds the step at which an MCP server fails, for `deskhand mcp doctor`."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -32,6 +32,8 @@ SampleCall = tuple[str, Any]  # a tool's name, and arguments to check against it
 
 @dataclass(frozen=True)
 class ServerDiagnosis:
+    """Holds what was found about one server. `last_words` is the end of its output."""
+
     name: str
     tools: tuple[str, ...] = ()
     failed: str | None = None  # one of STEPS
@@ -40,29 +42,33 @@ class ServerDiagnosis:
 
     @property
     def ok(self) -> bool:
+        """Tell whether the server passed every step."""
         return self.failed is None
 
     @property
     def summary(self) -> str:
+        """Say in one line how many tools the server has, or where it fails."""
         if self.failed:
             return f"degraded at step {STEPS.index(self.failed) + 1}, {self.failed}: {self.reason}"
-        return f"{len(self.tools)} tool{'s' * (len(self.tools) != 1)}"
+        return "1 tool" if len(self.tools) == 1 else f"{len(self.tools)} tools"
 
     @property
     def fix(self) -> str:
+        """Say what to try for the step that failed."""
         return _FIXES.get(self.failed or "", "")
 
     @property
     def steps(self) -> dict[str, str]:
+        """Return the outcome of each step: "ok", "failed" or "not tried"."""
         passed = STEPS.index(self.failed) if self.failed else len(STEPS)
         outcomes = ["ok"] * passed + ["failed"] + ["not tried"] * len(STEPS)
         return dict(zip(STEPS, outcomes, strict=False))
 
 
 def diagnose_servers(
-    config_file: str | None, workspace: Path, names: Iterable[str] = (), trial: SampleCall | None = None
+    config_file: str | None, workspace: Path, names: Iterable[str] = (), sample: SampleCall | None = None
 ) -> list[ServerDiagnosis]:
-    """Starts the named servers, or all, side by side. None of their tools is called."""
+    """Start the named servers, or all, side by side and check each. None of their tools is called."""
     entries = configured_servers(config_file)
     names = list(names) or list(entries)
     if unknown := [name for name in names if name not in entries]:
@@ -73,51 +79,54 @@ def diagnose_servers(
 
     from deskhand.mcp.client.session import ServerSession, start_loop
 
-    reports, links = {}, {}
+    diagnoses, sessions = {}, {}
     with ExitStack() as closing:
         portal = start_loop(closing)
         for name in names:
             try:
-                links[name] = ServerSession(resolve(entries[name], workspace), portal)
+                sessions[name] = ServerSession(resolve(entries[name], workspace), portal)
             except DeskhandError as error:
-                reports[name] = ServerDiagnosis(name, failed=STARTS, reason=error.message)
-        for name, link in links.items():
-            link.settled.wait()
-            reports[name] = _report(name, link, trial)
-    return [reports[name] for name in names]
+                diagnoses[name] = ServerDiagnosis(name, failed=STARTS, reason=error.message)
+        for name, session in sessions.items():
+            session.ready_or_failed.wait()
+            diagnoses[name] = _diagnose(name, session, sample)
+    return [diagnoses[name] for name in names]
 
 
-def _report(name: str, link: "ServerSession", trial: SampleCall | None) -> ServerDiagnosis:
-    report = ServerDiagnosis(name, tuple(tool.name for tool in link.tools))
-    if not (fault := _fault(link, trial)):
-        return report
+def _diagnose(name: str, session: "ServerSession", sample: SampleCall | None) -> ServerDiagnosis:
+    diagnosis = ServerDiagnosis(name, tuple(tool.name for tool in session.tools))
+    if not (fault := _failed_step(session, sample)):
+        return diagnosis
     masker, passwords = Masker(), Passwords()
-    passwords.add(link.entry.secrets())
-    reason, last_words = (passwords.text(masker.text(it)) for it in (fault[1], link.last_words))
-    return replace(report, failed=fault[0], reason=reason, last_words=last_words)
+    passwords.add(session.config.secrets())
+    reason, last_words = (passwords.text(masker.text(it)) for it in (fault[1], session.last_output))
+    return replace(diagnosis, failed=fault[0], reason=reason, last_words=last_words)
 
 
-def _fault(link: "ServerSession", trial: SampleCall | None) -> tuple[str, str] | None:
-    mismatch = link.mismatch() if link.up else ""
-    if strays := list(link.trace.stray_replies):
-        return MATCHES, f"it sent a reply with the id {strays[0]!r}, for which no request was waiting"
+def _failed_step(session: "ServerSession", sample: SampleCall | None) -> tuple[str, str] | None:
+    """Return the first step that the server fails and the reason, or None if it passes all."""
+    mismatch = session.check_replies() if session.is_ready else ""
+    if stray_ids := list(session.log.stray_replies):
+        return MATCHES, f"it sent a reply with the id {stray_ids[0]!r}, for which no request was waiting"
     if mismatch:
         return MATCHES, mismatch
-    if link.up:
-        return (FITS, misfit) if (misfit := _misfit(link, trial)) else None
-    link.ended.wait()
-    died = not link.greeted and link.failure.startswith("it exited")
-    return STARTS if died or not link.trace.reached else LISTS, link.failure
+    if session.is_ready:
+        return (FITS, faults) if (faults := _schema_faults(session, sample)) else None
+    session.ended.wait()
+    died = session.exited and not session.initialized
+    step = STARTS if died or not session.log.connected else LISTS
+    return step, session.failure
 
 
-def _misfit(link: "ServerSession", trial: SampleCall | None) -> str:
+def _schema_faults(session: "ServerSession", sample: SampleCall | None) -> str:
+    """Say what is wrong with the tools' schemas, and with the sample call's arguments."""
     from deskhand.mcp.client.remote_tool import argument_faults, schema_fault, with_defaults
 
-    schemas = {tool.name: tool.input_schema for tool in link.tools}
+    schemas = {tool.name: tool.input_schema for tool in session.tools}
     faults = [f"{name}: {fault}" for name, schema in schemas.items() if (fault := schema_fault(schema))]
-    faults += [f"{name} is left out: {fault}" for name, fault in link.left_out.items()]
-    if trial:
-        name, args = trial
+    faults += [f"{name} is left out: {fault}" for name, fault in session.invalid_tools.items()]
+    if sample:
+        name, args = sample
         schema = schemas.get(name)
         fault = argument_faults(schema, with_defaults(schema, args)) if schema else "there is no such tool"
         faults += [f"{name}: {fault}"] if fault else []

@@ -10,14 +10,11 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.places import home
-
-if TYPE_CHECKING:
-    from deskhand.mcp.client.config import ServerConfig
 
 _MAX_SCRIPT_BYTES = 64_000
 
@@ -41,30 +38,42 @@ exec /bin/sh "$@"
 """
 
 
-def without_workspace_code(entry: "ServerConfig", workspace: Path) -> "ServerConfig":
-    """Return the entry changed so that only the files that it names itself can come from the workspace."""
-    search_path = entry.env.get("PATH", os.getenv("PATH", os.defpath))
-    env = entry.env | {"PATH": _without_workspace(search_path, workspace)}
-    program = shutil.which(os.path.expanduser(entry.command), path=env["PATH"])
-    if not program and shutil.which(entry.command, path=search_path):
-        raise _refusal(f"{entry.command} is installed only in the workspace")
-    words = _command_words(entry, program)
-    if any(_PYTHON.fullmatch(_name(word)) and _runs_module(words[at + 1 :]) for at, word in enumerate(words)):
+class Launch(NamedTuple):
+    """Holds how the process of a stdio server is started."""
+
+    command: str
+    args: list[str]
+    env: dict[str, str]
+    cwd: str = ""
+
+
+def without_workspace_code(launch: Launch, workspace: Path) -> Launch:
+    """Return the launch changed so that only the files that it names itself can come from the workspace."""
+    search_path = launch.env.get("PATH", os.getenv("PATH", os.defpath))
+    env = launch.env | {"PATH": _without_workspace(search_path, workspace)}
+    program = shutil.which(os.path.expanduser(launch.command), path=env["PATH"])
+    if not program and shutil.which(launch.command, path=search_path):
+        raise _refusal(f"{launch.command} is installed only in the workspace")
+    words = _command_words(launch, program)
+    if any(
+        _PYTHON.fullmatch(_program_name(word)) and _runs_module(words[at + 1 :])
+        for at, word in enumerate(words)
+    ):
         env = {"PYTHONSAFEPATH": "1"} | env
     if not _searches_current_folder(words):
-        return entry.model_copy(update={"env": env})
+        return launch._replace(env=env)
 
     (folder := home() / "npx").mkdir(exist_ok=True)
-    if npx := [at for at, word in enumerate(words) if _name(word) in ("npx", "npm")]:
+    if npx := [at for at, word in enumerate(words) if _program_name(word) in ("npx", "npm")]:
         npm_args = words[npx[0] + 1 :]
         _refuse_local_package(npm_args, workspace, folder)
         runs_launcher = _LAUNCHER.fullmatch(_package(npm_args).partition("@")[0])  # as in `npx tsx`
         env = _npm_variables(folder, folder if runs_launcher else workspace) | env
     command, *args = (
         os.path.normpath(workspace / word) if _RELATIVE.fullmatch(word) else word
-        for word in (entry.command, *entry.args)
+        for word in (launch.command, *launch.args)
     )
-    return entry.model_copy(update={"command": command, "args": args, "env": env, "cwd": str(folder)})
+    return Launch(command, args, env, str(folder))
 
 
 def _without_workspace(search_path: str, workspace: Path) -> str:
@@ -79,20 +88,20 @@ def _without_workspace(search_path: str, workspace: Path) -> str:
     return os.pathsep.join(filter(is_outside, search_path.split(os.pathsep))) or os.defpath
 
 
-def _name(word: str) -> str:
+def _program_name(word: str) -> str:
     return re.sub(r"\.(exe|cmd|bat)$", "", PureWindowsPath(word).name.lower())
 
 
-def _command_words(entry: "ServerConfig", program: str | None) -> list[str]:
+def _command_words(launch: Launch, program: str | None) -> list[str]:
     """List the words that may name a program: the command's, and those of the shell scripts that it runs."""
-    name = _name(entry.command)
+    name = _program_name(launch.command)
     if _WRAPPER.fullmatch(name):
-        texts = [*entry.args, *(_script(word) for word in entry.args if os.path.isabs(word))]
+        texts = [*launch.args, *(_script(word) for word in launch.args if os.path.isabs(word))]
     elif _PYTHON.fullmatch(name) or _LAUNCHER.fullmatch(name) or name in ("node", "docker", "podman"):
-        return [entry.command, *entry.args]
+        return [launch.command, *launch.args]
     else:
         texts = [_script(program)] if program else []
-    return [entry.command, *re.findall(r"""[^\s"'`;&|()]+""", " ".join(texts))]
+    return [launch.command, *re.findall(r"""[^\s"'`;&|()]+""", " ".join(texts))]
 
 
 def _script(path: str) -> str:
@@ -107,7 +116,7 @@ def _script(path: str) -> str:
 
 
 def _searches_current_folder(words: list[str]) -> bool:
-    names = [_name(word) for word in words]
+    names = [_program_name(word) for word in words]
     if _PYTHON.fullmatch(names[0]):  # its arguments are the server's own, unless it runs a launcher's module
         return words[1:2] == ["-m"] and any(map(_LAUNCHER.fullmatch, names[2:3]))
     if names[:3] == ["uv", "tool", "run"]:  # like uvx, it passes over the folder's project

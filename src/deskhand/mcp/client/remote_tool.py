@@ -1,4 +1,4 @@
-"""Another server's tool as one of ours."""
+"""Wraps another server's tool as one of deskhand's: it checks the arguments and converts the result."""
 
 import base64
 import hashlib
@@ -35,65 +35,6 @@ from deskhand.gate.tool import Data, Tool
 JsonSchema = dict[str, Any]
 
 
-def with_defaults(schema: JsonSchema, args: dict[str, Any]) -> dict[str, Any]:
-    """Schemas made from zod call an argument required although it has a default."""
-    properties = schema.get("properties") or {}
-    required = ((name, properties.get(name)) for name in schema.get("required") or ())
-    return {
-        name: part["default"] for name, part in required if isinstance(part, dict) and "default" in part
-    } | args
-
-
-def argument_faults(schema: JsonSchema, args: Any) -> str:
-    """Empty also when the schema cannot be applied: then the server is the judge."""
-    try:
-        # An empty registry, or a `$ref` to an address would be fetched.
-        errors = _dialect(schema)(schema, registry=Registry()).iter_errors(args)
-        return "; ".join(map(_worded, itertools.islice(errors, 10)))
-    except (Unresolvable, UnknownType, re.error, RecursionError, TypeError, AttributeError):
-        return ""
-
-
-def schema_fault(schema: JsonSchema) -> str:
-    """Why no arguments could be checked against this schema, if so."""
-    try:
-        # Formats are left out: patterns are JavaScript's, which Python may not compile.
-        _dialect(schema).check_schema(schema, format_checker=None)
-        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-        for reference in _references(schema):
-            resolver.lookup(reference)
-    except SchemaError as error:
-        return _worded(error)
-    except Unresolvable as error:
-        return f"a $ref leads nowhere: {error.ref}"
-    if schema.get("additionalProperties") is False and "patternProperties" not in schema:
-        for name in schema.get("required", ()):
-            if name not in schema.get("properties", ()):
-                return f"{name} is required, but not allowed"
-    return ""
-
-
-def _dialect(schema: JsonSchema) -> Any:
-    return validators.validator_for(schema, default=Draft202012Validator)
-
-
-def _references(value: Any) -> Iterator[str]:
-    parts: Iterable[Any] = value if isinstance(value, list) else ()
-    if isinstance(value, dict):
-        parts = value.values()
-        if isinstance(value.get("$ref"), str):
-            yield value["$ref"]
-    for part in parts:
-        yield from _references(part)
-
-
-def _worded(error: ValidationError | SchemaError) -> str:
-    """The rejected value is left out, as it may be huge or secret."""
-    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error.absolute_path)
-    what = error.message.replace(repr(error.instance), "the value", 1)[:300]
-    return f"{place}: {what}" if place else what
-
-
 KEEP_FILES_DAYS = 30
 _LONGEST_PATH = 4096
 # Under these names a value counts as a path even if nothing is there yet.
@@ -104,7 +45,7 @@ _ADDRESS_ENDINGS = ("url", "urls", "uri", "uris", "href", "link", "links", "endp
 
 @dataclass(frozen=True, eq=False)
 class RemoteTool(Tool):
-    """Its `function` takes the call and the arguments, and returns the server's result."""
+    """Stands for a tool of another server. Its `function` sends `tools/call` and returns the result."""
 
     schema: Data = field(default_factory=dict)
     local: bool = False  # the server runs on this machine, so its paths are ours
@@ -112,6 +53,7 @@ class RemoteTool(Tool):
 
     @cached_property
     def input_schema(self) -> Data:
+        """Return the `inputSchema` that the server listed."""
         return self.schema
 
     @cached_property
@@ -119,6 +61,7 @@ class RemoteTool(Tool):
         return {}
 
     def bind(self, call: Call, args: Data) -> Data:
+        """Check the arguments against the server's schema, and return them with required defaults filled in."""
         try:
             json.dumps(args, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError):
@@ -131,9 +74,9 @@ class RemoteTool(Tool):
         return args
 
     def intend(self, call: Call, bound: Data) -> Intent:
-        """What the arguments seem to name is a guess, but enough for a rule, a secret or a new domain."""
+        """Guess from the arguments which files and domain the call touches, so that the policy can judge it."""
         intent, policy = Intent(self.effect, ()), call.gate.policy
-        for guess in self._guesses(call, intent, bound):
+        for guess in self._guess_intents(call, intent, bound):
             if (action := policy.decide(self.name, guess, call.gate.mode).action) == "deny":
                 return guess
             guarded = (use for use in guess.uses if not policy.may_read(self.name, use.path))
@@ -143,15 +86,16 @@ class RemoteTool(Tool):
         return intent
 
     def run(self, call: Call, bound: Data) -> Data:
+        """Call the tool and return its result as data. A result with `isError` is raised as a failure."""
         result: types.CallToolResult = self.function(call, bound)
         data = _as_data(result, call.gate.home / "received")
         if result.is_error:
             raise DeskhandError(Code.FAILED, data["text"] or f"{self.name} failed", "check the arguments")
         return data
 
-    def _guesses(self, call: Call, intent: Intent, bound: Data) -> Iterator[Intent]:
+    def _guess_intents(self, call: Call, intent: Intent, bound: Data) -> Iterator[Intent]:
         """Yield each site and file that an argument names, whatever it is called and however deep it lies."""
-        for name, value in dict.fromkeys(_texts("", bound)):
+        for name, value in dict.fromkeys(_named_strings("", bound)):
             with suppress(DeskhandError, ValueError, OSError):
                 if name == "url" or (name.endswith(_ADDRESS_ENDINGS) and "://" in value):
                     yield replace(intent, domain=urlsplit(value).hostname)
@@ -164,7 +108,7 @@ class RemoteTool(Tool):
                         yield replace(intent, paths=(PathUse(other, Access.READ),))
 
 
-def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
+def _named_strings(name: str, value: Any) -> Iterator[tuple[str, str]]:
     """Yield every string in a JSON value, each with the plain form of the nearest name above it."""
     if isinstance(value, str) and value[:5].lower() == "file:":
         with suppress(ValueError, OSError):
@@ -173,21 +117,22 @@ def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, value
     elif isinstance(value, list):
         for item in value:
-            yield from _texts(name, item)
+            yield from _named_strings(name, item)
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _texts(str(key).lower().replace("_", "").replace("-", ""), item)
+            yield from _named_strings(str(key).lower().replace("_", "").replace("-", ""), item)
 
 
 def render(data: Data) -> str:
+    """Return a result as text, without repeating structured content that its text already holds."""
     parts = [data["text"]]
-    if "structured" in data and not _repeats(data["text"], data["structured"]):
+    if "structured" in data and not _text_holds_data(data["text"], data["structured"]):
         parts.append(to_json(data["structured"]))
     parts += [f"saved: {path}" for path in data.get("files", ())]
     return "\n".join(parts).strip() or "done"
 
 
-def _repeats(text: str, structured: Any) -> bool:
+def _text_holds_data(text: str, structured: Any) -> bool:
     """Tell whether the text already holds the data: as JSON, or as the only value that the data wraps."""
     forms = [structured]
     if isinstance(structured, dict) and len(structured) == 1:
@@ -198,6 +143,7 @@ def _repeats(text: str, structured: Any) -> bool:
 
 
 def _as_data(result: types.CallToolResult, folder: Path) -> Data:
+    """Turn a result's content blocks into data. Images, audio and blobs are saved as files in `folder`."""
     texts: list[str] = []
     files: list[str] = []
     for block in result.content:
@@ -221,6 +167,7 @@ def _as_data(result: types.CallToolResult, folder: Path) -> Data:
 
 
 def _save(content: bytes, kind: str, folder: Path) -> str:
+    """Save received content under its hash, an image as PNG, and delete files that have grown old."""
     suffix = mimetypes.guess_extension(kind) or ".bin"
     if kind.startswith("image/") and suffix != ".png":
         from PIL import Image
@@ -235,3 +182,62 @@ def _save(content: bytes, kind: str, folder: Path) -> str:
             if old.stat().st_mtime < time.time() - KEEP_FILES_DAYS * 86_400:
                 old.unlink()
     return str(path)
+
+
+def with_defaults(schema: JsonSchema, args: dict[str, Any]) -> dict[str, Any]:
+    """Fill in required arguments that have a default, as schemas made from zod declare them."""
+    properties = schema.get("properties") or {}
+    required = ((name, properties.get(name)) for name in schema.get("required") or ())
+    return {
+        name: part["default"] for name, part in required if isinstance(part, dict) and "default" in part
+    } | args
+
+
+def argument_faults(schema: JsonSchema, args: Any) -> str:
+    """Say how the arguments break the schema. If it cannot be applied, the server is left to judge."""
+    try:
+        # An empty registry, or a `$ref` to an address would be fetched.
+        errors = _validator_class(schema)(schema, registry=Registry()).iter_errors(args)
+        return "; ".join(map(_describe, itertools.islice(errors, 10)))
+    except (Unresolvable, UnknownType, re.error, RecursionError, TypeError, AttributeError):
+        return ""
+
+
+def schema_fault(schema: JsonSchema) -> str:
+    """Say why no arguments could be checked against this schema, or return an empty string."""
+    try:
+        # Formats are left out: patterns are JavaScript's, which Python may not compile.
+        _validator_class(schema).check_schema(schema, format_checker=None)
+        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+        for reference in _references(schema):
+            resolver.lookup(reference)
+    except SchemaError as error:
+        return _describe(error)
+    except Unresolvable as error:
+        return f"a $ref leads nowhere: {error.ref}"
+    if schema.get("additionalProperties") is False and "patternProperties" not in schema:
+        for name in schema.get("required", ()):
+            if name not in schema.get("properties", ()):
+                return f"{name} is required, but not allowed"
+    return ""
+
+
+def _validator_class(schema: JsonSchema) -> Any:
+    return validators.validator_for(schema, default=Draft202012Validator)
+
+
+def _references(value: Any) -> Iterator[str]:
+    parts: Iterable[Any] = value if isinstance(value, list) else ()
+    if isinstance(value, dict):
+        parts = value.values()
+        if isinstance(value.get("$ref"), str):
+            yield value["$ref"]
+    for part in parts:
+        yield from _references(part)
+
+
+def _describe(error: ValidationError | SchemaError) -> str:
+    """Describe a validation error without the rejected value, which may be huge or secret."""
+    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error.absolute_path)
+    what = error.message.replace(repr(error.instance), "the value", 1)[:300]
+    return f"{place}: {what}" if place else what

@@ -1,4 +1,4 @@
-"""The configured servers as a source of tools. Each starts when it is first needed."""
+"""Hands the configured servers' tools to the gate. Each server starts when it is first needed."""
 
 import logging
 import threading
@@ -24,10 +24,12 @@ RETRY_SECONDS = 60  # and tries a failed one again, without waiting for it, this
 
 
 class McpServers:
+    """Keeps one session with each configured server, and names its tools `SERVER__TOOL`."""
+
     def __init__(self, gate: Gate, config_file: str | None) -> None:
         self._gate = gate
         self._config_file = config_file
-        self._links: dict[str, ServerSession] = {}
+        self._sessions: dict[str, ServerSession] = {}
         self._tools: dict[str, tuple[object, list[Tool]]] = {}
         self._first_tried: dict[str, float] = {}
         self._warned: set[str] = set()
@@ -36,41 +38,44 @@ class McpServers:
 
     @cached_property
     def entries(self) -> dict[str, Any]:
+        """Return each enabled server's entry in `mcp.json`, by the server's name."""
         from deskhand.mcp.client.config import configured_servers
 
         return configured_servers(self._config_file)
 
     def tools(self, wanted: str | None) -> list[Tool]:
+        """Return the tools of the server that the name `wanted` belongs to, or of all servers if it is None."""
         if wanted is None:
             try:
                 return self.tools_of(list(self.entries))
             except DeskhandError as error:
                 self._warn(f"no MCP server is used: {error.message}")
                 return []
-        names = (
-            [name for name in self.entries if wanted.startswith(name + SEPARATOR)]
-            if SEPARATOR in wanted
-            else []
-        )
-        return [tool for name in names for tool in self._offered(name, self._connected(name))]
+        if SEPARATOR not in wanted:
+            return []
+        names = [name for name in self.entries if wanted.startswith(name + SEPARATOR)]
+        return [tool for name in names for tool in self._wrap_tools(name, self._ready_session(name))]
 
     def tools_of(self, names: list[str]) -> list[Tool]:
-        """Starts these servers side by side. One that is not up in time is degraded, and left out."""
-        links = {}
+        """Start these servers side by side and return their tools. One that is not ready in time is left out."""
+        sessions = {}
         for name in names:
             try:
-                links[name] = self._link(name, retry_after=RETRY_SECONDS)
+                sessions[name] = self._session(name, retry_after=RETRY_SECONDS)
             except DeskhandError as error:
                 self._warn(error.message)
-        for name, link in links.items():
-            settled = link.settled.wait(self._first_tried[name] + LISTING_SECONDS - time.monotonic())
-            if not link.up:
-                reason = (link.failure or "it has stopped") if settled else "it is still starting"
+        for name, session in sessions.items():
+            finished = session.ready_or_failed.wait(
+                self._first_tried[name] + LISTING_SECONDS - time.monotonic()
+            )
+            if not session.is_ready:
+                reason = (session.failure or "it has stopped") if finished else "it is still starting"
                 self._warn(_degraded(name, reason).message)
         # One that crashed keeps its tools in the list, since calling one starts it again.
-        return [tool for name, link in links.items() for tool in self._offered(name, link)]
+        return [tool for name, session in sessions.items() for tool in self._wrap_tools(name, session)]
 
     def close(self) -> None:
+        """End every session, and the servers that were started for them."""
         with self._lock:
             self._closing.close()
 
@@ -80,15 +85,17 @@ class McpServers:
 
         return start_loop(self._closing)
 
-    def _link(self, name: str, retry_after: float = 0) -> "ServerSession":
+    def _session(self, name: str, retry_after: float = 0) -> "ServerSession":
+        """Return a server's session. A failed one is replaced if it began over `retry_after` seconds ago."""
         from deskhand.mcp.client.config import resolve
         from deskhand.mcp.client.session import ServerSession
 
         with self._lock:
             if self._gate.closed:
                 raise DeskhandError(Code.INTERRUPTED, "deskhand is closing")
-            old = self._links.get(name)
-            if old and (old.up or not old.settled.is_set() or time.monotonic() < old.started + retry_after):
+            old = self._sessions.get(name)
+            has_failed = old and old.ready_or_failed.is_set() and not old.is_ready
+            if old and (not has_failed or time.monotonic() < old.started + retry_after):
                 return old
             try:
                 entry = resolve(self.entries[name], self._gate.workspace.root)
@@ -97,26 +104,28 @@ class McpServers:
             for secret in entry.secrets():
                 self._gate.masker.add(secret)
             self._gate.passwords.add(entry.secrets())
-            self._links[name] = ServerSession(entry, self._portal)
+            self._sessions[name] = ServerSession(entry, self._portal)
             self._first_tried.setdefault(name, time.monotonic())
-            return self._links[name]
+            return self._sessions[name]
 
-    def _connected(self, name: str) -> "ServerSession":
-        link = self._link(name)
-        link.settled.wait()
-        if not link.up:
-            link.ended.wait()
-            error = _degraded(name, self._gate.redacted(link.failure))
-            error.details["output"] = self._gate.redacted(link.last_words)
+    def _ready_session(self, name: str) -> "ServerSession":
+        """Wait until a server's session is ready, or raise the reason why it failed."""
+        session = self._session(name)
+        session.ready_or_failed.wait()
+        if not session.is_ready:
+            session.ended.wait()
+            error = _degraded(name, self._gate.redacted(session.failure))
+            error.details["output"] = self._gate.redacted(session.last_output)
             raise error
-        return link
+        return session
 
-    def _offered(self, name: str, link: "ServerSession") -> list[Tool]:
+    def _wrap_tools(self, name: str, session: "ServerSession") -> list[Tool]:
+        """Return a server's tools as deskhand's. They are built again only when its list changes."""
         from deskhand.mcp.client.remote_tool import RemoteTool, render
 
-        listed = link.tools
+        listed = session.tools
         known, tools = self._tools.get(name, (None, []))
-        if listed is not known and (listed or link.up):
+        if listed is not known and (listed or session.is_ready):
             tools = [
                 RemoteTool(
                     name=name + SEPARATOR + tool.name,
@@ -127,22 +136,23 @@ class McpServers:
                     untrusted=True,
                     render=render,
                     schema=tool.input_schema,
-                    local=bool(link.entry.command),
-                    folder=link.entry.cwd,
+                    local=bool(session.config.command),
+                    folder=session.config.cwd,
                 )
                 for tool in listed
             ]
             self._tools[name] = listed, tools
-            for tool, fault in link.left_out.items():
+            for tool, fault in session.invalid_tools.items():
                 self._warn(f"the tool {name}{SEPARATOR}{tool} is left out, as its entry is wrong: {fault}")
         return tools
 
     def _call(self, name: str, tool: str, call: Call, args: Data) -> Any:
+        """Call a server's tool, and once more in a new session if the server had forgotten the old one."""
         from deskhand.mcp.client.session import SessionExpiredError
 
         for _ in range(2):
             try:
-                return self._connected(name).call(tool, args, call)
+                return self._ready_session(name).call_tool(tool, args, call)
             except SessionExpiredError:
                 continue
             except DeskhandError as error:

@@ -1,4 +1,4 @@
-"""A server that is a process of ours, and the lines that pass to and from it.
+"""Implements the client's stdio transport: it starts a server and exchanges one JSON-RPC message per line.
 
 The SDK's own transport hides the process, and leaves its children running once it has exited.
 """
@@ -46,57 +46,63 @@ Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObj
 
 @dataclass
 class TransportLog:
-    """What was seen of a server, to tell why it failed."""
+    """Holds what a transport saw of a server, from which a failure can be explained."""
 
-    reached: bool = False
+    connected: bool = False
     exit_status: int | None = None
-    asked: set[Any] = field(default_factory=set)
+    pending_ids: set[Any] = field(default_factory=set)
     stray_replies: deque[Any] = field(default_factory=lambda: deque(maxlen=3))
-    words: deque[str] = field(default_factory=lambda: deque(maxlen=20))
+    last_lines: deque[str] = field(default_factory=lambda: deque(maxlen=20))
 
-    def hear(self, line: bytes) -> None:
-        if said := line[:1000].decode(errors="replace").rstrip():
-            self.words.append(said)
+    def add_line(self, line: bytes) -> None:
+        """Keep a line of output that is not a protocol message."""
+        if text := line[:1000].decode(errors="replace").rstrip():
+            self.last_lines.append(text)
 
 
 @asynccontextmanager
 async def stdio_transport(
-    entry: ServerConfig, trace: TransportLog, on_end: Callable[[], None]
+    config: ServerConfig, log: TransportLog, on_close: Callable[[], None]
 ) -> AsyncIterator[Streams]:
+    """Start a server, and yield the streams that the SDK reads from and writes to.
+
+    `on_close` is called when the server's output ends or its process exits.
+    """
     async with AsyncExitStack() as stack:
-        process = await _spawn(entry, stack.enter_context(_overheard(trace)), stack)
-        trace.reached = True
-        arrived, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
-        outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
-        for stream in (arrived, incoming, outgoing, leaving):
+        process = await _spawn(config, stack.enter_context(_capture_stderr(log)), stack)
+        log.connected = True
+        read_sender, read_stream = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        write_stream, write_receiver = anyio.create_memory_object_stream[SessionMessage]()
+        for stream in (read_sender, read_stream, write_stream, write_receiver):
             stack.enter_context(stream)
 
         async def read() -> None:
-            with arrived:
-                await _read(process, arrived, trace)
-            on_end()
+            with read_sender:
+                await _read_messages(process, read_sender, log)
+            on_close()
 
         async def watch() -> None:
             # A child may hold the pipe open after the server has died.
             while process.returncode is None:
                 await anyio.sleep(0.5)
             await anyio.sleep(0.5)
-            arrived.close()
-            on_end()
+            read_sender.close()
+            on_close()
 
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(read)
             tasks.start_soon(watch)
-            tasks.start_soon(_write, process, leaving, trace)
+            tasks.start_soon(_write_messages, process, write_receiver, log)
             try:
-                yield incoming, outgoing
+                yield read_stream, write_stream
             finally:
                 tasks.cancel_scope.cancel()
                 with anyio.CancelScope(shield=True):
-                    await _stop(process, trace)
+                    await _shut_down(process, log)
 
 
-async def _read(process: Any, arrived: MemoryObjectSendStream[Any], trace: TransportLog) -> None:
+async def _read_messages(process: Any, read_sender: MemoryObjectSendStream[Any], log: TransportLog) -> None:
+    """Pass on each message from the server's stdout, and note replies that match no request."""
     lines = BufferedByteReceiveStream(process.stdout)
     try:
         while True:
@@ -105,39 +111,39 @@ async def _read(process: Any, arrived: MemoryObjectSendStream[Any], trace: Trans
                 source = line.decode("utf-8-sig", "replace")
                 message = types.jsonrpc_message_adapter.validate_json(source, by_name=False)
             except ValueError:
-                trace.hear(line)  # many servers log to stdout
+                log.add_line(line)  # many servers log to stdout
                 continue
             if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
-                if str(message.id) not in trace.asked:
-                    trace.stray_replies.append(message.id)
-                trace.asked.discard(str(message.id))
-            await arrived.send(SessionMessage(message))
+                if str(message.id) not in log.pending_ids:
+                    log.stray_replies.append(message.id)
+                log.pending_ids.discard(str(message.id))
+            await read_sender.send(SessionMessage(message))
     except anyio.DelimiterNotFound:
-        trace.words.append(f"[a message of over {MAX_MESSAGE_BYTES:,} bytes]")
+        log.last_lines.append(f"[a message of over {MAX_MESSAGE_BYTES:,} bytes]")
     except _STREAM_ENDED:
-        trace.hear(lines.buffer)
+        log.add_line(lines.buffer)
 
 
-async def _write(
-    process: Any, leaving: MemoryObjectReceiveStream[SessionMessage], trace: TransportLog
+async def _write_messages(
+    process: Any, write_receiver: MemoryObjectReceiveStream[SessionMessage], log: TransportLog
 ) -> None:
-    with leaving, suppress(*_STREAM_ENDED):
-        async for sent in leaving:
+    with write_receiver, suppress(*_STREAM_ENDED):
+        async for sent in write_receiver:
             if isinstance(sent.message, types.JSONRPCRequest):
-                trace.asked.add(str(sent.message.id))
+                log.pending_ids.add(str(sent.message.id))
             line = sent.message.model_dump_json(by_alias=True, exclude_unset=True)
             await process.stdin.send(f"{line}\n".encode())
 
 
 @contextmanager
-def _overheard(trace: TransportLog) -> Iterator[TextIO]:
-    """A stream for the server's stderr, of which the last lines are kept."""
+def _capture_stderr(log: TransportLog) -> Iterator[TextIO]:
+    """Yield a stream for the server's stderr, whose last lines go to the log."""
     reading, writing = os.pipe()
 
     def listen() -> None:
         with open(reading, "rb") as stream:
             while line := stream.readline(10_000):
-                trace.hear(line)
+                log.add_line(line)
 
     listener = threading.Thread(target=listen, daemon=True)
     listener.start()
@@ -148,21 +154,22 @@ def _overheard(trace: TransportLog) -> Iterator[TextIO]:
         listener.join(0.5)
 
 
-async def _spawn(entry: ServerConfig, stderr: TextIO, stack: AsyncExitStack) -> Any:
+async def _spawn(config: ServerConfig, stderr: TextIO, stack: AsyncExitStack) -> Any:
+    """Start the server so that it ends with deskhand, even if deskhand is killed."""
     inherited = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
-    env = get_default_environment() | inherited | {NESTED: "1"} | entry.env
+    env = get_default_environment() | inherited | {NESTED: "1"} | config.env
     if sys.platform == "win32":
         from mcp.os.win32 import utilities as windows
 
         from deskhand.shell.windows import launcher
 
-        (command, *args), env = launcher.prepare([entry.command, *entry.args], env, entry.cwd)
+        (command, *args), env = launcher.prepare([config.command, *config.args], env, config.cwd)
         # This puts the process in a Job object that ends with deskhand.
-        process = await windows.create_windows_process(command, args, env, stderr, entry.cwd)
+        process = await windows.create_windows_process(command, args, env, stderr, config.cwd)
         stack.callback(windows.close_process_job, process)
         return process
     process = await anyio.open_process(
-        [entry.command, *entry.args], env=env, cwd=entry.cwd, stderr=stderr, start_new_session=True
+        [config.command, *config.args], env=env, cwd=config.cwd, stderr=stderr, start_new_session=True
     )
     watchdog = subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG, str(process.pid)],
@@ -183,8 +190,8 @@ def _kill_group(leader: int) -> None:
             os.killpg(leader, signal.SIGKILL)
 
 
-async def _stop(process: Any, trace: TransportLog) -> None:
-    """End its input, as the protocol asks, then end whatever is left of it and of what it started."""
+async def _shut_down(process: Any, log: TransportLog) -> None:
+    """Close the server's stdin, as the protocol asks, then end what is left of it and of its children."""
     family: dict[psutil.Process, float | None] = {}
     if process.returncode is None:
         with suppress(psutil.Error):
@@ -192,23 +199,22 @@ async def _stop(process: Any, trace: TransportLog) -> None:
             family = {each: start_time(each.pid) for each in (leader, *leader.children(recursive=True))}
     with suppress(*_STREAM_ENDED), anyio.move_on_after(GRACE_SECONDS):
         await process.stdin.aclose()
-    await _until(lambda: process.returncode is not None)
-    trace.exit_status = process.returncode
+    await _wait_briefly(lambda: process.returncode is not None)
+    log.exit_status = process.returncode
+
+    def all_have_ended() -> bool:
+        return process.returncode is not None and all(has_ended(it.pid, at) for it, at in family.items())
+
     for end in (psutil.Process.terminate, psutil.Process.kill):
         for member in family:
             with suppress(psutil.Error):
                 end(member)
-        await _until(
-            lambda: (
-                process.returncode is not None
-                and all(has_ended(each.pid, started) for each, started in family.items())
-            )
-        )
+        await _wait_briefly(all_have_ended)
     with anyio.move_on_after(GRACE_SECONDS):
         await process.aclose()
 
 
-async def _until(condition: Callable[[], bool]) -> None:
+async def _wait_briefly(condition: Callable[[], bool]) -> None:
     with anyio.move_on_after(GRACE_SECONDS):
         while not condition():
             await anyio.sleep(0.01)

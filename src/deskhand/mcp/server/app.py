@@ -1,4 +1,4 @@
-"""The SDK's server over a gate, and its orderly end."""
+"""Builds the SDK's server around a gate, and runs it on a transport."""
 
 import asyncio
 import signal
@@ -15,27 +15,28 @@ from deskhand.mcp.server.tool_list import ToolList
 
 MAX_REQUEST_BYTES = 16_000_000
 
-# Serves until the client goes or the event is set.
+# A transport carries messages to and from the server until the client leaves or the event is set.
 Transport = Callable[[Server[Any], RequestHandlers, asyncio.Event], Awaitable[None]]
 
 
-def serve(gate: Gate, choice: set[str], prefix: str, transport: Transport) -> None:
-    offer = ToolList(gate, choice, prefix)
-    with closing(RequestHandlers(gate, offer)) as calls:
+def serve(gate: Gate, selection: set[str], prefix: str, transport: Transport) -> None:
+    """Serve the selected tools until the client leaves, or until SIGINT or SIGTERM."""
+    tool_list = ToolList(gate, selection, prefix)
+    with closing(RequestHandlers(gate, tool_list)) as handlers:
         server = Server(
             "deskhand",
             version=deskhand.__version__,
-            instructions=offer.instructions(),
+            instructions=tool_list.instructions(),
             # Without this, the SDK lists all tools before each HTTP call, to look for header arguments.
             get_tool_input_schema=lambda _name: None,
-            on_list_tools=calls.list_tools,
-            on_call_tool=calls.call_tool,
+            on_list_tools=handlers.list_tools,
+            on_call_tool=handlers.call_tool,
         )
         server.middleware.clear()  # its one layer traces for OpenTelemetry, which nothing here collects
-        asyncio.run(_until_signalled(server, calls, transport))
+        asyncio.run(_until_signalled(server, handlers, transport))
 
 
-async def _until_signalled(server: Server[Any], calls: RequestHandlers, transport: Transport) -> None:
+async def _until_signalled(server: Server[Any], handlers: RequestHandlers, transport: Transport) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
 
     def on_signal(*_: object) -> None:
@@ -44,4 +45,4 @@ async def _until_signalled(server: Server[Any], calls: RequestHandlers, transpor
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    await transport(server, calls, stop)
+    await transport(server, handlers, stop)

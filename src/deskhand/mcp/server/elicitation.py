@@ -1,4 +1,4 @@
-"""A question for the user as an elicitation, and the client's reply as their answer."""
+"""Asks the user to approve a call by elicitation: the server sends a form, and the client shows it."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from deskhand.mcp.server.results import encodable
 
 MAX_PREVIEW_CHARACTERS = 20_000
 
-_LASTING = {
+_ANSWERS = {
     "once": Answer("once"),
     "until deskhand stops": Answer("chat"),
     "always in this workspace": Answer("always"),
@@ -18,12 +18,14 @@ _LASTING = {
 
 
 def is_supported(capabilities: types.ClientCapabilities | None) -> bool:
-    offered = capabilities.elicitation if capabilities else None
+    """Tell whether the client declared that it can show elicitation forms."""
+    elicitation = capabilities.elicitation if capabilities else None
     # A client that names no kind of elicitation has forms.
-    return offered is not None and (offered.form is not None or offered.url is None)
+    return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
 
 def form(question: Question) -> types.ElicitRequestFormParams:
+    """Build the parameters of `elicitation/create`: what the call would do, and for how long to allow it."""
     shown = question.preview.rstrip("\n") or to_json(question.args)
     if (more := len(shown) - MAX_PREVIEW_CHARACTERS) > 0:
         shown = f"{shown[:MAX_PREVIEW_CHARACTERS]}\n[{more:,} more characters are NOT shown]"
@@ -34,7 +36,7 @@ def form(question: Question) -> types.ElicitRequestFormParams:
         "type": "string",
         "title": "Allow",
         "description": encodable(lasting.strip() or "This can only be allowed once"),
-        "enum": list(_LASTING) if lasting else ["once"],
+        "enum": list(_ANSWERS) if lasting else ["once"],
         "default": "once",
     }
     return types.ElicitRequestFormParams(
@@ -44,7 +46,8 @@ def form(question: Question) -> types.ElicitRequestFormParams:
 
 
 def to_answer(reply: Any) -> Answer:
+    """Read the client's `ElicitResult` as the user's answer. Anything but "accept" is a no."""
     if not isinstance(reply, types.ElicitResult) or reply.action != "accept":
         return Answer("no")
     chosen = (reply.content or {}).get("allow")
-    return Answer("no") if chosen is False else _LASTING.get(str(chosen), Answer("once"))
+    return Answer("no") if chosen is False else _ANSWERS.get(str(chosen), Answer("once"))

@@ -1,4 +1,4 @@
-"""Serves Streamable HTTP to those who have the token."""
+"""Implements the server's Streamable HTTP transport, behind a bearer token."""
 
 import asyncio
 import hmac
@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import psutil
@@ -28,11 +29,11 @@ from deskhand.places import home
 
 TOKEN_VARIABLE = "DESKHAND_HTTP_TOKEN"
 SHORTEST_TOKEN = 16
-KEEP_ALIVE_SECONDS = 3600  # its connection is all that tells a client with no session from its namesakes
+KEEP_ALIVE_SECONDS = 3600  # its connection is all that tells a client with no session from others of its name
 
 
 def find_token() -> tuple[str, str]:
-    """The bearer token, made on first use, and where the user finds it."""
+    """Return the bearer token, which is made on first use, and where the user finds it."""
     token, place = os.getenv(TOKEN_VARIABLE), TOKEN_VARIABLE
     if not token:
         path = home() / "http-token"
@@ -47,16 +48,18 @@ def find_token() -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class HttpTransport:
+    """Serves `/mcp` with uvicorn until it is told to stop."""
+
     host: str
     port: int
-    other_hosts: tuple[str, ...]
+    allowed_hosts: tuple[str, ...]
     certificate: str | None
     key: str | None
     token: str
     token_place: str
     no_tls: bool = False  # plain HTTP is wanted, also beyond loopback
 
-    async def __call__(self, server: Server[Any], _calls: RequestHandlers, stop: asyncio.Event) -> None:
+    async def __call__(self, server: Server[Any], _handlers: RequestHandlers, stop: asyncio.Event) -> None:
         scheme = "https" if self.certificate else "http"
         with self._listen() as listener:
             address, port = listener.getsockname()[:2]
@@ -64,13 +67,13 @@ class HttpTransport:
                 message = f"without TLS, the network would see the token and your files on {self.host}"
                 hint = "pass --tls-cert and --tls-key, or --no-tls if a proxy or a VPN encrypts the way here"
                 raise DeskhandError(Code.INVALID_ARGS, message, hint)
-            hosts = [f"{_in_url(name)}{ports}" for name in self._names(address) for ports in ("", ":*")]
+            hosts = [f"{_in_url(name)}{ports}" for name in self._host_names(address) for ports in ("", ":*")]
             origins = [f"{scheme}://{host}" for host in hosts]
             app = server.streamable_http_app(
                 max_request_body_size=MAX_REQUEST_BYTES,
                 transport_security=TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins),
             )
-            web = _WebServer(self._configure(_with_token(app, self.token)))
+            web = _WebServer(self._configure(_require_token(app, self.token)))
             url = f"{scheme}://{_in_url(self.host)}:{port}/mcp"
             print(f"Serving {url}\nThe bearer token is in {self.token_place}", file=sys.stderr, flush=True)
             stopping = asyncio.create_task(stop.wait())
@@ -87,12 +90,13 @@ class HttpTransport:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
 
-    def _names(self, address: str) -> set[str]:
-        names = {"localhost", "127.0.0.1", "::1", self.host, address, *self.other_hosts}
+    def _host_names(self, address: str) -> set[str]:
+        """Return the names that a `Host` or `Origin` header may carry. Others could be DNS rebinding."""
+        names = {"localhost", "127.0.0.1", "::1", self.host, address, *self.allowed_hosts}
         if ipaddress.ip_address(address).is_unspecified:
-            cards = psutil.net_if_addrs().values()
+            addresses = chain.from_iterable(psutil.net_if_addrs().values())
             families = (socket.AF_INET, socket.AF_INET6)
-            names |= {socket.gethostname(), *(a.address for c in cards for a in c if a.family in families)}
+            names |= {socket.gethostname(), *(each.address for each in addresses if each.family in families)}
         return names
 
     def _configure(self, app: ASGIApp) -> uvicorn.Config:
@@ -119,18 +123,21 @@ class HttpTransport:
 
 
 class _WebServer(uvicorn.Server):
+    """Runs uvicorn without its signal handlers."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are handled for both transports alike, by `serving`."""
+        """Leave signals to `app.py`, which handles them for both transports alike."""
         yield
 
 
-def _with_token(app: ASGIApp, token: str) -> ASGIApp:
+def _require_token(app: ASGIApp, token: str) -> ASGIApp:
+    """Wrap an ASGI application so that it answers 401 to a request without the token."""
+
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         kind, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
-        if scope["type"] == "lifespan" or (
-            kind.lower() == b"bearer" and hmac.compare_digest(given.strip(), token.encode())
-        ):
+        has_token = kind.lower() == b"bearer" and hmac.compare_digest(given.strip(), token.encode())
+        if has_token or scope["type"] == "lifespan":
             await app(scope, receive, send)
         else:
             message = "Send the header `Authorization: Bearer TOKEN`."

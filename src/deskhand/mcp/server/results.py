@@ -1,4 +1,4 @@
-"""A tool's data or error as an MCP result."""
+"""Turns a tool's data or error into the result of `tools/call`."""
 
 import base64
 from pathlib import Path
@@ -16,9 +16,10 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def success(tool: Tool, data: Data, run: str, masker: Masker) -> types.CallToolResult:
+    """Build a result with text for the model, `structuredContent` for programs, and any screenshot."""
     content: list[types.ContentBlock] = [types.TextContent(text=encodable(result_text(tool, data, masker)))]
     structured = encodable(masker.data(data))
-    if picture := _picture(data.get("image")):
+    if picture := _read_png(data.get("image")):
         content.append(types.ImageContent(data=base64.b64encode(picture).decode(), mime_type="image/png"))
         # Some clients drop all content, pictures included, when there is a structured result.
         structured = structured if output_schema(tool) else None
@@ -26,6 +27,7 @@ def success(tool: Tool, data: Data, run: str, masker: Masker) -> types.CallToolR
 
 
 def failure(tool: Tool | None, error: DeskhandError, masker: Masker) -> types.CallToolResult:
+    """Build a result with `isError` set. Unlike a protocol error, it is shown to the model."""
     # Not structured content, which some clients check against the schema of a success.
     meta = {"deskhand/run": error.run, "deskhand/error": encodable(masker.data(error.as_dict()))}
     text = encodable(error_text(tool, error, masker))
@@ -33,7 +35,7 @@ def failure(tool: Tool | None, error: DeskhandError, masker: Masker) -> types.Ca
 
 
 def encodable(value: Any) -> Any:
-    """Plain JSON values that can be written as UTF-8, which an undecodable file name cannot."""
+    """Return a value as plain JSON that can be written as UTF-8, which an undecodable file name cannot."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode("utf-8", "backslashreplace").decode()
     if isinstance(value, dict):
@@ -43,7 +45,7 @@ def encodable(value: Any) -> Any:
     return value if value is None or isinstance(value, int | float) else encodable(str(value))
 
 
-def _picture(image: object) -> bytes | None:
+def _read_png(image: object) -> bytes | None:
     if not isinstance(image, str) or not (path := Path(image)).is_absolute() or not path.is_file():
         return None
     content = path.read_bytes() if path.stat().st_size <= MAX_IMAGE_BYTES else b""

@@ -1,7 +1,7 @@
 """Remembers the reads of HTTP clients that have no session, and so only a name and a connection.
 
 A connection belongs to one client, but a client opens many. What a connection has read holds for it.
-For any other file, it counts as having read whatever its namesakes have, their oldest version included.
+For any other file, it counts as having read whatever clients of the same name have, even the oldest version.
 """
 
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from deskhand.state import State
 
 @dataclass
 class SharedReads:
-    """What all the clients of one name have read."""
+    """Holds what all the clients of one name have read."""
 
     only_version: dict[Path, FileVersion | None] = field(
         default_factory=dict
@@ -26,29 +26,30 @@ class SharedReads:
 
 
 class StatelessReads(ReadTracker):
-    """The reads of one connection."""
+    """Tracks the reads of one connection, and falls back on those of its client's name."""
 
-    def __init__(self, state: State, namesakes: SharedReads) -> None:
+    def __init__(self, state: State, shared: SharedReads) -> None:
         super().__init__(state)
-        self._namesakes = namesakes
+        self._shared = shared
 
     @property
     def _seen(self) -> Collection[Path]:
-        return self._namesakes.only_version
+        return self._shared.only_version
 
     def require_current(self, call: TrackedCall, intent: Intent) -> None:
+        """Refuse a write over a file that changed since it was read, and remember that refusal."""
         try:
             super().require_current(call, intent)
         except DeskhandError as error:
             path = call.workspace.locate(error.details.get("path", "."))
             if path not in self._known:  # the client may well read it again on yet another connection
-                self._namesakes.reread.pop(path, None)
-                self._namesakes.refused.add(path)
+                self._shared.reread.pop(path, None)
+                self._shared.refused.add(path)
             raise
 
     def _note(self, call: TrackedCall, versions: dict[Path, FileVersion | None]) -> None:
         super()._note(call, versions)
-        shared = self._namesakes
+        shared = self._shared
         for path, version in versions.items():
             if not version:
                 continue
@@ -63,5 +64,5 @@ class StatelessReads(ReadTracker):
         if path in self._known or path not in self._seen:
             return super()._is_stale(call, path)
         now = FileVersion.of(path)
-        seen = (self._namesakes.only_version[path], self._namesakes.reread.get(path))
+        seen = (self._shared.only_version[path], self._shared.reread.get(path))
         return now is not None and not any(version and now.is_like(version) for version in seen)
