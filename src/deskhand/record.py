@@ -18,6 +18,8 @@ MAX_MESSAGE_CHARACTERS = 2_000
 MAX_DEPTH = 100
 CUT = "[cut from the record]"
 
+APPROVED = ", approved"  # stored after the rule of a call that the user approved
+
 SCHEMA = Schema(
     "record",
     (
@@ -70,6 +72,11 @@ class CallRecord:
     rule: str | None
     outcome: str | None
     message: str | None
+
+    @property
+    def approved_rule(self) -> str | None:
+        """Return the rule that asked about this call, if the user then approved it."""
+        return self.rule.replace(APPROVED, "") if self.rule and self.rule.endswith(APPROVED) else None
 
 
 class Record:

@@ -1,1 +1,1 @@
-"""The command line."""
+"""Implements the `deskhand` command. `main.py` is where a command line starts."""

@@ -44,11 +44,9 @@ def start(as_json: bool) -> None:
         failure.run = first["run"]
         raise failure
     run = first["run"]
-    if as_json:
-        output.print_data(run, {"pid": child.pid})
-    else:
-        output.print_text(run)
-        print(f"follow it: deskhand history {run} --follow\nstop it:   deskhand stop {run}", file=sys.stderr)
+    output.print_result(as_json, run, {"pid": child.pid}, run)
+    if not as_json:
+        output.print_stderr(f"follow it: deskhand history {run} --follow\nstop it:   deskhand stop {run}")
 
 
 def follow(state: State, run: str, show: Callable[[events.Event], None]) -> None:
@@ -56,12 +54,12 @@ def follow(state: State, run: str, show: Callable[[events.Event], None]) -> None
     record, log = Record(state, Masker()), EventLog(state)
     seen, cause = 0, ""
     while True:
-        going = EventLog(state).is_running(record.run(run))
+        is_running = log.is_running(record.run(run))
         for number, _, event in log.timed(run, seen):
             seen = number
             cause = event.text if isinstance(event, events.Finished) else cause
             show(event)
-        if not going:
+        if not is_running:
             break
         time.sleep(_POLL_SECONDS)
     if (outcome := record.run(run).outcome) != "ok":
@@ -92,16 +90,17 @@ def stop(state: State, run: str) -> str:
 
 
 def _detached(argv: list[str], log: Path) -> "subprocess.Popen[bytes]":
-    apart: dict[str, Any] = {"start_new_session": True}
+    detach: dict[str, Any] = {"start_new_session": True}
     if sys.platform == "win32":  # not run
-        apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+        detach = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
     with log.open("wb") as file:
         return subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.DEVNULL, **apart
+            argv, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.DEVNULL, **detach
         )
 
 
 def _first_line(child: "subprocess.Popen[bytes]", log: Path) -> dict[str, Any]:
+    """Wait for the first JSON line that the child writes: its first event, or its error."""
     while True:
         ended = child.poll() is not None
         for line in log.read_bytes().split(b"\n")[:-1]:

@@ -1,13 +1,16 @@
-"""Words for the events that are neither a reply nor a call. The terminal and reports share them."""
+"""Puts into words the events that are neither a reply nor a call, for the terminal and for reports."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from deskhand import events
+from deskhand.gate.tool import UNTRUSTED_MARKS
 
 
 @dataclass(frozen=True)
 class EventText:
+    """Holds an event as a label and a text."""
+
     label: str
     text: str = ""
     intervention: bool = False  # a person or deskhand changed the run's course
@@ -18,22 +21,23 @@ class EventText:
 
 
 def describe_event(event: events.Event) -> EventText | None:
-    return _of_a_person(event) or _of_a_plan(event) or _of_the_loop(event)
+    """Return an event in words, or None for one that the views show in their own way."""
+    return _describe_user_event(event) or _describe_plan_event(event) or _describe_loop_event(event)
 
 
 def plan_in_words(brief: dict[str, Any]) -> str:
+    """Describe the brief that an event carries."""
     from deskhand.agent.plans import Brief
 
     return Brief.model_validate(brief).describe()
 
 
 def result_lines(event: events.CallEnded) -> list[str]:
-    """A result without the marks that only a model needs."""
-    marks = ("<untrusted-data>", "</untrusted-data>")
-    return [line.rstrip() for line in event.text.rstrip().split("\n") if line not in marks]
+    """Return the lines of a call's result, without the marks that only a model needs."""
+    return [line.rstrip() for line in event.text.rstrip().split("\n") if line not in UNTRUSTED_MARKS]
 
 
-def _of_a_person(event: events.Event) -> EventText | None:
+def _describe_user_event(event: events.Event) -> EventText | None:
     match event:
         case events.Resumed():
             return EventText(
@@ -48,7 +52,7 @@ def _of_a_person(event: events.Event) -> EventText | None:
     return None
 
 
-def _of_a_plan(event: events.Event) -> EventText | None:
+def _describe_plan_event(event: events.Event) -> EventText | None:
     match event:
         case events.Briefed():
             label = "You approved the plan" if event.source == "approval" else "The brief"
@@ -64,7 +68,7 @@ def _of_a_plan(event: events.Event) -> EventText | None:
     return None
 
 
-def _of_the_loop(event: events.Event) -> EventText | None:
+def _describe_loop_event(event: events.Event) -> EventText | None:
     match event:
         case events.Notice():
             return EventText("Note", event.text)

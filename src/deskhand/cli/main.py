@@ -82,7 +82,7 @@ def cli(
 
 
 def run(argv: list[str], origin: object = None) -> int:
-    """Run a command line and return its exit status. A command may return its own."""
+    """Run a command line and return its exit status. `origin` is set when the resident process runs it."""
     _prepare_streams()
     if "_DESKHAND_COMPLETE" in os.environ:
         _complete_paths_too()
@@ -96,7 +96,8 @@ def run(argv: list[str], origin: object = None) -> int:
         from deskhand.cli import output
 
         failure = _as_failure(error)
-        output.print_error(failure, as_json="--json" in argv or (bool(argv) and argv[0] in _ALWAYS_JSON))
+        is_json_command = bool(argv) and argv[0] in _ALWAYS_JSON
+        output.print_error(failure, as_json=is_json_command or "--json" in argv)
         return failure.exit_status
 
 
@@ -115,6 +116,7 @@ def _as_failure(error: BaseException) -> DeskhandError:
 
 
 def _prepare_streams() -> None:
+    """Make the standard streams UTF-8, and turn on logging if `DESKHAND_LOG_LEVEL` asks for it."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8")
     for stream in (sys.stdout, sys.stderr):

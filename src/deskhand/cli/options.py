@@ -1,6 +1,5 @@
-"""The flags that commands share."""
+"""Defines the flags that commands share, and reads their JSON arguments."""
 
-import json
 from typing import Any
 
 import click
@@ -22,6 +21,9 @@ MAX_REQUEST_BYTES = 256_000_000
 
 
 def parse_json_object(source: str | bytes, example: str) -> dict[str, Any]:
+    """Parse an argument that must be one JSON object. `example` goes into the hint if it is not."""
+    import json
+
     hint = f"pass one JSON object, such as {example}"
     if len(source) > MAX_REQUEST_BYTES:
         raise DeskhandError(

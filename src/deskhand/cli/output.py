@@ -3,8 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from typing import Any, TextIO
 
@@ -22,46 +22,54 @@ def _masker() -> Masker:
 
 
 def printable(text: str) -> str:
-    """Outside text, with keys masked and whatever could redraw the terminal spelled out."""
+    """Return outside text with keys masked, and with whatever could redraw the terminal spelled out."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], _masker().text(text).replace("\r\n", "\n"))
 
 
 def print_json(value: Any, file: TextIO | None = None) -> None:
-    print(
-        _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", envelope.to_json(_masker().data(value))),
-        file=file,
-        flush=True,
-    )
+    """Print a value as one line of JSON, with keys masked and unsafe characters escaped."""
+    line = envelope.to_json(_masker().data(value))
+    print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line), file=file, flush=True)
 
 
 def print_data(run: str | None, data: Any) -> None:
+    """Print a success envelope."""
     print_json(envelope.success(run, data))
 
 
 def print_text(text: str) -> None:
+    """Print text for a person on stdout, made safe for the terminal."""
     print(printable(text), flush=True)
 
 
+def print_result(as_json: bool, run: str | None, data: Any, text: str) -> None:
+    """Print a command's result: `data` in an envelope if `--json` was given, and otherwise `text`."""
+    if as_json:
+        print_data(run, data)
+    else:
+        print_text(text)
+
+
+def print_stderr(text: str, end: str = "\n") -> None:
+    """Print text for a person on stderr, made safe for the terminal."""
+    print(printable(text), end=end, file=sys.stderr, flush=True)
+
+
 def print_error(error: DeskhandError, *, as_json: bool) -> None:
+    """Print a failure, as an envelope on stdout or as text on stderr."""
     if as_json:
         print_json(envelope.failure(error))
     else:
-        print(printable(str(error)), file=sys.stderr)
+        print_stderr(str(error))
 
 
 def print_progress(done: int, total: int | None, message: str) -> None:
+    """Show progress on stderr. At a terminal, each line replaces the one before."""
     line = printable(f"{done}/{total} {message}" if total else f"{done} {message}").rstrip()
     if sys.stderr.isatty():
         print(f"\r\x1b[K{line}", end="\n" if done == total else "\r", file=sys.stderr, flush=True)
     else:
         print(line, file=sys.stderr, flush=True)
-
-
-@contextmanager
-def stdout_to_ourselves() -> Iterator[Callable[[], AbstractContextManager[object]]]:
-    """Reserve stdout, and yield a way to print to it for a while."""
-    with reserved_stdout() as envelopes:
-        yield lambda: redirect_stdout(envelopes)
 
 
 @contextmanager

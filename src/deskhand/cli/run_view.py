@@ -17,31 +17,36 @@ _BOLD, _DIM, _RED = "1", "2", "31"
 
 
 class TurnUsage:
-    """The calls and tokens of one turn."""
+    """Counts the calls and the tokens of one turn."""
 
     def __init__(self) -> None:
-        self._counted: list[events.Event] = []
-        self._calls = 0
+        self._model_calls: list[events.Event] = []
+        self._tool_calls = 0
 
     def add(self, event: events.Event) -> None:
-        self._calls += isinstance(event, events.CallStarted)
-        if isinstance(event, events.Replied | events.Consulted) and event.model:
-            self._counted.append(event)
+        """Count an event if it is a model call or a tool call."""
+        if isinstance(event, events.CallStarted):
+            self._tool_calls += 1
+        elif isinstance(event, events.Replied | events.Consulted) and event.model:
+            self._model_calls.append(event)
 
     def __str__(self) -> str:
-        models = event_log.usage_by_model(self._counted)
+        models = event_log.usage_by_model(self._model_calls)
         tokens = "; ".join(
             f"{it.input_tokens:,} in and {it.output_tokens:,} out"
             + (f" for {name}" if len(models) > 1 else "")
             for name, it in models.items()
             if it.input_tokens
         )
-        line = f"model calls: {len(self._counted)}, tool calls: {self._calls}"
+        line = f"model calls: {len(self._model_calls)}, tool calls: {self._tool_calls}"
         return f"{line}, tokens: {tokens}" if tokens else line
 
 
 class RunView:
-    """If not `streamed`, the events come from the record, which keeps a reply only whole."""
+    """Prints each event as plain lines.
+
+    `streamed` is False when the events come from the record, which keeps a reply only whole.
+    """
 
     def __init__(self, *, streamed: bool = True) -> None:
         self._live = sys.stderr.isatty() and os.getenv("TERM") != "dumb"
@@ -49,16 +54,16 @@ class RunView:
         self._in_text = False
         self._status_shown = False
         self._tenth: tuple[int, int] | None = None
-        self._tally = TurnUsage()
+        self._usage = TurnUsage()
         self._proposal: events.Proposed | None = None
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.TextDelta):
-            self._say(event.text)
+            self._print_reply(event.text)
             return
         if isinstance(event, events.Replied) and event.text and not self._streamed:
-            self._say(event.text)
-        self._tally.add(event)
+            self._print_reply(event.text)
+        self._usage.add(event)
         self.pause()
         self._show_unreviewed(event)
         self._show(event)
@@ -70,7 +75,7 @@ class RunView:
             print(flush=True)
             self._in_text = False
 
-    def _say(self, text: str) -> None:
+    def _print_reply(self, text: str) -> None:
         self._clear_status()
         print(output.printable(text), end="", flush=True)
         self._in_text = not text.endswith("\n")
@@ -86,17 +91,17 @@ class RunView:
             case events.CallEnded():
                 self._line(result_excerpt(event), _DIM if event.outcome == "ok" else _RED)
             case events.Finished():
-                self._line(str(self._tally), _DIM)
-                self._tally = TurnUsage()
-            case _ if not (self._streamed and is_dialogue(event)) and (said := describe_event(event)):
-                self._line(str(said), _DIM)
+                self._line(str(self._usage), _DIM)
+                self._usage = TurnUsage()
+            case _ if not (self._streamed and is_dialogue(event)) and (described := describe_event(event)):
+                self._line(str(described), _DIM)
         if precedes_thinking(event):
             self._status("thinking…")
 
     def _show_unreviewed(self, event: events.Event) -> None:
-        """A plan that nobody was there to approve is what the run has to show."""
+        """Print a plan that nobody was there to approve, as it is all that the run has to show."""
         if isinstance(event, events.Finished) and self._proposal and not has_terminal():
-            self._say(f"{plan_in_words(self._proposal.brief)}\n")
+            self._print_reply(f"{plan_in_words(self._proposal.brief)}\n")
         if isinstance(event, events.Proposed | events.Briefed | events.Declined | events.Finished):
             self._proposal = event if isinstance(event, events.Proposed) else None
 
@@ -114,7 +119,7 @@ class RunView:
         print(paint(output.printable(text), style), file=sys.stderr, flush=True)
 
     def _status(self, text: str) -> None:
-        """A line that the next output replaces."""
+        """Show a line that the next output replaces."""
         if self._live:
             shown = " ".join(output.printable(text).split("\n"))[: shutil.get_terminal_size().columns - 1]
             print(f"\r\x1b[K{shown}", end="", file=sys.stderr, flush=True)
@@ -127,24 +132,27 @@ class RunView:
 
 
 def is_dialogue(event: events.Event) -> bool:
-    """Whether the person at the terminal has just seen it as a question, or typed it."""
+    """Tell whether the user at the terminal has just seen this event as a question, or typed it."""
     if isinstance(event, events.Briefed):
         return event.source == "approval"
     return isinstance(event, events.Asked | events.Answered | events.Declined | events.Resumed)
 
 
 def precedes_thinking(event: events.Event) -> bool:
-    openings = events.Started | events.Resumed | events.CallEnded | events.Answered | events.Declined
-    return isinstance(event, openings | events.Reminded | events.Compacted | events.Escalated | events.Notice)
+    """Tell whether the model is called after this event, so that a view can show that it waits."""
+    kinds = events.Started | events.Resumed | events.CallEnded | events.Answered | events.Declined
+    return isinstance(event, kinds | events.Reminded | events.Compacted | events.Escalated | events.Notice)
 
 
 def format_arguments(args: dict[str, object] | str) -> str:
+    """Format a call's arguments on one line, each cut to a readable length."""
     if isinstance(args, str):
         return _clipped(args)
     return " ".join(f"{name}={_clipped(to_json(value))}" for name, value in args.items())
 
 
 def result_excerpt(event: events.CallEnded) -> str:
+    """Return a few indented lines of a call's result."""
     lines = result_lines(event)
     if (extra := len(lines) - RESULT_LINES) > 0:
         head = 2 if event.tool == "execute_command" else RESULT_LINES  # a command says how it went last

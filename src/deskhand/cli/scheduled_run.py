@@ -1,4 +1,4 @@
-"""One run of a schedule: alone, with a report and a notification however it ends."""
+"""Runs a schedule once. No two runs overlap, and each leaves a report and a notification."""
 
 import json
 import os
@@ -31,55 +31,62 @@ REPORTS_KEPT = 100  # for each schedule
 
 
 def run(
-    entry: Schedule, approve: Approver | None = None, on_step: Callable[[str], None] = lambda _: None
+    schedule: Schedule, approve: Approver | None = None, on_step: Callable[[str], None] = lambda _: None
 ) -> ScheduleOutcome:
+    """Run a schedule's task or flow, and return how it ended. Raises CONFLICT if it is running already."""
     # This process was started for this run alone.
-    os.environ.update(trial.variables_to_restore(entry.environment))
+    os.environ.update(trial.variables_to_restore(schedule.environment))
     try:
-        lock = filelock.FileLock(store.folder(entry.name) / "lock", timeout=0).acquire()
+        lock = filelock.FileLock(store.folder(schedule.name) / "lock", timeout=0).acquire()
     except filelock.Timeout:
-        message = f"{entry.name} was skipped, as its last run is still going"
-        _notify(f"deskhand: {entry.name} skipped", message, urgent=False)
+        message = f"{schedule.name} was skipped, as its last run is still going"
+        _notify(f"deskhand: {schedule.name} skipped", message, urgent=False)
         raise DeskhandError(
             Code.CONFLICT, message, "`deskhand history` shows it, and `stop` ends it"
         ) from None
     with lock:
         failure = None
         try:
-            with open_gate(entry.workspace, entry.mode, approve, mcp_config=entry.mcp_config) as gate:
-                gate.policy.remember(entry.allow, always=False)
-                run_id, message = _flow(gate, entry, on_step) if entry.flow else _task(gate, entry, on_step)
+            with open_gate(
+                schedule.workspace, schedule.mode, approve, mcp_config=schedule.mcp_config
+            ) as gate:
+                gate.policy.remember(schedule.allow, always=False)
+                run_id, message = (
+                    _run_flow(gate, schedule, on_step)
+                    if schedule.flow
+                    else _run_task(gate, schedule, on_step)
+                )
         except (Exception, KeyboardInterrupt) as error:
             failure = explain(error)
             run_id, message = failure.run, failure.message
-        return _conclude(entry, run_id, message, failure)
+        return _conclude(schedule, run_id, message, failure)
 
 
 def run_on_trial() -> None:
-    """The child's side of `deskhand.schedule.trial`."""
+    """Run the schedule that arrives on stdin, as the child process of `schedule/trial.py`."""
     parent = sys.stdout
 
-    def tell(**message: Any) -> None:
+    def send(**message: Any) -> None:
         print(to_json(message), file=parent, flush=True)
 
     def ask(question: Question) -> Answer:
         if question.tool == "schedule":
             return Answer("no", "this task is scheduled already; do it now")
-        tell(question=asdict(question))
+        send(question=asdict(question))
         return Answer(*json.loads(sys.stdin.readline()))
 
     with redirect_stdout(sys.stderr):
-        outcome = run(Schedule.model_validate_json(sys.stdin.readline()), ask, lambda step: tell(step=step))
-    tell(outcome=outcome.model_dump())
+        outcome = run(Schedule.model_validate_json(sys.stdin.readline()), ask, lambda step: send(step=step))
+    send(outcome=outcome.model_dump())
 
 
-def _task(gate: Gate, entry: Schedule, on_step: Callable[[str], None]) -> tuple[str | None, str]:
+def _run_task(gate: Gate, schedule: Schedule, on_step: Callable[[str], None]) -> tuple[str | None, str]:
     from deskhand.agent.conversation import run_task
     from deskhand.models.roles import RunOptions
 
     run_id = None
 
-    def hear(event: events.Event) -> None:
+    def on_event(event: events.Event) -> None:
         nonlocal run_id
         run_id = event.run
         if isinstance(event, events.CallStarted):
@@ -87,28 +94,35 @@ def _task(gate: Gate, entry: Schedule, on_step: Callable[[str], None]) -> tuple[
 
     try:
         result = run_task(
-            gate, "schedule", entry.task or "", None, RunOptions(entry.model, entry.base_url), hear
+            gate,
+            "schedule",
+            schedule.task or "",
+            None,
+            RunOptions(schedule.model, schedule.base_url),
+            on_event,
         )
     except (Exception, KeyboardInterrupt) as error:
-        raise _of_run(error, run_id) from error
+        raise _with_run_id(error, run_id) from error
     return result.run, result.answer
 
 
-def _flow(gate: Gate, entry: Schedule, on_step: Callable[[str], None]) -> tuple[str | None, str]:
+def _run_flow(gate: Gate, schedule: Schedule, on_step: Callable[[str], None]) -> tuple[str | None, str]:
     from deskhand.tools import flows
 
-    args = {"flow": entry.flow, "values": entry.values} | ({"data": entry.data} if entry.data else {})
+    args = {"flow": schedule.flow, "values": schedule.values} | (
+        {"data": schedule.data} if schedule.data else {}
+    )
     with gate.start("schedule") as started:
         try:
             data = started.invoke(
                 "run_flow", args, secrets=("values",), on_progress=lambda *progress: on_step(progress[2])
             )
         except KeyboardInterrupt as error:
-            raise _of_run(error, started.id) from error
+            raise _with_run_id(error, started.id) from error
     return started.id, flows.render_run(data)
 
 
-def _of_run(error: BaseException, run_id: str | None) -> DeskhandError:
+def _with_run_id(error: BaseException, run_id: str | None) -> DeskhandError:
     explained = explain(error)
     failure = DeskhandError(explained.code, explained.message, explained.hint, explained.details)
     failure.run = explained.run or run_id
@@ -116,37 +130,39 @@ def _of_run(error: BaseException, run_id: str | None) -> DeskhandError:
 
 
 def _conclude(
-    entry: Schedule, run_id: str | None, message: str, failure: DeskhandError | None
+    schedule: Schedule, run_id: str | None, message: str, failure: DeskhandError | None
 ) -> ScheduleOutcome:
+    """Write the report, show the notification, and store the outcome."""
     now, code = datetime.now().astimezone(), failure.code if failure else "ok"
     message = output.printable(message).encode("utf-8", "backslashreplace").decode()
-    facts = {"Started": f"{now:%Y-%m-%d %H:%M:%S %Z}", "Workspace": entry.workspace}
-    report = RunReport(run_id, entry.work, code, facts, [str(failure or message)])
-    path = home() / "reports" / entry.name / f"{now:%Y-%m-%d-%H%M%S}-{run_id or 'not-started'}.html"
+    facts = {"Started": f"{now:%Y-%m-%d %H:%M:%S %Z}", "Workspace": schedule.workspace}
+    report = RunReport(run_id, schedule.work, code, facts, [str(failure or message)])
+    path = home() / "reports" / schedule.name / f"{now:%Y-%m-%d-%H%M%S}-{run_id or 'not-started'}.html"
     try:
         report = export.report_of(run_id) if run_id else report
-        _keep(report, path)
+        _save_report(report, path)
         where = f"Report: {path}"
     except (DeskhandError, OSError) as error:  # as on a full disk, which is when the user must hear of it
         where = f"No report could be written: {explain(error).message}"
-    denied = sum(moment.label == "Denied" for moment in report.interventions)
-    ending = "failed" if failure else f"ended with {denied} call(s) denied" if denied else "finished"
-    fault = _notify(f"deskhand: {entry.name} {ending}", f"{message[:200]}\n{where}", urgent=bool(failure))
+    ending = f"ended with {report.denied} call(s) denied" if report.denied else "finished"
+    if failure:
+        ending = "failed"
+    fault = _notify(f"deskhand: {schedule.name} {ending}", f"{message[:200]}\n{where}", urgent=bool(failure))
     outcome = ScheduleOutcome(
         at=now.isoformat(timespec="seconds"),
         outcome=code,
         message=message[:2000],
         hint=failure.hint if failure else "",
-        denied=denied,
+        denied=report.denied,
         run=run_id,
         report=str(path),
         not_notified=fault,
     )
-    store.save_outcome(entry.name, outcome)
+    store.save_outcome(schedule.name, outcome)
     return outcome
 
 
-def _keep(report: RunReport, path: Path) -> None:
+def _save_report(report: RunReport, path: Path) -> None:
     export.save(report, path, replace=True)
     for old in sorted(path.parent.glob("*.html"))[:-REPORTS_KEPT]:
         with suppress(OSError):
@@ -154,7 +170,7 @@ def _keep(report: RunReport, path: Path) -> None:
 
 
 def _notify(title: str, body: str, *, urgent: bool) -> str:
-    """Says why it could not, if it could not."""
+    """Show a notification. Return why it could not be shown, or an empty string."""
     try:
         notify(title, body, urgent=urgent)
     except DeskhandError as error:

@@ -29,7 +29,7 @@ OpenGate = Callable[[Workspace, str | None], AbstractContextManager[Gate]]
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a command line came from: this process, or a client of the resident one."""
+    """Holds where a command line came from: this process, or a client of the resident one."""
 
     folder: Path = field(default_factory=Path.cwd)
     variables: Mapping[str, str | None] = field(default_factory=lambda: os.environ)
@@ -37,6 +37,7 @@ class Origin:
     cancelled: threading.Event | None = None
 
     def workspace(self, flag: str | None) -> Workspace:
+        """Return the workspace that `--workspace`, the variables or the origin's folder give."""
         if given := flag or self.variables.get("DESKHAND_WORKSPACE"):
             return Workspace.at(self.folder / os.path.expanduser(given))
         if not is_too_wide(self.folder):
@@ -48,7 +49,7 @@ class Origin:
 
 @cache
 def verbs() -> dict[str, tuple[str, Tool]]:
-    """Each verb, with the tool name that it stands for and that tool."""
+    """Map each verb to the tool name, or alias, that it stands for and to that tool."""
     return {
         _verb(name): (name, tool)
         for tool in built_in_tools()
@@ -58,6 +59,7 @@ def verbs() -> dict[str, tuple[str, Tool]]:
 
 
 def command_for(verb: str) -> click.Command | None:
+    """Return the click command for a verb, or None if there is no such verb."""
     return _command(verb) if verb in verbs() else None
 
 
@@ -106,14 +108,14 @@ def _command(verb: str) -> click.Command:
 
 
 def _parameter(name: str, schema: dict[str, Any]) -> click.Parameter:
+    """Turn one property of a tool's schema into a flag. `target` is positional."""
     if name == "target":
         return click.Argument([name], required=False)
     flag, kind, described = name.replace("_", "-"), schema.get("type"), schema.get("description", "")
     if kind == "boolean":
         return click.Option([f"--{flag}/--no-{flag}"], default=None, help=described)
-    metavar = "|".join(map(str, schema.get("enum", ()))) or {"integer": "N", "number": "N"}.get(
-        str(kind), "TEXT"
-    )
+    metavar = "N" if kind in ("integer", "number") else "TEXT"
+    metavar = "|".join(map(str, schema.get("enum", ()))) or metavar
     default = f" [default: {schema['default']}]" if schema.get("default") else ""
     return click.Option([f"--{flag}"], multiple=kind == "array", metavar=metavar, help=described + default)
 

@@ -21,7 +21,7 @@ from deskhand.gate.redaction import SECRET, TypedText
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo import summary
-from deskhand.record import MAX_DEPTH
+from deskhand.record import APPROVED, MAX_DEPTH
 from deskhand.redaction import passwords
 from deskhand.redaction.keys import MASK
 from deskhand.state import StorageError, before_running
@@ -139,7 +139,7 @@ class Run:
             if self.approve and not intent.losses:  # Nobody should be asked about what cannot happen.
                 self.reads.require_current(call, intent)
             self._ask(call, intent, decision)
-        call.rule += ", approved"
+        call.rule += APPROVED
         call.approved = True
         call.granted.update(decision.grants)
 

@@ -44,7 +44,7 @@ class Schedule(Settings):
 
     @property
     def job(self) -> str:
-        """Return its name in the scheduler. That names the home too, as all of a user's homes share a scheduler."""
+        """Return its name in the scheduler. That names the home too, as a user's homes share a scheduler."""
         return f"deskhand-{self.name}-{zlib.crc32(os.fsencode(home())):08x}"
 
     @property

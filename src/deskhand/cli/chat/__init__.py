@@ -1,1 +1,1 @@
-"""The chat that plain `deskhand` opens."""
+"""Implements the chat that plain `deskhand` opens. It starts in `repl.py`."""

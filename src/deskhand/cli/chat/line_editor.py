@@ -1,4 +1,4 @@
-"""The line that the user types on: history, several lines, and completion of commands and paths."""
+"""Reads the user's messages, with history, several lines, and completion of commands and paths."""
 
 import os
 import re
@@ -24,8 +24,9 @@ MAX_WORDS_IN_A_PATH = 8
 
 
 class LineEditor:
+    """Shows the prompt and a status line. `commands` maps each slash command to its help."""
+
     def __init__(self, gate: Gate, commands: dict[str, str], status: Callable[[], str]) -> None:
-        """`commands` has what each does."""
         self._status = status
         keys = KeyBindings()
         keys.add("escape", "enter")(_new_line)
@@ -42,13 +43,13 @@ class LineEditor:
         )
 
     def read(self, prompt: str) -> str:
-        """Raises EOFError for Ctrl+D, and KeyboardInterrupt for Ctrl+C on an empty line."""
+        """Return the next message. Ctrl+D raises EOFError, and Ctrl+C on an empty line KeyboardInterrupt."""
         return self._session.prompt(prompt, bottom_toolbar=self._status())
 
 
 @contextmanager
 def echoing(wanted: bool) -> Iterator[None]:
-    """Keys echoed in mid-turn would break up what is being redrawn. They wait for the next prompt."""
+    """Turn the terminal's echo on or off for a while. Echoed keys would break up what is being redrawn."""
     if sys.platform == "win32":  # its console echoes only while a line is read
         yield
         return
@@ -65,7 +66,7 @@ def echoing(wanted: bool) -> Iterator[None]:
 
 
 def discard_typed_ahead() -> None:
-    """What was typed before a question was shown is no answer to it."""
+    """Drop pending keys, as what was typed before a question was shown is no answer to it."""
     if sys.platform == "win32":  # not run
         import msvcrt
 
@@ -89,21 +90,27 @@ def _clear_or_interrupt(event: KeyPressEvent) -> None:
 
 
 class _MaskedHistory(FileHistory):
+    """Keeps earlier messages in a file, with keys and passwords masked."""
+
     def __init__(self, path: Path, mask: Callable[[str], str]) -> None:
         super().__init__(path)
         self._mask = mask
 
     def store_string(self, string: str) -> None:
+        """Append a message to the file, unless it is very long."""
         if len(string) <= MAX_REMEMBERED_CHARACTERS:
             super().store_string(self._mask(string).encode("utf-8", "replace").decode())
 
 
 class _Completions(Completer):
+    """Completes slash commands, and paths in the workspace."""
+
     def __init__(self, root: Path, commands: dict[str, str]) -> None:
         self._root = root
         self._commands = commands
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        """Return the commands that start with what is typed, or else the paths that do."""
         typed = document.text_before_cursor
         names = [name for name in self._commands if typed and name.startswith(typed)]
         if names:
@@ -118,7 +125,7 @@ class _Completions(Completer):
         try:
             with os.scandir(self._root / os.path.expanduser(folder)) as entries:
                 names = [
-                    entry.name + "/" * entry.is_dir()
+                    f"{entry.name}/" if entry.is_dir() else entry.name
                     for entry in entries
                     if entry.name.lower().startswith(start.lower())
                     and entry.name.isprintable()

@@ -1,4 +1,4 @@
-"""Markdown that arrives in pieces. A block is printed once it is whole; only the last is redrawn."""
+"""Renders Markdown that arrives in pieces. A block is printed once it is whole; only the last is redrawn."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _PARSER = MarkdownIt("js-default").disable(["entity", "reference"])
 
 
 def split_complete(text: str) -> tuple[str, str]:
-    """The blocks that no later text can change, and the rest."""
+    """Split text into the blocks that no later text can change, and the rest."""
     lines = text.split("\n")
     tokens = _PARSER.parse("\n".join(lines[:-1]).replace("\r", " "))
     last = max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
@@ -23,11 +23,11 @@ def split_complete(text: str) -> tuple[str, str]:
 
 
 class MarkdownBlocks:
-    """Each with one blank line after it. With `most`, only the last lines."""
+    """Renders each block with one blank line after it. With `max_lines`, only the last lines are shown."""
 
-    def __init__(self, text: str, most: int | None = None) -> None:
+    def __init__(self, text: str, max_lines: int | None = None) -> None:
         self._text = text
-        self._most = most
+        self._max_lines = max_lines
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         shown: list[list[Segment]] = []
@@ -37,17 +37,19 @@ class MarkdownBlocks:
             ]
             if filled := [number for number, line in enumerate(lines) if line]:
                 shown += [*lines[filled[0] : filled[-1] + 1], []]
-        for line in shown[-self._most : -1] if self._most else shown:
+        for line in shown[-self._max_lines : -1] if self._max_lines else shown:
             yield from (*line, Segment.line())
 
 
 class _Heading(Heading):
+    """Renders a heading at the left, where Rich would centre it."""
+
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield self.text  # not centred
 
 
 class _MarkdownBlock(Markdown):
-    """Links show their addresses, and the model's line breaks stay."""
+    """Renders one parsed block. Links show their addresses, and the model's line breaks stay."""
 
     elements = Markdown.elements | {"heading_open": _Heading}
 
@@ -69,7 +71,7 @@ def _blocks(text: str) -> Iterator[list[Token]]:
 
 
 def _trimmed(line: list[Segment]) -> list[Segment]:
-    """Rich pads lines to the full width, which would be copied with them."""
+    """Remove the padding that Rich adds to a line, which would be copied with it."""
     while line and not line[-1].text.strip():
         line.pop()
     return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else []

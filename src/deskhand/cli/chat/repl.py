@@ -1,4 +1,4 @@
-"""Opens the chat, after set-up if this is the first time."""
+"""Opens the chat and runs its loop of reading and answering, at a terminal or through a pipe."""
 
 import codecs
 import os
@@ -15,7 +15,7 @@ from deskhand.agent.plans import User
 from deskhand.assemble import open_gate
 from deskhand.cli import agent_questions, approval, output
 from deskhand.cli.chat.line_editor import LineEditor, discard_typed_ahead, echoing
-from deskhand.cli.chat.session import ChatOutput, ChatSession, purposes
+from deskhand.cli.chat.session import ChatOutput, ChatSession, command_help
 from deskhand.cli.chat.view import ChatView
 from deskhand.cli.run_view import RunView
 from deskhand.errors import Code, DeskhandError
@@ -24,21 +24,66 @@ from deskhand.gate.policy.decisions import Mode
 from deskhand.models.roles import RunOptions
 from deskhand.places import home
 
+TURNS_RECALLED = 3
+
+_STOPPED = "Type a correction, or just Enter to go on. Ctrl+C drops the task."
+
+QuestionT = TypeVar("QuestionT")
+AnswerT = TypeVar("AnswerT")
+
+
+def chat(
+    choices: RunOptions, reopen: bool, workspace: str | None, mode: str | None, mcp_config: str | None
+) -> int:
+    """Run the chat, after set-up if this is the first time, and return the exit status."""
+    is_interactive = approval.has_terminal()
+    folder: str | Path | None = workspace
+    if is_interactive and not (
+        reopen or choices.model or os.getenv("DESKHAND_MODEL") or (home() / "config.toml").exists()
+    ):
+        from deskhand.cli.setup.wizard import set_up
+
+        folder = set_up(workspace or os.getenv("DESKHAND_WORKSPACE"))
+    with open_gate(folder, mode, approval.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
+        drawable = is_interactive and sys.stdout.isatty() and os.getenv("TERM") != "dumb"
+        view = ChatView(gate) if drawable else PlainView()
+        gate.approve = _approver(view) if is_interactive else None
+        conversation = Conversation(gate, "chat", choices, view, _user(view) if is_interactive else None)
+        session = ChatSession(gate, conversation, view)
+        if reopen:
+            if not (run := last_chat(gate)):
+                message = f"there is no chat in {gate.workspace.root} to continue"
+                raise DeskhandError(
+                    Code.NOT_FOUND, message, "start one with `deskhand`, or name its --workspace"
+                )
+            if not mode:
+                keep_mode_of(gate, run)
+            conversation.reopen(run)
+            session.stopped = is_interactive and conversation.unfinished
+        return _chat_at_terminal(session, view) if is_interactive else _chat_piped(session)
+
 
 class PlainView(RunView):
-    def say(self, text: str, style: str = "") -> None:
+    """Shows the chat with no styles or redrawing: answers on stdout, and steps on stderr."""
+
+    def show(self, text: str, style: str = "") -> None:
+        """Print the text as it is."""
         output.print_text(text)
 
-    def say_markdown(self, text: str) -> None:
+    def show_markdown(self, text: str) -> None:
+        """Print the Markdown's source."""
         output.print_text(text)
 
 
 def _chat_piped(session: ChatSession) -> int:
-    """Returns the first failure's status. Only after the model's question is a line part of its task."""
+    """Take each line of stdin as a message, and return the status of the first failure.
+
+    A line continues the task before it only if the model has just asked a question.
+    """
     status = 0
     for message in filter(None, map(str.strip, _stdin_lines())):
         try:
-            failure = session.hear(message)
+            failure = session.handle(message)
         except EOFError:
             break
         if failure:
@@ -51,7 +96,7 @@ def _chat_piped(session: ChatSession) -> int:
 
 
 def _stdin_lines() -> Iterator[str]:
-    """As they come, since whoever writes them may wait for each answer."""
+    """Yield the lines as they come, since whoever writes them may wait for each answer."""
     for line in sys.stdin.buffer if sys.stdin else ():
         if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # its line breaks are not one byte
             yield from text.decode(line + sys.stdin.buffer.read()).split("\n")
@@ -59,47 +104,40 @@ def _stdin_lines() -> Iterator[str]:
             yield text.decode(line)
 
 
-TURNS_RECALLED = 3
-
-_STOPPED = "Type a correction, or just Enter to go on. Ctrl+C drops the task."
-
-Asked = TypeVar("Asked")
-Said = TypeVar("Said")
-
-
-def _approver(screen: ChatOutput) -> Approver:
+def _approver(view: ChatOutput) -> Approver:
     def ask(question: Question) -> Answer:
-        if isinstance(screen, ChatView):
-            screen.previewed = question.preview
+        if isinstance(view, ChatView):
+            view.previewed = question.preview
         return approval.ask(question)
 
-    return _with_the_terminal(screen, ask)
+    return _pausing_view(view, ask)
 
 
-def _person(screen: ChatOutput) -> User:
+def _user(view: ChatOutput) -> User:
     plain = agent_questions.at_terminal() or User()
     prompts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-    return replace(plain, **{name: _with_the_terminal(screen, ask) for name, ask in prompts.items() if ask})
+    return replace(plain, **{name: _pausing_view(view, ask) for name, ask in prompts.items() if ask})
 
 
-def _chat_at_terminal(session: ChatSession, screen: ChatOutput) -> int:
-    ending = _ExitSignals()
-    screen.say(f"deskhand, in {session.gate.workspace.root}. /help lists the commands.", "dim")
-    _recall(session, screen)
-    keyboard = LineEditor(session.gate, purposes(), session.status)
-    while not ending.signalled:
+def _chat_at_terminal(session: ChatSession, view: ChatOutput) -> int:
+    """Read and handle messages until the user leaves or a signal ends the chat."""
+    exit_signals = _ExitSignals()
+    view.show(f"deskhand, in {session.gate.workspace.root}. /help lists the commands.", "dim")
+    _show_recent_turns(session, view)
+    editor = LineEditor(session.gate, command_help(), session.status)
+    while not exit_signals.received:
         try:
-            screen.say("")
-            message = keyboard.read("correction › " if session.stopped else "› ").strip()
+            view.show("")
+            message = editor.read("correction › " if session.stopped else "› ").strip()
             with echoing(False):
-                failure = session.hear(message)
+                failure = session.handle(message)
             if failure:
-                _show(failure, session, screen)
+                _show_failure(failure, session, view)
         except EOFError:
             return 0
         except KeyboardInterrupt:
-            screen.pause()
-            screen.say(
+            view.pause()
+            view.show(
                 "Dropped. /undo takes back what it changed." if session.stopped else "Ctrl+D leaves.", "dim"
             )
             session.stopped = False
@@ -107,10 +145,10 @@ def _chat_at_terminal(session: ChatSession, screen: ChatOutput) -> int:
 
 
 class _ExitSignals:
-    """Ctrl+C stops a step. These signals stop it too, and then the chat."""
+    """Notes SIGTERM and SIGHUP. Like Ctrl+C they stop the current step, but they also end the chat."""
 
     def __init__(self) -> None:
-        self.signalled = False
+        self.received = False
         for name in ("SIGTERM", "SIGHUP"):
             if number := getattr(signal, name, None):
                 signal.signal(number, self._handle)
@@ -119,14 +157,16 @@ class _ExitSignals:
         if number != signal.SIGTERM:  # the terminal has gone, and writing to it would fail
             for stream in (sys.stdout, sys.stderr):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not self.signalled:
-            self.signalled = True
+        if not self.received:
+            self.received = True
             raise KeyboardInterrupt
 
 
-def _with_the_terminal(screen: ChatOutput, ask: Callable[[Asked], Said]) -> Callable[[Asked], Said]:
-    def paused(question: Asked) -> Said:
-        screen.pause()
+def _pausing_view(view: ChatOutput, ask: Callable[[QuestionT], AnswerT]) -> Callable[[QuestionT], AnswerT]:
+    """Wrap a question so that it has the terminal to itself, and no earlier keys can answer it."""
+
+    def paused(question: QuestionT) -> AnswerT:
+        view.pause()
         discard_typed_ahead()
         with echoing(True):
             return ask(question)
@@ -134,55 +174,29 @@ def _with_the_terminal(screen: ChatOutput, ask: Callable[[Asked], Said]) -> Call
     return paused
 
 
-def _show(failure: DeskhandError, session: ChatSession, screen: ChatOutput) -> None:
+def _show_failure(failure: DeskhandError, session: ChatSession, view: ChatOutput) -> None:
     if failure.code == Code.INTERRUPTED:
-        screen.say(f"Stopped. {_STOPPED}" if session.stopped else "Stopped.", "yellow")
+        view.show(f"Stopped. {_STOPPED}" if session.stopped else "Stopped.", "yellow")
         return
-    screen.say(f"{failure.code}: {failure.message}", "red")
+    view.show(f"{failure.code}: {failure.message}", "red")
     if failure.hint and "--resume" not in failure.hint:
-        screen.say(f"hint: {failure.hint}", "dim")
+        view.show(f"hint: {failure.hint}", "dim")
     if session.stopped:
-        screen.say(_STOPPED, "yellow")
+        view.show(_STOPPED, "yellow")
 
 
-def _recall(session: ChatSession, screen: ChatOutput) -> None:
-    tasks = {event.run: event.task for event in session.talk.events if isinstance(event, events.Started)}
-    endings = {event.run: event for event in session.talk.events if isinstance(event, events.Finished)}
+def _show_recent_turns(session: ChatSession, view: ChatOutput) -> None:
+    tasks = {
+        event.run: event.task for event in session.conversation.events if isinstance(event, events.Started)
+    }
+    endings = {
+        event.run: event for event in session.conversation.events if isinstance(event, events.Finished)
+    }
     if len(tasks) > TURNS_RECALLED:
-        screen.say(f"\n… {len(tasks) - TURNS_RECALLED:,} earlier turn(s)", "dim")
+        view.show(f"\n… {len(tasks) - TURNS_RECALLED:,} earlier turn(s)", "dim")
     for number, (run, task) in enumerate(list(tasks.items())[-TURNS_RECALLED:]):
-        screen.say(f"› {task}" if number else f"\n› {task}", "bold")
-        if (ending := endings.get(run)) and ending.outcome == "ok":
-            screen.say_markdown(ending.text)
+        view.show(f"› {task}" if number else f"\n› {task}", "bold")
+        if (finished := endings.get(run)) and finished.outcome == "ok":
+            view.show_markdown(finished.text)
     if session.stopped:
-        screen.say(f"That task is not finished. {_STOPPED}", "yellow")
-
-
-def chat(
-    choices: RunOptions, reopen: bool, workspace: str | None, mode: str | None, mcp_config: str | None
-) -> int:
-    attended = approval.has_terminal()
-    folder: str | Path | None = workspace
-    if attended and not (
-        reopen or choices.model or os.getenv("DESKHAND_MODEL") or (home() / "config.toml").exists()
-    ):
-        from deskhand.cli.setup.wizard import set_up
-
-        folder = set_up(workspace or os.getenv("DESKHAND_WORKSPACE"))
-    with open_gate(folder, mode, approval.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
-        drawable = attended and sys.stdout.isatty() and os.getenv("TERM") != "dumb"
-        view = ChatView(gate) if drawable else PlainView()
-        gate.approve = _approver(view) if attended else None
-        talk = Conversation(gate, "chat", choices, view, _person(view) if attended else None)
-        session = ChatSession(gate, talk, view)
-        if reopen:
-            if not (run := last_chat(gate)):
-                message = f"there is no chat in {gate.workspace.root} to continue"
-                raise DeskhandError(
-                    Code.NOT_FOUND, message, "start one with `deskhand`, or name its --workspace"
-                )
-            if not mode:
-                keep_mode_of(gate, run)
-            talk.reopen(run)
-            session.stopped = attended and talk.unfinished
-        return _chat_at_terminal(session, view) if attended else _chat_piped(session)
+        view.show(f"That task is not finished. {_STOPPED}", "yellow")

@@ -1,4 +1,4 @@
-"""One chat: takes each message as a command, a new task, or a correction of a task that has stopped."""
+"""Takes each chat message as a slash command, a new task, or a correction of a task that has stopped."""
 
 import difflib
 import json
@@ -14,34 +14,46 @@ from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import diffs, undo_redo
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
+DEBUG_STEPS = 10
+
+_KEYS = """\
+Enter sends; Alt+Enter starts a new line. Tab completes a path, and the arrow keys recall a message.
+Ctrl+C stops the step at hand and takes a correction. Ctrl+D leaves."""
 
 
 class ChatOutput(Protocol):
-    def pause(self) -> None: ...
+    """Shows the chat's own text, beside the agent's events."""
 
-    def say(self, text: str, style: str = "") -> None: ...
+    def pause(self) -> None:
+        """Finish what is being drawn, so that something else can use the terminal."""
 
-    def say_markdown(self, text: str) -> None: ...
+    def show(self, text: str, style: str = "") -> None:
+        """Print plain text, in a Rich style where styles can be shown."""
+
+    def show_markdown(self, text: str) -> None:
+        """Print Markdown, rendered where that is possible."""
 
 
 class ChatSession:
-    def __init__(self, gate: Gate, talk: Conversation, screen: ChatOutput) -> None:
-        self.gate = gate
-        self.talk = talk
-        self.stopped = False  # a task is unfinished, and the next message goes on with it
-        self._screen = screen
+    """Holds the state of one chat, whether at a terminal or through a pipe."""
 
-    def hear(self, message: str) -> DeskhandError | None:
+    def __init__(self, gate: Gate, conversation: Conversation, view: ChatOutput) -> None:
+        self.gate = gate
+        self.conversation = conversation
+        self.stopped = False  # a task is unfinished, and the next message goes on with it
+        self._view = view
+
+    def handle(self, message: str) -> DeskhandError | None:
         """Act on a message, and return what went wrong. Raises EOFError if the user leaves."""
         try:
             if len(message) > MAX_MESSAGE_CHARACTERS:
                 reason = f"the message is over {MAX_MESSAGE_CHARACTERS:,} characters"
                 raise DeskhandError(Code.LIMIT, reason, "put it in a file, and name that")
-            if is_command(message):
-                if said := perform(self, message):
-                    self._screen.say(said)
+            if _is_command(message):
+                if reply := _run_command(self, message):
+                    self._view.show(reply)
             elif self.stopped:
-                self._work(lambda: self.talk.go_on(message))
+                self._run_turn(lambda: self.conversation.go_on(message))
             elif message:
                 self.begin(message)
         except EOFError:
@@ -49,35 +61,35 @@ class ChatSession:
         except (Exception, KeyboardInterrupt) as error:
             return explain(error)
         finally:
-            self._screen.pause()
+            self._view.pause()
         return None
 
     def begin(self, task: str, *, plan: bool = False) -> None:
-        self._work(lambda: self.talk.say(task, plan=plan))
+        """Start a new task. With `plan`, the agent proposes a plan first."""
+        self._run_turn(lambda: self.conversation.say(task, plan=plan))
 
     def clear(self) -> None:
-        self.talk.clear()
+        """Start a new conversation, and drop any unfinished task."""
+        self.conversation.clear()
         self.stopped = False
 
     def status(self) -> str:
-        used, window = self.talk.context()
-        return f"{self.talk.model} · {self.gate.mode} mode · context {used:,} of {window:,} tokens"
+        """Return the line below the prompt: the model, the mode and how full the context window is."""
+        used, window = self.conversation.context()
+        return f"{self.conversation.model} · {self.gate.mode} mode · context {used:,} of {window:,} tokens"
 
-    def _work(self, turn: Callable[[], object]) -> None:
-        before = len(self.talk.events)
+    def _run_turn(self, turn: Callable[[], object]) -> None:
+        before = len(self.conversation.events)
         try:
             turn()
         finally:
-            for last in self.talk.events[before:][-1:]:  # a turn that never began changes nothing
+            if len(self.conversation.events) > before:  # a turn that never began changes nothing
+                last = self.conversation.events[-1]
                 rejected = isinstance(last, events.Finished) and last.outcome == Code.DENIED
-                self.stopped = self.talk.unfinished and not rejected
+                self.stopped = self.conversation.unfinished and not rejected
 
 
-DEBUG_STEPS = 10
-
-_KEYS = """\
-Enter sends; Alt+Enter starts a new line. Tab completes a path, and the arrow keys recall a message.
-Ctrl+C stops the step at hand and takes a correction. Ctrl+D leaves."""
+# The slash commands. Each returns what to show, and its docstring is its line in `/help`.
 
 
 def _undo(chat: ChatSession, words: str) -> str:
@@ -101,15 +113,19 @@ def _plan(chat: ChatSession, task: str) -> str:
     if task:
         chat.begin(task, plan=True)
         return ""
-    return chat.talk.brief.describe() if chat.talk.brief else "There is no plan. Ask for one: /plan TASK"
+    return (
+        chat.conversation.brief.describe()
+        if chat.conversation.brief
+        else "There is no plan. Ask for one: /plan TASK"
+    )
 
 
 def _model(chat: ChatSession, name: str) -> str:
     """Show the model, or go on with another: /model ollama:qwen3:4b."""
     if name:
-        chat.talk.use(name)
+        chat.conversation.use(name)
     named = (f"\n  /model {name}  ({it.model})" for name, it in chat.gate.config.models.items())
-    return f"The model is {chat.talk.model}." + ("" if name else "".join(named))
+    return f"The model is {chat.conversation.model}." + ("" if name else "".join(named))
 
 
 def _mode(chat: ChatSession, mode: str) -> str:
@@ -134,9 +150,9 @@ def _memory(chat: ChatSession, name: str) -> str:
 
 def _compact(chat: ChatSession, _words: str) -> str:
     """Shorten the history that the model is sent."""
-    count = len(chat.talk.events)
-    chat.talk.compact()
-    return "" if len(chat.talk.events) > count else "There is nothing to shorten."
+    count = len(chat.conversation.events)
+    chat.conversation.compact()
+    return "" if len(chat.conversation.events) > count else "There is nothing to shorten."
 
 
 def _clear(chat: ChatSession, _words: str) -> str:
@@ -148,7 +164,7 @@ def _clear(chat: ChatSession, _words: str) -> str:
 def _debug(chat: ChatSession, _words: str) -> str:
     """Show the last ten steps in full."""
     steps: list[list[str]] = []
-    for event in chat.talk.events:
+    for event in chat.conversation.events:
         if isinstance(event, events.Replied):
             counts = f"{event.input_tokens:,} tokens in, {event.output_tokens:,} out, {event.seconds} s"
             steps.append([f"── step {len(steps) + 1}, run {event.run}, {event.model}: {counts}", event.text])
@@ -163,7 +179,7 @@ def _debug(chat: ChatSession, _words: str) -> str:
 
 def _help(_chat: ChatSession, _words: str) -> str:
     """Show this."""
-    return "".join(f"{name:10}{purpose}\n" for name, purpose in purposes().items()) + f"\n{_KEYS}"
+    return "".join(f"{name:10}{purpose}\n" for name, purpose in command_help().items()) + f"\n{_KEYS}"
 
 
 def _exit(_chat: ChatSession, _words: str) -> str:
@@ -190,16 +206,17 @@ _COMMANDS: dict[str, Callable[[ChatSession, str], str]] = {
 }
 
 
-def purposes() -> dict[str, str]:
+def command_help() -> dict[str, str]:
+    """Return what each slash command does, by its name."""
     return {name: command.__doc__ or "" for name, command in _COMMANDS.items()}
 
 
-def is_command(message: str) -> bool:
-    """A message may start with an absolute path too."""
+def _is_command(message: str) -> bool:
+    """Tell a slash command from a message that starts with an absolute path."""
     return message.startswith("/") and (message.split()[0][1:].isalpha() or message == "/")
 
 
-def perform(chat: ChatSession, message: str) -> str:
+def _run_command(chat: ChatSession, message: str) -> str:
     name, *words = message.split(maxsplit=1)
     if not (command := _COMMANDS.get(name.lower().replace("/quit", "/exit"))):
         near = difflib.get_close_matches(name[:100], _COMMANDS, n=1)

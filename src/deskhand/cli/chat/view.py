@@ -24,10 +24,12 @@ DIFF_LINES = 24  # for each step
 REDRAWS_PER_SECOND = 10
 
 _SHOWN_AS_A_QUESTION = ("ask_user", "propose_plan")
-_OF_A_DIFF = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class ChatView:
+    """Draws the agent's events with Rich."""
+
     def __init__(self, gate: Gate) -> None:
         self.previewed = ""  # by the last question, so that its diff is not shown twice
         self._gate = gate
@@ -37,17 +39,19 @@ class ChatView:
         self._text: list[str] = []  # of the reply, not yet printed for good
         self._split_at = 0.0
         self._after_a_call = False
-        self._tally = run_view.TurnUsage()
+        self._usage = run_view.TurnUsage()
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.TextDelta):
             self._stream(event.text)
         elif isinstance(event, events.Progress):
-            self._wait(f"{event.done}/{event.total} {event.message}" if event.total else event.message)
+            self._show_spinner(
+                f"{event.done}/{event.total} {event.message}" if event.total else event.message
+            )
         else:
-            self._tally.add(event)
+            self._usage.add(event)
             self.pause()
-            self._show(event)
+            self._show_event(event)
             self._after_a_call = isinstance(event, events.CallEnded)
 
     def pause(self) -> None:
@@ -56,20 +60,21 @@ class ChatView:
         if live := self._live:
             self._live = None
             live.stop()
-        self.say_markdown(text)
+        self.show_markdown(text)
 
-    def say(self, text: str, style: str = "") -> None:
-        """Lines that begin as a diff's do are coloured as a diff's."""
+    def show(self, text: str, style: str = "") -> None:
+        """Print plain text in a style. A unified diff is coloured by line."""
         is_diff = "\n@@ " in text
         for line in printable(text).split("\n"):
-            colour = _OF_A_DIFF.get(line[:1], style) if is_diff else style
+            colour = _DIFF_STYLES.get(line[:1], style) if is_diff else style
             self._console.print(Text(line, colour), soft_wrap=True)
 
-    def say_markdown(self, text: str) -> None:
+    def show_markdown(self, text: str) -> None:
+        """Render Markdown and print it for good."""
         if text.strip():
             self._console.print(MarkdownBlocks(text))
 
-    def _show(self, event: events.Event) -> None:
+    def _show_event(self, event: events.Event) -> None:
         match event:
             case events.CallStarted() | events.CallEnded(outcome="ok") if event.tool in _SHOWN_AS_A_QUESTION:
                 return
@@ -77,18 +82,18 @@ class ChatView:
                 self.previewed = ""
                 line = Text.assemble(("● ", "cyan"), (printable(event.tool), "bold"))
                 self._console.print(line + f" {printable(run_view.format_arguments(event.args))}")
-                self._wait("working…")
+                self._show_spinner("working…")
             case events.CallEnded():
-                self._result(event)
+                self._show_result(event)
             case events.Finished():
-                self.say(str(self._tally), "dim")
-                self._tally = run_view.TurnUsage()
-            case _ if not run_view.is_dialogue(event) and (said := describe_event(event)):
-                self.say(str(said), "yellow" if said.intervention else "dim")
+                self.show(str(self._usage), "dim")
+                self._usage = run_view.TurnUsage()
+            case _ if not run_view.is_dialogue(event) and (described := describe_event(event)):
+                self.show(str(described), "yellow" if described.intervention else "dim")
         if run_view.precedes_thinking(event):
-            self._wait("thinking…")
+            self._show_spinner("thinking…")
 
-    def _result(self, event: events.CallEnded) -> None:
+    def _show_result(self, event: events.CallEnded) -> None:
         changes = self._changes(event)
         # A file tool's result says no more than its changes do.
         if not changes or event.outcome != "ok" or self._gate.find(event.tool)[0].effect != Effect.WRITE:
@@ -98,21 +103,22 @@ class ChatView:
         for line, style in changes[:DIFF_LINES]:
             self._console.print(Text(f"  {printable(line)}", style), no_wrap=True, overflow="ellipsis")
         if len(changes) > DIFF_LINES:
-            self.say("  … /diff shows the rest", "dim")
+            self.show("  … /diff shows the rest", "dim")
 
     def _changes(self, event: events.CallEnded) -> list[tuple[str, str]]:
+        """Return the lines that show what a call changed, each with its style."""
         lines = []
         by_products: Counter[str] = Counter()  # a test run's caches would crowd out what matters
         with suppress(DeskhandError):  # most steps change nothing
-            for told in diffs.diff(self._gate, event.run, event.step)["changes"] if event.step else ():
-                built = (name for name in told["path"].split("/")[:-1] if name in BUILD_FOLDERS)
+            for change in diffs.diff(self._gate, event.run, event.step)["changes"] if event.step else ():
+                built = (name for name in change["path"].split("/")[:-1] if name in BUILD_FOLDERS)
                 if event.tool == "execute_command" and (folder := next(built, None)):
                     by_products[folder] += 1
                     continue
-                lines.append((summary.format_line(told), "yellow"))
-                if (diff := told.get("diff", "")) not in self.previewed:
+                lines.append((summary.format_line(change), "yellow"))
+                if (diff := change.get("diff", "")) not in self.previewed:
                     body = diff.split("\n")[2:] if diff.startswith("--- ") else diff.split("\n")
-                    lines += [(line, _OF_A_DIFF.get(line[:1], "dim")) for line in body]
+                    lines += [(line, _DIFF_STYLES.get(line[:1], "dim")) for line in body]
         return lines + [(f"{count:,} changed in {name}/", "dim") for name, count in by_products.items()]
 
     def _stream(self, piece: str) -> None:
@@ -124,11 +130,11 @@ class ChatView:
         if time.monotonic() - self._split_at > 1 / REDRAWS_PER_SECOND:
             whole, rest = split_complete("".join(self._text))
             self._text = [rest]
-            self._animate(_Growing(self._text, self._console.height - 2))
-            self.say_markdown(whole)
+            self._animate(_PartialBlock(self._text, self._console.height - 2))
+            self.show_markdown(whole)
             self._split_at = time.monotonic()
 
-    def _wait(self, text: str) -> None:
+    def _show_spinner(self, text: str) -> None:
         self._animate(Spinner("dots", Text(" ".join(printable(text).split()), "dim")))
 
     def _animate(self, what: RenderableType) -> None:
@@ -143,8 +149,8 @@ class ChatView:
             self._live.start()
 
 
-class _Growing:
-    """The end of a block that is still being written, as it is at each redraw."""
+class _PartialBlock:
+    """Renders the end of a block that is still being written, as it is at each redraw."""
 
     def __init__(self, pieces: list[str], height: int) -> None:
         self._pieces = pieces

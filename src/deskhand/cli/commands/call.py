@@ -38,7 +38,7 @@ def call_command(
         open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
         gate.start("call") as run,
     ):
-        with output.stdout_to_ourselves():
+        with output.reserved_stdout():
             data = run.invoke(tool, args, on_progress=output.print_progress)
         output.print_data(run.id, data)
 
@@ -69,33 +69,31 @@ def batch_command(
     \b
       echo '{"tool": "read_file", "args": {"path": "notes.txt"}}' | deskhand batch
     """
+    from deskhand import envelope
     from deskhand.assemble import open_gate
     from deskhand.cli import approval, output
 
-    requests = _stdin_to_ourselves()
+    requests = _reserve_stdin()
     if library:
         workspace, mode, mcp_config, yes = _library_options(requests.readline())
     progress = None if library else output.print_progress  # stderr belongs to the library's host
     first: DeskhandError | None = None
     with (
         open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
-        output.stdout_to_ourselves() as answering,
+        output.reserved_stdout() as stdout,
     ):
         run = gate.start("batch")
         try:
             if library:
-                with answering():
-                    output.print_data(run.id, {})
+                output.print_json(envelope.success(run.id, {}), stdout)
             for line in _lines(requests):
                 try:
                     data = run.invoke(*_request(line), on_progress=progress)
-                    with answering():
-                        output.print_data(run.id, data)
+                    output.print_json(envelope.success(run.id, data), stdout)
                 except DeskhandError as error:
                     error.run = run.id
                     first = first or error
-                    with answering():
-                        output.print_error(error, as_json=True)
+                    output.print_json(envelope.failure(error), stdout)
                     if stop_on_error:
                         break
         finally:
@@ -103,8 +101,11 @@ def batch_command(
     return first.exit_status if first else 0
 
 
-def _stdin_to_ourselves() -> BinaryIO:
-    """A program that a user's own tool starts would swallow the requests. A terminal also has to answer."""
+def _reserve_stdin() -> BinaryIO:
+    """Return stdin for the requests alone, as a program that a tool starts would swallow them.
+
+    A terminal is left as it is, because it also has to answer questions.
+    """
     if sys.stdin.isatty():
         return sys.stdin.buffer
     requests = os.fdopen(os.dup(0), "rb", closefd=False)
@@ -114,6 +115,7 @@ def _stdin_to_ourselves() -> BinaryIO:
 
 
 def _library_options(line: bytes) -> tuple[str | None, str | None, str | None, bool]:
+    """Read the first line that the C library sends: its workspace, mode, MCP configuration and `yes`."""
     from deskhand.cli.options import parse_json_object
 
     example = '{"workspace": ".", "mode": "auto", "mcp_config": "mcp.json", "yes": false}'

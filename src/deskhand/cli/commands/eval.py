@@ -8,7 +8,10 @@ from deskhand.cli import options
 
 
 class _RunsByDefault(click.Group):
+    """Lets `deskhand eval ARGS` stand for `deskhand eval run ARGS`."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Put `run` before arguments that name no subcommand."""
         is_named = args and args[0] in (*self.commands, *ctx.help_option_names)
         return super().parse_args(ctx, args if is_named else ["run", *args])
 
@@ -93,10 +96,7 @@ def run(
     )
     if passed < len(results):
         raise DeskhandError(Code.FAILED, summary, details=data)
-    if as_json:
-        output.print_data(None, data)
-    else:
-        say(summary)
+    output.print_result(as_json, None, data, summary)
 
 
 @eval_command.command("save")
@@ -109,29 +109,21 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
     \b
       deskhand eval save 3f9a1c07be tasks/report.toml
     """
-    from contextlib import closing
     from pathlib import Path
 
     from deskhand.assemble import open_gate
     from deskhand.cli import output
+    from deskhand.cli.reports.export import workspace_of
     from deskhand.evals.from_run import task_of_run
     from deskhand.files.write import write_atomically
-    from deskhand.places import home
-    from deskhand.record import Record
-    from deskhand.redaction.keys import Masker
-    from deskhand.state import State
 
-    with closing(State(home())) as state:
-        workspace = Record(state, Masker()).run(run_id).workspace
-    with open_gate(workspace) as gate:
+    with open_gate(workspace_of(run_id)) as gate:
         text, notes = task_of_run(gate, run_id)
     path = Path(file or f"{run_id}.toml").expanduser().absolute()
     write_atomically(path, text.encode(), replace=False)
-    if as_json:
-        output.print_data(run_id, {"file": str(path), "notes": notes})
-    else:
-        saved = f"Saved {path}. It holds the workspace's files. Read its checks: they may ask too much."
-        output.print_text("\n".join([saved, *(f"note: {note}" for note in notes)]))
+    saved = f"Saved {path}. It holds the workspace's files. Read its checks: they may ask too much."
+    message = "\n".join([saved, *(f"note: {note}" for note in notes)])
+    output.print_result(as_json, run_id, {"file": str(path), "notes": notes}, message)
 
 
 def _cost(results: list[dict[str, Any]]) -> str:

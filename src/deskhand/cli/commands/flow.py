@@ -11,7 +11,10 @@ from deskhand.cli import options
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from deskhand.automation.recorder.script import RecordedFlow
     from deskhand.gate.gate import Gate
+    from deskhand.gate.run import Run
+    from deskhand.gate.tool import Data
 
 
 @click.group("flow")
@@ -67,7 +70,7 @@ def run(
       deskhand flow run order.yaml --data orders.csv --dry-run
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import approval, output, repairing
+    from deskhand.cli import approval, output
     from deskhand.errors import DeskhandError
     from deskhand.tools import flows
 
@@ -78,9 +81,9 @@ def run(
     with open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate:
         saved = flows.saved_flow(gate, file)
         path = saved or gate.workspace.resolve(_located(file, gate.workspace.root))
-        args |= {"flow": file if saved else str(path), "values": values} | (
-            {"data": _located(args["data"], gate.workspace.root)} if "data" in args else {}
-        )
+        args |= {"flow": file if saved else str(path), "values": values}
+        if "data" in args:
+            args["data"] = _located(args["data"], gate.workspace.root)
         if model or base_url:
             from deskhand.models.roles import RunOptions, choose_models
 
@@ -94,14 +97,14 @@ def run(
             except DeskhandError as error:
                 error.hint = _as_flags(error.hint)
                 if "repair" in error.details and not as_json:
-                    repairing.offer(gate, path, error.details["repair"])
+                    _offer_repair(gate, path, error.details["repair"])
                 raise
             if as_json:
                 output.print_data(started.id, data)
                 return
             output.print_text("\n".join([flows.render_run(data), *data.get("notes", ())]))
             if "repair" in data:
-                repairing.offer(gate, path, data["repair"])
+                _offer_repair(gate, path, data["repair"])
 
 
 @flow_command.command("record")
@@ -119,22 +122,18 @@ def record(file: str, window: str, workspace: str | None, as_json: bool) -> None
       deskhand flow record enter-order --window Orders
     """
     from deskhand.assemble import open_gate
-    from deskhand.cli import approval, output, recording
+    from deskhand.cli import approval, output
     from deskhand.files.write import require_free, write_atomically
 
     with open_gate(workspace, approve=approval.approver()) as gate, gate.start("flow") as started:
         require_free(path := _destination(gate, file))
-        script = recording.record(started, window)
+        script = _record_until_stopped(started, window)
         write_atomically(path, script.text().encode(), replace=False)
     names = [*script.defaults, *script.secrets]
-    if as_json:
-        data = {"file": str(path), "steps": len(script.steps), "parameters": names, "notes": script.warnings}
-        output.print_data(started.id, data)
-    else:
-        takes = [f"Give it new values with --set or --data: {', '.join(names)}"] if names else []
-        output.print_text(
-            "\n".join([f"Saved {len(script.steps)} steps to {path}.", *takes, *script.warnings])
-        )
+    data = {"file": str(path), "steps": len(script.steps), "parameters": names, "notes": script.warnings}
+    takes = [f"Give it new values with --set or --data: {', '.join(names)}"] if names else []
+    message = "\n".join([f"Saved {len(script.steps)} steps to {path}.", *takes, *script.warnings])
+    output.print_result(as_json, started.id, data, message)
 
 
 @flow_command.command("save")
@@ -159,14 +158,12 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
         text, steps = flow_of_run(gate, lambda: gate.resource(open_desktop), run_id)
         path = _destination(gate, file)
     write_atomically(path, text.encode(), replace=False)
-    if as_json:
-        output.print_data(run_id, {"file": str(path), "steps": steps})
-    else:
-        output.print_text(f"Saved {steps} steps to {path}. Read it before you run it.")
+    message = f"Saved {steps} steps to {path}. Read it before you run it."
+    output.print_result(as_json, run_id, {"file": str(path), "steps": steps}, message)
 
 
 def _as_flags(hint: str) -> str:
-    """A tool's hint names its arguments, which are flags here."""
+    """Spell the tool arguments that a hint names as this command's flags."""
     hint = hint.replace("foreground=true", "--foreground")
     return re.sub(r'\b(unknown|repeats|limit|sheet|encoding)=(?="|\d)', r"--\1 ", hint)
 
@@ -178,9 +175,71 @@ def _destination(gate: "Gate", file: str) -> "Path":
 
 
 def _located(path: str, root: os.PathLike[str]) -> str:
-    """A path is relative to the workspace; one that the shell completed is found too."""
-    return (
-        os.path.abspath(path)
-        if os.path.exists(path) and not os.path.exists(os.path.join(root, path))
-        else path
-    )
+    """Return a path for the tool: relative to the workspace, unless only the current folder has it."""
+    is_only_here = os.path.exists(path) and not os.path.exists(os.path.join(root, path))
+    return os.path.abspath(path) if is_only_here else path
+
+
+def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
+    """Record the program that owns a window, and print each action, until the user stops it."""
+    import signal
+    from contextlib import suppress
+
+    from deskhand.automation.recorder.interpreter import RecordedAction, RecordedEdit
+    from deskhand.automation.recorder.script import RecordedFlow
+    from deskhand.automation.recorder.session import Recorder
+    from deskhand.cli import output
+    from deskhand.errors import Code, DeskhandError
+    from deskhand.tools.desktop.targets import open_desktop
+
+    desktop = run.gate.resource(open_desktop)
+    window = desktop.window(name)
+    run.invoke("ui_find", {"window": window.id, "role": "window"})  # the policy may guard its app
+    recorder = Recorder(desktop, window)
+    shown = 0
+
+    def say(line: str) -> None:
+        with suppress(OSError):  # the recording outlasts its terminal
+            output.print_stderr(line)
+
+    def show(actions: list[RecordedAction], *, ended: bool = False) -> None:
+        nonlocal shown
+        is_typing = not ended and actions and isinstance(actions[-1], RecordedEdit)
+        settled = len(actions) - 1 if is_typing else len(actions)
+        for action in actions[shown:settled]:
+            say(f"  {action}")
+        shown = max(shown, settled)
+
+    # A suspended recorder would hold the next click for ever, so Ctrl+Z ends it too.
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP", "SIGBREAK")
+    signals = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    handlers = [signal.signal(number, lambda *_: recorder.stop()) for number in signals]
+    try:
+        started = f"Recording {window.app}, and no other program. Ctrl+C or the red strip stops it."
+        recording = recorder.record(lambda: say(started), show)
+    finally:
+        for number, handler in zip(signals, handlers, strict=True):
+            signal.signal(number, handler)
+    show(recording.actions, ended=True)
+    script = RecordedFlow(recording)
+    if not script.steps:
+        raise DeskhandError(Code.NOT_FOUND, f"nothing was done in {window.app}", "no file was written")
+    return script
+
+
+def _offer_repair(gate: "Gate", path: "Path", repair: "Data") -> None:
+    """Show the change that would fit a flow to its program, and make it if the user agrees."""
+    from deskhand import text
+    from deskhand.automation.flow.file import parse_flow
+    from deskhand.automation.flow.locator import repaired_text
+    from deskhand.cli import approval, output
+    from deskhand.files.write import write_atomically
+
+    output.print_stderr(f"This would fit the flow to the program:\n{repair['diff']}")
+    if not (approval.has_terminal() and click.confirm("Change the file?", err=True)):
+        return
+    stored = text.read(path.read_bytes(), name=path.name)
+    renamed = {(change["window"], change["old"]): change["new"] for change in repair["changes"]}
+    mended = repaired_text(parse_flow(stored.text, path.name, gate.find), renamed)
+    write_atomically(path, stored.bom + text.encode(mended, stored.encoding))
+    output.print_stderr("Changed. The next run uses it.")

@@ -34,7 +34,7 @@ def list_servers(workspace: str | None, mcp_config: str | None, as_json: bool) -
     """
     from deskhand.cli import output
 
-    reports = _examine(workspace, mcp_config)
+    reports = _diagnose(workspace, mcp_config)
     if as_json:
         output.print_data(None, {"servers": [_as_data(report) for report in reports]})
         return
@@ -67,11 +67,11 @@ def doctor(
 
     if check and len(names) != 1:
         raise click.UsageError("--check needs the name of one server.")
-    trial = check and (
+    sample = check and (
         check[0].removeprefix(f"{names[0]}__"),
         parse_json_object(check[1], '{"name": "value"}'),
     )
-    reports = _examine(workspace, mcp_config, names, trial)
+    reports = _diagnose(workspace, mcp_config, names, sample)
     data = {"servers": [_as_data(report) for report in reports]}
     if not as_json:
         output.print_text("\n\n".join(map(_as_text, reports)) or _NO_SERVERS)
@@ -118,17 +118,16 @@ def add(
     if url and not url.lower().startswith(("http://", "https://", "${")):
         raise click.UsageError("--url must start with http:// or https://.")
     entry: dict[str, Any] = {"url": url} if url else config.entry_for(name, words)
-    if header if "command" in entry else env:
+    misplaced = header if "command" in entry else env
+    if misplaced:
         raise click.UsageError("--header goes with a URL, and --env with a command.")
     shown = to_json(entry)  # before the variables and headers, which may hold keys
     for key, pairs in (("env", _pairs(env, "=")), ("headers", _pairs(header, ":"))):
         if pairs:
             entry[key] = entry.get(key, {}) | pairs
     path = config.add_server(mcp_config, name, entry, replace=force)
-    if as_json:
-        output.print_data(None, {"name": name, "file": str(path)})
-    else:
-        output.print_text(f"Added {name} to {path}:\n  {shown}\nTry it with: deskhand mcp doctor {name}")
+    message = f"Added {name} to {path}:\n  {shown}\nTry it with: deskhand mcp doctor {name}"
+    output.print_result(as_json, None, {"name": name, "file": str(path)}, message)
 
 
 @mcp_command.command("install")
@@ -153,17 +152,17 @@ def install(client: str, workspace: str | None, mode: str | None, file: str | No
     with open_gate(workspace, mode, approval.approver(), default_mode=Mode.ASK) as gate:
         root = gate.workspace.root
         path = install(client, root, gate.mode.value, file)
-    if as_json:
-        output.print_data(None, {"file": str(path), "workspace": str(root), "mode": gate.mode})
-    else:
-        output.print_text(f"Added deskhand to {path}, for {root} in {gate.mode} mode. Restart {client}.")
+    message = f"Added deskhand to {path}, for {root} in {gate.mode} mode. Restart {client}."
+    output.print_result(
+        as_json, None, {"file": str(path), "workspace": str(root), "mode": gate.mode}, message
+    )
 
 
-def _examine(
+def _diagnose(
     workspace: str | None,
     mcp_config: str | None,
     names: tuple[str, ...] = (),
-    trial: tuple[str, Any] | None = None,
+    sample: tuple[str, Any] | None = None,
 ) -> "list[ServerDiagnosis]":
     import os
 
@@ -171,7 +170,7 @@ def _examine(
     from deskhand.mcp.client.doctor import diagnose_servers
 
     root = Workspace.at(workspace or os.getenv("DESKHAND_WORKSPACE") or ".").root
-    return diagnose_servers(mcp_config, root, names, trial)
+    return diagnose_servers(mcp_config, root, names, sample)
 
 
 def _pairs(given: tuple[str, ...], separator: str) -> dict[str, str]:

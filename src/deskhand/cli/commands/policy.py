@@ -91,7 +91,7 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
     except ValidationError as error:
         raise click.UsageError(f"--{faults(error)}") from None
     rules.append(file, [rule])
-    if as_json:
-        output.print_data(None, {"file": str(file), "rule": rule.model_dump(exclude_none=True)})
-    else:
-        output.print_text(f"Added to {file}: {rule}\nIt allows {approval.in_words(rule)}")
+    message = f"Added to {file}: {rule}\nIt allows {approval.in_words(rule)}"
+    output.print_result(
+        as_json, None, {"file": str(file), "rule": rule.model_dump(exclude_none=True)}, message
+    )

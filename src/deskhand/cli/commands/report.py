@@ -22,7 +22,6 @@ def report_command(
       deskhand report
       deskhand report 3f9a1c07be --output run.html
     """
-    from dataclasses import asdict
     from pathlib import Path
 
     from deskhand.assemble import open_gate
@@ -39,7 +38,7 @@ def report_command(
     if path := file and Path(file).expanduser().absolute():
         export.save(report, path, replace=force)
     if as_json:
-        output.print_data(run, {"file": str(path)} if path else asdict(report))
+        output.print_data(run, {"file": str(path)} if path else report.as_data())
     else:
         output.print_text(f"Wrote {path}" if path else markdown.render(report).rstrip())
 
@@ -72,7 +71,7 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
     from deskhand.redaction.keys import Masker
     from deskhand.state import State
 
-    def moment(seconds: float | None) -> str | None:
+    def timestamp(seconds: float | None) -> str | None:
         return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds") if seconds else None
 
     with closing(State(home())) as state:
@@ -82,7 +81,8 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
     calls, truncated = found[-limit:], len(found) > limit
     if as_json:
         rows = [
-            asdict(call) | {"started": moment(call.started), "ended": moment(call.ended)} for call in calls
+            asdict(call) | {"started": timestamp(call.started), "ended": timestamp(call.ended)}
+            for call in calls
         ]
         output.print_data(None, {"calls": rows, "truncated": truncated})
         return
@@ -92,7 +92,9 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
         args = to_json(call.args)
         args = args if len(args) <= SHOWN_ARGUMENT_CHARACTERS else f"{args[:SHOWN_ARGUMENT_CHARACTERS]}…"
         outcome = (call.outcome or "unfinished") + (f" ({call.rule})" if call.rule else "")
-        line = f"{moment(call.started)}  {call.way}  {call.run}:{call.step}  {call.tool} {args} -> {outcome}"
+        line = (
+            f"{timestamp(call.started)}  {call.way}  {call.run}:{call.step}  {call.tool} {args} -> {outcome}"
+        )
         output.print_text(line.replace("\n", "\\n"))
     if not calls:
         output.print_text("No calls yet.")

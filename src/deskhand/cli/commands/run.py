@@ -130,7 +130,5 @@ def stop_command(run: str, as_json: bool) -> None:
 
     with closing(State(home())) as state:
         outcome = background.stop(state, run)
-    if as_json:
-        output.print_data(run, {"outcome": outcome})
-    else:
-        output.print_text(f"Stopped run {run}. `deskhand report {run}` tells how far it got.")
+    message = f"Stopped run {run}. `deskhand report {run}` tells how far it got."
+    output.print_result(as_json, run, {"outcome": outcome}, message)

@@ -1,7 +1,6 @@
 """Defines `schedule`, which adds, lists, removes and runs schedules."""
 
 import os
-import sys
 from typing import Any
 
 import click
@@ -70,16 +69,16 @@ def add(
             given[name] = os.path.abspath(path)
     entry = registry.prepare(store.draft(values=dict(pair.split("=", 1) for pair in pairs), **given))
 
-    def show(step: str) -> None:
-        print(output.printable(f"> {step}"), file=sys.stderr, flush=True)
-
     if not no_trial:
-        print("Trying it once, in a scheduler's bare environment…", file=sys.stderr, flush=True)
-    found = registry.add(entry, approval.approver(yes=yes), show, try_first=not no_trial)
-    if as_json:
-        output.print_data(found["last"] and found["last"]["run"], found)
-    else:
-        output.print_text(f"Scheduled {registry.as_text(found)}")
+        output.print_stderr("Trying it once, in a scheduler's bare environment…")
+    found = registry.add(
+        entry,
+        approval.approver(yes=yes),
+        lambda step: output.print_stderr(f"> {step}"),
+        try_first=not no_trial,
+    )
+    message = f"Scheduled {registry.as_text(found)}"
+    output.print_result(as_json, found["last"] and found["last"]["run"], found, message)
 
 
 @schedule_command.command("list")
@@ -90,10 +89,8 @@ def list_schedules(as_json: bool) -> None:
     from deskhand.schedule import registry, store
 
     found = [registry.describe(name) for name in store.names()]
-    if as_json:
-        output.print_data(None, {"schedules": found})
-    else:
-        output.print_text("\n\n".join(map(registry.as_text, found)) or "Nothing is scheduled.")
+    message = "\n\n".join(map(registry.as_text, found)) or "Nothing is scheduled."
+    output.print_result(as_json, None, {"schedules": found}, message)
 
 
 @schedule_command.command("remove")
@@ -105,10 +102,7 @@ def remove(name: str, as_json: bool) -> None:
     from deskhand.schedule import registry
 
     registry.remove(name)
-    if as_json:
-        output.print_data(None, {"removed": name})
-    else:
-        output.print_text(f"Removed {name}.")
+    output.print_result(as_json, None, {"removed": name}, f"Removed {name}.")
 
 
 @schedule_command.command("run")
@@ -132,7 +126,5 @@ def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
         failure = DeskhandError(ended.outcome, ended.message, ended.hint, {"report": ended.report})
         failure.run = ended.run
         raise failure
-    if as_json:
-        output.print_data(ended.run, ended.model_dump(exclude={"version", "run"}))
-    else:
-        output.print_text(f"{ended.message}\nReport: {ended.report}")
+    message = f"{ended.message}\nReport: {ended.report}"
+    output.print_result(as_json, ended.run, ended.model_dump(exclude={"version", "run"}), message)

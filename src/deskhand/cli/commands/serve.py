@@ -76,10 +76,11 @@ def serve_command(
 
     gc.freeze()
     gc.enable()
-    choice = {name.strip() for names in tools for name in names.split(",")} - {""} or {"core"}
+    named = {name.strip() for names in tools for name in names.split(",") if name.strip()}
+    selection = named or {"core"}
     with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
         if not http:
-            return serve(gate, choice, prefix, StdioTransport())
+            return serve(gate, selection, prefix, StdioTransport())
 
         from deskhand.mcp.server.http import HttpTransport, find_token
 
@@ -87,5 +88,8 @@ def serve_command(
         gate.masker.add(token)
         address = host or "127.0.0.1", 8765 if port is None else port
         return serve(
-            gate, choice, prefix, HttpTransport(*address, allow_host, tls_cert, tls_key, token, place, no_tls)
+            gate,
+            selection,
+            prefix,
+            HttpTransport(*address, allow_host, tls_cert, tls_key, token, place, no_tls),
         )

@@ -41,21 +41,21 @@ def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | N
         variable = chosen.api_key_env or (choices.OWN_KEY_VARIABLE if chosen.base_url else None)
         chosen = replace(chosen, key=key, api_key_env=variable)
     chosen.address()
-    said = []
+    notes = []
     if not no_test and (chosen.model or chosen.base_url or chosen.api_key_env or chosen.key):
         try:
-            said.append(f"{chosen.test()}.")
+            notes.append(f"{chosen.test()}.")
         except models.NoToolCallError as error:
-            said.append(f"warning: {error.message}\nhint: {error.hint}")
+            notes.append(f"warning: {error.message}\nhint: {error.hint}")
         except DeskhandError as error:
             error.hint += ". Nothing was stored; --no-test stores it all the same"
             raise
-    said += chosen.save()
-    if as_json:
-        stored = chosen.settings().model_dump(include={"model", "workspace", "mode"})
-        output.print_data(None, stored | {"config": str(choices.config_file()), "notes": said})
-    else:
-        output.print_text("\n".join(said))
+    notes += chosen.save()
+    stored = chosen.settings().model_dump(include={"model", "workspace", "mode"})
+    message = "\n".join(notes)
+    output.print_result(
+        as_json, None, stored | {"config": str(choices.config_file()), "notes": notes}, message
+    )
 
 
 @click.command("doctor")
@@ -110,7 +110,7 @@ def uninstall_command(keep_data: bool, yes: bool, as_json: bool) -> None:
         warning = f"This removes, for good:{listing}"
         if not approval.has_terminal():
             raise DeskhandError(Code.DENIED, f"there is nobody to ask. {warning}", "pass --yes")
-        print(output.printable(warning), "Remove them? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
+        output.print_stderr(f"{warning}\nRemove them? [y/N] ", end="")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise DeskhandError(Code.DENIED, "nothing was removed")
     uninstall.end_own_processes()
@@ -118,8 +118,8 @@ def uninstall_command(keep_data: bool, yes: bool, as_json: bool) -> None:
         leftover.remove()
 
     file = installation.own_file()
-    if as_json:
-        output.print_data(None, {"removed": [leftover.what for leftover in found], "program": file})
-    else:
-        last = f"delete {file}" if file else "uninstall the Python package deskhand"
-        output.print_text(f"Removed:{listing}\nTo finish, {last}.")
+    last = f"delete {file}" if file else "uninstall the Python package deskhand"
+    message = f"Removed:{listing}\nTo finish, {last}."
+    output.print_result(
+        as_json, None, {"removed": [leftover.what for leftover in found], "program": file}, message
+    )

@@ -6,12 +6,16 @@ from deskhand.cli import options
 
 
 class _Verbs(click.Group):
+    """Derives its subcommands from the `ui_` tools, which it loads only when one is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the verbs, sorted."""
         from deskhand.cli.ui_commands import verbs
 
         return sorted(verbs())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Return a verb's command. The verb may be written with underscores too."""
         from deskhand.cli.ui_commands import command_for
 
         return command_for(cmd_name.replace("_", "-"))
@@ -35,7 +39,4 @@ def skills_command(as_json: bool) -> None:
     from deskhand.cli import output
 
     guide = files("deskhand.cli").joinpath("desktop-skill.md").read_text(encoding="utf-8")
-    if as_json:
-        output.print_data(None, {"text": guide})
-    else:
-        output.print_text(guide.rstrip())
+    output.print_result(as_json, None, {"text": guide}, guide.rstrip())

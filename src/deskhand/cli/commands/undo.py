@@ -31,10 +31,7 @@ def undo_command(
         raise click.UsageError("RUN is empty; leave it out to undo the newest")
     with open_gate(workspace, mode, approval.approver()) as gate:
         result = undo_redo.undo(gate, run, step, force)
-    if as_json:
-        output.print_data(result["run"], result)
-    else:
-        output.print_text(undo_redo.as_text(result, "Undid"))
+    output.print_result(as_json, result["run"], result, undo_redo.as_text(result, "Undid"))
 
 
 @click.command("redo")
@@ -55,10 +52,7 @@ def redo_command(workspace: str | None, mode: str | None, as_json: bool) -> None
 
     with open_gate(workspace, mode, approval.approver()) as gate:
         result = undo_redo.redo(gate)
-    if as_json:
-        output.print_data(result["run"], result)
-    else:
-        output.print_text(undo_redo.as_text(result, "Redid"))
+    output.print_result(as_json, result["run"], result, undo_redo.as_text(result, "Redid"))
 
 
 @click.command("diff")
@@ -81,10 +75,7 @@ def diff_command(run: str | None, step: int | None, workspace: str | None, as_js
 
     with open_gate(workspace, None, approval.approver()) as gate:
         found = diffs.diff(gate, run, step)
-    if as_json:
-        output.print_data(found["run"], found)
-    else:
-        output.print_text(diffs.as_text(found))
+    output.print_result(as_json, found["run"], found, diffs.as_text(found))
 
 
 @click.command("history")
@@ -159,7 +150,4 @@ def prune_command(
         if gate.mode == Mode.READ_ONLY:
             raise DeskhandError(Code.DENIED, "read-only mode forbids it", "use --mode ask")
         result = gate.journal.retention.prune(None if every else runs)
-    if as_json:
-        output.print_data(None, result)
-    else:
-        output.print_text(retention.as_text(result))
+    output.print_result(as_json, None, result, retention.as_text(result))

@@ -1,1 +1,1 @@
-"""A run, told from its record: as Markdown, or as one HTML page."""
+"""Builds the report of a run from its record, as Markdown or as one HTML page."""

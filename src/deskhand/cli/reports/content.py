@@ -1,10 +1,11 @@
-"""Gathers what a report says. Only `answer` and the results' texts are not deskhand's own record."""
+"""Gathers what a report says. All but the model's answer and the tools' results is deskhand's own record."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from typing import Any
 
 from deskhand import event_log, events
 from deskhand.cli.event_text import describe_event, plan_in_words, result_lines
@@ -22,7 +23,7 @@ MAX_DIFF_CHARACTERS = 5_000_000  # of all steps
 
 @dataclass
 class TimelineEntry:
-    """A step, or something else that happened between two."""
+    """Holds a step, or something else that happened between two steps."""
 
     at: float
     label: str
@@ -38,11 +39,14 @@ class TimelineEntry:
 
     @property
     def time(self) -> str:
+        """Return the local time of day at which it happened."""
         return f"{datetime.fromtimestamp(self.at):%H:%M:%S}"
 
 
 @dataclass
 class RunReport:
+    """Holds all that a report shows, in no particular format."""
+
     run: str | None  # None if a scheduled run failed before it began
     goal: str
     outcome: str  # "ok", an error's code, "running" or "crashed"
@@ -54,62 +58,78 @@ class RunReport:
     timeline: list[TimelineEntry] = field(default_factory=list)
     answer: str = ""
     omitted: list[str] = field(default_factory=list)
+    denied: int = 0  # how many steps were denied
+
+    def as_data(self) -> dict[str, Any]:
+        """Return the report as `report --json` prints it."""
+        return {name: value for name, value in asdict(self).items() if name != "denied"}
 
     @property
     def ending(self) -> str:
+        """Say in a word or two how the run ended."""
         words = {"ok": "finished", "running": "still running", "crashed": "crashed"}
         return words.get(self.outcome, f"stopped: {self.outcome}")
 
 
 def gather(gate: Gate, run: str) -> RunReport:
-    """`gate` is one on the run's own workspace."""
+    """Build a run's report. `gate` must be open on the run's own workspace."""
     record, calls = gate.record.run(run), gate.record.calls(run)
-    (told,) = history.history(gate, run)["runs"]
+    (run_history,) = history.history(gate, run)["runs"]
     timed = [(at, event) for _, at, event in EventLog(gate.state).timed(run)]
-    happened = [event for _, event in timed]
+    run_events = [event for _, event in timed]
     outcome = record.outcome or ("running" if EventLog(gate.state).is_running(record) else "crashed")
-    steps = _steps(calls, told["steps"], happened)
-    remarks = [
+    steps = _steps(calls, run_history["steps"], run_events)
+    described = [
         (TimelineEntry(at, it.label, it.text), it.intervention)
         for at, event in timed
         if (it := describe_event(event))
     ]
-    remarks += [  # of an ending that was not the last, nothing else tells why
+    described += [  # of an ending that was not the last, nothing else tells why
         (TimelineEntry(at, "Stopped", f"{event.outcome}: {event.text}"), True)
         for at, event in timed[:-1]
         if isinstance(event, events.Finished)
     ]
-    timeline = sorted([*steps.values(), *(moment for moment, _ in remarks)], key=lambda moment: moment.at)
-    interventions = [*(moment for moment, counts in remarks if counts), *_decisions(calls, steps)]
-    last = happened[-1] if happened and isinstance(happened[-1], events.Finished) else None
+    timeline = sorted([*steps.values(), *(entry for entry, _ in described)], key=lambda entry: entry.at)
+    interventions = [
+        *(entry for entry, is_intervention in described if is_intervention),
+        *_decisions(calls, steps),
+    ]
+    last = run_events[-1] if run_events and isinstance(run_events[-1], events.Finished) else None
     changes = summary.net_changes([it.change for it in gate.journal.log.of_run(run)])
     report = RunReport(
         run,
-        record.task or told["title"],
+        record.task or run_history["title"],
         outcome,
-        _facts(record, told, len(steps)),
-        [*_unfinished(record, outcome, last), *_unmet(happened), *_unmended(steps), *told["warnings"]],
-        event_log.usage_by_model(happened),
+        _facts(record, run_history, len(steps)),
+        [
+            *_unfinished(record, outcome, last),
+            *_unmet_goals(run_events),
+            *_unresolved_failures(calls, steps),
+            *run_history["warnings"],
+        ],
+        event_log.usage_by_model(run_events),
         [summary.format_line(summary.summarize(*pair, gate.workspace)) for pair in changes],
-        sorted(interventions, key=lambda moment: moment.at),
+        sorted(interventions, key=lambda entry: entry.at),
         timeline,
         last.text if last and last.outcome == "ok" else "",
+        denied=sum(step.outcome == Code.DENIED for step in steps.values()),
     )
     _shorten(report)
-    _add_diffs(gate, report, run, {step["step"] for step in told["steps"] if step["count"]})
+    _add_diffs(gate, report, run, {step["step"] for step in run_history["steps"] if step["count"]})
     return report
 
 
 def duration(seconds: float) -> str:
+    """Format a length of time in the unit that suits it."""
     if seconds < 60:
         return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
     return f"{seconds // 60:.0f} min {int(seconds % 60)} s"
 
 
-def _facts(record: RunRecord, told: history.RunHistory, steps: int) -> dict[str, str]:
-    undo: str = told["undo"]
+def _facts(record: RunRecord, run_history: history.RunHistory, steps: int) -> dict[str, str]:
+    undo: str = run_history["undo"]
     if undo == "available":
-        undo = f"deskhand undo {record.id}, until {(told['expires'] or '')[:16].replace('T', ' ')}"
+        undo = f"deskhand undo {record.id}, until {(run_history['expires'] or '')[:16].replace('T', ' ')}"
     return {
         "Started": f"{datetime.fromtimestamp(record.started).astimezone():%Y-%m-%d %H:%M:%S %Z}",
         **({"Took": duration(record.ended - record.started)} if record.ended else {}),
@@ -121,14 +141,14 @@ def _facts(record: RunRecord, told: history.RunHistory, steps: int) -> dict[str,
 
 
 def _steps(
-    calls: list[CallRecord], told: list[history.StepHistory], happened: list[events.Event]
+    calls: list[CallRecord], step_history: list[history.StepHistory], run_events: list[events.Event]
 ) -> dict[int, TimelineEntry]:
-    titles = {step["step"]: step["title"].partition(" ")[2] for step in told}
+    """Return an entry for each step by its number, with its result and a note of the calls that it made."""
     steps = {
         call.step: TimelineEntry(
             call.started,
             call.tool,
-            titles.get(call.step, ""),
+            history.subject(call),
             call.step,
             call.ended - call.started if call.ended else None,
             call.outcome or "unfinished",
@@ -138,32 +158,30 @@ def _steps(
         for call in calls
         if call.parent is None
     }
-    for event in happened:
+    for event in run_events:
         if isinstance(event, events.CallEnded) and event.step in steps:
             steps[event.step].result = _cut("\n".join(result_lines(event)))
             steps[event.step].image = event.image
-    for (step, tool, outcome), count in Counter(
-        (c.step, c.tool, c.outcome) for c in calls if c.parent
-    ).items():
+    nested = Counter((call.step, call.tool, call.outcome) for call in calls if call.parent)
+    for (step, tool, outcome), count in nested.items():
         ending = "" if outcome == "ok" else f": {outcome or 'unfinished'}"
         steps[step].notes.append(f"it called {tool} {count:,} time(s){ending}")
-    for each in told:
-        if each["undo"].endswith("undone") and each["step"] in steps:
+    for each in step_history:
+        if each["undo"] in ("undone", "partly undone") and each["step"] in steps:
             steps[each["step"]].notes.append(f"since {each['undo']}")
     return steps
 
 
 def _decisions(calls: list[CallRecord], steps: dict[int, TimelineEntry]) -> Iterator[TimelineEntry]:
+    """Yield an entry for each step that was denied, approved or interrupted."""
     for call in calls:
         if call.parent is not None:
             continue
         subject = f"step {call.step}, {call.tool} {steps[call.step].text}".rstrip()
         if call.outcome == Code.DENIED:
             yield TimelineEntry(call.started, "Denied", f"{subject}: {call.message}")
-        elif (rule := call.rule or "").endswith(", approved"):
-            yield TimelineEntry(
-                call.started, "Approved", f"{subject} (asked by {rule.replace(', approved', '')})"
-            )
+        elif call.approved_rule is not None:
+            yield TimelineEntry(call.started, "Approved", f"{subject} (asked by {call.approved_rule})")
         elif call.outcome == Code.INTERRUPTED:
             yield TimelineEntry(call.ended or call.started, "Interrupted", subject)
 
@@ -179,25 +197,29 @@ def _unfinished(record: RunRecord, outcome: str, last: events.Finished | None) -
         yield f"to go on: deskhand run --resume {record.id}"
 
 
-def _unmet(happened: list[events.Event]) -> Iterator[str]:
-    checks = {event.check: event for event in happened if isinstance(event, events.Checked)}
-    items = {event.item: event for event in happened if isinstance(event, events.ItemEnded)}
-    plans = [it for it in happened if isinstance(it, events.Proposed | events.Briefed | events.Declined)]
+def _unmet_goals(run_events: list[events.Event]) -> Iterator[str]:
+    """Yield the plan that still waits for approval, and the checks and items that failed."""
+    checks = {event.check: event for event in run_events if isinstance(event, events.Checked)}
+    items = {event.item: event for event in run_events if isinstance(event, events.ItemEnded)}
+    plans = [it for it in run_events if isinstance(it, events.Proposed | events.Briefed | events.Declined)]
     if plans and isinstance(plans[-1], events.Proposed):
         yield f"this plan waits for approval:\n{plan_in_words(plans[-1].brief)}"
     yield from (f"a check fails: {it.detail}" for it in checks.values() if not it.passed)
     yield from (f"an item failed: {it.item}: {it.text}" for it in items.values() if it.outcome != "ok")
 
 
-def _unmended(steps: dict[int, TimelineEntry]) -> Iterator[str]:
-    """Failed steps after which the same tool never succeeded on the same subject."""
-    for step in {(step.label, step.text): step for step in steps.values()}.values():
-        if step.outcome != "ok":
-            cause = step.result.partition("\n")[0].removeprefix(f"{step.outcome}: ")
-            yield f"step {step.step}, {step.label} {step.text}".rstrip() + f", ended {step.outcome}: {cause}"
+def _unresolved_failures(calls: list[CallRecord], steps: dict[int, TimelineEntry]) -> Iterator[str]:
+    """Yield the failed steps after which the same tool never succeeded on the same subject."""
+    latest = {(call.tool, steps[call.step].text): call for call in calls if call.parent is None}
+    for (tool, subject), call in latest.items():
+        if call.outcome != "ok":
+            step = f"step {call.step}, {tool} {subject}".rstrip()
+            cause = (call.message or "").partition("\n")[0]
+            yield f"{step}, ended {steps[call.step].outcome}: {cause}"
 
 
 def _shorten(report: RunReport) -> None:
+    """Cut lists that are too long to read, and note what was left out."""
     if (extra := len(report.timeline) - MAX_TIMELINE_ENTRIES) > 0:
         del report.timeline[MAX_TIMELINE_ENTRIES // 2 : -MAX_TIMELINE_ENTRIES // 2]
         report.omitted.append(
@@ -216,15 +238,16 @@ def _shorten(report: RunReport) -> None:
 
 
 def _add_diffs(gate: Gate, report: RunReport, run: str, changing: set[int]) -> None:
+    """Attach each step's changes, until the report's room for diffs is used up."""
     room = MAX_DIFF_CHARACTERS
-    for moment in (moment for moment in report.timeline if moment.step in changing):
-        found = diffs.diff(gate, run, moment.step) if room > 0 else None
-        for told in found["changes"][:MAX_LISTED] if found else ():
-            if (room := room - len(told.get("diff", "")) - len(told["path"])) > 0:
-                moment.changes.append(told)
-        if not found or len(moment.changes) < found["count"]:
-            moment.notes.append(
-                f"not all of its changes are shown; see deskhand diff {run} --step {moment.step}"
+    for entry in (entry for entry in report.timeline if entry.step in changing):
+        found = diffs.diff(gate, run, entry.step) if room > 0 else None
+        for change in found["changes"][:MAX_LISTED] if found else ():
+            if (room := room - len(change.get("diff", "")) - len(change["path"])) > 0:
+                entry.changes.append(change)
+        if not found or len(entry.changes) < found["count"]:
+            entry.notes.append(
+                f"not all of its changes are shown; see deskhand diff {run} --step {entry.step}"
             )
 
 

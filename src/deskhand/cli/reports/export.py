@@ -16,15 +16,20 @@ from deskhand.redaction.keys import Masker
 from deskhand.state import State
 
 
-def report_of(run: str) -> content.RunReport:
-    """The run's workspace may be another than this one, or be gone."""
+def workspace_of(run: str) -> Path:
+    """Return the workspace in which a run took place. It may have been deleted since."""
     with closing(State(home())) as state:
-        folder = Record(state, Masker()).run(run).workspace
-    with Gate([], config.load(), Workspace(folder), Mode.READ_ONLY, None) as gate:
+        return Record(state, Masker()).run(run).workspace
+
+
+def report_of(run: str) -> content.RunReport:
+    """Build the report of a run in any workspace."""
+    with Gate([], config.load(), Workspace(workspace_of(run)), Mode.READ_ONLY, None) as gate:
         return content.gather(gate, run)
 
 
 def save(report: content.RunReport, path: Path, *, replace: bool) -> None:
+    """Write a report as HTML or Markdown, as the file's suffix says."""
     if path.suffix.lower() == ".html":
         from deskhand.cli.reports.page import render
     elif path.suffix.lower() == ".md":

@@ -1,4 +1,4 @@
-"""A report as Markdown. Text from outside goes into code spans and blocks, where nothing is markup."""
+"""Renders a report as Markdown. Outside text goes into code spans and blocks, where nothing is markup."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,7 @@ from deskhand.gate.undo import summary
 
 
 def render(report: RunReport) -> str:
+    """Return the report as a Markdown document."""
     return "\n\n".join(filter(None, _blocks(report))) + "\n"
 
 
@@ -26,12 +27,8 @@ def _blocks(report: RunReport) -> Iterator[str]:
     yield from ("## Produced", _list(map(_span, report.produced)) or "No file was changed.")
     yield from ("## Left open", _list(map(_span, report.left_open)) or "Nothing that the record shows.")
     yield "## Interventions"
-    yield (
-        _list(
-            f"{it.time} {_span(': '.join(filter(None, (it.label, it.text))))}" for it in report.interventions
-        )
-        or "None."
-    )
+    texts = ((it.time, f"{it.label}: {it.text}" if it.text else it.label) for it in report.interventions)
+    yield _list(f"{time} {_span(text)}" for time, text in texts) or "None."
     if report.answer:
         yield from (
             "## The model's answer",
@@ -39,30 +36,30 @@ def _blocks(report: RunReport) -> Iterator[str]:
             _block(report.answer),
         )
     yield "## Timeline"
-    for moment in report.timeline:
-        yield from _moment(moment)
+    for entry in report.timeline:
+        yield from _entry_blocks(entry)
     yield "" if report.timeline else "No steps."
     if report.omitted:
         yield from ("## Left out of this report", _list(report.omitted))
 
 
-def _moment(moment: TimelineEntry) -> Iterator[str]:
-    if moment.step is None:
-        yield from (f"### {moment.time} {_span(moment.label)}", _block(moment.text))
+def _entry_blocks(entry: TimelineEntry) -> Iterator[str]:
+    if entry.step is None:
+        yield from (f"### {entry.time} {_span(entry.label)}", _block(entry.text))
         return
-    took = "" if moment.seconds is None else f", {duration(moment.seconds)}"
-    yield f"### {moment.time} step {moment.step}: {_span(moment.label)} ({moment.outcome}{took})"
-    yield from (_block(moment.args, "json"), _block(moment.result))
-    for told in moment.changes:
-        yield from (_span(summary.format_line(told)), _block(told.get("diff", ""), "diff"))
-    if moment.image:
-        path = Path(moment.image).absolute()
+    took = "" if entry.seconds is None else f", {duration(entry.seconds)}"
+    yield f"### {entry.time} step {entry.step}: {_span(entry.label)} ({entry.outcome}{took})"
+    yield from (_block(entry.args, "json"), _block(entry.result))
+    for change in entry.changes:
+        yield from (_span(summary.format_line(change)), _block(change.get("diff", ""), "diff"))
+    if entry.image:
+        path = Path(entry.image).absolute()
         yield (
             f"![Screenshot]({quote(path.as_posix())})"
             if path.is_file()
             else "Its screenshot is no longer kept."
         )
-    yield _list(map(_span, moment.notes))
+    yield _list(map(_span, entry.notes))
 
 
 def _list(items: Iterable[str]) -> str:
@@ -81,4 +78,5 @@ def _block(text: str, language: str = "text") -> str:
 
 
 def _fence(text: str, least: int) -> str:
+    """Return a run of backticks that is longer than any in the text."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,4 +1,4 @@
-"""A report as one HTML page, which runs no script and loads nothing."""
+"""Renders a report as one HTML page, which runs no script and loads nothing."""
 
 from base64 import b64encode
 from importlib.resources import files
@@ -17,6 +17,7 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def render(report: RunReport) -> str:
+    """Fill in `page.html` with the report. Every value is escaped."""
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -30,15 +31,16 @@ def render(report: RunReport) -> str:
 
 
 def _answer(report: RunReport) -> Markup:
-    """Its Markdown, less all that could load something, or hide where it leads."""
+    """Render the model's Markdown, without anything that could load a resource or hide where it leads."""
     parser = MarkdownIt("js-default", {"breaks": True})
     parser.disable(["link", "image", "autolink", "reference", "entity"])
     return Markup(parser.render(printable(report.answer)))
 
 
 def _pictures(report: RunReport) -> dict[str, Markup]:
+    """Return screenshots as data URLs by path, newest first, as far as there is room."""
     pictures, room = {}, MAX_PICTURE_BYTES
-    for name in (moment.image for moment in reversed(report.timeline) if moment.image):
+    for name in (entry.image for entry in reversed(report.timeline) if entry.image):
         path = Path(name)
         if path.is_file() and path.stat().st_size <= room and (data := path.read_bytes()).startswith(_PNG):
             room -= len(data)

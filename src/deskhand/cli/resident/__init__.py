@@ -1,1 +1,1 @@
-"""The resident process: a cache that keeps `deskhand ui` warm. Everything works without it, only slower."""
+"""Keeps `deskhand ui` warm in a resident process. It is only a cache: all works without it, but slower."""

@@ -44,12 +44,13 @@ def forward(argv: list[str]) -> int | None:
 
 def _suits_resident(argv: list[str]) -> bool:
     # A launched program needs the caller's environment, and a typed secret the caller's terminal.
-    local = len(argv) < 2 or argv[1] == "launch" or "--help" in argv or "-h" in argv
-    local = local or ("--stdin" in argv and os.isatty(0))
-    return not local and os.environ.get("DESKHAND_RESIDENT") != "0"
+    must_run_here = len(argv) < 2 or argv[1] == "launch" or "--help" in argv or "-h" in argv
+    must_run_here = must_run_here or ("--stdin" in argv and os.isatty(0))
+    return not must_run_here and os.environ.get("DESKHAND_RESIDENT") != "0"
 
 
 def _address() -> str:
+    """Return the socket's path, which differs for each home, version and desktop."""
     folder = os.path.join(os.path.expanduser(os.environ.get("DESKHAND_HOME") or "~/.deskhand"), "resident")
     if not os.path.isdir(folder):
         from deskhand.places import home
@@ -60,7 +61,7 @@ def _address() -> str:
 
 
 def _start(listener: int, path: str, options: "dict[str, Any]") -> None:
-    """It is handed what is listening already, so that nobody has to poll for it to be up."""
+    """Start the resident process. It inherits an open listener, so nobody has to poll for it."""
     import subprocess
 
     environment = {name: value for name, value in os.environ.items() if name not in FORWARDED}
@@ -76,7 +77,7 @@ def _start(listener: int, path: str, options: "dict[str, Any]") -> None:
 
 
 def _relay(connection: "wire.ByteStream") -> int:
-    """Be the command's terminal until it ends."""
+    """Act as the command's terminal until it ends, and return its exit status."""
     try:
         while True:
             kind, value = wire.receive(connection)

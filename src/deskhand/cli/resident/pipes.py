@@ -1,4 +1,4 @@
-"""The way to the resident process on Windows: a named pipe.
+"""Connects to the resident process on Windows, through a named pipe.
 
 Anyone can see a pipe, or take its name once it is gone. So a file in deskhand's home has the name and two
 passwords, and each side gives its own before anything else is said.
@@ -24,7 +24,10 @@ _GREETING_SECONDS = 5
 
 
 class Pipe:
-    """Overlapped, so that a wait can be timed and interrupted, and can go on beside a write."""
+    """Makes a named pipe act as a socket.
+
+    Its I/O is overlapped, so that a wait can be timed and interrupted, and can go on beside a write.
+    """
 
     def __init__(self, handle: int) -> None:
         self._handle = handle
@@ -33,15 +36,18 @@ class Pipe:
         self._lock = _thread.allocate_lock()
 
     def settimeout(self, seconds: float | None, /) -> None:
+        """Limit how long each later operation may wait. None means no limit."""
         self._seconds = seconds
 
     def sendall(self, data: bytes, /) -> None:
+        """Send all of the bytes."""
         while data:
             with self._lock:
                 writing = _winapi.WriteFile(self._handle, data, overlapped=True)[0]
             data = data[_finish(writing, self._seconds) :]
 
     def recv(self, size: int, /) -> bytes:
+        """Return up to `size` bytes, or none if the other side has closed."""
         try:
             with self._lock:
                 self._reading = reading = _winapi.ReadFile(self._handle, size, overlapped=True)[0]
@@ -51,10 +57,12 @@ class Pipe:
         return reading.getbuffer() or b""
 
     def shutdown(self, _how: int, /) -> None:
+        """End the exchange, and wake a thread that waits to read."""
         if self._reading:
             self._reading.cancel()
 
     def close(self) -> None:
+        """Release the connection."""
         with self._lock:
             if self._handle:
                 _winapi.CloseHandle(self._handle)
@@ -62,7 +70,7 @@ class Pipe:
 
 
 def desktop() -> object:
-    """An administrator's process reaches other windows than the same user's ordinary one."""
+    """Return what tells this desktop from others. An elevated process reaches other windows."""
     from ctypes import byref, c_ulong, windll
 
     windll.kernel32.ProcessIdToSessionId(os.getpid(), byref(session := c_ulong()))
@@ -70,6 +78,7 @@ def desktop() -> object:
 
 
 def connect(path: str, start: "Starter", seconds: float) -> "ByteStream":
+    """Connect to the resident process, and start it first if none is listening."""
     if not (reached := _reach(path, seconds)):
         lock = _lock(f"{path}.lock", seconds)  # two clients must not both start one
         try:
@@ -94,6 +103,8 @@ def connect(path: str, start: "Starter", seconds: float) -> "ByteStream":
 
 
 class PipeListener:
+    """Accepts clients on the pipe that the resident process inherited."""
+
     def __init__(self, handle: int, path: str) -> None:
         os.set_handle_inheritable(handle, False)
         self._name, self._theirs, self._ours = _read_address(path)
@@ -101,6 +112,7 @@ class PipeListener:
         self._connecting = _await_client(handle)
 
     def accept(self, seconds: float) -> "ByteStream":
+        """Return the next client's connection, or raise TimeoutError after `seconds`."""
         connecting = self._connecting
         if connecting and _winapi.WaitForMultipleObjects([connecting.event], False, round(seconds * 1000)):
             raise TimeoutError
@@ -110,6 +122,7 @@ class PipeListener:
         return pipe
 
     def admits(self, connection: "ByteStream") -> bool:
+        """Exchange passwords with a client, and tell whether it gave the right one."""
         from hmac import compare_digest
 
         connection.settimeout(_GREETING_SECONDS)
@@ -120,11 +133,12 @@ class PipeListener:
         return True
 
     def close(self) -> None:
+        """Stop accepting clients."""
         _winapi.CloseHandle(self._handle)
 
 
 def _await_client(handle: int) -> "_winapi.Overlapped | None":
-    """None if one has come and gone already."""
+    """Begin to wait for a client. Return None if one has come and gone already."""
     try:
         return _winapi.ConnectNamedPipe(handle, overlapped=True)
     except OSError as error:
@@ -151,7 +165,7 @@ def _read_address(path: str) -> tuple[str, bytes, bytes]:
 
 
 def _reach(path: str, seconds: float) -> tuple[Pipe, bytes, bytes] | None:
-    """None if no process is listening."""
+    """Open the pipe, and return it with both passwords. Return None if no process is listening."""
     access, flags = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE, _winapi.FILE_FLAG_OVERLAPPED | _ANONYMOUS
     while True:
         try:
@@ -185,8 +199,8 @@ def _listen_for(start: "Starter", path: str) -> None:
     try:
         os.set_handle_inheritable(handle, True)
         inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})
-        apart = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        start(handle, path, {"startupinfo": inherited, "creationflags": apart})
+        detach = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        start(handle, path, {"startupinfo": inherited, "creationflags": detach})
     finally:
         _winapi.CloseHandle(handle)
 

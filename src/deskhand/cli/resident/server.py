@@ -28,10 +28,12 @@ from deskhand.gate.workspace import Workspace
 from deskhand.system.liveness import has_ended
 from deskhand.tools.desktop.targets import open_desktop, open_screen
 
-_current_client: ContextVar["ClientTerminal"] = ContextVar("caller")
+_current_client: ContextVar["ClientTerminal"] = ContextVar("client")
 
 
 class ClientTerminal:
+    """Stands for one client's terminal, in the thread that runs its command."""
+
     def __init__(self, connection: "wire.ByteStream", terminals: list[bool]) -> None:
         self.gone = threading.Event()
         self._connection = connection
@@ -40,10 +42,12 @@ class ClientTerminal:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, kind: int | str, value: object) -> None:
+        """Send the client output, a request for input, or the exit status."""
         with suppress(OSError):  # the call is cancelled through `gone`, at a point where that is safe
             wire.send(self._connection, kind, value)
 
     def read(self, kind: str, size: int) -> str:
+        """Have the client `read` or `readline` its stdin, and return the text."""
         self.send(kind, size)
         data = b"" if self.gone.is_set() and self._input.empty() else self._input.get()
         return data.decode("utf-8", "surrogateescape")
@@ -57,35 +61,43 @@ class ClientTerminal:
 
 
 class _ClientStream:
-    def __init__(self, caller: ClientTerminal, descriptor: int, tty: bool) -> None:
-        self._caller, self._descriptor, self._tty = caller, descriptor, tty
+    """Acts as one of a client's standard streams."""
+
+    def __init__(self, client: ClientTerminal, descriptor: int, tty: bool) -> None:
+        self._client, self._descriptor, self._tty = client, descriptor, tty
 
     def isatty(self) -> bool:
+        """Tell whether the client's own stream is a terminal."""
         return self._tty
 
     def write(self, text: str) -> None:
-        self._caller.send(self._descriptor, text.encode("utf-8", "backslashreplace"))
+        """Send text to the client at once."""
+        self._client.send(self._descriptor, text.encode("utf-8", "backslashreplace"))
 
     def flush(self) -> None:
-        """Nothing is held back."""
+        """Do nothing, as nothing is buffered."""
 
     def read(self, size: int = -1) -> str:
-        return self._caller.read("read", size)
+        """Read from the client's stdin."""
+        return self._client.read("read", size)
 
     def readline(self, size: int = -1) -> str:
-        return self._caller.read("readline", size)
+        """Read a line from the client's stdin."""
+        return self._client.read("readline", size)
 
 
 class _CurrentStream:
+    """Forwards to a standard stream of whichever client the current thread serves."""
+
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
 
     def __getattr__(self, name: str) -> Any:
-        caller = _current_client.get(None)
-        return getattr(caller.streams[self._descriptor] if caller else io.StringIO(), name)
+        client = _current_client.get(None)
+        return getattr(client.streams[self._descriptor] if client else io.StringIO(), name)
 
 
-def route_standard_streams() -> None:
+def _route_standard_streams() -> None:
     """Make each thread's stdin, stdout and stderr those of its client, so that commands need not know."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         setattr(sys, name, _CurrentStream(descriptor))
@@ -95,6 +107,8 @@ MAX_SPARE_GATES = 4
 
 
 class GatePool:
+    """Keeps a gate open for each recent workspace and mode. They share one connection to the desktop."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._first: Gate | None = None  # owns the connections, so it is closed last
@@ -104,7 +118,7 @@ class GatePool:
 
     @contextmanager
     def lend(self, client: int, workspace: Workspace, mode: str | None) -> Iterator[Gate]:
-        """A gate for one call. `client` is the process on whose behalf the call is made."""
+        """Yield a gate for one call. `client` is the process on whose behalf the call is made."""
         with self._lock:
             gate = self._gate(workspace, mode)
             self._users[gate] += 1
@@ -131,6 +145,7 @@ class GatePool:
                 screen.release()
 
     def close(self) -> None:
+        """Close every gate, and last the one that owns the connections."""
         for gate in (*self._gates.values(), self._first):
             if gate:
                 gate.close()
@@ -160,6 +175,8 @@ TICK_SECONDS = 0.25
 
 
 class ResidentServer:
+    """Accepts clients, and runs each one's command line in a thread."""
+
     def __init__(self, listener: Listener, path: Path) -> None:
         self._listener = listener
         self._path = path
@@ -169,6 +186,7 @@ class ResidentServer:
         self._last_used = time.monotonic()
 
     def serve(self) -> None:
+        """Accept clients until this process is idle or out of date, then let their commands finish."""
         try:
             while self._is_wanted():
                 self._gates.release_orphaned_input()
@@ -189,7 +207,7 @@ class ResidentServer:
         return not idle and self._current_identity() == self._identity
 
     def _current_identity(self) -> object:
-        """Changes when deskhand is installed anew, or the socket is removed or replaced."""
+        """Return a value that changes when deskhand is installed anew, or the socket is replaced."""
         try:
             return [
                 (status.st_ino, status.st_mtime_ns)
@@ -222,5 +240,5 @@ class ResidentServer:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    route_standard_streams()
+    _route_standard_streams()
     ResidentServer(Listener(int(sys.argv[1]), sys.argv[2]), Path(sys.argv[2])).serve()

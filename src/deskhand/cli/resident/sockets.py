@@ -1,4 +1,4 @@
-"""The way to the resident process on Linux and macOS: a socket in deskhand's home."""
+"""Connects to the resident process on Linux and macOS, through a socket in deskhand's home."""
 
 import _socket
 import os
@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 
 
 def desktop() -> object:
-    """What tells this desktop from the user's others."""
+    """Return what tells this desktop from the user's others."""
     return [os.environ.get(name) for name in _DESKTOP]
 
 
 def connect(path: str, start: "Starter", seconds: float) -> "ByteStream":
+    """Connect to the resident process, and start it first if none is listening."""
     folder, name = os.path.split(path)
     connection = _socket.socket(_socket.AF_UNIX)
     connection.settimeout(seconds)
@@ -62,6 +63,8 @@ def _listen_for(start: "Starter", address: str, path: str) -> None:
 
 
 class SocketListener:
+    """Accepts clients on the socket that the resident process inherited."""
+
     def __init__(self, descriptor: int, _path: str) -> None:
         import socket
 
@@ -69,10 +72,12 @@ class SocketListener:
         self._socket = socket.socket(fileno=descriptor)
 
     def accept(self, seconds: float) -> "ByteStream":
+        """Return the next client's connection, or raise TimeoutError after `seconds`."""
         self._socket.settimeout(seconds)
         return self._socket.accept()[0]
 
     def admits(self, connection: "ByteStream") -> bool:
+        """Tell whether a client runs as the same user."""
         if sys.platform != "linux":
             return True  # the folder's permissions already see to it
         import struct
@@ -82,4 +87,5 @@ class SocketListener:
         return bool(struct.unpack("3i", credentials)[1] == os.getuid())
 
     def close(self) -> None:
+        """Stop accepting clients."""
         self._socket.close()

@@ -1,4 +1,4 @@
-"""Messages between the client and the resident process: a length, then a marshalled tuple."""
+"""Frames the messages between the client and the resident process: a length, then a marshalled tuple."""
 
 import marshal
 
@@ -11,24 +11,32 @@ if TYPE_CHECKING:
     Starter = Callable[[int, str, dict[str, Any]], None]
 
     class ByteStream(Protocol):
-        def settimeout(self, seconds: float | None, /) -> None: ...
+        """Lists the methods of a socket that are used here, which a Windows pipe has too."""
 
-        def sendall(self, data: bytes, /) -> None: ...
+        def settimeout(self, seconds: float | None, /) -> None:
+            """Limit how long each later operation may wait. None means no limit."""
 
-        def recv(self, size: int, /) -> bytes: ...
+        def sendall(self, data: bytes, /) -> None:
+            """Send all of the bytes."""
 
-        def shutdown(self, how: int, /) -> None: ...
+        def recv(self, size: int, /) -> bytes:
+            """Return up to `size` bytes, or none if the other side has closed."""
 
-        def close(self) -> None: ...
+        def shutdown(self, how: int, /) -> None:
+            """End the exchange, and wake a thread that waits to read."""
+
+        def close(self) -> None:
+            """Release the connection."""
 
 
 def send(connection: "ByteStream", *message: object) -> None:
+    """Send the values as one message."""
     data = marshal.dumps(message)  # type: ignore[arg-type]
     connection.sendall(len(data).to_bytes(4, "big") + data)
 
 
 def receive(connection: "ByteStream") -> "tuple[Any, ...]":
-    """The next message. Raises EOFError when the other side has gone."""
+    """Return the next message. Raises EOFError when the other side has gone."""
     message: tuple[Any, ...] = marshal.loads(_read(connection, int.from_bytes(_read(connection, 4), "big")))
     return message
 

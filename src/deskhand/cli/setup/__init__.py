@@ -1,1 +1,1 @@
-"""Choosing a model and a workspace: by questions the first time, or from `init`'s flags."""
+"""Sets deskhand up, checks the set-up, and removes it again."""

@@ -1,4 +1,4 @@
-"""What set-up has chosen, and how it is tested and stored."""
+"""Tests and stores what was chosen at set-up, whether by questions or by `init`'s flags."""
 
 import os
 from contextlib import nullcontext
@@ -22,16 +22,17 @@ MAX_KEY_CHARACTERS = 10_000
 # For another server than the provider's, which must not be sent the provider's key from the environment.
 OWN_KEY_VARIABLE = "DESKHAND_API_KEY"
 
-_OF_A_SERVER = ("base_url", "api_key_env", "context_tokens", "guided")
+_SERVER_SETTINGS = ("base_url", "api_key_env", "context_tokens", "guided")
 
 
 def config_file() -> Path:
+    """Return the path of `config.toml`."""
     return home() / "config.toml"
 
 
 @dataclass(frozen=True)
 class SetupChoices:
-    """What is None stays as it is."""
+    """Holds the settings that were chosen. One that is None stays as it is stored."""
 
     model: str | None = None
     base_url: str | None = None
@@ -41,11 +42,11 @@ class SetupChoices:
     mode: str | None = None
 
     def settings(self) -> config.Config:
-        """The stored configuration with this choice in it."""
+        """Return the stored configuration with these choices laid over it."""
         stored = read_settings(config_file(), config.Config)
         given = {name: value for name, value in vars(self).items() if value and name != "key"}
         if self.model and self.model.partition(":")[0] != (stored.model or "").partition(":")[0]:
-            given = dict.fromkeys(_OF_A_SERVER) | given
+            given = dict.fromkeys(_SERVER_SETTINGS) | given
         if stored.base_url and not providers.may_share_key(stored.base_url, self.base_url):
             given = {"api_key_env": None} | given
         if self.workspace:
@@ -56,15 +57,16 @@ class SetupChoices:
             raise DeskhandError(Code.INVALID_ARGS, faults(error), "see `deskhand init --help`") from None
 
     def address(self) -> str | None:
-        """The server's, if the model has one. A name or an address that is wrong is raised here."""
+        """Return the address of the model's server, if it has one. A wrong name or address is raised."""
         return providers.resolve(self.settings(), base_url=self.base_url).base_url
 
     def test(self, listener: Listener | None = None) -> str:
+        """Try the chosen model with the chosen key, without storing either, and say what works."""
         with keys.temporary(self._key_address(), self.key) if self.key else nullcontext():
             return models.probe_model(self.settings(), listener)
 
     def save(self) -> list[str]:
-        """Says what went where. The rest of the file, comments too, stays as it is."""
+        """Store the settings and the key, and say where each went. The file's comments stay."""
         path, chosen = config_file(), self.settings()
         before = read_settings(path, config.Config).model_dump()
         source = text.decode(path.read_bytes()) if path.exists() else "version = 1\n"
@@ -80,9 +82,9 @@ class SetupChoices:
             raise DeskhandError(Code.INVALID_ARGS, "a name is not valid Unicode", "choose another") from None
         if self.workspace and chosen.workspace:
             Path(chosen.workspace).mkdir(parents=True, exist_ok=True)
-        said = [f"The key is in {keys.store(self._key_address(), self.key)}."] if self.key else []
+        notes = [f"The key is in {keys.store(self._key_address(), self.key)}."] if self.key else []
         write_atomically(path, data, mode=0o600)
-        return [*said, f"The settings are in {path}."]
+        return [*notes, f"The settings are in {path}."]
 
     def _key_address(self) -> str:
         if not (address := self.address()):
@@ -92,6 +94,7 @@ class SetupChoices:
 
 
 def checked_key(given: str) -> str:
+    """Return a typed or piped key without the space around it, or raise if it cannot be a key."""
     key = given.lstrip("\ufeff").strip()
     if not (0 < len(key) <= MAX_KEY_CHARACTERS and key.isascii() and key.isprintable()):
         message = "the key is empty, over 10,000 characters, or holds a character that no key has"
@@ -100,6 +103,7 @@ def checked_key(given: str) -> str:
 
 
 def folder_for_work(given: str) -> Path:
+    """Resolve the name of a workspace, or raise if it is a file or as wide as a home folder."""
     folder = Path(os.path.realpath(os.path.expanduser(given)))
     if is_too_wide(folder):
         message = f"{folder} is a home, root or system folder, and all of it would be the workspace"

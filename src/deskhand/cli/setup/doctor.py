@@ -1,4 +1,4 @@
-"""What `deskhand doctor` looks at. To add a check, write a function and list it in `CHECKS`."""
+"""Holds the checks of `deskhand doctor`. To add one, write a function and list it in `DIAGNOSTICS`."""
 
 import os
 import shutil
@@ -28,6 +28,8 @@ _LEAST_FREE_BYTES = 500_000_000
 
 @dataclass(frozen=True)
 class Finding:
+    """Holds the outcome of one check, and how to mend it if it failed."""
+
     name: str
     status: Status
     summary: str
@@ -36,15 +38,19 @@ class Finding:
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """Checks one part of the set-up.
+
+    `run` is given the gate and `--mcp-config`. It says what it found, or raises with the fix. If the part is
+    not `needed`, deskhand is of use without it, and a failure is only a warning.
+    """
+
     name: str
-    look: Callable[
-        [Gate, str | None], str
-    ]  # given `--mcp-config`; says what it found, or raises with the fix
-    # If not, deskhand is still of use without, and a failure is a warning.
+    run: Callable[[Gate, str | None], str]
     needed: Callable[[Gate], bool] = lambda _: True
 
 
 def diagnose(workspace: str | None, mcp_config: str | None) -> Iterator[Finding]:
+    """Yield each finding as it is made. A broken configuration or workspace ends the list early."""
     yield (settings := _finding("config", _config))
     if settings.status != "ok":
         return
@@ -54,13 +60,15 @@ def diagnose(workspace: str | None, mcp_config: str | None) -> Iterator[Finding]
         yield Finding("workspace", "failed", error.message, error.hint)
         return
     with gate:
-        for check in DIAGNOSTICS:
-            yield _finding(check.name, partial(check.look, gate, mcp_config), needed=check.needed(gate))
+        for diagnostic in DIAGNOSTICS:
+            yield _finding(
+                diagnostic.name, partial(diagnostic.run, gate, mcp_config), needed=diagnostic.needed(gate)
+            )
 
 
-def _finding(name: str, look: Callable[[], str], *, needed: bool = True) -> Finding:
+def _finding(name: str, run: Callable[[], str], *, needed: bool = True) -> Finding:
     try:
-        return Finding(name, "ok", look())
+        return Finding(name, "ok", run())
     except Exception as error:
         failure = explain(error)
         return Finding(name, "failed" if needed else "warning", failure.message, failure.hint)

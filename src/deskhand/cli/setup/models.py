@@ -1,4 +1,4 @@
-"""Looks for the models that this computer can use as it is."""
+"""Finds the models that this computer can use, and tests whether one answers and calls tools."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from deskhand import installation
 from deskhand.agent.repair.replies import repair_reply
 from deskhand.config import Config, ModelSettings
 from deskhand.errors import Code, DeskhandError
@@ -27,6 +28,8 @@ EMBEDDED_DISK_BYTES = 6 * 10**9
 
 @dataclass(frozen=True)
 class ProviderOption:
+    """Holds one line of the menu of providers."""
+
     provider: str
     text: str
     url: str = ""  # what the question about the address suggests
@@ -35,7 +38,7 @@ class ProviderOption:
 
 
 def provider_options() -> list[ProviderOption]:
-    """Those that were found come first."""
+    """Return the menu of providers. Those that are ready to use come first."""
     found = [_ollama(), *_with_keys(), _embedded()]
     others = [
         ProviderOption(
@@ -43,20 +46,18 @@ def provider_options() -> list[ProviderOption]:
         ),
         ProviderOption("anthropic", "Anthropic", Anthropic.default_url),
     ]
-    return sorted([*found, *others], key=lambda offer: (bool(offer.obstacle), not offer.ready))
+    return sorted([*found, *others], key=lambda option: (bool(option.obstacle), not option.ready))
 
 
 def models_at(provider: str, url: str, key_variable: str | None) -> list[str]:
+    """Ask a server for the names of its models."""
     settings = ModelSettings(model=f"{provider}:any", base_url=url, api_key_env=key_variable, guided=False)
     with closing(providers.open_resolved(settings)) as model:
         assert isinstance(model, ServedModel)
         listing = model.transport.get(model.list_path)
     listed = listing.get("data") or listing.get("models") if isinstance(listing, dict) else None
-    names = (
-        (it.get("id") or it.get("name") for it in listed if isinstance(it, dict))
-        if isinstance(listed, list)
-        else ()
-    )
+    entries = listed if isinstance(listed, list) else []
+    names = (entry.get("id") or entry.get("name") for entry in entries if isinstance(entry, dict))
     return [name for name in names if isinstance(name, str) and name.isprintable()]
 
 
@@ -75,7 +76,7 @@ def _ollama() -> ProviderOption:
 
 
 def _ollama_url() -> str:
-    """Ollama's own variable may lack the scheme, the host or the port."""
+    """Return Ollama's address. Its own variable may lack the scheme, the host or the port."""
     given = os.getenv("OLLAMA_HOST", "").strip().rstrip("/").replace("0.0.0.0", "127.0.0.1")
     if "://" in given or not given:
         return given or Ollama.default_url
@@ -96,25 +97,25 @@ def _embedded() -> ProviderOption:
     try:
         providers.check(Config())
     except DeskhandError as error:
-        return ProviderOption(
-            "embedded", text, obstacle=f"{error.message}; {error.hint.partition(', or ')[0]}"
-        )
+        # The error's own hint also names a flag, which is of no use among these questions.
+        hint = installation.missing_extra("local").hint if error.code == Code.UNSUPPORTED else error.hint
+        return ProviderOption("embedded", text, obstacle=f"{error.message}; {hint}")
     from huggingface_hub.constants import HF_HUB_CACHE
 
     from deskhand.models.embedded import weights
 
     if (memory := psutil.virtual_memory().total) < EMBEDDED_MEMORY_BYTES:
-        return ProviderOption("embedded", text, obstacle=_lack("memory", EMBEDDED_MEMORY_BYTES, memory))
+        return ProviderOption("embedded", text, obstacle=_shortfall("memory", EMBEDDED_MEMORY_BYTES, memory))
     if weights.default_on_disk():
         return ProviderOption("embedded", f"{text}; it is on disk", ready=True)
     cache = Path(HF_HUB_CACHE).absolute()
     free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
     if free < EMBEDDED_DISK_BYTES:
-        return ProviderOption("embedded", text, obstacle=_lack("free disk", EMBEDDED_DISK_BYTES, free))
+        return ProviderOption("embedded", text, obstacle=_shortfall("free disk", EMBEDDED_DISK_BYTES, free))
     return ProviderOption("embedded", f"{text}; a download of about 3 GB", ready=True)
 
 
-def _lack(what: str, needed: int, present: int) -> str:
+def _shortfall(what: str, needed: int, present: int) -> str:
     return f"it needs {needed / 1e9:.0f} GB of {what}, and there is {present / 1e9:.1f} GB"
 
 
@@ -131,6 +132,8 @@ _REQUEST = Request(
 
 
 class NoToolCallError(DeskhandError):
+    """Reports that a model answered the test in words, with no tool call."""
+
     def __init__(self, model: str, reply: str) -> None:
         hint = "choose a model that is trained for tool calls, or set `guided = true` in config.toml"
         super().__init__(
@@ -139,7 +142,10 @@ class NoToolCallError(DeskhandError):
 
 
 def probe_model(config: Config, listener: Listener | None = None) -> str:
-    """Says what works, or raises with the fix. A model is downloaded only if `listener` can show that."""
+    """Ask the configured model to call a tool, and say what works, or raise with the fix.
+
+    A model is downloaded only if there is a `listener` to show the progress.
+    """
     settings = providers.resolve(config)
     provider, _, name = settings.model.partition(":")
     if provider == providers.EMBEDDED and not listener and not _is_on_disk(config, name):

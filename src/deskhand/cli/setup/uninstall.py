@@ -35,12 +35,14 @@ _OWN_IN_HOME = re.compile(
 
 @dataclass(frozen=True)
 class Leftover:
+    """Holds the description of one thing to remove, and the function that removes it."""
+
     what: str
     remove: Callable[[], object]
 
 
 def find(*, keep_data: bool) -> list[Leftover]:
-    """In the order to remove them: first what would start deskhand again, last what it is running from."""
+    """List what to remove, in order: first what would start deskhand again, last what it is running from."""
     found = [Leftover(f"the schedule {name}", partial(registry.remove, name)) for name in entries.names()]
     for file, section in install.installed():
         removal = partial(config_files.set_entry, file, section, "deskhand", None)
@@ -53,7 +55,7 @@ def find(*, keep_data: bool) -> list[Leftover]:
 
 
 def end_own_processes() -> None:
-    """End those that only wait to be of use. One that is doing someone's work is a CONFLICT."""
+    """End the unpacked program's idle processes. Raise CONFLICT if one is doing someone's work."""
     versions, waiting = _versions(), []
     for process in psutil.process_iter():
         try:
@@ -62,7 +64,7 @@ def end_own_processes() -> None:
             continue
         if process.pid == os.getpid() or not any(map(Path(facts["exe"] or "").is_relative_to, versions)):
             continue
-        words = ["deskhand"] if facts["cmdline"] is None else facts["cmdline"]  # untold: it may be at work
+        words = ["deskhand"] if facts["cmdline"] is None else facts["cmdline"]  # if hidden, assume it works
         if "deskhand" in words:
             message = (
                 f"`{' '.join(words[words.index('deskhand') :])}` is still running, as process {process.pid}"
@@ -115,7 +117,7 @@ def _undo_folders() -> Iterator[Leftover]:
 
 
 def _models() -> Iterator[Leftover]:
-    """Downloads are left, since other programs share the hub's cache."""
+    """Yield the folder of converted models. Downloads stay, as other programs share the hub's cache."""
     if find_spec("huggingface_hub"):
         from huggingface_hub.constants import HF_ASSETS_CACHE
 
@@ -124,7 +126,7 @@ def _models() -> Iterator[Leftover]:
 
 
 def _versions() -> list[Path]:
-    """The folders that single files have unpacked beside this one's, which comes last."""
+    """Return the folders that single files have unpacked. The one that is running comes last."""
     running = _running_from()
     if not installation.is_bundled() or not _UNPACKED_VERSION.fullmatch(running.name):
         return []

@@ -1,7 +1,6 @@
-"""The first run: asks for a model and a workspace, tests the model, and stores the answers."""
+"""Guides the first run: it asks for a model and a workspace, tests the model, and stores the answers."""
 
 import os
-import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -27,7 +26,7 @@ Value = TypeVar("Value")
 
 
 def set_up(workspace: str | None) -> Path:
-    """Returns the workspace. `workspace` is the one to suggest."""
+    """Ask the questions, and return the chosen workspace. `workspace` is the one to suggest."""
     SetupChoices().settings()  # a broken file is reported before any question
     _say("Welcome to deskhand. It needs a model to think with, and a folder to work in.")
     while not (choice := _tested_model()):
@@ -43,10 +42,15 @@ def set_up(workspace: str | None) -> Path:
 
 
 def _tested_model() -> SetupChoices | None:
-    offer = _offer()
+    """Ask for a model and test it. Return None if the user should choose again."""
+    option = _choose_provider()
     choice = None
     try:
-        choice = SetupChoices(providers.EMBEDDED) if offer.provider == providers.EMBEDDED else _served(offer)
+        choice = (
+            SetupChoices(providers.EMBEDDED)
+            if option.provider == providers.EMBEDDED
+            else _choose_server(option)
+        )
         _say("Testing it…")
         _say(f"{choice.test(Listener(notice=_say, progress=output.print_progress))}.")
     except DeskhandError as error:
@@ -56,22 +60,22 @@ def _tested_model() -> SetupChoices | None:
     return choice
 
 
-def _offer() -> ProviderOption:
+def _choose_provider() -> ProviderOption:
     found = models.provider_options()
-    open_to_us = [offer for offer in found if not offer.obstacle]
-    _say("", *(f"  {n}. {offer.text}" for n, offer in enumerate(open_to_us, 1)))
+    available = [option for option in found if not option.obstacle]
+    _say("", *(f"  {n}. {option.text}" for n, option in enumerate(available, 1)))
     _say(*(f"     Not offered: the embedded model, as {it.obstacle}." for it in found if it.obstacle), "")
-    number: int = click.prompt("Provider", 1, type=click.IntRange(1, len(open_to_us)), err=True)
-    return open_to_us[number - 1]
+    number: int = click.prompt("Provider", 1, type=click.IntRange(1, len(available)), err=True)
+    return available[number - 1]
 
 
-def _served(offer: ProviderOption) -> SetupChoices:
+def _choose_server(option: ProviderOption) -> SetupChoices:
     def settings_at(url: str | None) -> tuple[str, str | None]:
-        found = providers.resolve(Config(), f"{offer.provider}:any", url)
+        found = providers.resolve(Config(), f"{option.provider}:any", url)
         return str(found.base_url), found.api_key_env
 
     usual_url, variable = settings_at(None)
-    url = offer.url if offer.ready else _ask("Address", lambda given: settings_at(given)[0], offer.url)
+    url = option.url if option.ready else _ask("Address", lambda given: settings_at(given)[0], option.url)
     if variable and url != usual_url:
         variable = OWN_KEY_VARIABLE
     key = None
@@ -79,8 +83,8 @@ def _served(offer: ProviderOption) -> SetupChoices:
         question = "Key (not shown)" if url == usual_url else "Key (not shown; Enter if it needs none)"
         key = _ask(question, lambda given: given and checked_key(given), "", hidden=True) or None
     with keys.temporary(url, key) if key else nullcontext():
-        name = _model_name(offer.provider, url, variable)
-    return SetupChoices(f"{offer.provider}:{name}", url, variable, key)
+        name = _model_name(option.provider, url, variable)
+    return SetupChoices(f"{option.provider}:{name}", url, variable, key)
 
 
 def _model_name(provider: str, url: str, variable: str | None) -> str:
@@ -97,12 +101,12 @@ def _model_name(provider: str, url: str, variable: str | None) -> str:
         _say(f"     and {len(names) - len(shown):,} more; type any name")
     numbered = {str(n): name for n, name in enumerate(shown, 1)}
     question = "Model, by number or name" if names else "Model's name"
-    return _ask(
-        question, lambda given: numbered.get(given, given), names[0] if names == shown != [] else None
-    )
+    default = names[0] if 0 < len(names) <= MODELS_SHOWN else None
+    return _ask(question, lambda given: numbered.get(given, given), default)
 
 
 def _ask(question: str, read: Callable[[str], Value], default: str | None, *, hidden: bool = False) -> Value:
+    """Repeat a question until `read` accepts the answer."""
     while True:
         given = click.prompt(question, default, hide_input=hidden, show_default=bool(default), err=True)
         try:
@@ -113,4 +117,4 @@ def _ask(question: str, read: Callable[[str], Value], default: str | None, *, hi
 
 def _say(*lines: str) -> None:
     for line in lines:
-        print(output.printable(line), file=sys.stderr, flush=True)
+        output.print_stderr(line)

@@ -165,12 +165,15 @@ def _state(changes: list[LoggedChange], expired: bool) -> Undo:
     return "partly undone" if len(undone) == 2 else "undone" if True in undone else "available"
 
 
-def _title(call: CallRecord) -> str:
+def subject(call: CallRecord) -> str:
+    """Return the command, path, address or target that a call was about, cut to one short line."""
     args = call.args if isinstance(call.args, dict) else {}
-    subjects = (
-        args[name] for name in ("command", "path", "source", "folder", "url", "target") if name in args
-    )
-    return f"{call.tool} {next(subjects, '')}"
+    names = ("command", "path", "source", "folder", "url", "target")
+    return _shortened(str(next((args[name] for name in names if name in args), "")))
+
+
+def _title(call: CallRecord) -> str:
+    return f"{call.tool} {subject(call)}"
 
 
 def _shortened(text: str) -> str:

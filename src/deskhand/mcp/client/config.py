@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.mcp.client.launchers import Launch, without_workspace_code
+from deskhand.mcp.client.launchers import ServerLaunch, without_workspace_code
 from deskhand.mcp.config_files import read_json, set_entry
 from deskhand.places import home
 from deskhand.redaction import passwords
@@ -110,7 +110,7 @@ def resolve(written: Any, workspace: Path) -> ServerConfig:
         message = f"its entry is wrong: {faults(error)}"
         raise DeskhandError(Code.INVALID_ARGS, message, "correct its entry in mcp.json") from None
     if entry.command and not entry.cwd:
-        launch = without_workspace_code(Launch(entry.command, entry.args, entry.env), workspace)
+        launch = without_workspace_code(ServerLaunch(entry.command, entry.args, entry.env), workspace)
         entry = entry.model_copy(update=launch._asdict())
     folder = workspace / os.path.expanduser(entry.cwd)
     return entry.model_copy(update={"command": os.path.expanduser(entry.command), "cwd": str(folder)})

@@ -38,7 +38,7 @@ exec /bin/sh "$@"
 """
 
 
-class Launch(NamedTuple):
+class ServerLaunch(NamedTuple):
     """Holds how the process of a stdio server is started."""
 
     command: str
@@ -47,7 +47,7 @@ class Launch(NamedTuple):
     cwd: str = ""
 
 
-def without_workspace_code(launch: Launch, workspace: Path) -> Launch:
+def without_workspace_code(launch: ServerLaunch, workspace: Path) -> ServerLaunch:
     """Return the launch changed so that only the files that it names itself can come from the workspace."""
     search_path = launch.env.get("PATH", os.getenv("PATH", os.defpath))
     env = launch.env | {"PATH": _without_workspace(search_path, workspace)}
@@ -73,7 +73,7 @@ def without_workspace_code(launch: Launch, workspace: Path) -> Launch:
         os.path.normpath(workspace / word) if _RELATIVE.fullmatch(word) else word
         for word in (launch.command, *launch.args)
     )
-    return Launch(command, args, env, str(folder))
+    return ServerLaunch(command, args, env, str(folder))
 
 
 def _without_workspace(search_path: str, workspace: Path) -> str:
@@ -92,7 +92,7 @@ def _program_name(word: str) -> str:
     return re.sub(r"\.(exe|cmd|bat)$", "", PureWindowsPath(word).name.lower())
 
 
-def _command_words(launch: Launch, program: str | None) -> list[str]:
+def _command_words(launch: ServerLaunch, program: str | None) -> list[str]:
     """List the words that may name a program: the command's, and those of the shell scripts that it runs."""
     name = _program_name(launch.command)
     if _WRAPPER.fullmatch(name):

@@ -61,7 +61,7 @@ class RemoteTool(Tool):
         return {}
 
     def bind(self, call: Call, args: Data) -> Data:
-        """Check the arguments against the server's schema, and return them with required defaults filled in."""
+        """Check the arguments against the server's schema, and return them with its defaults filled in."""
         try:
             json.dumps(args, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError):
@@ -74,7 +74,7 @@ class RemoteTool(Tool):
         return args
 
     def intend(self, call: Call, bound: Data) -> Intent:
-        """Guess from the arguments which files and domain the call touches, so that the policy can judge it."""
+        """Guess from the arguments which files and domain the call touches, for the policy to judge."""
         intent, policy = Intent(self.effect, ()), call.gate.policy
         for guess in self._guess_intents(call, intent, bound):
             if (action := policy.decide(self.name, guess, call.gate.mode).action) == "deny":

@@ -44,7 +44,7 @@ class McpServers:
         return configured_servers(self._config_file)
 
     def tools(self, wanted: str | None) -> list[Tool]:
-        """Return the tools of the server that the name `wanted` belongs to, or of all servers if it is None."""
+        """Return the tools of the server that the name `wanted` belongs to, or of all if it is None."""
         if wanted is None:
             try:
                 return self.tools_of(list(self.entries))
@@ -57,7 +57,7 @@ class McpServers:
         return [tool for name in names for tool in self._wrap_tools(name, self._ready_session(name))]
 
     def tools_of(self, names: list[str]) -> list[Tool]:
-        """Start these servers side by side and return their tools. One that is not ready in time is left out."""
+        """Start these servers side by side and return their tools. One that is late is left out."""
         sessions = {}
         for name in names:
             try:

@@ -210,7 +210,7 @@ class ServerSession:
     async def _run_session(
         self, transport: Callable[[], Any], mode: str, start_up: anyio.CancelScope
     ) -> None:
-        """Initialize the session and list the tools. List them again on `notifications/tools/list_changed`."""
+        """Initialize the session and list the tools, and again on `notifications/tools/list_changed`."""
         async with Client(
             transport(),
             mode=mode,

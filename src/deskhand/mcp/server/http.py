@@ -23,8 +23,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
-from deskhand.mcp.server.app import MAX_REQUEST_BYTES
-from deskhand.mcp.server.handlers import RequestHandlers
+from deskhand.mcp.server.app import MAX_REQUEST_BYTES, RequestHandlers
 from deskhand.places import home
 
 TOKEN_VARIABLE = "DESKHAND_HTTP_TOKEN"

@@ -16,8 +16,7 @@ from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
-from deskhand.mcp.server.app import MAX_REQUEST_BYTES
-from deskhand.mcp.server.handlers import RequestHandlers
+from deskhand.mcp.server.app import MAX_REQUEST_BYTES, RequestHandlers
 from deskhand.validation import faults
 
 FINISH_SECONDS = 3
