@@ -77,6 +77,10 @@ def suppress_codes(*codes: Code) -> Iterator[None]:
             raise
 
 
+class ResumableError(DeskhandError):
+    """Reports a run that has stopped, with a hint that says how to go on with `--resume`."""
+
+
 def explain(error: BaseException) -> DeskhandError:
     """Turn any exception into an error that a person or a model can act on."""
     if isinstance(error, DeskhandError):

@@ -13,7 +13,7 @@ from deskhand.agent.prompt import PromptBuilder
 from deskhand.agent.repair import replies
 from deskhand.agent.state import AgentState
 from deskhand.agent.tool_calls import ToolRunner
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.scope import TaskScope
 from deskhand.gate.run import Run
@@ -139,7 +139,7 @@ class Loop:
         self._failed_checks += 1
         if self._failed_checks >= MAX_FAILED_CHECKS:
             hint = f'correct it with `deskhand run --resume {self.run.id} "…"`, or undo the run'
-            raise DeskhandError(Code.NOT_VERIFIED, f"the brief's checks fail: {failures}", hint)
+            raise ResumableError(Code.NOT_VERIFIED, f"the brief's checks fail: {failures}", hint)
         text = f"Not done yet. These checks fail:\n{self.tools.shorten(failures)}"
         if not self.state.history.brief_is_latest:
             text += (
@@ -160,7 +160,7 @@ class Loop:
         if not answer:
             message = f"the model asks: {question}"
             hint = f'answer with `deskhand run --resume {self.run.id} "…"`'
-            raise DeskhandError(Code.NEEDS_ANSWER, message, hint, {"question": question})
+            raise ResumableError(Code.NEEDS_ANSWER, message, hint, {"question": question})
         self.run.gate.policy.exposure.note_task(answer)
         self.emit(events.Answered(self.run.id, question, answer))
 
@@ -252,5 +252,5 @@ class StepLimits:
         message = f"the task is not done after {limit}"
         if not (self.user.go_on and self.user.go_on(message)):
             hint = f"go on with `deskhand run --resume {self.run.id}`, or raise {flag}"
-            raise DeskhandError(Code.LIMIT, message, hint)
+            raise ResumableError(Code.LIMIT, message, hint)
         self._steps, self._began = 0, time.monotonic()

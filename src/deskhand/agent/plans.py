@@ -15,7 +15,7 @@ from pydantic import PositiveFloat, PositiveInt, ValidationError
 from deskhand import events
 from deskhand.agent.checks import PlanCheck
 from deskhand.config import Settings
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.policy.approval import Answer, Question
 from deskhand.gate.policy.rules import Pattern
 from deskhand.gate.policy.scope import TaskScope
@@ -145,7 +145,7 @@ def review(run: Run, brief: Brief, source: BriefSource, user: User, emit: events
             if decision.choice == "revise":
                 return
             hint = f'for another, say what to change with `deskhand run --resume {run.id} "…"`'
-            raise DeskhandError(Code.DENIED, "the plan was rejected", hint)
+            raise ResumableError(Code.DENIED, "the plan was rejected", hint)
         brief = decision.brief or brief
         run.gate.policy.exposure.note_task(" ".join(brief.domains))
     emit(events.Briefed(run.id, brief.as_dict(), source))
@@ -173,6 +173,6 @@ def _ask_approver(run: Run, brief: Brief) -> PlanReview:
     if run.approve is None:
         hint = f"approve it at a terminal with `deskhand run --resume {run.id}`"
         message = "the plan needs approval, and there is nobody to ask"
-        raise DeskhandError(Code.DENIED, message, hint, {"brief": brief.as_dict()})
+        raise ResumableError(Code.DENIED, message, hint, {"brief": brief.as_dict()})
     answer = Answer.of(run.approve(Question("plan", brief.as_dict(), (APPROVAL_COVERS,), brief.describe())))
     return PlanReview("reject" if answer.choice == "no" else "approve", answer.reason)

@@ -12,7 +12,7 @@ from deskhand.agent.context import MessageHistory
 from deskhand.agent.repair.replies import describe_unreadable
 from deskhand.agent.tool_selection import nearest_tool
 from deskhand.envelope import to_json
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
 from deskhand.gate.tool import Data, Tool, error_text, result_text
@@ -117,7 +117,7 @@ class ToolRunner:
         if count >= STOP_AT_FAILURES:
             message = f"the model made the same failing call to {ended.tool} {count} times: {reason}"
             hint = f'correct it with `deskhand run --resume {ended.run} "…"`, or try a stronger model'
-            raise DeskhandError(Code.LIMIT, message, hint)
+            raise ResumableError(Code.LIMIT, message, hint)
 
     def _report_progress(self, done: int, total: int | None, message: str) -> None:
         self._emit(events.Progress(self._run.id, done, total, message))

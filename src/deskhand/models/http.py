@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from deskhand.envelope import to_json
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.models import schemas
 from deskhand.models.messages import ContextOverflow, Json, Listener, Reply, Request, ToolResult, Unavailable
 
@@ -53,6 +53,10 @@ _HOW_TO_NAME_THE_KEY = (
 
 class RequestRefused(DeskhandError):
     """Says that the server will not take this request as it stands."""
+
+
+class _QuotaExhausted(Unavailable, ResumableError):
+    """Reports a rate limit that resets too late to wait for."""
 
 
 class _TransientFailure(Exception):
@@ -172,7 +176,7 @@ class Transport:
             reset = datetime.now().astimezone() + timedelta(seconds=min(wait, 1e9))
             message = f"{report}. It resets at {reset:%Y-%m-%d %H:%M %Z}, in {wait / 3600:.1f} hours"
             hint = "go on after that with --resume, or now with another --model"
-            return Unavailable(Code.MODEL_ERROR, message, hint, {"resets_at": reset.isoformat()})
+            return _QuotaExhausted(Code.MODEL_ERROR, message, hint, {"resets_at": reset.isoformat()})
         if status in (401, 403):
             return Unavailable(Code.MODEL_ERROR, f"the key was not accepted: {report}", self._key_hint)
         if status == 404 or status < 400:

@@ -18,7 +18,7 @@ from deskhand.cli.chat.line_editor import LineEditor, discard_typed_ahead, echoi
 from deskhand.cli.chat.session import ChatOutput, ChatSession, command_help
 from deskhand.cli.chat.view import ChatView
 from deskhand.cli.run_view import RunView
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Mode
 from deskhand.models.roles import RunOptions
@@ -179,7 +179,7 @@ def _show_failure(failure: DeskhandError, session: ChatSession, view: ChatOutput
         view.show(f"Stopped. {_STOPPED}" if session.stopped else "Stopped.", "yellow")
         return
     view.show(f"{failure.code}: {failure.message}", "red")
-    if failure.hint and "--resume" not in failure.hint:
+    if failure.hint and not isinstance(failure, ResumableError):  # here, the next message resumes
         view.show(f"hint: {failure.hint}", "dim")
     if session.stopped:
         view.show(_STOPPED, "yellow")

@@ -63,7 +63,7 @@ def run_command(
     from deskhand.assemble import open_gate
     from deskhand.cli import agent_questions, approval, output
     from deskhand.cli.run_view import RunView
-    from deskhand.errors import Code, DeskhandError
+    from deskhand.errors import Code, DeskhandError, ResumableError
     from deskhand.events import Event
     from deskhand.gate.policy.decisions import Mode
     from deskhand.models.roles import RunOptions
@@ -106,7 +106,8 @@ def run_command(
             interrupted.hint = f"go on with `deskhand run --resume {run_id}`" if run_id else ""
             raise interrupted from None
         except DeskhandError as error:
-            if error.code in (Code.MODEL_ERROR, Code.TIMEOUT) and error.run and "--resume" not in error.hint:
+            is_temporary = error.code in (Code.MODEL_ERROR, Code.TIMEOUT)
+            if is_temporary and error.run and not isinstance(error, ResumableError):
                 error.hint += f"; then go on with `deskhand run --resume {error.run}`"
             raise
     if as_json:
