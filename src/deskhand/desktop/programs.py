@@ -43,7 +43,7 @@ _WRAPPER_LIBRARIES = (
 
 CLOSE_SECONDS = 10.0
 _TREE_SECONDS = 3.0
-_LAST_WORDS = 2000
+_OUTPUT_TAIL_BYTES = 2000
 _DYING_SECONDS = 1.0  # a process loses its windows a moment before it is over
 _QUITS = re.compile(
     r"\b(quit|exit|close|restart|beenden|schliessen|quitter|fermer|salir|cerrar|esci|chiudi|sair|fechar"
@@ -52,38 +52,6 @@ _QUITS = re.compile(
 _WINDOWS_CRASHES = 0x80000000  # exit codes from here up are those of unhandled exceptions
 # Linux's ioctl PIDFD_GET_INFO, the flag that asks it for the exit status, and the layout of its answer.
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT, _PIDFD_INFO = 0xC040FF0B, 8, struct.Struct("Q52xi")
-
-
-def accessibility_flags(program: Path) -> list[str]:
-    """Return the arguments that the program needs before its own."""
-    is_chromium = _CHROMIUM.search(program.name) or (program.resolve().parent / "resources.pak").exists()
-    return list(_CHROMIUM_FLAGS) if is_chromium else []
-
-
-def with_accessibility(environment: Mapping[str, str]) -> dict[str, str]:
-    """Return the environment with accessibility on for every toolkit but Swing."""
-    changed = {name: value for name, value in environment.items() if name not in _TREE_OFF} | _TREE_ON
-    # LibreOffice's plain X11 plug-in has no tree, and its Qt plug-ins have only a part of one.
-    # Where the GTK 3 plug-in is not installed, LibreOffice chooses another by itself.
-    return changed | {"SAL_USE_VCLPLUGIN": "gtk3"}
-
-
-def with_java_wrapper(environment: Mapping[str, str], prefix: Path = Path("/usr")) -> dict[str, str]:
-    """Add the options that load the bridge for Swing, but only if it is there: Java fails without it."""
-    jar, library = _first_file(prefix, _WRAPPER_JARS), _first_file(prefix, _WRAPPER_LIBRARIES)
-    options = environment.get("JAVA_TOOL_OPTIONS", "")
-    if not (jar and library) or "assistive_technologies" in options:
-        return dict(environment)
-    # The boot paths hold for `java -jar` and for a Java that a program brings along, unlike CLASSPATH.
-    added = (
-        f"-Xbootclasspath/a:{jar} -Dsun.boot.library.path={library.parent} "
-        f"-Djavax.accessibility.assistive_technologies={JAVA_WRAPPER}"
-    )
-    return {**environment, "JAVA_TOOL_OPTIONS": f"{options} {added}".strip()}
-
-
-def _first_file(prefix: Path, patterns: tuple[str, ...]) -> Path | None:
-    return next((path for pattern in patterns for path in prefix.glob(pattern)), None)
 
 
 class LaunchedProgram(NamedTuple):
@@ -118,6 +86,38 @@ def launch(
         if error.code != Code.FAILED or JAVA_WRAPPER not in _stack_trace(error):
             raise
     return _start(desktop, command, folder, without_wrapper, seconds, checkpoint)
+
+
+def accessibility_flags(program: Path) -> list[str]:
+    """Return the arguments that the program needs before its own."""
+    is_chromium = _CHROMIUM.search(program.name) or (program.resolve().parent / "resources.pak").exists()
+    return list(_CHROMIUM_FLAGS) if is_chromium else []
+
+
+def with_accessibility(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment with accessibility on for every toolkit but Swing."""
+    changed = {name: value for name, value in environment.items() if name not in _TREE_OFF} | _TREE_ON
+    # LibreOffice's plain X11 plug-in has no tree, and its Qt plug-ins have only a part of one.
+    # Where the GTK 3 plug-in is not installed, LibreOffice chooses another by itself.
+    return changed | {"SAL_USE_VCLPLUGIN": "gtk3"}
+
+
+def with_java_wrapper(environment: Mapping[str, str], prefix: Path = Path("/usr")) -> dict[str, str]:
+    """Add the options that load the bridge for Swing, but only if it is there: Java fails without it."""
+    jar, library = _first_file(prefix, _WRAPPER_JARS), _first_file(prefix, _WRAPPER_LIBRARIES)
+    options = environment.get("JAVA_TOOL_OPTIONS", "")
+    if not (jar and library) or "assistive_technologies" in options:
+        return dict(environment)
+    # The boot paths hold for `java -jar` and for a Java that a program brings along, unlike CLASSPATH.
+    added = (
+        f"-Xbootclasspath/a:{jar} -Dsun.boot.library.path={library.parent} "
+        f"-Djavax.accessibility.assistive_technologies={JAVA_WRAPPER}"
+    )
+    return {**environment, "JAVA_TOOL_OPTIONS": f"{options} {added}".strip()}
+
+
+def _first_file(prefix: Path, patterns: tuple[str, ...]) -> Path | None:
+    return next((path for pattern in patterns for path in prefix.glob(pattern)), None)
 
 
 def _stack_trace(error: DeskhandError) -> str:
@@ -166,7 +166,7 @@ def _start(
         outcome = until(lambda: ready() or process.returncode, seconds, checkpoint)
         if windows := outcome if isinstance(outcome, list) else shown():
             return LaunchedProgram(windows[0].pid or process.pid, windows)
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_WORDS))
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_TAIL_BYTES))
         details = {"pid": process.pid, "output": output.read().decode(errors="replace").strip()}
     if process.returncode:
         message = f"{name} ended with status {process.returncode} and showed no window"

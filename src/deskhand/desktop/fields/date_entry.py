@@ -45,76 +45,6 @@ def is_date_picker(element: Element) -> bool:
     return bool(element.parts)
 
 
-def set_picker(context: ActionContext, picker: Element, day: date | None, at: time | None = None) -> Delivery:
-    """Type each part that differs, and leave the picker. With neither a day nor a time it is emptied."""
-    context.desktop.refresh([picker])
-    if day and at is None and "hour" in picker.parts:
-        at = parse_time(split_time(picker.value or "")[1]) or time()
-    _check_picker_fit(picker, day, at)
-    wanted = _part_texts(picker, day, at)
-    if _type_parts(context, picker, wanted):
-        # A browser moves the focus on by itself, so on a busy machine a key can miss its part.
-        _type_parts(context, picker, wanted)
-        focus.leave(context, picker)
-
-    def holds_it() -> bool:
-        return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
-
-    meant = " ".join(each.isoformat() for each in (day, at) if each)
-    return context.verify(picker, ActionOutcome.DONE, holds_it, snapshot.quoted(meant))
-
-
-def _type_parts(context: ActionContext, picker: Element, wanted: dict[str, str]) -> bool:
-    """Type each part that does not hold its text. Returns whether there was one."""
-    has_typed = False
-    for name in (name for name in _ORDER_OF_TYPING if name in picker.parts):
-        text = wanted.get(name, "")
-        if not _part_holds(picker, name, text):
-            keys = [text[0].lower()] if name == "half" and text else list(text)
-            _press_keys(context, picker, name, keys or ["backspace"])
-            context.wait_for(picker, partial(_part_holds, picker, name, text))
-            has_typed = True
-    return has_typed
-
-
-def _check_picker_fit(picker: Element, day: date | None, at: time | None) -> None:
-    if day and "year" not in picker.parts:
-        fault = "takes only a time of day"
-    elif at and not day and "year" in picker.parts:
-        fault = "needs a date"
-    elif at and at != time() and "hour" not in picker.parts:
-        fault = "takes no time of day"
-    elif at and at.second and "second" not in picker.parts:
-        fault = "takes no seconds"
-    else:
-        return
-    raise DeskhandError(Code.INVALID_ARGS, f"{picker} {fault}", "give it just the parts that it shows")
-
-
-def _part_texts(picker: Element, day: date | None, at: time | None) -> dict[str, str]:
-    texts = {"year": f"{day.year:04}", "month": f"{day.month:02}", "day": f"{day.day:02}"} if day else {}
-    if at:
-        hour = (at.hour % 12 or 12) if "half" in picker.parts else at.hour
-        texts |= {"hour": f"{hour:02}", "minute": f"{at.minute:02}", "second": f"{at.second:02}"}
-        texts["half"] = "PM" if at.hour >= 12 else "AM"
-    return texts
-
-
-def _part_holds(picker: Element, name: str, text: str) -> bool:
-    shown = picker.parts[name].value or ""
-    return int(shown) == int(text) if shown.isdecimal() and text.isdecimal() else shown == text
-
-
-def _press_keys(context: ActionContext, picker: Element, name: str, keys: list[str]) -> None:
-    """Type into one part of a picker, which takes nothing through the tree but does take sent keys."""
-    part = picker.parts[name]
-    if focus.enter(context, part) and context.desktop.editing.send_keys(picker.window, keys):
-        return
-    with context.real_input(picker.window, f"{picker} takes its value only as typed keys") as session:
-        focus.take_focus(context, session, part)
-        session.press(" ".join(keys))
-
-
 def field_format(context: ActionContext, field: Element, *, may_probe: bool) -> FieldFormat:
     """Find out whether a field wants a date, and in which format. Our own locale is never evidence.
 
@@ -266,3 +196,73 @@ def _may_be_left_by_a_probe(shown: str) -> bool:
     """Tell whether this could be the date that a killed probe left behind, perhaps in the wrong order."""
     days = (each.read(shown) for each in possible_formats(shown) if each.order != "YMD")
     return any(day and (day.month, day.day) == PROBE_MONTH_AND_DAY for day in days)
+
+
+def set_picker(context: ActionContext, picker: Element, day: date | None, at: time | None = None) -> Delivery:
+    """Type each part that differs, and leave the picker. With neither a day nor a time it is emptied."""
+    context.desktop.refresh([picker])
+    if day and at is None and "hour" in picker.parts:
+        at = parse_time(split_time(picker.value or "")[1]) or time()
+    _check_picker_fit(picker, day, at)
+    wanted = _part_texts(picker, day, at)
+    if _type_parts(context, picker, wanted):
+        # A browser moves the focus on by itself, so on a busy machine a key can miss its part.
+        _type_parts(context, picker, wanted)
+        focus.leave(context, picker)
+
+    def holds_it() -> bool:
+        return all(_part_holds(picker, name, wanted.get(name, "")) for name in picker.parts)
+
+    meant = " ".join(each.isoformat() for each in (day, at) if each)
+    return context.verify(picker, ActionOutcome.DONE, holds_it, snapshot.quoted(meant))
+
+
+def _type_parts(context: ActionContext, picker: Element, wanted: dict[str, str]) -> bool:
+    """Type each part that does not hold its text. Returns whether there was one."""
+    has_typed = False
+    for name in (name for name in _ORDER_OF_TYPING if name in picker.parts):
+        text = wanted.get(name, "")
+        if not _part_holds(picker, name, text):
+            keys = [text[0].lower()] if name == "half" and text else list(text)
+            _press_keys(context, picker, name, keys or ["backspace"])
+            context.wait_for(picker, partial(_part_holds, picker, name, text))
+            has_typed = True
+    return has_typed
+
+
+def _check_picker_fit(picker: Element, day: date | None, at: time | None) -> None:
+    if day and "year" not in picker.parts:
+        fault = "takes only a time of day"
+    elif at and not day and "year" in picker.parts:
+        fault = "needs a date"
+    elif at and at != time() and "hour" not in picker.parts:
+        fault = "takes no time of day"
+    elif at and at.second and "second" not in picker.parts:
+        fault = "takes no seconds"
+    else:
+        return
+    raise DeskhandError(Code.INVALID_ARGS, f"{picker} {fault}", "give it just the parts that it shows")
+
+
+def _part_texts(picker: Element, day: date | None, at: time | None) -> dict[str, str]:
+    texts = {"year": f"{day.year:04}", "month": f"{day.month:02}", "day": f"{day.day:02}"} if day else {}
+    if at:
+        hour = (at.hour % 12 or 12) if "half" in picker.parts else at.hour
+        texts |= {"hour": f"{hour:02}", "minute": f"{at.minute:02}", "second": f"{at.second:02}"}
+        texts["half"] = "PM" if at.hour >= 12 else "AM"
+    return texts
+
+
+def _part_holds(picker: Element, name: str, text: str) -> bool:
+    shown = picker.parts[name].value or ""
+    return int(shown) == int(text) if shown.isdecimal() and text.isdecimal() else shown == text
+
+
+def _press_keys(context: ActionContext, picker: Element, name: str, keys: list[str]) -> None:
+    """Type into one part of a picker, which takes nothing through the tree but does take sent keys."""
+    part = picker.parts[name]
+    if focus.enter(context, part) and context.desktop.editing.send_keys(picker.window, keys):
+        return
+    with context.real_input(picker.window, f"{picker} takes its value only as typed keys") as session:
+        focus.take_focus(context, session, part)
+        session.press(" ".join(keys))

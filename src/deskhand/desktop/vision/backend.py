@@ -23,6 +23,9 @@ from deskhand.desktop.windows import WindowFinder
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
 
+if TYPE_CHECKING:
+    from deskhand.desktop.vision.ocr import DrawnControl
+
 _STILL_SECONDS = 0.15  # for which a window that has come into view must hold still
 _REPAINT_SECONDS = 1.0
 
@@ -119,10 +122,6 @@ def _outside(native: ScreenWindow, screen: Rect) -> list[Rect]:
         Rect(x, bottom, width, height),
     ]
     return [part for side in sides if (part := side.overlap(native.bounds))]
-
-
-if TYPE_CHECKING:
-    from deskhand.desktop.vision.ocr import DrawnControl
 
 
 @cache

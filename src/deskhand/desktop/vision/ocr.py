@@ -29,7 +29,7 @@ from deskhand.desktop.vision.panels import (
 )
 from deskhand.errors import Code, DeskhandError
 
-REMEMBERED = 5000
+_TEXTS_REMEMBERED = 5000
 _LEAST_SCORE = 0.5
 
 # In memory only: what a screen showed is not for the disk.
@@ -40,6 +40,7 @@ MOST_LINES = 500
 UNREADABLE = "\ufffd"  # so that only a field with nothing in it reads as empty
 _INK = 90  # the least contrast of a tick, an arrow or a caret
 _BULLETS = re.compile(r"[*•●·★]{3,}")
+
 # Given a field's box, its text if that is known without reading it.
 KnownText = Callable[[Rect], str | None]
 
@@ -66,7 +67,7 @@ def _read(pixels: Pixels, *, search: bool) -> list[OcrText]:
     with _lock:
         if key not in _known:
             _known[key] = _recognize(pixels, search=search)
-            if len(_known) > REMEMBERED:
+            if len(_known) > _TEXTS_REMEMBERED:
                 _known.popitem(last=False)
         _known.move_to_end(key)
         return _known[key]

@@ -60,23 +60,6 @@ def open_notifications(_gate: Gate) -> "Notifications":
     return Notifications()
 
 
-def require_foreground(foreground: bool, what: str) -> None:
-    """Raise NEEDS_FOREGROUND, saying `what` the call would do, unless real input is allowed."""
-    if not foreground:
-        raise DeskhandError(Code.NEEDS_FOREGROUND, f"this would {what}", action_context.FOREGROUND_HINT)
-
-
-def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
-    """Return whether the policy, or the person if it asks, lets this call use an app that it came upon."""
-    try:
-        call.authorize(Intent(effect=effect, app=app))
-    except DeskhandError as error:
-        if error.code != Code.DENIED:
-            raise
-        return False
-    return True
-
-
 def open_desktop(gate: Gate) -> Desktop:
     """Make the gate's one desktop."""
     return Desktop(open_accessibility_backend(), gate.resource(open_screen))
@@ -105,6 +88,12 @@ def refs_of(call: Call) -> Refs:
 def locator_of(call: Call) -> Locator:
     """Return a locator that looks in trees and with OCR, but asks no vision model."""
     return Locator(desktop_of(call), refs_of(call))
+
+
+def require_foreground(foreground: bool, what: str) -> None:
+    """Raise NEEDS_FOREGROUND, saying `what` the call would do, unless real input is allowed."""
+    if not foreground:
+        raise DeskhandError(Code.NEEDS_FOREGROUND, f"this would {what}", action_context.FOREGROUND_HINT)
 
 
 def window_intent(call: Call, window: str | None) -> Intent:
@@ -192,6 +181,17 @@ def _ask_model(call: Call, picture: "Image", question: str) -> str:
 
     picture.save(file := io.BytesIO(), "PNG")
     return consult(call, question, purpose="vision", image=file.getvalue())
+
+
+def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
+    """Return whether the policy, or the person if it asks, lets this call use an app that it came upon."""
+    try:
+        call.authorize(Intent(effect=effect, app=app))
+    except DeskhandError as error:
+        if error.code != Code.DENIED:
+            raise
+        return False
+    return True
 
 
 def may_see(call: Call, window: Window) -> bool:

@@ -51,6 +51,12 @@ class WindowFacts(TypedDict):
     bounds: NotRequired[dict[str, int]]
 
 
+class OpenedWindow(WindowFacts):
+    """Describes a window that has opened, with a short snapshot of it."""
+
+    text: str
+
+
 class WindowList(TypedDict):
     """Lists the open windows."""
 
@@ -116,6 +122,13 @@ def window_line(window: WindowFacts) -> str:
     states = window["states"] + ([] if window["tree"] or "frozen" in window["states"] else ["no tree"])
     marks = f" [{', '.join(states)}]" if states else ""
     return f"{window['role']} {quoted(window['title'])} app={window['app']} id={window['id']}{marks}"
+
+
+def opened_window(call: Call, window: Window) -> OpenedWindow:
+    """Describe a window that has just opened, with the start of its snapshot."""
+    lines = snapshot.lines(desktop_of(call).look(window))
+    text = snapshot.render(lines, refs_of(call).of, _DIALOG_CHARS, with_top=False).text
+    return {**window_facts(window), "text": text}
 
 
 def _lines(windows: list[WindowFacts]) -> str:
@@ -202,19 +215,6 @@ def _tree(call: Call) -> str:
     except DeskhandError as error:
         return f"none: {error.message}; {error.hint}"
     return "available"
-
-
-class OpenedWindow(WindowFacts):
-    """Describes a window that has opened, with a short snapshot of it."""
-
-    text: str
-
-
-def opened_window(call: Call, window: Window) -> OpenedWindow:
-    """Describe a window that has just opened, with the start of its snapshot."""
-    lines = snapshot.lines(desktop_of(call).look(window))
-    text = snapshot.render(lines, refs_of(call).of, _DIALOG_CHARS, with_top=False).text
-    return {**window_facts(window), "text": text}
 
 
 class Area(TypedDict):
