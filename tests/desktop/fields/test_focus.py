@@ -31,7 +31,7 @@ import sys
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.session import Desktop
+from deskhand.desktop.desktop import Desktop
 
 act = Actions(desktop := Desktop(open_accessibility_backend(), Screen()))
 root = desktop.read(desktop.window(sys.argv[1]))

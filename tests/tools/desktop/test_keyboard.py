@@ -87,7 +87,7 @@ def test_caps_lock_neither_changes_the_text_nor_is_lost(desktop, screen, probe):
 
 
 def test_text_is_not_typed_while_the_person_holds_ctrl(desktop, screen, probe, monkeypatch):
-    monkeypatch.setattr(keyboard_mouse, "_LET_GO_SECONDS", 0)
+    monkeypatch.setattr(keyboard_mouse, "_RELEASE_SECONDS", 0)
     desktop.run("xdotool", "keydown", "ctrl")
     try:
         with fails("FAILED", "held down"), screen.foreground(window(screen)) as session:
