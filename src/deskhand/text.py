@@ -1,14 +1,15 @@
-"""Bytes to text, and back."""
+"""Detects the encoding of bytes, decodes them, and encodes text again."""
 
-import codecs
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from deskhand.errors import Code
+from deskhand.errors import DeskhandError
 from itertools import islice
+import codecs
+import re
 
-from deskhand.errors import Code, DeskhandError
-
-# What people save in today. Among all that chardet knows, `5 €` passes for DOS Hebrew and base64 for UTF-7.
+# The encodings that people still save in. Among all that chardet knows, `5 €` passes for DOS Hebrew
+# and base64 for UTF-7.
 _GUESSED = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "utf-32-be", "utf-32-le"),
     *("gb18030", "big5hkscs", "cp932", "cp949", "euc_jis_2004", "iso2022_jp_2"),
@@ -21,6 +22,8 @@ _FOREIGN_WORD = re.compile(r"\w{0,12}[^\x00-\x7f]{1,12}\w{0,12}", re.A)
 
 @dataclass(frozen=True)
 class Decoded:
+    """Holds decoded text, and what is needed to write it back as it was."""
+
     text: str  # with the file's own line ends, and no byte-order mark
     encoding: str  # a codec that writes no mark of its own
     bom: bytes
@@ -28,11 +31,15 @@ class Decoded:
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
+    """Return bytes as text, in the given encoding or the detected one."""
     return read(data, encoding).text
 
 
 def read(data: bytes, encoding: str | None = None, name: str = "the file", *, whole: bool = True) -> Decoded:
-    """`data` in the given encoding, or the detected one. Unless `whole`, it may end in mid-character."""
+    """Decode bytes in the given encoding or the detected one.
+
+    Unless `whole`, they may end in mid-character.
+    """
     used = codec(encoding or _detect(data), data)
     is_damaged = (not encoding or used == "utf-8") and _is_damaged_utf8(data, used, whole)
     used, errors = ("utf-8", "replace") if is_damaged else (used, "strict")
@@ -47,8 +54,8 @@ def read(data: bytes, encoding: str | None = None, name: str = "the file", *, wh
     return Decoded(text, used, b"", is_damaged)
 
 
-def doubts(text: str, guessed: str) -> list[str]:
-    """A note to judge a guess by. Unicode is known for sure; the older encodings look much alike."""
+def guess_warnings(text: str, guessed: str) -> list[str]:
+    """Return a note by which to judge a guessed encoding, since the older ones look much alike."""
     if guessed == "utf-8" and (at := text.find(DAMAGED)) >= 0:
         place = " ".join(text[max(at - 20, 0) : at + 20].split())
         return [f"{DAMAGED} stands for a character that is damaged in the file, as in: {place}"]
@@ -63,6 +70,7 @@ def is_single_byte(encoding: str) -> bool:
 
 
 def encode(text: str, encoding: str) -> bytes:
+    """Encode text, or raise an error that names the character that would be lost."""
     try:
         return text.encode(encoding)
     except UnicodeEncodeError as error:
@@ -75,7 +83,7 @@ def encode(text: str, encoding: str) -> bytes:
 
 
 def codec(encoding: str, data: bytes = b"") -> str:
-    """Python's name for an encoding, with the byte order of `data` spelled out."""
+    """Return Python's name for an encoding, with the byte order of `data` spelled out."""
     try:
         "a".encode(encoding, "replace")  # refuses codecs that are not for files, such as base64 and idna
         name = codecs.lookup(encoding).name.removesuffix("-sig")
@@ -88,6 +96,7 @@ def codec(encoding: str, data: bytes = b"") -> str:
 
 
 def undecodable(name: str, encoding: str) -> DeskhandError:
+    """Build the error for a file that is not valid in an encoding."""
     hint = "pass its `encoding`, such as utf-8, cp1252, gbk or shift_jis; latin-1 reads any bytes"
     return DeskhandError(Code.UNREADABLE, f"{name} is not valid {encoding} text", hint)
 
@@ -125,13 +134,12 @@ def _detect(data: bytes) -> str:
 
 
 def guess_common_encoding(data: bytes) -> str:
+    """Return chardet's best guess among the encodings that are still in common use."""
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=_GUESSED)[
-        "encoding"
-    ]
+    result = chardet.detect(data, max_bytes=len(data) or 1, compat_names=False, include_encodings=_GUESSED)
     # chardet names no encoding for text with many control characters, such as a coloured log.
-    return "utf-8" if found in (None, "ascii") else str(found)
+    return "utf-8" if result["encoding"] in (None, "ascii") else str(result["encoding"])
 
 
 def name_some(names: Sequence[str], most: int = 5) -> str:

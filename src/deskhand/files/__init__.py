@@ -1,1 +1,1 @@
-"""Reading, finding and changing files. Knows nothing of tools or policy."""
+"""Reads, finds and changes files. It knows nothing of tools or policy."""

@@ -17,9 +17,11 @@ else:
         return {name: os.getxattr(path, name, follow_symlinks=False) for name in names}
 
     def put(path: str, name: str, value: bytes) -> None:
+        """Set one attribute, on a link itself rather than on its target."""
         os.setxattr(path, name, value, follow_symlinks=False)
 
     def remove(path: str, name: str) -> None:
+        """Remove one attribute, from a link itself rather than from its target."""
         os.removexattr(path, name, follow_symlinks=False)
 
 

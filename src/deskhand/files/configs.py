@@ -1,4 +1,4 @@
-"""Other programs' settings files, as JSON values."""
+"""Reads other programs' settings files, in JSON, TOML, YAML or INI, as JSON values."""
 
 import configparser
 import json
@@ -38,6 +38,7 @@ _YAML_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(\.(?:0|\d*[1-9]))?", re.A)
 
 
 def format_of(path: Path) -> Format:
+    """Return the format that a file's name implies, or raise if it implies none."""
     ending = path.name.rpartition(".")[2].lower()
     for name, endings in _FORMATS.items():
         if ending in endings.split():
@@ -47,22 +48,24 @@ def format_of(path: Path) -> Format:
 
 
 def read(path: Path, format: Format, key: str | None, encoding: str | None) -> tuple[Any, str]:
-    """The value at a dotted key, or all of them, and the file's encoding."""
+    """Return the value at a dotted key, or the whole file's value, and the file's encoding."""
     data = read_bytes(path, MAX_YAML_BYTES if format == "yaml" else MAX_BYTES)
     content = text.read(data, encoding, path.name)
     parsers: dict[str, Callable[[str], Any]] = {
-        "json": _json,
+        "json": _load_json,
         "toml": tomllib.loads,
         "yaml": _load_yaml,
-        "ini": _ini,
+        "ini": _load_ini,
     }
     try:
-        value = _at(parsers[format](re.sub(r"\r\n?", "\n", content.text)), key or "", path.name)
+        value = _value_at(parsers[format](re.sub(r"\r\n?", "\n", content.text)), key or "", path.name)
         room = iter(range(MAX_RESULT_CHARACTERS))
-        return _plain(value, room), content.encoding
+        return _as_json(value, room), content.encoding
     except StopIteration:
         message = f"the values in {path.name} come to more than {MAX_RESULT_CHARACTERS:,} characters"
-        raise DeskhandError(Code.LIMIT, message, f"ask for a part with `key`; {_keys(value)}") from None
+        raise DeskhandError(
+            Code.LIMIT, message, f"ask for a part with `key`; {_describe_keys(value)}"
+        ) from None
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:500]
         message = f"{path.name} is not valid {format.upper()}: {cause}"
@@ -70,13 +73,13 @@ def read(path: Path, format: Format, key: str | None, encoding: str | None) -> t
 
 
 def has_dialect_marks(value: Any) -> bool:
-    """Whether an INI value holds what some programs would take for quotes or a comment."""
+    """Tell whether an INI value holds what some programs would take for quotes or a comment."""
     if isinstance(value, dict):
         return any(map(has_dialect_marks, value.values()))
     return bool(re.search(r"""^["']|\s[#;]""", value or ""))
 
 
-def _json(content: str) -> Any:
+def _load_json(content: str) -> Any:
     try:
         return json.loads(content)
     except ValueError as error:
@@ -91,7 +94,7 @@ def _json(content: str) -> Any:
         raise ValueError(str(error).replace("<string>:", "line ")) from None
 
 
-def _ini(content: str) -> Any:
+def _load_ini(content: str) -> Any:
     parser = configparser.ConfigParser(interpolation=None, allow_no_value=True, default_section="")
     parser.optionxform = str  # type: ignore[assignment, method-assign]
     try:
@@ -103,22 +106,25 @@ def _ini(content: str) -> Any:
     return sections.pop(_TOP) | sections
 
 
-def _at(value: Any, key: str, name: str) -> Any:
+def _value_at(value: Any, key: str, name: str) -> Any:
+    """Follow a dotted key, such as `server.ports.0`, down into a value."""
     rest = key
     while rest:
-        children = (
-            enumerate(value) if isinstance(value, list) else value.items() if isinstance(value, dict) else ()
-        )
+        children = dict(enumerate(value)) if isinstance(value, list) else value
+        if not isinstance(children, dict):
+            children = {}
         # A name may hold dots itself, as "editor.fontSize" does.
-        fitting = [(str(part), child) for part, child in children if f"{rest}.".startswith(f"{part}.")]
+        fitting = [
+            (str(part), child) for part, child in children.items() if f"{rest}.".startswith(f"{part}.")
+        ]
         if not fitting:
-            raise DeskhandError(Code.NOT_FOUND, f"{name} has no key {key}", _keys(value))
+            raise DeskhandError(Code.NOT_FOUND, f"{name} has no key {key}", _describe_keys(value))
         part, value = max(fitting, key=lambda pair: len(pair[0]))
         rest = rest[len(part) + 1 :]
     return value
 
 
-def _keys(value: Any) -> str:
+def _describe_keys(value: Any) -> str:
     if isinstance(value, dict):
         return f"the keys there are: {', '.join(map(str, list(value)[:50]))}"
     return (
@@ -128,21 +134,24 @@ def _keys(value: Any) -> str:
     )
 
 
-def _plain(value: Any, room: Iterator[int]) -> Any:
-    """Uses up `room` as it goes: YAML's aliases can make a small file stand for a vast value."""
+def _as_json(value: Any, room: Iterator[int]) -> Any:
+    """Convert a value to JSON's types, using up `room`, as YAML's aliases can make a small file vast."""
     for _ in range(len(value) + 1 if isinstance(value, str) else 1):
         next(room)
     if isinstance(value, dict):
-        return {_plain(str(name), room): _plain(item, room) for name, item in value.items()}
+        return {_as_json(str(name), room): _as_json(item, room) for name, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item, room) for item in value]
+        return [_as_json(item, room) for item in value]
     if isinstance(value, date | time):
         return value.isoformat()
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _load_yaml(content: str) -> Any:
-    """A file of several documents gives a list."""
+    """Parse YAML as its authors mean it. A file of several documents gives a list.
+
+    PyYAML's own loaders read `on` as true, `22:22` as 1342 and `3.10` as 3.1.
+    """
     import yaml
 
     try:
@@ -170,6 +179,7 @@ def _yaml_value(node: "yaml.Node", built: _Built) -> Any:
 
 
 def _yaml_mapping(node: "yaml.MappingNode", built: _Built) -> dict[str, Any]:
+    """Build a mapping. Its own keys win over those that `<<` merges in."""
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for name, item in node.value:

@@ -17,6 +17,8 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 @dataclass(frozen=True)
 class Revision:
+    """Holds a file's text before and after a change, and the bytes to write."""
+
     before: str
     after: str
     data: bytes
@@ -25,60 +27,67 @@ class Revision:
 
 
 def replace_text(path: Path, old: str, new: str, encoding: str | None) -> Revision:
-    data, was = _load(path, encoding)
-    start, end = _only_match(was.text, _with_ends(old, "\n"), path.name)
-    return _spliced(path, data, was, start, end, new)
+    """Replace the one occurrence of `old`, whatever line ends the file has."""
+    data, decoded = _load(path, encoding)
+    start, end = _only_match(decoded.text, _with_line_ends(old, "\n"), path.name)
+    return _splice(path, data, decoded, start, end, new)
 
 
 def append_text(path: Path, content: str) -> Revision:
+    """Add text at the end of a file, in its own encoding and line ends, or start a new file."""
     if not path.exists():
         return new_text(content)
-    data, was = _load(path, None)
-    return _spliced(path, data, was, len(was.text), len(was.text), content)
+    data, decoded = _load(path, None)
+    return _splice(path, data, decoded, len(decoded.text), len(decoded.text), content)
 
 
 def new_text(content: str, before: str = "") -> Revision:
+    """Encode the content of a new file, as UTF-8."""
     return Revision(before, content, text.encode(content, "utf-8"), "utf-8")
 
 
 def overwrite_text(path: Path, content: str) -> Revision:
-    """In the old file's encoding, which other programs may rely on, if that holds the content; else UTF-8."""
+    """Replace a file's whole text. It keeps its encoding if that can hold the content, or gets UTF-8."""
     try:
-        _, was = _load(path, None)
+        _, decoded = _load(path, None)
     except (FileNotFoundError, DeskhandError):
         return new_text(content)
-    content = content.removeprefix("\ufeff") if was.bom else content
+    content = content.removeprefix("\ufeff") if decoded.bom else content
     # A model writes LF whatever it read, and a batch file misbehaves without its CRLF.
-    if "\r" not in content and 0 < was.text.count("\n") == was.text.count("\r\n"):
-        content = _with_ends(content, "\r\n")
+    if "\r" not in content and 0 < decoded.text.count("\n") == decoded.text.count("\r\n"):
+        content = _with_line_ends(content, "\r\n")
     try:
-        return Revision(was.text, content, was.bom + content.encode(was.encoding), was.encoding)
+        return Revision(
+            decoded.text, content, decoded.bom + content.encode(decoded.encoding), decoded.encoding
+        )
     except UnicodeEncodeError:
-        return new_text(content, was.text)
+        return new_text(content, decoded.text)
 
 
 def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision, str]:
-    """The file in another encoding, and the encoding that it had."""
-    _, was = _load(path, source)
+    """Return the file in another encoding, and the encoding that it had. Raises if text would be lost."""
+    _, decoded = _load(path, source)
     encoding = text.codec(target)
-    if was.is_damaged:
-        line = _line_at(was.text, was.text.index(text.DAMAGED))
+    if decoded.is_damaged:
+        line = _line_at(decoded.text, decoded.text.index(text.DAMAGED))
         message = f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost"
         raise DeskhandError(Code.INVALID_ARGS, message, f"replace the {text.DAMAGED} with edit_file first")
-    if not source and text.is_single_byte(was.encoding):
-        message = ". ".join([f"{path.name} was not converted", *text.doubts(was.text, was.encoding)])
-        hint = f'if the words are right, pass encoding="{was.encoding}"; else pass the true one'
+    if not source and text.is_single_byte(decoded.encoding):
+        message = ". ".join([f"{path.name} was not converted", *text.doubts(decoded.text, decoded.encoding)])
+        hint = f'if the words are right, pass encoding="{decoded.encoding}"; else pass the true one'
         raise DeskhandError(Code.INVALID_ARGS, message, hint)
     mark = "\ufeff" if "".encode(target) else ""  # utf-16 and utf-8-sig begin with one
-    data = text.encode(mark + was.text, encoding)
+    data = text.encode(mark + decoded.text, encoding)
     # Some codecs write a look-alike without complaint: Shift-JIS turns a yen sign into a backslash.
-    if (back := data.decode(encoding, "replace")) != mark + was.text:
-        at = next(i for i, (a, b) in enumerate(zip(was.text, back + "\0", strict=False)) if a != b)
-        message = f"{encoding} would turn {was.text[at]!r}, in line {_line_at(was.text, at)}, into another"
+    if (back := data.decode(encoding, "replace")) != mark + decoded.text:
+        at = next(i for i, (a, b) in enumerate(zip(decoded.text, back + "\0", strict=False)) if a != b)
+        message = (
+            f"{encoding} would turn {decoded.text[at]!r}, in line {_line_at(decoded.text, at)}, into another"
+        )
         raise DeskhandError(
             Code.INVALID_ARGS, f"{message} character", "choose another encoding, such as utf-8"
         )
-    return Revision(was.text, was.text, data, encoding), was.encoding
+    return Revision(decoded.text, decoded.text, data, encoding), decoded.encoding
 
 
 def _load(path: Path, encoding: str | None) -> tuple[bytes, text.Decoded]:
@@ -86,24 +95,25 @@ def _load(path: Path, encoding: str | None) -> tuple[bytes, text.Decoded]:
     return data, text.read(data, encoding, path.name)
 
 
-def _spliced(path: Path, data: bytes, was: text.Decoded, start: int, end: int, new: str) -> Revision:
-    nearest = _LINE_END.search(was.text, start) or _LINE_END.search(was.text)
+def _splice(path: Path, data: bytes, decoded: text.Decoded, start: int, end: int, new: str) -> Revision:
+    """Put `new` in the place of the characters from `start` to `end`, and leave every other byte alone."""
+    nearest = _LINE_END.search(decoded.text, start) or _LINE_END.search(decoded.text)
     if nearest:
-        new = _with_ends(new, nearest[0])
-    if was.bom and start == 0:
+        new = _with_line_ends(new, nearest[0])
+    if decoded.bom and start == 0:
         new = new.removeprefix("\ufeff")
-    after = was.text[:start] + new + was.text[end:]
+    after = decoded.text[:start] + new + decoded.text[end:]
     # The old bytes are kept, not encoded afresh: some encodings have two spellings of one character.
-    if was.is_damaged:
-        head, tail = (_byte_offset(data, place + bool(was.bom)) for place in (start, end))
+    if decoded.is_damaged:
+        head, tail = (_byte_offset(data, place + bool(decoded.bom)) for place in (start, end))
     else:
-        head = len(was.bom) + len(was.text[:start].encode(was.encoding, "replace"))
-        tail = len(data) - len(was.text[end:].encode(was.encoding, "replace"))
-    result = data[:head] + text.encode(new, was.encoding) + data[tail:]
-    if result[len(was.bom) :].decode(was.encoding, "replace") != after:
-        message = f"{path.name} is in {was.encoding}, in which this change would not read back the same"
+        head = len(decoded.bom) + len(decoded.text[:start].encode(decoded.encoding, "replace"))
+        tail = len(data) - len(decoded.text[end:].encode(decoded.encoding, "replace"))
+    result = data[:head] + text.encode(new, decoded.encoding) + data[tail:]
+    if result[len(decoded.bom) :].decode(decoded.encoding, "replace") != after:
+        message = f"{path.name} is in {decoded.encoding}, in which this change would not read back the same"
         raise DeskhandError(Code.UNSUPPORTED, message, "convert_encoding to utf-8 first")
-    return Revision(was.text, after, result, was.encoding, _line_at(was.text, start))
+    return Revision(decoded.text, after, result, decoded.encoding, _line_at(decoded.text, start))
 
 
 def _byte_offset(data: bytes, characters: int) -> int:
@@ -116,10 +126,11 @@ def _byte_offset(data: bytes, characters: int) -> int:
 
 
 def _only_match(content: str, old: str, name: str) -> tuple[int, int]:
-    plain = _with_ends(content, "\n")
+    """Return where `old` starts and ends in the content. Raises unless it occurs exactly once."""
+    plain = _with_line_ends(content, "\n")
     start = plain.find(old)
     if start < 0:
-        raise DeskhandError(Code.NOT_FOUND, f"`old` is not in {name}", _near_miss(plain, old))
+        raise DeskhandError(Code.NOT_FOUND, f"`old` is not in {name}", _nearest_passage(plain, old))
     places = [start]
     while len(places) < 10 and (another := plain.find(old, places[-1] + 1)) >= 0:
         places.append(another)
@@ -132,11 +143,11 @@ def _only_match(content: str, old: str, name: str) -> tuple[int, int]:
             "add neighbouring text to `old` and `new` until `old` matches once",
             {"lines": lines},
         )
-    return _with_returns(content, start), _with_returns(content, start + len(old))
+    return _offset_with_crlf(content, start), _offset_with_crlf(content, start + len(old))
 
 
-def _with_returns(content: str, place: int) -> int:
-    """Where a place in the text with LF line ends lies in the text itself."""
+def _offset_with_crlf(content: str, place: int) -> int:
+    """Convert an offset in the text with LF line ends to one in the text itself."""
     for pair in re.finditer("\r\n", content):
         if pair.start() >= place:
             break
@@ -144,8 +155,8 @@ def _with_returns(content: str, place: int) -> int:
     return place
 
 
-def _near_miss(content: str, old: str) -> str:
-    """Shows the passage that was probably meant, which saves a model from reading the file again."""
+def _nearest_passage(content: str, old: str) -> str:
+    """Word a hint with the passage that was probably meant, which saves a model another read."""
     wanted = old.strip().split("\n", 20)[:20]
     lines = content.split("\n", 20_000)[:20_000]
     starts = [line.strip()[:100] for line in lines]
@@ -157,9 +168,9 @@ def _near_miss(content: str, old: str) -> str:
     return f"copy the text exactly, spaces included. The nearest is at line {at + 1}:\n{passage}"
 
 
-def _with_ends(content: str, line_end: str) -> str:
+def _with_line_ends(content: str, line_end: str) -> str:
     return content.replace("\r\n", "\n").replace("\r", "\n").replace("\n", line_end)
 
 
 def _line_at(content: str, place: int) -> int:
-    return _with_ends(content[:place], "\n").count("\n") + 1
+    return _with_line_ends(content[:place], "\n").count("\n") + 1

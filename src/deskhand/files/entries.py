@@ -1,4 +1,7 @@
-"""A folder's entries, alike on every system. Windows has junctions, files in use and no letter case."""
+"""Handles a folder's entries alike on every system.
+
+Windows has junctions, files in use and no letter case.
+"""
 
 import os
 import stat
@@ -24,11 +27,11 @@ else:
     lstat, unlink, rmdir, replace, set_owner = os.lstat, os.unlink, os.rmdir, os.replace, os.lchown
 
     def make_link(target: str, path: str, mode: int, owner: int) -> None:
-        """One of the kind that `lstat` described with that mode and owner."""
+        """Make a link of the kind that `lstat` described with this mode and owner."""
         os.symlink(target, path)
 
     def spelled(path: str) -> str:
-        """With its last name as its folder lists it."""
+        """Return the path with its last name in the letter case that its folder lists."""
         return path
 
     def require_unused(path: str) -> None:
@@ -36,19 +39,21 @@ else:
 
 
 def is_link(path: str | os.PathLike[str]) -> bool:
+    """Tell whether a path is a symbolic link or, on Windows, a junction."""
     with suppress(OSError, ValueError):
         return stat.S_ISLNK(lstat(os.fspath(path)).st_mode)
     return False
 
 
 def require_shallow(path: str) -> None:
+    """Refuse a path that is too deep for the standard library's recursive functions."""
     if path.count(os.sep) > MAX_DEPTH:
         message = f"{path[:100]}… is more than {MAX_DEPTH} folders deep"
         raise DeskhandError(Code.LIMIT, message, "execute_command reaches it, as with `rm -r`")
 
 
 def walk(top: str | os.PathLike[str]) -> Iterator[tuple[str, list[str], list[str]]]:
-    """As `os.walk`, which would go through a junction, and before Python 3.12 overflows in a deep tree."""
+    """Walk like `os.walk`, but never through a junction, and without recursing in a deep tree."""
     waiting = [os.fspath(top)]
     while waiting:
         for folder, folders, files in islice(os.walk(waiting.pop()), 1):
@@ -59,6 +64,7 @@ def walk(top: str | os.PathLike[str]) -> Iterator[tuple[str, list[str], list[str
 
 
 def remove_tree(top: str) -> None:
+    """Delete a folder and all in it. Nothing is deleted if any entry is in use or too deep."""
     folders = {folder: [os.path.join(folder, name) for name in files] for folder, _, files in walk(top)}
     for path in (*folders, *(file for files in folders.values() for file in files)):
         require_shallow(path)

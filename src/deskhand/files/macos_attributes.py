@@ -1,4 +1,4 @@
-"""What `attributes` keeps on macOS: extended attributes and the access control list. Not run."""
+"""Reads and writes extended attributes and the access control list on macOS, for `attributes`. Not run."""
 
 import ctypes
 import os
@@ -45,6 +45,7 @@ def get_all(path: str) -> dict[str, bytes]:
 
 
 def put(path: str, name: str, value: bytes) -> None:
+    """Set one extended attribute, or the access control list from its text."""
     if name == _ACL:
         _apply_acl(path, _acl_from_text(value))
     else:
@@ -52,6 +53,7 @@ def put(path: str, name: str, value: bytes) -> None:
 
 
 def remove(path: str, name: str) -> None:
+    """Remove one extended attribute, or empty the access control list."""
     if name == _ACL:
         _apply_acl(path, _empty_acl(0))
     else:

@@ -1,4 +1,4 @@
-"""Moves and copies, which never replace what is there."""
+"""Moves and copies files without ever replacing one, and plans many moves at once."""
 
 import errno
 import os
@@ -49,8 +49,10 @@ _STEM = re.compile(r"(.+?)((?:\.tar)?\.[^.]+)?", re.I | re.S)
 
 
 def move_entry(source: Path, destination: Path) -> None:
+    """Move or rename a file, link or folder. Across volumes it is copied whole, and only then deleted."""
     source.lstat()
-    if not (recased := _differs_only_in_case(source, destination) and os.path.lexists(destination)):
+    recased = _differs_only_in_case(source, destination) and os.path.lexists(destination)
+    if not recased:
         require_free(destination)
     _require_outside(source, destination)
     entries.require_unused(str(source))
@@ -82,6 +84,131 @@ def copy_tree(walk: Walk, destination: Path) -> int:
     _require_outside(source, destination)
     with staged_entry(destination) as temporary:
         return _copy_folder(walk, temporary)
+
+
+@dataclass
+class MovePlan:
+    """Collects many moves before any is made: where each file goes, and which files stay and why."""
+
+    on_clash: OnClash
+    moves: list[tuple[Path, Path]] = field(default_factory=list)
+    renamed: list[tuple[Path, Path]] = field(default_factory=list)
+    skipped: list[tuple[Path, str]] = field(default_factory=list)
+    _taken: dict[Path, set[str]] = field(default_factory=dict)
+    _numbers: dict[tuple[Path, str], int] = field(default_factory=dict)
+    _unfinished: dict[Path, set[str]] = field(default_factory=dict)
+
+    def add(self, source: Path, folder: Path, name: str) -> None:
+        """Plan one move. If the name is taken, the file is renamed, skipped or refused as `on_clash` says."""
+        parent = source.parent
+        if parent not in self._unfinished:
+            self._unfinished[parent] = _unfinished(os.listdir(parent))
+        if source.name in self._unfinished[parent]:
+            self.skipped.append((source, "an unfinished download"))
+        elif name == source.name and folder == parent:
+            self.skipped.append((source, "already there"))
+        elif len(self.moves) == MAX_MOVES:
+            raise DeskhandError(Code.LIMIT, f"more than {MAX_MOVES:,} moves", "move them a rule at a time")
+        elif not self._is_taken(source, folder, name):
+            self._take(source, folder, name)
+        elif self.on_clash == "fail":
+            hint = 'nothing was moved; pass on_clash "rename" or "skip"'
+            raise DeskhandError(Code.CONFLICT, f"the name {name} is taken in {folder.name}", hint)
+        elif self.on_clash == "skip":
+            self.skipped.append((source, "its new name is taken"))
+        else:
+            self._take(source, folder, self._numbered(folder, name))
+            self.renamed.append(self.moves[-1])
+
+    def _is_taken(self, source: Path, folder: Path, name: str) -> bool:
+        taken = self._names_in(folder)
+        changes_only_case = name.casefold() == source.name.casefold() and folder == source.parent
+        return name in os.listdir(folder) if changes_only_case else name.casefold() in taken
+
+    def _take(self, source: Path, folder: Path, name: str) -> None:
+        self._taken[folder].add(name.casefold())
+        self.moves.append((source, folder / name))
+
+    def _names_in(self, folder: Path) -> set[str]:
+        """Return the names that are taken in a folder, without letter case, which many drives ignore."""
+        if folder not in self._taken:
+            existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+            if not existing.is_dir():
+                message = f"{existing.name} is a file, so it cannot be the folder that others go to"
+                raise DeskhandError(Code.CONFLICT, message, "nothing was moved; rename that file first")
+            names = os.listdir(folder) if existing == folder else []
+            self._taken[folder] = {name.casefold() for name in names}
+        return self._taken[folder]
+
+    def _numbered(self, folder: Path, name: str) -> str:
+        """Return the first free name of the form `report (2).pdf`."""
+        parts = _STEM.fullmatch(name)
+        stem, suffix = parts.groups("") if parts else (name, "")
+        number = self._numbers.get((folder, name), 2)
+        while (numbered := f"{stem} ({number}){suffix}").casefold() in self._taken[folder]:
+            number += 1
+        self._numbers[folder, name] = number
+        return numbered
+
+
+def add_listed(plan: MovePlan, pairs: list[tuple[Path, Path]]) -> None:
+    """Plan the given moves. Refuses a list in which one move depends on another."""
+    sources: set[Path] = set()
+    for source, _ in pairs:
+        source.lstat()
+        if source in sources:
+            raise DeskhandError(Code.INVALID_ARGS, f"{source.name} is to be moved twice", "list it once")
+        sources.add(source)
+    targets = {destination for source, destination in pairs if destination != source}
+    for source, destination in pairs:
+        folders = (*source.parents, *destination.parents)
+        if source in targets or not sources.isdisjoint(folders) or not targets.isdisjoint(folders):
+            message = f"the move of {source.name} depends on another move in the list, or goes inside itself"
+            raise DeskhandError(Code.CONFLICT, message, "nothing was moved; make it in a call of its own")
+        if destination != source and destination.is_dir() and not source.is_dir():
+            hint = f"`destination` is the whole new path, ending in {destination.name}/{source.name}"
+            raise DeskhandError(Code.CONFLICT, f"{destination.name} is a folder", hint)
+        plan.add(source, destination.parent, destination.name)
+
+
+def add_sorted(
+    plan: MovePlan,
+    folder: Path,
+    rules: list[MoveRule],
+    by: Grouping | None,
+    place: Callable[[str], Path],
+    why_spared: Callable[[Path], str | None],
+) -> None:
+    """Plan to move the files directly in `folder` where their first rule says, or else to their group."""
+    for name, entry in Walk(folder, max_depth=1):
+        if entry.is_dir(follow_symlinks=False):
+            continue
+        target = next((to for selects, to in rules if selects((name, entry))), by and _group(entry, by))
+        if target is None:
+            continue
+        source = folder / name
+        if _OF_THE_SYSTEM.fullmatch(name):
+            plan.skipped.append((source, "a hidden or system file"))
+        elif not entry.is_file(follow_symlinks=False):
+            plan.skipped.append((source, "a link or a special file"))
+        elif reason := why_spared(source):
+            plan.skipped.append((source, reason))
+        else:
+            plan.add(source, place(target), name)
+
+
+def _group(entry: os.DirEntry[str], by: Grouping) -> str:
+    if by in ("month", "year"):
+        modified = time.localtime(entry.stat(follow_symlinks=False).st_mtime)
+        return time.strftime("%Y-%m" if by == "month" else "%Y", modified)
+    suffix = os.path.splitext(entry.name)[1][1:].lower().strip()
+    return (_TYPES.get(suffix) if by == "type" else suffix) or "Other"
+
+
+def _unfinished(names: Iterable[str]) -> set[str]:
+    """Return the names of partial downloads, and of the files that hold their final names meanwhile."""
+    partial = [match for name in names if (match := _UNFINISHED.fullmatch(name))]
+    return {name for match in partial for name in (match[0], match[1], _FIREFOX_TAG.sub("", match[1], 1))}
 
 
 def _copy_folder(walk: Walk, target: Path) -> int:
@@ -120,122 +247,9 @@ def _require_outside(source: Path, destination: Path) -> None:
 
 
 def _differs_only_in_case(source: Path, destination: Path) -> bool:
-    """Whether both name one entry, on a file system that ignores letter case."""
+    """Tell whether both paths name one entry, on a file system that ignores letter case."""
     return (
         source.name.casefold() == destination.name.casefold()
         and source.parent == destination.parent
         and destination.name not in os.listdir(source.parent)
     )
-
-
-@dataclass
-class MovePlan:
-    on_clash: OnClash
-    moves: list[tuple[Path, Path]] = field(default_factory=list)
-    renamed: list[tuple[Path, Path]] = field(default_factory=list)
-    skipped: list[tuple[Path, str]] = field(default_factory=list)
-    _taken: dict[Path, set[str]] = field(default_factory=dict)
-    _numbers: dict[tuple[Path, str], int] = field(default_factory=dict)
-    _unfinished: dict[Path, set[str]] = field(default_factory=dict)
-
-    def add(self, source: Path, folder: Path, name: str) -> None:
-        parent = source.parent
-        if parent not in self._unfinished:
-            self._unfinished[parent] = _unfinished(os.listdir(parent))
-        if source.name in self._unfinished[parent]:
-            return self.skipped.append((source, "an unfinished download"))
-        if name == source.name and folder == parent:
-            return self.skipped.append((source, "already there"))
-        if len(self.moves) == MAX_MOVES:
-            raise DeskhandError(Code.LIMIT, f"more than {MAX_MOVES:,} moves", "move them a rule at a time")
-        taken = self._names_in(folder)
-        respelled = name.casefold() == source.name.casefold() and folder == parent
-        clashes = name in os.listdir(folder) if respelled else name.casefold() in taken
-        if clashes and self.on_clash == "fail":
-            hint = 'nothing was moved; pass on_clash "rename" or "skip"'
-            raise DeskhandError(Code.CONFLICT, f"the name {name} is taken in {folder.name}", hint)
-        if clashes and self.on_clash == "skip":
-            return self.skipped.append((source, "its new name is taken"))
-        name = self._numbered(folder, name) if clashes else name
-        taken.add(name.casefold())
-        self.moves.append((source, folder / name))
-        return self.renamed.append(self.moves[-1]) if clashes else None
-
-    def _names_in(self, folder: Path) -> set[str]:
-        """Without letter case, as many file systems, and the drives that a folder is copied to, ignore it."""
-        if folder not in self._taken:
-            existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-            if not existing.is_dir():
-                message = f"{existing.name} is a file, so it cannot be the folder that others go to"
-                raise DeskhandError(Code.CONFLICT, message, "nothing was moved; rename that file first")
-            names = os.listdir(folder) if existing == folder else []
-            self._taken[folder] = {name.casefold() for name in names}
-        return self._taken[folder]
-
-    def _numbered(self, folder: Path, name: str) -> str:
-        parts = _STEM.fullmatch(name)
-        stem, suffix = parts.groups("") if parts else (name, "")
-        number = self._numbers.get((folder, name), 2)
-        while (numbered := f"{stem} ({number}){suffix}").casefold() in self._taken[folder]:
-            number += 1
-        self._numbers[folder, name] = number
-        return numbered
-
-
-def add_listed(plan: MovePlan, pairs: list[tuple[Path, Path]]) -> None:
-    sources: set[Path] = set()
-    for source, _ in pairs:
-        source.lstat()
-        if source in sources:
-            raise DeskhandError(Code.INVALID_ARGS, f"{source.name} is to be moved twice", "list it once")
-        sources.add(source)
-    targets = {destination for source, destination in pairs if destination != source}
-    for source, destination in pairs:
-        folders = (*source.parents, *destination.parents)
-        if source in targets or not sources.isdisjoint(folders) or not targets.isdisjoint(folders):
-            message = f"the move of {source.name} depends on another move in the list, or goes inside itself"
-            raise DeskhandError(Code.CONFLICT, message, "nothing was moved; make it in a call of its own")
-        if destination != source and destination.is_dir() and not source.is_dir():
-            hint = f"`destination` is the whole new path, ending in {destination.name}/{source.name}"
-            raise DeskhandError(Code.CONFLICT, f"{destination.name} is a folder", hint)
-        plan.add(source, destination.parent, destination.name)
-
-
-def add_sorted(
-    plan: MovePlan,
-    folder: Path,
-    rules: list[MoveRule],
-    by: Grouping | None,
-    place: Callable[[str], Path],
-    why_spared: Callable[[Path], str | None],
-) -> None:
-    """The files directly in `folder` go where their first rule says, or else to their group."""
-    for name, entry in Walk(folder, max_depth=1):
-        if entry.is_dir(follow_symlinks=False):
-            continue
-        target = next((to for selects, to in rules if selects((name, entry))), by and _group(entry, by))
-        if target is None:
-            continue
-        source = folder / name
-        if _OF_THE_SYSTEM.fullmatch(name):
-            plan.skipped.append((source, "a hidden or system file"))
-        elif not entry.is_file(follow_symlinks=False):
-            plan.skipped.append((source, "a link or a special file"))
-        elif reason := why_spared(source):
-            plan.skipped.append((source, reason))
-        else:
-            plan.add(source, place(target), name)
-
-
-def _group(entry: os.DirEntry[str], by: Grouping) -> str:
-    if by in ("month", "year"):
-        modified = time.localtime(entry.stat(follow_symlinks=False).st_mtime)
-        return time.strftime("%Y-%m" if by == "month" else "%Y", modified)
-    suffix = os.path.splitext(entry.name)[1][1:].lower().strip()
-    return (_TYPES.get(suffix) if by == "type" else suffix) or "Other"
-
-
-def _unfinished(names: Iterable[str]) -> set[str]:
-    """Partial files, and the files that hold their final names meanwhile."""
-    partial = [match for name in names if (match := _UNFINISHED.fullmatch(name))]
-    return {name for match in partial for name in (match[0], match[1], _FIREFOX_TAG.sub("", match[1], 1))}

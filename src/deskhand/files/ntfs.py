@@ -1,4 +1,4 @@
-"""What `entries` does on Windows."""
+"""Implements `entries` and `attributes` on Windows. The code for a file's streams is not run."""
 
 import ctypes
 import errno
@@ -39,7 +39,11 @@ _INHERITED_ENTRY = re.compile(r"\(\w+;(?:\w\w)*ID(?:\w\w)*;[^()]*\)")
 
 
 def lstat(path: str) -> os.stat_result:
-    """A junction is a link. Windows has no owner's number, so two unused fields carry what it has."""
+    """Describe an entry, with a junction as a link.
+
+    Windows has no numbers for owners, so `st_uid` marks a junction and `st_gid` holds the hidden and system
+    marks.
+    """
     found = os.lstat(path)
     is_junction = found.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
     fields = SimpleNamespace(
@@ -54,12 +58,14 @@ def lstat(path: str) -> os.stat_result:
 
 
 def set_owner(path: str, owner: int, group: int) -> None:
+    """Restore the hidden and system marks, which `lstat` carries in the place of the group."""
     if group >= 0 and not stat.S_ISLNK(lstat(path).st_mode):
         with suppress(pywintypes.error):
             win32api.SetFileAttributes(path, os.lstat(path).st_file_attributes & ~_MARKS | group)
 
 
 def make_link(target: str, path: str, mode: int, owner: int) -> None:
+    """Make a junction if `owner` marks one, and otherwise a symbolic link to a file or folder."""
     if owner:
         _winapi.CreateJunction(target.removeprefix("\\\\?\\"), path)
     else:
@@ -67,6 +73,7 @@ def make_link(target: str, path: str, mode: int, owner: int) -> None:
 
 
 def inherit(new: str, old: str) -> None:
+    """Give a new file the marks and access rights of the one that it replaces."""
     set_owner(new, 0, lstat(old).st_gid)
     with suppress(pywintypes.error):  # FAT has no rights, and a share may not let them be set
         rights = win32security.GetFileSecurity(old, win32security.DACL_SECURITY_INFORMATION)
@@ -74,6 +81,7 @@ def inherit(new: str, old: str) -> None:
 
 
 def spelled(path: str) -> str:
+    """Return the path with its last name in the letter case that its folder lists."""
     folder, name = os.path.split(path)
     if name and not {"*", "?"} & set(name):
         with suppress(pywintypes.error, IndexError):
@@ -82,6 +90,7 @@ def spelled(path: str) -> str:
 
 
 def require_unused(path: str) -> None:
+    """Wait a moment for other programs to close an entry, and raise EBUSY if they do not."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while _is_in_use(path):
         if time.monotonic() > deadline:
@@ -90,6 +99,7 @@ def require_unused(path: str) -> None:
 
 
 def unlink(path: str) -> None:
+    """Delete a file or link, even a read-only one."""
     if not os.lstat(path).st_file_attributes & stat.FILE_ATTRIBUTE_READONLY:
         os.unlink(path)
         return
@@ -104,13 +114,14 @@ def unlink(path: str) -> None:
 
 
 def rmdir(path: str) -> None:
-    """Explorer marks a folder read-only to say that it has an icon of its own."""
+    """Remove an empty folder, even one that Explorer has marked read-only to give it an icon."""
     if not os.lstat(path).st_mode & stat.S_IWRITE and not os.listdir(path):
         os.chmod(path, stat.S_IWRITE)
     os.rmdir(path)
 
 
 def replace(source: str, target: str) -> None:
+    """Rename `source` to `target`, in the place of whatever file or link is there."""
     require_unused(source)
     require_unused(target)
     with suppress(FileNotFoundError):
@@ -170,6 +181,7 @@ def get_all(path: str) -> dict[str, bytes]:
 
 
 def put(path: str, name: str, value: bytes) -> None:
+    """Write one of a file's streams, or its access rights."""
     if name == _RIGHTS:
         _set_rights(path, value.decode())
         return
@@ -178,6 +190,7 @@ def put(path: str, name: str, value: bytes) -> None:
 
 
 def remove(path: str, name: str) -> None:
+    """Delete one of a file's streams, or leave it only the rights that it inherits."""
     if name == _RIGHTS:
         _set_rights(path, "D:")
         return

@@ -20,12 +20,15 @@ DETECTED_BYTES = 8_000_000  # a larger file's encoding is judged on its start
 
 @dataclass(frozen=True)
 class FileExcerpt:
+    """Holds a range of a file's lines, and where to go on if it was cut short."""
+
     text: str
     end_line: int
     rest: tuple[int, int] | None  # if it was cut: the line and column at which to go on
 
 
 def require_regular(path: Path, status: os.stat_result) -> None:
+    """Refuse a folder, pipe, socket or device where a file is needed."""
     if stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(errno.EISDIR, "is a folder, not a file", str(path))
     if not stat.S_ISREG(status.st_mode):
@@ -34,11 +37,13 @@ def require_regular(path: Path, status: os.stat_result) -> None:
 
 
 def open_regular(path: Path) -> BinaryIO:
+    """Open an ordinary file for reading bytes, and refuse anything else."""
     require_regular(path, path.stat())  # opening a pipe would wait for ever
     return open(path, "rb")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Return a whole file, or raise LIMIT if it has more than `limit` bytes."""
     with open_regular(path) as file:
         if (size := os.fstat(file.fileno()).st_size) > limit:
             message = f"{path.name} has {size:,} bytes; the limit here is {limit:,}"
@@ -47,7 +52,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def open_text(path: Path, encoding: str | None, errors: str = "strict") -> tuple[TextIO, str]:
-    """A text file of any size as a stream, past its byte-order mark, and its encoding."""
+    """Open a text file of any size as a stream, past its byte-order mark. Also returns its encoding."""
     with open_regular(path) as file:
         whole = os.fstat(file.fileno()).st_size <= DETECTED_BYTES
         start = text.read(file.read(-1 if whole else DETECTED_BYTES), encoding, path.name, whole=whole)
@@ -60,7 +65,7 @@ def open_text(path: Path, encoding: str | None, errors: str = "strict") -> tuple
 
 
 def read_lines(stream: TextIO, first: int = 1, last: int | None = None, column: int = 1) -> FileExcerpt:
-    """Lines `first` to `last`, from `column` of the first."""
+    """Read lines `first` to `last`, from `column` of the first, up to the limits on lines and characters."""
     if last is not None and last < first:
         message = f"end_line ({last}) is before start_line ({first})"
         raise DeskhandError(Code.INVALID_ARGS, message, "lines count from 1, and both ends are included")

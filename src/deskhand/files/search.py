@@ -20,7 +20,7 @@ _FLAGS = (
 
 
 def matching_lines(path: str, matches: Matcher, checkpoint: Callable[[], None]) -> Iterable[tuple[int, str]]:
-    """Each matching line with its number. A binary file has none."""
+    """Return each matching line of a file with its number. A binary file has none."""
     descriptor = os.open(path, _FLAGS)
     try:
         data = os.read(descriptor, BLOCK)
@@ -39,7 +39,7 @@ def matching_lines(path: str, matches: Matcher, checkpoint: Callable[[], None]) 
 
 
 def _is_plain_utf8(data: bytes) -> bool:
-    """UTF-16 and ISO-2022 can be valid UTF-8 too, but hold NUL or escape bytes."""
+    """Tell whether bytes can be searched as they are. UTF-16 and ISO-2022 hold NUL or escape bytes."""
     try:
         return b"\0" not in data and b"\x1b" not in data and (data.isascii() or data.decode()[0] != "\ufeff")
     except UnicodeDecodeError:
@@ -47,6 +47,7 @@ def _is_plain_utf8(data: bytes) -> bool:
 
 
 def _streamed(stream: TextIO, matches: Matcher, checkpoint: Callable[[], None]) -> Iterator[tuple[int, str]]:
+    """Yield the matching lines of a large file, reading it block by block."""
     number, reported, carried = 1, 0, ""
     with stream:
         while fresh := stream.read(BLOCK):
@@ -68,7 +69,7 @@ def _lines_in(data: bytes, first: int, matches: Matcher) -> Iterator[tuple[int, 
 
 
 def around_match(line: str, matches: Matcher) -> str:
-    """The part of a long line that holds the match. The engine says whether, not where."""
+    """Return the part of a long line that holds the match. The engine tells whether, but not where."""
     if len(line) <= MAX_LINE_CHARACTERS:
         return line
     starts = range(0, len(line), MAX_LINE_CHARACTERS // 2)

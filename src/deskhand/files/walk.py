@@ -1,4 +1,7 @@
-"""Walks a folder. A link is an entry like any other, and is never followed."""
+"""Walks a folder, and picks and sorts its entries.
+
+A link is an entry like any other, and is never followed.
+"""
 
 import os
 import re
@@ -17,6 +20,7 @@ from deskhand.files.read import read_bytes
 
 MAX_IGNORE_BYTES = 1_000_000
 
+_JUNCTION_TAG = 0xA0000003
 _IGNORE_FILES = (".gitignore", ".ignore")  # the later one wins
 _REPOSITORY_FOLDERS = frozenset((".git", ".hg", ".svn"))
 
@@ -53,7 +57,10 @@ _SHARED_FOLDERS = frozenset(
 
 @dataclass
 class Walk:
-    """Iterates in order of name, each folder before what it holds."""
+    """Yields the entries below a root in order of name, each folder before what it holds.
+
+    Afterwards its last four fields tell what was left out, and why.
+    """
 
     root: Path
     max_depth: int | None = None
@@ -115,31 +122,10 @@ class Walk:
 
 
 def is_folder(entry: os.DirEntry[str]) -> bool:
-    # A Windows junction is a link that says it is a folder.
+    """Tell whether an entry is a real folder. A Windows junction is a link that claims to be one."""
     return entry.is_dir(follow_symlinks=False) and not (
-        os.name == "nt" and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == 0xA0000003
+        os.name == "nt" and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == _JUNCTION_TAG
     )
-
-
-def _with_rules(rules: _Rules, folder: str, names: list[str]) -> _Rules:
-    for name in names:
-        path = Path(folder, name)
-        try:
-            lines = os.fsdecode(read_bytes(path, MAX_IGNORE_BYTES)) if not path.is_symlink() else ""
-        except (OSError, DeskhandError):
-            continue
-        parsed = IgnoreRules.parse(lines.encode(errors="replace").decode("utf-8-sig").splitlines())
-        if parsed.rules:
-            rules = ((len(os.path.join(folder, "")), parsed), *rules)
-    return rules
-
-
-def _is_ignored(entry: os.DirEntry[str], rules: _Rules) -> bool:
-    path = entry.path.replace(os.sep, "/") + ("/" if is_folder(entry) else "")
-    for start, ignore_file in rules:
-        if (verdict := ignore_file.ignores(path[start:])) is not None:
-            return verdict
-    return False
 
 
 def make_filter(
@@ -149,18 +135,20 @@ def make_filter(
     newer_than: str | None = None,
     older_than: str | None = None,
 ) -> Callable[[Found], bool]:
-    """Whether an entry meets every condition given. Only files have a size."""
+    """Return a test of whether an entry meets every condition that is given. Only files have a size."""
     fits = compile_glob(glob) if glob else lambda _: True
     if not (min_size or max_size or newer_than or older_than):
         return lambda found: fits(found[0])
-    least, most = _size(min_size) if min_size else 0, _size(max_size) if max_size else float("inf")
-    earliest = _moment(newer_than) if newer_than else float("-inf")
-    latest = _moment(older_than) if older_than else float("inf")
+    least = _parse_size(min_size) if min_size else 0
+    most = _parse_size(max_size) if max_size else float("inf")
+    earliest = _parse_time(newer_than) if newer_than else float("-inf")
+    latest = _parse_time(older_than) if older_than else float("inf")
 
     def selects(found: Found) -> bool:
-        if not fits(found[0]) or (status := status_of(found[1])) is None:
+        name, entry = found
+        if not fits(name) or (status := status_of(entry)) is None:
             return False
-        if (min_size or max_size) and not found[1].is_file(follow_symlinks=False):
+        if (min_size or max_size) and not entry.is_file(follow_symlinks=False):
             return False
         return least <= status.st_size <= most and earliest <= status.st_mtime <= latest
 
@@ -168,6 +156,7 @@ def make_filter(
 
 
 def sort_entries(found: Iterable[Found], order: Order) -> Iterator[Found]:
+    """Put entries in an order. A walk is in order of name already, and so stays lazy."""
     if order == "name":
         return iter(found)
 
@@ -182,31 +171,15 @@ def sort_entries(found: Iterable[Found], order: Order) -> Iterator[Found]:
 
 
 def status_of(entry: os.DirEntry[str]) -> os.stat_result | None:
-    """None for an entry that has gone since its folder was read."""
+    """Return an entry's `lstat`, or None if it has gone since its folder was read."""
     try:
         return entry.stat(follow_symlinks=False)
     except OSError:
         return None
 
 
-def _size(given: str) -> float:
-    if (match := _QUANTITY.fullmatch(given.lower())) and match[2] in _BYTES:
-        return float(match[1]) * _BYTES[match[2]]
-    raise DeskhandError(Code.INVALID_ARGS, f"{given[:40]!r} is not a size", "write it as 500, 20kB or 1.5GB")
-
-
-def _moment(given: str) -> float:
-    if (match := _QUANTITY.fullmatch(given.lower())) and match[2] in _SECONDS:
-        return time.time() - float(match[1]) * _SECONDS[match[2]]
-    try:
-        return datetime.fromisoformat(given.strip()).timestamp()
-    except (ValueError, OverflowError, OSError):
-        hint = "write it as 30min, 12h, 7d, 2w, 6mo, 1y or 2025-01-31"
-        raise DeskhandError(Code.INVALID_ARGS, f"{given[:40]!r} is not an age or a date", hint) from None
-
-
 def find_hard_links(path: Path, workspace: Path, checkpoint: Callable[[], None]) -> list[Path]:
-    """List the user's own hard links to a file, in the workspace or beside the file."""
+    """List a file's other names, in the workspace or beside it, which a replacing write would miss."""
     try:
         status = path.stat()
     except OSError:
@@ -230,3 +203,41 @@ def find_hard_links(path: Path, workspace: Path, checkpoint: Callable[[], None])
 
 def _is_own_folder(folder: str) -> bool:
     return os.path.basename(folder) not in _SHARED_FOLDERS
+
+
+def _with_rules(rules: _Rules, folder: str, names: list[str]) -> _Rules:
+    """Put the rules of a folder's ignore files before those that it inherits."""
+    for name in names:
+        path = Path(folder, name)
+        try:
+            lines = os.fsdecode(read_bytes(path, MAX_IGNORE_BYTES)) if not path.is_symlink() else ""
+        except (OSError, DeskhandError):
+            continue
+        parsed = IgnoreRules.parse(lines.encode(errors="replace").decode("utf-8-sig").splitlines())
+        if parsed.rules:
+            rules = ((len(os.path.join(folder, "")), parsed), *rules)
+    return rules
+
+
+def _is_ignored(entry: os.DirEntry[str], rules: _Rules) -> bool:
+    path = entry.path.replace(os.sep, "/") + ("/" if is_folder(entry) else "")
+    for start, ignore_file in rules:
+        if (verdict := ignore_file.ignores(path[start:])) is not None:
+            return verdict
+    return False
+
+
+def _parse_size(given: str) -> float:
+    if (match := _QUANTITY.fullmatch(given.lower())) and match[2] in _BYTES:
+        return float(match[1]) * _BYTES[match[2]]
+    raise DeskhandError(Code.INVALID_ARGS, f"{given[:40]!r} is not a size", "write it as 500, 20kB or 1.5GB")
+
+
+def _parse_time(given: str) -> float:
+    if (match := _QUANTITY.fullmatch(given.lower())) and match[2] in _SECONDS:
+        return time.time() - float(match[1]) * _SECONDS[match[2]]
+    try:
+        return datetime.fromisoformat(given.strip()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        hint = "write it as 30min, 12h, 7d, 2w, 6mo, 1y or 2025-01-31"
+        raise DeskhandError(Code.INVALID_ARGS, f"{given[:40]!r} is not an age or a date", hint) from None

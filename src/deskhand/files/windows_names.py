@@ -1,4 +1,4 @@
-"""Names that Windows reads as something else: a device, a hidden stream, another file or another machine."""
+"""Catches names that Windows reads as something else: a device, a stream, another file or another machine."""
 
 import ntpath
 import re
@@ -11,12 +11,13 @@ _FORBIDDEN = re.compile(r'[\x00-\x1f<>:"|?*]')
 
 
 def plain(path: str) -> str:
-    """Without the prefix for long paths, which would hide where it leads."""
+    """Remove the prefix for long paths, which would hide where a path leads."""
     path = re.sub(r"(?i)^\\\\[?.]\\(?=[a-z]:\\)", "", path.replace("/", "\\"))
     return re.sub(r"(?i)^\\\\[?.]\\unc\\", r"\\\\", path)
 
 
 def check(path: str) -> None:
+    """Refuse a path in which a name is one that Windows forbids or would change."""
     for name in ntpath.splitdrive(plain(path))[1].split("\\"):
         if found := _FORBIDDEN.search(name):
             fault = f"Windows allows no {found[0]!r} in a name"
@@ -30,7 +31,10 @@ def check(path: str) -> None:
 
 
 def meant(path: str, known_servers: Callable[[], set[str]]) -> str:
-    """The file that Windows would open. Merely to look at another machine sends it the user's log-on."""
+    """Return the file that Windows would open.
+
+    An unknown server is refused, since merely looking at one sends it the user's log-on.
+    """
     drive, rest = ntpath.splitdrive(path := plain(path))
     if path.startswith("\\??\\") or server(path) in (".", "?"):
         raise DeskhandError(
@@ -44,4 +48,5 @@ def meant(path: str, known_servers: Callable[[], set[str]]) -> str:
 
 
 def server(path: str) -> str:
+    """Return the server of a UNC path in lower case, or "" for any other path."""
     return path[2:].partition("\\")[0].lower() if path.startswith("\\\\") else ""

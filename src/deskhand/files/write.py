@@ -1,4 +1,4 @@
-"""Atomic writes. Nothing is changed in place, as the undo store may hold a hard link to the old content."""
+"""Writes files atomically. Nothing changes in place, as the undo store may hold a link to the old content."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ TEMPORARY_GLOB = ".deskhand-*.tmp"
 
 
 def write_atomically(path: Path, data: bytes, *, replace: bool = True, mode: int | None = None) -> None:
-    """Readers see the old file or the new one, never a part. A replaced file keeps its permissions."""
+    """Write a file so that readers see the old one or the new, never a part. It keeps its permissions."""
     with staged(path, replace=replace, mode=mode) as temporary, open(temporary, "wb") as file:
         file.write(data)
 
@@ -32,7 +32,7 @@ def write_under_names(path: Path, other_names: Sequence[Path], data: bytes) -> N
 
 @contextmanager
 def staged(path: Path, *, replace: bool = True, mode: int | None = None) -> Iterator[Path]:
-    """An empty file beside `path`, which takes its place if the block ends well."""
+    """Yield an empty file beside `path`, which takes its place if the block ends well."""
     if replace:
         path = Path(os.path.realpath(path))
     old = _replaceable(path) if replace else None
@@ -53,7 +53,7 @@ def staged(path: Path, *, replace: bool = True, mode: int | None = None) -> Iter
 
 @contextmanager
 def staged_entry(path: Path, *, replace: bool = False) -> Iterator[Path]:
-    """A free name beside `path`. The file, folder or link made there becomes `path`, whole or not at all."""
+    """Yield a free name beside `path`. What is made there becomes `path`, whole or not at all."""
     if not replace:
         require_free(path)
     make_parents(path)
@@ -72,11 +72,13 @@ def staged_entry(path: Path, *, replace: bool = False) -> Iterator[Path]:
 
 
 def require_free(path: Path) -> None:
+    """Raise FileExistsError if anything has this name, even a broken link."""
     if os.path.lexists(path):
         raise FileExistsError(errno.EEXIST, "already exists", str(path))
 
 
 def make_parents(path: Path) -> None:
+    """Make the folders above a path, with a plain error if a file is in the way."""
     try:
         if not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -94,6 +96,7 @@ def remove(path: Path) -> None:
 
 
 def _replaceable(path: Path) -> os.stat_result | None:
+    """Return the `stat` of the file that is to be replaced, if any. Raises if it may not be."""
     try:
         old = path.stat()
     except FileNotFoundError:
@@ -106,6 +109,7 @@ def _replaceable(path: Path) -> os.stat_result | None:
 
 
 def _inherit(temporary: Path, path: Path, old: os.stat_result) -> None:
+    """Give a new file the owner, attributes and mode of the one that it replaces."""
     if sys.platform == "win32":
         from deskhand.files import ntfs
 

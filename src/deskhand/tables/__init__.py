@@ -1,1 +1,1 @@
-"""CSV, TSV, XLSX and XLS as people save them, read as text."""
+"""Reads CSV, TSV, XLSX and XLS files as people save them, with every cell as text."""

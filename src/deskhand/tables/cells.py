@@ -1,4 +1,4 @@
-"""A workbook's numbers, dates and truth values as the text that a person would have typed."""
+"""Writes a workbook's numbers, dates and truth values as the text that a person would have typed."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -18,7 +18,7 @@ _CURRENCY = re.compile(r"[A-Z]{0,3}[$¢-¥₠-⃀￥]|USD|EUR|GBP|CHF|CNY|RMB|JP
 
 
 def date_pattern(date_format: str | None) -> str | None:
-    """A strftime pattern, from one or from a spelling such as DD.MM.YYYY."""
+    """Return a strftime pattern, given either one or a spelling such as DD.MM.YYYY."""
     if date_format is None or "%" in date_format:
         return date_format
     pattern = re.sub("|".join(_SPELLED), lambda part: _SPELLED[part[0].upper()], date_format, flags=re.I)
@@ -80,13 +80,15 @@ def _section_for(value: float, number_format: str) -> tuple[str, ...]:
         if not condition:
             return section
         limit = float(condition[2])
-        if ("<" if value < limit else ">" if value > limit else "=") in condition[1]:
+        relations = {"<": value < limit, "=": value == limit, ">": value > limit}
+        if any(relations[sign] for sign in condition[1]):
             return section
     return ()
 
 
 @lru_cache(maxsize=256)
 def _sections(number_format: str) -> list[tuple[str, ...]]:
+    """Split a number format at its semicolons, and each section into tokens."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(number_format):
         if token == ";":
@@ -117,7 +119,8 @@ def _code_mask(section: tuple[str, ...]) -> list[tuple[bool, str]]:
     """List a code's digit places and literals, each with whether it is a place. Empty if it is no code."""
     is_money = any(re.match(r"\[\$[^-]", token) for token in section)
     is_fraction = "/" in section and "?" in section
-    if is_money or is_fraction or {".", ","} & set(section) or re.search("[Ee][-+]", "".join(_bare(section))):
+    is_scientific = re.search("[Ee][-+]", "".join(token for token in section if len(token) == 1))
+    if is_money or is_fraction or is_scientific or {".", ","} & set(section):
         return []
     mask = [
         (token.lower() in _DIGIT_PLACES, token[1:] if token[0] == "\\" else token.strip('"'))
@@ -135,7 +138,3 @@ def _code_mask(section: tuple[str, ...]) -> list[tuple[bool, str]]:
         return []
     # Text that only follows a number is its unit, and spaces alone group its digits.
     return mask if re.search(r"\w", prefix) or "#" in prefix or is_padded or between.strip(" '’,.") else []
-
-
-def _bare(section: tuple[str, ...]) -> list[str]:
-    return [token for token in section if len(token) == 1]

@@ -1,4 +1,4 @@
-"""Text tables, whichever of the usual separators they have."""
+"""Reads CSV and other text tables, whichever of the usual separators they have."""
 
 import csv
 import io
@@ -19,6 +19,7 @@ _NO_SEPARATOR = "\x1f"
 
 
 def read_delimited(text: str, name: str, header_row: int | None = None) -> Table:
+    """Parse text as a table, with the separator that it declares or else the one that fits best."""
     if _MARKUP.match(text[:5000]):
         message = f"{name} holds HTML or XML, not a table"
         raise DeskhandError(Code.UNREADABLE, message, "open it in a spreadsheet program and save it as XLSX")
@@ -26,15 +27,15 @@ def read_delimited(text: str, name: str, header_row: int | None = None) -> Table
     if declared := _DECLARED.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
-        separator = max((_NO_SEPARATOR, *_SEPARATORS), key=lambda candidate: _fit(text, candidate))
+        separator = max((_NO_SEPARATOR, *_SEPARATORS), key=lambda candidate: _score(text, candidate))
     lines = lines_of(_records(text, separator, name), name)
     if header_row != 0:
         _refuse_overflow(lines[first_index(lines, header_row, name) :], text, separator, name)
     return arrange(lines, name, header_row)
 
 
-def _fit(text: str, separator: str) -> tuple[int, int]:
-    """How many of the first lines this separator splits alike, and whether it splits the first of them."""
+def _score(text: str, separator: str) -> tuple[int, int]:
+    """Score a separator by how many of the first lines it splits alike, and whether it splits the first."""
     records: list[list[str]] = []
     with suppress(csv.Error):
         reader = csv.reader(io.StringIO(text[: 2**20], newline=""), delimiter=separator, strict=True)
@@ -51,6 +52,7 @@ def _fit(text: str, separator: str) -> tuple[int, int]:
 
 
 def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each record with the number of the line that it starts on."""
     padded = re.match(rf"[^\r\n{re.escape(separator)}]+({re.escape(separator)} [^\r\n]+)[\r\n]", text)
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, strict=True, skipinitialspace=bool(padded)
@@ -71,7 +73,7 @@ def _records(text: str, separator: str, name: str) -> Iterator[tuple[int, list[s
 
 
 def _refuse_overflow(lines: list[GridLine], text: str, separator: str, name: str) -> None:
-    """A separator inside an unquoted cell shifts the rest of its row into the wrong columns."""
+    """Refuse a row that is wider than the header, as an unquoted separator has shifted its cells."""
     if all(len(line.cells) <= len(lines[0].cells) for line in lines):
         return
     width = next(len(cells) for number, cells in _records(text, separator, name) if number == lines[0].number)

@@ -1,4 +1,4 @@
-"""A file's bytes as a table. The content decides how they are read, as names often lie."""
+"""Parses a file's bytes as a table. The content decides how they are read, as names often lie."""
 
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ def parse_table(
     header: int | None = None,
     include_hidden: bool = False,
 ) -> Table:
+    """Read a workbook or a text table. `header` is its row, 0 for none, or None to detect it."""
     dates = date_pattern(date_format)
     if is_workbook(data):
         return read_workbook(data, name, sheet, dates, header, include_hidden)

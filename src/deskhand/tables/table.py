@@ -1,4 +1,4 @@
-"""A table, and how it is found in a grid of cells that may also hold a title and gaps."""
+"""Defines a table, and finds it in a grid of cells that may also hold a title and gaps."""
 
 import re
 from collections.abc import Iterable
@@ -34,6 +34,8 @@ _RECORD_VALUES = tuple(
 
 @dataclass(frozen=True)
 class Table:
+    """Holds a table's columns and rows as text, and what was learnt in reading it."""
+
     columns: list[str]
     rows: list[list[str]]  # each as long as `columns`
     title: list[str] = field(default_factory=list)  # the lines above the header
@@ -45,13 +47,14 @@ class Table:
 
 
 class GridLine(NamedTuple):
-    """A row that is not empty. Its last cell is not empty either."""
+    """Holds a row that is not empty, with its number in the file. Its last cell is not empty either."""
 
     number: int
     cells: list[str]
 
 
 def lines_of(grid: Iterable[tuple[int, list[str]]], name: str) -> list[GridLine]:
+    """Drop a grid's empty rows and trailing empty cells. Raises LIMIT if it has too many cells."""
     lines, total = [], 0
     for number, cells in grid:
         total += len(cells) or 1
@@ -64,7 +67,7 @@ def lines_of(grid: Iterable[tuple[int, list[str]]], name: str) -> list[GridLine]
 
 
 def header_index(lines: list[GridLine]) -> int:
-    """Where the header is: the first line that is as wide as the table under it."""
+    """Return where the header is: the first line that is as wide as the table under it."""
     sample = lines[:SAMPLE_LINES]
     widest = max((_filled(line) for line in sample), default=0)
     for index, line in enumerate(sample[:-1]):
@@ -91,6 +94,7 @@ def first_index(lines: list[GridLine], header_row: int | None, name: str) -> int
 
 
 def arrange(lines: list[GridLine], name: str, header_row: int | None = None) -> Table:
+    """Split lines into a title, a header and rows of equal width, and drop the empty columns."""
     if not lines:
         return Table([], [])
     start = first_index(lines, header_row, name)
@@ -117,11 +121,12 @@ def arrange(lines: list[GridLine], name: str, header_row: int | None = None) -> 
 
 
 def is_number(text: str) -> bool:
+    """Tell whether a cell has only digits and separators, perhaps after a sign."""
     return bool(_NUMBER.fullmatch(text.strip()))
 
 
 def is_total(row: list[str]) -> bool:
-    """Whether a row is the word Total and some sums, rather than a record."""
+    """Tell whether a row is the word Total and some sums, rather than a record."""
     first, *rest = [cell.strip() for cell in row if cell.strip()] or [""]
     return bool(_TOTAL.fullmatch(first) and rest) and all(_AMOUNT.fullmatch(cell) for cell in rest)
 
@@ -177,7 +182,7 @@ def _is_header(line: GridLine, widest: int) -> bool:
 
 
 def _is_set_apart(line: GridLine, below: list[GridLine], widest: int) -> bool:
-    """Whether a short line is a remark such as `Printed: 3 May`, with the real header after it."""
+    """Tell whether a short line is a remark such as `Printed: 3 May`, with the real header after it."""
     if any(cell.rstrip().endswith((":", "：")) for cell in line.cells[:1]):
         return True
     header = next((other for other in below if _is_header(other, widest)), None)

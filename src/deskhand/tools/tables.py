@@ -1,4 +1,4 @@
-"""Reading tables."""
+"""Holds the tool `read_table`."""
 
 import csv
 import io
@@ -21,6 +21,8 @@ DateFormat = Annotated[str | None, Field(description="such as DD.MM.YYYY")]
 
 
 class TableRows(TypedDict):
+    """Holds one page of a table's rows. A workbook adds its sheets, and a text file its encoding."""
+
     columns: list[str]
     rows: list[list[str]]
     total_rows: int
@@ -33,7 +35,8 @@ class TableRows(TypedDict):
 def _as_csv(data: TableRows) -> str:
     out = io.StringIO()
     others = [name for name in data.get("sheets", ()) if name != data.get("sheet")]
-    out.write(f"{data['total_rows']} rows" + (f"; other sheets: {', '.join(others)}\n" if others else "\n"))
+    also = f"; other sheets: {', '.join(others)}" if others else ""
+    out.write(f"{data['total_rows']} rows{also}\n")
     csv.writer(out, lineterminator="\n").writerows([data["columns"], *data["rows"]])
     return out.getvalue().removesuffix("\n")
 

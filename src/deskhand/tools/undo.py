@@ -1,4 +1,4 @@
-"""Undo and history, for models and MCP clients. The journal loads on use, as every call imports this."""
+"""Holds the tools `undo` and `history`. The journal loads on use, as every call imports this module."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +12,8 @@ from deskhand.gate.tool import Data, tool
 _OF_ANOTHER = "it undoes the work of another run that has not finished"
 
 
-def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
+def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
+    """Choose the step to take back, and state its paths so that the policy can judge the undo."""
     from deskhand.files import previews
     from deskhand.gate.undo import summary, undo_redo
     from deskhand.gate.undo.git_paths import git_folder_of
@@ -23,7 +24,9 @@ def _to_undo(call: Call, run: str | None, step: int | None) -> Intent:
         last = undo_redo.last_step(journal, journal.runs or None)
         run, step = last.run, step or last.number
     call.prepared = run, step
-    changes = [it.change for it in undo_redo.pending(call.gate, run, step) if it.change.visible]
+    changes = [
+        it.change for it in undo_redo.pending(journal, call.gate.record, run, step) if it.change.visible
+    ]
     outside_git = {it.path for it in changes if not git_folder_of(it.path)}
     net_changes = summary.net_changes(changes)
     # Taking back a new secret file, or the move of its folder, needs no more approval than that step did.
@@ -59,7 +62,7 @@ def _render_history(data: Any) -> str:
     return as_text(data)
 
 
-@tool(effect=Effect.OTHER, core=True, intent=_to_undo, render=_render_undone)
+@tool(effect=Effect.OTHER, core=True, intent=_undo_intent, render=_render_undone)
 def undo(
     call: Call,
     run: Annotated[str | None, Field(description="a whole run, from history")] = None,

@@ -1,4 +1,4 @@
-"""The questions that come up while a command is paused, and what it was refused."""
+"""Asks the user while a command is paused: before it loses a file, and before it harms a git repository."""
 
 import os
 import queue
@@ -12,8 +12,9 @@ from pathlib import Path
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy.sensitive import BUILD_FOLDERS
-from deskhand.gate.undo import coverage, git_paths, summary
+from deskhand.gate.undo import git_paths, summary
 from deskhand.gate.undo.changes import FileInfo, info_at, parents
+from deskhand.gate.undo.coverage import loss_intent
 from deskhand.gate.undo.log import ChangeLog
 from deskhand.gate.undo.steps import RunningCall
 from deskhand.shell.syscalls import FileCall
@@ -25,9 +26,9 @@ _SIGNS_OF_USE = ("HEAD", "logs/HEAD")
 
 
 class Consent:
-    """Refuses all that needs a yes. It serves the recovery of a killed step, which runs no command."""
+    """Refuses all that needs a yes, which suits the recovery of a killed step, where no command runs."""
 
-    refusal: DeskhandError | None = None  # the first
+    refusal: DeskhandError | None = None  # the first one
     has_refused_a_loss = False
 
     def may_lose(self, path: str, cause: str) -> bool:
@@ -52,12 +53,12 @@ class Consent:
         """Refuse the waiting questions and all later ones, as nobody waits for the command any more."""
 
     def take_notes(self) -> list[str]:
-        """Say what the command was refused since the last look."""
+        """Return what the command was refused since the last look, as notes for its result."""
         return []
 
 
 class UsersConsent(Consent):
-    """Asks the user. The listener's thread hands each question to the thread that waits for the command."""
+    """Asks the user. The listener's thread hands each question to the one that waits for the command."""
 
     def __init__(self, call: RunningCall, command: str, log: ChangeLog, *, can_ask: bool) -> None:
         self.call = call
@@ -68,16 +69,19 @@ class UsersConsent(Consent):
         self._questions: queue.SimpleQueue[tuple[Intent, Future[bool]]] = queue.SimpleQueue()
         self._given_up: set[str] = set()  # files and folders
         self._repositories: dict[str, bool] = {}  # by git folder, whether any program may change it
-        self._spared: dict[str, list[str]] = {}  # by why
+        self._spared: dict[str, list[str]] = {}  # the paths that were refused, by reason
         self._failures: set[str] = set()
 
     def may_lose(self, path: str, cause: str) -> bool:
+        """Ask about the file, or after a few files about its whole folder. One no stands for the rest."""
         if not self._given_up.isdisjoint(parents(path)):
             return True
-        subject = path if len(self._given_up) < _ASKED_SINGLY else self._top_folder(path)
-        cause += "" if subject == path else f"; the same goes for all else in {self._show(subject)}"
+        subject = path
+        if len(self._given_up) >= _ASKED_SINGLY:
+            subject = self._top_folder(path)
+            cause += f"; the same goes for all else in {self._show(subject)}"
         if not self.has_refused_a_loss and self._ask(
-            coverage.loss_intent(self.call, [([path], cause)], self._command)
+            loss_intent(self.call, [([path], cause)], self._command)
         ):
             self._given_up.add(subject)
             return True
@@ -86,9 +90,11 @@ class UsersConsent(Consent):
         return False
 
     def is_made_by_run(self, path: str, info: FileInfo) -> bool:
+        """Look in the log for an earlier step of this run that made the file."""
         return self._log.made(self.call.run_id, path, info)
 
     def may_change_repository(self, git_folder: str, path: str) -> bool:
+        """Ask once for each repository, unless the call is approved or it is a dependency's."""
         if self.call.approved:
             return True
         if git_folder not in self._repositories:
@@ -99,9 +105,11 @@ class UsersConsent(Consent):
         return self._repositories[git_folder]
 
     def note_failure(self, error: Exception) -> None:
+        """Keep the error's message for the command's notes."""
         self._failures.add(explain(error).message)
 
     def answer_questions(self) -> None:
+        """Put each waiting question to the policy and the user, and wake the listener."""
         while not self._questions.empty():
             intent, answer = self._questions.get()
             was_approved, is_allowed = self.call.approved, False
@@ -117,13 +125,16 @@ class UsersConsent(Consent):
                 answer.set_result(is_allowed)
 
     def stop_asking(self) -> None:
+        """Answer no to the waiting questions, and leave later ones to the policy's rules."""
         with self._lock:
             self._can_ask = False
             while not self._questions.empty():
                 self._questions.get()[1].set_result(False)
 
     def take_notes(self) -> list[str]:
-        spared, failures, self._spared, self._failures = self._spared, self._failures, {}, set()
+        """Word the refusals and failures since the last look, and forget them."""
+        spared, self._spared = self._spared, {}
+        failures, self._failures = self._failures, set()
         why = f". It was not approved; {self.refusal.hint}" if self.refusal else ""
         return [
             *(
@@ -135,6 +146,7 @@ class UsersConsent(Consent):
         ]
 
     def _ask(self, intent: Intent) -> bool:
+        """Wait for the answer to a question. A background job has nobody to ask, so rules decide."""
         intent = replace(intent, effect=intent.effect or Effect.COMMAND)
         answer: Future[bool] = Future()
         with self._lock:
@@ -152,6 +164,7 @@ class UsersConsent(Consent):
         return objections is None
 
     def _damage_to(self, git_folder: str, path: str) -> Intent:
+        """Describe to the policy a change to a git folder by a program other than git."""
         preview = (
             f"{self._command}\nA program other than git is about to change {self._show(path)}. "
             "That can break the repository. Undo can bring it back."
@@ -168,7 +181,10 @@ class UsersConsent(Consent):
 
 
 class GitHistoryGuard:
-    """What git has just added counts too: without a new commit's objects, its branch is broken."""
+    """Finds the calls that could cost a repository its history. Only git makes those unasked.
+
+    What git has just added counts too: without a new commit's objects, its branch is broken.
+    """
 
     def __init__(self, consent: Consent, before: Callable[[], Mapping[str, FileInfo | None]]) -> None:
         self._consent = consent
@@ -178,6 +194,7 @@ class GitHistoryGuard:
         self._moved_from: dict[str, str] = {}
 
     def note_new(self, call: FileCall) -> None:
+        """Remember a lock file, or another program's own file, that is being made in a git folder."""
         if ".git" not in call.path:
             return
         if call.path.endswith(".lock"):
@@ -191,6 +208,7 @@ class GitHistoryGuard:
             self._moved_from[destination] = self._moved_from.get(source, source)
 
     def forget_moves(self) -> None:
+        """Forget where files came from, once their moves are in the log."""
         self._moved_from.clear()
 
     def permits(self, call: FileCall, path: str) -> bool:
@@ -208,6 +226,7 @@ class GitHistoryGuard:
         return self._consent.may_change_repository(git_folder, path)
 
     def _is_runs_own(self, path: str) -> bool:
+        """Tell whether a path was empty before the command, or held a file that this run made."""
         path = self._moved_from.get(path, path)
         info = self._before()[path] if path in self._before() else info_at(path)
         return info is None or self._consent.is_made_by_run(path, info)
@@ -215,9 +234,8 @@ class GitHistoryGuard:
 
 def _follows_gits_rules(call: FileCall) -> bool:
     """Tell whether a call is git's, or is how a git library commits a lock file or adds to a reflog."""
-    if call.path.endswith(".lock") or (
-        not call.destination and call.flags & os.O_APPEND and "/logs/" in call.path
-    ):
+    adds_to_reflog = not call.destination and call.flags & os.O_APPEND and "/logs/" in call.path
+    if adds_to_reflog or call.path.endswith(".lock"):
         return True
     with suppress(OSError):
         return os.path.basename(os.readlink(f"/proc/{call.thread}/exe")).partition("-")[0] == "git"

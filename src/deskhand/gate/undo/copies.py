@@ -1,8 +1,8 @@
-"""Clones and copies that are made before a step which may write to any file.
+"""Clones or copies large files before a step that may write to any file.
 
 A workspace's copies outlast the step, so the next one copies only what has changed. Each is named
-`identity.made.checked`: the file's identity, when the copy was made, and the file's change time when
-the two were last known to be equal.
+`identity.made.checked`: the file's identity, when the copy was made, and the file's change time when the
+two were last known to be equal.
 """
 
 import os
@@ -13,39 +13,43 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from deskhand.files import entries, volumes
-from deskhand.gate.undo.changes import Change, FileInfo, alike, compare, is_file, origins, same_content
+from deskhand.gate.undo.changes import Change, FileInfo, alike, compare, is_file, origins
 from deskhand.gate.undo.store import COPIES_PREFIX, Obstacle, StagingArea, Store, digest_of
 
 _NAME = re.compile(r"([-\da-f]+)\.([\da-f]+)\.([-\da-f]+)")
 
 
 class LooseFile(NamedTuple):
-    """A file that has no copy in the store's database."""
+    """Describes a file that has no copy in the store's database."""
 
     info: FileInfo
     changed: int = 0  # its change time, or 0 if a write might not move that
 
 
 class _Copy(NamedTuple):
+    """Holds a copy's path, and the two times in its name."""
+
     place: str
     made: int
     checked: int
 
 
 def copies_folder_name(workspace: str) -> str:
-    """Return the name of the folder, on each shelf, that holds a workspace's copies."""
+    """Return the name of the folder, in each of the store's locations, for a workspace's copies."""
     return COPIES_PREFIX + digest_of(os.fsencode(workspace))[:16]
 
 
 class FileCopies:
+    """Keeps one folder's copies in step with the files that they were made of."""
+
     def __init__(self, store: Store, name: str, roots: Sequence[str]) -> None:
         self.name = name
         self._store = store
         self._staging = StagingArea(store, name, roots)
         self._copies: dict[str, _Copy] = {}  # by identity
         self._present: set[str] = set()  # the identities that the last check saw
-        self._outdated: set[str] = set()  # those of them that now have other bytes than their copy
-        self._handed_over: set[str] = set()
+        self._outdated: set[str] = set()  # those of them whose bytes differ from their copy's
+        self._handed_over: set[str] = set()  # those whose copy the store keeps for a run
         for location in store.locations():
             with suppress(OSError):
                 for entry in list(os.scandir(folder := os.path.join(location, name))):
@@ -54,13 +58,16 @@ class FileCopies:
                 os.utime(folder)  # copies that are not used expire
 
     def has(self, info: FileInfo) -> bool:
+        """Tell whether there is a copy of this very content."""
         return info.identity in self._copies
 
     def check(self, files: dict[str, LooseFile]) -> None:
         """Compare each file that was touched with its copy, since a write can leave size and time alone."""
-        self._present = {file.info.identity for file in files.values()} if self._copies else set()
+        if not self._copies:
+            files = {}
+        self._present = {file.info.identity for file in files.values()}
         self._outdated = set()
-        for path, (info, changed) in files.items() if self._copies else ():
+        for path, (info, changed) in files.items():
             copy = self._copies.get(info.identity)
             if copy is None or (changed and changed == copy.checked):
                 continue
@@ -77,6 +84,7 @@ class FileCopies:
         self._outdated, self._handed_over = set(), set()
 
     def drop_where_short_of_room(self) -> None:
+        """Remove the copies on nearly full volumes, where the user needs the space."""
         folders = {os.path.dirname(copy.place) for copy in self._copies.values()}
         full = set(filter(volumes.is_nearly_full, folders))
         self._drop([name for name, copy in self._copies.items() if os.path.dirname(copy.place) in full])
@@ -118,17 +126,17 @@ class FileCopies:
         new = {path: self._versioned(info, self._outdated, 1) for path, info in after.items()}
         changes = compare(old, new, unread)
         moved = set(origins(changes).values())
-        for path, info, later, *_ in changes:
-            is_destroyed = info and path not in moved and not (later and same_content(info, later))
-            if info and is_destroyed and (copy := self._copy_of(before[path])):
-                self._store.keep_file(copy.place, info)
-                self._handed_over.add(before[path].identity)
+        for change in changes:
+            if change.before and change.displaces(moved) and (copy := self._copy_of(before[change.path])):
+                self._store.keep_file(copy.place, change.before)
+                self._handed_over.add(before[change.path].identity)
         return changes
 
     def _copy_of(self, info: FileInfo) -> _Copy | None:
         return self._copies.get(info.identity) if is_file(info) and not info.content else None
 
     def _versioned(self, info: FileInfo, among: set[str], offset: int) -> FileInfo:
+        """Give a file a version, if it is among these, so that its identity is its content's alone."""
         if is_file(info) and info.identity in among:
             return info._replace(version=self._copies[info.identity].made + offset)
         return info
@@ -141,6 +149,7 @@ class FileCopies:
         return False
 
     def _add(self, path: str, file: LooseFile, *, clones_only: bool = False) -> Obstacle | None:
+        """Clone or copy one file, or return what stands in the way."""
         if self.has(file.info):  # through another hard link
             return None
         unfinished = self._staging.duplicate(path, file.info, clones_only=clones_only)
@@ -170,6 +179,7 @@ class FileCopies:
         return left
 
     def _room_on(self, location: str) -> int:
+        """Return how many more bytes of copies a location may take."""
         folder = os.path.join(location, self.name)
         places = (copy.place for copy in self._copies.values() if os.path.dirname(copy.place) == folder)
         used = sum(volumes.allocated_bytes(os.stat(place)) for place in places)

@@ -1,4 +1,4 @@
-"""Keeps every file that a step may destroy before it runs, and asks about those that cannot be kept."""
+"""Works out which files a step may destroy, keeps them before it runs, and asks about any that it cannot."""
 
 import functools
 import glob
@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,12 +33,15 @@ _MAX_SUBJECTS = 20
 
 logger = logging.getLogger(__name__)
 
-_WORTH_A_WORD_BYTES = 1_000_000_000
+_ANNOUNCED_BYTES = 1_000_000_000  # the user is told of a copy that is larger
 
 
 @dataclass(frozen=True)
 class PathsAtRisk:
-    """A hard link keeps a file that is deleted or replaced. One that is rewritten in place needs a copy."""
+    """Holds the paths that a call may destroy, as far as that can be known before it runs.
+
+    A hard link keeps a file that is deleted or replaced. One that is rewritten in place needs a copy.
+    """
 
     named: frozenset[str] = frozenset()  # files or folders that the call names
     deleted: frozenset[str] = frozenset()
@@ -49,85 +52,19 @@ class PathsAtRisk:
     is_literal: bool = False  # it is a command that changes nothing but what it names
 
     def names(self, path: str) -> bool:
+        """Tell whether the call names this path, or a folder above it."""
         return _reaches(self.named, path)
 
     def deletes(self, path: str) -> bool:
+        """Tell whether the call may delete this path."""
         return self.deletes_any or _reaches(self.deleted, path)
 
     def removes(self, path: str) -> bool:
+        """Tell whether the call may delete this path, or put another file in its place."""
         return self.deletes(path) or _reaches(self.replaced, path)
 
 
 _ANYTHING = PathsAtRisk(deletes_any=True, rewrites_any=True)
-
-
-def _risk_of_file_tool(intent: Intent) -> PathsAtRisk:
-    """Return the threats of a built-in file tool, which replaces a file and never writes into one."""
-    paths = {access: {str(use.path) for use in intent.uses if use.access == access} for access in Access}
-    # A move to another volume is a copy and a deletion.
-    targets = set(map(_device, {os.path.dirname(path) for path in paths[Access.CREATE]}))
-    leaving = {path for path in paths[Access.MOVE] if targets - {_device(path)}}
-    return PathsAtRisk(
-        deleted=frozenset(paths[Access.DELETE] | leaving), replaced=frozenset(paths[Access.WRITE])
-    )
-
-
-def _risk_of_command(intent: Intent, workspace: Path) -> PathsAtRisk:
-    """Return the threats of a shell command. Any program that is not known here may do anything."""
-    if not intent.command:
-        return _ANYTHING
-    folder = next((use.path for use in intent.uses if use.path.is_dir()), workspace)
-    parts = [part for part in parse.parts(intent.command) if not part.reads_only]
-    named = frozenset(path for part in parts for path in _named(part, folder))
-    if not all(_never_rewrites(part, intent.command) for part in parts):
-        refuses_links = any(_LINK_REFUSERS.intersection(part.words) for part in parts)
-        return PathsAtRisk(named, deletes_any=True, rewrites_any=True, refuses_links=refuses_links)
-    removers = [part for part in parts if part.words[0].lower() not in _HARMLESS]
-    deleted = frozenset(path for part in removers for path in _named(part, folder))
-    is_literal = not parts or _is_literal(intent.command)
-    return PathsAtRisk(named, deleted, deletes_any=bool(removers) and not is_literal, is_literal=is_literal)
-
-
-def _is_literal(command: str) -> bool:
-    """Tell whether each program gets just the names that the text shows, with no wrapper such as `xargs`."""
-    programs = {part.words[0] for part in parse.parts(command) if part.words}
-    first_words = {words[0] for piece in re.split(r"[;|\n]|(?<!>)&", command) if (words := piece.split())}
-    return first_words <= programs and not _EXPANSION.search(command)
-
-
-def _never_rewrites(part: CommandPart, command: str) -> bool:
-    if part.writes or not part.words:
-        return False
-    if re.search(rf"PATH=|[/\\]{re.escape(part.words[0])}\b", command):  # it may only have a known name
-        return False
-    if part.words[0] == "find":
-        return not any(map(_WRITING_FIND.fullmatch, part.words))
-    return part.words[0].lower() in _HARMLESS | _REMOVERS
-
-
-def _named(part: CommandPart, folder: Path) -> Iterator[str]:
-    for word in part.paths:
-        if word and "\0" not in word:
-            written = os.path.expanduser(word)
-            for match in dict.fromkeys([written, *glob.iglob(written, root_dir=folder)]):
-                path = folder / match
-                yield os.path.realpath(path)
-                if os.path.islink(path):
-                    yield os.path.join(os.path.realpath(path.parent), path.name)
-
-
-def _device(path: str) -> int | None:
-    existing = (each for each in (path, *parents(path)) if os.path.lexists(each))
-    return next((os.lstat(each).st_dev for each in existing), None)
-
-
-def _reaches(places: frozenset[str], path: str) -> bool:
-    return bool(places) and (path in places or not places.isdisjoint(parents(path)))
-
-
-def sentence(call: RunningCall, paths: Iterable[str], cause: str) -> str:
-    """Word the question's reason. `cause` completes "... cannot be kept for undo, as"."""
-    return f"{summary.name_paths(paths, call.workspace)} cannot be kept for undo, as {cause}"
 
 
 def require_approval(
@@ -142,26 +79,29 @@ def require_approval(
 def loss_intent(
     call: RunningCall, causes: Sequence[tuple[Sequence[str], str]], command: str | None
 ) -> Intent:
-    """Describe to the policy the loss of several groups of files, each given with its cause."""
+    """Describe to the policy the loss of groups of files. Each group's cause is worded like an `Obstacle`."""
     files = sorted(Path(path) for paths, _ in causes for path in paths)
 
     def preview() -> str:
         listing = previews.listing(map(call.workspace.show, files))
-        return "\n".join(
-            [*filter(None, [command]), "If it changes or deletes these, that is final:", listing]
-        )
+        warning = f"If it changes or deletes these, that is final:\n{listing}"
+        return f"{command}\n{warning}" if command else warning
 
     # With the files as its subjects, a lasting answer gives up only those.
     subjects = () if command or len(files) > _MAX_SUBJECTS else files
     return Intent(
         command=command,
         paths=tuple(PathUse(path, Access.INSPECT) for path in subjects),
-        losses=tuple(sentence(call, paths, cause) for paths, cause in causes),
+        losses=tuple(
+            f"{summary.name_paths(paths, call.workspace)} cannot be kept for undo, as {cause}"
+            for paths, cause in causes
+        ),
         preview=preview,
     )
 
 
 def paths_at_risk(call: RunningCall, intent: Intent, is_built_in: bool) -> PathsAtRisk:
+    """Work out what a call may destroy. A tool that is not deskhand's own may destroy anything."""
     if intent.effect == Effect.WRITE:
         return _risk_of_file_tool(intent) if is_built_in else _ANYTHING
     if call.tool == "execute_command":  # a job outlasts its step, and so the links that the step holds
@@ -170,13 +110,13 @@ def paths_at_risk(call: RunningCall, intent: Intent, is_built_in: bool) -> Paths
 
 
 class Coverage:
-    """Holds the files of one step that have no copy in the store's database."""
+    """Secures those files of one step that have no copy in the store's database."""
 
     def __init__(
-        self, call: RunningCall, intent: Intent, risk: PathsAtRisk, store: Store, staging: StagingArea
+        self, call: RunningCall, command: str | None, risk: PathsAtRisk, store: Store, staging: StagingArea
     ) -> None:
         self._call = call
-        self._command = intent.command
+        self._command = command
         self._risk = risk
         self._store = store
         self._staging = staging
@@ -195,10 +135,11 @@ class Coverage:
         """Return if the user lets the step run with no undo for these files and folders."""
         paths = set(places)
         if (root := str(self._call.workspace.root)) in paths:
-            paths = paths - {root} | {os.path.join(root, name) for name in os.listdir(root)} or paths
+            paths = (paths - {root}) | {os.path.join(root, name) for name in os.listdir(root)}
         self._ask(dict.fromkeys(paths or [root], cause))
 
     def _ask(self, causes: Mapping[str, str]) -> None:
+        """Ask the user to give up these files, each given with the reason why it cannot be kept."""
         groups: dict[tuple[bool, str], list[str]] = {}
         for path, cause in causes.items():  # what the call names comes first, so that it is not cut off
             groups.setdefault((not self._risk.names(path), cause), []).append(path)
@@ -206,7 +147,7 @@ class Coverage:
         require_approval(self._call, ordered, self._command)
 
     def _hold(self, files: dict[str, LooseFile], copies: FileCopies) -> dict[str, Obstacle]:
-        """Return the files at risk that cannot be kept, and that the user has not given up."""
+        """Link or copy the files at risk. Returns those that cannot be kept and are not given up."""
         waiting = {path: file for path, file in files.items() if not copies.has(file.info)}
         if self._risk.rewrites_any:
             at_risk = {path: file for path, file in waiting.items() if _can_be_destroyed(path, file)}
@@ -234,7 +175,7 @@ class Coverage:
 
     def _progress(self, done: int, total: int) -> None:
         self._call.checkpoint()
-        if total > _WORTH_A_WORD_BYTES:
+        if total > _ANNOUNCED_BYTES:
             message = f"copying {previews.size_in_words(total)}, so that {self._call.tool} can be undone"
             self._call.progress(done, total, message)
             if not done:
@@ -253,3 +194,71 @@ def _can_be_destroyed(path: str, file: LooseFile) -> bool:
     if sys.platform == "win32" or os.geteuid() in (0, file.info.owner):
         return True
     return os.access(path, os.W_OK) or os.access(os.path.dirname(path), os.W_OK)
+
+
+def _risk_of_file_tool(intent: Intent) -> PathsAtRisk:
+    """Return the risk of a built-in file tool, which replaces a file and never writes into one."""
+    paths = {access: {str(use.path) for use in intent.uses if use.access == access} for access in Access}
+    # A move to another volume is a copy and a deletion.
+    targets = set(map(_device, {os.path.dirname(path) for path in paths[Access.CREATE]}))
+    leaving = {path for path in paths[Access.MOVE] if targets - {_device(path)}}
+    return PathsAtRisk(
+        deleted=frozenset(paths[Access.DELETE] | leaving), replaced=frozenset(paths[Access.WRITE])
+    )
+
+
+def _risk_of_command(intent: Intent, workspace: Path) -> PathsAtRisk:
+    """Return the risk of a shell command. A program that is not known here may do anything."""
+    if not intent.command:
+        return _ANYTHING
+    folder = next((use.path for use in intent.uses if use.path.is_dir()), workspace)
+    parts = [part for part in parse.parts(intent.command) if not part.reads_only]
+    named = frozenset(path for part in parts for path in _named(part, folder))
+    if not all(_never_rewrites(part, intent.command) for part in parts):
+        refuses_links = any(_LINK_REFUSERS.intersection(part.words) for part in parts)
+        return PathsAtRisk(named, deletes_any=True, rewrites_any=True, refuses_links=refuses_links)
+    removers = [part for part in parts if part.words[0].lower() not in _HARMLESS]
+    deleted = frozenset(path for part in removers for path in _named(part, folder))
+    is_literal = not parts or _is_literal(intent.command)
+    return PathsAtRisk(named, deleted, deletes_any=bool(removers) and not is_literal, is_literal=is_literal)
+
+
+def _is_literal(command: str) -> bool:
+    """Tell whether each program gets just the names that the text shows, with no wrapper such as `xargs`."""
+    programs = {part.words[0] for part in parse.parts(command) if part.words}
+    first_words = {words[0] for piece in re.split(r"[;|\n]|(?<!>)&", command) if (words := piece.split())}
+    return first_words <= programs and not _EXPANSION.search(command)
+
+
+def _never_rewrites(part: CommandPart, command: str) -> bool:
+    """Tell whether one part of a command is known never to write into a file."""
+    if part.writes or not part.words:
+        return False
+    if re.search(rf"PATH=|[/\\]{re.escape(part.words[0])}\b", command):  # it may only have a known name
+        return False
+    if part.words[0] == "find":
+        return not any(map(_WRITING_FIND.fullmatch, part.words))
+    return part.words[0].lower() in _HARMLESS | _REMOVERS
+
+
+def _named(part: CommandPart, folder: Path) -> Iterator[str]:
+    """Yield the real paths that a part of a command names, with its globs expanded."""
+    for word in part.paths:
+        if word and "\0" not in word:
+            written = os.path.expanduser(word)
+            for match in dict.fromkeys([written, *glob.iglob(written, root_dir=folder)]):
+                path = folder / match
+                yield os.path.realpath(path)
+                if os.path.islink(path):
+                    yield os.path.join(os.path.realpath(path.parent), path.name)
+
+
+def _device(path: str) -> int | None:
+    """Return the device that a path is on, or would be on if it were made."""
+    existing = (each for each in (path, *parents(path)) if os.path.lexists(each))
+    return next((os.lstat(each).st_dev for each in existing), None)
+
+
+def _reaches(places: frozenset[str], path: str) -> bool:
+    """Tell whether a path is one of the places, or lies below one."""
+    return bool(places) and (path in places or not places.isdisjoint(parents(path)))

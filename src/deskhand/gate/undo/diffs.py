@@ -1,4 +1,4 @@
-"""What a run or a step did to the files, with the text that changed."""
+"""Shows what a run or a step did to the files, with the text that changed: `deskhand diff`."""
 
 import stat
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ MAX_COMPARED_BYTES = 20_000_000  # of all
 
 
 class Diff(TypedDict):
+    """Holds the changes of a run or a step, as `deskhand diff --json` prints them."""
+
     run: str
     step: NotRequired[int]
     changes: list[summary.ChangeSummary]
@@ -32,22 +34,27 @@ class Diff(TypedDict):
 
 
 def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
-    """By default, of the run that `undo` would take back."""
+    """Return the changes of a run or a step. By default it is the run that `undo` would take back."""
     journal = gate.journal
     journal.catch_up()
-    if not (run := run or ((newest := journal.log.newest(journal.workspace)) and newest.run)):
-        message = f"no run has left changes in {journal.workspace}"
-        raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; name one to see it")
-    changes = [it.change for it in history.logged_changes(gate, run, step)]
+    if not run:
+        if (newest := journal.log.newest(journal.workspace)) is None:
+            hint = "`deskhand history` lists the runs; name one to see it"
+            raise DeskhandError(Code.NOT_FOUND, f"no run has left changes in {journal.workspace}", hint)
+        run = newest.run
+    changes = [it.change for it in history.logged_changes(journal.log, gate.record, run, step)]
     total = summary.net_changes(changes)
     result = Diff(
         run=run, changes=[], count=len(total), warnings=summary.loss_warnings(changes, gate.workspace)
     )
     room = MAX_COMPARED_BYTES
     for change, source in total[:MAX_CHANGES]:
-        result["changes"].append(item := summary.summarize(change, source, gate.workspace))
-        if not source and room > 0 and (shown := "\n".join(_details(gate, change, item["path"]))):
-            item["diff"] = gate.masker.text(shown)
+        item = summary.summarize(change, source, gate.workspace)
+        result["changes"].append(item)
+        if source or room <= 0:
+            continue
+        if details := "\n".join(_details(gate, journal.store, change, item["path"])):
+            item["diff"] = gate.masker.text(details)
             room -= sum(it.size for it in (change.before, change.after) if it and it.size <= MAX_TEXT_BYTES)
     if step is not None:
         result["step"] = step
@@ -57,30 +64,29 @@ def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
 
 
 def as_text(found: Diff) -> str:
+    """Render a diff for a terminal: a line for each change, and its text below."""
     lines = [f"{summary.name_run(found['run'], found.get('step'))}: {found['count']:,} changed"]
     for item in found["changes"]:
         lines += [summary.format_line(item), *([item["diff"], ""] if "diff" in item else [])]
-    lines += ["… the rest is left out; --step shows less at once"] if "truncated" in found else []
+    if "truncated" in found:
+        lines.append("… the rest is left out; --step shows less at once")
     return "\n".join(lines + [f"note: {warning}" for warning in found["warnings"]]).rstrip("\n")
 
 
-def _details(gate: "Gate", change: Change, name: str) -> Iterator[str]:
+def _details(gate: "Gate", store: Store, change: Change, name: str) -> Iterator[str]:
+    """Yield the lines that show one change: its mode, a link's target, and a unified diff."""
     before, after = change.before, change.after
     if before and after and before.kind == after.kind and before.mode != after.mode:
         yield f"mode {stat.S_IMODE(before.mode):o} -> {stat.S_IMODE(after.mode):o}"
     if before and after and same_content(before, after):
-        yield from (
-            ["only its time, owner or attributes changed"]
-            if before.mode == after.mode and before != after
-            else []
-        )
+        if before.mode == after.mode and before != after:
+            yield "only its time, owner or attributes changed"
         return
     for sign, info in (("-", before), ("+", after)):
         if info and info.kind == stat.S_IFLNK:
             yield f"{sign}link to {info.content}"
     if not (is_file(before) or is_file(after)):
         return
-    store = gate.journal.store
     sizes = " -> ".join(previews.size_in_words(it.size) for it in (before, after) if it and is_file(it))
     if gate.policy.hides(Path(change.path)):
         yield f"a secret file, so not shown: {sizes}"

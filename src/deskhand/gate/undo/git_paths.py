@@ -14,7 +14,7 @@ _VITAL_PART = re.compile(f"$|{_SEPARATOR}(?:{_VITAL}|{_ALSO_VITAL}){_END}")
 
 
 def git_folder_of(path: str) -> str | None:
-    """Return the git folder that a path is, or lies in."""
+    """Return the `.git` folder or bare repository that a path is or lies in, if any."""
     match = ".git" in path and _GIT_FOLDER.search(path)
     return path[: match.end()] if match else None
 

@@ -1,4 +1,4 @@
-"""A workspace's runs: what each did, what of that can be undone, and until when."""
+"""Lists a workspace's runs for `deskhand history`: what each did, what can be undone, and until when."""
 
 import sys
 from collections import Counter
@@ -11,8 +11,10 @@ from typing_extensions import TypedDict
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
 from deskhand.gate.undo import summary
-from deskhand.gate.undo.log import LoggedChange
-from deskhand.record import CallRecord, RunRecord
+from deskhand.gate.undo.journal import Journal
+from deskhand.gate.undo.log import ChangeLog, LoggedChange
+from deskhand.gate.workspace import Workspace
+from deskhand.record import CallRecord, Record, RunRecord
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -20,34 +22,39 @@ if TYPE_CHECKING:
 MAX_LISTED = 20  # changes, for each step
 _MAX_TITLE = 80
 
-_BEYOND_FILES: dict[str | None, str] = {
+_IRREVERSIBLE: dict[str | None, str] = {
     Effect.DESKTOP: "desktop actions",
     Effect.WEB: "web requests",
     Effect.EXTERNAL: "what other programs' tools did outside the workspace",
     Effect.OTHER: "changes that are not to files",
 }
+_EXPIRY_WORDS = {"available": "; undo expires", "undone": ", undone; redo expires"}
 _NEVER_RAN = (Code.DENIED, Code.INVALID_ARGS)
 
-Undo = Literal["available", "undone", "partly undone", "expired", "no changes"]
+UndoStatus = Literal["available", "undone", "partly undone", "expired", "no changes"]
 
 
 class StepHistory(TypedDict):
+    """Describes one step of a run, with the first of its changes."""
+
     step: int
     tool: str
     title: str
     outcome: str | None
-    undo: Undo
+    undo: UndoStatus
     count: int
     changes: list[summary.ChangeSummary]
 
 
 class RunHistory(TypedDict):
+    """Describes one run. It has `steps` only if that run was asked for."""
+
     run: str
     started: str
     way: str
     title: str
     outcome: str | None  # None while it runs, and after a crash
-    undo: Undo
+    undo: UndoStatus
     count: int  # of files and folders changed
     expires: str | None
     warnings: list[str]
@@ -55,30 +62,31 @@ class RunHistory(TypedDict):
 
 
 class WorkspaceHistory(TypedDict):
+    """Holds the runs, newest first, as `deskhand history --json` prints them."""
+
     runs: list[RunHistory]
 
 
 def history(
     gate: "Gate", run: str | None = None, limit: int = 20, *, changing: bool = False
 ) -> WorkspaceHistory:
-    """One run with its steps, or the newest runs: all of them, or only those `changing` files."""
+    """Return one run with its steps, or the newest runs: all of them, or only those `changing` files."""
     journal = gate.journal
     journal.catch_up()
     if run:
-        return WorkspaceHistory(runs=[_run(gate, gate.record.run(run), with_steps=True)])
-    if changing:
+        records = [gate.record.run(run)]
+    elif changing:
         records = [gate.record.run(it) for it in journal.log.newest_runs(journal.workspace, limit)]
     else:
         records = gate.record.runs(gate.workspace.root, min(limit, sys.maxsize))
-    return WorkspaceHistory(runs=[_run(gate, record) for record in records])
+    return WorkspaceHistory(runs=[_run_history(gate, journal, it, with_steps=bool(run)) for it in records])
 
 
-def logged_changes(gate: "Gate", run: str, step: int | None) -> list[LoggedChange]:
-    """The changes of a run or a step. If it has none, the error says why."""
-    log = gate.journal.log
-    gate.record.run(run)
+def logged_changes(log: ChangeLog, record: Record, run: str, step: int | None) -> list[LoggedChange]:
+    """Return the changes of a run or a step. If it has none, raise an error that says why."""
+    record.run(run)  # raises if there is no such run
     subject, hint = summary.name_run(run, step), f"`deskhand history {run}` lists its steps"
-    if step is not None and not 0 < step <= gate.record.last_step(run):
+    if step is not None and not 0 < step <= record.last_step(run):
         raise DeskhandError(Code.NOT_FOUND, f"there is no {subject}", hint)
     found = log.of_run(run, step)
     if any(it.change.visible for it in found):
@@ -86,25 +94,23 @@ def logged_changes(gate: "Gate", run: str, step: int | None) -> list[LoggedChang
     if log.has_expired(run):
         hint = "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer"
         raise DeskhandError(Code.NOT_FOUND, f"the undo of {subject} has expired", hint)
-    remarks = beyond_files(gate, run, step)
+    remarks = irreversible_warnings(record.calls(run), step)
     raise DeskhandError(Code.NOT_FOUND, "; ".join([f"{subject} changed no files", *remarks]), hint)
 
 
-def beyond_files(gate: "Gate", run: str, step: int | None) -> list[str]:
-    """What a run or a step did that no undo can take back."""
-    return _beyond_files([call for call in gate.record.calls(run) if step in (None, call.step)])
-
-
 def as_text(found: WorkspaceHistory) -> str:
+    """Render the runs for a terminal, each with its warnings and steps indented below it."""
     return "\n".join(line for run in found["runs"] for line in _lines(run)) or "no runs in this workspace yet"
 
 
-def _beyond_files(calls: Sequence[CallRecord]) -> list[str]:
+def irreversible_warnings(calls: Sequence[CallRecord], step: int | None = None) -> list[str]:
+    """Word what a run's calls, or those of one step, did that no undo can take back."""
+    calls = [call for call in calls if step in (None, call.step)]
     callers = {call.parent for call in calls}
     tools: dict[str, Counter[str]] = {}
     for call in calls:
-        if call.effect in _BEYOND_FILES and call.outcome not in _NEVER_RAN and call.id not in callers:
-            tools.setdefault(_BEYOND_FILES[call.effect], Counter()).update({call.tool} - {"undo"})
+        if call.effect in _IRREVERSIBLE and call.outcome not in _NEVER_RAN and call.id not in callers:
+            tools.setdefault(_IRREVERSIBLE[call.effect], Counter()).update({call.tool} - {"undo"})
     return [
         f"cannot be undone: {kind} ({', '.join(_counted(*pair) for pair in used.most_common(5))})"
         for kind, used in tools.items()
@@ -112,12 +118,13 @@ def _beyond_files(calls: Sequence[CallRecord]) -> list[str]:
     ]
 
 
-def _run(gate: "Gate", record: RunRecord, *, with_steps: bool = False) -> RunHistory:
-    journal = gate.journal
+def _run_history(gate: "Gate", journal: Journal, record: RunRecord, *, with_steps: bool) -> RunHistory:
     calls, changes = gate.record.calls(record.id), journal.log.of_run(record.id)
     steps = [call for call in calls if call.parent is None]
     expired, expires = journal.log.has_expired(record.id), journal.retention.expires(record.id)
-    warnings = summary.loss_warnings((it.change for it in changes), gate.workspace) + _beyond_files(calls)
+    warnings = summary.loss_warnings((it.change for it in changes), gate.workspace) + irreversible_warnings(
+        calls
+    )
     if unattributed := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
         warnings.append(
             f"unattributed, so undone only with --force: {summary.name_paths(unattributed, gate.workspace)}"
@@ -128,41 +135,47 @@ def _run(gate: "Gate", record: RunRecord, *, with_steps: bool = False) -> RunHis
     title = _title(steps[0]) if len(steps) == 1 else ", ".join(_counted(*it) for it in used.most_common(4))
     run = RunHistory(
         run=record.id,
-        started=_moment(record.started),
+        started=_iso_time(record.started),
         way=record.way,
         title=_shortened(record.task or title),
         outcome=record.outcome,
-        undo=_state(changes, expired),
+        undo=_undo_status(changes, expired),
         count=len(summary.net_changes([it.change for it in changes])),
-        expires=_moment(expires) if expires else None,
+        expires=_iso_time(expires) if expires else None,
         warnings=warnings,
     )
     if with_steps:
         by_step: dict[int | None, list[LoggedChange]] = {}
         for change in changes:
             by_step.setdefault(change.step.number, []).append(change)
-        run["steps"] = [_step(gate, call, by_step.get(call.step, []), expired) for call in steps]
+        run["steps"] = [
+            _step_history(gate.workspace, call, by_step.get(call.step, []), expired) for call in steps
+        ]
     return run
 
 
-def _step(gate: "Gate", call: CallRecord, changes: list[LoggedChange], expired: bool) -> StepHistory:
+def _step_history(
+    workspace: Workspace, call: CallRecord, changes: list[LoggedChange], expired: bool
+) -> StepHistory:
     total = summary.net_changes([it.change for it in changes])
     return StepHistory(
         step=call.step,
         tool=call.tool,
         title=_shortened(_title(call)),
         outcome=call.outcome,
-        undo=_state(changes, expired),
+        undo=_undo_status(changes, expired),
         count=len(total),
-        changes=[summary.summarize(*pair, gate.workspace) for pair in total[:MAX_LISTED]],
+        changes=[summary.summarize(*pair, workspace) for pair in total[:MAX_LISTED]],
     )
 
 
-def _state(changes: list[LoggedChange], expired: bool) -> Undo:
+def _undo_status(changes: list[LoggedChange], expired: bool) -> UndoStatus:
     undone = {it.undone for it in changes if it.change.visible}
     if not undone:
         return "expired" if expired else "no changes"
-    return "partly undone" if len(undone) == 2 else "undone" if True in undone else "available"
+    if len(undone) == 2:
+        return "partly undone"
+    return "undone" if True in undone else "available"
 
 
 def subject(call: CallRecord) -> str:
@@ -185,22 +198,20 @@ def _counted(tool: str, count: int) -> str:
     return tool if count == 1 else f"{tool} ×{count:,}"
 
 
-def _moment(seconds: float) -> str:
+def _iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
+def _minute(moment: str) -> str:
+    return moment[:16].replace("T", " ")
+
+
 def _lines(run: RunHistory) -> Iterator[str]:
-    yield f"{run['run']}  {run['started'][:16].replace('T', ' ')}  {run['title']}{_ending(run['outcome'])}"
+    yield f"{run['run']}  {_minute(run['started'])}  {run['title']}{_ending(run['outcome'])}"
     if run["undo"] != "no changes":
-        state = (
-            "undo" if run["undo"] == "available" else "redo" if run["undo"] == "undone" else "undo and redo"
-        )
-        done = "" if run["undo"] == "available" else f", {run['undo']}"
-        verb = "expire" if " " in state else "expires"
-        until = (run["expires"] or "")[:16].replace("T", " ")
-        yield (
-            f"    {run['count']:,} changed{done}; {state} {verb} {until}" if until else "    undo has expired"
-        )
+        until = _minute(run["expires"] or "")
+        status = _EXPIRY_WORDS.get(run["undo"], f", {run['undo']}; undo and redo expire")
+        yield f"    {run['count']:,} changed{status} {until}" if until else "    undo has expired"
     yield from (f"    {warning}" for warning in run["warnings"])
     for step in run.get("steps", ()):
         undone = f"  ({step['undo']})" if step["undo"].endswith("undone") else ""

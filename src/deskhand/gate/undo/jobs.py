@@ -1,4 +1,8 @@
-"""Background jobs. While one runs, a scan cannot tell whose work a change is."""
+"""Logs the changes of background jobs, which outlast the step that started them.
+
+A tracked job is paused before each change, so its changes are known to be its own. An untracked one shows
+only in scans, which cannot tell its work from the user's.
+"""
 
 import logging
 import os
@@ -8,7 +12,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from deskhand.errors import DeskhandError
-from deskhand.gate.undo.changes import Change, FileInfo, differs, is_file, origins, same_content
+from deskhand.gate.undo.changes import Change, FileInfo, differs, is_file, origins
 from deskhand.gate.undo.locks import Heartbeat
 from deskhand.gate.undo.log import ChangeLog, StepId
 from deskhand.gate.undo.steps import OpenStep, RunningCall, UndoPolicy
@@ -26,12 +30,13 @@ _NOT_LOGGED = "a job's changes are not yet logged for undo: %s"
 
 
 def add_untracked_job(log: ChangeLog, step: StepId, pid: int) -> None:
+    """Record a job's process, so that scans leave their findings unattributed while it runs."""
     values = (os.fsencode(step.workspace), step.run, step.number, pid, start_time(pid))
     log.state.query("INSERT INTO undo_jobs VALUES (?, ?, ?, ?, ?)", values)
 
 
 class UntrackedJobs:
-    """The jobs that may have changed a workspace since it was last scanned."""
+    """Holds the untracked jobs that may have changed a workspace since it was last scanned."""
 
     def __init__(self, log: ChangeLog, workspace: str) -> None:
         rows = log.state.query(
@@ -48,9 +53,8 @@ class UntrackedJobs:
         changes = [_since_logged(change, logged) for change in drift]
         changes = [change for change in changes if differs(change.before, change.after)]
         moved = set(origins(changes).values())
-        destroyed = {
-            it.path: it.before for it in changes if it.before and it.path not in moved and _needs_a_file(it)
-        }
+        displaced = {it.path: it.before for it in changes if it.before and it.displaces(moved)}
+        destroyed = {path: info for path, info in displaced.items() if is_file(info) and not info.content}
         places = {path: place for path, info in destroyed.items() if (place := store.find(info))}
         changes = [
             change._replace(attributed=False, lost=change.path in destroyed and change.path not in places)
@@ -64,22 +68,17 @@ class UntrackedJobs:
 
 
 def _since_logged(change: Change, logged: dict[str, FileInfo | None]) -> Change:
-    """Start a change from what a step left at its path. The scan's node wins a tie, as it names the copy."""
+    """Start a change from what a step left at its path. The scan wins a tie, as it names the copy."""
     left = logged.get(change.path, change.before)
     is_same = left and change.before and left._replace(version=0) == change.before._replace(version=0)
     return change if is_same else change._replace(before=left)
 
 
-def _needs_a_file(change: Change) -> bool:
-    """Tell whether the change destroyed content that is not in the store's database."""
-    before, after = change.before, change.after
-    return bool(
-        before and is_file(before) and not before.content and not (after and same_content(before, after))
-    )
-
-
 class TrackedJob:
-    """The handler of a job's paused calls. Its step stays open until the job ends, and blocks no other."""
+    """Handles a job's paused calls, and logs its changes under the step that started or last fed it.
+
+    Its step stays open until the job ends, and blocks no other.
+    """
 
     def __init__(
         self,
@@ -103,9 +102,11 @@ class TrackedJob:
         self._begin()
 
     def before(self, call: "FileCall") -> int:
+        """Let the tracker prepare for a paused call. Returns 0, or the error number to fail it with."""
         return self.tracker.before(call)
 
     def idle(self, unfinished: Collection["FileCall"]) -> bool:
+        """Settle paths between calls, and log now and then. Returns True if there is more to settle."""
         if self.tracker.idle(unfinished):
             return True
         if self.tracker.has_settled_changes() and time.monotonic() > self._logged_at + _LOG_EVERY_SECONDS:
@@ -113,13 +114,16 @@ class TrackedJob:
         return False
 
     def failed(self, error: Exception) -> None:
+        """Note that a call was refused because undo could not prepare for it."""
         self.tracker.failed(error)
 
     def ended(self) -> None:
+        """Log what is left, once the job's last process has gone."""
         self.tracker.ended()
         self.log_changes()
 
     def close(self) -> None:
+        """Log the last changes, and give up the job's staging area and lock."""
         with self.tracker.lock, self._ending:
             if not self.is_running:
                 return
@@ -132,6 +136,7 @@ class TrackedJob:
                 logger.warning(_NOT_LOGGED, error)
 
     def log_changes(self) -> None:
+        """Log what the job has changed so far, and keep its step open."""
         with self.tracker.lock:
             if not self.is_running:
                 return
@@ -153,6 +158,7 @@ class TrackedJob:
                 self.tracker.disown()
 
     def take_notes(self) -> list[str]:
+        """Return the notes for the job's next result, and forget them."""
         notes, self._notes = self._notes, []
         return notes + self.tracker.consent.take_notes()
 

@@ -1,4 +1,8 @@
-"""Covers each call that may change files, so that it can be undone."""
+"""Covers each call that may change files, so that it can be undone.
+
+A step locks its folders, secures what it may destroy, runs, and then logs what it changed. A sandboxed
+command is tracked call by call. Any other step is compared with a snapshot that is taken before it.
+"""
 
 import errno
 import logging
@@ -21,7 +25,7 @@ from deskhand.gate.undo.locks import Heartbeat, StepLock, StepLocks
 from deskhand.gate.undo.log import ChangeLog, StepId
 from deskhand.gate.undo.retention import Retention
 from deskhand.gate.undo.scans import TooManyFilesError, last_scanned
-from deskhand.gate.undo.snapshots import PathSnapshot, SnapshotContext, TreeSnapshot
+from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, SnapshotContext, TreeSnapshot
 from deskhand.gate.undo.steps import OpenStep, RunningCall, UndoPolicy
 from deskhand.gate.undo.store import StagingArea, Store
 from deskhand.gate.workspace import Workspace
@@ -38,6 +42,8 @@ _MAX_LOOKS = 3
 
 
 class Journal:
+    """Holds the log, the store and the locks for one workspace, and opens a step for each call."""
+
     def __init__(
         self, state: State, home: Path, workspace: Workspace, limits: UndoLimits, policy: UndoPolicy
     ) -> None:
@@ -54,7 +60,7 @@ class Journal:
         self._trackers: dict[int, ChangeTracker] = {}  # by call
         self._tracked_jobs: list[jobs.TrackedJob] = []
         self._heartbeat = Heartbeat()
-        self._left_large_files = False  # the last step did, and so a running job could destroy them
+        self._left_large_files = False  # if the last step did, a running job could destroy them
 
     @contextmanager
     def cover(self, call: RunningCall, intent: Intent, *, is_built_in: bool) -> Iterator[None]:
@@ -63,26 +69,31 @@ class Journal:
         outer = self._open_around(call)
         for step in outer:
             step.approved |= call.approved
-        if (
-            not covered
-            or any(step.detector.covers(covered) for step in outer)
-            or self.locks.is_held_by_parent(covered)
-        ):
+        is_in_outer_step = any(step.detector.covers(covered) for step in outer)
+        if not covered or is_in_outer_step or self.locks.is_held_by_parent(covered):
             yield
             return
         self._log_tracked_jobs()
-        if intent.confined:  # which scans nothing itself
+        if intent.confined:  # its own step makes no scan
             self._follow_jobs()
-        with self.locked(self._roots(covered), call, inheritable=intent.effect == Effect.EXTERNAL) as lock:
-            opened = self._begin(call, intent, covered, lock, is_built_in)
+        roots = [self.workspace, *(path for path in covered if not within(path, self.workspace))]
+        with self.locked(roots, call, inheritable=intent.effect == Effect.EXTERNAL) as lock:
+            if call.run_id not in self.runs[-1:]:
+                self.runs.append(call.run_id)
+            if intent.confined:
+                self._begin_tracked(call, intent, lock)
+            else:
+                self._begin_with_snapshot(
+                    call, intent, paths_at_risk(call, intent, is_built_in), covered, lock
+                )
             try:
                 with self._heartbeat.keep_fresh(lock):
                     yield
             finally:
                 self._trackers.pop(call.id, None)
                 self._log_tracked_jobs()
-                if opened:
-                    self._end(call, self._open.pop(call.id))
+                if opened := self._open.pop(call.id, None):
+                    self._end(call, opened)
         self._after_step(call)
 
     def tracker_of(self, call: RunningCall) -> "ChangeTracker | None":
@@ -93,25 +104,19 @@ class Journal:
         """Open a step that lasts for as long as a background job runs."""
         lock = self.locks.share(self._scanned_roots())
         tracker = self._new_tracker(call, command, lock, can_ask=False)
-        step = StepId(self.workspace, call.run_id, call.step)
-        job = jobs.TrackedJob(
-            OpenStep(step, lock, tracker, self._context, self.log),
-            tracker,
-            self._heartbeat,
-            call,
-            self._policy,
-        )
+        step = self._new_step(call, lock, tracker)
+        job = jobs.TrackedJob(step, tracker, self._heartbeat, call, self._policy)
         self._tracked_jobs = [*(it for it in self._tracked_jobs if it.is_running), job]
         return job
 
     def job_started(self, call: RunningCall, pid: int) -> None:
-        """From now until the process ends, what scans find is unattributed."""
-        jobs.add_untracked_job(self.log, StepId(self.workspace, call.run_id, call.step), pid)
+        """Note an untracked job. Until its process ends, what scans find is unattributed."""
+        jobs.add_untracked_job(self.log, self._step_id(call), pid)
         if step := self._open.get(call.id):
             step.attributed = False
 
     def created_by(self, run: str, path: Path) -> bool:
-        """Whether the run made this file, or this folder and all in it, and nobody has changed it since."""
+        """Tell whether the run made this file, or this folder and all in it, and it is unchanged since."""
         unread: list[str] = []
         found = False
         for each, info in walk(str(path), self._context.home, unread):
@@ -123,7 +128,10 @@ class Journal:
     def locked(
         self, roots: list[str], call: RunningCall | None = None, *, inheritable: bool = False
     ) -> Iterator[StepLock]:
-        """Hold the roots against every other step. Work still noted at the end is left to recovery."""
+        """Lock the roots against every other step.
+
+        Work that is still saved at the end is left to recovery.
+        """
         own = [step.lock.name for step in self._open_around(call)] if call else []
         with before_running():
             lock = self.locks.acquire(
@@ -142,7 +150,7 @@ class Journal:
 
     @contextmanager
     def jobs_paused(self, paths: Collection[str]) -> Iterator[None]:
-        """Hold back the file calls of this gate's jobs while an undo or a redo changes these paths."""
+        """Hold back the file calls of tracked jobs while an undo or a redo changes these paths."""
         trackers = [job.tracker for job in self._tracked_jobs if job.is_running]
         with ExitStack() as locks:
             for tracker in trackers:
@@ -158,54 +166,52 @@ class Journal:
         self._follow_jobs()
         self.retention.enforce(self.workspace)
 
-    def flush(self) -> None:
-        """Write the log and the store's database to the disk, so that they outlast a power cut."""
-        volumes.flush([f"{state.path}-wal" for state in (self.store.db, self.log.state)])
-
     def close(self) -> None:
+        """Log what running jobs have changed, and close the store."""
         for job in self._tracked_jobs:
             job.close()
         self.store.close()
 
-    def _begin(
-        self, call: RunningCall, intent: Intent, covered: list[str], lock: StepLock, is_built_in: bool
-    ) -> bool:
-        """Secure the files. False if that cannot be done, and the user lets the step run all the same."""
-        step = StepId(self.workspace, call.run_id, call.step)
-        if call.run_id not in self.runs[-1:]:
-            self.runs.append(call.run_id)
-        if intent.confined:
-            tracker = self._new_tracker(call, intent.command or "", lock, can_ask=True)
-            self._open[call.id] = OpenStep(step, lock, tracker, self._context, self.log)
-            with before_running():
-                self._open[call.id].begin()
-            self._trackers[call.id] = tracker
-            return True
-        risk = paths_at_risk(call, intent, is_built_in)
-        coverage = Coverage(call, intent, risk, self.store, StagingArea(self.store, lock.name, lock.roots))
-        named = [path for path in outermost(risk.named) if any(within(path, root) for root in covered)]
-        cause = None
+    def _begin_tracked(self, call: RunningCall, intent: Intent, lock: StepLock) -> None:
+        """Open the step of a confined command, whose files are kept just as it is about to change them."""
+        tracker = self._new_tracker(call, intent.command or "", lock, can_ask=True)
+        self._open[call.id] = self._new_step(call, lock, tracker)
+        with before_running():
+            self._open[call.id].begin()
+        self._trackers[call.id] = tracker
+
+    def _begin_with_snapshot(
+        self, call: RunningCall, intent: Intent, risk: PathsAtRisk, covered: list[str], lock: StepLock
+    ) -> None:
+        """Secure the files and open the step. If that cannot be done, ask to run it without undo."""
+        coverage = Coverage(
+            call, intent.command, risk, self.store, StagingArea(self.store, lock.name, lock.roots)
+        )
+        if risk.is_literal:
+            covered = [path for path in outermost(risk.named) if any(within(path, root) for root in covered)]
+        obstacle = None
         try:
-            for detector in self._snapshots(intent, risk, named if risk.is_literal else covered, lock):
-                if not (
-                    cause := self._secure(
-                        call, OpenStep(step, lock, detector, self._context, self.log), coverage
-                    )
-                ):
-                    return True
+            for snapshot in self._snapshots(intent, risk, covered, lock):
+                obstacle = self._secure(call, lock, snapshot, coverage)
+                if obstacle is None:
+                    return
         except (OSError, StorageError) as error:
             if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
                 raise
-            message = (
-                f"{call.tool} did not run, as no snapshot for undo could be made: {explain(error).message}"
-            )
-            raise DeskhandError(Code.FAILED, message, explain(error).hint) from error
-        coverage.give_up(named if risk.is_literal else covered, str(cause))
+            failure = explain(error)
+            message = f"{call.tool} did not run, as no snapshot for undo could be made: {failure.message}"
+            raise DeskhandError(Code.FAILED, message, failure.hint) from error
+        coverage.give_up(covered, str(obstacle))
         marker = Change(self.workspace, None, None, lost=True)
         with suppress(StorageError), self.log.state.transaction():
-            self.log.add(step, [marker])
+            self.log.add(self._step_id(call), [marker])
         call.notes += summary.loss_warnings([marker], call.workspace)
-        return False
+
+    def _step_id(self, call: RunningCall) -> StepId:
+        return StepId(self.workspace, call.run_id, call.step)
+
+    def _new_step(self, call: RunningCall, lock: StepLock, detector: ChangeDetector) -> OpenStep:
+        return OpenStep(self._step_id(call), lock, detector, self.store, self.log)
 
     def _new_tracker(
         self, call: RunningCall, command: str, lock: StepLock, *, can_ask: bool
@@ -223,33 +229,30 @@ class Journal:
     def _snapshots(
         self, intent: Intent, risk: PathsAtRisk, paths: list[str], lock: StepLock
     ) -> Iterator[PathSnapshot | TreeSnapshot]:
-        """Yield the ways to watch a step, the best first. A literal command can do without a scan."""
+        """Yield the snapshots that could cover a step, the best first. A literal command needs no scan."""
         if intent.effect in _SCANNED:
             yield self._tree_snapshot()
         if intent.effect not in _SCANNED or risk.is_literal:
-            detector = PathSnapshot(self._context, paths, FileCopies(self.store, lock.name, lock.roots))
-            detector.in_place = risk.rewrites_any
-            yield detector
+            copies = FileCopies(self.store, lock.name, lock.roots)
+            yield PathSnapshot(self._context, paths, copies, in_place=risk.rewrites_any)
 
-    def _secure(self, call: RunningCall, step: OpenStep, coverage: Coverage) -> str | None:
-        """Open the step, or return why its watch cannot cover it."""
-        detector = step.detector
-        assert isinstance(detector, PathSnapshot | TreeSnapshot)
+    def _secure(
+        self, call: RunningCall, lock: StepLock, snapshot: PathSnapshot | TreeSnapshot, coverage: Coverage
+    ) -> str | None:
+        """Take the snapshot and open the step. Returns the reason if the snapshot cannot cover it."""
+        step = self._new_step(call, lock, snapshot)
         try:
             for _ in range(_MAX_LOOKS):
-                files = self._scan(step, detector) if isinstance(detector, TreeSnapshot) else detector.begin()
+                files = self._scan(step, snapshot) if isinstance(snapshot, TreeSnapshot) else snapshot.begin()
                 looked = time.monotonic()
-                detector.copies.drop_unused()
-                coverage.secure(
-                    files,
-                    detector.copies,
-                    detector.unreadable() if isinstance(detector, TreeSnapshot) else detector.unread,
-                )
+                snapshot.copies.drop_unused()
+                coverage.secure(files, snapshot.copies, snapshot.unread)
                 # What the user saved during a long copy or a question is not the step's work.
                 if time.monotonic() < looked + _STALE_SECONDS:
                     break
             step.begin()
-            self.flush()
+            # What recovery needs must outlast a power cut.
+            volumes.flush([f"{state.path}-wal" for state in (self.store.db, self.log.state)])
         except TooManyFilesError:
             limit = self._context.limits.max_files
             return f"there are more files than undo can cover (`max_files` is {limit:,})"
@@ -260,17 +263,16 @@ class Journal:
         self._open[call.id] = step
         return None
 
-    def _scan(self, step: OpenStep, detector: TreeSnapshot) -> dict[str, LooseFile]:
-        background, since = (
-            jobs.UntrackedJobs(self.log, self.workspace),
-            last_scanned(self.store, self.workspace),
-        )
+    def _scan(self, step: OpenStep, snapshot: TreeSnapshot) -> dict[str, LooseFile]:
+        """Scan the tree, and log what untracked jobs have changed since the last scan."""
+        background = jobs.UntrackedJobs(self.log, self.workspace)
+        since = last_scanned(self.store, self.workspace)
         step.attributed = not background.running
-        files = detector.begin()
+        files = snapshot.begin()
         if background.newest:
-            background.account_for(detector.drift(), since, self.store)
+            background.account_for(snapshot.drift(), since, self.store)
         if not background.running:
-            detector.copies.drop_where_short_of_room()
+            snapshot.copies.drop_where_short_of_room()
         return files
 
     def _tree_snapshot(self) -> TreeSnapshot:
@@ -286,19 +288,20 @@ class Journal:
         if (lock := self.locks.try_acquire(self._scanned_roots())) is None:
             return
         try:
-            detector, background = self._tree_snapshot(), jobs.UntrackedJobs(self.log, self.workspace)
+            snapshot, background = self._tree_snapshot(), jobs.UntrackedJobs(self.log, self.workspace)
             since = last_scanned(self.store, self.workspace)
-            files = detector.begin()
-            background.account_for(detector.drift(), since, self.store)
-            detector.copies.drop_unused()
+            files = snapshot.begin()
+            background.account_for(snapshot.drift(), since, self.store)
+            snapshot.copies.drop_unused()
             if background.running:
-                detector.copies.add(files, files, lambda _done, _total: None)
+                snapshot.copies.add(files, files, lambda _done, _total: None)
         except TooManyFilesError:
             pass
         finally:
             lock.finish()
 
     def _end(self, call: RunningCall, step: OpenStep) -> None:
+        """Log a step's changes. A failure becomes a note, since the tool has already run."""
         try:
             call.notes += step.finish(call, self._policy)
             self._left_large_files = any(
@@ -308,6 +311,7 @@ class Journal:
             call.notes.append(f"{call.tool} ran, but is not yet logged for undo: {explain(error).message}")
 
     def _after_step(self, call: RunningCall) -> None:
+        """Protect the step's new large files from running jobs, and enforce the store's limits."""
         try:
             if self._left_large_files:
                 self._follow_jobs()
@@ -319,6 +323,7 @@ class Journal:
         self.retention.enforce(self.workspace, call.run_id)
 
     def _covered_paths(self, intent: Intent) -> list[str]:
+        """Return the paths that undo must cover for an intent. There are none if it changes no file."""
         if intent.effect in _SCANNED:
             return self._scanned_roots()
         changed = (use.path for use in intent.uses if use.access.changes)
@@ -328,9 +333,9 @@ class Journal:
     def _scanned_roots(self) -> list[str]:
         return outermost([self.workspace, *map(str, self._policy.granted_folders())])
 
-    def _roots(self, covered: list[str]) -> list[str]:
-        return [self.workspace, *(path for path in covered if not within(path, self.workspace))]
-
     def _open_around(self, call: RunningCall) -> list[OpenStep]:
-        around = [*self._open_around(call.parent)] if call.parent else []
-        return [*around, step] if call.parent and (step := self._open.get(call.parent.id)) else around
+        """Return the open steps of the calls that made this one, outermost first."""
+        if call.parent is None:
+            return []
+        step = self._open.get(call.parent.id)
+        return self._open_around(call.parent) + ([step] if step else [])

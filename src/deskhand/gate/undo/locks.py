@@ -1,4 +1,8 @@
-"""One step at a time may change a folder. Its claim also tells a successor what a crash left undone."""
+"""Lets one step at a time change a folder, across processes.
+
+A lock is a locked file and a row in the database. The system unlocks the file when its process ends, so a
+row whose file can be locked shows a crash, and the work saved with it tells what was left undone.
+"""
 
 import json
 import logging
@@ -18,8 +22,8 @@ from deskhand.state import State
 logger = logging.getLogger(__name__)
 
 MAX_WAIT_SECONDS = 900
-_QUIET_SECONDS = 5
-_WEEK = 7 * 86_400
+_SILENT_WAIT_SECONDS = 5
+_WEEK_SECONDS = 7 * 86_400
 _POLL_SECONDS = 0.02
 _BEAT_SECONDS = 0.1
 MISSED_BEATS_SECONDS = 0.5
@@ -34,7 +38,7 @@ def has_locks(home: Path) -> bool:
 
 
 class StepLock:
-    """Alive for as long as its file is locked, which the system ends with the process."""
+    """Holds some folders for one step, for as long as its file is locked."""
 
     def __init__(self, state: State, file: Path, descriptor: int, roots: list[str]) -> None:
         self.name = file.name
@@ -44,23 +48,27 @@ class StepLock:
         self._descriptor = descriptor
 
     def save_work(self, key: str, work: Any) -> None:
-        """Write down, before doing it, what someone else would have to finish. None strikes it out."""
+        """Write down, before doing it, what recovery would have to finish. None strikes it out."""
         if work is None:
             self._state.query("DELETE FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
         else:
             self._state.query("REPLACE INTO undo_work VALUES (?, ?, ?)", (self.name, key, json.dumps(work)))
 
     def saved_work(self, key: str) -> Any:
+        """Return what `save_work` wrote under this key, or None."""
         rows = self._state.query("SELECT work FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
         return json.loads(rows[0][0]) if rows else None
 
     def has_work(self) -> bool:
+        """Tell whether any saved work is still to be finished."""
         return bool(self._state.query("SELECT 1 FROM undo_work WHERE claim = ?", (self.name,)))
 
     def died_by(self) -> int:
+        """Return the time, in ns, by which a dead holder had surely stopped."""
         return os.stat(self.file).st_mtime_ns + int(MISSED_BEATS_SECONDS * 1e9)
 
     def finish(self) -> None:
+        """Remove the lock and its saved work, as all of that is done."""
         with self._state.transaction() as db:
             db.execute("DELETE FROM undo_work WHERE claim = ?", (self.name,))
             db.execute("DELETE FROM undo_claims WHERE name = ?", (self.name,))
@@ -69,14 +77,14 @@ class StepLock:
             self.file.unlink()
 
     def release(self) -> None:
-        """Unless it was finished, the next command to come by will finish it."""
+        """Unlock the file. Unless the lock was finished, the next command recovers its work."""
         if self._descriptor >= 0:
             os.close(self._descriptor)
             self._descriptor = -1
 
 
 class Heartbeat:
-    """Keeps claims' files fresh, so that a successor can tell a dead step's changes from later ones."""
+    """Touches the files of held locks, so that recovery can tell a dead step's changes from later ones."""
 
     def __init__(self) -> None:
         self._files: set[Path] = set()
@@ -85,6 +93,7 @@ class Heartbeat:
 
     @contextmanager
     def keep_fresh(self, lock: StepLock) -> Iterator[None]:
+        """Keep touching a lock's file, from a background thread, for the length of a `with` block."""
         os.utime(lock.file)
         with self._mutex:
             self._files.add(lock.file)
@@ -110,6 +119,8 @@ class Heartbeat:
 
 
 class StepLocks:
+    """Hands out the locks of one home, and calls `recover` for each dead one that it meets."""
+
     def __init__(self, state: State, home: Path, recover: Callable[[StepLock], None]) -> None:
         self._state = state
         self._folder = home / _FOLDER
@@ -117,18 +128,21 @@ class StepLocks:
         self._recover = recover
 
     def try_acquire(
-        self, roots: list[str], beside: Collection[str] = (), *, inheritable: bool = False
+        self, roots: list[str], own: Collection[str] = (), *, inheritable: bool = False
     ) -> StepLock | None:
-        """Claim the roots, unless a living step has one of them. The claims `beside` are the caller's own."""
+        """Lock the roots, or return None if a living step holds one of them.
+
+        The locks named in `own` are the caller's, and do not conflict. An `inheritable` lock also covers
+        the calls of child processes.
+        """
         for name, held in self._overlapping(roots):
             if name.startswith(_SHARED_PREFIX):
                 self._recover_if_dead(name, held)
         while True:
-            lock = self._try_lock(f"step-{os.urandom(8).hex()}", roots)
-            assert lock is not None
+            lock = self._new_lock("step-", roots)
             try:
                 with self._state.transaction() as db:
-                    others = dict(self._conflicts(roots, beside))
+                    others = dict(self._conflicts(roots, own))
                     if not others:
                         values = (lock.name, os.getpid() if inheritable else None, json.dumps(roots))
                         db.execute("INSERT INTO undo_claims VALUES (?, ?, ?)", values)
@@ -144,17 +158,18 @@ class StepLocks:
     def acquire(
         self,
         roots: list[str],
-        beside: Collection[str] = (),
+        own: Collection[str] = (),
         *,
         inheritable: bool = False,
         checkpoint: Callable[[], None] = lambda: None,
     ) -> StepLock:
+        """Lock the roots, waiting for any other step that holds one of them."""
         started, mentioned = time.monotonic(), False
-        while (lock := self.try_acquire(roots, beside, inheritable=inheritable)) is None:
-            while not all(self._recover_if_dead(*it) for it in self._conflicts(roots, beside)):
+        while (lock := self.try_acquire(roots, own, inheritable=inheritable)) is None:
+            while not all(self._recover_if_dead(*it) for it in self._conflicts(roots, own)):
                 checkpoint()
                 waited = time.monotonic() - started
-                if waited > _QUIET_SECONDS and not mentioned:
+                if waited > _SILENT_WAIT_SECONDS and not mentioned:
                     logger.warning("waiting for another run that is changing these files")
                     mentioned = True
                 if waited > MAX_WAIT_SECONDS:
@@ -176,19 +191,18 @@ class StepLocks:
                 lock.finish()
 
     def share(self, roots: list[str]) -> StepLock:
-        """Make a background job's claim. It blocks no step, but keeps content from leaving the store."""
-        lock = self._try_lock(f"{_SHARED_PREFIX}{os.urandom(8).hex()}", roots)
-        assert lock is not None
+        """Make a background job's lock. It blocks no step, but keeps content from leaving the store."""
+        lock = self._new_lock(_SHARED_PREFIX, roots)
         self._state.query("INSERT INTO undo_claims VALUES (?, NULL, ?)", (lock.name, json.dumps(roots)))
         return lock
 
     def is_held_by_parent(self, roots: list[str]) -> bool:
-        """Whether a step of a parent process covers the roots and waits for us, as for its MCP server."""
-        for name, lender, held in self._state.query("SELECT * FROM undo_claims WHERE lender IS NOT NULL"):
+        """Tell whether a parent process has locked the roots and waits for us, its MCP server."""
+        for name, holder, held in self._state.query("SELECT * FROM undo_claims WHERE lender IS NOT NULL"):
             if all(any(within(root, outer) for outer in json.loads(held)) for root in roots):
                 import psutil
 
-                if lender in (parent.pid for parent in psutil.Process().parents()):
+                if holder in (parent.pid for parent in psutil.Process().parents()):
                     return not self._recover_if_dead(name, json.loads(held))
         return False
 
@@ -199,23 +213,20 @@ class StepLocks:
         for file in self._folder.iterdir():
             with suppress(FileNotFoundError, PermissionError):
                 # A file with no row is from a process that died as it began or ended, or is just beginning.
-                if time.time() - file.stat().st_mtime > 60 and not self._exists(file.name):
+                if _age(file) > 60 and not self._exists(file.name):
                     file.unlink()
 
     def _has_stranded_lock(self) -> bool:
-        """Whether a recent claim's workspace is away, as on an unplugged drive, so that it must wait."""
+        """Tell whether a recent lock cannot be recovered yet, as its drive is unplugged."""
         for name, roots in self._overlapping(_EVERYWHERE):
             with suppress(FileNotFoundError):
-                if (
-                    not os.path.isdir(roots[0])
-                    and time.time() - (self._folder / name).stat().st_mtime < _WEEK
-                ):
+                if not os.path.isdir(roots[0]) and _age(self._folder / name) < _WEEK_SECONDS:
                     return True
         return False
 
-    def _conflicts(self, roots: list[str], beside: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+    def _conflicts(self, roots: list[str], own: Collection[str]) -> Iterator[tuple[str, list[str]]]:
         for name, held in self._overlapping(roots):
-            if name not in beside and (roots == _EVERYWHERE or not name.startswith(_SHARED_PREFIX)):
+            if name not in own and (roots == _EVERYWHERE or not name.startswith(_SHARED_PREFIX)):
                 yield name, held
 
     def _overlapping(self, roots: list[str]) -> Iterator[tuple[str, list[str]]]:
@@ -228,6 +239,7 @@ class StepLocks:
         return bool(self._state.query("SELECT 1 FROM undo_claims WHERE name = ?", (name,)))
 
     def _recover_if_dead(self, name: str, roots: list[str]) -> bool:
+        """Recover and remove a lock whose holder has died. Returns False if the holder lives."""
         if (lock := self._try_lock(name, roots)) is None:
             return False
         try:
@@ -238,18 +250,27 @@ class StepLocks:
             lock.release()
         return True
 
+    def _new_lock(self, prefix: str, roots: list[str]) -> StepLock:
+        lock = self._try_lock(prefix + os.urandom(8).hex(), roots)
+        assert lock is not None  # nobody else knows its name
+        return lock
+
     def _try_lock(self, name: str, roots: list[str]) -> StepLock | None:
         file = self._folder / name
         descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            _lock_now(descriptor)
+            _lock_without_waiting(descriptor)
         except (BlockingIOError, PermissionError):
             os.close(descriptor)
             return None
         return StepLock(self._state, file, descriptor, roots)
 
 
-def _lock_now(descriptor: int) -> None:
+def _age(file: Path) -> float:
+    return time.time() - file.stat().st_mtime
+
+
+def _lock_without_waiting(descriptor: int) -> None:
     if sys.platform == "win32":
         import msvcrt
 

@@ -1,10 +1,10 @@
-"""What each step changed, and whether that has been undone."""
+"""Records in the database what each step changed, and whether that has been undone."""
 
 import json
 import os
 import time
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from deskhand.gate.undo.changes import Change, FileInfo, alike, from_json, origins
 from deskhand.state import Schema, State
@@ -38,21 +38,23 @@ SCHEMA = Schema(
         CREATE TABLE undo_jobs (workspace BLOB NOT NULL, run TEXT, step INTEGER, pid INTEGER, started REAL);
         CREATE TABLE undo_uncovered (workspace BLOB PRIMARY KEY)
         """,
-        # Version 1 noted where git's HEAD was. Undo now keeps the repository's own files instead.
+        # Version 1 noted where git's HEAD was. Undo keeps the repository's own files instead.
         "ALTER TABLE undo_entries DROP COLUMN heads",
     ),
 )
 
-_JOINED = "undo_changes AS c JOIN undo_entries AS e ON e.id = c.entry"
-
 
 class StepId(NamedTuple):
+    """Identifies a step of a run, or with no number an undo of that run."""
+
     workspace: str
     run: str
     number: int | None  # None for an undo
 
 
 class LoggedChange(NamedTuple):
+    """Holds a change with its place in the log. Sorting puts them in the order in which they were logged."""
+
     id: int
     entry: int
     step: StepId
@@ -62,13 +64,17 @@ class LoggedChange(NamedTuple):
 
 
 class ChangeLog:
-    """The methods that write expect the caller's transaction, so that a claim's notes change with them."""
+    """Reads and writes the log's entries, each of which holds the changes of a step or of an undo.
+
+    The methods that write expect the caller's transaction, so that a lock's saved work changes with them.
+    """
 
     def __init__(self, state: State) -> None:
         state.require(SCHEMA)
         self.state = state
 
     def add(self, step: StepId, changes: Sequence[Change]) -> int:
+        """Log changes as a new entry, and return its id."""
         copied = sum(info.size for it in changes for info in (it.before, it.after) if info and info.content)
         visible = any(change.visible for change in changes)
         values = (os.fsencode(step.workspace), *step[1:], time.time(), visible, copied)
@@ -76,7 +82,7 @@ class ChangeLog:
         entry: int = self.state.query(sql, values)[0][0]
         moved = {path: os.fsencode(origin) for path, origin in origins(changes).items()}
         rows = (
-            (entry, os.fsencode(path), _stored(before), _stored(after), *flags, it.visible, moved.get(path))
+            (entry, os.fsencode(path), _to_json(before), _to_json(after), *flags, it.visible, moved.get(path))
             for it in changes
             for path, before, after, *flags in [it]
         )
@@ -84,10 +90,12 @@ class ChangeLog:
         return entry
 
     def mark_undone(self, changes: Iterable[LoggedChange], undo: int) -> None:
+        """Note that the undo with this entry took these changes back."""
         for logged in changes:
             self.state.query("UPDATE undo_changes SET undone_by = ? WHERE id = ?", (undo, logged.id))
 
     def remove_undo(self, undo: int) -> None:
+        """Delete an undo's entry, and put the changes that it took back in force again."""
         self.state.query("UPDATE undo_changes SET undone_by = NULL WHERE undone_by = ?", (undo,))
         self.state.query("DELETE FROM undo_changes WHERE entry = ?", (undo,))
         self.state.query("DELETE FROM undo_entries WHERE id = ?", (undo,))
@@ -107,12 +115,13 @@ class ChangeLog:
         return unneeded
 
     def of_run(self, run: str, step: int | None = None) -> list[LoggedChange]:
+        """Return the changes of a run's steps, or of one step, whether they are undone or not."""
         return self._select("e.run = ? AND e.step = coalesce(?, e.step)", run, step)
 
     def displaced_by(
         self, run: str, besides: Collection[LoggedChange] = (), redone: int | None = None
     ) -> set[str]:
-        """The identities of the files that a run's steps destroyed, of the steps that will be in force."""
+        """Return the identities of the files that a run destroyed, in the steps that will be in force."""
         where = "e.run = ? AND e.step AND (c.undone_by IS NULL OR c.undone_by = ?)"
         changes = set(self._select(where, run, redone)) - set(besides)
         remaining = {(it.entry, info.identity) for it in changes if (info := it.change.after)}
@@ -120,10 +129,11 @@ class ChangeLog:
         return {identity for _, identity in before - remaining}
 
     def of_path(self, path: str) -> list[LoggedChange]:
+        """Return every step's changes to one path, oldest first."""
         return self._select("c.path = ? AND e.step", os.fsencode(path))
 
     def made(self, run: str, path: str, info: FileInfo) -> bool:
-        """Whether `node` is as the run left it, and traces back, through edits and moves, to nothing."""
+        """Tell whether a file is as the run left it, and traces back to its creation by that run."""
         where = "c.path = ? AND +e.run = ? AND e.step AND c.undone_by IS NULL AND +e.id < ?"
         entry = 2**62
         while history := self._select(where, os.fsencode(path), run, entry):
@@ -140,19 +150,20 @@ class ChangeLog:
         return False
 
     def of_entry(self, entry: int) -> list[LoggedChange]:
+        """Return the changes of one entry, which may be an undo's."""
         return self._select("e.id = ?", entry)
 
     def unseen_after(self, workspace: str, entry: int) -> list[LoggedChange]:
-        """The changes of later steps that only moved folders' times, and so are never undone on their own."""
+        """Return the changes of later steps that only moved folders' times, and are never undone alone."""
         where = "e.workspace = ? AND e.id > ? AND e.step AND NOT e.visible AND c.undone_by IS NULL"
         return self._select(where, os.fsencode(workspace), entry)
 
     def left_since(self, moment: float) -> dict[str, FileInfo | None]:
-        """What the steps and undos since then left at each path that they changed."""
+        """Return what the steps and undos since then left at each path that they changed."""
         return {it.change.path: it.change.after for it in self._select("e.at > ?", moment)}
 
     def newest(self, workspace: str, runs: Sequence[str] | None = None) -> StepId | None:
-        """The step that began last of those still to be undone. What an undo passed over is not one."""
+        """Return the step that began last of those still to be undone, unless an undo passed over it."""
         rows = self.state.query(
             "SELECT run, step FROM undo_entries AS e WHERE workspace = ?1 AND step "
             "AND (?2 = 'null' OR run IN (SELECT value FROM json_each(?2))) "
@@ -167,38 +178,43 @@ class ChangeLog:
         return StepId(workspace, *rows[0]) if rows else None
 
     def newest_runs(self, workspace: str, limit: int) -> list[str]:
+        """Return the ids of the runs that changed files in a workspace, newest first."""
         sql = "SELECT run FROM undo_entries WHERE workspace = ? AND step AND visible GROUP BY run"
         rows = self.state.query(f"{sql} ORDER BY max(id) DESC LIMIT ?", (os.fsencode(workspace), limit))
         return [run for (run,) in rows]
 
     def newest_undo(self, workspace: str) -> tuple[int, str] | None:
+        """Return the entry and the run of the workspace's last undo, which redo would take back."""
         sql = "SELECT id, run FROM undo_entries WHERE workspace = ? AND step IS NULL ORDER BY id DESC LIMIT 1"
         rows = self.state.query(sql, (os.fsencode(workspace),))
         return (rows[0]["id"], rows[0]["run"]) if rows else None
 
     def time_of(self, entry: int) -> float:
-        moment: float = self.state.query("SELECT at FROM undo_entries WHERE id = ?", (entry,))[0][0]
-        return moment
+        """Return when an entry was logged, in seconds since the epoch."""
+        return float(self.state.query("SELECT at FROM undo_entries WHERE id = ?", (entry,))[0][0])
 
     def last_used(self, run: str) -> float | None:
-        moment: float | None = self.state.query("SELECT max(at) FROM undo_entries WHERE run = ?", (run,))[0][
-            0
-        ]
-        return moment
+        """Return when a run last changed files or was undone, or None if the log has nothing of it."""
+        sql = "SELECT max(at) FROM undo_entries WHERE run = ?"
+        return cast(float | None, self.state.query(sql, (run,))[0][0])
 
     def has_expired(self, run: str) -> bool:
+        """Tell whether a run was dropped from the store, rather than never having changed files."""
         return bool(self.state.query("SELECT 1 FROM undo_expired WHERE run = ?", (run,)))
 
     def _select(self, where: str, *values: Any) -> list[LoggedChange]:
-        sql = f"SELECT c.*, e.workspace, e.run, e.step FROM {_JOINED} WHERE {where}"
-        return sorted(_logged(row) for row in self.state.query(sql, values))
+        sql = (
+            "SELECT c.*, e.workspace, e.run, e.step "
+            f"FROM undo_changes AS c JOIN undo_entries AS e ON e.id = c.entry WHERE {where}"
+        )
+        return sorted(_from_row(row) for row in self.state.query(sql, values))
 
 
-def _stored(info: FileInfo | None) -> str | None:
+def _to_json(info: FileInfo | None) -> str | None:
     return None if info is None else json.dumps(info)
 
 
-def _logged(row: Any) -> LoggedChange:
+def _from_row(row: Any) -> LoggedChange:
     before, after = (from_json(row[side] and json.loads(row[side])) for side in ("before", "after"))
     return LoggedChange(
         row["id"],

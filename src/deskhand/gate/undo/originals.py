@@ -1,4 +1,4 @@
-"""Keeps the content that files had before a command, just as the command is about to destroy it."""
+"""Keeps the content that files had before a tracked command, just as the command is about to destroy it."""
 
 import json
 import os
@@ -25,13 +25,17 @@ GiveUp = Callable[[str, str], bool]
 
 
 class TrackerLog:
-    """A file of JSON lines. Each gives a path its earlier state, or an identity the node it is kept as."""
+    """Writes down what a tracker has seen before each change, so that a killed step can be undone.
+
+    It is a file of JSON lines. Each gives a path its earlier state, or an identity the info of its copy.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "notes"
         self._descriptor = -1
 
     def add(self, key: str, info: FileInfo | None) -> None:
+        """Append a line. Its key is a path or an identity."""
         # A full disk must not stop a deletion. The step itself works from memory.
         with suppress(OSError):
             if self._descriptor < 0:
@@ -42,7 +46,7 @@ class TrackerLog:
             )
 
     def read(self) -> Iterator[tuple[str, FileInfo | None]]:
-        """Yield the notes in order. A later one replaces an earlier one with the same key."""
+        """Yield the lines in order. A later one replaces an earlier one with the same key."""
         with suppress(FileNotFoundError), self._path.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError):  # the last line may be cut short
@@ -50,38 +54,44 @@ class TrackerLog:
                     yield key, from_json(fields)
 
     def close(self) -> None:
+        """Close the file. The next `add` opens it again."""
         if self._descriptor >= 0:
             os.close(self._descriptor)
             self._descriptor = -1
 
     def clear(self) -> None:
+        """Delete the file, once the change log has what it held."""
         self.close()
         self._path.unlink(missing_ok=True)
 
 
 class KeptOriginals:
-    """Knows each file by its inode, so that it is still recognized after a rename or through a hard link."""
+    """Links or copies the files that were there before the command.
 
-    def __init__(self, store: Store, staging: StagingArea, notes: TrackerLog, give_up: GiveUp) -> None:
+    It knows each by its inode, so that a file is still recognized after a rename or through a hard link.
+    """
+
+    def __init__(self, store: Store, staging: StagingArea, log: TrackerLog, give_up: GiveUp) -> None:
         self._store = store
         self._staging = staging
-        self._notes = notes
+        self._log = log
         self._give_up = give_up
         self._by_inode: dict[tuple[int, int], FileInfo] = {}
-        self.copied: dict[str, FileInfo] = {}  # by the original's identity, the node that names its copy
-        self.linked: set[str] = set()
+        self.copied: dict[str, FileInfo] = {}  # by the original's identity, the info that names its copy
+        self._linked: set[str] = set()
         self._given_up: set[str] = set()
         self._is_short_of_room: dict[int, bool] = {}  # by device
         self._linked_on_full_disks = 0
 
     def add(self, found: os.stat_result, info: FileInfo) -> None:
+        """Register a file as one that was there before the command."""
         self._by_inode[found.st_dev, found.st_ino] = info
 
     def forget(self, identities: set[str]) -> None:
-        """Treat these files as dealt with: the log has them now."""
+        """Treat these files as dealt with, because the log has them."""
         self._by_inode = {key: it for key, it in self._by_inode.items() if it.identity not in identities}
         self.copied = {key: it for key, it in self.copied.items() if key not in identities}
-        self.linked -= identities
+        self._linked -= identities
 
     def at_risk(self, found: os.stat_result) -> FileInfo | None:
         """Return the original that this file is, unless it is the command's own or has a copy already."""
@@ -98,18 +108,18 @@ class KeptOriginals:
     def keep_from_removal(self, path: str, found: os.stat_result, *, frees_space: bool) -> bool:
         """Hold a file that is about to be deleted or replaced. Returns False if that must not happen."""
         info = self.at_risk(found)
-        if info is None or info.identity in self.linked or info.identity in self._given_up:
+        if info is None or info.identity in self._linked or info.identity in self._given_up:
             return True
         is_unchanged = (found.st_size, found.st_mtime_ns) == (info.size, info.mtime)
         must_free = frees_space and self._must_free(path, found)
         if is_unchanged and not must_free and self._staging.link(path, info):
-            self.linked.add(info.identity)
+            self._linked.add(info.identity)
             return True
         obstacle = self._copy(path, info, in_database=not must_free)
         return obstacle is None or self._ask(path, info, obstacle)
 
     def complete(self, changes: Sequence[Change]) -> list[Change]:
-        """Give each node the name of its content, which tells a rewritten file from one merely opened."""
+        """Name the content on both sides of each change, to tell a rewritten file from one merely opened."""
         rewritten = self._compare_with_copies(changes)
         unharmed = {it.after.identity for it in changes if it.after} - rewritten.keys()
         named = []
@@ -122,14 +132,12 @@ class KeptOriginals:
                 )
             if after and (name := rewritten.get(after.identity)):
                 after = after._replace(content=name.content, version=name.version)
-            named.append(
-                change
-                if before is change.before and after is change.after
-                else Change(change.path, before, after)
-            )
+            is_same = before is change.before and after is change.after
+            named.append(change if is_same else Change(change.path, before, after))
         return self._with_digests(named)
 
     def _copy(self, path: str, original: FileInfo, *, in_database: bool = True) -> Obstacle | None:
+        """Copy a file into the database or the staging area, or return what stands in the way."""
         # Someone else may have written to it since it was first seen. What counts is what is there now.
         found = os.lstat(path)
         info = original._replace(size=found.st_size, mtime=found.st_mtime_ns)
@@ -144,7 +152,7 @@ class KeptOriginals:
         if copy is None:
             return self._staging.obstacles[path]
         self.copied[original.identity] = copy
-        self._notes.add(original.identity, copy)
+        self._log.add(original.identity, copy)
         return None
 
     def _in_database(self, path: str, info: FileInfo) -> FileInfo | None:
@@ -173,21 +181,19 @@ class KeptOriginals:
         for path, _, after, *_ in changes:
             if after is None or (copy := self.copied.get(after.identity)) is None:
                 continue
+            is_there = _is_at(path, after)
             if copy.content:
-                (digest,) = (
-                    self._store.copy_small([(path, after.size)]) if _is_at(path, after) else [copy.content]
-                )
+                digest = self._store.copy_small([(path, after.size)])[0] if is_there else copy.content
                 rewritten[after.identity] = after._replace(
                     content=digest, version=0 if digest else after.mtime + 1
                 )
-            elif _is_at(path, after) and not volumes.same_bytes(
-                path, self._staging.held(copy) or "", after.size
-            ):
+            elif is_there and not volumes.same_bytes(path, self._staging.held(copy) or "", after.size):
                 rewritten[after.identity] = after._replace(version=os.lstat(path).st_ctime_ns)
         return rewritten
 
     def _with_digests(self, changes: list[Change]) -> list[Change]:
         """Copy the smallest of the changed files into the database, outside dependency and build folders."""
+        # By identity: whether it is outside a git folder, its size and path, and whether it is still there.
         wanted: dict[str, tuple[bool, int, str, FileInfo, bool]] = {}
         for path, before, after, *_ in changes:
             if before == after or not _is_worth_reading(path):
@@ -204,7 +210,8 @@ class KeptOriginals:
         for is_ordinary, size, path, info, is_live in sorted(wanted.values(), key=lambda it: it[:3]):
             if is_ordinary and (size > room or len(sources) >= _MAX_READ_FILES):
                 break
-            if source := (path if _is_at(path, info) else None) if is_live else self._staging.held(info):
+            source = path if is_live else self._staging.held(info)
+            if source and (not is_live or _is_at(path, info)):
                 room -= size if is_ordinary else 0
                 sources[info.identity] = (source, size)
         digests = dict(zip(sources, self._store.copy_small(sources.values()), strict=True))
@@ -223,6 +230,7 @@ def _is_worth_reading(path: str) -> bool:
 
 
 def _is_at(path: str, info: FileInfo) -> bool:
+    """Tell whether the file at a path is still this one."""
     with suppress(OSError):
         now = info_at(path)
         return now is not None and (now.inode, now.size, now.mtime) == (info.inode, info.size, info.mtime)

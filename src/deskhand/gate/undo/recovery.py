@@ -22,7 +22,7 @@ def recover_lock(context: SnapshotContext, log: ChangeLog, lock: StepLock) -> No
     restore.resume(lock, context.store, log)
     if (work := lock.saved_work(STEP_WORK)) is not None:
         detector = _load_detector(context, lock, work["watch"])
-        step = OpenStep(StepId(*work["step"]), lock, detector, context, log, work["attributed"])
+        step = OpenStep(StepId(*work["step"]), lock, detector, context.store, log, work["attributed"])
         step.close(detector.changes(), crashed=True)
     StagingArea(context.store, lock.name, lock.roots).clear()
 

@@ -1,8 +1,8 @@
-"""Carries out a plan so that a crash at any point loses nothing.
+"""Applies a restore plan so that a crash at any point loses nothing.
 
-Staging keeps all that will be displaced, and lays all that is wanted beside its place under a temporary
-name. It is the only part that needs room on a disk, and it can be rolled back. After the commit there are
-only renames and removals. Each first checks what it finds, so the whole list can be run again.
+The first phase keeps all that will be displaced, and lays all that is wanted beside its place under a
+temporary name. It is the only part that needs room on a disk, and it can be rolled back. After the commit
+there are only renames and removals. Each first checks what it finds, so the whole list can be run again.
 """
 
 import errno
@@ -36,9 +36,12 @@ _WORK = "plan"
 
 
 def apply(
-    plan: RestorePlan, run: str, lock: StepLock, store: Store, log: ChangeLog, record: Callable[[], None]
+    plan: RestorePlan, run: str, lock: StepLock, store: Store, log: ChangeLog, write_log: Callable[[], None]
 ) -> list[str]:
-    """`record` writes the log in the transaction that commits. Returns files put beside their place."""
+    """Carry out a plan, and return the files that came back under another name, as their own was taken.
+
+    `write_log` is called in the transaction that commits the plan.
+    """
     _choose_temporary_names(plan, lock.name)
     swaps = plan.swaps
     for swap in swaps.values():
@@ -52,17 +55,17 @@ def apply(
         staged = [swap.staged for swap in swaps.values() if is_file(swap.wanted) and swap.staged]
         volumes.flush([*staged, *kept, f"{store.db.path}-wal"])
         with log.state.transaction():
-            record()
+            write_log()
             log.hold(run, kept)
             lock.save_work(_WORK, {"run": run, "swaps": list(swaps.values()), "committed": True})
         volumes.flush([f"{log.state.path}-wal"])
     finally:
-        beside = resume(lock, store, log)
-    return beside
+        renamed = resume(lock, store, log)
+    return renamed
 
 
 def resume(lock: StepLock, store: Store, log: ChangeLog) -> list[str]:
-    """Finish the claim's plan if it was committed, and roll it back if not."""
+    """Finish the plan that a lock has saved if it was committed, and roll it back if not."""
     if (work := lock.saved_work(_WORK)) is None:
         return []
     swaps = sorted(map(_from_json, work["swaps"]))
@@ -72,12 +75,12 @@ def resume(lock: StepLock, store: Store, log: ChangeLog) -> list[str]:
         store.drop_files(log.release("", filter(None, kept)))
         lock.save_work(_WORK, None)
         return []
-    beside = _carry_out(swaps)
+    renamed = _carry_out(swaps)
     with log.state.transaction():
         # A kept file that is back in use would share the user's writes, and gzip would refuse it.
         store.drop_files(log.release(work["run"], {it.kept for it in swaps if it.kept and not it.stays_kept}))
         lock.save_work(_WORK, None)
-    return beside
+    return renamed
 
 
 def _from_json(fields: list[Any]) -> Swap:
@@ -86,7 +89,7 @@ def _from_json(fields: list[Any]) -> Swap:
 
 
 def _choose_temporary_names(plan: RestorePlan, name: str) -> None:
-    """Choose the temporary names, and take in the folders whose time and permissions must outlast them."""
+    """Choose where files wait, and add the folders whose time and mode must outlast that."""
     observe, swaps = Observer(), plan.swaps
 
     def lasts(folder: str) -> bool:
@@ -102,6 +105,7 @@ def _choose_temporary_names(plan: RestorePlan, name: str) -> None:
 
 
 def _open_folders(swaps: list[Swap]) -> None:
+    """Give the user's own folders the permissions that the swaps need, or raise if one is closed."""
     written = {os.path.dirname(swap.path) for swap in swaps if not swap.stays}
     written |= {os.path.dirname(swap.staged) for swap in swaps}
     observe = Observer()
@@ -116,7 +120,7 @@ def _open_folders(swaps: list[Swap]) -> None:
 
 
 def _keep_displaced(swaps: dict[str, Swap], store: Store, staging: StagingArea) -> dict[str, int]:
-    """Returns the files that the store has gained, with their sizes."""
+    """Keep for redo what the swaps replace. Returns the store's new files, with their sizes."""
     moved = {swap.origin for swap in swaps.values()}
     kept = {}
     for path, swap in swaps.items():
@@ -126,16 +130,18 @@ def _keep_displaced(swaps: dict[str, Swap], store: Store, staging: StagingArea) 
         if info.content:
             safe = store.has(info.content) or store.copy_small([(path, info.size)]) == [info.content]
         else:
-            safe = (staging.link(path, info) or staging.copy(path, info)) and bool(
-                place := staging.keep(info)
-            )
-            kept.update({place: info.size} if safe and place else {})
+            is_held = staging.link(path, info) or staging.copy(path, info)
+            place = staging.keep(info) if is_held else None
+            if place:
+                kept[place] = info.size
+            safe = bool(place)
         if not safe:
             raise DeskhandError(Code.FAILED, f"{path} cannot be kept for redo", "check that it can be read")
     return kept
 
 
 def _stage(swaps: dict[str, Swap], store: Store) -> None:
+    """Lay each wanted file or link under its temporary name, by a link where that is safe."""
     twins: dict[tuple[str, str], str] = {}  # files that were hard links of each other become so again
     vacated = {path for path, swap in swaps.items() if not swap.stays}
     for path, swap in swaps.items():
@@ -152,7 +158,7 @@ def _stage(swaps: dict[str, Swap], store: Store) -> None:
         elif swap.stays_kept and source == swap.kept:
             copy_large(source, swap.staged, info)
             twins[info.identity, info.content] = swap.staged
-        elif refusal := errno.EPERM if is_opaque(info) else _link(source, swap.staged):
+        elif refusal := _link(source, swap.staged, info):
             if refusal != errno.EXDEV and swap.origin in vacated:  # as on FAT, which has no links
                 vacated.remove(swap.origin)
                 swaps[path] = swap._replace(by_rename=True)
@@ -160,8 +166,10 @@ def _stage(swaps: dict[str, Swap], store: Store) -> None:
                 copy_large(source, swap.staged, info)
 
 
-def _link(source: str, target: str) -> int | None:
-    """Returns the reason if no link can be made here."""
+def _link(source: str, target: str, info: FileInfo) -> int | None:
+    """Make a hard link, or return the error number that says why none can be made here."""
+    if is_opaque(info):
+        return errno.EPERM
     try:
         os.link(source, target)
     except OSError as error:
@@ -180,6 +188,7 @@ def _stage_copy(data: bytes | None, swap: Swap) -> None:
 
 
 def _roll_back(swaps: list[Swap]) -> None:
+    """Remove the temporary files of a plan that was not committed, and restore the folders' times."""
     for swap in swaps:
         if swap.staged and os.path.lexists(swap.staged):
             entries.unlink(swap.staged)
@@ -189,6 +198,7 @@ def _roll_back(swaps: list[Swap]) -> None:
 
 
 def _carry_out(swaps: list[Swap]) -> list[str]:
+    """Remove what must go, move in what is wanted, and last set the folders' attributes."""
     _open_folders(swaps)
     by_path = {swap.path: swap for swap in swaps}
     for swap in swaps:
@@ -199,12 +209,12 @@ def _carry_out(swaps: list[Swap]) -> list[str]:
         if not swap.stays and observe(swap.path) and _is_still(swap.path, swap.seen):
             _remove(swap)
     folders: set[str] = set()
-    beside = [place for swap in swaps if (place := _place(swap, folders))]
+    renamed = [place for swap in swaps if (place := _place(swap, folders))]
     observe = Observer()
     for swap in reversed(swaps):
         if swap.wanted and is_folder(swap.wanted) and is_folder(observe(swap.path)):
             _set_attributes(swap.path, swap.wanted)
-    return beside
+    return renamed
 
 
 def _remove(swap: Swap) -> None:
@@ -214,11 +224,12 @@ def _remove(swap: Swap) -> None:
         except OSError as error:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.EBUSY):
                 raise
-    elif not swap.staged:  # else the staged one takes its place in one move
+    elif not swap.staged:  # otherwise the staged one takes its place in one move
         entries.unlink(swap.path)
 
 
 def _place(swap: Swap, folders: set[str]) -> str | None:
+    """Put one wanted entry in place. Returns its path if it had to take another name."""
     if swap.wanted is None:
         return None
     if is_folder(swap.wanted):
@@ -232,6 +243,7 @@ def _place(swap: Swap, folders: set[str]) -> str | None:
 
 
 def _move_in(swap: Swap, wanted: FileInfo, folders: set[str]) -> str | None:
+    """Rename a staged file to its place, or to a free name nearby, which it then returns."""
     reachable = _make_folders(os.path.dirname(swap.path), folders)
     place = swap.path
     free = not os.path.lexists(place) or (not is_folder(swap.seen) and _is_still(place, swap.seen))
@@ -250,7 +262,7 @@ def _move_in(swap: Swap, wanted: FileInfo, folders: set[str]) -> str | None:
 
 
 def _make_folders(folder: str, known: set[str]) -> bool:
-    """Make the folder and its parents. False if something else, such as a link, is in the way."""
+    """Make the folder and its parents. Returns False if something else, such as a link, is in the way."""
     missing = list(itertools.takewhile(lambda path: path not in known, (folder, *parents(folder))))
     for path in reversed(missing):
         if (info := info_at(path)) is None:
@@ -262,6 +274,7 @@ def _make_folders(folder: str, known: set[str]) -> bool:
 
 
 def _is_still(path: str, seen: FileInfo | None) -> bool:
+    """Tell whether a path still holds what the plan saw there."""
     now = as_opaque(path, info_at(path)) if is_opaque(seen) else info_at(path)
     if now is None or seen is None or now.kind != seen.kind:
         return False
@@ -269,6 +282,7 @@ def _is_still(path: str, seen: FileInfo | None) -> bool:
 
 
 def _set_attributes(path: str, info: FileInfo) -> None:
+    """Give a path the time, owner, extended attributes and mode in `info`, as far as permitted."""
     is_link = info.kind == stat.S_IFLNK
     # Only its owner may set these. What is another user's gets its content back all the same.
     with suppress(PermissionError):

@@ -30,7 +30,10 @@ from deskhand.gate.undo.store import Store, digest_of, read_small
 
 
 class Swap(NamedTuple):
-    """Stored as a JSON list while it is carried out, so only ever append fields."""
+    """Says what one path holds, what it is to hold, and where that comes from.
+
+    It is stored as a JSON list while it is carried out, so only ever append fields.
+    """
 
     path: str
     seen: FileInfo | None  # as it is on disk
@@ -44,7 +47,7 @@ class Swap(NamedTuple):
 
     @property
     def stays(self) -> bool:
-        """Whether what is there only gets other permissions or another time."""
+        """Tell whether what is there stays, and only gets other permissions or another time."""
         there, wanted = self.known_as, self.wanted
         if not (there and wanted and same_content(there, wanted)):
             return False
@@ -53,11 +56,13 @@ class Swap(NamedTuple):
 
 @dataclass
 class RestorePlan:
+    """Holds the swaps that take some changes back, by path, and the paths that stand in the way."""
+
     swaps: dict[str, Swap] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)  # changed since by someone else
     lost: list[str] = field(default_factory=list)  # never had a copy
     destroyed: list[str] = field(default_factory=list)  # those of the lost that are files, and deleted
-    missing: list[str] = field(default_factory=list)  # should have one
+    missing: list[str] = field(default_factory=list)  # should have a copy, which is gone
     left: list[str] = field(default_factory=list)  # made by the changes, and yet not removed
 
     def leave_kept(self, identities: set[str]) -> None:
@@ -67,6 +72,7 @@ class RestorePlan:
                 self.swaps[path] = swap._replace(stays_kept=True)
 
     def changes(self) -> list[Change]:
+        """Return what the swaps change, in the form that the log keeps for redo."""
         changes = (Change(path, swap.known_as, swap.wanted) for path, swap in sorted(self.swaps.items()))
         return [change for change in changes if differs(change.before, change.after)]
 
@@ -79,9 +85,10 @@ def plan_restore(
     *,
     fills_gaps: bool = False,
 ) -> RestorePlan:
-    """Conflicts are listed and planned as if forced. With `fills_gaps` an absent file is no conflict.
+    """Plan how to take the changes back. Conflicts are listed, and planned as if forced.
 
-    `opened` are the closed folders that were opened for this, each as it was before.
+    With `fills_gaps` an absent file is no conflict. `opened` holds the closed folders that were opened for
+    this, each as it was before.
     """
     planned = _Planner(changes, store, opened, fills_gaps).plan()
     _rejoin_links(planned.swaps, workspace)
@@ -94,6 +101,8 @@ def has_conflicts(changes: Sequence[Change], store: Store, opened: Mapping[str, 
 
 
 class _Planner:
+    """Builds one plan, by comparing the logged changes with what is on disk."""
+
     def __init__(
         self, changes: Sequence[Change], store: Store, opened: Mapping[str, FileInfo], fills_gaps: bool
     ) -> None:
@@ -107,6 +116,7 @@ class _Planner:
         self._in_tree: dict[str, Swap] = {}  # untouched files, by the identity that the log knows
 
     def plan(self) -> RestorePlan:
+        """Plan each change, find its content, and then check the folders that are emptied or needed."""
         for change in self._combined.changes.values():
             self._plan_change(change)
         for swap in list(self._swaps.values()):
@@ -121,6 +131,7 @@ class _Planner:
         return self._plan
 
     def _plan_change(self, change: Change) -> None:
+        """Add the swap that takes one change back, and a conflict if someone has changed the path since."""
         path, wanted, expected = change.path, change.before, change.after
         if not differs(wanted, expected):
             return
@@ -136,11 +147,9 @@ class _Planner:
         if alike(current, expected):
             if path in self._combined.interleaved:
                 self._plan.conflicts.append(path)
-            known = (
-                current
-                and expected
-                and current._replace(inode=expected.inode, content=expected.content, version=expected.version)
-            )
+            known = None
+            if current and expected:
+                known = _named_like(current, expected)
             self._swaps[path] = swap = Swap(path, seen, known, wanted)
             if expected and not is_folder(expected):
                 self._in_tree[expected.identity] = swap
@@ -150,6 +159,7 @@ class _Planner:
             self._swaps[path] = Swap(path, seen, current, wanted)
 
     def _plan_folder(self, change: Change, seen: FileInfo, wanted: FileInfo) -> None:
+        """Plan a folder that stays, restoring only those of its attributes that the step changed."""
         expected = change.after
         if expected is None or not is_folder(expected):
             expected = wanted  # someone has made it again, and it is theirs
@@ -164,16 +174,15 @@ class _Planner:
         self._swaps[change.path] = Swap(change.path, seen, seen, wanted)
 
     def _find_content(self, swap: Swap, wanted: FileInfo) -> None:
+        """Find where a wanted file's content is, or drop its swap and list it as lost or missing."""
         tried: set[tuple[str, str]] = set()
         name: FileInfo | None = wanted
         while name and (name.identity, name.content) not in tried:
             tried.add((name.identity, name.content))
             if found := self._with_source(swap, name):
-                self._swaps[swap.path] = found._replace(
-                    wanted=wanted._replace(inode=name.inode, content=name.content, version=name.version)
-                )
+                self._swaps[swap.path] = found._replace(wanted=_named_like(wanted, name))
                 return
-            name = None if wanted.content else self._combined.names.get(name.identity)
+            name = None if wanted.content else self._combined.later_names.get(name.identity)
         never_kept = is_opaque(wanted) or wanted.identity in self._never_kept
         (self._plan.lost if never_kept else self._plan.missing).append(swap.path)
         if never_kept and is_file(wanted) and not swap.seen:
@@ -181,13 +190,10 @@ class _Planner:
         del self._swaps[swap.path]
 
     def _with_source(self, swap: Swap, info: FileInfo) -> Swap | None:
+        """Return the swap with the source of this content filled in, or None if there is none."""
         moved = self._in_tree.get(info.identity)
-        if (
-            moved
-            and moved.known_as
-            and same_content(moved.known_as, info)
-            and not (moved.stays and info.content)
-        ):
+        is_moved = moved and moved.known_as and same_content(moved.known_as, info)
+        if moved and is_moved and not (moved.stays and info.content):
             return swap._replace(origin=moved.path)
         if info.content:
             return swap if self._store.has(info.content) else None
@@ -205,14 +211,16 @@ class _Planner:
         for path, swap in sorted(self._swaps.items()):
             if swap.known_as is None or swap.stays or path in origins:
                 continue
-            packed = not swap.wanted and (os.path.splitext(path)[0] in gone or path in stems)
+            is_archive = not swap.wanted and (os.path.splitext(path)[0] in gone or path in stems)
             inside = os.path.dirname(path) in spared
-            if inside or packed or is_opaque(swap.known_as) or _is_renamed(swap, inodes):
+            if inside or is_archive or is_opaque(swap.known_as) or _is_renamed(swap, inodes):
                 spared.add(path)
-                self._plan.left += [] if inside else [path]
+                if not inside:
+                    self._plan.left.append(path)
                 del self._swaps[path]
 
     def _check_emptied(self, swap: Swap) -> None:
+        """Leave a folder that holds others' files, or list them as conflicts if its path is needed."""
         if not is_folder(swap.seen) or swap.stays:
             return
         inside = (os.path.join(swap.path, name) for name in os.listdir(swap.path))
@@ -228,6 +236,7 @@ class _Planner:
         self._swaps.update({path: Swap(path, info, info, None) for path, info in found.items()})
 
     def _plan_parents(self, folder: str) -> None:
+        """Plan the missing folders on the way to one that a file is restored into."""
         for path in (folder, *parents(folder)):
             swap, seen = self._swaps.get(path), self._observe(path)
             if is_folder(swap.wanted if swap else seen):
@@ -239,7 +248,7 @@ class _Planner:
 
 
 def _rejoin_links(swaps: dict[str, Swap], workspace: str) -> None:
-    """A file that was a hard link of one that is still there comes back as a link, not as a copy."""
+    """Let a file that was a hard link of one that is still there come back as a link, not a copy."""
     wanted = {
         path: swap.wanted
         for path, swap in swaps.items()
@@ -256,15 +265,20 @@ def _rejoin_links(swaps: dict[str, Swap], workspace: str) -> None:
         swaps[path] = swaps[path]._replace(origin=twins.get(info.identity, ""))
 
 
+def _named_like(info: FileInfo, other: FileInfo) -> FileInfo:
+    """Return `info` with the fields by which the log and the store know the content of `other`."""
+    return info._replace(inode=other.inode, content=other.content, version=other.version)
+
+
 def _is_renamed(swap: Swap, inodes: set[int]) -> bool:
-    """Whether this is a lost large file or `.git` folder by another name, not a new one on its old inode."""
+    """Tell whether this is a lost large file or `.git` folder by another name, not a new one on its inode."""
     if swap.known_as is None or swap.known_as.inode not in inodes:
         return False
     return swap.known_as.size > 0 or os.path.isfile(os.path.join(swap.path, "HEAD"))
 
 
 def _with_digest(path: str, seen: FileInfo | None, others: Sequence[FileInfo | None]) -> FileInfo | None:
-    """A file is read only if it could equal one whose digest is known."""
+    """Add a file's digest to its info, reading it only if it could equal one whose digest is known."""
     if seen and is_file(seen) and any(it and it.content and it.size == seen.size for it in others):
         data = read_small(path, seen.size)
         return seen if data is None else seen._replace(content=digest_of(data))
@@ -272,7 +286,10 @@ def _with_digest(path: str, seen: FileInfo | None, others: Sequence[FileInfo | N
 
 
 def as_whole_moves(changes: Sequence[Change]) -> list[Change]:
-    """Replace the changes that only moved such a folder with the move of one sealed node."""
+    """Replace the changes that only moved another user's folder with the move of one opaque entry.
+
+    Undo moves a folder's files one by one. It cannot do that in a folder such as a container leaves.
+    """
     remaining = list(changes)
     for source, arrival in _moves_of_foreign_folders(changes):
         assert arrival.after
@@ -283,6 +300,7 @@ def as_whole_moves(changes: Sequence[Change]) -> list[Change]:
 
 
 def _moves_of_foreign_folders(changes: Sequence[Change]) -> Iterator[tuple[str, Change]]:
+    """Yield the source and the arrival of each unchanged move that took such a folder along."""
     if not (foreign := [it.path for it in changes if _is_foreign_folder(it)]):
         return
     total = combine(changes).changes

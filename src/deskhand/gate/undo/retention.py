@@ -1,4 +1,4 @@
-"""Holds the store to its age and size limits, by dropping whole runs. A recent run gets a day's notice."""
+"""Holds the store to its age and size limits by dropping whole runs, and carries out `deskhand prune`."""
 
 import logging
 import os
@@ -21,8 +21,8 @@ from deskhand.state import Schema
 
 logger = logging.getLogger(__name__)
 
-DAY = 86_400
-_RECENT = 7 * DAY
+_DAY = 86_400
+_RECENT = 7 * _DAY
 _IDLE_SECONDS = 3600
 _RECHECK_SECONDS = 60  # within one run
 _LARGE_SHARE = 100  # a run is large if it takes a hundredth of the limit
@@ -34,17 +34,23 @@ _MAX_LISTED = 10
 
 
 class StoredRun(TypedDict):
+    """Describes a run that the store holds, as `deskhand prune --json` prints it."""
+
     run: str
     workspace: str
     bytes: int  # at most: runs share the copies of small files
 
 
 class Pruned(TypedDict):
+    """Holds the runs that were dropped, and the largest of those that are left."""
+
     dropped: list[str]
     largest: list[StoredRun]  # of the runs that are left
 
 
 class RetainedRun(NamedTuple):
+    """Holds what decides whether a run stays: when it was last used, and its size."""
+
     run: str
     workspace: bytes
     last_used: float
@@ -52,7 +58,11 @@ class RetainedRun(NamedTuple):
 
 
 class Retention:
-    """To remove content, hold every workspace: a step under way has copies that nothing lists yet."""
+    """Decides which runs expire, and removes their content. A recent run gets a day's notice.
+
+    Content is removed only while every workspace is locked, since a step that is under way has copies that
+    nothing lists yet.
+    """
 
     def __init__(self, log: ChangeLog, store: Store, locks: StepLocks, limits: UndoLimits) -> None:
         log.state.require(SCHEMA)
@@ -61,10 +71,11 @@ class Retention:
         self._locks = locks
         self._enforced_for = ""  # the run in which the limits were last checked
         self._enforced_at = 0.0
-        self._max_age = limits.max_days * DAY
+        self._max_age = limits.max_days * _DAY
         self._max_bytes = limits.max_megabytes * 1_000_000
 
     def expires(self, run: str) -> float | None:
+        """Return when a run's undo expires, or None if the store has nothing of it."""
         used = self._log.last_used(run)
         return used and min(used + self._max_age, self._notices().get(run, float("inf")))
 
@@ -73,18 +84,21 @@ class Retention:
         return run in self._notices()
 
     def announce(self) -> list[str]:
-        """Set the day on which each recent run that the store has no room for expires, and say so."""
+        """Set the day on which each recent run that the store has no room for expires.
+
+        Returns the notices.
+        """
         now, notices = time.time(), self._notices()
         news = [it for it in self._surplus() if it.run not in notices and it.last_used > now - _RECENT]
         if not news:
             return []
         with self._log.state.transaction() as db:
-            db.executemany("REPLACE INTO undo_notices VALUES (?, ?)", [(it.run, now + DAY) for it in news])
+            db.executemany("REPLACE INTO undo_notices VALUES (?, ?)", [(it.run, now + _DAY) for it in news])
         named = ", ".join(
             f"{it.run} ({previews.size_in_words(it.size)}, in {os.fsdecode(it.workspace)})" for it in news[:5]
         )
         more = f" and {len(news) - 5:,} more" if news[5:] else ""
-        moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(now + DAY))
+        moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(now + _DAY))
         return [
             f"the undo store is over its limit, so the undo of run {named}{more} expires on {moment}. "
             "To keep it, the user can raise `max_megabytes` under [undo] in config.toml"
@@ -127,20 +141,22 @@ class Retention:
         return Pruned(dropped=dropped, largest=largest)
 
     def _is_due(self, workspace: str) -> bool:
+        """Tell, without locking anything, whether there is something to drop."""
         old = time.time() - self._max_age
         sql = (
             "SELECT 1 FROM undo_entries AS e WHERE at < ?1 "
             "AND NOT EXISTS (SELECT 1 FROM undo_entries WHERE run = e.run AND +at >= ?1) LIMIT 1"
         )
-        if self._log.state.query(sql, (old,)) or self._stale_trees(workspace) or self._idle_copies(DAY):
+        if self._log.state.query(sql, (old,)) or self._stale_trees(workspace) or self._idle_copies(_DAY):
             return True
         surplus = self._surplus()
         return bool(self._overdue(surplus) or self._notices().keys() - {it.run for it in surplus})
 
     def _trim(self, workspace: str) -> None:
+        """Drop the old runs, scans and copies, and then the runs that there is no room for."""
         self._drop(it.run for it in self._runs() if it.last_used < time.time() - self._max_age)
         self._forget_trees(self._stale_trees(workspace))
-        self._drop_copies(self._idle_copies(DAY))
+        self._drop_copies(self._idle_copies(_DAY))
         self._sweep()
         surplus = self._surplus()
         for run in self._notices().keys() - {it.run for it in surplus}:  # there is room for it again
@@ -175,15 +191,15 @@ class Retention:
                 newer += run.size
 
     def _overdue(self, surplus: list[RetainedRun]) -> list[str]:
+        """Return the surplus runs whose notice has run out, or that are too old to need one."""
         now, notices = time.time(), self._notices()
-        is_old = {it.run: it.last_used <= now - _RECENT for it in surplus}
-        return [run for run in is_old if (notices[run] <= now if run in notices else is_old[run])]
+        return [it.run for it in surplus if notices.get(it.run, it.last_used + _RECENT) <= now]
 
     def _notices(self) -> dict[str, float]:
         return dict(map(tuple, self._log.state.query("SELECT run, expires FROM undo_notices")))
 
     def _stale_trees(self, workspace: str) -> list[bytes]:
-        """Other workspaces' scans are only a cache, but one that is slow to fill again."""
+        """Return the roots whose scans can go. A scan is only a cache, but it is slow to make again."""
         is_crowded = self._store.database_bytes() > self._max_bytes / 2 and not self._jobs_need_scans()
         sql = "SELECT root FROM trees WHERE scanned < ? OR (scanned < ? AND root != ?)"
         now = time.time()
@@ -237,6 +253,7 @@ class Retention:
 
 
 def as_text(result: Pruned) -> str:
+    """Render the result of a prune for a terminal."""
     count = len(result["dropped"])
     lines = [f"Dropped the undo of {count:,} {'run' if count == 1 else 'runs'}."] if count else []
     if not result["largest"]:

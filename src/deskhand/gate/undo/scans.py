@@ -18,7 +18,7 @@ from deskhand.gate.undo.changes import OPAQUE, FileInfo, all_as_version_1, descr
 from deskhand.gate.undo.copies import LooseFile
 from deskhand.gate.undo.store import Store
 
-# A node's numbers, and last the change time, which is zeroed to make the next scan look again.
+# An entry's numbers, and last the change time, which is zeroed to make the next scan look again.
 _ENTRY = struct.Struct("<IqqQIIIq")
 _FIELDS = operator.attrgetter(
     "st_mode", "st_size", "st_mtime_ns", "st_ino", "st_uid", "st_gid", "st_nlink", "st_ctime_ns"
@@ -36,12 +36,12 @@ _COARSE_TICK_NS = 2_000_000_000  # FAT's
 
 
 class TooManyFilesError(Exception):
-    pass
+    """Signals that a scan or a snapshot has met more than `max_files` entries."""
 
 
 @dataclass
 class FolderScan:
-    """One folder's entries. The root itself is the only entry of the folder named ""."""
+    """Holds one folder's entries, packed. The root itself is the only entry of the folder named ""."""
 
     names: list[str] = field(default_factory=list)
     stats: bytes = b""
@@ -51,18 +51,21 @@ class FolderScan:
     loose: list[int] = field(default_factory=list)  # which entries are files with no copy
     copied_bytes: int = 0
     readable: bool = True
-    stamp: str = ""  # differs once its names do; empty if that cannot be relied on
+    stamp: str = ""  # changes whenever its names do; empty if that cannot be relied on
     attributes: list[str | None] | None = field(default_factory=list)  # None in a listing of version 1
 
     @cached_property
     def change_times(self) -> list[int]:
+        """Return each entry's change time, which is all that a rescan compares at first."""
         return [entry[-1] for entry in _ENTRY.iter_unpack(self.stats)]
 
     @cached_property
     def raw_names(self) -> list[bytes]:
+        """Return the names as bytes, which spares encoding them for each `lstat`."""
         return _join(self.names).split(b"\0")[:-1]
 
     def info(self, index: int) -> FileInfo:
+        """Unpack the entry at an index."""
         mode, size, mtime, inode, owner, group, links, _ = _ENTRY.unpack_from(self.stats, index * _ENTRY.size)
         if self.opaque and self.names[index] in self.opaque:
             return FileInfo(OPAQUE, 0, int(self.contents[index]), inode, 0, 0)
@@ -71,11 +74,14 @@ class FolderScan:
         return FileInfo(mode, size, mtime, inode, owner, group, self.contents[index], links, extended)
 
     def infos(self, folder: str) -> Iterator[tuple[str, FileInfo]]:
+        """Yield each entry's path, given that of the folder, with its info."""
         prefix = os.path.join(folder, "")
         return ((prefix + name, self.info(index)) for index, name in enumerate(self.names))
 
 
 class TreeScan:
+    """Holds the scan of every folder below a root, and knows which of them the store lacks."""
+
     def __init__(self, root: str, listings: dict[str, FolderScan]) -> None:
         self.root = root
         self.listings = listings
@@ -84,6 +90,7 @@ class TreeScan:
 
     @classmethod
     def load(cls, store: Store, root: str) -> "TreeScan":
+        """Read a root's last scan from the store. It is empty if there was none."""
         sql = "SELECT folder, names, stats, contents, summary, attributes FROM listings WHERE root = ?"
         listings = {}
         for folder, names, stats, contents, summary, extended in store.db.query(sql, (os.fsencode(root),)):
@@ -93,6 +100,7 @@ class TreeScan:
         return cls(root, listings)
 
     def save(self, store: Store) -> None:
+        """Write the folders that have changed to the store, in one transaction."""
         root = os.fsencode(self.root)
         with store.db.transaction() as db:
             db.execute("REPLACE INTO trees VALUES (?, ?)", (root, now := time.time()))
@@ -117,16 +125,17 @@ class TreeScan:
         self.saved_at = now
 
     def rescan(self, home: str, max_files: float) -> "TreeScan":
-        """The tree as it is now. Files that are new or changed come out loose."""
+        """Return a new scan of the tree, in which the files that are new or changed are loose."""
         tree = TreeScan(self.root, {})
         waiting, count = [""], 0
         while waiting:
             folder = waiting.pop()
             known = self.listings.get(folder)
-            tree.listings[folder] = listing = _list(folder, self.root, known, home)
+            tree.listings[folder] = listing = _scan_folder(folder, self.root, known, home)
             if listing is not known:
                 tree.unsaved.add(folder)
-            if (count := count + len(listing.names)) > max_files + 1:
+            count += len(listing.names)
+            if count > max_files + 1:
                 raise TooManyFilesError
             prefix = os.path.join(folder, "")
             waiting += [prefix + name for name in listing.folders]
@@ -134,6 +143,7 @@ class TreeScan:
         return tree
 
     def loose(self) -> dict[str, LooseFile]:
+        """Return the files that have no copy in the database, by path."""
         return {
             os.path.join(folder, listing.names[index]): LooseFile(
                 listing.info(index), listing.change_times[index]
@@ -143,6 +153,7 @@ class TreeScan:
         }
 
     def note_copies(self, digests: dict[str, str]) -> None:
+        """Record the digests of files that were copied into the database, so that they are not loose."""
         for folder, listing in self.listings.items():
             prefix = os.path.join(folder, "") if listing.loose else ""
             for index in listing.loose:
@@ -153,7 +164,7 @@ class TreeScan:
             listing.loose = [index for index in listing.loose if not listing.contents[index]]
 
     def differences(self, earlier: "TreeScan") -> tuple[dict[str, FileInfo], dict[str, FileInfo], list[str]]:
-        """Return the nodes of the folders that changed, before and after, and the unreadable folders."""
+        """Return the entries of the folders that changed, before and after, and the unreadable folders."""
         before: dict[str, FileInfo] = {}
         after: dict[str, FileInfo] = {}
         unread = []
@@ -170,6 +181,7 @@ class TreeScan:
 
 
 def digests_in_use(store: Store) -> set[str]:
+    """Return the digests that any stored scan refers to, whose copies must stay."""
     return {
         digest
         for (contents,) in store.db.query("SELECT contents FROM listings")
@@ -178,11 +190,13 @@ def digests_in_use(store: Store) -> set[str]:
 
 
 def last_scanned(store: Store, root: str) -> float:
+    """Return when a root's scan was last saved, or 0 if it never was."""
     rows = store.db.query("SELECT scanned FROM trees WHERE root = ?", (os.fsencode(root),))
     return rows[0][0] if rows else 0.0
 
 
-def _list(folder: str, root: str, known: FolderScan | None, home: str) -> FolderScan:
+def _scan_folder(folder: str, root: str, known: FolderScan | None, home: str) -> FolderScan:
+    """Scan one folder. If nothing in it has changed, the result is `known` itself."""
     now = time.time_ns()
     is_current = known is not None and known.attributes is not None
     try:
@@ -198,16 +212,17 @@ def _list(folder: str, root: str, known: FolderScan | None, home: str) -> Folder
             return known
         names = known.names
     size = _ENTRY.size
+    known = known or FolderScan()
     unchanged = {
         (name, known.stats[index * size : (index + 1) * size]): index
         for index, name in enumerate(known.names)
-    } if known else {}  # fmt: skip
+    }
     extended: list[str | None] = []
     listing, packed = FolderScan(names, stamp=stamp, attributes=extended), bytearray(stats)
     for index, (name, entry) in enumerate(zip(names, found, strict=True)):
         same = unchanged.get((name, stats[index * size : (index + 1) * size]))
-        content = known.contents[same] if known and same is not None else ""
-        if known and known.attributes and same is not None:  # setting one moves the change time
+        content = known.contents[same] if same is not None else ""
+        if known.attributes and same is not None:  # setting one moves the change time
             extended.append(known.attributes[same])
         else:
             extended.append(attributes.read(os.path.join(folder, name)))
@@ -229,7 +244,10 @@ def _stamp(found: os.stat_result) -> str:
 
 
 def _reliable_stamp(folder: str, now: int) -> str:
-    """Windows has no time of last change, and FAT, known by its round times, keeps none for a folder."""
+    """Return a folder's stamp, or "" if a change to its names might not move that.
+
+    Windows has no time of last change, and FAT, known by its round times, keeps none for a folder.
+    """
     if not folder or os.name != "posix":
         return ""
     found = os.lstat(folder)
@@ -237,7 +255,10 @@ def _reliable_stamp(folder: str, now: int) -> str:
 
 
 def _is_untouched(folder: str, known: FolderScan) -> bool:
-    """Nearly all of a scan's time is spent here. Every change moves the change time, which nothing sets."""
+    """Tell by change times alone, which no program can set, whether a folder is as it was.
+
+    Nearly all of a scan's time is spent here.
+    """
     descriptor = os.open(folder, _AS_FOLDER)
     lstat = os.lstat
     try:
@@ -251,6 +272,7 @@ def _is_untouched(folder: str, known: FolderScan) -> bool:
 
 
 def _note_other(listing: FolderScan, folder: str, name: str, entry: os.stat_result, home: str) -> str:
+    """Note an entry that is not a regular file, and return what stands for its content."""
     try:
         info = describe(os.path.join(folder, name), entry, home)
     except OSError:  # a link that went away as it was read
@@ -264,7 +286,7 @@ def _note_other(listing: FolderScan, folder: str, name: str, entry: os.stat_resu
 
 
 def _may_change_unseen(entry: os.stat_result, now: int) -> bool:
-    """A second write within one tick of the clock leaves the times alone, so the next scan must read it."""
+    """Tell whether an entry is so fresh that another write could leave its times alone."""
     changed = max(entry.st_ctime_ns, entry.st_mtime_ns)
     return now - changed < (_TICK_NS if changed % _ROUND_NS else _COARSE_TICK_NS)
 

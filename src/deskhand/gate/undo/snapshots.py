@@ -1,4 +1,4 @@
-"""Secures what a step may change, and afterwards says what it did change."""
+"""Takes a snapshot of the files before a step, and afterwards finds what the step changed."""
 
 import os
 from collections.abc import Sequence
@@ -31,41 +31,49 @@ MAX_COPIED_BYTES = 256_000_000
 
 @dataclass(frozen=True)
 class SnapshotContext:
+    """Holds what all of a journal's snapshots share: the store, its limits, and the last scans."""
+
     store: Store
     home: str
     limits: UndoLimits
     trees: dict[str, TreeScan] = field(default_factory=dict)  # as last saved, which spares loading them again
 
     def take_tree(self, root: str) -> TreeScan:
+        """Return a root's last scan, from memory unless another process has scanned it since."""
         tree = self.trees.pop(root, None)
-        return (
-            tree
-            if tree and tree.saved_at == last_scanned(self.store, root)
-            else TreeScan.load(self.store, root)
-        )
+        if tree and tree.saved_at == last_scanned(self.store, root):
+            return tree
+        return TreeScan.load(self.store, root)
 
     @property
     def budget(self) -> int:
+        """Return how many bytes of one snapshot's small files may be copied into the database."""
         return min(MAX_COPIED_BYTES, self.limits.max_megabytes * 1_000_000 // 4)
 
 
 class ChangeDetector(Protocol):
-    def changes(self) -> list[Change]: ...
+    """Finds out what a step changed. The two snapshots do that, and so does the tracker."""
 
-    def covers(self, paths: list[str]) -> bool: ...
+    def changes(self) -> list[Change]:
+        """Return what has changed since the step began."""
+
+    def covers(self, paths: list[str]) -> bool:
+        """Tell whether it would see changes to all these paths, so that an inner call needs no step."""
 
     def include(self, path: str) -> None:
         """Count a change that deskhand is about to make to this path as the step's."""
+        return  # a snapshot finds it anyway
 
     def save(self) -> None:
         """Remember the last look, to make the next step cheap."""
+        return
 
     def as_json(self) -> dict[str, Any]:
-        """What `resume` needs after a crash."""
+        """Return what recovery needs to rebuild it after a crash."""
 
 
-class PathSnapshot:
-    """For a tool that names what it changes. Its cost does not depend on the rest of the workspace."""
+class PathSnapshot(ChangeDetector):
+    """Covers a tool that names what it changes, at no cost for the rest of the workspace."""
 
     def __init__(
         self,
@@ -83,7 +91,7 @@ class PathSnapshot:
         self._around = _folders_around(paths) if around is None else around
         self.before: dict[str, FileInfo] = {}
         self.unread: list[str] = []
-        self.version = 2  # of the notes that `before` came from
+        self.version = 2  # of the saved work that `before` came from
 
     def begin(self) -> dict[str, LooseFile]:
         """Note how things are and copy the small files. Returns the files that were not copied."""
@@ -93,6 +101,7 @@ class PathSnapshot:
         return loose
 
     def changes(self) -> list[Change]:
+        """Look at the paths again, copy what is new and small, and compare."""
         after = self._look(float("inf"))
         if self.version == 1:
             after = all_as_version_1(after)
@@ -109,17 +118,15 @@ class PathSnapshot:
         return self.copies.changes(self.before, after, self.unread)
 
     def covers(self, paths: list[str]) -> bool:
+        """Tell whether each path is one of those named, or lies below one."""
         return all(not self._tops.isdisjoint((path, *parents(path))) for path in paths)
 
-    def include(self, path: str) -> None:
-        pass
-
-    def save(self) -> None:
-        pass
-
     def as_json(self) -> dict[str, Any]:
-        places = {"paths": self._paths, "around": self._around, "unread": self.unread}
-        return places | {
+        """Return the whole snapshot, which is stored nowhere else."""
+        return {
+            "paths": self._paths,
+            "around": self._around,
+            "unread": self.unread,
             "before": self.before,
             "version": self.version,
             "in_place": self.in_place,
@@ -127,13 +134,14 @@ class PathSnapshot:
         }
 
     def remove_temporary_files(self) -> None:
+        """Remove what a killed file tool left beside the files that it was writing."""
         for folder in self._around:
             with suppress(OSError):
-                for entry in list(os.scandir(folder)):
-                    if entry.name.startswith(".deskhand-") and entry.name.endswith(".tmp"):
-                        write.remove(Path(entry.path))
+                for temporary in list(Path(folder).glob(write.TEMPORARY_GLOB)):
+                    write.remove(temporary)
 
     def _look(self, max_files: float) -> dict[str, FileInfo]:
+        """Describe the paths, all below them, and the folders around them."""
         observe = Observer()
         infos = {path: info for path in self._around if (info := observe(path))}
         for top in self._paths:
@@ -145,13 +153,14 @@ class PathSnapshot:
         return infos
 
     def _copy(self, infos: dict[str, FileInfo], passed_over: set[str]) -> None:
+        """Copy small files into the database, apart from these identities, and note their digests."""
         loose = {path: it for path, it in infos.items() if is_file(it) and it.identity not in passed_over}
         for path, digest in _copy_smallest(self._context, loose, 0).items():
             infos[path] = infos[path]._replace(content=digest)
 
 
-class TreeSnapshot:
-    """For a command or another server's tool, which may change anything in the roots."""
+class TreeSnapshot(ChangeDetector):
+    """Covers a command or another server's tool, which may change anything, by scanning the roots."""
 
     def __init__(self, context: SnapshotContext, roots: list[str], copies: FileCopies) -> None:
         self._context = context
@@ -167,17 +176,19 @@ class TreeSnapshot:
             tree.save(self._context.store)
         return {path: file for tree in self.before for path, file in tree.loose().items()}
 
-    def unreadable(self) -> list[str]:
+    @property
+    def unread(self) -> list[str]:
         """Return the folders that the scan before the step could not list."""
         return _unreadable(self.before)
 
     def drift(self) -> list[Change]:
-        """What had changed between the last step's scan and this one's."""
+        """Return what had changed between the last step's scan and this one's."""
         return self._between(self._stored, self.before, {})
 
     def changes(self) -> list[Change]:
+        """Scan again and compare, opening any folders that the step has closed."""
         self._latest = seen = self._scan(self.before, float("inf"))
-        tried = set(self.unreadable())
+        tried = set(self.unread)
         with OpenedFolders() as opened:  # those that the step has closed
             while closed := set(_unreadable(seen)) - tried:
                 tried |= closed
@@ -188,28 +199,30 @@ class TreeSnapshot:
             return self._between(self.before, seen, opened.infos)
 
     def covers(self, paths: list[str]) -> bool:
+        """Tell whether each path lies in a scanned root."""
         return all(any(within(path, tree.root) for tree in self.before) for path in paths)
 
-    def include(self, path: str) -> None:
-        pass
-
     def save(self) -> None:
+        """Store the latest scan as the start of the next step's, and drop the copies that it outdates."""
         for tree in self._latest:
             tree.save(self._context.store)
             self._context.trees[tree.root] = tree
         self.copies.drop_unused()
 
     def as_json(self) -> dict[str, Any]:
+        """Return the roots, as the scan itself is in the store."""
         return {"roots": [tree.root for tree in self.before], "copies": self.copies.name}
 
     def _scan(self, known: list[TreeScan], max_files: float) -> list[TreeScan]:
+        """Rescan the trees, and copy their new small files into the database."""
         trees = []
         for earlier in known:
             trees.append(earlier.rescan(self._context.home, max_files))
             max_files -= sum(len(listing.names) for listing in trees[-1].listings.values())
         every: dict[str, LooseFile] = {}
         for tree in trees:
-            every |= (loose := tree.loose())
+            loose = tree.loose()
+            every |= loose
             used = sum(listing.copied_bytes for listing in tree.listings.values())
             tree.note_copies(
                 _copy_smallest(self._context, {path: it.info for path, it in loose.items()}, used)
@@ -225,10 +238,10 @@ class TreeSnapshot:
         unread: list[str] = []
         for old, new in zip(earlier, later, strict=True):
             if old.listings:
-                differences = new.differences(old)
-                before |= differences[0]
-                after |= differences[1]
-                unread += differences[2]
+                old_infos, new_infos, unlisted = new.differences(old)
+                before |= old_infos
+                after |= new_infos
+                unread += unlisted
         after |= {path: info for path, info in opened.items() if path in after}
         _add_digests(before, after)
         return self.copies.changes(before, after, unread)
@@ -252,7 +265,7 @@ def _add_digests(before: dict[str, FileInfo], after: dict[str, FileInfo]) -> Non
 
 
 def _folders_around(paths: list[str]) -> list[str]:
-    """The parents that a tool may have to make, and the folders whose time it will move."""
+    """Return the parents that a tool may have to make, and the folders whose time it will move."""
     observe = Observer()
     around: set[str] = set()
     for folder in {os.path.dirname(path) for path in paths}:

@@ -1,4 +1,4 @@
-"""One covered step, from its first look to its entry in the log. After a crash it is closed the same way."""
+"""Follows one covered step from its first look at the files to its entry in the log."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from typing import Protocol
 
 from deskhand.files import volumes
 from deskhand.gate.intent import Intent
-from deskhand.gate.undo import git_repositories, restore, restore_plan, snapshots, summary
+from deskhand.gate.undo import git_repositories, restore, restore_plan, summary
 from deskhand.gate.undo.changes import (
     Change,
     alike,
@@ -19,12 +19,11 @@ from deskhand.gate.undo.changes import (
     is_opaque,
     origins,
     parents,
-    same_content,
 )
 from deskhand.gate.undo.locks import StepLock
 from deskhand.gate.undo.log import ChangeLog, StepId
-from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, SnapshotContext
-from deskhand.gate.undo.store import StagingArea
+from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, TreeSnapshot
+from deskhand.gate.undo.store import StagingArea, Store
 from deskhand.gate.workspace import Workspace
 
 STEP_WORK = "step"  # the key under which a lock saves its open step
@@ -76,10 +75,12 @@ class UndoPolicy(Protocol):
 
 @dataclass
 class OpenStep:
+    """Holds a step that has begun and is not yet logged. After a crash it is rebuilt, and closed alike."""
+
     step: StepId
     lock: StepLock
     detector: ChangeDetector
-    context: SnapshotContext
+    store: Store
     log: ChangeLog
     attributed: bool = True
     approved: bool = False
@@ -89,10 +90,11 @@ class OpenStep:
 
     @property
     def staging(self) -> StagingArea:
-        return StagingArea(self.context.store, self.lock.name, self.lock.roots)
+        """Return the staging area in which this step holds files."""
+        return StagingArea(self.store, self.lock.name, self.lock.roots)
 
     def begin(self) -> None:
-        """Note what recovery needs. The files that the step may destroy are held by now."""
+        """Save what recovery needs. The files that the step may destroy must be secured first."""
         self.lock.save_work(
             STEP_WORK, {"step": self.step, "attributed": self.attributed, "watch": self.detector.as_json()}
         )
@@ -121,14 +123,14 @@ class OpenStep:
         if not files:
             return []
         paths = files | {parent for file in files for parent in parents(file)}
-        chosen, kept = self._secure([it for it in changes if it.path in paths and not it.after])
+        chosen, kept = self._keep_displaced([it for it in changes if it.path in paths and not it.after])
         self.log.hold(self.step.run, kept)
-        plan = restore_plan.plan_restore(chosen, self.context.store, self.step.workspace, {})
+        plan = restore_plan.plan_restore(chosen, self.store, self.step.workspace, {})
         if plan.conflicts:  # the step put something else where their folder was
             return []
         for path in plan.swaps:
             self.detector.include(path)
-        restore.apply(plan, self.step.run, self.lock, self.context.store, self.log, lambda: None)
+        restore.apply(plan, self.step.run, self.lock, self.store, self.log, lambda: None)
         return sorted(files & plan.swaps.keys())
 
     def close(self, changes: list[Change], *, crashed: bool = False, goes_on: bool = False) -> list[Change]:
@@ -138,12 +140,10 @@ class OpenStep:
         elif crashed:
             end = self.lock.died_by()
             changes = [change._replace(attributed=not _is_later(change, end)) for change in changes]
-        if isinstance(
-            self.detector, snapshots.TreeSnapshot
-        ):  # a scan also finds what paused jobs have logged
+        if isinstance(self.detector, TreeSnapshot):  # a scan also finds what tracked jobs have logged
             others = self.log.left_since(self.began)
             changes = [it for it in changes if it.path not in others or not alike(others[it.path], it.after)]
-        changes, kept = self._secure(git_repositories.without_refreshes(changes, self.context.store))
+        changes, kept = self._keep_displaced(git_repositories.without_refreshes(changes, self.store))
         with self.log.state.transaction():
             if changes:
                 self.log.add(self.step, changes)
@@ -156,28 +156,29 @@ class OpenStep:
         self.logged = changes
         return changes
 
-    def _secure(self, changes: list[Change]) -> tuple[list[Change], dict[str, int]]:
-        """Keep the large files that were displaced, and mark the changes for which that is too late."""
+    def _keep_displaced(self, changes: list[Change]) -> tuple[list[Change], dict[str, int]]:
+        """Keep the large files that were displaced, and mark the changes for which that is too late.
+
+        Returns the changes, and the size of each kept file by its place in the store.
+        """
         staging = self.staging
         moved = set(origins(changes).values())
-        secured, kept = [], {}
+        marked, kept = [], {}
         for change in changes:
-            before, after = change.before, change.after
-            lost = False
-            if before and change.path not in moved and not (after and same_content(before, after)):
-                lost = is_opaque(before)
-                if is_file(before) and not before.content:
-                    if before.links > 1:
-                        staging.detach(before)
-                    place = staging.keep(before)
-                    kept.update({place: before.size} if place else {})
-                    lost = place is None and before.identity not in self.own
-            secured.append(change._replace(lost=lost))
-        return secured, kept
+            displaced = change.before if change.displaces(moved) else None
+            lost = is_opaque(displaced)
+            if displaced and is_file(displaced) and not displaced.content:
+                if displaced.links > 1:
+                    staging.detach(displaced)
+                if place := staging.keep(displaced):
+                    kept[place] = displaced.size
+                lost = place is None and displaced.identity not in self.own
+            marked.append(change._replace(lost=lost))
+        return marked, kept
 
 
 def _is_later(change: Change, moment: int) -> bool:
-    """Whether a file was written after a step died. A deletion has no time, and is safe to undo."""
+    """Tell whether a file was written after a step died. A deletion has no time, and is safe to undo."""
     if change.after and not is_folder(change.after):
         with suppress(OSError):
             found = os.lstat(change.path)

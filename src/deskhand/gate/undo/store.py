@@ -1,4 +1,4 @@
-"""The private store of content: small files in a database, and others as hard links, clones or copies."""
+"""Stores old content privately: small files in a database, and others as hard links, clones or copies."""
 
 import errno
 import hashlib
@@ -28,7 +28,8 @@ NO_LINK = {errno.EXDEV, errno.EPERM, errno.EACCES, errno.EMLINK, errno.ENOTSUP, 
 
 _READING = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
-# The listings live beside the copies that they name, so that neither outlives the other.
+# The scans live beside the copies that they name, so that neither outlives the other. The table `shelves`
+# lists the store's locations on other volumes.
 SCHEMA = Schema(
     "undo store",
     (
@@ -48,7 +49,7 @@ SCHEMA = Schema(
 
 
 class Obstacle(StrEnum):
-    """Why a file cannot be kept. Each value completes "... cannot be kept for undo, as"."""
+    """Says why a file cannot be kept. Each value completes "... cannot be kept for undo, as"."""
 
     NO_ROOM = "there is no room for a copy"
     UNREADABLE = "it cannot be read"
@@ -56,7 +57,7 @@ class Obstacle(StrEnum):
 
 
 def read_small(path: str, size: int) -> bytes | None:
-    """A file's bytes, or None if it cannot be read or is no longer of that size."""
+    """Return a file's bytes, or None if it cannot be read or its size has changed."""
     try:
         descriptor = os.open(path, _READING)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
@@ -71,7 +72,7 @@ def read_small(path: str, size: int) -> bytes | None:
 
 
 def copy_large(source: str, target: str, info: FileInfo) -> None:
-    """Clone or copy a file of any size, and give it the node's time. A failure leaves nothing behind."""
+    """Clone or copy a file of any size, and give it the time in `info`. A failure leaves nothing behind."""
     with _removed_on_failure(target):
         if not volumes.clone(source, target):
             volumes.copy(source, target)
@@ -79,11 +80,16 @@ def copy_large(source: str, target: str, info: FileInfo) -> None:
 
 
 def digest_of(data: bytes) -> str:
+    """Return the name under which the database keeps these bytes."""
     return hashlib.sha256(data).hexdigest()[:32]
 
 
 class Store:
-    """A hard link cannot cross volumes, so each volume but the home's gets a shelf of its own."""
+    """Holds the content that undo and redo can bring back.
+
+    A hard link cannot cross volumes, so the store has a *location*, a private folder, on each volume that
+    needs one. The first is in deskhand's home.
+    """
 
     def __init__(self, home: Path) -> None:
         self.folder = home / "undo"
@@ -126,17 +132,20 @@ class Store:
         return read_small(place, info.size) if (place := self.find(info)) else None
 
     def has(self, digest: str) -> bool:
+        """Tell whether the database has a copy with this digest, without reading it."""
         return bool(self.db.query("SELECT 1 FROM copies WHERE digest = ?", (digest,)))
 
     def read(self, digest: str) -> bytes | None:
+        """Return the bytes with this digest, or None if they are missing or damaged."""
         rows = self.db.query("SELECT data FROM copies WHERE digest = ?", (digest,))
         return rows[0][0] if rows and digest_of(rows[0][0]) == digest else None
 
     def locations(self) -> list[str]:
+        """Return the store's folders: the one in the home, and then those on other volumes."""
         return [str(self.folder), *(os.fsdecode(row[0]) for row in self.db.query("SELECT path FROM shelves"))]
 
     def find(self, info: FileInfo) -> str | None:
-        """The kept file that still has this node's content."""
+        """Return the path of the kept file that still has this content, if there is one."""
         places = (os.path.join(location, _KEPT, info.identity) for location in self.locations())
         return next((place for place in places if _intact(place, info) or _is_same_file(place, info)), None)
 
@@ -147,7 +156,7 @@ class Store:
         return int(place is not None and os.path.samefile(place, path))
 
     def keep_file(self, copy: str, info: FileInfo) -> None:
-        """Keep a copy that lies in a folder of a shelf. It stays there too if the volume has links."""
+        """Keep a copy that lies in one of the store's folders. It stays there too if the volume has links."""
         place = os.path.join(os.path.dirname(os.path.dirname(copy)), _KEPT, info.identity)
         if not _intact(place, info):
             os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
@@ -171,12 +180,12 @@ class Store:
         return max(share, volumes.spare_bytes(str(self.folder)) // 4)  # SQLite writes each page twice
 
     def kept_files(self) -> Iterator[str]:
-        """With those that a step's tray had to leave behind."""
+        """Yield the paths of the kept files, and of those that a staging area had to leave behind."""
         for location in self.locations():
             yield from map(str, (*Path(location, _KEPT).glob("*"), *Path(location).glob("step-*/*")))
 
     def other_location(self, path: str, roots: Sequence[str]) -> str | None:
-        """Where to link a file of another volume: as high up as may be written, and outside the `roots`."""
+        """Choose a location on a file's own volume: as high up as is writable, outside the `roots`."""
         device = os.lstat(path).st_dev
         for folder in reversed(list(parents(path))):
             if any(within(folder, root) for root in roots):
@@ -193,29 +202,34 @@ class Store:
         return False
 
     def database_bytes(self) -> int:
+        """Return the size of the database, which holds the small copies and the scans."""
         return int(
             self.db.query("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0]
         )
 
     def drop_copies_except(self, needed: set[str]) -> None:
+        """Delete the other copies from the database, and give their space back to the disk."""
         with self.db.transaction() as db:
             unused = [row for row in db.execute("SELECT digest FROM copies") if row[0] not in needed]
             db.executemany("DELETE FROM copies WHERE digest = ?", unused)
             db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def drop_files(self, places: Iterable[str]) -> None:
+        """Delete kept files or copies, and any folders on other volumes that this empties."""
         for place in places:
             with suppress(FileNotFoundError, PermissionError):  # one that is in use goes with a later sweep
                 entries.unlink(place)
         self.drop_empty_locations()
 
     def drop_empty_locations(self) -> None:
+        """Remove the store's empty folders from other volumes, so that they leave no trace."""
         for location in self.locations()[1:]:
             for folder in (*Path(location).glob(f"{COPIES_PREFIX}*"), Path(location, _KEPT), Path(location)):
                 with suppress(OSError):
                     os.rmdir(folder)
 
     def close(self) -> None:
+        """Close the database."""
         self.db.close()
 
     def _insert(self, batch: dict[str, bytes]) -> None:
@@ -233,11 +247,11 @@ class StagingArea:
         self._roots = roots
         self._folders: dict[str, str] = {}
         self._location_for: dict[str, str | None] = {}  # by the folder that a file is in
-        self._cannot_clone: set[tuple[int, str]] = set()  # from a device, to a shelf
+        self._cannot_clone: set[tuple[int, str]] = set()  # pairs of a file's device and a location
         self.obstacles: dict[str, Obstacle] = {}  # by path, for each file that `copy` has refused
 
     def link(self, path: str, info: FileInfo) -> bool:
-        """Hold a file without copying it. False if that cannot be done."""
+        """Hold a file by a hard link, without copying it. Returns False if that cannot be done."""
         folder = os.path.dirname(path)
         location = self._location_for.get(folder, str(self._store.folder))
         if location is None:
@@ -274,7 +288,7 @@ class StagingArea:
         return True
 
     def held(self, info: FileInfo) -> str | None:
-        """Return the copy or link that is held for this node, if it is unharmed."""
+        """Return the copy or link that is held for this content, if it is unharmed."""
         for name in (info.identity + _COPY, info.identity):
             if _intact(place := f"{self._store.folder}{os.sep}{self._name}{os.sep}{name}", info):
                 return place
@@ -289,7 +303,7 @@ class StagingArea:
                 self.copy(held, info)
 
     def keep(self, info: FileInfo) -> str | None:
-        """Keep what was held for this node, if it is unharmed, and say where."""
+        """Keep for good what was held for this content, if it is unharmed, and return its path."""
         if (held := self.held(info)) is None:
             return self._store.find(info)
         place = os.path.join(os.path.dirname(os.path.dirname(held)), _KEPT, info.identity)
@@ -301,6 +315,7 @@ class StagingArea:
         return place
 
     def clear(self) -> None:
+        """Let go of all that is still held."""
         for location in self._store.locations():
             # Windows removes no link to a file that a program has open.
             folder = os.path.join(location, self._name)
@@ -313,7 +328,7 @@ class StagingArea:
         self._store.drop_empty_locations()
 
     def duplicate(self, path: str, info: FileInfo, *, clones_only: bool = False) -> str | Obstacle:
-        """Clone the file on its own volume, or else copy it to the first shelf with room. Returns where."""
+        """Clone a file on its own volume, or else copy it to the first location with room. Returns where."""
         try:
             found = os.stat(path)
             os.close(os.open(path, os.O_RDONLY))
@@ -321,7 +336,8 @@ class StagingArea:
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return Obstacle.UNREADABLE
         attempts = [(it, True) for it in reversed(locations) if (found.st_dev, it) not in self._cannot_clone]
-        attempts += [] if clones_only else [(location, False) for location in locations]
+        if not clones_only:
+            attempts += [(location, False) for location in locations]
         for location, by_clone in attempts:
             try:
                 if place := self._duplicate_on(location, path, info, by_clone=by_clone):
@@ -336,7 +352,7 @@ class StagingArea:
         return Obstacle.NO_ROOM
 
     def locations_for(self, path: str) -> list[str]:
-        """Return the shelves that may hold a copy of a file: the home's, and its own volume's."""
+        """Return the locations that may hold a copy of a file: the home's, and its own volume's."""
         return list(dict.fromkeys(filter(None, [str(self._store.folder), self._own_location(path)])))
 
     def _duplicate_on(self, location: str, path: str, info: FileInfo, *, by_clone: bool) -> str | None:
@@ -345,7 +361,7 @@ class StagingArea:
         with suppress(FileNotFoundError):  # what a crash left of an earlier try
             entries.unlink(place)
         with _removed_on_failure(place):
-            if by_clone:  # which would keep a deletion from freeing space
+            if by_clone:  # on a full volume, a clone would keep a deletion from freeing space
                 return place if not volumes.is_nearly_full(folder) and volumes.clone(path, place) else None
             if volumes.allocated_bytes(os.stat(path)) > volumes.spare_bytes(folder):
                 return None
@@ -353,7 +369,7 @@ class StagingArea:
         return place
 
     def _own_location(self, path: str) -> str | None:
-        """Return the shelf on the file's own volume, if that can have one."""
+        """Return the location on the file's own volume, if that can have one."""
         folder = os.path.dirname(path)
         if folder not in self._location_for:
             is_home_volume = os.lstat(path).st_dev == self._store.folder.stat().st_dev
@@ -363,11 +379,11 @@ class StagingArea:
         return self._location_for[folder]
 
     def _folder(self, location: str) -> str:
+        """Return this staging area's folder in a location, making it if need be."""
+        is_home = location == str(self._store.folder)
         # An empty folder on another volume may have been removed since.
-        if location not in self._folders or not (
-            location == str(self._store.folder) or os.path.isdir(self._folders[location])
-        ):
-            if location != str(self._store.folder):
+        if location not in self._folders or not (is_home or os.path.isdir(self._folders[location])):
+            if not is_home:
                 self._store.db.query("INSERT OR IGNORE INTO shelves VALUES (?)", (os.fsencode(location),))
                 _make_private(location)
             self._folders[location] = os.path.join(location, self._name)
@@ -400,6 +416,7 @@ def _removed_on_failure(path: str) -> Iterator[None]:
 
 
 def _make_private(location: str) -> None:
+    """Make a folder that only this user can open, or check that the one there is this user's."""
     with suppress(FileExistsError):
         os.mkdir(location, 0o700)
     found = os.lstat(location)
@@ -416,7 +433,7 @@ def _is_same_file(place: str, info: FileInfo) -> bool:
 
 
 def _intact(place: str, info: FileInfo) -> bool:
-    """A linked file shares every write with the original, so it proves itself by its size and time."""
+    """Tell by size and time whether a held file is unharmed, as a link shares every write to its original."""
     try:
         found = os.lstat(place)
     except OSError:

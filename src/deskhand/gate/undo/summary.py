@@ -1,4 +1,4 @@
-"""Changes as a person would tell them: created, modified, deleted, moved."""
+"""Words changes for people: what was created, modified, deleted or moved, and what undo cannot cover."""
 
 import os
 import stat
@@ -17,9 +17,9 @@ _SOME_FOLDER = FileInfo(stat.S_IFDIR, 0, 0, 0, 0, 0)
 
 _MAX_NAMED = 10
 
-UNCOVERED = "it ran without undo, as there were too many files or too little room"
+_UNCOVERED = "it ran without undo, as there were too many files or too little room"
 
-_WARNINGS: dict[Effect | None, str] = {
+_COVERAGE_WARNINGS: dict[Effect | None, str] = {
     Effect.DESKTOP: "a desktop action cannot be undone",
     Effect.WEB: "a web request cannot be undone",
     Effect.EXTERNAL: "undo covers what this does to the workspace's files, and nothing else",
@@ -27,6 +27,8 @@ _WARNINGS: dict[Effect | None, str] = {
 
 
 class ChangeSummary(TypedDict):
+    """Describes one change as undo, diff and history report it."""
+
     path: str  # a folder's ends with /
     change: Literal["created", "modified", "deleted", "moved"]
     source: NotRequired[str]
@@ -35,7 +37,7 @@ class ChangeSummary(TypedDict):
 
 
 def net_changes(changes: Sequence[Change]) -> list[tuple[Change, str | None]]:
-    """What several steps come to, each change with the path that it was moved from."""
+    """Return what several steps come to, each change with the path that it was moved from, if any."""
     total = [
         it
         for _, it in sorted(combine(changes).changes.items())
@@ -60,6 +62,7 @@ def _fold_repositories(changes: list[tuple[Change, str | None]]) -> list[tuple[C
 
 
 def summarize(change: Change, source: str | None, workspace: Workspace) -> ChangeSummary:
+    """Describe a change with paths as the workspace shows them. `source` makes it a move."""
     info = change.after or change.before
     slash = "/" if is_folder(info) or (is_opaque(info) and os.path.basename(change.path) == ".git") else ""
     item = ChangeSummary(path=workspace.show(Path(change.path)) + slash, change="modified")
@@ -73,27 +76,30 @@ def summarize(change: Change, source: str | None, workspace: Workspace) -> Chang
 
 
 def format_line(item: ChangeSummary) -> str:
+    """Render a change on one line, such as "moved    a.txt -> b.txt"."""
     path = f"{item['source']} -> {item['path']}" if "source" in item else item["path"]
     escaped = path.replace("\n", "\\n")
     return f"{item['change']:9}{escaped}{'  (unattributed)' if 'unattributed' in item else ''}"
 
 
 def name_run(run: str, step: int | None) -> str:
+    """Name a run, or one of its steps, in a message."""
     return f"run {run}" if step is None else f"step {step} of run {run}"
 
 
 def name_paths(paths: Iterable[str], workspace: Workspace) -> str:
+    """Name the first few paths in a message, and count the rest."""
     ordered = sorted(set(paths))
     named = ", ".join(workspace.show(Path(path)) for path in ordered[:_MAX_NAMED])
     return named + (f" and {len(ordered) - _MAX_NAMED:,} more" if len(ordered) > _MAX_NAMED else "")
 
 
 def loss_warnings(changes: Iterable[Change], workspace: Workspace) -> list[str]:
-    """A sentence for each reason why some of the changes cannot be undone."""
+    """Word a warning for each reason why some of the changes cannot be undone."""
     by_reason: dict[str, list[str]] = {}
     for change in changes:
         if change.lost:
-            by_reason.setdefault(_reason(change), []).append(change.path)
+            by_reason.setdefault(_loss_reason(change), []).append(change.path)
     return [
         f"cannot be undone: {name_paths(paths, workspace)} ({reason})" for reason, paths in by_reason.items()
     ]
@@ -108,9 +114,9 @@ def repository_warnings(kept: Mapping[str, list[str]], workspace: Workspace) -> 
     ]
 
 
-def _reason(change: Change) -> str:
+def _loss_reason(change: Change) -> str:
     if change.before is None:
-        return UNCOVERED
+        return _UNCOVERED
     if is_opaque(change.before):
         return (
             "it ran before undo kept .git folders" if change.path.endswith(".git") else "a socket or device"
@@ -120,4 +126,4 @@ def _reason(change: Change) -> str:
 
 def coverage_warnings(effect: Effect | None) -> tuple[str, ...]:
     """Return what to tell a person who is asked about a call with this effect."""
-    return (_WARNINGS[effect],) if effect in _WARNINGS else ()
+    return (_COVERAGE_WARNINGS[effect],) if effect in _COVERAGE_WARNINGS else ()

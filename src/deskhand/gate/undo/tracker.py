@@ -1,4 +1,7 @@
-"""Follows a paused command from call to call: what was at each path before it, and what it left there."""
+"""Follows a sandboxed command from call to call: what was at each path before, and what it left there.
+
+The command is paused before each change, so only the files that it touches are kept. Linux only.
+"""
 
 import errno
 import fcntl
@@ -34,7 +37,7 @@ _SETTLED_AT_ONCE = 20  # then the listener looks for calls again
 
 
 class ChangeTracker:
-    """The handler of a command's paused calls, and the `Watch` of its step.
+    """Handles a command's paused calls, and is the change detector of its step.
 
     A path is *active* from a call that names it until that call is over and nobody has the file open for
     writing. Then it is *settled*: what is there is the command's work, and any later change is not.
@@ -51,30 +54,32 @@ class ChangeTracker:
         self._home = home
         self._roots: tuple[str, ...] = ()
         self.add_roots(roots)
-        self._notes = TrackerLog(store.folder / name)
-        self._originals = KeptOriginals(store, StagingArea(store, name, roots), self._notes, consent.may_lose)
+        self._log = TrackerLog(store.folder / name)
+        self._originals = KeptOriginals(store, StagingArea(store, name, roots), self._log, consent.may_lose)
         self._before: dict[str, FileInfo | None] = {}
-        self._history = GitHistoryGuard(consent, lambda: self._before)
+        self._git_guard = GitHistoryGuard(consent, lambda: self._before)
         self._settled: dict[str, FileInfo | None] = {}
         self._active: dict[str, None] = {}  # an ordered set
         self._still_open: dict[str, FileInfo] = {}  # the active files that were open, as last seen
-        self._to_check: list[str] = []  # from the end. The user's own files go first
+        self._to_check: list[str] = []  # taken from the end, where the user's own files are put
         self._settled_names: dict[int, list[str]] = {}  # by inode, for files with several hard links
         self._hard_links: dict[tuple[int, int], list[str]] | None = None
 
     def add_roots(self, folders: Collection[str]) -> None:
+        """Track changes in these folders too."""
         self._roots += tuple(os.path.join(folder, "") for folder in folders)
 
     def resume(self) -> None:
-        """Take up the notes of a step that was killed."""
+        """Read back the tracker log of a step that was killed."""
         self._may_have_closed_folders = True
-        for key, info in self._notes.read():
+        for key, info in self._log.read():
             if key.startswith("/"):
                 self._before[key] = info
             elif info:
                 self._originals.copied[key] = info
 
     def before(self, call: FileCall) -> int:
+        """Keep all that a paused call may destroy. Returns 0, or the error number to fail the call with."""
         operation, path, destination, *_ = call
         is_covered = self._is_covered(path)
         if destination and is_covered != self._is_covered(destination):
@@ -92,6 +97,7 @@ class ChangeTracker:
                 return errno.EACCES  # its folder is closed, to the command as well
 
     def idle(self, unfinished: Collection[FileCall]) -> bool:
+        """Settle a few active paths while no call waits. Returns True if there are more to check."""
         with self.lock:
             busy = {path for call in unfinished for path in (call.path, call.destination) if path}
             busy |= set(map(os.path.dirname, busy))
@@ -108,16 +114,18 @@ class ChangeTracker:
             return bool(self._to_check)
 
     def failed(self, error: Exception) -> None:
+        """Note that a call was refused because `before` raised."""
         self.consent.note_failure(error)
 
     def ended(self) -> None:
+        """Stop tracking, once the command's last process has gone."""
         with self.lock:
             observe = Observer()
             for path, info in self._still_open.items():
                 if (now := _look(observe, path)) is None or now.inode != info.inode:
                     self._settled[path] = info
             self._active, self._still_open = {}, {}
-            self._notes.close()
+            self._log.close()
 
     def reopen(self) -> None:
         """Count what deskhand is about to tidy away after the command as a part of the step."""
@@ -133,6 +141,7 @@ class ChangeTracker:
             self._touch(path)
 
     def include_rename(self, source: str, destination: str) -> None:
+        """Count a rename that deskhand is about to make as the command's."""
         with self.lock:
             self._touch_folder_of(source)
             self._prepare_destination(
@@ -140,6 +149,7 @@ class ChangeTracker:
             )
 
     def changes(self) -> list[Change]:
+        """Return the paths whose state the command has changed, with their old content named."""
         with self.lock, OpenedFolders() as opened:
             completed = self._originals.complete([it for it in self._states(opened) if it.before or it.after])
         return [change for change in completed if differs(change.before, change.after)]
@@ -150,6 +160,7 @@ class ChangeTracker:
             return self._states(opened)
 
     def has_settled_changes(self) -> bool:
+        """Tell whether a job has finished with any path since its changes were last logged."""
         return bool(self._settled)
 
     def start_over(self, logged: Collection[Change]) -> None:
@@ -165,16 +176,16 @@ class ChangeTracker:
             it.path: info for it in logged if it.path in self._still_open and (info := _unnamed(it.after))
         }
         self._settled, self._hard_links = {}, None
-        self._history.forget_moves()
-        self._notes.clear()
+        self._git_guard.forget_moves()
+        self._log.clear()
         for key, info in (*self._before.items(), *self._originals.copied.items()):
-            self._notes.add(key, info)
+            self._log.add(key, info)
 
     def disown(self) -> None:
         """Treat what the job has made so far like anybody's files, because a new step begins."""
         self.own.clear()
         for path in self._active:
-            if (found := _status(path)) and (info := self._before[path]) and is_file(info):
+            if (found := _lstat(path)) and (info := self._before[path]) and is_file(info):
                 self._originals.add(found, info)
                 self._originals.keep_from_writing(path, found)
 
@@ -187,12 +198,15 @@ class ChangeTracker:
                 self._originals.keep_from_writing(path, found)
 
     def covers(self, paths: list[str]) -> bool:
-        return False  # it sees what the command does, and nothing that deskhand does itself
+        """Return False, as the tracker sees what the command does and nothing that deskhand does itself."""
+        return False
 
     def save(self) -> None:
-        self._notes.close()
+        """Close the tracker log, as there is no scan to remember."""
+        self._log.close()
 
     def as_json(self) -> dict[str, Any]:
+        """Return the name under which recovery finds the tracker log."""
         return {"tracked": self._name, "version": TRACKER_LOG_VERSION}
 
     def _states(self, opened: OpenedFolders) -> list[Change]:
@@ -212,7 +226,7 @@ class ChangeTracker:
         if found is None:
             if operation in (Operation.OPEN, Operation.CREATE):
                 self._touch_folder_of(path)
-                self._history.note_new(call)
+                self._git_guard.note_new(call)
             elif operation in (Operation.RENAME, Operation.LINK):  # its source may be a file with no name
                 return self._prepare_destination(call, None)
             return True
@@ -224,7 +238,7 @@ class ChangeTracker:
             self._may_have_closed_folders |= stat.S_ISDIR(found.st_mode)
             self._touch_other_names(found)
             return True
-        if operation is not Operation.SET_TIMES and not self._history.permits(call, path):
+        if operation is not Operation.SET_TIMES and not self._git_guard.permits(call, path):
             return False
         if operation is Operation.RENAME:
             self._touch_folder_of(path)
@@ -237,12 +251,13 @@ class ChangeTracker:
         return self._originals.keep_from_writing(path, found)
 
     def _prepare_destination(self, call: FileCall, source: os.stat_result | None) -> bool:
+        """Note and keep what a rename or link may replace. Returns False if it must not go on."""
         destination = call.destination
         found = self._touch(destination)
         self._touch_folder_of(destination)
         if call.operation is Operation.LINK or (found and call.flags & RENAME_NOREPLACE):
             return True
-        if found and not self._history.permits(call, destination):
+        if found and not self._git_guard.permits(call, destination):
             return False
         moves = [(call.path, destination, source)]
         if call.flags & RENAME_EXCHANGE:
@@ -257,13 +272,14 @@ class ChangeTracker:
         ]
         observe = Observer()
         for old, new in moved:
-            self._history.note_move(old, new)
+            self._git_guard.note_move(old, new)
             if new not in self._active:  # in a folder that is not empty, the rename is about to fail
-                self._note(new, _status(new) if found and observe(new) else None)
+                self._note(new, _lstat(new) if found and observe(new) else None)
         return True
 
     def _touch(self, path: str) -> os.stat_result | None:
-        found = _status(path)
+        """Make a path active, noting what is there if that is new. Returns its `lstat`."""
+        found = _lstat(path)
         if path in self._active:
             self._still_open.pop(path, None)
         else:
@@ -274,6 +290,7 @@ class ChangeTracker:
         return found
 
     def _touch_all_in(self, top: str) -> list[str]:
+        """Make everything below a folder active, and return those paths."""
         touched, folders = [], [top]
         with OpenedFolders() as opened:
             while folders:
@@ -292,11 +309,12 @@ class ChangeTracker:
             self._touch(folder)
 
     def _note(self, path: str, found: os.stat_result | None) -> None:
+        """Make a path active, and write down the state that undo must bring it back to."""
         info = describe(path, found, self._home) if found else None
         is_known = path in self._before
         # If someone else has changed it since the command did, theirs is the version to come back to.
         if not is_known or (path in self._settled and _has_changed(self._settled[path], info)):
-            self._notes.add(path, info)
+            self._log.add(path, info)
             self._before[path] = info
             if found and info and is_file(info) and info.identity not in self.own:
                 self._originals.add(found, info)
@@ -311,18 +329,19 @@ class ChangeTracker:
             return
         if self._hard_links is None:
             self._hard_links = {}
-            for path in (path for root in self._roots for path in _below(root[:-1])):
-                if (status := _status(path)) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+            for path in (path for root in self._roots for path in _paths_below(root[:-1])):
+                if (status := _lstat(path)) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
                     self._hard_links.setdefault((status.st_dev, status.st_ino), []).append(path)
         for path in filter(self._is_covered, self._hard_links.get((found.st_dev, found.st_ino), ())):
             self._touch(path)
 
     def _settle(self, path: str, observe: Observer, busy: Collection[str]) -> None:
+        """Settle a path, unless its file may still be written to."""
         is_open = _may_be_open_for_writing(path)  # first, so that no write can follow the look
         info = self._left_at(path, observe)
         if info and is_file(info) and info is not self._still_open.pop(path, None):
             is_shared = info.links > 1
-            if is_open or (is_shared and any(it and it.st_ino == info.inode for it in map(_status, busy))):
+            if is_open or (is_shared and any(it and it.st_ino == info.inode for it in map(_lstat, busy))):
                 self._still_open[path] = info
                 return
             if is_shared:
@@ -338,7 +357,7 @@ class ChangeTracker:
         return last_seen if last_seen and (info is None or info.inode != last_seen.inode) else info
 
 
-def _status(path: str) -> os.stat_result | None:
+def _lstat(path: str) -> os.stat_result | None:
     try:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -348,11 +367,11 @@ def _status(path: str) -> os.stat_result | None:
 def _look(observe: Observer, path: str) -> FileInfo | None:
     try:
         return observe(path)
-    except PermissionError:  # its folder is closed. Logged as gone, the original is kept
+    except PermissionError:  # its folder is closed, so it is logged as gone and the original is kept
         return None
 
 
-def _below(folder: str) -> Iterator[str]:
+def _paths_below(folder: str) -> Iterator[str]:
     for parent, folders, files in os.walk(folder):
         yield from (f"{parent}/{name}" for name in (*folders, *files))
 
@@ -362,13 +381,13 @@ def _has_changed(earlier: FileInfo | None, now: FileInfo | None) -> bool:
 
 
 def _unnamed(info: FileInfo | None) -> FileInfo | None:
-    """Return a file's node as a look at it would, without the name of its content."""
+    """Return a file's info as a look at it would, without the name of its content."""
     return info._replace(content="", version=0) if info and is_file(info) else info
 
 
 def _may_be_open_for_writing(path: str) -> bool:
     """Ask for a read lease, which the kernel refuses while anyone has the file open or mapped to write."""
-    if (found := _status(path)) is None or not stat.S_ISREG(found.st_mode):
+    if (found := _lstat(path)) is None or not stat.S_ISREG(found.st_mode):
         return False
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)

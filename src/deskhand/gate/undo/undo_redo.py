@@ -1,21 +1,24 @@
-"""Undo and redo. Both take back logged changes: a step's, or an undo's own."""
+"""Carries out `deskhand undo` and `deskhand redo`. Both take back logged changes: a step's, or an undo's."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NotRequired
 
 from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.gate.call import Call
 from deskhand.gate.policy.decisions import Mode
-from deskhand.gate.undo import git_repositories, history, restore, restore_plan, summary
+from deskhand.gate.undo import git_repositories, history, restore, summary
 from deskhand.gate.undo.changes import OpenedFolders, is_file, is_folder, outermost, within
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.locks import StepLock
 from deskhand.gate.undo.log import LoggedChange, StepId
-from deskhand.gate.undo.restore_plan import RestorePlan, as_whole_moves
+from deskhand.gate.undo.restore_plan import RestorePlan, as_whole_moves, plan_restore
+from deskhand.gate.undo.steps import RunningCall
+from deskhand.gate.workspace import Workspace
+from deskhand.record import CallRecord, Record
 
 if TYPE_CHECKING:
     from deskhand.gate.gate import Gate
@@ -24,6 +27,8 @@ MAX_LISTED = 1000
 
 
 class Reverted(TypedDict):
+    """Holds what an undo or a redo did to the files, as `--json` prints it."""
+
     run: str
     step: NotRequired[int]
     changes: list[summary.ChangeSummary]  # what was just done to the files
@@ -37,45 +42,48 @@ def undo(
     run: str | None = None,
     step: int | None = None,
     force: bool = False,
-    call: Call | None = None,
+    call: RunningCall | None = None,
 ) -> Reverted:
     """Take back a run, or one step of it: by default the newest run that changed this workspace."""
-    journal = _ready(gate)
+    journal = _writable_journal(gate)
     while True:
         chosen = run or last_step(journal).run
-        logged = pending(gate, chosen, step)
+        logged = pending(journal, gate.record, chosen, step)
         with journal.locked(_roots(logged), call) as lock:
             # Whoever held the workspace meanwhile may have changed it further, or undone this very run.
-            if (run or last_step(journal).run) == chosen and pending(gate, chosen, step) == logged:
-                with _opened(logged) as opened:
-                    result = _undo(gate, lock, logged, step, force, opened)
-                return result if step is None else {**result, "step": step}
+            if (run or last_step(journal).run) != chosen or pending(
+                journal, gate.record, chosen, step
+            ) != logged:
+                continue
+            with _reverter(journal, gate.workspace, lock, logged) as reverter:
+                result = reverter.undo(logged, gate.record.calls(chosen), step, force)
+            return result if step is None else {**result, "step": step}
 
 
 def redo(gate: "Gate") -> Reverted:
     """Take back the newest undo in this workspace."""
-    journal = _ready(gate)
+    journal = _writable_journal(gate)
     while newest := journal.log.newest_undo(journal.workspace):
         entry, run = newest
         logged = journal.log.of_entry(entry)
         with journal.locked(_roots(logged) if logged else [journal.workspace]) as lock:
             if journal.log.newest_undo(journal.workspace) == newest:
-                with _opened(logged) as opened:
-                    return _redo(gate, lock, run, entry, logged, opened)
+                with _reverter(journal, gate.workspace, lock, logged) as reverter:
+                    return reverter.redo(logged, run, entry)
     raise DeskhandError(Code.NOT_FOUND, "there is no undo to take back", "`deskhand history` lists the runs")
 
 
 def last_step(journal: Journal, runs: Sequence[str] | None = None) -> StepId:
+    """Return the workspace's newest step that is still to be undone, of `runs` if they are given."""
     if newest := journal.log.newest(journal.workspace, runs):
         return newest
     message = f"there is nothing to undo in {journal.workspace}"
     raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; see also --workspace")
 
 
-def pending(gate: "Gate", run: str, step: int | None) -> list[LoggedChange]:
-    """The changes of a run or a step that have not been undone."""
-    logged = history.logged_changes(gate, run, step)
-    waiting = [it for it in logged if not it.undone]
+def pending(journal: Journal, record: Record, run: str, step: int | None) -> list[LoggedChange]:
+    """Return the changes of a run or a step that have not been undone. Raises NOT_FOUND if there are none."""
+    waiting = [it for it in history.logged_changes(journal.log, record, run, step) if not it.undone]
     if not any(it.change.visible for it in waiting):
         message = f"{summary.name_run(run, step)} is already undone"
         raise DeskhandError(Code.NOT_FOUND, message, "`deskhand redo` takes back the last undo")
@@ -83,6 +91,7 @@ def pending(gate: "Gate", run: str, step: int | None) -> list[LoggedChange]:
 
 
 def as_text(result: Reverted, verb: str, limit: int = 50) -> str:
+    """Render a result for a terminal, under a heading that starts with `verb`, such as "Undid"."""
     lines = [f"{verb} {summary.name_run(result['run'], result.get('step'))}"]
     lines += [f"  {summary.format_line(item)}" for item in result["changes"][:limit]]
     if result["count"] > limit:
@@ -90,7 +99,8 @@ def as_text(result: Reverted, verb: str, limit: int = 50) -> str:
     return "\n".join(lines + [f"note: {warning}" for warning in result["warnings"]])
 
 
-def _ready(gate: "Gate") -> Journal:
+def _writable_journal(gate: "Gate") -> Journal:
+    """Return the gate's journal, brought up to date, unless the mode forbids changing files."""
     if gate.mode == Mode.READ_ONLY:
         raise DeskhandError(
             Code.DENIED, "undo and redo change files", "read-only mode forbids it; use --mode ask"
@@ -101,139 +111,141 @@ def _ready(gate: "Gate") -> Journal:
 
 
 def _roots(logged: Sequence[LoggedChange]) -> list[str]:
+    """Return the folders to lock: the workspace, and whatever the changes touched outside it."""
     workspace = logged[0].step.workspace
     return [workspace, *outermost(it.change.path for it in logged if not within(it.change.path, workspace))]
 
 
+@dataclass(frozen=True)
+class _Reverter:
+    """Plans, checks and applies one undo or redo, while its paths are locked."""
+
+    journal: Journal
+    workspace: Workspace
+    lock: StepLock
+    opened: OpenedFolders
+
+    def undo(
+        self, logged: list[LoggedChange], calls: Sequence[CallRecord], number: int | None, force: bool
+    ) -> Reverted:
+        """Take back the changes of a run that made these calls, or of its step with this number."""
+        log, store = self.journal.log, self.journal.store
+        step = logged[0].step
+        chosen = [it for it in logged if force or it.change.attributed]
+        passed_over = [
+            it.change.path for it in logged if it.change.visible and not (force or it.change.attributed)
+        ]
+        if not any(it.change.visible for it in chosen):
+            message = f"these may be your own changes or a background job's: {self._name(passed_over)}"
+            hint = "--force undoes them, and redo brings them back"
+            raise self._refusal(Code.CONFLICT, message, hint, passed_over)
+        chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
+        began = min(call.started for call in calls if call.step >= (step.number or 0))
+        changes = as_whole_moves([it.change for it in chosen])
+        changes, used_repositories = git_repositories.reconcile(changes, store, began, self.opened.infos)
+        plan = plan_restore(changes, store, step.workspace, self.opened.infos)
+        if number is not None:
+            plan.leave_kept(log.displaced_by(step.run, besides=chosen))
+        if not force:
+            self._refuse_conflicts(
+                plan, "--force undoes it all the same and keeps your version, which redo brings back"
+            )
+            self._refuse_losses(plan)
+        losses = summary.loss_warnings(
+            (it for it in changes if not it.before or it.path in plan.lost), self.workspace
+        )
+        warnings = [
+            *losses,
+            *summary.repository_warnings(used_repositories, self.workspace),
+            *history.irreversible_warnings(calls, number),
+        ]
+        if passed_over:
+            warnings.append(
+                f"unattributed, and so left: {self._name(passed_over)}. "
+                f"`deskhand undo {step.run} --force` undoes them"
+            )
+
+        def write_log() -> None:
+            log.mark_undone(chosen, log.add(StepId(step.workspace, step.run, None), plan.changes()))
+
+        result = self._apply(step.run, plan, write_log, warnings)
+        if losses and not result["count"]:
+            message = f"no file was restored. {'; '.join(result['warnings'])}"
+            raise DeskhandError(Code.FAILED, message, "the next undo goes further back")
+        return result
+
+    def redo(self, logged: list[LoggedChange], run: str, entry: int) -> Reverted:
+        """Take back the changes that an undo of this run logged as this entry."""
+        log, store = self.journal.log, self.journal.store
+        changes, used_repositories = git_repositories.reconcile(
+            [it.change for it in logged], store, log.time_of(entry), self.opened.infos
+        )
+        plan = plan_restore(changes, store, self.journal.workspace, self.opened.infos, fills_gaps=True)
+        plan.leave_kept(log.displaced_by(run, redone=entry))
+        self._refuse_conflicts(plan, "move your version aside, then redo again")
+        warnings = summary.repository_warnings(used_repositories, self.workspace)
+        return self._apply(run, plan, lambda: log.remove_undo(entry), warnings)
+
+    def _refuse_conflicts(self, plan: RestorePlan, hint: str) -> None:
+        if plan.conflicts:
+            message = f"changed since by someone else: {self._name(plan.conflicts)}"
+            raise self._refusal(Code.CONFLICT, message, hint, plan.conflicts)
+
+    def _refuse_losses(self, plan: RestorePlan) -> None:
+        """Refuse where the store has failed, or where undo might remove what a lost file was turned into."""
+        hint = "--force undoes the rest"
+        if plan.missing:
+            message = (
+                f"cannot restore {self._name(plan.missing)}: "
+                "the saved copy is gone, or the file was moved away since"
+            )
+            raise self._refusal(Code.FAILED, message, hint, plan.missing)
+        if plan.destroyed and any(is_file(swap.seen) and not swap.wanted for swap in plan.swaps.values()):
+            message = (
+                f"cannot restore {self._name(plan.destroyed)}, "
+                "and the files that undo would remove may be all that is left of it"
+            )
+            raise self._refusal(Code.FAILED, message, hint, plan.destroyed)
+
+    def _apply(
+        self, run: str, plan: RestorePlan, write_log: Callable[[], None], warnings: list[str]
+    ) -> Reverted:
+        journal = self.journal
+        planned = list(plan.swaps)
+        try:
+            with journal.jobs_paused(planned):
+                renamed = restore.apply(plan, run, self.lock, journal.store, journal.log, write_log)
+            self.opened.leave(planned)
+        except OSError as error:
+            state = "the next command will finish the rest" if self.lock.has_work() else "nothing was changed"
+            raise DeskhandError(Code.FAILED, explain(error).message, f"{state}; mend that first") from error
+        remarks = {
+            "not restored, as the saved copy is gone": plan.missing,
+            "left in place, as undo cannot safely remove it": plan.left,
+            "restored under another name, as its own was taken": renamed,
+        }
+        warnings += [f"{text}: {self._name(paths)}" for text, paths in remarks.items() if paths]
+        done = summary.net_changes(plan.changes())
+        listed = [summary.summarize(*pair, self.workspace) for pair in done[:MAX_LISTED]]
+        result = Reverted(run=run, changes=listed, count=len(done), warnings=warnings)
+        return {**result, "truncated": True} if len(done) > MAX_LISTED else result
+
+    def _refusal(self, code: Code, message: str, hint: str, paths: Sequence[str]) -> DeskhandError:
+        shown = [self.workspace.show(Path(path)) for path in sorted(set(paths))[:MAX_LISTED]]
+        return DeskhandError(code, message, f"nothing was changed; {hint}", {"paths": shown})
+
+    def _name(self, paths: Sequence[str]) -> str:
+        return summary.name_paths(paths, self.workspace)
+
+
 @contextmanager
-def _opened(logged: Sequence[LoggedChange]) -> Iterator[OpenedFolders]:
+def _reverter(
+    journal: Journal, workspace: Workspace, lock: StepLock, logged: Sequence[LoggedChange]
+) -> Iterator[_Reverter]:
+    """Yield a reverter, with any closed folders on the way to the changes opened for it."""
     with OpenedFolders() as opened:
         opened.open_above(it.change.path for it in logged)
         for it in logged:
             if is_folder(it.change.after):
                 opened.open(it.change.path)
-        yield opened
-
-
-def _undo(
-    gate: "Gate",
-    lock: StepLock,
-    logged: list[LoggedChange],
-    number: int | None,
-    force: bool,
-    opened: OpenedFolders,
-) -> Reverted:
-    log, store, workspace = gate.journal.log, gate.journal.store, gate.workspace
-    step = logged[0].step
-    unattributed = (
-        [] if force else [it.change.path for it in logged if not it.change.attributed and it.change.visible]
-    )
-    chosen = [it for it in logged if force or it.change.attributed]
-    if not any(it.change.visible for it in chosen):
-        names = summary.name_paths(unattributed, workspace)
-        message = f"these may be your own changes or a background job's: {names}"
-        raise _refusal(
-            gate, Code.CONFLICT, message, "--force undoes them, and redo brings them back", unattributed
-        )
-    chosen = sorted({*chosen, *log.unseen_after(step.workspace, chosen[0].entry)})
-    began = min(call.started for call in gate.record.calls(step.run) if call.step >= (step.number or 0))
-    changes, kept = git_repositories.reconcile(
-        as_whole_moves([it.change for it in chosen]), store, began, opened.infos
-    )
-    plan = restore_plan.plan_restore(changes, store, step.workspace, opened.infos)
-    if number is not None:
-        plan.leave_kept(log.displaced_by(step.run, besides=chosen))
-    if not force:
-        _check(gate, plan, "--force undoes it all the same and keeps your version, which redo brings back")
-        _check_losses(gate, plan)
-    warnings = summary.loss_warnings(
-        (it for it in changes if not it.before or it.path in plan.lost), workspace
-    )
-    unrestored = bool(warnings)
-    warnings += summary.repository_warnings(kept, workspace)
-    warnings += history.beyond_files(gate, step.run, number)
-    if unattributed:
-        names = summary.name_paths(unattributed, workspace)
-        warnings.append(f"unattributed, and so left: {names}. `deskhand undo {step.run} --force` undoes them")
-
-    def record() -> None:
-        log.mark_undone(chosen, log.add(StepId(step.workspace, step.run, None), plan.changes()))
-
-    result = _carry_out(gate, lock, step.run, plan, record, warnings, opened)
-    if unrestored and not result["count"]:
-        message = f"no file was restored. {'; '.join(result['warnings'])}"
-        raise DeskhandError(Code.FAILED, message, "the next undo goes further back")
-    return result
-
-
-def _redo(
-    gate: "Gate", lock: StepLock, run: str, entry: int, logged: list[LoggedChange], opened: OpenedFolders
-) -> Reverted:
-    journal = gate.journal
-    undone_at = journal.log.time_of(entry)
-    changes, kept = git_repositories.reconcile(
-        [it.change for it in logged], journal.store, undone_at, opened.infos
-    )
-    plan = restore_plan.plan_restore(changes, journal.store, journal.workspace, opened.infos, fills_gaps=True)
-    plan.leave_kept(journal.log.displaced_by(run, redone=entry))
-    _check(gate, plan, "move your version aside, then redo again")
-    warnings = summary.repository_warnings(kept, gate.workspace)
-    return _carry_out(gate, lock, run, plan, lambda: journal.log.remove_undo(entry), warnings, opened)
-
-
-def _check(gate: "Gate", plan: RestorePlan, hint: str) -> None:
-    if plan.conflicts:
-        message = f"changed since by someone else: {summary.name_paths(plan.conflicts, gate.workspace)}"
-        raise _refusal(gate, Code.CONFLICT, message, hint, plan.conflicts)
-
-
-def _check_losses(gate: "Gate", plan: RestorePlan) -> None:
-    """Refuse where the store has failed, or where undo might remove what a lost file was turned into."""
-    hint = "--force undoes the rest"
-    if plan.missing:
-        names = summary.name_paths(plan.missing, gate.workspace)
-        message = f"cannot restore {names}: the saved copy is gone, or the file was moved away since"
-        raise _refusal(gate, Code.FAILED, message, hint, plan.missing)
-    if plan.destroyed and any(is_file(swap.seen) and not swap.wanted for swap in plan.swaps.values()):
-        names = summary.name_paths(plan.destroyed, gate.workspace)
-        message = (
-            f"cannot restore {names}, and the files that undo would remove may be all that is left of it"
-        )
-        raise _refusal(gate, Code.FAILED, message, hint, plan.destroyed)
-
-
-def _refusal(gate: "Gate", code: Code, message: str, hint: str, paths: Sequence[str]) -> DeskhandError:
-    shown = [gate.workspace.show(Path(path)) for path in sorted(set(paths))[:MAX_LISTED]]
-    return DeskhandError(code, message, f"nothing was changed; {hint}", {"paths": shown})
-
-
-def _carry_out(
-    gate: "Gate",
-    lock: StepLock,
-    run: str,
-    plan: RestorePlan,
-    record: Callable[[], None],
-    warnings: list[str],
-    opened: OpenedFolders,
-) -> Reverted:
-    journal, workspace = gate.journal, gate.workspace
-    planned = list(plan.swaps)
-    try:
-        with journal.jobs_paused(planned):
-            beside = restore.apply(plan, run, lock, journal.store, journal.log, record)
-        opened.leave(planned)
-    except OSError as error:
-        state = "the next command will finish the rest" if lock.has_work() else "nothing was changed"
-        raise DeskhandError(Code.FAILED, explain(error).message, f"{state}; mend that first") from error
-    remarks = {
-        "not restored, as the saved copy is gone": plan.missing,
-        "left in place, as undo cannot safely remove it": plan.left,
-        "restored under another name, as its own was taken": beside,
-    }
-    warnings += [
-        f"{text}: {summary.name_paths(paths, workspace)}" for text, paths in remarks.items() if paths
-    ]
-    done = summary.net_changes(plan.changes())
-    item = [summary.summarize(*pair, workspace) for pair in done[:MAX_LISTED]]
-    result = Reverted(run=run, changes=item, count=len(done), warnings=warnings)
-    return {**result, "truncated": True} if len(done) > MAX_LISTED else result
+        yield _Reverter(journal, workspace, lock, opened)

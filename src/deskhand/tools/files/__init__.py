@@ -1,1 +1,1 @@
-"""Tools for files and folders."""
+"""Holds the tools for files and folders."""

@@ -1,4 +1,4 @@
-"""Making, moving, copying and deleting files and folders."""
+"""Holds the tools `make_directory`, `move_path`, `copy_path` and `delete_path`."""
 
 import os
 from collections.abc import Iterator
@@ -16,26 +16,34 @@ from deskhand.gate.tool import DeletablePath, MovablePath, NewPath, ReadablePath
 from deskhand.tools.files.list_search import note_omissions
 
 
-class Made(TypedDict):
+class MadeFolder(TypedDict):
+    """Holds the result of `make_directory`. `created` is false if the folder was there already."""
+
     path: str
     created: bool
 
 
-class Moved(TypedDict):
+class MovedPath(TypedDict):
+    """Holds the result of `move_path`."""
+
     source: str
     destination: str
 
 
-class CopiedPath(Moved):
+class CopiedPath(MovedPath):
+    """Holds the result of `copy_path`, with the number of files copied."""
+
     files: int
 
 
-class Deleted(TypedDict):
+class DeletedPath(TypedDict):
+    """Holds the result of `delete_path`."""
+
     path: str
 
 
 def _contents(call: Call, path: Path) -> Iterator[str]:
-    """A path, and all that it holds."""
+    """Yield the lines of a preview: a path, and all that it holds."""
     shown = call.workspace.show(path)
     if entries.is_link(path) or not path.is_dir():
         what = "a link" if entries.is_link(path) else previews.size_in_words(path.stat().st_size)
@@ -46,14 +54,14 @@ def _contents(call: Call, path: Path) -> Iterator[str]:
 
 
 def refuse_folder_for_file(source: Path, destination: str) -> None:
-    """A path loses its closing slash, and the file would take the name of the folder that was meant."""
+    """Refuse a file's destination that ends in a slash, or it would take the folder's name."""
     if destination.endswith(("/", os.sep)) and source.is_file():
         hint = f"`destination` is the whole new path, as {destination}{source.name}"
         raise DeskhandError(Code.INVALID_ARGS, f"{destination} names a folder", hint)
 
 
 def _require_new(call: Call, source: Path, destination: Path) -> None:
-    """Says what was probably meant by a destination that is a folder."""
+    """Refuse a destination that is a folder, with a hint at the path that was probably meant."""
     if destination.is_dir() and not (source.exists() and source.samefile(destination)):
         source.lstat()
         message = f"{call.workspace.show(destination)} already exists"
@@ -63,6 +71,7 @@ def _require_new(call: Call, source: Path, destination: Path) -> None:
 
 
 def spare_workspace(call: Call, path: Path) -> None:
+    """Refuse to move or delete the workspace, or a folder above it."""
     if call.workspace.root.is_relative_to(path):
         message = "the workspace itself cannot be moved or deleted"
         raise DeskhandError(Code.DENIED, message, "name the files or folders in it")
@@ -73,7 +82,7 @@ def _make_intent(call: Call, path: Path) -> Intent:
 
 
 @tool(effect=Effect.WRITE, intent=_make_intent)
-def make_directory(call: Call, path: NewPath) -> Made:
+def make_directory(call: Call, path: NewPath) -> MadeFolder:
     """Make an empty folder. Writing, moving and copying make the folders that they need by themselves."""
     created = not path.is_dir()
     path.mkdir(parents=True, exist_ok=True)
@@ -91,7 +100,7 @@ def _move_intent(call: Call, source: Path, destination: Path) -> Intent:
     intent=_move_intent,
     render=lambda data: f"moved {data['source']} to {data['destination']}",
 )
-def move_path(call: Call, source: MovablePath, destination: NewPath) -> Moved:
+def move_path(call: Call, source: MovablePath, destination: NewPath) -> MovedPath:
     """Move or rename one file or folder; `destination` is its whole new path. Never overwrites."""
     _require_new(call, source, destination)
     move.move_entry(source, destination)
@@ -146,7 +155,7 @@ def _require_deletable(call: Call, path: Path, recursive: bool) -> None:
 
 
 @tool(effect=Effect.WRITE, core=True, intent=_delete_intent, render=lambda data: f"deleted {data['path']}")
-def delete_path(call: Call, path: DeletablePath, recursive: bool = False) -> Deleted:
+def delete_path(call: Call, path: DeletablePath, recursive: bool = False) -> DeletedPath:
     """Delete a file, or with `recursive` a folder and all that it holds."""
     _require_deletable(call, path, recursive)
     write.remove(path)

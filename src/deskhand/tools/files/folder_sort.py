@@ -1,4 +1,4 @@
-"""Moving many files in one step."""
+"""Holds the tool `move_files`, which sorts a folder or makes a list of moves in one step."""
 
 import os
 import re
@@ -27,30 +27,38 @@ _BETWEEN_GLOBS = re.compile(r"(?:[,;]|\s+(?=\*\.))(?![^{]*})")
 
 @with_config(ConfigDict(extra="forbid"))
 class Move(TypedDict):
+    """Names one file's old and new path."""
+
     source: str
     destination: str
 
 
 @with_config(ConfigDict(extra="forbid"))
 class SortRule(TypedDict):
+    """Sends the files that fit a glob, and perhaps an age or a size, to a folder."""
+
     glob: str
     to: Annotated[str, Field(description="a folder, relative to `folder`")]
     older_than: NotRequired[str]
     min_size: NotRequired[str]
 
 
-class Skipped(TypedDict):
+class SkippedFile(TypedDict):
+    """Names a file that stays where it is, and why."""
+
     path: str
     reason: str
 
 
 class MovedFiles(TypedDict):
+    """Holds the result of `move_files`: the counts in full, and the lists up to a limit."""
+
     dry_run: bool
     moved: int
     folders: dict[str, int]
     moves: list[Move]
     renamed: list[Move]
-    skipped: list[Skipped]
+    skipped: list[SkippedFile]
     truncated: bool
 
 
@@ -86,13 +94,13 @@ def _plan(
     ]
     from_elsewhere = ("~/", f"{call.workspace.show(folder)}/")  # "Downloads/PDF" is not meant to nest
     place = cache(lambda to: resolve(to if to.startswith(from_elsewhere) else folder / to))
-    why_spared = _sparing(call, _left(call, folder, leave) if leave else set())
+    why_spared = _reasons_to_stay(call, _names_to_leave(call, folder, leave) if leave else set())
     add_sorted(plan, folder, tests, by, place, why_spared)
     return plan
 
 
-def _left(call: Call, folder: Path, leave: str) -> set[str]:
-    """The names in `folder` that `leave` fits."""
+def _names_to_leave(call: Call, folder: Path, leave: str) -> set[str]:
+    """Return the names in `folder` that the globs in `leave` fit."""
     names, show = os.listdir(folder), call.workspace.show
     if leave in names:  # a name may hold a comma
         return {leave}
@@ -101,12 +109,14 @@ def _left(call: Call, folder: Path, leave: str) -> set[str]:
     for glob in filter(None, _BETWEEN_GLOBS.split(re.sub(r"\s*([,;])\s*", r"\1", leave.strip()))):
         fits = compile_glob(glob)
         found = {name for name in names if any(map(fits, spellings[name]))}
-        call.notes += [] if found else [f"in `leave`, {glob} fits no file"]
+        if not found:
+            call.notes.append(f"in `leave`, {glob} fits no file")
         left |= found
     return left
 
 
-def _sparing(call: Call, left: set[str]) -> Callable[[Path], str | None]:
+def _reasons_to_stay(call: Call, left: set[str]) -> Callable[[Path], str | None]:
+    """Return a function that says why a file must stay, or gives None if it may move."""
     may_read, scope = call.read_filter(), call.gate.policy.scope
 
     def why(file: Path) -> str | None:
@@ -135,11 +145,11 @@ def _intent(
     return Intent(
         effect=Effect.READ if dry_run else Effect.WRITE,
         paths=(*uses, PathUse(folder, Access.INSPECT)),
-        preview=lambda: "\n".join(_lines(_outcome(call, plan, True, MAX_MOVES), previews.MAX_LINES // 4)),
+        preview=lambda: "\n".join(_render(_result(call, plan, True, MAX_MOVES), previews.MAX_LINES // 4)),
     )
 
 
-def _outcome(call: Call, plan: MovePlan, dry_run: bool, limit: int) -> MovedFiles:
+def _result(call: Call, plan: MovePlan, dry_run: bool, limit: int) -> MovedFiles:
     show = call.workspace.show
 
     def listed(pairs: list[tuple[Path, Path]]) -> list[Move]:
@@ -157,9 +167,10 @@ def _outcome(call: Call, plan: MovePlan, dry_run: bool, limit: int) -> MovedFile
     }
 
 
-def _lines(data: MovedFiles, most: int = _RENDERED) -> Iterator[str]:
+def _render(data: MovedFiles, most: int = _RENDERED) -> Iterator[str]:
     folders = ", ".join(f"{count} to {name}" for name, count in list(data["folders"].items())[:30])
-    yield f"{'would move' if data['dry_run'] else 'moved'} {data['moved']} files{folders and ': '}{folders}"
+    headline = f"{'would move' if data['dry_run'] else 'moved'} {data['moved']} files"
+    yield f"{headline}: {folders}" if folders else headline
     sections = {
         "left in place": [f"{file['path']}: {file['reason']}" for file in data["skipped"]],
         "renamed, as the name was taken": [f"{m['source']} -> {m['destination']}" for m in data["renamed"]],
@@ -167,11 +178,11 @@ def _lines(data: MovedFiles, most: int = _RENDERED) -> Iterator[str]:
     }
     for heading, lines in sections.items():
         if lines:
-            yield f"{heading}{f' (the first {most})' if len(lines) > most else ''}:"
+            yield f"{heading} (the first {most}):" if len(lines) > most else f"{heading}:"
             yield from (f"  {line}" for line in lines[:most])
 
 
-@tool(effect=Effect.WRITE, intent=_intent, render=lambda data: "\n".join(_lines(data)))
+@tool(effect=Effect.WRITE, intent=_intent, render=lambda data: "\n".join(_render(data)))
 def move_files(
     call: Call,
     folder: Annotated[InspectedPath, Refers.FOLDER] = Path(),
@@ -204,10 +215,10 @@ def move_files(
         plan.moves = [move for move in plan.moves if move[0] not in failed]
         plan.renamed = [move for move in plan.renamed if move[0] not in failed]
         call.notes.append(f"{len(failed)} moves failed; `skipped` says why")
-    outcome = _outcome(call, plan, dry_run, limit)
-    if outcome["truncated"]:
+    result = _result(call, plan, dry_run, limit)
+    if result["truncated"]:
         rest = "a higher limit lists them all" if dry_run else "`diff` lists every move"
         call.notes.append(f"{len(plan.skipped)} left in place; the lists are cut at {limit}, and {rest}")
     if not (plan.moves or plan.skipped):
         call.notes.append("no file directly in `folder` fits; a glob is written as *.pdf or *.{jpg,png}")
-    return outcome
+    return result

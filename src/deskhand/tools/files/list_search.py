@@ -1,4 +1,4 @@
-"""Listing, describing and searching."""
+"""Holds the tools `file_info`, `list_directory` and `search_files`, which also looks inside documents."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.previews import size_in_words
+from deskhand.files.previews import first_few, size_in_words
 from deskhand.files.read import read_bytes
 from deskhand.files.regex import Matcher, compile_regex
 from deskhand.files.search import around_match, matching_lines
@@ -32,105 +32,36 @@ _SUFFIXES = (*reader.SUFFIXES, *_WORKBOOKS, ".docm", ".doc", ".ppt", ".odt", ".o
 SEARCH_SECONDS = 30
 SEARCH_DEPTH = 50
 
+EntryType = Literal["file", "directory", "symlink", "other"]
+_TYPES: dict[int, EntryType] = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
+
 Count = Annotated[int, Field(ge=1)]
 Offset = Annotated[int, Field(ge=0)]
 Size = Annotated[str | None, Field(description="as 10MB")]
 Age = Annotated[str | None, Field(description="as 7d or 2025-01-31")]
 
 
-def is_document(path: str) -> bool:
-    if not path.lower().endswith(_SUFFIXES):
-        return False
-    with open(path, "rb") as file:
-        return reader.is_document(file.read(1024))
-
-
-class _OutOfTime(DeskhandError):
-    """The documents have had their share of the search's time."""
-
-
-class DocumentSearch:
-    """The documents of one search, and those among them that it could not look into."""
-
-    def __init__(self, checkpoint: Callable[[], None]) -> None:
-        self._checkpoint = checkpoint
-        self._seconds_left: float = DOCUMENT_SECONDS
-        self.unread: list[str] = []
-        self.unreached: list[str] = []
-
-    def matching_lines(self, path: str, shown: str, matches: Matcher) -> list[tuple[int, str]]:
-        """Return each matching line with its number in `read_file`, or a row with that in its sheet."""
-        deadline = time.monotonic() + self._seconds_left
-
-        def checkpoint() -> None:
-            self._checkpoint()
-            if time.monotonic() >= deadline:
-                raise _OutOfTime(Code.TIMEOUT, "no time is left for documents")
-
-        try:
-            checkpoint()
-            lines = self._lines(Path(path), shown, checkpoint)
-            return [
-                (number, label + around_match(line, matches))
-                for number, label, line in lines
-                if matches(line)
-            ]
-        except _OutOfTime:
-            self.unreached.append(shown)
-        except DeskhandError as error:
-            if error.code in (Code.INTERRUPTED, Code.TIMEOUT):
-                raise
-            self.unread.append(shown)
-        finally:
-            self._seconds_left = deadline - time.monotonic()
-        return []
-
-    def notes(self) -> Iterator[str]:
-        narrow = "narrow the search with `path` or `glob`"
-        causes = (
-            (self.unread, "could not be searched in full, being scans, damaged or in another format"),
-            (
-                self.unreached,
-                f"were not reached in {DOCUMENT_SECONDS} s; {narrow}",
-            ),
-        )
-        for names, cause in causes:
-            if names:
-                yield f"{len(names)} documents ({', '.join(names[:5])}{', …' if names[5:] else ''}) {cause}"
-
-    def _lines(
-        self, path: Path, shown: str, checkpoint: Callable[[], None]
-    ) -> Iterator[tuple[int, str, str]]:
-        data = read_bytes(path, reader.MAX_BYTES)
-        if path.suffix.lower() in _WORKBOOKS:
-            from deskhand.tables.workbooks import every_row
-
-            for sheet, number, cells in every_row(data, shown):
-                checkpoint()
-                yield number, f"[{sheet}] ", " | ".join(" ".join(cell.splitlines()) for cell in cells)
-            return
-        document = reader.read_document(data, shown, lambda *_: False, checkpoint)
-        if document.notes:
-            self.unread.append(shown)
-        for number, line in enumerate(document.text.encode().splitlines(), 1):
-            yield number, "", " ".join(line.decode().split())  # a page's layout pads its words
-
-
 class FileEntry(TypedDict):
+    """Describes one file, folder or link."""
+
     path: str
-    type: Literal["file", "directory", "symlink", "other"]
+    type: EntryType
     size: int
     modified: str
     permissions: str
 
 
 class FolderListing(TypedDict):
+    """Holds one page of a folder's entries, and how many there are in all."""
+
     entries: list[FileEntry]
     total: int
     truncated: bool
 
 
 class SearchMatch(TypedDict):
+    """Holds a matching line, or in a search by name a file with its size and time."""
+
     path: str
     line: int | None
     text: str | None
@@ -139,19 +70,19 @@ class SearchMatch(TypedDict):
 
 
 class SearchMatches(TypedDict):
+    """Holds one page of matches, and whether there may be more."""
+
     matches: list[SearchMatch]
     truncated: bool
 
 
 def _entry(shown: str, status: os.stat_result) -> FileEntry:
-    kinds: dict[int, Literal["file", "directory", "symlink"]]
-    kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
-    kind = kinds.get(stat.S_IFMT(status.st_mode))
+    kind = _TYPES.get(stat.S_IFMT(status.st_mode), "other")
     modified = datetime.fromtimestamp(status.st_mtime, UTC).astimezone().isoformat(timespec="seconds")
     size = 0 if kind == "directory" else status.st_size
     return {
         "path": shown,
-        "type": kind or "other",
+        "type": kind,
         "size": size,
         "modified": modified,
         "permissions": stat.filemode(status.st_mode)[1:],
@@ -159,25 +90,23 @@ def _entry(shown: str, status: os.stat_result) -> FileEntry:
 
 
 def _prefix(call: Call, folder: Path) -> str:
+    """Return what stands before a name in this folder when it is shown."""
     return "" if folder == call.workspace.root else call.workspace.show(folder).rstrip("/") + "/"
 
 
 def note_omissions(call: Call, walk: Walk) -> None:
+    """Add a note to the call's result on what a walk could not or might not read."""
     for paths, why in ((walk.withheld, "the policy withholds"), (walk.unreadable, "could not be read")):
         if paths:
-            names = ", ".join(call.workspace.show(Path(path)) for path in paths[:5])
-            call.notes.append(f"left out {len(paths)} that {why}: {names}{', …' if paths[5:] else ''}")
+            names = first_few([call.workspace.show(Path(path)) for path in paths[:6]])
+            call.notes.append(f"left out {len(paths)} that {why}: {names}")
 
 
-def _render_listing(data: FolderListing) -> str:
-    lines = (
-        f"{entry['path']}/"
-        if entry["type"] == "directory"
-        else f"{entry['path']}  {size_in_words(entry['size']) if entry['type'] == 'file' else entry['type']}"
-        f"  {entry['modified'][:10]}"
-        for entry in data["entries"]
-    )
-    return "\n".join(lines) or "(nothing)"
+def _render_entry(entry: FileEntry) -> str:
+    if entry["type"] == "directory":
+        return f"{entry['path']}/"
+    about = size_in_words(entry["size"]) if entry["type"] == "file" else entry["type"]
+    return f"{entry['path']}  {about}  {entry['modified'][:10]}"
 
 
 @tool(effect=Effect.READ)
@@ -186,7 +115,11 @@ def file_info(call: Call, path: InspectedPath) -> FileEntry:
     return _entry(call.workspace.show(path), path.stat())
 
 
-@tool(effect=Effect.READ, core=True, render=_render_listing)
+@tool(
+    effect=Effect.READ,
+    core=True,
+    render=lambda data: "\n".join(map(_render_entry, data["entries"])) or "(nothing)",
+)
 def list_directory(
     call: Call,
     path: Annotated[InspectedPath, Refers.FOLDER] = Path(),
@@ -209,23 +142,24 @@ def list_directory(
     return {"entries": entries, "total": len(found), "truncated": len(found) > end}
 
 
-def _render_matches(data: SearchMatches) -> str:
-    lines = (
-        f"{match['path']}:{match['line']}: {match['text']}"
-        if match["line"]
-        else f"{match['path']}  {size_in_words(match['size'])}  {match['modified'][:10]}"
-        if "size" in match
-        else f"{match['path']}/"
-        for match in data["matches"]
-    )
-    return "\n".join(lines) or "(no matches)"
+def _render_match(match: SearchMatch) -> str:
+    if match["line"]:
+        return f"{match['path']}:{match['line']}: {match['text']}"
+    if "size" in match:
+        return f"{match['path']}  {size_in_words(match['size'])}  {match['modified'][:10]}"
+    return f"{match['path']}/"
 
 
 def _search_intent(path: Path, pattern: str | None) -> Intent:
     return Intent(paths=(PathUse(path, Access.READ if pattern else Access.INSPECT),), excerpts=True)
 
 
-@tool(effect=Effect.READ, core=True, intent=_search_intent, render=_render_matches)
+@tool(
+    effect=Effect.READ,
+    core=True,
+    intent=_search_intent,
+    render=lambda data: "\n".join(map(_render_match, data["matches"])) or "(no matches)",
+)
 def search_files(
     call: Call,
     pattern: Annotated[str | None, Field(description="a regex for the text; (?i) ignores case")] = None,
@@ -250,16 +184,18 @@ def search_files(
     folder = path if stat.S_ISDIR(path.stat().st_mode) else path.parent
     walk = Walk(folder, depth, None if include_ignored else top, call.read_filter(), checkpoint)
     prefix = _prefix(call, folder)
-    everything = iter(walk) if folder == path else (f for f in Walk(folder, 1) if f[0] == path.name)
-    # A glob may be written from the workspace as well as from `path`.
-    either = selects if not (prefix and glob) else lambda f: selects(f) or selects((prefix + f[0], f[1]))
-    found = sort_entries(filter(either, everything), sort)
-    documents = DocumentSearch(checkpoint)
+    everything = iter(walk) if folder == path else (it for it in Walk(folder, 1) if it[0] == path.name)
+    if prefix and glob:  # a glob may be written from the workspace as well as from `path`
+        chosen = (it for it in everything if selects(it) or selects((prefix + it[0], it[1])))
+        found = sort_entries(chosen, sort)
+    else:
+        found = sort_entries(filter(selects, everything), sort)
+    documents = _DocumentSearch(checkpoint)
     if pattern:
         may_read = walk.may_read if folder == path else lambda _: True  # a named file has passed the policy
-        results = _lines(found, prefix, compile_regex(pattern), walk, may_read, documents)
+        results = _line_matches(found, prefix, compile_regex(pattern), walk, may_read, documents)
     else:
-        results = _names(found, prefix)
+        results = _name_matches(found, prefix)
     matches: list[SearchMatch] = []
     try:
         matches.extend(islice(results, min(offset, 10**12), min(offset + limit + 1, 10**12)))
@@ -272,7 +208,7 @@ def search_files(
     if walk.too_deep:
         call.notes.append(f"folders more than {depth} deep were not searched; raise `depth` for them")
     if not matches:
-        call.notes += _likely_slips(pattern or "", glob or "")
+        call.notes += _likely_mistakes(pattern or "", glob or "")
     call.notes += documents.notes()
     if walk.ignored and not matches:
         call.notes.append(f"ignore files hid {walk.ignored} entries; include_ignored=true searches them")
@@ -287,7 +223,8 @@ def search_files(
     return {"matches": matches[:limit], "truncated": cut or walk.too_deep or bool(documents.unreached)}
 
 
-def _likely_slips(pattern: str, glob: str) -> Iterator[str]:
+def _likely_mistakes(pattern: str, glob: str) -> Iterator[str]:
+    """Yield hints on why a pattern or a glob may have found nothing."""
     if glob and "*" not in glob:
         yield f"a glob must fit a whole name; for a part of one, use *{glob.strip('/')}*"
     if re.search(r"[,;| ]\*", glob) and "{" not in glob:
@@ -297,6 +234,7 @@ def _likely_slips(pattern: str, glob: str) -> Iterator[str]:
 
 
 def _time_limit(call: Call) -> Callable[[], None]:
+    """Return a checkpoint that also raises once the search has had its time."""
     deadline = time.monotonic() + SEARCH_SECONDS
 
     def checkpoint() -> None:
@@ -308,7 +246,7 @@ def _time_limit(call: Call) -> Callable[[], None]:
     return checkpoint
 
 
-def _names(found: Iterator[Found], prefix: str) -> Iterator[SearchMatch]:
+def _name_matches(found: Iterator[Found], prefix: str) -> Iterator[SearchMatch]:
     for name, entry in found:
         if is_folder(entry):
             yield {"path": prefix + name, "line": None, "text": None}
@@ -318,13 +256,13 @@ def _names(found: Iterator[Found], prefix: str) -> Iterator[SearchMatch]:
             yield {"path": prefix + name, "line": None, "text": None, "size": size, "modified": modified}
 
 
-def _lines(
+def _line_matches(
     found: Iterator[Found],
     prefix: str,
     matches: Matcher,
     walk: Walk,
     may_read: Callable[[str], bool],
-    documents: DocumentSearch,
+    documents: "_DocumentSearch",
 ) -> Iterator[SearchMatch]:
     for name, entry in found:
         if not entry.is_file(follow_symlinks=False):
@@ -335,7 +273,7 @@ def _lines(
             walk.withheld.append(entry.path)
             continue
         try:
-            if is_document(entry.path):
+            if _is_document(entry.path):
                 lines: Iterable[tuple[int, str]] = documents.matching_lines(
                     entry.path, prefix + name, matches
                 )
@@ -345,3 +283,82 @@ def _lines(
                 yield {"path": prefix + name, "line": number, "text": line}
         except OSError:
             walk.unreadable.append(entry.path)
+
+
+def _is_document(path: str) -> bool:
+    """Tell by a file's name and first bytes whether it is a document or a workbook."""
+    if not path.lower().endswith(_SUFFIXES):
+        return False
+    with open(path, "rb") as file:
+        return reader.is_document(file.read(1024))
+
+
+class _OutOfTime(DeskhandError):
+    """Signals that the documents have had their share of the search's time."""
+
+
+class _DocumentSearch:
+    """Searches the documents and workbooks of one search, and remembers those that it could not."""
+
+    def __init__(self, checkpoint: Callable[[], None]) -> None:
+        self._checkpoint = checkpoint
+        self._seconds_left: float = DOCUMENT_SECONDS
+        self.unread: list[str] = []
+        self.unreached: list[str] = []
+
+    def matching_lines(self, path: str, shown: str, matches: Matcher) -> list[tuple[int, str]]:
+        """Return each matching line with its number in `read_file`, or a row with that in its sheet."""
+        deadline = time.monotonic() + self._seconds_left
+
+        def checkpoint() -> None:
+            self._checkpoint()
+            if time.monotonic() >= deadline:
+                raise _OutOfTime(Code.TIMEOUT, "no time is left for documents")
+
+        try:
+            checkpoint()
+            lines = self._read(Path(path), shown, checkpoint)
+            return [
+                (number, label + around_match(line, matches))
+                for number, label, line in lines
+                if matches(line)
+            ]
+        except _OutOfTime:
+            self.unreached.append(shown)
+        except DeskhandError as error:
+            if error.code in (Code.INTERRUPTED, Code.TIMEOUT):
+                raise
+            self.unread.append(shown)
+        finally:
+            self._seconds_left = deadline - time.monotonic()
+        return []
+
+    def notes(self) -> Iterator[str]:
+        """Yield a note on the documents that were unreadable, and one on those that were not reached."""
+        narrow = "narrow the search with `path` or `glob`"
+        causes = (
+            (self.unread, "could not be searched in full, being scans, damaged or in another format"),
+            (
+                self.unreached,
+                f"were not reached in {DOCUMENT_SECONDS} s; {narrow}",
+            ),
+        )
+        for names, cause in causes:
+            if names:
+                yield f"{len(names)} documents ({first_few(names)}) {cause}"
+
+    def _read(self, path: Path, shown: str, checkpoint: Callable[[], None]) -> Iterator[tuple[int, str, str]]:
+        """Yield each line or row with its number, and a label that names its sheet."""
+        data = read_bytes(path, reader.MAX_BYTES)
+        if path.suffix.lower() in _WORKBOOKS:
+            from deskhand.tables.workbooks import every_row
+
+            for sheet, number, cells in every_row(data, shown):
+                checkpoint()
+                yield number, f"[{sheet}] ", " | ".join(" ".join(cell.splitlines()) for cell in cells)
+            return
+        document = reader.read_document(data, shown, lambda *_: False, checkpoint)
+        if document.notes:
+            self.unread.append(shown)
+        for number, line in enumerate(document.text.encode().splitlines(), 1):
+            yield number, "", " ".join(line.decode().split())  # a page's layout pads its words

@@ -1,4 +1,4 @@
-"""A project's root and its settings."""
+"""Holds the tools `find_project_root` and `read_config`."""
 
 import os
 from pathlib import Path
@@ -17,30 +17,25 @@ from deskhand.gate.workspace import is_too_wide
 _REPOSITORIES = (".git", ".hg", ".jj", ".svn")
 _MARKERS = (
     *_REPOSITORIES,
-    *(
-        "pyproject.toml",
-        "setup.py",
-        "Pipfile",
-        "package.json",
-        "deno.json",
-        "Cargo.toml",
-        "go.mod",
-        "pom.xml",
-    ),
-    *("settings.gradle", "settings.gradle.kts", "Gemfile", "composer.json", "mix.exs", "pubspec.yaml"),
-    "Package.swift",
+    *("pyproject.toml", "setup.py", "Pipfile", "package.json", "deno.json", "Cargo.toml", "go.mod"),
+    *("pom.xml", "settings.gradle", "settings.gradle.kts", "Gemfile", "composer.json", "mix.exs"),
+    *("pubspec.yaml", "Package.swift"),
 )
 # Subfolders have these too, so they count only where nothing above does.
 _WEAK_MARKERS = ("CMakeLists.txt", "Makefile", "meson.build", "build.gradle", "requirements.txt")
 
 
-class Project(TypedDict):
+class ProjectRoot(TypedDict):
+    """Holds a project's top folder, the files that mark it as one, and its repository's top folder."""
+
     root: str
     markers: list[str]
     repository: str | None
 
 
 class ConfigValues(TypedDict):
+    """Holds the values in a settings file, and how the file was read."""
+
     path: str
     format: str
     encoding: str
@@ -48,7 +43,7 @@ class ConfigValues(TypedDict):
 
 
 @tool(effect=Effect.READ)
-def find_project_root(call: Call, path: InspectedPath = Path()) -> Project:
+def find_project_root(call: Call, path: InspectedPath = Path()) -> ProjectRoot:
     """Find the top folder of the project that a path belongs to, and of its repository."""
     path.stat()
     folders = [

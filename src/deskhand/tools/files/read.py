@@ -1,4 +1,4 @@
-"""Reading a file."""
+"""Holds the tool `read_file`."""
 
 import io
 from pathlib import Path
@@ -18,6 +18,8 @@ Position = Annotated[int, Field(ge=1)]
 
 
 class FileText(TypedDict):
+    """Holds the lines that were read, and which lines of the file they are."""
+
     path: str
     text: str
     start_line: int
@@ -27,6 +29,7 @@ class FileText(TypedDict):
 
 
 def _open(call: Call, path: Path, encoding: str | None, last_line: int) -> tuple[TextIO, str | None]:
+    """Open a text file, or a document's text up to `last_line`, as a stream. Also returns the encoding."""
     with read.open_regular(path) as file:
         start = file.read(1024)
     if encoding or not reader.is_document(start):

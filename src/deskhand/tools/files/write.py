@@ -1,4 +1,4 @@
-"""Changing what a file holds."""
+"""Holds the tools `write_file`, `edit_file` and `convert_encoding`."""
 
 import os
 from contextlib import suppress
@@ -21,44 +21,52 @@ from deskhand.gate.tool import Refers, WritablePath, tool
 WriteMode = Literal["create", "overwrite", "append"]
 
 
-class Written(TypedDict):
+class WrittenFile(TypedDict):
+    """Holds the result of a write: the file, and its new size and encoding."""
+
     path: str
     size: int
     encoding: str
 
 
-class Edited(Written):
+class EditedFile(WrittenFile):
+    """Adds the line at which an edit begins."""
+
     line: int
 
 
-class Converted(Written):
+class ConvertedFile(WrittenFile):
+    """Adds the encoding that the file had before."""
+
     previous_encoding: str
 
 
-class _Names(NamedTuple):
-    """A file's other hard links."""
+class _HardLinks(NamedTuple):
+    """Holds a file's other names that change with it, and counts those that do not."""
 
     changing: list[Path]
     left: int  # how many keep the old content
 
 
-def _writes(call: Call, path: Path) -> tuple[PathUse, ...]:
+def _paths_written(call: Call, path: Path) -> tuple[PathUse, ...]:
     """Name the file and the hard links that change with it, so that policy and undo cover them all."""
-    others, left = walk.find_hard_links(path, call.workspace.root, call.checkpoint), 0
+    others = walk.find_hard_links(path, call.workspace.root, call.checkpoint)
+    left = 0
     with suppress(OSError):
         left = path.stat().st_nlink - 1 - len(others) if path.is_file() else 0
     if left > 0:
         left -= call.gate.journal.store.count_links_to(str(path))
-    call.prepared = _Names(others, left)
+    call.prepared = _HardLinks(others, left)
     return tuple(PathUse(name, Access.WRITE) for name in (path, *others))
 
 
-def _save(call: Call, path: Path, revision: edit.Revision, *, replace: bool = True) -> Written:
-    names: _Names = call.prepared if replace else _Names([], 0)
+def _save(call: Call, path: Path, revision: edit.Revision, *, replace: bool = True) -> WrittenFile:
+    """Write a revision under the file's name and those of its hard links, and describe the result."""
+    names: _HardLinks = call.prepared if replace else _HardLinks([], 0)
     # One may have been replaced while the user was asked.
     if others := [name for name in names.changing if name.exists() and name.samefile(path)]:
         write_under_names(path, others, revision.data)
-        shown = ", ".join(map(call.workspace.show, others[:5])) + (", …" if others[5:] else "")
+        shown = previews.first_few([call.workspace.show(name) for name in others])
         call.notes.append(f"its hard links changed with it: {shown}")
     else:
         write_atomically(path, revision.data, replace=replace)
@@ -74,7 +82,8 @@ def _diff(call: Call, path: Path, revision: edit.Revision) -> str:
     return previews.diff(call.workspace.show(path), revision.before, revision.after)
 
 
-def _written(call: Call, path: Path, content: str, mode: WriteMode) -> edit.Revision:
+def _revision(call: Call, path: Path, content: str, mode: WriteMode) -> edit.Revision:
+    """Work out what `write_file` would write. Refuses plain text in the place of a document."""
     if mode == "overwrite" and path.suffix.lower() in reader.SUFFIXES and path.exists():
         # read_file gives a document as text, which invites writing that text back over it.
         with open_regular(path) as file:
@@ -100,13 +109,13 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
         raise DeskhandError(Code.INVALID_ARGS, message, "add the file's name, or use make_directory")
 
     def preview() -> str:
-        revision = _written(call, path, content, mode)
+        revision = _revision(call, path, content, mode)
         size = path.stat().st_size if path.exists() and not revision.before and mode == "overwrite" else 0
         lost = f"replaces {previews.size_in_words(size)} that cannot be shown as text\n" if size else ""
         return lost + _diff(call, path, revision)
 
     return Intent(
-        paths=(PathUse(path, Access.CREATE),) if mode == "create" else _writes(call, path),
+        paths=(PathUse(path, Access.CREATE),) if mode == "create" else _paths_written(call, path),
         appends=mode == "append",
         preview=preview,
     )
@@ -118,19 +127,19 @@ def _write_intent(call: Call, path: Path, content: str, mode: WriteMode) -> Inte
     intent=_write_intent,
     render=lambda data: f"wrote {data['path']} ({data['size']} bytes)",
 )
-def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "create") -> Written:
+def write_file(call: Call, path: WritablePath, content: str, mode: WriteMode = "create") -> WrittenFile:
     """Write a text file, making its folders. To change a part of a file, use edit_file."""
     if path.suffix.lower() in reader.SUFFIXES:
         call.notes.append(
             f"the file is plain text, whatever its name; it is not a real {path.suffix} document"
         )
-    return _save(call, path, _written(call, path, content, mode), replace=mode != "create")
+    return _save(call, path, _revision(call, path, content, mode), replace=mode != "create")
 
 
 def _edit_intent(call: Call, path: Path, old: str, new: str, encoding: str | None) -> Intent:
     # An edit reads too: its errors quote the file.
     return Intent(
-        paths=(*_writes(call, path), PathUse(path, Access.READ)),
+        paths=(*_paths_written(call, path), PathUse(path, Access.READ)),
         edits=True,
         preview=lambda: _diff(call, path, edit.replace_text(path, old, new, encoding)),
     )
@@ -148,20 +157,21 @@ def edit_file(
     old: Annotated[str, Field(min_length=1)],
     new: str,
     encoding: str | None = None,
-) -> Edited:
+) -> EditedFile:
     """Replace the text `old` with `new` in a file. `old` must occur exactly once."""
     revision = edit.replace_text(path, old, new, encoding)
-    call.notes += [] if encoding or new.isascii() else text.doubts(revision.before, revision.encoding)
+    if not encoding and not new.isascii():
+        call.notes += text.doubts(revision.before, revision.encoding)
     return {**_save(call, path, revision), "line": revision.line}
 
 
 def _convert_intent(call: Call, path: Path, to: str, encoding: str | None) -> Intent:
     def preview() -> str:
-        revision, was = edit.convert_text(path, to, encoding)
+        revision, previous = edit.convert_text(path, to, encoding)
         start = "\n".join(revision.after[:1000].splitlines()[:10])
-        return f"{call.workspace.show(path)}: {was} -> {revision.encoding}. It begins:\n{start}"
+        return f"{call.workspace.show(path)}: {previous} -> {revision.encoding}. It begins:\n{start}"
 
-    return Intent(paths=_writes(call, path), edits=True, preview=preview)
+    return Intent(paths=_paths_written(call, path), edits=True, preview=preview)
 
 
 @tool(effect=Effect.WRITE, intent=_convert_intent)
@@ -170,8 +180,9 @@ def convert_encoding(
     path: Annotated[WritablePath, Refers.FILE],
     to: Annotated[str, Field(description="such as utf-8, utf-8-sig, utf-16, gbk, big5, shift_jis")] = "utf-8",
     encoding: Annotated[str | None, Field(description="the present one; detected if left out")] = None,
-) -> Converted:
+) -> ConvertedFile:
     """Save a text file in another encoding. Refuses if a character would be lost."""
-    revision, was = edit.convert_text(path, to, encoding)
-    call.notes += [] if encoding else text.doubts(revision.before, was)
-    return {**_save(call, path, revision), "previous_encoding": was}
+    revision, previous = edit.convert_text(path, to, encoding)
+    if not encoding:
+        call.notes += text.doubts(revision.before, previous)
+    return {**_save(call, path, revision), "previous_encoding": previous}
