@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from contextlib import suppress
+from functools import partial
 
 if sys.platform == "win32":
     from deskhand.files.ntfs import get_all, put, remove
@@ -16,13 +17,8 @@ else:
         names = os.listxattr(path, follow_symlinks=False)
         return {name: os.getxattr(path, name, follow_symlinks=False) for name in names}
 
-    def put(path: str, name: str, value: bytes) -> None:
-        """Set one attribute, on a link itself rather than on its target."""
-        os.setxattr(path, name, value, follow_symlinks=False)
-
-    def remove(path: str, name: str) -> None:
-        """Remove one attribute, from a link itself rather than from its target."""
-        os.removexattr(path, name, follow_symlinks=False)
+    put = partial(os.setxattr, follow_symlinks=False)
+    remove = partial(os.removexattr, follow_symlinks=False)
 
 
 def read(path: str) -> str | None:

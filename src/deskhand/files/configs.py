@@ -8,14 +8,11 @@ import tomllib
 from collections.abc import Callable, Iterator
 from datetime import date, time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import read_bytes
-
-if TYPE_CHECKING:
-    import yaml
 
 MAX_BYTES = 10_000_000
 MAX_YAML_BYTES = 2_000_000
@@ -32,7 +29,7 @@ _FORMATS: dict[Format, str] = {
 }
 _TOP = "\0"  # the section of the keys that come before any
 
-_Built = dict["yaml.Node", Any]  # the values so far, which aliases share
+_Built = dict[Any, Any]  # by PyYAML's node, the values so far, which aliases share
 _YAML_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _YAML_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(\.(?:0|\d*[1-9]))?", re.A)
 
@@ -110,9 +107,8 @@ def _value_at(value: Any, key: str, name: str) -> Any:
     """Follow a dotted key, such as `server.ports.0`, down into a value."""
     rest = key
     while rest:
-        children = dict(enumerate(value)) if isinstance(value, list) else value
-        if not isinstance(children, dict):
-            children = {}
+        keyed = dict(enumerate(value)) if isinstance(value, list) else value
+        children = keyed if isinstance(keyed, dict) else {}
         # A name may hold dots itself, as "editor.fontSize" does.
         fitting = [
             (str(part), child) for part, child in children.items() if f"{rest}.".startswith(f"{part}.")
@@ -162,14 +158,12 @@ def _load_yaml(content: str) -> Any:
     return documents[0] if len(documents) == 1 else documents or None
 
 
-def _yaml_value(node: "yaml.Node", built: _Built) -> Any:
-    import yaml
-
+def _yaml_value(node: Any, built: _Built) -> Any:
     if node not in built:
         value: Any
-        if isinstance(node, yaml.MappingNode):
+        if node.id == "mapping":
             value = _yaml_mapping(node, built)
-        elif isinstance(node, yaml.ScalarNode):
+        elif node.id == "scalar":
             tagged_text = node.tag.endswith(":str") and _yaml_source(node).startswith("!!")
             value = node.value if node.style or tagged_text else _yaml_scalar(node.value)
         else:
@@ -178,14 +172,14 @@ def _yaml_value(node: "yaml.Node", built: _Built) -> Any:
     return built[node]
 
 
-def _yaml_mapping(node: "yaml.MappingNode", built: _Built) -> dict[str, Any]:
+def _yaml_mapping(node: Any, built: _Built) -> dict[str, Any]:
     """Build a mapping. Its own keys win over those that `<<` merges in."""
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for name, item in node.value:
         value = _yaml_value(item, built)
         if name.value != "<<":
-            own[name.value if isinstance(name.value, str) else _yaml_source(name)] = value
+            own[name.value if name.id == "scalar" else _yaml_source(name)] = value
             continue
         for other in value if isinstance(value, list) else [value]:
             if not isinstance(other, dict):
@@ -200,5 +194,5 @@ def _yaml_scalar(word: str) -> Any:
     return _YAML_WORDS.get(word.lower(), word)
 
 
-def _yaml_source(node: "yaml.Node") -> str:
+def _yaml_source(node: Any) -> str:
     return str(node.start_mark.buffer)[node.start_mark.pointer : node.end_mark.pointer]

@@ -73,7 +73,9 @@ def convert_text(path: Path, target: str, source: str | None) -> tuple[Revision,
         message = f"{path.name} is UTF-8 with a damaged character in line {line}, which would be lost"
         raise DeskhandError(Code.INVALID_ARGS, message, f"replace the {text.DAMAGED} with edit_file first")
     if not source and text.is_single_byte(decoded.encoding):
-        message = ". ".join([f"{path.name} was not converted", *text.doubts(decoded.text, decoded.encoding)])
+        message = ". ".join(
+            [f"{path.name} was not converted", *text.guess_warnings(decoded.text, decoded.encoding)]
+        )
         hint = f'if the words are right, pass encoding="{decoded.encoding}"; else pass the true one'
         raise DeskhandError(Code.INVALID_ARGS, message, hint)
     mark = "\ufeff" if "".encode(target) else ""  # utf-16 and utf-8-sig begin with one

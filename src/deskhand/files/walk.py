@@ -188,7 +188,13 @@ def find_hard_links(path: Path, workspace: Path, checkpoint: Callable[[], None])
     parts = path.relative_to(workspace).parts if is_inside else path.parts
     if status.st_nlink < 2 or not path.is_file() or _SHARED_FOLDERS.intersection(parts):
         return []
-    walks = [Walk(workspace, may_read=_is_own_folder, checkpoint=checkpoint)]
+    walks = [
+        Walk(
+            workspace,
+            may_read=lambda folder: os.path.basename(folder) not in _SHARED_FOLDERS,
+            checkpoint=checkpoint,
+        )
+    ]
     if not is_inside:
         walks.append(Walk(path.parent, max_depth=1))
     found: list[Path] = []
@@ -199,10 +205,6 @@ def find_hard_links(path: Path, workspace: Path, checkpoint: Callable[[], None])
         if len(found) == status.st_nlink:
             break
     return [name for name in dict.fromkeys(found) if name != path]
-
-
-def _is_own_folder(folder: str) -> bool:
-    return os.path.basename(folder) not in _SHARED_FOLDERS
 
 
 def _with_rules(rules: _Rules, folder: str, names: list[str]) -> _Rules:

@@ -79,7 +79,7 @@ def read_table(
     if table.encoding:
         result["encoding"] = table.encoding
         if not encoding:
-            call.notes += text.doubts(
+            call.notes += text.guess_warnings(
                 "\n".join(map(" ".join, [table.columns, *result["rows"]])), table.encoding
             )
     call.notes += table.notes

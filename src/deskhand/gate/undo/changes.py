@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -247,8 +248,13 @@ def outermost(paths: Iterable[str]) -> list[str]:
     """Return the paths that lie in none of the others, in order."""
     every = set(paths)
     folders = {path: os.path.dirname(path) for path in every}
-    inside = {it for it in set(folders.values()) if not every.isdisjoint((it, *parents(it)))}
+    inside = {it for it in set(folders.values()) if within_any(it, every)}
     return sorted(path for path, folder in folders.items() if folder not in inside or folder == path)
+
+
+def within_any(path: str, folders: AbstractSet[str]) -> bool:
+    """Tell whether a path is one of the folders, or lies below one."""
+    return bool(folders) and (path in folders or not folders.isdisjoint(parents(path)))
 
 
 def within(path: str, folder: str) -> bool:

@@ -14,7 +14,7 @@ from pathlib import Path
 from deskhand.files import previews
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.undo import summary
-from deskhand.gate.undo.changes import parents
+from deskhand.gate.undo.changes import parents, within_any
 from deskhand.gate.undo.copies import FileCopies, LooseFile
 from deskhand.gate.undo.steps import RunningCall
 from deskhand.gate.undo.store import Obstacle, StagingArea, Store
@@ -53,15 +53,15 @@ class PathsAtRisk:
 
     def names(self, path: str) -> bool:
         """Tell whether the call names this path, or a folder above it."""
-        return _reaches(self.named, path)
+        return within_any(path, self.named)
 
     def deletes(self, path: str) -> bool:
         """Tell whether the call may delete this path."""
-        return self.deletes_any or _reaches(self.deleted, path)
+        return self.deletes_any or within_any(path, self.deleted)
 
     def removes(self, path: str) -> bool:
         """Tell whether the call may delete this path, or put another file in its place."""
-        return self.deletes(path) or _reaches(self.replaced, path)
+        return self.deletes(path) or within_any(path, self.replaced)
 
 
 _ANYTHING = PathsAtRisk(deletes_any=True, rewrites_any=True)
@@ -257,8 +257,3 @@ def _device(path: str) -> int | None:
     """Return the device that a path is on, or would be on if it were made."""
     existing = (each for each in (path, *parents(path)) if os.path.lexists(each))
     return next((os.lstat(each).st_dev for each in existing), None)
-
-
-def _reaches(places: frozenset[str], path: str) -> bool:
-    """Tell whether a path is one of the places, or lies below one."""
-    return bool(places) and (path in places or not places.isdisjoint(parents(path)))

@@ -115,7 +115,9 @@ def _was_used(
     git_folder: str, changes: list[Change], store: Store, since: float, opened: Mapping[str, FileInfo]
 ) -> bool:
     """Tell whether anyone has worked in a repository since the changes began."""
-    infos = [info for change in changes if change.path == git_folder for info in change[1:3]]
+    infos = [
+        info for change in changes if change.path == git_folder for info in (change.before, change.after)
+    ]
     if any(is_opaque(info) or (info and not is_folder(info)) for info in infos):
         return False  # a worktree's pointer is an ordinary file, and version 1 never looked inside
     if not os.path.isdir(git_folder):

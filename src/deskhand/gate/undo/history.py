@@ -214,7 +214,7 @@ def _lines(run: RunHistory) -> Iterator[str]:
         yield f"    {run['count']:,} changed{status} {until}" if until else "    undo has expired"
     yield from (f"    {warning}" for warning in run["warnings"])
     for step in run.get("steps", ()):
-        undone = f"  ({step['undo']})" if step["undo"].endswith("undone") else ""
+        undone = f"  ({step['undo']})" if step["undo"] in ("undone", "partly undone") else ""
         yield f"  {step['step']}. {step['title']}{_ending(step['outcome'])}{undone}"
         yield from (f"       {summary.format_line(item)}" for item in step["changes"])
         if step["count"] > len(step["changes"]):

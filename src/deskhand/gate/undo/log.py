@@ -77,22 +77,31 @@ class ChangeLog:
         """Log changes as a new entry, and return its id."""
         copied = sum(info.size for it in changes for info in (it.before, it.after) if info and info.content)
         visible = any(change.visible for change in changes)
-        values = (os.fsencode(step.workspace), *step[1:], time.time(), visible, copied)
+        values = (os.fsencode(step.workspace), step.run, step.number, time.time(), visible, copied)
         sql = "INSERT INTO undo_entries VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id"
         entry: int = self.state.query(sql, values)[0][0]
         moved = {path: os.fsencode(origin) for path, origin in origins(changes).items()}
         rows = (
-            (entry, os.fsencode(path), _to_json(before), _to_json(after), *flags, it.visible, moved.get(path))
+            (
+                entry,
+                os.fsencode(it.path),
+                _to_json(it.before),
+                _to_json(it.after),
+                it.attributed,
+                it.lost,
+                it.visible,
+                moved.get(it.path),
+            )
             for it in changes
-            for path, before, after, *flags in [it]
         )
         self.state.query_each("INSERT INTO undo_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
         return entry
 
     def mark_undone(self, changes: Iterable[LoggedChange], undo: int) -> None:
         """Note that the undo with this entry took these changes back."""
-        for logged in changes:
-            self.state.query("UPDATE undo_changes SET undone_by = ? WHERE id = ?", (undo, logged.id))
+        self.state.query_each(
+            "UPDATE undo_changes SET undone_by = ? WHERE id = ?", ((undo, it.id) for it in changes)
+        )
 
     def remove_undo(self, undo: int) -> None:
         """Delete an undo's entry, and put the changes that it took back in force again."""

@@ -10,7 +10,7 @@ from deskhand.files import volumes
 from deskhand.gate.policy.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import git_paths
 from deskhand.gate.undo.changes import Change, FileInfo, from_json, info_at, is_file
-from deskhand.gate.undo.store import MAX_SMALL_FILE_BYTES, Obstacle, StagingArea, Store
+from deskhand.gate.undo.store import MAX_SMALL_FILE_BYTES, StagingArea, Store
 
 TRACKER_LOG_VERSION = 1
 
@@ -102,8 +102,7 @@ class KeptOriginals:
         """Copy a file that is about to change in place. Returns False if that must not happen."""
         if (info := self.at_risk(found)) is None or info.identity in self._given_up:
             return True
-        obstacle = self._copy(path, info)
-        return obstacle is None or self._ask(path, info, obstacle)
+        return self._copy_or_ask(path, info)
 
     def keep_from_removal(self, path: str, found: os.stat_result, *, frees_space: bool) -> bool:
         """Hold a file that is about to be deleted or replaced. Returns False if that must not happen."""
@@ -115,8 +114,7 @@ class KeptOriginals:
         if is_unchanged and not must_free and self._staging.link(path, info):
             self._linked.add(info.identity)
             return True
-        obstacle = self._copy(path, info, in_database=not must_free)
-        return obstacle is None or self._ask(path, info, obstacle)
+        return self._copy_or_ask(path, info, in_database=not must_free)
 
     def complete(self, changes: Sequence[Change]) -> list[Change]:
         """Name the content on both sides of each change, to tell a rewritten file from one merely opened."""
@@ -136,8 +134,8 @@ class KeptOriginals:
             named.append(change if is_same else Change(change.path, before, after))
         return self._with_digests(named)
 
-    def _copy(self, path: str, original: FileInfo, *, in_database: bool = True) -> Obstacle | None:
-        """Copy a file into the database or the staging area, or return what stands in the way."""
+    def _copy_or_ask(self, path: str, original: FileInfo, *, in_database: bool = True) -> bool:
+        """Copy a file, or else ask to give it up. Returns False if it must not be destroyed."""
         # Someone else may have written to it since it was first seen. What counts is what is there now.
         found = os.lstat(path)
         info = original._replace(size=found.st_size, mtime=found.st_mtime_ns)
@@ -150,21 +148,18 @@ class KeptOriginals:
         if copy is None and in_database and info.size <= MAX_SMALL_FILE_BYTES:
             copy = self._in_database(path, info)
         if copy is None:
-            return self._staging.obstacles[path]
+            if is_given_up := self._give_up(path, self._staging.obstacles[path]):
+                self._given_up.add(original.identity)
+            return is_given_up
         self.copied[original.identity] = copy
         self._log.add(original.identity, copy)
-        return None
+        return True
 
     def _in_database(self, path: str, info: FileInfo) -> FileInfo | None:
         if info.size > self._store.room_for_small_copies():
             return None
         (digest,) = self._store.copy_small([(path, info.size)])
         return info._replace(content=digest) if digest else None
-
-    def _ask(self, path: str, info: FileInfo, obstacle: Obstacle) -> bool:
-        if is_given_up := self._give_up(path, obstacle):
-            self._given_up.add(info.identity)
-        return is_given_up
 
     def _must_free(self, path: str, found: os.stat_result) -> bool:
         """Tell whether a link would keep a deletion from freeing space that is badly needed."""

@@ -112,7 +112,7 @@ def _open_folders(swaps: list[Swap]) -> None:
     for swap in sorted(swaps):
         needed = os.W_OK | os.X_OK if swap.path in written else os.X_OK
         may_be_folder = swap.path in written or is_folder(swap.seen) or is_folder(swap.wanted)
-        if may_be_folder and is_folder(info := observe(swap.path)) and info:
+        if may_be_folder and (info := observe(swap.path)) and is_folder(info):
             if info.mode & stat.S_IRWXU != stat.S_IRWXU and not os.access(swap.path, needed):
                 os.chmod(swap.path, stat.S_IMODE(info.mode) | stat.S_IRWXU)
             if not os.access(swap.path, needed):

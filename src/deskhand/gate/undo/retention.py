@@ -176,7 +176,8 @@ class Retention:
 
     def _surplus(self) -> list[RetainedRun]:
         """Return the runs that newer ones have crowded out. Small runs never crowd out a large one."""
-        if self._size() <= self._max_bytes:
+        file_bytes = self._log.state.query("SELECT total(size) FROM undo_files")[0][0]
+        if file_bytes + self._store.database_bytes() <= self._max_bytes:
             return []
         runs, threshold = self._runs(), self._max_bytes / _LARGE_SHARE
         large = self._crowded_out([it for it in runs if it.size >= threshold])
@@ -223,10 +224,6 @@ class Retention:
 
     def _drop_copies(self, folders: list[Path]) -> None:
         self._store.drop_files([str(copy) for folder in folders for copy in folder.iterdir()])
-
-    def _size(self) -> int:
-        sql = "SELECT total(size) FROM undo_files"
-        return int(self._log.state.query(sql)[0][0]) + self._store.database_bytes()
 
     def _drop(self, runs: Iterable[str]) -> None:
         with self._log.state.transaction() as db:

@@ -79,14 +79,14 @@ class FolderScan:
         return ((prefix + name, self.info(index)) for index, name in enumerate(self.names))
 
 
+@dataclass
 class TreeScan:
     """Holds the scan of every folder below a root, and knows which of them the store lacks."""
 
-    def __init__(self, root: str, listings: dict[str, FolderScan]) -> None:
-        self.root = root
-        self.listings = listings
-        self.unsaved: set[str] = set()
-        self.saved_at: float | None = None
+    root: str
+    listings: dict[str, FolderScan]
+    unsaved: set[str] = field(default_factory=set)
+    saved_at: float | None = None
 
     @classmethod
     def load(cls, store: Store, root: str) -> "TreeScan":

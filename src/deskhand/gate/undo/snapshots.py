@@ -21,6 +21,7 @@ from deskhand.gate.undo.changes import (
     parents,
     walk,
     within,
+    within_any,
 )
 from deskhand.gate.undo.copies import FileCopies, LooseFile
 from deskhand.gate.undo.scans import TooManyFilesError, TreeScan, last_scanned
@@ -44,11 +45,6 @@ class SnapshotContext:
         if tree and tree.saved_at == last_scanned(self.store, root):
             return tree
         return TreeScan.load(self.store, root)
-
-    @property
-    def budget(self) -> int:
-        """Return how many bytes of one snapshot's small files may be copied into the database."""
-        return min(MAX_COPIED_BYTES, self.limits.max_megabytes * 1_000_000 // 4)
 
 
 class ChangeDetector(Protocol):
@@ -119,7 +115,7 @@ class PathSnapshot(ChangeDetector):
 
     def covers(self, paths: list[str]) -> bool:
         """Tell whether each path is one of those named, or lies below one."""
-        return all(not self._tops.isdisjoint((path, *parents(path))) for path in paths)
+        return all(within_any(path, self._tops) for path in paths)
 
     def as_json(self) -> dict[str, Any]:
         """Return the whole snapshot, which is stored nowhere else."""
@@ -279,7 +275,8 @@ def _folders_around(paths: list[str]) -> list[str]:
 def _copy_smallest(context: SnapshotContext, loose: dict[str, FileInfo], used: int) -> dict[str, str]:
     """Copy the smallest of the loose files into the database, as many as fit, and return their digests."""
     small = sorted((info.size, path) for path, info in loose.items() if info.size <= MAX_SMALL_FILE_BYTES)
-    room = max(0, min(context.budget - used, context.store.room_for_small_copies())) if small else 0
+    budget = min(MAX_COPIED_BYTES, context.limits.max_megabytes * 1_000_000 // 4)
+    room = max(0, min(budget - used, context.store.room_for_small_copies())) if small else 0
     totals = accumulate(size for size, _ in small)
     chosen = [(path, size) for (size, path), total in zip(small, totals, strict=True) if total <= room]
     return {path: digest for (path, _), digest in zip(chosen, context.store.copy_small(chosen), strict=True)}

@@ -9,7 +9,7 @@ import os
 import signal
 import stat
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -102,7 +102,10 @@ class ChangeTracker:
             busy = {path for call in unfinished for path in (call.path, call.destination) if path}
             busy |= set(map(os.path.dirname, busy))
             below = tuple(
-                f"{path}/" for it in unfinished if it.operation is Operation.RENAME for path in it[1:3]
+                f"{path}/"
+                for it in unfinished
+                if it.operation is Operation.RENAME
+                for path in (it.path, it.destination)
             )
             self._to_check = self._to_check or list(reversed(self._active))
             observe = Observer()
@@ -329,7 +332,8 @@ class ChangeTracker:
             return
         if self._hard_links is None:
             self._hard_links = {}
-            for path in (path for root in self._roots for path in _paths_below(root[:-1])):
+            folders = (it for root in self._roots for it in os.walk(root[:-1]))
+            for path in (f"{folder}/{name}" for folder, _, names in folders for name in names):
                 if (status := _lstat(path)) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
                     self._hard_links.setdefault((status.st_dev, status.st_ino), []).append(path)
         for path in filter(self._is_covered, self._hard_links.get((found.st_dev, found.st_ino), ())):
@@ -369,11 +373,6 @@ def _look(observe: Observer, path: str) -> FileInfo | None:
         return observe(path)
     except PermissionError:  # its folder is closed, so it is logged as gone and the original is kept
         return None
-
-
-def _paths_below(folder: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder):
-        yield from (f"{parent}/{name}" for name in (*folders, *files))
 
 
 def _has_changed(earlier: FileInfo | None, now: FileInfo | None) -> bool:

@@ -124,7 +124,10 @@ def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> CopiedP
 
     def may_copy(path: str) -> bool:
         # A repository needs its config, and a password in it is as secret in the copy.
-        return passes(path) or _is_unruled_config(call, Path(path), source)
+        return passes(path) or (
+            sensitive.is_git_config(Path(path).relative_to(source))
+            and not call.gate.policy.guards(Path(path))
+        )
 
     walk = Walk(source, may_read=may_copy, checkpoint=call.checkpoint)
     files = move.copy_tree(walk, destination)
@@ -134,10 +137,6 @@ def copy_path(call: Call, source: ReadablePath, destination: NewPath) -> CopiedP
         "destination": call.workspace.show(destination),
         "files": files,
     }
-
-
-def _is_unruled_config(call: Call, path: Path, source: Path) -> bool:
-    return sensitive.is_git_config(path.relative_to(source)) and not call.gate.policy.guards(path)
 
 
 def _delete_intent(call: Call, path: Path, recursive: bool) -> Intent:

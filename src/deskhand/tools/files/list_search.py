@@ -252,8 +252,9 @@ def _name_matches(found: Iterator[Found], prefix: str) -> Iterator[SearchMatch]:
             yield {"path": prefix + name, "line": None, "text": None}
         elif status := status_of(entry):
             about = _entry(name, status)
-            size, modified = about["size"], about["modified"]
-            yield {"path": prefix + name, "line": None, "text": None, "size": size, "modified": modified}
+            yield SearchMatch(
+                path=prefix + name, line=None, text=None, size=about["size"], modified=about["modified"]
+            )
 
 
 def _line_matches(

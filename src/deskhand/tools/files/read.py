@@ -57,7 +57,7 @@ def read_file(
     except UnicodeError:
         raise text.undecodable(path.name, str(used)) from None
     if used and not encoding:
-        call.notes += text.doubts(part.text, used)
+        call.notes += text.guess_warnings(part.text, used)
     if part.rest:
         line, column = part.rest
         where = f"start_line={line}" + (f" and start_column={column}" if column > 1 else "")

@@ -161,7 +161,7 @@ def edit_file(
     """Replace the text `old` with `new` in a file. `old` must occur exactly once."""
     revision = edit.replace_text(path, old, new, encoding)
     if not encoding and not new.isascii():
-        call.notes += text.doubts(revision.before, revision.encoding)
+        call.notes += text.guess_warnings(revision.before, revision.encoding)
     return {**_save(call, path, revision), "line": revision.line}
 
 
@@ -184,5 +184,5 @@ def convert_encoding(
     """Save a text file in another encoding. Refuses if a character would be lost."""
     revision, previous = edit.convert_text(path, to, encoding)
     if not encoding:
-        call.notes += text.doubts(revision.before, previous)
+        call.notes += text.guess_warnings(revision.before, previous)
     return {**_save(call, path, revision), "previous_encoding": previous}
