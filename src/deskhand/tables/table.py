@@ -90,7 +90,9 @@ def first_index(lines: list[GridLine], header_row: int | None, name: str) -> int
         if line.number == header_row:
             return index
     hint = "count rows from 1, empty ones too; pass header=0 if it has none"
-    raise DeskhandError(Code.INVALID_ARGS, f"row {header_row} of {name} is empty, and so no header", hint)
+    raise DeskhandError(
+        Code.INVALID_ARGS, f"row {header_row} of {name} is empty, so it cannot be the header", hint
+    )
 
 
 def arrange(lines: list[GridLine], name: str, header_row: int | None = None) -> Table:

@@ -172,7 +172,7 @@ def test_what_the_user_did_after_a_killed_command_is_not_taken_for_its_work(work
     result = with_desk(workspace, Desk.undo)
     assert [(workspace / name).read_text() for name in ("a", "b", "ready")] == ["a", "mine", "mine"]
     assert (workspace / "film").stat().st_size == LARGE
-    assert "unattributed, and so left: ready." in result["warnings"][0]
+    assert "these unattributed changes were left: ready." in result["warnings"][0]
 
 
 @pytest.mark.full

@@ -98,7 +98,7 @@ def test_what_changes_while_a_scanned_job_runs_is_listed_and_undone_only_by_forc
     run = desk.run(("start_job", {"command": job, "wait_ms": 0, "sandbox": False}), write("tool.txt", "t"))
     (workspace / "go").touch()
     wait_for(workspace / "done")
-    assert "unattributed, so undone only with --force: a.txt, done" in desk.history()[0]["warnings"]
+    assert "only --force undoes these unattributed changes: a.txt, done" in desk.history()[0]["warnings"]
     assert desk.undo()["changes"] == [{"path": "tool.txt", "change": "deleted"}]
     with fails("CONFLICT", "--force"):
         desk.undo(run)

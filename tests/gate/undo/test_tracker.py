@@ -183,7 +183,7 @@ def test_what_the_user_saves_during_a_command_is_not_the_commands(unasked, works
 def test_a_save_over_the_commands_work_is_a_conflict(unasked, workspace, text):
     fill(workspace, {"a": "old", "draft": "mine"})
     while_paused_at(workspace, unasked, text, lambda: (workspace / "draft").replace(workspace / "a"))
-    with fails("CONFLICT", "changed since by someone else: a"):
+    with fails("CONFLICT", "someone else has changed these since: a"):
         unasked.undo()
 
 
@@ -336,7 +336,7 @@ def test_a_save_during_a_command_that_never_rests_is_not_the_commands(unasked, w
     (thread := threading.Thread(target=user, daemon=True)).start()
     unasked.run("echo new > letter; until [ -e go ]; do : > scratch; done")
     thread.join()
-    with fails("CONFLICT", "changed since by someone else: letter"):
+    with fails("CONFLICT", "someone else has changed these since: letter"):
         unasked.undo()
 
 

@@ -126,9 +126,8 @@ def _run_history(gate: "Gate", journal: Journal, record: RunRecord, *, with_step
         calls
     )
     if unattributed := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
-        warnings.append(
-            f"unattributed, so undone only with --force: {summary.name_paths(unattributed, gate.workspace)}"
-        )
+        names = summary.name_paths(unattributed, gate.workspace)
+        warnings.append(f"only --force undoes these unattributed changes: {names}")
     if journal.retention.is_announced(record.id):
         warnings.append("its undo expires early, as the store is over `max_megabytes`")
     used = Counter(call.tool for call in steps)

@@ -161,7 +161,7 @@ class _Reverter:
         ]
         if passed_over:
             warnings.append(
-                f"unattributed, and so left: {self._name(passed_over)}. "
+                f"these unattributed changes were left: {self._name(passed_over)}. "
                 f"`deskhand undo {step.run} --force` undoes them"
             )
 
@@ -188,7 +188,7 @@ class _Reverter:
 
     def _refuse_conflicts(self, plan: RestorePlan, hint: str) -> None:
         if plan.conflicts:
-            message = f"changed since by someone else: {self._name(plan.conflicts)}"
+            message = f"someone else has changed these since: {self._name(plan.conflicts)}"
             raise self._refusal(Code.CONFLICT, message, hint, plan.conflicts)
 
     def _refuse_losses(self, plan: RestorePlan) -> None:
