@@ -1,12 +1,12 @@
 """Detects the encoding of bytes, decodes them, and encodes text again."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from deskhand.errors import Code
-from deskhand.errors import DeskhandError
-from itertools import islice
 import codecs
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from deskhand.errors import Code, DeskhandError
 
 # The encodings that people still save in. Among all that chardet knows, `5 €` passes for DOS Hebrew
 # and base64 for UTF-7.

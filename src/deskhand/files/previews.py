@@ -1,7 +1,7 @@
 """Renders changes, lists and sizes for the person who is asked to approve a call, or reads its result."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 MAX_LINES = 1000
@@ -23,11 +23,6 @@ def listing(lines: Iterable[str]) -> str:
     shown = list(islice(remaining, MAX_LINES))
     left = sum(1 for _ in remaining)
     return "\n".join([*shown, f"… and {left:,} more"] if left else shown)
-
-
-def first_few(names: Sequence[str], count: int = 5) -> str:
-    """Join the first few names with commas, and end with an ellipsis if there are more."""
-    return ", ".join([*names[:count], "…"] if len(names) > count else names)
 
 
 def size_in_words(size: int) -> str:

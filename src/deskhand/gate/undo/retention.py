@@ -18,6 +18,7 @@ from deskhand.gate.undo.log import ChangeLog
 from deskhand.gate.undo.scans import digests_in_use
 from deskhand.gate.undo.store import Store
 from deskhand.state import Schema
+from deskhand.text import name_some
 
 logger = logging.getLogger(__name__)
 
@@ -94,13 +95,12 @@ class Retention:
             return []
         with self._log.state.transaction() as db:
             db.executemany("REPLACE INTO undo_notices VALUES (?, ?)", [(it.run, now + _DAY) for it in news])
-        named = ", ".join(
-            f"{it.run} ({previews.size_in_words(it.size)}, in {os.fsdecode(it.workspace)})" for it in news[:5]
+        named = name_some(
+            [f"{it.run} ({previews.size_in_words(it.size)}, in {os.fsdecode(it.workspace)})" for it in news]
         )
-        more = f" and {len(news) - 5:,} more" if news[5:] else ""
         moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(now + _DAY))
         return [
-            f"the undo store is over its limit, so the undo of run {named}{more} expires on {moment}. "
+            f"the undo store is over its limit, so the undo of run {named} expires on {moment}. "
             "To keep it, the user can raise `max_megabytes` under [undo] in config.toml"
         ]
 

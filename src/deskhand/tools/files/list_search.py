@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
-from deskhand.files.previews import first_few, size_in_words
+from deskhand.files.previews import size_in_words
 from deskhand.files.read import read_bytes
 from deskhand.files.regex import Matcher, compile_regex
 from deskhand.files.search import around_match, matching_lines
@@ -23,6 +23,7 @@ from deskhand.files.walk import Found, Order, Walk, is_folder, make_filter, sort
 from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
+from deskhand.text import name_some
 
 DOCUMENT_SECONDS = 20  # for all of one search's documents, so that its text files are still searched
 
@@ -98,7 +99,7 @@ def note_omissions(call: Call, walk: Walk) -> None:
     """Add a note to the call's result on what a walk could not or might not read."""
     for paths, why in ((walk.withheld, "the policy withholds"), (walk.unreadable, "could not be read")):
         if paths:
-            names = first_few([call.workspace.show(Path(path)) for path in paths[:6]])
+            names = name_some([call.workspace.show(Path(path)) for path in paths])
             call.notes.append(f"left out {len(paths)} that {why}: {names}")
 
 
@@ -346,7 +347,7 @@ class _DocumentSearch:
         )
         for names, cause in causes:
             if names:
-                yield f"{len(names)} documents ({first_few(names)}) {cause}"
+                yield f"{len(names)} documents ({name_some(names)}) {cause}"
 
     def _read(self, path: Path, shown: str, checkpoint: Callable[[], None]) -> Iterator[tuple[int, str, str]]:
         """Yield each line or row with its number, and a label that names its sheet."""

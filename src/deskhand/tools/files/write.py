@@ -66,7 +66,7 @@ def _save(call: Call, path: Path, revision: edit.Revision, *, replace: bool = Tr
     # One may have been replaced while the user was asked.
     if others := [name for name in names.changing if name.exists() and name.samefile(path)]:
         write_under_names(path, others, revision.data)
-        shown = previews.first_few([call.workspace.show(name) for name in others])
+        shown = text.name_some([call.workspace.show(name) for name in others])
         call.notes.append(f"its hard links changed with it: {shown}")
     else:
         write_atomically(path, revision.data, replace=replace)
