@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from deskhand.shell import toolchains
+from deskhand.shell.environment import places
 
 KEPT_DAYS = 30
 
@@ -26,7 +26,7 @@ class _CacheKind(NamedTuple):
 
     name: str
     programs: str
-    place: str  # as `toolchains.places` takes it
+    place: str  # as `environment.places` takes it
     setting: str = ""  # moves it, if the place's own variable does not
     is_store: bool = False  # builds read packages from it, so an empty one is of no use offline
 
@@ -109,7 +109,7 @@ class Cache:
 def find(environment: Mapping[str, str], text: str, own: Path, *, network: bool) -> list[Cache]:
     """Return the caches that exist. One is made for an installed program that the text mentions."""
     found, words = [], set(re.findall(r"[a-z]+(?:-commit)?", text))
-    for kind, place in zip(_KINDS, toolchains.places((it.place for it in _KINDS), environment), strict=True):
+    for kind, place in zip(_KINDS, places((it.place for it in _KINDS), environment), strict=True):
         mentioned = [program for program in kind.programs.split() if program in words]
         if os.path.isabs(place) and not os.path.lexists(place) and any(map(shutil.which, mentioned)):
             with suppress(OSError):

@@ -11,10 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deskhand.shell.caches import Cache
+from deskhand.shell.caches import Cache
 
 GIT_FILES = Path("/run/deskhand/git")
 STUB_NOTICE = "# deskhand hides this file. To ask for it, name it in the command."
@@ -216,7 +214,7 @@ class Confinement:
     git_files: dict[str, bytes] = field(default_factory=dict)  # shown in GIT_FILES; git includes "config"
     visible: VisiblePaths = field(default_factory=VisiblePaths.of_system)  # what else it can read
     borrowed: set[Path] = field(default_factory=set)  # the user's folders in sight, which may hold secrets
-    caches: "list[Cache]" = field(default_factory=list)  # those in sight that it may add to
+    caches: list[Cache] = field(default_factory=list)  # those in sight that it may add to
 
     def stub_files(self) -> dict[Path, Stub]:
         """Return each stub with its mode, by the path that it hides."""

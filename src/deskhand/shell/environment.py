@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -104,3 +104,18 @@ def _find_program(name: str, path: tuple[str, ...], writable: frozenset[Path]) -
     if sys.platform == "win32":  # where `which` would look in the current folder first
         return next(filter(os.path.isfile, (os.path.join(entry, f"{name}.exe") for entry in safe)), None)
     return shutil.which(name, path=os.pathsep.join(safe))
+
+
+def places(entries: Iterable[str], environment: Mapping[str, str]) -> Iterator[str]:
+    """Spell out entries of the form `[VARIABLE ]usual/place`. The variable wins where it is set."""
+    home = os.path.expanduser("~")
+    bases = {
+        "cache": environment.get("XDG_CACHE_HOME") or f"{home}/.cache",
+        "config": environment.get("XDG_CONFIG_HOME") or f"{home}/.config",
+        "data": environment.get("XDG_DATA_HOME") or f"{home}/.local/share",
+        "cargo": environment.get("CARGO_HOME") or f"{home}/.cargo",
+    }
+    for entry in entries:
+        variable, _, usual = entry.rpartition(" ")
+        moved = environment.get(variable) or environment.get(variable.upper())
+        yield moved or (home + usual[1:] if usual.startswith("~") else usual.format_map(bases))

@@ -12,6 +12,7 @@ from pathlib import Path
 from deskhand.redaction import credentials
 from deskhand.shell import repositories
 from deskhand.shell.confinement import VisiblePaths, holds_a_home, resolve_links, within
+from deskhand.shell.environment import places
 
 # Each is a folder, or the variable that moves it and its usual place. None holds the user's own files.
 _FOLDERS = (
@@ -88,21 +89,6 @@ _GIT_PATH = re.compile(
     r"core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir|blame\.ignorerevsfile"
     r"|http\.(.*\.)?sslca(info|path)|gpg\.ssh\.allowedsignersfile|diff\.orderfile|mailmap\.file"
 )
-
-
-def places(entries: Iterable[str], environment: Mapping[str, str]) -> Iterator[str]:
-    """Spell out entries of the form `[VARIABLE ]usual/place`. The variable wins where it is set."""
-    home = os.path.expanduser("~")
-    bases = {
-        "cache": environment.get("XDG_CACHE_HOME") or f"{home}/.cache",
-        "config": environment.get("XDG_CONFIG_HOME") or f"{home}/.config",
-        "data": environment.get("XDG_DATA_HOME") or f"{home}/.local/share",
-        "cargo": environment.get("CARGO_HOME") or f"{home}/.cargo",
-    }
-    for entry in entries:
-        variable, _, usual = entry.rpartition(" ")
-        moved = environment.get(variable) or environment.get(variable.upper())
-        yield moved or (home + usual[1:] if usual.startswith("~") else usual.format_map(bases))
 
 
 def environments(folders: Iterable[Path], command: str, cwd: Path) -> set[str]:

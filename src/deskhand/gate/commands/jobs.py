@@ -60,7 +60,7 @@ def _takes_no_input() -> DeskhandError:
     )
 
 
-class JobTable:
+class BackgroundJobs:
     """Numbers a gate's jobs, and limits how many run and how many ended ones are kept."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.commands import undo_hooks
-from deskhand.gate.commands.jobs import MAX_KEPT, BackgroundJob, JobTable
+from deskhand.gate.commands.jobs import MAX_KEPT, BackgroundJob, BackgroundJobs
 from deskhand.gate.commands.sandbox_plan import SandboxPlan, controls_changed
 from deskhand.gate.commands.undo_hooks import MovedToTmp, UndoHooks
 from deskhand.gate.gate import Gate
@@ -74,7 +74,7 @@ class CommandRunner:
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.variables: dict[str, str] = {}  # set for later commands
-        self.jobs = JobTable()
+        self.jobs = BackgroundJobs()
         self.sandbox = sandbox.Sandbox(gate.workspace.root, gate.policy.granted_folders)
         self._noted_stubs: set[Path] = set()
         self._noted_variables: set[str] = set()

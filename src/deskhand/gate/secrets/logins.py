@@ -12,6 +12,7 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.secrets import command_analysis
 from deskhand.shell import environment, repositories, toolchains
+from deskhand.shell.environment import places
 from deskhand.shell.parse import parts
 
 
@@ -21,7 +22,7 @@ class _LoginClient:
 
     programs: str
     in_project: tuple[str, ...]  # looked for in the command's folders and above
-    elsewhere: tuple[str, ...]  # as `toolchains.places` takes them
+    elsewhere: tuple[str, ...]  # as `environment.places` takes them
     variables: str = "(?!)"
 
 
@@ -152,7 +153,7 @@ def _places(client: _LoginClient, command: str, cwd: Path, workspace: Path) -> I
         yield from (file for file in files if os.path.realpath(file) == str(file))
         if client.programs == "git" and (storage := repositories.storage(folder)):
             yield storage / "config"
-    yield from map(Path, filter(os.path.isabs, toolchains.places(client.elsewhere, os.environ)))
+    yield from map(Path, filter(os.path.isabs, places(client.elsewhere, os.environ)))
 
 
 def _holds_a_login(call: Call, file: Path) -> bool:
