@@ -196,8 +196,8 @@ def test_a_flow_is_recorded_on_windows_and_replays_new_rows(windows, own_desktop
         assert [row[:2] for row in saved()] == [["1", "Acme"], ["2", "Müller"], ["3", "Zeta"]]
 
 
-# The modules that pause a command, or confine it with Landlock.
-PAUSING = ("interception", "tracking", "guard", "landlock", "landlock_sandbox")
+# The modules that pause a command.
+PAUSING = ("syscalls", "syscall_listener", "syscall_guard", "tracker", "consent")
 
 
 def test_every_module_loads(machine):
