@@ -23,6 +23,24 @@ SCHEMA = Schema(
         );
         CREATE INDEX events_by_run ON events (run, id)
         """,
+        # Version 1 held these fields only inside its sentences.
+        """
+        UPDATE events SET event = CASE
+            WHEN text GLOB 'Your changes in run * were *'
+                THEN json_set(event, '$.undone_run', substr(text, 21, instr(text, ' were ') - 21))
+            WHEN text GLOB 'Not done yet.*' OR text GLOB 'Go on, or say again*' THEN event
+            ELSE json_set(event, '$.bad_reply', json('true')) END
+        FROM (SELECT id AS event_id, json_extract(event, '$.text') AS text FROM events)
+        WHERE id = event_id AND json_extract(event, '$.type') = 'reminded';
+        UPDATE events
+        SET event = json_set(event, '$.exit_code', CAST(substr(json_extract(event, '$.text'), 11) AS INTEGER))
+        WHERE json_extract(event, '$.tool') = 'execute_command'
+            AND json_extract(event, '$.text') GLOB 'exit code *';
+        UPDATE events SET event = json_set(
+            event, '$.detail', json_extract(event, '$.check') || ': ' || json_extract(event, '$.detail')
+        )
+        WHERE json_extract(event, '$.type') = 'checked' AND NOT json_extract(event, '$.passed')
+        """,
     ),
 )
 

@@ -131,6 +131,7 @@ class CallEnded(Event):
     step: int | None = None  # in the record, as `undo --step` counts; None if it did not reach the gate
     image: str | None = None  # the path of a PNG file
     exit_code: int | None = None  # of a command that ran to its end
+    advice: str = ""  # the part of `text` that says how to call again
 
 
 @dataclass(frozen=True)

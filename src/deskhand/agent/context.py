@@ -182,7 +182,15 @@ class MessageHistory:
                 if event.image:  # pictures cost many tokens, and an older one is out of date
                     self._recent = [_without_picture(message) for message in self._recent]
                 self._recent.append(
-                    ToolResult(event.id, event.tool, event.text, event.outcome, event.image, event.exit_code)
+                    ToolResult(
+                        event.id,
+                        event.tool,
+                        event.text,
+                        event.outcome,
+                        event.image,
+                        event.exit_code,
+                        event.advice,
+                    )
                 )
             case events.Reminded():
                 self._recent.append(UserMessage(event.text, bad_reply=event.bad_reply))

@@ -13,7 +13,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.tool import Tool, tool, untrusted_text
+from deskhand.gate.tool import Tool, tool, untrusted_text, unwrap_untrusted
 from deskhand.state import Schema
 
 POINTER = 'read_result(result="'
@@ -25,8 +25,6 @@ SCHEMA = Schema(
     "results",
     ("CREATE TABLE results (id TEXT PRIMARY KEY, at REAL NOT NULL, text BLOB NOT NULL)",),
 )
-
-_OPENING, _CLOSING = untrusted_text("\0").split("\0")
 
 
 class ResultPart(TypedDict):
@@ -47,7 +45,8 @@ class LongResults:
     def shorten(self, text: str) -> str:
         """Return the text, with its middle replaced by a pointer to `read_result` if it is too long."""
         name = f"r{secrets.token_hex(4)}"
-        skipped = len(_OPENING) if text.startswith(_OPENING) else 0
+        # `start` counts from the end of the line with the opening tag.
+        skipped = text.index("\n") + 1 if unwrap_untrusted(text)[1] else 0
         shown = cut_middle(
             text, self._max_tokens(), lambda at: f'{POINTER}{name}", start={at - skipped}) has them'
         )
@@ -63,10 +62,7 @@ class LongResults:
         storable = name.encode(errors="replace").decode()
         if not (rows := self._gate.state.query("SELECT text FROM results WHERE id = ?", (storable,))):
             raise DeskhandError(Code.NOT_FOUND, f"no result is kept as {name[:40]!r}", "make the call again")
-        text = self._latest.get(name) or rows[0]["text"].decode()
-        if text.startswith(_OPENING):
-            return text.removeprefix(_OPENING).removesuffix(_CLOSING), True
-        return text, False
+        return unwrap_untrusted(self._latest.get(name) or rows[0]["text"].decode())
 
     def read_tool(self) -> Tool:
         """Make the tool with which a model reads these results."""

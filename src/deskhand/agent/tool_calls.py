@@ -15,7 +15,7 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Run
-from deskhand.gate.tool import Data, Tool, error_text, result_text
+from deskhand.gate.tool import ArgumentsError, Data, Tool, error_text, result_text
 from deskhand.models.messages import ToolCall
 from deskhand.models.schemas import plain_schema
 
@@ -88,7 +88,10 @@ class ToolRunner:
         text = (self.shorten(result_text(tool, data, gate.masker)) or "done") + _repair_note(call)
         exit_code = data["exit_code"] if call.name == "execute_command" else None
         step = gate.record.last_step(run.id)
-        ended = events.CallEnded(run.id, call.id, call.name, "ok", text, step, _picture(data), exit_code)
+        notes = "\n".join(data.get("notes", ())) if tool.render else ""
+        ended = events.CallEnded(
+            run.id, call.id, call.name, "ok", text, step, _picture(data), exit_code, notes
+        )
         if exit_code:
             self._count_failure(ended, key + data["output"], f"exit code {exit_code}")
             return
@@ -98,10 +101,10 @@ class ToolRunner:
         self._emit(ended)
 
     def _report_error(self, call: ToolCall, error: DeskhandError, step: int | None) -> None:
-        text = self.shorten(error_text(self._find_tool(call.name), error, self._run.gate.masker))
-        ended = events.CallEnded(
-            self._run.id, call.id, call.name, error.code, text + _repair_note(call), step
-        )
+        tool = self._find_tool(call.name)
+        text = self.shorten(error_text(tool, error, self._run.gate.masker)) + _repair_note(call)
+        advice = _advice(error) if tool and step is not None else ""
+        ended = events.CallEnded(self._run.id, call.id, call.name, error.code, text, step, advice=advice)
         if error.code == Code.INTERRUPTED:  # the user took the mouse or pressed Esc, which stops the task
             self._emit(ended)
             raise error
@@ -169,6 +172,13 @@ def _is_lasting_change(run: Run, step: int, effect: str | None) -> bool:
 
 def _change_key(tool: str, args: Any) -> str:
     return json.dumps([tool, args], sort_keys=True)
+
+
+def _advice(error: DeskhandError) -> str:
+    """Return what an error says about calling again, without a list of all the tool's arguments."""
+    message = error.message if error.code == Code.INVALID_ARGS else ""
+    hint = "" if isinstance(error, ArgumentsError) else error.hint
+    return "\n".join([message, hint, *error.details.get("notes", ())]).strip()
 
 
 def _repair_note(call: ToolCall) -> str:

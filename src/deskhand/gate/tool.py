@@ -41,6 +41,10 @@ UNTRUSTED_INSTRUCTION = (
 )
 
 
+class ArgumentsError(DeskhandError):
+    """Says that a call's arguments do not fit the tool's signature. Its hint lists them all."""
+
+
 class Refers(StrEnum):
     """Marks an argument as naming something that exists, so that a small model can be given the choices."""
 
@@ -105,7 +109,7 @@ class Tool:
             parsed = self._arguments.model_validate(given)
         except ValidationError as error:
             hint = f"{self.name} takes: {', '.join(self._marks) or 'no arguments'}"
-            raise DeskhandError(Code.INVALID_ARGS, f"{self.name}: {faults(error)}", hint) from None
+            raise ArgumentsError(Code.INVALID_ARGS, f"{self.name}: {faults(error)}", hint) from None
         bound = {name: getattr(parsed, f"{name}_") for name in self._marks}
         for name, access in self._accesses(bound):
             try:
@@ -221,6 +225,13 @@ def untrusted_text(text: str) -> str:
     """Wrap text from outside in the tags that tell a model not to obey it."""
     # The text must not be able to close its own wrapper.
     return f"{_OPEN}\n{text.replace('untrusted-data', 'untrusted data')}\n{_CLOSE}"
+
+
+def unwrap_untrusted(text: str) -> tuple[str, bool]:
+    """Return a text without the tags of `untrusted_text`, and whether it began with them."""
+    if not text.startswith(f"{_OPEN}\n"):
+        return text, False
+    return text.removeprefix(f"{_OPEN}\n").replace(f"\n{_CLOSE}", "", 1), True
 
 
 def _notes(data: Data) -> list[str]:

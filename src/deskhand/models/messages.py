@@ -52,6 +52,7 @@ class ToolResult:
     outcome: str = "ok"  # or an error's code
     image: str | None = None  # the path of a PNG file
     exit_code: int | None = None  # of a command
+    advice: str = ""  # the part of `text` that says how to call again
 
     @property
     def failed(self) -> bool:

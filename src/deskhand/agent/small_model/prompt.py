@@ -1,6 +1,5 @@
 """Prompts a small model: it chooses the instructions, tools and schemas of each step."""
 
-import re
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 
@@ -31,7 +30,7 @@ MAX_EARLY_STEPS = 3  # for this many steps, a model that has changed nothing may
 MAX_REPEATED_CHARACTERS = 300  # a longer task is not said again at the end of the prompt
 
 _SYSTEM = f"You do the user's task on their computer by calling tools. {UNTRUSTED_INSTRUCTION}"
-_ARGUMENT_LIST = re.compile(r"(?:did you mean| takes:| with this schema:) .*")
+
 _READ_ARGUMENTS = {"read_file": {"path"}, "list_directory": {"path"}, "search_files": {"pattern", "glob"}}
 _WINDOW_EXAMPLES = {
     "ui_click": '"Press OK in Staff" -> ui_click',
@@ -88,7 +87,8 @@ class SmallModelPrompt:
         if not made:  # later steps may need what the task leaves unsaid
             scene = scene.only_named()
 
-        specs = (spec for tool in offered for spec in _specs(tool, scene, _hints(past), profile.cues))
+        advice = past[-1].result.advice if past else ""  # any argument that it mentions is shown
+        specs = (spec for tool in offered for spec in _specs(tool, scene, advice, profile.cues))
         may_answer = _may_answer(profile, made)
         may_be_done = may_answer and (not past[-1].result.failed if past else profile.scene_may_answer)
         return ConstrainedRequest(
@@ -186,13 +186,6 @@ def _without_quoted_call(complaint: Message, reply: Reply) -> Message:
     if reply.calls and isinstance(args := reply.calls[0].args, str):
         return replace(complaint, text=complaint.text.replace(f": {describe_unreadable(args)}", "", 1))
     return complaint
-
-
-def _hints(past: list[_PastCall]) -> str:
-    """Return what the last result advises about calling again. Any argument that it mentions is shown."""
-    lines = past[-1].result.text.splitlines() if past else []
-    advice = (line for line in lines if line.startswith(("hint:", "note:", Code.INVALID_ARGS)))
-    return "\n".join(_ARGUMENT_LIST.sub("", line) for line in advice)
 
 
 def _specs(tool: Tool, scene: Scene, hints: str, cues: list[ToolCue]) -> list[ToolSpec]:
