@@ -4,20 +4,18 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, NotRequired
+from typing import Literal, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect
+from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import summary
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import ChangeLog, LoggedChange
 from deskhand.gate.workspace import Workspace
 from deskhand.record import CallRecord, Record, RunRecord
-
-if TYPE_CHECKING:
-    from deskhand.gate.gate import Gate
 
 MAX_LISTED = 20  # changes, for each step
 _MAX_TITLE = 80
@@ -32,6 +30,18 @@ _EXPIRY_WORDS = {"available": "; undo expires", "undone": ", undone; redo expire
 _NEVER_RAN = (Code.DENIED, Code.INVALID_ARGS)
 
 UndoStatus = Literal["available", "undone", "partly undone", "expired", "no changes"]
+
+
+class UndoContext(Protocol):
+    """Names what history, undo and redo need of a gate. `Gate` fits it."""
+
+    mode: Mode
+    record: Record
+    workspace: Workspace
+
+    @property
+    def journal(self) -> Journal:
+        """Return the undo journal."""
 
 
 class StepHistory(TypedDict):
@@ -68,7 +78,7 @@ class WorkspaceHistory(TypedDict):
 
 
 def history(
-    gate: "Gate", run: str | None = None, limit: int = 20, *, changing: bool = False
+    gate: UndoContext, run: str | None = None, limit: int = 20, *, changing: bool = False
 ) -> WorkspaceHistory:
     """Return one run with its steps, or the newest runs: all of them, or only those `changing` files."""
     journal = gate.journal
@@ -118,7 +128,7 @@ def irreversible_warnings(calls: Sequence[CallRecord], step: int | None = None) 
     ]
 
 
-def _run_history(gate: "Gate", journal: Journal, record: RunRecord, *, with_steps: bool) -> RunHistory:
+def _run_history(gate: UndoContext, journal: Journal, record: RunRecord, *, with_steps: bool) -> RunHistory:
     calls, changes = gate.record.calls(record.id), journal.log.of_run(record.id)
     steps = [call for call in calls if call.parent is None]
     expired, expires = journal.log.has_expired(record.id), journal.retention.expires(record.id)

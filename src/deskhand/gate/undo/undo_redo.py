@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NotRequired
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -12,6 +12,7 @@ from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import git_repositories, history, restore, summary
 from deskhand.gate.undo.changes import OpenedFolders, is_file, is_folder, outermost, within
+from deskhand.gate.undo.history import UndoContext
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.locks import StepLock
 from deskhand.gate.undo.log import LoggedChange, StepId
@@ -19,9 +20,6 @@ from deskhand.gate.undo.restore_plan import RestorePlan, as_whole_moves, plan_re
 from deskhand.gate.undo.steps import RunningCall
 from deskhand.gate.workspace import Workspace
 from deskhand.record import CallRecord, Record
-
-if TYPE_CHECKING:
-    from deskhand.gate.gate import Gate
 
 MAX_LISTED = 1000
 
@@ -38,7 +36,7 @@ class Reverted(TypedDict):
 
 
 def undo(
-    gate: "Gate",
+    gate: UndoContext,
     run: str | None = None,
     step: int | None = None,
     force: bool = False,
@@ -60,7 +58,7 @@ def undo(
             return result if step is None else {**result, "step": step}
 
 
-def redo(gate: "Gate") -> Reverted:
+def redo(gate: UndoContext) -> Reverted:
     """Take back the newest undo in this workspace."""
     journal = _writable_journal(gate)
     while newest := journal.log.newest_undo(journal.workspace):
@@ -99,7 +97,7 @@ def as_text(result: Reverted, verb: str, limit: int = 50) -> str:
     return "\n".join(lines + [f"note: {warning}" for warning in result["warnings"]])
 
 
-def _writable_journal(gate: "Gate") -> Journal:
+def _writable_journal(gate: UndoContext) -> Journal:
     """Return the gate's journal, brought up to date, unless the mode forbids changing files."""
     if gate.mode == Mode.READ_ONLY:
         raise DeskhandError(
