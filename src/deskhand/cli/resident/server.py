@@ -1,5 +1,6 @@
 """Runs forwarded `deskhand ui` commands, and exits when it is idle, replaced or out of date."""
 
+import ctypes
 import io
 import os
 import queue
@@ -187,8 +188,12 @@ class ResidentServer:
 
     def serve(self) -> None:
         """Accept clients until this process is idle or out of date, then let their commands finish."""
+        modules = 0
         try:
             while self._is_wanted():
+                if modules != len(sys.modules):
+                    _release_free_memory()
+                    modules = len(sys.modules)
                 self._gates.release_orphaned_input()
                 with suppress(TimeoutError):
                     self._accept()
@@ -236,6 +241,16 @@ class ResidentServer:
             origin = Origin(Path(folder), settings, partial(self._gates.lend, parent), client.gone)
             client.send("exit", main.run(argv, origin))
             connection.shutdown(socket.SHUT_RDWR)
+
+
+def _release_free_memory() -> None:
+    """Have glibc give freed memory back to the system.
+
+    Importing a library that has no cached bytecode yet compiles it, and glibc would keep the compiler's
+    megabytes for as long as this process lives.
+    """
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 if __name__ == "__main__":
