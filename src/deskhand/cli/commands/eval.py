@@ -1,10 +1,12 @@
 """Defines `eval`, which runs regression tasks and saves runs as such tasks."""
 
+from contextlib import closing
 from typing import Any
 
 import click
 
 from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError
 
 
 class _RunsByDefault(click.Group):
@@ -48,14 +50,12 @@ def run(
       deskhand eval --model ollama:qwen3:4b
       deskhand eval tasks --json
     """
-    from contextlib import closing
     from dataclasses import asdict
     from pathlib import Path
 
     from deskhand import config, events
     from deskhand.assemble import built_in_tools
     from deskhand.cli import output
-    from deskhand.errors import Code, DeskhandError
     from deskhand.evals.task_file import SHIPPED, read_tasks
     from deskhand.evals.trial import run_trial
     from deskhand.models.providers import open_model

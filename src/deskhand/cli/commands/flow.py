@@ -2,11 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -71,7 +73,6 @@ def run(
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import approval, output
-    from deskhand.errors import DeskhandError
     from deskhand.tools import flows
 
     values = {}
@@ -183,13 +184,11 @@ def _located(path: str, root: os.PathLike[str]) -> str:
 def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
     """Record the program that owns a window, and print each action, until the user stops it."""
     import signal
-    from contextlib import suppress
 
     from deskhand.automation.recorder.interpreter import RecordedAction, RecordedEdit
     from deskhand.automation.recorder.script import RecordedFlow
     from deskhand.automation.recorder.session import Recorder
     from deskhand.cli import output
-    from deskhand.errors import Code, DeskhandError
     from deskhand.tools.desktop.targets import open_desktop
 
     desktop = run.gate.resource(open_desktop)

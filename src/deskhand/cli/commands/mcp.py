@@ -1,10 +1,12 @@
 """Defines `mcp`, which sets up other MCP servers and adds deskhand to other MCP clients."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
     from deskhand.mcp.client.doctor import ServerDiagnosis
@@ -63,7 +65,6 @@ def doctor(
     """
     from deskhand.cli import output
     from deskhand.cli.options import parse_json_object
-    from deskhand.errors import Code, DeskhandError
 
     if check and len(names) != 1:
         raise click.UsageError("--check needs the name of one server.")
@@ -164,7 +165,6 @@ def _diagnose(
     names: tuple[str, ...] = (),
     sample: tuple[str, Any] | None = None,
 ) -> "list[ServerDiagnosis]":
-    import os
 
     from deskhand.gate.workspace import Workspace
     from deskhand.mcp.client.doctor import diagnose_servers

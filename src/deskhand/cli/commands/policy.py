@@ -1,5 +1,7 @@
 """Defines `policy`, which explains decisions and adds allow rules."""
 
+import os
+
 import click
 
 from deskhand.cli import options
@@ -62,7 +64,6 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
       deskhand policy allow --command "npm install" --only network
       deskhand policy allow --path ~/Reports --only outside
     """
-    import os
 
     from pydantic import ValidationError
 

@@ -1,8 +1,11 @@
 """Defines `report` and `audit`: the commands that tell from the record what happened."""
 
+from contextlib import closing
+
 import click
 
 from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError
 
 
 @click.command("report")
@@ -27,7 +30,6 @@ def report_command(
     from deskhand.assemble import open_gate
     from deskhand.cli import approval, output
     from deskhand.cli.reports import export, markdown
-    from deskhand.errors import Code, DeskhandError
 
     if not run:
         with open_gate(workspace, None, approval.approver()) as gate:
@@ -59,7 +61,6 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
     \b
       deskhand audit --limit 20
     """
-    from contextlib import closing
     from dataclasses import asdict
     from datetime import datetime
     from pathlib import Path

@@ -1,8 +1,11 @@
 """Defines `run`, which has the agent do one task, and `stop`, which ends one."""
 
+from contextlib import closing, nullcontext
+
 import click
 
 from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError, ResumableError
 
 
 @click.command("run")
@@ -56,14 +59,12 @@ def run_command(
         return
 
     import signal
-    from contextlib import nullcontext
 
     from deskhand.agent.conversation import keep_mode_of, run_task
     from deskhand.agent.plans import Brief
     from deskhand.assemble import open_gate
     from deskhand.cli import agent_questions, approval, output
     from deskhand.cli.run_view import RunView
-    from deskhand.errors import Code, DeskhandError, ResumableError
     from deskhand.events import Event
     from deskhand.gate.policy.decisions import Mode
     from deskhand.models.roles import RunOptions
@@ -123,7 +124,6 @@ def stop_command(run: str, as_json: bool) -> None:
     \b
       deskhand stop 3f9a1c07be
     """
-    from contextlib import closing
 
     from deskhand.cli import background, output
     from deskhand.places import home

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from deskhand.cli import options
+from deskhand.errors import DeskhandError
 
 
 @click.group("schedule")
@@ -113,7 +114,6 @@ def remove(name: str, as_json: bool) -> None:
 def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
     """Run a schedule now. This is what the scheduler starts."""
     from deskhand.cli import output, scheduled_run
-    from deskhand.errors import DeskhandError
     from deskhand.schedule import store
 
     if home:

@@ -29,7 +29,6 @@ def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | N
 
     from deskhand.cli import approval, output
     from deskhand.cli.setup import choices, models, wizard
-    from deskhand.errors import DeskhandError
 
     if approval.has_terminal() and not (key_stdin or no_test or as_json or any(given.values())):
         wizard.set_up(None)
@@ -73,7 +72,6 @@ def doctor_command(workspace: str | None, mcp_config: str | None, as_json: bool)
 
     from deskhand.cli import output
     from deskhand.cli.setup import doctor
-    from deskhand.errors import Code, DeskhandError
 
     findings = []
     for finding in doctor.diagnose(workspace, mcp_config):

@@ -3,6 +3,7 @@
 import click
 
 from deskhand.cli import options
+from deskhand.errors import Code, DeskhandError
 
 
 @click.command("undo")
@@ -140,7 +141,6 @@ def prune_command(
     """
     from deskhand.assemble import open_gate
     from deskhand.cli import output
-    from deskhand.errors import Code, DeskhandError
     from deskhand.gate.policy.decisions import Mode
     from deskhand.gate.undo import retention
 
