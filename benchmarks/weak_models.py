@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 from deskhand import events
 from deskhand.agent.repair import replies
-from deskhand.assemble import built_in_tools
+from deskhand.bootstrap import built_in_tools
 from deskhand.errors import Code, DeskhandError
 from deskhand.evals.task_file import SHIPPED, read_tasks
 from deskhand.evals.trial import run_trial

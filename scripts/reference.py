@@ -9,7 +9,7 @@ import click
 from pydantic import BaseModel
 
 from deskhand import config
-from deskhand.assemble import built_in_tools
+from deskhand.bootstrap import built_in_tools
 from deskhand.cli.main import cli
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"

@@ -14,7 +14,7 @@ import pytest
 
 from deskhand import config
 from deskhand.agent.plans import Brief
-from deskhand.assemble import built_in_tools
+from deskhand.bootstrap import built_in_tools
 from deskhand.cli.main import cli as top_command
 from fixtures.errors import fails
 

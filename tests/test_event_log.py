@@ -1,7 +1,7 @@
 import json
 
 from deskhand import event_log, events
-from deskhand.state import Schema, State
+from deskhand.database import Database, Schema
 
 RUN = "20260105-101500-ab12"
 
@@ -22,12 +22,12 @@ def test_events_of_version_1_gain_the_fields_that_only_their_sentences_held(home
         {"type": "checked", "check": "a.txt exists", "passed": False, "detail": "it is not there"},
         {"type": "checked", "check": "b.txt exists", "passed": True, "detail": ""},
     ]
-    old = State(home)
+    old = Database(home)
     old.require(Schema("events", event_log.SCHEMA.migrations[:1]))
     rows = [(RUN, json.dumps({"version": 1, "run": RUN} | event)) for event in stored]
     old.query_each("INSERT INTO events (run, at, event) VALUES (?, 0, ?)", rows)
 
-    assert event_log.EventLog(State(home)).read(RUN) == [
+    assert event_log.EventLog(Database(home)).read(RUN) == [
         events.Reminded(RUN, stored[0]["text"], undone_run=RUN),
         events.Reminded(RUN, stored[1]["text"], bad_reply=True),
         events.Reminded(RUN, stored[2]["text"]),

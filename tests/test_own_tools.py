@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.own_tools import OwnTools
 from fixtures.errors import fails
 from fixtures.scripted_model import ScriptedServer, call

@@ -7,15 +7,15 @@ if TYPE_CHECKING:
     from deskhand.api import Toolbox as Toolbox
     from deskhand.api_agent import Agent as Agent
     from deskhand.errors import DeskhandError as DeskhandError
-    from deskhand.gate.call import Call as Call
     from deskhand.gate.intent import Effect as Effect
+    from deskhand.gate.run import Call as Call
     from deskhand.gate.tool import ReadablePath as ReadablePath
     from deskhand.gate.tool import WritablePath as WritablePath
     from deskhand.gate.tool import tool as tool
 
 _MODULES = {
     "Agent": "api_agent",
-    "Call": "gate.call",
+    "Call": "gate.run",
     "DeskhandError": "errors",
     "Effect": "gate.intent",
     "ReadablePath": "gate.tool",

@@ -3,8 +3,9 @@
 import os
 from typing import Any, Self
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.policy.approval import Approver
+from deskhand.gate.run import Run
 
 
 class Toolbox:
@@ -17,7 +18,7 @@ class Toolbox:
         approve: Approver | None = None,
     ) -> None:
         self._gate = open_gate(workspace, mode, approve)
-        self._run = self._gate.start("python")
+        self._run = Run(self._gate, "python")
 
     @property
     def run(self) -> str:

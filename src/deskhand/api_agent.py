@@ -7,7 +7,7 @@ from typing import Any
 
 from deskhand.agent.conversation import TaskResult, run_task
 from deskhand.agent.plans import Brief
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.events import Event
 from deskhand.gate.policy.approval import Approver
 from deskhand.gate.tool import Tool, tool

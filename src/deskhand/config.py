@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.places import home
+from deskhand.home import home
 from deskhand.validation import faults, read_settings
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
+from deskhand.audit import RunRecord
+from deskhand.database import Database, Schema
 from deskhand.envelope import to_json
 from deskhand.events import Consulted, Event, Progress, Replied, Resumed, Started, TextDelta, ToolCall
-from deskhand.record import RunRecord
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import Passwords
-from deskhand.state import Schema, State
 from deskhand.system.liveness import start_time
 
 SCHEMA = Schema(
@@ -58,16 +58,16 @@ _Maskable = TypeVar("_Maskable", Event, ToolCall)
 class EventLog:
     """Stores events with their passwords hidden, and reads them back by run."""
 
-    def __init__(self, state: State, passwords: Passwords | None = None) -> None:
-        state.require(SCHEMA)
+    def __init__(self, database: Database, passwords: Passwords | None = None) -> None:
+        database.require(SCHEMA)
         self._passwords = passwords or Passwords()
-        self._state = state
+        self._database = database
 
     def add(self, event: Event) -> None:
         """Store an event, unless it is one that only a live view needs."""
         if not isinstance(event, TextDelta | Progress):
             values = (event.run, time.time(), to_json(for_storing(event.as_dict(), self._passwords)))
-            self._state.query("INSERT INTO events (run, at, event) VALUES (?, ?, ?)", values)
+            self._database.query("INSERT INTO events (run, at, event) VALUES (?, ?, ?)", values)
 
     def read(self, run: str) -> list[Event]:
         """Return a run's events in order."""
@@ -76,7 +76,9 @@ class EventLog:
     def timed(self, run: str, after_id: int = 0) -> list[tuple[int, float, Event]]:
         """Return a run's events, each after its id and its time. Unknown types are left out."""
         kinds = {kind.type: kind for kind in Event.__subclasses__()}
-        rows = self._state.query("SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", (run, after_id))
+        rows = self._database.query(
+            "SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", (run, after_id)
+        )
         stored = ((row["id"], row["at"], json.loads(row["event"])) for row in rows)
         return [(n, at, _from_stored(kinds[it["type"]], it)) for n, at, it in stored if it["type"] in kinds]
 

@@ -7,7 +7,7 @@ import pytest
 from deskhand import events
 from deskhand.agent.conversation import last_chat
 from deskhand.agent.plans import User
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.tool import tool
 from fixtures.errors import fails

@@ -6,8 +6,8 @@ import pytest
 
 import deskhand
 from deskhand import events
+from deskhand.database import Database
 from deskhand.event_log import EventLog
-from deskhand.state import State
 from fixtures.errors import fails
 from fixtures.scripted_model import PROVIDERS, Say, call, deltas
 from tests.agent.requests import assert_calls_and_results_pair_up, of, offered, results
@@ -44,7 +44,7 @@ def test_an_error_goes_back_to_the_model_with_its_hint(run, serve):
 def test_the_events_are_stored_as_they_were_emitted(run, serve, seen, home):
     result = run(serve(call("list_directory"), "Empty."))
     lasting = [event for event in seen if not isinstance(event, events.TextDelta)]
-    assert EventLog(State(home)).read(result.run) == lasting
+    assert EventLog(Database(home)).read(result.run) == lasting
     assert lasting[-1] == events.Finished(result.run, "ok", "Empty.")
 
 

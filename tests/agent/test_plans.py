@@ -5,8 +5,9 @@ import pytest
 from deskhand import events
 from deskhand.agent.checks import Check
 from deskhand.agent.plans import Brief, PlanReview, User
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Run
 from deskhand.gate.tool import tool
 from fixtures.errors import fails
 from fixtures.scripted_model import Say, call
@@ -182,14 +183,14 @@ def test_a_check_reads_every_kind_of_glob(workspace, pattern, there):
     for name in ("Pictures/a.jpg", "scan [1].pdf", "Pictures/" + "d/" * 30 + "b.tmp"):
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).touch()
-    with open_gate(workspace) as gate, gate.start("run") as run:
+    with open_gate(workspace) as gate, Run(gate, "run") as run:
         assert (Check(absent=pattern).failure(run) is None) != there
         assert (Check(exists=pattern).failure(run) is None) == there
 
 
 def test_braces_in_a_check_stand_for_each_choice(workspace):
     (workspace / "a.jpg").touch()
-    with open_gate(workspace) as gate, gate.start("run") as run:
+    with open_gate(workspace) as gate, Run(gate, "run") as run:
         failure = Check(absent="*.{jpg,png}").failure(run)
         assert failure == "no *.{jpg,png} should be left, but a.jpg is still here"
         assert Check(absent="*.{gif,png}").failure(run) is None
@@ -205,7 +206,7 @@ def test_a_brief_takes_no_check_that_only_a_regression_task_can_run(check):
 
 def test_what_a_check_may_not_look_at_does_not_count_as_absent(workspace, tmp_path):
     (tmp_path / "a.jpg").touch()
-    with open_gate(workspace) as gate, gate.start("run") as run:
+    with open_gate(workspace) as gate, Run(gate, "run") as run:
         assert "outside" in Check(absent=f"{tmp_path.as_posix()}/*.jpg").failure(run)
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from deskhand import events
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.undo import undo_redo
 from fixtures.desktop import eventually
 from fixtures.errors import fails
@@ -100,10 +100,10 @@ def test_a_crashed_run_resumes_though_another_process_has_its_id(run, serve, wor
     server = serve(call("list_directory"), "Done.")
     run_id = stopped_after_one_step(run, server)
     with open_gate(workspace) as gate:  # as after a restart: the id's owner is younger than the run
-        gate.state.query(
+        gate.database.query(
             "UPDATE runs SET ended = NULL, outcome = NULL, started = 1, pid = ?", (os.getppid(),)
         )
-        gate.state.query("UPDATE events SET at = 1")
+        gate.database.query("UPDATE events SET at = 1")
     assert run(server, "", resume=run_id).answer == "Done."
 
 

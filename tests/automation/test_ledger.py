@@ -9,7 +9,7 @@ import pytest
 
 import deskhand
 from deskhand.automation.ledger import SCHEMA
-from deskhand.state import Schema, State
+from deskhand.database import Database, Schema
 from fixtures.desktop import eventually
 from fixtures.errors import fails
 
@@ -101,7 +101,7 @@ def test_a_ledger_of_version_1_migrates(box, form, table, home, workspace):
     app = form(title="Entry form")
     # As version 1 left it, with Acme saved twice and North unknown, under a title that had changed.
     acme, north = "b99165f74b110a7b6663632fe50d73c3", "4b325e3cd62db1d48a9f4fb4d2d220f1"
-    state = State(home)
+    state = Database(home)
     state.require(Schema("ledger", SCHEMA.migrations[:1]))
     for key, status in {f"{acme}-1": "saved", f"{acme}-2": "saved", f"{north}-1": "sent"}.items():
         state.query("INSERT INTO ledger VALUES ('/old.csv#', 'form-gtk3: Old', ?, ?, 'r1', 1)", (key, status))

@@ -3,7 +3,7 @@
 import pytest
 
 from deskhand import DeskhandError, Toolbox
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from fixtures.desktop import eventually
 from fixtures.errors import fails
 from fixtures.homes import files_holding
@@ -16,7 +16,7 @@ TOOLKITS = ["gtk3", pytest.param("gtk4", marks=pytest.mark.full), pytest.param("
 
 def recorded(workspace, run_id):
     with open_gate(workspace) as gate:
-        return [it.args.get("value") for it in gate.record.calls(run_id) if it.tool == "ui_set_value"]
+        return [it.args.get("value") for it in gate.audit.calls(run_id) if it.tool == "ui_set_value"]
 
 
 @pytest.mark.parametrize("toolkit", TOOLKITS)

@@ -4,7 +4,8 @@ import threading
 import psutil
 import pytest
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from fixtures.desktop import eventually
 from fixtures.scripted_model import call
 
@@ -56,7 +57,7 @@ def test_a_run_that_cannot_start_says_so_at_once(cli):
 
 def test_a_process_that_got_a_crashed_runs_id_is_left_alone(command, workspace):
     with open_gate(workspace) as gate:
-        run = gate.start("run", "Wait").id
-        gate.state.query("UPDATE runs SET started = ?", (psutil.Process().create_time() - 60,))
+        run = Run(gate, "run", "Wait").id
+        gate.database.query("UPDATE runs SET started = ?", (psutil.Process().create_time() - 60,))
     assert command("stop", run, "--json").error["code"] == "NOT_FOUND"
     assert command("report", run, "--json").data["outcome"] == "crashed"

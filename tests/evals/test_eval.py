@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from deskhand.agent.checks import Check
-from deskhand.assemble import built_in_tools, open_gate
+from deskhand.bootstrap import built_in_tools, open_gate
 from deskhand.config import Config
 from deskhand.evals.from_run import MAX_FILES, task_of_run
 from deskhand.evals.task_file import SHIPPED, read_tasks

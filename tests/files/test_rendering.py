@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from deskhand.assemble import built_in_tools
+from deskhand.bootstrap import built_in_tools
 from tests.files.tree import make
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import deskhand
 from deskhand import DeskhandError
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from fixtures.errors import fails
 from fixtures.marks import FOR_WINDOWS
 from tests.gate.undo.desk import Desk, delete, move, write

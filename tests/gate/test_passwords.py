@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from deskhand import DeskhandError, Toolbox
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.policy.approval import Answer
+from deskhand.gate.run import Run
 from deskhand.redaction.keys import MASK, Masker
 from deskhand.redaction.passwords import Passwords, hide_credentials
 from fixtures.errors import fails
@@ -125,14 +126,14 @@ def test_what_an_mcp_server_was_given_is_in_no_error(workspace, home):
 def test_a_password_is_erased_from_every_page_that_held_it(workspace, home):
     (home / "chat-history").write_text("+log in with tr0ub4dor\n")
     with open_gate(workspace) as gate:
-        started = gate.start("chat", "log in with tr0ub4dor")
+        started = Run(gate, "chat", "log in with tr0ub4dor")
         for number in range(300):
             text = "x" * (number * 37 % 5000) + " tr0ub4dor" * (number % 3)
-            made = gate.record.start_call(started.id, number, None, "ui_clipboard_set", {"text": text})
-            gate.record.end_call(made, None, "auto mode", DeskhandError("FAILED", text[-50:]))
+            made = gate.audit.start_call(started.id, number, None, "ui_clipboard_set", {"text": text})
+            gate.audit.end_call(made, None, "auto mode", DeskhandError("FAILED", text[-50:]))
         gate.redact(started.id, ["tr0ub4dor"])
         assert files_holding(home, "tr0ub4dor") == []
-        assert gate.record.run(started.id).task == f"log in with {MASK}"
+        assert gate.audit.run(started.id).task == f"log in with {MASK}"
 
 
 @pytest.mark.full

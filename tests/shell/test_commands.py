@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from deskhand.shell.process import Output
 from fixtures.errors import fails
 from tests.shell.processes import eventually, sleeper, sleeping
@@ -57,7 +58,7 @@ def test_a_background_child_neither_holds_the_call_nor_outlives_it(run):
 def test_cancelling_ends_the_command(workspace):
     sleep, cancelled = sleeper(), threading.Event()
     threading.Thread(target=lambda: (eventually(lambda: sleeping(sleep)), cancelled.set())).start()
-    with open_gate(workspace) as gate, gate.start("test") as run, fails("INTERRUPTED"):
+    with open_gate(workspace) as gate, Run(gate, "test") as run, fails("INTERRUPTED"):
         run.invoke("execute_command", {"command": sleep}, cancelled=cancelled)
     eventually(lambda: not sleeping(sleep))
 

@@ -7,7 +7,7 @@ import sys
 import openpyxl
 import pytest
 
-from deskhand import config, keys
+from deskhand import api_keys, config
 from tests.gate.undo import trees
 from tests.schedule.conftest import crontab as crontab
 from tests.stored.archive import unpack
@@ -120,7 +120,7 @@ def test_the_chat_goes_on(command, serve):
 def test_settings_rules_and_memory_hold(command, crontab):
     settings = config.load()
     assert (settings.model, settings.undo.max_days) == ("openai:scripted", 45)
-    assert keys.find(settings.base_url) == "a-key-of-version-1"
+    assert api_keys.find(settings.base_url) == "a-key-of-version-1"
     assert command("call", "read_file", '{"path": "server.pem"}', "--yes").error["code"] == "DENIED"
     assert command("call", "remember", '{"topic": "office", "fact": "Ann signs them."}').data
     found = command("call", "search_memory", '{"query": "office"}').data["matches"]

@@ -10,10 +10,9 @@ from deskhand.agent.checks import PlanCheck
 from deskhand.agent.plans import Brief
 from deskhand.agent.state import AgentState, ForEachJob
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.policy.rules import Pattern
-from deskhand.gate.run import Run
+from deskhand.gate.run import Call, Run
 from deskhand.gate.tool import Data, Tool, tool, untrusted_text
 
 MAX_ITEMS = 1000

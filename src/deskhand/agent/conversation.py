@@ -77,7 +77,7 @@ class Conversation:
         self._on_event = on_event
         self._user = user or User()
         self._plans_first = bool(options.planner)
-        self._log = EventLog(gate.state, gate.passwords)
+        self._log = EventLog(gate.database, gate.passwords)
         self._state = AgentState(gate, partial(tools_meant, gate))
         self._models = choose_models(gate, options, self._emit)
         self._prompt = self._new_prompt()
@@ -130,7 +130,7 @@ class Conversation:
         if brief:
             opening.append(events.Briefed("", brief.as_dict(), "file"))
             self._gate.policy.exposure.note_task(" ".join(brief.domains))
-        return self._work(self._gate.start(self._way, task), opening)
+        return self._work(Run(self._gate, self._way, task), opening)
 
     def go_on(self, correction: str = "") -> TaskResult:
         """Go on with the unfinished task, in its own run. If the model has asked, `correction` answers."""
@@ -144,7 +144,7 @@ class Conversation:
         opening: list[Event] = [resumed]
         if correction and (question := self._state.task.question):
             opening = [replace(resumed, correction=""), events.Answered("", question, correction)]
-        return self._work(self._gate.start(self._way, correction, resume=self.run), opening)
+        return self._work(Run(self._gate, self._way, correction, resume=self.run), opening)
 
     def reopen(self, run: str) -> None:
         """Load a stored turn and all before it, and use its models unless others were chosen."""
@@ -236,26 +236,26 @@ class Conversation:
 
 def last_chat(gate: Gate) -> str | None:
     """Return the run of the latest turn of the workspace's latest chat."""
-    runs = (run.id for run in gate.record.runs(gate.workspace.root, -1) if run.way == "chat")
-    return next(filter(EventLog(gate.state).read, runs), None)
+    runs = (run.id for run in gate.audit.runs(gate.workspace.root, -1) if run.way == "chat")
+    return next(filter(EventLog(gate.database).read, runs), None)
 
 
 def keep_mode_of(gate: Gate, run: str) -> None:
     """Lower the gate's mode to that of a run that it takes up, so that no default widens the run."""
     if not os.getenv("DESKHAND_MODE"):
-        gate.mode = min(gate.mode, Mode(gate.record.run(run).mode), key=list(Mode).index)
+        gate.mode = min(gate.mode, Mode(gate.audit.run(run).mode), key=list(Mode).index)
 
 
 def _stored_events(gate: Gate, run: str) -> list[Event]:
     """Return the events of a run that may be resumed here, after those of its earlier turns."""
-    record = gate.record.run(run)
+    record = gate.audit.run(run)
     if record.workspace != gate.workspace.root:
         message = f"run {run} worked in {record.workspace}"
         raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
-    if record.pid != os.getpid() and EventLog(gate.state).is_running(record):
+    if record.pid != os.getpid() and EventLog(gate.database).is_running(record):
         message = f"run {run} is still going, in process {record.pid}"
         raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
-    log = EventLog(gate.state)
+    log = EventLog(gate.database)
     stored: list[Event] = []
     earlier: str | None = run
     while earlier:

@@ -10,9 +10,9 @@ from deskhand import text
 from deskhand.agent.context import start_of
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import read
-from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.tools import memory
 

@@ -9,12 +9,12 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.agent.context import cut_middle, start_of
+from deskhand.database import Schema
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Tool, tool, untrusted_text, unwrap_untrusted
-from deskhand.state import Schema
 
 POINTER = 'read_result(result="'
 MAX_IN_MEMORY = 8
@@ -37,7 +37,7 @@ class LongResults:
     """Cuts results to fit the model at work, and stores the whole of each one that it cuts."""
 
     def __init__(self, gate: Gate, max_tokens: Callable[[], int]) -> None:
-        gate.state.require(SCHEMA)
+        gate.database.require(SCHEMA)
         self._gate = gate
         self._max_tokens = max_tokens
         self._latest: dict[str, str] = {}  # these are kept because the stored texts hide passwords
@@ -52,15 +52,15 @@ class LongResults:
         )
         if shown != text:
             now, stored = time.time(), self._gate.passwords.text(text).encode(errors="replace")
-            self._gate.state.query("DELETE FROM results WHERE at < ?", (now - KEPT_DAYS * 86_400,))
-            self._gate.state.query("INSERT INTO results VALUES (?, ?, ?)", (name, now, stored))
+            self._gate.database.query("DELETE FROM results WHERE at < ?", (now - KEPT_DAYS * 86_400,))
+            self._gate.database.query("INSERT INTO results VALUES (?, ?, ?)", (name, now, stored))
             self._latest = dict([*self._latest.items(), (name, text)][-MAX_IN_MEMORY:])
         return shown
 
     def whole(self, name: str) -> tuple[str, bool]:
         """Return the whole text of a result that was cut, and whether it is untrusted."""
         storable = name.encode(errors="replace").decode()
-        if not (rows := self._gate.state.query("SELECT text FROM results WHERE id = ?", (storable,))):
+        if not (rows := self._gate.database.query("SELECT text FROM results WHERE id = ?", (storable,))):
             raise DeskhandError(Code.NOT_FOUND, f"no result is kept as {name[:40]!r}", "make the call again")
         return unwrap_untrusted(self._latest.get(name) or rows[0]["text"].decode())
 

@@ -13,8 +13,8 @@ from deskhand.agent.long_results import LongResults
 from deskhand.documents import reader
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import read
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, Tool, tool, untrusted_text
 from deskhand.models.messages import ContextOverflow
 from deskhand.models.roles import ModelRoles, consult

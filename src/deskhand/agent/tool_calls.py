@@ -60,7 +60,7 @@ class ToolRunner:
         except DeskhandError as error:
             if error.code == Code.INVALID_ARGS and not self._find_tool(call.name):
                 error.hint = self._how_to_call(call)
-            self._report_error(call, error, gate.record.last_step(run.id))
+            self._report_error(call, error, gate.audit.last_step(run.id))
             return None
         self._report_result(call, data)
         return data
@@ -87,7 +87,7 @@ class ToolRunner:
         tool, key = gate.find(call.name)[0], to_json([call.name, call.args])
         text = (self.shorten(result_text(tool, data, gate.masker)) or "done") + _repair_note(call)
         exit_code = data["exit_code"] if call.name == "execute_command" else None
-        step = gate.record.last_step(run.id)
+        step = gate.audit.last_step(run.id)
         notes = "\n".join(data.get("notes", ())) if tool.render else ""
         ended = events.CallEnded(
             run.id, call.id, call.name, "ok", text, step, _picture(data), exit_code, notes
@@ -154,7 +154,7 @@ def _changes_made(run: Run, past: list[events.Event]) -> set[str]:
     """Return the keys of the calls that changed something before this run stopped and was resumed."""
     own = [event for event in past if event.run == run.id]
     arguments = {event.id: event.args for event in own if isinstance(event, events.CallStarted)}
-    effects = {call.step: call.effect for call in run.gate.record.calls(run.id) if call.parent is None}
+    effects = {call.step: call.effect for call in run.gate.audit.calls(run.id) if call.parent is None}
     worked = (event for event in own if isinstance(event, events.CallEnded) and event.outcome == "ok")
     return {
         _change_key(ended.tool, arguments[ended.id])

@@ -12,9 +12,9 @@ from deskhand import events
 from deskhand.agent.control_tools import may_replan
 from deskhand.agent.state import AgentState
 from deskhand.errors import DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Tool, tool
 from deskhand.models.messages import ToolCall, ToolSpec
 from deskhand.models.schemas import plain_schema

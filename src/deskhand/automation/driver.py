@@ -23,6 +23,7 @@ from deskhand.automation.response import ProgramResponse
 from deskhand.automation.rows import RowRefused, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
+from deskhand.database import StorageError
 from deskhand.desktop import menus
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
@@ -33,12 +34,11 @@ from deskhand.desktop.selectors import matching
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError, suppress_codes
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
 from deskhand.redaction import passwords
-from deskhand.state import StorageError
 
 Found = TypeVar("Found")
 
@@ -352,13 +352,13 @@ class Driver:
 
     def _record_totals(self) -> None:
         """Add the totals of the steps to the audit, as parts of the job's call. They hold no cell."""
-        call, record = self._call, self._call.gate.record
+        call, audit = self._call, self._call.gate.audit
         with suppress(StorageError):  # It must not take the place of the job's own outcome.
             for (step, program, control), count in self._totals.items():
                 named = {"control": control} if control else {}
                 args = {"program": program, **named, "count": count}
-                entry = record.start_call(call.run.id, call.step, call.id, step, args)
-                record.end_call(entry, Effect.DESKTOP, "", None)
+                entry = audit.start_call(call.run.id, call.step, call.id, step, args)
+                audit.end_call(entry, Effect.DESKTOP, "", None)
 
     def _permit(self, tool: str, app: str) -> None:
         """Put a step to the policy as the tool that does the same. It asks, or raises, as that tool would."""

@@ -15,8 +15,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from deskhand.database import Database, Schema
 from deskhand.errors import Code, DeskhandError
-from deskhand.state import Schema, State
 
 SCHEMA = Schema(
     "ledger",
@@ -123,7 +123,7 @@ class Ledger:
 
     def __init__(
         self,
-        state: State,
+        database: Database,
         run: str,
         target: JobTarget,
         cells: Mapping[str, Sequence[str]],
@@ -131,8 +131,8 @@ class Ledger:
         *,
         dry_run: bool = False,
     ) -> None:
-        state.require(SCHEMA)
-        self._state, self._run, self._target, self._dry_run = state, run, target, dry_run
+        database.require(SCHEMA)
+        self._database, self._run, self._target, self._dry_run = database, run, target, dry_run
         self._read_version_1_keys = version_1_keys
         self._digests = {label: [*map(digest, cells[label])] for label in sorted(cells)}
         self._constants = digest(json.dumps(sorted(target.constants.items())))
@@ -209,7 +209,7 @@ class Ledger:
     def _load_jobs(self) -> list[_LedgerJob]:
         """Load the jobs with these constants that went into this program, the newest first."""
         target = self._target
-        found = self._state.query(
+        found = self._database.query(
             """SELECT id, labels, max(
                 form IN (?1, ?2) AND (?3 = '' OR document IN ('', ?3)) AND (?4 = '' OR place IN ('', ?4))
             ) FROM ledger_jobs JOIN ledger_targets ON job = id
@@ -225,7 +225,7 @@ class Ledger:
         )
         jobs = []
         for id, labels, is_here in found:
-            lines = self._state.query(
+            lines = self._database.query(
                 "SELECT id, job, cells, status, at, process, list_name FROM ledger_rows "
                 "WHERE job = ? ORDER BY id",
                 (id,),
@@ -306,7 +306,7 @@ class Ledger:
             entry.cells = self._cells(number)
         if self._dry_run:
             return
-        with self._state.transaction() as db:
+        with self._database.transaction() as db:
             kept = json.dumps([entry.id for entry in job.entries])
             sql = "DELETE FROM ledger_rows WHERE job = ? AND id NOT IN (SELECT value FROM json_each(?))"
             db.execute(sql, (job.id, kept))
@@ -340,18 +340,18 @@ class Ledger:
         """Run one change. Returns the id of the line that it inserted."""
         if self._dry_run:
             return 0
-        with self._state.durable() if durable else nullcontext(), self._state.transaction() as db:
+        with self._database.durable() if durable else nullcontext(), self._database.transaction() as db:
             return db.execute(sql, values).lastrowid or 0
 
 
 @contextmanager
-def job_lock(state: State, name: str, busy: str) -> Iterator[None]:
+def job_lock(database: Database, name: str, busy: str) -> Iterator[None]:
     """Keep a second job away from `name`. The system frees the lock if this process dies."""
     import filelock
 
     lock = hashlib.sha256(name.encode()).hexdigest()[:16]
     try:
-        held = filelock.FileLock(state.path.parent / "locks" / f"rows-{lock}", blocking=False).acquire()
+        held = filelock.FileLock(database.path.parent / "locks" / f"rows-{lock}", blocking=False).acquire()
     except filelock.Timeout:
         raise DeskhandError(Code.CONFLICT, busy, "wait until it has finished") from None
     with held:

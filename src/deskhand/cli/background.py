@@ -13,13 +13,13 @@ from typing import Any
 import psutil
 
 from deskhand import events, installation
+from deskhand.audit import AuditLog
 from deskhand.cli import output
+from deskhand.database import Database
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
-from deskhand.places import home
-from deskhand.record import Record
+from deskhand.home import home
 from deskhand.redaction.keys import Masker
-from deskhand.state import State
 
 STOP_SECONDS = 20
 
@@ -49,12 +49,12 @@ def start(as_json: bool) -> None:
         output.print_stderr(f"follow it: deskhand history {run} --follow\nstop it:   deskhand stop {run}")
 
 
-def follow(state: State, run: str, show: Callable[[events.Event], None]) -> None:
+def follow(database: Database, run: str, show: Callable[[events.Event], None]) -> None:
     """Show a run's events, from its first until it ends. If it ends in failure, that is raised."""
-    record, log = Record(state, Masker()), EventLog(state)
+    audit, log = AuditLog(database, Masker()), EventLog(database)
     seen, cause = 0, ""
     while True:
-        is_running = log.is_running(record.run(run))
+        is_running = log.is_running(audit.run(run))
         for number, _, event in log.timed(run, seen):
             seen = number
             cause = event.text if isinstance(event, events.Finished) else cause
@@ -62,18 +62,18 @@ def follow(state: State, run: str, show: Callable[[events.Event], None]) -> None
         if not is_running:
             break
         time.sleep(_POLL_SECONDS)
-    if (outcome := record.run(run).outcome) != "ok":
+    if (outcome := audit.run(run).outcome) != "ok":
         message = cause if outcome and cause else f"run {run} did not finish"
         failure = DeskhandError(outcome or Code.FAILED, message, f"`deskhand report {run}` tells more")
         failure.run = run
         raise failure
 
 
-def stop(state: State, run: str) -> str:
+def stop(database: Database, run: str) -> str:
     """End a run as Ctrl+C would, and say how it ended."""
-    record = Record(state, Masker())
-    found = record.run(run)
-    if not EventLog(state).is_running(found):
+    audit = AuditLog(database, Masker())
+    found = audit.run(run)
+    if not EventLog(database).is_running(found):
         raise DeskhandError(Code.NOT_FOUND, f"run {run} is not running", f"see `deskhand report {run}`")
     if found.way not in ("run", "schedule", "flow", "call", "batch"):
         message = f"run {run} is a part of a longer session ({found.way}), in process {found.pid}"
@@ -81,12 +81,12 @@ def stop(state: State, run: str) -> str:
     with suppress(psutil.NoSuchProcess):
         psutil.Process(found.pid).terminate()
     deadline = time.monotonic() + STOP_SECONDS
-    while EventLog(state).is_running(record.run(run)):
+    while EventLog(database).is_running(audit.run(run)):
         if time.monotonic() > deadline:
             message = f"run {run} was told to stop, and is still going after {STOP_SECONDS} s"
             raise DeskhandError(Code.TIMEOUT, message, f"wait, or kill process {found.pid}")
         time.sleep(_POLL_SECONDS)
-    return record.run(run).outcome or "crashed"
+    return audit.run(run).outcome or "crashed"
 
 
 def _detached(argv: list[str], log: Path) -> "subprocess.Popen[bytes]":

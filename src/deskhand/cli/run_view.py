@@ -58,6 +58,7 @@ class RunView:
         self._proposal: events.Proposed | None = None
 
     def __call__(self, event: events.Event) -> None:
+        """Print one event: the model's words on stdout, and the rest on stderr."""
         if isinstance(event, events.TextDelta):
             self._print_reply(event.text)
             return

@@ -13,7 +13,7 @@ from typing import Any
 import filelock
 
 from deskhand import events
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.cli import output
 from deskhand.cli.reports import export
 from deskhand.cli.reports.content import RunReport
@@ -22,7 +22,8 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.approval import Answer, Approver, Question
-from deskhand.places import home
+from deskhand.gate.run import Run
+from deskhand.home import home
 from deskhand.schedule import store, trial
 from deskhand.schedule.notifications import notify
 from deskhand.schedule.store import Schedule, ScheduleOutcome
@@ -112,7 +113,7 @@ def _run_flow(gate: Gate, schedule: Schedule, on_step: Callable[[str], None]) ->
     args = {"flow": schedule.flow, "values": schedule.values} | (
         {"data": schedule.data} if schedule.data else {}
     )
-    with gate.start("schedule") as started:
+    with Run(gate, "schedule") as started:
         try:
             data = started.invoke(
                 "run_flow", args, secrets=("values",), on_progress=lambda *progress: on_step(progress[2])

@@ -15,10 +15,11 @@ from typing import Any
 import click
 
 from deskhand import config
-from deskhand.assemble import built_in_tools, open_gate
+from deskhand.bootstrap import built_in_tools, open_gate
 from deskhand.cli import approval, options, output
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
+from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace, is_too_wide
 
@@ -97,7 +98,7 @@ def _command(verb: str) -> click.Command:
             origin.open_gate(
                 origin.workspace(workspace), mode or origin.variables.get("DESKHAND_MODE")
             ) as gate,
-            gate.start("ui", approve=approval.approver(yes=yes)) as run,
+            Run(gate, "ui", approve=approval.approver(yes=yes)) as run,
         ):
             data = run.invoke(
                 name, args, secrets=secrets, cancelled=origin.cancelled, on_progress=output.print_progress

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from deskhand.database import Database, Schema
 from deskhand.desktop import selectors
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import CONTROLS, SEEN_HANDLE, Element, Window
@@ -18,7 +19,6 @@ from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
 from deskhand.redaction.keys import MASK
-from deskhand.state import Schema, State
 
 if TYPE_CHECKING:
     from deskhand.desktop.vision.finder import VisualFinder
@@ -77,18 +77,18 @@ class RefIdentity(NamedTuple):
 class Refs:
     """Gives out refs, and looks up what each one stood for."""
 
-    def __init__(self, state: State, hide: Callable[[str], str] = str) -> None:
+    def __init__(self, database: Database, hide: Callable[[str], str] = str) -> None:
         """Open the table of refs. `hide` takes the passwords out of a name before it is stored."""
-        state.require(_SCHEMA)
+        database.require(_SCHEMA)
         self._hide = hide
-        self._state = state
+        self._database = database
 
     def of(self, elements: Sequence[Element]) -> list[str]:
         """Return a ref for each element. An element keeps its ref for as long as it stays the same."""
         identities = [it._replace(name=self._hide(it.name)).stored() for it in map(RefIdentity.of, elements)]
         numbers = self._numbers(identities)
         if new := [identity for identity in dict.fromkeys(identities) if identity not in numbers]:
-            with self._state.transaction() as db:
+            with self._database.transaction() as db:
                 db.execute("DELETE FROM refs WHERE id < (SELECT max(id) FROM refs) - ?", (KEPT,))
                 db.executemany("INSERT OR IGNORE INTO refs (identity) VALUES (?)", zip(new))
             numbers |= self._numbers(new)
@@ -99,13 +99,13 @@ class Refs:
         digits = ref.strip()[1:].lower()
         is_number = 0 < len(digits) <= 11 and all(digit in _DIGITS for digit in digits)
         sql = "SELECT identity FROM refs WHERE id = ? AND identity != ''"
-        if is_number and (rows := self._state.query(sql, (int(digits, 36),))):
+        if is_number and (rows := self._database.query(sql, (int(digits, 36),))):
             return RefIdentity.load(rows[0]["identity"])
         raise stale_ref(f"{ref[:40]} is not a ref that a snapshot gave")
 
     def _numbers(self, identities: list[str]) -> dict[str, int]:
         sql = "SELECT identity, id FROM refs WHERE identity IN (SELECT value FROM json_each(?))"
-        return {row[0]: row[1] for row in self._state.query(sql, (json.dumps(identities),))}
+        return {row[0]: row[1] for row in self._database.query(sql, (json.dumps(identities),))}
 
 
 def is_ref(target: str) -> bool:

@@ -31,7 +31,7 @@ _Changes = list[tuple[Change, str | None]]  # each with the path that it was mov
 
 def task_of_run(gate: Gate, run: str) -> tuple[str, list[str]]:
     """Return the text of the task file, and notes on what it could not hold."""
-    stored = EventLog(gate.state).read(run)
+    stored = EventLog(gate.database).read(run)
     prompt, answer = _prompt_and_answer(run, stored)
     changes = _changes(gate, run)
     start, notes = _saveable(gate, _files_before(gate, changes))

@@ -21,6 +21,7 @@ from deskhand.files.globs import find_paths
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.rules import Rule
+from deskhand.gate.run import Run
 from deskhand.gate.tool import Tool
 from deskhand.gate.workspace import Workspace
 from deskhand.models.messages import Model, Unavailable
@@ -171,7 +172,7 @@ def _running(program: TaskProgram, gate: Gate, output: Path) -> Iterator[None]:
         ) as process,
     ):
         try:
-            with gate.start("eval") as run:
+            with Run(gate, "eval") as run:
                 run.invoke("ui_wait", {"window": program.window, "timeout_ms": WINDOW_SECONDS * 1000})
             yield
         finally:

@@ -4,24 +4,22 @@ import difflib
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
+from deskhand.audit import AuditLog
 from deskhand.config import Config
+from deskhand.database import Database, before_running
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver
 from deskhand.gate.policy.decisions import Mode, Policy
 from deskhand.gate.redaction import erase_passwords
-from deskhand.gate.run import Run
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo.locks import has_locks
 from deskhand.gate.workspace import Workspace
-from deskhand.places import home
-from deskhand.record import Record
+from deskhand.home import home
 from deskhand.redaction.keys import Masker
 from deskhand.redaction.passwords import SHORTEST_PASSWORD, Passwords
-from deskhand.state import State, before_running
 
 if TYPE_CHECKING:
     from deskhand.gate.undo.journal import Journal
@@ -37,7 +35,7 @@ class ToolSource(Protocol):
 
 
 class Gate:
-    """Starts runs, and owns what they share: the tools, the policy, the record and the resources.
+    """Owns what runs share: the tools, the policy, the audit log and the resources.
 
     It lives as long as a chat, a task or a server, and may see many runs, from many threads.
     """
@@ -63,14 +61,14 @@ class Gate:
         self.sources: list[ToolSource] = []
         self.add(tools)
         with before_running():
-            self.state = State(self.home)
-            self.record = Record(self.state, self.masker, self.passwords)
-            self.reads = ReadTracker(self.state)
+            self.database = Database(self.home)
+            self.audit = AuditLog(self.database, self.masker, self.passwords)
+            self.reads = ReadTracker(self.database)
         self._resources: dict[Callable[[Gate], Any], Any] = {}
         self.closed = False
         self._lock = threading.RLock()
         self._closing = ExitStack()
-        self._closing.callback(self.state.close)
+        self._closing.callback(self.database.close)
         if mode != Mode.READ_ONLY:
             with before_running():
                 if has_locks(self.home):  # a crash may have left a step or an undo half done
@@ -104,26 +102,10 @@ class Gate:
         hint = f"did you mean {' or '.join(near)}?" if near else "`deskhand tools` lists them"
         raise DeskhandError(Code.INVALID_ARGS, f"there is no tool {name[:100]!r}", hint, {"nearest": near})
 
-    def start(
-        self,
-        entry_point: str,
-        task: str = "",
-        *,
-        resume: str | None = None,
-        approve: Approver | None = None,
-        reads: ReadTracker | None = None,
-        user_flow: Path | None = None,
-    ) -> Run:
-        """Begin a run. `entry_point` names the way in, such as "chat" or "mcp", for the audit.
-
-        `approve` and `reads` replace the gate's own for this run.
-        """
-        return Run(self, entry_point, task, resume, approve or self.approve, reads or self.reads, user_flow)
-
     def redact(self, run: str, values: Iterable[str]) -> None:
         """Keep these passwords out of the record from now on, and erase them where they are already."""
         if new := self.passwords.add(it for it in values if len(it) >= SHORTEST_PASSWORD):
-            erase_passwords(self.state, self.home, run, new)
+            erase_passwords(self.database, self.home, run, new)
 
     def redacted(self, text: str) -> str:
         """Mask keys and passwords alike, for a text that is stored or is an error."""
@@ -132,7 +114,7 @@ class Gate:
     def forget(self) -> None:
         """Begin a new chat: drop what was allowed for the last one, and what it read."""
         self.policy.forget()
-        self.reads = ReadTracker(self.state)
+        self.reads = ReadTracker(self.database)
 
     def resource(self, make: Callable[["Gate"], Resource]) -> Resource:
         """Return what `make` builds. It is built once for this gate, and closed with it if it can be."""
@@ -168,4 +150,4 @@ class Gate:
 def _open_journal(gate: Gate) -> "Journal":
     from deskhand.gate.undo.journal import Journal
 
-    return Journal(gate.state, gate.home, gate.workspace, gate.config.undo, gate.policy)
+    return Journal(gate.database, gate.home, gate.workspace, gate.config.undo, gate.policy)

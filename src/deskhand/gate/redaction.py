@@ -13,12 +13,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from deskhand.database import Database
 from deskhand.envelope import to_json
 from deskhand.errors import DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.tool import Data, Tool, TypedArgument
 from deskhand.redaction.passwords import Passwords, hide_credentials
-from deskhand.state import State
 
 RECENT_SECONDS = 3600  # other runs are searched this far back, since each command line is a run of its own
 CHAT_HISTORY = "chat-history"
@@ -120,17 +120,17 @@ def redact_preview(call: RedactedCall, intent: Intent, preview: str, known: Pass
     return hide_credentials(preview, in_a_command=True)
 
 
-def erase_passwords(state: State, home: Path, run: str, values: list[str]) -> None:
+def erase_passwords(database: Database, home: Path, run: str, values: list[str]) -> None:
     """Erase passwords from the run's conversation, from other recent runs and from the chat's history."""
     from deskhand import event_log
     from deskhand.files.write import write_atomically
 
     passwords = Passwords()
     passwords.add(values)
-    state.require(event_log.SCHEMA)
-    runs = list(_conversation(state, run))
+    database.require(event_log.SCHEMA)
+    runs = list(_conversation(database, run))
     since = time.time() - RECENT_SECONDS
-    recent = state.query("SELECT id FROM runs WHERE coalesce(ended, started) > ?", (since,))
+    recent = database.query("SELECT id FROM runs WHERE coalesce(ended, started) > ?", (since,))
     among = "IN (SELECT value FROM json_each(?))"
     given = to_json([*runs, *(row["id"] for row in recent)])
 
@@ -140,29 +140,29 @@ def erase_passwords(state: State, home: Path, run: str, values: list[str]) -> No
 
         return change
 
-    changed = _rewrite(state, "runs", "task", f"id {among}", given, passwords.text)
-    changed += _rewrite(state, "calls", "args", f"run {among}", given, in_json(passwords.data))
-    changed += _rewrite(state, "calls", "message", f"run {among}", given, passwords.text)
+    changed = _rewrite(database, "runs", "task", f"id {among}", given, passwords.text)
+    changed += _rewrite(database, "calls", "args", f"run {among}", given, in_json(passwords.data))
+    changed += _rewrite(database, "calls", "message", f"run {among}", given, passwords.text)
     hide_event = in_json(lambda event: event_log.for_storing(event, passwords))
-    changed += _rewrite(state, "events", "event", f"run {among}", given, hide_event)
-    if state.query("SELECT 1 FROM sqlite_master WHERE name = 'results'"):
+    changed += _rewrite(database, "events", "event", f"run {among}", given, hide_event)
+    if database.query("SELECT 1 FROM sqlite_master WHERE name = 'results'"):
         began = f"at >= (SELECT min(started) FROM runs WHERE id {among})"
         changed += _rewrite(
-            state, "results", "text", began, given, lambda it: passwords.text(it.decode()).encode()
+            database, "results", "text", began, given, lambda it: passwords.text(it.decode()).encode()
         )
     if changed:
-        _drop_old_pages(state)
+        _drop_old_pages(database)
     with suppress(FileNotFoundError):
         typed = (home / CHAT_HISTORY).read_bytes().decode(errors="replace")
         if (hidden := passwords.text(typed)) != typed:
             write_atomically(home / CHAT_HISTORY, hidden.encode())
 
 
-def erase_from_last_reply(state: State, run: str, value: str) -> None:
+def erase_from_last_reply(database: Database, run: str, value: str) -> None:
     """Erase a text that may be a password from a model's last reply, and leave it everywhere else."""
     from deskhand import event_log
 
-    state.require(event_log.SCHEMA)
+    database.require(event_log.SCHEMA)
     passwords = Passwords()
     passwords.add([value])
     last_reply = "SELECT max(id) FROM events WHERE run = ?1 AND json_extract(event, '$.type') = 'replied'"
@@ -170,30 +170,30 @@ def erase_from_last_reply(state: State, run: str, value: str) -> None:
     def change(stored: str) -> str:
         return to_json(event_log.for_storing(json.loads(stored), passwords))
 
-    if _rewrite(state, "events", "event", f"run = ?1 AND id >= ({last_reply})", run, change):
-        _drop_old_pages(state)
+    if _rewrite(database, "events", "event", f"run = ?1 AND id >= ({last_reply})", run, change):
+        _drop_old_pages(database)
 
 
-def _conversation(state: State, run: str | None) -> Iterator[str]:
+def _conversation(database: Database, run: str | None) -> Iterator[str]:
     """Yield a run, and then the turns before it."""
     sql = "SELECT json_extract(event, '$.previous') FROM events WHERE run = ? ORDER BY id LIMIT 1"
     while run:
         yield run
-        run = next((row[0] for row in state.query(sql, (run,))), None)
+        run = next((row[0] for row in database.query(sql, (run,))), None)
 
 
 def _rewrite(
-    state: State, table: str, column: str, where: str, given: str, change: Callable[[Any], Any]
+    database: Database, table: str, column: str, where: str, given: str, change: Callable[[Any], Any]
 ) -> int:
     """Apply `change` to one column of the matching rows, and return how many rows it altered."""
-    rows = state.query(f"SELECT id, {column} FROM {table} WHERE {where} AND {column} NOT NULL", (given,))
+    rows = database.query(f"SELECT id, {column} FROM {table} WHERE {where} AND {column} NOT NULL", (given,))
     updates = [(new, key) for key, old in rows if (new := change(old)) != old]
     if updates:
-        with state.transaction() as db:
+        with database.transaction() as db:
             db.executemany(f"UPDATE {table} SET {column} = ? WHERE id = ?", updates)
     return len(updates)
 
 
-def _drop_old_pages(state: State) -> None:
+def _drop_old_pages(database: Database) -> None:
     """Empty the write-ahead log, which holds each page as it was. `secure_delete` covers the main file."""
-    state.query("PRAGMA wal_checkpoint(TRUNCATE)")
+    database.query("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,33 +1,41 @@
-"""Takes every call along one path: validate, decide, ask, keep for undo, run and record."""
+"""Takes every call along one path: validate, decide, ask, keep for undo, run and record.
+
+`Run.invoke` is that path. `Call` is what the tool can ask of deskhand while it runs.
+"""
 
 import itertools
 import logging
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from deskhand.audit import APPROVED, MAX_DEPTH
+from deskhand.database import StorageError, before_running
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate import redaction
-from deskhand.gate.call import Call, Progress
+from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Decision, Mode
+from deskhand.gate.policy.rules import Rule
 from deskhand.gate.policy.scope import SCOPE_HINT, SCOPE_RULE, TaskScope
 from deskhand.gate.redaction import SECRET, TypedText
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.gate.tool import Data, Tool
 from deskhand.gate.undo import summary
-from deskhand.record import APPROVED, MAX_DEPTH
+from deskhand.gate.workspace import Workspace
 from deskhand.redaction import passwords
 from deskhand.redaction.keys import MASK
-from deskhand.state import StorageError, before_running
 
 if TYPE_CHECKING:
-    from deskhand.gate.gate import Gate
+    from deskhand.gate.undo.log import ChangeLog
+
+Progress = Callable[[int, int | None, str], None]
+
 
 log = logging.getLogger(__name__)
 
@@ -44,24 +52,29 @@ class Run:
 
     def __init__(
         self,
-        gate: "Gate",
+        gate: Gate,
         entry_point: str,
-        task: str,
-        resume: str | None,
-        approve: Approver | None,
-        reads: ReadTracker,
+        task: str = "",
+        *,
+        resume: str | None = None,
+        approve: Approver | None = None,
+        reads: ReadTracker | None = None,
         user_flow: Path | None = None,
     ) -> None:
+        """Begin a run. `entry_point` names the way in, such as "chat" or "mcp", for the audit log.
+
+        `approve` and `reads` replace the gate's own for this run.
+        """
         self.gate = gate
         self.id = resume or os.urandom(5).hex()
         self.task = task
-        self.approve = approve
-        self.reads = reads
+        self.approve = approve or gate.approve
+        self.reads = reads or gate.reads
         self.user_flow = user_flow  # A flow file that the user named, which may be read wherever it is.
         self.can_resume = bool(task or resume)
         self.by_model = self.can_resume or entry_point == "mcp"
         self._entry_point = entry_point
-        self._steps = itertools.count(gate.record.last_step(resume) + 1 if resume else 1)
+        self._steps = itertools.count(gate.audit.last_step(resume) + 1 if resume else 1)
         self._is_recorded = self.can_resume  # Any other run enters the history with its first call.
         gate.passwords.add(passwords.in_arguments(task))
         if self._is_recorded:
@@ -77,7 +90,7 @@ class Run:
         name: str,
         args: Any,
         *,
-        parent: Call | None = None,
+        parent: "Call | None" = None,
         secrets: tuple[str, ...] = (),
         cancelled: threading.Event | None = None,
         on_progress: Progress | None = None,
@@ -123,7 +136,7 @@ class Run:
             # Record the outcome, whatever it was.
             self._end_call(call, effect, failure)
 
-    def authorize(self, call: Call, intent: Intent) -> None:
+    def authorize(self, call: "Call", intent: Intent) -> None:
         """Return if the policy or a person allows the call, and otherwise raise DENIED."""
         intent = replace(intent, effect=intent.effect or self.gate.find(call.tool)[0].effect)
         decision = self._decide(call, intent)
@@ -152,7 +165,7 @@ class Run:
     def end(self, error: BaseException | None = None) -> None:
         """Record that the run has ended, with the error that ended it if there was one."""
         with _after_running():
-            self.gate.record.end_run(self.id, explain(error).code if error else "ok")
+            self.gate.audit.end_run(self.id, explain(error).code if error else "ok")
 
     def __enter__(self) -> Self:
         return self
@@ -162,17 +175,17 @@ class Run:
 
     def _record_start(self) -> None:
         gate = self.gate
-        gate.record.start_run(self.id, self._entry_point, gate.workspace.root, gate.mode, self.task)
+        gate.audit.start_run(self.id, self._entry_point, gate.workspace.root, gate.mode, self.task)
 
     def _start_call(
         self,
         name: str,
         args: Any,
-        parent: Call | None,
+        parent: "Call | None",
         secrets: tuple[str, ...],
         cancelled: threading.Event | None,
         on_progress: Progress | None,
-    ) -> Call:
+    ) -> "Call":
         """Enter a call in the record, with its passwords left out, before anything can fail."""
         shown = args | dict.fromkeys(secrets, SECRET) if secrets else args
         step = parent.step if parent else next(self._steps)
@@ -181,12 +194,10 @@ class Run:
         known_passwords += [args[secret] for secret in secrets if isinstance(args.get(secret), str)]
         self.gate.redact(self.id, known_passwords)
         recorded = shown | {typed.argument: SECRET} if typed else shown
-        with before_running(), self.gate.state.transaction():
+        with before_running(), self.gate.database.transaction():
             if not self._is_recorded:
                 self._record_start()
-            call_id = self.gate.record.start_call(
-                self.id, step, parent.id if parent else None, name, recorded
-            )
+            call_id = self.gate.audit.start_call(self.id, step, parent.id if parent else None, name, recorded)
         self._is_recorded = True
         call = Call(
             run=self,
@@ -204,20 +215,20 @@ class Run:
         call.redact(known_passwords)
         return call
 
-    def _intent_of(self, call: Call, tool: Tool, bound: Data) -> Intent:
+    def _intent_of(self, call: "Call", tool: Tool, bound: Data) -> Intent:
         """Return the tool's intent, with warnings of what undo will not be able to cover."""
         intent = tool.intend(call, bound)
         if intent.effect == Effect.READ or self.gate.mode == Mode.READ_ONLY:
             return intent
         return replace(intent, warnings=intent.warnings + summary.coverage_warnings(intent.effect))
 
-    def _decide(self, call: Call, intent: Intent) -> Decision:
+    def _decide(self, call: "Call", intent: Intent) -> Decision:
         gate = self.gate
         return gate.policy.decide(
             call.tool, intent, gate.mode, lambda path: gate.journal.created_by(self.id, path)
         )
 
-    def _ask(self, call: Call, intent: Intent, decision: Decision) -> None:
+    def _ask(self, call: "Call", intent: Intent, decision: Decision) -> None:
         """Put the call to the approver. Raises DENIED if there is none, or the answer is no."""
         reasons = "; ".join(decision.reasons)
         details = {"rule": decision.rule}
@@ -245,7 +256,7 @@ class Run:
             self.gate.policy.remember(decision.lasting, always=answer.choice == "always")
 
     @contextmanager
-    def _keep_for_undo(self, call: Call, tool: Tool, intent: Intent) -> Iterator[None]:
+    def _keep_for_undo(self, call: "Call", tool: Tool, intent: Intent) -> Iterator[None]:
         """Have the undo journal keep the files that the body changes."""
         if intent.effect == Effect.READ:
             yield
@@ -259,7 +270,7 @@ class Run:
             if scope and scope.limits_files and not call.parent and intent.effect != Effect.WRITE:
                 self._undo_if_out_of_scope(call, scope)
 
-    def _undo_if_out_of_scope(self, call: Call, scope: TaskScope) -> None:
+    def _undo_if_out_of_scope(self, call: "Call", scope: TaskScope) -> None:
         """Undo a step that changed files which the brief forbids. A command names no paths beforehand."""
         from deskhand.gate.undo import undo_redo
         from deskhand.gate.undo.changes import is_folder
@@ -281,7 +292,7 @@ class Run:
         call.rule = SCOPE_RULE
         raise DeskhandError(Code.DENIED, message, SCOPE_HINT, {"rule": SCOPE_RULE})
 
-    def _as_failure(self, call: Call, error: BaseException) -> DeskhandError:
+    def _as_failure(self, call: "Call", error: BaseException) -> DeskhandError:
         """Turn any exception into the error that the caller sees, with the call's notes and no password."""
         failure = explain(error)
         if failure.code == Code.INTERNAL:
@@ -296,14 +307,97 @@ class Run:
         redaction.redact_error(call, failure, self.gate.passwords)
         return failure
 
-    def _end_call(self, call: Call, effect: Effect | None, failure: DeskhandError | None) -> None:
+    def _end_call(self, call: "Call", effect: Effect | None, failure: DeskhandError | None) -> None:
         """Complete the call's record. Typed text enters it only if its field is known to be ordinary."""
         with _after_running():
             if call.typed and call.typed.is_password is False:
-                self.gate.record.complete_arguments(call.id, call.args)
+                self.gate.audit.complete_arguments(call.id, call.args)
             elif call.typed and self.can_resume:
-                redaction.erase_from_last_reply(self.gate.state, self.id, call.typed.text)
-            self.gate.record.end_call(call.id, effect, call.rule, failure)
+                redaction.erase_from_last_reply(self.gate.database, self.id, call.typed.text)
+            self.gate.audit.end_call(call.id, effect, call.rule, failure)
+
+
+@dataclass
+class Call:
+    """Holds one invocation of a tool. A tool's function gets it by naming a parameter `call`."""
+
+    run: Run
+    tool: str
+    args: Any  # as given, with secrets blanked
+    step: int
+    id: int  # in the record
+    parent: "Call | None"
+    cancelled: threading.Event
+    on_progress: Progress | None
+    secret: bool = False  # an argument is a secret, so no result or error may repeat it
+    typed: TypedText | None = None
+    has_passwords: bool = False  # it has met some, so its result is searched for them
+    approved: bool = False  # someone said yes, which covers the calls that this one makes
+    granted: set[Rule] = field(default_factory=set)  # what that yes was about
+    rule: str = ""  # what decided it
+    prepared: Any = None  # what the tool's intent worked out, so that it does just what was approved
+    notes: list[str] = field(default_factory=list)  # added to the result's data as `notes`
+
+    @property
+    def gate(self) -> Gate:
+        """Return the gate, which holds the policy, the settings and all that outlives this call."""
+        return self.run.gate
+
+    @property
+    def run_id(self) -> str:
+        """Return the id of the run that this call is a step of."""
+        return self.run.id
+
+    @property
+    def workspace(self) -> Workspace:
+        """Return the workspace, in which relative paths start."""
+        return self.run.gate.workspace
+
+    def invoke(self, name: str, args: dict[str, Any], *, secrets: tuple[str, ...] = ()) -> dict[str, Any]:
+        """Call another tool as a part of this step. Deny rules still hold for it."""
+        return self.run.invoke(name, args, parent=self, secrets=secrets)
+
+    def authorize(self, intent: Intent) -> None:
+        """Put a subject that turns up in mid-call, such as a redirect's domain, to the policy."""
+        self.run.authorize(self, intent)
+
+    def objections(self, intent: Intent) -> str | None:
+        """Return why the policy would not allow the intent unasked, or None if it would."""
+        decision = self.gate.policy.decide(self.tool, intent, self.gate.mode)
+        return None if decision.action == "allow" else "; ".join(decision.reasons)
+
+    def redact(self, passwords: Iterable[str]) -> None:
+        """Keep these texts out of the record, and out of this call's errors and result."""
+        found = list(passwords)
+        call: Call | None = self
+        while found and call:
+            call.has_passwords = True
+            call = call.parent
+        self.gate.redact(self.run.id, found)
+
+    def may_read(self, path: Path) -> bool:
+        """Tell whether a file that this call came upon, rather than named, may be read unasked."""
+        return self.gate.policy.may_read(self.tool, path)
+
+    def read_filter(self) -> Callable[[str], bool]:
+        """Return a faster `may_read` for a walk over many files, which takes paths as text."""
+        return self.gate.policy.read_filter(self.tool)
+
+    def change_log(self) -> "ChangeLog":
+        """Return the undo log, with what background jobs have changed so far."""
+        if not self.parent:  # Otherwise a step is under way, and holds the folders.
+            self.gate.journal.catch_up()
+        return self.gate.journal.log
+
+    def progress(self, done: int, total: int | None = None, message: str = "") -> None:
+        """Report how far the call has got, if its caller listens."""
+        if self.on_progress:
+            self.on_progress(done, total, message)
+
+    def checkpoint(self) -> None:
+        """Stop here if the caller has cancelled. Long loops call it where stopping is safe."""
+        if self.cancelled.is_set():
+            raise DeskhandError(Code.INTERRUPTED, f"{self.tool} was cancelled", "check how far it got")
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from deskhand.database import Database, Schema
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent
 from deskhand.gate.policy.reasons import PolicyRequest
 from deskhand.gate.workspace import Workspace
-from deskhand.state import Schema, State
 
 if TYPE_CHECKING:
     from deskhand.gate.undo.changes import FileInfo
@@ -98,8 +98,8 @@ class ReadTracker:
     It lasts as long as its reader's memory: a task, a chat, an MCP connection, a batch or a toolbox.
     """
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._known: dict[Path, FileVersion] = {}
         self._runs: set[str] = set()  # those of this session that may have changed files
 
@@ -110,10 +110,10 @@ class ReadTracker:
 
     def resume(self, runs: Iterable[str]) -> None:
         """Take up what the earlier turns of a conversation read. They are given oldest first."""
-        self._state.require(SCHEMA)
+        self._database.require(SCHEMA)
         for run in runs:
             self._runs.add(run)
-            rows = self._state.query("SELECT path, size, mtime, digest FROM reads WHERE run = ?", (run,))
+            rows = self._database.query("SELECT path, size, mtime, digest FROM reads WHERE run = ?", (run,))
             self._known |= {Path(os.fsdecode(path)): FileVersion(*version) for path, *version in rows}
 
     def require_current(self, call: TrackedCall, intent: Intent) -> None:
@@ -183,10 +183,10 @@ class ReadTracker:
         if not (found and call.run.can_resume):
             return
         with suppress(DeskhandError):  # on a full disk, a call that has done its work must not fail here
-            self._state.require(SCHEMA)
+            self._database.require(SCHEMA)
             for path, version in found.items():
                 values = (call.run.id, os.fsencode(path), *version)
-                self._state.query("REPLACE INTO reads VALUES (?, ?, ?, ?, ?)", values)
+                self._database.query("REPLACE INTO reads VALUES (?, ?, ?, ?, ?)", values)
 
     def _is_stale(self, call: TrackedCall, path: Path) -> bool:
         """Tell whether somebody else has changed the file since the session read it."""

@@ -31,7 +31,8 @@ from deskhand.redaction.keys import Masker
 from deskhand.validation import faults
 
 Data = dict[str, Any]
-AnyCall = Any  # The running `Call`. Its module builds on this one, which uses only `workspace` and `args`.
+AnyCall = Any  # The running `Call`, which cannot be named here because its module imports this one.
+
 
 _OPEN = "<untrusted-data>"
 _CLOSE = "</untrusted-data>"
@@ -71,7 +72,7 @@ class TypedArgument:
 
     argument: str
     texts: Callable[[str], list[str]]  # what the argument's value types; nothing for a shortcut
-    look: Callable[[AnyCall], bool | None]  # whether the field takes a password; None if it cannot be seen
+    look: Callable[..., bool | None]  # whether the field takes a password; None if it cannot be seen
 
 
 @dataclass(frozen=True, eq=False)

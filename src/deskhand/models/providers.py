@@ -5,7 +5,7 @@ import re
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
-from deskhand import keys
+from deskhand import api_keys
 from deskhand.config import Config, ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.models.anthropic import Anthropic
@@ -143,7 +143,7 @@ def _without_login(url: str) -> str:
 def _open_served(settings: ModelSettings) -> ServedModel:
     provider, name = _split(settings.model)
     kind, url, variable = _SERVED[provider], _address(settings), settings.api_key_env
-    key = (os.getenv(variable, "").strip() if variable else "") or keys.find(url) or ""
+    key = (os.getenv(variable, "").strip() if variable else "") or api_keys.find(url) or ""
     if variable and not key and url == kind.default_url:
         hint = "set it, run `deskhand init`, or name a local server with --base-url"
         raise DeskhandError(Code.MODEL_ERROR, f"{provider} needs a key, and {variable} is not set", hint)

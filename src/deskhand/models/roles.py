@@ -10,10 +10,9 @@ from deskhand import events
 from deskhand.config import ModelSettings
 from deskhand.errors import Code, DeskhandError
 from deskhand.event_log import EventLog
-from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.run import Run
+from deskhand.gate.run import Call, Run
 from deskhand.models.messages import Json, Listener, Model, Request, UserMessage
 from deskhand.models.providers import open_resolved, resolve
 
@@ -58,7 +57,7 @@ class ModelRoles:
     ) -> None:
         self.options = options or RunOptions()
         self._gate = gate
-        self._emit = emit or EventLog(gate.state).add
+        self._emit = emit or EventLog(gate.database).add
         self._open: dict[ModelSettings, OpenModel] = {}
         self._approved: set[OpenModel] = set()  # remote ones that may be sent what a local one has seen
         self._lock = threading.Lock()

@@ -12,8 +12,8 @@ import filelock
 from deskhand import config
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.policy.approval import Approver, all_in_words
+from deskhand.home import home
 from deskhand.models import providers
-from deskhand.places import home
 from deskhand.schedule import store
 from deskhand.schedule.schedulers import Cron, Launchd, Scheduler, Systemd, TaskScheduler
 from deskhand.schedule.store import Schedule, ScheduleOutcome

@@ -14,7 +14,7 @@ from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.policy.rules import Rule
-from deskhand.places import home
+from deskhand.home import home
 from deskhand.validation import faults, read_settings
 
 MAX_TASK_CHARACTERS = 100_000

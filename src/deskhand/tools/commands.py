@@ -8,8 +8,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, tool
 from deskhand.shell import dialects
 

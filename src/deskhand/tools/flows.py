@@ -14,9 +14,9 @@ from deskhand.automation.rows import Repeats, RowLoop, TableRow, Unknown
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import read_bytes
-from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
 from deskhand.tools.desktop.targets import desktop_of
 from deskhand.tools.forms import read_rows, summary
@@ -119,7 +119,7 @@ def run_flow(
             replay.send(row)
         return result | replay.repair_offer()
 
-    state, path = call.gate.state, _path(call, flow)
+    state, path = call.gate.database, _path(call, flow)
     with (
         job_lock(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
         session as checkpoint,

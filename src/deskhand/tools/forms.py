@@ -11,8 +11,8 @@ from deskhand.automation.ledger import Ledger, job_lock
 from deskhand.automation.rows import OnError, Repeats, RowLoop, Unknown
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Refers, tool
 from deskhand.tables.table import MAX_CELLS, first_non_record
 from deskhand.tools.desktop.targets import (
@@ -111,12 +111,12 @@ def fill_form(
         sources, submit, before or (), after or (), finish or (), expect, accept_unverified, timeout_ms
     )
     driver = Driver(call, partial(desktop_of, call), foreground=foreground)
-    job = FormJob(driver, call.gate.state, named, plan, call.notes)
+    job = FormJob(driver, call.gate.database, named, plan, call.notes)
     busy = f"another job is filling in a form of {named.app}"
-    with job_lock(call.gate.state, f"process {named.pid}", busy), driver.session() as checkpoint:
+    with job_lock(call.gate.database, f"process {named.pid}", busy), driver.session() as checkpoint:
         job.start(may_act=not dry_run)
         ledger = Ledger(
-            call.gate.state,
+            call.gate.database,
             call.run.id,
             job.target,
             ledger_cells(job.form.bindings),

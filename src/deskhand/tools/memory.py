@@ -11,10 +11,10 @@ from deskhand import text
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import edit, previews, read
 from deskhand.files.write import write_atomically
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
-from deskhand.places import home
+from deskhand.home import home
 
 MAX_FILE_BYTES = 1_000_000
 MAX_MATCHES = 20

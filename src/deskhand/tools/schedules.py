@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
 
 
@@ -33,7 +33,7 @@ def _current_model(call: Call) -> tuple[str | None, str | None]:
     from deskhand import events
     from deskhand.event_log import EventLog
 
-    for event in reversed(EventLog(call.gate.state).read(call.run.id)):
+    for event in reversed(EventLog(call.gate.database).read(call.run.id)):
         if isinstance(event, events.Started | events.Resumed):
             return event.model, event.base_url
     return call.gate.config.model, call.gate.config.base_url

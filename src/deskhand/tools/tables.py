@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from deskhand import text
 from deskhand.files.read import read_bytes
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
 from deskhand.redaction import passwords
 from deskhand.tables.reader import parse_table

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt
 
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, tool
 
 _OF_ANOTHER = "it undoes the work of another run that has not finished"
@@ -25,7 +25,7 @@ def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
         run, step = last.run, step or last.number
     call.prepared = run, step
     changes = [
-        it.change for it in undo_redo.pending(journal, call.gate.record, run, step) if it.change.visible
+        it.change for it in undo_redo.pending(journal, call.gate.audit, run, step) if it.change.visible
     ]
     outside_git = {it.path for it in changes if not git_folder_of(it.path)}
     net_changes = summary.net_changes(changes)
@@ -36,7 +36,7 @@ def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
         if not change.before and Path(source or change.path).name == Path(change.path).name
         for path in (change.path, source)
     }
-    unfinished = run not in journal.runs and call.gate.record.run(run).ended is None
+    unfinished = run not in journal.runs and call.gate.audit.run(run).ended is None
 
     def preview() -> str:
         told = (summary.summarize(*pair, call.workspace) for pair in net_changes)

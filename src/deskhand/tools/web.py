@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 
 if TYPE_CHECKING:

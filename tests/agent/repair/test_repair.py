@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from deskhand.agent.repair import replies
 from deskhand.agent.repair.loose_json import Unreadable
 from deskhand.agent.tool_selection import nearest_tool
-from deskhand.assemble import built_in_tools
+from deskhand.bootstrap import built_in_tools
 from deskhand.models.messages import Reply, Request, ToolCall, ToolSpec, UserMessage
 from fixtures.malformed_calls import CASES, meant, play
 

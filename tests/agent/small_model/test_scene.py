@@ -3,7 +3,8 @@
 import pytest
 
 from deskhand.agent.small_model.scene import MAX_FILES, narrowed_specs, read_scene
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from fixtures.desktop import ROOT
 
 
@@ -12,7 +13,7 @@ def allowed(workspace):
     """The forms that a tool's arguments may take, on a task's first step."""
 
     def forms(tool, task, error=""):
-        with open_gate(workspace) as gate, gate.start("run") as run:
+        with open_gate(workspace) as gate, Run(gate, "run") as run:
             specs = narrowed_specs(gate.tools[tool], read_scene(run, task).only_named(), error)
             return [spec.schema["properties"] for spec in specs]
 
@@ -55,7 +56,7 @@ def test_a_table_is_the_one_named_even_if_missing_or_else_any_there_is(allowed, 
     ],
 )
 def test_a_count_of_first_rows_cannot_be_left_out(workspace, files, task, limit):
-    with open_gate(workspace) as gate, gate.start("run") as run:
+    with open_gate(workspace) as gate, Run(gate, "run") as run:
         [spec] = narrowed_specs(gate.tools["read_table"], read_scene(run, task), "")
     assert (spec.schema["properties"]["limit"] if "limit" in spec.schema["required"] else None) == limit
 

@@ -1,7 +1,7 @@
 import pytest
 
 from deskhand.agent.conversation import Conversation
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.cli.chat.markdown import split_complete
 from deskhand.cli.chat.view import ChatView
 from deskhand.models.roles import RunOptions

@@ -138,7 +138,10 @@ def test_a_real_keyring_holds_the_key_until_it_is_forgotten(cli, serve, home, mo
 
         index = (home / "keys.toml").read_bytes()
         desktop.enter(monkeypatch)
-        subprocess.run([sys.executable, "-c", "from deskhand import keys; keys.forget_all()"], check=True)
+        subprocess.run(
+            [sys.executable, "-c", "import deskhand.api_keys as keys; keys.forget_all()"],
+            check=True,
+        )
         (home / "keys.toml").write_bytes(index)
         assert "no longer holds" in cli("run", "Hi").stderr
 

@@ -13,6 +13,7 @@ from deskhand import DeskhandError, Toolbox
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.vision import finder
 from deskhand.desktop.vision.patches import Patch
+from deskhand.gate.run import Run
 from fixtures.errors import fails
 from fixtures.scripted_model import PROVIDERS, ScriptedServer, refusal
 from tests.desktop.vision.conftest import FORM, TITLE, Tk
@@ -61,7 +62,7 @@ def teach(ui, desktop, name, place):
         desktop.run("xdotool", "mousemove", "--window", window, *place)
 
     desktop.run("xdotool", "mousemove", 0, 0)
-    with ui.box._gate.start("test") as run:
+    with Run(ui.box._gate, "test") as run:
         return run.invoke("ui_teach", {"target": name, "window": TITLE}, on_progress=point)
 
 

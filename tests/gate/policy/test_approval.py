@@ -4,9 +4,10 @@ from typing import Annotated
 import pytest
 
 from deskhand import Call, Effect, ReadablePath, Toolbox, tool
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.intent import Intent
 from deskhand.gate.policy.approval import Answer
+from deskhand.gate.run import Run
 from fixtures.errors import fails
 
 KEY = "sk-proj-" + "a1B2" * 10
@@ -83,7 +84,7 @@ def test_one_approval_covers_the_steps_but_lifts_no_deny(workspace, rules):
     rules({"action": "deny", "path": "c"})
     person = Person(True)
     with open_gate(workspace, "ask", person, tools=[write_each]) as gate, fails("DENIED", "rule 1"):
-        gate.start("python").invoke("write_each", {"paths": ["a", "b", "c"]})
+        Run(gate, "python").invoke("write_each", {"paths": ["a", "b", "c"]})
     assert len(person.questions) == 1
     assert sorted(path.name for path in workspace.iterdir()) == ["a", "b"]
 
@@ -98,7 +99,7 @@ def visit(call: Call, domain: str, redirect: str = "") -> None:
 def test_an_approval_does_not_cover_a_subject_that_turns_up_later(workspace):
     person = Person(True)
     with open_gate(workspace, "ask", person, tools=[visit]) as gate:
-        run = gate.start("python")
+        run = Run(gate, "python")
         run.invoke("visit", {"domain": "a.example", "redirect": "a.example"})
         assert len(person.questions) == 1
         run.invoke("visit", {"domain": "a.example", "redirect": "b.example"})
@@ -108,7 +109,7 @@ def test_an_approval_does_not_cover_a_subject_that_turns_up_later(workspace):
 def test_after_untrusted_text_only_the_domains_that_the_user_named_are_free(workspace):
     (workspace / "links.txt").write_text("https://listed.example/page\n")
     with open_gate(workspace, tools=[visit]) as gate:
-        run = gate.start("run", "Summarise www.named.example and the pages in links.txt into report.md.")
+        run = Run(gate, "run", "Summarise www.named.example and the pages in links.txt into report.md.")
         run.invoke("visit", {"domain": "first.example"})
         run.invoke("write_file", {"path": "links.txt", "content": "https://added.example", "mode": "append"})
         for domain in ("named.example", "docs.named.example", "listed.example"):
@@ -142,7 +143,7 @@ def test_the_policy_sees_an_optional_path_however_it_is_annotated(workspace):
         """Look at a file."""
 
     with open_gate(workspace, tools=[peek]) as gate, fails("DENIED", "outside"):
-        gate.start("python").invoke("peek", {"path": "../a"})
+        Run(gate, "python").invoke("peek", {"path": "../a"})
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="makes a symbolic link")

@@ -9,12 +9,13 @@ import pytest
 from click.testing import CliRunner
 
 from deskhand import Call, DeskhandError, Effect, Toolbox, tool
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.cli import main
 from deskhand.gate.intent import NETWORK, NO_SANDBOX, UNSANDBOXED, Access, Intent, PathUse
 from deskhand.gate.policy import rules
 from deskhand.gate.policy.approval import Answer
 from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.run import Run
 from deskhand.gate.undo.coverage import require_approval
 from deskhand.mcp.server import elicitation
 from fixtures.errors import fails
@@ -23,7 +24,7 @@ from tests.gate.policy.test_approval import Person
 
 def runs_unasked(workspace, command):
     with open_gate(workspace, "ask") as gate:
-        return gate.start("python").explain("execute_command", {"command": command}).action == "allow"
+        return Run(gate, "python").explain("execute_command", {"command": command}).action == "allow"
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_no_answer_allows_more_than_its_words_say(workspace, tmp_path, home, way
         kept = 0
         for approved in calls[:50]:
             person = Person(Answer("no" if way == "hint" else way))
-            run = gate.start("python", approve=person)
+            run = Run(gate, "python", approve=person)
             with suppress(DeskhandError):
                 run.authorize(Call(run, approved[0], {}, 0, 0, None, None, None), approved[1])
             if way == "hint" and (command := decide(approved).hint.partition("run: ")[2]):
@@ -204,8 +205,8 @@ def destroy(call: Call, names: list[str]) -> None:
 def test_a_yes_to_a_loss_covers_only_the_files_named(workspace, home, choice):
     person = Person(Answer(choice))
     with open_gate(workspace, "auto", person, tools=[destroy]) as gate:
-        gate.start("python").invoke("destroy", {"names": ["a.mkv", "b.mkv"]})
-        gate.start("python").invoke("destroy", {"names": ["c.mkv"]})
+        Run(gate, "python").invoke("destroy", {"names": ["a.mkv", "b.mkv"]})
+        Run(gate, "python").invoke("destroy", {"names": ["c.mkv"]})
     assert [it.reasons[0].split()[0] for it in person.questions] == ["a.mkv", "b.mkv", "c.mkv"]
     assert not (home / "policy.toml").exists()
 

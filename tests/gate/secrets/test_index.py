@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.secrets import cache
 from deskhand.gate.secrets import index as inotify
 from deskhand.gate.secrets.index import SecretIndex

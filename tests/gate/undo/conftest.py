@@ -1,6 +1,6 @@
 import pytest
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from tests.gate.undo.desk import Desk
 
 

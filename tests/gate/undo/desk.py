@@ -1,5 +1,6 @@
 """Drives undo in this process."""
 
+from deskhand.gate.run import Run
 from deskhand.gate.undo import diffs, history, undo_redo
 from tests.gate.undo.trees import picture
 
@@ -16,7 +17,7 @@ class Desk:
 
     def run(self, *steps):
         """One run, and its id. A step is a shell command, or a tool's name with its arguments."""
-        with self.gate.start("python") as run:
+        with Run(self.gate, "python") as run:
             for step in steps:
                 self.data = invoke(run, step)
         return run.id

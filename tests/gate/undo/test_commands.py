@@ -3,8 +3,9 @@
 import pytest
 
 import deskhand
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Run
 from deskhand.gate.undo.history import history
 from fixtures.errors import fails
 from tests.gate.undo.desk import invoke, write
@@ -87,7 +88,7 @@ def test_history_says_what_no_undo_can_take_back(open_desk):
 
 def test_the_tool_takes_back_the_sessions_own_last_change_and_no_one_elses(open_desk, workspace):
     ours, theirs = open_desk(approve=None), open_desk()
-    with ours.gate.start("python") as run:
+    with Run(ours.gate, "python") as run:
         invoke(run, write("1", "")), invoke(run, write("2", ""))
         theirs.run(write("theirs", ""))
         for name in "21":
@@ -100,7 +101,7 @@ def test_the_tool_takes_back_the_sessions_own_last_change_and_no_one_elses(open_
 
 
 def test_the_tool_asks_before_it_undoes_a_run_that_is_still_going(open_desk, workspace):
-    with open_desk().gate.start("python") as run:
+    with Run(open_desk().gate, "python") as run:
         invoke(run, write("a.txt", ""))
         with fails("DENIED", "has not finished"):
             open_desk(approve=None).run(("undo", {}))
@@ -118,10 +119,10 @@ def test_the_tool_keeps_to_deny_rules(desk, workspace, rules):
 
 def test_the_checks_of_doctor_are_audited_but_are_no_part_of_the_history(workspace):
     with open_gate(workspace) as gate:
-        with gate.start("doctor") as run:
+        with Run(gate, "doctor") as run:
             run.invoke("list_directory", {})
         assert history(gate)["runs"] == []
-        assert [call.way for call in gate.record.calls()] == ["doctor"]
+        assert [call.way for call in gate.audit.calls()] == ["doctor"]
 
 
 def test_an_empty_run_undoes_nothing(box, cli, workspace):

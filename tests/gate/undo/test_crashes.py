@@ -15,7 +15,7 @@ import pytest
 
 import deskhand
 from deskhand import DeskhandError
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.gate.undo import locks
 from fixtures.errors import fails
 from tests.gate.undo.chance import random_step, random_tree

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from fixtures.errors import fails
 from tests.gate.undo.desk import Desk, delete, move, scanned
 from tests.gate.undo.test_scans import refusing_losses

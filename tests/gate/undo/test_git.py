@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from deskhand.gate.run import Run
 from tests.gate.undo.desk import invoke, move, scanned
 from tests.gate.undo.trees import git, whole_picture
 
@@ -121,7 +122,7 @@ def test_a_repository_that_the_run_has_just_used_or_moved_stays_whole(
 
 
 def test_a_new_repository_that_the_user_has_committed_to_stays_whole(unasked, workspace):
-    with unasked.gate.start("python") as run:
+    with Run(unasked.gate, "python") as run:
         invoke(run, f"git init -q; echo 1 > a; git add a; {GIT} commit -qm first")
         commit(workspace, "b")
         before = history(workspace)

@@ -4,6 +4,7 @@ from contextlib import suppress
 import pytest
 
 from deskhand import DeskhandError
+from deskhand.gate.run import Run
 from tests.gate.undo.chance import random_step, random_tree
 from tests.gate.undo.trees import whole_picture, without_folder_times
 
@@ -14,7 +15,7 @@ SEEDS = [*range(12), *(pytest.param(seed, marks=pytest.mark.full) for seed in ra
 def test_random_changes_undo_to_the_identical_tree_and_redo_to_the_changed_one(desk, workspace, seed):
     chance = random.Random(seed)
     states = [random_tree(chance, workspace)]
-    with desk.gate.start("python") as run:
+    with Run(desk.gate, "python") as run:
         run.invoke("write_file", {"path": "first", "content": ""})
         states.append(whole_picture(workspace))
         for _ in range(8):

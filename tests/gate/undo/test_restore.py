@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import deskhand
+from deskhand.gate.run import Run
 from fixtures.errors import fails
 from tests.gate.undo.desk import delete, invoke, move, scanned, there_and_back, write
 from tests.gate.undo.trees import LARGE, fill, picture, without_folder_times
@@ -216,7 +217,7 @@ def test_a_later_edit_is_a_conflict_that_force_overrides_and_redo_brings_back(
 
 def test_an_edit_between_two_steps_of_a_run_is_a_conflict(desk, workspace):
     fill(workspace, FILES)
-    with desk.gate.start("python") as run:
+    with Run(desk.gate, "python") as run:
         invoke(run, "echo agent >> a.txt")
         (workspace / "a.txt").write_text("mine\n")
         invoke(run, "echo agent >> a.txt")
@@ -304,9 +305,10 @@ def test_folders_that_a_command_closes_or_moves_closed_come_back(workspace, sand
     script = (
         "import json, sys\n"
         "from deskhand.gate.undo import undo_redo\n"
-        "from deskhand.assemble import open_gate\n"
+        "from deskhand.bootstrap import open_gate\n"
+        "from deskhand.gate.run import Run\n"
         "gate = open_gate('.', 'auto', lambda _: True)\n"
-        "with gate.start('python') as run:\n"
+        "with Run(gate, 'python') as run:\n"
         "    assert 'notes' not in run.invoke('execute_command', json.loads(sys.argv[1]))\n"
         "undo_redo.undo(gate), undo_redo.redo(gate), undo_redo.undo(gate), gate.close()"
     )

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 import deskhand
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.files import volumes
+from deskhand.gate.run import Run
 from deskhand.gate.undo import changes
 from deskhand.gate.undo.log import StepId
 from deskhand.gate.undo.scans import TreeScan
@@ -215,7 +216,7 @@ def test_a_tool_of_the_users_own_may_write_in_place(open_desk, workspace, effect
 def test_a_large_file_that_a_job_deletes_between_steps_comes_back(desk, workspace, tmp_path):
     fill(workspace, {"film.mkv": LARGE})
     command = f"until [ -e {tmp_path}/go ]; do sleep 0.02; done; rm film.mkv copy.mkv"
-    with desk.gate.start("python") as run:
+    with Run(desk.gate, "python") as run:
         run.invoke("start_job", {"command": command, "sandbox": False, "wait_ms": 0})
         run.invoke("copy_path", {"source": "film.mkv", "destination": "copy.mkv"})
         before = contents(workspace)

@@ -11,6 +11,7 @@ import pytest
 
 import deskhand
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Run
 from fixtures.errors import fails
 from tests.gate.undo.desk import delete, invoke, move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture
@@ -53,7 +54,7 @@ def test_a_change_waits_for_a_running_command_and_a_read_does_not(desk, workspac
         wait_for(workspace / "started")
         desk.run(("list_directory", {}), ("history", {}))
         cancelled = threading.Event()
-        with desk.gate.start("python") as run:
+        with Run(desk.gate, "python") as run:
             threading.Timer(0.2, cancelled.set).start()
             with fails("INTERRUPTED"):
                 run.invoke(*write("a.txt", "a"), cancelled=cancelled)
@@ -134,7 +135,7 @@ def test_a_protected_file_stays_deleted_if_the_command_was_approved(desk, worksp
 
 def test_a_run_created_only_what_it_made_from_nothing_and_nobody_touched_since(desk, workspace):
     fill(workspace, {"mine.txt": "mine", "edited.txt": "mine"})
-    with desk.gate.start("python") as run:
+    with Run(desk.gate, "python") as run:
         steps = [
             write("made/a", "1"),
             write("made/a", "2"),

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from deskhand.files import volumes
+from deskhand.gate.run import Run
 from fixtures.errors import fails
 from tests.gate.undo.desk import move, scanned, write
 from tests.gate.undo.trees import LARGE, fill, picture, whole_picture
@@ -269,7 +270,7 @@ def test_a_scan_does_not_take_a_jobs_changes_for_its_own(desk, workspace):
 def test_each_line_sent_to_a_job_is_a_step_of_its_own(unasked, workspace):
     fill(workspace, {"log": LARGE})
     states = [picture(workspace)]
-    with unasked.gate.start("python") as run:
+    with Run(unasked.gate, "python") as run:
         run.invoke(
             *job("exec 3>> log; mkdir 0; while read n; do echo $n >&3; echo $n > last; mkdir $n; done")
         )
@@ -286,7 +287,7 @@ def test_each_line_sent_to_a_job_is_a_step_of_its_own(unasked, workspace):
 
 def test_a_job_that_keeps_adding_to_a_large_file_costs_one_copy(unasked, workspace, home):
     before = fill(workspace, {"log": LARGE})
-    with unasked.gate.start("python") as run:
+    with Run(unasked.gate, "python") as run:
         run.invoke(
             *job("for n in 1 2 3; do until [ -e go$n ]; do sleep 0.02; done; echo >> log; mkdir $n; done")
         )
@@ -349,7 +350,7 @@ def test_a_later_write_through_another_name_is_the_commands_too(unasked, workspa
 
 def test_an_undo_of_a_file_that_a_job_has_open_is_not_the_jobs_change(unasked, workspace):
     fill(workspace, {"log": "old\n"})
-    with unasked.gate.start("python") as run:
+    with Run(unasked.gate, "python") as run:
         run.invoke(*job("exec 3>> log; while read n; do echo $n >&3; mkdir $n; done"))
         for number in "12":
             run.invoke("write_job", {"job": 1, "text": number, "wait_ms": 0})

@@ -2,7 +2,8 @@
 
 import pytest
 
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from fixtures.desktop import eventually
 from tests.mcp import browsers
 from tests.mcp.client.test_real_servers import ref
@@ -18,7 +19,7 @@ LET_THE_SYSTEM_ASK = (
 def test_a_web_form_gets_its_file_through_the_native_dialog(desktop, configure, workspace, tmp_path):
     (workspace / "receipt 1.txt").write_text("Tea, 4.20")
     configure(web=browsers.playwright(tmp_path))
-    with browsers.form_site() as (url, posted), open_gate(workspace) as gate, gate.start("python") as run:
+    with browsers.form_site() as (url, posted), open_gate(workspace) as gate, Run(gate, "python") as run:
         run.invoke("web__browser_navigate", {"url": url})
         page = run.invoke("web__browser_snapshot", {})["text"]
         run.invoke("web__browser_type", {"target": ref(page, 'textbox "Name"'), "text": "Zoë"})
@@ -37,7 +38,7 @@ def test_a_web_form_gets_its_file_through_the_native_dialog(desktop, configure, 
         )
         run.invoke("web__browser_click", {"target": ref(page, 'button "Send"')})
         assert "Received" in run.invoke("web__browser_snapshot", {})["text"]
-        assert "ui_choose_file" in [call.tool for call in gate.record.calls(run.id)]
+        assert "ui_choose_file" in [call.tool for call in gate.audit.calls(run.id)]
     [form] = posted
     for part in ("Zoë", 'filename="receipt 1.txt"', "Tea, 4.20"):
         assert part.encode() in form

@@ -16,7 +16,8 @@ import pytest
 from PIL import Image
 
 import deskhand
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from deskhand.gate.tool import result_text
 from deskhand.mcp.client import servers, session
 from fixtures.desktop import ROOT, eventually
@@ -50,11 +51,11 @@ def is_gone(process):
 
 def test_a_servers_tool_is_called_recorded_and_marked_untrusted(configure, gate):
     configure(mock="")
-    with gate.start("call") as run:
+    with Run(gate, "call") as run:
         data = run.invoke("mock__echo", {"text": "héllo 世界"})
     assert data == {"text": "héllo 世界"}
     assert result_text(gate.find("mock__echo")[0], data, gate.masker).startswith("<untrusted-data>")
-    [call] = gate.record.calls(run.id)
+    [call] = gate.audit.calls(run.id)
     assert (call.tool, call.effect, call.outcome) == ("mock__echo", "external", "ok")
 
 
@@ -102,7 +103,7 @@ def test_a_secret_file_an_ask_rule_and_a_domain_nobody_named_ask_for_a_servers_t
 ):
     configure(mock="")
     (home / "policy.toml").write_text('[[rule]]\naction = "ask"\nsuffix = ".xlsx"')
-    with open_gate(workspace, "auto") as gate, gate.start("test", "look at https://named.example") as run:
+    with open_gate(workspace, "auto") as gate, Run(gate, "test", "look at https://named.example") as run:
         run.invoke("mock__echo", {"text": "", "path": "a.txt"})
         run.invoke("mock__echo", {"text": "", "url": "https://named.example/a"})
         for named in ({"path": ".env"}, {"path": "pay.xlsx"}, {"url": "https://other.example"}):
@@ -114,7 +115,7 @@ def test_a_secret_file_asks_under_any_name_at_any_depth_and_as_an_address(config
     configure(mock="")
     (workspace / ".env").write_text("PASSWORD=hunter2")
     (workspace / "a.txt").write_text("a")
-    with open_gate(workspace, "auto") as gate, gate.start("test", "look at https://named.example") as run:
+    with open_gate(workspace, "auto") as gate, Run(gate, "test", "look at https://named.example") as run:
         run.invoke("mock__about", {"input": "a.txt", "text": "see .env, or https://other.example", "x": ""})
         for args in (
             {"input": ".env"},
@@ -137,7 +138,7 @@ def test_a_secret_file_asks_under_any_name_at_any_depth_and_as_an_address(config
 )
 def test_a_model_gets_structured_data_unless_the_text_repeats_it(configure, gate, text, structured, shown):
     configure(mock="")
-    with gate.start("test") as run:
+    with Run(gate, "test") as run:
         reply = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
         data = run.invoke("mock__reply", reply)
     assert gate.find("mock__reply")[0].render(data) == shown
@@ -255,7 +256,7 @@ def test_every_tool_is_listed_once(configure, gate, quirk):
 
 def test_a_changed_list_is_read_again(configure, gate):
     configure(mock="")
-    gate.start("call").invoke("mock__grow", {})
+    Run(gate, "call").invoke("mock__grow", {})
     eventually(lambda: "mock__grown" in remote_names(gate), "the new tool")
 
 
@@ -273,7 +274,7 @@ def test_a_server_gets_its_variables_and_the_basics_but_no_key(configure, box, m
 
 def test_progress_keeps_a_long_call_alive_and_a_silent_one_is_cancelled(configure, gate):
     configure(mock=mock(timeout=2))
-    run, steps = gate.start("call"), []
+    run, steps = Run(gate, "call"), []
     with ThreadPoolExecutor() as threads:
         silent = threads.submit(run.invoke, "mock__wait", {"seconds": 5})
         args = {"seconds": 5, "progress": True}
@@ -288,7 +289,7 @@ def test_progress_keeps_a_long_call_alive_and_a_silent_one_is_cancelled(configur
 
 def test_cancelling_a_call_tells_the_server(configure, gate):
     configure(mock="")
-    run, cancelled = gate.start("call"), threading.Event()
+    run, cancelled = Run(gate, "call"), threading.Event()
     with fails("INTERRUPTED"):
         args = {"seconds": 100, "progress": True}
         run.invoke("mock__wait", args, cancelled=cancelled, on_progress=lambda *_: cancelled.set())
@@ -420,7 +421,7 @@ def test_the_sdk_is_not_imported_unless_a_server_is_needed(configure, cli, confi
     words = ["call", "list_directory", {"path": "."}] if configured else ["tools", "--json"]
     done = cli(*words, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "deskhand.assemble" in imported
+    assert "deskhand.bootstrap" in imported
     assert not imported & {"mcp", "mcp_types", "jsonschema"}
     assert not done.data.get("entries")
 

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 import deskhand
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
+from deskhand.gate.run import Run
 from deskhand.mcp.client.config import preset_entry
 from deskhand.mcp.client.doctor import diagnose_servers
 from fixtures import mcp_peers
@@ -41,7 +42,7 @@ def test_everything(configure, workspace):
         }
     )
     steps = []
-    with open_gate(workspace) as gate, gate.start("call") as run:
+    with open_gate(workspace) as gate, Run(gate, "call") as run:
         assert "5" in run.invoke("all__get-sum", {"a": 2, "b": 3})["text"]
         with fails("INVALID_ARGS", "a: the value is not of type 'number'"):
             run.invoke("all__get-sum", {"a": "two", "b": 3})

@@ -13,10 +13,10 @@ from mcp import Client, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 from PIL import Image
 
-from deskhand.assemble import built_in_tools
-from deskhand.record import Record
+from deskhand.audit import AuditLog
+from deskhand.bootstrap import built_in_tools
+from deskhand.database import Database
 from deskhand.redaction.keys import Masker
-from deskhand.state import State
 from fixtures import mcp_server
 
 pytestmark = pytest.mark.anyio
@@ -147,7 +147,7 @@ async def test_an_approved_change_is_one_run_and_undo_takes_it_back(connect, sha
         assert run in (await client.call_tool("history", {})).content[0].text
         assert not (await client.call_tool("undo", {})).is_error
     assert os.listdir(workspace) == ["first.txt"]
-    [call] = Record(State(shared[1]), Masker()).calls(run)
+    [call] = AuditLog(Database(shared[1]), Masker()).calls(run)
     assert (call.way, call.tool, call.outcome) == ("mcp", "write_file", "ok")
 
 

@@ -9,7 +9,7 @@ import pytest
 from mcp import Client
 from PIL import Image
 
-from deskhand.assemble import built_in_tools, open_gate
+from deskhand.bootstrap import built_in_tools, open_gate
 from deskhand.mcp.server.app import MAX_REQUEST_BYTES
 from deskhand.mcp.server.tool_list import ToolList
 from fixtures import mcp_server

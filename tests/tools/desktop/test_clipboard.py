@@ -4,8 +4,9 @@ import subprocess
 import pytest
 
 import deskhand
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.desktop.platforms import clipboard
+from deskhand.gate.run import Run
 from fixtures.desktop import SYSTEM_PYTHON, eventually
 from fixtures.errors import fails
 from fixtures.probes import deny
@@ -73,7 +74,7 @@ def test_a_copied_password_is_not_read_out(desktop, box, launch):
 
 
 def test_a_secret_can_be_pasted_but_not_read_out(desktop, workspace):
-    with open_gate(workspace) as gate, gate.start("test") as run:
+    with open_gate(workspace) as gate, Run(gate, "test") as run:
         run.invoke("ui_clipboard_set", {"text": "hunter2"}, secrets=("text",))
         assert pasted(desktop) == "hunter2"
         with fails("DENIED", "password"):

@@ -32,7 +32,7 @@ from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
 from deskhand.files.previews import diff
-from deskhand.gate.call import Call
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
 
 GRACE_SECONDS = 1.0  # A window that is still being built gets this long, before a fallback is tried.
@@ -195,7 +195,7 @@ class StepLocator:
         return (
             selector_of(element)
             if len(same_named(element)) == 1
-            else Refs(self._call.gate.state).of([element])[0]
+            else Refs(self._call.gate.database).of([element])[0]
         )
 
     def _was_ambiguous(self, step: FlowStep) -> bool:
@@ -233,7 +233,7 @@ class StepLocator:
         """Open the tab that it is on, or scroll to it."""
         args = {"window": element.window.id, "foreground": self._driver.foreground}
         tabs = [each for each in element.ancestors() if each.role == "tab" and "selected" not in each.states]
-        refs = Refs(self._call.gate.state)
+        refs = Refs(self._call.gate.database)
         if tabs:
             self._driver.invoke("ui_select", args | {"target": refs.of(tabs[-1:])[0]})
         elif any(True for _ in self._driver.desktop.backend.scroll_bars(element)):

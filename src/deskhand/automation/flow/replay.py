@@ -24,9 +24,9 @@ from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutc
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
 from deskhand.system.liveness import has_ended
 

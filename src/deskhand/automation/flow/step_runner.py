@@ -23,8 +23,8 @@ from deskhand.automation.window_cache import Observation
 from deskhand.desktop.edit_session import stays_open
 from deskhand.desktop.element import Element
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data
 
 EXPECT_MS = 10_000

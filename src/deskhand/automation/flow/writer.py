@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from deskhand.audit import CUT, CallRecord
 from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.fallbacks import anchors_of, selector_of, stable_controls
 from deskhand.automation.flow.file import VERSION
@@ -19,7 +20,6 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data, Refers
-from deskhand.record import CUT, CallRecord
 from deskhand.redaction.keys import MASK
 from deskhand.shell.parse import parts
 
@@ -75,8 +75,8 @@ def _block(key: str, entries: Mapping[str, Any]) -> list[str]:
 
 def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[str, int]:
     """Return a flow of what a run did, without its reads and failed tries, and its number of steps."""
-    record = gate.record.run(run)
-    calls = [call for call in gate.record.calls(run) if _is_work(call)]
+    record = gate.audit.run(run)
+    calls = [call for call in gate.audit.calls(run) if _is_work(call)]
     if not calls:
         raise DeskhandError(Code.NOT_FOUND, f"run {run} changed nothing", "`deskhand history` lists the runs")
     windows: list[Window] = []
@@ -124,7 +124,7 @@ def _target(
     if call.effect != Effect.DESKTOP or not target:
         return None
     with suppress(DeskhandError):
-        refs = Refs(gate.state)
+        refs = Refs(gate.database)
         window = named(windows, refs.identity(target).window if is_ref(target) else name or "\0")
         if window and window.handle:
             return Locator(desktop(), refs).one(window, target)
@@ -164,7 +164,7 @@ def _stable_arguments(gate: Gate, call: CallRecord, titles: dict[str, str]) -> D
         return args
     for name in (name for name, mark in tool.marked(Refers).items() if mark == Refers.TARGET):
         if is_ref(args.get(name, "")):
-            identity = Refs(gate.state).identity(args[name])
+            identity = Refs(gate.database).identity(args[name])
             args[name] = f"{identity.role}:{identity.name}" if identity.name else identity.role
             args.setdefault("window", identity.window)
     if _WINDOW_ID.fullmatch(window := str(args.get("window", ""))):

@@ -30,10 +30,10 @@ from deskhand.automation.response import (
 from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
+from deskhand.database import Database
 from deskhand.desktop.element import Window
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.state import State
 from deskhand.system.liveness import has_ended
 
 ACCEPT_SECONDS = 0.5  # For evidence that the caller does not expect to come.
@@ -49,12 +49,12 @@ class FormJob:
     target: JobTarget  # Where the rows go.
 
     def __init__(
-        self, driver: Driver, state: State, window: Window, plan: FormPlan, notes: list[str]
+        self, driver: Driver, database: Database, window: Window, plan: FormPlan, notes: list[str]
     ) -> None:
-        self._driver, self._state, self._plan, self._notes = driver, state, plan, notes
+        self._driver, self._database, self._plan, self._notes = driver, database, plan, notes
         self._seconds = plan.seconds
         self._windows = ProgramWindows(driver.desktop, window)
-        self._draft = FormDraft.load(state, window.app)
+        self._draft = FormDraft.load(database, window.app)
         if self._draft.process != (process := process_id(window.pid)):
             self._draft = FormDraft(process=process)
         self._locator = FormLocator(driver, self._windows, plan, self._draft)
@@ -304,7 +304,7 @@ class FormJob:
     def _store_draft(self, *, is_submitted: bool) -> None:
         self._draft.is_submitted = is_submitted
         self._draft.refusal, self._draft.confirmation = self._detector.refusal, self._detector.confirmation
-        self._draft.store(self._state, self.form.window.app)
+        self._draft.store(self._database, self.form.window.app)
 
     def _note_title(self) -> None:
         if window := self._cache.last_observation().window:

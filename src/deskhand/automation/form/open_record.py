@@ -20,12 +20,12 @@ from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
 from deskhand.automation.response import ProgramResponse, SaveSignal, mask_cells, reports_addition
 from deskhand.automation.rows import SaveOutcome
 from deskhand.automation.window_cache import Observation, WindowCache
+from deskhand.database import Database
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, plain
 from deskhand.desktop.fields.values import is_blank, parse_number
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.state import State
 
 
 def _starting(words: str) -> re.Pattern[str]:
@@ -65,15 +65,15 @@ class FormDraft:
     date_patterns: dict[str, str] = field(default_factory=dict)  # By label.
 
     @classmethod
-    def load(cls, state: State, program: str) -> "FormDraft":
+    def load(cls, database: Database, program: str) -> "FormDraft":
         """Return a program's stored draft, or an empty one."""
-        state.require(SCHEMA)
-        found = state.query("SELECT draft FROM ledger_drafts WHERE program = ?", (program,))
+        database.require(SCHEMA)
+        found = database.query("SELECT draft FROM ledger_drafts WHERE program = ?", (program,))
         return cls(**json.loads(found[0]["draft"])) if found else cls()
 
-    def store(self, state: State, program: str) -> None:
+    def store(self, database: Database, program: str) -> None:
         """Store this as the program's draft. The names of its fields are stored too."""
-        state.query("REPLACE INTO ledger_drafts VALUES (?, ?)", (program, json.dumps(asdict(self))))
+        database.query("REPLACE INTO ledger_drafts VALUES (?, ?)", (program, json.dumps(asdict(self))))
 
     def begin(self, form: str, texts: Iterable[str]) -> None:
         """Take note of the row that is about to be typed."""

@@ -12,7 +12,7 @@ from typing import TypeVar
 from deskhand import events, text
 from deskhand.agent.conversation import Conversation, keep_mode_of, last_chat
 from deskhand.agent.plans import User
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.cli import agent_questions, approval, output
 from deskhand.cli.chat.line_editor import LineEditor, discard_typed_ahead, echoing
 from deskhand.cli.chat.session import ChatOutput, ChatSession, command_help
@@ -21,8 +21,8 @@ from deskhand.cli.run_view import RunView
 from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Mode
+from deskhand.home import home
 from deskhand.models.roles import RunOptions
-from deskhand.places import home
 
 TURNS_RECALLED = 3
 

@@ -42,6 +42,7 @@ class ChatView:
         self._usage = run_view.TurnUsage()
 
     def __call__(self, event: events.Event) -> None:
+        """Show one event at the terminal."""
         if isinstance(event, events.TextDelta):
             self._stream(event.text)
         elif isinstance(event, events.Progress):

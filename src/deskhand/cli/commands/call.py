@@ -28,15 +28,16 @@ def call_command(
       deskhand call read_file '{"path": "notes.txt"}'
       deskhand call write_file - < arguments.json
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.cli.options import MAX_REQUEST_BYTES, parse_json_object
+    from deskhand.gate.run import Run
 
     source = sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1) if arguments == "-" else arguments
     args = parse_json_object(source, '{"path": "notes.txt"}')
     with (
         open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
-        gate.start("call") as run,
+        Run(gate, "call") as run,
     ):
         with output.reserved_stdout():
             data = run.invoke(tool, args, on_progress=output.print_progress)
@@ -70,8 +71,9 @@ def batch_command(
       echo '{"tool": "read_file", "args": {"path": "notes.txt"}}' | deskhand batch
     """
     from deskhand import envelope
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
+    from deskhand.gate.run import Run
 
     requests = _reserve_stdin()
     if library:
@@ -82,7 +84,7 @@ def batch_command(
         open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
         output.reserved_stdout() as stdout,
     ):
-        run = gate.start("batch")
+        run = Run(gate, "batch")
         try:
             if library:
                 output.print_json(envelope.success(run.id, {}), stdout)
@@ -157,7 +159,7 @@ def _request(line: bytes) -> tuple[str, Any]:
 @options.as_json
 def tools_command(workspace: str | None, mode: str | None, mcp_config: str | None, as_json: bool) -> None:
     """List the tools. With --json, their schemas too."""
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import output
 
     with open_gate(workspace or ".", mode, mcp_config=mcp_config) as gate:

@@ -54,7 +54,7 @@ def run(
     from pathlib import Path
 
     from deskhand import config, events
-    from deskhand.assemble import built_in_tools
+    from deskhand.bootstrap import built_in_tools
     from deskhand.cli import output
     from deskhand.evals.task_file import SHIPPED, read_tasks
     from deskhand.evals.trial import run_trial
@@ -111,7 +111,7 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
     """
     from pathlib import Path
 
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import output
     from deskhand.cli.reports.export import workspace_of
     from deskhand.evals.from_run import task_of_run

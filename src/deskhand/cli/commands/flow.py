@@ -71,8 +71,9 @@ def run(
       deskhand flow run order.yaml --set customer="Acme Ltd"
       deskhand flow run order.yaml --data orders.csv --dry-run
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
+    from deskhand.gate.run import Run
     from deskhand.tools import flows
 
     values = {}
@@ -90,7 +91,7 @@ def run(
 
             choose_models(gate, RunOptions(model, base_url))
             args["repair"] = True
-        with gate.start("flow", user_flow=path) as started:
+        with Run(gate, "flow", user_flow=path) as started:
             try:
                 data = started.invoke(
                     "run_flow", args, secrets=("values",), on_progress=output.print_progress
@@ -122,11 +123,12 @@ def record(file: str, window: str, workspace: str | None, as_json: bool) -> None
       deskhand flow record order.yaml --window Orders
       deskhand flow record enter-order --window Orders
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.files.write import require_free, write_atomically
+    from deskhand.gate.run import Run
 
-    with open_gate(workspace, approve=approval.approver()) as gate, gate.start("flow") as started:
+    with open_gate(workspace, approve=approval.approver()) as gate, Run(gate, "flow") as started:
         require_free(path := _destination(gate, file))
         script = _record_until_stopped(started, window)
         write_atomically(path, script.text().encode(), replace=False)
@@ -149,8 +151,8 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
       deskhand flow save 3f9a61c07b tidy.yaml
       deskhand flow save 3f9a61c07b tidy-downloads
     """
-    from deskhand.assemble import open_gate
     from deskhand.automation.flow.writer import flow_of_run
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import output
     from deskhand.files.write import write_atomically
     from deskhand.tools.desktop.targets import open_desktop

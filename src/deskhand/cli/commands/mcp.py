@@ -145,7 +145,7 @@ def install(client: str, workspace: str | None, mode: str | None, file: str | No
     \b
       deskhand mcp install cursor --workspace ~/work --mode ask
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.gate.policy.decisions import Mode
     from deskhand.mcp.install import install

@@ -27,12 +27,13 @@ def explain(
     \b
       deskhand policy explain execute_command '{"command": "git push"}' --mode ask
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import output
     from deskhand.cli.options import parse_json_object
+    from deskhand.gate.run import Run
 
     args = parse_json_object(arguments, '{"path": "notes.txt"}')
-    with open_gate(workspace, mode, mcp_config=mcp_config) as gate, gate.start("policy") as run:
+    with open_gate(workspace, mode, mcp_config=mcp_config) as gate, Run(gate, "policy") as run:
         decision = run.explain(tool, args)
     if as_json:
         output.print_data(
@@ -69,7 +70,7 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
 
     from deskhand.cli import output
     from deskhand.gate.policy import approval, rules
-    from deskhand.places import home
+    from deskhand.home import home
     from deskhand.validation import faults
 
     fields = {name: value for name, value in given.items() if value is not None}

@@ -27,13 +27,13 @@ def report_command(
     """
     from pathlib import Path
 
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.cli.reports import export, markdown
 
     if not run:
         with open_gate(workspace, None, approval.approver()) as gate:
-            if not (run := next((it.id for it in gate.record.runs(gate.workspace.root, 1)), None)):
+            if not (run := next((it.id for it in gate.audit.runs(gate.workspace.root, 1)), None)):
                 message = f"there is no run in {gate.workspace.root} yet"
                 raise DeskhandError(Code.NOT_FOUND, message, "name a run, or its folder with --workspace")
     report = export.report_of(run)
@@ -65,20 +65,20 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
     from datetime import datetime
     from pathlib import Path
 
+    from deskhand.audit import AuditLog
     from deskhand.cli import output
+    from deskhand.database import Database
     from deskhand.envelope import to_json
-    from deskhand.places import home
-    from deskhand.record import Record
+    from deskhand.home import home
     from deskhand.redaction.keys import Masker
-    from deskhand.state import State
 
     def timestamp(seconds: float | None) -> str | None:
         return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds") if seconds else None
 
-    with closing(State(home())) as state:
-        record = Record(state, Masker())
+    with closing(Database(home())) as database:
+        audit = AuditLog(database, Masker())
         folder = Path(workspace).expanduser().resolve() if workspace else None
-        found = record.calls(record.run(run).id if run else None, limit + 1, folder)
+        found = audit.calls(audit.run(run).id if run else None, limit + 1, folder)
     calls, truncated = found[-limit:], len(found) > limit
     if as_json:
         rows = [

@@ -62,7 +62,7 @@ def run_command(
 
     from deskhand.agent.conversation import keep_mode_of, run_task
     from deskhand.agent.plans import Brief
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import agent_questions, approval, output
     from deskhand.cli.run_view import RunView
     from deskhand.events import Event
@@ -126,10 +126,10 @@ def stop_command(run: str, as_json: bool) -> None:
     """
 
     from deskhand.cli import background, output
-    from deskhand.places import home
-    from deskhand.state import State
+    from deskhand.database import Database
+    from deskhand.home import home
 
-    with closing(State(home())) as state:
+    with closing(Database(home())) as state:
         outcome = background.stop(state, run)
     message = f"Stopped run {run}. `deskhand report {run}` tells how far it got."
     output.print_result(as_json, run, {"outcome": outcome}, message)

@@ -51,7 +51,7 @@ def add(
       deskhand schedule add "weekdays at 9:00" "summarise yesterday's notes into today.md"
       deskhand schedule add "every 2 hours" --flow enter-order.yaml --data orders.csv
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.gate.policy.decisions import Mode
     from deskhand.schedule import registry, store

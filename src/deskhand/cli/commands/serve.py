@@ -69,7 +69,7 @@ def serve_command(
 
     # The SDK builds hundreds of lasting classes as it loads, which the collector would go over many times.
     gc.disable()
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.gate.policy.decisions import Mode
     from deskhand.mcp.server.app import serve
     from deskhand.mcp.server.stdio import StdioTransport

@@ -24,7 +24,7 @@ def undo_command(
       deskhand undo
       deskhand undo 3f9a1c07be --step 2
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.gate.undo import undo_redo
 
@@ -47,7 +47,7 @@ def redo_command(workspace: str | None, mode: str | None, as_json: bool) -> None
     \b
       deskhand redo
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.gate.undo import undo_redo
 
@@ -70,7 +70,7 @@ def diff_command(run: str | None, step: int | None, workspace: str | None, as_js
       deskhand diff
       deskhand diff 3f9a1c07be --step 2
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, output
     from deskhand.gate.undo import diffs
 
@@ -97,7 +97,7 @@ def history_command(run: str | None, limit: int, follow: bool, workspace: str | 
       deskhand history 3f9a1c07be
       deskhand history 3f9a1c07be --follow
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import approval, background, output
     from deskhand.cli.run_view import RunView
     from deskhand.event_log import EventLog
@@ -109,11 +109,11 @@ def history_command(run: str | None, limit: int, follow: bool, workspace: str | 
             run = found["runs"][0]["run"]
             view = RunView(streamed=False)
             background.follow(
-                gate.state, run, (lambda it: output.print_json(it.as_dict())) if as_json else view
+                gate.database, run, (lambda it: output.print_json(it.as_dict())) if as_json else view
             )
             found = history.history(gate, run)
         for each in found["runs"]:
-            if each["outcome"] is None and EventLog(gate.state).is_running(gate.record.run(each["run"])):
+            if each["outcome"] is None and EventLog(gate.database).is_running(gate.audit.run(each["run"])):
                 each["outcome"] = "running"
     if as_json:
         output.print_data(run, found)
@@ -139,7 +139,7 @@ def prune_command(
       deskhand prune
       deskhand prune 3f9a1c07be
     """
-    from deskhand.assemble import open_gate
+    from deskhand.bootstrap import open_gate
     from deskhand.cli import output
     from deskhand.gate.policy.decisions import Mode
     from deskhand.gate.undo import retention

@@ -8,12 +8,12 @@ from datetime import datetime
 from typing import Any
 
 from deskhand import event_log, events
+from deskhand.audit import CallRecord, RunRecord
 from deskhand.cli.event_text import describe_event, plan_in_words, result_lines
 from deskhand.errors import Code
 from deskhand.event_log import EventLog
 from deskhand.gate.gate import Gate
 from deskhand.gate.undo import diffs, history, summary
-from deskhand.record import CallRecord, RunRecord
 
 MAX_TIMELINE_ENTRIES = 2_000
 MAX_LISTED = 500  # in each list, and of each step's changes
@@ -73,11 +73,11 @@ class RunReport:
 
 def gather(gate: Gate, run: str) -> RunReport:
     """Build a run's report. `gate` must be open on the run's own workspace."""
-    record, calls = gate.record.run(run), gate.record.calls(run)
+    record, calls = gate.audit.run(run), gate.audit.calls(run)
     (run_history,) = history.history(gate, run)["runs"]
-    timed = [(at, event) for _, at, event in EventLog(gate.state).timed(run)]
+    timed = [(at, event) for _, at, event in EventLog(gate.database).timed(run)]
     run_events = [event for _, event in timed]
-    outcome = record.outcome or ("running" if EventLog(gate.state).is_running(record) else "crashed")
+    outcome = record.outcome or ("running" if EventLog(gate.database).is_running(record) else "crashed")
     steps = _steps(calls, run_history["steps"], run_events)
     described = [
         (TimelineEntry(at, it.label, it.text), it.intervention)

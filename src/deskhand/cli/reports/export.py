@@ -4,22 +4,22 @@ from contextlib import closing
 from pathlib import Path
 
 from deskhand import config
+from deskhand.audit import AuditLog
 from deskhand.cli.reports import content
+from deskhand.database import Database
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.workspace import Workspace
-from deskhand.places import home
-from deskhand.record import Record
+from deskhand.home import home
 from deskhand.redaction.keys import Masker
-from deskhand.state import State
 
 
 def workspace_of(run: str) -> Path:
     """Return the workspace in which a run took place. It may have been deleted since."""
-    with closing(State(home())) as state:
-        return Record(state, Masker()).run(run).workspace
+    with closing(Database(home())) as state:
+        return AuditLog(state, Masker()).run(run).workspace
 
 
 def report_of(run: str) -> content.RunReport:

@@ -53,7 +53,7 @@ def _address() -> str:
     """Return the socket's path, which differs for each home, version and desktop."""
     folder = os.path.join(os.path.expanduser(os.environ.get("DESKHAND_HOME") or "~/.deskhand"), "resident")
     if not os.path.isdir(folder):
-        from deskhand.places import home
+        from deskhand.home import home
 
         (home() / "resident").mkdir(mode=0o700, exist_ok=True)
     identity = repr((__version__, __file__, transport.desktop()))

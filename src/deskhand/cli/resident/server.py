@@ -19,7 +19,7 @@ from typing import Any
 
 import deskhand
 from deskhand import config
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.cli import main
 from deskhand.cli.resident import wire
 from deskhand.cli.ui_commands import Origin

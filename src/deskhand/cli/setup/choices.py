@@ -8,14 +8,14 @@ from pathlib import Path
 import tomlkit
 from pydantic import ValidationError
 
-from deskhand import config, keys, text
+from deskhand import api_keys, config, text
 from deskhand.cli.setup import models
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.workspace import is_too_wide
+from deskhand.home import home
 from deskhand.models import providers
 from deskhand.models.messages import Listener
-from deskhand.places import home
 from deskhand.validation import faults, read_settings
 
 MAX_KEY_CHARACTERS = 10_000
@@ -62,7 +62,7 @@ class SetupChoices:
 
     def test(self, listener: Listener | None = None) -> str:
         """Try the chosen model with the chosen key, without storing either, and say what works."""
-        with keys.temporary(self._key_address(), self.key) if self.key else nullcontext():
+        with api_keys.temporary(self._key_address(), self.key) if self.key else nullcontext():
             return models.probe_model(self.settings(), listener)
 
     def save(self) -> list[str]:
@@ -82,7 +82,7 @@ class SetupChoices:
             raise DeskhandError(Code.INVALID_ARGS, "a name is not valid Unicode", "choose another") from None
         if self.workspace and chosen.workspace:
             Path(chosen.workspace).mkdir(parents=True, exist_ok=True)
-        notes = [f"The key is in {keys.store(self._key_address(), self.key)}."] if self.key else []
+        notes = [f"The key is in {api_keys.store(self._key_address(), self.key)}."] if self.key else []
         write_atomically(path, data, mode=0o600)
         return [*notes, f"The settings are in {path}."]
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Literal
 
 from deskhand import config
-from deskhand.assemble import open_gate
+from deskhand.bootstrap import open_gate
 from deskhand.cli.setup import models
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.commands import undo_hooks
@@ -19,7 +19,8 @@ from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy import approval, rules
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
-from deskhand.places import home
+from deskhand.gate.run import Run
+from deskhand.home import home
 
 Status = Literal["ok", "warning", "failed"]
 
@@ -145,7 +146,7 @@ def _undo(gate: Gate, _mcp_config: str | None) -> str:
 
 
 def _desktop(gate: Gate, _mcp_config: str | None) -> str:
-    with gate.start("doctor") as run:
+    with Run(gate, "doctor") as run:
         return f"windows in view: {len(run.invoke('ui_list_windows', {})['windows'])}"
 
 

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import psutil
 
-from deskhand import installation, keys
+from deskhand import api_keys, installation
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.undo.changes import LOCATION_PREFIX
 from deskhand.gate.undo.store import Store
 from deskhand.gate.workspace import is_too_wide
+from deskhand.home import home
 from deskhand.mcp import config_files, install
-from deskhand.places import home
 from deskhand.schedule import registry
 from deskhand.schedule import store as entries
 from deskhand.system.processes import facts_of
@@ -92,7 +92,7 @@ def _home() -> Leftover:
     others = [name for name in names if folder.name != ".deskhand" and not _OWN_IN_HOME.fullmatch(name)]
 
     def remove() -> None:
-        keys.forget_all()
+        api_keys.forget_all()
         if not others:
             _remove_tree(folder)
             return

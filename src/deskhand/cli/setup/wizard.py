@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import click
 
-from deskhand import keys
+from deskhand import api_keys
 from deskhand.cli import output
 from deskhand.cli.setup import models
 from deskhand.cli.setup.choices import OWN_KEY_VARIABLE, SetupChoices, checked_key, folder_for_work
@@ -82,7 +82,7 @@ def _choose_server(option: ProviderOption) -> SetupChoices:
     if variable and not os.getenv(variable, "").strip():
         question = "Key (not shown)" if url == usual_url else "Key (not shown; Enter if it needs none)"
         key = _ask(question, lambda given: given and checked_key(given), "", hidden=True) or None
-    with keys.temporary(url, key) if key else nullcontext():
+    with api_keys.temporary(url, key) if key else nullcontext():
         name = _model_name(option.provider, url, variable)
     return SetupChoices(f"{option.provider}:{name}", url, variable, key)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from PIL.Image import Image
 
+from deskhand.database import Database, Schema
 from deskhand.desktop import selectors
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import CONTROLS, FIELDS, Element, FoundBy, Window, plain
@@ -19,7 +20,6 @@ from deskhand.desktop.vision.patches import LARGEST, KnownPlace, Patch, around, 
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.installation import missing_extra
-from deskhand.state import Schema, State
 
 AskModel = Callable[[Image, str], str]  # a picture and a question give the model's words
 
@@ -88,28 +88,28 @@ def _closer(point: Point, picture: Image) -> Rect:
 class TaughtPlaces:
     """Stores the places that a person has pointed at, by program and name."""
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def keep(self, window: Window, name: str, place: KnownPlace) -> None:
         """Store a place under a name, in place of an earlier one for this window."""
-        self._state.require(_SCHEMA)
+        self._database.require(_SCHEMA)
         stored = json.dumps([*place[:3], [patch.text() for patch in place.patches]])
-        self._state.query(
+        self._database.query(
             "REPLACE INTO taught VALUES (?, ?, ?, ?)", (window.app, window.title, plain(name), stored)
         )
 
     def forget(self, window: Window, name: str) -> bool:
         """Drop the places of this name in all of the program's windows. Returns whether there was one."""
-        self._state.require(_SCHEMA)
+        self._database.require(_SCHEMA)
         sql = "DELETE FROM taught WHERE app = ? AND name = ? RETURNING name"
-        return bool(self._state.query(sql, (window.app, plain(name))))
+        return bool(self._database.query(sql, (window.app, plain(name))))
 
     def about(self, window: Window, wanted: Selector) -> list[KnownPlace]:
         """List the program's places for a selector. A title may have changed, so other windows count too."""
-        self._state.require(_SCHEMA)
+        self._database.require(_SCHEMA)
         sql = "SELECT lesson, title = ? AS own FROM taught WHERE app = ? AND name = ?"
-        rows = self._state.query(sql, (window.title, window.app, plain(wanted.name or "")))
+        rows = self._database.query(sql, (window.title, window.app, plain(wanted.name or "")))
         of_this_window = [row for row in rows if row["own"]]
         stored = [json.loads(row["lesson"]) for row in of_this_window or rows]
         return [

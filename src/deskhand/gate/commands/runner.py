@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.commands import undo_hooks
 from deskhand.gate.commands.jobs import MAX_KEPT, BackgroundJob, BackgroundJobs
 from deskhand.gate.commands.sandbox_plan import SandboxPlan, controls_changed
 from deskhand.gate.commands.undo_hooks import MovedToTmp, UndoHooks
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import NETWORK, NO_SANDBOX, UNSANDBOXED, Access, AskReasons, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.secrets import command_analysis, logins
 from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.gate.undo import summary

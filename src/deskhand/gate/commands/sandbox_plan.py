@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from deskhand.gate.call import Call
 from deskhand.gate.commands import undo_hooks, visibility
 from deskhand.gate.commands.control_files import ControlFileGuard
 from deskhand.gate.commands.visibility import Visibility
 from deskhand.gate.intent import NO_SANDBOX, AskReasons
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.run import Call
 from deskhand.gate.secrets.command_analysis import program_words
 from deskhand.gate.secrets.hidden_files import HiddenFiles
 from deskhand.gate.secrets.index import IndexMatches

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
+from deskhand.gate.run import Call
 from deskhand.gate.undo.changes import Change, differs, is_file, parents
 from deskhand.gate.undo.git_paths import git_folder_of
 from deskhand.shell.process import CommandProcess

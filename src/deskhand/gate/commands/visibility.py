@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from deskhand.gate.call import Call
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.run import Call
 from deskhand.gate.secrets.command_analysis import program_words
 from deskhand.gate.workspace import Workspace, is_too_wide
 from deskhand.shell import caches, environment, programs, repositories, toolchains

@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from deskhand.gate.call import Call
 from deskhand.gate.policy import sensitive
+from deskhand.gate.run import Call
 from deskhand.gate.secrets import command_analysis, logins, stub_copies, stubs
 from deskhand.gate.secrets.index import IndexMatches
 from deskhand.gate.secrets.output_mask import OutputMask

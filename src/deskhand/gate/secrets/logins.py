@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Mode
+from deskhand.gate.run import Call
 from deskhand.gate.secrets import command_analysis
 from deskhand.shell import environment, repositories, toolchains
 from deskhand.shell.environment import places

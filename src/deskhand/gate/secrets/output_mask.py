@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-from deskhand.gate.call import Call
 from deskhand.gate.policy import sensitive
+from deskhand.gate.run import Call
 from deskhand.gate.secrets import logins
 from deskhand.gate.secrets.history import SecretHistory
 from deskhand.gate.secrets.index import IndexMatches
@@ -77,6 +77,7 @@ class OutputMask:
         return {str(path.relative_to(top)) for top, path in held}
 
     def __call__(self, text: str) -> str:
+        """Return a command's output with the text of secrets masked."""
         if len(text) < _SHORTEST:
             return text
         found = self._scanner.index.scan(self._folders, start_watching=False)

@@ -173,6 +173,7 @@ class Observer:
         self._seen: dict[str, FileInfo | None] = dict(known or {})
 
     def __call__(self, path: str) -> FileInfo | None:
+        """Return what is at a path, or None if nothing is or a parent is no folder."""
         if path not in self._seen:
             unseen_parents = takewhile(lambda parent: parent not in self._seen, parents(path))
             for each in reversed([path, *unseen_parents]):

@@ -42,7 +42,7 @@ def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
             hint = "`deskhand history` lists the runs; name one to see it"
             raise DeskhandError(Code.NOT_FOUND, f"no run has left changes in {journal.workspace}", hint)
         run = newest.run
-    changes = [it.change for it in history.logged_changes(journal.log, gate.record, run, step)]
+    changes = [it.change for it in history.logged_changes(journal.log, gate.audit, run, step)]
     total = summary.net_changes(changes)
     result = Diff(
         run=run, changes=[], count=len(total), warnings=summary.loss_warnings(changes, gate.workspace)

@@ -4,18 +4,18 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Literal, NotRequired, Protocol
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from deskhand.audit import AuditLog, CallRecord, RunRecord
 from deskhand.errors import Code, DeskhandError
+from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import summary
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.log import ChangeLog, LoggedChange
 from deskhand.gate.workspace import Workspace
-from deskhand.record import CallRecord, Record, RunRecord
 
 MAX_LISTED = 20  # changes, for each step
 _MAX_TITLE = 80
@@ -30,18 +30,6 @@ _EXPIRY_WORDS = {"available": "; undo expires", "undone": ", undone; redo expire
 _NEVER_RAN = (Code.DENIED, Code.INVALID_ARGS)
 
 UndoStatus = Literal["available", "undone", "partly undone", "expired", "no changes"]
-
-
-class UndoContext(Protocol):
-    """Names what history, undo and redo need of a gate. `Gate` fits it."""
-
-    mode: Mode
-    record: Record
-    workspace: Workspace
-
-    @property
-    def journal(self) -> Journal:
-        """Return the undo journal."""
 
 
 class StepHistory(TypedDict):
@@ -78,25 +66,25 @@ class WorkspaceHistory(TypedDict):
 
 
 def history(
-    gate: UndoContext, run: str | None = None, limit: int = 20, *, changing: bool = False
+    gate: Gate, run: str | None = None, limit: int = 20, *, changing: bool = False
 ) -> WorkspaceHistory:
     """Return one run with its steps, or the newest runs: all of them, or only those `changing` files."""
     journal = gate.journal
     journal.catch_up()
     if run:
-        records = [gate.record.run(run)]
+        records = [gate.audit.run(run)]
     elif changing:
-        records = [gate.record.run(it) for it in journal.log.newest_runs(journal.workspace, limit)]
+        records = [gate.audit.run(it) for it in journal.log.newest_runs(journal.workspace, limit)]
     else:
-        records = gate.record.runs(gate.workspace.root, min(limit, sys.maxsize))
+        records = gate.audit.runs(gate.workspace.root, min(limit, sys.maxsize))
     return WorkspaceHistory(runs=[_run_history(gate, journal, it, with_steps=bool(run)) for it in records])
 
 
-def logged_changes(log: ChangeLog, record: Record, run: str, step: int | None) -> list[LoggedChange]:
+def logged_changes(log: ChangeLog, audit: AuditLog, run: str, step: int | None) -> list[LoggedChange]:
     """Return the changes of a run or a step. If it has none, raise an error that says why."""
-    record.run(run)  # raises if there is no such run
+    audit.run(run)  # raises if there is no such run
     subject, hint = summary.name_run(run, step), f"`deskhand history {run}` lists its steps"
-    if step is not None and not 0 < step <= record.last_step(run):
+    if step is not None and not 0 < step <= audit.last_step(run):
         raise DeskhandError(Code.NOT_FOUND, f"there is no {subject}", hint)
     found = log.of_run(run, step)
     if any(it.change.visible for it in found):
@@ -104,7 +92,7 @@ def logged_changes(log: ChangeLog, record: Record, run: str, step: int | None) -
     if log.has_expired(run):
         hint = "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer"
         raise DeskhandError(Code.NOT_FOUND, f"the undo of {subject} has expired", hint)
-    remarks = irreversible_warnings(record.calls(run), step)
+    remarks = irreversible_warnings(audit.calls(run), step)
     raise DeskhandError(Code.NOT_FOUND, "; ".join([f"{subject} changed no files", *remarks]), hint)
 
 
@@ -128,8 +116,8 @@ def irreversible_warnings(calls: Sequence[CallRecord], step: int | None = None) 
     ]
 
 
-def _run_history(gate: UndoContext, journal: Journal, record: RunRecord, *, with_steps: bool) -> RunHistory:
-    calls, changes = gate.record.calls(record.id), journal.log.of_run(record.id)
+def _run_history(gate: Gate, journal: Journal, record: RunRecord, *, with_steps: bool) -> RunHistory:
+    calls, changes = gate.audit.calls(record.id), journal.log.of_run(record.id)
     steps = [call for call in calls if call.parent is None]
     expired, expires = journal.log.has_expired(record.id), journal.retention.expires(record.id)
     warnings = summary.loss_warnings((it.change for it in changes), gate.workspace) + irreversible_warnings(

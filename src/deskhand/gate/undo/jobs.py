@@ -32,14 +32,14 @@ _NOT_LOGGED = "a job's changes are not yet logged for undo: %s"
 def add_untracked_job(log: ChangeLog, step: StepId, pid: int) -> None:
     """Record a job's process, so that scans leave their findings unattributed while it runs."""
     values = (os.fsencode(step.workspace), step.run, step.number, pid, start_time(pid))
-    log.state.query("INSERT INTO undo_jobs VALUES (?, ?, ?, ?, ?)", values)
+    log.database.query("INSERT INTO undo_jobs VALUES (?, ?, ?, ?, ?)", values)
 
 
 class UntrackedJobs:
     """Holds the untracked jobs that may have changed a workspace since it was last scanned."""
 
     def __init__(self, log: ChangeLog, workspace: str) -> None:
-        rows = log.state.query(
+        rows = log.database.query(
             "SELECT rowid, * FROM undo_jobs WHERE workspace = ?", (os.fsencode(workspace),)
         )
         self._log = log
@@ -60,7 +60,7 @@ class UntrackedJobs:
             change._replace(attributed=False, lost=change.path in destroyed and change.path not in places)
             for change in changes
         ]
-        with self._log.state.transaction() as db:
+        with self._log.database.transaction() as db:
             if self.newest and any(change.visible for change in changes):
                 self._log.add(self.newest, changes)
                 self._log.hold(self.newest.run, {at: destroyed[path].size for path, at in places.items()})
@@ -163,6 +163,6 @@ class TrackedJob:
         return notes + self.tracker.consent.take_notes()
 
     def _begin(self) -> None:
-        with self._step.log.state.transaction():
+        with self._step.log.database.transaction():
             self._step.begin()
             self._step.log.add(self._step.step, [])  # which gives the step its place among the others

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand.config import UndoLimits
+from deskhand.database import Database, StorageError, before_running, is_disk_full
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import entries, volumes
 from deskhand.gate.intent import Effect, Intent
@@ -29,7 +30,6 @@ from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, SnapshotC
 from deskhand.gate.undo.steps import OpenStep, RunningCall, UndoPolicy
 from deskhand.gate.undo.store import StagingArea, Store
 from deskhand.gate.workspace import Workspace
-from deskhand.state import State, StorageError, before_running, is_disk_full
 
 if TYPE_CHECKING:
     from deskhand.gate.undo.tracker import ChangeTracker
@@ -45,15 +45,15 @@ class Journal:
     """Holds the log, the store and the locks for one workspace, and opens a step for each call."""
 
     def __init__(
-        self, state: State, home: Path, workspace: Workspace, limits: UndoLimits, policy: UndoPolicy
+        self, database: Database, home: Path, workspace: Workspace, limits: UndoLimits, policy: UndoPolicy
     ) -> None:
         self.workspace = str(workspace.root)
         self._policy = policy
         with before_running():
-            self.log = ChangeLog(state)
+            self.log = ChangeLog(database)
             self.store = Store(home)
             self._context = SnapshotContext(self.store, str(home), limits)
-            self.locks = StepLocks(state, home, partial(recovery.recover_lock, self._context, self.log))
+            self.locks = StepLocks(database, home, partial(recovery.recover_lock, self._context, self.log))
             self.retention = Retention(self.log, self.store, self.locks, limits)
         self.runs: list[str] = []  # those that have changed files through this journal
         self._open: dict[int, OpenStep] = {}  # by call
@@ -203,7 +203,7 @@ class Journal:
             raise DeskhandError(Code.FAILED, message, failure.hint) from error
         coverage.give_up(covered, str(obstacle))
         marker = Change(self.workspace, None, None, lost=True)
-        with suppress(StorageError), self.log.state.transaction():
+        with suppress(StorageError), self.log.database.transaction():
             self.log.add(self._step_id(call), [marker])
         call.notes += summary.loss_warnings([marker], call.workspace)
 
@@ -252,7 +252,7 @@ class Journal:
                     break
             step.begin()
             # What recovery needs must outlast a power cut.
-            volumes.flush([f"{state.path}-wal" for state in (self.store.db, self.log.state)])
+            volumes.flush([f"{database.path}-wal" for database in (self.store.db, self.log.database)])
         except TooManyFilesError:
             limit = self._context.limits.max_files
             return f"there are more files than undo can cover (`max_files` is {limit:,})"

@@ -15,9 +15,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from deskhand.database import Database
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.undo.changes import within
-from deskhand.state import State
 
 logger = logging.getLogger(__name__)
 
@@ -40,28 +40,32 @@ def has_locks(home: Path) -> bool:
 class StepLock:
     """Holds some folders for one step, for as long as its file is locked."""
 
-    def __init__(self, state: State, file: Path, descriptor: int, roots: list[str]) -> None:
+    def __init__(self, database: Database, file: Path, descriptor: int, roots: list[str]) -> None:
         self.name = file.name
         self.roots = roots
-        self._state = state
+        self._database = database
         self.file = file
         self._descriptor = descriptor
 
     def save_work(self, key: str, work: Any) -> None:
         """Write down, before doing it, what recovery would have to finish. None strikes it out."""
         if work is None:
-            self._state.query("DELETE FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
+            self._database.query("DELETE FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
         else:
-            self._state.query("REPLACE INTO undo_work VALUES (?, ?, ?)", (self.name, key, json.dumps(work)))
+            self._database.query(
+                "REPLACE INTO undo_work VALUES (?, ?, ?)", (self.name, key, json.dumps(work))
+            )
 
     def saved_work(self, key: str) -> Any:
         """Return what `save_work` wrote under this key, or None."""
-        rows = self._state.query("SELECT work FROM undo_work WHERE claim = ? AND key = ?", (self.name, key))
+        rows = self._database.query(
+            "SELECT work FROM undo_work WHERE claim = ? AND key = ?", (self.name, key)
+        )
         return json.loads(rows[0][0]) if rows else None
 
     def has_work(self) -> bool:
         """Tell whether any saved work is still to be finished."""
-        return bool(self._state.query("SELECT 1 FROM undo_work WHERE claim = ?", (self.name,)))
+        return bool(self._database.query("SELECT 1 FROM undo_work WHERE claim = ?", (self.name,)))
 
     def died_by(self) -> int:
         """Return the time, in ns, by which a dead holder had surely stopped."""
@@ -69,7 +73,7 @@ class StepLock:
 
     def finish(self) -> None:
         """Remove the lock and its saved work, as all of that is done."""
-        with self._state.transaction() as db:
+        with self._database.transaction() as db:
             db.execute("DELETE FROM undo_work WHERE claim = ?", (self.name,))
             db.execute("DELETE FROM undo_claims WHERE name = ?", (self.name,))
         self.release()
@@ -121,8 +125,8 @@ class Heartbeat:
 class StepLocks:
     """Hands out the locks of one home, and calls `recover` for each dead one that it meets."""
 
-    def __init__(self, state: State, home: Path, recover: Callable[[StepLock], None]) -> None:
-        self._state = state
+    def __init__(self, database: Database, home: Path, recover: Callable[[StepLock], None]) -> None:
+        self._database = database
         self._folder = home / _FOLDER
         self._folder.mkdir(mode=0o700, exist_ok=True)
         self._recover = recover
@@ -141,7 +145,7 @@ class StepLocks:
         while True:
             lock = self._new_lock("step-", roots)
             try:
-                with self._state.transaction() as db:
+                with self._database.transaction() as db:
                     others = dict(self._conflicts(roots, own))
                     if not others:
                         values = (lock.name, os.getpid() if inheritable else None, json.dumps(roots))
@@ -193,12 +197,12 @@ class StepLocks:
     def share(self, roots: list[str]) -> StepLock:
         """Make a background job's lock. It blocks no step, but keeps content from leaving the store."""
         lock = self._new_lock(_SHARED_PREFIX, roots)
-        self._state.query("INSERT INTO undo_claims VALUES (?, NULL, ?)", (lock.name, json.dumps(roots)))
+        self._database.query("INSERT INTO undo_claims VALUES (?, NULL, ?)", (lock.name, json.dumps(roots)))
         return lock
 
     def is_held_by_parent(self, roots: list[str]) -> bool:
         """Tell whether a parent process has locked the roots and waits for us, its MCP server."""
-        for name, holder, held in self._state.query("SELECT * FROM undo_claims WHERE lender IS NOT NULL"):
+        for name, holder, held in self._database.query("SELECT * FROM undo_claims WHERE lender IS NOT NULL"):
             if all(any(within(root, outer) for outer in json.loads(held)) for root in roots):
                 import psutil
 
@@ -230,13 +234,13 @@ class StepLocks:
                 yield name, held
 
     def _overlapping(self, roots: list[str]) -> Iterator[tuple[str, list[str]]]:
-        for name, stored in self._state.query("SELECT name, roots FROM undo_claims"):
+        for name, stored in self._database.query("SELECT name, roots FROM undo_claims"):
             held = json.loads(stored)
             if any(within(one, other) or within(other, one) for one in roots for other in held):
                 yield name, held
 
     def _exists(self, name: str) -> bool:
-        return bool(self._state.query("SELECT 1 FROM undo_claims WHERE name = ?", (name,)))
+        return bool(self._database.query("SELECT 1 FROM undo_claims WHERE name = ?", (name,)))
 
     def _recover_if_dead(self, name: str, roots: list[str]) -> bool:
         """Recover and remove a lock whose holder has died. Returns False if the holder lives."""
@@ -263,7 +267,7 @@ class StepLocks:
         except (BlockingIOError, PermissionError):
             os.close(descriptor)
             return None
-        return StepLock(self._state, file, descriptor, roots)
+        return StepLock(self._database, file, descriptor, roots)
 
 
 def _age(file: Path) -> float:

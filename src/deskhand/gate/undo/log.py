@@ -6,8 +6,8 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
+from deskhand.database import Database, Schema
 from deskhand.gate.undo.changes import Change, FileInfo, alike, from_json, origins
-from deskhand.state import Schema, State
 
 # An entry with no step is an undo. It holds what the undo displaced, and redo takes it back.
 SCHEMA = Schema(
@@ -69,9 +69,9 @@ class ChangeLog:
     The methods that write expect the caller's transaction, so that a lock's saved work changes with them.
     """
 
-    def __init__(self, state: State) -> None:
-        state.require(SCHEMA)
-        self.state = state
+    def __init__(self, database: Database) -> None:
+        database.require(SCHEMA)
+        self.database = database
 
     def add(self, step: StepId, changes: Sequence[Change]) -> int:
         """Log changes as a new entry, and return its id."""
@@ -79,7 +79,7 @@ class ChangeLog:
         visible = any(change.visible for change in changes)
         values = (os.fsencode(step.workspace), step.run, step.number, time.time(), visible, copied)
         sql = "INSERT INTO undo_entries VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id"
-        entry: int = self.state.query(sql, values)[0][0]
+        entry: int = self.database.query(sql, values)[0][0]
         moved = {path: os.fsencode(origin) for path, origin in origins(changes).items()}
         rows = (
             (
@@ -94,32 +94,34 @@ class ChangeLog:
             )
             for it in changes
         )
-        self.state.query_each("INSERT INTO undo_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
+        self.database.query_each("INSERT INTO undo_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", rows)
         return entry
 
     def mark_undone(self, changes: Iterable[LoggedChange], undo: int) -> None:
         """Note that the undo with this entry took these changes back."""
-        self.state.query_each(
+        self.database.query_each(
             "UPDATE undo_changes SET undone_by = ? WHERE id = ?", ((undo, it.id) for it in changes)
         )
 
     def remove_undo(self, undo: int) -> None:
         """Delete an undo's entry, and put the changes that it took back in force again."""
-        self.state.query("UPDATE undo_changes SET undone_by = NULL WHERE undone_by = ?", (undo,))
-        self.state.query("DELETE FROM undo_changes WHERE entry = ?", (undo,))
-        self.state.query("DELETE FROM undo_entries WHERE id = ?", (undo,))
+        self.database.query("UPDATE undo_changes SET undone_by = NULL WHERE undone_by = ?", (undo,))
+        self.database.query("DELETE FROM undo_changes WHERE entry = ?", (undo,))
+        self.database.query("DELETE FROM undo_entries WHERE id = ?", (undo,))
 
     def hold(self, run: str, files: dict[str, int]) -> None:
         """Note that a run needs these kept files, each given with its size."""
         rows = ((os.fsencode(place), run, size) for place, size in files.items())
-        self.state.query_each("REPLACE INTO undo_files VALUES (?, ?, ?)", rows)
+        self.database.query_each("REPLACE INTO undo_files VALUES (?, ?, ?)", rows)
 
     def release(self, run: str, places: Iterable[str]) -> list[str]:
         """Give up a run's hold on kept files, and return those that no other run needs."""
         unneeded = []
         for place in places:
-            self.state.query("DELETE FROM undo_files WHERE place = ? AND run = ?", (os.fsencode(place), run))
-            if not self.state.query("SELECT 1 FROM undo_files WHERE place = ?", (os.fsencode(place),)):
+            self.database.query(
+                "DELETE FROM undo_files WHERE place = ? AND run = ?", (os.fsencode(place), run)
+            )
+            if not self.database.query("SELECT 1 FROM undo_files WHERE place = ?", (os.fsencode(place),)):
                 unneeded.append(place)
         return unneeded
 
@@ -173,7 +175,7 @@ class ChangeLog:
 
     def newest(self, workspace: str, runs: Sequence[str] | None = None) -> StepId | None:
         """Return the step that began last of those still to be undone, unless an undo passed over it."""
-        rows = self.state.query(
+        rows = self.database.query(
             "SELECT run, step FROM undo_entries AS e WHERE workspace = ?1 AND step "
             "AND (?2 = 'null' OR run IN (SELECT value FROM json_each(?2))) "
             # A background job adds entries to the step that started it.
@@ -189,34 +191,34 @@ class ChangeLog:
     def newest_runs(self, workspace: str, limit: int) -> list[str]:
         """Return the ids of the runs that changed files in a workspace, newest first."""
         sql = "SELECT run FROM undo_entries WHERE workspace = ? AND step AND visible GROUP BY run"
-        rows = self.state.query(f"{sql} ORDER BY max(id) DESC LIMIT ?", (os.fsencode(workspace), limit))
+        rows = self.database.query(f"{sql} ORDER BY max(id) DESC LIMIT ?", (os.fsencode(workspace), limit))
         return [run for (run,) in rows]
 
     def newest_undo(self, workspace: str) -> tuple[int, str] | None:
         """Return the entry and the run of the workspace's last undo, which redo would take back."""
         sql = "SELECT id, run FROM undo_entries WHERE workspace = ? AND step IS NULL ORDER BY id DESC LIMIT 1"
-        rows = self.state.query(sql, (os.fsencode(workspace),))
+        rows = self.database.query(sql, (os.fsencode(workspace),))
         return (rows[0]["id"], rows[0]["run"]) if rows else None
 
     def time_of(self, entry: int) -> float:
         """Return when an entry was logged, in seconds since the epoch."""
-        return float(self.state.query("SELECT at FROM undo_entries WHERE id = ?", (entry,))[0][0])
+        return float(self.database.query("SELECT at FROM undo_entries WHERE id = ?", (entry,))[0][0])
 
     def last_used(self, run: str) -> float | None:
         """Return when a run last changed files or was undone, or None if the log has nothing of it."""
         sql = "SELECT max(at) FROM undo_entries WHERE run = ?"
-        return cast(float | None, self.state.query(sql, (run,))[0][0])
+        return cast(float | None, self.database.query(sql, (run,))[0][0])
 
     def has_expired(self, run: str) -> bool:
         """Tell whether a run was dropped from the store, rather than never having changed files."""
-        return bool(self.state.query("SELECT 1 FROM undo_expired WHERE run = ?", (run,)))
+        return bool(self.database.query("SELECT 1 FROM undo_expired WHERE run = ?", (run,)))
 
     def _select(self, where: str, *values: Any) -> list[LoggedChange]:
         sql = (
             "SELECT c.*, e.workspace, e.run, e.step "
             f"FROM undo_changes AS c JOIN undo_entries AS e ON e.id = c.entry WHERE {where}"
         )
-        return sorted(_from_row(row) for row in self.state.query(sql, values))
+        return sorted(_from_row(row) for row in self.database.query(sql, values))
 
 
 def _to_json(info: FileInfo | None) -> str | None:

@@ -54,11 +54,11 @@ def apply(
         _stage(swaps, store)
         staged = [swap.staged for swap in swaps.values() if is_file(swap.wanted) and swap.staged]
         volumes.flush([*staged, *kept, f"{store.db.path}-wal"])
-        with log.state.transaction():
+        with log.database.transaction():
             write_log()
             log.hold(run, kept)
             lock.save_work(_WORK, {"run": run, "swaps": list(swaps.values()), "committed": True})
-        volumes.flush([f"{log.state.path}-wal"])
+        volumes.flush([f"{log.database.path}-wal"])
     finally:
         renamed = resume(lock, store, log)
     return renamed
@@ -76,7 +76,7 @@ def resume(lock: StepLock, store: Store, log: ChangeLog) -> list[str]:
         lock.save_work(_WORK, None)
         return []
     renamed = _carry_out(swaps)
-    with log.state.transaction():
+    with log.database.transaction():
         # A kept file that is back in use would share the user's writes, and gzip would refuse it.
         store.drop_files(log.release(work["run"], {it.kept for it in swaps if it.kept and not it.stays_kept}))
         lock.save_work(_WORK, None)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from deskhand.config import UndoLimits
+from deskhand.database import Schema
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews, volumes
 from deskhand.gate.undo.locks import StepLocks
 from deskhand.gate.undo.log import ChangeLog
 from deskhand.gate.undo.scans import digests_in_use
 from deskhand.gate.undo.store import Store
-from deskhand.state import Schema
 from deskhand.text import name_some
 
 logger = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Retention:
     """
 
     def __init__(self, log: ChangeLog, store: Store, locks: StepLocks, limits: UndoLimits) -> None:
-        log.state.require(SCHEMA)
+        log.database.require(SCHEMA)
         self._log = log
         self._store = store
         self._locks = locks
@@ -93,7 +93,7 @@ class Retention:
         news = [it for it in self._surplus() if it.run not in notices and it.last_used > now - _RECENT]
         if not news:
             return []
-        with self._log.state.transaction() as db:
+        with self._log.database.transaction() as db:
             db.executemany("REPLACE INTO undo_notices VALUES (?, ?)", [(it.run, now + _DAY) for it in news])
         named = name_some(
             [f"{it.run} ({previews.size_in_words(it.size)}, in {os.fsdecode(it.workspace)})" for it in news]
@@ -147,7 +147,7 @@ class Retention:
             "SELECT 1 FROM undo_entries AS e WHERE at < ?1 "
             "AND NOT EXISTS (SELECT 1 FROM undo_entries WHERE run = e.run AND +at >= ?1) LIMIT 1"
         )
-        if self._log.state.query(sql, (old,)) or self._stale_trees(workspace) or self._idle_copies(_DAY):
+        if self._log.database.query(sql, (old,)) or self._stale_trees(workspace) or self._idle_copies(_DAY):
             return True
         surplus = self._surplus()
         return bool(self._overdue(surplus) or self._notices().keys() - {it.run for it in surplus})
@@ -160,23 +160,25 @@ class Retention:
         self._sweep()
         surplus = self._surplus()
         for run in self._notices().keys() - {it.run for it in surplus}:  # there is room for it again
-            self._log.state.query("DELETE FROM undo_notices WHERE run = ?", (run,))
+            self._log.database.query("DELETE FROM undo_notices WHERE run = ?", (run,))
         if overdue := self._overdue(surplus):
             self._drop(overdue)
             self._sweep()
 
     def _runs(self) -> list[RetainedRun]:
         """Return the runs that can be undone or redone, oldest first."""
-        large = dict(map(tuple, self._log.state.query("SELECT run, sum(size) FROM undo_files GROUP BY run")))
+        large = dict(
+            map(tuple, self._log.database.query("SELECT run, sum(size) FROM undo_files GROUP BY run"))
+        )
         sql = "SELECT run, workspace, max(at), sum(bytes) FROM undo_entries GROUP BY run ORDER BY 3"
-        rows = self._log.state.query(sql)
+        rows = self._log.database.query(sql)
         return [
             RetainedRun(run, workspace, at, large.get(run, 0) + small) for run, workspace, at, small in rows
         ]
 
     def _surplus(self) -> list[RetainedRun]:
         """Return the runs that newer ones have crowded out. Small runs never crowd out a large one."""
-        file_bytes = self._log.state.query("SELECT total(size) FROM undo_files")[0][0]
+        file_bytes = self._log.database.query("SELECT total(size) FROM undo_files")[0][0]
         if file_bytes + self._store.database_bytes() <= self._max_bytes:
             return []
         runs, threshold = self._runs(), self._max_bytes / _LARGE_SHARE
@@ -197,7 +199,7 @@ class Retention:
         return [it.run for it in surplus if notices.get(it.run, it.last_used + _RECENT) <= now]
 
     def _notices(self) -> dict[str, float]:
-        return dict(map(tuple, self._log.state.query("SELECT run, expires FROM undo_notices")))
+        return dict(map(tuple, self._log.database.query("SELECT run, expires FROM undo_notices")))
 
     def _stale_trees(self, workspace: str) -> list[bytes]:
         """Return the roots whose scans can go. A scan is only a cache, but it is slow to make again."""
@@ -219,14 +221,14 @@ class Retention:
 
     def _jobs_need_scans(self) -> bool:
         """Tell whether a background job may have made changes that only the last scan can bring back."""
-        workspaces = {row[0] for row in self._log.state.query("SELECT workspace FROM undo_jobs")}
+        workspaces = {row[0] for row in self._log.database.query("SELECT workspace FROM undo_jobs")}
         return any(self._store.db.query("SELECT 1 FROM trees WHERE root = ?", (it,)) for it in workspaces)
 
     def _drop_copies(self, folders: list[Path]) -> None:
         self._store.drop_files([str(copy) for folder in folders for copy in folder.iterdir()])
 
     def _drop(self, runs: Iterable[str]) -> None:
-        with self._log.state.transaction() as db:
+        with self._log.database.transaction() as db:
             for run in list(runs):
                 entries = "SELECT id FROM undo_entries WHERE run = ?"
                 db.execute(f"DELETE FROM undo_changes WHERE entry IN ({entries})", (run,))
@@ -241,7 +243,7 @@ class Retention:
 
     def _sweep(self) -> None:
         """Remove the content that no run and no scan refers to."""
-        query = self._log.state.query
+        query = self._log.database.query
         held = {os.fsdecode(row[0]) for row in query("SELECT place FROM undo_files")}
         self._store.drop_files(set(self._store.kept_files()) - held)
         contents = "SELECT json_extract({}, '$[6]') FROM undo_changes"

@@ -144,14 +144,14 @@ class OpenStep:
             others = self.log.left_since(self.began)
             changes = [it for it in changes if it.path not in others or not alike(others[it.path], it.after)]
         changes, kept = self._keep_displaced(git_repositories.without_refreshes(changes, self.store))
-        with self.log.state.transaction():
+        with self.log.database.transaction():
             if changes:
                 self.log.add(self.step, changes)
                 self.log.hold(self.step.run, kept)
             if not goes_on:
                 self.lock.save_work(STEP_WORK, None)
         if changes:  # the scan that is saved next must not outlast a power cut without them
-            volumes.flush([*kept, f"{self.log.state.path}-wal"])
+            volumes.flush([*kept, f"{self.log.database.path}-wal"])
         self.detector.save()
         self.logged = changes
         return changes

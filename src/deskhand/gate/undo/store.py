@@ -12,9 +12,9 @@ from enum import StrEnum
 from itertools import product
 from pathlib import Path
 
+from deskhand.database import Database, Reserve, Schema
 from deskhand.files import entries, volumes
 from deskhand.gate.undo.changes import LOCATION_PREFIX, FileInfo, info_at, parents, within
-from deskhand.state import Reserve, Schema, State
 
 MAX_SMALL_FILE_BYTES = 16_000_000
 _BATCH_BYTES = 8_000_000
@@ -94,7 +94,7 @@ class Store:
     def __init__(self, home: Path) -> None:
         self.folder = home / "undo"
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        self.db = State(self.folder, Reserve(home))
+        self.db = Database(self.folder, Reserve(home))
         self.db.query("PRAGMA journal_size_limit = 4000000")
         if not self.db.query("PRAGMA auto_vacuum")[0][0]:
             self.db.query("PRAGMA auto_vacuum = INCREMENTAL")

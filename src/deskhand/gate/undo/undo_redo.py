@@ -8,18 +8,18 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from deskhand.audit import AuditLog, CallRecord
 from deskhand.errors import Code, DeskhandError, explain
+from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import git_repositories, history, restore, summary
 from deskhand.gate.undo.changes import OpenedFolders, is_file, is_folder, outermost, within
-from deskhand.gate.undo.history import UndoContext
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.locks import StepLock
 from deskhand.gate.undo.log import LoggedChange, StepId
 from deskhand.gate.undo.restore_plan import RestorePlan, as_whole_moves, plan_restore
 from deskhand.gate.undo.steps import RunningCall
 from deskhand.gate.workspace import Workspace
-from deskhand.record import CallRecord, Record
 
 MAX_LISTED = 1000
 
@@ -36,7 +36,7 @@ class Reverted(TypedDict):
 
 
 def undo(
-    gate: UndoContext,
+    gate: Gate,
     run: str | None = None,
     step: int | None = None,
     force: bool = False,
@@ -46,19 +46,19 @@ def undo(
     journal = _writable_journal(gate)
     while True:
         chosen = run or last_step(journal).run
-        logged = pending(journal, gate.record, chosen, step)
+        logged = pending(journal, gate.audit, chosen, step)
         with journal.locked(_roots(logged), call) as lock:
             # Whoever held the workspace meanwhile may have changed it further, or undone this very run.
             if (run or last_step(journal).run) != chosen or pending(
-                journal, gate.record, chosen, step
+                journal, gate.audit, chosen, step
             ) != logged:
                 continue
             with _reverter(journal, gate.workspace, lock, logged) as reverter:
-                result = reverter.undo(logged, gate.record.calls(chosen), step, force)
+                result = reverter.undo(logged, gate.audit.calls(chosen), step, force)
             return result if step is None else {**result, "step": step}
 
 
-def redo(gate: UndoContext) -> Reverted:
+def redo(gate: Gate) -> Reverted:
     """Take back the newest undo in this workspace."""
     journal = _writable_journal(gate)
     while newest := journal.log.newest_undo(journal.workspace):
@@ -79,9 +79,9 @@ def last_step(journal: Journal, runs: Sequence[str] | None = None) -> StepId:
     raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; see also --workspace")
 
 
-def pending(journal: Journal, record: Record, run: str, step: int | None) -> list[LoggedChange]:
+def pending(journal: Journal, audit: AuditLog, run: str, step: int | None) -> list[LoggedChange]:
     """Return the changes of a run or a step that have not been undone. Raises NOT_FOUND if there are none."""
-    waiting = [it for it in history.logged_changes(journal.log, record, run, step) if not it.undone]
+    waiting = [it for it in history.logged_changes(journal.log, audit, run, step) if not it.undone]
     if not any(it.change.visible for it in waiting):
         message = f"{summary.name_run(run, step)} is already undone"
         raise DeskhandError(Code.NOT_FOUND, message, "`deskhand redo` takes back the last undo")
@@ -97,7 +97,7 @@ def as_text(result: Reverted, verb: str, limit: int = 50) -> str:
     return "\n".join(lines + [f"note: {warning}" for warning in result["warnings"]])
 
 
-def _writable_journal(gate: UndoContext) -> Journal:
+def _writable_journal(gate: Gate) -> Journal:
     """Return the gate's journal, brought up to date, unless the mode forbids changing files."""
     if gate.mode == Mode.READ_ONLY:
         raise DeskhandError(

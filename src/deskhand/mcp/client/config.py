@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.home import home
 from deskhand.mcp.client.launchers import ServerLaunch, without_workspace_code
 from deskhand.mcp.config_files import read_json, set_entry
-from deskhand.places import home
 from deskhand.redaction import passwords
 from deskhand.redaction.keys import is_secret_variable
 from deskhand.validation import faults

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
-from deskhand.places import home
+from deskhand.home import home
 
 _MAX_SCRIPT_BYTES = 64_000
 

@@ -28,8 +28,8 @@ from referencing.jsonschema import DRAFT202012
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Tool
 
 JsonSchema = dict[str, Any]

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Data, Tool
 
 if TYPE_CHECKING:

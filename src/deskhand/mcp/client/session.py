@@ -26,7 +26,7 @@ from pydantic import ValidationError
 
 import deskhand
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
+from deskhand.gate.run import Call
 from deskhand.mcp.client.config import ServerConfig
 from deskhand.mcp.client.stdio import MAX_MESSAGE_BYTES, TransportLog, stdio_transport
 from deskhand.validation import faults

@@ -29,6 +29,7 @@ import deskhand
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.approval import Answer, Question
+from deskhand.gate.run import Run
 from deskhand.gate.stale_writes import ReadTracker
 from deskhand.mcp.server import elicitation, results
 from deskhand.mcp.server.stateless_reads import SharedReads, StatelessReads
@@ -185,7 +186,7 @@ class RequestHandlers:
 
     def _reads_of(self, context: Context) -> ReadTracker:
         """Return the reads of this request's session, or of its connection where it has no session."""
-        state, headers = self._gate.state, getattr(context.request, "headers", None)
+        state, headers = self._gate.database, getattr(context.request, "headers", None)
         if not headers:
             return _get_or_create(self._reads, "", lambda: ReadTracker(state))
         if session := headers.get("mcp-session-id"):
@@ -206,7 +207,7 @@ class RequestHandlers:
         try:
             name = self._tool_list.gate_name(offered)
             tool = gate.find(name)[0]
-            with gate.start("mcp", approve=call.ask if can_ask else None, reads=reads) as run:
+            with Run(gate, "mcp", approve=call.ask if can_ask else None, reads=reads) as run:
                 data = run.invoke(name, args, cancelled=call.cancelled, on_progress=call.on_progress)
             result = results.success(tool, data, run.id, gate.masker)
         except BaseException as error:

@@ -23,8 +23,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from deskhand import text
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
+from deskhand.home import home
 from deskhand.mcp.server.app import MAX_REQUEST_BYTES, RequestHandlers
-from deskhand.places import home
 
 TOKEN_VARIABLE = "DESKHAND_HTTP_TOKEN"
 SHORTEST_TOKEN = 16
@@ -59,6 +59,7 @@ class HttpTransport:
     no_tls: bool = False  # plain HTTP is wanted, also beyond loopback
 
     async def __call__(self, server: Server[Any], _handlers: RequestHandlers, stop: asyncio.Event) -> None:
+        """Listen for clients, and serve them until `stop` is set."""
         scheme = "https" if self.certificate else "http"
         with self._listen() as listener:
             address, port = listener.getsockname()[:2]

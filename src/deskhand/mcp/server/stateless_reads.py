@@ -8,10 +8,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from deskhand.database import Database
 from deskhand.errors import DeskhandError
 from deskhand.gate.intent import Intent
 from deskhand.gate.stale_writes import FileVersion, ReadTracker, TrackedCall
-from deskhand.state import State
 
 
 @dataclass
@@ -28,8 +28,8 @@ class SharedReads:
 class StatelessReads(ReadTracker):
     """Tracks the reads of one connection, and falls back on those of its client's name."""
 
-    def __init__(self, state: State, shared: SharedReads) -> None:
-        super().__init__(state)
+    def __init__(self, database: Database, shared: SharedReads) -> None:
+        super().__init__(database)
         self._shared = shared
 
     @property

@@ -47,6 +47,7 @@ class StdioTransport:
         self._incoming: asyncio.Queue[SessionMessage | None] = asyncio.Queue()
 
     async def __call__(self, server: Server[Any], handlers: RequestHandlers, stop: asyncio.Event) -> None:
+        """Serve the client until its input ends or `stop` is set."""
         self._handlers = handlers
         threading.Thread(target=self._read_stdin, args=[asyncio.get_running_loop()], daemon=True).start()
         with anyio.CancelScope() as serving:

@@ -120,17 +120,18 @@ def output_schema(tool: Tool) -> Data | None:
     result: Any = get_type_hints(tool.function).get("return")
     if not is_typeddict(result) or "image" in result.__annotations__:
         return None
-    schema: Data = _without_titles(TypeAdapter(result).json_schema())
+    schema: Data = _without_prose(TypeAdapter(result).json_schema())
     return schema if schema.get("type") == "object" else None
 
 
-def _without_titles(schema: Any) -> Any:
+def _without_prose(schema: Any) -> Any:
+    """Drop the titles and descriptions, which are the names and docstrings of our own classes."""
     if isinstance(schema, list):
-        return [_without_titles(part) for part in schema]
+        return [_without_prose(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
     return {
-        key: _without_titles(part)
+        key: _without_prose(part)
         for key, part in schema.items()
-        if key != "title" or not isinstance(part, str)
+        if key not in ("title", "description") or not isinstance(part, str)
     }

@@ -10,8 +10,8 @@ from deskhand.desktop import scroll
 from deskhand.desktop.actions import Actions, choose_file
 from deskhand.desktop.element import Delivery, Element
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, tool
 from deskhand.tools.desktop.password_fields import SETS_VALUE, TYPES_TEXT
 from deskhand.tools.desktop.perform import ActionResult, locate, perform, render_action

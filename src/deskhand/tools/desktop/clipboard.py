@@ -5,8 +5,8 @@ from typing_extensions import TypedDict
 from deskhand.desktop.platforms.clipboard import SECONDS, check_size
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.perform import Delivered
 from deskhand.tools.desktop.targets import desktop_of, screen_of

@@ -15,8 +15,8 @@ from deskhand.desktop.protocols import MouseButton
 from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.password_fields import PRESSES_KEYS
 from deskhand.tools.desktop.perform import ActionResult, Delivered, locate, perform, render_action

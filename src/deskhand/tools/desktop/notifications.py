@@ -11,8 +11,8 @@ from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Element
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.perform import Delivered
 from deskhand.tools.desktop.targets import Foreground, desktop_of, is_permitted, notifications_of

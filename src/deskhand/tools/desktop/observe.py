@@ -10,8 +10,8 @@ from deskhand.desktop.element import COLLECTIONS, Element, FoundBy, Window
 from deskhand.desktop.locator import COVERED, is_ref, why_empty
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.targets import (
     Target,

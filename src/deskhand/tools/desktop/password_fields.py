@@ -6,8 +6,8 @@ from contextlib import suppress
 from deskhand.desktop.element import Element
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.redaction import TypedText
+from deskhand.gate.run import Call
 from deskhand.gate.tool import TypedArgument
 from deskhand.redaction import passwords
 from deskhand.tools.desktop.targets import desktop_of, locator_of, may_see, prepared_window, screen_of

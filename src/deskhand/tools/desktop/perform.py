@@ -13,7 +13,7 @@ from deskhand.desktop.element import Delivery, Element, FoundBy
 from deskhand.desktop.snapshot import ChangeWatcher
 from deskhand.desktop.vision.actions import takes_real_input
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
+from deskhand.gate.run import Call
 from deskhand.tools.desktop import password_fields
 from deskhand.tools.desktop.targets import desktop_of, element_of, refs_of, window_of
 from deskhand.tools.desktop.windows import OpenedWindow, opened_window, window_line

@@ -11,8 +11,8 @@ from deskhand.desktop.element import CONTROLS, Window
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.snapshot import quoted
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import NewPath, tool
 from deskhand.tools.desktop.targets import (
     Target,

@@ -18,9 +18,9 @@ from deskhand.desktop.screen import Screen
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def notifications_of(call: Call) -> "Notifications":
 
 def refs_of(call: Call) -> Refs:
     """Return the store of refs, which keeps no password in a name."""
-    return Refs(call.gate.state, call.gate.passwords.text)
+    return Refs(call.gate.database, call.gate.passwords.text)
 
 
 def locator_of(call: Call) -> Locator:
@@ -173,7 +173,7 @@ def _finder(call: Call) -> "VisualFinder":
     from deskhand.desktop.vision.finder import TaughtPlaces, VisualFinder
 
     ask = partial(_ask_model, call) if call.gate.config.vision else None
-    return VisualFinder(desktop_of(call), refs_of(call).of, TaughtPlaces(call.gate.state), ask)
+    return VisualFinder(desktop_of(call), refs_of(call).of, TaughtPlaces(call.gate.database), ask)
 
 
 def _ask_model(call: Call, picture: "Image", question: str) -> str:

@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 from deskhand.desktop.element import plain
 from deskhand.desktop.selectors import Selector
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.tools.desktop.targets import WindowName, desktop_of, window_intent, window_of
 
@@ -38,7 +38,7 @@ def ui_teach(
     role, name = Selector.parse(target if ":" in target else f":{target}")
     if not (name and plain(name)):
         raise DeskhandError(Code.INVALID_ARGS, "the place needs a name", 'pass one, such as "Print"')
-    desktop, found, places = desktop_of(call), window_of(call, window), TaughtPlaces(call.gate.state)
+    desktop, found, places = desktop_of(call), window_of(call, window), TaughtPlaces(call.gate.database)
     taught: Taught = {"target": f"{role or 'button'}:{name}"}
     if forget:
         if not places.forget(found, name):

@@ -15,8 +15,8 @@ from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
 from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.snapshot import quoted
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
+from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
 from deskhand.shell import dialects
 from deskhand.shell.windows import launcher

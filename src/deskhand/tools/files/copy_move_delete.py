@@ -9,9 +9,9 @@ from typing_extensions import TypedDict
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import entries, move, previews, write
 from deskhand.files.walk import Walk, is_folder
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.policy import sensitive
+from deskhand.gate.run import Call
 from deskhand.gate.tool import DeletablePath, MovablePath, NewPath, ReadablePath, tool
 from deskhand.tools.files.list_search import note_omissions
 

@@ -16,8 +16,8 @@ from deskhand.files import previews
 from deskhand.files.globs import compile_glob
 from deskhand.files.move import MAX_MOVES, Grouping, MovePlan, OnClash, add_listed, add_sorted, move_entry
 from deskhand.files.walk import make_filter
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, Refers, tool
 from deskhand.tools.files.copy_move_delete import refuse_folder_for_file, spare_workspace
 

@@ -20,8 +20,8 @@ from deskhand.files.read import read_bytes
 from deskhand.files.regex import Matcher, compile_regex
 from deskhand.files.search import around_match, matching_lines
 from deskhand.files.walk import Found, Order, Walk, is_folder, make_filter, sort_entries, status_of
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
 from deskhand.text import name_some
 

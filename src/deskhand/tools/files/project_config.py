@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import configs
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import InspectedPath, ReadablePath, Refers, tool
 from deskhand.gate.workspace import is_too_wide
 

@@ -10,8 +10,8 @@ from typing_extensions import TypedDict
 from deskhand import text
 from deskhand.documents import reader
 from deskhand.files import read
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Effect
+from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, Refers, tool
 
 Position = Annotated[int, Field(ge=1)]

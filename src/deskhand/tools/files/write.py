@@ -14,8 +14,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files import edit, previews, walk
 from deskhand.files.read import open_regular
 from deskhand.files.write import write_atomically, write_under_names
-from deskhand.gate.call import Call
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
+from deskhand.gate.run import Call
 from deskhand.gate.tool import Refers, WritablePath, tool
 
 WriteMode = Literal["create", "overwrite", "append"]

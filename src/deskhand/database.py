@@ -99,7 +99,7 @@ class Schema:
     migrations: tuple[str, ...]
 
 
-class State:
+class Database:
     """Runs statements on `state.db`. Threads may share it, and its errors say what to do."""
 
     def __init__(self, folder: Path, reserve: Reserve | None = None) -> None:

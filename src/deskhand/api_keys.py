@@ -10,7 +10,7 @@ from pydantic import Field
 
 from deskhand.config import Settings
 from deskhand.errors import Code, DeskhandError
-from deskhand.places import home
+from deskhand.home import home
 from deskhand.redaction.keys import Masker
 from deskhand.validation import read_settings
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from deskhand.database import Database, Schema
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.redaction.keys import MASK, Masker
 from deskhand.redaction.passwords import Passwords, names_fields, secret_arguments
-from deskhand.state import Schema, State
 
 MAX_ARGUMENT_CHARACTERS = 100_000
 MAX_MESSAGE_CHARACTERS = 2_000
@@ -79,18 +79,18 @@ class CallRecord:
         return self.rule.replace(APPROVED, "") if self.rule and self.rule.endswith(APPROVED) else None
 
 
-class Record:
+class AuditLog:
     """Writes and reads runs and calls. Keys and passwords are masked before anything is stored."""
 
-    def __init__(self, state: State, masker: Masker, passwords: Passwords | None = None) -> None:
-        state.require(SCHEMA)
-        self._state = state
+    def __init__(self, database: Database, masker: Masker, passwords: Passwords | None = None) -> None:
+        database.require(SCHEMA)
+        self._database = database
         self._masker = masker
         self._passwords = passwords or Passwords()
 
     def start_run(self, run: str, way: str, workspace: Path, mode: str, task: str) -> None:
         """Record a new run, or reopen one that is resumed."""
-        self._state.query(
+        self._database.query(
             "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL) "
             "ON CONFLICT DO UPDATE SET pid = excluded.pid, ended = NULL, outcome = NULL",
             (run, way, os.fsencode(workspace), mode, self._storable(task), os.getpid(), time.time()),
@@ -98,12 +98,14 @@ class Record:
 
     def end_run(self, run: str, outcome: str) -> None:
         """Store when a run ended, and its outcome: "ok" or an error code."""
-        self._state.query("UPDATE runs SET ended = ?, outcome = ? WHERE id = ?", (time.time(), outcome, run))
+        self._database.query(
+            "UPDATE runs SET ended = ?, outcome = ? WHERE id = ?", (time.time(), outcome, run)
+        )
 
     def start_call(self, run: str, step: int, parent: int | None, tool: str, args: Any) -> int:
         """Store a call before it runs, and return its id."""
         stored = self._storable_arguments(args)
-        rows = self._state.query(
+        rows = self._database.query(
             "INSERT INTO calls (run, step, parent, tool, args, started) "
             "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
             (run, step, parent, _encodable(self._masker.text(tool[:200])), stored, time.time()),
@@ -112,20 +114,20 @@ class Record:
 
     def complete_arguments(self, call: int, args: Any) -> None:
         """Record the arguments again, once a text that was held back has turned out to be no password."""
-        self._state.query("UPDATE calls SET args = ? WHERE id = ?", (self._storable_arguments(args), call))
+        self._database.query("UPDATE calls SET args = ? WHERE id = ?", (self._storable_arguments(args), call))
 
     def end_call(self, call: int, effect: str | None, rule: str, error: DeskhandError | None) -> None:
         """Store a call's outcome, with the rule that allowed or denied it."""
         outcome = error.code if error else "ok"
         message = self._storable(error.message)[:MAX_MESSAGE_CHARACTERS] if error else None
-        self._state.query(
+        self._database.query(
             "UPDATE calls SET ended = ?, effect = ?, rule = ?, outcome = ?, message = ? WHERE id = ?",
             (time.time(), effect, self._storable(rule), outcome, message, call),
         )
 
     def run(self, run: str) -> RunRecord:
         """Return the run with this id, or raise NOT_FOUND."""
-        rows = self._state.query("SELECT * FROM runs WHERE id = ?", (_encodable(run),))
+        rows = self._database.query("SELECT * FROM runs WHERE id = ?", (_encodable(run),))
         if not rows:
             raise DeskhandError(
                 Code.NOT_FOUND, f"there is no run {run!r}", "`deskhand history` lists the runs"
@@ -135,7 +137,7 @@ class Record:
     def runs(self, workspace: Path, limit: int) -> list[RunRecord]:
         """Return a workspace's runs, newest first. The runs of `doctor` show only in the audit."""
         sql = "SELECT * FROM runs WHERE workspace = ? AND way != 'doctor' ORDER BY started DESC LIMIT ?"
-        return [_run(row) for row in self._state.query(sql, (os.fsencode(workspace), limit))]
+        return [_run(row) for row in self._database.query(sql, (os.fsencode(workspace), limit))]
 
     def calls(
         self, run: str | None = None, limit: int = -1, workspace: Path | None = None
@@ -144,7 +146,7 @@ class Record:
         filters = {"calls.run": run, "workspace": workspace and os.fsencode(workspace)}
         values = [value for value in filters.values() if value]
         where = " AND ".join(["WHERE 1", *(f"{column} = ?" for column, value in filters.items() if value)])
-        rows = self._state.query(
+        rows = self._database.query(
             f"SELECT calls.*, way FROM calls JOIN runs ON runs.id = calls.run {where} "
             "ORDER BY calls.id DESC LIMIT ?",
             (*values, limit),
@@ -153,7 +155,7 @@ class Record:
 
     def last_step(self, run: str) -> int:
         """Return the number of a run's last step, or 0 if it has made no call."""
-        return int(self._state.query("SELECT max(step) FROM calls WHERE run = ?", (run,))[0][0] or 0)
+        return int(self._database.query("SELECT max(step) FROM calls WHERE run = ?", (run,))[0][0] or 0)
 
     def _storable_arguments(self, args: Any) -> str:
         return to_json(self._passwords.data(self._masker.data(_for_the_record(args))))
