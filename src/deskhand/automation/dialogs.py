@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from deskhand.automation.columns import name_key
 from deskhand.automation.fields import find_fields
+from deskhand.automation.input_table import name_key
 from deskhand.automation.response import Tone, is_question, mask_cells, tone_of
 from deskhand.automation.window_cache import Observation, message_elements, text_of
 from deskhand.desktop.desktop import Desktop

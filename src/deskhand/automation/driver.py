@@ -14,13 +14,13 @@ from functools import cache, cached_property
 from typing import TypeVar
 from weakref import WeakSet
 
-from deskhand.automation import controls
-from deskhand.automation.columns import Column, TableCell
+from deskhand.automation import control_search
 from deskhand.automation.dialogs import Dialog, is_modal, read_dialogs
 from deskhand.automation.field_entry import CellWriter, ReadBack
 from deskhand.automation.fields import Field
+from deskhand.automation.input_table import Column, TableCell
 from deskhand.automation.response import ProgramResponse
-from deskhand.automation.rows import RowRefused, TableRow
+from deskhand.automation.row_loop import RowRefused, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.database import StorageError
@@ -183,24 +183,24 @@ class Driver:
 
         It is never one of `excluded`. With `buttons_only`, it is no tab, list row or item of a menu bar.
         """
-        found = controls.find_in_open_menu(root, name) or controls.find(
-            root, controls.BUTTONS, name, excluded
+        found = control_search.find_in_open_menu(root, name) or control_search.find(
+            root, control_search.BUTTONS, name, excluded
         )
         if not found and (control := self._find_path_or_keys(name, root)):
             return control
         if not found and not buttons_only:
-            found = controls.find(root, controls.OTHERS, name, excluded) or self._find_by_tooltip(
+            found = control_search.find(root, control_search.OTHERS, name, excluded) or self._find_by_tooltip(
                 name, root, excluded
             )
         if not found:
             return None
-        return self.control(controls.choose(found, name, self.desktop.backend.locate), name)
+        return self.control(control_search.choose(found, name, self.desktop.backend.locate), name)
 
     def find_submit(self, name: str, root: Element, fields: Sequence[Field]) -> NamedControl | None:
         """Find what submits these fields. Of several buttons, that is the one nearest to them."""
-        if found := controls.find(root, (*controls.BUTTONS, "menuitem"), name):
+        if found := control_search.find(root, (*control_search.BUTTONS, "menuitem"), name):
             elements = [each.control for each in fields]
-            return self.control(controls.nearest(found, elements, self.desktop.backend.locate), name)
+            return self.control(control_search.nearest(found, elements, self.desktop.backend.locate), name)
         control, found = self._find_path_or_keys(name, root), self._find_by_tooltip(name, root, ())
         return control or (self.control(found[0], name) if len(found) == 1 else None)
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import time
 
-from deskhand.automation.columns import TableCell, parse_switch
 from deskhand.automation.fields import Field, option_key
-from deskhand.automation.rows import RowRefused
+from deskhand.automation.input_table import TableCell, parse_switch
+from deskhand.automation.row_loop import RowRefused
 from deskhand.desktop import scroll
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from deskhand.automation.columns import name_key
+from deskhand.automation.input_table import name_key
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.date_entry import is_date_picker
 from deskhand.desktop.quirks import is_browser, quirks_of

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from deskhand.automation.documents import has_unsaved_mark
+from deskhand.automation.document_status import has_unsaved_mark
 from deskhand.automation.fields import Field
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.quirks import is_browser

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import replace
 
-from deskhand.automation.ledger import digest
 from deskhand.automation.response import (
     ProgramMessage,
     ProgramResponse,
@@ -27,7 +26,8 @@ from deskhand.automation.response import (
     quotes_cell,
     tone_of,
 )
-from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRow
+from deskhand.automation.resume_ledger import digest
+from deskhand.automation.row_loop import LateError, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import Observation
 from deskhand.errors import Code, DeskhandError
 

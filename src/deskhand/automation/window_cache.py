@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from deskhand.automation.columns import name_key
-from deskhand.automation.controls import nearest
+from deskhand.automation.control_search import nearest
 from deskhand.automation.fields import Field, find_fields, holds_fields
+from deskhand.automation.input_table import name_key
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import COLLECTIONS, FIELDS, Element, Window
 from deskhand.desktop.quirks import is_browser

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field, NonNegativeInt
 
 from deskhand import text
-from deskhand.automation.ledger import Ledger, job_lock
-from deskhand.automation.rows import Repeats, RowLoop, TableRow, Unknown
+from deskhand.automation.resume_ledger import Ledger, job_lock
+from deskhand.automation.row_loop import Repeats, RowLoop, TableRow, Unknown
 from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.read import read_bytes
@@ -48,7 +48,7 @@ def _load(call: Call, flow: str) -> "Flow":
 
 
 def _conceal_secrets(call: Call, flow: "Flow", columns: Mapping[str, Sequence[str]]) -> None:
-    from deskhand.automation.columns import name_key
+    from deskhand.automation.input_table import name_key
 
     call.redact(it for name, cells in columns.items() if name_key(name) in flow.secrets for it in cells)
 
@@ -93,9 +93,9 @@ def run_flow(
     repair: Annotated[bool, Field(description="if a target is gone, have a model suggest one")] = False,
 ) -> Data:
     """Run a flow: a saved list of steps, from list_flows. With `data`, once for each row."""
-    from deskhand.automation.columns import version_1_keys
     from deskhand.automation.driver import Driver
     from deskhand.automation.flow.replay import Replay
+    from deskhand.automation.input_table import version_1_keys
 
     _limit_depth(call)
     loaded = _load(call, flow)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from deskhand.automation.ledger import Ledger, job_lock
-from deskhand.automation.rows import OnError, Repeats, RowLoop, Unknown
+from deskhand.automation.resume_ledger import Ledger, job_lock
+from deskhand.automation.row_loop import OnError, Repeats, RowLoop, Unknown
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
@@ -26,7 +26,7 @@ from deskhand.tools.desktop.targets import (
 from deskhand.tools.tables import DateFormat, TablePath
 
 if TYPE_CHECKING:
-    from deskhand.automation.columns import InputTable
+    from deskhand.automation.input_table import InputTable
 
 MAX_ROWS_SHOWN = 5
 
@@ -95,10 +95,10 @@ def fill_form(
 
     It reads the file and finds the fields itself. Run again, it enters only the rows that are missing.
     """
-    from deskhand.automation.columns import version_1_keys
     from deskhand.automation.driver import Driver
-    from deskhand.automation.form.bindings import FormPlan, ledger_cells, sources_of
+    from deskhand.automation.form.column_match import FormPlan, ledger_cells, sources_of
     from deskhand.automation.form.job import FormJob
+    from deskhand.automation.input_table import version_1_keys
 
     named = _form_window(call, window)
     if not (named.handle or dry_run):
@@ -135,7 +135,7 @@ def fill_form(
 
 def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "InputTable":
     """Read a table for a job. It is read whole, since the ledger and the dates need the rows past `limit`."""
-    from deskhand.automation.columns import InputTable
+    from deskhand.automation.input_table import InputTable
 
     given = {name: value for name, value in options.items() if value is not None}
     table = call.invoke("read_table", {"path": str(path), "limit": MAX_CELLS, **given})

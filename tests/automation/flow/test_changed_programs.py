@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.automation.flow.fallbacks import anchors_of, find_by_anchors, selector_of, stable_controls
+from deskhand.automation.flow.repair import anchors_of, find_by_anchors, selector_of, stable_controls
 from deskhand.desktop.element import Element, Window
 from fixtures.desktop import ROOT, eventually
 from fixtures.errors import fails

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import deskhand
-from deskhand.automation.flow.writer import flow_text
+from deskhand.automation.flow.save_run import flow_text
 from fixtures.desktop import ROOT
 from fixtures.errors import fails
 

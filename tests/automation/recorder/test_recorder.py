@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from deskhand.automation.recorder import session
+from deskhand.automation.recorder.program_view import ProgramView
 from deskhand.automation.recorder.session import Recorder
-from deskhand.automation.recorder.views import ProgramView
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import jsonschema
 import yaml
 
-from deskhand.automation.columns import name_key
 from deskhand.automation.flow import placeholders
-from deskhand.automation.flow.fallbacks import ANCHOR_PARTS, Anchor
+from deskhand.automation.flow.repair import ANCHOR_PARTS, Anchor
+from deskhand.automation.input_table import name_key
 from deskhand.desktop.selectors import Selector
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect

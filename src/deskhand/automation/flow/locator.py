@@ -7,11 +7,12 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 
-from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import find_window
 from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field, find_fields
-from deskhand.automation.flow.fallbacks import (
+from deskhand.automation.flow.file import Flow, FlowStep
+from deskhand.automation.flow.placeholders import literal
+from deskhand.automation.flow.repair import (
     INPUTS,
     Anchor,
     find_by_anchors,
@@ -19,9 +20,8 @@ from deskhand.automation.flow.fallbacks import (
     same_named,
     selector_of,
 )
-from deskhand.automation.flow.file import Flow, FlowStep
-from deskhand.automation.flow.placeholders import literal
-from deskhand.automation.flow.writer import inline
+from deskhand.automation.flow.save_run import inline
+from deskhand.automation.input_table import name_key
 from deskhand.automation.window_cache import WindowCache, message_elements, text_key
 from deskhand.desktop import selectors
 from deskhand.desktop.action_context import READY_SECONDS

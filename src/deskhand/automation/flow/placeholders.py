@@ -9,7 +9,7 @@ from functools import cache
 from itertools import pairwise, takewhile
 from typing import Any
 
-from deskhand.automation.columns import name_key
+from deskhand.automation.input_table import name_key
 from deskhand.errors import Code, DeskhandError
 from deskhand.shell.parse import parts
 from deskhand.shell.syntax import RUNS_INPUT, CommandPart

@@ -6,21 +6,21 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from deskhand.automation.columns import Column, TableCell, name_key
 from deskhand.automation.dialogs import find_window, read_dialogs
-from deskhand.automation.documents import OpenDocument
+from deskhand.automation.document_status import OpenDocument
 from deskhand.automation.driver import Driver, program_ended
 from deskhand.automation.fields import find_fields
 from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, FlowStep, coerce, flow_error
 from deskhand.automation.flow.locator import StepLocator, describe_repair, suggest_selector
 from deskhand.automation.flow.step_runner import EXPECT_MS, BoundStep, StepRunner, is_repeatable
-from deskhand.automation.form import open_record
-from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
-from deskhand.automation.ledger import JobTarget, Ledger
-from deskhand.automation.records import RowValues
+from deskhand.automation.form import overwrite_guard
+from deskhand.automation.input_table import Column, TableCell, name_key
+from deskhand.automation.list_check import AUTOSAVE_SECONDS, JobCheck
+from deskhand.automation.record_list import RowValues
 from deskhand.automation.response import Tone, tone_of
-from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
+from deskhand.automation.resume_ledger import JobTarget, Ledger
+from deskhand.automation.row_loop import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.element import Window
 from deskhand.errors import Code, DeskhandError
@@ -194,7 +194,7 @@ class Replay:
         if may_act and len(due) > 1 and self._flow.steps[0].tool.name == "ui_set_value":
             cache.watch(root, [field for field in find_fields(root) if field.is_typed and field.is_showing])
             texts = [text for column in columns.values() for text in column.cells]
-            open_record.refuse_to_overwrite(desktop, cache, texts)
+            overwrite_guard.refuse_to_overwrite(desktop, cache, texts)
 
     def _typed_columns(self) -> dict[str, Column]:
         """Return the columns whose cells are the whole value of a `ui_set_value` step, secrets aside."""

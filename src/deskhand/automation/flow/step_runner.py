@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from deskhand.automation.columns import TableCell
 from deskhand.automation.dialogs import Dialog, read_dialogs
 from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field
-from deskhand.automation.flow.fallbacks import Anchor
 from deskhand.automation.flow.file import FlowStep
 from deskhand.automation.flow.locator import FlowWindow, StepLocator
+from deskhand.automation.flow.repair import Anchor
+from deskhand.automation.input_table import TableCell
 from deskhand.automation.response import (
     ProgramMessage,
     ProgramResponse,
@@ -17,7 +17,7 @@ from deskhand.automation.response import (
     is_rejection,
     tone_of,
 )
-from deskhand.automation.rows import LateError, RowRefused, SaveOutcome, TableRow
+from deskhand.automation.row_loop import LateError, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.edit_session import stays_open

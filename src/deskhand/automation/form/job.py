@@ -5,18 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from deskhand.automation.columns import name_key
 from deskhand.automation.dialogs import Dialog, ProgramWindows, awaiting_answer, is_modal
-from deskhand.automation.documents import OpenDocument, form_name, process_id, version_1_name
+from deskhand.automation.document_status import OpenDocument, form_name, process_id, version_1_name
 from deskhand.automation.driver import Driver, await_idle, program_ended
 from deskhand.automation.field_entry import HiddenField
 from deskhand.automation.fields import Field, find_form_fields
-from deskhand.automation.form.bindings import FormPlan, MissingField
+from deskhand.automation.form.column_match import FormPlan, MissingField
 from deskhand.automation.form.locator import Form, FormLocator
-from deskhand.automation.form.open_record import FormDraft, OverwriteGuard, filled_fields
-from deskhand.automation.job_check import AUTOSAVE_SECONDS, JobCheck
-from deskhand.automation.ledger import JobTarget, Ledger
-from deskhand.automation.records import RowValues
+from deskhand.automation.form.overwrite_guard import FormDraft, OverwriteGuard, filled_fields
+from deskhand.automation.input_table import name_key
+from deskhand.automation.list_check import AUTOSAVE_SECONDS, JobCheck
+from deskhand.automation.record_list import RowValues
 from deskhand.automation.response import (
     ProgramMessage,
     ProgramResponse,
@@ -27,7 +26,8 @@ from deskhand.automation.response import (
     quotes_cell,
     tone_of,
 )
-from deskhand.automation.rows import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
+from deskhand.automation.resume_ledger import JobTarget, Ledger
+from deskhand.automation.row_loop import LateError, RowNotSent, RowRefused, SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.database import Database

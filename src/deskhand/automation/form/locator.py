@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from deskhand.automation import controls
-from deskhand.automation.columns import name_key
+from deskhand.automation import control_search
 from deskhand.automation.dialogs import ProgramWindows
 from deskhand.automation.driver import (
     TRANSIENT_ERRORS,
@@ -15,7 +14,7 @@ from deskhand.automation.driver import (
     no_such_button,
 )
 from deskhand.automation.fields import Field, find_form_fields
-from deskhand.automation.form.bindings import (
+from deskhand.automation.form.column_match import (
     Binding,
     FormPlan,
     MissingField,
@@ -25,8 +24,9 @@ from deskhand.automation.form.bindings import (
     has_each,
     shows_most,
 )
-from deskhand.automation.form.open_record import FormDraft
-from deskhand.automation.ledger import digest
+from deskhand.automation.form.overwrite_guard import FormDraft
+from deskhand.automation.input_table import name_key
+from deskhand.automation.resume_ledger import digest
 from deskhand.automation.window_cache import Observation, WindowCache, message_elements, text_of
 from deskhand.desktop.element import MENU_ITEMS, Element, Window
 from deskhand.desktop.quirks import is_browser
@@ -144,7 +144,9 @@ class FormLocator:
 
     def is_submit(self, name: str) -> bool:
         """Return whether a step has the name of the control that saves a row."""
-        return name_key(controls.split_role(name)[1]) == name_key(controls.split_role(self._submit)[1])
+        return name_key(control_search.split_role(name)[1]) == name_key(
+            control_search.split_role(self._submit)[1]
+        )
 
     def is_in_form(self, name: str) -> bool:
         """Return whether a step can be pressed in the open form's own window, without submitting it."""
@@ -168,7 +170,11 @@ class FormLocator:
             control = None
             with suppress_codes(*TRANSIENT_ERRORS):
                 control = find(name, self._driver.read(window))
-            if control and control.button and control.button.role not in (*controls.BUTTONS, *MENU_ITEMS):
+            if (
+                control
+                and control.button
+                and control.button.role not in (*control_search.BUTTONS, *MENU_ITEMS)
+            ):
                 items.append(control)
             elif control:
                 return control
@@ -213,7 +219,7 @@ class FormLocator:
         is_open = is_known and self.cache.observe().is_open
         if not is_open and not shows_most(self._sources, find_form_fields(root)):
             return self._driver.find_control(name, root)
-        excluded = controls.find(root, (*controls.BUTTONS, "menuitem"), self._submit)
+        excluded = control_search.find(root, (*control_search.BUTTONS, "menuitem"), self._submit)
         return self._driver.find_control(name, root, excluded=excluded) if excluded else None
 
     def _await_reload(self, previous: Observation) -> None:
@@ -251,7 +257,7 @@ def _around_submit(
 
     The form is the smallest part of the window that has the submit button and a field for every source.
     """
-    buttons = controls.find(root, controls.BUTTONS, submit)
+    buttons = control_search.find(root, control_search.BUTTONS, submit)
     if len(buttons) != 1 or not has_ambiguous_source(sources, fields):
         return fields
     for holder in buttons[0].ancestors():

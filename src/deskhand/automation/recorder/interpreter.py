@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from deskhand.automation.fields import Field
-from deskhand.automation.recorder.views import ElementKey, MenuTree, ProgramView, key_of
+from deskhand.automation.recorder.program_view import ElementKey, MenuTree, ProgramView, key_of
 from deskhand.automation.response import Tone, tone_of, without_time
 from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element, Window
 from deskhand.desktop.geometry import Point

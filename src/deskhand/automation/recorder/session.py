@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from deskhand.automation.driver import TRANSIENT_ERRORS
-from deskhand.automation.flow.fallbacks import pictured_area, same_named, selector_of, stable_controls
+from deskhand.automation.flow.repair import pictured_area, same_named, selector_of, stable_controls
 from deskhand.automation.recorder.interpreter import InputInterpreter, RecordedAction
-from deskhand.automation.recorder.views import ElementKey, ProgramView, key_of
+from deskhand.automation.recorder.program_view import ElementKey, ProgramView, key_of
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.geometry import Rect

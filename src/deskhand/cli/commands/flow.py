@@ -13,7 +13,7 @@ from deskhand.errors import Code, DeskhandError
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from deskhand.automation.recorder.script import RecordedFlow
+    from deskhand.automation.recorder.recorded_flow import RecordedFlow
     from deskhand.gate.gate import Gate
     from deskhand.gate.run import Run
     from deskhand.gate.tool import Data
@@ -151,7 +151,7 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
       deskhand flow save 3f9a61c07b tidy.yaml
       deskhand flow save 3f9a61c07b tidy-downloads
     """
-    from deskhand.automation.flow.writer import flow_of_run
+    from deskhand.automation.flow.save_run import flow_of_run
     from deskhand.bootstrap import open_gate
     from deskhand.cli import output
     from deskhand.files.write import write_atomically
@@ -188,7 +188,7 @@ def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
     import signal
 
     from deskhand.automation.recorder.interpreter import RecordedAction, RecordedEdit
-    from deskhand.automation.recorder.script import RecordedFlow
+    from deskhand.automation.recorder.recorded_flow import RecordedFlow
     from deskhand.automation.recorder.session import Recorder
     from deskhand.cli import output
     from deskhand.tools.desktop.targets import open_desktop

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from deskhand.automation.columns import Column, TableCell, name_key, parse_switch
 from deskhand.automation.fields import Field
-from deskhand.automation.rows import TableRow
+from deskhand.automation.input_table import Column, TableCell, name_key, parse_switch
+from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.dates import DateFormat
 from deskhand.desktop.fields.text_entry import OUTSIDE_THE_TREE

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import deskhand
-from deskhand.automation.ledger import SCHEMA
+from deskhand.automation.resume_ledger import SCHEMA
 from deskhand.database import Database, Schema
 from fixtures.desktop import eventually
 from fixtures.errors import fails

@@ -5,15 +5,15 @@ import re
 from itertools import groupby
 from typing import Any
 
-from deskhand.automation.columns import name_key
-from deskhand.automation.documents import steady_title
+from deskhand.automation.document_status import steady_title
 from deskhand.automation.fields import Field
-from deskhand.automation.flow.fallbacks import anchors_of, same_named, selector_of
 from deskhand.automation.flow.placeholders import literal
-from deskhand.automation.flow.writer import flow_text
+from deskhand.automation.flow.repair import anchors_of, same_named, selector_of
+from deskhand.automation.flow.save_run import flow_text
+from deskhand.automation.input_table import name_key
 from deskhand.automation.recorder.interpreter import RecordedAction, RecordedCommand, RecordedEdit
+from deskhand.automation.recorder.program_view import key_of
 from deskhand.automation.recorder.session import Recording
-from deskhand.automation.recorder.views import key_of
 from deskhand.automation.response import Tone, tone_of
 from deskhand.desktop.element import Element, Window, plain
 

@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
 
-from deskhand.automation.columns import Column, TableCell, name_key
 from deskhand.automation.fields import option_key
+from deskhand.automation.input_table import Column, TableCell, name_key
 from deskhand.automation.response import is_rejection
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element

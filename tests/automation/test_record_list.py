@@ -2,8 +2,8 @@
 
 import pytest
 
-from deskhand.automation.columns import InputTable, TableCell
-from deskhand.automation.records import RecordList, compare
+from deskhand.automation.input_table import InputTable, TableCell
+from deskhand.automation.record_list import RecordList, compare
 
 HEADER = ["Date", "Payee", "Amount", "Country"]
 ROWS = [

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
-from deskhand.automation.ledger import Ledger, RowStatus
+from deskhand.automation.resume_ledger import Ledger, RowStatus
 from deskhand.errors import Code, DeskhandError, explain
 
 OnError = Literal["stop", "skip"]

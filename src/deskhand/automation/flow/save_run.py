@@ -9,8 +9,8 @@ import yaml
 
 from deskhand.audit import CUT, CallRecord
 from deskhand.automation.flow import placeholders
-from deskhand.automation.flow.fallbacks import anchors_of, selector_of, stable_controls
 from deskhand.automation.flow.file import VERSION
+from deskhand.automation.flow.repair import anchors_of, selector_of, stable_controls
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.locator import Locator, Refs, is_ref

@@ -11,14 +11,14 @@ from datetime import date
 from enum import Enum, auto
 from functools import partial
 
-from deskhand.automation.columns import TableCell, identity, name_key
 from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field
-from deskhand.automation.job_check import NEW_RECORD_HINT
-from deskhand.automation.ledger import SCHEMA, digest
-from deskhand.automation.records import MOST_ROWS, Line, RecordList, find_record
+from deskhand.automation.input_table import TableCell, identity, name_key
+from deskhand.automation.list_check import NEW_RECORD_HINT
+from deskhand.automation.record_list import MOST_ROWS, Line, RecordList, find_record
 from deskhand.automation.response import ProgramResponse, SaveSignal, mask_cells, reports_addition
-from deskhand.automation.rows import SaveOutcome
+from deskhand.automation.resume_ledger import SCHEMA, digest
+from deskhand.automation.row_loop import SaveOutcome
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.database import Database
 from deskhand.desktop.desktop import Desktop

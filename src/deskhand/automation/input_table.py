@@ -12,7 +12,7 @@ from datetime import date, time
 from functools import cached_property
 from pathlib import Path
 
-from deskhand.automation.rows import TableRow
+from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.fields.dates import LONGEST_DATE, DateFormat, column_formats, day_and_time
 from deskhand.desktop.fields.values import split_amount
 from deskhand.errors import DeskhandError

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
-from deskhand.automation.documents import OpenDocument
-from deskhand.automation.ledger import Ledger, LedgerEntry, RowStatus
-from deskhand.automation.records import Comparison, RecordList, RowValues, compare
-from deskhand.automation.rows import LateError, TableRow
+from deskhand.automation.document_status import OpenDocument
+from deskhand.automation.record_list import Comparison, RecordList, RowValues, compare
+from deskhand.automation.resume_ledger import Ledger, LedgerEntry, RowStatus
+from deskhand.automation.row_loop import LateError, TableRow
 from deskhand.automation.window_cache import WindowCache
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element

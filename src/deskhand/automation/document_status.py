@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from deskhand.automation.ledger import JobTarget
+from deskhand.automation.resume_ledger import JobTarget
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.quirks import is_browser
