@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+LOCATION_PREFIX = ".deskhand-undo-"  # of the undo store's folder on another volume
+
 
 def home() -> Path:
     """Return deskhand's home folder. It is created on first use, and only its owner may open it."""

@@ -88,7 +88,7 @@ def test_a_model_hears_once_of_an_undo_and_may_make_the_change_again(run, serve,
     server = serve(*[call("write_file", path="a.txt", content="x")] * 2, "Done.")
     run_id = stopped_after_one_step(run, server)
     with open_gate(workspace) as gate:
-        undo_redo.undo(gate, run_id, None)
+        undo_redo.undo(gate.writable_journal(), run_id, None)
     run(server, "", resume=run_id)
     assert server.requests[1]["messages"][-1]["content"].endswith("were undone for: a.txt")
     assert (workspace / "a.txt").read_text() == "x"

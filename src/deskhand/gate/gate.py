@@ -79,6 +79,13 @@ class Gate:
         """Return the undo journal. It opens on first use, so a run that only reads never loads it."""
         return self.resource(_open_journal)
 
+    def writable_journal(self) -> "Journal":
+        """Return the journal for an undo or a redo. Raises DENIED if the mode forbids changing files."""
+        if self.mode == Mode.READ_ONLY:
+            hint = "read-only mode forbids it; use --mode ask"
+            raise DeskhandError(Code.DENIED, "undo and redo change files", hint)
+        return self.journal
+
     def add(self, tools: Iterable[Tool]) -> None:
         """Register tools. Raises CONFLICT if a name is taken, also by an alias."""
         for tool in tools:
@@ -150,4 +157,4 @@ class Gate:
 def _open_journal(gate: Gate) -> "Journal":
     from deskhand.gate.undo.journal import Journal
 
-    return Journal(gate.database, gate.home, gate.workspace, gate.config.undo, gate.policy)
+    return Journal(gate.database, gate.audit, gate.home, gate.workspace, gate.config.undo, gate.policy)

@@ -32,7 +32,7 @@ from deskhand.redaction import passwords
 from deskhand.redaction.keys import MASK
 
 if TYPE_CHECKING:
-    from deskhand.gate.undo.log import ChangeLog
+    from deskhand.gate.undo.change_log import ChangeLog
 
 Progress = Callable[[int, int | None, str], None]
 
@@ -285,7 +285,7 @@ class Run:
             f"it changed {summary.name_paths(forbidden, scope.workspace)}, which the brief does not allow"
         )
         try:
-            undone = undo_redo.undo(self.gate, self.id, call.step, call=call)
+            undone = undo_redo.undo(self.gate.writable_journal(), self.id, call.step, call=call)
             message += "; ".join([", so its changes were undone", *undone["warnings"]])
         except DeskhandError as error:
             message += f", and that could not be undone: {error.message}"

@@ -15,8 +15,8 @@ from deskhand.gate.policy.reasons import PolicyRequest
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:
+    from deskhand.gate.undo.change_log import ChangeLog
     from deskhand.gate.undo.changes import FileInfo
-    from deskhand.gate.undo.log import ChangeLog
 
 MAX_HASHED_BYTES = 8_000_000  # a larger file is known by its size and time alone
 

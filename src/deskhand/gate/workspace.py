@@ -10,6 +10,12 @@ from pathlib import Path
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import entries, windows_names
 
+# These hold a project's dependencies and what is built from it.
+BUILD_FOLDERS = frozenset(
+    {"node_modules", "site-packages", "vendor", "venv", ".venv", "build", "dist", "target", "__pycache__"}
+    | {".cache", ".gradle", ".mypy_cache", ".next", ".pytest_cache", ".ruff_cache", ".tox"}
+)
+
 _SYSTEM_TREES = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/System", "/Library")
 _WINDOWS_TREES = ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMFILES(X86)")
 _SYSTEM_FOLDERS = ("/home", "/opt", "/usr", "/usr/local", "/usr/share", "/var", "/Users", "/Applications")

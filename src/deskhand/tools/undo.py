@@ -24,9 +24,7 @@ def _undo_intent(call: Call, run: str | None, step: int | None) -> Intent:
         last = undo_redo.last_step(journal, journal.runs or None)
         run, step = last.run, step or last.number
     call.prepared = run, step
-    changes = [
-        it.change for it in undo_redo.pending(journal, call.gate.audit, run, step) if it.change.visible
-    ]
+    changes = [it.change for it in undo_redo.pending(journal, run, step) if it.change.visible]
     outside_git = {it.path for it in changes if not git_folder_of(it.path)}
     net_changes = summary.net_changes(changes)
     # Taking back a new secret file, or the move of its folder, needs no more approval than that step did.
@@ -72,7 +70,7 @@ def undo(
     from deskhand.gate.undo import undo_redo
 
     run, step = call.prepared
-    return dict(undo_redo.undo(call.gate, run, step, call=call))
+    return dict(undo_redo.undo(call.gate.writable_journal(), run, step, call=call))
 
 
 @tool(effect=Effect.READ, core=True, render=_render_history)
@@ -80,4 +78,4 @@ def history(call: Call, run: str | None = None) -> Data:
     """List the recent runs that changed files; with `run`, its steps and changed files."""
     from deskhand.gate.undo.history import history as read_history
 
-    return dict(read_history(call.gate, run, limit=10, changing=True))
+    return dict(read_history(call.gate.journal, run, limit=10, changing=True))

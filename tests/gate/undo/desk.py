@@ -23,16 +23,16 @@ class Desk:
         return run.id
 
     def undo(self, run=None, step=None, force=False):
-        return undo_redo.undo(self.gate, run, step, force)
+        return undo_redo.undo(self.gate.writable_journal(), run, step, force)
 
     def redo(self):
-        return undo_redo.redo(self.gate)
+        return undo_redo.redo(self.gate.writable_journal())
 
     def diff(self, run=None, step=None):
-        return diffs.as_text(diffs.diff(self.gate, run, step))
+        return diffs.as_text(diffs.diff(self.gate.journal, self.gate.masker, run, step))
 
     def history(self, run=None):
-        return history.history(self.gate, run)["runs"]
+        return history.history(self.gate.journal, run)["runs"]
 
 
 def invoke(run, step):

@@ -310,7 +310,8 @@ def test_folders_that_a_command_closes_or_moves_closed_come_back(workspace, sand
         "gate = open_gate('.', 'auto', lambda _: True)\n"
         "with Run(gate, 'python') as run:\n"
         "    assert 'notes' not in run.invoke('execute_command', json.loads(sys.argv[1]))\n"
-        "undo_redo.undo(gate), undo_redo.redo(gate), undo_redo.undo(gate), gate.close()"
+        "journal = gate.writable_journal()\n"
+        "undo_redo.undo(journal), undo_redo.redo(journal), undo_redo.undo(journal), gate.close()"
     )
     subprocess.run([*powerless, sys.executable, "-c", script, arguments], cwd=workspace, check=True)
     assert (workspace / "b/closed").stat().st_mode & 0o777 == 0

@@ -95,17 +95,18 @@ class ChatSession:
 def _undo(chat: ChatSession, words: str) -> str:
     """Take back the last turn's changes to files; repeat to go further back."""
     run = words.replace("--force", "").strip() or None
-    return undo_redo.as_text(undo_redo.undo(chat.gate, run, None, "--force" in words), "Undid")
+    undone = undo_redo.undo(chat.gate.writable_journal(), run, None, "--force" in words)
+    return undo_redo.as_text(undone, "Undid")
 
 
 def _redo(chat: ChatSession, _words: str) -> str:
     """Take back the last undo."""
-    return undo_redo.as_text(undo_redo.redo(chat.gate), "Redid")
+    return undo_redo.as_text(undo_redo.redo(chat.gate.writable_journal()), "Redid")
 
 
 def _diff(chat: ChatSession, run: str) -> str:
     """Show what /undo would take back."""
-    return diffs.as_text(diffs.diff(chat.gate, run or None))
+    return diffs.as_text(diffs.diff(chat.gate.journal, chat.gate.masker, run or None))
 
 
 def _plan(chat: ChatSession, task: str) -> str:

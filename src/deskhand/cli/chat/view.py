@@ -17,8 +17,8 @@ from deskhand.cli.output import printable
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
-from deskhand.gate.policy.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import diffs, summary
+from deskhand.gate.workspace import BUILD_FOLDERS
 
 DIFF_LINES = 24  # for each step
 REDRAWS_PER_SECOND = 10
@@ -108,10 +108,13 @@ class ChatView:
 
     def _changes(self, event: events.CallEnded) -> list[tuple[str, str]]:
         """Return the lines that show what a call changed, each with its style."""
+        if not event.step:
+            return []
         lines = []
         by_products: Counter[str] = Counter()  # a test run's caches would crowd out what matters
         with suppress(DeskhandError):  # most steps change nothing
-            for change in diffs.diff(self._gate, event.run, event.step)["changes"] if event.step else ():
+            journal, masker = self._gate.journal, self._gate.masker
+            for change in diffs.diff(journal, masker, event.run, event.step)["changes"]:
                 built = (name for name in change["path"].split("/")[:-1] if name in BUILD_FOLDERS)
                 if event.tool == "execute_command" and (folder := next(built, None)):
                     by_products[folder] += 1

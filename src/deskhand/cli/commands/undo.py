@@ -31,7 +31,7 @@ def undo_command(
     if run == "":  # a script's unset variable must not take back some other run
         raise click.UsageError("RUN is empty; leave it out to undo the newest")
     with open_gate(workspace, mode, approval.approver()) as gate:
-        result = undo_redo.undo(gate, run, step, force)
+        result = undo_redo.undo(gate.writable_journal(), run, step, force)
     output.print_result(as_json, result["run"], result, undo_redo.as_text(result, "Undid"))
 
 
@@ -52,7 +52,7 @@ def redo_command(workspace: str | None, mode: str | None, as_json: bool) -> None
     from deskhand.gate.undo import undo_redo
 
     with open_gate(workspace, mode, approval.approver()) as gate:
-        result = undo_redo.redo(gate)
+        result = undo_redo.redo(gate.writable_journal())
     output.print_result(as_json, result["run"], result, undo_redo.as_text(result, "Redid"))
 
 
@@ -75,7 +75,7 @@ def diff_command(run: str | None, step: int | None, workspace: str | None, as_js
     from deskhand.gate.undo import diffs
 
     with open_gate(workspace, None, approval.approver()) as gate:
-        found = diffs.diff(gate, run, step)
+        found = diffs.diff(gate.journal, gate.masker, run, step)
     output.print_result(as_json, found["run"], found, diffs.as_text(found))
 
 
@@ -104,14 +104,14 @@ def history_command(run: str | None, limit: int, follow: bool, workspace: str | 
     from deskhand.gate.undo import history
 
     with open_gate(workspace, None, approval.approver()) as gate:
-        found = history.history(gate, run, limit)
+        found = history.history(gate.journal, run, limit)
         if follow and found["runs"]:
             run = found["runs"][0]["run"]
             view = RunView(streamed=False)
             background.follow(
                 gate.database, run, (lambda it: output.print_json(it.as_dict())) if as_json else view
             )
-            found = history.history(gate, run)
+            found = history.history(gate.journal, run)
         for each in found["runs"]:
             if each["outcome"] is None and EventLog(gate.database).is_running(gate.audit.run(each["run"])):
                 each["outcome"] = "running"

@@ -74,7 +74,7 @@ class RunReport:
 def gather(gate: Gate, run: str) -> RunReport:
     """Build a run's report. `gate` must be open on the run's own workspace."""
     record, calls = gate.audit.run(run), gate.audit.calls(run)
-    (run_history,) = history.history(gate, run)["runs"]
+    (run_history,) = history.history(gate.journal, run)["runs"]
     timed = [(at, event) for _, at, event in EventLog(gate.database).timed(run)]
     run_events = [event for _, event in timed]
     outcome = record.outcome or ("running" if EventLog(gate.database).is_running(record) else "crashed")
@@ -241,7 +241,7 @@ def _add_diffs(gate: Gate, report: RunReport, run: str, changing: set[int]) -> N
     """Attach each step's changes, until the report's room for diffs is used up."""
     room = MAX_DIFF_CHARACTERS
     for entry in (entry for entry in report.timeline if entry.step in changing):
-        found = diffs.diff(gate, run, entry.step) if room > 0 else None
+        found = diffs.diff(gate.journal, gate.masker, run, entry.step) if room > 0 else None
         for change in found["changes"][:MAX_LISTED] if found else ():
             if (room := room - len(change.get("diff", "")) - len(change["path"])) > 0:
                 entry.changes.append(change)

@@ -16,10 +16,9 @@ import psutil
 
 from deskhand import api_keys, installation
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.undo.changes import LOCATION_PREFIX
 from deskhand.gate.undo.store import Store
 from deskhand.gate.workspace import is_too_wide
-from deskhand.home import home
+from deskhand.home import LOCATION_PREFIX, home
 from deskhand.mcp import config_files, install
 from deskhand.schedule import registry
 from deskhand.schedule import store as entries

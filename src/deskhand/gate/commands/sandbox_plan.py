@@ -16,7 +16,7 @@ from deskhand.gate.secrets.command_analysis import program_words
 from deskhand.gate.secrets.hidden_files import HiddenFiles
 from deskhand.gate.secrets.index import IndexMatches
 from deskhand.gate.secrets.scanner import SecretScanner
-from deskhand.gate.workspace import Workspace, is_too_wide
+from deskhand.gate.workspace import BUILD_FOLDERS, Workspace, is_too_wide
 from deskhand.shell import landlock, programs, repositories
 from deskhand.shell.confinement import Confinement, within
 from deskhand.shell.environment import trusted_program
@@ -115,7 +115,7 @@ class SandboxPlan:
     def _guard_controls(self, trees: set[Path]) -> None:
         """Protect the workspace's policy and each repository's control files, unless named."""
         root = self._call.workspace.root
-        trees = {tree for tree in trees if sensitive.BUILD_FOLDERS.isdisjoint(self._inner(tree))}
+        trees = {tree for tree in trees if BUILD_FOLDERS.isdisjoint(self._inner(tree))}
         if (own := repositories.enclosing(root)) and (own == root or not is_too_wide(own)):
             trees.add(own)
         controls = {root / sensitive.WORKSPACE_POLICY}

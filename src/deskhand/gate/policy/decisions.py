@@ -11,8 +11,8 @@ from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.policy import approval, reasons, rules, scope, sensitive
 from deskhand.gate.policy.reasons import ApprovalReason, Exposure, PolicyRequest
 from deskhand.gate.policy.rules import Action, Rule, RuleFile, Subject
-from deskhand.gate.undo.changes import LOCATION_PREFIX
 from deskhand.gate.workspace import Workspace
+from deskhand.home import LOCATION_PREFIX
 from deskhand.redaction import passwords
 from deskhand.redaction.keys import Masker
 

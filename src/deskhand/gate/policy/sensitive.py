@@ -8,12 +8,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from deskhand.gate.workspace import BUILD_FOLDERS
+
 WORKSPACE_POLICY = ".deskhand-policy.toml"
 
-BUILD_FOLDERS = frozenset(
-    {"node_modules", "site-packages", "vendor", "venv", ".venv", "build", "dist", "target", "__pycache__"}
-    | {".cache", ".gradle", ".mypy_cache", ".next", ".pytest_cache", ".ruff_cache", ".tox"}
-)
 # What running a project's tests writes by the way.
 CACHE_FOLDERS = frozenset(name for name in BUILD_FOLDERS if name.startswith((".", "__")))
 

@@ -20,7 +20,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.rules import Rule
 from deskhand.gate.secrets.cache import CacheFile, stamp
-from deskhand.gate.undo.changes import LOCATION_PREFIX
+from deskhand.home import LOCATION_PREFIX
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _ENDINGS = (".git", *ARCHIVES)

@@ -12,8 +12,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from deskhand.files import attributes, entries
-
-LOCATION_PREFIX = ".deskhand-undo-"  # of the store's folder on another volume
+from deskhand.home import LOCATION_PREFIX
 
 # The kind of an entry, such as a socket, that undo may move along with its folder but never opens, makes
 # or removes.

@@ -15,8 +15,8 @@ from deskhand.files import previews
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.undo import summary
 from deskhand.gate.undo.changes import parents, within_any
-from deskhand.gate.undo.copies import FileCopies, LooseFile
-from deskhand.gate.undo.steps import RunningCall
+from deskhand.gate.undo.large_copies import FileCopies, LooseFile
+from deskhand.gate.undo.open_step import RunningCall
 from deskhand.gate.undo.store import Obstacle, StagingArea, Store
 from deskhand.shell import parse
 from deskhand.shell.syntax import CommandPart

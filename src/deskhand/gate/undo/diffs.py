@@ -3,7 +3,7 @@
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NotRequired
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -12,10 +12,9 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews
 from deskhand.gate.undo import history, summary
 from deskhand.gate.undo.changes import Change, FileInfo, alike, info_at, is_file, same_content
+from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.store import Store, read_small
-
-if TYPE_CHECKING:
-    from deskhand.gate.gate import Gate
+from deskhand.redaction.keys import Masker
 
 MAX_CHANGES = 10_000
 MAX_TEXT_BYTES = 2_000_000  # of one file
@@ -33,28 +32,27 @@ class Diff(TypedDict):
     warnings: list[str]
 
 
-def diff(gate: "Gate", run: str | None = None, step: int | None = None) -> Diff:
+def diff(journal: Journal, masker: Masker, run: str | None = None, step: int | None = None) -> Diff:
     """Return the changes of a run or a step. By default it is the run that `undo` would take back."""
-    journal = gate.journal
     journal.catch_up()
     if not run:
-        if (newest := journal.log.newest(journal.workspace)) is None:
+        if (newest := journal.log.newest(journal.root)) is None:
             hint = "`deskhand history` lists the runs; name one to see it"
-            raise DeskhandError(Code.NOT_FOUND, f"no run has left changes in {journal.workspace}", hint)
+            raise DeskhandError(Code.NOT_FOUND, f"no run has left changes in {journal.root}", hint)
         run = newest.run
-    changes = [it.change for it in history.logged_changes(journal.log, gate.audit, run, step)]
+    changes = [it.change for it in history.logged_changes(journal, run, step)]
     total = summary.net_changes(changes)
     result = Diff(
-        run=run, changes=[], count=len(total), warnings=summary.loss_warnings(changes, gate.workspace)
+        run=run, changes=[], count=len(total), warnings=summary.loss_warnings(changes, journal.workspace)
     )
     room = MAX_COMPARED_BYTES
     for change, source in total[:MAX_CHANGES]:
-        item = summary.summarize(change, source, gate.workspace)
+        item = summary.summarize(change, source, journal.workspace)
         result["changes"].append(item)
         if source or room <= 0:
             continue
-        if details := "\n".join(_details(gate, journal.store, change, item["path"])):
-            item["diff"] = gate.masker.text(details)
+        if details := "\n".join(_details(journal, masker, change, item["path"])):
+            item["diff"] = masker.text(details)
             room -= sum(it.size for it in (change.before, change.after) if it and it.size <= MAX_TEXT_BYTES)
     if step is not None:
         result["step"] = step
@@ -73,7 +71,7 @@ def as_text(found: Diff) -> str:
     return "\n".join(lines + [f"note: {warning}" for warning in found["warnings"]]).rstrip("\n")
 
 
-def _details(gate: "Gate", store: Store, change: Change, name: str) -> Iterator[str]:
+def _details(journal: Journal, masker: Masker, change: Change, name: str) -> Iterator[str]:
     """Yield the lines that show one change: its mode, a link's target, and a unified diff."""
     before, after = change.before, change.after
     if before and after and before.kind == after.kind and before.mode != after.mode:
@@ -88,13 +86,15 @@ def _details(gate: "Gate", store: Store, change: Change, name: str) -> Iterator[
     if not (is_file(before) or is_file(after)):
         return
     sizes = " -> ".join(previews.size_in_words(it.size) for it in (before, after) if it and is_file(it))
-    if gate.policy.hides(Path(change.path)):
+    if journal.policy.hides(Path(change.path)):
         yield f"a secret file, so not shown: {sizes}"
-    elif (old := _text(store, before)) is None or (new := _text(store, after, change.path)) is None:
+    elif (old := _text(journal.store, before)) is None or (
+        new := _text(journal.store, after, change.path)
+    ) is None:
         yield f"binary or large: {sizes}"
     elif old or new:
         # A key of several lines must be masked before the lines are marked.
-        yield previews.diff(name, gate.masker.text(old), gate.masker.text(new))
+        yield previews.diff(name, masker.text(old), masker.text(new))
 
 
 def _text(store: Store, info: FileInfo | None, path: str = "") -> str | None:

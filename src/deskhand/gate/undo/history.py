@@ -8,13 +8,12 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from deskhand.audit import AuditLog, CallRecord, RunRecord
+from deskhand.audit import CallRecord, RunRecord
 from deskhand.errors import Code, DeskhandError
-from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.undo import summary
+from deskhand.gate.undo.change_log import LoggedChange
 from deskhand.gate.undo.journal import Journal
-from deskhand.gate.undo.log import ChangeLog, LoggedChange
 from deskhand.gate.workspace import Workspace
 
 MAX_LISTED = 20  # changes, for each step
@@ -66,33 +65,32 @@ class WorkspaceHistory(TypedDict):
 
 
 def history(
-    gate: Gate, run: str | None = None, limit: int = 20, *, changing: bool = False
+    journal: Journal, run: str | None = None, limit: int = 20, *, changing: bool = False
 ) -> WorkspaceHistory:
     """Return one run with its steps, or the newest runs: all of them, or only those `changing` files."""
-    journal = gate.journal
     journal.catch_up()
     if run:
-        records = [gate.audit.run(run)]
+        records = [journal.audit.run(run)]
     elif changing:
-        records = [gate.audit.run(it) for it in journal.log.newest_runs(journal.workspace, limit)]
+        records = [journal.audit.run(it) for it in journal.log.newest_runs(journal.root, limit)]
     else:
-        records = gate.audit.runs(gate.workspace.root, min(limit, sys.maxsize))
-    return WorkspaceHistory(runs=[_run_history(gate, journal, it, with_steps=bool(run)) for it in records])
+        records = journal.audit.runs(journal.workspace.root, min(limit, sys.maxsize))
+    return WorkspaceHistory(runs=[_run_history(journal, it, with_steps=bool(run)) for it in records])
 
 
-def logged_changes(log: ChangeLog, audit: AuditLog, run: str, step: int | None) -> list[LoggedChange]:
+def logged_changes(journal: Journal, run: str, step: int | None) -> list[LoggedChange]:
     """Return the changes of a run or a step. If it has none, raise an error that says why."""
-    audit.run(run)  # raises if there is no such run
+    journal.audit.run(run)  # raises if there is no such run
     subject, hint = summary.name_run(run, step), f"`deskhand history {run}` lists its steps"
-    if step is not None and not 0 < step <= audit.last_step(run):
+    if step is not None and not 0 < step <= journal.audit.last_step(run):
         raise DeskhandError(Code.NOT_FOUND, f"there is no {subject}", hint)
-    found = log.of_run(run, step)
+    found = journal.log.of_run(run, step)
     if any(it.change.visible for it in found):
         return found
-    if log.has_expired(run):
+    if journal.log.has_expired(run):
         hint = "raise `max_days` or `max_megabytes` under [undo] in config.toml to keep runs for longer"
         raise DeskhandError(Code.NOT_FOUND, f"the undo of {subject} has expired", hint)
-    remarks = irreversible_warnings(audit.calls(run), step)
+    remarks = irreversible_warnings(journal.audit.calls(run), step)
     raise DeskhandError(Code.NOT_FOUND, "; ".join([f"{subject} changed no files", *remarks]), hint)
 
 
@@ -116,15 +114,15 @@ def irreversible_warnings(calls: Sequence[CallRecord], step: int | None = None) 
     ]
 
 
-def _run_history(gate: Gate, journal: Journal, record: RunRecord, *, with_steps: bool) -> RunHistory:
-    calls, changes = gate.audit.calls(record.id), journal.log.of_run(record.id)
+def _run_history(journal: Journal, record: RunRecord, *, with_steps: bool) -> RunHistory:
+    calls, changes = journal.audit.calls(record.id), journal.log.of_run(record.id)
     steps = [call for call in calls if call.parent is None]
     expired, expires = journal.log.has_expired(record.id), journal.retention.expires(record.id)
-    warnings = summary.loss_warnings((it.change for it in changes), gate.workspace) + irreversible_warnings(
-        calls
-    )
+    warnings = summary.loss_warnings(
+        (it.change for it in changes), journal.workspace
+    ) + irreversible_warnings(calls)
     if unattributed := [it.change.path for it in changes if it.change.visible and not it.change.attributed]:
-        names = summary.name_paths(unattributed, gate.workspace)
+        names = summary.name_paths(unattributed, journal.workspace)
         warnings.append(f"only --force undoes these unattributed changes: {names}")
     if journal.retention.is_announced(record.id):
         warnings.append("its undo expires early, as the store is over `max_megabytes`")
@@ -146,7 +144,7 @@ def _run_history(gate: Gate, journal: Journal, record: RunRecord, *, with_steps:
         for change in changes:
             by_step.setdefault(change.step.number, []).append(change)
         run["steps"] = [
-            _step_history(gate.workspace, call, by_step.get(call.step, []), expired) for call in steps
+            _step_history(journal.workspace, call, by_step.get(call.step, []), expired) for call in steps
         ]
     return run
 

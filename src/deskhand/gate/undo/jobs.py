@@ -12,10 +12,10 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from deskhand.errors import DeskhandError
+from deskhand.gate.undo.change_log import ChangeLog, StepId
 from deskhand.gate.undo.changes import Change, FileInfo, differs, is_file, origins
 from deskhand.gate.undo.locks import Heartbeat
-from deskhand.gate.undo.log import ChangeLog, StepId
-from deskhand.gate.undo.steps import OpenStep, RunningCall, UndoPolicy
+from deskhand.gate.undo.open_step import OpenStep, RunningCall, UndoPolicy
 from deskhand.gate.undo.store import Store
 from deskhand.system.liveness import has_ended, start_time
 

@@ -13,22 +13,23 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deskhand.audit import AuditLog
 from deskhand.config import UndoLimits
 from deskhand.database import Database, StorageError, before_running, is_disk_full
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.files import entries, volumes
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.undo import jobs, recovery, summary
+from deskhand.gate.undo.change_log import ChangeLog, StepId
 from deskhand.gate.undo.changes import Change, outermost, walk, within
-from deskhand.gate.undo.copies import FileCopies, LooseFile, copies_folder_name
 from deskhand.gate.undo.coverage import Coverage, PathsAtRisk, paths_at_risk
+from deskhand.gate.undo.large_copies import FileCopies, LooseFile, copies_folder_name
 from deskhand.gate.undo.locks import Heartbeat, StepLock, StepLocks
-from deskhand.gate.undo.log import ChangeLog, StepId
+from deskhand.gate.undo.open_step import OpenStep, RunningCall, UndoPolicy
 from deskhand.gate.undo.retention import Retention
-from deskhand.gate.undo.scans import TooManyFilesError, last_scanned
 from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, SnapshotContext, TreeSnapshot
-from deskhand.gate.undo.steps import OpenStep, RunningCall, UndoPolicy
 from deskhand.gate.undo.store import StagingArea, Store
+from deskhand.gate.undo.tree_scans import TooManyFilesError, last_scanned
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -45,10 +46,18 @@ class Journal:
     """Holds the log, the store and the locks for one workspace, and opens a step for each call."""
 
     def __init__(
-        self, database: Database, home: Path, workspace: Workspace, limits: UndoLimits, policy: UndoPolicy
+        self,
+        database: Database,
+        audit: AuditLog,
+        home: Path,
+        workspace: Workspace,
+        limits: UndoLimits,
+        policy: UndoPolicy,
     ) -> None:
-        self.workspace = str(workspace.root)
-        self._policy = policy
+        self.audit = audit
+        self.workspace = workspace
+        self.root = str(workspace.root)
+        self.policy = policy
         with before_running():
             self.log = ChangeLog(database)
             self.store = Store(home)
@@ -76,7 +85,7 @@ class Journal:
         self._log_tracked_jobs()
         if intent.confined:  # its own step makes no scan
             self._follow_jobs()
-        roots = [self.workspace, *(path for path in covered if not within(path, self.workspace))]
+        roots = [self.root, *(path for path in covered if not within(path, self.root))]
         with self.locked(roots, call, inheritable=intent.effect == Effect.EXTERNAL) as lock:
             if call.run_id not in self.runs[-1:]:
                 self.runs.append(call.run_id)
@@ -105,7 +114,7 @@ class Journal:
         lock = self.locks.share(self._scanned_roots())
         tracker = self._new_tracker(call, command, lock, can_ask=False)
         step = self._new_step(call, lock, tracker)
-        job = jobs.TrackedJob(step, tracker, self._heartbeat, call, self._policy)
+        job = jobs.TrackedJob(step, tracker, self._heartbeat, call, self.policy)
         self._tracked_jobs = [*(it for it in self._tracked_jobs if it.is_running), job]
         return job
 
@@ -164,7 +173,7 @@ class Journal:
         self.locks.recover(self._scanned_roots())
         self._log_tracked_jobs()
         self._follow_jobs()
-        self.retention.enforce(self.workspace)
+        self.retention.enforce(self.root)
 
     def close(self) -> None:
         """Log what running jobs have changed, and close the store."""
@@ -202,13 +211,13 @@ class Journal:
             message = f"{call.tool} did not run, as no snapshot for undo could be made: {failure.message}"
             raise DeskhandError(Code.FAILED, message, failure.hint) from error
         coverage.give_up(covered, str(obstacle))
-        marker = Change(self.workspace, None, None, lost=True)
+        marker = Change(self.root, None, None, lost=True)
         with suppress(StorageError), self.log.database.transaction():
             self.log.add(self._step_id(call), [marker])
         call.notes += summary.loss_warnings([marker], call.workspace)
 
     def _step_id(self, call: RunningCall) -> StepId:
-        return StepId(self.workspace, call.run_id, call.step)
+        return StepId(self.root, call.run_id, call.step)
 
     def _new_step(self, call: RunningCall, lock: StepLock, detector: ChangeDetector) -> OpenStep:
         return OpenStep(self._step_id(call), lock, detector, self.store, self.log)
@@ -216,8 +225,8 @@ class Journal:
     def _new_tracker(
         self, call: RunningCall, command: str, lock: StepLock, *, can_ask: bool
     ) -> "ChangeTracker":
-        from deskhand.gate.undo.consent import UsersConsent
         from deskhand.gate.undo.tracker import ChangeTracker
+        from deskhand.gate.undo.tracker_consent import UsersConsent
 
         consent = UsersConsent(call, command, self.log, can_ask=can_ask)
         return ChangeTracker(self.store, lock.name, lock.roots, self._context.home, consent)
@@ -265,8 +274,8 @@ class Journal:
 
     def _scan(self, step: OpenStep, snapshot: TreeSnapshot) -> dict[str, LooseFile]:
         """Scan the tree, and log what untracked jobs have changed since the last scan."""
-        background = jobs.UntrackedJobs(self.log, self.workspace)
-        since = last_scanned(self.store, self.workspace)
+        background = jobs.UntrackedJobs(self.log, self.root)
+        since = last_scanned(self.store, self.root)
         step.attributed = not background.running
         files = snapshot.begin()
         if background.newest:
@@ -278,18 +287,18 @@ class Journal:
     def _tree_snapshot(self) -> TreeSnapshot:
         roots = self._scanned_roots()
         return TreeSnapshot(
-            self._context, roots, FileCopies(self.store, copies_folder_name(self.workspace), roots)
+            self._context, roots, FileCopies(self.store, copies_folder_name(self.root), roots)
         )
 
     def _follow_jobs(self) -> None:
         """Log what background jobs have changed, and copy the new files that a running one could destroy."""
-        if not jobs.UntrackedJobs(self.log, self.workspace).newest:
+        if not jobs.UntrackedJobs(self.log, self.root).newest:
             return
         if (lock := self.locks.try_acquire(self._scanned_roots())) is None:
             return
         try:
-            snapshot, background = self._tree_snapshot(), jobs.UntrackedJobs(self.log, self.workspace)
-            since = last_scanned(self.store, self.workspace)
+            snapshot, background = self._tree_snapshot(), jobs.UntrackedJobs(self.log, self.root)
+            since = last_scanned(self.store, self.root)
             files = snapshot.begin()
             background.account_for(snapshot.drift(), since, self.store)
             snapshot.copies.drop_unused()
@@ -303,7 +312,7 @@ class Journal:
     def _end(self, call: RunningCall, step: OpenStep) -> None:
         """Log a step's changes. A failure becomes a note, since the tool has already run."""
         try:
-            call.notes += step.finish(call, self._policy)
+            call.notes += step.finish(call, self.policy)
             self._left_large_files = any(
                 it.after and it.after.size and not it.after.content for it in step.logged
             )
@@ -320,7 +329,7 @@ class Journal:
                 call.notes.append(notice)
         except (OSError, StorageError) as error:
             logger.warning("the undo store could not be brought up to date: %s", error)
-        self.retention.enforce(self.workspace, call.run_id)
+        self.retention.enforce(self.root, call.run_id)
 
     def _covered_paths(self, intent: Intent) -> list[str]:
         """Return the paths that undo must cover for an intent. There are none if it changes no file."""
@@ -331,7 +340,7 @@ class Journal:
         return outermost(spellings) if intent.effect == Effect.WRITE else []
 
     def _scanned_roots(self) -> list[str]:
-        return outermost([self.workspace, *map(str, self._policy.granted_folders())])
+        return outermost([self.root, *map(str, self.policy.granted_folders())])
 
     def _open_around(self, call: RunningCall) -> list[OpenStep]:
         """Return the open steps of the calls that made this one, outermost first."""

@@ -8,12 +8,12 @@ import sys
 from typing import Any
 
 from deskhand.gate.undo import restore
+from deskhand.gate.undo.change_log import ChangeLog, StepId
 from deskhand.gate.undo.changes import FileInfo
-from deskhand.gate.undo.copies import FileCopies
+from deskhand.gate.undo.large_copies import FileCopies
 from deskhand.gate.undo.locks import StepLock
-from deskhand.gate.undo.log import ChangeLog, StepId
+from deskhand.gate.undo.open_step import STEP_WORK, OpenStep
 from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, SnapshotContext, TreeSnapshot
-from deskhand.gate.undo.steps import STEP_WORK, OpenStep
 from deskhand.gate.undo.store import StagingArea
 
 
@@ -30,8 +30,8 @@ def recover_lock(context: SnapshotContext, log: ChangeLog, lock: StepLock) -> No
 def _load_detector(context: SnapshotContext, lock: StepLock, saved: dict[str, Any]) -> ChangeDetector:
     """Rebuild a step's change detector from what its `as_json` returned."""
     if sys.platform == "linux" and "tracked" in saved:
-        from deskhand.gate.undo.consent import Consent
         from deskhand.gate.undo.tracker import ChangeTracker
+        from deskhand.gate.undo.tracker_consent import Consent
 
         tracker = ChangeTracker(context.store, lock.name, lock.roots, context.home, Consent())
         tracker.resume()

@@ -16,6 +16,7 @@ from typing import Any
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import attributes, entries, volumes
+from deskhand.gate.undo.change_log import ChangeLog
 from deskhand.gate.undo.changes import (
     FileInfo,
     Observer,
@@ -28,7 +29,6 @@ from deskhand.gate.undo.changes import (
     parents,
 )
 from deskhand.gate.undo.locks import StepLock
-from deskhand.gate.undo.log import ChangeLog
 from deskhand.gate.undo.restore_plan import RestorePlan, Swap
 from deskhand.gate.undo.store import NO_LINK, StagingArea, Store, copy_large
 

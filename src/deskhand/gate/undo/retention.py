@@ -14,10 +14,10 @@ from deskhand.config import UndoLimits
 from deskhand.database import Schema
 from deskhand.errors import Code, DeskhandError
 from deskhand.files import previews, volumes
+from deskhand.gate.undo.change_log import ChangeLog
 from deskhand.gate.undo.locks import StepLocks
-from deskhand.gate.undo.log import ChangeLog
-from deskhand.gate.undo.scans import digests_in_use
 from deskhand.gate.undo.store import Store
+from deskhand.gate.undo.tree_scans import digests_in_use
 from deskhand.text import name_some
 
 logger = logging.getLogger(__name__)

@@ -23,9 +23,9 @@ from deskhand.gate.undo.changes import (
     within,
     within_any,
 )
-from deskhand.gate.undo.copies import FileCopies, LooseFile
-from deskhand.gate.undo.scans import TooManyFilesError, TreeScan, last_scanned
+from deskhand.gate.undo.large_copies import FileCopies, LooseFile
 from deskhand.gate.undo.store import MAX_SMALL_FILE_BYTES, Store, digest_of, read_small
+from deskhand.gate.undo.tree_scans import TooManyFilesError, TreeScan, last_scanned
 
 MAX_COPIED_BYTES = 256_000_000
 

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from deskhand.database import Database, Reserve, Schema
 from deskhand.files import entries, volumes
-from deskhand.gate.undo.changes import LOCATION_PREFIX, FileInfo, info_at, parents, within
+from deskhand.gate.undo.changes import FileInfo, info_at, parents, within
+from deskhand.home import LOCATION_PREFIX
 
 MAX_SMALL_FILE_BYTES = 16_000_000
 _BATCH_BYTES = 8_000_000

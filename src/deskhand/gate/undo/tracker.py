@@ -15,7 +15,6 @@ from functools import partial
 from typing import Any
 
 from deskhand.gate.undo.changes import (
-    LOCATION_PREFIX,
     Change,
     FileInfo,
     Observer,
@@ -25,9 +24,10 @@ from deskhand.gate.undo.changes import (
     is_file,
     is_folder,
 )
-from deskhand.gate.undo.consent import Consent, GitHistoryGuard
-from deskhand.gate.undo.originals import TRACKER_LOG_VERSION, KeptOriginals, TrackerLog
 from deskhand.gate.undo.store import StagingArea, Store
+from deskhand.gate.undo.tracker_consent import Consent, GitHistoryGuard
+from deskhand.gate.undo.tracker_originals import TRACKER_LOG_VERSION, KeptOriginals, TrackerLog
+from deskhand.home import LOCATION_PREFIX
 from deskhand.shell.syscalls import RENAME_EXCHANGE, RENAME_NOREPLACE, FileCall, Operation
 
 # mypy: disable-error-code="attr-defined"

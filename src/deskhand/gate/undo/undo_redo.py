@@ -8,18 +8,15 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from deskhand.audit import AuditLog, CallRecord
+from deskhand.audit import CallRecord
 from deskhand.errors import Code, DeskhandError, explain
-from deskhand.gate.gate import Gate
-from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.undo import git_repositories, history, restore, summary
+from deskhand.gate.undo.change_log import LoggedChange, StepId
 from deskhand.gate.undo.changes import OpenedFolders, is_file, is_folder, outermost, within
 from deskhand.gate.undo.journal import Journal
 from deskhand.gate.undo.locks import StepLock
-from deskhand.gate.undo.log import LoggedChange, StepId
+from deskhand.gate.undo.open_step import RunningCall
 from deskhand.gate.undo.restore_plan import RestorePlan, as_whole_moves, plan_restore
-from deskhand.gate.undo.steps import RunningCall
-from deskhand.gate.workspace import Workspace
 
 MAX_LISTED = 1000
 
@@ -36,52 +33,50 @@ class Reverted(TypedDict):
 
 
 def undo(
-    gate: Gate,
+    journal: Journal,
     run: str | None = None,
     step: int | None = None,
     force: bool = False,
     call: RunningCall | None = None,
 ) -> Reverted:
     """Take back a run, or one step of it: by default the newest run that changed this workspace."""
-    journal = _writable_journal(gate)
+    journal.catch_up()
     while True:
         chosen = run or last_step(journal).run
-        logged = pending(journal, gate.audit, chosen, step)
+        logged = pending(journal, chosen, step)
         with journal.locked(_roots(logged), call) as lock:
             # Whoever held the workspace meanwhile may have changed it further, or undone this very run.
-            if (run or last_step(journal).run) != chosen or pending(
-                journal, gate.audit, chosen, step
-            ) != logged:
+            if (run or last_step(journal).run) != chosen or pending(journal, chosen, step) != logged:
                 continue
-            with _reverter(journal, gate.workspace, lock, logged) as reverter:
-                result = reverter.undo(logged, gate.audit.calls(chosen), step, force)
+            with _reverter(journal, lock, logged) as reverter:
+                result = reverter.undo(logged, journal.audit.calls(chosen), step, force)
             return result if step is None else {**result, "step": step}
 
 
-def redo(gate: Gate) -> Reverted:
+def redo(journal: Journal) -> Reverted:
     """Take back the newest undo in this workspace."""
-    journal = _writable_journal(gate)
-    while newest := journal.log.newest_undo(journal.workspace):
+    journal.catch_up()
+    while newest := journal.log.newest_undo(journal.root):
         entry, run = newest
         logged = journal.log.of_entry(entry)
-        with journal.locked(_roots(logged) if logged else [journal.workspace]) as lock:
-            if journal.log.newest_undo(journal.workspace) == newest:
-                with _reverter(journal, gate.workspace, lock, logged) as reverter:
+        with journal.locked(_roots(logged) if logged else [journal.root]) as lock:
+            if journal.log.newest_undo(journal.root) == newest:
+                with _reverter(journal, lock, logged) as reverter:
                     return reverter.redo(logged, run, entry)
     raise DeskhandError(Code.NOT_FOUND, "there is no undo to take back", "`deskhand history` lists the runs")
 
 
 def last_step(journal: Journal, runs: Sequence[str] | None = None) -> StepId:
     """Return the workspace's newest step that is still to be undone, of `runs` if they are given."""
-    if newest := journal.log.newest(journal.workspace, runs):
+    if newest := journal.log.newest(journal.root, runs):
         return newest
-    message = f"there is nothing to undo in {journal.workspace}"
+    message = f"there is nothing to undo in {journal.root}"
     raise DeskhandError(Code.NOT_FOUND, message, "`deskhand history` lists the runs; see also --workspace")
 
 
-def pending(journal: Journal, audit: AuditLog, run: str, step: int | None) -> list[LoggedChange]:
+def pending(journal: Journal, run: str, step: int | None) -> list[LoggedChange]:
     """Return the changes of a run or a step that have not been undone. Raises NOT_FOUND if there are none."""
-    waiting = [it for it in history.logged_changes(journal.log, audit, run, step) if not it.undone]
+    waiting = [it for it in history.logged_changes(journal, run, step) if not it.undone]
     if not any(it.change.visible for it in waiting):
         message = f"{summary.name_run(run, step)} is already undone"
         raise DeskhandError(Code.NOT_FOUND, message, "`deskhand redo` takes back the last undo")
@@ -97,17 +92,6 @@ def as_text(result: Reverted, verb: str, limit: int = 50) -> str:
     return "\n".join(lines + [f"note: {warning}" for warning in result["warnings"]])
 
 
-def _writable_journal(gate: Gate) -> Journal:
-    """Return the gate's journal, brought up to date, unless the mode forbids changing files."""
-    if gate.mode == Mode.READ_ONLY:
-        raise DeskhandError(
-            Code.DENIED, "undo and redo change files", "read-only mode forbids it; use --mode ask"
-        )
-    journal = gate.journal
-    journal.catch_up()
-    return journal
-
-
 def _roots(logged: Sequence[LoggedChange]) -> list[str]:
     """Return the folders to lock: the workspace, and whatever the changes touched outside it."""
     workspace = logged[0].step.workspace
@@ -119,7 +103,6 @@ class _Reverter:
     """Plans, checks and applies one undo or redo, while its paths are locked."""
 
     journal: Journal
-    workspace: Workspace
     lock: StepLock
     opened: OpenedFolders
 
@@ -150,11 +133,11 @@ class _Reverter:
             )
             self._refuse_losses(plan)
         losses = summary.loss_warnings(
-            (it for it in changes if not it.before or it.path in plan.lost), self.workspace
+            (it for it in changes if not it.before or it.path in plan.lost), self.journal.workspace
         )
         warnings = [
             *losses,
-            *summary.repository_warnings(used_repositories, self.workspace),
+            *summary.repository_warnings(used_repositories, self.journal.workspace),
             *history.irreversible_warnings(calls, number),
         ]
         if passed_over:
@@ -178,10 +161,10 @@ class _Reverter:
         changes, used_repositories = git_repositories.reconcile(
             [it.change for it in logged], store, log.time_of(entry), self.opened.infos
         )
-        plan = plan_restore(changes, store, self.journal.workspace, self.opened.infos, fills_gaps=True)
+        plan = plan_restore(changes, store, self.journal.root, self.opened.infos, fills_gaps=True)
         plan.leave_kept(log.displaced_by(run, redone=entry))
         self._refuse_conflicts(plan, "move your version aside, then redo again")
-        warnings = summary.repository_warnings(used_repositories, self.workspace)
+        warnings = summary.repository_warnings(used_repositories, self.journal.workspace)
         return self._apply(run, plan, lambda: log.remove_undo(entry), warnings)
 
     def _refuse_conflicts(self, plan: RestorePlan, hint: str) -> None:
@@ -224,26 +207,24 @@ class _Reverter:
         }
         warnings += [f"{text}: {self._name(paths)}" for text, paths in remarks.items() if paths]
         done = summary.net_changes(plan.changes())
-        listed = [summary.summarize(*pair, self.workspace) for pair in done[:MAX_LISTED]]
+        listed = [summary.summarize(*pair, self.journal.workspace) for pair in done[:MAX_LISTED]]
         result = Reverted(run=run, changes=listed, count=len(done), warnings=warnings)
         return {**result, "truncated": True} if len(done) > MAX_LISTED else result
 
     def _refusal(self, code: Code, message: str, hint: str, paths: Sequence[str]) -> DeskhandError:
-        shown = [self.workspace.show(Path(path)) for path in sorted(set(paths))[:MAX_LISTED]]
+        shown = [self.journal.workspace.show(Path(path)) for path in sorted(set(paths))[:MAX_LISTED]]
         return DeskhandError(code, message, f"nothing was changed; {hint}", {"paths": shown})
 
     def _name(self, paths: Sequence[str]) -> str:
-        return summary.name_paths(paths, self.workspace)
+        return summary.name_paths(paths, self.journal.workspace)
 
 
 @contextmanager
-def _reverter(
-    journal: Journal, workspace: Workspace, lock: StepLock, logged: Sequence[LoggedChange]
-) -> Iterator[_Reverter]:
+def _reverter(journal: Journal, lock: StepLock, logged: Sequence[LoggedChange]) -> Iterator[_Reverter]:
     """Yield a reverter, with any closed folders on the way to the changes opened for it."""
     with OpenedFolders() as opened:
         opened.open_above(it.change.path for it in logged)
         for it in logged:
             if is_folder(it.change.after):
                 opened.open(it.change.path)
-        yield _Reverter(journal, workspace, lock, opened)
+        yield _Reverter(journal, lock, opened)

@@ -15,7 +15,7 @@ from itertools import starmap
 
 from deskhand.files import attributes, entries
 from deskhand.gate.undo.changes import OPAQUE, FileInfo, all_as_version_1, describe
-from deskhand.gate.undo.copies import LooseFile
+from deskhand.gate.undo.large_copies import LooseFile
 from deskhand.gate.undo.store import Store
 
 # An entry's numbers, and last the change time, which is zeroed to make the next scan look again.

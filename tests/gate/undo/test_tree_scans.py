@@ -16,8 +16,8 @@ from deskhand.bootstrap import open_gate
 from deskhand.files import volumes
 from deskhand.gate.run import Run
 from deskhand.gate.undo import changes
-from deskhand.gate.undo.log import StepId
-from deskhand.gate.undo.scans import TreeScan
+from deskhand.gate.undo.change_log import StepId
+from deskhand.gate.undo.tree_scans import TreeScan
 from fixtures.errors import fails
 from tests.gate.undo.desk import Desk, delete, scanned, there_and_back, write
 from tests.gate.undo.test_restore import git

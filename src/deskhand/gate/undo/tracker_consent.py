@@ -11,12 +11,12 @@ from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError, explain
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
-from deskhand.gate.policy.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import git_paths, summary
+from deskhand.gate.undo.change_log import ChangeLog
 from deskhand.gate.undo.changes import FileInfo, info_at, parents
 from deskhand.gate.undo.coverage import loss_intent
-from deskhand.gate.undo.log import ChangeLog
-from deskhand.gate.undo.steps import RunningCall
+from deskhand.gate.undo.open_step import RunningCall
+from deskhand.gate.workspace import BUILD_FOLDERS
 from deskhand.shell.syscalls import FileCall
 
 _ASKED_SINGLY = 3  # after so many files, one question stands for the rest of their folder

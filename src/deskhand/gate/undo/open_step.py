@@ -11,6 +11,7 @@ from typing import Protocol
 from deskhand.files import volumes
 from deskhand.gate.intent import Intent
 from deskhand.gate.undo import git_repositories, restore, restore_plan, summary
+from deskhand.gate.undo.change_log import ChangeLog, StepId
 from deskhand.gate.undo.changes import (
     Change,
     alike,
@@ -21,7 +22,6 @@ from deskhand.gate.undo.changes import (
     parents,
 )
 from deskhand.gate.undo.locks import StepLock
-from deskhand.gate.undo.log import ChangeLog, StepId
 from deskhand.gate.undo.snapshots import ChangeDetector, PathSnapshot, TreeSnapshot
 from deskhand.gate.undo.store import StagingArea, Store
 from deskhand.gate.workspace import Workspace
@@ -71,6 +71,9 @@ class UndoPolicy(Protocol):
 
     def protects(self, paths: Iterable[Path], /) -> set[Path]:
         """Return those of the paths that may not be deleted unasked."""
+
+    def hides(self, path: Path, /) -> bool:
+        """Tell whether a file is secret, so that no diff may show it."""
 
 
 @dataclass

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from deskhand.files import volumes
-from deskhand.gate.policy.sensitive import BUILD_FOLDERS
 from deskhand.gate.undo import git_paths
 from deskhand.gate.undo.changes import Change, FileInfo, from_json, info_at, is_file
 from deskhand.gate.undo.store import MAX_SMALL_FILE_BYTES, StagingArea, Store
+from deskhand.gate.workspace import BUILD_FOLDERS
 
 TRACKER_LOG_VERSION = 1
 
