@@ -58,7 +58,7 @@ def _command_intent(call: Call, command: str, cwd: Path, network: bool, sandbox:
 
 
 def _input_intent(call: Call, job: int, text: str) -> Intent:
-    from deskhand.shell.parse import runs_its_input
+    from deskhand.shell.command_parts import runs_its_input
 
     found = commands_of(call).jobs.get(job)
     return Intent(

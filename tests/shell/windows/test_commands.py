@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from deskhand.shell import dialects
-from deskhand.shell.parse import parts_in
+from deskhand.shell.command_parts import parts_in
 from fixtures.errors import fails
 from fixtures.marks import FOR_WINDOWS
 from tests.shell.processes import eventually

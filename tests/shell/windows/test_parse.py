@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskhand.files import windows_names
-from deskhand.shell.parse import parts_in
+from deskhand.shell.command_parts import parts_in
 from deskhand.shell.process import MixedDecoder
 from deskhand.shell.windows.parts import comparable
 from fixtures.errors import fails

@@ -11,8 +11,8 @@ from typing import Any
 
 from deskhand.automation.input_table import name_key
 from deskhand.errors import Code, DeskhandError
-from deskhand.shell.parse import parts
-from deskhand.shell.syntax import RUNS_INPUT, CommandPart
+from deskhand.shell.bash_syntax import RUNS_INPUT, CommandPart
+from deskhand.shell.command_parts import parts
 
 CSV_SUFFIXES = (".csv", ".tsv")
 

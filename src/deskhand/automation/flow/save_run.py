@@ -21,7 +21,7 @@ from deskhand.gate.intent import Effect
 from deskhand.gate.redaction import SECRET
 from deskhand.gate.tool import Data, Refers
 from deskhand.redaction.keys import MASK
-from deskhand.shell.parse import parts
+from deskhand.shell.command_parts import parts
 
 _BESIDE = ("fallbacks", "expect")
 _WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")

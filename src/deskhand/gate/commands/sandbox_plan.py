@@ -17,12 +17,12 @@ from deskhand.gate.secrets.hidden_files import HiddenFiles
 from deskhand.gate.secrets.index import IndexMatches
 from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.gate.workspace import BUILD_FOLDERS, Workspace, is_too_wide
-from deskhand.shell import landlock, programs, repositories
+from deskhand.shell import known_programs, landlock, repositories
+from deskhand.shell.bash_syntax import CommandPart
+from deskhand.shell.command_parts import only_reads, parts
 from deskhand.shell.confinement import Confinement, within
 from deskhand.shell.environment import trusted_program
-from deskhand.shell.parse import only_reads, parts
 from deskhand.shell.sandbox import Sandbox
-from deskhand.shell.syntax import CommandPart
 
 
 class SandboxPlan:
@@ -183,7 +183,7 @@ def controls_changed(command: str, cwd: Path) -> set[Path]:
         has_made_one |= program == "git" and args[:1] in (["init"], ["clone"])
         # The settings of a repository that the command has just made are checked when it ends.
         is_elsewhere = has_made_one and (has_moved or args[:1] == ["-C"])
-        configures = programs.changes_git_config(program, args) and not is_elsewhere
+        configures = known_programs.changes_git_config(program, args) and not is_elsewhere
         tree = repositories.enclosing(cwd) if configures else None
         if tree and (folder_of_tree := repositories.storage(tree)):
             changed.add(folder_of_tree / "config")

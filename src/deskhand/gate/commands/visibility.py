@@ -13,10 +13,10 @@ from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Call
 from deskhand.gate.secrets.command_analysis import program_words
 from deskhand.gate.workspace import Workspace, is_too_wide
-from deskhand.shell import caches, environment, programs, repositories, toolchains
+from deskhand.shell import caches, environment, known_programs, repositories, toolchains
+from deskhand.shell.command_parts import parts
 from deskhand.shell.confinement import STUB_NOTICE, Confinement, holds_a_home, resolve_links, within
 from deskhand.shell.environment import trusted_program
-from deskhand.shell.parse import parts
 from deskhand.shell.sandbox import Sandbox
 from deskhand.text import name_some
 
@@ -240,7 +240,7 @@ def _meant(path: Path) -> Path:
 
 def _is_plain(words: tuple[str, ...]) -> bool:
     """Tell whether a program only handles files or text, and so starts no package manager."""
-    return not words or words[0] in (*_FILE_PROGRAMS, "printf") or programs.takes_any_argument(words[0])
+    return not words or words[0] in (*_FILE_PROGRAMS, "printf") or known_programs.takes_any_argument(words[0])
 
 
 @lru_cache(maxsize=16)

@@ -166,13 +166,13 @@ def excess(rule: Rule) -> str | None:
 
     A stored answer always has both `tool` and `only`, which tells it from most rules written by hand.
     """
-    from deskhand.shell import programs
+    from deskhand.shell import known_programs
 
     if rule.action != "allow" or not (rule.tool and rule.only) or rule.exact:
         return None
     if rule.tool in _COMMAND_TOOLS and not (rule.command or rule.app):
         return "allows every command"
-    if rule.command and programs.runs_any_code(*rule.command.split()):
+    if rule.command and known_programs.runs_any_code(*rule.command.split()):
         return f"allows whatever `{rule.command}` is given to run"
     if rule.domain and re.search(r"[*?]", rule.domain):
         return f"allows every domain that fits {rule.domain}"

@@ -25,7 +25,7 @@ from deskhand.gate.policy.rules import Rule, Subject, domain_matches
 from deskhand.gate.workspace import Workspace
 
 if TYPE_CHECKING:
-    from deskhand.shell.syntax import CommandPart
+    from deskhand.shell.bash_syntax import CommandPart
 
 _PRINT_FILES = ("cat", "tac", "nl", "head", "tail", "sed", "jq")
 _PRINT_MATCHES = ("grep", "egrep", "fgrep", "rg", "sls", "findstr")
@@ -69,7 +69,7 @@ class PolicyRequest:
         self.base = Subject(tool, domain=intent.domain, app=intent.app, line=intent.command)
         self.parts: list[CommandPart] = []
         if intent.command is not None:
-            from deskhand.shell.parse import parts
+            from deskhand.shell.command_parts import parts
 
             self.parts = parts(intent.command)
 

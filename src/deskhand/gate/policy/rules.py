@@ -222,7 +222,7 @@ def _host(address: str) -> str:
 
 def _restricts(pattern: str, subject: Subject) -> bool:
     """Match a command loosely: `git push` fits with more words, options before `push` or any git."""
-    from deskhand.shell.parse import comparable
+    from deskhand.shell.command_parts import comparable
 
     if not subject.command:
         return False
@@ -233,7 +233,7 @@ def _restricts(pattern: str, subject: Subject) -> bool:
 
 def _allows(pattern: str, subject: Subject) -> bool:
     """Match a command strictly: `git push` fits whole words at the start, and not `./git push`."""
-    from deskhand.shell.parse import comparable
+    from deskhand.shell.command_parts import comparable
 
     if not (subject.command and subject.words):
         return False

@@ -10,7 +10,7 @@ from deskhand.gate.policy import sensitive
 from deskhand.gate.policy.decisions import Policy
 from deskhand.gate.workspace import Workspace
 from deskhand.shell import repositories
-from deskhand.shell.parse import parts
+from deskhand.shell.command_parts import parts
 
 _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|source|\.|python[\d.]*|node|ruby|perl")
 _RECIPES = {

@@ -17,9 +17,9 @@ from deskhand.gate.secrets.index import IndexMatches
 from deskhand.gate.secrets.output_mask import OutputMask
 from deskhand.gate.secrets.scanner import SecretScanner
 from deskhand.shell import repositories
+from deskhand.shell.command_parts import only_reads, parts
 from deskhand.shell.confinement import Confinement, resolve_links, within
 from deskhand.shell.environment import trusted_program
-from deskhand.shell.parse import only_reads, parts
 from deskhand.shell.sandbox import MAX_MOUNTS
 from deskhand.text import name_some
 

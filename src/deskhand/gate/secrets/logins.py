@@ -12,8 +12,8 @@ from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Call
 from deskhand.gate.secrets import command_analysis
 from deskhand.shell import environment, repositories, toolchains
+from deskhand.shell.command_parts import parts
 from deskhand.shell.environment import places
-from deskhand.shell.parse import parts
 
 
 @dataclass(frozen=True)

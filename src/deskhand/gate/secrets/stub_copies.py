@@ -15,7 +15,7 @@ from typing import Any
 
 from deskhand.errors import DeskhandError
 from deskhand.gate.policy import sensitive
-from deskhand.shell.syntax import CommandPart
+from deskhand.shell.bash_syntax import CommandPart
 
 _MOST_FOLDERS = 5000  # searched in the sandbox's /tmp, which goes when the session ends
 _ARCHIVERS = re.compile(r"7z[arz]?|rar|cpio|pax|jar|mksquashfs|(?:geniso|mkiso)\w+")

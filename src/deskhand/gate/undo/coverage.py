@@ -18,8 +18,8 @@ from deskhand.gate.undo.changes import parents, within_any
 from deskhand.gate.undo.large_copies import FileCopies, LooseFile
 from deskhand.gate.undo.open_step import RunningCall
 from deskhand.gate.undo.store import Obstacle, StagingArea, Store
-from deskhand.shell import parse
-from deskhand.shell.syntax import CommandPart
+from deskhand.shell import command_parts
+from deskhand.shell.bash_syntax import CommandPart
 
 _HARMLESS = {"cd", "chmod", "chown", "mkdir"}
 _REMOVERS = {"mv", "rm", "rmdir", "unlink", "del", "erase", "rd", "remove-item"}
@@ -212,7 +212,7 @@ def _risk_of_command(intent: Intent, workspace: Path) -> PathsAtRisk:
     if not intent.command:
         return _ANYTHING
     folder = next((use.path for use in intent.uses if use.path.is_dir()), workspace)
-    parts = [part for part in parse.parts(intent.command) if not part.reads_only]
+    parts = [part for part in command_parts.parts(intent.command) if not part.reads_only]
     named = frozenset(path for part in parts for path in _named(part, folder))
     if not all(_never_rewrites(part, intent.command) for part in parts):
         refuses_links = any(_LINK_REFUSERS.intersection(part.words) for part in parts)
@@ -225,7 +225,7 @@ def _risk_of_command(intent: Intent, workspace: Path) -> PathsAtRisk:
 
 def _is_literal(command: str) -> bool:
     """Tell whether each program gets just the names that the text shows, with no wrapper such as `xargs`."""
-    programs = {part.words[0] for part in parse.parts(command) if part.words}
+    programs = {part.words[0] for part in command_parts.parts(command) if part.words}
     first_words = {words[0] for piece in re.split(r"[;|\n]|(?<!>)&", command) if (words := piece.split())}
     return first_words <= programs and not _EXPANSION.search(command)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from deskhand.shell.syntax import SimpleCommand, UnreadableError, Word
+from deskhand.shell.bash_syntax import SimpleCommand, UnreadableError, Word
 
 _TOKEN = re.compile(
     r"""(?P<merge>\d?[<>]&\d)|(?P<write>\d?>>?)|(?P<read><)|(?P<end>[&|()\r\n])

@@ -4,9 +4,16 @@ import ntpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from deskhand.shell import programs
+from deskhand.shell import known_programs
+from deskhand.shell.bash_syntax import (
+    RUNS_INPUT,
+    UNREADABLE,
+    CommandPart,
+    SimpleCommand,
+    UnreadableError,
+    Word,
+)
 from deskhand.shell.dialects import Dialect
-from deskhand.shell.syntax import RUNS_INPUT, UNREADABLE, CommandPart, SimpleCommand, UnreadableError, Word
 from deskhand.shell.windows import cmd, powershell
 
 BashReader = Callable[[str], list[CommandPart]]  # for the code in `bash -c`
@@ -93,7 +100,7 @@ def _part(simple: SimpleCommand, folder: str) -> CommandPart:
     operands = [] if program in ("echo", "write-host") else simple.words[1:]
     paths = tuple(dict.fromkeys(_paths([*operands, *simple.reads, *writes], folder)))
     known = not any(word.computed and word.text != "{…}" for word in simple.words) or program == "echo"
-    reads = _READERS.fullmatch(program) or (program == "git" and programs.only_reads(program, args))
+    reads = _READERS.fullmatch(program) or (program == "git" and known_programs.only_reads(program, args))
     is_computed = bool(simple.words) and simple.words[0].computed
     words = (f'"{written}"' if " " in written else written, *args)
     is_literal = not (simple.reads or writes or any(word.computed for word in simple.words))
@@ -106,7 +113,7 @@ def _part(simple: SimpleCommand, folder: str) -> CommandPart:
         writes=tuple(_paths(writes, folder)),
         appends=tuple(_paths(writes, folder)),  # these parsers do not tell > from >>
         written=words,
-        extensible=is_literal and " " not in written and programs.is_extensible((program, *args)),
+        extensible=is_literal and " " not in written and known_programs.is_extensible((program, *args)),
     )
 
 
@@ -136,7 +143,7 @@ def _danger(program: str, args: Sequence[str]) -> str | None:
         ):
             return f"it would delete all of {wide}"
         args = [arg.replace("\\", "/") for arg in lowered]
-    return programs.danger(program, args)
+    return known_programs.danger(program, args)
 
 
 def _inside(

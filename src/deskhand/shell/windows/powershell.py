@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from deskhand.shell.syntax import SimpleCommand, UnreadableError, Word
+from deskhand.shell.bash_syntax import SimpleCommand, UnreadableError, Word
 
 # PowerShell takes typographic quotes and dashes for plain ones.
 _SINGLE, _DOUBLE = "'\u2018-\u201b", '"\u201c-\u201e'

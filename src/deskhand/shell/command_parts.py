@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import dropwhile
 
-from deskhand.shell import dialects, environment, programs, syntax
+from deskhand.shell import bash_syntax, dialects, environment, known_programs
+from deskhand.shell.bash_syntax import RUNS_INPUT, UNREADABLE, CommandPart, SimpleCommand, Subshell, Word
 from deskhand.shell.dialects import MAX_COMMAND_BYTES
-from deskhand.shell.syntax import RUNS_INPUT, UNREADABLE, CommandPart, SimpleCommand, Subshell, Word
 
 _DEEPEST = 20
 # After `!`, `time` and `coproc` the grammar takes a compound command's reserved words for programs.
@@ -38,9 +38,9 @@ def parts_in(command: str, dialect: dialects.Dialect) -> list[CommandPart]:
     reader = _BashReader()
     try:
         if len(command) > MAX_COMMAND_BYTES:
-            raise syntax.UnreadableError
+            raise bash_syntax.UnreadableError
         reader.script(command, plain=True, depth=0)
-    except (syntax.UnreadableError, RecursionError):
+    except (bash_syntax.UnreadableError, RecursionError):
         reader.parts.append(CommandPart(command, tuple(command.split()), (), False, UNREADABLE))
     if _FORK_BOMB.search(command):
         reader.parts.append(CommandPart("", (), (), False, "it starts processes without end"))
@@ -78,7 +78,7 @@ class _BashReader:
 
     def script(self, source: str, plain: bool, depth: int) -> None:
         """Add the parts of a piece of bash, which lies `depth` wrappers or shells deep."""
-        for item in syntax.commands(source):
+        for item in bash_syntax.commands(source):
             if item is Subshell.ENTER:
                 self._folders.append(self._folders[-1])
             elif item is Subshell.LEAVE:
@@ -96,7 +96,7 @@ class _BashReader:
 
     def _read(self, simple: SimpleCommand, plain: bool, depth: int) -> None:
         if depth > _DEEPEST:
-            raise syntax.UnreadableError
+            raise bash_syntax.UnreadableError
         plain = plain and all(map(_INERT_VARIABLE.fullmatch, simple.assigned))
         if not simple.words:
             self._add_redirections(simple, plain)
@@ -107,14 +107,14 @@ class _BashReader:
             self._simple(replace(simple, words=tuple(command)), False, depth + 1)
             return
         if first.text in ("case", "function"):
-            raise syntax.UnreadableError
+            raise bash_syntax.UnreadableError
         if first.computed or first.glob:
             self._add(simple, False, f"the program's name is computed: {first.text[:80]}")
             return
         folder, program = posixpath.split(first.text)
         plain = plain and folder in _SYSTEM_FOLDERS
-        code = programs.inline_script(program, args)
-        if code is None and program in programs.SHELLS and _reads_input(args):
+        code = known_programs.inline_script(program, args)
+        if code is None and program in known_programs.SHELLS and _reads_input(args):
             if simple.input is None:
                 self._add(simple, False, RUNS_INPUT)
                 return
@@ -137,10 +137,10 @@ class _BashReader:
 
     def _unwrap(self, simple: SimpleCommand, program: str, plain: bool, depth: int) -> bool:
         """Add the command inside a wrapper such as `env`. Returns False if the program wraps none."""
-        wrapper = programs.WRAPPERS.get(program)
+        wrapper = known_programs.WRAPPERS.get(program)
         if wrapper is None:
             return False
-        own, inner = programs.split_wrapper(wrapper, simple.words[1:])
+        own, inner = known_programs.split_wrapper(wrapper, simple.words[1:])
         if not inner or (program == "command" and any(word.text in ("-v", "-V") for word in own)):
             return False
         if _stays_a_part(simple, program):
@@ -162,16 +162,16 @@ class _BashReader:
         if program in ("uniq", "xxd", "test"):
             open_ended = any(arg.glob for arg in args)
         known = not any(arg.computed for arg in args)
-        if programs.takes_any_argument(program):
-            open_ended, known = False, known or program in programs.PRINTERS
+        if known_programs.takes_any_argument(program):
+            open_ended, known = False, known or program in known_programs.PRINTERS
         operands = [text for text in texts if not re.fullmatch(r"-[LPe-]", text)]
         if program in ("cd", "pushd") and operands in ([], ["-"]):
             simple, operands = replace(simple, reads=(*simple.reads, Word("~"))), ["~"]
-        self._add(simple, plain and known and not open_ended and programs.only_reads(program, texts))
+        self._add(simple, plain and known and not open_ended and known_programs.only_reads(program, texts))
         if program in ("cd", "pushd") and known:
             self._folders[-1] = self._locate(operands[0])
         if program == "find":
-            for action in programs.find_actions(args):
+            for action in known_programs.find_actions(args):
                 self._simple(SimpleCommand(tuple(action)), False, depth + 1)
 
     def _add_redirections(self, simple: SimpleCommand, plain: bool) -> None:
@@ -184,7 +184,7 @@ class _BashReader:
         words = (program, *args) if simple.words else ()
         writes = [word for word in simple.writes if not _STREAM.fullmatch(word.text)]
         unknown = {word.text for word in simple.words if word.computed}
-        named = [name for name in programs.file_arguments(program, args) if _is_path(name, unknown)]
+        named = [name for name in known_programs.file_arguments(program, args) if _is_path(name, unknown)]
         named += [word.text for word in (*simple.reads, *writes) if not word.computed and _is_path(word.text)]
         # Had a `cd` failed, `..` would lead somewhere else.
         climbs = self._folders[-1] and any(".." in name.split("/") for name in named)
@@ -202,11 +202,11 @@ class _BashReader:
                 words=words,
                 paths=tuple(dict.fromkeys(map(self._locate, named))),
                 reads_only=reads_only and not (writes or climbs or reads_unknown),
-                danger=danger or programs.danger(program, args),
+                danger=danger or known_programs.danger(program, args),
                 writes=tuple(self._locate(w.text) for w in writes if not w.computed and _is_path(w.text)),
                 appends=tuple(self._locate(word.text) for word in simple.appends),
                 written=written,
-                extensible=is_literal and not (is_fed or writes) and programs.is_extensible(written),
+                extensible=is_literal and not (is_fed or writes) and known_programs.is_extensible(written),
             )
         )
 
@@ -217,12 +217,13 @@ class _BashReader:
 def _stays_a_part(simple: SimpleCommand, program: str) -> bool:
     """Tell whether a wrapper matters in itself: sudo does, and so does a workspace's own `./env`."""
     return (
-        bool(programs.danger(program, ())) or posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS
+        bool(known_programs.danger(program, ()))
+        or posixpath.dirname(simple.words[0].text) not in _SYSTEM_FOLDERS
     )
 
 
 def _reads_input(args: Sequence[Word]) -> bool:
-    options, operands = programs.split_shell(args)
+    options, operands = known_programs.split_shell(args)
     if any(word.text in ("--version", "--help") for word in options):
         return False
     from_stream = operands and (operands[0].text.startswith("<(") or _STREAM.fullmatch(operands[0].text))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from deskhand.shell.syntax import Word
+from deskhand.shell.bash_syntax import Word
 
 # Their arguments are text, never files.
 PRINTERS = frozenset({"echo", "printf", "true", "false", ":", "sleep", "seq", "tr", "basename", "dirname"})

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from deskhand.shell.parse import parts
+from deskhand.shell.command_parts import parts
 
 # Each of these makes bash run `touch made`.
 HIDING_PLACES = [
