@@ -57,6 +57,9 @@ def temporary(url: str, key: str) -> Iterator[None]:
 def store(url: str, key: str) -> str:
     """Store a server's key in the keyring, or else in a private file, and say where it went."""
     import keyring
+    import tomlkit
+
+    from deskhand.files.write import write_atomically
 
     address = _address(url)
     account = f"{address} for {home()}"
@@ -65,7 +68,8 @@ def store(url: str, key: str) -> str:
         stored, place = _StoredKey(account=account), "the system's keyring"
     except Exception:  # each backend has errors of its own, and all mean that there is no keyring to use
         stored, place = _StoredKey(key=key), f"{_path()}, which only you can read"
-    _write(_read() | {address: stored})
+    key_file = _KeyFile(servers=_read() | {address: stored})
+    write_atomically(_path(), tomlkit.dumps(key_file.model_dump(exclude_none=True)).encode(), mode=0o600)
     return place
 
 
@@ -104,12 +108,3 @@ def _path() -> Path:
 
 def _read() -> dict[str, _StoredKey]:
     return read_settings(_path(), _KeyFile).servers
-
-
-def _write(servers: dict[str, _StoredKey]) -> None:
-    import tomlkit
-
-    from deskhand.files.write import write_atomically
-
-    content = tomlkit.dumps(_KeyFile(servers=servers).model_dump(exclude_none=True))
-    write_atomically(_path(), content.encode(), mode=0o600)

@@ -1,6 +1,7 @@
 """Reads `config.toml`, and lays the `DESKHAND_*` variables over it."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
@@ -79,9 +80,14 @@ class Config(_ServerSettings):
         return {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", *filter(None, named)}
 
 
+def path() -> Path:
+    """Return the path of `config.toml`."""
+    return home() / "config.toml"
+
+
 def load() -> Config:
     """Return the configuration. A variable such as `DESKHAND_MODEL` overrides the file's value."""
-    stored = read_settings(home() / "config.toml", Config)
+    stored = read_settings(path(), Config)
     overrides = {
         name: value for name in Config.model_fields if (value := os.getenv(f"DESKHAND_{name.upper()}"))
     }

@@ -45,14 +45,20 @@ class DeskhandError(Exception):
     """Reports a failure. `message` says what happened, and `hint` says what to do next."""
 
     def __init__(
-        self, code: str, message: str, hint: str = "", details: dict[str, Any] | None = None
+        self,
+        code: str,
+        message: str,
+        hint: str = "",
+        details: dict[str, Any] | None = None,
+        *,
+        run: str | None = None,
     ) -> None:
         super().__init__(str(code), message, hint, details)
         self.code = str(code)
         self.message = message
         self.hint = hint
         self.details = details or {}
-        self.run: str | None = None
+        self.run = run
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}" + (f"\nhint: {self.hint}" if self.hint else "")

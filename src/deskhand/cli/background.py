@@ -39,11 +39,9 @@ def start(as_json: bool) -> None:
         except KeyboardInterrupt:
             child.terminate()
             raise
-    if error := first.get("error"):
-        failure = DeskhandError(**error)
-        failure.run = first["run"]
-        raise failure
     run = first["run"]
+    if error := first.get("error"):
+        raise DeskhandError(**error, run=run)
     output.print_result(as_json, run, {"pid": child.pid}, run)
     if not as_json:
         output.print_stderr(f"follow it: deskhand history {run} --follow\nstop it:   deskhand stop {run}")
@@ -64,9 +62,7 @@ def follow(database: Database, run: str, show: Callable[[events.Event], None]) -
         time.sleep(_POLL_SECONDS)
     if (outcome := audit.run(run).outcome) != "ok":
         message = cause if outcome and cause else f"run {run} did not finish"
-        failure = DeskhandError(outcome or Code.FAILED, message, f"`deskhand report {run}` tells more")
-        failure.run = run
-        raise failure
+        raise DeskhandError(outcome or Code.FAILED, message, f"`deskhand report {run}` tells more", run=run)
 
 
 def stop(database: Database, run: str) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from deskhand import events
-from deskhand.gate.tool import UNTRUSTED_MARKS
+from deskhand.gate.tool import unwrap_untrusted
 
 
 @dataclass(frozen=True)
@@ -20,24 +20,8 @@ class EventText:
         return f"{self.label}:{gap}{self.text}" if self.text else self.label
 
 
-def describe_event(event: events.Event) -> EventText | None:
+def describe_event(event: events.Event) -> EventText | None:  # noqa: C901
     """Return an event in words, or None for one that the views show in their own way."""
-    return _describe_user_event(event) or _describe_plan_event(event) or _describe_loop_event(event)
-
-
-def plan_in_words(brief: dict[str, Any]) -> str:
-    """Describe the brief that an event carries."""
-    from deskhand.agent.plans import Brief
-
-    return Brief.model_validate(brief).describe()
-
-
-def result_lines(event: events.CallEnded) -> list[str]:
-    """Return the lines of a call's result, without the marks that only a model needs."""
-    return [line.rstrip() for line in event.text.rstrip().split("\n") if line not in UNTRUSTED_MARKS]
-
-
-def _describe_user_event(event: events.Event) -> EventText | None:
     match event:
         case events.Resumed():
             return EventText(
@@ -49,11 +33,6 @@ def _describe_user_event(event: events.Event) -> EventText | None:
             return EventText("You answered", f"{event.answer} (asked: {event.question})", True)
         case events.Declined():
             return EventText("You declined the plan", event.reason, True)
-    return None
-
-
-def _describe_plan_event(event: events.Event) -> EventText | None:
-    match event:
         case events.Briefed():
             label = "You approved the plan" if event.source == "approval" else "The brief"
             return EventText(label, plan_in_words(event.brief), event.source == "approval")
@@ -65,11 +44,6 @@ def _describe_plan_event(event: events.Event) -> EventText | None:
             return EventText(
                 f"{event.model} {'planned again' if event.replan else 'took over'}", event.reason, True
             )
-    return None
-
-
-def _describe_loop_event(event: events.Event) -> EventText | None:
-    match event:
         case events.Notice():
             return EventText("Note", event.text)
         case events.Reminded():
@@ -83,3 +57,16 @@ def _describe_loop_event(event: events.Event) -> EventText | None:
         case events.ItemEnded() if event.outcome != "ok":
             return EventText("Item failed", f"{event.item}: {event.text}")
     return None
+
+
+def plan_in_words(brief: dict[str, Any]) -> str:
+    """Describe the brief that an event carries."""
+    from deskhand.agent.plans import Brief
+
+    return Brief.model_validate(brief).describe()
+
+
+def result_lines(event: events.CallEnded) -> list[str]:
+    """Return the lines of a call's result, without the marks that only a model needs."""
+    text, _ = unwrap_untrusted(event.text)
+    return [line.rstrip() for line in text.rstrip().split("\n")]

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import deskhand
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError, explain
 
 # The module under `commands/` that defines each command, as `NAME_command`.
@@ -93,8 +93,6 @@ def run(argv: list[str], origin: object = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (Exception, KeyboardInterrupt) as error:
-        from deskhand.cli import output
-
         failure = _as_failure(error)
         is_json_command = bool(argv) and argv[0] in _ALWAYS_JSON
         output.print_error(failure, as_json=is_json_command or "--json" in argv)

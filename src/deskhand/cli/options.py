@@ -1,10 +1,20 @@
-"""Defines the flags that commands share, and reads their JSON arguments."""
+"""Defines the flags that commands share, opens the gate that they describe, and reads JSON arguments.
 
-from typing import Any
+`--help` loads this module and every command's, so they import the rest of deskhand only when a command runs.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from deskhand.gate.gate import Gate
+    from deskhand.gate.run import Run
 
 workspace = click.option(
     "--workspace", metavar="FOLDER", help="The folder to work in; default: the current one."
@@ -20,10 +30,37 @@ always_json = click.option("--json", is_flag=True, expose_value=False, hidden=Tr
 MAX_REQUEST_BYTES = 256_000_000
 
 
+def open_gate(
+    workspace: str | None,
+    mode: str | None = None,
+    mcp_config: str | None = None,
+    yes: bool = False,
+    *,
+    default_mode: str = "auto",
+    asks: bool = True,
+) -> "Gate":
+    """Open the gate that the shared flags describe. If it `asks`, `--yes` or the terminal answers."""
+    from deskhand import bootstrap
+    from deskhand.cli.approval import approver
+    from deskhand.gate.policy.decisions import Mode
+
+    approve = approver(yes=yes) if asks else None
+    return bootstrap.open_gate(
+        workspace, mode, approve, default_mode=Mode(default_mode), mcp_config=mcp_config
+    )
+
+
+@contextmanager
+def open_run(entry_point: str, **flags: Any) -> Iterator["Run"]:
+    """Open a gate as `open_gate` does, and yield the command's one run on it."""
+    from deskhand.gate.run import Run
+
+    with open_gate(**flags) as gate, Run(gate, entry_point) as run:
+        yield run
+
+
 def parse_json_object(source: str | bytes, example: str) -> dict[str, Any]:
     """Parse an argument that must be one JSON object. `example` goes into the hint if it is not."""
-    import json
-
     hint = f"pass one JSON object, such as {example}"
     if len(source) > MAX_REQUEST_BYTES:
         raise DeskhandError(

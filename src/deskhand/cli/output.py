@@ -6,18 +6,22 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from deskhand import envelope
 from deskhand.errors import DeskhandError
-from deskhand.redaction.keys import Masker
+
+if TYPE_CHECKING:
+    from deskhand.redaction.keys import Masker
 
 # Control characters move the cursor, and bidirectional overrides reorder what a person reads.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @cache
-def _masker() -> Masker:
+def _masker() -> "Masker":
+    from deskhand.redaction.keys import Masker
+
     return Masker()
 
 

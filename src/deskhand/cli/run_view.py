@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from dataclasses import dataclass, field
 
 from deskhand import event_log, events
 from deskhand.cli import output
@@ -16,12 +17,12 @@ ARGUMENT_CHARACTERS = 200
 _BOLD, _DIM, _RED = "1", "2", "31"
 
 
+@dataclass
 class TurnUsage:
     """Counts the calls and the tokens of one turn."""
 
-    def __init__(self) -> None:
-        self._model_calls: list[events.Event] = []
-        self._tool_calls = 0
+    _model_calls: list[events.Event] = field(default_factory=list)
+    _tool_calls: int = 0
 
     def add(self, event: events.Event) -> None:
         """Count an event if it is a model call or a tool call."""
@@ -45,7 +46,7 @@ class TurnUsage:
 class RunView:
     """Prints each event as plain lines.
 
-    `streamed` is False when the events come from the record, which keeps a reply only whole.
+    `streamed` is False when the events come from the event log, which keeps a reply only whole.
     """
 
     def __init__(self, *, streamed: bool = True) -> None:
@@ -148,8 +149,8 @@ def precedes_thinking(event: events.Event) -> bool:
 def format_arguments(args: dict[str, object] | str) -> str:
     """Format a call's arguments on one line, each cut to a readable length."""
     if isinstance(args, str):
-        return _clipped(args)
-    return " ".join(f"{name}={_clipped(to_json(value))}" for name, value in args.items())
+        return clipped(args)
+    return " ".join(f"{name}={clipped(to_json(value))}" for name, value in args.items())
 
 
 def result_excerpt(event: events.CallEnded) -> str:
@@ -158,8 +159,9 @@ def result_excerpt(event: events.CallEnded) -> str:
     if (extra := len(lines) - RESULT_LINES) > 0:
         head = 2 if event.tool == "execute_command" else RESULT_LINES  # a command says how it went last
         lines[head : head + extra] = [f"… {extra} more lines"]
-    return "\n".join(f"  {_clipped(line)}" for line in lines)
+    return "\n".join(f"  {clipped(line)}" for line in lines)
 
 
-def _clipped(text: str) -> str:
+def clipped(text: str) -> str:
+    """Cut an argument or a line of a result to a readable length."""
     return text if len(text) <= ARGUMENT_CHARACTERS else f"{text[:ARGUMENT_CHARACTERS]}…"

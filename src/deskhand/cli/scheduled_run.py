@@ -52,11 +52,8 @@ def run(
                 schedule.workspace, schedule.mode, approve, mcp_config=schedule.mcp_config
             ) as gate:
                 gate.policy.remember(schedule.allow, always=False)
-                run_id, message = (
-                    _run_flow(gate, schedule, on_step)
-                    if schedule.flow
-                    else _run_task(gate, schedule, on_step)
-                )
+                work = _run_flow if schedule.flow else _run_task
+                run_id, message = work(gate, schedule, on_step)
         except (Exception, KeyboardInterrupt) as error:
             failure = explain(error)
             run_id, message = failure.run, failure.message
@@ -124,10 +121,8 @@ def _run_flow(gate: Gate, schedule: Schedule, on_step: Callable[[str], None]) ->
 
 
 def _with_run_id(error: BaseException, run_id: str | None) -> DeskhandError:
-    explained = explain(error)
-    failure = DeskhandError(explained.code, explained.message, explained.hint, explained.details)
-    failure.run = explained.run or run_id
-    return failure
+    cause = explain(error)
+    return DeskhandError(cause.code, cause.message, cause.hint, cause.details, run=cause.run or run_id)
 
 
 def _conclude(
@@ -141,7 +136,8 @@ def _conclude(
     path = home() / "reports" / schedule.name / f"{now:%Y-%m-%d-%H%M%S}-{run_id or 'not-started'}.html"
     try:
         report = export.report_of(run_id) if run_id else report
-        _save_report(report, path)
+        export.save(report, path, replace=True)
+        _delete_old_reports(path.parent)
         where = f"Report: {path}"
     except (DeskhandError, OSError) as error:  # as on a full disk, which is when the user must hear of it
         where = f"No report could be written: {explain(error).message}"
@@ -163,9 +159,8 @@ def _conclude(
     return outcome
 
 
-def _save_report(report: RunReport, path: Path) -> None:
-    export.save(report, path, replace=True)
-    for old in sorted(path.parent.glob("*.html"))[:-REPORTS_KEPT]:
+def _delete_old_reports(folder: Path) -> None:
+    for old in sorted(folder.glob("*.html"))[:-REPORTS_KEPT]:
         with suppress(OSError):
             old.unlink()
 

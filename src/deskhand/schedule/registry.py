@@ -153,8 +153,5 @@ def _require_passed(trial: TrialRun, outcome: ScheduleOutcome) -> None:
             hint += "store the key with `deskhand init --key-stdin`"
     else:
         return
-    error = DeskhandError(
-        code, f"the trial failed, so nothing was scheduled: {cause}", hint, {"report": outcome.report}
-    )
-    error.run = outcome.run
-    raise error
+    message = f"the trial failed, so nothing was scheduled: {cause}"
+    raise DeskhandError(code, message, hint, {"report": outcome.report}, run=outcome.run)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -52,22 +52,22 @@ def bare_environment() -> dict[str, str]:
     return given | {"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}
 
 
+@dataclass
 class TrialRun:
     """Runs a schedule once in a child process, and collects the rules that the user approves."""
 
-    def __init__(self, schedule: Schedule, approve: Approver | None, on_step: Callable[[str], None]) -> None:
-        self._schedule = schedule
-        self._approve = approve
-        self._on_step = on_step
-        self.allowed: list[Rule] = []
-        self.unanswered: list[Question] = []
+    schedule: Schedule
+    approve: Approver | None
+    on_step: Callable[[str], None]
+    allowed: list[Rule] = field(default_factory=list)
+    unanswered: list[Question] = field(default_factory=list)
 
     def run(self) -> ScheduleOutcome:
         """Start the child in a bare environment, answer its questions, and return how its run ended."""
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
-                [*self._schedule.command, "--trial"],
+                [*self.schedule.command, "--trial"],
                 cwd=Path.home(),
                 env=bare_environment(),
                 stdin=subprocess.PIPE,
@@ -94,7 +94,7 @@ class TrialRun:
 
     def _exchange(self, from_child: IO[str], to_child: IO[str]) -> ScheduleOutcome | None:
         """Send the schedule, then handle the child's messages. Return None if it ends with no outcome."""
-        print(self._schedule.model_dump_json(), file=to_child, flush=True)
+        print(self.schedule.model_dump_json(), file=to_child, flush=True)
         for message in map(json.loads, from_child):
             if "outcome" in message:
                 return ScheduleOutcome.model_validate(message["outcome"])
@@ -102,18 +102,18 @@ class TrialRun:
                 answer = self._answer(message["question"])
                 print(to_json([answer.choice, answer.reason]), file=to_child, flush=True)
             else:
-                self._on_step(message["step"])
+                self.on_step(message["step"])
         return None
 
     def _answer(self, asked: dict[str, Any]) -> Answer:
         """Put the child's question to the user, and say that a yes also holds for later runs."""
         question = Question(**asked)
-        if self._approve is None:
+        if self.approve is None:
             self.unanswered.append(question)
             return Answer("no", "nobody is there to ask")
         lasting = [f"a yes allows, each time this schedule runs: {it}" for it in question.allows]
         reasons = (*question.reasons, *(lasting or ["a yes holds for this trial only"]))
-        answer = Answer.of(self._approve(replace(question, reasons=reasons, standing=())))
+        answer = Answer.of(self.approve(replace(question, reasons=reasons, standing=())))
         if answer.choice == "no":
             return answer
         self.allowed += map(Rule.parse, question.standing)

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
@@ -29,7 +30,7 @@ class LineEditor:
     def __init__(self, gate: Gate, commands: dict[str, str], status: Callable[[], str]) -> None:
         self._status = status
         keys = KeyBindings()
-        keys.add("escape", "enter")(_new_line)
+        keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         keys.add("c-c")(_clear_or_interrupt)
         self._session: PromptSession[str] = PromptSession(
             history=_MaskedHistory(gate.home / CHAT_HISTORY, gate.redacted),
@@ -78,10 +79,6 @@ def discard_typed_ahead() -> None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def _new_line(event: KeyPressEvent) -> None:
-    event.current_buffer.insert_text("\n")
-
-
 def _clear_or_interrupt(event: KeyPressEvent) -> None:
     if event.current_buffer.text:
         event.current_buffer.text = ""
@@ -102,12 +99,12 @@ class _MaskedHistory(FileHistory):
             super().store_string(self._mask(string).encode("utf-8", "replace").decode())
 
 
+@dataclass
 class _Completions(Completer):
     """Completes slash commands, and paths in the workspace."""
 
-    def __init__(self, root: Path, commands: dict[str, str]) -> None:
-        self._root = root
-        self._commands = commands
+    _root: Path
+    _commands: dict[str, str]
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
         """Return the commands that start with what is typed, or else the paths that do."""

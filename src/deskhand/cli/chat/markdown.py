@@ -1,6 +1,7 @@
 """Renders Markdown that arrives in pieces. A block is printed once it is whole; only the last is redrawn."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -22,22 +23,22 @@ def split_complete(text: str) -> tuple[str, str]:
     return "\n".join(lines[:last]), "\n".join(lines[last:])
 
 
+@dataclass
 class MarkdownBlocks:
     """Renders each block with one blank line after it. With `max_lines`, only the last lines are shown."""
 
-    def __init__(self, text: str, max_lines: int | None = None) -> None:
-        self._text = text
-        self._max_lines = max_lines
+    text: str
+    max_lines: int | None = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         shown: list[list[Segment]] = []
-        for block in _blocks(self._text):
+        for block in _blocks(self.text):
             lines = [
                 _trimmed(line) for line in console.render_lines(_MarkdownBlock(block), options, pad=False)
             ]
             if filled := [number for number, line in enumerate(lines) if line]:
                 shown += [*lines[filled[0] : filled[-1] + 1], []]
-        for line in shown[-self._max_lines : -1] if self._max_lines else shown:
+        for line in shown[-self.max_lines : -1] if self.max_lines else shown:
             yield from (*line, Segment.line())
 
 

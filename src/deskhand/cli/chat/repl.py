@@ -5,11 +5,10 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
 from pathlib import Path
 from typing import TypeVar
 
-from deskhand import events, text
+from deskhand import config, events, text
 from deskhand.agent.conversation import Conversation, keep_mode_of, last_chat
 from deskhand.agent.plans import User
 from deskhand.bootstrap import open_gate
@@ -21,7 +20,6 @@ from deskhand.cli.run_view import RunView
 from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.policy.approval import Answer, Approver, Question
 from deskhand.gate.policy.decisions import Mode
-from deskhand.home import home
 from deskhand.models.roles import RunOptions
 
 TURNS_RECALLED = 3
@@ -39,7 +37,7 @@ def chat(
     is_interactive = approval.has_terminal()
     folder: str | Path | None = workspace
     if is_interactive and not (
-        reopen or choices.model or os.getenv("DESKHAND_MODEL") or (home() / "config.toml").exists()
+        reopen or choices.model or os.getenv("DESKHAND_MODEL") or config.path().exists()
     ):
         from deskhand.cli.setup.wizard import set_up
 
@@ -114,9 +112,11 @@ def _approver(view: ChatOutput) -> Approver:
 
 
 def _user(view: ChatOutput) -> User:
-    plain = agent_questions.at_terminal() or User()
-    prompts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-    return replace(plain, **{name: _pausing_view(view, ask) for name, ask in prompts.items() if ask})
+    return User(
+        _pausing_view(view, agent_questions.answer),
+        _pausing_view(view, agent_questions.review),
+        _pausing_view(view, agent_questions.go_on),
+    )
 
 
 def _chat_at_terminal(session: ChatSession, view: ChatOutput) -> int:

@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from deskhand import events, text
@@ -34,14 +35,14 @@ class ChatOutput(Protocol):
         """Print Markdown, rendered where that is possible."""
 
 
+@dataclass
 class ChatSession:
     """Holds the state of one chat, whether at a terminal or through a pipe."""
 
-    def __init__(self, gate: Gate, conversation: Conversation, view: ChatOutput) -> None:
-        self.gate = gate
-        self.conversation = conversation
-        self.stopped = False  # a task is unfinished, and the next message goes on with it
-        self._view = view
+    gate: Gate
+    conversation: Conversation
+    view: ChatOutput
+    stopped: bool = False  # a task is unfinished, and the next message goes on with it
 
     def handle(self, message: str) -> DeskhandError | None:
         """Act on a message, and return what went wrong. Raises EOFError if the user leaves."""
@@ -51,7 +52,7 @@ class ChatSession:
                 raise DeskhandError(Code.LIMIT, reason, "put it in a file, and name that")
             if _is_command(message):
                 if reply := _run_command(self, message):
-                    self._view.show(reply)
+                    self.view.show(reply)
             elif self.stopped:
                 self._run_turn(lambda: self.conversation.go_on(message))
             elif message:
@@ -61,17 +62,12 @@ class ChatSession:
         except (Exception, KeyboardInterrupt) as error:
             return explain(error)
         finally:
-            self._view.pause()
+            self.view.pause()
         return None
 
     def begin(self, task: str, *, plan: bool = False) -> None:
         """Start a new task. With `plan`, the agent proposes a plan first."""
         self._run_turn(lambda: self.conversation.say(task, plan=plan))
-
-    def clear(self) -> None:
-        """Start a new conversation, and drop any unfinished task."""
-        self.conversation.clear()
-        self.stopped = False
 
     def status(self) -> str:
         """Return the line below the prompt: the model, the mode and how full the context window is."""
@@ -158,7 +154,8 @@ def _compact(chat: ChatSession, _words: str) -> str:
 
 def _clear(chat: ChatSession, _words: str) -> str:
     """Start a new conversation, and forget what was allowed for this one."""
-    chat.clear()
+    chat.conversation.clear()
+    chat.stopped = False
     return "This is a new conversation. /undo still reaches the earlier changes."
 
 

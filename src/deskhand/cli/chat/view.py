@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 
 from rich.console import Console, RenderableType
 from rich.live import Live
@@ -134,7 +135,7 @@ class ChatView:
         if time.monotonic() - self._split_at > 1 / REDRAWS_PER_SECOND:
             whole, rest = split_complete("".join(self._text))
             self._text = [rest]
-            self._animate(_PartialBlock(self._text, self._console.height - 2))
+            self._animate(_PartialBlock(self._text, max(self._console.height - 2, 1)))
             self.show_markdown(whole)
             self._split_at = time.monotonic()
 
@@ -153,14 +154,14 @@ class ChatView:
             self._live.start()
 
 
+@dataclass
 class _PartialBlock:
     """Renders the end of a block that is still being written, as it is at each redraw."""
 
-    def __init__(self, pieces: list[str], height: int) -> None:
-        self._pieces = pieces
-        self._height = max(height, 1)
+    pieces: list[str]
+    height: int
 
     def __rich__(self) -> MarkdownBlocks:
-        lines = "".join(self._pieces).split("\n")
+        lines = "".join(self.pieces).split("\n")
         # The first line says what kind of block it is.
-        return MarkdownBlocks("\n".join([lines[0], *lines[1:][-self._height :]]), self._height)
+        return MarkdownBlocks("\n".join([lines[0], *lines[1:][-self.height :]]), self.height)

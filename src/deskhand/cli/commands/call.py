@@ -7,7 +7,8 @@ from typing import Any, BinaryIO
 
 import click
 
-from deskhand.cli import options
+from deskhand import envelope
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
 
 
@@ -19,26 +20,17 @@ from deskhand.errors import Code, DeskhandError
 @options.mcp_config
 @options.yes
 @options.always_json
-def call_command(
-    tool: str, arguments: str, workspace: str | None, mode: str | None, mcp_config: str | None, yes: bool
-) -> None:
+def call_command(tool: str, arguments: str, **flags: Any) -> None:
     """Call one tool, with no model.
 
     \b
       deskhand call read_file '{"path": "notes.txt"}'
       deskhand call write_file - < arguments.json
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
-    from deskhand.cli.options import MAX_REQUEST_BYTES, parse_json_object
-    from deskhand.gate.run import Run
 
-    source = sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1) if arguments == "-" else arguments
-    args = parse_json_object(source, '{"path": "notes.txt"}')
-    with (
-        open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
-        Run(gate, "call") as run,
-    ):
+    source = sys.stdin.buffer.read(options.MAX_REQUEST_BYTES + 1) if arguments == "-" else arguments
+    args = options.parse_json_object(source, '{"path": "notes.txt"}')
+    with options.open_run("call", **flags) as run:
         with output.reserved_stdout():
             data = run.invoke(tool, args, on_progress=output.print_progress)
         output.print_data(run.id, data)
@@ -55,14 +47,7 @@ _EXAMPLE = '{"tool": "read_file", "args": {"path": "notes.txt"}}'
 @options.mcp_config
 @options.yes
 @options.always_json
-def batch_command(
-    stop_on_error: bool,
-    library: bool,
-    workspace: str | None,
-    mode: str | None,
-    mcp_config: str | None,
-    yes: bool,
-) -> int:
+def batch_command(stop_on_error: bool, library: bool, **flags: Any) -> int:
     """Call a tool for each line of stdin, and print an envelope for each.
 
     The exit status is that of the first error.
@@ -70,20 +55,14 @@ def batch_command(
     \b
       echo '{"tool": "read_file", "args": {"path": "notes.txt"}}' | deskhand batch
     """
-    from deskhand import envelope
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
     from deskhand.gate.run import Run
 
     requests = _reserve_stdin()
     if library:
-        workspace, mode, mcp_config, yes = _library_options(requests.readline())
+        flags = _library_options(requests.readline())
     progress = None if library else output.print_progress  # stderr belongs to the library's host
     first: DeskhandError | None = None
-    with (
-        open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate,
-        output.reserved_stdout() as stdout,
-    ):
+    with options.open_gate(**flags) as gate, output.reserved_stdout() as stdout:
         run = Run(gate, "batch")
         try:
             if library:
@@ -116,24 +95,22 @@ def _reserve_stdin() -> BinaryIO:
     return requests
 
 
-def _library_options(line: bytes) -> tuple[str | None, str | None, str | None, bool]:
+def _library_options(line: bytes) -> dict[str, Any]:
     """Read the first line that the C library sends: its workspace, mode, MCP configuration and `yes`."""
-    from deskhand.cli.options import parse_json_object
 
     example = '{"workspace": ".", "mode": "auto", "mcp_config": "mcp.json", "yes": false}'
-    given = parse_json_object(line, example)
+    given = options.parse_json_object(line, example)
     kinds = {"workspace": str, "mode": str, "mcp_config": str, "yes": bool}
     for name, value in given.items():
         if name not in kinds or not isinstance(value, kinds[name] | None):
             fault = "has the wrong type" if name in kinds else "does not exist"
             raise DeskhandError(Code.INVALID_ARGS, f"the option {name!r} {fault}", f"for example {example}")
-    return given.get("workspace"), given.get("mode"), given.get("mcp_config"), bool(given.get("yes"))
+    return dict.fromkeys(kinds) | given
 
 
 def _lines(requests: BinaryIO) -> Iterator[bytes]:
-    from deskhand.cli.options import MAX_REQUEST_BYTES
 
-    while line := requests.readline(MAX_REQUEST_BYTES + 1):
+    while line := requests.readline(options.MAX_REQUEST_BYTES + 1):
         rest = line
         while rest and not rest.endswith(b"\n"):  # the rest of an overlong line is no new request
             rest = requests.readline(1 << 20)
@@ -142,9 +119,8 @@ def _lines(requests: BinaryIO) -> Iterator[bytes]:
 
 
 def _request(line: bytes) -> tuple[str, Any]:
-    from deskhand.cli.options import parse_json_object
 
-    request = parse_json_object(line, _EXAMPLE)
+    request = options.parse_json_object(line, _EXAMPLE)
     if not isinstance(request.get("tool"), str) or request.keys() - {"tool", "args"}:
         raise DeskhandError(
             Code.INVALID_ARGS, 'a line has "tool", and may have "args"', f"for example {_EXAMPLE}"
@@ -159,16 +135,14 @@ def _request(line: bytes) -> tuple[str, Any]:
 @options.as_json
 def tools_command(workspace: str | None, mode: str | None, mcp_config: str | None, as_json: bool) -> None:
     """List the tools. With --json, their schemas too."""
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import output
 
-    with open_gate(workspace or ".", mode, mcp_config=mcp_config) as gate:
+    with options.open_gate(workspace or ".", mode, mcp_config, asks=False) as gate:
         tools = sorted(gate.all_tools(), key=lambda tool: (tool.group, tool.name))
+    keys = ("name", "description", "input_schema", "group", "effect")
     if as_json:
-        keys = ("name", "description", "input_schema", "group", "effect")
         output.print_data(None, {"tools": [{key: getattr(tool, key) for key in keys} for tool in tools]})
         return
-    width = max((len(tool.name) for tool in tools), default=0)
+    width = max(len(tool.name) for tool in tools)
     for tool in tools:
         summary = " ".join(tool.description.split()).partition(". ")[0].removesuffix(".")
         output.print_text(f"{tool.name:{width}}  {summary}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
 
 
@@ -55,7 +55,6 @@ def run(
 
     from deskhand import config, events
     from deskhand.bootstrap import built_in_tools
-    from deskhand.cli import output
     from deskhand.evals.task_file import SHIPPED, read_tasks
     from deskhand.evals.trial import run_trial
     from deskhand.models.providers import open_model
@@ -65,7 +64,7 @@ def run(
 
     def notice(event: events.Event) -> None:
         if isinstance(event, events.Notice):
-            click.echo(output.printable(event.text), err=True)
+            output.print_stderr(event.text)
 
     tasks = [task for place in places or [SHIPPED] for task in read_tasks(Path(place).expanduser())]
     skipped = [name for name, task in tasks if task.program and not programs]
@@ -111,13 +110,11 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
     """
     from pathlib import Path
 
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import output
     from deskhand.cli.reports.export import workspace_of
     from deskhand.evals.from_run import task_of_run
     from deskhand.files.write import write_atomically
 
-    with open_gate(workspace_of(run_id)) as gate:
+    with options.open_gate(str(workspace_of(run_id)), asks=False) as gate:
         text, notes = task_of_run(gate, run_id)
     path = Path(file or f"{run_id}.toml").expanduser().absolute()
     write_atomically(path, text.encode(), replace=False)
@@ -127,8 +124,8 @@ def save(run_id: str, file: str | None, as_json: bool) -> None:
 
 
 def _cost(results: list[dict[str, Any]]) -> str:
-    steps, read, written, seconds = (
-        sum(result[key] for result in results)
+    total = {
+        key: sum(result[key] for result in results)
         for key in ("steps", "input_tokens", "output_tokens", "seconds")
-    )
-    return f"{steps} steps, {read:,} tokens in, {written:,} out, {seconds:.1f} s"
+    }
+    return "{steps} steps, {input_tokens:,} tokens in, {output_tokens:,} out, {seconds:.1f} s".format(**total)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
@@ -71,8 +71,6 @@ def run(
       deskhand flow run order.yaml --set customer="Acme Ltd"
       deskhand flow run order.yaml --data orders.csv --dry-run
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
     from deskhand.gate.run import Run
     from deskhand.tools import flows
 
@@ -80,7 +78,7 @@ def run(
     for name, equals, value in (pair.partition("=") for pair in pairs):
         values[name] = value if equals else click.prompt(name, hide_input=True, err=True)
     args = {name: value for name, value in given.items() if value is not None}
-    with open_gate(workspace, mode, approval.approver(yes=yes), mcp_config=mcp_config) as gate:
+    with options.open_gate(workspace, mode, mcp_config, yes) as gate:
         saved = flows.saved_flow(gate, file)
         path = saved or gate.workspace.resolve(_located(file, gate.workspace.root))
         args |= {"flow": file if saved else str(path), "values": values}
@@ -101,11 +99,9 @@ def run(
                 if "repair" in error.details and not as_json:
                     _offer_repair(gate, path, error.details["repair"])
                 raise
-            if as_json:
-                output.print_data(started.id, data)
-                return
-            output.print_text("\n".join([flows.render_run(data), *data.get("notes", ())]))
-            if "repair" in data:
+            message = "\n".join([flows.render_run(data), *data.get("notes", ())])
+            output.print_result(as_json, started.id, data, message)
+            if "repair" in data and not as_json:
                 _offer_repair(gate, path, data["repair"])
 
 
@@ -123,13 +119,11 @@ def record(file: str, window: str, workspace: str | None, as_json: bool) -> None
       deskhand flow record order.yaml --window Orders
       deskhand flow record enter-order --window Orders
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
     from deskhand.files.write import require_free, write_atomically
-    from deskhand.gate.run import Run
 
-    with open_gate(workspace, approve=approval.approver()) as gate, Run(gate, "flow") as started:
-        require_free(path := _destination(gate, file))
+    with options.open_run("flow", workspace=workspace) as started:
+        path = _destination(started.gate, file)
+        require_free(path)
         script = _record_until_stopped(started, window)
         write_atomically(path, script.text().encode(), replace=False)
     names = [*script.defaults, *script.secrets]
@@ -152,12 +146,10 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
       deskhand flow save 3f9a61c07b tidy-downloads
     """
     from deskhand.automation.flow.save_run import flow_of_run
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import output
     from deskhand.files.write import write_atomically
     from deskhand.tools.desktop.targets import open_desktop
 
-    with open_gate(workspace) as gate:
+    with options.open_gate(workspace, asks=False) as gate:
         text, steps = flow_of_run(gate, lambda: gate.resource(open_desktop), run_id)
         path = _destination(gate, file)
     write_atomically(path, text.encode(), replace=False)
@@ -190,7 +182,6 @@ def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
     from deskhand.automation.recorder.interpreter import RecordedAction, RecordedEdit
     from deskhand.automation.recorder.recorded_flow import RecordedFlow
     from deskhand.automation.recorder.session import Recorder
-    from deskhand.cli import output
     from deskhand.tools.desktop.targets import open_desktop
 
     desktop = run.gate.resource(open_desktop)
@@ -233,7 +224,7 @@ def _offer_repair(gate: "Gate", path: "Path", repair: "Data") -> None:
     from deskhand import text
     from deskhand.automation.flow.file import parse_flow
     from deskhand.automation.flow.locator import repaired_text
-    from deskhand.cli import approval, output
+    from deskhand.cli import approval
     from deskhand.files.write import write_atomically
 
     output.print_stderr(f"This would fit the flow to the program:\n{repair['diff']}")

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
+from deskhand.envelope import to_json
 from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
@@ -34,14 +35,11 @@ def list_servers(workspace: str | None, mcp_config: str | None, as_json: bool) -
     \b
       deskhand mcp list
     """
-    from deskhand.cli import output
 
     reports = _diagnose(workspace, mcp_config)
-    if as_json:
-        output.print_data(None, {"servers": [_as_data(report) for report in reports]})
-        return
     width = max((len(report.name) for report in reports), default=0)
-    output.print_text("\n".join(f"{r.name:{width}}  {r.summary}" for r in reports) or _NO_SERVERS)
+    listing = "\n".join(f"{report.name:{width}}  {report.summary}" for report in reports)
+    output.print_result(as_json, None, _as_data(reports), listing or _NO_SERVERS)
 
 
 @mcp_command.command("doctor")
@@ -63,24 +61,21 @@ def doctor(
       deskhand mcp doctor
       deskhand mcp doctor sqlite --check read_query '{"query": "SELECT 1"}'
     """
-    from deskhand.cli import output
-    from deskhand.cli.options import parse_json_object
 
     if check and len(names) != 1:
         raise click.UsageError("--check needs the name of one server.")
     sample = check and (
         check[0].removeprefix(f"{names[0]}__"),
-        parse_json_object(check[1], '{"name": "value"}'),
+        options.parse_json_object(check[1], '{"name": "value"}'),
     )
     reports = _diagnose(workspace, mcp_config, names, sample)
-    data = {"servers": [_as_data(report) for report in reports]}
     if not as_json:
         output.print_text("\n\n".join(map(_as_text, reports)) or _NO_SERVERS)
     if failed := [report for report in reports if not report.ok]:
         message = "; ".join(f"{report.name} fails at: {report.failed}" for report in failed)
-        raise DeskhandError(Code.FAILED, message, failed[0].fix, data)
+        raise DeskhandError(Code.FAILED, message, failed[0].fix, _as_data(reports))
     if as_json:
-        output.print_data(None, data)
+        output.print_data(None, _as_data(reports))
 
 
 @mcp_command.command("add")
@@ -110,8 +105,6 @@ def add(
       deskhand mcp add notes -- python /opt/notes/server.py
       deskhand mcp add wiki --url https://wiki.example/mcp --header 'Authorization: Bearer ${WIKI_TOKEN}'
     """
-    from deskhand.cli import output
-    from deskhand.envelope import to_json
     from deskhand.mcp.client import config
 
     if words and url:
@@ -145,12 +138,9 @@ def install(client: str, workspace: str | None, mode: str | None, file: str | No
     \b
       deskhand mcp install cursor --workspace ~/work --mode ask
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
-    from deskhand.gate.policy.decisions import Mode
     from deskhand.mcp.install import install
 
-    with open_gate(workspace, mode, approval.approver(), default_mode=Mode.ASK) as gate:
+    with options.open_gate(workspace, mode, default_mode="ask") as gate:
         root = gate.workspace.root
         path = install(client, root, gate.mode.value, file)
     message = f"Added deskhand to {path}, for {root} in {gate.mode} mode. Restart {client}."
@@ -165,7 +155,6 @@ def _diagnose(
     names: tuple[str, ...] = (),
     sample: tuple[str, Any] | None = None,
 ) -> "list[ServerDiagnosis]":
-
     from deskhand.gate.workspace import Workspace
     from deskhand.mcp.client.doctor import diagnose_servers
 
@@ -179,9 +168,13 @@ def _pairs(given: tuple[str, ...], separator: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, value in (pair.split(separator, 1) for pair in given)}
 
 
-def _as_data(report: "ServerDiagnosis") -> dict[str, Any]:
+def _as_data(reports: "list[ServerDiagnosis]") -> dict[str, Any]:
     keys = ("name", "tools", "steps", "reason", "last_words")
-    return {"status": "ok" if report.ok else "degraded"} | {key: getattr(report, key) for key in keys}
+    servers = [
+        {"status": "ok" if report.ok else "degraded"} | {key: getattr(report, key) for key in keys}
+        for report in reports
+    ]
+    return {"servers": servers}
 
 
 def _as_text(report: "ServerDiagnosis") -> str:

@@ -1,10 +1,11 @@
 """Defines `policy`, which explains decisions and adds allow rules."""
 
 import os
+from typing import Any
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 
 
 @click.group("policy")
@@ -19,30 +20,21 @@ def policy_command() -> None:
 @options.mode
 @options.mcp_config
 @options.as_json
-def explain(
-    tool: str, arguments: str, workspace: str | None, mode: str | None, mcp_config: str | None, as_json: bool
-) -> None:
+def explain(tool: str, arguments: str, as_json: bool, **flags: Any) -> None:
     """Say whether a call would run, ask or be denied, and why. Nothing is run.
 
     \b
       deskhand policy explain execute_command '{"command": "git push"}' --mode ask
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import output
-    from deskhand.cli.options import parse_json_object
-    from deskhand.gate.run import Run
 
-    args = parse_json_object(arguments, '{"path": "notes.txt"}')
-    with open_gate(workspace, mode, mcp_config=mcp_config) as gate, Run(gate, "policy") as run:
+    args = options.parse_json_object(arguments, '{"path": "notes.txt"}')
+    with options.open_run("policy", asks=False, **flags) as run:
         decision = run.explain(tool, args)
-    if as_json:
-        output.print_data(
-            None, {"action": decision.action, "rule": decision.rule, "reasons": decision.reasons}
-        )
-        return
-    output.print_text("\n  ".join([f"{decision.action}, by {decision.rule}", *decision.reasons]))
-    if decision.hint:
-        output.print_text(f"hint: {decision.hint}")
+    data = {"action": decision.action, "rule": decision.rule, "reasons": decision.reasons}
+    verdict = "\n  ".join([f"{decision.action}, by {decision.rule}", *decision.reasons])
+    output.print_result(
+        as_json, None, data, f"{verdict}\nhint: {decision.hint}" if decision.hint else verdict
+    )
 
 
 @policy_command.command()
@@ -68,7 +60,6 @@ def allow(as_json: bool, exact: bool, **given: str | None) -> None:
 
     from pydantic import ValidationError
 
-    from deskhand.cli import output
     from deskhand.gate.policy import approval, rules
     from deskhand.home import home
     from deskhand.validation import faults

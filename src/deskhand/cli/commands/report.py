@@ -1,10 +1,10 @@
-"""Defines `report` and `audit`: the commands that tell from the record what happened."""
+"""Defines `report` and `audit`: the commands that tell from the audit log what happened."""
 
 from contextlib import closing
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
 
 
@@ -27,12 +27,10 @@ def report_command(
     """
     from pathlib import Path
 
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
     from deskhand.cli.reports import export, markdown
 
     if not run:
-        with open_gate(workspace, None, approval.approver()) as gate:
+        with options.open_gate(workspace) as gate:
             if not (run := next((it.id for it in gate.audit.runs(gate.workspace.root, 1)), None)):
                 message = f"there is no run in {gate.workspace.root} yet"
                 raise DeskhandError(Code.NOT_FOUND, message, "name a run, or its folder with --workspace")
@@ -43,9 +41,6 @@ def report_command(
         output.print_data(run, {"file": str(path)} if path else report.as_data())
     else:
         output.print_text(f"Wrote {path}" if path else markdown.render(report).rstrip())
-
-
-SHOWN_ARGUMENT_CHARACTERS = 200
 
 
 @click.command("audit")
@@ -66,7 +61,7 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
     from pathlib import Path
 
     from deskhand.audit import AuditLog
-    from deskhand.cli import output
+    from deskhand.cli.run_view import clipped
     from deskhand.database import Database
     from deskhand.envelope import to_json
     from deskhand.home import home
@@ -90,8 +85,7 @@ def audit_command(run: str | None, limit: int, workspace: str | None, as_json: b
     if truncated:
         output.print_text("Older calls are left out; raise --limit to see them.")
     for call in calls:
-        args = to_json(call.args)
-        args = args if len(args) <= SHOWN_ARGUMENT_CHARACTERS else f"{args[:SHOWN_ARGUMENT_CHARACTERS]}…"
+        args = clipped(to_json(call.args))
         outcome = (call.outcome or "unfinished") + (f" ({call.rule})" if call.rule else "")
         line = (
             f"{timestamp(call.started)}  {call.way}  {call.run}:{call.step}  {call.tool} {args} -> {outcome}"

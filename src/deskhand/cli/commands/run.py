@@ -1,10 +1,11 @@
 """Defines `run`, which has the agent do one task, and `stop`, which ends one."""
 
 from contextlib import closing, nullcontext
+from typing import Any
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError, ResumableError
 
 
@@ -30,20 +31,15 @@ from deskhand.errors import Code, DeskhandError, ResumableError
 @click.option("--json", "as_json", is_flag=True, help="Print an event on each line, then the envelope.")
 def run_command(
     task: str,
-    model: str | None,
-    planner: str | None,
     plan: bool,
     brief: str | None,
-    base_url: str | None,
     resume: str | None,
-    context_tokens: int | None,
-    max_steps: int | None,
-    max_minutes: float | None,
     background: bool,
     workspace: str | None,
     mode: str | None,
     mcp_config: str | None,
     as_json: bool,
+    **choices: Any,
 ) -> None:
     """Have the agent do one task.
 
@@ -58,15 +54,11 @@ def run_command(
         start(as_json)
         return
 
-    import signal
-
     from deskhand.agent.conversation import keep_mode_of, run_task
     from deskhand.agent.plans import Brief
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import agent_questions, approval, output
+    from deskhand.cli import agent_questions
     from deskhand.cli.run_view import RunView
     from deskhand.events import Event
-    from deskhand.gate.policy.decisions import Mode
     from deskhand.models.roles import RunOptions
 
     given = Brief.read(brief) if brief else None
@@ -81,31 +73,27 @@ def run_command(
         else:
             view(event)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it, too, leaves a whole record
     with (
-        open_gate(workspace, mode, approval.approver(), default_mode=Mode.ASK, mcp_config=mcp_config) as gate,
+        options.open_gate(workspace, mode, mcp_config, default_mode="ask") as gate,
         output.reserved_stdout() if as_json else nullcontext() as events,
     ):
         if resume and not mode:
             keep_mode_of(gate, resume)
-        chosen = RunOptions(model, base_url, context_tokens, max_steps, planner, max_minutes)
         try:
             result = run_task(
                 gate,
                 "run",
                 task,
                 resume,
-                chosen,
+                RunOptions(**choices),
                 show,
                 user=agent_questions.at_terminal(),
                 plan=plan,
                 brief=given,
             )
         except KeyboardInterrupt:
-            interrupted = DeskhandError(Code.INTERRUPTED, "interrupted")
-            interrupted.run = run_id
-            interrupted.hint = f"go on with `deskhand run --resume {run_id}`" if run_id else ""
-            raise interrupted from None
+            hint = f"go on with `deskhand run --resume {run_id}`" if run_id else ""
+            raise DeskhandError(Code.INTERRUPTED, "interrupted", hint, run=run_id) from None
         except DeskhandError as error:
             is_temporary = error.code in (Code.MODEL_ERROR, Code.TIMEOUT)
             if is_temporary and error.run and not isinstance(error, ResumableError):
@@ -125,11 +113,11 @@ def stop_command(run: str, as_json: bool) -> None:
       deskhand stop 3f9a1c07be
     """
 
-    from deskhand.cli import background, output
+    from deskhand.cli import background
     from deskhand.database import Database
     from deskhand.home import home
 
-    with closing(Database(home())) as state:
-        outcome = background.stop(state, run)
+    with closing(Database(home())) as database:
+        outcome = background.stop(database, run)
     message = f"Stopped run {run}. `deskhand report {run}` tells how far it got."
     output.print_result(as_json, run, {"outcome": outcome}, message)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import DeskhandError
 
 
@@ -51,17 +51,13 @@ def add(
       deskhand schedule add "weekdays at 9:00" "summarise yesterday's notes into today.md"
       deskhand schedule add "every 2 hours" --flow enter-order.yaml --data orders.csv
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
-    from deskhand.gate.policy.decisions import Mode
+    from deskhand.cli import approval
     from deskhand.schedule import registry, store
 
     if odd := [pair for pair in pairs if "=" not in pair]:
         raise click.BadParameter(f"{odd[0]!r} is not NAME=VALUE", param_hint="--set")
-    default_mode = Mode.AUTO if given["flow"] else Mode.ASK
-    with open_gate(
-        workspace, mode, approval.approver(), default_mode=default_mode, mcp_config=given["mcp_config"]
-    ) as gate:
+    default_mode = "auto" if given["flow"] else "ask"
+    with options.open_gate(workspace, mode, given["mcp_config"], default_mode=default_mode) as gate:
         given |= {"workspace": str(gate.workspace.root), "mode": gate.mode.value}
         if given["task"] and not given["model"]:
             given |= {"model": gate.config.model, "base_url": given["base_url"] or gate.config.base_url}
@@ -86,7 +82,6 @@ def add(
 @options.as_json
 def list_schedules(as_json: bool) -> None:
     """Show each schedule, its next time and how its last run ended."""
-    from deskhand.cli import output
     from deskhand.schedule import registry, store
 
     found = [registry.describe(name) for name in store.names()]
@@ -99,7 +94,6 @@ def list_schedules(as_json: bool) -> None:
 @options.as_json
 def remove(name: str, as_json: bool) -> None:
     """Take a schedule out of the scheduler. Its reports stay."""
-    from deskhand.cli import output
     from deskhand.schedule import registry
 
     registry.remove(name)
@@ -113,7 +107,7 @@ def remove(name: str, as_json: bool) -> None:
 @options.as_json
 def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
     """Run a schedule now. This is what the scheduler starts."""
-    from deskhand.cli import output, scheduled_run
+    from deskhand.cli import scheduled_run
     from deskhand.schedule import store
 
     if home:
@@ -123,8 +117,6 @@ def run(name: str, home: str | None, trial: bool, as_json: bool) -> None:
         return
     ended = scheduled_run.run(store.load(name))
     if ended.outcome != "ok":
-        failure = DeskhandError(ended.outcome, ended.message, ended.hint, {"report": ended.report})
-        failure.run = ended.run
-        raise failure
+        raise DeskhandError(ended.outcome, ended.message, ended.hint, {"report": ended.report}, run=ended.run)
     message = f"{ended.message}\nReport: {ended.report}"
     output.print_result(as_json, ended.run, ended.model_dump(exclude={"version", "run"}), message)

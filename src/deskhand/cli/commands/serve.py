@@ -76,8 +76,7 @@ def serve_command(
 
     gc.freeze()
     gc.enable()
-    named = {name.strip() for names in tools for name in names.split(",") if name.strip()}
-    selection = named or {"core"}
+    selection = {name.strip() for name in ",".join(tools).split(",") if name.strip()} or {"core"}
     with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
         if not http:
             return serve(gate, selection, prefix, StdioTransport())

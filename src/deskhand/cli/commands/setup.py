@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
 
 
@@ -27,7 +27,8 @@ def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | N
     """
     from dataclasses import replace
 
-    from deskhand.cli import approval, output
+    from deskhand import config
+    from deskhand.cli import approval
     from deskhand.cli.setup import choices, models, wizard
 
     if approval.has_terminal() and not (key_stdin or no_test or as_json or any(given.values())):
@@ -51,10 +52,8 @@ def init_command(key_stdin: bool, no_test: bool, as_json: bool, **given: str | N
             raise
     notes += chosen.save()
     stored = chosen.settings().model_dump(include={"model", "workspace", "mode"})
-    message = "\n".join(notes)
-    output.print_result(
-        as_json, None, stored | {"config": str(choices.config_file()), "notes": notes}, message
-    )
+    data = stored | {"config": str(config.path()), "notes": notes}
+    output.print_result(as_json, None, data, "\n".join(notes))
 
 
 @click.command("doctor")
@@ -70,7 +69,6 @@ def doctor_command(workspace: str | None, mcp_config: str | None, as_json: bool)
     """
     from dataclasses import asdict
 
-    from deskhand.cli import output
     from deskhand.cli.setup import doctor
 
     findings = []
@@ -99,7 +97,7 @@ def uninstall_command(keep_data: bool, yes: bool, as_json: bool) -> None:
     means to undo, its keys, and the unpacked program. It lists them and asks first. Your workspaces stay.
     """
     from deskhand import installation
-    from deskhand.cli import approval, output
+    from deskhand.cli import approval
     from deskhand.cli.setup import uninstall
 
     found = uninstall.find(keep_data=keep_data)

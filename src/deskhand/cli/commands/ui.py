@@ -2,7 +2,7 @@
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 
 
 class _Verbs(click.Group):
@@ -35,8 +35,6 @@ def skills_command(as_json: bool) -> None:
       deskhand skills > SKILL.md
     """
     from importlib.resources import files
-
-    from deskhand.cli import output
 
     guide = files("deskhand.cli").joinpath("desktop-skill.md").read_text(encoding="utf-8")
     output.print_result(as_json, None, {"text": guide}, guide.rstrip())

@@ -2,7 +2,7 @@
 
 import click
 
-from deskhand.cli import options
+from deskhand.cli import options, output
 from deskhand.errors import Code, DeskhandError
 
 
@@ -24,13 +24,11 @@ def undo_command(
       deskhand undo
       deskhand undo 3f9a1c07be --step 2
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
     from deskhand.gate.undo import undo_redo
 
     if run == "":  # a script's unset variable must not take back some other run
         raise click.UsageError("RUN is empty; leave it out to undo the newest")
-    with open_gate(workspace, mode, approval.approver()) as gate:
+    with options.open_gate(workspace, mode) as gate:
         result = undo_redo.undo(gate.writable_journal(), run, step, force)
     output.print_result(as_json, result["run"], result, undo_redo.as_text(result, "Undid"))
 
@@ -47,11 +45,9 @@ def redo_command(workspace: str | None, mode: str | None, as_json: bool) -> None
     \b
       deskhand redo
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
     from deskhand.gate.undo import undo_redo
 
-    with open_gate(workspace, mode, approval.approver()) as gate:
+    with options.open_gate(workspace, mode) as gate:
         result = undo_redo.redo(gate.writable_journal())
     output.print_result(as_json, result["run"], result, undo_redo.as_text(result, "Redid"))
 
@@ -70,11 +66,9 @@ def diff_command(run: str | None, step: int | None, workspace: str | None, as_js
       deskhand diff
       deskhand diff 3f9a1c07be --step 2
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, output
     from deskhand.gate.undo import diffs
 
-    with open_gate(workspace, None, approval.approver()) as gate:
+    with options.open_gate(workspace) as gate:
         found = diffs.diff(gate.journal, gate.masker, run, step)
     output.print_result(as_json, found["run"], found, diffs.as_text(found))
 
@@ -97,20 +91,17 @@ def history_command(run: str | None, limit: int, follow: bool, workspace: str | 
       deskhand history 3f9a1c07be
       deskhand history 3f9a1c07be --follow
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import approval, background, output
+    from deskhand.cli import background
     from deskhand.cli.run_view import RunView
     from deskhand.event_log import EventLog
     from deskhand.gate.undo import history
 
-    with open_gate(workspace, None, approval.approver()) as gate:
+    with options.open_gate(workspace) as gate:
         found = history.history(gate.journal, run, limit)
         if follow and found["runs"]:
             run = found["runs"][0]["run"]
-            view = RunView(streamed=False)
-            background.follow(
-                gate.database, run, (lambda it: output.print_json(it.as_dict())) if as_json else view
-            )
+            show = (lambda event: output.print_json(event.as_dict())) if as_json else RunView(streamed=False)
+            background.follow(gate.database, run, show)
             found = history.history(gate.journal, run)
         for each in found["runs"]:
             if each["outcome"] is None and EventLog(gate.database).is_running(gate.audit.run(each["run"])):
@@ -139,14 +130,12 @@ def prune_command(
       deskhand prune
       deskhand prune 3f9a1c07be
     """
-    from deskhand.bootstrap import open_gate
-    from deskhand.cli import output
     from deskhand.gate.policy.decisions import Mode
     from deskhand.gate.undo import retention
 
     if runs and every:
         raise click.UsageError("pass either RUN or --all")
-    with open_gate(workspace, mode, None) as gate:
+    with options.open_gate(workspace, mode, asks=False) as gate:
         if gate.mode == Mode.READ_ONLY:
             raise DeskhandError(Code.DENIED, "read-only mode forbids it", "use --mode ask")
         result = gate.journal.retention.prune(None if every else runs)

@@ -1,4 +1,4 @@
-"""Gathers what a report says. All but the model's answer and the tools' results is deskhand's own record."""
+"""Gathers what a report says. All but the model's answer and the tools' results is from deskhand's logs."""
 
 import json
 from collections import Counter
@@ -225,13 +225,12 @@ def _shorten(report: RunReport) -> None:
         report.omitted.append(
             f"{extra:,} entries from the middle of the timeline; see deskhand audit {report.run}"
         )
-    lists = {
+    lists: dict[str, list[Any]] = {
         "changes": report.produced,
         "interventions": report.interventions,
         "open points": report.left_open,
     }
     for name, listed in lists.items():
-        assert isinstance(listed, list)
         if (extra := len(listed) - MAX_LISTED) > 0:
             del listed[MAX_LISTED:]
             report.omitted.append(f"{extra:,} more {name}")

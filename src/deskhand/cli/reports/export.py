@@ -18,8 +18,8 @@ from deskhand.redaction.keys import Masker
 
 def workspace_of(run: str) -> Path:
     """Return the workspace in which a run took place. It may have been deleted since."""
-    with closing(Database(home())) as state:
-        return AuditLog(state, Masker()).run(run).workspace
+    with closing(Database(home())) as database:
+        return AuditLog(database, Masker()).run(run).workspace
 
 
 def report_of(run: str) -> content.RunReport:

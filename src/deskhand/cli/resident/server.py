@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -61,11 +62,13 @@ class ClientTerminal:
         self._input.put(b"")
 
 
+@dataclass
 class _ClientStream:
     """Acts as one of a client's standard streams."""
 
-    def __init__(self, client: ClientTerminal, descriptor: int, tty: bool) -> None:
-        self._client, self._descriptor, self._tty = client, descriptor, tty
+    _client: ClientTerminal
+    _descriptor: int
+    _tty: bool
 
     def isatty(self) -> bool:
         """Tell whether the client's own stream is a terminal."""
@@ -87,21 +90,15 @@ class _ClientStream:
         return self._client.read("readline", size)
 
 
+@dataclass(eq=False)
 class _CurrentStream:
     """Forwards to a standard stream of whichever client the current thread serves."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    _descriptor: int
 
     def __getattr__(self, name: str) -> Any:
         client = _current_client.get(None)
         return getattr(client.streams[self._descriptor] if client else io.StringIO(), name)
-
-
-def _route_standard_streams() -> None:
-    """Make each thread's stdin, stdout and stderr those of its client, so that commands need not know."""
-    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        setattr(sys, name, _CurrentStream(descriptor))
 
 
 MAX_SPARE_GATES = 4
@@ -138,18 +135,17 @@ class GatePool:
         if self._input_owner is None or self._first is None:
             return
         screen = self._first.resource(open_screen)
-        if screen.held() and not has_ended(self._input_owner):
-            return
-        self._input_owner = None
-        if screen.held():
+        if not screen.held():
+            self._input_owner = None
+        elif has_ended(self._input_owner):
+            self._input_owner = None
             with suppress(DeskhandError):
                 screen.release()
 
     def close(self) -> None:
         """Close every gate, and last the one that owns the connections."""
-        for gate in (*self._gates.values(), self._first):
-            if gate:
-                gate.close()
+        for gate in filter(None, (*self._gates.values(), self._first)):
+            gate.close()
 
     def _gate(self, workspace: Workspace, mode: str | None) -> Gate:
         key = (workspace, mode, config.load().model_dump_json())
@@ -255,5 +251,7 @@ def _release_free_memory() -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    _route_standard_streams()
+    # Each thread's standard streams are those of its client, so that commands need not know.
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        setattr(sys, name, _CurrentStream(descriptor))
     ResidentServer(Listener(int(sys.argv[1]), sys.argv[2]), Path(sys.argv[2])).serve()

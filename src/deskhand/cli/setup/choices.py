@@ -13,7 +13,6 @@ from deskhand.cli.setup import models
 from deskhand.errors import Code, DeskhandError
 from deskhand.files.write import write_atomically
 from deskhand.gate.workspace import is_too_wide
-from deskhand.home import home
 from deskhand.models import providers
 from deskhand.models.messages import Listener
 from deskhand.validation import faults, read_settings
@@ -23,11 +22,6 @@ MAX_KEY_CHARACTERS = 10_000
 OWN_KEY_VARIABLE = "DESKHAND_API_KEY"
 
 _SERVER_SETTINGS = ("base_url", "api_key_env", "context_tokens", "guided")
-
-
-def config_file() -> Path:
-    """Return the path of `config.toml`."""
-    return home() / "config.toml"
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class SetupChoices:
 
     def settings(self) -> config.Config:
         """Return the stored configuration with these choices laid over it."""
-        stored = read_settings(config_file(), config.Config)
+        stored = read_settings(config.path(), config.Config)
         given = {name: value for name, value in vars(self).items() if value and name != "key"}
         if self.model and self.model.partition(":")[0] != (stored.model or "").partition(":")[0]:
             given = dict.fromkeys(_SERVER_SETTINGS) | given
@@ -67,7 +61,7 @@ class SetupChoices:
 
     def save(self) -> list[str]:
         """Store the settings and the key, and say where each went. The file's comments stay."""
-        path, chosen = config_file(), self.settings()
+        path, chosen = config.path(), self.settings()
         before = read_settings(path, config.Config).model_dump()
         source = text.decode(path.read_bytes()) if path.exists() else "version = 1\n"
         document = tomlkit.parse(source.replace("\r\n", "\n"))

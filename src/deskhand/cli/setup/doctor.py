@@ -20,7 +20,6 @@ from deskhand.gate.policy import approval, rules
 from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.policy.sensitive import WORKSPACE_POLICY
 from deskhand.gate.run import Run
-from deskhand.home import home
 
 Status = Literal["ok", "warning", "failed"]
 
@@ -52,7 +51,8 @@ class Diagnostic:
 
 def diagnose(workspace: str | None, mcp_config: str | None) -> Iterator[Finding]:
     """Yield each finding as it is made. A broken configuration or workspace ends the list early."""
-    yield (settings := _finding("config", _config))
+    settings = _finding("config", _config)
+    yield settings
     if settings.status != "ok":
         return
     try:
@@ -77,7 +77,7 @@ def _finding(name: str, run: Callable[[], str], *, needed: bool = True) -> Findi
 
 def _config() -> str:
     config.load()
-    file = home() / "config.toml"
+    file = config.path()
     return str(file) if file.exists() else f"the defaults; there is no {file}"
 
 

@@ -28,7 +28,7 @@ _UNPACKED_VERSION = re.compile(r"\d[\w.]*-[0-9a-f]{12}")
 _OWN_IN_HOME = re.compile(
     r"(config|policy|keys)\.toml|mcp\.json|state\.db.*|reserve|chat-history|http-token|starting-.*|\.deskhand-.*"
     r"|memory|skills|flows|tools|undo|locks|npx|received|reports|resident|schedules|screenshots"
-    r"|index|packages|reserve"
+    r"|index|packages"
 )
 
 

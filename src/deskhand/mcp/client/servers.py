@@ -114,9 +114,8 @@ class McpServers:
         session.ready_or_failed.wait()
         if not session.is_ready:
             session.ended.wait()
-            error = _degraded(name, self._gate.redacted(session.failure))
-            error.details["output"] = self._gate.redacted(session.last_output)
-            raise error
+            output = self._gate.redacted(session.last_output)
+            raise _degraded(name, self._gate.redacted(session.failure), output=output)
         return session
 
     def _wrap_tools(self, name: str, session: "ServerSession") -> list[Tool]:
@@ -166,6 +165,6 @@ class McpServers:
             log.warning("%s", repr(self._gate.masker.text(message))[1:-1])
 
 
-def _degraded(name: str, reason: str) -> DeskhandError:
+def _degraded(name: str, reason: str, **details: str) -> DeskhandError:
     message = f"the MCP server {name} is degraded: {reason}"
-    return DeskhandError(Code.FAILED, message, f"`deskhand mcp doctor {name}` says more")
+    return DeskhandError(Code.FAILED, message, f"`deskhand mcp doctor {name}` says more", details)

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -75,9 +76,7 @@ class ServerSession:
         self.initialized = False
         self.is_ready = False
         self.tools: list[types.Tool] = []
-        self.invalid_tools: dict[
-            str, str
-        ] = {}  # the fault of each tool that breaks the protocol, by its name
+        self.invalid_tools: dict[str, str] = {}  # by name, how each breaks the protocol
         self.failure = ""  # why it ended
         self.exited = False  # the failure is that its process exited
         self._portal = portal
@@ -203,7 +202,8 @@ class ServerSession:
         # `initialize` is tried first, because the newer handshake stalls or ends many older servers.
         if self.config.type == "sse":
             return [(self._sse, "legacy")]
-        transport = self._stdio if self.config.command else self._http
+        stdio = partial(stdio_transport, self.config, self.log, self._on_close)
+        transport = stdio if self.config.command else self._http
         older = [(self._sse, "legacy")] if self.config.url and not self.config.type else []
         return [(transport, "legacy"), (transport, "auto"), *older]
 
@@ -267,9 +267,6 @@ class ServerSession:
                 raise ValueError(f"it lists more than {MAX_TOOLS:,} tools or pages")
             cursor = page.next_cursor or None
         return list(tools.values())
-
-    def _stdio(self) -> Any:
-        return stdio_transport(self.config, self.log, self._on_close)
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:

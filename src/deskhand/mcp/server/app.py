@@ -100,10 +100,6 @@ class _PendingCall:
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self.events.put_nowait, event)
 
-    def on_progress(self, done: int, total: int | None, message: str) -> None:
-        """Pass on the tool's progress."""
-        self.emit((done, total, message))
-
     def ask(self, question: Question) -> Answer:
         """Pass on a question, and block the call's thread until the user answers it."""
         self.emit(question)
@@ -186,14 +182,13 @@ class RequestHandlers:
 
     def _reads_of(self, context: Context) -> ReadTracker:
         """Return the reads of this request's session, or of its connection where it has no session."""
-        state, headers = self._gate.database, getattr(context.request, "headers", None)
-        if not headers:
-            return _get_or_create(self._reads, "", lambda: ReadTracker(state))
-        if session := headers.get("mcp-session-id"):
-            return _get_or_create(self._reads, session, lambda: ReadTracker(state))
+        database, headers = self._gate.database, getattr(context.request, "headers", None) or {}
+        session = headers.get("mcp-session-id", "")
+        if session or not headers:  # stdio has no headers, and one client
+            return _get_or_create(self._reads, session, lambda: ReadTracker(database))
         initialize, peer = context.session.client_params, getattr(context.request, "client", None)
         name = initialize.client_info.name if initialize else ""
-        fresh = partial(StatelessReads, state, _get_or_create(self._shared_reads, name, SharedReads))
+        fresh = partial(StatelessReads, database, _get_or_create(self._shared_reads, name, SharedReads))
         # A proxy sends the requests of many clients over one connection.
         if not peer or any(header in headers for header in _PROXY_HEADERS):
             return fresh()
@@ -208,7 +203,9 @@ class RequestHandlers:
             name = self._tool_list.gate_name(offered)
             tool = gate.find(name)[0]
             with Run(gate, "mcp", approve=call.ask if can_ask else None, reads=reads) as run:
-                data = run.invoke(name, args, cancelled=call.cancelled, on_progress=call.on_progress)
+                data = run.invoke(
+                    name, args, cancelled=call.cancelled, on_progress=lambda *progress: call.emit(progress)
+                )
             result = results.success(tool, data, run.id, gate.masker)
         except BaseException as error:
             failure = explain(error)

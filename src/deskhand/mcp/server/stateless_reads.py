@@ -18,9 +18,8 @@ from deskhand.gate.stale_writes import FileVersion, ReadTracker, TrackedCall
 class SharedReads:
     """Holds what all the clients of one name have read."""
 
-    only_version: dict[Path, FileVersion | None] = field(
-        default_factory=dict
-    )  # None if they have read several
+    # The version of each file that they read, or None if they have read several.
+    only_version: dict[Path, FileVersion | None] = field(default_factory=dict)
     refused: set[Path] = field(default_factory=set)
     reread: dict[Path, FileVersion] = field(default_factory=dict)  # by the read that followed a refusal
 
