@@ -28,6 +28,7 @@ from deskhand.desktop.vision import finder, ocr
 from deskhand.desktop.windows import START_UP_SECONDS
 from deskhand.models.messages import Listener, Request, UserMessage
 from deskhand.models.providers import open_model
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.desktop import ROOT, eventually, private_desktop
 from fixtures.homes import scratch
 
@@ -59,7 +60,7 @@ def truths(desktop, programs):
     for argv, title in programs:
         with (
             desktop.program(*argv, title=title),
-            closing(Desktop(open_accessibility_backend(), Screen())) as session,
+            closing(Desktop(open_accessibility_backend(), Screen(), open_sight)) as session,
         ):
             window = session.window(title)
             picture, bounds = session.sight.picture(window), session.on_screen(window).bounds

@@ -12,6 +12,7 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.selectors import Selector, matching
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.desktop import eventually
 
 
@@ -23,7 +24,7 @@ class Person:
 
         self._run = desktop.run
         self._x = XConnection(desktop.env["DISPLAY"])
-        self._eyes = Desktop(open_accessibility_backend(), Screen())
+        self._eyes = Desktop(open_accessibility_backend(), Screen(), open_sight)
 
     def close(self):
         self._x.close()

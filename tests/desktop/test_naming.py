@@ -17,6 +17,11 @@ def make(role, name="", *children, box=None, value=None):
     return element
 
 
+def only(root, selector):
+    (found,) = selectors.matching(root, *selectors.Selector.parse(selector))
+    return found
+
+
 @pytest.mark.parametrize(
     ("name", "selector"),
     [
@@ -30,20 +35,19 @@ def make(role, name="", *children, box=None, value=None):
 )
 def test_a_selector_sets_decoration_aside(name, selector):
     root = make("window", "", make("button", name), make("button", f"{name} all"))
-    assert selectors.only(root, selector).name == name
+    assert only(root, selector).name == name
 
 
 def test_a_name_as_written_beats_one_that_only_resembles_it():
     root = make("window", "", make("button", "Save…"), make("button", "Save"), make("cell", "report_1.txt"))
-    assert selectors.only(root, "button:Save").name == "Save"
-    with fails("NOT_FOUND"):
-        selectors.only(root, "cell:report1.txt")
+    assert only(root, "button:Save").name == "Save"
+    assert not selectors.matching(root, "cell", "report1.txt")
 
 
 @pytest.mark.parametrize("selector", ["Save", "", "knob:Save"])
 def test_what_is_no_selector_is_refused(selector):
     with fails("INVALID_ARGS"):
-        selectors.only(make("window", "", make("button", "Save")), selector)
+        only(make("window", "", make("button", "Save")), selector)
 
 
 def test_labels_above_two_columns_go_to_their_own_fields():
@@ -101,7 +105,7 @@ def test_a_group_names_its_field_only_if_it_has_no_other():
 def test_a_name_for_screen_readers_also_matches_without_its_role():
     root = make("window", "", make("textbox", "Notes field"))
     assert named_fields(root) == ["Notes field"]
-    assert selectors.only(root, "textbox:Notes").name == "Notes field"
+    assert only(root, "textbox:Notes").name == "Notes field"
 
 
 def test_a_word_in_the_text_stays_when_a_field_has_it_as_its_name():

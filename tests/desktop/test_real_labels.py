@@ -8,6 +8,7 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import FIELDS
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.desktop import eventually
 from fixtures.programs import PROGRAMS
 
@@ -45,7 +46,7 @@ def test_a_form_has_its_visible_labels(name, desktop, box, tmp_path):
     opening, title, expected = FORMS[name]
     with (
         PROGRAMS[name](desktop, tmp_path) as job,
-        closing(Desktop(open_accessibility_backend(), Screen())) as reader,
+        closing(Desktop(open_accessibility_backend(), Screen(), open_sight)) as reader,
     ):
         if opening:
             tool, arguments = opening

@@ -14,6 +14,7 @@ from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.platforms.linux.atspi import stale_cells
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.vision import backend
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.desktop import ROOT, SYSTEM_PYTHON, eventually
 from fixtures.large_programs import CHROMIUM_FLAGS
 from fixtures.programs.setup import own_home
@@ -109,7 +110,7 @@ def started(name, shared_desktop, folder, words=None):
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
         shared_desktop.enter(patch)
         patch.delenv("QT_LINUX_ACCESSIBILITY_ALWAYS_ON")
-        desktop = stack.enter_context(closing(Desktop(open_accessibility_backend(), Screen())))
+        desktop = stack.enter_context(closing(Desktop(open_accessibility_backend(), Screen(), open_sight)))
         environment = os.environ | own_home(folder) | {"LC_ALL": "C.UTF-8"}
         words = [str(word) for word in words or command(name, folder)]
         pid = programs.launch(desktop, words, folder, environment, 120, lambda: None).pid
@@ -174,8 +175,8 @@ def test_qt_fields_keep_their_other_names_and_windows_their_titles(program, ui):
 @on("wx", "swing")
 def test_fields_on_a_closed_tab_get_their_labels(program, ui):
     root = program.desktop.read_every_tab(program.window, lambda tab: ui("select", target=f"tab:{tab.name}"))
-    assert not selectors.only(root, "textbox:Nickname").showing
-    assert selectors.only(root, "textbox:Notes").showing
+    assert [each.showing for each in selectors.matching(root, "textbox", "Nickname")] == [False]
+    assert [each.showing for each in selectors.matching(root, "textbox", "Notes")] == [True]
 
 
 @on("adw")

@@ -29,8 +29,9 @@ from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import MENU_ITEMS, Element, Window, plain
 from deskhand.desktop.protocols import ActionOutcome
-from deskhand.desktop.quirks import is_browser
+from deskhand.desktop.quirks import element_quirks, is_browser
 from deskhand.desktop.selectors import matching
+from deskhand.desktop.vision.actions import choose_in_open_menu
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError, suppress_codes
@@ -248,7 +249,7 @@ class Driver:
         """
         window, button = control.window, control.button
         self._await_unblocked(window, seconds)
-        if not (item and button and button.role == "button") or button.is_seen:
+        if not (item and button and button.role == "button") or element_quirks(button).is_flat:
             self.press(control)
             return False
         # Qt lists a button's menu only while it is closed.
@@ -260,7 +261,7 @@ class Driver:
         if menu := menus.treeless_menu(self.act, button):
             self.permit("ui_menu", window.app)
             self._totals["press_control", window.app, item] += 1
-            menus.choose_by_sight(self.act, button, menu, item)
+            choose_in_open_menu(self.act, button, menu, item)
         return bool(menu)
 
     def close_dialog(self, dialog: Dialog, button: Element, seconds: float, step: str | None = None) -> None:
@@ -336,7 +337,7 @@ class Driver:
             with suppress_codes(*TRANSIENT_ERRORS):
                 root = self.read(window)
                 pages = [each for each in root.walk() if each.role == "document"]
-                has_content = root.is_seen or any(page.has_content for page in pages)
+                has_content = element_quirks(root).is_flat or any(page.has_content for page in pages)
                 return has_content and not any("busy" in page.states for page in pages)
             return False
 

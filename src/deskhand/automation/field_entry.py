@@ -14,10 +14,10 @@ from deskhand.desktop import scroll
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.fields import date_entry
+from deskhand.desktop.fields.batch import set_values, suits_a_batch
 from deskhand.desktop.fields.dates import DateFormat, FieldFormat
 from deskhand.desktop.fields.formats import check_amount, spelled_like
 from deskhand.desktop.fields.values import could_be_thousands, is_blank, same_value
-from deskhand.desktop.tree_actions import suits_a_batch
 from deskhand.errors import Code, DeskhandError
 
 _PLAIN = re.compile(r"-?[0-9]{1,12}(\.[0-9]+)?")
@@ -100,7 +100,7 @@ class CellWriter:
         def send_batch() -> None:
             if batch:
                 with _attributed_to(next(each for each in cells if each.elements[0] is batch[-1][0])):
-                    self._act.set_values(batch)
+                    set_values(self._act, batch)
                 self._entered.update(element for element, _ in batch)
                 batch.clear()
 

@@ -9,7 +9,7 @@ from typing import Literal
 from deskhand.automation.input_table import name_key
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.date_entry import is_date_picker
-from deskhand.desktop.quirks import is_browser, quirks_of
+from deskhand.desktop.quirks import element_quirks, is_browser, quirks_of
 
 Kind = Literal["text", "number", "date", "check", "choice", "radio"]
 
@@ -120,9 +120,9 @@ def find_fields(root: Element) -> list[Field]:
 def find_form_fields(root: Element) -> list[Field]:
     """List the fields that may be a form's. A browser's own, such as its address bar, are not."""
     fields = find_fields(root)
-    if not is_browser(root.window):
+    if not is_browser(root.window) or element_quirks(root).is_flat:
         return fields
-    return [each for each in fields if each.elements[0].inside("document") or each.elements[0].is_seen]
+    return [each for each in fields if each.elements[0].inside("document")]
 
 
 def _radio_lookalikes(root: Element) -> Iterator[Field]:

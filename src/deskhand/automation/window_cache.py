@@ -9,7 +9,7 @@ from deskhand.automation.fields import Field, find_fields, holds_fields
 from deskhand.automation.input_table import name_key
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import COLLECTIONS, FIELDS, Element, Window
-from deskhand.desktop.quirks import is_browser
+from deskhand.desktop.quirks import element_quirks, is_browser
 from deskhand.desktop.selectors import matching
 
 _TEXTS = ("label", "status", "alert", "textbox", "spinbutton", "heading", "paragraph")
@@ -99,9 +99,9 @@ class WindowCache:
             if each.role not in COLLECTIONS
             if not (each.role == "label" and each.name and name_key(each.name) in self._captions)
         }
-        # An empty label cannot be seen, so a window that is read by sight is always read whole.
+        # Where a read misses an empty label, only reading the whole window finds its later text.
         tracked = self._tracked.setdefault(
-            root.window.id, _TrackedWindow(root, texts, is_dynamic=root.is_seen)
+            root.window.id, _TrackedWindow(root, texts, is_dynamic=element_quirks(root).misses_elements)
         )
         tracked.is_dynamic |= not texts.keys() <= tracked.texts.keys()
         # One that is hidden may show again. Others that the read did not find may never say they are gone.
@@ -206,8 +206,8 @@ class WindowCache:
         """Point each field at the new element that has taken its place, once they are all there."""
         self._generation += not self._is_gone
         self._is_gone = True
-        if self.root.is_seen:
-            self._is_gone = False  # What is only seen is missing for a moment, while it is drawn anew.
+        if element_quirks(self.root).vanishes_on_redraw:
+            self._is_gone = False
             return
         elements = [element for each in self.fields for element in each.elements]
         has_fields = not self._has_left_page and not any("gone" in each.states for each in elements)

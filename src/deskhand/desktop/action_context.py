@@ -13,6 +13,7 @@ from deskhand.desktop.element import Delivery, Element, Window
 from deskhand.desktop.geometry import Point
 from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
+from deskhand.desktop.quirks import element_quirks
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -68,8 +69,9 @@ class ActionContext(ABC):
         def settled() -> object:
             self.desktop.editing.check()
             self.desktop.refresh([element])
-            # What is only seen may be missing for a moment, while it is drawn anew.
-            return not element.is_seen if "gone" in element.states else test()
+            if "gone" in element.states:
+                return not element_quirks(element).vanishes_on_redraw
+            return test()
 
         seconds = READ_BACK_SECONDS if seconds is None else seconds
         return bool(until(settled, seconds, self.checkpoint)) and "gone" not in element.states

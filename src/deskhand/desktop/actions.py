@@ -1,23 +1,29 @@
 """Acts on elements. Each action waits until it can be taken, and reads its result back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from deskhand.desktop import action_context, menus, selectors
+from deskhand.desktop import action_context, menus, scroll, selectors, snapshot
 from deskhand.desktop.action_context import (
     READY_SECONDS,
     ActionContext,
     ElementActions,
+    focus_needs_a_click,
     unchecked_delivery,
     unsupported,
 )
-from deskhand.desktop.element import CHECKABLE, ITEMS, Delivery, Element, Window, plain
-from deskhand.desktop.fields import choices, focus, sent_keys
+from deskhand.desktop.edit_session import stays_open
+from deskhand.desktop.element import CHECKABLE, COLLECTIONS, ITEMS, Delivery, Element, Window, plain
+from deskhand.desktop.fields import choices, focus, formats, sent_keys, text_entry
+from deskhand.desktop.fields.focus import has_focus, take_focus
+from deskhand.desktop.fields.text_entry import PlannedEdit
+from deskhand.desktop.geometry import Point
 from deskhand.desktop.input import InputSession
-from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
-from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.tree_actions import TreeActions, set_many
+from deskhand.desktop.locator import stale_ref
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit, MouseButton
+from deskhand.desktop.quirks import Focusing, element_quirks, quirks_of
 from deskhand.desktop.vision.actions import SightActions, choose_menu_item
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -156,14 +162,6 @@ class Actions(ActionContext):
         self.ready(element.text_box("combobox"))
         return self.actions_for(element).set_value(element, text, leave=leave)
 
-    def set_values(self, changes: Sequence[tuple[Element, str | float]]) -> None:
-        """Enter plain text boxes and spin buttons of one window quickly, in order and unchecked.
-
-        Each must be one that `suits_a_batch`. Read them all back afterwards.
-        """
-        with self.editing():
-            set_many(self, changes)
-
     def type(self, element: Element, text: str) -> Delivery:
         """Add text to what a field holds."""
         self.ready(element)
@@ -184,7 +182,8 @@ class Actions(ActionContext):
             return self.focus(element)
         if _is_item(element):
             return self._click_item(element)
-        if element.role in ("button", "checkbox") and "checked" in element.states and not element.is_seen:
+        is_down = element.role in ("button", "checkbox") and "checked" in element.states
+        if is_down and not element_quirks(element).reads_slowly:
             # A key that is still down from its last click would only come up, and the click would be lost.
             self.wait_for(element, lambda: "checked" not in element.states, _SPRING_SECONDS)
         was_on = "checked" in element.states
@@ -242,6 +241,87 @@ class Actions(ActionContext):
         return self.verify(element, outcome, lambda: ("checked" in element.states) == on, meant)
 
 
+@dataclass
+class TreeActions:
+    """Implements `ElementActions` for the elements of an accessibility tree."""
+
+    context: ActionContext
+
+    def ready(self, element: Element) -> None:
+        """Wait until the element is enabled."""
+        seconds = action_context.READY_SECONDS
+        if self.context.wait_for(element, lambda: "disabled" not in element.states, seconds):
+            return
+        if "gone" in element.states:
+            raise stale_ref(f"{element} is gone")
+        message = f"{element} stayed disabled for {seconds:g} s, so nothing was done"
+        raise DeskhandError(Code.TIMEOUT, message, "do first what enables it", {"disabled": True})
+
+    def click_point(self, element: Element) -> Point:
+        """Scroll the element into view, and return the middle of the part that shows."""
+        desktop = self.context.desktop
+        if element.inside("menu", "menubar", "combobox"):
+            return desktop.screen_box(element).center
+        if quirks_of(element.window).shows_out_of_view or not element.showing:
+            scroll.scroll_to(self.context, element)
+        box = desktop.screen_box(element)
+        if view := element.inside(*COLLECTIONS):
+            # The middle of a wide cell may lie beyond the edge of its table, over something else.
+            (edges,) = desktop.screen_boxes([view])
+            box = box.overlap(edges or box) or box
+        return box.center
+
+    def focus(self, element: Element) -> Delivery:
+        """Focus the element through the tree if its window is active, and otherwise with real input."""
+        context, element = self.context, element.text_box("combobox")
+        if context.desktop.is_active(element.window):
+            is_focused = "focused" in element.states
+            outcome = ActionOutcome.DONE if is_focused else context.send(element, Action.FOCUS)
+            if outcome is not ActionOutcome.UNAVAILABLE:
+                return context.verify(element, outcome, lambda: has_focus(element), "focused")
+        why = f"{element} can get the focus only by taking it from where it is, or by a real click"
+        with context.real_input(element.window, why) as session:
+            needs_a_click = quirks_of(element.window).focusing is Focusing.REAL_INPUT
+            if needs_a_click and element.role not in ("textbox", "spinbutton"):
+                raise focus_needs_a_click(element)
+            take_focus(context, session, element)
+        return "verified" if context.wait_for(element, lambda: has_focus(element), 0.2) else "unverified"
+
+    def set_value(self, field: Element, text: str, *, leave: bool | None) -> Delivery:
+        """Choose the option that has this text if there is one, or else enter it as the field spells it."""
+        context, box = self.context, field.text_box("combobox")
+        leave = not stays_open(field) if leave is None else leave
+        combo, delivery = box.inside("combobox"), None
+        with context.editing():
+            if combo and combo.entry is box:
+                delivery = choices.choose_by_text(context, combo, text, leave=leave)
+            delivery = delivery or formats.set_value(context, box, text, leave=leave)
+        field.value = box.value
+        return text_entry.check_password(context, box, text, delivery)
+
+    def set_spelling(self, box: Element, spellings: Sequence[str], holds: Callable[[], bool]) -> Delivery:
+        """Try each spelling briefly. If the box takes none, enter the likeliest with the full read-back."""
+        likeliest, *others = spellings
+        if others and (delivery := text_entry.try_spellings(self.context, box, spellings, holds)):
+            return delivery
+        text_entry.check_fit(box, likeliest)
+        edit = PlannedEdit(FieldEdit(box, Action.SET_TEXT, likeliest), holds, snapshot.quoted(likeliest))
+        return text_entry.apply_edit(self.context, box, likeliest, edit, leave=True)
+
+    def type(self, field: Element, text: str) -> Delivery:
+        """Insert text at the caret, in place of the selection."""
+        box = field.text_box("combobox")
+        delivery = text_entry.insert_text(self.context, box, text)
+        if "\t" in text or "\n" in text:  # these may have left the field, or submitted and cleared it
+            return delivery
+        return text_entry.check_password(self.context, box, text, delivery)
+
+    def choose(self, combo: Element, value: str) -> Delivery:
+        """Choose an option in the way that the combo box's toolkit takes."""
+        with self.context.editing():
+            return choices.choose(self.context, combo, value)
+
+
 def _check_state(element: Element) -> frozenset[str]:
     return element.states & {"checked", "mixed"}
 
@@ -249,7 +329,7 @@ def _check_state(element: Element) -> frozenset[str]:
 def _is_item(element: Element) -> bool:
     """Return whether a click selects the element. A web page's cells take clicks as any element does."""
     in_view = element.role in ("cell", "row") and not quirks_of(element.window).web_fields
-    return (element.role in ITEMS or in_view) and not element.is_seen
+    return (element.role in ITEMS or in_view) and not element_quirks(element).is_flat
 
 
 def _is_row(element: Element) -> bool:

@@ -4,42 +4,42 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from deskhand.desktop import labels, layout
 from deskhand.desktop.edit_session import EditSession
-from deskhand.desktop.element import CELLS, Element, Window
+from deskhand.desktop.element import CELLS, SEEN_HANDLE, Element, Window
 from deskhand.desktop.geometry import Rect, ScreenWindow
 from deskhand.desktop.input import InputSession
-from deskhand.desktop.protocols import AccessibilityBackend, ElementBackend, Grid
-from deskhand.desktop.quirks import is_browser, quirks_of
+from deskhand.desktop.protocols import AccessibilityBackend, ElementBackend, Grid, Sight
+from deskhand.desktop.quirks import element_quirks, is_browser, may_need_a_flag, quirks_of
 from deskhand.desktop.screen import Screen, windows_unlisted
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder, frozen
 from deskhand.errors import Code, DeskhandError
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-    from deskhand.desktop.vision.backend import SightBackend
-
 _PAGE_SECONDS = 2.0
+_NO_PAGE = (
+    "no page can be read: it is still loading, or this program's accessibility is off. To turn it on, close "
+    "the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 "
+    "and --force-renderer-accessibility"
+)
 
 
 class Desktop(WindowFinder):
     """Joins an accessibility backend, the screen and sight into the one desktop that tools use."""
 
-    def __init__(self, backend: AccessibilityBackend, screen: Screen) -> None:
+    def __init__(
+        self, backend: AccessibilityBackend, screen: Screen, open_sight: Callable[[WindowFinder], Sight]
+    ) -> None:
         super().__init__(backend, screen)
+        self._open_sight = open_sight
         self._tab_labels = labels.TabLabels()
         self.editing = EditSession(self)
 
     @cached_property
-    def sight(self) -> "SightBackend":
-        """Return the backend that reads pixels. It is loaded on first use, as it needs PIL."""
-        from deskhand.desktop.vision.backend import SightBackend
-
-        return SightBackend(self)
+    def sight(self) -> Sight:
+        """Return the backend that reads pixels. It is opened on first use, as it is slow to load."""
+        return self._open_sight(self)
 
     def backend_for(self, element: Element) -> ElementBackend:
         """Return the backend that found the element, and so can update it and act on it."""
@@ -112,6 +112,35 @@ class Desktop(WindowFinder):
         seen = self.sight.read(window)
         return seen if seen.box else root
 
+    def look_for(self, window: Window, handle: str, *, cells: bool) -> Element:
+        """Look at a window by the means that gave out this handle."""
+        return self.sight.read(window) if handle.startswith(SEEN_HANDLE) else self.look(window, cells=cells)
+
+    def is_covered(self, element: Element) -> bool:
+        """Return whether the read that found an element missed a part of its window that is out of view."""
+        return element.is_seen and self.sight.is_covered(element.window)
+
+    def why_empty(self, root: Element) -> str:
+        """Explain why a window or its web page shows no elements, and what to do. Empty if it shows some."""
+        window = root.window
+        if root.has_content:
+            is_main_window = window.role == "window" and "modal" not in window.states
+            if not (is_main_window and element_quirks(root).pages_need_a_flag):
+                return ""
+            pages = (part for part in root.walk() if part.role == "document" and part is not root)
+            return "" if any(page.children for page in pages) else _NO_PAGE
+        if may_need_a_flag(window):
+            return _NO_PAGE
+        if is_browser(window):
+            return "no page can be read yet: the browser is still starting, and ui_wait waits for it"
+        cause = "its tree is empty" if window.handle else "it offers no accessibility tree"
+        return (
+            f"{cause}: its accessibility is off, or it draws its own controls, as Tk and games do. ui_launch "
+            "starts a program with accessibility on (Electron needs --force-renderer-accessibility). "
+            f"{self.sight.why_unseen()}; ui_screenshot, and ui_mouse_click and ui_type with foreground, "
+            "work in any window"
+        )
+
     def read_usable(self, window: Window, *, hidden: bool, foreground: bool) -> Element:
         """Read what can be worked in a window: by sight if it has no tree, or if real input is allowed."""
         if not window.handle:
@@ -127,8 +156,8 @@ class Desktop(WindowFinder):
         return self.sight.read(root.window) if root.is_seen else self.read(root.window)
 
     def read_under(self, element: Element, hidden: bool = False) -> Element:
-        """Read the part of the tree below an element. What is only seen has nothing more below it."""
-        if element.is_seen:
+        """Read the part of the tree below an element. In a flat list there is nothing more."""
+        if element_quirks(element).is_flat:
             return element
         return self._arranged(self.backend.read(element.window, element, hidden=hidden))
 
@@ -239,26 +268,15 @@ class WindowCanvas:
 
     def text_in(self, area: Rect) -> str:
         """Return the line that OCR reads in the area, or nothing if it is covered."""
-        if self._picture is None:
-            return ""
-        import numpy as np
-
-        from deskhand.desktop.vision import ocr
-
-        x, y, width, height = pixels = self._in_pixels(area)
-        if any(map(pixels.overlap, self._desktop.sight.cache_of(self._root.window).camera.covers)):
-            return ""
-        return ocr.read_line(np.asarray(self._picture.crop((x, y, x + width, y + height))))
+        return self._read_line(self._in_pixels(area)) if self._read_line else ""
 
     @cached_property
     def _native(self) -> ScreenWindow | None:
         return self._root.window.native or self._desktop.on_screen(self._root.window)
 
     @cached_property
-    def _picture(self) -> "Image | None":
-        from deskhand.desktop.vision.backend import has_ocr
-
-        return self._desktop.sight.picture(self._root.window) if has_ocr() and self._native else None
+    def _read_line(self) -> Callable[[Rect], str] | None:
+        return self._desktop.sight.line_reader(self._root.window) if self._native else None
 
     @cached_property
     def _scale(self) -> int:

@@ -85,8 +85,8 @@ class EditSession:
         self._natives: dict[str, ScreenWindow | None] = {}
         self._held: tuple[str, int] | None = None  # a window, and how often the focus had moved by then
         self._taken = self._given_back = False
-        self._is_unguarded = False
-        self.not_left = ""  # the note that fields were set but not left; empty if all were left
+        self._notes: list[str] = []
+        self.not_left = ""  # the first note that fields were set but not left; empty if all were left
         self.learned = EditCache()
         # Puts the focus back in the field that was left last, for a later Enter must not press a button.
         self.refocus: Callable[[], None] | None = None
@@ -96,7 +96,8 @@ class EditSession:
         """Begin a session, or join the one under way. The focus goes back when the outermost ends."""
         with self._lock:
             if not self._depth:
-                self._taken = self._given_back = self._is_unguarded = False
+                self._taken = self._given_back = False
+                self._notes = []
                 self.not_left = ""
             self._depth += 1
         try:
@@ -117,16 +118,14 @@ class EditSession:
         """List what the result should say about the focus. It holds until the next session begins."""
         taken = _TAKEN + (", and given back" if self._given_back or self._depth else "")
         # A program may take the focus itself, as Qt does when a completer's list opens.
-        notes = {
-            taken: self._taken or self._given_back,
-            _UNGUARDED: self._is_unguarded,
-            self.not_left: bool(self.not_left),
-        }
-        return [note for note, applies in notes.items() if applies]
+        was_taken = self._taken or self._given_back
+        return [taken, *self._notes] if was_taken else list(self._notes)
 
     def note_not_left(self, hint: str = "") -> None:
         """Note that fields were set but not left, with a hint on how to have them left."""
-        self.not_left = self.not_left or (f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT)
+        note = f"{_NOT_LEFT}; {hint}" if hint else _NOT_LEFT
+        self.not_left = self.not_left or note
+        self._note(note)
 
     def guard(self, window: Window) -> ScreenWindow | None:
         """Keep the person's keys out of the window's program. Returns None where that cannot be done."""
@@ -147,7 +146,8 @@ class EditSession:
             return False
         if not (native and self._guard):
             active = self._windows.is_active(window)
-            self._is_unguarded |= active
+            if active:
+                self._note(_UNGUARDED)
             return active
         if self._held == (window.id, self._guard.moves()):
             return True
@@ -202,6 +202,10 @@ class EditSession:
             self._taken |= not self._guard.has_focus(native)
         self._return_to_field()
         self._held = None
+
+    def _note(self, note: str) -> None:
+        if note not in self._notes:
+            self._notes.append(note)
 
     def _borrow(self, guard: FocusGuard, window: Window, native: ScreenWindow) -> None:
         if self.was_disturbed(window) and (dialog := self._windows.blocker(window)):

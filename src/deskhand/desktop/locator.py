@@ -7,21 +7,17 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from deskhand.database import Database, Schema
 from deskhand.desktop import selectors
 from deskhand.desktop.desktop import Desktop
-from deskhand.desktop.element import CONTROLS, SEEN_HANDLE, Element, Window
-from deskhand.desktop.quirks import is_browser, quirks_of
+from deskhand.desktop.element import CONTROLS, Element, Window
+from deskhand.desktop.quirks import element_quirks
 from deskhand.desktop.selectors import Selector, row_names
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
-from deskhand.installation import missing_extra
 from deskhand.redaction.keys import MASK
-
-if TYPE_CHECKING:
-    from deskhand.desktop.vision.finder import VisualFinder
 
 KEPT = 200_000  # older refs are forgotten, and then stale
 
@@ -126,13 +122,23 @@ def _spelled(number: int) -> str:
     return f"@{digits}"
 
 
+class FallbackFinder(Protocol):
+    """Looks for a target that a read of its window lacks."""
+
+    def is_known(self, window: Window, wanted: Selector) -> bool:
+        """Return whether it has found the target before, so that there is no need to wait for the tree."""
+
+    def find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
+        """Find the target, or raise `missing` with the reason why it could not."""
+
+
 @dataclass
 class Locator:
     """Resolves refs and selectors to elements, and explains why one matches nothing."""
 
     desktop: Desktop
     refs: Refs
-    finder: "VisualFinder | None" = None  # if given, it looks for what the tree lacks
+    finder: FallbackFinder | None = None
 
     def matches(self, window: Window, target: str, *, hidden: bool = False) -> list[Element]:
         """List the matches that are showing. Failing that, with `hidden` or for a ref, list the others."""
@@ -152,7 +158,7 @@ class Locator:
             return self._by_ref(window, target, hidden=hidden)
         root, found = self._search(window, target, hidden=hidden)
         wanted, finder = Selector.parse(target), self.finder
-        may_appear = window.handle or root.is_seen
+        may_appear = window.handle or root.box  # a window with neither cannot be read at all
         if not found and may_appear and not (finder and finder.is_known(window, wanted)) and seconds:
             found = until(lambda: self.matches(window, target, hidden=hidden), seconds, checkpoint) or []
         if len(found) > 1:
@@ -165,9 +171,11 @@ class Locator:
         return finder.find(window, wanted, missing)
 
     def _is_known_to_tree(self, root: Element, wanted: Selector) -> bool:
-        """Return whether the tree has a control of that name, even a hidden one. It overrules sight."""
-        if root.is_seen or not wanted.name:
-            return root.has_content and not root.is_seen
+        """Return whether the tree has such a control, even a hidden one. No finder is then asked."""
+        if element_quirks(root).misses_elements:
+            return False
+        if not wanted.name:
+            return root.has_content
         known = selectors.matching(self.desktop.read(root.window, hidden=True), None, wanted.name)
         return any(each.role in CONTROLS for each in known)
 
@@ -181,10 +189,9 @@ class Locator:
                 return [each for each in found if each is root or each.showing or root is not shown]
             return [element for element in root.walk() if identity and identity.fits(element)]
 
-        was_seen = identity and identity.handle.startswith(SEEN_HANDLE)
         role = identity.role if identity else wanted and wanted.role
         cells = role in (None, "cell", "gridcell", "row", "label", "text")
-        shown = self.desktop.sight.read(window) if was_seen else self.desktop.look(window, cells=cells)
+        shown = self.desktop.look_for(window, identity.handle if identity else "", cells=cells)
         if "gone" in shown.states:
             return shown, []
         found = among(shown)
@@ -209,46 +216,12 @@ class Locator:
         window, wanted = root.window, Selector.parse(target)
         if "gone" in root.states:
             return DeskhandError(Code.NOT_FOUND, f"{window} has closed", "ui_list_windows shows the rest")
-        if reason := why_empty(root):
+        if reason := self.desktop.why_empty(root):
             return DeskhandError(Code.NOT_FOUND, f"{window} shows no {wanted}", reason)
         error = selectors.not_found(root, wanted)
-        if root.is_seen and self.desktop.sight.is_covered(window):
+        if self.desktop.is_covered(root):
             error.hint = f"{COVERED}; {error.hint}"
         if unseen := selectors.matching(self.desktop.read(window, hidden=True), *wanted)[:1]:
             (ref,) = self.refs.of(unseen)
             error.hint = f"{selectors.whereabouts(unseen[0])} is there but not showing; its ref is {ref}"
         return error
-
-
-def why_empty(root: Element) -> str:
-    """Explain why a window or its web page shows no elements, and what to do. Empty if it shows some."""
-    window, has_content = root.window, root.has_content
-    if root.is_seen and has_content:
-        return ""
-    if quirks_of(window).pages_need_a_flag:
-        has_page = any(part.role == "document" and part.children for part in root.walk() if part is not root)
-        if not has_content or (window.role == "window" and not has_page and not window.states & {"modal"}):
-            return (
-                "no page can be read: it is still loading, or this program's accessibility is off. To turn "
-                "it on, close the program and start it with ui_launch, or with ACCESSIBILITY_ENABLED=1 "
-                "and --force-renderer-accessibility"
-            )
-    if is_browser(window) and not has_content:
-        return "no page can be read yet: the browser is still starting, and ui_wait waits for it"
-    if has_content:
-        return ""
-    cause = "its tree is empty" if window.handle else "it offers no accessibility tree"
-    return (
-        f"{cause}: its accessibility is off, or it draws its own controls, as Tk and games do. ui_launch "
-        f"starts a program with accessibility on (Electron needs --force-renderer-accessibility). "
-        f"{_why_unseen()}; ui_screenshot, and ui_mouse_click and ui_type with foreground, work in any window"
-    )
-
-
-def _why_unseen() -> str:
-    from deskhand.desktop.vision.backend import has_ocr
-
-    if not has_ocr():
-        missing = missing_extra("ocr")
-        return f"Its text could be read from the screen, but {missing.message}: {missing.hint}"
-    return "OCR sees no text in it, or it is out of view, which ui_focus_window cures"

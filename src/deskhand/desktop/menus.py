@@ -10,7 +10,6 @@ from deskhand.desktop.action_context import ActionContext, unchecked_delivery
 from deskhand.desktop.element import MENU_ITEMS, Delivery, Element, Window
 from deskhand.desktop.protocols import Action, ActionOutcome
 from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.vision import actions
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 
@@ -61,16 +60,9 @@ def treeless_menu(context: ActionContext, button: Element) -> Window | None:
     return next((menu for menu in menus if not menu.handle), None)
 
 
-def choose_by_sight(context: ActionContext, opener: Element, menu: Window, name: str) -> None:
-    """Choose an item of an open menu that has no tree. If that fails, the menu is closed."""
-    try:
-        why = f"the menu of {opener} is not in its program's tree"
-        with context.real_input(opener.window, why) as session:
-            context.mouse_click(session, actions.find_in_list(context, session, menu, name, opener))
-    except DeskhandError as error:
-        if error.code != Code.INTERRUPTED:
-            _close(context, [_OpenedMenu(opener, [])])
-        raise
+def close(context: ActionContext, opener: Element) -> None:
+    """Close the menu that an element holds open."""
+    _close(context, [_OpenedMenu(opener, [])])
 
 
 def _start(context: ActionContext, window: Window, name: str, *, may_be_button: bool) -> Element:

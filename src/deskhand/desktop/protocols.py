@@ -1,9 +1,9 @@
-"""Defines what a system's backends must provide: one for its accessibility API, and one for its screen.
+"""Defines what the backends must provide: a system's accessibility API, its screen, and sight.
 
 Refs, selectors, waiting and verifying are written once, above these protocols.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
@@ -142,6 +142,31 @@ class AccessibilityBackend(ElementBackend, Protocol):
 
     def close(self) -> None:
         """Release the connection to the accessibility API."""
+
+
+class Sight(ElementBackend, Protocol):
+    """Finds a window's elements in its pixels, where no tree describes them."""
+
+    def read(self, window: Window) -> Element:
+        """Read a window's controls. If it cannot be seen, the root is empty and has no box."""
+
+    def screen_boxes(self, elements: Sequence[Element]) -> list[Rect | None]:
+        """Return where one window's elements are on the screen."""
+
+    def line_reader(self, window: Window) -> Callable[[Rect], str] | None:
+        """Take one picture, and return a reader of the line in an area of it. None if that cannot be done."""
+
+    def is_covered(self, window: Window) -> bool:
+        """Return whether a part of the window was covered when it was last looked at."""
+
+    def uncover(self, window: Window) -> None:
+        """Bring the window to the front if another one covers it."""
+
+    def require_ocr(self, window: Window) -> None:
+        """Raise an error that says how to install OCR, unless it is installed."""
+
+    def why_unseen(self) -> str:
+        """Explain why a read may have found nothing, and what to do."""
 
 
 class WindowManager(Protocol):

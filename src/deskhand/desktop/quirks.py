@@ -6,7 +6,7 @@ Other code asks this table for a behaviour, and never tests a toolkit's name.
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from deskhand.desktop.element import Window
+from deskhand.desktop.element import Element, Window
 
 
 class Focusing(Enum):
@@ -171,6 +171,20 @@ class Quirks:
     pages_need_a_flag: bool = False
     atspi: AtspiQuirks = field(default_factory=AtspiQuirks)
 
+    # The rest describe how elements were found, so ask `element_quirks` for them.
+    # Its elements are a flat list, with no page, table or menu around them and nothing inside them.
+    is_flat: bool = False
+    # A read may miss what is there, such as an empty label or an icon.
+    misses_elements: bool = False
+    # An element seems to be gone for a moment while it is drawn anew.
+    vanishes_on_redraw: bool = False
+    # Reading an element again is too slow to do it as a precaution, or after each of many trials.
+    reads_slowly: bool = False
+    # It takes no request at all, so every action needs the real mouse or keyboard.
+    takes_only_real_input: bool = False
+    # What a snapshot must warn its reader of.
+    caveat: str = ""
+
 
 _BROWSER = Quirks(
     focusing=Focusing.QUIET,
@@ -308,11 +322,30 @@ _BY_TOOLKIT = {
     "portable": Quirks(focusing=Focusing.BORROWED, acts_later=True, hides_passwords=True),
 }
 _NONE = Quirks()
+# Whichever toolkit drew them, elements that were found in a window's pixels behave like this.
+_PIXELS = Quirks(
+    is_flat=True,
+    misses_elements=True,
+    vanishes_on_redraw=True,
+    reads_slowly=True,
+    takes_only_real_input=True,
+    caveat="seen by OCR, with no accessibility tree: text may be misread, and actions need foreground",
+)
 
 
 def quirks_of(window: Window) -> Quirks:
     """Return the quirks of the toolkit that draws a window. An unknown toolkit has none."""
     return _BY_TOOLKIT.get(window.toolkit, _NONE)
+
+
+def element_quirks(element: Element) -> Quirks:
+    """Return the quirks of what reported an element: its window's toolkit, or its pixels."""
+    return _PIXELS if element.is_seen else quirks_of(element.window)
+
+
+def may_need_a_flag(window: Window) -> bool:
+    """Return whether a window may be empty for want of a flag. With no tree, only its app's name tells."""
+    return quirks_of(window).pages_need_a_flag or "chrom" in window.app.lower()
 
 
 def is_browser(window: Window) -> bool:

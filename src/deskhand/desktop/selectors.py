@@ -85,17 +85,6 @@ def called(elements: Iterable[Element], name: str) -> list[Element]:
     return alike + [e for e in elements if bare and any(plain(alias) == bare for alias in e.aliases)]
 
 
-def only(root: Element, selector: str, refs_of: RefsOf | None = None) -> Element:
-    """Return the one element that a selector matches, or raise the reason why there is not just one."""
-    wanted = Selector.parse(selector)
-    found = matching(root, *wanted)
-    if not found:
-        raise not_found(root, wanted)
-    if len(found) > 1:
-        raise ambiguous(found, wanted, refs_of)
-    return found[0]
-
-
 def ambiguous(found: list[Element], wanted: Selector, refs_of: RefsOf | None) -> DeskhandError:
     """Make the error for a selector with several matches, which lists them and where they are."""
     shown = found[:_MOST_LISTED]

@@ -16,6 +16,7 @@ from deskhand.automation.recorder.session import Recorder
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.desktop import eventually
 from tests.automation.person import recording
 
@@ -154,7 +155,7 @@ def test_a_value_typed_while_the_recorder_reads_the_window_is_kept(form, monkeyp
     app = form(fields="customer,quantity")
     person.clicks(app.title, "textbox:Customer")
     person.presses("Tab")
-    with closing(Desktop(open_accessibility_backend(), Screen())) as eyes, closing(eyes.screen):
+    with closing(Desktop(open_accessibility_backend(), Screen(), open_sight)) as eyes, closing(eyes.screen):
         recorder, read = Recorder(eyes, eyes.window(app.title)), ProgramView.of
 
         def read_slowly(*args):
@@ -171,7 +172,7 @@ def test_a_value_typed_while_the_recorder_reads_the_window_is_kept(form, monkeyp
 @FULL
 def test_a_click_on_a_dialog_that_opened_since_the_last_look_is_kept(box, form, person):
     app = form("--confirm", fields="customer")
-    with closing(Desktop(open_accessibility_backend(), Screen())) as eyes, closing(eyes.screen):
+    with closing(Desktop(open_accessibility_backend(), Screen(), open_sight)) as eyes, closing(eyes.screen):
         recorder, turns = Recorder(eyes, eyes.window(app.title)), itertools.count()
         hand = threading.Thread(target=person.clicks, args=("Confirm", "button:Yes"))
 

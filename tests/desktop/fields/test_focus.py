@@ -11,9 +11,10 @@ import pytest
 from deskhand import Toolbox
 from deskhand.desktop.actions import Actions
 from deskhand.desktop.desktop import Desktop
+from deskhand.desktop.fields.batch import set_values, suits_a_batch
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
-from deskhand.desktop.tree_actions import suits_a_batch
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.desktop import eventually
 from fixtures.errors import fails
 from fixtures.programs.setup import activate
@@ -33,7 +34,8 @@ from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.desktop.desktop import Desktop
 
-act = Actions(desktop := Desktop(open_accessibility_backend(), Screen()))
+from deskhand.tools.desktop.targets import open_sight
+act = Actions(desktop := Desktop(open_accessibility_backend(), Screen(), open_sight))
 root = desktop.read(desktop.window(sys.argv[1]))
 with act.editing():
     act.set_value(next(part for part in root.walk() if part.role == "textbox"), "Held")
@@ -74,7 +76,10 @@ def ui(form, own_window, desktop, box):
 
 @pytest.fixture
 def act(ui):
-    with closing(Screen()) as screen, closing(Desktop(open_accessibility_backend(), screen)) as desktop:
+    with (
+        closing(Screen()) as screen,
+        closing(Desktop(open_accessibility_backend(), screen, open_sight)) as desktop,
+    ):
         yield Actions(desktop)
 
 
@@ -136,7 +141,7 @@ def test_a_batch_takes_free_text_for_a_combo_box_but_leaves_out_its_items(ui, ac
     with act.editing():
         act.set_value(entry, "Savings")
         assert [suits_a_batch(act, entry, text) for text in ("Loan", "Card")] == [True, False]
-        act.set_values([(entry, "Loan")])
+        set_values(act, [(entry, "Loan")])
     assert ui("get", "combobox:Account")["value"] == "Loan"
 
 
@@ -269,7 +274,7 @@ def test_a_batch_leaves_every_field(ui, act):
     amount, name = field(act, "Amount"), field(act, "Name")
     with act.editing():
         for number in (1, 2):  # the second time, it knows how to leave them
-            act.set_values([(amount, str(number)), (name, f"Row {number}")])
+            set_values(act, [(amount, str(number)), (name, f"Row {number}")])
             assert saved(ui).items() >= {"Amount": f"{number}.00", "Name": f"Row {number}"}.items()
 
 
@@ -335,7 +340,7 @@ def test_a_batch_is_made_again_if_the_focus_was_lost_in_the_middle(ui, act, desk
         put(steps)
 
     monkeypatch.setattr(act.desktop.backend, "put", put_after_a_click_elsewhere)
-    act.set_values([(field(act, "Name"), "Disturbed"), (field(act, "Amount"), "4")])
+    set_values(act, [(field(act, "Name"), "Disturbed"), (field(act, "Amount"), "4")])
     assert saved(ui).items() >= {"Name": "Disturbed", "Amount": "4.00"}.items()
 
 

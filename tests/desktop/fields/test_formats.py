@@ -14,6 +14,7 @@ from deskhand.desktop.fields import date_entry
 from deskhand.desktop.platforms.factory import open_accessibility_backend
 from deskhand.desktop.screen import Screen
 from deskhand.errors import Code, DeskhandError
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.desktop import ROOT, eventually
 from fixtures.large_programs import CHROMIUM_FLAGS
 from fixtures.programs.setup import own_home
@@ -66,7 +67,7 @@ class Form:
 
 @pytest.fixture
 def open_form(launch):
-    with closing(Desktop(open_accessibility_backend(), Screen())) as desktop:
+    with closing(Desktop(open_accessibility_backend(), Screen(), open_sight)) as desktop:
 
         def start(*command, env=None, saves=None, foreground=False):
             program = launch(*command, title="^Formats", env=env)

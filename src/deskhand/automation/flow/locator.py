@@ -27,7 +27,7 @@ from deskhand.desktop import selectors
 from deskhand.desktop.action_context import READY_SECONDS
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
-from deskhand.desktop.locator import Refs, why_empty
+from deskhand.desktop.locator import Refs
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
@@ -137,7 +137,7 @@ class StepLocator:
                 return None
             cached = self._cached[name] = FlowWindow(self._driver.desktop, window)
             self._driver.track(cached)
-            if why_empty(cached.root):
+            if self._driver.desktop.why_empty(cached.root):
                 del self._cached[name]
                 return None
         return cached if self._driver.allows(tool, cached.window.app) else None

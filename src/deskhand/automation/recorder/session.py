@@ -19,7 +19,6 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.input_capture import ClickEvent, InputEvent, InputSource, KeyEvent
-from deskhand.desktop.locator import why_empty
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError, explain, suppress_codes
 from deskhand.system.liveness import has_ended
@@ -154,7 +153,7 @@ class Recorder:
         if is_terminal(window.app):
             hint = "write its commands as execute_command steps"
             raise DeskhandError(Code.UNSUPPORTED, "a terminal does not say what is a password", hint)
-        if window.pid is None or why_empty(desktop.read(window)):
+        if window.pid is None or desktop.why_empty(desktop.read(window)):
             hint = "start it with accessibility on (`deskhand ui launch`), or write the flow by hand"
             raise DeskhandError(Code.UNSUPPORTED, f"{window} does not tell what is in it", hint)
         self._desktop, self._pid = desktop, window.pid

@@ -22,6 +22,7 @@ from deskhand.desktop.fields.dates import (
 )
 from deskhand.desktop.fields.values import is_blank, same_value
 from deskhand.desktop.protocols import ActionOutcome
+from deskhand.desktop.quirks import element_quirks
 from deskhand.errors import Code, DeskhandError
 
 # The day comes after the month, since a browser may cut it down to the length of the month that it shows.
@@ -55,7 +56,8 @@ def field_format(context: ActionContext, field: Element, *, may_probe: bool) -> 
     box = field.text_box("combobox", "spinbutton")
     if box.role not in ("textbox", "spinbutton") or box.states & {"multiline", "password"}:
         return FieldFormat()
-    if not box.is_seen:
+    reads_slowly = element_quirks(box).reads_slowly
+    if not reads_slowly:
         context.desktop.refresh([box])
         context.desktop.describe([box])
     shown, clock = split_time(box.value or "")
@@ -67,7 +69,7 @@ def field_format(context: ActionContext, field: Element, *, may_probe: bool) -> 
     found = FieldFormat(is_date=bool(formats or _EMPTY_MASK.fullmatch(shown)), has_time=bool(clock))
     clear = formats[0] if len(formats) == 1 and not _may_be_left_by_a_probe(shown) else None
     is_beyond_doubt = clear and (clear.order == "YMD" or "MMM" in clear.pattern or field.role == "spinbutton")
-    if is_beyond_doubt or not may_probe or box.is_seen or "readonly" in box.states:
+    if is_beyond_doubt or not may_probe or reads_slowly or "readonly" in box.states:
         return replace(found, format=clear or _likely_format(shown))
     with context.editing():
         probe = DateProbe(context, box)

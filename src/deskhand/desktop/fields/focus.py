@@ -66,7 +66,7 @@ def visit_at_once(
         return True
     if quirks.acts_later or not exit_ or not editing.is_held(window) or editing.was_disturbed(window):
         return False
-    put([*with_focus(edits), FieldEdit(exit_, Action.FOCUS)])
+    put([*_with_focus(edits), FieldEdit(exit_, Action.FOCUS)])
     desktop.refresh([exit_, *read])
     editing.check()
     if not has_focus(exit_) or exit_.handle == last.handle or editing.was_disturbed(window):
@@ -75,7 +75,20 @@ def visit_at_once(
     return True
 
 
-def with_focus(edits: list[FieldEdit]) -> list[FieldEdit]:
+def visit_all(context: ActionContext, edits: list[FieldEdit], put: Callable[[list[FieldEdit]], None]) -> None:
+    """Focus and set each field in a batch that `put` sends, and leave the last, in the quickest known way."""
+    first, last = edits[0].element, edits[-1].element
+
+    def change() -> ActionOutcome:
+        takes_focus = has_focus(first) and context.desktop.editing.is_held(first.window)
+        put(_with_focus(edits)[1:] if takes_focus else edits)
+        return ActionOutcome.DONE
+
+    if not visit_at_once(context, edits, put):
+        visit(context, first, last, change)
+
+
+def _with_focus(edits: list[FieldEdit]) -> list[FieldEdit]:
     """Put the focusing of its field before each step."""
     return [step for edit in edits for step in (FieldEdit(edit.element, Action.FOCUS), edit)]
 

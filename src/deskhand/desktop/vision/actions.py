@@ -4,10 +4,11 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from deskhand.desktop import selectors, snapshot
+from deskhand.desktop import menus, selectors, snapshot
 from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext, focus_needs_a_click, unsupported
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Delivery, Element, Window
 from deskhand.desktop.fields import choices, text_entry
 from deskhand.desktop.geometry import Point
@@ -16,6 +17,9 @@ from deskhand.desktop.locator import stale_ref
 from deskhand.desktop.protocols import ActionOutcome
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
+
+if TYPE_CHECKING:
+    from deskhand.desktop.vision.backend import SightBackend
 
 _LOOKALIKES = str.maketrans("OoIl|", "00111")
 
@@ -33,6 +37,11 @@ def looks_like(seen: str | None, text: str) -> bool:
     """Return whether two texts are the same, but for blanks and the characters that OCR confuses."""
     one, other = ("".join(each.split()).translate(_LOOKALIKES) for each in (seen or "", text))
     return one == other
+
+
+def sight_of(desktop: Desktop) -> "SightBackend":
+    """Return a desktop's sight with all that this package knows of it, such as its pictures."""
+    return cast("SightBackend", desktop.sight)
 
 
 def _real_input(context: ActionContext, window: Window) -> AbstractContextManager[InputSession]:
@@ -134,12 +143,24 @@ def choose_menu_item(context: ActionContext, window: Window, path: str) -> Deliv
     return "unverified"
 
 
+def choose_in_open_menu(context: ActionContext, opener: Element, menu: Window, name: str) -> None:
+    """Choose an item of an open menu that has no tree. If that fails, the menu is closed."""
+    try:
+        why = f"the menu of {opener} is not in its program's tree"
+        with context.real_input(opener.window, why) as session:
+            context.mouse_click(session, _find_in_list(context, session, menu, name, opener))
+    except DeskhandError as error:
+        if error.code != Code.INTERRUPTED:
+            menus.close(context, opener)
+        raise
+
+
 def _enter(context: ActionContext, session: InputSession, field: Element) -> Any:
     """Click into a field, and wait for a caret or a selection, so that keys cannot reach another field.
 
     Returns the colour of the field's paper.
     """
-    sight = context.desktop.sight
+    sight = sight_of(context.desktop)
     session.move(*context.desktop.screen_box(field).center)
     before = sight.patch_of(field)
     paper = before.colours[0]
@@ -162,7 +183,7 @@ def _enter(context: ActionContext, session: InputSession, field: Element) -> Any
 
 def _held_text(context: ActionContext, session: InputSession, field: Element, paper: Any) -> str | None:
     """Read a field's exact text, where selected text is on offer to other programs, as on X11."""
-    sight = context.desktop.sight
+    sight = sight_of(context.desktop)
     if (selection := context.desktop.screen.selection()) is None:
         return None
 
@@ -204,7 +225,7 @@ def _pick(context: ActionContext, session: InputSession, opener: Element, names:
     item = opener
     try:
         for name in names:
-            item = find_in_list(context, session, _open(context, session, item), name, opener)
+            item = _find_in_list(context, session, _open(context, session, item), name, opener)
     except DeskhandError as error:
         if error.code != Code.INTERRUPTED:
             for _ in _popups(context, opener.window):
@@ -227,7 +248,7 @@ def _open(context: ActionContext, session: InputSession, item: Element) -> Windo
     return new[0]
 
 
-def find_in_list(
+def _find_in_list(
     context: ActionContext, session: InputSession, popup: Window, name: str, opener: Element
 ) -> Element:
     """Find an item in an open list, by scrolling to the top and then down until it shows."""

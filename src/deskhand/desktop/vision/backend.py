@@ -144,7 +144,7 @@ class SightCache:
 
 
 class SightBackend:
-    """Implements `ElementBackend` with OCR, for windows and controls that no tree describes."""
+    """Implements `Sight` with OCR, for windows and controls that no tree describes."""
 
     def __init__(self, windows: WindowFinder) -> None:
         self._windows = windows
@@ -194,6 +194,28 @@ class SightBackend:
         layout.arrange(root, lambda _elements: None)
         _give_handles(root.children)
         return root
+
+    def line_reader(self, window: Window) -> Callable[[Rect], str] | None:
+        """Take one picture, and return a reader of its lines. A line that is covered reads as empty."""
+        if not has_ocr() or (picture := self.picture(window)) is None:
+            return None
+        import numpy as np
+
+        from deskhand.desktop.vision import ocr
+
+        def read_line(area: Rect) -> str:
+            if any(map(area.overlap, self.cache_of(window).camera.covers)):
+                return ""
+            return ocr.read_line(np.asarray(picture.crop(corners(area))))
+
+        return read_line
+
+    def why_unseen(self) -> str:
+        """Explain that OCR is not installed, or else that it has seen no text."""
+        if not has_ocr():
+            missing = missing_extra("ocr")
+            return f"Its text could be read from the screen, but {missing.message}: {missing.hint}"
+        return "OCR sees no text in it, or it is out of view, which ui_focus_window cures"
 
     def require_ocr(self, window: Window) -> None:
         """Raise an error that says how to install OCR, unless it is installed."""

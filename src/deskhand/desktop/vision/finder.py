@@ -15,7 +15,8 @@ from deskhand.desktop.element import CONTROLS, FIELDS, Element, FoundBy, Window,
 from deskhand.desktop.geometry import Point, Rect
 from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.selectors import RefsOf, Selector
-from deskhand.desktop.vision.backend import has_ocr, spot
+from deskhand.desktop.vision.actions import sight_of
+from deskhand.desktop.vision.backend import SightBackend, has_ocr, spot
 from deskhand.desktop.vision.patches import LARGEST, KnownPlace, Patch, around, corners
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -128,7 +129,7 @@ def watch_pointing(
     ask: Callable[[], None],
 ) -> KnownPlace:
     """Wait until the pointer has been moved to a place in the window and rests there, and return it."""
-    screen, sight = desktop.screen, desktop.sight
+    screen, sight = desktop.screen, sight_of(desktop)
     if not screen.lists_windows():
         raise windows_unlisted()
     last, moved_at = screen.pointer(), None
@@ -190,33 +191,33 @@ def _surface(picture: Image, point: Point) -> Rect:
 
 @dataclass(frozen=True)
 class VisualFinder:
-    """Tries each means of sight in turn to find a target."""
+    """Implements `FallbackFinder`: it tries each means of sight in turn to find a target."""
 
-    desktop: Desktop
+    sight: SightBackend
     refs_of: RefsOf
     taught_places: TaughtPlaces
     ask: AskModel | None
 
     def is_known(self, window: Window, wanted: Selector) -> bool:
         """Return whether sight has found the target before, so that there is no need to wait for the tree."""
-        was_found = str(wanted) in self.desktop.sight.cache_of(window).found
+        was_found = str(wanted) in self.sight.cache_of(window).found
         return was_found or bool(self.taught_places.about(window, wanted))
 
     def find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
         """Find the target by sight, or raise `missing` with the reason why each means failed."""
         found = self._find(window, wanted, missing)
-        self.desktop.sight.cache_of(window).found.add(str(wanted))
+        self.sight.cache_of(window).found.add(str(wanted))
         return found
 
     def _find(self, window: Window, wanted: Selector, missing: DeskhandError) -> Element:
-        self.desktop.sight.uncover(window)
-        seen = self.desktop.sight.read(window)
+        self.sight.uncover(window)
+        seen = self.sight.read(window)
         found = [each for each in selectors.matching(seen, *wanted) if each is not seen]
         if len(found) > 1:
             raise selectors.ambiguous(found, wanted, self.refs_of)
         if found:
             return found[0]
-        picture = self.desktop.sight.picture(window)
+        picture = self.sight.picture(window)
         if not (picture and wanted.name):
             raise missing
         try:
@@ -233,7 +234,7 @@ class VisualFinder:
             hint = "bring the window back to its size and page of that time, or use ui_teach again"
             raise DeskhandError(Code.NOT_FOUND, message, hint)
         if not window.handle:
-            self.desktop.sight.require_ocr(window)
+            self.sight.require_ocr(window)
         if selectors.matching(seen, "label", wanted.name):
             missing.hint = (
                 f'that text shows, but not as a {wanted.role}: to click it, pass "label:{wanted.name}"'
@@ -243,7 +244,7 @@ class VisualFinder:
         raise missing
 
     def _by_model(self, seen: Element, picture: Image, wanted: Selector) -> KnownPlace | None:
-        spots = self.desktop.sight.cache_of(seen.window).spots
+        spots = self.sight.cache_of(seen.window).spots
         if (place := spots.get(str(wanted))) and place.holds(picture):
             return place
         if not self.ask:

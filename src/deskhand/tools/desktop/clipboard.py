@@ -8,7 +8,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
-from deskhand.tools.desktop.perform import Delivered
+from deskhand.tools.desktop.action_runner import Delivered
 from deskhand.tools.desktop.targets import desktop_of, screen_of
 
 

@@ -18,8 +18,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
 from deskhand.gate.tool import tool
+from deskhand.tools.desktop.action_runner import ActionResult, Delivered, locate, perform, render_action
 from deskhand.tools.desktop.password_fields import PRESSES_KEYS
-from deskhand.tools.desktop.perform import ActionResult, Delivered, locate, perform, render_action
 from deskhand.tools.desktop.screenshot import folder_of
 from deskhand.tools.desktop.targets import (
     TYPES_INTO_A_TERMINAL,

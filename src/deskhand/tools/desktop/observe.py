@@ -7,7 +7,8 @@ from typing_extensions import TypedDict
 
 from deskhand.desktop import selectors, snapshot
 from deskhand.desktop.element import COLLECTIONS, Element, FoundBy, Window
-from deskhand.desktop.locator import COVERED, is_ref, why_empty
+from deskhand.desktop.locator import COVERED, is_ref
+from deskhand.desktop.quirks import element_quirks
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
@@ -28,7 +29,6 @@ from deskhand.tools.desktop.targets import (
 from deskhand.tools.desktop.windows import WindowFacts, window_facts
 
 LONGEST_VALUE = 1_000_000
-_SEEN = "seen by OCR, with no accessibility tree: text may be misread, and actions need foreground"
 _STALE_CELLS = (
     "the program did not report its edits, so the changed cells were read from the screen. That needs the "
     "ocr extra and the cell in view; reopening the list also renews them"
@@ -145,10 +145,10 @@ def ui_snapshot(
         top = desktop.look(found, hidden=all)
     lines = snapshot.lines(top, interactive=interactive)
     text, truncated = snapshot.render(lines, refs_of(call).of, max_chars, skeleton=skeleton)
-    if not root and (reason := why_empty(top)):
+    if not root and (reason := desktop.why_empty(top)):
         text += f"\n({reason})"
-    elif top.is_seen:
-        text += f"\n({_SEEN}; {COVERED})" if desktop.sight.is_covered(found) else f"\n({_SEEN})"
+    elif caveat := element_quirks(top).caveat:
+        text += f"\n({caveat}; {COVERED})" if desktop.is_covered(top) else f"\n({caveat})"
     if dialog := found.blocker:
         text += f"\n(the modal {dialog}, id {dialog.id}, must be answered first)"
     if truncated:
@@ -188,7 +188,7 @@ def ui_find(
     if name is not None:
         by_part = [e for e in pool if name and name.casefold() in e.name.casefold()]
         pool = selectors.called(pool, name) or by_part
-    if not pool and window and (reason := why_empty(roots[0])):
+    if not pool and window and (reason := desktop_of(call).why_empty(roots[0])):
         call.notes.append(reason)
     found: ElementMatches = {"matches": element_facts(call, pool[:limit])}
     if len(pool) > limit:

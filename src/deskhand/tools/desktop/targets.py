@@ -14,7 +14,9 @@ from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.locator import Locator, Refs, is_ref, stale_ref
 from deskhand.desktop.platforms.factory import open_accessibility_backend
+from deskhand.desktop.protocols import Sight
 from deskhand.desktop.screen import Screen
+from deskhand.desktop.vision.actions import sight_of
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError
@@ -60,9 +62,16 @@ def open_notifications(_gate: Gate) -> "Notifications":
     return Notifications()
 
 
+def open_sight(finder: windows.WindowFinder) -> Sight:
+    """Make a desktop's sight, which is imported only here because it needs PIL."""
+    from deskhand.desktop.vision.backend import SightBackend
+
+    return SightBackend(finder)
+
+
 def open_desktop(gate: Gate) -> Desktop:
     """Make the gate's one desktop."""
-    return Desktop(open_accessibility_backend(), gate.resource(open_screen))
+    return Desktop(open_accessibility_backend(), gate.resource(open_screen), open_sight)
 
 
 def desktop_of(call: Call) -> Desktop:
@@ -173,7 +182,7 @@ def _finder(call: Call) -> "VisualFinder":
     from deskhand.desktop.vision.finder import TaughtPlaces, VisualFinder
 
     ask = partial(_ask_model, call) if call.gate.config.vision else None
-    return VisualFinder(desktop_of(call), refs_of(call).of, TaughtPlaces(call.gate.database), ask)
+    return VisualFinder(sight_of(desktop_of(call)), refs_of(call).of, TaughtPlaces(call.gate.database), ask)
 
 
 def _ask_model(call: Call, picture: "Image", question: str) -> str:

@@ -13,8 +13,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Access, Effect, Intent, PathUse
 from deskhand.gate.run import Call
 from deskhand.gate.tool import ReadablePath, tool
+from deskhand.tools.desktop.action_runner import ActionResult, locate, perform, render_action
 from deskhand.tools.desktop.password_fields import SETS_VALUE, TYPES_TEXT
-from deskhand.tools.desktop.perform import ActionResult, locate, perform, render_action
 from deskhand.tools.desktop.targets import (
     TYPES_INTO_A_TERMINAL,
     Foreground,
