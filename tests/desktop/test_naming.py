@@ -3,8 +3,10 @@
 import pytest
 
 from deskhand.desktop import labels, layout, selectors, snapshot
+from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.geometry import Rect
+from deskhand.tools.desktop.targets import open_sight
 from fixtures.errors import fails
 
 WINDOW = Window("w1", "Form", "form", 1)
@@ -118,3 +120,16 @@ def test_a_word_in_the_text_stays_when_a_field_has_it_as_its_name():
         "City",
     ]
     assert snapshot.lines(root).below[-1].element.role == "textbox"
+
+
+def test_a_chrome_with_no_tree_is_told_how_to_turn_it_on():
+    root = Element(Window("w2", "News", "google-chrome", 2), "w2", "window")
+    assert "ACCESSIBILITY_ENABLED=1" in Desktop(None, None, open_sight).why_empty(root)
+
+
+def test_an_edit_session_reports_each_of_its_notes_once():
+    with Desktop(None, None, open_sight).editing.session() as editing:
+        for hint in ("", "pass foreground=true", ""):
+            editing.note_not_left(hint)
+    plain, hinted = editing.notes()
+    assert (editing.not_left, hinted) == (plain, f"{plain}; pass foreground=true")

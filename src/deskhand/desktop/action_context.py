@@ -15,7 +15,7 @@ from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.quirks import element_quirks
 from deskhand.desktop.wait import until
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 
 READY_SECONDS = 5.0
 READ_BACK_SECONDS = 2.0
@@ -84,12 +84,9 @@ class ActionContext(ABC):
         self, element: Element, test: Callable[[], object], seconds: float | None = None
     ) -> bool | None:
         """Wait as `wait_for` does, after an action. Returns None if the program does not answer."""
-        try:
+        with suppress_codes(Code.TIMEOUT):
             return self.wait_for(element, test, seconds)
-        except DeskhandError as error:
-            if error.code != Code.TIMEOUT:
-                raise
-            return None
+        return None
 
     def send(
         self,

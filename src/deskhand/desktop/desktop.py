@@ -12,7 +12,7 @@ from deskhand.desktop.geometry import Rect, ScreenWindow
 from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import AccessibilityBackend, ElementBackend, Grid, Sight
 from deskhand.desktop.quirks import element_quirks, is_browser, may_need_a_flag, quirks_of
-from deskhand.desktop.screen import Screen, windows_unlisted
+from deskhand.desktop.screen import Screen
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder, frozen
 from deskhand.errors import Code, DeskhandError
@@ -186,8 +186,8 @@ class Desktop(WindowFinder):
         lines = [[cell for cell in row.children if cell.role in CELLS] for row in parts if row.role == "row"]
         lines = lines or [[item] for item in parts if item.role in ("option", "listitem", "treeitem")]
         titled = bool(lines and lines[0]) and all(cell.role == "columnheader" for cell in lines[0])
-        texts = [[_cell_text(cell) for cell in line] for line in lines]
-        columns, rows = (texts[0], texts[1:]) if titled else ([], texts)
+        rows = [[_cell_text(cell) for cell in line] for line in lines]
+        columns = rows.pop(0) if titled else []
         counted = self.backend.grid(table, 0, 0) if limit else None  # a long list may have made only some
         return Grid(columns, rows[start : start + limit], max(len(rows), counted.total if counted else 0))
 
@@ -215,8 +215,7 @@ class Desktop(WindowFinder):
         if elements[0].is_seen:
             return self.sight.screen_boxes(elements)
         top = elements[0].root
-        if (native := self.on_screen(top.window)) is None:
-            raise windows_unlisted()
+        native = self.require_on_screen(top.window)
         if top.window.handle is None:
             return [native.bounds for _ in elements]
         pages = {element: page for element in elements if (page := _scaled_page(element))}

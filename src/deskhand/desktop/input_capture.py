@@ -42,7 +42,7 @@ class WheelEvent:
 class KeyEvent:
     """Reports that a key other than a modifier went down while the program had the keyboard."""
 
-    name: str  # One of `keys.NAMED`, or the key's character without Shift. Empty if it is neither.
+    name: str  # One of `input.NAMED`, or the key's character without Shift. Empty if it is neither.
     modifiers: tuple[str, ...] = ()  # Any of ctrl, alt, super and shift, in that order.
 
     @property

@@ -167,11 +167,11 @@ def _arrow_of(context: ActionContext, button: Element) -> Element | None:
 
 def _close(context: ActionContext, opened: list[_OpenedMenu], *, with_keys: bool = True) -> None:
     """Close the menus, innermost first. A failure here must not hide what happened before it."""
-    for opener, items in reversed(opened):
+    for menu in reversed(opened):
         with suppress(DeskhandError):
-            outcome = context.send(opener, Action.HIDE_MENU)
+            outcome = context.send(menu.opener, Action.HIDE_MENU)
             if outcome is ActionOutcome.UNAVAILABLE and with_keys:
-                _escape(context, _OpenedMenu(opener, items))
+                _escape(context, menu)
 
 
 def _escape(context: ActionContext, menu: _OpenedMenu) -> None:

@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import FIELDS, Element, Window, plain
-from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
 from deskhand.system.liveness import has_ended
@@ -164,7 +163,8 @@ def _start(
 
         first_seen: dict[str, float] = {}
         outcome = until(lambda: ready() or process.returncode, seconds, checkpoint)
-        if windows := outcome if isinstance(outcome, list) else shown():
+        windows = outcome if isinstance(outcome, list) else shown()
+        if windows:
             return LaunchedProgram(windows[0].pid or process.pid, windows)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_TAIL_BYTES))
         details = {"pid": process.pid, "output": output.read().decode(errors="replace").strip()}
@@ -193,9 +193,7 @@ def close(desktop: Desktop, window: Window, checkpoint: Callable[[], None]) -> l
 
         if asking() or gone(closing):
             return asking()
-        if (native := desktop.on_screen(closing)) is None:
-            raise windows_unlisted()
-        desktop.screen.close_window(native)
+        desktop.screen.close_window(desktop.require_on_screen(closing))
         if not until(lambda: gone(closing) or asking(), CLOSE_SECONDS, checkpoint):
             message = f"{closing} was asked to close and is still open"
             raise DeskhandError(Code.TIMEOUT, message, "look at it with ui_snapshot; nothing was discarded")
@@ -320,11 +318,10 @@ else:
                 return os.pidfd_open(pid)
         return None
 
-    def _close(handle: int) -> None:
-        os.close(handle)
+    _close = os.close
 
     def _exit_status(pid: int, handle: int | None) -> int | None:
-        """Linux tells it in /proc until the parent has collected it, and from 6.15 on afterwards too."""
+        """Read the status from /proc or, once its parent has collected it, from Linux 6.15's pidfd."""
         with suppress(OSError, ValueError):
             return os.waitstatus_to_exitcode(int(Path(f"/proc/{pid}/stat").read_bytes().split()[-1]))
         if handle is None:

@@ -29,7 +29,7 @@ class Screen:
     def __init__(self, connect: Callable[[], ScreenBackend] = open_screen_backend) -> None:
         self._connect = connect
         self._connected: ScreenBackend | None = None
-        self._taken: InputLock | None = None
+        self._input_lock: InputLock | None = None
         self._lock = threading.RLock()
 
     def abilities(self) -> dict[str, str]:
@@ -95,7 +95,8 @@ class Screen:
         # A dialog that had the focus already may be about to lose it, and the answer should last.
         until(lambda: self.current(window).focused, 0.3)
         now = self.current(window)
-        if focused := now if now.focused else self._focused_dialog(window):
+        focused = now if now.focused else self._focused_dialog(window)
+        if focused:
             return focused
         hint = "close what keeps the focus, such as a menu or a dialog, and try again"
         raise DeskhandError(Code.FAILED, f'"{window.title}" did not get the focus', hint)
@@ -137,12 +138,12 @@ class Screen:
 
     def watching(self) -> AbstractContextManager[None]:
         """Keep the keyboard and the mouse over several actions, so that a stop between two counts too."""
-        return self._takeover().turn()
+        return self._lock_on_input().turn()
 
     def check(self) -> None:
         """Raise INTERRUPTED if the person has taken the keyboard or the mouse back."""
-        if self._taken:
-            self._taken.check()
+        if self._input_lock:
+            self._input_lock.check()
 
     @contextmanager
     def foreground(
@@ -156,32 +157,32 @@ class Screen:
         Where the system does not tell its windows, `focused` says whether the one meant has the focus.
         With neither, only the mouse can be used.
         """
-        takeover, guard = self._takeover(), self.focus_guard()
+        input_lock, guard = self._lock_on_input(), self.focus_guard()
 
         def check() -> None:
             checkpoint()
-            takeover.check()
+            input_lock.check()
 
-        with takeover.turn(), guard.lifted() if guard else nullcontext():
+        with input_lock.turn(), guard.lifted() if guard else nullcontext():
             check()
             check_focus = self._keep_focus(window) if window else partial(_check_told_focus, focused)
             if window or focused:
-                takeover.check_focus = check_focus
+                input_lock.check_focus = check_focus
             yield InputSession(
-                takeover.devices, takeover.pressed, check, check_focus, partial(self._check_point, window)
+                input_lock.devices, input_lock.pressed, check, check_focus, partial(self._check_point, window)
             )
 
     def pointer(self) -> Point | None:
         """Return where the mouse pointer is, if that is known."""
-        return self._takeover().devices.where()
+        return self._lock_on_input().devices.where()
 
     def held(self) -> bool:
         """Return whether a key or a button is being held down."""
-        return bool(self._taken and self._taken.pressed.down)
+        return bool(self._input_lock and self._input_lock.pressed.down)
 
     def release(self, inputs: list[Input] | None = None) -> list[Input]:
         """Release these keys and buttons, or all that are held. Returns those that were down."""
-        return self._taken.release(inputs) if self._taken else []
+        return self._input_lock.release(inputs) if self._input_lock else []
 
     def close(self) -> None:
         """Release what is held down, and disconnect."""
@@ -200,13 +201,13 @@ class Screen:
     def _disconnect(self) -> None:
         if self._connected:
             self._connected.close()
-        self._connected = self._taken = None
+        self._connected = self._input_lock = None
 
-    def _takeover(self) -> InputLock:
+    def _lock_on_input(self) -> InputLock:
         with self._lock:
             backend = self._backend()
-            self._taken = self._taken or InputLock(backend.devices)
-            return self._taken
+            self._input_lock = self._input_lock or InputLock(backend.devices)
+            return self._input_lock
 
     def _windows(self) -> WindowManager:
         if windows := self._backend().windows:
@@ -226,7 +227,7 @@ class Screen:
 
     def _keep_focus(self, window: ScreenWindow) -> Callable[[], None]:
         """Focus the window, and return a check that keys would still reach it."""
-        windows, takeover = self._windows(), self._takeover()
+        windows, input_lock = self._windows(), self._lock_on_input()
         # An open menu never has the focus: its program takes the whole keyboard for it.
         if window.kind != "popup" and windows.focused() != window.id:
             window = self.focus(window)
@@ -234,7 +235,7 @@ class Screen:
 
         def reachable() -> bool:
             # A window manager takes the keyboard while the first key of one of its shortcuts is down.
-            if takeover.pressed.down or not takeover.devices.keyboard_taken():
+            if input_lock.pressed.down or not input_lock.devices.keyboard_taken():
                 return True
             return any(other.kind == "popup" and other.pid == window.pid for other in windows.all())
 

@@ -76,7 +76,8 @@ def lines(root: Element, *, interactive: bool = False) -> SnapshotLine:
                 found += under(child, said) if len(child.children) > 1 else []
                 continue
             below = under(child, child.name or said)
-            if _matters(child, below, said, said_by_fields) and not (interactive and _is_text(child, below)):
+            is_text = child.role not in CONTROLS and not below
+            if _matters(child, below, said, said_by_fields) and not (interactive and is_text):
                 found.append(SnapshotLine(child, _facts(child), below))
             else:
                 found += below
@@ -150,10 +151,6 @@ def _matters(element: Element, below: list[SnapshotLine], said: str, said_by_fie
     if role in _CONTAINERS:
         return len(below) > (role == "row") or role in ("table", "listbox", "document") or bool(name)
     return bool(element.value) or (bool(name) and name != said)
-
-
-def _is_text(element: Element, below: list[SnapshotLine]) -> bool:
-    return element.role not in CONTROLS and not below
 
 
 def _head(element: Element) -> str:

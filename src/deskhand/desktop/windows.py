@@ -10,9 +10,9 @@ from deskhand.desktop.element import Window
 from deskhand.desktop.geometry import ScreenWindow
 from deskhand.desktop.protocols import AccessibilityBackend
 from deskhand.desktop.quirks import quirks_of
-from deskhand.desktop.screen import Screen
+from deskhand.desktop.screen import Screen, windows_unlisted
 from deskhand.desktop.wait import until
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.system.liveness import start_time
 
 FROZEN_SECONDS = 5.0
@@ -103,12 +103,15 @@ class WindowFinder:
 
     def find_on_screen(self, window: Window) -> ScreenWindow | None:
         """Return the window as `on_screen` does, but None if it has closed or is on another screen."""
-        try:
+        with suppress_codes(Code.NOT_FOUND):
             return self.on_screen(window)
-        except DeskhandError as error:
-            if error.code != Code.NOT_FOUND:
-                raise
-            return None
+        return None
+
+    def require_on_screen(self, window: Window) -> ScreenWindow:
+        """Return the window as `on_screen` does, but raise UNSUPPORTED where the system does not tell."""
+        if native := self.on_screen(window):
+            return native
+        raise windows_unlisted()
 
     def blocker(self, window: Window) -> Window | None:
         """Return the modal dialog that keeps a person out of this window, if there is one."""

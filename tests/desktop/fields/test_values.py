@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.desktop.fields.dates import DateFormat, column_formats, parse_iso
+from deskhand.desktop.fields.dates import ISO, DateFormat, column_formats
 from deskhand.desktop.fields.values import parse_number, same_value
 from deskhand.errors import DeskhandError
 
@@ -152,7 +152,7 @@ def test_a_format_is_spelled_out_or_a_strftime_pattern():
         assert DateFormat.parse(pattern).write(day) == text
         assert DateFormat.parse(pattern).read(text) == day
     assert DateFormat.parse("MM/YYYY").read("01/2024") is None
-    assert parse_iso("2024-01-05") == day
-    assert parse_iso("24-01-05") is None
+    assert ISO.read("2024-01-05") == day
+    assert ISO.read("24-01-05") is None
     with pytest.raises(DeskhandError, match="not a date format"):
         DateFormat.parse("soon")

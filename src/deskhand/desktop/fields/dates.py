@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, time
 from functools import lru_cache
+from itertools import takewhile
 
 from deskhand.tables.cells import date_pattern
 
@@ -143,30 +144,20 @@ def split_time(text: str) -> tuple[str, str]:
     return (text[: found.start()], found[0]) if found else (text, "")
 
 
-def parse_iso(text: str) -> date | None:
-    """Read a date such as 2024-01-05, which may have a time of midnight."""
-    return ISO.read(text)
-
-
 def column_formats(cells: Iterable[str]) -> list[DateFormat]:
     """Find every format that reads all the filled cells as dates, and gives other dates than those before it.
 
     No format means that these are not dates. More than one means that the order of their parts is unclear.
     """
-    readings: dict[DateFormat, list[date]] | None = None
-    for cell in filter(str.strip, cells):
-        if readings is None:
-            readings = {candidate: [] for candidate in possible_formats(cell)}
-        for candidate in list(readings):
-            if day := candidate.read(cell):
-                readings[candidate].append(day)
-            else:
-                del readings[candidate]
-        if not readings:
-            return []
+    filled = list(filter(str.strip, cells))
+    readings: dict[DateFormat, list[date]] = {}
+    for candidate in possible_formats(filled[0]) if filled else ():
+        days = [day for day in takewhile(bool, map(candidate.read, filled)) if day]
+        if len(days) == len(filled):
+            readings[candidate] = days
     distinct: dict[tuple[date, ...], DateFormat] = {}
-    for candidate, days in (readings or {}).items():
-        if not _is_far_fetched(candidate, readings or {}):
+    for candidate, days in readings.items():
+        if not _is_far_fetched(candidate, readings):
             distinct.setdefault(tuple(days), candidate)
     return list(distinct.values())
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 
 from deskhand.desktop.action_context import READ_BACK_SECONDS, ActionContext
 from deskhand.desktop.element import CONTROLS, Element, Window
@@ -126,9 +125,8 @@ def enter(context: ActionContext, field: Element) -> bool:
 def leave(context: ActionContext, field: Element) -> None:
     """Take the focus from a field that has it. Nothing is pressed, and nothing is typed into the field."""
     editing = context.desktop.editing
-    if editing.refocus:  # a Tab after its keys has left it already
-        return
-    if _tell(context, field, Action.LEAVE):
+    # With `refocus` set, a Tab after its keys has left it already.
+    if editing.refocus or _tell(context, field, Action.LEAVE):
         return
     if quirks_of(field.window).focusing is not Focusing.REAL_INPUT:
         has_left = _leave_by_tree(context, field)
@@ -167,7 +165,7 @@ def _exits(context: ActionContext, field: Element) -> Iterator[Element]:
     if known and known.handle != field.handle:
         yield known
     found = [part for role in _EXIT_ROLES for part in _neighbours(field) if part.role == role]
-    yield from islice(found, _MOST_EXITS)
+    yield from found[:_MOST_EXITS]
 
 
 def take_focus(context: ActionContext, session: InputSession, element: Element) -> None:

@@ -11,10 +11,10 @@ from deskhand.desktop.action_context import ActionContext
 from deskhand.desktop.element import Delivery, Element
 from deskhand.desktop.fields import date_entry, text_entry
 from deskhand.desktop.fields.dates import (
+    ISO,
     FieldFormat,
     column_formats,
     day_and_time,
-    parse_iso,
     parse_time,
     time_like,
 )
@@ -199,7 +199,7 @@ def _set_time(context: ActionContext, field: Element, text: str, at: time) -> De
 
 def _set_date(context: ActionContext, field: Element, text: str, day: date) -> Delivery:
     """Convert an ISO date for a date field. Any other goes in as it is, unless the field refuses that."""
-    is_to_be_converted = parse_iso(text) and date_entry.field_format(context, field, may_probe=False).is_date
+    is_to_be_converted = ISO.read(text) and date_entry.field_format(context, field, may_probe=False).is_date
     if field.role == "textbox" and not is_to_be_converted:
         # Most such fields are plain text boxes, and those are spared the probe.
         delivery = try_spelling(context, field, text, lambda: same_value(text, field.value or ""))

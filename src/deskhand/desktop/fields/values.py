@@ -25,6 +25,7 @@ _CURRENCY = re.compile(
 )
 _UNIT = re.compile(r"[%‰]|°[CF]?|[mk]?g|t|lbs?|oz|[mck]?m[²³]?|in|ft|mi|m?[lL]|m?s|min|h|px|pt|pcs\.?|kWh?")
 _SCIENTIFIC = re.compile(r"-?\d(?:[.,]\d+)?[eE][+-]\d\d")
+_PADDING = re.compile(r"\b0(?=\d\b)")
 _MASK_MARKS = " ()./:_-"
 _MASKABLE = re.compile(r"\+?[\dA-Z ()./:-]+")
 _SHORTEST_MASK = 4
@@ -176,11 +177,7 @@ def _same_date(wanted: dict[str, date | None], shown: dict[str, date | None]) ->
 
 def _same_day(wanted: str, shown: str) -> bool:
     """Compare two days without a year, such as 5 Jan and 05 Jan."""
-
-    def unpadded(text: str) -> str:
-        return re.sub(r"\b0(?=\d\b)", "", text)
-
-    return unpadded(wanted) == unpadded(shown)
+    return _PADDING.sub("", wanted) == _PADDING.sub("", shown)
 
 
 def _same_amount(wanted: Amount, shown: Amount) -> bool:

@@ -17,6 +17,7 @@ from deskhand.desktop.element import SEEN_HANDLE, Element, FoundBy, Window, plai
 from deskhand.desktop.geometry import Rect, ScreenWindow
 from deskhand.desktop.protocols import Action, ActionOutcome, Canvas
 from deskhand.desktop.screen import Screen
+from deskhand.desktop.selectors import Selector
 from deskhand.desktop.vision.patches import KnownPlace, Patch, corners
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import WindowFinder
@@ -188,9 +189,12 @@ class SightBackend:
         for each in controls:
             # Half of "Save as" must not pass for "Save".
             if not any(map(each.box.grown(each.box.height, each.box.height, 2, 2).overlap, covers)):
-                seen = Element(window, "", each.role, each.name, each.value, each.states | _SEEN)
-                seen.box, seen.found_by = each.box, "ocr"
-                root.adopt(seen)
+                states = each.states | _SEEN
+                root.adopt(
+                    Element(
+                        window, "", each.role, each.name, each.value, states, box=each.box, found_by="ocr"
+                    )
+                )
         layout.arrange(root, lambda _elements: None)
         _give_handles(root.children)
         return root
@@ -285,20 +289,22 @@ class SightBackend:
         return found if picture and found.native(picture) else None
 
 
-def spot(
-    window: Window,
-    picture: Image,
-    role: str,
-    name: str,
-    box: Rect,
-    is_there: Callable[[Image], bool],
-    found_by: FoundBy,
-) -> Element:
+def spot(window: Window, picture: Image, wanted: Selector, place: KnownPlace, found_by: FoundBy) -> Element:
     """Make the element for a place that has no text to know it by."""
     root = _root(window, found_by)
     root.box = Rect(0, 0, *picture.size)
-    found = Element(window, f"spot {plain(name)}", role, name, states=_SEEN, box=box, native=is_there)
-    found.found_by = found_by
+    name = wanted.name or ""
+    role = wanted.role or place.role or "button"
+    found = Element(
+        window,
+        f"spot {plain(name)}",
+        role,
+        name,
+        states=_SEEN,
+        box=place.box,
+        native=place.holds,
+        found_by=found_by,
+    )
     root.adopt(found)
     return found
 

@@ -11,7 +11,7 @@ from PIL.Image import Image
 from deskhand.database import Database, Schema
 from deskhand.desktop import selectors
 from deskhand.desktop.desktop import Desktop
-from deskhand.desktop.element import CONTROLS, FIELDS, Element, FoundBy, Window, plain
+from deskhand.desktop.element import CONTROLS, FIELDS, Element, Window, plain
 from deskhand.desktop.geometry import Point, Rect
 from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.selectors import RefsOf, Selector
@@ -90,11 +90,11 @@ class TaughtPlaces:
     """Stores the places that a person has pointed at, by program and name."""
 
     def __init__(self, database: Database) -> None:
+        database.require(_SCHEMA)
         self._database = database
 
     def keep(self, window: Window, name: str, place: KnownPlace) -> None:
         """Store a place under a name, in place of an earlier one for this window."""
-        self._database.require(_SCHEMA)
         stored = json.dumps([*place[:3], [patch.text() for patch in place.patches]])
         self._database.query(
             "REPLACE INTO taught VALUES (?, ?, ?, ?)", (window.app, window.title, plain(name), stored)
@@ -102,13 +102,11 @@ class TaughtPlaces:
 
     def forget(self, window: Window, name: str) -> bool:
         """Drop the places of this name in all of the program's windows. Returns whether there was one."""
-        self._database.require(_SCHEMA)
         sql = "DELETE FROM taught WHERE app = ? AND name = ? RETURNING name"
         return bool(self._database.query(sql, (window.app, plain(name))))
 
     def about(self, window: Window, wanted: Selector) -> list[KnownPlace]:
         """List the program's places for a selector. A title may have changed, so other windows count too."""
-        self._database.require(_SCHEMA)
         sql = "SELECT lesson, title = ? AS own FROM taught WHERE app = ? AND name = ?"
         rows = self._database.query(sql, (window.title, window.app, plain(wanted.name or "")))
         of_this_window = [row for row in rows if row["own"]]
@@ -222,13 +220,13 @@ class VisualFinder:
             raise missing
         try:
             if place := self._by_model(seen, picture, wanted):
-                return _spot(window, picture, wanted, place, "vision")
+                return spot(window, picture, wanted, place, "vision")
         except UnsureAnswer as reason:
             missing.message += f"; the vision model {reason}"
         taught = self.taught_places.about(window, wanted)
         holding = {place.box: place for place in taught if place.holds(picture)}
         if len(holding) == 1:
-            return _spot(window, picture, wanted, next(iter(holding.values())), "taught")
+            return spot(window, picture, wanted, next(iter(holding.values())), "taught")
         if taught:
             message = f"{missing.message}; the place that was taught for it does not look as it did"
             hint = "bring the window back to its size and page of that time, or use ui_teach again"
@@ -270,8 +268,3 @@ def check_against_text(seen: Element, point: tuple[int, int], wanted: Selector) 
         is_misread = other.role not in CONTROLS and plain(other.name) == plain(wanted.name or "")
         if is_there and len(other.name) > 1 and not is_misread:
             raise UnsureAnswer(f"pointed at {other}")
-
-
-def _spot(window: Window, picture: Image, wanted: Selector, place: KnownPlace, found_by: FoundBy) -> Element:
-    role = wanted.role or place.role or "button"
-    return spot(window, picture, role, wanted.name or "", place.box, place.holds, found_by)

@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -33,12 +34,12 @@ class Patch:
     @classmethod
     def parse(cls, text: str) -> "Patch":
         """Read a patch from the text that `text` wrote."""
-        try:
-            with Image.open(io.BytesIO(base64.b64decode(text)), formats=["PNG"]) as image:
-                if max(image.size) <= LARGEST:
-                    return cls(image.convert("RGB"))
-        except (ValueError, OSError, Image.DecompressionBombError):
-            pass
+        with (
+            suppress(ValueError, OSError, Image.DecompressionBombError),
+            Image.open(io.BytesIO(base64.b64decode(text)), formats=["PNG"]) as image,
+        ):
+            if max(image.size) <= LARGEST:
+                return cls(image.convert("RGB"))
         message = f"the image is not a PNG of up to {LARGEST} pixels a side, in base64"
         raise DeskhandError(Code.INVALID_ARGS, message, "record or teach the target again")
 

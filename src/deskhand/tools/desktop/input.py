@@ -12,7 +12,6 @@ from deskhand.desktop.geometry import Point, window_at
 from deskhand.desktop.input import Input, InputSession, parse_chords
 from deskhand.desktop.locator import is_ref
 from deskhand.desktop.protocols import MouseButton
-from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
@@ -301,10 +300,8 @@ def _spot(
         point = desktop.screen_box(element).center
     elif named is None or has_point:
         point = _point(call, x, y, screenshot)
-    elif native := desktop.on_screen(named):
-        point = native.bounds.center
     else:
-        raise windows_unlisted()
+        point = desktop.require_on_screen(named).bounds.center
     desktop.screen.check_on_screen(point)
     under = [named] if named and desktop.screen.lists_windows() else _under(call, point)
     _authorize(call, under, pastes=pastes)

@@ -17,7 +17,7 @@ _CHARACTER_KEY = re.compile(r"(?i)(?<!\S)(?:(shift)\+)?(\S)(?!\S)")
 
 
 def takes_password(element: Element, text: str = "") -> bool:
-    """Judge a field, or for a window the fields that keys with this text may reach."""
+    """Return whether a field takes a password or, for a window, any field that this text may reach."""
     if element.role == "textbox" or element.parent:
         is_labelled_so = element.role == "textbox" and passwords.is_label(element.name)
         return is_labelled_so or "password" in element.states
@@ -28,7 +28,7 @@ def takes_password(element: Element, text: str = "") -> bool:
 
 
 def judge(call: Call, element: Element, *, again: bool = False) -> None:
-    """Keep what the call types out of the record, if the element takes a password.
+    """Keep what the call types out of the audit log, if the element takes a password.
 
     GTK 4 shows that a field is a password's only once there is text in it, so it is judged `again` then.
     """
@@ -81,11 +81,12 @@ def _lines(call: Call, element: Element) -> list[str]:
 
 
 def before_pasting(call: Call, element: Element, command: str) -> None:
-    """Keep the clipboard's text out of the record, if these keys or this menu item paste it as a password."""
+    """Keep the clipboard's text out of the audit log, if these keys or this item paste it as a password."""
     root = element.root
     if not _PASTES.search(command):
         return
-    if _asks_for_password(call, root) if _has_no_fields(root) else takes_password(root, command):
+    is_password = _asks_for_password(call, root) if _has_no_fields(root) else takes_password(root, command)
+    if is_password:
         with suppress(DeskhandError):
             call.redact([screen_of(call).clipboard().read().text or ""])
 

@@ -19,7 +19,7 @@ from deskhand.desktop.screen import Screen
 from deskhand.desktop.vision.actions import sight_of
 from deskhand.desktop.wait import until
 from deskhand.desktop.windows import is_terminal
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
 from deskhand.gate.run import Call
@@ -194,13 +194,10 @@ def _ask_model(call: Call, picture: "Image", question: str) -> str:
 
 def is_permitted(call: Call, app: str, effect: Effect = Effect.READ) -> bool:
     """Return whether the policy, or the person if it asks, lets this call use an app that it came upon."""
-    try:
+    with suppress_codes(Code.DENIED):
         call.authorize(Intent(effect=effect, app=app))
-    except DeskhandError as error:
-        if error.code != Code.DENIED:
-            raise
-        return False
-    return True
+        return True
+    return False
 
 
 def may_see(call: Call, window: Window) -> bool:

@@ -12,7 +12,6 @@ from typing_extensions import TypedDict
 from deskhand.desktop import programs, snapshot
 from deskhand.desktop.element import Delivery, Window
 from deskhand.desktop.geometry import Rect, ScreenWindow, WindowState
-from deskhand.desktop.screen import windows_unlisted
 from deskhand.desktop.snapshot import quoted
 from deskhand.errors import Code, DeskhandError
 from deskhand.gate.intent import Effect, Intent
@@ -273,7 +272,7 @@ def ui_focus_window(call: Call, window: WindowName, foreground: Foreground = Fal
 
     Example: deskhand ui focus-window --window Orders --foreground
     """
-    native = _native(call, window)
+    native = desktop_of(call).require_on_screen(window_of(call, window))
     require_foreground(foreground, "take the focus from whatever has it")
     if screen_of(call).focus(native).id != native.id:
         call.notes.append("its modal dialog has the focus")
@@ -337,21 +336,15 @@ def ui_set_window_state(
     Example: deskhand ui maximize --window Orders
     """
     screen = screen_of(call)
-    now = screen.set_state(_native(call, window), state)
+    now = screen.set_state(desktop_of(call).require_on_screen(window_of(call, window)), state)
     if foreground and not now.minimized:
         screen.focus(now)
     return _arranged(screen.current(now))
 
 
-def _native(call: Call, window: str) -> ScreenWindow:
-    if native := desktop_of(call).on_screen(window_of(call, window)):
-        return native
-    raise windows_unlisted()
-
-
 def _free(call: Call, window: str) -> ScreenWindow:
     """Restore the window until it has a place and a size of its own, and return it."""
-    native = _native(call, window)
+    native = desktop_of(call).require_on_screen(window_of(call, window))
     while native.minimized or native.maximized:
         native = screen_of(call).set_state(native, "normal")
     return native
@@ -395,11 +388,9 @@ def _launch_intent(call: Call, app: str, args: list[str] | None) -> Intent:
     return Intent(app=os.path.basename(words[0]), command=dialects.join(words), ask_reasons=(LAUNCHES,))
 
 
-def _render_launched(data: LaunchResult) -> str:
-    return "\n".join(map(window_line, data["windows"]))
-
-
-@tool(effect=Effect.DESKTOP, untrusted=True, intent=_launch_intent, render=_render_launched)
+@tool(
+    effect=Effect.DESKTOP, untrusted=True, intent=_launch_intent, render=lambda data: _lines(data["windows"])
+)
 def ui_launch(
     call: Call,
     app: Annotated[str, Field(description="The program's command")],
