@@ -12,7 +12,7 @@ import pytest
 from deskhand.bootstrap import open_gate
 from fixtures.errors import fails
 from tests.gate.undo.desk import Desk, delete, move, scanned
-from tests.gate.undo.test_scans import refusing_losses
+from tests.gate.undo.test_tree_scans import refusing_losses
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="mounts a tmpfs")
 

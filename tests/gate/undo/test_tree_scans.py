@@ -357,7 +357,7 @@ def as_an_ordinary_user(folder):
 def test_what_an_ordinary_user_cannot_read_is_asked_about():
     # Python itself may lie where only root can read, so a first round loads all before the user changes.
     code = (
-        "from tests.gate.undo.test_scans import *\n"
+        "from tests.gate.undo.test_tree_scans import *\n"
         "as_an_ordinary_user(Path(sys.argv[1], 'first'))\n"
         "if os.getuid() == 0:\n"
         "    os.setgid(65534); os.setuid(65534); as_an_ordinary_user(Path(sys.argv[1], 'then'))"
