@@ -4,6 +4,7 @@ from deskhand import event_log, events
 from deskhand.database import Database, Schema
 
 RUN = "20260105-101500-ab12"
+CUT = 'a\n[900 characters cut here; read_result(result="r1", start=1) has them]\nz'
 
 
 def test_events_of_version_1_gain_the_fields_that_only_their_sentences_held(home):
@@ -21,6 +22,9 @@ def test_events_of_version_1_gain_the_fields_that_only_their_sentences_held(home
         {"type": "call_ended", "id": "2", "tool": "read_file", "outcome": "ok", "text": "exit code 3"},
         {"type": "checked", "check": "a.txt exists", "passed": False, "detail": "it is not there"},
         {"type": "checked", "check": "b.txt exists", "passed": True, "detail": ""},
+        {"type": "call_ended", "id": "3", "tool": "read_file", "outcome": "ok", "text": CUT},
+        {"type": "job_ended", "id": "4", "text": CUT},
+        {"type": "reminded", "text": f"Not done yet. These checks fail:\n{CUT}"},
     ]
     old = Database(home)
     old.require(Schema("events", event_log.SCHEMA.migrations[:1]))
@@ -35,4 +39,7 @@ def test_events_of_version_1_gain_the_fields_that_only_their_sentences_held(home
         events.CallEnded(RUN, "2", "read_file", "ok", "exit code 3"),
         events.Checked(RUN, "a.txt exists", False, "a.txt exists: it is not there"),
         events.Checked(RUN, "b.txt exists", True, ""),
+        events.CallEnded(RUN, "3", "read_file", "ok", CUT, cut=True),
+        events.JobEnded(RUN, "4", CUT, cut=True),
+        events.Reminded(RUN, stored[-1]["text"], cut=True),
     ]

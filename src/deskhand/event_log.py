@@ -39,7 +39,10 @@ SCHEMA = Schema(
         UPDATE events SET event = json_set(
             event, '$.detail', json_extract(event, '$.check') || ': ' || json_extract(event, '$.detail')
         )
-        WHERE json_extract(event, '$.type') = 'checked' AND NOT json_extract(event, '$.passed')
+        WHERE json_extract(event, '$.type') = 'checked' AND NOT json_extract(event, '$.passed');
+        UPDATE events SET event = json_set(event, '$.cut', json('true'))
+        WHERE json_extract(event, '$.type') IN ('call_ended', 'job_ended', 'reminded')
+            AND instr(json_extract(event, '$.text'), 'read_result(result="')
         """,
     ),
 )

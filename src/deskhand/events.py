@@ -132,6 +132,7 @@ class CallEnded(Event):
     image: str | None = None  # the path of a PNG file
     exit_code: int | None = None  # of a command that ran to its end
     advice: str = ""  # the part of `text` that says how to call again
+    cut: bool = False  # a part of `text` is left out, and `read_result` has it
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,7 @@ class Reminded(Event):
     text: str
     bad_reply: bool = False  # the reply before it was neither a call nor an answer
     undone_run: str | None = None  # it says that this run's changes were undone or brought back
+    cut: bool = False  # as in `CallEnded`
 
 
 @dataclass(frozen=True)
@@ -243,6 +245,7 @@ class JobEnded(Event):
     type = "job_ended"
     id: str
     text: str  # the ledger, as the model is told it
+    cut: bool = False  # as in `CallEnded`
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Defines the tools with which a model steers the loop. Each checks its arguments; the loop then acts."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
 
 from deskhand import events
 from deskhand.agent.checks import PlanCheck
+from deskhand.agent.long_results import Shorten
 from deskhand.agent.plans import Brief
 from deskhand.agent.state import AgentState, ForEachJob
 from deskhand.errors import Code, DeskhandError
@@ -89,7 +89,7 @@ def may_replan(state: AgentState) -> bool:
     return has_plan and not (task.planning or state.item) and task.escalations < MAX_ESCALATIONS
 
 
-def next_job_event(run: Run, job: ForEachJob, shorten: Callable[[str], str]) -> events.Event:
+def next_job_event(run: Run, job: ForEachJob, shorten: Shorten) -> events.Event:
     """Return the event that starts a `for_each` job's next item, or that ends the job with its ledger."""
     items, ended = job.started.items, len(job.ledger)
     latest_failures = sum(entry.outcome != "ok" for entry in job.ledger[-MAX_FAILED_ITEMS:])
@@ -104,7 +104,7 @@ def next_job_event(run: Run, job: ForEachJob, shorten: Callable[[str], str]) -> 
     text = "\n".join(lines)
     if run.gate.policy.exposure.read_untrusted:  # an item's answer may repeat what a page told it
         text = untrusted_text(text)
-    return events.JobEnded(run.id, job.started.id, shorten(text))
+    return events.JobEnded(run.id, job.started.id, *shorten(text))
 
 
 def _one_line(text: str) -> str:

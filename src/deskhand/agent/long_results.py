@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from deskhand.agent.context import cut_middle, start_of
 from deskhand.database import Schema
@@ -14,9 +13,8 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
-from deskhand.gate.tool import Tool, tool, untrusted_text, unwrap_untrusted
+from deskhand.gate.tool import Data, Tool, tool, untrusted_text, unwrap_untrusted
 
-POINTER = 'read_result(result="'
 MAX_IN_MEMORY = 8
 KEPT_DAYS = 7
 FRAME_TOKENS = 80  # for the marks and the note around a part
@@ -27,10 +25,7 @@ SCHEMA = Schema(
 )
 
 
-class ResultPart(TypedDict):
-    """Holds a part of a result that was cut."""
-
-    text: str
+Shorten = Callable[[str], tuple[str, bool]]  # see `LongResults.shorten`
 
 
 class LongResults:
@@ -42,20 +37,22 @@ class LongResults:
         self._max_tokens = max_tokens
         self._latest: dict[str, str] = {}  # these are kept because the stored texts hide passwords
 
-    def shorten(self, text: str) -> str:
-        """Return the text, with its middle replaced by a pointer to `read_result` if it is too long."""
+    def shorten(self, text: str) -> tuple[str, bool]:
+        """Return the text as the model gets it, and whether its middle became a pointer to `read_result`."""
         name = f"r{secrets.token_hex(4)}"
         # `start` counts from the end of the line with the opening tag.
         skipped = text.index("\n") + 1 if unwrap_untrusted(text)[1] else 0
         shown = cut_middle(
-            text, self._max_tokens(), lambda at: f'{POINTER}{name}", start={at - skipped}) has them'
+            text,
+            self._max_tokens(),
+            lambda at: f'read_result(result="{name}", start={at - skipped}) has them',
         )
         if shown != text:
             now, stored = time.time(), self._gate.passwords.text(text).encode(errors="replace")
             self._gate.database.query("DELETE FROM results WHERE at < ?", (now - KEPT_DAYS * 86_400,))
             self._gate.database.query("INSERT INTO results VALUES (?, ?, ?)", (name, now, stored))
             self._latest = dict([*self._latest.items(), (name, text)][-MAX_IN_MEMORY:])
-        return shown
+        return shown, shown != text
 
     def whole(self, name: str) -> tuple[str, bool]:
         """Return the whole text of a result that was cut, and whether it is untrusted."""
@@ -68,7 +65,7 @@ class LongResults:
         """Make the tool with which a model reads these results."""
 
         @tool(effect=Effect.READ, render=lambda data: data["text"] or "(no more)")
-        def read_result(call: Call, result: str, start: Annotated[int, Field(ge=0)] = 0) -> ResultPart:
+        def read_result(call: Call, result: str, start: Annotated[int, Field(ge=0)] = 0) -> Data:
             """Read on in a result that was cut, from the character `start`."""
             text, untrusted = self.whole(result)
             part = start_of(text[start:], max(self._max_tokens() - FRAME_TOKENS, FRAME_TOKENS))

@@ -140,13 +140,14 @@ class Loop:
         if self._failed_checks >= MAX_FAILED_CHECKS:
             hint = f'correct it with `deskhand run --resume {self.run.id} "…"`, or undo the run'
             raise ResumableError(Code.NOT_VERIFIED, f"the brief's checks fail: {failures}", hint)
-        text = f"Not done yet. These checks fail:\n{self.tools.shorten(failures)}"
+        shown, cut = self.tools.shorten(failures)
+        text = f"Not done yet. These checks fail:\n{shown}"
         if not self.state.history.brief_is_latest:
             text += (
                 "\nWhat the user said after the brief comes first. "
                 "If a check goes against it, replan or say so."
             )
-        self.emit(events.Reminded(self.run.id, text))
+        self.emit(events.Reminded(self.run.id, text, cut=cut))
         if self._failed_checks > 1:
             self.router.escalate("the checks keep failing")
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from deskhand import events
 from deskhand.agent.context import MessageHistory
-from deskhand.agent.long_results import POINTER
 from deskhand.agent.plans import Brief, BriefSource
 from deskhand.envelope import to_json
 from deskhand.errors import Code
@@ -114,7 +113,7 @@ class AgentState:
             meant = self._tools_meant(event)
             self.recent_tools = [name for name in self.recent_tools if name not in meant] + meant
         elif isinstance(event, events.CallEnded | events.JobEnded | events.Reminded):
-            self.has_cut_result |= POINTER in event.text
+            self.has_cut_result |= event.cut
         self.current.apply(event)
         if self.item and isinstance(event, events.Resumed | events.Answered | events.Compacted):
             self.history.apply(event)  # the user's words hold for the later items too

@@ -2,13 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from deskhand import events
 from deskhand.agent.context import MessageHistory
+from deskhand.agent.long_results import Shorten
 from deskhand.agent.repair.replies import describe_unreadable
 from deskhand.agent.tool_selection import nearest_tool
 from deskhand.envelope import to_json
@@ -33,9 +33,7 @@ _ALREADY_MADE = (
 class ToolRunner:
     """Makes the calls of one run, and stops a model that repeats a failing call or a finished change."""
 
-    def __init__(
-        self, run: Run, past: list[events.Event], shorten: Callable[[str], str], emit: events.Emit
-    ) -> None:
+    def __init__(self, run: Run, past: list[events.Event], shorten: Shorten, emit: events.Emit) -> None:
         self.shorten = shorten  # cuts a text to the length of a result
         self._run = run
         self._emit = emit
@@ -85,12 +83,13 @@ class ToolRunner:
         """Emit a call's result. A command that exits with an error counts as a failing call."""
         run, gate = self._run, self._run.gate
         tool, key = gate.find(call.name)[0], to_json([call.name, call.args])
-        text = (self.shorten(result_text(tool, data, gate.masker)) or "done") + _repair_note(call)
+        shown, cut = self.shorten(result_text(tool, data, gate.masker))
+        text = (shown or "done") + _repair_note(call)
         exit_code = data["exit_code"] if call.name == "execute_command" else None
         step = gate.audit.last_step(run.id)
         notes = "\n".join(data.get("notes", ())) if tool.render else ""
         ended = events.CallEnded(
-            run.id, call.id, call.name, "ok", text, step, _picture(data), exit_code, notes
+            run.id, call.id, call.name, "ok", text, step, _picture(data), exit_code, notes, cut
         )
         if exit_code:
             self._count_failure(ended, key + data["output"], f"exit code {exit_code}")
@@ -102,9 +101,18 @@ class ToolRunner:
 
     def _report_error(self, call: ToolCall, error: DeskhandError, step: int | None) -> None:
         tool = self._find_tool(call.name)
-        text = self.shorten(error_text(tool, error, self._run.gate.masker)) + _repair_note(call)
+        shown, cut = self.shorten(error_text(tool, error, self._run.gate.masker))
         advice = _advice(error) if tool and step is not None else ""
-        ended = events.CallEnded(self._run.id, call.id, call.name, error.code, text, step, advice=advice)
+        ended = events.CallEnded(
+            self._run.id,
+            call.id,
+            call.name,
+            error.code,
+            shown + _repair_note(call),
+            step,
+            advice=advice,
+            cut=cut,
+        )
         if error.code == Code.INTERRUPTED:  # the user took the mouse or pressed Esc, which stops the task
             self._emit(ended)
             raise error
