@@ -6,11 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from deskhand.agent.checks import Check
 from deskhand.bootstrap import built_in_tools, open_gate
 from deskhand.config import Config
 from deskhand.evals.from_run import MAX_FILES, task_of_run
-from deskhand.evals.task_file import SHIPPED, read_tasks
+from deskhand.evals.task_file import SHIPPED, TaskCheck, read_tasks
 from deskhand.evals.trial import Judge, run_trial
 from deskhand.models.providers import open_model
 from fixtures.errors import fails
@@ -225,7 +224,11 @@ def test_a_model_that_cannot_be_used_gets_no_pass_rate(command, serve):
 
 def test_braces_in_a_check_stand_for_each_choice(workspace):
     (workspace / "a.jpg").write_text("a")
-    checks = [Check(absent="*.{jpg,png}"), Check(exists="{a,b}.{png,jpg}"), Check(absent="*.{gif,png}")]
+    checks = [
+        TaskCheck(absent="*.{jpg,png}"),
+        TaskCheck(exists="{a,b}.{png,jpg}"),
+        TaskCheck(absent="*.{gif,png}"),
+    ]
     assert Judge(checks, workspace).faults("", "") == [
         "no *.{jpg,png} should be left, but a.jpg is still here"
     ]
@@ -242,3 +245,24 @@ def test_a_task_fails_while_a_file_that_its_braces_rule_out_is_left(tried, tmp_p
 def test_a_saved_check_keeps_the_space_that_a_name_begins_with(saved, tried):
     script = call("write_file", path="./ a.txt", content="1"), "Done."
     assert tried(saved(*script), *script).passed
+
+
+@pytest.mark.parametrize(
+    ("check", "holds"),
+    [
+        ('exists = " a.txt"', True),
+        ('absent = " a.txt"', False),
+        ('absent = "b.txt "', True),
+        ('file = " a.txt", matches = "1"', True),
+        ('file = " a.txt", lacks = "1"', False),
+        ('file = "b.txt", lacks = "1"', True),
+        ('file = "b.txt", lacks = ""', False),
+        ('file = "c.txt", lacks = "1"', False),
+    ],
+)
+def test_a_check_is_taken_exactly_as_it_is_written(workspace, tmp_path, check, holds):
+    files = 'files = { " a.txt" = "1", "b.txt" = "2" }'
+    (tmp_path / "task.toml").write_text(f'prompt = "Go"\nchecks = [{{ {check} }}]\n{files}')
+    [(_, task)] = read_tasks(tmp_path / "task.toml")
+    task.lay_out(workspace)
+    assert (Judge(task.checks, workspace).faults("", "") == []) is holds

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated, Protocol
 
 from pydantic import AfterValidator, ConfigDict
-from pydantic.json_schema import SkipJsonSchema
 
 from deskhand.config import Settings
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.files.regex import compile_regex
 from deskhand.gate.policy.rules import Pattern
 from deskhand.gate.run import Run
@@ -35,7 +34,7 @@ class CheckedFiles(Protocol):
 
 
 class Check(Settings):
-    """States one thing that must be true when a task is done. `PlanCheck` says which keys a plan may use."""
+    """States one thing that must be true when a task is done. A regression task's `TaskCheck` extends it."""
 
     model_config = ConfigDict(json_schema_extra={"description": _FOR_THE_MODEL})
 
@@ -44,11 +43,6 @@ class Check(Settings):
     file: Pattern | None = None
     matches: str | None = None
     command: Pattern | None = None
-    # Only a regression task may use these, so a model is not shown them.
-    lacks: SkipJsonSchema[str | None] = None
-    untouched: SkipJsonSchema[str | None] = None
-    answer: SkipJsonSchema[str | None] = None
-    printed: SkipJsonSchema[str | None] = None
 
     def __str__(self) -> str:
         """Say what a plan's check asks for."""
@@ -65,13 +59,11 @@ class Check(Settings):
         for path in files.find(self.absent) if self.absent else ():
             yield f"no {self.absent} should be left, but {path} is still here"
         if self.file:
-            has_match = files.search(self.file, self.lacks or self.matches or "")
+            has_match = files.search(self.file, self.matches or "")
             if not has_match:
                 yield f"{self.file} should exist, but it does not"
             for path, matched in has_match.items():
-                if self.lacks and matched:
-                    yield f"{path} should hold no match of /{self.lacks}/, but it does"
-                elif not self.lacks and not matched:
+                if not matched:
                     yield f"{path} should hold a match of /{self.matches}/, but it does not"
 
     def failure(self, run: Run) -> str | None:
@@ -132,9 +124,6 @@ class _FilesThroughGate:
 
     def _invoke(self, tool: str, args: Data) -> Data:
         """Call a tool, and return no data if its path does not exist."""
-        try:
+        with suppress_codes(Code.NOT_FOUND):
             return self.run.invoke(tool, args)
-        except DeskhandError as error:
-            if error.code != Code.NOT_FOUND:
-                raise
-            return {}
+        return {}

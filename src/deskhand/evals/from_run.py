@@ -56,7 +56,7 @@ def _prompt_and_answer(run: str, stored: list[events.Event]) -> tuple[str, str]:
     """Return all that the user said in a run that ended well, and the model's answer."""
     ends = [event for event in stored if isinstance(event, events.Finished)]
     if not ends or ends[-1].outcome != "ok":
-        hint = "`deskhand history` lists the flags; name one of `run` or the chat that went well"
+        hint = "`deskhand history` lists the runs; name one of `run` or the chat that went well"
         raise DeskhandError(Code.INVALID_ARGS, f"run {run} is not an agent's run that ended well", hint)
     texts = []
     for event in stored:
@@ -163,16 +163,16 @@ def _change_checks(gate: Gate, changes: _Changes, start: _Files) -> Iterator[dic
     for change, source in changes:
         name = _name(gate, change.path)
         if source or not change.after:
-            yield {"absent": _as_glob(_name(gate, source or change.path))}
+            yield {"absent": glob.escape(_name(gate, source or change.path))}
         if not change.after:
             continue
-        yield {"exists": _as_glob(name)}
+        yield {"exists": glob.escape(name)}
         content = _content(change.path) if is_file(change.after) and not source else 0
         if not _is_secret(gate, name, content):
             old, new = _lines(start.get(name, b"")), _lines(content)
             for kind, lines, others in (("matches", new, old), ("lacks", old, new)):
                 for line in [line for line in lines if line not in others][:SAMPLES]:
-                    yield {"file": _as_glob(name), kind: rf"(?m)^\s*{_escaped(line)}\s*$"}
+                    yield {"file": glob.escape(name), kind: rf"(?m)^\s*{_escaped(line)}\s*$"}
 
 
 def _lines(content: bytes | int) -> dict[str, None]:
@@ -193,12 +193,7 @@ def _untouched_checks(gate: Gate, changes: _Changes, start: _Files) -> list[dict
     files = [name for name in start if not name.endswith("/")]
     if files and changed.isdisjoint(files):
         return [{"untouched": "**/*"}]
-    return [{"untouched": _as_glob(name)} for name in files if name not in changed]
-
-
-def _as_glob(name: str) -> str:
-    """Return a glob that fits only this name. A check's glob is stripped, so outer spaces are quoted too."""
-    return re.sub(r"\A\s|\s\Z", r"[\g<0>]", glob.escape(name))
+    return [{"untouched": glob.escape(name)} for name in files if name not in changed]
 
 
 def _escaped(text: str) -> str:

@@ -18,8 +18,10 @@ SHIPPED = Path(__file__).parent / "tasks"
 MAX_FILLER_BYTES = 100_000_000
 MAX_GLOB_CHOICES = 12  # each pair of braces multiplies the globs to try
 
-_CHECK_FORMS = [{"exists"}, {"absent"}, {"untouched"}, {"answer"}, {"printed"}]
-_CHECK_FORMS += [{"file", "matches"}, {"file", "lacks"}]
+_CHECK_FORMS = (
+    *({"exists"}, {"absent"}, {"untouched"}, {"answer"}, {"printed"}),
+    *({"file", "matches"}, {"file", "lacks"}),
+)
 
 
 def _inside(path: str) -> str:
@@ -29,30 +31,20 @@ def _inside(path: str) -> str:
     return path
 
 
-def _validate_check(check: Check) -> Check:
-    """Hold a check to the keys, globs and regexes that a task file may use."""
-    given = check.model_dump(exclude_none=True)
-    if set(given) not in _CHECK_FORMS:
-        raise ValueError(
-            "give one of exists, absent, untouched, answer, printed, or file with matches or lacks"
-        )
-    for key, pattern in given.items():
-        if key in ("exists", "absent", "untouched", "file"):
-            _validate_glob(pattern)
-            continue
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise ValueError(f"{key} is not a regular expression: {error}") from None
-    return check
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return pattern
 
 
-def _validate_glob(glob: str) -> None:
+def _glob(glob: str) -> str:
     if any("**" in part and part != "**" for part in glob.split("/")):
         raise ValueError("** stands alone between slashes, as in **/*.md")
     if "{" in glob and glob.count(",") > MAX_GLOB_CHOICES:
-        raise ValueError(f"a glob has more than {MAX_GLOB_CHOICES} commas in braces; split the check")
-    _inside(glob)
+        raise ValueError(f"has more than {MAX_GLOB_CHOICES} commas in braces; split the check")
+    return _inside(glob)
 
 
 def _base64(text: str) -> str:
@@ -61,7 +53,29 @@ def _base64(text: str) -> str:
 
 
 Place = Annotated[str, AfterValidator(_inside)]
-TaskCheck = Annotated[Check, AfterValidator(_validate_check)]
+Glob = Annotated[str, AfterValidator(_glob)]
+Regex = Annotated[str, AfterValidator(_regex)]
+
+
+class TaskCheck(Check):
+    """Adds the keys that only a regression task has. Unlike a plan's, its globs keep their outer spaces."""
+
+    exists: Glob | None = None
+    absent: Glob | None = None
+    untouched: Glob | None = None
+    file: Glob | None = None
+    matches: Regex | None = None
+    lacks: Regex | None = None
+    answer: Regex | None = None
+    printed: Regex | None = None
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if self.model_fields_set not in _CHECK_FORMS:
+            raise ValueError(
+                "give one of exists, absent, untouched, answer, printed, or file with matches or lacks"
+            )
+        return self
 
 
 class StartingFile(Settings):

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskhand import event_log, events
-from deskhand.agent.checks import Check
 from deskhand.agent.conversation import run_task
 from deskhand.config import Config
 from deskhand.errors import Code, DeskhandError
-from deskhand.evals.task_file import EvalTask, TaskProgram
+from deskhand.evals.task_file import EvalTask, TaskCheck, TaskProgram
 from deskhand.files.globs import find_paths
 from deskhand.gate.gate import Gate
 from deskhand.gate.policy.decisions import Mode
@@ -84,7 +83,7 @@ def run_trial(task: EvalTask, model: Model, tools: Iterable[Tool], on_event: eve
 class Judge:
     """Runs a task's checks on its workspace. It is made before the run, to know what must stay untouched."""
 
-    def __init__(self, checks: list[Check], workspace: Path) -> None:
+    def __init__(self, checks: list[TaskCheck], workspace: Path) -> None:
         self._checks = checks
         self._workspace = workspace
         self._before = {
@@ -114,8 +113,11 @@ class Judge:
             has_match[name] = bool(re.search(regex, path.read_text("utf-8-sig", errors="replace")))
         return has_match
 
-    def _failures(self, check: Check, answer: str, printed: str) -> Iterator[str]:
+    def _failures(self, check: TaskCheck, answer: str, printed: str) -> Iterator[str]:
         yield from check.file_failures(self)
+        if check.file and check.lacks is not None:
+            matching = (name for name, matched in self.search(check.file, check.lacks).items() if matched)
+            yield from (f"{name} should hold no match of /{check.lacks}/, but it does" for name in matching)
         if check.untouched:
             before, after = self._before[check.untouched], self._digests(check.untouched)
             if not before:
