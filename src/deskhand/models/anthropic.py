@@ -5,13 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from deskhand.models.http import (
-    ServedModel,
-    encoded_image,
-    parse_arguments,
-    sendable_arguments,
-    withheld_error,
-)
+from deskhand.models.http import ServedModel, encoded_image, parse_arguments, withheld_error
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -146,7 +140,7 @@ def _blocks(message: Message) -> Iterator[Json]:
                     "type": "tool_use",
                     "id": call.id,
                     "name": call.name,
-                    "input": sendable_arguments(call.args),
+                    "input": call.args,
                 }
         case ToolResult():
             result: Json = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from deskhand.models.http import sendable_arguments
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -20,7 +19,7 @@ from deskhand.models.messages import (
     UserMessage,
 )
 from deskhand.models.openai import OpenAI, ToolsDropped
-from deskhand.models.schemas import plain_schema
+from deskhand.models.schemas import plain_schema, sendable_arguments
 
 SMALL_BILLIONS = 4
 MAX_REPLY_TOKENS = 2048
@@ -136,12 +135,8 @@ def wrap(model: Model, guided: bool | None) -> Model:
     return ConstrainedModel(model) if guided else model
 
 
-def format_example(task: str, tool: str, args: Json) -> str:
-    """Write a task and the call that does it, as the prompt's examples show them."""
-    return f"{task}\n{_call_as_json(tool, args)}"
-
-
-def _call_as_json(tool: str, args: Json) -> str:
+def call_as_json(tool: str, args: Json) -> str:
+    """Write a call as a constrained model must, for the prompt's examples and history."""
     return json.dumps({"name": tool, "arguments": args}, ensure_ascii=False)
 
 
@@ -188,24 +183,20 @@ def _call_form(tool: ToolSpec) -> Json:
     return {"name": {"const": tool.name}, "arguments": plain_schema(tool.schema)}
 
 
-def _for_grammar(schema: Json) -> Json:
+def _for_grammar(schema: Json | bool) -> Json:
     """Keep only what a server can turn into a small grammar, and allow no other properties."""
+    if not isinstance(schema, dict):
+        return {}
     shape = {key: value for key, value in schema.items() if key in _GRAMMAR_KEYS}
     if "properties" in shape:
-        shape["properties"] = {
-            name: _for_grammar(_as_object(value)) for name, value in shape["properties"].items()
-        }
+        shape["properties"] = {name: _for_grammar(value) for name, value in shape["properties"].items()}
         shape["additionalProperties"] = False
     if "anyOf" in shape:
-        shape["anyOf"] = [_for_grammar(_as_object(option)) for option in shape["anyOf"]]
+        shape["anyOf"] = [_for_grammar(option) for option in shape["anyOf"]]
     for key in ("items", "additionalProperties"):
         if isinstance(shape.get(key), dict):
             shape[key] = _for_grammar(shape[key])
     return shape
-
-
-def _as_object(schema: Json | bool) -> Json:
-    return schema if isinstance(schema, dict) else {}
 
 
 def _as_plain_turns(messages: tuple[Message, ...]) -> Iterator[Message]:
@@ -221,6 +212,6 @@ def _text(message: Message) -> str:
             return message.text
         case Reply():
             calls = message.calls or (ToolCall("", _ANSWER.name, {"text": message.text}),)
-            return "\n".join(_call_as_json(call.name, sendable_arguments(call.args)) for call in calls)
+            return "\n".join(call_as_json(call.name, sendable_arguments(call.args)) for call in calls)
         case ToolResult():
             return f"Result of {message.name}:\n{message.text}"

@@ -256,9 +256,8 @@ class ServedModel(ABC):
     key_variable: ClassVar[str | None] = None
     chat_path: ClassVar[str]
     list_path: ClassVar[str]
-    spare_suffixes: ClassVar[
-        tuple[str, ...]
-    ] = ()  # what users put after the address, though the paths hold it
+    # Users put these after the address, though the paths hold them.
+    spare_suffixes: ClassVar[tuple[str, ...]] = ()
     constrained = False
 
     def __init__(
@@ -342,11 +341,6 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> Json:
     if any(found[name] != value for name, value in pairs):
         raise ValueError("a name has two values")
     return found
-
-
-def sendable_arguments(args: Json | str) -> Json:
-    """Return no arguments in the place of broken ones, as servers refuse a history that holds those."""
-    return args if isinstance(args, dict) else {}
 
 
 def encoded_image(result: ToolResult) -> str | None:

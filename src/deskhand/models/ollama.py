@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from deskhand.models.http import ServedModel, encoded_image, parse_arguments, sendable_arguments
+from deskhand.models.http import ServedModel, encoded_image, parse_arguments
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -85,12 +85,16 @@ def _message(message: Message) -> Json:
             return {"role": "user", "content": message.text, **images}
         case Reply():
             calls = [
-                {"id": call.id, "function": {"name": call.name, "arguments": sendable_arguments(call.args)}}
+                {"id": call.id, "function": {"name": call.name, "arguments": call.args}}
                 for call in message.calls
             ]
             reply: Json = {"role": "assistant", "content": message.text, **message.opaque.get("ollama", {})}
             return reply | ({"tool_calls": calls} if calls else {})
         case ToolResult():
-            result: Json = {"role": "tool", "content": message.text}
-            result |= {"tool_name": message.name, "tool_call_id": message.call_id}
+            result: Json = {
+                "role": "tool",
+                "content": message.text,
+                "tool_name": message.name,
+                "tool_call_id": message.call_id,
+            }
             return result | ({"images": [data]} if (data := encoded_image(message)) else {})

@@ -6,13 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from deskhand.envelope import to_json
-from deskhand.models.http import (
-    ServedModel,
-    encoded_image,
-    parse_arguments,
-    sendable_arguments,
-    withheld_error,
-)
+from deskhand.models.http import ServedModel, encoded_image, parse_arguments, withheld_error
 from deskhand.models.messages import (
     Json,
     Listener,
@@ -211,11 +205,12 @@ def _messages(messages: tuple[Message, ...]) -> Iterator[Json]:
             match message:
                 case Reply():
                     calls = {"tool_calls": [_call(call) for call in message.calls]} if message.calls else {}
-                    yield (
-                        {"role": "assistant", "content": message.text}
-                        | calls
-                        | message.opaque.get("openai", {})
-                    )
+                    yield {
+                        "role": "assistant",
+                        "content": message.text,
+                        **calls,
+                        **message.opaque.get("openai", {}),
+                    }
                 case ToolResult():
                     yield {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
                     if data := encoded_image(message):
@@ -230,7 +225,5 @@ def _image(data: str) -> Json:
 
 def _call(call: ToolCall) -> Json:
     extra: Json = call.opaque.get("openai", {})
-    function = {"name": call.name, "arguments": to_json(sendable_arguments(call.args))} | extra.get(
-        "function", {}
-    )
+    function = {"name": call.name, "arguments": to_json(call.args), **extra.get("function", {})}
     return extra | {"id": call.id, "type": "function", "function": function}

@@ -24,7 +24,7 @@ _HOLD_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas"}
 
 
 def outgoing(request: Request, *, strict: bool) -> Request:
-    """Return the request with legal names and ids, and with schemas that hold no references.
+    """Return the request with legal names, ids and arguments, and with schemas that hold no references.
 
     `strict` adds Mistral's rules: an id is nine letters or digits, and only the model may follow a result.
     """
@@ -49,6 +49,11 @@ def legal_name(name: str) -> str:
         return name
     readable = re.sub(r"^(?=[\d-])|[^\w-]", "_", name, flags=re.ASCII)
     return f"{readable[: MAX_NAME_CHARACTERS - 10]}_{_digest(name)}"
+
+
+def sendable_arguments(args: Json | str) -> Json:
+    """Return no arguments in the place of broken ones, as servers refuse a history that holds those."""
+    return args if isinstance(args, dict) else {}
 
 
 def plain_schema(schema: Json) -> Json:
@@ -114,7 +119,10 @@ def _legal_message(message: Message, ids: re.Pattern[str]) -> Message:
     match message:
         case Reply():
             calls = (
-                replace(call, id=legal_id(call.id), name=legal_name(call.name)) for call in message.calls
+                replace(
+                    call, id=legal_id(call.id), name=legal_name(call.name), args=sendable_arguments(call.args)
+                )
+                for call in message.calls
             )
             return replace(message, calls=tuple(calls))
         case ToolResult():

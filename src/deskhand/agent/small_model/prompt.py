@@ -22,7 +22,7 @@ from deskhand.envelope import to_json
 from deskhand.errors import Code
 from deskhand.gate.run import Run
 from deskhand.gate.tool import UNTRUSTED_INSTRUCTION, Tool
-from deskhand.models.constrained import ConstrainedRequest, format_example
+from deskhand.models.constrained import ConstrainedRequest, call_as_json
 from deskhand.models.messages import Message, Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
 from deskhand.redaction.keys import MASK
 
@@ -191,7 +191,7 @@ def _without_quoted_call(complaint: Message, reply: Reply) -> Message:
 def _specs(tool: Tool, scene: Scene, hints: str, cues: list[ToolCue]) -> list[ToolSpec]:
     """Describe a tool with only its examples' arguments, as a small model fills all that it is shown."""
     own = [cue for cue in cues if cue.tool == tool.name and cue.args]
-    examples = "\n".join(format_example(cue.example, tool.name, cue.args) for cue in own)
+    examples = "\n".join(f"{cue.example}\n{call_as_json(tool.name, cue.args)}" for cue in own)
     wanted = {name for cue in own for name in cue.args} or _READ_ARGUMENTS.get(tool.name)
     required = next((cue.args for cue in reversed(own) if cue.only_if), {})
     return [

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,13 +25,10 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
         config = json.loads((folder / "config.json").read_bytes())
         if config.get("model_type") != "llama" or config.get("rope_scaling") or config.get("attention_bias"):
             raise _unsupported(f"{folder.name} is not a plain Llama-style model")
-        writer = gguf.GGUFWriter(target, "llama")
-        try:
+        with closing(gguf.GGUFWriter(target, "llama")) as writer:
             _describe(writer, config)
             _add_tokenizer(writer, folder, config["vocab_size"])
             _write_tensors(writer, folder, config, progress)
-        finally:
-            writer.close()
     except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
         message = f"{folder} is not a whole safetensors model: {type(error).__name__}: {error}"
         raise DeskhandError(Code.UNREADABLE, message, "download it again, or name a GGUF file") from error
