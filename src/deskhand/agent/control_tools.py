@@ -69,9 +69,18 @@ def control_tools(state: AgentState) -> list[Tool]:
         """Hand in your plan, once you have looked round. The work will be held to its paths and its
         checks."""
         _require(state.task.planning, "no plan is due", "do the work")
-        scope = {"change": change, "keep": keep, "delete": delete, "apps": apps, "domains": domains}
-        brief = {"goal": goal, "steps": steps, "done": done, "checks": checks, "limits": limits, **scope}
-        return Brief.model_validate(brief).as_dict()
+        return Brief(
+            goal=goal,
+            steps=steps,
+            change=change,
+            keep=keep,
+            done=done,
+            checks=checks,
+            limits=limits,
+            delete=delete,
+            apps=apps,
+            domains=domains,
+        ).as_dict()
 
     @tool(effect=Effect.READ, render=lambda _: "The plan goes back to the planner.")
     def replan(reason: Pattern) -> Data:

@@ -40,7 +40,7 @@ class TaskResult:
 
 def run_task(
     gate: Gate,
-    way: str,
+    entry_point: str,
     task: str,
     resume: str | None,
     options: RunOptions,
@@ -51,7 +51,7 @@ def run_task(
     brief: Brief | None = None,
 ) -> TaskResult:
     """Run one task to its end, or take up the run `resume`, with `task` as a correction or the next task."""
-    conversation = Conversation(gate, way, options, on_event, user)
+    conversation = Conversation(gate, entry_point, options, on_event, user)
     if resume:
         conversation.reopen(resume)
     if not resume or (not conversation.unfinished and (task.strip() or brief)):
@@ -69,11 +69,16 @@ class Conversation:
     """
 
     def __init__(
-        self, gate: Gate, way: str, options: RunOptions, on_event: events.Emit, user: User | None = None
+        self,
+        gate: Gate,
+        entry_point: str,
+        options: RunOptions,
+        on_event: events.Emit,
+        user: User | None = None,
     ) -> None:
         self.run: str | None = None  # the id of the latest turn's run
         self._gate = gate
-        self._way = way
+        self._entry_point = entry_point
         self._on_event = on_event
         self._user = user or User()
         self._plans_first = bool(options.planner)
@@ -130,7 +135,7 @@ class Conversation:
         if brief:
             opening.append(events.Briefed("", brief.as_dict(), "file"))
             self._gate.policy.exposure.note_task(" ".join(brief.domains))
-        return self._work(Run(self._gate, self._way, task), opening)
+        return self._work(Run(self._gate, self._entry_point, task), opening)
 
     def go_on(self, correction: str = "") -> TaskResult:
         """Go on with the unfinished task, in its own run. If the model has asked, `correction` answers."""
@@ -144,7 +149,7 @@ class Conversation:
         opening: list[Event] = [resumed]
         if correction and (question := self._state.task.question):
             opening = [replace(resumed, correction=""), events.Answered("", question, correction)]
-        return self._work(Run(self._gate, self._way, correction, resume=self.run), opening)
+        return self._work(Run(self._gate, self._entry_point, correction, resume=self.run), opening)
 
     def reopen(self, run: str) -> None:
         """Load a stored turn and all before it, and use its models unless others were chosen."""

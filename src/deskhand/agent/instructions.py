@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from typing_extensions import TypedDict
-
 from deskhand import text
 from deskhand.agent.context import start_of
 from deskhand.errors import Code, DeskhandError, explain
@@ -13,7 +11,7 @@ from deskhand.files import read
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect
 from deskhand.gate.run import Call
-from deskhand.gate.tool import tool
+from deskhand.gate.tool import Data, tool
 from deskhand.tools import memory
 
 INSTRUCTIONS = "AGENTS.md"
@@ -86,14 +84,8 @@ class Instructions:
             return ""
 
 
-class SkillText(TypedDict):
-    """Holds the text of one of a skill's files."""
-
-    text: str
-
-
 @tool(effect=Effect.READ, render=lambda data: data["text"])
-def read_skill(call: Call, name: str, file: str = SKILL) -> SkillText:
+def read_skill(call: Call, name: str, file: str = SKILL) -> Data:
     """Read a skill's instructions, or another `file` in its folder that they point to."""
     skills = Instructions(call.gate).skills
     if name not in skills:

@@ -11,7 +11,7 @@ from deskhand.agent.control_tools import MAX_ESCALATIONS, next_job_event
 from deskhand.agent.plans import Brief, User
 from deskhand.agent.prompt import PromptBuilder
 from deskhand.agent.repair import replies
-from deskhand.agent.state import AgentState
+from deskhand.agent.state import AgentState, JobItem
 from deskhand.agent.tool_calls import ToolRunner
 from deskhand.errors import Code, DeskhandError, ResumableError
 from deskhand.gate.policy.decisions import Mode
@@ -62,10 +62,10 @@ class Loop:
         except DeskhandError as error:
             if not self.state.item or error.code == Code.INTERRUPTED:
                 raise
-            self._end_item(error.code, error.message)  # the job goes on with its next item
+            self._end_item(self.state.item, error.code, error.message)  # the job goes on with its next item
         item = self.state.item
         if item and item.steps >= MAX_ITEM_STEPS and not self.state.task.question:
-            self._end_item(Code.LIMIT, f"not done after {item.steps} steps")
+            self._end_item(item, Code.LIMIT, f"not done after {item.steps} steps")
         return None
 
     def work(self) -> str:
@@ -125,7 +125,7 @@ class Loop:
         """Take the model's text as an item's result, as a plan, or as the answer if the checks pass."""
         self._reminders = 0
         if item := self.state.item:
-            self._end_item(item.last_outcome, text)
+            self._end_item(item, item.last_outcome, text)
         elif self.state.task.planning:
             self.emit(self._proposed(Brief.from_prose(self.state.task.text, text)))
         elif failures := plans.run_checks(self.run, self.state.task.brief, self.emit):
@@ -151,10 +151,9 @@ class Loop:
         if self._failed_checks > 1:
             self.router.escalate("the checks keep failing")
 
-    def _end_item(self, outcome: str, text: str) -> None:
-        if item := self.state.item:
-            self.tools.close_open_calls(item.history)
-            self.emit(events.ItemEnded(self.run.id, item.name, outcome, text))
+    def _end_item(self, item: JobItem, outcome: str, text: str) -> None:
+        self.tools.close_open_calls(item.history)
+        self.emit(events.ItemEnded(self.run.id, item.name, outcome, text))
 
     def _ask_user(self, question: str) -> None:
         answer = self.user.answer(question).strip() if self.user.answer else ""

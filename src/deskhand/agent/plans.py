@@ -114,8 +114,16 @@ class Brief(Settings):
     def scope(self, workspace: Workspace, source: BriefSource) -> TaskScope:
         """Return what the policy holds the work to. A plan that nobody approved can only narrow it."""
         commands = tuple(check.command for check in self.checks if check.command and source != "planner")
-        bounds = self.change, self.delete, self.keep, self.apps, self.domains
-        return TaskScope(workspace, *bounds, commands, approved=source == "approval")
+        return TaskScope(
+            workspace,
+            self.change,
+            self.delete,
+            self.keep,
+            self.apps,
+            self.domains,
+            commands,
+            approved=source == "approval",
+        )
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import platform
 import secrets
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Protocol
 
 from deskhand import events
 from deskhand.agent.context import FRAMING_TOKENS, ContextWindow, estimate_tokens, message_tokens
@@ -46,23 +46,31 @@ For now you only plan, and can change nothing. Look at what you need to, then ca
 with short, definite steps, and with checks that show the task to be done."""
 
 
-class PromptStyle(Protocol):
+@dataclass
+class PromptStyle(ABC):
     """Covers all that differs between kinds of model. See `StandardPrompt` and `SmallModelPrompt`."""
 
-    def planned_call(self) -> ToolCall | None:
-        """Return a call that is due without asking the model, if there is one."""
+    state: AgentState
 
+    @abstractmethod
     def preamble(self, run: Run, instructions: Instructions, window: ContextWindow) -> Request:
         """Return the request without its history: the system prompt, the tools and any first messages."""
 
+    @abstractmethod
     def tool_tokens(self, tools: tuple[ToolSpec, ...]) -> int:
         """Estimate how much of the context window these tools take."""
 
+    def planned_call(self) -> ToolCall | None:
+        """Return a call that is due without asking the model, if there is one."""
+        return None
+
     def history(self, run: Run) -> tuple[Message, ...]:
         """Return the history as the model is shown it."""
+        return self.state.current.messages()
 
     def interpret(self, run: Run, reply: Reply) -> Reply:
         """Return the reply as the loop should act on it."""
+        return reply
 
 
 @dataclass
@@ -148,15 +156,8 @@ class PromptBuilder:
         return self._instructions[run.id]
 
 
-@dataclass
-class StandardPrompt:
+class StandardPrompt(PromptStyle):
     """Prompts a model that calls tools well: it gets the whole system prompt, schemas and history."""
-
-    state: AgentState
-
-    def planned_call(self) -> ToolCall | None:
-        """Return None, as this kind of model carries out a plan's steps itself."""
-        return None
 
     def preamble(self, run: Run, instructions: Instructions, window: ContextWindow) -> Request:
         """Return the system prompt and the tools, which are shortened if they fill half of the window."""
@@ -184,14 +185,6 @@ class StandardPrompt:
         return sum(
             FRAMING_TOKENS + estimate_tokens(to_json([t.name, t.description, t.schema])) for t in tools
         )
-
-    def history(self, run: Run) -> tuple[Message, ...]:
-        """Return the history as it is."""
-        return self.state.current.messages()
-
-    def interpret(self, run: Run, reply: Reply) -> Reply:
-        """Return the reply as it is."""
-        return reply
 
 
 def _with_unique_ids(calls: tuple[ToolCall, ...], used: set[str]) -> tuple[ToolCall, ...]:

@@ -190,10 +190,12 @@ def _advice(error: DeskhandError) -> str:
 
 
 def _repair_note(call: ToolCall) -> str:
-    note = (
-        f"\nnote: your call was repaired ({'; '.join(call.repairs)}). Make real tool calls, in strict JSON."
+    repairs = "; ".join(call.repairs)
+    return (
+        f"\nnote: your call was repaired ({repairs}). Make real tool calls, in strict JSON."
+        if repairs
+        else ""
     )
-    return note if call.repairs else ""
 
 
 def _picture(data: Data) -> str | None:

@@ -68,7 +68,7 @@ def search_memory(call: Call, query: Annotated[str, Field(max_length=1000)] = ""
                 scored.append(
                     (score, MemoryMatch(topic=note.stem, line=number, text=line[:MAX_LINE_CHARACTERS]))
                 )
-    scored.sort(key=lambda pair: -pair[0])
+    scored.sort(key=lambda pair: pair[0], reverse=True)
     if cut := len(scored) > MAX_MATCHES:
         call.notes.append(f"these are the best {MAX_MATCHES} of {len(scored):,} lines")
     return {"matches": [line for _, line in scored[:MAX_MATCHES]], "truncated": cut}

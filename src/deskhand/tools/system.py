@@ -172,11 +172,11 @@ def set_environment(
 @tool(effect=Effect.DESKTOP, intent=lambda: Intent(ask_reasons=("it launches a program",)))
 def open_path(call: Call, path: ReadablePath) -> None:
     """Open a file or folder in its usual program, for the user to see."""
-    from deskhand.shell.environment import trusted_program
-
     writable = [call.workspace.root, *call.gate.policy.granted_folders()]
     variables = environment.without(call.gate.config.key_variables())
-    default_program.open_in_usual_program(path, variables, lambda name: trusted_program(name, writable))
+    default_program.open_in_usual_program(
+        path, variables, lambda name: environment.trusted_program(name, writable)
+    )
 
 
 def _masked(call: Call, text: str) -> str:

@@ -144,10 +144,6 @@ def http_request(
     }
 
 
-def _fetch_intent(call: Call, url: str) -> Intent:
-    return _prepare(call, "GET", url, {}, None)
-
-
 def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, str, bool]:
     """Return a page's or document's title and text, and whether its end was left unread."""
     from deskhand.documents import reader
@@ -180,7 +176,7 @@ def _read_page(call: Call, reply: "HttpReply", characters: int) -> tuple[str, st
     effect=Effect.WEB,
     core=True,
     untrusted=True,
-    intent=_fetch_intent,
+    intent=lambda call, url: _prepare(call, "GET", url, {}, None),
     render=lambda data: f"{data['title']}\n{data['url']}\n\n{data['text']}".strip(),
 )
 def fetch_page(

@@ -6,8 +6,8 @@ import time
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import httpx2
@@ -130,15 +130,12 @@ def _exchange(
     client: httpx2.Client, request: httpx2.Request, max_bytes: int
 ) -> tuple[HttpReply, httpx2.Request | None]:
     """Send one request, and return its response with the redirect that follows, if any."""
-    response = client.send(request, stream=True)
     body = bytearray()
-    try:
+    with closing(client.send(request, stream=True)) as response:
         for chunk in () if response.next_request else response.iter_bytes():
             body += chunk
             if len(body) > max_bytes:
                 break
-    finally:
-        response.close()
     reply = HttpReply(
         str(request.url.copy_with(userinfo=b"")),
         response.status_code,
@@ -170,13 +167,13 @@ def _proxy_for(url: httpx2.URL) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+@dataclass
 class _PinnedTransport(httpx2.BaseTransport):
     """Connects to the addresses that were judged, since a second look-up could give others."""
 
-    def __init__(self) -> None:
-        self.addresses: tuple[str, ...] = ()
-        self.proxy: str | None = None
-        self._transport = httpx2.BaseTransport()
+    addresses: tuple[str, ...] = ()
+    proxy: str | None = None
+    _transport: httpx2.BaseTransport = field(default_factory=httpx2.BaseTransport)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         """Send a request through the proxy, or to the first of the addresses that accepts a connection."""

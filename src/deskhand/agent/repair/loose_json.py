@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass, field
 from typing import Any
 
 MAX_DEPTH = 50
@@ -20,13 +21,13 @@ class Unreadable(ValueError):
     """Says, in words for the model, what is wrong with its JSON."""
 
 
+@dataclass
 class LooseJsonReader:
     """Reads values and tokens from a text, and notes each departure from strict JSON in `repairs`."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.at = 0
-        self.repairs: dict[str, None] = {}  # in the order they were met
+    text: str
+    at: int = 0
+    repairs: dict[str, None] = field(default_factory=dict)  # in the order they were met
 
     def value(self, depth: int = 0) -> Any:
         """Read the next value of any type."""

@@ -247,9 +247,7 @@ def _xml_call(name: str, body: str, request: Request) -> ToolCall:
 
 def _typed(text: str, schema: Any) -> Any:
     """Parse a tag's text as JSON, if the schema says that it stands for something other than text."""
-    if not isinstance(schema, dict) or schema.get("type") == "string":
-        return text
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+    if isinstance(schema, dict) and schema.get("type") != "string":
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return text

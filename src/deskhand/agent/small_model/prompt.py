@@ -7,6 +7,7 @@ from deskhand import events
 from deskhand.agent.context import FRAMING_TOKENS, ContextWindow, estimate_tokens
 from deskhand.agent.instructions import Instructions
 from deskhand.agent.plans import call_in_step
+from deskhand.agent.prompt import PromptStyle
 from deskhand.agent.repair.replies import describe_unreadable
 from deskhand.agent.small_model.scene import Scene, narrowed_specs, read_scene, unique_lines
 from deskhand.agent.small_model.task_profile import (
@@ -16,7 +17,6 @@ from deskhand.agent.small_model.task_profile import (
     is_question,
     profile_task,
 )
-from deskhand.agent.state import AgentState
 from deskhand.agent.tool_selection import MAX_HITS, ToolSelector
 from deskhand.envelope import to_json
 from deskhand.errors import Code
@@ -48,10 +48,9 @@ class _PastCall:
 
 
 @dataclass
-class SmallModelPrompt:
-    """Implements `PromptStyle` for a model that decodes under schemas, by narrowing what it can say."""
+class SmallModelPrompt(PromptStyle):
+    """Prompts a model that decodes under schemas, by narrowing what it can say."""
 
-    state: AgentState
     _profiles: dict[tuple[str, str], TaskProfile] = field(default_factory=dict)  # the latest, by run and task
 
     def planned_call(self) -> ToolCall | None:
