@@ -26,7 +26,7 @@ from deskhand.gate.policy.decisions import Mode
 from deskhand.gate.run import Run
 from deskhand.gate.undo import summary
 from deskhand.models.messages import Reply
-from deskhand.models.roles import RunOptions, choose_models
+from deskhand.models.roles import ModelRoles, RunOptions
 from deskhand.redaction import passwords
 
 
@@ -84,7 +84,7 @@ class Conversation:
         self._plans_first = bool(options.planner)
         self._log = EventLog(gate.database, gate.passwords)
         self._state = AgentState(gate, partial(tools_meant, gate))
-        self._models = choose_models(gate, options, self._emit)
+        self._models = gate.resource(partial(ModelRoles, options=options, emit=self._emit))
         self._prompt = self._new_prompt()
         self._results = LongResults(gate, lambda: self._prompt.result_tokens)
         own_tools = [
@@ -135,7 +135,7 @@ class Conversation:
         if brief:
             opening.append(events.Briefed("", brief.as_dict(), "file"))
             self._gate.policy.exposure.note_task(" ".join(brief.domains))
-        return self._work(Run(self._gate, self._entry_point, task), opening)
+        return self._work(Run(self._gate, self._entry_point, task, models=self._models), opening)
 
     def go_on(self, correction: str = "") -> TaskResult:
         """Go on with the unfinished task, in its own run. If the model has asked, `correction` answers."""
@@ -149,7 +149,9 @@ class Conversation:
         opening: list[Event] = [resumed]
         if correction and (question := self._state.task.question):
             opening = [replace(resumed, correction=""), events.Answered("", question, correction)]
-        return self._work(Run(self._gate, self._entry_point, correction, resume=self.run), opening)
+        return self._work(
+            Run(self._gate, self._entry_point, correction, resume=self.run, models=self._models), opening
+        )
 
     def reopen(self, run: str) -> None:
         """Load a stored turn and all before it, and use its models unless others were chosen."""
@@ -253,14 +255,14 @@ def keep_mode_of(gate: Gate, run: str) -> None:
 
 def _stored_events(gate: Gate, run: str) -> list[Event]:
     """Return the events of a run that may be resumed here, after those of its earlier turns."""
-    record = gate.audit.run(run)
-    if record.workspace != gate.workspace.root:
-        message = f"run {run} worked in {record.workspace}"
-        raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
-    if record.pid != os.getpid() and EventLog(gate.database).is_running(record):
-        message = f"run {run} is still going, in process {record.pid}"
-        raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
     log = EventLog(gate.database)
+    audited = gate.audit.run(run)
+    if audited.workspace != gate.workspace.root:
+        message = f"run {run} worked in {audited.workspace}"
+        raise DeskhandError(Code.INVALID_ARGS, message, "resume it there, or pass that folder as --workspace")
+    if audited.pid != os.getpid() and log.is_running(audited):
+        message = f"run {run} is still going, in process {audited.pid}"
+        raise DeskhandError(Code.CONFLICT, message, "wait for it, or stop it first")
     stored: list[Event] = []
     earlier: str | None = run
     while earlier:

@@ -133,11 +133,6 @@ class Gate:
             resource: Resource = self._resources[make]
             return resource
 
-    def provide(self, make: Callable[["Gate"], Resource], resource: Resource) -> Resource:
-        """Use `resource` in the place of what `make` would make, and close it with this gate."""
-        self._resources[make] = self.resource(lambda _: resource)
-        return resource
-
     def borrow(self, lender: "Gate", make: Callable[["Gate"], Any]) -> None:
         """Use another gate's resource, which stays that gate's to close."""
         self._resources[make] = lender.resource(make)

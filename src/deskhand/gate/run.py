@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from deskhand.audit import APPROVED, MAX_DEPTH
 from deskhand.database import StorageError, before_running
@@ -47,6 +47,15 @@ _HOW_TO_APPROVE = {
 }
 
 
+class RunModels(Protocol):
+    """Answers the questions that a run's tools put to a model. `models.roles.ModelRoles` implements it."""
+
+    def consult(
+        self, call: "Call", prompt: str, purpose: str, image: bytes | None, schema: Data | None
+    ) -> str:
+        """Ask a model one thing, with no history, and return its answer."""
+
+
 class Run:
     """Invokes the calls of one task, chat turn or command line. It is the unit of history and undo."""
 
@@ -60,16 +69,18 @@ class Run:
         approve: Approver | None = None,
         reads: ReadTracker | None = None,
         user_flow: Path | None = None,
+        models: RunModels | None = None,
     ) -> None:
         """Begin a run. `entry_point` names the way in, such as "chat" or "mcp", for the audit log.
 
-        `approve` and `reads` replace the gate's own for this run.
+        `approve` and `reads` replace the gate's own for this run, and `models` the configured ones.
         """
         self.gate = gate
         self.id = resume or os.urandom(5).hex()
         self.task = task
         self.approve = approve or gate.approve
         self.reads = reads or gate.reads
+        self.models = models
         self.user_flow = user_flow  # A flow file that the user named, which may be read wherever it is.
         self.can_resume = bool(task or resume)
         self.by_model = self.can_resume or entry_point == "mcp"

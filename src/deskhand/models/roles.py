@@ -164,13 +164,12 @@ class ModelRoles:
             return self._open[settings]
 
 
-def choose_models(gate: Gate, options: RunOptions, emit: events.Emit | None = None) -> ModelRoles:
-    """Make the models that a gate's tools consult, in the place of the configured ones."""
-    return gate.provide(ModelRoles, ModelRoles(gate, options, emit))
-
-
 def consult(
     call: Call, prompt: str, *, purpose: str, image: bytes | None = None, schema: Json | None = None
 ) -> str:
-    """Ask a model one thing from a tool, with no history. `image` is a PNG, for the vision model."""
-    return call.gate.resource(ModelRoles).consult(call, prompt, purpose, image, schema)
+    """Ask the run's model, or else the configured one, a question from a tool, with no history.
+
+    `image` is a PNG, for the vision model.
+    """
+    models = call.run.models or call.gate.resource(ModelRoles)
+    return models.consult(call, prompt, purpose, image, schema)

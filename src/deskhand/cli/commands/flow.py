@@ -84,12 +84,13 @@ def run(
         args |= {"flow": file if saved else str(path), "values": values}
         if "data" in args:
             args["data"] = _located(args["data"], gate.workspace.root)
+        models = None
         if model or base_url:
-            from deskhand.models.roles import RunOptions, choose_models
+            from deskhand.models.roles import ModelRoles, RunOptions
 
-            choose_models(gate, RunOptions(model, base_url))
+            models = gate.resource(lambda _: ModelRoles(gate, RunOptions(model, base_url)))
             args["repair"] = True
-        with Run(gate, "flow", user_flow=path) as started:
+        with Run(gate, "flow", user_flow=path, models=models) as started:
             try:
                 data = started.invoke(
                     "run_flow", args, secrets=("values",), on_progress=output.print_progress
