@@ -1,11 +1,12 @@
 """Defines the error type that deskhand reports, its codes, and the exit status of each code."""
 
 import errno
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 FULL_DISK_HINT = "delete what is not needed on that disk; `deskhand prune` frees what undo holds"
 
@@ -41,8 +42,26 @@ _EXIT_STATUS: dict[str, int] = {
 }
 
 
+class ToolArgument(NamedTuple):
+    """Names an argument, and the value for it, that a hint tells the caller to pass."""
+
+    name: str
+    value: str | Literal[True]
+
+    def __str__(self) -> str:
+        return f"{self.name}={json.dumps(self.value)}"
+
+    @property
+    def flag(self) -> str:
+        """Return the argument as a command line spells it."""
+        return f"--{self.name}" if self.value is True else f"--{self.name} {json.dumps(self.value)}"
+
+
 class DeskhandError(Exception):
-    """Reports a failure. `message` says what happened, and `hint` says what to do next."""
+    """Reports a failure. `message` says what happened, and `hint` says what to do next.
+
+    `arguments` are those that the hint names, so that a command with flags for them can name the flags.
+    """
 
     def __init__(
         self,
@@ -52,6 +71,7 @@ class DeskhandError(Exception):
         details: dict[str, Any] | None = None,
         *,
         run: str | None = None,
+        arguments: tuple[ToolArgument, ...] = (),
     ) -> None:
         super().__init__(str(code), message, hint, details)
         self.code = str(code)
@@ -59,6 +79,7 @@ class DeskhandError(Exception):
         self.hint = hint
         self.details = details or {}
         self.run = run
+        self.arguments = arguments
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}" + (f"\nhint: {self.hint}" if self.hint else "")

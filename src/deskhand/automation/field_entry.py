@@ -276,7 +276,7 @@ def _attributed_to(field: Field) -> Iterator[None]:
         message, details = f"{field.label}: {error.message}", {"field": field.label}
         if error.code in _FAULTS_OF_A_ROW:
             raise RowRefused(Code.NOT_VERIFIED, message, "", details) from error
-        raise DeskhandError(error.code, message, error.hint, details) from error
+        raise DeskhandError(error.code, message, error.hint, details, arguments=error.arguments) from error
 
 
 def _key(field: Field) -> tuple[str, ...]:

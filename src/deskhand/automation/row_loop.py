@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, NotRequired, Protocol
 from typing_extensions import TypedDict
 
 from deskhand.automation.resume_ledger import Ledger, RowStatus
-from deskhand.errors import Code, DeskhandError, explain
+from deskhand.errors import Code, DeskhandError, ToolArgument, explain
 
 OnError = Literal["stop", "skip"]
 Unknown = Literal["stop", "retry", "skip"]
@@ -19,7 +19,8 @@ Repeats = Literal["stop", "skip", "enter"]
 Status = Literal["saved", "unverified", "skipped", "refused"]
 
 _MOST_NAMED = 10
-_DECIDE = 'look in the program, then run this again with unknown="skip" if it is there, or "retry" if not'
+_SKIP_UNKNOWN = ToolArgument("unknown", "skip")
+_DECIDE = f'look in the program, then run this again with {_SKIP_UNKNOWN} if it is there, or "retry" if not'
 
 
 class TableRow(NamedTuple):
@@ -196,11 +197,13 @@ class RowLoop:
     def _resolve_repeats(self, rows: Sequence[TableRow]) -> None:
         repeated = [row for row in rows if row.number in self.ledger.repeats]
         if repeated and self.repeats == "stop":
+            skip, enter = ToolArgument("repeats", "skip"), ToolArgument("repeats", "enter")
             raise DeskhandError(
                 Code.CONFLICT,
                 f"an earlier job entered {name_rows(repeated)} here, along with rows that this table lacks",
-                'pass repeats="skip" if these are the same records, or repeats="enter" if they are new ones',
+                f"pass {skip} if these are the same records, or {enter} if they are new ones",
                 {"row": repeated[0].number, "saved": 0, "repeats": [row.number for row in repeated]},
+                arguments=(skip, enter),
             )
         for row in repeated if self.repeats == "skip" else ():
             is_in = self.ledger.repeats[row.number].status != RowStatus.SENT
@@ -213,7 +216,11 @@ class RowLoop:
             why = self.ledger.unknown_reasons.get(first, "sent earlier, and may or may not have been saved")
             message = f"{name_rows(unknown_rows)} {'were' if unknown_rows[1:] else 'was'} {why}"
             raise DeskhandError(
-                Code.NOT_VERIFIED, message, _DECIDE, {"row": first, "saved": 0, "unknown": True}
+                Code.NOT_VERIFIED,
+                message,
+                _DECIDE,
+                {"row": first, "saved": 0, "unknown": True},
+                arguments=(_SKIP_UNKNOWN,),
             )
         for row in unknown_rows:
             if self.unknown == "skip":
@@ -255,6 +262,7 @@ class RowLoop:
             f"{'; '.join(faults)} ({summary['saved']} saved by this call)",
             "; ".join(filter(None, (error.hint, next_step))),
             {**error.details, **summary, **place, "unknown": is_unknown},
+            arguments=(*error.arguments, _SKIP_UNKNOWN) if is_unknown else error.arguments,
         )
 
     def _mark_unknown(self, error: LateError, summary: JobSummary) -> str:

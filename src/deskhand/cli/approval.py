@@ -53,15 +53,10 @@ def describe(question: Question) -> str:
     """Format a question: the preview, the reasons for asking, and what a lasting answer would allow."""
     shown = printable(question.preview.rstrip("\n") or to_json(question.args))
     # The reasons come last, where a long preview cannot push them off the screen.
-    lines = [
-        "",
-        paint_diff(shown),
-        "",
-        paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW),
-    ]
-    lines += [f"  - {_one_line(reason)}" for reason in question.reasons]
-    rules = map(_one_line, question.allows)
-    return "\n".join([*lines, *(paint(f"  c and a allow: {rule}", _DIM) for rule in rules)])
+    heading = paint(f"{_one_line(question.tool)} needs your approval:", _BOLD_YELLOW)
+    reasons = [f"  - {_one_line(reason)}" for reason in question.reasons]
+    rules = [paint(f"  c and a allow: {_one_line(rule)}", _DIM) for rule in question.allows]
+    return "\n".join(["", paint_diff(shown), "", heading, *reasons, *rules])
 
 
 def paint(text: str, style: str | None) -> str:

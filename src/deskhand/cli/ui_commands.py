@@ -82,11 +82,8 @@ def _command(verb: str) -> click.Command:
     @options.yes
     @options.always_json
     @click.option("--mcp-config", expose_value=False, hidden=True)
-    @click.pass_obj
-    def command(
-        origin: Origin | None, /, workspace: str | None, mode: str | None, yes: bool, **given: Any
-    ) -> None:
-        origin = origin or Origin()
+    @click.make_pass_decorator(Origin, ensure=True)
+    def command(origin: Origin, /, workspace: str | None, mode: str | None, yes: bool, **given: Any) -> None:
         secrets = (secret,) if given.pop("stdin", False) and secret else ()
         args = {
             key: list(value) if isinstance(value, tuple) else value

@@ -15,11 +15,12 @@ from deskhand.desktop.input import InputSession
 from deskhand.desktop.protocols import Action, ActionOutcome, MouseButton
 from deskhand.desktop.quirks import element_quirks
 from deskhand.desktop.wait import until
-from deskhand.errors import Code, DeskhandError, suppress_codes
+from deskhand.errors import Code, DeskhandError, ToolArgument, suppress_codes
 
 READY_SECONDS = 5.0
 READ_BACK_SECONDS = 2.0
-FOREGROUND_HINT = "pass foreground=true to use the real mouse and keyboard"
+FOREGROUND = ToolArgument("foreground", True)
+FOREGROUND_HINT = f"pass {FOREGROUND} to use the real mouse and keyboard"
 
 
 class ElementActions(Protocol):
@@ -113,7 +114,7 @@ class ActionContext(ABC):
     def require_foreground(self, why: str) -> None:
         """Raise NEEDS_FOREGROUND, with this reason, unless real input is allowed."""
         if not self.foreground:
-            raise DeskhandError(Code.NEEDS_FOREGROUND, why, FOREGROUND_HINT)
+            raise DeskhandError(Code.NEEDS_FOREGROUND, why, FOREGROUND_HINT, arguments=(FOREGROUND,))
 
     def mouse_click(
         self, session: InputSession, element: Element, button: MouseButton = "left", count: int = 1

@@ -133,9 +133,10 @@ class Gate:
             resource: Resource = self._resources[make]
             return resource
 
-    def borrow(self, lender: "Gate", make: Callable[["Gate"], Any]) -> None:
-        """Use another gate's resource, which stays that gate's to close."""
-        self._resources[make] = lender.resource(make)
+    def borrow(self, lender: "Gate", make: Callable[["Gate"], Resource]) -> Resource:
+        """Use and return another gate's resource, which stays that gate's to close."""
+        self._resources[make] = borrowed = lender.resource(make)
+        return borrowed
 
     def close(self) -> None:
         """Close the resources, the newest first, and then the database."""

@@ -23,12 +23,10 @@ def has_entry(path: Path, section: str, name: str) -> bool:
     """Tell whether a file lists a server. A missing or broken file lists none, as no client could read it."""
     try:
         source = read_bytes(path, MAX_BYTES).decode("utf-8-sig")
-        servers = (tomllib.loads(source) if path.suffix == ".toml" else _parse_json(path, source)).get(
-            section
-        )
+        values = tomllib.loads(source) if path.suffix == ".toml" else _parse_json(path, source)
     except (OSError, ValueError, DeskhandError):
         return False
-    return isinstance(servers, dict) and name in servers
+    return isinstance(values.get(section), dict) and name in values[section]
 
 
 def set_entry(path: Path, section: str, name: str, entry: dict[str, Any] | None) -> None:

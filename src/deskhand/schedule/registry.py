@@ -56,26 +56,20 @@ def add(
         ) from None
     with lock:
         store.require_free(schedule.name)  # it may have been taken while the proposal waited for its answer
-        _add(schedule, approve, on_step, try_first)
+        try:
+            if try_first:
+                trial = TrialRun(schedule, approve, on_step)
+                _require_passed(trial, trial.run())
+                schedule = schedule.model_copy(update={"allow": tuple(dict.fromkeys(trial.allowed))})
+            store.save(schedule)
+            with _lock("scheduler"):
+                SCHEDULERS[schedule.scheduler].install(schedule.job, parse(schedule.when), schedule.command)
+        except BaseException:
+            with suppress(DeskhandError):
+                remove(schedule.name)
+            store.delete(schedule.name)
+            raise
     return describe(schedule.name)
-
-
-def _add(
-    schedule: Schedule, approve: Approver | None, on_step: Callable[[str], None], try_first: bool
-) -> None:
-    try:
-        if try_first:
-            trial = TrialRun(schedule, approve, on_step)
-            _require_passed(trial, trial.run())
-            schedule = schedule.model_copy(update={"allow": tuple(dict.fromkeys(trial.allowed))})
-        store.save(schedule)
-        with _lock("scheduler"):
-            SCHEDULERS[schedule.scheduler].install(schedule.job, parse(schedule.when), schedule.command)
-    except BaseException:
-        with suppress(DeskhandError):
-            remove(schedule.name)
-        store.delete(schedule.name)
-        raise
 
 
 def remove(name: str) -> None:

@@ -285,7 +285,9 @@ class Replay:
         message = f"{self._flow.name}, line {step.line}, {step.name}: {error.message}"
         for name in self._flow.secrets & {name for name, value in values.items() if value}:
             message = message.replace(values[name], SECRET)
-        stop = self._error_class(bound, error)(error.code, message, error.hint, error.details)
+        stop = self._error_class(bound, error)(
+            error.code, message, error.hint, error.details, arguments=error.arguments
+        )
         stop.details |= {"line": step.line, "done": bound.done} | self.repair_offer()
         if bound.window and error.code not in (Code.DENIED, Code.INTERRUPTED, Code.NEEDS_FOREGROUND):
             with suppress(DeskhandError):

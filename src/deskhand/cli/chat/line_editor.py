@@ -115,9 +115,9 @@ class _Completions(Completer):
         # A name may hold spaces, so the longest end of the line that starts one is taken.
         line = document.current_line_before_cursor
         starts = [0, *(match.end() for match in re.finditer(r"""[\s"'`(]""", line))][-MAX_WORDS_IN_A_PATH:]
-        return next(filter(None, (list(self._paths(line[start:])) for start in starts)), [])
+        return next(filter(None, (self._paths(line[start:]) for start in starts)), [])
 
-    def _paths(self, typed: str) -> Iterator[Completion]:
+    def _paths(self, typed: str) -> list[Completion]:
         folder, start = os.path.split(typed)
         try:
             with os.scandir(self._root / os.path.expanduser(folder)) as entries:
@@ -129,5 +129,5 @@ class _Completions(Completer):
                     and (start or not entry.name.startswith("."))
                 ]
         except (OSError, ValueError):
-            return
-        yield from (Completion(name, -len(start)) for name in sorted(names)[:MAX_COMPLETIONS])
+            return []
+        return [Completion(name, -len(start)) for name in sorted(names)[:MAX_COMPLETIONS]]

@@ -186,12 +186,9 @@ def _show_failure(failure: DeskhandError, session: ChatSession, view: ChatOutput
 
 
 def _show_recent_turns(session: ChatSession, view: ChatOutput) -> None:
-    tasks = {
-        event.run: event.task for event in session.conversation.events if isinstance(event, events.Started)
-    }
-    endings = {
-        event.run: event for event in session.conversation.events if isinstance(event, events.Finished)
-    }
+    past = session.conversation.events
+    tasks = {event.run: event.task for event in past if isinstance(event, events.Started)}
+    endings = {event.run: event for event in past if isinstance(event, events.Finished)}
     if len(tasks) > TURNS_RECALLED:
         view.show(f"\n… {len(tasks) - TURNS_RECALLED:,} earlier turn(s)", "dim")
     for number, (run, task) in enumerate(list(tasks.items())[-TURNS_RECALLED:]):

@@ -138,8 +138,8 @@ def tools_command(workspace: str | None, mode: str | None, mcp_config: str | Non
 
     with options.open_gate(workspace or ".", mode, mcp_config, asks=False) as gate:
         tools = sorted(gate.all_tools(), key=lambda tool: (tool.group, tool.name))
-    keys = ("name", "description", "input_schema", "group", "effect")
     if as_json:
+        keys = ("name", "description", "input_schema", "group", "effect")
         output.print_data(None, {"tools": [{key: getattr(tool, key) for key in keys} for tool in tools]})
         return
     width = max(len(tool.name) for tool in tools)

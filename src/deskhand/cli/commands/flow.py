@@ -1,7 +1,6 @@
 """Defines `flow`, which records, saves and replays flows."""
 
 import os
-import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -96,7 +95,8 @@ def run(
                     "run_flow", args, secrets=("values",), on_progress=output.print_progress
                 )
             except DeskhandError as error:
-                error.hint = _as_flags(error.hint)
+                for argument in error.arguments:
+                    error.hint = error.hint.replace(str(argument), argument.flag)
                 if "repair" in error.details and not as_json:
                     _offer_repair(gate, path, error.details["repair"])
                 raise
@@ -148,20 +148,14 @@ def save(run_id: str, file: str, workspace: str | None, as_json: bool) -> None:
     """
     from deskhand.automation.flow.save_run import flow_of_run
     from deskhand.files.write import write_atomically
-    from deskhand.tools.desktop.targets import open_desktop
+    from deskhand.tools.desktop.targets import desktop_of
 
-    with options.open_gate(workspace, asks=False) as gate:
-        text, steps = flow_of_run(gate, lambda: gate.resource(open_desktop), run_id)
-        path = _destination(gate, file)
+    with options.open_run("flow", workspace=workspace, asks=False) as started:
+        text, steps = flow_of_run(started.gate, lambda: desktop_of(started), run_id)
+        path = _destination(started.gate, file)
     write_atomically(path, text.encode(), replace=False)
     message = f"Saved {steps} steps to {path}. Read it before you run it."
     output.print_result(as_json, run_id, {"file": str(path), "steps": steps}, message)
-
-
-def _as_flags(hint: str) -> str:
-    """Spell the tool arguments that a hint names as this command's flags."""
-    hint = hint.replace("foreground=true", "--foreground")
-    return re.sub(r'\b(unknown|repeats|limit|sheet|encoding)=(?="|\d)', r"--\1 ", hint)
 
 
 def _destination(gate: "Gate", file: str) -> "Path":
@@ -183,9 +177,9 @@ def _record_until_stopped(run: "Run", name: str) -> "RecordedFlow":
     from deskhand.automation.recorder.interpreter import RecordedAction, RecordedEdit
     from deskhand.automation.recorder.recorded_flow import RecordedFlow
     from deskhand.automation.recorder.session import Recorder
-    from deskhand.tools.desktop.targets import open_desktop
+    from deskhand.tools.desktop.targets import desktop_of
 
-    desktop = run.gate.resource(open_desktop)
+    desktop = desktop_of(run)
     window = desktop.window(name)
     run.invoke("ui_find", {"window": window.id, "role": "window"})  # the policy may guard its app
     recorder = Recorder(desktop, window)

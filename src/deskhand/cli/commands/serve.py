@@ -78,17 +78,17 @@ def serve_command(
     gc.enable()
     selection = {name.strip() for name in ",".join(tools).split(",") if name.strip()} or {"core"}
     with open_gate(workspace, mode, default_mode=Mode.ASK, mcp_config=mcp_config) as gate:
-        if not http:
-            return serve(gate, selection, prefix, StdioTransport())
+        if http:
+            from deskhand.mcp.server.http import HttpTransport, find_token
 
-        from deskhand.mcp.server.http import HttpTransport, find_token
-
-        token, place = find_token()
-        gate.masker.add(token)
-        address = host or "127.0.0.1", 8765 if port is None else port
-        return serve(
-            gate,
-            selection,
-            prefix,
-            HttpTransport(*address, allow_host, tls_cert, tls_key, token, place, no_tls),
-        )
+            token, place = find_token()
+            gate.masker.add(token)
+            address = host or "127.0.0.1", 8765 if port is None else port
+            serve(
+                gate,
+                selection,
+                prefix,
+                HttpTransport(*address, allow_host, tls_cert, tls_key, token, place, no_tls),
+            )
+        else:
+            serve(gate, selection, prefix, StdioTransport())

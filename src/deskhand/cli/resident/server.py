@@ -24,6 +24,7 @@ from deskhand.bootstrap import open_gate
 from deskhand.cli import main
 from deskhand.cli.resident import wire
 from deskhand.cli.ui_commands import Origin
+from deskhand.desktop.screen import Screen
 from deskhand.errors import DeskhandError
 from deskhand.gate.gate import Gate
 from deskhand.gate.workspace import Workspace
@@ -113,6 +114,7 @@ class GatePool:
         self._gates: dict[object, Gate] = {}  # the one used longest ago comes first
         self._users: Counter[Gate] = Counter()
         self._input_owner: int | None = None
+        self._screen: Screen  # shared by all gates, from the first one on
 
     @contextmanager
     def lend(self, client: int, workspace: Workspace, mode: str | None) -> Iterator[Gate]:
@@ -120,27 +122,25 @@ class GatePool:
         with self._lock:
             gate = self._gate(workspace, mode)
             self._users[gate] += 1
-        screen = gate.resource(open_screen)
-        was_held = screen.held()
+        was_held = self._screen.held()
         try:
             yield gate
         finally:
             with self._lock:
                 self._users -= Counter([gate])
-                if screen.held() and not was_held:
+                if self._screen.held() and not was_held:
                     self._input_owner = client
 
     def release_orphaned_input(self) -> None:
         """Let go of held keys and buttons if the process that pressed them has ended."""
-        if self._input_owner is None or self._first is None:
+        if self._input_owner is None:
             return
-        screen = self._first.resource(open_screen)
-        if not screen.held():
+        if not self._screen.held():
             self._input_owner = None
         elif has_ended(self._input_owner):
             self._input_owner = None
             with suppress(DeskhandError):
-                screen.release()
+                self._screen.release()
 
     def close(self) -> None:
         """Close every gate, and last the one that owns the connections."""
@@ -152,7 +152,7 @@ class GatePool:
         if not (gate := self._gates.pop(key, None)):
             gate = open_gate(workspace, mode)
             self._first = self._first or gate
-            gate.borrow(self._first, open_screen)
+            self._screen = gate.borrow(self._first, open_screen)
             gate.borrow(self._first, open_desktop)
             for old_key, old in list(self._gates.items())[:-MAX_SPARE_GATES]:
                 if old is not self._first and old not in self._users:

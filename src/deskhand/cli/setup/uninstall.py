@@ -96,7 +96,10 @@ def _home() -> Leftover:
             _remove_tree(folder)
             return
         for path in [path for path in folder.iterdir() if _OWN_IN_HOME.fullmatch(path.name)]:
-            (_remove_tree if path.is_dir() and not path.is_symlink() else Path.unlink)(path)
+            if path.is_dir() and not path.is_symlink():
+                _remove_tree(path)
+            else:
+                path.unlink()
 
     own = ", ".join(name for name in names if name not in others) or "nothing"
     if others:

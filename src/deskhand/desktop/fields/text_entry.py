@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from deskhand.desktop import snapshot
-from deskhand.desktop.action_context import ActionContext, unchecked_delivery, unsupported
+from deskhand.desktop.action_context import FOREGROUND, ActionContext, unchecked_delivery, unsupported
 from deskhand.desktop.element import CHECKABLE, NOT_TEXT, Delivery, Element
 from deskhand.desktop.fields import sent_keys
 from deskhand.desktop.fields.focus import (
@@ -34,7 +34,7 @@ from deskhand.errors import Code, DeskhandError
 LONGEST_TEXT = 10_000_000
 OUTSIDE_THE_TREE = (
     "a field that its program leaves out of the tree cannot be read back, "
-    "but takes ui_mouse_click and ui_type with foreground=true"
+    f"but takes ui_mouse_click and ui_type with {FOREGROUND}"
 )
 
 _TAKE_TEXT = ("textbox", "spinbutton", "slider", "cell", "terminal")
@@ -314,9 +314,11 @@ def check_fit(field: Element, text: str) -> None:
         raise unsupported(field, "is read-only", "choose a field that can be edited")
     if field.role not in _TAKE_TEXT and "editable" not in field.states:
         hints = {"label": f"choose a textbox; {OUTSIDE_THE_TREE}", **dict.fromkeys(CHECKABLE, "use ui_check")}
-        raise unsupported(
+        error = unsupported(
             field, "takes no text", hints.get(field.role, "choose a textbox, or use ui_select or ui_click")
         )
+        error.arguments = (FOREGROUND,) if field.role == "label" else ()
+        raise error
 
 
 def _set_cell(context: ActionContext, cell: Element, text: str) -> Delivery:

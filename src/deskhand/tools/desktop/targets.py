@@ -22,7 +22,7 @@ from deskhand.desktop.windows import is_terminal
 from deskhand.errors import Code, DeskhandError, suppress_codes
 from deskhand.gate.gate import Gate
 from deskhand.gate.intent import Effect, Intent
-from deskhand.gate.run import Call
+from deskhand.gate.run import Call, Run
 from deskhand.gate.tool import Refers
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def open_desktop(gate: Gate) -> Desktop:
     return Desktop(open_accessibility_backend(), gate.resource(open_screen), open_sight)
 
 
-def desktop_of(call: Call) -> Desktop:
+def desktop_of(call: Call | Run) -> Desktop:
     """Return the gate's desktop."""
     return call.gate.resource(open_desktop)
 
@@ -102,7 +102,12 @@ def locator_of(call: Call) -> Locator:
 def require_foreground(foreground: bool, what: str) -> None:
     """Raise NEEDS_FOREGROUND, saying `what` the call would do, unless real input is allowed."""
     if not foreground:
-        raise DeskhandError(Code.NEEDS_FOREGROUND, f"this would {what}", action_context.FOREGROUND_HINT)
+        raise DeskhandError(
+            Code.NEEDS_FOREGROUND,
+            f"this would {what}",
+            action_context.FOREGROUND_HINT,
+            arguments=(action_context.FOREGROUND,),
+        )
 
 
 def window_intent(call: Call, window: str | None) -> Intent:

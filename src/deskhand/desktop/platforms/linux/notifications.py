@@ -12,7 +12,7 @@ from dbus_fast import Message, MessageType, Variant
 
 from deskhand.desktop.platforms.linux.session_bus import DAEMON, DBusService, SessionBus
 from deskhand.desktop.wait import until
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, ToolArgument
 
 MAX_KEPT = 200
 SECONDS = 5.0
@@ -108,8 +108,9 @@ class Notifications:
             self._click(notification, key, click)
         if not until(lambda: self._invoked == (notification.id, key), SECONDS):
             message = f"{server} did not pass the action on to {notification.app}"
-            hint = "some servers heed only the real mouse: pass foreground=true"
-            raise DeskhandError(Code.NOT_VERIFIED, message, hint)
+            foreground = ToolArgument("foreground", True)
+            hint = f"some servers heed only the real mouse: pass {foreground}"
+            raise DeskhandError(Code.NOT_VERIFIED, message, hint, arguments=(foreground,))
 
     def close(self) -> None:
         """Stop monitoring, and disconnect from the bus."""
