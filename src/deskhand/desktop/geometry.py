@@ -78,6 +78,11 @@ class ScreenWindow:
     modal: bool = False
     owner: str | None = None  # the window that a dialog belongs to
 
+    @property
+    def number(self) -> int:
+        """Return the system's own number for it, such as an X window or an HWND, which its id spells."""
+        return int(self.id, 0)
+
     def place(self, element: Rect, within: Rect) -> Rect:
         """Return where an element is, given what its toolkit says of it and of this window (`within`).
 

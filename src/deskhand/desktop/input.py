@@ -60,6 +60,7 @@ _DRAG_STEP_SECONDS = 0.02  # toolkits merge movements that come faster, and then
 _PIECES = re.compile(r"[^\n\t]{0,63}[\n\t]|[^\n\t]{1,64}")
 HOLD_SECONDS = 30.0
 _LOOK_SECONDS = 0.05
+_JITTER = 4  # screen points that a mouse at rest may drift
 
 
 def parse_chords(keys: str) -> list[list[str]]:
@@ -88,6 +89,12 @@ def typable_text(text: str) -> str:
 def key_for(character: str) -> str:
     """Return the name of the key that types a character."""
     return {"\n": "enter", "\t": "tab"}.get(character, character)
+
+
+def mouse_interruption(left_at: Point, now: Point) -> str | None:
+    """Say that the person has moved the mouse, if the pointer is no longer where deskhand left it."""
+    distance = max(abs(now[0] - left_at[0]), abs(now[1] - left_at[1]))
+    return "the mouse was moved" if distance > _JITTER else None
 
 
 def _chord(word: str) -> list[str]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from deskhand.desktop.element import Element, Window
 from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow, WindowState
+from deskhand.errors import Code, DeskhandError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 MouseButton = Literal["left", "middle", "right"]
 
 TREE_WORKS = "reading windows and acting through their tree (ui_snapshot, ui_click, ui_set_value) do work"
+
+
+def not_responding(program: str) -> DeskhandError:
+    """Build the error that a backend raises for a program that does not answer in time."""
+    hint = "it is busy or frozen; try again when it responds"
+    return DeskhandError(Code.TIMEOUT, f"{program} does not answer", hint)
 
 
 class Action(Enum):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from deskhand.desktop.element import Window
 from deskhand.desktop.geometry import ScreenWindow
-from deskhand.desktop.protocols import AccessibilityBackend
+from deskhand.desktop.protocols import AccessibilityBackend, not_responding
 from deskhand.desktop.quirks import quirks_of
 from deskhand.desktop.screen import Screen, windows_unlisted
 from deskhand.desktop.wait import until
@@ -218,8 +218,7 @@ def is_terminal(app: str) -> bool:
 
 def frozen(window: Window) -> DeskhandError:
     """Make the error for a window whose program does not answer."""
-    message = f"{window.app or f'process {window.pid}'} does not answer"
-    return DeskhandError(Code.TIMEOUT, message, "it is busy or frozen; try again when it responds")
+    return not_responding(window.app or f"process {window.pid}")
 
 
 def _is_new(pid: int | None) -> bool:

@@ -11,9 +11,8 @@ def open_accessibility_backend() -> AccessibilityBackend:
     """Connect to this system's accessibility API."""
     if sys.platform == "win32":
         from deskhand.desktop.platforms.windows.accessibility.backend import Win32Backend
-        from deskhand.desktop.platforms.xa11y.backend import Xa11yBackend
 
-        return Win32Backend(Xa11yBackend(open_screen_backend()))
+        return Win32Backend(open_screen_backend())
     if sys.platform == "darwin":
         from deskhand.desktop.platforms.xa11y.backend import Xa11yBackend
 

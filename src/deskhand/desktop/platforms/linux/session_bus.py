@@ -42,11 +42,6 @@ class SessionBus:
             self._stop()
             raise
 
-    @property
-    def connected(self) -> bool:
-        """Tell whether the connection is still open."""
-        return bool(self._bus.connected)
-
     def call(self, service: DBusService, member: str, signature: str = "", *arguments: Any) -> Any:
         """Call a method, and return its first result. A file descriptor becomes the caller's to close."""
         reply = self._run(self._bus.call(Message(*service, member, signature=signature, body=[*arguments])))

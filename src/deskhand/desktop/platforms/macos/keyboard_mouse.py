@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.input import key_for
+from deskhand.desktop.input import key_for, mouse_interruption
 from deskhand.desktop.platforms.macos.frameworks import AppKit, Quartz, require
 from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
 
-_JITTER = 4  # points that a mouse at rest may drift
 _SETTLE_SECONDS = 0.05  # macOS does not tell when a program has read an event
 _LINES_A_NOTCH = 3
 _FLAGS = {"shift": 0x20000, "ctrl": 0x40000, "alt": 0x80000, "altgr": 0x80000, "super": 0x100000}
@@ -56,11 +55,8 @@ class CGEventDevices:
         self._keys: set[str] = set()
         self._buttons: list[MouseButton] = []
         self._pointer: Point = (0, 0)
-        self._last_click: tuple[MouseButton | None, float, int] = (
-            None,
-            0.0,
-            0,
-        )  # which, when, and its number
+        # The last click's button, its time, and its number in a row of quick clicks.
+        self._last_click: tuple[MouseButton | None, float, int] = (None, 0.0, 0)
 
     def begin(self) -> None:
         """Check the Accessibility permission, and remember where the pointer is."""
@@ -76,8 +72,7 @@ class CGEventDevices:
         is_down = Quartz.CGEventSourceKeyState(Quartz.kCGEventSourceStateHIDSystemState, _CODES["escape"])
         if is_down and "escape" not in self._keys:
             return "Esc was pressed"
-        moved = any(abs(now - then) > _JITTER for now, then in zip(self.where(), self._pointer, strict=True))
-        return "the mouse was moved" if moved else None
+        return mouse_interruption(self._pointer, self.where())
 
     def keyboard_taken(self) -> bool:
         """Tell whether the screen is locked."""

@@ -152,9 +152,9 @@ class CStruct:
     @classmethod
     def sized(cls, layout: str) -> "CStruct":
         """Make a structure whose first field holds its own size, as many functions require."""
-        record = cls(layout)
-        struct.pack_into("I", record._as_parameter_, 0, record.size)
-        return record
+        structure = cls(layout)
+        struct.pack_into("I", structure._as_parameter_, 0, structure.size)
+        return structure
 
     @property
     def values(self) -> tuple[Any, ...]:

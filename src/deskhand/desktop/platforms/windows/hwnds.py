@@ -24,6 +24,7 @@ from deskhand.desktop.platforms.windows.api import (
     text_from,
     user32,
 )
+from deskhand.desktop.protocols import not_responding
 from deskhand.errors import Code, DeskhandError
 
 _GWL_STYLE, _GWL_EXSTYLE = -16, -20
@@ -229,7 +230,7 @@ def send_message(hwnd: int, message: int, first: object = 0, second: object = 0,
         raise access_denied(hwnd)
     if not user32.IsWindow(hwnd):
         return 0
-    raise _no_answer(hwnd)
+    raise not_responding(program_name(creator(hwnd).pid))
 
 
 def post_message(hwnd: int, message: int, first: int = 0, second: int = 0) -> None:
@@ -260,12 +261,8 @@ def catch_up(hwnd: int, waiting: int) -> bool:
     return True
 
 
-def await_posted(hwnd: int) -> None:
-    """Wait until the program has handled a message that was just posted."""
+def post_and_wait(hwnd: int, message: int, first: int = 0, second: int = 0) -> None:
+    """Put a message in a window's queue, and wait until its program has handled it."""
+    post_message(hwnd, message, first, second)
     if not catch_up(hwnd, 1):
-        raise _no_answer(hwnd)
-
-
-def _no_answer(hwnd: int) -> DeskhandError:
-    message = f"{program_name(creator(hwnd).pid)} does not answer"
-    return DeskhandError(Code.TIMEOUT, message, "it is busy or frozen; try again when it responds")
+        raise not_responding(program_name(creator(hwnd).pid))

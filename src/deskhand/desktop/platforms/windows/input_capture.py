@@ -31,14 +31,13 @@ from deskhand.errors import Code, DeskhandError
 
 HOLD_SECONDS = 0.25  # Windows silently removes a hook that takes 300 ms
 
-
 _KEY_DOWN = (0x100, 0x104)
 _BUTTON_DOWN: dict[int, MouseButton] = {0x201: "left", 0x204: "right", 0x207: "middle"}
 _LEFT_UP, _WHEEL = 0x202, 0x20A
 _MODIFIERS = {"ctrl": (0x11,), "alt": (0x12,), "super": (0x5B, 0x5C), "shift": (0x10,)}
 _MODIFIER_KEYS = (0x10, 0x11, 0x12, 0x5B, 0x5C, *range(0xA0, 0xA6))
 _NAMES = {number: name for name, number in (KEYS | EXTENDED_KEYS).items() if name not in MODIFIERS}
-_VK_RMENU, _MAPVK_VK_TO_CHAR = 0xA5, 2
+_MAPVK_VK_TO_CHAR = 2
 _TOPMOST_TOOL_UNFOCUSED = 0x8 | 0x80 | 0x8000000
 _VISIBLE_POPUP_CENTRED = 0x10000000 | 0x80000000 | 0x800000 | 0x201
 _BADGE_WIDTH, _BADGE_HEIGHT = 420, 28
@@ -50,7 +49,7 @@ def listen(pid: int, sink: InputSink) -> None:
     """Report the input that goes to a process, until the sink is stopped."""
     for hwnd in hwnds.top_windows():
         if hwnds.creator(hwnd).pid == pid:
-            hwnds.check_reachable(hwnd)  # A hook hears nothing of an elevated program.
+            hwnds.check_reachable(hwnd)  # A hook gets none of an elevated program's input.
     place = ((user32.GetSystemMetrics(0) - _BADGE_WIDTH) // 2, 0, _BADGE_WIDTH, _BADGE_HEIGHT)
     looks = (_TOPMOST_TOOL_UNFOCUSED, wide("Static"), wide(BADGE), _VISIBLE_POPUP_CENTRED)
     badge = user32.CreateWindowExW(*looks, *place, 0, 0, 0, None)
@@ -129,7 +128,9 @@ def _name(number: int) -> str:
 def _modifiers() -> tuple[str, ...]:
     """Return the modifiers that are held. AltGr looks like Ctrl with Alt, and is left out as it types."""
     down = [name for name, keys in _MODIFIERS.items() if any(map(_is_down, keys))]
-    return tuple(name for name in down if name == "shift" or not ("ctrl" in down and _is_down(_VK_RMENU)))
+    return tuple(
+        name for name in down if name == "shift" or not ("ctrl" in down and _is_down(EXTENDED_KEYS["altgr"]))
+    )
 
 
 def _is_down(key: int) -> bool:

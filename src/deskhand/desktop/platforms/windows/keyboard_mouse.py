@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.input import key_for
+from deskhand.desktop.input import key_for, mouse_interruption
 from deskhand.desktop.platforms.windows import hwnds
 from deskhand.desktop.platforms.windows.api import (
     WH_KEYBOARD_LL,
@@ -21,14 +21,10 @@ from deskhand.desktop.protocols import MouseButton
 from deskhand.errors import Code, DeskhandError
 
 _OWN_INPUT = 0x6465736B  # marks the input that deskhand sends
-
-
 _WM_QUIT = 0x12
-_VK_ESCAPE = 0x1B
 _LLKHF_UP = 0x80
 _EVENT = struct.Struct("IIIIN")
 
-_JITTER = 4  # pixels that a mouse at rest may drift
 _MAX_AWAITED = 16
 _MOUSE_INPUT, _KEYBOARD_INPUT = "I0PiiiIIN", "I0PHHIIN8x"
 _EXTENDED, _KEY_UP, _UNICODE = 1, 2, 4
@@ -102,7 +98,7 @@ class _StopKeyHook:
     def _on_key(self, code: int, kind: int, event: int) -> int:
         if code >= 0:
             key, _, flags, _, mark = _EVENT.unpack(ctypes.string_at(event, _EVENT.size))
-            self.pressed |= key == _VK_ESCAPE and not flags & _LLKHF_UP and mark != _OWN_INPUT
+            self.pressed |= key == KEYS["escape"] and not flags & _LLKHF_UP and mark != _OWN_INPUT
         return user32.CallNextHookEx(0, code, kind, event)
 
 
@@ -130,8 +126,7 @@ class SendInputDevices:
         """Say whether the person has pressed Esc or moved the mouse since `begin`."""
         if self._stop_key and self._stop_key.pressed:
             return "Esc was pressed"
-        moved = any(abs(now - then) > _JITTER for now, then in zip(self.where(), self._pointer, strict=True))
-        return "the mouse was moved" if moved else None
+        return mouse_interruption(self._pointer, self.where())
 
     def keyboard_taken(self) -> bool:
         """Tell whether the lock screen or an administrator prompt is up, on a desktop that we cannot open."""
@@ -164,13 +159,10 @@ class SendInputDevices:
         hwnds.check_reachable(user32.GetForegroundWindow())
         for key in map(key_for, text):
             yield 1
-            self._send(
-                *(
-                    (_named_key_event(key, True), _named_key_event(key, False))
-                    if key in KEYS
-                    else _unicode_events(key)
-                )
-            )
+            if key in KEYS:
+                self._send(_named_key_event(key, True), _named_key_event(key, False))
+            else:
+                self._send(*_unicode_events(key))
 
     @physical_pixels()
     def where(self) -> Point:

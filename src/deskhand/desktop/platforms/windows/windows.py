@@ -30,7 +30,7 @@ class Win32Windows:
 
     def focused(self) -> str | None:
         """Return the id of the foreground window."""
-        return _id(hwnd) if (hwnd := user32.GetForegroundWindow()) else None
+        return hex(hwnd) if (hwnd := user32.GetForegroundWindow()) else None
 
     def focus(self, window: ScreenWindow) -> None:
         """Bring a window to the foreground, or its dialog if that has disabled it."""
@@ -67,7 +67,7 @@ def describe_windows(candidates: list[int]) -> list[ScreenWindow]:
         kind = _kind(hwnd, owned=bool(above))
         windows.append(
             ScreenWindow(
-                id=_id(hwnd),
+                id=hex(hwnd),
                 title=hwnds.title(hwnd),
                 app=program_name(pid),
                 pid=pid,
@@ -78,15 +78,10 @@ def describe_windows(candidates: list[int]) -> list[ScreenWindow]:
                 maximized=bool(user32.IsZoomed(hwnd)),
                 kind=kind,
                 modal=modal and kind != "popup",
-                owner=_id(above) if above else None,
+                owner=hex(above) if above else None,
             )
         )
     return windows
-
-
-def hwnd_of(window: ScreenWindow) -> int:
-    """Return the HWND that a window's id spells."""
-    return int(window.id, 16)
 
 
 def is_shown(hwnd: int) -> bool:
@@ -111,11 +106,7 @@ def _kind(hwnd: int, *, owned: bool) -> Literal["window", "dialog", "popup"]:
     return "dialog" if owned or name == _DIALOG_CLASS else "window"
 
 
-def _id(hwnd: int) -> str:
-    return f"{hwnd:#x}"
-
-
 def _reachable_hwnd(window: ScreenWindow) -> int:
-    hwnd = hwnd_of(window)
+    hwnd = window.number
     hwnds.check_reachable(hwnd)
     return hwnd

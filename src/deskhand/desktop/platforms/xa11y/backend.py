@@ -25,8 +25,9 @@ from deskhand.desktop.protocols import (
     Grid,
     ScreenBackend,
     ValueRange,
+    not_responding,
 )
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, suppress_codes
 
 TIMEOUT_SECONDS = 5.0  # of silence; the worker sends an empty line for each step
 
@@ -58,8 +59,7 @@ class WorkerProcess:
                     pass
             except Empty:
                 self.close()
-                hint = "it is busy or frozen; try again when it responds"
-                raise DeskhandError(Code.TIMEOUT, f"{window.app} does not answer", hint) from None
+                raise not_responding(window.app) from None
             except BaseException:
                 self.close()  # Its late reply would be taken for the next one.
                 raise
@@ -169,7 +169,7 @@ class Xa11yBackend:
                 element.states = frozenset({"gone"})
 
     def refresh_values(self, fields: Sequence[Element]) -> None:
-        """Refresh the fields whole, since xa11y reads all properties together."""
+        """Refresh the fields whole, since all their properties are read together."""
         self.refresh(fields)
 
     def describe(self, fields: Sequence[Element]) -> None:
@@ -189,15 +189,12 @@ class Xa11yBackend:
             raise DeskhandError(
                 Code.STALE_REF, f"{element} is gone", "take a new ui_snapshot and use its refs"
             )
-        try:
+        with suppress_codes(Code.TIMEOUT):
             done = self._worker.request(
                 "act", native, path=element.native.path, name=element.native.name, calls=calls
             )
-        except DeskhandError as error:
-            if error.code != Code.TIMEOUT:
-                raise
-            return ActionOutcome.SILENT
-        return ActionOutcome.DONE if done else ActionOutcome.UNAVAILABLE
+            return ActionOutcome.DONE if done else ActionOutcome.UNAVAILABLE
+        return ActionOutcome.SILENT
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
         """Make the edits one after another, since xa11y has no batches."""
@@ -210,7 +207,7 @@ class Xa11yBackend:
         return cast(Xa11yNode, element.native).range
 
     def holds_less(self, field: Element, text: str) -> bool:
-        """Return False, since xa11y does not tell a password's length."""
+        """Return False, since a password's length is not read."""
         return False
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:

@@ -43,7 +43,7 @@ _FINER_ROLES: dict[object, str] = {
     "AXOutline": "tree",
     "AXSortButton": "columnheader",
 }
-_TITLE_BAR, _COLUMN = 50037, "AXColumn"  # the second repeats its table's cells
+_SKIPPED = {50037, "AXColumn"}  # a title bar, and a column, which repeats its table's cells
 _PASSWORDS = ("PasswordBox", "AXSecureTextField", "password text")
 _NATIVE_NAME_KEYS = ("control_type_id", "class_name", "ax_role", "ax_subrole", "atspi_role")
 
@@ -56,7 +56,7 @@ Path = tuple[str, ...]
 class WindowTree:
     """Looks up the elements of one window, for one request."""
 
-    seen = 0
+    seen = 0  # the elements that this process has been given, over all requests
 
     def __init__(self, address: dict[str, Any]) -> None:
         self._address = address
@@ -74,7 +74,11 @@ class WindowTree:
         """Return the children of the element at a path, by their keys."""
         if path not in self._children:
             parent = self.find(path)
-            found = list(filter(_is_wanted, parent.children() if parent else ()))
+            found = [
+                child
+                for child in (parent.children() if parent else ())
+                if not _native_names(child) & _SKIPPED
+            ]
             _heartbeat()
             self._children[path] = _keyed(found)
             self._count += len(found)
@@ -93,10 +97,6 @@ class WindowTree:
             return None
         bars = (s for s in xa11y.ShellSurface.list() if (s.kind, s.pid) == (_MENU_BAR, self._address["pid"]))
         return next((bar.as_element() for bar in bars), None)
-
-    def properties(self, path: Path, element: xa11y.Element) -> dict[str, Any]:
-        """Return the properties of the element at a path, ready for JSON."""
-        return _properties(element, in_combo=any(key.startswith("combo_box") for key in path[:-1]))
 
     def _window(self) -> xa11y.Element | None:
         try:
@@ -126,7 +126,7 @@ def read(tree: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | No
     """Return the properties of the element at a path, with those of its descendants."""
 
     def subtree(path: Path, element: xa11y.Element) -> dict[str, Any]:
-        properties = tree.properties(path, element)
+        properties = _properties(path, element)
         is_shut = properties["role"] == "menuitem" and not {"selected", "expanded"} & {*properties["states"]}
         below = {} if not hidden and (is_shut or "hidden" in properties["states"]) else tree.children(path)
         return properties | {"children": {key: subtree((*path, key), child) for key, child in below.items()}}
@@ -141,15 +141,13 @@ def read(tree: WindowTree, path: list[str], hidden: bool) -> dict[str, Any] | No
 
 def refresh(tree: WindowTree, paths: list[list[str]]) -> list[dict[str, Any] | None]:
     """Return the properties of the element at each path, or None for one that has gone."""
-    return [
-        tree.properties(path, found) if (found := tree.find(path)) else None for path in map(tuple, paths)
-    ]
+    return [_properties(path, found) if (found := tree.find(path)) else None for path in map(tuple, paths)]
 
 
 def act(tree: WindowTree, path: list[str], name: str | None, calls: list[list[Any]]) -> bool:
     """Make the first of these xa11y calls that the element supports, and return whether there was one."""
     element = tree.find(tuple(path))
-    if not element or name not in (None, tree.properties(tuple(path), element)["name"]):
+    if not element or name not in (None, _properties(tuple(path), element)["name"]):
         raise DeskhandError(
             Code.STALE_REF, "it has changed or gone", "take a new ui_snapshot and use its refs"
         )
@@ -162,18 +160,13 @@ def act(tree: WindowTree, path: list[str], name: str | None, calls: list[list[An
     return False
 
 
-def _is_wanted(element: xa11y.Element) -> bool:
-    """Tell whether to list an element. Title bars and a table's columns are left out."""
-    return not _native_names(element) & {_TITLE_BAR, _COLUMN}
-
-
-def _properties(element: xa11y.Element, *, in_combo: bool) -> dict[str, Any]:
+def _properties(path: Path, element: xa11y.Element) -> dict[str, Any]:
     """Translate an element's role, name, value and states into deskhand's terms."""
     own, box = _native_names(element), element.bounds
     role = next(
         (_FINER_ROLES[name] for name in own if name in _FINER_ROLES), _ROLES.get(element.role, "generic")
     )
-    if role == "menuitem" and in_combo:
+    if role == "menuitem" and any(key.startswith("combo_box") for key in path[:-1]):
         role = "option"
     elif role == "group" and not element.name:
         role = "generic"

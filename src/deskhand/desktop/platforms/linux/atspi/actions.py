@@ -7,7 +7,12 @@ from typing import Any
 from deskhand.desktop.element import CELLS, CONTROLS, ITEMS, MENU_ITEMS, Element
 from deskhand.desktop.platforms.linux.atspi import constants as atspi
 from deskhand.desktop.platforms.linux.atspi import properties
-from deskhand.desktop.platforms.linux.atspi.application import TIMEOUT_SECONDS, Accessible, AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.application import (
+    TIMEOUT_SECONDS,
+    Accessible,
+    AtspiApplication,
+    app_of,
+)
 from deskhand.desktop.platforms.linux.atspi.constants import (
     ACTION,
     COMPONENT,
@@ -18,7 +23,7 @@ from deskhand.desktop.platforms.linux.atspi.constants import (
     AtspiRole,
     AtspiState,
 )
-from deskhand.desktop.platforms.linux.atspi.dbus import NO_REPLY, Method, getter, setter
+from deskhand.desktop.platforms.linux.atspi.dbus import Method, getter, setter
 from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit
 from deskhand.desktop.wait import until
 from deskhand.errors import DeskhandError
@@ -27,17 +32,7 @@ _CLICKS = ("click", "press", "toggle", "check", "uncheck", "jump", "select", "op
 _PRESS_SECONDS = 0.094  # Qt's timer of 100 ms may fire 5% early
 _POLL_SECONDS = 0.0003
 _FETCH_SECONDS = 2.0
-_EDITS = (
-    Action.SET_TEXT,
-    Action.INSERT_TEXT,
-    Action.SET_NUMBER,
-    Action.CARET_TO_END,
-    Action.FOCUS,
-    Action.CHOOSE,
-)
 _FOCUS = Method(COMPONENT, "GrabFocus")
-
-
 _CLEAR_SELECTION = Method(SELECTION, "ClearSelection")
 _SELECTS = ("select", "switch", "press", "toggle", "click", "dodefault")
 _MAX_CORRECTIONS = 50
@@ -51,41 +46,36 @@ _ACTION_NAMES = {
 _SCROLL_ANYWHERE = 6
 
 
-def act(app: AtspiApplication, element: Element, action: Action, value: Any) -> ActionOutcome:
+def act(element: Element, action: Action, value: Any = "") -> ActionOutcome:
     """Perform an action on an element, and return once the application's handler has run."""
-    if action in _EDITS:
-        return _edit(app, element, action, value)
+    app = app_of(element)
     match action:
-        case Action.REVEAL:
-            return _send(app, element.native.path, Method(COMPONENT, "ScrollTo", "u", (_SCROLL_ANYWHERE,)))
+        case Action.CLICK:
+            return _click(app, element)
         case Action.SELECT:
             return _select(app, element)
-        case Action.OPEN if element.role in CELLS | ITEMS:
-            return _open_row(app, element)
         case Action.SHOW_MENU:
             return _show_menu(app, element)
         case Action.HIDE_MENU:
             return _hide_menu(app, element)
         case Action.PAGE:
             return _do_action(app, element, (f"scroll{value}",))
-        case Action.CLICK:
-            return _click(app, element)
+        case Action.OPEN if element.role in CELLS | ITEMS:
+            return _open_row(app, element)
         case Action.DISCLOSE if app.quirks.actions_differ_from_clicks and element.role != "combobox":
             return ActionOutcome.UNAVAILABLE  # An item's action only selects it.
-    return _do_action(app, element, _ACTION_NAMES[action])
+        case _ if action in _ACTION_NAMES:
+            return _do_action(app, element, _ACTION_NAMES[action])
+    return _call_interface(app, element.native, action, value)
 
 
-def put(app: AtspiApplication, steps: Sequence[FieldEdit]) -> None:
+def put(steps: Sequence[FieldEdit]) -> None:
     """Send focus and value changes for several fields as one batch."""
-    methods = [_FOCUS if step.action is Action.FOCUS else _setter_for(step.value) for step in steps]
-    app.send([(step.element.native.path, method) for step, method in zip(steps, methods, strict=True)])
-
-
-def _send(app: AtspiApplication, path: str, method: Method) -> ActionOutcome:
-    reply = app.send([(path, method)])
-    if reply is NO_REPLY:
-        return ActionOutcome.SILENT
-    return ActionOutcome.DONE if reply else ActionOutcome.UNAVAILABLE
+    changes = [
+        (element.native.path, _FOCUS if action is Action.FOCUS else _setter_for(value))
+        for element, action, value in steps
+    ]
+    app_of(steps[0].element).send(changes)
 
 
 def _state_of(app: AtspiApplication, path: str) -> int:
@@ -97,13 +87,12 @@ def _do_action(app: AtspiApplication, element: Element, wanted: tuple[str, ...])
 
     Actions are chosen by name, never by index: the first action of a GTK 4 text view deletes a line.
     """
-    path = element.native.path
     names = _action_names(app, element)
     name = next((name for name in wanted if name in names), None)
     if name is None:
         return ActionOutcome.UNAVAILABLE
     sent = time.monotonic()
-    outcome = _send(app, path, Method(ACTION, "DoAction", "i", (names.index(name),)))
+    outcome = app.send([(element.native.path, Method(ACTION, "DoAction", "i", (names.index(name),)))])
     try:
         if outcome is ActionOutcome.DONE:
             _await_handler(app, element, name, sent)
@@ -133,18 +122,14 @@ def _await_handler(app: AtspiApplication, element: Element, name: str, sent: flo
     path = element.native.path
     is_button = element.role in ("button", "checkbox", "radio")
     if app.quirks.shows_press and is_button and name == "press":
-        _await_release(app, path, sent)
+        while _state_of(app, path) & AtspiState.PRESSED and time.monotonic() < sent + TIMEOUT_SECONDS:
+            time.sleep(max(sent + _PRESS_SECONDS - time.monotonic(), _POLL_SECONDS))
     elif app.quirks.press_seconds and is_button and name == "click":
         # No state shows this. GTK's timer began before it replied, so it is due by the next call.
         time.sleep(app.quirks.press_seconds)
         _state_of(app, path)
     elif app.quirks.queues_actions:  # This call queues behind the action.
         _state_of(app, path)
-
-
-def _await_release(app: AtspiApplication, path: str, sent: float) -> None:
-    while _state_of(app, path) & AtspiState.PRESSED and (waited := time.monotonic() - sent) < TIMEOUT_SECONDS:
-        time.sleep(max(_PRESS_SECONDS - waited, _POLL_SECONDS))
 
 
 def _click(app: AtspiApplication, element: Element) -> ActionOutcome:
@@ -171,26 +156,25 @@ def _differs_from_click(app: AtspiApplication, element: Element) -> bool:
     return "toggle" in names and element.parent is not None and element.parent.role == "toolbar"
 
 
-def _edit(app: AtspiApplication, element: Element, action: Action, value: Any) -> ActionOutcome:
-    """Focus a field, or change what it holds."""
-    path = element.native.path
+def _call_interface(app: AtspiApplication, node: Accessible, action: Action, value: Any) -> ActionOutcome:
+    """Perform an action for which AT-SPI has a method, rather than a named action."""
     match action:
         case Action.SET_TEXT:
-            return _replace(app, path, value)
+            return _replace(app, node.path, value)
         case Action.INSERT_TEXT:
-            return _insert(app, path, value)
+            return _insert(app, node.path, value)
         case Action.SET_NUMBER:
-            return _send(app, path, _setter_for(float(value)))
+            return app.send([(node.path, _setter_for(float(value)))])
         case Action.CARET_TO_END:
-            _move_caret(app, path, app.query_one(path, getter(TEXT, "CharacterCount")) or 0)
+            _move_caret(app, node.path, app.query_one(node.path, getter(TEXT, "CharacterCount")) or 0)
             return ActionOutcome.DONE
-        case Action.FOCUS:
-            if app.quirks.accepts_any_focus and not element.native.flags & AtspiState.FOCUSABLE:
-                return ActionOutcome.UNAVAILABLE
-            return _send(app, path, _FOCUS)
-    if app.quirks.ignores_combo_selection:
-        return ActionOutcome.UNAVAILABLE
-    return _send(app, path, _select_at(value))
+        case Action.FOCUS if node.flags & AtspiState.FOCUSABLE or not app.quirks.accepts_any_focus:
+            return app.send([(node.path, _FOCUS)])
+        case Action.CHOOSE if not app.quirks.ignores_combo_selection:
+            return app.send([(node.path, _select_at(value))])
+        case Action.REVEAL:
+            return app.send([(node.path, Method(COMPONENT, "ScrollTo", "u", (_SCROLL_ANYWHERE,)))])
+    return ActionOutcome.UNAVAILABLE
 
 
 def _setter_for(value: str | float) -> Method:
@@ -206,20 +190,20 @@ def _insert(app: AtspiApplication, path: str, text: str) -> ActionOutcome:
     start, end = selection or (0, 0)
     if start != end:
         caret = min(start, end)
-        deleted = _send(app, path, Method(EDITABLE, "DeleteText", "ii", (caret, max(start, end))))
+        deleted = app.send([(path, Method(EDITABLE, "DeleteText", "ii", (caret, max(start, end))))])
         if deleted is not ActionOutcome.DONE:
             return deleted
     at = max(caret or 0, 0)
     # Qt pads the text with NULs up to the length given, which the others take in UTF-8 bytes.
     length = _length(app, text) if app.quirks.offsets_in_utf16 else len(text.encode())
-    outcome = _send(app, path, Method(EDITABLE, "InsertText", "isi", (at, text, length)))
+    outcome = app.send([(path, Method(EDITABLE, "InsertText", "isi", (at, text, length)))])
     if outcome is ActionOutcome.DONE:
         _move_caret(app, path, at + _length(app, text))
     return outcome
 
 
 def _replace(app: AtspiApplication, path: str, text: str) -> ActionOutcome:
-    outcome = _send(app, path, _setter_for(text))
+    outcome = app.send([(path, _setter_for(text))])
     if outcome is ActionOutcome.DONE and text and not app.quirks.caret_follows_text:
         _move_caret(app, path, len(text))
     return outcome
@@ -251,11 +235,11 @@ def _hide_menu(app: AtspiApplication, opener: Element) -> ActionOutcome:
     if app.quirks.action_toggles_menus:
         menus = [child for child in opener.children if child.role == "menu"]
         paths = [menu.native.path for menu in menus] or app.children(opener.native.path)
-        if any(_state_of(app, path) & AtspiState.SHOWING for path in paths):
+        if any(bits & AtspiState.SHOWING for bits in app.states(paths)):
             return _do_action(app, opener, ("showmenu",))
         return ActionOutcome.DONE
     if app.quirks.deselection_closes_menus:
-        return _send(app, (opener.inside("menubar") or opener).native.path, _CLEAR_SELECTION)
+        return app.send([((opener.inside("menubar") or opener).native.path, _CLEAR_SELECTION)])
     if app.quirks.menus_keep_keyboard and opener.role != "button":
         return ActionOutcome.UNAVAILABLE
     toggle = _toggle_of(opener)
@@ -277,10 +261,10 @@ def _has_menu(app: AtspiApplication, opener: Element) -> bool:
     if node.flags & AtspiState.HAS_POPUP or node.role == AtspiRole.MENU or _toggle_of(opener) is not opener:
         return True
     if app.quirks.items_control_submenus and opener.role == "menuitem":
-        return bool(_related(app, [node.path], atspi.CONTROLLER_FOR))
+        return bool(app.related([node.path], atspi.CONTROLLER_FOR))
     if app.quirks.popovers_by_relation and node.role == AtspiRole.TOGGLE_BUTTON:
         # A popover is a child of its window. A button's GtkMenu is nowhere in the tree, even while open.
-        return node.path in _related(app, app.children(opener.window.handle.path), atspi.POPUP_FOR)
+        return node.path in app.related(app.children(opener.window.handle.path), atspi.POPUP_FOR)
     is_expandable = bool(node.flags & AtspiState.EXPANDABLE)
     return opener.role == "button" and is_expandable and not app.quirks.nests_menu_buttons
 
@@ -295,17 +279,11 @@ def _is_open(app: AtspiApplication, toggle: Element) -> bool:
     return bool(_state_of(app, toggle.native.path) & down)
 
 
-def _related(app: AtspiApplication, paths: list[str], relation: int) -> list[str]:
-    found = app.query([(path, atspi.RELATIONS) for path in paths])
-    targets = [each for relations in found for kind, each in relations or () if kind == relation]
-    return [path for each in targets for _, path in each]
-
-
 def _select(app: AtspiApplication, element: Element) -> ActionOutcome:
     """Select one row, item or tab, and no other."""
     node = element.native
     if node.in_sheet:
-        return _send(app, node.path, _FOCUS)
+        return app.send([(node.path, _FOCUS)])
     if app.quirks.adds_to_selection:
         return _replace_selection(app, element)
     if node.cell and node.cell[1] >= 0:
@@ -347,11 +325,11 @@ def _select_row(app: AtspiApplication, table: str, row: int) -> ActionOutcome:
 
     # GTK 3 refuses to select a row that is selected already.
     if row not in selected():
-        outcome = _send(app, table, Method(TABLE, "AddRowSelection", "i", (row,)))
+        outcome = app.send([(table, Method(TABLE, "AddRowSelection", "i", (row,)))])
         if outcome is not ActionOutcome.DONE:
             return outcome
     for other in selected() - {row}:
-        _send(app, table, Method(TABLE, "RemoveRowSelection", "i", (other,)))
+        app.send([(table, Method(TABLE, "RemoveRowSelection", "i", (other,)))])
     return ActionOutcome.DONE
 
 
@@ -366,8 +344,8 @@ def _replace_selection(app: AtspiApplication, item: Element) -> ActionOutcome:
         return ActionOutcome.UNAVAILABLE
     if item.role != "tab":
         view = item.inside("tree")
-        _send(app, view.native.path if view else holder[1], _CLEAR_SELECTION)
-    return _send(app, holder[1], _select_at(index))
+        app.send([(view.native.path if view else holder[1], _CLEAR_SELECTION)])
+    return app.send([(holder[1], _select_at(index))])
 
 
 def _select_child(app: AtspiApplication, holder: Element, item: Element) -> ActionOutcome:
@@ -384,19 +362,18 @@ def _select_child(app: AtspiApplication, holder: Element, item: Element) -> Acti
         return ActionOutcome.UNAVAILABLE
 
     def selected() -> set[int]:
-        states = app.query([(child, atspi.STATE) for child in children])
-        return {place for place, found in enumerate(states) if atspi.state_bits(found) & AtspiState.SELECTED}
+        return {place for place, bits in enumerate(app.states(children)) if bits & AtspiState.SELECTED}
 
     index = wanted = children.index(item.native.path)
     before = selected()
     if before == {wanted}:
         return ActionOutcome.DONE
     for _ in range(_MAX_CORRECTIONS):
-        if (outcome := _send(app, path, _select_at(index))) is ActionOutcome.SILENT:
+        if (outcome := app.send([(path, _select_at(index))])) is ActionOutcome.SILENT:
             return outcome
         now = selected()
         if wanted in now and len(now) > 1:
-            _send(app, path, _CLEAR_SELECTION)
+            app.send([(path, _CLEAR_SELECTION)])
         elif wanted in now or (
             outcome is ActionOutcome.DONE and _state_of(app, item.native.path) & AtspiState.DEFUNCT
         ):

@@ -10,13 +10,17 @@ from deskhand.desktop.platforms.linux.atspi.constants import (
     APPLICATION,
     CHILDREN,
     COMPONENT,
+    RELATIONS,
     ROLE,
     ROOT,
+    STATE,
     TEXT,
+    state_bits,
 )
 from deskhand.desktop.platforms.linux.atspi.dbus import NO_REPLY, DBusConnection, Method
+from deskhand.desktop.protocols import ActionOutcome, not_responding
 from deskhand.desktop.quirks import atspi_quirks
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import DeskhandError
 
 TIMEOUT_SECONDS = 8.0
 _HANDLER_SECONDS = 0.05
@@ -80,36 +84,48 @@ class AtspiApplication:
             replies = self._for_reads().query([(self.bus_name, *q) for q in calls], TIMEOUT_SECONDS)
         except TimeoutError:
             self.close()
-            raise self._timeout_error() from None
+            raise not_responding(self.name) from None
         except OSError:
             self.close()
             return [None] * len(calls)
         if any(reply is NO_REPLY for reply in replies):
-            raise self._timeout_error()
+            raise not_responding(self.name)
         return replies
 
     def true_text(self, path: str, reported: str | None) -> str:
         """Return the name that an accessible reported, or the drawn text of a cell known to be stale."""
         stale, drawn = self.drawn_texts.get(path, (None, ""))
-        return (drawn if reported == stale else reported or "").strip()
+        return drawn if reported == stale else reported or ""
 
     def query_one(self, path: str, method: Method) -> Any:
         """Send a single read, and return its reply."""
         return self.query([(path, method)])[0]
 
-    def children(self, path: str) -> list[str]:
-        """Return the paths of an accessible's children."""
-        return [child for _, child in self.query_one(path, CHILDREN) or ()]
+    def children(self, *paths: str) -> list[str]:
+        """Return the paths of the children of one accessible, or of several."""
+        return [
+            child for found in self.query([(path, CHILDREN) for path in paths]) for _, child in found or ()
+        ]
 
-    def send(self, changes: Sequence[tuple[str, Method]]) -> Any:
-        """Send changes once, and wait for their handlers. Returns the last one's reply, or NO_REPLY."""
+    def states(self, paths: Sequence[str]) -> list[int]:
+        """Return the state bits of each accessible."""
+        return [state_bits(reply) for reply in self.query([(path, STATE) for path in paths])]
+
+    def related(self, paths: Sequence[str], relation: int) -> list[str]:
+        """Return the paths to which these accessibles have a relation of this type."""
+        found = self.query([(path, RELATIONS) for path in paths])
+        targets = [each for relations in found for kind, each in relations or () if kind == relation]
+        return [path for each in targets for _, path in each]
+
+    def send(self, changes: Sequence[tuple[str, Method]]) -> ActionOutcome:
+        """Send changes once, wait for their handlers, and return the outcome of the last."""
         with self._lock:
             try:
                 connection = self._for_actions()
             except TimeoutError:
-                raise self._timeout_error() from None
+                raise not_responding(self.name) from None
             except OSError:
-                return None
+                return ActionOutcome.UNAVAILABLE
             # GTK 3 answers a click before it runs the handler, so one more question follows it.
             calls = [(self.bus_name, *each) for each in (*changes, (ROOT, ROLE))]
             try:
@@ -122,23 +138,23 @@ class AtspiApplication:
                     connection.overdue_destinations()
             except TimeoutError:
                 self.close()  # Half a message may have gone.
-                return NO_REPLY
+                return ActionOutcome.SILENT
             except OSError:
-                return True  # It ended the program.
+                return ActionOutcome.DONE  # It ended the program.
             except DeskhandError:
-                return NO_REPLY
-        return True if replies[-2] is NO_REPLY else replies[-2]
+                return ActionOutcome.SILENT
+        # A change that has opened a dialog has no reply yet.
+        return ActionOutcome.DONE if replies[-2] is NO_REPLY or replies[-2] else ActionOutcome.UNAVAILABLE
 
     def close(self) -> None:
         """Close the connections. The next call opens them again."""
         with self._lock:
-            for connection in (self._read_connection, self._action_connection):
-                if connection:
-                    connection.close()
+            for connection in filter(None, (self._read_connection, self._action_connection)):
+                connection.close()
             self._read_connection = self._action_connection = None
 
     def _for_reads(self) -> DBusConnection:
-        if reading := self._read_connection:
+        if reading := self._read_connection:  # Most calls need not wait for the lock.
             return reading
         with self._lock:
             self._read_connection = self._read_connection or self._connect()
@@ -175,10 +191,6 @@ class AtspiApplication:
             self._direct_address, TIMEOUT_SECONDS, direct=True
         )
         return self._action_connection
-
-    def _timeout_error(self) -> DeskhandError:
-        hint = "it is busy or frozen; try again when it responds"
-        return DeskhandError(Code.TIMEOUT, f"{self.name} does not answer", hint)
 
 
 class WindowHandle(NamedTuple):

@@ -1,9 +1,10 @@
-"""Connects to the accessibility bus, lists its applications' windows, and hands on each request."""
+"""Connects to the accessibility bus, lists its applications' windows, and gathers the backend."""
 
 import os
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from itertools import product
 from typing import Any
 
@@ -15,7 +16,6 @@ from deskhand.desktop.platforms.linux.atspi import (
     scroll_bars,
     stale_cells,
     tables,
-    web,
 )
 from deskhand.desktop.platforms.linux.atspi import constants as atspi
 from deskhand.desktop.platforms.linux.atspi.application import (
@@ -34,7 +34,7 @@ from deskhand.desktop.platforms.linux.atspi.dbus import (
     setter,
 )
 from deskhand.desktop.platforms.linux.procfs import process_name
-from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
+from deskhand.desktop.protocols import ValueRange
 from deskhand.desktop.quirks import ComboValue
 from deskhand.errors import Code, DeskhandError
 
@@ -60,11 +60,21 @@ _WINDOW_ROLES = {
 class AtspiBackend:
     """Implements `AccessibilityBackend` over AT-SPI. It connects when windows are first listed."""
 
+    # These need no state of the backend's, since each element knows its application.
+    act = staticmethod(actions.act)
+    put = staticmethod(actions.put)
+    refresh_values = staticmethod(properties.refresh_values)
+    describe = staticmethod(properties.describe)
+    locate = staticmethod(properties.locate)
+    holds_less = staticmethod(properties.holds_less)
+    scroll_bars = staticmethod(scroll_bars.around)
+    grid = staticmethod(tables.grid)
+    recheck_cells = staticmethod(stale_cells.recheck)
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._address = self._guid = ""
         self._bus: DBusConnection | None = None
-
         self._apps: dict[str, AtspiApplication] = {}
 
     def windows(self, beside: Window | None = None) -> list[Window]:
@@ -100,31 +110,6 @@ class AtspiBackend:
                 if combo.role == "combobox" and not combo.entry:
                     combo.value = self.read(combo.window, combo, hidden=False).value
 
-    def refresh_values(self, fields: Sequence[Element]) -> None:
-        """Update only the text and the number of each field, which takes fewer calls than `refresh`."""
-        app = app_of(fields[0])
-        properties.run_queries(
-            app, [each for field in fields for each in properties.value_queries(app, field)]
-        )
-        properties.find_passwords(app, fields)
-        web.read_dates(app, fields)
-
-    def describe(self, fields: Sequence[Element]) -> None:
-        """Read each field's placeholder and description."""
-        properties.describe(app_of(fields[0]), fields)
-
-    def locate(self, elements: Sequence[Element]) -> None:
-        """Read each element's extents into its `box`."""
-        properties.locate(app_of(elements[0]), elements)
-
-    def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
-        """Perform one action, and wait for the application's handler."""
-        return actions.act(app_of(element), element, action, value)
-
-    def put(self, steps: Sequence[FieldEdit]) -> None:
-        """Send a batch of focus and value changes without waiting for each."""
-        actions.put(app_of(steps[0].element), steps)
-
     def range(self, element: Element) -> ValueRange | None:
         """Read an element's Value interface. Returns None if it has none."""
         names = ("CurrentValue", "MinimumValue", "MaximumValue", "MinimumIncrement")
@@ -133,46 +118,28 @@ class AtspiBackend:
         )
         return None if None in (now, least, most) else ValueRange(now, least, most, step or 0)
 
-    def holds_less(self, field: Element, text: str) -> bool:
-        """Tell whether a password field is known to hold fewer characters than the text."""
-        return properties.holds_less(app_of(field), field, text)
-
-    def scroll_bars(self, element: Element) -> Iterator[Element]:
-        """Yield the scroll bars around an element, the nearest first."""
-        return scroll_bars.around(app_of(element), element)
-
-    def grid(self, table: Element, start: int, limit: int) -> Grid | None:
-        """Read a table's rows, including those that are out of view."""
-        return tables.grid(app_of(table), table, start, limit)
-
-    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
-        """Correct the cells whose text the toolkit has cached, and return whether any had changed."""
-        return stale_cells.recheck(app_of(table), table, canvas, every_row=every_row)
-
     def close(self) -> None:
         """Close every connection. The next listing connects again."""
         with self._lock:
-            for each in (self._bus, *self._apps.values()):
-                if each:
-                    each.close()
-            self._bus, self._apps = None, {}
+            for each in filter(None, (self._bus, *self._apps.values())):
+                each.close()
+            self._bus = None
+            self._apps = {}
 
-    def _connected(self) -> DBusConnection:
+    def _all_windows(self) -> list[Window]:
         if self._bus is None:
             self._address = os.environ.get("AT_SPI_BUS_ADDRESS") or _enable_accessibility()
             self._bus = DBusConnection(self._address, TIMEOUT_SECONDS)
             self._guid = self._bus.guid
-        return self._bus
-
-    def _all_windows(self) -> list[Window]:
-        bus = self._connected()
+        bus = self._bus
         (listed,) = bus.query([_REGISTRY], TIMEOUT_SECONDS)
         if listed is None or listed is NO_REPLY:
             raise ConnectionError("its registry does not answer")
         names = [name for name, _ in listed]
         for gone in self._apps.keys() - names:
             self._apps.pop(gone).close()
-        self._register(bus, [name for name in names if name not in self._apps])
+        overdue = bus.overdue_destinations()
+        self._register(bus, [name for name in names if name not in self._apps and name not in overdue])
 
         overdue = bus.overdue_destinations()
         apps = [self._apps[name] for name in names if name in self._apps and name not in overdue]
@@ -192,17 +159,19 @@ class AtspiBackend:
         return windows + [self._unresponsive(bus, name) for name in silent]
 
     def _register(self, bus: DBusConnection, names: list[str]) -> None:
-        """Record the name, process and toolkit of applications that are new on the bus."""
-        overdue = bus.overdue_destinations()
-        names = [name for name in names if name not in overdue]
+        """Look up the name, process and toolkit of applications that are new on the bus."""
         found = bus.query(
             [(name, ROOT, method) for name in names for method in _APPLICATION_PROPERTIES], _PROMPT_SECONDS
         )
         for bus_name, name, toolkit, version in zip(names, found[::3], found[1::3], found[2::3], strict=True):
             if NO_REPLY not in (name, toolkit, version) and name is not None:
-                pid, kind = _pid(bus, bus_name), _toolkit(toolkit or "", version or "")
+                pid = _pid(bus, bus_name)
                 self._apps[bus_name] = AtspiApplication(
-                    self._address, bus_name, pid, name or process_name(pid), kind
+                    self._address,
+                    bus_name,
+                    pid,
+                    name or process_name(pid),
+                    _toolkit(toolkit, version),
                 )
 
     def _unresponsive(self, bus: DBusConnection, bus_name: str) -> Window:
@@ -240,10 +209,10 @@ class AtspiBackend:
         return windows
 
 
-def _toolkit(name: str, version: str) -> str:
+def _toolkit(name: str | None, version: str | None) -> str:
     """Turn AT-SPI's ToolkitName and Version into a key of the table of quirks."""
-    name = name.lower()
-    if name == "gtk" and version.startswith("4"):
+    name = (name or "").lower()
+    if name == "gtk" and (version or "").startswith("4"):
         return "gtk4"
     if name in ("gtk", "gail", "vcl"):  # The last two reach us through GTK 3's bridge.
         return "gtk3"
@@ -261,8 +230,7 @@ def _enable_accessibility() -> str:
     """Ask applications to offer their trees, and return the bus's address. No screen reader is started."""
     runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"  # type: ignore[attr-defined, unused-ignore]
     address = os.environ.get("DBUS_SESSION_BUS_ADDRESS") or f"unix:path={runtime}/bus"
-    session = DBusConnection(address, TIMEOUT_SECONDS)
-    try:
+    with closing(DBusConnection(address, TIMEOUT_SECONDS)) as session:
         methods = (Method("org.a11y.Bus", "GetAddress"), getter("org.a11y.Status", "IsEnabled"))
         found, enabled = session.query([(*_LAUNCHER, method) for method in methods], TIMEOUT_SECONDS)
         if not isinstance(found, str):
@@ -271,5 +239,3 @@ def _enable_accessibility() -> str:
             switch = setter("org.a11y.Status", "IsEnabled", "b", True)
             session.query([(*_LAUNCHER, switch)], TIMEOUT_SECONDS, cache=False)
         return found
-    finally:
-        session.close()

@@ -53,12 +53,18 @@ class DBusConnection:
     """
 
     def __init__(self, address: str, seconds: float, *, direct: bool = False) -> None:
-        self._socket = _connect(address, seconds)
+        self._socket = socket.socket(socket.AF_UNIX)  # type: ignore[attr-defined, unused-ignore]
+        self._socket.settimeout(seconds)
+        try:
+            self._socket.connect(_socket_path(address))
+            self.guid = self._authenticate()
+        except OSError:
+            self.close()
+            raise
         self._lock = threading.Lock()
         self._timeout = seconds
         self._serial = 0
         self._overdue: dict[int, tuple[str, list[Any], int]] = {}  # destination, answers, place in them
-        self.guid = self._authenticate()
         self._socket.setblocking(False)
         self._poll = select.poll()  # type: ignore[attr-defined, unused-ignore]
         self._poll.register(self._socket, select.POLLIN)  # type: ignore[attr-defined, unused-ignore]
@@ -114,15 +120,12 @@ class DBusConnection:
             replies[index] = _value(reply)
 
     def _authenticate(self) -> str:
-        try:
-            self._socket.sendall(b"\0AUTH EXTERNAL %s\r\n" % str(os.getuid()).encode().hex().encode())  # type: ignore[attr-defined, unused-ignore]
-            verdict, _, guid = self._socket.recv(256).decode().strip().partition(" ")
-            if verdict != "OK":
-                raise ConnectionRefusedError("the bus refused this user")
-            self._socket.sendall(b"BEGIN\r\n")
-        except OSError:
-            self.close()
-            raise
+        """Log in as this process's user, and return the server's GUID."""
+        self._socket.sendall(b"\0AUTH EXTERNAL %s\r\n" % str(os.getuid()).encode().hex().encode())  # type: ignore[attr-defined, unused-ignore]
+        verdict, _, guid = self._socket.recv(256).decode().strip().partition(" ")
+        if verdict != "OK":
+            raise ConnectionRefusedError("the bus refused this user")
+        self._socket.sendall(b"BEGIN\r\n")
         return guid
 
     def _send(self, messages: list[bytes], serial: int) -> None:
@@ -146,20 +149,12 @@ class DBusConnection:
         return None
 
 
-def _connect(address: str, seconds: float) -> socket.socket:
+def _socket_path(address: str) -> str:
     try:
-        options = next(options for kind, options in parse_address(address) if kind == "unix")
-        path = options.get("path") or "\0" + options["abstract"]
+        options: dict[str, str] = next(options for kind, options in parse_address(address) if kind == "unix")
+        return options.get("path") or "\0" + options["abstract"]
     except (StopIteration, KeyError, ValueError):
         raise ConnectionError(f"{address!r} is not the address of a local bus") from None
-    connection = socket.socket(socket.AF_UNIX)  # type: ignore[attr-defined, unused-ignore]
-    connection.settimeout(seconds)
-    try:
-        connection.connect(path)
-    except OSError:
-        connection.close()
-        raise
-    return connection
 
 
 def _encode(destination: str, path: str, method: Method) -> bytes:

@@ -11,7 +11,6 @@ from deskhand.desktop.platforms.linux.atspi import tables, web
 from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication, app_of
 from deskhand.desktop.platforms.linux.atspi.constants import (
     ATTRIBUTES,
-    CHILDREN,
     DESCRIPTION,
     EMBEDDED_OBJECT,
     NAME,
@@ -60,10 +59,10 @@ def queries_for(app: AtspiApplication, element: Element) -> Iterator[PropertyQue
         pass  # `read_dependent_values` reads that name.
     elif role not in _NAMELESS and not element.labelled:
         yield element, NAME, _set_name
-    yield from value_queries(app, element)
+    yield from _value_queries(app, element)
 
 
-def value_queries(app: AtspiApplication, element: Element) -> Iterator[PropertyQuery]:
+def _value_queries(app: AtspiApplication, element: Element) -> Iterator[PropertyQuery]:
     """Yield the queries that read an element's text and number. A password's text is never asked for."""
     role = element.role
     if element.native.role == AtspiRole.DATE_EDITOR and app.quirks.is_browser:
@@ -76,15 +75,24 @@ def value_queries(app: AtspiApplication, element: Element) -> Iterator[PropertyQ
         yield element, NUMBER, _set_number
 
 
-def find_passwords(app: AtspiApplication, elements: Sequence[Element]) -> None:
+def refresh_values(fields: Sequence[Element]) -> None:
+    """Update only the text and the number of each field, which takes fewer calls than `refresh`."""
+    app = app_of(fields[0])
+    run_queries(app, [each for field in fields for each in _value_queries(app, field)])
+    _find_passwords(app, fields)
+    web.read_dates(app, fields)
+
+
+def _find_passwords(app: AtspiApplication, elements: Sequence[Element]) -> None:
     """Mark the fields that draw bullets in a toolkit that does not mark them, and drop their text."""
     if app.quirks.reveals_passwords:
         filled = [element for element in elements if element.role == "textbox" and element.value]
         run_queries(app, [(e, _FIRST_DRAWN, _hide_if_masked) for e in filled if "multiline" not in e.states])
 
 
-def holds_less(app: AtspiApplication, field: Element, text: str) -> bool:
+def holds_less(field: Element, text: str) -> bool:
     """Tell whether a password field holds fewer characters than the text, as its toolkit counts them."""
+    app = app_of(field)
     count: int | None = app.query_one(field.native.path, getter(TEXT, "CharacterCount"))
     if count is None or (count == 0 and not app.quirks.tells_password_length):
         return False  # A field may hide its length too.
@@ -97,7 +105,7 @@ def holds_less(app: AtspiApplication, field: Element, text: str) -> bool:
 
 def read_dependent_values(app: AtspiApplication, elements: Sequence[Element]) -> None:
     """Read what depends on the first batch's replies: masked entries, dates and combo boxes' choices."""
-    find_passwords(app, elements)
+    _find_passwords(app, elements)
     if app.quirks.is_browser:
         web.read_dates(app, elements)
     if combos := [element for element in elements if element.role == "combobox"]:
@@ -108,8 +116,9 @@ def read_dependent_values(app: AtspiApplication, elements: Sequence[Element]) ->
                 combo.name = ""
 
 
-def describe(app: AtspiApplication, fields: Sequence[Element]) -> None:
+def describe(fields: Sequence[Element]) -> None:
     """Fill in each field's placeholder and description. A web page's description is its address."""
+    app = app_of(fields[0])
     for page in (each for each in fields if each.role == "document"):
         addresses = app.query([(page.native.path, method) for method in _ADDRESSES])
         page.description = next(filter(None, addresses), "")
@@ -117,13 +126,12 @@ def describe(app: AtspiApplication, fields: Sequence[Element]) -> None:
     paths = [(field.entry or field).native.path for field in fields]
     found = app.query([(path, method) for path in paths for method in (ATTRIBUTES, DESCRIPTION)])
     for field, attributes, description in zip(fields, found[::2], found[1::2], strict=True):
-        field.placeholder, field.description = _placeholder(attributes), (description or "").strip()
-        if app.quirks.placeholder_is_description:
-            field.placeholder = field.description
+        field.description = (description or "").strip()
+        is_same = app.quirks.placeholder_is_description
+        field.placeholder = field.description if is_same else _placeholder(attributes or {})
 
 
-def _placeholder(attributes: dict[str, str] | None) -> str:
-    attributes = attributes or {}
+def _placeholder(attributes: dict[str, str]) -> str:
     return (attributes.get("placeholder-text") or attributes.get("placeholder") or "").strip()
 
 
@@ -157,10 +165,9 @@ def _selected_child(app: AtspiApplication, menu: Element) -> str:
         return str(node.chosen)
     paths = [node.path]
     for _ in range(2):  # Options may be in groups.
-        found = app.query([(path, CHILDREN) for path in paths])
-        paths = [path for children in found for _, path in children or ()]
-        for path, state in zip(paths, app.query([(path, STATE) for path in paths]), strict=True):
-            if state_bits(state) & AtspiState.SELECTED:
+        paths = app.children(*paths)
+        for path, bits in zip(paths, app.states(paths), strict=True):
+            if bits & AtspiState.SELECTED:
                 node.chosen = path
                 return str(path)
     return NULL
@@ -176,7 +183,7 @@ def _shown_choice(combo: Element) -> str | None:
 
 def _set_name(element: Element, name: str | None) -> None:
     app = element.window.handle.app
-    name = app.true_text(element.native.path, name)
+    name = app.true_text(element.native.path, name).strip()
     if app.quirks.names_by_class and element.role != "label" and _CLASS_NAME.fullmatch(name):
         name = ""
     element.name = name.rstrip(":： ") if element.role in FIELDS else name
@@ -202,17 +209,17 @@ def _hide_if_masked(element: Element, drawn: list[Any] | None) -> None:
 
 def refresh(app: AtspiApplication, elements: Sequence[Element]) -> None:
     """Bring elements that were read before up to date, in as few batches as the toolkit allows."""
-    wanted = [part for element in elements for part in (element, _entry_of(element)) if part]
+    wanted = [part for each in elements for part in dict.fromkeys((each, each.text_box("combobox")))]
     cells = [element for element in wanted if element.native.cell]
     found = app.query([(e.native.cell[0], tables.cell_at(*e.native.cell[1:])) for e in cells])
     for cell, fresh in zip(cells, found, strict=True):
-        cell.native.path = fresh[1] if fresh else atspi.NULL
+        cell.native.path = fresh[1] if fresh else NULL
 
     by_extents = app.quirks.showing_only_on_windows
     # In GTK 4, what is in a disabled box or on a closed page does not know it.
     above = [a for e in wanted for a in reversed(list(e.ancestors()))] if by_extents else []
     stated = list(dict.fromkeys([*above, *wanted]))
-    queries: list[PropertyQuery] = [(element, atspi.STATE, _set_flags) for element in stated]
+    queries: list[PropertyQuery] = [(element, STATE, _set_flags) for element in stated]
     if by_extents:
         # A page that was hidden when it was read has no size until it is asked again.
         unplaced = [element for element in stated if element in wanted or not element.showing]
@@ -252,13 +259,17 @@ def find_unmapped(app: AtspiApplication, elements: Sequence[Element]) -> set[Ele
 
 def _box_query(app: AtspiApplication, element: Element) -> PropertyQuery:
     if run := element.native.run:
-        arguments = (run.start, run.end, app.coordinates)
-        return element, Method(atspi.TEXT, "GetRangeExtents", "iiu", arguments), _set_box
+        return (
+            element,
+            Method(TEXT, "GetRangeExtents", "iiu", (run.start, run.end, app.coordinates)),
+            _set_box,
+        )
     return element, app.extents, _set_box
 
 
-def locate(app: AtspiApplication, elements: Sequence[Element]) -> None:
+def locate(elements: Sequence[Element]) -> None:
     """Read the extents of elements into their `box`."""
+    app = app_of(elements[0])
     run_queries(app, [_box_query(app, element) for element in elements])
     for window in (e for e in elements if app.quirks.windows_lack_extents and e.parent is None):
         # Swing does not tell where a window is, but its first child fills it.
@@ -271,11 +282,7 @@ def _set_box(element: Element, box: tuple[int, int, int, int] | None) -> None:
 
 
 def _set_flags(element: Element, found: list[int] | None) -> None:
-    element.native.flags = atspi.state_bits(found)
-
-
-def _entry_of(element: Element) -> Element | None:
-    return element.entry if element.role == "combobox" else None
+    element.native.flags = state_bits(found)
 
 
 def is_closed_list(parent: Element, flags: int) -> bool:

@@ -42,18 +42,28 @@ class TreeReader:
         self._hidden = hidden
         self._quirks = app.quirks
         self._covered = web.is_covered(app, window)
-        self._seen = {atspi.NULL}
+        self._seen = {atspi.NULL}  # A missing cell or child has this path, and so is never read.
         self._elements: list[Element] = []
         self._texts: dict[Element, str] = {}  # the text between the children of Firefox's containers
         self._child_paths: dict[Element, list[str]] = {}
 
     def read(self, under: Element | None, popups: Sequence[str]) -> Element:
         """Return the tree under an element, or the whole window's with these popups as its children."""
-        root = Element(self._window, self._window.handle.path, self._window.role)
-        root.native = Accessible(root.handle, 0, 0)
+        window = self._window
         if under:
-            root.handle, root.role, root.parent = under.handle, under.role, under.parent
-            root.name, root.labelled, root.native = under.name, under.labelled, under.native
+            root = Element(
+                window,
+                under.handle,
+                under.role,
+                under.name,
+                parent=under.parent,
+                labelled=under.labelled,
+                native=under.native,
+            )
+        else:
+            root = Element(
+                window, window.handle.path, window.role, native=Accessible(window.handle.path, 0, 0)
+            )
         properties.refresh(self._app, [root])
         self._seen.add(root.native.path)
         self._descend(self._expand([root]))
@@ -90,15 +100,13 @@ class TreeReader:
             if pending.path not in self._seen:
                 self._seen.add(pending.path)
                 fresh.append(pending)
-        query = self._app.query
-        flags = [
-            atspi.state_bits(found) for found in query([(pending.path, atspi.STATE) for pending in fresh])
-        ]
+        paths = [pending.path for pending in fresh]
+        flags = self._app.states(paths)
         if self._covered:
-            flags = web.as_if_uncovered(self._app, [pending.path for pending in fresh], flags)
+            flags = web.as_if_uncovered(self._app, paths, flags)
         boxes: list[Any] = [None] * len(fresh)
         if self._quirks.showing_only_on_windows:
-            boxes = query([(pending.path, self._app.extents) for pending in fresh])
+            boxes = self._app.query([(path, self._app.extents) for path in paths])
         wanted = []
         for pending, bits, box in zip(fresh, flags, boxes, strict=True):
             if not bits & AtspiState.DEFUNCT:
@@ -107,7 +115,7 @@ class TreeReader:
                 if shown or self._hidden or self._always_wants(pending.parent, bits):
                     wanted.append((pending, bits, box, shown))
         unknown = [pending.path for pending, *_ in wanted if not pending.parent.native.in_sheet]
-        roles = dict(zip(unknown, query([(path, atspi.ROLE) for path in unknown]), strict=True))
+        roles = dict(zip(unknown, self._app.query([(path, atspi.ROLE) for path in unknown]), strict=True))
         return [self._make(*each, roles.get(each[0].path, AtspiRole.CELL) or 0) for each in wanted]
 
     def _left_pages(self, level: list[Element]) -> set[Element]:
@@ -119,7 +127,7 @@ class TreeReader:
     def _other_tabs(self, level: list[Element]) -> set[Element]:
         """Return the pages in a browser's background tabs."""
         pages = [e for e in level if e.native.in_page and e.parent and not e.parent.native.in_page]
-        current = web.current_pages(self._app, self._window) if pages else set()
+        current = self._app.related([self._window.handle.path], atspi.EMBEDS) if pages else []
         return {page for page in pages if page.native.path not in current}
 
     def _hide(self, level: list[Element], pages: set[Element]) -> list[Element]:
@@ -219,18 +227,22 @@ class TreeReader:
         # Swing's titles are labels beside the table.
         is_titled = not sheet and table.role != "listbox" and not self._quirks.draws_with_renderers
         numbers = [*([tables.HEADER_ROW] if is_titled else []), *span.rows]
-        places = list(product(numbers, span.columns))
-        cells = self._app.query([(path, tables.cell_at(*place)) for place in places])
+        cells = tables.cell_paths(self._app, path, numbers, span.columns)
         rows = dict.fromkeys(numbers, table)
         if table.role != "listbox":
             for number in numbers:
                 node = Accessible(path, 0, AtspiState.SENSITIVE, in_sheet=sheet)
-                rows[number] = Element(self._window, f"{path}#{number}", "row", parent=table, native=node)
-                rows[number].states = table.states & {"hidden"}
+                rows[number] = Element(
+                    self._window,
+                    f"{path}#{number}",
+                    "row",
+                    states=table.states & {"hidden"},
+                    parent=table,
+                    native=node,
+                )
             table.children += rows.values()
-        for (number, column), cell in zip(places, cells, strict=True):
-            if cell:
-                yield _Pending(rows[number], cell[1], (path, number, column))
+        for (number, column), cell in zip(product(numbers, span.columns), cells, strict=True):
+            yield _Pending(rows[number], cell, (path, number, column))
 
     def _settle_rows(self) -> None:
         """Drop the made-up rows that got no cells, and hide those whose cells are all hidden."""
@@ -369,15 +381,13 @@ def _stacked_pages(stack: Element) -> list[tuple[Element, Element]]:
 
 def _flatten_form_lists(quirks: AtspiQuirks, elements: Sequence[Element]) -> None:
     """Make a plain list of each list box that lays out fields, and name each field for its row's title."""
-    for box in elements:
-        if box.role != "listbox":
-            continue
+    for box in (element for element in elements if element.role == "listbox"):
         if box.inside("combobox"):
             if quirks.combo_value is ComboValue.LABEL:
                 _hide_value_list(box)
         elif _controls_in(box):
             box.role = "list"
-            for row in box.children:
+            for row in (child for child in box.children if child.role == "option"):
                 _name_by_title(row)
 
 
@@ -387,8 +397,6 @@ def _controls_in(holder: Element) -> list[Element]:
 
 
 def _name_by_title(row: Element) -> None:
-    if row.role != "option":
-        return
     controls = _controls_in(row)
     if any(control.role in FIELDS for control in controls):
         row.role, row.name = "listitem", ""

@@ -8,13 +8,14 @@ redrawn and compare the lengths. The new text of a stale cell can only be read f
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from deskhand.desktop.element import Element
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.linux.atspi import constants as atspi
 from deskhand.desktop.platforms.linux.atspi import tables
-from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication, app_of
 from deskhand.desktop.platforms.linux.atspi.dbus import Method
 from deskhand.desktop.protocols import Canvas
 from deskhand.desktop.wait import until
@@ -35,8 +36,9 @@ _MAX_NEIGHBOURS = 3
 _NOT_A_DIGIT = re.compile(r"\D")
 
 
-def recheck(app: AtspiApplication, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
+def recheck(table: Element, canvas: Canvas, *, every_row: bool) -> bool:
     """Check the selected rows, where edits are made, or all rows in view. Return whether any text changed."""
+    app = app_of(table)
     if (
         not app.quirks.caches_cell_text
         or not tables.makes_cells_on_demand(app, table)
@@ -47,7 +49,7 @@ def recheck(app: AtspiApplication, table: Element, canvas: Canvas, *, every_row:
     if not (selected or every_row) or not (span := tables.cells_to_read(app, table, hidden=False)):
         return False
     selected = [number for number in selected if number in span.rows][:_MAX_SELECTED]
-    checker = _StaleCellChecker(app, table, span, canvas)
+    checker = _StaleCellChecker(app, table.native.path, span, canvas)
     if not (every_row or any(map(checker.is_suspect, selected))):
         return False
     # One stale row shows that the program does not announce changes, so the others may be stale too.
@@ -60,8 +62,7 @@ class _RenderedRow:
     """Holds one row's renderers, and a strip across it that makes GTK draw this row alone."""
 
     def __init__(self, app: AtspiApplication, table: str, number: int, columns: range) -> None:
-        found = app.query([(table, tables.cell_at(number, column)) for column in columns])
-        cells = [cell[1] for cell in found if cell]
+        cells = tables.cell_paths(app, table, [number], columns)
         self.paths: list[str] = []
         for cell, parts in zip(cells, app.query([(cell, atspi.CHILDREN) for cell in cells]), strict=True):
             self.paths += [path for _, path in parts] if parts else [cell]
@@ -73,22 +74,20 @@ class _RenderedRow:
         self.strip = next((Rect(box.x, box.center[1], box.width, 1) for box in self.boxes if box), None)
 
 
+@dataclass
 class _StaleCellChecker:
     """Compares the cached text of a table's rows with the lengths that its renderers draw."""
 
-    def __init__(self, app: AtspiApplication, table: Element, span: tables.CellRange, canvas: Canvas) -> None:
-        self._app = app
-        self._table = table.native.path
-        self._span = span
-        self._canvas = canvas
+    _app: AtspiApplication
+    _table: str
+    _span: tables.CellRange
+    _canvas: Canvas
 
     def is_suspect(self, number: int) -> bool:
         """Test quickly whether a row may be stale. Nothing is drawn if the renderers already match it."""
         row = self._row(number)
         held = self._held(row)
-        if row.strip is None or not self._differing(row, held):
-            return False
-        if not self._canvas.redraw(row.strip):
+        if row.strip is None or not self._differing(row, held) or not self._canvas.redraw(row.strip):
             return False
         return bool(self._differing(row, self._changed(row, held, _SLOWEST_FRAME_SECONDS) or held))
 
@@ -118,16 +117,15 @@ class _StaleCellChecker:
         """Return the length of the text that each renderer holds now."""
         return self._app.query([(path, _OFFSET_PAST_THE_END) for path in row.paths])
 
-    def _known(self, row: _RenderedRow, place: int) -> str:
-        copy = row.copies[place]
-        stale, drawn = self._app.drawn_texts.get(row.paths[place], (None, ""))
-        return drawn if stale == copy else copy
-
     def _differing(self, row: _RenderedRow, drawn: _Lengths) -> list[int]:
         lengths = {at: length for at, length in enumerate(drawn) if length is not None and length >= 0}
         if len(lengths) > 1 and len(set(lengths.values())) == 1:  # One renderer may draw every column.
             return []
-        return [at for at, length in lengths.items() if length != len(self._known(row, at))]
+        return [
+            at
+            for at, length in lengths.items()
+            if length != len(self._app.true_text(row.paths[at], row.copies[at]))
+        ]
 
     def _draw(self, row: _RenderedRow, before: _Lengths, seconds: float) -> _Lengths | None:
         """Have a row drawn, and return what the renderers then hold. Returns None if that did not change."""
@@ -159,14 +157,16 @@ class _StaleCellChecker:
         for place, (length, box) in enumerate(zip(drawn, row.boxes, strict=True)):
             if length is None or not (length > 0 or place in stale):
                 continue
-            known, copy = self._known(row, place), row.copies[place]
+            copy = row.copies[place]
             seen = self._canvas.text_in(box) if box and length else ""
             text = _with_length(seen, length, copy)
             if place in stale and seen and _squeezed(seen) == _squeezed(copy):
                 text = copy
             elif place in stale and text is None:
                 text = copy if length == len(copy) else UNREADABLE
-            elif place not in stale and not (text and _is_another_text(text, known)):
+            elif place not in stale and not (
+                text and _is_another_text(text, self._app.true_text(row.paths[place], copy))
+            ):
                 continue
             self._app.drawn_texts[row.paths[place]] = (copy, text or "")
 

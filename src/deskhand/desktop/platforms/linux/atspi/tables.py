@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from deskhand.desktop.element import Element
 from deskhand.desktop.platforms.linux.atspi import scroll_bars
-from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication
+from deskhand.desktop.platforms.linux.atspi.application import AtspiApplication, app_of
 from deskhand.desktop.platforms.linux.atspi.constants import (
     CHILDREN,
     COMPONENT,
@@ -31,10 +31,10 @@ from deskhand.errors import Code, DeskhandError
 
 HEADER_ROW = -1
 MAX_CELLS = 5000  # in a tree that holds what is not showing
-MAX_TABLE_COLUMNS = 1024  # columns
-_EMPTY_ROWS, _EMPTY_COLUMNS = 100, 16  # after so many, a sheet's data has ended
-_COLUMNS_AHEAD = 4  # in which it is sought below the rows that were asked for
-_FEW_CELLS = 100  # cheaper to ask than to hit-test
+MAX_TABLE_COLUMNS = 1024
+_EMPTY_ROWS, _EMPTY_COLUMNS = 100, 16  # A sheet's data has ended after this many.
+_COLUMNS_AHEAD = 4  # This many columns are searched for more data below the rows that were asked for.
+_FEW_CELLS = 100  # Reading this many is cheaper than finding out which are in view.
 _MAX_ROW_WIDGETS = 200  # a GTK 4 list view makes widgets only for about so many rows around those in view
 _MAX_ROWS, _MAX_COLUMNS = 300, 64
 _INSETS = (2, 40)  # past a border, and past a header or a scroll bar
@@ -97,11 +97,12 @@ def cells_to_read(app: AtspiApplication, table: Element, *, hidden: bool) -> Cel
     return in_view
 
 
-def grid(app: AtspiApplication, table: Element, start: int, limit: int) -> Grid | None:
+def grid(table: Element, start: int, limit: int) -> Grid | None:
     """Read `limit` rows from `start`, or only count the rows if `limit` is 0.
 
     Returns None if the element's children are all that there is to read.
     """
+    app = app_of(table)
     path = table.native.path
     if app.quirks.is_browser and table.role == "table":
         return _web_grid(app, table, start, limit)
@@ -113,7 +114,7 @@ def grid(app: AtspiApplication, table: Element, start: int, limit: int) -> Grid 
     if is_sheet(table):
         return _sheet_grid(app, path, rows, counts)
     columns = _columns(table, counts[1], limit)
-    texts = _texts(app, _cells(app, path, rows, columns))
+    texts = _texts(app, cell_paths(app, path, rows, columns))
     return Grid(_titles(app, path, columns) if limit else [], _in_rows(texts, len(columns)), counts[0])
 
 
@@ -124,7 +125,8 @@ def _columns(table: Element, count: int, limit: int) -> range:
     return range(count)
 
 
-def _cells(app: AtspiApplication, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
+def cell_paths(app: AtspiApplication, path: str, rows: Sequence[int], columns: Sequence[int]) -> list[str]:
+    """Return the path of each cell, row by row. A missing cell's is NULL."""
     found = app.query([(path, cell_at(row, column)) for row, column in product(rows, columns)])
     return [cell[1] if cell else NULL for cell in found]
 
@@ -133,7 +135,7 @@ def _sheet_grid(app: AtspiApplication, path: str, rows: range, counts: tuple[int
     """Read the used part of a sheet. It does not say where its data ends, so that takes a look beyond."""
 
     def read(rows: range, columns: Sequence[int]) -> list[list[str]]:
-        texts = app.query([(cell, app.whole_text) for cell in _cells(app, path, rows, columns)])
+        texts = app.query([(cell, app.whole_text) for cell in cell_paths(app, path, rows, columns)])
         return _in_rows([text or "" for text in texts], len(columns))
 
     lines: list[list[str]] = [[] for _ in rows]
@@ -158,13 +160,13 @@ def _sheet_grid(app: AtspiApplication, path: str, rows: range, counts: tuple[int
 def _count_of_widgets(app: AtspiApplication, table: Element) -> Grid | None:
     """Count a GTK list's rows without reading them. A table keeps them in a list below its titles."""
 
-    def children(path: str, *wanted: str) -> list[str]:
-        paths = app.children(path)
+    def children(parents: list[str], *wanted: str) -> list[str]:
+        paths = app.children(*parents)
         roles = app.query([(child, ROLE) for child in paths])
         return [child for child, role in zip(paths, roles, strict=True) if ROLES.get(role) in wanted]
 
-    lists = children(table.native.path, "list") if table.role == "table" else [table.native.path]
-    rows = [row for path in lists for row in children(path, "listitem", "row")]
+    lists = children([table.native.path], "list") if table.role == "table" else [table.native.path]
+    rows = children(lists, "listitem", "row")
     count = len(rows)
     if app.quirks.recycles_rows and count >= _MAX_ROW_WIDGETS:
         count = max(count, _count_by_height(app, table, rows))
@@ -176,11 +178,11 @@ def _count_by_height(app: AtspiApplication, table: Element, rows: list[str]) -> 
     boxes = app.query([(row, app.extents) for row in rows])
     tops = sorted(box[1] for box in boxes if box and box[3] > 0)
     steps = {below - above for above, below in pairwise(tops)}
-    bar = next((bar for bar in scroll_bars.around(app, table) if "vertical" in bar.states), None)
+    bar = next((bar for bar in scroll_bars.around(table) if "vertical" in bar.states), None)
     if bar is None or len(steps) != 1 or 0 in steps:
         return 0
-    height, step = app.query_one(bar.native.path, getter(VALUE, "MaximumValue")) or 0, steps.pop()
-    return int(height // step)
+    height = app.query_one(bar.native.path, getter(VALUE, "MaximumValue")) or 0
+    return int(height // steps.pop())
 
 
 def _titles(app: AtspiApplication, path: str, columns: range) -> list[str]:
@@ -188,8 +190,7 @@ def _titles(app: AtspiApplication, path: str, columns: range) -> list[str]:
     batches = [[column] for column in columns] if app.quirks.draws_with_renderers else [list(columns)]
     titles = []
     for batch in batches:
-        headers = app.query([(path, cell_at(HEADER_ROW, column)) for column in batch])
-        titles += app.query([(header[1] if header else NULL, NAME) for header in headers])
+        titles += app.query([(header, NAME) for header in cell_paths(app, path, [HEADER_ROW], batch)])
     return [title or "" for title in titles]
 
 
@@ -199,20 +200,19 @@ def _web_grid(app: AtspiApplication, table: Element, start: int, limit: int) -> 
     if not (counts := _size(app, path)) or not all(counts):
         return None
     columns = _columns(table, counts[1], limit)
-    top = _cells(app, path, range(1), columns)
+    top = cell_paths(app, path, range(1), columns)
     roles = [ROLES.get(role) for role in app.query([(cell, ROLE) for cell in top])]
     # The corner above a column of row titles or check boxes is often a plain cell.
     is_titled = all(role == "columnheader" for role in roles[1:] or roles)
     first = int(is_titled)
-    cells = _cells(app, path, range(first + start, min(counts[0], first + start + limit)), columns)
+    cells = cell_paths(app, path, range(first + start, min(counts[0], first + start + limit)), columns)
     titles = _texts(app, top) if is_titled and limit else []
     return Grid(titles, _in_rows(_texts(app, cells), len(columns)), counts[0] - first)
 
 
 def _in_viewport(app: AtspiApplication, table: Element, rows: int, columns: int) -> CellRange:
     """Work out the rows in view from heights. Swing's table is as tall as all its rows together."""
-    holder = table.parent or table
-    whole, view = app.query([(each.native.path, app.extents) for each in (table, holder)])
+    whole, view = app.query([(each.native.path, app.extents) for each in (table, table.parent or table)])
     first, last = 0, rows
     if whole and view and whole[3] > 0:
         first = max(0, (view[1] - whole[1]) * rows // whole[3] - 1)
@@ -264,7 +264,7 @@ def _texts(app: AtspiApplication, cells: list[str]) -> list[str]:
 
 def _names(app: AtspiApplication, paths: list[str]) -> list[str]:
     reported = app.query([(path, NAME) for path in paths])
-    return [app.true_text(path, name) for path, name in zip(paths, reported, strict=True)]
+    return [app.true_text(path, name).strip() for path, name in zip(paths, reported, strict=True)]
 
 
 def _in_rows(texts: list[str], width: int) -> list[list[str]]:

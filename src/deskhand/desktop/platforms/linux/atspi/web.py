@@ -29,8 +29,7 @@ def is_covered(app: AtspiApplication, window: Window) -> bool:
     """Tell whether this is a Firefox window behind others, in which nothing says that it is showing."""
     if not app.quirks.hides_covered_windows:
         return False
-    states = app.query([(path, atspi.STATE) for path in app.children(window.handle.path)])
-    return not any(atspi.state_bits(state) & AtspiState.SHOWING for state in states)
+    return not any(bits & AtspiState.SHOWING for bits in app.states(app.children(window.handle.path)))
 
 
 def as_if_uncovered(app: AtspiApplication, paths: list[str], flags: list[int]) -> list[int]:
@@ -41,12 +40,6 @@ def as_if_uncovered(app: AtspiApplication, paths: list[str], flags: list[int]) -
         bits | AtspiState.SHOWING if bits & AtspiState.VISIBLE and room else bits
         for bits, room in zip(flags, has_room, strict=True)
     ]
-
-
-def current_pages(app: AtspiApplication, window: Window) -> set[str]:
-    """Return the path of the page in the selected tab, if there is one."""
-    relations = app.query_one(window.handle.path, atspi.RELATIONS) or ()
-    return {path for kind, targets in relations if kind == atspi.EMBEDS for _, path in targets}
 
 
 def holds_text(app: AtspiApplication, element: Element) -> bool:
@@ -129,21 +122,17 @@ def is_time_field(role: int, flags: int, parent: Element) -> bool:
     return role == AtspiRole.PANEL and bool(flags & AtspiState.EDITABLE) and not is_in_rich_text
 
 
-def date_parts(field: Element) -> list[Element]:
-    """Return the day, month, year and so on of a date or time field, in the order shown."""
-    if field.native.role != AtspiRole.DATE_EDITOR:
-        return []
-    # Firefox makes a text box of AM or PM.
-    return [part for part in field.walk() if part.role in ("spinbutton", "textbox") and part is not field]
-
-
 def read_dates(app: AtspiApplication, fields: Sequence[Element]) -> None:
     """Give each date or time field the text that it shows, or no text while all its parts are empty.
 
     A field whose parts are all known gets it in ISO form, since the order shown is the browser's own.
     """
-    for field in fields:
-        if not (parts := date_parts(field)):
+    for field in (each for each in fields if each.native.role == AtspiRole.DATE_EDITOR):
+        # The parts are the day, the month and so on, in the order shown. Firefox's AM or PM is a text box.
+        parts = [
+            part for part in field.walk() if part.role in ("spinbutton", "textbox") and part is not field
+        ]
+        if not parts:
             continue
         holder = parts[0].parent or field
         controls = [*parts, *(part for part in field.walk() if part.role == "button")]

@@ -6,9 +6,10 @@ import struct
 import subprocess
 import time
 from contextlib import closing
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn, Protocol
 
-from deskhand.desktop.geometry import Display, Rect
+from deskhand.desktop.geometry import Display, Point, Rect
 from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection, read_string
 from deskhand.desktop.protocols import TREE_WORKS
 from deskhand.errors import Code, DeskhandError
@@ -22,8 +23,6 @@ _POSITION, _SIZE, _NAME = 0, 1, 3  # of zxdg_output_v1
 BUTTONS = {"left": 0x110, "right": 0x111, "middle": 0x112}
 NEW_DEVICE_SECONDS = 0.5  # programs miss events until they have heard of a new device, and cannot be asked
 _EVENT_SECONDS = 0.008
-
-
 _SCREENSHOT_SECONDS = 20
 _PACKAGES = {
     "grim": "grim",
@@ -39,11 +38,12 @@ _IDLE_MS = 1
 _RESUMED = 1
 
 
+@dataclass(eq=False)
 class Compositor:
     """Provides the part of `ScreenBackend` that is the same on every compositor."""
 
-    def __init__(self, env: dict[str, str], wire: WaylandConnection) -> None:
-        self._env, self._wire = env, wire
+    _env: dict[str, str]
+    _wire: WaylandConnection
 
     def displays(self) -> list[Display]:
         """List the outputs as they are now."""
@@ -123,6 +123,25 @@ def screenshot_from(env: dict[str, str], program: str, *arguments: str) -> "Imag
         message = f"{program} failed: {done.stderr.decode(errors='replace').strip()[:300]}"
         raise DeskhandError(Code.FAILED, message, f"check that it is installed whole: {_PACKAGES[program]}")
     return Image.open(io.BytesIO(done.stdout)).convert("RGB")
+
+
+class WaylandDevices:
+    """Provides the part of `InputDevices` that no compositor can answer."""
+
+    _last_point: Point | None = None
+
+    def keyboard_taken(self) -> bool:
+        """Return False, since no compositor tells."""
+        return False
+
+    def where(self) -> Point | None:
+        """Return where we last moved the pointer, since Wayland does not tell where it is."""
+        return self._last_point
+
+    def settle(self) -> bool:
+        """Pause briefly, since nothing tells when a program has read its input."""
+        pace(5)
+        return True
 
 
 class IdleMonitor(Protocol):

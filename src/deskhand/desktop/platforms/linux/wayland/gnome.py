@@ -16,7 +16,7 @@ from deskhand.desktop.platforms.linux.wayland.compositor import (
     BUTTONS,
     NEW_DEVICE_SECONDS,
     Compositor,
-    UserInputDetector,
+    WaylandDevices,
     pace,
 )
 from deskhand.desktop.platforms.linux.wayland.mutter import MutterSession
@@ -82,23 +82,21 @@ class GnomeScreen(Compositor):
             return self._open
 
 
-class RemoteDevices:
+class RemoteDevices(WaylandDevices):
     """Implements `InputDevices`. Characters that the layout lacks are pasted, as mutter cannot press them."""
 
     def __init__(self, env: dict[str, str], open_session: Callable[[], MutterSession]) -> None:
         self._env, self._open_session = env, open_session
         self._current: MutterSession | None = None
-        self._user_input: UserInputDetector | None = None
         self._down: set[str] = set()
         self._layouts: list[set[int]] = []
         self._caps_lock = False  # as the person had it
         self._pressed_caps_lock = False
-        self._last: Point | None = None
 
     def begin(self) -> None:
         """Make sure that the session's devices exist, read the layouts, and turn Caps Lock off."""
         if (session := self._open_session()) is not self._current:
-            self._current, self._user_input = session, UserInputDetector(session)
+            self._current = session
             self._down.clear()
             # mutter makes each device when it is first used.
             self._call("NotifyPointerMotionRelative", "dd", 0.0, 0.0)
@@ -108,8 +106,7 @@ class RemoteDevices:
         self._caps_lock = session.get("CapsLockState")
         self._pressed_caps_lock = False
         self._set_caps_lock(session, on=False)
-        assert self._user_input
-        self._user_input.note_own_input()
+        session.user_input.note_own_input()
 
     def end(self) -> None:
         """Put Caps Lock back as the person had it, unless the job itself toggled it."""
@@ -120,20 +117,15 @@ class RemoteDevices:
     def interruption(self) -> str | None:
         """Say whether the person has ended the sharing, pressed Caps Lock or kept giving input."""
         assert self._current
-        assert self._user_input
         if self._current.ended:
             return "the sharing of the desktop was ended"
         # The only key of the person's that mutter tells of.
         if not self._pressed_caps_lock and self._current.get("CapsLockState"):
             return "Caps Lock was pressed"
         if self._down:  # A held key repeats, which counts as input.
-            self._user_input.note_own_input()
+            self._current.user_input.note_own_input()
             return None
-        return self._user_input.interruption()
-
-    def keyboard_taken(self) -> bool:
-        """Return False, since mutter does not tell."""
-        return False
+        return self._current.user_input.interruption()
 
     def key(self, key: str, down: bool) -> None:
         """Press or release a key. Raises UNSUPPORTED for one that no layout has."""
@@ -148,19 +140,15 @@ class RemoteDevices:
         """Type a text key by key, or paste it whole if the layout lacks any of its characters."""
         if not all(map(self._has_key, text)):
             body = text.rstrip("\n\t")
-            yield from self._pasting(body)
+            yield from self._paste(body)
             text = text[len(body) :]
         for character in text:
             yield 1
             self._tap(key_for(character))
 
-    def where(self) -> Point | None:
-        """Return where we last moved the pointer, since Wayland does not tell where it is."""
-        return self._last
-
     def move(self, point: Point) -> None:
         """Move the pointer to a screen point, in the pixels of the session's stream."""
-        self._last = point
+        self._last_point = point
         assert self._current
         area, pixels = self._current.area, compositor.pixel_density(self._env)
         x, y = (point[0] - area.x) * pixels, (point[1] - area.y) * pixels
@@ -177,11 +165,6 @@ class RemoteDevices:
         self._call("NotifyPointerAxisDiscrete", "ui", 1 if right else 0, right or down)
         pace()
 
-    def settle(self) -> bool:
-        """Pause briefly, since nothing tells when a program has read its input."""
-        pace(5)
-        return True
-
     def _set_caps_lock(self, session: MutterSession, *, on: bool) -> None:
         if session.get("CapsLockState") != on:
             self._tap("capslock")
@@ -191,7 +174,7 @@ class RemoteDevices:
         # In every layout, since mutter does not tell which one is active.
         return all(keysym(key_for(character)) in layout for layout in self._layouts)
 
-    def _pasting(self, text: str) -> Iterator[int]:
+    def _paste(self, text: str) -> Iterator[int]:
         assert self._current
         with self._current.temporary_text(text) as await_paste:
             yield len(text)
@@ -218,9 +201,9 @@ class RemoteDevices:
         self._call("NotifyKeyboardKeysym", "ub", keysym(key), down)
 
     def _call(self, member: str, signature: str, *arguments: object) -> None:
-        if self._current and self._user_input and not self._current.ended:  # Its end has released everything.
+        if self._current and not self._current.ended:  # Its end has released everything.
             self._current.call(member, signature, *arguments)
-            self._user_input.note_own_input()
+            self._current.user_input.note_own_input()
 
 
 def _keyboard_layouts(env: dict[str, str]) -> list[set[int]]:

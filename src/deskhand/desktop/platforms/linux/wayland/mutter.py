@@ -12,6 +12,7 @@ from dbus_fast import Message, Variant
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms import clipboard
 from deskhand.desktop.platforms.linux.session_bus import DAEMON, DBusService, SessionBus
+from deskhand.desktop.platforms.linux.wayland.compositor import UserInputDetector
 from deskhand.desktop.protocols import TREE_WORKS, ClipboardContent
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError
@@ -35,11 +36,12 @@ class MutterSession:
     def __init__(self, area: Rect) -> None:
         self.area = area
         self.ended = False
+        self.user_input = UserInputDetector(self)
         self._nodes: dict[str | None, int] = {}  # stream -> its PipeWire node
         self._offered: list[str] = []  # the types that the clipboard holds
         self._own_content: dict[str, bytes] | None = None  # its content by type, while we own it
         self._served = 0
-        self._quiet_since = 0.0
+        self._quiet_since = 0.0  # Input up to this time has been reported or disregarded.
         self._session = _REMOTE  # until it is made
         self._bus = SessionBus(self._on_signal)
         try:
@@ -67,9 +69,13 @@ class MutterSession:
     def had_input(self) -> bool:
         """Tell from mutter's idle time whether there was input since the last call or `reset`."""
         asked = time.monotonic()
-        last_input: float = asked - (self._bus.call(_IDLE, "GetIdletime") + 1) / 1000  # at the earliest
-        since, self._quiet_since = self._quiet_since, max(self._quiet_since, time.monotonic())
-        return last_input > since
+        idle_seconds: float = self._bus.call(_IDLE, "GetIdletime") / 1000  # rounded down
+        # mutter read its clock at some moment during the call, which a busy machine draws out.
+        earliest = asked - idle_seconds - 0.001
+        latest = time.monotonic() - idle_seconds
+        is_new = earliest > self._quiet_since
+        self._quiet_since = max(self._quiet_since, latest)
+        return is_new
 
     def reset(self) -> None:
         """Disregard the input so far, including an event that is still on its way."""
@@ -90,7 +96,7 @@ class MutterSession:
 
     def read(self) -> ClipboardContent:
         """Return the clipboard's text, unless it is marked as a password."""
-        self.get("SessionId")  # Signals sent before its answer have then been heard.
+        self.get("SessionId")  # Signals sent before its answer have then arrived.
         return clipboard.read_offered(self._offered, self._fetch)
 
     def write(self, text: str | None, secret: bool = False) -> None:
@@ -129,11 +135,8 @@ class MutterSession:
     def _fetch(self, kind: str) -> bytes:
         if self._own_content is not None:
             return self._own_content[kind]
-        pipe = self.call("SelectionRead", "s", kind)
-        try:
-            return clipboard.drain(pipe)
-        finally:
-            os.close(pipe)
+        with open(self.call("SelectionRead", "s", kind), "rb") as pipe:
+            return clipboard.drain(pipe.fileno())
 
     def _offer(self, content: dict[str, bytes]) -> None:
         # An owner that just leaves is replaced by mutter's own copy, so an empty clipboard is an empty type.
@@ -157,7 +160,7 @@ class MutterSession:
         match message.member, message.body:
             case "PipeWireStreamAdded", [node]:
                 self._nodes[message.path] = node
-            case "Closed", [] if message.path == self._session.path:  # Every session's end is heard.
+            case "Closed", [] if message.path == self._session.path:  # Other sessions' ends come too.
                 self.ended = True
             case "SelectionOwnerChanged", [options]:
                 kinds = options["mime-types"].value if "mime-types" in options else []

@@ -5,8 +5,7 @@ import os
 import socket
 import struct
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from deskhand.errors import Code, DeskhandError
@@ -75,13 +74,17 @@ class WaylandConnection:
     def sync(self, descriptors: Sequence[int] = ()) -> None:
         """Send what is queued, and dispatch events until the compositor has handled it."""
         done: list[bytes] = []
-        with self._lock, _translate_errors():
-            self.send(_DISPLAY, 0, self.new(lambda _, body: done.append(body)))
-            unsent, self._unsent = self._unsent, b""
-            sent = socket.send_fds(self._socket, [unsent], descriptors) if descriptors else 0  # type: ignore[attr-defined, unused-ignore]
-            self._socket.sendall(unsent[sent:])
-            while not done:
-                self._receive()
+        try:
+            with self._lock:
+                self.send(_DISPLAY, 0, self.new(lambda _, body: done.append(body)))
+                unsent, self._unsent = self._unsent, b""
+                sent = socket.send_fds(self._socket, [unsent], descriptors) if descriptors else 0  # type: ignore[attr-defined, unused-ignore]
+                self._socket.sendall(unsent[sent:])
+                while not done:
+                    self._receive()
+        except OSError as error:
+            message = f"the Wayland compositor failed: {error}"
+            raise DeskhandError(Code.FAILED, message, "check that the desktop is still running") from error
 
     def close(self) -> None:
         """Close the socket, and the descriptors that nobody took."""
@@ -129,12 +132,3 @@ def _pack(argument: int | str) -> bytes:
         return struct.pack("=I", argument & 0xFFFFFFFF)
     encoded = argument.encode() + b"\0"
     return struct.pack("=I", len(encoded)) + encoded + bytes(-len(encoded) % 4)
-
-
-@contextmanager
-def _translate_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        message = f"the Wayland compositor failed: {error}"
-        raise DeskhandError(Code.FAILED, message, "check that the desktop is still running") from error

@@ -11,6 +11,7 @@ import struct
 import subprocess
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ from deskhand.desktop.platforms.linux.wayland.compositor import (
     Compositor,
     IdleTimer,
     UserInputDetector,
+    WaylandDevices,
     pace,
 )
 from deskhand.desktop.platforms.linux.wayland.wire import WaylandConnection
@@ -114,7 +116,7 @@ class WlrootsScreen(Compositor):
         super().close()
 
 
-class VirtualDevices:
+class VirtualDevices(WaylandDevices):
     """Implements `InputDevices`. Its keyboard has its own keymap, so the person's layout does not matter."""
 
     def __init__(self, env: dict[str, str], sway: "SwayWindows | None") -> None:
@@ -128,7 +130,6 @@ class VirtualDevices:
         self._user_input = UserInputDetector(IdleTimer(wire, seat))
         self._keycodes: dict[str, int] = {}
         self._down: dict[str, int] = {}
-        self._last: Point | None = None
         self._send_keymap([])
         time.sleep(NEW_DEVICE_SECONDS)
 
@@ -148,10 +149,6 @@ class VirtualDevices:
         if self._sway and not self._sway.stop_key_armed():
             return "Esc was pressed"
         return self._user_input.interruption()
-
-    def keyboard_taken(self) -> bool:
-        """Return False, since no compositor tells."""
-        return False
 
     def key(self, key: str, down: bool) -> None:
         """Press or release a key. Our own Esc does not count as the stop key."""
@@ -178,36 +175,27 @@ class VirtualDevices:
             self._flush()
             pace()
 
-    def where(self) -> Point | None:
-        """Return where we last moved the pointer, since Wayland does not tell where it is."""
-        return self._last
-
     def move(self, point: Point) -> None:
         """Move the pointer to a screen point."""
-        self._last = point
+        self._last_point = point
         whole = enclosing(display.bounds for display in compositor.list_displays(self._env))
         # Counted in halves, so as to aim at the middle of the point, which rounding cannot leave.
         x, y = 2 * (point[0] - whole.x) + 1, 2 * (point[1] - whole.y) + 1
-        self._point(1, _now(), x, y, 2 * whole.width, 2 * whole.height)
+        self._send_pointer(1, _now(), x, y, 2 * whole.width, 2 * whole.height)
 
     def button(self, button: MouseButton, down: bool) -> None:
         """Press or release a mouse button."""
-        self._point(2, _now(), BUTTONS[button], down)
+        self._send_pointer(2, _now(), BUTTONS[button], down)
 
     def wheel(self, right: int, down: int) -> None:
         """Scroll by one notch."""
-        self._point(7, _now(), 1 if right else 0, (right or down) * 15 * 256, right or down)
-
-    def settle(self) -> bool:
-        """Pause briefly, since nothing tells when a program has read its input."""
-        pace(5)
-        return True
+        self._send_pointer(7, _now(), 1 if right else 0, (right or down) * 15 * 256, right or down)
 
     def close(self) -> None:
         """Disconnect, which removes both devices."""
         self._wire.close()
 
-    def _point(self, opcode: int, *arguments: int) -> None:
+    def _send_pointer(self, opcode: int, *arguments: int) -> None:
         self._wire.send(self._pointer, opcode, *arguments)
         self._wire.send(self._pointer, 4)  # ends the frame
         self._flush()
@@ -237,23 +225,20 @@ class VirtualDevices:
             key: keycode for key, keycode in _KEYCODES.items() if keycode not in lent.values()
         } | lent
         keymap = _keymap(self._keycodes).encode() + b"\0"
-        descriptor = os.memfd_create("keymap")  # type: ignore[attr-defined, unused-ignore]
-        try:
-            os.write(descriptor, keymap)
+        with open(os.memfd_create("keymap"), "wb", buffering=0) as file:  # type: ignore[attr-defined, unused-ignore]
+            file.write(keymap)
             self._wire.send(self._keyboard, 0, 1, len(keymap))
             # A program forgets the modifiers with the old keymap, and hears of them only when they change.
             self._wire.send(self._keyboard, 2, 0, 0, 0, 0)
             self._send_modifiers()
-            self._wire.sync([descriptor])
-        finally:
-            os.close(descriptor)
+            self._wire.sync([file.fileno()])
 
 
+@dataclass
 class WlClipboard:
     """Implements `Clipboard` with the programs wl-paste and wl-copy."""
 
-    def __init__(self, env: dict[str, str]) -> None:
-        self._env = env
+    _env: dict[str, str]
 
     def read(self) -> ClipboardContent:
         """Return the clipboard's text, unless it is marked as a password."""
@@ -310,11 +295,11 @@ def _now() -> int:
     return int(time.monotonic() * 1000)
 
 
+@dataclass
 class SwayWindows:
     """Implements `WindowManager` over sway's IPC socket, and provides the stop key."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    _socket_path: str
 
     def all(self) -> list[ScreenWindow]:
         """List the windows, with fullscreen ones first and those out of sight last."""
@@ -365,7 +350,7 @@ class SwayWindows:
         return bool(self._ask(_BINDING_STATE)["name"] == _MODE)
 
     def _command(self, window: ScreenWindow, command: str) -> None:
-        self._run(f"[con_id={int(window.id)}] {command}")
+        self._run(f"[con_id={window.number}] {command}")
 
     def _run(self, command: str) -> None:
         for result in self._ask(_COMMAND, command):
@@ -376,7 +361,7 @@ class SwayWindows:
         try:
             with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:  # type: ignore[attr-defined, unused-ignore]
                 connection.settimeout(_IPC_SECONDS)
-                connection.connect(self._path)
+                connection.connect(self._socket_path)
                 connection.sendall(_IPC_HEADER.pack(b"i3-ipc", len(payload), kind) + payload.encode())
                 _, length, _ = _IPC_HEADER.unpack(replies.read(_IPC_HEADER.size))
                 return json.loads(replies.read(length).decode(errors="replace"))

@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 from xcffib import xproto
@@ -29,12 +30,12 @@ _SELECTION_NOTIFY = 31
 _TRANSFER_PROPERTY = "_DESKHAND_CLIPBOARD"
 
 
+@dataclass
 class X11Clipboard:
     """Implements `Clipboard` for one selection: CLIPBOARD or PRIMARY."""
 
-    def __init__(self, display: str, selection: str = "CLIPBOARD") -> None:
-        self._display = display
-        self._selection = selection
+    _display: str
+    _selection: str = "CLIPBOARD"
 
     @translate_errors()
     def read(self) -> ClipboardContent:
@@ -87,11 +88,9 @@ def _fetch(x: XConnection, window: int, selection: str, kind: str) -> bytes:
     x.core.ConvertSelection(window, x.atom(selection), x.atom(kind), x.atom(_TRANSFER_PROPERTY), _NOW)
     if not _await(x, xproto.SelectionNotifyEvent).property:
         return b""
-    in_parts = x.core.GetProperty(False, window, x.atom(_TRANSFER_PROPERTY), 0, 0, 0).reply().type == x.atom(
-        "INCR"
-    )
+    kind_sent = x.core.GetProperty(False, window, x.atom(_TRANSFER_PROPERTY), 0, 0, 0).reply().type
     whole = x.request_property(window, _TRANSFER_PROPERTY, delete=True)()
-    if not in_parts:
+    if kind_sent != x.atom("INCR"):
         check_size(len(whole))
         return whole
     received = bytearray()

@@ -9,12 +9,12 @@ from functools import cache, cached_property
 from typing import Any
 
 import xcffib
-from xcffib import randr, res, xproto
+from xcffib import res, xproto
 
 from deskhand.errors import Code, DeskhandError
 
-TO_WINDOW_MANAGER = xproto.EventMask.SubstructureNotify | xproto.EventMask.SubstructureRedirect
-CLIENT_MESSAGE = 33
+_TO_WINDOW_MANAGER = xproto.EventMask.SubstructureNotify | xproto.EventMask.SubstructureRedirect
+_CLIENT_MESSAGE = 33
 _MAX_LENGTH = 1 << 24
 
 
@@ -40,7 +40,6 @@ class XConnection:
             raise DeskhandError(Code.UNSUPPORTED, message, "check DISPLAY and XAUTHORITY") from None
         self.xcb: Any = xcb
         self.core: Any = xcb.core
-        self.randr = self.xcb(randr.key)
         self.root: int = self.xcb.setup.roots[self.xcb.pref_screen].root
         self.atom = cache(self._intern)
 
@@ -65,9 +64,9 @@ class XConnection:
 
     def send_client_message(self, window: int, kind: str, *values: int, to_manager: bool = True) -> None:
         """Send a client message about a window: to the window manager, or to that window's program."""
-        event = struct.pack("=BBxxII", CLIENT_MESSAGE, 32, window, self.atom(kind))
+        event = struct.pack("=BBxxII", _CLIENT_MESSAGE, 32, window, self.atom(kind))
         event += struct.pack("=5I", *(value & 0xFFFFFFFF for value in (*values, 0, 0, 0, 0, 0)[:5]))
-        destination, mask = (self.root, TO_WINDOW_MANAGER) if to_manager else (window, 0)
+        destination, mask = (self.root, _TO_WINDOW_MANAGER) if to_manager else (window, 0)
         self.core.SendEvent(False, destination, mask, event)
         self.sync()
 

@@ -42,34 +42,43 @@ class X11FocusGuard:
         self._x = XConnection(display)  # It needs one of its own, since it reads events.
         self._lock = threading.RLock()
         self._watchdog: Watchdog | None = None
-        self._ending: threading.Event | None = None
+        self._faked_focus: int | None = None  # the window that believes that it has the focus
+        self._lifts = 0
+        self._moves = 0
+        self._reset()
+
+    def _reset(self) -> None:
+        """Start afresh with the state that lasts from the first `guard` until `release`."""
+        self._ending: threading.Event | None = None  # Setting it ends the thread.
         self._clients: set[int] = set()  # the X clients whose windows are guarded
         self._windows: set[int] = set()
+        self._popups: set[int] = set()  # the open popups of guarded programs
         self._previous_focus: int | None = None  # the window to give the focus back to
-        self._faked_focus: int | None = None  # the window that believes that it has the focus
         self._has_keyboard = False  # If so, a key counts whichever window it goes to.
-        self._lifts = 0
         self._presses = 0  # raw key presses, less our own
         self._caught = False
         self._has_restored_focus = False  # The focus was given back when the person typed.
-        self._moves = 0
-        self._keycodes: dict[int, tuple[int, bool]] = {}
-        self._popups: set[int] = set()  # the open popups of guarded programs
+        self._keycodes: dict[int, tuple[int, bool]] = {}  # The layout may be another next time.
 
     @translate_errors()
     def guard(self, window: ScreenWindow) -> None:
         """Grab the keys on every window of this window's X client, now and as more are created."""
-        x, client = self._x, self._client_of(int(window.id, 16))
+        x, client = self._x, self._client_of(window.number)
         with self._lock:
             if self._ending is None:
-                self._begin()
+                self._select(x.root, xproto.EventMask.SubstructureNotify)
+                x.select_raw_events(xinput.XIEventMask.RawKeyPress)
+                self._ending = threading.Event()
+                threading.Thread(
+                    target=self._watch, args=(self._ending,), name="focus guard", daemon=True
+                ).start()
             if client not in self._clients:
                 self._clients.add(client)
                 managed = x.numbers(x.root, "_NET_CLIENT_LIST")
                 for each in (*managed, *x.core.QueryTree(x.root).reply().children):
                     self._guard_window(each)
                 self._remember_focus()
-            self._guard_window(int(window.id, 16))
+            self._guard_window(window.number)
             x.sync()
 
     @translate_errors()
@@ -89,22 +98,21 @@ class X11FocusGuard:
     def moves(self) -> int:
         """Return how often a guarded window has gained or lost the real focus."""
         with self._lock:
-            self._x.sync()
-            self._read_events()
+            self._catch_up()
             return self._moves
 
     @translate_errors()
     def has_focus(self, window: ScreenWindow) -> bool:
         """Tell whether the server sends the keys to this window."""
-        return focused_client(self._x) == int(window.id, 16)
+        return focused_client(self._x) == window.number
 
     @translate_errors()
     def pretend(self, window: ScreenWindow) -> None:
         """Send the window a FocusIn event, and leave the real focus where it is."""
         with self._lock:
-            if self._faked_focus != int(window.id, 16):
+            if self._faked_focus != window.number:
                 self._stop_pretending()
-            self._faked_focus = int(window.id, 16)
+            self._faked_focus = window.number
             self._update_watchdog()
             send_focus_event(self._x, self._faked_focus, focused=True)
 
@@ -113,15 +121,15 @@ class X11FocusGuard:
         """Activate the window, remembering which had the focus. Returns whether it got the focus."""
         with self._lock:
             self._claim_keyboard()
-            activate(self._x, int(window.id, 16))
+            activate(self._x, window.number)
         return bool(until(lambda: self.has_focus(window), _MANAGER_SECONDS))
 
     @contextmanager
     def away(self, window: ScreenWindow) -> Iterator[None]:
         """Make the window believe, while the block runs, that it has lost the focus."""
-        x, xid = self._x, int(window.id, 16)
+        x = self._x
         with translate_errors():
-            send_focus_event(x, xid, focused=False)
+            send_focus_event(x, window.number, focused=False)
             if real := self.has_focus(window):  # GTK 4 believes no event that was merely sent
                 x.core.GrabKeyboard(False, x.root, xproto.Time.CurrentTime, _ASYNC, _ASYNC).reply()
         try:
@@ -130,7 +138,7 @@ class X11FocusGuard:
             with translate_errors():
                 if real:
                     x.core.UngrabKeyboard(xproto.Time.CurrentTime)
-                send_focus_event(x, xid, focused=True)
+                send_focus_event(x, window.number, focused=True)
 
     @contextmanager
     def lifted(self) -> Iterator[None]:
@@ -168,8 +176,7 @@ class X11FocusGuard:
     def has_popup(self) -> bool:
         """Tell whether a guarded program shows an override-redirect window that is no tooltip."""
         with self._lock:
-            self._x.sync()
-            self._read_events()
+            self._catch_up()
             tooltip = self._x.atom("_NET_WM_WINDOW_TYPE_TOOLTIP")
             return any(tooltip not in self._x.numbers(each, "_NET_WM_WINDOW_TYPE") for each in self._popups)
 
@@ -188,13 +195,8 @@ class X11FocusGuard:
                 for window in (*self._windows, self._x.root):
                     self._select(window, 0)
                 self._x.select_raw_events(0)
-                self._x.sync()
-                self._read_events()
-                self._clients, self._windows, self._popups = set(), set(), set()
-                self._keycodes = {}  # the layout may be another next time
-                self._ending = self._previous_focus = None
-                self._has_keyboard = self._caught = self._has_restored_focus = False
-                self._presses = 0
+                self._catch_up()
+                self._reset()
                 self._update_watchdog()
 
     def close(self) -> None:
@@ -212,18 +214,14 @@ class X11FocusGuard:
         return self._keycodes
 
     def _send(self, window: ScreenWindow, key: str, kinds: tuple[int, ...], *, shift: bool) -> None:
-        x, xid = self._x, int(window.id, 16)
+        x = self._x
         keycode, needs_shift = self._layout()[keysym(key)]
         for kind in kinds:
-            event = struct.pack("=BBxx4xII12xHBx", kind, keycode, x.root, xid, shift or needs_shift, True)
-            x.core.SendEvent(False, xid, 0, event)
+            event = struct.pack(
+                "=BBxx4xII12xHBx", kind, keycode, x.root, window.number, shift or needs_shift, True
+            )
+            x.core.SendEvent(False, window.number, 0, event)
         x.sync()
-
-    def _begin(self) -> None:
-        self._select(self._x.root, xproto.EventMask.SubstructureNotify)
-        self._x.select_raw_events(xinput.XIEventMask.RawKeyPress)
-        self._ending = threading.Event()
-        threading.Thread(target=self._watch, args=(self._ending,), name="focus guard", daemon=True).start()
 
     def _watch(self, ending: threading.Event) -> None:
         """Handle events in the background, since a new window must be guarded before it shows."""
@@ -235,6 +233,11 @@ class X11FocusGuard:
                     self._read_events()
                     descriptor = self._x.xcb.get_file_descriptor()
                 select.select([descriptor], [], [], _IDLE_SECONDS)
+
+    def _catch_up(self) -> None:
+        """Handle every event that the server has made so far."""
+        self._x.sync()
+        self._read_events()
 
     def _read_events(self) -> None:
         for event in self._x.events():
@@ -295,8 +298,7 @@ class X11FocusGuard:
         self._x.core.ChangeWindowAttributes(window, xproto.CW.EventMask, [events])
 
     def _claim_keyboard(self) -> None:
-        self._x.sync()
-        self._read_events()  # Keys that came before this went where the person meant them to.
+        self._catch_up()  # Keys that came before this went where the person meant them to.
         self._has_keyboard = True
         self._stop_pretending()
         self._remember_focus()

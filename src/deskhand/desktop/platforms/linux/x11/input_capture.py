@@ -76,7 +76,7 @@ class _InputGrabber:
         for button, lock in product(_BUTTONS, _LOCKS):
             x.core.GrabButton(False, x.root, xproto.EventMask.ButtonPress, _SYNC, _SYNC, 0, 0, button, lock)
         for window in X11Windows(x).all():
-            self._grab_if_target(int(window.id, 16))
+            self._grab_if_target(window.number)
         x.sync()
         self._sink.ready()
         while not self._sink.stopped.is_set():
@@ -149,7 +149,7 @@ class _InputGrabber:
 
     def _button(self, number: int, point: Point) -> None:
         window = window_at(X11Windows(self._x).all(), *point)
-        if window and int(window.id, 16) == self._badge.window and number in _BUTTONS:
+        if window and window.number == self._badge.window and number in _BUTTONS:
             self._sink.stopped.set()
         elif window and window.pid == self._pid and number in _BUTTONS:
             self._pressed, self._motions = point, 0

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from xcffib import xinput, xkb, xproto, xtest
 
 from deskhand.desktop.geometry import Point
-from deskhand.desktop.input import key_for
+from deskhand.desktop.input import key_for, mouse_interruption
 from deskhand.desktop.platforms.linux.keysyms import keysym
 from deskhand.desktop.platforms.linux.procfs import is_busy
 from deskhand.desktop.platforms.linux.x11.connection import XConnection, keycodes_by_keysym, translate_errors
@@ -26,7 +26,6 @@ _UNANSWERABLE_SECONDS = 0.1  # allowed to a program that cannot say when it has 
 _IDLE_SAMPLES = 5
 _BUSY_SECONDS = 3.0  # some, such as games, never sleep for long
 _RELEASE_SECONDS = 2.0  # for a person who has just started deskhand with a shortcut
-_JITTER = 4  # pixels that a mouse at rest may drift
 _MOTION = 6
 _NO_KEY = 8  # a keycode that no key has, and that some programs drop
 _BUTTONS = {"left": 1, "middle": 2, "right": 3}
@@ -43,7 +42,6 @@ class XTestDevices:
         self._x = x = XConnection(display)  # It needs one of its own, since it reads events.
         self._xtest, self._xkb = x.xcb(xtest.key), x.xcb(xkb.key)
         self._xkb.UseExtension(1, 0).reply()
-
         self._probe = x.hidden_window()
         self._watchdog = Watchdog(display)
         self._pings = itertools.count(1)
@@ -65,15 +63,17 @@ class XTestDevices:
         # The server tells the layout of whichever keyboard was last used, and ours may differ.
         # The release of a key that is not down counts as use, and reaches no program.
         self._send(KEY_DOWN, _NO_KEY, down=False)
-        self._read_layout()
+        keymap = self._x.keymap()
+        self._spare = [keycode for keycode, row in keymap.items() if keycode != _NO_KEY and not any(row)]
+        self._stop_keys = {keycode for keycode, row in keymap.items() if row[0] == keysym("escape")}
+        self._layout = keycodes_by_keysym(keymap)
         state = self._xkb.GetState(_KEYBOARD).reply()
         self._locks = (state.lockedMods & xproto.ModMask.Lock, state.lockedGroup)
         if any(self._locks):
             self._lock(0, 0)
         self._listen(True)
         self._pointer = self.where()
-        for _ in self._x.events():
-            pass
+        self._read_events(0)  # Presses from before now do not count.
         self._stop_presses = 0
 
     @translate_errors()
@@ -92,12 +92,11 @@ class XTestDevices:
     @translate_errors()
     def interruption(self) -> str | None:
         """Say whether the person has pressed Esc or moved the mouse since `begin`."""
-        where = self.where()
+        where = self.where()  # Its round trip also brings in the key events so far.
         self._read_events(0)
         if self._stop_presses > 0:
             return "Esc was pressed"
-        moved = any(abs(now - then) > _JITTER for now, then in zip(where, self._pointer, strict=True))
-        return "the mouse was moved" if moved else None
+        return mouse_interruption(self._pointer, where)
 
     @translate_errors()
     def keyboard_taken(self) -> bool:
@@ -112,13 +111,9 @@ class XTestDevices:
         """Press or release a key, borrowing a spare keycode if the layout lacks it."""
         if down:
             self._borrow([keysym(key)])
-        if not (found := self._find(keysym(key))):
-            return
-        keycode, shifted = found
-        if down:
-            self._press(keycode, shifted)
-        else:
-            self._send(KEY_DOWN, keycode, down=False)
+            self._press(*self._keycode(keysym(key)))
+        elif self._has_key(keysym(key)):
+            self._send(KEY_DOWN, self._keycode(keysym(key))[0], down=False)
 
     def typing(self, text: str) -> Iterator[int]:
         """Type a text, yielding 1 before each character. It first waits for held modifiers to be released."""
@@ -128,10 +123,10 @@ class XTestDevices:
                 message = "a key such as Ctrl is being held down, which would turn the text into shortcuts"
                 raise DeskhandError(Code.FAILED, message, "let go of it, then type again")
             for index, symbol in enumerate(symbols):
-                if not self._find(symbol):
+                if not self._has_key(symbol):
                     self._borrow(symbols[index:])
                 yield 1
-                keycode, shifted = self._layout.get(symbol) or (self._borrowed[symbol], False)
+                keycode, shifted = self._keycode(symbol)
                 self._press(keycode, shifted)
                 self._send(KEY_DOWN, keycode, down=False)
 
@@ -204,21 +199,19 @@ class XTestDevices:
 
         until(is_idle, _BUSY_SECONDS)
 
-    def _read_layout(self) -> None:
-        rows = self._x.keymap()
-        self._spare = [keycode for keycode, row in rows.items() if keycode != _NO_KEY and not any(row)]
-        self._stop_keys = {keycode for keycode, row in rows.items() if row[0] == keysym("escape")}
-        self._layout = keycodes_by_keysym(rows)
-
     def _no_modifier_is_held(self) -> bool:
         return not self._xkb.GetState(_KEYBOARD).reply().baseMods
 
-    def _find(self, symbol: int) -> tuple[int, bool] | None:
-        return (self._borrowed[symbol], False) if symbol in self._borrowed else self._layout.get(symbol)
+    def _has_key(self, symbol: int) -> bool:
+        return symbol in self._layout or symbol in self._borrowed
+
+    def _keycode(self, symbol: int) -> tuple[int, bool]:
+        """Return the keycode that has a keysym, and whether it needs Shift."""
+        return self._layout.get(symbol) or (self._borrowed[symbol], False)
 
     def _borrow(self, symbols: list[int]) -> None:
         """Put the first keysym on a spare key, and as many of the rest as there is room for."""
-        if self._find(symbols[0]):
+        if self._has_key(symbols[0]):
             return
         if len(self._borrowed) == len(self._spare):
             self._catch_up()
@@ -227,7 +220,7 @@ class XTestDevices:
         if not free:
             message = "the keyboard layout has no spare key for a character that it lacks"
             raise DeskhandError(Code.UNSUPPORTED, message, "use ui_set_value, or paste the text")
-        lacking = dict.fromkeys(symbol for symbol in symbols if not self._find(symbol))
+        lacking = dict.fromkeys(symbol for symbol in symbols if not self._has_key(symbol))
         self._changed.update(free[: len(lacking)])
         self._watchdog.record_input(self._down, self._changed)
         for symbol, keycode in zip(lacking, free, strict=False):

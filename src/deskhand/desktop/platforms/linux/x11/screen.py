@@ -2,8 +2,11 @@
 
 import re
 import struct
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from xcffib import randr, xproto
 
 from deskhand.desktop.geometry import Display, Point, Rect, ScreenWindow
 from deskhand.desktop.platforms.linux.x11.clipboard import X11Clipboard
@@ -19,7 +22,6 @@ if TYPE_CHECKING:
 
 # EnterNotify, MotionNotify and LeaveNotify, each with the bytes that say "on this screen".
 _BRUSH_EVENTS = ((7, (0, 2)), (6, (1, 0)), (8, (0, 2)))
-_Z_PIXMAP = 2  # ZPixmap
 
 
 class X11Screen:
@@ -67,7 +69,7 @@ class X11Screen:
                 scale,
                 bool(monitor.primary),
             )
-            for monitor in x.randr.GetMonitors(x.root, True).reply().monitors
+            for monitor in x.xcb(randr.key).GetMonitors(x.root, True).reply().monitors
         ] or [Display("screen", Rect(0, 0, size.width, size.height), scale, True)]
 
     @translate_errors()
@@ -81,7 +83,7 @@ class X11Screen:
             message = f"the display has {root.depth} bits a pixel, and pictures need 24"
             raise DeskhandError(Code.UNSUPPORTED, message, "set its colour depth to 24")
         if part := area.overlap(Rect(0, 0, root.width, root.height)):
-            cookie = x.core.GetImage(_Z_PIXMAP, x.root, *part, 0xFFFFFFFF)
+            cookie = x.core.GetImage(xproto.ImageFormat.ZPixmap, x.root, *part, 0xFFFFFFFF)
             # xcffib would make an object of each byte.
             cookie.reply_type = lambda reply: bytes(reply.buf[32 : 32 + 4 * part.width * part.height])
             taken = Image.frombytes("RGB", (part.width, part.height), cookie.reply(), "raw", "BGRX")
@@ -91,7 +93,7 @@ class X11Screen:
     @translate_errors()
     def brush(self, window: ScreenWindow, point: Point) -> None:
         """Tell a window that the pointer came to a point in it and left again. The real one stays put."""
-        x, xid = self._x, int(window.id, 16)
+        x, xid = self._x, window.number
         places = (window.bounds.x + point[0], window.bounds.y + point[1], *point)
         for kind, last_bytes in _BRUSH_EVENTS:
             event = struct.pack("=BBxxIIII4hH2B", kind, 0, 0, x.root, xid, 0, *places, 0, *last_bytes)
@@ -100,14 +102,12 @@ class X11Screen:
 
     def alive(self) -> bool:
         """Tell whether the X server still responds."""
-        try:
-            with translate_errors():
-                self._x.sync()
-                for _ in self._x.events():  # The server sends some unasked, and they would pile up.
-                    pass
-        except DeskhandError:
-            return False
-        return True
+        with suppress(DeskhandError), translate_errors():
+            self._x.sync()
+            for _ in self._x.events():  # The server sends some unasked, and they would pile up.
+                pass
+            return True
+        return False
 
     def close(self) -> None:
         """Close this connection, and those of the parts that were loaded."""

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 from xcffib import xproto
@@ -29,11 +30,11 @@ _GRAVITY_HINT = 17  # the last of the size hints
 _SMALLEST_POPUP = 11  # toolkits keep tiny windows mapped for their own ends
 
 
+@dataclass
 class X11Windows:
     """Implements `WindowManager`. It also works on a display that has no window manager."""
 
-    def __init__(self, x: XConnection) -> None:
-        self._x = x
+    _x: XConnection
 
     @translate_errors()
     def all(self) -> list[ScreenWindow]:
@@ -71,7 +72,7 @@ class X11Windows:
     @translate_errors()
     def focus(self, window: ScreenWindow) -> None:
         """Raise and activate a window."""
-        activate(self._x, _xid(window))
+        activate(self._x, window.number)
 
     @translate_errors()
     def set_frame(self, window: ScreenWindow, frame: Rect) -> None:
@@ -81,29 +82,32 @@ class X11Windows:
         )
         # In the window's own gravity: after any other, openbox shifts it by its border at the next change.
         gravity = xproto.Gravity.Static  # the numbers are those of the program's own area
-        if self._x.numbers(_xid(window), "WM_NORMAL_HINTS")[_GRAVITY_HINT:] != (gravity,):
-            left, _, top, _ = _edges(self._x.request_property(_xid(window), "_NET_FRAME_EXTENTS")())
+        if self._x.numbers(window.number, "WM_NORMAL_HINTS")[_GRAVITY_HINT:] != (gravity,):
+            left, _, top, _ = _edges(self._x.request_property(window.number, "_NET_FRAME_EXTENTS")())
             gravity, x, y = xproto.Gravity.NorthWest, x - left, y - top
         values = [x & 0xFFFFFFFF, y & 0xFFFFFFFF, max(1, width), max(1, height)]
-        if self._managed():
+        if self._x.numbers(self._x.root, _MANAGER):
             flags = gravity | 0b1111 << 8 | _FROM_PAGER << 12
-            self._x.send_client_message(_xid(window), "_NET_MOVERESIZE_WINDOW", flags, *values)
+            self._x.send_client_message(window.number, "_NET_MOVERESIZE_WINDOW", flags, *values)
         else:
-            self._x.core.ConfigureWindow(_xid(window), 0b1111, values)
+            self._x.core.ConfigureWindow(window.number, 0b1111, values)
             self._x.sync()
 
     @translate_errors()
     def set_state(self, window: ScreenWindow, state: WindowState) -> None:
         """Ask the window manager to minimize, maximize or restore a window."""
         if state == "minimized":
-            self._x.send_client_message(_xid(window), "WM_CHANGE_STATE", _ICONIC)
+            self._x.send_client_message(window.number, "WM_CHANGE_STATE", _ICONIC)
             return
         if window.minimized:
             self.focus(window)
         if state == "maximized" or not window.minimized:
-            both = map(self._x.atom, _MAXIMIZED)
             self._x.send_client_message(
-                _xid(window), "_NET_WM_STATE", state == "maximized", *both, _FROM_PAGER
+                window.number,
+                "_NET_WM_STATE",
+                state == "maximized",
+                *map(self._x.atom, _MAXIMIZED),
+                _FROM_PAGER,
             )
 
     @translate_errors()
@@ -111,11 +115,8 @@ class X11Windows:
         """Ask a window's program to close it, with WM_DELETE_WINDOW."""
         # Straight to the program: a window manager would kill one that does not take this request.
         self._x.send_client_message(
-            _xid(window), "WM_PROTOCOLS", self._x.atom("WM_DELETE_WINDOW"), to_manager=False
+            window.number, "WM_PROTOCOLS", self._x.atom("WM_DELETE_WINDOW"), to_manager=False
         )
-
-    def _managed(self) -> bool:
-        return bool(self._x.numbers(self._x.root, _MANAGER))
 
     def _request(self, window: int, focus: str | None, *, popup: bool) -> Callable[[], ScreenWindow | None]:
         """Send every request about a window at once, and return a function that reads the replies."""
@@ -190,10 +191,6 @@ def send_focus_event(x: XConnection, window: int, *, focused: bool) -> None:
     event = struct.pack("=BBxxIB23x", kind, xproto.NotifyDetail.Nonlinear, window, xproto.NotifyMode.Normal)
     x.core.SendEvent(False, window, 0, event)
     x.sync()
-
-
-def _xid(window: ScreenWindow) -> int:
-    return int(window.id, 16)
 
 
 def _edges(value: bytes) -> tuple[int, ...]:

@@ -14,7 +14,6 @@ from deskhand.desktop.platforms.windows import hwnds, windows
 from deskhand.desktop.platforms.windows.accessibility import form_controls, lists, menus_and_bars, nodes
 from deskhand.desktop.platforms.windows.accessibility.form_controls import DateTimePicker
 from deskhand.desktop.platforms.windows.accessibility.nodes import (
-    GONE,
     RemoteAccess,
     StaticControl,
     TopLevelWindow,
@@ -23,19 +22,19 @@ from deskhand.desktop.platforms.windows.accessibility.nodes import (
 )
 from deskhand.desktop.platforms.windows.api import user32
 from deskhand.desktop.platforms.xa11y.backend import Xa11yBackend, window_of
-from deskhand.desktop.protocols import Action, ActionOutcome, Canvas, FieldEdit, Grid, ValueRange
+from deskhand.desktop.protocols import Action, ActionOutcome, FieldEdit, Grid, ValueRange
 from deskhand.errors import Code, DeskhandError
 
 _WS_EX_MDICHILD = 0x40
 _WINFORMS = re.compile(r"WindowsForms\d+\.(.+?)\.(?:\d+\.)?app.*")
 # Delphi's class names begin with T and end in the kind, as do derived ones: TEdit, TDBEdit, TcxMaskEdit.
 # Visual Basic's begin with Thunder, and its common controls end in WndClass.
-_KINDS: dict[str, type[nodes.Win32Control]] = {
+_KINDS: dict[str, type[Win32Control]] = {
     r"T\w*CheckBox": form_controls.CheckBox,
     r"T\w*(RadioButton|GroupButton|OptionButton)": form_controls.RadioButton,
     r"Button|T\w*(Button|BitBtn)": form_controls.ButtonControl,
     r"T\w*(GroupBox|RadioGroup|TabSheet)|Thunder\w*Frame": nodes.GroupBox,
-    r"Static|T\w*StaticText": nodes.StaticControl,
+    r"Static|T\w*StaticText": StaticControl,
     r"Edit|Rich(Edit\w*|TextWndClass)|MSMaskWndClass|T\w*(Edit|Memo|TextBox)": form_controls.EditControl,
     r"SysDateTimePick32|TDateTimePicker|DTPicker\d*WndClass": form_controls.DateTimePicker,
     r"msctls_trackbar32|TTrackBar|Slider\d*WndClass": form_controls.Trackbar,
@@ -59,16 +58,16 @@ _PROMPT_SECONDS = 0.5  # how long a listing waits for a program before it lists 
 _POLL_SECONDS = 0.05
 
 
-def _control_for(hwnd: int) -> nodes.Win32Control:
+def _control_for(hwnd: int) -> Win32Control:
     """Wrap a window in the class for its kind of control, which the name of its window class tells."""
     if hwnds.extended_style(hwnd) & _WS_EX_MDICHILD:
         return nodes.MdiChild(hwnd)
-    kind = _kind_of(hwnds.class_name(hwnd)) or _kind_of(hwnds.base_class_name(hwnd)) or nodes.Win32Control
+    kind = _kind_of(hwnds.class_name(hwnd)) or _kind_of(hwnds.base_class_name(hwnd)) or Win32Control
     return kind(hwnd)
 
 
 @cache
-def _kind_of(name: str) -> type[nodes.Win32Control] | None:
+def _kind_of(name: str) -> type[Win32Control] | None:
     name = wrapped[1] if (wrapped := _WINFORMS.fullmatch(name)) else name
     return next(
         (kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, name, re.IGNORECASE)), None
@@ -79,11 +78,8 @@ def _needs_ui_automation(hwnd: int) -> bool:
     return any(_UIA_CLASSES.fullmatch(hwnds.class_name(each)) for each in (hwnd, *hwnds.descendants(hwnd)))
 
 
-class Win32Backend:
-    """Implements `AccessibilityBackend` on Windows. `automation` serves the controls that are not classic."""
-
-    def __init__(self, automation: Xa11yBackend) -> None:
-        self._automation = automation
+class Win32Backend(Xa11yBackend):
+    """Implements `AccessibilityBackend` on Windows. Its base class serves controls that are not classic."""
 
     def windows(self, beside: Window | None = None) -> list[Window]:
         """List the windows, or those beside one, asking each thread once whether it responds."""
@@ -93,7 +89,7 @@ class Win32Backend:
         listed: list[Window] = []
         answering: dict[int, bool] = {}
         for native in windows.describe_windows(candidates):
-            hwnd = windows.hwnd_of(native)
+            hwnd = native.number
             if beside:
                 hwnds.send_message(hwnd, hwnds.WM_NULL)
             elif (thread := hwnds.creator(hwnd).thread) not in answering:
@@ -104,7 +100,7 @@ class Win32Backend:
     def read(self, window: Window, under: Element | None, *, hidden: bool) -> Element:
         """Read a fresh tree by message, or by UI Automation where that finds at least as many controls."""
         if under and not _is_classic(under):
-            return self._automation.read(window, under, hidden=hidden)
+            return super().read(window, under, hidden=hidden)
         hwnd = int(window.handle, 16)
         hwnds.check_reachable(hwnd)
         hwnds.send_message(hwnd, hwnds.WM_NULL)
@@ -113,7 +109,7 @@ class Win32Backend:
         if under or "gone" in classic.states or (_count_controls(classic) and not _needs_ui_automation(hwnd)):
             return classic
         with suppress(DeskhandError):
-            modern = self._automation.read(window, None, hidden=hidden)
+            modern = super().read(window, None, hidden=hidden)
             if _count_controls(modern) >= max(1, _count_controls(classic)):
                 return modern
         return classic
@@ -121,15 +117,10 @@ class Win32Backend:
     def refresh(self, elements: Sequence[Element]) -> None:
         """Update each element through the API that found it."""
         with closing(RemoteAccess()) as remote:
-            updater = _ElementUpdater(remote)
             for element in filter(_is_classic, elements):
-                updater.update(element)
+                _update(remote, element)
         if modern := [element for element in elements if not _is_classic(element)]:
-            self._automation.refresh(modern)
-
-    def refresh_values(self, fields: Sequence[Element]) -> None:
-        """Refresh the fields whole, since that takes hardly more messages."""
-        self.refresh(fields)
+            super().refresh(modern)
 
     def describe(self, fields: Sequence[Element]) -> None:
         """Say which form a date picker takes, as one that is empty does not show it."""
@@ -141,15 +132,16 @@ class Win32Backend:
         """Fill in each element's `box`, in physical pixels."""
         if _is_classic(elements[0]):
             with closing(RemoteAccess()) as remote:
-                _locate(remote, elements)
+                for element in elements:
+                    element.box = element.native.box(remote)
         else:
-            self._automation.locate(elements)
+            super().locate(elements)
 
     def act(self, element: Element, action: Action, value: str | float = "") -> ActionOutcome:
         """Perform an action through the API that found the element."""
         if _is_classic(element):
             return _act_and_wait(element.native, action, value)
-        return self._automation.act(element, action, value)
+        return super().act(element, action, value)
 
     def put(self, steps: Sequence[FieldEdit]) -> None:
         """Make the edits in order, and stop if one of them makes the program open a dialog."""
@@ -160,28 +152,16 @@ class Win32Backend:
 
     def range(self, element: Element) -> ValueRange | None:
         """Return a slider's position and limits."""
-        return element.native.range() if _is_classic(element) else self._automation.range(element)
-
-    def holds_less(self, field: Element, text: str) -> bool:
-        """Return False, since a password's length is not read."""
-        return False
+        return element.native.range() if _is_classic(element) else super().range(element)
 
     def scroll_bars(self, element: Element) -> Iterator[Element]:
         """Yield UI Automation's scroll bars. A classic control scrolls by pages instead."""
-        return iter(()) if _is_classic(element) else self._automation.scroll_bars(element)
-
-    def recheck_cells(self, table: Element, canvas: Canvas, *, every_row: bool) -> bool:
-        """Return False, since no cell's text is cached."""
-        return False
+        return iter(()) if _is_classic(element) else super().scroll_bars(element)
 
     def grid(self, table: Element, start: int, limit: int) -> Grid | None:
         """Read the rows of a classic list box or list view, including those out of view."""
         with closing(RemoteAccess()) as remote:
             return table.native.grid(remote, start, limit) if _is_classic(table) else None
-
-    def close(self) -> None:
-        """End the UI Automation worker."""
-        self._automation.close()
 
 
 def _is_classic(element: Element) -> bool:
@@ -258,11 +238,10 @@ def _read_tree(remote: RemoteAccess, window: Window, under: Element | None, *, h
     for each in hwnds.descendants(node.hwnd) if isinstance(node, Win32Control) else ():
         if hidden or user32.IsWindowVisible(each):
             children[hwnds.parent(each)].append(each)
-    updater = _ElementUpdater(remote)
 
     def build(node: Win32Node, role: str = "") -> Element:
         element = Element(window, node.handle, role, native=node)
-        updater.update(element)
+        _update(remote, element)
         if "gone" in element.states:
             return element
         for child in map(build, _child_nodes(remote, node, children[node.hwnd], hidden)):
@@ -280,11 +259,6 @@ def _read_tree(remote: RemoteAccess, window: Window, under: Element | None, *, h
     return root
 
 
-def _locate(remote: RemoteAccess, elements: Sequence[Element]) -> None:
-    for element in elements:
-        element.box = element.native.box(remote)
-
-
 def _child_nodes(
     remote: RemoteAccess, node: Win32Node, controls: list[int], hidden: bool
 ) -> Iterator[Win32Node]:
@@ -295,29 +269,19 @@ def _child_nodes(
         yield from menus_and_bars.menus_of(node.hwnd)
 
 
-class _ElementUpdater:
-    """Updates elements from their controls, asking only once for what many of them share."""
-
-    def __init__(self, remote: RemoteAccess) -> None:
-        self._remote = remote
-        self._states: dict[int, frozenset[str]] = {}
-        self._focus: int | None = None
-
-    def update(self, element: Element) -> None:
-        """Read an element's role, name, value and states from its node."""
-        node: Win32Node = element.native
-        properties = node.properties(self._remote)
-        if node.hwnd not in self._states:
-            self._states[node.hwnd] = node.shared_states() if user32.IsWindow(node.hwnd) else GONE.states
-        element.states = properties.states | self._states[node.hwnd]
-        if "gone" in element.states:
-            return
-        self._focus = hwnds.focused_control(node.hwnd) if self._focus is None else self._focus
-        if self._focus == node.hwnd and (isinstance(node, Win32Control) or "selected" in properties.states):
-            element.states |= {"focused"}
-        element.role = element.role or properties.role
-        element.name = element.name if element.labelled else properties.name
-        element.value, element.number = properties.value, properties.number
+def _update(remote: RemoteAccess, element: Element) -> None:
+    """Read an element's role, name, value and states from its node."""
+    node: Win32Node = element.native
+    properties = node.properties(remote)
+    element.states = properties.states | remote.once(nodes.shared_states, node.hwnd)
+    if "gone" in element.states:
+        return
+    has_focus = remote.once(hwnds.focused_control, int(element.window.handle, 16)) == node.hwnd
+    if has_focus and (isinstance(node, Win32Control) or "selected" in properties.states):
+        element.states |= {"focused"}
+    element.role = element.role or properties.role
+    element.name = element.name if element.labelled else properties.name
+    element.value, element.number = properties.value, properties.number
 
 
 def _fill_group_boxes(remote: RemoteAccess, holder: Element) -> None:
@@ -326,7 +290,8 @@ def _fill_group_boxes(remote: RemoteAccess, holder: Element) -> None:
     if not groups:
         return
     controls = [child for child in holder.children if isinstance(child.native, Win32Control)]
-    _locate(remote, controls)
+    for child in controls:
+        child.box = child.native.box(remote)
     for child in controls:
         around = [
             (group.box.width * group.box.height, group)

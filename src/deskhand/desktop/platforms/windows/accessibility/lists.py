@@ -49,14 +49,18 @@ _TVIF_TEXT_STATE_CHILDREN, _TVIS_SELECTED, _TVIS_EXPANDED = 0x49, 0x2, 0x20
 _TVITEM = "IPIIPiiii"  # mask, item, state, state mask, text, its room, two images, children
 
 
-def _item_text(node: Win32Node, ask_length: int, ask_text: int, *, painted: bool) -> str | None:
+def _item_text(
+    node: Win32Node, ask_length: int, ask_text: int, owner_draw: int, has_strings: int
+) -> str | None:
     """Return an item's text, or None if there is no such item.
 
-    A list that its program paints may hold pointers, so its items have no text.
+    A list that its program paints may hold pointers, so its items have no text. The last two arguments
+    are the style bits that tell.
     """
     if (length := node.send(ask_length, node.position[0])) < 0:
         return None
-    if painted:
+    style = hwnds.style(node.hwnd)
+    if style & owner_draw and not style & has_strings:
         return ""
     return text_from(lambda into, _: node.send(ask_text, node.position[0], into), length + _ROOM_TO_GROW)
 
@@ -104,9 +108,7 @@ class ListBoxItem(Win32Node):
 
     def text(self) -> str | None:
         """Return the item's text, or None if it has gone."""
-        style = hwnds.style(self.hwnd)
-        painted = bool(style & _LBS_OWNERDRAW) and not style & _LBS_HASSTRINGS
-        return _item_text(self, _LB_GETTEXTLEN, _LB_GETTEXT, painted=painted)
+        return _item_text(self, _LB_GETTEXTLEN, _LB_GETTEXT, _LBS_OWNERDRAW, _LBS_HASSTRINGS)
 
     def box(self, remote: RemoteAccess) -> Rect:
         """Return the item's rectangle, even if it is scrolled out of view."""
@@ -182,9 +184,7 @@ class ComboBoxItem(Win32Node):
 
     def text(self) -> str | None:
         """Return the option's text, or None if it has gone."""
-        style = hwnds.style(self.hwnd)
-        painted = bool(style & _CBS_OWNERDRAW) and not style & _CBS_HASSTRINGS
-        return _item_text(self, _CB_GETLBTEXTLEN, _CB_GETLBTEXT, painted=painted)
+        return _item_text(self, _CB_GETLBTEXTLEN, _CB_GETLBTEXT, _CBS_OWNERDRAW, _CBS_HASSTRINGS)
 
 
 class ListView(Win32Control):
@@ -230,6 +230,8 @@ class HeaderRow(Win32Node):
 class ColumnHeader(Win32Node):
     """Stands for one item of a header control."""
 
+    box_message = _HDM_GETITEMRECT
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
         """Read the column's title."""
         buffer = remote.buffer(self.hwnd)
@@ -237,13 +239,11 @@ class ColumnHeader(Win32Node):
         found = buffer.send(self.hwnd, _HDM_GETITEMW, self.position[0], _HDITEM, *asked)
         return NodeProperties("columnheader", buffer.text()) if found else GONE
 
-    def box(self, remote: RemoteAccess) -> Rect | None:
-        """Return the header's rectangle."""
-        return reported_box(remote, self, _HDM_GETITEMRECT, self.position[0])
-
 
 class ListViewRow(Win32Node):
     """Stands for a list view's row, whose position is its index."""
+
+    box_message = _LVM_GETITEMRECT
 
     def properties(self, remote: RemoteAccess) -> NodeProperties:
         """Read whether the row is selected and in view."""
@@ -263,10 +263,6 @@ class ListViewRow(Win32Node):
     def in_view(self, remote: RemoteAccess) -> bool:
         """Tell whether the row is on the page that the list shows."""
         return self.position[0] in remote.once(_page, self.hwnd)
-
-    def box(self, remote: RemoteAccess) -> Rect | None:
-        """Return the row's rectangle."""
-        return reported_box(remote, self, _LVM_GETITEMRECT, self.position[0])
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         """Scroll to the row, and select it alone or double-click it if that is asked."""
@@ -288,8 +284,7 @@ class ListViewRow(Win32Node):
         left, top, _, bottom = buffer.structure("4i")
         point = (top + bottom) // 2 << 16 | max(0, left) + _INTO_THE_TEXT
         hwnds.post_message(self.hwnd, _WM_LBUTTONDBLCLK, _MK_LBUTTON, point)
-        hwnds.post_message(self.hwnd, _WM_LBUTTONUP, 0, point)
-        hwnds.await_posted(self.hwnd)
+        hwnds.post_and_wait(self.hwnd, _WM_LBUTTONUP, 0, point)
         return True
 
 
@@ -318,8 +313,8 @@ class ListViewCell(ListViewRow):
 
     def box(self, remote: RemoteAccess) -> Rect | None:
         """Return the rectangle of the cell's text."""
-        return reported_box(
-            remote, self, _LVM_GETSUBITEMRECT, self.position[0], "2i", _LVIR_LABEL, self.position[1]
+        return self.reported_box(
+            remote, _LVM_GETSUBITEMRECT, self.position[0], "2i", _LVIR_LABEL, self.position[1]
         )
 
 
@@ -334,7 +329,7 @@ class ListViewIcon(ListViewCell):
 
     def box(self, remote: RemoteAccess) -> Rect | None:
         """Return the rectangle of the item's label."""
-        return reported_box(remote, self, _LVM_GETITEMRECT, self.position[0], "i", _LVIR_LABEL)
+        return self.reported_box(remote, _LVM_GETITEMRECT, self.position[0], "i", _LVIR_LABEL)
 
 
 class TreeView(Win32Control):
@@ -377,7 +372,7 @@ class TreeItem(Win32Node):
 
     def box(self, remote: RemoteAccess) -> Rect | None:
         """Return the rectangle of the item's text."""
-        return reported_box(remote, self, _TVM_GETITEMRECT, True, "P", self._item)
+        return self.reported_box(remote, _TVM_GETITEMRECT, True, "P", self._item)
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         """Select the item, expand or collapse it, or scroll to it."""
@@ -394,16 +389,6 @@ class TreeItem(Win32Node):
     def _item(self) -> int:
         """Return the HTREEITEM. A 32-bit program's upper addresses arrive as negative numbers."""
         return self.position[0] & 0xFFFFFFFF if self.position[0] < 0 else self.position[0]
-
-
-def reported_box(
-    remote: RemoteAccess, node: Win32Node, message: int, first: int, layout: str = "", *values: int
-) -> Rect | None:
-    """Send a message that fills in a RECT, and return that in screen coordinates."""
-    buffer = remote.buffer(node.hwnd)
-    if not buffer.send(node.hwnd, message, first, layout, *values):
-        return None
-    return hwnds.on_screen(node.hwnd, hwnds.rect(*buffer.structure("4i")))
 
 
 def _is_in_view(remote: RemoteAccess, node: Win32Node) -> bool:

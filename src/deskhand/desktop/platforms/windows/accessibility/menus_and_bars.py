@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from ctypes import addressof, create_string_buffer
+from struct import calcsize
 from typing import Any, NamedTuple
 
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.platforms.windows import hwnds, windows
-from deskhand.desktop.platforms.windows.accessibility.lists import reported_box
 from deskhand.desktop.platforms.windows.accessibility.nodes import (
     GONE,
     TEXT_LENGTH,
@@ -97,8 +97,9 @@ class PopupMenuItem(Win32Node):
 
     def _info(self) -> _MenuItemInfo | None:
         text = create_string_buffer(2 * _MAX_TEXT)
-        size = CStruct(_MENUITEMINFO).size
-        info = CStruct(_MENUITEMINFO, size, _MIIM_WANTED, *[0] * 7, addressof(text), _MAX_TEXT, 0)
+        info = CStruct(
+            _MENUITEMINFO, calcsize(_MENUITEMINFO), _MIIM_WANTED, *[0] * 7, addressof(text), _MAX_TEXT, 0
+        )
         if not user32.GetMenuItemInfoW(*self.position, True, info):
             return None
         return _MenuItemInfo(from_wide(text.raw), *info.values[2:6])
@@ -120,8 +121,7 @@ class MenuBarItem(PopupMenuItem):
         """Post the item's command to its window. An item that has a submenu has no command."""
         if action is not Action.CLICK or not (info := self._info()) or info.submenu:
             return False
-        hwnds.post_message(self.hwnd, WM_COMMAND, info.command & 0xFFFF)
-        hwnds.await_posted(self.hwnd)
+        hwnds.post_and_wait(self.hwnd, WM_COMMAND, info.command & 0xFFFF)
         return True
 
 
@@ -159,6 +159,8 @@ class TabControl(Win32Control):
 class TabItem(Win32Node):
     """Stands for one tab, whose position is its index."""
 
+    box_message = _TCM_GETITEMRECT
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
         """Read the tab's caption, and whether it is the current one."""
         buffer, index = remote.buffer(self.hwnd), self.position[0]
@@ -168,10 +170,6 @@ class TabItem(Win32Node):
         return NodeProperties(
             "tab", caption(buffer.text()), states=states(selected=self.send(_TCM_GETCURSEL) == index)
         )
-
-    def box(self, remote: RemoteAccess) -> Rect | None:
-        """Return the tab's rectangle."""
-        return reported_box(remote, self, _TCM_GETITEMRECT, self.position[0])
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         """Select the tab in a way that notifies the program."""
@@ -211,6 +209,8 @@ class ToolBar(Win32Control):
 class ToolBarButton(Win32Node):
     """Stands for a tool bar's button or separator, whose position is its index."""
 
+    box_message = _TB_GETITEMRECT
+
     def properties(self, remote: RemoteAccess) -> NodeProperties:
         """Read the button's caption, and whether it is checked, disabled or hidden."""
         command, state, style = self._button(remote)
@@ -226,10 +226,6 @@ class ToolBarButton(Win32Node):
         )
         return NodeProperties("button", caption(buffer.text(length, buffer.address)), states=flags)
 
-    def box(self, remote: RemoteAccess) -> Rect | None:
-        """Return the button's rectangle."""
-        return reported_box(remote, self, _TB_GETITEMRECT, self.position[0])
-
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         """Post a plain button's command to the tool bar's parent. Other buttons need a real click."""
         command, _, style = self._button(remote)
@@ -237,8 +233,7 @@ class ToolBarButton(Win32Node):
         is_system_class = hwnds.class_name(self.hwnd) == "ToolbarWindow32"
         if action is not Action.CLICK or not is_system_class or style & (_BTNS_CHECK | _BTNS_DROPDOWNS):
             return False
-        hwnds.post_message(hwnds.parent(self.hwnd), WM_COMMAND, command & 0xFFFF, self.hwnd)
-        hwnds.await_posted(self.hwnd)
+        hwnds.post_and_wait(hwnds.parent(self.hwnd), WM_COMMAND, command & 0xFFFF, self.hwnd)
         return True
 
     def _button(self, remote: RemoteAccess) -> tuple[int, ...]:

@@ -82,9 +82,9 @@ class RemoteBuffer:
         kernel32.CloseHandle(self._process)
 
     def _read(self, address: int, layout: str) -> tuple[Any, ...]:
-        record = CStruct(layout)
-        kernel32.ReadProcessMemory(self._process, address, record, record.size, None)
-        return record.values
+        structure = CStruct(layout)
+        kernel32.ReadProcessMemory(self._process, address, structure, structure.size, None)
+        return structure.values
 
 
 class RemoteAccess:
@@ -169,6 +169,17 @@ def states(**holding: object) -> frozenset[str]:
     return frozenset(state for state, holds in holding.items() if holds)
 
 
+def shared_states(hwnd: int) -> frozenset[str]:
+    """Return the states of a control that hold for its parts too: gone, hidden and disabled."""
+    if not user32.IsWindow(hwnd):
+        return GONE.states
+    holder = hwnd
+    # A window that waits on a modal dialog is disabled, but that is told by the dialog.
+    while (style := hwnds.style(holder)) & WS_CHILD and not style & _WS_DISABLED:
+        holder = hwnds.parent(holder)
+    return states(hidden=not user32.IsWindowVisible(hwnd), disabled=style & WS_CHILD)
+
+
 def caption(text: str) -> str:
     """Return a control's text without the mark of its mnemonic, or its shortcut."""
     return re.sub(r"\(&\w\)|&(.)", lambda found: found[1] or "", text.partition("\t")[0]).strip()
@@ -178,6 +189,7 @@ class Win32Node:
     """Stands for a control or a part of one. It is an element's `native`."""
 
     role = "generic"
+    box_message = 0  # asks the control for a part's rectangle by its index, if it has such a message
 
     def __init__(self, hwnd: int, *position: int) -> None:
         self.hwnd = hwnd
@@ -198,7 +210,16 @@ class Win32Node:
 
     def box(self, remote: RemoteAccess) -> Rect | None:
         """Return the node's rectangle on the screen, if it has one."""
-        return None
+        return self.reported_box(remote, self.box_message, self.position[0]) if self.box_message else None
+
+    def reported_box(
+        self, remote: RemoteAccess, message: int, first: int, layout: str = "", *values: int
+    ) -> Rect | None:
+        """Send a message that fills in a RECT, and return that in screen coordinates."""
+        buffer = remote.buffer(self.hwnd)
+        if not buffer.send(self.hwnd, message, first, layout, *values):
+            return None
+        return hwnds.on_screen(self.hwnd, hwnds.rect(*buffer.structure("4i")))
 
     def act(self, remote: RemoteAccess, action: Action, value: Any) -> bool:
         """Perform an action, and return whether this kind of node supports it."""
@@ -223,14 +244,6 @@ class Win32Node:
     def command(self, code: int) -> int:
         """Build the WPARAM of a WM_COMMAND from a notification code and the control's id."""
         return code << 16 | user32.GetDlgCtrlID(self.hwnd) & 0xFFFF
-
-    def shared_states(self) -> frozenset[str]:
-        """Return the states of a control that hold for its parts too: hidden and disabled."""
-        hwnd = self.hwnd
-        # A window that waits on a modal dialog is disabled, but that is told by the dialog.
-        while (style := hwnds.style(hwnd)) & WS_CHILD and not style & _WS_DISABLED:
-            hwnd = hwnds.parent(hwnd)
-        return states(hidden=not user32.IsWindowVisible(self.hwnd), disabled=style & WS_CHILD)
 
 
 class Win32Control(Win32Node):
