@@ -1,4 +1,4 @@
-"""Tells a program's message boxes from its forms, and reads what they say."""
+"""Tells a program's error dialogs, notices and questions from its forms, and reads what they say."""
 
 import itertools
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""Works out, from a program's titles, which document a form writes into and whether it is saved."""
+"""Works out, from a program's titles, which document a form writes into and whether it is unsaved."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -99,8 +99,9 @@ class OpenDocument:
 
     def target(self, form: str, constants: Mapping[str, str], version_1_form: str) -> JobTarget:
         """Say where rows go that are entered into this document through a form."""
-        program = f"{self._form.app}: "
-        return JobTarget(program, form, self.name, self.place, constants, self.process, version_1_form)
+        return JobTarget(
+            f"{self._form.app}: ", form, self.name, self.place, constants, self.process, version_1_form
+        )
 
     def follow(self, root: Element) -> None:
         """Note the address of the page that a browser's window shows, without its query."""
@@ -124,10 +125,10 @@ class OpenDocument:
 
     def was_written(self, since: float) -> bool | None:
         """Return whether its file has changed since that time. Returns None if the file is not known."""
-        if (path := self._path) is None:
+        if self._path is None:
             return None
         # SQLite keeps its newest records in a log beside the file. File times are a little coarse.
-        files = [each for each in (path, Path(f"{path}-wal")) if each.exists()]
+        files = [each for each in (self._path, Path(f"{self._path}-wal")) if each.exists()]
         return any(each.stat().st_mtime >= since - 0.02 for each in files)
 
     @cached_property
@@ -159,6 +160,7 @@ def _owners(form: Window, windows: Sequence[Window]) -> list[Window]:
     by_screen_id = {each.native.id: each for each in windows if each.native}
     owners: list[Window] = []
     link = form
-    while link.native and (owner := by_screen_id.pop(link.native.owner or "", None)):
-        owners.append(link := owner)
+    while link.native and link.native.owner in by_screen_id:
+        link = by_screen_id.pop(link.native.owner)
+        owners.append(link)
     return owners

@@ -19,8 +19,8 @@ from deskhand.automation.dialogs import Dialog, is_modal, read_dialogs
 from deskhand.automation.field_entry import CellWriter, ReadBack
 from deskhand.automation.fields import Field
 from deskhand.automation.input_table import Column, TableCell
-from deskhand.automation.response import ProgramResponse
-from deskhand.automation.row_loop import RowRefused, TableRow
+from deskhand.automation.response import ProgramMessage, ProgramResponse, Tone
+from deskhand.automation.row_loop import LateError, RowRefused, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation, WindowCache
 from deskhand.database import StorageError
@@ -77,7 +77,8 @@ class Driver:
         self._call = call
         self._open_desktop = open_desktop
         self._concealed: set[Column] = set()
-        self._caches: WeakSet[WindowCache] = WeakSet()
+        self.caches: WeakSet[WindowCache] = WeakSet()  # Every step invalidates these.
+        self.detectors: dict[object, SaveDetector] = {}  # By the control or the step that each judges.
         self._totals: Counter[tuple[str, str, str]] = Counter()  # The key is the step, program and control.
         self.foreground = foreground
         self.permit = cache(self._permit)
@@ -118,13 +119,9 @@ class Driver:
 
             yield checkpoint
 
-    def track(self, cache: WindowCache) -> None:
-        """Have a cache invalidated by every step that the driver takes."""
-        self._caches.add(cache)
-
     def invalidate(self) -> None:
         """Note that something has been done, so that every window must be observed again."""
-        for each in self._caches:
+        for each in self.caches:
             each.invalidate()
 
     def invoke(self, tool: str, args: Data, secrets: tuple[str, ...] = ()) -> Data:
@@ -142,16 +139,31 @@ class Driver:
             self.permit(_TOOLS_BY_KIND.get(field.kind, "ui_set_value"), field.control.window.app)
 
     def conceal_passwords(self, columns: Mapping[Field, Column]) -> None:
-        """Keep each column that goes into a password field out of errors, results and the record."""
+        """Keep each column that goes into a password field out of errors, results and the audit log."""
         for field, column in columns.items():
             if column not in self._concealed and (field.has("password") or passwords.is_label(field.label)):
                 self._concealed.add(column)
                 self._call.redact(column.cells if field.kind == "text" else ())
 
     def fill(
-        self, cache: WindowCache, cells: Mapping[Field, TableCell], inspect: Callable[[Observation], None]
+        self,
+        cache: WindowCache,
+        cells: Mapping[Field, TableCell],
+        before: Observation,
+        row_texts: Sequence[str],
+        check_dialogs: Callable[[Observation], None],
     ) -> Observation:
-        """Enter the cells, and read them all back. `inspect` raises if the program has objected meanwhile."""
+        """Enter the cells and read them all back. Raises if the program objects meanwhile, to any row.
+
+        `before` is what the window showed, and `row_texts` are all the cells of the row that is being typed.
+        """
+
+        def inspect(observation: Observation) -> None:
+            for detector in self.detectors.values():
+                detector.check_late_errors(before, observation, row_texts)
+            check_dialogs(observation)
+            self.raise_late_error()
+
         self.invalidate()
         self._totals["set_fields", cache.window.app, ""] += len(cells)
         columns = {field: cell.column for field, cell in cells.items()}
@@ -174,8 +186,45 @@ class Driver:
             if not due:
                 return observation
         field, cell = next(iter(due.items()))
-        message = f"{field.label} reads {field.value!r}, not {cell.text!r}"
-        raise RowRefused(Code.NOT_VERIFIED, message, "", {"field": field.label})
+        raise RowRefused(
+            Code.NOT_VERIFIED,
+            f"{field.label} reads {field.value!r}, not {cell.text!r}",
+            "",
+            {"field": field.label},
+        )
+
+    @property
+    def late_error(self) -> LateError | None:
+        """Return the program's complaint about an earlier row, if it has made one."""
+        return next((each.late_error for each in self.detectors.values() if each.late_error), None)
+
+    def raise_late_error(self) -> None:
+        """Stop the job if the program has complained about an earlier row."""
+        if late_error := self.late_error:
+            raise late_error
+
+    def judge_error_dialog(
+        self,
+        words: str,
+        cells: Sequence[str],
+        detector: SaveDetector,
+        response: ProgramResponse | None = None,
+        *,
+        or_last: bool = False,
+        hint: str = "",
+    ) -> None:
+        """Raise the current row's error for a dialog, or keep it as `late_error` if it is an earlier row's.
+
+        `response` is what `detector` has seen since the row was submitted, which may show it to be in.
+        """
+        if any(
+            each.attribute_to_earlier_row(words, cells, or_last=or_last) for each in self.detectors.values()
+        ):
+            return
+        if response is None:
+            raise RowRefused(Code.FAILED, f'the program said "{words}"', hint, {"words": words})
+        complaint = ProgramMessage(words, Tone.FAILURE, time.monotonic(), is_dialog=True)
+        raise detector.refusal_error(complaint, response, hint)
 
     def find_control(
         self, name: str, root: Element, *, excluded: Collection[Element] = (), buttons_only: bool = False
@@ -219,16 +268,15 @@ class Driver:
         return NamedControl(name or element.name, element.window, element)
 
     def _find_path_or_keys(self, name: str, root: Element) -> NamedControl | None:
-        window = root.window
         first, is_path, _ = name.partition(">")
         if is_path and any(each.role != "label" for each in matching(root, None, first.strip())):
-            self.permit("ui_menu", window.app)
-            return NamedControl(name, window)
+            self.permit("ui_menu", root.window.app)
+            return NamedControl(name, root.window)
         if not _KEYS.fullmatch(name):
             return None
         self.act.require_foreground(f"pressing {name} takes real input")
-        self.permit("ui_press", window.app)
-        return NamedControl(name, window)
+        self.permit("ui_press", root.window.app)
+        return NamedControl(name, root.window)
 
     def press(self, control: NamedControl, *, seen_enabled: bool = False) -> None:
         """Press a control. With `seen_enabled`, the caller has just read its button."""
@@ -266,11 +314,11 @@ class Driver:
 
     def close_dialog(self, dialog: Dialog, button: Element, seconds: float, step: str | None = None) -> None:
         """Press a dialog's button, and wait until the dialog has gone. `step` is the step that named it."""
-        window = dialog.window
-        # A button's own name may quote a cell, so it stays out of the record.
+        # A button's own name may quote a cell, so it stays out of the audit log.
         self.press(self.control(button, step or "(a notice's button)"))
         if not until(
-            lambda: window.id not in [each.id for each in self.desktop.app_windows(window)], seconds
+            lambda: dialog.window.id not in [each.id for each in self.desktop.app_windows(dialog.window)],
+            seconds,
         ):
             raise DeskhandError(
                 Code.TIMEOUT, f'the dialog "{dialog.words}" does not close', "close it by hand"
@@ -348,8 +396,11 @@ class Driver:
         """Wait until no modal dialog blocks a window. A program does not expect a click behind one."""
         is_clear = not window.blocker or until(lambda: not self.desktop.blocker(window), seconds)
         if not is_clear and (dialog := self.desktop.blocker(window)):
-            hint = 'name the button that closes it first, as in ["Close", "File > Save"]'
-            raise DeskhandError(Code.CONFLICT, f"the modal {dialog} keeps {window} blocked", hint)
+            raise DeskhandError(
+                Code.CONFLICT,
+                f"the modal {dialog} keeps {window} blocked",
+                'name the button that closes it first, as in ["Close", "File > Save"]',
+            )
 
     def _record_totals(self) -> None:
         """Add the totals of the steps to the audit, as parts of the job's call. They hold no cell."""

@@ -93,7 +93,7 @@ class CellWriter:
         return bool(batched)
 
     def write(self, cells: Mapping[Field, TableCell], *, one_by_one: bool = False) -> dict[Field, ReadBack]:
-        """Enter the cells in order. Runs of plain fields go in one batch, unless `carefully` is set."""
+        """Enter the cells in order. Runs of plain fields go in one batch, unless `one_by_one` is set."""
         checks: dict[Field, ReadBack] = {}
         batch: list[tuple[Element, str | float]] = []
 

@@ -103,7 +103,8 @@ def find_fields(root: Element) -> list[Field]:
         elif fields and not caption and _same_group(fields[-1], element):
             fields[-1].elements.append(element)
         else:
-            fields.append(Field(caption or _group_name(element), "radio", [element]))
+            group = _group(element)
+            fields.append(Field(caption or (group.name if group else ""), "radio", [element]))
         caption = ""
     if quirks_of(root.window).radios_are_checkboxes:
         fields += _radio_lookalikes(root)
@@ -171,11 +172,6 @@ def _kind(element: Element) -> Kind:
 
 def _group(radio: Element) -> Element | None:
     return next((each for each in radio.ancestors() if each.name and each.role.endswith("group")), None)
-
-
-def _group_name(radio: Element) -> str:
-    group = _group(radio)
-    return group.name if group else ""
 
 
 def _same_group(last: Field, radio: Element) -> bool:

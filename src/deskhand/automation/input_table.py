@@ -5,12 +5,13 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.fields.dates import LONGEST_DATE, DateFormat, column_formats, day_and_time
@@ -23,6 +24,8 @@ from deskhand.tables.table import MAX_BYTES, Table
 from deskhand.tables.workbooks import read_plain_sheet
 from deskhand.text import guess_common_encoding
 
+Key = TypeVar("Key")
+
 _ON = re.compile("1|true|yes|y|on|x|checked|✓|✔|ja|j|wahr|oui|vrai|si|sí|sim|是|真|はい", re.IGNORECASE)
 _OFF = re.compile("|0|false|no|n|off|-|unchecked|nein|falsch|non|faux|não|否|假|いいえ", re.IGNORECASE)
 _COULD_BE_A_DATE = re.compile(r"\d\D+\d")
@@ -31,6 +34,14 @@ _COULD_BE_A_DATE = re.compile(r"\d\D+\d")
 def name_key(name: str) -> str:
     """Reduce a name to what counts in it: case, spaces, underscores, colons and like decoration do not."""
     return re.sub(r"[\s_:*.&>-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def occurrences(keys: Iterable[Key]) -> Iterator[tuple[Key, int]]:
+    """Pair each key with its count so far, from 1, which tells equal keys apart."""
+    seen: Counter[Key] = Counter()
+    for key in keys:
+        seen[key] += 1
+        yield key, seen[key]
 
 
 def parse_switch(text: str) -> bool | None:
@@ -53,13 +64,13 @@ def identity(text: str) -> str:
     return text.casefold() if text.casefold() in ("true", "false") else text
 
 
+@dataclass(eq=False)
 class Column:
     """Holds one column. Its cells are read together, since 01/13/24 tells what 01/05/24 means."""
 
-    def __init__(self, name: str, cells: Sequence[str], date_format: DateFormat | None = None) -> None:
-        self.name = name
-        self.cells = cells
-        self.date_format = date_format  # The one that the caller gave.
+    name: str
+    cells: Sequence[str]
+    date_format: DateFormat | None = None  # The one that the caller gave.
 
     def dates(self, text: str) -> list[date]:
         """List the dates that a cell can mean. There are two if the order of day and month is unclear."""
@@ -147,7 +158,7 @@ class InputTable:
     """Holds a table that is to be entered, by column and by row."""
 
     columns: dict[str, Column]
-    cells: list[dict[str, str]]  # Every row's cells, by column.
+
     rows: list[TableRow]  # Those within the job's limit.
     date_format: DateFormat | None
 
@@ -156,17 +167,11 @@ class InputTable:
         cls, header: Sequence[str], lines: Sequence[Sequence[str]], limit: int | None, date_format: str | None
     ) -> "InputTable":
         """Name a table's columns and number its rows. The second of two columns named Date is `Date (2)`."""
-        names: list[str] = []
-        seen: Counter[str] = Counter()
-        for name in header:
-            seen[name] += 1
-            names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        names = [name if nth == 1 else f"{name} ({nth})" for name, nth in occurrences(header)]
         dates = DateFormat.parse(date_format) if date_format else None
         cells = [dict(zip(names, line, strict=True)) for line in lines]
         columns = {name: Column(name, [row[name] for row in cells], dates) for name in names}
-        return cls(
-            columns, cells, [TableRow(number, row) for number, row in enumerate(cells[:limit], 1)], dates
-        )
+        return cls(columns, [TableRow(number, row) for number, row in enumerate(cells[:limit], 1)], dates)
 
 
 def version_1_keys(
@@ -179,8 +184,9 @@ def version_1_keys(
     keys = _version_1_lines(table)
     with suppress(DeskhandError):  # Version 1 could not read it either.
         if table.sheet is None:
-            used = encoding or guess_common_encoding(data)
-            keys |= _version_1_lines(parse_table(data, path.name, encoding=used))
+            keys |= _version_1_lines(
+                parse_table(data, path.name, encoding=(encoding or guess_common_encoding(data)))
+            )
         else:
             keys |= _version_1_lines(
                 read_plain_sheet(data, path.name, table.sheet, date_pattern(date_format))
@@ -190,12 +196,9 @@ def version_1_keys(
 
 def _version_1_lines(table: Table) -> dict[str, int]:
     """Index the rows' lines by all their cells, and their count among equal rows."""
-    seen: Counter[str] = Counter()
-    keys = {}
-    rows = InputTable.of(table.columns, table.rows, 0, None).cells
-    for line, row in zip(table.line_numbers, rows, strict=True):
-        cells = sorted((column.casefold(), cell.strip()) for column, cell in row.items() if cell.strip())
-        key = hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32]
-        seen[key] += 1
-        keys[f"{key}-{seen[key]}"] = line
-    return keys
+    digests = []
+    for row in InputTable.of(table.columns, table.rows, None, None).rows:
+        cells = sorted((name.casefold(), cell.strip()) for name, cell in row.cells.items() if cell.strip())
+        digests.append(hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:32])
+    keys = [f"{digest}-{nth}" for digest, nth in occurrences(digests)]
+    return dict(zip(keys, table.line_numbers, strict=True))

@@ -1,4 +1,4 @@
-"""Checks a job against what the program has kept: its list of records, and its document's file."""
+"""Checks afterwards that a job's rows are in the program's list, and that their document is saved."""
 
 import re
 import time
@@ -60,7 +60,7 @@ class JobCheck:
         self._seen_in_list: set[int] = set()
         self.checked: Literal["list", "screen"] = "screen"
         self.has_open_draft = False  # A half-filled row may be in the list already, and is typed over.
-        self.notes = notes
+        self._notes = notes
 
     def review(self, rows: Sequence[TableRow]) -> None:
         """Make sure that the rows of earlier runs are still there, and that no row is there already."""
@@ -86,13 +86,13 @@ class JobCheck:
             elif entry.status == RowStatus.SENT and is_shown and shown.has_form_columns and is_own:
                 is_unsaved = self._document.is_unsaved(entry.at)
                 ledger.mark(row.number, RowStatus.UNSAVED if is_unsaved else RowStatus.SAVED)
-                self.notes.append(f"{row} was unknown after an earlier run, and is in the program's list")
+                self._notes.append(f"{row} was unknown after an earlier run, and is in the program's list")
             elif entry.status == RowStatus.UNVERIFIED and is_shown and is_own:
                 ledger.mark(row.number, RowStatus.SAVED)
             elif entry.status == RowStatus.SAVED and is_shown is False and is_own:
                 ledger.unknown_reasons[row.number] = "saved earlier, but no longer in the program's list"
         if lost:
-            self.notes.append(
+            self._notes.append(
                 f"{lost} rows were lost when their document was closed unsaved, and are due again"
             )
         if earlier and len(shown.found) == len(earlier):
@@ -131,7 +131,7 @@ class JobCheck:
         """Say how the rows were checked, and how many are in a document that is not saved."""
         unsaved = len(self.unsaved()) if is_stopped else self.count_unsaved(0)
         if unsaved:
-            self.notes.append(
+            self._notes.append(
                 f"{unsaved} rows are in a document that is still unsaved, so save it in the program"
             )
         return {"checked": self.checked} | ({"unsaved": unsaved} if unsaved else {})
@@ -211,18 +211,21 @@ class JobCheck:
         faults, hint = dict(result.wrong), ""
         if result.missing and not is_early:
             if self._is_explained(match):
-                self.notes.append("the program's list is filtered or paged, so not all rows were found in it")
+                self._notes.append(
+                    "the program's list is filtered or paged, so not all rows were found in it"
+                )
             else:
                 faults |= dict.fromkeys(result.missing, "it seemed saved, but is not in the program's list")
         is_overwritten = is_early and result.has_form_columns and self._seen_in_list & set(result.missing)
         self._seen_in_list.update(result.found)
         if self._only_adds and (result.replaced > self.has_open_draft or is_overwritten):
             hint = NEW_RECORD_HINT
-            message = "the program's list did not grow by every row, so the form has replaced a record"
-            faults = dict.fromkeys(self._entered, message)
+            faults = dict.fromkeys(
+                self._entered,
+                "the program's list did not grow by every row, so the form has replaced a record",
+            )
         if faults:
-            numbers = sorted(faults)
-            raise LateError([self._entered[number] for number in numbers], faults[numbers[0]], hint)
+            raise LateError([self._entered[number] for number in sorted(faults)], faults[min(faults)], hint)
 
     def _is_explained(self, match: _ListMatch) -> bool:
         """Return whether the list may lack rows that were saved: it is capped, paged or filtered."""

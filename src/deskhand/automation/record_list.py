@@ -1,4 +1,4 @@
-"""Checks a job against the program's own list of its records, by count and by value."""
+"""Reads a program's list of its records, and finds a job's rows in it by count and by value."""
 
 import re
 from collections import Counter, defaultdict
@@ -234,8 +234,7 @@ def _difference(
     With `has_choice`, the form has an option, such as Expense, that may give an amount its sign.
     """
     for label, at in columns.items():
-        cell = record.get(label)
-        if not cell:
+        if not (cell := record.get(label)):
             continue
         places = lines.places(cell, line)
         is_named = lines.headers[at : at + 1] == [name_key(label)]

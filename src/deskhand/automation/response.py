@@ -181,11 +181,6 @@ class ProgramMessage:
     at: float  # When it was first seen.
     is_dialog: bool = False
 
-    @classmethod
-    def now(cls, text: str, tone: Tone) -> "ProgramMessage":
-        """Make the message of a dialog that has just been seen."""
-        return cls(text, tone, time.monotonic(), is_dialog=True)
-
 
 class ProgramResponse:
     """Holds all that was seen since one control was pressed."""
@@ -234,11 +229,6 @@ class ProgramResponse:
     def has_form_reset(self) -> bool:
         """Return whether the form has cleared or closed, and so made room for the next row."""
         return SaveSignal.CLEARED in self.signals or SaveSignal.CLOSED in self.signals
-
-    @property
-    def has_other_windows(self) -> bool:
-        """Return whether another of the program's windows has opened or closed."""
-        return self.last.other_ids != self.before.other_ids
 
     def tone(self, words: str) -> Tone:
         """Sort the program's words, with the row's own cells set aside."""

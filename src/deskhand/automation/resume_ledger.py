@@ -1,5 +1,6 @@
-"""Records which rows have gone where. It is written before each row is sent, so it outlives a crash.
+"""Keeps the ledger of which rows have gone where, so that a job can resume and enters no duplicate.
 
+The ledger is written before each row is sent, so it outlives a crash.
 A job is known by its rows and by their target, never by the name of the table's file. Cells are stored
 as digests, one for each field, so that a table is still recognised when a column is added or left out.
 """
@@ -7,12 +8,13 @@ as digests, one for each field, so that a table is still recognised when a colum
 import hashlib
 import json
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import product
 from typing import Any
 
 from deskhand.database import Database, Schema
@@ -118,7 +120,7 @@ class Ledger:
 
     `cells` has each label's cells, spelled by `Column.identities`. `version_1_keys` gives the rows' numbers
     by their keys in a ledger of version 1, and is called only if there is such a job.
-    With `dry_run`, changes are kept in memory only.
+    With `again`, earlier jobs of this table are forgotten. With `dry_run`, changes are kept in memory only.
     """
 
     def __init__(
@@ -129,6 +131,7 @@ class Ledger:
         cells: Mapping[str, Sequence[str]],
         version_1_keys: Callable[[], Mapping[str, int]],
         *,
+        again: bool = False,
         dry_run: bool = False,
     ) -> None:
         database.require(SCHEMA)
@@ -137,7 +140,7 @@ class Ledger:
         self._digests = {label: [*map(digest, cells[label])] for label in sorted(cells)}
         self._constants = digest(json.dumps(sorted(target.constants.items())))
         self._names = {(target.form, target.document, target.place)}
-        self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
+        self._keys = cache(self._index_rows)
         self._continued: list[int] = []  # The jobs whose saved rows are all in this table.
         self._job: int | None = None  # The one that new rows are added to.
         self.entries: dict[int, LedgerEntry] = {}  # The rows that the continued jobs sent.
@@ -147,6 +150,8 @@ class Ledger:
         self.unknown_reasons: dict[int, str] = {}  # Why a row that was saved may no longer be there.
         self.saved_status = RowStatus.SAVED  # What a row is once the program has taken it.
         self._match_jobs(self._load_jobs())
+        if again:
+            self._start_again()
 
     def status(self, number: int) -> RowStatus | None:
         """Return a row's status, or None if it has not been sent."""
@@ -181,9 +186,9 @@ class Ledger:
         for number in numbers if name else ():
             if self.status(number) == RowStatus.UNVERIFIED:
                 self.mark(number, RowStatus.SAVED)
-        ids = json.dumps([entry.id for entry in entries])
         self._write(
-            "UPDATE ledger_rows SET list_name = ? WHERE id IN (SELECT value FROM json_each(?))", (name, ids)
+            "UPDATE ledger_rows SET list_name = ? WHERE id IN (SELECT value FROM json_each(?))",
+            (name, json.dumps([entry.id for entry in entries])),
         )
 
     def forget(self, number: int) -> None:
@@ -192,7 +197,7 @@ class Ledger:
         if entry := self.entries.pop(number, None) or self.repeats.pop(number, None):
             self._write("DELETE FROM ledger_rows WHERE id = ?", (entry.id,))
 
-    def start_again(self) -> None:
+    def _start_again(self) -> None:
         """Forget the jobs that this table continues, and take no notice of any other."""
         for job in self._continued:
             for table, column in (("ledger_rows", "job"), ("ledger_targets", "job"), ("ledger_jobs", "id")):
@@ -273,27 +278,23 @@ class Ledger:
                 return {}
             keys = self._keys(tuple(shared))
             places = [job.labels.index(label) for label in shared]
-        used: Counter[tuple[str, ...]] = Counter()
+        remaining: dict[tuple[str, ...], Iterator[int]] = {}
         unavailable = set(taken)
         pairs = {}
         for entry in entries:
             cells = entry.cells.split()
             key = tuple(cells[place] for place in places)
-            numbers = keys.get(key, [])
-            while used[key] < len(numbers) and numbers[used[key]] in unavailable:
-                used[key] += 1
-            if used[key] < len(numbers):
-                pairs[numbers[used[key]]] = entry
-                used[key] += 1
+            numbers = remaining.setdefault(key, iter(keys.get(key, [])))
+            if number := next((each for each in numbers if each not in unavailable), None):
+                pairs[number] = entry
         return pairs
 
-    def _keys(self, labels: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
+    def _index_rows(self, labels: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
         """Index the rows' numbers by their cells under these labels."""
-        if labels not in self._indexes:
-            index = self._indexes[labels] = defaultdict(list)
-            for number, key in enumerate(zip(*(self._digests[label] for label in labels), strict=True), 1):
-                index[key].append(number)
-        return self._indexes[labels]
+        index = defaultdict(list)
+        for number, key in enumerate(zip(*(self._digests[label] for label in labels), strict=True), 1):
+            index[key].append(number)
+        return index
 
     @cached_property
     def _version_1_keys(self) -> dict[tuple[str, ...], list[int]]:
@@ -308,30 +309,39 @@ class Ledger:
             return
         with self._database.transaction() as db:
             kept = json.dumps([entry.id for entry in job.entries])
-            sql = "DELETE FROM ledger_rows WHERE job = ? AND id NOT IN (SELECT value FROM json_each(?))"
-            db.execute(sql, (job.id, kept))
+            db.execute(
+                "DELETE FROM ledger_rows WHERE job = ? AND id NOT IN (SELECT value FROM json_each(?))",
+                (job.id, kept),
+            )
             db.executemany(
                 "UPDATE ledger_rows SET cells = ? WHERE id = ?", [(e.cells, e.id) for e in job.entries]
             )
-            sql = "UPDATE ledger_jobs SET labels = ?, constants = ? WHERE id = ?"
-            db.execute(sql, (json.dumps(job.labels), self._constants, job.id))
-            sql = "UPDATE OR REPLACE ledger_targets SET document = ? WHERE job = ?"
-            db.execute(sql, (self._target.document, job.id))
-            sql = "INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?, ?)"
-            db.execute(sql, (self._target.form, self._target.document, self._target.place, job.id))
+            db.execute(
+                "UPDATE ledger_jobs SET labels = ?, constants = ? WHERE id = ?",
+                (json.dumps(job.labels), self._constants, job.id),
+            )
+            db.execute(
+                "UPDATE OR REPLACE ledger_targets SET document = ? WHERE job = ?",
+                (self._target.document, job.id),
+            )
+            db.execute(
+                "INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?, ?)",
+                (self._target.form, self._target.document, self._target.place, job.id),
+            )
 
     def _own_job(self) -> int:
         if self._job is None:
-            values = (json.dumps(list(self._digests)), self._constants)
-            self._job = self._write("INSERT INTO ledger_jobs (labels, constants) VALUES (?, ?)", values)
+            self._job = self._write(
+                "INSERT INTO ledger_jobs (labels, constants) VALUES (?, ?)",
+                (json.dumps(list(self._digests)), self._constants),
+            )
             self._continued.append(self._job)
             self._store_names(self._names)
         return self._job
 
     def _store_names(self, names: Iterable[tuple[str, str, str]]) -> None:
-        for name in names:
-            for job in self._continued:
-                self._write("INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?, ?)", (*name, job))
+        for name, job in product(names, self._continued):
+            self._write("INSERT OR IGNORE INTO ledger_targets VALUES (?, ?, ?, ?)", (*name, job))
 
     def _cells(self, number: int) -> str:
         return " ".join(digests[number - 1] for digests in self._digests.values())

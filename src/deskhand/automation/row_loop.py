@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from deskhand.automation.resume_ledger import Ledger, RowStatus
 from deskhand.errors import Code, DeskhandError, ToolArgument, explain
+from deskhand.text import name_some
 
 OnError = Literal["stop", "skip"]
 Unknown = Literal["stop", "retry", "skip"]
@@ -214,10 +215,9 @@ class RowLoop:
         if unknown_rows and self.unknown == "stop":
             first = unknown_rows[0].number
             why = self.ledger.unknown_reasons.get(first, "sent earlier, and may or may not have been saved")
-            message = f"{name_rows(unknown_rows)} {'were' if unknown_rows[1:] else 'was'} {why}"
             raise DeskhandError(
                 Code.NOT_VERIFIED,
-                message,
+                f"{name_rows(unknown_rows)} {'were' if unknown_rows[1:] else 'was'} {why}",
                 _DECIDE,
                 {"row": first, "saved": 0, "unknown": True},
                 arguments=(_SKIP_UNKNOWN,),
@@ -278,8 +278,7 @@ class RowLoop:
 
 def name_rows(rows: Sequence[TableRow]) -> str:
     """Name rows in a message, by their numbers and first cells."""
-    more = f" and {len(rows) - _MOST_NAMED} more" if rows[_MOST_NAMED:] else ""
-    return ", ".join(map(str, rows[:_MOST_NAMED])) + more
+    return name_some([str(row) for row in rows], _MOST_NAMED)
 
 
 @contextmanager

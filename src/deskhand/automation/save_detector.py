@@ -98,15 +98,16 @@ class SaveDetector:
 
     def is_familiar(self, words: str, response: ProgramResponse) -> bool:
         """Return whether earlier rows met these words too, or there were no earlier rows."""
-        shape = _shape(words, response)
-        return self._usual_signals is None or bool(difflib.get_close_matches(shape, self._shapes, 1, 0.8))
+        return self._usual_signals is None or bool(
+            difflib.get_close_matches(_shape(words, response), self._shapes, 1, 0.8)
+        )
 
     def is_settled(self, response: ProgramResponse) -> bool:
         """Return whether a response has held still for long enough to be judged."""
-        has_ready, has_words = response.has_form_reset, bool(response.messages)
+        has_words = bool(response.messages)
         if response.is_busy or not (response.signals or has_words or response.emptied()):
             return False
-        is_whole = has_ready and (has_words or SaveSignal.LIST in response.signals)
+        is_whole = response.has_form_reset and (has_words or SaveSignal.LIST in response.signals)
         return response.quiet_seconds >= (_WHOLE_SECONDS if is_whole else _PARTIAL_SECONDS)
 
     def judge(self, response: ProgramResponse, row: TableRow, *, is_final: bool) -> SaveOutcome | None:
@@ -139,7 +140,9 @@ class SaveDetector:
             and self._usual_signals in (None, set())
         ):
             found = {SaveSignal.CLEARED: "some fields were cleared"}
-        return self._outcome_if_proven(response, row, found, words, is_final=is_final, waited=waited)
+        return self._outcome_if_proven(
+            response, row, found, words, is_final=is_final, is_usual=is_usual, waited=waited
+        )
 
     def _outcome_if_proven(
         self,
@@ -149,10 +152,10 @@ class SaveDetector:
         words: ProgramMessage | None,
         *,
         is_final: bool,
+        is_usual: bool,
         waited: bool,
     ) -> SaveOutcome | None:
         """Decide whether the signals of a save are enough yet, given that there is no complaint."""
-        is_usual = self._usual_signals is not None and found.keys() >= self._usual_signals
         is_silent = found.keys() <= _READY or bool(
             words and is_provisional(words.text) and not self.expect and SaveSignal.LIST not in found
         )
@@ -173,7 +176,9 @@ class SaveDetector:
         self._learn(response, row, found.keys() & (response.signals.keys() | _WORDS), words)
         return SaveOutcome(evidence, is_proven)
 
-    def refusal_error(self, complaint: ProgramMessage, response: ProgramResponse) -> DeskhandError:
+    def refusal_error(
+        self, complaint: ProgramMessage, response: ProgramResponse, hint: str = ""
+    ) -> DeskhandError:
         """Make the error for a complaint. It is `RowRefused` only if the row is certainly not in."""
         words, names_row = complaint.text, quotes_cell(complaint.text, response.cells)
         if not names_row:
@@ -187,11 +192,15 @@ class SaveDetector:
         said = (each.text for each in (complaint, *response.messages) if each.text not in self.idle_texts)
         if save := next((each for each in said if admits_save(mask_cells(each, response.cells))), ""):
             both = '" and "'.join(dict.fromkeys([save, words]))
-            return DeskhandError(Code.NOT_VERIFIED, f'the program said "{both}"', "", {"words": words})
+            return DeskhandError(Code.NOT_VERIFIED, f'the program said "{both}"', hint, {"words": words})
         if not response.signals or (is_answer and is_plain and complaint.tone != Tone.NEUTRAL):
-            return RowRefused(Code.FAILED, f'the program refused it: "{words}"', "", {"words": words})
-        message = f'{next(iter(response.signals)).value}, yet the program said "{words}"'
-        return DeskhandError(Code.NOT_VERIFIED, message, "", {"words": words})
+            return RowRefused(Code.FAILED, f'the program refused it: "{words}"', hint, {"words": words})
+        return DeskhandError(
+            Code.NOT_VERIFIED,
+            f'{next(iter(response.signals)).value}, yet the program said "{words}"',
+            hint,
+            {"words": words},
+        )
 
     def attribute_to_earlier_row(self, words: str, cells: Sequence[str], *, or_last: bool = False) -> bool:
         """Put a complaint down to the earlier row that it names, if it does not name the current row.
@@ -237,8 +246,9 @@ class SaveDetector:
         return [row for row, _ in self._unconfirmed]
 
     def _flag_uncertain(self, rows: Sequence[TableRow], words: str) -> None:
-        message = f'it seemed saved, but then the program said "{words}"'
-        self.late_error = self.late_error or LateError(rows, message, words=words)
+        self.late_error = self.late_error or LateError(
+            rows, f'it seemed saved, but then the program said "{words}"', words=words
+        )
         self._attributed.add(words)
 
     def _has_waited(self, response: ProgramResponse, row: TableRow) -> bool:
@@ -349,12 +359,10 @@ class SaveDetector:
             return bool(words.at) or not row.is_last  # Words that were there before prove less.
         if SaveSignal.WRITTEN in found:
             return True
-        if words and is_provisional(words.text):
+        if row.is_last or (words and is_provisional(words.text)):
             return False
-        return (
-            is_usual
-            and bool(found & (self._usual_signals or set()) & {SaveSignal.LIST, SaveSignal.CHANGE})
-            and not row.is_last
+        return is_usual and bool(
+            found & (self._usual_signals or set()) & {SaveSignal.LIST, SaveSignal.CHANGE}
         )
 
     def _learn(

@@ -1,16 +1,17 @@
 """Keeps a program's windows between steps, so that seeing what they show takes one batch of questions."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from deskhand.automation.control_search import nearest
-from deskhand.automation.fields import Field, find_fields, holds_fields
-from deskhand.automation.input_table import name_key
+from deskhand.automation.fields import Field, Kind, find_fields, holds_fields
+from deskhand.automation.input_table import name_key, occurrences
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import COLLECTIONS, FIELDS, Element, Window
 from deskhand.desktop.quirks import element_quirks, is_browser
 from deskhand.desktop.selectors import matching
+
+_Place = tuple[tuple[str, Kind], int]  # A field's label and kind, and its count among fields like it.
 
 _TEXTS = ("label", "status", "alert", "textbox", "spinbutton", "heading", "paragraph")
 _SILENT_ROLES = ("menu", "menubar", "button", "combobox", "checkbox", "radio")
@@ -58,7 +59,7 @@ class WindowCache:
         self._with_captions = with_captions
         self._tracked: dict[str, _TrackedWindow] = {}
         self._captions: set[str] = set()
-        self._places: dict[Field, tuple[str, str, int]] = {}
+        self._places: dict[Field, _Place] = {}
         self._button_selector = ("", "")
         self._is_gone = False
         self._has_left_page = False
@@ -136,9 +137,11 @@ class WindowCache:
         typed = [each.elements[0] for each in self.fields if brief and each.kind in ("text", "number")]
         self._desktop.refresh_values(typed)
         typed = [each for each in typed if each.value is not None]  # Any other may have gone.
-        self._desktop.refresh(
-            [*(each for each in self._inputs if each not in typed), *self._message_elements()]
+        messages = sorted(
+            [*self._texts().values(), *self.lists().values()],
+            key=lambda each: each.window.id != self.window.id,
         )
+        self._desktop.refresh([*(each for each in self._inputs if each not in typed), *messages])
         windows = self._desktop.app_windows(self.window)
         window = next((each for each in windows if each.id == self.window.id), None)
         if window and (self._has_left_page or any("gone" in each.states for each in self._inputs)):
@@ -181,15 +184,13 @@ class WindowCache:
         return bool(self.button) or not self.fields or any(each.is_visible for each in self.fields)
 
     def _texts(self) -> dict[str, Element]:
-        texts: dict[str, Element] = {}
-        for id, tracked in self._tracked.items():
-            if id == self.window.id or len(tracked.texts) <= _MOST_TEXTS_ELSEWHERE:
-                texts |= tracked.texts
-        return texts
-
-    def _message_elements(self) -> list[Element]:
-        elements = [*self._texts().values(), *self.lists().values()]
-        return sorted(elements, key=lambda each: each.window.id != self.window.id)
+        """Return the texts of the form's window, and of any other that does not have too many to watch."""
+        watched = (
+            tracked.texts
+            for id, tracked in self._tracked.items()
+            if id == self.window.id or len(tracked.texts) <= _MOST_TEXTS_ELSEWHERE
+        )
+        return {key: each for texts in watched for key, each in texts.items()}
 
     def _reread(self, whole: bool) -> None:
         due = [
@@ -209,8 +210,9 @@ class WindowCache:
         if element_quirks(self.root).vanishes_on_redraw:
             self._is_gone = False
             return
-        elements = [element for each in self.fields for element in each.elements]
-        has_fields = not self._has_left_page and not any("gone" in each.states for each in elements)
+        has_fields = not self._has_left_page and not any(
+            "gone" in each.states for each in ([element for each in self.fields for element in each.elements])
+        )
         root = self._desktop.read(self.window, hidden=not has_fields)
         buttons = matching(root, *self._button_selector) if self.button else []
         found = {} if has_fields else _by_place(find_fields(root))
@@ -258,22 +260,15 @@ def _is_alert(element: Element) -> bool:
     return element.role in ("status", "alert") or element.inside("status", "alert") is not None
 
 
-def _by_place(fields: Sequence[Field]) -> dict[tuple[str, str, int], Field]:
+def _by_place(fields: Sequence[Field]) -> dict[_Place, Field]:
     """Know each field by its label, its kind and its count among fields like it."""
-    seen: Counter[tuple[str, str]] = Counter()
-    places: dict[tuple[str, str, int], Field] = {}
-    for each in fields:
-        seen[each.label, each.kind] += 1
-        places[each.label, each.kind, seen[each.label, each.kind]] = each
-    return places
+    return dict(zip(occurrences((each.label, each.kind) for each in fields), fields, strict=True))
 
 
 def _by_name(root: Element, lists: Sequence[Element]) -> dict[str, Element]:
     """Know each list by its handle, or on a web page, which makes new ones as it reloads, by its place."""
-    seen: Counter[str] = Counter()
     names = {}
-    for each in lists:
-        seen[each.role] += 1
-        name = f"{each.role} {seen[each.role]}" if each.inside("document") else each.handle
+    for each, (role, nth) in zip(lists, occurrences(each.role for each in lists), strict=True):
+        name = f"{role} {nth}" if each.inside("document") else each.handle
         names[f"{root.window.id} {name}"] = each
     return names

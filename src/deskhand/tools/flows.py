@@ -104,7 +104,7 @@ def run_flow(
     columns = table.columns if table else None
     _conceal_secrets(call, loaded, {name: [value] for name, value in (values or {}).items()})
     _conceal_secrets(call, loaded, {name: column.cells for name, column in (columns or {}).items()})
-    replay = Replay(call, loaded, values or {}, driver, columns, may_ask=repair)
+    replay = Replay(call, loaded, values or {}, driver, columns, may_ask_model=repair)
     if not dry_run:
         replay.require_foreground()
     replay.require_values(list(columns or ()))
@@ -124,10 +124,15 @@ def run_flow(
         job_lock(state, f"{path} {data}", f"{loaded.name} is already running on this table"),
         session as checkpoint,
     ):
-        old_keys = partial(version_1_keys, data, sheet, date_format, encoding)
-        ledger = Ledger(state, call.run.id, replay.target(path), replay.cells(), old_keys, dry_run=dry_run)
-        if again:
-            ledger.start_again()
+        ledger = Ledger(
+            state,
+            call.run.id,
+            replay.target(path),
+            replay.cells(),
+            partial(version_1_keys, data, sheet, date_format, encoding),
+            again=again,
+            dry_run=dry_run,
+        )
         replay.begin(ledger, table.rows, may_act=not dry_run)
         loop = RowLoop(ledger, call.progress, checkpoint, None, unknown, repeats)
         if dry_run:

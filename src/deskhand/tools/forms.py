@@ -121,10 +121,9 @@ def fill_form(
             job.target,
             ledger_cells(job.form.bindings),
             partial(version_1_keys, data, sheet, date_format, encoding),
+            again=again,
             dry_run=dry_run,
         )
-        if again:
-            ledger.start_again()
         job.begin(ledger, table.rows)
         loop = RowLoop(ledger, call.progress, checkpoint, on_error, unknown, repeats)
         if dry_run:
@@ -145,8 +144,11 @@ def read_rows(call: Call, path: Path, limit: int | None, **options: Any) -> "Inp
     if found and limit != len(rows) and (limit is None or found[0] <= limit):
         number, fault = found
         remedy = f"pass limit={number - 1} to leave it out" if number == len(rows) else "mend or remove it"
-        hint = f"{remedy}, or pass limit={len(rows)} to enter every row as it is"
-        raise DeskhandError(Code.INVALID_ARGS, f"row {number} of the table {fault}", hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS,
+            f"row {number} of the table {fault}",
+            f"{remedy}, or pass limit={len(rows)} to enter every row as it is",
+        )
     if limit is not None and len(rows) < limit:
         call.notes.append(f"the table has only {len(rows)} rows")
     return InputTable.of(table["columns"], rows, limit, given.get("date_format"))

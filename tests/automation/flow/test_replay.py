@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import deskhand
-from deskhand.automation.flow.save_run import flow_text
+from deskhand.automation.flow.file import flow_text
 from fixtures.desktop import ROOT
 from fixtures.errors import fails
 
@@ -233,6 +233,15 @@ def test_an_unmet_expectation_leaves_its_row_unknown(run, form, table):
     for code in ("TIMEOUT", "NOT_VERIFIED"):
         with fails(code, "row 1"):
             run(flow, data="rows.csv", values={"window": app.title})
+    assert app.customers == ["Acme"]
+
+
+def test_a_row_is_not_entered_again_after_a_dialog_that_admits_its_save(run, form, table):
+    app = form("--warns", "Stored, but the mail was not sent")
+    table("Acme")
+    for _ in range(2):
+        with fails("NOT_VERIFIED", "row 1"):
+            run(ENTER.replace("Client", "Customer"), data="rows.csv", values={"window": app.title})
     assert app.customers == ["Acme"]
 
 

@@ -1,9 +1,9 @@
-"""Reads a flow file. Every mistake in it is found here, with its line, before any step runs."""
+"""Reads and writes flow files. Every mistake in one is found here, with its line, before any step runs."""
 
 import json
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,6 @@ import jsonschema
 import yaml
 
 from deskhand.automation.flow import placeholders
-from deskhand.automation.flow.repair import ANCHOR_PARTS, Anchor
 from deskhand.automation.input_table import name_key
 from deskhand.desktop.selectors import Selector
 from deskhand.errors import Code, DeskhandError
@@ -26,6 +25,8 @@ MAX_VALUES = 200_000  # YAML's aliases can make a small file stand for a huge on
 
 COMMAND_ARGUMENTS = {"execute_command": "command", "start_job": "command"}
 
+_ANCHOR_PARTS = ("label", "after", "before", "text", "image")
+_BESIDE = ("fallbacks", "expect")  # What a step has beside its tool.
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,17})(\.\d+)?")
 
 _QUOTE_IT = 'put quotes around a value that holds {{, a colon or a #, as in value: "{{ customer }}"'
@@ -38,6 +39,7 @@ _YAML_HINTS = {
     "block": "indent the line as its neighbours are; or " + _QUOTE_IT,
 }
 
+Anchor = Mapping[str, str]  # What a target had when it was recorded. All of its parts must hold.
 ToolLookup = Callable[[str], tuple[Tool, Data]]
 
 
@@ -182,11 +184,12 @@ class _FlowParser:
 
     def _step(self, node: yaml.Node) -> FlowStep:
         entries = self._mapping(node)
-        names = [name for name in entries if name not in ("fallbacks", "expect")]
+        names = [name for name in entries if name not in _BESIDE]
         if len(names) != 1:
-            message = f"a step names one tool, and this has {', '.join(names) or 'none'}"
             raise self._at(
-                node, message, "indent a tool's arguments; beside it go only `fallbacks` and `expect`"
+                node,
+                f"a step names one tool, and this has {', '.join(names) or 'none'}",
+                "indent a tool's arguments; beside it go only `fallbacks` and `expect`",
             )
         name = names[0]
         with self._placed(node):
@@ -222,10 +225,10 @@ class _FlowParser:
     def _fallback(self, node: yaml.Node, window: str) -> str | Anchor:
         if not isinstance(node, yaml.MappingNode):
             return self._selector(node)
-        self._only(node, ANCHOR_PARTS)
+        self._only(node, _ANCHOR_PARTS)
         parts = self._mapping(node)
         if not any(map(self._text, parts.values())):
-            raise self._at(node, "this fallback says nothing", f"give it one of: {', '.join(ANCHOR_PARTS)}")
+            raise self._at(node, "this fallback says nothing", f"give it one of: {', '.join(_ANCHOR_PARTS)}")
         for part, each in parts.items():
             if part in ("after", "before") and self._text(each):
                 self._mention(each, window)
@@ -325,3 +328,48 @@ class _FlowParser:
             yield
         except DeskhandError as error:
             raise self._at(node, error.message, error.hint) from None
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes YAML that quotes a string only where a reader could mistake it."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Represent a string as plain text if that is safe, and otherwise in double quotes."""
+        plain = data.isprintable() and not set(data) & set(":{}[],#'\"?") and data == data.strip()
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain and data else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def flow_text(
+    head: Mapping[str, Any], steps: Sequence[Mapping[str, Any] | str], windows: Mapping[str, Any]
+) -> str:
+    """Return the text of a flow file. A step that is a plain string becomes a comment."""
+    lines = [f"version: {VERSION}"]
+    for key, value in head.items():
+        if isinstance(value, dict):
+            lines += _block(key, value)
+        elif value:
+            lines.append(f"{key}: {inline(value)}")
+    lines.append("steps:")
+    for step in steps:
+        if isinstance(step, str):
+            lines.append(f"  # {''.join(filter(str.isprintable, step))}")
+        else:
+            parts = [f"{key}: {inline(value)}" for key, value in step.items() if value or key not in _BESIDE]
+            lines += [f"  - {parts[0]}", *(f"    {part}" for part in parts[1:])]
+    return "\n".join([*lines, *_block("windows", windows), ""])
+
+
+def inline(value: Any) -> str:
+    """Return a value as YAML on one line."""
+    listed = yaml.dump(
+        [value], Dumper=_Dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30
+    )
+    return listed.strip()[1:-1]
+
+
+def _block(key: str, entries: Mapping[str, Any]) -> list[str]:
+    lines = [f"  {inline(name)}: {inline(value)}" for name, value in entries.items()]
+    return [f"{key}:", *lines] if lines else []

@@ -1,26 +1,13 @@
-"""Finds a step's window and target, by its selector or its fallbacks, and proposes repairs to the file.
+"""Finds a step's window and its target, by its selector or its fallbacks, and keeps them for the next row."""
 
-A repair is only ever offered. The file is never changed unasked.
-"""
-
-import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from deskhand.automation.dialogs import find_window
 from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field, find_fields
-from deskhand.automation.flow.file import Flow, FlowStep
-from deskhand.automation.flow.placeholders import literal
-from deskhand.automation.flow.repair import (
-    INPUTS,
-    Anchor,
-    find_by_anchors,
-    pictured_area,
-    same_named,
-    selector_of,
-)
-from deskhand.automation.flow.save_run import inline
+from deskhand.automation.flow.file import Anchor, Flow, FlowStep
+from deskhand.automation.flow.repair import INPUTS, find_by_anchors, pictured_area, same_named, selector_of
 from deskhand.automation.input_table import name_key
 from deskhand.automation.window_cache import WindowCache, message_elements, text_key
 from deskhand.desktop import selectors
@@ -30,16 +17,12 @@ from deskhand.desktop.element import Element, Window
 from deskhand.desktop.locator import Refs
 from deskhand.desktop.selectors import Selector, matching
 from deskhand.desktop.wait import until
-from deskhand.errors import DeskhandError
-from deskhand.files.previews import diff
 from deskhand.gate.run import Call
-from deskhand.gate.tool import Data
 
 GRACE_SECONDS = 1.0  # A window that is still being built gets this long, before a fallback is tried.
 
 _ICON_MARGIN = 4
-_MOST_CHOICES = 60
-_NONE = "none of these"
+
 _CACHEABLE_ROLES = INPUTS | {"button", "group"}  # Rows and menus come and go.
 
 
@@ -52,16 +35,15 @@ class FlowWindow(WindowCache):
         self.watch(root, find_fields(root))
         self._window_ids = {each.id for each in desktop.app_windows(window)}
         labels = {name_key(each.label) for each in self.fields} - {""}
-        texts = message_elements(root, set())
-        self._labels = [(e, e.name) for e in texts if e.role == "label" and name_key(e.name) in labels]
+        self._labels = [
+            (e, e.name)
+            for e in message_elements(root, set())
+            if e.role == "label" and name_key(e.name) in labels
+        ]
         self._matches: dict[str, list[tuple[Element, str]]] = {}  # Each with the name that it had.
         self._owners: dict[Element, Field | None] = {}
+        self.has_sibling_windows = len(self._window_ids) > 1
         self.is_fresh = True  # Nothing has been done since it was read.
-
-    @property
-    def has_sibling_windows(self) -> bool:
-        """Return whether its program has other windows."""
-        return len(self._window_ids) > 1
 
     def invalidate(self) -> None:
         """Note that something has been done, so its matches must be checked before their next use."""
@@ -130,16 +112,16 @@ class StepLocator:
         cached = self._cached.get(name)
         if fresh or not (cached and cached.is_current()):
             window = until(lambda: self._find_window(name, message_box), seconds, self._call.checkpoint)
+            self._cached.pop(name, None)
             if window:
                 self.windows[name] = window
             if not (window and window.handle and self._driver.allows(tool, window.app)):
-                self._cached.pop(name, None)
                 return None
-            cached = self._cached[name] = FlowWindow(self._driver.desktop, window)
-            self._driver.track(cached)
+            cached = FlowWindow(self._driver.desktop, window)
             if self._driver.desktop.why_empty(cached.root):
-                del self._cached[name]
                 return None
+            self._cached[name] = cached
+            self._driver.caches.add(cached)
         return cached if self._driver.allows(tool, cached.window.app) else None
 
     def cached_target(
@@ -157,7 +139,7 @@ class StepLocator:
     ) -> tuple[FlowWindow, Element] | None:
         """Wait for the target. Returns None if its window is left to the tool."""
         written = (str(step.args["window"]), step.args["target"])
-        recorded = self._flow.windows.get(written[0])
+
         if located := self.cached_target(step, window, target, READY_SECONDS):
             return located
         cached, was_ambiguous, begun = self._cached.get(window), self._was_ambiguous(step), time.monotonic()
@@ -175,7 +157,7 @@ class StepLocator:
                 return None
             if not matches and time.monotonic() - begun < GRACE_SECONDS and written not in self.renamed:
                 return None
-            other = self._fall_back(whole, target, fallbacks, recorded)
+            other = self._fall_back(whole, target, fallbacks, self._flow.windows.get(written[0]))
             if other and not matches and written not in self.renamed and target == written[1]:
                 self._note(step, written, other)
             most_allowed = 0 if was_ambiguous else 1
@@ -191,7 +173,7 @@ class StepLocator:
         return cached, result
 
     def name_of(self, element: Element) -> str:
-        """Name an element for a tool. A selector reads better in the record than a ref."""
+        """Name an element for a tool. A selector reads better in the audit log than a ref."""
         return (
             selector_of(element)
             if len(same_named(element)) == 1
@@ -219,10 +201,8 @@ class StepLocator:
     def _looks_like(self, element: Element, image: str) -> bool:
         from deskhand.desktop.vision.patches import Patch
 
-        box, native = (
-            self._driver.desktop.screen_boxes([element])[0],
-            self._driver.desktop.on_screen(element.window),
-        )
+        box = self._driver.desktop.screen_boxes([element])[0]
+        native = self._driver.desktop.on_screen(element.window)
         area = pictured_area(element, box, native.bounds) if box and native else None
         area = area and area.grown(*[_ICON_MARGIN] * 4).overlap(self._driver.desktop.screen.area())
         return bool(
@@ -247,45 +227,3 @@ class StepLocator:
     def _find_window(self, name: str, message_box: bool) -> Window | None:
         found = find_window(self._driver.desktop, name, message_box=message_box)
         return None if found and found.blocker and not message_box else found
-
-
-def describe_repair(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> Data:
-    """Return the diff and the list of changes that would put the new selectors in the file."""
-    changes = [{"window": window, "old": old, "new": new} for (window, old), new in renamed.items()]
-    return {"diff": diff(flow.name, flow.text, repaired_text(flow, renamed)), "changes": changes}
-
-
-def repaired_text(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> str:
-    """Return the file's text with each selector replaced wherever it is named for that window."""
-    text = flow.text
-    for mention in sorted(set(flow.mentions), key=lambda each: -each.start):
-        if new := renamed.get((mention.window, mention.selector)):
-            text = text[: mention.start] + inline(literal(new)) + text[mention.end :]
-    return text
-
-
-def suggest_selector(call: Call, flow: Flow, step: FlowStep, root: Element) -> str | None:
-    """Ask a model which of the controls that the flow does not know has replaced a target."""
-    from deskhand.models.roles import consult
-
-    wanted = Selector.parse(step.args["target"])
-    known = {each.selector for each in flow.mentions if each.window == step.args["window"]}
-    unique = (each for each in matching(root, wanted.role) if each.name and len(same_named(each)) == 1)
-    choices = [each.name for each in unique if selector_of(each) not in known][:_MOST_CHOICES]
-    if not (choices and wanted.name):
-        return None
-    prompt = (
-        f"A program had a {wanted.role} labelled {json.dumps(wanted.name, ensure_ascii=False)}. "
-        f"Now that label is gone, and these are new: {json.dumps(choices, ensure_ascii=False)}. "
-        f'Which new label means the same as the old one? If none does, answer "{_NONE}".'
-    )
-    answers = {"label": {"type": "string", "enum": [*choices, _NONE]}}
-    schema = {"type": "object", "properties": answers, "required": ["label"], "additionalProperties": False}
-    try:
-        label = json.loads(consult(call, prompt, purpose="repair", schema=schema))["label"]
-    except (DeskhandError, ValueError, LookupError, TypeError) as error:
-        call.notes.append(
-            f"the model suggested no repair: {getattr(error, 'message', 'its answer had no label')}"
-        )
-        return None
-    return f"{wanted.role}:{label}" if label in choices else None

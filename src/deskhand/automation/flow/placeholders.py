@@ -6,7 +6,7 @@ A value is put in once, as text, and is never read as code, an option or a formu
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import count, pairwise, takewhile
 from typing import Any
 
 from deskhand.automation.input_table import name_key
@@ -54,7 +54,7 @@ def names_in(value: Any) -> Iterator[str]:
 
 def filled(value: Any, values: Mapping[str, str]) -> Any:
     """Return a value with its placeholders filled in. `values` is keyed by `name_key`."""
-    return _each_text(value, lambda text: _replaced(text, lambda _, name: values[name_key(name)]))
+    return each_text(value, lambda text: _replaced(text, lambda _, name: values[name_key(name)]))
 
 
 def filled_command(command: str, values: Mapping[str, str]) -> str:
@@ -85,7 +85,7 @@ def _takes_mark_for_option(words: tuple[str, ...], value: str) -> bool:
 
 def literal(value: Any) -> Any:
     """Escape a value so that no part of it is taken for a placeholder."""
-    return _each_text(value, lambda text: text.replace("{{", _BRACES))
+    return each_text(value, lambda text: text.replace("{{", _BRACES))
 
 
 def literal_parts(text: str) -> str:
@@ -141,15 +141,16 @@ def _runs_mark(words: tuple[str, ...]) -> bool:
 
 
 def _replaced(text: str, value_of: Callable[[int, str], str]) -> str:
-    indexes = iter(range(len(text)))
+    indexes = count()
     return _PLACEHOLDER.sub(lambda match: value_of(next(indexes), match[1]) if match[1] else "{{", text)
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a value with every text in it changed, however deep in lists and mappings."""
     if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
+        return {key: each_text(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
+        return [each_text(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

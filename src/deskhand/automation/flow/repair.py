@@ -1,21 +1,29 @@
-"""Describes a step's target by its anchors, and finds it by them once its selector has stopped matching.
+"""Finds a step's target once its selector has stopped matching, and proposes the repair of the flow file.
 
 An anchor is something that the target had when the flow was written: its label, its neighbours, a text near
-it, or its picture. A flow file lists anchors under `fallbacks`.
+it, or its picture. A flow file lists anchors under `fallbacks`. Where they fail, a model may suggest a
+selector. A repair is only ever offered, and the file is never changed unasked.
 """
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 
+from deskhand.automation.flow.file import Anchor, Flow, FlowStep, inline
+from deskhand.automation.flow.placeholders import literal
 from deskhand.desktop.element import CHECKABLE, FIELDS, MENU_ITEMS, Element, plain
 from deskhand.desktop.geometry import Rect
 from deskhand.desktop.selectors import Selector, matching, row_names
+from deskhand.errors import DeskhandError
+from deskhand.files.previews import diff
+from deskhand.gate.run import Call
+from deskhand.gate.tool import Data
 
-Anchor = Mapping[str, str]  # All of its parts must hold.
-ANCHOR_PARTS = ("label", "after", "before", "text", "image")
 INPUTS = FIELDS | CHECKABLE - MENU_ITEMS
 
 _STABLE_ROLES = INPUTS | {"button", "link"}
+_MOST_CHOICES = 60
+_NONE = "none of these"
 _BORDER, _WIDEST = 4, 140  # In pixels.
 _WORD = re.compile(r"[^\W_]+")
 
@@ -80,8 +88,9 @@ def find_by_anchors(
     `recorded` lists the controls that the window had when the flow was written.
     """
     wanted = Selector.parse(target)
-    candidates = [each for each in matching(root, *wanted) if each.showing]
-    candidates = candidates or _renamed(root, wanted, recorded)
+    candidates = [each for each in matching(root, *wanted) if each.showing] or _renamed(
+        root, wanted, recorded
+    )
     votes = [[each for each in candidates if _fits(each, mark, looks_like)] for mark in anchors]
     chosen = {vote[0] for vote in votes if len(vote) == 1}
     return chosen.pop() if len(chosen) == 1 else None
@@ -130,3 +139,45 @@ def _texts(element: Element) -> list[str]:
             label = each.name
     groups = [above.name for above in element.ancestors() if above.parent]
     return [text for text in (*row_names(element), *groups, label) if text and text != element.name]
+
+
+def describe_repair(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> Data:
+    """Return the diff and the list of changes that would put the new selectors in the file."""
+    changes = [{"window": window, "old": old, "new": new} for (window, old), new in renamed.items()]
+    return {"diff": diff(flow.name, flow.text, repaired_text(flow, renamed)), "changes": changes}
+
+
+def repaired_text(flow: Flow, renamed: Mapping[tuple[str, str], str]) -> str:
+    """Return the file's text with each selector replaced wherever it is named for that window."""
+    text = flow.text
+    for mention in sorted(set(flow.mentions), key=lambda each: -each.start):
+        if new := renamed.get((mention.window, mention.selector)):
+            text = text[: mention.start] + inline(literal(new)) + text[mention.end :]
+    return text
+
+
+def suggest_selector(call: Call, flow: Flow, step: FlowStep, root: Element) -> str | None:
+    """Ask a model which of the controls that the flow does not know has replaced a target."""
+    from deskhand.models.roles import consult
+
+    wanted = Selector.parse(step.args["target"])
+    known = {each.selector for each in flow.mentions if each.window == step.args["window"]}
+    unique = (each for each in matching(root, wanted.role) if each.name and len(same_named(each)) == 1)
+    choices = [each.name for each in unique if selector_of(each) not in known][:_MOST_CHOICES]
+    if not (choices and wanted.name):
+        return None
+    prompt = (
+        f"A program had a {wanted.role} labelled {json.dumps(wanted.name, ensure_ascii=False)}. "
+        f"Now that label is gone, and these are new: {json.dumps(choices, ensure_ascii=False)}. "
+        f'Which new label means the same as the old one? If none does, answer "{_NONE}".'
+    )
+    answers = {"label": {"type": "string", "enum": [*choices, _NONE]}}
+    schema = {"type": "object", "properties": answers, "required": ["label"], "additionalProperties": False}
+    try:
+        label = json.loads(consult(call, prompt, purpose="repair", schema=schema))["label"]
+    except (DeskhandError, ValueError, LookupError, TypeError) as error:
+        call.notes.append(
+            f"the model suggested no repair: {getattr(error, 'message', 'its answer had no label')}"
+        )
+        return None
+    return f"{wanted.role}:{label}" if label in choices else None

@@ -12,7 +12,8 @@ from deskhand.automation.driver import Driver, program_ended
 from deskhand.automation.fields import find_fields
 from deskhand.automation.flow import placeholders
 from deskhand.automation.flow.file import COMMAND_ARGUMENTS, Flow, FlowStep, coerce, flow_error
-from deskhand.automation.flow.locator import StepLocator, describe_repair, suggest_selector
+from deskhand.automation.flow.locator import StepLocator
+from deskhand.automation.flow.repair import describe_repair, suggest_selector
 from deskhand.automation.flow.step_runner import EXPECT_MS, BoundStep, StepRunner, is_repeatable
 from deskhand.automation.form import overwrite_guard
 from deskhand.automation.input_table import Column, TableCell, name_key
@@ -53,12 +54,12 @@ class Replay:
         driver: Driver,
         columns: Mapping[str, Column] | None,
         *,
-        may_ask: bool,
+        may_ask_model: bool,
     ) -> None:
         self._call = call
         self._flow = flow
         self._given = {name_key(name): value for name, value in given.items()}
-        self._may_ask = may_ask
+        self._may_ask_model = may_ask_model
         self._locator = StepLocator(call, flow, driver)
         self._runner = StepRunner(call, self._locator, driver, has_table=columns is not None)
         self._columns = {name_key(name): column for name, column in (columns or {}).items()}
@@ -66,8 +67,11 @@ class Replay:
         self._check: JobCheck | None = None
         self._repeatable_count = len(list(takewhile(is_repeatable, flow.steps)))
         if unused := [name for name in given if name_key(name) not in map(name_key, flow.parameters)]:
-            hint = f"it takes: {', '.join(flow.parameters) or 'no values'}"
-            raise DeskhandError(Code.INVALID_ARGS, f"{flow.name} has no {{{{ {unused[0]} }}}}", hint)
+            raise DeskhandError(
+                Code.INVALID_ARGS,
+                f"{flow.name} has no {{{{ {unused[0]} }}}}",
+                f"it takes: {', '.join(flow.parameters) or 'no values'}",
+            )
 
     def require_values(self, columns: Sequence[str]) -> None:
         """Raise unless every parameter has a value, a default or exactly one column."""
@@ -84,9 +88,12 @@ class Replay:
                     )
                     raise flow_error(self._flow.name, step.line, f"{{{{ {name} }}}} has no value", hint)
                 if name_key(name) not in keys and spare:
-                    message = f"{{{{ {name} }}}} has no column, and the column {spare[0]!r} is not used"
-                    hint = f"rename one of them, or give every row one value with --set {name}=VALUE"
-                    raise flow_error(self._flow.name, step.line, message, hint)
+                    raise flow_error(
+                        self._flow.name,
+                        step.line,
+                        f"{{{{ {name} }}}} has no column, and the column {spare[0]!r} is not used",
+                        f"rename one of them, or give every row one value with --set {name}=VALUE",
+                    )
         if spare:
             self._call.notes.append(f"no step uses these columns: {', '.join(spare)}")
 
@@ -101,13 +108,16 @@ class Replay:
         """Raise before any step if the flow presses keys, or it would stop with half its job done."""
         for step in self._flow.steps:
             if step.tool.name == "ui_press" and not self._driver.foreground:
-                message = f"{self._flow.name}, line {step.line}: it presses real keys"
-                raise DeskhandError(Code.NEEDS_FOREGROUND, message, "pass --foreground", {"line": step.line})
+                raise DeskhandError(
+                    Code.NEEDS_FOREGROUND,
+                    f"{self._flow.name}, line {step.line}: it presses real keys",
+                    "pass --foreground",
+                    {"line": step.line},
+                )
 
     def repair_offer(self) -> Data:
         """Return the repair that the fallbacks found, if any were needed."""
-        renamed = self._locator.renamed
-        return {"repair": describe_repair(self._flow, renamed)} if renamed else {}
+        return {"repair": describe_repair(self._flow, self._locator.renamed)} if self._locator.renamed else {}
 
     def prepare(self, row: TableRow) -> None:
         """Take the leading steps that can be repeated without harm."""
@@ -119,9 +129,12 @@ class Replay:
         for step in (step for step in self._flow.steps if step.tool.name in COMMAND_ARGUMENTS):
             command = step.args[COMMAND_ARGUMENTS[step.tool.name]]
             if name := placeholders.taken_for_option(command, self._values(row)):
-                message = f"{{{{ {name} }}}} starts with -, so the command would take it for an option"
-                hint = f"put -- before it, or join it to its option, as in --name={{{{ {name} }}}}"
-                raise flow_error(self._flow.name, step.line, message, hint)
+                raise flow_error(
+                    self._flow.name,
+                    step.line,
+                    f"{{{{ {name} }}}} starts with -, so the command would take it for an option",
+                    f"put -- before it, or join it to its option, as in --name={{{{ {name} }}}}",
+                )
 
     def send(self, row: TableRow) -> SaveOutcome:
         """Take the remaining steps. Only a check after the row's last value proves it saved."""
@@ -140,14 +153,14 @@ class Replay:
 
     def after_row(self, row: TableRow) -> None:
         """Raise a late error about an earlier row, or have this row checked against the list."""
-        self._runner.raise_late_error()
+        self._driver.raise_late_error()
         if self._check:
             self._check.add(row)
 
     def verify(self) -> None:
         """Check this call's rows against the program's list."""
         if self._check:
-            self._check.verify(self._runner.late_error)
+            self._check.verify(self._driver.late_error)
 
     def finish(self) -> None:
         """Give a program that saves by itself a moment to write its document."""
@@ -184,9 +197,15 @@ class Replay:
             cells = {key: TableCell(column.cells[row.number - 1], column) for key, column in columns.items()}
             return {key: cell for key, cell in cells.items() if cell.text.strip()}
 
-        document, notes = OpenDocument(desktop, window), self._call.notes
         self._check = JobCheck(
-            desktop, cache, ledger, document, record_of, [*columns], notes, only_adds=False
+            desktop,
+            cache,
+            ledger,
+            OpenDocument(desktop, window),
+            record_of,
+            [*columns],
+            self._call.notes,
+            only_adds=False,
         )
         self._check.review(rows)
         due = [row for row in rows if not ledger.status(row.number)]
@@ -234,13 +253,14 @@ class Replay:
         )
 
     def _arguments(self, step: FlowStep, values: Mapping[str, str]) -> Data:
-        schema = step.tool.input_schema
-        args: Data = coerce(placeholders.filled(step.args, values), schema)
+        args: Data = coerce(placeholders.filled(step.args, values), step.tool.input_schema)
         if name := COMMAND_ARGUMENTS.get(step.tool.name):
             args[name] = placeholders.filled_command(step.args[name], values)
         if step.tool.name == "write_file" and args["path"].lower().endswith(placeholders.CSV_SUFFIXES):
             args["content"] = placeholders.filled_csv(step.args["content"], args["path"], values)
-        if step.tool.effect != Effect.EXTERNAL and "foreground" in schema.get("properties", {}):
+        if step.tool.effect != Effect.EXTERNAL and "foreground" in step.tool.input_schema.get(
+            "properties", {}
+        ):
             args["foreground"] = self._driver.foreground  # Only the caller may allow real input.
         return args
 
@@ -294,7 +314,7 @@ class Replay:
                 image = self._call.invoke("ui_screenshot", {"window": bound.window})["image"]
                 stop.details["screenshot"] = image
                 stop.hint = "; ".join(filter(None, (stop.hint, f"the window as it was: {image}")))
-        if self._may_ask and bound.window and "nearest" in error.details:
+        if self._may_ask_model and bound.window and "nearest" in error.details:
             stop.details |= self._suggested(step, bound.window)
         return stop
 
@@ -311,14 +331,18 @@ class Replay:
         cached = self._locator.window(window, step.tool.name, 0, fresh=True)
         if not (cached and (selector := suggest_selector(self._call, self._flow, step, cached.root))):
             return {}
-        renamed = self._locator.renamed | {(step.args["window"], step.args["target"]): selector}
-        return {"repair": describe_repair(self._flow, renamed)}
+        return {
+            "repair": describe_repair(
+                self._flow, self._locator.renamed | {(step.args["window"], step.args["target"]): selector}
+            )
+        }
 
     def _secret_arguments(self, args: Data) -> tuple[str, ...]:
         """Return the names of the arguments that a secret goes into."""
-        secrets = self._flow.secrets
         return tuple(
-            key for key, value in args.items() if secrets & set(map(name_key, placeholders.names_in(value)))
+            key
+            for key, value in args.items()
+            if self._flow.secrets & set(map(name_key, placeholders.names_in(value)))
         )
 
 

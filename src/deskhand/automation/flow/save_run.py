@@ -1,15 +1,13 @@
-"""Writes flow files, a line for each call, and turns a run from the record into one."""
+"""Saves a run as a flow, from its calls in the audit log."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import yaml
-
 from deskhand.audit import CUT, CallRecord
 from deskhand.automation.flow import placeholders
-from deskhand.automation.flow.file import VERSION
+from deskhand.automation.flow.file import flow_text
 from deskhand.automation.flow.repair import anchors_of, selector_of, stable_controls
 from deskhand.desktop.desktop import Desktop
 from deskhand.desktop.element import Element, Window
@@ -23,54 +21,9 @@ from deskhand.gate.tool import Data, Refers
 from deskhand.redaction.keys import MASK
 from deskhand.shell.command_parts import parts
 
-_BESIDE = ("fallbacks", "expect")
+_HIDDEN = re.compile(rf"\A{re.escape(SECRET)}\Z|{re.escape(MASK)}")  # A whole value, or a key within one.
 _WINDOW_ID = re.compile(r"w\d+-[0-9a-f]{6}")
 _TIED_TO_ITS_RUN = ("undo", "redo", "write_job", "stop_job")
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes YAML that quotes a string only where a reader could mistake it."""
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Represent a string as plain text if that is safe, and otherwise in double quotes."""
-        plain = data.isprintable() and not set(data) & set(":{}[],#'\"?") and data == data.strip()
-        return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain and data else '"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def flow_text(
-    head: Mapping[str, Any], steps: Sequence[Mapping[str, Any] | str], windows: Mapping[str, Any]
-) -> str:
-    """Return the text of a flow file. A step that is a plain string becomes a comment."""
-    lines = [f"version: {VERSION}"]
-    for key, value in head.items():
-        if isinstance(value, dict):
-            lines += _block(key, value)
-        elif value:
-            lines.append(f"{key}: {inline(value)}")
-    lines.append("steps:")
-    for step in steps:
-        if isinstance(step, str):
-            lines.append(f"  # {''.join(filter(str.isprintable, step))}")
-        else:
-            parts = [f"{key}: {inline(value)}" for key, value in step.items() if value or key not in _BESIDE]
-            lines += [f"  - {parts[0]}", *(f"    {part}" for part in parts[1:])]
-    return "\n".join([*lines, *_block("windows", windows), ""])
-
-
-def inline(value: Any) -> str:
-    """Return a value as YAML on one line."""
-    listed = yaml.dump(
-        [value], Dumper=_Dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**30
-    )
-    return listed.strip()[1:-1]
-
-
-def _block(key: str, entries: Mapping[str, Any]) -> list[str]:
-    lines = [f"  {inline(name)}: {inline(value)}" for name, value in entries.items()]
-    return [f"{key}:", *lines] if lines else []
 
 
 def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[str, int]:
@@ -96,24 +49,17 @@ def flow_of_run(gate: Gate, desktop: Callable[[], Desktop], run: str) -> tuple[s
                 [*map(selector_of, stable_controls(element.root))]
             )
     steps = _with_expectations(steps)
-    head = {"description": record.task, "secrets": secrets}
-    return flow_text(head, steps, controls), len(steps)
+    return flow_text({"description": record.task, "secrets": secrets}, steps, controls), len(steps)
 
 
-def _with_parameters(value: Any, secrets: list[str]) -> Any:
-    """Put a parameter wherever the record hides a secret, and add its name to `secrets`."""
+def _with_parameters(args: Data, secrets: list[str]) -> Any:
+    """Put a parameter wherever the audit log hides a secret, and add its name to `secrets`."""
 
-    def parameter(_hidden: object = None) -> str:
+    def parameter(_hidden: re.Match[str]) -> str:
         secrets.append(f"secret{len(secrets) + 1}")
         return f"{{{{ {secrets[-1]} }}}}"
 
-    if isinstance(value, dict):
-        return {name: _with_parameters(item, secrets) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_with_parameters(item, secrets) for item in value]
-    if value == SECRET:
-        return parameter()
-    return re.sub(re.escape(MASK), parameter, value) if isinstance(value, str) else value
+    return placeholders.each_text(args, lambda text: _HIDDEN.sub(parameter, text))
 
 
 def _target(

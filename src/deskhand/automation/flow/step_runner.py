@@ -6,18 +6,16 @@ from dataclasses import dataclass
 from deskhand.automation.dialogs import Dialog, read_dialogs
 from deskhand.automation.driver import Driver
 from deskhand.automation.fields import Field
-from deskhand.automation.flow.file import FlowStep
+from deskhand.automation.flow.file import Anchor, FlowStep
 from deskhand.automation.flow.locator import FlowWindow, StepLocator
-from deskhand.automation.flow.repair import Anchor
 from deskhand.automation.input_table import TableCell
 from deskhand.automation.response import (
-    ProgramMessage,
     ProgramResponse,
     Tone,
     is_rejection,
     tone_of,
 )
-from deskhand.automation.row_loop import LateError, RowRefused, SaveOutcome, TableRow
+from deskhand.automation.row_loop import SaveOutcome, TableRow
 from deskhand.automation.save_detector import SaveDetector
 from deskhand.automation.window_cache import Observation
 from deskhand.desktop.edit_session import stays_open
@@ -90,7 +88,6 @@ class StepRunner:
         # What the fields that were set since the last command read back as.
         self._entered: dict[Field, tuple[FlowWindow, str]] = {}
         self._used: dict[int, int] = {}  # By line, which of its selectors worked last.
-        self._detectors: dict[FlowStep, SaveDetector] = {}
 
     def run(self, steps: Sequence[BoundStep]) -> int:
         """Take the first step, or the run of fields that it begins. Returns how many steps were taken."""
@@ -104,16 +101,6 @@ class StepRunner:
         else:
             self._take(first, window, element)
         return 1
-
-    @property
-    def late_error(self) -> LateError | None:
-        """Return the complaint about an earlier row that a step has met, if there is one."""
-        return next((each.late_error for each in self._detectors.values() if each.late_error), None)
-
-    def raise_late_error(self) -> None:
-        """Stop the flow if the program has complained about an earlier row."""
-        if late_error := self.late_error:
-            raise late_error
 
     def _fill(self, steps: Sequence[BoundStep]) -> int:
         """Fill in together the leading steps' fields that lie in one window. Returns how many there were."""
@@ -151,16 +138,13 @@ class StepRunner:
     ) -> None:
         before = window.last_observation()
 
-        def inspect(observation: Observation) -> None:
-            for detector in self._detectors.values():
-                detector.check_late_errors(before, observation, steps[0].cells)
+        def check_dialogs(observation: Observation) -> None:
             self._check_dialogs(
                 steps[0], read_dialogs(self._driver.desktop, observation.others, before.other_ids)
             )
-            self.raise_late_error()
 
         try:
-            self._driver.fill(window, cells, inspect)
+            self._driver.fill(window, cells, before, steps[0].cells, check_dialogs)
         except DeskhandError as error:
             lines = {field.label: bound.step.line for field, bound in zip(cells, steps, strict=False)}
             error.details.setdefault("line", lines.get(error.details.get("field", ""), steps[0].step.line))
@@ -173,8 +157,7 @@ class StepRunner:
         if not is_repeatable(step):
             self._confirm_entries()
         watched = self._watched(bound, window) if not is_repeatable(step) or step.changes else None
-        detector = self._detector(bound)
-        response = detector.begin(watched.last_observation(), bound.cells) if watched else None
+        response = self._detector(bound).begin(watched.last_observation(), bound.cells) if watched else None
         data: Data = {}
         if self._has_table and element and _is_plain_click(bound, element):
             # The target as the file has it goes into the audit, since the button's name may hold a cell.
@@ -182,7 +165,7 @@ class StepRunner:
         else:
             data = self._invoke(bound, window, element)
         bound.done = True
-        self._check_result(bound, data)
+        self._check_result(bound, data, response)
         expects_text = "text" in bound.expect and bound.expect.keys() <= {"text", "window", "timeout_ms"}
         if watched and response and (step.changes or expects_text):
             self._await_expected(bound, watched, response)
@@ -200,31 +183,35 @@ class StepRunner:
     def _detector(self, bound: BoundStep) -> SaveDetector:
         # Without a table no row is called saved, so a program that says nothing gets no longer wait.
         timeout_ms = int(bound.expect.get("timeout_ms", 0)) or (None if self._has_table else 0)
-        detector = self._detectors.setdefault(bound.step, SaveDetector(timeout_ms=timeout_ms))
+        detector = self._driver.detectors.setdefault(bound.step, SaveDetector(timeout_ms=timeout_ms))
         detector.expect = bound.expect.get("text")
         return detector
 
     def _locate(self, bound: BoundStep) -> tuple[FlowWindow | None, Element | None]:
         """Find a step's window and its target. Whichever is None is left for the step's tool to find."""
-        tool = bound.step.tool.name
-        if bound.window and tool not in _TARGETED_TOOLS:
-            return self._locator.window(bound.window, tool), None
+        if bound.window and bound.step.tool.name not in _TARGETED_TOOLS:
+            return self._locator.window(bound.window, bound.step.tool.name), None
         if not (bound.window and "target" in bound.args):
             return None, None
         try:
-            located = self._locator.locate(bound.step, bound.window, bound.args["target"], bound.fallbacks)
+            return self._locator.locate(bound.step, bound.window, bound.args["target"], bound.fallbacks) or (
+                None,
+                None,
+            )
         except DeskhandError as error:
             if error.code != Code.NOT_FOUND or not self._driver.foreground:
                 raise
-            located = None  # With real input, the tool may still find it by sight.
-        return located or (None, None)
+            return None, None  # With real input, the tool may still find it by sight.
 
     def _confirm_entries(self) -> None:
         entered, self._entered = self._entered, {}
         for field, (window, value) in entered.items():
             if window.last_observation().window and field.value != value and not field.has("gone"):
-                message = f"{field.label} was set to {value!r}, but now reads {field.value!r}"
-                raise DeskhandError(Code.CONFLICT, message, "set it after the field that overwrites it")
+                raise DeskhandError(
+                    Code.CONFLICT,
+                    f"{field.label} was set to {value!r}, but now reads {field.value!r}",
+                    "set it after the field that overwrites it",
+                )
 
     def _watched(self, bound: BoundStep, window: FlowWindow | None) -> FlowWindow | None:
         """Return the window in which the step's response is expected."""
@@ -239,8 +226,9 @@ class StepRunner:
         if window and element:
             if field := window.field(element):
                 self._entered.pop(field, None)
-            target = self._locator.name_of(element)
-            return self._driver.invoke(step.name, args | {"target": target}, bound.secrets)
+            return self._driver.invoke(
+                step.name, args | {"target": self._locator.name_of(element)}, bound.secrets
+            )
         others = [each for each in bound.fallbacks if isinstance(each, str)]
         if not others:
             return self._driver.invoke(step.name, args, bound.secrets)
@@ -260,20 +248,21 @@ class StepRunner:
             return data
         raise misses[0]
 
-    def _check_result(self, bound: BoundStep, data: Data) -> None:
-        step = bound.step
-        if step.tool.name == "execute_command" and data["exit_code"] != step.exit_code:
-            hint = f"if that is as it should be, add `expect: {{exit_code: {data['exit_code']}}}`"
+    def _check_result(self, bound: BoundStep, data: Data, response: ProgramResponse | None) -> None:
+        if bound.step.tool.name == "execute_command" and data["exit_code"] != bound.step.exit_code:
             raise DeskhandError(
-                Code.FAILED, f"it exited with {data['exit_code']}", hint, {"output": data["output"]}
+                Code.FAILED,
+                f"it exited with {data['exit_code']}",
+                f"if that is as it should be, add `expect: {{exit_code: {data['exit_code']}}}`",
+                {"output": data["output"]},
             )
-        if step.tool.effect != Effect.DESKTOP:
+        if bound.step.tool.effect != Effect.DESKTOP:
             return
         if data.get("delivery") == "uncertain":
             raise DeskhandError(Code.NOT_VERIFIED, "it was sent, but the program has not answered")
         if opened := {each["id"] for each in data.get("opened", ())}:
             windows = [each for each in self._driver.desktop.windows() if each.id in opened]
-            self._check_dialogs(bound, read_dialogs(self._driver.desktop, windows))
+            self._check_dialogs(bound, read_dialogs(self._driver.desktop, windows), response)
 
     def _check_dialogs(
         self, bound: BoundStep, dialogs: Sequence[Dialog], response: ProgramResponse | None = None
@@ -281,21 +270,13 @@ class StepRunner:
         """Stop at an error dialog. Any other is left for a later step to answer."""
         detector = self._detector(bound)
         for dialog in dialogs:
-            words = dialog.words
             if bound.is_unexpected_error(dialog):
-                if any(
-                    each.attribute_to_earlier_row(words, bound.cells) for each in self._detectors.values()
-                ):
-                    self.raise_late_error()
-                error: DeskhandError = RowRefused(
-                    Code.FAILED, f'the program said "{words}"', "", {"words": words}
+                self._driver.judge_error_dialog(
+                    dialog.words, bound.cells, detector, response, hint="close its dialog"
                 )
-                if response and response.signals:
-                    error = detector.refusal_error(ProgramMessage.now(words, Tone.FAILURE), response)
-                error.hint = "close its dialog"
-                raise error
-            if response and detector.expect and detector.tone(words, response) == Tone.SUCCESS:
-                response.add_dialog(dialog.window.id, words, Tone.SUCCESS)
+                self._driver.raise_late_error()
+            if response and detector.expect and detector.tone(dialog.words, response) == Tone.SUCCESS:
+                response.add_dialog(dialog.window.id, dialog.words, Tone.SUCCESS)
 
     def _await_expected(self, bound: BoundStep, window: FlowWindow, response: ProgramResponse) -> None:
         """Wait for the text or the change that a step expects."""
@@ -358,9 +339,9 @@ def _is_plain_click(bound: BoundStep, element: Element) -> bool:
 
 
 def _has_changed(response: ProgramResponse) -> bool:
-    return not response.is_busy and bool(
-        response.messages or response.has_moved or response.has_other_windows
-    )
+    """Return whether the program has shown something new, or opened or closed a window, and is not busy."""
+    has_other_windows = response.last.other_ids != response.before.other_ids
+    return not response.is_busy and bool(response.messages or response.has_moved or has_other_windows)
 
 
 def _has_plainly_changed(response: ProgramResponse) -> bool:
@@ -387,5 +368,8 @@ def _expectation_error(
         is_stale = any(text.casefold() in each.casefold() for each in response.unchanged_texts)
         what = f'shows "{text}" only from before' if is_stale else f'shows no "{text}"'
     said = "".join(f'; it said "{each.text}"' for each in response.messages[:1])
-    message = f"after {seconds:g} s {window.window} {what}{said}"
-    return DeskhandError(Code.TIMEOUT, message, "if the step did work, change its `expect`")
+    return DeskhandError(
+        Code.TIMEOUT,
+        f"after {seconds:g} s {window.window} {what}{said}",
+        "if the step did work, change its `expect`",
+    )

@@ -1,5 +1,6 @@
-"""Holds a form job's plan, and binds its columns to fields. A column has one match, or the job is refused."""
+"""Matches a table's columns to a form's fields. Each column has one match, or the job is refused."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -7,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from deskhand.automation import control_search
 from deskhand.automation.fields import Field
-from deskhand.automation.input_table import Column, TableCell, name_key, parse_switch
+from deskhand.automation.input_table import Column, TableCell, name_key, occurrences, parse_switch
 from deskhand.automation.row_loop import TableRow
 from deskhand.desktop.element import Element
 from deskhand.desktop.fields.dates import DateFormat
@@ -17,6 +19,7 @@ from deskhand.errors import Code, DeskhandError
 
 WAIT_SECONDS = 10.0
 
+_ENOUGH_VISIBLE = 3  # A long form is open if this many fields show, though others are scrolled away.
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")  # As in "Date (DD.MM.YYYY)".
 _DATE = re.compile(r"dat[aeu]|fecha|day|日期|日付", re.IGNORECASE)
 _PROMPT = re.compile(r"^(add|enter|type|select|choose) (an? |the |your )?|…|\.\.\.", re.IGNORECASE)
@@ -29,26 +32,25 @@ class ValueSource:
     label: str
     column: Column
     is_constant: bool = False
-    replacements: Mapping[str, str] | None = None  # What to enter for a cell, from `values`.
+    replacements: Mapping[str, str] = dataclasses.field(
+        default_factory=dict
+    )  # What to enter for a cell, from `values`.
 
     @cached_property
     def entered(self) -> Column:
         """Return the column as it is entered, with its replacements made."""
         if not self.replacements:
             return self.column
-        return Column(self.column.name, [*map(self._replace, self.column.cells)], self.column.date_format)
+        lenient = {cell.strip().casefold(): option for cell, option in self.replacements.items()}
+        cells = [
+            self.replacements.get(text, lenient.get(text.strip().casefold(), text))
+            for text in self.column.cells
+        ]
+        return Column(self.column.name, cells, self.column.date_format)
 
     def cell(self, row: TableRow) -> TableCell:
         """Return what is to be entered for a row."""
         return TableCell(self.entered.cells[0 if self.is_constant else row.number - 1], self.entered)
-
-    def _replace(self, text: str) -> str:
-        exact = self.replacements or {}
-        return exact.get(text, self._lenient.get(text.strip().casefold(), text))
-
-    @cached_property
-    def _lenient(self) -> dict[str, str]:
-        return {cell.strip().casefold(): option for cell, option in (self.replacements or {}).items()}
 
     def __str__(self) -> str:
         return f"the constant for {self.label!r}" if self.is_constant else f"column {self.column.name!r}"
@@ -99,8 +101,9 @@ def sources_of(
         for candidate in sorted(columns, key=lambda each: each != name):
             if name_key(candidate) == name_key(name):
                 return candidate
-        hint = f"its columns are: {', '.join(columns)}"
-        raise DeskhandError(Code.INVALID_ARGS, f"the table has no column {name!r}", hint)
+        raise DeskhandError(
+            Code.INVALID_ARGS, f"the table has no column {name!r}", f"its columns are: {', '.join(columns)}"
+        )
 
     ignored = {find(name) for name in ignore}
     renamed = {find(name): label for name, label in labels.items()}
@@ -110,8 +113,10 @@ def sources_of(
         for name, column in columns.items()
         if name not in ignored
     ]
-    for label, value in constants.items():
-        sources.append(ValueSource(label, Column(label, [value], date_format), is_constant=True))
+    sources += [
+        ValueSource(label, Column(label, [value], date_format), is_constant=True)
+        for label, value in constants.items()
+    ]
     if not sources:
         raise DeskhandError(Code.INVALID_ARGS, "there is no column to enter", "check the table and `ignore`")
     return sources
@@ -134,17 +139,28 @@ def bind_fields(sources: Sequence[ValueSource], fields: Sequence[Field], title: 
         if first in taken:
             raise _ambiguous(f"{taken[first]} and {source} fit one field", title, fields)
         taken[first] = source
-    return [Binding(taken[each], each) for each in fields if each in taken]
+    bindings = [Binding(taken[each], each) for each in fields if each in taken]
+    showing = sum(field.is_visible for field in taken)
+    if showing < _ENOUGH_VISIBLE and showing * 2 < len(taken):  # A hidden page merely has all the fields.
+        raise MissingField(title, [source for source, field in bindings if not field.is_visible], fields)
+    return bindings
 
 
-def has_each(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
-    """Return whether every source has a field among these."""
-    return all(_candidates(source.label, fields) for source in sources)
+def fields_around_submit(
+    root: Element, fields: list[Field], sources: Sequence[ValueSource], submit: str
+) -> list[Field]:
+    """Leave out fields of the same name outside the form, such as a list's filters.
 
-
-def has_ambiguous_source(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
-    """Return whether some source fits more than one of these fields."""
-    return any(_candidates(source.label, fields)[1:] for source in sources)
+    The form is the smallest part of the window that has the submit button and a field for every source.
+    """
+    buttons = control_search.find(root, control_search.BUTTONS, submit)
+    if len(buttons) != 1 or all(len(_candidates(source.label, fields)) < 2 for source in sources):
+        return fields
+    for holder in buttons[0].ancestors():
+        inside = [each for each in fields if holder in each.control.ancestors()]
+        if all(_candidates(source.label, inside) for source in sources):
+            return inside
+    return fields
 
 
 def shows_most(sources: Sequence[ValueSource], fields: Sequence[Field]) -> bool:
@@ -157,14 +173,14 @@ def ledger_cells(bindings: Sequence[Binding]) -> dict[str, list[str]]:
     """Return the cells that the ledger knows a row by: those that are entered, by their fields' labels."""
     columns = [each for each in bindings if not each.source.is_constant]
     columns = [each for each in columns if not each.field.has("password")] or columns
-    labels = [name_key(field.label) for _, field in columns]
+    labels = occurrences(name_key(field.label) for _, field in columns)
     cells = {}
-    for at, (source, field) in enumerate(columns):
+    for (label, nth), (source, field) in zip(labels, columns, strict=True):
         texts = source.column.identities()
         if field.kind == "check":
             texts = [text if (is_on := parse_switch(text)) is None else str(is_on) for text in texts]
         # Fields of one name, as in two addresses, are told apart by their order.
-        cells[labels[at] + "'" * labels[:at].count(labels[at])] = texts
+        cells[label + "'" * (nth - 1)] = texts
     return cells
 
 
@@ -240,9 +256,12 @@ def _by_content(source: ValueSource, fields: Sequence[Field]) -> list[Field]:
 
 def _ambiguous(fault: str, title: str, fields: Sequence[Field]) -> DeskhandError:
     visible = visible_names(fields)
-    hint = 'pass fields={"column": "Group > Label"}, or ignore=["column"]'
-    message = f'{fault} of "{title}". {_listed(visible)}'
-    return DeskhandError(Code.AMBIGUOUS_TARGET, message, hint, {"fields": visible})
+    return DeskhandError(
+        Code.AMBIGUOUS_TARGET,
+        f'{fault} of "{title}". {_listed(visible)}',
+        'pass fields={"column": "Group > Label"}, or ignore=["column"]',
+        {"fields": visible},
+    )
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from deskhand.automation.dialogs import Dialog, ProgramWindows, awaiting_answer,
 from deskhand.automation.document_status import OpenDocument, form_name, process_id, version_1_name
 from deskhand.automation.driver import Driver, await_idle, program_ended
 from deskhand.automation.field_entry import HiddenField
-from deskhand.automation.fields import Field, find_form_fields
+from deskhand.automation.fields import find_form_fields
 from deskhand.automation.form.column_match import FormPlan, MissingField
 from deskhand.automation.form.locator import Form, FormLocator
 from deskhand.automation.form.overwrite_guard import FormDraft, OverwriteGuard, filled_fields
@@ -17,7 +17,6 @@ from deskhand.automation.input_table import name_key
 from deskhand.automation.list_check import AUTOSAVE_SECONDS, JobCheck
 from deskhand.automation.record_list import RowValues
 from deskhand.automation.response import (
-    ProgramMessage,
     ProgramResponse,
     SaveSignal,
     Tone,
@@ -52,19 +51,20 @@ class FormJob:
         self, driver: Driver, database: Database, window: Window, plan: FormPlan, notes: list[str]
     ) -> None:
         self._driver, self._database, self._plan, self._notes = driver, database, plan, notes
-        self._seconds = plan.seconds
+
         self._windows = ProgramWindows(driver.desktop, window)
         self._draft = FormDraft.load(database, window.app)
         if self._draft.process != (process := process_id(window.pid)):
             self._draft = FormDraft(process=process)
         self._locator = FormLocator(driver, self._windows, plan, self._draft)
         self._cache = self._locator.cache
-        self._detector = SaveDetector(
+        self._detector = driver.detectors[plan.submit] = SaveDetector(
             plan.expect, accept_unverified=plan.accept_unverified, timeout_ms=plan.timeout_ms
         )
         self._guard = OverwriteGuard(driver, self._cache, self._draft, plan.submit, notes)
         self._pending: list[str] = []  # The steps of `after` that no dialog has used up yet.
-        self._detector.refusal, self._detector.confirmation = self._draft.refusal, self._draft.confirmation
+        self._detector.refusal = self._draft.refusal
+        self._detector.confirmation = self._draft.confirmation
         self._is_opened = False  # The steps before the next row have been taken.
         self._has_begun = False  # A row has been typed.
         self._is_confirmed = True  # The program has said that it saved the last row.
@@ -84,7 +84,7 @@ class FormJob:
     def start(self, *, may_act: bool) -> None:
         """Find the form and match its fields. If only the steps before a row open it, they are taken."""
         windows = self._windows
-        self._driver.await_page(windows.named, self._seconds)
+        self._driver.await_page(windows.named, self._plan.seconds)
         self._locator.track_background(with_named=bool(self._plan.before))
         try:
             self._locator.adopt(
@@ -97,7 +97,7 @@ class FormJob:
                 fault.hint = f"a dry run presses nothing, so open the form first; or {fault.hint}"
                 raise
             self._detector.idle_texts = self._locator.background_texts
-            self._driver.close_notices(windows.dialogs(), self._seconds, add_notes=True)
+            self._driver.close_notices(windows.dialogs(), self._plan.seconds, add_notes=True)
             self._locator.open(self._plan.before, is_open=False)
             self._is_opened = True
         self._driver.conceal_passwords({field: source.column for source, field in self.form.bindings})
@@ -119,7 +119,7 @@ class FormJob:
         self._ledger = ledger
         typed = [source.label for source, field in self.form.bindings if field.is_typed]
         self._check = JobCheck(
-            self._driver.desktop, self._cache, ledger, self._document, self._record, typed, self._notes
+            self._driver.desktop, self._cache, ledger, self._document, self._listed_cells, typed, self._notes
         )
         self._check.has_open_draft = self._guard.holds_draft() and not self._draft.is_submitted
         self._check.review(rows)
@@ -167,9 +167,10 @@ class FormJob:
     def after_row(self, row: TableRow) -> None:
         """Take the steps of `after` that no dialog has used, and have the row checked."""
         with self._while_running():
-            self._note_title()
-            if self._detector.late_error:
-                raise self._detector.late_error
+            if window := self._cache.last_observation().window:  # Its title may have changed with the save.
+                self._document.follow(self._cache.root)
+                self._ledger.add_name(form_name(window), self._document.name, self._document.place)
+            self._driver.raise_late_error()
             settled = self._cache.last_observation()
             list(self._locator.press_each(self._pending))
             self._check.add(row)
@@ -188,7 +189,7 @@ class FormJob:
         """Check this call's rows against the program's list."""
         if self._has_begun:
             self._store_draft(is_submitted=self._draft.is_submitted)
-        self._check.verify(self._detector.late_error)
+        self._check.verify(self._driver.late_error)
 
     def finish(self) -> None:
         """Take the steps of `finish`, and wait until the document is saved."""
@@ -205,9 +206,9 @@ class FormJob:
             # Many programs disable Save while there is nothing to save.
             if not error.details.get("disabled") or self._check.count_unsaved(0):
                 raise
-        self._check.count_unsaved(self._seconds if self._plan.finish else AUTOSAVE_SECONDS)
+        self._check.count_unsaved(self._plan.seconds if self._plan.finish else AUTOSAVE_SECONDS)
         if self._plan.finish:
-            await_idle(self.form.window, self._seconds)
+            await_idle(self.form.window, self._plan.seconds)
             self._check_finish_dialogs(is_last=True)
         self._ledger.add_name(self.target.form, self._document.name, self._document.place)
 
@@ -231,9 +232,8 @@ class FormJob:
             has_given_up = whole and not has_responded and time.monotonic() - response.begun > patience
             return detector.judge(response, row, is_final=is_final) or has_given_up
 
-        known = self._windows.background
         outcome = self._driver.await_response(
-            self._cache, detector, response, row, known, decide, plan.seconds
+            self._cache, detector, response, row, self._windows.background, decide, plan.seconds
         )
         if isinstance(outcome, SaveOutcome):
             return outcome
@@ -248,8 +248,10 @@ class FormJob:
         detector, words = self._detector, dialog.words
         tone = detector.tone(words, response)
         asks = is_question(words) and not dialog.closer
-        if tone == Tone.FAILURE and not detector.attribute_to_earlier_row(words, response.cells) and not asks:
-            raise detector.refusal_error(ProgramMessage.now(words, tone), response)
+        if tone == Tone.FAILURE and asks:
+            detector.attribute_to_earlier_row(words, response.cells)
+        elif tone == Tone.FAILURE:
+            self._driver.judge_error_dialog(words, response.cells, detector, response)
         if not dialog.buttons or (tone == Tone.BUSY and not asks):
             return
         step = next((name for name in self._pending if dialog.button(name)), None)
@@ -257,11 +259,12 @@ class FormJob:
         is_meant = dialog.closer or (step and detector.is_familiar(words, response))
         button = dialog.button(step) if step and is_meant else dialog.closer
         if button is None:
-            hint = "answer it; a button named in `after` answers a question that comes with every row"
-            raise _question_error(dialog, hint)
+            raise _question_error(
+                dialog, "answer it; a button named in `after` answers a question that comes with every row"
+            )
         if step:
             self._pending.remove(step)
-        self._driver.close_dialog(dialog, button, self._seconds, step)
+        self._driver.close_dialog(dialog, button, self._plan.seconds, step)
         if dialog.closer:
             response.add_dialog(dialog.window.id, words, tone)
         else:
@@ -269,19 +272,23 @@ class FormJob:
 
     def _awaits_dialog(self, response: ProgramResponse) -> bool:
         """Return whether the next step's button is yet to appear. Its dialog may turn out to be a refusal."""
-        is_overdue = time.monotonic() - response.begun > self._seconds
+        is_overdue = time.monotonic() - response.begun > self._plan.seconds
         return bool(self._pending) and not is_overdue and self._locator.find(self._pending[0]) is None
 
     def _check_finish_dialogs(self, *, is_last: bool) -> None:
         """Stop at an error that a step of `finish` has raised, or after the last step at a question."""
         for dialog in self._windows.dialogs():
             if dialog.is_error():
-                message = f'the program said "{dialog.words}", so its document may not be saved'
-                raise DeskhandError(Code.FAILED, message, "save it by hand", {"words": dialog.words})
+                raise DeskhandError(
+                    Code.FAILED,
+                    f'the program said "{dialog.words}", so its document may not be saved',
+                    "save it by hand",
+                    {"words": dialog.words},
+                )
             if is_last and not dialog.closer:
                 raise _question_error(dialog, "answer it, since the document is not saved until then")
             if is_last:
-                self._driver.close_notices([dialog], self._seconds)
+                self._driver.close_notices([dialog], self._plan.seconds)
 
     @contextmanager
     def _while_running(self) -> Iterator[None]:
@@ -296,20 +303,20 @@ class FormJob:
         """Return a row's cells, or with no row what the fields show."""
         return [source.cell(row).text if row else field.value for source, field in self.form.bindings]
 
-    def _record(self, row: TableRow) -> RowValues:
+    def _listed_cells(self, row: TableRow) -> RowValues:
         """Return the cells of a row that a list could show."""
-        cells = {source.label: source.cell(row) for source, field in self.form.bindings if _is_listed(field)}
+        cells = {
+            source.label: source.cell(row)
+            for source, field in self.form.bindings
+            if field.kind != "check" and not field.has("password")
+        }
         return {label: cell for label, cell in cells.items() if cell.text.strip()}
 
     def _store_draft(self, *, is_submitted: bool) -> None:
         self._draft.is_submitted = is_submitted
-        self._draft.refusal, self._draft.confirmation = self._detector.refusal, self._detector.confirmation
+        self._draft.refusal = self._detector.refusal
+        self._draft.confirmation = self._detector.confirmation
         self._draft.store(self._database, self.form.window.app)
-
-    def _note_title(self) -> None:
-        if window := self._cache.last_observation().window:
-            self._document.follow(self._cache.root)
-            self._ledger.add_name(form_name(window), self._document.name, self._document.place)
 
     def _close_open_notices(self, row: TableRow) -> Observation:
         """Close the notices that are open. One that has come since a row was saved may be about that row."""
@@ -318,10 +325,9 @@ class FormJob:
         for dialog in dialogs if self._draft.is_submitted else ():
             if tone_of(mask_cells(dialog.words, self._texts(row))) != Tone.SUCCESS:
                 self._detector.attribute_to_earlier_row(dialog.words, (), or_last=True)
-        if self._detector.late_error:
-            raise self._detector.late_error
+        self._driver.raise_late_error()
         # After the first row, a notice's words are in that row's result.
-        has_closed = self._driver.close_notices(dialogs, self._seconds, add_notes=not self._has_begun)
+        has_closed = self._driver.close_notices(dialogs, self._plan.seconds, add_notes=not self._has_begun)
         return self._cache.observe() if has_closed else observation
 
     def _needs_opening(self, observation: Observation) -> bool:
@@ -346,33 +352,29 @@ class FormJob:
         return is_elsewhere and (has_saved or bool(filled_fields(self.form.fields)))
 
     def _fill(self, row: TableRow, blank: Observation) -> None:
-        texts = self._texts(row)
-        secrets = {source.cell(row).text for source, field in self.form.bindings if field.has("password")}
-        was_submitted = self._draft.is_submitted
         cells = {field: source.cell(row) for source, field in self.form.bindings}
+        texts = [cell.text for cell in cells.values()]
+        secrets = {cell.text for field, cell in cells.items() if field.has("password")}
+        was_submitted = self._draft.is_submitted
         self._driver.writer.learn_dates(cells)
-        self._draft.places, self._draft.date_patterns = self.form.places, self._driver.writer.date_patterns
+        self._draft.places = self.form.places
+        self._draft.date_patterns = self._driver.writer.date_patterns
         self._draft.begin(self.target.form, [text for text in texts if text not in secrets])
         self._store_draft(is_submitted=False)
 
-        def inspect(observation: Observation) -> None:
-            self._detector.check_late_errors(blank, observation, texts)
+        def check_dialogs(observation: Observation) -> None:
             for dialog in self._windows.dialogs(observation):
                 if tone_of(mask_cells(dialog.words, texts)) == Tone.SUCCESS and dialog.closer:
-                    self._driver.close_notices([dialog], self._seconds)
-                    continue
-                may_be_late = was_submitted and (not self._is_confirmed or self._detector.may_answer_late)
-                if not self._detector.attribute_to_earlier_row(dialog.words, texts, or_last=may_be_late):
-                    message = f'before it was submitted, the program said "{dialog.words}"'
-                    raise RowRefused(Code.FAILED, message, "", {"words": dialog.words})
-            if self._detector.late_error:
-                raise self._detector.late_error
+                    self._driver.close_notices([dialog], self._plan.seconds)
+                else:
+                    may_be_late = was_submitted and (not self._is_confirmed or self._detector.may_answer_late)
+                    self._driver.judge_error_dialog(dialog.words, texts, self._detector, or_last=may_be_late)
 
         try:
-            observation = self._driver.fill(self._cache, cells, inspect)
+            observation = self._driver.fill(self._cache, cells, blank, texts, check_dialogs)
             # Some forms enable their button only when a key comes, and a batch sends none.
             if observation.is_blocked and self._driver.writer.avoid_batches(cells):
-                observation = self._driver.fill(self._cache, cells, inspect)
+                observation = self._driver.fill(self._cache, cells, blank, texts, check_dialogs)
             self._draft.note_shown(
                 field.value for field in cells if field.is_typed and not field.has("password")
             )
@@ -385,7 +387,7 @@ class FormJob:
 
     def _await_button(self, blank: Observation) -> None:
         """Wait for the submit button to be enabled. Some forms refuse a row by keeping it disabled."""
-        until(lambda: not self._cache.observe().is_blocked, min(ENABLE_SECONDS, self._seconds))
+        until(lambda: not self._cache.observe().is_blocked, min(ENABLE_SECONDS, self._plan.seconds))
         observation = self._cache.observe(whole=True)
         if observation.is_blocked:
             news = [text for key, text in observation.texts.items() if text and text != blank.texts.get(key)]
@@ -403,8 +405,12 @@ class FormJob:
 
 def _question_error(dialog: Dialog, hint: str) -> DeskhandError:
     buttons = [each.name for each in dialog.buttons]
-    message = f'the program asks "{dialog.words}" ({", ".join(buttons)})'
-    return DeskhandError(Code.NOT_VERIFIED, message, hint, {"words": dialog.words, "buttons": buttons})
+    return DeskhandError(
+        Code.NOT_VERIFIED,
+        f'the program asks "{dialog.words}" ({", ".join(buttons)})',
+        hint,
+        {"words": dialog.words, "buttons": buttons},
+    )
 
 
 def _no_evidence_error(response: ProgramResponse, seconds: float) -> DeskhandError:
@@ -413,9 +419,8 @@ def _no_evidence_error(response: ProgramResponse, seconds: float) -> DeskhandErr
         message += f'; it said "{response.messages[0].text}"'
     elif SaveSignal.CLEARED in response.signals:
         message += f"; only {SaveSignal.CLEARED.value}"
-    hint = "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on"
-    return DeskhandError(Code.NOT_VERIFIED, message, hint)
-
-
-def _is_listed(field: Field) -> bool:
-    return field.kind != "check" and not field.has("password")
+    return DeskhandError(
+        Code.NOT_VERIFIED,
+        message,
+        "`expect` names words that mean saved, `timeout_ms` waits longer, `accept_unverified` goes on",
+    )

@@ -20,8 +20,7 @@ from deskhand.automation.form.column_match import (
     MissingField,
     ValueSource,
     bind_fields,
-    has_ambiguous_source,
-    has_each,
+    fields_around_submit,
     shows_most,
 )
 from deskhand.automation.form.overwrite_guard import FormDraft
@@ -34,7 +33,6 @@ from deskhand.desktop.selectors import called
 from deskhand.desktop.wait import until
 from deskhand.errors import Code, DeskhandError, suppress_codes
 
-_ENOUGH_VISIBLE = 3  # A long form is open if this many fields show, though others are scrolled away.
 _LEAVE_SECONDS = 1.0  # For a link to start loading another page, if it does.
 _CANCELS = ("Cancel", "Close", "Abbrechen", "Annuler", "Cancelar", "取消")
 
@@ -66,10 +64,10 @@ class FormLocator:
 
     def __init__(self, driver: Driver, windows: ProgramWindows, plan: FormPlan, draft: FormDraft) -> None:
         self._driver, self._windows, self._draft = driver, windows, draft
-        self._sources, self._submit, self._seconds = plan.sources, plan.submit, plan.seconds
+        self._plan = plan
         self._form_id: str | None = None
         self.cache = WindowCache(driver.desktop)
-        driver.track(self.cache)
+        driver.caches.add(self.cache)
         self.background_texts: set[str] = set()  # What the windows showed before the form was opened.
 
     def track_background(self, *, with_named: bool) -> None:
@@ -105,12 +103,12 @@ class FormLocator:
         fields = find_form_fields(root)
         nameless = _nameless_by_place(fields)
         _recall_labels(nameless, self._draft)
-        fields = _around_submit(root, fields, self._sources, self._submit)
-        bindings = _bind(self._driver, root, fields, self._sources, may_act)
+        fields = fields_around_submit(root, fields, self._plan.sources, self._plan.submit)
+        bindings = _bind(self._driver, root, fields, self._plan.sources, may_act)
         root = bindings[0].field.control.root  # Opening tabs reads the window again.
-        submit = self._driver.find_submit(self._submit, root, [binding.field for binding in bindings])
+        submit = self._driver.find_submit(self._plan.submit, root, [binding.field for binding in bindings])
         if submit is None:
-            raise no_such_button(self._submit, root)
+            raise no_such_button(self._plan.submit, root)
         places = {place: (each.label, each.prompt) for place, each in nameless.items() if each.label}
         return Form(root, bindings, submit, places)
 
@@ -139,13 +137,13 @@ class FormLocator:
                 faults.append(error)
                 return is_still_open
 
-        if not until(is_found, self._seconds):
+        if not until(is_found, self._plan.seconds):
             raise faults[-1 if before else 0]
 
     def is_submit(self, name: str) -> bool:
         """Return whether a step has the name of the control that saves a row."""
         return name_key(control_search.split_role(name)[1]) == name_key(
-            control_search.split_role(self._submit)[1]
+            control_search.split_role(self._plan.submit)[1]
         )
 
     def is_in_form(self, name: str) -> bool:
@@ -185,12 +183,12 @@ class FormLocator:
         due = list(names)
         while due:
             control = self._await_control(due.pop(0), is_before=is_before)
-            if self._driver.press_with_item(control, due[0] if due else None, self._seconds):
+            if self._driver.press_with_item(control, due[0] if due else None, self._plan.seconds):
                 due.pop(0)
             yield control
 
     def _await_control(self, name: str, *, is_before: bool) -> NamedControl:
-        control = until(lambda: self.find(name, is_before=is_before), self._seconds)
+        control = until(lambda: self.find(name, is_before=is_before), self._plan.seconds)
         if control is None:
             windows = self._windows.all() or [self._windows.named]
             if is_before and self.is_submit(name):
@@ -209,17 +207,16 @@ class FormLocator:
         if control and (is_own_window or control.name != "Close"):
             self._driver.press(control)
             with suppress(DeskhandError):
-                until(lambda: not self.cache.observe().is_open, self._seconds / 10)
+                until(lambda: not self.cache.observe().is_open, self._plan.seconds / 10)
 
     def _find_before(self, name: str, root: Element) -> NamedControl | None:
         """Find the control of a step before a row. It is never the submit button, whatever its name."""
         if not self.is_submit(name):
             return self._driver.find_control(name, root)
-        is_known = root.window.id == self._form_id
-        is_open = is_known and self.cache.observe().is_open
-        if not is_open and not shows_most(self._sources, find_form_fields(root)):
+        is_open = root.window.id == self._form_id and self.cache.observe().is_open
+        if not is_open and not shows_most(self._plan.sources, find_form_fields(root)):
             return self._driver.find_control(name, root)
-        excluded = control_search.find(root, (*control_search.BUTTONS, "menuitem"), self._submit)
+        excluded = control_search.find(root, (*control_search.BUTTONS, "menuitem"), self._plan.submit)
         return self._driver.find_control(name, root, excluded=excluded) if excluded else None
 
     def _await_reload(self, previous: Observation) -> None:
@@ -231,7 +228,7 @@ class FormLocator:
 
         with suppress(DeskhandError):
             until(has_changed, _LEAVE_SECONDS)
-        self._driver.await_page(self.form.window, self._seconds)
+        self._driver.await_page(self.form.window, self._plan.seconds)
 
 
 def _nameless_by_place(fields: Sequence[Field]) -> dict[str, Field]:
@@ -250,33 +247,16 @@ def _recall_labels(nameless: dict[str, Field], draft: FormDraft) -> None:
             each.label, each.prompt = label, prompt
 
 
-def _around_submit(
-    root: Element, fields: list[Field], sources: Sequence[ValueSource], submit: str
-) -> list[Field]:
-    """Leave out fields of the same name outside the form, such as a list's filters.
-
-    The form is the smallest part of the window that has the submit button and a field for every source.
-    """
-    buttons = control_search.find(root, control_search.BUTTONS, submit)
-    if len(buttons) != 1 or not has_ambiguous_source(sources, fields):
-        return fields
-    for holder in buttons[0].ancestors():
-        inside = [each for each in fields if holder in each.control.ancestors()]
-        if has_each(sources, inside):
-            return inside
-    return fields
-
-
 def _bind(
     driver: Driver, root: Element, fields: Sequence[Field], sources: Sequence[ValueSource], may_act: bool
 ) -> list[Binding]:
     """Match by the labels that are known, then also by placeholders, then also after opening each tab."""
     window = root.window
     with suppress(MissingField):
-        return _match_visible(sources, fields, window.title)
+        return bind_fields(sources, fields, window.title)
     driver.desktop.describe([each.elements[0] for each in fields if each.is_visible and each.is_typed])
     try:
-        return _match_visible(sources, fields, window.title)
+        return bind_fields(sources, fields, window.title)
     except MissingField as fault:
         # Tabs are opened only in what looks like the form, and not in a main window with many documents.
         tabs = [each for each in root.walk() if each.role == "tab" and each.showing]
@@ -288,13 +268,4 @@ def _bind(
             raise
     driver.permit("ui_select", window.app)
     fields = find_form_fields(driver.desktop.read_every_tab(window, driver.act.select))
-    return _match_visible(sources, fields, window.title)
-
-
-def _match_visible(sources: Sequence[ValueSource], fields: Sequence[Field], title: str) -> list[Binding]:
-    """Bind the sources, and raise if the form is a hidden page that merely has all the fields."""
-    bindings = bind_fields(sources, fields, title)
-    showing = sum(binding.field.is_visible for binding in bindings)
-    if showing < _ENOUGH_VISIBLE and showing * 2 < len(bindings):
-        raise MissingField(title, [source for source, field in bindings if not field.is_visible], fields)
-    return bindings
+    return bind_fields(sources, fields, window.title)

@@ -77,7 +77,7 @@ class FormDraft:
 
     def begin(self, form: str, texts: Iterable[str]) -> None:
         """Take note of the row that is about to be typed."""
-        self.form, self.is_submitted = form, False
+        self.form = form
         self.earlier_cells = self.cells
         self.cells = [digest(identity(text)) for text in texts if text.strip()]
 
@@ -224,8 +224,7 @@ def filled_fields(fields: Sequence[Field]) -> list[Field]:
 
 def _classify(desktop: Desktop, cache: WindowCache, draft: FormDraft, *, was_opened: bool) -> FormContent:
     """Work out what the form holds. `was_opened` says that the steps before a row have just been taken."""
-    fields = cache.fields
-    filled = filled_fields(fields)
+    filled = filled_fields(cache.fields)
     is_ours = draft.explains([field.value for field in filled])
     if not filled or (is_ours and not draft.is_submitted):
         return FormContent.HARMLESS
@@ -233,11 +232,11 @@ def _classify(desktop: Desktop, cache: WindowCache, draft: FormDraft, *, was_ope
     buttons = [each.name for each in _buttons(root.walk())]
     has_new = any(map(_STARTS_NEW.match, buttons))
     browses = any(map(_PREVIOUS.match, buttons)) and any(map(_NEXT.match, buttons))
-    is_full = _is_mostly_filled(fields)
+    is_full = _is_mostly_filled(cache.fields)
     # Defaults may well be those of some record, but they leave the field blank that names one.
     texts = [
         field
-        for field in fields
+        for field in cache.fields
         if field.kind == "text" and not TableCell.alone(field.value).column.has_dates
     ]
     if texts and texts[0] not in filled and not browses:
@@ -267,8 +266,11 @@ def refuse_to_overwrite(desktop: Desktop, cache: WindowCache, own_cells: Sequenc
 def _overwrite_error(fields: Sequence[Field], hint: str) -> DeskhandError:
     """Make the error for a form that is showing a record."""
     shown = ", ".join(repr(field.value[:40]) for field in filled_fields(fields)[:3])
-    message = f"the form is showing a record ({shown}), which a row would overwrite"
-    return DeskhandError(Code.CONFLICT, message, f"{hint}, or empty the form")
+    return DeskhandError(
+        Code.CONFLICT,
+        f"the form is showing a record ({shown}), which a row would overwrite",
+        f"{hint}, or empty the form",
+    )
 
 
 def _find_in_lists(desktop: Desktop, cache: WindowCache, filled: list[Field]) -> tuple[Element, Line] | None:

@@ -60,17 +60,18 @@ class RecordedCommand:
 
     def observe(self, view: ProgramView) -> None:
         """Note what has changed in the program since the command was given."""
-        before = self.before
-        self.opened = next((root.window for key, root in view.roots.items() if key not in before.roots), None)
+        self.opened = next(
+            (root.window for key, root in view.roots.items() if key not in self.before.roots), None
+        )
         self.closed |= self.window.id not in view.roots
         for key, text in view.texts.items():
-            is_news = without_time(text) != without_time(before.texts.get(key, ""))
-            if key[0] in before.roots and is_news and tone_of(text) == Tone.SUCCESS:
+            is_news = without_time(text) != without_time(self.before.texts.get(key, ""))
+            if key[0] in self.before.roots and is_news and tone_of(text) == Tone.SUCCESS:
                 self.said[key[1]] = (view.roots[key[0]].window, text)
         self.changed = (
             self.closed
             or bool(self.opened)
-            or _watched_state(view, self.window) != _watched_state(before, self.window)
+            or _watched_state(view, self.window) != _watched_state(self.before, self.window)
         )
 
     def __str__(self) -> str:
@@ -107,7 +108,7 @@ class EditTracker:
         """Note that the person is working in a field, so that its changes are theirs."""
         self._touched.add(key_of(field.elements[0]))
 
-    def flag_uncertain(self, view: ProgramView) -> None:
+    def record_gap(self, view: ProgramView) -> None:
         """Record a gap: the program got more input before a field that was typed in was read."""
         if view.active:
             self._actions.append(RecordedCommand("unknown", view.active.window, view))
@@ -152,7 +153,7 @@ class InputInterpreter:
     def __init__(self, view: ProgramView, read_whole: Callable[[Element], Element]) -> None:
         self.actions: list[RecordedAction] = []
         self._read_whole = read_whole
-        self._edits = EditTracker(self.actions)
+        self.edits = EditTracker(self.actions)
         self._view = view
         self._menus: MenuTree | None = None
         self._awaiting: RecordedCommand | None = None  # What the program shows is in answer to it.
@@ -164,11 +165,6 @@ class InputInterpreter:
         self._last_typed = 0.0
         self._last_input = self._last_move = 0.0  # A move is input that may move the focus.
 
-    @property
-    def is_typing(self) -> bool:
-        """Return whether keys are going to whichever field has the focus."""
-        return self._edits.typing
-
     def observe(self, view: ProgramView) -> None:
         """Take in a new view, which may show edits or the answer to a command."""
         had_menu, self._view = self._view.has_menu, view
@@ -176,13 +172,14 @@ class InputInterpreter:
             self._menus = MenuTree(
                 self._read_whole(view.active), from_bar=self._on_bar or bool(self._menu_keys)
             )
-        if self._edits.observe(view):
+        if self.edits.observe(view):
             self._awaiting = self._tentative = None
             self._unplaced_keys = []
         if tentative := self._tentative:
             tentative.observe(view)
-            is_answered = tentative.changed and not view.has_menu
-            if tentative.closed if tentative.kind == "close" else is_answered:
+            has_changed = tentative.changed and not view.has_menu
+            is_answered = tentative.closed if tentative.kind == "close" else has_changed
+            if is_answered:
                 self._commit(tentative)
         elif self._awaiting:
             self._awaiting.observe(view)
@@ -195,7 +192,7 @@ class InputInterpreter:
             self._key(event, view, at)
         elif isinstance(event, WheelEvent):
             if field := view.field_of(view.element_at(event.point)):
-                self._edits.touch(field)
+                self.edits.touch(field)
         elif view.is_in_menu(event.point) and (in_menu or isinstance(event, DropEvent)):
             self._choose(view.element_at(event.point), view)
         elif in_menu and not view.has_menu:  # It came and went between two reads.
@@ -208,7 +205,7 @@ class InputInterpreter:
         elif (item := view.element_at(event.point)) and item.role in MENU_ITEMS:
             self._in_field = False
         if self._tentative and self._tentative is not earlier:
-            self._edits.release()
+            self.edits.release()
         self._last_input = time.monotonic()
         if not isinstance(event, KeyEvent) or (event.may_command and event.name != " "):
             self._last_move = self._last_input
@@ -219,25 +216,24 @@ class InputInterpreter:
 
     def needs_read(self, event: InputEvent) -> bool:
         """Return whether to read the program first. A space within a text needs no read."""
-        view = self._view
-        field = view.field_of(view.focused)
+        field = self._view.field_of(self._view.focused)
         return not (
             event == KeyEvent(" ")
-            and self._edits.typing
+            and self.edits.typing
             and field
             and field.kind == "text"
-            and view.begun > self._last_move
+            and self._view.begun > self._last_move
         )
 
     def _commit(self, command: RecordedCommand) -> None:
-        self._edits.commit(command)
+        self.edits.commit(command)
         self._awaiting, self._tentative, self._in_field, self._menu_keys = command, None, False, []
 
     def _leave(self, view: ProgramView) -> None:
         """Work out where the typed keys went, since the focus may be about to move."""
-        if self._edits.typing and self._last_typed > view.begun:
-            self._edits.flag_uncertain(view)
-        keys, self._unplaced_keys, self._edits.typing = self._unplaced_keys, [], False
+        if self.edits.typing and self._last_typed > view.begun:
+            self.edits.record_gap(view)
+        keys, self._unplaced_keys, self.edits.typing = self._unplaced_keys, [], False
         root, focused = view.active, view.focused
         if not (keys and root) or view.field_of(focused) or (focused and focused.role == "tab"):
             return
@@ -251,17 +247,17 @@ class InputInterpreter:
         field = view.field_of(element)
         self._in_field, self._menu_keys, self._tentative = bool(field), [], None
         self._on_bar = bool(element and element.role in MENU_ITEMS)
-        if click.window and view.active and not view.has_read(click.window):  # It opened since the last read.
+        if click.window and view.active and not view.root_of(click.window):  # It opened since the last read.
             self._commit(RecordedCommand("unknown", view.active.window, view))
             return
         if window is None or window.blocker or (element and "disabled" in element.states):
             return
         if field:
-            self._edits.touch(field)
+            self.edits.touch(field)
         elif element is None:
-            self._flag_uncertain(click.point, view)
+            self._click_on_nothing(window, click.point, view)
         elif element.role in MENU_ITEMS:
-            self._edits.release()
+            self.edits.release()
         elif click.button == "left" and self._is_second_click(element, at):
             assert self._awaiting
             self._awaiting.args["count"] = 2
@@ -273,8 +269,9 @@ class InputInterpreter:
                 )
             )
 
-    def _flag_uncertain(self, point: Point, view: ProgramView) -> None:
-        if (window := view.window_at(point)) and window.native:
+    def _click_on_nothing(self, window: Window, point: Point, view: ProgramView) -> None:
+        """Note a click on no known control: a gap if the program answers it, or the frame's close button."""
+        if window.native:
             inside = window.native.bounds.holds(*point)
             self._tentative = RecordedCommand("unknown", window, view) if inside else _closing(window, view)
 
@@ -309,12 +306,12 @@ class InputInterpreter:
         ):
             self._menu_key(chord, view, root)
         elif self._only_edits(key, field, view):
-            self._edits.typing, self._last_typed = True, at
+            self.edits.typing, self._last_typed = True, at
             if key.name and not self._in_field:
                 self._unplaced_keys.append(chord)
         else:
             self._leave(view)
-            self._command_key(key, chord, view, root)
+            self._command_key(key, chord, field, view, root)
 
     def _only_edits(self, key: KeyEvent, field: Field | None, view: ProgramView) -> bool:
         """Return whether the key is a part of typing, and no command of its own."""
@@ -328,9 +325,10 @@ class InputInterpreter:
         takes_text = focused.role in _TYPED_INTO if focused else self._in_field
         return _is_editing(key, field, takes_text=takes_text)
 
-    def _command_key(self, key: KeyEvent, chord: str, view: ProgramView, root: Element) -> None:
+    def _command_key(
+        self, key: KeyEvent, chord: str, field: Field | None, view: ProgramView, root: Element
+    ) -> None:
         focused = view.focused
-        field = view.field_of(focused)
         press = RecordedCommand("press", root.window, view, focused, {"keys": chord})
         self._in_field = bool(field) and (key.name == "tab" or key.name in _MOVES or chord == "f4")
         if key.name in ("tab", "") or "super" in key.modifiers or self._in_field:

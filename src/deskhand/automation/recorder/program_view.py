@@ -67,15 +67,12 @@ class ProgramView:
         placed = {each.window.native.id for each in self.boxes if each.window.native}
         return placed | {each.id for each in self.stack if each.kind == "popup"}
 
-    def has_read(self, native: str) -> bool:
-        """Return whether this view holds the tree of the window with this id on the screen."""
-        return any(root.window.native and root.window.native.id == native for root in self.roots.values())
-
     @property
     def active(self) -> Element | None:
         """Return the tree of the window that has the focus, or else of the front one."""
         front = next((each for each in self.stack if each.focused), None)
-        return self._root_of(front or next((each for each in self.stack if each.kind != "popup"), None))
+        front = front or next((each for each in self.stack if each.kind != "popup"), None)
+        return self.root_of(front.id) if front else None
 
     @property
     def focused(self) -> Element | None:
@@ -85,7 +82,8 @@ class ProgramView:
 
     def window_at(self, point: Point) -> Window | None:
         """Return the program's window that is in front at a point."""
-        root = self._root_of(window_at(self.stack, *point))
+        front = window_at(self.stack, *point)
+        root = self.root_of(front.id) if front else None
         return root.window if root else None
 
     def is_in_menu(self, point: Point) -> bool:
@@ -103,7 +101,7 @@ class ProgramView:
                 e for e in self.menu_items() if e in self.boxes and front.bounds.holds(*self.boxes[e].center)
             ]
         else:
-            parts = list(root.walk()) if (root := self._root_of(front)) else []
+            parts = list(root.walk()) if (root := self.root_of(front.id)) else []
         there = {each: box for each in parts if (box := self.boxes.get(each)) and box.holds(*point)}
         return min(reversed(there), key=lambda each: there[each].width * there[each].height, default=None)
 
@@ -121,10 +119,11 @@ class ProgramView:
                 return each
         return None
 
-    def _root_of(self, native: ScreenWindow | None) -> Element | None:
+    def root_of(self, screen_id: str) -> Element | None:
+        """Return the tree of the window that has this id on the screen, if this view holds it."""
         roots = self.roots.values()
         return next(
-            (r for r in roots if native and r.window.native and r.window.native.id == native.id), None
+            (each for each in roots if each.window.native and each.window.native.id == screen_id), None
         )
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from deskhand.automation.document_status import steady_title
 from deskhand.automation.fields import Field
+from deskhand.automation.flow.file import flow_text
 from deskhand.automation.flow.placeholders import literal
 from deskhand.automation.flow.repair import anchors_of, same_named, selector_of
-from deskhand.automation.flow.save_run import flow_text
 from deskhand.automation.input_table import name_key
 from deskhand.automation.recorder.interpreter import RecordedAction, RecordedCommand, RecordedEdit
 from deskhand.automation.recorder.program_view import key_of
@@ -51,8 +51,7 @@ class RecordedFlow:
 
     def text(self) -> str:
         """Return the text of the flow file."""
-        head = {"defaults": self.defaults, "secrets": self.secrets}
-        return flow_text(head, self._entries, self._windows)
+        return flow_text({"defaults": self.defaults, "secrets": self.secrets}, self._entries, self._windows)
 
     def _steps(self, action: RecordedAction) -> list[StepData | str]:
         if isinstance(action, RecordedEdit):
@@ -71,14 +70,9 @@ class RecordedFlow:
         step = {_TOOLS[action.kind]: self._where(action.window) | literal(action.args)} | self._expectation(
             action
         )
-        in_field = (
-            action.element and action.before.field_of(action.element) and "+" not in action.args["keys"]
-        )
-        return (
-            [self._targeted_step("ui_focus", action.element, {}), step]
-            if action.element and in_field
-            else [step]
-        )
+        if action.element and action.before.field_of(action.element) and "+" not in action.args["keys"]:
+            return [self._targeted_step("ui_focus", action.element, {}), step]
+        return [step]
 
     def _edit(self, edit: RecordedEdit) -> list[StepData]:
         field = edit.field
@@ -196,7 +190,7 @@ class RecordedFlow:
 
 
 def _default_button(command: RecordedCommand) -> Element | None:
-    """Enter that closed a dialog pressed this, which a replay can do without the keyboard."""
+    """Find the button that Enter pressed as it closed a dialog, since a replay can click it without keys."""
     if command.args.get("keys") != "enter" or not command.closed:
         return None
     root = command.before.roots[command.window.id]

@@ -131,8 +131,11 @@ def _platform_source() -> InputSource:
         from deskhand.desktop.platforms.linux.x11.input_capture import listen
 
         return listen
-    message = "only X11 and Windows let one program capture another's input"
-    raise DeskhandError(Code.UNSUPPORTED, message, "have the agent do it once, then use `flow save`")
+    raise DeskhandError(
+        Code.UNSUPPORTED,
+        "only X11 and Windows let one program capture another's input",
+        "have the agent do it once, then use `flow save`",
+    )
 
 
 @dataclass
@@ -151,11 +154,17 @@ class Recorder:
 
     def __init__(self, desktop: Desktop, window: Window) -> None:
         if is_terminal(window.app):
-            hint = "write its commands as execute_command steps"
-            raise DeskhandError(Code.UNSUPPORTED, "a terminal does not say what is a password", hint)
+            raise DeskhandError(
+                Code.UNSUPPORTED,
+                "a terminal does not say what is a password",
+                "write its commands as execute_command steps",
+            )
         if window.pid is None or desktop.why_empty(desktop.read(window)):
-            hint = "start it with accessibility on (`deskhand ui launch`), or write the flow by hand"
-            raise DeskhandError(Code.UNSUPPORTED, f"{window} does not tell what is in it", hint)
+            raise DeskhandError(
+                Code.UNSUPPORTED,
+                f"{window} does not tell what is in it",
+                "start it with accessibility on (`deskhand ui launch`), or write the flow by hand",
+            )
         self._desktop, self._pid = desktop, window.pid
         self._inputs = InputQueue()
         self._view = ProgramView.of(desktop, self._pid)
@@ -219,7 +228,7 @@ class Recorder:
                     break
             # What the program does in answer must not be seen before the input that it answers.
             latest = (
-                self._inputs.last_command_at if self._interpreter.is_typing else self._inputs.last_event_at
+                self._inputs.last_command_at if self._interpreter.edits.typing else self._inputs.last_event_at
             )
             is_before_input = captured.is_held if captured else latest <= self._taken
             if is_before_input:
@@ -242,6 +251,9 @@ class Recorder:
             "saw %s", f"a menu of {[e.name for e in view.menu_items()]}" if view.has_menu else "no menu"
         )
 
+    def _is_running(self) -> bool:
+        return bool(self._view.roots) or not has_ended(self._pid)
+
     def _keep_picture(self, element: Element, box: Rect) -> None:
         """Keep a control's picture as it looks at rest: in front, and not under the pointer."""
         from deskhand.desktop.vision.patches import Patch
@@ -256,9 +268,6 @@ class Recorder:
                 self._blank[key_of(element)] = time.monotonic()
             else:
                 self._recording.icons[key_of(element)] = patch.text()
-
-    def _is_running(self) -> bool:
-        return bool(self._view.roots) or not has_ended(self._pid)
 
 
 def _state(view: ProgramView) -> object:

@@ -218,7 +218,7 @@ def _offer_repair(gate: "Gate", path: "Path", repair: "Data") -> None:
     """Show the change that would fit a flow to its program, and make it if the user agrees."""
     from deskhand import text
     from deskhand.automation.flow.file import parse_flow
-    from deskhand.automation.flow.locator import repaired_text
+    from deskhand.automation.flow.repair import repaired_text
     from deskhand.cli import approval
     from deskhand.files.write import write_atomically
 
